@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/installed
+
+.PHONY: demo test lint bench wire
+
+demo: $(READY)
+	$(BIN)/python scripts/demo.py
+
+test: lint
+	$(BIN)/pytest -q -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python benchmarks/bench.py
+
+# Code from this compiler loads on every protobuf from 4.25 up; a newer one's does not.
+wire:
+	test -d .venv-wire || $(PYTHON) -m venv .venv-wire
+	.venv-wire/bin/pip install -q 'grpcio-tools==1.62.*' 'setuptools<80'
+	.venv-wire/bin/python -m grpc_tools.protoc -Iproto --python_out=runtime --pyi_out=runtime \
+		proto/trialyard/_wire/*.proto
+
+$(READY): pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@

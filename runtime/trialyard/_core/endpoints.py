@@ -1,0 +1,36 @@
+"""Where a participant runs, written as a URL."""
+
+import re
+
+from trialyard._core.errors import UsageError
+
+LOCAL = ""
+CLIENT = "cogment://client"
+
+_SERVICE = re.compile(r"grpc://(\[[0-9a-f:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.IGNORECASE)
+
+
+def normalise_endpoint(endpoint: str) -> str:
+    """Return `LOCAL`, `CLIENT` or `grpc://HOST:PORT`. Raise `UsageError` for anything else."""
+    text = endpoint.strip()
+    if not text:
+        return LOCAL
+    if text.lower() in (CLIENT, "client"):
+        return CLIENT
+    if text.lower().startswith("cogment://discover"):
+        raise UsageError(
+            f'"{text}" asks Cogment\'s directory, which trialyard does not have. '
+            "Give the address itself, as grpc://HOST:PORT."
+        )
+    match = _SERVICE.fullmatch(text)
+    if not match or not 0 < int(match[2]) < 65536:
+        raise UsageError(f'"{text}" is not an endpoint. Write grpc://HOST:PORT or {CLIENT}.')
+    return f"grpc://{match[1]}:{int(match[2])}"
+
+
+def service_address(endpoint: str) -> str:
+    """The `HOST:PORT` of an endpoint that must be a service."""
+    normal = normalise_endpoint(endpoint)
+    if normal in (LOCAL, CLIENT):
+        raise UsageError(f'"{endpoint}" is not the address of a service. Write grpc://HOST:PORT.')
+    return normal.removeprefix("grpc://")

@@ -1,0 +1,83 @@
+"""The parameters of one trial, with every default applied and every config serialized.
+
+Times are in seconds. For times and counts alike, 0 means no limit.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from trialyard._core.endpoints import CLIENT, LOCAL
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ParticipantSpec:
+    name: str
+    implementation: str = ""
+    endpoint: str = LOCAL
+    config: bytes | None = None
+    config_type: str = ""
+    """The full name of the config's type, if it is known."""
+    connection_timeout: float = 0
+    """From the first attempt to reach the participant until its code calls `start()`."""
+    start_timeout: float | None = None
+    """If set, replaces what is left of `connection_timeout` once the participant is reached."""
+    response_timeout: float = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActorSpec(ParticipantSpec):
+    actor_class: str
+    observation_type: str = ""
+    action_type: str = ""
+    optional: bool = False
+    default_action: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DatalogSpec:
+    endpoint: str = ""
+    exclude_fields: tuple[str, ...] = ()
+    buffered_ticks: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrialSpec:
+    environment: ParticipantSpec
+    actors: tuple[ActorSpec, ...]
+    scenario: str | None = None
+    max_ticks: int = 0
+    """Action sets. Cogment's `max_steps: N` is N + 1 of them."""
+    max_inactivity: float = 0
+    wait_for_services: bool = False
+    """Keep trying an unreachable service until its `connection_timeout`. Cogment gives up."""
+    trial_config: bytes | None = None
+    properties: Mapping[str, str] = field(default_factory=dict)
+    datalog: DatalogSpec = DatalogSpec()
+
+    @property
+    def participants(self) -> tuple[ParticipantSpec, ...]:
+        """The actors by their index, then the environment, whose index is -1."""
+        return (*self.actors, self.environment)
+
+
+def cast_mistakes(spec: TrialSpec) -> Iterator[tuple[int | None, str]]:
+    """Why this cast cannot play: the index of the participant at fault, if any, and a reason."""
+    if not spec.actors:
+        yield None, 'a trial needs at least one actor. Add one under "actors".'
+    if spec.environment.endpoint == CLIENT:
+        yield -1, "the environment cannot be a client. Give it a grpc://HOST:PORT endpoint."
+    if spec.datalog.endpoint == CLIENT:
+        yield None, "the datalog cannot be a client. Give it a grpc://HOST:PORT endpoint."
+    seen = set()
+    for index, actor in enumerate(spec.actors):
+        if not actor.name:
+            yield index, f'actor number {index + 1} has no "name".'
+        elif not actor.actor_class:
+            yield index, f'actor "{actor.name}" has no "actor_class".'
+        elif actor.name in seen:
+            yield index, f'two actors are named "{actor.name}". Rename one.'
+        elif actor.name == spec.environment.name:
+            yield index, f'actor "{actor.name}" has the name of the environment. Rename one.'
+        elif actor.name == "*" or actor.name.endswith(".*"):
+            yield index, f'"{actor.name}" is a wildcard, so it cannot name an actor. Rename it.'
+        seen.add(actor.name)

@@ -1,0 +1,1 @@
+"""Ways to reach a participant, a hook or a datalog in another process."""

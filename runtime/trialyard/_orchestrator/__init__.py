@@ -1,0 +1,1 @@
+"""Many trials at once: admission, deadlines, services and runs."""

@@ -1,0 +1,1 @@
+"""What user code holds: sessions, their events, and the host that runs them."""

@@ -1,0 +1,68 @@
+"""The implementations that one process can run, and the actor classes that they speak."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._sessions.spaces import Space
+
+
+@dataclass(frozen=True, slots=True)
+class ClassSpaces:
+    observation: Space
+    action: Space
+    config: Space | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Implementation:
+    name: str
+    run: Callable[..., Any]
+    """An async function of one session, or a `Policy`."""
+    classes: tuple[str, ...] = ()
+    """The actor classes that it plays. Empty accepts any."""
+    config_space: Space | None = None
+    """For an actor, None falls back to the config space of its class."""
+    config: bytes | None = None
+    """Used when the trial gives none."""
+    blocking: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    classes: Mapping[str, ClassSpaces]
+    environments: Mapping[str, Implementation] = field(default_factory=dict)
+    actors: Mapping[str, Implementation] = field(default_factory=dict)
+
+    def spaces(self, actor_class: str) -> ClassSpaces:
+        if actor_class not in self.classes:
+            hint = suggest(actor_class, self.classes)
+            raise UsageError(f'There is no actor class "{actor_class}" here. {hint}')
+        return self.classes[actor_class]
+
+    def environment(self, name: str) -> Implementation:
+        """No name means the first."""
+        return _named(name or next(iter(self.environments), ""), self.environments, "environment")
+
+    def actor(self, name: str, actor_class: str) -> Implementation:
+        """No name means the first that lists the class."""
+        if not name:
+            for candidate in self.actors.values():
+                if actor_class in candidate.classes:
+                    return candidate
+            raise UsageError(
+                f'No actor implementation was named, and none here lists the class "{actor_class}".'
+                f" {suggest('', self.actors)}"
+            )
+        found = _named(name, self.actors, "actor")
+        if found.classes and actor_class not in found.classes:
+            plays = ", ".join(found.classes)
+            raise UsageError(f'"{name}" plays the class {plays}, not "{actor_class}".')
+        return found
+
+
+def _named(name: str, known: Mapping[str, Implementation], kind: str) -> Implementation:
+    if name not in known:
+        raise UsageError(f'There is no {kind} implementation "{name}" here. {suggest(name, known)}')
+    return known[name]

@@ -1,0 +1,1 @@
+"""Generated from proto/trialyard/_wire by `make wire`."""
