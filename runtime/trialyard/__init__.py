@@ -1,0 +1,65 @@
+"""An asyncio runtime for multi-agent trials. Names load on first use, so importing is cheap."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from trialyard._core.version import __version__
+
+if TYPE_CHECKING:
+    from trialyard._core.errors import PeerError, ProjectError, TrialyardError, UsageError
+    from trialyard._core.outcomes import Failure, Outcome
+    from trialyard._orchestrator.api import Orchestrator, run
+    from trialyard._orchestrator.results import TrialResult
+    from trialyard._sessions.actor import ActorSession
+    from trialyard._sessions.environment import EnvironmentSession
+    from trialyard._sessions.events import ActorStatus, EventType
+    from trialyard._sessions.policy import policy
+
+__all__ = [
+    "ActorSession",
+    "ActorStatus",
+    "EnvironmentSession",
+    "EventType",
+    "Failure",
+    "Orchestrator",
+    "Outcome",
+    "PeerError",
+    "ProjectError",
+    "TrialResult",
+    "TrialyardError",
+    "UsageError",
+    "__version__",
+    "policy",
+    "run",
+]
+
+_HOMES = {
+    "ActorSession": "_sessions.actor",
+    "ActorStatus": "_sessions.events",
+    "EnvironmentSession": "_sessions.environment",
+    "EventType": "_sessions.events",
+    "Failure": "_core.outcomes",
+    "Orchestrator": "_orchestrator.api",
+    "Outcome": "_core.outcomes",
+    "PeerError": "_core.errors",
+    "ProjectError": "_core.errors",
+    "TrialResult": "_orchestrator.results",
+    "TrialyardError": "_core.errors",
+    "UsageError": "_core.errors",
+    "policy": "_sessions.policy",
+    "run": "_orchestrator.api",
+}
+_MODULES = ("cogment", "testing")
+
+if not TYPE_CHECKING:  # type checkers should still report a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_MODULES]

@@ -1,0 +1,45 @@
+"""Who is in a trial, and whom each target reaches."""
+
+from functools import lru_cache
+from typing import Final
+
+ENVIRONMENT: Final = -1
+"""Actors go by their index. With this one, the environment is the last item of any list."""
+
+
+class Cast:
+    """Immutable, so that trials share one. Use `cast_of` to make it."""
+
+    __slots__ = ("actors", "dismissed", "environment", "names", "remaining", "targets")
+
+    def __init__(
+        self, environment: str, actors: tuple[tuple[str, str], ...], dismissed: frozenset[int]
+    ) -> None:
+        self.environment = environment
+        self.actors = actors
+        """The name and class of each actor."""
+        self.dismissed = dismissed
+        self.names = (*(name for name, _ in actors), environment)
+        self.remaining = tuple(index for index in range(len(actors)) if index not in dismissed)
+        by_class: dict[str, list[int]] = {actor_class: [] for _, actor_class in actors}
+        for index in self.remaining:
+            by_class[actors[index][1]].append(index)
+        self.targets: dict[str, tuple[int, ...]] = {
+            "*": self.remaining,
+            "*.*": self.remaining,
+            **{f"{actor_class}.*": tuple(members) for actor_class, members in by_class.items()},
+            **{f"{group}.{name}": (index,) for index, (name, group) in enumerate(actors)},
+            **{name: (index,) for index, (name, _) in enumerate(actors)},
+        }
+        """The actors that each target reaches. Only wildcards leave out the dismissed."""
+
+    def without(self, index: int) -> "Cast":
+        return Cast(self.environment, self.actors, self.dismissed | {index})
+
+    def message_receivers(self, target: str) -> tuple[int, ...] | None:
+        return (ENVIRONMENT,) if target == self.environment else self.targets.get(target)
+
+
+@lru_cache(maxsize=256)
+def cast_of(environment: str, actors: tuple[tuple[str, str], ...]) -> Cast:
+    return Cast(environment, actors, frozenset())

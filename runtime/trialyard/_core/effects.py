@@ -1,0 +1,61 @@
+"""What the rules ask of whoever drives them. A `Tick` is an effect too: it is now complete."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trialyard._core.outcomes import Ending, TrialState
+from trialyard._core.ticks import Extras, Message, Reward, Tick
+
+Delivery = tuple[int, bytes | None, int, Sequence[Reward], Extras | None]
+"""An actor, its observation, what that asks of it, the rewards that go first, and any extras."""
+
+
+@dataclass(slots=True)
+class Contact:
+    """Start this participant, or open its seat."""
+
+    who: int
+
+
+@dataclass(slots=True)
+class Observe:
+    tick: int
+    deliveries: list[Delivery]
+
+
+@dataclass(slots=True)
+class Step:
+    """Give the environment the actions of this tick."""
+
+    tick: Tick
+    last: bool
+
+
+@dataclass(slots=True)
+class Forward:
+    message: Message
+    receivers: Sequence[int]
+
+
+@dataclass(slots=True)
+class Release:
+    """Give this participant its remaining rewards and its ending. It gets nothing after that."""
+
+    who: int
+    ending: Ending
+    rewards: Sequence[Reward] = ()
+
+
+@dataclass(slots=True)
+class Enter:
+    state: TrialState
+
+
+@dataclass(slots=True)
+class Alarm:
+    """Call `Trial.expire` at this time. It replaces any earlier alarm."""
+
+    when: float
+
+
+Effect = Contact | Observe | Step | Forward | Release | Enter | Alarm | Tick

@@ -1,0 +1,63 @@
+"""The words for each fault that the rules find by themselves."""
+
+from trialyard._core.endpoints import CLIENT
+from trialyard._core.outcomes import Fault
+from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+
+RETURNED = Fault(
+    "code", "its code returned before the trial was over. Keep reading session.all_events()."
+)
+NEVER_ENDED = Fault("code", "its code returned without calling session.end().")
+NEVER_STARTED = Fault("code", "its code returned without calling session.start().")
+NEVER_DONE = Fault("timeout", "it never said that it was done sending.")
+MISSING_OBSERVATION = Fault("code", "it sent no observation for an actor that must act.")
+
+
+def absent(participant: ParticipantSpec, reached: bool) -> Fault:
+    seconds = participant.connection_timeout
+    advice = "or raise initial_connection_timeout."
+    if reached:
+        if participant.start_timeout is not None:
+            seconds, advice = participant.start_timeout, "or raise response_timeout."
+        message = f"it did not start within {seconds:g} s. Call session.start() first, {advice}"
+        return Fault("timeout", message)
+    if participant.endpoint == CLIENT:
+        message = f"nobody joined its seat within {seconds:g} s. Use `trialyard join`, {advice}"
+        return Fault("timeout", message)
+    return Fault(
+        "connection",
+        f"{participant.endpoint or 'it'} could not be reached within {seconds:g} s. "
+        f"Start `trialyard serve` there, {advice}",
+    )
+
+
+def late_actor(actor: ActorSpec) -> Fault:
+    advice = "" if actor.optional else ", or make the actor optional"
+    return Fault(
+        "timeout",
+        f"it sent no action within {actor.response_timeout:g} s. Raise response_timeout{advice}.",
+    )
+
+
+def late_environment(environment: ParticipantSpec, last: bool) -> Fault:
+    advice = "Answer the actions of an ENDING event too, or raise" if last else "Raise"
+    seconds = environment.response_timeout
+    return Fault(
+        "timeout", f"it sent no observations within {seconds:g} s. {advice} response_timeout."
+    )
+
+
+def not_reading(participant: ParticipantSpec) -> Fault:
+    return Fault(
+        "timeout",
+        f"it left its events unread for {participant.response_timeout:g} s. "
+        "Keep reading session.all_events(), or raise response_timeout.",
+    )
+
+
+def inactive(spec: TrialSpec) -> Fault:
+    return Fault(
+        "timeout",
+        f"the trial was waiting for it after {spec.max_inactivity:g} s of inactivity. "
+        "Raise max_inactivity, or set it to 0.",
+    )

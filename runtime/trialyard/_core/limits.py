@@ -1,0 +1,8 @@
+"""Bounds that keep one participant from exhausting a process."""
+
+SENDS_PER_TICK = 10_000
+"""Rewards and messages from one participant."""
+UNREAD_EVENTS = 1_000
+"""Beyond this backlog, a participant's trial waits for it before the next tick."""
+WARNINGS_PER_TRIAL = 20
+MAX_SEED = 2**63 - 1

@@ -1,0 +1,24 @@
+"""One seed decides a whole trial."""
+
+import hashlib
+import operator
+import secrets
+from typing import Any
+
+from trialyard._core.errors import UsageError
+from trialyard._core.limits import MAX_SEED
+
+
+def checked_seed(seed: Any) -> int:
+    """The seed as a plain integer, or a fresh one in place of None."""
+    if seed is None:
+        return secrets.randbits(31)  # leaves room for S + i within NumPy's legacy 32 bits
+    if not hasattr(seed, "__index__") or not 0 <= seed <= MAX_SEED:
+        raise UsageError(f"A seed is a whole number from 0 to {MAX_SEED}, not {seed!r}.")
+    return operator.index(seed)
+
+
+def actor_seed(trial_seed: int, actor_name: str) -> int:
+    """32 bits, which every random library accepts. Changing this would change seeded trials."""
+    digest = hashlib.blake2b(f"{trial_seed}/{actor_name}".encode(), digest_size=4).digest()
+    return int.from_bytes(digest, "big")

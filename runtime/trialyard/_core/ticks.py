@@ -1,0 +1,105 @@
+"""What a trial carries. Payloads are bytes that the rules never open."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from trialyard._core.outcomes import Outcome
+
+NOW: Final = -1
+"""In place of a tick: whichever is current on arrival."""
+
+# What an observation asks of its actor. Plain integers here and below: they are read on every tick.
+ACT: Final = 1
+VIEW: Final = 2
+LAST: Final = 3
+
+# What became of an actor's action, numbered as `ActorStatus` is.
+AWAITED: Final = 0
+ACTIVE: Final = 1
+UNAVAILABLE: Final = 2
+DEFAULT: Final = 3
+IDLE: Final = 4
+
+
+@dataclass(slots=True)
+class Reward:
+    sender: str
+    tick: int
+    value: float
+    confidence: float
+    user_data: bytes | None
+    target: str = ""
+    receivers: tuple[int, ...] = ()
+
+
+@dataclass(slots=True)
+class Message:
+    sender: str
+    tick: int
+    payload: bytes
+    target: str = ""
+    receivers: tuple[int, ...] = ()
+
+
+@dataclass(slots=True)
+class Extras:
+    """What only some observations have. `info` and `choices` are serialized `Value`s."""
+
+    info: bytes | None = None
+    choices: bytes | None = None
+    terminated: bool = False
+    truncated: bool = False
+    outcome: Outcome | None = None
+
+
+@dataclass(slots=True)
+class ObservationSet:
+    payloads: list[bytes | None]
+    """One for each actor; None leaves it out."""
+    acting: tuple[int, ...] | None = None
+    """None asks every remaining actor."""
+    extras: dict[int, Extras] | None = None
+    final: bool = False
+    """The environment called `end()`."""
+
+
+@dataclass(slots=True)
+class Dismissal:
+    actor: int
+    payload: bytes
+    extras: Extras
+
+
+class Tick:
+    """All that happened from one observation set to the next. Records are made of these."""
+
+    __slots__ = (
+        "action_info",
+        "actions",
+        "dismissals",
+        "messages",
+        "number",
+        "observations",
+        "opened_at",
+        "rewards",
+        "state",
+        "statuses",
+        "stepped",
+    )
+
+    def __init__(self, number: int, actors: int) -> None:
+        self.number = number
+        self.opened_at = 0.0
+        self.observations: ObservationSet | None = None
+        """None only in tick 0, until the environment has started."""
+        self.actions: list[bytes | None] = [None] * actors
+        self.statuses = [IDLE] * actors
+        self.stepped = False
+        """Whether the environment was given these actions."""
+        self.rewards: list[Reward] = []
+        """In order of arrival. One for a past tick keeps that tick's number."""
+        self.messages: list[Message] = []
+        self.action_info: dict[int, bytes] | None = None
+        self.dismissals: tuple[Dismissal, ...] = ()
+        """Their observations are numbered as those of the next set."""
+        self.state: bytes | None = None

@@ -1,0 +1,624 @@
+"""The rules of one trial.
+
+Each public method is an event. It changes the trial and appends to `effects`, which the driver
+carries out in order. No event raises: what a peer may not send is dropped with a warning.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from math import inf, isfinite
+from operator import itemgetter
+from typing import Final
+
+from trialyard._core import faults
+from trialyard._core.cast import ENVIRONMENT, cast_of
+from trialyard._core.effects import (
+    Alarm,
+    Contact,
+    Delivery,
+    Effect,
+    Enter,
+    Forward,
+    Observe,
+    Release,
+    Step,
+)
+from trialyard._core.endpoints import CLIENT
+from trialyard._core.ledger import Ledger, Warnings
+from trialyard._core.limits import SENDS_PER_TICK
+from trialyard._core.outcomes import Ending, Failure, Fault, Outcome, TrialState
+from trialyard._core.spec import TrialSpec
+from trialyard._core.ticks import (
+    ACT,
+    ACTIVE,
+    AWAITED,
+    DEFAULT,
+    IDLE,
+    LAST,
+    NOW,
+    UNAVAILABLE,
+    VIEW,
+    Dismissal,
+    Extras,
+    Message,
+    ObservationSet,
+    Reward,
+    Tick,
+)
+
+ENVIRONMENT_ACK_SECONDS: Final = 60.0
+ACTOR_ACK_SECONDS: Final = 30.0
+LEAVING_SECONDS: Final = 2.0
+"""How long a trial waits for its participants' code to return, to learn of a late crash."""
+
+# What the trial is waiting for.
+_GATHERING: Final = 0  # the actors to start
+_STEPPING: Final = 1  # observations
+_HELD: Final = 2  # a slow reader or store, before the next tick opens
+_ACTING: Final = 3  # actions
+_CLOSING: Final = 4  # everyone to be done sending
+_LEAVING: Final = 5  # everyone's code to return
+_OVER: Final = 6
+
+# How far one participant has come.
+_UNCONTACTED: Final = 0
+_CONTACTED: Final = 1
+_REACHED: Final = 2
+_PLAYING: Final = 3
+_FINISHING: Final = 4  # has had its last data
+_DONE: Final = 5  # will send no more
+_RELEASED: Final = 6
+_GONE: Final = 7
+
+_when = itemgetter(0)
+
+
+class Trial:
+    def __init__(self, spec: TrialSpec) -> None:
+        self.spec = spec
+        self.effects: deque[Effect] = deque()
+        self.state = TrialState.INITIALIZING
+        self.cast = cast_of(
+            spec.environment.name, tuple((actor.name, actor.actor_class) for actor in spec.actors)
+        )
+        self._size = len(spec.actors)
+        self.tick = Tick(0, self._size)
+        self.steps = 0
+        """Action sets given to the environment."""
+        self.ledger = Ledger(self._size)
+        self.warnings = Warnings()
+        self.ending: Ending | None = None
+        self.failure: Failure | None = None
+
+        self._participants = spec.participants
+        self._phase = _GATHERING
+        self._presence = [_UNCONTACTED] * (self._size + 1)
+        self._awaited: set[int] = set()
+        self._lost: dict[int, Fault] = {}
+        self._farewells: dict[int, Ending] = {}
+        self._mail: dict[int, list[Message]] = {}  # for those who have not started yet
+        self._next_state: bytes | None = None
+        self._stop_reason = ""
+        self._last_step: Ending | None = None  # set once the environment has had its last actions
+        self._holds: dict[int | str, float] = {}
+
+        self._due: dict[int, float] = {}  # deadlines of everything but actions and observations
+        self._asked_at = self._active_at = 0.0
+        self._alarm = inf
+        waits = [spec.max_inactivity, *(each.response_timeout for each in self._participants)]
+        self._shortest_wait = min(filter(None, waits), default=inf)
+        self._send_limit = SENDS_PER_TICK * len(self._participants)
+
+    @property
+    def awaited(self) -> frozenset[int | str]:
+        """The participants and holds whose next move the trial needs. Empty once it has ended."""
+        if self._phase == _ACTING:
+            return frozenset(self._awaited)
+        if self._phase == _STEPPING:
+            return frozenset([ENVIRONMENT])
+        if self._phase == _HELD:
+            return frozenset(self._holds)
+        if self._phase == _GATHERING:
+            return frozenset(self._having(_CONTACTED, _REACHED))
+        return frozenset(self._having(_FINISHING if self._phase == _CLOSING else _RELEASED))
+
+    # Starting
+
+    def begin(self, now: float) -> None:
+        self._enter(TrialState.PENDING)
+        self._active_at = now
+        for who in range(self._size):
+            self._contact(who, now)
+        self._wake_by(now + (self.spec.max_inactivity or inf))
+
+    def free_seats(self) -> list[int]:
+        """The client seats that can be joined now."""
+        return [i for i in self._having(_CONTACTED) if self._participants[i].endpoint == CLIENT]
+
+    def reached(self, who: int, now: float) -> None:
+        if self._presence[who] == _CONTACTED:
+            self._presence[who] = _REACHED
+            if (seconds := self._participants[who].start_timeout) is not None:
+                self._allow(who, seconds, now)
+
+    def ready(self, who: int, now: float) -> None:
+        if self._presence[who] not in (_CONTACTED, _REACHED):
+            return
+        self._presence[who] = _PLAYING
+        self._due.pop(who, None)
+        self.effects.extend(Forward(message, (who,)) for message in self._mail.pop(who, ()))
+        if who == ENVIRONMENT:
+            self._asked_at = now
+            self._wake_by(now + self._shortest_wait)
+        self._move_on(now)
+
+    def _contact(self, who: int, now: float) -> None:
+        self._presence[who] = _CONTACTED
+        self._allow(who, self._participants[who].connection_timeout, now)
+        self.effects.append(Contact(who))
+
+    # Ticks
+
+    def observe(self, who: int, observations: ObservationSet, now: float) -> None:
+        due = who == ENVIRONMENT and self._phase == _STEPPING and self._presence[who] == _PLAYING
+        if not due and not self._accept_early_observations(who, now):
+            return
+        if len(observations.payloads) != self._size or (
+            not observations.final
+            and (observations.acting is not None or None in observations.payloads)
+            and not self._covers_those_asked(observations)
+        ):
+            self._lose(ENVIRONMENT, faults.MISSING_OBSERVATION, now)
+            return
+        tick = self.tick
+        if tick.observations is None:
+            self._enter(TrialState.RUNNING)
+        else:
+            self.effects.append(tick)
+            tick = self.tick = Tick(tick.number + 1, self._size)
+        tick.observations = observations
+        tick.state, self._next_state = self._next_state, None
+        if observations.final or self._last_step:
+            self._send_final_observations(observations, now)
+        elif self._holds and tick.number and not self._stop_reason:
+            self._phase = _HELD
+        else:
+            self._open_tick(now)
+
+    def _accept_early_observations(self, who: int, now: float) -> bool:
+        """An environment may move on, or end, without waiting for the actions."""
+        if who != ENVIRONMENT:
+            self._drop(who, "observations")
+            return False
+        self.ready(who, now)
+        if self._phase == _HELD:
+            self._open_tick(now)
+        if self.failure:
+            self._fail(now)
+        self._awaited.clear()
+        return self._presence[who] == _PLAYING
+
+    def _covers_those_asked(self, observations: ObservationSet) -> bool:
+        asked = self.cast.remaining if observations.acting is None else observations.acting
+        return all(
+            0 <= who < self._size and observations.payloads[who] is not None for who in asked
+        )
+
+    def _open_tick(self, now: float) -> None:
+        tick = self.tick
+        observations = tick.observations
+        assert observations is not None
+        payloads, acting, extras = observations.payloads, observations.acting, observations.extras
+        was_held = self._phase == _HELD
+        self._phase = _ACTING
+        tick.opened_at = self._asked_at = self._active_at = now
+        deliveries: list[Delivery] = []
+        presence, ledger = self._presence, self.ledger
+        for who in self.cast.remaining:
+            payload = payloads[who]
+            if payload is None:
+                continue
+            asked = acting is None or who in acting
+            if presence[who] != _PLAYING:
+                if asked:
+                    self._stand_in_for(who, self._lost[who])
+                continue
+            if asked:
+                tick.statuses[who] = AWAITED
+                self._awaited.add(who)
+            # What came for this tick while it was held must still merge with what is yet to come.
+            rewards = ledger.take_before(who, tick.number) if was_held else ledger.take(who)
+            side = extras.get(who) if extras else None
+            deliveries.append((who, payload, ACT if asked else VIEW, rewards, side))
+        self.effects.append(Observe(tick.number, deliveries))
+        if not self._awaited:
+            self._close_tick(now)
+        elif now + self._shortest_wait < self._alarm:
+            self._wake_by(now + self._shortest_wait)
+
+    def act(self, who: int, number: int, action: bytes, info: bytes | None, now: float) -> None:
+        tick, awaited = self.tick, self._awaited
+        if who not in awaited or (number != tick.number and number != NOW):
+            self._drop(who, f"an action for tick {number} that was not due", "action")
+            return
+        awaited.remove(who)
+        tick.actions[who] = action
+        tick.statuses[who] = ACTIVE
+        if info is not None:
+            if tick.action_info is None:
+                tick.action_info = {}
+            tick.action_info[who] = info
+        self._active_at = now
+        if not awaited:
+            self._close_tick(now)
+
+    def _stand_in_for(self, who: int, fault: Fault) -> None:
+        """Deal with an actor that was asked to act and will not."""
+        self._awaited.discard(who)
+        actor = self.spec.actors[who]
+        if actor.optional:
+            self.tick.actions[who] = actor.default_action
+            self.tick.statuses[who] = UNAVAILABLE if actor.default_action is None else DEFAULT
+        else:
+            self.tick.statuses[who] = UNAVAILABLE
+        self._blame(who, fault)
+
+    def _close_tick(self, now: float) -> None:
+        if self.failure:
+            self._fail(now)
+            return
+        self._phase = _STEPPING
+        self._asked_at = now
+        self.steps += 1
+        self.tick.stepped = True
+        if self._stop_reason:
+            self._last_step = Ending(Outcome.STOPPED, self._stop_reason)
+        elif self.steps == self.spec.max_ticks:
+            reason = f"The trial reached its limit of {self.steps} ticks."
+            self._last_step = Ending(Outcome.TRUNCATED, reason)
+        if self._last_step:
+            self._enter(TrialState.TERMINATING)
+        self.effects.append(Step(self.tick, self._last_step is not None))
+        if now + self._shortest_wait < self._alarm:
+            self._wake_by(now + self._shortest_wait)
+
+    def dismiss(self, who: int, dismissal: Dismissal, now: float) -> None:
+        actor = dismissal.actor
+        if who == ENVIRONMENT and self._phase == _HELD:
+            self._open_tick(now)
+        if (
+            who != ENVIRONMENT
+            or self._presence[who] != _PLAYING
+            or actor not in self.cast.remaining
+        ):
+            self._drop(who, "a dismissal")
+            return
+        self.cast = self.cast.without(actor)
+        self.tick.dismissals += (dismissal,)
+        extras = dismissal.extras
+        extras.outcome = Outcome.TRUNCATED if extras.truncated else Outcome.FINISHED
+        self._farewells[actor] = Ending(extras.outcome, "The environment dismissed this actor.")
+        if self._presence[actor] == _PLAYING:
+            number = self.tick.number + (self.tick.observations is not None)
+            delivery = self._last_delivery(actor, dismissal.payload, extras, now)
+            self.effects.append(Observe(number, [delivery]))
+        self.ledger.close(actor)
+        if actor in self._awaited:
+            self._awaited.remove(actor)
+            self.tick.statuses[actor] = IDLE
+        self._move_on(now)
+
+    def set_state(self, who: int, state: bytes) -> None:
+        """Set while the environment works on a tick, it describes the world after that tick."""
+        if who != ENVIRONMENT or self._presence[who] > _FINISHING:
+            self._drop(who, "a state")
+        elif self._phase == _STEPPING:
+            self._next_state = state
+        else:
+            self.tick.state = state
+
+    def hold(self, holder: int | str, held: bool, now: float) -> None:
+        """Delay the next tick for a participant with a backlog, or for anything else by name."""
+        if not held:
+            self._holds.pop(holder, None)
+            self._move_on(now)
+        elif isinstance(holder, str):
+            self._holds[holder] = inf
+        elif self._presence[holder] == _PLAYING and holder not in self._holds:
+            self._holds[holder] = now + (self._participants[holder].response_timeout or inf)
+            self._wake_by(self._holds[holder])
+
+    # Rewards and messages
+
+    def reward(
+        self,
+        who: int,
+        target: str,
+        number: int,
+        value: float,
+        confidence: float,
+        user_data: bytes | None,
+    ) -> None:
+        tick, cast = self.tick, self.cast
+        if number == NOW:
+            number = tick.number
+        elif number == tick.number + 1 and who in cast.dismissed:
+            number = tick.number  # its last observation was numbered ahead of the trial
+        if not _PLAYING <= self._presence[who] <= _FINISHING or not 0 <= number <= tick.number:
+            self._drop(who, f"a reward for tick {number}", "reward")
+        elif not isfinite(value * confidence):
+            self._drop(who, "a reward that is not finite")
+        elif len(tick.rewards) >= self._send_limit:
+            self._drop(who, f"more than {SENDS_PER_TICK} rewards in a tick")
+        else:
+            receivers = cast.targets.get(target)
+            if receivers is None:
+                self._drop(who, f'a reward for "{target}", who is no actor of this trial')
+            reward = Reward(
+                cast.names[who], number, value, confidence, user_data, target, receivers or ()
+            )
+            tick.rewards.append(reward)
+            self.ledger.add(reward)
+
+    def message(self, who: int, target: str, number: int, payload: bytes) -> None:
+        tick = self.tick
+        if not _PLAYING <= self._presence[who] <= _FINISHING or number not in (NOW, tick.number):
+            self._drop(who, f"a message for tick {number}", "message")
+            return
+        if len(tick.messages) >= self._send_limit:
+            self._drop(who, f"more than {SENDS_PER_TICK} messages in a tick")
+            return
+        receivers = self.cast.message_receivers(target)
+        if receivers is None:
+            self._drop(who, f'a message for "{target}", who is not in this trial')
+        message = Message(self.cast.names[who], tick.number, payload, target, receivers or ())
+        tick.messages.append(message)
+        listening = []
+        for receiver in message.receivers:
+            if self._presence[receiver] < _PLAYING:
+                self._mail.setdefault(receiver, []).append(message)
+            elif self._presence[receiver] <= _DONE:
+                listening.append(receiver)
+        if listening:
+            self.effects.append(Forward(message, listening))
+
+    def _drop(self, who: int, what: str, subject: str = "") -> None:
+        if self._presence[who] < _DONE and self._phase < _CLOSING:  # else it just crossed the end
+            text = f'At tick {self.tick.number}, "{self.cast.names[who]}" sent {what}: dropped.'
+            self.warnings.add(text, (who, subject or what))
+
+    # Ending
+
+    def stop(self, reason: str, now: float, *, hard: bool = False) -> None:
+        """A soft stop makes the next action set the last. A hard one is at once."""
+        if not hard:
+            self._stop_reason = self._stop_reason or reason
+            self._move_on(now)
+        elif self.failure:
+            self._fail(now)
+        else:
+            self._end_hard(Ending(Outcome.STOPPED, reason), now)
+
+    def done(self, who: int, now: float) -> None:
+        """The participant has had its last data, and will send no more."""
+        if self._presence[who] != _FINISHING:
+            return
+        self._presence[who] = _DONE
+        self._due.pop(who, None)
+        if who in self.cast.dismissed:
+            self._release(who, now)
+        self._move_on(now)
+
+    def left(self, who: int, fault: Fault | None, now: float) -> None:
+        """The participant's code returned or raised, or its link broke."""
+        presence = self._presence[who]
+        if presence in (_UNCONTACTED, _GONE):
+            return
+        self._presence[who] = _GONE
+        if presence > _PLAYING:
+            self._due.pop(who, None)
+            if fault:
+                self._warn_of(who, fault, "after its last observation")
+            self._move_on(now)
+        elif fault or presence < _PLAYING or who == ENVIRONMENT:
+            returned = faults.NEVER_STARTED if presence < _PLAYING else faults.NEVER_ENDED
+            self._lose(who, fault or returned, now)
+        else:  # an actor may return early, as long as it is not needed again
+            self._forget(who, faults.RETURNED)
+            self._move_on(now)
+
+    def _lose(self, who: int, fault: Fault, now: float) -> None:
+        self._blame(who, fault)
+        if self._presence[who] != _GONE:
+            self._presence[who] = _GONE
+            self.effects.append(Release(who, Ending(Outcome.FAILED, str(self._named(who, fault)))))
+        if who != ENVIRONMENT:
+            self._forget(who, fault)
+        if self.failure and (who == ENVIRONMENT or self._phase != _ACTING):
+            self._fail(now)
+        else:
+            self._move_on(now)
+
+    def _forget(self, actor: int, fault: Fault) -> None:
+        self._lost[actor] = fault
+        self._due.pop(actor, None)
+        self._holds.pop(actor, None)
+        self._mail.pop(actor, None)
+        self.ledger.close(actor)
+        if actor in self._awaited:
+            self._stand_in_for(actor, fault)
+
+    def _blame(self, who: int, fault: Fault) -> None:
+        if who != ENVIRONMENT and self.spec.actors[who].optional:
+            self._warn_of(who, fault, "but is optional")
+        elif self.failure is None:
+            self.failure = self._named(who, fault)
+
+    def _warn_of(self, who: int, fault: Fault, excuse: str) -> None:
+        failure = self._named(who, fault)
+        text = f'"{failure.participant}" failed at tick {failure.tick}, {excuse}: {fault.message}'
+        self.warnings.add(f"{text}\n{fault.traceback}".rstrip(), (who, fault.kind, fault.traceback))
+
+    def _named(self, who: int, fault: Fault) -> Failure:
+        tick = self.tick.number if fault.tick is None else fault.tick
+        return Failure(self.cast.names[who], tick, fault.kind, fault.message, fault.traceback)
+
+    def _send_final_observations(self, observations: ObservationSet, now: float) -> None:
+        given = observations.extras or {}
+        ending = self._last_step
+        if observations.final and not (ending and ending.outcome is Outcome.STOPPED):
+            if any(extras.truncated for extras in given.values()):
+                ending = Ending(Outcome.TRUNCATED, "The environment cut the trial short.")
+            else:
+                ending = Ending(Outcome.FINISHED, "The environment ended the trial.")
+        assert ending is not None
+        self.ending = ending
+        self._phase = _CLOSING
+        self.tick.opened_at = now
+        self._enter(TrialState.TERMINATING)
+        self._presence[ENVIRONMENT] = _FINISHING
+        self._allow(ENVIRONMENT, ENVIRONMENT_ACK_SECONDS, now)
+        observations.extras = {}
+        deliveries = []
+        for who in self.cast.remaining:
+            extras = given.get(who) or Extras(terminated=observations.final)
+            extras.truncated |= not observations.final
+            extras.outcome = ending.outcome
+            observations.extras[who] = extras
+            if self._presence[who] == _PLAYING:
+                deliveries.append(self._last_delivery(who, observations.payloads[who], extras, now))
+        self.effects.append(Observe(self.tick.number, deliveries))
+
+    def _last_delivery(
+        self, who: int, payload: bytes | None, extras: Extras, now: float
+    ) -> Delivery:
+        self._presence[who] = _FINISHING
+        self._holds.pop(who, None)
+        self._allow(who, ACTOR_ACK_SECONDS, now)
+        return who, payload, LAST, self.ledger.take(who), extras
+
+    def _release(self, who: int, now: float) -> None:
+        self._presence[who] = _RELEASED
+        self._allow(who, LEAVING_SECONDS, now)
+        rewards = () if who == ENVIRONMENT else self.ledger.take(who)
+        self.effects.append(Release(who, self._ending_for(who), rewards))
+
+    def _ending_for(self, who: int) -> Ending:
+        ending = self._farewells.get(who, self.ending)
+        assert ending is not None
+        return ending
+
+    def _fail(self, now: float) -> None:
+        self._end_hard(Ending(Outcome.FAILED, str(self.failure)), now)
+
+    def _end_hard(self, ending: Ending, now: float) -> None:
+        if self._phase == _OVER:
+            return
+        self.ending = self.ending or ending
+        if self.state is TrialState.RUNNING:
+            self._enter(TrialState.TERMINATING)
+        for who in self._having(*range(_CONTACTED, _RELEASED)):
+            self.effects.append(Release(who, self._ending_for(who)))
+        self._finish()
+
+    def _finish(self) -> None:
+        self._phase = _OVER
+        self._presence = [_GONE] * len(self._presence)
+        self._awaited.clear()
+        self._holds.clear()
+        self._due.clear()
+        self.effects.append(self.tick)
+        self._enter(TrialState.ENDED)
+
+    def _move_on(self, now: float) -> None:
+        """Leave the current phase if it no longer waits for anything."""
+        if self._phase == _GATHERING and not self.awaited:
+            self._phase = _STEPPING
+            self._contact(ENVIRONMENT, now)
+        elif self._phase == _HELD and (self._stop_reason or not self._holds):
+            self._open_tick(now)
+        elif self._phase == _ACTING and not self._awaited:
+            self._close_tick(now)
+        elif self._phase == _CLOSING and _FINISHING not in self._presence:
+            self._phase = _LEAVING
+            for who in self._having(_DONE):
+                self._release(who, now)
+        if self._phase == _LEAVING and _RELEASED not in self._presence:
+            self._finish()
+
+    # Time
+
+    def expire(self, now: float) -> None:
+        """Act on every deadline that has passed, the oldest first."""
+        while (soonest := min(self._deadlines(), key=_when, default=None)) and soonest[0] <= now:
+            _, missed, who = soonest
+            missed(who, now)
+        self._alarm = inf
+        if soonest:
+            self._wake_by(soonest[0])
+
+    def _deadlines(self) -> Iterator[tuple[float, Callable[[int, float], None], int]]:
+        for who, when in self._due.items():
+            yield when, self._overdue, who
+        if self._phase >= _CLOSING:
+            return
+        for holder, when in self._holds.items():
+            if isinstance(holder, int):
+                yield when, self._not_reading, holder
+        if self._phase == _HELD:
+            return
+        awaited = sorted(who for who in self.awaited if isinstance(who, int))
+        for who in awaited:
+            if self._presence[who] == _PLAYING and self._participants[who].response_timeout:
+                yield self._asked_at + self._participants[who].response_timeout, self._late, who
+        if self.spec.max_inactivity:
+            yield self._active_at + self.spec.max_inactivity, self._inactive, awaited[0]
+
+    def _overdue(self, who: int, now: float) -> None:
+        del self._due[who]
+        presence = self._presence[who]
+        if presence < _PLAYING:
+            self._lose(who, faults.absent(self._participants[who], presence == _REACHED), now)
+            return
+        self._presence[who] = _GONE
+        if presence == _FINISHING:
+            self._warn_of(who, faults.NEVER_DONE, "after its last observation")
+            self.effects.append(Release(who, self._ending_for(who)))
+        self._move_on(now)
+
+    def _not_reading(self, who: int, now: float) -> None:
+        self._lose(who, faults.not_reading(self._participants[who]), now)
+
+    def _late(self, who: int, now: float) -> None:
+        if who == ENVIRONMENT:
+            last = self._last_step is not None
+            self._lose(who, faults.late_environment(self.spec.environment, last), now)
+        else:
+            self._stand_in_for(who, faults.late_actor(self.spec.actors[who]))
+            self._move_on(now)
+
+    def _inactive(self, who: int, now: float) -> None:
+        self.failure = self.failure or self._named(who, faults.inactive(self.spec))
+        self._fail(now)
+
+    def _allow(self, who: int, seconds: float, now: float) -> None:
+        if seconds:
+            self._due[who] = now + seconds
+            self._wake_by(now + seconds)
+        else:
+            self._due.pop(who, None)
+
+    def _wake_by(self, when: float) -> None:
+        # An early alarm only costs a look at the deadlines, so a busy trial sets almost none.
+        if when < self._alarm:
+            self._alarm = when
+            self.effects.append(Alarm(when))
+
+    def _enter(self, state: TrialState) -> None:
+        if state is not self.state:
+            self.state = state
+            self.effects.append(Enter(state))
+
+    def _having(self, *presences: int) -> list[int]:
+        everyone = range(ENVIRONMENT, self._size)
+        return [who for who in everyone if self._presence[who] in presences]

@@ -1,0 +1,84 @@
+"""The session of an actor."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NoReturn
+
+from trialyard._core.errors import UsageError
+from trialyard._sessions.catalog import ClassSpaces
+from trialyard._sessions.events import RecvMessage, RecvObservation
+from trialyard._sessions.inbox import ANSWERED
+from trialyard._sessions.ports import Opening, Uplink
+from trialyard._sessions.session import Session, encode_info, not_started
+
+
+class ActorSession(Session):
+    """One actor's part in one trial.
+
+    For a policy, `reward`, `views` and `messages` hold what came since its last action, and `info`
+    and `choices` belong to the observation that it was given. A coroutine finds these on its events.
+    """
+
+    def __init__(
+        self,
+        opening: Opening,
+        uplink: Uplink,
+        who: int,
+        classes: Mapping[str, ClassSpaces],
+        config: Any,
+    ) -> None:
+        spaces = classes[opening.actor_class]
+        super().__init__(opening, uplink, who, classes, config, (spaces.observation,))
+        self.class_name = self.actor_class = opening.actor_class
+        self.env_name = opening.environment_name
+        self.reward = 0.0
+        self.views: list[RecvObservation] = []
+        self.messages: list[RecvMessage] = []
+        self.info: dict[str, Any] = {}
+        self.choices: dict[str, list[Any]] = {}
+        self._encode = spaces.action.encode
+
+    @cached_property
+    def memory(self) -> dict[Any, Any]:
+        """Yours to fill. It lasts for the trial."""
+        return {}
+
+    @property
+    def terminated(self) -> bool:
+        """Whether the task itself ended for this actor."""
+        return self._inbox.extras.terminated
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the trial was cut short for this actor. It may be `terminated` as well."""
+        return self._inbox.extras.truncated
+
+    def start(self, auto_done_sending: bool = True) -> None:
+        """Say that this actor is ready. The environment starts once every actor is."""
+        self._start(auto_done_sending)
+
+    def do_action(self, action: Any, info: Mapping[str, Any] | None = None) -> None:
+        """Answer the latest observation read. `info` is recorded; the environment never sees it."""
+        if not self._started:
+            raise not_started("do_action")
+        inbox = self._inbox
+        if inbox.last_data or inbox.done:
+            return
+        tick = inbox.tick_to_answer
+        if tick < 0:
+            raise UsageError(
+                "do_action() was called twice for one observation. Act once for each."
+                if tick == ANSWERED
+                else "do_action() came before any observation. Act when event.observation is set."
+            )
+        payload = b"" if action is None else self._encode(action)
+        side = None if info is None else encode_info(info)
+        inbox.tick_to_answer = ANSWERED
+        if tick == inbox.tick:  # or else that tick has closed
+            self._uplink.act(self._who, tick, payload, side)
+
+    def get_active_actors(self) -> NoReturn:
+        raise UsageError("Only the environment's session has get_active_actors().")
+
+    def _reward_tick(self) -> int:
+        return self._inbox.read_tick

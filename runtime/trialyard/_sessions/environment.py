@@ -1,0 +1,276 @@
+"""The session of an environment."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from trialyard._core.cast import Cast
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.ticks import Dismissal, Extras, ObservationSet
+from trialyard._sessions.catalog import ClassSpaces
+from trialyard._sessions.events import ActorInfo
+from trialyard._sessions.ports import Opening, Uplink
+from trialyard._sessions.session import Session, encode_info, names_in, not_started
+from trialyard._sessions.spaces import ANYTHING
+from trialyard._sessions.values import encode_value
+
+Observations = Iterable[tuple[str, Any]]
+ByTarget = Mapping[str, Mapping[str, Any]]
+Flag = bool | Mapping[str, bool]
+
+
+class EnvironmentSession(Session):
+    """The environment's part in one trial.
+
+    Observations are `(target, message)` pairs. A target is `name`, `class.name`, `class.*` or `*`.
+    With each set of them, `acting` names the only actors that must act; `info` gives side data, and
+    `choices` the legal values of action fields, both keyed by target.
+    """
+
+    _cast: Cast
+
+    def __init__(
+        self,
+        opening: Opening,
+        uplink: Uplink,
+        who: int,
+        classes: Mapping[str, ClassSpaces],
+        config: Any,
+    ) -> None:
+        assert opening.cast is not None
+        spaces = [classes[actor_class] for _, actor_class in opening.cast.actors]
+        super().__init__(opening, uplink, who, classes, config, [each.action for each in spaces])
+        self._encoders = [each.observation.encode for each in spaces]
+        self._sets_sent = 0
+
+    def get_active_actors(self) -> list[ActorInfo]:
+        """The whole cast, in the order of `event.actions`. It never changes."""
+        return [ActorInfo(name, actor_class) for name, actor_class in self._cast.actors]
+
+    def start(
+        self,
+        observations: Observations | None = None,
+        auto_done_sending: bool = True,
+        *,
+        acting: Iterable[str] | None = None,
+        info: ByTarget | None = None,
+        choices: ByTarget | None = None,
+    ) -> None:
+        """Begin, with the observations of tick 0 unless `produce_observations` is to send them."""
+        if observations is None and (acting is not None or info or choices):
+            raise UsageError("start() takes acting, info and choices only with observations.")
+        first = None
+        if observations is not None:
+            first = self._compose("start", observations, acting, info, choices)
+        self._start(auto_done_sending)
+        if first is not None and not self._inbox.done:
+            self._send(first)
+
+    def produce_observations(
+        self,
+        observations: Observations,
+        *,
+        acting: Iterable[str] | None = None,
+        info: ByTarget | None = None,
+        choices: ByTarget | None = None,
+    ) -> None:
+        """Open the next tick. After an ENDING event, these observations are the last."""
+        if self._is_open("produce_observations"):
+            self._send(self._compose("produce_observations", observations, acting, info, choices))
+
+    def end(
+        self,
+        final_observations: Observations,
+        *,
+        acting: Iterable[str] | None = None,
+        info: ByTarget | None = None,
+        choices: ByTarget | None = None,
+        terminated: Flag | None = None,
+        truncated: Flag = False,
+    ) -> None:
+        """End the trial. Each flag is one boolean for all, or booleans keyed by target.
+
+        `terminated` defaults to the opposite of `truncated`.
+        """
+        if not self._is_open("end"):
+            return
+        final = self._compose("end", final_observations, acting, info, choices, final=True)
+        if terminated is not None or truncated is not False:
+            extras = final.extras = final.extras or {}
+            cut, over = (
+                self._flags(truncated),
+                self._flags({} if terminated is None else terminated),
+            )
+            for who in self._cast.remaining:
+                side = extras.setdefault(who, Extras())
+                side.truncated = cut.get(who, False)
+                side.terminated = over.get(who, not side.truncated)
+        elif final.extras:
+            for side in final.extras.values():
+                side.terminated = True
+        self._inbox.begin_ending()
+        self._send(final)
+
+    def dismiss(
+        self,
+        name: str,
+        observation: Any,
+        *,
+        info: Mapping[str, Any] | None = None,
+        terminated: bool | None = None,
+        truncated: bool = False,
+    ) -> None:
+        """Give one actor its last observation now. It keeps its index, and leaves the wildcards."""
+        if not self._is_open("dismiss"):
+            return
+        self._require_turns("dismiss()")
+        who = self._remaining_actor(name, "dismiss")
+        payload = self._encoders[who](observation)
+        extras = Extras(
+            info=None if info is None else encode_info(info),
+            terminated=not truncated if terminated is None else bool(terminated),
+            truncated=bool(truncated),
+        )
+        self._cast = self._cast.without(who)
+        self._uplink.dismiss(self._who, Dismissal(who, payload, extras))
+
+    def set_state(self, value: Any) -> None:
+        """Show the whole world, as a message or plain value, to the trial's owner and record."""
+        if not self._started:
+            raise not_started("set_state")
+        if not self._inbox.done:
+            self._uplink.set_state(self._who, ANYTHING.encode(value))
+
+    def _reward_tick(self) -> int:
+        return self._sets_sent and self._sets_sent - 1
+
+    def _is_open(self, call: str) -> bool:
+        if not self._started:
+            raise not_started(call)
+        return not (self._inbox.last_data or self._inbox.done)
+
+    def _send(self, observations: ObservationSet) -> None:
+        inbox = self._inbox
+        self._sets_sent += 1
+        inbox.sends = 0
+        last = inbox.last_data = inbox.is_ending
+        self._uplink.observe(self._who, observations)
+        if last and inbox.auto_done:
+            inbox.finish_sending()
+
+    def _compose(
+        self,
+        call: str,
+        observations: Observations,
+        acting: Iterable[str] | None,
+        info: ByTarget | None,
+        choices: ByTarget | None,
+        final: bool = False,
+    ) -> ObservationSet:
+        cast, encoders = self._cast, self._encoders
+        payloads: list[bytes | None] = [None] * len(encoders)
+        for pair in observations if type(observations) is list else _pairs(observations, call):
+            try:
+                target, message = pair
+                receivers = cast.targets[target]
+            except (TypeError, ValueError):
+                raise _not_pairs(call) from None
+            except KeyError:
+                receivers = self._reached_by(target, call)
+            encode, payload = None, b""
+            for who in receivers:
+                if payloads[who] is not None:
+                    raise UsageError(f'{call}() has two observations for "{cast.names[who]}".')
+                if encoders[who] is not encode:
+                    encode = encoders[who]
+                    try:
+                        payload = encode(message)
+                    except UsageError as error:
+                        text = f'{call}() has a bad observation for "{cast.names[who]}". {error}'
+                        raise UsageError(text) from None
+                payloads[who] = payload
+        for who in cast.dismissed:
+            payloads[who] = None
+        asked = None
+        if acting is not None:
+            self._require_turns("acting=")
+            asked = tuple(sorted({self._remaining_actor(n, call) for n in names_in(acting, call)}))
+        if None in payloads:
+            self._check_covered(call, payloads, asked)
+        extras = self._extras(call, info, choices) if info or choices else None
+        return ObservationSet(payloads, asked, extras, final)
+
+    def _check_covered(
+        self, call: str, payloads: list[bytes | None], asked: tuple[int, ...] | None
+    ) -> None:
+        for who in self._cast.remaining if asked is None else asked:
+            if payloads[who] is None:
+                raise UsageError(
+                    f'{call}() has no observation for "{self._cast.names[who]}". '
+                    "Give it one, or name only the others in acting=[...]."
+                )
+
+    def _extras(
+        self, call: str, info: ByTarget | None, choices: ByTarget | None
+    ) -> dict[int, Extras]:
+        extras: dict[int, Extras] = {}
+        for who, fields in self._merged(call, "info", info or {}).items():
+            extras[who] = Extras(info=encode_value(fields))
+        for who, fields in self._merged(call, "choices", choices or {}).items():
+            allowed = {field: _allowed(field, values) for field, values in fields.items()}
+            extras.setdefault(who, Extras()).choices = encode_value(allowed)
+        return extras
+
+    def _merged(self, call: str, keyword: str, by_target: ByTarget) -> dict[int, dict[str, Any]]:
+        """An actor that several targets reach gets all their keys; the later target wins."""
+        if not isinstance(by_target, Mapping) or not all(
+            isinstance(fields, Mapping) for fields in by_target.values()
+        ):
+            raise UsageError(f'{call}() takes {keyword} keyed by target: {{"*": {{...}}}}.')
+        merged: dict[int, dict[str, Any]] = {}
+        for who, fields in self._spread(by_target, call):
+            merged.setdefault(who, {}).update(fields)
+        return merged
+
+    def _flags(self, flag: Flag) -> dict[int, bool]:
+        by_target = flag if isinstance(flag, Mapping) else {"*": flag}
+        return {who: bool(value) for who, value in self._spread(by_target, "end")}
+
+    def _spread(self, by_target: Mapping[str, Any], call: str) -> Iterator[tuple[int, Any]]:
+        for target, value in by_target.items():
+            for who in self._reached_by(target, call):
+                if who not in self._cast.dismissed:
+                    yield who, value
+
+    def _reached_by(self, target: str, call: str) -> tuple[int, ...]:
+        return self._cast.targets[target] if self._matches(target, call) else ()
+
+    def _remaining_actor(self, name: str, call: str) -> int:
+        names = self._cast.names[:-1]
+        if name not in names:
+            raise UsageError(f'{call}(): no actor is named "{name}". {suggest(name, names)}')
+        who = names.index(name)
+        if who in self._cast.dismissed:
+            raise UsageError(f'{call}(): "{name}" has been dismissed.')
+        return who
+
+    def _require_turns(self, feature: str) -> None:
+        if not self._opening.turns:
+            raise UsageError(
+                f"Cogment's orchestrator cannot do {feature}. Use trialyard's for this environment."
+            )
+
+
+def _pairs(observations: Observations, call: str) -> Observations:
+    if isinstance(observations, Mapping | str) or not isinstance(observations, Iterable):
+        raise _not_pairs(call)
+    return observations
+
+
+def _not_pairs(call: str) -> UsageError:
+    return UsageError(f'{call}() takes a list of (target, observation) pairs: [("*", ...)].')
+
+
+def _allowed(field: str, values: Any) -> list[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise UsageError(f'The choices for "{field}" must be a list of values, not {values!r}.')
+    return list(values)

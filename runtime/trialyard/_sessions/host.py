@@ -1,0 +1,176 @@
+"""Runs implementations, one task each. On its own this is the local link; services use it too."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from trialyard._core.errors import UsageError
+from trialyard._core.outcomes import Ending, Fault
+from trialyard._core.ticks import Extras, Message, Reward
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.catalog import Catalog, Implementation
+from trialyard._sessions.environment import EnvironmentSession
+from trialyard._sessions.policy import Policy
+from trialyard._sessions.ports import Downlink, Opening, Uplink
+from trialyard._sessions.session import Session
+from trialyard._sessions.spaces import DECODE_ERRORS, Space
+from trialyard._sessions.tracebacks import fault_of
+
+log = logging.getLogger("trialyard")
+
+# How long code may go on once its trial is over, before it is cancelled.
+SECONDS_AFTER_ORDERLY_END = 60.0
+SECONDS_AFTER_HARD_END = 1.0
+_SECONDS_TO_CLOSE = 5.0
+
+ErrorHandler = Callable[[Opening, BaseException, Fault], None]
+
+
+class Host:
+    def __init__(self, on_error: ErrorHandler | None = None) -> None:
+        """`on_error` sees each exception of user code, besides the trial that it fails."""
+        self._on_error = on_error
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def open(self, catalog: Catalog, opening: Opening, uplink: Uplink, who: int) -> Downlink:
+        """Start a participant. However that goes, `uplink.left` is called once, and later."""
+        loop = asyncio.get_running_loop()
+        try:
+            implementation, session = _prepare(catalog, opening, uplink, who)
+        except UsageError as error:
+            fault = Fault("code", str(error))
+            if self._on_error:
+                self._on_error(opening, error, fault)
+            loop.call_soon(uplink.left, who, fault)
+            return Nobody()
+        task = loop.create_task(self._run(implementation, session), name=opening.name)
+        self._tasks.add(task)
+        session._inbox.on_end = partial(self._limit, task)
+        return session._inbox
+
+    async def close(self) -> None:
+        """Let code whose trial is over finish for a moment, then cancel all that is left."""
+        if self._limits:
+            await asyncio.wait(self._limits, timeout=_SECONDS_TO_CLOSE)
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_SECONDS_TO_CLOSE)
+
+    async def _run(self, implementation: Implementation, session: Session) -> None:
+        uplink, who, fault = session._uplink, session._who, None
+        try:
+            uplink.reached(who)
+            await run_implementation(implementation.run, session, implementation.blocking)
+        except asyncio.CancelledError:
+            if not session.is_trial_over():
+                fault = Fault("code", "its task was cancelled.")
+            raise
+        except (Exception, SystemExit, BaseExceptionGroup) as error:
+            inbox = session._inbox
+            tick = inbox.read_tick if isinstance(session, ActorSession) else inbox.tick
+            fault = fault_of(error, tick)
+            if self._on_error:
+                self._on_error(session._opening, error, fault)
+        finally:
+            task = asyncio.current_task()
+            assert task is not None
+            self._tasks.discard(task)
+            if limit := self._limits.pop(task, None):
+                limit.cancel()
+            session._inbox.done = True
+            uplink.left(who, fault)
+
+    def _limit(self, task: asyncio.Task[None], orderly: bool) -> None:
+        if task in self._tasks:
+            seconds = SECONDS_AFTER_ORDERLY_END if orderly else SECONDS_AFTER_HARD_END
+            self._limits[task] = task.get_loop().call_later(seconds, _cancel, task, orderly)
+
+
+def _cancel(task: asyncio.Task[None], orderly: bool) -> None:
+    if orderly:
+        log.warning('Cancelled "%s": it still ran long after its trial.', task.get_name())
+    task.cancel()
+
+
+def run_implementation(run: Callable[..., Any], session: Session, blocking: bool = False) -> Any:
+    """The awaitable that plays a session."""
+    if isinstance(run, Policy):
+        assert isinstance(session, ActorSession)
+        return run._play(session, blocking)
+    running = run(session)
+    if not hasattr(running, "__await__"):
+        raise UsageError("An implementation is `async def NAME(session)`, or a @trialyard.policy.")
+    return running
+
+
+def _prepare(
+    catalog: Catalog, opening: Opening, uplink: Uplink, who: int
+) -> tuple[Implementation, Session]:
+    session_type: type[ActorSession | EnvironmentSession]
+    if opening.actor_class:
+        spaces = catalog.spaces(opening.actor_class)
+        implementation = catalog.actor(opening.implementation, opening.actor_class)
+        config_space = implementation.config_space or spaces.config
+        own_spaces = [config_space, spaces.observation, spaces.action]
+        session_type = ActorSession
+    else:
+        assert opening.cast is not None
+        for _, actor_class in opening.cast.actors:
+            catalog.spaces(actor_class)
+        implementation = catalog.environment(opening.implementation)
+        config_space = implementation.config_space
+        own_spaces = [config_space]
+        session_type = EnvironmentSession
+    for theirs, ours in zip(opening.types, own_spaces, strict=False):
+        if theirs and ours and theirs != ours.name:
+            raise UsageError(
+                f"The orchestrator uses {theirs} where this side uses {ours.name}. "
+                "Give both the same cogment.yaml."
+            )
+    opening.implementation = implementation.name
+    config = implementation.config if opening.config is None else opening.config
+    session = session_type(opening, uplink, who, catalog.classes, _config(config, config_space))
+    return implementation, session
+
+
+def _config(data: bytes | None, space: Space | None) -> Any:
+    if data is None:
+        return None
+    if space is None:
+        raise UsageError("It was given a config, but no config_type is declared for it here.")
+    try:
+        return space.decode(data)
+    except DECODE_ERRORS as error:
+        raise UsageError(f"Its config is not a {space.name} ({error}).") from None
+
+
+class Nobody:
+    """The downlink of a participant that is not there."""
+
+    def observe(
+        self,
+        tick: int,
+        payload: bytes | None,
+        role: int,
+        rewards: Sequence[Reward],
+        extras: Extras | None,
+    ) -> None:
+        pass
+
+    def step(
+        self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
+    ) -> None:
+        pass
+
+    def message(self, message: Message) -> None:
+        pass
+
+    def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        pass

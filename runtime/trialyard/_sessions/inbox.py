@@ -1,0 +1,241 @@
+"""The receiving half of a session: turns what a trial sends into events that wait to be read."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from time import time_ns
+from types import SimpleNamespace
+from typing import Any
+
+from google.protobuf import any_pb2
+
+from trialyard._core import ticks
+from trialyard._core.errors import PeerError, UsageError
+from trialyard._core.limits import UNREAD_EVENTS
+from trialyard._core.outcomes import Ending, Outcome
+from trialyard._core.rewards import by_tick
+from trialyard._core.ticks import LAST, VIEW, Extras, Message, Reward
+from trialyard._sessions.events import (
+    ActorStatus,
+    EventType,
+    RecvAction,
+    RecvEvent,
+    RecvMessage,
+    RecvObservation,
+    RecvReward,
+)
+from trialyard._sessions.ports import Opening, Uplink
+from trialyard._sessions.spaces import DECODE_ERRORS, Space
+from trialyard._sessions.values import decode_value
+
+NOTHING_READ, ANSWERED = -1, -2
+
+_ACTIVE, _ENDING = EventType.ACTIVE, EventType.ENDING
+_ACTED = ActorStatus.ACTIVE
+_EVENTS_BETWEEN_PAUSES = 64
+_blank = object.__new__  # the constructors of events take Cogment's wire messages
+
+
+class Inbox:
+    """A `Downlink`. It also keeps the state that sending and receiving share."""
+
+    def __init__(self, opening: Opening, uplink: Uplink, who: int, spaces: Sequence[Space]) -> None:
+        """`spaces` is an actor's observation space, or every actor's action space in order."""
+        self._opening = opening
+        self._uplink = uplink
+        self._who = who
+        self._spaces = spaces
+        self._events: deque[RecvEvent] = deque()
+        self._reader: asyncio.Future[None] | None = None
+        self._unread: RecvEvent | None = None
+        self._unread_tick = 0
+        self._undecodable: PeerError | None = None
+        self._congested = False
+        self._type = _ACTIVE
+
+        self.tick = -1 if opening.actor_class else 0
+        """Of the latest observation or action set, read or not."""
+        self.read_tick = 0
+        """Of the latest observation, view or message that an actor's code has read."""
+        self.tick_to_answer = NOTHING_READ
+        self.sends = 0
+        self.auto_done = True
+        self.last_data = False
+        """An actor has had its last observation, or the environment has sent its own."""
+        self.done = False
+        self.extras = Extras()
+        self.outcome: Outcome | None = None
+        self.ending: Ending | None = None
+        self.on_end: Callable[[bool], None] = lambda orderly: None
+
+    @property
+    def is_ending(self) -> bool:
+        return self._type is _ENDING
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether the user's code is waiting for an event, and there is none."""
+        return self._reader is not None and not self._reader.done()
+
+    async def events(self) -> AsyncGenerator[RecvEvent, None]:
+        events, loop, unpaused = self._events, asyncio.get_running_loop(), 0
+        while True:
+            if events:
+                unpaused += 1
+                if unpaused > _EVENTS_BETWEEN_PAUSES:  # a trial that never waits must still share
+                    unpaused = 0
+                    await asyncio.sleep(0)
+                    continue
+                event = events.popleft()
+                if event is self._unread:
+                    self._unread = None
+                    self.read_tick = self.tick_to_answer = self._unread_tick
+                elif event.view:
+                    self.read_tick = event.view.tick_id
+                elif event.messages:
+                    self.read_tick = event.messages[0].tick_id
+                yield event
+            elif self._undecodable:
+                raise self._undecodable
+            elif self.ending:
+                return
+            elif self._congested:
+                self._congested = False
+                self._uplink.congested(self._who, False)
+            elif self._reader is not None and not self._reader.done():
+                raise UsageError("Another task is already waiting for this session's events.")
+            else:
+                unpaused = 0
+                self._reader = reader = loop.create_future()
+                await reader
+
+    def _push(self, event: RecvEvent) -> None:
+        if self._undecodable is None:
+            self._events.append(event)
+        reader = self._reader
+        if reader is not None:
+            self._reader = None
+            if not reader.done():
+                reader.set_result(None)
+        elif len(self._events) > UNREAD_EVENTS and not self._congested:
+            self._congested = True
+            self._uplink.congested(self._who, True)
+
+    def observe(
+        self,
+        tick: int,
+        payload: bytes | None,
+        role: int,
+        rewards: Sequence[Reward],
+        extras: Extras | None,
+    ) -> None:
+        if rewards:
+            self.reward(rewards)
+        self.tick = tick
+        self.sends = 0
+        if role == LAST:
+            self._type = _ENDING
+            self.last_data = True
+            if extras:
+                self.extras, self.outcome = extras, extras.outcome
+        if role != VIEW and self._unread is not None:
+            self._events.remove(self._unread)
+            self._unread = None
+        if payload is not None:
+            seen = _blank(RecvObservation)
+            seen.tick_id = tick
+            seen.timestamp = time_ns()
+            try:
+                seen.observation = self._spaces[0].decode(payload)
+                seen.info = decode_value(extras.info) if extras and extras.info else {}
+                seen.choices = decode_value(extras.choices) if extras and extras.choices else {}
+            except DECODE_ERRORS as error:
+                self._cannot_decode(f"The observation of tick {tick}", self._spaces[0], error)
+            event = RecvEvent(self._type)
+            if role == VIEW:
+                event.view = seen
+            else:
+                event.observation = seen
+                if self._undecodable is None:
+                    self._unread, self._unread_tick = event, tick
+            self._push(event)
+        if role == LAST and self.auto_done:
+            self.finish_sending()
+
+    def step(
+        self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
+    ) -> None:
+        if self.last_data:
+            return
+        self.tick = tick
+        if last:
+            self._type = _ENDING
+        event, spaces, now = RecvEvent(self._type), self._spaces, time_ns()
+        received, index = event.actions, 0
+        try:
+            for index, action in enumerate(actions):
+                if action is None:
+                    received.append(RecvAction(index, tick, ActorStatus(statuses[index]), now))
+                else:
+                    received.append(
+                        RecvAction(index, tick, _ACTED, now, spaces[index].decode(action))
+                    )
+        except DECODE_ERRORS as error:
+            assert self._opening.cast is not None
+            what = f'The action of "{self._opening.cast.names[index]}" for tick {tick}'
+            self._cannot_decode(what, spaces[index], error)
+        self._push(event)
+
+    def reward(self, rewards: Sequence[Reward]) -> None:
+        for sources in by_tick(rewards):
+            merged = _blank(RecvReward)
+            merged.tick_id = sources[0].tick
+            merged.receiver_name = self._opening.name
+            merged._sources = sources
+            merged._value = None
+            event = RecvEvent(self._type)
+            event.rewards.append(merged)
+            self._push(event)
+
+    def message(self, message: Message) -> None:
+        event = RecvEvent(self._type)
+        try:
+            payload = any_pb2.Any.FromString(message.payload)
+        except DECODE_ERRORS:
+            self._undecodable = PeerError(f'The message from "{message.sender}" is corrupt.')
+        else:
+            fields = SimpleNamespace(
+                tick_id=message.tick,
+                sender_name=message.sender,
+                receiver_name=self._opening.name,
+                payload=payload,
+            )
+            event.messages.append(RecvMessage(fields))
+        self._push(event)
+
+    def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        if self.ending:
+            return
+        self.ending = ending
+        self.outcome = ending.outcome or self.outcome
+        self.done = True
+        if rewards:
+            self.reward(rewards)
+        if self._type is _ENDING:
+            self._push(RecvEvent(EventType.FINAL))
+        elif self._reader is not None and not self._reader.done():
+            self._reader.set_result(None)
+        self.on_end(self._type is _ENDING)
+
+    def begin_ending(self) -> None:
+        self._type = _ENDING
+
+    def finish_sending(self) -> None:
+        if not self.done:
+            self.done = True
+            self._uplink.done(self._who)
+
+    def _cannot_decode(self, what: str, space: Space, error: Exception) -> None:
+        self._undecodable = PeerError(
+            f"{what} is not a {space.name} ({error}). Give both sides the same protos."
+        )

@@ -1,0 +1,142 @@
+"""The short form of an actor: a function from an observation to an action."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+from trialyard._core.errors import UsageError
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.events import EventType, RecvObservation
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_Asker = Callable[[Any, ActorSession], Any]
+
+
+class Policy(Generic[P, R]):
+    """An actor implementation. Calling it calls the function, so it is easy to test."""
+
+    def __init__(self, function: Callable[P, R], on_end: Callable[..., Any] | None) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._decide = _asker(function)
+        self._on_end = on_end and _asker(on_end)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    async def _play(self, session: ActorSession, blocking: bool = False) -> None:
+        decide, on_end = self._decide, self._on_end
+        if blocking:
+            decide, on_end = _in_thread(decide), on_end and _in_thread(on_end)
+        last: RecvObservation | None = None
+        session.start()
+        async for event in session.all_events():
+            if event.rewards:
+                session.reward += event.rewards[0].total
+            elif event.observation:
+                last = event.observation
+                session.info, session.choices = last.info, last.choices
+                if event.type is EventType.ACTIVE:
+                    answer = decide(last.observation, session)
+                    if hasattr(answer, "__await__"):
+                        answer = await answer
+                    _act(session, answer)
+            elif event.view:
+                last = event.view
+                session.views.append(last)
+            elif event.messages:
+                session.messages += event.messages
+            elif event.type is EventType.FINAL and on_end and last:
+                finished = on_end(last.observation, session)
+                if hasattr(finished, "__await__"):
+                    await finished
+
+
+def _act(session: ActorSession, answer: Any) -> None:
+    if type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict):
+        session.do_action(*answer)
+    else:
+        if answer is None:  # in a message space, most likely a forgotten `return`
+            session._encode(answer)
+        session.do_action(answer)
+    session.reward, session.views, session.messages = 0.0, [], []
+
+
+@overload
+def policy(
+    function: Callable[P, R], *, on_end: Callable[..., Any] | None = None
+) -> Policy[P, R]: ...
+@overload
+def policy(
+    *, on_end: Callable[..., Any] | None = None
+) -> Callable[[Callable[P, R]], Policy[P, R]]: ...
+def policy(
+    function: Callable[P, R] | None = None, *, on_end: Callable[..., Any] | None = None
+) -> Policy[P, R] | Callable[[Callable[P, R]], Policy[P, R]]:
+    """Make an actor of `function(observation)` or `function(observation, session)`, sync or async.
+
+    It returns an action, or `(action, info)` with `info` a dict. `on_end`, of the same form, gets
+    the last observation, unless the trial ends hard.
+    """
+    if function is None:
+        return lambda function: Policy(function, on_end)
+    return Policy(function, on_end)
+
+
+def _asker(function: Callable[..., Any]) -> _Asker:
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # some built-ins do not tell
+        return lambda observation, session: function(observation)
+    except TypeError:
+        raise UsageError(f"A policy is a function, not {function!r}.") from None
+    session = signature.parameters.get("session")
+    if session and session.kind is not session.POSITIONAL_ONLY and _takes(signature, 1, session=0):
+        return lambda observation, session: function(observation, session=session)
+    if _takes(signature, 1):
+        return lambda observation, session: function(observation)
+    if _takes(signature, 2):
+        return function
+    raise UsageError(f"{_name(function)} must take (observation) or (observation, session).")
+
+
+def _in_thread(ask: _Asker) -> _Asker:
+    async def ask_in_thread(observation: Any, session: ActorSession) -> Any:
+        answer = await asyncio.to_thread(ask, observation, session)
+        return await answer if hasattr(answer, "__await__") else answer
+
+    return ask_in_thread
+
+
+def _takes(signature: inspect.Signature, count: int, **keywords: object) -> bool:
+    try:
+        signature.bind(*range(count), **keywords)
+    except TypeError:
+        return False
+    return True
+
+
+def _name(function: object) -> str:
+    return str(getattr(function, "__qualname__", function))
+
+
+def check_implementation(candidate: object, kind: str) -> None:
+    """Raise `UsageError` unless this can be run as an "actor" or an "environment"."""
+    if isinstance(candidate, Policy):
+        if kind != "actor":
+            raise UsageError(f"{_name(candidate)} is a policy, so it can only be an actor.")
+        return
+    form = "Write `async def NAME(session)`"
+    advice = f"{form}, or add @trialyard.policy." if kind == "actor" else f"{form}."
+    if not callable(candidate) or inspect.isclass(candidate):
+        raise UsageError(f"{_name(candidate)} is not a function. {advice}")
+    # A lambda may return the coroutine of another function, which only a call would show.
+    inner = inspect.unwrap(candidate)
+    plain = inspect.isfunction(inner) and inner.__name__ != "<lambda>"
+    if plain and not any(map(inspect.iscoroutinefunction, (candidate, inner))):
+        raise UsageError(f"{_name(candidate)} is not an async function. {advice}")
+    if not _takes(inspect.signature(candidate, follow_wrapped=False), 1):
+        raise UsageError(f"{_name(candidate)} must take one argument, the session. {advice}")

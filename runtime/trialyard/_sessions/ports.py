@@ -1,0 +1,96 @@
+"""The two directions between a trial and a participant. A link is whatever joins them.
+
+No method here waits, raises or runs user code.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from trialyard._core.cast import Cast
+from trialyard._core.outcomes import Ending, Fault
+from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward
+
+
+@dataclass(slots=True, kw_only=True)
+class Opening:
+    """All that a participant learns before it starts."""
+
+    trial_id: str
+    name: str
+    implementation: str = ""
+    actor_class: str = ""
+    """Empty for the environment."""
+    environment_name: str
+    cast: Cast | None = None
+    """Cogment's protocol tells only the environment."""
+    seed: int
+    config: bytes | None = None
+    types: tuple[str, ...] = ()
+    """What the orchestrator takes the config, observation and action to be. Empty if unknown."""
+    turns: bool = True
+    """Whether the orchestrator knows `acting` and `dismiss`."""
+
+
+class Uplink(Protocol):
+    """From participants to their trials. `who` tells apart those that share one uplink."""
+
+    def reached(self, who: int) -> None:
+        """The implementation is running."""
+
+    def ready(self, who: int) -> None:
+        """It has called `start()`."""
+
+    def observe(self, who: int, observations: ObservationSet) -> None: ...
+
+    def dismiss(self, who: int, dismissal: Dismissal) -> None: ...
+
+    def set_state(self, who: int, state: bytes) -> None: ...
+
+    def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None: ...
+
+    def reward(
+        self,
+        who: int,
+        target: str,
+        tick: int,
+        value: float,
+        confidence: float,
+        user_data: bytes | None,
+        /,
+    ) -> None: ...
+
+    def message(self, who: int, target: str, tick: int, payload: bytes) -> None: ...
+
+    def congested(self, who: int, congested: bool) -> None:
+        """Its backlog of unread events has passed the limit, or has been read."""
+
+    def done(self, who: int) -> None:
+        """It will send no more."""
+
+    def left(self, who: int, fault: Fault | None) -> None:
+        """Its code returned or raised, or it can no longer be reached. Always the last call."""
+
+
+class Downlink(Protocol):
+    """From a trial to one participant."""
+
+    def observe(
+        self,
+        tick: int,
+        payload: bytes | None,
+        role: int,
+        rewards: Sequence[Reward],
+        extras: Extras | None,
+    ) -> None:
+        """For an actor. Only a last observation may lack its payload."""
+
+    def step(
+        self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
+    ) -> None:
+        """For the environment."""
+
+    def message(self, message: Message) -> None: ...
+
+    def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        """Always the last call."""

@@ -1,0 +1,197 @@
+"""What environment and actor sessions have in common."""
+
+import random
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from functools import cached_property
+from math import isfinite
+from typing import Any
+
+from google.protobuf.message import Message
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.limits import SENDS_PER_TICK
+from trialyard._core.outcomes import Outcome
+from trialyard._core.ticks import NOW
+from trialyard._sessions.catalog import ClassSpaces
+from trialyard._sessions.events import RecvEvent
+from trialyard._sessions.inbox import Inbox
+from trialyard._sessions.ports import Opening, Uplink
+from trialyard._sessions.spaces import Space, pack
+from trialyard._sessions.values import encode_value
+
+
+class Session:
+    """No call on a session waits. Misuse raises `UsageError`; a send after the end is ignored."""
+
+    def __init__(
+        self,
+        opening: Opening,
+        uplink: Uplink,
+        who: int,
+        classes: Mapping[str, ClassSpaces],
+        config: Any,
+        received: Sequence[Space],
+    ) -> None:
+        self.name = opening.name
+        self.impl_name = opening.implementation
+        self.config = config
+        self.seed = opening.seed
+        """The trial's seed for the environment; one derived from it and the name for an actor."""
+        self._opening = opening
+        self._uplink = uplink
+        self._who = who
+        self._classes = classes
+        self._cast = opening.cast
+        self._inbox = Inbox(opening, uplink, who, received)
+        self._started = False
+
+    @cached_property
+    def rng(self) -> random.Random:
+        """A random generator of this session's own, seeded with `seed`."""
+        return random.Random(self.seed)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None until the trial has ended for this participant."""
+        return self._inbox.outcome
+
+    @property
+    def reason(self) -> str:
+        """Why the trial ended, in words. Empty until it is over."""
+        return self._inbox.ending.reason if self._inbox.ending else ""
+
+    def get_trial_id(self) -> str:
+        return self._opening.trial_id
+
+    def get_tick_id(self) -> int:
+        """The latest tick received, read or not: at first -1 for an actor, else 0."""
+        return self._inbox.tick
+
+    def is_trial_over(self) -> bool:
+        return self._inbox.ending is not None
+
+    def all_events(self) -> AsyncGenerator[RecvEvent, None]:
+        """Yield events until the trial is over. A hard end brings no ENDING or FINAL event."""
+        if not self._started:
+            raise not_started("all_events")
+        return self._inbox.events()
+
+    def event_loop(self) -> AsyncGenerator[RecvEvent, None]:
+        """Cogment's old name for `all_events`."""
+        return self.all_events()
+
+    def add_reward(
+        self,
+        value: float,
+        confidence: float,
+        to: Iterable[str],
+        tick_id: int = NOW,
+        user_data: Message | None = None,
+    ) -> None:
+        """Reward the targets in `to` for the current tick, or for the past tick `tick_id`."""
+        if not self._started:
+            raise not_started("add_reward")
+        inbox = self._inbox
+        if inbox.done:
+            return
+        try:
+            finite = isfinite(value * confidence)
+        except (TypeError, OverflowError):
+            finite = False
+        if not finite:
+            raise UsageError(
+                f"A reward needs a finite value and confidence, not {value!r} and {confidence!r}."
+            )
+        tick = self._reward_tick() if tick_id == NOW else _whole(tick_id)
+        packed = None if user_data is None else pack(user_data)
+        for target in self._receivers(to, "add_reward"):
+            self._uplink.reward(self._who, target, tick, float(value), float(confidence), packed)
+
+    def send_message(
+        self, payload: Message, to: Iterable[str] = (), to_environment: bool = False
+    ) -> None:
+        """Send any protobuf message to the targets in `to`, which may name the environment."""
+        if not self._started:
+            raise not_started("send_message")
+        if self._inbox.done:
+            return
+        packed = pack(payload)
+        environment = self._opening.environment_name
+        if to_environment:
+            to = [*names_in(to, "send_message"), environment]
+        for target in self._receivers(to, "send_message", environment):
+            self._uplink.message(self._who, target, NOW, packed)
+
+    def sending_done(self) -> None:
+        """After `start(auto_done_sending=False)`: say that this participant will send no more."""
+        if self._inbox.auto_done:
+            raise UsageError("sending_done() needs start(auto_done_sending=False).")
+        if not (self._inbox.last_data or self._inbox.ending):
+            raise UsageError("sending_done() came too early: wait for the last observations.")
+        self._inbox.finish_sending()
+
+    def _start(self, auto_done_sending: bool) -> None:
+        if self._started:
+            raise UsageError("start() was called twice. A session starts once.")
+        self._started = True
+        self._inbox.auto_done = auto_done_sending
+        if not self._inbox.done:
+            self._uplink.ready(self._who)
+
+    def _reward_tick(self) -> int:
+        raise NotImplementedError
+
+    def _receivers(self, to: Iterable[str], call: str, environment: str | None = None) -> list[str]:
+        """Check every target before anything is sent."""
+        targets = to if type(to) is list else names_in(to, call)
+        cast = self._cast
+        for target in targets:
+            if type(target) is not str or not cast or target not in cast.targets:
+                targets = [each for each in targets if self._matches(each, call, environment)]
+                break
+        self._inbox.sends += len(targets)
+        if self._inbox.sends > SENDS_PER_TICK:
+            raise UsageError(
+                f"One participant may send {SENDS_PER_TICK} rewards and messages in a tick. "
+                "Add them up, or use a wildcard."
+            )
+        return targets
+
+    def _matches(self, target: object, call: str, environment: str | None = None) -> bool:
+        """A declared class may have no actor in this trial. Anything else must match somebody."""
+        if not isinstance(target, str):
+            raise UsageError(f"{call}() takes names as text, not {target!r}.")
+        cast = self._cast
+        if cast is None or target == environment or target in cast.targets:
+            return True
+        if target == cast.environment:
+            raise UsageError(f'{call}() is for actors, and "{target}" is the environment.')
+        if not (target.endswith(".*") and target[:-2] in self._classes):
+            known = [*cast.names[:-1], *([environment] if environment else [])]
+            known += [name for name in cast.targets if name.endswith("*") and name != "*.*"]
+            raise UsageError(f'{call}(): "{target}" matches nobody. {suggest(target, known)}')
+        return False
+
+
+def names_in(names: Iterable[str], call: str) -> list[str]:
+    if isinstance(names, str):
+        raise UsageError(f'{call}() takes a list of names, not text: write ["{names}"].')
+    if not isinstance(names, Iterable):
+        raise UsageError(f"{call}() takes a list of names, not {names!r}.")
+    return list(names)
+
+
+def encode_info(info: Mapping[str, Any]) -> bytes:
+    if not isinstance(info, Mapping):
+        raise UsageError(f"info must be a dict, not a {type(info).__name__}.")
+    return encode_value(info)
+
+
+def _whole(tick: Any) -> int:
+    if not hasattr(tick, "__index__") or abs(tick) >= 2**63:
+        raise UsageError(f"tick_id must be a whole number, not {tick!r}.")
+    return int(tick)
+
+
+def not_started(call: str) -> UsageError:
+    return UsageError(f"{call}() came before start(). Call session.start() first.")

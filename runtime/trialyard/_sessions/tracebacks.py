@@ -1,0 +1,35 @@
+"""An exception from user code, told without trialyard's own frames."""
+
+import os
+import traceback
+
+from trialyard._core.outcomes import Fault
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LONGEST_MESSAGE = 2_000
+_LONGEST_TRACEBACK = 20_000
+
+
+def user_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    pending = [report]
+    while pending:
+        part = pending.pop()
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_PACKAGE)]
+        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    return _printable("".join(report.format()).rstrip(), _LONGEST_TRACEBACK)
+
+
+def fault_of(error: BaseException, tick: int | None = None) -> Fault:
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    message = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return Fault("code", _printable(message, _LONGEST_MESSAGE), user_traceback(error), tick)
+
+
+def _printable(text: str, limit: int) -> str:
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()  # protobuf refuses lone surrogates
