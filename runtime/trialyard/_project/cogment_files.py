@@ -1,0 +1,119 @@
+"""The files of Cogment programs: the orchestrator's parameter file, and `cog_settings.py`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from trialyard._core.errors import Problem, ProjectError
+from trialyard._project import scalars
+from trialyard._project.datatypes import DataType, Types
+from trialyard._project.fields import read_message
+from trialyard._project.imports import extend_path, import_protos
+from trialyard._project.nodes import Node
+from trialyard._project.protos import GENERATED, Proto, compile_protos, forget_bytecode, module_name
+from trialyard._project.report import Report, shown
+from trialyard._project.spec_file import DeclaredTypes, SpecFile, locate
+from trialyard._project.yaml_reader import read_file
+from trialyard._wire.cogment_pb2 import TrialParams
+from trialyard._wire.value_pb2 import Value
+
+_FILE_MAX_INACTIVITY = 30
+_COGMENT_KEYS = ("import", "trial", "environment", "actor_classes")
+
+
+def read_parameter_file(path: Path) -> TrialParams:
+    """Read `trial_params` as Cogment's orchestrator does. Hooks may fill in what is missing."""
+    report = Report()
+    document = read_file(Path(path), report)
+    node = report.section(document, shown(path), ["trial_params"], lenient=True)["trial_params"]
+    params = read_message(TrialParams(), node, "trial_params", report)
+    if not (node["max_inactivity"].given or node["maxInactivity"].given):
+        params.max_inactivity = _FILE_MAX_INACTIVITY
+    actors = node["actors"].value if isinstance(node["actors"].value, list) else []
+    for service in (node["environment"], node["datalog"], *actors):
+        report.get(service, "endpoint", scalars.endpoint, "")
+    report.raise_any()
+    return params
+
+
+def write_cogment_modules(
+    path: str | os.PathLike[str] | None, output: Path | None = None
+) -> list[Path]:
+    """Write `cog_settings.py`, with the `_pb2` modules and their stubs beside it.
+
+    `output` is the settings file, or a folder for it. It defaults to the spec's folder.
+    """
+    spec_file, report = locate(path), Report()
+    root = spec_file.parent
+    document = read_file(spec_file, report)
+    entries = report.entries(document, spec_file.name)
+    cogment_part = {key: node for key, node in entries.items() if key in _COGMENT_KEYS}
+    file = SpecFile(Node(cogment_part, document.where), report)
+    protos = compile_protos(root, file.listed_protos(), report)
+    extend_path(root, protos or ())
+    descriptors = None if protos is None else import_protos(root, protos, report)
+    declared = file.declared_types(Types(descriptors, report))
+    report.raise_any()
+
+    settings = Path(output or root).absolute()
+    if settings.suffix != ".py":
+        settings /= "cog_settings.py"
+    modules = [module for proto in protos or () for module in proto.outputs]
+    files = {settings.parent / each: (root / GENERATED / each).read_bytes() for each in modules}
+    files[settings] = _settings_source(protos or [], declared).encode()
+    for target, content in files.items():
+        _write(target, content)
+    return list(files)
+
+
+def _write(target: Path, content: bytes) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as scratch:
+            Path(scratch, target.name).write_bytes(content)
+            Path(scratch, target.name).replace(target)
+        forget_bytecode(target)
+    except OSError as error:
+        problem = Problem(shown(target), f"cannot be written: {error.strerror}.")
+        raise ProjectError([problem]) from None
+
+
+def _settings_source(protos: list[Proto], declared: DeclaredTypes) -> str:
+    modules = [proto.module for proto in protos]
+
+    def reference(kind: DataType | None) -> str:
+        if kind is None:
+            return "None"
+        file = (kind.message or Value).DESCRIPTOR.file
+        modules.append(module_name(file.name))
+        return f"{_alias(modules[-1])}.{kind.name.removeprefix(f'{file.package}.')}"
+
+    body = ["actor_classes = cogment.actor.ActorClassList("]
+    for name, actor_class in declared.classes.items():
+        body += [
+            "    cogment.actor.ActorClass(",
+            f"        name={name!r},",
+            f"        config_type={reference(actor_class.config)},",
+            f"        action_space={reference(actor_class.action)},",
+            f"        observation_space={reference(actor_class.observation)},",
+            "    ),",
+        ]
+    body += [
+        ")",
+        f"trial = SimpleNamespace(config_type={reference(declared.trial_config)})",
+        f"environment = SimpleNamespace(config_type={reference(declared.environment_config)})",
+    ]
+    head = [
+        '"""Written by `trialyard generate`. Edit cogment.yaml, not this file."""',
+        "",
+        "from types import SimpleNamespace",
+        "",
+        "import trialyard.cogment as cogment",
+        *(f"import {module} as {_alias(module)}" for module in dict.fromkeys(modules)),
+    ]
+    return "\n".join([*head, "", *body, ""])
+
+
+def _alias(module: str) -> str:
+    """`data_pb` for `data_pb2`, as in Cogment's own settings."""
+    return module.replace(".", "_").removesuffix("2")

@@ -1,0 +1,118 @@
+"""The types that a project names, and the configs and actions that it writes in them."""
+
+import importlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf import message_factory
+from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.message import DecodeError, Message
+
+from trialyard._project import scalars
+from trialyard._project.fields import read_message, read_value
+from trialyard._project.nodes import Node
+from trialyard._project.report import Report
+from trialyard._sessions.spaces import UNTYPED_CONFIG, VALUE, Space, message_space, type_name
+
+_WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
+
+
+@dataclass(frozen=True, slots=True)
+class DataType:
+    name: str
+    message: Any = None
+    """The message class, or None for plain values."""
+
+    @property
+    def space(self) -> Space:
+        return message_space(self.message) if self.message else VALUE
+
+    @property
+    def config_space(self) -> Space:
+        return message_space(self.message) if self.message else UNTYPED_CONFIG
+
+
+PLAIN = DataType(VALUE.name)
+BROKEN = DataType("")
+"""Stands for a type whose mistake has been reported. Nothing is checked against it."""
+
+
+class Types:
+    """Only the project's own messages are found, though the process may have loaded others."""
+
+    def __init__(self, files: Iterable[FileDescriptor] | None, report: Report) -> None:
+        """`files` is None if the protos did not load."""
+        self._complete = files is not None
+        self._report = report
+        self._messages = {found.full_name: found for found in _messages_in(files or ())}
+
+    def named(self, parent: Node, key: str) -> DataType | None:
+        if not parent[key].given:
+            return None
+        name = self._report.get(parent, key, scalars.name, None)
+        if name == VALUE.name:
+            return PLAIN
+        if name is None or not self._complete:
+            return BROKEN
+        if name.startswith("google.protobuf."):
+            modules = (importlib.import_module(f"google.protobuf.{m}_pb2") for m in _WELL_KNOWN)
+            found = _messages_in(module.DESCRIPTOR for module in modules)
+            self._messages.update((each.full_name, each) for each in found)
+        matches = [full for full in self._messages if full.endswith(f".{name}")]
+        if name not in self._messages and len(matches) != 1:
+            known = matches or [*self._messages, VALUE.name]
+            self._report.unknown(parent[key].where, "message type", name, known)
+            return BROKEN
+        descriptor = self._messages.get(name) or self._messages[matches[0]]
+        return DataType(descriptor.full_name, message_factory.GetMessageClass(descriptor))
+
+
+def _messages_in(files: Iterable[FileDescriptor]) -> Iterator[Any]:
+    pending: list[Any] = [each for file in files for each in file.message_types_by_name.values()]
+    for descriptor in pending:
+        if not descriptor.GetOptions().map_entry:
+            yield descriptor
+            pending.extend(descriptor.nested_types)
+
+
+def encode(kind: DataType, node: Node, label: str, report: Report) -> bytes:
+    """Serialize what is written as fields, as a plain value or as Cogment's `{content: BASE64}`."""
+    if kind is BROKEN:
+        return b""
+    if kind.message is None:
+        return read_value(node, label, report)
+    message: Message = kind.message()
+    if node["content"].given and "content" not in message.DESCRIPTOR.fields_by_name:
+        content = report.get(node, "content", scalars.binary, b"")
+        try:
+            message.ParseFromString(content)
+        except DecodeError:
+            report.add(node["content"].where, f'"content" is not a serialized {kind.name}.')
+        # The content is a whole message: it replaces earlier layers, and later ones amend it.
+        keys = list(node.value)
+        replaced = {"content", *node.inherited.intersection(keys[: keys.index("content")])}
+        rest = {key: node[key] for key in keys if key not in replaced}
+        if not rest:
+            return content
+        node = Node(rest, node.where, inherited=node.inherited)
+    return read_message(message, node, label, report).SerializePartialToString(deterministic=True)
+
+
+def encode_config(
+    kind: DataType | None, node: Node, label: str, report: Report
+) -> tuple[bytes | None, str]:
+    """A config and the name of its type. `kind` is None if no type is declared."""
+    if kind is not None and kind.message:
+        return encode(kind, node, label, report) if node.given else b"", kind.name
+    if kind is BROKEN or (kind is None and not node.given):
+        return None, ""
+    if kind is None and isinstance(node.value, Message):
+        return node.value.SerializePartialToString(), type_name(node.value)
+    fields = report.entries(node, label)
+    if kind is None and list(fields) == ["content"]:
+        try:
+            return scalars.binary(fields["content"]), ""
+        except scalars.Misfit:
+            pass  # An ordinary field that happens to be named "content".
+    return read_value(Node(fields, node.where), label, report), UNTYPED_CONFIG.name

@@ -1,0 +1,125 @@
+"""The `implementations` of a project: what is declared about each, and importing it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from trialyard._core.errors import UsageError
+from trialyard._project import scalars
+from trialyard._project.datatypes import BROKEN, DataType, Types, encode_config
+from trialyard._project.imports import import_object
+from trialyard._project.nodes import Node
+from trialyard._project.report import Report
+from trialyard._project.spec_file import DeclaredTypes
+from trialyard._sessions.catalog import Implementation
+from trialyard._sessions.policy import check_implementation
+from trialyard._sessions.spaces import UNTYPED_CONFIG
+
+Kind = Literal["environment", "actor"]
+
+_KEYS: dict[Kind, tuple[str, ...]] = {
+    "environment": ("run", "config_type", "config"),
+    "actor": ("run", "classes", "config_type", "config", "blocking"),
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    """An implementation as the project file describes it."""
+
+    kind: Kind
+    name: str
+    target: str
+    """`module:attribute`, or empty after a mistake."""
+    where: str
+    classes: tuple[str, ...]
+    config_type: DataType | None
+    """Its own, or else the one that all its seats have."""
+    config: Node
+    encoded_config: bytes | None
+    varies_by_class: bool
+    """Its classes differ in their config types."""
+    blocking: bool
+
+    def load(self, root: Path, report: Report) -> Implementation | None:
+        if not self.target:
+            return None
+        try:
+            run = import_object(root, self.target)
+            check_implementation(run, self.kind)
+        except UsageError as error:
+            report.add(self.where, f'{self.kind} implementation "{self.name}": {error}')
+            return None
+        space = self.config_type.config_space if self.config_type else UNTYPED_CONFIG
+        return Implementation(
+            name=self.name,
+            run=run,
+            classes=self.classes,
+            config_space=None if self.varies_by_class else space,
+            config=self.encoded_config,
+            blocking=self.blocking,
+        )
+
+
+Listing = Mapping[Kind, Mapping[str, Listed]]
+
+
+def read_listing(node: Node, declared: DeclaredTypes, types: Types, report: Report) -> Listing:
+    section = report.section(node, "implementations", [f"{kind}s" for kind in _KEYS])
+    return {
+        kind: {
+            name: _read(kind, name, entry, declared, types, report)
+            for name, entry in report.entries(section[f"{kind}s"], f"{kind}s").items()
+        }
+        for kind in _KEYS
+    }
+
+
+def _read(
+    kind: Kind, name: str, node: Node, declared: DeclaredTypes, types: Types, report: Report
+) -> Listed:
+    if not isinstance(node.value, dict):
+        node = Node({"run": node}, node.where)
+    entry = report.section(node, name, _KEYS[kind])
+    run = report.require(entry, "run", f'the implementation "{name}"')
+    classes = report.names(entry["classes"], "classes")
+    for unknown in classes.keys() - declared.classes.keys():
+        report.unknown(classes.pop(unknown).where, "actor class", unknown, declared.classes)
+
+    candidates: set[DataType | None]
+    if own_type := types.named(entry, "config_type"):
+        candidates = {own_type}
+    elif kind == "environment":
+        candidates = {declared.environment_config}
+    else:
+        candidates = {declared.classes[each].config for each in classes or declared.classes}
+    varies = len(candidates) > 1
+    if varies and entry["config"].given and BROKEN not in candidates:
+        report.add(
+            entry["config"].where,
+            f'"{name}" has a config, but may play classes with different config types. '
+            'Give it a "config_type", or narrow its "classes".',
+        )
+    config_type = None if varies else next(iter(candidates), None)
+    config = None if varies else encode_config(config_type, entry["config"], "config", report)[0]
+    return Listed(
+        kind=kind,
+        name=name,
+        target=report.read(run, "run", _target, ""),
+        where=run.where,
+        classes=tuple(classes),
+        config_type=config_type,
+        config=entry["config"],
+        encoded_config=config,
+        varies_by_class=varies,
+        blocking=report.get(entry, "blocking", scalars.boolean, False),
+    )
+
+
+def _target(node: Node) -> str:
+    module, _, attribute = (part.strip() for part in scalars.name(node).partition(":"))
+    is_file = module.endswith(".py")
+    if is_file or not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
+        raise scalars.expected("MODULE:FUNCTION", node, 'For actors/bots.py, "actors.bots:play".')
+    return f"{module}:{attribute}"

@@ -1,0 +1,176 @@
+"""Makes a project's code importable, and imports it without mistaking another's for it."""
+
+import ast
+import importlib
+import importlib.util
+import os
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pool
+from google.protobuf.descriptor import FileDescriptor
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._project.protos import GENERATED, Proto
+from trialyard._project.report import Report, shown
+
+_NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
+_roots: set[Path] = set()
+
+
+class _GeneratedModules:
+    """Finds `game.data_pb2` also when `game` is a package of the project's, which would hide it."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, Path] = {}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        file = self.files.get(name)
+        return importlib.util.spec_from_file_location(name, file) if file else None
+
+
+_generated = _GeneratedModules()
+
+
+def extend_path(root: Path, protos: Sequence[Proto] = ()) -> None:
+    folders = [str(root / GENERATED), str(root)]
+    if sys.path[:2] != folders:
+        sys.path[:] = folders + [entry for entry in sys.path if entry not in folders]
+    nested = (proto for proto in protos if "." in proto.module)
+    _generated.files.update((each.module, root / GENERATED / each.outputs[0]) for each in nested)
+    if _generated.files and _generated not in sys.meta_path:
+        sys.meta_path.insert(0, _generated)
+    importlib.invalidate_caches()
+    _roots.add(root)
+
+
+def report_module_clashes(root: Path, report: Report) -> None:
+    """Modules of an earlier project that this one has too, with other content."""
+    for other in _roots - {root}:
+        prefix = os.path.join(other, "")
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if not (isinstance(file, str) and file.startswith(prefix)):
+                continue
+            is_ours = name != "conftest" and not name.endswith("_pb2")
+            own = _module_file(root, name) if is_ours else None
+            if own and not _same_content(own, Path(file)):
+                report.add(shown(own), _module_clash(name, file))
+
+
+def import_protos(
+    root: Path, protos: Sequence[Proto], report: Report
+) -> tuple[FileDescriptor, ...] | None:
+    """None after a mistake."""
+    files = []
+    for proto in protos:
+        try:
+            if proto.module in sys.modules:
+                _register_again(root / GENERATED / proto.outputs[0])
+            files.append(importlib.import_module(proto.module).DESCRIPTOR)
+        except Exception as error:
+            if isinstance(error, TypeError) and re.search("pool|conflict", str(error), re.I):
+                problem = f"clashes with one that is already loaded ({error}). {_NEW_PROCESS}"
+            else:
+                problem = f"cannot be imported as {proto.module}: {_failure(error, root)}"
+            report.add(f"{shown(proto.path)}:1", f"this proto {problem}")
+            return None
+    return tuple(files)
+
+
+def _register_again(module_file: Path) -> None:
+    """The pool takes the same descriptor twice, and raises `TypeError` for a changed one."""
+    source = module_file.read_text(encoding="utf-8")
+    for literal in re.findall(r"AddSerializedFile\((b'.*')\)", source):
+        descriptor_pool.Default().AddSerializedFile(ast.literal_eval(literal))
+
+
+def import_object(root: Path, target: str) -> Any:
+    """Import `module:attribute`. Raises `UsageError` with the place in the user's code."""
+    module_name, _, attributes = target.partition(":")
+    extend_path(root)
+    own = _module_file(root, module_name)
+    try:
+        if own:
+            _require_own(module_name, own)
+        found = importlib.import_module(module_name)
+    except _Hidden:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and _is_within(module_name, error.name):
+            hint = suggest(module_name, _modules_near(root, module_name))
+            raise UsageError(f'there is no module "{module_name}". {hint}') from None
+        raise UsageError(f'importing "{module_name}" failed: {_failure(error, root)}') from None
+    owner = module_name
+    for attribute in attributes.split("."):
+        if not hasattr(found, attribute):
+            members = getattr(found, "__dict__", {}).items()
+            known = (name for name, member in members if callable(member) and name[0] != "_")
+            raise UsageError(f'"{owner}" has no "{attribute}". {suggest(attribute, known)}')
+        found, owner = getattr(found, attribute), attribute
+    return found
+
+
+class _Hidden(UsageError):
+    """Python would import another module in place of the project's."""
+
+
+def _require_own(name: str, own: Path) -> None:
+    package = name.partition(".")[0]
+    try:
+        loaded = sys.modules.get(name)
+        spec = None if loaded else importlib.util.find_spec(name)
+    except ModuleNotFoundError as error:
+        if not _is_within(name, error.name):
+            raise
+        spec = None
+    origin = spec.origin if spec else getattr(loaded, "__file__", None)
+    if not (origin and _same_content(own, Path(origin))):
+        other = origin or getattr(sys.modules.get(package), "__file__", None) or "Python itself"
+        raise _Hidden(_module_clash(name if origin else package, other))
+
+
+def _module_clash(name: str, other: str) -> str:
+    if name.partition(".")[0] in sys.stdlib_module_names:
+        return f'the module "{name}" has the name of one of Python\'s own. Rename it.'
+    return f'the module "{name}" clashes with one already loaded from {other}. {_NEW_PROCESS}'
+
+
+def _module_file(root: Path, name: str) -> Path | None:
+    stem = root.joinpath(*name.split("."))
+    return next(filter(Path.is_file, (stem / "__init__.py", Path(f"{stem}.py"))), None)
+
+
+def _same_content(one: Path, other: Path) -> bool:
+    return one == other or (other.is_file() and one.read_bytes() == other.read_bytes())
+
+
+def _is_within(module: str, package: str | None) -> bool:
+    return f"{module}.".startswith(f"{package}.")
+
+
+def _modules_near(root: Path, name: str) -> list[str]:
+    files = root.glob("[!.]*/" * name.count(".") + "[!._]*.py")
+    return sorted(".".join(file.relative_to(root).with_suffix("").parts) for file in files)
+
+
+def _failure(error: BaseException, root: Path) -> str:
+    """The error, after the last line of the user's own code that led to it."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    message = str(error)
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+        message = error.msg
+    places = [(file, line) for file, line in places if file != __file__ and file[:1] != "<"]
+    in_project = [
+        (file, line)
+        for file, line in places
+        if Path(file).is_relative_to(root) and "site-packages" not in Path(file).parts
+    ]
+    place = "".join(f"{shown(file)}:{line}: " for file, line in (in_project or places)[-1:])
+    return f"{place}{type(error).__name__}: {message}"

@@ -1,0 +1,139 @@
+"""What a command line or a caller changes in a scenario."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from trialyard._core.errors import Problem, ProjectError, UsageError
+from trialyard._project.nodes import MAX_DEPTH, Node, from_python, merge
+from trialyard._project.report import Report
+from trialyard._project.scalars import guess, quoted
+from trialyard._project.scenarios import actor_name, extend
+from trialyard._project.yaml_reader import read_text
+
+
+class Text(str):
+    """A `--set` value as typed. It is read as YAML against the type of the field it lands on."""
+
+
+def parse_setting(text: str) -> tuple[str, Text]:
+    key, equals, value = text.partition("=")
+    if not (equals and key.strip()):
+        message = f"{quoted(text)} is not KEY=VALUE, as in environment.config.ticks=6."
+        raise ProjectError([Problem("--set", message)])
+    return key.strip(), Text(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """Who plays a seat, and where."""
+
+    implementation: str
+    """Empty keeps the scenario's."""
+    endpoint: str = ""
+    config: Mapping[str, Any] | None = None
+    """Merged over the seat's config."""
+    supplied: bool = False
+    """The caller brings a Python callable under this name, so it is not looked up."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Placement":
+        """Read `IMPL`, `IMPL@ENDPOINT`, `@ENDPOINT` or `ENDPOINT`."""
+        implementation, at, endpoint = (part.strip() for part in text.rpartition("@"))
+        if not endpoint:
+            raise UsageError(f"{quoted(text)} is not IMPL or IMPL@ENDPOINT.")
+        if at or endpoint.lower().startswith(("grpc://", "cogment://")):
+            return cls(implementation, endpoint)
+        return cls(endpoint)
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    settings: tuple[tuple[str, Any], ...] = ()
+    """Dotted paths from `trial_params`, each with a Python value, a message or a `Text`."""
+    max_ticks: int | None = None
+    environment: Placement | None = None
+    actors: Mapping[str, Placement] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.settings or self.environment or self.actors or self.max_ticks is not None)
+
+
+def apply_overrides(params: Node, overrides: Overrides, report: Report) -> Node:
+    """Placements first, so that a setting can amend them, and `max_ticks` last."""
+    if overrides.environment:
+        seat = _placed(overrides.environment, "--environment")
+        params = _put(params, ["environment"], seat, report)
+    for name, placement in overrides.actors.items():
+        params = _put(params, ["actors", name], _placed(placement, f"--actor {name}"), report)
+    for path, value in overrides.settings:
+        where = f"--set {path}"
+        keys = path.removeprefix("trial_params.").split(".")
+        if not all(keys) or len(keys) > MAX_DEPTH:
+            report.add(where, "this is not a path, as in environment.config.ticks.")
+            continue
+        node = _typed(value, where) if isinstance(value, Text) else from_python(value, where)
+        if keys == ["actors"]:
+            params = extend(params, Node({"actors": node}, params.where))
+        else:
+            params = _put(params, _rejoined(keys, params), node, report)
+    if overrides.max_ticks is not None:
+        params = _put(params, ["max_ticks"], Node(overrides.max_ticks, "--max-ticks"), report)
+    return params
+
+
+def _placed(placement: Placement, where: str) -> Node:
+    seat: dict[str, object] = {"endpoint": placement.endpoint}
+    if placement.implementation:
+        seat["implementation"] = placement.implementation
+    if placement.config is not None:
+        seat["config"] = placement.config
+    return from_python(seat, where)
+
+
+def _typed(text: str, where: str) -> Node:
+    """Only brackets and quotes are YAML's here, so that other text may hold ": " and "#"."""
+    stripped = text.strip()
+    if stripped.startswith(("{", "[", '"', "'")):
+        try:
+            mistakes = Report()
+            node = read_text(stripped, lambda _: where, mistakes)
+            mistakes.raise_any()
+        except ProjectError as error:
+            return Node(stripped, where, stripped, flaw=error.problems[0].message)
+        return node if isinstance(node.value, str) else replace(node, unquoted=stripped)
+    return Node(guess(stripped), where, stripped)
+
+
+def _rejoined(keys: list[str], params: Node) -> list[str]:
+    """The names of actors and properties may have dots in them."""
+    if keys[0] == "properties" and keys[1:]:
+        return [keys[0], ".".join(keys[1:])]
+    if keys[0] == "actors" and isinstance(params["actors"].value, list):
+        names = set(map(actor_name, params["actors"].value))
+        for end in range(len(keys), 2, -1):
+            if (name := ".".join(keys[1:end])) in names:
+                return [keys[0], name, *keys[end:]]
+    return keys
+
+
+def _put(base: Node, keys: list[str], value: Node, report: Report, depth: int = 0) -> Node:
+    """Merge `value` into `base`, at the end of the path."""
+    if depth == len(keys):
+        return merge(base, value)
+    key = keys[depth]
+    if isinstance(base.value, list):
+        items = list(base.value)
+        places = [str(index) for index in range(len(items))]
+        is_cast = keys[:depth] == ["actors"]
+        names = [actor_name(item) for item in items] if is_cast else places
+        if key not in names + places:
+            report.unknown(value.where, "actor" if is_cast else "list index", key, names)
+            return base
+        index = names.index(key) if key in names else int(key)
+        items[index] = _put(items[index], keys, value, report, depth + 1)
+        return replace(base, value=items, unquoted=None)
+    parent = merge(base, Node({}, base.where if isinstance(base.value, dict) else value.where))
+    others = {name: node for name, node in parent.value.items() if name != key}
+    entry = _put(parent[key], keys, value, report, depth + 1)
+    return Node({**others, key: entry}, parent.where, inherited=frozenset(others))

@@ -1,0 +1,111 @@
+"""Finds `cogment.yaml`, and reads the part of it that Cogment defines: protos, types, classes."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from trialyard._core.errors import Problem, ProjectError
+from trialyard._project import scalars
+from trialyard._project.datatypes import BROKEN, DataType, Types
+from trialyard._project.nodes import Node
+from trialyard._project.report import Report, shown
+
+SPEC_FILE = "cogment.yaml"
+
+_OUR_KEYS = ("implementations", "scenarios")
+_TOP_KEYS = ("import", "trial", "environment", "actor_classes", "trial_params", "commands")
+_CLASS_KEYS = ("name", "observation", "action", "config_type")
+_DELTA_KEYS = ("delta", "delta_apply_fn")
+
+
+def find_spec_file(start: Path) -> Path | None:
+    """The nearest `cogment.yaml`, in `start` or above it."""
+    start = start.resolve()
+    candidates = (folder / SPEC_FILE for folder in (start, *start.parents))
+    return next(filter(os.path.isfile, candidates), None)
+
+
+def locate(path: str | os.PathLike[str] | None) -> Path:
+    """The spec file that a folder, a file or nothing at all stands for."""
+    advice = 'Name a project with --project, or start one with "trialyard init DIR".'
+    if path is None:
+        if found := find_spec_file(Path.cwd()):
+            return found
+        raise ProjectError([Problem("", f"There is no {SPEC_FILE} in or above here. {advice}")])
+    given = Path(path).expanduser().absolute()
+    file = given / SPEC_FILE if os.path.isdir(given) else given
+    if not os.path.isfile(file):
+        problem = f"has no {SPEC_FILE}" if os.path.isdir(given) else "does not exist"
+        raise ProjectError([Problem(shown(given), f"this {problem}. {advice}")])
+    return file.parent.resolve() / file.name
+
+
+@dataclass(frozen=True, slots=True)
+class ActorClass:
+    observation: DataType
+    action: DataType
+    config: DataType | None
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredTypes:
+    classes: Mapping[str, ActorClass]
+    environment_config: DataType | None
+    trial_config: DataType | None
+
+
+class SpecFile:
+    """Cogment ignores keys that it does not know, so a file with none of ours may have them."""
+
+    def __init__(self, document: Node, report: Report) -> None:
+        self._report = report
+        entries = report.entries(document, SPEC_FILE)
+        self._lenient = not any(key in entries for key in _OUR_KEYS)
+        # Keys that start with "x-" are a place for YAML anchors.
+        entries = {key: entry for key, entry in entries.items() if not key.startswith("x-")}
+        self.top = self._section(Node(entries, document.where), SPEC_FILE, *_TOP_KEYS, *_OUR_KEYS)
+
+    def _section(self, node: Node, label: str, *keys: str) -> Node:
+        return self._report.section(node, label, keys, lenient=self._lenient)
+
+    def listed_protos(self) -> dict[str, Node]:
+        imports = self._section(self.top["import"], "import", "proto", "python")
+        if imports["python"].value:
+            message = '"import.python" is not supported. Import modules in the code that uses them.'
+            self._report.add(imports["python"].where, message)
+        return self._report.names(imports["proto"], "import.proto")
+
+    def declared_types(self, types: Types) -> DeclaredTypes:
+        classes: dict[str, ActorClass] = {}
+        for item in self._report.items(self.top["actor_classes"], "actor_classes"):
+            entry = self._section(item, "actor_classes[]", *_CLASS_KEYS)
+            written = self._report.require(entry, "name", "this actor class")
+            name = self._report.read(written, "name", scalars.name, "")
+            if name in classes:
+                self._report.add(written.where, f'two actor classes are named "{name}".')
+            declared = ActorClass(
+                observation=self._space(entry, "observation", types),
+                action=self._space(entry, "action", types),
+                config=types.named(entry, "config_type"),
+            )
+            if name:
+                classes.setdefault(name, declared)
+        environment, trial = (
+            types.named(self._section(self.top[key], key, "config_type"), "config_type")
+            for key in ("environment", "trial")
+        )
+        return DeclaredTypes(classes, environment, trial)
+
+    def _space(self, actor_class: Node, key: str, types: Types) -> DataType:
+        written = actor_class[key]
+        if not written["space"].given:
+            advice = f"Write {key}: {{space: PACKAGE.MESSAGE}}."
+            self._report.add(written.where, f'this actor class has no "{key}.space". {advice}')
+            return BROKEN
+        entry = self._section(written, key, "space", *_DELTA_KEYS)
+        for refused in _DELTA_KEYS:
+            if entry[refused].value:
+                message = f'"{refused}" is not supported. Send whole observations.'
+                self._report.add(entry[refused].where, message)
+        return types.named(entry, "space") or BROKEN

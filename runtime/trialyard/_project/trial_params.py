@@ -1,0 +1,190 @@
+"""Checks a scenario's merged parameters against the project, and applies a project's defaults."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trialyard._core.endpoints import CLIENT, LOCAL
+from trialyard._core.errors import suggest
+from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
+from trialyard._project import scalars
+from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
+from trialyard._project.implementations import Kind, Listed, Listing
+from trialyard._project.nodes import Node, merge
+from trialyard._project.report import Report
+from trialyard._project.spec_file import ActorClass, DeclaredTypes
+from trialyard._wire.cogment_pb2 import DatalogSample
+
+RESPONSE_TIMEOUT = 600.0
+CONNECTION_TIMEOUT = 30.0
+
+TRIAL_KEYS = (
+    "environment",
+    "actors",
+    "max_ticks",
+    "max_steps",
+    "max_inactivity",
+    "properties",
+    "trial_config",
+    "datalog",
+    "nb_buffered_ticks",
+)
+_SEAT_KEYS = (
+    "name",
+    "implementation",
+    "endpoint",
+    "config",
+    "initial_connection_timeout",
+    "response_timeout",
+)
+_ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action")
+_DATALOG_KEYS = ("endpoint", "exclude_fields")
+_UNKNOWN_CLASS = ActorClass(BROKEN, BROKEN, BROKEN)
+
+
+@dataclass(frozen=True, slots=True)
+class SpecReader:
+    declared: DeclaredTypes
+    listing: Listing
+    report: Report
+    supplied: Collection[tuple[Kind, str]] = ()
+    """Implementations that the caller brings."""
+
+    def trial(self, scenario: str | None, node: Node) -> TrialSpec:
+        report = self.report
+        params = report.section(node, "trial_params", TRIAL_KEYS)
+        environment = report.section(params["environment"], "environment", _SEAT_KEYS)
+        items = report.items(params["actors"], "actors")
+        seats = [report.section(item, "actors[]", _ACTOR_KEYS) for item in items]
+        trial_config = None
+        if params["trial_config"].given:
+            kind = self.declared.trial_config
+            trial_config, _ = encode_config(kind, params["trial_config"], "trial_config", report)
+        spec = TrialSpec(
+            environment=ParticipantSpec(
+                name=report.get(environment, "name", scalars.name, "") or "env",
+                **self._participant("environment", environment, self.declared.environment_config),
+            ),
+            actors=tuple(map(self._actor, seats)),
+            scenario=scenario,
+            max_ticks=self._max_ticks(params),
+            max_inactivity=report.get(params, "max_inactivity", scalars.seconds, 0.0),
+            wait_for_services=True,
+            trial_config=trial_config,
+            properties={
+                key: report.read(value, f"properties.{key}", scalars.text, "")
+                for key, value in report.entries(params["properties"], "properties").items()
+            },
+            datalog=self._datalog(params),
+        )
+        places = [*(seat.where for seat in seats), environment["endpoint"].where]
+        for index, reason in cast_mistakes(spec):
+            whole = params["datalog" if "datalog" in reason else "actors"]
+            report.add(whole.where if index is None else places[index], reason)
+        return spec
+
+    def _max_ticks(self, params: Node) -> int:
+        limits = [key for key in params.value if key in ("max_ticks", "max_steps")]
+        limits = [key for key in limits if params[key].given]
+        if len(limits) > 1 and params.inherited.isdisjoint(limits):
+            message = 'write "max_ticks" or "max_steps", not both.'
+            self.report.add(params[limits[-1]].where, message)
+        if not limits:
+            return 0
+        count = self.report.get(params, limits[-1], scalars.count, 0)
+        return count + 1 if count and limits[-1] == "max_steps" else count
+
+    def _datalog(self, params: Node) -> DatalogSpec:
+        datalog = self.report.section(params["datalog"], "datalog", _DATALOG_KEYS)
+        excluded = self.report.names(datalog["exclude_fields"], "exclude_fields")
+        known = DatalogSample.DESCRIPTOR.fields_by_name
+        for name, node in excluded.items():
+            if name.lower() not in known:
+                self.report.unknown(node.where, "datalog field", name, known)
+        return DatalogSpec(
+            endpoint=self.report.get(datalog, "endpoint", scalars.endpoint, ""),
+            exclude_fields=tuple(excluded),
+            buffered_ticks=self.report.get(params, "nb_buffered_ticks", scalars.integer, 0),
+        )
+
+    def _actor(self, seat: Node) -> ActorSpec:
+        report, classes = self.report, self.declared.classes
+        class_name = report.get(seat, "actor_class", scalars.name, "")
+        if class_name and class_name not in classes:
+            report.unknown(seat["actor_class"].where, "actor class", class_name, classes)
+        actor_class = classes.get(class_name, _UNKNOWN_CLASS)
+        default_action = None
+        if seat["default_action"].given:
+            default_action = encode(
+                actor_class.action, seat["default_action"], "default_action", report
+            )
+        known_class = class_name if class_name in classes else None
+        return ActorSpec(
+            name=report.get(seat, "name", scalars.name, ""),
+            actor_class=class_name,
+            observation_type=actor_class.observation.name,
+            action_type=actor_class.action.name,
+            optional=report.get(seat, "optional", scalars.boolean, False),
+            default_action=default_action,
+            **self._participant("actor", seat, actor_class.config, known_class),
+        )
+
+    def _participant(
+        self, kind: Kind, seat: Node, config_type: DataType | None, actor_class: str | None = None
+    ) -> dict[str, Any]:
+        """The fields that actors and the environment share."""
+        report = self.report
+        # After a mistake in the endpoint, the seat is still taken to be remote.
+        endpoint = report.get(seat, "endpoint", scalars.endpoint, None)
+        endpoint = ("?" if seat["endpoint"].given else LOCAL) if endpoint is None else endpoint
+        name = report.get(seat, "implementation", scalars.name, "")
+        config = seat["config"]
+        if (kind, name) in self.supplied:
+            pass
+        elif listed := self._listed(kind, name, seat, actor_class, local=endpoint == LOCAL):
+            name, config_type = listed.name, listed.config_type or config_type
+            config = merge(listed.config, config) if config.given else listed.config
+        elif endpoint == LOCAL:
+            config_type = BROKEN
+        encoded, type_name = encode_config(config_type, config, "config", report)
+
+        is_client = endpoint == CLIENT
+        response = report.get(
+            seat, "response_timeout", scalars.seconds, 0 if is_client else RESPONSE_TIMEOUT
+        )
+        connection = report.get(seat, "initial_connection_timeout", scalars.seconds, None)
+        usual_connection = 0 if is_client else CONNECTION_TIMEOUT
+        return {
+            "implementation": name,
+            "endpoint": endpoint,
+            "config": encoded,
+            "config_type": type_name,
+            "response_timeout": response,
+            "connection_timeout": usual_connection if connection is None else connection,
+            "start_timeout": response if connection is None else None,
+        }
+
+    def _listed(
+        self, kind: Kind, name: str, seat: Node, actor_class: str | None, *, local: bool
+    ) -> Listed | None:
+        known, where = self.listing[kind], seat["implementation"].where
+        if name in known:
+            listed = known[name]
+            if actor_class and listed.classes and actor_class not in listed.classes:
+                plays = ", ".join(listed.classes)
+                self.report.add(where, f'"{name}" plays the class {plays}, not "{actor_class}".')
+                return replace(listed, config_type=BROKEN)
+            return listed
+        if not local:
+            return None
+        advice = f'List one under "implementations.{kind}s", or give an "endpoint".'
+        hint = suggest(name, known) if known else advice
+        if name:
+            self.report.add(where, f"unknown {kind} implementation {scalars.quoted(name)}. {hint}")
+            return None
+        for listed in known.values():
+            if kind == "environment" or actor_class in listed.classes:
+                return listed
+        if kind == "environment" or actor_class:
+            self.report.add(where, f'this {kind} has no "implementation". {hint}')
+        return None

@@ -1,0 +1,197 @@
+"""YAML to nodes. They are built from the parser's events, so limits apply before any expansion."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from trialyard._core.errors import Problem, ProjectError
+from trialyard._project.nodes import MAX_DEPTH, Node
+from trialyard._project.report import Report, shown
+from trialyard._project.scalars import guess, quoted
+
+MAX_FILE_BYTES = 2**20
+MAX_VALUES = 100_000
+MAX_CHARACTERS = 16 * 2**20
+
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = ("!", "!!str", "!!binary")
+_OTHER_TAGS = ("", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq")
+_COLON = re.compile(r"\s*:")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Text as editors save it: UTF-8, or UTF-16 or UTF-32 with a mark, and any line ending."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        text = data.decode("utf-32")
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16")
+    else:
+        text = data.decode("utf-8-sig", errors)
+    return re.sub(r"\r+\n|\r", "\n", text).removesuffix("\x1a")
+
+
+def read_file(path: Path, report: Report) -> Node:
+    """Raises `ProjectError` if nothing can be read. Lesser mistakes go to the report."""
+    name = shown(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise _refusal(name, f"cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise _refusal(name, f"is over the size limit for YAML, {MAX_FILE_BYTES:,} bytes.")
+    try:
+        text = decode(data)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise _refusal(f"{name}:{line}", "this is not UTF-8. Save the file as UTF-8.") from None
+    return read_text(text, lambda line: f"{name}:{line + 1}", report)
+
+
+def read_text(text: str, locate: Callable[[int], str], report: Report) -> Node:
+    """`locate` names a line, counted from 0."""
+    try:
+        return _Builder(text, locate, report).document()
+    except MarkedYAMLError as error:
+        line, message = _explain(error, text.split("\n"))
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position)
+        message = f"YAML cannot hold the character U+{error.character:04X}. Save the file as UTF-8."
+    except (AssertionError, OverflowError, ValueError) as error:
+        # The parser raises these for a %YAML version or a \U escape that does not exist.
+        line, message = 0, f"this is not valid YAML: {error}."
+    raise _refusal(locate(line), message)
+
+
+def _refusal(where: str, message: str) -> ProjectError:
+    return ProjectError([Problem(where, message)])
+
+
+def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
+    line = min(marks[0] if marks else 0, len(lines) - 1)
+    for suspect in (line, max(line - 1, 0)):
+        if "\t" in lines[suspect]:
+            return suspect, "this line has a tab, where YAML needs spaces. Replace it."
+        if _ODD_SPACE.search(lines[suspect]):
+            return suspect, "this line has a no-break or invisible space. Type a plain one."
+    context = f", {error.context} from line {marks[-1] + 1}" if error.context and marks else ""
+    advice = "Check the indentation, the brackets and the quotes."
+    if "mapping values" in str(error.problem):
+        advice = 'Check the indentation, and put quotes around text that contains ": ".'
+    elif "escape" in str(error.problem):
+        advice = "Put text with backslashes in single quotes."
+    return line, f"this is not valid YAML: {error.problem}{context}. {advice}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Anchored:
+    node: Node
+    values: int
+    characters: int
+    depth: int
+
+
+class _Builder:
+    def __init__(self, text: str, locate: Callable[[int], str], report: Report) -> None:
+        self._text = text
+        self._locate = locate
+        self._report = report
+        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = self._characters = self._deepest = 0
+
+    def document(self) -> Node:
+        root = Node(None, self._locate(0))
+        for event in self._events:
+            if isinstance(event, events.NodeEvent) and (node := self._node(event, 0)).given:
+                if root.given:
+                    raise _refusal(node.where, 'a second document starts here. Remove the "---".')
+                root = node
+        return root
+
+    def _node(self, event: Any, depth: int) -> Node:
+        where = self._locate(event.start_mark.line)
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event.anchor, where, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = 0
+        self._spend(where, 1, len(getattr(event, "value", "")), depth)
+        tag = str(event.tag or "").replace(_STANDARD_TAG, "!!")
+        if tag not in _TEXT_TAGS + _OTHER_TAGS:
+            self._report.add(where, f"{quoted(tag)} is read as a YAML tag. Put text in quotes.")
+        if isinstance(event, events.MappingStartEvent):
+            node = Node(self._mapping(depth + 1, flow=bool(event.flow_style)), where)
+        elif isinstance(event, events.SequenceStartEvent):
+            node = Node([self._node(item, depth + 1) for item in self._children()], where)
+        elif tag in _TEXT_TAGS or (event.style and not tag):
+            node = Node(event.value, where)
+        else:
+            node = Node(guess(event.value), where, event.value)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(
+                node, self._values - values, self._characters - characters, self._deepest - depth
+            )
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, depth: int, *, flow: bool) -> dict[str, Node]:
+        merged: dict[str, Node] = {}
+        own: dict[str, Node] = {}
+        for event in self._children():
+            key, value = self._node(event, depth), self._node(next(self._events), depth)
+            name = key.value if key.unquoted is None else key.unquoted
+            if key.unquoted == "<<":
+                for source in value.value if isinstance(value.value, list) else [value]:
+                    merged = self._report.entries(source, "<<") | merged
+            elif not isinstance(name, str):
+                self._report.add(key.where, "a key must be text. Put text with braces in quotes.")
+            elif key.unquoted and _ODD_SPACE.search(name):
+                self._report.add(
+                    key.where, f"{quoted(name)} has a no-break or invisible space. Retype it."
+                )
+            elif flow and not _COLON.match(self._text, event.end_mark.index):
+                self._report.add(
+                    key.where,
+                    f"{quoted(name)} stands alone where KEY: VALUE is due. Put a space after a "
+                    "colon, quotes around text with a comma, and a point in decimals.",
+                )
+            elif name in own:
+                first = own[name].where
+                self._report.add(key.where, f"duplicate key {quoted(name)}, first at {first}.")
+            else:
+                own[name] = replace(value, where=key.where)
+        return merged | own
+
+    def _alias(self, anchor: str, where: str, depth: int) -> Node:
+        if anchor not in self._anchors:
+            message = f'"*{anchor}" is an alias with no finished "&{anchor}" before it.'
+            raise _refusal(where, f"{message} If it is text, put it in quotes.")
+        target = self._anchors[anchor]
+        self._spend(where, target.values, target.characters, depth + target.depth)
+        return target.node
+
+    def _spend(self, where: str, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise _refusal(where, f"the YAML is nested past the limit of {MAX_DEPTH} levels.")
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            raise _refusal(
+                where,
+                f"with its aliases expanded, the YAML is over the limit of {MAX_VALUES:,} values "
+                f"or {MAX_CHARACTERS:,} characters.",
+            )
