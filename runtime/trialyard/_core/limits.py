@@ -6,3 +6,5 @@ UNREAD_EVENTS = 1_000
 """Beyond this backlog, a participant's trial waits for it before the next tick."""
 WARNINGS_PER_TRIAL = 20
 MAX_SEED = 2**63 - 1
+MESSAGE_BYTES = 256 * 2**20
+"""One gRPC message, and so one set of observations."""

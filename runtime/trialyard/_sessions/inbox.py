@@ -5,11 +5,9 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from time import time_ns
 from types import SimpleNamespace
-from typing import Any
 
 from google.protobuf import any_pb2
 
-from trialyard._core import ticks
 from trialyard._core.errors import PeerError, UsageError
 from trialyard._core.limits import UNREAD_EVENTS
 from trialyard._core.outcomes import Ending, Outcome
@@ -218,6 +216,9 @@ class Inbox:
             return
         self.ending = ending
         self.outcome = ending.outcome or self.outcome
+        if self.last_data and self.outcome and not self.extras.outcome:
+            finished = self.outcome is Outcome.FINISHED  # Cogment's protocol has no flags
+            self.extras = Extras(terminated=finished, truncated=not finished)
         self.done = True
         if rewards:
             self.reward(rewards)

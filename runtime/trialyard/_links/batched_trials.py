@@ -1,0 +1,164 @@
+"""The orchestrator's end of the batched link."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import cast, get_args
+
+from trialyard._core.outcomes import Ending, FailureKind, Fault
+from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward
+from trialyard._links import frames
+from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
+from trialyard._sessions.ports import Downlink, Opening, Uplink
+from trialyard._wire import link_pb2
+
+Seat = tuple[Uplink, int]
+
+
+class BatchedParticipants:
+    """All the participants at the far end of one stream."""
+
+    def __init__(self) -> None:
+        self.writer = frames.FrameWriter()
+        self._seats: dict[int, Seat] = {}
+        self._slots = count()
+
+    def open(self, opening: Opening, uplink: Uplink, who: int) -> Downlink:
+        assert opening.cast is not None
+        slot = next(self._slots)
+        self._seats[slot] = uplink, who
+        message = link_pb2.Opening(
+            trial_id=opening.trial_id,
+            name=opening.name,
+            implementation=opening.implementation,
+            actor_class=opening.actor_class,
+            environment_name=opening.environment_name,
+            actor_names=opening.cast.names[:-1],
+            actor_classes=[actor_class for _, actor_class in opening.cast.actors],
+            seed=opening.seed,
+            config=opening.config,
+            types=opening.types,
+        )
+        self.writer.codes += (frames.OPEN, slot)
+        self.writer.add_payload(message.SerializeToString())
+        self.writer.end_item()
+        return _Remote(self.writer, slot)
+
+    def receive(self, frame: link_pb2.Frame | None) -> None:
+        read_items(frame, self._seats)
+
+    def lose_all(self, fault: Fault) -> None:
+        while self._seats:
+            uplink, who = self._seats.popitem()[1]
+            uplink.left(who, fault)
+
+
+class _Remote:
+    __slots__ = ("_slot", "_writer")
+
+    def __init__(self, writer: frames.FrameWriter, slot: int) -> None:
+        self._writer = writer
+        self._slot = slot
+
+    def observe(
+        self,
+        tick: int,
+        payload: bytes | None,
+        role: int,
+        rewards: Sequence[Reward],
+        extras: Extras | None,
+    ) -> None:
+        writer = self._writer
+        writer.codes += (OBSERVATION, self._slot, tick, role)
+        writer.add_optional(payload)
+        writer.add_rewards(rewards)
+        writer.add_extras(extras)
+        writer.end_item()
+
+    def step(
+        self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
+    ) -> None:
+        writer = self._writer
+        writer.codes += (STEP, self._slot, tick, int(last), len(statuses), *statuses)
+        for action in actions:
+            if action is not None:
+                writer.add_payload(action)
+        writer.end_item()
+
+    def message(self, message: Message) -> None:
+        writer = self._writer
+        writer.codes += (frames.MESSAGE_IN, self._slot, message.tick)
+        writer.names.append(message.sender)
+        writer.add_payload(message.payload)
+        writer.end_item()
+
+    def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        writer = self._writer
+        writer.codes += (frames.END, self._slot)
+        writer.names += (ending.outcome or "", ending.reason)
+        writer.add_rewards(rewards)
+        writer.end_item()
+
+
+class _Deaf:
+    """Takes the items of a slot that has closed."""
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *arguments: None
+
+
+_CLOSED: Seat = cast(Uplink, _Deaf()), 0
+
+
+def read_items(frame: link_pb2.Frame | None, seats: dict[int, Seat]) -> None:
+    """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
+    with frames.reading(frame) as read:
+        code = read.code
+        for kind in read.codes:
+            slot = code()
+            uplink, who = seats.get(slot, _CLOSED)
+            if kind == ACTION:
+                uplink.act(who, code(), read.payload(), read.optional())
+            elif kind == REWARD:
+                uplink.reward(
+                    who, read.name(), code(), read.number(), read.number(), read.optional()
+                )
+            elif kind == OBSERVATIONS:
+                uplink.observe(who, _observations(read))
+            elif kind == frames.MESSAGE_OUT:
+                uplink.message(who, read.name(), code(), read.payload())
+            elif kind == frames.REACHED:
+                uplink.reached(who)
+            elif kind == frames.READY:
+                uplink.ready(who)
+            elif kind == frames.DONE:
+                uplink.done(who)
+            elif kind == frames.LEFT:
+                fault = _fault(read) if code() else None
+                seats.pop(slot, None)
+                uplink.left(who, fault)
+            elif kind == frames.DISMISS:
+                uplink.dismiss(who, Dismissal(code(), read.payload(), read.extras() or Extras()))
+            elif kind == frames.STATE:
+                uplink.set_state(who, read.payload())
+            elif kind == frames.CONGESTED:
+                uplink.congested(who, bool(code()))
+            else:
+                raise ValueError(f"no item has the kind {kind}")
+
+
+def _observations(read: frames.FrameReader) -> ObservationSet:
+    code = read.code
+    final = bool(code())
+    payloads = [read.optional() for _ in range(code())]
+    acting = None if (asked := code()) < 0 else tuple([code() for _ in range(asked)])
+    extras = None
+    if with_extras := code():
+        extras = {code(): read.extras() or Extras() for _ in range(with_extras)}
+    return ObservationSet(payloads, acting, extras, final)
+
+
+def _fault(read: frames.FrameReader) -> Fault:
+    tick, kind = read.code(), read.name()
+    if kind not in get_args(FailureKind):
+        raise ValueError(f"no fault has the kind {kind!r}")
+    return Fault(cast(FailureKind, kind), read.name(), read.name(), tick if tick >= 0 else None)

@@ -1,0 +1,169 @@
+"""The layout of the batched link's frames.
+
+Every item starts with two codes, its kind and its slot. What follows is listed with each kind, where
+`payload?` is a code (absent, next in the column, or the same as the previous one) and
+`extras?` is a code of flags, followed when it is not 0 by `info?`, `choices?` and an outcome's name.
+`rewards` is a count and, for each: a tick, a sender's name, two numbers and `user_data?`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Final
+
+from google.protobuf.message import DecodeError
+
+from trialyard._core.errors import PeerError
+from trialyard._core.outcomes import Outcome
+from trialyard._core.ticks import Extras, Reward
+from trialyard._links.streams import Outgoing
+from trialyard._wire.link_pb2 import Frame
+
+# From a trial
+OPEN: Final = 1  # an Opening as payload
+OBSERVATION: Final = 2  # tick, role, payload?, rewards, extras?
+STEP: Final = 3  # tick, last, count, each status, a payload for each ACTIVE or DEFAULT
+MESSAGE_IN: Final = 4  # tick, sender's name, payload
+END: Final = 5  # outcome's name, reason, rewards
+
+# From a participant
+REACHED: Final = 11
+READY: Final = 12
+OBSERVATIONS: Final = 13  # final; counted runs of payload?, acting (-1: all), (actor, extras?)
+DISMISS: Final = 14  # actor, payload, extras?
+STATE: Final = 15  # payload
+ACTION: Final = 16  # tick, payload, info?
+REWARD: Final = 17  # tick, target's name, two numbers, user_data?
+MESSAGE_OUT: Final = 18  # tick, target's name, payload
+CONGESTED: Final = 19  # 1 or 0
+DONE: Final = 20
+LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
+
+ABSENT: Final = 0
+_NEXT: Final = 1
+_SAME: Final = 2
+_PRESENT: Final = 1
+_TERMINATED: Final = 2
+_TRUNCATED: Final = 4
+
+_FRAME_BYTES: Final = 2**20
+_ITEM_BYTES: Final = 2**8
+
+
+class FrameWriter(Outgoing[Frame]):
+    """Gathers items into the columns of one frame, until the stream can take it or it is full."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.codes: list[int] = []
+        self.numbers: list[float] = []
+        self.names: list[str] = []
+        self.payloads: list[bytes] = []
+        self.size = 0
+
+    def add_payload(self, payload: bytes) -> None:
+        self.payloads.append(payload)
+        self.size += len(payload)
+
+    def add_optional(self, payload: bytes | None) -> None:
+        if payload is None:
+            self.codes.append(ABSENT)
+        elif self.payloads and self.payloads[-1] is payload:  # as when `*` is observed
+            self.codes.append(_SAME)
+        else:
+            self.codes.append(_NEXT)
+            self.payloads.append(payload)
+            self.size += len(payload)
+
+    def add_rewards(self, rewards: Sequence[Reward]) -> None:
+        self.codes.append(len(rewards))
+        for reward in rewards:
+            self.codes.append(reward.tick)
+            self.names.append(reward.sender)
+            self.numbers += (reward.value, reward.confidence)
+            self.add_optional(reward.user_data)
+
+    def add_extras(self, extras: Extras | None) -> None:
+        if extras is None:
+            self.codes.append(ABSENT)
+            return
+        self.codes.append(
+            _PRESENT | _TERMINATED * extras.terminated | _TRUNCATED * extras.truncated
+        )
+        self.add_optional(extras.info)
+        self.add_optional(extras.choices)
+        self.names.append(extras.outcome or "")
+
+    def end_item(self) -> None:
+        self.size += _ITEM_BYTES
+        if self.size >= _FRAME_BYTES:
+            self._gather()
+        elif self._idle is not None:
+            self._wake()
+
+    def take_frames(self) -> list[Frame]:
+        """For an owner that has no stream to drain into."""
+        self._gather()
+        frames = list(self._queue)
+        self._queue.clear()
+        return frames
+
+    def _gather(self) -> None:
+        if self.codes:
+            codes, numbers, names, payloads = self.codes, self.numbers, self.names, self.payloads
+            self.codes, self.numbers, self.names, self.payloads, self.size = [], [], [], [], 0
+            self.put(Frame(codes=codes, numbers=numbers, names=names, payloads=payloads))
+
+
+class FrameReader:
+    """Hands out each column of a frame from the front. A column that runs dry ends the read."""
+
+    __slots__ = ("_latest", "_payload", "code", "codes", "name", "number")
+
+    def __init__(self, frame: Frame) -> None:
+        self.codes = iter(frame.codes[:])
+        self.code: Callable[[], int] = self.codes.__next__
+        self.number: Callable[[], float] = iter(frame.numbers[:]).__next__
+        self.name: Callable[[], str] = iter(frame.names[:]).__next__
+        self._payload: Callable[[], bytes] = iter(frame.payloads[:]).__next__
+        self._latest = b""
+
+    def payload(self) -> bytes:
+        self._latest = payload = self._payload()
+        return payload
+
+    def optional(self) -> bytes | None:
+        form = self.code()
+        if form == ABSENT:
+            return None
+        if form == _NEXT:
+            self._latest = self._payload()
+        return self._latest
+
+    def rewards(self) -> list[Reward]:
+        rewards = []
+        for _ in range(self.code()):
+            rewards.append(
+                Reward(self.name(), self.code(), self.number(), self.number(), self.optional())
+            )
+        return rewards
+
+    def extras(self) -> Extras | None:
+        flags = self.code()
+        if flags == ABSENT:
+            return None
+        terminated, truncated = bool(flags & _TERMINATED), bool(flags & _TRUNCATED)
+        return Extras(self.optional(), self.optional(), terminated, truncated, self.outcome())
+
+    def outcome(self) -> Outcome | None:
+        return Outcome(name) if (name := self.name()) else None
+
+
+@contextmanager
+def reading(frame: Frame | None) -> Iterator[FrameReader]:
+    """Turns a malformed frame into `PeerError`. gRPC gives None for bytes that are no frame."""
+    if frame is None:
+        raise PeerError("it sent something that is not a frame.")
+    try:
+        yield FrameReader(frame)
+    except (StopIteration, ValueError, DecodeError) as error:
+        raise PeerError(f"it sent a malformed frame ({str(error) or 'cut short'}).") from None

@@ -1,0 +1,229 @@
+"""Reaches participants at gRPC endpoints, over the batched link if the peer has it."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import grpc
+
+from trialyard._core.errors import PeerError
+from trialyard._core.outcomes import Ending, Fault
+from trialyard._core.ticks import Reward
+from trialyard._links.batched_trials import BatchedParticipants
+from trialyard._links.channels import open_channel, token_metadata
+from trialyard._links.cogment_messages import ORCHESTRATOR_KEY
+from trialyard._links.cogment_trials import CogmentParticipant
+from trialyard._links.handshake import open_batched_stream
+from trialyard._links.rpc import explain, method, trial_metadata
+from trialyard._links.streams import converse_as_client
+from trialyard._sessions.host import Nobody
+from trialyard._sessions.ports import Downlink, Opening, Uplink
+
+log = logging.getLogger("trialyard")
+
+_RETRY_SECONDS = 0.2
+_ATTEMPTS_BEFORE_NOTICE = 10
+_SECONDS_TO_CLOSE = 1.0
+
+
+class TrialPort(Uplink, Protocol):
+    """A trial, as a link that takes time to connect sees it."""
+
+    def attach(self, who: int, downlink: Downlink) -> None: ...
+
+
+@dataclass(eq=False)
+class _Request(Nobody):
+    """Stands in for a participant until its service is connected."""
+
+    opening: Opening
+    trial: TrialPort
+    who: int
+    patient: bool
+    withdrawn: bool = False
+
+    def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        self.withdrawn = True
+
+
+class Services:
+    """Every endpoint that one orchestrator calls."""
+
+    def __init__(self, credentials: grpc.ChannelCredentials | None = None) -> None:
+        self.credentials = credentials
+        self._connections: dict[str, _Connection] = {}
+        self._tasks: dict[asyncio.Task[None], _Connection] = {}
+
+    def open(
+        self, endpoint: str, opening: Opening, trial: TrialPort, who: int, patient: bool
+    ) -> None:
+        """A `patient` participant waits for an unreachable service until its trial gives up."""
+        self.route(endpoint, _Request(opening, trial, who, patient))
+
+    def route(self, endpoint: str, request: _Request) -> None:
+        connection = self._connections.get(endpoint)
+        if connection is None or connection.retired:
+            connection = self._connections[endpoint] = _Connection(self, endpoint)
+            task = asyncio.create_task(connection.run())
+            self._tasks[task] = connection
+            task.add_done_callback(self._forget)
+        connection.open(request)
+
+    async def close(self) -> None:
+        """Give the last words of ended trials a moment to get out."""
+        for connection in self._tasks.values():
+            connection.retire()
+        if tasks := list(self._tasks):
+            await asyncio.wait(tasks, timeout=_SECONDS_TO_CLOSE)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        connection = self._tasks.pop(task)
+        if self._connections.get(connection.endpoint) is connection:
+            del self._connections[connection.endpoint]
+
+
+class _Connection:
+    """One period of contact with a service. Once that is lost, a new connection takes over."""
+
+    def __init__(self, services: Services, endpoint: str) -> None:
+        self.endpoint = endpoint
+        self._services = services
+        self._retired = asyncio.Event()
+        self._waiting: list[_Request] = []
+        self._batched: BatchedParticipants | None = None
+        self._cogment: tuple[grpc.aio.Channel, asyncio.TaskGroup] | None = None
+
+    @property
+    def retired(self) -> bool:
+        return self._retired.is_set()
+
+    def retire(self) -> None:
+        self._retired.set()
+        if self._batched:
+            self._batched.writer.close()
+
+    def open(self, request: _Request) -> None:
+        if self._batched:
+            downlink = self._batched.open(request.opening, request.trial, request.who)
+            request.trial.attach(request.who, downlink)
+            return
+        request.trial.attach(request.who, request)
+        if self._cogment:
+            channel, streams = self._cogment
+            streams.create_task(self._run_cogment_stream(channel, request))
+        else:
+            self._waiting.append(request)
+
+    async def run(self) -> None:
+        try:
+            attempts = 0
+            while self._still_wanted() and not await self._try_once():
+                attempts += 1
+                if attempts == _ATTEMPTS_BEFORE_NOTICE:
+                    log.warning("Waiting for %s, which is not answering.", self.endpoint)
+                if self._waiting:
+                    await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            self._retired.set()
+
+    def _still_wanted(self) -> bool:
+        self._waiting = [request for request in self._waiting if not request.withdrawn]
+        return bool(self._waiting) and not self.retired
+
+    async def _try_once(self) -> bool:
+        """Connect, and serve for as long as that lasts. False if it could not connect."""
+        credentials = self._services.credentials
+        async with open_channel(self.endpoint, credentials, trialyard=True) as channel:
+            try:
+                call = await open_batched_stream(
+                    channel, "trialyard.v1.Participants", "Host", token_metadata()
+                )
+            except grpc.aio.AioRpcError as error:
+                may_come_up = error.code() in (
+                    grpc.StatusCode.UNAVAILABLE,
+                    grpc.StatusCode.CANCELLED,
+                )
+                self._turn_away(explain(error, self.endpoint), keep_patient=may_come_up)
+                return False
+            except PeerError as error:
+                self._turn_away(str(error), keep_patient=False)
+                return False
+            if call is not None:
+                await self._run_batched(call)
+                return True
+        async with (
+            open_channel(self.endpoint, credentials) as channel,
+            asyncio.TaskGroup() as tasks,
+        ):
+            self._cogment = channel, tasks
+            self._admit_waiting()
+            await self._retired.wait()
+        return True
+
+    def _turn_away(self, reason: str, keep_patient: bool) -> None:
+        waiting, self._waiting = self._waiting, []
+        for request in waiting:
+            if keep_patient and request.patient:
+                self._waiting.append(request)
+            else:
+                request.trial.left(request.who, Fault("connection", reason))
+
+    def _admit_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for request in waiting:
+            if not request.withdrawn:
+                self.open(request)
+
+    async def _run_batched(self, call: Any) -> None:
+        participants = self._batched = BatchedParticipants()
+        self._admit_waiting()
+        fault = Fault("connection", f"{self.endpoint} closed the connection.")
+        try:
+            talk = converse_as_client(call, participants.writer, participants.receive)
+            fault = await self._fault_of(talk) or fault
+        finally:
+            self._retired.set()
+            participants.lose_all(fault)
+
+    async def _run_cogment_stream(self, channel: grpc.aio.Channel, request: _Request) -> None:
+        opening, trial, who = request.opening, request.trial, request.who
+        service = "cogmentAPI.ServiceActorSP" if opening.actor_class else "cogmentAPI.EnvironmentSP"
+        metadata = (*trial_metadata(opening.trial_id), (ORCHESTRATOR_KEY, "1"), *token_metadata())
+        call = method(channel, service, "RunTrial")(metadata=metadata)
+        try:
+            await call.wait_for_connection()
+        except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.UNAVAILABLE:  # gone since the last trial
+                self._retired.set()
+                self._services.route(self.endpoint, request)
+                return
+        if request.withdrawn:
+            call.cancel()
+            return
+        participant = CogmentParticipant(opening, trial, who)
+        trial.attach(who, participant)
+        trial.reached(who)
+        talk = converse_as_client(call, participant.outgoing, participant.receive)
+        participant.leave(await self._fault_of(talk))
+
+    async def _fault_of(self, talk: Coroutine[Any, Any, None]) -> Fault | None:
+        try:
+            await talk
+        except PeerError as error:
+            return Fault("connection", f"{self.endpoint} broke the protocol: {error}")
+        except grpc.aio.AioRpcError as error:
+            if (
+                error.code() is grpc.StatusCode.UNKNOWN and self._cogment
+            ):  # a Cogment service raised
+                return Fault("code", error.details() or "its code raised.")
+            if error.code() is grpc.StatusCode.UNIMPLEMENTED:
+                return Fault("connection", explain(error, self.endpoint))
+            return Fault(
+                "connection", f"the connection to {self.endpoint} was lost ({error.details()})."
+            )
+        return None
