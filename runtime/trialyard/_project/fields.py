@@ -79,10 +79,10 @@ def _fill(message: Any, node: Node, label: str, report: Report) -> None:
 
 def _fill_fields(message: Any, node: Node, label: str, report: Report) -> None:
     descriptor = message.DESCRIPTOR
-    by_json_name = {field.json_name: field for field in descriptor.fields}
+    fields = {name: field for field in descriptor.fields for name in (field.json_name, field.name)}
     written: dict[str, str] = {}
     for key, entry in report.entries(node, label).items():
-        field = descriptor.fields_by_name.get(key) or by_json_name.get(key)
+        field = fields.get(key)
         if field is None:
             known = descriptor.fields_by_name
             report.unknown(entry.where, f"{descriptor.full_name} field", key, known)

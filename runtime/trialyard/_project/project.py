@@ -44,7 +44,10 @@ class Project:
     def __init__(self, spec_file: Path) -> None:
         self.spec_file, self.root = spec_file, spec_file.parent
         report = Report()
-        file = SpecFile(read_file(spec_file, report), report)
+        document = read_file(spec_file, report)
+        if not document.given:
+            report.add(document.where, 'this file is empty. "trialyard init DIR" writes a starter.')
+        file = SpecFile(document, report)
         protos = compile_protos(self.root, file.listed_protos(), report)
         clashes = Report()
         report_module_clashes(self.root, clashes)

@@ -16,7 +16,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from trialyard._core.errors import suggest
 from trialyard._project.nodes import Node
 from trialyard._project.report import Report, shown
-from trialyard._project.yaml_reader import decode
+from trialyard._project.yaml_reader import ODD_SPACE, ODD_SPACE_ADVICE, decode
 from trialyard._wire import value_pb2
 
 GENERATED = Path(".trialyard", "generated")
@@ -201,7 +201,11 @@ def _report_errors(output: str, protos: Mapping[str, Proto], report: Report) -> 
                 continue
             include = protos[name].path.parents[name.count("/")]
             message = f'there is no "{failed[1]}" to import. Paths start at "{shown(include)}".'
-        report.add(f"{shown(protos[name].path)}:{line or 1}", message)
+        number = int(line or 1)
+        source = b"".join(protos[name].source.split(b"\n")[number - 1 : number])
+        if ODD_SPACE.search(source.partition(b"//")[0].decode(errors="replace")):
+            message = ODD_SPACE_ADVICE
+        report.add(f"{shown(protos[name].path)}:{number}", message)
     if not errors:
         first = next(iter(protos.values()))
         report.add(shown(first.path), f"the proto compiler failed: {output.strip()}")

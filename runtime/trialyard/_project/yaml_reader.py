@@ -24,7 +24,8 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", "!!str", "!!binary")
 _OTHER_TAGS = ("", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq")
 _COLON = re.compile(r"\s*:")
-_ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
+ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
+ODD_SPACE_ADVICE = "this line has a no-break or invisible space. Type a plain one."
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -81,8 +82,8 @@ def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     for suspect in (line, max(line - 1, 0)):
         if "\t" in lines[suspect]:
             return suspect, "this line has a tab, where YAML needs spaces. Replace it."
-        if _ODD_SPACE.search(lines[suspect]):
-            return suspect, "this line has a no-break or invisible space. Type a plain one."
+        if ODD_SPACE.search(lines[suspect]):
+            return suspect, ODD_SPACE_ADVICE
     context = f", {error.context} from line {marks[-1] + 1}" if error.context and marks else ""
     advice = "Check the indentation, the brackets and the quotes."
     if "mapping values" in str(error.problem):
@@ -136,6 +137,8 @@ class _Builder:
             node = Node(event.value, where)
         else:
             node = Node(guess(event.value), where, event.value)
+            if ODD_SPACE.search(event.value.partition(":")[2][:1]):
+                self._report.add(where, ODD_SPACE_ADVICE)
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(
                 node, self._values - values, self._characters - characters, self._deepest - depth
@@ -158,10 +161,8 @@ class _Builder:
                     merged = self._report.entries(source, "<<") | merged
             elif not isinstance(name, str):
                 self._report.add(key.where, "a key must be text. Put text with braces in quotes.")
-            elif key.unquoted and _ODD_SPACE.search(name):
-                self._report.add(
-                    key.where, f"{quoted(name)} has a no-break or invisible space. Retype it."
-                )
+            elif key.unquoted and ODD_SPACE.search(name):
+                self._report.add(key.where, ODD_SPACE_ADVICE)
             elif flow and not _COLON.match(self._text, event.end_mark.index):
                 self._report.add(
                     key.where,
