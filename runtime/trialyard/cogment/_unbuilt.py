@@ -1,0 +1,35 @@
+"""The parts of Cogment that trialyard lacks. Each is refused by name."""
+
+from typing import NoReturn
+
+from trialyard._core.errors import UsageError
+
+DIRECTORY = "directory, which trialyard does not have. Give endpoints as grpc://HOST:PORT."
+DATASTORE = "trial datastore, which trialyard does not have. Collect samples with a datalog."
+REGISTRY = "model registry, which trialyard does not have. Save and load models yourself."
+
+_ATTRIBUTES = {
+    "DatastoreFields": DATASTORE,
+    "Model": REGISTRY,
+    "datastore": DATASTORE,
+    "directory": DIRECTORY,
+    "model_registry": REGISTRY,
+    "model_registry_v2": REGISTRY,
+}
+
+
+def refuse(name: str, part: str) -> NoReturn:
+    raise UsageError(f"{name} needs Cogment's {part}")
+
+
+def refuse_attribute(name: str) -> NoReturn:
+    # Python would drop the text of an AttributeError in `from cogment import Model`.
+    if name in _ATTRIBUTES:
+        refuse(f"cogment.{name}", _ATTRIBUTES[name])
+    raise AttributeError(f"module 'trialyard.cogment' has no attribute {name!r}")
+
+
+def refuse_directory(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            refuse(name, DIRECTORY)

@@ -1,0 +1,249 @@
+"""The entry point of a Cogment program: register implementations, serve them, join and control."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
+from typing import Any, NoReturn
+
+from trialyard._core.errors import UsageError
+from trialyard._core.outcomes import Fault
+from trialyard._links.hosting import offer_participants
+from trialyard._links.joining import join
+from trialyard._links.server import Server
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.catalog import Catalog, Implementation, _named
+from trialyard._sessions.environment import EnvironmentSession
+from trialyard._sessions.host import Host
+from trialyard._sessions.policy import Policy, check_implementation
+from trialyard._sessions.ports import Opening
+from trialyard._sessions.session import names_in
+from trialyard.cogment._services import Datalog, DatalogService, Hook, HookService, log_fault
+from trialyard.cogment._settings import class_spaces, config_space
+from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, REGISTRY, refuse, refuse_directory
+from trialyard.cogment.control import Controller, _trial_id
+from trialyard.cogment.endpoints import Endpoint, ServedEndpoint, _destination, _server_credentials
+from trialyard.cogment.grpc_metadata import GrpcMetadata
+from trialyard.cogment.utils import logger
+
+__all__ = ["Context"]
+
+_Properties = Mapping[str, str] | None
+
+
+class Context:
+    """`cog_settings` may be None where no types are needed, as for a controller.
+
+    The `properties` of a registration describe it to Cogment's directory, so they have no effect.
+    Nor has `prometheus_registry`.
+    """
+
+    def __init__(
+        self,
+        user_id: str,
+        cog_settings: Any,
+        asyncio_loop: asyncio.AbstractEventLoop | None = None,
+        prometheus_registry: Any = None,
+        directory_endpoint: Endpoint | None = None,
+        directory_auth_token: str | None = None,
+        metadata: GrpcMetadata | None = None,
+    ) -> None:
+        refuse_directory(
+            directory_endpoint=directory_endpoint, directory_auth_token=directory_auth_token
+        )
+        if not isinstance(user_id, str):
+            raise UsageError(f"Context takes user_id as text, not {user_id!r}.")
+        if not isinstance(metadata, GrpcMetadata | None):
+            raise UsageError("Context takes metadata as a cogment.GrpcMetadata.")
+        try:
+            self.asyncio_loop = asyncio_loop or asyncio.get_running_loop()
+        except RuntimeError:
+            raise UsageError(
+                "Context needs an event loop. Make it in an async function, or pass asyncio_loop."
+            ) from None
+        self._user_id = user_id
+        self._settings = cog_settings
+        self._metadata = metadata.copy() if metadata else GrpcMetadata()
+        self._environments: dict[str, Implementation] = {}
+        self._actors: dict[str, Implementation] = {}
+        self._hook: Hook | None = None
+        self._datalog: Datalog | None = None
+        self._serving = False
+        self._port = 0
+
+    @property
+    def served_port(self) -> int:
+        """0 unless `serve_all_registered` is listening."""
+        return self._port
+
+    def has_specs(self) -> bool:
+        return self._settings is not None
+
+    def register_environment(
+        self,
+        impl: Callable[[EnvironmentSession], Awaitable[Any]],
+        impl_name: str = "default",
+        properties: _Properties = None,
+    ) -> None:
+        """A trial that names no implementation gets the first one registered."""
+        self._admit(impl, "environment", impl_name in self._environments, impl_name)
+        self._environments[impl_name] = Implementation(
+            name=impl_name, run=impl, config_space=config_space(self._specs().environment)
+        )
+
+    def register_actor(
+        self,
+        impl: Callable[[ActorSession], Awaitable[Any]] | Policy[..., Any],
+        impl_name: str,
+        actor_classes: Iterable[str] | None = (),
+        properties: _Properties = None,
+    ) -> None:
+        """An actor that names no implementation gets the first that lists its class.
+
+        With no `actor_classes` it plays any class, but only when it is asked for by name.
+        """
+        self._admit(impl, "actor", impl_name in self._actors, impl_name)
+        self._specs()
+        classes = tuple(names_in(actor_classes or (), "register_actor"))
+        self._actors[impl_name] = Implementation(name=impl_name, run=impl, classes=classes)
+
+    def register_pre_trial_hook(self, impl: Hook, properties: _Properties = None) -> None:
+        self._admit(impl, "pre-trial hook", self._hook is not None)
+        self._hook = impl
+
+    def register_datalog(self, impl: Datalog, properties: _Properties = None) -> None:
+        self._admit(impl, "datalog", self._datalog is not None)
+        self._datalog = impl
+
+    async def serve_all_registered(
+        self,
+        served_endpoint: ServedEndpoint | None = None,
+        prometheus_port: int | None = None,
+        directory_registration_host: str | None = None,
+    ) -> None:
+        """Serve until cancelled: on loopback, unless TRIALYARD_HOST names another address."""
+        refuse_directory(directory_registration_host=directory_registration_host)
+        endpoint = ServedEndpoint() if served_endpoint is None else served_endpoint
+        if not isinstance(endpoint, ServedEndpoint):
+            raise UsageError(f"Expected cogment.ServedEndpoint(PORT), but got {endpoint!r}.")
+        if not (self._environments or self._actors or self._hook or self._datalog):
+            raise UsageError("There is nothing to serve. Register an implementation first.")
+        if self._serving:
+            raise UsageError("This Context is serving already. Make another for a second port.")
+        if prometheus_port is not None:
+            logger.warning("prometheus_port is ignored: trialyard.cogment serves no metrics.")
+        self._serving = True
+        try:
+            async with AsyncExitStack() as stack:
+                server = Server(credentials=_server_credentials(endpoint))
+                self._add_services(server, stack)
+                port = await server.start(int(endpoint.port))
+                stack.push_async_callback(server.stop)
+                self._port = port
+                logger.info("Serving on port %d.", port)
+                await asyncio.Future()
+        finally:
+            self._serving, self._port = False, 0
+
+    async def join_trial(
+        self,
+        trial_id: str,
+        endpoint: Endpoint | None = None,
+        impl_name: str | None = None,
+        actor_name: str | None = None,
+        actor_class: str | None = None,
+    ) -> None:
+        """Play a client actor's seat, chosen by name or else by class, until its code returns.
+
+        `impl_name` overrides the trial's choice of implementation. Given alone, it asks for a seat
+        of the first class that it lists. What the actor's code raises is raised here.
+        """
+        url, credentials = _destination(endpoint)
+        if not self._actors:
+            raise UsageError("join_trial() needs an actor to play. Call register_actor() first.")
+        catalog = self._catalog()
+        if impl_name:
+            classes = _named(impl_name, self._actors, "actor").classes
+            actor_class = actor_class or next(iter(classes), None)
+        if not (actor_name or actor_class):
+            raise UsageError("join_trial() needs an actor_name or an actor_class to find a seat.")
+        errors: list[BaseException] = []
+        host = Host(on_error=lambda opening, error, fault: errors.append(error))
+        try:
+            await join(
+                url,
+                _trial_id(trial_id),
+                catalog,
+                host,
+                implementation=impl_name or "",
+                name=actor_name or "",
+                actor_class="" if actor_name else actor_class or "",
+                credentials=credentials,
+                metadata=self._metadata.to_grpc_metadata(),
+            )
+        finally:
+            await host.close()
+        if errors:
+            raise errors[0]
+
+    def get_controller(self, endpoint: Endpoint | None = None) -> Controller:
+        """Works both with and without `await`. It connects on its first call."""
+        return Controller(endpoint, self._user_id, self._metadata)
+
+    def get_datastore(self, endpoint: Endpoint | None = None) -> NoReturn:
+        refuse("get_datastore()", DATASTORE)
+
+    def get_model_registry(self, endpoint: Endpoint | None = None) -> NoReturn:
+        refuse("get_model_registry()", REGISTRY)
+
+    def get_model_registry_v2(self, endpoint: Endpoint | None = None) -> NoReturn:
+        refuse("get_model_registry_v2()", REGISTRY)
+
+    def get_directory(
+        self, endpoint: Endpoint, authentication_token: str | None = None
+    ) -> NoReturn:
+        refuse("get_directory()", DIRECTORY)
+
+    def get_context_directory(self) -> NoReturn:
+        refuse("get_context_directory()", DIRECTORY)
+
+    def _admit(self, impl: object, kind: str, taken: bool, name: object = "") -> None:
+        if self._serving:
+            raise UsageError(f"Register every {kind} before serve_all_registered().")
+        if not isinstance(name, str):
+            raise UsageError(f"impl_name takes text, not {name!r}.")
+        if taken:
+            which = f'the {kind} "{name}"' if name else f"its {kind}"
+            raise UsageError(f"This Context has {which} already.")
+        check_implementation(impl, kind)
+
+    def _specs(self) -> Any:
+        if not all(hasattr(self._settings, name) for name in ("actor_classes", "environment")):
+            raise UsageError(
+                "Actors and environments need the module that `trialyard generate` writes: "
+                "pass it to Context as cog_settings."
+            )
+        return self._settings
+
+    def _catalog(self) -> Catalog:
+        return Catalog(class_spaces(self._settings), self._environments, self._actors)
+
+    def _add_services(self, server: Server, stack: AsyncExitStack) -> None:
+        if self._hook:
+            hooks = HookService(self._hook, self._settings)
+            server.add("cogmentAPI.TrialHooksSP", OnPreTrial=hooks.on_pre_trial)
+        if self._datalog:
+            datalogs = DatalogService(self._datalog, self._settings)
+            stack.push_async_callback(datalogs.close)
+            server.add("cogmentAPI.DatalogSP", RunTrialDatalog=datalogs.run)
+        if self._environments or self._actors:
+            host = Host(on_error=_log_participant)
+            stack.push_async_callback(host.close)
+            offer_participants(server, self._catalog(), host)
+
+    def __repr__(self) -> str:
+        return f"Context(user_id={self._user_id!r}, served_port={self._port})"
+
+
+def _log_participant(opening: Opening, error: BaseException, fault: Fault) -> None:
+    kind = "actor" if opening.actor_class else "environment"
+    log_fault(f"The {kind} {opening.name!r}", opening.trial_id, fault)
