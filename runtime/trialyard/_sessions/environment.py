@@ -216,7 +216,7 @@ class EnvironmentSession(Session):
         for who, fields in self._merged(call, "info", info or {}).items():
             extras[who] = Extras(info=encode_value(fields))
         for who, fields in self._merged(call, "choices", choices or {}).items():
-            allowed = {field: _allowed(field, values) for field, values in fields.items()}
+            allowed = {field: allowed_values(field, values) for field, values in fields.items()}
             extras.setdefault(who, Extras()).choices = encode_value(allowed)
         return extras
 
@@ -270,7 +270,7 @@ def _not_pairs(call: str) -> UsageError:
     return UsageError(f'{call}() takes a list of (target, observation) pairs: [("*", ...)].')
 
 
-def _allowed(field: str, values: Any) -> list[Any]:
+def allowed_values(field: str, values: Any) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise UsageError(f'The choices for "{field}" must be a list of values, not {values!r}.')
     return list(values)

@@ -1,0 +1,224 @@
+"""Stands in for the trial: runs one implementation on a real session, in step with a test."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing, suppress
+from types import TracebackType
+from typing import Any, Self
+
+from google.protobuf.message import Message
+
+from trialyard._core import ticks
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._sessions.events import RecvEvent
+from trialyard._sessions.host import run_implementation
+from trialyard._sessions.session import Session, names_in
+from trialyard._sessions.spaces import Fields, pack
+from trialyard._sessions.tracebacks import fault_of
+from trialyard._testing.classes import ENVIRONMENT_NAME
+from trialyard._testing.sent import SentMessage, SentReward, snapshot
+
+PATIENCE = 0.25
+"""Seconds in which code that waits for an event may still send, from a timer or another task."""
+STOPPED = Ending(Outcome.STOPPED, "The test ended the trial.")
+
+
+class NotingSession(Session):
+    """Behaves as the real session that it is, and tells its driver what was passed."""
+
+    _uplink: "Driver"
+
+    def all_events(self) -> AsyncGenerator[RecvEvent, None]:
+        return self._uplink.watch(super().all_events())
+
+    def add_reward(
+        self,
+        value: float,
+        confidence: float,
+        to: Iterable[str],
+        tick_id: int = ticks.NOW,
+        user_data: Message | None = None,
+    ) -> None:
+        if self._inbox.done:
+            return
+        to = names_in(to, "add_reward")
+        super().add_reward(value, confidence, to, tick_id, user_data)
+        self._uplink.rewards.append(SentReward(value, confidence, to, tick_id, snapshot(user_data)))
+
+    def send_message(
+        self, payload: Message, to: Iterable[str] = (), to_environment: bool = False
+    ) -> None:
+        if self._inbox.done:
+            return
+        to = names_in(to, "send_message") + [ENVIRONMENT_NAME] * bool(to_environment)
+        super().send_message(payload, to)
+        self._uplink.messages.append(SentMessage(snapshot(payload), to))
+
+
+class Driver:
+    """An `Uplink`. It holds back what the test sends until the implementation asks for an event.
+
+    A trial never runs ahead of its participants either, so a test that does gets the same ticks.
+    """
+
+    session: Session
+
+    def __init__(self, role: str, patience: float) -> None:
+        try:
+            self._loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise UsageError(
+                "A mock session needs a running event loop. Build it in an async test or fixture, "
+                "or in a coroutine given to asyncio.run()."
+            ) from None
+        self.rewards: list[SentReward] = []
+        self.messages: list[SentMessage] = []
+        self.ending = STOPPED
+        self.changed = asyncio.Event()
+        self._role = role
+        self._patience = patience
+        self._deliveries: deque[Callable[[], None]] = deque()
+        self._test_mistake: UsageError | None = None
+        self._crash: BaseException | None = None
+        self._crash_reported = False
+
+    def launch(self, implementation: Callable[..., Any], session: Session) -> None:
+        self.session = session
+        self.task = self._loop.create_task(self._run(implementation), name=session.name)
+        self.task.add_done_callback(lambda _: self.changed.set())
+
+    async def _run(self, implementation: Callable[..., Any]) -> None:
+        try:
+            await run_implementation(implementation, self.session)
+        except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:  # pytest.fail() raises no Exception
+            self._crash = error
+        finally:
+            self.session._inbox.done = True
+
+    async def watch(
+        self, events: AsyncGenerator[RecvEvent, None]
+    ) -> AsyncGenerator[RecvEvent, None]:
+        async with aclosing(events):
+            self._loop.call_soon(self._deliver_later)
+            async for event in events:
+                yield event
+                self._loop.call_soon(self._deliver_later)
+
+    def post(self, delivery: Callable[[], None]) -> None:
+        self._deliveries.append(delivery)
+        self._deliver()
+
+    def post_message(self, payload: Message, sender: str) -> None:
+        inbox, packed, cast = self.session._inbox, pack(payload), self.session._cast
+        if cast and sender not in cast.names:
+            raise UsageError(f'Nobody is named "{sender}". {suggest(sender, cast.names)}')
+        tick = self.session._reward_tick
+        self.post(lambda: inbox.message(ticks.Message(sender, tick(), packed)))
+
+    def _deliver(self) -> None:
+        self.changed.set()
+        while self._deliveries and self.session._inbox.is_starved:
+            self._deliveries.popleft()()
+
+    def _deliver_later(self) -> None:
+        try:
+            self._deliver()
+        except UsageError as error:
+            self._test_mistake = error
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the implementation has read all that was posted, and waits for more."""
+        return self.session._inbox.is_starved and not self._deliveries
+
+    async def until(self, happened: Callable[[], object], goal: str, advice: str) -> None:
+        """Wait for as long as the implementation is busy. `goal` follows "without" in an error."""
+        while not happened():
+            if self._test_mistake:
+                raise self._test_mistake
+            if self.task.done():
+                self.raise_crash()
+                if self.task.cancelled():
+                    raise RuntimeError(f"The {self._role} was terminated without {goal}.")
+                over = " Its trial is over." if self.session.is_trial_over() else ""
+                raise RuntimeError(f"The {self._role} returned without {goal}.{over}")
+            self.changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._patience if self.is_idle else None):
+                    await self.changed.wait()
+            if self.is_idle and not self.changed.is_set():
+                raise RuntimeError(
+                    f"The {self._role} is waiting for an event without {goal}. {advice}"
+                )
+
+    def raise_crash(self) -> None:
+        if self._crash:
+            self._crash_reported = True
+            message = fault_of(self._crash).message
+            raise RuntimeError(f"The {self._role} raised {message}") from self._crash
+
+    def raise_unreported(self) -> None:
+        if not self._crash_reported:
+            self.raise_crash()
+
+    async def terminate(self) -> None:
+        self.task.cancel()
+        self.session._inbox.end(STOPPED, ())  # for code that swallows the cancellation
+        await asyncio.wait([self.task])
+
+    def done(self, who: int) -> None:
+        self.session._inbox.end(self.ending, ())
+        self.changed.set()
+
+    # The rest of `Uplink`: each is heard by a subclass or by `NotingSession`, or needs no answer.
+
+    def reached(self, who: int) -> None: ...
+    def ready(self, who: int) -> None: ...
+    def observe(self, who: int, observations: ticks.ObservationSet) -> None: ...
+    def dismiss(self, who: int, dismissal: ticks.Dismissal) -> None: ...
+    def set_state(self, who: int, state: bytes) -> None: ...
+    def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None: ...
+    def reward(self, who: int, *reward: object) -> None: ...
+    def message(self, who: int, target: str, tick: int, payload: bytes) -> None: ...
+    def congested(self, who: int, congested: bool) -> None: ...
+    def left(self, who: int, fault: Fault | None) -> None: ...
+
+
+def session_config(config: Any) -> Any:
+    """A trial turns a mapping into something whose fields read as attributes, too."""
+    return Fields(config) if type(config) is dict else config
+
+
+class Mock:
+    """What both mock sessions offer."""
+
+    _driver: Driver
+
+    def get_trial_id(self) -> str:
+        return self._driver.session.get_trial_id()
+
+    def is_trial_over(self) -> bool:
+        session = self._driver.session
+        return session._inbox.last_data or session.is_trial_over() or self._driver.task.done()
+
+    async def terminate(self) -> None:
+        """Cancel the implementation, if it still runs, and wait for it to clean up."""
+        await self._driver.terminate()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        """Terminate, and raise for a crash that the test has not heard of."""
+        await self.terminate()
+        if error is None:
+            self._driver.raise_unreported()
