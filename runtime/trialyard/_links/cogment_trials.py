@@ -20,10 +20,11 @@ from trialyard._wire.link_pb2 import Frame
 
 
 class CogmentParticipant:
-    """A `Downlink`. Its owner carries `outgoing` out, `receive` in, and calls `leave` at the end."""
+    """A `Downlink`. Its owner carries `outgoing` out and `receive` in, then calls `leave`."""
 
     def __init__(self, opening: Opening, uplink: Uplink, who: int) -> None:
         self.outgoing: Outgoing[Any] = Outgoing(partial(uplink.congested, who))
+        self.acknowledged = False
         self._name = opening.name
         self._uplink = uplink
         self._who = who
@@ -91,6 +92,7 @@ class CogmentParticipant:
         if output.state == wire.LAST:
             self._next_set_is_final = True
         elif output.state == wire.LAST_ACK:
+            self.acknowledged = True
             uplink.done(who)
         elif output.state != wire.NORMAL:
             pass  # a heartbeat must not be echoed, and only the orchestrator may end a trial

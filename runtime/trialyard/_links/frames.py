@@ -1,9 +1,10 @@
 """The layout of the batched link's frames.
 
-Every item starts with two codes, its kind and its slot. What follows is listed with each kind, where
-`payload?` is a code (absent, next in the column, or the same as the previous one) and
-`extras?` is a code of flags, followed when it is not 0 by `info?`, `choices?` and an outcome's name.
-`rewards` is a count and, for each: a tick, a sender's name, two numbers and `user_data?`.
+Every item starts with two codes: its kind and its slot. The rest is listed beside each kind.
+
+- `payload?` is a code: absent, next in the column, or the same as the previous payload.
+- `extras?` is a code of flags. Unless it is 0, `info?`, `choices?` and an outcome's name follow.
+- `rewards` is a count and, for each, a tick, a sender's name, two numbers and `user_data?`.
 """
 
 from collections.abc import Callable, Iterator, Sequence

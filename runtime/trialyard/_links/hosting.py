@@ -11,7 +11,7 @@ from trialyard._links.batched_host import BatchedTrials, Opener
 from trialyard._links.cogment_host import CogmentTrial
 from trialyard._links.cogment_messages import ORCHESTRATOR_KEY
 from trialyard._links.handshake import check_caller, greeting
-from trialyard._links.rpc import Context, metadata_value
+from trialyard._links.rpc import Context, metadata_value, refuse
 from trialyard._links.server import Server
 from trialyard._links.streams import converse_as_server
 from trialyard._sessions.catalog import Catalog
@@ -19,7 +19,6 @@ from trialyard._sessions.host import Host
 from trialyard._wire import cogment_pb2 as wire
 
 ORCHESTRATOR_LOST = Ending(Outcome.INTERRUPTED, "The connection to the orchestrator was lost.")
-_LONGEST_STATUS = 600  # characters: percent-encoded, a status must fit gRPC's 8 KB of metadata
 
 
 def offer_participants(
@@ -45,7 +44,7 @@ def _batched_handler(opener: Opener) -> Any:
         try:
             await converse_as_server(context, trials, trials.receive)
         except PeerError as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"Orchestrator: {error}")
+            await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, f"Orchestrator: {error}")
         finally:
             trials.end_all(ORCHESTRATOR_LOST)
 
@@ -56,17 +55,17 @@ def _cogment_handler(opener: Opener, output: Any) -> Any:
     async def run_trial(_: object, context: Context) -> None:
         trial_id = metadata_value(context, "trial-id")
         if not trial_id:
-            await context.abort(grpc.StatusCode.UNKNOWN, "The call has no trial-id metadata.")
+            await refuse(context, grpc.StatusCode.UNKNOWN, "The call has no trial-id metadata.")
         asides = bool(metadata_value(context, ORCHESTRATOR_KEY))
         trial = CogmentTrial(trial_id, output, opener, asides=asides)
         try:
             await converse_as_server(context, trial.outgoing, trial.receive)
         except PeerError as error:
-            await context.abort(grpc.StatusCode.UNKNOWN, f"Orchestrator: {error}")
+            await refuse(context, grpc.StatusCode.UNKNOWN, f"Orchestrator: {error}")
         finally:
             trial.end(ORCHESTRATOR_LOST)
         await trial.gone.wait()
         if trial.fault:
-            await context.abort(grpc.StatusCode.UNKNOWN, trial.fault.message[:_LONGEST_STATUS])
+            await refuse(context, grpc.StatusCode.UNKNOWN, trial.fault.message)
 
     return run_trial

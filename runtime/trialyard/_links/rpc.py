@@ -4,7 +4,7 @@ Generated `_pb2_grpc` modules would tie the package to one version of gRPC.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 import grpc
@@ -79,6 +79,12 @@ def trial_metadata(*trial_ids: str, user_id: str | None = None) -> list[tuple[st
     if user_id is not None:
         pairs.append(("user-id", user_id))
     return [(key, quote(value, safe=_PRINTABLE)) for key, value in pairs]
+
+
+async def refuse(context: Context, code: grpc.StatusCode, reason: object) -> NoReturn:
+    """End a call with a reason, cut so that once percent-encoded it fits gRPC's 8 KB."""
+    await context.abort(code, str(reason).encode()[:2_000].decode(errors="ignore"))
+    raise AssertionError("abort() always raises")
 
 
 def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:

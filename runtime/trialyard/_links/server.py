@@ -31,7 +31,7 @@ class Server:
         self._credentials = credentials
         guards = [_TokenCheck(token())] if token() else []
         self._server = grpc.aio.server(options=SERVER_OPTIONS, interceptors=guards)
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         self._services: list[str] = []
         self.statuses: dict[str, Callable[[], object]] = {"overall_load": lambda: 0}
         """What Cogment's Status call can ask for."""

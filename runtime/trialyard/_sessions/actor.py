@@ -16,7 +16,7 @@ class ActorSession(Session):
     """One actor's part in one trial.
 
     For a policy, `reward`, `views` and `messages` hold what came since its last action, and `info`
-    and `choices` belong to the observation that it was given. A coroutine finds these on its events.
+    and `choices` belong to the observation that it was given. A coroutine reads its events.
     """
 
     def __init__(

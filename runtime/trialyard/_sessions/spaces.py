@@ -68,11 +68,16 @@ def _decode_anything(data: bytes) -> Any:
     name = packed.TypeName()
     if name in ("", VALUE.name):
         return decode_value(packed.value)
+    return imported_type(name).FromString(packed.value)
+
+
+def imported_type(name: str) -> Any:
+    """The class of a message in protobuf's default pool."""
     try:
         descriptor = descriptor_pool.Default().FindMessageTypeByName(name)
     except KeyError:
         raise ValueError(f"the message type {name} has not been imported") from None
-    return message_factory.GetMessageClass(descriptor).FromString(packed.value)
+    return message_factory.GetMessageClass(descriptor)
 
 
 class Fields(dict[str, Any]):

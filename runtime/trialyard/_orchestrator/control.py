@@ -1,0 +1,95 @@
+"""The `trialyard.v1.Control` service."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import grpc
+
+from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._core.outcomes import TrialState
+from trialyard._links.rpc import Context, refuse
+from trialyard._links.server import Server
+from trialyard._orchestrator.control_messages import entry_message, request_of
+from trialyard._orchestrator.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
+from trialyard._orchestrator.plans import Planner, Request
+from trialyard._orchestrator.watching import watching
+from trialyard._orchestrator.yard import Yard
+from trialyard._wire import control_pb2 as wire
+
+_Handler = Callable[[Any, Context], Awaitable[Any]]
+
+
+class Control:
+    def __init__(self, yard: Yard, planner: Planner | None, lifecycle: Lifecycle) -> None:
+        self._yard = yard
+        self._planner = planner
+        self._lifecycle = lifecycle
+
+    def offer(self, server: Server) -> None:
+        handlers: dict[str, _Handler] = {
+            "Start": self._start,
+            "Wait": self._wait,
+            "List": self._list,
+            "Watch": self._watch,
+            "Stop": self._stop,
+        }
+        server.add("trialyard.v1.Control", **{name: _refusing(h) for name, h in handlers.items()})
+
+    async def _start(self, message: wire.StartRequest, _: Context) -> wire.TrialEntry:
+        request = request_of(message)
+        with self._yard.reserving(message.trial_id) as trial_id:
+            if self._planner:
+                plan = self._planner.plan(request)
+            elif request == Request():
+                plan = await self._lifecycle.default_plan(trial_id, None, "")
+            else:
+                raise UsageError(
+                    "This orchestrator has no project, so it starts only its default parameters. "
+                    "For scenarios and overrides, use `trialyard orchestrator`."
+                )
+        seed = message.seed if message.HasField("seed") else None
+        return entry_message(self._yard.start(plan, seed, trial_id).result())
+
+    async def _wait(self, message: wire.WaitRequest, _: Context) -> wire.TrialEntry:
+        result = self._yard.find(message.trial).result
+        if trial := self._yard.live.get(result.id):
+            result = await asyncio.shield(trial.ended)
+        return entry_message(result)
+
+    async def _list(self, message: wire.ListRequest, _: Context) -> wire.TrialEntries:
+        return wire.TrialEntries(trials=[entry_message(each.result) for each in self._yard.known()])
+
+    async def _watch(self, message: wire.WatchRequest, context: Context) -> None:
+        named = {each.result.id: each for each in map(self._yard.find, message.trials)}
+        present = named.values() if named else self._yard.known()
+        with watching(self._yard, present, lambda s: not named or s.result.id in named) as changes:
+            async for snapshot in changes:
+                await context.write(entry_message(snapshot.result))
+                if named and snapshot.state is TrialState.ENDED:
+                    named.pop(snapshot.result.id, None)
+                    if not named:
+                        return
+
+    async def _stop(self, message: wire.StopRequest, _: Context) -> wire.TrialEntries:
+        trial_ids = [self._yard.find(prefix).result.id for prefix in message.trials]
+        for trial in filter(None, map(self._yard.live.get, trial_ids)):
+            # A trial that waits for a seat might never reach the tick at which a soft stop acts.
+            trial.stop(
+                STOPPED_BY_CONTROLLER, hard=message.hard or trial.state is TrialState.PENDING
+            )
+        return wire.TrialEntries(
+            trials=[entry_message(self._yard.find(each).result) for each in trial_ids]
+        )
+
+
+def _refusing(handler: _Handler) -> _Handler:
+    async def handle(message: Any, context: Context) -> Any:
+        try:
+            return await handler(message, context)
+        except UsageError as error:
+            await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, error)
+        except TrialyardError as error:
+            await refuse(context, grpc.StatusCode.ABORTED, error)
+
+    return handle

@@ -1,0 +1,62 @@
+"""One heap of deadlines, and one timer, for all trials."""
+
+import asyncio
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import monotonic
+
+
+@dataclass(order=True, slots=True)
+class Deadline:
+    when: float
+    callback: Callable[[], None] | None = field(compare=False)
+
+
+class Deadlines:
+    def __init__(self) -> None:
+        self._heap: list[Deadline] = []
+        self._cancelled = 0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, when: float, callback: Callable[[], None]) -> Deadline:
+        """`when` is a reading of `time.monotonic`."""
+        deadline = Deadline(when, callback)
+        heapq.heappush(self._heap, deadline)
+        if self._heap[0] is deadline:
+            self._arm()
+        return deadline
+
+    def cancel(self, deadline: Deadline) -> None:
+        if deadline.callback is None:
+            return
+        deadline.callback = None
+        self._cancelled += 1
+        if self._cancelled > len(self._heap) // 2 + 64:
+            self._heap = sorted(each for each in self._heap if each.callback)
+            self._cancelled = 0
+
+    def close(self) -> None:
+        self._heap.clear()
+        self._arm()
+
+    def _arm(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._heap:
+            delay = self._heap[0].when - monotonic()
+            self._timer = asyncio.get_running_loop().call_later(delay, self._fire)
+
+    def _fire(self) -> None:
+        now = monotonic()
+        try:
+            while self._heap and self._heap[0].when <= now:
+                deadline = heapq.heappop(self._heap)
+                callback, deadline.callback = deadline.callback, None
+                if callback:
+                    callback()
+                else:
+                    self._cancelled -= 1
+        finally:
+            self._arm()

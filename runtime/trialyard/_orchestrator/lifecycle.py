@@ -1,0 +1,145 @@
+"""Cogment's lifecycle service. As in Cogment, every refusal has the status UNKNOWN."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import grpc
+
+from trialyard._core.endpoints import LOCAL
+from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._links import cogment_messages as messages
+from trialyard._links.cogment_params import spec_of, through_hooks
+from trialyard._links.rpc import Context, metadata_values, refuse
+from trialyard._links.server import Server
+from trialyard._orchestrator.plans import Plan, Planner, Request
+from trialyard._orchestrator.watching import watching
+from trialyard._orchestrator.yard import Snapshot, Yard
+from trialyard._sessions.catalog import Catalog
+from trialyard._wire import cogment_pb2 as wire
+
+STOPPED_BY_CONTROLLER = "A controller stopped the trial."
+_DEFAULT_SCENARIO = Request()
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        yard: Yard,
+        planner: Planner | None,
+        defaults: wire.TrialParams | None = None,
+        hooks: Sequence[str] = (),
+    ) -> None:
+        """With a planner, the default parameters are its project's default scenario."""
+        self._yard = yard
+        self._planner = planner
+        self._defaults = defaults or wire.TrialParams()
+        self._hooks = hooks
+
+    def offer(self, server: Server) -> None:
+        server.add(
+            "cogmentAPI.TrialLifecycleSP",
+            StartTrial=self._start,
+            TerminateTrial=self._terminate,
+            GetTrialInfo=self._info,
+            WatchTrials=self._watch,
+        )
+
+    async def default_plan(self, trial_id: str, config: bytes | None, user_id: str) -> Plan:
+        if self._planner:
+            plan = self._planner.plan(_DEFAULT_SCENARIO)
+            return (
+                plan
+                if config is None
+                else replace(plan, spec=replace(plan.spec, trial_config=config))
+            )
+        params = wire.TrialParams()
+        params.CopyFrom(self._defaults)
+        if config is not None:
+            params.trial_config.content = config
+        credentials = self._yard.services.credentials
+        return self._plan(await through_hooks(params, self._hooks, trial_id, user_id, credentials))
+
+    def _plan(self, params: wire.TrialParams) -> Plan:
+        spec = spec_of(params)
+        if self._planner:
+            return self._planner.plan_for(spec)
+        for each in spec.participants:
+            if each.endpoint == LOCAL:
+                raise UsageError(
+                    f'"{each.name}" has no endpoint, and there is no directory to ask. '
+                    "Give it one, or use `trialyard orchestrator` to run it in this process."
+                )
+        return Plan(spec, Catalog({}))
+
+    async def _start(
+        self, request: wire.TrialStartRequest, context: Context
+    ) -> wire.TrialStartReply:
+        if self._yard.is_taken(request.trial_id_requested):
+            return wire.TrialStartReply()
+        try:
+            with self._yard.reserving(request.trial_id_requested) as trial_id:
+                if request.HasField("params"):
+                    plan = self._plan(request.params)
+                else:
+                    config = messages.content_of(request, "config")
+                    plan = await self.default_plan(trial_id, config, request.user_id)
+            self._yard.start(plan, None, trial_id, request.user_id)
+        except TrialyardError as error:
+            await refuse(context, grpc.StatusCode.UNKNOWN, error)
+        return wire.TrialStartReply(trial_id=trial_id)
+
+    async def _terminate(
+        self, request: wire.TerminateTrialRequest, context: Context
+    ) -> wire.TerminateTrialReply:
+        trial_ids = metadata_values(context, "trial-id")
+        if not trial_ids:
+            await refuse(context, grpc.StatusCode.UNKNOWN, "Name at least one trial to terminate.")
+        for trial_id in trial_ids:
+            if trial := self._yard.live.get(trial_id):
+                trial.stop(STOPPED_BY_CONTROLLER, hard=request.hard_termination)
+        return wire.TerminateTrialReply()
+
+    async def _info(self, request: wire.TrialInfoRequest, context: Context) -> wire.TrialInfoReply:
+        trial_ids = metadata_values(context, "trial-id")
+        reply = wire.TrialInfoReply()
+        for snapshot in (
+            filter(None, map(self._yard.snapshot, trial_ids)) if trial_ids else self._yard.listed()
+        ):
+            info = _trial_info(snapshot)
+            if request.get_actor_list:
+                for actor in snapshot.spec.actors:
+                    info.actors_in_trial.add(name=actor.name, actor_class=actor.actor_class)
+            trial = self._yard.live.get(info.trial_id)
+            if request.get_latest_observation and trial and (tick := trial.rules.tick).observations:
+                latest = messages.observation_set(tick.number, tick.observations.payloads)
+                info.latest_observation.CopyFrom(latest)
+            reply.trial.append(info)
+        return reply
+
+    async def _watch(self, request: wire.TrialListRequest, context: Context) -> None:
+        states = set(request.filter or wire.TrialState.values())
+        with watching(
+            self._yard, self._yard.listed(), lambda s: s.state.value in states
+        ) as changes:
+            try:
+                async for snapshot in changes:
+                    if request.full_info:
+                        entry = wire.TrialListEntry(info=_trial_info(snapshot))
+                    else:
+                        entry = wire.TrialListEntry(
+                            trial_id=snapshot.result.id, state=snapshot.state.name
+                        )
+                    await context.write(entry)
+            except TrialyardError as error:
+                await refuse(context, grpc.StatusCode.UNKNOWN, error)
+
+
+def _trial_info(snapshot: Snapshot) -> wire.TrialInfo:
+    return wire.TrialInfo(
+        trial_id=snapshot.result.id,
+        state=snapshot.state.name,
+        env_name=snapshot.spec.environment.name,
+        tick_id=snapshot.tick,
+        trial_duration=int(snapshot.seconds * 1e9),
+        properties=snapshot.spec.properties,
+    )

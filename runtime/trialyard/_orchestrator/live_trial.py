@@ -1,0 +1,230 @@
+"""Drives the rules of one trial: hands them events with the time, and carries out their effects."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic, time
+from typing import Any, Protocol
+
+from trialyard._core.cast import ENVIRONMENT
+from trialyard._core.effects import Alarm, Contact, Enter, Forward, Observe, Release, Step
+from trialyard._core.endpoints import CLIENT, LOCAL
+from trialyard._core.outcomes import Fault, TrialState
+from trialyard._core.seeds import actor_seed
+from trialyard._core.spec import ActorSpec
+from trialyard._core.ticks import Dismissal, ObservationSet, Tick
+from trialyard._core.trial import Trial
+from trialyard._links.cogment_trials import CogmentParticipant
+from trialyard._links.services import Services
+from trialyard._orchestrator.deadlines import Deadline, Deadlines
+from trialyard._orchestrator.plans import Plan
+from trialyard._orchestrator.results import TrialResult
+from trialyard._sessions.host import Host, Nobody
+from trialyard._sessions.ports import Downlink, Opening
+
+TickSink = Callable[[Tick, TrialState], None]
+"""Gets each tick once it is complete, and the trial's state then: ENDED comes with the last."""
+
+_NOBODY = Nobody()
+
+
+class Grounds(Protocol):
+    """What all the trials of an orchestrator share."""
+
+    host: Host
+    services: Services
+    deadlines: Deadlines
+
+    def state_changed(self, trial: "LiveTrial") -> None: ...
+
+
+class LiveTrial:
+    """The `Uplink` of all its participants."""
+
+    def __init__(self, grounds: Grounds, plan: Plan, trial_id: str, seed: int) -> None:
+        self.id = trial_id
+        self.seed = seed
+        self.spec = plan.spec
+        self.rules = Trial(plan.spec)
+        self.state = TrialState.INITIALIZING
+        self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
+        self.sinks: list[TickSink] = []
+        self.reward = self.rules.reward  # it has no effects, and needs no time
+        self._grounds = grounds
+        self._catalog = plan.catalog
+        self._effects = self.rules.effects
+        self._applying = False
+        self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
+        self._alarm: Deadline | None = None
+        self._began = self._finished = monotonic()
+        self._epoch = time() - self._began
+
+    @property
+    def seconds(self) -> float:
+        return (self._finished if self.state is TrialState.ENDED else monotonic()) - self._began
+
+    def wall_time(self, reading: float) -> float:
+        """A time that the rules noted, in seconds since the Unix epoch."""
+        return self._epoch + (reading or monotonic())
+
+    def result(self) -> TrialResult:
+        rules = self.rules
+        ending = rules.ending if self.state is TrialState.ENDED else None
+        return TrialResult(
+            id=self.id,
+            scenario=self.spec.scenario,
+            seed=self.seed,
+            state=self.state.name.lower(),
+            outcome=ending.outcome if ending else None,
+            reason=ending.reason if ending else "",
+            ticks=rules.steps,
+            returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
+            error=rules.failure,
+            warnings=rules.warnings.texts(),
+        )
+
+    def opening(self, who: int) -> Opening:
+        seat = self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]
+        opening = Opening(
+            trial_id=self.id,
+            name=seat.name,
+            implementation=seat.implementation,
+            environment_name=self.spec.environment.name,
+            cast=self.rules.cast,
+            seed=self.seed,
+            config=seat.config,
+            types=(seat.config_type if seat.config else "",),
+        )
+        if isinstance(seat, ActorSpec):
+            opening.actor_class = seat.actor_class
+            opening.seed = actor_seed(self.seed, seat.name)
+            opening.types += (seat.observation_type, seat.action_type)
+        return opening
+
+    def attach(self, who: int, downlink: Downlink) -> None:
+        self._downlinks[who] = downlink
+        if isinstance(downlink, CogmentParticipant):
+            self.rules.warnings.add(
+                f'"{self.rules.cast.names[who]}" speaks Cogment\'s protocol, which cannot carry '
+                "the seed, info, choices or signals.",
+                CogmentParticipant,
+            )
+
+    # Events
+
+    def begin(self) -> None:
+        self.rules.begin(monotonic())
+        self._apply()
+
+    def stop(self, reason: str, *, hard: bool = False) -> None:
+        self.rules.stop(reason, monotonic(), hard=hard)
+        self._apply()
+
+    def reached(self, who: int) -> None:
+        self.rules.reached(who, monotonic())
+        self._apply()
+
+    def ready(self, who: int) -> None:
+        self.rules.ready(who, monotonic())
+        self._apply()
+
+    def observe(self, who: int, observations: ObservationSet) -> None:
+        self.rules.observe(who, observations, monotonic())
+        self._apply()
+
+    def dismiss(self, who: int, dismissal: Dismissal) -> None:
+        self.rules.dismiss(who, dismissal, monotonic())
+        self._apply()
+
+    def set_state(self, who: int, state: bytes) -> None:
+        self.rules.set_state(who, state)
+
+    def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
+        self.rules.act(who, tick, action, info, monotonic())
+        if self._effects:
+            self._apply()
+
+    def message(self, who: int, target: str, tick: int, payload: bytes) -> None:
+        self.rules.message(who, target, tick, payload)
+        self._apply()
+
+    def congested(self, who: int | str, congested: bool) -> None:
+        self.rules.hold(who, congested, monotonic())
+        self._apply()
+
+    def done(self, who: int) -> None:
+        self.rules.done(who, monotonic())
+        self._apply()
+
+    def left(self, who: int, fault: Fault | None) -> None:
+        self._downlinks[who] = _NOBODY
+        self.rules.left(who, fault, monotonic())
+        self._apply()
+
+    def _expire(self) -> None:
+        self.rules.expire(monotonic())
+        self._apply()
+
+    # Effects
+
+    def _apply(self) -> None:
+        if self._applying:  # a local participant answered at once; the outer call keeps the order
+            return
+        self._applying = True
+        effects, downlinks = self._effects, self._downlinks
+        try:
+            while effects:
+                effect: Any = effects.popleft()
+                kind = type(effect)
+                if kind is Observe:
+                    for who, payload, role, rewards, extras in effect.deliveries:
+                        downlinks[who].observe(effect.tick, payload, role, rewards, extras)
+                elif kind is Step:
+                    tick = effect.tick
+                    downlinks[ENVIRONMENT].step(
+                        tick.number, tick.actions, tick.statuses, effect.last
+                    )
+                elif kind is not Tick or self.sinks:
+                    self._apply_rare(effect)
+        finally:
+            self._applying = False
+
+    def _apply_rare(self, effect: Tick | Forward | Contact | Release | Enter | Alarm) -> None:
+        if isinstance(effect, Tick):
+            last = effect is self.rules.tick
+            for sink in self.sinks:
+                sink(effect, TrialState.ENDED if last else self.state)
+        elif isinstance(effect, Forward):
+            for who in effect.receivers:
+                self._downlinks[who].message(effect.message)
+        elif isinstance(effect, Contact):
+            self._contact(effect.who)
+        elif isinstance(effect, Release):
+            downlink, self._downlinks[effect.who] = self._downlinks[effect.who], _NOBODY
+            downlink.end(effect.ending, effect.rewards)
+        elif isinstance(effect, Alarm):
+            self._set_alarm(effect.when)
+        else:
+            self._enter(effect.state)
+
+    def _contact(self, who: int) -> None:
+        endpoint = (self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]).endpoint
+        if endpoint == LOCAL:
+            self._downlinks[who] = self._grounds.host.open(
+                self._catalog, self.opening(who), self, who
+            )
+        elif endpoint != CLIENT:
+            patient = self.spec.wait_for_services and self.spec.participants[who].connection_timeout
+            self._grounds.services.open(endpoint, self.opening(who), self, who, bool(patient))
+
+    def _set_alarm(self, when: float | None) -> None:
+        if self._alarm:
+            self._grounds.deadlines.cancel(self._alarm)
+        self._alarm = None if when is None else self._grounds.deadlines.add(when, self._expire)
+
+    def _enter(self, state: TrialState) -> None:
+        self.state = state
+        if state is TrialState.ENDED:
+            self._finished = monotonic()
+            self._set_alarm(None)
+            self.ended.set_result(self.result())
+        self._grounds.state_changed(self)

@@ -1,0 +1,97 @@
+"""An orchestrator in another process, through `trialyard.v1.Control`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+import grpc
+
+from trialyard._core.errors import PeerError, TrialyardError, UsageError
+from trialyard._core.outcomes import TrialState
+from trialyard._links.channels import open_channel, token_metadata
+from trialyard._links.rpc import explain, method
+from trialyard._orchestrator.control_messages import result_of, start_message
+from trialyard._orchestrator.plans import Request
+from trialyard._orchestrator.results import TrialResult
+from trialyard._wire import control_pb2 as wire
+
+_CALL_SECONDS = 120.0  # a start may import an implementation, or wait for hooks
+_SECONDS_TO_CLOSE = 2.0
+
+
+class RemoteYard:
+    """Refusals raise `UsageError`, and an orchestrator that is away `PeerError`."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._channel = open_channel(url, trialyard=True)
+        self._stops: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._stops:
+            await asyncio.wait(self._stops, timeout=_SECONDS_TO_CLOSE)
+        await self._channel.close()
+
+    async def start(self, request: Request, seed: int | None, trial_id: str = "") -> "RemoteTrial":
+        entry = await self._call("Start", start_message(request, seed, trial_id))
+        return RemoteTrial(self, entry.id, entry.seed)
+
+    async def wait(self, trial: str) -> TrialResult:
+        return result_of(await self._call("Wait", wire.WaitRequest(trial=trial), None))
+
+    async def trials(self) -> list[TrialResult]:
+        return list(map(result_of, (await self._call("List", wire.ListRequest())).trials))
+
+    async def stop(self, trials: Sequence[str], *, hard: bool = False) -> list[TrialResult]:
+        reply = await self._call("Stop", wire.StopRequest(trials=trials, hard=hard))
+        return list(map(result_of, reply.trials))
+
+    async def watch(self, trials: Sequence[str] = ()) -> AsyncIterator[TrialResult]:
+        """Every trial for ever, or the named ones until they have ended."""
+        with self._explained():
+            async for entry in self._open("Watch", wire.WatchRequest(trials=trials), None):
+                yield result_of(entry)
+
+    def stop_soon(self, trial: str, hard: bool) -> None:
+        async def stop() -> None:
+            with suppress(TrialyardError):  # whoever waits for the trial hears of that
+                await self.stop([trial], hard=hard)
+
+        task = asyncio.create_task(stop())
+        self._stops.add(task)
+        task.add_done_callback(self._stops.discard)
+
+    async def _call(self, name: str, message: Any, timeout: float | None = _CALL_SECONDS) -> Any:
+        with self._explained():
+            return await self._open(name, message, timeout)
+
+    def _open(self, name: str, message: Any, timeout: float | None) -> Any:
+        call = method(self._channel, "trialyard.v1.Control", name)
+        return call(message, metadata=tuple(token_metadata()), timeout=timeout)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.aio.AioRpcError as error:
+            refused = error.code() is grpc.StatusCode.INVALID_ARGUMENT
+            raise (UsageError if refused else PeerError)(explain(error, self.url)) from None
+
+
+class RemoteTrial:
+    def __init__(self, yard: RemoteYard, trial_id: str, seed: int) -> None:
+        self.id = trial_id
+        self.seed = seed
+        self.state = TrialState.UNKNOWN
+        self.ended: asyncio.Future[TrialResult] = asyncio.create_task(yard.wait(trial_id))
+        # When the orchestrator is lost every trial fails alike, and only the first is reported.
+        self.ended.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        self._yard = yard
+
+    def stop(self, reason: str, *, hard: bool = False) -> None:
+        if not self.ended.done():
+            self._yard.stop_soon(self.id, hard)

@@ -1,0 +1,114 @@
+"""Many trials, a limited number at a time."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
+from functools import partial
+from itertools import repeat
+from time import perf_counter
+from typing import Protocol
+
+from trialyard._core.errors import UsageError
+from trialyard._core.outcomes import TrialState
+from trialyard._core.seeds import checked_seed
+from trialyard._orchestrator.plans import Request
+from trialyard._orchestrator.results import TrialResult
+
+DEFAULT_PARALLEL = 16
+STOP_GRACE_SECONDS = 2.0
+
+
+class Started(Protocol):
+    """A trial under way, in this process or at another orchestrator."""
+
+    id: str
+    seed: int
+    state: TrialState
+    ended: asyncio.Future[TrialResult]
+
+    def stop(self, reason: str, *, hard: bool = False) -> None: ...
+
+
+Starter = Callable[[Request, int], Awaitable[Started]]
+"""Starts one trial of a request, with a seed."""
+Order = tuple[Request, int]
+
+
+def orders(request: Request, trials: int, seed: int | None) -> Iterator[Order]:
+    """The same trial many times. Trial i has the seed S + i."""
+    if isinstance(trials, bool) or not isinstance(trials, int) or trials < 0:
+        raise UsageError(f"The number of trials is a whole number, not {trials!r}.")
+    first = checked_seed(seed)
+    checked_seed(first + max(trials - 1, 0))
+    return zip(repeat(request), range(first, first + trials), strict=False)
+
+
+class Run:
+    def __init__(
+        self, start: Starter, wanted: Iterable[Order], parallel: int | None = None
+    ) -> None:
+        parallel = DEFAULT_PARALLEL if parallel is None else parallel
+        if not isinstance(parallel, int) or parallel < 1:
+            raise UsageError(f"parallel is a whole number from 1 up, not {parallel!r}.")
+        self.seconds = 0.0
+        """From the first trial's start to the latest end."""
+        self.on_start: Callable[[Started], None] = lambda trial: None
+        self._start = start
+        self._wanted = enumerate(wanted)
+        self._parallel = parallel
+        self._running: dict[int, Started] = {}
+        self._ended: asyncio.Queue[int] = asyncio.Queue()
+        self._began: float | None = None
+        self._stop_reason = ""
+
+    async def results(self) -> AsyncGenerator[tuple[int, TrialResult], None]:
+        """Each trial's place in the order and its result, as it ends.
+
+        A trial starts only when the caller is back for more, so that its order can depend on the
+        results so far. Those still going when the caller leaves are stopped.
+        """
+        try:
+            while await self._fill():
+                index = await self._ended.get()
+                yield index, self._running.pop(index).ended.result()
+        finally:
+            for trial in self._running.values():
+                trial.stop("The run was abandoned.", hard=True)
+
+    async def stop(self, reason: str, grace: float = STOP_GRACE_SECONDS) -> None:
+        """Start no more trials, and end those under way. `results` still yields them."""
+        self._stop_reason = reason
+        await stop_trials(self._running.values(), reason, grace)
+
+    async def _fill(self) -> bool:
+        while len(self._running) < self._parallel and not self._stop_reason:
+            index, order = next(self._wanted, (0, None))
+            if order is None:
+                break
+            trial = self._running[index] = await self._start(*order)
+            if self._began is None:
+                self._began = perf_counter()
+            trial.ended.add_done_callback(partial(self._note_end, index))
+            self.on_start(trial)
+            if self._stop_reason:
+                trial.stop(self._stop_reason, hard=True)
+        return bool(self._running)
+
+    def _note_end(self, index: int, _: object) -> None:
+        assert self._began is not None
+        self.seconds = perf_counter() - self._began
+        self._ended.put_nowait(index)
+
+
+async def stop_trials(trials: Iterable[Started], reason: str, grace: float) -> None:
+    """Softly, and hard for those that have not begun or are still going after `grace` seconds."""
+    trials = list(trials)
+    if not trials:
+        return
+    try:
+        for trial in trials:
+            trial.stop(reason, hard=not grace or trial.state is TrialState.PENDING)
+        await asyncio.wait([trial.ended for trial in trials], timeout=grace)
+    finally:
+        for trial in trials:
+            trial.stop(reason, hard=True)
+    await asyncio.wait([trial.ended for trial in trials])

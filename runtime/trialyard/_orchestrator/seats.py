@@ -1,0 +1,94 @@
+"""Client actors take their seats, over the batched link or Cogment's."""
+
+import asyncio
+from collections.abc import Awaitable
+from functools import partial
+
+import grpc
+
+from trialyard._core.errors import PeerError, UsageError, suggest
+from trialyard._core.outcomes import Fault
+from trialyard._links.batched_trials import BatchedParticipants
+from trialyard._links.cogment_trials import CogmentParticipant
+from trialyard._links.handshake import check_caller, greeting
+from trialyard._links.rpc import Context, metadata_value, refuse
+from trialyard._links.server import Server
+from trialyard._links.streams import converse_as_server
+from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.yard import Yard
+from trialyard._wire import cogment_pb2 as wire
+
+SECONDS_TO_ASK = 30.0
+_DISCONNECTED = Fault("connection", "its client disconnected.")
+
+
+def offer_seats(server: Server, yard: Yard) -> None:
+    server.add("trialyard.v1.Seats", Join=partial(_join_batched, yard))
+    server.add("cogmentAPI.ClientActorSP", RunTrial=partial(_join_cogment, yard))
+
+
+async def _join_batched(yard: Yard, _: object, context: Context) -> None:
+    await check_caller(context)
+    name, actor_class = (metadata_value(context, f"actor-{key}-bin") for key in ("name", "class"))
+    try:
+        trial_id = yard.find(metadata_value(context, "trial-id")).result.id
+        trial, who = _free_seat(yard, trial_id, name, actor_class)
+    except UsageError as error:
+        await refuse(context, grpc.StatusCode.UNKNOWN, error)
+    link = BatchedParticipants()
+    link.writer.put(greeting())
+    trial.attach(who, link.open(trial.opening(who), trial, who))
+    trial.ready(who)
+    try:
+        await _until_over(context, converse_as_server(context, link.writer, link.receive))
+    finally:
+        link.lose_all(_DISCONNECTED)
+
+
+async def _join_cogment(yard: Yard, _: object, context: Context) -> None:
+    try:
+        first = await asyncio.wait_for(context.read(), SECONDS_TO_ASK)
+    except TimeoutError:
+        first = None
+    try:
+        if not isinstance(first, wire.ActorRunTrialOutput) or not first.HasField("init_output"):
+            raise UsageError("A client actor must first ask for a seat, by name or by class.")
+        wanted = first.init_output
+        trial_id = metadata_value(context, "trial-id")
+        trial, who = _free_seat(yard, trial_id, wanted.actor_name, wanted.actor_class)
+    except UsageError as error:
+        await refuse(context, grpc.StatusCode.UNKNOWN, error)
+    participant = CogmentParticipant(trial.opening(who), trial, who)
+    trial.attach(who, participant)
+    trial.ready(who)
+    try:
+        talk = converse_as_server(context, participant.outgoing, participant.receive)
+        await _until_over(context, talk)
+        participant.leave(None)
+    finally:
+        participant.leave(None if participant.acknowledged else _DISCONNECTED)
+
+
+async def _until_over(context: Context, talk: Awaitable[None]) -> None:
+    try:
+        await talk
+    except PeerError as error:
+        await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, f"Client actor: {error}")
+
+
+def _free_seat(yard: Yard, trial_id: str, name: str, actor_class: str) -> tuple[LiveTrial, int]:
+    trial = yard.live.get(trial_id)
+    if trial is None:
+        raise UsageError(f'No trial "{trial_id}" is under way.')
+    actors, free = trial.spec.actors, trial.rules.free_seats()
+    for who in free:
+        if actors[who].name == name if name else actors[who].actor_class == actor_class:
+            return trial, who
+    if not free:
+        raise UsageError(
+            f"Trial {trial_id} has no open seat. A seat is open if its endpoint is "
+            "cogment://client, until someone takes it or the trial starts."
+        )
+    wanted = f'"{name}"' if name else f'of the class "{actor_class}"'
+    hint = suggest(name, [actors[who].name for who in free])
+    raise UsageError(f"Trial {trial_id} has no open seat {wanted}. {hint}")

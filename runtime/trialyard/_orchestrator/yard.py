@@ -1,0 +1,185 @@
+"""All the trials of one orchestrator."""
+
+import asyncio
+import logging
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import grpc
+
+from trialyard._core.errors import UsageError
+from trialyard._core.outcomes import TrialState
+from trialyard._core.seeds import checked_seed
+from trialyard._core.spec import TrialSpec
+from trialyard._links.datalog import Datalog
+from trialyard._links.services import Services
+from trialyard._orchestrator.deadlines import Deadlines
+from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.plans import Plan
+from trialyard._orchestrator.results import TrialResult
+from trialyard._orchestrator.runs import stop_trials
+from trialyard._sessions.host import ErrorHandler, Host
+
+log = logging.getLogger("trialyard")
+
+REMEMBERED_TRIALS = 10_000
+LONGEST_ID = 255
+_SECONDS_FOR_DATALOGS = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A trial at one moment, without its payloads."""
+
+    result: TrialResult
+    spec: TrialSpec
+    state: TrialState
+    tick: int
+    seconds: float
+
+    @classmethod
+    def of(cls, trial: LiveTrial) -> "Snapshot":
+        result = trial.ended.result() if trial.ended.done() else trial.result()
+        return cls(result, trial.spec, trial.state, trial.rules.tick.number, trial.seconds)
+
+
+class Yard:
+    def __init__(
+        self,
+        *,
+        sweep_every: int = 10,
+        credentials: grpc.ChannelCredentials | None = None,
+        on_error: ErrorHandler | None = None,
+    ) -> None:
+        """As in Cogment, every so many starts a sweep frees the ids of ended trials."""
+        self.host = Host(on_error)
+        self.services = Services(credentials)
+        self.deadlines = Deadlines()
+        self.live: dict[str, LiveTrial] = {}
+        self.remember = False
+        """Whether to keep the results of ended trials, as a server must."""
+        self._ended: OrderedDict[str, Snapshot] = OrderedDict()
+        self._unswept: dict[str, Snapshot] = {}
+        self._reserved: set[str] = set()
+        self._sweep_every = sweep_every
+        self._starts = 0
+        self._listeners: list[Callable[[Snapshot], None]] = []
+        self._datalogs: set[asyncio.Task[None]] = set()
+        self._closing = ""
+
+    def is_taken(self, trial_id: str) -> bool:
+        return trial_id in self.live or trial_id in self._unswept or trial_id in self._reserved
+
+    @contextmanager
+    def reserving(self, trial_id: str) -> Iterator[str]:
+        """Keep an id, or a fresh one, from others while the parameters are being made."""
+        trial_id = self._usable_id(trial_id)
+        self._reserved.add(trial_id)
+        try:
+            yield trial_id
+        finally:
+            self._reserved.remove(trial_id)
+
+    def start(
+        self, plan: Plan, seed: int | None = None, trial_id: str = "", user_id: str = ""
+    ) -> LiveTrial:
+        if self._closing:
+            raise UsageError(f"No new trial can start. {self._closing}")
+        trial = LiveTrial(self, plan, self._usable_id(trial_id), checked_seed(seed))
+        self._starts += 1
+        if self._sweep_every and self._starts % self._sweep_every == 0:
+            self._unswept.clear()
+        self._ended.pop(trial.id, None)
+        self.live[trial.id] = trial
+        if plan.spec.datalog.endpoint:
+            self._add_datalog(trial, user_id)
+        self.state_changed(trial)
+        trial.begin()
+        return trial
+
+    def listed(self) -> list[Snapshot]:
+        """The trials that Cogment would list: those under way, and those ended since the sweep."""
+        return [*self._unswept.values(), *map(Snapshot.of, self.live.values())]
+
+    def known(self) -> list[Snapshot]:
+        """Every trial still remembered, the ended ones first."""
+        return [*self._ended.values(), *map(Snapshot.of, self.live.values())]
+
+    def snapshot(self, trial_id: str) -> Snapshot | None:
+        trial = self.live.get(trial_id)
+        return Snapshot.of(trial) if trial else self._ended.get(trial_id)
+
+    def find(self, prefix: str) -> Snapshot:
+        if found := self.snapshot(prefix):
+            return found
+        matches = [
+            each for each in (*self._ended, *self.live) if prefix and each.startswith(prefix)
+        ]
+        if len(matches) != 1:
+            problem = f"{len(matches)} trials start with" if matches else "There is no trial"
+            raise UsageError(f'{problem} "{prefix}". `trialyard trials list` shows their ids.')
+        return self.find(matches[0])
+
+    @contextmanager
+    def listening(self, listener: Callable[[Snapshot], None]) -> Iterator[None]:
+        """Have `listener` hear of every change of state."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    def state_changed(self, trial: LiveTrial) -> None:
+        if trial.state is TrialState.ENDED:
+            del self.live[trial.id]
+            if self.remember:
+                self._ended[trial.id] = self._unswept[trial.id] = Snapshot.of(trial)
+                if len(self._ended) > REMEMBERED_TRIALS:
+                    self._unswept.pop(self._ended.popitem(last=False)[0], None)
+        if self._listeners:
+            snapshot = Snapshot.of(trial)
+            for listener in self._listeners:
+                listener(snapshot)
+
+    async def close(self, reason: str, grace: float = 0) -> None:
+        """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
+        self._closing = reason
+        await stop_trials(self.live.values(), reason, grace)
+        await asyncio.gather(self.host.close(), self.services.close(), self._close_datalogs())
+        self.deadlines.close()
+
+    def _usable_id(self, trial_id: str) -> str:
+        if not trial_id:
+            return str(uuid.uuid4())
+        printable = trial_id.isascii() and trial_id.isprintable() and trial_id == trial_id.strip()
+        if not printable or len(trial_id) > LONGEST_ID:
+            raise UsageError(f"A trial id is up to {LONGEST_ID} printable ASCII characters.")
+        if self.is_taken(trial_id):
+            raise UsageError(f'The trial id "{trial_id}" is in use. Choose another, or none.')
+        return trial_id
+
+    def _add_datalog(self, trial: LiveTrial, user_id: str) -> None:
+        datalog = Datalog(trial.spec, partial(trial.congested, "datalog"))
+        trial.sinks.append(
+            lambda tick, state: datalog.add(tick, state, int(trial.wall_time(tick.opened_at) * 1e9))
+        )
+
+        async def send() -> None:
+            if problem := await datalog.run(trial.id, user_id, self.services.credentials):
+                trial.rules.warnings.add(f"The datalog failed: {problem}")
+                if trial.state is TrialState.ENDED:
+                    log.warning("The datalog of trial %s failed: %s", trial.id, problem)
+
+        task = asyncio.create_task(send())
+        self._datalogs.add(task)
+        task.add_done_callback(self._datalogs.discard)
+
+    async def _close_datalogs(self) -> None:
+        if self._datalogs:
+            _, late = await asyncio.wait(self._datalogs, timeout=_SECONDS_FOR_DATALOGS)
+            for task in late:
+                task.cancel()
