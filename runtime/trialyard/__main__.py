@@ -1,0 +1,6 @@
+"""`python -m trialyard`."""
+
+from trialyard._cli import main
+
+if __name__ == "__main__":
+    main()

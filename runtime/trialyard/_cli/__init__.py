@@ -1,0 +1,72 @@
+"""The `trialyard` command. A command's module, and all that it needs, loads only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import accept_project
+from trialyard._core.errors import TrialyardError, UsageError, suggest
+from trialyard._core.version import __version__
+
+__all__ = ["main"]
+
+_COMMANDS = {
+    "init": "Write a starter project.",
+    "check": "Find the mistakes in a project, and try each scenario.",
+    "scenarios": "List a project's scenarios.",
+    "run": "Run trials and report their results.",
+    "serve": "Host implementations as a gRPC service.",
+    "orchestrator": "Run a project's trials for other processes.",
+    "join": "Play one seat of a trial from this process.",
+    "trials": "List, watch or stop trials.",
+    "generate": "Write the modules that Cogment programs import.",
+    "services": "Stand in for Cogment's orchestrator, with its flags.",
+    "version": "Print the version.",
+}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            return accept_project(import_module(f"{__name__}.commands.{cmd_name}").command)
+        if cmd_name == "launch":
+            raise UsageError("trialyard has no `launch`. Start each process yourself.")
+        if cmd_name.startswith("-") or ctx.resilient_parsing:
+            return None
+        raise UsageError(f'There is no command "{cmd_name}". {suggest(cmd_name, _COMMANDS)}')
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TrialyardError as error:
+            output.note(str(error), "red")
+            sys.exit(2 if isinstance(error, UsageError) else 1)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="trialyard %(version)s")
+def _trialyard() -> None:
+    """Run trials: an environment and its actors, in one process or over gRPC.
+
+    New here? Try `trialyard init demo && cd demo && trialyard run`.
+    """
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # read once, when gRPC is imported
+    output.prepare_streams()
+    accept_project(_trialyard)(prog_name="trialyard")

@@ -1,0 +1,65 @@
+"""`trialyard serve`."""
+
+import sys
+from contextlib import redirect_stdout
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.logs import log, start_log
+from trialyard._cli.options import DEFAULT_PORT, PORT, binding_options, project_path
+from trialyard._cli.shutdown import Shutdown, run_and_exit
+from trialyard._core.errors import UsageError
+from trialyard._core.outcomes import Fault
+from trialyard._links.hosting import offer_participants
+from trialyard._links.server import Server
+from trialyard._project import Project
+from trialyard._sessions.host import Host
+from trialyard._sessions.ports import Opening
+
+
+@click.command("serve")
+@click.argument("implementations", nargs=-1, metavar="[IMPL]...")
+@click.option(
+    "--port",
+    type=PORT,
+    default=DEFAULT_PORT + 1,
+    show_default=True,
+    metavar="N",
+    help="0 picks a free one.",
+)
+@click.option(
+    "--protocol",
+    type=click.Choice(["both", "cogment"], case_sensitive=False),
+    default="both",
+    show_default=True,
+    help="Offer the batched link and Cogment's protocol, or only Cogment's.",
+)
+@binding_options
+def command(
+    implementations: tuple[str, ...], port: int, protocol: str, host: str | None, insecure: bool
+) -> None:
+    """Host the named implementations, or all of the project's, as a gRPC service."""
+    start_log()
+    with redirect_stdout(sys.stderr):  # the address is the first line of stdout
+        catalog = Project.load(project_path()).catalog(implementations or None)
+    if not (catalog.environments or catalog.actors):
+        raise UsageError('There is nothing to serve. List code under "implementations".')
+
+    async def serve(shutdown: Shutdown) -> int:
+        server, participants = Server(host, insecure=insecure), Host(_log_fault)
+        offer_participants(server, catalog, participants, batched=protocol == "both")
+        await server.start(port)
+        output.say(f"listening on {server.url}")
+        await shutdown.asked.wait()
+        await server.stop()
+        await participants.close()
+        return 0
+
+    run_and_exit(serve)
+
+
+def _log_fault(opening: Opening, _: BaseException, fault: Fault) -> None:
+    when = "" if fault.tick is None else f" at tick {fault.tick}"
+    text = f"{fault.message}\n{fault.traceback}".rstrip()
+    log.error('Trial %s: "%s" failed%s: %s', opening.trial_id, opening.name, when, text)

@@ -1,0 +1,206 @@
+"""`trialyard services`: Cogment's own command, with its flags and variables."""
+
+import codecs
+import os
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import grpc
+
+from trialyard._cli.logs import LEVELS, start_log
+from trialyard._cli.options import DEFAULT_PORT, PORT, binding_options
+from trialyard._cli.servers import orchestrating
+from trialyard._cli.shutdown import Shutdown, run_and_exit
+from trialyard._core.endpoints import service_address
+from trialyard._core.errors import UsageError
+from trialyard._links.server import Server
+from trialyard._orchestrator.serving import offer_orchestrator
+from trialyard._orchestrator.yard import Yard
+from trialyard._project import read_parameter_file
+
+_PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DIRECTORY_FLAGS = (
+    "endpoint",
+    "authentication_token",
+    "auto_register",
+    "registration_host",
+    "registration_properties",
+)
+_UNBUILT_FLAGS = {
+    "actor_web_port": ("gRPC-Web", ["COGMENT_WEB_PROXY_PORT"]),
+    "actor_http_port": ("gRPC-Web", []),
+    "prometheus_port": ("Prometheus", ["COGMENT_ORCHESTRATOR_PROMETHEUS_PORT", "PROMETHEUS_PORT"]),
+    **{
+        f"directory_{name}": ("directory", [f"COGMENT_DIRECTORY_{name.upper()}"])
+        for name in _DIRECTORY_FLAGS
+    },
+}
+
+
+class _Services(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in ("directory", "model_registry", "trial_datastore"):
+            raise UsageError(f"trialyard has no `services {cmd_name}`, only `orchestrator`.")
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group("services", cls=_Services)
+def command() -> None:
+    """Stand in for `cogment services`."""
+
+
+def _flag(name: str, *variables: str, **settings: Any) -> Callable[[Any], Any]:
+    names = list(variables or [f"COGMENT_{name.upper()}"])
+    return click.option(f"--{name}", envvar=names, show_envvar=True, show_default=True, **settings)
+
+
+def _refuse_unless_off(_: click.Context, flag: click.Parameter, value: str | None) -> None:
+    if (value or "").strip().lower() not in ("", "0", "false", "off"):
+        feature, variables = _UNBUILT_FLAGS[flag.name or ""]
+        names = " or ".join([f"--{flag.name}", *variables])
+        raise UsageError(f"trialyard has no {feature} service. Go without {names}.")
+
+
+def _unbuilt_flags(function: Any) -> Any:
+    for name, (_, variables) in _UNBUILT_FLAGS.items():
+        function = click.option(
+            f"--{name}",
+            envvar=variables or None,
+            is_flag=False,
+            flag_value="true",
+            hidden=True,
+            expose_value=False,
+            callback=_refuse_unless_off,
+        )(function)
+    return function
+
+
+@command.command("orchestrator")
+@_flag(
+    "lifecycle_port",
+    "COGMENT_LIFECYCLE_PORT",
+    "TRIAL_LIFECYCLE_PORT",
+    type=PORT,
+    default=DEFAULT_PORT,
+    metavar="N",
+    help="For controllers. 0 picks a free one.",
+)
+@_flag(
+    "actor_port",
+    "COGMENT_ACTOR_PORT",
+    "TRIAL_ACTOR_PORT",
+    type=PORT,
+    default=DEFAULT_PORT,
+    metavar="N",
+    help="For client actors.",
+)
+@_flag("params", "COGMENT_DEFAULT_PARAMS_FILE", metavar="FILE", help="The default parameters.")
+@_flag("pre_trial_hooks", multiple=True, metavar="URL,...", help="Called in this order.")
+@_flag("status_file", metavar="FILE", help="Gets I when starting, R when ready, T when stopped.")
+@_flag(
+    "gc_frequency",
+    type=click.IntRange(min=0),
+    default=10,
+    metavar="N",
+    help="The ids of ended trials are freed every N starts.",
+)
+@_flag("private_key", "COGMENT_PRIVATE_KEY_FILE", type=_PEM_FILE, help="For mutual TLS: our key.")
+@_flag("root_cert", "COGMENT_ROOT_CERT_FILE", type=_PEM_FILE, help="Who signs for our peers.")
+@_flag("trust_chain", "COGMENT_TRUST_CHAIN_FILE", type=_PEM_FILE, help="Our certificates.")
+@_flag("log_level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
+@_flag("log_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+@_flag("log_file", metavar="FILE", help="Log here, as JSON, in place of stderr.")
+@_unbuilt_flags
+@binding_options
+def _orchestrator(
+    lifecycle_port: int,
+    actor_port: int,
+    params: str | None,
+    pre_trial_hooks: tuple[str, ...],
+    status_file: str | None,
+    gc_frequency: int,
+    private_key: Path | None,
+    root_cert: Path | None,
+    trust_chain: Path | None,
+    log_level: str,
+    log_format: str,
+    log_file: str | None,
+    host: str | None,
+    insecure: bool,
+) -> None:
+    """Run an orchestrator with no project, as `cogment services orchestrator` does."""
+    start_log(log_level, log_format, log_file)
+    report = _status_reporter(status_file)
+    report(b"I")
+    defaults = read_parameter_file(Path(params)) if params else None
+    hooks = [
+        f"grpc://{service_address(hook)}"
+        for hook in ",".join(pre_trial_hooks).replace(",", " ").split()
+    ]
+    as_server, as_client = _credentials(private_key, root_cert, trust_chain)
+
+    async def serve(shutdown: Shutdown) -> int:
+        yard = Yard(sweep_every=gc_frequency, credentials=as_client)
+        ports = [
+            (Server(host, insecure=insecure, credentials=as_server), port)
+            for port in dict.fromkeys([lifecycle_port, actor_port])
+        ]
+        offer_orchestrator(
+            yard, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
+        )
+        async with orchestrating(yard, ports):
+            report(b"R")
+            await shutdown.asked.wait()
+        report(b"T")
+        return 0
+
+    run_and_exit(serve)
+
+
+def _status_reporter(path: str | None) -> Callable[[bytes], None]:
+    """The file may be a named pipe, so it is opened once and stays open."""
+    if not path:
+        return lambda letter: None
+    try:
+        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    except OSError as error:
+        raise UsageError(f"The status file {path} cannot be written: {error.strerror}.") from None
+
+    def report(letter: bytes) -> None:
+        with suppress(BrokenPipeError):  # a launcher may stop reading once we are ready
+            os.write(file, letter)
+
+    return report
+
+
+def _credentials(
+    key: Path | None, root: Path | None, chain: Path | None
+) -> tuple[grpc.ServerCredentials | None, grpc.ChannelCredentials | None]:
+    if not (key or root or chain):
+        return None, None
+    if not (key and root and chain):
+        raise UsageError("Mutual TLS needs all of --private_key, --root_cert and --trust_chain.")
+    # gRPC would report a bad file as a port that it cannot listen on.
+    checker = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        checker.load_verify_locations(root)
+    except OSError:
+        raise UsageError(f"--root_cert: {root} holds no PEM certificate.") from None
+    try:
+        checker.load_cert_chain(chain, key, password="")
+    except OSError:
+        raise UsageError(
+            f"--private_key: {key} is not the PEM key, with no password, "
+            f"of the first certificate in {chain}."
+        ) from None
+    key_pem, root_pem, chain_pem = (
+        file.read_bytes().removeprefix(codecs.BOM_UTF8) for file in (key, root, chain)
+    )
+    return (
+        grpc.ssl_server_credentials([(key_pem, chain_pem)], root_pem, require_client_auth=True),
+        grpc.ssl_channel_credentials(root_pem, key_pem, chain_pem),
+    )

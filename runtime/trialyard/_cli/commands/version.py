@@ -1,0 +1,17 @@
+"""`trialyard version`."""
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import json_option
+from trialyard._core.version import __version__
+
+
+@click.command("version")
+@json_option
+def command(as_json: bool) -> None:
+    """Print the version."""
+    if as_json:
+        output.say_json({"version": __version__})
+    else:
+        output.say(f"trialyard {__version__}")

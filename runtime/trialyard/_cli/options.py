@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from trialyard._cli import output
+
+DEFAULT_PORT = 9000
+PORT = click.IntRange(0, 65535)
+
+_PROJECT = "trialyard.project"
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def accept_project(command: click.Command) -> click.Command:
+    """Give `--project` to a command and to all those under it."""
+    if all(each.name != "project" for each in command.params):
+        click.option(
+            "--project",
+            metavar="DIR",
+            expose_value=False,
+            callback=_note_project,
+            help="The project's folder.  [default: the nearest cogment.yaml upwards]",
+        )(command)
+    for inner in getattr(command, "commands", {}).values():
+        accept_project(inner)
+    return command
+
+
+def project_path() -> str | None:
+    return click.get_current_context().meta.get(_PROJECT)
+
+
+def _note_project(context: click.Context, _: object, path: str | None) -> None:
+    if path is not None:
+        context.meta[_PROJECT] = path
+
+
+def _reserve_stdout(context: click.Context, _: object, wanted: bool) -> bool:
+    if wanted and not context.resilient_parsing:
+        output.reserve_stdout()
+    return wanted
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print only JSON on stdout."
+)
+
+
+def binding_options(function: _Function) -> _Function:
+    host = click.option(
+        "--host",
+        metavar="ADDRESS",
+        help="Where to listen. Beyond loopback it needs TRIALYARD_TOKEN or --insecure.  "
+        "[default: TRIALYARD_HOST, or 127.0.0.1]",
+    )
+    insecure = click.option("--insecure", is_flag=True, help="Let others in without a token.")
+    return host(insecure(function))

@@ -1,0 +1,108 @@
+"""Runs a command's loop, and sees to it that Ctrl-C gets out whatever user code is doing."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+import sysconfig
+import threading
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from trialyard._cli import output
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SECONDS_AFTER_SECOND_SIGNAL = 2.0
+_SECONDS_FOR_LEFTOVERS = 3.0
+_NOT_USER_CODE = (
+    f"{Path(__file__).parents[1]}{os.sep}",
+    f"{Path(sysconfig.get_path('stdlib'), 'selectors.py')}",
+    f"{Path(asyncio.__file__).parent}{os.sep}",
+)
+
+
+class Shutdown:
+    def __init__(self) -> None:
+        self.asked = asyncio.Event()
+        """Set by the first SIGINT or SIGTERM."""
+        self.insisted = asyncio.Event()
+        """Set by the second. A moment later the process exits, done or not."""
+        self.last_words: Callable[[], object] = lambda: None
+        """Called before such an exit, on another thread."""
+
+
+def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoReturn:
+    """Exit with the status that the coroutine returns."""
+    shutdown, runner, status = Shutdown(), asyncio.Runner(), 1
+    _watch_signals(runner.get_loop(), shutdown)
+    try:
+        status = runner.run(command(shutdown))
+    finally:
+        # Closing waits for user code's tasks and threads, which may never end.
+        limit = threading.Timer(_SECONDS_FOR_LEFTOVERS, os._exit, [status])
+        limit.daemon = True
+        limit.start()
+        runner.close()
+        limit.cancel()
+    sys.exit(status)
+
+
+async def until(event: asyncio.Event, work: Awaitable[object]) -> bool:
+    """Cancel the work if the event comes first. True if the work was completed."""
+    working, waiting = asyncio.ensure_future(work), asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()
+        working.cancel()
+    await asyncio.wait([working])
+    if not working.cancelled():
+        working.result()
+    return not working.cancelled()
+
+
+def blocking_code() -> str:
+    """The user's frames that the loop is in at this moment, if any, as seen from another thread."""
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    frames = traceback.extract_stack(frame) if frame else []
+    calls = [index for index, each in enumerate(frames) if each.name == "_run_once"]
+    inside = frames[calls[0] :] if calls else []
+    own = [each for each in inside if not each.filename.startswith(_NOT_USER_CODE)]
+    return "".join(traceback.format_list(own)).rstrip()
+
+
+def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
+    """A thread hears the signals, since the loop's own may be stuck in user code."""
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
+    before = {number: signal.signal(number, lambda *_: None) for number in _SIGNALS}
+
+    def restore() -> None:
+        signal.set_wakeup_fd(-1)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    if hasattr(os, "register_at_fork"):  # or a signal to a child of user code would stop us
+        os.register_at_fork(after_in_child=restore)
+
+    def watch() -> None:
+        for event in (shutdown.asked, shutdown.insisted):
+            while (number := reader.recv(1)[0]) not in _SIGNALS:
+                pass
+            with suppress(RuntimeError):  # the loop is closed
+                loop.call_soon_threadsafe(event.set)
+        time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
+        try:
+            if frames := blocking_code():
+                output.note(f"Gave up on this code, which blocks the loop:\n{frames}", "red")
+            shutdown.last_words()
+        finally:
+            os._exit(128 + number)
+
+    threading.Thread(target=watch, name="signals", daemon=True).start()

@@ -1,0 +1,123 @@
+"""Sums up the results of any number of trials, in constant memory."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from trialyard._cli import output
+from trialyard._cli.output import counted
+from trialyard._core.outcomes import Failure, Outcome
+from trialyard._orchestrator.results import TrialResult
+
+_KINDS_SHOWN = 20
+_NUMBER = re.compile(r"(?<![\w-])-?\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}")
+
+
+def failure_text(failure: Failure) -> str:
+    return f"{failure}\n{failure.traceback}".rstrip()
+
+
+@dataclass(slots=True)
+class _Kind:
+    text: str
+    seed: int
+    count: int = 0
+
+
+class Repeats:
+    """Counts texts that are alike but for their numbers, such as ticks."""
+
+    def __init__(self, most_kinds: int) -> None:
+        self.kinds: dict[str, _Kind] = {}
+        self.others = 0
+        self._most_kinds = most_kinds
+
+    def add(self, text: str, seed: int) -> int:
+        """How often its like has been seen, or 1 if there is no room to keep count."""
+        key = _NUMBER.sub("#", text)
+        if key not in self.kinds and len(self.kinds) >= self._most_kinds:
+            self.others += 1
+            return 1
+        kind = self.kinds.setdefault(key, _Kind(text, seed))
+        kind.count += 1
+        if seed < kind.seed:
+            kind.text, kind.seed = text, seed
+        return kind.count
+
+    def show(self, noun: str, colour: str) -> None:
+        for kind in sorted(self.kinds.values(), key=lambda kind: -kind.count):
+            first = "with" if kind.count == 1 else "like this, the first with"
+            output.note(f"{counted(kind.count, noun)} {first} seed {kind.seed}:", colour)
+            output.note(f"{kind.text}\n")
+        if self.others:
+            output.note(f"And {counted(self.others, noun)} of other kinds.\n", colour)
+
+
+class _Returns:
+    def __init__(self) -> None:
+        self._count = 0
+        self._mean = self._squares = 0.0
+        self._lowest, self._highest = math.inf, -math.inf
+
+    def add(self, value: float) -> None:
+        self._count += 1
+        step = value - self._mean
+        self._mean += step / self._count
+        self._squares += step * (value - self._mean)
+        self._lowest, self._highest = min(self._lowest, value), max(self._highest, value)
+
+    def cells(self) -> list[str]:
+        deviation = math.sqrt(max(self._squares, 0) / max(self._count - 1, 1))
+        return list(map(_figure, (self._mean, deviation, self._lowest, self._highest)))
+
+
+def _figure(value: float) -> str:
+    return f"{value:z,.3f}" if 1e-3 <= abs(value) < 1e9 or abs(value) < 1e-12 else f"{value:.3e}"
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.trials = 0
+        self.ticks = 0
+        self._outcomes: Counter[Outcome | None] = Counter()
+        self._returns: dict[str, _Returns] = {}
+        self._failures = Repeats(_KINDS_SHOWN)
+        self._warnings = Repeats(_KINDS_SHOWN)
+
+    @property
+    def failed(self) -> int:
+        return self._outcomes[Outcome.FAILED]
+
+    def add(self, result: TrialResult) -> None:
+        self.trials += 1
+        self.ticks += result.ticks
+        self._outcomes[result.outcome] += 1
+        for warning in result.warnings:
+            self._warnings.add(warning, result.seed)
+        if result.outcome is Outcome.FAILED:
+            text = failure_text(result.error) if result.error else result.reason
+            self._failures.add(text, result.seed)
+        else:
+            for actor, value in result.returns.items():
+                self._returns.setdefault(actor, _Returns()).add(value)
+
+    def show_problems(self) -> None:
+        self._warnings.show("warning", "yellow")
+        self._failures.show("failure", "red")
+
+    def show_tables(self) -> None:
+        counts = [(each, self._outcomes[each]) for each in Outcome if self._outcomes[each]]
+        output.say_table(
+            ["Outcome", ">Trials", ">Share"],
+            [(each.value, f"{count:,}", f"{count / self.trials:.1%}") for each, count in counts],
+        )
+        if self._returns:
+            columns = 5 if self.trials - self.failed > 1 else 2
+            output.say()
+            output.say_table(
+                ["Actor", ">Mean return", ">Std dev", ">Min", ">Max"][:columns],
+                [[name, *returns.cells()][:columns] for name, returns in self._returns.items()],
+            )
+            if self.failed:
+                output.say(f"Returns leave out {counted(self.failed, 'failed trial')}.")
