@@ -71,7 +71,7 @@ def test_forms_of_a_config(folder):
             actors: [{{name: ana, config: {{content: Play well., depth: 2}}}}]
         """)
     project, rules = folder.load(), folder.pb2.Rules
-    assert project.resolve("empty").environment.config == b""
+    assert project.resolve("empty").environment.config is None
     raw, amended = project.resolve("raw"), project.resolve("amended")
     assert raw.environment.config == raw.actors[0].config == b"\x08\x07"
     assert raw.actors[0].config_type == ""

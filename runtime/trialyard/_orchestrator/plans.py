@@ -115,7 +115,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
     max_ticks = overrides.max_ticks or 0
     if not isinstance(max_ticks, int) or max_ticks < 0:
         raise UsageError(f"max_ticks is a whole number, 0 for no limit, not {max_ticks!r}.")
-    timeouts = {"start_timeout": RESPONSE_TIMEOUT, "response_timeout": RESPONSE_TIMEOUT}
+    timeouts: dict[str, Any] = {"start_timeout": RESPONSE_TIMEOUT, "response_timeout": RESPONSE_TIMEOUT}
     spec = TrialSpec(
         environment=ParticipantSpec(
             name="env", implementation=overrides.environment.implementation, **timeouts

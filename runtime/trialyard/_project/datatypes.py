@@ -103,10 +103,10 @@ def encode_config(
     kind: DataType | None, node: Node, label: str, report: Report
 ) -> tuple[bytes | None, str]:
     """A config and the name of its type. `kind` is None if no type is declared."""
-    if kind is not None and kind.message:
-        return encode(kind, node, label, report) if node.given else b"", kind.name
-    if kind is BROKEN or (kind is None and not node.given):
+    if kind is BROKEN or not node.given:
         return None, ""
+    if kind is not None and kind.message:
+        return encode(kind, node, label, report), kind.name
     if kind is None and isinstance(node.value, Message):
         return node.value.SerializePartialToString(), type_name(node.value)
     fields = report.entries(node, label)
