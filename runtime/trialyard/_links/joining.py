@@ -19,6 +19,9 @@ from trialyard._sessions.inbox import Inbox
 from trialyard._sessions.ports import Downlink, Opening, Uplink
 from trialyard._wire import cogment_pb2 as wire
 
+PLAYABLE_CLASS_KEY = "playable-class-bin"
+"""Metadata that lists the classes that a client can play, so that it is refused any other seat."""
+
 
 async def join(
     endpoint: str,

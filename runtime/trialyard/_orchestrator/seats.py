@@ -11,7 +11,8 @@ from trialyard._core.outcomes import Fault
 from trialyard._links.batched_trials import BatchedParticipants
 from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.handshake import check_caller, greeting
-from trialyard._links.rpc import Context, metadata_value, refuse
+from trialyard._links.joining import PLAYABLE_CLASS_KEY
+from trialyard._links.rpc import Context, metadata_value, metadata_values, refuse
 from trialyard._links.server import Server
 from trialyard._links.streams import converse_as_server
 from trialyard._orchestrator.live_trial import LiveTrial
@@ -33,6 +34,12 @@ async def _join_batched(yard: Yard, _: object, context: Context) -> None:
     try:
         trial_id = yard.find(metadata_value(context, "trial-id")).result.id
         trial, who = _free_seat(yard, trial_id, name, actor_class)
+        seat, playable = trial.spec.actors[who], metadata_values(context, PLAYABLE_CLASS_KEY)
+        if playable and seat.actor_class not in playable:
+            raise UsageError(
+                f'The seat "{seat.name}" has the class "{seat.actor_class}", but this '
+                f"implementation plays {', '.join(playable)}. Choose another."
+            )
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
     link = BatchedParticipants()

@@ -1,0 +1,86 @@
+"""`trialyard join`."""
+
+from contextlib import suppress
+
+import click
+import grpc
+
+from trialyard._cli import output
+from trialyard._cli.logs import start_log
+from trialyard._cli.options import json_option, project_path
+from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+from trialyard._core.errors import PeerError, TrialyardError, UsageError, suggest
+from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._links.joining import PLAYABLE_CLASS_KEY, join
+from trialyard._links.rpc import explain
+from trialyard._orchestrator.remote import RemoteYard
+from trialyard._project import Project
+from trialyard._sessions.host import Host
+from trialyard._sessions.ports import Opening
+
+
+@click.command("join")
+@click.argument("url")
+@click.argument("trial")
+@click.option("--as", "name", required=True, metavar="NAME", help="The actor whose seat to take.")
+@click.option("--implementation", required=True, metavar="IMPL", help="One of this project's.")
+@json_option
+def command(url: str, trial: str, name: str, implementation: str, as_json: bool) -> None:
+    """Play an open seat of TRIAL, an id or the start of one, at the orchestrator at URL.
+
+    A seat is open if its endpoint is cogment://client.
+    """
+    start_log("warning", "bare")
+    project = Project.load(project_path())
+    catalog = project.catalog([implementation])
+    if implementation not in catalog.actors:
+        hint = suggest(implementation, project.catalog().actors)
+        raise UsageError(f'"{implementation}" is an environment, and a seat needs an actor. {hint}')
+    playable = [
+        (PLAYABLE_CLASS_KEY, each.encode()) for each in catalog.actors[implementation].classes
+    ]
+    faults: list[Fault] = []
+    ending = Ending(None, f'"{name}" left before the trial had ended.')
+
+    def show_fault(opening: Opening, _: BaseException, fault: Fault) -> None:
+        faults.append(fault)
+        when = "" if fault.tick is None else f" at tick {fault.tick}"
+        output.note(f'"{opening.name}" failed{when}: {fault.message}', "red")
+        output.note(fault.traceback)
+
+    async def play(host: Host) -> None:
+        nonlocal ending
+        try:
+            heard = await join(
+                url,
+                trial,
+                catalog,
+                host,
+                implementation=implementation,
+                name=name,
+                metadata=playable,
+            )
+        except grpc.aio.AioRpcError as error:
+            raise PeerError(explain(error, url)) from None
+        if heard:
+            ending = heard
+        else:  # the actor's code was gone before the end, so it must be asked for
+            with suppress(TrialyardError):
+                async with RemoteYard(url) as yard:
+                    result = await yard.wait(trial)
+                ending = Ending(result.outcome, result.reason)
+
+    async def take_seat(shutdown: Shutdown) -> int:
+        host = Host(show_fault)
+        try:
+            await until(shutdown.asked, play(host))
+        finally:
+            await host.close()
+        if as_json:
+            output.say_json({"outcome": ending.outcome, "reason": ending.reason})
+        else:
+            text = f"{ending.outcome}: {ending.reason}" if ending.outcome else ending.reason
+            output.say(text, output.OUTCOME_COLOURS.get(ending.outcome or ""))
+        return 1 if faults or ending.outcome in (Outcome.FAILED, Outcome.INTERRUPTED) else 0
+
+    run_and_exit(take_seat)
