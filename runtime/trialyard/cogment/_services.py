@@ -7,8 +7,7 @@ from typing import Any
 import grpc
 
 from trialyard._core.outcomes import Fault
-from trialyard._links.hosting import _LONGEST_STATUS
-from trialyard._links.rpc import Context, metadata_value
+from trialyard._links.rpc import Context, metadata_value, refuse
 from trialyard._sessions.tracebacks import fault_of
 from trialyard._wire import cogment_pb2 as wire
 from trialyard.cogment.datalog import DatalogSession, LogSample
@@ -33,10 +32,6 @@ def _caller(call: Context) -> tuple[str, str]:
     return metadata_value(call, "trial-id"), metadata_value(call, "user-id")
 
 
-async def _fail(call: Context, reason: str) -> None:
-    await call.abort(grpc.StatusCode.UNKNOWN, reason[:_LONGEST_STATUS])
-
-
 class HookService:
     def __init__(self, hook: Hook, settings: Any) -> None:
         self._hook = hook
@@ -54,7 +49,7 @@ class HookService:
         except (Exception, SystemExit) as error:
             fault = fault_of(error)
             log_fault("The pre-trial hook", trial_id, fault)
-            await _fail(call, fault.message)
+            await refuse(call, grpc.StatusCode.UNKNOWN, fault.message)
         return wire.PreTrialParams(params=session.trial_parameters._raw)
 
 
@@ -70,7 +65,7 @@ class DatalogService:
         requests = aiter(requests)
         first = await anext(requests, wire.RunTrialDatalogInput())
         if not first.HasField("trial_params"):
-            await _fail(call, "A datalog stream opens with trial_params.")
+            await refuse(call, grpc.StatusCode.UNKNOWN, "A datalog stream opens with trial_params.")
         parameters = TrialParameters._of(self._settings, first.trial_params)
         session = DatalogSession(*_caller(call), parameters)
         task = asyncio.create_task(self._play(session), name=f"datalog of {session.trial_id}")
@@ -90,7 +85,7 @@ class DatalogService:
         finally:
             session._end()
         if fault := await asyncio.shield(task):
-            await _fail(call, fault.message)
+            await refuse(call, grpc.StatusCode.UNKNOWN, fault.message)
 
     async def close(self) -> None:
         """Give user code a moment to finish, then cancel it."""
