@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING
 from trialyard._core.version import __version__
 
 if TYPE_CHECKING:
-    from trialyard._core.errors import PeerError, ProjectError, TrialyardError, UsageError
+    from trialyard._core.errors import (
+        PeerError,
+        ProjectError,
+        StoreError,
+        TrialyardError,
+        UsageError,
+    )
     from trialyard._core.outcomes import Failure, Outcome
     from trialyard._orchestrator.api import Orchestrator, run
-    from trialyard._orchestrator.results import TrialResult
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
     from trialyard._sessions.events import ActorStatus, EventType
     from trialyard._sessions.policy import policy
+    from trialyard._store.results import TrialResult
 
 __all__ = [
     "ActorSession",
@@ -25,6 +31,7 @@ __all__ = [
     "Outcome",
     "PeerError",
     "ProjectError",
+    "StoreError",
     "TrialResult",
     "TrialyardError",
     "UsageError",
@@ -43,13 +50,14 @@ _HOMES = {
     "Outcome": "_core.outcomes",
     "PeerError": "_core.errors",
     "ProjectError": "_core.errors",
-    "TrialResult": "_orchestrator.results",
+    "StoreError": "_core.errors",
+    "TrialResult": "_store.results",
     "TrialyardError": "_core.errors",
     "UsageError": "_core.errors",
     "policy": "_sessions.policy",
     "run": "_orchestrator.api",
 }
-_MODULES = ("cogment", "testing")
+_MODULES = ("cogment", "records", "testing")
 
 if not TYPE_CHECKING:  # type checkers should still report a misspelt name
 

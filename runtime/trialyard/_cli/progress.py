@@ -3,44 +3,37 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
-from trialyard._cli.output import plain
+from trialyard._cli.output import counted
 from trialyard._cli.tally import Tally
+
+_BAR_WIDTH = 16  # leaves room for the terminal to echo ^C without breaking the line
 
 
 @contextmanager
-def progress_bar(title: str, trials: int, tally: Tally) -> Iterator[Callable[[], None]]:
+def progress_bar(trials: int, tally: Tally) -> Iterator[Callable[[], None]]:
     """Follows the tally on stderr, from a thread. Gives a function that takes the bar away."""
     from rich.console import Console
     from rich.live import Live
-    from rich.progress import (
-        BarColumn,
-        MofNCompleteColumn,
-        Progress,
-        SpinnerColumn,
-        TextColumn,
-        TimeElapsedColumn,
-        TimeRemainingColumn,
-    )
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     progress = Progress(
         SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("trials"),
-        TimeElapsedColumn(),
-        TextColumn("left"),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[failed]}", style="red"),
+        BarColumn(_BAR_WIDTH),
+        TextColumn("{task.description}"),
         console=console,
     )
-    task = progress.add_task(plain(title), total=trials, failed="")
+    task = progress.add_task("", total=trials)
 
     def current() -> Progress:
-        failed = f"{tally.failed:,} failed" if tally.failed else ""
-        progress.update(task, completed=tally.trials, failed=failed)
+        parts = [f"{tally.trials:,} of {counted(trials, 'trial')}"]
+        if tally.failed:
+            parts.append(f"[red]{tally.failed:,} failed[/]")
+        if seconds := progress.tasks[0].time_remaining:
+            parts.append(f"{timedelta(seconds=seconds)} left")
+        progress.update(task, completed=tally.trials, description=", ".join(parts))
         return progress
 
     with Live(

@@ -32,6 +32,8 @@ class Shutdown:
         """Set by the first SIGINT or SIGTERM."""
         self.insisted = asyncio.Event()
         """Set by the second. A moment later the process exits, done or not."""
+        self.notice = ""
+        """Printed on the first, even if the loop is blocked."""
         self.last_words: Callable[[], object] = lambda: None
         """Called before such an exit, on another thread."""
 
@@ -97,6 +99,8 @@ def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
                 pass
             with suppress(RuntimeError):  # the loop is closed
                 loop.call_soon_threadsafe(event.set)
+            if event is shutdown.asked and shutdown.notice:
+                output.note(shutdown.notice, "yellow")
         time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
         try:
             if frames := blocking_code():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from trialyard._cli import output
 from trialyard._cli.output import counted
 from trialyard._core.outcomes import Failure, Outcome
-from trialyard._orchestrator.results import TrialResult
+from trialyard._store.results import TrialResult
 
 _KINDS_SHOWN = 20
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}")
@@ -119,5 +119,7 @@ class Tally:
                 ["Actor", ">Mean return", ">Std dev", ">Min", ">Max"][:columns],
                 [[name, *returns.cells()][:columns] for name, returns in self._returns.items()],
             )
+            if stopped := self._outcomes[Outcome.STOPPED]:
+                output.say(f"Returns include {counted(stopped, 'stopped trial')}.")
             if self.failed:
                 output.say(f"Returns leave out {counted(self.failed, 'failed trial')}.")

@@ -17,6 +17,10 @@ class PeerError(TrialyardError):
     """Another process could not be reached, refused a request or broke the protocol."""
 
 
+class StoreError(TrialyardError):
+    """The store could not be written or read, as when the disk is full."""
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """One mistake in a project. `where` is `FILE:LINE`, or the flag that carried the mistake."""

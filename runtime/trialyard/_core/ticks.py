@@ -39,6 +39,8 @@ class Message:
     payload: bytes
     target: str = ""
     receivers: tuple[int, ...] = ()
+    after_actions: bool = False
+    """It came once the environment had been given this tick's actions."""
 
 
 @dataclass(slots=True)
@@ -68,6 +70,8 @@ class Dismissal:
     actor: int
     payload: bytes
     extras: Extras
+    tick: int = 0
+    """Set by the rules: that of the next set of observations."""
 
 
 class Tick:
@@ -101,5 +105,4 @@ class Tick:
         self.messages: list[Message] = []
         self.action_info: dict[int, bytes] | None = None
         self.dismissals: tuple[Dismissal, ...] = ()
-        """Their observations are numbered as those of the next set."""
         self.state: bytes | None = None

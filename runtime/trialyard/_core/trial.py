@@ -294,14 +294,14 @@ class Trial:
             self._drop(who, "a dismissal")
             return
         self.cast = self.cast.without(actor)
+        dismissal.tick = self.tick.number + (self.tick.observations is not None)
         self.tick.dismissals += (dismissal,)
         extras = dismissal.extras
         extras.outcome = Outcome.TRUNCATED if extras.truncated else Outcome.FINISHED
         self._farewells[actor] = Ending(extras.outcome, "The environment dismissed this actor.")
         if self._presence[actor] == _PLAYING:
-            number = self.tick.number + (self.tick.observations is not None)
             delivery = self._last_delivery(actor, dismissal.payload, extras, now)
-            self.effects.append(Observe(number, [delivery]))
+            self.effects.append(Observe(dismissal.tick, [delivery]))
         self.ledger.close(actor)
         if actor in self._awaited:
             self._awaited.remove(actor)
@@ -371,7 +371,8 @@ class Trial:
         receivers = self.cast.message_receivers(target)
         if receivers is None:
             self._drop(who, f'a message for "{target}", who is not in this trial')
-        message = Message(self.cast.names[who], tick.number, payload, target, receivers or ())
+        sender = self.cast.names[who]
+        message = Message(sender, tick.number, payload, target, receivers or (), tick.stepped)
         tick.messages.append(message)
         listening = []
         for receiver in message.receivers:

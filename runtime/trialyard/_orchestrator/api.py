@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 from trialyard._core.errors import UsageError, suggest
@@ -12,9 +13,9 @@ from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator import background
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
-from trialyard._orchestrator.results import TrialResult
-from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, orders
+from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id, orders
 from trialyard._orchestrator.yard import Yard
+from trialyard._store.results import TrialResult
 
 Code = str | Callable[..., Any]
 Trials = int | Iterable[Mapping[str, Any]]
@@ -41,8 +42,9 @@ class Trial:
 class Orchestrator:
     """Runs trials on the current loop, inside `async with`. Leaving stops those still going.
 
-    `project` is a folder or a `cogment.yaml`, by default the nearest upwards. With `url`, trials
-    run at that orchestrator, from its project.
+    `project` is a folder or a `cogment.yaml`, by default the nearest upwards. Trials are recorded
+    in `store`, by default the project's `.trialyard/trials.db`. With `url`, they run at that
+    orchestrator, from its project and into its store.
 
     `start` and `run` take the same changes to a scenario. `settings` maps paths, as in `--set`, to
     values. `environment`, and `actors` by name, are each `"IMPL"`, `"IMPL@ENDPOINT"` or a function.
@@ -51,9 +53,19 @@ class Orchestrator:
     """
 
     def __init__(
-        self, project: str | os.PathLike[str] | None = None, *, url: str | None = None
+        self,
+        project: str | os.PathLike[str] | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        record: bool = True,
+        url: str | None = None,
     ) -> None:
+        if store is not None and (url or not record):
+            raise UsageError(
+                "A store cannot be named with recording off, or at another orchestrator."
+            )
         self._planner = Planner(None if url else project)
+        self._store = Path(store or self._planner.default_store()) if record and not url else None
         self._url = url
         self._yard: Yard | RemoteYard | None = None
         self._exit = AsyncExitStack()
@@ -64,7 +76,7 @@ class Orchestrator:
         if self._url:
             self._yard = await self._exit.enter_async_context(RemoteYard(self._url))
         else:
-            self._yard = Yard()
+            self._yard = Yard(store=self._store)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -86,7 +98,10 @@ class Orchestrator:
     ) -> Trial:
         """Start one trial, and return without waiting for it."""
         request = _changed(Request(), scenario, max_ticks, settings, environment, actors)
-        return Trial(await self._start(request, checked_seed(seed), trial_id))
+        trial = Trial(await self._start(request, checked_seed(seed), trial_id))
+        if isinstance(self._yard, Yard):
+            await self._yard.stored()
+        return trial
 
     async def run(
         self,
@@ -99,13 +114,18 @@ class Orchestrator:
         settings: Mapping[str, Any] | None = None,
         environment: Code | None = None,
         actors: Mapping[str, Code] | None = None,
+        transitions: bool = False,
     ) -> AsyncGenerator[TrialResult, None]:
         """Yield results as trials end. Trial i has the seed `seed + i`.
 
         `trials` is a count, or an iterable of dicts that hold each trial's own `scenario`, `seed`,
         `max_ticks`, `settings`, `environment` or `actors`. It is read only as trials start.
+
+        `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
+        own ticks instead, which is faster and works with recording off.
         """
-        request = _changed(Request(), scenario, max_ticks, settings, environment, actors)
+        base = Request(run=new_run_id(), keep_ticks=transitions)
+        request = _changed(base, scenario, max_ticks, settings, environment, actors)
         run = Run(self._start, _orders(request, trials, seed), parallel)
         async with aclosing(run.results()) as results:
             async for _, result in results:
@@ -146,6 +166,9 @@ def run(
     environment: Code | None = None,
     actors: Mapping[str, Code] | None = None,
     project: str | os.PathLike[str] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    record: bool = True,
+    transitions: bool = False,
     orchestrator: str | None = None,
 ) -> list[TrialResult]:
     """Block until the trials have ended, and return their results in the order of starting.
@@ -153,8 +176,9 @@ def run(
     The arguments are those of `Orchestrator` and its `run`. Implementations run on a background
     thread, so this works inside a running loop too, such as a notebook's.
     """
-    request = _changed(Request(), scenario, max_ticks, settings, environment, actors)
-    yard = Orchestrator(project, url=orchestrator)
+    base = Request(run=new_run_id(), keep_ticks=transitions)
+    request = _changed(base, scenario, max_ticks, settings, environment, actors)
+    yard = Orchestrator(project, store=store, record=record, url=orchestrator)
     batch = Run(yard._start, _orders(request, trials, seed), parallel)
 
     async def play() -> list[TrialResult]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 import grpc
@@ -41,7 +42,7 @@ class Control:
         with self._yard.reserving(message.trial_id) as trial_id:
             if self._planner:
                 plan = self._planner.plan(request)
-            elif request == Request():
+            elif replace(request, run=None, label=None) == Request():
                 plan = await self._lifecycle.default_plan(trial_id, None, "")
             else:
                 raise UsageError(
@@ -49,7 +50,9 @@ class Control:
                     "For scenarios and overrides, use `trialyard orchestrator`."
                 )
         seed = message.seed if message.HasField("seed") else None
-        return entry_message(self._yard.start(plan, seed, trial_id).result())
+        trial = self._yard.start(plan, seed, trial_id)
+        await self._yard.stored()
+        return entry_message(trial.result())
 
     async def _wait(self, message: wire.WaitRequest, _: Context) -> wire.TrialEntry:
         result = self._yard.find(message.trial).result

@@ -9,9 +9,9 @@ from google.protobuf.message import Message
 from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Failure, FailureKind, Outcome
 from trialyard._orchestrator.plans import Request
-from trialyard._orchestrator.results import TrialResult
 from trialyard._project import Placement, Text
 from trialyard._sessions.values import decode_value, encode_value
+from trialyard._store.results import TrialResult
 from trialyard._wire import control_pb2 as wire
 from trialyard._wire.value_pb2 import Value
 
@@ -23,6 +23,8 @@ def start_message(request: Request, seed: int | None, trial_id: str = "") -> wir
             "Another orchestrator cannot run a function of this process. "
             "Name one of its implementations."
         )
+    if request.keep_ticks:
+        raise UsageError("Another orchestrator keeps the ticks itself: read them from its store.")
     return wire.StartRequest(
         scenario=request.scenario,
         seed=seed,
@@ -36,12 +38,16 @@ def start_message(request: Request, seed: int | None, trial_id: str = "") -> wir
         environment=_placement_message(overrides.environment) if overrides.environment else None,
         actors={name: _placement_message(each) for name, each in overrides.actors.items()},
         trial_id=trial_id,
+        run=request.run,
+        label=request.label,
     )
 
 
 def request_of(message: wire.StartRequest) -> Request:
     return Request(
         scenario=message.scenario or None,
+        run=message.run or None,
+        label=message.label or None,
         max_ticks=message.max_ticks if message.HasField("max_ticks") else None,
         settings=tuple(
             (each.path, Text(each.text) if each.HasField("text") else _plain(each.value))

@@ -15,6 +15,7 @@ from trialyard._orchestrator.plans import Plan, Planner, Request
 from trialyard._orchestrator.watching import watching
 from trialyard._orchestrator.yard import Snapshot, Yard
 from trialyard._sessions.catalog import Catalog
+from trialyard._store.setups import Source
 from trialyard._wire import cogment_pb2 as wire
 
 STOPPED_BY_CONTROLLER = "A controller stopped the trial."
@@ -34,6 +35,7 @@ class Lifecycle:
         self._planner = planner
         self._defaults = defaults or wire.TrialParams()
         self._hooks = hooks
+        self._source = Source()
 
     def offer(self, server: Server) -> None:
         server.add(
@@ -69,7 +71,7 @@ class Lifecycle:
                     f'"{each.name}" has no endpoint, and there is no directory to ask. '
                     "Give it one, or use `trialyard orchestrator` to run it in this process."
                 )
-        return Plan(spec, Catalog({}))
+        return Plan(spec, Catalog({}), self._source)
 
     async def _start(
         self, request: wire.TrialStartRequest, context: Context

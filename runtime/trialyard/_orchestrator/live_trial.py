@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from time import monotonic, time
 from typing import Any, Protocol
 
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import Alarm, Contact, Enter, Forward, Observe, Release, Step
 from trialyard._core.endpoints import CLIENT, LOCAL
+from trialyard._core.errors import StoreError
 from trialyard._core.outcomes import Fault, TrialState
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
@@ -17,9 +19,14 @@ from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.services import Services
 from trialyard._orchestrator.deadlines import Deadline, Deadlines
 from trialyard._orchestrator.plans import Plan
-from trialyard._orchestrator.results import TrialResult
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
+from trialyard._store.decoding import Types
+from trialyard._store.history import History
+from trialyard._store.reader import stored_history
+from trialyard._store.recorder import Recorder, Recording
+from trialyard._store.results import TrialResult
+from trialyard._store.writer import Heading
 
 TickSink = Callable[[Tick, TrialState], None]
 """Gets each tick once it is complete, and the trial's state then: ENDED comes with the last."""
@@ -33,6 +40,7 @@ class Grounds(Protocol):
     host: Host
     services: Services
     deadlines: Deadlines
+    recorder: Recorder | None
 
     def state_changed(self, trial: "LiveTrial") -> None: ...
 
@@ -54,9 +62,26 @@ class LiveTrial:
         self._effects = self.rules.effects
         self._applying = False
         self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
+        self._backlogs: dict[int | str, int] = {}
         self._alarm: Deadline | None = None
         self._began = self._finished = monotonic()
-        self._epoch = time() - self._began
+        self.epoch = time() - self._began
+        self._history: Callable[[], History] | None = None
+        self._recording: Recording | None = None
+        self._lost_record: StoreError | None = None
+        if grounds.recorder:
+            heading = Heading(plan.spec, plan.source, plan.origin, time())
+            self._recording = grounds.recorder.begin(self, heading)
+            self.sinks.append(self._recording.add)
+            self._history = partial(stored_history, grounds.recorder.path, heading)
+        if plan.keep_ticks:
+            kept: list[Tick] = []
+            self.sinks.append(lambda tick, _: kept.append(tick))
+            self._history = partial(History, plan.spec, Types(), kept.copy)
+
+    @property
+    def open_tick(self) -> Tick:
+        return self.rules.tick
 
     @property
     def seconds(self) -> float:
@@ -64,22 +89,26 @@ class LiveTrial:
 
     def wall_time(self, reading: float) -> float:
         """A time that the rules noted, in seconds since the Unix epoch."""
-        return self._epoch + (reading or monotonic())
+        return self.epoch + (reading or monotonic())
 
     def result(self) -> TrialResult:
+        return self._result(self.state)
+
+    def _result(self, state: TrialState) -> TrialResult:
         rules = self.rules
-        ending = rules.ending if self.state is TrialState.ENDED else None
+        ending = rules.ending if state is TrialState.ENDED else None
         return TrialResult(
             id=self.id,
             scenario=self.spec.scenario,
             seed=self.seed,
-            state=self.state.name.lower(),
+            state=state.name.lower(),
             outcome=ending.outcome if ending else None,
             reason=ending.reason if ending else "",
             ticks=rules.steps,
             returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
             error=rules.failure,
             warnings=rules.warnings.texts(),
+            _history=self._history,
         )
 
     def opening(self, who: int) -> Opening:
@@ -148,7 +177,9 @@ class LiveTrial:
         self._apply()
 
     def congested(self, who: int | str, congested: bool) -> None:
-        self.rules.hold(who, congested, monotonic())
+        # A participant and its link each report a backlog of their own, and both must clear.
+        count = self._backlogs[who] = max(self._backlogs.get(who, 0) + (1 if congested else -1), 0)
+        self.rules.hold(who, count > 0, monotonic())
         self._apply()
 
     def done(self, who: int) -> None:
@@ -159,6 +190,15 @@ class LiveTrial:
         self._downlinks[who] = _NOBODY
         self.rules.left(who, fault, monotonic())
         self._apply()
+
+    def lose_record(self, error: StoreError) -> None:
+        assert self._recording is not None
+        self.sinks.remove(self._recording.add)
+        self._recording, self._lost_record = None, error
+        if self.rules.state is TrialState.ENDED:
+            self._report_end()
+        else:
+            self.stop(str(error), hard=True)
 
     def _expire(self) -> None:
         self.rules.expire(monotonic())
@@ -222,9 +262,24 @@ class LiveTrial:
         self._alarm = None if when is None else self._grounds.deadlines.add(when, self._expire)
 
     def _enter(self, state: TrialState) -> None:
-        self.state = state
-        if state is TrialState.ENDED:
-            self._finished = monotonic()
-            self._set_alarm(None)
+        if state is not TrialState.ENDED:
+            self.state = state
+            self._grounds.state_changed(self)
+            return
+        self._finished = monotonic()
+        self._set_alarm(None)
+        if self._recording:  # nobody hears of the end before it is on disk
+            self._recording.finish(self._result(state), self._report_end)
+        else:
+            self._report_end()
+
+    def _report_end(self) -> None:
+        self.state = TrialState.ENDED
+        self._recording = None
+        self.sinks.clear()
+        if self._lost_record:
+            self.ended.set_exception(self._lost_record)
+            self.ended.exception()  # a server has nobody who awaits it
+        else:
             self.ended.set_result(self.result())
         self._grounds.state_changed(self)

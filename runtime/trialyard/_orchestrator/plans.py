@@ -3,16 +3,20 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from trialyard._core.endpoints import LOCAL
 from trialyard._core.errors import UsageError
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
-from trialyard._project import Overrides, Placement, Project
+from trialyard._project import Overrides, Placement, Project, find_spec_file
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
 from trialyard._sessions.policy import check_implementation
 from trialyard._sessions.spaces import ANYTHING, UNTYPED_CONFIG, Space, imported_type, message_space
+from trialyard._store.database import DEFAULT_STORE
+from trialyard._store.setups import Origin, Source
 
 Player = str | Placement | Callable[..., Any]
 """`IMPL`, `IMPL@ENDPOINT`, or the code itself."""
@@ -25,6 +29,9 @@ class Plan:
     spec: TrialSpec
     catalog: Catalog
     """Has at least the implementations that run in this process."""
+    source: Source = field(default_factory=Source)
+    origin: Origin = field(default_factory=Origin)
+    keep_ticks: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,6 +43,11 @@ class Request:
     settings: tuple[tuple[str, Any], ...] = ()
     environment: Player | None = None
     actors: Mapping[str, Player] = field(default_factory=dict)
+    run: str | None = None
+    label: str | None = None
+    """These two are recorded, to find the trials of a run, and of one part of it, again."""
+    keep_ticks: bool = False
+    """Hand the ticks over with the result, whether or not they are recorded."""
 
     def overrides(self) -> tuple[Overrides, dict[str, Callable[..., Any]]]:
         """Also gives the code that the caller brought, under the names that the overrides use."""
@@ -71,12 +83,20 @@ class Planner:
             project if project is None or isinstance(project, Project) else Project.load(project)
         )
         self._latest: tuple[Request, Plan] | None = None
+        self._no_project = Source()
 
     @property
     def project(self) -> Project:
         if self._project is None:
             self._project = Project.load()
         return self._project
+
+    @cached_property
+    def _source(self) -> Source:
+        return Source(self.project.root, self.project.proto_files)
+
+    def default_store(self) -> Path:
+        return default_store(self._project.root if self._project else None)
 
     def plan(self, request: Request) -> Plan:
         """Raises `UsageError`, which a `ProjectError` is too."""
@@ -89,17 +109,27 @@ class Planner:
         catalog = self.project.catalog_for(spec)
         if any(each.endpoint == LOCAL and not each.implementation for each in spec.participants):
             catalog = self.project.catalog()
-        return Plan(spec, catalog)
+        return Plan(spec, catalog, self._source)
 
     def _plan(self, request: Request) -> Plan:
         overrides, supplied = request.overrides()
         if callable(request.environment) and not self._named and request.scenario is None:
             spec = _plain_spec(overrides)
             catalog = Catalog({_PLAIN_CLASS: ClassSpaces(ANYTHING, ANYTHING)})
+            source = self._no_project
         else:
             spec = self.project.resolve(request.scenario, overrides)
             catalog = self.project.catalog_for(spec)
-        return Plan(spec, _with_code(catalog, spec, supplied) if supplied else catalog)
+            source = self._source
+        if supplied:
+            catalog = _with_code(catalog, spec, supplied)
+        return Plan(spec, catalog, source, Origin(request.run, request.label), request.keep_ticks)
+
+
+def default_store(project: str | os.PathLike[str] | None = None) -> Path:
+    """In the project, by default the nearest one. With none, in the current folder."""
+    named = Path(project) if project else find_spec_file(Path.cwd()) or Path.cwd()
+    return (named.parent if named.is_file() else named).absolute() / DEFAULT_STORE
 
 
 def _plain_spec(overrides: Overrides) -> TrialSpec:
@@ -115,7 +145,10 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
     max_ticks = overrides.max_ticks or 0
     if not isinstance(max_ticks, int) or max_ticks < 0:
         raise UsageError(f"max_ticks is a whole number, 0 for no limit, not {max_ticks!r}.")
-    timeouts: dict[str, Any] = {"start_timeout": RESPONSE_TIMEOUT, "response_timeout": RESPONSE_TIMEOUT}
+    timeouts: dict[str, Any] = {
+        "start_timeout": RESPONSE_TIMEOUT,
+        "response_timeout": RESPONSE_TIMEOUT,
+    }
     spec = TrialSpec(
         environment=ParticipantSpec(
             name="env", implementation=overrides.environment.implementation, **timeouts

@@ -13,7 +13,7 @@ from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.rpc import explain, method
 from trialyard._orchestrator.control_messages import result_of, start_message
 from trialyard._orchestrator.plans import Request
-from trialyard._orchestrator.results import TrialResult
+from trialyard._store.results import TrialResult
 from trialyard._wire import control_pb2 as wire
 
 _CALL_SECONDS = 120.0  # a start may import an implementation, or wait for hooks

@@ -1,6 +1,7 @@
 """Many trials, a limited number at a time."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from itertools import repeat
@@ -11,7 +12,7 @@ from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator.plans import Request
-from trialyard._orchestrator.results import TrialResult
+from trialyard._store.results import TrialResult
 
 DEFAULT_PARALLEL = 16
 STOP_GRACE_SECONDS = 2.0
@@ -31,6 +32,10 @@ class Started(Protocol):
 Starter = Callable[[Request, int], Awaitable[Started]]
 """Starts one trial of a request, with a seed."""
 Order = tuple[Request, int]
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(4)
 
 
 def orders(request: Request, trials: int, seed: int | None) -> Iterator[Order]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import grpc
 
@@ -20,9 +21,11 @@ from trialyard._links.services import Services
 from trialyard._orchestrator.deadlines import Deadlines
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plans import Plan
-from trialyard._orchestrator.results import TrialResult
 from trialyard._orchestrator.runs import stop_trials
 from trialyard._sessions.host import ErrorHandler, Host
+from trialyard._store.recorder import Recorder
+from trialyard._store.results import TrialResult
+from trialyard._store.writer import Writer
 
 log = logging.getLogger("trialyard")
 
@@ -43,19 +46,20 @@ class Snapshot:
 
     @classmethod
     def of(cls, trial: LiveTrial) -> "Snapshot":
-        result = trial.ended.result() if trial.ended.done() else trial.result()
-        return cls(result, trial.spec, trial.state, trial.rules.tick.number, trial.seconds)
+        return cls(trial.result(), trial.spec, trial.state, trial.rules.tick.number, trial.seconds)
 
 
 class Yard:
     def __init__(
         self,
         *,
+        store: Path | None = None,
         sweep_every: int = 10,
         credentials: grpc.ChannelCredentials | None = None,
         on_error: ErrorHandler | None = None,
     ) -> None:
         """As in Cogment, every so many starts a sweep frees the ids of ended trials."""
+        self.recorder = None if store is None else Recorder(Writer(store))
         self.host = Host(on_error)
         self.services = Services(credentials)
         self.deadlines = Deadlines()
@@ -100,6 +104,11 @@ class Yard:
         self.state_changed(trial)
         trial.begin()
         return trial
+
+    async def stored(self) -> None:
+        """Return once the store, if there is one, has all that has happened so far."""
+        if self.recorder:
+            await self.recorder.flush()
 
     def listed(self) -> list[Snapshot]:
         """The trials that Cogment would list: those under way, and those ended since the sweep."""
@@ -151,6 +160,8 @@ class Yard:
         await stop_trials(self.live.values(), reason, grace)
         await asyncio.gather(self.host.close(), self.services.close(), self._close_datalogs())
         self.deadlines.close()
+        if self.recorder:
+            await self.recorder.close()
 
     def _usable_id(self, trial_id: str) -> str:
         if not trial_id:

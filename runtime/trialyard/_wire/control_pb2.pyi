@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StartRequest(_message.Message):
-    __slots__ = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "trial_id")
+    __slots__ = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "trial_id", "run", "label")
     class ActorsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,8 @@ class StartRequest(_message.Message):
     ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
     ACTORS_FIELD_NUMBER: _ClassVar[int]
     TRIAL_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
     scenario: str
     seed: int
     max_ticks: int
@@ -29,7 +31,9 @@ class StartRequest(_message.Message):
     environment: Placement
     actors: _containers.MessageMap[str, Placement]
     trial_id: str
-    def __init__(self, scenario: _Optional[str] = ..., seed: _Optional[int] = ..., max_ticks: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., environment: _Optional[_Union[Placement, _Mapping]] = ..., actors: _Optional[_Mapping[str, Placement]] = ..., trial_id: _Optional[str] = ...) -> None: ...
+    run: str
+    label: str
+    def __init__(self, scenario: _Optional[str] = ..., seed: _Optional[int] = ..., max_ticks: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., environment: _Optional[_Union[Placement, _Mapping]] = ..., actors: _Optional[_Mapping[str, Placement]] = ..., trial_id: _Optional[str] = ..., run: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
 
 class Setting(_message.Message):
     __slots__ = ("path", "text", "value")

@@ -22,10 +22,10 @@ from trialyard._core.spec import DatalogSpec, ParticipantSpec
 from trialyard._core.ticks import Tick
 from trialyard._orchestrator.comparing import Difference, first_difference
 from trialyard._orchestrator.plans import Plan
-from trialyard._orchestrator.results import TrialResult
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Overrides, Placement, Project
 from trialyard._sessions.catalog import Catalog
+from trialyard._store.results import TrialResult
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}

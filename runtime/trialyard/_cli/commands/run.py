@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 
@@ -21,10 +21,10 @@ from trialyard._core.errors import UsageError
 from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
-from trialyard._orchestrator.results import TrialResult
 from trialyard._orchestrator.runs import DEFAULT_PARALLEL, Run, Started, Starter, orders
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Placement, parse_setting
+from trialyard._store.results import TrialResult
 
 _COUNT = click.IntRange(min=1)
 
@@ -111,7 +111,7 @@ def command(
             run = Run(start, wanted, parallel)
             if open_seats:
                 run.on_start = partial(_invite, door, open_seats)
-            await _follow(run, report, shutdown, scenario or "default")
+            await _follow(run, report, shutdown)
         return 1 if report.tally.failed else 0
 
     run_and_exit(play)
@@ -183,24 +183,26 @@ class _Report:
         )
 
 
-async def _follow(run: Run, report: _Report, shutdown: Shutdown, title: str) -> None:
+async def _follow(run: Run, report: _Report, shutdown: Shutdown) -> None:
     async def stop_when_asked() -> None:
         await shutdown.asked.wait()
-        output.note("Stopping. Press Ctrl-C again to stop at once.", "yellow")
         await until(shutdown.insisted, run.stop("The run was interrupted."))
 
+    hide_bar: Callable[[], None] | None = None
+
+    def show() -> None:
+        shutdown.last_words = lambda: None
+        if hide_bar:
+            hide_bar()
+        report.show(run.seconds)
+
     async with AsyncExitStack() as stack:
-
-        @stack.callback
-        def show() -> None:
-            shutdown.last_words = lambda: None
-            if report.tally.trials or shutdown.asked.is_set():
-                report.show(run.seconds)
-
+        # An error, such as a lost orchestrator, still leaves the trials so far to report.
+        stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
+        shutdown.notice = "Stopping. Press Ctrl-C again to stop at once."
         shutdown.last_words = show
         if sys.stderr.isatty() and not report.as_json:
-            hide = stack.enter_context(progress_bar(title, report.trials, report.tally))
-            shutdown.last_words = lambda: (hide(), show())
+            hide_bar = stack.enter_context(progress_bar(report.trials, report.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
         async for index, result in await stack.enter_async_context(aclosing(run.results())):
             report.add(index, result)

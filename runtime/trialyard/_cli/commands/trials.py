@@ -11,7 +11,7 @@ from trialyard._cli import output
 from trialyard._cli.options import DEFAULT_PORT, json_option
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._orchestrator.remote import RemoteYard
-from trialyard._orchestrator.results import TrialResult
+from trialyard._store.results import TrialResult
 
 _orchestrator_option = click.option(
     "--orchestrator",

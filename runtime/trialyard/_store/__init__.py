@@ -1,0 +1,1 @@
+"""Records: one SQLite file that holds every trial, and what is read from it."""

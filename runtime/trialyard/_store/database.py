@@ -1,0 +1,215 @@
+"""Opens a store, and refuses any other file without changing it."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from trialyard._core.errors import StoreError, UsageError
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"TYRD")
+DEFAULT_STORE = Path(".trialyard", "trials.db")
+BUSY_SECONDS = 600.0
+"""How long a write waits for another process's."""
+
+_SCHEMA = """
+CREATE TABLE proto_files (
+    protos TEXT NOT NULL, name TEXT NOT NULL, descriptor BLOB NOT NULL, PRIMARY KEY (protos, name)
+);
+CREATE TABLE setups (
+    digest TEXT PRIMARY KEY, parameters TEXT NOT NULL, protos TEXT NOT NULL,
+    git_commit TEXT, git_dirty INTEGER, release TEXT NOT NULL
+);
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, kind TEXT NOT NULL, started REAL NOT NULL, details TEXT NOT NULL
+);
+CREATE TABLE trials (
+    key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, scenario TEXT, seed INTEGER NOT NULL,
+    setup TEXT NOT NULL REFERENCES setups, run TEXT, label TEXT, parent TEXT, parent_tick INTEGER,
+    writer TEXT NOT NULL, started REAL NOT NULL, ended REAL, state TEXT NOT NULL, outcome TEXT,
+    reason TEXT NOT NULL, ticks INTEGER NOT NULL, error TEXT, warnings TEXT
+);
+CREATE INDEX trials_by_id ON trials (id);
+CREATE INDEX trials_by_run ON trials (run);
+CREATE INDEX trials_by_scenario ON trials (scenario);
+CREATE INDEX trials_by_seed ON trials (seed);
+CREATE INDEX trials_by_outcome ON trials (outcome);
+CREATE TABLE seats (
+    trial INTEGER NOT NULL REFERENCES trials, position INTEGER NOT NULL, name TEXT NOT NULL,
+    implementation TEXT NOT NULL, total REAL, PRIMARY KEY (trial, position)
+) WITHOUT ROWID;
+CREATE TABLE chunks (
+    trial INTEGER NOT NULL REFERENCES trials, first_tick INTEGER NOT NULL,
+    has_late_rewards INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (trial, first_tick)
+)
+"""
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """Creates the store if there is no such file, or only an empty one."""
+    try:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.parent.name == DEFAULT_STORE.parent.name:
+                (path.parent / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise UsageError(_cannot_create(path, error.strerror)) from None
+    if path.exists():
+        _check(path)
+    elif not os.access(path.parent, os.W_OK):
+        raise UsageError(_cannot_create(path, "the folder is read-only"))
+    with explained(path):
+        connection = _connect(path, "mode=rwc")
+        try:
+            _set_up(connection)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        raise UsageError(
+            f"There is no store at {path}. Run a trial first, or name one with --store."
+        )
+    if not _check(path):
+        connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        connection.executescript(_SCHEMA)  # its writer died before the first trial
+        return connection
+    with explained(path):
+        return _readable(path, "mode=rw")
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns SQLite's errors into `StoreError`."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, OSError) as error:
+        name = getattr(error, "sqlite_errorname", "SQLITE_IOERR")
+        if isinstance(error, sqlite3.ProgrammingError):
+            raise UsageError(f"The store {path} has been closed.") from None
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            advice = (
+                "The disk may be full. Free some space (`trialyard trials prune` can), choose "
+                "another --store, or pass --no-record. What was recorded so far is still there."
+            )
+        elif name.startswith("SQLITE_BUSY"):
+            advice = f"Another program has kept it locked for {BUSY_SECONDS:g} s."
+        elif name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            advice = "Check its permissions and free space, or choose another --store."
+        else:
+            advice = "It may be damaged; `sqlite3 FILE .recover` can often save its trials."
+        raise StoreError(f"The store {path} failed: {error}. {advice}") from None
+
+
+def _check(path: Path) -> bool:
+    """True for a store, and False for an empty file. Anything else is refused."""
+    not_ours = UsageError(
+        f"{path} is not a trialyard store. It was left as it is; name another file."
+    )
+    if not path.is_file():
+        raise not_ours
+    # Closing a writable connection would fold a left-over log into a file that may not be ours.
+    mode = "mode=ro" if _has_log(path) else "mode=rw"
+    with explained(path):
+        try:
+            with closing(_readable(path, mode)) as connection:
+                application, version, tables = _identity(connection)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname == "SQLITE_NOTADB":
+                raise not_ours from None
+            raise
+    if (application, version, tables) == (0, 0, 0) and path.stat().st_size != 1:
+        return False  # SQLite takes a file of one byte for an empty one
+    if application != APPLICATION_ID:
+        raise not_ours
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} is in format {version}, from a newer trialyard; this one reads up to "
+            f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
+        )
+    return True
+
+
+def _identity(connection: sqlite3.Connection) -> tuple[int, int, int]:
+    row: tuple[int, int, int] = connection.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    return row
+
+
+def _readable(path: Path, mode: str) -> sqlite3.Connection:
+    """On a full or read-only disk there is no room for WAL's index, so then do without it."""
+    connection = _connect(path, mode)
+    try:
+        _identity(connection)
+    except sqlite3.Error as error:
+        connection.close()
+        if not isinstance(error, sqlite3.OperationalError):
+            raise
+        connection = _connect(path, "mode=rw" if _has_log(path) else "immutable=1")
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
+
+
+def _set_up(connection: sqlite3.Connection) -> None:
+    if _identity(connection)[0] != APPLICATION_ID:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        _use_wal(connection)
+        with transaction(connection):
+            if not _identity(connection)[2]:  # or else another process got there first
+                for statement in _SCHEMA.split(";"):
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    _use_wal(connection)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    # This one statement does not wait for a lock, which two processes that start at once need.
+    for attempts_left in reversed(range(500)):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not attempts_left or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            time.sleep(0.02)
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    return sqlite3.connect(
+        uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
+
+
+def _has_log(path: Path) -> bool:
+    log = Path(f"{path.resolve()}-wal")
+    try:
+        return log.stat().st_size > 0
+    except OSError:
+        return False
+
+
+def _cannot_create(path: Path, cause: str | None) -> str:
+    return f"Cannot create the store {path}: {cause}. Choose another --store, or pass --no-record."

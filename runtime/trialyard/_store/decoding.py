@@ -1,0 +1,80 @@
+"""Recorded bytes as messages and values."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
+
+from trialyard._sessions.json_form import to_json
+from trialyard._sessions.spaces import ANYTHING, DECODE_ERRORS, VALUE
+
+
+class Opaque(bytes):
+    """A payload whose type the record does not know, or that is not of that type."""
+
+
+class Types:
+    def __init__(self, pool: Any = None) -> None:
+        """By default, the types that this process has imported."""
+        self.pool = pool or descriptor_pool.Default()
+        self._classes: dict[str, Any] = {}
+
+    @classmethod
+    def of_files(cls, descriptors: Iterable[bytes]) -> "Types":
+        """In a pool of their own, since two projects often both have a data.proto."""
+        pool = descriptor_pool.DescriptorPool()
+        files = [descriptor_pb2.FileDescriptorProto.FromString(each) for each in descriptors]
+        pending = {file.name: file for file in files}
+
+        def add(name: str) -> None:
+            if file := pending.pop(name, None):
+                for imported in file.dependency:
+                    add(imported)
+                with suppress(TypeError):  # two unrelated files that define one name
+                    pool.AddSerializedFile(file.SerializeToString())
+
+        for file in files:
+            add(file.name)
+        return cls(pool)
+
+    def message_class(self, name: str) -> Any:
+        """None if the type is unknown."""
+        if name not in self._classes:
+            try:
+                found = message_factory.GetMessageClass(self.pool.FindMessageTypeByName(name))
+            except (KeyError, TypeError):
+                return None
+            self._classes[name] = found
+        return self._classes[name]
+
+    def decode(self, type_name: str, data: bytes | None) -> Any:
+        if data is None:
+            return None
+        with suppress(*DECODE_ERRORS):
+            if type_name == VALUE.name:
+                return VALUE.decode(data)
+            if type_name == ANYTHING.name:
+                packed = any_pb2.Any.FromString(data)
+                return self.decode(packed.TypeName() or VALUE.name, packed.value)
+            if message_class := self.message_class(type_name):
+                return message_class.FromString(data)
+        return Opaque(data)
+
+    def packed_type(self, data: bytes) -> str:
+        """The name of the type inside a serialized `Any`."""
+        try:
+            return str(any_pb2.Any.FromString(data).TypeName())
+        except DECODE_ERRORS:
+            return ""
+
+
+def as_json(value: Any) -> Any:
+    """As `to_json`, with a payload of unknown type in Cogment's form, {"content": BASE64}."""
+    if isinstance(value, Opaque):
+        return {"content": to_json(value)}
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [as_json(item) for item in value]
+    return to_json(value)

@@ -1,0 +1,131 @@
+"""A trial's ticks as people read them: decoded, keyed by name, each reward under its own tick."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Any
+
+from trialyard._core.spec import TrialSpec
+from trialyard._core.ticks import Dismissal, Extras, Reward, Tick
+from trialyard._sessions.spaces import ANYTHING, VALUE
+from trialyard._store.decoding import Types, as_json
+
+_STATUSES = ("unanswered", "active", "unavailable", "default", "idle")
+_sender = attrgetter("sender")
+
+
+@dataclass(slots=True, kw_only=True)
+class TickRecord:
+    """One tick. Each dict is keyed by actor name, and leaves out those that it has nothing for."""
+
+    tick: int
+    observations: dict[str, Any] = field(default_factory=dict)
+    """Views and last observations too."""
+    actions: dict[str, Any] = field(default_factory=dict)
+    rewards: dict[str, float] = field(default_factory=dict)
+    """The total of each actor's rewards for this tick, whenever they were sent."""
+    info: dict[str, Any] = field(default_factory=dict)
+    statuses: dict[str, str] = field(default_factory=dict)
+    """active, default, unavailable, idle (not asked), or unanswered (the tick never closed)."""
+    stepped: bool = False
+    """Whether the environment received these actions."""
+    choices: dict[str, Any] = field(default_factory=dict)
+    action_info: dict[str, Any] = field(default_factory=dict)
+    endings: dict[str, dict[str, bool]] = field(default_factory=dict)
+    """`terminated` and `truncated`, for each actor whose last observation this is."""
+    reward_sources: list[dict[str, Any]] = field(default_factory=list)
+    """Each with `sender`, `to`, `value`, `confidence` and `user_data`."""
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    """Each with `sender`, `to`, `type` and `payload`."""
+    state: Any = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The tick's item in `trialyard trials show --json`."""
+        return {each.name: as_json(getattr(self, each.name)) for each in fields(self)}
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """A trial's ticks, wherever they are kept."""
+
+    spec: TrialSpec
+    types: Types
+    ticks: Callable[[], Iterable[Tick]]
+    ticks_with_late_rewards: Callable[[], Iterable[Tick]] | None = None
+    """Spares a first pass over all the ticks."""
+
+    def __iter__(self) -> Iterator[TickRecord]:
+        late: dict[int, list[Reward]] = defaultdict(list)
+        for tick in (self.ticks_with_late_rewards or self.ticks)():
+            for reward in tick.rewards:
+                if reward.tick != tick.number:
+                    late[reward.tick].append(reward)
+        dismissed: tuple[Dismissal, ...] = ()
+        number = 0
+        for tick in self.ticks():
+            number = tick.number
+            if tick.observations or tick.rewards or tick.messages:
+                yield self.record_of(tick, late.pop(number, []), dismissed)
+            dismissed = tuple(each for each in tick.dismissals if each.tick != number)
+        if dismissed:  # the trial ended before the set that they belong to
+            yield self.record_of(Tick(number + 1, len(self.spec.actors)), [], dismissed)
+
+    def record_of(
+        self, tick: Tick, late: Iterable[Reward] = (), dismissed: Iterable[Dismissal] = ()
+    ) -> TickRecord:
+        """`late` rewards for this tick came in later ones; `dismissed` come from the one before."""
+        decode, actors = self.types.decode, self.spec.actors
+        names = [each.name for each in self.spec.participants]
+        record = TickRecord(tick=tick.number, stepped=tick.stepped)
+        seen = tick.observations
+        payloads: list[bytes | None] = list(seen.payloads) if seen else [None] * len(actors)
+        extras = dict(seen.extras or {}) if seen else {}
+        for each in (*dismissed, *(each for each in tick.dismissals if each.tick == tick.number)):
+            payloads[each.actor], extras[each.actor] = each.payload, each.extras
+        for who, actor in enumerate(actors):
+            record.statuses[actor.name] = _STATUSES[tick.statuses[who]]
+            if payloads[who] is not None:
+                record.observations[actor.name] = decode(actor.observation_type, payloads[who])
+            if tick.actions[who] is not None:
+                record.actions[actor.name] = decode(actor.action_type, tick.actions[who])
+            if tick.action_info and who in tick.action_info:
+                record.action_info[actor.name] = decode(VALUE.name, tick.action_info[who])
+            if who in extras:
+                self._add_extras(record, actor.name, extras[who])
+        # Sorted by sender, because the order among senders depends on the link.
+        own = [reward for reward in tick.rewards if reward.tick == tick.number]
+        for reward in sorted([*own, *late], key=_sender):
+            receivers = [names[who] for who in reward.receivers]
+            for name in receivers:
+                record.rewards[name] = (
+                    record.rewards.get(name, 0.0) + reward.value * reward.confidence
+                )
+            record.reward_sources.append(
+                {
+                    "sender": reward.sender,
+                    "to": receivers,
+                    "value": reward.value,
+                    "confidence": reward.confidence,
+                    "user_data": decode(ANYTHING.name, reward.user_data),
+                }
+            )
+        record.messages = [
+            {
+                "sender": message.sender,
+                "to": [names[who] for who in message.receivers],
+                "type": self.types.packed_type(message.payload),
+                "payload": decode(ANYTHING.name, message.payload),
+            }
+            for message in sorted(tick.messages, key=_sender)
+        ]
+        record.state = decode(ANYTHING.name, tick.state)
+        return record
+
+    def _add_extras(self, record: TickRecord, name: str, extras: Extras) -> None:
+        if extras.info is not None:
+            record.info[name] = self.types.decode(VALUE.name, extras.info)
+        if extras.choices is not None:
+            record.choices[name] = self.types.decode(VALUE.name, extras.choices)
+        if extras.outcome:
+            record.endings[name] = {"terminated": extras.terminated, "truncated": extras.truncated}

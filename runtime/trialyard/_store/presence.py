@@ -1,0 +1,44 @@
+"""Tells whether the process that began a trial is still writing.
+
+Each writer keeps a lock on a small file beside the store, which the system drops however the
+process ends. The file is a SQLite database only because that locks alike on every system.
+"""
+
+import sqlite3
+import uuid
+from contextlib import closing, suppress
+from pathlib import Path
+
+
+class Presence:
+    def __init__(self, store: Path) -> None:
+        self.name = uuid.uuid4().hex[:12]
+        self._path = _lock_file(store, self.name)
+        self._lock = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        self._lock.execute("PRAGMA journal_mode = OFF")
+        self._lock.execute("BEGIN EXCLUSIVE")
+
+    def close(self) -> None:
+        self._lock.close()
+        self._path.unlink(missing_ok=True)
+
+
+def is_writing(store: Path, writer: str) -> bool:
+    try:
+        uri = f"{_lock_file(store, writer).as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, timeout=0, uri=True)) as probe:
+            probe.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorname.startswith("SQLITE_BUSY")
+    return False
+
+
+def forget(store: Path, writer: str) -> None:
+    """Remove what a dead writer left behind."""
+    with suppress(OSError):
+        _lock_file(store, writer).unlink()
+
+
+def _lock_file(store: Path, writer: str) -> Path:
+    store = store.resolve()
+    return store.with_name(f"{store.name}-writer-{''.join(filter(str.isalnum, writer))}")

@@ -1,0 +1,108 @@
+"""Which trials, in which order, as SQL."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.outcomes import Outcome
+from trialyard._core.seeds import checked_seed
+
+RUNNING = "running"
+SORTS = ("started", "seed", "ticks", "scenario", "outcome", "return")
+
+INTERRUPTED_SQL = "(outcome IS NULL AND writer IN (SELECT value FROM json_each(:dead)))"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """A trial must meet every condition that is given."""
+
+    scenario: str | None = None
+    outcome: str | None = None
+    """An outcome, or "running"."""
+    run: str | None = None
+    """A run's id, or a prefix."""
+    label: str | None = None
+    id_prefix: str | None = None
+    seed: int | None = None
+    before: float | None = None
+    """Started before this Unix time."""
+    implementation: str | None = None
+    actor: str | None = None
+    min_return: float | None = None
+    max_return: float | None = None
+    """These four describe one seat. Without a return or an actor, it may be the environment's."""
+
+    def __post_init__(self) -> None:
+        outcomes = [*Outcome, RUNNING]
+        if self.outcome is not None and self.outcome.lower() not in outcomes:
+            raise UsageError(f'"{self.outcome}" is no outcome. {suggest(self.outcome, outcomes)}')
+        if self.seed is not None:
+            checked_seed(self.seed)
+        if any(math.isnan(bound or 0) for bound in (self.min_return, self.max_return)):
+            raise UsageError("A bound on returns must be a number.")
+
+    @classmethod
+    def of(cls, filters: Mapping[str, Any]) -> "Filter":
+        for name in filters.keys() - cls.__dataclass_fields__:
+            raise UsageError(
+                f'There is no filter "{name}". {suggest(name, cls.__dataclass_fields__)}'
+            )
+        return cls(**filters)
+
+    def values(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return values | {"outcome": self.outcome and self.outcome.lower()}
+
+    def where(self) -> str:
+        """Its parameters are `values()`, and `dead`: the dead writers, as JSON."""
+        seat = self.seat_where()
+        conditions = self._given(
+            scenario="scenario = :scenario",
+            outcome=_OUTCOMES.get((self.outcome or "").lower(), "outcome = :outcome"),
+            run=starts_with("run", ":run"),
+            label="label = :label",
+            id_prefix=starts_with("id", ":id_prefix"),
+            seed="seed = :seed",
+            before="started < :before",
+        )
+        if seat != "1":
+            conditions.append(f"EXISTS (SELECT 1 FROM seats WHERE trial = key AND {seat})")
+        return " AND ".join(conditions) or "1"
+
+    def seat_where(self) -> str:
+        conditions = self._given(
+            implementation="implementation = :implementation",
+            actor="name = :actor AND position >= 0",
+            min_return="total >= :min_return",
+            max_return="total <= :max_return",
+        )
+        return " AND ".join(conditions) or "1"
+
+    def _given(self, **conditions: str) -> list[str]:
+        return [sql for name, sql in conditions.items() if getattr(self, name) is not None]
+
+
+_OUTCOMES = {
+    RUNNING: f"outcome IS NULL AND NOT {INTERRUPTED_SQL}",
+    Outcome.INTERRUPTED: f"(outcome = :outcome OR {INTERRUPTED_SQL})",
+}
+
+
+def starts_with(column: str, parameter: str) -> str:
+    """A range, because LIKE cannot use the index and would give meaning to % and _."""
+    return f"{column} >= {parameter} AND {column} < {parameter} || char(1114111)"
+
+
+def order_by(sort: str, chosen: Filter) -> str:
+    """`sort` is one of `SORTS`, with a "-" before it for the greatest first."""
+    name, direction = sort.lower().removeprefix("-"), "DESC" if sort.startswith("-") else "ASC"
+    if name not in SORTS:
+        raise UsageError(f'Trials cannot be sorted by "{name}". {suggest(name, SORTS)}')
+    if name == "started":
+        return f"key {direction}"
+    if name == "return":  # of the best seat that the filter describes
+        name = f"(SELECT max(total) FROM seats WHERE trial = key AND {chosen.seat_where()})"
+    return f"{name} {direction}, key {direction}"

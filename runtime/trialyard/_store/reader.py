@@ -1,0 +1,273 @@
+"""Reads a store, lazily, while others may be writing to it."""
+
+import json
+import math
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from google.protobuf.message import DecodeError
+
+from trialyard._core.errors import StoreError, UsageError
+from trialyard._core.outcomes import Failure, Outcome
+from trialyard._core.spec import ActorSpec, TrialSpec
+from trialyard._core.ticks import Tick
+from trialyard._store.chunks import decode_chunk
+from trialyard._store.database import explained, open_for_reading, transaction
+from trialyard._store.decoding import Types, as_json
+from trialyard._store.history import History
+from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
+from trialyard._store.results import INTERRUPTED_REASON, TrialResult
+from trialyard._store.setups import spec_from_json
+from trialyard._store.writer import Heading, dead_writers, settle_interrupted
+
+_CACHED_SETUPS = 256
+_PRUNED_AT_ONCE = 500  # so that a run which is writing meanwhile is not kept waiting
+
+
+@dataclass(frozen=True, slots=True)
+class _Setup:
+    spec: TrialSpec
+    types: Types
+    commit: str | None
+    dirty: bool | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrialRecord(TrialResult):
+    """A `TrialResult` with what else the store knows. Its ticks can be read while that is open."""
+
+    run: str | None
+    label: str | None
+    """What a tournament calls this trial's pairing."""
+    parent: str | None
+    parent_tick: int | None
+    """For a fork: the trial that it came from, and the first tick that it played itself."""
+    started: float
+    ended: float | None
+    """Unix times."""
+    commit: str | None
+    dirty: bool | None
+    """The project's git commit, and whether its tracked files differed from that."""
+    implementations: dict[str, str]
+    """By participant, the environment included."""
+    _setup: _Setup = field(repr=False, compare=False)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """As JSON, in the shape of `trial_params`."""
+        spec, decode = self._setup.spec, self._setup.types.decode
+        seats = []
+        for seat in spec.participants:
+            shown = {
+                "name": seat.name,
+                "implementation": seat.implementation,
+                "endpoint": seat.endpoint,
+                "config": as_json(decode(seat.config_type, seat.config)),
+                "response_timeout": seat.response_timeout,
+            }
+            if isinstance(seat, ActorSpec):
+                default = as_json(decode(seat.action_type, seat.default_action))
+                shown |= {"actor_class": seat.actor_class, "optional": seat.optional}
+                shown |= {"default_action": default}
+            seats.append(shown)
+        return {
+            "environment": seats.pop(),
+            "actors": seats,
+            "max_ticks": spec.max_ticks,
+            "max_inactivity": spec.max_inactivity,
+            "properties": dict(spec.properties),
+            "trial_config": as_json(decode("", spec.trial_config)),
+        }
+
+
+class Store:
+    """An open store. Close it, or use it in a `with` block."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self._connection = open_for_reading(self.path)
+        self._connection.row_factory = sqlite3.Row
+        self._setups: dict[str, _Setup] = {}
+        self._types: dict[str, Types] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def trials(
+        self, *, sort: str = "started", limit: int | None = None, offset: int = 0, **filters: Any
+    ) -> Iterator[TrialRecord]:
+        """The trials that meet all the filters, read as they are needed.
+
+        The filters are `scenario`, `outcome` (or "running"), `run`, `label`, `id_prefix`, `seed`
+        and `before` (a Unix time); and `implementation`, `actor`, `min_return` and `max_return`,
+        which together describe one seat. `sort` is "started", "seed", "ticks", "scenario",
+        "outcome" or "return", with a "-" before it for the greatest first.
+        """
+        chosen = Filter.of(filters)
+        query = (
+            f"SELECT *, {INTERRUPTED_SQL} AS interrupted FROM trials WHERE {chosen.where()}"
+            f" ORDER BY {order_by(sort, chosen)} LIMIT :limit OFFSET :offset"
+        )
+        page = {"limit": -1 if limit is None else min(limit, 2**62), "offset": min(offset, 2**62)}
+        return map(self._record, self._rows(query, self._values(chosen) | page))
+
+    def count(self, **filters: Any) -> int:
+        chosen = Filter.of(filters)
+        query = f"SELECT count(*) FROM trials WHERE {chosen.where()}"
+        return int(self._all(query, self._values(chosen))[0][0])
+
+    def trial(self, id_or_prefix: str) -> TrialRecord:
+        """If callers chose one id for several trials, this is the latest of them."""
+        query = (
+            f"SELECT DISTINCT id FROM trials WHERE {starts_with('id', ':id')} ORDER BY id LIMIT 3"
+        )
+        ids = [row[0] for row in self._all(query, {"id": id_or_prefix})] if id_or_prefix else []
+        if not ids:
+            raise UsageError(
+                f'There is no trial "{id_or_prefix}" in {self.path}. '
+                "`trialyard trials list` shows the ids."
+            )
+        if len(ids) > 1 and ids[0] != id_or_prefix:
+            raise UsageError(
+                f'Several trials start with "{id_or_prefix}", such as {ids[0]} and {ids[1]}. '
+                "Give more of the id."
+            )
+        query = (
+            f"SELECT *, {INTERRUPTED_SQL} AS interrupted FROM trials WHERE id = :id"
+            " ORDER BY key DESC LIMIT 1"
+        )
+        return self._record(self._all(query, self._values(Filter()) | {"id": ids[0]})[0])
+
+    def prune(self, ids: Sequence[str] = (), *, everything: bool = False, **filters: Any) -> int:
+        """Delete ended trials for good, and give their space back. Returns how many.
+
+        It takes ids or their prefixes, the filters of `trials`, or `everything=True`.
+        """
+        chosen = Filter.of(filters)
+        if isinstance(ids, str) or not (ids or everything or chosen != Filter()):
+            raise UsageError("Say what to delete: a list of ids, a filter, or everything.")
+        named = [self.trial(each).id for each in ids]
+        query = (
+            f"SELECT key FROM trials WHERE outcome IS NOT NULL AND {chosen.where()}"
+            f"{' AND id IN (SELECT value FROM json_each(:ids))' if named else ''}"
+        )
+        connection = self._connection
+        with explained(self.path):
+            with transaction(connection):
+                settle_interrupted(connection, self.path)
+            keys = [
+                row[0]
+                for row in self._all(query, self._values(chosen) | {"ids": json.dumps(named)})
+            ]
+            for start in range(0, len(keys), _PRUNED_AT_ONCE):
+                some = [json.dumps(keys[start : start + _PRUNED_AT_ONCE])]
+                with transaction(connection):
+                    for table, key in (("chunks", "trial"), ("seats", "trial"), ("trials", "key")):
+                        connection.execute(
+                            f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))",
+                            some,
+                        )
+            connection.executescript(
+                "DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM trials);"
+                " PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)"
+            )
+        return len(keys)
+
+    def _runs(self, kind: str) -> list[tuple[str, dict[str, Any]]]:
+        """The ids and details that `note_run` kept, the latest first."""
+        rows = self._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
+        return [(row["id"], json.loads(row["details"])) for row in rows]
+
+    def _values(self, chosen: Filter) -> dict[str, Any]:
+        with explained(self.path):
+            return chosen.values() | {"dead": json.dumps(dead_writers(self._connection, self.path))}
+
+    def _record(self, row: sqlite3.Row) -> TrialRecord:
+        setup = self._setup(row["setup"])
+        seats = self._all("SELECT * FROM seats WHERE trial = ? ORDER BY position", [row["key"]])
+        record = TrialRecord(
+            **{key: row[key] for key in _PLAIN_COLUMNS},
+            outcome=row["outcome"] and Outcome(row["outcome"]),
+            # SQLite stores NaN, which an overflow can give, as NULL.
+            returns={
+                seat["name"]: math.nan if seat["total"] is None else seat["total"]
+                for seat in seats[1:]
+            },
+            error=row["error"] and Failure(**json.loads(row["error"])),
+            warnings=json.loads(row["warnings"] or "[]"),
+            commit=setup.commit,
+            dirty=setup.dirty,
+            implementations={seat["name"]: seat["implementation"] for seat in seats},
+            _setup=setup,
+            _history=partial(self._history, row["key"], setup.spec, setup.types),
+        )
+        if row["interrupted"]:
+            return replace(
+                record, state="ended", outcome=Outcome.INTERRUPTED, reason=INTERRUPTED_REASON
+            )
+        return record
+
+    def _history(self, key: int, spec: TrialSpec, types: Types) -> History:
+        ticks = partial(self._ticks, key, len(spec.actors))
+        return History(spec, types, ticks, partial(ticks, " AND has_late_rewards"))
+
+    def _ticks(self, key: int, actors: int, condition: str = "") -> Iterator[Tick]:
+        query = f"SELECT data FROM chunks WHERE trial = ?{condition} ORDER BY first_tick"
+        for row in self._rows(query, [key]):
+            try:
+                yield from decode_chunk(row[0], actors)
+            except (DecodeError, ValueError, IndexError, RuntimeError):
+                raise StoreError(
+                    f"The store {self.path} holds damaged ticks for this trial."
+                ) from None
+
+    def _setup(self, digest: str) -> _Setup:
+        if digest not in self._setups:
+            if len(self._setups) >= _CACHED_SETUPS:
+                self._setups.clear()
+                self._types.clear()
+            (row,) = self._all("SELECT * FROM setups WHERE digest = ?", [digest])
+            protos = row["protos"]
+            if protos not in self._types:
+                files = self._all("SELECT descriptor FROM proto_files WHERE protos = ?", [protos])
+                self._types[protos] = Types.of_files(file[0] for file in files)
+            dirty = None if row["git_dirty"] is None else bool(row["git_dirty"])
+            spec = spec_from_json(row["parameters"])
+            self._setups[digest] = _Setup(spec, self._types[protos], row["git_commit"], dirty)
+        return self._setups[digest]
+
+    def _all(self, query: str, values: Any) -> list[sqlite3.Row]:
+        return list(self._rows(query, values))
+
+    def _rows(self, query: str, values: Any) -> Iterator[sqlite3.Row]:
+        with explained(self.path):
+            cursor = self._connection.execute(query, values)
+            while row := cursor.fetchone():
+                yield row
+
+
+_PLAIN_COLUMNS = (
+    *("id", "scenario", "seed", "state", "reason", "ticks"),
+    *("run", "label", "parent", "parent_tick", "started", "ended"),
+)
+
+
+def stored_history(path: Path, heading: Heading) -> History:
+    """The ticks of a trial that this process ran, as its own message classes."""
+
+    def ticks(condition: str = "") -> Iterator[Tick]:
+        with Store(path) as store:
+            yield from store._ticks(heading.key, len(heading.spec.actors), condition)
+
+    return History(heading.spec, Types(), ticks, partial(ticks, " AND has_late_rewards"))

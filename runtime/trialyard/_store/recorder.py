@@ -1,0 +1,240 @@
+"""Records the trials of one event loop, in batches, without making the loop wait for the disk."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from time import monotonic, time
+from typing import Any, Protocol
+
+from trialyard._core.errors import StoreError
+from trialyard._core.outcomes import TrialState
+from trialyard._core.ticks import Tick
+from trialyard._sessions.spaces import ANYTHING
+from trialyard._store.chunks import encode_chunk
+from trialyard._store.results import TrialResult
+from trialyard._store.writer import Heading, Update
+
+FLUSH_SECONDS = 0.25
+FLUSH_BYTES = 4 * 2**20
+BACKLOG_BYTES = 16 * 2**20
+"""With this much waiting for the disk, trials are held before their next tick."""
+_TICK_BYTES = 1_000  # roughly what the objects of a tick take
+
+
+class Destination(Protocol):
+    """Takes batches on a thread of its own, and may raise `StoreError`. A `Writer` is one."""
+
+    path: Path
+
+    def write(self, updates: Sequence[Update]) -> None: ...
+    def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None: ...
+    def close(self) -> None: ...
+
+
+class Recorded(Protocol):
+    """A trial under way."""
+
+    epoch: float
+
+    @property
+    def open_tick(self) -> Tick: ...
+    def result(self) -> TrialResult: ...
+    def congested(self, who: str, congested: bool) -> None: ...
+    def lose_record(self, error: StoreError) -> None: ...
+
+
+class Recording:
+    """One trial's ticks on their way to the store."""
+
+    __slots__ = (
+        "_final",
+        "_on_stored",
+        "_recorder",
+        "_seen",
+        "_size",
+        "_ticks",
+        "heading",
+        "trial",
+    )
+
+    def __init__(self, recorder: "Recorder", trial: Recorded, heading: Heading) -> None:
+        self.trial = trial
+        self.heading = heading
+        self._recorder = recorder
+        self._ticks: list[Tick] = []
+        self._size = 0
+        self._seen: object = None
+        self._final: TrialResult | None = None
+        self._on_stored: Callable[[], None] | None = None
+
+    def add(self, tick: Tick, _: TrialState) -> None:
+        size = _TICK_BYTES + _payload_bytes(tick)
+        self._ticks.append(tick)
+        self._size += size
+        recorder = self._recorder
+        recorder.backlog += size
+        if recorder.backlog > FLUSH_BYTES:
+            recorder.fall_behind(self)
+
+    def finish(self, result: TrialResult, on_stored: Callable[[], None]) -> None:
+        self._final, self._on_stored = result, on_stored
+        self._recorder.hurry(self)
+
+    def take_update(self) -> Update | None:
+        """None if nothing has changed since the last one."""
+        ticks, self._ticks, self._size = self._ticks, [], 0
+        runs = [ticks] if ticks else []
+        result = self._final or self.trial.result()
+        if not self._final:
+            # The tick under way is stored too, and replaced later: a trial may wait in it for days.
+            tick = self.trial.open_tick
+            seen = (result, tick.number, tick.observations, tick.state, tick.dismissals)
+            counts = (*tick.statuses, len(tick.rewards), len(tick.messages))
+            if self._seen == (seen, counts):
+                return None
+            self._seen = seen, counts
+            if tick.observations or tick.rewards or tick.messages:
+                runs.append([tick])
+        update = Update(self.heading, result, time() if self._final else None)
+        types: set[bytes] = set()
+        untyped = self.heading.spec.actors[0].observation_type == ANYTHING.name
+        for run in runs:
+            chunk = encode_chunk(run, self.trial.epoch)
+            late = any(reward.tick != tick.number for tick in run for reward in tick.rewards)
+            update.chunks.append((run[0].number, late, chunk.SerializeToString()))
+            # A serialized Any starts with a tag, the length of its type's URL, and that URL.
+            types.update(each[2 : 2 + each[1]] for each in _packed(chunk, untyped) if len(each) > 2)
+        update.packed_types = [url.rpartition(b"/")[2].decode(errors="replace") for url in types]
+        return update
+
+
+class Recorder:
+    def __init__(self, destination: Destination) -> None:
+        self.path = destination.path
+        self.backlog = 0
+        """Bytes that wait for the disk."""
+        self._destination = destination
+        self._thread = ThreadPoolExecutor(1, "trialyard-store")
+        self._live: dict[Recording, None] = {}
+        self._urgent: dict[Recording, None] = {}
+        self._held: set[Recording] = set()
+        self._waiting: list[asyncio.Future[None]] = []
+        self._due = 0.0
+        self._wake = asyncio.Event()
+        self._closing = False
+        self._task = asyncio.create_task(self._flush_until_closed())
+
+    def begin(self, trial: Recorded, heading: Heading) -> Recording:
+        recording = Recording(self, trial, heading)
+        self._live[recording] = None
+        self.hurry(recording)
+        return recording
+
+    def hurry(self, recording: Recording) -> None:
+        if recording in self._live:
+            self._urgent[recording] = None
+            self._wake.set()
+
+    def fall_behind(self, recording: Recording) -> None:
+        self._due = 0
+        self._wake.set()
+        if self.backlog > BACKLOG_BYTES and recording not in self._held:
+            self._held.add(recording)
+            recording.trial.congested("store", True)
+
+    async def flush(self) -> None:
+        """Return once all that has happened so far is in the store, or has failed to get there."""
+        self._waiting.append(asyncio.get_running_loop().create_future())
+        self._due = 0
+        self._wake.set()
+        await asyncio.shield(self._waiting[-1])
+
+    async def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
+        await self._off_loop(self._destination.note_run, run, kind, details)
+
+    async def close(self) -> None:
+        self._closing = True
+        self._wake.set()
+        try:
+            await self._task
+        finally:
+            await self._off_loop(self._destination.close)
+            self._thread.shutdown(wait=False)
+
+    async def _flush_until_closed(self) -> None:
+        loop = asyncio.get_running_loop()
+        while not self._closing:
+            timer = loop.call_later(self._due - monotonic(), self._wake.set) if self._live else None
+            await self._wake.wait()
+            if timer:
+                timer.cancel()
+            self._wake.clear()
+            await self._flush()
+        self._due = 0
+        await self._flush()
+
+    async def _flush(self) -> None:
+        batch, self._urgent = self._urgent, {}
+        waiting, self._waiting = self._waiting, []
+        if monotonic() >= self._due:
+            batch, self._due = dict(self._live), monotonic() + FLUSH_SECONDS
+        size = sum(recording._size for recording in batch)
+        finished = [(each, each._on_stored) for each in batch if each._on_stored]
+        try:
+            if updates := list(filter(None, [recording.take_update() for recording in batch])):
+                await self._off_loop(self._destination.write, updates)
+        except StoreError as error:
+            self._lose_all(error)
+        else:
+            self.backlog -= size
+            for recording, on_stored in finished:
+                del self._live[recording]
+                on_stored()
+        if self.backlog <= BACKLOG_BYTES:
+            while self._held:
+                self._held.pop().trial.congested("store", False)
+                if self.backlog > BACKLOG_BYTES:
+                    break
+        for future in waiting:
+            future.set_result(None)
+
+    def _lose_all(self, error: StoreError) -> None:
+        """A trial with a gap in its record must not go on. Later trials try the store afresh."""
+        lost, self._live, self._urgent = self._live, {}, {}
+        for recording in lost:
+            recording.trial.lose_record(error)
+        self.backlog = 0
+
+    async def _off_loop(self, work: Callable[..., None], *arguments: object) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+
+def _payload_bytes(tick: Tick) -> int:
+    size = len(tick.state or b"") + _TICK_BYTES // 8 * len(tick.rewards)
+    for action in tick.actions:
+        if action:
+            size += len(action)
+    if seen := tick.observations:
+        for payload in seen.payloads:
+            if payload:
+                size += len(payload)
+        if seen.extras:
+            size += sum(len(extras.info or b"") for extras in seen.extras.values())
+    if tick.messages:
+        size += sum(len(message.payload) for message in tick.messages)
+    if tick.action_info:
+        size += sum(map(len, tick.action_info.values()))
+    return size
+
+
+def _packed(chunk: Any, untyped: bool) -> Iterator[bytes]:
+    """Every payload of a chunk that is a serialized `Any`."""
+    if untyped:
+        yield from (*chunk.observations, *chunk.actions)
+    for details in chunk.details:
+        yield details.state
+        yield from details.reward_user_data.values()
+        yield from (message.payload for message in details.messages)
+        if untyped:
+            yield from (dismissal.observation for dismissal in details.dismissals)

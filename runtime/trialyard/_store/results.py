@@ -1,0 +1,65 @@
+"""What is reported of a trial."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.outcomes import Failure, Outcome
+from trialyard._store.history import History, TickRecord
+from trialyard._store.transitions import Transition, transitions
+
+INTERRUPTED_REASON = "The orchestrator died, or lost its store, before the trial ended."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrialResult:
+    id: str
+    scenario: str | None
+    seed: int
+    state: str
+    """pending, running, terminating or ended."""
+    outcome: Outcome | None
+    """None until the trial has ended."""
+    reason: str
+    ticks: int
+    """The sets of actions that the environment received."""
+    returns: dict[str, float]
+    """Each actor's rewards, as the sum of value x confidence."""
+    error: Failure | None
+    warnings: list[str]
+    _history: Callable[[], History] | None = field(default=None, repr=False, compare=False)
+
+    def history(self) -> Iterator[TickRecord]:
+        """Every tick, the final observations included, read as it is needed."""
+        if self._history is None:
+            raise UsageError(
+                "This trial's ticks were not kept. Record it, or pass transitions=True to run()."
+            )
+        return iter(self._history())
+
+    def transitions(self, actor: str | None = None) -> Iterator[Transition]:
+        """One row for each action of this actor, or of all. Their rewards add up to its return."""
+        if actor is not None and actor not in self.returns:
+            raise UsageError(f'The trial has no actor "{actor}". {suggest(actor, self.returns)}')
+        actors = list(self.returns) if actor is None else [actor]
+        return transitions(self.id, self.history(), actors, ended=self.outcome is not None)
+
+    def to_json(self) -> dict[str, Any]:
+        """The trial's entry in `trialyard run --json`."""
+        error = self.error and {
+            "participant": self.error.participant,
+            "tick": self.error.tick,
+            "kind": self.error.kind,
+            "message": self.error.message,
+        }
+        return {
+            "id": self.id,
+            "scenario": self.scenario,
+            "seed": self.seed,
+            "outcome": self.outcome and self.outcome.value,
+            "ticks": self.ticks,
+            "returns": self.returns,
+            "error": error,
+            "warnings": self.warnings,
+        }

@@ -1,0 +1,101 @@
+"""What many trials have in common: their parameters, their protos and the project's commit."""
+
+import base64
+import hashlib
+import json
+import subprocess
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.descriptor import FileDescriptor
+
+from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec
+
+_BYTES = ("config", "default_action", "trial_config")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where the code of some trials comes from."""
+
+    root: Path | None = None
+    proto_files: tuple[FileDescriptor, ...] = ()
+
+    @cached_property
+    def protos(self) -> str:
+        """Names the set of proto files in a store. Those that turn up later are added to it."""
+        if not self.proto_files:
+            return uuid.uuid4().hex  # nothing says that another process means the same files
+        return digest(*(file.serialized_pb for file in with_imports(self.proto_files)))
+
+    @cached_property
+    def commit(self) -> tuple[str | None, bool | None]:
+        """The git commit, and whether tracked files differ from it."""
+        command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+        try:
+            status = subprocess.run(
+                command,
+                cwd=self.root,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=5,
+                check=True,
+            )
+        except (OSError, subprocess.SubprocessError):
+            return None, None
+        lines = status.stdout.decode(errors="replace").splitlines()
+        commit = next((line.split()[-1] for line in lines if line.startswith("# branch.oid")), "")
+        return (commit, any(line[0] != "#" for line in lines)) if commit.isalnum() else (None, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """How a trial relates to others."""
+
+    run: str | None = None
+    label: str | None = None
+    parent: str | None = None
+    parent_tick: int | None = None
+
+
+def with_imports(files: Iterable[FileDescriptor]) -> Iterator[FileDescriptor]:
+    """Each file once, after those that it imports."""
+    seen: set[str] = set()
+
+    def visit(file: FileDescriptor) -> Iterator[FileDescriptor]:
+        if file.name not in seen:
+            seen.add(file.name)
+            for imported in file.dependencies:
+                yield from visit(imported)
+            yield file
+
+    for file in files:
+        yield from visit(file)
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.blake2b(b"\0".join(parts), digest_size=16).hexdigest()
+
+
+def spec_to_json(spec: TrialSpec) -> str:
+    return json.dumps(asdict(spec), default=lambda data: base64.b64encode(data).decode())
+
+
+def spec_from_json(text: str) -> TrialSpec:
+    def decoded(fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {
+            key: base64.b64decode(fields[key]) for key in _BYTES if fields.get(key) is not None
+        }
+
+    fields = decoded(json.loads(text))
+    fields["environment"] = ParticipantSpec(**decoded(fields["environment"]))
+    fields["actors"] = tuple(ActorSpec(**decoded(actor)) for actor in fields["actors"])
+    datalog = fields["datalog"]
+    fields["datalog"] = DatalogSpec(
+        **datalog | {"exclude_fields": tuple(datalog["exclude_fields"])}
+    )
+    return TrialSpec(**fields)

@@ -1,0 +1,202 @@
+"""Puts batches of trials and ticks into a store. It blocks, so it runs off the event loop."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pool
+from google.protobuf.descriptor import FileDescriptor
+
+from trialyard._core.spec import TrialSpec
+from trialyard._core.version import __version__
+from trialyard._store import presence
+from trialyard._store.database import explained, open_for_writing, transaction
+from trialyard._store.results import INTERRUPTED_REASON, TrialResult
+from trialyard._store.setups import Origin, Source, digest, spec_to_json, with_imports
+
+_CHANGING = ("ended", "state", "outcome", "reason", "ticks", "error", "warnings")
+_FIXED = (
+    "id",
+    "scenario",
+    "seed",
+    "setup",
+    "run",
+    "label",
+    "parent",
+    "parent_tick",
+    "writer",
+    "started",
+)
+_UPSERT_TRIALS = (
+    f"INSERT INTO trials (key, {', '.join(_FIXED + _CHANGING)}) VALUES {{}} ON CONFLICT (key) DO"
+    f" UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in _CHANGING)}"
+)
+_ROWS_PER_STATEMENT = (256, 64, 16, 4, 1)
+
+
+@dataclass(slots=True, eq=False)
+class Heading:
+    """What never changes in a trial. The writer fills in `key` and `setup`."""
+
+    spec: TrialSpec
+    source: Source
+    origin: Origin
+    started: float
+    key: int = 0
+    setup: str = ""
+
+
+@dataclass(slots=True)
+class Update:
+    """A trial as it now stands, and its new ticks. A chunk replaces any with its first tick."""
+
+    heading: Heading
+    result: TrialResult
+    ended: float | None
+    chunks: list[tuple[int, bool, bytes]] = field(default_factory=list)
+    """The first tick, whether any reward in it is for an earlier tick, and a serialized Chunk."""
+    packed_types: Iterable[str] = ()
+    """The message types inside any `Any` among those ticks."""
+
+
+class Writer:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self._connection = open_for_writing(path)
+        self._presence: presence.Presence | None = None
+        self._known_types: set[tuple[str, str]] = set()
+
+    def write(self, updates: Sequence[Update]) -> None:
+        """All or nothing. After a `StoreError`, the trials begun so far read as interrupted."""
+        with explained(self.path):
+            try:
+                for update in updates:
+                    update.heading.source.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
+                with transaction(self._connection):
+                    self._write(updates)
+            except BaseException:
+                self._known_types.clear()
+                self._leave()
+                raise
+
+    def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
+        """Keep what a later `--resume` needs. Noting a run again replaces its details."""
+        with explained(self.path):
+            self._connection.execute(
+                "INSERT INTO runs VALUES (?, ?, ?, ?)"
+                " ON CONFLICT (id) DO UPDATE SET details = excluded.details",
+                (run, kind, time.time(), json.dumps(details)),
+            )
+
+    def close(self) -> None:
+        self._connection.close()
+        self._leave()
+
+    def _leave(self) -> None:
+        if self._presence:
+            self._presence.close()
+            self._presence = None
+
+    def _write(self, updates: Sequence[Update]) -> None:
+        if self._presence is None:
+            settle_interrupted(self._connection, self.path)
+            self._presence = presence.Presence(self.path)
+        self._admit([update.heading for update in updates if not update.heading.key])
+        for update in updates:
+            for name in update.packed_types:
+                self._note_type(update.heading.source, name)
+        self._insert(
+            _UPSERT_TRIALS, [_trial_row(update, self._presence.name) for update in updates]
+        )
+        self._insert(
+            "INSERT OR REPLACE INTO seats VALUES {}",
+            [*chain.from_iterable(map(_seat_rows, updates))],
+        )
+        self._insert(
+            "INSERT OR REPLACE INTO chunks VALUES {}",
+            [(update.heading.key, *chunk) for update in updates for chunk in update.chunks],
+        )
+
+    def _admit(self, headings: Sequence[Heading]) -> None:
+        if not headings:
+            return
+        last = self._connection.execute(
+            "SELECT seq FROM sqlite_sequence WHERE name = 'trials'"
+        ).fetchall()
+        setups: dict[int, tuple[Any, ...]] = {}
+        for key, heading in enumerate(headings, last[0][0] + 1 if last else 1):
+            source = heading.source
+            if id(heading.spec) not in setups:
+                row = (spec_to_json(heading.spec), source.protos, *source.commit, __version__)
+                setups[id(heading.spec)] = (digest(repr(row).encode()), *row)
+                if (source.protos, "") not in self._known_types:
+                    self._known_types.add((source.protos, ""))
+                    self._add_files(source, source.proto_files)
+            heading.key, heading.setup = key, setups[id(heading.spec)][0]
+        self._insert("INSERT OR IGNORE INTO setups VALUES {}", list(setups.values()))
+
+    def _note_type(self, source: Source, name: str) -> None:
+        if (source.protos, name) not in self._known_types:
+            try:
+                file = descriptor_pool.Default().FindMessageTypeByName(name).file
+            except (KeyError, TypeError):
+                return  # only the participants know it, so it will be shown as bytes
+            self._known_types.add((source.protos, name))
+            self._add_files(source, [file])
+
+    def _add_files(self, source: Source, files: Iterable[FileDescriptor]) -> None:
+        rows = [(source.protos, file.name, file.serialized_pb) for file in with_imports(files)]
+        self._insert("INSERT OR IGNORE INTO proto_files VALUES {}", rows)
+
+    def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        # Not executemany: it gives up the GIL for every row, and a busy loop is slow to return it.
+        done = 0
+        for count in _ROWS_PER_STATEMENT:
+            while len(rows) - done >= count:
+                marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * count)
+                values = [*chain.from_iterable(rows[done : done + count])]
+                self._connection.execute(statement.format(marks), values)
+                done += count
+
+
+def dead_writers(connection: sqlite3.Connection, path: Path) -> list[str]:
+    """Those that left trials with no outcome, and will never give them one."""
+    query = "SELECT DISTINCT writer FROM trials WHERE outcome IS NULL"
+    writers = [writer for (writer,) in connection.execute(query).fetchall()]
+    return [writer for writer in writers if not presence.is_writing(path, writer)]
+
+
+def settle_interrupted(connection: sqlite3.Connection, path: Path) -> None:
+    """Write down what readers work out for themselves until then."""
+    for writer in dead_writers(connection, path):
+        connection.execute(
+            "UPDATE trials SET outcome = 'interrupted', state = 'ended', reason = ?"
+            " WHERE outcome IS NULL AND writer = ?",
+            (INTERRUPTED_REASON, writer),
+        )
+        presence.forget(path, writer)
+
+
+def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
+    heading, result, origin = update.heading, update.result, update.heading.origin
+    return (
+        *(heading.key, result.id, result.scenario, result.seed, heading.setup),
+        *(origin.run, origin.label, origin.parent, origin.parent_tick, writer, heading.started),
+        *(update.ended, result.state, result.outcome and result.outcome.value, result.reason),
+        result.ticks,
+        json.dumps(asdict(result.error)) if result.error else None,
+        json.dumps(result.warnings) if result.warnings else None,
+    )
+
+
+def _seat_rows(update: Update) -> list[tuple[Any, ...]]:
+    spec, returns = update.heading.spec, update.result.returns
+    return [
+        (update.heading.key, position, seat.name, seat.implementation, returns.get(seat.name))
+        for position, seat in enumerate((spec.environment, *spec.actors), -1)
+    ]

@@ -1,0 +1,120 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Chunk(_message.Message):
+    __slots__ = ("first_tick", "opened_at", "flags", "reward_counts", "observation_places", "statuses", "observations", "actions", "reward_ticks", "reward_route_places", "reward_values", "reward_confidences", "routes", "details")
+    FIRST_TICK_FIELD_NUMBER: _ClassVar[int]
+    OPENED_AT_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
+    REWARD_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_PLACES_FIELD_NUMBER: _ClassVar[int]
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    REWARD_TICKS_FIELD_NUMBER: _ClassVar[int]
+    REWARD_ROUTE_PLACES_FIELD_NUMBER: _ClassVar[int]
+    REWARD_VALUES_FIELD_NUMBER: _ClassVar[int]
+    REWARD_CONFIDENCES_FIELD_NUMBER: _ClassVar[int]
+    ROUTES_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    first_tick: int
+    opened_at: _containers.RepeatedScalarFieldContainer[float]
+    flags: _containers.RepeatedScalarFieldContainer[int]
+    reward_counts: _containers.RepeatedScalarFieldContainer[int]
+    observation_places: _containers.RepeatedScalarFieldContainer[int]
+    statuses: _containers.RepeatedScalarFieldContainer[int]
+    observations: _containers.RepeatedScalarFieldContainer[bytes]
+    actions: _containers.RepeatedScalarFieldContainer[bytes]
+    reward_ticks: _containers.RepeatedScalarFieldContainer[int]
+    reward_route_places: _containers.RepeatedScalarFieldContainer[int]
+    reward_values: _containers.RepeatedScalarFieldContainer[float]
+    reward_confidences: _containers.RepeatedScalarFieldContainer[float]
+    routes: _containers.RepeatedCompositeFieldContainer[Route]
+    details: _containers.RepeatedCompositeFieldContainer[TickDetails]
+    def __init__(self, first_tick: _Optional[int] = ..., opened_at: _Optional[_Iterable[float]] = ..., flags: _Optional[_Iterable[int]] = ..., reward_counts: _Optional[_Iterable[int]] = ..., observation_places: _Optional[_Iterable[int]] = ..., statuses: _Optional[_Iterable[int]] = ..., observations: _Optional[_Iterable[bytes]] = ..., actions: _Optional[_Iterable[bytes]] = ..., reward_ticks: _Optional[_Iterable[int]] = ..., reward_route_places: _Optional[_Iterable[int]] = ..., reward_values: _Optional[_Iterable[float]] = ..., reward_confidences: _Optional[_Iterable[float]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., details: _Optional[_Iterable[_Union[TickDetails, _Mapping]]] = ...) -> None: ...
+
+class Route(_message.Message):
+    __slots__ = ("sender", "target", "receivers")
+    SENDER_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    RECEIVERS_FIELD_NUMBER: _ClassVar[int]
+    sender: str
+    target: str
+    receivers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, sender: _Optional[str] = ..., target: _Optional[str] = ..., receivers: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class TickDetails(_message.Message):
+    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state")
+    class ActionInfoEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: bytes
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class RewardUserDataEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: bytes
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[bytes] = ...) -> None: ...
+    TICK_FIELD_NUMBER: _ClassVar[int]
+    HAS_ACTING_FIELD_NUMBER: _ClassVar[int]
+    ACTING_FIELD_NUMBER: _ClassVar[int]
+    EXTRAS_FIELD_NUMBER: _ClassVar[int]
+    DISMISSALS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    ACTION_INFO_FIELD_NUMBER: _ClassVar[int]
+    REWARD_USER_DATA_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    tick: int
+    has_acting: bool
+    acting: _containers.RepeatedScalarFieldContainer[int]
+    extras: _containers.RepeatedCompositeFieldContainer[ObservationExtras]
+    dismissals: _containers.RepeatedCompositeFieldContainer[StoredDismissal]
+    messages: _containers.RepeatedCompositeFieldContainer[StoredMessage]
+    action_info: _containers.ScalarMap[int, bytes]
+    reward_user_data: _containers.ScalarMap[int, bytes]
+    state: bytes
+    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ...) -> None: ...
+
+class ObservationExtras(_message.Message):
+    __slots__ = ("actor", "info", "choices", "terminated", "truncated", "outcome")
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    INFO_FIELD_NUMBER: _ClassVar[int]
+    CHOICES_FIELD_NUMBER: _ClassVar[int]
+    TERMINATED_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    actor: int
+    info: bytes
+    choices: bytes
+    terminated: bool
+    truncated: bool
+    outcome: str
+    def __init__(self, actor: _Optional[int] = ..., info: _Optional[bytes] = ..., choices: _Optional[bytes] = ..., terminated: bool = ..., truncated: bool = ..., outcome: _Optional[str] = ...) -> None: ...
+
+class StoredDismissal(_message.Message):
+    __slots__ = ("observation", "extras", "tick")
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    EXTRAS_FIELD_NUMBER: _ClassVar[int]
+    TICK_FIELD_NUMBER: _ClassVar[int]
+    observation: bytes
+    extras: ObservationExtras
+    tick: int
+    def __init__(self, observation: _Optional[bytes] = ..., extras: _Optional[_Union[ObservationExtras, _Mapping]] = ..., tick: _Optional[int] = ...) -> None: ...
+
+class StoredMessage(_message.Message):
+    __slots__ = ("route", "payload", "after_actions")
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    AFTER_ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    route: Route
+    payload: bytes
+    after_actions: bool
+    def __init__(self, route: _Optional[_Union[Route, _Mapping]] = ..., payload: _Optional[bytes] = ..., after_actions: bool = ...) -> None: ...
