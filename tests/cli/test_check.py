@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import pytest
+
+from processes import trialyard
+
+
+@pytest.fixture
+def check(arena, tmp_path):
+    """Check the arena with more scenarios, each of which changes the seat of bo."""
+
+    def run(*flags, **seats):
+        project = shutil.copytree(arena, tmp_path / "project")
+        with (project / "cogment.yaml").open("a") as file:
+            for name, seat in seats.items():
+                print(f"  {name}: {{extends: default, actors: [{{name: bo, {seat}}}]}}", file=file)
+        return trialyard("check", *flags, cwd=project)
+
+    return run
+
+
+def test_each_scenario_gets_a_verdict(check):
+    done = check(
+        "--json",
+        crash="implementation: picky",
+        drift="implementation: forgetful",
+        reordered="implementation: shuffled",
+        client="endpoint: 'cogment://client'",
+        foreign="implementation: theirs, endpoint: 'cogment://client'",
+    )
+    report = json.loads(done.stdout)
+    verdicts = {each["id"]: each for each in report["scenarios"]}
+    assert (done.returncode, report["ok"]) == (1, False)
+    assert {name: each["status"] for name, each in verdicts.items()} == {
+        "default": "ok",
+        "endless": "ok",
+        "crash": "failed",
+        "drift": "differs",
+        "reordered": "ok",
+        "client": "ok",
+        "foreign": "not tried",
+    }
+    assert verdicts["crash"]["error"]["participant"] == "bo"
+    assert verdicts["drift"]["difference"] == {
+        "tick": 2,
+        "participant": "bo",
+        "field": "action.notes[1]",
+        "first": "1",
+        "second": "2",
+    }
+
+
+def test_code_that_never_answers_cannot_hang_it(check):
+    done = check("--timeout", 1, waits="implementation: idle", blocks="implementation: frozen")
+    assert done.returncode == 1
+    assert 'waits: "bo" failed at tick 0: it sent no action within 1 s' in done.stdout
+    assert "blocks: This code blocked the loop" in done.stdout
+    assert "time.sleep(1000)" in done.stdout
+
+
+def test_an_implementation_that_no_scenario_uses_is_imported_too(arena, tmp_path):
+    spec = shutil.copytree(arena, tmp_path / "project") / "cogment.yaml"
+    spec.write_text(spec.read_text().replace("arena_code:herald", "arena_code:harald"))
+    done = trialyard("check", cwd=spec.parent)
+    assert done.returncode == 2
+    assert "cogment.yaml:" in done.stderr
+    assert "harald" in done.stderr

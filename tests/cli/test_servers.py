@@ -1,0 +1,60 @@
+import json
+import signal
+
+import pytest
+
+from processes import served
+
+
+@pytest.mark.parametrize("protocol", ["both", "cogment"])
+def test_a_served_actor_fails_in_both_logs(arena, cli, protocol):
+    with served("serve", "picky", "--port", 0, "--protocol", protocol, cwd=arena) as service:
+        done = cli("run", "--trials", 2, "--json", "--actor", f"bo=picky@{service.url}")
+        service.process.terminate()
+        assert service.process.wait() == 0
+        log = service.log()
+    trials = json.loads(done.stdout)["trials"]
+    assert done.returncode == 1
+    assert sorted(trial["outcome"] for trial in trials) == ["failed", "finished"]
+    assert ("Cogment's protocol" in done.stderr) == (protocol == "cogment")
+    for text in (done.stderr, log):
+        assert '"bo" failed at tick 1' in text
+        assert "in picky" in text
+
+
+def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(
+    arena, cli, spawn, read_until
+):
+    with served("orchestrator", "--port", 0, cwd=arena) as server:
+        there = ["--orchestrator", server.url]
+        watcher = spawn("trials", "watch", "--json", *there)
+        endless = spawn("run", "endless", "--json", *there)
+        trial_id = json.loads(read_until(watcher.stdout, '"running"'))["id"]
+        (listed,) = json.loads(cli("trials", "list", "--json", *there).stdout)["trials"]
+        assert (listed["id"], listed["outcome"]) == (trial_id, None)
+
+        assert trial_id in cli("trials", "stop", trial_id[:6], *there).stdout
+        assert json.loads(read_until(watcher.stdout, '"ended"'))["outcome"] == "stopped"
+        assert json.loads(endless.stdout.read())["trials"][0]["outcome"] == "stopped"
+        watcher.send_signal(signal.SIGINT)
+        assert (endless.wait(), watcher.wait()) == (0, 0)
+
+        seated = spawn("run", "--actor", "bo=picky@cogment://client", *there)
+        joined = cli(*read_until(seated.stderr, "trialyard join").split()[1:])
+        assert (joined.returncode, seated.wait()) == (1, 1)
+        assert joined.stdout.startswith('failed: "bo" failed at tick 1')
+        assert "in picky" in joined.stderr
+        assert "in picky" in server.log()
+
+        waiting = spawn("run", "--json", "--actor", "bo=cogment://client", *there)
+        read_until(waiting.stderr, "trialyard join")
+        table = cli("trials", "list", *there).stdout
+        assert all(word in table for word in (trial_id, "stopped", "failed", "(pending)"))
+        server.process.send_signal(signal.SIGINT)
+        assert json.loads(waiting.stdout.read())["trials"][0]["outcome"] == "stopped"
+
+        assert server.process.wait() == 0
+    gone = cli("join", server.url, trial_id, "--as", "bo", "--implementation", "steady")
+    assert gone.returncode == 1
+    assert "cannot be reached" in gone.stderr
+    assert len(gone.stderr.splitlines()) == 1
