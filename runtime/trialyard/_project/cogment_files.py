@@ -5,15 +5,15 @@ import tempfile
 from pathlib import Path
 
 from trialyard._core.errors import Problem, ProjectError
-from trialyard._project import scalars
 from trialyard._project.datatypes import DataType, Types
-from trialyard._project.fields import read_message
 from trialyard._project.imports import extend_path, import_protos
-from trialyard._project.nodes import Node
 from trialyard._project.protos import GENERATED, Proto, compile_protos, forget_bytecode, module_name
-from trialyard._project.report import Report, shown
 from trialyard._project.spec_file import DeclaredTypes, SpecFile, locate
 from trialyard._project.yaml_reader import read_file
+from trialyard._reading import scalars
+from trialyard._reading.fields import read_message
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report, shown
 from trialyard._wire.cogment_pb2 import TrialParams
 from trialyard._wire.value_pb2 import Value
 

@@ -9,10 +9,10 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import DecodeError, Message
 
-from trialyard._project import scalars
-from trialyard._project.fields import read_message, read_value
-from trialyard._project.nodes import Node
-from trialyard._project.report import Report
+from trialyard._reading import scalars
+from trialyard._reading.fields import read_message, read_value
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report
 from trialyard._sessions.spaces import UNTYPED_CONFIG, VALUE, Space, message_space, type_name
 
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")

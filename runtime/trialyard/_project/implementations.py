@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from trialyard._core.errors import UsageError
-from trialyard._project import scalars
 from trialyard._project.datatypes import BROKEN, DataType, Types, encode_config
 from trialyard._project.imports import import_object
-from trialyard._project.nodes import Node
-from trialyard._project.report import Report
 from trialyard._project.spec_file import DeclaredTypes
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.policy import check_implementation
 from trialyard._sessions.spaces import UNTYPED_CONFIG

@@ -17,7 +17,7 @@ from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._core.errors import UsageError, suggest
 from trialyard._project.protos import GENERATED, Proto
-from trialyard._project.report import Report, shown
+from trialyard._reading.report import Report, shown
 
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
 _roots: set[Path] = set()

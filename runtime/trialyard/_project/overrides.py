@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
-from trialyard._project.nodes import MAX_DEPTH, Node, from_python, merge
-from trialyard._project.report import Report
-from trialyard._project.scalars import guess, quoted
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.yaml_reader import read_text
+from trialyard._reading.nodes import MAX_DEPTH, Node, from_python, merge
+from trialyard._reading.report import Report
+from trialyard._reading.scalars import guess, quoted
 
 
 class Text(str):

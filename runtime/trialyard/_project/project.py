@@ -14,12 +14,12 @@ from trialyard._project.implementations import Kind, read_listing
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
-from trialyard._project.report import Report, shown
-from trialyard._project.scalars import quoted
 from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
 from trialyard._project.spec_file import SpecFile, locate
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_file
+from trialyard._reading.report import Report, shown
+from trialyard._reading.scalars import quoted
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
 from trialyard._sessions.spaces import UNTYPED_CONFIG
 

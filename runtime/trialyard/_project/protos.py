@@ -14,9 +14,9 @@ from pathlib import Path, PurePosixPath
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from trialyard._core.errors import suggest
-from trialyard._project.nodes import Node
-from trialyard._project.report import Report, shown
 from trialyard._project.yaml_reader import ODD_SPACE, ODD_SPACE_ADVICE, decode
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report, shown
 from trialyard._wire import value_pb2
 
 GENERATED = Path(".trialyard", "generated")

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from trialyard._project import scalars
-from trialyard._project.nodes import Node, merge
-from trialyard._project.report import Report
 from trialyard._project.trial_params import TRIAL_KEYS
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node, merge
+from trialyard._reading.report import Report
 
 DEFAULT = "default"
 

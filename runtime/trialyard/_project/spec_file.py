@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trialyard._core.errors import Problem, ProjectError
-from trialyard._project import scalars
 from trialyard._project.datatypes import BROKEN, DataType, Types
-from trialyard._project.nodes import Node
-from trialyard._project.report import Report, shown
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report, shown
 
 SPEC_FILE = "cogment.yaml"
 

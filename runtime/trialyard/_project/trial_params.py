@@ -7,12 +7,12 @@ from typing import Any
 from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import suggest
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
-from trialyard._project import scalars
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import Kind, Listed, Listing
-from trialyard._project.nodes import Node, merge
-from trialyard._project.report import Report
 from trialyard._project.spec_file import ActorClass, DeclaredTypes
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node, merge
+from trialyard._reading.report import Report
 from trialyard._wire.cogment_pb2 import DatalogSample
 
 RESPONSE_TIMEOUT = 600.0

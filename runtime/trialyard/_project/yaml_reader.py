@@ -12,9 +12,9 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from trialyard._core.errors import Problem, ProjectError
-from trialyard._project.nodes import MAX_DEPTH, Node
-from trialyard._project.report import Report, shown
-from trialyard._project.scalars import guess, quoted
+from trialyard._reading.nodes import MAX_DEPTH, Node
+from trialyard._reading.report import Report, shown
+from trialyard._reading.scalars import guess, quoted
 
 MAX_FILE_BYTES = 2**20
 MAX_VALUES = 100_000

@@ -9,9 +9,9 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import EncodeError, Message
 
 from trialyard._core.errors import UsageError, suggest
-from trialyard._project import scalars
-from trialyard._project.nodes import Node
-from trialyard._project.report import Report
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report
 from trialyard._sessions.spaces import VALUE, type_name
 
 M = TypeVar("M", bound=Message)

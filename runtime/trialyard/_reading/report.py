@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from trialyard._core.errors import Problem, ProjectError, suggest
-from trialyard._project import scalars
-from trialyard._project.nodes import Node
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from trialyard._core.endpoints import normalise_endpoint
 from trialyard._core.errors import UsageError
-from trialyard._project.nodes import Node
+from trialyard._reading.nodes import Node
 
 _TRUE = ("true", "yes", "on")
 _FALSE = ("false", "no", "off")

@@ -1,0 +1,1 @@
+"""What people write, in YAML or JSON, read into values and messages with clear complaints."""
