@@ -1,0 +1,71 @@
+"""Runs the examples of the README and of each page under docs/, in order, in a copy of the samples.
+
+- A `python` block is run as a script or, if it defines tests, by pytest.
+- An `sh` block is run by bash. It stops at the first error; `cd` lasts for the rest of the page.
+- A block with a file name after its language, as in `python title=game.py`, is written to that file.
+- Any other language is only shown. `console` is for commands that wait for a person, or install.
+"""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from processes import ROOT, environment
+
+BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SAMPLES = ["cogment.yaml", "proto", "actors", "environments"]
+
+
+def runnable(page):
+    blocks = BLOCK.findall(page.read_text())
+    return [block for block in blocks if block[1] or block[0] in ("python", "sh")]
+
+
+def run(command, folder, log):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    options = {"cwd": folder, "env": environment(PATH=path), "stdin": subprocess.DEVNULL}
+    with log.open("w") as sink:
+        process = subprocess.Popen(command, stdout=sink, stderr=sink, process_group=0, **options)
+    try:
+        return process.wait(100)
+    finally:
+        with suppress(ProcessLookupError):  # servers that the block left in the background
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    folder, log, here = tmp_path / "work", tmp_path / "log", tmp_path / "here"
+    folder.mkdir()
+    for name in SAMPLES:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+    for number, (language, title, text) in enumerate(runnable(page)):
+        if title:
+            (folder / title).parent.mkdir(parents=True, exist_ok=True)
+            (folder / title).write_text(text)
+            continue
+        if language == "sh":
+            command = ["bash", "-eo", "pipefail", "-c", f'{text}\npwd > "$0"', here]
+        else:
+            script = folder / f"example_{number}.py"
+            script.write_text(text)
+            tests = ["-m", "pytest", "-q", "--asyncio-mode=auto"] if "def test_" in text else []
+            command = [sys.executable, *tests, script]
+        assert run(command, folder, log) == 0, f"{text}\n{log.read_text()}"
+        if language == "sh":
+            folder = Path(here.read_text().strip())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
