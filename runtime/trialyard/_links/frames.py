@@ -166,5 +166,5 @@ def reading(frame: Frame | None) -> Iterator[FrameReader]:
         raise PeerError("it sent something that is not a frame.")
     try:
         yield FrameReader(frame)
-    except (StopIteration, ValueError, DecodeError) as error:
+    except (StopIteration, IndexError, ValueError, DecodeError) as error:
         raise PeerError(f"it sent a malformed frame ({str(error) or 'cut short'}).") from None

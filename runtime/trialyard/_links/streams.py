@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from trialyard._core.limits import UNREAD_EVENTS
 
@@ -108,5 +109,11 @@ async def converse_as_server(
 
 
 async def _read_all(stream: Any, receive: Callable[[Any], None]) -> None:
-    while (message := await stream.read()) is not grpc.aio.EOF:
+    while True:
+        try:
+            message = await stream.read()
+        except DecodeError:  # where a client's read gives None, a server's raises
+            message = None
+        if message is grpc.aio.EOF:
+            return
         receive(message)

@@ -62,7 +62,7 @@ class LiveTrial:
         self._effects = self.rules.effects
         self._applying = False
         self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
-        self._backlogs: dict[int | str, int] = {}
+        self._backlogs: dict[int, int] = {}
         self._alarm: Deadline | None = None
         self._began = self._finished = monotonic()
         self.epoch = time() - self._began
@@ -177,9 +177,10 @@ class LiveTrial:
         self._apply()
 
     def congested(self, who: int | str, congested: bool) -> None:
-        # A participant and its link each report a backlog of their own, and both must clear.
-        count = self._backlogs[who] = max(self._backlogs.get(who, 0) + (1 if congested else -1), 0)
-        self.rules.hold(who, count > 0, monotonic())
+        if isinstance(who, int):  # a participant and its link each report a backlog of their own
+            self._backlogs[who] = max(self._backlogs.get(who, 0) + (1 if congested else -1), 0)
+            congested = self._backlogs[who] > 0
+        self.rules.hold(who, congested, monotonic())
         self._apply()
 
     def done(self, who: int) -> None:

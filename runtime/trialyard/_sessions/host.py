@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -72,7 +73,9 @@ class Host:
             if not session.is_trial_over():
                 fault = Fault("code", "its task was cancelled.")
             raise
-        except (Exception, SystemExit, BaseExceptionGroup) as error:
+        except BaseException as error:
+            if _is_from_outside(error):
+                raise
             inbox = session._inbox
             tick = inbox.read_tick if isinstance(session, ActorSession) else inbox.tick
             fault = fault_of(error, tick)
@@ -91,6 +94,13 @@ class Host:
         if task in self._tasks:
             seconds = SECONDS_AFTER_ORDERLY_END if orderly else SECONDS_AFTER_HARD_END
             self._limits[task] = task.get_loop().call_later(seconds, _cancel, task, orderly)
+
+
+def _is_from_outside(error: BaseException) -> bool:
+    """Ctrl-C reaches only the main thread. On any other, the code itself raised it."""
+    if isinstance(error, KeyboardInterrupt):
+        return threading.current_thread() is threading.main_thread()
+    return isinstance(error, GeneratorExit)
 
 
 def _cancel(task: asyncio.Task[None], orderly: bool) -> None:

@@ -15,7 +15,10 @@ _TENSOR_KINDS = "biufc"
 
 def encode_value(value: object) -> bytes:
     message = Value()
-    _fill(message, value, 0)
+    try:
+        _fill(message, value, 0)
+    except UnicodeEncodeError:
+        raise UsageError("A Value's text must be valid Unicode. Send this as bytes.") from None
     return message.SerializeToString()
 
 
