@@ -2,7 +2,7 @@
 
 import os
 
-from trialyard._orchestrator.plans import default_store
+from trialyard._reading.locations import default_store
 from trialyard._store.history import TickRecord
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.transitions import Transition

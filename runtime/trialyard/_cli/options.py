@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from trialyard._cli import output
+from trialyard._reading.locations import default_store
 
 DEFAULT_PORT = 9000
 PORT = click.IntRange(0, 65535)
@@ -47,6 +49,28 @@ def _reserve_stdout(context: click.Context, _: object, wanted: bool) -> bool:
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print only JSON on stdout."
 )
+
+
+store_option = click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The file of records.  [default: the project's .trialyard/trials.db]",
+)
+
+
+def recording_options(function: _Function) -> _Function:
+    no_record = click.option("--no-record", is_flag=True, help="Keep no record.")
+    return store_option(no_record(function))
+
+
+def store_path(store: Path | None) -> Path:
+    """The file that `--store` names, or else the project's."""
+    return default_store(project_path()) if store is None else store
+
+
+def recording_path(store: Path | None, no_record: bool) -> Path | None:
+    return None if no_record else store_path(store)
 
 
 def binding_options(function: _Function) -> _Function:

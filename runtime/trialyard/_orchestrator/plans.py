@@ -10,12 +10,12 @@ from typing import Any
 from trialyard._core.endpoints import LOCAL
 from trialyard._core.errors import UsageError
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
-from trialyard._project import Overrides, Placement, Project, find_spec_file
+from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
+from trialyard._reading.locations import default_store
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
 from trialyard._sessions.policy import check_implementation
 from trialyard._sessions.spaces import ANYTHING, UNTYPED_CONFIG, Space, imported_type, message_space
-from trialyard._store.database import DEFAULT_STORE
 from trialyard._store.setups import Origin, Source
 
 Player = str | Placement | Callable[..., Any]
@@ -124,12 +124,6 @@ class Planner:
         if supplied:
             catalog = _with_code(catalog, spec, supplied)
         return Plan(spec, catalog, source, Origin(request.run, request.label), request.keep_ticks)
-
-
-def default_store(project: str | os.PathLike[str] | None = None) -> Path:
-    """In the project, by default the nearest one. With none, in the current folder."""
-    named = Path(project) if project else find_spec_file(Path.cwd()) or Path.cwd()
-    return (named.parent if named.is_file() else named).absolute() / DEFAULT_STORE
 
 
 def _plain_spec(overrides: Overrides) -> TrialSpec:

@@ -4,7 +4,6 @@ from trialyard._project.cogment_files import read_parameter_file, write_cogment_
 from trialyard._project.overrides import Overrides, Placement, Text, parse_setting
 from trialyard._project.project import Project, prepare_imports
 from trialyard._project.scenarios import Scenario
-from trialyard._project.spec_file import find_spec_file
 
 __all__ = [
     "Overrides",
@@ -12,7 +11,6 @@ __all__ = [
     "Project",
     "Scenario",
     "Text",
-    "find_spec_file",
     "parse_setting",
     "prepare_imports",
     "read_parameter_file",

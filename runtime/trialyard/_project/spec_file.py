@@ -8,22 +8,14 @@ from pathlib import Path
 from trialyard._core.errors import Problem, ProjectError
 from trialyard._project.datatypes import BROKEN, DataType, Types
 from trialyard._reading import scalars
+from trialyard._reading.locations import SPEC_FILE, find_spec_file
 from trialyard._reading.nodes import Node
 from trialyard._reading.report import Report, shown
-
-SPEC_FILE = "cogment.yaml"
 
 _OUR_KEYS = ("implementations", "scenarios")
 _TOP_KEYS = ("import", "trial", "environment", "actor_classes", "trial_params", "commands")
 _CLASS_KEYS = ("name", "observation", "action", "config_type")
 _DELTA_KEYS = ("delta", "delta_apply_fn")
-
-
-def find_spec_file(start: Path) -> Path | None:
-    """The nearest `cogment.yaml`, in `start` or above it."""
-    start = start.resolve()
-    candidates = (folder / SPEC_FILE for folder in (start, *start.parents))
-    return next(filter(os.path.isfile, candidates), None)
 
 
 def locate(path: str | os.PathLike[str] | None) -> Path:

@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from trialyard._core.errors import StoreError, UsageError
+from trialyard._reading.locations import DEFAULT_STORE
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"TYRD")
-DEFAULT_STORE = Path(".trialyard", "trials.db")
 BUSY_SECONDS = 600.0
 """How long a write waits for another process's."""
 

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
+from pathlib import Path
 
 import click
 
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, project_path
+from trialyard._cli.options import json_option, project_path, recording_options, recording_path
 from trialyard._cli.output import counted
 from trialyard._cli.progress import progress_bar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
@@ -21,7 +22,7 @@ from trialyard._core.errors import UsageError
 from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
-from trialyard._orchestrator.runs import DEFAULT_PARALLEL, Run, Started, Starter, orders
+from trialyard._orchestrator.runs import DEFAULT_PARALLEL, Run, Started, Starter, new_run_id, orders
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Placement, parse_setting
 from trialyard._store.results import TrialResult
@@ -59,7 +60,7 @@ _COUNT = click.IntRange(min=1)
     "or cogment://client to leave the seat open for `trialyard join`.",
 )
 @click.option("--orchestrator", "url", metavar="URL", help="Run there, from its project.")
-@click.option("--no-record", is_flag=True, expose_value=False, help="Keep no record.")
+@recording_options
 @json_option
 def command(
     scenario: str | None,
@@ -71,6 +72,8 @@ def command(
     environment: str | None,
     actors: tuple[str, ...],
     url: str | None,
+    store: Path | None,
+    no_record: bool,
     as_json: bool,
 ) -> None:
     """Run trials of SCENARIO, by default the project's trial_params, and report their results.
@@ -78,6 +81,8 @@ def command(
     Ctrl-C stops the trials under way and reports what was done.
     """
     start_log("warning", "bare")
+    if url and (store or no_record):
+        output.note("--store and --no-record have no effect here: that orchestrator records.")
     placements = dict(map(_parse_actor, actors))
     request = Request(
         scenario=scenario,
@@ -85,11 +90,15 @@ def command(
         settings=tuple(map(parse_setting, settings)),
         environment=environment,
         actors=placements,
+        run=new_run_id(),
     )
     report = _Report(trials, checked_seed(seed), as_json)
     wanted = orders(request, trials, report.first_seed)
     if url is None:
         planner = Planner(project_path())
+        records = recording_path(store, no_record)
+        if records:
+            report.records = _how_to_open(request.run or "", store)
         seats: Mapping[str, Placement] = {
             actor.name: Placement(actor.implementation, actor.endpoint)
             for actor in planner.plan(request).spec.actors
@@ -105,7 +114,7 @@ def command(
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
             if url is None:
-                start, door = await _open_yard(stack, planner, bool(open_seats))
+                start, door = await _open_yard(stack, planner, bool(open_seats), records)
             else:
                 start, door = (await stack.enter_async_context(RemoteYard(url))).start, url
             run = Run(start, wanted, parallel)
@@ -124,9 +133,11 @@ def _parse_actor(text: str) -> tuple[str, Placement]:
     return name, Placement.parse(player)
 
 
-async def _open_yard(stack: AsyncExitStack, planner: Planner, serve: bool) -> tuple[Starter, str]:
+async def _open_yard(
+    stack: AsyncExitStack, planner: Planner, serve: bool, store: Path | None
+) -> tuple[Starter, str]:
     """How to start trials in this process, and the URL at which seats are taken."""
-    yard, url = Yard(), ""
+    yard, url = Yard(store=store), ""
     if serve:
         from trialyard._links.server import Server
         from trialyard._orchestrator.serving import offer_orchestrator
@@ -145,6 +156,12 @@ async def _open_yard(stack: AsyncExitStack, planner: Planner, serve: bool) -> tu
     return start, url
 
 
+def _how_to_open(run: str, store: Path | None) -> str:
+    project = ["--project", path] if (path := project_path()) else []
+    where = ["--store", str(store)] if store else project
+    return f"trialyard trials list {shlex.join(['--run', run, *where])}"
+
+
 def _invite(url: str, seats: Mapping[str, str], trial: Started) -> None:
     project = ["--project", path] if (path := project_path()) else []
     for name, implementation in seats.items():
@@ -159,6 +176,8 @@ class _Report:
         self.first_seed = first_seed
         self.as_json = as_json
         self.tally = Tally()
+        self.records = ""
+        """The command that lists this run's trials."""
         self._results: dict[int, TrialResult] = {}
 
     def add(self, index: int, result: TrialResult) -> None:
@@ -181,6 +200,8 @@ class _Report:
             f"{done}{counted(self.trials, 'trial')}, {counted(tally.ticks, 'tick')} "
             f"in {seconds:,.2f} s. Repeat with --seed {self.first_seed}"
         )
+        if self.records:
+            output.say(f"Recorded. See them with: {self.records}")
 
 
 async def _follow(run: Run, report: _Report, shutdown: Shutdown) -> None:

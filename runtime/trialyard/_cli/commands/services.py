@@ -114,6 +114,9 @@ def _unbuilt_flags(function: Any) -> Any:
 @_flag("log_level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
 @_flag("log_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
 @_flag("log_file", metavar="FILE", help="Log here, as JSON, in place of stderr.")
+@click.option(
+    "--store", type=click.Path(path_type=Path), metavar="FILE", help="Record trials here."
+)
 @_unbuilt_flags
 @binding_options
 def _orchestrator(
@@ -129,6 +132,7 @@ def _orchestrator(
     log_level: str,
     log_format: str,
     log_file: str | None,
+    store: Path | None,
     host: str | None,
     insecure: bool,
 ) -> None:
@@ -144,7 +148,7 @@ def _orchestrator(
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
 
     async def serve(shutdown: Shutdown) -> int:
-        yard = Yard(sweep_every=gc_frequency, credentials=as_client)
+        yard = Yard(store=store, sweep_every=gc_frequency, credentials=as_client)
         ports = [
             (Server(host, insecure=insecure, credentials=as_server), port)
             for port in dict.fromkeys([lifecycle_port, actor_port])
