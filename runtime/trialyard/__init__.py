@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from trialyard._orchestrator.api import Orchestrator, run
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
-    from trialyard._sessions.events import ActorStatus, EventType
+    from trialyard._sessions.events import ActorStatus, EventType, Signal
     from trialyard._sessions.policy import policy
     from trialyard._store.results import TrialResult
 
@@ -31,6 +31,7 @@ __all__ = [
     "Outcome",
     "PeerError",
     "ProjectError",
+    "Signal",
     "StoreError",
     "TrialResult",
     "TrialyardError",
@@ -50,6 +51,7 @@ _HOMES = {
     "Outcome": "_core.outcomes",
     "PeerError": "_core.errors",
     "ProjectError": "_core.errors",
+    "Signal": "_sessions.events",
     "StoreError": "_core.errors",
     "TrialResult": "_store.results",
     "TrialyardError": "_core.errors",

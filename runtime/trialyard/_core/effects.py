@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trialyard._core.outcomes import Ending, TrialState
-from trialyard._core.ticks import Extras, Message, Reward, Tick
+from trialyard._core.ticks import Extras, Message, Reward, SentSignal, Tick
 
 Delivery = tuple[int, bytes | None, int, Sequence[Reward], Extras | None]
 """An actor, its observation, what that asks of it, the rewards that go first, and any extras."""
@@ -38,6 +38,14 @@ class Forward:
 
 
 @dataclass(slots=True)
+class Announce:
+    """These participants get the signal with their next observation, view or actions."""
+
+    signal: SentSignal
+    receivers: Sequence[int]
+
+
+@dataclass(slots=True)
 class Release:
     """Give this participant its remaining rewards and its ending. It gets nothing after that."""
 
@@ -58,4 +66,4 @@ class Alarm:
     when: float
 
 
-Effect = Contact | Observe | Step | Forward | Release | Enter | Alarm | Tick
+Effect = Contact | Observe | Step | Forward | Announce | Release | Enter | Alarm | Tick

@@ -39,6 +39,13 @@ def late_actor(actor: ActorSpec) -> Fault:
     )
 
 
+def behind_the_pace(actor: ActorSpec, tick: int, interval: float) -> str:
+    return (
+        f'By tick {tick}, "{actor.name}" had missed three ticks in a row, of {interval:g} s each. '
+        "Raise tick_interval, or give it a default_action."
+    )
+
+
 def late_environment(environment: ParticipantSpec, last: bool) -> Fault:
     advice = "Answer the actions of an ENDING event too, or raise" if last else "Raise"
     seconds = environment.response_timeout

@@ -4,6 +4,7 @@ SENDS_PER_TICK = 10_000
 """Rewards and messages from one participant."""
 UNREAD_EVENTS = 1_000
 """Beyond this backlog, a participant's trial waits for it before the next tick."""
+SIGNALS_PER_TICK = 1_000
 WARNINGS_PER_TRIAL = 20
 MAX_SEED = 2**63 - 1
 MESSAGE_BYTES = 256 * 2**20

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from trialyard._core.endpoints import CLIENT, LOCAL
+from trialyard._core.pace import TickInterval
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +49,7 @@ class TrialSpec:
     max_ticks: int = 0
     """Action sets. Cogment's `max_steps: N` is N + 1 of them."""
     max_inactivity: float = 0
+    tick_interval: TickInterval = None
     wait_for_services: bool = False
     """Keep trying an unreachable service until its `connection_timeout`. Cogment gives up."""
     trial_config: bytes | None = None

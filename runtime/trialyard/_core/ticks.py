@@ -43,6 +43,15 @@ class Message:
     """It came once the environment had been given this tick's actions."""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class SentSignal:
+    text: str
+    source: str
+    data: bytes | None
+    """A serialized `Value`."""
+    receivers: tuple[int, ...] = ()
+
+
 @dataclass(slots=True)
 class Extras:
     """What only some observations have. `info` and `choices` are serialized `Value`s."""
@@ -86,6 +95,7 @@ class Tick:
         "observations",
         "opened_at",
         "rewards",
+        "signals",
         "state",
         "statuses",
         "stepped",
@@ -105,4 +115,5 @@ class Tick:
         self.messages: list[Message] = []
         self.action_info: dict[int, bytes] | None = None
         self.dismissals: tuple[Dismissal, ...] = ()
+        self.signals: tuple[SentSignal, ...] = ()
         self.state: bytes | None = None

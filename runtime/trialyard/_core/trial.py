@@ -5,7 +5,7 @@ carries out in order. No event raises: what a peer may not send is dropped with 
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import inf, isfinite
 from operator import itemgetter
 from typing import Final
@@ -14,6 +14,7 @@ from trialyard._core import faults
 from trialyard._core.cast import ENVIRONMENT, cast_of
 from trialyard._core.effects import (
     Alarm,
+    Announce,
     Contact,
     Delivery,
     Effect,
@@ -27,6 +28,7 @@ from trialyard._core.endpoints import CLIENT
 from trialyard._core.ledger import Ledger, Warnings
 from trialyard._core.limits import SENDS_PER_TICK
 from trialyard._core.outcomes import Ending, Failure, Fault, Outcome, TrialState
+from trialyard._core.pace import LATE_TICKS_BEFORE_WARNING, Pace, TickInterval
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import (
     ACT,
@@ -43,6 +45,7 @@ from trialyard._core.ticks import (
     Message,
     ObservationSet,
     Reward,
+    SentSignal,
     Tick,
 )
 
@@ -54,7 +57,7 @@ LEAVING_SECONDS: Final = 2.0
 # What the trial is waiting for.
 _GATHERING: Final = 0  # the actors to start
 _STEPPING: Final = 1  # observations
-_HELD: Final = 2  # a slow reader or store, before the next tick opens
+_HELD: Final = 2  # the pace, or a slow reader or store, before the next tick opens
 _ACTING: Final = 3  # actions
 _CLOSING: Final = 4  # everyone to be done sending
 _LEAVING: Final = 5  # everyone's code to return
@@ -101,6 +104,13 @@ class Trial:
         self._stop_reason = ""
         self._last_step: Ending | None = None  # set once the environment has had its last actions
         self._holds: dict[int | str, float] = {}
+        self.tick_interval = spec.tick_interval
+        self.signals: list[SentSignal] = []
+        """Those that wait for the next tick."""
+        self._pace: Pace | None = None
+        if spec.tick_interval:
+            self._pace = Pace()
+            self._pace.change(spec.tick_interval)
 
         self._due: dict[int, float] = {}  # deadlines of everything but actions and observations
         self._asked_at = self._active_at = 0.0
@@ -117,7 +127,7 @@ class Trial:
         if self._phase == _STEPPING:
             return frozenset([ENVIRONMENT])
         if self._phase == _HELD:
-            return frozenset(self._holds)
+            return frozenset(self._holds or ["pace"])
         if self._phase == _GATHERING:
             return frozenset(self._having(_CONTACTED, _REACHED))
         return frozenset(self._having(_FINISHING if self._phase == _CLOSING else _RELEASED))
@@ -180,8 +190,9 @@ class Trial:
         tick.state, self._next_state = self._next_state, None
         if observations.final or self._last_step:
             self._send_final_observations(observations, now)
-        elif self._holds and tick.number and not self._stop_reason:
+        elif self._pace or (self._holds and tick.number):
             self._phase = _HELD
+            self._move_on(now)
         else:
             self._open_tick(now)
 
@@ -209,8 +220,14 @@ class Trial:
         observations = tick.observations
         assert observations is not None
         payloads, acting, extras = observations.payloads, observations.acting, observations.extras
-        was_held = self._phase == _HELD
+        was_held = self._phase == _HELD and tick.number
         self._phase = _ACTING
+        if self.signals:
+            self._announce_signals()
+        if self._pace:
+            self._pace.open(now)
+            if self._pace.interval:
+                self._wake_by(self._pace.next_at)
         tick.opened_at = self._asked_at = self._active_at = now
         deliveries: list[Delivery] = []
         presence, ledger = self._presence, self.ledger
@@ -239,7 +256,8 @@ class Trial:
     def act(self, who: int, number: int, action: bytes, info: bytes | None, now: float) -> None:
         tick, awaited = self.tick, self._awaited
         if who not in awaited or (number != tick.number and number != NOW):
-            self._drop(who, f"an action for tick {number} that was not due", "action")
+            if not (self._pace and who in self._pace.late_streaks):
+                self._drop(who, f"an action for tick {number} that was not due", "action")
             return
         awaited.remove(who)
         tick.actions[who] = action
@@ -249,19 +267,22 @@ class Trial:
                 tick.action_info = {}
             tick.action_info[who] = info
         self._active_at = now
+        if self._pace:
+            self._pace.late_streaks.pop(who, None)
         if not awaited:
             self._close_tick(now)
 
     def _stand_in_for(self, who: int, fault: Fault) -> None:
         """Deal with an actor that was asked to act and will not."""
-        self._awaited.discard(who)
-        actor = self.spec.actors[who]
-        if actor.optional:
-            self.tick.actions[who] = actor.default_action
-            self.tick.statuses[who] = UNAVAILABLE if actor.default_action is None else DEFAULT
-        else:
-            self.tick.statuses[who] = UNAVAILABLE
+        self._substitute(who, defaulted=self.spec.actors[who].optional)
         self._blame(who, fault)
+
+    def _substitute(self, who: int, defaulted: bool) -> None:
+        self._awaited.discard(who)
+        action = self.tick.actions[who] = (
+            self.spec.actors[who].default_action if defaulted else None
+        )
+        self.tick.statuses[who] = UNAVAILABLE if action is None else DEFAULT
 
     def _close_tick(self, now: float) -> None:
         if self.failure:
@@ -327,6 +348,53 @@ class Trial:
         elif self._presence[holder] == _PLAYING and holder not in self._holds:
             self._holds[holder] = now + (self._participants[holder].response_timeout or inf)
             self._wake_by(self._holds[holder])
+
+    # Pace and signals
+
+    def set_pace(self, interval: TickInterval, now: float) -> None:
+        """The new interval counts from the opening of the latest tick."""
+        self.tick_interval = interval
+        if self._pace is None:
+            self._pace = Pace()
+            self._pace.scheduled = self.tick.opened_at or -inf
+        self._pace.change(interval)
+        self._move_on(now)
+        self._wake_by(min(map(_when, self._deadlines()), default=inf))
+
+    def ask_for_tick(self, now: float) -> None:
+        """Open one more tick without waiting for the pace."""
+        if self._pace:
+            self._pace.asked += 1
+        self._move_on(now)
+
+    def signal(self, signals: Iterable[SentSignal], now: float) -> None:
+        """They ride on the next tick, which then opens without waiting for the pace."""
+        if self._phase < _CLOSING:
+            self.signals += signals
+            self._move_on(now)
+
+    def _announce_signals(self) -> None:
+        self.tick.signals, self.signals = tuple(self.signals), []
+        for signal in self.tick.signals:
+            addressed = (*signal.receivers, ENVIRONMENT)
+            listening = [who for who in addressed if self._presence[who] == _PLAYING]
+            self.effects.append(Announce(signal, listening))
+
+    def _open_when_due(self, now: float) -> None:
+        pace = self._pace
+        if self._stop_reason:
+            self._open_tick(now)
+        elif pace and not (pace.asked or self.signals) and now < pace.next_at:
+            self._wake_by(pace.next_at)
+        elif not self._holds:
+            self._open_tick(now)
+
+    def _miss_tick(self, who: int, pace: Pace) -> None:
+        self._substitute(who, defaulted=True)
+        streak = pace.late_streaks[who] = pace.late_streaks.get(who, 0) + 1
+        if streak == LATE_TICKS_BEFORE_WARNING:
+            text = faults.behind_the_pace(self.spec.actors[who], self.tick.number, pace.interval)
+            self.warnings.add(text, (who, "pace"))
 
     # Rewards and messages
 
@@ -476,6 +544,7 @@ class Trial:
         self.ending = ending
         self._phase = _CLOSING
         self.tick.opened_at = now
+        self._announce_signals()
         self._enter(TrialState.TERMINATING)
         self._presence[ENVIRONMENT] = _FINISHING
         self._allow(ENVIRONMENT, ENVIRONMENT_ACK_SECONDS, now)
@@ -536,8 +605,8 @@ class Trial:
         if self._phase == _GATHERING and not self.awaited:
             self._phase = _STEPPING
             self._contact(ENVIRONMENT, now)
-        elif self._phase == _HELD and (self._stop_reason or not self._holds):
-            self._open_tick(now)
+        elif self._phase == _HELD:
+            self._open_when_due(now)
         elif self._phase == _ACTING and not self._awaited:
             self._close_tick(now)
         elif self._phase == _CLOSING and _FINISHING not in self._presence:
@@ -566,13 +635,18 @@ class Trial:
         for holder, when in self._holds.items():
             if isinstance(holder, int):
                 yield when, self._not_reading, holder
+        pace = self._pace
         if self._phase == _HELD:
+            if pace and not self._holds and not pace.manual:
+                yield pace.next_at, lambda _, now: self._open_tick(now), ENVIRONMENT
             return
         awaited = sorted(who for who in self.awaited if isinstance(who, int))
         for who in awaited:
-            if self._presence[who] == _PLAYING and self._participants[who].response_timeout:
+            if pace and pace.interval and self._phase == _ACTING:
+                yield pace.next_at, self._late, who
+            elif self._presence[who] == _PLAYING and self._participants[who].response_timeout:
                 yield self._asked_at + self._participants[who].response_timeout, self._late, who
-        if self.spec.max_inactivity:
+        if self.spec.max_inactivity and not (pace and pace.interval and self._phase == _ACTING):
             yield self._active_at + self.spec.max_inactivity, self._inactive, awaited[0]
 
     def _overdue(self, who: int, now: float) -> None:
@@ -594,9 +668,13 @@ class Trial:
         if who == ENVIRONMENT:
             last = self._last_step is not None
             self._lose(who, faults.late_environment(self.spec.environment, last), now)
+            return
+        if self._pace and self._pace.interval:
+            self._active_at = now  # time spent on the pace is no inactivity
+            self._miss_tick(who, self._pace)
         else:
             self._stand_in_for(who, faults.late_actor(self.spec.actors[who]))
-            self._move_on(now)
+        self._move_on(now)
 
     def _inactive(self, who: int, now: float) -> None:
         self.failure = self.failure or self._named(who, faults.inactive(self.spec))

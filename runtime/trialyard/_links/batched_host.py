@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from trialyard._core.cast import cast_of
 from trialyard._core.outcomes import Ending, Fault
-from trialyard._core.ticks import ACTIVE, DEFAULT, Dismissal, Message, ObservationSet
+from trialyard._core.ticks import ACTIVE, DEFAULT, Dismissal, Message, ObservationSet, SentSignal
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
 from trialyard._sessions.host import Nobody
@@ -129,6 +129,8 @@ class BatchedTrials(UplinkWriter):
                     participant.step(tick, actions, statuses, last)
                 elif kind == frames.MESSAGE_IN:
                     participant.message(Message(read.name(), code(), read.payload()))
+                elif kind == frames.SIGNAL:
+                    participant.signal(SentSignal(read.name(), read.name(), read.optional()))
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
                 elif kind == frames.OPEN and slot not in participants:

@@ -5,7 +5,7 @@ from itertools import count
 from typing import cast, get_args
 
 from trialyard._core.outcomes import Ending, FailureKind, Fault
-from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward
+from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward, SentSignal
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
 from trialyard._sessions.ports import Downlink, Opening, Uplink
@@ -89,6 +89,14 @@ class _Remote:
         writer.codes += (frames.MESSAGE_IN, self._slot, message.tick)
         writer.names.append(message.sender)
         writer.add_payload(message.payload)
+        writer.end_item()
+
+    def signal(self, signal: SentSignal) -> None:
+        writer = self._writer
+        writer.codes += (frames.SIGNAL, self._slot)
+        writer.names += (signal.text, signal.source)
+        writer.size += len(signal.text)
+        writer.add_optional(signal.data)
         writer.end_item()
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:

@@ -10,7 +10,16 @@ from google.protobuf.message import DecodeError
 from trialyard._core.errors import PeerError
 from trialyard._core.outcomes import Ending, Fault
 from trialyard._core.rewards import by_tick
-from trialyard._core.ticks import LAST, NOW, VIEW, Extras, Message, ObservationSet, Reward
+from trialyard._core.ticks import (
+    LAST,
+    NOW,
+    VIEW,
+    Extras,
+    Message,
+    ObservationSet,
+    Reward,
+    SentSignal,
+)
 from trialyard._links import cogment_messages as messages
 from trialyard._links.batched_trials import read_items
 from trialyard._links.streams import Outgoing
@@ -75,6 +84,9 @@ class CogmentParticipant:
         self._send(
             message=messages.message(message.sender, self._name, message.tick, message.payload)
         )
+
+    def signal(self, signal: SentSignal) -> None:
+        """The protocol has no place for it, as the trial's warning says."""
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         if self._had_last:

@@ -25,6 +25,7 @@ OBSERVATION: Final = 2  # tick, role, payload?, rewards, extras?
 STEP: Final = 3  # tick, last, count, each status, a payload for each ACTIVE or DEFAULT
 MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
+SIGNAL: Final = 6  # text and source as names, data?
 
 # From a participant
 REACHED: Final = 11

@@ -1,19 +1,20 @@
 """Drives the rules of one trial: hands them events with the time, and carries out their effects."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from time import monotonic, time
 from typing import Any, Protocol
 
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.effects import Alarm, Contact, Enter, Forward, Observe, Release, Step
+from trialyard._core.effects import Alarm, Announce, Contact, Enter, Forward, Observe, Release, Step
 from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import StoreError
 from trialyard._core.outcomes import Fault, TrialState
+from trialyard._core.pace import TickInterval
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
-from trialyard._core.ticks import Dismissal, ObservationSet, Tick
+from trialyard._core.ticks import Dismissal, ObservationSet, SentSignal, Tick
 from trialyard._core.trial import Trial
 from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.services import Services
@@ -148,6 +149,18 @@ class LiveTrial:
         self.rules.stop(reason, monotonic(), hard=hard)
         self._apply()
 
+    def set_pace(self, interval: TickInterval) -> None:
+        self.rules.set_pace(interval, monotonic())
+        self._apply()
+
+    def ask_for_tick(self) -> None:
+        self.rules.ask_for_tick(monotonic())
+        self._apply()
+
+    def signal(self, signals: Iterable[SentSignal]) -> None:
+        self.rules.signal(signals, monotonic())
+        self._apply()
+
     def reached(self, who: int) -> None:
         self.rules.reached(who, monotonic())
         self._apply()
@@ -229,7 +242,9 @@ class LiveTrial:
         finally:
             self._applying = False
 
-    def _apply_rare(self, effect: Tick | Forward | Contact | Release | Enter | Alarm) -> None:
+    def _apply_rare(
+        self, effect: Tick | Forward | Announce | Contact | Release | Enter | Alarm
+    ) -> None:
         if isinstance(effect, Tick):
             last = effect is self.rules.tick
             for sink in self.sinks:
@@ -237,6 +252,9 @@ class LiveTrial:
         elif isinstance(effect, Forward):
             for who in effect.receivers:
                 self._downlinks[who].message(effect.message)
+        elif isinstance(effect, Announce):
+            for who in effect.receivers:
+                self._downlinks[who].signal(effect.signal)
         elif isinstance(effect, Contact):
             self._contact(effect.who)
         elif isinstance(effect, Release):

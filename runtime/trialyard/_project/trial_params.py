@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trialyard._core.endpoints import CLIENT, LOCAL
-from trialyard._core.errors import suggest
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import Kind, Listed, Listing
@@ -24,6 +25,7 @@ TRIAL_KEYS = (
     "max_ticks",
     "max_steps",
     "max_inactivity",
+    "tick_interval",
     "properties",
     "trial_config",
     "datalog",
@@ -69,6 +71,7 @@ class SpecReader:
             scenario=scenario,
             max_ticks=self._max_ticks(params),
             max_inactivity=report.get(params, "max_inactivity", scalars.seconds, 0.0),
+            tick_interval=report.get(params, "tick_interval", _interval, None),
             wait_for_services=True,
             trial_config=trial_config,
             properties={
@@ -188,3 +191,10 @@ class SpecReader:
         if kind == "environment" or actor_class:
             self.report.add(where, f'this {kind} has no "implementation". {hint}')
         return None
+
+
+def _interval(node: Node) -> TickInterval:
+    try:
+        return checked_interval(node.value)
+    except UsageError:
+        raise scalars.expected('seconds or "manual"', node) from None

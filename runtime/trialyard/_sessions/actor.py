@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from trialyard._core.errors import UsageError
 from trialyard._sessions.catalog import ClassSpaces
-from trialyard._sessions.events import RecvMessage, RecvObservation
+from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
 from trialyard._sessions.inbox import ANSWERED
 from trialyard._sessions.ports import Opening, Uplink
 from trialyard._sessions.session import Session, encode_info, not_started
@@ -15,8 +15,9 @@ from trialyard._sessions.session import Session, encode_info, not_started
 class ActorSession(Session):
     """One actor's part in one trial.
 
-    For a policy, `reward`, `views` and `messages` hold what came since its last action, and `info`
-    and `choices` belong to the observation that it was given. A coroutine reads its events.
+    For a policy, `reward`, `views`, `messages` and `signals` hold what came since its last action,
+    and `info` and `choices` belong to the observation that it was given. A coroutine finds all of
+    these on its events.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class ActorSession(Session):
         self.reward = 0.0
         self.views: list[RecvObservation] = []
         self.messages: list[RecvMessage] = []
+        self.signals: list[Signal] = []
         self.info: dict[str, Any] = {}
         self.choices: dict[str, list[Any]] = {}
         self._encode = spaces.action.encode

@@ -148,10 +148,19 @@ class RecvMessage:
         return f"RecvMessage(from {self.sender_name!r}, {self.payload.TypeName()})"
 
 
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """News from outside a trial. `data` is JSON-like."""
+
+    text: str
+    source: str = ""
+    data: Any = None
+
+
 class RecvEvent:
     """Holds one thing: an observation, a view, an action set, a reward or a message."""
 
-    __slots__ = ("actions", "messages", "observation", "rewards", "type", "view")
+    __slots__ = ("actions", "messages", "observation", "rewards", "signals", "type", "view")
 
     def __init__(self, etype: EventType) -> None:
         self.type = etype
@@ -161,6 +170,8 @@ class RecvEvent:
         self.actions: list[RecvAction] = []
         self.rewards: list[RecvReward] = []
         self.messages: list[RecvMessage] = []
+        self.signals: list[Signal] = []
+        """They come with an observation, a view or an action set."""
 
     def __repr__(self) -> str:
         held = self.observation or self.view or self.actions or self.rewards or self.messages

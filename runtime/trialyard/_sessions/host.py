@@ -9,7 +9,7 @@ from typing import Any
 
 from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Ending, Fault
-from trialyard._core.ticks import Extras, Message, Reward
+from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation
 from trialyard._sessions.environment import EnvironmentSession
@@ -180,6 +180,9 @@ class Nobody:
         pass
 
     def message(self, message: Message) -> None:
+        pass
+
+    def signal(self, signal: SentSignal) -> None:
         pass
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:

@@ -12,7 +12,7 @@ from trialyard._core.errors import PeerError, UsageError
 from trialyard._core.limits import UNREAD_EVENTS
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.rewards import by_tick
-from trialyard._core.ticks import LAST, VIEW, Extras, Message, Reward
+from trialyard._core.ticks import LAST, VIEW, Extras, Message, Reward, SentSignal
 from trialyard._sessions.events import (
     ActorStatus,
     EventType,
@@ -21,9 +21,10 @@ from trialyard._sessions.events import (
     RecvMessage,
     RecvObservation,
     RecvReward,
+    Signal,
 )
 from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.spaces import DECODE_ERRORS, Space
+from trialyard._sessions.spaces import DECODE_ERRORS, VALUE, Space
 from trialyard._sessions.values import decode_value
 
 NOTHING_READ, ANSWERED = -1, -2
@@ -47,6 +48,7 @@ class Inbox:
         self._reader: asyncio.Future[None] | None = None
         self._unread: RecvEvent | None = None
         self._unread_tick = 0
+        self._signals: list[Signal] = []
         self._undecodable: PeerError | None = None
         self._congested = False
         self._type = _ACTIVE
@@ -138,6 +140,7 @@ class Inbox:
                 self.extras, self.outcome = extras, extras.outcome
         if role != VIEW and self._unread is not None:
             self._events.remove(self._unread)
+            self._signals[:0] = self._unread.signals
             self._unread = None
         if payload is not None:
             seen = _blank(RecvObservation)
@@ -150,6 +153,8 @@ class Inbox:
             except DECODE_ERRORS as error:
                 self._cannot_decode(f"The observation of tick {tick}", self._spaces[0], error)
             event = RecvEvent(self._type)
+            if self._signals:
+                event.signals, self._signals = self._signals, []
             if role == VIEW:
                 event.view = seen
             else:
@@ -169,6 +174,8 @@ class Inbox:
         if last:
             self._type = _ENDING
         event, spaces, now = RecvEvent(self._type), self._spaces, time_ns()
+        if self._signals:
+            event.signals, self._signals = self._signals, []
         received, index = event.actions, 0
         try:
             for index, action in enumerate(actions):
@@ -210,6 +217,14 @@ class Inbox:
             )
             event.messages.append(RecvMessage(fields))
         self._push(event)
+
+    def signal(self, signal: SentSignal) -> None:
+        try:
+            data = None if signal.data is None else decode_value(signal.data)
+        except DECODE_ERRORS as error:
+            self._cannot_decode("The data of a signal", VALUE, error)
+        else:
+            self._signals.append(Signal(signal.text, signal.source, data))
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         if self.ending:

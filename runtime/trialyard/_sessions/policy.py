@@ -34,6 +34,8 @@ class Policy(Generic[P, R]):
         last: RecvObservation | None = None
         session.start()
         async for event in session.all_events():
+            if event.signals:
+                session.signals += event.signals
             if event.rewards:
                 session.reward += event.rewards[0].total
             elif event.observation:
@@ -62,7 +64,7 @@ def _act(session: ActorSession, answer: Any) -> None:
         if answer is None:  # in a message space, most likely a forgotten `return`
             session._encode(answer)
         session.do_action(answer)
-    session.reward, session.views, session.messages = 0.0, [], []
+    session.reward, session.views, session.messages, session.signals = 0.0, [], [], []
 
 
 @overload

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from trialyard._core.cast import Cast
 from trialyard._core.outcomes import Ending, Fault
-from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward
+from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward, SentSignal
 
 
 @dataclass(slots=True, kw_only=True)
@@ -91,6 +91,9 @@ class Downlink(Protocol):
         """For the environment."""
 
     def message(self, message: Message) -> None: ...
+
+    def signal(self, signal: SentSignal) -> None:
+        """It is handed over with the next observation, view or set of actions."""
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         """Always the last call."""

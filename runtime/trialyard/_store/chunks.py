@@ -1,6 +1,7 @@
 """Ticks to and from their stored form, `trialyard.v1.Chunk`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import islice
 
 from trialyard._core.outcomes import Outcome
@@ -12,6 +13,7 @@ from trialyard._core.ticks import (
     Message,
     ObservationSet,
     Reward,
+    SentSignal,
     Tick,
 )
 from trialyard._wire import record_pb2 as stored
@@ -60,6 +62,7 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
             or tick.messages
             or tick.action_info
             or tick.dismissals
+            or tick.signals
             or tick.state is not None
             or with_user_data
         ):
@@ -122,6 +125,8 @@ def _fill_details(details: stored.TickDetails, tick: Tick) -> None:
         details.messages.add(
             route=route, payload=message.payload, after_actions=message.after_actions
         )
+    for signal in tick.signals:
+        details.signals.add(**asdict(signal))
     details.action_info.update(tick.action_info or {})
     for place, reward in enumerate(tick.rewards):
         if reward.user_data is not None:
@@ -149,6 +154,15 @@ def _read_details(details: stored.TickDetails, tick: Tick) -> None:
         )
         for each in details.messages
     ]
+    tick.signals = tuple(
+        SentSignal(
+            each.text,
+            each.source,
+            each.data if each.HasField("data") else None,
+            tuple(each.receivers),
+        )
+        for each in details.signals
+    )
     tick.action_info = dict(details.action_info) or None
     for place, user_data in details.reward_user_data.items():
         tick.rewards[place].user_data = user_data

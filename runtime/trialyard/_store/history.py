@@ -38,6 +38,8 @@ class TickRecord:
     """Each with `sender`, `to`, `value`, `confidence` and `user_data`."""
     messages: list[dict[str, Any]] = field(default_factory=list)
     """Each with `sender`, `to`, `type` and `payload`."""
+    signals: list[dict[str, Any]] = field(default_factory=list)
+    """Each with `text`, `source`, `data` and `to`."""
     state: Any = None
 
     def to_json(self) -> dict[str, Any]:
@@ -118,6 +120,15 @@ class History:
                 "payload": decode(ANYTHING.name, message.payload),
             }
             for message in sorted(tick.messages, key=_sender)
+        ]
+        record.signals = [
+            {
+                "text": signal.text,
+                "source": signal.source,
+                "data": decode(VALUE.name, signal.data),
+                "to": [names[who] for who in signal.receivers],
+            }
+            for signal in tick.signals
         ]
         record.state = decode(ANYTHING.name, tick.state)
         return record

@@ -80,6 +80,7 @@ class TrialRecord(TrialResult):
             "actors": seats,
             "max_ticks": spec.max_ticks,
             "max_inactivity": spec.max_inactivity,
+            "tick_interval": spec.tick_interval,
             "properties": dict(spec.properties),
             "trial_config": as_json(decode("", spec.trial_config)),
         }

@@ -89,7 +89,14 @@ class Recording:
         if not self._final:
             # The tick under way is stored too, and replaced later: a trial may wait in it for days.
             tick = self.trial.open_tick
-            seen = (result, tick.number, tick.observations, tick.state, tick.dismissals)
+            seen = (
+                result,
+                tick.number,
+                tick.observations,
+                tick.state,
+                tick.dismissals,
+                tick.signals,
+            )
             counts = (*tick.statuses, len(tick.rewards), len(tick.messages))
             if self._seen == (seen, counts):
                 return None
@@ -223,6 +230,8 @@ def _payload_bytes(tick: Tick) -> int:
             size += sum(len(extras.info or b"") for extras in seen.extras.values())
     if tick.messages:
         size += sum(len(message.payload) for message in tick.messages)
+    if tick.signals:
+        size += sum(len(each.text) + len(each.data or b"") for each in tick.signals)
     if tick.action_info:
         size += sum(map(len, tick.action_info.values()))
     return size

@@ -48,7 +48,7 @@ class Route(_message.Message):
     def __init__(self, sender: _Optional[str] = ..., target: _Optional[str] = ..., receivers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class TickDetails(_message.Message):
-    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state")
+    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals")
     class ActionInfoEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +72,7 @@ class TickDetails(_message.Message):
     ACTION_INFO_FIELD_NUMBER: _ClassVar[int]
     REWARD_USER_DATA_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    SIGNALS_FIELD_NUMBER: _ClassVar[int]
     tick: int
     has_acting: bool
     acting: _containers.RepeatedScalarFieldContainer[int]
@@ -81,7 +82,20 @@ class TickDetails(_message.Message):
     action_info: _containers.ScalarMap[int, bytes]
     reward_user_data: _containers.ScalarMap[int, bytes]
     state: bytes
-    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ...) -> None: ...
+    signals: _containers.RepeatedCompositeFieldContainer[StoredSignal]
+    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ...) -> None: ...
+
+class StoredSignal(_message.Message):
+    __slots__ = ("text", "source", "data", "receivers")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    RECEIVERS_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    source: str
+    data: bytes
+    receivers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, text: _Optional[str] = ..., source: _Optional[str] = ..., data: _Optional[bytes] = ..., receivers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ObservationExtras(_message.Message):
     __slots__ = ("actor", "info", "choices", "terminated", "truncated", "outcome")
