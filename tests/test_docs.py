@@ -42,7 +42,7 @@ def run(command, folder, log):
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     folder, log, here = tmp_path / "work", tmp_path / "log", tmp_path / "here"
     folder.mkdir()

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         UsageError,
     )
     from trialyard._core.outcomes import Failure, Outcome
-    from trialyard._orchestrator.api import Orchestrator, run
+    from trialyard._orchestrator.api import Orchestrator, load_project, run
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
     from trialyard._sessions.events import ActorStatus, EventType, Signal
@@ -37,6 +37,7 @@ __all__ = [
     "TrialyardError",
     "UsageError",
     "__version__",
+    "load_project",
     "policy",
     "run",
 ]
@@ -56,6 +57,7 @@ _HOMES = {
     "TrialResult": "_store.results",
     "TrialyardError": "_core.errors",
     "UsageError": "_core.errors",
+    "load_project": "_orchestrator.api",
     "policy": "_sessions.policy",
     "run": "_orchestrator.api",
 }

@@ -16,7 +16,7 @@ from trialyard._links.rpc import Context, service_handler
 from trialyard._wire import cogment_pb2
 
 _COGMENT_VERSIONS = {"cogment": "2.22.0", "cogment_sdk": "2.10.1"}  # those whose protocol we speak
-_SECONDS_TO_STOP = 1.0
+_SECONDS_TO_STOP = 0.3  # for last words; a batched stream or a watcher never ends by itself
 
 
 class Server:

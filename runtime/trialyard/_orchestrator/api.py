@@ -15,6 +15,7 @@ from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
 from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id, orders
 from trialyard._orchestrator.yard import Yard
+from trialyard._project import Project
 from trialyard._store.results import TrialResult
 
 Code = str | Callable[..., Any]
@@ -193,6 +194,14 @@ def run(
         background.submit(batch.stop("The run was interrupted."))
         playing.exception()
         raise
+
+
+def load_project(project: str | os.PathLike[str] | None = None) -> None:
+    """Check a project, by default the nearest upwards, and make its `_pb2` modules importable.
+
+    Running trials does this too; call it only to import those modules first.
+    """
+    Project.load(project)
 
 
 def _changed(

@@ -18,6 +18,7 @@ from trialyard._sessions.ports import Downlink, Opening, Uplink
 from trialyard._sessions.session import Session
 from trialyard._sessions.spaces import DECODE_ERRORS, Space
 from trialyard._sessions.tracebacks import fault_of
+from trialyard._sessions.watchdog import Watchdog
 
 log = logging.getLogger("trialyard")
 
@@ -35,6 +36,7 @@ class Host:
         self._on_error = on_error
         self._tasks: set[asyncio.Task[None]] = set()
         self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
+        self._watchdog: Watchdog | None = None
 
     def __len__(self) -> int:
         return len(self._tasks)
@@ -52,11 +54,14 @@ class Host:
             return Nobody()
         task = loop.create_task(self._run(implementation, session), name=opening.name)
         self._tasks.add(task)
+        self._watchdog = self._watchdog or Watchdog(self._tasks)
         session._inbox.on_end = partial(self._limit, task)
         return session._inbox
 
     async def close(self) -> None:
         """Let code whose trial is over finish for a moment, then cancel all that is left."""
+        if self._watchdog:
+            self._watchdog.close()
         if self._limits:
             await asyncio.wait(self._limits, timeout=_SECONDS_TO_CLOSE)
         for task in self._tasks:

@@ -1,7 +1,9 @@
 """An exception from user code, told without trialyard's own frames."""
 
 import os
+import sysconfig
 import traceback
+from types import FrameType
 
 from trialyard._core.outcomes import Fault
 
@@ -18,6 +20,17 @@ def user_traceback(error: BaseException) -> str:
         part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_PACKAGE)]
         pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
     return _printable("".join(report.format()).rstrip(), _LONGEST_TRACEBACK)
+
+
+def user_line(frame: FrameType) -> str:
+    """`FILE:LINE` of the innermost frame that is no library's. Empty while a debugger has it."""
+    frames = traceback.extract_stack(frame)
+    if any(os.path.basename(each.filename) == "pdb.py" for each in frames):
+        return ""
+    libraries = (_PACKAGE, "<frozen", *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+    own = [each for each in frames if not each.filename.startswith(libraries)]
+    found = own[-1] if own and own[-1] is not frames[0] else frames[-1]
+    return f"{found.filename}:{found.lineno}"
 
 
 def fault_of(error: BaseException, tick: int | None = None) -> Fault:

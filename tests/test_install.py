@@ -1,0 +1,40 @@
+"""The package as a newcomer gets it: in a clean environment, away from the checkout."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from processes import ROOT, environment
+
+
+def call(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.timeout(600)
+def test_a_wheel_and_a_git_url_both_give_a_working_starter(tmp_path):
+    programs = tmp_path / "venv" / "bin"
+    call(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
+    call(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    for name, source in {"from-wheel": wheel, "from-git": f"git+{ROOT.as_uri()}"}.items():
+        call(programs / "pip", "uninstall", "-qy", "trialyard", cwd=tmp_path)
+        call(programs / "pip", "install", "-q", source, cwd=tmp_path)
+        call(programs / "trialyard", "init", name, cwd=tmp_path)
+        report = json.loads(call(programs / "trialyard", "run", "--json", cwd=tmp_path / name))
+        assert [trial["outcome"] for trial in report["trials"]] == ["finished"]
+
+    for command, extra in [("web", "web"), ("run gymnasium:CartPole-v1", "gym")]:
+        words = [programs / "trialyard", *command.split()]
+        done = subprocess.run(words, cwd=tmp_path / name, capture_output=True, text=True)
+        assert (done.returncode, f'"trialyard[{extra}]"' in done.stderr) == (2, True), done.stderr
+
+
+def test_the_demo_plays_over_grpc_and_prints_the_table():
+    shown = call(sys.executable, "scripts/demo.py", cwd=ROOT)
+    assert "bo=copycat@grpc://127.0.0.1:" in shown
+    assert "Mean return" in shown
