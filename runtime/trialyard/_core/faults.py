@@ -39,6 +39,10 @@ def late_actor(actor: ActorSpec) -> Fault:
     )
 
 
+def missed_tick(tick: int, interval: float) -> str:
+    return f"it missed tick {tick}, of {interval:g} s."
+
+
 def behind_the_pace(actor: ActorSpec, tick: int, interval: float) -> str:
     return (
         f'By tick {tick}, "{actor.name}" had missed three ticks in a row, of {interval:g} s each. '

@@ -1,9 +1,12 @@
-"""When the ticks of a trial that runs on the clock open and close."""
+"""When ticks open and close, and which signals they carry."""
 
+from collections import deque
+from collections.abc import Iterable
 from math import inf
 from typing import Final, Literal
 
 from trialyard._core.errors import UsageError
+from trialyard._core.ticks import SentSignal
 
 MANUAL: Final = "manual"
 TickInterval = float | Literal["manual"] | None
@@ -28,33 +31,67 @@ def checked_interval(interval: object) -> TickInterval:
             return float(word) or None
     except (ValueError, OverflowError):
         pass
-    raise UsageError(f'tick_interval is a number of seconds or "manual", not {interval!r}.')
+    raise UsageError(f'tick_interval is a number of seconds or "manual", not {interval!r:.80}.')
 
 
 class Pace:
-    __slots__ = ("asked", "interval", "late_streaks", "manual", "scheduled")
+    __slots__ = (
+        "_opened_at",
+        "_scheduled",
+        "_signals",
+        "asked",
+        "engaged",
+        "interval",
+        "tick_interval",
+    )
 
-    def __init__(self) -> None:
-        self.interval = 0.0
-        self.manual = False
-        self.scheduled = -inf
-        """When the latest tick was meant to open."""
-        self.asked = 0
-        """Ticks that have been asked for, and have yet to open."""
-        self.late_streaks: dict[int, int] = {}
-        """By actor: the ticks that it has missed since it last acted."""
+    def __init__(self, tick_interval: TickInterval) -> None:
+        self.asked: deque[tuple[SentSignal, ...]] = deque()
+        """Each tick that has been asked for and has yet to open, as its own signals."""
+        self.engaged = False
+        """False while the trial has no pace and nothing waits. It need not consult this then."""
+        self._signals: list[SentSignal] = []
+        self._scheduled = self._opened_at = -inf  # of the latest tick: as meant, and in fact
+        self.tick_interval: TickInterval = None
+        self.change(tick_interval, -inf)
 
-    def change(self, interval: TickInterval) -> None:
-        self.manual = interval == MANUAL
-        self.interval = 0.0 if interval is None or interval == MANUAL else interval
+    def change(self, tick_interval: TickInterval, latest_opening: float) -> None:
+        if not self.tick_interval:
+            self._scheduled = self._opened_at = latest_opening
+        self.tick_interval = tick_interval
+        self.interval = 0.0 if tick_interval is None or tick_interval == MANUAL else tick_interval
+        """0 unless the trial runs on the clock."""
+        self.engaged |= bool(tick_interval)
+
+    def signal(self, signals: Iterable[SentSignal]) -> None:
+        self._signals += signals
+        self.engaged = True
+
+    def ask(self, signals: Iterable[SentSignal]) -> None:
+        self.asked.append(tuple(signals))
+        self.engaged = True
 
     @property
-    def next_at(self) -> float:
-        """When the open tick closes, and when the next is due."""
-        return inf if self.manual else self.scheduled + self.interval
+    def waiting_signals(self) -> int:
+        return len(self._signals) + sum(map(len, self.asked))
 
-    def open(self, now: float) -> None:
-        """Keep to the schedule, unless the tick is early or so late that actors would lose out."""
-        self.asked = max(self.asked - 1, 0)
-        on_time = 0 <= now - self.next_at <= self.interval / 2
-        self.scheduled = self.next_at if on_time else now
+    @property
+    def closes_at(self) -> float:
+        """However late a tick opened, its actors have half an interval."""
+        return max(self._scheduled + self.interval, self._opened_at + self.interval / 2)
+
+    @property
+    def opens_at(self) -> float:
+        if self.asked or self._signals or not self.tick_interval:
+            return -inf
+        return self.closes_at if self.interval else inf
+
+    def open(self, now: float) -> tuple[SentSignal, ...]:
+        """Gives the tick's signals. The schedule restarts if it is early, or an interval late."""
+        due = self._scheduled + self.interval
+        self._scheduled = due if self.closes_at <= now < due + self.interval else now
+        self._opened_at = now
+        signals = (*self._signals, *(self.asked.popleft() if self.asked else ()))
+        self._signals.clear()
+        self.engaged = bool(self.tick_interval or self.asked)
+        return signals

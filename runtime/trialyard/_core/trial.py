@@ -27,6 +27,7 @@ from trialyard._core.effects import (
 from trialyard._core.endpoints import CLIENT
 from trialyard._core.ledger import Ledger, Warnings
 from trialyard._core.limits import SENDS_PER_TICK
+from trialyard._core.meters import Meter
 from trialyard._core.outcomes import Ending, Failure, Fault, Outcome, TrialState
 from trialyard._core.pace import LATE_TICKS_BEFORE_WARNING, Pace, TickInterval
 from trialyard._core.spec import TrialSpec
@@ -90,6 +91,9 @@ class Trial:
         """Action sets given to the environment."""
         self.ledger = Ledger(self._size)
         self.warnings = Warnings()
+        self.meters = [Meter() for _ in spec.participants]
+        self.pace = Pace(spec.tick_interval)
+        self.dismissals: list[Dismissal] = []
         self.ending: Ending | None = None
         self.failure: Failure | None = None
 
@@ -104,13 +108,6 @@ class Trial:
         self._stop_reason = ""
         self._last_step: Ending | None = None  # set once the environment has had its last actions
         self._holds: dict[int | str, float] = {}
-        self.tick_interval = spec.tick_interval
-        self.signals: list[SentSignal] = []
-        """Those that wait for the next tick."""
-        self._pace: Pace | None = None
-        if spec.tick_interval:
-            self._pace = Pace()
-            self._pace.change(spec.tick_interval)
 
         self._due: dict[int, float] = {}  # deadlines of everything but actions and observations
         self._asked_at = self._active_at = 0.0
@@ -131,6 +128,19 @@ class Trial:
         if self._phase == _GATHERING:
             return frozenset(self._having(_CONTACTED, _REACHED))
         return frozenset(self._having(_FINISHING if self._phase == _CLOSING else _RELEASED))
+
+    @property
+    def tick_interval(self) -> TickInterval:
+        return self.pace.tick_interval
+
+    @property
+    def next_to_open(self) -> int:
+        return self.tick.number + (self._phase != _HELD and self.tick.observations is not None)
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether the end has come, or can no longer be put off."""
+        return bool(self.ending or self.failure or self._last_step or self._stop_reason)
 
     # Starting
 
@@ -180,6 +190,7 @@ class Trial:
         ):
             self._lose(ENVIRONMENT, faults.MISSING_OBSERVATION, now)
             return
+        self.meters[ENVIRONMENT].latencies.append(now - self._asked_at)
         tick = self.tick
         if tick.observations is None:
             self._enter(TrialState.RUNNING)
@@ -190,7 +201,7 @@ class Trial:
         tick.state, self._next_state = self._next_state, None
         if observations.final or self._last_step:
             self._send_final_observations(observations, now)
-        elif self._pace or (self._holds and tick.number):
+        elif self.pace.engaged or (self._holds and tick.number):
             self._phase = _HELD
             self._move_on(now)
         else:
@@ -220,14 +231,10 @@ class Trial:
         observations = tick.observations
         assert observations is not None
         payloads, acting, extras = observations.payloads, observations.acting, observations.extras
-        was_held = self._phase == _HELD and tick.number
+        was_held = self._phase == _HELD
         self._phase = _ACTING
-        if self.signals:
-            self._announce_signals()
-        if self._pace:
-            self._pace.open(now)
-            if self._pace.interval:
-                self._wake_by(self._pace.next_at)
+        if self.pace.engaged:
+            self._start_pace(now)
         tick.opened_at = self._asked_at = self._active_at = now
         deliveries: list[Delivery] = []
         presence, ledger = self._presence, self.ledger
@@ -256,7 +263,7 @@ class Trial:
     def act(self, who: int, number: int, action: bytes, info: bytes | None, now: float) -> None:
         tick, awaited = self.tick, self._awaited
         if who not in awaited or (number != tick.number and number != NOW):
-            if not (self._pace and who in self._pace.late_streaks):
+            if not self.meters[who].missed_in_a_row:
                 self._drop(who, f"an action for tick {number} that was not due", "action")
             return
         awaited.remove(who)
@@ -267,8 +274,9 @@ class Trial:
                 tick.action_info = {}
             tick.action_info[who] = info
         self._active_at = now
-        if self._pace:
-            self._pace.late_streaks.pop(who, None)
+        meter = self.meters[who]
+        meter.latencies.append(now - tick.opened_at)
+        meter.missed_in_a_row = 0
         if not awaited:
             self._close_tick(now)
 
@@ -283,6 +291,7 @@ class Trial:
             self.spec.actors[who].default_action if defaulted else None
         )
         self.tick.statuses[who] = UNAVAILABLE if action is None else DEFAULT
+        self.meters[who].defaults += action is not None
 
     def _close_tick(self, now: float) -> None:
         if self.failure:
@@ -290,6 +299,8 @@ class Trial:
             return
         self._phase = _STEPPING
         self._asked_at = now
+        if self.pace.interval:  # time spent on the pace is no inactivity
+            self._active_at = now
         self.steps += 1
         self.tick.stepped = True
         if self._stop_reason:
@@ -305,7 +316,7 @@ class Trial:
 
     def dismiss(self, who: int, dismissal: Dismissal, now: float) -> None:
         actor = dismissal.actor
-        if who == ENVIRONMENT and self._phase == _HELD:
+        if who == ENVIRONMENT and self._phase == _HELD and not self.pace.tick_interval:
             self._open_tick(now)
         if (
             who != ENVIRONMENT
@@ -317,6 +328,7 @@ class Trial:
         self.cast = self.cast.without(actor)
         dismissal.tick = self.tick.number + (self.tick.observations is not None)
         self.tick.dismissals += (dismissal,)
+        self.dismissals.append(dismissal)
         extras = dismissal.extras
         extras.outcome = Outcome.TRUNCATED if extras.truncated else Outcome.FINISHED
         self._farewells[actor] = Ending(extras.outcome, "The environment dismissed this actor.")
@@ -353,48 +365,51 @@ class Trial:
 
     def set_pace(self, interval: TickInterval, now: float) -> None:
         """The new interval counts from the opening of the latest tick."""
-        self.tick_interval = interval
-        if self._pace is None:
-            self._pace = Pace()
-            self._pace.scheduled = self.tick.opened_at or -inf
-        self._pace.change(interval)
+        if self._on_the_clock:  # the time so far was the pace's, and counts against no timeout
+            self._asked_at = self._active_at = now
+        self.pace.change(interval, self.tick.opened_at or -inf)
         self._move_on(now)
         self._wake_by(min(map(_when, self._deadlines()), default=inf))
 
-    def ask_for_tick(self, now: float) -> None:
-        """Open one more tick without waiting for the pace."""
-        if self._pace:
-            self._pace.asked += 1
+    def ask_for_tick(self, signals: Iterable[SentSignal], now: float) -> None:
+        """Open one more tick, with these signals, without waiting for the pace."""
+        self.pace.ask(signals)
         self._move_on(now)
 
     def signal(self, signals: Iterable[SentSignal], now: float) -> None:
         """They ride on the next tick, which then opens without waiting for the pace."""
-        if self._phase < _CLOSING:
-            self.signals += signals
-            self._move_on(now)
+        self.pace.signal(signals)
+        self._move_on(now)
 
-    def _announce_signals(self) -> None:
-        self.tick.signals, self.signals = tuple(self.signals), []
+    @property
+    def _on_the_clock(self) -> bool:
+        return self._phase == _ACTING and self.pace.interval > 0
+
+    def _start_pace(self, now: float) -> None:
+        self.tick.signals = self.pace.open(now)
         for signal in self.tick.signals:
             addressed = (*signal.receivers, ENVIRONMENT)
             listening = [who for who in addressed if self._presence[who] == _PLAYING]
             self.effects.append(Announce(signal, listening))
+        if self._on_the_clock:
+            self._wake_by(self.pace.closes_at)
 
     def _open_when_due(self, now: float) -> None:
-        pace = self._pace
-        if self._stop_reason:
-            self._open_tick(now)
-        elif pace and not (pace.asked or self.signals) and now < pace.next_at:
-            self._wake_by(pace.next_at)
-        elif not self._holds:
+        if not self._stop_reason and now < self.pace.opens_at:
+            self._wake_by(self.pace.opens_at)
+        elif self._stop_reason or not self._holds:
             self._open_tick(now)
 
-    def _miss_tick(self, who: int, pace: Pace) -> None:
+    def _miss_tick(self, who: int, now: float) -> None:
         self._substitute(who, defaulted=True)
-        streak = pace.late_streaks[who] = pace.late_streaks.get(who, 0) + 1
-        if streak == LATE_TICKS_BEFORE_WARNING:
-            text = faults.behind_the_pace(self.spec.actors[who], self.tick.number, pace.interval)
+        meter, interval = self.meters[who], self.pace.interval
+        meter.timeouts += 1
+        meter.last_error = faults.missed_tick(self.tick.number, interval)
+        meter.missed_in_a_row += 1
+        if meter.missed_in_a_row == LATE_TICKS_BEFORE_WARNING:
+            text = faults.behind_the_pace(self.spec.actors[who], self.tick.number, interval)
             self.warnings.add(text, (who, "pace"))
+        self._move_on(now)
 
     # Rewards and messages
 
@@ -487,6 +502,7 @@ class Trial:
         if presence > _PLAYING:
             self._due.pop(who, None)
             if fault:
+                self.meters[who].note(fault)
                 self._warn_of(who, fault, "after its last observation")
             self._move_on(now)
         elif fault or presence < _PLAYING or who == ENVIRONMENT:
@@ -497,6 +513,7 @@ class Trial:
             self._move_on(now)
 
     def _lose(self, who: int, fault: Fault, now: float) -> None:
+        self.meters[who].note(fault)
         self._blame(who, fault)
         if self._presence[who] != _GONE:
             self._presence[who] = _GONE
@@ -544,7 +561,7 @@ class Trial:
         self.ending = ending
         self._phase = _CLOSING
         self.tick.opened_at = now
-        self._announce_signals()
+        self._start_pace(now)
         self._enter(TrialState.TERMINATING)
         self._presence[ENVIRONMENT] = _FINISHING
         self._allow(ENVIRONMENT, ENVIRONMENT_ACK_SECONDS, now)
@@ -635,18 +652,18 @@ class Trial:
         for holder, when in self._holds.items():
             if isinstance(holder, int):
                 yield when, self._not_reading, holder
-        pace = self._pace
         if self._phase == _HELD:
-            if pace and not self._holds and not pace.manual:
-                yield pace.next_at, lambda _, now: self._open_tick(now), ENVIRONMENT
+            if not self._holds and self.pace.interval:
+                yield self.pace.opens_at, lambda _, now: self._open_tick(now), ENVIRONMENT
             return
         awaited = sorted(who for who in self.awaited if isinstance(who, int))
+        if self._on_the_clock:
+            yield from ((self.pace.closes_at, self._miss_tick, who) for who in awaited)
+            return
         for who in awaited:
-            if pace and pace.interval and self._phase == _ACTING:
-                yield pace.next_at, self._late, who
-            elif self._presence[who] == _PLAYING and self._participants[who].response_timeout:
+            if self._presence[who] == _PLAYING and self._participants[who].response_timeout:
                 yield self._asked_at + self._participants[who].response_timeout, self._late, who
-        if self.spec.max_inactivity and not (pace and pace.interval and self._phase == _ACTING):
+        if self.spec.max_inactivity:
             yield self._active_at + self.spec.max_inactivity, self._inactive, awaited[0]
 
     def _overdue(self, who: int, now: float) -> None:
@@ -669,15 +686,15 @@ class Trial:
             last = self._last_step is not None
             self._lose(who, faults.late_environment(self.spec.environment, last), now)
             return
-        if self._pace and self._pace.interval:
-            self._active_at = now  # time spent on the pace is no inactivity
-            self._miss_tick(who, self._pace)
-        else:
-            self._stand_in_for(who, faults.late_actor(self.spec.actors[who]))
+        fault = faults.late_actor(self.spec.actors[who])
+        self.meters[who].note(fault)
+        self._stand_in_for(who, fault)
         self._move_on(now)
 
     def _inactive(self, who: int, now: float) -> None:
-        self.failure = self.failure or self._named(who, faults.inactive(self.spec))
+        fault = faults.inactive(self.spec)
+        self.meters[who].note(fault)
+        self.failure = self.failure or self._named(who, fault)
         self._fail(now)
 
     def _allow(self, who: int, seconds: float, now: float) -> None:

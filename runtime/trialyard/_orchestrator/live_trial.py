@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic, time
 from typing import Any, Protocol
 
@@ -14,11 +14,22 @@ from trialyard._core.outcomes import Fault, TrialState
 from trialyard._core.pace import TickInterval
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
-from trialyard._core.ticks import Dismissal, ObservationSet, SentSignal, Tick
+from trialyard._core.ticks import (
+    NOW,
+    WHOLE_WORLD,
+    Dismissal,
+    ObservationSet,
+    Picture,
+    SentSignal,
+    Tick,
+)
 from trialyard._core.trial import Trial
 from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.services import Services
 from trialyard._orchestrator.deadlines import Deadline, Deadlines
+from trialyard._orchestrator.diagnostics import Diagnostics
+from trialyard._orchestrator.gallery import Gallery
+from trialyard._orchestrator.journal import Journal
 from trialyard._orchestrator.plans import Plan
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
@@ -58,6 +69,11 @@ class LiveTrial:
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.sinks: list[TickSink] = []
         self.reward = self.rules.reward  # it has no effects, and needs no time
+        self.gallery: Gallery | None = None
+        """Only once a picture has been asked for, or recorded."""
+        self.diagnostics = Diagnostics(self.rules)
+        self.world: bytes | None = None
+        """What the environment last gave to `set_state`."""
         self._grounds = grounds
         self._catalog = plan.catalog
         self._effects = self.rules.effects
@@ -79,6 +95,13 @@ class LiveTrial:
             kept: list[Tick] = []
             self.sinks.append(lambda tick, _: kept.append(tick))
             self._history = partial(History, plan.spec, Types(), kept.copy)
+
+    @cached_property
+    def journal(self) -> Journal:
+        """Made on first use, so that a trial that nobody steers pays nothing for it."""
+        journal = Journal(self.rules)
+        self.sinks.append(journal.add)
+        return journal
 
     @property
     def open_tick(self) -> Tick:
@@ -123,6 +146,7 @@ class LiveTrial:
             seed=self.seed,
             config=seat.config,
             types=(seat.config_type if seat.config else "",),
+            record_pictures=self.spec.record_pictures,
         )
         if isinstance(seat, ActorSpec):
             opening.actor_class = seat.actor_class
@@ -139,6 +163,19 @@ class LiveTrial:
                 CogmentParticipant,
             )
 
+    async def picture(self, seat: str | None = None) -> Picture | None:
+        """The whole world, or what a seat may see of it. After the end, the last that was drawn."""
+
+        def ask(key: str) -> bool:
+            return bool(self.rules.tick.observations) and self._downlinks[ENVIRONMENT].draw(key)
+
+        return await self._open_gallery().fetch(seat, self.rules.tick.number, ask)
+
+    def _open_gallery(self) -> Gallery:
+        if self.gallery is None:
+            self.gallery = Gallery(tuple(actor.name for actor in self.spec.actors))
+        return self.gallery
+
     # Events
 
     def begin(self) -> None:
@@ -153,8 +190,8 @@ class LiveTrial:
         self.rules.set_pace(interval, monotonic())
         self._apply()
 
-    def ask_for_tick(self) -> None:
-        self.rules.ask_for_tick(monotonic())
+    def ask_for_tick(self, signals: Iterable[SentSignal] = ()) -> None:
+        self.rules.ask_for_tick(signals, monotonic())
         self._apply()
 
     def signal(self, signals: Iterable[SentSignal]) -> None:
@@ -179,9 +216,24 @@ class LiveTrial:
 
     def set_state(self, who: int, state: bytes) -> None:
         self.rules.set_state(who, state)
+        if who == ENVIRONMENT:
+            self.world = state
+
+    def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
+        current = self.rules.tick
+        if who != ENVIRONMENT or self.rules.state is TrialState.ENDED:
+            return
+        if problem:
+            text = f"The picture of tick {tick} could not be drawn: {problem}"
+            self.rules.warnings.add(text, Picture)
+        if self.spec.record_pictures and seat == WHOLE_WORLD and tick == current.number:
+            current.picture = current.picture or picture
+        self._open_gallery().add(seat, current.number if tick == NOW else tick, picture)
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         self.rules.act(who, tick, action, info, monotonic())
+        if info is not None and b"llm" in info:  # other side data is not worth decoding
+            self.diagnostics.note(who, info)
         if self._effects:
             self._apply()
 
@@ -253,6 +305,7 @@ class LiveTrial:
             for who in effect.receivers:
                 self._downlinks[who].message(effect.message)
         elif isinstance(effect, Announce):
+            _ = self.journal  # the reaction log starts with the first signal
             for who in effect.receivers:
                 self._downlinks[who].signal(effect.signal)
         elif isinstance(effect, Contact):
@@ -287,6 +340,8 @@ class LiveTrial:
             return
         self._finished = monotonic()
         self._set_alarm(None)
+        if self.gallery is not None:
+            self.gallery.expect_no_more()
         if self._recording:  # nobody hears of the end before it is on disk
             self._recording.finish(self._result(state), self._report_end)
         else:

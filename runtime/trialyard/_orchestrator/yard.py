@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import grpc
 
@@ -16,9 +17,11 @@ from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import TrialSpec
+from trialyard._core.ticks import Picture
 from trialyard._links.datalog import Datalog
 from trialyard._links.services import Services
 from trialyard._orchestrator.deadlines import Deadlines
+from trialyard._orchestrator.gallery import Gallery
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.runs import stop_trials
@@ -30,6 +33,9 @@ from trialyard._store.writer import Writer
 log = logging.getLogger("trialyard")
 
 REMEMBERED_TRIALS = 10_000
+REMEMBERED_GALLERIES = 64
+RECENT_TRIALS = 100
+"""Of the ended ones, so many keep their state and reactions in memory."""
 LONGEST_ID = 255
 _SECONDS_FOR_DATALOGS = 5.0
 
@@ -68,6 +74,9 @@ class Yard:
         """Whether to keep the results of ended trials, as a server must."""
         self._ended: OrderedDict[str, Snapshot] = OrderedDict()
         self._unswept: dict[str, Snapshot] = {}
+        self._galleries: OrderedDict[str, Gallery] = OrderedDict()
+        self._recent: OrderedDict[str, LiveTrial] = OrderedDict()
+        self._diagnostics: dict[str, dict[str, Any]] = {}
         self._reserved: set[str] = set()
         self._sweep_every = sweep_every
         self._starts = 0
@@ -98,6 +107,8 @@ class Yard:
         if self._sweep_every and self._starts % self._sweep_every == 0:
             self._unswept.clear()
         self._ended.pop(trial.id, None)
+        self._recent.pop(trial.id, None)
+        self._galleries.pop(trial.id, None)
         self.live[trial.id] = trial
         if plan.spec.datalog.endpoint:
             self._add_datalog(trial, user_id)
@@ -122,6 +133,12 @@ class Yard:
         trial = self.live.get(trial_id)
         return Snapshot.of(trial) if trial else self._ended.get(trial_id)
 
+    async def picture(self, trial_id: str, seat: str | None = None) -> Picture | None:
+        """As `LiveTrial.picture`, also for the trials that ended last while someone looked."""
+        if trial := self.live.get(trial_id):
+            return await trial.picture(seat)
+        return self._galleries[trial_id].latest(seat) if trial_id in self._galleries else None
+
     def find(self, prefix: str) -> Snapshot:
         if found := self.snapshot(prefix):
             return found
@@ -132,6 +149,20 @@ class Yard:
             problem = f"{len(matches)} trials start with" if matches else "There is no trial"
             raise UsageError(f'{problem} "{prefix}". `trialyard trials list` shows their ids.')
         return self.find(matches[0])
+
+    def trial(self, prefix: str) -> LiveTrial:
+        """One under way, or one of the latest to have ended."""
+        trial_id = self.find(prefix).result.id
+        trial = self.live.get(trial_id) or self._recent.get(trial_id)
+        if trial is None:
+            raise UsageError(f"Trial {trial_id} ended a while ago. Read its record instead.")
+        return trial
+
+    def diagnostics(self, prefix: str) -> dict[str, Any]:
+        """Of any trial still remembered."""
+        trial_id = self.find(prefix).result.id
+        trial = self.live.get(trial_id)
+        return trial.diagnostics.to_json() if trial else self._diagnostics[trial_id]
 
     @contextmanager
     def listening(self, listener: Callable[[Snapshot], None]) -> Iterator[None]:
@@ -145,10 +176,12 @@ class Yard:
     def state_changed(self, trial: LiveTrial) -> None:
         if trial.state is TrialState.ENDED:
             del self.live[trial.id]
+            if self.remember and trial.gallery:
+                self._galleries[trial.id] = trial.gallery
+                if len(self._galleries) > REMEMBERED_GALLERIES:
+                    self._galleries.popitem(last=False)
             if self.remember:
-                self._ended[trial.id] = self._unswept[trial.id] = Snapshot.of(trial)
-                if len(self._ended) > REMEMBERED_TRIALS:
-                    self._unswept.pop(self._ended.popitem(last=False)[0], None)
+                self._remember(trial)
         if self._listeners:
             snapshot = Snapshot.of(trial)
             for listener in self._listeners:
@@ -162,6 +195,17 @@ class Yard:
         self.deadlines.close()
         if self.recorder:
             await self.recorder.close()
+
+    def _remember(self, trial: LiveTrial) -> None:
+        self._ended[trial.id] = self._unswept[trial.id] = Snapshot.of(trial)
+        self._diagnostics[trial.id] = trial.diagnostics.to_json()
+        self._recent[trial.id] = trial
+        if len(self._recent) > RECENT_TRIALS:
+            self._recent.popitem(last=False)
+        if len(self._ended) > REMEMBERED_TRIALS:
+            forgotten, _ = self._ended.popitem(last=False)
+            self._unswept.pop(forgotten, None)
+            del self._diagnostics[forgotten]
 
     def _usable_id(self, trial_id: str) -> str:
         if not trial_id:

@@ -3,13 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
+from functools import partial
 from time import time_ns
 from types import SimpleNamespace
 
 from google.protobuf import any_pb2
 
 from trialyard._core.errors import PeerError, UsageError
-from trialyard._core.limits import UNREAD_EVENTS
+from trialyard._core.limits import UNREAD_EVENTS, UNREAD_SIGNALS
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import LAST, VIEW, Extras, Message, Reward, SentSignal
@@ -23,6 +24,7 @@ from trialyard._sessions.events import (
     RecvReward,
     Signal,
 )
+from trialyard._sessions.pictures import Painter
 from trialyard._sessions.ports import Opening, Uplink
 from trialyard._sessions.spaces import DECODE_ERRORS, VALUE, Space
 from trialyard._sessions.values import decode_value
@@ -66,6 +68,7 @@ class Inbox:
         self.extras = Extras()
         self.outcome: Outcome | None = None
         self.ending: Ending | None = None
+        self.painter: Painter | None = None
         self.on_end: Callable[[bool], None] = lambda orderly: None
 
     @property
@@ -141,6 +144,7 @@ class Inbox:
         if role != VIEW and self._unread is not None:
             self._events.remove(self._unread)
             self._signals[:0] = self._unread.signals
+            del self._signals[:-UNREAD_SIGNALS]
             self._unread = None
         if payload is not None:
             seen = _blank(RecvObservation)
@@ -169,6 +173,8 @@ class Inbox:
         self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
     ) -> None:
         if self.last_data:
+            return
+        if self.painter and self.painter.defers(partial(self.step, tick, actions, statuses, last)):
             return
         self.tick = tick
         if last:
@@ -225,11 +231,19 @@ class Inbox:
             self._cannot_decode("The data of a signal", VALUE, error)
         else:
             self._signals.append(Signal(signal.text, signal.source, data))
+            del self._signals[:-UNREAD_SIGNALS]
+
+    def draw(self, seat: str) -> bool:
+        if self.painter:
+            self.painter.look(seat)
+        return self.painter is not None
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         if self.ending:
             return
         self.ending = ending
+        if self.painter:
+            self.painter.close()
         self.outcome = ending.outcome or self.outcome
         if self.last_data and self.outcome and not self.extras.outcome:
             finished = self.outcome is Outcome.FINISHED  # Cogment's protocol has no flags
@@ -249,7 +263,8 @@ class Inbox:
     def finish_sending(self) -> None:
         if not self.done:
             self.done = True
-            self._uplink.done(self._who)
+            if not (self.painter and self.painter.defers(partial(self._uplink.done, self._who))):
+                self._uplink.done(self._who)
 
     def _cannot_decode(self, what: str, space: Space, error: Exception) -> None:
         self._undecodable = PeerError(

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from operator import attrgetter
 from typing import Any
 
 from trialyard._core.spec import TrialSpec
-from trialyard._core.ticks import Dismissal, Extras, Reward, Tick
+from trialyard._core.ticks import Dismissal, Extras, Picture, Reward, Tick
 from trialyard._sessions.spaces import ANYTHING, VALUE
 from trialyard._store.decoding import Types, as_json
 
@@ -41,10 +41,22 @@ class TickRecord:
     signals: list[dict[str, Any]] = field(default_factory=list)
     """Each with `text`, `source`, `data` and `to`."""
     state: Any = None
+    picture: Picture | None = None
+    """The whole world, if the trial recorded its pictures."""
 
     def to_json(self) -> dict[str, Any]:
         """The tick's item in `trialyard trials show --json`."""
-        return {each.name: as_json(getattr(self, each.name)) for each in fields(self)}
+        item = {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def reaction(self) -> dict[str, Any]:
+        """The tick's entry in the reaction log, as JSON. Only addressees' actions are in it."""
+        addressees = {name for signal in self.signals for name in signal["to"]}
+        actions = {name: action for name, action in self.actions.items() if name in addressees}
+        parts = {"signals": self.signals, "actions": actions, "rewards": self.rewards}
+        return {"tick": self.tick, **as_json(parts)}
+        if picture := item.pop("picture"):
+            item["picture"] = asdict(picture)
+        return {key: as_json(value) for key, value in item.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +91,7 @@ class History:
         """`late` rewards for this tick came in later ones; `dismissed` come from the one before."""
         decode, actors = self.types.decode, self.spec.actors
         names = [each.name for each in self.spec.participants]
-        record = TickRecord(tick=tick.number, stepped=tick.stepped)
+        record = TickRecord(tick=tick.number, stepped=tick.stepped, picture=tick.picture)
         seen = tick.observations
         payloads: list[bytes | None] = list(seen.payloads) if seen else [None] * len(actors)
         extras = dict(seen.extras or {}) if seen else {}

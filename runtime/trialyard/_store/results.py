@@ -45,6 +45,10 @@ class TrialResult:
         actors = list(self.returns) if actor is None else [actor]
         return transitions(self.id, self.history(), actors, ended=self.outcome is not None)
 
+    def reactions(self) -> list[dict[str, Any]]:
+        """For each tick that carried signals: `tick`, `signals`, `actions` and `rewards`."""
+        return [record.reaction() for record in self.history() if record.signals]
+
     def to_json(self) -> dict[str, Any]:
         """The trial's entry in `trialyard run --json`."""
         error = self.error and {
