@@ -9,12 +9,14 @@ import sysconfig
 import threading
 import time
 import traceback
+from asyncio import runners
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from trialyard._cli import output
+from trialyard._orchestrator.loops import new_loop, tune_collector
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_AFTER_SECOND_SIGNAL = 2.0
@@ -40,10 +42,15 @@ class Shutdown:
 
 def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoReturn:
     """Exit with the status that the coroutine returns."""
-    shutdown, runner, status = Shutdown(), asyncio.Runner(), 1
-    _watch_signals(runner.get_loop(), shutdown)
+    shutdown, runner, status = Shutdown(), asyncio.Runner(loop_factory=new_loop), 1
+
+    async def watched() -> int:
+        _watch_signals(runner.get_loop(), shutdown)  # only now, or uvloop would take them over
+        return await command(shutdown)
+
+    tune_collector()
     try:
-        status = runner.run(command(shutdown))
+        status = runner.run(watched())
     finally:
         # Closing waits for user code's tasks and threads, which may never end.
         limit = threading.Timer(_SECONDS_FOR_LEFTOVERS, os._exit, [status])
@@ -72,7 +79,7 @@ def blocking_code() -> str:
     """The user's frames that the loop is in at this moment, if any, as seen from another thread."""
     frame = sys._current_frames().get(threading.main_thread().ident or 0)
     frames = traceback.extract_stack(frame) if frame else []
-    calls = [index for index, each in enumerate(frames) if each.name == "_run_once"]
+    calls = [index for index, each in enumerate(frames) if each.filename == runners.__file__]
     inside = frames[calls[0] :] if calls else []
     own = [each for each in inside if not each.filename.startswith(_NOT_USER_CODE)]
     return "".join(traceback.format_list(own)).rstrip()

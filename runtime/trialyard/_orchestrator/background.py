@@ -6,11 +6,12 @@ Async gRPC on several loops at once floods the log with errors.
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from trialyard._core.errors import UsageError
+from trialyard._orchestrator.loops import new_loop
 
 T = TypeVar("T")
 
@@ -18,11 +19,22 @@ _lock = threading.Lock()
 _running: tuple[int, threading.Thread, asyncio.AbstractEventLoop] | None = None
 
 
+def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any, None]]) -> T:
+    """Block until the work is done. Ctrl-C calls `stop`, and is raised once the work has ended."""
+    working = submit(work)
+    try:
+        return working.result()
+    except KeyboardInterrupt:
+        submit(stop())
+        working.exception()
+        raise
+
+
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     global _running
     with _lock:
         if _running is None or _running[0] != os.getpid():  # a fork keeps no threads
-            loop = asyncio.new_event_loop()
+            loop = new_loop()
             thread = threading.Thread(target=loop.run_forever, name="trialyard", daemon=True)
             thread.start()
             _running = os.getpid(), thread, loop
