@@ -50,6 +50,7 @@ class TrialSpec:
     """Action sets. Cogment's `max_steps: N` is N + 1 of them."""
     max_inactivity: float = 0
     tick_interval: TickInterval = None
+    record_pictures: bool = False
     wait_for_services: bool = False
     """Keep trying an unreachable service until its `connection_timeout`. Cogment gives up."""
     trial_config: bytes | None = None

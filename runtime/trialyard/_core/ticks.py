@@ -20,6 +20,11 @@ UNAVAILABLE: Final = 2
 DEFAULT: Final = 3
 IDLE: Final = 4
 
+SVG: Final = "image/svg+xml"
+PNG: Final = "image/png"
+WHOLE_WORLD: Final = ""
+"""In place of a seat's name: the picture for the trial's owner."""
+
 
 @dataclass(slots=True)
 class Reward:
@@ -50,6 +55,15 @@ class SentSignal:
     data: bytes | None
     """A serialized `Value`."""
     receivers: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """An image file that an environment drew."""
+
+    media_type: str
+    """`image/svg+xml` or `image/png`."""
+    data: bytes
 
 
 @dataclass(slots=True)
@@ -94,6 +108,7 @@ class Tick:
         "number",
         "observations",
         "opened_at",
+        "picture",
         "rewards",
         "signals",
         "state",
@@ -117,3 +132,4 @@ class Tick:
         self.dismissals: tuple[Dismissal, ...] = ()
         self.signals: tuple[SentSignal, ...] = ()
         self.state: bytes | None = None
+        self.picture: Picture | None = None

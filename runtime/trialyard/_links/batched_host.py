@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from trialyard._core.cast import cast_of
 from trialyard._core.outcomes import Ending, Fault
-from trialyard._core.ticks import ACTIVE, DEFAULT, Dismissal, Message, ObservationSet, SentSignal
+from trialyard._core.ticks import (
+    ACTIVE,
+    DEFAULT,
+    NOW,
+    Dismissal,
+    Message,
+    ObservationSet,
+    Picture,
+    SentSignal,
+)
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
 from trialyard._sessions.host import Nobody
@@ -48,6 +57,12 @@ class UplinkWriter(frames.FrameWriter):
     def set_state(self, who: int, state: bytes) -> None:
         self.add_payload(state)
         self._item(frames.STATE, who)
+
+    def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
+        self.codes += (frames.DRAWN, who, tick)
+        self.names += (seat, problem, picture.media_type if picture else "")
+        self.add_optional(picture.data if picture else None)
+        self.end_item()
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         self.codes += (ACTION, who, tick)
@@ -131,6 +146,9 @@ class BatchedTrials(UplinkWriter):
                     participant.message(Message(read.name(), code(), read.payload()))
                 elif kind == frames.SIGNAL:
                     participant.signal(SentSignal(read.name(), read.name(), read.optional()))
+                elif kind == frames.DRAW:
+                    if not participant.draw(seat := read.name()):
+                        self.drawn(slot, seat, NOW, None, "")
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
                 elif kind == frames.OPEN and slot not in participants:
@@ -152,4 +170,5 @@ def _opening(message: link_pb2.Opening) -> Opening:
         seed=message.seed,
         config=message.config if message.HasField("config") else None,
         types=tuple(message.types),
+        record_pictures=message.record_pictures,
     )

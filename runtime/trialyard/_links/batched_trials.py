@@ -4,8 +4,19 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import cast, get_args
 
+from trialyard._core.limits import PICTURE_BYTES
 from trialyard._core.outcomes import Ending, FailureKind, Fault
-from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward, SentSignal
+from trialyard._core.ticks import (
+    PNG,
+    SVG,
+    Dismissal,
+    Extras,
+    Message,
+    ObservationSet,
+    Picture,
+    Reward,
+    SentSignal,
+)
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
 from trialyard._sessions.ports import Downlink, Opening, Uplink
@@ -37,6 +48,7 @@ class BatchedParticipants:
             seed=opening.seed,
             config=opening.config,
             types=opening.types,
+            record_pictures=opening.record_pictures,
         )
         self.writer.codes += (frames.OPEN, slot)
         self.writer.add_payload(message.SerializeToString())
@@ -99,6 +111,12 @@ class _Remote:
         writer.add_optional(signal.data)
         writer.end_item()
 
+    def draw(self, seat: str) -> bool:
+        self._writer.codes += (frames.DRAW, self._slot)
+        self._writer.names.append(seat)
+        self._writer.end_item()
+        return True
+
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         writer = self._writer
         writer.codes += (frames.END, self._slot)
@@ -148,6 +166,9 @@ def read_items(frame: link_pb2.Frame | None, seats: dict[int, Seat]) -> None:
                 uplink.dismiss(who, Dismissal(code(), read.payload(), read.extras() or Extras()))
             elif kind == frames.STATE:
                 uplink.set_state(who, read.payload())
+            elif kind == frames.DRAWN:
+                tick, seat, problem = code(), read.name(), read.name()
+                uplink.drawn(who, seat, tick, _picture(read), problem)
             elif kind == frames.CONGESTED:
                 uplink.congested(who, bool(code()))
             else:
@@ -163,6 +184,15 @@ def _observations(read: frames.FrameReader) -> ObservationSet:
     if with_extras := code():
         extras = {code(): read.extras() or Extras() for _ in range(with_extras)}
     return ObservationSet(payloads, acting, extras, final)
+
+
+def _picture(read: frames.FrameReader) -> Picture | None:
+    media_type, data = read.name(), read.optional()
+    if data is None:
+        return None
+    if media_type not in (SVG, PNG) or len(data) > PICTURE_BYTES:
+        raise ValueError("a picture is too large, or neither SVG nor PNG")
+    return Picture(media_type, data)
 
 
 def _fault(read: frames.FrameReader) -> Fault:

@@ -20,6 +20,7 @@ from trialyard._core.ticks import (
     Extras,
     Message,
     ObservationSet,
+    Picture,
     Reward,
 )
 from trialyard._links import cogment_messages as messages
@@ -162,6 +163,9 @@ class CogmentTrial:
         if self._asides:
             self._asides.set_state(who, state)
             self._send_aside()
+
+    def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
+        """Nobody can ask for a picture over this link."""
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         self._send(action=wire.Action(tick_id=tick, timestamp=time_ns(), content=action))

@@ -88,6 +88,9 @@ class CogmentParticipant:
     def signal(self, signal: SentSignal) -> None:
         """The protocol has no place for it, as the trial's warning says."""
 
+    def draw(self, seat: str) -> bool:
+        return False
+
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         if self._had_last:
             self._unsent_rewards += rewards

@@ -26,6 +26,7 @@ STEP: Final = 3  # tick, last, count, each status, a payload for each ACTIVE or 
 MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
 SIGNAL: Final = 6  # text and source as names, data?
+DRAW: Final = 8  # seat's name
 
 # From a participant
 REACHED: Final = 11
@@ -39,6 +40,7 @@ MESSAGE_OUT: Final = 18  # tick, target's name, payload
 CONGESTED: Final = 19  # 1 or 0
 DONE: Final = 20
 LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
+DRAWN: Final = 23  # tick; seat, problem and media type as names; data?
 
 ABSENT: Final = 0
 _NEXT: Final = 1

@@ -26,6 +26,7 @@ TRIAL_KEYS = (
     "max_steps",
     "max_inactivity",
     "tick_interval",
+    "record_pictures",
     "properties",
     "trial_config",
     "datalog",
@@ -72,6 +73,7 @@ class SpecReader:
             max_ticks=self._max_ticks(params),
             max_inactivity=report.get(params, "max_inactivity", scalars.seconds, 0.0),
             tick_interval=report.get(params, "tick_interval", _interval, None),
+            record_pictures=report.get(params, "record_pictures", scalars.boolean, False),
             wait_for_services=True,
             trial_config=trial_config,
             properties={

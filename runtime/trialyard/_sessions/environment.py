@@ -1,6 +1,6 @@
 """The session of an environment."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from trialyard._core.cast import Cast
@@ -8,6 +8,7 @@ from trialyard._core.errors import UsageError, suggest
 from trialyard._core.ticks import Dismissal, Extras, ObservationSet
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import ActorInfo
+from trialyard._sessions.pictures import Painter
 from trialyard._sessions.ports import Opening, Uplink
 from trialyard._sessions.session import Session, encode_info, names_in, not_started
 from trialyard._sessions.spaces import ANYTHING
@@ -140,6 +141,20 @@ class EnvironmentSession(Session):
         if not self._inbox.done:
             self._uplink.set_state(self._who, ANYTHING.encode(value))
 
+    def set_picture(self, draw: Callable[..., Any], *, public: bool = False) -> None:
+        """Have `draw` called whenever someone looks, or on each tick if pictures are recorded.
+
+        It returns SVG text, PNG bytes or an RGB array, and may be async. `draw()` shows the whole
+        world to the trial's owner, and with `public` to the seats too. If it takes an argument,
+        `draw(name)` gives that seat's own picture, or None.
+        """
+        inbox = self._inbox
+        if not (inbox.last_data or inbox.done):
+            tick = self._sets_sent - 1
+            painter = inbox.painter or Painter(self._opening, self._uplink, self._who, tick)
+            painter.use(draw, public)
+            inbox.painter = painter
+
     def _reward_tick(self) -> int:
         return self._sets_sent and self._sets_sent - 1
 
@@ -153,6 +168,8 @@ class EnvironmentSession(Session):
         self._sets_sent += 1
         inbox.sends = 0
         last = inbox.last_data = inbox.is_ending
+        if inbox.painter:
+            inbox.painter.move_to(self._sets_sent - 1, last)
         self._uplink.observe(self._who, observations)
         if last and inbox.auto_done:
             inbox.finish_sending()

@@ -74,6 +74,8 @@ class Host:
         try:
             uplink.reached(who)
             await run_implementation(implementation.run, session, implementation.blocking)
+            if session._inbox.painter:
+                await session._inbox.painter.finish()
         except asyncio.CancelledError:
             if not session.is_trial_over():
                 fault = Fault("code", "its task was cancelled.")
@@ -93,6 +95,8 @@ class Host:
             if limit := self._limits.pop(task, None):
                 limit.cancel()
             session._inbox.done = True
+            if session._inbox.painter:
+                session._inbox.painter.close()
             uplink.left(who, fault)
 
     def _limit(self, task: asyncio.Task[None], orderly: bool) -> None:
@@ -189,6 +193,9 @@ class Nobody:
 
     def signal(self, signal: SentSignal) -> None:
         pass
+
+    def draw(self, seat: str) -> bool:
+        return False
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         pass

@@ -9,7 +9,15 @@ from typing import Protocol
 
 from trialyard._core.cast import Cast
 from trialyard._core.outcomes import Ending, Fault
-from trialyard._core.ticks import Dismissal, Extras, Message, ObservationSet, Reward, SentSignal
+from trialyard._core.ticks import (
+    Dismissal,
+    Extras,
+    Message,
+    ObservationSet,
+    Picture,
+    Reward,
+    SentSignal,
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,6 +38,7 @@ class Opening:
     """What the orchestrator takes the config, observation and action to be. Empty if unknown."""
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
+    record_pictures: bool = False
 
 
 class Uplink(Protocol):
@@ -46,6 +55,9 @@ class Uplink(Protocol):
     def dismiss(self, who: int, dismissal: Dismissal) -> None: ...
 
     def set_state(self, who: int, state: bytes) -> None: ...
+
+    def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
+        """A picture of the world at `tick`, asked for or not. `problem` says why there is none."""
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None: ...
 
@@ -94,6 +106,9 @@ class Downlink(Protocol):
 
     def signal(self, signal: SentSignal) -> None:
         """It is handed over with the next observation, view or set of actions."""
+
+    def draw(self, seat: str) -> bool:
+        """Ask the environment for a picture. False if `drawn` will not follow."""
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         """Always the last call."""

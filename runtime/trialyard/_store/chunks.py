@@ -12,6 +12,7 @@ from trialyard._core.ticks import (
     Extras,
     Message,
     ObservationSet,
+    Picture,
     Reward,
     SentSignal,
     Tick,
@@ -64,6 +65,7 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
             or tick.dismissals
             or tick.signals
             or tick.state is not None
+            or tick.picture
             or with_user_data
         ):
             _fill_details(chunk.details.add(), tick)
@@ -133,6 +135,8 @@ def _fill_details(details: stored.TickDetails, tick: Tick) -> None:
             details.reward_user_data[place] = reward.user_data
     if tick.state is not None:
         details.state = tick.state
+    if tick.picture:
+        details.picture_type, details.picture = tick.picture.media_type, tick.picture.data
 
 
 def _read_details(details: stored.TickDetails, tick: Tick) -> None:
@@ -166,6 +170,7 @@ def _read_details(details: stored.TickDetails, tick: Tick) -> None:
     tick.action_info = dict(details.action_info) or None
     for place, user_data in details.reward_user_data.items():
         tick.rewards[place].user_data = user_data
+    tick.picture = Picture(details.picture_type, details.picture) if details.picture else None
     tick.state = details.state if details.HasField("state") else None
 
 

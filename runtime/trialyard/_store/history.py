@@ -47,6 +47,9 @@ class TickRecord:
     def to_json(self) -> dict[str, Any]:
         """The tick's item in `trialyard trials show --json`."""
         item = {each.name: getattr(self, each.name) for each in fields(self)}
+        if picture := item.pop("picture"):
+            item["picture"] = asdict(picture)
+        return {key: as_json(value) for key, value in item.items()}
 
     def reaction(self) -> dict[str, Any]:
         """The tick's entry in the reaction log, as JSON. Only addressees' actions are in it."""
@@ -54,9 +57,6 @@ class TickRecord:
         actions = {name: action for name, action in self.actions.items() if name in addressees}
         parts = {"signals": self.signals, "actions": actions, "rewards": self.rewards}
         return {"tick": self.tick, **as_json(parts)}
-        if picture := item.pop("picture"):
-            item["picture"] = asdict(picture)
-        return {key: as_json(value) for key, value in item.items()}
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ class Frame(_message.Message):
     def __init__(self, version: _Optional[int] = ..., codes: _Optional[_Iterable[int]] = ..., numbers: _Optional[_Iterable[float]] = ..., names: _Optional[_Iterable[str]] = ..., payloads: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Opening(_message.Message):
-    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "seed", "config", "types")
+    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "seed", "config", "types", "record_pictures")
     TRIAL_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     IMPLEMENTATION_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,7 @@ class Opening(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
+    RECORD_PICTURES_FIELD_NUMBER: _ClassVar[int]
     trial_id: str
     name: str
     implementation: str
@@ -41,4 +42,5 @@ class Opening(_message.Message):
     seed: int
     config: bytes
     types: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ...) -> None: ...
+    record_pictures: bool
+    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., record_pictures: bool = ...) -> None: ...

@@ -48,7 +48,7 @@ class Route(_message.Message):
     def __init__(self, sender: _Optional[str] = ..., target: _Optional[str] = ..., receivers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class TickDetails(_message.Message):
-    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals")
+    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals", "picture", "picture_type")
     class ActionInfoEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +73,8 @@ class TickDetails(_message.Message):
     REWARD_USER_DATA_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SIGNALS_FIELD_NUMBER: _ClassVar[int]
+    PICTURE_FIELD_NUMBER: _ClassVar[int]
+    PICTURE_TYPE_FIELD_NUMBER: _ClassVar[int]
     tick: int
     has_acting: bool
     acting: _containers.RepeatedScalarFieldContainer[int]
@@ -83,7 +85,9 @@ class TickDetails(_message.Message):
     reward_user_data: _containers.ScalarMap[int, bytes]
     state: bytes
     signals: _containers.RepeatedCompositeFieldContainer[StoredSignal]
-    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ...) -> None: ...
+    picture: bytes
+    picture_type: str
+    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ..., picture: _Optional[bytes] = ..., picture_type: _Optional[str] = ...) -> None: ...
 
 class StoredSignal(_message.Message):
     __slots__ = ("text", "source", "data", "receivers")

@@ -1,0 +1,56 @@
+"""The latest pictures of one trial, and those who wait for the next."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.limits import SECONDS_TO_DRAW
+from trialyard._core.ticks import WHOLE_WORLD, Picture
+
+_SECONDS_TO_ANSWER = SECONDS_TO_DRAW + 2
+
+
+class Gallery:
+    def __init__(self, seats: tuple[str, ...]) -> None:
+        self._seats = seats
+        self._latest: dict[str, tuple[int, Picture | None]] = {}
+        self._asked: dict[str, tuple[asyncio.Future[None], float]] = {}
+
+    def __bool__(self) -> bool:
+        return any(picture for _, picture in self._latest.values())
+
+    def latest(self, seat: str | None) -> Picture | None:
+        return self._latest.get(self._key(seat), (0, None))[1]
+
+    async def fetch(
+        self, seat: str | None, tick: int, ask: Callable[[str], bool]
+    ) -> Picture | None:
+        """That of `tick` or later, if it comes in time. `ask` says whether an answer will come."""
+        key, deadline = self._key(seat), monotonic() + _SECONDS_TO_ANSWER
+        while self._latest.get(key, (-1, None))[0] < tick and (now := monotonic()) < deadline:
+            if key not in self._asked or self._asked[key][1] <= now:  # viewers share one request
+                self._asked[key] = asyncio.get_running_loop().create_future(), deadline
+                if not ask(key):
+                    del self._asked[key]
+                    break
+            if key in self._asked:
+                await asyncio.wait([self._asked[key][0]], timeout=deadline - now)
+        return self.latest(seat)
+
+    def add(self, seat: str, tick: int, picture: Picture | None) -> None:
+        if seat != WHOLE_WORLD and seat not in self._seats:
+            return
+        if tick >= self._latest.get(seat, (-1, None))[0]:
+            self._latest[seat] = tick, picture
+        if seat in self._asked:
+            self._asked.pop(seat)[0].set_result(None)
+
+    def expect_no_more(self) -> None:
+        while self._asked:
+            self._asked.popitem()[1][0].set_result(None)
+
+    def _key(self, seat: str | None) -> str:
+        if seat is not None and seat not in self._seats:
+            raise UsageError(f'No actor is named "{seat}". {suggest(seat, self._seats)}')
+        return seat or WHOLE_WORLD

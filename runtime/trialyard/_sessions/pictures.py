@@ -1,0 +1,181 @@
+"""Draws an environment's pictures, when someone looks or they are recorded."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from trialyard._core.errors import UsageError
+from trialyard._core.limits import PICTURE_BYTES, SECONDS_TO_DRAW
+from trialyard._core.ticks import PNG, SVG, WHOLE_WORLD, Picture
+from trialyard._sessions import png
+from trialyard._sessions.ports import Opening, Uplink
+from trialyard._sessions.tracebacks import fault_of
+
+_REST_PER_SECOND_DRAWN = 4.0
+"""However eagerly a viewer asks, it gets about a fifth of the environment's time."""
+_LONGEST_REST = 1.0
+_SVG_ROOT = re.compile(r"<svg(?=[\s>/])[^>]*")
+
+
+class Painter:
+    """One environment's drawing function. `WHOLE_WORLD` stands for the owner among the seats."""
+
+    def __init__(self, opening: Opening, uplink: Uplink, who: int, tick: int) -> None:
+        self.tick = tick
+        """Of the latest observations."""
+        self._recording = opening.record_pictures
+        self._uplink = uplink
+        self._who = who
+        self._rested_at: dict[str, float] = {}
+        """Has each seat that has looked."""
+        self._over = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._owed: set[asyncio.Task[None]] = set()
+        self._when_paid: list[Callable[[], None]] = []
+
+    def use(self, draw: Callable[..., Any], public: bool) -> None:
+        if not callable(draw):
+            raise UsageError(
+                f"set_picture() takes a function that draws, not a {type(draw).__name__}: "
+                "write set_picture(lambda: ...)."
+            )
+        self._draw, self._public = draw, public
+        self._takes_seat = _accepts(draw, "seat")
+        self._needs_seat = not _accepts(draw)
+        if self._needs_seat and not self._takes_seat:
+            raise UsageError("set_picture() takes a function of no argument, or of a seat's name.")
+        if self._recording and self.tick >= 0 and not self._over:
+            self._owe(WHOLE_WORLD)
+
+    def look(self, seat: str) -> None:
+        rest = self._rested_at.setdefault(seat, 0) - monotonic()
+        asyncio.get_running_loop().call_later(rest, self._show, seat)
+
+    def move_to(self, tick: int, last: bool) -> None:
+        """The observations of this tick are about to go out."""
+        self.tick, self._over = tick, last
+        seats = {WHOLE_WORLD} if self._recording else set()
+        for seat in seats.union(self._rested_at if last else ()):
+            self._owe(seat)
+
+    def defers(self, move_on: Callable[[], None]) -> bool:
+        """Whether the world must stand still for a picture. If so, `move_on` is called after."""
+        if self._owed:
+            self._when_paid.append(move_on)
+        return bool(self._owed)
+
+    async def finish(self) -> None:
+        if self._owed:
+            await asyncio.wait(self._owed)
+
+    def close(self) -> None:
+        self._over = True
+        self._when_paid.clear()
+        for task in self._tasks:
+            task.cancel()
+
+    def _show(self, seat: str) -> None:
+        if not self._over:
+            self._begin(seat)
+
+    def _owe(self, seat: str) -> None:
+        task = self._begin(seat)
+        self._owed.add(task)
+        task.add_done_callback(self._paid)
+
+    def _paid(self, task: asyncio.Task[None]) -> None:
+        self._owed.remove(task)
+        while self._when_paid and not self._owed:
+            self._when_paid.pop(0)()
+
+    def _begin(self, seat: str) -> asyncio.Task[None]:
+        """The function is called at once, while the world is as it was at `tick`."""
+        began = monotonic()
+        drawn = self._call(seat)
+        task = asyncio.create_task(self._deliver(seat, self.tick, drawn, began))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        if inspect.iscoroutine(drawn):  # the task may be cancelled before it starts
+            task.add_done_callback(lambda _: drawn.close())
+        return task
+
+    def _call(self, seat: str) -> Any:
+        try:
+            if seat != WHOLE_WORLD and self._takes_seat:
+                return _kept(self._draw(seat))
+            if seat == WHOLE_WORLD or self._public:
+                return _kept(self._draw(None) if self._needs_seat else self._draw())
+        except Exception as error:
+            return error
+        return None
+
+    async def _deliver(self, seat: str, tick: int, drawn: Any, began: float) -> None:
+        picture, problem = None, ""
+        deadline = asyncio.timeout(SECONDS_TO_DRAW)
+        try:
+            async with deadline:
+                picture = await _finished(drawn)
+                if picture is None and self._public and self._takes_seat and seat != WHOLE_WORLD:
+                    picture = await _finished(self._call(WHOLE_WORLD))
+        except Exception as error:
+            fault = fault_of(error)
+            problem = f"{fault.message}\n{fault.traceback}"
+            if deadline.expired():
+                problem = f"it took more than {SECONDS_TO_DRAW:g} s."
+            elif isinstance(error, UsageError):
+                problem = str(error)
+        if seat in self._rested_at:
+            now = monotonic()
+            self._rested_at[seat] = now + min((now - began) * _REST_PER_SECOND_DRAWN, _LONGEST_REST)
+        self._uplink.drawn(self._who, seat, tick, picture, problem)
+
+
+def _accepts(function: Callable[..., Any], *arguments: object) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    except ValueError:  # it is built in, and does not say
+        return not arguments
+    return True
+
+
+def _kept(drawn: Any) -> Any:
+    """What a function drew, safe from later changes to it."""
+    if drawn is None or inspect.isawaitable(drawn):
+        return drawn
+    if isinstance(drawn, bytes | bytearray):
+        if drawn.startswith(png.SIGNATURE):
+            return Picture(PNG, bytes(drawn))
+        drawn = drawn.decode(errors="replace")
+    if isinstance(drawn, str) and (root := _SVG_ROOT.search(drawn)):
+        if "xmlns=" not in root[0].replace(" ", ""):  # without it a browser shows nothing
+            drawn = drawn.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg"', 1)
+        return Picture(SVG, drawn.strip().encode(errors="replace"))
+    if (
+        isinstance(drawn, list)
+        or hasattr(drawn, "__array__")
+        or hasattr(drawn, "__array_interface__")
+    ):
+        return png.pixels_of(drawn)
+    raise UsageError(
+        f"A picture is SVG text, PNG bytes or an RGB array, and this {type(drawn).__name__} is not."
+    )
+
+
+async def _finished(drawn: Any) -> Picture | None:
+    if isinstance(drawn, Exception):
+        raise drawn
+    if inspect.isawaitable(drawn):
+        return await _finished(_kept(await drawn))
+    if drawn is None:
+        return None
+    picture = drawn
+    if not isinstance(picture, Picture):
+        picture = Picture(PNG, await asyncio.to_thread(png.encode_png, drawn))
+    if len(picture.data) > PICTURE_BYTES:
+        raise UsageError(f"A picture may take {PICTURE_BYTES // 2**20} MiB. Draw it smaller.")
+    return picture
