@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     )
     from trialyard._core.outcomes import Failure, Outcome
     from trialyard._orchestrator.api import Orchestrator, load_project, run
+    from trialyard._orchestrator.benchmarks import BenchmarkResult
+    from trialyard._orchestrator.ranking_api import benchmark, tournament
+    from trialyard._orchestrator.terms import Entrant
+    from trialyard._orchestrator.tournaments import TournamentResult
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
     from trialyard._sessions.events import ActorStatus, EventType, Signal
@@ -24,6 +28,8 @@ if TYPE_CHECKING:
 __all__ = [
     "ActorSession",
     "ActorStatus",
+    "BenchmarkResult",
+    "Entrant",
     "EnvironmentSession",
     "EventType",
     "Failure",
@@ -33,18 +39,23 @@ __all__ = [
     "ProjectError",
     "Signal",
     "StoreError",
+    "TournamentResult",
     "TrialResult",
     "TrialyardError",
     "UsageError",
     "__version__",
+    "benchmark",
     "load_project",
     "policy",
     "run",
+    "tournament",
 ]
 
 _HOMES = {
     "ActorSession": "_sessions.actor",
     "ActorStatus": "_sessions.events",
+    "BenchmarkResult": "_orchestrator.benchmarks",
+    "Entrant": "_orchestrator.terms",
     "EnvironmentSession": "_sessions.environment",
     "EventType": "_sessions.events",
     "Failure": "_core.outcomes",
@@ -54,12 +65,15 @@ _HOMES = {
     "ProjectError": "_core.errors",
     "Signal": "_sessions.events",
     "StoreError": "_core.errors",
+    "TournamentResult": "_orchestrator.tournaments",
     "TrialResult": "_store.results",
     "TrialyardError": "_core.errors",
     "UsageError": "_core.errors",
     "load_project": "_orchestrator.api",
+    "benchmark": "_orchestrator.ranking_api",
     "policy": "_sessions.policy",
     "run": "_orchestrator.api",
+    "tournament": "_orchestrator.ranking_api",
 }
 _MODULES = ("cogment", "records", "testing")
 

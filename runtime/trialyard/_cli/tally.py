@@ -69,10 +69,10 @@ class _Returns:
 
     def cells(self) -> list[str]:
         deviation = math.sqrt(max(self._squares, 0) / max(self._count - 1, 1))
-        return list(map(_figure, (self._mean, deviation, self._lowest, self._highest)))
+        return list(map(figure, (self._mean, deviation, self._lowest, self._highest)))
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:z,.3f}" if 1e-3 <= abs(value) < 1e9 or abs(value) < 1e-12 else f"{value:.3e}"
 
 

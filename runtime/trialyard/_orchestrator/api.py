@@ -2,24 +2,39 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 from trialyard._core.errors import UsageError, suggest
 from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator import background
+from trialyard._orchestrator.benchmarks import BenchmarkResult
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
-from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id, orders
+from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id
+from trialyard._orchestrator.schedules import ScheduledRun, new_schedule, resumed_schedule
+from trialyard._orchestrator.terms import Entry, Terms, entrants_of
+from trialyard._orchestrator.tournaments import TournamentResult
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Project
 from trialyard._store.results import TrialResult
 
 Code = str | Callable[..., Any]
 Trials = int | Iterable[Mapping[str, Any]]
+T = TypeVar("T")
+R = TypeVar("R", bound=Run)
 
 _PER_TRIAL = ("scenario", "seed", "max_ticks", "settings", "environment", "actors")
 
@@ -70,6 +85,7 @@ class Orchestrator:
         self._url = url
         self._yard: Yard | RemoteYard | None = None
         self._exit = AsyncExitStack()
+        self._runs: WeakSet[Run] = WeakSet()
 
     async def __aenter__(self) -> Self:
         if self._yard is not None:
@@ -108,7 +124,7 @@ class Orchestrator:
         self,
         scenario: str | None = None,
         *,
-        trials: Trials = 1,
+        trials: Trials | None = None,
         parallel: int | None = None,
         seed: int | None = None,
         max_ticks: int | None = None,
@@ -116,21 +132,78 @@ class Orchestrator:
         environment: Code | None = None,
         actors: Mapping[str, Code] | None = None,
         transitions: bool = False,
+        resume: bool | str = False,
     ) -> AsyncGenerator[TrialResult, None]:
         """Yield results as trials end. Trial i has the seed `seed + i`.
 
-        `trials` is a count, or an iterable of dicts that hold each trial's own `scenario`, `seed`,
-        `max_ticks`, `settings`, `environment` or `actors`. It is read only as trials start.
+        `trials` is a count, by default 1, or an iterable of dicts that hold each trial's own
+        `scenario`, `seed`, `max_ticks`, `settings`, `environment` or `actors`. It is read only as
+        trials start.
+
+        `resume=True` continues the store's latest run that agrees with the other arguments, and
+        `resume=ID` that run. The results that it had come first.
 
         `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
         own ticks instead, which is faster and works with recording off.
         """
-        base = Request(run=new_run_id(), keep_ticks=transitions)
+        base = Request(keep_ticks=transitions)
         request = _changed(base, scenario, max_ticks, settings, environment, actors)
-        run = Run(self._start, _orders(request, trials, seed), parallel)
+        run = await self._run(request, trials, seed, parallel, resume)
         async with aclosing(run.results()) as results:
             async for _, result in results:
                 yield result
+
+    async def benchmark(
+        self,
+        tag: str,
+        *,
+        trials: int | None = None,
+        parallel: int | None = None,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        resume: bool | str = False,
+    ) -> BenchmarkResult:
+        """Run `trials` of every scenario with the tag, on common seeds, and score each actor."""
+        if not isinstance(tag, str):
+            raise UsageError(f"A tag is a name, not {tag!r}.")
+        request = _changed(Request(), None, max_ticks, settings, environment, actors)
+        terms = Terms(kind="benchmark", request=request, seed=seed, count=trials, tag=tag)
+        run = await self._scheduled(terms, parallel, resume)
+        return run.schedule.benchmark(await run.gathered(), run.seconds)
+
+    async def tournament(
+        self,
+        scenario: str | None = None,
+        *,
+        entrants: Iterable[Entry] = (),
+        games: int | None = None,
+        seats: Sequence[str] = (),
+        parallel: int | None = None,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        resume: bool | str = False,
+    ) -> TournamentResult:
+        """Play `games`, by default 10, for each pairing in each seat order, on common seeds.
+
+        An entrant is an `Entrant`, `"[LABEL=]IMPL[@ENDPOINT]"` or a function. They contest the two
+        `seats`, by default the first two of one class. With `resume`, new ones join the league.
+        """
+        terms = Terms(
+            kind="tournament",
+            request=_changed(Request(), scenario, max_ticks, settings, environment, actors),
+            seed=seed,
+            count=games,
+            entrants=entrants_of(entrants),
+            seats=(seats,) if isinstance(seats, str) else tuple(seats),
+        )
+        run = await self._scheduled(terms, parallel, resume)
+        return run.schedule.tournament(await run.gathered())
 
     async def serve(self, port: int = 0, *, host: str | None = None, insecure: bool = False) -> str:
         """Let controllers and client actors in, as `trialyard orchestrator` does. Gives the URL."""
@@ -144,6 +217,52 @@ class Orchestrator:
         await server.start(port)
         self._exit.push_async_callback(server.stop)
         return server.url
+
+    async def _run(
+        self,
+        request: Request,
+        trials: Trials | None,
+        seed: int | None,
+        parallel: int | None,
+        resume: bool | str,
+    ) -> Run:
+        if not isinstance(trials, Iterable):
+            terms = Terms(request=request, seed=seed, count=trials)
+            return await self._scheduled(terms, parallel, resume)
+        if resume:
+            raise UsageError("Only a run whose `trials` is a count can be resumed.")
+        request, first = replace(request, run=new_run_id()), checked_seed(seed)
+        orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
+        return self._tracked(Run(self._start, orders, parallel))
+
+    async def _scheduled(
+        self, terms: Terms, parallel: int | None, resume: bool | str
+    ) -> ScheduledRun:
+        yard = self._open_yard()
+        if resume:
+            run_id = resume if isinstance(resume, str) else ""
+            schedule = resumed_schedule(terms, self._planner, self._store, run_id)
+        else:
+            schedule = new_schedule(terms, self._planner, remote=bool(self._url))
+        run = self._tracked(ScheduledRun(self._start, schedule, parallel))
+        await schedule.note(yard)
+        return run
+
+    def _tracked(self, run: R) -> R:
+        self._runs.add(run)
+        return run
+
+    def _block(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Open this on the background loop for one piece of work, which Ctrl-C stops."""
+
+        async def opened() -> T:
+            async with self:
+                return await work()
+
+        async def stop() -> None:
+            await asyncio.gather(*(run.stop("The run was interrupted.") for run in self._runs))
+
+        return background.wait_for(opened(), stop)
 
     async def _start(self, request: Request, seed: int, trial_id: str = "") -> Started:
         if isinstance(yard := self._open_yard(), RemoteYard):
@@ -159,7 +278,7 @@ class Orchestrator:
 def run(
     scenario: str | None = None,
     *,
-    trials: Trials = 1,
+    trials: Trials | None = None,
     parallel: int | None = None,
     seed: int | None = None,
     max_ticks: int | None = None,
@@ -171,29 +290,22 @@ def run(
     record: bool = True,
     transitions: bool = False,
     orchestrator: str | None = None,
+    resume: bool | str = False,
 ) -> list[TrialResult]:
     """Block until the trials have ended, and return their results in the order of starting.
 
     The arguments are those of `Orchestrator` and its `run`. Implementations run on a background
     thread, so this works inside a running loop too, such as a notebook's.
     """
-    base = Request(run=new_run_id(), keep_ticks=transitions)
+    base = Request(keep_ticks=transitions)
     request = _changed(base, scenario, max_ticks, settings, environment, actors)
     yard = Orchestrator(project, store=store, record=record, url=orchestrator)
-    batch = Run(yard._start, _orders(request, trials, seed), parallel)
 
     async def play() -> list[TrialResult]:
-        async with yard:
-            results = {index: result async for index, result in batch.results()}
-        return [results[index] for index in sorted(results)]
+        batch = await yard._run(request, trials, seed, parallel, resume)
+        return list((await batch.gathered()).values())
 
-    playing = background.submit(play())
-    try:
-        return playing.result()
-    except KeyboardInterrupt:
-        background.submit(batch.stop("The run was interrupted."))
-        playing.exception()
-        raise
+    return yard._block(play)
 
 
 def load_project(project: str | os.PathLike[str] | None = None) -> None:
@@ -225,13 +337,6 @@ def _changed(
         environment=environment or base.environment,
         actors={**base.actors, **(actors or {})},
     )
-
-
-def _orders(request: Request, trials: Trials, seed: int | None) -> Iterator[Order]:
-    if not isinstance(trials, Iterable):
-        return orders(request, trials, seed)
-    first = checked_seed(seed)
-    return (_order(request, changes, first + index) for index, changes in enumerate(trials))
 
 
 def _order(request: Request, changes: Mapping[str, Any], seed: int) -> Order:

@@ -2,9 +2,9 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import aclosing
 from functools import partial
-from itertools import repeat
 from time import perf_counter
 from typing import Protocol
 
@@ -38,13 +38,13 @@ def new_run_id() -> str:
     return secrets.token_hex(4)
 
 
-def orders(request: Request, trials: int, seed: int | None) -> Iterator[Order]:
-    """The same trial many times. Trial i has the seed S + i."""
+def seeds(trials: int, seed: int | None) -> range:
+    """Trial i has the seed S + i."""
     if isinstance(trials, bool) or not isinstance(trials, int) or trials < 0:
         raise UsageError(f"The number of trials is a whole number, not {trials!r}.")
     first = checked_seed(seed)
     checked_seed(first + max(trials - 1, 0))
-    return zip(repeat(request), range(first, first + trials), strict=False)
+    return range(first, first + trials)
 
 
 class Run:
@@ -54,9 +54,7 @@ class Run:
         parallel = DEFAULT_PARALLEL if parallel is None else parallel
         if not isinstance(parallel, int) or parallel < 1:
             raise UsageError(f"parallel is a whole number from 1 up, not {parallel!r}.")
-        self.seconds = 0.0
-        """From the first trial's start to the latest end."""
-        self.on_start: Callable[[Started], None] = lambda trial: None
+        self._seconds = 0.0
         self._start = start
         self._wanted = enumerate(wanted)
         self._parallel = parallel
@@ -64,6 +62,16 @@ class Run:
         self._ended: asyncio.Queue[int] = asyncio.Queue()
         self._began: float | None = None
         self._stop_reason = ""
+
+    @property
+    def seconds(self) -> float:
+        """From the first trial's start to the latest end."""
+        return self._seconds
+
+    async def gathered(self) -> dict[int, TrialResult]:
+        """All of `results`, in the order of starting."""
+        async with aclosing(self.results()) as results:
+            return dict(sorted([each async for each in results]))
 
     async def results(self) -> AsyncGenerator[tuple[int, TrialResult], None]:
         """Each trial's place in the order and its result, as it ends.
@@ -93,14 +101,13 @@ class Run:
             if self._began is None:
                 self._began = perf_counter()
             trial.ended.add_done_callback(partial(self._note_end, index))
-            self.on_start(trial)
             if self._stop_reason:
                 trial.stop(self._stop_reason, hard=True)
         return bool(self._running)
 
     def _note_end(self, index: int, _: object) -> None:
         assert self._began is not None
-        self.seconds = perf_counter() - self._began
+        self._seconds = perf_counter() - self._began
         self._ended.put_nowait(index)
 
 

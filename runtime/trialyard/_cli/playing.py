@@ -1,0 +1,119 @@
+"""Plays a schedule for a command: here or at an orchestrator, with a progress bar and Ctrl-C."""
+
+import asyncio
+import shlex
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+from typing import NoReturn
+
+from trialyard._cli import output
+from trialyard._cli.options import project_path
+from trialyard._cli.progress import progress_bar
+from trialyard._cli.reports import Report
+from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+from trialyard._core.endpoints import CLIENT, normalise_endpoint
+from trialyard._orchestrator.plans import Planner, Request
+from trialyard._orchestrator.remote import RemoteYard
+from trialyard._orchestrator.runs import Run, Started
+from trialyard._orchestrator.schedules import ScheduledRun
+from trialyard._orchestrator.yard import Yard
+from trialyard._project import Placement
+
+
+def play_and_exit(
+    report: Report, planner: Planner, parallel: int, url: str | None, records: Path | None
+) -> NoReturn:
+    schedule = report.schedule
+    open_seats = {
+        part.label: _open_seats(part, None if url else planner) for part in schedule.parts
+    }
+
+    async def play(shutdown: Shutdown) -> int:
+        async with AsyncExitStack() as stack:
+            yard: Yard | RemoteYard
+            if url is None:
+                yard, door = await _open_yard(stack, planner, any(open_seats.values()), records)
+            else:
+                yard, door = await stack.enter_async_context(RemoteYard(url)), url
+
+            async def start(request: Request, seed: int) -> Started:
+                trial: Started
+                if isinstance(yard, Yard):
+                    trial = yard.start(planner.plan(request), seed)
+                else:
+                    trial = await yard.start(request, seed)
+                _invite(door, open_seats[request.label], trial)
+                return trial
+
+            await schedule.note(yard)
+            await follow(ScheduledRun(start, schedule, parallel), report, shutdown)
+        return 1 if report.tally.failed else 0
+
+    run_and_exit(play)
+
+
+def _open_seats(request: Request, planner: Planner | None) -> dict[str, str]:
+    """With the implementation that each expects. Without a planner only the request is known."""
+    seats = request.overrides()[0].actors
+    if planner:
+        cast = planner.plan(request).spec.actors
+        seats = {actor.name: Placement(actor.implementation, actor.endpoint) for actor in cast}
+    return {
+        name: seat.implementation
+        for name, seat in seats.items()
+        if normalise_endpoint(seat.endpoint) == CLIENT
+    }
+
+
+async def _open_yard(
+    stack: AsyncExitStack, planner: Planner, serve: bool, store: Path | None
+) -> tuple[Yard, str]:
+    """A yard in this process, and the URL at which its seats are taken."""
+    yard, url = Yard(store=store), ""
+    if serve:
+        from trialyard._links.server import Server
+        from trialyard._orchestrator.serving import offer_orchestrator
+
+        server = Server()
+        offer_orchestrator(yard, planner, server)
+        await server.start(0)
+        stack.push_async_callback(server.stop)
+        url = server.url
+        output.note(f"listening on {url}")
+    stack.push_async_callback(yard.close, "The run is over.")
+    return yard, url
+
+
+def _invite(url: str, seats: Mapping[str, str], trial: Started) -> None:
+    for name, implementation in seats.items():
+        project = ["--project", path] if (path := project_path()) else []
+        words = [url, trial.id, "--as", name, "--implementation", implementation or "IMPL"]
+        output.note(f'The seat "{name}" is open. Take it with:')
+        output.note(f"  trialyard join {shlex.join([*words, *project])}")
+
+
+async def follow(run: Run, report: Report, shutdown: Shutdown) -> None:
+    async def stop_when_asked() -> None:
+        await shutdown.asked.wait()
+        await until(shutdown.insisted, run.stop("The run was interrupted."))
+
+    hide_bar: Callable[[], None] | None = None
+
+    def show() -> None:
+        shutdown.last_words = lambda: None
+        if hide_bar:
+            hide_bar()
+        report.show(run.seconds)
+
+    async with AsyncExitStack() as stack:
+        # An error, such as a lost orchestrator, still leaves the trials so far to report.
+        stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
+        shutdown.notice = "Stopping. Press Ctrl-C again to stop at once."
+        shutdown.last_words = show
+        if sys.stderr.isatty() and not report.as_json:
+            hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
+        stack.callback(asyncio.create_task(stop_when_asked()).cancel)
+        async for index, result in await stack.enter_async_context(aclosing(run.results())):
+            report.add(index, result)

@@ -1,0 +1,120 @@
+"""The options that `run` and `tournament` share, and the schedule that they describe."""
+
+import string
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import project_path, recording_path
+from trialyard._cli.output import counted
+from trialyard._core.errors import UsageError
+from trialyard._orchestrator.plans import Planner, Request
+from trialyard._orchestrator.runs import DEFAULT_PARALLEL
+from trialyard._orchestrator.schedules import Schedule, new_schedule, resumed_schedule
+from trialyard._orchestrator.terms import Kind, Terms
+from trialyard._project import Placement, parse_setting
+
+COUNT = click.IntRange(min=1)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = [
+    click.option(
+        "--parallel",
+        type=COUNT,
+        default=DEFAULT_PARALLEL,
+        show_default=True,
+        metavar="N",
+        help="How many trials run at once.",
+    ),
+    click.option("--seed", type=int, metavar="S", help="The seeds are S, S + 1 and so on."),
+    click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit."),
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Change a parameter, as in environment.config.size=6. Repeatable.",
+    ),
+    click.option("--environment", metavar="IMPL[@ENDPOINT]", help="Replace the environment."),
+    click.option(
+        "--actor",
+        "actors",
+        multiple=True,
+        metavar="NAME=IMPL[@ENDPOINT]",
+        help="Replace who plays a seat. Repeatable. The endpoint is grpc://HOST:PORT, "
+        "or cogment://client to leave the seat open for `trialyard join`.",
+    ),
+    click.option("--orchestrator", "url", metavar="URL", help="Run there, from its project."),
+    click.option(
+        "--resume",
+        is_flag=False,
+        flag_value="",
+        metavar="[RUN]",
+        help="Play only what is missing from that run, or from the latest that matches.",
+    ),
+]
+
+
+def schedule_options(function: _Function) -> _Function:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+def request_of(
+    scenario: str | None,
+    max_ticks: int | None,
+    settings: Sequence[str],
+    environment: str | None,
+    actors: Sequence[str],
+) -> Request:
+    return Request(
+        scenario=scenario,
+        max_ticks=max_ticks,
+        settings=tuple(map(parse_setting, settings)),
+        environment=environment,
+        actors=dict(map(_parse_actor, actors)),
+    )
+
+
+def _parse_actor(text: str) -> tuple[str, Placement]:
+    name, _, player = (part.strip() for part in text.partition("="))
+    if not (name and player):
+        raise UsageError(f'--actor: "{text}" is not NAME=IMPL or NAME=IMPL@ENDPOINT.')
+    return name, Placement.parse(player)
+
+
+def workplace(url: str | None, store: Path | None, no_record: bool) -> tuple[Planner, Path | None]:
+    """The project's planner, and the store if this process records."""
+    if url is None:
+        return Planner(project_path()), recording_path(store, no_record)
+    if store or no_record:
+        output.note("--store and --no-record have no effect here: that orchestrator records.")
+    return Planner(project_path()), None
+
+
+def schedule_of(
+    terms: Terms, planner: Planner, resume: str | None, records: Path | None, url: str | None
+) -> Schedule:
+    if resume is None:
+        return new_schedule(terms, planner, remote=url is not None)
+    if resume and terms.request.scenario is None and not url and _is_scenario(resume, planner):
+        terms, resume = replace(terms, request=replace(terms.request, scenario=resume)), ""
+    also: list[Kind] = ["benchmark"] if terms.kind == "run" else []
+    schedule = resumed_schedule(terms, planner, records, resume, also)
+    what = f"the {schedule.terms.kind} {schedule.id}"
+    if missing := schedule.total - len(schedule.kept):
+        kept = counted(len(schedule.kept), "trial")
+        output.note(f"Resuming {what}: {kept} kept, {missing:,} to play.")
+    else:
+        output.note(f"There is nothing to resume: {what} is complete. These are its results.")
+    return schedule
+
+
+def _is_scenario(word: str, planner: Planner) -> bool:
+    """In `--resume SCENARIO` the option takes the word, although a run's id is hexadecimal."""
+    return word in planner.project.scenarios or not set(word) <= set(string.hexdigits)
