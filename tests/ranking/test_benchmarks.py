@@ -1,0 +1,56 @@
+import json
+from statistics import stdev
+
+import pytest
+
+import trialyard
+from trialyard._orchestrator.plans import Planner
+from trialyard._orchestrator.schedules import run_benchmark
+from trialyard._orchestrator.statistics import mean_and_interval
+from trialyard._orchestrator.yard import Yard
+
+
+@pytest.mark.parametrize(
+    ("count", "t"),
+    [(2, 12.7062), (3, 4.3027), (4, 3.1824), (11, 2.2281), (101, 1.9840), (10_001, 1.9602)],
+)
+def test_intervals_agree_with_the_tables_of_t(count, t):
+    mean, (low, high) = mean_and_interval(range(count))
+    assert mean == pytest.approx((count - 1) / 2) == (low + high) / 2
+    assert (high - mean) / (stdev(range(count)) / count**0.5) == pytest.approx(t, abs=1e-4)
+
+
+def test_scenarios_share_seeds_and_failed_trials_are_left_out(cli):
+    done = cli("run", "--tag", "suite", "--trials", 4, "--seed", 0, "--json")
+    report = json.loads(done.stdout)
+    assert done.returncode == 1
+    assert [(each["seed"], each["scenario"]) for each in report["trials"]] == [
+        (seed, scenario) for seed in range(4) for scenario in ("plain", "shaky")
+    ]
+    plain, shaky = (score for score in report["scores"] if score["actor"] == "ana")
+    assert plain["interval"] == pytest.approx([-0.5543, 3.5543], abs=1e-4)
+    assert (shaky["mean"], shaky["trials"], shaky["failures"]) == (pytest.approx(5 / 3), 3, 1)
+
+    shown = cli("run", "--resume").stdout
+    assert "-0.554 to 3.554" in shown
+    assert "leave out 1 failed trial" in shown
+
+
+def test_one_trial_gives_no_interval_and_none_no_mean(place):
+    scores = trialyard.benchmark("suite", seed=1, **place).scores
+    assert [(s.mean, s.interval) for s in scores if s.actor == "ana"] == [(1, None), (None, None)]
+
+
+def test_an_unknown_tag_gets_a_suggestion(place):
+    with pytest.raises(trialyard.UsageError, match='Did you mean "suite"'):
+        trialyard.benchmark("suit", **place)
+
+
+async def test_a_benchmark_on_an_open_yard_can_be_extended_later(place):
+    yard = Yard(store=place["store"])
+    first = await run_benchmark(yard, Planner(place["project"]), "suite", 2, seed=5)
+    await yard.close("Done.")
+    async with trialyard.Orchestrator(**place) as again:
+        more = await again.benchmark("suite", trials=3, resume=first.run)
+    assert [each.id for each in more.trials[:4]] == [each.id for each in first.trials]
+    assert {score.mean for score in more.scores if score.actor == "ana"} == {6}
