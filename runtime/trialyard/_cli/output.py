@@ -84,10 +84,26 @@ def _print(stream: TextIO, text: str, colour: str | None) -> None:
 
 def say_json(document: object) -> None:
     """On one line. JSON has no infinity or NaN, so those become null."""
+    say(_json(document))
+
+
+def say_json_stream(head: dict[str, Any], key: str, items: Iterable[object]) -> None:
+    """As `say_json`, with one more key whose list is never held in memory."""
+    stream = _reserved or sys.stdout
+    opening, separator = _json(head | {key: []}).removesuffix("]}"), ""
+    for item in items:
+        stream.write(f"{opening}{separator}{_json(item)}")
+        opening, separator = "", ", "
+        if reader_left():
+            return
+    say(f"{opening}]}}")
+
+
+def _json(document: object) -> str:
     try:
-        say(json.dumps(document, allow_nan=False))
+        return json.dumps(document, allow_nan=False)
     except ValueError:
-        say(json.dumps(_finite(document)))
+        return json.dumps(_finite(document))
 
 
 def _finite(value: object) -> object:

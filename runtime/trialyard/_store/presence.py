@@ -4,15 +4,18 @@ Each writer keeps a lock on a small file beside the store, which the system drop
 process ends. The file is a SQLite database only because that locks alike on every system.
 """
 
+import glob
 import sqlite3
 import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 
+_NAME_LENGTH = 12
+
 
 class Presence:
     def __init__(self, store: Path) -> None:
-        self.name = uuid.uuid4().hex[:12]
+        self.name = uuid.uuid4().hex[:_NAME_LENGTH]
         self._path = _lock_file(store, self.name)
         self._lock = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
         self._lock.execute("PRAGMA journal_mode = OFF")
@@ -33,10 +36,13 @@ def is_writing(store: Path, writer: str) -> bool:
     return False
 
 
-def forget(store: Path, writer: str) -> None:
-    """Remove what a dead writer left behind."""
-    with suppress(OSError):
-        _lock_file(store, writer).unlink()
+def forget_the_dead(store: Path) -> None:
+    """Remove their files. Hold the store's write lock, under which writers make theirs."""
+    stem = _lock_file(store, "")
+    for file in stem.parent.glob(glob.escape(stem.name) + "[0-9a-f]" * _NAME_LENGTH):
+        if not is_writing(store, file.name[-_NAME_LENGTH:]):
+            with suppress(OSError):
+                file.unlink()
 
 
 def _lock_file(store: Path, writer: str) -> Path:

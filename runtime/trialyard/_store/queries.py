@@ -39,6 +39,8 @@ class Filter:
         outcomes = [*Outcome, RUNNING]
         if self.outcome is not None and self.outcome.lower() not in outcomes:
             raise UsageError(f'"{self.outcome}" is no outcome. {suggest(self.outcome, outcomes)}')
+        if "" in (self.run, self.id_prefix):  # as from an unset variable; it would match them all
+            raise UsageError("The id to look for is empty.")
         if self.seed is not None:
             checked_seed(self.seed)
         if any(math.isnan(bound or 0) for bound in (self.min_return, self.max_return)):
@@ -80,6 +82,15 @@ class Filter:
             max_return="total <= :max_return",
         )
         return " AND ".join(conditions) or "1"
+
+    def describes(self, actor: str, implementation: str, total: float) -> bool:
+        """As `seat_where`, for an actor at hand."""
+        return (
+            self.actor in (None, actor)
+            and self.implementation in (None, implementation)
+            and (self.min_return is None or total >= self.min_return)
+            and (self.max_return is None or total <= self.max_return)
+        )
 
     def _given(self, **conditions: str) -> list[str]:
         return [sql for name, sql in conditions.items() if getattr(self, name) is not None]

@@ -116,6 +116,8 @@ class Store:
         "outcome" or "return", with a "-" before it for the greatest first.
         """
         chosen = Filter.of(filters)
+        if min(limit or 0, offset) < 0:
+            raise UsageError("limit and offset cannot be negative.")
         query = (
             f"SELECT *, {INTERRUPTED_SQL} AS interrupted FROM trials WHERE {chosen.where()}"
             f" ORDER BY {order_by(sort, chosen)} LIMIT :limit OFFSET :offset"
@@ -253,7 +255,10 @@ class Store:
 
     def _rows(self, query: str, values: Any) -> Iterator[sqlite3.Row]:
         with explained(self.path):
-            cursor = self._connection.execute(query, values)
+            try:
+                cursor = self._connection.execute(query, values)
+            except UnicodeEncodeError as error:
+                raise UsageError(f"{error.object!a} is not valid text.") from None
             while row := cursor.fetchone():
                 yield row
 

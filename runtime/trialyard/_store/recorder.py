@@ -94,6 +94,7 @@ class Recording:
                 tick.number,
                 tick.observations,
                 tick.state,
+                tick.picture,
                 tick.dismissals,
                 tick.signals,
             )
@@ -193,6 +194,8 @@ class Recorder:
                 await self._off_loop(self._destination.write, updates)
         except StoreError as error:
             self._lose_all(error)
+        except Exception as error:  # or else every trial would wait for this task for ever
+            self._lose_all(StoreError(f"Recording in {self.path} failed: {error!r}"))
         else:
             self.backlog -= size
             for recording, on_stored in finished:
@@ -232,6 +235,8 @@ def _payload_bytes(tick: Tick) -> int:
         size += sum(len(message.payload) for message in tick.messages)
     if tick.signals:
         size += sum(len(each.text) + len(each.data or b"") for each in tick.signals)
+    if tick.picture:
+        size += len(tick.picture.data)
     if tick.action_info:
         size += sum(map(len, tick.action_info.values()))
     return size

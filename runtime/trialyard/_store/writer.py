@@ -179,7 +179,7 @@ def settle_interrupted(connection: sqlite3.Connection, path: Path) -> None:
             " WHERE outcome IS NULL AND writer = ?",
             (INTERRUPTED_REASON, writer),
         )
-        presence.forget(path, writer)
+    presence.forget_the_dead(path)
 
 
 def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
@@ -187,7 +187,8 @@ def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
     return (
         *(heading.key, result.id, result.scenario, result.seed, heading.setup),
         *(origin.run, origin.label, origin.parent, origin.parent_tick, writer, heading.started),
-        *(update.ended, result.state, result.outcome and result.outcome.value, result.reason),
+        *(update.ended, result.state, result.outcome and result.outcome.value),
+        result.reason.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates
         result.ticks,
         json.dumps(asdict(result.error)) if result.error else None,
         json.dumps(result.warnings) if result.warnings else None,

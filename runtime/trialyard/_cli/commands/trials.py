@@ -1,17 +1,29 @@
 """`trialyard trials`."""
 
 import asyncio
+import re
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from trialyard._cli import output
-from trialyard._cli.options import DEFAULT_PORT, json_option
+from trialyard._cli.filters import filter_options, given, paging_options
+from trialyard._cli.options import DEFAULT_PORT, json_option, store_option, store_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._orchestrator.remote import RemoteYard
+from trialyard._cli.trial_summary import say_summary, trial_document
+from trialyard._core.errors import UsageError
+from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
+
+if TYPE_CHECKING:
+    from trialyard._orchestrator.remote import RemoteYard
+
+PAGE = 30
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 _orchestrator_option = click.option(
     "--orchestrator",
@@ -25,22 +37,96 @@ _orchestrator_option = click.option(
 
 @click.group("trials")
 def command() -> None:
-    """List, watch or stop trials. The start of a trial's id is enough to name it."""
+    """Look at, delete, watch or stop trials. The start of a trial's id is enough to name it."""
 
 
 @command.command("list")
-@_orchestrator_option
+@filter_options
+@paging_options
+@store_option
+@click.option("--orchestrator", "url", metavar="URL", help="Ask it, in place of a store.")
 @json_option
-def _list(url: str, as_json: bool) -> None:
-    """List the trials under way, and the latest ended ones."""
-    results = _ask(url, RemoteYard.trials)
-    if as_json:
-        output.say_json({"trials": [each.to_json() for each in results]})
-    elif results:
-        headings = ["Trial", "Scenario", ">Seed", "Outcome", ">Ticks", "Returns"]
-        output.say_table(headings, _rows(results))
+def _list(
+    store: Path | None,
+    url: str | None,
+    as_json: bool,
+    limit: int | None,
+    offset: int | None,
+    **choice: Any,
+) -> None:
+    """List recorded trials, the newest first: one page, or with --json all of them."""
+    choice, offset = given(choice), offset or 0
+    page = PAGE if limit is None else limit
+    wanted = limit if as_json else page + 1  # one more tells whether there is a next page
+    path = store_path(store)
+
+    def show(results: Iterable[TrialResult]) -> None:
+        if as_json:
+            output.say_json_stream({}, "trials", (each.to_json() for each in results))
+        elif found := list(results):
+            headings = ["Trial", "Scenario", ">Seed", "Outcome", ">Ticks", "Returns"]
+            output.say_table(headings, _rows(found[:page]))
+            if len(found) > page:
+                output.say(f"\nThere are more. For the next page, pass --offset {offset + page}")
+        else:
+            which = "such " if choice else "more " if offset else ""
+            output.say(f"There are no {which}trials {f'at {url}' if url else f'in {path}'}.")
+
+    if url:
+        if store or choice:
+            raise UsageError("Filters, --sort and --store read a store. Go without --orchestrator.")
+        show(_ask(url, lambda yard: yard.trials())[::-1][offset:][:wanted])
+    elif store is None and not path.exists():
+        show([])
     else:
-        output.say(f"There are no trials at {url}.")
+        with Store(path) as records:
+            show(records.trials(limit=wanted, offset=offset, **{"sort": "-started"} | choice))
+
+
+@command.command("show")
+@click.argument("trial")
+@store_option
+@json_option
+def _show(trial: str, store: Path | None, as_json: bool) -> None:
+    """Sum up a recorded trial. With --json, print every tick too."""
+    with Store(store_path(store)) as records:
+        record = records.trial(trial)
+        if as_json:
+            ticks = (tick.to_json() for tick in record.history())
+            output.say_json_stream(trial_document(record), "history", ticks)
+        else:
+            say_summary(record)
+
+
+@command.command("prune")
+@click.argument("trials", nargs=-1, metavar="[TRIAL]...")
+@filter_options
+@click.option("--older-than", metavar="AGE", help="Started that long ago, such as 30d or 12h.")
+@click.option("--all", "everything", is_flag=True, help="Every trial that has ended.")
+@store_option
+@json_option
+def _prune(
+    trials: tuple[str, ...],
+    older_than: str | None,
+    everything: bool,
+    store: Path | None,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    """Delete ended trials for good, and give their space back.
+
+    A trial must meet all the conditions. Those under way are never deleted.
+    """
+    if older_than is not None:
+        filters["before"] = time.time() - _seconds(older_than)
+    if not (trials or everything or given(filters)):
+        raise UsageError("Say what to delete: ids, a filter such as --outcome failed, or --all.")
+    with Store(store_path(store)) as records:
+        deleted = records.prune(trials, everything=everything, **filters)
+    if as_json:
+        output.say_json({"deleted": deleted})
+    else:
+        output.say(f"Deleted {output.counted(deleted, 'trial')}.")
 
 
 @command.command("watch")
@@ -53,7 +139,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
     Follows every trial until Ctrl-C, or the named ones until they have ended.
     """
 
-    async def follow(yard: RemoteYard) -> None:
+    async def follow(yard: "RemoteYard") -> None:
         async for result in yard.watch(trials):
             if as_json:
                 output.say_json(_entry(result))
@@ -63,7 +149,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
                 return
 
     async def watch(shutdown: Shutdown) -> int:
-        async with RemoteYard(url) as yard:
+        async with _remote(url) as yard:
             await until(shutdown.asked, follow(yard))
         return 0
 
@@ -88,11 +174,23 @@ def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
             output.say(f"{result.id}  stopping, once its actors have acted")
 
 
+def _seconds(age: str) -> float:
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhdw])", age.strip().lower()):
+        return float(found[1]) * _SECONDS[found[2]]
+    raise UsageError(f'--older-than: "{age}" is not a number with s, m, h, d or w, such as 30d.')
+
+
+def _remote(url: str) -> "RemoteYard":
+    from trialyard._orchestrator.remote import RemoteYard  # reading a store should not load gRPC
+
+    return RemoteYard(url)
+
+
 def _ask(
-    url: str, question: Callable[[RemoteYard], Awaitable[list[TrialResult]]]
+    url: str, question: Callable[["RemoteYard"], Awaitable[list[TrialResult]]]
 ) -> list[TrialResult]:
     async def ask() -> list[TrialResult]:
-        async with RemoteYard(url) as yard:
+        async with _remote(url) as yard:
             return await question(yard)
 
     return asyncio.run(ask())

@@ -1,0 +1,50 @@
+"""The options that choose recorded trials. Their names are the keywords of `Store.trials`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from trialyard._store.queries import SORTS
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_FILTERS = [
+    click.option("--scenario", metavar="NAME", help="Only trials of this scenario."),
+    click.option(
+        "--outcome",
+        metavar="OUTCOME",
+        help="finished, truncated, stopped, failed, interrupted or running.",
+    ),
+    click.option("--run", metavar="ID", help="Only trials of this run."),
+    click.option("--seed", type=int, metavar="S", help="Only trials with this seed."),
+    click.option("--implementation", metavar="IMPL", help="A seat that this played."),
+    click.option("--actor", metavar="NAME", help="A seat of this name."),
+    click.option("--min-return", type=float, metavar="X", help="A seat that earned at least X."),
+    click.option("--max-return", type=float, metavar="X", help="A seat that earned at most X."),
+]
+_PAGING = [
+    click.option(
+        "--sort",
+        metavar="KEY",
+        help=f"One of {', '.join(SORTS)}. With a - before it, the greatest come first.",
+    ),
+    click.option("--limit", type=click.IntRange(min=0), metavar="N", help="At most N trials."),
+    click.option("--offset", type=click.IntRange(min=0), metavar="N", help="Skip the first N."),
+]
+
+
+def filter_options(function: _Function) -> _Function:
+    for option in reversed(_FILTERS):
+        function = option(function)
+    return function
+
+
+def paging_options(function: _Function) -> _Function:
+    for option in reversed(_PAGING):
+        function = option(function)
+    return function
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

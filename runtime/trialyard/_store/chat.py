@@ -1,0 +1,83 @@
+"""A trial as conversations for fine-tuning: one for each actor."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from trialyard._sessions.text_form import message_text, signal_text, to_text, turn_text, view_text
+from trialyard._store.history import TickRecord
+from trialyard._store.results import TrialResult
+
+
+def conversations(trial: TrialResult, actors: Collection[str]) -> Iterator[dict[str, Any]]:
+    """An actor that never gave an action of its own has none."""
+    seats = [_Seat(actor) for actor in actors]
+    for record in trial.history():
+        for seat in seats:
+            seat.hear(record)
+    for seat in seats:
+        if messages := seat.answered():
+            total = trial.returns[seat.name]
+            yield {"messages": messages, "return": total if math.isfinite(total) else None}
+
+
+class _Seat:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._turns: list[tuple[str, list[str]]] = []
+        self._news: list[str] = []
+
+    def hear(self, record: TickRecord) -> None:
+        name = self.name
+        self._news += [
+            signal_text(signal["source"], signal["text"], signal["data"])
+            for signal in record.signals
+            if name in signal["to"]
+        ]
+        if record.stepped and record.statuses[name] == "active":
+            self._act(record)
+            self._news.clear()
+        elif name in record.observations:
+            self._news.append(view_text(record.observations[name]))
+        # Whether these came before the action depends on the link, so they wait for the next turn.
+        self._news += [
+            message_text(message["sender"], message["payload"])
+            for message in record.messages
+            if name in message["to"]
+        ]
+
+    def answered(self) -> list[dict[str, str]]:
+        """The turns up to the last answer."""
+        while self._turns and self._turns[-1][0] != "assistant":
+            self._turns.pop()
+        return [{"role": role, "content": "\n\n".join(parts)} for role, parts in self._turns]
+
+    def _act(self, record: TickRecord) -> None:
+        exchange = record.action_info.get(self.name, {}).get("llm")
+        if isinstance(exchange, Mapping) and isinstance(exchange.get("messages"), list):
+            for message in exchange["messages"]:
+                if isinstance(message, Mapping):
+                    self._add(message.get("role"), to_text(message.get("content", "")))
+            if exchange.get("answer") is None or exchange.get("fallback"):
+                return
+            answer = exchange["answer"]
+            if not self._turns or self._turns[-1][0] != "user":
+                self._add("user", self._prompt(record))
+        else:
+            answer = record.actions[self.name]
+            self._add("user", self._prompt(record))
+        self._add("assistant", to_text(answer))
+
+    def _prompt(self, record: TickRecord) -> str:
+        observation = record.observations.get(self.name)
+        return turn_text(observation, record.choices.get(self.name), self._news)
+
+    def _add(self, role: object, text: str) -> None:
+        """Chat templates want at most one system turn, then a user and an assistant by turns."""
+        latest = self._turns[-1][0] if self._turns else "system"
+        if role != ("system" if latest == "system" else "assistant"):
+            role = "user"
+        if self._turns and role == latest:
+            self._turns[-1][1].append(text)
+        else:
+            self._turns.append((str(role), [text]))

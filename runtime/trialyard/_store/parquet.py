@@ -1,0 +1,94 @@
+"""Rows as a Parquet file with typed columns."""
+
+import json
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from trialyard._sessions.json_form import to_json
+from trialyard._store.shapes import JSON, Shape, describe, widen
+
+GROUP_ROWS = 4_096
+GROUP_BYTES = 8 * 2**20
+
+
+def write_parquet(
+    rows: Iterable[dict[str, Any]], columns: dict[str, Shape], file: IO[bytes], scratch: Path
+) -> int:
+    """The types are known only after the last row, so the rows wait in a file under `scratch`."""
+    count = 0
+    with tempfile.TemporaryFile(dir=scratch) as waiting:
+        for row in rows:
+            plain, shape = describe(row)
+            columns = widen(columns, shape)
+            pickle.dump(plain, waiting)
+            count += 1
+        waiting.seek(0)
+        with pq.ParquetWriter(file, _table(columns, []).schema) as writer:
+            for group in _groups(waiting, count):
+                writer.write_table(_table(columns, group))
+    return count
+
+
+def _groups(waiting: IO[bytes], count: int) -> Iterator[list[Any]]:
+    while count:
+        group: list[Any] = []
+        end = waiting.tell() + GROUP_BYTES
+        while len(group) < min(count, GROUP_ROWS) and waiting.tell() < end:
+            group.append(pickle.load(waiting))
+        count -= len(group)
+        yield group
+
+
+def _table(columns: dict[str, Shape], rows: list[Any]) -> Any:
+    return pa.table(
+        {name: _column(shape, [row[name] for row in rows]) for name, shape in columns.items()}
+    )
+
+
+def _column(shape: Shape, values: Any) -> Any:
+    """`values` is a list, or one array that holds the items of many tensors."""
+    if not shape:  # Parquet has no struct without fields
+        return pa.nulls(len(values))
+    if shape == JSON:
+        texts = [None if each is None else json.dumps(to_json(each)) for each in values]
+        return pa.array(texts, pa.string())
+    if isinstance(shape, str):
+        return _scalars(shape, values)
+    if isinstance(shape, list) and isinstance(values, np.ndarray):
+        count, length, *rest = values.shape
+        items = _column(shape[0], values.reshape(count * length, *rest))
+        return pa.ListArray.from_arrays(pa.array(np.arange(count + 1) * length, pa.int32()), items)
+    missing = pa.array([each is None for each in values], pa.bool_())
+    if isinstance(shape, list):
+        lengths = (0 if each is None else len(each) for each in values)
+        offsets = pa.array(accumulate(lengths, initial=0), pa.int32())
+        items = _column(shape[0], _joined([each for each in values if each is not None]))
+        return pa.ListArray.from_arrays(offsets, items, mask=missing)
+    fields = [
+        _column(inner, [each.get(name) if each else None for each in values])
+        for name, inner in shape.items()
+    ]
+    return pa.StructArray.from_arrays(fields, list(shape), mask=missing)
+
+
+def _scalars(name: str, values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        values = values.astype(name, copy=False)
+    elif number := float if name.startswith("float") else int if "int" in name else None:
+        values = [None if each is None else number(each) for each in values]
+    return pa.array(values, pa.type_for_alias(name))
+
+
+def _joined(lists: list[Any]) -> Any:
+    kinds = {(each.shape[1:], each.dtype) if isinstance(each, np.ndarray) else () for each in lists}
+    if len(kinds) == 1 and () not in kinds:
+        return np.concatenate(lists)
+    return [*chain.from_iterable(lists)]
