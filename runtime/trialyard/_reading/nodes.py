@@ -23,6 +23,8 @@ class Node:
     """The keys that only an earlier layer wrote. They come first."""
     flaw: str = ""
     """Why a `--set` value is not valid YAML. It can still be text."""
+    exact: bool = False
+    """It came as JSON, in which text and booleans are spelt one way only."""
 
     def __getitem__(self, key: str) -> "Node":
         """The entry of a mapping, or else an empty node in the same place."""
@@ -44,6 +46,18 @@ def from_python(value: object, where: str, depth: int = 0) -> Node:
     if isinstance(value, list | tuple):
         return Node([from_python(item, where, depth + 1) for item in value], where)
     return Node(value, where)
+
+
+def from_json(value: object, path: str = "", depth: int = 0) -> Node:
+    """Wrap what a caller sent. The place of each node is its path, as in `lines[2].text`."""
+    if depth > MAX_DEPTH:
+        raise ProjectError([Problem(path, f"this is nested past the limit of {MAX_DEPTH}.")])
+    if isinstance(value, dict):
+        prefix = path and f"{path}."
+        value = {key: from_json(item, prefix + key, depth + 1) for key, item in value.items()}
+    elif isinstance(value, list):
+        value = [from_json(item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
+    return Node(value, path, exact=True)
 
 
 def merge(base: Node, over: Node) -> Node:

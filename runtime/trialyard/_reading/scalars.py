@@ -75,6 +75,8 @@ def untyped(node: Node) -> Any:
 
 def text(node: Node) -> str:
     value = node.value if node.unquoted is None else node.unquoted
+    if node.exact and not isinstance(value, str):
+        raise expected("text", node)
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str | int | float | os.PathLike):
@@ -91,7 +93,7 @@ def name(node: Node) -> str:
 
 def boolean(node: Node) -> bool:
     word = "" if isinstance(node.value, dict | list) else str(node.value).strip().lower()
-    if word not in (*_TRUE, *_FALSE, "1", "0"):
+    if word not in (("true", "false") if node.exact else (*_TRUE, *_FALSE, "1", "0")):
         raise expected("true or false", node)
     return word in (*_TRUE, "1")
 

@@ -1,0 +1,190 @@
+"""An ordinary trial, seen through `reset` and `step` by whoever holds some of its seats."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+from math import isclose
+from time import monotonic
+from typing import Any
+
+from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._core.outcomes import Failure
+from trialyard._core.ticks import Tick
+from trialyard._orchestrator.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
+from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.plans import Plan
+from trialyard._orchestrator.yard import Yard
+from trialyard._sessions.spaces import ANYTHING
+
+SECONDS_FOR_THE_REST = 5.0
+"""How long the other actors may play on after the close of an episode that was done."""
+
+
+class TrialFailed(TrialyardError):
+    """The episode's trial failed, so it has no score."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+
+class OutOfOrder(UsageError):
+    """A step before the reset, after the end, or during another."""
+
+
+class Episode:
+    """Use it on the yard's loop. `seats` is by default the first of the cast.
+
+    `reset` and `step` return when a held seat must act or all are done, with a turn for each seat
+    that was not done before. They raise `TrialFailed`. Cancelling one abandons the episode, so
+    that its answer can never pass for that of a later call.
+    """
+
+    def __init__(
+        self, yard: Yard, plan: Plan, seats: Sequence[str] = (), holder: str = CALLER
+    ) -> None:
+        names = seats or [plan.spec.actors[0].name]
+        self.seats = {name: seat_named(plan.spec, name) for name in names}
+        self.plan = plan
+        self.trial: LiveTrial | None = None
+        self.turns: dict[str, Turn] = {}
+        """Those last returned."""
+        self.steps = 0
+        self.done = False
+        self.late: list[str] = []
+        """The seats whose last action missed its tick, in a paced trial."""
+        self._yard = yard
+        self._holder = holder
+        self._held: dict[str, HeldSeat] = {}
+        self._paid: dict[str, float] = {}
+        self._state: bytes | None = None
+        self._refusal = "Reset before the first step."
+        self._changed: asyncio.Future[None] | None = None
+
+    @property
+    def acting(self) -> list[str]:
+        """The seats that the next step needs actions for."""
+        return [name for name, turn in self.turns.items() if turn.must_act]
+
+    @property
+    def state(self) -> Any:
+        """What the environment last gave `set_state`, which no actor may see. None if nothing."""
+        state = (self.trial and self.trial.open_tick.state) or self._state
+        return ANYTHING.decode(state) if state else None
+
+    async def reset(self, seed: int | None = None, trial_id: str = "") -> dict[str, Turn]:
+        """Start a trial. Reward that comes before the first action is paid with the first step."""
+        await self.close()
+        self._held = {name: HeldSeat(self._wake) for name in self.seats}
+        self._paid = dict.fromkeys(self.seats, 0.0)
+        self.turns, self.steps, self.done, self.late, self._state = {}, 0, False, [], None
+        plan = with_held_seats(self.plan, self._held, self._holder)
+        trial = self.trial = self._yard.start(plan, seed, trial_id)
+        trial.sinks.append(partial(self._note_state, trial))
+        trial.ended.add_done_callback(self._wake)
+        return await self._next_turns(trial)
+
+    async def step(
+        self, actions: Mapping[str, Any], infos: Mapping[str, Mapping[str, Any]] | None = None
+    ) -> dict[str, Turn]:
+        """Act for each seat in `acting`. After a `UsageError` the episode is as it was."""
+        self.check_steppable()
+        assert self.trial is not None
+        if actions.keys() != set(acting := self.acting):
+            given = ", ".join(actions) or "none"
+            raise UsageError(f"This step needs actions for {', '.join(acting)}, but has {given}.")
+        if len(actions) > 1:  # a bad one must not come to light after another has been sent
+            for name, action in actions.items():
+                self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
+        self.late = [
+            name
+            for name, action in actions.items()
+            if not self._held[name].act(action, infos.get(name) if infos else None)
+        ]
+        self.steps += 1
+        return await self._next_turns(self.trial)
+
+    def check_steppable(self) -> None:
+        if self._refusal:
+            raise OutOfOrder(self._refusal)
+
+    async def close(self, reason: str = "The caller closed the episode.") -> None:
+        """Like `abandon`, but returns only once a trial that it stopped is on disk."""
+        trial = self.trial
+        self.abandon(reason)
+        if trial and trial.rules.ending and not trial.ended.done():
+            await asyncio.wait([trial.ended])
+
+    def abandon(self, reason: str) -> None:
+        """Stop the trial, unless it is over. A second call changes nothing."""
+        trial = self.trial
+        self._refusal = f"{reason} Reset to start again."
+        if trial is None or trial.rules.ending:
+            return
+        if self.done:  # the held seats were dismissed
+            stop = partial(trial.stop, reason, hard=True)
+            self._yard.deadlines.add(monotonic() + SECONDS_FOR_THE_REST, stop)
+        else:
+            trial.stop(reason, hard=True)
+
+    async def _next_turns(self, trial: LiveTrial) -> dict[str, Turn]:
+        held = self._held
+        self._refusal = "The previous call has not returned yet. Wait for its answer."
+        try:
+            await self._until_ready(trial, held)
+        except asyncio.CancelledError:
+            if trial is self.trial:
+                self.abandon("The caller gave up waiting, which ended the episode.")
+            raise
+        if trial is not self.trial:
+            raise OutOfOrder("The episode was reset while this call was waiting.")
+        ended = trial.ended.done()
+        self.done = ended or all(seat.over for seat in held.values())
+        self._refusal = "The episode is done. Reset to start another." if self.done else ""
+        if ended and (failure := trial.ended.result().error):
+            self._refusal = f"The episode is over, since {failure} Reset to start another."
+            raise TrialFailed(failure)
+        self.turns = {
+            name: seat.take(leave_reward=not (self.steps or seat.over))
+            for name, seat in held.items()
+        }
+        for name, turn in self.turns.items():
+            self._paid[name] += turn.reward
+            if ended:
+                self._settle(name, turn, trial)
+            if turn.done:
+                del held[name]
+        return self.turns
+
+    async def _until_ready(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> None:
+        seats = held.values()
+        while True:
+            if trial.rules.ending:  # nobody hears of the end before it is on disk
+                ready = trial.ended.done()
+            else:
+                ready = any(seat.must_act for seat in seats) or all(seat.over for seat in seats)
+            if not ready:
+                if self._changed is None or self._changed.done():
+                    self._changed = asyncio.get_running_loop().create_future()
+                await self._changed
+            elif all(seat.caught_up for seat in seats):
+                return
+            else:
+                await asyncio.sleep(0)
+
+    def _settle(self, name: str, turn: Turn, trial: LiveTrial) -> None:
+        """Add what a session cannot hear: reward still pending at a hard end or a dismissal."""
+        result = trial.ended.result()
+        if not isclose(result.returns[name], self._paid[name], abs_tol=1e-9):
+            turn.reward += result.returns[name] - self._paid[name]
+        if not turn.done:  # it was stopped before the seat had started
+            turn.done = turn.truncated = True
+            turn.outcome, turn.reason = result.outcome, result.reason
+
+    def _wake(self, _: object = None) -> None:
+        if self._changed and not self._changed.done():
+            self._changed.set_result(None)
+
+    def _note_state(self, trial: LiveTrial, tick: Tick, _: object) -> None:
+        if tick.state and trial is self.trial:
+            self._state = tick.state
