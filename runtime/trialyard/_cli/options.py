@@ -59,6 +59,23 @@ store_option = click.option(
 )
 
 
+orchestrator_option = click.option(
+    "--orchestrator",
+    "url",
+    default=f"grpc://127.0.0.1:{DEFAULT_PORT}",
+    show_default=True,
+    metavar="URL",
+    help="The one to ask.",
+)
+
+
+tick_interval_option = click.option(
+    "--tick-interval",
+    metavar="SECONDS",
+    help='Run on the clock. "manual" opens a tick only when asked, and 0 as fast as possible.',
+)
+
+
 def recording_options(function: _Function) -> _Function:
     no_record = click.option("--no-record", is_flag=True, help="Keep no record.")
     return store_option(no_record(function))
@@ -71,6 +88,30 @@ def store_path(store: Path | None) -> Path:
 
 def recording_path(store: Path | None, no_record: bool) -> Path | None:
     return None if no_record else store_path(store)
+
+
+def adapter_options(function: _Function) -> _Function:
+    """The command gets `args` as pairs, and `isolation`."""
+
+    def pairs(_: object, __: object, texts: tuple[str, ...]) -> tuple[tuple[str, Any], ...]:
+        from trialyard._project import parse_setting
+
+        return tuple(parse_setting(text, "--arg") for text in texts)
+
+    args = click.option(
+        "--arg",
+        "args",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=pairs,
+        help="An argument for an adapter's constructor. Repeatable.",
+    )
+    isolation = click.option(
+        "--isolation",
+        type=click.Choice(["thread", "process"], case_sensitive=False),
+        help="Where each of an adapter's instances runs.  [default: thread]",
+    )
+    return args(isolation(function))
 
 
 def binding_options(function: _Function) -> _Function:

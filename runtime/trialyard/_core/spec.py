@@ -23,6 +23,11 @@ class ParticipantSpec:
     start_timeout: float | None = None
     """If set, replaces what is left of `connection_timeout` once the participant is reached."""
     response_timeout: float = 0
+    adapter: str = ""
+    """What a hosted environment is made from, as in `gymnasium:CartPole-v1`."""
+    args: str = ""
+    """The keywords of the adapter's constructor, as JSON."""
+    isolation: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +35,9 @@ class ActorSpec(ParticipantSpec):
     actor_class: str
     observation_type: str = ""
     action_type: str = ""
+    observation_shape: str = ""
+    action_shape: str = ""
+    """A JSON Schema, as text, for a seat whose values are plain. Empty if unknown."""
     optional: bool = False
     default_action: bytes | None = None
 

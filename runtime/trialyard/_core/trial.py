@@ -352,7 +352,11 @@ class Trial:
 
     def hold(self, holder: int | str, held: bool, now: float) -> None:
         """Delay the next tick for a participant with a backlog, or for anything else by name."""
-        if not held:
+        if isinstance(holder, int) and self._presence[holder] == _REACHED:
+            seat = self._participants[holder]  # it is queueing behind other trials, not slow
+            usual = seat.connection_timeout if seat.start_timeout is None else seat.start_timeout
+            self._allow(holder, 0 if held else usual, now)
+        elif not held:
             self._holds.pop(holder, None)
             self._move_on(now)
         elif isinstance(holder, str):
@@ -386,13 +390,16 @@ class Trial:
         return self._phase == _ACTING and self.pace.interval > 0
 
     def _start_pace(self, now: float) -> None:
-        self.tick.signals = self.pace.open(now)
-        for signal in self.tick.signals:
+        self._announce(self.pace.open(now))
+        if self._on_the_clock:
+            self._wake_by(self.pace.closes_at)
+
+    def _announce(self, signals: tuple[SentSignal, ...]) -> None:
+        self.tick.signals = signals
+        for signal in signals:
             addressed = (*signal.receivers, ENVIRONMENT)
             listening = [who for who in addressed if self._presence[who] == _PLAYING]
             self.effects.append(Announce(signal, listening))
-        if self._on_the_clock:
-            self._wake_by(self.pace.closes_at)
 
     def _open_when_due(self, now: float) -> None:
         if not self._stop_reason and now < self.pace.opens_at:
@@ -455,8 +462,10 @@ class Trial:
         if receivers is None:
             self._drop(who, f'a message for "{target}", who is not in this trial')
         sender = self.cast.names[who]
-        message = Message(sender, tick.number, payload, target, receivers or (), tick.stepped)
-        tick.messages.append(message)
+        self._post(Message(sender, tick.number, payload, target, receivers or (), tick.stepped))
+
+    def _post(self, message: Message) -> None:
+        self.tick.messages.append(message)
         listening = []
         for receiver in message.receivers:
             if self._presence[receiver] < _PLAYING:

@@ -170,5 +170,6 @@ def _opening(message: link_pb2.Opening) -> Opening:
         seed=message.seed,
         config=message.config if message.HasField("config") else None,
         types=tuple(message.types),
+        action_shape=message.action_shape,
         record_pictures=message.record_pictures,
     )

@@ -48,6 +48,7 @@ class BatchedParticipants:
             seed=opening.seed,
             config=opening.config,
             types=opening.types,
+            action_shape=opening.action_shape,
             record_pictures=opening.record_pictures,
         )
         self.writer.codes += (frames.OPEN, slot)

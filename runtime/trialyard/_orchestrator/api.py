@@ -6,7 +6,6 @@ from collections.abc import (
     AsyncGenerator,
     Awaitable,
     Callable,
-    Generator,
     Iterable,
     Mapping,
     Sequence,
@@ -18,9 +17,10 @@ from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
 from trialyard._core.errors import UsageError, suggest
-from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator import background
 from trialyard._orchestrator.benchmarks import BenchmarkResult
+from trialyard._orchestrator.forks import Parent, parent_of
+from trialyard._orchestrator.handle import Trial
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
 from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id
@@ -36,23 +36,7 @@ Trials = int | Iterable[Mapping[str, Any]]
 T = TypeVar("T")
 R = TypeVar("R", bound=Run)
 
-_PER_TRIAL = ("scenario", "seed", "max_ticks", "settings", "environment", "actors")
-
-
-class Trial:
-    """A trial under way. Awaiting it gives its `TrialResult`."""
-
-    def __init__(self, started: Started) -> None:
-        self.id = started.id
-        self.seed = started.seed
-        self._started = started
-
-    def __await__(self) -> Generator[Any, None, TrialResult]:
-        return asyncio.shield(self._started.ended).__await__()
-
-    def stop(self, *, hard: bool = False) -> None:
-        """End it after the next set of actions, or with `hard` at once."""
-        self._started.stop("The trial's owner stopped it.", hard=hard)
+_PER_TRIAL = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "args")
 
 
 class Orchestrator:
@@ -64,8 +48,13 @@ class Orchestrator:
 
     `start` and `run` take the same changes to a scenario. `settings` maps paths, as in `--set`, to
     values. `environment`, and `actors` by name, are each `"IMPL"`, `"IMPL@ENDPOINT"` or a function.
+    A scenario may be an adapter, such as `"gymnasium:CartPole-v1"`; `args` go to its constructor.
     If the environment is a function and no project or scenario is named, none is used: `actors` is
     the whole cast, and observations and actions are any messages or plain values.
+
+    `parent`, a trial's id, result or record, takes the scenario's place: the new trial has its
+    parameters and seed, and replays its actions before the tick `at`.
+    `tick_interval` is seconds, "manual", or 0 for as fast as possible whatever the scenario says.
     """
 
     def __init__(
@@ -108,13 +97,18 @@ class Orchestrator:
         *,
         seed: int | None = None,
         max_ticks: int | None = None,
+        tick_interval: float | str | None = None,
         settings: Mapping[str, Any] | None = None,
         environment: Code | None = None,
         actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
         trial_id: str = "",
+        parent: str | TrialResult | None = None,
+        at: int | None = None,
     ) -> Trial:
         """Start one trial, and return without waiting for it."""
-        request = _changed(Request(), scenario, max_ticks, settings, environment, actors)
+        request = _changed(Request(), scenario, max_ticks, settings, environment, actors, args)
+        request = request.paced(tick_interval)
         trial = Trial(await self._start(request, checked_seed(seed), trial_id))
         if isinstance(self._yard, Yard):
             await self._yard.stored()
@@ -128,11 +122,15 @@ class Orchestrator:
         parallel: int | None = None,
         seed: int | None = None,
         max_ticks: int | None = None,
+        tick_interval: float | str | None = None,
         settings: Mapping[str, Any] | None = None,
         environment: Code | None = None,
         actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
         transitions: bool = False,
         resume: bool | str = False,
+        parent: str | TrialResult | None = None,
+        at: int | None = None,
     ) -> AsyncGenerator[TrialResult, None]:
         """Yield results as trials end. Trial i has the seed `seed + i`.
 
@@ -146,8 +144,9 @@ class Orchestrator:
         `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
         own ticks instead, which is faster and works with recording off.
         """
-        base = Request(keep_ticks=transitions)
-        request = _changed(base, scenario, max_ticks, settings, environment, actors)
+        base = Request(keep_ticks=transitions, parent=self._parent(parent, at))
+        request = _changed(base, scenario, max_ticks, settings, environment, actors, args)
+        request = request.paced(tick_interval)
         run = await self._run(request, trials, seed, parallel, resume)
         async with aclosing(run.results()) as results:
             async for _, result in results:
@@ -187,6 +186,7 @@ class Orchestrator:
         settings: Mapping[str, Any] | None = None,
         environment: Code | None = None,
         actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
         resume: bool | str = False,
     ) -> TournamentResult:
         """Play `games`, by default 10, for each pairing in each seat order, on common seeds.
@@ -196,7 +196,7 @@ class Orchestrator:
         """
         terms = Terms(
             kind="tournament",
-            request=_changed(Request(), scenario, max_ticks, settings, environment, actors),
+            request=_changed(Request(), scenario, max_ticks, settings, environment, actors, args),
             seed=seed,
             count=games,
             entrants=entrants_of(entrants),
@@ -231,7 +231,7 @@ class Orchestrator:
             return await self._scheduled(terms, parallel, resume)
         if resume:
             raise UsageError("Only a run whose `trials` is a count can be resumed.")
-        request, first = replace(request, run=new_run_id()), checked_seed(seed)
+        request, first = replace(request, run=new_run_id()), request.seed(seed)
         orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
         return self._tracked(Run(self._start, orders, parallel))
 
@@ -247,6 +247,9 @@ class Orchestrator:
         run = self._tracked(ScheduledRun(self._start, schedule, parallel))
         await schedule.note(yard)
         return run
+
+    def _parent(self, trial: str | TrialResult | None, at: int | None) -> Parent | None:
+        return parent_of(trial, at, lambda: self._store or self._planner.default_store())
 
     def _tracked(self, run: R) -> R:
         self._runs.add(run)
@@ -282,15 +285,19 @@ def run(
     parallel: int | None = None,
     seed: int | None = None,
     max_ticks: int | None = None,
+    tick_interval: float | str | None = None,
     settings: Mapping[str, Any] | None = None,
     environment: Code | None = None,
     actors: Mapping[str, Code] | None = None,
+    args: Mapping[str, Any] | None = None,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     record: bool = True,
     transitions: bool = False,
     orchestrator: str | None = None,
     resume: bool | str = False,
+    parent: str | TrialResult | None = None,
+    at: int | None = None,
 ) -> list[TrialResult]:
     """Block until the trials have ended, and return their results in the order of starting.
 
@@ -298,7 +305,8 @@ def run(
     thread, so this works inside a running loop too, such as a notebook's.
     """
     base = Request(keep_ticks=transitions)
-    request = _changed(base, scenario, max_ticks, settings, environment, actors)
+    request = _changed(base, scenario, max_ticks, settings, environment, actors, args)
+    request = request.paced(tick_interval)
     yard = Orchestrator(project, store=store, record=record, url=orchestrator)
 
     async def play() -> list[TrialResult]:
@@ -323,10 +331,11 @@ def _changed(
     settings: Mapping[str, Any] | None = None,
     environment: Code | None = None,
     actors: Mapping[str, Code] | None = None,
+    args: Mapping[str, Any] | None = None,
 ) -> Request:
     if scenario is not None and not isinstance(scenario, str):
         raise UsageError("A scenario is a name. Pass functions as environment= and actors=.")
-    for name, given in (("settings", settings), ("actors", actors)):
+    for name, given in (("settings", settings), ("actors", actors), ("args", args)):
         if given is not None and not isinstance(given, Mapping):
             raise UsageError(f"{name} is a dict keyed by name, not a {type(given).__name__}.")
     return replace(
@@ -334,6 +343,7 @@ def _changed(
         scenario=scenario or base.scenario,
         max_ticks=base.max_ticks if max_ticks is None else max_ticks,
         settings=(*base.settings, *(settings or {}).items()),
+        args=(*base.args, *(args or {}).items()),
         environment=environment or base.environment,
         actors={**base.actors, **(actors or {})},
     )
@@ -346,4 +356,5 @@ def _order(request: Request, changes: Mapping[str, Any], seed: int) -> Order:
         if key not in _PER_TRIAL:
             raise UsageError(f'A trial has no "{key}" to change. {suggest(key, _PER_TRIAL)}')
     rest = {key: value for key, value in changes.items() if key != "seed"}
-    return _changed(request, **rest), checked_seed(changes.get("seed", seed))
+    seed = request.seed(changes.get("seed", None if request.parent else seed))
+    return _changed(request, **rest), seed

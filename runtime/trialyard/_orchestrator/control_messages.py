@@ -1,5 +1,6 @@
 """Requests and results as the messages of `trialyard.v1.Control`, and back."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Failure, FailureKind, Outcome
 from trialyard._orchestrator.plans import Request
 from trialyard._project import Placement, Text
+from trialyard._sessions.signals import Signals, read_signals
 from trialyard._sessions.values import decode_value, encode_value
 from trialyard._store.results import TrialResult
 from trialyard._wire import control_pb2 as wire
@@ -23,6 +25,8 @@ def start_message(request: Request, seed: int | None, trial_id: str = "") -> wir
             "Another orchestrator cannot run a function of this process. "
             "Name one of its implementations."
         )
+    if request.parent or request.debug:
+        raise UsageError("Forks and --pdb run in this process, not at another orchestrator.")
     if request.keep_ticks:
         raise UsageError("Another orchestrator keeps the ticks itself: read them from its store.")
     return wire.StartRequest(
@@ -45,6 +49,7 @@ def start_message(request: Request, seed: int | None, trial_id: str = "") -> wir
 
 def request_of(message: wire.StartRequest) -> Request:
     return Request(
+        remote=True,
         scenario=message.scenario or None,
         run=message.run or None,
         label=message.label or None,
@@ -55,6 +60,22 @@ def request_of(message: wire.StartRequest) -> Request:
         ),
         environment=_placement(message.environment) if message.HasField("environment") else None,
         actors={name: _placement(each) for name, each in message.actors.items()},
+    )
+
+
+def signal_messages(signals: Signals, to: Iterable[str] | None) -> list[wire.OutsideSignal]:
+    return [
+        wire.OutsideSignal(
+            text=each.text, source=each.source, data=Value.FromString(each.data or b""), to=each.to
+        )
+        for each in read_signals(signals, to)
+    ]
+
+
+def signals_of(messages: Iterable[wire.OutsideSignal]) -> Signals:
+    return (
+        {"text": each.text, "source": each.source, "data": _plain(each.data), "to": each.to or None}
+        for each in messages
     )
 
 

@@ -10,8 +10,10 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import Alarm, Announce, Contact, Enter, Forward, Observe, Release, Step
 from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import StoreError
-from trialyard._core.outcomes import Fault, TrialState
+from trialyard._core.faults import SPEAKS_COGMENT
+from trialyard._core.outcomes import Ending, Fault, Outcome, TrialState
 from trialyard._core.pace import TickInterval
+from trialyard._core.replay import ReplayedTrial
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
 from trialyard._core.ticks import (
@@ -64,7 +66,7 @@ class LiveTrial:
         self.id = trial_id
         self.seed = seed
         self.spec = plan.spec
-        self.rules = Trial(plan.spec)
+        self.rules = ReplayedTrial(plan.spec, plan.script) if plan.script else Trial(plan.spec)
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.sinks: list[TickSink] = []
@@ -121,6 +123,8 @@ class LiveTrial:
     def _result(self, state: TrialState) -> TrialResult:
         rules = self.rules
         ending = rules.ending if state is TrialState.ENDED else None
+        if ending and self._lost_record:  # as the store will have it
+            ending = Ending(Outcome.INTERRUPTED, str(self._lost_record))
         return TrialResult(
             id=self.id,
             scenario=self.spec.scenario,
@@ -150,6 +154,7 @@ class LiveTrial:
         )
         if isinstance(seat, ActorSpec):
             opening.actor_class = seat.actor_class
+            opening.action_shape = seat.action_shape
             opening.seed = actor_seed(self.seed, seat.name)
             opening.types += (seat.observation_type, seat.action_type)
         return opening
@@ -157,11 +162,8 @@ class LiveTrial:
     def attach(self, who: int, downlink: Downlink) -> None:
         self._downlinks[who] = downlink
         if isinstance(downlink, CogmentParticipant):
-            self.rules.warnings.add(
-                f'"{self.rules.cast.names[who]}" speaks Cogment\'s protocol, which cannot carry '
-                "the seed, info, choices or signals.",
-                CogmentParticipant,
-            )
+            text = f'"{self.rules.cast.names[who]}" {SPEAKS_COGMENT}'
+            self.rules.warnings.add(text, (CogmentParticipant, who == ENVIRONMENT))
 
     async def picture(self, seat: str | None = None) -> Picture | None:
         """The whole world, or what a seat may see of it. After the end, the last that was drawn."""

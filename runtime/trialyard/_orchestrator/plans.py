@@ -3,13 +3,19 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from trialyard._core.endpoints import LOCAL
 from trialyard._core.errors import UsageError
+from trialyard._core.pace import checked_interval
+from trialyard._core.replay import Script
+from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
+from trialyard._hosted.building import is_adapter
+from trialyard._orchestrator.debugging import in_this_process, without_deadlines
+from trialyard._orchestrator.forks import SUPPLIED, Parent
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._reading.locations import default_store
@@ -32,6 +38,8 @@ class Plan:
     source: Source = field(default_factory=Source)
     origin: Origin = field(default_factory=Origin)
     keep_ticks: bool = False
+    script: Script | None = None
+    """A record that plays the first ticks, or all."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,11 +51,36 @@ class Request:
     settings: tuple[tuple[str, Any], ...] = ()
     environment: Player | None = None
     actors: Mapping[str, Player] = field(default_factory=dict)
+    args: tuple[tuple[str, Any], ...] = ()
+    isolation: str | None = None
+    """These two are for an adapter."""
+    remote: bool = field(default=False, compare=False)
+    """It comes from another process, so it may use only the adapters that the project lists."""
     run: str | None = None
     label: str | None = None
     """These two are recorded, to find the trials of a run, and of one part of it, again."""
     keep_ticks: bool = False
     """Hand the ticks over with the result, whether or not they are recorded."""
+    parent: Parent | None = None
+    """A recorded trial, which takes the scenario's place."""
+    debug: bool = False
+    """Run all that the project has in this process, with no deadlines."""
+
+    def paced(self, tick_interval: float | str | None) -> "Request":
+        """None keeps the scenario's pace, and 0 is as fast as possible."""
+        if tick_interval is None:
+            return self
+        setting = ("tick_interval", checked_interval(tick_interval) or 0)
+        return replace(self, settings=(*self.settings, setting))
+
+    def seed(self, wanted: int | None) -> int:
+        return self.parent.seed(wanted) if self.parent else checked_seed(wanted)
+
+    @property
+    def all_settings(self) -> tuple[tuple[str, Any], ...]:
+        isolation = [("environment.isolation", self.isolation)] if self.isolation else []
+        args = [(f"environment.args.{key}", value) for key, value in self.args]
+        return (*self.settings, *args, *isolation)
 
     def overrides(self) -> tuple[Overrides, dict[str, Callable[..., Any]]]:
         """Also gives the code that the caller brought, under the names that the overrides use."""
@@ -59,13 +92,14 @@ class Request:
             if isinstance(player, str):
                 return Placement.parse(player)
             check_implementation(player, kind)
-            name = f"python:{getattr(player, '__name__', type(player).__name__)}"
+            name = f"{SUPPLIED}{getattr(player, '__name__', type(player).__name__)}"
             while supplied.setdefault(name, player) is not player:
                 name += "'"
             return Placement(name, supplied=True)
 
         overrides = Overrides(
-            settings=self.settings,
+            settings=self.all_settings,
+            remote=self.remote,
             max_ticks=self.max_ticks,
             environment=None
             if self.environment is None
@@ -93,6 +127,8 @@ class Planner:
 
     @cached_property
     def _source(self) -> Source:
+        if not self.project.spec_file.exists():
+            return self._no_project
         return Source(self.project.root, self.project.proto_files)
 
     def default_store(self) -> Path:
@@ -106,30 +142,46 @@ class Planner:
 
     def plan_for(self, spec: TrialSpec) -> Plan:
         """For parameters that came ready-made, in which no endpoint means this project."""
+        self._allow_no_project(spec.environment.adapter)
         catalog = self.project.catalog_for(spec)
         if any(each.endpoint == LOCAL and not each.implementation for each in spec.participants):
             catalog = self.project.catalog()
         return Plan(spec, catalog, self._source)
 
+    def _allow_no_project(self, name: str | None) -> None:
+        if self._project is None and is_adapter(name):
+            self._project = Project.load_or_empty()
+
     def _plan(self, request: Request) -> Plan:
         overrides, supplied = request.overrides()
-        if callable(request.environment) and not self._named and request.scenario is None:
-            spec = _plain_spec(overrides)
+        self._allow_no_project(request.scenario)
+        parent, origin = request.parent, Origin(request.run, request.label)
+        plain = callable(request.environment) and not self._named and request.scenario is None
+        if parent.is_plain if parent else plain:
+            spec = _plain_spec(parent.plain_overrides(overrides) if parent else overrides)
             catalog = Catalog({_PLAIN_CLASS: ClassSpaces(ANYTHING, ANYTHING)})
             source = self._no_project
         else:
-            spec = self.project.resolve(request.scenario, overrides)
+            resolve = partial(parent.resolve, self.project) if parent else self.project.resolve
+            spec = resolve(request.scenario, overrides)
+            if request.debug:
+                spec = without_deadlines(in_this_process(spec, self.project))
             catalog = self.project.catalog_for(spec)
             source = self._source
         if supplied:
             catalog = _with_code(catalog, spec, supplied)
-        return Plan(spec, catalog, source, Origin(request.run, request.label), request.keep_ticks)
+        if parent:
+            origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
+        script = parent.script(spec, catalog) if parent else None
+        return Plan(spec, catalog, source, origin, request.keep_ticks, script)
 
 
 def _plain_spec(overrides: Overrides) -> TrialSpec:
     """A trial of callables, in which observations and actions are any messages or plain values."""
     assert overrides.environment is not None
-    if overrides.settings or not all(each.supplied for each in overrides.actors.values()):
+    settings = dict(overrides.settings)
+    tick_interval = checked_interval(settings.pop("tick_interval", None))
+    if settings or not all(each.supplied for each in overrides.actors.values()):
         raise UsageError(
             "With a function as the environment, settings and named implementations need a "
             'project: pass project="." too.'
@@ -159,6 +211,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
             for name, placement in overrides.actors.items()
         ),
         max_ticks=max_ticks,
+        tick_interval=tick_interval,
     )
     for _, mistake in cast_mistakes(spec):
         raise UsageError(f"Bad actors: {mistake}")

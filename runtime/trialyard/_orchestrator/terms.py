@@ -62,7 +62,7 @@ class Terms:
             "max_ticks": request.max_ticks,
             "settings": [
                 {"path": path, "text" if isinstance(value, Text) else "value": value}
-                for path, value in request.settings
+                for path, value in request.all_settings
             ],
             "environment": request.environment and _player_json(request.environment),
             "actors": {name: _player_json(each) for name, each in request.actors.items()},

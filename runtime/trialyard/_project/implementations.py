@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from trialyard._core.errors import UsageError
-from trialyard._project.datatypes import BROKEN, DataType, Types, encode_config
+from trialyard._hosted.building import is_adapter
+from trialyard._project.datatypes import BROKEN, PLAIN, DataType, Types, encode_config
 from trialyard._project.imports import import_object
 from trialyard._project.spec_file import DeclaredTypes
 from trialyard._reading import scalars
@@ -19,7 +20,7 @@ from trialyard._sessions.spaces import UNTYPED_CONFIG
 Kind = Literal["environment", "actor"]
 
 _KEYS: dict[Kind, tuple[str, ...]] = {
-    "environment": ("run", "config_type", "config"),
+    "environment": ("run", "config_type", "config", "args", "isolation"),
     "actor": ("run", "classes", "config_type", "config", "blocking"),
 }
 
@@ -31,7 +32,8 @@ class Listed:
     kind: Kind
     name: str
     target: str
-    """`module:attribute`, or empty after a mistake."""
+    """`module:attribute` or an adapter, or empty after a mistake."""
+    entry: Node
     where: str
     classes: tuple[str, ...]
     config_type: DataType | None
@@ -88,7 +90,12 @@ def _read(
         report.unknown(classes.pop(unknown).where, "actor class", unknown, declared.classes)
 
     candidates: set[DataType | None]
-    if own_type := types.named(entry, "config_type"):
+    hosted = kind == "environment" and is_adapter(str(run.value))
+    if hosted and entry["config_type"].given:
+        report.add(entry["config_type"].where, "an adapter's config has no type. Remove this.")
+    if hosted:
+        candidates = {PLAIN}
+    elif own_type := types.named(entry, "config_type"):
         candidates = {own_type}
     elif kind == "environment":
         candidates = {declared.environment_config}
@@ -106,7 +113,8 @@ def _read(
     return Listed(
         kind=kind,
         name=name,
-        target=report.read(run, "run", _target, ""),
+        target=report.read(run, "run", scalars.name if hosted else _target, ""),
+        entry=entry,
         where=run.where,
         classes=tuple(classes),
         config_type=config_type,

@@ -16,11 +16,11 @@ class Text(str):
     """A `--set` value as typed. It is read as YAML against the type of the field it lands on."""
 
 
-def parse_setting(text: str) -> tuple[str, Text]:
+def parse_setting(text: str, flag: str = "--set") -> tuple[str, Text]:
     key, equals, value = text.partition("=")
     if not (equals and key.strip()):
-        message = f"{quoted(text)} is not KEY=VALUE, as in environment.config.ticks=6."
-        raise ProjectError([Problem("--set", message)])
+        example = "environment.config.ticks=6" if flag == "--set" else "size=6"
+        raise ProjectError([Problem(flag, f"{quoted(text)} is not KEY=VALUE, as in {example}.")])
     return key.strip(), Text(value)
 
 
@@ -54,6 +54,8 @@ class Overrides:
     max_ticks: int | None = None
     environment: Placement | None = None
     actors: Mapping[str, Placement] = field(default_factory=dict)
+    remote: bool = False
+    """They come from another process, which may not choose what is imported or built here."""
 
     def __bool__(self) -> bool:
         return bool(self.settings or self.environment or self.actors or self.max_ticks is not None)

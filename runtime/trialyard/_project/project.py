@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._core.endpoints import LOCAL
-from trialyard._core.errors import Problem, ProjectError, suggest
-from trialyard._core.spec import TrialSpec
+from trialyard._core.errors import Problem, ProjectError, UsageError, suggest
+from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._hosted.building import is_adapter
+from trialyard._hosted.games import Recipe
+from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.datatypes import Types
 from trialyard._project.implementations import Kind, read_listing
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
@@ -18,6 +22,8 @@ from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
 from trialyard._project.spec_file import SpecFile, locate
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_file
+from trialyard._reading.locations import SPEC_FILE, find_spec_file
+from trialyard._reading.nodes import Node, from_python
 from trialyard._reading.report import Report, shown
 from trialyard._reading.scalars import quoted
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
@@ -41,18 +47,26 @@ class Project:
         """
         return cls(locate(path))
 
-    def __init__(self, spec_file: Path) -> None:
+    @classmethod
+    def load_or_empty(cls, path: str | os.PathLike[str] | None = None) -> "Project":
+        """For adapters, which need no project: outside any, an empty one in the current folder."""
+        if path is None and find_spec_file(Path.cwd()) is None:
+            return cls(Path.cwd() / SPEC_FILE, empty=True)
+        return cls.load(path)
+
+    def __init__(self, spec_file: Path, *, empty: bool = False) -> None:
         self.spec_file, self.root = spec_file, spec_file.parent
         report = Report()
-        document = read_file(spec_file, report)
+        document = Node({}, "") if empty else read_file(spec_file, report)
         if not document.given:
             report.add(document.where, 'this file is empty. "trialyard init DIR" writes a starter.')
         file = SpecFile(document, report)
-        protos = compile_protos(self.root, file.listed_protos(), report)
+        protos = () if empty else compile_protos(self.root, file.listed_protos(), report)
         clashes = Report()
-        report_module_clashes(self.root, clashes)
-        clashes.raise_any()
-        extend_path(self.root, protos or ())
+        if not empty:
+            report_module_clashes(self.root, clashes)
+            clashes.raise_any()
+            extend_path(self.root, protos or ())
         descriptors = None if protos is None else import_protos(self.root, protos, report)
         self.proto_files = descriptors or ()
 
@@ -60,8 +74,16 @@ class Project:
         self._declared = file.declared_types(types)
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
         self.scenarios, self._params = read_scenarios(file.top, report)
-        reader = SpecReader(self._declared, self._listing, report)
-        self._specs = {key: reader.trial(key, params) for key, params in self._params.items()}
+        self._adapters = adapters = Adapters(self.root, self._listing, self._declared)
+        self._listed_recipes = adapters.listed_recipes(report)
+        self._recipes: dict[str, Recipe] = {}
+        self._specs: dict[str, TrialSpec] = {}
+        for key, params in self._params.items():
+            if recipe := adapters.recipe(params["environment"], report):
+                self._recipes[key] = recipe  # its seats are unknown until it is first resolved
+                self._read(key, with_seats(params, None, report), _NO_OVERRIDES, recipe, report)
+            else:
+                self._specs[key] = self._read(key, params, _NO_OVERRIDES, None, report)
 
         self._imported: dict[_Key, Implementation] = {}
         self._catalogs: dict[frozenset[_Key], Catalog] = {}
@@ -75,20 +97,61 @@ class Project:
     ) -> TrialSpec:
         """The parameters of a trial. Raises `ProjectError`."""
         key = DEFAULT if scenario is None else scenario
-        if key not in self._specs:
-            raise ProjectError([self._no_such_scenario(scenario)])
-        if not overrides:
+        if key in self._specs and not overrides:
             return self._specs[key]
+        if key in self._params:
+            params = self._params[key]
+        elif is_adapter(key):
+            params = from_python({"environment": {"implementation": key}}, key)
+        else:
+            raise ProjectError([self._no_such_scenario(scenario)])
         report = Report()
-        params = apply_overrides(self._params[key], overrides, report)
+        recipe = self._adapters.recipe_after(params, overrides, report)
+        if recipe is None:
+            spec = self._read(key, params, overrides, None, report)
+            report.raise_any()
+            return spec
+        report.raise_any()
+        written = *self._recipes.values(), *self._listed_recipes.values()
+        if overrides.remote and recipe not in written:
+            raise UsageError(
+                "A remote caller cannot name an adapter or change its arguments. "
+                "List it in this orchestrator's cogment.yaml."
+            )
+        outline = self._adapters.outline(recipe)
+        if outline.seats is None and not params["actors"].value:
+            raise UsageError(
+                f'{recipe.target} has no "possible_agents", and a trial\'s cast is fixed. '
+                'List every agent that may appear under "actors", in cogment.yaml.'
+            )
+        spec = self._read(key, with_seats(params, outline.seats, report), overrides, recipe, report)
+        report.raise_any()
+        spec = as_hosted(spec, recipe, outline)
+        if not overrides:
+            self._specs[key] = spec
+        return spec
+
+    def _read(
+        self, key: str, params: Node, overrides: Overrides, recipe: Recipe | None, report: Report
+    ) -> TrialSpec:
+        params = apply_overrides(params, overrides, report)
         supplied: set[_Key] = {
             ("actor", seat.implementation) for seat in overrides.actors.values() if seat.supplied
         }
         if overrides.environment and overrides.environment.supplied:
             supplied.add(("environment", overrides.environment.implementation))
-        spec = SpecReader(self._declared, self._listing, report, supplied).trial(key, params)
-        report.raise_any()
-        return spec
+        supplied.update(("actor", name) for name in self._adapters.built_in)
+        declared = self._declared
+        if recipe:
+            supplied.add(("environment", recipe.target))
+            declared = self._adapters.declared
+            params = self._adapters.with_defaults(params, report)
+        return SpecReader(declared, self._listing, report, supplied).trial(key, params)
+
+    def can_run(self, seat: ParticipantSpec) -> bool:
+        """Whether the seat's implementation could run in this process."""
+        kind: Kind = "actor" if isinstance(seat, ActorSpec) else "environment"
+        return seat.implementation in self._listing[kind]
 
     def _no_such_scenario(self, scenario: str | None) -> Problem:
         hint = suggest(scenario or "", self.scenarios)
@@ -100,15 +163,31 @@ class Project:
             message = f"unknown scenario {quoted(scenario)}. {hint}"
         return Problem(shown(self.spec_file), message)
 
-    def catalog(self, names: Iterable[str] | None = None) -> Catalog:
-        """Import these implementations, or all of them. Raises `ProjectError`."""
+    def catalog(
+        self, names: Iterable[str] | None = None, overrides: Overrides = _NO_OVERRIDES
+    ) -> Catalog:
+        """Import these implementations, or all of them. Raises `ProjectError`.
+
+        Adapters that are named are built at once, with what `overrides` sets for the environment.
+        """
         report = Report()
         known = [name for _, name in self._keys()]
         wanted = known if names is None else list(names)
-        for name in wanted:
-            if name not in known:
+        hosted = {} if names is not None else {r.target: r for r in self._recipes.values()}
+        for name in () if names is None else wanted:
+            if is_adapter(name) or name in self._listed_recipes:
+                params = from_python({"environment": {"implementation": name}}, name)
+                if recipe := self._adapters.recipe_after(params, overrides, report):
+                    report.raise_any()
+                    self._adapters.outline(recipe)
+                    hosted[name] = recipe
+            elif name not in known and name not in self._adapters.built_in:
                 report.unknown(shown(self.spec_file), "implementation", name, known)
-        return self._catalog([key for key in self._keys() if key[1] in wanted], report)
+        if overrides and not (names and hosted):
+            report.add("", "--arg and --isolation are for an adapter. Name one.")
+        catalog = self._catalog([key for key in self._keys() if key[1] in wanted], report)
+        named = {name: each for name, each in catalog.built_in.items() if name in wanted}
+        return self._hosting(replace(catalog, actors={**catalog.actors, **named}), hosted)
 
     def catalog_for(self, spec: TrialSpec) -> Catalog:
         """Import what the trial runs in this process, as far as the project lists it."""
@@ -120,14 +199,24 @@ class Project:
         if local not in self._catalogs:
             keys = [key for key in self._keys() if key in local]
             self._catalogs[local] = self._catalog(keys, Report())
-        return self._catalogs[local]
+        seat = spec.environment
+        if not seat.adapter:
+            return self._catalogs[local]
+        recipe = Recipe(seat.adapter, seat.args, seat.isolation)
+        return self._hosting(self._catalogs[local], {seat.implementation: recipe})
+
+    def _hosting(self, catalog: Catalog, recipes: Mapping[str, Recipe]) -> Catalog:
+        hosted = {name: self._adapters.implementation(name, each) for name, each in recipes.items()}
+        return replace(catalog, environments={**catalog.environments, **hosted})
 
     def _keys(self) -> list[_Key]:
         return [(kind, name) for kind, listed in self._listing.items() for name in listed]
 
     def _import(self, keys: list[_Key], report: Report) -> None:
         for kind, name in keys:
-            if (kind, name) not in self._imported and (
+            if kind == "environment" and (recipe := self._listed_recipes.get(name)):
+                self._imported[kind, name] = self._adapters.implementation(name, recipe)
+            elif (kind, name) not in self._imported and (
                 implementation := self._listing[kind][name].load(self.root, report)
             ):
                 self._imported[kind, name] = implementation
@@ -141,12 +230,13 @@ class Project:
                 declared.action.space,
                 declared.config.config_space if declared.config else UNTYPED_CONFIG,
             )
-            for name, declared in self._declared.classes.items()
+            for name, declared in self._adapters.declared.classes.items()
         }
         return Catalog(
             classes,
             environments={key[1]: self._imported[key] for key in keys if key[0] == "environment"},
             actors={key[1]: self._imported[key] for key in keys if key[0] == "actor"},
+            built_in=self._adapters.built_in,
         )
 
 

@@ -40,6 +40,7 @@ _SEAT_KEYS = (
     "initial_connection_timeout",
     "response_timeout",
 )
+_ENVIRONMENT_KEYS = (*_SEAT_KEYS, "args", "isolation")
 _ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action")
 _DATALOG_KEYS = ("endpoint", "exclude_fields")
 _UNKNOWN_CLASS = ActorClass(BROKEN, BROKEN, BROKEN)
@@ -51,12 +52,12 @@ class SpecReader:
     listing: Listing
     report: Report
     supplied: Collection[tuple[Kind, str]] = ()
-    """Implementations that the caller brings."""
+    """Implementations that need no listing: built in, or brought by the caller."""
 
     def trial(self, scenario: str | None, node: Node) -> TrialSpec:
         report = self.report
         params = report.section(node, "trial_params", TRIAL_KEYS)
-        environment = report.section(params["environment"], "environment", _SEAT_KEYS)
+        environment = report.section(params["environment"], "environment", _ENVIRONMENT_KEYS)
         items = report.items(params["actors"], "actors")
         seats = [report.section(item, "actors[]", _ACTOR_KEYS) for item in items]
         trial_config = None

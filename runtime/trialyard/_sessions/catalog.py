@@ -1,6 +1,6 @@
 """The implementations that one process can run, and the actor classes that they speak."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,10 @@ class Implementation:
     config: bytes | None = None
     """Used when the trial gives none."""
     blocking: bool = False
+    costly: bool = False
+    """A person or a language model: a fork shows it the replayed ticks, and asks for nothing."""
+    close: Callable[[], Awaitable[None]] | None = None
+    """Lets go of what it keeps between trials. A host that has run it calls this on closing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,8 @@ class Catalog:
     classes: Mapping[str, ClassSpaces]
     environments: Mapping[str, Implementation] = field(default_factory=dict)
     actors: Mapping[str, Implementation] = field(default_factory=dict)
+    built_in: Mapping[str, Implementation] = field(default_factory=dict)
+    """Actors that can be named without being listed."""
 
     def spaces(self, actor_class: str) -> ClassSpaces:
         if actor_class not in self.classes:
@@ -55,7 +61,7 @@ class Catalog:
                 f'No actor implementation was named, and none here lists the class "{actor_class}".'
                 f" {suggest('', self.actors)}"
             )
-        found = _named(name, self.actors, "actor")
+        found = self.built_in.get(name) or _named(name, self.actors, "actor")
         if found.classes and actor_class not in found.classes:
             plays = ", ".join(found.classes)
             raise UsageError(f'"{name}" plays the class {plays}, not "{actor_class}".')

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,6 +36,7 @@ class Host:
         self._on_error = on_error
         self._tasks: set[asyncio.Task[None]] = set()
         self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
+        self._closers: set[Callable[[], Awaitable[None]]] = set()
         self._watchdog: Watchdog | None = None
 
     def __len__(self) -> int:
@@ -52,6 +53,8 @@ class Host:
                 self._on_error(opening, error, fault)
             loop.call_soon(uplink.left, who, fault)
             return Nobody()
+        if implementation.close:
+            self._closers.add(implementation.close)
         task = loop.create_task(self._run(implementation, session), name=opening.name)
         self._tasks.add(task)
         self._watchdog = self._watchdog or Watchdog(self._tasks)
@@ -68,6 +71,7 @@ class Host:
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_SECONDS_TO_CLOSE)
+        await asyncio.gather(*(close() for close in self._closers))
 
     async def _run(self, implementation: Implementation, session: Session) -> None:
         uplink, who, fault = session._uplink, session._who, None

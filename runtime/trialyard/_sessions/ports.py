@@ -36,6 +36,8 @@ class Opening:
     config: bytes | None = None
     types: tuple[str, ...] = ()
     """What the orchestrator takes the config, observation and action to be. Empty if unknown."""
+    action_shape: str = ""
+    """As in `ActorSpec`."""
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
     record_pictures: bool = False

@@ -3,6 +3,7 @@
 import os
 import sysconfig
 import traceback
+from dataclasses import replace
 from types import FrameType
 
 from trialyard._core.outcomes import Fault
@@ -10,6 +11,14 @@ from trialyard._core.outcomes import Fault
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LONGEST_MESSAGE = 2_000
 _LONGEST_TRACEBACK = 20_000
+
+
+class KnownFault(Exception):
+    """A failure that is already put into words, such as one from another thread or process."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault
 
 
 def user_traceback(error: BaseException) -> str:
@@ -34,6 +43,9 @@ def user_line(frame: FrameType) -> str:
 
 
 def fault_of(error: BaseException, tick: int | None = None) -> Fault:
+    if isinstance(error, KnownFault):
+        message = _printable(error.fault.message, _LONGEST_MESSAGE)
+        return replace(error.fault, message=message, tick=tick)
     try:
         text = str(error)
     except Exception:

@@ -1,11 +1,12 @@
 """`trialyard run`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, recording_options
+from trialyard._cli.options import adapter_options, json_option, recording_options, store_path
 from trialyard._cli.playing import play_and_exit
 from trialyard._cli.reports import BenchmarkReport, Report
 from trialyard._cli.schedule_options import (
@@ -15,6 +16,7 @@ from trialyard._cli.schedule_options import (
     schedule_options,
     workplace,
 )
+from trialyard._orchestrator.forks import parent_of
 from trialyard._orchestrator.terms import Terms
 
 
@@ -22,19 +24,30 @@ from trialyard._orchestrator.terms import Terms
 @click.argument("scenario", required=False)
 @click.option("--trials", type=COUNT, metavar="N", help="How many to run.  [default: 1]")
 @click.option("--tag", metavar="TAG", help="Run --trials of every scenario with this tag.")
+@click.option("--from", "parent", metavar="TRIAL", help="Fork this recorded trial.")
+@click.option(
+    "--at", type=int, metavar="TICK", help="Where a fork's actors take over.  [default: 0]"
+)
+@click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your code raises.")
 @schedule_options
+@adapter_options
 @recording_options
 @json_option
 def command(
     scenario: str | None,
     trials: int | None,
     tag: str | None,
+    parent: str | None,
+    at: int | None,
+    debug: bool,
     parallel: int,
     seed: int | None,
     max_ticks: int | None,
     settings: tuple[str, ...],
     environment: str | None,
     actors: tuple[str, ...],
+    args: tuple[tuple[str, str], ...],
+    isolation: str | None,
     url: str | None,
     resume: str | None,
     store: Path | None,
@@ -43,10 +56,15 @@ def command(
 ) -> None:
     """Run trials of SCENARIO, by default the project's trial_params, and report their results.
 
+    SCENARIO may be an adapter, which needs no project: gymnasium:ID, pettingzoo:ID, openenv:URL or
+    openenv:MODULE:CLASS.
+
     Ctrl-C stops the trials under way and reports what was done.
     """
     start_log("warning", "bare")
     request = request_of(scenario, max_ticks, settings, environment, actors)
+    request = replace(request, parent=parent_of(parent, at, lambda: store_path(store)), debug=debug)
+    request = replace(request, args=args, isolation=isolation)
     terms = Terms(
         kind="run" if tag is None else "benchmark",
         request=request,

@@ -7,13 +7,22 @@ import click
 
 from trialyard._cli import output
 from trialyard._cli.logs import log, start_log
-from trialyard._cli.options import DEFAULT_PORT, PORT, binding_options, project_path
+from trialyard._cli.options import (
+    DEFAULT_PORT,
+    PORT,
+    adapter_options,
+    binding_options,
+    project_path,
+)
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Fault
+from trialyard._hosted.building import is_adapter
 from trialyard._links.hosting import offer_participants
 from trialyard._links.server import Server
+from trialyard._orchestrator.plans import Request
 from trialyard._project import Project
+from trialyard._project.adapters import RANDOM
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import Opening
 
@@ -35,14 +44,27 @@ from trialyard._sessions.ports import Opening
     show_default=True,
     help="Offer the batched link and Cogment's protocol, or only Cogment's.",
 )
+@adapter_options
 @binding_options
 def command(
-    implementations: tuple[str, ...], port: int, protocol: str, host: str | None, insecure: bool
+    implementations: tuple[str, ...],
+    port: int,
+    protocol: str,
+    args: tuple[tuple[str, str], ...],
+    isolation: str | None,
+    host: str | None,
+    insecure: bool,
 ) -> None:
-    """Host the named implementations, or all of the project's, as a gRPC service."""
+    """Host the named implementations, or all of the project's, as a gRPC service.
+
+    An IMPL may be an adapter, such as gymnasium:CartPole-v1, which needs no project.
+    """
     start_log()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
-        catalog = Project.load(project_path()).catalog(implementations or None)
+        listed = [name for name in implementations if not is_adapter(name) and name != RANDOM]
+        load = Project.load if listed or not implementations else Project.load_or_empty
+        overrides, _ = Request(args=args, isolation=isolation).overrides()
+        catalog = load(project_path()).catalog(implementations or None, overrides)
     if not (catalog.environments or catalog.actors):
         raise UsageError('There is nothing to serve. List code under "implementations".')
 

@@ -1,0 +1,135 @@
+"""An environment implementation that plays another library's environment."""
+
+import asyncio
+import logging
+import threading
+from functools import partial
+from time import monotonic
+
+from trialyard._core.errors import UsageError
+from trialyard._hosted.building import require_library
+from trialyard._hosted.games import (
+    IGNORED_KEYS,
+    Description,
+    Full,
+    Outline,
+    Recipe,
+    Turn,
+    refused_action,
+)
+from trialyard._hosted.instances import Instance, Pool
+from trialyard._sessions.environment import EnvironmentSession
+from trialyard._sessions.events import ActorStatus, EventType
+from trialyard._sessions.random_actions import WHOLE_ACTION
+from trialyard._sessions.tracebacks import KnownFault
+
+log = logging.getLogger("trialyard")
+
+_MOST_KEYS_LOGGED = 100
+_SECONDS_FOR_ROOM = 3.0  # a server frees a place a moment after its socket has closed
+_SECONDS_BETWEEN_TRIES = 0.1
+
+
+class Adapter:
+    """Nothing is imported or built until it is described or played."""
+
+    def __init__(self, recipe: Recipe, pool: Pool) -> None:
+        self.recipe = recipe
+        self.pool = pool
+        self._said: set[str] = set()
+        self._outline: Outline | None = None
+        self._building = threading.Lock()
+
+    @property
+    def is_built(self) -> bool:
+        return self._outline is not None
+
+    def outline(self) -> Outline:
+        """The first call blocks, and raises `UsageError` if no instance can be built."""
+        with self._building:
+            if self._outline is None:
+                require_library(self.recipe)
+                try:
+                    self._outline = self.pool.outline(self.recipe)
+                except KnownFault as error:
+                    raise UsageError(f"{self.recipe.target} cannot be hosted. {error}") from None
+            return self._outline
+
+    def describe(self) -> Description:
+        return self.outline().description
+
+    async def __call__(self, session: EnvironmentSession) -> None:
+        if not self.is_built:  # this settles how many instances there may be, on which threads
+            await asyncio.to_thread(self.outline)
+        # Reported as a backlog, a wait for other trials does not count against the start timeout.
+        on_wait = partial(session._uplink.congested, session._who)
+        give_up_at = None
+        while True:
+            instance = await self.pool.take(self.recipe, on_wait)
+            try:
+                if not session.is_trial_over():
+                    await self._play(session, instance)
+                return
+            except Full:
+                if not self.pool.turned_away():
+                    give_up_at = give_up_at or monotonic() + _SECONDS_FOR_ROOM
+                    if monotonic() > give_up_at:
+                        raise
+                    await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+            finally:
+                self.pool.give_back(instance)
+
+    async def _play(self, session: EnvironmentSession, instance: Instance) -> None:
+        config = dict(session.config or {})
+        turn = await instance.call("reset", session.seed, config, session.get_trial_id())
+        self._report_ignored(turn)
+        session.start()
+        _show(session, turn)
+        names = session._cast.names
+        async for event in session.all_events():
+            if not event.actions:
+                continue
+            actions = {}
+            for each in event.actions:
+                if each.status is ActorStatus.ACTIVE:
+                    actions[names[each.actor_index]] = each.action
+            for seat in turn.acting:
+                if seat not in actions:
+                    raise refused_action(seat, "none at all. Give the seat a default_action.")
+            turn = await instance.call("step", actions, event.type is EventType.ENDING)
+            _show(session, turn)
+
+    def _report_ignored(self, turn: Turn) -> None:
+        keys = {str(key) for info in turn.infos.values() for key in info.get(IGNORED_KEYS, ())}
+        if (new := keys - self._said) and len(self._said) < _MOST_KEYS_LOGGED:
+            self._said |= new
+            log.warning("The reset of %s does not take %s.", self.recipe.target, sorted(new))
+
+
+def _show(session: EnvironmentSession, turn: Turn) -> None:
+    cast, seen, infos = session._cast, turn.observations, turn.infos
+    for seat in seen:
+        if seat not in cast.targets:
+            raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
+    for seat, reward in turn.rewards.items():
+        session.add_reward(reward, 1.0, [seat])
+    if turn.state is not None:
+        session.set_state(turn.state)
+    if not turn.acting:
+        session.end(
+            list(seen.items()),
+            acting=None if len(seen) == len(cast.remaining) else [],
+            info=infos,
+            terminated={seat: flags[0] for seat, flags in turn.ended.items()},
+            truncated={seat: flags[1] for seat, flags in turn.ended.items()},
+        )
+        return
+    for seat, (terminated, truncated) in turn.ended.items():
+        last, info = seen.pop(seat), infos.pop(seat, None)
+        session.dismiss(seat, last, info=info, terminated=terminated, truncated=truncated)
+    session.produce_observations(
+        list(seen.items()),
+        acting=None if len(turn.acting) == len(session._cast.remaining) else turn.acting,
+        info=infos,
+        choices={seat: {WHOLE_ACTION: allowed} for seat, allowed in turn.choices.items()},
+    )

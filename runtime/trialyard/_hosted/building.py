@@ -1,0 +1,46 @@
+"""From the name of an adapter to an instance. A library is imported only when it is named."""
+
+from trialyard._core.extras import require
+from trialyard._hosted.games import Game, Recipe
+
+LIBRARIES = ("gymnasium", "pettingzoo", "openenv")
+PROCESS = "process"
+
+
+def is_adapter(name: str | None) -> bool:
+    library, colon, _ = (name or "").partition(":")
+    return bool(colon) and library.lower() in LIBRARIES
+
+
+def is_remote(recipe: Recipe) -> bool:
+    return recipe.target.lower().startswith(
+        tuple(f"openenv:{scheme}://" for scheme in ("http", "https", "ws", "wss"))
+    )
+
+
+def require_library(recipe: Recipe) -> None:
+    library = recipe.target.partition(":")[0].lower()
+    if is_remote(recipe):
+        require("web", "websockets", "httpx")
+    elif library != "openenv":
+        require("gym", library)
+
+
+def build(recipe: Recipe) -> Game:
+    library, _, name = recipe.target.partition(":")
+    if is_remote(recipe):
+        from trialyard._hosted.openenv_server import ServedGame
+
+        return ServedGame(name)
+    if recipe.isolation:
+        from trialyard._hosted.processes import IsolatedGame
+
+        return IsolatedGame(recipe)
+    if library.lower() == "openenv":
+        from trialyard._hosted.openenv_class import make_openenv
+
+        return make_openenv(name, recipe.keywords)
+    from trialyard._hosted.farama import make_gymnasium, make_pettingzoo
+
+    make = make_gymnasium if library.lower() == "gymnasium" else make_pettingzoo
+    return make(name, recipe.keywords)

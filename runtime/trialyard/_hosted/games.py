@@ -1,0 +1,150 @@
+"""What every library's environment looks like from here, wherever its instance lives."""
+
+import dataclasses
+import enum
+import json
+import re
+import sys
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from trialyard._core.outcomes import Fault
+from trialyard._hosted.shapes import Shape
+from trialyard._sessions.tracebacks import KnownFault, user_traceback
+from trialyard._sessions.values import MAX_DEPTH
+
+ONLY_SEAT = "agent"
+IGNORED_KEYS = "ignored_reset_keys"
+RESET_REFUSED = "Reset refused: "
+ACTION_REFUSED = "Action refused: "
+"""A failure's message starts with one of these if the environment was given something unusable."""
+
+_AS_THEY_ARE = frozenset([str, float, bool, bytes, type(None)])
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """All that it takes to build an instance, in this process or another."""
+
+    target: str
+    """As in `gymnasium:CartPole-v1`."""
+    args: str = ""
+    """The constructor's keywords, as JSON."""
+    isolation: str = ""
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return dict(json.loads(self.args or "{}"))
+
+
+class Description(NamedTuple):
+    name: str
+    description: str
+    state_shape: Shape
+    tools: list[dict[str, Any]]
+    """Each has `name`, `description` and `inputSchema`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """What can be told about an environment without playing it."""
+
+    description: Description
+    seats: Mapping[str, tuple[Shape, Shape]] | None
+    """The shapes of each seat's observations and actions. None if it does not list its agents."""
+    concurrent: bool = True
+    one_thread: bool = False
+
+
+@dataclass(slots=True)
+class Turn:
+    """What came of a reset or a step, keyed by seat. With nobody left to act, the game is over."""
+
+    observations: dict[str, Any] = field(default_factory=dict)
+    infos: dict[str, dict[str, Any]] = field(default_factory=dict)
+    rewards: dict[str, float] = field(default_factory=dict)
+    acting: list[str] = field(default_factory=list)
+    choices: dict[str, list[Any]] = field(default_factory=dict)
+    ended: dict[str, tuple[bool, bool]] = field(default_factory=dict)
+    """Terminated and truncated, for the seats whose part ends here."""
+    state: Any = None
+
+
+class Game:
+    """One instance. A method that returns an awaitable is named in `on_loop`; the others block."""
+
+    on_loop: Set[str] = frozenset()
+
+    def outline(self) -> Outline:
+        raise NotImplementedError
+
+    def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Any:
+        """Gives a `Turn`, as `step` does."""
+        raise NotImplementedError
+
+    def step(self, actions: dict[str, Any], last: bool) -> Any:
+        """After the `last` actions of a trial, every agent still there needs an observation."""
+        raise NotImplementedError
+
+    def close(self) -> Any:
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        """Called from another thread, to end a call that nobody waits for any more."""
+
+
+class Full(KnownFault):
+    """There is no room for this instance until another is free."""
+
+
+def refused_action(seat: str, reason: object) -> KnownFault:
+    return KnownFault(Fault("code", f'{ACTION_REFUSED}"{seat}" sent a bad action: {reason}'))
+
+
+def refused_reset(error: ValueError) -> KnownFault:
+    return KnownFault(Fault("code", f"{RESET_REFUSED}{error}", user_traceback(error)))
+
+
+def summary(owner: object) -> str:
+    """The first paragraph of the class's own docstring."""
+    text = re.sub(r"(?m)^\s*#.*$", "", type(owner).__doc__ or "")  # without Markdown headings
+    return " ".join(re.split(r"\n\s*\n", text.strip())[0].split())
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy that a Value can hold. Libraries put anything in their info, so nothing is refused."""
+    kind = type(value)
+    if kind in _AS_THEY_ARE:
+        return value
+    if kind is int:
+        return value if -(2**63) <= value < 2**63 else str(value)
+    if depth >= MAX_DEPTH - 2:
+        return "..."
+    if kind is dict or isinstance(value, Mapping):
+        return {
+            key if type(key) is str else str(plain(key)): plain(item, depth + 1)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [plain(item, depth + 1) for item in value]
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
+        return numpy.array(value)
+    return plain(_simpler(value), depth + 1)
+
+
+def _simpler(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    if isinstance(value, type):
+        return value.__name__
+    if dataclasses.is_dataclass(value):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    for method in ("model_dump", "tolist", "isoformat"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    text = str(value)
+    return f"<{type(value).__name__}>" if " at 0x" in text else text  # an address never repeats

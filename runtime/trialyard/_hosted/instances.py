@@ -1,0 +1,203 @@
+"""Instances of an environment, each on its thread, and the pool that lends them to trials."""
+
+import asyncio
+import logging
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable
+from concurrent import futures
+from typing import Any
+
+from trialyard._hosted.building import build, is_remote
+from trialyard._hosted.games import Game, Outline, Recipe
+from trialyard._hosted.threads import CallThread
+from trialyard._sessions.tracebacks import KnownFault
+
+log = logging.getLogger("trialyard")
+
+SECONDS_TO_CLOSE = 5.0
+_MOST_IDLE = 512
+
+_shared_threads: dict[str, CallThread] = {}
+"""By target. They last as long as the process, like the libraries that are bound to them."""
+
+
+class Instance:
+    """Built, called and closed on one thread, apart from the methods that are for the loop."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.sound = True
+        """False while a call is under way, and for good if one raised or was abandoned."""
+        self._game: Game | None = None
+        self._thread: CallThread | None = None
+        if is_remote(recipe):
+            self._game = build(recipe)
+        else:
+            shared = None if recipe.isolation else _shared_threads.get(recipe.target)
+            self._thread = shared or CallThread(recipe.target)
+
+    def outline(self) -> Outline:
+        """Blocks until the instance is built."""
+        if self._thread is None:
+            return self._built().outline()
+        outline: Outline = self._thread.submit(lambda: self._built().outline()).result()
+        if outline.one_thread and not self.recipe.isolation:
+            _shared_threads.setdefault(self.recipe.target, self._thread)
+        return outline
+
+    async def call(self, method: str, *arguments: Any) -> Any:
+        self.sound = False
+        thread = self._thread
+        game = self._game or await thread.call(self._built)  # type: ignore[union-attr]
+        if thread is None or method in game.on_loop:
+            result = await getattr(game, method)(*arguments)
+        else:
+            result = await thread.call(getattr(game, method), *arguments)
+        self.sound = True
+        return result
+
+    async def close(self) -> None:
+        if self._thread is None:
+            await self._built().close()
+        else:
+            await asyncio.wrap_future(self.start_closing())
+
+    def start_closing(self) -> futures.Future[Any]:
+        """The instance is closed once the call that it is in, if any, has returned."""
+        assert self._thread is not None
+        if self._game and not self.sound:
+            self._game.interrupt()
+        closing = self._thread.submit(self._close)
+        if self._thread is not _shared_threads.get(self.recipe.target):
+            self._thread.stop()
+        return closing
+
+    def _built(self) -> Game:
+        self._game = self._game or build(self.recipe)
+        return self._game
+
+    def _close(self) -> None:
+        game, self._game = self._game, None
+        try:
+            if game:
+                game.close()
+        except Exception as error:
+            reason = error.fault.message if isinstance(error, KnownFault) else repr(error)
+            log.warning("Closing %s failed: %s", self.recipe.target, reason)
+
+
+class Pool:
+    """The instances of one class, whatever their arguments. It serves one loop at a time."""
+
+    def __init__(self) -> None:
+        self.limit: int | None = None
+        """How many instances may exist at once."""
+        self._idle: list[Instance] = []
+        self._lent = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._closing: set[asyncio.Task[None]] = set()
+        weakref.finalize(self, _close_leftovers, self._idle)
+
+    def outline(self, recipe: Recipe) -> Outline:
+        """Blocks while it builds an instance, which the first trial then uses."""
+        if self.limit:
+            _close_leftovers(self._idle)
+        instance = Instance(recipe)
+        if is_remote(recipe):
+            return instance.outline()
+        try:
+            outline = instance.outline()
+        except KnownFault:
+            _close_leftovers([instance])
+            raise
+        if not (outline.concurrent or recipe.isolation):
+            self.limit = 1
+        if self.limit and self._lent:
+            _close_leftovers([instance])
+        else:
+            self._idle.append(instance)
+        return outline
+
+    async def take(self, recipe: Recipe, on_wait: Callable[[bool], None]) -> Instance:
+        """`on_wait` hears when a wait for other trials begins, and when it ends."""
+        if self._waiting or self._is_full():
+            on_wait(True)
+            await self._wait_for_turn()
+            on_wait(False)
+        else:
+            self._lent += 1
+        try:
+            for index in reversed(range(len(self._idle))):
+                if self._idle[index].recipe == recipe:
+                    return self._idle.pop(index)
+            if self.limit and self._idle:
+                await self._close(self._idle.pop())
+            return Instance(recipe)
+        except BaseException:
+            self._free_place()
+            raise
+
+    def give_back(self, instance: Instance) -> None:
+        if instance.sound and len(self._idle) < _MOST_IDLE:
+            self._idle.append(instance)
+            self._free_place()
+        else:
+            self._close(instance).add_done_callback(lambda _: self._free_place())
+
+    def turned_away(self) -> bool:
+        """A server had no room for a lent instance. True if it is worth waiting for another."""
+        others = self._lent - 1 + len(self._idle)
+        self.limit = max(1, min(self.limit or others, others))
+        return others > 0
+
+    async def close(self) -> None:
+        """Close the instances that no trial has. The pool can be used again."""
+        while self._idle:
+            self._close(self._idle.pop())
+        if self._closing:
+            await asyncio.wait(self._closing)
+
+    def _is_full(self) -> bool:
+        return self.limit is not None and self._lent >= self.limit
+
+    async def _wait_for_turn(self) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._free_place()
+            raise
+
+    def _free_place(self) -> None:
+        self._lent -= 1
+        while self._waiting and not self._is_full():
+            turn = self._waiting.popleft()
+            if not turn.done():
+                self._lent += 1
+                turn.set_result(None)
+
+    def _close(self, instance: Instance) -> asyncio.Task[None]:
+        task = asyncio.create_task(_within_time(instance.close(), instance.recipe))
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+        return task
+
+
+async def _within_time(closing: Awaitable[None], recipe: Recipe) -> None:
+    try:
+        await asyncio.wait_for(closing, SECONDS_TO_CLOSE)
+    except TimeoutError:
+        log.warning(
+            "An instance of %s is stuck, and is left behind. With isolation: process it could be "
+            "killed.",
+            recipe.target,
+        )
+
+
+def _close_leftovers(idle: list[Instance]) -> None:
+    local = [each for each in idle if not is_remote(each.recipe)]
+    idle.clear()
+    futures.wait([each.start_closing() for each in local], SECONDS_TO_CLOSE)

@@ -1,0 +1,221 @@
+"""Adapters in a project: which one a scenario uses, and the seats that it brings."""
+
+import json
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from trialyard._core.endpoints import CLIENT
+from trialyard._core.errors import UsageError
+from trialyard._core.spec import TrialSpec
+from trialyard._hosted.adapter import Adapter
+from trialyard._hosted.building import PROCESS, is_adapter, is_remote
+from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
+from trialyard._hosted.instances import Pool
+from trialyard._hosted.random_actor import play_at_random
+from trialyard._project.datatypes import PLAIN
+from trialyard._project.implementations import Listed, Listing
+from trialyard._project.imports import extend_path, import_object
+from trialyard._project.overrides import Overrides, apply_overrides
+from trialyard._project.scenarios import actor_name
+from trialyard._project.spec_file import ActorClass, DeclaredTypes
+from trialyard._reading import scalars
+from trialyard._reading.fields import read_plain
+from trialyard._reading.nodes import Node, from_python, merge
+from trialyard._reading.report import Report
+from trialyard._sessions.catalog import Implementation
+from trialyard._sessions.json_form import to_json
+from trialyard._sessions.spaces import UNTYPED_CONFIG
+
+HOSTED = "hosted"
+"""The class of an adapter's seats, unless a scenario gives another."""
+HOSTED_CLASS = ActorClass(PLAIN, PLAIN, None)
+RANDOM = "random"
+BUILT_IN_RANDOM = "builtin:random"
+"""Its name in a project that has a `random` of its own."""
+
+_ADAPTER_KEYS = ("args", "isolation")
+
+
+class Adapters:
+    def __init__(self, root: Path, listing: Listing, declared: DeclaredTypes) -> None:
+        self._root = root
+        self._listing = listing
+        self.declared = replace(
+            declared, classes={HOSTED: HOSTED_CLASS, **declared.classes}, environment_config=PLAIN
+        )
+        """The project's types, as a scenario with an adapter sees them."""
+        self.built_in = {
+            name: Implementation(name=name, run=play_at_random)
+            for name in (RANDOM, BUILT_IN_RANDOM)
+            if name not in listing["actor"]
+        }
+        self._adapters: dict[Recipe, Adapter] = {}
+        self._pools: dict[tuple[str, str], Pool] = {}
+
+    def recipe(self, seat: Node, report: Report) -> Recipe | None:
+        """Of the adapter that plays this environment, if one does. Nothing is imported."""
+        known = self._listing["environment"]
+        name = Report().get(seat, "implementation", scalars.name, "")
+        listed = known.get(name or ("" if seat["endpoint"].value else next(iter(known), "")))
+        target = listed.target if listed else name
+        if not is_adapter(target):
+            _refuse_adapter_keys(seat, report)
+            return None
+        written = merge(listed.entry, seat) if listed else seat
+        args = Node(report.entries(written["args"], "args"), written["args"].where)
+        keywords = read_plain(args, "args", report)
+        try:
+            text = json.dumps(keywords, sort_keys=True, default=to_json) if keywords else ""
+        except AttributeError:
+            report.add(args.where, '"args" are recorded, so they must be plain data.')
+            text = ""
+        recipe = Recipe(target, text, report.get(written, "isolation", _isolation, ""))
+        if is_remote(recipe) and (recipe.args or recipe.isolation):
+            report.add(seat.where, 'a server builds its own instances: no "args" or "isolation".')
+        return recipe
+
+    def listed_recipes(self, report: Report) -> dict[str, Recipe]:
+        recipes = {}
+        for name, listed in self._listing["environment"].items():
+            if not is_adapter(listed.target):
+                _refuse_adapter_keys(listed.entry, report)
+            elif recipe := self.recipe(from_python({"implementation": name}, listed.where), report):
+                recipes[name] = recipe
+        return recipes
+
+    def recipe_after(self, params: Node, overrides: Overrides, report: Report) -> Recipe | None:
+        """Only the overrides of the environment are applied: the others may need its seats."""
+        settings = tuple(
+            (path, value)
+            for path, value in overrides.settings
+            if path.removeprefix("trial_params.").partition(".")[0] == "environment"
+        )
+        own = Overrides(settings, environment=overrides.environment)
+        return self.recipe(apply_overrides(params, own, Report())["environment"], report)
+
+    def implementation(self, name: str, recipe: Recipe) -> Implementation:
+        adapter, listed = self._adapter(recipe), self._listing["environment"].get(name)
+        return Implementation(
+            name=name,
+            run=adapter,
+            config_space=UNTYPED_CONFIG,
+            config=listed.encoded_config if listed else None,
+            close=adapter.pool.close,
+        )
+
+    def outline(self, recipe: Recipe) -> Outline:
+        """Builds an instance the first time. Raises `UsageError`."""
+        adapter = self._adapter(recipe)
+        library, _, name = recipe.target.partition(":")
+        if library.lower() == "openenv" and not (adapter.is_built or is_remote(recipe)):
+            if ":" not in name:
+                raise UsageError(
+                    f'"{recipe.target}" is not openenv:MODULE:CLASS or openenv:http://HOST:PORT.'
+                )
+            if not recipe.isolation:
+                import_object(self._root, name)  # it explains a failure best
+        return adapter.outline()
+
+    def _adapter(self, recipe: Recipe) -> Adapter:
+        if recipe not in self._adapters:
+            if {":", "."} & set(recipe.target.partition(":")[2]) and not is_remote(recipe):
+                extend_path(self._root)  # it names a module, which may be the user's
+            pool = self._pools.get(key := (recipe.target, recipe.isolation)) or Pool()
+            self._adapters[recipe] = Adapter(recipe, self._pools.setdefault(key, pool))
+        return self._adapters[recipe]
+
+    def with_defaults(self, params: Node, report: Report) -> Node:
+        """Give each seat a class and an implementation, unless it has them."""
+        actors = [
+            self._completed(seat, report) for seat in report.items(params["actors"], "actors")
+        ]
+        defaults = {}
+        if "env" in map(actor_name, actors):
+            defaults["environment"] = {"name": "environment"}
+        params = merge(from_python(defaults, params.where), params)
+        return merge(params, Node({"actors": Node(actors, params["actors"].where)}, params.where))
+
+    def _completed(self, seat: Node, report: Report) -> Node:
+        if not isinstance(seat.value, dict):
+            return seat
+        name = Report().get(seat, "implementation", scalars.name, "")
+        listed = self._listing["actor"].get(name)
+        fitting = self._plain_classes(listed)
+        changes = {}
+        is_open = Report().get(seat, "endpoint", scalars.endpoint, "") == CLIENT
+        if (name == RANDOM and self._is_for_messages(listed)) or not (name or is_open):
+            changes["implementation"] = next(iter(self.built_in))
+        written = seat["actor_class"] if seat["actor_class"].given else seat["actorClass"]
+        if not written.given:
+            changes["actor_class"] = fitting[0] if fitting else HOSTED
+        elif (chosen := str(written.value)) in self.declared.classes and not self._is_plain(chosen):
+            report.add(written.where, f"an adapter's seats need the space {PLAIN.name}. Omit this.")
+        return merge(seat, from_python(changes, seat.where))
+
+    def _is_for_messages(self, listed: Listed | None) -> bool:
+        classes = (listed and listed.classes) or self.declared.classes.keys() - {HOSTED}
+        return bool(classes) and not any(map(self._is_plain, classes))
+
+    def _plain_classes(self, listed: Listed | None) -> list[str]:
+        """The classes in which this implementation could take an adapter's seat."""
+        return list(filter(self._is_plain, (listed and listed.classes) or [HOSTED]))
+
+    def _is_plain(self, actor_class: str) -> bool:
+        declared = self.declared.classes[actor_class]
+        return declared.observation == declared.action == PLAIN
+
+
+def with_seats(params: Node, agents: Collection[str] | None, report: Report) -> Node:
+    """A seat for each agent, amended by the listed actor of its name. None keeps those listed."""
+    listed = report.items(params["actors"], "actors")
+    if agents is None:
+        agents = list(map(actor_name, listed)) or [ONLY_SEAT]
+    seats = {name: from_python({"name": name}, params.where) for name in agents}
+    others = []
+    for actor in listed:
+        if (name := actor_name(actor)) not in seats:
+            report.unknown(actor.where, "agent", name, agents)
+        elif any(seats[name] is each for each in listed):
+            others.append(actor)  # for the check of the cast to report
+        else:
+            seats[name] = actor
+    actors = Node([*seats.values(), *others], params["actors"].where)
+    return merge(params, Node({"actors": actors}, params.where))
+
+
+def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
+    """Note the adapter, so that it can be found from the record alone, and each seat's shapes."""
+    shapes = outline.seats or {}
+    return replace(
+        spec,
+        environment=replace(
+            spec.environment, adapter=recipe.target, args=recipe.args, isolation=recipe.isolation
+        ),
+        actors=tuple(
+            replace(
+                actor,
+                observation_shape=_text(shapes.get(actor.name, ({}, {}))[0]),
+                action_shape=_text(shapes.get(actor.name, ({}, {}))[1]),
+            )
+            for actor in spec.actors
+        ),
+    )
+
+
+def _text(shape: object) -> str:
+    return json.dumps(shape, separators=(",", ":")) if shape else ""
+
+
+def _isolation(node: Node) -> str:
+    word = scalars.name(node).lower()
+    if word not in (PROCESS, "thread"):
+        raise scalars.expected(f'"{PROCESS}" or "thread"', node)
+    return PROCESS if word == PROCESS else ""
+
+
+def _refuse_adapter_keys(entry: Node, report: Report) -> None:
+    for key in _ADAPTER_KEYS:
+        if entry[key].given:
+            message = f'"{key}" is for adapters, such as gymnasium:CartPole-v1. Use "config" here.'
+            report.add(entry[key].where, message)
