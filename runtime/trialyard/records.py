@@ -1,17 +1,30 @@
 """Read recorded trials. It needs no server and no project."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from trialyard._core.replay import Divergence
 from trialyard._core.ticks import Picture
 from trialyard._reading.locations import default_store
 from trialyard._store import exporting
 from trialyard._store.history import TickRecord
 from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.results import TrialResult
 from trialyard._store.transitions import Transition
 
-__all__ = ["Picture", "Store", "TickRecord", "Transition", "TrialRecord", "export", "open"]
+__all__ = [
+    "Divergence",
+    "Picture",
+    "Store",
+    "TickRecord",
+    "Transition",
+    "TrialRecord",
+    "export",
+    "open",
+    "verify",
+]
 
 
 def open(path: str | os.PathLike[str] | None = None) -> Store:
@@ -33,3 +46,28 @@ def export(
     """
     with open(store) as opened:
         return exporting.export(opened, Path(out), format, **filters)
+
+
+def verify(
+    trial: str | TrialResult,
+    *,
+    project: str | os.PathLike[str] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    environment: str | Callable[..., Any] | None = None,
+) -> Divergence | None:
+    """Feed a trial's recorded actions to today's environment code. None means that all matches.
+
+    `trial` is an id in the store, a result or a record. This call does need the project, unless
+    the trial had none. `environment` replaces the recorded implementation.
+    """
+    from trialyard._orchestrator import background  # reading a store should not load gRPC
+    from trialyard._orchestrator.forks import Parent
+    from trialyard._orchestrator.plans import Planner
+    from trialyard._orchestrator.replaying import Verification
+
+    parent = Parent.find(trial, Path(store or default_store(project)))
+    verifying = background.submit(Verification(parent, Planner(project), environment).run())
+    try:
+        return verifying.result()
+    finally:
+        verifying.cancel()  # after Ctrl-C

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from trialyard._cli import output
+from trialyard._cli.debugger import Debugger
 from trialyard._cli.options import project_path
 from trialyard._cli.progress import progress_bar
 from trialyard._cli.reports import Report
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.endpoints import CLIENT, normalise_endpoint
+from trialyard._core.pace import MANUAL, TickInterval, checked_interval
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
 from trialyard._orchestrator.runs import Run, Started
@@ -30,11 +32,17 @@ def play_and_exit(
         part.label: _open_seats(part, None if url else planner) for part in schedule.parts
     }
 
+    debugger = Debugger() if schedule.terms.request.debug else None
+    paces = {part.label: _pace(part, None if url else planner) for part in schedule.parts}
+    serve = any(open_seats.values()) or any(paces.values())
+
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
             yard: Yard | RemoteYard
             if url is None:
-                yard, door = await _open_yard(stack, planner, any(open_seats.values()), records)
+                yard, door = await _open_yard(
+                    stack, planner, serve, records, debugger
+                )
             else:
                 yard, door = await stack.enter_async_context(RemoteYard(url)), url
 
@@ -45,10 +53,14 @@ def play_and_exit(
                 else:
                     trial = await yard.start(request, seed)
                 _invite(door, open_seats[request.label], trial)
+                _explain_steering(door, paces[request.label], trial)
                 return trial
 
             await schedule.note(yard)
-            await follow(ScheduledRun(start, schedule, parallel), report, shutdown)
+            run = ScheduledRun(start, schedule, 1 if debugger else parallel)
+            if debugger:
+                debugger.on_quit = run.start_no_more
+            await follow(run, report, shutdown)
         return 1 if report.tally.failed else 0
 
     run_and_exit(play)
@@ -67,11 +79,32 @@ def _open_seats(request: Request, planner: Planner | None) -> dict[str, str]:
     }
 
 
+def _pace(request: Request, planner: Planner | None) -> TickInterval:
+    if planner:
+        return planner.plan(request).spec.tick_interval
+    return checked_interval(dict(request.settings).get("tick_interval"))
+
+
+def _explain_steering(url: str, pace: TickInterval, trial: Started) -> None:
+    where = f"--orchestrator {url} {shlex.quote(trial.id)}"
+    if pace == MANUAL:
+        output.note("This trial is manual. Open each tick, or send it news, with:")
+        output.note(f"  trialyard trials tick {where}")
+    elif pace:
+        output.note(f"This trial opens a tick every {pace:g} s. Send it news with:")
+    if pace:
+        output.note(f"  trialyard signal {where} TEXT")
+
+
 async def _open_yard(
-    stack: AsyncExitStack, planner: Planner, serve: bool, store: Path | None
+    stack: AsyncExitStack,
+    planner: Planner,
+    serve: bool,
+    store: Path | None,
+    debugger: Debugger | None,
 ) -> tuple[Yard, str]:
     """A yard in this process, and the URL at which its seats are taken."""
-    yard, url = Yard(store=store), ""
+    yard, url = Yard(store=store, on_error=debugger.open if debugger else None), ""
     if serve:
         from trialyard._links.server import Server
         from trialyard._orchestrator.serving import offer_orchestrator
@@ -112,7 +145,7 @@ async def follow(run: Run, report: Report, shutdown: Shutdown) -> None:
         stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
         shutdown.notice = "Stopping. Press Ctrl-C again to stop at once."
         shutdown.last_words = show
-        if sys.stderr.isatty() and not report.as_json:
+        if sys.stderr.isatty() and not (report.as_json or report.schedule.terms.request.debug):
             hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
         async for index, result in await stack.enter_async_context(aclosing(run.results())):

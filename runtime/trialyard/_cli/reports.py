@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from trialyard._cli import output
+from trialyard._cli.debugger import Reproducer
 from trialyard._cli.options import project_path
 from trialyard._cli.output import counted
 from trialyard._cli.tally import Tally, figure
@@ -27,9 +28,11 @@ class Report:
         self._store = ["--store", str(store)] if store else []
         self._results: Results = {}
         self._stopped = False
+        self._reproducer = Reproducer([*self._project, *self._store], recorded=recorded)
 
     def add(self, index: int, result: TrialResult) -> None:
         self.tally.add(result)
+        self._reproducer.add(index, result, self.schedule.order(index)[0])
         self._stopped |= result.outcome == "stopped"
         if self.as_json or self._keeps_results:
             self._results[index] = result
@@ -37,6 +40,7 @@ class Report:
     def show(self, seconds: float) -> None:
         tally, schedule = self.tally, self.schedule
         tally.show_problems()
+        self._reproducer.show()
         if self.as_json:
             output.say_json(self._document(seconds))
             return
@@ -48,7 +52,7 @@ class Report:
             f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
             f"in {seconds:,.2f} s. Repeat with --seed {schedule.seeds.start}"
         )
-        if self._recorded and (done or self._stopped):
+        if self._recorded and (done or self._stopped) and not schedule.terms.request.parent:
             command = "tournament" if schedule.terms.kind == "tournament" else "run"
             words = shlex.join([command, "--resume", schedule.id, *self._store, *self._project])
             output.say(f"Play the rest with: trialyard {words}")

@@ -10,6 +10,7 @@ RETURNED = Fault(
 NEVER_ENDED = Fault("code", "its code returned without calling session.end().")
 NEVER_STARTED = Fault("code", "its code returned without calling session.start().")
 NEVER_DONE = Fault("timeout", "it never said that it was done sending.")
+SPEAKS_COGMENT = "speaks Cogment's protocol, which cannot carry the seed, info, choices or signals."
 MISSING_OBSERVATION = Fault("code", "it sent no observation for an actor that must act.")
 
 

@@ -111,6 +111,7 @@ class Trial:
 
         self._due: dict[int, float] = {}  # deadlines of everything but actions and observations
         self._asked_at = self._active_at = 0.0
+        self._opened_at = -inf  # of the latest tick to have opened
         self._alarm = inf
         waits = [spec.max_inactivity, *(each.response_timeout for each in self._participants)]
         self._shortest_wait = min(filter(None, waits), default=inf)
@@ -235,7 +236,7 @@ class Trial:
         self._phase = _ACTING
         if self.pace.engaged:
             self._start_pace(now)
-        tick.opened_at = self._asked_at = self._active_at = now
+        tick.opened_at = self._opened_at = self._asked_at = self._active_at = now
         deliveries: list[Delivery] = []
         presence, ledger = self._presence, self.ledger
         for who in self.cast.remaining:
@@ -371,7 +372,7 @@ class Trial:
         """The new interval counts from the opening of the latest tick."""
         if self._on_the_clock:  # the time so far was the pace's, and counts against no timeout
             self._asked_at = self._active_at = now
-        self.pace.change(interval, self.tick.opened_at or -inf)
+        self.pace.change(interval, self._opened_at)
         self._move_on(now)
         self._wake_by(min(map(_when, self._deadlines()), default=inf))
 

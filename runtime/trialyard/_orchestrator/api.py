@@ -107,9 +107,10 @@ class Orchestrator:
         at: int | None = None,
     ) -> Trial:
         """Start one trial, and return without waiting for it."""
-        request = _changed(Request(), scenario, max_ticks, settings, environment, actors, args)
+        base = Request(parent=self._parent(parent, at))
+        request = _changed(base, scenario, max_ticks, settings, environment, actors, args)
         request = request.paced(tick_interval)
-        trial = Trial(await self._start(request, checked_seed(seed), trial_id))
+        trial = Trial(await self._start(request, request.seed(seed), trial_id))
         if isinstance(self._yard, Yard):
             await self._yard.stored()
         return trial
@@ -304,10 +305,10 @@ def run(
     The arguments are those of `Orchestrator` and its `run`. Implementations run on a background
     thread, so this works inside a running loop too, such as a notebook's.
     """
-    base = Request(keep_ticks=transitions)
+    yard = Orchestrator(project, store=store, record=record, url=orchestrator)
+    base = Request(keep_ticks=transitions, parent=yard._parent(parent, at))
     request = _changed(base, scenario, max_ticks, settings, environment, actors, args)
     request = request.paced(tick_interval)
-    yard = Orchestrator(project, store=store, record=record, url=orchestrator)
 
     async def play() -> list[TrialResult]:
         batch = await yard._run(request, trials, seed, parallel, resume)

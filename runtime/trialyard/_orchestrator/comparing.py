@@ -1,23 +1,28 @@
-"""Finds where two plays of one trial part ways."""
+"""Finds where two plays of one trial part ways, a tick at a time.
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+Times, and the order in which different participants sent things, do not count.
+"""
+
+from collections.abc import Iterable, Iterator
+from ctypes import c_float
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from google.protobuf.message import Message
-
 from trialyard._core.cast import ENVIRONMENT
+from trialyard._core.replay import Divergence, Extent
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Extras, Tick
-from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import ActorStatus
-from trialyard._sessions.spaces import ANYTHING, DECODE_ERRORS, VALUE, Space
+from trialyard._sessions.spaces import ANYTHING, VALUE
+from trialyard._store.decoding import Types, as_json
+
+NOTHING = "nothing"
 
 _SHOWN = 200
 _STATUSES = {status.value: status.name for status in ActorStatus}
-_ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "nothing"})()
+_ABSENT: Any = type("Absent", (), {"__repr__": lambda _: NOTHING})()
+_Fields = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,138 +42,162 @@ class Difference:
         )
 
 
+def first_difference(
+    spec: TrialSpec, first: Iterable[Tick], second: Iterable[Tick]
+) -> Difference | None:
+    reader = TickReader(spec, Types())
+    for number, ticks in enumerate(zip_longest(first, second)):
+        stages = (reader.stages(tick or Tick(number, len(spec.actors))) for tick in ticks)
+        for (who, one), (_, other) in zip(*stages, strict=True):
+            for mismatch in _mismatches("", one, other):
+                return Difference(number, spec.participants[who].name, *mismatch)
+    return None
+
+
+def divergence(
+    then: "TickReader", now: "TickReader", recorded: Tick, present: Tick, extent: Extent
+) -> Divergence | None:
+    """Looks only at what the environment produced."""
+    if extent is not Extent.WHOLE and not (recorded.observations and present.observations):
+        return None
+    one, other = then.opening(recorded), now.opening(present)
+    if extent is not Extent.OBSERVATIONS:
+        one |= then.closing(recorded)
+        other |= now.closing(present)
+    if extent is Extent.BEGINNING:
+        one["waited_for_actions"] = other["waited_for_actions"]
+        for key in ("rewards", "messages", "dismissals"):
+            common = min(len(one[key]), len(other[key]))
+            del one[key][common:], other[key][common:]
+    for mismatch in _mismatches("", one, other):
+        return Divergence(recorded.number, *mismatch)
+    return None
+
+
 @dataclass(frozen=True, slots=True)
 class _Encoded:
     """Opened only if the bytes differ, which those of equal maps may."""
 
     data: bytes
-    space: Space
+    type_name: str
+    types: Types = field(compare=False)
 
 
-def first_difference(
-    spec: TrialSpec,
-    classes: Mapping[str, ClassSpaces],
-    first: Sequence[Tick],
-    second: Sequence[Tick],
-) -> Difference | None:
-    """Times, and the order in which different participants sent things, do not count."""
-    spaces = [classes[actor.actor_class] for actor in spec.actors]
-    for number, ticks in enumerate(zip_longest(first, second)):
-        stages = (_stages(spec, spaces, tick or Tick(number, len(spaces))) for tick in ticks)
-        for (who, one), (_, other) in zip(*stages, strict=True):
-            for path, ours, theirs in _mismatches("", one, other):
-                name = spec.participants[who].name
-                return Difference(number, name, path.lstrip("."), _brief(ours), _brief(theirs))
-    return None
+class TickReader:
+    """Lays a tick out as the fields to compare."""
 
+    def __init__(self, spec: TrialSpec, types: Types, *, as_cogment: bool = False) -> None:
+        """With `as_cogment`, only what an environment can send over Cogment's protocol."""
+        self._actors = spec.actors
+        self._names = [each.name for each in spec.participants]
+        self._types = types
+        self._as_cogment = as_cogment
 
-def _stages(
-    spec: TrialSpec, spaces: Sequence[ClassSpaces], tick: Tick
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """What was sent in a tick and by whom, causes before their effects."""
-    names = [each.name for each in spec.participants]
+    def stages(self, tick: Tick) -> Iterator[tuple[int, _Fields]]:
+        """What was sent and by whom, causes before their effects."""
+        yield ENVIRONMENT, self.opening(tick)
+        for who, actor in enumerate(self._actors):
+            acted = {
+                "action": self._encoded(tick.actions[who], actor.action_type),
+                "action_info": self._encoded((tick.action_info or {}).get(who), VALUE.name),
+                "status": _STATUSES.get(tick.statuses[who], _ABSENT),
+            }
+            yield who, acted | self._sent(tick, who)
+        yield ENVIRONMENT, self.closing(tick)
 
-    def seen(actor: int, payload: bytes | None, extras: Extras | None) -> dict[str, Any]:
-        extras = extras or Extras()
-        parts = {
-            "observation": _encoded(payload, spaces[actor].observation),
-            "info": _encoded(extras.info, VALUE),
-            "choices": _encoded(extras.choices, VALUE),
+    def opening(self, tick: Tick) -> _Fields:
+        fields: _Fields = {}
+        if given := tick.observations:
+            extras = given.extras or {}
+            seen = [self._seen(who, given.payloads[who], extras.get(who)) for who in self._seats]
+            for who, parts in enumerate(seen):
+                fields[f"observation[{self._names[who]}]"] = parts.pop("observation")
+            fields["end"] = given.final
+            for who, parts in enumerate(seen):
+                fields |= {f"{part}[{self._names[who]}]": value for part, value in parts.items()}
+            acting = given.acting
+            fields["acting"] = "all" if acting is None else tuple(self._names[i] for i in acting)
+        return fields
+
+    def closing(self, tick: Tick) -> _Fields:
+        dismissals = [
+            {"actor": self._names[each.actor], **self._seen(each.actor, each.payload, each.extras)}
+            for each in tick.dismissals
+        ]
+        return {
+            "state": self._encoded(None if self._as_cogment else tick.state, ANYTHING.name),
+            "waited_for_actions": tick.stepped,
+            **self._sent(tick, ENVIRONMENT),
+            "dismissals": dismissals,
+        }
+
+    @property
+    def _seats(self) -> range:
+        return range(len(self._actors))
+
+    def _seen(self, who: int, payload: bytes | None, extras: Extras | None) -> _Fields:
+        extras = Extras() if extras is None or self._as_cogment else extras
+        return {
+            "observation": self._encoded(payload, self._actors[who].observation_type),
+            "info": self._encoded(extras.info, VALUE.name),
+            "choices": self._encoded(extras.choices, VALUE.name),
             "terminated": extras.terminated,
             "truncated": extras.truncated,
         }
-        return {f"{part}[{names[actor]}]": value for part, value in parts.items()}
 
-    def sent(who: int) -> dict[str, Any]:
+    def _sent(self, tick: Tick, who: int) -> _Fields:
         rewards = [
             {
                 "to": each.target,
                 "tick": each.tick,
-                "value": each.value,
-                "confidence": each.confidence,
-                "user_data": _encoded(each.user_data, ANYTHING),
+                "value": self._number(each.value),
+                "confidence": self._number(each.confidence),
+                "user_data": self._encoded(each.user_data, ANYTHING.name),
             }
             for each in tick.rewards
-            if each.sender == names[who]
+            if each.sender == self._names[who]
         ]
         messages = [
-            {"to": each.target, "payload": _encoded(each.payload, ANYTHING)}
+            {
+                "to": each.target,
+                "type": self._types.packed_type(each.payload),
+                "payload": self._encoded(each.payload, ANYTHING.name),
+            }
             for each in tick.messages
-            if each.sender == names[who]
+            if each.sender == self._names[who]
         ]
         return {"rewards": rewards, "messages": messages}
 
-    opening: dict[str, Any] = {}
-    if given := tick.observations:
-        for actor, payload in enumerate(given.payloads):
-            opening |= seen(actor, payload, (given.extras or {}).get(actor))
-        opening["acting"] = given.acting and [names[actor] for actor in sorted(given.acting)]
-        opening["end"] = given.final
-    yield ENVIRONMENT, opening
+    def _number(self, value: float) -> float:
+        return c_float(value).value if self._as_cogment else value
 
-    for actor, action in enumerate(tick.actions):
-        info = (tick.action_info or {}).get(actor)
-        acted = {
-            "action": _encoded(action, spaces[actor].action),
-            "action_info": _encoded(info, VALUE),
-            "status": _STATUSES.get(tick.statuses[actor], _ABSENT),
-        }
-        yield actor, acted | sent(actor)
-
-    closing = sent(ENVIRONMENT) | {"state": _encoded(tick.state, ANYTHING)}
-    for each in tick.dismissals:
-        last = seen(each.actor, each.payload, each.extras)
-        closing |= {f"dismissal.{part}": value for part, value in last.items()}
-    yield ENVIRONMENT, closing
+    def _encoded(self, data: bytes | None, type_name: str) -> Any:
+        return _ABSENT if data is None else _Encoded(data, type_name, self._types)
 
 
-def _encoded(data: bytes | None, space: Space) -> Any:
-    return _ABSENT if data is None else _Encoded(data, space)
-
-
-def _mismatches(path: str, one: Any, other: Any) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(one, _Encoded) and one == other:
+def _mismatches(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, str]]:
+    if one == other:
         return
-    one, other = _opened(one), _opened(other)
-    if isinstance(one, dict) and isinstance(other, dict):
+    if isinstance(one, _Encoded) or isinstance(other, _Encoded):
+        yield from _mismatches(path, _opened(one), _opened(other))
+    elif isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             yield from _mismatches(f"{path}.{key}", one.get(key, _ABSENT), other.get(key, _ABSENT))
     elif isinstance(one, list) and isinstance(other, list):
         for index, pair in enumerate(zip_longest(one, other, fillvalue=_ABSENT)):
             yield from _mismatches(f"{path}[{index}]", *pair)
-    elif one != other and not all(isinstance(x, float) and math.isnan(x) for x in (one, other)):
-        yield path, one, other
+    else:
+        yield path.lstrip("."), _brief(one), _brief(other)
 
 
 def _opened(value: Any) -> Any:
-    """As dicts, lists and scalars."""
     if isinstance(value, _Encoded):
-        try:
-            return _opened(value.space.decode(value.data))
-        except DECODE_ERRORS:
-            return value.data
-    if isinstance(value, Message):
-        return _fields(value)
-    if isinstance(value, Mapping):
-        return {key: _opened(value[key]) for key in sorted(value, key=str)}
-    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
-        return list(map(_opened, value))
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _fields(message: Message) -> Any:
-    if message.DESCRIPTOR.full_name == "google.protobuf.Any":
-        return _opened(_Encoded(message.SerializeToString(), ANYTHING))
-    fields = {}
-    for field in message.DESCRIPTOR.fields:
-        if not field.has_presence or message.HasField(field.name):
-            value = getattr(message, field.name)
-            if field.enum_type and isinstance(value, int):
-                value = getattr(field.enum_type.values_by_number.get(value), "name", value)
-            fields[field.name] = _opened(value)
-    return fields
+        return as_json(value.types.decode(value.type_name, value.data))
+    return value
 
 
 def _brief(value: Any) -> str:
-    text = repr(value)
+    if isinstance(value, dict):  # a whole reward, message or dismissal
+        value = {key: _opened(item) for key, item in value.items() if item is not _ABSENT}
+    text = repr(list(value) if isinstance(value, tuple) else value)
     return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."

@@ -154,8 +154,8 @@ class Planner:
 
     def _plan(self, request: Request) -> Plan:
         overrides, supplied = request.overrides()
-        self._allow_no_project(request.scenario)
         parent, origin = request.parent, Origin(request.run, request.label)
+        self._allow_no_project(parent.environment.implementation if parent else request.scenario)
         plain = callable(request.environment) and not self._named and request.scenario is None
         if parent.is_plain if parent else plain:
             spec = _plain_spec(parent.plain_overrides(overrides) if parent else overrides)

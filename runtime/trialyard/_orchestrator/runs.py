@@ -92,6 +92,9 @@ class Run:
         self._stop_reason = reason
         await stop_trials(self._running.values(), reason, grace)
 
+    def start_no_more(self) -> None:
+        self._wanted = enumerate(())
+
     async def _fill(self) -> bool:
         while len(self._running) < self._parallel and not self._stop_reason:
             index, order = next(self._wanted, (0, None))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trialyard._core.errors import UsageError
-from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator import resuming
 from trialyard._orchestrator.benchmarks import BenchmarkResult, benchmark_result, tagged
 from trialyard._orchestrator.plans import Planner, Request
@@ -47,11 +46,11 @@ class Schedule:
 
     def order(self, place: int) -> Order:
         turn, part = divmod(place, len(self.parts))
-        return self.parts[part], self.seeds[turn]
+        return self.parts[part], self.seeds[0 if self.terms.request.parent else turn]
 
     async def note(self, yard: object) -> None:
         """Keep the terms in the yard's store, if it has one, so that this can be resumed."""
-        if isinstance(yard, Yard) and yard.recorder:
+        if isinstance(yard, Yard) and yard.recorder and not self.terms.request.parent:
             await yard.recorder.note_run(self.id, self.terms.kind, self.details)
 
     def benchmark(self, results: Results, seconds: float) -> BenchmarkResult:
@@ -102,6 +101,8 @@ def resumed_schedule(
     asked: Terms, planner: Planner, path: Path | None, run: str = "", also: Sequence[Kind] = ()
 ) -> Schedule:
     """Continue the run with this id or prefix, or the latest match of this kind or of `also`."""
+    if asked.request.parent:
+        raise UsageError("A run of forks cannot be resumed. Fork the trial again.")
     if path is None:
         raise UsageError(
             "Resuming needs the store that the run is in, so it cannot go with recording off or "
@@ -129,7 +130,9 @@ def _schedule(run: str, terms: Terms, planner: Planner, remote: bool = False) ->
     if count is None:
         count = DEFAULT_GAMES if terms.kind == "tournament" else 1
     request = replace(terms.request, run=run)
-    terms = replace(terms, request=request, seed=checked_seed(terms.seed), count=count)
+    if request.parent and terms.tag is not None:
+        raise UsageError("A fork has the parameters of its parent, so it cannot go with a tag.")
+    terms = replace(terms, request=request, seed=request.seed(terms.seed), count=count)
     all_seeds = seeds(count, terms.seed)
     if terms.kind == "tournament":
         terms = replace(terms, seats=contested_seats(terms, planner, remote))

@@ -105,6 +105,13 @@ class Project:
             params = from_python({"environment": {"implementation": key}}, key)
         else:
             raise ProjectError([self._no_such_scenario(scenario)])
+        spec = self.resolve_params(key, params, overrides)
+        if not overrides:
+            self._specs[key] = spec
+        return spec
+
+    def resolve_params(self, key: str | None, params: Node, overrides: Overrides) -> TrialSpec:
+        """As `resolve`, for parameters that need not be in the project's file."""
         report = Report()
         recipe = self._adapters.recipe_after(params, overrides, report)
         if recipe is None:
@@ -126,13 +133,15 @@ class Project:
             )
         spec = self._read(key, with_seats(params, outline.seats, report), overrides, recipe, report)
         report.raise_any()
-        spec = as_hosted(spec, recipe, outline)
-        if not overrides:
-            self._specs[key] = spec
-        return spec
+        return as_hosted(spec, recipe, outline)
 
     def _read(
-        self, key: str, params: Node, overrides: Overrides, recipe: Recipe | None, report: Report
+        self,
+        key: str | None,
+        params: Node,
+        overrides: Overrides,
+        recipe: Recipe | None,
+        report: Report,
     ) -> TrialSpec:
         params = apply_overrides(params, overrides, report)
         supplied: set[_Key] = {
@@ -150,8 +159,9 @@ class Project:
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""
-        kind: Kind = "actor" if isinstance(seat, ActorSpec) else "environment"
-        return seat.implementation in self._listing[kind]
+        if isinstance(seat, ActorSpec):
+            return seat.implementation in {*self._listing["actor"], *self._adapters.built_in}
+        return seat.implementation in self._listing["environment"] or bool(seat.adapter)
 
     def _no_such_scenario(self, scenario: str | None) -> Problem:
         hint = suggest(scenario or "", self.scenarios)

@@ -146,6 +146,7 @@ def _short_plan(
         environment=hurried(spec.environment),
         actors=tuple(map(hurried, spec.actors)),
         max_ticks=min(spec.max_ticks or max_ticks, max_ticks),
+        tick_interval=None,
         datalog=DatalogSpec(),
     )
     return Plan(short, catalog)
@@ -161,7 +162,7 @@ async def _try_twice(yard: Yard, plan: Plan, seed: int, verdict: _Verdict) -> No
             verdict.status, verdict.message = "failed", which + failure_text(result.error)
             verdict.error = result.to_json()["error"]
             return
-    verdict.difference = first_difference(plan.spec, plan.catalog.classes, *plays)
+    verdict.difference = first_difference(plan.spec, *plays)
     if verdict.difference:
         verdict.status = "differs"
         verdict.message = (

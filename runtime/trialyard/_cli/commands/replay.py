@@ -1,0 +1,116 @@
+"""`trialyard replay`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import json_option, project_path, store_option, store_path
+from trialyard._cli.output import counted
+from trialyard._cli.trial_summary import trial_document
+from trialyard._store.reader import Store, TrialRecord
+
+_INTERRUPTED = 130
+_LABELS = {
+    "observations": "sees",
+    "info": "info",
+    "choices": "may choose",
+    "actions": "does",
+    "action_info": "notes",
+}
+_STATUSES = {
+    "default": "is given its default action",
+    "unavailable": "gives no action",
+    "unanswered": "has not answered",
+}
+
+
+@click.command("replay")
+@click.argument("trial")
+@click.option("--verify", is_flag=True, help="Check that the environment still plays this way.")
+@store_option
+@json_option
+def command(trial: str, verify: bool, store: Path | None, as_json: bool) -> None:
+    """Print a recorded trial tick by tick. The start of its id is enough.
+
+    With --verify, feed the recorded actions to today's environment code. The exit status is 0 if
+    all matches, and 1 at the first difference.
+    """
+    with Store(store_path(store)) as records:
+        record = records.trial(trial)
+        if verify:
+            _verify(record, as_json)
+        if as_json:
+            ticks = (tick.to_json() for tick in record.history())
+            output.say_json_stream(trial_document(record), "history", ticks)
+        else:
+            _print(record)
+
+
+def _print(record: TrialRecord) -> None:
+    scenario = f", scenario {record.scenario}" if record.scenario else ""
+    parent = f", forked from {record.parent} at tick {record.parent_tick}" if record.parent else ""
+    output.say(f"Trial {record.id}{scenario}, seed {record.seed}{parent}")
+    for tick in record.history():
+        output.say("\n  ".join([f"\nTick {tick.tick}", *_lines(tick.to_json())]))
+        if output.reader_left():
+            return
+    ending = f"{record.outcome}: {record.reason}" if record.outcome else f"({record.state})"
+    output.say(f"\n{ending}", output.OUTCOME_COLOURS.get(record.outcome or ""))
+    output.say(f"Returns: {', '.join(f'{name} {n:g}' for name, n in record.returns.items())}")
+
+
+def _lines(tick: dict[str, Any]) -> Iterator[str]:
+    if tick["state"] is not None:
+        yield f"state {_json(tick['state'])}"
+    for each in tick["signals"]:
+        data = "" if each["data"] is None else f" {_json(each['data'])}"
+        yield f"signal for {', '.join(each['to'])}: {_json(each['text'])}{data}"
+    for key, label in _LABELS.items():
+        yield from (f"{name} {label} {_json(value)}" for name, value in tick[key].items())
+    for name, status in tick["statuses"].items():
+        if status in _STATUSES:
+            yield f"{name} {_STATUSES[status]}"
+    for each in tick["messages"]:
+        yield f"{each['sender']} tells {', '.join(each['to']) or 'nobody'} {_json(each['payload'])}"
+    yield from (f"{name} earns {float(total):g}" for name, total in tick["rewards"].items())
+    for name, flags in tick["endings"].items():
+        yield f"{name} is {' and '.join(flag for flag in flags if flags[flag]) or 'done'}"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _verify(record: TrialRecord, as_json: bool) -> NoReturn:
+    # Printing a trial should not load gRPC.
+    from trialyard._cli.logs import start_log
+    from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+    from trialyard._orchestrator.forks import Parent
+    from trialyard._orchestrator.plans import Planner
+    from trialyard._orchestrator.replaying import Verification
+
+    start_log("warning", "bare")
+    check = Verification(Parent.of(record), Planner(project_path()))
+
+    async def verify(shutdown: Shutdown) -> int:
+        if not await until(shutdown.asked, check.run()):
+            return _INTERRUPTED
+        found = check.divergence
+        if found and check.traceback:
+            output.note(check.traceback)
+        if as_json:
+            verdict = {"id": record.id, "matches": not found, "ticks": record.ticks}
+            output.say_json(verdict | {"difference": found and asdict(found), "note": check.note})
+        elif found:
+            output.say(f"Trial {record.id} does not match its record.\n{found}", "red")
+        else:
+            text = f"Trial {record.id} matches its record: {counted(record.ticks, 'tick')}."
+            output.say(f"{text} {check.note}".rstrip(), "green")
+        return 1 if found else 0
+
+    run_and_exit(verify)
