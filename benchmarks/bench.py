@@ -6,10 +6,11 @@ Usage: python benchmarks/bench.py [--repeats N] [NAME...]
 import argparse
 import platform
 
+import recording
 import speed
 from harness import Table
 
-SUITES = {"speed": speed.measure}
+SUITES = {"speed": speed.measure, "recording": recording.measure}
 
 
 def main() -> None:

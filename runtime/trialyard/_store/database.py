@@ -1,6 +1,7 @@
 """Opens a store, and refuses any other file without changing it."""
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -144,6 +145,10 @@ def _check(path: Path) -> bool:
             f"{path} is in format {version}, from a newer trialyard; this one reads up to "
             f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
         )
+    with explained(path), closing(_readable(path, mode)) as connection:
+        # A full check would read the whole file. This finds gross damage before anything is added.
+        for table in re.findall(r"CREATE TABLE (\w+)", _SCHEMA):
+            connection.execute(f"SELECT * FROM {table} LIMIT 1").fetchall()
     return True
 
 

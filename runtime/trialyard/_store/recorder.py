@@ -222,6 +222,9 @@ class Recorder:
 
 def _payload_bytes(tick: Tick) -> int:
     size = len(tick.state or b"") + _TICK_BYTES // 8 * len(tick.rewards)
+    for reward in tick.rewards:
+        if reward.user_data:
+            size += len(reward.user_data)
     for action in tick.actions:
         if action:
             size += len(action)
@@ -230,7 +233,9 @@ def _payload_bytes(tick: Tick) -> int:
             if payload:
                 size += len(payload)
         if seen.extras:
-            size += sum(len(extras.info or b"") for extras in seen.extras.values())
+            size += sum(
+                len(each.info or b"") + len(each.choices or b"") for each in seen.extras.values()
+            )
     if tick.messages:
         size += sum(len(message.payload) for message in tick.messages)
     if tick.signals:

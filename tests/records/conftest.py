@@ -1,0 +1,43 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from processes import ROOT, trialyard
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "trials.db"
+
+
+@pytest.fixture
+def relay_store(store):
+    """Three trials of `relay` in format 1: seed 1 finished, 2 failed and 3 was interrupted."""
+    return shutil.copy(HERE / "version-1.db", store)
+
+
+@pytest.fixture(scope="session")
+def duel(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("records") / "duel"
+    skipped = shutil.ignore_patterns(".trialyard")
+    return shutil.copytree(ROOT / "benchmarks" / "duel", copy, ignore=skipped)
+
+
+@pytest.fixture
+def cli(store, tmp_path):
+    """Runs a command on the store, where there is no project."""
+    return lambda *arguments: trialyard(*arguments, "--store", store, cwd=tmp_path)
+
+
+@pytest.fixture
+def cli_json(cli):
+    def ask(*arguments):
+        done = cli(*arguments, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return ask

@@ -1,0 +1,144 @@
+"""A store of format 1 reads the same for ever, and no other file is touched."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import trialyard
+from trialyard import records
+
+
+@pytest.fixture
+def trials(relay_store):
+    with records.open(relay_store) as opened:
+        yield list(opened.trials())
+
+
+def test_outcomes_and_returns(trials):
+    assert [(each.seed, each.outcome, each.ticks, each.returns) for each in trials] == [
+        (1, "finished", 4, {"ana": 2.5, "bo": 6, "cam": 0.5}),
+        (2, "failed", 3, {"ana": 1, "bo": 3, "cam": 0}),
+        (3, "interrupted", 4, {"ana": 2, "bo": 3, "cam": 0}),
+    ]
+    assert trials[0].implementations["bo"] == "bold"
+    assert trials[1].parameters["environment"]["config"] == {"ticks": 4, "fall_at": 2}
+    assert 'raise RuntimeError("The baton fell.")' in trials[1].error.traceback
+
+
+def test_turns_dismissals_late_rewards_messages_and_tensors(trials):
+    first, second, third, _, last = trials[0].history()
+    assert first.statuses == {"ana": "active", "bo": "idle", "cam": "active"}
+    assert first.choices == {"ana": {"length": [1, 2]}}
+    assert first.action_info == {"ana": {"logp": -0.25}}
+    assert first.rewards == {"ana": 1.5, "cam": 0.5}
+    assert first.actions["cam"]["angle"].dtype == np.float32
+    assert second.to_json()["messages"] == [
+        {"sender": "env", "to": ["ana"], "type": "relay.Cheer", "payload": {"words": "Go!"}}
+    ]
+    assert third.observations["cam"]["pixels"].tolist() == [[2, 2], [2, 2]]
+    assert third.endings == {"cam": {"terminated": False, "truncated": True}}
+    assert (third.info["ana"], third.state) == ({"leg": 1}, {"leg": 1})
+    assert (last.observations["bo"].metres, last.actions) == (8, {})
+
+
+def test_the_actions_that_made_an_environment_raise_are_kept(trials):
+    *_, last = trials[1].history()
+    assert (last.tick, last.stepped, last.actions["ana"].length) == (2, True, 1)
+
+
+async def count_to_two(session):
+    session.start([("*", 0)])
+    async for event in session.all_events():
+        if event.actions:
+            session.end([("*", 1)])
+
+
+@trialyard.policy
+def echo(observation):
+    return observation
+
+
+def record(store):
+    return trialyard.run(environment=count_to_two, actors={"ana": echo}, seed=4, store=store)
+
+
+def test_new_trials_join_an_old_store(relay_store):
+    record(relay_store)
+    with records.open(relay_store) as opened:
+        assert [each.seed for each in opened.trials()] == [1, 2, 3, 4]
+
+
+def test_an_empty_file_is_an_empty_store(store):
+    store.touch()
+    with records.open(store) as opened:
+        assert opened.count() == 0
+    assert record(store)[0].outcome == "finished"
+
+
+def run_sql(store, script):
+    with closing(sqlite3.connect(store)) as connection:
+        connection.executescript(script)
+
+
+def foreign(store, mode):
+    store.unlink()
+    run_sql(store, f"PRAGMA journal_mode = {mode}; CREATE TABLE trials (name)")
+
+
+def foreign_with_a_log(store):
+    source = store.with_name("source")
+    with closing(sqlite3.connect(source)) as connection:
+        connection.executescript("PRAGMA journal_mode = WAL; CREATE TABLE notes (text)")
+        store.write_bytes(source.read_bytes())
+        store.with_name(f"{store.name}-wal").write_bytes(store.with_name("source-wal").read_bytes())
+
+
+def scramble(store, start, end):
+    data = bytearray(store.read_bytes())
+    data[start:end] = b"\xa5" * len(data[start:end])
+    store.write_bytes(data)
+
+
+NOT_OURS, DAMAGED = "is not a trialyard store", "may be damaged"
+SPOILERS = {
+    "text": (lambda store: store.write_text("my notes\n" * 200), NOT_OURS),
+    "one byte": (lambda store: store.write_text("\n"), NOT_OURS),
+    "foreign": (lambda store: foreign(store, "DELETE"), NOT_OURS),
+    "foreign in WAL mode": (lambda store: foreign(store, "WAL"), NOT_OURS),
+    "foreign with a log": (foreign_with_a_log, NOT_OURS),
+    "newer": (lambda store: run_sql(store, "PRAGMA user_version = 99"), "format 99, from a newer"),
+    "cut short": (lambda store: store.write_bytes(store.read_bytes()[:10_000]), DAMAGED),
+    "scrambled schema": (lambda store: scramble(store, 100, 4096), DAMAGED),
+    "scrambled pages": (lambda store: scramble(store, 8192, None), DAMAGED),
+    "missing table": (lambda store: run_sql(store, "DROP TABLE seats"), DAMAGED),
+}
+
+
+@pytest.mark.parametrize(("spoil", "complaint"), SPOILERS.values(), ids=SPOILERS)
+def test_other_files_are_refused_and_left_as_they_are(relay_store, spoil, complaint):
+    spoil(relay_store)
+    before = relay_store.read_bytes()
+    with pytest.raises(trialyard.TrialyardError, match=complaint):
+        record(relay_store)
+    with pytest.raises(trialyard.TrialyardError, match=complaint), records.open(relay_store) as old:
+        list(old.trials())
+    with pytest.raises(trialyard.TrialyardError, match=complaint), records.open(relay_store) as old:
+        old.prune(everything=True)
+    assert relay_store.read_bytes() == before
+
+
+def test_damaged_ticks_are_named(relay_store):
+    run_sql(relay_store, "UPDATE chunks SET data = substr(data, 1, 40)")
+    with pytest.raises(trialyard.TrialyardError, match="damaged ticks"):
+        records.export(relay_store.with_name("rows.jsonl"), store=relay_store)
+    assert [each.name for each in relay_store.parent.iterdir()] == [relay_store.name]
+
+
+def test_a_refusal_is_bad_usage_on_the_command_line(cli, store, duel):
+    store.write_text("my notes")
+    for command in (["trials", "list"], ["run", "--project", duel]):
+        done = cli(*command)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert done.stderr.startswith(f"{store} {NOT_OURS}")
