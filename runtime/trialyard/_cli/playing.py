@@ -40,9 +40,7 @@ def play_and_exit(
         async with AsyncExitStack() as stack:
             yard: Yard | RemoteYard
             if url is None:
-                yard, door = await _open_yard(
-                    stack, planner, serve, records, debugger
-                )
+                yard, door = await _open_yard(stack, planner, serve, records, debugger)
             else:
                 yard, door = await stack.enter_async_context(RemoteYard(url)), url
 

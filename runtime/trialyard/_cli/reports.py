@@ -48,9 +48,12 @@ class Report:
             self._show_tables()
             output.say()
         done = "" if tally.trials == schedule.total else f"{tally.trials:,} of "
+        origin = f"Repeat with --seed {schedule.seeds.start}"
+        if parent := schedule.terms.request.parent:
+            origin = f"Forked from {parent.result.id} at tick {parent.at}"
         output.say(
             f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
-            f"in {seconds:,.2f} s. Repeat with --seed {schedule.seeds.start}"
+            f"in {seconds:,.2f} s. {origin}"
         )
         if self._recorded and (done or self._stopped) and not schedule.terms.request.parent:
             command = "tournament" if schedule.terms.kind == "tournament" else "run"

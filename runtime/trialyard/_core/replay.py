@@ -1,5 +1,6 @@
 """A trial whose first ticks, or all of them, are played by a record in place of its actors."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -68,7 +69,7 @@ class ReplayedTrial(Trial):
         self._present = self.tick
         self._recorded: Tick | None = None
         self._following: Tick | None = self._read() or Tick(0, self._size)
-        self._messages: list[Message] = []  # the actors', still to be put in
+        self._messages: deque[Message] = deque()  # the actors', still to be put in
         self._rewards: list[Reward] = []
         self._patience = 0.0
         self._turn_page()
@@ -76,6 +77,16 @@ class ReplayedTrial(Trial):
     @property
     def replaying(self) -> bool:
         return self._script.until is None or self.tick.number < self._script.until
+
+    @property
+    def next_is_replayed(self) -> bool:
+        return self._script.until is None or self.next_to_open < self._script.until
+
+    @property
+    def next_recorded(self) -> Tick | None:
+        """The record of the next tick to open, if that will carry the record's signals."""
+        ticks = self._recorded, self._following
+        return next((each for each in ticks if each and each.number == self.next_to_open), None)
 
     # What the actors themselves send
 
@@ -102,8 +113,12 @@ class ReplayedTrial(Trial):
             super().message(who, target, number, payload)
         elif self.tick.observations is None:
             # The record does not say which messages came before the first observations. This does.
-            sent = Message(self.cast.names[who], 0, payload, target)
-            self._put_in_messages(lambda each: _is_same(each, sent))
+            sent = self.cast.names[who], target, payload
+            for each in self._messages:
+                if (each.sender, each.target, each.payload) == sent:
+                    self._messages.remove(each)
+                    self._post(each)
+                    break
 
     def _late(self, who: int, now: float) -> None:
         if who == ENVIRONMENT or not self.replaying:
@@ -151,10 +166,15 @@ class ReplayedTrial(Trial):
         if who != ENVIRONMENT and self._alone:
             self._presence[who] = _GONE
             self._forget(who, faults.RETURNED)
-            return
-        if who == ENVIRONMENT:  # it may wait for a message before it sends any observations
-            self._put_in_messages(lambda each: each.receivers == (who,) and not each.after_actions)
-        super()._contact(who, now)
+        else:
+            super()._contact(who, now)
+
+    def ready(self, who: int, now: float) -> None:
+        super().ready(who, now)
+        if who == ENVIRONMENT and self.tick.observations is None:  # it may wait for a message
+            self._put_in_messages(
+                lambda each: not each.after_actions and (self._alone or each.receivers == (who,))
+            )
 
     def _open_tick(self, now: float) -> None:
         self._catch_up()
@@ -255,9 +275,8 @@ class ReplayedTrial(Trial):
             self.ledger.add(reward)
 
     def _put_in_messages(self, is_due: Callable[[Message], bool]) -> None:
-        for message in filter(is_due, self._messages):
-            self._post(message)
-        self._messages = [each for each in self._messages if not is_due(each)]
+        while self._messages and is_due(self._messages[0]):
+            self._post(self._messages.popleft())
 
     def _catch_up(self) -> None:
         if self._present is not self.tick:
@@ -267,7 +286,7 @@ class ReplayedTrial(Trial):
 
     def _turn_page(self) -> None:
         recorded = self._recorded = self._following
-        self._messages, self._rewards = [], []
+        self._messages, self._rewards = deque(), []
         if recorded is None or not self.replaying:
             if recorded:  # the first live tick starts as it did in the parent
                 self.pace.signal(recorded.signals)
@@ -276,7 +295,7 @@ class ReplayedTrial(Trial):
             return
         self._following = self._read()
         environment = self.spec.environment.name
-        self._messages = [each for each in recorded.messages if each.sender != environment]
+        self._messages.extend(each for each in recorded.messages if each.sender != environment)
         self._rewards = [each for each in reversed(recorded.rewards) if each.sender != environment]
 
     def _read(self) -> Tick | None:
@@ -318,7 +337,3 @@ def _is_last(tick: Tick) -> bool:
 
 def _is_cut_short(tick: Tick) -> bool:
     return not _outcomes(tick).isdisjoint({Outcome.STOPPED, Outcome.TRUNCATED})
-
-
-def _is_same(one: Message, other: Message) -> bool:
-    return (one.sender, one.target, one.payload) == (other.sender, other.target, other.payload)

@@ -127,7 +127,17 @@ class Parent:
             "trial_config": self._written("", spec.trial_config),
         }
         where = f"trial {self.result.id}"
-        return project.resolve_params(spec.scenario, from_python(params, where), overrides)
+        resolved = project.resolve_params(spec.scenario, from_python(params, where), overrides)
+        if not spec.sources or self.at is None or spec.scenario not in project.scenarios:
+            return resolved
+        # A record holds no credentials, and is not trusted to name code, so the project does.
+        today = {(each.kind, each.origin): each for each in project.resolve(spec.scenario).sources}
+        sources = tuple(
+            replace(each, address=found.address, root=found.root, where=found.where)
+            for each in spec.sources
+            if (found := today.get((each.kind, each.origin)))
+        )
+        return replace(resolved, sources=resolved.sources or sources)
 
     def plain_overrides(self, overrides: Overrides) -> Overrides:
         """The recorded cast and limit, with the functions that the caller has brought again."""
