@@ -48,7 +48,7 @@ def _memory(table: Table, folder: Path) -> None:
             "a run, 10x the trials": ["run", f"--trials={16 * scale}", many],
             "a run, 10x the ticks": [
                 "run",
-                f"--set=environment.config.ticks={20_000 * scale}",
+                f"--set=environment.config.ticks={10_000 * scale}",
                 long,
             ],
             "export to JSONL, 10x the rows": ["export", f"{folder}/rows.jsonl", many],

@@ -106,7 +106,7 @@ def _describe_message(message: Any, depth: int) -> tuple[Any, Shape]:
         return describe(VALUE.decode(message.SerializeToString()), depth)
     if _has_no_fixed_fields(descriptor):
         return describe(to_json(message), depth)
-    fields = {}
+    fields: dict[str, tuple[Any, Shape]] = {}
     for field in descriptor.fields:
         value, declared = getattr(message, field.name), _declared(field)
         if field.has_presence and not message.HasField(field.name):
