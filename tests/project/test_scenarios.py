@@ -130,7 +130,7 @@ def test_only_what_is_asked_for_is_imported(folder):
     assert (list(catalog.environments), list(catalog.actors)) == (["table"], ["free", "mixed"])
     mixed = catalog.actors["mixed"]
     assert mixed.config_space.decode(mixed.config).rock == 0.5
-    assert list(project.catalog(["free"]).classes) == ["player", "judge"]
+    assert list(project.catalog(["free"]).classes) == ["hosted", "player", "judge"]
     unknown, bad, gone = folder.mistakes(lambda: project.catalog(["bad", "gone", "tabel"]))
     assert 'Did you mean "table"?' in unknown
     assert bad.startswith("cogment.yaml:12:")

@@ -59,6 +59,11 @@ class Adapter:
         return self.outline().description
 
     async def __call__(self, session: EnvironmentSession) -> None:
+        if (asked := session._opening.args) not in ("", self.recipe.args):
+            raise UsageError(
+                f"The trial has the args {asked}, but this service has "
+                f"{self.recipe.args or 'none'}. Give both the same."
+            )
         if not self.is_built:  # this settles how many instances there may be, on which threads
             await asyncio.to_thread(self.outline)
         # Reported as a backlog, a wait for other trials does not count against the start timeout.
@@ -84,6 +89,8 @@ class Adapter:
         turn = await instance.call("reset", session.seed, config, session.get_trial_id())
         self._report_ignored(turn)
         session.start()
+        if self._outline and self._outline.has_picture:
+            session.set_picture(instance.picture, public=self._outline.public_picture)
         _show(session, turn)
         names = session._cast.names
         async for event in session.all_events():

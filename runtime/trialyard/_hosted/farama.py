@@ -3,13 +3,16 @@
 import importlib
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from trialyard._core.errors import UsageError
+from trialyard._hosted import rendering
 from trialyard._hosted.games import (
     ONLY_SEAT,
     Description,
@@ -28,11 +31,18 @@ _FORMS = {"parallel": "parallel_env", "aec": "env"}
 
 
 def make_gymnasium(name: str, keywords: dict[str, Any]) -> Game:
-    factory = _factory(name)
-    return _Single(factory(**keywords) if factory else gymnasium.make(name, **keywords))
+    make = partial(_factory(name) or partial(gymnasium.make, name), **keywords)
+    return _Single(make(), make)
 
 
 def make_pettingzoo(name: str, keywords: dict[str, Any]) -> Game:
+    make = partial(_pettingzoo_env, name)
+    env = make(keywords)
+    kind = _Turns if hasattr(env, "last") else _Parallel
+    return kind(env, lambda **more: make(keywords | more))
+
+
+def _pettingzoo_env(name: str, keywords: dict[str, Any]) -> Any:
     """Everyone acts at once if the game allows it, unless the name starts with `aec:`."""
     import pettingzoo
 
@@ -46,7 +56,7 @@ def make_pettingzoo(name: str, keywords: dict[str, Any]) -> Game:
         env = getattr(module, _FORMS[form])(**keywords)
     else:
         env = _registered(pettingzoo, name.rpartition(":")[2], forms, keywords)
-    return _Turns(env) if hasattr(env, "last") else _Parallel(env)
+    return env
 
 
 def _registered(pettingzoo: Any, name: str, forms: list[str], keywords: dict[str, Any]) -> Any:
@@ -66,12 +76,19 @@ def _factory(name: str) -> Any:
 
 
 class _Farama(Game):
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, make: Callable[..., Any]) -> None:
         self._env = env
+        self._make = make
+        self._has_rendered = False
         self._shapes: dict[str, tuple[Any, Shape]] = {}
 
+    def picture(self) -> Any:
+        self._has_rendered = True
+        return rendering.render(self._env, partial(self._make, render_mode=rendering.RGB))
+
     def close(self) -> None:
-        self._env.close()
+        with rendering.PYGAME if self._has_rendered else nullcontext():
+            self._env.close()
 
     def _outline(self, seats: Mapping[str, tuple[Any, Any]] | None) -> Outline:
         inner = getattr(self._env, "unwrapped", self._env)
@@ -82,6 +99,8 @@ class _Farama(Game):
             seats and {seat: (shape_of(a), shape_of(b)) for seat, (a, b) in seats.items()},
             concurrent=getattr(inner, "SUPPORTS_CONCURRENT_SESSIONS", True),
             one_thread=getattr(inner, "REQUIRES_SINGLE_THREAD_EXECUTOR", False),
+            has_picture=rendering.can_render(self._env),
+            public_picture=rendering.is_public(self._env),
         )
 
     def _reset(self, seed: int, config: dict[str, Any]) -> Any:
@@ -154,8 +173,8 @@ def _number(reward: Any) -> float:
 
 
 class _Several(_Farama):
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
+    def __init__(self, env: Any, make: Callable[..., Any]) -> None:
+        super().__init__(env, make)
         self._possible: list[Any] = list(getattr(env, "possible_agents", ()))
 
     def outline(self) -> Outline:

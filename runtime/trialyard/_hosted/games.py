@@ -55,6 +55,8 @@ class Outline:
     """The shapes of each seat's observations and actions. None if it does not list its agents."""
     concurrent: bool = True
     one_thread: bool = False
+    has_picture: bool = False
+    public_picture: bool = False
 
 
 @dataclass(slots=True)
@@ -85,6 +87,10 @@ class Game:
 
     def step(self, actions: dict[str, Any], last: bool) -> Any:
         """After the `last` actions of a trial, every agent still there needs an observation."""
+        raise NotImplementedError
+
+    def picture(self) -> Any:
+        """An array of pixels, if the outline promises one."""
         raise NotImplementedError
 
     def close(self) -> Any:

@@ -57,6 +57,11 @@ class Instance:
         self.sound = True
         return result
 
+    def picture(self) -> Awaitable[Any]:
+        """It takes its turn on the thread at once, so it shows the game after the calls so far."""
+        assert self._thread and self._game
+        return self._thread.call(self._game.picture)
+
     async def close(self) -> None:
         if self._thread is None:
             await self._built().close()
@@ -93,6 +98,8 @@ class Pool:
     def __init__(self) -> None:
         self.limit: int | None = None
         """How many instances may exist at once."""
+        self._room: int | None = None
+        """How many a full server has let in. It is found out afresh after a pause."""
         self._idle: list[Instance] = []
         self._lent = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -148,7 +155,7 @@ class Pool:
     def turned_away(self) -> bool:
         """A server had no room for a lent instance. True if it is worth waiting for another."""
         others = self._lent - 1 + len(self._idle)
-        self.limit = max(1, min(self.limit or others, others))
+        self._room = max(1, min(self._room or others, others))
         return others > 0
 
     async def close(self) -> None:
@@ -159,7 +166,8 @@ class Pool:
             await asyncio.wait(self._closing)
 
     def _is_full(self) -> bool:
-        return self.limit is not None and self._lent >= self.limit
+        limit = self.limit or self._room
+        return limit is not None and self._lent >= limit
 
     async def _wait_for_turn(self) -> None:
         turn = asyncio.get_running_loop().create_future()
@@ -178,6 +186,8 @@ class Pool:
             if not turn.done():
                 self._lent += 1
                 turn.set_result(None)
+        if not self._lent:
+            self._room = None
 
     def _close(self, instance: Instance) -> asyncio.Task[None]:
         task = asyncio.create_task(_within_time(instance.close(), instance.recipe))

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import sys
 import typing
 from collections.abc import Callable, Iterator
@@ -75,9 +76,15 @@ def annotation(function: Any, name: str) -> Any:
 
 
 def _neighbours(module: str) -> Iterator[Any]:
-    """The rest of the module's package, then the places where models are usually kept."""
-    top = module.partition(".")[0]
-    yield from [each for name, each in list(sys.modules.items()) if name.startswith(f"{top}.")]
+    """Loaded modules of its package or folder, then the places where models are usually kept."""
+
+    def folder(each: Any) -> str:
+        return os.path.dirname(getattr(each, "__dict__", {}).get("__file__") or "")
+
+    top, here = module.partition(".")[0], folder(sys.modules.get(module))
+    for name, each in list(sys.modules.items()):
+        if name.startswith(f"{top}.") or (here and folder(each) == here):
+            yield each
     package = module
     while package:
         package = package.rpartition(".")[0]

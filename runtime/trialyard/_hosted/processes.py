@@ -43,6 +43,9 @@ class IsolatedGame(Game):
     def step(self, actions: dict[str, Any], last: bool) -> Any:
         return self._call("step", actions, last)
 
+    def picture(self) -> Any:
+        return self._call("picture")
+
     def interrupt(self) -> None:
         if self._busy:
             self._process.kill()

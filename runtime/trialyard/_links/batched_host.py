@@ -171,5 +171,6 @@ def _opening(message: link_pb2.Opening) -> Opening:
         config=message.config if message.HasField("config") else None,
         types=tuple(message.types),
         action_shape=message.action_shape,
+        args=message.args,
         record_pictures=message.record_pictures,
     )

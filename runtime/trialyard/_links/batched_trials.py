@@ -49,6 +49,7 @@ class BatchedParticipants:
             config=opening.config,
             types=opening.types,
             action_shape=opening.action_shape,
+            args=opening.args,
             record_pictures=opening.record_pictures,
         )
         self.writer.codes += (frames.OPEN, slot)

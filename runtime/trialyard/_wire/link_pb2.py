@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atrialyard/_wire/link.proto\x12\x0ctrialyard.v1\"Y\n\x05\x46rame\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05\x63odes\x18\x02 \x03(\x12\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05names\x18\x04 \x03(\t\x12\x10\n\x08payloads\x18\x05 \x03(\x0c\"\x88\x02\n\x07Opening\x12\x10\n\x08trial_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\x0eimplementation\x18\x03 \x01(\t\x12\x13\n\x0b\x61\x63tor_class\x18\x04 \x01(\t\x12\x18\n\x10\x65nvironment_name\x18\x05 \x01(\t\x12\x13\n\x0b\x61\x63tor_names\x18\x06 \x03(\t\x12\x15\n\ractor_classes\x18\x07 \x03(\t\x12\x0c\n\x04seed\x18\x08 \x01(\x04\x12\x13\n\x06\x63onfig\x18\t \x01(\x0cH\x00\x88\x01\x01\x12\r\n\x05types\x18\n \x03(\t\x12\x14\n\x0c\x61\x63tion_shape\x18\x0b \x01(\t\x12\x17\n\x0frecord_pictures\x18\x0c \x01(\x08\x42\t\n\x07_config2D\n\x0cParticipants\x12\x34\n\x04Host\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x32=\n\x05Seats\x12\x34\n\x04Join\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atrialyard/_wire/link.proto\x12\x0ctrialyard.v1\"Y\n\x05\x46rame\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05\x63odes\x18\x02 \x03(\x12\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05names\x18\x04 \x03(\t\x12\x10\n\x08payloads\x18\x05 \x03(\x0c\"\x96\x02\n\x07Opening\x12\x10\n\x08trial_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\x0eimplementation\x18\x03 \x01(\t\x12\x13\n\x0b\x61\x63tor_class\x18\x04 \x01(\t\x12\x18\n\x10\x65nvironment_name\x18\x05 \x01(\t\x12\x13\n\x0b\x61\x63tor_names\x18\x06 \x03(\t\x12\x15\n\ractor_classes\x18\x07 \x03(\t\x12\x0c\n\x04seed\x18\x08 \x01(\x04\x12\x13\n\x06\x63onfig\x18\t \x01(\x0cH\x00\x88\x01\x01\x12\r\n\x05types\x18\n \x03(\t\x12\x14\n\x0c\x61\x63tion_shape\x18\x0b \x01(\t\x12\x0c\n\x04\x61rgs\x18\x0f \x01(\t\x12\x17\n\x0frecord_pictures\x18\x0c \x01(\x08\x42\t\n\x07_config2D\n\x0cParticipants\x12\x34\n\x04Host\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x32=\n\x05Seats\x12\x34\n\x04Join\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,9 +24,9 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_FRAME']._serialized_start=44
   _globals['_FRAME']._serialized_end=133
   _globals['_OPENING']._serialized_start=136
-  _globals['_OPENING']._serialized_end=400
-  _globals['_PARTICIPANTS']._serialized_start=402
-  _globals['_PARTICIPANTS']._serialized_end=470
-  _globals['_SEATS']._serialized_start=472
-  _globals['_SEATS']._serialized_end=533
+  _globals['_OPENING']._serialized_end=414
+  _globals['_PARTICIPANTS']._serialized_start=416
+  _globals['_PARTICIPANTS']._serialized_end=484
+  _globals['_SEATS']._serialized_start=486
+  _globals['_SEATS']._serialized_end=547
 # @@protoc_insertion_point(module_scope)

@@ -21,10 +21,12 @@ from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import DatalogSpec, ParticipantSpec
 from trialyard._core.ticks import Tick
 from trialyard._orchestrator.comparing import Difference, first_difference
+from trialyard._orchestrator.event_files import report_bad_files
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Overrides, Placement, Project
-from trialyard._sessions.catalog import Catalog
+from trialyard._project.sources import report_unusable
+from trialyard._reading.report import Report
 from trialyard._store.results import TrialResult
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
@@ -71,6 +73,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
     checked_seed(seed)
     project = Project.load(project_path())
     catalog = project.catalog()
+    _check_sources(project)
     verdicts = [_Verdict(scenario) for scenario in project.scenarios]
     if not as_json:
         implementations = len(catalog.environments) + len(catalog.actors)
@@ -104,7 +107,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
     async def try_all(yard: Yard) -> None:
         while waiting:
             try:
-                plan = _short_plan(project, catalog, waiting[0].id, max_ticks, timeout)
+                plan = _short_plan(project, waiting[0].id, max_ticks, timeout)
             except ProjectError as error:
                 problem = error.problems[0].message
                 waiting[0].message = f"A seat cannot be played in this process: {problem}"
@@ -124,9 +127,14 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
     run_and_exit(check)
 
 
-def _short_plan(
-    project: Project, catalog: Catalog, scenario: str, max_ticks: int, timeout: float
-) -> Plan:
+def _check_sources(project: Project) -> None:
+    report = Report()
+    report_unusable(project.sources, report)
+    report_bad_files(project.sources, report)
+    report.raise_any()
+
+
+def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float) -> Plan:
     """Raises `ProjectError` if a seat has an endpoint and no implementation in the project."""
     spec, here = project.resolve(scenario), Placement("", LOCAL)
     local = Overrides(
@@ -147,9 +155,10 @@ def _short_plan(
         actors=tuple(map(hurried, spec.actors)),
         max_ticks=min(spec.max_ticks or max_ticks, max_ticks),
         tick_interval=None,
+        sources=tuple(each for each in spec.sources if each.every_ticks),  # only these repeat
         datalog=DatalogSpec(),
     )
-    return Plan(short, catalog)
+    return Plan(short, project.catalog_for(short))
 
 
 async def _try_twice(yard: Yard, plan: Plan, seed: int, verdict: _Verdict) -> None:

@@ -15,6 +15,7 @@ from trialyard._links.joining import PLAYABLE_CLASS_KEY, join
 from trialyard._links.rpc import explain
 from trialyard._orchestrator.remote import RemoteYard
 from trialyard._project import Project
+from trialyard._project.adapters import RANDOM
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import Opening
 
@@ -31,7 +32,7 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
     A seat is open if its endpoint is cogment://client.
     """
     start_log("warning", "bare")
-    project = Project.load(project_path())
+    project = (Project.load_or_empty if implementation == RANDOM else Project.load)(project_path())
     catalog = project.catalog([implementation])
     if implementation not in catalog.actors:
         hint = suggest(implementation, project.catalog().actors)
