@@ -6,11 +6,12 @@ Usage: python benchmarks/bench.py [--repeats N] [NAME...]
 import argparse
 import platform
 
+import pacing
 import recording
 import speed
 from harness import Table
 
-SUITES = {"speed": speed.measure, "recording": recording.measure}
+SUITES = {"speed": speed.measure, "pacing": pacing.measure, "recording": recording.measure}
 
 
 def main() -> None:

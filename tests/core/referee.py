@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from math import inf, isfinite
 
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.effects import Alarm, Contact, Enter, Forward, Observe, Release, Step
+from trialyard._core.effects import Alarm, Announce, Contact, Enter, Forward, Observe, Release, Step
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._core.rewards import by_tick
-from trialyard._core.ticks import ACT, ACTIVE, AWAITED, LAST, NOW, ObservationSet, Tick
+from trialyard._core.ticks import ACT, ACTIVE, AWAITED, LAST, NOW, ObservationSet, SentSignal, Tick
 from trialyard._core.trial import Trial
 
 
@@ -27,6 +27,7 @@ class Seat:
     dismissed: bool = False
     owed: set = field(default_factory=set)
     received: set = field(default_factory=set)
+    signals: list = field(default_factory=list)
 
     @property
     def present(self):
@@ -48,11 +49,25 @@ class Referee:
         self.accepted = {}
         self.ending = None
         self.stopped_hard = False
+        self.pace = spec.tick_interval
+        self.ever_on_the_clock = self.on_the_clock
+        self.signals = []
+        self.asks = []
+        self.carried = {}
+        """The signals of each tick that has opened."""
+        self.openings = []
+        self.forced = False
+        """A stop, or an environment that does not wait, may open a tick ahead of the pace."""
+        self.stopping = False
         self.send("begin")
 
     @property
     def ended(self):
         return self.states[-1] is TrialState.ENDED
+
+    @property
+    def on_the_clock(self):
+        return self.pace not in (None, "manual")
 
     # Events. Each returns its effects, apart from alarms.
 
@@ -66,6 +81,7 @@ class Referee:
 
     def observe(self, observations=None, who=ENVIRONMENT, **fields):
         if who == ENVIRONMENT:
+            self.forced = "pace" in self.trial.awaited or self.trial.awaited <= self.holds
             self._start(who)
             self.seats[who].asked = None
         everyone = ObservationSet([b"seen"] * len(self.spec.actors), **fields)
@@ -110,7 +126,25 @@ class Referee:
 
     def stop(self, hard=False):
         self.stopped_hard |= hard
+        self.stopping = True
         return self.send("stop", "Asked.", hard=hard)
+
+    def set_pace(self, interval):
+        if self.on_the_clock:
+            for who, seat in self.seats.items():
+                seat.asked_at = seat.asked_at if who == ENVIRONMENT else self.now
+        self.pace = interval
+        self.ever_on_the_clock |= self.on_the_clock
+        return self.send("set_pace", interval) + self.wait(0)
+
+    def signal(self, *receivers):
+        signal = SentSignal("news", "", None, receivers)
+        self.signals.append(signal)
+        return self.send("signal", [signal])
+
+    def ask_for_tick(self, *receivers):
+        self.asks.append([SentSignal("news", "", None, receivers)] if receivers else [])
+        return self.send("ask_for_tick", self.asks[-1])
 
     def done(self, who):
         self.seats[who].done |= self.seats[who].had_last
@@ -152,6 +186,9 @@ class Referee:
         if self.holds:
             self.hold(min(self.holds, key=str), False)
             return True
+        if "pace" in self.trial.awaited:
+            self.ask_for_tick()
+            return True
         return False
 
     def _start(self, who):
@@ -179,6 +216,7 @@ class Referee:
             self._HANDLERS[type(effect)](self, effect)
         if self.trial.ending:
             self.seats[ENVIRONMENT].had_last = True
+        self.forced = False
         self._check()
         return [effect for effect in effects if not isinstance(effect, Alarm)]
 
@@ -191,16 +229,42 @@ class Referee:
         self.ending = trial.ending
         assert bool(trial.awaited) != self.ended
         assert all(self.alarm <= when for when, _, _ in trial._deadlines())
-        for who in trial.awaited - self.holds:
+        if "pace" in trial.awaited:
+            assert self.pace and not (self.signals or self.asks or self.stopping)
+        if self.on_the_clock and self.alarm > self.now and self._waits_on_the_clock():
+            assert self.now < self.openings[-1] + self.pace
+        for who in trial.awaited - self.holds - {"pace"}:
             seat, patience = self.seats[who], self.spec.participants[who].response_timeout
             assert seat.contacted and not seat.left
-            if patience and seat.asked is not None and not seat.had_last:
+            excused = self.on_the_clock and who != ENVIRONMENT
+            if patience and seat.asked is not None and not seat.had_last and not excused:
                 assert self.now <= seat.asked_at + patience
         if self.ended:
             assert (trial.failure is not None) == (self.ending.outcome is Outcome.FAILED)
             recorded = Counter(reward.user_data for tick in self.ticks for reward in tick.rewards)
             assert recorded == Counter(self.accepted.keys())
             assert not any(seat.present for seat in self.seats.values())
+
+    def _waits_on_the_clock(self):
+        asked = {who for who, seat in self.seats.items() if who >= 0 and seat.asked is not None}
+        return self.trial.awaited & ({"pace"} | asked - self.holds) and not self.trial.ending
+
+    def _on_opening(self, number, final):
+        unhurried = not (self.signals or self.asks or self.stopping or self.forced or final)
+        if unhurried and self.pace:
+            assert self.on_the_clock, "a manual trial opened a tick by itself"
+            assert not self.openings or self.now >= self.openings[-1] + self.pace / 2
+        self.openings.append(self.now)
+        signals, self.signals = self.signals + (self.asks.pop(0) if self.asks else []), []
+        self.carried[number] = tuple(signals)
+        for who, seat in self.seats.items():
+            heard, seat.signals = seat.signals, []
+            mine = [each for each in signals if who in (*each.receivers, ENVIRONMENT)]
+            assert heard == mine or not (heard or (seat.present and not seat.had_last))
+
+    def _on_announce(self, effect):
+        for who in effect.receivers:
+            self.seats[who].signals.append(effect.signal)
 
     def _receiver(self, who):
         seat = self.seats[who]
@@ -224,6 +288,12 @@ class Referee:
         self.seats[effect.who].contacted = True
 
     def _on_observe(self, effect):
+        if not any(
+            role == LAST and self.seats[who].dismissed for who, _, role, *_ in effect.deliveries
+        ):
+            self._on_opening(
+                effect.tick, self.trial.tick.number == effect.tick and self.trial.ending
+            )
         for who, payload, role, rewards, extras in effect.deliveries:
             seat = self._receiver(who)
             assert not seat.had_last
@@ -245,7 +315,8 @@ class Referee:
             if tick.statuses[who] == ACTIVE:
                 assert tick.actions[who] == b"move"
             else:
-                assert tick.actions[who] in (None, actor.optional and actor.default_action)
+                assert tick.actions[who] in (None, actor.default_action)
+                assert actor.optional or self.ever_on_the_clock or tick.actions[who] is None
         self.steps.append(effect)
         if len(self.steps) == self.spec.max_ticks:
             assert effect.last
@@ -274,6 +345,7 @@ class Referee:
 
     def _on_tick(self, tick):
         assert tick.number == len(self.ticks)
+        assert tick.signals == self.carried.get(tick.number, ())
         self.ticks.append(tick)
 
     _HANDLERS = {  # noqa: RUF012
@@ -281,6 +353,7 @@ class Referee:
         Observe: _on_observe,
         Step: _on_step,
         Forward: _on_forward,
+        Announce: _on_announce,
         Release: _on_release,
         Enter: _on_enter,
         Alarm: _on_alarm,

@@ -20,6 +20,7 @@ from trialyard._core.ticks import NOW, Dismissal, Extras, ObservationSet
 
 NAMES = ["ana", "bo", "cy"]
 SECONDS = [0, 3, 10, 100]
+PACES = [None, "manual", 2, 8, 50]
 ANYONE = range(4)
 TARGETS = ["*", *NAMES, "player.*", "judge.*", "player.bo", "env", "nobody"]
 TICK_OFFSETS = [None, None, 0, -1, -2, 1, 2]
@@ -35,7 +36,7 @@ ANY_OBSERVATIONS = [
     )
 ]
 DEPTHS = {"finished", "truncated", "stopped", "failed", "four ticks", "a dismissal"}
-DEPTHS |= {"rewards to the end", "a warning", "an end by time alone"}
+DEPTHS |= {"rewards to the end", "a warning", "an end by time alone", "a signal", "a missed tick"}
 
 EVENTS = {}
 
@@ -73,6 +74,7 @@ def any_spec(pick):
         actors=actors,
         max_ticks=pick([0, 0, 2, 6]),
         max_inactivity=pick([0, 0, 20]),
+        tick_interval=pick([None, None, *PACES]),
     )
 
 
@@ -147,6 +149,15 @@ class AnyOrder(RuleBasedStateMachine):
     def hold(self, who, held):
         self.referee.hold("store" if who is None else self.seat(who), held)
 
+    @event(interval=PACES)
+    def set_pace(self, interval):
+        self.referee.set_pace(interval)
+
+    @event(to=[(), (0,), (0, 1), (1, 2)], with_a_tick=EITHER)
+    def signal(self, to, with_a_tick):
+        receivers = [who for who in to if who in self.referee.seats]
+        (self.referee.ask_for_tick if with_a_tick else self.referee.signal)(*receivers)
+
     @event(hard=RARELY)
     def stop(self, hard):
         self.referee.stop(hard)
@@ -165,6 +176,8 @@ class AnyOrder(RuleBasedStateMachine):
         reached = self.reached
         if self.ends_in_silence and self.every_wait_is_bounded():
             referee.hold("store", False)
+            if referee.pace == "manual":
+                referee.set_pace(None)
             reached["an end by time alone"] += not referee.ended
             referee.wait(10_000)
         else:
@@ -177,6 +190,8 @@ class AnyOrder(RuleBasedStateMachine):
         reached["rewards to the end"] += any(
             seat.done and seat.received for seat in referee.seats.values()
         )
+        reached["a signal"] += any(tick.signals and tick.stepped for tick in referee.ticks)
+        reached["a missed tick"] += any(meter.missed_in_a_row for meter in referee.trial.meters)
         reached["a warning"] += bool(referee.trial.warnings.texts())
 
     def every_wait_is_bounded(self):

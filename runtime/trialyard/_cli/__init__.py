@@ -22,6 +22,7 @@ _COMMANDS = {
     "tournament": "Rank implementations by playing them against each other.",
     "serve": "Host implementations as a gRPC service.",
     "orchestrator": "Run a project's trials for other processes.",
+    "web": "Open trials to reset/step callers, over HTTP and WebSocket.",
     "join": "Play one seat of a trial from this process.",
     "trials": "List, show, delete, start, steer or stop trials.",
     "signal": "Send news to a live trial, and see the reaction.",

@@ -36,6 +36,7 @@ def checked_interval(interval: object) -> TickInterval:
 
 class Pace:
     __slots__ = (
+        "_enclosed",
         "_opened_at",
         "_scheduled",
         "_signals",
@@ -51,6 +52,7 @@ class Pace:
         self.engaged = False
         """False while the trial has no pace and nothing waits. It need not consult this then."""
         self._signals: list[SentSignal] = []
+        self._enclosed: list[SentSignal] = []
         self._scheduled = self._opened_at = -inf  # of the latest tick: as meant, and in fact
         self.tick_interval: TickInterval = None
         self.change(tick_interval, -inf)
@@ -67,13 +69,18 @@ class Pace:
         self._signals += signals
         self.engaged = True
 
+    def enclose(self, signals: Iterable[SentSignal]) -> None:
+        """Signals that belong to the next tick, and so do not hurry it."""
+        self._enclosed += signals
+        self.engaged = True
+
     def ask(self, signals: Iterable[SentSignal]) -> None:
         self.asked.append(tuple(signals))
         self.engaged = True
 
     @property
     def waiting_signals(self) -> int:
-        return len(self._signals) + sum(map(len, self.asked))
+        return len(self._enclosed) + len(self._signals) + sum(map(len, self.asked))
 
     @property
     def closes_at(self) -> float:
@@ -91,7 +98,9 @@ class Pace:
         due = self._scheduled + self.interval
         self._scheduled = due if self.closes_at <= now < due + self.interval else now
         self._opened_at = now
-        signals = (*self._signals, *(self.asked.popleft() if self.asked else ()))
+        asked = self.asked.popleft() if self.asked else ()
+        signals = (*self._enclosed, *self._signals, *asked)
+        self._enclosed.clear()
         self._signals.clear()
         self.engaged = bool(self.tick_interval or self.asked)
         return signals

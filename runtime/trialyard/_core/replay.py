@@ -76,17 +76,15 @@ class ReplayedTrial(Trial):
 
     @property
     def replaying(self) -> bool:
-        return self._script.until is None or self.tick.number < self._script.until
+        return self.replays(self.tick.number)
 
-    @property
-    def next_is_replayed(self) -> bool:
-        return self._script.until is None or self.next_to_open < self._script.until
+    def replays(self, number: int) -> bool:
+        return self._script.until is None or number < self._script.until
 
-    @property
-    def next_recorded(self) -> Tick | None:
-        """The record of the next tick to open, if that will carry the record's signals."""
+    def record_of(self, number: int) -> Tick | None:
+        """For the present tick or the next, if it carries the signals of a recorded one."""
         ticks = self._recorded, self._following
-        return next((each for each in ticks if each and each.number == self.next_to_open), None)
+        return next((each for each in ticks if each and each.number == number), None)
 
     # What the actors themselves send
 

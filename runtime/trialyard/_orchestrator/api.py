@@ -17,6 +17,7 @@ from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
 from trialyard._core.errors import UsageError, suggest
+from trialyard._core.pace import MANUAL
 from trialyard._orchestrator import background
 from trialyard._orchestrator.benchmarks import BenchmarkResult
 from trialyard._orchestrator.forks import Parent, parent_of
@@ -75,6 +76,7 @@ class Orchestrator:
         self._yard: Yard | RemoteYard | None = None
         self._exit = AsyncExitStack()
         self._runs: WeakSet[Run] = WeakSet()
+        self._blocking = False
 
     async def __aenter__(self) -> Self:
         if self._yard is not None:
@@ -266,12 +268,19 @@ class Orchestrator:
         async def stop() -> None:
             await asyncio.gather(*(run.stop("The run was interrupted.") for run in self._runs))
 
+        self._blocking = True
         return background.wait_for(opened(), stop)
 
     async def _start(self, request: Request, seed: int, trial_id: str = "") -> Started:
         if isinstance(yard := self._open_yard(), RemoteYard):
             return await yard.start(request, seed, trial_id)
-        return yard.start(self._planner.plan(request), seed, trial_id)
+        plan = self._planner.plan(request)
+        if self._blocking and plan.spec.tick_interval == MANUAL and not plan.spec.sources:
+            raise UsageError(
+                "This trial is manual, and nothing could open its ticks during a call that blocks. "
+                "Pass tick_interval=0, or steer it from Orchestrator.start."
+            )
+        return yard.start(plan, seed, trial_id)
 
     def _open_yard(self) -> Yard | RemoteYard:
         if self._yard is None:

@@ -1,6 +1,7 @@
 """The `trialyard.v1.Control` service."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,10 @@ from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._links.rpc import Context, refuse
 from trialyard._links.server import Server
-from trialyard._orchestrator.control_messages import entry_message, request_of
+from trialyard._orchestrator.control_messages import entry_message, request_of, signals_of
 from trialyard._orchestrator.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
 from trialyard._orchestrator.plans import Planner, Request
+from trialyard._orchestrator.steerers import LocalSteerer
 from trialyard._orchestrator.watching import watching
 from trialyard._orchestrator.yard import Yard
 from trialyard._wire import control_pb2 as wire
@@ -34,6 +36,14 @@ class Control:
             "List": self._list,
             "Watch": self._watch,
             "Stop": self._stop,
+            "Signal": self._steering(lambda it, m: it.signal(signals_of(m.signals), None, m.wait)),
+            "Tick": self._steering(lambda it, m: it.tick(signals_of(m.signals), None)),
+            "Pace": self._steering(lambda it, m: it.set_pace(m.tick_interval)),
+            "State": self._steering(lambda it, _: it.state()),
+            "Reactions": self._steering(lambda it, _: it.reactions()),
+            "Diagnostics": self._diagnostics,
+            "Sources": self._steering(lambda it, _: it.sources()),
+            "Refresh": self._steering(lambda it, m: it.refresh_sources(m.source or None)),
         }
         server.add("trialyard.v1.Control", **{name: _refusing(h) for name, h in handlers.items()})
 
@@ -84,6 +94,16 @@ class Control:
         return wire.TrialEntries(
             trials=[entry_message(self._yard.find(each).result) for each in trial_ids]
         )
+
+    def _steering(self, work: Callable[[LocalSteerer, Any], Awaitable[Any]]) -> _Handler:
+        async def handle(message: Any, _: Context) -> wire.Document:
+            steerer = LocalSteerer(self._yard.trial(message.trial))
+            return wire.Document(json=json.dumps(await work(steerer, message)))
+
+        return handle
+
+    async def _diagnostics(self, message: wire.TrialRequest, _: Context) -> wire.Document:
+        return wire.Document(json=json.dumps(self._yard.diagnostics(message.trial)))
 
 
 def _refusing(handler: _Handler) -> _Handler:

@@ -17,9 +17,8 @@ def in_this_process(spec: TrialSpec, project: Project) -> TrialSpec:
 
 
 def without_deadlines(spec: TrialSpec) -> TrialSpec:
-    pace = None if isinstance(spec.tick_interval, float) else spec.tick_interval
     return _with_seats(
-        replace(spec, max_inactivity=0, tick_interval=pace),
+        replace(spec, max_inactivity=0, tick_interval=None),
         lambda seat: replace(seat, connection_timeout=0, start_timeout=0, response_timeout=0),
     )
 

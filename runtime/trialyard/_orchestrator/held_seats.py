@@ -155,9 +155,12 @@ def with_held_seats(plan: Plan, seats: Mapping[str, HeldSeat], holder: str = CAL
     taken = any(each.implementation == holder for each in actors if each.name not in held)
     if taken:  # by one of the project's own
         return with_held_seats(plan, seats, f"{holder}'")
-    playing = Implementation(name=holder, run=lambda session: seats[session.name].play(session))
+    playing = Implementation(
+        name=holder, run=lambda session: seats[session.name].play(session), costly=True
+    )
     return replace(
         plan,
         spec=replace(plan.spec, actors=actors),
         catalog=replace(plan.catalog, actors={**plan.catalog.actors, holder: playing}),
+        held=plan.held.union(seats),
     )

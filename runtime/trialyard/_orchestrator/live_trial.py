@@ -33,6 +33,7 @@ from trialyard._orchestrator.diagnostics import Diagnostics
 from trialyard._orchestrator.gallery import Gallery
 from trialyard._orchestrator.journal import Journal
 from trialyard._orchestrator.plans import Plan
+from trialyard._orchestrator.sources import Sources
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
 from trialyard._store.decoding import Types
@@ -55,6 +56,7 @@ class Grounds(Protocol):
     services: Services
     deadlines: Deadlines
     recorder: Recorder | None
+    chores: set[asyncio.Task[None]]
 
     def state_changed(self, trial: "LiveTrial") -> None: ...
 
@@ -66,6 +68,7 @@ class LiveTrial:
         self.id = trial_id
         self.seed = seed
         self.spec = plan.spec
+        self.held = plan.held
         self.rules = ReplayedTrial(plan.spec, plan.script) if plan.script else Trial(plan.spec)
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
@@ -104,6 +107,10 @@ class LiveTrial:
         journal = Journal(self.rules)
         self.sinks.append(journal.add)
         return journal
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self, self._grounds.chores)
 
     @property
     def open_tick(self) -> Tick:
@@ -149,6 +156,7 @@ class LiveTrial:
             cast=self.rules.cast,
             seed=self.seed,
             config=seat.config,
+            args=seat.args,
             types=(seat.config_type if seat.config else "",),
             record_pictures=self.spec.record_pictures,
         )
@@ -209,6 +217,8 @@ class LiveTrial:
         self._apply()
 
     def observe(self, who: int, observations: ObservationSet) -> None:
+        if self.spec.sources and who == ENVIRONMENT and not observations.final:
+            self.sources.before_tick()
         self.rules.observe(who, observations, monotonic())
         self._apply()
 
@@ -342,6 +352,8 @@ class LiveTrial:
             return
         self._finished = monotonic()
         self._set_alarm(None)
+        if self.spec.sources:
+            self.sources.close()
         if self.gallery is not None:
             self.gallery.expect_no_more()
         if self._recording:  # nobody hears of the end before it is on disk

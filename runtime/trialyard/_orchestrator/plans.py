@@ -40,6 +40,8 @@ class Plan:
     keep_ticks: bool = False
     script: Script | None = None
     """A record that plays the first ticks, or all."""
+    held: frozenset[str] = frozenset()
+    """The seats that a person or a caller plays from this process."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -181,6 +183,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
     assert overrides.environment is not None
     settings = dict(overrides.settings)
     tick_interval = checked_interval(settings.pop("tick_interval", None))
+    record_pictures = bool(settings.pop("record_pictures", False))
     if settings or not all(each.supplied for each in overrides.actors.values()):
         raise UsageError(
             "With a function as the environment, settings and named implementations need a "
@@ -212,6 +215,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
         ),
         max_ticks=max_ticks,
         tick_interval=tick_interval,
+        record_pictures=record_pictures,
     )
     for _, mistake in cast_mistakes(spec):
         raise UsageError(f"Bad actors: {mistake}")

@@ -1,14 +1,15 @@
 """An orchestrator in another process, through `trialyard.v1.Control`."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import grpc
 
-from trialyard._core.errors import PeerError, TrialyardError, UsageError
-from trialyard._core.outcomes import TrialState
+from trialyard._core.errors import PeerError, StoreError, TrialyardError, UsageError
+from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.rpc import explain, method
 from trialyard._orchestrator.control_messages import result_of, start_message
@@ -37,11 +38,23 @@ class RemoteYard:
         await self._channel.close()
 
     async def start(self, request: Request, seed: int | None, trial_id: str = "") -> "RemoteTrial":
-        entry = await self._call("Start", start_message(request, seed, trial_id))
+        entry = await self.launch(request, seed, trial_id)
         return RemoteTrial(self, entry.id, entry.seed)
 
+    async def launch(self, request: Request, seed: int | None, trial_id: str = "") -> TrialResult:
+        """Start a trial, and do not follow it."""
+        return result_of(await self._call("Start", start_message(request, seed, trial_id)))
+
+    async def document(self, name: str, message: Any, *, patient: bool = False) -> Any:
+        """For a call that answers in JSON. A `patient` one waits as long as the trial does."""
+        reply = await self._call(name, message, None if patient else _CALL_SECONDS)
+        return json.loads(reply.json)
+
     async def wait(self, trial: str) -> TrialResult:
-        return result_of(await self._call("Wait", wire.WaitRequest(trial=trial), None))
+        result = result_of(await self._call("Wait", wire.WaitRequest(trial=trial), None))
+        if result.outcome is Outcome.INTERRUPTED:  # it lives, so it is its store that failed
+            raise StoreError(f"At the orchestrator: {result.reason}")
+        return result
 
     async def trials(self) -> list[TrialResult]:
         return list(map(result_of, (await self._call("List", wire.ListRequest())).trials))
@@ -90,8 +103,8 @@ class RemoteTrial:
         self.ended: asyncio.Future[TrialResult] = asyncio.create_task(yard.wait(trial_id))
         # When the orchestrator is lost every trial fails alike, and only the first is reported.
         self.ended.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
-        self._yard = yard
+        self.yard = yard
 
     def stop(self, reason: str, *, hard: bool = False) -> None:
         if not self.ended.done():
-            self._yard.stop_soon(self.id, hard)
+            self.yard.stop_soon(self.id, hard)

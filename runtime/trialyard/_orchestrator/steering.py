@@ -97,7 +97,7 @@ def awaited_seats(trial: LiveTrial) -> list[str]:
     return [
         actor.name
         for who, actor in enumerate(trial.spec.actors)
-        if who in awaited and (actor.endpoint == CLIENT or actor.implementation == "human")
+        if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.held)
     ]
 
 
@@ -116,6 +116,12 @@ def state(trial: LiveTrial) -> Any:
 def reactions(trial: LiveTrial) -> list[dict[str, Any]]:
     """The latest entries of the reaction log, as JSON, the oldest first. A record has them all."""
     return trial.journal.reactions()
+
+
+async def refresh_sources(trial: LiveTrial, name: str | None = None) -> list[dict[str, Any]]:
+    """Read one source, or all, now. Gives the health of each."""
+    _require_going(trial)
+    return await trial.sources.refresh(name)
 
 
 def _require_going(trial: LiveTrial) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing, suppress
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from trialyard._core.outcomes import Ending, Fault, Outcome
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.host import run_implementation
 from trialyard._sessions.session import Session, names_in
+from trialyard._sessions.signals import Signals, read_signals
 from trialyard._sessions.spaces import Fields, pack
 from trialyard._sessions.tracebacks import fault_of
 from trialyard._testing.classes import ENVIRONMENT_NAME
@@ -201,6 +203,13 @@ class Mock:
 
     def get_trial_id(self) -> str:
         return self._driver.session.get_trial_id()
+
+    def signal(self, signals: Signals) -> None:
+        """A text, a `Signal` or a list. They come with the next observation, view or actions."""
+        inbox = self._driver.session._inbox
+        for each in read_signals(signals):
+            sent = ticks.SentSignal(each.text, each.source, each.data)
+            self._driver.post(partial(inbox.signal, sent))
 
     def is_trial_over(self) -> bool:
         session = self._driver.session

@@ -79,6 +79,64 @@ class StopRequest(_message.Message):
     hard: bool
     def __init__(self, trials: _Optional[_Iterable[str]] = ..., hard: bool = ...) -> None: ...
 
+class TrialRequest(_message.Message):
+    __slots__ = ("trial",)
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    trial: str
+    def __init__(self, trial: _Optional[str] = ...) -> None: ...
+
+class RefreshRequest(_message.Message):
+    __slots__ = ("trial", "source")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    trial: str
+    source: str
+    def __init__(self, trial: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
+
+class SignalRequest(_message.Message):
+    __slots__ = ("trial", "signals", "wait")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    SIGNALS_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    trial: str
+    signals: _containers.RepeatedCompositeFieldContainer[OutsideSignal]
+    wait: bool
+    def __init__(self, trial: _Optional[str] = ..., signals: _Optional[_Iterable[_Union[OutsideSignal, _Mapping]]] = ..., wait: bool = ...) -> None: ...
+
+class TickRequest(_message.Message):
+    __slots__ = ("trial", "signals")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    SIGNALS_FIELD_NUMBER: _ClassVar[int]
+    trial: str
+    signals: _containers.RepeatedCompositeFieldContainer[OutsideSignal]
+    def __init__(self, trial: _Optional[str] = ..., signals: _Optional[_Iterable[_Union[OutsideSignal, _Mapping]]] = ...) -> None: ...
+
+class OutsideSignal(_message.Message):
+    __slots__ = ("text", "source", "data", "to")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    TO_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    source: str
+    data: _value_pb2.Value
+    to: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., source: _Optional[str] = ..., data: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., to: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class PaceRequest(_message.Message):
+    __slots__ = ("trial", "tick_interval")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    TICK_INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    trial: str
+    tick_interval: str
+    def __init__(self, trial: _Optional[str] = ..., tick_interval: _Optional[str] = ...) -> None: ...
+
+class Document(_message.Message):
+    __slots__ = ("json",)
+    JSON_FIELD_NUMBER: _ClassVar[int]
+    json: str
+    def __init__(self, json: _Optional[str] = ...) -> None: ...
+
 class TrialEntries(_message.Message):
     __slots__ = ("trials",)
     TRIALS_FIELD_NUMBER: _ClassVar[int]

@@ -6,7 +6,13 @@ from pathlib import Path
 import click
 
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import adapter_options, json_option, recording_options, store_path
+from trialyard._cli.options import (
+    adapter_options,
+    json_option,
+    recording_options,
+    store_path,
+    tick_interval_option,
+)
 from trialyard._cli.playing import play_and_exit
 from trialyard._cli.reports import BenchmarkReport, Report
 from trialyard._cli.schedule_options import (
@@ -30,6 +36,7 @@ from trialyard._orchestrator.terms import Terms
 )
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your code raises.")
 @schedule_options
+@tick_interval_option
 @adapter_options
 @recording_options
 @json_option
@@ -43,6 +50,7 @@ def command(
     parallel: int,
     seed: int | None,
     max_ticks: int | None,
+    tick_interval: str | None,
     settings: tuple[str, ...],
     environment: str | None,
     actors: tuple[str, ...],
@@ -62,7 +70,7 @@ def command(
     Ctrl-C stops the trials under way and reports what was done.
     """
     start_log("warning", "bare")
-    request = request_of(scenario, max_ticks, settings, environment, actors)
+    request = request_of(scenario, max_ticks, settings, environment, actors).paced(tick_interval)
     request = replace(request, parent=parent_of(parent, at, lambda: store_path(store)), debug=debug)
     request = replace(request, args=args, isolation=isolation)
     terms = Terms(

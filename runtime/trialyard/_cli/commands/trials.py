@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from trialyard._cli import output
+from trialyard._cli.commands import live_trials
 from trialyard._cli.filters import filter_options, given, paging_options
-from trialyard._cli.options import DEFAULT_PORT, json_option, store_option, store_path
+from trialyard._cli.options import json_option, orchestrator_option, store_option, store_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._cli.trial_summary import say_summary, trial_document
 from trialyard._core.errors import UsageError
@@ -25,19 +26,10 @@ if TYPE_CHECKING:
 PAGE = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
-_orchestrator_option = click.option(
-    "--orchestrator",
-    "url",
-    default=f"grpc://127.0.0.1:{DEFAULT_PORT}",
-    show_default=True,
-    metavar="URL",
-    help="The one to ask.",
-)
 
-
-@click.group("trials")
+@click.group("trials", commands=dict(live_trials.commands.commands))
 def command() -> None:
-    """Look at, delete, watch or stop trials. The start of a trial's id is enough to name it."""
+    """Look at, start, steer, stop or delete trials. The start of an id is enough to name one."""
 
 
 @command.command("list")
@@ -131,7 +123,7 @@ def _prune(
 
 @command.command("watch")
 @click.argument("trials", nargs=-1, metavar="[TRIAL]...")
-@_orchestrator_option
+@orchestrator_option
 @json_option
 def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
     """Print a line for each change of state.
@@ -159,7 +151,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
 @command.command("stop")
 @click.argument("trials", nargs=-1, required=True, metavar="TRIAL...")
 @click.option("--hard", is_flag=True, help="At once, with no final observations.")
-@_orchestrator_option
+@orchestrator_option
 @json_option
 def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
     """End trials after their next set of actions."""

@@ -1,0 +1,203 @@
+"""The subcommands of `trialyard trials` that start and steer a live trial."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import (
+    json_option,
+    orchestrator_option,
+    store_option,
+    store_path,
+    tick_interval_option,
+)
+from trialyard._cli.steering import say_tick, signal_options, signals_of, steer
+from trialyard._core.errors import UsageError
+from trialyard._core.pace import MANUAL, checked_interval
+from trialyard._core.seeds import checked_seed
+from trialyard._store.reader import Store
+from trialyard._store.results import TrialResult
+
+commands = click.Group()
+
+
+@commands.command("start")
+@click.argument("scenario", required=False)
+@click.option("--id", "trial_id", default="", metavar="ID", help="[default: a fresh one]")
+@click.option("--seed", type=int, metavar="S", help="[default: a fresh one]")
+@click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
+@tick_interval_option
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="As for `run`.")
+@click.option("--environment", metavar="IMPL[@ENDPOINT]", help="As for `run`.")
+@click.option("--actor", "actors", multiple=True, metavar="NAME=IMPL", help="As for `run`.")
+@orchestrator_option
+@json_option
+def _start(
+    trial_id: str,
+    seed: int | None,
+    tick_interval: str | None,
+    url: str,
+    as_json: bool,
+    **changes: Any,
+) -> None:
+    """Start a trial at an orchestrator, print its id, and leave it running."""
+    from trialyard._cli.schedule_options import request_of
+    from trialyard._orchestrator.remote import RemoteYard
+
+    request = request_of(**changes).paced(tick_interval)
+
+    async def start() -> TrialResult:
+        async with RemoteYard(url) as yard:
+            return await yard.launch(request, checked_seed(seed), trial_id)
+
+    result = asyncio.run(start())
+    if as_json:
+        output.say_json(result.to_json() | {"state": result.state})
+    else:
+        output.say(result.id)
+
+
+@commands.command("tick")
+@click.argument("trial")
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@signal_options
+@orchestrator_option
+@json_option
+def _tick(
+    trial: str,
+    texts: tuple[str, ...],
+    to: tuple[str, ...],
+    source: str,
+    data: str | None,
+    url: str,
+    as_json: bool,
+) -> None:
+    """Open one tick, with each TEXT as a signal, and print it once it is over."""
+    if not texts and (to or source or data):
+        raise UsageError("--to, --source and --data describe a signal. Give its TEXT too.")
+    signals = signals_of(texts, source, data)
+    item = steer(url, trial, lambda it: it.tick(signals, to or None))
+    (output.say_json if as_json else say_tick)(item)
+
+
+@commands.command("pace")
+@click.argument("trial")
+@click.argument("interval")
+@orchestrator_option
+@json_option
+def _pace(trial: str, interval: str, url: str, as_json: bool) -> None:
+    """Change the pace. INTERVAL is seconds, "manual", or 0 for as fast as possible."""
+    checked = checked_interval(interval)
+    steer(url, trial, lambda it: it.set_pace(checked))
+    if as_json:
+        output.say_json({"tick_interval": checked})
+    elif checked == MANUAL:
+        output.say("A tick now opens only when asked for, or for a signal.")
+    else:
+        output.say(
+            f"Ticks now open {f'every {checked:g} s' if checked else 'as fast as possible'}."
+        )
+
+
+@commands.command("state")
+@click.argument("trial")
+@orchestrator_option
+@json_option
+def _state(trial: str, url: str, as_json: bool) -> None:
+    """Print the whole world, as the environment last showed it."""
+    state = steer(url, trial, lambda it: it.state())
+    if as_json:
+        output.say_json({"state": state})
+    elif state is None:
+        output.say("There is no state yet. An environment gives one with session.set_state().")
+    else:
+        output.say(json.dumps(state, indent=2, ensure_ascii=False))
+
+
+@commands.command("reactions")
+@click.argument("trial")
+@store_option
+@click.option("--orchestrator", "url", metavar="URL", help="Ask it, in place of a store.")
+@json_option
+def _reactions(trial: str, store: Path | None, url: str | None, as_json: bool) -> None:
+    """Print each tick that carried signals, with what their addressees did."""
+    if url:
+        reactions = steer(url, trial, lambda it: it.reactions())
+    else:
+        with Store(store_path(store)) as opened:
+            reactions = opened.trial(trial).reactions()
+    if as_json:
+        output.say_json({"reactions": reactions})
+        return
+    for reaction in reactions:
+        say_tick(reaction)
+    if not reactions:
+        output.say("No tick of this trial has carried a signal.")
+
+
+@commands.command("diagnostics")
+@click.argument("trial")
+@orchestrator_option
+@json_option
+def _diagnostics(trial: str, url: str, as_json: bool) -> None:
+    """Show how each participant is doing."""
+    participants = steer(url, trial, lambda it: it.diagnostics())
+    if as_json:
+        output.say_json({"diagnostics": participants})
+        return
+    numbers = ["p50 ms", "p99 ms", "Timeouts", "Defaults", "Retries", "Tokens"]
+    headings = ["Name", "Played by", *(f">{each}" for each in numbers)]
+    output.say_table(headings, [[name, *_cells(each)] for name, each in participants.items()])
+    for name, each in participants.items():
+        if each["last_error"]:
+            output.say(f"Last error of {name}: {' '.join(each['last_error'].split())}")
+
+
+@commands.command("sources")
+@click.argument("trial")
+@click.argument("name", required=False)
+@click.option("--refresh", is_flag=True, help="First read the source NAME, or all, now.")
+@orchestrator_option
+@json_option
+def _sources(trial: str, name: str | None, refresh: bool, url: str, as_json: bool) -> None:
+    """Show the health of a trial's sources."""
+    if name and not refresh:
+        raise UsageError("A source is named only to refresh it. Add --refresh.")
+    sources = steer(url, trial, lambda it: it.refresh_sources(name) if refresh else it.sources())
+    if as_json:
+        output.say_json({"sources": sources})
+    elif not sources:
+        output.say("This trial has no sources.")
+    else:
+        rows = [
+            [
+                *(each[key] for key in ("name", "origin", "status")),
+                f"{each['items']:,}",
+                f"{each['staleness']:,.0f} s ago" if each["last_success"] else "never",
+            ]
+            for each in sources
+        ]
+        output.say_table(["Name", "From", "Status", ">Items", ">Last success"], rows)
+        for each in sources:
+            if each["last_error"]:
+                output.say(f"Last error of {each['name']}: {' '.join(each['last_error'].split())}")
+
+
+def _cells(participant: Mapping[str, Any]) -> list[str]:
+    player = participant["implementation"]
+    if participant["model"] and participant["model"] not in player:
+        player += f" ({participant['model']})"
+    if participant["endpoint"]:
+        player += f"@{participant['endpoint']}"
+    latencies = [participant["latency"][rank] for rank in ("p50", "p99")]
+    counts = [participant[key] for key in ("timeouts", "defaults_used", "retries")]
+    return [
+        player,
+        *("" if seconds is None else f"{seconds * 1000:,.1f}" for seconds in latencies),
+        *(f"{count:,}" for count in (*counts, sum(participant["tokens"].values()))),
+    ]

@@ -1,0 +1,68 @@
+"""What the commands that steer a live trial share."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from trialyard._cli import output
+from trialyard._core.errors import UsageError
+
+if TYPE_CHECKING:
+    from trialyard._orchestrator.steerers import RemoteSteerer
+
+T = TypeVar("T")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def signal_options(function: _Function) -> _Function:
+    to = click.option(
+        "--to", multiple=True, metavar="NAME", help="An addressee. Repeatable.  [default: all]"
+    )
+    source = click.option("--source", default="", metavar="TEXT", help="Where the news is from.")
+    data = click.option("--data", metavar="JSON", help="Side data, given to each signal.")
+    return to(source(data(function)))
+
+
+def signals_of(texts: Sequence[str], source: str, data: str | None) -> list[dict[str, Any]]:
+    try:
+        value = None if data is None else json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--data is not JSON ({error}). Write it as '{{\"level\": 3}}'.") from None
+    return [{"text": text, "source": source, "data": value} for text in texts]
+
+
+def steer(url: str, trial: str, work: Callable[["RemoteSteerer"], Awaitable[T]]) -> T:
+    from trialyard._orchestrator.remote import RemoteYard
+    from trialyard._orchestrator.steerers import RemoteSteerer
+
+    async def connected() -> T:
+        async with RemoteYard(url) as yard:
+            return await work(RemoteSteerer(yard, trial))
+
+    return asyncio.run(connected())
+
+
+def say_tick(item: Mapping[str, Any]) -> None:
+    """A reaction, or a history item."""
+    last = ", the last observations" if item.get("endings") and not item["stepped"] else ""
+    output.say(f"Tick {item['tick']}{last}")
+    for signal in item["signals"]:
+        source = f" from {signal['source']}" if signal["source"] else ""
+        data = "" if signal["data"] is None else one_line(signal["data"])
+        line = f"signal{source} to {', '.join(signal['to'])}: {signal['text']} {data}"
+        output.say(f"  {' '.join(line.split())}")
+    for name, observation in item.get("observations", {}).items():
+        output.say(f"  {name} saw {one_line(observation)}")
+    for name, action in item["actions"].items():
+        output.say(f"  {name} did {one_line(action)}")
+    if item["rewards"]:
+        rewards = ", ".join(f"{name} {value}" for name, value in item["rewards"].items())
+        output.say(f"  rewards: {rewards}")
+
+
+def one_line(value: object, longest: int = 300) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
