@@ -3,20 +3,29 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Protocol
 
 from trialyard._cli import output
 from trialyard._cli.logs import log
 from trialyard._cli.tally import Repeats, failure_text
 from trialyard._core.outcomes import TrialState
-from trialyard._links.server import Server
 from trialyard._orchestrator.runs import STOP_GRACE_SECONDS
 from trialyard._orchestrator.yard import Snapshot, Yard
 
 _KINDS_OF_WARNING = 1_000
 
 
+class Listener(Protocol):
+    """A gRPC server, or a web one."""
+
+    url: str
+
+    async def start(self, port: int) -> int: ...
+    async def stop(self) -> None: ...
+
+
 @asynccontextmanager
-async def orchestrating(yard: Yard, ports: Sequence[tuple[Server, int]]) -> AsyncIterator[None]:
+async def orchestrating(yard: Yard, ports: Sequence[tuple[Listener, int]]) -> AsyncIterator[None]:
     """Listen and log. On leaving, trials end first, so that clients still hear how."""
     async with AsyncExitStack() as stack:
         stack.enter_context(yard.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING))))

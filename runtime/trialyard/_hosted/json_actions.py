@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from google.protobuf.message import Message
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
 from trialyard._hosted.json_schemas import Schema, message_schema
+from trialyard._hosted.shapes import ShapeError, conform
 from trialyard._reading.fields import read_message
 from trialyard._reading.nodes import from_json
 from trialyard._reading.report import Report
@@ -22,6 +23,7 @@ _PLAIN = ("", VALUE.name, ANYTHING.name)
 _MOST_PROBLEMS = 20
 _MOST_CHOICES_SHOWN = 30
 _imported = cache(imported_type)
+_parsed = lru_cache(256)(json.loads)
 
 
 class BadAction(UsageError):
@@ -57,7 +59,12 @@ def action_from_json(type_name: str, shape: str, data: Any, choices: Choices | N
 
 def _plain(shape: str, data: Any) -> Any:
     try:
+        if shape:
+            data = conform(_parsed(shape), data)
         VALUE.encode(data)
+    except ShapeError as error:
+        label = f'"action.{error.path}"' if error.path else "The action"
+        raise BadAction([Problem(error.path, f"{label} is malformed: {error.message}")]) from None
     except UsageError as error:
         raise BadAction([Problem("", f"The action cannot be sent. {error}")]) from None
     return data
@@ -141,7 +148,8 @@ def choices_to_json(type_name: str, choices: Choices) -> dict[str, Any]:
 def _spelt(
     action: Any, path: str, allowed: Sequence[Any], most: int | None = _MOST_CHOICES_SHOWN
 ) -> list[Any]:
-    owner, field = action.DESCRIPTOR if isinstance(action, Message) else None, None
+    owner: Any = action.DESCRIPTOR if isinstance(action, Message) else None
+    field: Any = None
     for name in path.split("."):
         field = owner and owner.fields_by_name.get(name)
         owner = field and field.message_type

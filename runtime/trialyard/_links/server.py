@@ -80,11 +80,15 @@ class Server:
         )
 
 
+def may_leave_loopback(insecure: bool) -> bool:
+    waived = os.environ.get("TRIALYARD_INSECURE", "").lower() not in ("", "0", "false", "no", "off")
+    return bool(token() or insecure or waived)
+
+
 def bind_host(host: str | None, insecure: bool) -> str:
     """The address to listen on. Anything but loopback needs a token, or an explicit waiver."""
     host = (host or os.environ.get("TRIALYARD_HOST") or "127.0.0.1").strip("[] ")
-    waived = os.environ.get("TRIALYARD_INSECURE", "").lower() not in ("", "0", "false", "no", "off")
-    if not (is_loopback(host) or token() or insecure or waived):
+    if not (is_loopback(host) or may_leave_loopback(insecure)):
         raise UsageError(
             f"Listening on {host} lets other machines in. Set TRIALYARD_TOKEN to a shared secret, "
             "or pass --insecure (or set TRIALYARD_INSECURE=1) to go without one."

@@ -30,6 +30,10 @@ def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any
         raise
 
 
+def is_current() -> bool:
+    return _running is not None and _running[1] is threading.current_thread()
+
+
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     global _running
     with _lock:

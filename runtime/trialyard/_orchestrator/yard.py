@@ -17,11 +17,9 @@ from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import TrialSpec
-from trialyard._core.ticks import Picture
 from trialyard._links.datalog import Datalog
 from trialyard._links.services import Services
 from trialyard._orchestrator.deadlines import Deadlines
-from trialyard._orchestrator.gallery import Gallery
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.runs import stop_trials
@@ -33,11 +31,10 @@ from trialyard._store.writer import Writer
 log = logging.getLogger("trialyard")
 
 REMEMBERED_TRIALS = 10_000
-REMEMBERED_GALLERIES = 64
 RECENT_TRIALS = 100
 """Of the ended ones, so many keep their state and reactions in memory."""
 LONGEST_ID = 255
-_SECONDS_FOR_DATALOGS = 5.0
+_SECONDS_FOR_CHORES = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,18 +71,25 @@ class Yard:
         """Whether to keep the results of ended trials, as a server must."""
         self._ended: OrderedDict[str, Snapshot] = OrderedDict()
         self._unswept: dict[str, Snapshot] = {}
-        self._galleries: OrderedDict[str, Gallery] = OrderedDict()
         self._recent: OrderedDict[str, LiveTrial] = OrderedDict()
         self._diagnostics: dict[str, dict[str, Any]] = {}
         self._reserved: set[str] = set()
         self._sweep_every = sweep_every
         self._starts = 0
         self._listeners: list[Callable[[Snapshot], None]] = []
-        self._datalogs: set[asyncio.Task[None]] = set()
+        self.chores: set[asyncio.Task[None]] = set()
+        """Datalogs and sources, which get a moment to finish when the yard closes."""
         self._closing = ""
 
     def is_taken(self, trial_id: str) -> bool:
         return trial_id in self.live or trial_id in self._unswept or trial_id in self._reserved
+
+    def id_like(self, wanted: str) -> str:
+        """This id if a new trial can have it, or else a fresh one."""
+        try:
+            return self._usable_id(wanted)
+        except UsageError:
+            return self._usable_id("")
 
     @contextmanager
     def reserving(self, trial_id: str) -> Iterator[str]:
@@ -108,7 +112,6 @@ class Yard:
             self._unswept.clear()
         self._ended.pop(trial.id, None)
         self._recent.pop(trial.id, None)
-        self._galleries.pop(trial.id, None)
         self.live[trial.id] = trial
         if plan.spec.datalog.endpoint:
             self._add_datalog(trial, user_id)
@@ -132,12 +135,6 @@ class Yard:
     def snapshot(self, trial_id: str) -> Snapshot | None:
         trial = self.live.get(trial_id)
         return Snapshot.of(trial) if trial else self._ended.get(trial_id)
-
-    async def picture(self, trial_id: str, seat: str | None = None) -> Picture | None:
-        """As `LiveTrial.picture`, also for the trials that ended last while someone looked."""
-        if trial := self.live.get(trial_id):
-            return await trial.picture(seat)
-        return self._galleries[trial_id].latest(seat) if trial_id in self._galleries else None
 
     def find(self, prefix: str) -> Snapshot:
         if found := self.snapshot(prefix):
@@ -176,10 +173,6 @@ class Yard:
     def state_changed(self, trial: LiveTrial) -> None:
         if trial.state is TrialState.ENDED:
             del self.live[trial.id]
-            if self.remember and trial.gallery:
-                self._galleries[trial.id] = trial.gallery
-                if len(self._galleries) > REMEMBERED_GALLERIES:
-                    self._galleries.popitem(last=False)
             if self.remember:
                 self._remember(trial)
         if self._listeners:
@@ -191,7 +184,7 @@ class Yard:
         """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
         self._closing = reason
         await stop_trials(self.live.values(), reason, grace)
-        await asyncio.gather(self.host.close(), self.services.close(), self._close_datalogs())
+        await asyncio.gather(self.host.close(), self.services.close(), self._finish_chores())
         self.deadlines.close()
         if self.recorder:
             await self.recorder.close()
@@ -230,11 +223,11 @@ class Yard:
                     log.warning("The datalog of trial %s failed: %s", trial.id, problem)
 
         task = asyncio.create_task(send())
-        self._datalogs.add(task)
-        task.add_done_callback(self._datalogs.discard)
+        self.chores.add(task)
+        task.add_done_callback(self.chores.discard)
 
-    async def _close_datalogs(self) -> None:
-        if self._datalogs:
-            _, late = await asyncio.wait(self._datalogs, timeout=_SECONDS_FOR_DATALOGS)
+    async def _finish_chores(self) -> None:
+        if self.chores:
+            _, late = await asyncio.wait(self.chores, timeout=_SECONDS_FOR_CHORES)
             for task in late:
                 task.cancel()

@@ -1,0 +1,118 @@
+"""`trialyard web`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trialyard._cli.logs import start_log
+from trialyard._cli.options import (
+    PORT,
+    adapter_options,
+    binding_options,
+    project_path,
+    recording_options,
+    recording_path,
+)
+from trialyard._cli.schedule_options import COUNT, request_of
+from trialyard._cli.servers import orchestrating
+from trialyard._cli.shutdown import Shutdown, run_and_exit
+from trialyard._core.extras import require
+from trialyard._links.server import bind_host
+from trialyard._orchestrator.plans import Planner
+from trialyard._orchestrator.yard import Yard
+from trialyard._web import limits
+
+
+@click.command("web")
+@click.argument("scenario", required=False)
+@click.option(
+    "--port",
+    type=PORT,
+    default=limits.PORT,
+    show_default=True,
+    metavar="N",
+    help="0 picks a free one.",
+)
+@click.option("--seat", metavar="NAME", help="The seat that callers hold.  [default: the first]")
+@click.option(
+    "--max-episodes",
+    type=COUNT,
+    default=limits.MAX_EPISODES,
+    show_default=True,
+    metavar="N",
+    help="How many may be open at once.",
+)
+@click.option(
+    "--idle-timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=limits.IDLE_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="When an abandoned episode expires.",
+)
+@click.option("--show-state", is_flag=True, help="Let /state show what the seat cannot see.")
+@click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a parameter, as in environment.config.size=6. Repeatable.",
+)
+@click.option(
+    "--actor",
+    "actors",
+    multiple=True,
+    metavar="NAME=IMPL[@ENDPOINT]",
+    help="Replace who plays another seat. Repeatable.",
+)
+@adapter_options
+@recording_options
+@binding_options
+def command(
+    scenario: str | None,
+    port: int,
+    seat: str | None,
+    max_ticks: int | None,
+    settings: tuple[str, ...],
+    actors: tuple[str, ...],
+    args: tuple[tuple[str, str], ...],
+    isolation: str | None,
+    store: Path | None,
+    no_record: bool,
+    host: str | None,
+    insecure: bool,
+    **terms: Any,
+) -> None:
+    """Open SCENARIO, or an adapter such as gymnasium:CartPole-v1, to reset/step callers.
+
+    It speaks OpenEnv's WebSocket protocol, stateful HTTP and MCP. /docs lists the routes.
+    """
+    require("web", *limits.MODULES)
+    from trialyard._web.backend import Backend
+    from trialyard._web.desk import Desk
+    from trialyard._web.offers import Offer
+    from trialyard._web.server import WebServer
+
+    start_log()
+    host = bind_host(host, insecure)
+    request = request_of(scenario, max_ticks, settings, None, actors)
+    with redirect_stdout(sys.stderr):  # the address is the first line of stdout
+        planner = Planner(project_path())
+        offer = Offer(planner, replace(request, args=args, isolation=isolation), seat)
+    records = recording_path(store, no_record)
+
+    async def serve(shutdown: Shutdown) -> int:
+        yard = Yard(store=records)
+        backend = Backend(planner, yard)
+        server = WebServer(Desk(backend, offer, **terms), host, insecure=insecure)
+        async with orchestrating(yard, [(server, port)]):
+            await shutdown.asked.wait()
+            await backend.close()
+        return 0
+
+    run_and_exit(serve)

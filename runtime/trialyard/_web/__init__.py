@@ -1,0 +1,1 @@
+"""The step API, its clients and the web page."""

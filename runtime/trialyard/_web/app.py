@@ -1,0 +1,112 @@
+"""The ASGI app: every router, over one backend and behind one guard."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+
+from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._orchestrator import plans
+from trialyard._web import descriptions, openapi
+from trialyard._web.backend import Backend
+from trialyard._web.desk import Desk
+from trialyard._web.guard import Guard
+from trialyard._web.limits import IDLE_SECONDS, MAX_EPISODES
+from trialyard._web.mcp_routes import mcp_routes
+from trialyard._web.offers import Offer
+from trialyard._web.refusals import json_response, refusal_of
+from trialyard._web.socket_routes import socket_routes
+from trialyard._web.step_routes import step_routes
+
+_PROTOCOL_VERSION = "1.0.0"  # by this, OpenEnv's validator picks what to check
+
+
+def create_app(
+    scenario: str | None = None,
+    project: str | os.PathLike[str] | None = None,
+    *,
+    seat: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    actors: Mapping[str, plans.Player] | None = None,
+    args: Mapping[str, Any] | None = None,
+    isolation: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    record: bool = True,
+    max_episodes: int = MAX_EPISODES,
+    idle_timeout: float = IDLE_SECONDS,
+    show_state: bool = False,
+) -> FastAPI:
+    """What `trialyard web` serves, for a scenario or an adapter. The keywords are its flags.
+
+    It needs no lifespan: trials start on a background loop with the first request.
+    """
+    if store is not None and not record:
+        raise UsageError("A store cannot be named with recording off.")
+    planner = plans.Planner(project)
+    request = plans.Request(
+        scenario=scenario,
+        settings=tuple((settings or {}).items()),
+        actors=dict(actors or {}),
+        args=tuple((args or {}).items()),
+        isolation=isolation,
+    )
+    offer = Offer(planner, request, seat)
+    backend = Backend(planner, store=Path(store or planner.default_store()) if record else None)
+    limits: dict[str, Any] = {"max_episodes": max_episodes, "idle_timeout": idle_timeout}
+    return build_app(Desk(backend, offer, show_state=show_state, **limits))
+
+
+def build_app(desk: Desk, *, insecure: bool = False) -> FastAPI:
+    """Further routers go in here, and reach the yard through `desk.backend`."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            await desk.backend.close()
+
+    app = FastAPI(
+        title=desk.offer.description.name or "trialyard",
+        description=desk.offer.description.description,
+        version=_PROTOCOL_VERSION,
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+    )
+    app.add_middleware(Guard, insecure=insecure)
+    app.add_exception_handler(TrialyardError, _refuse)
+    app.add_exception_handler(Exception, _apologise)
+    for routes in (step_routes, socket_routes, mcp_routes):
+        app.include_router(routes(desk))
+    _add_docs(app, desk)
+    return app
+
+
+def _add_docs(app: FastAPI, desk: Desk) -> None:
+    async def document() -> dict[str, Any]:
+        made = app.openapi()
+        listed = made.setdefault("components", {}).setdefault("schemas", {})
+        listed |= openapi.components(descriptions.schemas(desk))
+        return made
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi_json() -> Response:
+        return json_response(await desk.backend.call(document))
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return HTMLResponse(openapi.page(await desk.backend.call(document)))
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    assert isinstance(error, TrialyardError)
+    return refusal_of(error).response()
+
+
+async def _apologise(_: Request, __: Exception) -> Response:
+    return json_response({"detail": "The server failed. Its log says why.", "reason": "error"}, 500)

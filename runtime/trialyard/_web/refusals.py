@@ -1,0 +1,115 @@
+"""Why a request was not carried out, in the terms of HTTP and of OpenEnv's socket."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from starlette.responses import Response
+
+from trialyard._core.errors import Problem, StoreError, TrialyardError
+from trialyard._orchestrator.episodes import OutOfOrder, TrialFailed
+from trialyard._sessions.json_form import to_json
+
+_LONGEST_ECHO = 200
+_SOCKET_CODES = {422: "VALIDATION_ERROR", 404: "VALIDATION_ERROR", 503: "CAPACITY_REACHED"}
+
+dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+
+
+def json_response(content: Any, status: int = 200, **headers: str) -> Response:
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    return Response(dumps(content), status, named or None, "application/json")
+
+
+class Refusal(TrialyardError):
+    """`reason` is a word for programs. `extra` goes in the body, beside the message."""
+
+    def __init__(self, status: int, reason: str, message: str, **extra: Any) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        self.extra = extra
+
+    def under(self, key: str) -> "Refusal":
+        """For a value that was checked apart from the body that held it under this key."""
+        for error in self.extra.get("errors", ()):
+            error["loc"].insert(0, key)
+        return self
+
+    def response(self) -> Response:
+        body = {"detail": str(self), "reason": self.reason, **self.extra}
+        if errors := body.pop("errors", None):
+            body["detail"] = [{**each, "loc": ["body", *each["loc"]]} for each in errors]
+        if self.status == 503:
+            return json_response(body, self.status, retry_after="1")
+        return json_response(body, self.status)
+
+    def frame(self) -> dict[str, Any]:
+        """OpenEnv knows seven codes. Finer distinctions are in `reason`."""
+        code = _SOCKET_CODES.get(self.status, "EXECUTION_ERROR")
+        if self.reason in ("invalid_json", "unknown_type", "session_error"):
+            code = self.reason.upper()
+        data = {"message": str(self), "code": code, "reason": self.reason, **self.extra}
+        return {"type": "error", "data": data}
+
+
+def invalid(problems: Sequence[Problem], given: Any = None, under: str = "") -> Refusal:
+    """Each problem's `where` is a path into `given`, which the caller sent under this key."""
+    errors = []
+    for problem in problems:
+        steps = re.findall(r"\[([0-9]{1,9})\]|([^.\[\]]+)", problem.where)
+        path = [int(index) if index else key for index, key in steps]
+        errors.append(
+            {
+                "type": "value_error",
+                "loc": [under, *path] if under else path,
+                "msg": problem.message,
+                "input": _echo(given, path),
+            }
+        )
+    return Refusal(422, "invalid", " ".join(each.message for each in problems), errors=errors)
+
+
+def invalid_field(field: str, message: str, given: Any = None) -> Refusal:
+    return invalid([Problem(field, message)], given)
+
+
+def _echo(value: Any, path: Sequence[int | str]) -> Any:
+    try:
+        for key in path:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    if isinstance(value, dict | list):
+        return None
+    return value[:_LONGEST_ECHO] if isinstance(value, str) else to_json(value)
+
+
+def parse(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        why = error if isinstance(error, ValueError) else "it is nested too deeply"
+        refusal = invalid_field("", f"This is not valid JSON: {why}.")
+        refusal.reason = "invalid_json"
+        raise refusal from None
+
+
+def refusal_of(error: TrialyardError) -> Refusal:
+    """Only a bad request is 422: callers take that for a malformed action, and carry on."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, OutOfOrder):
+        return Refusal(409, "out_of_order", str(error))
+    if isinstance(error, TrialFailed):
+        failure = error.failure
+        return Refusal(
+            504 if failure.kind == "timeout" else 500,
+            "trial_failed",
+            str(failure),
+            participant=failure.participant,
+            tick=failure.tick,
+            kind=failure.kind,
+        )
+    return Refusal(500, "store_failed" if isinstance(error, StoreError) else "error", str(error))
