@@ -3,6 +3,7 @@
 import asyncio
 import struct
 import zlib
+from pathlib import Path
 
 import numpy
 import pytest
@@ -61,6 +62,7 @@ async def painted(session):
         session.set_picture(drawings[name], public=bool(public))
     async for tick in action_sets(session):
         position = tick + 1
+        raise_flag(session, f"tick {tick}")
         session.produce_observations(everyone(position))
 
 
@@ -76,7 +78,7 @@ async def paused(stage, case):
     """A trial that stands at tick 1, and the way to its pictures."""
     play = await stage.start(painted, case=case, ana=pauses_at_one, max_ticks=3)
     await play.flag("paused")
-    return play, play.trial._started.picture
+    return play, play.trial.picture
 
 
 async def finish(play):
@@ -86,7 +88,7 @@ async def finish(play):
 
 async def test_nothing_is_drawn_unless_someone_looks(stage):
     play = await stage.play(painted, case="world", max_ticks=3)
-    assert await play.trial._started.picture() is None
+    assert await play.trial.picture() is None
     assert (await play.seen_by("env")).notes == []
 
 
@@ -163,8 +165,7 @@ async def test_ticks_go_on_while_a_viewer_waits(local_stage):
     viewer = asyncio.create_task(picture())
     await play.flag("drawing")
     play.raise_flag("go")
-    while play.trial._started.rules.steps < 3:
-        await asyncio.sleep(0.003)
+    await play.flag("tick 2")
     assert not viewer.done()
     play.raise_flag("release")
     assert await viewer is None
@@ -175,9 +176,30 @@ async def test_ticks_go_on_while_a_viewer_waits(local_stage):
 @pytest.mark.parametrize("case", ["world", "slowly"])
 async def test_recorded_pictures_are_stored_with_their_ticks(stage, case, tmp_path):
     store = tmp_path / "trials.db"
-    async with trialyard.Orchestrator(stage.yard._planner.project.root, store=store) as stage.yard:
+    async with trialyard.Orchestrator(Path(__file__).parent, store=store) as stage.yard:
         play = await stage.play(painted, case=case, max_ticks=2, settings={"record_pictures": True})
     with records.open(store) as opened:
         ticks = list(opened.trial(play.result.id).history())
     assert [text_of(tick.picture) for tick in ticks] == ["world 0", "world 1", "world 2"]
     assert ticks[0].to_json()["picture"]["media_type"] == "image/svg+xml"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "seat", "public"),
+    [
+        ("gymnasium:CartPole-v1", "agent", False),
+        ("pettingzoo:classic/tictactoe-v3", "player_1", True),
+        ("pettingzoo:classic/rps-v2", "player_0", False),
+    ],
+)
+async def test_a_hosted_environment_is_drawn_by_its_own_renderer(yard, adapter, seat, public):
+    trial = await yard.start(adapter, seed=1, settings={"tick_interval": "manual"})
+    await trial.tick()
+    before = await trial.picture()
+    await trial.tick()
+    await trial.tick()
+    after = await trial.picture()
+    assert before.media_type == "image/png" and before != after
+    assert await trial.picture(seat) == (after if public else None)
+    trial.stop()
+    assert (await trial).warnings == []

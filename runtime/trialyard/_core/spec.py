@@ -5,6 +5,7 @@ Times are in seconds. For times and counts alike, 0 means no limit.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.pace import TickInterval
@@ -49,6 +50,27 @@ class DatalogSpec:
     buffered_ticks: int = 0
 
 
+SourceKind = Literal["rss", "file", "run"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourceSpec:
+    name: str
+    kind: SourceKind
+    origin: str
+    """Its URL, file or function, without credentials."""
+    every: float = 0
+    every_ticks: int = 0
+    """With neither, it has the usual interval of its kind."""
+    start: int = 0
+    to: tuple[str, ...] = ()
+
+    # What the project adds in order to run it. None of it is recorded.
+    address: str = field(default="", compare=False, repr=False)
+    root: str = field(default="", compare=False, repr=False)
+    where: str = field(default="", compare=False, repr=False)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrialSpec:
     environment: ParticipantSpec
@@ -58,6 +80,7 @@ class TrialSpec:
     """Action sets. Cogment's `max_steps: N` is N + 1 of them."""
     max_inactivity: float = 0
     tick_interval: TickInterval = None
+    sources: tuple[SourceSpec, ...] = ()
     record_pictures: bool = False
     wait_for_services: bool = False
     """Keep trying an unreachable service until its `connection_timeout`. Cogment gives up."""

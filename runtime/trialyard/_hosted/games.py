@@ -5,7 +5,7 @@ import enum
 import json
 import re
 import sys
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -55,6 +55,8 @@ class Outline:
     """The shapes of each seat's observations and actions. None if it does not list its agents."""
     concurrent: bool = True
     one_thread: bool = False
+    check_action: Callable[[Any], object] | None = field(default=None, compare=False)
+    """Raises `ShapeError` for an action that fits its shape, but not the class's own validators."""
     has_picture: bool = False
     public_picture: bool = False
 

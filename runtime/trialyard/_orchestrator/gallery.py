@@ -17,12 +17,6 @@ class Gallery:
         self._latest: dict[str, tuple[int, Picture | None]] = {}
         self._asked: dict[str, tuple[asyncio.Future[None], float]] = {}
 
-    def __bool__(self) -> bool:
-        return any(picture for _, picture in self._latest.values())
-
-    def latest(self, seat: str | None) -> Picture | None:
-        return self._latest.get(self._key(seat), (0, None))[1]
-
     async def fetch(
         self, seat: str | None, tick: int, ask: Callable[[str], bool]
     ) -> Picture | None:
@@ -36,7 +30,7 @@ class Gallery:
                     break
             if key in self._asked:
                 await asyncio.wait([self._asked[key][0]], timeout=deadline - now)
-        return self.latest(seat)
+        return self._latest.get(key, (-1, None))[1]
 
     def add(self, seat: str, tick: int, picture: Picture | None) -> None:
         if seat != WHOLE_WORLD and seat not in self._seats:

@@ -113,7 +113,7 @@ def _read(
     return Listed(
         kind=kind,
         name=name,
-        target=report.read(run, "run", scalars.name if hosted else _target, ""),
+        target=report.read(run, "run", scalars.name if hosted else read_target, ""),
         entry=entry,
         where=run.where,
         classes=tuple(classes),
@@ -125,7 +125,7 @@ def _read(
     )
 
 
-def _target(node: Node) -> str:
+def read_target(node: Node) -> str:
     module, _, attribute = (part.strip() for part in scalars.name(node).partition(":"))
     is_file = module.endswith(".py")
     if is_file or not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):

@@ -6,6 +6,7 @@ from typing import Any
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
 from trialyard._project.scenarios import actor_name, extend
+from trialyard._project.sources import refuse_remote_changes
 from trialyard._project.yaml_reader import read_text
 from trialyard._reading.nodes import MAX_DEPTH, Node, from_python, merge
 from trialyard._reading.report import Report
@@ -63,6 +64,8 @@ class Overrides:
 
 def apply_overrides(params: Node, overrides: Overrides, report: Report) -> Node:
     """Placements first, so that a setting can amend them, and `max_ticks` last."""
+    if overrides.remote:
+        refuse_remote_changes(overrides.settings)
     if overrides.environment:
         seat = _placed(overrides.environment, "--environment")
         params = _put(params, ["environment"], seat, report)
@@ -127,10 +130,10 @@ def _put(base: Node, keys: list[str], value: Node, report: Report, depth: int = 
     if isinstance(base.value, list):
         items = list(base.value)
         places = [str(index) for index in range(len(items))]
-        is_cast = keys[:depth] == ["actors"]
-        names = [actor_name(item) for item in items] if is_cast else places
+        named = {"actors": "actor", "sources": "source"}.get(keys[0]) if depth == 1 else None
+        names = [actor_name(item) for item in items] if named else places
         if key not in names + places:
-            report.unknown(value.where, "actor" if is_cast else "list index", key, names)
+            report.unknown(value.where, named or "list index", key, names)
             return base
         index = names.index(key) if key in names else int(key)
         items[index] = _put(items[index], keys, value, report, depth + 1)

@@ -9,7 +9,7 @@ from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._core.endpoints import LOCAL
 from trialyard._core.errors import Problem, ProjectError, UsageError, suggest
-from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Recipe
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
@@ -19,6 +19,7 @@ from trialyard._project.imports import extend_path, import_protos, report_module
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
+from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import SpecFile, locate
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_file
@@ -78,12 +79,16 @@ class Project:
         self._listed_recipes = adapters.listed_recipes(report)
         self._recipes: dict[str, Recipe] = {}
         self._specs: dict[str, TrialSpec] = {}
+        self.sources: list[SourceSpec] = []
+        """Those of every scenario."""
         for key, params in self._params.items():
             if recipe := adapters.recipe(params["environment"], report):
                 self._recipes[key] = recipe  # its seats are unknown until it is first resolved
-                self._read(key, with_seats(params, None, report), _NO_OVERRIDES, recipe, report)
+                seated = with_seats(params, None, report)
+                spec = self._read(key, seated, _NO_OVERRIDES, recipe, report)
             else:
-                self._specs[key] = self._read(key, params, _NO_OVERRIDES, None, report)
+                spec = self._specs[key] = self._read(key, params, _NO_OVERRIDES, None, report)
+            self.sources += spec.sources
 
         self._imported: dict[_Key, Implementation] = {}
         self._catalogs: dict[frozenset[_Key], Catalog] = {}
@@ -155,7 +160,7 @@ class Project:
             supplied.add(("environment", recipe.target))
             declared = self._adapters.declared
             params = self._adapters.with_defaults(params, report)
-        return SpecReader(declared, self._listing, report, supplied).trial(key, params)
+        return SpecReader(declared, self._listing, report, self.root, supplied).trial(key, params)
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""
@@ -206,6 +211,10 @@ class Project:
             for seat in spec.participants
             if seat.endpoint == LOCAL
         )
+        if spec.sources:
+            report = Report()
+            report_unusable(spec.sources, report)
+            report.raise_any()
         if local not in self._catalogs:
             keys = [key for key in self._keys() if key in local]
             self._catalogs[local] = self._catalog(keys, Report())

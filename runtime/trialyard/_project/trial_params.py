@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from trialyard._core.endpoints import CLIENT, LOCAL
@@ -10,6 +11,7 @@ from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import Kind, Listed, Listing
+from trialyard._project.sources import read_sources
 from trialyard._project.spec_file import ActorClass, DeclaredTypes
 from trialyard._reading import scalars
 from trialyard._reading.nodes import Node, merge
@@ -26,6 +28,7 @@ TRIAL_KEYS = (
     "max_steps",
     "max_inactivity",
     "tick_interval",
+    "sources",
     "record_pictures",
     "properties",
     "trial_config",
@@ -51,6 +54,7 @@ class SpecReader:
     declared: DeclaredTypes
     listing: Listing
     report: Report
+    root: Path
     supplied: Collection[tuple[Kind, str]] = ()
     """Implementations that need no listing: built in, or brought by the caller."""
 
@@ -64,16 +68,18 @@ class SpecReader:
         if params["trial_config"].given:
             kind = self.declared.trial_config
             trial_config, _ = encode_config(kind, params["trial_config"], "trial_config", report)
+        actors = tuple(map(self._actor, seats))
         spec = TrialSpec(
             environment=ParticipantSpec(
                 name=report.get(environment, "name", scalars.name, "") or "env",
                 **self._participant("environment", environment, self.declared.environment_config),
             ),
-            actors=tuple(map(self._actor, seats)),
+            actors=actors,
             scenario=scenario,
             max_ticks=self._max_ticks(params),
             max_inactivity=report.get(params, "max_inactivity", scalars.seconds, 0.0),
             tick_interval=report.get(params, "tick_interval", _interval, None),
+            sources=read_sources(params["sources"], actors, self.root, report),
             record_pictures=report.get(params, "record_pictures", scalars.boolean, False),
             wait_for_services=True,
             trial_config=trial_config,

@@ -13,9 +13,10 @@ from typing import Any
 
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec
+from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
 
 _BYTES = ("config", "default_action", "trial_config")
+_UNRECORDED = ("address", "root", "where")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,11 @@ def digest(*parts: bytes) -> str:
 
 
 def spec_to_json(spec: TrialSpec) -> str:
-    return json.dumps(asdict(spec), default=lambda data: base64.b64encode(data).decode())
+    fields = asdict(spec)
+    for source in fields["sources"]:
+        for key in _UNRECORDED:
+            del source[key]
+    return json.dumps(fields, default=lambda data: base64.b64encode(data).decode())
 
 
 def spec_from_json(text: str) -> TrialSpec:
@@ -94,6 +99,9 @@ def spec_from_json(text: str) -> TrialSpec:
     fields = decoded(json.loads(text))
     fields["environment"] = ParticipantSpec(**decoded(fields["environment"]))
     fields["actors"] = tuple(ActorSpec(**decoded(actor)) for actor in fields["actors"])
+    fields["sources"] = tuple(
+        SourceSpec(**each | {"to": tuple(each["to"])}) for each in fields.get("sources", ())
+    )
     datalog = fields["datalog"]
     fields["datalog"] = DatalogSpec(
         **datalog | {"exclude_fields": tuple(datalog["exclude_fields"])}

@@ -1,0 +1,196 @@
+"""Reads a scenario's `sources`."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from trialyard._core.cast import cast_of
+from trialyard._core.errors import UsageError
+from trialyard._core.extras import require
+from trialyard._core.spec import ActorSpec, SourceKind, SourceSpec
+from trialyard._project.implementations import read_target
+from trialyard._project.imports import import_object
+from trialyard._reading import scalars
+from trialyard._reading.nodes import Node
+from trialyard._reading.report import Report, snake_case
+
+_KINDS: dict[SourceKind, tuple[str, ...]] = {
+    "rss": ("rss", "atom", "feed", "url"),
+    "file": ("file", "path", "jsonl", "events"),
+    "run": ("run", "call", "callable", "function", "python"),
+}
+_HARMLESS = {
+    "every": ("every", "interval", "poll_interval", "every_seconds", "every_ticks"),
+    "start": ("start", "start_index"),
+    "to": ("to", "actors", "targets"),
+}
+_SPELLINGS = {
+    "name": ("name", "id"),
+    "type": ("type", "kind"),
+    "origin": tuple(key for keys in _KINDS.values() for key in keys),
+    **_HARMLESS,
+}
+_KEYS = [key for keys in _SPELLINGS.values() for key in keys]
+_KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words}
+
+_UNITS = {
+    **dict.fromkeys(("", "s", "sec", "second"), 1.0),
+    **dict.fromkeys(("m", "min", "minute"), 60.0),
+    **dict.fromkeys(("h", "hour"), 3600.0),
+    "ms": 0.001,
+}
+_SHORTEST_INTERVAL = 0.001
+
+
+def read_sources(
+    node: Node, actors: Sequence[ActorSpec], root: Path, report: Report
+) -> tuple[SourceSpec, ...]:
+    """A list, or a mapping by name."""
+    if isinstance(node.value, dict):
+        entries = list(node.value.items())
+    else:
+        entries = [("", item) for item in report.items(node, "sources")]
+    targets = cast_of("", tuple((each.name, each.actor_class) for each in actors)).targets
+    sources: dict[str, SourceSpec] = {}
+    for name, entry in entries:
+        if source := _source(name, entry, targets, root, report):
+            if source.name in sources:
+                report.add(entry.where, f'two sources are named "{source.name}". Rename one.')
+            sources[source.name] = source
+    return tuple(sources.values())
+
+
+def _source(
+    name: str, node: Node, targets: Collection[str], root: Path, report: Report
+) -> SourceSpec | None:
+    entry = report.section(node, "sources[]", _KEYS)
+    key = {meaning: _key_for(meaning, entry, report) for meaning in _SPELLINGS}
+    written = entry[key["origin"]]
+    if not written.given:
+        report.add(node.where, 'a source needs "rss: URL", "file: PATH" or "run: MODULE:FUNCTION".')
+        return None
+    kind = _KIND_OF[key["origin"]]
+    stated = report.get(entry, key["type"], scalars.name, "").lower() or kind
+    if stated not in _KIND_OF:
+        report.unknown(entry[key["type"]].where, "type of source", stated, _KINDS)
+    elif _KIND_OF[stated] != kind:
+        needed = _KIND_OF[stated]
+        report.add(written.where, f'a source of the type "{stated}" needs "{needed}" here.')
+    reader = {"rss": _url, "file": scalars.name, "run": read_target}[kind]
+    address = report.read(written, key["origin"], reader, "")
+    if kind == "file" and not address:
+        report.add(written.where, f'"{key["origin"]}" is empty. Give a JSON Lines file.')
+    every = _ticks if key["every"] == "every_ticks" else _interval
+    seconds, ticks = report.get(entry, key["every"], every, (0.0, 0))
+    if kind != "file" and ticks:
+        report.add(entry[key["every"]].where, "only a file can be played by ticks. Give seconds.")
+    if kind != "file" and entry[key["start"]].given:
+        report.add(entry[key["start"]].where, f'only a file has a "{key["start"]}". Remove it.')
+    to = report.names(entry[key["to"]], key["to"])
+    for target in to.keys() - targets:
+        known = [each for each in targets if "." not in each or each.endswith(".*")]
+        report.unknown(to[target].where, "actor", target, known)
+    if entry[key["to"]].value == []:
+        report.add(entry[key["to"]].where, f'"{key["to"]}" is empty. Leave it out to reach all.')
+    return SourceSpec(
+        name=report.get(entry, key["name"], scalars.name, "") or name or _name_of(kind, address),
+        kind=kind,
+        origin=without_credentials(address) if kind == "rss" else address,
+        every=seconds,
+        every_ticks=ticks,
+        start=report.get(entry, key["start"], scalars.count, 0),
+        to=tuple(to),
+        address=address,
+        root=str(root),
+        where=written.where,
+    )
+
+
+def _key_for(meaning: str, entry: Node, report: Report) -> str:
+    """The spelling that the latest layer wrote."""
+    written = [key for key in entry.value if key in _SPELLINGS[meaning]]
+    own = [key for key in written if key not in entry.inherited]
+    if len(own) > 1:
+        report.add(entry[own[1]].where, f'a source has "{own[0]}" or "{own[1]}", not both.')
+    return written[-1] if written else meaning
+
+
+def _name_of(kind: SourceKind, address: str) -> str:
+    if kind == "rss":
+        return urlsplit(address).hostname or kind
+    return Path(address).stem if kind == "file" else address.rpartition(":")[2]
+
+
+def _url(node: Node) -> str:
+    url = scalars.name(node)
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    # The text is not repeated, since it may hold a password.
+    raise scalars.Misfit("must be a URL, as in https://example.org/news.xml.")
+
+
+def without_credentials(url: str) -> str:
+    """Keys travel before the host or in the query, so neither is kept."""
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=host, query=parts.query and "...", fragment="").geturl()
+
+
+def _interval(node: Node) -> tuple[float, int]:
+    """Seconds and ticks, of which one is 0."""
+    if isinstance(node.value, dict) and list(node.value) in (["ticks"], ["seconds"]):
+        return _ticks(node["ticks"]) if "ticks" in node.value else _interval(node["seconds"])
+    written = "" if isinstance(node.value, dict | list) else scalars.name(node).lower()
+    if parts := re.fullmatch(r"([0-9.]{1,20}(?:e-?[0-9])?|(?=[a-z])) ?(ms|[a-z]*?)s?", written):
+        with suppress(ValueError, KeyError):
+            amount = float(parts[1] or 1)
+            if parts[2] == "tick" and amount >= 1 and amount.is_integer():
+                return 0.0, int(amount)
+            if (seconds := amount * _UNITS[parts[2]]) >= _SHORTEST_INTERVAL:
+                return seconds, 0
+    raise scalars.expected('seconds above 0, or a span such as "5 min" or "3 ticks"', node)
+
+
+def _ticks(node: Node) -> tuple[float, int]:
+    if not (ticks := scalars.count(node)):
+        raise scalars.expected("1 tick or more", node)
+    return 0.0, ticks
+
+
+def function_of(source: SourceSpec) -> Any:
+    """Raises `UsageError`."""
+    function = import_object(Path(source.root), source.address)
+    if not callable(function):
+        raise UsageError(f'"{source.address}" is not a function. Write `async def NAME():`.')
+    return function
+
+
+def report_unusable(sources: Iterable[SourceSpec], report: Report) -> None:
+    """Sources whose code is missing. A feed or a file that is not there may yet turn up."""
+    for source in sources:
+        try:
+            if source.kind == "run":
+                function_of(source)
+            elif source.kind == "rss":
+                require("web", "httpx", "feedparser")
+        except UsageError as error:
+            report.add(source.where, f'source "{source.name}": {error}')
+
+
+def refuse_remote_changes(settings: Iterable[tuple[str, Any]]) -> None:
+    """For the settings of a caller who must not choose what this machine runs, reads or fetches."""
+    harmless = {key for keys in _HARMLESS.values() for key in keys}
+    for path, value in settings:
+        first, *rest = path.removeprefix("trial_params.").split(".")
+        switches_off = not rest and isinstance(value, str | list) and value in ("[]", [])
+        is_harmless = len(rest) == 2 and snake_case(rest[1]) in harmless
+        if first == "sources" and not (switches_off or is_harmless):
+            raise UsageError(
+                f"{scalars.quoted(path)} cannot be set from afar: only the project names a "
+                "source's code, file or URL. You may set sources.NAME.start, .every and .to."
+            )
