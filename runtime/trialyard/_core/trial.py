@@ -28,6 +28,7 @@ from trialyard._core.endpoints import CLIENT
 from trialyard._core.ledger import Ledger, Warnings
 from trialyard._core.limits import SENDS_PER_TICK
 from trialyard._core.meters import Meter
+from trialyard._core.observations import covers_those_asked, ending_of, last_extras
 from trialyard._core.outcomes import Ending, Failure, Fault, Outcome, TrialState
 from trialyard._core.pace import LATE_TICKS_BEFORE_WARNING, Pace, TickInterval
 from trialyard._core.spec import TrialSpec
@@ -187,7 +188,7 @@ class Trial:
         if len(observations.payloads) != self._size or (
             not observations.final
             and (observations.acting is not None or None in observations.payloads)
-            and not self._covers_those_asked(observations)
+            and not covers_those_asked(observations, self.cast)
         ):
             self._lose(ENVIRONMENT, faults.MISSING_OBSERVATION, now)
             return
@@ -220,12 +221,6 @@ class Trial:
             self._fail(now)
         self._awaited.clear()
         return self._presence[who] == _PLAYING
-
-    def _covers_those_asked(self, observations: ObservationSet) -> bool:
-        asked = self.cast.remaining if observations.acting is None else observations.acting
-        return all(
-            0 <= who < self._size and observations.payloads[who] is not None for who in asked
-        )
 
     def _open_tick(self, now: float) -> None:
         tick = self.tick
@@ -560,30 +555,19 @@ class Trial:
         return Failure(self.cast.names[who], tick, fault.kind, fault.message, fault.traceback)
 
     def _send_final_observations(self, observations: ObservationSet, now: float) -> None:
-        given = observations.extras or {}
-        ending = self._last_step
-        if observations.final and not (ending and ending.outcome is Outcome.STOPPED):
-            if any(extras.truncated for extras in given.values()):
-                ending = Ending(Outcome.TRUNCATED, "The environment cut the trial short.")
-            else:
-                ending = Ending(Outcome.FINISHED, "The environment ended the trial.")
-        assert ending is not None
-        self.ending = ending
+        self.ending = ending_of(observations, self._last_step)
         self._phase = _CLOSING
         self.tick.opened_at = now
         self._start_pace(now)
         self._enter(TrialState.TERMINATING)
         self._presence[ENVIRONMENT] = _FINISHING
         self._allow(ENVIRONMENT, ENVIRONMENT_ACK_SECONDS, now)
-        observations.extras = {}
-        deliveries = []
-        for who in self.cast.remaining:
-            extras = given.get(who) or Extras(terminated=observations.final)
-            extras.truncated |= not observations.final
-            extras.outcome = ending.outcome
-            observations.extras[who] = extras
-            if self._presence[who] == _PLAYING:
-                deliveries.append(self._last_delivery(who, observations.payloads[who], extras, now))
+        observations.extras = last_extras(observations, self.ending, self.cast)
+        deliveries = [
+            self._last_delivery(who, observations.payloads[who], extras, now)
+            for who, extras in observations.extras.items()
+            if self._presence[who] == _PLAYING
+        ]
         self.effects.append(Observe(self.tick.number, deliveries))
 
     def _last_delivery(
