@@ -19,6 +19,7 @@ FLUSH_SECONDS = 0.25
 FLUSH_BYTES = 4 * 2**20
 BACKLOG_BYTES = 16 * 2**20
 """With this much waiting for the disk, trials are held before their next tick."""
+_UPDATES_BETWEEN_PAUSES = 32  # so that encoding them holds up no paced tick for long
 _TICK_BYTES = 1_000  # roughly what the objects of a tick take
 
 
@@ -187,10 +188,18 @@ class Recorder:
         waiting, self._waiting = self._waiting, []
         if monotonic() >= self._due:
             batch, self._due = dict(self._live), monotonic() + FLUSH_SECONDS
-        size = sum(recording._size for recording in batch)
-        finished = [(each, each._on_stored) for each in batch if each._on_stored]
+        size, updates, finished = 0, [], []
         try:
-            if updates := list(filter(None, [recording.take_update() for recording in batch])):
+            for count, recording in enumerate(batch, 1):
+                self._urgent.pop(recording, None)
+                size += recording._size
+                if recording._on_stored:
+                    finished.append((recording, recording._on_stored))
+                if update := recording.take_update():
+                    updates.append(update)
+                if count % _UPDATES_BETWEEN_PAUSES == 0:
+                    await asyncio.sleep(0)
+            if updates:
                 await self._off_loop(self._destination.write, updates)
         except StoreError as error:
             self._lose_all(error)
