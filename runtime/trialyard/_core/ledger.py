@@ -50,7 +50,9 @@ class Warnings:
     def __init__(self) -> None:
         self._texts: dict[object, str] = {}
 
-    def add(self, text: str, subject: object = None) -> None:
+    def add(self, text: str, subject: object = None, *, replace: bool = False) -> None:
+        if replace:
+            self._texts.pop(subject, None)
         if len(self._texts) < WARNINGS_PER_TRIAL:
             self._texts.setdefault(subject or text, text)
         else:

@@ -171,7 +171,8 @@ class LiveTrial:
         self._downlinks[who] = downlink
         if isinstance(downlink, CogmentParticipant):
             text = f'"{self.rules.cast.names[who]}" {SPEAKS_COGMENT}'
-            self.rules.warnings.add(text, (CogmentParticipant, who == ENVIRONMENT))
+            # One warning, about the environment if it is one of them: replay needs to know that.
+            self.rules.warnings.add(text, CogmentParticipant, replace=who == ENVIRONMENT)
 
     async def picture(self, seat: str | None = None) -> Picture | None:
         """The whole world, or what a seat may see of it. After the end, the last that was drawn."""
