@@ -1,23 +1,12 @@
 """What recording costs: in speed, in memory, and when a store has grown."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
-from harness import DUEL, TRIALYARD, Table, remote, tick_rate
+from harness import TRIALYARD, Table, peak_megabytes, remote, seconds, tick_rate
 
 from trialyard import records
-
-# A child's peak starts at its parent's size, so a small process stands between.
-_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak / 2 ** (20 if sys.platform == "darwin" else 10))
-"""
 
 
 def measure(table: Table, repeats: int) -> None:
@@ -55,8 +44,7 @@ def _memory(table: Table, folder: Path) -> None:
             "export to Parquet, 10x the rows": ["export", f"{folder}/rows.parquet", many],
         }
         for name, words in commands.items():
-            command = [sys.executable, "-c", _PEAK, *TRIALYARD, *words]
-            peaks.setdefault(name, []).append(float(subprocess.check_output(command, cwd=DUEL)))
+            peaks.setdefault(name, []).append(peak_megabytes(*words))
     for name, (short, longer) in peaks.items():
         measured, yardstick = f"{longer:.0f} MB", f"1x: {short:.0f} MB"
         table.add(f"Peak memory of {name}", measured, yardstick, longer / short, 1.2, most=True)
@@ -67,19 +55,16 @@ def _look_ups(table: Table, repeats: int, folder: Path) -> None:
     for count in (1_000, 100_000):
         store = folder / f"{count}.db"
         one_tick = ["--set=environment.config.ticks=1", "--parallel=128"]
-        _seconds("run", *one_tick, f"--trials={count}", f"--store={store}")
+        seconds(*TRIALYARD, "run", *one_tick, f"--trials={count}", f"--store={store}")
         with records.open(store) as opened:
             (middle,) = opened.trials(offset=count // 2, limit=1)
         commands["list", count] = ["trials", "list", f"--store={store}"]
         commands["show", count] = ["trials", "show", middle.id[:13], f"--store={store}"]
-    rounds = [{key: _seconds(*words) for key, words in commands.items()} for _ in range(repeats)]
+    rounds = [
+        {key: seconds(*TRIALYARD, *words) for key, words in commands.items()}
+        for _ in range(repeats)
+    ]
     for name in ("list", "show"):
         few, many = (median(each[name, count] for each in rounds) for count in (1_000, 100_000))
         measured, yardstick = f"{many * 1000:.0f} ms", f"on 1,000: {few * 1000:.0f} ms"
         table.add(f"trials {name} on 100,000 trials", measured, yardstick, many / few, 2, most=True)
-
-
-def _seconds(*words: str) -> float:
-    began = time.perf_counter()
-    subprocess.run([*TRIALYARD, *words], cwd=DUEL, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - began

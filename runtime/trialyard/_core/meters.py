@@ -5,7 +5,7 @@ from typing import Final
 
 from trialyard._core.outcomes import Fault
 
-LATENCIES_KEPT: Final = 1_000
+LATENCIES_KEPT: Final = 200
 
 
 class Meter:
