@@ -1,0 +1,139 @@
+"""A view of the isles as an SVG sea chart."""
+
+import math
+from collections.abc import Iterator
+from html import escape
+from random import Random
+
+from crisis_pb2 import Faction, Island, View
+
+from environments.crisis.chart import chart
+
+WIDTH, HEIGHT = 880, 720
+COLOURS = ["#f2a65a", "#8fb8ff", "#7fd6a4", "#f08ba8", "#c9a7ff", "#f1e27a"]
+INK, PALE, DIM, FREE, ALARM = "#10202f", "#eef4f8", "#9db4c6", "#ddd3b8", "#ff6b5e"
+
+Point = tuple[float, float]
+
+_DEFINITIONS = """<defs>
+<radialGradient id="sea" r=".75"><stop stop-color="#1f5673"/><stop offset="1" stop-color="#0d2438"/>
+</radialGradient>
+<pattern id="waves" width="96" height="64" patternUnits="userSpaceOnUse">
+<path d="M8 16q6-6 12 0t12 0M56 48q6-6 12 0t12 0" fill="none" stroke="#fff" opacity=".07"/>
+</pattern>
+<filter id="mist" x="-50%" y="-50%" width="200%" height="200%"><feGaussianBlur stdDeviation="13"/>
+</filter>
+</defs>"""
+
+
+def draw_map(view: View, seat: str | None = None) -> str:
+    colours = {faction.name: COLOURS[index] for index, faction in enumerate(view.factions)}
+    points = {
+        name: (WIDTH / 2 + place.x * 358, 348 + place.y * 250)
+        for name, place in chart(len(view.factions)).items()
+    }
+    attacked = {attack.island for attack in view.attacks}
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" '
+        'font-family="system-ui, sans-serif" text-anchor="middle">',
+        _DEFINITIONS,
+        *(
+            f'<rect width="{WIDTH}" height="{HEIGHT}" rx="14" fill="url(#{fill})"/>'
+            for fill in ("sea", "waves")
+        ),
+        *_lanes(view, points),
+        *(
+            part
+            for each in view.islands
+            for part in _island(each, points[each.name], colours, each.name in attacked)
+        ),
+        *_heading(view, seat),
+        *(
+            part
+            for index, faction in enumerate(view.factions)
+            for part in _card(faction, index, len(view.factions), faction.name == seat)
+        ),
+        "</svg>",
+    ]
+    return "\n".join(parts)
+
+
+def _text(x: float, y: float, text: object, size: int, fill: str = PALE, style: str = "") -> str:
+    printable = "".join(each for each in str(text) if each.isprintable())
+    place = f'x="{x:.0f}" y="{y:.0f}"'
+    return f'<text {place} font-size="{size}" fill="{fill}" {style}>{escape(printable)}</text>'
+
+
+def _lanes(view: View, points: dict[str, Point]) -> Iterator[str]:
+    for island in view.islands:
+        for other in island.neighbours:
+            if island.name < other:
+                (x1, y1), (x2, y2) = points[island.name], points[other]
+                yield (
+                    f'<path d="M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}" stroke="{DIM}" opacity=".5" '
+                    'stroke-width="2" stroke-dasharray="1 8" stroke-linecap="round"/>'
+                )
+
+
+def _coast(name: str, centre: Point, radius: float) -> str:
+    """A smooth, irregular outline, always the same for one name."""
+    rng, corners = Random(name), []
+    for step in range(11):
+        angle, reach = math.tau * step / 11, radius * rng.uniform(0.82, 1.18)
+        x, y = 1.3 * reach * math.cos(angle), 0.9 * reach * math.sin(angle)
+        corners.append((centre[0] + x, centre[1] + y))
+    curves = [
+        (f"{x:.0f} {y:.0f}", f"{(x + next_x) / 2:.0f} {(y + next_y) / 2:.0f}")
+        for (x, y), (next_x, next_y) in zip(corners, corners[1:] + corners[:1], strict=True)
+    ]
+    return f"M{curves[-1][1]}" + "".join(f"Q{bend} {end}" for bend, end in curves) + "Z"
+
+
+def _island(island: Island, at: Point, colours: dict[str, str], attacked: bool) -> Iterator[str]:
+    x, y = at
+    radius = 38 if island.home else 32
+    shore, shallows = (_coast(island.name, at, radius + more) for more in (0, 9))
+    if not island.HasField("owner"):
+        yield f'<path d="{shallows}" fill="#b9c9d6" opacity=".35" filter="url(#mist)"/>'
+        yield f'<path d="{shore}" fill="none" stroke="{DIM}" stroke-dasharray="4 5"/>'
+        yield _text(x, y + 8, "?", 22, DIM)
+    else:
+        glow = f'fill="{ALARM}" opacity=".8"' if attacked else 'fill="#7fd0e0" opacity=".2"'
+        yield f'<path d="{shallows}" {glow}/>'
+        yield f'<path d="{shore}" fill="{colours.get(island.owner, FREE)}" stroke="#fff8e6"/>'
+        if island.home:
+            keep = "v-20h5v5h5v-5h6v5h5v-5h5v20h-9v-7h-8v7z"
+            yield f'<path d="M{x - 13:.0f} {y + 3:.0f}{keep}" fill="{INK}"/>'
+        else:
+            shield = "l12 4v10q0 9-12 14q-12-5-12-14v-10z"
+            yield f'<path d="M{x:.0f} {y - 21:.0f}{shield}" fill="{INK}"/>'
+            yield _text(x, y - 3, island.garrison if island.HasField("garrison") else "?", 14)
+        yield _text(x, y + 21, f"+{island.harvest}", 13, INK, 'font-weight="700"')
+    halo = f'stroke="{INK}" stroke-width="3" stroke-opacity=".6" paint-order="stroke"'
+    yield _text(x, y + radius + 19, island.name, 15, PALE, f'font-family="Georgia, serif" {halo}')
+
+
+def _heading(view: View, seat: str | None) -> Iterator[str]:
+    left = 'text-anchor="start"'
+    yield _text(28, 42, "The Sundered Isles", 26, PALE, f'{left} font-family="Georgia, serif"')
+    turn = f"Turn {view.turn + 1} of {view.turns}" + (f", as {seat[:24]} sees it" if seat else "")
+    yield _text(28, 65, view.verdict or turn, 14, DIM, left)
+    share = min(view.tension / view.war_at, 1)
+    yield _text(652, 36, f"Tension {view.tension}, war at {view.war_at}", 14, PALE, left)
+    for width, fill in ((200, INK), (200 * share, ALARM if share > 0.6 else COLOURS[0])):
+        yield f'<rect x="652" y="46" width="{width:.0f}" height="10" rx="5" fill="{fill}"/>'
+    key = "Shield: garrison. +N: harvest each turn. Red shore: just attacked."
+    yield _text(WIDTH / 2, HEIGHT - 12, key, 12, DIM)
+
+
+def _card(faction: Faction, index: int, count: int, is_own: bool) -> Iterator[str]:
+    width = (WIDTH - 46) / count
+    x, colour = 28 + index * width, COLOURS[index]
+    yield (
+        f'<rect x="{x:.0f}" y="642" width="{width - 10:.0f}" height="48" rx="8" fill="{INK}" '
+        f'stroke="{colour}" stroke-opacity="{1 if is_own else 0.3}"/>'
+    )
+    known = faction.HasField("ships")
+    stock = f"wealth {faction.wealth}, ships {faction.ships}" if known else "hidden by fog"
+    yield _text(x + width / 2 - 5, 662, faction.name[:14], 15, colour, 'font-weight="700"')
+    yield _text(x + width / 2 - 5, 680, stock, 13 if count < 6 else 11, PALE if known else DIM)
