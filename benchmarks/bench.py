@@ -9,9 +9,15 @@ import platform
 import pacing
 import recording
 import speed
+import stepping
 from harness import Table
 
-SUITES = {"speed": speed.measure, "pacing": pacing.measure, "recording": recording.measure}
+SUITES = {
+    "speed": speed.measure,
+    "stepping": stepping.measure,
+    "pacing": pacing.measure,
+    "recording": recording.measure,
+}
 
 
 def main() -> None:

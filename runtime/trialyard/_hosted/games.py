@@ -79,6 +79,8 @@ class Game:
     """One instance. A method that returns an awaitable is named in `on_loop`; the others block."""
 
     on_loop: Set[str] = frozenset()
+    check_action: Callable[[Any], object] | None = None
+    """For the outline, in the process where the instance lives. It must not touch the instance."""
 
     def outline(self) -> Outline:
         raise NotImplementedError

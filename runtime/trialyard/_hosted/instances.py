@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent import futures
+from dataclasses import replace
 from typing import Any
 
 from trialyard._hosted.building import build, is_remote
@@ -44,7 +45,7 @@ class Instance:
         outline: Outline = self._thread.submit(lambda: self._built().outline()).result()
         if outline.one_thread and not self.recipe.isolation:
             _shared_threads.setdefault(self.recipe.target, self._thread)
-        return outline
+        return replace(outline, check_action=self._built().check_action)
 
     async def call(self, method: str, *arguments: Any) -> Any:
         self.sound = False

@@ -57,14 +57,18 @@ def action_from_json(type_name: str, shape: str, data: Any, choices: Choices | N
     return action
 
 
+def misfit(error: ShapeError) -> Problem:
+    label = f'"action.{error.path}"' if error.path else "The action"
+    return Problem(error.path, f"{label} is malformed: {error.message}")
+
+
 def _plain(shape: str, data: Any) -> Any:
     try:
         if shape:
             data = conform(_parsed(shape), data)
         VALUE.encode(data)
     except ShapeError as error:
-        label = f'"action.{error.path}"' if error.path else "The action"
-        raise BadAction([Problem(error.path, f"{label} is malformed: {error.message}")]) from None
+        raise BadAction([misfit(error)]) from None
     except UsageError as error:
         raise BadAction([Problem("", f"The action cannot be sent. {error}")]) from None
     return data

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import pkgutil
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from trialyard._core.errors import UsageError
@@ -28,6 +29,7 @@ from trialyard._hosted.openenv_forms import (
     turn_of,
     with_tool_actions,
 )
+from trialyard._hosted.shapes import ShapeError
 
 _OTHER_NAME = {"task": "task_id", "task_id": "task"}
 _TUPLES = {
@@ -69,7 +71,8 @@ class _ClassGame(Game):
         self._has_tools = models.descends_from(type(env), "MCPEnvironment") or models.is_stock(
             self._action, "CallToolAction"
         )
-        self._read_action = models.reader(self._action)
+        self._reader = models.reader(self._action)
+        self.check_action = partial(_read_action, self._reader, self._has_tools)
         self._episode_id, self._steps = "", 0
 
     def outline(self) -> Outline:
@@ -158,14 +161,9 @@ class _ClassGame(Game):
 
     def _typed(self, fields: Any) -> Any:
         try:
-            if self._has_tools and isinstance(fields, dict):
-                kind = fields.get("type", "call_tool" if "tool_name" in fields else None)
-                if kind in TOOL_ACTIONS:
-                    return _tool_action({**fields, "type": kind})
-            return self._read_action(fields)
-        except (ValueError, TypeError) as error:
-            errors = error.errors() if hasattr(error, "errors") else None
-            raise refused_action(ONLY_SEAT, first_mistake(errors, error)) from None
+            return _read_action(self._reader, self._has_tools, fields)
+        except ShapeError as error:
+            raise refused_action(ONLY_SEAT, error) from None
 
     def _turn(self, result: Any) -> Turn:
         if isinstance(result, tuple) and len(result) in _TUPLES:
@@ -221,6 +219,17 @@ def _inner_model(model: Any) -> Any:
 def _blamed(error: ValueError) -> Exception:
     """A model that fails validation is the environment's mistake, though it is a `ValueError`."""
     return error if type(error).__module__.startswith("pydantic") else refused_reset(error)
+
+
+def _read_action(read: Callable[[Any], Any], has_tools: bool, fields: Any) -> Any:
+    try:
+        if has_tools and isinstance(fields, dict):
+            kind = fields.get("type", "call_tool" if "tool_name" in fields else None)
+            if kind in TOOL_ACTIONS:
+                return _tool_action({**fields, "type": kind})
+        return read(fields)
+    except (ValueError, TypeError) as error:
+        raise first_mistake(error.errors() if hasattr(error, "errors") else None, error) from None
 
 
 def _tool_action(fields: dict[str, Any]) -> Any:

@@ -1,11 +1,19 @@
 """One seat's observations and actions, in the JSON objects that OpenEnv's clients need."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from trialyard._core.spec import ActorSpec
-from trialyard._hosted.json_actions import BadAction, action_from_json, choices_to_json, schema_of
+from trialyard._hosted.json_actions import (
+    BadAction,
+    action_from_json,
+    choices_to_json,
+    misfit,
+    schema_of,
+)
 from trialyard._hosted.json_schemas import Schema
+from trialyard._hosted.shapes import ShapeError
 from trialyard._orchestrator.held_seats import Turn
 from trialyard._sessions.json_form import to_json
 from trialyard._sessions.random_actions import WHOLE_ACTION
@@ -68,7 +76,9 @@ class Form:
             ]
         return extra
 
-    def action(self, data: Any, turn: Turn, under: str = "") -> tuple[Any, Any]:
+    def action(
+        self, data: Any, turn: Turn, check: Callable[[Any], object] | None, under: str = ""
+    ) -> tuple[Any, Any]:
         """The action, and the side data to record with it. Raises `Refusal`."""
         side = None
         if type(data) is dict:
@@ -84,7 +94,11 @@ class Form:
                     data = inner
         try:
             action = action_from_json(self._action_type, self._action_shape, data, turn.choices)
+            if check:
+                check(action)
             return action, side and action_from_json("", "", side)
+        except ShapeError as error:
+            raise invalid([misfit(error)], data, under) from None
         except BadAction as error:
             raise invalid(error.problems, data, under) from None
 

@@ -50,7 +50,7 @@ def components(schemas: Mapping[str, Schema]) -> dict[str, Schema]:
             terminated=flag,
             truncated=flag,
             info=anything,
-            metadata={"type": ["object", "null"]},
+            metadata=anything,
             episode_id=text,
             trial_id=text,
         ),

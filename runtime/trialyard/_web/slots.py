@@ -4,7 +4,7 @@ import asyncio
 import json
 import uuid
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Literal
@@ -49,6 +49,7 @@ class Slot:
         self.waiting = 0
         self.used_at = monotonic()
         self._yard = yard
+        self._check: Callable[[Any], object] | None = None
         self._request_ids: OrderedDict[str, None] = OrderedDict()
         self._applied: OrderedDict[str, _Applied] = OrderedDict()
 
@@ -87,6 +88,8 @@ class Slot:
         episode = self.episode = Episode(self._yard, order.plan, order.seats)
         self.episode_id, self.keyed = order.episode_id, order.keyed
         self.forms = {name: form_of(seat) for name, seat in episode.seats.items()}
+        adapter = adapter_of(order.plan)
+        self._check = adapter.outline().check_action if adapter else None
         self._request_ids.clear()
         self._applied.clear()
         self.waiting += 1
@@ -105,7 +108,7 @@ class Slot:
         reply = self._reply(episode)
         if order.ignored:
             for key in ("info", "metadata"):
-                reply[key] = {**(reply[key] or {}), IGNORED_KEYS: order.ignored}
+                reply[key] = {**reply[key], IGNORED_KEYS: order.ignored}
         return reply
 
     async def step(self, data: Any) -> Reply:
@@ -159,7 +162,8 @@ class Slot:
         actions, infos = {}, {}
         for name in acting:
             given, under = (data[name], name) if self.keyed else (data, "")
-            actions[name], infos[name] = self.forms[name].action(given, episode.turns[name], under)
+            form, turn = self.forms[name], episode.turns[name]
+            actions[name], infos[name] = form.action(given, turn, self._check, under)
         return episode, actions, infos
 
     async def _apply(
@@ -217,7 +221,7 @@ class Slot:
             "terminated": turn.terminated,
             "truncated": turn.truncated,
             "info": info,
-            "metadata": metadata or None,
+            "metadata": metadata,
             **beside,
         }
         if turn.done:

@@ -149,4 +149,4 @@ def _result(data: Any) -> dict[str, Any]:
 
 def _aside(observation: dict[str, Any]) -> Reply:
     """A reply for which the trial was not stepped."""
-    return {"observation": observation, "reward": None, "done": False, "info": {}, "metadata": None}
+    return {"observation": observation, "reward": None, "done": False, "info": {}, "metadata": {}}

@@ -1,0 +1,221 @@
+// Form fields for a JSON Schema. Each is `{node, read}`, and reads undefined while left empty.
+
+import { chip, fill, h, labelled } from "./dom.js";
+import { words } from "./format.js";
+import { isRecord, own, parse, same, stringify } from "./json.js";
+import { isRuledOut, labelOf, oneofs, pathTo, resolve, valuesOf } from "./schemas.js";
+import { isEmpty } from "./values.js";
+
+const MOST_CHIPS = 8;
+const MOST_SLOTS = 32;
+const DEEPEST = 6; // a message may contain itself
+
+/** `read(true)` gives a draft, which never throws and can be passed back as `value`. */
+export function fields(root, { value, choices = {}, label = "" } = {}) {
+  return field(root, { root, choices, path: "", key: "field", depth: 0, label, required: true }, value);
+}
+
+function field(unresolved, at, value) {
+  const schema = resolve(unresolved, at.root);
+  const allowed = at.isItem ? at.allowed : own(at.choices, at.path);
+  value ??= schema.default ?? undefined;
+  if (allowed?.length === 0) return { node: null, read: () => undefined };
+  if (schema.type === "array" && !allowed?.some(Array.isArray)) return list(schema, at, value, allowed);
+  const options = allowed ?? valuesOf(schema);
+  if (options) return choice(schema, { ...at, required: at.required || !!allowed }, value, options);
+  if (schema.properties && at.depth < DEEPEST) return group(schema, at, value);
+  if (schema.type === "integer" || schema.type === "number") return numeric(schema, at, value);
+  return schema.type === "string" ? text(schema, at, value) : json(schema, at, value);
+}
+
+const inside = (at, key, more) => ({
+  ...at,
+  path: pathTo(at.path, key),
+  key: `${at.key}.${key}`,
+  depth: at.depth + 1,
+  isItem: false,
+  ...more,
+});
+
+const framed = (selector, at, ...children) =>
+  h(`fieldset${selector}`, at.label ? h("legend.label", at.label) : null, children);
+
+const single = (schema, at, control, hint) =>
+  labelled(at.label || "Value", control, schema.description ?? hint);
+
+function choice(schema, at, value, options) {
+  if (at.required && options.length === 1) value = options[0];
+  let picked = options.findIndex((each) => same(each, value));
+  const read = () => options[picked];
+  if (options.length > MOST_CHIPS) {
+    const option = (each, index) =>
+      h("option", { value: index, selected: index === picked }, labelOf(each, schema));
+    const onchange = () => (picked = select.selectedIndex - 1);
+    const attributes = { onchange, required: at.required, "data-key": at.key };
+    const select = h("select", attributes, h("option", { value: "" }, "–"), options.map(option));
+    return { node: single(schema, at, select), read };
+  }
+  const radio = (text, index) =>
+    chip(text, {
+      type: "radio",
+      name: at.key,
+      required: at.required,
+      checked: index === picked,
+      "data-key": `${at.key}=${text}`,
+      onchange: () => (picked = index),
+    });
+  const radios = options.map((each, index) => radio(labelOf(each, schema), index));
+  return { node: framed(".field", at, h(".chips", !at.required && radio("–", -1), radios)), read };
+}
+
+function numeric(schema, at, value) {
+  const { minimum: min, maximum: max } = schema;
+  const step = schema.type === "integer" ? 1 : "any";
+  const attributes = { type: "number", min, max, step, value, required: at.required };
+  const input = h("input", { ...attributes, "data-key": at.key });
+  const isNarrow = Number(max) - Number(min) < 1e9;
+  const read = () => {
+    if (input.value === "") return undefined;
+    return /^-?[1-9]\d*$/.test(input.value) ? parse(input.value) : input.valueAsNumber;
+  };
+  return { node: single(schema, at, input, isNarrow && `${min} to ${max}`), read };
+}
+
+function text(schema, at, value) {
+  const limits = { minlength: schema.minLength, maxlength: schema.maxLength };
+  const input = textBox({ ...limits, "data-key": at.key }, typeof value === "string" ? value : "");
+  return { node: single(schema, at, input), read: () => input.value || (at.required ? "" : undefined) };
+}
+
+/** Enter sends its form, and Shift+Enter starts a new line. */
+export function textBox(attributes, value = "") {
+  const onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  };
+  return h("textarea", { rows: 1, enterkeyhint: "send", onkeydown, ...attributes }, value);
+}
+
+/** For what has no better control. If nothing is known of it, what is not JSON is taken as text. */
+function json(schema, at, value) {
+  const takesText = !schema.type && !schema.oneOf;
+  const readsAsJson = (text) => {
+    try {
+      return parse(text) !== undefined;
+    } catch {
+      return false;
+    }
+  };
+  const isText = typeof value === "string" && !readsAsJson(value);
+  const input = textBox({ "data-key": at.key }, isText ? value : (stringify(value) ?? ""));
+  const read = (draft) => {
+    if (!input.value.trim()) return undefined;
+    if (readsAsJson(input.value)) return parse(input.value);
+    if (takesText || draft) return input.value;
+    throw new Error(`${at.label || "The value"} is not valid JSON.`);
+  };
+  const example = { object: ', as in {"key": 1}', array: ", as in [1, 2]" }[schema.type] ?? "";
+  return { node: single(schema, at, input, takesText ? "Text or JSON" : `JSON${example}`), read };
+}
+
+function group(schema, at, value) {
+  const given = isRecord(value) ? value : {};
+  const member = (name, required = at.required && !!schema.required?.includes(name)) =>
+    field(schema.properties[name], inside(at, name, { label: words(name), required }), own(given, name));
+  const groups = oneofs(schema);
+  const parts = Object.keys(schema.properties).flatMap((name) => {
+    const names = groups.find((each) => each.includes(name));
+    if (names) return names[0] === name ? [oneof(names, at, given, member)] : [];
+    const { node, read } = member(name);
+    return [{ node, entry: (draft) => [name, read(draft)] }];
+  });
+  const read = (draft) => {
+    const entries = parts.map((part) => part.entry(draft)).filter(([, each]) => each !== undefined);
+    return entries.length || at.required ? Object.fromEntries(entries) : undefined;
+  };
+  const nodes = parts.map((part) => part.node).filter(Boolean);
+  return { node: nodes.length ? framed(at.depth ? ".group" : ".stack", at, nodes) : null, read };
+}
+
+function oneof(names, at, given, member) {
+  const open = names.filter((name) => !isRuledOut(at.choices, pathTo(at.path, name)));
+  const members = new Map(open.map((name) => [name, member(name, true)]));
+  let picked = open.find((name) => Object.hasOwn(given, name)) ?? (at.required ? open[0] : null);
+  const body = h("div", members.get(picked)?.node);
+  const radio = (name) =>
+    chip(name === null ? "–" : words(name), {
+      type: "radio",
+      name: `${at.key}|${names[0]}`,
+      checked: name === picked,
+      disabled: name !== null && !open.includes(name),
+      "data-key": `${at.key}|${name}`,
+      onchange: () => fill(body, members.get((picked = name))?.node),
+    });
+  const kinds = [...(at.required ? [] : [null]), ...names].map(radio);
+  const node = h(".oneof", h(".chips", { role: "radiogroup", "aria-label": "Kind" }, kinds), body);
+  const entry = (draft) => [picked, members.get(picked)?.read(draft) ?? (draft && picked ? null : undefined)];
+  return { node, entry };
+}
+
+function list(schema, at, value, allowed) {
+  const given = Array.isArray(value) ? value : [];
+  const item = resolve(schema.items, at.root);
+  if (schema.maxItems !== undefined && schema.maxItems === schema.minItems) {
+    const isFlat = schema.maxItems <= MOST_SLOTS && item.type !== "array";
+    return isFlat ? slots(schema, at, given) : json(schema, at, value);
+  }
+  const options = allowed ?? (item.enum && valuesOf(item));
+  return options?.length <= 2 * MOST_CHIPS ? several(item, at, given, options) : rows(item, at, given, allowed);
+}
+
+function slots(schema, at, given) {
+  const parts = Array.from({ length: schema.maxItems }, (_, index) => {
+    const place = inside(at, index, { label: `[${index}]` });
+    return field(schema.prefixItems?.[index] ?? schema.items, place, given[index]);
+  });
+  const read = (draft) => {
+    const values = parts.map((part) => part.read(draft));
+    return at.required || values.some((each) => each !== undefined) ? values : undefined;
+  };
+  return { node: framed(".field", at, h(".columns", parts.map((part) => part.node))), read };
+}
+
+function several(item, at, given, options) {
+  const boxes = options.map((each, index) => {
+    const checked = given.some((other) => same(each, other));
+    return chip(labelOf(each, item), { type: "checkbox", checked, "data-key": `${at.key}=${index}` });
+  });
+  const read = () => {
+    const picked = options.filter((_, index) => boxes[index].control.checked);
+    return picked.length || at.required || given.length ? picked : undefined;
+  };
+  return { node: framed(".field", at, h(".chips", boxes)), read };
+}
+
+function rows(item, at, given, allowed) {
+  const parts = new Set();
+  const body = h(".stack");
+  let made = 0;
+  const add = (value) => {
+    // Choices name the fields of a list's items with no index.
+    const more = { path: at.path, label: item.properties ? "" : "Item", required: true };
+    const part = field(item, inside(at, made++, { ...more, isItem: true, allowed }), value);
+    const onclick = () => {
+      parts.delete(part);
+      row.remove();
+      adder.focus();
+    };
+    const row = h(".list-row", part.node, h("button.quiet", { type: "button", onclick }, "Remove"));
+    parts.add(part);
+    body.append(row);
+    return row;
+  };
+  const onclick = () => add().querySelector("input, select, textarea")?.focus();
+  const attributes = { type: "button", onclick, "data-key": `${at.key}+` };
+  const adder = h("button", { ...attributes, "aria-label": `Add to ${at.label || "the list"}` }, "Add");
+  given.forEach(add);
+  const read = (draft) =>
+    parts.size || at.required || !isEmpty(given) ? [...parts].map((part) => part.read(draft)) : undefined;
+  return { node: framed(".field", at, body, h("div", adder)), read };
+}
