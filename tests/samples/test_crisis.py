@@ -7,6 +7,8 @@ import pytest
 from crisis_pb2 import ADVANCE, SCOUT, Orders, Ruling
 
 import trialyard
+from processes import trialyard as command
+from trialyard import records
 
 ROOT = Path(__file__).parents[2]
 FACTIONS = ["ambrel", "corvane", "miravel", "oskarn"]
@@ -141,3 +143,14 @@ async def test_a_seats_map_is_fogged_and_odd_news_does_no_harm():
     assert [texts[seat].count("hidden by fog") for seat in texts] == [0, 0, 3]
     assert [texts[seat].count("?") for seat in texts] == [0, 0, 12]
     assert (await trial).outcome == "stopped"
+
+
+def test_a_paced_trial_records_its_maps_and_replays(tmp_path):
+    store = ["--store", tmp_path / "trials.db"]
+    paced = ["--set", "tick_interval=0.01", "--max-ticks", 4]
+    assert command("run", "live", *paced, "--record-pictures", *store).returncode == 0
+    with records.open(store[1]) as opened:
+        [trial] = opened.trials()
+        for tick in trial.history():
+            assert f"Turn {tick.tick + 1} of 24".encode() in tick.picture.data
+    assert command("replay", trial.id, "--verify", *store).returncode == 0

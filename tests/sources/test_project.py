@@ -50,6 +50,15 @@ def test_check_reads_files_to_the_end_and_leaves_the_clock_out(desk, site):
     assert refused.returncode == 2 and "events.jsonl:51:" in refused.stderr
 
 
+def test_a_key_given_at_the_command_line_is_not_recorded(desk, site):
+    desk.write({"name": "wire", "rss": site.url})
+    setting = f"sources.wire.rss={site.url}?key=hunter2"
+    assert (
+        cli(desk, "run", "--max-ticks", 1, "--set", setting, "--store", desk.store).returncode == 0
+    )
+    assert not any(b"hunter2" in file.read_bytes() for file in desk.root.glob("trials.db*"))
+
+
 async def test_a_replay_has_the_recorded_signals_and_asks_no_source(desk, site):
     site.body = '<rss version="2.0"><channel><item><title>one</title></item></channel></rss>'
     async with desk.live({"rss": site.url}) as trial:

@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from trialyard._core.errors import UsageError
 from trialyard._orchestrator.plans import Player, Request
 from trialyard._project import Placement, Text
+from trialyard._project.sources import fit_to_record
 
 Kind = Literal["run", "benchmark", "tournament"]
 Details = dict[str, Any]
@@ -61,7 +62,10 @@ class Terms:
             "scenario": request.scenario,
             "max_ticks": request.max_ticks,
             "settings": [
-                {"path": path, "text" if isinstance(value, Text) else "value": value}
+                {
+                    "path": path,
+                    "text" if isinstance(value, Text) else "value": fit_to_record(path, value),
+                }
                 for path, value in request.all_settings
             ],
             "environment": request.environment and _player_json(request.environment),

@@ -42,6 +42,7 @@ _UNITS = {
     **dict.fromkeys(("h", "hour"), 3600.0),
     "ms": 0.001,
 }
+_URL = re.compile(r"""https?://[^\s"']*[^\s"',}\]]""", re.IGNORECASE)
 _SHORTEST_INTERVAL = 0.001
 
 
@@ -139,6 +140,19 @@ def without_credentials(url: str) -> str:
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     return parts._replace(netloc=host, query=parts.query and "...", fragment="").geturl()
+
+
+def fit_to_record(path: str, value: Any) -> Any:
+    """The value of a setting, without the credentials of any source's URL in it."""
+    if not path.removeprefix("trial_params.").startswith("sources"):
+        return value
+    if isinstance(value, dict):
+        return {key: fit_to_record(path, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [fit_to_record(path, item) for item in value]
+    if isinstance(value, str):
+        return _URL.sub(lambda url: without_credentials(url[0]), value)
+    return value
 
 
 def _interval(node: Node) -> tuple[float, int]:

@@ -39,6 +39,7 @@ from trialyard._orchestrator.terms import Terms
 @tick_interval_option
 @adapter_options
 @recording_options
+@click.option("--record-pictures", is_flag=True, help="Record the picture of each tick too.")
 @json_option
 def command(
     scenario: str | None,
@@ -60,6 +61,7 @@ def command(
     resume: str | None,
     store: Path | None,
     no_record: bool,
+    record_pictures: bool,
     as_json: bool,
 ) -> None:
     """Run trials of SCENARIO, by default the project's trial_params, and report their results.
@@ -70,6 +72,8 @@ def command(
     Ctrl-C stops the trials under way and reports what was done.
     """
     start_log("warning", "bare")
+    if record_pictures:
+        settings += ("record_pictures=true",)
     request = request_of(scenario, max_ticks, settings, environment, actors).paced(tick_interval)
     request = replace(request, parent=parent_of(parent, at, lambda: store_path(store)), debug=debug)
     request = replace(request, args=args, isolation=isolation)
