@@ -66,15 +66,15 @@ def plain(text: str) -> str:
 
 def say(text: str = "", colour: str | None = None) -> None:
     """Print a result, on stdout."""
-    _print(_reserved or sys.stdout, text, colour)
+    write(_reserved or sys.stdout, text, colour)
 
 
 def note(text: str = "", colour: str | None = None) -> None:
     """Print anything else, on stderr."""
-    _print(sys.stderr, text, colour)
+    write(sys.stderr, text, colour)
 
 
-def _print(stream: TextIO, text: str, colour: str | None) -> None:
+def write(stream: TextIO, text: str, colour: str | None) -> None:
     text = plain(text)
     if colour and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = click.style(text, fg=colour)

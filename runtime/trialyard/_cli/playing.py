@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from trialyard._cli import output
 from trialyard._cli.debugger import Debugger
+from trialyard._cli.human import Person, human_seats
 from trialyard._cli.options import project_path
 from trialyard._cli.progress import progress_bar
 from trialyard._cli.reports import Report
@@ -34,6 +35,7 @@ def play_and_exit(
 
     debugger = Debugger() if schedule.terms.request.debug else None
     paces = {part.label: _pace(part, None if url else planner) for part in schedule.parts}
+    person = _person(report, None if url else planner)
     serve = any(open_seats.values()) or any(paces.values())
 
     async def play(shutdown: Shutdown) -> int:
@@ -47,7 +49,8 @@ def play_and_exit(
             async def start(request: Request, seed: int) -> Started:
                 trial: Started
                 if isinstance(yard, Yard):
-                    trial = yard.start(planner.plan(request), seed)
+                    plan = planner.plan(request)
+                    trial = yard.start(person.seated(plan) if person else plan, seed)
                 else:
                     trial = await yard.start(request, seed)
                 _invite(door, open_seats[request.label], trial)
@@ -55,13 +58,23 @@ def play_and_exit(
                 return trial
 
             await schedule.note(yard)
-            run = ScheduledRun(start, schedule, 1 if debugger else parallel)
+            run = ScheduledRun(start, schedule, 1 if debugger or person else parallel)
             if debugger:
                 debugger.on_quit = run.start_no_more
-            await follow(run, report, shutdown)
+            await follow(run, report, shutdown, person)
         return 1 if report.tally.failed else 0
 
     run_and_exit(play)
+
+
+def _person(report: Report, planner: Planner | None) -> Person | None:
+    """The one at this terminal, if a run has a seat for them."""
+    schedule = report.schedule
+    if planner is None or schedule.terms.kind == "tournament":
+        return None
+    if any(human_seats(planner.plan(part)) for part in schedule.parts):
+        return Person(on_stderr=report.as_json)
+    return None
 
 
 def _open_seats(request: Request, planner: Planner | None) -> dict[str, str]:
@@ -125,10 +138,16 @@ def _invite(url: str, seats: Mapping[str, str], trial: Started) -> None:
         output.note(f"  trialyard join {shlex.join([*words, *project])}")
 
 
-async def follow(run: Run, report: Report, shutdown: Shutdown) -> None:
+async def follow(
+    run: Run, report: Report, shutdown: Shutdown, person: Person | None = None
+) -> None:
     async def stop_when_asked() -> None:
-        await shutdown.asked.wait()
-        await until(shutdown.insisted, run.stop("The run was interrupted."))
+        if person:  # who will play no last tick
+            gone = await until(shutdown.asked, person.gone.wait())
+            await run.stop("The input ended." if gone else "The run was interrupted.", grace=0)
+        else:
+            await shutdown.asked.wait()
+            await until(shutdown.insisted, run.stop("The run was interrupted."))
 
     hide_bar: Callable[[], None] | None = None
 
@@ -141,10 +160,14 @@ async def follow(run: Run, report: Report, shutdown: Shutdown) -> None:
     async with AsyncExitStack() as stack:
         # An error, such as a lost orchestrator, still leaves the trials so far to report.
         stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
-        shutdown.notice = "Stopping. Press Ctrl-C again to stop at once."
+        shutdown.notice = "" if person else "Stopping. Press Ctrl-C again to stop at once."
         shutdown.last_words = show
-        if sys.stderr.isatty() and not (report.as_json or report.schedule.terms.request.debug):
+        if sys.stderr.isatty() and not (
+            person or report.as_json or report.schedule.terms.request.debug
+        ):
             hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
         async for index, result in await stack.enter_async_context(aclosing(run.results())):
+            if person:
+                await person.see_the_end()
             report.add(index, result)

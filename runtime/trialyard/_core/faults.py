@@ -73,3 +73,11 @@ def inactive(spec: TrialSpec) -> Fault:
         f"the trial was waiting for it after {spec.max_inactivity:g} s of inactivity. "
         "Raise max_inactivity, or set it to 0.",
     )
+
+
+def fell_back(actor: ActorSpec, tick: int, reason: str) -> str:
+    played = "a neutral action" if actor.default_action is None else "its default action"
+    return (
+        f'"{actor.name}" had no usable answer from its model, first at tick {tick}, '
+        f"and fell back to {played}. {reason}"
+    ).rstrip()

@@ -276,6 +276,13 @@ class Trial:
         if not awaited:
             self._close_tick(now)
 
+    def mark_default(self, who: int, reason: str) -> None:
+        """The action just taken from this actor was its own stand-in for a real one."""
+        self.tick.statuses[who] = DEFAULT
+        self.meters[who].defaults += 1
+        text = faults.fell_back(self.spec.actors[who], self.tick.number, reason)
+        self.warnings.add(text, (who, "fallback"))
+
     def _stand_in_for(self, who: int, fault: Fault) -> None:
         """Deal with an actor that was asked to act and will not."""
         self._substitute(who, defaulted=self.spec.actors[who].optional)

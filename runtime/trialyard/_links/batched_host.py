@@ -171,6 +171,7 @@ def _opening(message: link_pb2.Opening) -> Opening:
         config=message.config if message.HasField("config") else None,
         types=tuple(message.types),
         action_shape=message.action_shape,
+        default_action=message.default_action if message.HasField("default_action") else None,
         args=message.args,
         record_pictures=message.record_pictures,
     )

@@ -49,6 +49,7 @@ class BatchedParticipants:
             config=opening.config,
             types=opening.types,
             action_shape=opening.action_shape,
+            default_action=opening.default_action,
             args=opening.args,
             record_pictures=opening.record_pictures,
         )

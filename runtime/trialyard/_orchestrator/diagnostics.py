@@ -46,7 +46,7 @@ class Diagnostics:
         meter.last_error = _text(report, "error") or meter.last_error
         in_time = (self._rules.tick.action_info or {}).get(who) is info
         if in_time and _entry(report, "fallback", bool):  # a late one has been counted
-            meter.defaults += 1
+            self._rules.mark_default(who, _text(report, "error"))
 
     def to_json(self) -> dict[str, dict[str, Any]]:
         """By name: the actors in order, then the environment."""

@@ -3,7 +3,7 @@
 import base64
 import json
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -23,7 +23,6 @@ from trialyard._orchestrator.comparing import TickReader, divergence
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._reading.nodes import from_python
-from trialyard._sessions.catalog import Catalog
 from trialyard._sessions.spaces import ANYTHING
 from trialyard._store.decoding import Opaque, Types
 from trialyard._store.history import History
@@ -154,7 +153,7 @@ class Parent:
         actors |= overrides.actors
         return replace(overrides, actors=actors, max_ticks=max_ticks, settings=settings)
 
-    def script(self, spec: TrialSpec, catalog: Catalog) -> Script | None:
+    def script(self, spec: TrialSpec, costly: Collection[str]) -> Script | None:
         """For a trial with these parameters. None if nothing is to be replayed."""
         same_cast = _cast(spec) == _cast(self.history.spec)
         if self.at == 0 and not (same_cast and any(t.signals for t in islice(self.ticks(), 1))):
@@ -169,7 +168,6 @@ class Parent:
                 f"A limit of {spec.max_ticks} ticks would end the fork before tick {self.at}. "
                 "The limit counts the replayed ticks too."
             )
-        costly = {name for name, each in catalog.actors.items() if each.costly}
         then, now = [
             TickReader(spec, types, as_cogment=self.spoke_cogment)
             for types in (self.history.types, Types())

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from trialyard._core.endpoints import LOCAL
 from trialyard._core.errors import UsageError, suggest
@@ -130,6 +130,10 @@ class HeldSeat:
         return True
 
 
+class Holder(Protocol):
+    async def play(self, session: ActorSession) -> None: ...
+
+
 def seat_named(spec: TrialSpec, name: str) -> ActorSpec:
     for actor in spec.actors:
         if actor.name == name:
@@ -138,7 +142,7 @@ def seat_named(spec: TrialSpec, name: str) -> ActorSpec:
     raise UsageError(f'There is no seat "{name}". {hint}')
 
 
-def with_held_seats(plan: Plan, seats: Mapping[str, HeldSeat], holder: str = CALLER) -> Plan:
+def with_held_seats(plan: Plan, seats: Mapping[str, Holder], holder: str = CALLER) -> Plan:
     """The same trial, in which these seats are played from outside, with no time limit."""
     held = {
         name: replace(

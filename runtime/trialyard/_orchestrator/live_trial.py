@@ -163,6 +163,7 @@ class LiveTrial:
         if isinstance(seat, ActorSpec):
             opening.actor_class = seat.actor_class
             opening.action_shape = seat.action_shape
+            opening.default_action = seat.default_action
             opening.seed = actor_seed(self.seed, seat.name)
             opening.types += (seat.observation_type, seat.action_type)
         return opening

@@ -145,6 +145,7 @@ class Planner:
     def plan_for(self, spec: TrialSpec) -> Plan:
         """For parameters that came ready-made, in which no endpoint means this project."""
         self._allow_no_project(spec.environment.adapter)
+        self.project.models.refuse_others(spec)
         catalog = self.project.catalog_for(spec)
         if any(each.endpoint == LOCAL and not each.implementation for each in spec.participants):
             catalog = self.project.catalog()
@@ -153,6 +154,13 @@ class Planner:
     def _allow_no_project(self, name: str | None) -> None:
         if self._project is None and is_adapter(name):
             self._project = Project.load_or_empty()
+
+    def _costly(self, spec: TrialSpec, catalog: Catalog) -> set[str]:
+        """The catalog lacks those that run elsewhere."""
+        names = {name for name, each in catalog.actors.items() if each.costly}
+        if self._project:
+            names.update(filter(self._project.is_costly, (a.implementation for a in spec.actors)))
+        return names
 
     def _plan(self, request: Request) -> Plan:
         overrides, supplied = request.overrides()
@@ -174,7 +182,7 @@ class Planner:
             catalog = _with_code(catalog, spec, supplied)
         if parent:
             origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
-        script = parent.script(spec, catalog) if parent else None
+        script = parent.script(spec, self._costly(spec, catalog)) if parent else None
         return Plan(spec, catalog, source, origin, request.keep_ticks, script)
 
 

@@ -18,6 +18,7 @@ from trialyard._project.implementations import Listed, Listing
 from trialyard._project.imports import extend_path, import_object
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.scenarios import actor_name
+from trialyard._project.slow_players import ABSENT_HUMAN, HUMAN
 from trialyard._project.spec_file import ActorClass, DeclaredTypes
 from trialyard._reading import scalars
 from trialyard._reading.fields import read_plain
@@ -50,6 +51,8 @@ class Adapters:
             for name in (RANDOM, BUILT_IN_RANDOM)
             if name not in listing["actor"]
         }
+        if HUMAN not in listing["actor"]:
+            self.built_in[HUMAN] = ABSENT_HUMAN
         self._adapters: dict[Recipe, Adapter] = {}
         self._pools: dict[tuple[str, str], Pool] = {}
 

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from trialyard._core.errors import UsageError
+from trialyard._hosted import llm_settings
 from trialyard._hosted.building import is_adapter
+from trialyard._hosted.llm import model_actor
+from trialyard._hosted.llm_settings import ModelSettings, is_model
 from trialyard._project.datatypes import BROKEN, PLAIN, DataType, Types, encode_config
 from trialyard._project.imports import import_object
 from trialyard._project.spec_file import DeclaredTypes
@@ -43,11 +46,14 @@ class Listed:
     varies_by_class: bool
     """Its classes differ in their config types."""
     blocking: bool
+    model: ModelSettings | None
 
     def load(self, root: Path, report: Report) -> Implementation | None:
         if not self.target:
             return None
         try:
+            if self.model:
+                return model_actor(self.name, self.model, self.classes)
             run = import_object(root, self.target)
             check_implementation(run, self.kind)
         except UsageError as error:
@@ -83,7 +89,9 @@ def _read(
 ) -> Listed:
     if not isinstance(node.value, dict):
         node = Node({"run": node}, node.where)
-    entry = report.section(node, name, _KEYS[kind])
+    is_llm = kind == "actor" and is_model(str(node["run"].value).strip())
+    keys = ("run", "classes", *llm_settings.KEYS) if is_llm else _KEYS[kind]
+    entry = report.section(node, name, keys)
     run = report.require(entry, "run", f'the implementation "{name}"')
     classes = report.names(entry["classes"], "classes")
     for unknown in classes.keys() - declared.classes.keys():
@@ -113,7 +121,7 @@ def _read(
     return Listed(
         kind=kind,
         name=name,
-        target=report.read(run, "run", scalars.name if hosted else read_target, ""),
+        target=report.read(run, "run", scalars.name if hosted or is_llm else read_target, ""),
         entry=entry,
         where=run.where,
         classes=tuple(classes),
@@ -122,6 +130,7 @@ def _read(
         encoded_config=config,
         varies_by_class=varies,
         blocking=report.get(entry, "blocking", scalars.boolean, False),
+        model=llm_settings.read_settings(entry, report) if is_llm else None,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
+from trialyard._hosted.llm_settings import is_model
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
 from trialyard._project.yaml_reader import read_text
@@ -43,6 +44,8 @@ class Placement:
         implementation, at, endpoint = (part.strip() for part in text.rpartition("@"))
         if not endpoint:
             raise UsageError(f"{quoted(text)} is not IMPL or IMPL@ENDPOINT.")
+        if is_model(text.strip()) and "://" not in endpoint:  # a model's name may hold an @
+            return cls(text.strip())
         if at or endpoint.lower().startswith(("grpc://", "cogment://")):
             return cls(implementation, endpoint)
         return cls(endpoint)

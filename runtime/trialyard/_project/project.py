@@ -12,6 +12,7 @@ from trialyard._core.errors import Problem, ProjectError, UsageError, suggest
 from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Recipe
+from trialyard._hosted.llm_settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.datatypes import Types
 from trialyard._project.implementations import Kind, read_listing
@@ -19,6 +20,7 @@ from trialyard._project.imports import extend_path, import_protos, report_module
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
+from trialyard._project.slow_players import HUMAN, NamedModels
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import SpecFile, locate
 from trialyard._project.trial_params import SpecReader
@@ -81,6 +83,7 @@ class Project:
         self._specs: dict[str, TrialSpec] = {}
         self.sources: list[SourceSpec] = []
         """Those of every scenario."""
+        self.models = NamedModels()
         for key, params in self._params.items():
             if recipe := adapters.recipe(params["environment"], report):
                 self._recipes[key] = recipe  # its seats are unknown until it is first resolved
@@ -89,6 +92,7 @@ class Project:
             else:
                 spec = self._specs[key] = self._read(key, params, _NO_OVERRIDES, None, report)
             self.sources += spec.sources
+            self.models.note(spec)
 
         self._imported: dict[_Key, Implementation] = {}
         self._catalogs: dict[frozenset[_Key], Catalog] = {}
@@ -160,7 +164,15 @@ class Project:
             supplied.add(("environment", recipe.target))
             declared = self._adapters.declared
             params = self._adapters.with_defaults(params, report)
-        return SpecReader(declared, self._listing, report, self.root, supplied).trial(key, params)
+        spec = SpecReader(declared, self._listing, report, self.root, supplied).trial(key, params)
+        if overrides.remote:
+            self.models.refuse_others(spec)
+        return spec
+
+    def is_costly(self, name: str) -> bool:
+        """Whether this actor implementation is a language model or a person, wherever it runs."""
+        listed = self._listing["actor"].get(name)
+        return bool(listed.model) if listed else name == HUMAN or is_model(name)
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""
@@ -196,13 +208,14 @@ class Project:
                     report.raise_any()
                     self._adapters.outline(recipe)
                     hosted[name] = recipe
-            elif name not in known and name not in self._adapters.built_in:
+            elif not (name in known or name in self._adapters.built_in or is_model(name)):
                 report.unknown(shown(self.spec_file), "implementation", name, known)
         if overrides and not (names and hosted):
             report.add("", "--arg and --isolation are for an adapter. Name one.")
         catalog = self._catalog([key for key in self._keys() if key[1] in wanted], report)
         named = {name: each for name, each in catalog.built_in.items() if name in wanted}
-        return self._hosting(replace(catalog, actors={**catalog.actors, **named}), hosted)
+        named |= self.models.among(self.models.in_scenarios if names is None else wanted)
+        return self._hosting(replace(catalog, actors={**named, **catalog.actors}), hosted)
 
     def catalog_for(self, spec: TrialSpec) -> Catalog:
         """Import what the trial runs in this process, as far as the project lists it."""
@@ -217,7 +230,9 @@ class Project:
             report.raise_any()
         if local not in self._catalogs:
             keys = [key for key in self._keys() if key in local]
-            self._catalogs[local] = self._catalog(keys, Report())
+            catalog = self._catalog(keys, Report())
+            models = self.models.among(name for kind, name in local if kind == "actor")
+            self._catalogs[local] = replace(catalog, actors={**models, **catalog.actors})
         seat = spec.environment
         if not seat.adapter:
             return self._catalogs[local]

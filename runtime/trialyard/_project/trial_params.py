@@ -9,6 +9,7 @@ from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import UsageError, suggest
 from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
+from trialyard._hosted.llm_settings import is_model
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import Kind, Listed, Listing
 from trialyard._project.sources import read_sources
@@ -151,7 +152,7 @@ class SpecReader:
         endpoint = ("?" if seat["endpoint"].given else LOCAL) if endpoint is None else endpoint
         name = report.get(seat, "implementation", scalars.name, "")
         config = seat["config"]
-        if (kind, name) in self.supplied:
+        if (kind, name) in self.supplied or (kind == "actor" and is_model(name)):
             pass
         elif listed := self._listed(kind, name, seat, actor_class, local=endpoint == LOCAL):
             name, config_type = listed.name, listed.config_type or config_type

@@ -61,7 +61,9 @@ class Catalog:
                 f'No actor implementation was named, and none here lists the class "{actor_class}".'
                 f" {suggest('', self.actors)}"
             )
-        found = self.built_in.get(name) or _named(name, self.actors, "actor")
+        found = (
+            self.actors.get(name) or self.built_in.get(name) or _named(name, self.actors, "actor")
+        )
         if found.classes and actor_class not in found.classes:
             plays = ", ".join(found.classes)
             raise UsageError(f'"{name}" plays the class {plays}, not "{actor_class}".')

@@ -38,6 +38,7 @@ class Opening:
     """What the orchestrator takes the config, observation and action to be. Empty if unknown."""
     action_shape: str = ""
     """As in `ActorSpec`."""
+    default_action: bytes | None = None
     args: str = ""
     """What the orchestrator takes an adapter's arguments to be. A service only compares them."""
     turns: bool = True

@@ -14,7 +14,7 @@ WHOLE_ACTION = ""
 """The field name of choices among plain values, such as the numbers of a discrete space."""
 
 _MAX_DEPTH = 4  # a message may contain its own type
-_PLACEHOLDERS = ("UNSPECIFIED", "UNKNOWN")
+PLACEHOLDERS = ("UNSPECIFIED", "UNKNOWN")
 
 
 def random_action(space: Space, choices: Mapping[str, Sequence[Any]], rng: Random) -> Any:
@@ -74,7 +74,7 @@ def _scalar(field: Any, rng: Random) -> Any:
     match field.cpp_type:
         case FieldDescriptor.CPPTYPE_ENUM:
             members = list(field.enum_type.values)
-            real = [each for each in members if not each.name.endswith(_PLACEHOLDERS)]
+            real = [each for each in members if not each.name.endswith(PLACEHOLDERS)]
             return rng.choice(real or members).number
         case FieldDescriptor.CPPTYPE_BOOL:
             return rng.random() < 0.5

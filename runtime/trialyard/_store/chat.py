@@ -34,7 +34,8 @@ class _Seat:
             for signal in record.signals
             if name in signal["to"]
         ]
-        if record.stepped and record.statuses[name] == "active":
+        # A model's fallback has the status "default", and still holds what the model was told.
+        if record.stepped and (record.statuses[name] == "active" or name in record.action_info):
             self._act(record)
             self._news.clear()
         elif name in record.observations:

@@ -112,7 +112,10 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
                 problem = error.problems[0].message
                 waiting[0].message = f"A seat cannot be played in this process: {problem}"
             else:
-                await _try_twice(yard, plan, seed, waiting[0])
+                if costly := [a for a in plan.spec.actors if project.is_costly(a.implementation)]:
+                    waiting[0].message = f'"{costly[0].name}" is a language model or a person.'
+                else:
+                    await _try_twice(yard, plan, seed, waiting[0])
             pass_on()
 
     async def check(shutdown: Shutdown) -> int:

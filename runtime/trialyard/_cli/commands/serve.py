@@ -18,6 +18,7 @@ from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Fault
 from trialyard._hosted.building import is_adapter
+from trialyard._hosted.llm_settings import is_model
 from trialyard._links.hosting import offer_participants
 from trialyard._links.server import Server
 from trialyard._orchestrator.plans import Request
@@ -61,7 +62,11 @@ def command(
     """
     start_log()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
-        listed = [name for name in implementations if not is_adapter(name) and name != RANDOM]
+        listed = [
+            name
+            for name in implementations
+            if not (is_adapter(name) or is_model(name) or name == RANDOM)
+        ]
         load = Project.load if listed or not implementations else Project.load_or_empty
         overrides, _ = Request(args=args, isolation=isolation).overrides()
         catalog = load(project_path()).catalog(implementations or None, overrides)

@@ -1,0 +1,30 @@
+"""Plays a seat for someone who takes time to answer: a language model or a person."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
+
+
+async def attend(
+    session: ActorSession,
+    hear: Callable[[RecvEvent], None],
+    answer: Callable[[RecvObservation], Coroutine[Any, Any, None]],
+) -> None:
+    """`hear` gets every event at once. `answer` is cancelled when the trial moves on, or ends."""
+    answering: asyncio.Task[None] | None = None
+    session.start()
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            async for event in session.all_events():
+                if answering and (event.observation or event.view):
+                    answering.cancel()
+                hear(event)
+                if event.observation and event.type is EventType.ACTIVE:
+                    answering = tasks.create_task(answer(event.observation))
+            if answering:
+                answering.cancel()
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
