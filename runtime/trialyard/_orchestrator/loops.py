@@ -1,12 +1,17 @@
 """Event loops, and process settings, for running many trials."""
 
 import asyncio
+import ctypes
 import gc
 import os
+import sys
 
 # A tick makes some sixty short-lived objects. At the default of 700, the collector would run
 # several times in each round of trials, and find them all still in use.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 30_000
+# glibc hands large blocks back to the system at once, so each large payload would fault its pages
+# in anew. These are mallopt's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
+_MALLOC_OPTIONS = {-1: 32 * 2**20, -3: 8 * 2**20}
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
@@ -25,3 +30,6 @@ def tune_collector() -> None:
     """Only for a process of our own: a library must leave its caller's settings alone."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 3, 3)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in _MALLOC_OPTIONS.items():
+            mallopt(option, value)
