@@ -11,7 +11,8 @@ from fastapi.responses import HTMLResponse
 
 from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._orchestrator import plans
-from trialyard._web import descriptions, openapi
+from trialyard._web import api_bodies, descriptions, openapi
+from trialyard._web.api import add_api
 from trialyard._web.backend import Backend
 from trialyard._web.desk import Desk
 from trialyard._web.guard import Guard
@@ -65,6 +66,7 @@ def build_app(desk: Desk, *, insecure: bool = False) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await desk.backend.call(api.wake)
         try:
             yield
         finally:
@@ -83,6 +85,7 @@ def build_app(desk: Desk, *, insecure: bool = False) -> FastAPI:
     app.add_exception_handler(Exception, _apologise)
     for routes in (step_routes, socket_routes, mcp_routes):
         app.include_router(routes(desk))
+    api = add_api(app, desk)
     _add_docs(app, desk)
     return app
 
@@ -91,7 +94,7 @@ def _add_docs(app: FastAPI, desk: Desk) -> None:
     async def document() -> dict[str, Any]:
         made = app.openapi()
         listed = made.setdefault("components", {}).setdefault("schemas", {})
-        listed |= openapi.components(descriptions.schemas(desk))
+        listed |= openapi.components(descriptions.schemas(desk)) | api_bodies.components()
         return made
 
     @app.get("/openapi.json", include_in_schema=False)

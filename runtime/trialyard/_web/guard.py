@@ -16,6 +16,8 @@ REQUEST_BYTES = 4 * 2**20
 """One body, or one frame of a socket."""
 
 _POLICY_VIOLATION = 1008
+# The page holds no data, and a seat has a token of its own in its path.
+_WITHOUT_BEARER = ("/page/", "/seat/", "/api/seats/")
 
 
 class Guard:
@@ -38,11 +40,12 @@ class Guard:
             await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
 
     def _refusal(self, scope: Scope) -> Refusal | None:
-        if scope["path"].removeprefix(scope.get("root_path", "")) == "/health":
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if path == "/health":
             return None
         headers = Headers(scope=scope)
         host = headers.get("host", "")
-        if self._token:
+        if self._token and path != "/" and not path.startswith(_WITHOUT_BEARER):
             scheme, _, secret = headers.get("authorization", "").partition(" ")
             given = secret.strip().encode("latin-1")
             if not (scheme.lower() == "bearer" and hmac.compare_digest(given, self._token)):

@@ -15,13 +15,15 @@ from trialyard._cli.options import (
     recording_options,
     recording_path,
 )
-from trialyard._cli.servers import orchestrating
+from trialyard._cli.servers import Listener, orchestrating
 from trialyard._cli.shutdown import Shutdown, run_and_exit
+from trialyard._core.extras import require
 from trialyard._links.server import Server
-from trialyard._orchestrator.plans import Planner
+from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.serving import offer_orchestrator
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Project
+from trialyard._web import limits
 
 
 @click.command("orchestrator")
@@ -33,12 +35,22 @@ from trialyard._project import Project
     metavar="N",
     help="0 picks a free one.",
 )
+@click.option(
+    "--web-port", type=PORT, metavar="N", help="Serve the web page and its routes here too."
+)
 @recording_options
 @binding_options
 def command(
-    port: int, store: Path | None, no_record: bool, host: str | None, insecure: bool
+    port: int,
+    web_port: int | None,
+    store: Path | None,
+    no_record: bool,
+    host: str | None,
+    insecure: bool,
 ) -> None:
     """Run the project's trials for `run --orchestrator`, `join` and Cogment's controllers."""
+    if web_port is not None:
+        require("web", *limits.MODULES)
     start_log()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         project = Project.load(project_path())
@@ -48,9 +60,22 @@ def command(
 
     async def serve(shutdown: Shutdown) -> int:
         server, yard = Server(host, insecure=insecure), Yard(store=records)
-        offer_orchestrator(yard, Planner(project), server)
-        async with orchestrating(yard, [(server, port)]):
+        planner, backend = Planner(project), None
+        offer_orchestrator(yard, planner, server)
+        ports: list[tuple[Listener, int]] = [(server, port)]
+        if web_port is not None:
+            from trialyard._web.backend import Backend
+            from trialyard._web.desk import Desk
+            from trialyard._web.offers import Offer
+            from trialyard._web.server import WebServer
+
+            backend = Backend(planner, yard)
+            desk = Desk(backend, Offer(planner, Request(), joinable=True))
+            ports.append((WebServer(desk, host, insecure=insecure), web_port))
+        async with orchestrating(yard, ports):
             await shutdown.asked.wait()
+            if backend:
+                await backend.close()
         return 0
 
     run_and_exit(serve)

@@ -1,0 +1,110 @@
+"""What a server remembers of its trials: the latest ones, and their ticks if it has no store."""
+
+from collections import OrderedDict, deque
+from contextlib import ExitStack
+from dataclasses import fields
+from functools import partial
+
+from trialyard._core.outcomes import TrialState
+from trialyard._core.ticks import Tick
+from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.yard import Snapshot, Yard
+from trialyard._store.decoding import Types
+from trialyard._store.history import History
+from trialyard._store.reader import TrialRecord, _Setup
+from trialyard._store.recorder import _TICK_BYTES, _payload_bytes
+from trialyard._store.results import TrialResult
+from trialyard._web.api_tapes import BLOCK, Index, Tape, listed_reader
+
+ENDED_TRIALS = 1_000
+TRIAL_BYTES = 16 * 2**20
+ALL_BYTES = 128 * 2**20
+
+
+class Kept:
+    def __init__(self, trial: LiveTrial) -> None:
+        self.trial = trial
+        self.ticks: deque[Tick] = deque()
+        self.size = 0
+        self.index = Index()
+        """It has seen every tick that was dropped, so the returns stay whole."""
+
+    def record(self, ticks: list[Tick] | None = None) -> TrialRecord:
+        """As a store would give it, without what only a store notes."""
+        trial, result = self.trial, self.trial.result()
+        plain = {each.name: getattr(result, each.name) for each in fields(TrialResult)}
+        plain["_history"] = partial(History, trial.spec, Types(), (ticks or []).copy)
+        plain |= dict.fromkeys(["run", "label", "parent", "parent_tick", "commit", "dirty"])
+        started = trial.epoch + trial._began
+        return TrialRecord(
+            **plain,
+            started=started,
+            ended=started + trial.seconds if result.outcome else None,
+            implementations={seat.name: seat.implementation for seat in trial.spec.participants},
+            _setup=_Setup(trial.spec, Types(), None, None),
+        )
+
+    def tape(self) -> Tape:
+        ticks = list(self.ticks)
+        if not ticks or ticks[-1] is not self.trial.open_tick:
+            ticks.append(self.trial.open_tick)
+        return Tape(self.record(ticks), listed_reader(ticks), self.index, ticks[0].number)
+
+
+class Memory:
+    """Use it on the yard's loop."""
+
+    def __init__(self, yard: Yard) -> None:
+        self.yard = yard
+        self.trials: dict[str, Kept] = {}
+        """In the order of starting."""
+        self._ended: OrderedDict[str, None] = OrderedDict()
+        self._size = 0
+        self._listening = ExitStack()
+        self._listening.enter_context(yard.listening(self._note))
+        for trial in yard.live.values():
+            self._keep(trial)
+
+    def _note(self, snapshot: Snapshot) -> None:
+        trial_id = snapshot.result.id
+        if snapshot.state is TrialState.INITIALIZING:
+            self._keep(self.yard.live[trial_id])
+        elif snapshot.state is TrialState.ENDED:
+            self._ended[trial_id] = None
+            if self.yard.recorder:  # an ended trial holds on to its last tick
+                kept = self.trials[trial_id]
+                self._grow(kept, _size(kept.trial.open_tick))
+            if len(self._ended) > ENDED_TRIALS:
+                self._forget(next(iter(self._ended)))
+
+    def _keep(self, trial: LiveTrial) -> None:
+        if trial.id in self.trials:  # a caller has used the id again
+            self._forget(trial.id)
+        kept = self.trials[trial.id] = Kept(trial)
+        if not self.yard.recorder:
+            trial.sinks.append(partial(self._add, kept))
+
+    def _add(self, kept: Kept, tick: Tick, _: TrialState) -> None:
+        kept.ticks.append(tick)
+        self._grow(kept, _size(tick))
+        while len(kept.ticks) > 1 and (kept.size > TRIAL_BYTES or self._size > ALL_BYTES):
+            oldest = kept.ticks.popleft()
+            with kept.index.lock:
+                if oldest.number >= kept.index.scanned:
+                    kept.index.add(oldest)
+                kept.index.late.pop(oldest.number // BLOCK - 1, None)
+            self._grow(kept, -_size(oldest))
+
+    def _grow(self, kept: Kept, size: int) -> None:
+        kept.size += size
+        self._size += size
+        while self._size > ALL_BYTES and self._ended:
+            self._forget(next(iter(self._ended)))
+
+    def _forget(self, trial_id: str) -> None:
+        self._ended.pop(trial_id, None)
+        self._size -= self.trials.pop(trial_id).size
+
+
+def _size(tick: Tick) -> int:
+    return _TICK_BYTES + _payload_bytes(tick)

@@ -1,0 +1,119 @@
+"""The scenarios that a caller may start. Nothing here lets it name code, a file or an endpoint."""
+
+from dataclasses import asdict, replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+
+from trialyard._core.endpoints import CLIENT
+from trialyard._core.pace import checked_interval
+from trialyard._hosted.json_actions import schema_of
+from trialyard._orchestrator.held_seats import seat_named
+from trialyard._orchestrator.plans import Plan
+from trialyard._reading.scalars import quoted
+from trialyard._store.decoding import Types, as_json
+from trialyard._web.api_archive import entry
+from trialyard._web.api_bodies import StartTrial, blaming, body_of, documented
+from trialyard._web.api_context import Api
+from trialyard._web.offers import Offer, config_type
+from trialyard._web.refusals import Refusal
+from trialyard._web.seats import people_in
+
+
+def scenario_routes(api: Api) -> APIRouter:
+    router, offer = APIRouter(prefix="/api", tags=["Trials"]), api.desk.offer
+
+    @router.get("/scenarios")
+    @api.route
+    async def list_scenarios() -> Any:
+        """The scenarios that can be started."""
+        return {"scenarios": list(listed(offer).values())}
+
+    @router.get("/scenarios/{id:path}", **documented(404))
+    @api.route
+    async def show_scenario(id: str) -> Any:
+        """A scenario's seats, pace and config, with the config's schema."""
+        scenario = _scenario(offer, id)
+        plan = offer._changed_plan(scenario["id"], None, {})
+        spec, opened = plan.spec, [*people_in(plan), *_unjoinable(offer, plan)]
+        typed, seat = config_type(plan), spec.environment
+        config = Types().decode(typed or seat.config_type, seat.config or (b"" if typed else None))
+        seats = [
+            {
+                "name": actor.name,
+                "actor_class": actor.actor_class,
+                "implementation": actor.implementation,
+                "optional": actor.optional,
+                "open": actor.name in opened,
+            }
+            for actor in spec.actors
+        ]
+        return scenario | {
+            "environment": seat.implementation,
+            "seats": seats,
+            "config_schema": schema_of(typed),
+            "config": {} if config is None else as_json(config),
+            "max_ticks": spec.max_ticks,
+            "tick_interval": spec.tick_interval,
+            "sources": [source.name for source in spec.sources],
+        }
+
+    @router.post("/trials", **documented(404, 422, 503, takes=StartTrial))
+    @api.route
+    async def start_trial(body: Annotated[StartTrial, body_of(StartTrial)]) -> Any:
+        """Start a trial. Gives its entry, and in `seats` a link for each open seat."""
+        scenario = _scenario(offer, body.scenario)
+        plan = _plan(offer, scenario["id"], body)
+        with blaming("open_seats"):
+            names = [seat_named(plan.spec, name).name for name in body.open_seats or ()]
+        memory, most = api.archive.memory(), api.desk.max_episodes
+        if len(memory.yard.live) >= most:
+            message = f"The server is at its limit of {most:,} trials. Stop one, or try later."
+            raise Refusal(503, "full", message)
+        names += _unjoinable(offer, plan)
+        trial = api.seats.start(memory.yard, plan, body.seed, names, scenario["name"])
+        started = entry(memory.trials[trial.id].record()) | {"seats": api.links(trial)}
+        await memory.yard.stored()
+        return started
+
+    return router
+
+
+def listed(offer: Offer) -> dict[str, dict[str, Any]]:
+    if offer.scenarios:
+        return {key: asdict(each) for key, each in offer.scenarios.items()}
+    key, about = offer.plan.spec.scenario or "", offer.description
+    return {key: {"id": key, "name": about.name, "description": about.description, "tags": []}}
+
+
+def _scenario(offer: Offer, key: str | None) -> dict[str, Any]:
+    known = listed(offer)
+    key = offer.plan.spec.scenario or "" if key is None else key
+    if key not in known:
+        message = f"There is no scenario {quoted(key)}. The scenarios are: {', '.join(known)}."
+        raise Refusal(404, "unknown_scenario", message, scenarios=list(known))
+    return known[key]
+
+
+def _plan(offer: Offer, scenario: str, body: StartTrial) -> Plan:
+    offer._changed_plan(scenario, None, {})  # a fault of the scenario itself is not the config's
+    try:
+        with blaming("config"):
+            plan = offer._changed_plan(scenario, body.max_ticks, body.config or {})
+    except Refusal as refusal:
+        under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
+        raise refusal.under("config") if under else refusal from None
+    if body.tick_interval is None:
+        return plan
+    with blaming("tick_interval"):
+        interval = checked_interval(body.tick_interval)
+    return replace(plan, spec=replace(plan.spec, tick_interval=interval))
+
+
+def _unjoinable(offer: Offer, plan: Plan) -> list[str]:
+    """The seats for clients, on a server that no client can join."""
+    return [
+        actor.name
+        for actor in plan.spec.actors
+        if actor.endpoint == CLIENT and not offer._joinable and not actor.optional
+    ]
