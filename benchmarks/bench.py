@@ -10,6 +10,7 @@ import pacing
 import recording
 import speed
 import stepping
+import vector
 from harness import Table
 
 SUITES = {
@@ -17,6 +18,7 @@ SUITES = {
     "stepping": stepping.measure,
     "pacing": pacing.measure,
     "recording": recording.measure,
+    "vector": vector.measure,
 }
 
 

@@ -1,0 +1,1 @@
+"""Our trials, seen as Gymnasium, PettingZoo or TRL objects."""

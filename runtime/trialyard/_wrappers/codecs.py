@@ -1,0 +1,307 @@
+"""A codec pairs a Gymnasium space with the way to and from one kind of protobuf value."""
+
+import logging
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from trialyard._core.errors import suggest
+from trialyard._sessions.spaces import VALUE
+from trialyard._wire.value_pb2 import Value
+from trialyard._wrappers.open_spaces import AnyText, AnyValue, Row
+
+log = logging.getLogger("trialyard")
+
+Choices = Mapping[str, Sequence[Any]]
+
+
+class Misfit(ValueError):
+    """A value that is not of its space's form."""
+
+
+class Codec:
+    """`read` makes an element of the space. `write` makes what a message's constructor takes."""
+
+    space: spaces.Space[Any]
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def read(self, value: Any) -> Any:
+        return value
+
+    def write(self, element: Any) -> Any:
+        return element
+
+    def mask(self, choices: Choices) -> Any:
+        """In the form that the space's `sample` takes. None if nothing is ruled out."""
+        return None
+
+    def misfit(self, wanted: str, element: Any) -> Misfit:
+        label = f'"{self.path}"' if self.path else "it"
+        return Misfit(f"{label} must be {wanted}, not {element!r:.80}.")
+
+    def whole_number(self, element: Any) -> int:
+        try:
+            return operator.index(np.asarray(element).item())
+        except (TypeError, ValueError):
+            raise self.misfit("a whole number", element) from None
+
+
+class Members(Codec):
+    """One of a few values, by its place among them. An unknown one reads as `default`."""
+
+    def __init__(
+        self, path: str, values: Sequence[Any], default: Any, names: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(path)
+        self.space = spaces.Discrete(len(values))
+        self.values = values
+        self._places = {value: place for place, value in enumerate(values)}
+        self._places |= {name: self._places[value] for name, value in (names or {}).items()}
+        self._default = self._places[default]
+
+    def read(self, value: Any) -> Any:
+        return np.int64(self._places.get(value, self._default))
+
+    def write(self, element: Any) -> Any:
+        place = self.whole_number(element)
+        if not 0 <= place < len(self.values):
+            raise self.misfit(f"from 0 to {len(self.values) - 1}", place)
+        return self.values[place]
+
+    def mask(self, choices: Choices) -> Any:
+        return self.mask_of(choices[self.path]) if self.path in choices else None
+
+    def mask_of(self, allowed: Sequence[Any]) -> Any:
+        mask = np.zeros(len(self.values), np.int8)
+        mask[[self._places[each] for each in allowed if each in self._places]] = 1
+        return mask
+
+
+class Count(Codec):
+    """An action's whole number. The range guides trainers; a number outside it is still sent."""
+
+    def __init__(self, path: str, low: int, high: int) -> None:
+        super().__init__(path)
+        self.space = spaces.Discrete(high - low + 1, start=low)
+        self._low, self._high = low, high
+        self._has_warned = False
+
+    def write(self, element: Any) -> Any:
+        return self.whole_number(element)
+
+    def mask(self, choices: Choices) -> Any:
+        if self.path not in choices:
+            return None
+        allowed = choices[self.path]
+        inside = [int(each) - self._low for each in allowed if self._low <= each <= self._high]
+        if len(inside) < len(allowed) and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                'The choices for "%s" go from %s to %s, but its space and mask only from %s to %s. '
+                "Give its range in action_bounds.",
+                *(self.path, min(allowed), max(allowed), self._low, self._high),
+            )
+        mask = np.zeros(self._high - self._low + 1, np.int8)
+        mask[inside] = 1
+        return mask
+
+
+class Number(Codec):
+    def __init__(self, path: str, low: Any, high: Any, dtype: Any) -> None:
+        super().__init__(path)
+        self.space = spaces.Box(low, high, (1,), dtype)
+
+    def read(self, value: Any) -> Any:
+        return np.array([value], self.space.dtype)
+
+    def write(self, element: Any) -> Any:
+        try:
+            number = np.asarray(element).item()
+            if not math.isnan(number):
+                return number
+        except (TypeError, ValueError):
+            pass
+        raise self.misfit("one number", element)
+
+
+class Text(Codec):
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.space = AnyText()
+
+    def write(self, element: Any) -> Any:
+        if not isinstance(element, str):
+            raise self.misfit("text", element)
+        return str(element)
+
+
+class Bytes(Codec):
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.space = Row(0, 255, np.uint8)
+
+    def read(self, value: Any) -> Any:
+        return np.frombuffer(bytearray(value), np.uint8)
+
+    def write(self, element: Any) -> Any:
+        return element if isinstance(element, bytes) else bytes(map(self.whole_number, element))
+
+
+class Plain(Codec):
+    """A field of the type `trialyard.v1.Value`."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.space = AnyValue({})
+
+    def read(self, value: Any) -> Any:
+        return VALUE.decode(value.SerializeToString())
+
+    def write(self, element: Any) -> Any:
+        return Value.FromString(VALUE.encode(element))
+
+
+class Repeated(Codec):
+    """Numbers, flags and enums make a flat array, and all else a tuple."""
+
+    def __init__(self, item: Codec) -> None:
+        super().__init__(item.path)
+        self._item, inner = item, item.space
+        self._dtype: Any = None
+        if isinstance(inner, spaces.Box):
+            self._dtype = inner.dtype
+            self.space = Row(inner.low[0], inner.high[0], self._dtype)
+        elif isinstance(item, Members | Count) and isinstance(inner, spaces.Discrete):
+            self._dtype = np.int8 if (inner.start, inner.n) == (0, 2) else np.int64
+            self.space = Row(int(inner.start), int(inner.start + inner.n - 1), self._dtype)
+        else:
+            self.space = spaces.Sequence(inner)
+
+    def read(self, value: Any) -> Any:
+        if isinstance(self._item, Number):
+            return np.fromiter(value, self._dtype, len(value))
+        items = tuple(map(self._item.read, value))
+        return items if self._dtype is None else np.array(items, self._dtype)
+
+    def write(self, element: Any) -> Any:
+        if not isinstance(element, list | tuple | np.ndarray):
+            raise self.misfit("a list or an array", element)
+        return list(map(self._item.write, element))
+
+
+class Entries(Codec):
+    """A map, as pairs in the order of their keys."""
+
+    def __init__(self, key: Codec, value: Codec) -> None:
+        super().__init__(value.path)
+        self._key, self._value = key, value
+        self.space = spaces.Sequence(spaces.Tuple([key.space, value.space]))
+
+    def read(self, value: Any) -> Any:
+        return tuple((self._key.read(key), self._value.read(value[key])) for key in sorted(value))
+
+    def write(self, element: Any) -> Any:
+        pairs = element.items() if isinstance(element, Mapping) else element
+        return {self._key.write(key): self._value.write(item) for key, item in pairs}
+
+
+class Fields(Codec):
+    """A message. Each oneof adds a part under its own name, which says which field is set."""
+
+    def __init__(self, path: str, parts: dict[str, Codec], oneofs: dict[str, Members]) -> None:
+        super().__init__(path)
+        self._oneofs = oneofs
+        self.parts = {**oneofs, **parts}
+        pairs = [(name, part.space) for name, part in self.parts.items()]
+        self.space = spaces.Dict(pairs) if pairs else spaces.Discrete(1)  # no Dict may be empty
+
+    def read(self, value: Any) -> Any:
+        return {
+            name: part.read(
+                value.WhichOneof(name) if name in self._oneofs else getattr(value, name)
+            )
+            for name, part in self.parts.items()
+        } or np.int64(0)
+
+    def write(self, element: Any) -> Any:
+        if not self.parts:
+            return {}
+        if not isinstance(element, Mapping):
+            raise self.misfit(f"a dict with {', '.join(self.parts)}", element)
+        for name in element.keys() - self.parts.keys():
+            raise Misfit(f'there is no field "{name}". {suggest(name, self.parts)}')
+        unused = set(self._oneofs)
+        for name, oneof in self._oneofs.items():
+            if name in element:
+                unused |= set(oneof.values) - {oneof.write(element[name])}
+        return {
+            name: self.parts[name].write(item)
+            for name, item in element.items()
+            if name not in unused
+        }
+
+    def mask(self, choices: Choices) -> Any:
+        masks = {
+            name: self._kinds(self._oneofs[name], choices)
+            if name in self._oneofs
+            else part.mask(choices)
+            for name, part in self.parts.items()
+        }
+        return masks if any(each is not None for each in masks.values()) else None
+
+    def _kinds(self, oneof: Members, choices: Choices) -> Any:
+        """A field of a oneof is ruled out if it, or a field within it, has no legal value."""
+        barred = [f"{path}." for path, allowed in choices.items() if not allowed]
+        legal = [
+            name
+            for name in oneof.values
+            if not any(path.startswith(f"{self.parts[name].path}.") for path in barred)
+        ]
+        return oneof.mask_of(legal) if len(legal) < len(oneof.values) else None
+
+
+class Packed(Codec):
+    """An action in a form that trainers take: its only field, a `MultiDiscrete` or one `Box`.
+
+    A message that mixes kinds of field stays a `Dict`. A dict of fields is always accepted.
+    """
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__("")
+        self._fields = fields
+        inner: list[Any] = [part.space for part in fields.parts.values()]
+        self.space = fields.space
+        if len(inner) == 1 and not isinstance(inner[0], spaces.Dict):
+            self.space = inner[0]
+        elif inner and all(isinstance(each, spaces.Discrete) for each in inner):
+            sizes, starts = [each.n for each in inner], [each.start for each in inner]
+            self.space = spaces.MultiDiscrete(np.array(sizes), start=np.array(starts))
+        elif inner and all(isinstance(each, spaces.Box) for each in inner):
+            low, high = np.hstack([e.low for e in inner]), np.hstack([e.high for e in inner])
+            self.space = spaces.Box(low, high, dtype=np.float32)
+
+    def write(self, element: Any) -> Any:
+        names = list(self._fields.parts)
+        as_given = isinstance(element, Mapping) and (names[1:] or list(element) == names)
+        if as_given or self.space is self._fields.space:
+            return self._fields.write(element)
+        if len(names) == 1:
+            return self._fields.write({names[0]: element})
+        if np.shape(element) != (len(names),):
+            raise self.misfit(f"{len(names)} numbers, for {', '.join(names)}", element)
+        return self._fields.write(dict(zip(names, element, strict=True)))
+
+    def mask(self, choices: Choices) -> Any:
+        masks = self._fields.mask(choices)
+        if masks is None or self.space is self._fields.space:
+            return masks
+        if not isinstance(self.space, spaces.MultiDiscrete):
+            return next(iter(masks.values()))
+        pairs = zip(masks.values(), self.space.nvec, strict=True)
+        return tuple(np.ones(size, np.int8) if mask is None else mask for mask, size in pairs)

@@ -1,0 +1,74 @@
+"""Spaces for values that have no bound: any text, any row of numbers, any plain value."""
+
+from random import Random
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from trialyard._hosted import shapes
+from trialyard._sessions.random_actions import WHOLE_ACTION
+
+_LONGEST_FLATTENED = 4_096
+_LONGEST_SAMPLE = 8
+
+
+class AnyText(spaces.Text):
+    """Contains every string, whatever its length and characters. Samples are short."""
+
+    def __init__(self) -> None:
+        printable = "".join(map(chr, range(32, 127))) + "\n"
+        super().__init__(_LONGEST_FLATTENED, min_length=0, charset=printable)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        if mask is None and probability is None:
+            mask = int(self.np_random.integers(_LONGEST_SAMPLE + 1)), None
+        return super().sample(mask, probability)
+
+
+class Row(spaces.Sequence):
+    """A flat array of any length, which unlike a plain `Sequence` is checked all at once."""
+
+    def __init__(self, low: Any, high: Any, dtype: Any) -> None:
+        super().__init__(spaces.Box(low, high, (), dtype), stack=True)
+
+    def contains(self, x: Any) -> bool:
+        item: Any = self.feature_space
+        fits = isinstance(x, np.ndarray) and x.ndim == 1 and np.can_cast(x.dtype, item.dtype)
+        return bool(fits and ((x >= item.low) & (x <= item.high)).all())
+
+
+class AnyValue(spaces.Space[Any]):
+    """The plain values that fit a JSON Schema. The mask of a sample is a dict of choices."""
+
+    def __init__(self, schema: shapes.Shape) -> None:
+        super().__init__()
+        self.schema = schema
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def contains(self, x: Any) -> bool:
+        try:
+            shapes.conform(self.schema, x)
+        except shapes.ShapeError:
+            return False
+        return True
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        rng = Random(int(self.np_random.integers(2**63)))
+        picked = {field: rng.choice(allowed) for field, allowed in (mask or {}).items() if allowed}
+        if WHOLE_ACTION in picked:
+            return picked[WHOLE_ACTION]
+        drawn = shapes.sample(self.schema, rng) if self.schema else None
+        return {**(drawn or {}), **picked} if picked else drawn
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, AnyValue) and other.schema == self.schema
+
+    def __repr__(self) -> str:
+        return f"AnyValue({self.schema.get('title', '')})"

@@ -1,0 +1,178 @@
+"""Several seats as a PettingZoo environment, in its turn-based and its parallel form."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from gymnasium import Space
+from pettingzoo import AECEnv, ParallelEnv
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.seeds import actor_seed, checked_seed
+from trialyard._orchestrator.episodes import OutOfOrder
+from trialyard._orchestrator.held_seats import Turn
+from trialyard._wrappers.derived import Bounds
+from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.seat_spaces import spaces_of
+from trialyard._wrappers.table import Table
+
+Info = dict[str, Any]
+
+
+class _Agents:
+    """A held seat is an agent from its first observation, view or reward, until it is done."""
+
+    render_mode = None
+
+    def __init__(self, table: Table, seats: Collection[str] | None, bounds: Bounds | None) -> None:
+        self._table = table
+        self._spaces = spaces = spaces_of(table.seats(seats).values(), bounds)
+        self._rollouts = Rollouts(table, spaces)
+        self.metadata = {"name": table.name, "render_modes": []}
+        self.possible_agents = list(spaces)
+        self.agents: list[str] = []
+        self.observation_spaces = {name: each.observation_space for name, each in spaces.items()}
+        self.action_spaces = {name: each.action_space for name, each in spaces.items()}
+
+    @property
+    def trial_id(self) -> str | None:
+        """Of the latest episode, to find its record by."""
+        return self._rollouts.trial_id
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[self._known(agent)]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[self._known(agent)]
+
+    def close(self) -> None:
+        self._table.close()
+
+    def _known(self, agent: str) -> str:
+        if agent not in self._spaces:
+            raise UsageError(f'There is no agent "{agent}". {suggest(agent, self._spaces)}')
+        return agent
+
+    def _begin(self, seed: int | None, options: Info | None, in_turns: bool) -> dict[str, Turn]:
+        plan = self._table.plan_with(options)
+        turns = self._table.call(self._rollouts.reset, plan, seed)
+        # A game of turns need not show the others anything before their first move.
+        all_here = in_turns and len(self._rollouts.episode.acting) == 1
+        here = {name: turn for name, turn in turns.items() if all_here or turn.tick >= 0} or turns
+        self.agents = list(here)
+        if seed is not None:  # callers seed the spaces of `agents`, which leaves out latecomers
+            for name in turns.keys() - here.keys():
+                self.action_spaces[name].seed(actor_seed(checked_seed(seed), name))
+        return here
+
+    def _play(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
+        turns = self._table.call(self._rollouts.step, actions)
+        agents = set(self.agents)
+        return {
+            name: turn
+            for name, turn in turns.items()
+            if name in agents or turn.tick >= 0 or turn.reward
+        }
+
+
+class TrialParallelEnv(_Agents, ParallelEnv):  # type: ignore[misc]
+    """An agent whose turn it is not has `info["waiting"]`, and its action is ignored."""
+
+    def reset(self, seed: int | None = None, options: Info | None = None) -> tuple[Info, Info]:
+        return self._shown(self._begin(seed, options, in_turns=False))
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[Info, Info, Info, Info, Info]:
+        self._rollouts.check_steppable()
+        if not isinstance(actions, Mapping):
+            raise UsageError("A parallel step takes a dict of actions, keyed by agent.")
+        given, acting = set(map(self._known, actions)), self._rollouts.episode.acting
+        if missing := [name for name in acting if name not in given]:
+            raise UsageError(f"This step also needs an action for {', '.join(missing)}.")
+        turns = self._play({name: self._spaces[name].action(actions[name]) for name in acting})
+        self.agents = [name for name, turn in turns.items() if not turn.done]
+        observations, infos = self._shown(turns)
+        return (
+            observations,
+            {name: turn.reward for name, turn in turns.items()},
+            {name: turn.terminated for name, turn in turns.items()},
+            {name: turn.truncated for name, turn in turns.items()},
+            infos,
+        )
+
+    def _shown(self, turns: Mapping[str, Turn]) -> tuple[Info, Info]:
+        observations, infos = {}, {}
+        for name, turn in turns.items():
+            observations[name] = self._spaces[name].observation(turn.observation)
+            infos[name] = self._spaces[name].info(turn)
+            if not (turn.must_act or turn.done):
+                infos[name]["waiting"] = True
+        return observations, infos
+
+
+class TrialAECEnv(_Agents, AECEnv):  # type: ignore[misc]
+    """Agents that act on the same tick are selected one by one, and the last one plays it."""
+
+    def reset(self, seed: int | None = None, options: Info | None = None) -> None:
+        turns = self._begin(seed, options, in_turns=True)
+        self.rewards: dict[str, float] = {}
+        self._cumulative_rewards: dict[str, float] = {}
+        self.terminations: dict[str, bool] = {}
+        self.truncations: dict[str, bool] = {}
+        self.infos: dict[str, Info] = {}
+        self._seen: dict[str, Any] = {}
+        self._moves: dict[str, Any] = {}
+        self._take(turns)
+        if not self._rollouts.episode.acting:  # it was over before anyone's first move
+            self._take(self._play({}))
+        self._select()
+
+    def observe(self, agent: str) -> Any:
+        """What the seat was last shown."""
+        if self.trial_id is None:
+            raise OutOfOrder("Reset before the first observation.")
+        return self._spaces[self._known(agent)].observation(self._seen.get(agent))
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise OutOfOrder("No episode is under way. Reset to start one.")
+        agent = self.agent_selection
+        if self._is_done(agent):
+            self._retire(agent, action)
+        else:
+            self._move(agent, action)
+        self._select()
+
+    def _retire(self, agent: str, action: Any) -> None:
+        if action is not None:
+            raise UsageError(f'"{agent}" is done, so its only action is None.')
+        self._was_dead_step(None)
+
+    def _move(self, agent: str, action: Any) -> None:
+        self._rollouts.check_steppable()
+        moves = {**self._moves, agent: self._spaces[agent].action(action)}
+        turns = {}
+        if len(moves) == len(self._rollouts.episode.acting):
+            turns, moves = self._play(moves), {}
+        self._moves = moves
+        self._cumulative_rewards[agent] = 0.0
+        self._take(turns)
+
+    def _take(self, turns: Mapping[str, Turn]) -> None:
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        for name, turn in turns.items():
+            if name not in self.rewards:
+                self.agents.append(name)
+            self.rewards[name] = turn.reward
+            self._cumulative_rewards[name] = self._cumulative_rewards.get(name, 0.0) + turn.reward
+            self.terminations[name], self.truncations[name] = turn.terminated, turn.truncated
+            self.infos[name] = self._spaces[name].info(turn)
+            self._seen[name] = turn.observation
+
+    def _select(self) -> None:
+        """Those that are done get their closing turn first."""
+        due = [name for name in self.agents if self._is_done(name)]
+        due += [name for name in self._rollouts.episode.acting if name not in self._moves]
+        if due:
+            self.agent_selection: str = due[0]
+
+    def _is_done(self, agent: str) -> bool:
+        return self.terminations[agent] or self.truncations[agent]

@@ -1,0 +1,82 @@
+"""One episode after another, each a trial with its own seed."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from trialyard._core.errors import UsageError
+from trialyard._core.seeds import checked_seed
+from trialyard._hosted.instances import Pool
+from trialyard._orchestrator.episodes import Episode
+from trialyard._orchestrator.held_seats import Turn
+from trialyard._orchestrator.plans import Plan
+from trialyard._wrappers.table import Table
+
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+
+class Rollouts:
+    """The coroutines are for the table's loop.
+
+    No library lets a reset end an episode, so a seat that is done before its first move hears of
+    that with the first step.
+    """
+
+    def __init__(self, table: Table, seats: Iterable[str]) -> None:
+        self.episode = Episode(table.yard, table.plan, list(seats))
+        self._yard = table.yard
+        self._pool = table.adapter and table.adapter.pool
+        self._seeds = Random()
+        self._ended_early: dict[str, Turn] = {}
+
+    @property
+    def trial_id(self) -> str | None:
+        return self.episode.trial.id if self.episode.trial else None
+
+    def check_steppable(self) -> None:
+        if not (self._ended_early and self.episode.done):
+            self.episode.check_steppable()
+
+    async def reset(self, plan: Plan, seed: int | None) -> dict[str, Turn]:
+        """With no seed, the trial gets the next in the stream that the last seed began."""
+        if seed is None:
+            seed = self._seeds.getrandbits(31)
+        else:
+            seed = checked_seed(seed)
+            self._seeds.seed(seed)
+        self.episode.plan, self._ended_early = plan, {}
+        if self._pool:
+            turns = await self._reset_if_room(seed, self._pool)
+        else:
+            turns = await self.episode.reset(seed)
+        self._ended_early = {name: turn for name, turn in turns.items() if turn.done}
+        return turns | {
+            name: replace(turn, reward=0.0, done=False, terminated=False, truncated=False)
+            for name, turn in self._ended_early.items()
+        }
+
+    async def step(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
+        """`actions` needs one for each seat in `episode.acting`."""
+        if not self._ended_early:
+            return await self.episode.step(actions)
+        turns = {} if self.episode.done else await self.episode.step(actions)
+        early, self._ended_early = self._ended_early, {}
+        return early | turns
+
+    async def _reset_if_room(self, seed: int, pool: Pool) -> dict[str, Turn]:
+        """A caller that blocks cannot end the episode whose instance this one waits for."""
+        resetting = asyncio.ensure_future(self.episode.reset(seed))
+        try:
+            while not (await asyncio.wait([resetting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
+                playing = sum(not trial.rules.ending for trial in self._yard.live.values())
+                if pool.limit is not None and playing > pool.limit:
+                    raise UsageError(
+                        f"This environment has room for {pool.limit} at a time, but {playing} "
+                        "episodes are wanted. Use fewer, or give each instance of a class its own "
+                        'process: settings={"environment.isolation": "process"}.'
+                    )
+            return resetting.result()
+        finally:
+            resetting.cancel()

@@ -1,0 +1,166 @@
+"""One seat's turns and actions, as elements of Gymnasium spaces."""
+
+import json
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import Message
+from gymnasium import spaces
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.spec import ActorSpec
+from trialyard._hosted import shapes
+from trialyard._hosted.games import plain
+from trialyard._hosted.json_actions import choices_to_json
+from trialyard._orchestrator.held_seats import Turn
+from trialyard._sessions.json_form import to_json
+from trialyard._sessions.random_actions import WHOLE_ACTION
+from trialyard._sessions.spaces import ANYTHING, VALUE, imported_type
+from trialyard._wrappers.codecs import Choices, Codec, Count, Packed
+from trialyard._wrappers.derived import Bounds, Deriver
+from trialyard._wrappers.open_spaces import AnyValue
+
+_PLAIN = ("", VALUE.name, ANYTHING.name)
+
+
+class SeatSpaces:
+    def __init__(self, seat: ActorSpec, bounds: Bounds) -> None:
+        self._seat = seat
+        self._seen: Codec
+        self._sent: Codec
+        self._blank: Any = None
+        self._action_type: Any = None
+        if seat.observation_type in _PLAIN:
+            self._seen = _plain_codec(seat.observation_shape)
+        else:
+            self._blank = imported_type(seat.observation_type)()
+            self._seen = Deriver().message(self._blank.DESCRIPTOR)
+        deriver = Deriver(bounds)
+        if seat.action_type not in _PLAIN:
+            self._action_type = imported_type(seat.action_type)
+            self._sent = Packed(deriver.message(self._action_type.DESCRIPTOR))
+        elif WHOLE_ACTION in bounds and not seat.action_shape:
+            self._sent = deriver.bounded(WHOLE_ACTION, is_whole=True)
+        else:
+            self._sent = _plain_codec(seat.action_shape)
+        self.numbers = deriver.numbers
+        self.observation_space, self.action_space = self._seen.space, self._sent.space
+
+    def observation(self, seen: Any) -> Any:
+        """A seat that has been shown nothing gets the space's emptiest element."""
+        return self._seen.read(self._blank if seen is None else seen)
+
+    def action(self, element: Any) -> Any:
+        """Only the form is checked. Whether a move is legal is for the environment to say."""
+        if isinstance(element, Message):
+            return element
+        try:
+            written = self._sent.write(element)
+            return self._action_type(**written) if self._action_type else written
+        except (TypeError, ValueError, shapes.ShapeError) as error:
+            problem = f'The action of "{self._seat.name}" does not fit {self.action_space}'
+            raise UsageError(f"{problem}: {error}") from None
+
+    def info(self, turn: Turn) -> dict[str, Any]:
+        """The environment's own keys always win over those added here."""
+        added: dict[str, Any] = {}
+        if turn.must_act and turn.choices:
+            if (mask := self._sent.mask(turn.choices)) is not None:
+                added["action_mask"] = mask
+            if self._action_type:
+                added["choices"] = choices_to_json(self._seat.action_type, turn.choices)
+        if earlier := [view for view in turn.views if view.tick_id != turn.tick]:
+            added["views"] = [self.observation(view.observation) for view in earlier]
+        if turn.messages:
+            added["messages"] = [
+                {"sender": each.sender_name, "payload": each.payload} for each in turn.messages
+            ]
+        if turn.signals:
+            added["signals"] = [
+                {"text": each.text, "source": each.source, "data": to_json(each.data)}
+                for each in turn.signals
+            ]
+        return added | turn.info
+
+
+def spaces_of(seats: Iterable[ActorSpec], bounds: Bounds | None) -> dict[str, SeatSpaces]:
+    if bounds is not None and not isinstance(bounds, Mapping):
+        raise UsageError('action_bounds is a dict keyed by field, as in {"cell": (0, 8)}.')
+    made = {seat.name: SeatSpaces(seat, bounds or {}) for seat in seats}
+    known = [path for each in made.values() for path in each.numbers]
+    for path in bounds or ():
+        if path not in known:
+            raise UsageError(f'No action has a number "{path}" to bound. {suggest(path, known)}')
+    return made
+
+
+def _plain_codec(text: str) -> Codec:
+    shape = json.loads(text or "{}")
+    return _Hosted(shape) if shapes.SPACE in shape else _Unspaced(shape)
+
+
+class _Hosted(Codec):
+    """The very space that a hosted environment declares."""
+
+    def __init__(self, shape: shapes.Shape) -> None:
+        super().__init__(WHOLE_ACTION)
+        self.space = space = shapes.space_of(shape)
+        self._shape = shape
+        self._array = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
+        self._count = None
+        if isinstance(space, spaces.Discrete):
+            self._count = Count(self.path, int(space.start), int(space.start + space.n - 1))
+
+    def read(self, value: Any) -> Any:
+        if type(value) is np.ndarray and (value.dtype, value.shape) == self._array:
+            return value
+        if value is None:
+            return _emptiest(self.space)
+        try:
+            return shapes.conform(self._shape, value, bounds=False)
+        except shapes.ShapeError as error:
+            raise UsageError(f"An observation does not fit {self.space}: {error}") from None
+
+    def write(self, element: Any) -> Any:
+        checked = shapes.conform(self._shape, element)
+        return int(checked) if self._count else plain(checked)
+
+    def mask(self, choices: Choices) -> Any:
+        """Other spaces get their choices from a mask, which the environment hands over itself."""
+        return self._count and self._count.mask(choices)
+
+
+class _Unspaced(Codec):
+    """Plain values that no Gymnasium space describes."""
+
+    def __init__(self, shape: shapes.Shape) -> None:
+        super().__init__(WHOLE_ACTION)
+        self.space = AnyValue(shape)
+        self._shape = shape
+
+    def write(self, element: Any) -> Any:
+        checked = shapes.conform(self._shape, element) if self._shape else element
+        VALUE.encode(checked)
+        return checked
+
+    def mask(self, choices: Choices) -> Any:
+        return dict(choices)
+
+
+def _emptiest(space: Any) -> Any:
+    match space:
+        case spaces.Box():
+            return np.asarray(np.zeros(space.shape).clip(space.low, space.high), space.dtype)
+        case spaces.Discrete() | spaces.MultiDiscrete():
+            return space.start.copy()
+        case spaces.MultiBinary():
+            return np.zeros(space.shape, space.dtype)
+        case spaces.Dict():
+            return {key: _emptiest(each) for key, each in space.items()}
+        case spaces.Tuple():
+            return tuple(map(_emptiest, space.spaces))
+    space = deepcopy(space)
+    space.seed(0)
+    return space.sample()

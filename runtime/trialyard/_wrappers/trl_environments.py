@@ -1,0 +1,171 @@
+"""One seat as the object that TRL's GRPO trainer resets, calls as tools and asks for its reward."""
+
+import json
+import logging
+import threading
+import weakref
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._core.seeds import actor_seed, checked_seed
+from trialyard._hosted.games import plain
+from trialyard._hosted.json_actions import BadAction, action_from_json, choices_to_json, schema_of
+from trialyard._orchestrator.episodes import OutOfOrder
+from trialyard._orchestrator.held_seats import Turn
+from trialyard._sessions import text_form
+from trialyard._sessions.json_form import to_json
+from trialyard._wrappers.configs import declared_fields
+from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.table import Table
+from trialyard._wrappers.tool_methods import Tool, action_tools, identifier, method_of
+
+log = logging.getLogger("trialyard")
+
+_OVER = "The episode is over. Call no more tools."
+_TRAINERS_COLUMNS = ("prompt", "image", "images", "seed")
+
+
+class EnvironmentFactory:
+    """Each call makes one environment. They all share an orchestrator, which `close` ends."""
+
+    def __init__(self, table: Table, seat: str | None, seed: int, group: int | None) -> None:
+        if group is not None and not (isinstance(group, int) and group > 0):
+            raise UsageError(f"num_generations is a whole number from 1 up, not {group!r}.")
+        self._table, self._seat = table, table.seat(seat)
+        self._tasks = _Tasks(checked_seed(seed), group)
+        methods: dict[str, Any] = {}
+        for tool in self._tools():
+            name = identifier(tool.name, {*methods, *vars(_Environment)})
+            methods[name] = method_of(tool, name, _Environment._play)
+        # TRL logs the reward under the name of the class.
+        self._class = type(identifier(table.name, ()), (_Environment,), methods)
+
+    def __call__(self) -> Any:
+        return self._class(self)
+
+    def close(self) -> None:
+        self._table.close()
+
+    def _tools(self) -> list[Tool]:
+        adapter, seat = self._table.adapter, self._seat
+        return [
+            Tool(
+                each["name"], each["description"], each["inputSchema"], partial(_use, each["name"])
+            )
+            for each in (adapter.describe().tools if adapter else ())
+        ] or action_tools(schema_of(seat.action_type, seat.action_shape))
+
+    def _options(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """A hosted OpenEnv class sorts the columns out itself."""
+        plan = self._table.plan
+        takes_any = plan.spec.environment.adapter.lower().startswith("openenv:")
+        known = row if takes_any else declared_fields(plan)
+        return {
+            key: value
+            for key, value in row.items()
+            if key in known and key not in _TRAINERS_COLUMNS and value is not None
+        }
+
+
+def _use(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "call_tool", "tool_name": tool, "arguments": arguments}
+
+
+class _Tasks:
+    """Seeds that are equal within a group, although TRL does not say where a group begins.
+
+    It resets each environment once for a batch, so a second reset of any one opens the next batch.
+    """
+
+    def __init__(self, seed: int, group: int | None) -> None:
+        self._seed, self._group = seed, group
+        self._batch = 0
+        self._members: set[object] = set()
+        self._lock = threading.Lock()
+
+    def seed_for(self, member: object, row: Mapping[str, Any]) -> int:
+        with self._lock:
+            if member in self._members:
+                self._batch += 1
+                self._members.clear()
+            group = len(self._members) // self._group if self._group else 0
+            self._members.add(member)
+            task = [self._batch, group, to_json(plain(row))]
+        return actor_seed(self._seed, json.dumps(task, sort_keys=True))
+
+
+class _Environment:
+    """Every public method but `reset` and `get_reward` would become a tool. Properties do not."""
+
+    def __init__(self, factory: EnvironmentFactory) -> None:
+        self._factory = factory
+        self._table, self._seat = factory._table, factory._seat
+        self._rollouts = Rollouts(self._table, [self._seat.name])
+        self._member = object()
+        self._turn: Turn | None = None
+        self._reward: float | None = 0.0
+        abandon = self._rollouts.episode.abandon, "The trainer dropped the episode."
+        weakref.finalize(self, self._table.soon, *abandon).atexit = False
+
+    @property
+    def done(self) -> bool:
+        return bool(self._turn and self._turn.done)
+
+    @property
+    def trial_id(self) -> str | None:
+        return self._rollouts.trial_id
+
+    def reset(self, /, **row: Any) -> str:
+        """Stop the last episode if it is still going, and give the first observation of another."""
+        drawn = self._factory._tasks.seed_for(self._member, row)
+        seed = drawn if row.get("seed") is None else row["seed"]
+        plan = self._table.plan_with(self._factory._options(row))
+        self._turn, self._reward = None, None
+        self._turn = self._table.call(self._rollouts.reset, plan, seed)[self._seat.name]
+        self._reward = 0.0
+        gap = "\n\n" if _has_words(row.get("prompt")) else ""  # TRL joins the two as they are
+        return gap + self._text(self._turn)
+
+    def get_reward(self) -> float | None:
+        """All that the episode has paid. None if its trial failed, which TRL leaves unscored."""
+        return self._reward
+
+    def _play(self, data: Any) -> str:
+        turn, seat = self._turn, self._seat
+        if turn is None:
+            raise OutOfOrder("Reset before the first action.")
+        if turn.done:
+            return _OVER
+        self._rollouts.check_steppable()
+        choices = turn.choices if turn.must_act else None
+        try:
+            action = action_from_json(seat.action_type, seat.action_shape, data, choices)
+        except BadAction as error:  # TRL shows it to the model, which may try again
+            raise UsageError(f"{error} Nothing was played.") from None
+        try:
+            turn = self._turn = self._table.call(self._rollouts.step, {seat.name: action})[
+                seat.name
+            ]
+        except TrialyardError as error:
+            log.warning("Trial %s gets no reward: %s", self.trial_id, error)  # TRL would hide it
+            self._reward = None
+            raise
+        assert self._reward is not None
+        self._reward += turn.reward
+        return "\n".join([self._text(turn), f"Reward: {turn.reward:g}", *[_OVER] * turn.done])
+
+    def _text(self, turn: Turn) -> str:
+        earlier = [view for view in turn.views if view.tick_id != turn.tick]
+        news = [
+            *(text_form.view_text(each.observation, each.info) for each in earlier),
+            *(text_form.message_text(each.sender_name, each.payload) for each in turn.messages),
+            *(text_form.signal_text(each.source, each.text, each.data) for each in turn.signals),
+        ]
+        spelt = choices_to_json(self._seat.action_type, turn.choices if turn.must_act else {})
+        return text_form.turn_text(turn.observation, spelt, news, turn.info)
+
+
+def _has_words(prompt: Any) -> bool:
+    return bool(prompt[-1].get("content") if prompt and isinstance(prompt, list) else prompt)
