@@ -38,6 +38,7 @@ def open_channel(
     options = [
         *_SHARED_OPTIONS,
         ("grpc.keepalive_time_ms", _PING_MS if trialyard else _GENTLE_PING_MS),
+        ("grpc.enable_retries", 0),  # a stream cannot be retried, and the layer costs time
         ("grpc.use_local_subchannel_pool", 1),  # a new channel must not inherit a back-off
         ("grpc.enable_http_proxy", int(not is_loopback(address.rpartition(":")[0]))),
     ]

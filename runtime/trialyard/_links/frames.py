@@ -27,6 +27,8 @@ MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
 SIGNAL: Final = 6  # text and source as names, data?
 DRAW: Final = 8  # seat's name
+LATEST: Final = 30  # no slot; model's name, latest version, oldest; HEARD answers it
+MODEL: Final = 31  # no slot; version, or 0 for the latest; name and problem as names; data?
 
 # From a participant
 REACHED: Final = 11
@@ -41,6 +43,9 @@ CONGESTED: Final = 19  # 1 or 0
 DONE: Final = 20
 LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
 DRAWN: Final = 23  # tick; seat, problem and media type as names; data?
+FETCH: Final = 32  # no slot; version, or 0 to be told the latest from now on; model's name
+HEARD: Final = 33  # no slot
+PLAYED: Final = 34  # version, tick, model's name
 
 ABSENT: Final = 0
 _NEXT: Final = 1
@@ -51,9 +56,31 @@ _TRUNCATED: Final = 4
 
 _FRAME_BYTES: Final = 2**20
 _ITEM_BYTES: Final = 2**8
+_BULKY_BYTES: Final = 2**14
+_PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
 
 
-class FrameWriter(Outgoing[Frame]):
+class _Bulky:
+    """A frame with large payloads. A join copies each once; protobuf would, three times."""
+
+    __slots__ = ("_head", "_payloads")
+
+    def __init__(self, head: Frame, payloads: list[bytes]) -> None:
+        self._head = head
+        self._payloads = payloads
+
+    def SerializeToString(self) -> bytes:
+        parts = [self._head.SerializeToString()]
+        for payload in self._payloads:
+            prefix, length = bytearray(_PAYLOAD_TAG), len(payload)
+            while length > 0x7F:
+                prefix.append(length & 0x7F | 0x80)
+                length >>= 7
+            parts += (bytes([*prefix, length]), payload)
+        return b"".join(parts)
+
+
+class FrameWriter(Outgoing[Frame | _Bulky]):
     """Gathers items into the columns of one frame, until the stream can take it or it is full."""
 
     def __init__(self) -> None:
@@ -104,7 +131,7 @@ class FrameWriter(Outgoing[Frame]):
         elif self._idle is not None:
             self._wake()
 
-    def take_frames(self) -> list[Frame]:
+    def take_frames(self) -> list[Frame | _Bulky]:
         """For an owner that has no stream to drain into."""
         self._gather()
         frames = list(self._queue)
@@ -115,7 +142,12 @@ class FrameWriter(Outgoing[Frame]):
         if self.codes:
             codes, numbers, names, payloads = self.codes, self.numbers, self.names, self.payloads
             self.codes, self.numbers, self.names, self.payloads, self.size = [], [], [], [], 0
-            self.put(Frame(codes=codes, numbers=numbers, names=names, payloads=payloads))
+            frame = Frame(codes=codes, numbers=numbers, names=names)
+            if payloads and max(map(len, payloads)) >= _BULKY_BYTES:
+                self.put(_Bulky(frame, payloads))
+            else:
+                frame.payloads.extend(payloads)
+                self.put(frame)
 
 
 class FrameReader:

@@ -4,6 +4,7 @@ Generated `_pb2_grpc` modules would tie the package to one version of gRPC.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from operator import methodcaller
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ Metadata = Iterable[tuple[str, str | bytes]]
 Context = Any
 """A `grpc.aio.ServicerContext`, which cannot be subscripted at run time on older versions."""
 
+_serialize = methodcaller("SerializeToString")
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
 
@@ -42,7 +44,7 @@ def method(channel: grpc.aio.Channel, service: str, name: str) -> Any:
     shape, request, response = _METHODS[service, name]
     return getattr(channel, shape)(
         f"/{service}/{name}",
-        request_serializer=request.SerializeToString,
+        request_serializer=_serialize,
         response_deserializer=response.FromString,
     )
 
@@ -56,7 +58,7 @@ def service_handler(
         methods[name] = getattr(grpc, f"{shape}_rpc_method_handler")(
             handler,
             request_deserializer=request.FromString,
-            response_serializer=response.SerializeToString,
+            response_serializer=_serialize,
         )
     return grpc.method_handlers_generic_handler(service, methods)
 
