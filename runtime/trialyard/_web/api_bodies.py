@@ -40,6 +40,7 @@ class StartTrial(_Body):
     config: dict[str, Any] | None = Field(None, description="Fields of the environment's config.")
     tick_interval: _Interval = None
     open_seats: list[str] | None = None
+    record_pictures: bool | None = None
 
 
 class ChangeTrial(_Body):

@@ -55,6 +55,7 @@ def scenario_routes(api: Api) -> APIRouter:
             "config": {} if config is None else as_json(config),
             "max_ticks": spec.max_ticks,
             "tick_interval": spec.tick_interval,
+            "record_pictures": spec.record_pictures,
             "sources": [source.name for source in spec.sources],
         }
 
@@ -103,6 +104,8 @@ def _plan(offer: Offer, scenario: str, body: StartTrial) -> Plan:
     except Refusal as refusal:
         under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
         raise refusal.under("config") if under else refusal from None
+    if body.record_pictures is not None:
+        plan = replace(plan, spec=replace(plan.spec, record_pictures=body.record_pictures))
     if body.tick_interval is None:
         return plan
     with blaming("tick_interval"):

@@ -19,6 +19,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent
 from trialyard._sessions.json_form import to_json
 from trialyard._sessions.values import decode_value
+from trialyard._web.offers import adapter_of
 from trialyard._web.refusals import Refusal, dumps, invalid
 
 LOG_ENTRIES = 2_000
@@ -47,6 +48,7 @@ class Seat:
         self._session: ActorSession | None = None
         self._has_left = False
         self._scenario = scenario
+        self._board_order = _board_order(plan)
         self._who = [actor.name for actor in plan.spec.actors].index(name)
         self._spec = plan.spec.actors[self._who]
         self._seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
@@ -131,6 +133,7 @@ class Seat:
             "reason": _REASONS.get(outcome, reason) if outcome else None,
             **self._seen,
             "action_schema": schema_of(spec.action_type, spec.action_shape),
+            "board_order": self._board_order,
             "choices": choices_to_json(spec.action_type, self._choices()) if must_act else {},
             "return": to_json(ended.returns[self.name] if ended else self._return),
             "log": [entry for entry, _ in self._log if entry["version"] > since],
@@ -205,6 +208,12 @@ def people_in(plan: Plan) -> list[str]:
         return []
     actors = plan.spec.actors
     return [each.name for each in actors if each.implementation == HUMAN and not each.endpoint]
+
+
+def _board_order(plan: Plan) -> str:
+    """How the numbers of the moves run, if they are the squares of a board."""
+    target = adapter.recipe.target if (adapter := adapter_of(plan)) else ""
+    return "columns" if target.startswith("pettingzoo") and "tictactoe" in target else "rows"
 
 
 class Seats:

@@ -42,17 +42,18 @@ export function refill(node, ...children) {
   }
 }
 
-/** A titled section. `show(null)` hides it. */
+/** A titled section, which is hidden while `show` has been given nothing. */
 export function card(title, ...tools) {
   const body = h(".card-body");
-  const head = h("header", h("h2", title), tools);
+  const heading = h("h2", title);
+  const head = h("header", heading, tools);
   const node = h("section.card", { "aria-label": title, hidden: true }, head, body);
   const show = (...children) => {
     refill(body, children);
     node.hidden = !body.hasChildNodes();
     return node;
   };
-  return { node, show };
+  return { node, heading, show };
 }
 
 export function table(headings, rows) {

@@ -33,3 +33,7 @@ export function pace(interval) {
   if (interval === "manual") return "ticks when asked";
   return interval ? `a tick every ${duration(interval)}` : "full speed";
 }
+
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const moment = (iso) => MOMENT.format(new Date(iso));

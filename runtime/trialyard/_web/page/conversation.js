@@ -1,0 +1,67 @@
+// All that a seat has seen and done, in order. Observations that are text read as a conversation.
+
+import { badge, h } from "./dom.js";
+import { signed } from "./format.js";
+import { isRecord } from "./json.js";
+import { messageItem, signalItem } from "./news.js";
+import { brief, folded, isEmpty, view } from "./values.js";
+
+const MOST_ENTRIES = 2000;
+const SPOKEN = ["text", "message", "prompt", "content", "question", "reply", "response"];
+
+/** `[text, rest]` if the value is a text, or a record that is mainly one. */
+export function spoken(value) {
+  if (typeof value === "string") return [value, {}];
+  if (!isRecord(value)) return null;
+  const given = Object.entries(value).filter(([, each]) => !isEmpty(each));
+  const texts = given.filter(([, each]) => typeof each === "string" && !/^[A-Z0-9_]+$/.test(each));
+  const isProse = texts.length === 1 && (given.length === 1 || /\s/.test(texts[0][1]));
+  const areFlat = given.every(([, each]) => typeof each !== "object");
+  const main = texts.find(([key]) => SPOKEN.includes(key)) ?? (isProse && areFlat ? texts[0] : null);
+  return main && [main[1], Object.fromEntries(given.filter((entry) => entry !== main))];
+}
+
+export function conversation() {
+  const node = h(".conversation", { role: "log", tabindex: 0, "aria-label": "So far" });
+  let sticks = true;
+  let top = 0;
+  node.addEventListener("scroll", () => {
+    const isAtEnd = node.scrollHeight - node.scrollTop - node.clientHeight < 40;
+    sticks = isAtEnd || (sticks && node.scrollTop >= top);
+    top = node.scrollTop;
+  });
+  const settle = () => sticks && node.scrollTo(0, node.scrollHeight);
+  new ResizeObserver(settle).observe(node);
+
+  function add(entries) {
+    node.append(...entries.map(item).filter(Boolean));
+    while (node.childElementCount > MOST_ENTRIES) node.firstChild.remove();
+    settle();
+  }
+  return { node, add };
+}
+
+function bubble(selector, [text, rest]) {
+  return h(selector, view(text), !isEmpty(rest) && h(".hint", brief(rest)));
+}
+
+function item(entry) {
+  switch (entry.kind) {
+    case "observation":
+    case "view": {
+      const said = spoken(entry.observation);
+      if (said) return said[0] && bubble(".said", said);
+      return h(".moment", folded(`Tick ${entry.tick}`, () => view(entry.observation)));
+    }
+    case "action":
+      return bubble(".said.mine", spoken(entry.action) ?? [brief(entry.action), {}]);
+    case "reward":
+      return entry.value && badge(`Reward ${signed(entry.value)}`, entry.value > 0 ? "good" : "failed");
+    case "missed":
+      return badge(`Tick ${entry.tick} went by without your action`, "warning");
+    case "signal":
+      return signalItem(entry);
+    case "message":
+      return messageItem(entry);
+  }
+}
