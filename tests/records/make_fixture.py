@@ -19,4 +19,6 @@ with tempfile.TemporaryDirectory() as folder:
         store.execute("UPDATE trials SET error = replace(error, ?, '')", [f"{folder}/"])
         store.commit()
         (version,) = store.execute("PRAGMA user_version").fetchone()
-        store.execute("VACUUM INTO ?", [str(HERE / f"version-{version}.db")])
+        fixture = HERE / f"version-{version}.db"
+        fixture.unlink(missing_ok=True)
+        store.execute("VACUUM INTO ?", [str(fixture)])

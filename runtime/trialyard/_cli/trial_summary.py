@@ -7,6 +7,8 @@ from typing import Any
 from trialyard._cli import output
 from trialyard._store.reader import TrialRecord
 
+_WEIGHTS_SHOWN = 20
+
 
 def trial_document(trial: TrialRecord) -> dict[str, Any]:
     """All that `--json` prints but the history."""
@@ -23,6 +25,7 @@ def trial_document(trial: TrialRecord) -> dict[str, Any]:
         "commit": trial.commit,
         "dirty": trial.dirty,
         "implementations": trial.implementations,
+        "weights": trial.weights,
         "parameters": trial.parameters,
     }
 
@@ -58,6 +61,12 @@ def say_summary(trial: TrialRecord) -> None:
         for seat in (parameters["environment"], *parameters["actors"])
     ]
     output.say_table(["Participant", "Implementation", "Endpoint", ">Return", "Config"], rows)
+    if trial.weights:
+        output.say()
+        rows = [[str(value) for value in each.values()] for each in trial.weights[:_WEIGHTS_SHOWN]]
+        output.say_table(["Participant", "Model", ">Version", ">From tick"], rows)
+        if more := trial.weights[_WEIGHTS_SHOWN:]:
+            output.say(f"and {len(more):,} more, which --json lists")
     for warning in trial.warnings:
         output.say(f"\nWarning: {warning}", "yellow")
     if trial.error and trial.error.traceback:

@@ -14,5 +14,9 @@ WARNINGS_PER_TRIAL = 20
 MAX_SEED = 2**63 - 1
 MESSAGE_BYTES = 256 * 2**20
 """One gRPC message, and so one set of observations."""
+MODEL_BYTES = 250 * 2**20
+"""One version of a published model, which travels as one message."""
+SECONDS_TO_HEAR = 10.0
+"""How long `publish` waits for a peer. A later one still hears before its next observation."""
 PICTURE_BYTES = 4 * 2**20
 SECONDS_TO_DRAW = 5.0

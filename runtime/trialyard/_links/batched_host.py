@@ -16,6 +16,7 @@ from trialyard._core.ticks import (
 )
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
+from trialyard._links.models import RemoteModels
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import Downlink, Opening, Uplink
 from trialyard._wire import link_pb2
@@ -90,6 +91,10 @@ class UplinkWriter(frames.FrameWriter):
         self.add_payload(payload)
         self._item(frames.MESSAGE_OUT, who, tick)
 
+    def played(self, who: int, name: str, version: int, tick: int) -> None:
+        self.names.append(name)
+        self._item(frames.PLAYED, who, version, tick)
+
     def congested(self, who: int, congested: bool) -> None:
         self._item(frames.CONGESTED, who, int(congested))
 
@@ -113,6 +118,7 @@ class BatchedTrials(UplinkWriter):
 
     def __init__(self, open_participant: Opener) -> None:
         super().__init__()
+        self.models = RemoteModels(self)
         self._open_participant = open_participant
         self._participants: dict[int, Downlink] = {}
 
@@ -125,6 +131,7 @@ class BatchedTrials(UplinkWriter):
         super().left(who, fault)
 
     def end_all(self, ending: Ending) -> None:
+        self.models.lose()
         for participant in list(self._participants.values()):
             participant.end(ending, ())
 
@@ -149,6 +156,10 @@ class BatchedTrials(UplinkWriter):
                 elif kind == frames.DRAW:
                     if not participant.draw(seat := read.name()):
                         self.drawn(slot, seat, NOW, None, "")
+                elif kind == frames.LATEST:
+                    self.models.read_latest(read)
+                elif kind == frames.MODEL:
+                    self.models.read_model(read)
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
                 elif kind == frames.OPEN and slot not in participants:
@@ -174,4 +185,5 @@ def _opening(message: link_pb2.Opening) -> Opening:
         default_action=message.default_action if message.HasField("default_action") else None,
         args=message.args,
         record_pictures=message.record_pictures,
+        orchestrator=message.orchestrator,
     )

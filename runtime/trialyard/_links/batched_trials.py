@@ -19,6 +19,7 @@ from trialyard._core.ticks import (
 )
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
+from trialyard._links.models import ModelDesk, WatchedModels
 from trialyard._sessions.ports import Downlink, Opening, Uplink
 from trialyard._wire import link_pb2
 
@@ -28,10 +29,15 @@ Seat = tuple[Uplink, int]
 class BatchedParticipants:
     """All the participants at the far end of one stream."""
 
-    def __init__(self) -> None:
+    def __init__(self, models: WatchedModels | None = None) -> None:
         self.writer = frames.FrameWriter()
+        self._desk = ModelDesk(models, self.writer) if models else None
         self._seats: dict[int, Seat] = {}
         self._slots = count()
+
+    @property
+    def seated(self) -> int:
+        return len(self._seats)
 
     def open(self, opening: Opening, uplink: Uplink, who: int) -> Downlink:
         assert opening.cast is not None
@@ -52,6 +58,7 @@ class BatchedParticipants:
             default_action=opening.default_action,
             args=opening.args,
             record_pictures=opening.record_pictures,
+            orchestrator=opening.orchestrator,
         )
         self.writer.codes += (frames.OPEN, slot)
         self.writer.add_payload(message.SerializeToString())
@@ -59,9 +66,11 @@ class BatchedParticipants:
         return _Remote(self.writer, slot)
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
-        read_items(frame, self._seats)
+        read_items(frame, self._seats, self._desk)
 
     def lose_all(self, fault: Fault) -> None:
+        if self._desk:
+            self._desk.close()
         while self._seats:
             uplink, who = self._seats.popitem()[1]
             uplink.left(who, fault)
@@ -138,7 +147,9 @@ class _Deaf:
 _CLOSED: Seat = cast(Uplink, _Deaf()), 0
 
 
-def read_items(frame: link_pb2.Frame | None, seats: dict[int, Seat]) -> None:
+def read_items(
+    frame: link_pb2.Frame | None, seats: dict[int, Seat], desk: ModelDesk | None = None
+) -> None:
     """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
     with frames.reading(frame) as read:
         code = read.code
@@ -172,6 +183,12 @@ def read_items(frame: link_pb2.Frame | None, seats: dict[int, Seat]) -> None:
             elif kind == frames.DRAWN:
                 tick, seat, problem = code(), read.name(), read.name()
                 uplink.drawn(who, seat, tick, _picture(read), problem)
+            elif kind == frames.PLAYED:
+                uplink.played(who, read.name(), code(), code())
+            elif kind == frames.FETCH and desk:
+                desk.asked(read.name(), code())
+            elif kind == frames.HEARD and desk:
+                desk.heard()
             elif kind == frames.CONGESTED:
                 uplink.congested(who, bool(code()))
             else:

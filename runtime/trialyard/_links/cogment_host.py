@@ -27,11 +27,17 @@ from trialyard._links import cogment_messages as messages
 from trialyard._links.batched_host import Opener, UplinkWriter
 from trialyard._links.streams import Outgoing
 from trialyard._sessions.ports import Downlink, Opening
+from trialyard._sessions.weights import NoModels
 from trialyard._wire import cogment_pb2 as wire
 
 
 class CogmentTrial:
     """An `Uplink`. Its owner carries `outgoing` out, `receive` in, and calls `end` at the end."""
+
+    models = NoModels(
+        "Cogment's protocol carries no weights. Use a trialyard orchestrator, and `serve` without "
+        "`--protocol cogment`."
+    )
 
     def __init__(
         self, trial_id: str, output: Any, open_participant: Opener, *, asides: bool = False
@@ -183,6 +189,9 @@ class CogmentTrial:
 
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None:
         self._send(message=messages.message("", target, tick, payload))
+
+    def played(self, who: int, name: str, version: int, tick: int) -> None:
+        """Nothing can be fetched over this link."""
 
     def congested(self, who: int, congested: bool) -> None:
         if self._asides:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import grpc
 
@@ -16,22 +16,18 @@ from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.cogment_messages import ORCHESTRATOR_KEY
 from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.handshake import open_batched_stream
+from trialyard._links.models import WatchedModels
+from trialyard._links.replicas import Replicas, TrialPort
 from trialyard._links.rpc import explain, method, trial_metadata
 from trialyard._links.streams import converse_as_client
 from trialyard._sessions.host import Nobody
-from trialyard._sessions.ports import Downlink, Opening, Uplink
+from trialyard._sessions.ports import Opening
 
 log = logging.getLogger("trialyard")
 
 _RETRY_SECONDS = 0.2
 _ATTEMPTS_BEFORE_NOTICE = 10
 _SECONDS_TO_CLOSE = 1.0
-
-
-class TrialPort(Uplink, Protocol):
-    """A trial, as a link that takes time to connect sees it."""
-
-    def attach(self, who: int, downlink: Downlink) -> None: ...
 
 
 @dataclass(eq=False)
@@ -51,28 +47,51 @@ class _Request(Nobody):
 class Services:
     """Every endpoint that one orchestrator calls."""
 
-    def __init__(self, credentials: grpc.ChannelCredentials | None = None) -> None:
+    def __init__(
+        self,
+        credentials: grpc.ChannelCredentials | None = None,
+        models: WatchedModels | None = None,
+    ) -> None:
+        self.models = models
         self.credentials = credentials
         self._connections: dict[str, _Connection] = {}
         self._tasks: dict[asyncio.Task[None], _Connection] = {}
+        self._groups: dict[str, Replicas] = {}
+        self.replicas: set[str] = set()
+        """Endpoints that are kept connected, so that it is known which are up."""
 
     def open(
         self, endpoint: str, opening: Opening, trial: TrialPort, who: int, patient: bool
     ) -> None:
         """A `patient` participant waits for an unreachable service until its trial gives up."""
-        self.route(endpoint, _Request(opening, trial, who, patient))
+        if "," not in endpoint:
+            self.route(endpoint, _Request(opening, trial, who, patient))
+            return
+        if endpoint not in self._groups:
+            self._groups[endpoint] = Replicas(endpoint.split(","), self._connection)
+            self.replicas.update(endpoint.split(","))
+        trial.attach(who, Nobody())
+        self._groups[endpoint].open(opening, trial, who, patient)
 
     def route(self, endpoint: str, request: _Request) -> None:
+        self._connection(endpoint).open(request)
+
+    def reconsider(self) -> None:
+        for group in list(self._groups.values()):
+            group.reconsider()
+
+    def _connection(self, endpoint: str) -> "_Connection":
         connection = self._connections.get(endpoint)
         if connection is None or connection.retired:
             connection = self._connections[endpoint] = _Connection(self, endpoint)
             task = asyncio.create_task(connection.run())
             self._tasks[task] = connection
             task.add_done_callback(self._forget)
-        connection.open(request)
+        return connection
 
     async def close(self) -> None:
         """Give the last words of ended trials a moment to get out."""
+        self.replicas.clear()
         for connection in self._tasks.values():
             connection.retire()
         if tasks := list(self._tasks):
@@ -85,6 +104,12 @@ class Services:
         connection = self._tasks.pop(task)
         if self._connections.get(connection.endpoint) is connection:
             del self._connections[connection.endpoint]
+        if connection.endpoint in self.replicas and not task.cancelled():
+            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._watch, connection.endpoint)
+
+    def _watch(self, endpoint: str) -> None:
+        if endpoint in self.replicas:
+            self._connection(endpoint)
 
 
 class _Connection:
@@ -92,7 +117,9 @@ class _Connection:
 
     def __init__(self, services: Services, endpoint: str) -> None:
         self.endpoint = endpoint
+        self.refusal: tuple[str, bool] | None = None
         self._services = services
+        self._streams = 0
         self._retired = asyncio.Event()
         self._waiting: list[_Request] = []
         self._batched: BatchedParticipants | None = None
@@ -101,6 +128,17 @@ class _Connection:
     @property
     def retired(self) -> bool:
         return self._retired.is_set()
+
+    @property
+    def is_up(self) -> bool:
+        return bool(self._batched or self._cogment)
+
+    @property
+    def load(self) -> int:
+        return self._batched.seated if self._batched else self._streams
+
+    def seat(self, opening: Opening, trial: TrialPort, who: int) -> None:
+        self.open(_Request(opening, trial, who, patient=False))
 
     def retire(self) -> None:
         self._retired.set()
@@ -115,9 +153,14 @@ class _Connection:
         request.trial.attach(request.who, request)
         if self._cogment:
             channel, streams = self._cogment
-            streams.create_task(self._run_cogment_stream(channel, request))
+            self._streams += 1
+            stream = streams.create_task(self._run_cogment_stream(channel, request))
+            stream.add_done_callback(self._count_down)
         else:
             self._waiting.append(request)
+
+    def _count_down(self, _: object) -> None:
+        self._streams -= 1
 
     async def run(self) -> None:
         try:
@@ -125,15 +168,16 @@ class _Connection:
             while self._still_wanted() and not await self._try_once():
                 attempts += 1
                 if attempts == _ATTEMPTS_BEFORE_NOTICE:
-                    log.warning("Waiting for %s, which is not answering.", self.endpoint)
-                if self._waiting:
+                    doing = "Waiting for" if self._waiting else "Sending no trials to"
+                    log.warning("%s %s, which is not answering.", doing, self.endpoint)
+                if self._still_wanted():
                     await asyncio.sleep(_RETRY_SECONDS)
         finally:
             self._retired.set()
 
     def _still_wanted(self) -> bool:
         self._waiting = [request for request in self._waiting if not request.withdrawn]
-        return bool(self._waiting) and not self.retired
+        return bool(self._waiting or self.endpoint in self._services.replicas) and not self.retired
 
     async def _try_once(self) -> bool:
         """Connect, and serve for as long as that lasts. False if it could not connect."""
@@ -166,21 +210,24 @@ class _Connection:
         return True
 
     def _turn_away(self, reason: str, keep_patient: bool) -> None:
+        self.refusal = reason, keep_patient
         waiting, self._waiting = self._waiting, []
         for request in waiting:
             if keep_patient and request.patient:
                 self._waiting.append(request)
             else:
                 request.trial.left(request.who, Fault("connection", reason))
+        self._services.reconsider()
 
     def _admit_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
         for request in waiting:
             if not request.withdrawn:
                 self.open(request)
+        self._services.reconsider()
 
     async def _run_batched(self, call: Any) -> None:
-        participants = self._batched = BatchedParticipants()
+        participants = self._batched = BatchedParticipants(self._services.models)
         self._admit_waiting()
         fault = Fault("connection", f"{self.endpoint} closed the connection.")
         try:

@@ -13,7 +13,7 @@ from collections.abc import (
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakSet
 
 from trialyard._core.errors import UsageError, suggest
@@ -26,11 +26,16 @@ from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
 from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id
 from trialyard._orchestrator.schedules import ScheduledRun, new_schedule, resumed_schedule
+from trialyard._orchestrator.shards import Spread
 from trialyard._orchestrator.terms import Entry, Terms, entrants_of
 from trialyard._orchestrator.tournaments import TournamentResult
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Project
+from trialyard._sessions.weights import check_name, counting_number, encode_model
 from trialyard._store.results import TrialResult
+
+if TYPE_CHECKING:
+    from trialyard._orchestrator.shards.pool import Pool
 
 Code = str | Callable[..., Any]
 Trials = int | Iterable[Mapping[str, Any]]
@@ -45,7 +50,8 @@ class Orchestrator:
 
     `project` is a folder or a `cogment.yaml`, by default the nearest upwards. Trials are recorded
     in `store`, by default the project's `.trialyard/trials.db`. With `url`, they run at that
-    orchestrator, from its project and into its store.
+    orchestrator, from its project and into its store. With `workers`, they are spread over so many
+    processes. `ray` puts those on a Ray cluster: its address, or True to start one here.
 
     `start` and `run` take the same changes to a scenario. `settings` maps paths, as in `--set`, to
     values. `environment`, and `actors` by name, are each `"IMPL"`, `"IMPL@ENDPOINT"` or a function.
@@ -65,11 +71,15 @@ class Orchestrator:
         store: str | os.PathLike[str] | None = None,
         record: bool = True,
         url: str | None = None,
+        workers: int | None = None,
+        ray: bool | str | None = None,
     ) -> None:
         if store is not None and (url or not record):
             raise UsageError(
                 "A store cannot be named with recording off, or at another orchestrator."
             )
+        self._spread = Spread.of(workers, ray, url)
+        self._pool: Pool | None = None
         self._planner = Planner(None if url else project)
         self._store = Path(store or self._planner.default_store()) if record and not url else None
         self._url = url
@@ -77,6 +87,7 @@ class Orchestrator:
         self._exit = AsyncExitStack()
         self._runs: WeakSet[Run] = WeakSet()
         self._blocking = False
+        self._interrupted = False
 
     async def __aenter__(self) -> Self:
         if self._yard is not None:
@@ -85,13 +96,19 @@ class Orchestrator:
             self._yard = await self._exit.enter_async_context(RemoteYard(self._url))
         else:
             self._yard = Yard(store=self._store)
+            try:
+                self._pool = self._spread and await self._spread.open(self._planner, self._yard)
+            except BaseException:
+                await self.__aexit__()
+                raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
         yard, self._yard = self._yard, None
         async with self._exit:
-            if isinstance(yard, Yard):
-                await yard.close("The orchestrator was closed.", STOP_GRACE_SECONDS)
+            for each in (self._pool, yard) if isinstance(yard, Yard) else ():
+                if each:
+                    await each.close("The orchestrator was closed.", STOP_GRACE_SECONDS)
 
     async def start(
         self,
@@ -208,6 +225,19 @@ class Orchestrator:
         run = await self._scheduled(terms, parallel, resume)
         return run.schedule.tournament(await run.gathered())
 
+    async def publish(self, name: str, data: Any) -> int:
+        """Keep a new version of a model for `session.fetch`, and return its number, from 1.
+
+        `data` is bytes, or any plain value such as a dict of arrays. It is copied.
+        """
+        check_name(name)
+        return await self._open_yard().models.publish(name, encode_model(data))
+
+    async def prune(self, name: str, *, keep: int) -> int:
+        """Delete for good all but the latest `keep` versions of a model. Returns how many."""
+        check_name(name)
+        return await self._open_yard().models.prune(name, counting_number(keep, "keep"))
+
     async def serve(self, port: int = 0, *, host: str | None = None, insecure: bool = False) -> str:
         """Let controllers and client actors in, as `trialyard orchestrator` does. Gives the URL."""
         from trialyard._links.server import Server
@@ -215,6 +245,8 @@ class Orchestrator:
 
         if not isinstance(yard := self._open_yard(), Yard):
             raise UsageError(f"This Orchestrator stands for {self._url}, which serves already.")
+        if self._spread:
+            raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
         server = Server(host, insecure=insecure)
         offer_orchestrator(yard, self._planner, server)
         await server.start(port)
@@ -236,7 +268,7 @@ class Orchestrator:
             raise UsageError("Only a run whose `trials` is a count can be resumed.")
         request, first = replace(request, run=new_run_id()), request.seed(seed)
         orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
-        return self._tracked(Run(self._start, orders, parallel))
+        return self._tracked(Run(self._start, orders, self._at_once(parallel)))
 
     async def _scheduled(
         self, terms: Terms, parallel: int | None, resume: bool | str
@@ -247,12 +279,15 @@ class Orchestrator:
             schedule = resumed_schedule(terms, self._planner, self._store, run_id)
         else:
             schedule = new_schedule(terms, self._planner, remote=bool(self._url))
-        run = self._tracked(ScheduledRun(self._start, schedule, parallel))
+        run = self._tracked(ScheduledRun(self._start, schedule, self._at_once(parallel)))
         await schedule.note(yard)
         return run
 
     def _parent(self, trial: str | TrialResult | None, at: int | None) -> Parent | None:
         return parent_of(trial, at, lambda: self._store or self._planner.default_store())
+
+    def _at_once(self, parallel: int | None) -> int | None:
+        return self._pool.parallel if self._pool and parallel is None else parallel
 
     def _tracked(self, run: R) -> R:
         self._runs.add(run)
@@ -263,9 +298,12 @@ class Orchestrator:
 
         async def opened() -> T:
             async with self:
+                if self._interrupted:  # while its workers were starting
+                    raise UsageError("The run was interrupted.")
                 return await work()
 
         async def stop() -> None:
+            self._interrupted = True
             await asyncio.gather(*(run.stop("The run was interrupted.") for run in self._runs))
 
         self._blocking = True
@@ -274,6 +312,8 @@ class Orchestrator:
     async def _start(self, request: Request, seed: int, trial_id: str = "") -> Started:
         if isinstance(yard := self._open_yard(), RemoteYard):
             return await yard.start(request, seed, trial_id)
+        if self._pool:
+            return await self._pool.start(request, seed, trial_id)
         plan = self._planner.plan(request)
         if self._blocking and plan.spec.tick_interval == MANUAL and not plan.spec.sources:
             raise UsageError(
@@ -305,6 +345,8 @@ def run(
     record: bool = True,
     transitions: bool = False,
     orchestrator: str | None = None,
+    workers: int | None = None,
+    ray: bool | str | None = None,
     resume: bool | str = False,
     parent: str | TrialResult | None = None,
     at: int | None = None,
@@ -314,7 +356,9 @@ def run(
     The arguments are those of `Orchestrator` and its `run`. Implementations run on a background
     thread, so this works inside a running loop too, such as a notebook's.
     """
-    yard = Orchestrator(project, store=store, record=record, url=orchestrator)
+    yard = Orchestrator(
+        project, store=store, record=record, url=orchestrator, workers=workers, ray=ray
+    )
     base = Request(keep_ticks=transitions, parent=yard._parent(parent, at))
     request = _changed(base, scenario, max_ticks, settings, environment, actors, args)
     request = request.paced(tick_interval)

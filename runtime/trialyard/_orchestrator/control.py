@@ -42,6 +42,8 @@ class Control:
             "State": self._steering(lambda it, _: it.state()),
             "Reactions": self._steering(lambda it, _: it.reactions()),
             "Diagnostics": self._diagnostics,
+            "Publish": self._publish,
+            "Prune": self._prune,
             "Sources": self._steering(lambda it, _: it.sources()),
             "Refresh": self._steering(lambda it, m: it.refresh_sources(m.source or None)),
         }
@@ -101,6 +103,12 @@ class Control:
             return wire.Document(json=json.dumps(await work(steerer, message)))
 
         return handle
+
+    async def _publish(self, message: wire.PublishRequest, _: Context) -> wire.Document:
+        return wire.Document(json=str(await self._yard.models.publish(message.name, message.data)))
+
+    async def _prune(self, message: wire.PruneRequest, _: Context) -> wire.Document:
+        return wire.Document(json=str(await self._yard.models.prune(message.name, message.keep)))
 
     async def _diagnostics(self, message: wire.TrialRequest, _: Context) -> wire.Document:
         return wire.Document(json=json.dumps(self._yard.diagnostics(message.trial)))

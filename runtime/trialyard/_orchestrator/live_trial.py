@@ -38,6 +38,7 @@ from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
+from trialyard._store.models import Models
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import Recorder, Recording
 from trialyard._store.results import TrialResult
@@ -55,6 +56,7 @@ class Grounds(Protocol):
     host: Host
     services: Services
     deadlines: Deadlines
+    models: Models
     recorder: Recorder | None
     chores: set[asyncio.Task[None]]
 
@@ -79,8 +81,10 @@ class LiveTrial:
         self.diagnostics = Diagnostics(self.rules)
         self.world: bytes | None = None
         """What the environment last gave to `set_state`."""
+        self.models = grounds.models
         self._grounds = grounds
         self._catalog = plan.catalog
+        self._wants_state = plan.wants_state
         self._effects = self.rules.effects
         self._applying = False
         self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
@@ -159,6 +163,8 @@ class LiveTrial:
             args=seat.args,
             types=(seat.config_type if seat.config else "",),
             record_pictures=self.spec.record_pictures,
+            wants_state=self._wants_state,
+            orchestrator=self.models.id,
         )
         if isinstance(seat, ActorSpec):
             opening.actor_class = seat.actor_class
@@ -174,6 +180,13 @@ class LiveTrial:
             text = f'"{self.rules.cast.names[who]}" {SPEAKS_COGMENT}'
             # One warning, about the environment if it is one of them: replay needs to know that.
             self.rules.warnings.add(text, CogmentParticipant, replace=who == ENVIRONMENT)
+
+    def place(self, who: int, endpoint: str) -> None:
+        self.diagnostics.endpoints[self.rules.cast.names[who]] = endpoint
+
+    def is_awaiting(self, who: int) -> bool:
+        """False once the trial has given up on this participant."""
+        return self._downlinks[who] is not _NOBODY
 
     async def picture(self, seat: str | None = None) -> Picture | None:
         """The whole world, or what a seat may see of it. After the end, the last that was drawn."""
@@ -254,6 +267,10 @@ class LiveTrial:
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None:
         self.rules.message(who, target, tick, payload)
         self._apply()
+
+    def played(self, who: int, name: str, version: int, tick: int) -> None:
+        if self._recording:
+            self._recording.played.append((who, name, version, tick))
 
     def congested(self, who: int | str, congested: bool) -> None:
         if isinstance(who, int):  # a participant and its link each report a backlog of their own

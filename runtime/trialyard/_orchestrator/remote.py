@@ -27,6 +27,7 @@ class RemoteYard:
     def __init__(self, url: str) -> None:
         self.url = url
         self._channel = open_channel(url, trialyard=True)
+        self.models = _Models(self)
         self._stops: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -93,6 +94,17 @@ class RemoteYard:
         except grpc.aio.AioRpcError as error:
             refused = error.code() is grpc.StatusCode.INVALID_ARGUMENT
             raise (UsageError if refused else PeerError)(explain(error, self.url)) from None
+
+
+class _Models:
+    def __init__(self, yard: RemoteYard) -> None:
+        self._yard = yard
+
+    async def publish(self, name: str, data: bytes) -> int:
+        return int(await self._yard.document("Publish", wire.PublishRequest(name=name, data=data)))
+
+    async def prune(self, name: str, keep: int) -> int:
+        return int(await self._yard.document("Prune", wire.PruneRequest(name=name, keep=keep)))
 
 
 class RemoteTrial:

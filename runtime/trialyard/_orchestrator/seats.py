@@ -42,7 +42,7 @@ async def _join_batched(yard: Yard, _: object, context: Context) -> None:
             )
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
-    link = BatchedParticipants()
+    link = BatchedParticipants(yard.models)
     link.writer.put(greeting())
     trial.attach(who, link.open(trial.opening(who), trial, who))
     trial.ready(who)

@@ -24,6 +24,7 @@ from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.runs import stop_trials
 from trialyard._sessions.host import ErrorHandler, Host
+from trialyard._store.models import Models
 from trialyard._store.recorder import Recorder
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import Writer
@@ -60,11 +61,13 @@ class Yard:
         sweep_every: int = 10,
         credentials: grpc.ChannelCredentials | None = None,
         on_error: ErrorHandler | None = None,
+        models: Models | None = None,
     ) -> None:
         """As in Cogment, every so many starts a sweep frees the ids of ended trials."""
         self.recorder = None if store is None else Recorder(Writer(store))
         self.host = Host(on_error)
-        self.services = Services(credentials)
+        self.models = models or Models(store)
+        self.services = Services(credentials, self.models)
         self.deadlines = Deadlines()
         self.live: dict[str, LiveTrial] = {}
         self.remember = False
@@ -107,6 +110,7 @@ class Yard:
         if self._closing:
             raise UsageError(f"No new trial can start. {self._closing}")
         trial = LiveTrial(self, plan, self._usable_id(trial_id), checked_seed(seed))
+        self.models.catch_up()
         self._starts += 1
         if self._sweep_every and self._starts % self._sweep_every == 0:
             self._unswept.clear()
@@ -186,6 +190,7 @@ class Yard:
         await stop_trials(self.live.values(), reason, grace)
         await asyncio.gather(self.host.close(), self.services.close(), self._finish_chores())
         self.deadlines.close()
+        await self.models.close()
         if self.recorder:
             await self.recorder.close()
 

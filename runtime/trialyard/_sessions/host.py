@@ -19,6 +19,7 @@ from trialyard._sessions.session import Session
 from trialyard._sessions.spaces import DECODE_ERRORS, Space
 from trialyard._sessions.tracebacks import fault_of
 from trialyard._sessions.watchdog import Watchdog
+from trialyard._sessions.weights import ModelCache
 
 log = logging.getLogger("trialyard")
 
@@ -31,9 +32,12 @@ ErrorHandler = Callable[[Opening, BaseException, Fault], None]
 
 
 class Host:
-    def __init__(self, on_error: ErrorHandler | None = None) -> None:
+    def __init__(
+        self, on_error: ErrorHandler | None = None, models: ModelCache | None = None
+    ) -> None:
         """`on_error` sees each exception of user code, besides the trial that it fails."""
         self._on_error = on_error
+        self._models = models or ModelCache()
         self._tasks: set[asyncio.Task[None]] = set()
         self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
         self._closers: set[Callable[[], Awaitable[None]]] = set()
@@ -53,6 +57,7 @@ class Host:
                 self._on_error(opening, error, fault)
             loop.call_soon(uplink.left, who, fault)
             return Nobody()
+        session._models = self._models
         if implementation.close:
             self._closers.add(implementation.close)
         task = loop.create_task(self._run(implementation, session), name=opening.name)

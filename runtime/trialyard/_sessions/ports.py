@@ -18,6 +18,7 @@ from trialyard._core.ticks import (
     Reward,
     SentSignal,
 )
+from trialyard._sessions.weights import ModelSource
 
 
 @dataclass(slots=True, kw_only=True)
@@ -44,10 +45,16 @@ class Opening:
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
     record_pictures: bool = False
+    wants_state: bool = True
+    orchestrator: str = ""
+    """An id that keeps its models apart from those of others. Empty if it has none."""
 
 
 class Uplink(Protocol):
     """From participants to their trials. `who` tells apart those that share one uplink."""
+
+    @property
+    def models(self) -> ModelSource: ...
 
     def reached(self, who: int) -> None:
         """The implementation is running."""
@@ -78,6 +85,9 @@ class Uplink(Protocol):
     ) -> None: ...
 
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None: ...
+
+    def played(self, who: int, name: str, version: int, tick: int) -> None:
+        """It has this version of a model from `tick` on."""
 
     def congested(self, who: int, congested: bool) -> None:
         """Its backlog of unread events has passed the limit, or has been read."""

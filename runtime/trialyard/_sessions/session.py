@@ -14,14 +14,15 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import NOW
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvEvent
-from trialyard._sessions.inbox import Inbox
+from trialyard._sessions.inbox import ANSWERED, Inbox
 from trialyard._sessions.ports import Opening, Uplink
 from trialyard._sessions.spaces import Space, pack
 from trialyard._sessions.values import encode_value
+from trialyard._sessions.weights import ModelCache
 
 
 class Session:
-    """No call on a session waits. Misuse raises `UsageError`; a send after the end is ignored."""
+    """No send waits. Misuse raises `UsageError`; a send after the end is ignored."""
 
     def __init__(
         self,
@@ -49,6 +50,16 @@ class Session:
     def rng(self) -> random.Random:
         """A random generator of this session's own, seeded with `seed`."""
         return random.Random(self.seed)
+
+    @cached_property
+    def versions(self) -> dict[str, int]:
+        """For each model that this session has fetched, the version that it got last."""
+        return {}
+
+    @cached_property
+    def _models(self) -> ModelCache:
+        """A host puts its own here."""
+        return ModelCache()
 
     @property
     def outcome(self) -> Outcome | None:
@@ -122,6 +133,16 @@ class Session:
         for target in self._receivers(to, "send_message", environment):
             self._uplink.message(self._who, target, NOW, packed)
 
+    async def fetch(self, name: str, version: int | None = None) -> Any:
+        """The data of a published model, by default its latest version. Arrays are read-only.
+
+        It is cheap while the version stays the same, so it may be called on every tick.
+        """
+        orchestrator, source = self._opening.orchestrator, self._uplink.models
+        version, data = await self._models.fetch(orchestrator, source, name, version)
+        self._note_version(name, version)
+        return data
+
     def sending_done(self) -> None:
         """After `start(auto_done_sending=False)`: say that this participant will send no more."""
         if self._inbox.auto_done:
@@ -129,6 +150,13 @@ class Session:
         if not (self._inbox.last_data or self._inbox.ending):
             raise UsageError("sending_done() came too early: wait for the last observations.")
         self._inbox.finish_sending()
+
+    def _note_version(self, name: str, version: int) -> None:
+        if self.versions.get(name) != version:
+            self.versions[name] = version
+            if not self._inbox.done:
+                tick = self._reward_tick() + (self._inbox.tick_to_answer == ANSWERED)
+                self._uplink.played(self._who, name, version, max(tick, 0))
 
     def _start(self, auto_done_sending: bool) -> None:
         if self._started:

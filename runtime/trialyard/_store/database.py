@@ -45,7 +45,16 @@ CREATE TABLE seats (
 CREATE TABLE chunks (
     trial INTEGER NOT NULL REFERENCES trials, first_tick INTEGER NOT NULL,
     has_late_rewards INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (trial, first_tick)
-)
+);
+CREATE TABLE models (
+    name TEXT NOT NULL, version INTEGER NOT NULL, published REAL NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (name, version)
+);
+CREATE TABLE played (
+    trial INTEGER NOT NULL REFERENCES trials, position INTEGER NOT NULL, name TEXT NOT NULL,
+    version INTEGER NOT NULL, tick INTEGER NOT NULL,
+    PRIMARY KEY (trial, tick, position, name, version)
+) WITHOUT ROWID
 """
 
 
@@ -78,11 +87,15 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
             f"There is no store at {path}. Run a trial first, or name one with --store."
         )
     if not _check(path):
-        connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        connection.executescript(_SCHEMA)  # its writer died before the first trial
-        return connection
+        return open_in_memory()  # its writer died before the first trial
     with explained(path):
         return _readable(path, "mode=rw")
+
+
+def open_in_memory() -> sqlite3.Connection:
+    connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    connection.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; {_SCHEMA}")
+    return connection
 
 
 @contextmanager

@@ -55,6 +55,8 @@ class TrialRecord(TrialResult):
     """The project's git commit, and whether its tracked files differed from that."""
     implementations: dict[str, str]
     """By participant, the environment included."""
+    weights: list[dict[str, Any]]
+    """Each `participant` that fetched a model: its `name` and `version`, and from which `tick`."""
     _setup: _Setup = field(repr=False, compare=False)
 
     @property
@@ -176,7 +178,8 @@ class Store:
             for start in range(0, len(keys), _PRUNED_AT_ONCE):
                 some = [json.dumps(keys[start : start + _PRUNED_AT_ONCE])]
                 with transaction(connection):
-                    for table, key in (("chunks", "trial"), ("seats", "trial"), ("trials", "key")):
+                    for table in ("played", "chunks", "seats", "trials"):
+                        key = "key" if table == "trials" else "trial"
                         connection.execute(
                             f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))",
                             some,
@@ -212,6 +215,7 @@ class Store:
             commit=setup.commit,
             dirty=setup.dirty,
             implementations={seat["name"]: seat["implementation"] for seat in seats},
+            weights=[dict(each) for each in self._all(_PLAYED, [row["key"]])],
             _setup=setup,
             _history=partial(self._history, row["key"], setup.spec, setup.types),
         )
@@ -263,6 +267,10 @@ class Store:
                 yield row
 
 
+_PLAYED = (
+    "SELECT seats.name AS participant, played.name, version, tick FROM played"
+    " JOIN seats USING (trial, position) WHERE trial = ? ORDER BY tick, position, 2, version"
+)
 _PLAIN_COLUMNS = (
     *("id", "scenario", "seed", "state", "reason", "ticks"),
     *("run", "label", "parent", "parent_tick", "started", "ended"),

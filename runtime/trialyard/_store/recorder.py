@@ -56,12 +56,14 @@ class Recording:
         "_size",
         "_ticks",
         "heading",
+        "played",
         "trial",
     )
 
     def __init__(self, recorder: "Recorder", trial: Recorded, heading: Heading) -> None:
         self.trial = trial
         self.heading = heading
+        self.played: list[tuple[int, str, int, int]] = []
         self._recorder = recorder
         self._ticks: list[Tick] = []
         self._size = 0
@@ -100,12 +102,14 @@ class Recording:
                 tick.signals,
             )
             counts = (*tick.statuses, len(tick.rewards), len(tick.messages))
-            if self._seen == (seen, counts):
+            if self._seen == (seen, counts) and not self.played:
                 return None
             self._seen = seen, counts
             if tick.observations or tick.rewards or tick.messages:
                 runs.append([tick])
         update = Update(self.heading, result, time() if self._final else None)
+        if self.played:
+            update.played, self.played = self.played, []
         types: set[bytes] = set()
         untyped = self.heading.spec.actors[0].observation_type == ANYTHING.name
         for run in runs:

@@ -62,6 +62,8 @@ class Update:
     """The first tick, whether any reward in it is for an earlier tick, and a serialized Chunk."""
     packed_types: Iterable[str] = ()
     """The message types inside any `Any` among those ticks."""
+    played: Sequence[tuple[int, str, int, int]] = ()
+    """Newly fetched models: who has one, its name and version, and from which tick."""
 
 
 class Writer:
@@ -120,6 +122,10 @@ class Writer:
         self._insert(
             "INSERT OR REPLACE INTO chunks VALUES {}",
             [(update.heading.key, *chunk) for update in updates for chunk in update.chunks],
+        )
+        self._insert(
+            "INSERT OR IGNORE INTO played VALUES {}",
+            [(update.heading.key, *row) for update in updates for row in update.played],
         )
 
     def _admit(self, headings: Sequence[Heading]) -> None:

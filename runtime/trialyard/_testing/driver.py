@@ -19,6 +19,7 @@ from trialyard._sessions.session import Session, names_in
 from trialyard._sessions.signals import Signals, read_signals
 from trialyard._sessions.spaces import Fields, pack
 from trialyard._sessions.tracebacks import fault_of
+from trialyard._sessions.weights import Latest, check_name, encode_model, unknown_model
 from trialyard._testing.classes import ENVIRONMENT_NAME
 from trialyard._testing.sent import SentMessage, SentReward, snapshot
 
@@ -59,6 +60,21 @@ class NotingSession(Session):
         self._uplink.messages.append(SentMessage(snapshot(payload), to))
 
 
+class ListedModels:
+    """A `ModelSource` that a test fills without waiting, so before its implementation starts."""
+
+    def __init__(self) -> None:
+        self.versions: dict[str, list[bytes]] = {}
+
+    async def latest(self, name: str) -> Latest:
+        if name not in self.versions:
+            raise unknown_model(name, list(self.versions))
+        return Latest(len(self.versions[name]))
+
+    async def data(self, name: str, version: int) -> bytes:
+        return self.versions[name][version - 1]
+
+
 class Driver:
     """An `Uplink`. It holds back what the test sends until the implementation asks for an event.
 
@@ -77,6 +93,7 @@ class Driver:
             ) from None
         self.rewards: list[SentReward] = []
         self.messages: list[SentMessage] = []
+        self.models = ListedModels()
         self.ending = STOPPED
         self.changed = asyncio.Event()
         self._role = role
@@ -187,6 +204,7 @@ class Driver:
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None: ...
     def reward(self, who: int, *reward: object) -> None: ...
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None: ...
+    def played(self, who: int, name: str, version: int, tick: int) -> None: ...
     def congested(self, who: int, congested: bool) -> None: ...
     def left(self, who: int, fault: Fault | None) -> None: ...
 
@@ -210,6 +228,14 @@ class Mock:
         for each in read_signals(signals):
             sent = ticks.SentSignal(each.text, each.source, each.data)
             self._driver.post(partial(inbox.signal, sent))
+
+    def publish(self, name: str, data: Any) -> int:
+        """Give `session.fetch` a new version of a model. Returns its number."""
+        check_name(name)
+        encoded = encode_model(data)
+        versions = self._driver.models.versions.setdefault(name, [])
+        versions.append(encoded)
+        return len(versions)
 
     def is_trial_over(self) -> bool:
         session = self._driver.session

@@ -93,6 +93,22 @@ class RefreshRequest(_message.Message):
     source: str
     def __init__(self, trial: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
 
+class PublishRequest(_message.Message):
+    __slots__ = ("name", "data")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    data: bytes
+    def __init__(self, name: _Optional[str] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class PruneRequest(_message.Message):
+    __slots__ = ("name", "keep")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    keep: int
+    def __init__(self, name: _Optional[str] = ..., keep: _Optional[int] = ...) -> None: ...
+
 class SignalRequest(_message.Message):
     __slots__ = ("trial", "signals", "wait")
     TRIAL_FIELD_NUMBER: _ClassVar[int]

@@ -17,6 +17,7 @@ from trialyard._sessions.host import Host
 from trialyard._sessions.policy import Policy, check_implementation
 from trialyard._sessions.ports import Opening
 from trialyard._sessions.session import names_in
+from trialyard._sessions.weights import ModelCache
 from trialyard.cogment._services import Datalog, DatalogService, Hook, HookService, log_fault
 from trialyard.cogment._settings import class_spaces, config_space
 from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, REGISTRY, refuse, refuse_directory
@@ -62,6 +63,7 @@ class Context:
             ) from None
         self._user_id = user_id
         self._settings = cog_settings
+        self._models = ModelCache()
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
         self._environments: dict[str, Implementation] = {}
         self._actors: dict[str, Implementation] = {}
@@ -167,7 +169,9 @@ class Context:
         if not (actor_name or actor_class):
             raise UsageError("join_trial() needs an actor_name or an actor_class to find a seat.")
         errors: list[BaseException] = []
-        host = Host(on_error=lambda opening, error, fault: errors.append(error))
+        host = Host(
+            on_error=lambda opening, error, fault: errors.append(error), models=self._models
+        )
         try:
             await join(
                 url,

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+
+from processes import served
+
+GYMHALL = Path(__file__).with_name("gymhall")
+
+
+@pytest.fixture(scope="session")
+def gymhall():
+    return GYMHALL
+
+
+@pytest.fixture(scope="session")
+def service():
+    with served("serve", "--port", 0, cwd=GYMHALL) as server:
+        yield server.url
+
+
+@pytest.fixture(params=["local", "served"])
+def at(request):
+    """What follows an implementation's name to place it."""
+    return f"@{request.getfixturevalue('service')}" if request.param == "served" else ""
