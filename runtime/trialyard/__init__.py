@@ -75,7 +75,7 @@ _HOMES = {
     "run": "_orchestrator.api",
     "tournament": "_orchestrator.ranking_api",
 }
-_MODULES = ("cogment", "records", "testing", "web")
+_MODULES = ("adapters", "cogment", "records", "testing", "web")
 
 if not TYPE_CHECKING:  # type checkers should still report a misspelt name
 

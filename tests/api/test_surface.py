@@ -12,7 +12,13 @@ import pytest
 
 import trialyard
 
-MODULES = ["trialyard", "trialyard.records", "trialyard.testing", "trialyard.cogment"]
+MODULES = [
+    "trialyard",
+    "trialyard.adapters",
+    "trialyard.records",
+    "trialyard.testing",
+    "trialyard.cogment",
+]
 MADE_FOR_THE_USER = (trialyard.ActorSession, trialyard.EnvironmentSession, trialyard.TrialResult)
 LISTING = Path(__file__).with_name("surface.txt")
 

@@ -21,6 +21,7 @@ from trialyard._orchestrator.episodes import TrialFailed
 from trialyard._orchestrator.held_seats import seat_named
 from trialyard._orchestrator.plans import Plan, Request
 from trialyard._orchestrator.yard import Yard
+from trialyard._project.scenarios import DEFAULT
 from trialyard._wrappers.configs import adapter_of, declared_fields
 
 log = logging.getLogger("trialyard")
@@ -37,7 +38,9 @@ class Table:
         self._planner, self._request = orchestrator._planner, request
         self.plan = self._planner.plan(request)
         self.adapter = adapter_of(self.plan)
-        self.name = self.plan.spec.scenario or self.plan.spec.environment.implementation
+        spec = self.plan.spec
+        named = spec.scenario if spec.scenario != DEFAULT else None
+        self.name = named or spec.environment.implementation or DEFAULT
         self._ignored: set[str] = set()
         self._lease = background.submit(_Lease.open(orchestrator)).result()
         self.yard = self._lease.yard
