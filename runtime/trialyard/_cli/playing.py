@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from trialyard._cli import output
 from trialyard._cli.debugger import Debugger
@@ -15,27 +15,41 @@ from trialyard._cli.options import project_path
 from trialyard._cli.progress import progress_bar
 from trialyard._cli.reports import Report
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._core.endpoints import CLIENT, normalise_endpoint
+from trialyard._core.endpoints import CLIENT, normalise_endpoints
+from trialyard._core.errors import UsageError
 from trialyard._core.pace import MANUAL, TickInterval, checked_interval
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
 from trialyard._orchestrator.runs import Run, Started
 from trialyard._orchestrator.schedules import ScheduledRun
+from trialyard._orchestrator.shards import Spread
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import Placement
 
+if TYPE_CHECKING:
+    from trialyard._cli.web_seats import WebSeats
+
 
 def play_and_exit(
-    report: Report, planner: Planner, parallel: int, url: str | None, records: Path | None
+    report: Report,
+    planner: Planner,
+    parallel: int | None,
+    url: str | None,
+    records: Path | None,
+    web: "WebSeats | None" = None,
+    *,
+    spread: Spread | None = None,
 ) -> NoReturn:
     schedule = report.schedule
+    if spread:
+        _play_on_workers(report, planner, parallel, records, spread)
     open_seats = {
         part.label: _open_seats(part, None if url else planner) for part in schedule.parts
     }
 
     debugger = Debugger() if schedule.terms.request.debug else None
     paces = {part.label: _pace(part, None if url else planner) for part in schedule.parts}
-    person = _person(report, None if url else planner)
+    person = _person(report, None if url or web else planner)
     serve = any(open_seats.values()) or any(paces.values())
 
     async def play(shutdown: Shutdown) -> int:
@@ -43,12 +57,16 @@ def play_and_exit(
             yard: Yard | RemoteYard
             if url is None:
                 yard, door = await _open_yard(stack, planner, serve, records, debugger)
+                if web:
+                    await web.open(stack, yard)
             else:
                 yard, door = await stack.enter_async_context(RemoteYard(url)), url
 
             async def start(request: Request, seed: int) -> Started:
                 trial: Started
-                if isinstance(yard, Yard):
+                if web:
+                    trial = web.start(planner.plan(request), seed)
+                elif isinstance(yard, Yard):
                     plan = planner.plan(request)
                     trial = yard.start(person.seated(plan) if person else plan, seed)
                 else:
@@ -58,10 +76,37 @@ def play_and_exit(
                 return trial
 
             await schedule.note(yard)
-            run = ScheduledRun(start, schedule, 1 if debugger or person else parallel)
+            run = ScheduledRun(start, schedule, 1 if debugger or person or web else parallel)
             if debugger:
                 debugger.on_quit = run.start_no_more
             await follow(run, report, shutdown, person)
+        return 1 if report.tally.failed else 0
+
+    run_and_exit(play)
+
+
+def _play_on_workers(
+    report: Report, planner: Planner, parallel: int | None, records: Path | None, spread: Spread
+) -> NoReturn:
+    from trialyard._orchestrator.shards.trials import refuse_unshardable
+
+    schedule = report.schedule
+    if schedule.terms.request.debug:
+        raise UsageError("--pdb needs the code in this process. Leave out --workers and --ray.")
+    for part in schedule.parts:
+        refuse_unshardable(planner.plan(part))
+
+    async def play(shutdown: Shutdown) -> int:
+        async with AsyncExitStack() as stack:
+            yard, _ = await _open_yard(stack, planner, False, records, None)
+            opening = asyncio.create_task(spread.open(planner, yard))
+            if not await until(shutdown.asked, opening):
+                return 130
+            pool = opening.result()
+            stack.push_async_callback(pool.close, "The run is over.")
+            await schedule.note(yard)
+            run = ScheduledRun(pool.start, schedule, parallel or pool.parallel)
+            await follow(run, report, shutdown)
         return 1 if report.tally.failed else 0
 
     run_and_exit(play)
@@ -86,7 +131,7 @@ def _open_seats(request: Request, planner: Planner | None) -> dict[str, str]:
     return {
         name: seat.implementation
         for name, seat in seats.items()
-        if normalise_endpoint(seat.endpoint) == CLIENT
+        if normalise_endpoints(seat.endpoint) == CLIENT
     }
 
 

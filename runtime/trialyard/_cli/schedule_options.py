@@ -12,9 +12,11 @@ from trialyard._cli import output
 from trialyard._cli.options import project_path, recording_path
 from trialyard._cli.output import counted
 from trialyard._core.errors import UsageError
+from trialyard._hosted.building import is_adapter
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.runs import DEFAULT_PARALLEL
 from trialyard._orchestrator.schedules import Schedule, new_schedule, resumed_schedule
+from trialyard._orchestrator.shards import RAY_ADDRESS
 from trialyard._orchestrator.terms import Kind, Terms
 from trialyard._project import Placement, parse_setting
 
@@ -25,10 +27,16 @@ _OPTIONS = [
     click.option(
         "--parallel",
         type=COUNT,
-        default=DEFAULT_PARALLEL,
-        show_default=True,
         metavar="N",
-        help="How many trials run at once.",
+        help=f"How many trials run at once, in all.  [default: {DEFAULT_PARALLEL} for each worker]",
+    ),
+    click.option("--workers", type=COUNT, metavar="N", help="Spread the trials over N processes."),
+    click.option(
+        "--ray",
+        is_flag=False,
+        flag_value="local",
+        metavar="[ADDRESS]",
+        help="Run on that Ray cluster, or on one started here, with a worker for each CPU.",
     ),
     click.option("--seed", type=int, metavar="S", help="The seeds are S, S + 1 and so on."),
     click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit."),
@@ -46,7 +54,8 @@ _OPTIONS = [
         multiple=True,
         metavar="NAME=IMPL[@ENDPOINT]",
         help="Replace who plays a seat. Repeatable. The endpoint is grpc://HOST:PORT, "
-        "or cogment://client to leave the seat open for `trialyard join`.",
+        "several of those with commas, or cogment://client to leave the seat open for "
+        "`trialyard join`.",
     ),
     click.option("--orchestrator", "url", metavar="URL", help="Run there, from its project."),
     click.option(
@@ -79,6 +88,14 @@ def request_of(
         environment=environment,
         actors=dict(map(_parse_actor, actors)),
     )
+
+
+def untangled(scenario: str | None, ray: str | None) -> tuple[str | None, str | None]:
+    """In `--ray SCENARIO` the option takes the word, although that is no address."""
+    if ray is None or RAY_ADDRESS.fullmatch(ray):
+        return scenario, ray
+    is_scenario = scenario is None and (is_adapter(ray) or ":" not in ray)
+    return (ray or scenario, "local") if is_scenario or not ray else (scenario, ray)
 
 
 def _parse_actor(text: str) -> tuple[str, Placement]:

@@ -28,6 +28,14 @@ def normalise_endpoint(endpoint: str) -> str:
     return f"grpc://{match[1]}:{int(match[2])}"
 
 
+def normalise_endpoints(endpoints: str) -> str:
+    """A seat's: one endpoint, or several services with commas between them."""
+    if "," not in endpoints:
+        return normalise_endpoint(endpoints)
+    services = (f"grpc://{service_address(each)}" for each in endpoints.split(","))
+    return ",".join(dict.fromkeys(services))
+
+
 def service_address(endpoint: str) -> str:
     """The `HOST:PORT` of an endpoint that must be a service."""
     normal = normalise_endpoint(endpoint)

@@ -97,7 +97,8 @@ class Orchestrator:
         else:
             self._yard = Yard(store=self._store)
             try:
-                self._pool = self._spread and await self._spread.open(self._planner, self._yard)
+                if self._spread:
+                    self._pool = await self._spread.open(self._planner, self._yard)
             except BaseException:
                 await self.__aexit__()
                 raise

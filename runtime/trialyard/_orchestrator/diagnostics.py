@@ -27,6 +27,8 @@ class Diagnostics:
     """Adds what language models report, under "llm" in action info, to the meters of the rules."""
 
     def __init__(self, rules: Trial) -> None:
+        self.endpoints: dict[str, str] = {}
+        """By name: the replica that plays a seat with several endpoints."""
         self._rules = rules
         self._models: dict[int, _ModelUse] = {}
 
@@ -57,7 +59,7 @@ class Diagnostics:
             described[seat.name] = {
                 "role": "actor" if isinstance(seat, ActorSpec) else "environment",
                 "implementation": seat.implementation,
-                "endpoint": seat.endpoint or None,
+                "endpoint": self.endpoints.get(seat.name, seat.endpoint) or None,
                 "model": use.model or (named_model if kind == "llm" else None),
                 "latency": _percentiles(meter.latencies),
                 "timeouts": meter.timeouts,

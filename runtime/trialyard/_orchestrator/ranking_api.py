@@ -25,12 +25,16 @@ def benchmark(
     store: str | os.PathLike[str] | None = None,
     record: bool = True,
     orchestrator: str | None = None,
+    workers: int | None = None,
+    ray: bool | str | None = None,
 ) -> BenchmarkResult:
     """Run `trials` of every scenario with the tag, on common seeds, and score each actor.
 
     It blocks as `run` does. The arguments are those of `Orchestrator` and its `benchmark`.
     """
-    yard = Orchestrator(project, store=store, record=record, url=orchestrator)
+    yard = Orchestrator(
+        project, store=store, record=record, url=orchestrator, workers=workers, ray=ray
+    )
     return yard._block(
         lambda: yard.benchmark(
             tag,
@@ -63,12 +67,16 @@ def tournament(
     store: str | os.PathLike[str] | None = None,
     record: bool = True,
     orchestrator: str | None = None,
+    workers: int | None = None,
+    ray: bool | str | None = None,
 ) -> TournamentResult:
     """Play every pairing of the entrants in both seat orders, and rank them.
 
     It blocks as `run` does. The arguments are those of `Orchestrator` and its `tournament`.
     """
-    yard = Orchestrator(project, store=store, record=record, url=orchestrator)
+    yard = Orchestrator(
+        project, store=store, record=record, url=orchestrator, workers=workers, ray=ray
+    )
     return yard._block(
         lambda: yard.tournament(
             scenario,

@@ -146,7 +146,7 @@ class Adapters:
         listed = self._listing["actor"].get(name)
         fitting = self._plain_classes(listed)
         changes = {}
-        is_open = Report().get(seat, "endpoint", scalars.endpoint, "") == CLIENT
+        is_open = Report().get(seat, "endpoint", scalars.endpoints, "") == CLIENT
         if (name == RANDOM and self._is_for_messages(listed)) or not (name or is_open):
             changes["implementation"] = next(iter(self.built_in))
         written = seat["actor_class"] if seat["actor_class"].given else seat["actorClass"]

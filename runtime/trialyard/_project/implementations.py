@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from trialyard._core.endpoints import LOCAL
 from trialyard._core.errors import UsageError
 from trialyard._hosted import llm_settings
 from trialyard._hosted.building import is_adapter
@@ -22,9 +23,10 @@ from trialyard._sessions.spaces import UNTYPED_CONFIG
 
 Kind = Literal["environment", "actor"]
 
+_ENDPOINT_KEYS = ("endpoint", "endpoints")
 _KEYS: dict[Kind, tuple[str, ...]] = {
-    "environment": ("run", "config_type", "config", "args", "isolation"),
-    "actor": ("run", "classes", "config_type", "config", "blocking"),
+    "environment": ("run", "config_type", "config", "args", "isolation", *_ENDPOINT_KEYS),
+    "actor": ("run", "classes", "config_type", "config", "blocking", *_ENDPOINT_KEYS),
 }
 
 
@@ -35,7 +37,9 @@ class Listed:
     kind: Kind
     name: str
     target: str
-    """`module:attribute` or an adapter, or empty after a mistake."""
+    """`module:attribute` or an adapter, or empty if it only runs elsewhere or has a mistake."""
+    endpoint: str
+    """For the seats that name none."""
     entry: Node
     where: str
     classes: tuple[str, ...]
@@ -90,9 +94,12 @@ def _read(
     if not isinstance(node.value, dict):
         node = Node({"run": node}, node.where)
     is_llm = kind == "actor" and is_model(str(node["run"].value).strip())
-    keys = ("run", "classes", *llm_settings.KEYS) if is_llm else _KEYS[kind]
+    keys = ("run", "classes", *_ENDPOINT_KEYS, *llm_settings.KEYS) if is_llm else _KEYS[kind]
     entry = report.section(node, name, keys)
-    run = report.require(entry, "run", f'the implementation "{name}"')
+    places = [key for key in _ENDPOINT_KEYS if entry[key].given]
+    if len(places) > 1:
+        report.add(entry["endpoints"].where, 'write "endpoint" or "endpoints", not both.')
+    run = entry["run"] if places else report.require(entry, "run", f'the implementation "{name}"')
     classes = report.names(entry["classes"], "classes")
     for unknown in classes.keys() - declared.classes.keys():
         report.unknown(classes.pop(unknown).where, "actor class", unknown, declared.classes)
@@ -122,6 +129,7 @@ def _read(
         kind=kind,
         name=name,
         target=report.read(run, "run", scalars.name if hosted or is_llm else read_target, ""),
+        endpoint=report.get(entry, places[0], scalars.endpoints, "?") if places else LOCAL,
         entry=entry,
         where=run.where,
         classes=tuple(classes),

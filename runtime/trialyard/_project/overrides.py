@@ -92,8 +92,8 @@ def apply_overrides(params: Node, overrides: Overrides, report: Report) -> Node:
 
 def _placed(placement: Placement, where: str) -> Node:
     seat: dict[str, object] = {"endpoint": placement.endpoint}
-    if placement.implementation:
-        seat["implementation"] = placement.implementation
+    if placement.implementation:  # with no endpoint, it plays where the project lists it
+        seat = {"implementation": placement.implementation, "endpoint": placement.endpoint or None}
     if placement.config is not None:
         seat["config"] = placement.config
     return from_python(seat, where)

@@ -176,6 +176,9 @@ class Project:
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""
+        kind: Kind = "actor" if isinstance(seat, ActorSpec) else "environment"
+        if (listed := self._listing[kind].get(seat.implementation)) and not listed.target:
+            return False
         if isinstance(seat, ActorSpec):
             return seat.implementation in {*self._listing["actor"], *self._adapters.built_in}
         return seat.implementation in self._listing["environment"] or bool(seat.adapter)

@@ -148,7 +148,7 @@ class SpecReader:
         """The fields that actors and the environment share."""
         report = self.report
         # After a mistake in the endpoint, the seat is still taken to be remote.
-        endpoint = report.get(seat, "endpoint", scalars.endpoint, None)
+        endpoint = report.get(seat, "endpoint", scalars.endpoints, None)
         endpoint = ("?" if seat["endpoint"].given else LOCAL) if endpoint is None else endpoint
         name = report.get(seat, "implementation", scalars.name, "")
         config = seat["config"]
@@ -157,6 +157,10 @@ class SpecReader:
         elif listed := self._listed(kind, name, seat, actor_class, local=endpoint == LOCAL):
             name, config_type = listed.name, listed.config_type or config_type
             config = merge(listed.config, config) if config.given else listed.config
+            if not seat["endpoint"].given:
+                endpoint = listed.endpoint
+            elif endpoint == LOCAL and listed.endpoint and not listed.target:
+                report.add(seat["endpoint"].where, f'"{name}" has no "run", so needs an endpoint.')
         elif endpoint == LOCAL:
             config_type = BROKEN
         encoded, type_name = encode_config(config_type, config, "config", report)

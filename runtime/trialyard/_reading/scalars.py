@@ -7,7 +7,7 @@ import os
 import re
 from typing import Any
 
-from trialyard._core.endpoints import normalise_endpoint
+from trialyard._core.endpoints import normalise_endpoint, normalise_endpoints
 from trialyard._core.errors import UsageError
 from trialyard._reading.nodes import Node
 
@@ -147,6 +147,17 @@ def binary(node: Node) -> bytes:
         return base64.b64decode(letters + "=" * (-len(letters) % 4), b"-_", validate=True)
     except (ValueError, Misfit):
         raise expected("base64", node) from None
+
+
+def endpoints(node: Node) -> str:
+    """One endpoint, or a list of services."""
+    if node.value == []:
+        raise expected("an endpoint, or a list of one or more", node)
+    written = ",".join(map(text, node.value)) if isinstance(node.value, list) else text(node)
+    try:
+        return normalise_endpoints(written)
+    except UsageError as error:
+        raise Misfit(f"cannot be used: {error}") from None
 
 
 def endpoint(node: Node) -> str:

@@ -20,10 +20,15 @@ from trialyard._cli.schedule_options import (
     request_of,
     schedule_of,
     schedule_options,
+    untangled,
     workplace,
 )
+from trialyard._core.errors import UsageError
+from trialyard._core.extras import require
 from trialyard._orchestrator.forks import parent_of
+from trialyard._orchestrator.shards import Spread
 from trialyard._orchestrator.terms import Terms
+from trialyard._web import limits
 
 
 @click.command("run")
@@ -35,6 +40,7 @@ from trialyard._orchestrator.terms import Terms
     "--at", type=int, metavar="TICK", help="Where a fork's actors take over.  [default: 0]"
 )
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your code raises.")
+@click.option("--web", is_flag=True, help="Play the seats of `human` in a browser.")
 @schedule_options
 @tick_interval_option
 @adapter_options
@@ -48,7 +54,10 @@ def command(
     parent: str | None,
     at: int | None,
     debug: bool,
-    parallel: int,
+    web: bool,
+    parallel: int | None,
+    workers: int | None,
+    ray: str | None,
     seed: int | None,
     max_ticks: int | None,
     tick_interval: str | None,
@@ -71,7 +80,13 @@ def command(
 
     Ctrl-C stops the trials under way and reports what was done.
     """
+    if web and url:
+        raise UsageError("--web cannot go with --orchestrator. Start that with --web-port instead.")
     start_log("warning", "bare")
+    scenario, ray = untangled(scenario, ray)
+    spread = Spread.of(workers, ray, url)
+    if web and spread:
+        raise UsageError("--web needs the trials in this process. Leave out --workers and --ray.")
     if record_pictures:
         settings += ("record_pictures=true",)
     request = request_of(scenario, max_ticks, settings, environment, actors).paced(tick_interval)
@@ -88,4 +103,10 @@ def command(
     schedule = schedule_of(terms, planner, resume, records, url)
     reporter = Report if schedule.terms.tag is None else BenchmarkReport
     report = reporter(schedule, as_json, recorded=bool(records), store=store)
-    play_and_exit(report, planner, parallel, url, records)
+    seats = None
+    if web:
+        require("web", *limits.MODULES)
+        from trialyard._cli.web_seats import WebSeats
+
+        seats = WebSeats(planner, schedule, on_stderr=as_json)
+    play_and_exit(report, planner, parallel, url, records, seats, spread=spread)

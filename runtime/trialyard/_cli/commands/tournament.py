@@ -13,8 +13,10 @@ from trialyard._cli.schedule_options import (
     request_of,
     schedule_of,
     schedule_options,
+    untangled,
     workplace,
 )
+from trialyard._orchestrator.shards import Spread
 from trialyard._orchestrator.terms import Terms, entrants_of
 from trialyard._orchestrator.tournaments import DEFAULT_GAMES
 
@@ -49,7 +51,9 @@ def command(
     entrants: tuple[str, ...],
     games: int | None,
     seats: tuple[str, ...],
-    parallel: int,
+    parallel: int | None,
+    workers: int | None,
+    ray: str | None,
     seed: int | None,
     max_ticks: int | None,
     settings: tuple[str, ...],
@@ -66,6 +70,8 @@ def command(
     The higher return wins a game. A failed trial is a failure, never a loss.
     """
     start_log("warning", "bare")
+    scenario, ray = untangled(scenario, ray)
+    spread = Spread.of(workers, ray, url)
     terms = Terms(
         kind="tournament",
         request=request_of(scenario, max_ticks, settings, environment, actors),
@@ -77,4 +83,4 @@ def command(
     planner, records = workplace(url, store, no_record)
     schedule = schedule_of(terms, planner, resume, records, url)
     report = TournamentReport(schedule, as_json, recorded=bool(records), store=store)
-    play_and_exit(report, planner, parallel, url, records)
+    play_and_exit(report, planner, parallel, url, records, spread=spread)

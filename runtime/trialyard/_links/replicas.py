@@ -1,0 +1,123 @@
+"""Several endpoints that serve one implementation: each participant goes to one of them."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import Any, Protocol, cast
+
+from trialyard._core.outcomes import Fault
+from trialyard._sessions.ports import Downlink, Opening, Uplink
+
+# Without this, whichever replica connects first would get all the first trials of a run.
+_SECONDS_FOR_FIRST_CONTACT = 0.5
+
+
+class TrialPort(Uplink, Protocol):
+    """A trial, as a link that takes time to connect sees it."""
+
+    def attach(self, who: int, downlink: Downlink) -> None: ...
+    def place(self, who: int, endpoint: str) -> None: ...
+    def is_awaiting(self, who: int) -> bool: ...
+
+
+class Replica(Protocol):
+    """One period of contact with an endpoint, which may not have begun yet."""
+
+    endpoint: str
+    refusal: tuple[str, bool] | None
+    """Why the latest attempt to connect failed, and whether a later one may work."""
+
+    @property
+    def is_up(self) -> bool: ...
+    @property
+    def load(self) -> int: ...
+    def seat(self, opening: Opening, trial: TrialPort, who: int) -> None: ...
+
+
+class Replicas:
+    def __init__(self, endpoints: Sequence[str], contact: Callable[[str], Replica]) -> None:
+        self._endpoints = list(endpoints)
+        """The one that was used longest ago comes first."""
+        self._contact = contact
+        self._waiting: list[_Candidate] = []
+        self._first_up_at: float | None = None
+
+    def open(self, opening: Opening, trial: TrialPort, who: int, patient: bool) -> None:
+        self.offer(_Candidate(self, opening, trial, who, patient))
+
+    def offer(self, candidate: "_Candidate") -> None:
+        if not self._settle(candidate):
+            self._waiting.append(candidate)
+
+    def reconsider(self) -> None:
+        """Call it when a replica has connected, or failed to."""
+        waiting, self._waiting = self._waiting, []
+        for candidate in waiting:
+            if candidate.trial.is_awaiting(candidate.who):
+                self.offer(candidate)
+
+    def _settle(self, candidate: "_Candidate") -> bool:
+        """Seat it, or turn it away. False if it has to wait."""
+        replicas = list(map(self._contact, self._endpoints))
+        up = [each for each in replicas if each.is_up]
+        undecided = any(not (each.is_up or each.refusal) for each in replicas)
+        if up and undecided and self._is_early():
+            return False
+        if untried := [each for each in up if each not in candidate.faults]:
+            replica = min(untried, key=lambda each: each.load)
+            self._endpoints.remove(replica.endpoint)
+            self._endpoints.append(replica.endpoint)
+            candidate.try_on(replica)
+            return True
+        refusals = [each.refusal for each in replicas if each.refusal]
+        if up:  # each has turned it down, as one that lacks the implementation does
+            fault = candidate.faults[up[0]]
+        elif undecided or (candidate.patient and any(hope for _, hope in refusals)):
+            return False
+        else:
+            fault = Fault("connection", " ".join(reason for reason, _ in refusals))
+        asyncio.get_running_loop().call_soon(candidate.trial.left, candidate.who, fault)
+        return True
+
+    def _is_early(self) -> bool:
+        if self._first_up_at is None:
+            self._first_up_at = monotonic()
+            # A little over, since a loop's timers may be coarser than the clock.
+            asyncio.get_running_loop().call_later(1.1 * _SECONDS_FOR_FIRST_CONTACT, self.reconsider)
+        return monotonic() < self._first_up_at + _SECONDS_FOR_FIRST_CONTACT
+
+
+class _Candidate:
+    """Stands between a link and the trial, to try elsewhere if the code is never reached."""
+
+    def __init__(
+        self, replicas: Replicas, opening: Opening, trial: TrialPort, who: int, patient: bool
+    ) -> None:
+        self.trial = trial
+        self.who = who
+        self.patient = patient
+        self.faults: dict[Replica, Fault] = {}
+        self._replicas = replicas
+        self._opening = opening
+        self._trying: Replica | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        """All else is the trial's, and is looked up only once."""
+        found = self.__dict__[name] = getattr(self.trial, name)
+        return found
+
+    def try_on(self, replica: Replica) -> None:
+        self._trying = replica
+        self.trial.place(self.who, replica.endpoint)
+        replica.seat(self._opening, cast(TrialPort, self), self.who)
+
+    def reached(self, who: int) -> None:
+        self._trying = None
+        self.trial.reached(who)
+
+    def left(self, who: int, fault: Fault | None) -> None:
+        if self._trying and fault and self.trial.is_awaiting(who):
+            self.faults[self._trying] = fault
+            self._replicas.offer(self)
+        else:
+            self.trial.left(who, fault)

@@ -1,0 +1,59 @@
+"""Trials spread over other processes, on this machine or on a Ray cluster."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from trialyard._core.errors import UsageError
+from trialyard._orchestrator.plans import Planner
+from trialyard._orchestrator.yard import Yard
+
+if TYPE_CHECKING:
+    from trialyard._orchestrator.shards.pool import Pool
+    from trialyard._orchestrator.shards.transports import Transport
+
+RAY_ADDRESS = re.compile(r"auto|local|(?:ray://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})")
+MOST_WORKERS = 256
+"""On one machine."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """Where the shards run, and how many there are."""
+
+    transport: "Transport"
+    workers: int | None
+
+    @classmethod
+    def of(cls, workers: int | None, ray: bool | str | None, url: str | None) -> "Spread | None":
+        """None for this process alone. Raises `UsageError`."""
+        if workers is not None and (type(workers) is not int or workers < 1):
+            raise UsageError(f"workers is a whole number from 1 up, not {workers!r}.")
+        if not isinstance(ray, bool | str | None):
+            raise UsageError(f"ray is True or the address of a cluster, not {ray!r}.")
+        if workers is None and not ray:
+            return None
+        if url:
+            raise UsageError(
+                "Workers and Ray cannot go with --orchestrator, which runs the trials itself."
+            )
+        if ray in (None, False, True, "local") and (workers or 0) > MOST_WORKERS:
+            raise UsageError(f"One machine takes up to {MOST_WORKERS} workers, not {workers}.")
+        if ray:
+            from trialyard._orchestrator.shards.cluster import LOCAL, Cluster
+
+            return cls(Cluster(LOCAL if ray is True else ray.strip()), workers)
+        from trialyard._orchestrator.shards.processes import Processes
+
+        return cls(Processes(), workers)
+
+    async def open(self, planner: Planner, home: Yard) -> "Pool":
+        from trialyard._orchestrator.shards.pool import Pool
+
+        pool = Pool(self.transport, self.workers, planner, home)
+        try:
+            await pool.open()
+        except BaseException:
+            await pool.close("The workers could not be started.")
+            raise
+        return pool

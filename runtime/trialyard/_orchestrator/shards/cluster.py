@@ -1,0 +1,173 @@
+"""Shards as Ray actors."""
+
+import asyncio
+import logging
+import os
+import queue
+import socket
+import threading
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import import_module
+from typing import Any
+from unittest import mock
+
+from trialyard._core.errors import PeerError, TrialyardError, UsageError
+from trialyard._core.extras import require
+from trialyard._orchestrator.shards import RAY_ADDRESS
+from trialyard._orchestrator.shards.archives import pack
+from trialyard._orchestrator.shards.messages import Load
+from trialyard._orchestrator.shards.shard import serve
+from trialyard._orchestrator.shards.transports import Line, Lost
+from trialyard._project import Project
+
+LOCAL = "local"
+_SECONDS_TO_CONNECT = 10.0
+_OBJECT_STORE_BYTES = 256 * 2**20  # Ray would set a third of the memory aside
+
+# Ray's processes die with the thread that started them, and pools share its one connection.
+_ray_thread = ThreadPoolExecutor(1, "trialyard-ray")
+_users: set["Cluster"] = set()
+
+
+class Cluster:
+    """A connection that the caller has made with `ray.init` is used as it is, and left open."""
+
+    def __init__(self, address: str) -> None:
+        if not RAY_ADDRESS.fullmatch(address):
+            raise UsageError(
+                f'"{address}" is not the address of a Ray cluster. Write HOST:PORT, '
+                'ray://HOST:PORT or "auto", or leave it out to start one on this machine.'
+            )
+        require("ray", "ray")
+        self.import_path: list[str] = []
+        self.cloudpickle: Any = None
+        self._address = address
+        self._ray: Any = None
+        self._actor: Any = None
+
+    async def open(self, workers: int | None) -> int:
+        return await asyncio.wrap_future(_ray_thread.submit(self._connect, workers))
+
+    def spawn(self) -> Line:
+        return _ActorLine(self._ray, self._actor.remote())
+
+    async def locate(self, project: Project) -> Load:
+        return Load(project.spec_file.name, await asyncio.to_thread(pack, project.root))
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(_ray_thread.submit(self._disconnect))
+
+    def _connect(self, workers: int | None) -> int:
+        with on_this_machine() if self._address == LOCAL else nullcontext():
+            ray = self._ray = import_module("ray")
+            if _users or not ray.is_initialized():
+                _users.add(self)
+            if not ray.is_initialized():
+                self._init(workers)
+        self.cloudpickle = import_module("ray.cloudpickle")
+        options = {"num_cpus": 1, "max_concurrency": 2, "scheduling_strategy": "SPREAD"}
+        self._actor = ray.remote(**options)(_Actor)
+        return workers or max(int(ray.cluster_resources().get("CPU", 0)), 1)
+
+    def _init(self, workers: int | None) -> None:
+        options: dict[str, Any] = {"logging_level": logging.ERROR}
+        if self._address == LOCAL:
+            options |= {
+                "num_cpus": workers,
+                "include_dashboard": False,
+                "object_store_memory": _OBJECT_STORE_BYTES,
+            }
+        try:
+            found = RAY_ADDRESS.fullmatch(self._address)
+            if found and found[1]:  # Ray itself would keep trying for many minutes
+                place = found[1].strip("[]"), int(found[2])
+                socket.create_connection(place, _SECONDS_TO_CONNECT).close()
+            self._ray.init(self._address, **options)
+        except TrialyardError:
+            raise
+        except Exception as error:
+            if self._address == LOCAL:
+                raise PeerError(f"Ray could not be started on this machine: {error}") from None
+            raise PeerError(
+                f"The Ray cluster at {self._address} cannot be reached ({error}). "
+                "Check that it is running, with `ray status`."
+            ) from None
+
+    def _disconnect(self) -> None:
+        if _users == {self}:
+            self._ray.shutdown()
+        _users.discard(self)
+
+
+@contextmanager
+def on_this_machine() -> Iterator[None]:
+    """Ray that is imported and started in here keeps to loopback, and calls nobody outside."""
+    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        # With no dashboard and no statistics, Ray still starts their process, which then asks
+        # each cloud's metadata address where it is. There is no option against that.
+        with (
+            mock.patch("ray._private.node.Node.start_api_server"),
+            mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        ):
+            yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+class _Actor:
+    def __init__(self) -> None:
+        self._orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, name="trialyard", daemon=True).start()
+
+    def push(self, data: bytes) -> None:
+        self._orders.put(data)
+
+    def pull(self) -> list[bytes]:
+        """All that is waiting, once anything is. An empty item is the last."""
+        return [self._results.get(), *(self._results.get() for _ in range(self._results.qsize()))]
+
+    def _serve(self) -> None:
+        try:
+            serve(self._orders.get, self._results.put)
+        except BaseException:
+            traceback.print_exc()
+        self._results.put(b"")
+
+
+class _ActorLine:
+    def __init__(self, ray: Any, actor: Any) -> None:
+        self._ray = ray
+        self._actor = actor
+        self._pulled: list[bytes] = []
+
+    async def send(self, data: bytes) -> None:
+        try:
+            await self._actor.push.remote(data)
+        except Exception:  # it may have missed orders, so it must not go on
+            self.kill()
+
+    async def receive(self) -> bytes:
+        try:
+            self._pulled = self._pulled or await self._actor.pull.remote()
+        except Exception as error:
+            last_line = (str(error).strip() or repr(error)).splitlines()[-1]
+            raise Lost(f"its Ray actor died ({last_line.strip().rstrip('.')})") from None
+        if data := self._pulled.pop(0):
+            return data
+        raise Lost("its Ray actor stopped")
+
+    def kill(self) -> None:
+        if self._ray.is_initialized():  # or else this call would start Ray
+            with suppress(Exception):
+                self._ray.kill(self._actor)
