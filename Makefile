@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint bench wire
+.PHONY: demo test chromium lint bench wire
 
-demo: $(READY)
+demo: .venv/base
 	$(BIN)/python scripts/demo.py
 
-test: lint
+test: lint chromium
 	$(BIN)/pytest -q -n 2
+
+chromium:
+	@sh scripts/need-chromium.sh
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,7 +29,11 @@ wire:
 	.venv-wire/bin/python -m grpc_tools.protoc -Iproto --python_out=runtime --pyi_out=runtime \
 		proto/trialyard/_wire/*.proto
 
-$(READY): pyproject.toml
+.venv/base: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(READY): .venv/base
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@

@@ -41,7 +41,7 @@ _METHODS = _methods()
 
 def method(channel: grpc.aio.Channel, service: str, name: str) -> Any:
     """The multicallable of one method, such as `"cogmentAPI.TrialLifecycleSP", "StartTrial"`."""
-    shape, request, response = _METHODS[service, name]
+    shape, _, response = _METHODS[service, name]
     return getattr(channel, shape)(
         f"/{service}/{name}",
         request_serializer=_serialize,
@@ -54,7 +54,7 @@ def service_handler(
 ) -> grpc.GenericRpcHandler:
     methods = {}
     for name, handler in handlers.items():
-        shape, request, response = _METHODS[service, name]
+        shape, request, _ = _METHODS[service, name]
         methods[name] = getattr(grpc, f"{shape}_rpc_method_handler")(
             handler,
             request_deserializer=request.FromString,
