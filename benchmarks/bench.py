@@ -6,6 +6,7 @@ Usage: python benchmarks/bench.py [--repeats N] [NAME...]
 import argparse
 import platform
 
+import batching
 import pacing
 import recording
 import speed
@@ -16,6 +17,7 @@ from harness import Table
 SUITES = {
     "speed": speed.measure,
     "stepping": stepping.measure,
+    "batching": batching.measure,
     "pacing": pacing.measure,
     "recording": recording.measure,
     "vector": vector.measure,

@@ -8,21 +8,27 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from trialyard._core.errors import UsageError
 from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.batching import Place
 from trialyard._sessions.events import EventType, RecvObservation
+from trialyard._sessions.weights import counting_number
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_Asker = Callable[[Any, ActorSession], Any]
+_Asker = Callable[[Any, Any], Any]
+_ACTIVE = EventType.ACTIVE
 
 
 class Policy(Generic[P, R]):
     """An actor implementation. Calling it calls the function, so it is easy to test."""
 
-    def __init__(self, function: Callable[P, R], on_end: Callable[..., Any] | None) -> None:
+    def __init__(
+        self, function: Callable[P, R], on_end: Callable[..., Any] | None, batch: int | None = None
+    ) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._decide = _asker(function)
-        self._on_end = on_end and _asker(on_end)
+        self._batch = 0 if batch is None else counting_number(batch, "batch")
+        self._decide, self._takes_sessions = _asker(function, "s" if self._batch else "")
+        self._on_end = on_end and _asker(on_end)[0]
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -31,91 +37,117 @@ class Policy(Generic[P, R]):
         decide, on_end = self._decide, self._on_end
         if blocking:
             decide, on_end = _in_thread(decide), on_end and _in_thread(on_end)
-        last: RecvObservation | None = None
-        session.start()
-        async for event in session.all_events():
-            if event.signals:
-                session.signals += event.signals
-            if event.rewards:
-                session.reward += event.rewards[0].total
-            elif event.observation:
-                last = event.observation
-                session.info, session.choices = last.info, last.choices
-                if event.type is EventType.ACTIVE:
-                    answer = decide(last.observation, session)
-                    if hasattr(answer, "__await__"):
-                        answer = await answer
-                    _act(session, answer)
-            elif event.view:
-                last = event.view
-                session.views.append(last)
-            elif event.messages:
-                session.messages += event.messages
-            elif event.type is EventType.FINAL and on_end and last:
-                finished = on_end(last.observation, session)
-                if hasattr(finished, "__await__"):
-                    await finished
+        if not self._batch:
+            await _follow(session, decide, on_end, None)
+            return
+        # A function that can fetch weights must not be handed the trials of two orchestrators.
+        kind = self, blocking, self._takes_sessions and session._opening.orchestrator
+        with Place(session, kind, decide, self._batch) as place:
+            try:
+                await _follow(session, decide, on_end, place)
+            except asyncio.CancelledError:
+                if not place.failure:
+                    raise
+        if place.failure:
+            error, traceback = place.failure
+            raise error.with_traceback(traceback)
 
 
-def _act(session: ActorSession, answer: Any) -> None:
-    if type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict):
-        session.do_action(*answer)
-    else:
-        if answer is None:  # in a message space, most likely a forgotten `return`
-            session._encode(answer)
-        session.do_action(answer)
-    session.reward, session.views, session.messages, session.signals = 0.0, [], [], []
+async def _follow(
+    session: ActorSession, decide: _Asker, on_end: _Asker | None, place: Place | None
+) -> None:
+    last: RecvObservation | None = None
+    session.start()
+    async for event in session.all_events():
+        if place and place.call:  # what comes meanwhile belongs to the next action
+            await asyncio.wait([place.call])
+        if event.signals:
+            session.signals += event.signals
+        if event.rewards:
+            session.reward += event.rewards[0].total
+        elif event.observation:
+            last = event.observation
+            session.info, session.choices = last.info, last.choices
+            if event.type is not _ACTIVE:
+                continue
+            if place:
+                place.wait(last.observation, last.tick_id)
+            else:
+                answer = decide(last.observation, session)
+                if hasattr(answer, "__await__"):
+                    answer = await answer
+                session._answer(answer)
+        elif event.view:
+            last = event.view
+            session.views.append(last)
+        elif event.messages:
+            session.messages += event.messages
+        elif event.type is EventType.FINAL and on_end and last:
+            finished = on_end(last.observation, session)
+            if hasattr(finished, "__await__"):
+                await finished
 
 
 @overload
 def policy(
-    function: Callable[P, R], *, on_end: Callable[..., Any] | None = None
+    function: Callable[P, R], *, on_end: Callable[..., Any] | None = None, batch: int | None = None
 ) -> Policy[P, R]: ...
 @overload
 def policy(
-    *, on_end: Callable[..., Any] | None = None
+    *, on_end: Callable[..., Any] | None = None, batch: int | None = None
 ) -> Callable[[Callable[P, R]], Policy[P, R]]: ...
 def policy(
-    function: Callable[P, R] | None = None, *, on_end: Callable[..., Any] | None = None
+    function: Callable[P, R] | None = None,
+    *,
+    on_end: Callable[..., Any] | None = None,
+    batch: int | None = None,
 ) -> Policy[P, R] | Callable[[Callable[P, R]], Policy[P, R]]:
     """Make an actor of `function(observation)` or `function(observation, session)`, sync or async.
 
     It returns an action, or `(action, info)` with `info` a dict. `on_end`, of the same form, gets
     the last observation, unless the trial ends hard.
+
+    With `batch`, it is `function(observations)` or `function(observations, sessions)`. It gets up
+    to so many of those that wait, across trials, and returns a list with an answer for each.
     """
     if function is None:
-        return lambda function: Policy(function, on_end)
-    return Policy(function, on_end)
+        return lambda function: Policy(function, on_end, batch)
+    return Policy(function, on_end, batch)
 
 
-def _asker(function: Callable[..., Any]) -> _Asker:
+def _asker(function: Callable[..., Any], plural: str = "") -> tuple[_Asker, bool]:
+    """Also says whether the function takes the session."""
     try:
         signature = inspect.signature(function)
     except ValueError:  # some built-ins do not tell
-        return lambda observation, session: function(observation)
+        return lambda observation, session: function(observation), False
     except TypeError:
         raise UsageError(f"A policy is a function, not {function!r}.") from None
-    session = signature.parameters.get("session")
-    if session and session.kind is not session.POSITIONAL_ONLY and _takes(signature, 1, session=0):
-        return lambda observation, session: function(observation, session=session)
+    name = f"session{plural}"
+    session = signature.parameters.get(name)
+    if session and session.kind is not session.POSITIONAL_ONLY and _takes(signature, 1, name):
+        if plural:
+            return lambda observations, sessions: function(observations, sessions=sessions), True
+        return lambda observation, session: function(observation, session=session), True
     if _takes(signature, 1):
-        return lambda observation, session: function(observation)
+        return lambda observation, session: function(observation), False
     if _takes(signature, 2):
-        return function
-    raise UsageError(f"{_name(function)} must take (observation) or (observation, session).")
+        return function, True
+    seen = f"observation{plural}"
+    raise UsageError(f"{_name(function)} must take ({seen}) or ({seen}, {name}).")
 
 
 def _in_thread(ask: _Asker) -> _Asker:
-    async def ask_in_thread(observation: Any, session: ActorSession) -> Any:
+    async def ask_in_thread(observation: Any, session: Any) -> Any:
         answer = await asyncio.to_thread(ask, observation, session)
         return await answer if hasattr(answer, "__await__") else answer
 
     return ask_in_thread
 
 
-def _takes(signature: inspect.Signature, count: int, **keywords: object) -> bool:
+def _takes(signature: inspect.Signature, count: int, *keywords: str) -> bool:
     try:
-        signature.bind(*range(count), **keywords)
+        signature.bind(*range(count), **dict.fromkeys(keywords))
     except TypeError:
         return False
     return True

@@ -1,7 +1,7 @@
 """What environment and actor sessions have in common."""
 
 import random
-from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import isfinite
 from typing import Any
@@ -45,6 +45,9 @@ class Session:
         self._cast = opening.cast
         self._inbox = Inbox(opening, uplink, who, received)
         self._started = False
+
+    _is_in_batch: Callable[[], bool] | None = None
+    """For a batched policy: whether it is at work, although its task waits for an event."""
 
     @cached_property
     def rng(self) -> random.Random:

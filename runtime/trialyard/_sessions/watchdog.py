@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Container
 
+from trialyard._sessions import batching
 from trialyard._sessions.tracebacks import user_line
 
 log = logging.getLogger("trialyard")
@@ -46,7 +47,8 @@ class Watchdog:
 
     def _report(self, task: asyncio.Task[object] | None) -> None:
         frame = sys._current_frames().get(self._loop_thread)
-        line = user_line(frame) if frame and task in self._participants else ""
+        is_users = task in self._participants or task in batching.calls
+        line = user_line(frame) if frame and is_users else ""
         if task and line and line not in self._reported and len(self._reported) < _LINES_REPORTED:
             self._reported.add(line)
             log.warning(

@@ -152,7 +152,12 @@ class Driver:
     @property
     def is_idle(self) -> bool:
         """Whether the implementation has read all that was posted, and waits for more."""
-        return self.session._inbox.is_starved and not self._deliveries
+        return self._wants_event and not self._deliveries
+
+    @property
+    def _wants_event(self) -> bool:
+        in_batch = self.session._is_in_batch
+        return self.session._inbox.is_starved and not (in_batch and in_batch())
 
     async def until(self, happened: Callable[[], object], goal: str, advice: str) -> None:
         """Wait for as long as the implementation is busy. `goal` follows "without" in an error."""

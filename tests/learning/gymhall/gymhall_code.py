@@ -31,3 +31,12 @@ async def pinned(observation, session):
 async def measurer(observation, session):
     weights = (await session.fetch("net"))["w"]
     return [weights.nbytes, float(weights[-1])]
+
+
+@trialyard.policy(batch=16)
+async def crowd(observations, sessions):
+    word = await sessions.fetch("net")
+    return [
+        ([word, seen, session.get_trial_id()], {"batch": len(observations)})
+        for seen, session in zip(observations, sessions, strict=True)
+    ]
