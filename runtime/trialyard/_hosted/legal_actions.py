@@ -55,7 +55,9 @@ class LegalActions:
         if not path:
             if schema.get("type") == "array" and not all(isinstance(x, list) for x in allowed):
                 return {**schema, "items": {"enum": allowed}}
-            kept: Schema = {key: schema[key] for key in ("type", "description", "$defs") if key in schema}
+            kept: Schema = {
+                key: schema[key] for key in ("type", "description", "$defs") if key in schema
+            }
             return {**kept, "enum": allowed} if allowed else schema
         name, *rest = path
         if not schema and not name.isdecimal():

@@ -38,6 +38,8 @@ class Plan:
     source: Source = field(default_factory=Source)
     origin: Origin = field(default_factory=Origin)
     keep_ticks: bool = False
+    wants_state: bool = True
+    """False if nobody will look at the world's state, so that a hosted class need not be asked."""
     script: Script | None = None
     """A record that plays the first ticks, or all."""
     held: frozenset[str] = frozenset()
@@ -183,7 +185,7 @@ class Planner:
         if parent:
             origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
         script = parent.script(spec, self._costly(spec, catalog)) if parent else None
-        return Plan(spec, catalog, source, origin, request.keep_ticks, script)
+        return Plan(spec, catalog, source, origin, request.keep_ticks, script=script)
 
 
 def _plain_spec(overrides: Overrides) -> TrialSpec:
