@@ -158,6 +158,7 @@ def document(record: TrialRecord) -> dict[str, Any]:
         "traceback": record.error and record.error.traceback,
         "ended": record.ended and _moment(record.ended),
         **{name: getattr(record, name) for name in plain},
+        "weights": record.weights,
         "parameters": record.parameters,
     }
 

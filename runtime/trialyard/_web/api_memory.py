@@ -38,6 +38,7 @@ class Kept:
         started = trial.epoch + trial._began
         return TrialRecord(
             **plain,
+            weights=[],
             started=started,
             ended=started + trial.seconds if result.outcome else None,
             implementations={seat.name: seat.implementation for seat in trial.spec.participants},
@@ -48,7 +49,9 @@ class Kept:
         ticks = list(self.ticks)
         if not ticks or ticks[-1] is not self.trial.open_tick:
             ticks.append(self.trial.open_tick)
-        return Tape(self.record(ticks), listed_reader(ticks), self.index, ticks[0].number)
+        record = self.record(ticks)
+        span = range(ticks[0].number, ticks[-1].number + bool(record.outcome))
+        return Tape(record, listed_reader(ticks), self.index, span)
 
 
 class Memory:

@@ -16,7 +16,7 @@ from trialyard._store.reader import Store, TrialRecord
 POINTS = 512
 """The most that a chart of returns gets."""
 BLOCK = 128
-_END = sys.maxsize
+_ALL = range(sys.maxsize)
 
 Reader = Callable[[int, int], Iterable[Tick]]
 """Gives the ticks from one number up to, and without, another."""
@@ -49,10 +49,10 @@ class Index:
 
 
 class Tape:
-    def __init__(self, record: TrialRecord, read: Reader, index: Index, first: int = 0) -> None:
-        """`first` is the oldest tick that is still kept."""
+    def __init__(self, record: TrialRecord, read: Reader, index: Index, span: range = _ALL) -> None:
+        """`span` has the complete ticks of a copy in memory, which the index may have passed."""
         self.record = record
-        self.first = first
+        self.first, self._stop = span.start, span.stop
         self._read = read
         self._index = index
         self._history = History(record._setup.spec, record._setup.types, tuple)
@@ -61,13 +61,13 @@ class Tape:
         """How many ticks can no longer change, but for late rewards."""
         index, latest = self._index, None
         with index.lock:
-            for tick in self._read(index.scanned, _END):
+            for tick in self._read(index.scanned, _ALL.stop):
                 if latest:
                     index.add(latest)
                 latest = tick
             if latest and self.record.outcome:
                 index.add(latest)
-            return index.scanned
+            return min(index.scanned, self._stop)
 
     def records(self, start: int, stop: int) -> Iterator[TickRecord]:
         """As in the trial's history, with the late rewards that `complete` has come across."""

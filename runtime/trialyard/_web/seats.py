@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from trialyard._core.outcomes import Outcome
-from trialyard._core.ticks import AWAITED
+from trialyard._core.ticks import AWAITED, Tick
 from trialyard._hosted.json_actions import BadAction, action_from_json, choices_to_json, schema_of
 from trialyard._orchestrator.held_seats import with_held_seats
 from trialyard._orchestrator.live_trial import LiveTrial
@@ -61,7 +61,7 @@ class Seat:
 
     def follow(self, trial: LiveTrial) -> None:
         self.trial = trial
-        trial.sinks.append(lambda tick, _: self._close(tick.number))
+        trial.sinks.append(lambda tick, _: self._close(tick))
         trial.ended.add_done_callback(lambda _: self._change())
 
     async def play(self, session: ActorSession) -> None:
@@ -114,7 +114,8 @@ class Seat:
     async def changed(self, after: int, seconds: float) -> None:
         if self.version == after and not self.trial.ended.done():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await self._changed.wait()
 
     def to_json(self, since: int = -1) -> dict[str, Any]:
         """The log has the entries that came after the version `since`."""
@@ -179,12 +180,12 @@ class Seat:
             self._note("action", tick, action=action)
             self._session.do_action(action)
 
-    def _close(self, tick: int) -> None:
+    def _close(self, tick: Tick) -> None:
         self._ready = None
-        if self._unanswered == tick:
+        if self._unanswered == tick.number:
             self._unanswered = None
-            if not self.trial.rules.ending:
-                self._note("missed", tick)
+            if tick.stepped:
+                self._note("missed", tick.number)
 
     def _note(self, kind: str, tick: int, **parts: Any) -> dict[str, Any]:
         self._change()
