@@ -18,6 +18,7 @@ MODULES = [
     "trialyard.records",
     "trialyard.testing",
     "trialyard.cogment",
+    "trialyard.web",
 ]
 MADE_FOR_THE_USER = (trialyard.ActorSession, trialyard.EnvironmentSession, trialyard.TrialResult)
 LISTING = Path(__file__).with_name("surface.txt")

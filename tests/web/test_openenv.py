@@ -12,6 +12,7 @@ from openenv.core.generic_client import GenericEnvClient
 from openenv.core.mcp_client import MCPToolClient
 
 from processes import served
+from trialyard.web import create_app
 
 
 def test_the_validator_passes(url):
@@ -91,3 +92,11 @@ def test_callers_take_turns_at_a_class_with_one_instance(parrot, monkeypatch):
     assert other.post("/reset").status_code == 503
     assert parrot.post("/step", json={"text": "bye"}).json()["done"]
     assert other.post("/reset").is_success
+
+
+def test_a_hosted_class_s_state_is_kept_fresh_for_a_server_that_shows_it(parlour):
+    app = create_app("openenv:parlour_classes:Parrot", parlour, record=False, show_state=True)
+    with TestClient(app) as http:
+        http.post("/reset")
+        http.post("/step", json={"text": "hello"})
+        assert http.get("/state").json()["heard"] == "hello"

@@ -88,6 +88,7 @@ class Adapter:
         config = dict(session.config or {})
         turn = await instance.call("reset", session.seed, config, session.get_trial_id())
         self._report_ignored(turn)
+        instance.tell_state(session._opening.wants_state)
         session.start()
         if self._outline and self._outline.has_picture:
             session.set_picture(instance.picture, public=self._outline.public_picture)
@@ -120,7 +121,7 @@ def _show(session: EnvironmentSession, turn: Turn) -> None:
             raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
     for seat, reward in turn.rewards.items():
         session.add_reward(reward, 1.0, [seat])
-    if turn.state is not None:
+    if turn.state is not None and session._opening.wants_state:
         session.set_state(turn.state)
     if not turn.acting:
         session.end(

@@ -79,6 +79,7 @@ class Game:
     """One instance. A method that returns an awaitable is named in `on_loop`; the others block."""
 
     on_loop: Set[str] = frozenset()
+    tells_state = True
     check_action: Callable[[Any], object] | None = None
     """For the outline, in the process where the instance lives. It must not touch the instance."""
 
@@ -133,7 +134,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return "..."
     if kind is dict or isinstance(value, Mapping):
         return {
-            key if type(key) is str else str(plain(key)): plain(item, depth + 1)
+            key if type(key) is str else str(plain(key)): (
+                item if type(item) in _AS_THEY_ARE else plain(item, depth + 1)
+            )
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):

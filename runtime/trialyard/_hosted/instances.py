@@ -58,6 +58,10 @@ class Instance:
         self.sound = True
         return result
 
+    def tell_state(self, wanted: bool) -> None:
+        assert self._game
+        self._game.tells_state = wanted
+
     def picture(self) -> Awaitable[Any]:
         """It takes its turn on the thread at once, so it shows the game after the calls so far."""
         assert self._thread and self._game

@@ -111,6 +111,7 @@ class _ClassGame(Game):
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Any:
         keywords, ignored = self._reset_keywords({"seed": seed, **config}, trial_id)
         self._episode_id, self._steps = config.get("episode_id") or trial_id, 0
+        self.tells_state = True  # until this trial says otherwise
 
         def first_turn(result: Any) -> Turn:
             turn = self._turn(result)
@@ -176,7 +177,8 @@ class _ClassGame(Game):
             for key in ("reward", "done"):
                 fields.setdefault(key, observation.pop(key, None))
         turn = turn_of(fields)
-        turn.state = self._state()
+        if self.tells_state:
+            turn.state = self._state()
         return turn
 
     def _state(self) -> dict[str, Any]:
@@ -207,7 +209,7 @@ def _fields(result: Any) -> Any:
 
 
 def _is_wrapper(model: Any, fields: Any) -> bool:
-    beside = any(key in fields for key in ("reward", "done", "info"))
+    beside = "reward" in fields or "done" in fields or "info" in fields
     return "observation" in fields and beside and not models.descends_from(model, "Observation")
 
 

@@ -49,6 +49,8 @@ class Episode:
         self.trial: LiveTrial | None = None
         self.turns: dict[str, Turn] = {}
         """Those last returned."""
+        self.acting: list[str] = []
+        """The seats that the next step needs actions for."""
         self.steps = 0
         self.done = False
         self.late: list[str] = []
@@ -62,11 +64,6 @@ class Episode:
         self._changed: asyncio.Future[None] | None = None
 
     @property
-    def acting(self) -> list[str]:
-        """The seats that the next step needs actions for."""
-        return [name for name, turn in self.turns.items() if turn.must_act]
-
-    @property
     def state(self) -> Any:
         """What the environment last gave `set_state`, which no actor may see. None if nothing."""
         state = (self.trial and self.trial.open_tick.state) or self._state
@@ -78,9 +75,11 @@ class Episode:
         self._held = {name: HeldSeat(self._wake) for name in self.seats}
         self._paid = dict.fromkeys(self.seats, 0.0)
         self.turns, self.steps, self.done, self.late, self._state = {}, 0, False, [], None
+        self.acting = []
         plan = with_held_seats(self.plan, self._held, self._holder)
         trial = self.trial = self._yard.start(plan, seed, trial_id)
-        trial.sinks.append(partial(self._note_state, trial))
+        if plan.wants_state:
+            trial.sinks.append(partial(self._note_state, trial))
         trial.ended.add_done_callback(self._wake)
         return await self._next_turns(trial)
 
@@ -96,11 +95,10 @@ class Episode:
         if len(actions) > 1:  # a bad one must not come to light after another has been sent
             for name, action in actions.items():
                 self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
-        self.late = [
-            name
-            for name, action in actions.items()
-            if not self._held[name].act(action, infos.get(name) if infos else None)
-        ]
+        self.late = []
+        for name, action in actions.items():
+            if not self._held[name].act(action, infos.get(name) if infos else None):
+                self.late.append(name)
         self.steps += 1
         return await self._next_turns(self.trial)
 
@@ -139,35 +137,37 @@ class Episode:
         if trial is not self.trial:
             raise OutOfOrder("The episode was reset while this call was waiting.")
         ended = trial.ended.done()
-        self.done = ended or all(seat.over for seat in held.values())
-        self._refusal = "The episode is done. Reset to start another." if self.done else ""
         if ended and (failure := trial.ended.result().error):
+            self.done = True
             self._refusal = f"The episode is over, since {failure} Reset to start another."
             raise TrialFailed(failure)
-        self.turns = {
-            name: seat.take(leave_reward=not (self.steps or seat.over))
-            for name, seat in held.items()
-        }
-        for name, turn in self.turns.items():
+        self.turns, self.acting = {}, []
+        for name, seat in [*held.items()]:
+            turn = self.turns[name] = seat.take(leave_reward=not (self.steps or seat.over))
             self._paid[name] += turn.reward
             if ended:
                 self._settle(name, turn, trial)
             if turn.done:
                 del held[name]
+            elif turn.must_act:
+                self.acting.append(name)
+        self.done = not held
+        self._refusal = "The episode is done. Reset to start another." if self.done else ""
         return self.turns
 
     async def _until_ready(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> None:
-        seats = held.values()
         while True:
-            if trial.rules.ending:  # nobody hears of the end before it is on disk
-                ready = trial.ended.done()
-            else:
-                ready = any(seat.must_act for seat in seats) or all(seat.over for seat in seats)
-            if not ready:
+            asked, over, caught_up = False, True, True
+            for seat in held.values():
+                asked |= seat.must_act
+                over &= seat.over
+                caught_up &= seat.caught_up
+            # Nobody hears of the end before it is on disk.
+            if not (trial.ended.done() if trial.rules.ending else asked or over):
                 if self._changed is None or self._changed.done():
-                    self._changed = asyncio.get_running_loop().create_future()
+                    self._changed = trial.ended.get_loop().create_future()
                 await self._changed
-            elif all(seat.caught_up for seat in seats):
+            elif caught_up:
                 return
             else:
                 await asyncio.sleep(0)

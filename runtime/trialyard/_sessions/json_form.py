@@ -18,11 +18,17 @@ from google.protobuf.message import Message
 from trialyard._sessions.random_actions import is_repeated
 from trialyard._sessions.spaces import DECODE_ERRORS, VALUE
 
+_AS_THEY_ARE = frozenset([int, str, bool])
 _FLOAT32 = struct.Struct("f")
 
 
 def to_json(value: Any, pool: Any = None) -> Any:
     """`pool` knows the types inside an `Any`; by default it is that of the message itself."""
+    if type(value) is dict:
+        return {
+            key: item if type(item) in _AS_THEY_ARE else to_json(item, pool)
+            for key, item in value.items()
+        }
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, float):
@@ -30,7 +36,7 @@ def to_json(value: Any, pool: Any = None) -> Any:
     if isinstance(value, Message):
         return _message(value, pool or value.DESCRIPTOR.file.pool)
     if isinstance(value, Mapping):
-        return {key: to_json(item, pool) for key, item in value.items()}
+        return to_json(dict(value), pool)
     if isinstance(value, list | tuple):
         return [to_json(item, pool) for item in value]
     if isinstance(value, bytes | bytearray):

@@ -1,6 +1,7 @@
 """Plain Python and NumPy values to and from `trialyard.v1.Value`."""
 
 import math
+import struct
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -11,67 +12,87 @@ from trialyard._wire.value_pb2 import Tensor, Value
 # Each level takes up to three of the 100 nested messages that protobuf will parse.
 MAX_DEPTH = 30
 _TENSOR_KINDS = "biufc"
+_BINARY, _SEQUENCES = (bytes, bytearray, memoryview), (list, tuple)
+
+# Writing the wire form by hand takes about half the time of filling a `Value` field by field.
+_NULL, _FALSE, _TRUE = b"\x08\x01", b"\x10\x00", b"\x10\x01"
+_INTEGER, _NUMBER, _TEXT, _DATA = b"\x18", b"\x21", b"\x2a", b"\x32"
+_TENSOR, _LIST, _MAP = b"\x3a", b"\x42", b"\x4a"
+_LIST_ITEM, _MAP_KEY, _MAP_ITEM = b"\x0a", b"\x0a", b"\x12"
+_ONE_BYTE = [bytes([number]) for number in range(128)]
+_double = struct.Struct("<d").pack
 
 
 def encode_value(value: object) -> bytes:
-    message = Value()
     try:
-        _fill(message, value, 0)
+        return _write(value, 0)
     except UnicodeEncodeError:
         raise UsageError("A Value's text must be valid Unicode. Send this as bytes.") from None
-    return message.SerializeToString()
 
 
 def decode_value(data: bytes) -> Any:
     return _read(Value.FromString(data))
 
 
-def _fill(message: Value, value: object, depth: int) -> None:
-    if value is None:
-        message.null = True
-    elif isinstance(value, bool):
-        message.boolean = value
-    elif isinstance(value, int):
+def _write(value: object, depth: int) -> bytes:
+    if isinstance(value, int):
+        if isinstance(value, bool):
+            return _TRUE if value else _FALSE
         if not -(2**63) <= value < 2**63:
             raise UsageError("A Value holds integers of up to 64 bits. Send larger ones as text.")
-        message.integer = value
-    elif isinstance(value, float):
-        message.number = value
-    elif isinstance(value, str):
-        message.text = value
-    elif isinstance(value, bytes | bytearray | memoryview):
-        message.data = bytes(value)
-    elif depth >= MAX_DEPTH:
+        return _INTEGER + _varint((value << 1) ^ (value >> 63))
+    if isinstance(value, float):
+        return _NUMBER + _double(value)
+    if isinstance(value, str):
+        return _sized(_TEXT, value.encode())
+    if value is None:
+        return _NULL
+    if type(value) is not dict and isinstance(value, _BINARY):
+        return _sized(_DATA, bytes(value))
+    if depth >= MAX_DEPTH:
         raise UsageError(f"A Value may be nested {MAX_DEPTH} deep. Does this one contain itself?")
-    elif isinstance(value, list | tuple):
-        message.list.SetInParent()
-        for item in value:
-            _fill(message.list.values.add(), item, depth + 1)
-    elif isinstance(value, Mapping):
-        message.map.SetInParent()
+    depth += 1
+    if isinstance(value, _SEQUENCES):
+        return _sized(_LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth)) for item in value]))
+    if type(value) is dict or isinstance(value, Mapping):
+        keys, items = [], []
         for key, item in value.items():
             if not isinstance(key, str):
                 raise UsageError(f"The keys of a Value must be text, but one is {key!r}.")
-            message.map.keys.append(key)
-            _fill(message.map.values.add(), item, depth + 1)
-    else:
-        _fill_from_numpy(message, value, depth)
+            keys.append(_sized(_MAP_KEY, key.encode()))
+            items.append(_sized(_MAP_ITEM, _write(item, depth)))
+        return _sized(_MAP, b"".join(keys + items))
+    return _write_numpy(value, depth)
 
 
-def _fill_from_numpy(message: Value, value: Any, depth: int) -> None:
+def _write_numpy(value: Any, depth: int) -> bytes:
     # Whoever holds an array has imported NumPy already; nobody else should pay for it.
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in _TENSOR_KINDS:
-        message.tensor.dtype = value.dtype.str
-        message.tensor.shape.extend(value.shape)
-        message.tensor.data = value.tobytes()
-    elif numpy and isinstance(value, numpy.ndarray | numpy.generic):
-        _fill(message, value.tolist(), depth + 1)
-    else:
-        raise UsageError(
-            f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
-            "bytes, a NumPy array, or lists and dicts of these."
-        )
+        tensor = Tensor(dtype=value.dtype.str, shape=value.shape, data=value.tobytes())
+        return _sized(_TENSOR, tensor.SerializeToString())
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        return _write(value.tolist(), depth)
+    raise UsageError(
+        f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
+        "bytes, a NumPy array, or lists and dicts of these."
+    )
+
+
+def _sized(tag: bytes, content: bytes) -> bytes:
+    size = len(content)
+    return tag + (_ONE_BYTE[size] if size < 128 else _varint(size)) + content
+
+
+def _varint(number: int) -> bytes:
+    if number < 128:
+        return _ONE_BYTE[number]
+    digits = bytearray()
+    while number >= 128:
+        digits.append(number & 127 | 128)
+        number >>= 7
+    digits.append(number)
+    return bytes(digits)
 
 
 def _read(message: Value) -> Any:
@@ -79,9 +100,10 @@ def _read(message: Value) -> Any:
     if kind is None or kind == "null":
         return None
     if kind == "list":
-        return [_read(item) for item in message.list.values]
+        return list(map(_read, message.list.values[:]))
     if kind == "map":
-        return dict(zip(message.map.keys, map(_read, message.map.values), strict=True))
+        entries = message.map  # a slice is made in one call; iterating would end in an IndexError
+        return dict(zip(entries.keys[:], map(_read, entries.values[:]), strict=True))
     if kind == "tensor":
         return _read_tensor(message.tensor)
     return getattr(message, kind)

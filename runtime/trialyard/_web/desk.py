@@ -1,7 +1,7 @@
 """Hands out a limited number of slots, finds them again, and takes back those left idle."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import monotonic
 from typing import Any, Literal
@@ -94,6 +94,8 @@ class Desk:
                 raise _full(f"{message} {advice}", len(rivals), limit)
         if slot.key not in self.slots:
             raise OutOfOrder("The episode was closed while this call was waiting.")
+        if not (self.show_state or self.backend.store):
+            order = replace(order, plan=replace(order.plan, wants_state=False))
         return await slot.reset(order)
 
     def session(self, session_id: object) -> Slot:

@@ -93,7 +93,8 @@ class Form:
                 if bare or (unwraps and key in (VALUE_KEY, "action")):
                     data = inner
         try:
-            action = action_from_json(self._action_type, self._action_shape, data, turn.choices)
+            shape = "" if check and type(data) is dict else self._action_shape  # it knows better
+            action = action_from_json(self._action_type, shape, data, turn.choices)
             if check:
                 check(action)
             return action, side and action_from_json("", "", side)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import pydantic_core
 from starlette.responses import Response
 
 from trialyard._core.errors import Problem, StoreError, TrialyardError
@@ -14,7 +15,12 @@ from trialyard._sessions.json_form import to_json
 _LONGEST_ECHO = 200
 _SOCKET_CODES = {422: "VALIDATION_ERROR", 404: "VALIDATION_ERROR", 503: "CAPACITY_REACHED"}
 
-dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+
+def dumps(content: Any) -> str:
+    try:
+        return pydantic_core.to_json(content).decode()  # several times as fast as `json`
+    except pydantic_core.PydanticSerializationError:  # a caller's text may hold a lone surrogate
+        return json.dumps(content)
 
 
 def json_response(content: Any, status: int = 200, **headers: str) -> Response:
@@ -87,6 +93,10 @@ def _echo(value: Any, path: Sequence[int | str]) -> Any:
 
 
 def parse(text: str | bytes) -> Any:
+    try:
+        return pydantic_core.from_json(text)
+    except (ValueError, TypeError):
+        pass  # `json` also takes a byte order mark and other encodings
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -189,13 +189,12 @@ class Slot:
 
     def _reply(self, episode: Episode) -> Reply:
         assert episode.trial is not None
-        parts = {name: self._seat_part(episode, name) for name in episode.turns}
         if not self.keyed:
-            [reply] = parts.values()
+            reply = self._seat_part(episode, *episode.turns)
         else:
             reply = {}
-            for name, part in parts.items():
-                for key, value in part.items():
+            for name in episode.turns:
+                for key, value in self._seat_part(episode, name).items():
                     reply.setdefault(key, {})[name] = value
             if not (episode.steps or episode.done):
                 reply["reward"] = None

@@ -25,16 +25,18 @@ class Parrot(Environment):
     """It allows one instance at a time, as is OpenEnv's default."""
 
     def reset(self, seed=None, episode_id=None, task_id="plain") -> Heard:
+        self._heard = ""
         if task_id == "impossible":
             raise ValueError("no such task")
         return Heard(text=f"{task_id} {seed} {episode_id}", metadata={"mood": "bright"})
 
     def step(self, action: Word) -> Heard:
+        self._heard = action.text
         return Heard(text=action.text, reward=len(action.text), done=action.text == "bye")
 
     @property
     def state(self):
-        return State(secret="cracker")
+        return State(secret="cracker", heard=self._heard)
 
 
 class Calculator(MCPEnvironment):
