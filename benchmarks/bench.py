@@ -9,6 +9,7 @@ import platform
 import batching
 import pacing
 import recording
+import scaling
 import speed
 import stepping
 import vector
@@ -16,6 +17,7 @@ from harness import Table
 
 SUITES = {
     "speed": speed.measure,
+    "scaling": scaling.measure,
     "stepping": stepping.measure,
     "batching": batching.measure,
     "pacing": pacing.measure,

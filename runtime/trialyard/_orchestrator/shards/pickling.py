@@ -46,7 +46,7 @@ def unpickled_request(data: bytes) -> Request:
         request: Request = pickle.loads(data)
     except Exception as error:
         raise UsageError(
-            f"a function that was passed cannot be loaded there ({type(error).__name__}: {error}). "
+            f"A function that was passed cannot be loaded there ({type(error).__name__}: {error}). "
             "Define it in a module of the project, or of a package that is installed there."
         ) from None
     return request

@@ -234,7 +234,7 @@ class Pool:
             case m.ModelFrame():
                 member.desk.receive(message)
             case m.Refused(trial_id, problem):
-                member.trials.pop(trial_id).fail(UsageError(f"On a worker, {problem}"))
+                member.trials.pop(trial_id).fail(UsageError(f"On a worker: {problem}"))
             case m.Logged(level, text):
                 log.log(level, "%s", text)
             case m.Ready():

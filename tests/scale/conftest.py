@@ -1,0 +1,26 @@
+import pytest
+
+from scale.scale_project import write_project
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(write_project(folder))
+    return folder
+
+
+@pytest.fixture
+def transfers(monkeypatch):
+    """The versions whose data leave the caller, once for each time."""
+    from trialyard._store.models import Models
+
+    versions, data = [], Models.data
+
+    def counted(self, name, version):
+        versions.append(version)
+        return data(self, name, version)
+
+    monkeypatch.setattr(Models, "data", counted)
+    return versions

@@ -1,0 +1,134 @@
+"""A small project whose players report where they ran, and can kill or block their process."""
+
+import sqlite3
+from contextlib import closing
+
+SPEC = """
+actor_classes:
+  - name: player
+    observation: {space: trialyard.v1.Value}
+    action: {space: trialyard.v1.Value}
+implementations:
+  environments:
+    dice: "scale_game:dice"
+  actors:
+    roller: "scale_game:roller"
+    low: "scale_game:low"
+    spy: "scale_game:spy"
+    mortal: "scale_game:mortal"
+    doomed: "scale_game:doomed"
+    endless: "scale_game:endless"
+    stuck: "scale_game:stuck"
+    student: "scale_game:student"
+trial_params:
+  max_ticks: 5
+  environment: {implementation: dice}
+  actors:
+    - {name: ana, actor_class: player, implementation: roller}
+    - {name: bo, actor_class: player, implementation: roller}
+scenarios:
+  brief: {extends: default, max_ticks: 2, tags: [quick]}
+"""
+
+GAME = """
+import asyncio, os, sys, time
+from pathlib import Path
+
+import trialyard
+
+
+async def dice(session):
+    tick = 0
+    session.start([("*", {"tick": tick, "seed": session.seed})])
+    async for event in session.all_events():
+        if event.actions:
+            tick += 1
+            for name, entry in zip(("ana", "bo"), event.actions):
+                session.add_reward(entry.action + session.rng.random(), 1.0, [name])
+            session.produce_observations([("*", {"tick": tick, "seed": session.seed})])
+
+
+def place():
+    ray = sys.modules.get("ray")
+    node = ray.get_runtime_context().get_node_id() if ray and ray.is_initialized() else ""
+    files = sorted(str(each) for each in Path().rglob("*") if each.is_file()) if node else []
+    return {"pid": os.getpid(), "file": __file__, "node": node, "files": files}
+
+
+@trialyard.policy
+def roller(observation, session):
+    return session.rng.randint(1, 6)
+
+
+@trialyard.policy
+def low(observation):
+    print("a player's own output")
+    return -1
+
+
+@trialyard.policy
+def spy(observation):
+    return 0, place()
+
+
+@trialyard.policy
+async def mortal(observation, session):
+    '''Rolls as `roller` does. The first attempt at seed 3 dies, with some ticks on disk.'''
+    if observation["seed"] == 3 and not Path("died").exists():
+        await asyncio.sleep(0.3)
+        if observation["tick"] == 3:
+            Path("died").touch()
+            os._exit(7)
+    return session.rng.randint(1, 6)
+
+
+@trialyard.policy
+async def doomed(observation, session):
+    if observation["seed"] == 3:
+        os._exit(7)
+    await asyncio.sleep(0.05)
+    return 1
+
+
+@trialyard.policy
+async def endless(observation):
+    if observation["tick"] == 0:
+        os.write(2, f"playing in {os.getpid()}\\n".encode())
+    await asyncio.sleep(0.02)
+    return 1
+
+
+@trialyard.policy
+def stuck(observation):
+    os.write(2, f"playing in {os.getpid()}\\n".encode())
+    time.sleep(600)
+
+
+@trialyard.policy
+async def student(observation, session):
+    '''Plays what the model says, once that is not negative.'''
+    while (move := (await session.fetch("model"))["move"]) < 0:
+        await asyncio.sleep(0.01)
+    return move, place()
+"""
+
+
+def write_project(folder):
+    (folder / "cogment.yaml").write_text(SPEC)
+    (folder / "scale_game.py").write_text(GAME)
+    return folder
+
+
+def gist(result):
+    """All of a trial that its seed decides."""
+    rows = [(r.tick, r.actor, r.observation, r.action, r.reward) for r in result.transitions()]
+    return result.seed, result.outcome, result.ticks, result.returns, rows
+
+
+def place_of(result):
+    return next(result.transitions("ana")).action_info
+
+
+def rows(store, query):
+    with closing(sqlite3.connect(store)) as connection:
+        return connection.execute(query).fetchall()

@@ -1,0 +1,64 @@
+"""Ray runs in processes of these tests' own, on loopback, so that none of it outlives them."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import trialyard
+from processes import ROOT, environment
+from processes import trialyard as command
+
+
+def test_two_nodes_of_which_one_is_killed(project):
+    for clutter in (".git/config", ".env", "env/pyvenv.cfg", "data/big.bin", "notes/kept.txt"):
+        Path(clutter).parent.mkdir(exist_ok=True)
+        Path(clutter).write_text("x")
+    Path(".rayignore").write_text("\ufeffdata/\r\n\r\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "scale.two_nodes"],
+        env=environment(PYTHONPATH=str(ROOT / "tests")),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    assert "A worker was lost" in done.stderr
+
+
+def test_ray_without_an_address_starts_here_and_leaves_the_scenario_alone(project):
+    def trials(*flags):
+        done = command(
+            "run",
+            *flags,
+            "brief",
+            "--trials=4",
+            "--seed=1",
+            "--actor=bo=low",
+            "--json",
+            cwd=project,
+        )
+        assert done.returncode == 0, done.stderr
+        return [each | {"id": ""} for each in json.loads(done.stdout)["trials"]]
+
+    assert trials("--workers=1", "--ray") == trials()
+
+
+def test_a_cluster_that_is_away_is_reported(project):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = command("run", f"--ray=127.0.0.1:{closed.getsockname()[1]}", cwd=project)
+    assert done.returncode == 1
+    assert "cannot be reached" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_project_past_the_limit_is_refused(project):
+    from trialyard._orchestrator.shards.archives import pack
+
+    with open("corpus.bin", "wb") as sparse:
+        sparse.truncate(101 * 2**20)
+    with pytest.raises(trialyard.UsageError, match=r"corpus\.bin.*\.rayignore"):
+        pack(project)

@@ -1,0 +1,65 @@
+"""Run by test_ray.py, in its project: a real cluster that loses a node in the middle of a run."""
+
+import asyncio
+import logging
+from pathlib import Path
+from unittest import mock
+
+import trialyard
+from scale.scale_project import gist, place_of, rows
+from trialyard._orchestrator.shards.cluster import on_this_machine
+from trialyard._store.models import Models
+
+STUDENT = {"ana": "student"}
+
+
+async def gathered(results):
+    return [each async for each in results]
+
+
+async def check(cluster, doomed):
+    async with trialyard.Orchestrator(record=False) as yard:
+        await yard.publish("model", {"move": 4})
+        expected = await gathered(yard.run(trials=8, seed=0, actors=STUDENT, transitions=True))
+
+    async with trialyard.Orchestrator(ray=cluster.address, store="own.db") as yard:
+        await yard.publish("model", {"move": 1})
+        with mock.patch.object(Models, "data", autospec=True, side_effect=Models.data) as sent:
+            places = list(map(place_of, await gathered(yard.run(trials=6, actors=STUDENT))))
+        assert sent.call_count == 2
+        assert len({each["node"] for each in places}) == 2
+        for place in places:
+            assert not Path(place["file"]).is_relative_to(Path.cwd())
+            shipped = [name for name in place["files"] if "__pycache__" not in name]
+            assert shipped == ["cogment.yaml", "notes/kept.txt", "scale_game.py"], shipped
+
+        move = 50
+        closure = await (await yard.start(actors={"ana": trialyard.policy(lambda _: move)}))
+        assert {row.action for row in closure.transitions("ana")} == {move}
+
+        await yard.publish("model", {"move": -1})  # which holds every trial in its first tick
+        run = asyncio.create_task(gathered(yard.run(trials=8, seed=0, actors=STUDENT)))
+        while rows("own.db", "SELECT count(DISTINCT trial) FROM chunks") != [(15,)]:
+            await asyncio.sleep(0.05)
+        lost = asyncio.Event()
+        logging.getLogger("trialyard").addFilter(lambda _: lost.set() or True)
+        await asyncio.to_thread(cluster.remove_node, doomed, allow_graceful=False)
+        await lost.wait()
+        await yard.publish("model", {"move": 4})
+        results = await run
+
+    assert sorted(map(gist, results)) == sorted(map(gist, expected))
+    assert {place_of(each)["node"] for each in results} == {cluster.head_node.node_id}
+    assert rows("own.db", "SELECT outcome, count(*) FROM trials GROUP BY 1") == [("truncated", 15)]
+
+
+with on_this_machine():
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": 1, "object_store_memory": 80 * 2**20, "include_dashboard": False}
+    haste = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
+    cluster = Cluster(initialize_head=True, head_node_args=node | {"_system_config": haste})
+    try:
+        asyncio.run(check(cluster, cluster.add_node(**node)))
+    finally:
+        cluster.shutdown()
