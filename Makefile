@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test chromium lint bench wire
+.PHONY: demo test chromium lint bench soak learn wire
 
 demo: .venv/base
 	$(BIN)/python scripts/demo.py
@@ -21,6 +21,12 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/bench.py
+
+learn: $(READY)
+	$(BIN)/python scripts/self_play.py
+
+soak: $(READY)
+	$(BIN)/python benchmarks/soak.py
 
 # Code from this compiler loads on every protobuf from 4.25 up; a newer one's does not.
 wire:

@@ -84,8 +84,12 @@ class Referee:
             self.forced = "pace" in self.trial.awaited or self.trial.awaited <= self.holds
             self._start(who)
             self.seats[who].asked = None
-        everyone = ObservationSet([b"seen"] * len(self.spec.actors), **fields)
-        return self.send("observe", who, observations or everyone)
+        seat, early = self.seats[who], who == ENVIRONMENT and who not in self.trial.awaited
+        seat.done |= who == ENVIRONMENT and seat.had_last
+        seen = observations or ObservationSet([b"seen"] * len(self.spec.actors), **fields)
+        effects = self.send("observe", who, seen)
+        seat.done |= early and seat.had_last and not seen.final  # it was cut off unawares
+        return effects
 
     def act(self, who, tick=NOW):
         if tick in (NOW, self.seats[who].asked) and who != ENVIRONMENT:

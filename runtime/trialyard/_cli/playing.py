@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, NoReturn
 from trialyard._cli import output
 from trialyard._cli.debugger import Debugger
 from trialyard._cli.human import Person, human_seats
-from trialyard._cli.options import project_path
+from trialyard._cli.invitations import invite, open_seats_of
 from trialyard._cli.progress import progress_bar
 from trialyard._cli.reports import Report
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._core.endpoints import CLIENT, normalise_endpoints
 from trialyard._core.errors import UsageError
 from trialyard._core.pace import MANUAL, TickInterval, checked_interval
 from trialyard._orchestrator.plans import Planner, Request
@@ -23,8 +22,8 @@ from trialyard._orchestrator.remote import RemoteYard
 from trialyard._orchestrator.runs import Run, Started
 from trialyard._orchestrator.schedules import ScheduledRun
 from trialyard._orchestrator.shards import Spread
+from trialyard._orchestrator.steerers import steerer_of
 from trialyard._orchestrator.yard import Yard
-from trialyard._project import Placement
 
 if TYPE_CHECKING:
     from trialyard._cli.web_seats import WebSeats
@@ -44,7 +43,7 @@ def play_and_exit(
     if spread:
         _play_on_workers(report, planner, parallel, records, spread)
     open_seats = {
-        part.label: _open_seats(part, None if url else planner) for part in schedule.parts
+        part.label: open_seats_of(part, None if url else planner) for part in schedule.parts
     }
 
     debugger = Debugger() if schedule.terms.request.debug else None
@@ -71,7 +70,8 @@ def play_and_exit(
                     trial = yard.start(person.seated(plan) if person else plan, seed)
                 else:
                     trial = await yard.start(request, seed)
-                _invite(door, open_seats[request.label], trial)
+                if seats := open_seats[request.label]:
+                    await invite(door, trial.id, seats, steerer_of(trial))
                 _explain_steering(door, paces[request.label], trial)
                 return trial
 
@@ -122,19 +122,6 @@ def _person(report: Report, planner: Planner | None) -> Person | None:
     return None
 
 
-def _open_seats(request: Request, planner: Planner | None) -> dict[str, str]:
-    """With the implementation that each expects. Without a planner only the request is known."""
-    seats = request.overrides()[0].actors
-    if planner:
-        cast = planner.plan(request).spec.actors
-        seats = {actor.name: Placement(actor.implementation, actor.endpoint) for actor in cast}
-    return {
-        name: seat.implementation
-        for name, seat in seats.items()
-        if normalise_endpoints(seat.endpoint) == CLIENT
-    }
-
-
 def _pace(request: Request, planner: Planner | None) -> TickInterval:
     if planner:
         return planner.plan(request).spec.tick_interval
@@ -175,14 +162,6 @@ async def _open_yard(
     return yard, url
 
 
-def _invite(url: str, seats: Mapping[str, str], trial: Started) -> None:
-    for name, implementation in seats.items():
-        project = ["--project", path] if (path := project_path()) else []
-        words = [url, trial.id, "--as", name, "--implementation", implementation or "IMPL"]
-        output.note(f'The seat "{name}" is open. Take it with:')
-        output.note(f"  trialyard join {shlex.join([*words, *project])}")
-
-
 async def follow(
     run: Run, report: Report, shutdown: Shutdown, person: Person | None = None
 ) -> None:
@@ -192,7 +171,11 @@ async def follow(
             await run.stop("The input ended." if gone else "The run was interrupted.", grace=0)
         else:
             await shutdown.asked.wait()
-            await until(shutdown.insisted, run.stop("The run was interrupted."))
+            reason = "The run was interrupted."
+            ending = (
+                run.drain(reason, shutdown.grace_left) if shutdown.drain_by else run.stop(reason)
+            )
+            await until(shutdown.insisted, ending)
 
     hide_bar: Callable[[], None] | None = None
 
@@ -200,6 +183,9 @@ async def follow(
         shutdown.last_words = lambda: None
         if hide_bar:
             hide_bar()
+        if run.retried:
+            again = output.counted(run.retried, "attempt")
+            output.note(f"Played again after a lost connection: {again}.", "yellow")
         report.show(run.seconds)
 
     async with AsyncExitStack() as stack:
@@ -216,3 +202,4 @@ async def follow(
             if person:
                 await person.see_the_end()
             report.add(index, result)
+            shutdown.status |= result.error is not None

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from trialyard._cli import output
+from trialyard._cli.fault_options import fault_options
 from trialyard._cli.options import project_path, recording_path
 from trialyard._cli.output import counted
 from trialyard._core.errors import UsageError
@@ -65,6 +66,14 @@ _OPTIONS = [
         metavar="[RUN]",
         help="Play only what is missing from that run, or from the latest that matches.",
     ),
+    click.option(
+        "--retries",
+        type=click.IntRange(min=0),
+        default=0,
+        metavar="N",
+        help="Play a trial that lost a connection again, with the same seed, up to N times.",
+    ),
+    fault_options,
 ]
 
 
@@ -115,14 +124,22 @@ def workplace(url: str | None, store: Path | None, no_record: bool) -> tuple[Pla
 
 
 def schedule_of(
-    terms: Terms, planner: Planner, resume: str | None, records: Path | None, url: str | None
+    terms: Terms,
+    planner: Planner,
+    resume: str | None,
+    records: Path | None,
+    url: str | None,
+    retries: int,
 ) -> Schedule:
     if resume is None:
-        return new_schedule(terms, planner, remote=url is not None)
+        schedule = new_schedule(terms, planner, remote=url is not None)
+        schedule.allow_retries(retries)
+        return schedule
     if resume and terms.request.scenario is None and not url and _is_scenario(resume, planner):
         terms, resume = replace(terms, request=replace(terms.request, scenario=resume)), ""
     also: list[Kind] = ["benchmark"] if terms.kind == "run" else []
     schedule = resumed_schedule(terms, planner, records, resume, also)
+    schedule.allow_retries(retries)
     what = f"the {schedule.terms.kind} {schedule.id}"
     if missing := schedule.total - len(schedule.kept):
         kept = counted(len(schedule.kept), "trial")

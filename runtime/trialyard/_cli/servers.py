@@ -7,12 +7,15 @@ from typing import Protocol
 
 from trialyard._cli import output
 from trialyard._cli.logs import log
+from trialyard._cli.shutdown import Shutdown, until
 from trialyard._cli.tally import Repeats, failure_text
 from trialyard._core.outcomes import TrialState
+from trialyard._links.server import Server
 from trialyard._orchestrator.runs import STOP_GRACE_SECONDS
 from trialyard._orchestrator.yard import Snapshot, Yard
 
 _KINDS_OF_WARNING = 1_000
+_STOPPING = "The orchestrator is stopping."
 
 
 class Listener(Protocol):
@@ -32,24 +35,39 @@ async def orchestrating(yard: Yard, ports: Sequence[tuple[Listener, int]]) -> As
         for server, port in ports:
             await server.start(port)
             stack.push_async_callback(server.stop)
-        stack.push_async_callback(yard.close, "The orchestrator is stopping.", STOP_GRACE_SECONDS)
+        stack.push_async_callback(yard.close, _STOPPING, STOP_GRACE_SECONDS)
         for server, _ in ports:
             output.say(f"listening on {server.url}")
         yield
 
 
+async def until_drained(shutdown: Shutdown, yard: Yard, servers: Sequence[Server] = ()) -> None:
+    """Wait for a signal. After SIGTERM, wait too while the trials under way have their grace."""
+    await shutdown.asked.wait()
+    for server in servers:
+        await server.report_draining()
+    if shutdown.drain_by:
+        await until(shutdown.insisted, yard.drain(_STOPPING, shutdown.grace_left))
+
+
 def _log_change(warnings: Repeats, snapshot: Snapshot) -> None:
     result = snapshot.result
-    log.debug("Trial %s: %s", result.id, result.outcome or result.state)
+    about = {"trial": result.id, "seed": result.seed, "outcome": result.outcome}
+    log.debug("Trial %s: %s", result.id, result.outcome or result.state, extra=about)
     if snapshot.state is not TrialState.ENDED:
         return
     for warning in result.warnings:
         count = warnings.add(warning, result.seed)
         if count == 1:
-            log.warning("Trial %s: %s", result.id, warning)
+            log.warning("Trial %s: %s", result.id, warning, extra=about)
         elif str(count).rstrip("0") == "1":  # one habit, in every trial, must not flood the log
-            log.warning("Trial %s (%d like this so far): %s", result.id, count, warning)
+            log.warning(
+                "Trial %s (%d like this so far): %s", result.id, count, warning, extra=about
+            )
         else:
-            log.debug("Trial %s: %s", result.id, warning)
-    if result.error:
-        log.error("Trial %s (seed %d): %s", result.id, result.seed, failure_text(result.error))
+            log.debug("Trial %s: %s", result.id, warning, extra=about)
+    if error := result.error:
+        about |= {"participant": error.participant, "tick": error.tick, "kind": error.kind}
+        log.error(
+            "Trial %s (seed %d): %s", result.id, result.seed, failure_text(error), extra=about
+        )

@@ -16,11 +16,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from trialyard._cli import output
+from trialyard._cli.dislodging import Dislodger
+from trialyard._cli.fault_options import grace_seconds
 from trialyard._orchestrator.loops import new_loop, tune_collector
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_AFTER_SECOND_SIGNAL = 2.0
 _SECONDS_FOR_LEFTOVERS = 3.0
+_SECONDS_AFTER_GRACE = 10.0
 _NOT_USER_CODE = (
     f"{Path(__file__).parents[1]}{os.sep}",
     f"{Path(sysconfig.get_path('stdlib'), 'selectors.py')}",
@@ -38,6 +41,15 @@ class Shutdown:
         """Printed on the first, even if the loop is blocked."""
         self.last_words: Callable[[], object] = lambda: None
         """Called before such an exit, on another thread."""
+        self.status = 0
+        """That of the exit which is forced if a drain overruns its grace."""
+        self.grace = grace_seconds()
+        self.drain_by: float | None = None
+        """The end of the grace period, if the first signal was SIGTERM. Ctrl-C gives none."""
+
+    @property
+    def grace_left(self) -> float:
+        return max((self.drain_by or 0) - time.monotonic(), 0)
 
 
 def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoReturn:
@@ -92,6 +104,8 @@ def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
     signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
     before = {number: signal.signal(number, lambda *_: None) for number in _SIGNALS}
 
+    dislodger = Dislodger(loop)
+
     def restore() -> None:
         signal.set_wakeup_fd(-1)
         for number, handler in before.items():
@@ -104,16 +118,27 @@ def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
         for event in (shutdown.asked, shutdown.insisted):
             while (number := reader.recv(1)[0]) not in _SIGNALS:
                 pass
+            if event is shutdown.asked and number == signal.SIGTERM:
+                shutdown.drain_by = time.monotonic() + shutdown.grace
+                threading.Thread(target=end_the_drain, name="drain", daemon=True).start()
             with suppress(RuntimeError):  # the loop is closed
                 loop.call_soon_threadsafe(event.set)
             if event is shutdown.asked and shutdown.notice:
                 output.note(shutdown.notice, "yellow")
         time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
+        give_up(128 + number)
+
+    def end_the_drain() -> None:
+        time.sleep(shutdown.grace)
+        dislodger.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_GRACE)
+        give_up(shutdown.status)
+
+    def give_up(status: int) -> None:
         try:
             if frames := blocking_code():
                 output.note(f"Gave up on this code, which blocks the loop:\n{frames}", "red")
             shutdown.last_words()
         finally:
-            os._exit(128 + number)
+            os._exit(status)
 
     threading.Thread(target=watch, name="signals", daemon=True).start()

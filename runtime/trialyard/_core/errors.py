@@ -13,6 +13,10 @@ class UsageError(TrialyardError):
     """A call or command that cannot work as written."""
 
 
+class Draining(UsageError):
+    """An orchestrator that is stopping starts no more trials."""
+
+
 class PeerError(TrialyardError):
     """Another process could not be reached, refused a request or broke the protocol."""
 
@@ -41,6 +45,13 @@ class ProjectError(UsageError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+def forked(what: str) -> UsageError:
+    return UsageError(
+        f"This process was forked from one that had opened {what}, and would hang if it went on. "
+        'Start it by spawning, as with multiprocessing.get_context("spawn"), or fork earlier.'
+    )
 
 
 def suggest(wrong: object, known: Iterable[str]) -> str:

@@ -32,6 +32,14 @@ def absent(participant: ParticipantSpec, reached: bool) -> Fault:
     )
 
 
+def given_up_on(name: str, seconds: float) -> Fault:
+    message = (
+        f'it was paused for {seconds:.0f} s, and its connection to "{name}" did not last. '
+        "Raise --liveness on both sides to ride out such a pause."
+    )
+    return Fault("connection", message, ours=True)
+
+
 def late_actor(actor: ActorSpec) -> Fault:
     advice = "" if actor.optional else ", or make the actor optional"
     return Fault(

@@ -41,6 +41,9 @@ class Ledger:
         """From now on this actor's rewards count, but are not delivered."""
         self._pending[actor] = None
 
+    def reopen(self, actor: int) -> None:
+        self._pending[actor] = []
+
 
 class Warnings:
     """The first warning on each subject, so that one bad habit cannot crowd out the rest."""

@@ -11,6 +11,8 @@ UNREAD_SIGNALS = 10_000
 """An actor that is shown nothing, or reads nothing, keeps only the latest."""
 TICKS_ASKED_AHEAD = 1_000
 WARNINGS_PER_TRIAL = 20
+ABANDONED_THREADS = 64
+"""For one implementation: threads still stuck in a call that its trial gave up on."""
 MAX_SEED = 2**63 - 1
 MESSAGE_BYTES = 256 * 2**20
 """One gRPC message, and so one set of observations."""

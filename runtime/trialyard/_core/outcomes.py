@@ -34,6 +34,8 @@ class Fault:
     message: str
     traceback: str = ""
     tick: int | None = None
+    ours: bool = False
+    """The orchestrator caused it, and takes the blame in place of the participant."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,6 +93,9 @@ class Pace:
             return -inf
         return self.closes_at if self.interval else inf
 
+    def postpone(self, seconds: float, now: float) -> None:
+        self._opened_at = min(self._opened_at + seconds, now)
+
     def open(self, now: float) -> tuple[SentSignal, ...]:
         """Gives the tick's signals. The schedule restarts if it is early, or an interval late."""
         due = self._scheduled + self.interval

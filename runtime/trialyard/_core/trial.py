@@ -111,12 +111,18 @@ class Trial:
         self._holds: dict[int | str, float] = {}
 
         self._due: dict[int, float] = {}  # deadlines of everything but actions and observations
+        self._blocked: dict[int, tuple[int, float]] = {}  # in which tick, and for how long
         self._asked_at = self._active_at = 0.0
         self._opened_at = -inf  # of the latest tick to have opened
         self._alarm = inf
         waits = [spec.max_inactivity, *(each.response_timeout for each in self._participants)]
         self._shortest_wait = min(filter(None, waits), default=inf)
         self._send_limit = SENDS_PER_TICK * len(self._participants)
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether the next tick waits for a backlog to clear, as against for the pace."""
+        return self._phase == _HELD and bool(self._holds)
 
     @property
     def awaited(self) -> frozenset[int | str]:
@@ -156,6 +162,19 @@ class Trial:
     def free_seats(self) -> list[int]:
         """The client seats that can be joined now."""
         return [i for i in self._having(_CONTACTED) if self._participants[i].endpoint == CLIENT]
+
+    def vacated_seats(self) -> list[int]:
+        """The client seats of optional actors that were lost, while there are ticks to come."""
+        if self._phase >= _CLOSING or self.failure:
+            return []
+        lost = ((who, self.spec.actors[who]) for who in self.cast.remaining if who in self._lost)
+        return [who for who, actor in lost if actor.optional and actor.endpoint == CLIENT]
+
+    def rejoin(self, who: int) -> None:
+        """A vacated seat is taken again. It plays from the next observations on."""
+        del self._lost[who]
+        self._presence[who] = _PLAYING
+        self.ledger.reopen(who)
 
     def reached(self, who: int, now: float) -> None:
         if self._presence[who] == _CONTACTED:
@@ -202,7 +221,10 @@ class Trial:
         tick.observations = observations
         tick.state, self._next_state = self._next_state, None
         if observations.final or self._last_step:
+            unaware = not (due or observations.final)
             self._send_final_observations(observations, now)
+            if unaware:
+                self.done(who, now)
         elif self.pace.engaged or (self._holds and tick.number):
             self._phase = _HELD
             self._move_on(now)
@@ -215,10 +237,13 @@ class Trial:
             self._drop(who, "observations")
             return False
         self.ready(who, now)
+        self.done(who, now)  # if it is past its last observations, it has not noticed the end
         if self._phase == _HELD:
             self._open_tick(now)
         if self.failure:
             self._fail(now)
+        if self._phase == _ACTING:  # no step will tell it of the end, so the limit counts its ticks
+            self._last_step = self._last_step or self._cut_off(self.tick.number + 1)
         self._awaited.clear()
         return self._presence[who] == _PLAYING
 
@@ -306,16 +331,19 @@ class Trial:
             self._active_at = now
         self.steps += 1
         self.tick.stepped = True
-        if self._stop_reason:
-            self._last_step = Ending(Outcome.STOPPED, self._stop_reason)
-        elif self.steps == self.spec.max_ticks:
-            reason = f"The trial reached its limit of {self.steps} ticks."
-            self._last_step = Ending(Outcome.TRUNCATED, reason)
-        if self._last_step:
+        if self._stop_reason or self.steps == self.spec.max_ticks:
+            self._last_step = self._cut_off(self.steps)
             self._enter(TrialState.TERMINATING)
         self.effects.append(Step(self.tick, self._last_step is not None))
         if now + self._shortest_wait < self._alarm:
             self._wake_by(now + self._shortest_wait)
+
+    def _cut_off(self, ticks: int) -> Ending | None:
+        if self._stop_reason:
+            return Ending(Outcome.STOPPED, self._stop_reason)
+        if 0 < (limit := self.spec.max_ticks) <= ticks:
+            return Ending(Outcome.TRUNCATED, f"The trial reached its limit of {limit} ticks.")
+        return None
 
     def dismiss(self, who: int, dismissal: Dismissal, now: float) -> None:
         actor = dismissal.actor
@@ -555,11 +583,13 @@ class Trial:
     def _warn_of(self, who: int, fault: Fault, excuse: str) -> None:
         failure = self._named(who, fault)
         text = f'"{failure.participant}" failed at tick {failure.tick}, {excuse}: {fault.message}'
+        text = str(failure) if fault.ours else text
         self.warnings.add(f"{text}\n{fault.traceback}".rstrip(), (who, fault.kind, fault.traceback))
 
     def _named(self, who: int, fault: Fault) -> Failure:
         tick = self.tick.number if fault.tick is None else fault.tick
-        return Failure(self.cast.names[who], tick, fault.kind, fault.message, fault.traceback)
+        name = "orchestrator" if fault.ours else self.cast.names[who]
+        return Failure(name, tick, fault.kind, fault.message, fault.traceback)
 
     def _send_final_observations(self, observations: ObservationSet, now: float) -> None:
         self.ending = ending_of(observations, self._last_step)
@@ -644,6 +674,31 @@ class Trial:
         self._alarm = inf
         if soonest:
             self._wake_by(soonest[0])
+
+    def postpone(self, seconds: float, now: float) -> None:
+        """The driver stood still for this long, which counts against nobody."""
+        self._asked_at = min(self._asked_at + seconds, now)
+        self._active_at = min(self._active_at + seconds, now)
+        for who in self._due:
+            self._due[who] += seconds
+        for holder in self._holds:
+            self._holds[holder] += seconds
+        if self._on_the_clock:
+            self.pace.postpone(seconds, now)
+
+    def charge(self, who: int, seconds: float, now: float) -> None:
+        """It was this participant that held the driver still, so that time does count for it."""
+        patience = self._participants[who].response_timeout
+        if who in self._due:
+            self._due[who] -= seconds
+            self._wake_by(self._due[who])
+        elif patience and who in self.awaited and self._presence[who] == _PLAYING:
+            tick, before = self._blocked.get(who, (0, 0.0))
+            seconds += before if tick == self.tick.number else 0
+            self._blocked[who] = self.tick.number, seconds
+            timed = self._phase in (_ACTING, _STEPPING) and not self._on_the_clock
+            if timed and now - self._asked_at + seconds > patience:
+                self._late(who, now)
 
     def _deadlines(self) -> Iterator[tuple[float, Callable[[int, float], None], int]]:
         for who, when in self._due.items():

@@ -11,7 +11,7 @@ from typing import Any
 
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe
-from trialyard._hosted.threads import CallThread
+from trialyard._sessions.threads import CallThread
 from trialyard._sessions.tracebacks import KnownFault
 
 log = logging.getLogger("trialyard")
@@ -80,7 +80,10 @@ class Instance:
             self._game.interrupt()
         closing = self._thread.submit(self._close)
         if self._thread is not _shared_threads.get(self.recipe.target):
-            self._thread.stop()
+            if self.sound:
+                self._thread.stop()
+            else:
+                self._thread.abandon(self.recipe.target)
         return closing
 
     def _built(self) -> Game:

@@ -20,10 +20,13 @@ from trialyard._core.ticks import (
 from trialyard._links import frames
 from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
 from trialyard._links.models import ModelDesk, WatchedModels
+from trialyard._sessions.host import DECLINED
 from trialyard._sessions.ports import Downlink, Opening, Uplink
 from trialyard._wire import link_pb2
 
 Seat = tuple[Uplink, int]
+Unreached = dict[int, Callable[[], None]]
+"""By slot, what to do if a draining service declines that participant."""
 
 
 class BatchedParticipants:
@@ -33,16 +36,21 @@ class BatchedParticipants:
         self.writer = frames.FrameWriter()
         self._desk = ModelDesk(models, self.writer) if models else None
         self._seats: dict[int, Seat] = {}
+        self._unreached: Unreached = {}
         self._slots = count()
 
     @property
     def seated(self) -> int:
         return len(self._seats)
 
-    def open(self, opening: Opening, uplink: Uplink, who: int) -> Downlink:
+    def open(
+        self, opening: Opening, uplink: Uplink, who: int, declined: Callable[[], None] | None = None
+    ) -> Downlink:
         assert opening.cast is not None
         slot = next(self._slots)
         self._seats[slot] = uplink, who
+        if declined:
+            self._unreached[slot] = declined
         message = link_pb2.Opening(
             trial_id=opening.trial_id,
             name=opening.name,
@@ -66,7 +74,7 @@ class BatchedParticipants:
         return _Remote(self.writer, slot)
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
-        read_items(frame, self._seats, self._desk)
+        read_items(frame, self._seats, self._desk, self._unreached)
 
     def lose_all(self, fault: Fault) -> None:
         if self._desk:
@@ -148,7 +156,10 @@ _CLOSED: Seat = cast(Uplink, _Deaf()), 0
 
 
 def read_items(
-    frame: link_pb2.Frame | None, seats: dict[int, Seat], desk: ModelDesk | None = None
+    frame: link_pb2.Frame | None,
+    seats: dict[int, Seat],
+    desk: ModelDesk | None = None,
+    unreached: Unreached | None = None,
 ) -> None:
     """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
     with frames.reading(frame) as read:
@@ -167,6 +178,8 @@ def read_items(
             elif kind == frames.MESSAGE_OUT:
                 uplink.message(who, read.name(), code(), read.payload())
             elif kind == frames.REACHED:
+                if unreached:
+                    unreached.pop(slot, None)
                 uplink.reached(who)
             elif kind == frames.READY:
                 uplink.ready(who)
@@ -175,7 +188,11 @@ def read_items(
             elif kind == frames.LEFT:
                 fault = _fault(read) if code() else None
                 seats.pop(slot, None)
-                uplink.left(who, fault)
+                declined = unreached.pop(slot, None) if unreached else None
+                if declined and fault == DECLINED:
+                    declined()
+                else:
+                    uplink.left(who, fault)
             elif kind == frames.DISMISS:
                 uplink.dismiss(who, Dismissal(code(), read.payload(), read.extras() or Extras()))
             elif kind == frames.STATE:

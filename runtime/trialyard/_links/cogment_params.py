@@ -10,6 +10,7 @@ from trialyard._core.errors import PeerError, UsageError
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.cogment_messages import content_of, serialized
+from trialyard._links.liveness import Lookout
 from trialyard._links.rpc import explain, method, trial_metadata
 from trialyard._wire import cogment_pb2 as wire
 
@@ -99,11 +100,15 @@ async def through_hooks(
 ) -> wire.TrialParams:
     metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata())
     for hook in hooks:
-        async with open_channel(hook, credentials) as channel:
+        async with (
+            open_channel(hook, credentials) as channel,
+            Lookout(channel, hook, credentials) as lookout,
+        ):
             call = method(channel, "cogmentAPI.TrialHooksSP", "OnPreTrial")
             try:
                 request = wire.PreTrialParams(params=params)
-                params = (await call(request, metadata=metadata, timeout=HOOK_SECONDS)).params
+                reply = call(request, metadata=metadata, timeout=HOOK_SECONDS)
+                params = (await lookout.guard(reply)).params
             except grpc.aio.AioRpcError as error:
                 reason = explain(error, hook)
                 raise PeerError(f"The pre-trial hook at {hook} failed: {reason}") from None

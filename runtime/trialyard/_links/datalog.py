@@ -12,7 +12,7 @@ from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
 from trialyard._links import cogment_messages as messages
-from trialyard._links.channels import open_channel, token_metadata
+from trialyard._links.channels import liveness, open_channel, token_metadata
 from trialyard._links.cogment_params import params_of
 from trialyard._links.rpc import explain, method, trial_metadata
 from trialyard._links.streams import Outgoing
@@ -20,7 +20,6 @@ from trialyard._wire import cogment_pb2 as wire
 
 log = logging.getLogger("trialyard")
 
-WRITE_SECONDS = 30.0
 _NO_ACTION = -2
 _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
@@ -30,6 +29,7 @@ class Datalog:
         """`hold` delays the trial's next tick while the datalog is far behind."""
         self._endpoint = spec.datalog.endpoint
         self._hold = hold
+        self._patience = liveness() / 2
         self._outgoing: Outgoing[wire.RunTrialDatalogInput] = Outgoing(hold)
         self._outgoing.put(wire.RunTrialDatalogInput(trial_params=params_of(spec)))
         excluded = {name.lower() for name in spec.datalog.exclude_fields}
@@ -65,13 +65,13 @@ class Datalog:
             call = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")(metadata=metadata)
             try:
                 await self._outgoing.drain_into(
-                    lambda sample: asyncio.wait_for(call.write(sample), WRITE_SECONDS)
+                    lambda sample: asyncio.wait_for(call.write(sample), self._patience)
                 )
-                await call.done_writing()
-                code = await asyncio.wait_for(call.code(), WRITE_SECONDS)
+                await asyncio.wait_for(call.done_writing(), self._patience)
+                code = await asyncio.wait_for(call.code(), self._patience)
                 return "" if code is grpc.StatusCode.OK else str(await call.details())
             except TimeoutError:
-                return f"{self._endpoint} took no data for {WRITE_SECONDS:g} s."
+                return f"{self._endpoint} took no data for {self._patience:g} s."
             except grpc.aio.AioRpcError as error:
                 return explain(error, self._endpoint)
             except asyncio.InvalidStateError:

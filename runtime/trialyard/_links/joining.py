@@ -11,6 +11,7 @@ from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.cogment_host import CogmentTrial
 from trialyard._links.handshake import open_batched_stream
 from trialyard._links.hosting import ORCHESTRATOR_LOST
+from trialyard._links.liveness import Lookout
 from trialyard._links.rpc import Metadata, method, trial_metadata
 from trialyard._links.streams import converse_as_client
 from trialyard._sessions.catalog import Catalog
@@ -51,8 +52,11 @@ async def join(
     async with open_channel(endpoint, credentials, trialyard=True) as channel:
         played = await _join_batched(channel, headers, seat, take_seat)
     if not played:
-        async with open_channel(endpoint, credentials) as channel:
-            await _join_cogment(channel, headers, seat, take_seat, trial_id)
+        async with (
+            open_channel(endpoint, credentials) as channel,
+            Lookout(channel, endpoint, credentials) as lookout,
+        ):
+            await lookout.guard(_join_cogment(channel, headers, seat, take_seat, trial_id))
     ending = seated[0].ending if seated and isinstance(seated[0], Inbox) else None
     return None if ending is ORCHESTRATOR_LOST else ending
 

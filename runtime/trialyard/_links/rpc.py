@@ -11,6 +11,9 @@ from urllib.parse import quote
 import grpc
 from google.protobuf import descriptor_pb2, message_factory
 
+from trialyard._links.channels import refuse_after_fork
+from trialyard._links.tls import may_want_tls
+from trialyard._reading.certificates import tls_problem
 from trialyard._wire import cogment_pb2, control_pb2, link_pb2
 
 Metadata = Iterable[tuple[str, str | bytes]]
@@ -41,6 +44,7 @@ _METHODS = _methods()
 
 def method(channel: grpc.aio.Channel, service: str, name: str) -> Any:
     """The multicallable of one method, such as `"cogmentAPI.TrialLifecycleSP", "StartTrial"`."""
+    refuse_after_fork()
     shape, _, response = _METHODS[service, name]
     return getattr(channel, shape)(
         f"/{service}/{name}",
@@ -92,6 +96,10 @@ async def refuse(context: Context, code: grpc.StatusCode, reason: object) -> NoR
 def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
     """What went wrong with a call, in the user's terms."""
     if error.code() is grpc.StatusCode.UNAVAILABLE:
+        if problem := tls_problem(endpoint, error.details() or ""):
+            return problem
+        if may_want_tls(error, endpoint):
+            return f"{endpoint} hung up at once. If it speaks TLS, write grpcs://, not grpc://."
         cause = (error.details() or "no answer").rpartition(": ")[2]
         return f"{endpoint} cannot be reached ({cause}). Check that it is running."
     if error.code() is grpc.StatusCode.UNIMPLEMENTED:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import grpc
@@ -16,11 +17,13 @@ from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.cogment_messages import ORCHESTRATOR_KEY
 from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.handshake import open_batched_stream
+from trialyard._links.liveness import Lookout
 from trialyard._links.models import WatchedModels
 from trialyard._links.replicas import Replicas, TrialPort
 from trialyard._links.rpc import explain, method, trial_metadata
 from trialyard._links.streams import converse_as_client
-from trialyard._sessions.host import Nobody
+from trialyard._links.tls import tls_mismatch
+from trialyard._sessions.host import DECLINED, Nobody
 from trialyard._sessions.ports import Opening
 
 log = logging.getLogger("trialyard")
@@ -76,6 +79,15 @@ class Services:
     def route(self, endpoint: str, request: _Request) -> None:
         self._connection(endpoint).open(request)
 
+    @property
+    def waiting(self) -> int:
+        """Participants whose service is not yet connected."""
+        return sum(not it.withdrawn for each in self._tasks.values() for it in each._waiting)
+
+    @property
+    def unsent(self) -> int:
+        return sum(each._batched.writer.depth for each in self._tasks.values() if each._batched)
+
     def reconsider(self) -> None:
         for group in list(self._groups.values()):
             group.reconsider()
@@ -123,7 +135,7 @@ class _Connection:
         self._retired = asyncio.Event()
         self._waiting: list[_Request] = []
         self._batched: BatchedParticipants | None = None
-        self._cogment: tuple[grpc.aio.Channel, asyncio.TaskGroup] | None = None
+        self._cogment: tuple[grpc.aio.Channel, Lookout, asyncio.TaskGroup] | None = None
 
     @property
     def retired(self) -> bool:
@@ -147,17 +159,26 @@ class _Connection:
 
     def open(self, request: _Request) -> None:
         if self._batched:
-            downlink = self._batched.open(request.opening, request.trial, request.who)
+            declined = partial(self._declined, request)
+            downlink = self._batched.open(request.opening, request.trial, request.who, declined)
             request.trial.attach(request.who, downlink)
             return
         request.trial.attach(request.who, request)
         if self._cogment:
-            channel, streams = self._cogment
+            channel, lookout, streams = self._cogment
             self._streams += 1
-            stream = streams.create_task(self._run_cogment_stream(channel, request))
+            stream = streams.create_task(self._run_cogment_stream(channel, lookout, request))
             stream.add_done_callback(self._count_down)
         else:
             self._waiting.append(request)
+
+    def _declined(self, request: _Request) -> None:
+        """The service is draining. Its trials go on here, and new ones wait for its successor."""
+        self._retired.set()
+        if request.patient and request.trial.is_awaiting(request.who):
+            self._services.route(self.endpoint, request)
+        else:
+            request.trial.left(request.who, DECLINED)
 
     def _count_down(self, _: object) -> None:
         self._streams -= 1
@@ -192,7 +213,10 @@ class _Connection:
                     grpc.StatusCode.UNAVAILABLE,
                     grpc.StatusCode.CANCELLED,
                 )
-                self._turn_away(explain(error, self.endpoint), keep_patient=may_come_up)
+                if mismatch := await tls_mismatch(error, self.endpoint, bool(credentials)):
+                    self._turn_away(mismatch, keep_patient=False)
+                else:
+                    self._turn_away(explain(error, self.endpoint), keep_patient=may_come_up)
                 return False
             except PeerError as error:
                 self._turn_away(str(error), keep_patient=False)
@@ -202,9 +226,10 @@ class _Connection:
                 return True
         async with (
             open_channel(self.endpoint, credentials) as channel,
+            Lookout(channel, self.endpoint, credentials, self._retired.set) as lookout,
             asyncio.TaskGroup() as tasks,
         ):
-            self._cogment = channel, tasks
+            self._cogment = channel, lookout, tasks
             self._admit_waiting()
             await self._retired.wait()
         return True
@@ -237,15 +262,18 @@ class _Connection:
             self._retired.set()
             participants.lose_all(fault)
 
-    async def _run_cogment_stream(self, channel: grpc.aio.Channel, request: _Request) -> None:
+    async def _run_cogment_stream(
+        self, channel: grpc.aio.Channel, lookout: Lookout, request: _Request
+    ) -> None:
         opening, trial, who = request.opening, request.trial, request.who
         service = "cogmentAPI.ServiceActorSP" if opening.actor_class else "cogmentAPI.EnvironmentSP"
         metadata = (*trial_metadata(opening.trial_id), (ORCHESTRATOR_KEY, "1"), *token_metadata())
         call = method(channel, service, "RunTrial")(metadata=metadata)
         try:
-            await call.wait_for_connection()
+            await lookout.guard(call.wait_for_connection())
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.UNAVAILABLE:  # gone since the last trial
+                call.cancel()
                 self._retired.set()
                 self._services.route(self.endpoint, request)
                 return
@@ -256,7 +284,7 @@ class _Connection:
         trial.attach(who, participant)
         trial.reached(who)
         talk = converse_as_client(call, participant.outgoing, participant.receive)
-        participant.leave(await self._fault_of(talk))
+        participant.leave(await self._fault_of(lookout.guard(talk)))
 
     async def _fault_of(self, talk: Coroutine[Any, Any, None]) -> Fault | None:
         try:

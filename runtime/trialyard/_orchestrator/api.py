@@ -150,6 +150,7 @@ class Orchestrator:
         args: Mapping[str, Any] | None = None,
         transitions: bool = False,
         resume: bool | str = False,
+        retries: int = 0,
         parent: str | TrialResult | None = None,
         at: int | None = None,
     ) -> AsyncGenerator[TrialResult, None]:
@@ -162,13 +163,16 @@ class Orchestrator:
         `resume=True` continues the store's latest run that agrees with the other arguments, and
         `resume=ID` that run. The results that it had come first.
 
+        `retries` is how often a trial that fails with the kind "connection" is played again, with
+        the same seed. Only its last attempt is yielded.
+
         `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
         own ticks instead, which is faster and works with recording off.
         """
         base = Request(keep_ticks=transitions, parent=self._parent(parent, at))
         request = _changed(base, scenario, max_ticks, settings, environment, actors, args)
         request = request.paced(tick_interval)
-        run = await self._run(request, trials, seed, parallel, resume)
+        run = await self._run(request, trials, seed, parallel, resume, retries)
         async with aclosing(run.results()) as results:
             async for _, result in results:
                 yield result
@@ -185,13 +189,14 @@ class Orchestrator:
         environment: Code | None = None,
         actors: Mapping[str, Code] | None = None,
         resume: bool | str = False,
+        retries: int = 0,
     ) -> BenchmarkResult:
         """Run `trials` of every scenario with the tag, on common seeds, and score each actor."""
         if not isinstance(tag, str):
             raise UsageError(f"A tag is a name, not {tag!r}.")
         request = _changed(Request(), None, max_ticks, settings, environment, actors)
         terms = Terms(kind="benchmark", request=request, seed=seed, count=trials, tag=tag)
-        run = await self._scheduled(terms, parallel, resume)
+        run = await self._scheduled(terms, parallel, resume, retries)
         return run.schedule.benchmark(await run.gathered(), run.seconds)
 
     async def tournament(
@@ -209,6 +214,7 @@ class Orchestrator:
         actors: Mapping[str, Code] | None = None,
         args: Mapping[str, Any] | None = None,
         resume: bool | str = False,
+        retries: int = 0,
     ) -> TournamentResult:
         """Play `games`, by default 10, for each pairing in each seat order, on common seeds.
 
@@ -223,7 +229,7 @@ class Orchestrator:
             entrants=entrants_of(entrants),
             seats=(seats,) if isinstance(seats, str) else tuple(seats),
         )
-        run = await self._scheduled(terms, parallel, resume)
+        run = await self._scheduled(terms, parallel, resume, retries)
         return run.schedule.tournament(await run.gathered())
 
     async def publish(self, name: str, data: Any) -> int:
@@ -261,18 +267,19 @@ class Orchestrator:
         seed: int | None,
         parallel: int | None,
         resume: bool | str,
+        retries: int,
     ) -> Run:
         if not isinstance(trials, Iterable):
             terms = Terms(request=request, seed=seed, count=trials)
-            return await self._scheduled(terms, parallel, resume)
+            return await self._scheduled(terms, parallel, resume, retries)
         if resume:
             raise UsageError("Only a run whose `trials` is a count can be resumed.")
         request, first = replace(request, run=new_run_id()), request.seed(seed)
         orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
-        return self._tracked(Run(self._start, orders, self._at_once(parallel)))
+        return self._tracked(Run(self._start, orders, self._at_once(parallel), retries))
 
     async def _scheduled(
-        self, terms: Terms, parallel: int | None, resume: bool | str
+        self, terms: Terms, parallel: int | None, resume: bool | str, retries: int
     ) -> ScheduledRun:
         yard = self._open_yard()
         if resume:
@@ -280,6 +287,7 @@ class Orchestrator:
             schedule = resumed_schedule(terms, self._planner, self._store, run_id)
         else:
             schedule = new_schedule(terms, self._planner, remote=bool(self._url))
+        schedule.allow_retries(retries)
         run = self._tracked(ScheduledRun(self._start, schedule, self._at_once(parallel)))
         await schedule.note(yard)
         return run
@@ -349,6 +357,7 @@ def run(
     workers: int | None = None,
     ray: bool | str | None = None,
     resume: bool | str = False,
+    retries: int = 0,
     parent: str | TrialResult | None = None,
     at: int | None = None,
 ) -> list[TrialResult]:
@@ -365,7 +374,7 @@ def run(
     request = request.paced(tick_interval)
 
     async def play() -> list[TrialResult]:
-        batch = await yard._run(request, trials, seed, parallel, resume)
+        batch = await yard._run(request, trials, seed, parallel, resume, retries)
         return list((await batch.gathered()).values())
 
     return yard._block(play)

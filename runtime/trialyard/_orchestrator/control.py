@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._core.errors import Draining, TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._links.rpc import Context, refuse
 from trialyard._links.server import Server
@@ -42,6 +42,7 @@ class Control:
             "State": self._steering(lambda it, _: it.state()),
             "Reactions": self._steering(lambda it, _: it.reactions()),
             "Diagnostics": self._diagnostics,
+            "SeatTokens": self._steering(lambda it, _: it.seat_tokens()),
             "Publish": self._publish,
             "Prune": self._prune,
             "Sources": self._steering(lambda it, _: it.sources()),
@@ -118,6 +119,8 @@ def _refusing(handler: _Handler) -> _Handler:
     async def handle(message: Any, context: Context) -> Any:
         try:
             return await handler(message, context)
+        except Draining as error:
+            await refuse(context, grpc.StatusCode.FAILED_PRECONDITION, error)
         except UsageError as error:
             await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, error)
         except TrialyardError as error:

@@ -14,7 +14,8 @@ class Deadline:
 
 
 class Deadlines:
-    def __init__(self) -> None:
+    def __init__(self, before_firing: Callable[[], None] = lambda: None) -> None:
+        self._before_firing = before_firing
         self._heap: list[Deadline] = []
         self._cancelled = 0
         self._timer: asyncio.TimerHandle | None = None
@@ -51,6 +52,7 @@ class Deadlines:
     def _fire(self) -> None:
         now = monotonic()
         try:
+            self._before_firing()
             while self._heap and self._heap[0].when <= now:
                 deadline = heapq.heappop(self._heap)
                 callback, deadline.callback = deadline.callback, None

@@ -10,7 +10,7 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import Alarm, Announce, Contact, Enter, Forward, Observe, Release, Step
 from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import StoreError
-from trialyard._core.faults import SPEAKS_COGMENT
+from trialyard._core.faults import SPEAKS_COGMENT, given_up_on
 from trialyard._core.outcomes import Ending, Fault, Outcome, TrialState
 from trialyard._core.pace import TickInterval
 from trialyard._core.replay import ReplayedTrial
@@ -32,10 +32,12 @@ from trialyard._orchestrator.deadlines import Deadline, Deadlines
 from trialyard._orchestrator.diagnostics import Diagnostics
 from trialyard._orchestrator.gallery import Gallery
 from trialyard._orchestrator.journal import Journal
+from trialyard._orchestrator.pauses import Pauses
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.sources import Sources
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
+from trialyard._sessions.secrecy import new_seat_token
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.models import Models
@@ -56,6 +58,7 @@ class Grounds(Protocol):
     host: Host
     services: Services
     deadlines: Deadlines
+    pauses: Pauses
     models: Models
     recorder: Recorder | None
     chores: set[asyncio.Task[None]]
@@ -89,6 +92,8 @@ class LiveTrial:
         self._applying = False
         self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
         self._backlogs: dict[int, int] = {}
+        self._linked: set[int] = set()
+        self._blockers = grounds.host.blockers
         self._alarm: Deadline | None = None
         self._began = self._finished = monotonic()
         self.epoch = time() - self._began
@@ -111,6 +116,11 @@ class LiveTrial:
         journal = Journal(self.rules)
         self.sinks.append(journal.add)
         return journal
+
+    @cached_property
+    def seat_tokens(self) -> dict[str, str]:
+        """By the name of each seat that is left to a client."""
+        return {each.name: new_seat_token() for each in self.spec.actors if each.endpoint == CLIENT}
 
     @cached_property
     def sources(self) -> Sources:
@@ -176,6 +186,7 @@ class LiveTrial:
 
     def attach(self, who: int, downlink: Downlink) -> None:
         self._downlinks[who] = downlink
+        self._linked.add(who)
         if isinstance(downlink, CogmentParticipant):
             text = f'"{self.rules.cast.names[who]}" {SPEAKS_COGMENT}'
             # One warning, about the environment if it is one of them: replay needs to know that.
@@ -187,6 +198,10 @@ class LiveTrial:
     def is_awaiting(self, who: int) -> bool:
         """False once the trial has given up on this participant."""
         return self._downlinks[who] is not _NOBODY
+
+    def vacated_seats(self) -> list[int]:
+        """Those whose last holder can no longer be heard from, and mistaken for the next."""
+        return [who for who in self.rules.vacated_seats() if who not in self._linked]
 
     async def picture(self, seat: str | None = None) -> Picture | None:
         """The whole world, or what a seat may see of it. After the end, the last that was drawn."""
@@ -232,6 +247,8 @@ class LiveTrial:
         self._apply()
 
     def observe(self, who: int, observations: ObservationSet) -> None:
+        if self._blockers:
+            self._grounds.pauses.look()
         if self.spec.sources and who == ENVIRONMENT and not observations.final:
             self.sources.before_tick()
         self.rules.observe(who, observations, monotonic())
@@ -258,6 +275,8 @@ class LiveTrial:
         self._open_gallery().add(seat, current.number if tick == NOW else tick, picture)
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
+        if self._blockers:  # this may be the answer of one that overran its time by blocking
+            self._grounds.pauses.look()
         self.rules.act(who, tick, action, info, monotonic())
         if info is not None and b"llm" in info:  # other side data is not worth decoding
             self.diagnostics.note(who, info)
@@ -284,8 +303,21 @@ class LiveTrial:
         self._apply()
 
     def left(self, who: int, fault: Fault | None) -> None:
+        remote = who in self._linked
         self._downlinks[who] = _NOBODY
+        self._linked.discard(who)
+        self._backlogs.pop(who, None)
+        cut_off = remote and fault and fault.kind == "connection"
+        if cut_off and (seconds := self._grounds.pauses.recent_absence()):
+            fault = given_up_on(self.rules.cast.names[who], seconds)
         self.rules.left(who, fault, monotonic())
+        self._apply()
+
+    def postpone(self, seconds: float) -> None:
+        self.rules.postpone(seconds, monotonic())
+
+    def charge(self, who: int, seconds: float) -> None:
+        self.rules.charge(who, seconds, monotonic())
         self._apply()
 
     def lose_record(self, error: StoreError) -> None:

@@ -21,6 +21,7 @@ def benchmark(
     environment: Code | None = None,
     actors: Mapping[str, Code] | None = None,
     resume: bool | str = False,
+    retries: int = 0,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     record: bool = True,
@@ -46,6 +47,7 @@ def benchmark(
             environment=environment,
             actors=actors,
             resume=resume,
+            retries=retries,
         )
     )
 
@@ -63,6 +65,7 @@ def tournament(
     environment: Code | None = None,
     actors: Mapping[str, Code] | None = None,
     resume: bool | str = False,
+    retries: int = 0,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     record: bool = True,
@@ -90,5 +93,6 @@ def tournament(
             environment=environment,
             actors=actors,
             resume=resume,
+            retries=retries,
         )
     )

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import grpc
 
-from trialyard._core.errors import PeerError, StoreError, TrialyardError, UsageError
+from trialyard._core.errors import Draining, PeerError, StoreError, TrialyardError, UsageError
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._links.channels import open_channel, token_metadata
 from trialyard._links.rpc import explain, method
@@ -92,6 +92,8 @@ class RemoteYard:
         try:
             yield
         except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.FAILED_PRECONDITION:
+                raise Draining(explain(error, self.url)) from None
             refused = error.code() is grpc.StatusCode.INVALID_ARGUMENT
             raise (UsageError if refused else PeerError)(explain(error, self.url)) from None
 

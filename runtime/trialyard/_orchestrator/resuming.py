@@ -11,6 +11,7 @@ from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Tick
+from trialyard._orchestrator.runs import lost_connection
 from trialyard._orchestrator.terms import Details, Kind, Terms
 from trialyard._project.scenarios import DEFAULT
 from trialyard._store.decoding import Types
@@ -89,8 +90,11 @@ def played(records: Iterable[TrialRecord]) -> dict[Slot, TrialRecord]:
     """The trials that count. Those that were stopped or interrupted are to be played again."""
     slots: dict[Slot, TrialRecord] = {}
     for record in records:
+        slot = record.label, record.seed
+        if slot in slots and lost_connection(slots[slot]):  # it was tried again
+            del slots[slot]
         if record.outcome in _KEPT:
-            slots.setdefault((record.label, record.seed), record)
+            slots.setdefault(slot, record)
     return slots
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import Protocol
 
-from trialyard._core.errors import UsageError
+from trialyard._core.errors import Draining, PeerError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator.plans import Request
@@ -47,9 +47,20 @@ def seeds(trials: int, seed: int | None) -> range:
     return range(first, first + trials)
 
 
+def checked_retries(retries: int) -> int:
+    if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
+        raise UsageError(f"retries is a whole number from 0 up, not {retries!r}.")
+    return retries
+
+
+def lost_connection(result: TrialResult) -> bool:
+    """Only such a failure says nothing about the participants, and so is worth another try."""
+    return result.error is not None and result.error.kind == "connection"
+
+
 class Run:
     def __init__(
-        self, start: Starter, wanted: Iterable[Order], parallel: int | None = None
+        self, start: Starter, wanted: Iterable[Order], parallel: int | None = None, retries: int = 0
     ) -> None:
         parallel = DEFAULT_PARALLEL if parallel is None else parallel
         if not isinstance(parallel, int) or parallel < 1:
@@ -58,6 +69,11 @@ class Run:
         self._start = start
         self._wanted = enumerate(wanted)
         self._parallel = parallel
+        self.retried = 0
+        """How many attempts failed and were made again."""
+        self._retries = checked_retries(retries)
+        self._attempts: dict[int, tuple[Order, int]] = {}
+        self._refusal: Draining | None = None
         self._running: dict[int, Started] = {}
         self._ended: asyncio.Queue[int] = asyncio.Queue()
         self._began: float | None = None
@@ -82,7 +98,15 @@ class Run:
         try:
             while await self._fill():
                 index = await self._ended.get()
-                yield index, self._running.pop(index).ended.result()
+                result = self._running.pop(index).ended.result()
+                order, attempts = self._attempts.pop(index)
+                again = attempts <= self._retries and lost_connection(result)
+                if again and await self._attempt(index, order, attempts + 1):
+                    self.retried += 1
+                else:
+                    yield index, result
+            if self._refusal:
+                raise PeerError(str(self._refusal))
         finally:
             for trial in self._running.values():
                 trial.stop("The run was abandoned.", hard=True)
@@ -92,26 +116,54 @@ class Run:
         self._stop_reason = reason
         await stop_trials(self._running.values(), reason, grace)
 
+    async def drain(self, reason: str, grace: float) -> None:
+        """As `stop`, but the trials first get time to end by themselves."""
+        self._stop_reason = reason
+        await drain_trials(self._running.values(), reason, grace)
+
     def start_no_more(self) -> None:
         self._wanted = enumerate(())
 
     async def _fill(self) -> bool:
-        while len(self._running) < self._parallel and not self._stop_reason:
+        while len(self._running) < self._parallel and not (self._stop_reason or self._refusal):
             index, order = next(self._wanted, (0, None))
             if order is None:
                 break
-            trial = self._running[index] = await self._start(*order)
-            if self._began is None:
-                self._began = perf_counter()
-            trial.ended.add_done_callback(partial(self._note_end, index))
-            if self._stop_reason:
-                trial.stop(self._stop_reason, hard=True)
+            await self._attempt(index, order, 1)
         return bool(self._running)
+
+    async def _attempt(self, index: int, order: Order, number: int) -> bool:
+        if self._stop_reason or self._refusal:
+            return False
+        try:
+            trial = self._running[index] = await self._start(*order)
+        except Draining as refusal:  # the trials under way still have their grace
+            self._refusal = refusal
+            return False
+        self._attempts[index] = order, number
+        if self._began is None:
+            self._began = perf_counter()
+        trial.ended.add_done_callback(partial(self._note_end, index))
+        if self._stop_reason:
+            trial.stop(self._stop_reason, hard=True)
+        return True
 
     def _note_end(self, index: int, _: object) -> None:
         assert self._began is not None
         self._seconds = perf_counter() - self._began
         self._ended.put_nowait(index)
+
+
+async def drain_trials(trials: Iterable[Started], reason: str, grace: float) -> None:
+    """Let them end by themselves, and keep the last of the `grace` for stopping the rest."""
+    trials, softly = list(trials), min(STOP_GRACE_SECONDS, grace / 2)
+    try:
+        if trials:
+            await asyncio.wait([trial.ended for trial in trials], timeout=grace - softly)
+        await stop_trials(trials, reason, softly)
+    finally:
+        for trial in trials:
+            trial.stop(reason, hard=True)
 
 
 async def stop_trials(trials: Iterable[Started], reason: str, grace: float) -> None:

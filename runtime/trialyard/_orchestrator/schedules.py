@@ -10,7 +10,16 @@ from trialyard._core.errors import UsageError
 from trialyard._orchestrator import resuming
 from trialyard._orchestrator.benchmarks import BenchmarkResult, benchmark_result, tagged
 from trialyard._orchestrator.plans import Planner, Request
-from trialyard._orchestrator.runs import Order, Run, Started, Starter, new_run_id, seeds
+from trialyard._orchestrator.runs import (
+    Order,
+    Run,
+    Started,
+    Starter,
+    checked_retries,
+    lost_connection,
+    new_run_id,
+    seeds,
+)
 from trialyard._orchestrator.terms import Details, Kind, Terms
 from trialyard._orchestrator.tournaments import (
     DEFAULT_GAMES,
@@ -39,6 +48,13 @@ class Schedule:
     details: Details
     kept: dict[int, TrialRecord] = field(default_factory=dict)
     """What was played before it was resumed."""
+    retries: int = 0
+
+    def allow_retries(self, retries: int) -> None:
+        """They apply to the kept trials too."""
+        self.retries = checked_retries(retries)
+        if retries:
+            self.kept = {at: each for at, each in self.kept.items() if not lost_connection(each)}
 
     @property
     def total(self) -> int:
@@ -71,7 +87,7 @@ class ScheduledRun(Run):
         self.schedule = schedule
         self._places: dict[int, int] = {}
         self._seconds_before = resuming.busy_seconds(schedule.kept.values())
-        super().__init__(start, self._missing(), parallel)
+        super().__init__(start, self._missing(), parallel, schedule.retries)
 
     @property
     def seconds(self) -> float:

@@ -2,17 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from functools import partial
 
 import grpc
 
 from trialyard._core.errors import PeerError, UsageError, suggest
 from trialyard._core.outcomes import Fault
+from trialyard._links.access import bears
 from trialyard._links.batched_trials import BatchedParticipants
+from trialyard._links.channels import token
 from trialyard._links.cogment_trials import CogmentParticipant
 from trialyard._links.handshake import check_caller, greeting
 from trialyard._links.joining import PLAYABLE_CLASS_KEY
-from trialyard._links.rpc import Context, metadata_value, metadata_values, refuse
+from trialyard._links.models import WithheldModels
+from trialyard._links.rpc import Context, Metadata, metadata_value, metadata_values, refuse
 from trialyard._links.server import Server
 from trialyard._links.streams import converse_as_server
 from trialyard._orchestrator.live_trial import LiveTrial
@@ -26,6 +30,28 @@ _DISCONNECTED = Fault("connection", "its client disconnected.")
 def offer_seats(server: Server, yard: Yard) -> None:
     server.add("trialyard.v1.Seats", Join=partial(_join_batched, yard))
     server.add("cogmentAPI.ClientActorSP", RunTrial=partial(_join_cogment, yard))
+    for path in ("/trialyard.v1.Seats/Join", "/cogmentAPI.ClientActorSP/RunTrial"):
+        server.guests[path] = partial(_guest_seat, yard)
+
+
+def _guest_seat(yard: Yard, metadata: Metadata) -> str | None:
+    """The seat whose token a call bears, in the trial under way that it names."""
+    named = next((str(value) for key, value in metadata if key == "trial-id"), "")
+    with suppress(UsageError):
+        if trial := yard.live.get(yard.find(named).result.id):
+            return next(
+                (seat for seat, it in trial.seat_tokens.items() if bears(metadata, it)), None
+            )
+    return None
+
+
+def _admitted_seat(yard: Yard, context: Context) -> str | None:
+    """None for the owner. Ask as the seat is taken: by then the id may be another trial's."""
+    metadata = context.invocation_metadata() or ()
+    seat = _guest_seat(yard, metadata)
+    if seat is None and token() and not bears(metadata, token()):
+        raise UsageError("The trial of this seat's token is over.")
+    return seat
 
 
 async def _join_batched(yard: Yard, _: object, context: Context) -> None:
@@ -33,7 +59,7 @@ async def _join_batched(yard: Yard, _: object, context: Context) -> None:
     name, actor_class = (metadata_value(context, f"actor-{key}-bin") for key in ("name", "class"))
     try:
         trial_id = yard.find(metadata_value(context, "trial-id")).result.id
-        trial, who = _free_seat(yard, trial_id, name, actor_class)
+        trial, who = _free_seat(yard, trial_id, name, actor_class, again=True)
         seat, playable = trial.spec.actors[who], metadata_values(context, PLAYABLE_CLASS_KEY)
         if playable and seat.actor_class not in playable:
             raise UsageError(
@@ -42,8 +68,10 @@ async def _join_batched(yard: Yard, _: object, context: Context) -> None:
             )
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
-    link = BatchedParticipants(yard.models)
+    link = BatchedParticipants(yard.models if guest is None else WithheldModels())
     link.writer.put(greeting())
+    if who in trial.vacated_seats():
+        trial.rules.rejoin(who)
     trial.attach(who, link.open(trial.opening(who), trial, who))
     trial.ready(who)
     try:
@@ -62,7 +90,8 @@ async def _join_cogment(yard: Yard, _: object, context: Context) -> None:
             raise UsageError("A client actor must first ask for a seat, by name or by class.")
         wanted = first.init_output
         trial_id = metadata_value(context, "trial-id")
-        trial, who = _free_seat(yard, trial_id, wanted.actor_name, wanted.actor_class)
+        guest = _admitted_seat(yard, context)
+        trial, who = _free_seat(yard, trial_id, wanted.actor_name, wanted.actor_class, guest)
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
     participant = CogmentParticipant(trial.opening(who), trial, who)
@@ -83,11 +112,19 @@ async def _until_over(context: Context, talk: Awaitable[None]) -> None:
         await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, f"Client actor: {error}")
 
 
-def _free_seat(yard: Yard, trial_id: str, name: str, actor_class: str) -> tuple[LiveTrial, int]:
+def _free_seat(
+    yard: Yard, trial_id: str, name: str, actor_class: str, *, again: bool = False
+) -> tuple[LiveTrial, int]:
+    """With `again`, an optional seat that has been given up counts too, unlike in Cogment."""
     trial = yard.live.get(trial_id)
     if trial is None:
         raise UsageError(f'No trial "{trial_id}" is under way.')
     actors, free = trial.spec.actors, trial.rules.free_seats()
+    free += trial.vacated_seats() if again else []
+    if guest is not None:
+        if name not in ("", guest):
+            raise UsageError(f'This token opens the seat "{guest}" only.')
+        free = [who for who in free if actors[who].name == guest]
     for who in free:
         if actors[who].name == name if name else actors[who].actor_class == actor_class:
             return trial, who
@@ -95,6 +132,7 @@ def _free_seat(yard: Yard, trial_id: str, name: str, actor_class: str) -> tuple[
         raise UsageError(
             f"Trial {trial_id} has no open seat. A seat is open if its endpoint is "
             "cogment://client, until someone takes it or the trial starts."
+            + (" An optional one opens again once its holder is lost." if again else "")
         )
     wanted = f'"{name}"' if name else f'of the class "{actor_class}"'
     hint = suggest(name, [actors[who].name for who in free])

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -13,16 +14,19 @@ from typing import Any
 
 import grpc
 
-from trialyard._core.errors import UsageError
+from trialyard._core.errors import Draining, UsageError, forked
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import TrialSpec
+from trialyard._links.channels import liveness
 from trialyard._links.datalog import Datalog
 from trialyard._links.services import Services
 from trialyard._orchestrator.deadlines import Deadlines
 from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.metrics import Metrics
+from trialyard._orchestrator.pauses import Pauses
 from trialyard._orchestrator.plans import Plan
-from trialyard._orchestrator.runs import stop_trials
+from trialyard._orchestrator.runs import drain_trials, stop_trials
 from trialyard._sessions.host import ErrorHandler, Host
 from trialyard._store.models import Models
 from trialyard._store.recorder import Recorder
@@ -64,12 +68,15 @@ class Yard:
         models: Models | None = None,
     ) -> None:
         """As in Cogment, every so many starts a sweep frees the ids of ended trials."""
+        liveness()  # a bad setting is reported now, and not in the middle of a trial
         self.recorder = None if store is None else Recorder(Writer(store))
         self.host = Host(on_error)
         self.models = models or Models(store)
         self.services = Services(credentials, self.models)
-        self.deadlines = Deadlines()
         self.live: dict[str, LiveTrial] = {}
+        self.pauses = Pauses(self.live, self.host)
+        self.deadlines = Deadlines(self.pauses.look)
+        self.metrics = Metrics(self, self.live)
         self.remember = False
         """Whether to keep the results of ended trials, as a server must."""
         self._ended: OrderedDict[str, Snapshot] = OrderedDict()
@@ -83,6 +90,7 @@ class Yard:
         self.chores: set[asyncio.Task[None]] = set()
         """Datalogs and sources, which get a moment to finish when the yard closes."""
         self._closing = ""
+        self._process = os.getpid()
 
     def is_taken(self, trial_id: str) -> bool:
         return trial_id in self.live or trial_id in self._unswept or trial_id in self._reserved
@@ -108,7 +116,10 @@ class Yard:
         self, plan: Plan, seed: int | None = None, trial_id: str = "", user_id: str = ""
     ) -> LiveTrial:
         if self._closing:
-            raise UsageError(f"No new trial can start. {self._closing}")
+            raise Draining(f"No new trial can start. {self._closing}")
+        if self._process != os.getpid():
+            raise forked("this orchestrator")
+        self.pauses.keep_watch()
         trial = LiveTrial(self, plan, self._usable_id(trial_id), checked_seed(seed))
         self.models.catch_up()
         self._starts += 1
@@ -177,6 +188,7 @@ class Yard:
     def state_changed(self, trial: LiveTrial) -> None:
         if trial.state is TrialState.ENDED:
             del self.live[trial.id]
+            self.metrics.add(trial)
             if self.remember:
                 self._remember(trial)
         if self._listeners:
@@ -184,12 +196,18 @@ class Yard:
             for listener in self._listeners:
                 listener(snapshot)
 
+    async def drain(self, reason: str, grace: float) -> None:
+        """Start no more trials, and have all ended within `grace` seconds."""
+        self._closing = reason
+        await drain_trials(self.live.values(), reason, grace)
+
     async def close(self, reason: str, grace: float = 0) -> None:
         """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
         self._closing = reason
         await stop_trials(self.live.values(), reason, grace)
         await asyncio.gather(self.host.close(), self.services.close(), self._finish_chores())
         self.deadlines.close()
+        self.pauses.close()
         await self.models.close()
         if self.recorder:
             await self.recorder.close()
@@ -225,7 +243,12 @@ class Yard:
             if problem := await datalog.run(trial.id, user_id, self.services.credentials):
                 trial.rules.warnings.add(f"The datalog failed: {problem}")
                 if trial.state is TrialState.ENDED:
-                    log.warning("The datalog of trial %s failed: %s", trial.id, problem)
+                    log.warning(
+                        "The datalog of trial %s failed: %s",
+                        trial.id,
+                        problem,
+                        extra={"trial": trial.id},
+                    )
 
         task = asyncio.create_task(send())
         self.chores.add(task)

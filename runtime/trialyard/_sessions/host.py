@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from trialyard._core.errors import UsageError
-from trialyard._core.outcomes import Ending, Fault
+from trialyard._core.outcomes import Ending, Fault, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation
@@ -30,6 +30,13 @@ _SECONDS_TO_CLOSE = 5.0
 
 ErrorHandler = Callable[[Opening, BaseException, Fault], None]
 
+DECLINED = Fault("connection", "its service is stopping, and takes no new trials.")
+_EVICTED = Fault("connection", "its service was stopped before the trial had ended.")
+
+
+class Dislodged(asyncio.CancelledError):
+    """Raised inside code that still blocks the loop when the grace period is over."""
+
 
 class Host:
     def __init__(
@@ -38,10 +45,16 @@ class Host:
         """`on_error` sees each exception of user code, besides the trial that it fails."""
         self._on_error = on_error
         self._models = models or ModelCache()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.blockers: dict[object, float] = {}
+        """The seconds for which each task has blocked the loop, since they were last taken."""
+        self._tasks: dict[asyncio.Task[None], Session] = {}
+        self._draining = False
+        self._evicted: set[Session] = set()
         self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
         self._closers: set[Callable[[], Awaitable[None]]] = set()
         self._watchdog: Watchdog | None = None
+        self.sessions: set[Session] = set()
+        self.on_leave: Callable[[Session, Fault | None], None] | None = None
 
     def __len__(self) -> int:
         return len(self._tasks)
@@ -49,6 +62,9 @@ class Host:
     def open(self, catalog: Catalog, opening: Opening, uplink: Uplink, who: int) -> Downlink:
         """Start a participant. However that goes, `uplink.left` is called once, and later."""
         loop = asyncio.get_running_loop()
+        if self._draining:
+            loop.call_soon(uplink.left, who, DECLINED)
+            return Nobody()
         try:
             implementation, session = _prepare(catalog, opening, uplink, who)
         except UsageError as error:
@@ -61,10 +77,31 @@ class Host:
         if implementation.close:
             self._closers.add(implementation.close)
         task = loop.create_task(self._run(implementation, session), name=opening.name)
-        self._tasks.add(task)
-        self._watchdog = self._watchdog or Watchdog(self._tasks)
+        self._tasks[task] = session
+        self._watchdog = self._watchdog or Watchdog(self._tasks, self.blockers)
         session._inbox.on_end = partial(self._limit, task)
         return session._inbox
+
+    def take_blockers(self) -> list[tuple[Session | None, float]]:
+        """None stands for code that is no participant's own."""
+        taken = []
+        while self.blockers:
+            task: Any
+            task, seconds = self.blockers.popitem()
+            taken.append((self._tasks.get(task), seconds))
+        return taken
+
+    async def drain(self, grace: float) -> None:
+        """For a service: take no more participants, and evict those left after `grace` seconds."""
+        self._draining = True
+        try:
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=grace)
+        finally:
+            for session in list(self._tasks.values()):
+                if not (session._inbox.ending or session._inbox.last_data):
+                    self._evicted.add(session)
+                session._inbox.end(Ending(Outcome.STOPPED, "The service is stopping."), ())
 
     async def close(self) -> None:
         """Let code whose trial is over finish for a moment, then cancel all that is left."""
@@ -80,9 +117,13 @@ class Host:
 
     async def _run(self, implementation: Implementation, session: Session) -> None:
         uplink, who, fault = session._uplink, session._who, None
+        self.sessions.add(session)
         try:
             uplink.reached(who)
-            await run_implementation(implementation.run, session, implementation.blocking)
+            try:
+                await run_implementation(implementation.run, session, implementation.blocking)
+            except Dislodged:  # it is not at fault, and its trial is about to be stopped
+                await asyncio.get_running_loop().create_future()
             if session._inbox.painter:
                 await session._inbox.painter.finish()
         except asyncio.CancelledError:
@@ -100,13 +141,13 @@ class Host:
         finally:
             task = asyncio.current_task()
             assert task is not None
-            self._tasks.discard(task)
+            del self._tasks[task]
             if limit := self._limits.pop(task, None):
                 limit.cancel()
             session._inbox.done = True
             if session._inbox.painter:
                 session._inbox.painter.close()
-            uplink.left(who, fault)
+            uplink.left(who, _EVICTED if session in self._evicted else fault)
 
     def _limit(self, task: asyncio.Task[None], orderly: bool) -> None:
         if task in self._tasks:

@@ -10,6 +10,7 @@ from trialyard._core.errors import UsageError
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.batching import Place
 from trialyard._sessions.events import EventType, RecvObservation
+from trialyard._sessions.threads import call_in_thread
 from trialyard._sessions.weights import counting_number
 
 P = ParamSpec("P")
@@ -36,7 +37,8 @@ class Policy(Generic[P, R]):
     async def _play(self, session: ActorSession, blocking: bool = False) -> None:
         decide, on_end = self._decide, self._on_end
         if blocking:
-            decide, on_end = _in_thread(decide), on_end and _in_thread(on_end)
+            owner = session._opening.implementation
+            decide, on_end = _in_thread(decide, owner), on_end and _in_thread(on_end, owner)
         if not self._batch:
             await _follow(session, decide, on_end, None)
             return
@@ -48,9 +50,7 @@ class Policy(Generic[P, R]):
             except asyncio.CancelledError:
                 if not place.failure:
                     raise
-        if place.failure:
-            error, traceback = place.failure
-            raise error.with_traceback(traceback)
+        place.raise_failure()
 
 
 async def _follow(
@@ -137,9 +137,9 @@ def _asker(function: Callable[..., Any], plural: str = "") -> tuple[_Asker, bool
     raise UsageError(f"{_name(function)} must take ({seen}) or ({seen}, {name}).")
 
 
-def _in_thread(ask: _Asker) -> _Asker:
+def _in_thread(ask: _Asker, owner: str) -> _Asker:
     async def ask_in_thread(observation: Any, session: Any) -> Any:
-        answer = await asyncio.to_thread(ask, observation, session)
+        answer = await call_in_thread(owner, ask, observation, session)
         return await answer if hasattr(answer, "__await__") else answer
 
     return ask_in_thread

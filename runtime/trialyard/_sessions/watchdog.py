@@ -1,10 +1,11 @@
-"""Reports code that blocks the event loop, by participant and line."""
+"""Times code that blocks the event loop, and reports it by participant and line."""
 
 import asyncio
 import logging
 import sys
 import threading
 from collections.abc import Container
+from time import monotonic, process_time
 
 from trialyard._sessions import batching
 from trialyard._sessions.tracebacks import user_line
@@ -13,13 +14,19 @@ log = logging.getLogger("trialyard")
 
 BLOCKED_SECONDS = 1.0
 _LINES_REPORTED = 100
+_BLOCKERS_KEPT = 100
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Watchdog:
     """A thread that looks at the loop's stack whenever the loop stops answering."""
 
-    def __init__(self, participants: Container[object]) -> None:
-        """`participants` holds the tasks that run user code, each named after its participant."""
+    def __init__(self, participants: Container[object], blockers: dict[object, float]) -> None:
+        """`participants` holds the tasks that run user code, each named after its participant.
+
+        The seconds for which a task blocks the loop are added up in `blockers`.
+        """
+        self._blockers = blockers
         self._participants = participants
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
@@ -31,25 +38,42 @@ class Watchdog:
         self._closed.set()
 
     def _watch(self) -> None:
-        while not self._closed.wait(BLOCKED_SECONDS / 4):
+        while not self._closed.wait(_SECONDS_BETWEEN_LOOKS):
             answered = threading.Event()
             try:
                 self._loop.call_soon_threadsafe(answered.set)
             except RuntimeError:  # the loop has closed
                 return
-            # A loop that is only busy is in another task by the second look.
-            if not answered.wait(BLOCKED_SECONDS / 2):
-                task = asyncio.current_task(self._loop)
-                if not answered.wait(BLOCKED_SECONDS / 2) and task is asyncio.current_task(
-                    self._loop
-                ):
-                    self._report(task)
+            if not answered.wait(_SECONDS_BETWEEN_LOOKS):
+                self._follow(answered)
 
-    def _report(self, task: asyncio.Task[object] | None) -> None:
+    def _follow(self, answered: threading.Event) -> None:
+        """A loop that is only busy is in another task by the next look."""
+        suspect, blocked = asyncio.current_task(self._loop), _SECONDS_BETWEEN_LOOKS
+        while not self._closed.is_set():
+            began, work = monotonic(), process_time()
+            if answered.wait(_SECONDS_BETWEEN_LOOKS):
+                return
+            # A look comes late if the process was paused, or if the code kept the GIL.
+            worked = max(process_time() - work, _SECONDS_BETWEEN_LOOKS)
+            seconds, task = min(monotonic() - began, worked), asyncio.current_task(self._loop)
+            if task is not suspect:
+                suspect, blocked = task, 0
+            elif task and (line := self._line()):
+                if len(self._blockers) >= _BLOCKERS_KEPT:  # a service has nobody who takes them
+                    self._blockers.clear()
+                self._blockers[task] = self._blockers.get(task, 0) + seconds
+                blocked += seconds
+                if blocked >= BLOCKED_SECONDS:
+                    self._report(task, line)
+
+    def _line(self) -> str:
         frame = sys._current_frames().get(self._loop_thread)
+        return user_line(frame) if frame else ""
+
+    def _report(self, task: asyncio.Task[object], line: str) -> None:
         is_users = task in self._participants or task in batching.calls
-        line = user_line(frame) if frame and is_users else ""
-        if task and line and line not in self._reported and len(self._reported) < _LINES_REPORTED:
+        if is_users and line not in self._reported and len(self._reported) < _LINES_REPORTED:
             self._reported.add(line)
             log.warning(
                 '"%s" is blocking every trial in this process, at %s. Await that work, or set '

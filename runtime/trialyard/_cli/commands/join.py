@@ -6,8 +6,9 @@ import click
 import grpc
 
 from trialyard._cli import output
+from trialyard._cli.fault_options import liveness_option
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, project_path
+from trialyard._cli.options import json_option, project_path, variable_option
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.errors import PeerError, TrialyardError, UsageError, suggest
 from trialyard._core.outcomes import Ending, Fault, Outcome
@@ -25,6 +26,8 @@ from trialyard._sessions.ports import Opening
 @click.argument("trial")
 @click.option("--as", "name", required=True, metavar="NAME", help="The actor whose seat to take.")
 @click.option("--implementation", required=True, metavar="IMPL", help="One of this project's.")
+@liveness_option
+@variable_option("--token", "TRIALYARD_TOKEN", "TOKEN", "The seat's own, or the server's.")
 @json_option
 def command(url: str, trial: str, name: str, implementation: str, as_json: bool) -> None:
     """Play an open seat of TRIAL, an id or the start of one, at the orchestrator at URL.

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import click
 
-from trialyard._cli.logs import start_log
+from trialyard._cli.fault_options import fault_options
+from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
     PORT,
     binding_options,
+    metrics_option,
     project_path,
     recording_options,
     recording_path,
 )
-from trialyard._cli.servers import Listener, orchestrating
+from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._core.extras import require
+from trialyard._links.metrics import MetricsServer
 from trialyard._links.server import Server
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.serving import offer_orchestrator
@@ -40,6 +43,9 @@ from trialyard._web import limits
 )
 @recording_options
 @binding_options
+@metrics_option
+@log_options
+@fault_options
 def command(
     port: int,
     web_port: int | None,
@@ -47,11 +53,12 @@ def command(
     no_record: bool,
     host: str | None,
     insecure: bool,
+    metrics_port: int | None,
 ) -> None:
     """Run the project's trials for `run --orchestrator`, `join` and Cogment's controllers."""
     if web_port is not None:
         require("web", *limits.MODULES)
-    start_log()
+    start_server_log()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         project = Project.load(project_path())
         for scenario in project.scenarios:  # a slow import would hold up the trials under way
@@ -72,8 +79,12 @@ def command(
             backend = Backend(planner, yard)
             desk = Desk(backend, Offer(planner, Request(), joinable=True))
             ports.append((WebServer(desk, host, insecure=insecure), web_port))
+        if metrics_port is not None:
+            ports.append(
+                (MetricsServer(yard.metrics.collect, host, insecure=insecure), metrics_port)
+            )
         async with orchestrating(yard, ports):
-            await shutdown.asked.wait()
+            await until_drained(shutdown, yard, [server])
             if backend:
                 await backend.close()
         return 0

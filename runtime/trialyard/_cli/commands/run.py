@@ -68,6 +68,7 @@ def command(
     isolation: str | None,
     url: str | None,
     resume: str | None,
+    retries: int,
     store: Path | None,
     no_record: bool,
     record_pictures: bool,
@@ -100,7 +101,7 @@ def command(
         tag=tag,
     )
     planner, records = workplace(url, store, no_record)
-    schedule = schedule_of(terms, planner, resume, records, url)
+    schedule = schedule_of(terms, planner, resume, records, url, retries)
     reporter = Report if schedule.terms.tag is None else BenchmarkReport
     report = reporter(schedule, as_json, recorded=bool(records), store=store)
     seats = None

@@ -1,31 +1,37 @@
 """`trialyard serve`."""
 
+import asyncio
 import sys
 from contextlib import redirect_stdout
 
 import click
 
 from trialyard._cli import output
-from trialyard._cli.logs import log, start_log
+from trialyard._cli.fault_options import fault_options
+from trialyard._cli.logs import log, log_options, start_server_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
     PORT,
     adapter_options,
     binding_options,
+    metrics_option,
     project_path,
 )
-from trialyard._cli.shutdown import Shutdown, run_and_exit
+from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Fault
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.llm_settings import is_model
 from trialyard._links.hosting import offer_participants
+from trialyard._links.metrics import HostMetrics, MetricsServer
 from trialyard._links.server import Server
 from trialyard._orchestrator.plans import Request
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import Opening
+
+_SECONDS_FOR_LAST_WORDS = 5.0
 
 
 @click.command("serve")
@@ -47,6 +53,9 @@ from trialyard._sessions.ports import Opening
 )
 @adapter_options
 @binding_options
+@metrics_option
+@log_options
+@fault_options
 def command(
     implementations: tuple[str, ...],
     port: int,
@@ -55,12 +64,13 @@ def command(
     isolation: str | None,
     host: str | None,
     insecure: bool,
+    metrics_port: int | None,
 ) -> None:
     """Host the named implementations, or all of the project's, as a gRPC service.
 
     An IMPL may be an adapter, such as gymnasium:CartPole-v1, which needs no project.
     """
-    start_log()
+    start_server_log()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         listed = [
             name
@@ -76,11 +86,21 @@ def command(
     async def serve(shutdown: Shutdown) -> int:
         server, participants = Server(host, insecure=insecure), Host(_log_fault)
         offer_participants(server, catalog, participants, batched=protocol == "both")
+        metrics = None
+        if metrics_port is not None:
+            metrics = MetricsServer(HostMetrics(participants).collect, host, insecure=insecure)
+            await metrics.start(metrics_port)
         await server.start(port)
-        output.say(f"listening on {server.url}")
+        for each in filter(None, (server, metrics)):
+            output.say(f"listening on {each.url}")
         await shutdown.asked.wait()
-        await server.stop()
+        # The port closes now, for a successor. Open streams last until their trials have ended.
+        closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_FOR_LAST_WORDS))
+        await until(shutdown.insisted, participants.drain(shutdown.grace_left))
         await participants.close()
+        await asyncio.gather(server.stop(), closing)
+        if metrics:
+            await metrics.stop()
         return 0
 
     run_and_exit(serve)
@@ -89,4 +109,7 @@ def command(
 def _log_fault(opening: Opening, _: BaseException, fault: Fault) -> None:
     when = "" if fault.tick is None else f" at tick {fault.tick}"
     text = f"{fault.message}\n{fault.traceback}".rstrip()
-    log.error('Trial %s: "%s" failed%s: %s', opening.trial_id, opening.name, when, text)
+    about = {"trial": opening.trial_id, "participant": opening.name, "tick": fault.tick}
+    log.error(
+        'Trial %s: "%s" failed%s: %s', opening.trial_id, opening.name, when, text, extra=about
+    )

@@ -1,8 +1,6 @@
 """`trialyard services`: Cogment's own command, with its flags and variables."""
 
-import codecs
 import os
-import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,16 +9,19 @@ from typing import Any
 import click
 import grpc
 
+from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import LEVELS, start_log
 from trialyard._cli.options import DEFAULT_PORT, PORT, binding_options
-from trialyard._cli.servers import orchestrating
+from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._core.endpoints import service_address
+from trialyard._core.endpoints import service_url
 from trialyard._core.errors import UsageError
+from trialyard._links.metrics import MetricsServer
 from trialyard._links.server import Server
 from trialyard._orchestrator.serving import offer_orchestrator
 from trialyard._orchestrator.yard import Yard
 from trialyard._project import read_parameter_file
+from trialyard._reading.certificates import Identity, authorities
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _DIRECTORY_FLAGS = (
@@ -33,7 +34,6 @@ _DIRECTORY_FLAGS = (
 _UNBUILT_FLAGS = {
     "actor_web_port": ("gRPC-Web", ["COGMENT_WEB_PROXY_PORT"]),
     "actor_http_port": ("gRPC-Web", []),
-    "prometheus_port": ("Prometheus", ["COGMENT_ORCHESTRATOR_PROMETHEUS_PORT", "PROMETHEUS_PORT"]),
     **{
         f"directory_{name}": ("directory", [f"COGMENT_DIRECTORY_{name.upper()}"])
         for name in _DIRECTORY_FLAGS
@@ -55,7 +55,8 @@ def command() -> None:
 
 def _flag(name: str, *variables: str, **settings: Any) -> Callable[[Any], Any]:
     names = list(variables or [f"COGMENT_{name.upper()}"])
-    return click.option(f"--{name}", envvar=names, show_envvar=True, show_default=True, **settings)
+    flags = [f"--{name}", *([f"--{name}".replace("_", "-")] if name.startswith("log_") else [])]
+    return click.option(*flags, envvar=names, show_envvar=True, show_default=True, **settings)
 
 
 def _refuse_unless_off(_: click.Context, flag: click.Parameter, value: str | None) -> None:
@@ -111,6 +112,15 @@ def _unbuilt_flags(function: Any) -> Any:
 @_flag("private_key", "COGMENT_PRIVATE_KEY_FILE", type=_PEM_FILE, help="For mutual TLS: our key.")
 @_flag("root_cert", "COGMENT_ROOT_CERT_FILE", type=_PEM_FILE, help="Who signs for our peers.")
 @_flag("trust_chain", "COGMENT_TRUST_CHAIN_FILE", type=_PEM_FILE, help="Our certificates.")
+@_flag(
+    "prometheus_port",
+    "COGMENT_ORCHESTRATOR_PROMETHEUS_PORT",
+    "PROMETHEUS_PORT",
+    type=PORT,
+    default=0,
+    metavar="N",
+    help="Serve Prometheus metrics here. 0 for none.",
+)
 @_flag("log_level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
 @_flag("log_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
 @_flag("log_file", metavar="FILE", help="Log here, as JSON, in place of stderr.")
@@ -119,6 +129,7 @@ def _unbuilt_flags(function: Any) -> Any:
 )
 @_unbuilt_flags
 @binding_options
+@fault_options
 def _orchestrator(
     lifecycle_port: int,
     actor_port: int,
@@ -129,6 +140,7 @@ def _orchestrator(
     private_key: Path | None,
     root_cert: Path | None,
     trust_chain: Path | None,
+    prometheus_port: int,
     log_level: str,
     log_format: str,
     log_file: str | None,
@@ -141,10 +153,7 @@ def _orchestrator(
     report = _status_reporter(status_file)
     report(b"I")
     defaults = read_parameter_file(Path(params)) if params else None
-    hooks = [
-        f"grpc://{service_address(hook)}"
-        for hook in ",".join(pre_trial_hooks).replace(",", " ").split()
-    ]
+    hooks = [service_url(hook) for hook in ",".join(pre_trial_hooks).replace(",", " ").split()]
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
 
     async def serve(shutdown: Shutdown) -> int:
@@ -156,9 +165,13 @@ def _orchestrator(
         offer_orchestrator(
             yard, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
         )
-        async with orchestrating(yard, ports):
+        listeners: list[tuple[Listener, int]] = [*ports]
+        if prometheus_port:
+            metrics = MetricsServer(yard.metrics.collect, host, insecure=insecure)
+            listeners.append((metrics, prometheus_port))
+        async with orchestrating(yard, listeners):
             report(b"R")
-            await shutdown.asked.wait()
+            await until_drained(shutdown, yard, [server for server, _ in ports])
         report(b"T")
         return 0
 
@@ -188,22 +201,8 @@ def _credentials(
         return None, None
     if not (key and root and chain):
         raise UsageError("Mutual TLS needs all of --private_key, --root_cert and --trust_chain.")
-    # gRPC would report a bad file as a port that it cannot listen on.
-    checker = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        checker.load_verify_locations(root)
-    except OSError:
-        raise UsageError(f"--root_cert: {root} holds no PEM certificate.") from None
-    try:
-        checker.load_cert_chain(chain, key, password="")
-    except OSError:
-        raise UsageError(
-            f"--private_key: {key} is not the PEM key, with no password, "
-            f"of the first certificate in {chain}."
-        ) from None
-    key_pem, root_pem, chain_pem = (
-        file.read_bytes().removeprefix(codecs.BOM_UTF8) for file in (key, root, chain)
-    )
+    root_pem = authorities(root, "--root_cert")
+    key_pem, chain_pem = Identity(chain, key).pems()
     return (
         grpc.ssl_server_credentials([(key_pem, chain_pem)], root_pem, require_client_auth=True),
         grpc.ssl_channel_credentials(root_pem, key_pem, chain_pem),

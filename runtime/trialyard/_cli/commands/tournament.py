@@ -61,6 +61,7 @@ def command(
     actors: tuple[str, ...],
     url: str | None,
     resume: str | None,
+    retries: int,
     store: Path | None,
     no_record: bool,
     as_json: bool,
@@ -81,6 +82,6 @@ def command(
         seats=seats,
     )
     planner, records = workplace(url, store, no_record)
-    schedule = schedule_of(terms, planner, resume, records, url)
+    schedule = schedule_of(terms, planner, resume, records, url, retries)
     report = TournamentReport(schedule, as_json, recorded=bool(records), store=store)
     play_and_exit(report, planner, parallel, url, records, spread=spread)

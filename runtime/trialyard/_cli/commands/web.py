@@ -8,20 +8,23 @@ from typing import Any
 
 import click
 
-from trialyard._cli.logs import start_log
+from trialyard._cli.fault_options import fault_options
+from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
     PORT,
     adapter_options,
     binding_options,
+    metrics_option,
     project_path,
     recording_options,
     recording_path,
 )
 from trialyard._cli.schedule_options import COUNT, request_of
-from trialyard._cli.servers import orchestrating
+from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._core.extras import require
-from trialyard._links.server import bind_host
+from trialyard._links.access import bind_host
+from trialyard._links.metrics import MetricsServer
 from trialyard._orchestrator.plans import Planner
 from trialyard._orchestrator.yard import Yard
 from trialyard._web import limits
@@ -73,6 +76,9 @@ from trialyard._web import limits
 @adapter_options
 @recording_options
 @binding_options
+@metrics_option
+@log_options
+@fault_options
 def command(
     scenario: str | None,
     port: int,
@@ -86,6 +92,7 @@ def command(
     no_record: bool,
     host: str | None,
     insecure: bool,
+    metrics_port: int | None,
     **terms: Any,
 ) -> None:
     """Open SCENARIO, or an adapter such as gymnasium:CartPole-v1, to reset/step callers.
@@ -98,7 +105,7 @@ def command(
     from trialyard._web.offers import Offer
     from trialyard._web.server import WebServer
 
-    start_log()
+    start_server_log()
     host = bind_host(host, insecure)
     request = request_of(scenario, max_ticks, settings, None, actors)
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
@@ -110,8 +117,13 @@ def command(
         yard = Yard(store=records)
         backend = Backend(planner, yard)
         server = WebServer(Desk(backend, offer, **terms), host, insecure=insecure)
-        async with orchestrating(yard, [(server, port)]):
-            await shutdown.asked.wait()
+        ports: list[tuple[Listener, int]] = [(server, port)]
+        if metrics_port is not None:
+            ports.append(
+                (MetricsServer(yard.metrics.collect, host, insecure=insecure), metrics_port)
+            )
+        async with orchestrating(yard, ports):
+            await until_drained(shutdown, yard)
             await backend.close()
         return 0
 

@@ -1,9 +1,11 @@
 """Threads that take calls one at a time. Unlike an executor's, a stuck one cannot delay an exit."""
 
 import asyncio
+import contextvars
+import os
 import queue
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -11,6 +13,8 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from trialyard._core.limits import ABANDONED_THREADS
+from trialyard._core.outcomes import Fault
 from trialyard._sessions.tracebacks import KnownFault, fault_of
 
 _Reply = Callable[[Any, BaseException | None], None]
@@ -48,8 +52,23 @@ def _settle(future: Any, result: Any, error: BaseException | None) -> None:
         future.set_exception(error)
 
 
+_abandoned: defaultdict[str, set["CallThread"]] = defaultdict(set)
+
+
+def _check_room(owner: str) -> None:
+    if len(_abandoned.get(owner, ())) >= ABANDONED_THREADS:
+        message = (
+            f"{ABANDONED_THREADS} threads are stuck in earlier calls of {owner}, so it gets no "
+            "more until some return. Give what it waits for a timeout, or restart this process."
+        )
+        raise KnownFault(Fault("code", message))
+
+
 class CallThread:
     def __init__(self, name: str) -> None:
+        _check_room(name)
+        self._busy = False
+        self._abandoned_by: set[CallThread] = set()
         self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, _Reply] | None]
         self._calls = queue.SimpleQueue()
         threading.Thread(target=self._serve, name=name, daemon=True).start()
@@ -72,14 +91,63 @@ class CallThread:
         """End after the calls made so far."""
         self._calls.put(None)
 
+    def abandon(self, owner: str) -> None:
+        """As `stop`. If it is in a call, it counts against its owner until it has ended."""
+        if self._busy:
+            self._abandoned_by = _abandoned[owner]
+            self._abandoned_by.add(self)
+        self.stop()
+
     def _serve(self) -> None:
+        self._take_calls()
+        self._abandoned_by.discard(self)
+
+    def _take_calls(self) -> None:
         while call := self._calls.get():
             function, arguments, reply = call
             try:
-                result = function(*arguments)
+                self._busy = True
+                try:
+                    result = function(*arguments)
+                finally:
+                    self._busy = False
             except KnownFault as error:
                 reply(None, error)
             except BaseException as error:  # a future cannot carry StopIteration or SystemExit
                 reply(None, KnownFault(fault_of(error)))
             else:
                 reply(result, None)
+
+
+_MOST_IDLE = 32
+_idle: deque[CallThread] = deque()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+async def call_in_thread(owner: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """As `asyncio.to_thread`, but no call waits for another, and a cancelled one is abandoned."""
+
+    def attempt() -> tuple[Any, BaseException | None]:
+        try:
+            return function(*arguments), None
+        except BaseException as error:  # a debugger needs the exception itself
+            return None, error
+
+    _check_room(owner)
+    try:
+        thread = _idle.pop()
+    except IndexError:
+        thread = CallThread("trialyard-blocking")
+    try:
+        result, error = await thread.call(contextvars.copy_context().run, attempt)
+    except asyncio.CancelledError:
+        thread.abandon(owner)
+        raise
+    if len(_idle) < _MOST_IDLE:
+        _idle.append(thread)
+    else:
+        thread.stop()
+    if error:
+        raise error
+    return result

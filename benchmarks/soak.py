@@ -1,0 +1,213 @@
+"""Plays recorded trials while their services are killed, stopped and frozen, and checks the books.
+
+It exits with status 1 unless every promise under "Soak" in docs/reliability.md holds. Linux only.
+"""
+
+import argparse
+import asyncio
+import gc
+import os
+import random
+import signal
+import socket
+import sys
+import tempfile
+from collections import Counter
+from contextlib import AsyncExitStack
+from pathlib import Path
+from time import monotonic
+
+from harness import DUEL, TRIALYARD
+
+import trialyard
+from trialyard.records import Store
+
+LIVENESS = 4.5
+PARALLEL = 64
+SECONDS_UNTIL_HUNG = 60
+FAULTS = ["kill", "freeze", "terminate", "hiccup"]
+"""A hiccup is a freeze too short to be noticed, so it excuses no failure."""
+ALLOWED_GROWTH = {"MB": 12, "tasks": 2, "threads": 4, "files": 4}
+
+
+class Service:
+    """A `trialyard serve` that comes back on the same port."""
+
+    def __init__(self, *arguments: str) -> None:
+        self._arguments = arguments
+        self._holder = socket.socket()  # bound but not listening, so nothing else gets the port
+        self._holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._holder.bind(("127.0.0.1", 0))
+        self._port = self._holder.getsockname()[1]
+        self.url = f"grpc://127.0.0.1:{self._port}"
+        self.outages: list[list[float]] = []
+
+    async def start(self) -> None:
+        command = [*TRIALYARD, "serve", *self._arguments, f"--port={self._port}", "--grace=0.1"]
+        self.process = await asyncio.create_subprocess_exec(
+            *command, cwd=DUEL, stdout=asyncio.subprocess.PIPE
+        )
+        if not await self.process.stdout.readline():
+            raise SystemExit(f"The service at {self.url} did not start.")
+
+    async def close(self) -> None:
+        if self.process.returncode is None:
+            self.process.kill()
+        await self.process.wait()
+        self._holder.close()
+
+    async def suffer(self, fault: str) -> None:
+        outage = [monotonic(), float("inf")]
+        if fault != "hiccup":
+            self.outages.append(outage)
+        if fault in ("freeze", "hiccup"):
+            self.process.send_signal(signal.SIGSTOP)
+            await asyncio.sleep(LIVENESS if fault == "freeze" else LIVENESS / 15)
+            self.process.send_signal(signal.SIGCONT)
+        else:
+            self.process.send_signal(signal.SIGKILL if fault == "kill" else signal.SIGTERM)
+            if await self.process.wait() and fault == "terminate":
+                raise SystemExit(f"SIGTERM gave the exit status {self.process.returncode}.")
+            await self.start()
+        outage[1] = monotonic()
+
+    def was_down(self, began: float, ended: float) -> bool:
+        return any(began <= back and down <= ended for down, back in self.outages)
+
+
+class Soak:
+    def __init__(self, yard: trialyard.Orchestrator, trials: int, seed: int) -> None:
+        self.yard = yard
+        self.steady, self.environment = Service("player"), Service("duel")
+        self.batched, self.cogment = Service("player"), Service("player", "--protocol=cogment")
+        self.outcomes: list[str | None] = [None] * trials
+        self.faults: Counter[str] = Counter()
+        self.problems: list[str] = []
+        self.ticks = 0
+        self.longest = 0.0
+        self._rng = random.Random(seed)
+        self._first_fault = self._rng.randrange(len(FAULTS))
+
+    async def play(self, seed: int) -> None:
+        rival, ticks = self.cogment if seed % 7 == 0 else self.batched, length_of(seed)
+        began = monotonic()
+        trial = await self.yard.start(
+            seed=seed,
+            settings={"environment.config.ticks": ticks},
+            environment=f"duel@{self.environment.url}",
+            actors={"ana": f"player@{self.steady.url}", "bo": f"player@{rival.url}"},
+        )
+        try:
+            result = await asyncio.wait_for(trial, SECONDS_UNTIL_HUNG)
+        except TimeoutError:
+            self.problems.append(f"Trial {seed} hung: {await trial.diagnostics()}")
+            trial.stop(hard=True)
+            result = await trial
+        ended = monotonic()
+        self.outcomes[seed] = result.outcome
+        self.ticks += result.ticks
+        self.longest = max(self.longest, ended - began)
+        if error := result.error:
+            host = {"ana": self.steady, "bo": rival, "env": self.environment}.get(error.participant)
+            if not (error.kind == "connection" and host and host.was_down(began, ended)):
+                self.problems.append(f"No fault explains trial {seed}: {error}")
+        elif result.outcome != "finished" or result.returns != {"ana": ticks, "bo": ticks}:
+            self.problems.append(f"Trial {seed} is {result.outcome}, with {result.returns}.")
+
+    async def round(self, seeds: range, until: float) -> None:
+        """Spread these trials over the time that is left, under faults, and wait for all."""
+        began, room = monotonic(), asyncio.Semaphore(PARALLEL)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._inject_faults(until))
+            for count, seed in enumerate(seeds, 1):
+                await asyncio.sleep(began + (until - began) * count / len(seeds) - monotonic())
+                await room.acquire()
+                tasks.create_task(self.play(seed)).add_done_callback(lambda _: room.release())
+
+    async def _inject_faults(self, until: float) -> None:
+        """Every fault is over before the last trials of its round, which must then reconnect."""
+        while True:
+            fault = FAULTS[(self._first_fault + self.faults.total()) % len(FAULTS)]
+            victim = self._rng.choice([self.environment, self.batched, self.cogment])
+            calm = self._rng.uniform(0.2, 2)
+            if monotonic() + calm + (LIVENESS if fault == "freeze" else 1) + 0.5 > until:
+                return
+            await asyncio.sleep(calm)
+            self.faults[fault] += 1
+            await victim.suffer(fault)
+
+    async def measure(self) -> dict[tuple[str, str], float]:
+        await asyncio.sleep(0.3)  # for streams to close
+        gc.collect()
+        figures = {("orchestrator", "tasks"): float(len(asyncio.all_tasks()))}
+        for name, pid in (("orchestrator", os.getpid()), ("service", self.steady.process.pid)):
+            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+            figures[name, "MB"] = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+            figures[name, "threads"] = len(os.listdir(f"/proc/{pid}/task"))
+            figures[name, "files"] = len(os.listdir(f"/proc/{pid}/fd"))
+        return figures
+
+    def check_store(self, path: Path) -> None:
+        with Store(path) as store:
+            records = list(store.trials())
+        if sorted((each.seed, each.outcome) for each in records) != list(enumerate(self.outcomes)):
+            self.problems.append("The store does not hold each trial once, with its outcome.")
+        for each in records:
+            if each.outcome == "finished" and set(each.returns.values()) != {length_of(each.seed)}:
+                self.problems.append(f"Trial {each.seed} is stored with {each.returns}.")
+
+
+def length_of(seed: int) -> int:
+    """The long ones see to it that a fault finds trials in mid-play. It is also the return."""
+    return 300 if seed % 100 == 0 else 6
+
+
+async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path) -> list[str]:
+    samples = []
+    async with AsyncExitStack() as stack:
+        test = Soak(trialyard.Orchestrator(DUEL, store=store), trials, seed)
+        for service in (test.steady, test.environment, test.batched, test.cogment):
+            await service.start()
+            stack.push_async_callback(service.close)
+        await stack.enter_async_context(test.yard)
+        began = monotonic()
+        for done in range(1, rounds + 1):
+            seeds = range(trials * (done - 1) // rounds, trials * done // rounds)
+            await test.round(seeds, began + seconds * done / rounds)
+            samples.append(await test.measure())
+            own = [f"{n:.0f} {unit}" for (who, unit), n in samples[-1].items() if who != "service"]
+            print(f"{monotonic() - began:5.0f} s {seeds.stop:9,} trials  {', '.join(own)}")
+        elapsed = monotonic() - began
+    test.check_store(store)
+
+    print(f"\n{trials:,} trials, {test.ticks:,} ticks in {elapsed:.0f} s, with seed {seed}")
+    print("Faults:  ", ", ".join(f"{n} {fault}" for fault, n in sorted(test.faults.items())))
+    print("Outcomes:", ", ".join(f"{n:,} {name}" for name, n in Counter(test.outcomes).items()))
+    print(f"Longest trial: {test.longest:.1f} s. Store: {store.stat().st_size / 2**20:.0f} MB\n")
+    print(f"{'':22}{'After warm-up':>14}{'At the end':>12}")
+    for (who, unit), warm in samples[max(rounds // 5 - 1, 0)].items():
+        last = samples[-1][who, unit]
+        print(f"{f'{who} {unit}':22}{warm:14.0f}{last:12.0f}")
+        if last > warm + ALLOWED_GROWTH[unit]:
+            test.problems.append(f"The {who} grew from {warm:.0f} to {last:.0f} {unit}.")
+    if "failed" not in test.outcomes:
+        test.problems.append("No fault hit a trial, so this shows nothing. Run it for longer.")
+    return test.problems
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=100_000)
+    parser.add_argument("--seconds", type=float, default=600, help="the least that it takes")
+    parser.add_argument("--rounds", type=int, default=10, help="it measures after each")
+    parser.add_argument("--seed", type=int, default=0, help="of the faults")
+    os.environ["TRIALYARD_LIVENESS"] = str(LIVENESS)
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as folder:
+        problems = asyncio.run(soak(**vars(parser.parse_args()), store=Path(folder, "soak.db")))
+    print("", *problems[:20], f"Problems: {len(problems):,}", sep="\n")
+    sys.exit(bool(problems))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""`--grace` and `--liveness`, which every command that outlives a trial takes."""
+
+import os
+from collections.abc import Callable
+from math import isnan
+from typing import Any, TypeVar
+
+import click
+
+from trialyard._links.channels import LIVENESS_SECONDS, LIVENESS_VARIABLE, liveness
+
+_GRACE_SECONDS = 10.0
+_GRACE = "trialyard.grace"
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def grace_seconds() -> float:
+    context = click.get_current_context(silent=True)
+    return float(context.meta.get(_GRACE, _GRACE_SECONDS) if context else _GRACE_SECONDS)
+
+
+def _note_grace(context: click.Context, _: object, seconds: float) -> None:
+    if isnan(seconds):
+        raise click.BadParameter("it is not a number of seconds.")
+    context.meta[_GRACE] = seconds
+
+
+def _note_liveness(_: object, __: object, seconds: str | None) -> None:
+    if seconds is not None:
+        os.environ[LIVENESS_VARIABLE] = seconds  # workers inherit it
+    liveness()
+
+
+liveness_option = click.option(
+    "--liveness",
+    metavar="SECONDS",
+    expose_value=False,
+    callback=_note_liveness,
+    help="A frozen or cut-off peer is noticed within this time.  "
+    f"[default: {LIVENESS_VARIABLE}, or {LIVENESS_SECONDS:g}]",
+)
+
+
+def fault_options(function: _Function) -> _Function:
+    grace = click.option(
+        "--grace",
+        type=click.FloatRange(0, 86_400),
+        default=_GRACE_SECONDS,
+        envvar="TRIALYARD_GRACE",
+        metavar="SECONDS",
+        expose_value=False,
+        callback=_note_grace,
+        help="How long trials may go on after SIGTERM.  "
+        f"[default: TRIALYARD_GRACE, or {_GRACE_SECONDS:g}]",
+    )
+    return grace(liveness_option(function))
