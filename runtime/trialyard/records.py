@@ -65,8 +65,9 @@ def verify(
     from trialyard._orchestrator.plans import Planner
     from trialyard._orchestrator.replaying import Verification
 
-    parent = Parent.find(trial, Path(store or default_store(project)))
-    verifying = background.submit(Verification(parent, Planner(project), environment).run())
+    path = Path(store or default_store(project))
+    verification = Verification(Parent.find(trial, path), Planner(project), path, environment)
+    verifying = background.submit(verification.run())
     try:
         return verifying.result()
     finally:

@@ -230,4 +230,4 @@ def test_mistakes():
         with pytest.raises(trialyard.UsageError, match="batch is a whole number from 1"):
             trialyard.policy(batch=size)(len)
     with pytest.raises(trialyard.UsageError, match=r"\(observations\) or \(observations, sess"):
-        trialyard.policy(batch=2)(lambda: [])
+        trialyard.policy(batch=2)(lambda: None)

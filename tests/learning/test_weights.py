@@ -1,4 +1,6 @@
 import asyncio
+import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -188,6 +190,38 @@ async def test_cogments_protocol_says_that_it_carries_no_weights(gymhall):
     assert "Cogment's protocol carries no weights" in result.error.message
 
 
+async def test_the_command_line_lists_shows_and_prunes(gymhall, store):
+    async with trialyard.Orchestrator(gymhall, store=store) as yard:
+        for name in ("net", "net", "[red]", "net"):
+            await yard.publish(name, b"12345678")
+        (result,) = await play(yard, "follower")
+
+    def cli(*words):
+        return processes.trialyard(*words, "--store", store)
+
+    assert re.search(r"\[red\] +1 +10 .*\nnet +1 to 3 +30 ", cli("weights", "list").stdout)
+    assert re.search(r"ana +net +3 +0", cli("trials", "show", result.id).stdout)
+    assert cli("weights", "prune", "net").returncode == 2
+    assert cli("weights", "prune", "net", "--keep", 2).stdout == 'Deleted 1 version of "net".\n'
+    listed = json.loads(cli("weights", "list", "net", "--json").stdout)["weights"]
+    assert [each["version"] for each in listed] == [2, 3]
+    with records.open(store) as opened:
+        assert opened.fetch("net") == opened.fetch("net", 2) == b"12345678"
+        with pytest.raises(trialyard.UsageError, match="has been pruned"):
+            opened.fetch("net", 1)
+
+
+async def test_a_replay_gives_the_environment_the_version_that_it_had(gymhall, store):
+    async with trialyard.Orchestrator(gymhall, store=store) as yard:
+        await yard.publish("net", "then")
+        (result,) = await play(
+            yard, "follower", environment="examiner", settings={"environment.config": None}
+        )
+        await yard.publish("net", "now")
+    for trial in (result, result.id):
+        assert records.verify(trial, project=gymhall, store=store) is None
+
+
 async def test_mistakes(yard, monkeypatch):
     for name in ("", None, "a\nb", "x" * 256, "\ud800"):
         with pytest.raises(trialyard.UsageError, match="A model's name is"):
@@ -197,7 +231,7 @@ async def test_mistakes(yard, monkeypatch):
     for keep in (0, -1, 1.5, True, None):
         with pytest.raises(trialyard.UsageError, match="keep is a whole number from 1"):
             await yard.prune("net", keep=keep)
-    monkeypatch.setattr(weights, "MODEL_BYTES", 2**20)
+    monkeypatch.setattr(weights.MODEL_BYTES, "value", 2**20)
     with pytest.raises(trialyard.UsageError, match="may take 1 MiB"):
         await yard.publish("net", bytes(2**21))
 

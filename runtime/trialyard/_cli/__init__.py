@@ -10,6 +10,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.options import accept_project
 from trialyard._core.errors import TrialyardError, UsageError, suggest
+from trialyard._core.limits import read_limits
 from trialyard._core.version import __version__
 
 __all__ = ["main"]
@@ -28,8 +29,10 @@ _COMMANDS = {
     "signal": "Send news to a live trial, and see the reaction.",
     "replay": "Print a recorded trial, or check it against today's code.",
     "export": "Write recorded trials as data to train on.",
+    "weights": "List or prune the versions of published models.",
     "generate": "Write the modules that Cogment programs import.",
     "services": "Stand in for Cogment's orchestrator, with its flags.",
+    "limits": "List the limits in force.",
     "version": "Print the version.",
 }
 _INTERRUPTED = 130
@@ -54,9 +57,12 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
+            read_limits()
             return super().invoke(ctx)
         except TrialyardError as error:
-            output.note(str(error), "red")
+            from trialyard._sessions.secrecy import hidden
+
+            output.note(hidden(str(error)), "red")
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
             sys.exit(_INTERRUPTED)

@@ -3,12 +3,19 @@
 import asyncio
 import re
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 from trialyard._core.replay import Divergence, ReplayedTrial
 from trialyard._orchestrator.comparing import NOTHING
 from trialyard._orchestrator.forks import Parent
+from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plans import Planner, Player, Request
 from trialyard._orchestrator.yard import Yard
+from trialyard._sessions.weights import Latest
+from trialyard._store.models import Models
+from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult
 
 _NO_SEED = (
@@ -17,10 +24,40 @@ _NO_SEED = (
 )
 
 
+class _AsPlayed(Models):
+    """The latest version of a model is the one that the environment had at this tick."""
+
+    trial: LiveTrial
+
+    def __init__(self, store: Path, parent: Parent) -> None:
+        super().__init__(store if store.exists() else None)
+        self._parent = parent
+
+    async def latest(self, name: str) -> Latest:
+        latest = await super().latest(name)
+        played = [
+            each["version"]
+            for each in self._played
+            if each["name"] == name and each["tick"] <= self.trial.rules.tick.number
+        ]
+        return latest._replace(version=max(played, default=latest.version))
+
+    @cached_property
+    def _played(self) -> list[dict[str, Any]]:
+        record, environment = self._parent.result, self._parent.environment.name
+        if not isinstance(record, TrialRecord):
+            with Store(self._store or "") as store:
+                record = store.trial(record.id)
+        return [each for each in record.weights if each["participant"] == environment]
+
+
 class Verification:
-    def __init__(self, parent: Parent, planner: Planner, environment: Player | None = None) -> None:
+    def __init__(
+        self, parent: Parent, planner: Planner, store: Path, environment: Player | None = None
+    ) -> None:
         """Raises `UsageError` if the project, or the environment in it, is missing."""
         self._parent = parent
+        self._store = store
         self._plan = planner.plan(Request(parent=parent, environment=environment))
         self.note = _NO_SEED if parent.spoke_cogment else ""
         self.divergence: Divergence | None = None
@@ -28,9 +65,10 @@ class Verification:
         """Of today's crash, if that is the difference."""
 
     async def run(self) -> Divergence | None:
-        yard = Yard()
+        models = _AsPlayed(self._store, self._parent)
+        yard = Yard(models=models)
         try:
-            trial = yard.start(self._plan, self._parent.result.seed)
+            trial = models.trial = yard.start(self._plan, self._parent.result.seed)
             result = await asyncio.shield(trial.ended)
         finally:
             await yard.close("The replay is over.")

@@ -75,6 +75,11 @@ class Place:
             self.failure = error, traceback
             self._task.cancel()
 
+    def raise_failure(self) -> None:
+        if self._task and self.failure:
+            self._task.uncancel()
+            raise self.failure[0].with_traceback(self.failure[1])
+
     def _is_in_batch(self) -> bool:
         return self.call is not None or self in self._queue.waiting
 

@@ -4,9 +4,9 @@ import asyncio
 import sqlite3
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +21,13 @@ from trialyard._sessions.weights import (
     not_kept,
     unknown_model,
 )
-from trialyard._store.database import explained, open_for_writing, open_in_memory, transaction
+from trialyard._store.database import (
+    explained,
+    open_for_reading,
+    open_for_writing,
+    open_in_memory,
+    transaction,
+)
 
 T = TypeVar("T")
 
@@ -50,7 +56,8 @@ class Shelf:
             *(name, name),
         )[0]
         if version is None:
-            raise unknown_model(name, [row[0] for row in self._rows(_NAMES)])
+            names = self._rows("SELECT DISTINCT name FROM models")
+            raise unknown_model(name, [row[0] for row in names])
         return Latest(version, oldest)
 
     def data(self, name: str, version: int) -> bytes:
@@ -61,7 +68,7 @@ class Shelf:
 
     def prune(self, name: str, keep: int) -> int:
         """The latest always stays, so that no number is ever given twice."""
-        last = self.latest(name).version - keep
+        last = max(self.latest(name).version - keep, 0)
         with explained(self._path):
             query = "DELETE FROM models WHERE name = ? AND version <= ?"
             deleted = self.connection.execute(query, (name, last)).rowcount
@@ -78,7 +85,10 @@ class Shelf:
             return self.connection.execute(query, values).fetchall()
 
 
-_NAMES = "SELECT DISTINCT name FROM models"
+@contextmanager
+def stored_shelf(store: Path) -> Iterator[Shelf]:
+    with closing(open_for_reading(store)) as connection:
+        yield Shelf(connection, store)
 
 
 class Models:

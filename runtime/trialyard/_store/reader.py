@@ -16,10 +16,13 @@ from trialyard._core.errors import StoreError, UsageError
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._core.ticks import Tick
+from trialyard._sessions.values import decode_value
+from trialyard._sessions.weights import check_name, counting_number
 from trialyard._store.chunks import decode_chunk
 from trialyard._store.database import explained, open_for_reading, transaction
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
+from trialyard._store.models import Shelf
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.setups import spec_from_json
@@ -189,6 +192,13 @@ class Store:
                 " PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)"
             )
         return len(keys)
+
+    def fetch(self, name: str, version: int | None = None) -> Any:
+        """The data of a published model, by default its latest version, as a copy of one's own."""
+        check_name(name)
+        shelf = Shelf(self._connection, self.path)
+        wanted = shelf.latest(name).version if version is None else version
+        return decode_value(shelf.data(name, counting_number(wanted, "A version")))
 
     def _runs(self, kind: str) -> list[tuple[str, dict[str, Any]]]:
         """The ids and details that `note_run` kept, the latest first."""

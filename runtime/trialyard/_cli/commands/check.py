@@ -11,7 +11,7 @@ import click
 
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, project_path
+from trialyard._cli.options import json_option, project_path, store_path
 from trialyard._cli.output import counted
 from trialyard._cli.shutdown import Shutdown, blocking_code, run_and_exit, until
 from trialyard._cli.tally import failure_text
@@ -27,6 +27,7 @@ from trialyard._orchestrator.yard import Yard
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.sources import report_unusable
 from trialyard._reading.report import Report
+from trialyard._store.models import Models
 from trialyard._store.results import TrialResult
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
@@ -119,7 +120,8 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
             pass_on()
 
     async def check(shutdown: Shutdown) -> int:
-        yard = Yard()
+        store = store_path(None)  # nothing is recorded, but published weights can be fetched
+        yard = Yard(models=Models(store if store.exists() else None))
         watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, give_up))
         await asyncio.sleep(0)
         completed = await until(shutdown.asked, try_all(yard))

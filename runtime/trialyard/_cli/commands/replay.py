@@ -43,7 +43,7 @@ def command(trial: str, verify: bool, store: Path | None, as_json: bool) -> None
     with Store(store_path(store)) as records:
         record = records.trial(trial)
         if verify:
-            _verify(record, as_json)
+            _verify(record, records.path, as_json)
         if as_json:
             ticks = (tick.to_json() for tick in record.history())
             output.say_json_stream(trial_document(record), "history", ticks)
@@ -86,7 +86,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _verify(record: TrialRecord, as_json: bool) -> NoReturn:
+def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
     # Printing a trial should not load gRPC.
     from trialyard._cli.logs import start_log
     from trialyard._cli.shutdown import Shutdown, run_and_exit, until
@@ -95,7 +95,7 @@ def _verify(record: TrialRecord, as_json: bool) -> NoReturn:
     from trialyard._orchestrator.replaying import Verification
 
     start_log("warning", "bare")
-    check = Verification(Parent.of(record), Planner(project_path()))
+    check = Verification(Parent.of(record), Planner(project_path()), store)
 
     async def verify(shutdown: Shutdown) -> int:
         if not await until(shutdown.asked, check.run()):
