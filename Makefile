@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test chromium lint bench soak learn wire
+.PHONY: demo test test-all chromium lint bench soak learn wire
 
 demo: .venv/base
 	$(BIN)/python scripts/demo.py
 
 test: lint chromium
 	$(BIN)/pytest -q -n 2
+
+test-all: chromium
+	scripts/test_all.sh
 
 chromium:
 	@sh scripts/need-chromium.sh

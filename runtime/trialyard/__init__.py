@@ -1,8 +1,10 @@
 """An asyncio runtime for multi-agent trials. Names load on first use, so importing is cheap."""
 
 from importlib import import_module
+from os import environ as _environ
 from typing import TYPE_CHECKING
 
+from trialyard._core.limits import Limit as _Limit
 from trialyard._core.version import __version__
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ __all__ = [
     "run",
     "tournament",
 ]
+
+_Limit.settings = _environ
 
 _HOMES = {
     "ActorSession": "_sessions.actor",

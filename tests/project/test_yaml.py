@@ -51,7 +51,7 @@ REFUSED = {
     "U\\+0000": CLEAN.encode("utf-16-le").replace(b"\xe9", b"e"),
     "must be a mapping": "- 1",
     "aliases expanded": BOMB,
-    "limit of 64 levels": "a: " + "[" * 5000,
+    "nested past the limit of 64": "a: " + "[" * 5000,
     "size limit": "#" * (2**20 + 1),
 }
 

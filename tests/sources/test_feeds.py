@@ -75,7 +75,7 @@ async def test_a_failing_feed_is_reported_and_recovers(desk, site, status, body,
 
 
 async def test_a_feed_that_hangs_is_given_up_while_ticks_go_on(desk, site, monkeypatch):
-    monkeypatch.setattr(feeds, "SECONDS_TO_FETCH", 0.05)
+    monkeypatch.setattr(feeds.FEED_SECONDS, "value", 0.05)
     site.open.clear()
     async with desk.live({"rss": site.url}) as trial:
         assert (await trial.tick())["tick"] == 0
@@ -96,7 +96,7 @@ async def test_credentials_are_sent_but_never_shown_or_recorded(desk, site):
 
 
 async def test_the_memory_of_items_is_bounded_and_keeps_what_the_feed_still_has(site, monkeypatch):
-    monkeypatch.setattr(feeds, "ITEMS_REMEMBERED", 2)
+    monkeypatch.setattr(feeds.SEEN_ITEMS, "value", 2)
     feed, fresh = feeds.Feed(site.url), []
     for title in ("a", "b", "c", "a"):
         site.body = rss(title, "pinned")

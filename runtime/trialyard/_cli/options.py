@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from trialyard._cli import output
+from trialyard._core.limits import TRIALS, WAITING, Limit
 from trialyard._reading.locations import default_store
 
 DEFAULT_PORT = 9000
@@ -114,6 +116,20 @@ def adapter_options(function: _Function) -> _Function:
     return args(isolation(function))
 
 
+def admission_options(function: _Function) -> _Function:
+    def add(function: _Function, flag: str, limit: Limit, help: str) -> _Function:
+        def note(_: object, __: object, text: str | None) -> None:
+            if text is not None:
+                limit.value = limit.parse(text, flag)
+
+        help = f"{help}  [default: {limit.variable}, or {limit.default}]"
+        option = click.option(flag, metavar="N", expose_value=False, callback=note, help=help)
+        return option(function)
+
+    function = add(function, "--max-waiting", WAITING, "How many more may wait for a place.")
+    return add(function, "--max-trials", TRIALS, "How many trials play at once.")
+
+
 def binding_options(function: _Function) -> _Function:
     host = click.option(
         "--host",
@@ -122,4 +138,31 @@ def binding_options(function: _Function) -> _Function:
         "[default: TRIALYARD_HOST, or 127.0.0.1]",
     )
     insecure = click.option("--insecure", is_flag=True, help="Let others in without a token.")
-    return host(insecure(function))
+    cert: Callable[[_Function], _Function] = _tls_option(
+        "cert", "Serve over TLS, with this PEM certificate chain."
+    )
+    key: Callable[[_Function], _Function] = _tls_option("key", "Its PEM key.")
+    return host(insecure(cert(key(function))))
+
+
+def _tls_option(name: str, meaning: str) -> Callable[[_Function], _Function]:
+    variable = f"TRIALYARD_TLS_{name.upper()}"
+    return variable_option(f"--tls-{name}", variable, "FILE", meaning)
+
+
+def variable_option(
+    flag: str, variable: str, metavar: str, meaning: str
+) -> Callable[[_Function], _Function]:
+    """A flag that stands for a variable, which is what every port and channel goes by."""
+
+    def export(_: object, __: object, value: str | None) -> None:
+        if value is not None:
+            os.environ[variable] = value
+
+    text = f"{meaning}  [default: {variable}]"
+    return click.option(flag, metavar=metavar, expose_value=False, callback=export, help=text)
+
+
+metrics_option = click.option(
+    "--metrics-port", type=PORT, metavar="N", help="Serve Prometheus metrics here."
+)

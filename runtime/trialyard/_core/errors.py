@@ -17,6 +17,10 @@ class Draining(UsageError):
     """An orchestrator that is stopping starts no more trials."""
 
 
+class NoRoom(UsageError):
+    """The orchestrator has all the trials that it may. The same call may work later."""
+
+
 class PeerError(TrialyardError):
     """Another process could not be reached, refused a request or broke the protocol."""
 

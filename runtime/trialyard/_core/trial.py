@@ -26,7 +26,7 @@ from trialyard._core.effects import (
 )
 from trialyard._core.endpoints import CLIENT
 from trialyard._core.ledger import Ledger, Warnings
-from trialyard._core.limits import SENDS_PER_TICK
+from trialyard._core.limits import SENDS_PER_TICK, SENT_BYTES
 from trialyard._core.meters import Meter
 from trialyard._core.observations import covers_those_asked, ending_of, last_extras
 from trialyard._core.outcomes import Ending, Failure, Fault, Outcome, TrialState
@@ -57,6 +57,7 @@ LEAVING_SECONDS: Final = 2.0
 """How long a trial waits for its participants' code to return, to learn of a late crash."""
 
 # What the trial is waiting for.
+_QUEUED: Final = -1  # a place among the trials at play
 _GATHERING: Final = 0  # the actors to start
 _STEPPING: Final = 1  # observations
 _HELD: Final = 2  # the pace, or a slow reader or store, before the next tick opens
@@ -99,7 +100,7 @@ class Trial:
         self.failure: Failure | None = None
 
         self._participants = spec.participants
-        self._phase = _GATHERING
+        self._phase = _QUEUED
         self._presence = [_UNCONTACTED] * (self._size + 1)
         self._awaited: set[int] = set()
         self._lost: dict[int, Fault] = {}
@@ -117,7 +118,8 @@ class Trial:
         self._alarm = inf
         waits = [spec.max_inactivity, *(each.response_timeout for each in self._participants)]
         self._shortest_wait = min(filter(None, waits), default=inf)
-        self._send_limit = SENDS_PER_TICK * len(self._participants)
+        self._send_limit = SENDS_PER_TICK.value * len(self._participants)
+        self._sent_bytes = (0, 0)  # a tick, and the size of its messages and user data
 
     @property
     def is_held_up(self) -> bool:
@@ -153,6 +155,7 @@ class Trial:
     # Starting
 
     def begin(self, now: float) -> None:
+        self._phase = _GATHERING
         self._enter(TrialState.PENDING)
         self._active_at = now
         for who in range(self._size):
@@ -474,7 +477,9 @@ class Trial:
         else:
             receivers = cast.targets.get(target)
             if receivers is None:
-                self._drop(who, f'a reward for "{target}", who is no actor of this trial')
+                self._drop(who, f'a reward for "{target:.80}", who is no actor of this trial')
+            if user_data and not self._has_room_for(who, user_data):
+                user_data = None
             reward = Reward(
                 cast.names[who], number, value, confidence, user_data, target, receivers or ()
             )
@@ -489,11 +494,22 @@ class Trial:
         if len(tick.messages) >= self._send_limit:
             self._drop(who, f"more than {SENDS_PER_TICK} messages in a tick")
             return
+        if not self._has_room_for(who, payload):
+            return
         receivers = self.cast.message_receivers(target)
         if receivers is None:
-            self._drop(who, f'a message for "{target}", who is not in this trial')
+            self._drop(who, f'a message for "{target:.80}", who is not in this trial')
         sender = self.cast.names[who]
         self._post(Message(sender, tick.number, payload, target, receivers or (), tick.stepped))
+
+    def _has_room_for(self, who: int, payload: bytes) -> bool:
+        number, size = self._sent_bytes
+        size = len(payload) + (size if number == self.tick.number else 0)
+        if size > SENT_BYTES.value:
+            self._drop(who, f"a message or user data past the tick's limit of {SENT_BYTES}")
+            return False
+        self._sent_bytes = self.tick.number, size
+        return True
 
     def _post(self, message: Message) -> None:
         self.tick.messages.append(message)
@@ -515,7 +531,7 @@ class Trial:
 
     def stop(self, reason: str, now: float, *, hard: bool = False) -> None:
         """A soft stop makes the next action set the last. A hard one is at once."""
-        if not hard:
+        if not hard and self._phase != _QUEUED:
             self._stop_reason = self._stop_reason or reason
             self._move_on(now)
         elif self.failure:
@@ -703,7 +719,7 @@ class Trial:
     def _deadlines(self) -> Iterator[tuple[float, Callable[[int, float], None], int]]:
         for who, when in self._due.items():
             yield when, self._overdue, who
-        if self._phase >= _CLOSING:
+        if not _QUEUED < self._phase < _CLOSING:
             return
         for holder, when in self._holds.items():
             if isinstance(holder, int):

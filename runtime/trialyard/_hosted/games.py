@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trialyard._core.limits import VALUE_NESTING
 from trialyard._core.outcomes import Fault
 from trialyard._hosted.shapes import Shape
 from trialyard._sessions.tracebacks import KnownFault, user_traceback
-from trialyard._sessions.values import MAX_DEPTH
 
 ONLY_SEAT = "agent"
 IGNORED_KEYS = "ignored_reset_keys"
@@ -130,7 +130,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if kind is int:
         return value if -(2**63) <= value < 2**63 else str(value)
-    if depth >= MAX_DEPTH - 2:
+    if depth >= VALUE_NESTING.value - 2:
         return "..."
     if kind is dict or isinstance(value, Mapping):
         return {

@@ -28,13 +28,15 @@ from trialyard._hosted.openenv_forms import (
     turn_of,
     with_tool_actions,
 )
+from trialyard._reading.certificates import tls_problem, web_trust
 from trialyard._sessions.json_form import to_json
+from trialyard._sessions.secrecy import without_logins
 from trialyard._sessions.tracebacks import KnownFault
 
 _SECONDS_TO_CONNECT = 10.0
 _SECONDS_TO_CLOSE = 1.0
 _STATE = json.dumps({"type": "state"})
-_LOOPBACK = re.compile(r"http://(localhost|127\.[0-9.]+|\[::1\])(:|/|$)")
+_LOOPBACK = re.compile(r"https?://([^/]*@)?(localhost|127\.[0-9.]+|\[::1\])(:|/|$)")
 
 
 class _Lost(KnownFault):
@@ -48,11 +50,14 @@ class ServedGame(Game):
         scheme, _, rest = url.rstrip("/").removesuffix("/ws").partition("://")
         self._url = f"{scheme.lower().replace('ws', 'http')}://{rest}"
         self._direct = bool(_LOOPBACK.match(self._url))  # a proxy could not reach it
+        self._trust = web_trust(self._url)
         self._socket: ClientConnection | None = None
 
     def outline(self) -> Outline:
         try:
-            with httpx.Client(timeout=_SECONDS_TO_CONNECT, trust_env=not self._direct) as client:
+            with httpx.Client(
+                timeout=_SECONDS_TO_CONNECT, trust_env=not self._direct, verify=self._trust or True
+            ) as client:
                 schemas = self._get(client, "/schema")
                 if not (schemas or self._get(client, "/health")):
                     raise self._lost("it has neither /schema nor /health. Is it an OpenEnv server?")
@@ -68,8 +73,8 @@ class ServedGame(Game):
                 if action.get("title") == "CallToolAction":
                     action, seen = with_tool_actions({}), {"type": "object"}
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise self._lost(f"{error}. Is the server running?") from None
-        name = told.get("name") or self._url
+            raise self._unreached(error) from None
+        name = told.get("name") or without_logins(self._url)
         return Outline(
             Description(name, told.get("description") or name, schemas.get("state", {}), tools),
             {ONLY_SEAT: (seen, action or {"type": "object"})},
@@ -83,18 +88,20 @@ class ServedGame(Game):
         if self._socket:
             with suppress(_Lost):  # it was dropped while idle, so no episode was harmed
                 return await self._play("reset", data)
+        secure: dict[str, Any] = {"ssl": self._trust} if self._trust else {}
         try:
             self._socket = await connect(
                 f"ws{self._url.removeprefix('http')}/ws",
                 open_timeout=_SECONDS_TO_CONNECT,
                 close_timeout=_SECONDS_TO_CLOSE,
                 ping_timeout=None,  # a busy server is late with its pongs; steps have a deadline
-                max_size=MESSAGE_BYTES,
+                max_size=MESSAGE_BYTES.value,
                 compression=None,
                 proxy=None if self._direct else True,
+                **secure,
             )
         except (OSError, WebSocketException) as error:
-            raise self._lost(f"{str(error) or 'timed out'}. Is the server running?") from None
+            raise self._unreached(error) from None
         return await self._play("reset", data)
 
     async def step(self, actions: dict[str, Any], last: bool) -> Turn:
@@ -144,8 +151,13 @@ class ServedGame(Game):
             return refused_action(ONLY_SEAT, first_mistake(error.get("errors"), message))
         return KnownFault(Fault("code", f"{self._url} failed to {kind}: {message} ({code})"))
 
+    def _unreached(self, error: Exception) -> _Lost:
+        if problem := tls_problem(without_logins(self._url), str(error)):
+            return _Lost(Fault("connection", problem))
+        return self._lost(f"{str(error) or 'timed out'}. Is the server running?")
+
     def _lost(self, reason: str) -> _Lost:
-        return _Lost(Fault("connection", f"{self._url}: {reason}"))
+        return _Lost(Fault("connection", without_logins(f"{self._url}: {reason}")))
 
 
 def _object(response: httpx.Response) -> dict[str, Any]:

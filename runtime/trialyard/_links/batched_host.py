@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from trialyard._core.cast import cast_of
+from trialyard._core.limits import ACTORS
 from trialyard._core.outcomes import Ending, Fault
 from trialyard._core.ticks import (
     ACTIVE,
@@ -106,6 +107,7 @@ class UplinkWriter(frames.FrameWriter):
             self._item(frames.LEFT, who, 0)
         else:
             self.names += (fault.kind, fault.message, fault.traceback)
+            self.size += len(fault.message) + len(fault.traceback)
             self._item(frames.LEFT, who, 1, -1 if fault.tick is None else fault.tick)
 
     def _item(self, *codes: int) -> None:
@@ -170,6 +172,8 @@ class BatchedTrials(UplinkWriter):
 
 
 def _opening(message: link_pb2.Opening) -> Opening:
+    if len(message.actor_names) > ACTORS.value:
+        raise ValueError(f"a trial has more than {ACTORS} actors")
     actors = tuple(zip(message.actor_names, message.actor_classes, strict=True))
     return Opening(
         trial_id=message.trial_id,

@@ -1,11 +1,12 @@
 """The orchestrator's end of the batched link."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import cast, get_args
 
-from trialyard._core.limits import PICTURE_BYTES
-from trialyard._core.outcomes import Ending, FailureKind, Fault
+from trialyard._core.limits import MESSAGE_BYTES, PICTURE_BYTES, too_large
+from trialyard._core.outcomes import Ending, FailureKind, Fault, Outcome
 from trialyard._core.ticks import (
     PNG,
     SVG,
@@ -18,13 +19,16 @@ from trialyard._core.ticks import (
     SentSignal,
 )
 from trialyard._links import frames
-from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
+from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, REWARD_BYTES, STEP
 from trialyard._links.models import ModelDesk, WatchedModels
-from trialyard._sessions.host import DECLINED
+from trialyard._sessions.host import DECLINED, Nobody
 from trialyard._sessions.ports import Downlink, Opening, Uplink
 from trialyard._wire import link_pb2
 
 Seat = tuple[Uplink, int]
+
+_SPARE_BYTES = 2**20  # so that a payload just within the limit may still bring its rewards
+_LONGEST_REPORT = 30_000  # a fault or a problem is passed on to others, and recorded
 Unreached = dict[int, Callable[[], None]]
 """By slot, what to do if a draining service declines that participant."""
 
@@ -48,7 +52,6 @@ class BatchedParticipants:
     ) -> Downlink:
         assert opening.cast is not None
         slot = next(self._slots)
-        self._seats[slot] = uplink, who
         if declined:
             self._unreached[slot] = declined
         message = link_pb2.Opening(
@@ -68,10 +71,16 @@ class BatchedParticipants:
             record_pictures=opening.record_pictures,
             orchestrator=opening.orchestrator,
         )
+        payload = message.SerializeToString()
+        if len(payload) > MESSAGE_BYTES.value + _SPARE_BYTES:
+            fault = Fault("code", str(too_large("Its config", len(payload))))
+            asyncio.get_running_loop().call_soon(uplink.left, who, fault)
+            return Nobody()
+        self._seats[slot] = uplink, who
         self.writer.codes += (frames.OPEN, slot)
-        self.writer.add_payload(message.SerializeToString())
+        self.writer.add_payload(payload)
         self.writer.end_item()
-        return _Remote(self.writer, slot)
+        return _Remote(self.writer, slot, self._seats)
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
         read_items(frame, self._seats, self._desk, self._unreached)
@@ -85,9 +94,13 @@ class BatchedParticipants:
 
 
 class _Remote:
-    __slots__ = ("_slot", "_writer")
+    """Sends within the limit may add up past it, and then gRPC would end the whole stream."""
 
-    def __init__(self, writer: frames.FrameWriter, slot: int) -> None:
+    __slots__ = ("_room", "_seats", "_slot", "_writer")
+
+    def __init__(self, writer: frames.FrameWriter, slot: int, seats: dict[int, Seat]) -> None:
+        self._room = MESSAGE_BYTES.value + _SPARE_BYTES
+        self._seats = seats
         self._writer = writer
         self._slot = slot
 
@@ -99,6 +112,14 @@ class _Remote:
         rewards: Sequence[Reward],
         extras: Extras | None,
     ) -> None:
+        size = len(payload) if payload else 0
+        for reward in rewards:
+            size += (len(reward.user_data) if reward.user_data else 0) + REWARD_BYTES
+        if extras:
+            size += len(extras.info or b"") + len(extras.choices or b"")
+        if size > self._room:
+            self._give_up("Its observation, with its rewards,", size)
+            return
         writer = self._writer
         writer.codes += (OBSERVATION, self._slot, tick, role)
         writer.add_optional(payload)
@@ -109,14 +130,24 @@ class _Remote:
     def step(
         self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
     ) -> None:
-        writer = self._writer
-        writer.codes += (STEP, self._slot, tick, int(last), len(statuses), *statuses)
+        sent, size = [], 0
         for action in actions:
             if action is not None:
-                writer.add_payload(action)
+                sent.append(action)
+                size += len(action)
+        if size > self._room:
+            self._give_up("Its set of actions", size)
+            return
+        writer = self._writer
+        writer.codes += (STEP, self._slot, tick, int(last), len(statuses), *statuses)
+        writer.payloads += sent
+        writer.size += size
         writer.end_item()
 
     def message(self, message: Message) -> None:
+        if len(message.payload) > self._room:
+            self._give_up("A message for it", len(message.payload))
+            return
         writer = self._writer
         writer.codes += (frames.MESSAGE_IN, self._slot, message.tick)
         writer.names.append(message.sender)
@@ -124,10 +155,14 @@ class _Remote:
         writer.end_item()
 
     def signal(self, signal: SentSignal) -> None:
+        texts = len(signal.text.encode()) + len(signal.source.encode())
+        if (size := texts + len(signal.data or b"")) > self._room:
+            self._give_up("A signal for it", size)
+            return
         writer = self._writer
         writer.codes += (frames.SIGNAL, self._slot)
         writer.names += (signal.text, signal.source)
-        writer.size += len(signal.text)
+        writer.size += texts
         writer.add_optional(signal.data)
         writer.end_item()
 
@@ -138,11 +173,23 @@ class _Remote:
         return True
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        size = sum(len(reward.user_data or b"") + REWARD_BYTES for reward in rewards)
+        if size > self._room:
+            self._give_up("Its last set of rewards", size)
+            return
         writer = self._writer
         writer.codes += (frames.END, self._slot)
         writer.names += (ending.outcome or "", ending.reason)
+        writer.size += len(ending.reason)
         writer.add_rewards(rewards)
         writer.end_item()
+
+    def _give_up(self, what: str, size: int) -> None:
+        if self._slot in self._seats:
+            (uplink, who), self._seats[self._slot] = self._seats[self._slot], _CLOSED
+            fault = Fault("code", str(too_large(what, size)))
+            self.end(Ending(Outcome.FAILED, fault.message), ())
+            uplink.left(who, fault)
 
 
 class _Deaf:
@@ -199,7 +246,7 @@ def read_items(
                 uplink.set_state(who, read.payload())
             elif kind == frames.DRAWN:
                 tick, seat, problem = code(), read.name(), read.name()
-                uplink.drawn(who, seat, tick, _picture(read), problem)
+                uplink.drawn(who, seat, tick, _picture(read), problem[:_LONGEST_REPORT])
             elif kind == frames.PLAYED:
                 uplink.played(who, read.name(), code(), code())
             elif kind == frames.FETCH and desk:
@@ -227,13 +274,14 @@ def _picture(read: frames.FrameReader) -> Picture | None:
     media_type, data = read.name(), read.optional()
     if data is None:
         return None
-    if media_type not in (SVG, PNG) or len(data) > PICTURE_BYTES:
-        raise ValueError("a picture is too large, or neither SVG nor PNG")
+    if media_type not in (SVG, PNG) or len(data) > PICTURE_BYTES.value:
+        raise ValueError(f"a picture is over {PICTURE_BYTES}, or neither SVG nor PNG")
     return Picture(media_type, data)
 
 
 def _fault(read: frames.FrameReader) -> Fault:
     tick, kind = read.code(), read.name()
     if kind not in get_args(FailureKind):
-        raise ValueError(f"no fault has the kind {kind!r}")
-    return Fault(cast(FailureKind, kind), read.name(), read.name(), tick if tick >= 0 else None)
+        raise ValueError(f"no fault has the kind {kind!r:.80}")
+    message, traceback = read.name()[:_LONGEST_REPORT], read.name()[:_LONGEST_REPORT]
+    return Fault(cast(FailureKind, kind), message, traceback, tick if tick >= 0 else None)

@@ -11,6 +11,7 @@ from trialyard._core.errors import UsageError, forked
 from trialyard._core.limits import MESSAGE_BYTES
 from trialyard._links.tls import channel_credentials
 
+_ENVELOPE_BYTES = 4 * 2**20  # for the names, the rewards and the earlier items of a frame
 LIVENESS_SECONDS = 60.0
 LIVENESS_VARIABLE = "TRIALYARD_LIVENESS"
 # Cogment's servers keep gRPC's default, and cut off whoever pings more often than every 5 minutes.
@@ -44,8 +45,8 @@ def refuse_after_fork() -> None:
 
 def _shared_options(ping_ms: int) -> list[tuple[str, int]]:
     return [
-        ("grpc.max_receive_message_length", MESSAGE_BYTES),
-        ("grpc.max_send_message_length", MESSAGE_BYTES),
+        ("grpc.max_receive_message_length", MESSAGE_BYTES.value + _ENVELOPE_BYTES),
+        ("grpc.max_send_message_length", MESSAGE_BYTES.value + _ENVELOPE_BYTES),
         ("grpc.keepalive_timeout_ms", ping_ms),
         ("grpc.http2.ping_timeout_ms", ping_ms),
         ("grpc.http2.max_pings_without_data", 0),

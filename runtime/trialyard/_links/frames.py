@@ -56,6 +56,7 @@ _TRUNCATED: Final = 4
 
 _FRAME_BYTES: Final = 2**20
 _ITEM_BYTES: Final = 2**8
+REWARD_BYTES: Final = 2**6
 _BULKY_BYTES: Final = 2**14
 _PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
 
@@ -111,6 +112,7 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
             self.codes.append(reward.tick)
             self.names.append(reward.sender)
             self.numbers += (reward.value, reward.confidence)
+            self.size += REWARD_BYTES
             self.add_optional(reward.user_data)
 
     def add_extras(self, extras: Extras | None) -> None:
@@ -202,4 +204,4 @@ def reading(frame: Frame | None) -> Iterator[FrameReader]:
     try:
         yield FrameReader(frame)
     except (StopIteration, IndexError, ValueError, DecodeError) as error:
-        raise PeerError(f"it sent a malformed frame ({str(error) or 'cut short'}).") from None
+        raise PeerError(f"it sent a malformed frame ({str(error)[:200] or 'cut short'}).") from None

@@ -6,12 +6,12 @@ The participants' end asks once for a model's latest version, and is then told o
 import asyncio
 from collections import deque
 from time import monotonic
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from trialyard._core.errors import PeerError, TrialyardError, UsageError
 from trialyard._core.limits import SECONDS_TO_HEAR
 from trialyard._links import frames
-from trialyard._sessions.weights import Latest, ModelSource, Watcher, check_name
+from trialyard._sessions.weights import Latest, ModelSource, Watcher, check_name, check_size
 
 _LATEST = 0  # in place of a version
 _NO_SLOT = -1
@@ -20,6 +20,22 @@ _NO_SLOT = -1
 class WatchedModels(ModelSource, Protocol):
     def watch(self, name: str, watcher: Watcher) -> None: ...
     def unwatch(self, watcher: Watcher) -> None: ...
+
+
+class WithheldModels:
+    """What the holder of a seat's token is given in place of the orchestrator's."""
+
+    async def latest(self, name: str) -> NoReturn:
+        raise UsageError(f"A seat's token cannot fetch \"{name}\". That takes the server's own.")
+
+    async def data(self, name: str, version: int) -> NoReturn:
+        await self.latest(name)
+
+    def watch(self, name: str, watcher: Watcher) -> None:
+        pass
+
+    def unwatch(self, watcher: Watcher) -> None:
+        pass
 
 
 class RemoteModels:
@@ -111,7 +127,9 @@ class ModelDesk:
                 self._source.watch(name, self._tell)
                 self._tell(name, await self._source.latest(name))
             else:
-                self._send_model(name, version, await self._source.data(name, version))
+                data = await self._source.data(name, version)
+                check_size(len(data))  # it may have been stored under a higher limit
+                self._send_model(name, version, data)
         except TrialyardError as error:
             self._send_model(name, version, None, str(error))
         finally:

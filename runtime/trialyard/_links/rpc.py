@@ -11,6 +11,7 @@ from urllib.parse import quote
 import grpc
 from google.protobuf import descriptor_pb2, message_factory
 
+from trialyard._core.limits import MESSAGE_BYTES
 from trialyard._links.channels import refuse_after_fork
 from trialyard._links.tls import may_want_tls
 from trialyard._reading.certificates import tls_problem
@@ -106,4 +107,7 @@ def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
         return f"{endpoint} does not offer this service. Check the port, and what it serves."
     if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
         return f"{endpoint} did not answer in time."
+    if "larger than max" in (error.details() or ""):
+        advice = f"Give both sides the same {MESSAGE_BYTES.variable}."
+        return f"A message to or from {endpoint} is over the limit: {error.details()}. {advice}"
     return error.details() or f"{endpoint} answered {error.code().name}."

@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from trialyard._core.errors import Draining, TrialyardError, UsageError
+from trialyard._core.errors import Draining, NoRoom, TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._links.rpc import Context, refuse
 from trialyard._links.server import Server
@@ -16,6 +16,7 @@ from trialyard._orchestrator.control_messages import entry_message, request_of, 
 from trialyard._orchestrator.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.steerers import LocalSteerer
+from trialyard._orchestrator.steering import Backlogged
 from trialyard._orchestrator.watching import watching
 from trialyard._orchestrator.yard import Yard
 from trialyard._wire import control_pb2 as wire
@@ -121,6 +122,8 @@ def _refusing(handler: _Handler) -> _Handler:
             return await handler(message, context)
         except Draining as error:
             await refuse(context, grpc.StatusCode.FAILED_PRECONDITION, error)
+        except (NoRoom, Backlogged) as error:
+            await refuse(context, grpc.StatusCode.RESOURCE_EXHAUSTED, error)
         except UsageError as error:
             await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, error)
         except TrialyardError as error:

@@ -5,13 +5,15 @@ import json
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
+from trialyard._core.limits import EVENT_BYTES
 from trialyard._core.spec import SourceSpec
 from trialyard._reading.report import Report, shown
+from trialyard._reading.scalars import quoted
 from trialyard._sessions.signals import Draft, read_signals
 
-LINE_BYTES = 2**20
 _MISTAKES_SHOWN = 10
 _OWN_KEYS = ("text", "source", "data", "to")
 
@@ -36,7 +38,7 @@ class EventFile:
         try:
             with self._path.open("rb") as file:
                 file.seek(self._offset)
-                while line := file.readline(LINE_BYTES + 1):
+                while line := file.readline(EVENT_BYTES.value + 1):
                     self.place = f"{name}:{self._lines + 1}"
                     self._check_readable(line)
                     text = line.removeprefix(codecs.BOM_UTF8).strip()
@@ -52,8 +54,8 @@ class EventFile:
     def _check_readable(self, line: bytes) -> None:
         if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise ProjectError([Problem(self.place, "this is UTF-16. Save the file as UTF-8.")])
-        if len(line) > LINE_BYTES:
-            message = f"this line is over the limit of {LINE_BYTES // 2**20} MiB. Shorten it."
+        if len(line) > EVENT_BYTES.value:
+            message = f"this line is over the limit of {EVENT_BYTES}. Shorten it."
             raise ProjectError([Problem(self.place, message)])
 
     def _event(self, line: bytes, text: bytes) -> Draft:
@@ -74,22 +76,33 @@ class EventFile:
 
 def _draft(line: bytes) -> Draft:
     try:
-        event = json.loads(line.decode())
+        event = json.loads(line.decode(), object_pairs_hook=_without_duplicates)
     except UnicodeDecodeError:
         raise UsageError("this is not UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "it is too large")
         raise UsageError(f'this is not JSON ({cause}). Write one {{"text": ...}} a line.') from None
     if isinstance(event, dict):
-        own = {key.lower(): value for key, value in event.items() if key.lower() in _OWN_KEYS}
+        own = _without_duplicates(
+            (key.lower(), value) for key, value in event.items() if key.lower() in _OWN_KEYS
+        )
         others = {key: value for key, value in event.items() if key.lower() not in _OWN_KEYS}
         data = own.get("data") or {}
         if others and own.get("text") and isinstance(data, dict):
-            own["data"], others = others | data, {}
+            own["data"], others = _without_duplicates([*others.items(), *data.items()]), {}
         if isinstance(own.get("to"), str):
             own["to"] = [own["to"]]
         event = own | others
     return read_signals([event])[0]
+
+
+def _without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in entries:
+            raise UsageError(f"duplicate key {quoted(key)}. Keep one of the two.")
+        entries[key] = value
+    return entries
 
 
 def report_bad_files(sources: Iterable[SourceSpec], report: Report) -> None:

@@ -10,12 +10,9 @@ from html.parser import HTMLParser
 from typing import Any
 
 from trialyard._core.errors import PeerError
+from trialyard._core.limits import FEED_BYTES, FEED_ITEMS, FEED_SECONDS, SEEN_ITEMS
 from trialyard._core.version import __version__
 
-FEED_BYTES = 4 * 2**20
-SECONDS_TO_FETCH = 20.0
-ITEMS_READ = 1_000
-ITEMS_REMEMBERED = 10_000
 _REDIRECTS = 5
 _LONGEST_TEXT = 2_000
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
@@ -51,7 +48,7 @@ class Feed:
         for key in items:  # what is still in the feed is the last to be forgotten
             self._seen[key] = None
             self._seen.move_to_end(key)
-        while len(self._seen) > ITEMS_REMEMBERED:
+        while len(self._seen) > SEEN_ITEMS.value:
             self._seen.popitem(last=False)
         return fresh
 
@@ -64,7 +61,7 @@ class Feed:
             url = httpx.URL(self._url)
             auth = (url.username, url.password) if url.userinfo else None
             async with (
-                asyncio.timeout(SECONDS_TO_FETCH),
+                asyncio.timeout(FEED_SECONDS.value),
                 httpx.AsyncClient(verify=trust, timeout=None, headers=_HEADERS) as client,
             ):
                 bare = url.copy_with(userinfo=b"")
@@ -78,7 +75,7 @@ class Feed:
                         await response.aclose()
                     request, auth = response.next_request, None
         except TimeoutError:
-            raise PeerError(f"The feed took more than {SECONDS_TO_FETCH:g} s.") from None
+            raise PeerError(f"The feed took more than {FEED_SECONDS}.") from None
         except httpx.ConnectError as error:
             raise PeerError(f"The feed cannot be reached: {error}") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -102,8 +99,8 @@ async def _body(response: Any) -> bytes | None:
     body = bytearray()
     async for part in response.aiter_bytes():
         body += part
-        if len(body) > FEED_BYTES:
-            raise PeerError(f"The feed is over the limit of {FEED_BYTES // 2**20} MiB.")
+        if len(body) > FEED_BYTES.value:
+            raise PeerError(f"The feed is over the limit of {FEED_BYTES}.")
     return bytes(body)
 
 
@@ -122,7 +119,7 @@ def _parse(body: bytes, content_type: str) -> dict[bytes, Item]:
     if all(map(_date, entries)):
         entries.sort(key=_date)
     items = {}
-    for entry in entries[-ITEMS_READ:]:
+    for entry in entries[-FEED_ITEMS.value :]:
         title = _text(entry.get("title_detail"))
         summary = _text(entry.get("summary_detail") or next(iter(entry.get("content", ())), None))
         link, date = entry.get("link", "")[:_LONGEST_TEXT], _date(entry)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from time import monotonic
 
 from trialyard._core.errors import UsageError, suggest
-from trialyard._core.limits import SECONDS_TO_DRAW
+from trialyard._core.limits import DRAW_SECONDS
 from trialyard._core.ticks import WHOLE_WORLD, Picture
 
-_SECONDS_TO_ANSWER = SECONDS_TO_DRAW + 2
+_SECONDS_IN_TRANSIT = 2
 
 
 class Gallery:
@@ -21,7 +21,7 @@ class Gallery:
         self, seat: str | None, tick: int, ask: Callable[[str], bool]
     ) -> Picture | None:
         """That of `tick` or later, if it comes in time. `ask` says whether an answer will come."""
-        key, deadline = self._key(seat), monotonic() + _SECONDS_TO_ANSWER
+        key, deadline = self._key(seat), monotonic() + DRAW_SECONDS.value + _SECONDS_IN_TRANSIT
         while self._latest.get(key, (-1, None))[0] < tick and (now := monotonic()) < deadline:
             if key not in self._asked or self._asked[key][1] <= now:  # viewers share one request
                 self._asked[key] = asyncio.get_running_loop().create_future(), deadline

@@ -4,14 +4,12 @@ import asyncio
 from collections import OrderedDict
 from typing import Any
 
+from trialyard._core.limits import REACTION_BYTES, REACTIONS
 from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
 from trialyard._core.trial import Trial
 from trialyard._store.decoding import Types
 from trialyard._store.history import History, TickRecord
-
-REACTIONS_KEPT = 1_000
-REACTION_BYTES = 8 * 2**20
 
 
 class Journal:
@@ -48,7 +46,7 @@ class Journal:
         kept = self._reactions[tick.number] = Tick(tick.number, len(tick.actions))
         kept.signals, kept.actions = tick.signals, tick.actions
         self._size += _size(kept)
-        while len(self._reactions) > (1 if self._size > REACTION_BYTES else REACTIONS_KEPT):
+        while len(self._reactions) > (1 if self._size > REACTION_BYTES.value else REACTIONS.value):
             self._size -= _size(self._reactions.popitem(last=False)[1])
 
 

@@ -11,8 +11,10 @@ from trialyard._core.effects import Alarm, Announce, Contact, Enter, Forward, Ob
 from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import StoreError
 from trialyard._core.faults import SPEAKS_COGMENT, given_up_on
+from trialyard._core.limits import SIGNALS_PER_SECOND
 from trialyard._core.outcomes import Ending, Fault, Outcome, TrialState
 from trialyard._core.pace import TickInterval
+from trialyard._core.rates import Rate
 from trialyard._core.replay import ReplayedTrial
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
@@ -121,6 +123,10 @@ class LiveTrial:
     def seat_tokens(self) -> dict[str, str]:
         """By the name of each seat that is left to a client."""
         return {each.name: new_seat_token() for each in self.spec.actors if each.endpoint == CLIENT}
+
+    @cached_property
+    def signal_rate(self) -> Rate:
+        return Rate(SIGNALS_PER_SECOND.value)
 
     @cached_property
     def sources(self) -> Sources:

@@ -19,6 +19,7 @@ from trialyard._wire import control_pb2 as wire
 
 _CALL_SECONDS = 120.0  # a start may import an implementation, or wait for hooks
 _SECONDS_TO_CLOSE = 2.0
+_REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED)
 
 
 class RemoteYard:
@@ -94,7 +95,7 @@ class RemoteYard:
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.FAILED_PRECONDITION:
                 raise Draining(explain(error, self.url)) from None
-            refused = error.code() is grpc.StatusCode.INVALID_ARGUMENT
+            refused = error.code() in _REFUSALS
             raise (UsageError if refused else PeerError)(explain(error, self.url)) from None
 
 

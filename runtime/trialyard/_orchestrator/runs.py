@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Protocol
 
 from trialyard._core.errors import Draining, PeerError, UsageError
+from trialyard._core.limits import TRIALS
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._orchestrator.plans import Request
@@ -62,9 +63,11 @@ class Run:
     def __init__(
         self, start: Starter, wanted: Iterable[Order], parallel: int | None = None, retries: int = 0
     ) -> None:
-        parallel = DEFAULT_PARALLEL if parallel is None else parallel
+        parallel = min(DEFAULT_PARALLEL, TRIALS.value) if parallel is None else parallel
         if not isinstance(parallel, int) or parallel < 1:
             raise UsageError(f"parallel is a whole number from 1 up, not {parallel!r}.")
+        if parallel > TRIALS.value:
+            raise UsageError(f"{parallel:,} trials at once are over the limit of {TRIALS}.")
         self._seconds = 0.0
         self._start = start
         self._wanted = enumerate(wanted)

@@ -10,7 +10,8 @@ from time import monotonic, time
 from typing import Any, Protocol
 
 from trialyard._core.errors import TrialyardError, UsageError, suggest
-from trialyard._core.limits import SIGNALS_PER_TICK
+from trialyard._core.limits import SIGNALS_PER_SECOND, SIGNALS_PER_TICK
+from trialyard._core.rates import Rate
 from trialyard._core.replay import ReplayedTrial
 from trialyard._core.spec import SourceSpec, TrialSpec
 from trialyard._core.ticks import SentSignal, Tick
@@ -24,7 +25,6 @@ from trialyard._sessions.tracebacks import fault_of
 USUAL_SECONDS = {"rss": 60.0, "file": 1.0, "run": 1.0}
 SECONDS_FOR_A_CALL = 60.0
 LONGEST_BACK_OFF = 900.0
-_ROOM = SIGNALS_PER_TICK // 2  # the rest is left for those who signal by hand
 _SECONDS_FOR_ROOM = 0.05
 _SECONDS_FOR_A_GENERATOR = 1.0  # it yields when it will, so a refresh cannot wait for it
 _INTERVALS_UNTIL_STALE = 3
@@ -34,6 +34,8 @@ class Signalled(Protocol):
     spec: TrialSpec
     rules: Trial
 
+    @property
+    def signal_rate(self) -> Rate: ...
     def signal(self, signals: Iterable[SentSignal]) -> None: ...
 
 
@@ -135,7 +137,7 @@ class _Source:
         if self._stopped_at:
             return
         if self._spec.every_ticks:
-            if self._has_room(1):
+            if self._take_room(1):
                 self._signal(self._next_by_tick())
             return
         self._start()
@@ -241,14 +243,16 @@ class _Source:
         """Waits while the next tick is full, so that nothing is lost."""
         self._succeed("ok")
         drafts = [each for each in drafts if not self._was_replayed(each)]
-        for first in range(0, len(drafts), _ROOM):
-            batch = drafts[first : first + _ROOM]
-            while not self._has_room(len(batch)):
+        room = _room()
+        for first in range(0, len(drafts), room):
+            batch = drafts[first : first + room]
+            while not self._take_room(len(batch)):
                 await asyncio.sleep(_SECONDS_FOR_ROOM)
             self._signal(self._addressed(batch))
 
-    def _has_room(self, count: int) -> bool:
-        return self._trial.rules.pace.waiting_signals + count <= _ROOM
+    def _take_room(self, count: int) -> bool:
+        fits = self._trial.rules.pace.waiting_signals + count <= _room()
+        return fits and self._trial.signal_rate.take(count, monotonic())
 
     def _signal(self, signals: list[SentSignal]) -> None:
         if signals and not self._trial.rules.is_ending:
@@ -292,6 +296,11 @@ class _Source:
         if not ours and self._spec.kind == "run":
             text += f"\n{fault.traceback}"
         self._trial.rules.warnings.add(text, self._spec)
+
+
+def _room() -> int:
+    """The other half is left for those who signal by hand."""
+    return max(min(SIGNALS_PER_TICK.value, SIGNALS_PER_SECOND.value) // 2, 1)
 
 
 async def _in_time(result: Any) -> Any:

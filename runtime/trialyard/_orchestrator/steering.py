@@ -5,11 +5,12 @@ Every refusal is a `UsageError`, and changes nothing.
 
 import asyncio
 from collections.abc import Iterable
+from time import monotonic
 from typing import Any
 
 from trialyard._core.endpoints import CLIENT
 from trialyard._core.errors import UsageError
-from trialyard._core.limits import SIGNALS_PER_TICK, TICKS_ASKED_AHEAD
+from trialyard._core.limits import SIGNALS_PER_SECOND, SIGNALS_PER_TICK, TICKS_AHEAD
 from trialyard._core.pace import checked_interval
 from trialyard._core.ticks import SentSignal
 from trialyard._orchestrator.live_trial import LiveTrial
@@ -78,8 +79,8 @@ def open_tick(
 ) -> ComingTick:
     """Each call gets a tick of its own, in turn, which opens without waiting for the pace."""
     sent, ahead = _admitted(trial, signals, to), len(trial.rules.pace.asked)
-    if ahead >= TICKS_ASKED_AHEAD:
-        raise Backlogged(f"{ahead:,} ticks have been asked for already. Wait for those first.")
+    if ahead >= TICKS_AHEAD.value:
+        raise Backlogged(f"{TICKS_AHEAD} ticks have been asked for already. Wait for those first.")
     coming = ComingTick(trial, trial.rules.next_to_open + ahead)
     trial.ask_for_tick(sent)
     return coming
@@ -136,9 +137,11 @@ def _admitted(trial: LiveTrial, signals: Signals, to: Iterable[str] | None) -> l
     _require_going(trial)
     sent = [draft.addressed(trial.rules.cast) for draft in drafts]
     waiting = trial.rules.pace.waiting_signals
-    if waiting + len(sent) > SIGNALS_PER_TICK:
+    if waiting + len(sent) > SIGNALS_PER_TICK.value:
         raise Backlogged(
             f"{waiting:,} signals wait for the next tick already, and it carries up to "
-            f"{SIGNALS_PER_TICK:,}. Send these once it has opened."
+            f"{SIGNALS_PER_TICK}. Send these once it has opened."
         )
+    if not trial.signal_rate.take(len(sent), monotonic()):
+        raise Backlogged(f"A trial takes up to {SIGNALS_PER_SECOND} signals a second. Slow down.")
     return sent

@@ -15,12 +15,14 @@ from typing import Any
 import grpc
 
 from trialyard._core.errors import Draining, UsageError, forked
+from trialyard._core.limits import ENDED_TRIALS, RECENT_TRIALS
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import TrialSpec
 from trialyard._links.channels import liveness
 from trialyard._links.datalog import Datalog
 from trialyard._links.services import Services
+from trialyard._orchestrator.admission import Admission
 from trialyard._orchestrator.deadlines import Deadlines
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.metrics import Metrics
@@ -35,9 +37,6 @@ from trialyard._store.writer import Writer
 
 log = logging.getLogger("trialyard")
 
-REMEMBERED_TRIALS = 10_000
-RECENT_TRIALS = 100
-"""Of the ended ones, so many keep their state and reactions in memory."""
 LONGEST_ID = 255
 _SECONDS_FOR_CHORES = 5.0
 
@@ -69,10 +68,11 @@ class Yard:
     ) -> None:
         """As in Cogment, every so many starts a sweep frees the ids of ended trials."""
         liveness()  # a bad setting is reported now, and not in the middle of a trial
-        self.recorder = None if store is None else Recorder(Writer(store))
         self.host = Host(on_error)
+        self.recorder = None if store is None else Recorder(Writer(store))
         self.models = models or Models(store)
         self.services = Services(credentials, self.models)
+        self.admission = Admission()
         self.live: dict[str, LiveTrial] = {}
         self.pauses = Pauses(self.live, self.host)
         self.deadlines = Deadlines(self.pauses.look)
@@ -120,6 +120,7 @@ class Yard:
         if self._process != os.getpid():
             raise forked("this orchestrator")
         self.pauses.keep_watch()
+        self.admission.check_room(plan)
         trial = LiveTrial(self, plan, self._usable_id(trial_id), checked_seed(seed))
         self.models.catch_up()
         self._starts += 1
@@ -131,7 +132,7 @@ class Yard:
         if plan.spec.datalog.endpoint:
             self._add_datalog(trial, user_id)
         self.state_changed(trial)
-        trial.begin()
+        self.admission.enter(trial)
         return trial
 
     async def stored(self) -> None:
@@ -188,6 +189,7 @@ class Yard:
     def state_changed(self, trial: LiveTrial) -> None:
         if trial.state is TrialState.ENDED:
             del self.live[trial.id]
+            self.admission.leave(trial)
             self.metrics.add(trial)
             if self.remember:
                 self._remember(trial)
@@ -216,9 +218,9 @@ class Yard:
         self._ended[trial.id] = self._unswept[trial.id] = Snapshot.of(trial)
         self._diagnostics[trial.id] = trial.diagnostics.to_json()
         self._recent[trial.id] = trial
-        if len(self._recent) > RECENT_TRIALS:
+        if len(self._recent) > RECENT_TRIALS.value:
             self._recent.popitem(last=False)
-        if len(self._ended) > REMEMBERED_TRIALS:
+        if len(self._ended) > ENDED_TRIALS.value:
             forgotten, _ = self._ended.popitem(last=False)
             self._unswept.pop(forgotten, None)
             del self._diagnostics[forgotten]

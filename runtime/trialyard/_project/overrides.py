@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
+from trialyard._core.limits import NESTING
 from trialyard._hosted.llm_settings import is_model
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
 from trialyard._project.yaml_reader import read_text
-from trialyard._reading.nodes import MAX_DEPTH, Node, from_python, merge
+from trialyard._reading.nodes import Node, from_python, merge
 from trialyard._reading.report import Report
 from trialyard._reading.scalars import guess, quoted
 
@@ -46,7 +47,7 @@ class Placement:
             raise UsageError(f"{quoted(text)} is not IMPL or IMPL@ENDPOINT.")
         if is_model(text.strip()) and "://" not in endpoint:  # a model's name may hold an @
             return cls(text.strip())
-        if at or endpoint.lower().startswith(("grpc://", "cogment://")):
+        if at or endpoint.lower().startswith(("grpc://", "grpcs://", "cogment://")):
             return cls(implementation, endpoint)
         return cls(endpoint)
 
@@ -77,7 +78,10 @@ def apply_overrides(params: Node, overrides: Overrides, report: Report) -> Node:
     for path, value in overrides.settings:
         where = f"--set {path}"
         keys = path.removeprefix("trial_params.").split(".")
-        if not all(keys) or len(keys) > MAX_DEPTH:
+        if len(keys) > NESTING.value:
+            report.add(where, f"this is nested past the limit of {NESTING}.")
+            continue
+        if not all(keys):
             report.add(where, "this is not a path, as in environment.config.ticks.")
             continue
         node = _typed(value, where) if isinstance(value, Text) else from_python(value, where)

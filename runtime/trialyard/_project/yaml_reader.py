@@ -12,13 +12,10 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from trialyard._core.errors import Problem, ProjectError
-from trialyard._reading.nodes import MAX_DEPTH, Node
+from trialyard._core.limits import NESTING, YAML_BYTES, YAML_TEXT_BYTES, YAML_VALUES
+from trialyard._reading.nodes import Node
 from trialyard._reading.report import Report, shown
 from trialyard._reading.scalars import guess, quoted
-
-MAX_FILE_BYTES = 2**20
-MAX_VALUES = 100_000
-MAX_CHARACTERS = 16 * 2**20
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", "!!str", "!!binary")
@@ -44,11 +41,11 @@ def read_file(path: Path, report: Report) -> Node:
     name = shown(path)
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(YAML_BYTES.value + 1)
     except OSError as error:
         raise _refusal(name, f"cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise _refusal(name, f"is over the size limit for YAML, {MAX_FILE_BYTES:,} bytes.")
+    if len(data) > YAML_BYTES.value:
+        raise _refusal(name, f"is over the size limit for YAML, {YAML_BYTES}.")
     try:
         text = decode(data)
     except UnicodeDecodeError as error:
@@ -188,11 +185,10 @@ class _Builder:
         self._values += values
         self._characters += characters
         self._deepest = max(self._deepest, depth)
-        if depth > MAX_DEPTH:
-            raise _refusal(where, f"the YAML is nested past the limit of {MAX_DEPTH} levels.")
-        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            raise _refusal(
-                where,
-                f"with its aliases expanded, the YAML is over the limit of {MAX_VALUES:,} values "
-                f"or {MAX_CHARACTERS:,} characters.",
-            )
+        if depth > NESTING.value:
+            raise _refusal(where, f"the YAML is nested past the limit of {NESTING} levels.")
+        expanded = "with its aliases expanded, the YAML is over the limit of"
+        if self._values > YAML_VALUES.value:
+            raise _refusal(where, f"{expanded} {YAML_VALUES} values.")
+        if self._characters > YAML_TEXT_BYTES.value:
+            raise _refusal(where, f"{expanded} {YAML_TEXT_BYTES} of text.")

@@ -8,8 +8,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from trialyard._core.errors import Problem, ProjectError
-
-MAX_DEPTH = 64
+from trialyard._core.limits import NESTING
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +37,8 @@ class Node:
 
 def from_python(value: object, where: str, depth: int = 0) -> Node:
     """Wrap Python or JSON data."""
-    if depth > MAX_DEPTH:
-        raise ProjectError([Problem(where, f"this is nested past the limit of {MAX_DEPTH}.")])
+    if depth > NESTING.value:
+        raise ProjectError([Problem(where, f"this is nested past the limit of {NESTING}.")])
     if isinstance(value, Mapping):
         entries = {str(key): from_python(item, where, depth + 1) for key, item in value.items()}
         return Node(entries, where)
@@ -50,8 +49,8 @@ def from_python(value: object, where: str, depth: int = 0) -> Node:
 
 def from_json(value: object, path: str = "", depth: int = 0) -> Node:
     """Wrap what a caller sent. The place of each node is its path, as in `lines[2].text`."""
-    if depth > MAX_DEPTH:
-        raise ProjectError([Problem(path, f"this is nested past the limit of {MAX_DEPTH}.")])
+    if depth > NESTING.value:
+        raise ProjectError([Problem(path, f"this is nested past the limit of {NESTING}.")])
     if isinstance(value, dict):
         prefix = path and f"{path}."
         value = {key: from_json(item, prefix + key, depth + 1) for key, item in value.items()}

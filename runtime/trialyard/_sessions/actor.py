@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import MESSAGE_BYTES
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
 from trialyard._sessions.inbox import ANSWERED
 from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.session import Session, encode_info, not_started
+from trialyard._sessions.session import Session, encode_info, fitting, not_started
 
 
 class ActorSession(Session):
@@ -75,6 +76,8 @@ class ActorSession(Session):
             )
         payload = b"" if action is None else self._encode(action)
         side = None if info is None else encode_info(info)
+        if side or len(payload) > MESSAGE_BYTES.value:  # spares most actions a call
+            fitting(payload, "This action", side)
         inbox.tick_to_answer = ANSWERED
         if tick == inbox.tick:  # or else that tick has closed
             self._uplink.act(self._who, tick, payload, side)

@@ -1,16 +1,18 @@
 """The session of an environment."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from trialyard._core.cast import Cast
 from trialyard._core.errors import UsageError, suggest
+from trialyard._core.limits import MESSAGE_BYTES, too_large
 from trialyard._core.ticks import Dismissal, Extras, ObservationSet
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import ActorInfo
 from trialyard._sessions.pictures import Painter
 from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.session import Session, encode_info, names_in, not_started
+from trialyard._sessions.session import Session, encode_info, fitting, names_in, not_started
 from trialyard._sessions.spaces import ANYTHING
 from trialyard._sessions.values import encode_value
 
@@ -131,6 +133,7 @@ class EnvironmentSession(Session):
             terminated=not truncated if terminated is None else bool(terminated),
             truncated=bool(truncated),
         )
+        fitting(payload, "This observation", extras.info)
         self._cast = self._cast.without(who)
         self._uplink.dismiss(self._who, Dismissal(who, payload, extras))
 
@@ -139,7 +142,7 @@ class EnvironmentSession(Session):
         if not self._started:
             raise not_started("set_state")
         if not self._inbox.done:
-            self._uplink.set_state(self._who, ANYTHING.encode(value))
+            self._uplink.set_state(self._who, fitting(ANYTHING.encode(value), "This state"))
 
     def set_picture(self, draw: Callable[..., Any], *, public: bool = False) -> None:
         """Have `draw` called whenever someone looks, or on each tick if pictures are recorded.
@@ -185,6 +188,7 @@ class EnvironmentSession(Session):
     ) -> ObservationSet:
         cast, encoders = self._cast, self._encoders
         payloads: list[bytes | None] = [None] * len(encoders)
+        size = 0
         for pair in observations if type(observations) is list else _pairs(observations, call):
             try:
                 target, message = pair
@@ -205,6 +209,7 @@ class EnvironmentSession(Session):
                         text = f'{call}() has a bad observation for "{cast.names[who]}". {error}'
                         raise UsageError(text) from None
                 payloads[who] = payload
+                size += len(payload)
         for who in cast.dismissed:
             payloads[who] = None
         asked = None
@@ -214,6 +219,8 @@ class EnvironmentSession(Session):
         if None in payloads:
             self._check_covered(call, payloads, asked)
         extras = self._extras(call, info, choices) if info or choices else None
+        if extras or size > MESSAGE_BYTES.value:
+            _check_size(payloads, extras or {})
         return ObservationSet(payloads, asked, extras, final)
 
     def _check_covered(
@@ -275,6 +282,15 @@ class EnvironmentSession(Session):
             raise UsageError(
                 f"Cogment's orchestrator cannot do {feature}. Use trialyard's for this environment."
             )
+
+
+def _check_size(payloads: list[bytes | None], extras: Mapping[int, Extras]) -> None:
+    """An observation that neighbours share travels once."""
+    size = sum(len(next(same)) for _, same in groupby(filter(None, payloads), id))
+    for side in extras.values():
+        size += len(side.info or b"") + len(side.choices or b"")
+    if size > MESSAGE_BYTES.value:
+        raise too_large(f"This set of observations{', with its info,' if extras else ''}", size)
 
 
 def _pairs(observations: Observations, call: str) -> Observations:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import read_limits
 from trialyard._core.outcomes import Ending, Fault, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
@@ -43,6 +44,7 @@ class Host:
         self, on_error: ErrorHandler | None = None, models: ModelCache | None = None
     ) -> None:
         """`on_error` sees each exception of user code, besides the trial that it fails."""
+        read_limits()
         self._on_error = on_error
         self._models = models or ModelCache()
         self.blockers: dict[object, float] = {}
@@ -53,8 +55,11 @@ class Host:
         self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
         self._closers: set[Callable[[], Awaitable[None]]] = set()
         self._watchdog: Watchdog | None = None
-        self.sessions: set[Session] = set()
         self.on_leave: Callable[[Session, Fault | None], None] | None = None
+
+    @property
+    def sessions(self) -> list[Session]:
+        return list(self._tasks.values())
 
     def __len__(self) -> int:
         return len(self._tasks)
@@ -117,7 +122,6 @@ class Host:
 
     async def _run(self, implementation: Implementation, session: Session) -> None:
         uplink, who, fault = session._uplink, session._who, None
-        self.sessions.add(session)
         try:
             uplink.reached(who)
             try:
@@ -142,6 +146,8 @@ class Host:
             task = asyncio.current_task()
             assert task is not None
             del self._tasks[task]
+            if self.on_leave:
+                self.on_leave(session, fault)
             if limit := self._limits.pop(task, None):
                 limit.cancel()
             session._inbox.done = True

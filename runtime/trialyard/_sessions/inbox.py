@@ -144,7 +144,7 @@ class Inbox:
         if role != VIEW and self._unread is not None:
             self._events.remove(self._unread)
             self._signals[:0] = self._unread.signals
-            del self._signals[:-UNREAD_SIGNALS]
+            del self._signals[: -UNREAD_SIGNALS.value]
             self._unread = None
         if payload is not None:
             seen = _blank(RecvObservation)
@@ -231,7 +231,7 @@ class Inbox:
             self._cannot_decode("The data of a signal", VALUE, error)
         else:
             self._signals.append(Signal(signal.text, signal.source, data))
-            del self._signals[:-UNREAD_SIGNALS]
+            del self._signals[: -UNREAD_SIGNALS.value]
 
     def draw(self, seat: str) -> bool:
         if self.painter:

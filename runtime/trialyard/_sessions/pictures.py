@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from trialyard._core.errors import UsageError
-from trialyard._core.limits import PICTURE_BYTES, SECONDS_TO_DRAW
+from trialyard._core.limits import DRAW_SECONDS, MESSAGE_BYTES, PICTURE_BYTES
 from trialyard._core.ticks import PNG, SVG, WHOLE_WORLD, Picture
 from trialyard._sessions import png
 from trialyard._sessions.ports import Opening, Uplink
@@ -114,7 +114,7 @@ class Painter:
 
     async def _deliver(self, seat: str, tick: int, drawn: Any, began: float) -> None:
         picture, problem = None, ""
-        deadline = asyncio.timeout(SECONDS_TO_DRAW)
+        deadline = asyncio.timeout(DRAW_SECONDS.value)
         try:
             async with deadline:
                 picture = await _finished(drawn)
@@ -124,7 +124,7 @@ class Painter:
             fault = fault_of(error)
             problem = f"{fault.message}\n{fault.traceback}"
             if deadline.expired():
-                problem = f"it took more than {SECONDS_TO_DRAW:g} s."
+                problem = f"it took more than {DRAW_SECONDS}."
             elif isinstance(error, UsageError):
                 problem = str(error)
         if seat in self._rested_at:
@@ -176,6 +176,7 @@ async def _finished(drawn: Any) -> Picture | None:
     picture = drawn
     if not isinstance(picture, Picture):
         picture = Picture(PNG, await asyncio.to_thread(png.encode_png, drawn))
-    if len(picture.data) > PICTURE_BYTES:
-        raise UsageError(f"A picture may take {PICTURE_BYTES // 2**20} MiB. Draw it smaller.")
+    for limit in (PICTURE_BYTES, MESSAGE_BYTES):
+        if len(picture.data) > limit.value:
+            raise UsageError(f"A picture may take {limit}. Draw it smaller.")
     return picture

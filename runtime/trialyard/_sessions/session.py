@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from trialyard._core.errors import UsageError, suggest
-from trialyard._core.limits import SENDS_PER_TICK
+from trialyard._core.limits import MESSAGE_BYTES, SENDS_PER_TICK, too_large
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import NOW
 from trialyard._sessions.catalog import ClassSpaces
@@ -117,7 +117,7 @@ class Session:
                 f"A reward needs a finite value and confidence, not {value!r} and {confidence!r}."
             )
         tick = self._reward_tick() if tick_id == NOW else _whole(tick_id)
-        packed = None if user_data is None else pack(user_data)
+        packed = None if user_data is None else fitting(pack(user_data), "This user_data")
         for target in self._receivers(to, "add_reward"):
             self._uplink.reward(self._who, target, tick, float(value), float(confidence), packed)
 
@@ -129,7 +129,7 @@ class Session:
             raise not_started("send_message")
         if self._inbox.done:
             return
-        packed = pack(payload)
+        packed = fitting(pack(payload), "This message")
         environment = self._opening.environment_name
         if to_environment:
             to = [*names_in(to, "send_message"), environment]
@@ -181,7 +181,7 @@ class Session:
                 targets = [each for each in targets if self._matches(each, call, environment)]
                 break
         self._inbox.sends += len(targets)
-        if self._inbox.sends > SENDS_PER_TICK:
+        if self._inbox.sends > SENDS_PER_TICK.value:
             raise UsageError(
                 f"One participant may send {SENDS_PER_TICK} rewards and messages in a tick. "
                 "Add them up, or use a wildcard."
@@ -210,6 +210,13 @@ def names_in(names: Iterable[str], call: str) -> list[str]:
     if not isinstance(names, Iterable):
         raise UsageError(f"{call}() takes a list of names, not {names!r}.")
     return list(names)
+
+
+def fitting(payload: bytes, what: str, info: bytes | None = None) -> bytes:
+    """On every link, so that a trial that works in one process works across several."""
+    if (size := len(payload) + len(info or b"")) > MESSAGE_BYTES.value:
+        raise too_large(f"{what}, with its info," if info else what, size)
+    return payload
 
 
 def encode_info(info: Mapping[str, Any]) -> bytes:

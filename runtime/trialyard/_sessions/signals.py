@@ -41,9 +41,9 @@ def read_signals(signals: Signals, to: Iterable[str] | None = None) -> list[Draf
         signals = [signals]
     elif isinstance(signals, bytes) or not isinstance(signals, Iterable):
         raise UsageError(f"signals is a list, not {_kind(signals)}.")
-    listed = list(islice(signals, SIGNALS_PER_TICK + 1))
-    if len(listed) > SIGNALS_PER_TICK:
-        raise UsageError(f"A tick carries up to {SIGNALS_PER_TICK:,} signals. Send fewer at once.")
+    listed = list(islice(signals, SIGNALS_PER_TICK.value + 1))
+    if len(listed) > SIGNALS_PER_TICK.value:
+        raise UsageError(f"A tick carries up to {SIGNALS_PER_TICK} signals. Send fewer at once.")
     names = _names(to)
     return [_draft(each, names) for each in listed]
 
@@ -71,7 +71,7 @@ def _text(text: object, what: str) -> str:
     if not isinstance(text, str):
         raise UsageError(f"{what} must be text, not {_kind(text)}.")
     try:
-        _check_size(text[: SIGNAL_BYTES + 1].encode(), what)
+        _check_size(text[: SIGNAL_BYTES.value + 1].encode(), what)
     except UnicodeEncodeError:
         raise UsageError(f"{what} must be valid Unicode.") from None
     return text
@@ -89,8 +89,8 @@ def _data(data: object) -> bytes | None:
 
 
 def _check_size(encoded: bytes, what: str) -> None:
-    if len(encoded) > SIGNAL_BYTES:
-        raise UsageError(f"{what} may take up to {SIGNAL_BYTES // 1024} KiB. Shorten it.")
+    if len(encoded) > SIGNAL_BYTES.value:
+        raise UsageError(f"{what} may take up to {SIGNAL_BYTES}. Shorten it.")
 
 
 def _names(to: object) -> tuple[str, ...]:

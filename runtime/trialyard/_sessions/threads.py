@@ -56,7 +56,7 @@ _abandoned: defaultdict[str, set["CallThread"]] = defaultdict(set)
 
 
 def _check_room(owner: str) -> None:
-    if len(_abandoned.get(owner, ())) >= ABANDONED_THREADS:
+    if len(_abandoned.get(owner, ())) >= ABANDONED_THREADS.value:
         message = (
             f"{ABANDONED_THREADS} threads are stuck in earlier calls of {owner}, so it gets no "
             "more until some return. Give what it waits for a timeout, or restart this process."

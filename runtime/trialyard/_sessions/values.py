@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import VALUE_NESTING
 from trialyard._wire.value_pb2 import Tensor, Value
 
-# Each level takes up to three of the 100 nested messages that protobuf will parse.
-MAX_DEPTH = 30
 _TENSOR_KINDS = "biufc"
 _BINARY, _SEQUENCES = (bytes, bytearray, memoryview), (list, tuple)
 
@@ -49,8 +48,8 @@ def _write(value: object, depth: int) -> bytes:
         return _NULL
     if type(value) is not dict and isinstance(value, _BINARY):
         return _sized(_DATA, bytes(value))
-    if depth >= MAX_DEPTH:
-        raise UsageError(f"A Value may be nested {MAX_DEPTH} deep. Does this one contain itself?")
+    if depth >= VALUE_NESTING.value:
+        raise UsageError(f"A Value may be nested {VALUE_NESTING} deep. Does it contain itself?")
     depth += 1
     if isinstance(value, _SEQUENCES):
         return _sized(_LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth)) for item in value]))

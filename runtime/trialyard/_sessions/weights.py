@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from trialyard._core.errors import PeerError, UsageError, suggest
-from trialyard._core.limits import MODEL_BYTES
+from trialyard._core.limits import MESSAGE_BYTES, MODEL_BYTES
 from trialyard._sessions.values import decode_value, encode_value
 
 LONGEST_NAME = 255
@@ -126,11 +126,12 @@ def encode_model(data: object) -> bytes:
 
 
 def check_size(size: int) -> None:
-    if size > MODEL_BYTES:
-        raise UsageError(
-            f"A model may take {MODEL_BYTES >> 20} MiB, and this one takes {size / 2**20:,.1f}. "
-            "Publish it in parts, under several names."
-        )
+    for limit in (MODEL_BYTES, MESSAGE_BYTES):  # it travels as one message
+        if size > limit.value:
+            raise UsageError(
+                f"A model may take {limit}, and this one takes {size:,} bytes. "
+                "Publish it in parts, under several names."
+            )
 
 
 def check_name(name: object) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import BENCHMARKS
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.resuming import stored_runs
 from trialyard._orchestrator.runs import Started, seeds
@@ -22,7 +23,6 @@ from trialyard._web.api_bodies import StartBenchmark, blaming, body_of, document
 from trialyard._web.api_context import Api
 from trialyard._web.refusals import Refusal, json_response
 
-BENCHMARKS_AT_ONCE = 4
 BENCHMARKS_KEPT = 100
 
 
@@ -84,10 +84,10 @@ def run_routes(api: Api) -> APIRouter:
         with blaming("seed"):
             seeds(body.trials or 1, body.seed)
         done = [key for key, each in benchmarks.items() if each.task.done()]
-        if len(benchmarks) - len(done) >= BENCHMARKS_AT_ONCE:
-            message = f"{BENCHMARKS_AT_ONCE} benchmarks are running already. Wait for one to end."
+        if len(benchmarks) - len(done) >= BENCHMARKS.value:
+            message = f"{BENCHMARKS} benchmarks are running already. Wait for one to end."
             raise Refusal(429, "backlogged", message)
-        if len(benchmarks) >= BENCHMARKS_KEPT:
+        if done and len(benchmarks) >= BENCHMARKS_KEPT:
             del benchmarks[done[0]]
         terms = Terms(
             kind="benchmark", request=Request(), tag=body.tag, count=body.trials, seed=body.seed

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from trialyard._core.endpoints import CLIENT
+from trialyard._core.limits import EPISODES
 from trialyard._core.pace import checked_interval
 from trialyard._hosted.json_actions import schema_of
 from trialyard._orchestrator.held_seats import seat_named
@@ -69,7 +70,8 @@ def scenario_routes(api: Api) -> APIRouter:
             names = [seat_named(plan.spec, name).name for name in body.open_seats or ()]
         memory, most = api.archive.memory(), api.desk.max_episodes
         if len(memory.yard.live) >= most:
-            message = f"The server is at its limit of {most:,} trials. Stop one, or try later."
+            limit = f"{most:,} trials (--max-episodes, {EPISODES.variable})"
+            message = f"The server is at its limit of {limit}. Stop one, or try later."
             raise Refusal(503, "full", message)
         names += _unjoinable(offer, plan)
         trial = api.seats.start(memory.yard, plan, body.seed, names, scenario["name"])

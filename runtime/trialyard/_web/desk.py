@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any, Literal
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import EPISODES
 from trialyard._orchestrator.deadlines import Deadline
 from trialyard._orchestrator.episodes import OutOfOrder
 from trialyard._reading.scalars import quoted
@@ -163,7 +164,7 @@ class Desk:
         finished = next((slot for slot in slots if slot.finished and not slot.waiting), None)
         if not (spare := finished or _never_stepped(slots, caller)):
             message = f"The server is at its limit of {self.max_episodes} episodes."
-            advice = "Close one, try again later, or start the server with a higher --max-episodes."
+            advice = f"Close one, try again later, or raise --max-episodes ({EPISODES.variable})."
             raise _full(f"{message} {advice}", len(self.slots), self.max_episodes)
         self.release(spare, "Its place was needed for another episode.")
 

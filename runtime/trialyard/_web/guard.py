@@ -1,19 +1,11 @@
 """Who may talk to the app, and how much they may send."""
 
-import hmac
-import ipaddress
-from contextlib import suppress
-from urllib.parse import urlsplit
-
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trialyard._links.channels import is_loopback, token
-from trialyard._links.server import may_leave_loopback
+from trialyard._core.limits import REQUEST_BYTES
+from trialyard._links.access import HttpCheck
 from trialyard._web.refusals import Refusal
-
-REQUEST_BYTES = 4 * 2**20
-"""One body, or one frame of a socket."""
 
 _POLICY_VIOLATION = 1008
 # The page holds no data, and a seat has a token of its own in its path.
@@ -23,8 +15,7 @@ _WITHOUT_BEARER = ("/page/", "/seat/", "/api/seats/")
 class Guard:
     def __init__(self, app: ASGIApp, insecure: bool) -> None:
         self._app = app
-        self._token = token().encode()
-        self._loopback_only = not may_leave_loopback(insecure)
+        self._check = HttpCheck(insecure)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -44,36 +35,14 @@ class Guard:
         if path == "/health":
             return None
         headers = Headers(scope=scope)
-        host = headers.get("host", "")
-        if self._token and path != "/" and not path.startswith(_WITHOUT_BEARER):
-            scheme, _, secret = headers.get("authorization", "").partition(" ")
-            given = secret.strip().encode("latin-1")
-            if not (scheme.lower() == "bearer" and hmac.compare_digest(given, self._token)):
-                advice = 'Send the value of its TRIALYARD_TOKEN as "Authorization: Bearer TOKEN".'
-                return Refusal(401, "no_token", f"This server needs its token. {advice}")
-        if self._loopback_only and not _is_local(scope, host):
-            advice = "To let others in, set TRIALYARD_TOKEN or TRIALYARD_INSECURE=1 on the server."
-            return Refusal(403, "not_local", f"This server answers as localhost only. {advice}")
-        origin = headers.get("origin")
-        if origin is not None and origin.lower().partition("://")[2] != host.lower():
-            return Refusal(403, "other_origin", "A page from elsewhere cannot use this server.")
+        own = str((scope.get("server") or ("",))[0])
+        needs_token = path != "/" and not path.startswith(_WITHOUT_BEARER)
+        if refusal := self._check.refusal(headers, own, needs_token=needs_token):
+            return Refusal(*refusal)
         length = headers.get("content-length", "0")
-        if length.isdecimal() and (len(length) > 12 or int(length) > REQUEST_BYTES):
+        if length.isdecimal() and (len(length) > 12 or int(length) > REQUEST_BYTES.value):
             return _too_large()
         return None
-
-
-def _is_local(scope: Scope, host: str) -> bool:
-    """Another site can point its own name at 127.0.0.1, so the name must be checked as well."""
-    own = str((scope.get("server") or ("",))[0])  # in this process it is a name, not an address
-    with suppress(ValueError):
-        if not ipaddress.ip_address(own).is_loopback:
-            return False
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return False
-    return not host or name == own.lower() or is_loopback(name)
 
 
 def _bounded(receive: Receive) -> Receive:
@@ -83,7 +52,7 @@ def _bounded(receive: Receive) -> Receive:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > REQUEST_BYTES:
+        if size > REQUEST_BYTES.value:
             raise _too_large()
         return message
 
@@ -91,4 +60,4 @@ def _bounded(receive: Receive) -> Receive:
 
 
 def _too_large() -> Refusal:
-    return Refusal(413, "too_large", f"A request may hold up to {REQUEST_BYTES // 2**20} MiB.")
+    return Refusal(413, "too_large", f"A request may hold up to {REQUEST_BYTES}.")

@@ -8,7 +8,7 @@ from typing import Any
 import pydantic_core
 from starlette.responses import Response
 
-from trialyard._core.errors import Problem, StoreError, TrialyardError
+from trialyard._core.errors import NoRoom, Problem, StoreError, TrialyardError
 from trialyard._orchestrator.episodes import OutOfOrder, TrialFailed
 from trialyard._sessions.json_form import to_json
 
@@ -110,6 +110,8 @@ def refusal_of(error: TrialyardError) -> Refusal:
     """Only a bad request is 422: callers take that for a malformed action, and carry on."""
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, NoRoom):
+        return Refusal(503, "full", str(error))
     if isinstance(error, OutOfOrder):
         return Refusal(409, "out_of_order", str(error))
     if isinstance(error, TrialFailed):

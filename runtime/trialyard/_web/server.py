@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from trialyard._core.errors import UsageError
-from trialyard._links.server import bind_host
+from trialyard._core.limits import REQUEST_BYTES
+from trialyard._links.access import address, bind_host, listen
+from trialyard._reading.certificates import own_identity
 from trialyard._web.app import build_app
 from trialyard._web.desk import Desk
-from trialyard._web.guard import REQUEST_BYTES
 
 _BACKLOG = 4096
 _SECONDS_TO_STOP = 2
@@ -32,6 +32,7 @@ class WebServer:
     def __init__(self, desk: Desk, host: str | None = None, *, insecure: bool = False) -> None:
         self.url = ""
         self._host = bind_host(host, insecure)
+        self._tls = identity.server_context() if (identity := own_identity()) else None
         self._serving: asyncio.Task[None] | None = None
         self._uvicorn = _Uvicorn(
             uvicorn.Config(
@@ -45,7 +46,7 @@ class WebServer:
                 timeout_keep_alive=_SECONDS_OF_KEEP_ALIVE,
                 timeout_graceful_shutdown=_SECONDS_TO_STOP,
                 ws="websockets-sansio",
-                ws_max_size=REQUEST_BYTES,
+                ws_max_size=REQUEST_BYTES.value,
                 ws_per_message_deflate=False,
                 # A caller whose loop is blocked by a slow model answers no pings meanwhile.
                 ws_ping_timeout=desk.idle_timeout,
@@ -54,22 +55,14 @@ class WebServer:
 
     async def start(self, port: int) -> int:
         """Return the port, which is a free one if 0 was asked for."""
-        is_v6 = ":" in self._host
-        host = f"[{self._host}]" if is_v6 else self._host
-        try:
-            family = socket.AF_INET6 if is_v6 else socket.AF_INET
-            listener = socket.create_server((self._host, port), family=family, backlog=_BACKLOG)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot listen on {host}:{port}: {(error.strerror or '').partition(' (')[0]}. "
-                "Choose another address or port, or 0 for a free one."
-            ) from None
+        listener = listen(self._host, port, _BACKLOG)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         _allow_more_files()
         self._uvicorn.config.load()
+        self._uvicorn.config.ssl = self._tls
         self._serving = asyncio.create_task(self._uvicorn.serve([listener]))
         port = int(listener.getsockname()[1])
-        self.url = f"http://{host}:{port}"
+        self.url = f"{'https' if self._tls else 'http'}://{address(self._host, port)}"
         return port
 
     async def stop(self) -> None:

@@ -11,6 +11,7 @@ from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
     PORT,
+    admission_options,
     binding_options,
     metrics_option,
     project_path,
@@ -42,6 +43,7 @@ from trialyard._web import limits
     "--web-port", type=PORT, metavar="N", help="Serve the web page and its routes here too."
 )
 @recording_options
+@admission_options
 @binding_options
 @metrics_option
 @log_options

@@ -11,7 +11,7 @@ import grpc
 
 from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import LEVELS, start_log
-from trialyard._cli.options import DEFAULT_PORT, PORT, binding_options
+from trialyard._cli.options import DEFAULT_PORT, PORT, admission_options, binding_options
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._core.endpoints import service_url
@@ -128,6 +128,7 @@ def _unbuilt_flags(function: Any) -> Any:
     "--store", type=click.Path(path_type=Path), metavar="FILE", help="Record trials here."
 )
 @_unbuilt_flags
+@admission_options
 @binding_options
 @fault_options
 def _orchestrator(

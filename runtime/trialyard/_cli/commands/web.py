@@ -13,6 +13,7 @@ from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
     PORT,
     adapter_options,
+    admission_options,
     binding_options,
     metrics_option,
     project_path,
@@ -75,6 +76,7 @@ from trialyard._web import limits
 )
 @adapter_options
 @recording_options
+@admission_options
 @binding_options
 @metrics_option
 @log_options

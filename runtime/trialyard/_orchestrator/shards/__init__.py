@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import WORKERS
 from trialyard._orchestrator.plans import Planner
 from trialyard._orchestrator.yard import Yard
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from trialyard._orchestrator.shards.transports import Transport
 
 RAY_ADDRESS = re.compile(r"auto|local|(?:ray://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})")
-MOST_WORKERS = 256
 """On one machine."""
 
 
@@ -37,8 +37,8 @@ class Spread:
             raise UsageError(
                 "Workers and Ray cannot go with --orchestrator, which runs the trials itself."
             )
-        if ray in (None, False, True, "local") and (workers or 0) > MOST_WORKERS:
-            raise UsageError(f"One machine takes up to {MOST_WORKERS} workers, not {workers}.")
+        if ray in (None, False, True, "local") and (workers or 0) > WORKERS.value:
+            raise UsageError(f"One machine takes up to {WORKERS} workers, not {workers}.")
         if ray:
             from trialyard._orchestrator.shards.cluster import LOCAL, Cluster
 

@@ -9,10 +9,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from trialyard._core.errors import UsageError
+from trialyard._core.limits import PROJECT_BYTES
 from trialyard._project.protos import GENERATED
 from trialyard._store.database import APPLICATION_ID
 
-MOST_MEGABYTES = 100
 IGNORE_FILE = ".rayignore"
 _NEVER = (".*", "__pycache__", "node_modules", "*-wal", "*-shm", f"*-writer-{'[0-9a-f]' * 12}")
 _MARKS_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
@@ -47,10 +47,10 @@ def _within_limit(root: Path) -> list[Path]:
     for file in (*_files(root, _ignored(root)), *_files(root / GENERATED, [])):
         files.append(file)
         sizes[file.relative_to(root).parts[0]] += file.stat().st_size
-    if sizes.total() > MOST_MEGABYTES * 2**20:
+    if sizes.total() > PROJECT_BYTES.value:
         largest, size = sizes.most_common(1)[0]
         raise UsageError(
-            f"The project is too large to send to Ray: the limit is {MOST_MEGABYTES} MB, and "
+            f"The project is too large to send to Ray: the limit is {PROJECT_BYTES}, and "
             f'"{largest}" alone has {size / 2**20:,.0f} MB. List what the trials do not need in '
             f"{root / IGNORE_FILE}, one pattern to a line."
         )

@@ -11,6 +11,7 @@ from functools import partial
 from time import time
 
 from trialyard._core.errors import PeerError, StoreError, UsageError
+from trialyard._core.limits import TRIALS
 from trialyard._core.seeds import checked_seed
 from trialyard._core.version import __version__
 from trialyard._orchestrator.plans import Planner, Request
@@ -62,7 +63,7 @@ class Pool:
         if self._home.recorder:
             self._records = Records(self._home.recorder.path, self._lose_record)
         size = await self._transport.open(self._workers)
-        self.parallel *= size
+        self.parallel = min(self.parallel * size, TRIALS.value)
         for _ in range(size):
             self._spawn()
         await self._until(lambda: not self._members or bool(self._up()))

@@ -1,0 +1,18 @@
+"""`trialyard limits`."""
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import json_option
+from trialyard._core.limits import LIMITS, read_limits
+
+
+@click.command("limits")
+@json_option
+def command(as_json: bool) -> None:
+    """List the limits in force, and the variable that sets each."""
+    if as_json:
+        output.say_json(read_limits())
+    else:
+        rows = [(each.variable, each.shown(each.value), each.what) for each in LIMITS]
+        output.say_table(("variable", "limit", "of"), rows)
