@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Runs the tests that CI has no time for, each set in a venv of its own under .venv-all/:
+#   3.11, 3.13   the whole suite on that Python
+#   oldest       the base package's tests on 3.11, with the oldest dependencies that we declare
+# Usage: scripts/test_all.sh [3.11|3.13|oldest]... [-- PYTEST ARGUMENTS]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli})
+TEST_TOOLS=(hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist)
+
+find_python() {
+    # A pyenv shim is on PATH even when its version is not selected, so each candidate is tried.
+    local candidate root
+    root=$(pyenv root 2>/dev/null || true)
+    for candidate in $(type -ap "python$1") "$root"/versions/"$1".*/bin/python; do
+        if "$candidate" -c 'import ensurepip' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "Python $1 is neither on PATH nor in pyenv. Try: pyenv install $1" >&2
+    return 1
+}
+
+oldest_versions() {
+    "$1" -c '
+import tomllib
+with open("pyproject.toml", "rb") as file:
+    for requirement in tomllib.load(file)["project"]["dependencies"]:
+        print(requirement.replace(">=", "=="))'
+}
+
+build() {
+    local venv=.venv-all/$1 python
+    cmp -s pyproject.toml "$venv/built-from" && return
+    python=$(find_python "${1/oldest/3.11}") || return
+    test -x "$venv/bin/pip" || "$python" -m venv "$venv" || return
+    if [[ $1 == oldest ]]; then
+        oldest_versions "$python" >"$venv/oldest.txt" &&
+            "$venv/bin/pip" install -q -c "$venv/oldest.txt" -e . "${TEST_TOOLS[@]}" || return
+    else
+        "$venv/bin/pip" install -q -e '.[dev]' || return
+    fi
+    cp pyproject.toml "$venv/built-from"
+}
+
+sets=()
+while [[ $# -gt 0 && $1 != -- ]]; do
+    sets+=("$1")
+    shift
+done
+[[ $# -gt 0 ]] && shift
+[[ ${#sets[@]} -gt 0 ]] || sets=(3.11 3.13 oldest)
+
+failed=()
+for set in "${sets[@]}"; do
+    echo "== $set"
+    arguments=("$@")
+    if [[ $# -eq 0 ]]; then
+        arguments=(-n 2)
+        [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
+    fi
+    build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
+done
+
+if [[ ${#failed[@]} -gt 0 ]]; then
+    echo "Failed: ${failed[*]}" >&2
+    exit 1
+fi
+echo "Passed: ${sets[*]}"
