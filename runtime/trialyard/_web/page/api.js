@@ -31,7 +31,7 @@ async function exchange(method, path, body, signal) {
     const token = savedToken();
     const headers = { "content-type": "application/json" };
     if (token) headers.authorization = `Bearer ${token}`;
-    const limits = [signal, method === "GET" && AbortSignal.timeout(SILENCE_MS)].filter(Boolean);
+    const limits = [signal, AbortSignal.timeout(SILENCE_MS)].filter(Boolean);
     const options = { method, headers, body: stringify(body), signal: AbortSignal.any(limits) };
     let response, content;
     try {
@@ -53,7 +53,13 @@ async function exchange(method, path, body, signal) {
 export const send = (method, path, body) => exchange(method, path, body);
 
 /** JSON, a Blob or null. It tries until the server answers, and says so meanwhile. */
-export async function get(path, signal) {
+export const get = (path, signal) => persist(path, path, signal);
+
+/** As `get`, but the server may hold the answer. A retry is not held, so it ends the warning. */
+export const poll = (path, seconds, signal) =>
+  persist(`${path}&wait=${seconds}`, `${path}&wait=0`, signal);
+
+async function persist(path, retryPath, signal) {
   const banner = document.getElementById("connection");
   for (let delay = 250; ; delay = Math.min(2 * delay, LONGEST_RETRY_MS)) {
     try {
@@ -65,6 +71,7 @@ export async function get(path, signal) {
       if (!(error instanceof Unreachable)) throw error;
       if (!banner.hasChildNodes()) fill(banner, "The connection is lost. Trying again…");
       await pause(delay, signal);
+      path = retryPath;
     }
   }
 }
@@ -77,7 +84,9 @@ export async function pause(milliseconds, signal) {
 /** Waits while the tab is hidden, so that nothing is fetched or drawn for nobody. */
 export async function untilVisible() {
   while (document.hidden) {
-    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    await new Promise((resolve) =>
+      document.addEventListener("visibilitychange", resolve, { once: true }),
+    );
   }
 }
 

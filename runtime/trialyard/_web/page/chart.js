@@ -32,13 +32,22 @@ export function chart() {
 function drawing(width, ticks, series, cursor) {
   const finite = series.flatMap(([, values]) => values).filter(Number.isFinite);
   const low = finite.reduce((a, b) => Math.min(a, b), 0);
-  const levels = roundSteps(low, finite.reduce((a, b) => Math.max(a, b), low ? 0 : 1e-9), 4);
+  const levels = roundSteps(
+    low,
+    finite.reduce((a, b) => Math.max(a, b), low ? 0 : 1e-9),
+    4,
+  );
   const [first, last] = [ticks[0] ?? 0, Math.max(ticks.at(-1) ?? 0, (ticks[0] ?? 0) + 1)];
   const x = scale(first, last, MARGIN.left, width - MARGIN.right);
   const y = scale(levels[0], levels.at(-1), HEIGHT - MARGIN.bottom, MARGIN.top);
 
   const level = (value) => [
-    svg(value ? "line.grid" : "line.axis", { x1: x(first), x2: x(last), y1: y(value), y2: y(value) }),
+    svg(value ? "line.grid" : "line.axis", {
+      x1: x(first),
+      x2: x(last),
+      y1: y(value),
+      y2: y(value),
+    }),
     svg("text", { x: MARGIN.left - 8, y: y(value) + 4, "text-anchor": "end" }, compact(value)),
   ];
   const marks = roundSteps(first, last, width / 90)

@@ -4,9 +4,10 @@ import { badge, h } from "./dom.js";
 import { signed } from "./format.js";
 import { isRecord } from "./json.js";
 import { messageItem, signalItem } from "./news.js";
-import { brief, folded, isEmpty, view } from "./values.js";
+import { brief, folded, isEmpty, line, view } from "./values.js";
 
 const MOST_ENTRIES = 2000;
+const LONGEST_UNFOLDED = 80;
 const SPOKEN = ["text", "message", "prompt", "content", "question", "reply", "response"];
 
 /** `[text, rest]` if the value is a text, or a record that is mainly one. */
@@ -17,7 +18,8 @@ export function spoken(value) {
   const texts = given.filter(([, each]) => typeof each === "string" && !/^[A-Z0-9_]+$/.test(each));
   const isProse = texts.length === 1 && (given.length === 1 || /\s/.test(texts[0][1]));
   const areFlat = given.every(([, each]) => typeof each !== "object");
-  const main = texts.find(([key]) => SPOKEN.includes(key)) ?? (isProse && areFlat ? texts[0] : null);
+  const main =
+    texts.find(([key]) => SPOKEN.includes(key)) ?? (isProse && areFlat ? texts[0] : null);
   return main && [main[1], Object.fromEntries(given.filter((entry) => entry !== main))];
 }
 
@@ -41,6 +43,8 @@ export function conversation() {
   return { node, add };
 }
 
+const isSmall = (value) => brief(value).length <= LONGEST_UNFOLDED;
+
 function bubble(selector, [text, rest]) {
   return h(selector, view(text), !isEmpty(rest) && h(".hint", brief(rest)));
 }
@@ -51,12 +55,22 @@ function item(entry) {
     case "view": {
       const said = spoken(entry.observation);
       if (said) return said[0] && bubble(".said", said);
-      return h(".moment", folded(`Tick ${entry.tick}`, () => view(entry.observation)));
+      if (isSmall(entry.observation)) return h(".said.moment", line(entry.observation));
+      return h(
+        ".moment",
+        folded(`What you saw at tick ${entry.tick}`, () => view(entry.observation)),
+      );
     }
-    case "action":
-      return bubble(".said.mine", spoken(entry.action) ?? [brief(entry.action), {}]);
+    case "action": {
+      const said = spoken(entry.action);
+      return said && isEmpty(said[1])
+        ? bubble(".said.mine", said)
+        : h(".said.mine", line(entry.action));
+    }
     case "reward":
-      return entry.value && badge(`Reward ${signed(entry.value)}`, entry.value > 0 ? "good" : "failed");
+      return (
+        entry.value && badge(`Reward ${signed(entry.value)}`, entry.value > 0 ? "good" : "failed")
+      );
     case "missed":
       return badge(`Tick ${entry.tick} went by without your action`, "warning");
     case "signal":

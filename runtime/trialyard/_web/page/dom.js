@@ -59,7 +59,10 @@ export function card(title, ...tools) {
 export function table(headings, rows) {
   const cell = (each) => (each instanceof HTMLTableCellElement ? each : h("td", each));
   const heading = (each) => (each instanceof HTMLTableCellElement ? each : h("th", each));
-  const body = h("tbody", rows.map((row) => h("tr", row.map(cell))));
+  const body = h(
+    "tbody",
+    rows.map((row) => h("tr", row.map(cell))),
+  );
   return h(".scroll", h("table", h("thead", h("tr", headings.map(heading))), body));
 }
 

@@ -8,11 +8,10 @@ import { isEmpty } from "./values.js";
 
 const MOST_CHIPS = 8;
 const MOST_SLOTS = 32;
-const DEEPEST = 6; // a message may contain itself
 
 /** `read(true)` gives a draft, which never throws and can be passed back as `value`. */
 export function fields(root, { value, choices = {}, label = "" } = {}) {
-  return field(root, { root, choices, path: "", key: "field", depth: 0, label, required: true }, value);
+  return field(root, { root, choices, path: "", key: "field", label, required: true }, value);
 }
 
 function field(unresolved, at, value) {
@@ -20,10 +19,11 @@ function field(unresolved, at, value) {
   const allowed = at.isItem ? at.allowed : own(at.choices, at.path);
   value ??= schema.default ?? undefined;
   if (allowed?.length === 0) return { node: null, read: () => undefined };
-  if (schema.type === "array" && !allowed?.some(Array.isArray)) return list(schema, at, value, allowed);
+  if (schema.type === "array" && !allowed?.some(Array.isArray))
+    return list(schema, at, value, allowed);
   const options = allowed ?? valuesOf(schema);
   if (options) return choice(schema, { ...at, required: at.required || !!allowed }, value, options);
-  if (schema.properties && at.depth < DEEPEST) return group(schema, at, value);
+  if (schema.properties) return (at.required ? group : optionalGroup)(schema, at, value);
   if (schema.type === "integer" || schema.type === "number") return numeric(schema, at, value);
   return schema.type === "string" ? text(schema, at, value) : json(schema, at, value);
 }
@@ -32,7 +32,6 @@ const inside = (at, key, more) => ({
   ...at,
   path: pathTo(at.path, key),
   key: `${at.key}.${key}`,
-  depth: at.depth + 1,
   isItem: false,
   ...more,
 });
@@ -46,6 +45,7 @@ const single = (schema, at, control, hint) =>
 function choice(schema, at, value, options) {
   if (at.required && options.length === 1) value = options[0];
   let picked = options.findIndex((each) => same(each, value));
+  if (picked < 0 && at.required) picked = options.indexOf("");
   const read = () => options[picked];
   if (options.length > MOST_CHIPS) {
     const option = (each, index) =>
@@ -65,7 +65,10 @@ function choice(schema, at, value, options) {
       onchange: () => (picked = index),
     });
   const radios = options.map((each, index) => radio(labelOf(each, schema), index));
-  return { node: framed(".field", at, h(".chips", !at.required && radio("–", -1), radios)), read };
+  return {
+    node: framed(".field", at, h(".chips", !at.required && radio("Not set", -1), radios)),
+    read,
+  };
 }
 
 function numeric(schema, at, value) {
@@ -84,7 +87,10 @@ function numeric(schema, at, value) {
 function text(schema, at, value) {
   const limits = { minlength: schema.minLength, maxlength: schema.maxLength };
   const input = textBox({ ...limits, "data-key": at.key }, typeof value === "string" ? value : "");
-  return { node: single(schema, at, input), read: () => input.value || (at.required ? "" : undefined) };
+  return {
+    node: single(schema, at, input),
+    read: () => input.value || (at.required ? "" : undefined),
+  };
 }
 
 /** Enter sends its form, and Shift+Enter starts a new line. */
@@ -121,8 +127,12 @@ function json(schema, at, value) {
 
 function group(schema, at, value) {
   const given = isRecord(value) ? value : {};
-  const member = (name, required = at.required && !!schema.required?.includes(name)) =>
-    field(schema.properties[name], inside(at, name, { label: words(name), required }), own(given, name));
+  const member = (name, required = !!schema.required?.includes(name)) =>
+    field(
+      schema.properties[name],
+      inside(at, name, { label: words(name), required }),
+      own(given, name),
+    );
   const groups = oneofs(schema);
   const parts = Object.keys(schema.properties).flatMap((name) => {
     const names = groups.find((each) => each.includes(name));
@@ -131,20 +141,44 @@ function group(schema, at, value) {
     return [{ node, entry: (draft) => [name, read(draft)] }];
   });
   const read = (draft) => {
-    const entries = parts.map((part) => part.entry(draft)).filter(([, each]) => each !== undefined);
-    return entries.length || at.required ? Object.fromEntries(entries) : undefined;
+    const entries = parts.map((part) => part.entry(draft));
+    return Object.fromEntries(entries.filter(([, each]) => each !== undefined));
   };
   const nodes = parts.map((part) => part.node).filter(Boolean);
-  return { node: nodes.length ? framed(at.depth ? ".group" : ".stack", at, nodes) : null, read };
+  return { node: nodes.length ? framed(at.path ? ".group" : ".stack", at, nodes) : null, read };
+}
+
+/** Its fields are made only when it is ticked, since a message may contain itself. */
+function optionalGroup(schema, at, value) {
+  const body = h("div");
+  let part = null;
+  const onchange = () => {
+    part = box.checked ? group(schema, { ...at, label: "", required: true }, value) : null;
+    fill(body, part?.node);
+  };
+  const isNeeded = Object.entries(at.choices).some(
+    ([path, allowed]) => path.startsWith(`${at.path}.`) && allowed.length,
+  );
+  const box = h("input", {
+    type: "checkbox",
+    checked: isRecord(value) || isNeeded,
+    onchange,
+    "data-key": at.key,
+  });
+  onchange();
+  return {
+    node: h("div", h("label.check.label", box, at.label), body),
+    read: (draft) => part?.read(draft),
+  };
 }
 
 function oneof(names, at, given, member) {
   const open = names.filter((name) => !isRuledOut(at.choices, pathTo(at.path, name)));
   const members = new Map(open.map((name) => [name, member(name, true)]));
   let picked = open.find((name) => Object.hasOwn(given, name)) ?? (at.required ? open[0] : null);
-  const body = h("div", members.get(picked)?.node);
+  const body = h(".member", members.get(picked)?.node);
   const radio = (name) =>
-    chip(name === null ? "–" : words(name), {
+    chip(name === null ? "Not set" : words(name), {
       type: "radio",
       name: `${at.key}|${names[0]}`,
       checked: name === picked,
@@ -154,7 +188,10 @@ function oneof(names, at, given, member) {
     });
   const kinds = [...(at.required ? [] : [null]), ...names].map(radio);
   const node = h(".oneof", h(".chips", { role: "radiogroup", "aria-label": "Kind" }, kinds), body);
-  const entry = (draft) => [picked, members.get(picked)?.read(draft) ?? (draft && picked ? null : undefined)];
+  const entry = (draft) => [
+    picked,
+    members.get(picked)?.read(draft) ?? (draft && picked ? null : undefined),
+  ];
   return { node, entry };
 }
 
@@ -166,7 +203,9 @@ function list(schema, at, value, allowed) {
     return isFlat ? slots(schema, at, given) : json(schema, at, value);
   }
   const options = allowed ?? (item.enum && valuesOf(item));
-  return options?.length <= 2 * MOST_CHIPS ? several(item, at, given, options) : rows(item, at, given, allowed);
+  return options?.length <= 2 * MOST_CHIPS
+    ? several(item, at, given, options)
+    : rows(item, at, given, allowed);
 }
 
 function slots(schema, at, given) {
@@ -178,13 +217,27 @@ function slots(schema, at, given) {
     const values = parts.map((part) => part.read(draft));
     return at.required || values.some((each) => each !== undefined) ? values : undefined;
   };
-  return { node: framed(".field", at, h(".columns", parts.map((part) => part.node))), read };
+  return {
+    node: framed(
+      ".field",
+      at,
+      h(
+        ".columns",
+        parts.map((part) => part.node),
+      ),
+    ),
+    read,
+  };
 }
 
 function several(item, at, given, options) {
   const boxes = options.map((each, index) => {
     const checked = given.some((other) => same(each, other));
-    return chip(labelOf(each, item), { type: "checkbox", checked, "data-key": `${at.key}=${index}` });
+    return chip(labelOf(each, item), {
+      type: "checkbox",
+      checked,
+      "data-key": `${at.key}=${index}`,
+    });
   });
   const read = () => {
     const picked = options.filter((_, index) => boxes[index].control.checked);
@@ -213,9 +266,15 @@ function rows(item, at, given, allowed) {
   };
   const onclick = () => add().querySelector("input, select, textarea")?.focus();
   const attributes = { type: "button", onclick, "data-key": `${at.key}+` };
-  const adder = h("button", { ...attributes, "aria-label": `Add to ${at.label || "the list"}` }, "Add");
+  const adder = h(
+    "button",
+    { ...attributes, "aria-label": `Add to ${at.label || "the list"}` },
+    "Add",
+  );
   given.forEach(add);
   const read = (draft) =>
-    parts.size || at.required || !isEmpty(given) ? [...parts].map((part) => part.read(draft)) : undefined;
+    parts.size || at.required || !isEmpty(given)
+      ? [...parts].map((part) => part.read(draft))
+      : undefined;
   return { node: framed(".field", at, body, h("div", adder)), read };
 }

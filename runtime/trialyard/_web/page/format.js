@@ -11,7 +11,12 @@ export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
   if (seconds === null || seconds === undefined) return "–";
-  const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [0.001, "ms"];
   const amount = seconds / size;
   return `${amount >= 10 ? Math.round(amount) : +amount.toFixed(1)} ${unit}`;
@@ -30,7 +35,7 @@ export const isUnspecified = (value) =>
 export const shortId = (id) => (/^[0-9a-f]{8}-[0-9a-f-]{27}$/.test(id) ? id.slice(0, 8) : id);
 
 export function pace(interval) {
-  if (interval === "manual") return "ticks when asked";
+  if (interval === "manual") return "manual pace";
   return interval ? `a tick every ${duration(interval)}` : "full speed";
 }
 

@@ -7,11 +7,18 @@ const TONES = { ok: "good", failing: "failed", finished: "finished" };
 
 export function sourceItem(source) {
   const isStale = source.stale && source.status !== "failing";
-  const status = isStale ? badge("stale", "warning") : badge(source.status, TONES[source.status] ?? "");
+  const status = isStale
+    ? badge("stale", "warning")
+    : badge(source.status, TONES[source.status] ?? "");
   const read = source.last_success ? `read ${duration(source.staleness)} ago` : "never read";
   return h(
     "div",
-    h(".inline", h("b", source.name), status, h("span.muted", `${count(source.items, "item")}, ${read}`)),
+    h(
+      ".inline",
+      h("b", source.name),
+      status,
+      h("span.muted", `${count(source.items, "item")}, ${read}`),
+    ),
     h(".hint", source.origin),
     source.last_error ? h("p.hint.error", `Last error: ${source.last_error}`) : null,
   );
@@ -22,25 +29,40 @@ export function diagnosticsTable(diagnostics) {
   const tokens = ({ tokens: { prompt, completion } }) => prompt + completion;
   const hasModels = entries.some(([, each]) => each.model || tokens(each));
   const figures = {
-    "Latency p50": (each) => duration(each.latency.p50),
+    Latency: (each) => duration(each.latency.p50),
     p90: (each) => duration(each.latency.p90),
     p99: (each) => duration(each.latency.p99),
     Timeouts: (each) => each.timeouts,
     Defaults: (each) => each.defaults_used,
     ...(hasModels && { Retries: (each) => each.retries, Tokens: tokens }),
   };
-  const headings = ["Participant", "Played by", ...Object.keys(figures).map((name) => h("th.right", name))];
-  const row = ([name, each]) => [
-    name,
-    [each.model ?? each.implementation, each.endpoint && h(".hint", each.endpoint)],
-    ...Object.values(figures).map((figure) => h("td.right", figure(each))),
+  const column = (name) => (/^p\d/.test(name) ? ".right.optional" : ".right");
+  const headings = [
+    "Participant",
+    ...Object.keys(figures).map((name) => h(`th${column(name)}`, name)),
   ];
-  const error = ([name, each]) => each.last_error && h("p.hint.error", `${name}: ${each.last_error}`);
+  const row = ([name, each]) => [
+    [
+      name,
+      " ",
+      h(
+        "span.hint",
+        [each.model ?? each.implementation, each.endpoint].filter(Boolean).join(" at "),
+      ),
+    ],
+    ...Object.entries(figures).map(([name, figure]) => h(`td${column(name)}`, figure(each))),
+  ];
+  const error = ([name, each]) =>
+    each.last_error && h("p.hint.error", `${name}: ${each.last_error}`);
   return [table(headings, entries.map(row)), entries.map(error).filter(Boolean)];
 }
 
 export function failureReport({ error, traceback }) {
-  const causes = { code: "Its code failed", timeout: "It ran out of time", connection: "Its connection failed" };
+  const causes = {
+    code: "Its code failed",
+    timeout: "It ran out of time",
+    connection: "Its connection failed",
+  };
   const fact = (name, value) => h("div", h("dt", name), h("dd.text", value));
   return [
     h(

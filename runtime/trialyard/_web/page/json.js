@@ -15,8 +15,19 @@ export function stringify(value) {
 
 export const same = (one, other) => stringify(one) === stringify(other);
 
+/** Gives a function that tells whether a value differs from the last that it was given. */
+export function changeDetector() {
+  let last;
+  return (value) => {
+    const before = last;
+    last = stringify(value);
+    return last !== before;
+  };
+}
+
 export const isRecord = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** `record[key]`, safe for a key such as "constructor", which an actor may be called. */
-export const own = (record, key) => (record && Object.hasOwn(record, key) ? record[key] : undefined);
+export const own = (record, key) =>
+  record && Object.hasOwn(record, key) ? record[key] : undefined;

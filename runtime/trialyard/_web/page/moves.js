@@ -28,7 +28,9 @@ export function moves(schema, play, { byColumns = false } = {}) {
       sessionStorage.removeItem(DRAFT);
       build(shownChoices);
     };
-    current = listed ? buttons(listed, send, byColumns) : actionForm(schema, choices, value, sendForm);
+    current = listed
+      ? buttons(listed, send, byColumns)
+      : actionForm(schema, choices, value, sendForm);
     refill(node, current.node);
     current.open(isOpen);
   }
@@ -45,7 +47,8 @@ export function moves(schema, play, { byColumns = false } = {}) {
 
   document.addEventListener("keydown", (event) => {
     const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.repeat;
-    if (isTaken || !/^\d$/.test(event.key) || event.target.matches("input, textarea, select")) return;
+    if (isTaken || !/^\d$/.test(event.key) || event.target.matches("input, textarea, select"))
+      return;
     node.querySelector(`[aria-keyshortcuts="${event.key}"]`)?.click();
   });
   return { node, show };
@@ -78,19 +81,32 @@ function buttons(listed, send, byColumns) {
     const digit = areNumbers ? move.value : index + 1;
     const key = digit >= 0 && digit <= 9 ? digit : null;
     const onclick = () => move.legal && outcome.attempt(() => send(move.action));
-    const attributes = { type: "button", onclick, "aria-keyshortcuts": key, "data-key": move.label };
+    const attributes = {
+      type: "button",
+      onclick,
+      "aria-keyshortcuts": key,
+      "data-key": move.label,
+    };
     const hint = key !== null && !areNumbers && h("kbd", { "aria-hidden": "true" }, key);
     return h("button.move", attributes, move.label, hint);
   });
   const side = Math.sqrt(listed.length);
   const isRun = areNumbers && listed.at(-1).value - listed[0].value === listed.length - 1;
   const isBoard = isRun && Number.isInteger(side) && listed.length >= SMALLEST_BOARD;
-  const layout = isBoard ? (byColumns ? ".board.by-columns" : ".board") : areNumbers ? ".keys" : ".options";
+  const layout = isBoard
+    ? byColumns
+      ? ".board.by-columns"
+      : ".board"
+    : areNumbers
+      ? ".keys"
+      : ".options";
   const grid = h(layout, { role: "group", "aria-label": "Moves" }, nodes);
   grid.style.setProperty("--side", side);
   // A disabled button would lose the focus with every move.
   const open = (isOpen) =>
-    nodes.forEach((button, index) => (button.ariaDisabled = String(!(isOpen && listed[index].legal))));
+    nodes.forEach(
+      (button, index) => (button.ariaDisabled = String(!(isOpen && listed[index].legal))),
+    );
   return { node: h(".stack", grid, outcome.node), open };
 }
 

@@ -17,5 +17,9 @@ export function signalItem({ text, source, data, to }, everyone = []) {
 
 export function messageItem({ sender, to, payload }) {
   const isWrapped = payload?.["@type"] && Object.keys(payload).length === 2 && "value" in payload;
-  return item("message", addressed(`Message from ${sender}`, to), brief(isWrapped ? payload.value : payload));
+  return item(
+    "message",
+    addressed(`Message from ${sender}`, to),
+    brief(isWrapped ? payload.value : payload),
+  );
 }

@@ -32,9 +32,15 @@ async function open() {
   };
   try {
     const screen = SCREENS.get(section)[id ? 1 : 0];
-    await screen({ id: id && decodeURIComponent(id), query: new URLSearchParams(search), show, signal });
+    await screen({
+      id: id && decodeURIComponent(id),
+      query: new URLSearchParams(search),
+      show,
+      signal,
+    });
   } catch (error) {
-    if (!signal.aborted) show("Error", h("h1", "This cannot be shown"), h("p.card.text", error.message));
+    if (!signal.aborted)
+      show("Error", h("h1", "This cannot be shown"), h("p.card.text", error.message));
   }
 }
 

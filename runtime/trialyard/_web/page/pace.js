@@ -19,7 +19,8 @@ export function paceField(interval) {
   set(interval);
   return {
     node: h("fieldset.field", h("legend.label", "Pace"), h(".chips", fast, timed, manual, clock)),
-    read: () => (manual.control.checked ? "manual" : timed.control.checked ? seconds.valueAsNumber : 0),
+    read: () =>
+      manual.control.checked ? "manual" : timed.control.checked ? seconds.valueAsNumber : 0,
     set,
   };
 }

@@ -4,7 +4,7 @@ import { get, latestOnly, Refused, send } from "./api.js";
 import { chart } from "./chart.js";
 import { card, h, notice, refill } from "./dom.js";
 import { diagnosticsTable, sourceItem } from "./health.js";
-import { own, same } from "./json.js";
+import { changeDetector, own } from "./json.js";
 import { reactionItem } from "./tick.js";
 
 const MOST_REACTIONS = 50;
@@ -12,7 +12,9 @@ const MOST_REACTIONS = 50;
 export function sidePanels(path, names, position, signal) {
   const outcome = notice();
   const onclick = () =>
-    outcome.attempt(async () => showSources((await send("POST", `${path}/sources/refresh`, {})).sources));
+    outcome.attempt(async () =>
+      showSources((await send("POST", `${path}/sources/refresh`, {})).sources),
+    );
   const refresh = h("button", { onclick }, "Refresh");
   const cards = {
     returns: card("Returns"),
@@ -24,12 +26,22 @@ export function sidePanels(path, names, position, signal) {
   cards.returns.show(lines.node);
   let totals = { ticks: [], returns: {} };
   let cursor = null;
-  let shownReactions = [];
+  const reactionsChanged = changeDetector();
 
-  const showChart = () => lines.show(totals.ticks, names.map((name) => [name, own(totals.returns, name) ?? []]), cursor);
-  const showSources = (sources) => cards.sources.show(sources.length > 0 && [sources.map(sourceItem), outcome.node]);
+  const showChart = () =>
+    lines.show(
+      totals.ticks,
+      names.map((name) => [name, own(totals.returns, name) ?? []]),
+      cursor,
+    );
+  const showSources = (sources) =>
+    cards.sources.show(sources.length > 0 && [sources.map(sourceItem), outcome.node]);
   const reaction = (each) => {
-    const link = h("button.quiet", { onclick: () => position.go(each.tick), "data-key": each.tick }, `Tick ${each.tick}`);
+    const link = h(
+      "button.quiet",
+      { onclick: () => position.go(each.tick), "data-key": each.tick },
+      `Tick ${each.tick}`,
+    );
     return reactionItem(each, names, link);
   };
   const reactionList = h("ol.reactions");
@@ -47,8 +59,9 @@ export function sidePanels(path, names, position, signal) {
     ]);
     totals = returns;
     showChart();
-    if (!same(shownReactions, (shownReactions = reactions.slice(-MOST_REACTIONS).reverse()))) {
-      refill(reactionList, shownReactions.map(reaction));
+    const latest = reactions.slice(-MOST_REACTIONS).reverse();
+    if (latest.length && reactionsChanged(latest)) {
+      refill(reactionList, latest.map(reaction));
       if (!reactionList.isConnected) cards.reactions.show(reactionList);
     }
     if (sources) showSources(sources.sources);

@@ -50,6 +50,6 @@ export const isRuledOut = (choices, path) =>
 
 export function labelOf(value, schema = {}) {
   if (typeof value === "boolean") return value ? "Yes" : "No";
-  if (value === "") return "(empty)";
+  if (value === "") return "None";
   return schema.enum && /^[A-Z][A-Z0-9_]+$/.test(value) ? words(value) : brief(value);
 }

@@ -20,12 +20,21 @@ export function scrubber(onMove, signal) {
   let timer = null;
   let isLive = false;
 
-  const button = (label, name, onclick) => h("button", { "aria-label": label, title: label, onclick }, icon(name));
+  const button = (label, name, onclick) =>
+    h("button", { "aria-label": label, title: label, onclick }, icon(name));
   const play = button("Play", "play", () => setPlaying(!timer));
-  const range = h("input", { type: "range", "aria-label": "Tick", oninput: () => go(range.valueAsNumber) });
+  const range = h("input", {
+    type: "range",
+    "aria-label": "Tick",
+    oninput: () => go(range.valueAsNumber),
+  });
   const place = h("span.place");
   const latest = h("button.latest", { onclick: () => go(last) }, "Live");
-  const steps = [button("Previous tick", "back", () => go(tick() - 1)), play, button("Next tick", "on", () => go(tick() + 1))];
+  const steps = [
+    button("Previous tick", "back", () => go(tick() - 1)),
+    play,
+    button("Next tick", "on", () => go(tick() + 1)),
+  ];
   const tick = () => Math.max(chosen ?? last, first);
 
   function draw() {
@@ -58,7 +67,8 @@ export function scrubber(onMove, signal) {
   const onKey = (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const isTaken = event.altKey || event.metaKey || event.ctrlKey;
-    if (step && !isTaken && !event.target.matches("input, textarea, select, pre")) go(tick() + step);
+    if (step && !isTaken && !event.target.matches("input, textarea, select, pre"))
+      go(tick() + step);
   };
   document.addEventListener("keydown", onKey, { signal });
   signal.addEventListener("abort", () => clearInterval(timer));

@@ -1,15 +1,16 @@
 // A seat's page. It asks only the routes that the seat's own token opens.
 
-import { get, pause, route, send } from "./api.js";
+import { get, pause, poll, route, send } from "./api.js";
 import { conversation, spoken } from "./conversation.js";
 import { badge, card, fill, h } from "./dom.js";
 import { number } from "./format.js";
-import { same } from "./json.js";
+import { changeDetector } from "./json.js";
 import { moves } from "./moves.js";
 import { picture } from "./picture.js";
 import { folded, isEmpty, view } from "./values.js";
 
 const FRAME_MS = 30;
+const POLL_SECONDS = 25;
 const STATUSES = {
   must_act: ["Your turn", "good"],
   waiting: ["Waiting", ""],
@@ -21,9 +22,11 @@ const path = route`seats/${location.pathname.split("/").pop()}`;
 
 async function sit() {
   let seat = await get(path);
-  let shownView = null;
+  const viewChanged = changeDetector();
   const [status, facts] = [h("span", { role: "status" }), h("p.facts")];
-  const [seen, past, yours, ending] = ["What you see", "So far", "Your move", "The end"].map((title) => card(title));
+  const [seen, past, yours, ending] = ["What you see", "So far", "Your move", "The end"].map(
+    (title) => card(title),
+  );
   const [drawing, log] = [picture(), conversation()];
   const byColumns = seat.board_order === "columns";
   const controls = moves(seat.action_schema, play, { byColumns });
@@ -31,7 +34,9 @@ async function sit() {
   async function play(action) {
     controls.show(seat.choices, false);
     try {
-      update(await send("POST", `${path}/action?since=${seat.version}`, { tick: seat.tick, action }));
+      update(
+        await send("POST", `${path}/action?since=${seat.version}`, { tick: seat.tick, action }),
+      );
     } finally {
       controls.show(seat.choices, seat.status === "must_act");
     }
@@ -52,17 +57,32 @@ async function sit() {
     const isOver = seat.status === "over";
     document.title = `${label} · ${seat.name}`;
     if (status.textContent !== label) fill(status, badge(label, tone));
-    const told = [seat.scenario, seat.tick !== null && `tick ${seat.tick}`, `return ${number(seat.return)}`];
-    fill(facts, told.filter(Boolean).map((fact) => h("span", fact)));
+    const told = [
+      seat.scenario !== "default" && seat.scenario,
+      seat.tick !== null && `tick ${seat.tick}`,
+      `return ${number(seat.return)}`,
+    ];
+    fill(
+      facts,
+      told.filter(Boolean).map((fact) => h("span", fact)),
+    );
     if (!isEmpty(seat.observation)) main.classList.toggle("talk", !!spoken(seat.observation));
-    if (!same(shownView, (shownView = [seat.observation, seat.info]))) {
-      seen.show(view(seat.observation), !isEmpty(seat.info) && folded("Info", () => view(seat.info)));
+    if (viewChanged([seat.observation, seat.info])) {
+      seen.show(
+        view(seat.observation),
+        !isEmpty(seat.info) && folded("Info", () => view(seat.info)),
+      );
     }
     log.add(entries);
     past.node.hidden = !log.node.hasChildNodes();
     controls.show(seat.choices, seat.status === "must_act");
     yours.node.hidden = isOver;
-    ending.show(isOver && [h("p.score", `Your return is ${number(seat.return)}`), seat.reason ? h("p.muted.text", seat.reason) : null]);
+    ending.show(
+      isOver && [
+        h("p.score", `Your return is ${number(seat.return)}`),
+        seat.reason ? h("p.muted.text", seat.reason) : null,
+      ],
+    );
     drawing.load(`${path}/picture`, isOver);
   }
 
@@ -73,13 +93,19 @@ async function sit() {
   fill(
     main,
     h("div", h(".heading", h("h1", seat.name), status), facts),
-    h(".split", h(".stack", drawing.node, seen.node), h(".stack", yours.node, ending.node, past.node)),
+    h(
+      ".split",
+      h(".stack", drawing.node, seen.node),
+      h(".stack", yours.node, ending.node, past.node),
+    ),
   );
   show(seat.log);
   while (seat.status !== "over") {
-    update(await get(`${path}?after=${seat.version}&since=${seat.version}`));
+    update(await poll(`${path}?after=${seat.version}&since=${seat.version}`, POLL_SECONDS));
     await pause(FRAME_MS);
   }
 }
 
-sit().catch((error) => fill(main, h("h1", "This seat cannot be shown"), h("p.card.text", error.message)));
+sit().catch((error) =>
+  fill(main, h("h1", "This seat cannot be shown"), h("p.card.text", error.message)),
+);

@@ -15,11 +15,20 @@ export async function startScreen({ id, show, signal }) {
     h(
       "a",
       { href: address(scenario), "aria-current": scenario.id === chosen && "true" },
-      h(".inline", h("b", scenario.name), scenario.tags.map((tag) => badge(tag, ""))),
+      h(
+        ".inline",
+        h("b", scenario.name),
+        scenario.tags.map((tag) => badge(tag, "")),
+      ),
       h(".hint", scenario.description),
     );
-  const option = (each) => h("option", { value: address(each), selected: each.id === chosen }, each.name);
-  const select = h("select", { onchange: () => (location.hash = select.value) }, scenarios.map(option));
+  const option = (each) =>
+    h("option", { value: address(each), selected: each.id === chosen }, each.name);
+  const select = h(
+    "select",
+    { onchange: () => (location.hash = select.value) },
+    scenarios.map(option),
+  );
   const settings = await get(route`scenarios/${chosen}`, signal).then(startCard, (error) => {
     signal.throwIfAborted();
     return h("p.card.failure.text", error.message);
@@ -38,18 +47,26 @@ export async function startScreen({ id, show, signal }) {
 function startCard(scenario) {
   const whole = { type: "number", min: 0, step: 1 };
   const seed = h("input", { ...whole, placeholder: "Random" });
-  const ticks = h("input", { ...whole, placeholder: "No limit", value: scenario.max_ticks || null });
+  const ticks = h("input", {
+    ...whole,
+    placeholder: "No limit",
+    value: scenario.max_ticks || null,
+  });
   const pace = paceField(scenario.tick_interval);
   const pictures = h("input", { type: "checkbox", checked: scenario.record_pictures });
   const hasConfig = !isEmpty(scenario.config_schema) || !isEmpty(scenario.config);
   const config = hasConfig && fields(configSchema(scenario), { value: scenario.config });
   const seats = scenario.seats.map(({ name, implementation, open }) => {
     const attributes = { type: "checkbox", value: name, checked: open, disabled: open };
-    return chip([name, h("small.muted", open ? "open" : implementation)], { ...attributes, "aria-label": name });
+    return chip([name, h("small.muted", open ? "open" : implementation)], {
+      ...attributes,
+      "aria-label": name,
+    });
   });
 
   async function start() {
-    const wholeIn = (input) => parse(String(BigInt(/^\d+$/.test(input.value) ? input.value : +input.value)));
+    const wholeIn = (input) =>
+      parse(String(BigInt(/^\d+$/.test(input.value) ? input.value : +input.value)));
     const trial = await send("POST", "trials", {
       scenario: scenario.id,
       seed: seed.value ? wholeIn(seed) : undefined,
@@ -69,7 +86,7 @@ function startCard(scenario) {
       start,
       h("fieldset.field", h("legend.label", "Open seats"), h(".chips", seats), hint),
       pace.node,
-      h(".columns", labelled("Seed", seed), labelled("Most ticks", ticks)),
+      h(".columns", labelled("Seed", seed), labelled("Tick limit", ticks)),
       config?.node && h(".config", h("h3", "Config"), config.node),
       h("label.check", pictures, "Record pictures, for the replay"),
       h("div", h("button.primary", "Start trial")),
@@ -80,10 +97,15 @@ function startCard(scenario) {
 /** A config with no type has the fields that the scenario gives it. */
 function configSchema({ config_schema: schema, config }) {
   if (!isEmpty(schema) || !isRecord(config)) return schema;
-  return { type: "object", properties: Object.fromEntries(Object.keys(config).map((key) => [key, {}])) };
+  return {
+    type: "object",
+    properties: Object.fromEntries(Object.keys(config).map((key) => [key, {}])),
+  };
 }
 
 function changes(before, after) {
   if (!isRecord(after)) return undefined;
-  return Object.fromEntries(Object.entries(after).filter(([key, value]) => !same(value, own(before, key))));
+  return Object.fromEntries(
+    Object.entries(after).filter(([key, value]) => !same(value, own(before, key))),
+  );
 }

@@ -5,10 +5,13 @@ import { card, chip, form, h, labelled, notice } from "./dom.js";
 import { textBox } from "./fields.js";
 import { paceField } from "./pace.js";
 
+const STOP_FREELY_MS = 5 * 60_000;
+
 const waiting = ({ waiting_for: names }) => (names.length ? names.join(", ") : "the actors");
 
 /** `path` is the trial's route. `changed` is called after each thing that was done. */
-export function steering(path, names, interval, changed) {
+export function steering(path, names, trial, changed) {
+  let interval = trial.tick_interval;
   const call = async (method, part, body) => {
     const answer = await send(method, path + part, body);
     changed(answer);
@@ -34,13 +37,27 @@ export function steering(path, names, interval, changed) {
     const answer = await call("POST", "/tick", {});
     if (answer.waiting_for) outcome.say(`Tick ${answer.tick} is waiting for ${waiting(answer)}.`);
   }
-  const button = (selector, label, work) => h(selector, { onclick: () => outcome.attempt(work) }, label);
+  async function stop() {
+    const isYoung = Date.now() - Date.parse(trial.started) < STOP_FREELY_MS;
+    if (isYoung || confirm("Stop this trial for good?")) await call("DELETE", "");
+  }
+  const button = (selector, label, work) =>
+    h(selector, { onclick: () => outcome.attempt(work) }, label);
 
   const addressees = h("fieldset.field", h("legend.label", "Only to"), h(".chips", to));
   return {
-    buttons: h(".inline", outcome.node, button("button", "One tick", tick), button("button.danger", "Stop", () => call("DELETE", ""))),
+    buttons: h(
+      ".inline",
+      outcome.node,
+      button("button", "One tick", tick),
+      button("button.danger", "Stop", stop),
+    ),
     node: card("Steer").show(
-      form(signal, h(".joined", labelled("Signal", text), h("button.primary", "Send")), names.length > 1 && addressees),
+      form(
+        signal,
+        h(".joined", labelled("Signal", text), h("button.primary", "Send")),
+        names.length > 1 && addressees,
+      ),
       paceForm,
     ),
     showPace(to) {
@@ -54,7 +71,12 @@ export function seatLinks(seats) {
   const row = ([name, link]) => {
     const href = new URL(`seat/${link.split("/").pop()}`, ROOT).href;
     const onfocus = () => address.select();
-    const address = h("input", { readonly: true, value: href, "aria-label": `Link for ${name}`, onfocus });
+    const address = h("input", {
+      readonly: true,
+      value: href,
+      "aria-label": `Link for ${name}`,
+      onfocus,
+    });
     const copy = async () => {
       address.select();
       try {
@@ -66,7 +88,13 @@ export function seatLinks(seats) {
       outcome.say(`Copied the link for ${name}.`);
     };
     const take = { href, target: "_blank", rel: "noopener", "aria-label": `Take seat ${name}` };
-    return h(".seat-link", h("b", name), address, h("button", { onclick: copy }, "Copy"), h("a.button.primary", take, "Take seat"));
+    return h(
+      ".seat-link",
+      h("b", name),
+      address,
+      h("button", { onclick: copy }, "Copy"),
+      h("a.button.primary", take, "Take seat"),
+    );
   };
   const rows = Object.entries(seats).map(row);
   return card("Open seats").show(rows.length > 0 && [rows, outcome.node]);

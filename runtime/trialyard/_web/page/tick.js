@@ -5,7 +5,7 @@ import { badge, h, table } from "./dom.js";
 import { signed } from "./format.js";
 import { own } from "./json.js";
 import { messageItem, signalItem } from "./news.js";
-import { brief, isEmpty, view } from "./values.js";
+import { brief, isEmpty, line, view } from "./values.js";
 
 const STATUSES = { default: "default action", unavailable: "unavailable" };
 const LONGEST_OPEN = 300;
@@ -29,11 +29,13 @@ export function tickView(names) {
   }
 
   function actor(item, name, index) {
-    const [action, reward, status] = [item.actions, item.rewards, item.statuses].map((each) => own(each, name));
+    const [action, reward, status] = [item.actions, item.rewards, item.statuses].map((each) =>
+      own(each, name),
+    );
     const head = h(
       ".actor-line",
       h("b.name", swatch(index), name),
-      h("span.action", action === undefined ? h("span.muted", "no action") : brief(action)),
+      h("span.action", action === undefined ? h("span.muted", "no action") : line(action)),
       STATUSES[status] && badge(STATUSES[status], "warning"),
       reward ? badge(signed(reward), reward > 0 ? "good" : "failed") : null,
     );
@@ -47,7 +49,10 @@ export function tickView(names) {
 
   return (item) => [
     item.signals.map((signal) => signalItem(signal, names)),
-    h("ul.actors", names.map((name, index) => actor(item, name, index))),
+    h(
+      "ul.actors",
+      names.map((name, index) => actor(item, name, index)),
+    ),
     item.messages.map(messageItem),
     !isEmpty(item.state) && part("state", "The whole world", item.state),
   ];
@@ -55,8 +60,16 @@ export function tickView(names) {
 
 /** An entry of the reaction log. `link` leads to its tick. */
 export function reactionItem({ signals, actions, rewards }, names, link) {
-  const row = (name) => [name, brief(actions[name]), h("td.right", signed(own(rewards, name) ?? 0))];
+  const row = (name) => [name, line(actions[name]), h("td.right", signed(own(rewards, name) ?? 0))];
   const rows = Object.keys(actions).map(row);
   const answers = rows.length > 0 && table(["Actor", "Action", h("th.right", "Reward")], rows);
-  return h("li.reaction", link, h(".stack", signals.map((each) => signalItem(each, names)), answers));
+  return h(
+    "li.reaction",
+    link,
+    h(
+      ".stack",
+      signals.map((each) => signalItem(each, names)),
+      answers,
+    ),
+  );
 }

@@ -27,7 +27,11 @@ function ask(refused) {
       labelled("Token", input, "The value of TRIALYARD_TOKEN where the server runs."),
       h("div", h("button.primary", "Continue")),
     );
-    const dialog = h("dialog", { onclose: () => dialog.isConnected && dialog.showModal() }, content);
+    const dialog = h(
+      "dialog",
+      { onclose: () => dialog.isConnected && dialog.showModal() },
+      content,
+    );
     document.body.append(dialog);
     dialog.showModal();
   });

@@ -14,19 +14,52 @@ export async function tournamentsScreen({ show, signal }) {
     h("td.right", each.trials),
     h("td.optional.right.muted", moment(each.started)),
   ];
-  const headings = ["Run", h("th.optional", "Scenario"), "Entrants", h("th.right", "Games"), h("th.optional.right", "Started")];
-  const none = h("p.empty", "There are none yet. Play one with ", h("code", "trialyard tournament"), ".");
-  show("Tournaments", h("h1", "Tournaments"), h(".card", tournaments.length ? table(headings, tournaments.map(row)) : none));
+  const headings = [
+    "Run",
+    h("th.optional", "Scenario"),
+    "Entrants",
+    h("th.right", "Games"),
+    h("th.optional.right", "Started"),
+  ];
+  const none = h(
+    "p.empty",
+    "There are none yet. Play one with ",
+    h("code", "trialyard tournament"),
+    ".",
+  );
+  show(
+    "Tournaments",
+    h("h1", "Tournaments"),
+    h(".card", tournaments.length ? table(headings, tournaments.map(row)) : none),
+  );
 }
 
 export async function tournamentScreen({ id, show, signal }) {
   const { run, seed, trials, ranking, wins } = await get(route`tournaments/${id}`, signal);
-  const facts = [h("code", shortId(run)), trials[0]?.scenario, `seed ${seed}`, count(trials.length, "game")];
+  const facts = [
+    h("code", shortId(run)),
+    trials[0]?.scenario,
+    `seed ${seed}`,
+    count(trials.length, "game"),
+  ];
   show(
     "Tournament",
-    h("div", h("h1", "Tournament"), h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact)))),
-    card("Ranking").show(rankingTable(ranking), h("p.hint", "The ratings are OpenSkill's, with one standard deviation.")),
-    card("Who beat whom").show(winMatrix(ranking, wins), h("p.hint", "Wins and losses of the row against the column.")),
+    h(
+      "div",
+      h("h1", "Tournament"),
+      h(
+        "p.facts",
+        facts.filter(Boolean).map((fact) => h("span", fact)),
+      ),
+    ),
+    card("Ranking").show(
+      rankingTable(ranking),
+      h("p.hint", "The ratings are OpenSkill's, with one standard deviation."),
+    ),
+    card("Who beat whom").show(
+      winMatrix(ranking, wins),
+      h("p.hint", "Wins and losses of the row against the column."),
+    ),
   );
 }
 
@@ -38,7 +71,12 @@ function rankingTable(ranking) {
     svg(
       "svg",
       { "aria-hidden": "true" },
-      svg("line", { x1: x(rating - uncertainty), x2: x(rating + uncertainty), y1: "50%", y2: "50%" }),
+      svg("line", {
+        x1: x(rating - uncertainty),
+        x2: x(rating + uncertainty),
+        y1: "50%",
+        y2: "50%",
+      }),
       svg("circle", { cx: x(rating), cy: "50%", r: 5 }),
     );
   const tallies = { Won: "wins", Drawn: "draws", Lost: "losses" };
@@ -50,7 +88,10 @@ function rankingTable(ranking) {
     ...Object.values(tallies).map((key) => h("td.right", each[key])),
   ];
   const headings = Object.keys(tallies).map((name) => h("th.right", name));
-  return table(["Entrant", h("th.right", "Rating"), h("td.optional"), ...headings], ranking.map(row));
+  return table(
+    ["Entrant", h("th.right", "Rating"), h("td.optional"), ...headings],
+    ranking.map(row),
+  );
 }
 
 function winMatrix(ranking, wins) {

@@ -1,10 +1,10 @@
 // One trial, live or finished. It asks for the latest when it is ready, and skips what it missed.
 
-import { get, latestOnly, pause, route, untilVisible } from "./api.js";
+import { get, latestOnly, pause, poll, route, untilVisible } from "./api.js";
 import { card, fill, h, notice } from "./dom.js";
 import { count, moment, pace, shortId } from "./format.js";
 import { failureReport } from "./health.js";
-import { same } from "./json.js";
+import { changeDetector } from "./json.js";
 import { sidePanels } from "./panels.js";
 import { picture } from "./picture.js";
 import { scrubber } from "./scrubber.js";
@@ -23,7 +23,7 @@ export async function trialScreen({ id, show, signal }) {
   const ask = (part) => get(path + part, signal);
   const trouble = notice();
   let page = await ask("/ticks?from=-1&limit=1");
-  let shownItem = null;
+  const [itemChanged, pageChanged] = [changeDetector(), changeDetector()];
 
   const [status, facts] = [h("span"), h("p.facts")];
   const [failure, warnings, tick] = [card("Why it failed"), card("Warnings"), card("Tick")];
@@ -33,8 +33,9 @@ export async function trialScreen({ id, show, signal }) {
 
   const showTick = latestOnly(async () => {
     const [number, follows] = [position.tick(), position.follows()];
-    const item = follows ? (page.history[0] ?? page.current) : (await ask(`/ticks?from=${number}&limit=1`)).history[0];
-    if (!same(shownItem, (shownItem = item ?? null))) {
+    const { history, current } = follows ? page : await ask(`/ticks?from=${number}&limit=1`);
+    const item = history[0] ?? current;
+    if (itemChanged(item)) {
       fill(tick.heading, `Tick ${item?.tick}`);
       tick.show(item && viewOf(item));
     }
@@ -44,7 +45,7 @@ export async function trialScreen({ id, show, signal }) {
   const position = scrubber(() => trouble.attempt(showTick), signal);
   const side = sidePanels(path, names, position, signal);
   const loadSide = () => trouble.attempt(() => side.load(page.here));
-  const steer = steering(path, names, page.tick_interval, loadSide);
+  const steer = steering(path, names, head, loadSide);
   const seats = seatLinks(head.seats);
 
   function showPage() {
@@ -56,10 +57,11 @@ export async function trialScreen({ id, show, signal }) {
       side.end();
     }
     steer.showPace(page.tick_interval);
-    fill(status, outcomeBadge(trial));
-    const told = factsOf(head, page);
-    if (facts.textContent !== told.map((each) => each.textContent).join("")) fill(facts, told);
-    warnings.show(trial.warnings.map((warning) => h("p.text", warning)));
+    if (pageChanged(page)) {
+      fill(status, outcomeBadge(trial));
+      fill(facts, factsOf(head, page));
+      warnings.show(trial.warnings.map((warning) => h("p.text", warning)));
+    }
     position.span(page.first, page.total - 1, !trial.outcome);
     if (position.follows()) trouble.attempt(showTick);
   }
@@ -73,7 +75,11 @@ export async function trialScreen({ id, show, signal }) {
     failure.node,
     seats,
     position.node,
-    h(".split", h(".stack", drawing.node, tick.node), h(".stack", side.returns, steer.node, side.reactions, side.sources)),
+    h(
+      ".split",
+      h(".stack", drawing.node, tick.node),
+      h(".stack", side.returns, steer.node, side.reactions, side.sources),
+    ),
     side.diagnostics,
     warnings.node,
   );
@@ -85,7 +91,7 @@ export async function trialScreen({ id, show, signal }) {
     }
     await pause(FRAME_MS, signal);
     await untilVisible();
-    await ask(`/ticks?from=${page.total}&limit=1&wait=${POLL_SECONDS}`);
+    await poll(`${path}/ticks?from=${page.total}&limit=1`, POLL_SECONDS, signal);
     page = await ask("/ticks?from=-1&limit=1");
   }
   if (page.trial.error) failure.show(failureReport(await ask("?history=false")));
@@ -93,6 +99,7 @@ export async function trialScreen({ id, show, signal }) {
 }
 
 function factsOf(head, { trial, here, waiting_for: awaited, tick_interval: interval }) {
+  const environment = head.parameters.environment.implementation;
   const live = [
     pace(interval),
     awaited.length > 0 && `waiting for ${awaited.join(", ")}`,
@@ -100,9 +107,11 @@ function factsOf(head, { trial, here, waiting_for: awaited, tick_interval: inter
   ];
   const facts = [
     h("code", { title: trial.id }, shortId(trial.id)),
+    head.scenario && head.scenario !== environment && environment,
     `seed ${trial.seed}`,
     count(trial.ticks, "tick"),
-    head.parent && h("a", { href: route`#/trials/${head.parent}` }, `forked at tick ${head.parent_tick}`),
+    head.parent &&
+      h("a", { href: route`#/trials/${head.parent}` }, `forked at tick ${head.parent_tick}`),
     ...(trial.outcome ? [moment(trial.started), !trial.error && trial.reason] : live),
   ];
   return facts.filter(Boolean).map((fact) => h("span", fact));

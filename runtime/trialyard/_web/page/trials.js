@@ -3,7 +3,7 @@
 import { get, latestOnly, pause, route, untilVisible } from "./api.js";
 import { badge, h, refill, table } from "./dom.js";
 import { count, moment, number, shortId } from "./format.js";
-import { same } from "./json.js";
+import { changeDetector } from "./json.js";
 
 const PAGE = 50;
 const MOST_RETURNS = 4;
@@ -13,7 +13,7 @@ export const outcomeBadge = (trial) => badge(trial.outcome ?? trial.state);
 
 export async function trialsScreen({ query, show, signal }) {
   let offset = 0;
-  let shown = null;
+  const hasChanged = changeDetector();
   const body = h(".card.stack");
   const oninput = () => {
     history.replaceState(null, "", filter.value ? route`#/trials?id=${filter.value}` : "#/trials");
@@ -25,7 +25,7 @@ export async function trialsScreen({ query, show, signal }) {
   const load = latestOnly(async () => {
     const asked = { id: filter.value.trim(), offset };
     const page = await get(route`trials?id=${asked.id}&limit=${PAGE}&offset=${offset}`, signal);
-    if (same(shown, (shown = [asked, page]))) return;
+    if (!hasChanged([asked, page])) return;
     refill(body, page.total ? [trialsTable(page.trials), pager(page.total)] : nothing(asked.id));
   });
 
@@ -36,7 +36,9 @@ export async function trialsScreen({ query, show, signal }) {
 
   function pager(total) {
     const turn = (text, start) =>
-      start >= 0 && start < total && h("button", { onclick: () => turnTo(start), "data-key": text }, text);
+      start >= 0 &&
+      start < total &&
+      h("button", { onclick: () => turnTo(start), "data-key": text }, text);
     const range = total > PAGE ? `${offset + 1} to ${Math.min(offset + PAGE, total)} of ` : "";
     const buttons = h(".inline", turn("Newer", offset - PAGE), turn("Older", offset + PAGE));
     return h(".heading", h("span.hint", range + count(total, "trial")), buttons);

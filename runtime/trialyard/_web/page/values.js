@@ -19,12 +19,18 @@ export function view(value) {
   if (!Object.keys(value).length) return nothing();
   if (!Array.isArray(value)) return record(value);
   if (value.length > MOST_ITEMS) return inParts(value, view);
-  if (isRow(value)) return h("span.row", value.map(scalar));
+  if (isRow(value)) return h("span", value.flatMap((each) => [", ", scalar(each)]).slice(1));
   if (value.every((row) => isRow(row) && row.length <= MOST_ITEMS)) return matrix(value);
   if (value.every((plane) => Array.isArray(plane) && plane.every(isRow))) {
     return h(".planes", value.map(nested));
   }
-  return records(value) ?? h("ul.items", value.map((item) => h("li", nested(item))));
+  return (
+    records(value) ??
+    h(
+      "ul.items",
+      value.map((item) => h("li", nested(item))),
+    )
+  );
 }
 
 /** One line, for an action or a payload. What is empty is left out. */
@@ -35,9 +41,25 @@ export function brief(value) {
     const more = value.length > MOST_ITEMS ? ", …" : "";
     return `[${value.slice(0, MOST_ITEMS).map(inner).join(", ")}${more}]`;
   }
-  const given = Object.entries(value).filter(([key, each]) => key !== "@type" && !isEmpty(each));
-  return given.map(([key, each]) => `${key}: ${inner(each)}`).join(", ") || "–";
+  return (
+    given(value)
+      .map(([key, each]) => `${key}: ${inner(each)}`)
+      .join(", ") || "–"
+  );
 }
+
+/** As `brief`, with the names of a record's fields set apart. */
+export function line(value) {
+  if (!isRecord(value)) return brief(value);
+  const pair = ([key, each]) => [
+    h("span.pair", h("span.muted", key.replaceAll("_", " ")), " ", brief(each)),
+    " ",
+  ];
+  return given(value).length ? given(value).map(pair) : nothing();
+}
+
+const given = (value) =>
+  Object.entries(value).filter(([key, each]) => key !== "@type" && !isEmpty(each));
 
 export function isEmpty(value) {
   if (!isScalar(value)) return !Object.keys(value).length;
@@ -54,7 +76,8 @@ function scalar(value) {
 
 function record(value) {
   const entries = Object.entries(value);
-  if (entries.length > MOST_ITEMS) return inParts(entries, (part) => view(Object.fromEntries(part)));
+  if (entries.length > MOST_ITEMS)
+    return inParts(entries, (part) => view(Object.fromEntries(part)));
   const row = ([key, each]) => {
     const shown = nested(each);
     const isWide = shown.matches("pre, .scroll, .items") || shown.textContent.length > 120;
@@ -64,7 +87,11 @@ function record(value) {
 }
 
 function matrix(rows) {
-  const cells = (row) => h("tr", row.map((each) => h(each ? "td" : "td.muted", brief(each))));
+  const cells = (row) =>
+    h(
+      "tr",
+      row.map((each) => h(each ? "td" : "td.muted", brief(each))),
+    );
   return h(".scroll", h("table.matrix", h("tbody", rows.map(cells))));
 }
 
@@ -74,7 +101,10 @@ function records(list) {
   const keys = [...new Set(list.flatMap(Object.keys))];
   if (keys.length > MOST_COLUMNS) return null;
   const row = (item) => keys.map((key) => view(Object.hasOwn(item, key) ? item[key] : null));
-  return table(keys.map((key) => key.replaceAll("_", " ")), list.map(row));
+  return table(
+    keys.map((key) => key.replaceAll("_", " ")),
+    list.map(row),
+  );
 }
 
 function nested(value) {
