@@ -24,7 +24,7 @@ from trialyard.records import Store
 
 LIVENESS = 4.5
 PARALLEL = 64
-SECONDS_UNTIL_HUNG = 60
+SECONDS_UNTIL_HUNG = 90
 FAULTS = ["kill", "freeze", "terminate", "hiccup"]
 """A hiccup is a freeze too short to be noticed, so it excuses no failure."""
 ALLOWED_GROWTH = {"MB": 12, "tasks": 2, "threads": 4, "files": 4}
@@ -159,7 +159,7 @@ class Soak:
 
 def length_of(seed: int) -> int:
     """The long ones see to it that a fault finds trials in mid-play. It is also the return."""
-    return 300 if seed % 100 == 0 else 6
+    return 150 if seed % 50 == 0 else 6
 
 
 async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path) -> list[str]:

@@ -1,0 +1,19 @@
+import pytest
+
+import trialyard
+from faults.rig import LIVENESS, PROJECT, Rig
+
+
+@pytest.fixture
+async def rig(tmp_path, monkeypatch, no_inherited_settings):
+    monkeypatch.setenv("FLAGS", str(tmp_path))
+    monkeypatch.setenv("TRIALYARD_LIVENESS", str(LIVENESS))
+    rig = Rig(tmp_path)
+    yield rig
+    await rig.close()
+
+
+@pytest.fixture
+async def yard(rig):
+    async with trialyard.Orchestrator(PROJECT, record=False) as yard:
+        yield yard

@@ -1,0 +1,69 @@
+"""Participants that stop at tick 1 until the test lets them go on. Files in FLAGS set the order."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+import trialyard
+
+
+def _flag(session, name):
+    return Path(os.environ["FLAGS"], f"{session.get_trial_id()}.{name}")
+
+
+def _is_held(tick, session):
+    if tick != 1:
+        return False
+    _flag(session, "held").touch()
+    return not _flag(session, "free").exists()
+
+
+async def tally(session):
+    """Pays each actor 1 for each action."""
+    names = [actor.actor_name for actor in session.get_active_actors()]
+    session.start([("*", 0)])
+    async for event in session.all_events():
+        for each in event.actions:
+            if each.action:
+                session.add_reward(1.0, 1.0, [names[each.actor_index]])
+        if event.actions:
+            session.produce_observations([("*", event.actions[0].tick_id + 1)])
+
+
+async def runaway(session):
+    """Never reads an action."""
+    session.start([("*", 0)])
+    while not session.is_trial_over():
+        session.produce_observations([("*", 1)])
+        await asyncio.sleep(0.002)
+
+
+@trialyard.policy
+def steady(tick):
+    return 1
+
+
+@trialyard.policy
+async def waits(tick, session):
+    while _is_held(tick, session):
+        await asyncio.sleep(0.01)
+    return 1
+
+
+@trialyard.policy
+def blocks(tick, session):
+    while _is_held(tick, session):
+        time.sleep(0.01)
+    return 1
+
+
+@trialyard.policy
+def dawdles(tick):
+    time.sleep(1.6 if tick == 1 else 0)
+    return 1
+
+
+@trialyard.policy
+def raises(tick):
+    raise ValueError("no move")

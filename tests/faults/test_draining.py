@@ -1,0 +1,121 @@
+"""SIGTERM: trials get their grace, everyone hears why, and the exit status is 0."""
+
+import asyncio
+import json
+
+import grpc
+import httpx
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+import trialyard
+from faults.rig import blame, is_whole, on_every_link, report_of
+from trialyard.records import Store
+
+GRACE = "--grace=2"
+LONG_GRACE = "--grace=1000"
+
+
+def stored(rig):
+    with Store(rig.store) as store:
+        return {each.id: (each.outcome, each.reason) for each in store.trials()}
+
+
+async def until_draining(server):
+    async with grpc.aio.insecure_channel(server.url.removeprefix("grpc://")) as channel:
+        async for reply in health_pb2_grpc.HealthStub(channel).Watch(
+            health_pb2.HealthCheckRequest()
+        ):
+            if reply.status == reply.NOT_SERVING:
+                return
+
+
+async def test_an_orchestrator_ends_whatever_its_trials_are_stuck_in(rig):
+    server = await rig.server("orchestrator", "--port=0", "--store", rig.store, GRACE)
+    watcher = await rig.spawn("trials", "watch", "--json", "--orchestrator", server.url)
+    async with trialyard.Orchestrator(url=server.url) as yard:
+        trials = [await yard.start(actors={"bo": each}) for each in ("waits", "threaded")]
+        await watcher.stdout.readline()
+        trials.append(await yard.start(actors={"bo": "blocks"}, tick_interval="manual"))
+        await trials[-1].tick()
+        await trials[-1].set_pace(0.01)
+        await rig.held(*trials)
+        server.terminate()
+        assert [(await each).outcome for each in trials] == ["stopped"] * 3
+    assert await server.wait() == 0
+    assert stored(rig) == {each.id: ("stopped", "The orchestrator is stopping.") for each in trials}
+    heard = map(json.loads, (await watcher.stdout.read()).splitlines())
+    assert [each["outcome"] for each in heard].count("stopped") == 3
+
+
+async def test_trials_may_end_by_themselves_until_a_second_signal(rig):
+    server = await rig.server("orchestrator", "--port=0", "--store", rig.store, LONG_GRACE)
+    async with trialyard.Orchestrator(url=server.url) as yard:
+        quick, stuck = [await yard.start(actors={"bo": "waits"}) for _ in range(2)]
+        await rig.held(quick, stuck)
+        server.terminate()
+        await until_draining(server)
+        with pytest.raises(trialyard.UsageError, match="No new trial"):
+            await yard.start()
+        rig.free(quick)
+        assert is_whole(await quick)
+        server.terminate()
+        assert (await stuck).outcome == "stopped"
+    assert await server.wait() in (0, 143)
+
+
+async def test_a_service_finishes_its_trials_and_leaves_new_ones_to_its_successor(rig, yard):
+    async def scene(link):
+        old = await rig.service(link, LONG_GRACE)
+        quick, stuck = [await yard.start(actors={"bo": f"waits@{old.url}"}) for _ in range(2)]
+        await rig.held(quick, stuck)
+        old.terminate()
+        port = int(old.url.rpartition(":")[2])
+        while await is_listening(port):
+            await asyncio.sleep(0.01)
+        later = await yard.start(actors={"bo": f"steady@{old.url}"})
+        rig.free(quick)
+        assert is_whole(await quick)
+        new = await rig.service(link, "--grace=0.2", port=port)
+        assert is_whole(await later)
+
+        blocking = await yard.start(actors={"bo": f"blocks@{new.url}"})
+        await rig.held(blocking)
+        new.terminate()
+        old.terminate()
+        for trial in (blocking, stuck):
+            assert blame(await trial) == ("bo", "connection")
+        assert "service was stopped" in (await blocking).error.message
+        assert await new.wait() == 0
+
+    await on_every_link(scene)
+
+
+async def is_listening(port):
+    try:
+        _, writer = await asyncio.open_connection("127.0.0.1", port)
+    except OSError:
+        return False
+    writer.close()
+    return True
+
+
+async def test_a_run_reports_its_trials_though_they_block_its_loop(rig):
+    words = ["--trials=50", "--parallel=4", "--actor=bo=blocks", "--grace=0.2", "--json"]
+    run = await rig.spawn("run", *words, "--store", rig.store)
+    await rig.some_held()
+    run.terminate()
+    status, trials, _ = await report_of(run)
+    assert (status, [each["outcome"] for each in trials]) == (0, ["stopped"] * 4)
+    assert [outcome for outcome, _ in stored(rig).values()] == ["stopped"] * 4
+
+
+async def test_a_web_episode_may_be_played_to_its_end(rig):
+    server = await rig.server("web", "--port=0", "--store", rig.store, LONG_GRACE)
+    async with httpx.AsyncClient(base_url=server.url, timeout=60) as http:
+        (await http.post("/reset", json={})).raise_for_status()
+        server.terminate()
+        for _ in range(3):
+            step = (await http.post("/step", json={"action": {"move": 1}})).raise_for_status()
+    assert (step.json()["done"], await server.wait()) == (True, 0)
+    assert [outcome for outcome, _ in stored(rig).values()] == ["truncated"]
