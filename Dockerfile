@@ -19,5 +19,5 @@ COPY --chown=trialyard actors actors
 COPY --chown=trialyard environments environments
 
 EXPOSE 8000
-HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"]
+HEALTHCHECK CMD ["python", "-c", "import httpx, os; s = 's' * bool(os.getenv('TRIALYARD_TLS_CERT')); httpx.get(f'http{s}://127.0.0.1:8000/health', verify=False).raise_for_status()"]
 ENTRYPOINT ["trialyard", "web", "--host", "0.0.0.0", "--port", "8000"]

@@ -2,10 +2,15 @@
 
 import json
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import click
 
 from trialyard._cli import output
 from trialyard._core.errors import UsageError
+from trialyard._sessions.secrecy import hidden
 
 log = logging.getLogger("trialyard")
 
@@ -18,6 +23,10 @@ LEVELS = {
     "off": logging.CRITICAL + 1,
 }
 _COLOURS = {logging.WARNING: "yellow", logging.ERROR: "red"}
+_FIELDS = ("trial", "participant", "tick", "kind", "outcome", "seed")
+"""What a call may give as `extra`, for a JSON line to have as keys."""
+_LIBRARIES = ("asyncio", "grpc", "uvicorn", "websockets", "py.warnings")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _Stderr(logging.Handler):
@@ -26,11 +35,26 @@ class _Stderr(logging.Handler):
         output.note(self.format(record), None if as_json else _COLOURS.get(record.levelno))
 
 
-class _Json(logging.Formatter):
+class _Bare(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return hidden(super().format(record))
+
+
+class _Text(_Bare):
+    def format(self, record: logging.LogRecord) -> str:
+        """Only an entry's first line starts at the margin, so no text can pass for another."""
+        lines = output.plain(super().format(record)).splitlines()
+        return f"{self.formatTime(record, '%X')} {record.levelname} " + "\n    ".join(lines)
+
+
+class _Json(_Bare):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": time, "level": record.levelname.lower(), "msg": super().format(record)}
-        return json.dumps(entry)
+        for name in _FIELDS:
+            if (value := getattr(record, name, None)) is not None:
+                entry[name] = hidden(value) if isinstance(value, str) else value
+        return json.dumps(entry, default=str)
 
 
 def start_log(level: str = "info", style: str = "text", file: str | None = None) -> None:
@@ -39,10 +63,39 @@ def start_log(level: str = "info", style: str = "text", file: str | None = None)
         handler = logging.FileHandler(file) if file else _Stderr()
     except OSError as error:
         raise UsageError(f"The log file {file} cannot be written: {error.strerror}.") from None
-    if file or style == "json":
-        handler.setFormatter(_Json())
-    elif style == "text":
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%X"))
-    log.handlers = [handler]
-    log.propagate = False  # user code may set up the root logger
-    log.setLevel(LEVELS[level])
+    handler.setFormatter({"json": _Json, "text": _Text, "bare": _Bare}["json" if file else style]())
+    _route(log, handler, LEVELS[level])
+    if style != "bare":
+        logging.captureWarnings(True)
+        for name in _LIBRARIES:  # below warnings they log requests, with their paths and headers
+            _route(logging.getLogger(name), handler, max(LEVELS[level], logging.WARNING))
+
+
+def _route(logger: logging.Logger, handler: logging.Handler, level: int) -> None:
+    logger.handlers = [handler]
+    logger.propagate = False  # user code may set up the root logger
+    logger.setLevel(level)
+
+
+def start_server_log() -> None:
+    """As `log_options` were given."""
+    meta = click.get_current_context().meta
+    start_log(meta["trialyard.log_level"], meta["trialyard.log_format"])
+
+
+def log_options(function: _Function) -> _Function:
+    def note(context: click.Context, option: click.Parameter, value: str) -> None:
+        context.meta[f"trialyard.{option.name}"] = value
+
+    for name, choices, default in (("format", ["text", "json"], "text"), ("level", LEVELS, "info")):
+        variable = f"TRIALYARD_LOG_{name.upper()}"
+        function = click.option(
+            f"--log-{name}",
+            type=click.Choice(list(choices), case_sensitive=False),
+            default=default,
+            envvar=variable,
+            expose_value=False,
+            callback=note,
+            help=f"[default: {variable}, or {default}]",
+        )(function)
+    return function

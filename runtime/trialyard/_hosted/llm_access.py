@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from trialyard._core.errors import UsageError
 from trialyard._hosted.llm_settings import URL_ADVICE, ModelSettings, is_url
+from trialyard._sessions.secrecy import SHORTEST_REAL_SECRET
 
 _OPENAI = "https://api.openai.com/v1"
-SHORTEST_REAL_SECRET = 6
 
 
 class Access(logging.Filter):

@@ -16,8 +16,9 @@ import openai
 
 from trialyard._core.outcomes import Fault
 from trialyard._hosted.json_schemas import Schema
-from trialyard._hosted.llm_access import SHORTEST_REAL_SECRET, Access
+from trialyard._hosted.llm_access import Access
 from trialyard._hosted.llm_settings import ModelSettings
+from trialyard._sessions.secrecy import SHORTEST_REAL_SECRET
 from trialyard._sessions.tracebacks import KnownFault
 
 _MOST_TRIES = 6

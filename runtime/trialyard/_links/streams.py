@@ -24,6 +24,10 @@ class Outgoing(Generic[T]):
         self._idle: asyncio.Future[None] | None = None
         self._closed = False
 
+    @property
+    def depth(self) -> int:
+        return len(self._queue)
+
     def put(self, message: T) -> None:
         if self._closed:
             return

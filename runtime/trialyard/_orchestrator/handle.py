@@ -7,9 +7,8 @@ from typing import Any
 from trialyard._core.errors import UsageError
 from trialyard._core.ticks import Picture
 from trialyard._orchestrator.live_trial import LiveTrial
-from trialyard._orchestrator.remote import RemoteTrial
 from trialyard._orchestrator.runs import Started
-from trialyard._orchestrator.steerers import LocalSteerer, RemoteSteerer
+from trialyard._orchestrator.steerers import LocalSteerer, RemoteSteerer, steerer_of
 from trialyard._sessions.signals import Signals
 from trialyard._store.results import TrialResult
 
@@ -65,6 +64,10 @@ class Trial:
         """How each participant is doing, by name."""
         return await self._steerer.diagnostics()
 
+    async def seat_tokens(self) -> dict[str, str]:
+        """By the name of each `cogment://client` seat, a token that opens it and nothing else."""
+        return await self._steerer.seat_tokens()
+
     async def sources(self) -> list[dict[str, Any]]:
         """The health of each source."""
         return await self._steerer.sources()
@@ -81,8 +84,4 @@ class Trial:
 
     @property
     def _steerer(self) -> LocalSteerer | RemoteSteerer:
-        if isinstance(self._started, LiveTrial):
-            return LocalSteerer(self._started)
-        if isinstance(self._started, RemoteTrial):
-            return RemoteSteerer(self._started.yard, self.id)
-        raise UsageError("A trial on a worker cannot be steered. Start it without workers.")
+        return steerer_of(self._started)

@@ -39,7 +39,7 @@ from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.sources import Sources
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
-from trialyard._sessions.secrecy import new_seat_token
+from trialyard._sessions.secrecy import new_seat_token, without_logins
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.models import Models
@@ -154,7 +154,7 @@ class LiveTrial:
             ending = Ending(Outcome.INTERRUPTED, str(self._lost_record))
         return TrialResult(
             id=self.id,
-            scenario=self.spec.scenario,
+            scenario=self.spec.scenario and without_logins(self.spec.scenario),
             seed=self.seed,
             state=state.name.lower(),
             outcome=ending.outcome if ending else None,

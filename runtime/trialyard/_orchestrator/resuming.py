@@ -14,9 +14,11 @@ from trialyard._core.ticks import Tick
 from trialyard._orchestrator.runs import lost_connection
 from trialyard._orchestrator.terms import Details, Kind, Terms
 from trialyard._project.scenarios import DEFAULT
+from trialyard._sessions.secrecy import NO_LOGIN
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.setups import spec_from_json, spec_to_json
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 _FIXED = ("scenario", "tag", "max_ticks", "settings", "environment", "actors")
@@ -104,10 +106,12 @@ def kept_trials(
     """What a run has played, if all of it had the parameters that its label has today."""
     if store.count(run=run, outcome="running"):
         raise UsageError(f"{run} is still being played by another process. Let that end first.")
+    if NO_LOGIN in repr(specs):
+        raise UsageError(f"The record of {run} holds no URL's login. Give that URL again in full.")
     kept = {}
     for slot, record in played(store.trials(run=run)).items():
         if spec := specs.get(record.label):
-            if record._setup.spec != spec:
+            if record._setup.spec != spec_from_json(spec_to_json(spec)):  # as it is recorded
                 raise UsageError(
                     f'The project has changed the parameters of "{record.label or record.scenario}"'
                     f" since {run} was played, so old and new trials would not compare. Undo that "

@@ -59,7 +59,8 @@ async def _join_batched(yard: Yard, _: object, context: Context) -> None:
     name, actor_class = (metadata_value(context, f"actor-{key}-bin") for key in ("name", "class"))
     try:
         trial_id = yard.find(metadata_value(context, "trial-id")).result.id
-        trial, who = _free_seat(yard, trial_id, name, actor_class, again=True)
+        guest = _admitted_seat(yard, context)
+        trial, who = _free_seat(yard, trial_id, name, actor_class, guest, again=True)
         seat, playable = trial.spec.actors[who], metadata_values(context, PLAYABLE_CLASS_KEY)
         if playable and seat.actor_class not in playable:
             raise UsageError(
@@ -113,7 +114,13 @@ async def _until_over(context: Context, talk: Awaitable[None]) -> None:
 
 
 def _free_seat(
-    yard: Yard, trial_id: str, name: str, actor_class: str, *, again: bool = False
+    yard: Yard,
+    trial_id: str,
+    name: str,
+    actor_class: str,
+    guest: str | None,
+    *,
+    again: bool = False,
 ) -> tuple[LiveTrial, int]:
     """With `again`, an optional seat that has been given up counts too, unlike in Cogment."""
     trial = yard.live.get(trial_id)

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from trialyard._core.errors import UsageError
 from trialyard._core.pace import checked_interval
 from trialyard._orchestrator import steering
 from trialyard._orchestrator.control_messages import signal_messages
 from trialyard._orchestrator.live_trial import LiveTrial
-from trialyard._orchestrator.remote import RemoteYard
+from trialyard._orchestrator.remote import RemoteTrial, RemoteYard
+from trialyard._orchestrator.runs import Started
 from trialyard._sessions.signals import Signals
 from trialyard._wire import control_pb2 as wire
 
@@ -40,6 +42,9 @@ class LocalSteerer:
 
     async def diagnostics(self) -> dict[str, Json]:
         return self.trial.diagnostics.to_json()
+
+    async def seat_tokens(self) -> dict[str, str]:
+        return dict(self.trial.seat_tokens)
 
     async def sources(self) -> list[Json]:
         return self.trial.sources.health()
@@ -78,6 +83,9 @@ class RemoteSteerer:
     async def diagnostics(self) -> dict[str, Json]:
         return dict(await self._read("Diagnostics"))
 
+    async def seat_tokens(self) -> dict[str, str]:
+        return dict(await self._read("SeatTokens"))
+
     async def sources(self) -> list[Json]:
         return list(await self._read("Sources"))
 
@@ -87,3 +95,11 @@ class RemoteSteerer:
 
     async def _read(self, name: str) -> Any:
         return await self.yard.document(name, wire.TrialRequest(trial=self.trial))
+
+
+def steerer_of(trial: Started) -> LocalSteerer | RemoteSteerer:
+    if isinstance(trial, LiveTrial):
+        return LocalSteerer(trial)
+    if isinstance(trial, RemoteTrial):
+        return RemoteSteerer(trial.yard, trial.id)
+    raise UsageError("A trial on a worker cannot be steered. Start it without workers.")

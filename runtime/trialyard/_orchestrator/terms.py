@@ -12,6 +12,7 @@ from trialyard._core.errors import UsageError
 from trialyard._orchestrator.plans import Player, Request
 from trialyard._project import Placement, Text
 from trialyard._project.sources import fit_to_record
+from trialyard._sessions.secrecy import without_logins
 
 Kind = Literal["run", "benchmark", "tournament"]
 Details = dict[str, Any]
@@ -79,7 +80,8 @@ class Terms:
             },
             "seats": self.seats,
         }
-        plain: Details = json.loads(json.dumps(details, default=_as_json, skipkeys=True))
+        text = without_logins(json.dumps(details, default=_as_json, skipkeys=True))
+        plain: Details = json.loads(text)
         return plain
 
     def completed(self, kind: Kind, stored: Details) -> "Terms":
@@ -94,7 +96,7 @@ class Terms:
         )
         request = replace(
             asked,
-            scenario=stored["scenario"],
+            scenario=asked.scenario or stored["scenario"],
             max_ticks=stored["max_ticks"],
             settings=asked.settings or tuple(settings),
             environment=environment,

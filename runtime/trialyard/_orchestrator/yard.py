@@ -76,7 +76,7 @@ class Yard:
         self.live: dict[str, LiveTrial] = {}
         self.pauses = Pauses(self.live, self.host)
         self.deadlines = Deadlines(self.pauses.look)
-        self.metrics = Metrics(self, self.live)
+        self.metrics = Metrics(self, self.live, self.admission.waiting)
         self.remember = False
         """Whether to keep the results of ended trials, as a server must."""
         self._ended: OrderedDict[str, Snapshot] = OrderedDict()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import FrameType
 
 from trialyard._core.outcomes import Fault
+from trialyard._sessions.secrecy import hidden
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LONGEST_MESSAGE = 2_000
@@ -55,6 +56,7 @@ def fault_of(error: BaseException, tick: int | None = None) -> Fault:
 
 
 def _printable(text: str, limit: int) -> str:
+    text = hidden(text)
     if len(text) > limit:
         text = f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
     return text.encode(errors="backslashreplace").decode()  # protobuf refuses lone surrogates

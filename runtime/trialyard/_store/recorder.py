@@ -134,11 +134,19 @@ class Recorder:
         self._held: set[Recording] = set()
         self._waiting: list[asyncio.Future[None]] = []
         self._due = 0.0
+        self._stored_up_to = 0.0
         self._wake = asyncio.Event()
         self._closing = False
         self._task = asyncio.create_task(self._flush_until_closed())
 
+    @property
+    def lag(self) -> float:
+        """Seconds since the latest moment of which the store has everything."""
+        return monotonic() - self._stored_up_to if self._live else 0.0
+
     def begin(self, trial: Recorded, heading: Heading) -> Recording:
+        if not self._live:
+            self._stored_up_to = monotonic()
         recording = Recording(self, trial, heading)
         self._live[recording] = None
         self.hurry(recording)
@@ -190,8 +198,9 @@ class Recorder:
     async def _flush(self) -> None:
         batch, self._urgent = self._urgent, {}
         waiting, self._waiting = self._waiting, []
-        if monotonic() >= self._due:
-            batch, self._due = dict(self._live), monotonic() + FLUSH_SECONDS
+        began = monotonic()
+        if whole := began >= self._due:
+            batch, self._due = dict(self._live), began + FLUSH_SECONDS
         size, updates, finished = 0, [], []
         try:
             for count, recording in enumerate(batch, 1):
@@ -211,6 +220,8 @@ class Recorder:
             self._lose_all(StoreError(f"Recording in {self.path} failed: {error!r}"))
         else:
             self.backlog -= size
+            if whole:
+                self._stored_up_to = max(self._stored_up_to, began)
             for recording, on_stored in finished:
                 del self._live[recording]
                 on_stored()

@@ -14,6 +14,7 @@ from typing import Any
 from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
+from trialyard._sessions.secrecy import without_logins
 
 _BYTES = ("config", "default_action", "trial_config")
 _UNRECORDED = ("address", "root", "where")
@@ -87,7 +88,7 @@ def spec_to_json(spec: TrialSpec) -> str:
     for source in fields["sources"]:
         for key in _UNRECORDED:
             del source[key]
-    return json.dumps(fields, default=lambda data: base64.b64encode(data).decode())
+    return without_logins(json.dumps(fields, default=lambda data: base64.b64encode(data).decode()))
 
 
 def spec_from_json(text: str) -> TrialSpec:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._core.spec import TrialSpec
 from trialyard._core.version import __version__
+from trialyard._sessions.secrecy import hidden, without_logins
 from trialyard._store import presence
 from trialyard._store.database import explained, open_for_writing, transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
@@ -190,20 +191,30 @@ def settle_interrupted(connection: sqlite3.Connection, path: Path) -> None:
 
 def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
     heading, result, origin = update.heading, update.result, update.heading.origin
+    reason, error = result.reason, result.error
+    if error:  # a peer that is not ours may have echoed a secret
+        reason = hidden(reason)
+        error = replace(error, message=hidden(error.message), traceback=hidden(error.traceback))
     return (
         *(heading.key, result.id, result.scenario, result.seed, heading.setup),
         *(origin.run, origin.label, origin.parent, origin.parent_tick, writer, heading.started),
         *(update.ended, result.state, result.outcome and result.outcome.value),
-        result.reason.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates
+        reason.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates
         result.ticks,
-        json.dumps(asdict(result.error)) if result.error else None,
-        json.dumps(result.warnings) if result.warnings else None,
+        json.dumps(asdict(error)) if error else None,
+        json.dumps([*map(hidden, result.warnings)]) if result.warnings else None,
     )
 
 
 def _seat_rows(update: Update) -> list[tuple[Any, ...]]:
     spec, returns = update.heading.spec, update.result.returns
     return [
-        (update.heading.key, position, seat.name, seat.implementation, returns.get(seat.name))
+        (
+            update.heading.key,
+            position,
+            seat.name,
+            without_logins(seat.implementation),
+            returns.get(seat.name),
+        )
         for position, seat in enumerate((spec.environment, *spec.actors), -1)
     ]

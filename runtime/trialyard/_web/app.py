@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
 from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._links.metrics import CONTENT_TYPE, exposition
 from trialyard._orchestrator import plans
 from trialyard._web import api_bodies, descriptions, openapi
 from trialyard._web.api import add_api
@@ -19,7 +20,7 @@ from trialyard._web.guard import Guard
 from trialyard._web.limits import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.mcp_routes import mcp_routes
 from trialyard._web.offers import Offer
-from trialyard._web.refusals import json_response, refusal_of
+from trialyard._web.refusals import Refusal, json_response, refusal_of
 from trialyard._web.socket_routes import socket_routes
 from trialyard._web.step_routes import step_routes
 
@@ -87,7 +88,20 @@ def build_app(desk: Desk, *, insecure: bool = False) -> FastAPI:
         app.include_router(routes(desk))
     api = add_api(app, desk)
     _add_docs(app, desk)
+    _add_metrics(app, desk.backend)
     return app
+
+
+def _add_metrics(app: FastAPI, backend: Backend) -> None:
+    async def scrape() -> bytes:
+        try:
+            return exposition(backend.yard.metrics.collect())
+        except UsageError as error:
+            raise Refusal(501, "no_metrics", str(error)) from None
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics() -> Response:
+        return Response(await backend.call(scrape), media_type=CONTENT_TYPE)
 
 
 def _add_docs(app: FastAPI, desk: Desk) -> None:

@@ -13,7 +13,9 @@ from starlette.types import ASGIApp
 
 from trialyard._core.errors import PeerError, UsageError
 from trialyard._links import channels
+from trialyard._reading.certificates import tls_problem, web_trust
 from trialyard._sessions.json_form import to_json
+from trialyard._sessions.secrecy import without_logins
 from trialyard._web.launching import Command, Folder, Launched, launch_command, launch_container
 from trialyard._web.refusals import dumps
 
@@ -148,17 +150,19 @@ class AsyncClient:
         timeout: float | None = SECONDS_TO_ANSWER,
     ) -> None:
         in_process = callable(server)
-        self.url = "http://localhost" if in_process else _checked_url(str(server))
+        url = "http://localhost" if in_process else _checked_url(str(server))
+        self.url = without_logins(url)
         secret = channels.token() if token is None else token
         self._http = httpx.AsyncClient(
-            base_url=self.url,
+            base_url=url,
+            verify=web_trust(url) or True,
             transport=httpx.ASGITransport(server) if callable(server) else None,
             headers={"authorization": f"Bearer {secret}"} if secret else None,
             # With a cookie, a full server would make room at the cost of our other episodes.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             timeout=httpx.Timeout(None, connect=_SECONDS_TO_CONNECT),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64),
-            trust_env=not channels.is_loopback(httpx.URL(self.url).host),
+            trust_env=not channels.is_loopback(httpx.URL(url).host),
         )
         self._timeout = timeout
         self._launched: Launched | None = None
@@ -256,8 +260,15 @@ class AsyncClient:
         except TimeoutError:
             raise PeerError(f"{self.url}{path} gave no answer in {self._timeout:g} s.") from None
         except httpx.HTTPError as error:
-            raise PeerError(f"{self.url} cannot be reached: {error or type(error)}") from None
+            raise PeerError(_unreached(self.url, error)) from None
         return _body_of(response)
+
+
+def _unreached(url: str, error: httpx.HTTPError) -> str:
+    hung_up = isinstance(error, httpx.ReadError | httpx.RemoteProtocolError)
+    hint = " If it speaks TLS, write https://." if hung_up and url.startswith("http:") else ""
+    cause = str(error).rstrip(".") or type(error).__name__
+    return tls_problem(url, cause) or f"{url} cannot be reached: {cause}.{hint}"
 
 
 def _body_of(response: httpx.Response) -> dict[str, Any]:
@@ -266,7 +277,9 @@ def _body_of(response: httpx.Response) -> dict[str, Any]:
     except ValueError:
         body = None
     if not isinstance(body, dict):
-        raise PeerError(f"{response.url} answered {response.status_code}, but not in JSON.")
+        raise PeerError(
+            f"{without_logins(str(response.url))} answered {response.status_code}, but not in JSON."
+        )
     if not response.is_success:
         raise Refused(response.status_code, body)
     return body
@@ -277,7 +290,9 @@ def _checked_url(url: str) -> str:
         parsed = httpx.URL(url.strip() if "://" in url else f"http://{url.strip()}")
         if parsed.scheme in ("http", "https") and parsed.host:
             return str(parsed).rstrip("/")
-    raise UsageError(f"{url!r} is not a server's address, as in http://127.0.0.1:8000.")
+    raise UsageError(
+        f"{without_logins(url)!r} is not a server's address, as in http://127.0.0.1:8000."
+    )
 
 
 def _as_json(value: Any) -> Any:

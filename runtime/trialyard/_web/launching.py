@@ -18,12 +18,13 @@ from time import monotonic
 import httpx
 
 from trialyard._core.errors import PeerError, UsageError
+from trialyard._reading.certificates import CERT_VARIABLE
 from trialyard._web.limits import PORT
 
 Command = str | Sequence[str | os.PathLike[str]]
 Folder = str | os.PathLike[str] | None
 
-_ANNOUNCEMENT = re.compile(r"(?:listening|running) on (http://\S+)\s")
+_ANNOUNCEMENT = re.compile(r"(?:listening|running) on (https?://\S+)\s")
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_STOP = 15.0
 _LOG_CHARACTERS = 4_000
@@ -77,7 +78,8 @@ class Launched:
 
     async def _problem(self, seconds: float) -> str:
         deadline = monotonic() + seconds
-        async with httpx.AsyncClient(trust_env=False, timeout=1) as http:
+        # Health takes no secret. The client checks the certificate, and says what is wrong with it.
+        async with httpx.AsyncClient(trust_env=False, timeout=1, verify=False) as http:
             while (status := self._process.poll()) is None:
                 if not self.url and (found := _ANNOUNCEMENT.search(self._output())):
                     self.url = found[1].replace("//0.0.0.0:", "//127.0.0.1:")
@@ -102,7 +104,8 @@ def launch_command(command: Command, cwd: Folder, env: Mapping[str, str] | None)
     if any("{port}" in word for word in words):
         port = _free_port()
         words = [word.replace("{port}", str(port)) for word in words]
-        url = f"http://127.0.0.1:{port}"
+        secure = {**os.environ, **(env or {})}.get(CERT_VARIABLE) or "--tls-cert" in str(words)
+        url = f"{'https' if secure else 'http'}://127.0.0.1:{port}"
     return Launched(words, url, cwd, env or {})
 
 

@@ -9,6 +9,7 @@ from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import Fault
 from trialyard._links.hosting import offer_participants
 from trialyard._links.joining import join
+from trialyard._links.metrics import HostMetrics, MetricsServer, require_metrics
 from trialyard._links.server import Server
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation, _named
@@ -35,7 +36,7 @@ class Context:
     """`cog_settings` may be None where no types are needed, as for a controller.
 
     The `properties` of a registration describe it to Cogment's directory, so they have no effect.
-    Nor has `prometheus_registry`.
+    `prometheus_registry`, by default the client library's own, is served beside our metrics.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class Context:
                 "Context needs an event loop. Make it in an async function, or pass asyncio_loop."
             ) from None
         self._user_id = user_id
+        self._registry = prometheus_registry
         self._settings = cog_settings
         self._models = ModelCache()
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
@@ -131,13 +133,14 @@ class Context:
             raise UsageError("There is nothing to serve. Register an implementation first.")
         if self._serving:
             raise UsageError("This Context is serving already. Make another for a second port.")
-        if prometheus_port is not None:
-            logger.warning("prometheus_port is ignored: trialyard.cogment serves no metrics.")
         self._serving = True
         try:
             async with AsyncExitStack() as stack:
                 server = Server(credentials=_server_credentials(endpoint))
-                self._add_services(server, stack)
+                host = Host(on_error=_log_participant)
+                self._add_services(server, host, stack)
+                if prometheus_port is not None:
+                    await self._serve_metrics(host, prometheus_port, stack)
                 port = await server.start(int(endpoint.port))
                 stack.push_async_callback(server.stop)
                 self._port = port
@@ -231,7 +234,20 @@ class Context:
     def _catalog(self) -> Catalog:
         return Catalog(class_spaces(self._settings), self._environments, self._actors)
 
-    def _add_services(self, server: Server, stack: AsyncExitStack) -> None:
+    async def _serve_metrics(self, host: Host, port: int, stack: AsyncExitStack) -> None:
+        try:
+            require_metrics()
+        except (
+            UsageError
+        ) as error:  # Cogment's SDK brings the library along, so programs count on it
+            logger.warning("prometheus_port is ignored. %s", error)
+            return
+        server = MetricsServer(HostMetrics(host).collect, registry=self._registry)
+        await server.start(int(port))
+        stack.push_async_callback(server.stop)
+        logger.info("Serving metrics at %s.", server.url)
+
+    def _add_services(self, server: Server, host: Host, stack: AsyncExitStack) -> None:
         if self._hook:
             hooks = HookService(self._hook, self._settings)
             server.add("cogmentAPI.TrialHooksSP", OnPreTrial=hooks.on_pre_trial)
@@ -240,7 +256,6 @@ class Context:
             stack.push_async_callback(datalogs.close)
             server.add("cogmentAPI.DatalogSP", RunTrialDatalog=datalogs.run)
         if self._environments or self._actors:
-            host = Host(on_error=_log_participant)
             stack.push_async_callback(host.close)
             offer_participants(server, self._catalog(), host)
 

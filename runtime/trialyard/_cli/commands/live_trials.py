@@ -46,14 +46,18 @@ def _start(
     **changes: Any,
 ) -> None:
     """Start a trial at an orchestrator, print its id, and leave it running."""
+    from trialyard._cli.invitations import invite, open_seats_of
     from trialyard._cli.schedule_options import request_of
     from trialyard._orchestrator.remote import RemoteYard
+    from trialyard._orchestrator.steerers import RemoteSteerer
 
     request = request_of(**changes).paced(tick_interval)
 
     async def start() -> TrialResult:
         async with RemoteYard(url) as yard:
-            return await yard.launch(request, checked_seed(seed), trial_id)
+            result = await yard.launch(request, checked_seed(seed), trial_id)
+            await invite(url, result.id, open_seats_of(request), RemoteSteerer(yard, result.id))
+            return result
 
     result = asyncio.run(start())
     if as_json:
@@ -102,6 +106,22 @@ def _pace(trial: str, interval: str, url: str, as_json: bool) -> None:
         output.say(
             f"Ticks now open {f'every {checked:g} s' if checked else 'as fast as possible'}."
         )
+
+
+@commands.command("seats")
+@click.argument("trial")
+@orchestrator_option
+@json_option
+def _seats(trial: str, url: str, as_json: bool) -> None:
+    """Print the token of each seat that is left to a client. It opens that seat only."""
+    tokens = steer(url, trial, lambda it: it.seat_tokens())
+    if as_json:
+        output.say_json({"seat_tokens": tokens})
+    elif not tokens:
+        output.say("No seat of this trial has the endpoint cogment://client.")
+    else:
+        for name, token in tokens.items():
+            output.say(f"{name} {token}")
 
 
 @commands.command("state")

@@ -91,8 +91,9 @@ def command(
             metrics = MetricsServer(HostMetrics(participants).collect, host, insecure=insecure)
             await metrics.start(metrics_port)
         await server.start(port)
-        for each in filter(None, (server, metrics)):
-            output.say(f"listening on {each.url}")
+        output.say(f"listening on {server.url}")
+        if metrics:
+            output.say(f"listening on {metrics.url}")
         await shutdown.asked.wait()
         # The port closes now, for a successor. Open streams last until their trials have ended.
         closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_FOR_LAST_WORDS))

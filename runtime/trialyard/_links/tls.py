@@ -1,0 +1,55 @@
+"""TLS for gRPC: the credentials of each end, and telling a mismatch from a service that is down."""
+
+import asyncio
+import ssl
+
+import grpc
+
+from trialyard._core.endpoints import is_secure, service_address
+from trialyard._reading.certificates import own_authorities, own_identity, tls_problem
+
+_SECONDS_TO_SHAKE_HANDS = 2.0
+_HANG_UPS = ("socket closed", "connection reset", "end of tcp stream", "broken pipe")
+
+
+def server_credentials() -> grpc.ServerCredentials | None:
+    identity = own_identity()
+    return grpc.ssl_server_credentials([identity.pems()]) if identity else None
+
+
+def channel_credentials() -> grpc.ChannelCredentials:
+    """Our own certificate is shown only to a server that asks for one."""
+    identity = own_identity()
+    key, chain = identity.pems() if identity else (None, None)
+    return grpc.ssl_channel_credentials(own_authorities(), key, chain)
+
+
+def may_want_tls(error: grpc.aio.AioRpcError, endpoint: str) -> bool:
+    """A TLS port hangs up on a plain caller, but so does a proxy with nothing behind it."""
+    details = (error.details() or "").lower()
+    return (
+        not is_secure(endpoint)
+        and "failed to connect" in details
+        and any(each in details for each in _HANG_UPS)
+    )
+
+
+async def tls_mismatch(error: grpc.aio.AioRpcError, endpoint: str, tried_tls: bool) -> str:
+    """Why no amount of waiting would make this connection work. Empty if waiting might."""
+    if not tried_tls and may_want_tls(error, endpoint) and await _speaks_tls(endpoint):
+        return f"{endpoint} speaks TLS. Write grpcs://{service_address(endpoint)}."
+    return tls_problem(endpoint, error.details() or "")
+
+
+async def _speaks_tls(endpoint: str) -> bool:
+    host, _, port = service_address(endpoint).rpartition(":")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["h2"])
+    try:
+        async with asyncio.timeout(_SECONDS_TO_SHAKE_HANDS):
+            _, writer = await asyncio.open_connection(host.strip("[]"), int(port), ssl=context)
+    except (OSError, ValueError) as error:
+        # The context trusts nobody, so this is how it goes once a certificate has been shown.
+        return isinstance(error, ssl.SSLCertVerificationError)
+    writer.close()
+    return True

@@ -1,0 +1,91 @@
+"""Secrets are planted, and then looked for in every output and in the store's bytes."""
+
+import json
+import re
+import socket
+
+import httpx
+import pytest
+
+from processes import served, trialyard
+
+PLANTED = {
+    "TRIALYARD_TOKEN": "planted-token",
+    "OPENAI_API_KEY": "planted-key",
+    "DATABASE_URL": "postgres://me:planted-password@127.0.0.1/db",
+}
+
+
+def stored(folder):
+    return "".join(each.read_text("latin-1") for each in folder.rglob("*") if each.is_file())
+
+
+def test_no_secret_reaches_a_log_a_record_or_an_error(lobby, tmp_path):
+    flags = ["--port=0", "--log-level=debug"]
+    store = ["--store", tmp_path / "trials.db", "--web-port=0"]
+    with (
+        served("orchestrator", *flags, *store, cwd=lobby, env=PLANTED) as yard,
+        served("serve", *flags, cwd=lobby, env=PLANTED) as service,
+    ):
+        web, said = yard.process.stdout.readline().split()[-1], []
+
+        def ask(*words):
+            done = trialyard(*words, "--orchestrator", yard.url, cwd=lobby, env=PLANTED)
+            said.append(done.stdout + done.stderr)
+            return done.stdout.strip()
+
+        ask("run", "--actor=ana=blabber")
+        ask("run", f"--actor=bo=blabber@{service.url}")
+        ask("run", "--actor=bo=steady@" + service.url.replace("//", "//me:planted-password@"))
+        trial = ask("trials", "start", "--actor=bo=cogment://client")
+        seat = json.loads(ask("trials", "seats", trial, "--json"))["seat_tokens"]["bo"]
+        said.pop()
+        words = [yard.url, trial, "--as=bo", "--implementation=blabber", "--token", seat]
+        said.append(trialyard("join", *words, cwd=lobby, env=PLANTED).stderr)
+
+        bearer = {"authorization": "Bearer planted-token"}
+        started = httpx.post(f"{web}/api/trials", json={"open_seats": ["bo"]}, headers=bearer)
+        link = re.search(r"/seat/([\w-]+)", started.text)[1]
+        for path in (f"/seat/{link}", f"/api/seats/{link}", "/metrics"):
+            said.append(httpx.get(web + path, headers=bearer).raise_for_status().text)
+        yard.process.terminate()
+        yard.process.wait()
+        logs = [yard.log(), service.log(), stored(tmp_path)]
+    assert all("cannot use ['***', '***', 'postgres://***@" in each for each in logs)
+    for text in (*said, *logs):
+        assert not any(secret in text for secret in ("planted-", seat, link)), text
+
+
+def test_the_login_in_a_servers_url_is_neither_shown_nor_recorded(lobby, tmp_path):
+    with served("web", "--port=0", "--no-record", cwd=lobby) as web:
+        target = "openenv:" + web.url.replace("//", "//me:planted-password@")
+        done = trialyard("run", target, "--store", tmp_path / "trials.db", cwd=tmp_path)
+        assert "***@127.0.0.1" in stored(tmp_path)
+        again = ["--resume", "--trials=2", "--store", tmp_path / "trials.db"]
+        assert "Give that URL again" in trialyard("run", *again, cwd=tmp_path).stderr
+        assert trialyard("run", target, *again, cwd=tmp_path).returncode == 0
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        target = f"openenv:http://me:planted-password@127.0.0.1:{closed.getsockname()[1]}"
+        failed = trialyard("run", target, cwd=tmp_path)
+    assert "***@127.0.0.1" in failed.stderr
+    assert "planted-" not in done.stdout + done.stderr + failed.stderr + stored(tmp_path)
+
+
+@pytest.mark.parametrize("style", ["text", "json"])
+def test_no_text_can_forge_a_log_entry(lobby, style):
+    flags = ["--port=0", "--log-format", style, "--log-level=error"]
+    with (
+        served("orchestrator", *flags, "--no-record", cwd=lobby) as yard,
+        served("serve", *flags, cwd=lobby) as service,
+    ):
+        words = ["--orchestrator", yard.url, f"--actor=bo=forger@{service.url}", "--json"]
+        [trial] = json.loads(trialyard("run", *words, cwd=lobby).stdout)["trials"]
+        logs = yard.log(), service.log()
+    for log in logs:
+        [entry] = [line for line in log.splitlines() if not line.startswith("    ")]
+        assert "forged" in log
+        assert "\x1b" not in log
+        if style == "json":
+            expected = {"level": "error", "trial": trial["id"], "participant": "bo", "tick": 0}
+            assert json.loads(entry).items() >= expected.items()
