@@ -11,9 +11,10 @@ from urllib.parse import quote
 import grpc
 from google.protobuf import descriptor_pb2, message_factory
 
+from trialyard._core.endpoints import is_secure
 from trialyard._core.limits import MESSAGE_BYTES
 from trialyard._links.channels import refuse_after_fork
-from trialyard._links.tls import may_want_tls
+from trialyard._links.tls import hung_up
 from trialyard._reading.certificates import tls_problem
 from trialyard._wire import cogment_pb2, control_pb2, link_pb2
 
@@ -99,7 +100,10 @@ def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
     if error.code() is grpc.StatusCode.UNAVAILABLE:
         if problem := tls_problem(endpoint, error.details() or ""):
             return problem
-        if may_want_tls(error, endpoint):
+        if hung_up(error) and is_secure(endpoint):
+            advice = "If it wants mutual TLS, set TRIALYARD_TLS_CERT and TRIALYARD_TLS_KEY."
+            return f"{endpoint} hung up at once. {advice}"
+        if hung_up(error):
             return f"{endpoint} hung up at once. If it speaks TLS, write grpcs://, not grpc://."
         cause = (error.details() or "no answer").rpartition(": ")[2]
         return f"{endpoint} cannot be reached ({cause}). Check that it is running."

@@ -24,19 +24,16 @@ def channel_credentials() -> grpc.ChannelCredentials:
     return grpc.ssl_channel_credentials(own_authorities(), key, chain)
 
 
-def may_want_tls(error: grpc.aio.AioRpcError, endpoint: str) -> bool:
-    """A TLS port hangs up on a plain caller, but so does a proxy with nothing behind it."""
+def hung_up(error: grpc.aio.AioRpcError) -> bool:
+    """A TLS port does so to a caller that it refuses, but so does a proxy with nothing behind."""
     details = (error.details() or "").lower()
-    return (
-        not is_secure(endpoint)
-        and "failed to connect" in details
-        and any(each in details for each in _HANG_UPS)
-    )
+    return "failed to connect" in details and any(each in details for each in _HANG_UPS)
 
 
 async def tls_mismatch(error: grpc.aio.AioRpcError, endpoint: str, tried_tls: bool) -> str:
     """Why no amount of waiting would make this connection work. Empty if waiting might."""
-    if not tried_tls and may_want_tls(error, endpoint) and await _speaks_tls(endpoint):
+    plain = not (tried_tls or is_secure(endpoint))
+    if plain and hung_up(error) and await _speaks_tls(endpoint):
         return f"{endpoint} speaks TLS. Write grpcs://{service_address(endpoint)}."
     return tls_problem(endpoint, error.details() or "")
 
