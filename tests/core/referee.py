@@ -80,11 +80,12 @@ class Referee:
         return self.send("ready", who)
 
     def observe(self, observations=None, who=ENVIRONMENT, **fields):
+        seat = self.seats[who]
+        early = who == ENVIRONMENT and seat.asked is None
         if who == ENVIRONMENT:
             self.forced = "pace" in self.trial.awaited or self.trial.awaited <= self.holds
             self._start(who)
             self.seats[who].asked = None
-        seat, early = self.seats[who], who == ENVIRONMENT and who not in self.trial.awaited
         seat.done |= who == ENVIRONMENT and seat.had_last
         seen = observations or ObservationSet([b"seen"] * len(self.spec.actors), **fields)
         effects = self.send("observe", who, seen)

@@ -1,7 +1,6 @@
 """Peers that freeze or are cut off. tests/behaviour has those that raise, die or come late."""
 
 import asyncio
-import json
 import signal
 import subprocess
 import sys
@@ -17,6 +16,9 @@ from trialyard._links.rpc import method, trial_metadata
 from trialyard._wire import cogment_pb2
 from trialyard.records import Store
 
+# Just after traffic gRPC has a ping of its own in flight, which would do our noticing for us.
+IDLE_SECONDS = 0.4
+
 
 async def test_a_frozen_service_is_given_up_and_a_blocked_one_is_not(rig, yard):
     async def scene(link):
@@ -28,6 +30,7 @@ async def test_a_frozen_service_is_given_up_and_a_blocked_one_is_not(rig, yard):
         )
         await rig.held(slow, with_actor, with_environment)
         long_enough = asyncio.create_task(asyncio.sleep(LIVENESS + 0.5))
+        await asyncio.sleep(IDLE_SECONDS)
         frozen.send_signal(signal.SIGSTOP)
         assert is_whole(await (await yard.start()))
         assert blame(await with_actor) == ("bo", "connection")
@@ -49,6 +52,7 @@ async def test_a_connection_that_is_cut_or_goes_silent_costs_its_own_trials(rig)
             victim = await yard.start(actors={"bo": f"waits@{proxy.url}"})
             bystander = await yard.start(actors={"bo": f"waits@{url}"})
             await rig.held(victim, bystander)
+            await asyncio.sleep(IDLE_SECONDS)
             fault(proxy)
             assert blame(await victim) == ("bo", "connection")
             proxy.mutes_new = False
@@ -133,24 +137,25 @@ async def test_retries_run_out_and_are_not_for_faults_of_code(rig):
 
 
 FORKS = """
-import json, os, sys, trialyard
+import os, sys, trialyard
 
 def play():
-    return trialyard.run(actors={"bo": f"steady@{sys.argv[1]}"}, record=False)[0].outcome
+    return trialyard.run(actors={"bo": f"steady@{sys.argv[1]}"}, record=False)[0]
 
 before = play()
 if os.fork() == 0:
+    print(play().reason, flush=True)
     try:
-        print(json.dumps(play()), flush=True)
+        trialyard.run(orchestrator=sys.argv[1])
     except trialyard.UsageError as error:
-        print(json.dumps(str(error)), flush=True)
+        print(error, flush=True)
     os._exit(0)
 os.wait()
-assert before == play() == "truncated"
+assert before.outcome == play().outcome == "truncated"
 """
 
 
 async def test_a_forked_child_is_told_why_it_cannot_connect(rig):
     command = [sys.executable, "-c", FORKS, (await rig.service("batched")).url]
     said = subprocess.check_output(command, cwd=PROJECT, env=environment(), timeout=60)
-    assert "forked" in json.loads(said)
+    assert said.count(b"was forked") == 2

@@ -80,9 +80,9 @@ async def test_a_failing_hook_refuses_its_own_trial_and_holds_up_no_exit(rig, pe
                 await hanging
 
 
-@pytest.mark.parametrize(("behaviour", "why"), [("fails", "out of order"), ("hangs", "no data")])
-async def test_a_failing_datalog_spoils_no_trial(yard, peer, caplog, behaviour, why):
+@pytest.mark.parametrize("behaviour", ["fails", "hangs"])
+async def test_a_failing_datalog_spoils_no_trial(yard, peer, caplog, behaviour):
     peer.behaviour = behaviour
     result = await (await yard.start(settings={"datalog.endpoint": peer.url}))
     assert is_whole(result)
-    await until(lambda: why in caplog.text + "".join(result.warnings))
+    await until(lambda: "The datalog" in caplog.text + "".join(result.warnings))

@@ -4,6 +4,8 @@ import asyncio
 import signal
 import threading
 
+import pytest
+
 import trialyard
 from faults.rig import LINKS, LIVENESS, PROJECT, blame, is_whole, until
 
@@ -71,11 +73,12 @@ async def test_an_environment_that_never_waits_is_still_cut_off(rig, yard):
         await rig.held(endless)
         endless.stop()
         assert [(await limited).outcome, (await endless).outcome] == ["truncated", "stopped"]
+        rig.free(limited, endless)
 
     await asyncio.gather(scene("runaway"), *(scene(f"runaway@{each.url}") for each in services))
 
 
-async def test_a_bad_liveness_is_refused(rig):
-    run = await rig.spawn("run", "--no-record", "--liveness", "soon", "--project", PROJECT)
-    _, stderr = await run.communicate()
-    assert (run.returncode, b'not "soon"' in stderr) == (2, True)
+def test_a_bad_liveness_is_refused(monkeypatch):
+    monkeypatch.setenv("TRIALYARD_LIVENESS", "soon")
+    with pytest.raises(trialyard.UsageError, match='not "soon"'):
+        trialyard.run(project=PROJECT, record=False)

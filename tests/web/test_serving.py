@@ -13,6 +13,7 @@ from trialyard.web import Client
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_server_with_a_complete_store(parlour, tmp_path, recorded, number):
     flags = ["--store", tmp_path / "trials.db", "--set", "environment.config.ticks=1"]
+    flags.append("--grace=0")
     with served("web", "--port", 0, *flags, cwd=parlour) as server, Client(server.url) as client:
         client.reset()
         assert client.step({}).done

@@ -8,6 +8,7 @@ from time import time_ns
 
 import grpc
 
+from trialyard._core.errors import UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
@@ -61,7 +62,12 @@ class Datalog:
     ) -> str:
         """Until all is sent. Gives the reason if that failed."""
         metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata())
-        async with open_channel(self._endpoint, credentials) as channel:
+        try:
+            channel = open_channel(self._endpoint, credentials)
+        except UsageError as error:
+            self._outgoing.close()
+            return str(error)
+        async with channel:
             call = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")(metadata=metadata)
             try:
                 await self._outgoing.drain_into(

@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 
-from trialyard._core.errors import PeerError
+from trialyard._core.errors import PeerError, UsageError
 from trialyard._core.outcomes import Ending, Fault
 from trialyard._core.ticks import Reward
 from trialyard._links.batched_trials import BatchedParticipants
@@ -203,7 +203,12 @@ class _Connection:
     async def _try_once(self) -> bool:
         """Connect, and serve for as long as that lasts. False if it could not connect."""
         credentials = self._services.credentials
-        async with open_channel(self.endpoint, credentials, trialyard=True) as channel:
+        try:
+            channel = open_channel(self.endpoint, credentials, trialyard=True)
+        except UsageError as error:
+            self._turn_away(str(error), keep_patient=False)
+            return False
+        async with channel:
             try:
                 call = await open_batched_stream(
                     channel, "trialyard.v1.Participants", "Host", token_metadata()

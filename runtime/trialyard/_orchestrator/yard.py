@@ -244,7 +244,7 @@ class Yard:
         async def send() -> None:
             if problem := await datalog.run(trial.id, user_id, self.services.credentials):
                 trial.rules.warnings.add(f"The datalog failed: {problem}")
-                if trial.state is TrialState.ENDED:
+                if trial.rules.state is TrialState.ENDED:  # too late for its record
                     log.warning(
                         "The datalog of trial %s failed: %s",
                         trial.id,
