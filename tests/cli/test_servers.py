@@ -58,3 +58,28 @@ def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(
     assert gone.returncode == 1
     assert "cannot be reached" in gone.stderr
     assert len(gone.stderr.splitlines()) == 1
+
+
+def test_an_orchestrator_shows_a_trial_as_its_store_does(arena, cli, tmp_path):
+    here = ["--store", tmp_path / "kept.db"]
+    with served("orchestrator", "--port", 0, *here, cwd=arena) as server:
+        there = ["--orchestrator", server.url]
+        (trial,) = json.loads(cli("run", "--json", *there).stdout)["trials"]
+        show = ["trials", "show", trial["id"][:6]]
+        document = json.loads(cli(*show, "--json", *there).stdout)
+        summary = cli(*show, *there).stdout
+        unknown = cli("trials", "show", "nobody", *there)
+    assert len(document["history"]) == trial["ticks"] + 1
+    assert document == json.loads(cli(*show, "--json", *here).stdout)
+    assert trial["id"] in summary
+    assert summary == cli(*show, *here).stdout
+    assert unknown.returncode == 2
+    assert 'no trial "nobody"' in unknown.stderr
+
+
+def test_an_orchestrator_without_a_store_has_nothing_to_show(cli, tmp_path):
+    ports = ["--lifecycle_port", 0, "--actor_port", 0]
+    with served("services", "orchestrator", *ports, cwd=tmp_path) as server:
+        done = cli("trials", "show", "any", "--orchestrator", server.url)
+    assert done.returncode == 2
+    assert "keeps no records" in done.stderr

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from trialyard._links.server import Server
 from trialyard._orchestrator.control_messages import entry_message, request_of, signals_of
 from trialyard._orchestrator.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
 from trialyard._orchestrator.plans import Planner, Request
+from trialyard._orchestrator.showing import recorded_json
 from trialyard._orchestrator.steerers import LocalSteerer
 from trialyard._orchestrator.steering import Backlogged
 from trialyard._orchestrator.watching import watching
@@ -37,6 +39,7 @@ class Control:
             "List": self._list,
             "Watch": self._watch,
             "Stop": self._stop,
+            "Show": self._show,
             "Signal": self._steering(lambda it, m: it.signal(signals_of(m.signals), None, m.wait)),
             "Tick": self._steering(lambda it, m: it.tick(signals_of(m.signals), None)),
             "Pace": self._steering(lambda it, m: it.set_pace(m.tick_interval)),
@@ -98,6 +101,11 @@ class Control:
         return wire.TrialEntries(
             trials=[entry_message(self._yard.find(each).result) for each in trial_ids]
         )
+
+    async def _show(self, message: wire.ShowRequest, context: Context) -> None:
+        async with aclosing(recorded_json(self._yard, message.trial, message.history)) as texts:
+            async for text in texts:
+                await context.write(wire.Document(json=text))
 
     def _steering(self, work: Callable[[LocalSteerer, Any], Awaitable[Any]]) -> _Handler:
         async def handle(message: Any, _: Context) -> wire.Document:

@@ -65,6 +65,12 @@ class RemoteYard:
         reply = await self._call("Stop", wire.StopRequest(trials=trials, hard=hard))
         return list(map(result_of, reply.trials))
 
+    async def show(self, trial: str, *, history: bool) -> list[Any]:
+        """The document of a recorded trial, then those of its ticks."""
+        with self._explained():
+            replies = self._open("Show", wire.ShowRequest(trial=trial, history=history), None)
+            return [json.loads(reply.json) async for reply in replies]
+
     async def watch(self, trials: Sequence[str] = ()) -> AsyncIterator[TrialResult]:
         """Every trial for ever, or the named ones until they have ended."""
         with self._explained():

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import lru_cache
 from time import monotonic
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from trialyard._core.errors import UsageError
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._reading.scalars import quoted
 from trialyard._sessions.json_form import to_json
+from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._web.api_memory import Memory
@@ -147,24 +147,13 @@ class Archive:
 
 def entry(record: TrialRecord) -> dict[str, Any]:
     """As in `trialyard run --json`, with what a list needs besides."""
-    extra = {"state": record.state, "reason": record.reason, "started": _moment(record.started)}
+    extra = {"state": record.state, "reason": record.reason, "started": moment(record.started)}
     return dict(to_json(record.to_json() | extra))
 
 
 def document(record: TrialRecord) -> dict[str, Any]:
     """As in `trialyard trials show --json`, without the history."""
-    plain = ("run", "label", "parent", "parent_tick", "commit", "dirty", "implementations")
-    return entry(record) | {
-        "traceback": record.error and record.error.traceback,
-        "ended": record.ended and _moment(record.ended),
-        **{name: getattr(record, name) for name in plain},
-        "weights": record.weights,
-        "parameters": record.parameters,
-    }
-
-
-def _moment(unix_time: float) -> str:
-    return datetime.fromtimestamp(unix_time, UTC).isoformat()
+    return dict(to_json(trial_document(record)))
 
 
 def _ids_like(store: Store, prefix: str) -> list[str]:

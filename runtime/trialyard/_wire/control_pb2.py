@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from trialyard._wire import value_pb2 as trialyard_dot___wire_dot_value__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtrialyard/_wire/control.proto\x12\x0ctrialyard.v1\x1a\x1btrialyard/_wire/value.proto\"\xe7\x02\n\x0cStartRequest\x12\x10\n\x08scenario\x18\x01 \x01(\t\x12\x11\n\x04seed\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x16\n\tmax_ticks\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\'\n\x08settings\x18\x04 \x03(\x0b\x32\x15.trialyard.v1.Setting\x12,\n\x0b\x65nvironment\x18\x05 \x01(\x0b\x32\x17.trialyard.v1.Placement\x12\x36\n\x06\x61\x63tors\x18\x06 \x03(\x0b\x32&.trialyard.v1.StartRequest.ActorsEntry\x12\x10\n\x08trial_id\x18\x07 \x01(\t\x12\x0b\n\x03run\x18\x08 \x01(\t\x12\r\n\x05label\x18\t \x01(\t\x1a\x46\n\x0b\x41\x63torsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.trialyard.v1.Placement:\x02\x38\x01\x42\x07\n\x05_seedB\x0c\n\n_max_ticks\"U\n\x07Setting\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12$\n\x05value\x18\x03 \x01(\x0b\x32\x13.trialyard.v1.ValueH\x00\x42\x06\n\x04kind\"Z\n\tPlacement\x12\x16\n\x0eimplementation\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12#\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x13.trialyard.v1.Value\"\x1c\n\x0bWaitRequest\x12\r\n\x05trial\x18\x01 \x01(\t\"\r\n\x0bListRequest\"\x1e\n\x0cWatchRequest\x12\x0e\n\x06trials\x18\x01 \x03(\t\"+\n\x0bStopRequest\x12\x0e\n\x06trials\x18\x01 \x03(\t\x12\x0c\n\x04hard\x18\x02 \x01(\x08\"\x1d\n\x0cTrialRequest\x12\r\n\x05trial\x18\x01 \x01(\t\"/\n\x0eRefreshRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\",\n\x0ePublishRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"*\n\x0cPruneRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04keep\x18\x02 \x01(\x04\"Z\n\rSignalRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12,\n\x07signals\x18\x02 \x03(\x0b\x32\x1b.trialyard.v1.OutsideSignal\x12\x0c\n\x04wait\x18\x03 \x01(\x08\"J\n\x0bTickRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12,\n\x07signals\x18\x02 \x03(\x0b\x32\x1b.trialyard.v1.OutsideSignal\"\\\n\rOutsideSignal\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12!\n\x04\x64\x61ta\x18\x03 \x01(\x0b\x32\x13.trialyard.v1.Value\x12\n\n\x02to\x18\x04 \x03(\t\"3\n\x0bPaceRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x15\n\rtick_interval\x18\x02 \x01(\t\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"8\n\x0cTrialEntries\x12(\n\x06trials\x18\x01 \x03(\x0b\x32\x18.trialyard.v1.TrialEntry\"\xd0\x01\n\nTrialEntry\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08scenario\x18\x02 \x01(\t\x12\x0c\n\x04seed\x18\x03 \x01(\x04\x12\r\n\x05state\x18\x04 \x01(\t\x12\x0f\n\x07outcome\x18\x05 \x01(\t\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\r\n\x05ticks\x18\x07 \x01(\x04\x12\x0e\n\x06\x61\x63tors\x18\x08 \x03(\t\x12\x0f\n\x07returns\x18\t \x03(\x01\x12$\n\x05\x65rror\x18\n \x01(\x0b\x32\x15.trialyard.v1.Failure\x12\x10\n\x08warnings\x18\x0b \x03(\t\"^\n\x07\x46\x61ilure\x12\x13\n\x0bparticipant\x18\x01 \x01(\t\x12\x0c\n\x04tick\x18\x02 \x01(\x04\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x11\n\ttraceback\x18\x05 \x01(\t2\xb8\x07\n\x07\x43ontrol\x12=\n\x05Start\x12\x1a.trialyard.v1.StartRequest\x1a\x18.trialyard.v1.TrialEntry\x12;\n\x04Wait\x12\x19.trialyard.v1.WaitRequest\x1a\x18.trialyard.v1.TrialEntry\x12=\n\x04List\x12\x19.trialyard.v1.ListRequest\x1a\x1a.trialyard.v1.TrialEntries\x12?\n\x05Watch\x12\x1a.trialyard.v1.WatchRequest\x1a\x18.trialyard.v1.TrialEntry0\x01\x12=\n\x04Stop\x12\x19.trialyard.v1.StopRequest\x1a\x1a.trialyard.v1.TrialEntries\x12=\n\x06Signal\x12\x1b.trialyard.v1.SignalRequest\x1a\x16.trialyard.v1.Document\x12\x39\n\x04Tick\x12\x19.trialyard.v1.TickRequest\x1a\x16.trialyard.v1.Document\x12\x39\n\x04Pace\x12\x19.trialyard.v1.PaceRequest\x1a\x16.trialyard.v1.Document\x12;\n\x05State\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12?\n\tReactions\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12\x41\n\x0b\x44iagnostics\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12=\n\x07Sources\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12?\n\x07Refresh\x12\x1c.trialyard.v1.RefreshRequest\x1a\x16.trialyard.v1.Document\x12?\n\x07Publish\x12\x1c.trialyard.v1.PublishRequest\x1a\x16.trialyard.v1.Document\x12;\n\x05Prune\x12\x1a.trialyard.v1.PruneRequest\x1a\x16.trialyard.v1.Documentb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtrialyard/_wire/control.proto\x12\x0ctrialyard.v1\x1a\x1btrialyard/_wire/value.proto\"\xe7\x02\n\x0cStartRequest\x12\x10\n\x08scenario\x18\x01 \x01(\t\x12\x11\n\x04seed\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x16\n\tmax_ticks\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\'\n\x08settings\x18\x04 \x03(\x0b\x32\x15.trialyard.v1.Setting\x12,\n\x0b\x65nvironment\x18\x05 \x01(\x0b\x32\x17.trialyard.v1.Placement\x12\x36\n\x06\x61\x63tors\x18\x06 \x03(\x0b\x32&.trialyard.v1.StartRequest.ActorsEntry\x12\x10\n\x08trial_id\x18\x07 \x01(\t\x12\x0b\n\x03run\x18\x08 \x01(\t\x12\r\n\x05label\x18\t \x01(\t\x1a\x46\n\x0b\x41\x63torsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.trialyard.v1.Placement:\x02\x38\x01\x42\x07\n\x05_seedB\x0c\n\n_max_ticks\"U\n\x07Setting\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12$\n\x05value\x18\x03 \x01(\x0b\x32\x13.trialyard.v1.ValueH\x00\x42\x06\n\x04kind\"Z\n\tPlacement\x12\x16\n\x0eimplementation\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12#\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x13.trialyard.v1.Value\"\x1c\n\x0bWaitRequest\x12\r\n\x05trial\x18\x01 \x01(\t\"\r\n\x0bListRequest\"\x1e\n\x0cWatchRequest\x12\x0e\n\x06trials\x18\x01 \x03(\t\"+\n\x0bStopRequest\x12\x0e\n\x06trials\x18\x01 \x03(\t\x12\x0c\n\x04hard\x18\x02 \x01(\x08\"-\n\x0bShowRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x0f\n\x07history\x18\x02 \x01(\x08\"\x1d\n\x0cTrialRequest\x12\r\n\x05trial\x18\x01 \x01(\t\"/\n\x0eRefreshRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\",\n\x0ePublishRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"*\n\x0cPruneRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04keep\x18\x02 \x01(\x04\"Z\n\rSignalRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12,\n\x07signals\x18\x02 \x03(\x0b\x32\x1b.trialyard.v1.OutsideSignal\x12\x0c\n\x04wait\x18\x03 \x01(\x08\"J\n\x0bTickRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12,\n\x07signals\x18\x02 \x03(\x0b\x32\x1b.trialyard.v1.OutsideSignal\"\\\n\rOutsideSignal\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12!\n\x04\x64\x61ta\x18\x03 \x01(\x0b\x32\x13.trialyard.v1.Value\x12\n\n\x02to\x18\x04 \x03(\t\"3\n\x0bPaceRequest\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x15\n\rtick_interval\x18\x02 \x01(\t\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"8\n\x0cTrialEntries\x12(\n\x06trials\x18\x01 \x03(\x0b\x32\x18.trialyard.v1.TrialEntry\"\xd0\x01\n\nTrialEntry\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08scenario\x18\x02 \x01(\t\x12\x0c\n\x04seed\x18\x03 \x01(\x04\x12\r\n\x05state\x18\x04 \x01(\t\x12\x0f\n\x07outcome\x18\x05 \x01(\t\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\r\n\x05ticks\x18\x07 \x01(\x04\x12\x0e\n\x06\x61\x63tors\x18\x08 \x03(\t\x12\x0f\n\x07returns\x18\t \x03(\x01\x12$\n\x05\x65rror\x18\n \x01(\x0b\x32\x15.trialyard.v1.Failure\x12\x10\n\x08warnings\x18\x0b \x03(\t\"^\n\x07\x46\x61ilure\x12\x13\n\x0bparticipant\x18\x01 \x01(\t\x12\x0c\n\x04tick\x18\x02 \x01(\x04\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x11\n\ttraceback\x18\x05 \x01(\t2\xb7\x08\n\x07\x43ontrol\x12=\n\x05Start\x12\x1a.trialyard.v1.StartRequest\x1a\x18.trialyard.v1.TrialEntry\x12;\n\x04Wait\x12\x19.trialyard.v1.WaitRequest\x1a\x18.trialyard.v1.TrialEntry\x12=\n\x04List\x12\x19.trialyard.v1.ListRequest\x1a\x1a.trialyard.v1.TrialEntries\x12?\n\x05Watch\x12\x1a.trialyard.v1.WatchRequest\x1a\x18.trialyard.v1.TrialEntry0\x01\x12=\n\x04Stop\x12\x19.trialyard.v1.StopRequest\x1a\x1a.trialyard.v1.TrialEntries\x12;\n\x04Show\x12\x19.trialyard.v1.ShowRequest\x1a\x16.trialyard.v1.Document0\x01\x12=\n\x06Signal\x12\x1b.trialyard.v1.SignalRequest\x1a\x16.trialyard.v1.Document\x12\x39\n\x04Tick\x12\x19.trialyard.v1.TickRequest\x1a\x16.trialyard.v1.Document\x12\x39\n\x04Pace\x12\x19.trialyard.v1.PaceRequest\x1a\x16.trialyard.v1.Document\x12;\n\x05State\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12?\n\tReactions\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12\x41\n\x0b\x44iagnostics\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12@\n\nSeatTokens\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12=\n\x07Sources\x12\x1a.trialyard.v1.TrialRequest\x1a\x16.trialyard.v1.Document\x12?\n\x07Refresh\x12\x1c.trialyard.v1.RefreshRequest\x1a\x16.trialyard.v1.Document\x12?\n\x07Publish\x12\x1c.trialyard.v1.PublishRequest\x1a\x16.trialyard.v1.Document\x12;\n\x05Prune\x12\x1a.trialyard.v1.PruneRequest\x1a\x16.trialyard.v1.Documentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,30 +40,32 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_WATCHREQUEST']._serialized_end=692
   _globals['_STOPREQUEST']._serialized_start=694
   _globals['_STOPREQUEST']._serialized_end=737
-  _globals['_TRIALREQUEST']._serialized_start=739
-  _globals['_TRIALREQUEST']._serialized_end=768
-  _globals['_REFRESHREQUEST']._serialized_start=770
-  _globals['_REFRESHREQUEST']._serialized_end=817
-  _globals['_PUBLISHREQUEST']._serialized_start=819
-  _globals['_PUBLISHREQUEST']._serialized_end=863
-  _globals['_PRUNEREQUEST']._serialized_start=865
-  _globals['_PRUNEREQUEST']._serialized_end=907
-  _globals['_SIGNALREQUEST']._serialized_start=909
-  _globals['_SIGNALREQUEST']._serialized_end=999
-  _globals['_TICKREQUEST']._serialized_start=1001
-  _globals['_TICKREQUEST']._serialized_end=1075
-  _globals['_OUTSIDESIGNAL']._serialized_start=1077
-  _globals['_OUTSIDESIGNAL']._serialized_end=1169
-  _globals['_PACEREQUEST']._serialized_start=1171
-  _globals['_PACEREQUEST']._serialized_end=1222
-  _globals['_DOCUMENT']._serialized_start=1224
-  _globals['_DOCUMENT']._serialized_end=1248
-  _globals['_TRIALENTRIES']._serialized_start=1250
-  _globals['_TRIALENTRIES']._serialized_end=1306
-  _globals['_TRIALENTRY']._serialized_start=1309
-  _globals['_TRIALENTRY']._serialized_end=1517
-  _globals['_FAILURE']._serialized_start=1519
-  _globals['_FAILURE']._serialized_end=1613
-  _globals['_CONTROL']._serialized_start=1616
-  _globals['_CONTROL']._serialized_end=2568
+  _globals['_SHOWREQUEST']._serialized_start=739
+  _globals['_SHOWREQUEST']._serialized_end=784
+  _globals['_TRIALREQUEST']._serialized_start=786
+  _globals['_TRIALREQUEST']._serialized_end=815
+  _globals['_REFRESHREQUEST']._serialized_start=817
+  _globals['_REFRESHREQUEST']._serialized_end=864
+  _globals['_PUBLISHREQUEST']._serialized_start=866
+  _globals['_PUBLISHREQUEST']._serialized_end=910
+  _globals['_PRUNEREQUEST']._serialized_start=912
+  _globals['_PRUNEREQUEST']._serialized_end=954
+  _globals['_SIGNALREQUEST']._serialized_start=956
+  _globals['_SIGNALREQUEST']._serialized_end=1046
+  _globals['_TICKREQUEST']._serialized_start=1048
+  _globals['_TICKREQUEST']._serialized_end=1122
+  _globals['_OUTSIDESIGNAL']._serialized_start=1124
+  _globals['_OUTSIDESIGNAL']._serialized_end=1216
+  _globals['_PACEREQUEST']._serialized_start=1218
+  _globals['_PACEREQUEST']._serialized_end=1269
+  _globals['_DOCUMENT']._serialized_start=1271
+  _globals['_DOCUMENT']._serialized_end=1295
+  _globals['_TRIALENTRIES']._serialized_start=1297
+  _globals['_TRIALENTRIES']._serialized_end=1353
+  _globals['_TRIALENTRY']._serialized_start=1356
+  _globals['_TRIALENTRY']._serialized_end=1564
+  _globals['_FAILURE']._serialized_start=1566
+  _globals['_FAILURE']._serialized_end=1660
+  _globals['_CONTROL']._serialized_start=1663
+  _globals['_CONTROL']._serialized_end=2742
 # @@protoc_insertion_point(module_scope)

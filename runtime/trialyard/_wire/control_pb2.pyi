@@ -79,6 +79,14 @@ class StopRequest(_message.Message):
     hard: bool
     def __init__(self, trials: _Optional[_Iterable[str]] = ..., hard: bool = ...) -> None: ...
 
+class ShowRequest(_message.Message):
+    __slots__ = ("trial", "history")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    trial: str
+    history: bool
+    def __init__(self, trial: _Optional[str] = ..., history: bool = ...) -> None: ...
+
 class TrialRequest(_message.Message):
     __slots__ = ("trial",)
     TRIAL_FIELD_NUMBER: _ClassVar[int]

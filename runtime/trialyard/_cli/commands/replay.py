@@ -11,7 +11,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.options import json_option, project_path, store_option, store_path
 from trialyard._cli.output import counted
-from trialyard._cli.trial_summary import trial_document
+from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord
 
 _INTERRUPTED = 130

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -15,13 +15,16 @@ from trialyard._cli.commands import live_trials
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, orchestrator_option, store_option, store_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._cli.trial_summary import say_summary, trial_document
+from trialyard._cli.trial_summary import say_summary
 from trialyard._core.errors import UsageError
+from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 
 if TYPE_CHECKING:
     from trialyard._orchestrator.remote import RemoteYard
+
+T = TypeVar("T")
 
 PAGE = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -78,16 +81,26 @@ def _list(
 @command.command("show")
 @click.argument("trial")
 @store_option
+@click.option("--orchestrator", "url", metavar="URL", help="Ask it, in place of a store.")
 @json_option
-def _show(trial: str, store: Path | None, as_json: bool) -> None:
+def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> None:
     """Sum up a recorded trial. With --json, print every tick too."""
-    with Store(store_path(store)) as records:
-        record = records.trial(trial)
+
+    def show(document: dict[str, Any], ticks: Iterable[object]) -> None:
         if as_json:
-            ticks = (tick.to_json() for tick in record.history())
-            output.say_json_stream(trial_document(record), "history", ticks)
+            output.say_json_stream(document, "history", ticks)
         else:
-            say_summary(record)
+            say_summary(document)
+
+    if url:
+        if store:
+            raise UsageError("Name --store or --orchestrator, not both.")
+        document, *ticks = _ask(url, lambda yard: yard.show(trial, history=as_json))
+        show(document, ticks)
+    else:
+        with Store(store_path(store)) as records:
+            record = records.trial(trial)
+            show(trial_document(record), (tick.to_json() for tick in record.history()))
 
 
 @command.command("prune")
@@ -178,10 +191,8 @@ def _remote(url: str) -> "RemoteYard":
     return RemoteYard(url)
 
 
-def _ask(
-    url: str, question: Callable[["RemoteYard"], Awaitable[list[TrialResult]]]
-) -> list[TrialResult]:
-    async def ask() -> list[TrialResult]:
+def _ask(url: str, question: Callable[["RemoteYard"], Awaitable[T]]) -> T:
+    async def ask() -> T:
         async with _remote(url) as yard:
             return await question(yard)
 

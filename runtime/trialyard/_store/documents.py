@@ -1,0 +1,30 @@
+"""A recorded trial as one JSON document."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from trialyard._store.reader import TrialRecord
+
+
+def trial_document(trial: TrialRecord) -> dict[str, Any]:
+    """All that `trialyard trials show --json` prints but the history."""
+    return trial.to_json() | {
+        "state": trial.state,
+        "reason": trial.reason,
+        "traceback": trial.error and trial.error.traceback,
+        "run": trial.run,
+        "label": trial.label,
+        "parent": trial.parent,
+        "parent_tick": trial.parent_tick,
+        "started": moment(trial.started),
+        "ended": trial.ended and moment(trial.ended),
+        "commit": trial.commit,
+        "dirty": trial.dirty,
+        "implementations": trial.implementations,
+        "weights": trial.weights,
+        "parameters": trial.parameters,
+    }
+
+
+def moment(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).isoformat()
