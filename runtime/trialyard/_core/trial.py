@@ -345,7 +345,7 @@ class Trial:
         if self._stop_reason:
             return Ending(Outcome.STOPPED, self._stop_reason)
         if 0 < (limit := self.spec.max_ticks) <= ticks:
-            return Ending(Outcome.TRUNCATED, f"The trial reached its limit of {limit} ticks.")
+            return Ending(Outcome.TRUNCATED, f"The trial reached its limit, max_ticks: {limit}.")
         return None
 
     def dismiss(self, who: int, dismissal: Dismissal, now: float) -> None:

@@ -10,13 +10,14 @@ from trialyard._core.limits import EPISODES
 from trialyard._core.pace import checked_interval
 from trialyard._hosted.json_actions import schema_of
 from trialyard._orchestrator.held_seats import seat_named
+from trialyard._orchestrator.plan_facts import config_type
 from trialyard._orchestrator.plans import Plan
 from trialyard._reading.scalars import quoted
 from trialyard._store.decoding import Types, as_json
 from trialyard._web.api_archive import entry
 from trialyard._web.api_bodies import StartTrial, blaming, body_of, documented
 from trialyard._web.api_context import Api
-from trialyard._web.offers import Offer, config_type
+from trialyard._web.offers import Offer
 from trialyard._web.refusals import Refusal
 from trialyard._web.seats import people_in
 

@@ -5,10 +5,11 @@ from typing import Any
 from trialyard._core.version import __version__
 from trialyard._hosted.json_actions import schema_of
 from trialyard._hosted.json_schemas import Schema
+from trialyard._orchestrator.plan_facts import config_type
 from trialyard._orchestrator.yard import LONGEST_ID
 from trialyard._web.desk import Desk
 from trialyard._web.forms import form_of
-from trialyard._web.offers import Offer, config_type
+from trialyard._web.offers import Offer
 
 _STATE_FIELDS = {"episode_id": {"type": ["string", "null"]}, "step_count": {"type": "integer"}}
 

@@ -10,10 +10,11 @@ from trialyard._core.errors import UsageError
 from trialyard._core.limits import EPISODES
 from trialyard._orchestrator.deadlines import Deadline
 from trialyard._orchestrator.episodes import OutOfOrder
+from trialyard._orchestrator.plan_facts import adapter_of
 from trialyard._reading.scalars import quoted
 from trialyard._web.backend import Backend
 from trialyard._web.limits import IDLE_SECONDS, MAX_EPISODES
-from trialyard._web.offers import Offer, Order, adapter_of
+from trialyard._web.offers import Offer, Order
 from trialyard._web.refusals import Refusal
 from trialyard._web.slots import Reply, Slot
 

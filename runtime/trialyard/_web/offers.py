@@ -15,15 +15,14 @@ from trialyard._core.endpoints import CLIENT
 from trialyard._core.errors import Problem, ProjectError, UsageError
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import ActorSpec
-from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.games import Description
 from trialyard._orchestrator.held_seats import seat_named
+from trialyard._orchestrator.plan_facts import adapter_of, declared_fields
 from trialyard._orchestrator.plans import Plan, Planner, Request
 from trialyard._orchestrator.yard import LONGEST_ID
 from trialyard._project.scenarios import DEFAULT
 from trialyard._reading import scalars
 from trialyard._reading.nodes import Node
-from trialyard._sessions.spaces import UNTYPED_CONFIG, imported_type
 from trialyard._web.refusals import Refusal, invalid, invalid_field
 
 log = logging.getLogger("trialyard")
@@ -110,7 +109,7 @@ class Offer:
                 named = config.pop(key)
             elif named or self.plan.spec.environment.adapter or list(self.scenarios) == [DEFAULT]:
                 continue
-            elif key not in _declared_fields(self.plan):
+            elif key not in declared_fields(self.plan):
                 message = f"There is no task {scalars.quoted(str(task))}."
                 known = list(self.scenarios)
                 advice = f"The scenarios are: {', '.join(known)}."
@@ -176,34 +175,9 @@ class Offer:
         return Description(name, text, {}, [])
 
 
-def adapter_of(plan: Plan) -> Adapter | None:
-    """Of a hosted environment in this process."""
-    implementation = plan.catalog.environments.get(plan.spec.environment.implementation)
-    run = implementation and implementation.run
-    return run if isinstance(run, Adapter) else None
-
-
-def config_type(plan: Plan) -> str:
-    """The name of the message that the environment's config is. Empty if it has no such type."""
-    seat = plan.spec.environment
-    implementation = plan.catalog.environments.get(seat.implementation)
-    space = implementation and implementation.config_space
-    name = seat.config_type or (space.name if space else "")
-    return "" if name == UNTYPED_CONFIG.name else name
-
-
-def _declared_fields(plan: Plan) -> Collection[str]:
-    if name := config_type(plan):
-        fields = imported_type(name).DESCRIPTOR.fields
-        return {spelling for field in fields for spelling in (field.name, field.json_name)}
-    seat = plan.spec.environment
-    written = UNTYPED_CONFIG.decode(seat.config) if seat.config and seat.config_type else None
-    return written if isinstance(written, dict) else ()
-
-
 def _config_fields(plan: Plan, config: Mapping[str, Any]) -> Collection[str]:
     """A hosted environment sorts the keys out itself. An untyped config has those written in it."""
-    return config if plan.spec.environment.adapter or not config else _declared_fields(plan)
+    return config if plan.spec.environment.adapter or not config else declared_fields(plan)
 
 
 def _episode_id(given: Mapping[str, Any]) -> str:

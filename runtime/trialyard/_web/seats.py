@@ -12,6 +12,7 @@ from trialyard._core.ticks import AWAITED, Tick
 from trialyard._hosted.json_actions import BadAction, action_from_json, choices_to_json, schema_of
 from trialyard._orchestrator.held_seats import with_held_seats
 from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.plan_facts import adapter_of
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.yard import Yard
 from trialyard._project.slow_players import ABSENT_HUMAN, HUMAN
@@ -19,7 +20,6 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent
 from trialyard._sessions.json_form import to_json
 from trialyard._sessions.values import decode_value
-from trialyard._web.offers import adapter_of
 from trialyard._web.refusals import Refusal, dumps, invalid
 
 LOG_ENTRIES = 2_000

@@ -12,11 +12,12 @@ from typing import Any, Literal
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.games import IGNORED_KEYS, RESET_REFUSED
 from trialyard._orchestrator.episodes import Episode, OutOfOrder, TrialFailed
+from trialyard._orchestrator.plan_facts import adapter_of
 from trialyard._orchestrator.yard import LONGEST_ID, Yard
 from trialyard._reading.scalars import quoted
 from trialyard._sessions.json_form import to_json
 from trialyard._web.forms import Form, form_of
-from trialyard._web.offers import Order, adapter_of
+from trialyard._web.offers import Order
 from trialyard._web.refusals import Refusal, invalid_field
 
 Reply = dict[str, Any]
@@ -98,7 +99,8 @@ class Slot:
                 await earlier.close("The caller reset the episode.")
             if self.episode is not episode:
                 raise OutOfOrder("The episode was reset or closed while this call was waiting.")
-            await episode.reset(order.seed, self._yard.id_like(order.episode_id))
+            addressable = "" if "/" in order.episode_id else order.episode_id  # under /api/trials
+            await episode.reset(order.seed, self._yard.id_like(addressable))
         except TrialFailed as error:
             if order.passes_task and error.failure.message.startswith(RESET_REFUSED):
                 raise Refusal(404, "unknown_task", error.failure.message) from None

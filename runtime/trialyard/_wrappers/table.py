@@ -19,10 +19,10 @@ from trialyard._orchestrator import background
 from trialyard._orchestrator.api import Orchestrator
 from trialyard._orchestrator.episodes import TrialFailed
 from trialyard._orchestrator.held_seats import seat_named
+from trialyard._orchestrator.plan_facts import adapter_of, declared_fields
 from trialyard._orchestrator.plans import Plan, Request
 from trialyard._orchestrator.yard import Yard
 from trialyard._project.scenarios import DEFAULT
-from trialyard._wrappers.configs import adapter_of, declared_fields
 
 log = logging.getLogger("trialyard")
 

@@ -14,9 +14,9 @@ from trialyard._hosted.games import plain
 from trialyard._hosted.json_actions import BadAction, action_from_json, choices_to_json, schema_of
 from trialyard._orchestrator.episodes import OutOfOrder
 from trialyard._orchestrator.held_seats import Turn
+from trialyard._orchestrator.plan_facts import declared_fields
 from trialyard._sessions import text_form
 from trialyard._sessions.json_form import to_json
-from trialyard._wrappers.configs import declared_fields
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.table import Table
 from trialyard._wrappers.tool_methods import Tool, action_tools, identifier, method_of
