@@ -7,22 +7,16 @@ from typing import Any, TypeVar
 
 import click
 
+from trialyard._cli.shutdown import GRACE_KEY, GRACE_SECONDS
 from trialyard._links.channels import LIVENESS_SECONDS, LIVENESS_VARIABLE, liveness
 
-_GRACE_SECONDS = 10.0
-_GRACE = "trialyard.grace"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def grace_seconds() -> float:
-    context = click.get_current_context(silent=True)
-    return float(context.meta.get(_GRACE, _GRACE_SECONDS) if context else _GRACE_SECONDS)
 
 
 def _note_grace(context: click.Context, _: object, seconds: float) -> None:
     if isnan(seconds):
         raise click.BadParameter("it is not a number of seconds.")
-    context.meta[_GRACE] = seconds
+    context.meta[GRACE_KEY] = seconds
 
 
 def _note_liveness(_: object, __: object, seconds: str | None) -> None:
@@ -45,12 +39,12 @@ def fault_options(function: _Function) -> _Function:
     grace = click.option(
         "--grace",
         type=click.FloatRange(0, 86_400),
-        default=_GRACE_SECONDS,
+        default=GRACE_SECONDS,
         envvar="TRIALYARD_GRACE",
         metavar="SECONDS",
         expose_value=False,
         callback=_note_grace,
         help="How long trials may go on after SIGTERM.  "
-        f"[default: TRIALYARD_GRACE, or {_GRACE_SECONDS:g}]",
+        f"[default: TRIALYARD_GRACE, or {GRACE_SECONDS:g}]",
     )
     return grace(liveness_option(function))

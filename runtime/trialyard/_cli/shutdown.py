@@ -15,11 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+import click
+
 from trialyard._cli import output
 from trialyard._cli.dislodging import Dislodger
-from trialyard._cli.fault_options import grace_seconds
 from trialyard._orchestrator.loops import new_loop, tune_collector
 
+GRACE_SECONDS = 10.0
+GRACE_KEY = "trialyard.grace"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_AFTER_SECOND_SIGNAL = 2.0
 _SECONDS_FOR_LEFTOVERS = 3.0
@@ -43,7 +46,7 @@ class Shutdown:
         """Called before such an exit, on another thread."""
         self.status = 0
         """That of the exit which is forced if a drain overruns its grace."""
-        self.grace = grace_seconds()
+        self.grace = _grace_seconds()
         self.drain_by: float | None = None
         """The end of the grace period, if the first signal was SIGTERM. Ctrl-C gives none."""
 
@@ -142,3 +145,8 @@ def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
             os._exit(status)
 
     threading.Thread(target=watch, name="signals", daemon=True).start()
+
+
+def _grace_seconds() -> float:
+    context = click.get_current_context(silent=True)
+    return float(context.meta.get(GRACE_KEY, GRACE_SECONDS) if context else GRACE_SECONDS)
