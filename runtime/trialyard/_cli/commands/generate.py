@@ -7,7 +7,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.options import project_path
 from trialyard._project import write_cogment_modules
-from trialyard._project.report import shown
+from trialyard._reading.report import shown
 
 
 @click.command("generate")
