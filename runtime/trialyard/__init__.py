@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from trialyard._core.outcomes import Failure, Outcome
     from trialyard._orchestrator.api import Orchestrator, load_project, run
     from trialyard._orchestrator.benchmarks import BenchmarkResult
+    from trialyard._orchestrator.handle import Trial
     from trialyard._orchestrator.ranking_api import benchmark, tournament
     from trialyard._orchestrator.terms import Entrant
     from trialyard._orchestrator.tournaments import TournamentResult
@@ -42,6 +43,7 @@ __all__ = [
     "Signal",
     "StoreError",
     "TournamentResult",
+    "Trial",
     "TrialResult",
     "TrialyardError",
     "UsageError",
@@ -70,6 +72,7 @@ _HOMES = {
     "Signal": "_sessions.events",
     "StoreError": "_core.errors",
     "TournamentResult": "_orchestrator.tournaments",
+    "Trial": "_orchestrator.handle",
     "TrialResult": "_store.results",
     "TrialyardError": "_core.errors",
     "UsageError": "_core.errors",

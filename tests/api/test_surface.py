@@ -20,7 +20,12 @@ MODULES = [
     "trialyard.cogment",
     "trialyard.web",
 ]
-MADE_FOR_THE_USER = (trialyard.ActorSession, trialyard.EnvironmentSession, trialyard.TrialResult)
+MADE_FOR_THE_USER = (
+    trialyard.ActorSession,
+    trialyard.EnvironmentSession,
+    trialyard.Trial,
+    trialyard.TrialResult,
+)
 LISTING = Path(__file__).with_name("surface.txt")
 
 
