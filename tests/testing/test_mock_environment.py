@@ -247,3 +247,12 @@ async def test_terminate_cancels_and_waits():
 def test_it_needs_a_running_loop():
     with pytest.raises(UsageError, match=r"asyncio\.run"):
         mock(adder)
+
+
+async def test_a_state_set_before_start_is_that_of_the_first_tick():
+    async def environment(session):
+        session.set_state("dealt")
+        await adder(session)
+
+    async with mock(environment) as session:
+        assert (await session.receive_events()).state == "dealt"

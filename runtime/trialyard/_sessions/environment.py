@@ -30,6 +30,7 @@ class EnvironmentSession(Session):
     """
 
     _cast: Cast
+    _first_state: bytes | None = None
 
     def __init__(
         self,
@@ -65,7 +66,11 @@ class EnvironmentSession(Session):
         if observations is not None:
             first = self._compose("start", observations, acting, info, choices)
         self._start(auto_done_sending)
-        if first is not None and not self._inbox.done:
+        if self._inbox.done:
+            return
+        if self._first_state is not None:
+            self._uplink.set_state(self._who, self._first_state)
+        if first is not None:
             self._send(first)
 
     def produce_observations(
@@ -139,10 +144,13 @@ class EnvironmentSession(Session):
 
     def set_state(self, value: Any) -> None:
         """Show the whole world, as a message or plain value, to the trial's owner and record."""
-        if not self._started:
-            raise not_started("set_state")
-        if not self._inbox.done:
-            self._uplink.set_state(self._who, fitting(ANYTHING.encode(value), "This state"))
+        if self._inbox.done:
+            return
+        state = fitting(ANYTHING.encode(value), "This state")
+        if self._started:
+            self._uplink.set_state(self._who, state)
+        else:  # it belongs with the observations that start() is about to send
+            self._first_state = state
 
     def set_picture(self, draw: Callable[..., Any], *, public: bool = False) -> None:
         """Have `draw` called whenever someone looks, or on each tick if pictures are recorded.
