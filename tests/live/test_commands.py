@@ -41,6 +41,9 @@ def test_a_live_trial_is_steered_and_then_verified(cli, url):
     assert len(recorded["reactions"]) == 2
     assert recorded == cli("trials", "reactions", trial, "--json", *there)
     cli("replay", trial, "--verify")
+    [fork] = cli("run", "--from", trial, "--at", 1, "--json")["trials"]  # nobody steers it
+    assert fork["ticks"] == 5
+    assert cli("trials", "reactions", fork["id"], "--json") == recorded
 
 
 def test_a_signal_says_that_it_waits_for_a_seat(cli, url):

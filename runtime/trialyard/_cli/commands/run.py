@@ -25,6 +25,7 @@ from trialyard._cli.schedule_options import (
 )
 from trialyard._core.errors import UsageError
 from trialyard._core.extras import require
+from trialyard._core.pace import MANUAL
 from trialyard._orchestrator.forks import parent_of
 from trialyard._orchestrator.shards import Spread
 from trialyard._orchestrator.terms import Terms
@@ -90,9 +91,11 @@ def command(
         raise UsageError("--web needs the trials in this process. Leave out --workers and --ray.")
     if record_pictures:
         settings += ("record_pictures=true",)
+    forked = parent_of(parent, at, lambda: store_path(store))
+    if forked and forked.history.spec.tick_interval == MANUAL:
+        settings = ("tick_interval=0", *settings)  # whoever opened its ticks is not here
     request = request_of(scenario, max_ticks, settings, environment, actors).paced(tick_interval)
-    request = replace(request, parent=parent_of(parent, at, lambda: store_path(store)), debug=debug)
-    request = replace(request, args=args, isolation=isolation)
+    request = replace(request, parent=forked, debug=debug, args=args, isolation=isolation)
     terms = Terms(
         kind="run" if tag is None else "benchmark",
         request=request,
