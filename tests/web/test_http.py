@@ -149,6 +149,17 @@ def test_an_action_that_misses_its_tick_is_not_used_for_another(http, recorded, 
     assert (last["late"], last["done"], last["reward"]) == (True, True, 0)
 
 
+def test_reset_and_step_open_the_ticks_of_a_manual_scenario(http):
+    reset(http, task="manual")
+    assert [play(http, {"add": 1})["done"] for _ in range(3)] == [False, False, True]
+
+
+def test_an_episode_id_with_a_slash_gets_a_trial_that_can_be_looked_up(http):
+    reply = reset(http, episode_id="group/1")
+    assert reply["episode_id"] == "group/1"
+    assert http.get(f"/api/trials/{reply['trial_id']}").status_code == 200
+
+
 def test_an_unknown_task_is_404_and_an_unknown_key_is_reported(http):
     unknown = http.post("/reset", json={"task": "chess"})
     assert unknown.status_code == 404

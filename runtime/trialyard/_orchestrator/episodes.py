@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from math import isclose
 from time import monotonic
@@ -9,6 +10,7 @@ from typing import Any
 
 from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
+from trialyard._core.pace import MANUAL
 from trialyard._core.ticks import Tick
 from trialyard._orchestrator.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
 from trialyard._orchestrator.live_trial import LiveTrial
@@ -45,6 +47,8 @@ class Episode:
     ) -> None:
         names = seats or [plan.spec.actors[0].name]
         self.seats = {name: seat_named(plan.spec, name) for name in names}
+        if plan.spec.tick_interval == MANUAL:  # the caller's own calls ask for the ticks
+            plan = replace(plan, spec=replace(plan.spec, tick_interval=None))
         self.plan = plan
         self.trial: LiveTrial | None = None
         self.turns: dict[str, Turn] = {}
