@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 
 import trialyard
 from processes import ROOT, served
 from processes import trialyard as command
+from trialyard.web import create_app
 
 WALK = "gymnasium:guests:Walk"
 GUESTS = {"PYTHONPATH": str(Path(__file__).parent)}
@@ -152,3 +154,26 @@ trial_params:
 """)
     done = command("run", "--seed", 0, "--json", "--no-record", cwd=empty_folder)
     assert json.loads(done.stdout)["trials"][0]["outcome"] == "finished"
+
+
+def test_a_tournament_on_an_adapter_needs_no_project(tmp_path):
+    entrants = ["--entrant", "x=random", "--entrant", "y=random", "--games", 1, "--json"]
+    done = command("tournament", "pettingzoo:classic/tictactoe-v3", *entrants, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert [each["outcome"] for each in json.loads(done.stdout)["trials"]] == ["finished"] * 2
+
+
+def test_the_id_of_an_openenv_episode_is_no_difference(empty_folder):
+    (empty_folder / "cogment.yaml").write_text(
+        'trial_params: {environment: {implementation: "openenv:guests:LookAlike"}}'
+    )
+    [result] = trialyard.run()
+    for arguments in (["replay", result.id, "--verify"], ["check"]):
+        done = command(*arguments, cwd=empty_folder, env=GUESTS)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_an_unknown_task_is_refused_although_the_default_scenario_is_hosted(project):
+    with TestClient(create_app(project=project, record=False)) as http:
+        refused = http.post("/reset", json={"task": "chess"})
+    assert (refused.status_code, refused.json()["scenarios"][1]) == (404, "noughts")

@@ -31,6 +31,10 @@ class ParticipantSpec:
     """The keywords of the adapter's constructor, as JSON."""
     isolation: str = ""
 
+    @property
+    def is_openenv(self) -> bool:
+        return self.adapter.lower().startswith("openenv:")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ActorSpec(ParticipantSpec):

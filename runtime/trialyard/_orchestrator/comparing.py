@@ -49,7 +49,7 @@ def first_difference(
     for number, ticks in enumerate(zip_longest(first, second)):
         stages = (reader.stages(tick or Tick(number, len(spec.actors))) for tick in ticks)
         for (who, one), (_, other) in zip(*stages, strict=True):
-            for mismatch in _mismatches("", one, other):
+            for mismatch in reader.mismatches(one, other):
                 return Difference(number, spec.participants[who].name, *mismatch)
     return None
 
@@ -69,7 +69,7 @@ def divergence(
         for key in ("rewards", "messages", "dismissals"):
             common = min(len(one[key]), len(other[key]))
             del one[key][common:], other[key][common:]
-    for mismatch in _mismatches("", one, other):
+    for mismatch in then.mismatches(one, other):
         return Divergence(recorded.number, *mismatch)
     return None
 
@@ -92,6 +92,13 @@ class TickReader:
         self._names = [each.name for each in spec.participants]
         self._types = types
         self._as_cogment = as_cogment
+        self._shows_its_id = spec.environment.is_openenv
+
+    def mismatches(self, one: _Fields, other: _Fields) -> Iterator[tuple[str, str, str]]:
+        """An OpenEnv environment shows the id of its episode, which no two trials share."""
+        for mismatch in _mismatches("", one, other):
+            if not (self._shows_its_id and mismatch[0].endswith(".episode_id")):
+                yield mismatch
 
     def stages(self, tick: Tick) -> Iterator[tuple[int, _Fields]]:
         """What was sent and by whom, causes before their effects."""

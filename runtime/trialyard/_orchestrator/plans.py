@@ -129,6 +129,11 @@ class Planner:
             self._project = Project.load()
         return self._project
 
+    def project_for(self, scenario: str | None) -> Project:
+        """An empty one will do for an adapter."""
+        self._allow_no_project(scenario)
+        return self.project
+
     @cached_property
     def _source(self) -> Source:
         if not self.project.spec_file.exists():

@@ -64,7 +64,8 @@ def contested_seats(terms: Terms, planner: Planner, remote: bool) -> tuple[str, 
         if not seats:
             raise UsageError('With a function as the environment, pass seats=["ana", "bo"] too.')
     elif not (remote and seats):
-        cast = planner.project.resolve(request.scenario, request.overrides()[0]).actors
+        project = planner.project_for(request.scenario)
+        cast = project.resolve(request.scenario, request.overrides()[0]).actors
         names = [actor.name for actor in cast]
         for seat in seats:
             if seat not in names:

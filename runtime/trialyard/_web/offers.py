@@ -77,7 +77,7 @@ class Offer:
         ignored = [key for key in config if key not in taken]
         config = {key: value for key, value in config.items() if key in taken}
         episode_id = _episode_id(given)
-        if "episode_id" in given and plan.spec.environment.adapter.lower().startswith("openenv:"):
+        if "episode_id" in given and plan.spec.environment.is_openenv:
             config["episode_id"] = episode_id
         max_ticks = _read(given, "max_ticks", scalars.count)
         if config or max_ticks is not None:
@@ -107,7 +107,7 @@ class Offer:
             task = config[key]
             if isinstance(task, str) and task in self.scenarios and named in (None, task):
                 named = config.pop(key)
-            elif named or self.plan.spec.environment.adapter or list(self.scenarios) == [DEFAULT]:
+            elif named or self.plan.spec.environment.is_openenv or set(self.scenarios) <= {DEFAULT}:
                 continue
             elif key not in declared_fields(self.plan):
                 message = f"There is no task {scalars.quoted(str(task))}."
