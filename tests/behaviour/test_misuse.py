@@ -60,7 +60,7 @@ async def careless_environment(session):
         attempt(session, "zed", session.dismiss, "zed", Sight())
         attempt(session, "arena.Sight", session.dismiss, "bo", Move())
         attempt(session, "matches nobody", session.end, everyone(1), truncated={"zed": True})
-        attempt(session, "10000", session.add_reward, 1, 1, ["ana"] * 10_001)
+        attempt(session, "10,000", session.add_reward, 1, 1, ["ana"] * 10_001)
         session.end(everyone(1))
 
 
