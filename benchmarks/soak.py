@@ -23,7 +23,8 @@ import trialyard
 from trialyard.records import Store
 
 LIVENESS = 4.5
-PARALLEL = 64
+WAVE = 50
+WAVES_AT_ONCE = 3
 SECONDS_UNTIL_HUNG = 90
 FAULTS = ["kill", "freeze", "terminate", "hiccup"]
 """A hiccup is a freeze too short to be noticed, so it excuses no failure."""
@@ -88,21 +89,31 @@ class Soak:
         self._rng = random.Random(seed)
         self._first_fault = self._rng.randrange(len(FAULTS))
 
-    async def play(self, seed: int) -> None:
-        rival, ticks = self.cogment if seed % 7 == 0 else self.batched, length_of(seed)
+    async def wave(self, first: int) -> None:
+        """Fifty trials. The long one sees to it that a fault finds a trial in mid-play."""
+        long_rival = self.cogment if first % (7 * WAVE) == 0 else self.batched
+        try:
+            async with asyncio.timeout(SECONDS_UNTIL_HUNG), asyncio.TaskGroup() as runs:
+                runs.create_task(self._play(first, 1, long_rival))
+                runs.create_task(self._play(first + 1, 7, self.cogment))
+                runs.create_task(self._play(first + 8, WAVE - 8, self.batched))
+        except TimeoutError:
+            self.problems.append(f"A trial hung, in the wave that starts at the seed {first}.")
+
+    async def _play(self, seed: int, trials: int, rival: Service) -> None:
         began = monotonic()
-        trial = await self.yard.start(
+        async for result in self.yard.run(
+            trials=trials,
+            parallel=trials,
             seed=seed,
-            settings={"environment.config.ticks": ticks},
+            settings={"environment.config.ticks": length_of(seed)},
             environment=f"duel@{self.environment.url}",
             actors={"ana": f"player@{self.steady.url}", "bo": f"player@{rival.url}"},
-        )
-        try:
-            result = await asyncio.wait_for(trial, SECONDS_UNTIL_HUNG)
-        except TimeoutError:
-            self.problems.append(f"Trial {seed} hung: {await trial.diagnostics()}")
-            trial.stop(hard=True)
-            result = await trial
+        ):
+            self._check(result, rival, began)
+
+    def _check(self, result: trialyard.TrialResult, rival: Service, began: float) -> None:
+        seed, ticks = result.seed, length_of(result.seed)
         ended = monotonic()
         self.outcomes[seed] = result.outcome
         self.ticks += result.ticks
@@ -114,15 +125,16 @@ class Soak:
         elif result.outcome != "finished" or result.returns != {"ana": ticks, "bo": ticks}:
             self.problems.append(f"Trial {seed} is {result.outcome}, with {result.returns}.")
 
-    async def round(self, seeds: range, until: float) -> None:
-        """Spread these trials over the time that is left, under faults, and wait for all."""
-        began, room = monotonic(), asyncio.Semaphore(PARALLEL)
+    async def round(self, waves: range, seconds: float) -> None:
+        """Spread these waves over the time, under faults, and wait for all."""
+        began, room = monotonic(), asyncio.Semaphore(WAVES_AT_ONCE)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._inject_faults(until))
-            for count, seed in enumerate(seeds, 1):
-                await asyncio.sleep(began + (until - began) * count / len(seeds) - monotonic())
+            tasks.create_task(self._inject_faults(until=began + seconds))
+            for count, number in enumerate(waves, 1):
+                await asyncio.sleep(began + seconds * count / len(waves) - monotonic())
                 await room.acquire()
-                tasks.create_task(self.play(seed)).add_done_callback(lambda _: room.release())
+                wave = tasks.create_task(self.wave(number * WAVE))
+                wave.add_done_callback(lambda _: room.release())
 
     async def _inject_faults(self, until: float) -> None:
         """Every fault is over before the last trials of its round, which must then reconnect."""
@@ -150,7 +162,8 @@ class Soak:
     def check_store(self, path: Path) -> None:
         with Store(path) as store:
             records = list(store.trials())
-        if sorted((each.seed, each.outcome) for each in records) != list(enumerate(self.outcomes)):
+        stored = Counter((each.seed, each.outcome) for each in records)
+        if stored != Counter(enumerate(self.outcomes)):
             self.problems.append("The store does not hold each trial once, with its outcome.")
         for each in records:
             if each.outcome == "finished" and set(each.returns.values()) != {length_of(each.seed)}:
@@ -158,12 +171,13 @@ class Soak:
 
 
 def length_of(seed: int) -> int:
-    """The long ones see to it that a fault finds trials in mid-play. It is also the return."""
-    return 150 if seed % 50 == 0 else 6
+    """In ticks. It is also the return."""
+    return 150 if seed % WAVE == 0 else 6
 
 
 async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path) -> list[str]:
-    samples = []
+    samples, count = [], -(-trials // WAVE)
+    trials = count * WAVE
     async with AsyncExitStack() as stack:
         test = Soak(trialyard.Orchestrator(DUEL, store=store), trials, seed)
         for service in (test.steady, test.environment, test.batched, test.cogment):
@@ -172,11 +186,11 @@ async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path)
         await stack.enter_async_context(test.yard)
         began = monotonic()
         for done in range(1, rounds + 1):
-            seeds = range(trials * (done - 1) // rounds, trials * done // rounds)
-            await test.round(seeds, began + seconds * done / rounds)
+            waves = range(count * (done - 1) // rounds, count * done // rounds)
+            await test.round(waves, seconds / rounds)
             samples.append(await test.measure())
             own = [f"{n:.0f} {unit}" for (who, unit), n in samples[-1].items() if who != "service"]
-            print(f"{monotonic() - began:5.0f} s {seeds.stop:9,} trials  {', '.join(own)}")
+            print(f"{monotonic() - began:5.0f} s {waves.stop * WAVE:9,} trials  {', '.join(own)}")
         elapsed = monotonic() - began
     test.check_store(store)
 

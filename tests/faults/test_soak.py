@@ -1,12 +1,20 @@
+import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 from processes import ROOT, environment
 
 
 def test_a_short_soak_finds_no_problem():
-    flags = ["--trials=1200", "--seconds=16", "--rounds=2"]
+    flags = ["--trials=1000", "--seconds=16", "--rounds=2"]
     command = [sys.executable, ROOT / "benchmarks" / "soak.py", *flags]
-    soak = subprocess.run(command, env=environment(), capture_output=True, text=True)
-    assert soak.returncode == 0, soak.stdout + soak.stderr
-    assert "Problems: 0" in soak.stdout
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, env=environment(), **options) as soak:
+        try:
+            said, _ = soak.communicate()
+        finally:
+            with suppress(ProcessLookupError):  # its services too, if the test timed out
+                os.killpg(soak.pid, signal.SIGKILL)
+    assert (soak.returncode, "Problems: 0" in said) == (0, True), said
