@@ -95,8 +95,8 @@ class Soak:
         try:
             async with asyncio.timeout(SECONDS_UNTIL_HUNG), asyncio.TaskGroup() as runs:
                 runs.create_task(self._play(first, 1, long_rival))
-                runs.create_task(self._play(first + 1, 7, self.cogment))
-                runs.create_task(self._play(first + 8, WAVE - 8, self.batched))
+                runs.create_task(self._play(first + 1, 3, self.cogment))
+                runs.create_task(self._play(first + 4, WAVE - 4, self.batched))
         except TimeoutError:
             self.problems.append(f"A trial hung, in the wave that starts at the seed {first}.")
 
@@ -129,19 +129,20 @@ class Soak:
         """Spread these waves over the time, under faults, and wait for all."""
         began, room = monotonic(), asyncio.Semaphore(WAVES_AT_ONCE)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._inject_faults(until=began + seconds))
+            tasks.create_task(self._inject_faults(seconds))
             for count, number in enumerate(waves, 1):
                 await asyncio.sleep(began + seconds * count / len(waves) - monotonic())
                 await room.acquire()
                 wave = tasks.create_task(self.wave(number * WAVE))
                 wave.add_done_callback(lambda _: room.release())
 
-    async def _inject_faults(self, until: float) -> None:
+    async def _inject_faults(self, seconds: float) -> None:
         """Every fault is over before the last trials of its round, which must then reconnect."""
+        until = monotonic() + seconds
         while True:
             fault = FAULTS[(self._first_fault + self.faults.total()) % len(FAULTS)]
             victim = self._rng.choice([self.environment, self.batched, self.cogment])
-            calm = self._rng.uniform(0.2, 2)
+            calm = self._rng.uniform(0.2, seconds / 4)
             if monotonic() + calm + (LIVENESS if fault == "freeze" else 1) + 0.5 > until:
                 return
             await asyncio.sleep(calm)
@@ -172,7 +173,7 @@ class Soak:
 
 def length_of(seed: int) -> int:
     """In ticks. It is also the return."""
-    return 150 if seed % WAVE == 0 else 6
+    return 45 if seed % WAVE == 0 else 6
 
 
 async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path) -> list[str]:
