@@ -4,12 +4,15 @@ import math
 import struct
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from trialyard._core.errors import UsageError
 from trialyard._core.limits import VALUE_NESTING
 from trialyard._wire.value_pb2 import Tensor, Value
 
+_MOST_EMPTY_ROWS = 10_000  # they take no bytes to send, and a list each to show
 _TENSOR_KINDS = "biufc"
 _BINARY, _SEQUENCES = (bytes, bytearray, memoryview), (list, tuple)
 
@@ -18,8 +21,11 @@ _NULL, _FALSE, _TRUE = b"\x08\x01", b"\x10\x00", b"\x10\x01"
 _INTEGER, _NUMBER, _TEXT, _DATA = b"\x18", b"\x21", b"\x2a", b"\x32"
 _TENSOR, _LIST, _MAP = b"\x3a", b"\x42", b"\x4a"
 _LIST_ITEM, _MAP_KEY, _MAP_ITEM = b"\x0a", b"\x0a", b"\x12"
+_TENSOR_DATA = b"\x1a"
 _ONE_BYTE = [bytes([number]) for number in range(128)]
 _double = struct.Struct("<d").pack
+_SMALL_INTEGERS = {_INTEGER + _ONE_BYTE[number << 1]: number for number in range(64)}
+"""By their wire form. Most discrete actions are among them."""
 
 
 def encode_value(value: object) -> bytes:
@@ -30,7 +36,22 @@ def encode_value(value: object) -> bytes:
 
 
 def decode_value(data: bytes) -> Any:
+    if len(data) == 2 and (number := _SMALL_INTEGERS.get(bytes(data))) is not None:
+        return number
     return _read(Value.FromString(data))
+
+
+def decode_info(data: bytes) -> dict[str, Any]:
+    if not isinstance(info := decode_value(data), dict):
+        raise ValueError("its info is not a mapping")
+    return info
+
+
+def decode_choices(data: bytes) -> dict[str, list[Any]]:
+    choices = decode_value(data)
+    if not (isinstance(choices, dict) and all(type(each) is list for each in choices.values())):
+        raise ValueError("its choices are not lists, keyed by field")
+    return choices
 
 
 def _write(value: object, depth: int) -> bytes:
@@ -68,14 +89,23 @@ def _write_numpy(value: Any, depth: int) -> bytes:
     # Whoever holds an array has imported NumPy already; nobody else should pay for it.
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in _TENSOR_KINDS:
-        tensor = Tensor(dtype=value.dtype.str, shape=value.shape, data=value.tobytes())
-        return _sized(_TENSOR, tensor.SerializeToString())
+        numbers: bytes = value.tobytes()
+        return _tensor_header(value.dtype, value.shape) + numbers
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         return _write(value.tolist(), depth)
     raise UsageError(
         f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
         "bytes, a NumPy array, or lists and dicts of these."
     )
+
+
+@lru_cache(256)
+def _tensor_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
+    """All of the wire form that comes before the numbers."""
+    fields = Tensor(dtype=dtype.str, shape=shape).SerializeToString()
+    if size := math.prod(shape) * dtype.itemsize:
+        fields += _TENSOR_DATA + _varint(size)
+    return _TENSOR + _varint(len(fields) + size) + fields
 
 
 def _sized(tag: bytes, content: bytes) -> bytes:
@@ -109,18 +139,26 @@ def _read(message: Value) -> Any:
 
 
 def _read_tensor(tensor: Tensor) -> Any:
+    from_buffer, dtype = _tensor_type(tensor.dtype)
+    shape, data = tensor.shape[:], bytearray(tensor.data)  # so that the array is writable
+    if math.prod(shape) * dtype.itemsize != len(data):
+        raise ValueError("a tensor's data does not fit its shape")
+    if not data and math.prod(takewhile(bool, shape)) > _MOST_EMPTY_ROWS:
+        raise ValueError(f"an empty tensor has more than {_MOST_EMPTY_ROWS:,} rows")
+    array = from_buffer(data, dtype)
+    return array if len(shape) == 1 else array.reshape(shape)
+
+
+@lru_cache(64)
+def _tensor_type(name: str) -> tuple[Any, Any]:
     try:
         import numpy
     except ImportError:
         raise UsageError("Reading a tensor needs NumPy: pip install numpy") from None
-    order, kind, size = tensor.dtype[:1], tensor.dtype[1:2], tensor.dtype[2:]
+    order, kind, size = name[:1], name[1:2], name[2:]
     if not (size.isdigit() and order in "<>|" and kind in _TENSOR_KINDS):
-        raise ValueError(f"{tensor.dtype!r} is not a numeric tensor type")
+        raise ValueError(f"{name!r} is not a numeric tensor type")
     try:
-        dtype = numpy.dtype(tensor.dtype)
+        return numpy.frombuffer, numpy.dtype(name)
     except TypeError as error:
         raise ValueError(str(error)) from None
-    data = bytearray(tensor.data)  # so that the array is writable
-    if math.prod(tensor.shape) * dtype.itemsize != len(data):
-        raise ValueError("a tensor's data does not fit its shape")
-    return numpy.frombuffer(data, dtype).reshape(tuple(tensor.shape))
