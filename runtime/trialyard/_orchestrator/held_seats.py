@@ -12,7 +12,7 @@ from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._orchestrator.plans import Plan
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.events import EventType, RecvMessage, RecvObservation, Signal
+from trialyard._sessions.events import EventType, RecvEvent, RecvMessage, RecvObservation, Signal
 
 CALLER = "caller"
 """The implementation under which a held seat is recorded, unless its holder names another."""
@@ -43,7 +43,10 @@ class Turn:
 
 
 class HeldSeat:
-    """`play` is its implementation. `on_change` is called whenever it must act, or is over."""
+    """`play` is its implementation. `on_change` is called whenever it must act, or is over.
+
+    That may be while the trial is still sending, so it should only wake whoever is to act.
+    """
 
     def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
         self.must_act = False
@@ -65,26 +68,31 @@ class HeldSeat:
 
     async def play(self, session: ActorSession) -> None:
         self.session = session
+        session._inbox.listener = self._gather
         try:
             session.start()
             async for event in session.all_events():
-                if event.signals:
-                    self._signals += event.signals
-                if event.rewards:
-                    self._reward += event.rewards[0].total
-                elif event.observation:
-                    self._latest = self._asked = event.observation
-                    self.must_act = event.type is EventType.ACTIVE
-                    if self.must_act:
-                        self._on_change()
-                elif event.view:
-                    self._latest, self.must_act = event.view, False
-                    self._views.append(event.view)
-                elif event.messages:
-                    self._messages += event.messages
+                self._gather(event)
         finally:
+            session._inbox.listener = None
             self.must_act, self.over = False, True
             self._on_change()
+
+    def _gather(self, event: RecvEvent) -> None:
+        if event.signals:
+            self._signals += event.signals
+        if event.rewards:
+            self._reward += event.rewards[0].total
+        elif event.observation:
+            self._latest = self._asked = event.observation
+            self.must_act = event.type is EventType.ACTIVE
+            if self.must_act:
+                self._on_change()
+        elif event.view:
+            self._latest, self.must_act = event.view, False
+            self._views.append(event.view)
+        elif event.messages:
+            self._messages += event.messages
 
     def peek(self) -> Turn:
         """The turn as it stands. Only `take` makes its observation the one that `act` answers."""

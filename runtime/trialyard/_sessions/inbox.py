@@ -27,7 +27,7 @@ from trialyard._sessions.events import (
 from trialyard._sessions.pictures import Painter
 from trialyard._sessions.ports import Opening, Uplink
 from trialyard._sessions.spaces import DECODE_ERRORS, VALUE, Space
-from trialyard._sessions.values import decode_value
+from trialyard._sessions.values import decode_choices, decode_info, decode_value
 
 NOTHING_READ, ANSWERED = -1, -2
 
@@ -70,6 +70,8 @@ class Inbox:
         self.ending: Ending | None = None
         self.painter: Painter | None = None
         self.on_end: Callable[[bool], None] = lambda orderly: None
+        self.listener: Callable[[RecvEvent], None] | None = None
+        """Takes an ACTIVE event at once in place of a waiting reader, which need not wake."""
 
     @property
     def is_ending(self) -> bool:
@@ -90,13 +92,7 @@ class Inbox:
                     await asyncio.sleep(0)
                     continue
                 event = events.popleft()
-                if event is self._unread:
-                    self._unread = None
-                    self.read_tick = self.tick_to_answer = self._unread_tick
-                elif event.view:
-                    self.read_tick = event.view.tick_id
-                elif event.messages:
-                    self.read_tick = event.messages[0].tick_id
+                self._note_read(event)
                 yield event
             elif self._undecodable:
                 raise self._undecodable
@@ -112,8 +108,21 @@ class Inbox:
                 self._reader = reader = loop.create_future()
                 await reader
 
+    def _note_read(self, event: RecvEvent) -> None:
+        if event is self._unread:
+            self._unread = None
+            self.read_tick = self.tick_to_answer = self._unread_tick
+        elif event.view:
+            self.read_tick = event.view.tick_id
+        elif event.messages:
+            self.read_tick = event.messages[0].tick_id
+
     def _push(self, event: RecvEvent) -> None:
         if self._undecodable is None:
+            if self.listener and event.type is _ACTIVE and self.is_starved:
+                self._note_read(event)
+                self.listener(event)
+                return
             self._events.append(event)
         reader = self._reader
         if reader is not None:
@@ -152,8 +161,8 @@ class Inbox:
             seen.timestamp = time_ns()
             try:
                 seen.observation = self._spaces[0].decode(payload)
-                seen.info = decode_value(extras.info) if extras and extras.info else {}
-                seen.choices = decode_value(extras.choices) if extras and extras.choices else {}
+                seen.info = decode_info(extras.info) if extras and extras.info else {}
+                seen.choices = decode_choices(extras.choices) if extras and extras.choices else {}
             except DECODE_ERRORS as error:
                 self._cannot_decode(f"The observation of tick {tick}", self._spaces[0], error)
             event = RecvEvent(self._type)
