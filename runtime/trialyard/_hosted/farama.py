@@ -128,9 +128,12 @@ def _show(turn: Turn, seat: str, observation: Any, info: Any) -> None:
 def _ask(turn: Turn, seat: str, space: Any, unlisted: bool = False) -> None:
     """An `unlisted` seat has no shape, so only choices can tell its actor what to send."""
     turn.acting.append(seat)
-    holders = turn.observations[seat], turn.infos.get(seat)
-    masks = (each.get("action_mask") for each in holders if isinstance(each, dict))
-    mask = next((each for each in masks if each is not None), None)
+    mask = None
+    for holder in turn.observations[seat], turn.infos.get(seat):
+        if mask is None and isinstance(holder, dict):
+            mask = holder.get("action_mask")
+    if mask is None and not unlisted:
+        return
     if isinstance(space, gymnasium.spaces.Discrete):
         if mask is not None:
             turn.choices[seat] = (np.flatnonzero(mask) + space.start).tolist()

@@ -132,6 +132,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value if -(2**63) <= value < 2**63 else str(value)
     if depth >= VALUE_NESTING.value - 2:
         return "..."
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
+        return numpy.array(value)
     if kind is dict or isinstance(value, Mapping):
         return {
             key if type(key) is str else str(plain(key)): (
@@ -141,9 +144,6 @@ def plain(value: Any, depth: int = 0) -> Any:
         }
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
-        return numpy.array(value)
     return plain(_simpler(value), depth + 1)
 
 

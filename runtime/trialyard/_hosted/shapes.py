@@ -4,6 +4,8 @@ A shape is a JSON Schema of the value's JSON form. One made from a Gymnasium spa
 "x-space", with what it takes to rebuild that space.
 """
 
+from functools import cache
+from importlib import import_module
 from random import Random
 from typing import Any
 
@@ -39,14 +41,16 @@ def conform(shape: Shape, value: Any, *, bounds: bool = True) -> Any:
     """
     if SPACE not in shape:
         return schemas.conform(shape, value)
-    from trialyard._hosted import space_values
-
-    return space_values.conform(shape, value, "", bounds)
+    return _space_values().conform(shape, value, "", bounds)
 
 
 def sample(shape: Shape, rng: Random) -> Any:
     if SPACE not in shape:
         return schemas.sample(shape, rng)
-    from trialyard._hosted import space_values
+    return _space_values().sample(shape, rng)
 
-    return space_values.sample(shape, rng)
+
+@cache
+def _space_values() -> Any:
+    """It needs NumPy. An import statement would cost each step more than the check does."""
+    return import_module("trialyard._hosted.space_values")

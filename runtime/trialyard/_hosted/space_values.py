@@ -12,6 +12,7 @@ from trialyard._hosted.shapes import SPACE, Shape
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _LONGEST_SAMPLE = 4
+_FROM_NUMPY = (np.ndarray, np.generic)
 
 
 def conform(shape: Shape, value: Any, path: str, bounds: bool) -> Any:
@@ -48,7 +49,7 @@ def conform(shape: Shape, value: Any, path: str, bounds: bool) -> Any:
 
 
 def _discrete(facts: Shape, value: Any, path: str, bounds: bool) -> Any:
-    number = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    number = value.tolist() if isinstance(value, _FROM_NUMPY) else value
     if type(number) is not int or (bounds and not facts["low"] <= number <= facts["high"]):
         raise expected(path, f"a whole number from {facts['low']} to {facts['high']}", number)
     return np.dtype(facts["dtype"]).type(number)

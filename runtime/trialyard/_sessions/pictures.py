@@ -43,8 +43,7 @@ class Painter:
                 "write set_picture(lambda: ...)."
             )
         self._draw, self._public = draw, public
-        self._takes_seat = _accepts(draw, "seat")
-        self._needs_seat = not _accepts(draw)
+        self._takes_seat, self._needs_seat = _seat_usage(draw)
         if self._needs_seat and not self._takes_seat:
             raise UsageError("set_picture() takes a function of no argument, or of a seat's name.")
         if self._recording and self.tick >= 0 and not self._over:
@@ -133,13 +132,22 @@ class Painter:
         self._uplink.drawn(self._who, seat, tick, picture, problem)
 
 
-def _accepts(function: Callable[..., Any], *arguments: object) -> bool:
+def _seat_usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
+    """Whether it takes a seat's name, and whether it cannot do without an argument."""
     try:
-        inspect.signature(function).bind(*arguments)
+        signature = inspect.signature(draw)
+    except TypeError:
+        return False, True
+    except ValueError:  # it is built in, and does not say
+        return False, False
+    return _accepts(signature, "seat"), not _accepts(signature)
+
+
+def _accepts(signature: inspect.Signature, *arguments: object) -> bool:
+    try:
+        signature.bind(*arguments)
     except TypeError:
         return False
-    except ValueError:  # it is built in, and does not say
-        return not arguments
     return True
 
 
