@@ -39,7 +39,7 @@ def test_the_seed_that_is_shown_repeats_the_run(cli):
     seed = re.search(r"--seed (\d+)", first)[1]
     second = cli("run", "--trials", 4, "--seed", seed).stdout
     assert re.search(r"finished +4 +100.0%", first)
-    assert first.splitlines()[:-1] == second.splitlines()[:-1]
+    assert first.partition("4 trials")[0] == second.partition("4 trials")[0]
 
 
 def test_like_failures_show_once_and_stay_out_of_the_means(cli):
