@@ -8,12 +8,15 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from trialyard._core.errors import UsageError
 from trialyard._orchestrator.loops import new_loop
 
 T = TypeVar("T")
+
+_SECONDS_BETWEEN_WAKINGS = 0.2
 
 _lock = threading.Lock()
 _running: tuple[int, threading.Thread, asyncio.AbstractEventLoop] | None = None
@@ -23,11 +26,19 @@ def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any
     """Block until the work is done. Ctrl-C calls `stop`, and is raised once the work has ended."""
     working = submit(work)
     try:
-        return working.result()
+        _sleep_until_done(working)
     except KeyboardInterrupt:
         submit(stop())
-        working.exception()
+        _sleep_until_done(working)
         raise
+    return working.result()
+
+
+def _sleep_until_done(working: Future[Any]) -> None:
+    # A signal that comes just before a wait, or to another thread, would not end an endless one.
+    while not working.done():
+        with suppress(TimeoutError):
+            working.exception(_SECONDS_BETWEEN_WAKINGS)
 
 
 def is_current() -> bool:
