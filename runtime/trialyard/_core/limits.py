@@ -19,11 +19,11 @@ class Limit:
     settings: ClassVar[Mapping[str, str]] = {}
     """The package puts the environment here: the rules may not reach for it."""
 
-    def __init__(self, name: str, default: int, what: str, most: int = 10**15) -> None:
+    def __init__(self, name: str, default: int, what: str, most: int = 0, least: int = 1) -> None:
         self.variable = f"TRIALYARD_MAX_{name}"
         self.default = default
         self.what = what
-        self.least = 0 if name == "WAITING" else 1
+        self.least = least
         self.most = most
         self._is_size = name.endswith("_BYTES")
         self._unit = " s" if name.endswith("_SECONDS") else ""
@@ -39,10 +39,10 @@ class Limit:
         units = _BYTES_IN if self._is_size else {"": 1, self._unit.strip(): 1}
         if (found := _SETTING.fullmatch(text.strip().lower())) and found[2] in units:
             value = int(found[1].replace(",", "")) * units[found[2]]
-            if self.least <= value <= self.most:
+            if self.least <= value <= (self.most or value):
                 return value
         kind = "a size, such as 4096 or 64MiB," if self._is_size else "a whole number"
-        top = "up" if self.most == 10**15 else f"to {self.shown(self.most)}"
+        top = f"to {self.shown(self.most)}" if self.most else "up"
         raise UsageError(f"{name} is {kind} from {self.least} {top}, not {text!r:.80}.")
 
     def shown(self, value: int) -> str:
@@ -60,7 +60,7 @@ class Limit:
 LIMITS: list[Limit] = []
 
 TRIALS = Limit("TRIALS", 10_000, "Trials at once, in one process or one run")
-WAITING = Limit("WAITING", 10_000, "Trials that wait for a place")
+WAITING = Limit("WAITING", 10_000, "Trials that wait for a place", least=0)
 ACTORS = Limit("ACTORS", 4_096, "Actors in a trial")
 EPISODES = Limit("EPISODES", 4_096, "Open episodes of the step API")
 # Long enough for a slow model, or for a trainer's update between two batches.

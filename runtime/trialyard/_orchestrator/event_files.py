@@ -54,6 +54,9 @@ class EventFile:
     def _check_readable(self, line: bytes) -> None:
         if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise ProjectError([Problem(self.place, "this is UTF-16. Save the file as UTF-8.")])
+        if b"}\r{" in line:
+            message = "lines end in a bare carriage return. Save the file with LF or CRLF."
+            raise ProjectError([Problem(self.place, message)])
         if len(line) > EVENT_BYTES.value:
             message = f"this line is over the limit of {EVENT_BYTES}. Shorten it."
             raise ProjectError([Problem(self.place, message)])

@@ -22,6 +22,14 @@ _RANGES = {
     FieldDescriptor.CPPTYPE_UINT32: range(2**32),
     FieldDescriptor.CPPTYPE_UINT64: range(2**64),
 }
+_PARSER_ERRORS = (
+    json_format.Error,
+    ArithmeticError,
+    AttributeError,
+    KeyError,
+    TypeError,
+    ValueError,
+)
 _WRAPPERS = "google/protobuf/wrappers.proto"
 _WITH_A_JSON_FORM = {
     f"google.protobuf.{name}"
@@ -69,7 +77,7 @@ def _fill(message: Any, node: Node, label: str, report: Report) -> None:
     elif name in _WITH_A_JSON_FORM:
         try:
             json_format.ParseDict(read_plain(node, label, report), message)
-        except (json_format.Error, AttributeError, KeyError, TypeError, ValueError) as error:
+        except _PARSER_ERRORS as error:
             report.add(node.where, f'"{label}" is not a valid {name}: {error}')
     elif message.DESCRIPTOR.file.name == _WRAPPERS and not isinstance(node.value, dict):
         _set(message, message.DESCRIPTOR.fields[0], node, label, report)

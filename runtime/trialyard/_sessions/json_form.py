@@ -19,6 +19,7 @@ from trialyard._sessions.random_actions import is_repeated
 from trialyard._sessions.spaces import DECODE_ERRORS, VALUE
 
 _AS_THEY_ARE = frozenset([int, str, bool])
+_WIDER_THAN_PYTHON = {"g": float, "G": complex}  # `tolist` leaves long doubles as they are
 _FLOAT32 = struct.Struct("f")
 
 
@@ -43,15 +44,26 @@ def to_json(value: Any, pool: Any = None) -> Any:
         return base64.b64encode(value).decode()
     if isinstance(value, complex):
         return to_json([value.real, value.imag])
-    plain = value.tolist()  # only NumPy is left
+    if value.dtype.char in _WIDER_THAN_PYTHON:  # only NumPy is left
+        value = value.astype(_WIDER_THAN_PYTHON[value.dtype.char])
+    plain = value.tolist()
     return plain if value.dtype.kind in "biu" else to_json(plain)
+
+
+def held_value(message: Message) -> Any:
+    """What a `Value` inside another message holds. Parsing that message has not checked it."""
+    data = message.SerializeToString()
+    try:
+        return VALUE.decode(data)
+    except DECODE_ERRORS:
+        return {"content": data}
 
 
 def _message(message: Any, pool: Any) -> Any:
     descriptor = message.DESCRIPTOR
     name = descriptor.full_name
     if name == VALUE.name:
-        return to_json(VALUE.decode(message.SerializeToString()))
+        return to_json(held_value(message))
     if name == "google.protobuf.Any":
         return _any(message, pool)
     if descriptor.file.name == "google/protobuf/wrappers.proto":

@@ -217,7 +217,7 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{mode}"
     return sqlite3.connect(
-        uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Dismissal, Extras, Picture, Reward, Tick
-from trialyard._sessions.spaces import ANYTHING, VALUE
+from trialyard._sessions.spaces import ANYTHING, DECODE_ERRORS, VALUE
+from trialyard._sessions.values import decode_choices, decode_info
 from trialyard._store.decoding import Types, as_json
 
 _STATUSES = ("unanswered", "active", "unavailable", "default", "idle")
@@ -104,7 +105,7 @@ class History:
             if tick.actions[who] is not None:
                 record.actions[actor.name] = decode(actor.action_type, tick.actions[who])
             if tick.action_info and who in tick.action_info:
-                record.action_info[actor.name] = decode(VALUE.name, tick.action_info[who])
+                record.action_info[actor.name] = _side_data(decode_info, tick.action_info[who])
             if who in extras:
                 self._add_extras(record, actor.name, extras[who])
         # Sorted by sender, because the order among senders depends on the link.
@@ -147,8 +148,16 @@ class History:
 
     def _add_extras(self, record: TickRecord, name: str, extras: Extras) -> None:
         if extras.info is not None:
-            record.info[name] = self.types.decode(VALUE.name, extras.info)
+            record.info[name] = _side_data(decode_info, extras.info)
         if extras.choices is not None:
-            record.choices[name] = self.types.decode(VALUE.name, extras.choices)
+            record.choices[name] = _side_data(decode_choices, extras.choices)
         if extras.outcome:
             record.endings[name] = {"terminated": extras.terminated, "truncated": extras.truncated}
+
+
+def _side_data(decode: Callable[[bytes], dict[str, Any]], data: bytes) -> dict[str, Any]:
+    """Readers count on a mapping, whatever a peer sent."""
+    try:
+        return decode(data)
+    except DECODE_ERRORS:
+        return {"content": data}

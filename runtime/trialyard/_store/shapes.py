@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
 
-from trialyard._sessions.json_form import to_json
+from trialyard._sessions.json_form import held_value, to_json
 from trialyard._sessions.random_actions import is_repeated
 from trialyard._sessions.spaces import VALUE
 from trialyard._store.decoding import Opaque
@@ -103,7 +103,7 @@ def _describe_tensor(tensor: Any, depth: int) -> tuple[Any, Shape]:
 def _describe_message(message: Any, depth: int) -> tuple[Any, Shape]:
     descriptor = message.DESCRIPTOR
     if descriptor.full_name == VALUE.name:
-        return describe(VALUE.decode(message.SerializeToString()), depth)
+        return describe(held_value(message), depth)
     if _has_no_fixed_fields(descriptor):
         return describe(to_json(message), depth)
     fields: dict[str, tuple[Any, Shape]] = {}
