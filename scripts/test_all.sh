@@ -7,7 +7,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli})
-TEST_TOOLS=(hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist)
+# These need the gym extra.
+BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environment_is_drawn)
+BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)
+TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
 
 find_python() {
     # A pyenv shim is on PATH even when its version is not selected, so each candidate is tried.
@@ -33,7 +36,7 @@ with open("pyproject.toml", "rb") as file:
 
 build() {
     local venv=.venv-all/$1 python
-    cmp -s pyproject.toml "$venv/built-from" && return
+    cat pyproject.toml scripts/test_all.sh | cmp -s - "$venv/built-from" && return
     python=$(find_python "${1/oldest/3.11}") || return
     test -x "$venv/bin/pip" || "$python" -m venv "$venv" || return
     if [[ $1 == oldest ]]; then
@@ -42,7 +45,7 @@ build() {
     else
         "$venv/bin/pip" install -q -e '.[dev]' || return
     fi
-    cp pyproject.toml "$venv/built-from"
+    cat pyproject.toml scripts/test_all.sh >"$venv/built-from"
 }
 
 sets=()
