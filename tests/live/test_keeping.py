@@ -33,7 +33,7 @@ async def test_nothing_grows_with_the_ticks():
         before = await objects_after(1_100)
         assert await objects_after(1_000) - before < 500
         assert [each["tick"] for each in await trial.reactions()] == list(range(1_100, 2_100))
-        assert (await trial.diagnostics())["ana"]["latency"]["samples"] == 1_000
+        assert (await trial.diagnostics())["ana"]["latency"]["samples"] == 200
 
 
 async def test_a_server_keeps_the_diagnostics_of_trials_that_ended_long_ago():

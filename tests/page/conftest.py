@@ -61,7 +61,7 @@ def samples(store):
 
 
 @pytest.fixture(scope="package")
-def parlour():
+def lounge():
     with site("--no-record", "--project", Path(__file__).parent / "project") as running:
         yield running
 

@@ -84,8 +84,8 @@ def test_the_list_is_filtered_by_id(page, samples):
     expect_tick(page, 1)
 
 
-def test_a_failure_names_who_when_and_where(page, parlour):
-    parlour.watch(page, parlour.start(scenario="cards")["id"])
+def test_a_failure_names_who_when_and_where(page, lounge):
+    lounge.watch(page, lounge.start(scenario="cards")["id"])
     failure = region(page, "Why it failed")
     expect(failure.get_by_role("definition")).to_contain_text(["bo", "2", "code", "ValueError"])
     expect(failure.get_by_label("Traceback")).to_contain_text("in plotter")

@@ -26,10 +26,10 @@ def play_until_the_rival_crashes(page, action):
     expect(page.get_by_text("Game over")).to_be_visible()
 
 
-def test_markup_is_shown_and_never_run(page, parlour):
+def test_markup_is_shown_and_never_run(page, lounge):
     runs = []
     page.context.expose_function("ran", lambda: runs.append(True))
-    page.goto(f"{parlour.url}/#/start/markup")
+    page.goto(f"{lounge.url}/#/start/markup")
     expect(page.get_by_role("heading", name=f"{NAME}name")).to_be_visible()
     expect_only_text(page)
     page.get_by_role("checkbox", name=NAME).check()
@@ -54,7 +54,7 @@ def test_markup_is_shown_and_never_run(page, parlour):
     assert runs == []
 
 
-def test_nothing_hidden_from_a_seat_reaches_its_browser(page, parlour):
+def test_nothing_hidden_from_a_seat_reaches_its_browser(page, lounge):
     answers = []
 
     def keep(route):
@@ -63,10 +63,10 @@ def test_nothing_hidden_from_a_seat_reaches_its_browser(page, parlour):
         route.fulfill(response=answer)
 
     page.route("**", keep)
-    trial = parlour.sit(page, "ana", scenario="cards", seed=24681357)
+    trial = lounge.sit(page, "ana", scenario="cards", seed=24681357)
     expect(page.get_by_role("img")).to_be_visible()
     signals = [{"text": "SECRET signal", "to": ["bo"]}, {"text": "Last orders"}]
-    parlour.ask("POST", f"trials/{trial}/signals", signals=signals)
+    lounge.ask("POST", f"trials/{trial}/signals", signals=signals)
     play_until_the_rival_crashes(page, "pass")
     page.reload()
     expect(page.get_by_text("The trial failed")).to_be_visible()
@@ -75,19 +75,19 @@ def test_nothing_hidden_from_a_seat_reaches_its_browser(page, parlour):
     received = " ".join(text for _, text in answers)
     for own in ("the queen</text>", '"the queen"', "Well played", "Last orders"):
         assert own in received
-    known_to_the_owner = str(parlour.ask("GET", f"trials/{trial}"))
+    known_to_the_owner = str(lounge.ask("GET", f"trials/{trial}"))
     secrets = [f"SECRET {each}" for each in ("hand", "state", "action", "message", "reason")]
     for hidden in (*secrets, "SECRET signal", "SECRET error", "7654321", "24681357", trial):
         assert hidden in known_to_the_owner
         assert hidden not in received
     assert "SECRET" not in received
     seat = urlsplit(page.url).path
-    allowed = tuple(parlour.url + each for each in (seat, "/page/", f"/api/seats{seat[5:]}"))
+    allowed = tuple(lounge.url + each for each in (seat, "/page/", f"/api/seats{seat[5:]}"))
     assert [url for url, _ in answers if not url.startswith(allowed)] == []
 
 
-def test_the_page_may_load_only_its_own_files(parlour):
-    with httpx.Client(base_url=parlour.url, trust_env=False) as client:
+def test_the_page_may_load_only_its_own_files(lounge):
+    with httpx.Client(base_url=lounge.url, trust_env=False) as client:
         for path in ("/", "/seat/any"):
             policy = client.get(path).headers["content-security-policy"]
             assert "default-src 'none'" in policy and "unsafe" not in policy

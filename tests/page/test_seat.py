@@ -87,8 +87,8 @@ def test_the_keyboard_is_enough_and_the_focus_stays(page, samples):
     assert moves == ["SCISSORS", "PAPER", "PAPER"]
 
 
-def test_a_conversation_and_its_draft_survive_a_reload(page, parlour):
-    parlour.sit(page, "guest")
+def test_a_conversation_and_its_draft_survive_a_reload(page, lounge):
+    lounge.sit(page, "guest")
     page.get_by_label("Action").fill("tea")
     page.keyboard.press("Enter")
     expect_turn(page, 1)
@@ -101,11 +101,11 @@ def test_a_conversation_and_its_draft_survive_a_reload(page, parlour):
     expect(page.get_by_label("Action")).to_have_value("and a sco")
 
 
-def test_a_seat_catches_up_after_a_lost_connection(page, parlour, complaints):
-    trial = parlour.sit(page, "guest")
+def test_a_seat_catches_up_after_a_lost_connection(page, lounge, complaints):
+    trial = lounge.sit(page, "guest")
     page.context.set_offline(True)
     for wish in ("tea", "jam"):
-        parlour.ask("POST", f"trials/{trial}/tick", actions={"guest": wish})
+        lounge.ask("POST", f"trials/{trial}/tick", actions={"guest": wish})
     expect(page.get_by_role("alert")).to_contain_text("connection is lost")
 
     page.context.set_offline(False)
@@ -133,8 +133,8 @@ def test_a_oneof_is_played_one_kind_at_a_time(page, samples):
     ]
 
 
-def test_a_form_covers_lists_maps_nesting_and_big_numbers(page, parlour, complaints):
-    trial = parlour.sit(page, "clerk", scenario="counter")
+def test_a_form_covers_lists_maps_nesting_and_big_numbers(page, lounge, complaints):
+    trial = lounge.sit(page, "clerk", scenario="counter")
     page.get_by_label("Ticket").fill(str(2**63 - 1))
     page.get_by_role("radio", name="Yes").check()
     page.get_by_role("checkbox", name="Honey").check()
@@ -151,7 +151,7 @@ def test_a_form_covers_lists_maps_nesting_and_big_numbers(page, parlour, complai
     button(page, "Send").click()
 
     expect(page.get_by_role("region", name="What you see")).to_contain_text(str(2**63 - 1))
-    [order] = parlour.actions(trial, "clerk")
+    [order] = lounge.actions(trial, "clerk")
     assert order.pop("next")["ticket"] == 5
     assert order == {
         "ticket": 2**63 - 1,
@@ -163,7 +163,7 @@ def test_a_form_covers_lists_maps_nesting_and_big_numbers(page, parlour, complai
     assert "422" in complaints.pop()
 
 
-def test_an_unknown_link_says_so(page, parlour, complaints):
-    page.goto(f"{parlour.url}/seat/nonsense")
+def test_an_unknown_link_says_so(page, lounge, complaints):
+    page.goto(f"{lounge.url}/seat/nonsense")
     expect(page.get_by_text("This link is unknown")).to_be_visible()
     assert "404" in complaints.pop()

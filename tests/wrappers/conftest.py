@@ -6,7 +6,7 @@ import pytest
 from processes import ROOT
 
 HERE = Path(__file__).parent
-PROJECTS = {"rps": ROOT, "parlour": HERE / "parlour"}
+PROJECTS = {"rps": ROOT, "saloon": HERE / "saloon"}
 
 
 @pytest.fixture

@@ -30,10 +30,10 @@ def outcomes(path):
     [
         "rps",
         "rps/review_style",
-        "parlour",
-        "parlour/everything",
-        "parlour/flight",
-        "parlour/poker",
+        "saloon",
+        "saloon/everything",
+        "saloon/flight",
+        "saloon/poker",
         "pettingzoo:classic/tictactoe-v3",
         *(f"gymnasium:{name}" for name in HOSTED),
     ],
@@ -59,7 +59,7 @@ def test_a_hosted_environment_plays_as_it_does_directly(make, name):
 
 
 def test_resets_with_no_seed_continue_from_the_last_seed(make):
-    env = make(as_gymnasium, "parlour")
+    env = make(as_gymnasium, "saloon")
     first, again, other = (
         [env.reset(seed=each)[1]["seed"] for each in (seed, None, None)]
         for seed in (0, np.int64(0), 1)
@@ -77,7 +77,7 @@ def test_both_flags_survive(make):
 
 
 def test_the_loser_is_paid_on_the_step_before_its_rivals_last_move(make, tmp_path):
-    env = make(as_gymnasium, "parlour", settings=pile(4), store=tmp_path / "trials.db")
+    env = make(as_gymnasium, "saloon", settings=pile(4), store=tmp_path / "trials.db")
     env.reset()
     seen, reward, terminated, truncated, info = env.step(3)
     assert (seen["stones"], reward, terminated, truncated) == ([0], -0.75, True, False)
@@ -88,13 +88,13 @@ def test_the_loser_is_paid_on_the_step_before_its_rivals_last_move(make, tmp_pat
 
 
 def test_an_episode_that_is_over_before_the_first_move_ends_at_the_first_step(make):
-    env = make(as_gymnasium, "parlour", seat="bo", settings=pile(1))
+    env = make(as_gymnasium, "saloon", seat="bo", settings=pile(1))
     env.reset()
     assert env.step(1)[1:4] == (-1.0, True, False)
 
 
 def test_choices_become_a_mask(make):
-    env = make(as_gymnasium, "parlour", action_bounds={"stones": (1, 3)})
+    env = make(as_gymnasium, "saloon", action_bounds={"stones": (1, 3)})
     _, info = env.reset(options={"stones": 2})
     assert env.action_space == gymnasium.spaces.Discrete(3, start=1)
     assert data_equivalence(info["action_mask"], np.array([1, 1, 0], np.int8))
@@ -102,7 +102,7 @@ def test_choices_become_a_mask(make):
 
 
 def test_choices_beyond_the_bounds_draw_a_warning(make, caplog):
-    make(as_gymnasium, "parlour", action_bounds={"stones": (0, 1)}).reset(seed=0)
+    make(as_gymnasium, "saloon", action_bounds={"stones": (0, 1)}).reset(seed=0)
     assert "action_bounds" in caplog.text
 
 
@@ -124,7 +124,7 @@ def test_a_malformed_action_leaves_the_episode_as_it_was(make, scenario, bad):
 
 
 def test_a_failed_trial_raises_and_the_next_starts_afresh(make):
-    env = make(as_gymnasium, "parlour")
+    env = make(as_gymnasium, "saloon")
     env.reset(options={"explode": True})
     with pytest.raises(TrialFailed, match="fell over"):
         env.step(1)
@@ -143,7 +143,7 @@ def test_a_failed_trial_raises_and_the_next_starts_afresh(make):
 )
 def test_bad_arguments_are_explained(make, keywords, message):
     with pytest.raises(UsageError, match=message):
-        make(as_gymnasium, "parlour", **keywords)
+        make(as_gymnasium, "saloon", **keywords)
 
 
 def test_many_threads_each_play_their_own(make):
@@ -157,7 +157,7 @@ def test_many_threads_each_play_their_own(make):
 
 
 def test_closing_stops_the_trial_once(make, tmp_path):
-    env = make(as_gymnasium, "parlour", store=tmp_path / "trials.db")
+    env = make(as_gymnasium, "saloon", store=tmp_path / "trials.db")
     env.reset()
     env.close()
     env.close()

@@ -12,7 +12,7 @@ from trialyard.adapters import as_pettingzoo
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # advice on names and shapes
 
 RELAY = "pettingzoo:guests:Relay"
-SCENARIOS = ["rps", "parlour", "pettingzoo:classic/tictactoe-v3", "gymnasium:CartPole-v1", RELAY]
+SCENARIOS = ["rps", "saloon", "pettingzoo:classic/tictactoe-v3", "gymnasium:CartPole-v1", RELAY]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -67,7 +67,7 @@ def test_agents_leave_and_arrive_in_turns(make):
 
 
 def test_in_parallel_only_the_agent_whose_turn_it_is_needs_an_action(make):
-    env = make(as_pettingzoo, "parlour", parallel=True)
+    env = make(as_pettingzoo, "saloon", parallel=True)
     _, infos = env.reset(options={"stones": 4})
     assert (infos["bo"]["waiting"], "waiting" in infos["ana"]) == (True, False)
     with pytest.raises(UsageError, match="action for ana"):
@@ -79,7 +79,7 @@ def test_in_parallel_only_the_agent_whose_turn_it_is_needs_an_action(make):
 
 @pytest.mark.parametrize(("stones", "rewards"), [(1, [-1]), (3, [0, -0.75])])
 def test_the_scenario_plays_the_seats_that_are_not_held(make, stones, rewards):
-    env = make(as_pettingzoo, "parlour", seats=["bo"])
+    env = make(as_pettingzoo, "saloon", seats=["bo"])
     env.reset(options={"stones": stones})
     paid = []
     for _ in env.agent_iter():

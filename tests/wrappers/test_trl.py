@@ -48,7 +48,7 @@ def test_tools_are_typed_and_documented(make, scenario, hints):
 
 
 def test_each_kind_of_a_oneof_is_a_tool(make):
-    env = make(as_trl_environment, "parlour/everything")()
+    env = make(as_trl_environment, "saloon/everything")()
     env.reset()
     assert tools(env).keys() == {"say", "go", "rest"}
     shown = env.go(x=1.5, from_="here")
@@ -57,7 +57,7 @@ def test_each_kind_of_a_oneof_is_a_tool(make):
 
 
 def test_an_episode_is_played_in_text(make):
-    env = make(as_trl_environment, "parlour")()
+    env = make(as_trl_environment, "saloon")()
     first = env.reset(**NO_DATASET, stones=5, answer="unused")
     assert first.startswith("stones: 5")
     assert "[1, 2, 3]" in first
@@ -76,7 +76,7 @@ def test_a_hosted_tool_is_called(make):
 
 
 def test_the_rollouts_of_a_group_share_a_task(make):
-    factory = make(as_trl_environment, "parlour", num_generations=2)
+    factory = make(as_trl_environment, "saloon", num_generations=2)
     envs = [factory() for _ in range(4)]
     batches = [[env.reset(**NO_DATASET) for env in envs[:size]] for size in (4, 2, 4)]
     firsts = [text for batch in batches for text in batch]
@@ -85,7 +85,7 @@ def test_the_rollouts_of_a_group_share_a_task(make):
 
 
 def test_rows_tell_tasks_apart_and_a_seed_column_decides(make):
-    factory = make(as_trl_environment, "parlour")
+    factory = make(as_trl_environment, "saloon")
     one, same, other = (factory().reset(prompt=words) for words in ("Win.", "Win.", "Lose."))
     assert one == same != other
     assert one.startswith("\n\n")
@@ -93,7 +93,7 @@ def test_rows_tell_tasks_apart_and_a_seed_column_decides(make):
 
 
 def test_a_failed_trial_has_no_reward(make):
-    env = make(as_trl_environment, "parlour")()
+    env = make(as_trl_environment, "saloon")()
     env.reset(explode=True)
     with pytest.raises(TrialFailed):
         env.act(stones=1)
@@ -103,7 +103,7 @@ def test_a_failed_trial_has_no_reward(make):
 
 
 def test_abandoned_episodes_are_stopped(make, tmp_path):
-    factory = make(as_trl_environment, "parlour", store=tmp_path / "trials.db")
+    factory = make(as_trl_environment, "saloon", store=tmp_path / "trials.db")
     env, dropped = factory(), factory()
     dropped.reset()
     env.reset()

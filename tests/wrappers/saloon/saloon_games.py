@@ -1,4 +1,4 @@
-import parlour_pb2 as pb
+import saloon_pb2 as pb
 
 import trialyard
 
