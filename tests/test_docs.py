@@ -2,7 +2,7 @@
 
 - A `python` block is run as a script or, if it defines tests, by pytest.
 - An `sh` block is run by bash. It stops at the first error; `cd` lasts for the rest of the page.
-- A block with a file name after its language, as in `python title=game.py`, is written to that file.
+- A block with a file name, as in `python title=game.py`, is written to that file.
 - Any other language is only shown. `console` is for commands that wait for a person, or install.
 """
 
