@@ -54,8 +54,10 @@ _PRESENT: Final = 1
 _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
 
-_FRAME_BYTES: Final = 2**20
-_ITEM_BYTES: Final = 2**8
+# A frame is full at 128 items. With every trial in one frame, the orchestrator and its services
+# would take turns instead of working side by side.
+_FRAME_BYTES: Final = 2**19
+_ITEM_BYTES: Final = 2**12
 REWARD_BYTES: Final = 2**6
 _BULKY_BYTES: Final = 2**14
 _PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
