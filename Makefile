@@ -8,7 +8,7 @@ demo: .venv/base
 	$(BIN)/python scripts/demo.py
 
 test: lint chromium
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-all: chromium
 	scripts/test_all.sh

@@ -61,7 +61,7 @@ for set in "${sets[@]}"; do
     echo "== $set"
     arguments=("$@")
     if [[ $# -eq 0 ]]; then
-        arguments=(-n 2)
+        arguments=(-n 2 --dist worksteal)
         [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
     fi
     build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
