@@ -19,7 +19,7 @@ FLUSH_SECONDS = 0.25
 FLUSH_BYTES = 4 * 2**20
 BACKLOG_BYTES = 16 * 2**20
 """With this much waiting for the disk, trials are held before their next tick."""
-_UPDATES_BETWEEN_PAUSES = 32  # so that encoding them holds up no paced tick for long
+_UPDATES_BETWEEN_PAUSES = 8  # so that encoding them holds up no paced tick for long
 _TICK_BYTES = 1_000  # roughly what the objects of a tick take
 
 
