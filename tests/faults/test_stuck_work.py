@@ -54,11 +54,11 @@ async def test_stuck_threads_are_capped_and_starve_nobody(rig, yard, monkeypatch
     assert {blame(each) for each in results} == {("bo", "timeout"), ("bo", "code")}
     assert "threads are stuck" in results[-1].error.message
     stuck = {each for each in set(threading.enumerate()) - before if "blocking" in each.name}
-    assert len(stuck) <= 64 + 2 * 32
+    assert 32 < len(stuck) <= 64 + 2 * 32
     assert is_whole(await (await yard.start(actors={"bo": "steady_threaded"})))
 
     rig.free(*results)
-    await until(lambda: not any(each.is_alive() for each in stuck))
+    await until(lambda: sum(each.is_alive() for each in stuck) <= 32)  # so many are kept, idle
     again = await yard.start(actors={"bo": "threaded"})
     rig.free(again)
     assert is_whole(await again)
