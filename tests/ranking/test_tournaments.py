@@ -50,8 +50,8 @@ def test_an_entrant_may_have_a_label_and_a_config_or_be_a_function(place):
 def test_a_crash_is_neither_a_loss_nor_a_zero_even_in_an_optional_seat(place):
     whole = trialyard.tournament(entrants=["low", "middle"], games=2, **place)
     result = trialyard.tournament(entrants=["broken"], resume=True, **place)
-    assert ("broken", 0, 0, 0, 8) in table(result)
-    assert [each for each in result.ranking if each.entrant != "broken"] == whole.ranking
+    assert table(result)[-1] == ("broken", 0, 0, 0, 8)
+    assert result.ranking[:-1] == whole.ranking
 
 
 def test_a_failed_environment_counts_for_both(cli):

@@ -38,7 +38,7 @@ class TournamentResult:
     seed: int
     seats: tuple[str, ...]
     ranking: list[Standing]
-    """The best first."""
+    """The best first. Entrants with no completed game come last."""
     wins: dict[str, dict[str, int]]
     """`wins[a][b]` is how often a beat b."""
     trials: list[TrialResult] = field(repr=False)
@@ -171,7 +171,7 @@ def tournament_result(
         )
         for label in labels
     ]
-    ranking.sort(key=lambda each: (-each.rating, each.failures, each.uncertainty, each.entrant))
+    ranking.sort(key=_rank)
     ranked = [each.entrant for each in ranking]
     return TournamentResult(
         run=run,
@@ -181,6 +181,12 @@ def tournament_result(
         wins={a: {b: wins[a, b] for b in ranked if b != a} for a in ranked},
         trials=trials,
     )
+
+
+def _rank(each: Standing) -> tuple[bool, float, int, float, str]:
+    """With no completed game, the starting rating says nothing, and must not earn a place."""
+    is_unrated = not (each.wins or each.draws or each.losses)
+    return is_unrated, -each.rating, each.failures, each.uncertainty, each.entrant
 
 
 def stored_tournament(store: Store, run: str = "") -> TournamentResult:
