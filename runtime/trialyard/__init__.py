@@ -16,10 +16,10 @@ if TYPE_CHECKING:
         UsageError,
     )
     from trialyard._core.outcomes import Failure, Outcome
-    from trialyard._orchestrator.api import Orchestrator, load_project, run
+    from trialyard._orchestrator.api import Orchestrator, load_project
     from trialyard._orchestrator.benchmarks import BenchmarkResult
+    from trialyard._orchestrator.blocking import benchmark, run, tournament
     from trialyard._orchestrator.handle import Trial
-    from trialyard._orchestrator.ranking_api import benchmark, tournament
     from trialyard._orchestrator.terms import Entrant
     from trialyard._orchestrator.tournaments import TournamentResult
     from trialyard._sessions.actor import ActorSession
@@ -76,11 +76,11 @@ _HOMES = {
     "TrialResult": "_store.results",
     "TrialyardError": "_core.errors",
     "UsageError": "_core.errors",
+    "benchmark": "_orchestrator.blocking",
     "load_project": "_orchestrator.api",
-    "benchmark": "_orchestrator.ranking_api",
     "policy": "_sessions.policy",
-    "run": "_orchestrator.api",
-    "tournament": "_orchestrator.ranking_api",
+    "run": "_orchestrator.blocking",
+    "tournament": "_orchestrator.blocking",
 }
 _MODULES = ("adapters", "cogment", "records", "testing", "web")
 

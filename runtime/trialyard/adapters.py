@@ -10,9 +10,9 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from trialyard._core.extras import require
-from trialyard._orchestrator.api import Code, Orchestrator, _changed
 from trialyard._orchestrator.episodes import TrialFailed
-from trialyard._orchestrator.plans import Request
+from trialyard._orchestrator.plans import Code, Request
+from trialyard._orchestrator.venue import Venue
 from trialyard._wrappers.table import Table
 from trialyard._wrappers.trl_environments import EnvironmentFactory
 
@@ -46,8 +46,8 @@ def as_gymnasium(
     require("gym", "gymnasium")
     from trialyard._wrappers.gymnasium_envs import TrialEnv
 
-    request = _changed(Request(), scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Orchestrator(project, store=store, record=record), request)
+    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = Table(Venue(project, store, record), request)
     return TrialEnv(table, seat, action_bounds)
 
 
@@ -74,8 +74,8 @@ def as_vector_env(
     require("gym", "gymnasium")
     from trialyard._wrappers.gymnasium_envs import TrialVectorEnv
 
-    request = _changed(Request(), scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Orchestrator(project, store=store, record=record), request)
+    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = Table(Venue(project, store, record), request)
     return TrialVectorEnv(table, num_envs, seat, action_bounds, autoreset_mode)
 
 
@@ -98,8 +98,8 @@ def as_pettingzoo(
     require("gym", "gymnasium", "pettingzoo")
     from trialyard._wrappers.pettingzoo_envs import TrialAECEnv, TrialParallelEnv
 
-    request = _changed(Request(), scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Orchestrator(project, store=store, record=record), request)
+    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = Table(Venue(project, store, record), request)
     return (TrialParallelEnv if parallel else TrialAECEnv)(table, seats, action_bounds)
 
 
@@ -123,6 +123,6 @@ def as_trl_environment(
     Rollouts with the same row in one batch get the same task, drawn from `seed`. Given the
     trainer's `num_generations`, each group of a batch gets its own.
     """
-    request = _changed(Request(), scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Orchestrator(project, store=store, record=record), request)
+    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = Table(Venue(project, store, record), request)
     return EnvironmentFactory(table, seat, seed, num_generations)

@@ -82,6 +82,19 @@ def test_the_public_surface_is_as_listed():
     assert surface() == LISTING.read_text().splitlines()
 
 
+@pytest.mark.parametrize("name", ["run", "benchmark", "tournament"])
+def test_a_blocking_call_takes_what_its_coroutine_and_the_orchestrator_take(name):
+    def defaults(function):
+        found = inspect.signature(function).parameters
+        return {key: each.default for key, each in found.items() if key != "self"}
+
+    place = defaults(trialyard.Orchestrator)
+    place["orchestrator"] = place.pop("url")
+    own = defaults(getattr(trialyard.Orchestrator, name))
+    assert defaults(getattr(trialyard, name)) == own | place
+    assert own.keys() > {"seed", "max_ticks", "tick_interval", "settings", "actors", "args"}
+
+
 def test_a_misspelt_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="Orchestra"):
         _ = trialyard.Orchestra

@@ -24,8 +24,9 @@ from trialyard._sessions.policy import check_implementation
 from trialyard._sessions.spaces import ANYTHING, UNTYPED_CONFIG, Space, imported_type, message_space
 from trialyard._store.setups import Origin, Source
 
-Player = str | Placement | Callable[..., Any]
+Code = str | Callable[..., Any]
 """`IMPL`, `IMPL@ENDPOINT`, or the code itself."""
+Player = Code | Placement
 
 _PLAIN_CLASS = "actor"
 
@@ -69,6 +70,37 @@ class Request:
     """A recorded trial, which takes the scenario's place."""
     debug: bool = False
     """Run all that the project has in this process, with no deadlines."""
+
+    def changed(
+        self,
+        scenario: str | None = None,
+        max_ticks: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
+        tick_interval: float | str | None = None,
+    ) -> "Request":
+        """With a Python caller's keywords on top. None changes nothing."""
+        if scenario is not None and not isinstance(scenario, str):
+            raise UsageError("A scenario is a name. Pass functions as environment= and actors=.")
+        for name, given in (("settings", settings), ("actors", actors), ("args", args)):
+            if given is None:
+                continue
+            if not isinstance(given, Mapping):
+                raise UsageError(f"{name} is a dict keyed by name, not a {type(given).__name__}.")
+            for key in given:
+                if not isinstance(key, str):
+                    raise UsageError(f"The keys of {name} are names, not {key!r:.80}.")
+        return replace(
+            self,
+            scenario=scenario or self.scenario,
+            max_ticks=self.max_ticks if max_ticks is None else max_ticks,
+            settings=(*self.settings, *(settings or {}).items()),
+            args=(*self.args, *(args or {}).items()),
+            environment=environment or self.environment,
+            actors={**self.actors, **(actors or {})},
+        ).paced(tick_interval)
 
     def paced(self, tick_interval: float | str | None) -> "Request":
         """None keeps the scenario's pace, and 0 is as fast as possible."""

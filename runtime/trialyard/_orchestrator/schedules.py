@@ -169,7 +169,7 @@ async def run_benchmark(
     async def start(request: Request, seed: int) -> Started:
         return yard.start(planner.plan(request), seed)
 
-    terms = Terms(kind="benchmark", request=Request(), tag=tag, count=trials, seed=seed)
+    terms = Terms.of_benchmark(Request(), seed, trials, tag)
     schedule = new_schedule(terms, planner)
     await schedule.note(yard)
     run = ScheduledRun(start, schedule)

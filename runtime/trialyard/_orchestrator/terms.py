@@ -57,6 +57,32 @@ class Terms:
     entrants: tuple[Entrant, ...] = ()
     seats: tuple[str, ...] = ()
 
+    @classmethod
+    def of_benchmark(
+        cls, request: Request, seed: int | None, trials: int | None, tag: str
+    ) -> "Terms":
+        if not isinstance(tag, str):
+            raise UsageError(f"A tag is a name, not {tag!r}.")
+        return cls(kind="benchmark", request=request, seed=seed, count=trials, tag=tag)
+
+    @classmethod
+    def of_tournament(
+        cls,
+        request: Request,
+        seed: int | None,
+        games: int | None,
+        entrants: Iterable[Entry],
+        seats: Iterable[str],
+    ) -> "Terms":
+        return cls(
+            kind="tournament",
+            request=request,
+            seed=seed,
+            count=games,
+            entrants=entrants_of(entrants),
+            seats=(seats,) if isinstance(seats, str) else tuple(seats),
+        )
+
     def to_json(self) -> Details:
         request = self.request
         details = {

@@ -16,11 +16,11 @@ from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.spec import ActorSpec
 from trialyard._hosted.games import plain
 from trialyard._orchestrator import background
-from trialyard._orchestrator.api import Orchestrator
 from trialyard._orchestrator.episodes import TrialFailed
 from trialyard._orchestrator.held_seats import seat_named
 from trialyard._orchestrator.plan_facts import adapter_of, declared_fields
 from trialyard._orchestrator.plans import Plan, Request
+from trialyard._orchestrator.venue import Venue
 from trialyard._orchestrator.yard import Yard
 from trialyard._project.scenarios import DEFAULT
 
@@ -34,15 +34,15 @@ _SECONDS_AT_EXIT = 10.0
 class Table:
     """It is closed by `close`, when nothing refers to it any more, or at exit."""
 
-    def __init__(self, orchestrator: Orchestrator, request: Request) -> None:
-        self._planner, self._request = orchestrator._planner, request
+    def __init__(self, venue: Venue, request: Request) -> None:
+        self._planner, self._request = venue.planner, request
         self.plan = self._planner.plan(request)
         self.adapter = adapter_of(self.plan)
         spec = self.plan.spec
         named = spec.scenario if spec.scenario != DEFAULT else None
         self.name = named or spec.environment.implementation or DEFAULT
         self._ignored: set[str] = set()
-        self._lease = background.submit(_Lease.open(orchestrator)).result()
+        self._lease = background.submit(_Lease.open(venue)).result()
         self.yard = self._lease.yard
         weakref.finalize(self, self._lease.release).atexit = False
 
@@ -116,19 +116,19 @@ class Table:
 class _Lease:
     """The open orchestrator. It does not refer to its table, whose finalizer releases it."""
 
-    def __init__(self, orchestrator: Orchestrator) -> None:
-        yard = orchestrator._open_yard()
+    def __init__(self, venue: Venue) -> None:
+        yard = venue.yard
         assert isinstance(yard, Yard)
         self.yard = yard
         self.loop = asyncio.get_running_loop()
         self.process = os.getpid()
         self.closing: futures.Future[None] | None = None
-        self._orchestrator = orchestrator
+        self._venue = venue
         self._once = threading.RLock()
 
     @classmethod
-    async def open(cls, orchestrator: Orchestrator) -> "_Lease":
-        lease = cls(await orchestrator.__aenter__())
+    async def open(cls, venue: Venue) -> "_Lease":
+        lease = cls(await venue.__aenter__())
         _leases.add(lease)
         return lease
 
@@ -145,7 +145,7 @@ class _Lease:
         try:
             for trial in list(self.yard.live.values()):
                 trial.stop("The caller closed the environment.", hard=True)
-            await self._orchestrator.__aexit__()
+            await self._venue.__aexit__()
         finally:
             _leases.discard(self)
 

@@ -1,0 +1,203 @@
+"""Where the trials of a Python caller play: in this process, on workers, or at an orchestrator."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from weakref import WeakSet
+
+from trialyard._core.errors import UsageError, suggest
+from trialyard._core.pace import MANUAL
+from trialyard._orchestrator import background
+from trialyard._orchestrator.benchmarks import BenchmarkResult
+from trialyard._orchestrator.forks import parent_of
+from trialyard._orchestrator.plans import Planner, Request
+from trialyard._orchestrator.remote import RemoteYard
+from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id
+from trialyard._orchestrator.schedules import ScheduledRun, new_schedule, resumed_schedule
+from trialyard._orchestrator.shards import Spread
+from trialyard._orchestrator.terms import Terms
+from trialyard._orchestrator.tournaments import TournamentResult
+from trialyard._orchestrator.yard import Yard
+from trialyard._store.results import TrialResult
+
+if TYPE_CHECKING:
+    from trialyard._orchestrator.shards.pool import Pool
+
+Trials = int | Iterable[Mapping[str, Any]]
+T = TypeVar("T")
+
+_PER_TRIAL = (
+    *("scenario", "seed", "max_ticks", "tick_interval"),
+    *("settings", "environment", "actors", "args"),
+)
+_INTERRUPTED = "The run was interrupted."
+
+
+class Venue:
+    """What `Orchestrator`, the blocking calls and the trainers' adapters share."""
+
+    def __init__(
+        self,
+        project: str | os.PathLike[str] | None,
+        store: str | os.PathLike[str] | None,
+        record: bool,
+        url: str | None = None,
+        workers: int | None = None,
+        ray: bool | str | None = None,
+    ) -> None:
+        if store is not None and (url or not record):
+            raise UsageError(
+                "A store cannot be named with recording off, or at another orchestrator."
+            )
+        self._spread = Spread.of(workers, ray, url)
+        self._pool: Pool | None = None
+        self.planner = Planner(None if url else project)
+        self._store = Path(store or self.planner.default_store()) if record and not url else None
+        self._url = url
+        self._yard: Yard | RemoteYard | None = None
+        self._exit = AsyncExitStack()
+        self._runs: WeakSet[Run] = WeakSet()
+        self._blocking = False
+        self._interrupted = False
+
+    @property
+    def yard(self) -> Yard | RemoteYard:
+        if self._yard is None:
+            raise UsageError("Open it first: `async with trialyard.Orchestrator() as yard:`.")
+        return self._yard
+
+    async def __aenter__(self) -> Self:
+        if self._yard is not None:
+            raise UsageError("This Orchestrator is open already.")
+        if self._url:
+            self._yard = await self._exit.enter_async_context(RemoteYard(self._url))
+        else:
+            self._yard = Yard(store=self._store)
+            try:
+                if self._spread:
+                    self._pool = await self._spread.open(self.planner, self._yard)
+            except BaseException:
+                await self.__aexit__()
+                raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        yard, pool, self._yard, self._pool = self._yard, self._pool, None, None
+        async with self._exit:
+            for each in (pool, yard) if isinstance(yard, Yard) else ():
+                if each:
+                    await each.close("The orchestrator was closed.", STOP_GRACE_SECONDS)
+
+    def block(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Open this on the background loop for one piece of work, which Ctrl-C stops."""
+
+        async def opened() -> T:
+            async with self:
+                if self._interrupted:  # while its workers were starting
+                    raise UsageError(_INTERRUPTED)
+                return await work()
+
+        async def stop() -> None:
+            self._interrupted = True
+            await asyncio.gather(*(run.stop(_INTERRUPTED) for run in self._runs))
+
+        self._blocking = True
+        return background.wait_for(opened(), stop)
+
+    def forked(self, request: Request, parent: str | TrialResult | None, at: int | None) -> Request:
+        found = parent_of(parent, at, lambda: self._store or self.planner.default_store())
+        return replace(request, parent=found)
+
+    async def start(self, request: Request, seed: int, trial_id: str = "") -> Started:
+        if isinstance(yard := self.yard, RemoteYard):
+            return await yard.start(request, seed, trial_id)
+        if self._pool:
+            return await self._pool.start(request, seed, trial_id)
+        plan = self.planner.plan(request)
+        if self._blocking and plan.spec.tick_interval == MANUAL and not plan.spec.sources:
+            raise UsageError(
+                "This trial is manual, and nothing could open its ticks during a call that blocks. "
+                "Pass tick_interval=0, or steer it from Orchestrator.start."
+            )
+        return yard.start(plan, seed, trial_id)
+
+    async def run(
+        self,
+        request: Request,
+        trials: Trials | None,
+        seed: int | None,
+        parallel: int | None,
+        resume: bool | str,
+        retries: int,
+    ) -> Run:
+        if isinstance(trials, str | Mapping):
+            raise UsageError(f"trials is a count or a list of dicts, not {trials!r:.80}.")
+        if not isinstance(trials, Iterable):
+            terms = Terms(request=request, seed=seed, count=trials)
+            return await self._scheduled(terms, parallel, resume, retries)
+        if resume:
+            raise UsageError("Only a run whose `trials` is a count can be resumed.")
+        request, first = replace(request, run=new_run_id()), request.seed(seed)
+        orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
+        run = Run(self.start, orders, self._at_once(parallel), retries)
+        self._runs.add(run)
+        return run
+
+    async def benchmark(
+        self, terms: Terms, parallel: int | None, resume: bool | str, retries: int
+    ) -> BenchmarkResult:
+        run = await self._scheduled(terms, parallel, resume, retries)
+        return run.schedule.benchmark(await run.gathered(), run.seconds)
+
+    async def tournament(
+        self, terms: Terms, parallel: int | None, resume: bool | str, retries: int
+    ) -> TournamentResult:
+        run = await self._scheduled(terms, parallel, resume, retries)
+        return run.schedule.tournament(await run.gathered())
+
+    async def serve(self, port: int, host: str | None, insecure: bool) -> str:
+        from trialyard._links.server import Server
+        from trialyard._orchestrator.serving import offer_orchestrator
+
+        if not isinstance(yard := self.yard, Yard):
+            raise UsageError(f"This Orchestrator stands for {self._url}, which serves already.")
+        if self._spread:
+            raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
+        server = Server(host, insecure=insecure)
+        offer_orchestrator(yard, self.planner, server)
+        await server.start(port)
+        self._exit.push_async_callback(server.stop)
+        return server.url
+
+    async def _scheduled(
+        self, terms: Terms, parallel: int | None, resume: bool | str, retries: int
+    ) -> ScheduledRun:
+        yard = self.yard
+        if resume:
+            run_id = resume if isinstance(resume, str) else ""
+            schedule = resumed_schedule(terms, self.planner, self._store, run_id)
+        else:
+            schedule = new_schedule(terms, self.planner, remote=bool(self._url))
+        schedule.allow_retries(retries)
+        run = ScheduledRun(self.start, schedule, self._at_once(parallel))
+        self._runs.add(run)
+        await schedule.note(yard)
+        return run
+
+    def _at_once(self, parallel: int | None) -> int | None:
+        return self._pool.parallel if self._pool and parallel is None else parallel
+
+
+def _order(request: Request, changes: Mapping[str, Any], seed: int) -> Order:
+    if not isinstance(changes, Mapping):
+        raise UsageError(f"Each item of trials is a dict of changes, not {changes!r}.")
+    for key in changes:
+        if key not in _PER_TRIAL:
+            raise UsageError(f'A trial has no "{key}" to change. {suggest(str(key), _PER_TRIAL)}')
+    rest = {key: value for key, value in changes.items() if key != "seed"}
+    seed = request.seed(changes.get("seed", None if request.parent else seed))
+    return request.changed(**rest), seed
