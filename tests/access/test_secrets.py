@@ -6,8 +6,10 @@ import socket
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
 from processes import served, trialyard
+from trialyard.web import create_app
 
 PLANTED = {
     "TRIALYARD_TOKEN": "planted-token",
@@ -18,6 +20,20 @@ PLANTED = {
 
 def stored(folder):
     return "".join(each.read_text("latin-1") for each in folder.rglob("*") if each.is_file())
+
+
+def all_that_is_shown(app):
+    with TestClient(app) as http:
+        [scenario] = [each["id"] for each in http.get("/api/scenarios").json()["scenarios"]]
+        trial = http.post("/api/trials", json={"scenario": scenario}).json()["id"]
+        http.delete(f"/api/trials/{trial}")
+        listed = http.get("/api/trials", params={"scenario": scenario})
+        assert listed.json()["trials"][0]["id"] == trial
+        paths = [
+            path for path, it in http.get("/openapi.json").json()["paths"].items() if "get" in it
+        ]
+        paths += [f"/api/scenarios/{scenario}", "/api/scenarios/unknown", "/docs", "/metrics"]
+        return "".join(http.get(path.replace("{id}", trial)).text for path in paths)
 
 
 def test_no_secret_reaches_a_log_a_record_or_an_error(lobby, tmp_path):
@@ -64,6 +80,8 @@ def test_the_login_in_a_servers_url_is_neither_shown_nor_recorded(lobby, tmp_pat
         again = ["--resume", "--trials=2", "--store", tmp_path / "trials.db"]
         assert "Give that URL again" in trialyard("run", *again, cwd=tmp_path).stderr
         assert trialyard("run", target, *again, cwd=tmp_path).returncode == 0
+        for keeping in ({"record": False}, {"store": tmp_path / "trials.db"}):
+            assert "planted-" not in all_that_is_shown(create_app(target, lobby, **keeping))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         target = f"openenv:http://me:planted-password@127.0.0.1:{closed.getsockname()[1]}"

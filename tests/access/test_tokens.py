@@ -131,8 +131,11 @@ async def test_no_web_route_is_open_but_the_page_and_a_seats_own(server, owner, 
 
 
 def test_a_page_from_elsewhere_is_refused_on_loopback(lobby):
-    with served("web", "--port=0", "--metrics-port=0", "--no-record", cwd=lobby) as web:
-        for url in (f"{web.url}/metrics", web.process.stdout.readline().split()[-1]):
+    """Even with a waiver, which is for wider addresses."""
+    flags = ["--port=0", "--metrics-port=0", "--no-record", "--insecure"]
+    with served("web", *flags, cwd=lobby, env={"TRIALYARD_INSECURE": "1"}) as web:
+        metrics = web.process.stdout.readline().split()[-1]
+        for url in (f"{web.url}/info", f"{web.url}/health", metrics):
             assert httpx.get(url).status_code == 200
             for headers in ({"host": "site.test"}, {"origin": "http://site.test"}):
                 assert httpx.get(url, headers=headers).status_code == 403

@@ -9,8 +9,6 @@ from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plans import Plan, Planner
 from trialyard._orchestrator.schedules import Schedule
 from trialyard._orchestrator.yard import Yard
-from trialyard._web.api_context import Api
-from trialyard._web.api_scenarios import listed
 from trialyard._web.backend import Backend
 from trialyard._web.desk import Desk
 from trialyard._web.offers import Offer
@@ -32,14 +30,14 @@ class WebSeats:
     async def open(self, stack: AsyncExitStack, yard: Yard) -> None:
         backend = Backend(self._planner, yard)
         self._server = WebServer(Desk(backend, self._offer), "127.0.0.1")
-        self._api: Api = self._server._uvicorn.config.app.state.api  # type: ignore[union-attr]
+        self._api = self._server.api
         await self._server.start(0)
         stack.push_async_callback(self._server.stop)
         stack.push_async_callback(backend.close)
         stack.push_async_callback(self._linger)
 
     def start(self, plan: Plan, seed: int) -> LiveTrial:
-        about = listed(self._offer).get(plan.spec.scenario or "")
+        about = self._offer.listed().get(plan.spec.scenario or "")
         name = about["name"] if about else self._offer.description.name
         trial = self._api.seats.start(self._api.backend.yard, plan, seed, (), name)
         for seat, link in self._api.links(trial).items():

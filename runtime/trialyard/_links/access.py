@@ -20,7 +20,7 @@ Guests = Mapping[str, Callable[[Metadata], object]]
 """By a method's path: whether a call's metadata opens it without the server's own token."""
 
 
-def may_leave_loopback(insecure: bool) -> bool:
+def _may_leave_loopback(insecure: bool) -> bool:
     waived = os.environ.get("TRIALYARD_INSECURE", "").lower() not in ("", "0", "false", "no", "off")
     return bool(token() or insecure or waived)
 
@@ -28,7 +28,7 @@ def may_leave_loopback(insecure: bool) -> bool:
 def bind_host(host: str | None, insecure: bool) -> str:
     """The address to listen on. Anything but loopback needs a token, or an explicit waiver."""
     host = (host or os.environ.get("TRIALYARD_HOST") or "127.0.0.1").strip("[] ")
-    if not (is_loopback(host) or may_leave_loopback(insecure)):
+    if not (is_loopback(host) or _may_leave_loopback(insecure)):
         raise UsageError(
             f"Listening on {host} lets other machines in. Set TRIALYARD_TOKEN to a shared secret, "
             "or pass --insecure (or set TRIALYARD_INSECURE=1) to go without one."
@@ -94,9 +94,12 @@ async def _refuse(_: object, context: Context) -> None:
 
 
 class HttpCheck:
-    def __init__(self, insecure: bool) -> None:
+    def __init__(self, host: str | None) -> None:
+        """`host` is the address that was bound. An app served by others is not told it."""
         self._token = token()
-        self._loopback_only = not may_leave_loopback(insecure)
+        # A waiver opens a wider address. On loopback it would let in only other sites' pages.
+        is_open = _may_leave_loopback(insecure=False) if host is None else not is_loopback(host)
+        self._loopback_only = not (self._token or is_open)
 
     def refusal(
         self, headers: Mapping[str, str], own_address: str, *, needs_token: bool = True
@@ -107,7 +110,7 @@ class HttpCheck:
             advice = 'Send the value of its TRIALYARD_TOKEN as "Authorization: Bearer TOKEN".'
             return 401, "no_token", f"This server needs its token. {advice}"
         if self._loopback_only and not _is_local(own_address, host):
-            advice = "To let others in, set TRIALYARD_TOKEN or TRIALYARD_INSECURE=1 on the server."
+            advice = "To let others in, set TRIALYARD_TOKEN on the server."
             return 403, "not_local", f"This server answers as localhost only. {advice}"
         origin = headers.get("origin")
         if origin is not None and origin.lower().partition("://")[2] != host.lower():

@@ -120,7 +120,7 @@ class MetricsServer:
         self._collect = collect
         self._registry = registry
         self._host = bind_host(host, insecure)
-        self._check = HttpCheck(insecure)
+        self._check = HttpCheck(self._host)
         self._tls = identity.server_context() if (identity := own_identity()) else None
         self._callers: set[asyncio.StreamWriter] = set()
 

@@ -8,6 +8,7 @@ from typing import Any
 from trialyard._core.errors import UsageError
 from trialyard._core.spec import ActorSpec
 from trialyard._core.trial import Trial
+from trialyard._sessions.secrecy import without_logins
 from trialyard._sessions.spaces import DECODE_ERRORS
 from trialyard._sessions.values import decode_value
 
@@ -58,7 +59,7 @@ class Diagnostics:
             kind, _, named_model = seat.implementation.partition(":")
             described[seat.name] = {
                 "role": "actor" if isinstance(seat, ActorSpec) else "environment",
-                "implementation": seat.implementation,
+                "implementation": without_logins(seat.implementation),
                 "endpoint": self.endpoints.get(seat.name, seat.endpoint) or None,
                 "model": use.model or (named_model if kind == "llm" else None),
                 "latency": _percentiles(meter.latencies),

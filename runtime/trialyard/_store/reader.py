@@ -4,8 +4,8 @@ import json
 import math
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -295,3 +295,41 @@ def stored_history(path: Path, heading: Heading) -> History:
             yield from store._ticks(heading.key, len(heading.spec.actors), condition)
 
     return History(heading.spec, Types(), ticks, partial(ticks, " AND has_late_rewards"))
+
+
+def tick_reader(store: Store, record: TrialRecord) -> Callable[[int, int], Iterator[Tick]]:
+    """It gives the trial's ticks from one number up to, and without, another."""
+    query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
+    key = int(store._all(query, [record.id, record.started])[0][0] or 0)
+
+    def read(start: int, stop: int) -> Iterator[Tick]:
+        holder = f"SELECT max(first_tick) FROM chunks WHERE trial = {key} AND first_tick <= {start}"
+        chunks = f" AND first_tick >= coalesce(({holder}), 0) AND first_tick < {stop}"
+        for tick in store._ticks(key, len(record.returns), chunks):
+            if tick.number >= stop:
+                return
+            if tick.number >= start:
+                yield tick
+
+    return read
+
+
+def setup_of(record: TrialRecord) -> tuple[TrialSpec, Types]:
+    return record._setup.spec, record._setup.types
+
+
+def unstored_record(
+    result: TrialResult, spec: TrialSpec, ticks: list[Tick], started: float, ended: float | None
+) -> TrialRecord:
+    """As a store would give it, without what only a store notes."""
+    plain = {each.name: getattr(result, each.name) for each in fields(TrialResult)}
+    plain["_history"] = partial(History, spec, Types(), ticks.copy)
+    plain |= dict.fromkeys(["run", "label", "parent", "parent_tick", "commit", "dirty"])
+    return TrialRecord(
+        **plain,
+        weights=[],
+        started=started,
+        ended=ended,
+        implementations={seat.name: seat.implementation for seat in spec.participants},
+        _setup=_Setup(spec, Types(), None, None),
+    )

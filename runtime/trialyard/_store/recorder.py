@@ -72,7 +72,7 @@ class Recording:
         self._on_stored: Callable[[], None] | None = None
 
     def add(self, tick: Tick, _: TrialState) -> None:
-        size = _TICK_BYTES + _payload_bytes(tick)
+        size = bytes_held(tick)
         self._ticks.append(tick)
         self._size += size
         recorder = self._recorder
@@ -244,8 +244,8 @@ class Recorder:
         await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
 
-def _payload_bytes(tick: Tick) -> int:
-    size = len(tick.state or b"") + _TICK_BYTES // 8 * len(tick.rewards)
+def bytes_held(tick: Tick) -> int:
+    size = _TICK_BYTES + len(tick.state or b"") + _TICK_BYTES // 8 * len(tick.rewards)
     for reward in tick.rewards:
         if reward.user_data:
             size += len(reward.user_data)

@@ -15,9 +15,9 @@ from trialyard._reading.scalars import quoted
 from trialyard._sessions.json_form import to_json
 from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store, TrialRecord, tick_reader
 from trialyard._web.api_memory import Memory
-from trialyard._web.api_tapes import Index, Tape, stored_key, stored_reader
+from trialyard._web.api_tapes import Index, Tape
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal
 
@@ -33,7 +33,7 @@ class Archive:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._memory: Memory | None = None
-        self._index = lru_cache(_INDEXES_KEPT)(lambda _key, _started: Index())
+        self._index = lru_cache(_INDEXES_KEPT)(lambda _id, _started: Index())
         self._flush_at = 0.0
 
     def memory(self) -> Memory:
@@ -101,9 +101,8 @@ class Archive:
                     record = store.trial(trial_id)
                 except UsageError:  # it has been pruned
                     raise _unknown(trial_id) from None
-                key = stored_key(store, record)
-                read = stored_reader(store, key, len(record.returns))
-                yield Tape(record, read, self._index(key, record.started))
+                index = self._index(record.id, record.started)
+                yield Tape(record, tick_reader(store, record), index)
 
         return opened
 
@@ -164,10 +163,11 @@ def _ids_like(store: Store, prefix: str) -> list[str]:
 
 
 def _meets(trial: LiveTrial, chosen: Filter) -> bool:
+    result = trial.result()
     return (
         trial.id.startswith(chosen.id_prefix or "")
-        and chosen.scenario in (None, trial.spec.scenario)
-        and (not chosen.outcome or chosen.outcome.lower() == (trial.result().outcome or RUNNING))
+        and chosen.scenario in (None, result.scenario)
+        and (not chosen.outcome or chosen.outcome.lower() == (result.outcome or RUNNING))
     )
 
 

@@ -12,11 +12,13 @@ from trialyard._core.limits import MAX_SEED
 from trialyard._hosted.json_schemas import Schema
 from trialyard._orchestrator.steering import Backlogged, TrialOver
 from trialyard._reading.scalars import quoted
-from trialyard._web.refusals import Refusal, invalid, invalid_field, parse
+from trialyard._web.refusals import Refusal, invalid, invalid_field, object_in
+
+FOR_THE_PAGE: dict[str, Any] = {"include_in_schema": False}
+"""Keywords for a route that is not public. It may change whenever the page does."""
 
 _MEANINGS = {
     202: "Accepted, and still under way.",
-    204: "There is no picture.",
     404: "It names something unknown.",
     409: "The trial has ended, or is not at a point where this can be done.",
     422: "A field is malformed. Nothing was changed.",
@@ -74,7 +76,8 @@ class SeatAction(_Body):
 
 
 def components() -> dict[str, Schema]:
-    return {model.__name__: model.model_json_schema() for model in _Body.__subclasses__()}
+    public = (model for model in _Body.__subclasses__() if model is not SeatAction)
+    return {model.__name__: model.model_json_schema() for model in public}
 
 
 def documented(*statuses: int, takes: type[_Body] | None = None) -> dict[str, Any]:
@@ -90,15 +93,10 @@ def documented(*statuses: int, takes: type[_Body] | None = None) -> dict[str, An
 
 
 def body_of(model: type[_Body]) -> Any:
-    """Unlike FastAPI's own reading, it takes an absent body, and JSON of any content type."""
-
     async def read(request: Request) -> _Body:
-        text = await request.body()
-        given = parse(text) if text.strip() else None
-        if not isinstance(given, dict | None):
-            raise invalid_field("", "The body must be a JSON object.", given)
+        given = await object_in(request)
         try:
-            return model.model_validate(given or {})
+            return model.model_validate(given)
         except ValidationError as error:
             raise invalid([_problem(model, each) for each in error.errors()[:20]], given) from None
 

@@ -28,6 +28,8 @@ class Api:
         self.backend = desk.backend
         self.archive = Archive(desk.backend)
         self.seats = Seats()
+        if self.backend.has_yard:  # or else it is made, and followed, on its own loop later
+            self.archive.memory()
 
     async def wake(self) -> None:
         """With no store, a trial can be shown only if it was followed from its start."""

@@ -2,18 +2,17 @@
 
 from collections import OrderedDict, deque
 from contextlib import ExitStack
-from dataclasses import fields
-from functools import partial
+from functools import cached_property, partial
+from time import time
 
 from trialyard._core.outcomes import TrialState
+from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.yard import Snapshot, Yard
-from trialyard._store.decoding import Types
-from trialyard._store.history import History
-from trialyard._store.reader import TrialRecord, _Setup
-from trialyard._store.recorder import _TICK_BYTES, _payload_bytes
-from trialyard._store.results import TrialResult
+from trialyard._store.reader import TrialRecord, unstored_record
+from trialyard._store.recorder import bytes_held
+from trialyard._store.setups import spec_from_json, spec_to_json
 from trialyard._web.api_tapes import BLOCK, Index, Tape, listed_reader
 
 ENDED_TRIALS = 1_000
@@ -28,22 +27,17 @@ class Kept:
         self.size = 0
         self.index = Index()
         """It has seen every tick that was dropped, so the returns stay whole."""
+        self._started = time() - trial.seconds
 
     def record(self, ticks: list[Tick] | None = None) -> TrialRecord:
-        """As a store would give it, without what only a store notes."""
         trial, result = self.trial, self.trial.result()
-        plain = {each.name: getattr(result, each.name) for each in fields(TrialResult)}
-        plain["_history"] = partial(History, trial.spec, Types(), (ticks or []).copy)
-        plain |= dict.fromkeys(["run", "label", "parent", "parent_tick", "commit", "dirty"])
-        started = trial.epoch + trial._began
-        return TrialRecord(
-            **plain,
-            weights=[],
-            started=started,
-            ended=started + trial.seconds if result.outcome else None,
-            implementations={seat.name: seat.implementation for seat in trial.spec.participants},
-            _setup=_Setup(trial.spec, Types(), None, None),
-        )
+        ended = self._started + trial.seconds if result.outcome else None
+        return unstored_record(result, self._spec, ticks or [], self._started, ended)
+
+    @cached_property
+    def _spec(self) -> TrialSpec:
+        """As it would be recorded, and so with no logins."""
+        return spec_from_json(spec_to_json(self.trial.spec))
 
     def tape(self) -> Tape:
         ticks = list(self.ticks)
@@ -76,7 +70,7 @@ class Memory:
             self._ended[trial_id] = None
             if self.yard.recorder:  # an ended trial holds on to its last tick
                 kept = self.trials[trial_id]
-                self._grow(kept, _size(kept.trial.open_tick))
+                self._grow(kept, bytes_held(kept.trial.open_tick))
             if len(self._ended) > ENDED_TRIALS:
                 self._forget(next(iter(self._ended)))
 
@@ -89,14 +83,14 @@ class Memory:
 
     def _add(self, kept: Kept, tick: Tick, _: TrialState) -> None:
         kept.ticks.append(tick)
-        self._grow(kept, _size(tick))
+        self._grow(kept, bytes_held(tick))
         while len(kept.ticks) > 1 and (kept.size > TRIAL_BYTES or self._size > ALL_BYTES):
             oldest = kept.ticks.popleft()
             with kept.index.lock:
                 if oldest.number >= kept.index.scanned:
                     kept.index.add(oldest)
                 kept.index.late.pop(oldest.number // BLOCK - 1, None)
-            self._grow(kept, -_size(oldest))
+            self._grow(kept, -bytes_held(oldest))
 
     def _grow(self, kept: Kept, size: int) -> None:
         kept.size += size
@@ -107,7 +101,3 @@ class Memory:
     def _forget(self, trial_id: str) -> None:
         self._ended.pop(trial_id, None)
         self._size -= self.trials.pop(trial_id).size
-
-
-def _size(tick: Tick) -> int:
-    return _TICK_BYTES + _payload_bytes(tick)

@@ -19,7 +19,7 @@ from trialyard._orchestrator.yard import Yard
 from trialyard._reading.scalars import quoted
 from trialyard._sessions.json_form import to_json
 from trialyard._store.reader import Store
-from trialyard._web.api_bodies import StartBenchmark, blaming, body_of, documented
+from trialyard._web.api_bodies import FOR_THE_PAGE, StartBenchmark, blaming, body_of, documented
 from trialyard._web.api_context import Api
 from trialyard._web.refusals import Refusal, json_response
 
@@ -105,13 +105,13 @@ def run_routes(api: Api) -> APIRouter:
             raise Refusal(404, "unknown_benchmark", f"There is no benchmark {quoted(id)} here.")
         return benchmarks[id].to_json()
 
-    @router.get("/tournaments")
+    @router.get("/tournaments", **FOR_THE_PAGE)
     @api.route
     async def list_tournaments() -> Any:
         """The tournaments in the store, the latest first."""
         return {"tournaments": await api.archive.in_store(_tournaments) or []}
 
-    @router.get("/tournaments/{run}", **documented(404))
+    @router.get("/tournaments/{run}", **FOR_THE_PAGE)
     @api.route
     async def show_tournament(run: str) -> Any:
         """How a tournament stands, as `trialyard tournament --json` prints it."""

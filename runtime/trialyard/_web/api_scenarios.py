@@ -1,6 +1,6 @@
 """The scenarios that a caller may start. Nothing here lets it name code, a file or an endpoint."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter
@@ -13,9 +13,10 @@ from trialyard._orchestrator.held_seats import seat_named
 from trialyard._orchestrator.plan_facts import config_type
 from trialyard._orchestrator.plans import Plan
 from trialyard._reading.scalars import quoted
+from trialyard._sessions.secrecy import without_logins
 from trialyard._store.decoding import Types, as_json
 from trialyard._web.api_archive import entry
-from trialyard._web.api_bodies import StartTrial, blaming, body_of, documented
+from trialyard._web.api_bodies import FOR_THE_PAGE, StartTrial, blaming, body_of, documented
 from trialyard._web.api_context import Api
 from trialyard._web.offers import Offer
 from trialyard._web.refusals import Refusal
@@ -29,14 +30,14 @@ def scenario_routes(api: Api) -> APIRouter:
     @api.route
     async def list_scenarios() -> Any:
         """The scenarios that can be started."""
-        return {"scenarios": list(listed(offer).values())}
+        return {"scenarios": list(offer.listed().values())}
 
-    @router.get("/scenarios/{id:path}", **documented(404))
+    @router.get("/scenarios/{id:path}", **FOR_THE_PAGE)
     @api.route
     async def show_scenario(id: str) -> Any:
         """A scenario's seats, pace and config, with the config's schema."""
         scenario = _scenario(offer, id)
-        plan = offer._changed_plan(scenario["id"], None, {})
+        plan = offer.plan_of(scenario["id"])
         spec, opened = plan.spec, [*people_in(plan), *_unjoinable(offer, plan)]
         typed, seat = config_type(plan), spec.environment
         config = Types().decode(typed or seat.config_type, seat.config or (b"" if typed else None))
@@ -51,7 +52,7 @@ def scenario_routes(api: Api) -> APIRouter:
             for actor in spec.actors
         ]
         return scenario | {
-            "environment": seat.implementation,
+            "environment": without_logins(seat.implementation),
             "seats": seats,
             "config_schema": schema_of(typed),
             "config": {} if config is None else as_json(config),
@@ -83,16 +84,9 @@ def scenario_routes(api: Api) -> APIRouter:
     return router
 
 
-def listed(offer: Offer) -> dict[str, dict[str, Any]]:
-    if offer.scenarios:
-        return {key: asdict(each) for key, each in offer.scenarios.items()}
-    key, about = offer.plan.spec.scenario or "", offer.description
-    return {key: {"id": key, "name": about.name, "description": about.description, "tags": []}}
-
-
 def _scenario(offer: Offer, key: str | None) -> dict[str, Any]:
-    known = listed(offer)
-    key = offer.plan.spec.scenario or "" if key is None else key
+    known = offer.listed()
+    key = offer.scenario if key is None else key
     if key not in known:
         message = f"There is no scenario {quoted(key)}. The scenarios are: {', '.join(known)}."
         raise Refusal(404, "unknown_scenario", message, scenarios=list(known))
@@ -100,10 +94,10 @@ def _scenario(offer: Offer, key: str | None) -> dict[str, Any]:
 
 
 def _plan(offer: Offer, scenario: str, body: StartTrial) -> Plan:
-    offer._changed_plan(scenario, None, {})  # a fault of the scenario itself is not the config's
+    offer.plan_of(scenario)  # a fault of the scenario itself is not the config's
     try:
         with blaming("config"):
-            plan = offer._changed_plan(scenario, body.max_ticks, body.config or {})
+            plan = offer.plan_of(scenario, body.max_ticks, body.config or {})
     except Refusal as refusal:
         under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
         raise refusal.under("config") if under else refusal from None
@@ -121,5 +115,5 @@ def _unjoinable(offer: Offer, plan: Plan) -> list[str]:
     return [
         actor.name
         for actor in plan.spec.actors
-        if actor.endpoint == CLIENT and not offer._joinable and not actor.optional
+        if actor.endpoint == CLIENT and not offer.joinable and not actor.optional
     ]

@@ -4,16 +4,16 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from trialyard._web.api_bodies import SeatAction, body_of, documented
+from trialyard._web.api_bodies import FOR_THE_PAGE, SeatAction, body_of
 from trialyard._web.api_context import LONGEST_WAIT, Api, picture_response
 
 _USUAL_WAIT = 25.0  # proxies give up on a silent request after 30 seconds or more
 
 
 def seat_routes(api: Api) -> APIRouter:
-    router = APIRouter(prefix="/api/seats/{token}", tags=["Seats"])
+    router = APIRouter(prefix="/api/seats/{token}", **FOR_THE_PAGE)
 
-    @router.get("", **documented(404))
+    @router.get("")
     @api.route
     async def show_seat(
         token: str,
@@ -27,7 +27,7 @@ def seat_routes(api: Api) -> APIRouter:
             await seat.changed(after, min(wait, LONGEST_WAIT))
         return seat.to_json(since)
 
-    @router.post("/action", **documented(404, 409, 422, takes=SeatAction))
+    @router.post("/action")
     @api.route
     async def act(
         token: str, body: Annotated[SeatAction, body_of(SeatAction)], since: int = -1
@@ -37,7 +37,7 @@ def seat_routes(api: Api) -> APIRouter:
         seat.act(body.tick, body.action)
         return seat.to_json(since)
 
-    @router.get("/picture", **documented(204, 404))
+    @router.get("/picture")
     @api.route
     async def seat_picture(token: str) -> Any:
         """What the environment draws for this seat."""

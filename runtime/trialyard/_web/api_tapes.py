@@ -11,7 +11,7 @@ from typing import Any
 from trialyard._core.ticks import Dismissal, Reward, Tick
 from trialyard._sessions.json_form import to_json
 from trialyard._store.history import History, TickRecord
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import TrialRecord, setup_of
 
 POINTS = 512
 """The most that a chart of returns gets."""
@@ -52,10 +52,11 @@ class Tape:
     def __init__(self, record: TrialRecord, read: Reader, index: Index, span: range = _ALL) -> None:
         """`span` has the complete ticks of a copy in memory, which the index may have passed."""
         self.record = record
+        self.spec, types = setup_of(record)
         self.first, self._stop = span.start, span.stop
         self._read = read
         self._index = index
-        self._history = History(record._setup.spec, record._setup.types, tuple)
+        self._history = History(self.spec, types, tuple)
 
     def complete(self) -> int:
         """How many ticks can no longer change, but for late rewards."""
@@ -111,24 +112,6 @@ class Tape:
                     if reward.tick != tick.number:
                         late[reward.tick].append(reward)
         return late
-
-
-def stored_key(store: Store, record: TrialRecord) -> int:
-    query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
-    return int(store._all(query, [record.id, record.started])[0][0] or 0)
-
-
-def stored_reader(store: Store, key: int, actors: int) -> Reader:
-    def read(start: int, stop: int) -> Iterator[Tick]:
-        holder = f"SELECT max(first_tick) FROM chunks WHERE trial = {key} AND first_tick <= {start}"
-        chunks = f" AND first_tick >= coalesce(({holder}), 0) AND first_tick < {stop}"
-        for tick in store._ticks(key, actors, chunks):
-            if tick.number >= stop:
-                return
-            if tick.number >= start:
-                yield tick
-
-    return read
 
 
 def listed_reader(ticks: Sequence[Tick]) -> Reader:

@@ -14,7 +14,7 @@ from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
 from trialyard._web.api_archive import document, entry
-from trialyard._web.api_bodies import documented
+from trialyard._web.api_bodies import FOR_THE_PAGE, documented
 from trialyard._web.api_context import LONGEST_WAIT, Api, picture_response
 from trialyard._web.api_tapes import Tape
 from trialyard._web.refusals import Refusal, dumps
@@ -59,7 +59,7 @@ def trial_routes(api: Api) -> APIRouter:
         pieces = _pieces(await archive.opener(trial_id), live)
         return StreamingResponse(pieces, media_type="application/json")
 
-    @router.get("/{id}/ticks", **documented(404, 422))
+    @router.get("/{id}/ticks", **FOR_THE_PAGE)
     @api.route
     async def list_ticks(
         id: str,
@@ -81,13 +81,13 @@ def trial_routes(api: Api) -> APIRouter:
                 return page | _progress(trial)
             await asyncio.sleep(_SECONDS_BETWEEN_READS)
 
-    @router.get("/{id}/returns", **documented(404))
+    @router.get("/{id}/returns", **FOR_THE_PAGE)
     @api.route
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
         return await archive.read(await archive.resolve(id), Tape.returns)
 
-    @router.get("/{id}/picture", **documented(204, 404))
+    @router.get("/{id}/picture", **FOR_THE_PAGE)
     @api.route
     async def picture(id: str, tick: Annotated[int | None, Query(ge=0, lt=2**53)] = None) -> Any:
         """The whole world: as it is now, or as it was recorded at a tick."""
@@ -98,8 +98,7 @@ def trial_routes(api: Api) -> APIRouter:
             return picture_response(drawn)
 
         def recorded(tape: Tape) -> Any:
-            has_any = tape.record._setup.spec.record_pictures
-            return tape.latest("picture", tick) if has_any else None
+            return tape.latest("picture", tick) if tape.spec.record_pictures else None
 
         return picture_response(await archive.read(trial_id, recorded))
 
@@ -157,7 +156,7 @@ def _page(tape: Tape, start: int, limit: int) -> dict[str, Any]:
         "total": complete,
         "current": next(map(_item, under_way), None),
         "trial": entry(tape.record),
-        "tick_interval": tape.record._setup.spec.tick_interval,
+        "tick_interval": tape.spec.tick_interval,
     }
 
 

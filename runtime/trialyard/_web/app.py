@@ -13,13 +13,19 @@ from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._links.metrics import CONTENT_TYPE, exposition
 from trialyard._orchestrator import plans
 from trialyard._web import api_bodies, descriptions, openapi
-from trialyard._web.api import add_api
+from trialyard._web.api_context import Api
+from trialyard._web.api_runs import run_routes
+from trialyard._web.api_scenarios import scenario_routes
+from trialyard._web.api_seats import seat_routes
+from trialyard._web.api_steering import steering_routes
+from trialyard._web.api_trials import trial_routes
 from trialyard._web.backend import Backend
 from trialyard._web.desk import Desk
 from trialyard._web.guard import Guard
 from trialyard._web.limits import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.mcp_routes import mcp_routes
 from trialyard._web.offers import Offer
+from trialyard._web.page_routes import page_routes
 from trialyard._web.refusals import Refusal, json_response, refusal_of
 from trialyard._web.socket_routes import socket_routes
 from trialyard._web.step_routes import step_routes
@@ -59,11 +65,12 @@ def create_app(
     offer = Offer(planner, request, seat)
     backend = Backend(planner, store=Path(store or planner.default_store()) if record else None)
     limits: dict[str, Any] = {"max_episodes": max_episodes, "idle_timeout": idle_timeout}
-    return build_app(Desk(backend, offer, show_state=show_state, **limits))
+    return build_app(Api(Desk(backend, offer, show_state=show_state, **limits)))
 
 
-def build_app(desk: Desk, *, insecure: bool = False) -> FastAPI:
-    """Further routers go in here, and reach the yard through `desk.backend`."""
+def build_app(api: Api, host: str | None = None) -> FastAPI:
+    """`host` is the address that it is served on, if that is known."""
+    desk = api.desk
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -81,12 +88,14 @@ def build_app(desk: Desk, *, insecure: bool = False) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
     )
-    app.add_middleware(Guard, insecure=insecure)
+    app.add_middleware(Guard, host=host)
     app.add_exception_handler(TrialyardError, _refuse)
-    app.add_exception_handler(Exception, _apologise)
+    app.add_exception_handler(Exception, _refuse)
     for routes in (step_routes, socket_routes, mcp_routes):
         app.include_router(routes(desk))
-    api = add_api(app, desk)
+    for more in (scenario_routes, trial_routes, steering_routes, run_routes, seat_routes):
+        app.include_router(more(api))
+    app.include_router(page_routes())
     _add_docs(app, desk)
     _add_metrics(app, desk.backend)
     return app
@@ -121,9 +130,4 @@ def _add_docs(app: FastAPI, desk: Desk) -> None:
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    assert isinstance(error, TrialyardError)
     return refusal_of(error).response()
-
-
-async def _apologise(_: Request, __: Exception) -> Response:
-    return json_response({"detail": "The server failed. Its log says why.", "reason": "error"}, 500)

@@ -39,6 +39,10 @@ class Backend:
             self._yard, self._loop = Yard(store=self.store), asyncio.get_running_loop()
         return self._yard
 
+    @property
+    def has_yard(self) -> bool:
+        return self._yard is not None
+
     async def call(
         self, work: Callable[P, Coroutine[Any, Any, T]], *args: P.args, **kwargs: P.kwargs
     ) -> T:

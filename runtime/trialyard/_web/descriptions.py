@@ -25,7 +25,7 @@ def info(desk: Desk) -> dict[str, Any]:
         "name": offer.description.name,
         "description": offer.description.description,
         "trialyard": __version__,
-        "scenario": spec.scenario,
+        "scenario": offer.scenario or None,
         "scenarios": [
             {"id": each.id, "name": each.name, "description": each.description, "tags": each.tags}
             for each in offer.scenarios.values()

@@ -13,9 +13,9 @@ _WITHOUT_BEARER = ("/page/", "/seat/", "/api/seats/")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, insecure: bool) -> None:
+    def __init__(self, app: ASGIApp, host: str | None) -> None:
         self._app = app
-        self._check = HttpCheck(insecure)
+        self._check = HttpCheck(host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -32,11 +32,9 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> Refusal | None:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        if path == "/health":
-            return None
         headers = Headers(scope=scope)
         own = str((scope.get("server") or ("",))[0])
-        needs_token = path != "/" and not path.startswith(_WITHOUT_BEARER)
+        needs_token = path not in ("/", "/health") and not path.startswith(_WITHOUT_BEARER)
         if refusal := self._check.refusal(headers, own, needs_token=needs_token):
             return Refusal(*refusal)
         length = headers.get("content-length", "0")

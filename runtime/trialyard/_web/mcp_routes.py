@@ -63,7 +63,8 @@ async def answer_rpc(
     try:
         result = await _result(desk, message["method"], {"session_id": session_id, **params}, slot)
     except TrialyardError as error:
-        return _error(request_id, _CODES.get(refusal_of(error).status, _INTERNAL), str(error))
+        refusal = refusal_of(error)
+        return _error(request_id, _CODES.get(refusal.status, _INTERNAL), str(refusal))
     return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
 

@@ -7,7 +7,7 @@ import json
 import logging
 import uuid
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +23,7 @@ from trialyard._orchestrator.yard import LONGEST_ID
 from trialyard._project.scenarios import DEFAULT
 from trialyard._reading import scalars
 from trialyard._reading.nodes import Node
+from trialyard._sessions.secrecy import without_logins
 from trialyard._web.refusals import Refusal, invalid, invalid_field
 
 log = logging.getLogger("trialyard")
@@ -55,7 +56,7 @@ class Offer:
     ) -> None:
         """Raises `UsageError`. `joinable` says that client actors have a way to take open seats."""
         self._planner = planner
-        self._joinable = joinable
+        self.joinable = joinable
         self._logged: set[str] = set()
         self._plan = lru_cache(_PLANS_KEPT)(self._make_plan)
         if request.scenario is None and DEFAULT not in (known := planner.project.scenarios):
@@ -65,6 +66,8 @@ class Offer:
         self.seat = seat_named(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
         listed = planner.project.scenarios
         self.scenarios = listed if self.plan.spec.scenario in listed else {}
+        self.scenario = without_logins(self.plan.spec.scenario or "")
+        """The id that callers are shown. An adapter's is its target, which may hold a login."""
         self.description = self._describe()
 
     def order(self, data: Mapping[str, Any]) -> Order:
@@ -81,9 +84,9 @@ class Offer:
             config["episode_id"] = episode_id
         max_ticks = _read(given, "max_ticks", scalars.count)
         if config or max_ticks is not None:
-            plan = self._changed_plan(scenario, max_ticks, config)
+            plan = self.plan_of(scenario, max_ticks, config)
         seats = self._seats(plan, given)
-        for actor in () if self._joinable else plan.spec.actors:
+        for actor in () if self.joinable else plan.spec.actors:
             if actor.endpoint == CLIENT and actor.name not in seats and not actor.optional:
                 message = f'The seat "{actor.name}" is open, and nobody can join this server.'
                 advice = 'Hold it too, with "seats", or start the server with --actor NAME=IMPL.'
@@ -97,6 +100,13 @@ class Offer:
         """What a reset with these two would hold. Raises `Refusal`."""
         plan = self._plan(self._scenario({"task": task} if task else {}), None, "")
         return plan, seat_named(plan.spec, *self._seats(plan, {"seat": seat} if seat else {}))
+
+    def listed(self) -> dict[str, dict[str, Any]]:
+        """The scenarios that can be started, by id. An adapter counts as one."""
+        if self.scenarios:
+            return {key: asdict(each) for key, each in self.scenarios.items()}
+        key, about = self.scenario, self.description
+        return {key: {"id": key, "name": about.name, "description": about.description, "tags": []}}
 
     def _scenario(self, config: dict[str, Any]) -> str | None:
         """Takes the task out of `config` if it names a scenario."""
@@ -116,7 +126,12 @@ class Offer:
                 raise Refusal(404, "unknown_task", f"{message} {advice}", scenarios=known)
         return named or self._request.scenario
 
-    def _changed_plan(self, scenario: str | None, max_ticks: int | None, config: Any) -> Plan:
+    def plan_of(
+        self, scenario: str | None, max_ticks: int | None = None, config: Any = None
+    ) -> Plan:
+        """`config` has fields of the environment's. Raises `Refusal` if they do not fit."""
+        if scenario == self.scenario:
+            scenario = self._request.scenario
         try:
             return self._plan(scenario, max_ticks, json.dumps(config) if config else "")
         except ProjectError as error:

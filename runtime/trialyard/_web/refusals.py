@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import pydantic_core
+from starlette.requests import Request
 from starlette.responses import Response
 
 from trialyard._core.errors import NoRoom, Problem, StoreError, TrialyardError
 from trialyard._orchestrator.episodes import OutOfOrder, TrialFailed
 from trialyard._sessions.json_form import to_json
+from trialyard._sessions.secrecy import hidden
 
 _LONGEST_ECHO = 200
 _SOCKET_CODES = {422: "VALIDATION_ERROR", 404: "VALIDATION_ERROR", 503: "CAPACITY_REACHED"}
@@ -32,7 +34,7 @@ class Refusal(TrialyardError):
     """`reason` is a word for programs. `extra` goes in the body, beside the message."""
 
     def __init__(self, status: int, reason: str, message: str, **extra: Any) -> None:
-        super().__init__(message)
+        super().__init__(hidden(message))
         self.status = status
         self.reason = reason
         self.extra = extra
@@ -70,7 +72,7 @@ def invalid(problems: Sequence[Problem], given: Any = None, under: str = "") -> 
             {
                 "type": "value_error",
                 "loc": [under, *path] if under else path,
-                "msg": problem.message,
+                "msg": hidden(problem.message),
                 "input": _echo(given, path),
             }
         )
@@ -106,7 +108,16 @@ def parse(text: str | bytes) -> Any:
         raise refusal from None
 
 
-def refusal_of(error: TrialyardError) -> Refusal:
+async def object_in(request: Request) -> dict[str, Any]:
+    """Unlike FastAPI's own reading, it takes an absent body, and JSON of any content type."""
+    text = await request.body()
+    body = parse(text) if text.strip() else None
+    if not isinstance(body, dict | None):
+        raise invalid_field("", "The body must be a JSON object.", body)
+    return body or {}
+
+
+def refusal_of(error: Exception) -> Refusal:
     """Only a bad request is 422: callers take that for a malformed action, and carry on."""
     if isinstance(error, Refusal):
         return error
@@ -124,4 +135,6 @@ def refusal_of(error: TrialyardError) -> Refusal:
             tick=failure.tick,
             kind=failure.kind,
         )
+    if not isinstance(error, TrialyardError):
+        return Refusal(500, "error", "The server failed. Its log says why.")
     return Refusal(500, "store_failed" if isinstance(error, StoreError) else "error", str(error))

@@ -11,6 +11,7 @@ import uvicorn
 from trialyard._core.limits import REQUEST_BYTES
 from trialyard._links.access import address, bind_host, listen
 from trialyard._reading.certificates import own_identity
+from trialyard._web.api_context import Api
 from trialyard._web.app import build_app
 from trialyard._web.desk import Desk
 
@@ -31,12 +32,13 @@ class WebServer:
 
     def __init__(self, desk: Desk, host: str | None = None, *, insecure: bool = False) -> None:
         self.url = ""
+        self.api = Api(desk)
         self._host = bind_host(host, insecure)
         self._tls = identity.server_context() if (identity := own_identity()) else None
         self._serving: asyncio.Task[None] | None = None
         self._uvicorn = _Uvicorn(
             uvicorn.Config(
-                build_app(desk, insecure=insecure),
+                build_app(self.api, self._host),
                 lifespan="off",
                 log_config=None,
                 access_log=False,

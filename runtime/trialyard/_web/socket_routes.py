@@ -91,11 +91,10 @@ async def _answer(desk: Desk, slot: Slot, text: str | None) -> str:
     try:
         frame = await _frame_for(desk, slot, text)
         return dumps(frame) if frame else ""
-    except TrialyardError as error:
+    except Exception as error:
+        if not isinstance(error, TrialyardError):
+            log.exception("A request on a socket could not be answered.")
         return dumps(refusal_of(error).frame())
-    except Exception:
-        log.exception("A request on a socket could not be answered.")
-        return dumps(Refusal(500, "error", "The server failed. Its log says why.").frame())
 
 
 async def _frame_for(desk: Desk, slot: Slot, text: str | None) -> dict[str, Any] | None:

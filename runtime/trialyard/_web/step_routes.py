@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from trialyard._web import descriptions
 from trialyard._web.desk import Cookie, Desk
 from trialyard._web.openapi import documented
-from trialyard._web.refusals import Refusal, invalid_field, json_response, parse
+from trialyard._web.refusals import Refusal, invalid_field, json_response, object_in
 from trialyard._web.slots import Reply, request_id_of
 from trialyard._web.tools import step_or_use_tool
 
@@ -27,7 +27,7 @@ def step_routes(desk: Desk) -> APIRouter:
     @router.post("/reset", **documented("Reset", "Reply", 404, 409, 422, 500, 503, 504))
     async def reset(request: Request) -> Response:
         """Start an episode, or start it again if its `episode_id` is in use."""
-        reply, cookie = await call(desk.reset, await _object_in(request), cookie_of(request))
+        reply, cookie = await call(desk.reset, await object_in(request), cookie_of(request))
         response = json_response(reply)
         value = f"{cookie.caller}.{cookie.slot}"
         response.set_cookie(cookie_name, value, httponly=True, samesite="strict")
@@ -36,7 +36,7 @@ def step_routes(desk: Desk) -> APIRouter:
     @router.post("/step", **documented("Step", "Reply", 404, 409, 422, 500, 504))
     async def step(request: Request) -> Response:
         """Act, and wait until the seat must act again or the trial is over."""
-        body = await _object_in(request)
+        body = await object_in(request)
         episode_id = _episode_id(request, body)
         return json_response(await call(_step, desk, body, episode_id, cookie_of(request)))
 
@@ -48,7 +48,7 @@ def step_routes(desk: Desk) -> APIRouter:
     @router.post("/close", **documented("Close", None, 409))
     async def close(request: Request) -> Response:
         """End an episode and free its place. Closing it again does no harm."""
-        episode_id = _episode_id(request, await _object_in(request))
+        episode_id = _episode_id(request, await object_in(request))
         return json_response(await call(_close, desk, episode_id, cookie_of(request)))
 
     @router.get("/health")
@@ -81,14 +81,6 @@ def step_routes(desk: Desk) -> APIRouter:
         return json_response([desk.offer.description.name])
 
     return router
-
-
-async def _object_in(request: Request) -> dict[str, Any]:
-    text = await request.body()
-    body = parse(text) if text.strip() else None
-    if not isinstance(body, dict | None):
-        raise invalid_field("", "The body must be a JSON object.", body)
-    return body or {}
 
 
 def _episode_id(request: Request, body: dict[str, Any]) -> str | None:
