@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 
 from trialyard._cli import output
-from trialyard._cli.debugger import Reproducer
 from trialyard._cli.options import project_path
 from trialyard._cli.output import counted
+from trialyard._cli.reproducer import Reproducer
 from trialyard._cli.tally import Tally, figure
 from trialyard._orchestrator.schedules import Results, Schedule
 from trialyard._store.results import TrialResult

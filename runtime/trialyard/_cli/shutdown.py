@@ -5,14 +5,11 @@ import os
 import signal
 import socket
 import sys
-import sysconfig
 import threading
 import time
 import traceback
-from asyncio import runners
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NoReturn
 
 import click
@@ -20,6 +17,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.dislodging import Dislodger
 from trialyard._orchestrator.loops import new_loop, tune_collector
+from trialyard._sessions.tracebacks import blocking_frames
 
 GRACE_SECONDS = 10.0
 GRACE_KEY = "trialyard.grace"
@@ -27,11 +25,6 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_AFTER_SECOND_SIGNAL = 2.0
 _SECONDS_FOR_LEFTOVERS = 3.0
 _SECONDS_AFTER_GRACE = 10.0
-_NOT_USER_CODE = (
-    f"{Path(__file__).parents[1]}{os.sep}",
-    f"{Path(sysconfig.get_path('stdlib'), 'selectors.py')}",
-    f"{Path(asyncio.__file__).parent}{os.sep}",
-)
 
 
 class Shutdown:
@@ -93,11 +86,8 @@ async def until(event: asyncio.Event, work: Awaitable[object]) -> bool:
 def blocking_code() -> str:
     """The user's frames that the loop is in at this moment, if any, as seen from another thread."""
     frame = sys._current_frames().get(threading.main_thread().ident or 0)
-    frames = traceback.extract_stack(frame) if frame else []
-    calls = [index for index, each in enumerate(frames) if each.filename == runners.__file__]
-    inside = frames[calls[0] :] if calls else []
-    own = [each for each in inside if not each.filename.startswith(_NOT_USER_CODE)]
-    return "".join(traceback.format_list(own)).rstrip()
+    frames = traceback.StackSummary.extract(iter(blocking_frames(frame) if frame else ()))
+    return "".join(frames.format()).rstrip()
 
 
 def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
