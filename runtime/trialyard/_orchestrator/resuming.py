@@ -17,8 +17,7 @@ from trialyard._project.scenarios import DEFAULT
 from trialyard._sessions.secrecy import NO_LOGIN
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
-from trialyard._store.reader import Store, TrialRecord
-from trialyard._store.setups import spec_from_json, spec_to_json
+from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_with
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 _FIXED = ("scenario", "tag", "max_ticks", "settings", "environment", "actors")
@@ -36,7 +35,9 @@ class StoredRun(NamedTuple):
 
 def stored_runs(store: Store, kinds: Sequence[Kind], prefix: str = "") -> list[StoredRun]:
     """The latest first. A prefix must name exactly one."""
-    runs = [StoredRun(run, kind, details) for kind in kinds for run, details in store._runs(kind)]
+    runs = [
+        StoredRun(run, kind, details) for kind in kinds for run, details in noted_runs(store, kind)
+    ]
     runs = [each for each in runs if each.id.startswith(prefix.lower())]
     if prefix and len(runs) != 1:
         problem = f"Several {kinds[0]}s start with" if runs else f"There is no {kinds[0]}"
@@ -111,7 +112,7 @@ def kept_trials(
     kept = {}
     for slot, record in played(store.trials(run=run)).items():
         if spec := specs.get(record.label):
-            if record._setup.spec != spec_from_json(spec_to_json(spec)):  # as it is recorded
+            if not was_played_with(record, spec):
                 raise UsageError(
                     f'The project has changed the parameters of "{record.label or record.scenario}"'
                     f" since {run} was played, so old and new trials would not compare. Undo that "

@@ -12,6 +12,7 @@ from trialyard._core.errors import UsageError, suggest
 from trialyard._reading import scalars
 from trialyard._reading.nodes import Node
 from trialyard._reading.report import Report
+from trialyard._sessions.random_actions import is_repeated
 from trialyard._sessions.spaces import VALUE, type_name
 
 M = TypeVar("M", bound=Message)
@@ -109,7 +110,7 @@ def _fill_fields(message: Any, node: Node, label: str, report: Report) -> None:
 def _set(message: Any, field: Any, node: Node, label: str, report: Report) -> None:
     if field.message_type and field.message_type.GetOptions().map_entry:
         _fill_map(getattr(message, field.name), field.message_type, node, label, report)
-    elif _is_repeated(field):
+    elif is_repeated(field):
         message.ClearField(field.name)
         _fill_list(getattr(message, field.name), field, node, label, report)
     elif field.message_type:
@@ -117,11 +118,6 @@ def _set(message: Any, field: Any, node: Node, label: str, report: Report) -> No
         _fill(getattr(message, field.name), node, label, report)
     elif (value := report.read(node, label, partial(_scalar, field), None)) is not None:
         setattr(message, field.name, value)
-
-
-def _is_repeated(field: Any) -> bool:
-    # Protobuf 7 has only the first spelling, and protobuf 4 only the second.
-    return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == 3)
 
 
 def _fill_list(target: Any, field: Any, node: Node, label: str, report: Report) -> None:

@@ -25,7 +25,7 @@ from trialyard._store.history import History
 from trialyard._store.models import Shelf
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
-from trialyard._store.setups import spec_from_json
+from trialyard._store.setups import spec_from_json, spec_to_json
 from trialyard._store.writer import Heading, dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
@@ -200,11 +200,6 @@ class Store:
         wanted = shelf.latest(name).version if version is None else version
         return decode_value(shelf.data(name, counting_number(wanted, "A version")))
 
-    def _runs(self, kind: str) -> list[tuple[str, dict[str, Any]]]:
-        """The ids and details that `note_run` kept, the latest first."""
-        rows = self._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
-        return [(row["id"], json.loads(row["details"])) for row in rows]
-
     def _values(self, chosen: Filter) -> dict[str, Any]:
         with explained(self.path):
             return chosen.values() | {"dead": json.dumps(dead_writers(self._connection, self.path))}
@@ -285,6 +280,17 @@ _PLAIN_COLUMNS = (
     *("id", "scenario", "seed", "state", "reason", "ticks"),
     *("run", "label", "parent", "parent_tick", "started", "ended"),
 )
+
+
+def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
+    """The ids and details that `note_run` kept, the latest first."""
+    rows = store._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
+    return [(row["id"], json.loads(row["details"])) for row in rows]
+
+
+def was_played_with(record: TrialRecord, spec: TrialSpec) -> bool:
+    """Compares them as they are recorded, so without any login."""
+    return record._setup.spec == spec_from_json(spec_to_json(spec))
 
 
 def stored_history(path: Path, heading: Heading) -> History:

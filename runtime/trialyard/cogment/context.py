@@ -19,11 +19,12 @@ from trialyard._sessions.policy import Policy, check_implementation
 from trialyard._sessions.ports import Opening
 from trialyard._sessions.session import names_in
 from trialyard._sessions.weights import ModelCache
+from trialyard.cogment._arguments import checked_trial_id, destination, server_credentials
 from trialyard.cogment._services import Datalog, DatalogService, Hook, HookService, log_fault
 from trialyard.cogment._settings import class_spaces, config_space
 from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, REGISTRY, refuse, refuse_directory
-from trialyard.cogment.control import Controller, _trial_id
-from trialyard.cogment.endpoints import Endpoint, ServedEndpoint, _destination, _server_credentials
+from trialyard.cogment.control import Controller
+from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
 from trialyard.cogment.utils import logger
 
@@ -136,7 +137,7 @@ class Context:
         self._serving = True
         try:
             async with AsyncExitStack() as stack:
-                server = Server(credentials=_server_credentials(endpoint))
+                server = Server(credentials=server_credentials(endpoint))
                 host = Host(on_error=_log_participant)
                 self._add_services(server, host, stack)
                 if prometheus_port is not None:
@@ -162,7 +163,7 @@ class Context:
         `impl_name` overrides the trial's choice of implementation. Given alone, it asks for a seat
         of the first class that it lists. What the actor's code raises is raised here.
         """
-        url, credentials = _destination(endpoint)
+        url, credentials = destination(endpoint)
         if not self._actors:
             raise UsageError("join_trial() needs an actor to play. Call register_actor() first.")
         catalog = self._catalog()
@@ -178,7 +179,7 @@ class Context:
         try:
             await join(
                 url,
-                _trial_id(trial_id),
+                checked_trial_id(trial_id),
                 catalog,
                 host,
                 implementation=impl_name or "",

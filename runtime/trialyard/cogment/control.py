@@ -15,7 +15,8 @@ from trialyard._links.rpc import method, trial_metadata
 from trialyard._sessions.events import ActorInfo
 from trialyard._sessions.spaces import type_name
 from trialyard._wire import cogment_pb2 as wire
-from trialyard.cogment.endpoints import Endpoint, _destination
+from trialyard.cogment._arguments import checked_trial_id, destination
+from trialyard.cogment.endpoints import Endpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
 from trialyard.cogment.parameters import TrialParameters
 from trialyard.cogment.utils import logger
@@ -42,7 +43,7 @@ class Controller:
     """
 
     def __init__(self, endpoint: Endpoint | None, user_id: str, metadata: GrpcMetadata) -> None:
-        self._url, self._credentials = _destination(endpoint)
+        self._url, self._credentials = destination(endpoint)
         self._user_id = user_id
         self._metadata = metadata.to_grpc_metadata()
         self._connection: tuple[asyncio.AbstractEventLoop, grpc.aio.Channel] | None = None
@@ -69,7 +70,7 @@ class Controller:
         """
         request = wire.TrialStartRequest(user_id=self._user_id)
         if trial_id_requested is not None:
-            request.trial_id_requested = _trial_id(trial_id_requested)
+            request.trial_id_requested = checked_trial_id(trial_id_requested)
         if trial_params is not None:
             if trial_config is not None:
                 raise UsageError("start_trial() takes trial_config or trial_params, not both.")
@@ -128,7 +129,11 @@ class Controller:
             trial_ids = ()
         elif isinstance(trial_ids, str) or not isinstance(trial_ids, Iterable):
             trial_ids = [trial_ids]
-        metadata = [*trial_metadata(*map(_trial_id, trial_ids)), *token_metadata(), *self._metadata]
+        metadata = [
+            *trial_metadata(*map(checked_trial_id, trial_ids)),
+            *token_metadata(),
+            *self._metadata,
+        ]
         call = method(self._channel(), "cogmentAPI.TrialLifecycleSP", name)
         return call(request, metadata=metadata)
 
@@ -141,12 +146,6 @@ class Controller:
 
     def __repr__(self) -> str:
         return f"Controller({self._url!r}, user_id={self._user_id!r})"
-
-
-def _trial_id(value: object) -> str:
-    if not isinstance(value, str):
-        raise UsageError(f"A trial id is text, not {value!r}.")
-    return value
 
 
 def _state_names(filters: object) -> list[str]:

@@ -4,9 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import grpc
-
-from trialyard._core.endpoints import normalise_endpoint, service_address
 from trialyard._core.errors import UsageError
 
 __all__ = ["Endpoint", "ServedEndpoint"]
@@ -67,35 +64,5 @@ class ServedEndpoint:
         return f"ServedEndpoint({self.port})"
 
 
-def _destination(endpoint: Endpoint | None) -> tuple[str, grpc.ChannelCredentials | None]:
-    """The checked URL, and the credentials to reach it with."""
-    endpoint = Endpoint() if endpoint is None else endpoint
-    if not (isinstance(endpoint, Endpoint) and isinstance(endpoint.url, str)):
-        raise UsageError(f'Expected cogment.Endpoint("grpc://HOST:PORT"), but got {endpoint!r}.')
-    service_address(endpoint.url)
-    url = normalise_endpoint(endpoint.url)
-    if not endpoint.use_ssl:
-        return url, None
-    if bool(endpoint.private_key) != bool(endpoint.certificate_chain):  # gRPC would abort
-        raise UsageError("An Endpoint needs both private_key and certificate_chain, or neither.")
-    pems = endpoint.root_certificates, endpoint.private_key, endpoint.certificate_chain
-    return url, grpc.ssl_channel_credentials(*map(_encoded, pems))
-
-
-def _server_credentials(endpoint: ServedEndpoint) -> grpc.ServerCredentials | None:
-    pairs = endpoint.private_key_certificate_chain_pairs
-    if pairs is None:
-        return None
-    if not pairs:
-        raise UsageError("private_key_certificate_chain_pairs is empty. Add a pair, or use None.")
-    roots = _encoded(endpoint.root_certificates)
-    encoded = [(_encoded(key) or b"", _encoded(chain) or b"") for key, chain in pairs]
-    return grpc.ssl_server_credentials(encoded, roots, require_client_auth=roots is not None)
-
-
 def _read(file: str | os.PathLike[str]) -> str | None:
     return Path(file).read_text(encoding="utf-8-sig") or None
-
-
-def _encoded(pem: str | bytes | None) -> bytes | None:
-    return (pem.encode() if isinstance(pem, str) else pem) or None
