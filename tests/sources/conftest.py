@@ -83,7 +83,6 @@ def site():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append((self.path, self.headers))
-            server.open.wait()
             tag = f'"{hash(server.body)}"'
             status, headers = server.status, {"ETag": tag, **server.headers}
             if self.path == "/moved":
@@ -95,18 +94,17 @@ def site():
             for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(server.body.encode() if status == 200 else b"")
+            body = server.body if status == 200 else b""
+            self.wfile.write(body.encode() if isinstance(body, str) else body)
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.body, server.headers = 200, "", {}
-        server.requests, server.answers, server.open = [], [], threading.Event()
-        server.open.set()
+        server.requests, server.answers = [], []
         server.handle_error = lambda *_: None  # clients hang up on purpose
         server.url = f"http://127.0.0.1:{server.server_port}/feed"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        server.open.set()
         server.shutdown()

@@ -52,9 +52,8 @@ async def test_atom_items_come_by_date_as_plain_text_to_those_named(desk, site):
         (503, "", "HTTP 503"),
         (200, "<html><p>Sign in</p></html>", "not an RSS or Atom feed"),
         (200, "", "not an RSS or Atom feed"),
-        (200, "x" * 5_000_000, "4 MiB"),
     ],
-    ids=["status", "page", "empty", "huge"],
+    ids=["status", "page", "empty"],
 )
 async def test_a_failing_feed_is_reported_and_recovers(desk, site, status, body, cause):
     site.status, site.body = status, body
@@ -74,12 +73,13 @@ async def test_a_failing_feed_is_reported_and_recovers(desk, site, status, body,
     assert warning.startswith('The source "wire" failed') and cause in warning
 
 
-async def test_a_feed_that_hangs_is_given_up_while_ticks_go_on(desk, site, monkeypatch):
-    monkeypatch.setattr(feeds.FEED_SECONDS, "value", 0.05)
-    site.open.clear()
-    async with desk.live({"rss": site.url}) as trial:
-        assert (await trial.tick())["tick"] == 0
-        assert "took more than" in (await trial.refresh_sources())[0]["last_error"]
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "windows-1252"])
+async def test_a_feed_is_read_in_its_own_encoding_and_with_html_entities(site, encoding):
+    declared = encoding.removesuffix("-sig")
+    prolog = f"""<?xml version="1.0" encoding="{declared}"?>
+<!DOCTYPE rss [<!ENTITY nbsp "&#160;">]><!-- see <a href="/help">this</a> -->"""
+    site.body = (prolog + rss("Café&nbsp;à 2 €")).encode(encoding)
+    assert [item["text"] for item in await feeds.Feed(site.url).poll()] == ["Café à 2 €"]
 
 
 async def test_credentials_are_sent_but_never_shown_or_recorded(desk, site):

@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import io
+import re
 import ssl
+import zlib
 from collections import OrderedDict
 from functools import cache
 from html.parser import HTMLParser
@@ -14,11 +16,13 @@ from trialyard._core.limits import FEED_BYTES, FEED_ITEMS, FEED_SECONDS, SEEN_IT
 from trialyard._core.version import __version__
 
 _REDIRECTS = 5
+_GZIP = 16 + zlib.MAX_WBITS
 _LONGEST_TEXT = 2_000
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _HEADERS = {
     "User-Agent": f"trialyard/{__version__}",
     "Accept": "application/rss+xml, application/atom+xml, application/xml;q=0.9, */*;q=0.5",
+    "Accept-Encoding": "gzip",
 }
 _INLINE_TAGS = {"a", "abbr", "b", "code", "em", "i", "span", "strong", "sub", "sup", "u"}
 
@@ -96,21 +100,32 @@ async def _body(response: Any) -> bytes | None:
         return None
     if not response.is_success:
         raise PeerError(f"The feed answered HTTP {response.status_code}.")
-    body = bytearray()
-    async for part in response.aiter_bytes():
+    body, most = bytearray(), FEED_BYTES.value
+    async for part in response.aiter_raw():  # httpx would unpack a part whole, whatever its size
         body += part
-        if len(body) > FEED_BYTES.value:
-            raise PeerError(f"The feed is over the limit of {FEED_BYTES}.")
+        if len(body) > most:
+            break
+    if len(body) <= most and "gzip" in response.headers.get("content-encoding", "").lower():
+        try:
+            body[:] = zlib.decompressobj(_GZIP).decompress(body, most + 1)
+        except zlib.error:
+            raise PeerError("The feed says that it is gzip, but cannot be unpacked.") from None
+    if len(body) > most:
+        raise PeerError(f"The feed is over the limit of {FEED_BYTES}.")
     return bytes(body)
 
 
 def _parse(body: bytes, content_type: str) -> dict[bytes, Item]:
     import feedparser
+    from feedparser.encodings import convert_to_utf8
 
+    # What precedes the first element goes, since feedparser expands its entities without bound.
+    body = convert_to_utf8({"content-type": content_type}, body, {})
+    root = re.search(rb"<\w", body)
     # Given anything but a stream, feedparser would take it for a file's name.
     parsed = feedparser.parse(
-        io.BytesIO(body),
-        response_headers={"content-type": content_type},
+        io.BytesIO(body[root.start() :] if root else b""),
+        response_headers={"content-type": "application/xml; charset=utf-8"},
         resolve_relative_uris=False,
     )
     if not (parsed.entries or parsed.get("version")):
