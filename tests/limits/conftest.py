@@ -1,4 +1,4 @@
-"""Real processes on a small project, each with a cap on its memory."""
+"""Real processes on a small project, each with a cap on its memory and its processor time."""
 
 import resource
 import shutil
@@ -10,7 +10,7 @@ import pytest
 
 from processes import COMMAND, environment, served
 
-MEMORY = 2**30
+MEMORY, SECONDS = 2**30, 30
 # Idle arenas and thread pools would take up the address space without using it.
 FRUGAL = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -29,8 +29,9 @@ def capped(project):
     """Runs a command. Its keywords are limits."""
 
     def run(*arguments, **limits):
+        caps = f'ulimit -v {MEMORY // 1024}; ulimit -t {SECONDS}; exec "$@"'
         done = subprocess.run(
-            ["sh", "-c", f'ulimit -v {MEMORY // 1024}; exec "$@"', "sh", *COMMAND, *arguments],
+            ["sh", "-c", caps, "sh", *COMMAND, *arguments],
             cwd=project,
             env=environment(**settings(limits)),
             capture_output=True,
@@ -50,6 +51,7 @@ def capped_server(project):
         with served(*arguments, cwd=project, env=settings(limits)) as server:
             if hasattr(resource, "prlimit"):
                 resource.prlimit(server.process.pid, resource.RLIMIT_AS, (MEMORY, MEMORY))
+                resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (SECONDS, SECONDS))
             yield server
 
     return serve

@@ -1,4 +1,5 @@
 import json
+import time
 
 import grpc
 import httpx
@@ -60,6 +61,35 @@ def test_a_web_server_refuses_what_it_has_no_room_for(capped_server):
             full = httpx.post(server.url + path, json=body, timeout=60)
             assert (full.status_code, "TRIALYARD_MAX_TRIALS" in full.text) == (503, True), full.text
         assert web.post("/step", json={"episode_id": "first", "action": 0}).status_code == 200
+
+
+def test_a_web_server_limits_its_episodes_and_benchmarks(capped_server):
+    with (
+        capped_server("web", "--port=0", EPISODES=1, IDLE_SECONDS=1, BENCHMARKS=1) as server,
+        httpx.Client(base_url=server.url, timeout=60) as web,
+    ):
+        assert web.post("/reset", json={"episode_id": "idle"}).status_code == 200
+        while web.get("/api/trials/idle").json()["outcome"] is None:
+            time.sleep(0.05)
+        expired = web.post("/step", json={"episode_id": "idle", "action": 0})
+        assert (expired.status_code, "expired after 1 s" in expired.text) == (404, True)
+        first, second = (web.post("/api/benchmarks", json={"tag": "slow"}) for _ in range(2))
+        assert (first.status_code, second.status_code) == (202, 429)
+        assert "1 (TRIALYARD_MAX_BENCHMARKS)" in second.text
+        full = web.post("/api/trials", json={})
+        assert (full.status_code, "TRIALYARD_MAX_EPISODES" in full.text) == (503, True)
+
+
+def test_too_many_workers_are_refused_before_one_starts(capped):
+    done = capped("run", "--workers=100000")
+    assert (done.returncode, "256 (TRIALYARD_MAX_WORKERS)" in done.stderr) == (2, True)
+
+
+def test_stuck_threads_stop_at_their_limit(capped):
+    stuck = ["--actor=ana=stuck", "--set=actors.ana.response_timeout=0.2", "--parallel=2"]
+    done = capped("run", "--trials=200", *stuck, "--no-record", "--json", ABANDONED_THREADS=2)
+    last = json.loads(done.stdout)["trials"][-1]
+    assert "2 (TRIALYARD_MAX_ABANDONED_THREADS)" in last["error"]["message"]
 
 
 def test_a_rate_saves_up_one_second_at_most():

@@ -38,6 +38,15 @@ def test_a_file_larger_than_the_memory(project, capped, name, limit):
     assert f"1 MiB (TRIALYARD_MAX_{limit}_BYTES)" in done.stdout + done.stderr
 
 
+def test_a_project_too_large_for_ray_is_refused_before_ray_starts(project, capped):
+    with (project / "corpus.bin").open("wb") as file:
+        file.truncate(2**32)
+    done = capped("run", "--ray")
+    assert done.returncode == 2
+    for words in ("100 MiB (TRIALYARD_MAX_PROJECT_BYTES)", "corpus.bin", ".rayignore"):
+        assert words in done.stderr
+
+
 def test_a_raised_limit_lets_the_file_in(project, capped):
     with (project / "cogment.yaml").open("a") as file:
         file.write(f"# {'x' * 1000}\n")

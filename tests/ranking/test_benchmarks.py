@@ -4,10 +4,7 @@ from statistics import stdev
 import pytest
 
 import trialyard
-from trialyard._orchestrator.plans import Planner
-from trialyard._orchestrator.schedules import run_benchmark
 from trialyard._orchestrator.statistics import mean_and_interval
-from trialyard._orchestrator.yard import Yard
 
 
 @pytest.mark.parametrize(
@@ -47,9 +44,8 @@ def test_an_unknown_tag_gets_a_suggestion(place):
 
 
 async def test_a_benchmark_on_an_open_yard_can_be_extended_later(place):
-    yard = Yard(store=place["store"])
-    first = await run_benchmark(yard, Planner(place["project"]), "suite", 2, seed=5)
-    await yard.close("Done.")
+    async with trialyard.Orchestrator(**place) as yard:
+        first = await yard.benchmark("suite", trials=2, seed=5)
     async with trialyard.Orchestrator(**place) as again:
         more = await again.benchmark("suite", trials=3, resume=first.run)
     assert [each.id for each in more.trials[:4]] == [each.id for each in first.trials]

@@ -6,9 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-import trialyard
 from processes import ROOT, environment
 from processes import trialyard as command
 
@@ -53,12 +50,3 @@ def test_a_cluster_that_is_away_is_reported(project):
     assert done.returncode == 1
     assert "cannot be reached" in done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_a_project_past_the_limit_is_refused(project):
-    from trialyard._orchestrator.shards.archives import pack
-
-    with open("corpus.bin", "wb") as sparse:
-        sparse.truncate(101 * 2**20)
-    with pytest.raises(trialyard.UsageError, match=r"corpus\.bin.*\.rayignore"):
-        pack(project)

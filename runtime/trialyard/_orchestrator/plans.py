@@ -161,6 +161,11 @@ class Planner:
             self._project = Project.load()
         return self._project
 
+    @property
+    def loaded_project(self) -> Project | None:
+        """One with a file, if it has been named or needed so far."""
+        return self._project if self._project and self._project.spec_file.exists() else None
+
     def project_for(self, scenario: str | None) -> Project:
         """An empty one will do for an adapter."""
         self._allow_no_project(scenario)

@@ -13,7 +13,6 @@ from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.runs import (
     Order,
     Run,
-    Started,
     Starter,
     checked_retries,
     lost_connection,
@@ -159,18 +158,3 @@ def _schedule(run: str, terms: Terms, planner: Planner, remote: bool = False) ->
             planner.plan(part)
     details = terms.to_json() | {"began": time.time()}
     return Schedule(id=run, terms=terms, parts=parts, seeds=all_seeds, details=details)
-
-
-async def run_benchmark(
-    yard: Yard, planner: Planner, tag: str, trials: int | None = None, seed: int | None = None
-) -> BenchmarkResult:
-    """Run every scenario with the tag on a yard that is open already."""
-
-    async def start(request: Request, seed: int) -> Started:
-        return yard.start(planner.plan(request), seed)
-
-    terms = Terms.of_benchmark(Request(), seed, trials, tag)
-    schedule = new_schedule(terms, planner)
-    await schedule.note(yard)
-    run = ScheduledRun(start, schedule)
-    return schedule.benchmark(await run.gathered(), run.seconds)

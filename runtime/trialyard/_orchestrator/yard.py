@@ -168,7 +168,10 @@ class Yard:
         trial_id = self.find(prefix).result.id
         trial = self.live.get(trial_id) or self._recent.get(trial_id)
         if trial is None:
-            raise UsageError(f"Trial {trial_id} ended a while ago. Read its record instead.")
+            raise UsageError(
+                f"Trial {trial_id} is not among the last {RECENT_TRIALS} to have ended. "
+                "Read its record instead."
+            )
         return trial
 
     def diagnostics(self, prefix: str) -> dict[str, Any]:

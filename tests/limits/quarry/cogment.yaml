@@ -11,6 +11,9 @@ implementations:
     heavy: "quarry_code:heavy"
     wordy: "quarry_code:wordy"
     full: "quarry_code:full"
+    listener: "quarry_code:listener"
+    absent: "quarry_code:absent"
+    stuck: {run: "quarry_code:stuck", blocking: true}
 
 trial_params:
   environment: {implementation: pit}
@@ -20,4 +23,5 @@ trial_params:
     - {name: cy, actor_class: player, implementation: calm}
 
 scenarios:
+  endless: {extends: default, tags: [slow], actors: [{name: bo, implementation: absent}]}
   manual: {extends: default, tick_interval: manual, environment: {config: {ticks: 1000000}}}

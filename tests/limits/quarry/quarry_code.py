@@ -1,5 +1,8 @@
 """Participants that send too much. The sizes suit a message limit of 1 MiB."""
 
+import asyncio
+import threading
+
 from google.protobuf.wrappers_pb2 import BytesValue
 
 import trialyard
@@ -23,6 +26,10 @@ def load(size):
     return BytesValue(value=size)
 
 
+async def never():
+    await asyncio.Event().wait()
+
+
 EXCESSES = {
     "none": lambda s: None,
     "observation": lambda s: s.produce_observations([("*", TOO_MUCH)]),
@@ -37,6 +44,7 @@ EXCESSES = {
     "messages": lambda s: repeat(10**9, lambda: s.send_message(load(b""), ["ana"])),
     "nesting": lambda s: s.set_state(nested()),
     "picture": lambda s: s.set_picture(lambda: f"<svg>{' ' * 2**23}</svg>"),
+    "drawing": lambda s: s.set_picture(never),
 }
 
 
@@ -45,8 +53,12 @@ async def pit(session):
     async for event in session.all_events():
         if event.actions:
             EXCESSES.get(session.config.excess, EXCESSES["none"])(session)
-            over = event.actions[0].tick_id + 1 == session.config.ticks
-            (session.end if over else session.produce_observations)([("*", 0)])
+            tick = event.actions[0].tick_id + 1
+            if session.config.excess == "neglect" and tick < 10:
+                session.produce_observations([("ana", 0)], acting=["ana"])
+            else:
+                over = tick == session.config.ticks
+                (session.end if over else session.produce_observations)([("*", 0)])
 
 
 @trialyard.policy
@@ -67,3 +79,18 @@ def wordy(observation):
 @trialyard.policy
 def full(observation):
     return JUST_FITS
+
+
+@trialyard.policy
+def listener(observation, session):
+    return [each.text for each in session.signals]
+
+
+@trialyard.policy
+async def absent(observation):
+    await never()
+
+
+@trialyard.policy
+def stuck(observation):
+    threading.Event().wait()

@@ -62,6 +62,8 @@ class Pool:
         """Return once the shards are up. Call `close` even if this raises."""
         if self._home.recorder:
             self._records = Records(self._home.recorder.path, self._lose_record)
+        if project := self._planner.loaded_project:  # one too large is refused before Ray starts
+            self._project = await self._transport.locate(project)
         size = await self._transport.open(self._workers)
         self.parallel = min(self.parallel * size, TRIALS.value)
         for _ in range(size):
