@@ -1,9 +1,12 @@
-"""Code that blocks the loop is named."""
+"""Calls that block share one loop, and code that blocks that loop is named."""
 
+import asyncio
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import trialyard
+from trialyard.adapters import as_trl_environment
 
 
 async def one_tick(session):
@@ -11,6 +14,24 @@ async def one_tick(session):
     async for event in session.all_events():
         if event.actions:
             session.end([("*", 1)])
+
+
+def test_blocking_calls_from_many_threads_share_one_loop():
+    loops, together = [], threading.Barrier(4)
+
+    async def noting(session):
+        loops.append(asyncio.get_running_loop())
+        await one_tick(session)
+
+    trial = {"environment": noting, "actors": {"ana": trialyard.policy(abs)}, "record": False}
+
+    def call(number):
+        together.wait()
+        return trialyard.run(**trial) if number % 2 else as_trl_environment(**trial)().reset()
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(call, range(4)))
+    assert (len(loops), len(set(loops))) == (4, 1)
 
 
 def test_code_that_blocks_the_loop_is_reported_by_name_and_line(caplog):
