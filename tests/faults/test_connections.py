@@ -105,10 +105,11 @@ async def test_an_optional_seat_is_joined_again_but_not_over_cogments_protocol(r
     assert await second.wait() == 0
 
 
-async def test_only_lost_connections_are_retried_and_count_once(rig):
+@pytest.mark.parametrize("flags", [[], ["--workers=1"]])
+async def test_only_lost_connections_are_retried_and_count_once(rig, flags):
     async with proxied((await rig.service("batched")).url) as proxy:
         words = ["run", f"--actor=bo=waits@{proxy.url}", "--seed=5", "--store", rig.store, "--json"]
-        run = await rig.spawn(*words, "--retries=1")
+        run = await rig.spawn(*words, "--retries=1", *flags)
         [first] = await rig.some_held()
         proxy.cut()
         rig.free(*await rig.some_held(2))

@@ -9,7 +9,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
-from faults.rig import blame, is_whole, on_every_link, report_of
+from faults.rig import blame, is_whole, on_every_link, report_of, until
 from trialyard.records import Store
 
 GRACE = "--grace=2"
@@ -119,3 +119,33 @@ async def test_a_web_episode_may_be_played_to_its_end(rig):
             step = (await http.post("/step", json={"action": {"move": 1}})).raise_for_status()
     assert (step.json()["done"], await server.wait()) == (True, 0)
     assert [outcome for outcome, _ in stored(rig).values()] == ["truncated"]
+
+
+async def test_a_blocked_worker_is_drained_and_its_record_is_kept(rig):
+    words = ["--workers=1", "--trials=50", "--parallel=1", "--actor=bo=blocks", "--grace=0.2"]
+    run = await rig.spawn("run", *words, "--tick-interval=1.5", "--json", "--store", rig.store)
+    await rig.some_held()
+    run.terminate()
+    status, [trial], _ = await report_of(run)
+    assert (status, trial["outcome"], trial["returns"]) == (0, "stopped", {"ana": 1, "bo": 1})
+    with Store(rig.store) as store:
+        [record] = store.trials()
+        assert (record.reason, record.ticks) == ("The run was interrupted.", 1)
+        assert [row.reward for row in record.transitions("ana")] == [1]
+
+
+async def test_trials_on_workers_may_end_by_themselves_until_a_second_signal(rig):
+    words = ["--workers=2", "--trials=50", "--parallel=2", "--actor=bo=blocks", LONG_GRACE]
+    run = await rig.spawn("run", *words, "--json", "--store", rig.store)
+    quick, stuck = await rig.some_held(2)
+    run.terminate()
+    while b"Stopping" not in (line := await run.stderr.readline()):
+        assert line
+    rig.free(quick)
+    await until(lambda: stored(rig).get(quick, [None])[0])
+    run.terminate()
+    status, trials, _ = await report_of(run)
+    outcomes = {quick: "truncated", stuck: "stopped"}
+    assert status in (0, 143)
+    assert {each["id"]: each["outcome"] for each in trials} == outcomes
+    assert {key: outcome for key, (outcome, _) in stored(rig).items()} == outcomes

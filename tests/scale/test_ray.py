@@ -1,6 +1,7 @@
 """Ray runs in processes of these tests' own, on loopback, so that none of it outlives them."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from processes import ROOT, environment
 from processes import trialyard as command
+
+FOLDERS = ("runtime", "tests")
 
 
 def test_two_nodes_of_which_one_is_killed(project):
@@ -17,7 +20,7 @@ def test_two_nodes_of_which_one_is_killed(project):
     Path(".rayignore").write_text("\ufeffdata/\r\n\r\n")
     done = subprocess.run(
         [sys.executable, "-m", "scale.two_nodes"],
-        env=environment(PYTHONPATH=str(ROOT / "tests")),
+        env=environment(PYTHONPATH=os.pathsep.join(str(ROOT / each) for each in FOLDERS)),
         capture_output=True,
         text=True,
     )

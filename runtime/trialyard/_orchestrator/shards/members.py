@@ -20,6 +20,8 @@ class Member:
         """Its one trial is to have no company."""
         self.unanswered = 1
         """How many `Ready` it owes."""
+        self.ended = 0
+        """How many trials it has brought to their end."""
         self.problem = ""
         """Why it was killed."""
         self._prepared: dict[bytes, None] = {}

@@ -31,6 +31,7 @@ log = logging.getLogger("trialyard")
 SECONDS_TO_START = 120.0
 _SECONDS_FOR_STRAGGLERS = 10.0  # on a busy cluster they join later, or never
 _SECONDS_TO_OBEY = 5.0
+_SECONDS_TO_OBEY_AT_THE_END = 1.0  # a second signal leaves the command two
 
 
 class Pool:
@@ -158,21 +159,32 @@ class Pool:
                 queue.popleft().fail(self._no_shards())
 
     def _pass_on_stop(self, trial: ShardedTrial) -> None:
-        def kill_if_deaf(member: Member) -> None:
-            if member in self._members and member.trials.get(trial.id) is trial:
-                member.kill("it was killed, since code that blocks its loop kept a trial going")
-
         assert trial.stopping
         for queue in (self._waiting, self._suspects):
             if trial in queue:
                 queue.remove(trial)
-                self._conclude(trial, trial.unplayed())
+                self._conclude(trial, trial.result_without_shard())
                 self._dispatch()
         for member in self._members:
             if trial.id in member.trials:
                 member.tell(trial.stopping)
                 if trial.stopping.hard:
-                    asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY, kill_if_deaf, member)
+                    self._insist(member, trial)
+
+    def _insist(self, member: Member, trial: ShardedTrial) -> None:
+        """Kill a shard that ignores a hard stop. Sooner if it ends none and none needs it."""
+
+        def kill_if_deaf() -> None:
+            if member in self._members and member.trials.get(trial.id) is trial:
+                member.kill("it was killed, since code that blocks its loop kept a trial going")
+
+        def kill_if_spare(ended: int) -> None:
+            if member.ended == ended and all(each.is_stopping_hard for each in self._live):
+                kill_if_deaf()
+
+        loop = asyncio.get_running_loop()
+        loop.call_later(_SECONDS_TO_OBEY_AT_THE_END, kill_if_spare, member.ended)
+        loop.call_later(_SECONDS_TO_OBEY, kill_if_deaf)
 
     def _conclude(self, trial: ShardedTrial, result: TrialResult) -> None:
         if records := self._records:
@@ -226,13 +238,14 @@ class Pool:
             case m.Ended(result, chunk):
                 store = self._records.path if self._records else None
                 member.trials.pop(result.id).end(result, chunk, store)
+                member.ended += 1
             case m.Write(progress):
                 assert self._records
-                updates = [
-                    Update(trial.heading, **each._asdict())
-                    for each in progress
-                    if not (trial := member.trials[each.result.id]).ended.done()
-                ]
+                updates = []
+                for each in progress:
+                    if not (trial := member.trials[each.result.id]).ended.done():
+                        trial.recorded = each.result
+                        updates.append(Update(trial.heading, **each._asdict()))
                 self._records.write(updates, partial(member.tell, m.Written()))
             case m.ModelFrame():
                 member.desk.receive(message)
@@ -256,10 +269,11 @@ class Pool:
             if trial.ended.done():
                 continue
             trial.losses += 1
-            if self._records:
+            if self._records and not trial.stopping:
                 self._records.rewind(trial.heading)
+                trial.recorded = None
             if trial.stopping or trial.losses == ATTEMPTS:
-                self._conclude(trial, trial.unplayed(loss))
+                self._conclude(trial, trial.result_without_shard(loss))
             else:
                 again += 1
                 (self._suspects if trial.losses == ATTEMPTS - 1 else self._waiting).append(trial)

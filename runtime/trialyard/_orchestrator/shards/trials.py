@@ -58,14 +58,20 @@ class ShardedTrial:
         self.heading = Heading(job.plan.spec, job.plan.source, job.plan.origin, time())
         self.losses = 0
         self.stopping: Stop | None = None
+        self.recorded: TrialResult | None = None
+        """As far as the store has this attempt."""
         self._on_stop = on_stop
 
+    @property
+    def is_stopping_hard(self) -> bool:
+        return self.stopping is not None and self.stopping.hard
+
     def stop(self, reason: str, *, hard: bool = False) -> None:
-        if not (self.ended.done() or (self.stopping and self.stopping.hard)):
+        if not (self.ended.done() or self.is_stopping_hard):
             self.stopping = Stop(self.id, reason, hard)
             self._on_stop(self)
 
-    def unplayed(self, loss: str = "") -> TrialResult:
+    def result_without_shard(self, loss: str = "") -> TrialResult:
         """Its result if no shard will give one: it was stopped meanwhile, or lost too often."""
         spec, failure = self.heading.spec, None
         if self.stopping:
@@ -77,6 +83,9 @@ class ShardedTrial:
             )
             failure = Failure(spec.environment.name, 0, "connection", message)
             outcome, reason = Outcome.FAILED, str(failure)
+        if self.recorded:
+            stopped = replace(self.recorded, state="ended", outcome=outcome, reason=reason)
+            return self.recorded if self.recorded.outcome else stopped
         return TrialResult(
             id=self.id,
             scenario=spec.scenario,
