@@ -15,8 +15,7 @@ class Ledger:
         self.returns = [0.0] * actors
         self._pending: list[list[Reward] | None] = [[] for _ in range(actors)]
 
-    def add(self, reward: Reward) -> None:
-        worth = reward.value * reward.confidence
+    def add(self, reward: Reward, worth: float) -> None:
         for actor in reward.receivers:
             self.returns[actor] += worth
             pending = self._pending[actor]

@@ -10,8 +10,9 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.errors import TrialyardError
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.spec import TrialSpec
+from trialyard._core.stages import CLOSING, GONE
 from trialyard._core.ticks import DEFAULT, NOW, UNAVAILABLE, Message, ObservationSet, Reward, Tick
-from trialyard._core.trial import _CLOSING, _GONE, Trial
+from trialyard._core.trial import Trial
 
 _SPARE_SECONDS = 2.0
 """An environment that moved on by itself gets twice the recorded time to do so again, and this."""
@@ -162,7 +163,7 @@ class ReplayedTrial(Trial):
 
     def _contact(self, who: int, now: float) -> None:
         if who != ENVIRONMENT and self._alone:
-            self._presence[who] = _GONE
+            self._presence[who] = GONE
             self._forget(who, faults.RETURNED)
         else:
             super()._contact(who, now)
@@ -254,7 +255,7 @@ class ReplayedTrial(Trial):
 
     def _finish(self) -> None:
         self._catch_up()
-        self._judge(cut_off=self._phase < _CLOSING)
+        self._judge(cut_off=self._phase < CLOSING)
         self._record.close()
         super()._finish()
 
@@ -270,7 +271,7 @@ class ReplayedTrial(Trial):
         self._put_in_messages(lambda each: not each.after_actions)
         while self._rewards:
             tick.rewards.append(reward := self._rewards.pop())
-            self.ledger.add(reward)
+            self.ledger.add(reward, reward.value * reward.confidence)
 
     def _put_in_messages(self, is_due: Callable[[Message], bool]) -> None:
         while self._messages and is_due(self._messages[0]):

@@ -11,13 +11,14 @@ _tick = attrgetter("tick")
 
 def by_tick(rewards: Sequence[Reward]) -> Sequence[Sequence[Reward]]:
     """The sources of each rewarded tick, in tick order and then in order of arrival."""
-    if len(rewards) == 1:
-        return (rewards,)
     return [list(sources) for _, sources in groupby(sorted(rewards, key=_tick), _tick)]
 
 
 def total(sources: Iterable[Reward]) -> float:
-    return sum((source.value * source.confidence for source in sources), 0.0)
+    worth = 0.0
+    for source in sources:
+        worth += source.value * source.confidence
+    return worth
 
 
 def weighted_mean(sources: Iterable[Reward]) -> float:
