@@ -16,7 +16,7 @@ from trialyard._core.ticks import (
     SentSignal,
 )
 from trialyard._links import frames
-from trialyard._links.frames import ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
+from trialyard._links.frames import ABSENT, ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
 from trialyard._links.models import RemoteModels
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import Downlink, Opening, Uplink
@@ -39,9 +39,9 @@ class UplinkWriter(frames.FrameWriter):
 
     def observe(self, who: int, observations: ObservationSet) -> None:
         codes, acting, extras = self.codes, observations.acting, observations.extras
-        codes += (OBSERVATIONS, who, int(observations.final), len(observations.payloads))
+        codes += (OBSERVATIONS, who, 1 if observations.final else 0, len(observations.payloads))
         for payload in observations.payloads:
-            self.add_optional(payload)
+            self.add_observation(payload)
         codes += (-1,) if acting is None else (len(acting), *acting)
         codes.append(len(extras) if extras else 0)
         if extras:
@@ -67,9 +67,13 @@ class UplinkWriter(frames.FrameWriter):
         self.end_item()
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
-        self.codes += (ACTION, who, tick)
-        self.add_payload(action)
-        self.add_optional(info)
+        self.payloads.append(action)
+        self.size += len(action)
+        if info is None:
+            self.codes += (ACTION, who, tick, ABSENT)
+        else:
+            self.codes += (ACTION, who, tick)
+            self.add_optional(info)
         self.end_item()
 
     def reward(
@@ -81,10 +85,13 @@ class UplinkWriter(frames.FrameWriter):
         confidence: float,
         user_data: bytes | None,
     ) -> None:
-        self.codes += (REWARD, who, tick)
         self.names.append(target)
         self.numbers += (value, confidence)
-        self.add_optional(user_data)
+        if user_data is None:
+            self.codes += (REWARD, who, tick, ABSENT)
+        else:
+            self.codes += (REWARD, who, tick)
+            self.add_optional(user_data)
         self.end_item()
 
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None:
@@ -139,17 +146,18 @@ class BatchedTrials(UplinkWriter):
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
         with frames.reading(frame) as read:
-            code, participants = read.code, self._participants
-            for kind in read.codes:
-                slot = code()
+            codes, code, participants = read.codes, read.code, self._participants
+            while codes:
+                kind, slot = code(), code()
                 participant = participants.get(slot, _NOBODY)
                 if kind == OBSERVATION:
-                    tick, role = code(), code()
-                    participant.observe(tick, read.optional(), role, read.rewards(), read.extras())
+                    tick, role, payload = code(), code(), read.observation()
+                    participant.observe(tick, payload, role, read.rewards(), read.extras())
                 elif kind == STEP:
-                    tick, last = code(), bool(code())
-                    statuses = [code() for _ in range(code())]
-                    actions = [read.payload() if each in _ACTED else None for each in statuses]
+                    tick, last, statuses = code(), code() != 0, read.several_codes(code())
+                    actions = []
+                    for status in statuses:
+                        actions.append(read.payload() if status in _ACTED else None)
                     participant.step(tick, actions, statuses, last)
                 elif kind == frames.MESSAGE_IN:
                     participant.message(Message(read.name(), code(), read.payload()))

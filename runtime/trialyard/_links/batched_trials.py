@@ -114,7 +114,7 @@ class _Remote:
     ) -> None:
         size = len(payload) if payload else 0
         for reward in rewards:
-            size += (len(reward.user_data) if reward.user_data else 0) + REWARD_BYTES
+            size += len(reward.user_data) + REWARD_BYTES if reward.user_data else REWARD_BYTES
         if extras:
             size += len(extras.info or b"") + len(extras.choices or b"")
         if size > self._room:
@@ -122,7 +122,7 @@ class _Remote:
             return
         writer = self._writer
         writer.codes += (OBSERVATION, self._slot, tick, role)
-        writer.add_optional(payload)
+        writer.add_observation(payload)
         writer.add_rewards(rewards)
         writer.add_extras(extras)
         writer.end_item()
@@ -139,7 +139,8 @@ class _Remote:
             self._give_up("Its set of actions", size)
             return
         writer = self._writer
-        writer.codes += (STEP, self._slot, tick, int(last), len(statuses), *statuses)
+        writer.codes += (STEP, self._slot, tick, 1 if last else 0, len(statuses))
+        writer.codes += statuses
         writer.payloads += sent
         writer.size += size
         writer.end_item()
@@ -210,15 +211,15 @@ def read_items(
 ) -> None:
     """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
     with frames.reading(frame) as read:
-        code = read.code
-        for kind in read.codes:
-            slot = code()
+        codes, code, number, payload = read.codes, read.code, read.number, read.payload
+        while codes:
+            kind, slot = code(), code()
             uplink, who = seats.get(slot, _CLOSED)
             if kind == ACTION:
-                uplink.act(who, code(), read.payload(), read.optional())
+                uplink.act(who, code(), payload(), payload() if code() else None)
             elif kind == REWARD:
                 uplink.reward(
-                    who, read.name(), code(), read.number(), read.number(), read.optional()
+                    who, read.name(), code(), number(), number(), payload() if code() else None
                 )
             elif kind == OBSERVATIONS:
                 uplink.observe(who, _observations(read))
@@ -261,13 +262,16 @@ def read_items(
 
 def _observations(read: frames.FrameReader) -> ObservationSet:
     code = read.code
-    final = bool(code())
-    payloads = [read.optional() for _ in range(code())]
-    acting = None if (asked := code()) < 0 else tuple([code() for _ in range(asked)])
-    extras = None
-    if with_extras := code():
-        extras = {code(): read.extras() or Extras() for _ in range(with_extras)}
-    return ObservationSet(payloads, acting, extras, final)
+    final, payloads = code() != 0, []
+    for _ in range(code()):
+        payloads.append(read.observation())
+    acting = None if (asked := code()) < 0 else tuple(read.several_codes(asked))
+    count = code()
+    return ObservationSet(payloads, acting, _extras(read, count) if count else None, final)
+
+
+def _extras(read: frames.FrameReader, count: int) -> dict[int, Extras]:
+    return {read.code(): read.extras() or Extras() for _ in range(count)}
 
 
 def _picture(read: frames.FrameReader) -> Picture | None:

@@ -2,7 +2,8 @@
 
 Every item starts with two codes: its kind and its slot. The rest is listed beside each kind.
 
-- `payload?` is a code: absent, next in the column, or the same as the previous payload.
+- `payload?` is a code that says whether a payload follows.
+- `observation?` is a code: absent, next in the column, or the same as the previous observation.
 - `extras?` is a code of flags. Unless it is 0, `info?`, `choices?` and an outcome's name follow.
 - `rewards` is a count and, for each, a tick, a sender's name, two numbers and `user_data?`.
 """
@@ -21,7 +22,7 @@ from trialyard._wire.link_pb2 import Frame
 
 # From a trial
 OPEN: Final = 1  # an Opening as payload
-OBSERVATION: Final = 2  # tick, role, payload?, rewards, extras?
+OBSERVATION: Final = 2  # tick, role, observation?, rewards, extras?
 STEP: Final = 3  # tick, last, count, each status, a payload for each ACTIVE or DEFAULT
 MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
@@ -33,7 +34,7 @@ MODEL: Final = 31  # no slot; version, or 0 for the latest; name and problem as 
 # From a participant
 REACHED: Final = 11
 READY: Final = 12
-OBSERVATIONS: Final = 13  # final; counted runs of payload?, acting (-1: all), (actor, extras?)
+OBSERVATIONS: Final = 13  # final; counted observation?, acting (-1: all), (actor, extras?)
 DISMISS: Final = 14  # actor, payload, extras?
 STATE: Final = 15  # payload
 ACTION: Final = 16  # tick, payload, info?
@@ -54,10 +55,10 @@ _PRESENT: Final = 1
 _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
 
-# A frame is full at 128 items. With every trial in one frame, the orchestrator and its services
+# A frame is full at 64 items. With every trial in one frame, the orchestrator and its services
 # would take turns instead of working side by side.
 _FRAME_BYTES: Final = 2**19
-_ITEM_BYTES: Final = 2**12
+_ITEM_BYTES: Final = 2**13
 REWARD_BYTES: Final = 2**6
 _BULKY_BYTES: Final = 2**14
 _PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
@@ -93,6 +94,7 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         self.names: list[str] = []
         self.payloads: list[bytes] = []
         self.size = 0
+        self._observation: bytes | None = None
 
     def add_payload(self, payload: bytes) -> None:
         self.payloads.append(payload)
@@ -101,21 +103,33 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
     def add_optional(self, payload: bytes | None) -> None:
         if payload is None:
             self.codes.append(ABSENT)
-        elif self.payloads and self.payloads[-1] is payload:  # as when `*` is observed
+        else:
+            self.codes.append(_NEXT)
+            self.add_payload(payload)
+
+    def add_observation(self, payload: bytes | None) -> None:
+        if payload is None:
+            self.codes.append(ABSENT)
+        elif payload is self._observation:  # as when `*` is observed
             self.codes.append(_SAME)
         else:
+            self._observation = payload
             self.codes.append(_NEXT)
             self.payloads.append(payload)
             self.size += len(payload)
 
     def add_rewards(self, rewards: Sequence[Reward]) -> None:
-        self.codes.append(len(rewards))
+        codes = self.codes
+        codes.append(len(rewards))
         for reward in rewards:
-            self.codes.append(reward.tick)
             self.names.append(reward.sender)
             self.numbers += (reward.value, reward.confidence)
             self.size += REWARD_BYTES
-            self.add_optional(reward.user_data)
+            if reward.user_data is None:
+                codes += (reward.tick, ABSENT)
+            else:
+                codes.append(reward.tick)
+                self.add_optional(reward.user_data)
 
     def add_extras(self, extras: Extras | None) -> None:
         if extras is None:
@@ -146,6 +160,7 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         if self.codes:
             codes, numbers, names, payloads = self.codes, self.numbers, self.names, self.payloads
             self.codes, self.numbers, self.names, self.payloads, self.size = [], [], [], [], 0
+            self._observation = None
             frame = Frame(codes=codes, numbers=numbers, names=names)
             if payloads and max(map(len, payloads)) >= _BULKY_BYTES:
                 self.put(_Bulky(frame, payloads))
@@ -155,40 +170,46 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
 
 
 class FrameReader:
-    """Hands out each column of a frame from the front. A column that runs dry ends the read."""
+    """Hands out each column of a frame from the front. One that runs dry raises `IndexError`."""
 
-    __slots__ = ("_latest", "_payload", "code", "codes", "name", "number")
+    __slots__ = ("_observation", "code", "codes", "name", "number", "payload")
 
     def __init__(self, frame: Frame) -> None:
-        self.codes = iter(frame.codes[:])
-        self.code: Callable[[], int] = self.codes.__next__
-        self.number: Callable[[], float] = iter(frame.numbers[:]).__next__
-        self.name: Callable[[], str] = iter(frame.names[:]).__next__
-        self._payload: Callable[[], bytes] = iter(frame.payloads[:]).__next__
-        self._latest = b""
+        # Popping a reversed list takes a third of the time of an iterator's `__next__`.
+        self.codes = frame.codes[::-1]
+        self.code: Callable[[], int] = self.codes.pop
+        self.number: Callable[[], float] = frame.numbers[::-1].pop
+        self.name: Callable[[], str] = frame.names[::-1].pop
+        self.payload: Callable[[], bytes] = frame.payloads[::-1].pop
+        self._observation = b""
 
-    def payload(self) -> bytes:
-        self._latest = payload = self._payload()
-        return payload
+    def several_codes(self, count: int) -> list[int]:
+        codes = self.codes
+        if not 0 <= count <= len(codes):
+            raise IndexError
+        taken = codes[: -count - 1 : -1]
+        del codes[len(codes) - count :]
+        return taken
 
     def optional(self) -> bytes | None:
-        form = self.code()
-        if form == ABSENT:
-            return None
+        return self.payload() if self.code() else None
+
+    def observation(self) -> bytes | None:
+        form = self.codes.pop()
         if form == _NEXT:
-            self._latest = self._payload()
-        return self._latest
+            self._observation = self.payload()
+        return self._observation if form else None
 
     def rewards(self) -> list[Reward]:
-        rewards = []
-        for _ in range(self.code()):
+        code, number, rewards = self.code, self.number, []
+        for _ in range(code()):
             rewards.append(
-                Reward(self.name(), self.code(), self.number(), self.number(), self.optional())
+                Reward(self.name(), code(), number(), number(), self.payload() if code() else None)
             )
         return rewards
 
     def extras(self) -> Extras | None:
-        flags = self.code()
+        flags = self.codes.pop()
         if flags == ABSENT:
             return None
         terminated, truncated = bool(flags & _TERMINATED), bool(flags & _TRUNCATED)
@@ -205,5 +226,6 @@ def reading(frame: Frame | None) -> Iterator[FrameReader]:
         raise PeerError("it sent something that is not a frame.")
     try:
         yield FrameReader(frame)
-    except (StopIteration, IndexError, ValueError, DecodeError) as error:
-        raise PeerError(f"it sent a malformed frame ({str(error)[:200] or 'cut short'}).") from None
+    except (IndexError, ValueError, DecodeError) as error:
+        cause = "cut short" if isinstance(error, IndexError) else str(error)[:200]
+        raise PeerError(f"it sent a malformed frame ({cause}).") from None

@@ -92,11 +92,15 @@ class Inbox:
                     await asyncio.sleep(0)
                     continue
                 event = events.popleft()
-                self._note_read(event)
+                if event is self._unread:  # the usual case of `_note_read`, without the call
+                    self._unread = None
+                    self.read_tick = self.tick_to_answer = self._unread_tick
+                elif event.view is not None or event.messages:
+                    self._note_read(event)
                 yield event
-            elif self._undecodable:
+            elif self._undecodable is not None:
                 raise self._undecodable
-            elif self.ending:
+            elif self.ending is not None:
                 return
             elif self._congested:
                 self._congested = False
@@ -119,7 +123,7 @@ class Inbox:
 
     def _push(self, event: RecvEvent) -> None:
         if self._undecodable is None:
-            if self.listener and event.type is _ACTIVE and self.is_starved:
+            if self.listener is not None and event.type is _ACTIVE and self.is_starved:
                 self._note_read(event)
                 self.listener(event)
                 return
@@ -207,7 +211,7 @@ class Inbox:
         self._push(event)
 
     def reward(self, rewards: Sequence[Reward]) -> None:
-        for sources in by_tick(rewards):
+        for sources in (rewards,) if len(rewards) == 1 else by_tick(rewards):
             merged = _blank(RecvReward)
             merged.tick_id = sources[0].tick
             merged.receiver_name = self._opening.name
