@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import aclosing
 
+import numpy as np
 import pytest
 
 import trialyard
@@ -57,6 +58,32 @@ def test_run_takes_plain_callables_and_gives_results_in_order():
     }
 
 
+def test_numpys_integers_are_whole_numbers():
+    one, two = np.arange(1, 3)
+    counts = {"trials": two, "parallel": two, "retries": one, "seed": one}
+    results = trialyard.run(**counts, **PLAIN, max_ticks=one)
+    assert [each.returns for each in results] == [{"ana": 1}, {"ana": 2}]
+
+
+def test_every_actor_of_a_trial_with_no_project_is_read_back(tmp_path):
+    async def deals(session):
+        session.start([("ana", 2), ("bo", 3)])
+        async for event in session.all_events():
+            if event.actions:
+                for name, each in zip(("ana", "bo"), event.actions, strict=True):
+                    session.add_reward(each.action / 2, 1.0, [name])
+                session.end([("ana", "done"), ("bo", "over")])
+
+    actors = dict.fromkeys(["ana", "bo"], trialyard.policy(lambda card: card * 10))
+    [result] = trialyard.run(environment=deals, actors=actors, store=tmp_path / "trials.db")
+    with trialyard.records.open(tmp_path / "trials.db") as store:
+        rows = store.trial(result.id).transitions()
+        assert [(r.actor, r.observation, r.action, r.reward, r.next_observation) for r in rows] == [
+            ("ana", 2, 20, 10, "done"),
+            ("bo", 3, 30, 15, "over"),
+        ]
+
+
 async def test_run_works_inside_a_running_loop():
     [result] = trialyard.run(seed=2, max_ticks=3, **PLAIN)
     assert result.returns == {"ana": 6}
@@ -91,6 +118,9 @@ def test_a_function_may_take_one_seat_of_a_project():
         ({"trials": "3"}, "trials"),
         ({"trials": [{"sed": 1}]}, 'Did you mean "seed"'),
         ({"parallel": 0}, "parallel"),
+        ({"orchestrator": 9000}, "grpc://HOST:PORT"),
+        ({"store": 3}, "a path"),
+        ({"settings": {3: 4}}, "are names"),
         ({"seed": -1}, "seed"),
         ({"seed": 0.5}, "seed"),
         ({"max_ticks": -1}, "max"),
@@ -162,6 +192,8 @@ async def test_start_gives_a_trial_to_await_or_stop():
         stuck = await yard.start(trial_id="mine", **STUCK)
         with pytest.raises(trialyard.UsageError, match="in use"):
             await yard.start(trial_id="mine", **PLAIN)
+        with pytest.raises(trialyard.UsageError, match="a text"):
+            await yard.start(trial_id=5, **PLAIN)
         trial = await yard.start(max_ticks=1, **PLAIN)
         assert await trial == await trial
         assert (await trial).returns == {"ana": trial.seed}

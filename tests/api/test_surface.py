@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import trialyard
+from trialyard._orchestrator.benchmarks import Score
+from trialyard._orchestrator.tournaments import Standing
 
 MODULES = [
     "trialyard",
@@ -70,12 +72,14 @@ def describe(path, thing):
 
 
 def surface():
+    """In brackets are the types that users get from results, but never have to name."""
+    rows = [line for row in (Score, Standing) for line in describe(f"({row.__name__})", row)]
     return [
         line
         for module in map(importlib.import_module, MODULES)
         for name in sorted(module.__all__)
         for line in describe(f"{module.__name__}.{name}", getattr(module, name))
-    ]
+    ] + rows
 
 
 def test_the_public_surface_is_as_listed():

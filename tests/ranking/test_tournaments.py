@@ -73,6 +73,14 @@ def test_remote_entrants_and_orchestrators(cli, league):
     assert " ".join(here[0]) == "entrant rating uncertainty wins draws losses failures"
 
 
+def test_a_hosted_game_gets_its_arguments_and_a_manual_one_a_pace(place):
+    game, entrants = "pettingzoo:classic/rps-v2", ["a=random", "b=random"]
+    hosted = trialyard.tournament(game, entrants=entrants, games=1, args={"max_cycles": 2}, **place)
+    assert [each.ticks for each in hosted.trials] == [2, 2]
+    manual = {"entrants": ["low", "high"], "games": 1, "settings": {"tick_interval": "manual"}}
+    assert table(trialyard.tournament(**manual, tick_interval=0, **place))[0][:2] == ("high", 2)
+
+
 def test_named_seats_are_contested(place):
     result = trialyard.tournament(entrants=["low", "high"], seats=["clerk", "bo"], **place)
     assert {trial.returns["clerk"] for trial in result.trials} == {-2, 3}
@@ -86,6 +94,7 @@ def test_named_seats_are_contested(place):
         ({"entrants": ["low", "low"]}, "its own label"),
         ({"entrants": ["low", "hihg"]}, '--entrant hihg: .*Did you mean "high"'),
         ({"seats": ["ana"]}, "two different seats"),
+        ({"seats": "ana"}, "list of two names"),
         ({"seats": ["ana", "bob"]}, 'no seat "bob"'),
         ({"actors": {"ana": "low"}}, 'entrants play the seat "ana"'),
         ({"games": -1}, "whole number"),

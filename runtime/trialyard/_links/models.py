@@ -43,21 +43,21 @@ class RemoteModels:
 
     def __init__(self, writer: frames.FrameWriter) -> None:
         self._writer = writer
-        self._known: dict[str, Latest] = {}
+        self.known: dict[str, Latest] = {}
         self._asked: dict[tuple[str, int], list[asyncio.Future[bytes]]] = {}
         self._lost = False
 
     async def latest(self, name: str) -> Latest:
-        if name not in self._known:
+        if name not in self.known:
             await self._ask(name, _LATEST)
-        return self._known[name]
+        return self.known[name]
 
     async def data(self, name: str, version: int) -> bytes:
         return await self._ask(name, version)
 
     def read_latest(self, read: frames.FrameReader) -> None:
         name, told = read.name(), Latest(read.code(), read.code())
-        self._known[name] = Latest(*map(max, told, self._known.get(name, told)))
+        self.known[name] = Latest(*map(max, told, self.known.get(name, told)))
         self._writer.codes += (frames.HEARD, _NO_SLOT)
         self._writer.end_item()
         self._answer((name, _LATEST), b"")

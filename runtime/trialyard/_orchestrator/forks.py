@@ -62,7 +62,7 @@ class Parent:
         return cls(record, replace(_history(record), ticks=ticks), None)
 
     def forked_at(self, at: int) -> "Parent":
-        if isinstance(at, bool) or not isinstance(at, int):
+        if isinstance(at, bool) or not hasattr(at, "__index__"):
             raise UsageError(f"The tick to fork at is a whole number, not {at!r}.")
         if not 0 <= at <= self.result.ticks:  # there are more if the environment went on by itself
             latest = sum(tick.number + tick.stepped for tick in deque(self.ticks(), maxlen=1))
@@ -71,7 +71,7 @@ class Parent:
                     f"Trial {self.result.id} cannot be forked at tick {at}. "
                     f"Choose a tick from 0 to {latest}."
                 )
-        return replace(self, at=at)
+        return replace(self, at=int(at))
 
     def seed(self, wanted: int | None) -> int:
         if wanted not in (None, self.result.seed):

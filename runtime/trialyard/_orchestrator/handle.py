@@ -20,9 +20,18 @@ class Trial:
     """
 
     def __init__(self, started: Started) -> None:
-        self.id = started.id
-        self.seed = started.seed
         self._started = started
+
+    def __repr__(self) -> str:
+        return f"Trial(id={self.id!r}, seed={self.seed})"
+
+    @property
+    def id(self) -> str:
+        return self._started.id
+
+    @property
+    def seed(self) -> int:
+        return self._started.seed
 
     def __await__(self) -> Generator[Any, None, TrialResult]:
         return asyncio.shield(self._started.ended).__await__()
@@ -57,7 +66,7 @@ class Trial:
         return await self._steerer.state()
 
     async def reactions(self) -> list[dict[str, Any]]:
-        """The latest 1,000 reactions, the oldest first. `TrialResult.reactions` has them all."""
+        """The latest reactions, the oldest first. `TrialResult.reactions` has them all."""
         return await self._steerer.reactions()
 
     async def diagnostics(self) -> dict[str, dict[str, Any]]:

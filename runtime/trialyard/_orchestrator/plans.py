@@ -244,7 +244,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
     if not overrides.actors:
         raise UsageError('With no project, name the actors: actors={"ana": function, ...}.')
     max_ticks = overrides.max_ticks or 0
-    if not isinstance(max_ticks, int) or max_ticks < 0:
+    if not hasattr(max_ticks, "__index__") or max_ticks < 0:
         raise UsageError(f"max_ticks is a whole number, 0 for no limit, not {max_ticks!r}.")
     timeouts: dict[str, Any] = {
         "start_timeout": RESPONSE_TIMEOUT,
@@ -265,7 +265,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
             )
             for name, placement in overrides.actors.items()
         ),
-        max_ticks=max_ticks,
+        max_ticks=int(max_ticks),
         tick_interval=tick_interval,
         record_pictures=record_pictures,
     )

@@ -5,8 +5,9 @@ import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 from functools import partial
+from numbers import Integral
 from time import perf_counter
-from typing import Protocol
+from typing import Any, Protocol
 
 from trialyard._core.errors import Draining, PeerError, UsageError
 from trialyard._core.limits import TRIALS
@@ -39,19 +40,18 @@ def new_run_id() -> str:
     return secrets.token_hex(4)
 
 
+def whole_number(value: Any, what: str, least: int = 0) -> int:
+    """NumPy's integers will do. Raises `UsageError`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise UsageError(f"{what} is a whole number from {least} up, not {value!r:.80}.")
+    return int(value)
+
+
 def seeds(trials: int, seed: int | None) -> range:
     """Trial i has the seed S + i."""
-    if isinstance(trials, bool) or not isinstance(trials, int) or trials < 0:
-        raise UsageError(f"The number of trials is a whole number, not {trials!r}.")
-    first = checked_seed(seed)
+    trials, first = whole_number(trials, "The number of trials"), checked_seed(seed)
     checked_seed(first + max(trials - 1, 0))
     return range(first, first + trials)
-
-
-def checked_retries(retries: int) -> int:
-    if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
-        raise UsageError(f"retries is a whole number from 0 up, not {retries!r}.")
-    return retries
 
 
 def lost_connection(result: TrialResult) -> bool:
@@ -64,8 +64,7 @@ class Run:
         self, start: Starter, wanted: Iterable[Order], parallel: int | None = None, retries: int = 0
     ) -> None:
         parallel = min(DEFAULT_PARALLEL, TRIALS.value) if parallel is None else parallel
-        if not isinstance(parallel, int) or parallel < 1:
-            raise UsageError(f"parallel is a whole number from 1 up, not {parallel!r}.")
+        parallel = whole_number(parallel, "parallel", 1)
         if parallel > TRIALS.value:
             raise UsageError(f"{parallel:,} trials at once are over the limit of {TRIALS}.")
         self._seconds = 0.0
@@ -74,7 +73,7 @@ class Run:
         self._parallel = parallel
         self.retried = 0
         """How many attempts failed and were made again."""
-        self._retries = checked_retries(retries)
+        self._retries = whole_number(retries, "retries")
         self._attempts: dict[int, tuple[Order, int]] = {}
         self._refusal: Draining | None = None
         self._running: dict[int, Started] = {}

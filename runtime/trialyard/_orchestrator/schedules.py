@@ -14,10 +14,10 @@ from trialyard._orchestrator.runs import (
     Order,
     Run,
     Starter,
-    checked_retries,
     lost_connection,
     new_run_id,
     seeds,
+    whole_number,
 )
 from trialyard._orchestrator.terms import Details, Kind, Terms
 from trialyard._orchestrator.tournaments import (
@@ -51,7 +51,7 @@ class Schedule:
 
     def allow_retries(self, retries: int) -> None:
         """They apply to the kept trials too."""
-        self.retries = checked_retries(retries)
+        self.retries = whole_number(retries, "retries")
         if retries:
             self.kept = {at: each for at, each in self.kept.items() if not lost_connection(each)}
 

@@ -74,13 +74,15 @@ class Terms:
         entrants: Iterable[Entry],
         seats: Iterable[str],
     ) -> "Terms":
+        if isinstance(seats, str) or not isinstance(seats, Iterable | None):
+            raise UsageError(f'seats is a list of two names, as in ["ana", "bo"], not {seats!r}.')
         return cls(
             kind="tournament",
             request=request,
             seed=seed,
             count=games,
             entrants=entrants_of(entrants),
-            seats=(seats,) if isinstance(seats, str) else tuple(seats),
+            seats=tuple(seats or ()),
         )
 
     def to_json(self) -> Details:

@@ -16,7 +16,14 @@ from trialyard._orchestrator.benchmarks import BenchmarkResult
 from trialyard._orchestrator.forks import parent_of
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.remote import RemoteYard
-from trialyard._orchestrator.runs import STOP_GRACE_SECONDS, Order, Run, Started, new_run_id
+from trialyard._orchestrator.runs import (
+    STOP_GRACE_SECONDS,
+    Order,
+    Run,
+    Started,
+    new_run_id,
+    whole_number,
+)
 from trialyard._orchestrator.schedules import ScheduledRun, new_schedule, resumed_schedule
 from trialyard._orchestrator.shards import Spread
 from trialyard._orchestrator.terms import Terms
@@ -49,6 +56,11 @@ class Venue:
         workers: int | None = None,
         ray: bool | str | None = None,
     ) -> None:
+        if not isinstance(url, str | None):
+            raise UsageError(f'An orchestrator is named as "grpc://HOST:PORT", not {url!r:.80}.')
+        for name, path in (("project", project), ("store", store)):
+            if not isinstance(path, str | os.PathLike | None):
+                raise UsageError(f"{name} is a path, not {path!r:.80}.")
         if store is not None and (url or not record):
             raise UsageError(
                 "A store cannot be named with recording off, or at another orchestrator."
@@ -113,6 +125,8 @@ class Venue:
         return replace(request, parent=found)
 
     async def start(self, request: Request, seed: int, trial_id: str = "") -> Started:
+        if not isinstance(trial_id, str | None):
+            raise UsageError(f"A trial id is a text, not {trial_id!r:.80}.")
         if isinstance(yard := self.yard, RemoteYard):
             return await yard.start(request, seed, trial_id)
         if self._pool:
@@ -169,7 +183,7 @@ class Venue:
             raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
         server = Server(host, insecure=insecure)
         offer_orchestrator(yard, self.planner, server)
-        await server.start(port)
+        await server.start(whole_number(port, "A port"))
         self._exit.push_async_callback(server.stop)
         return server.url
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from trialyard._core.errors import UsageError
 from trialyard._core.limits import WORKERS
 from trialyard._orchestrator.plans import Planner
+from trialyard._orchestrator.runs import whole_number
 from trialyard._orchestrator.yard import Yard
 
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from trialyard._orchestrator.shards.transports import Transport
 
 RAY_ADDRESS = re.compile(r"auto|local|(?:ray://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})")
-"""On one machine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +27,8 @@ class Spread:
     @classmethod
     def of(cls, workers: int | None, ray: bool | str | None, url: str | None) -> "Spread | None":
         """None for this process alone. Raises `UsageError`."""
-        if workers is not None and (type(workers) is not int or workers < 1):
-            raise UsageError(f"workers is a whole number from 1 up, not {workers!r}.")
+        if workers is not None:
+            workers = whole_number(workers, "workers", 1)
         if not isinstance(ray, bool | str | None):
             raise UsageError(f"ray is True or the address of a cluster, not {ray!r}.")
         if workers is None and not ray:

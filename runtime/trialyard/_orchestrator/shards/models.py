@@ -36,7 +36,7 @@ class CallersModels(Models):
                     self._caller.read_latest(read)
                 else:
                     self._caller.read_model(read)
-        for name, latest in self._caller._known.items():
+        for name, latest in self._caller.known.items():
             if latest != self._told.get(name):
                 self._tell(name, latest)
 
