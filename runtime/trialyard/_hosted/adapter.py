@@ -17,6 +17,7 @@ from trialyard._hosted.games import (
     Turn,
     refused_action,
 )
+from trialyard._hosted.homes import Sharing
 from trialyard._hosted.instances import Instance, Pool
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType
@@ -57,6 +58,11 @@ class Adapter:
 
     def describe(self) -> Description:
         return self.outline().description
+
+    def allow_sharing(self, sharing: Sharing) -> None:
+        outline = self.outline()
+        if outline.concurrent and not (outline.one_thread or self.recipe.isolation):
+            self.pool.sharing = sharing
 
     async def __call__(self, session: EnvironmentSession) -> None:
         if (asked := session._opening.args) not in ("", self.recipe.args):
@@ -135,9 +141,12 @@ def _show(session: EnvironmentSession, turn: Turn) -> None:
     for seat, (terminated, truncated) in turn.ended.items():
         last, info = seen.pop(seat), infos.pop(seat, None)
         session.dismiss(seat, last, info=info, terminated=terminated, truncated=truncated)
+    choices = None
+    if turn.choices:
+        choices = {seat: {WHOLE_ACTION: allowed} for seat, allowed in turn.choices.items()}
     session.produce_observations(
         list(seen.items()),
         acting=None if len(turn.acting) == len(session._cast.remaining) else turn.acting,
         info=infos,
-        choices={seat: {WHOLE_ACTION: allowed} for seat, allowed in turn.choices.items()},
+        choices=choices,
     )

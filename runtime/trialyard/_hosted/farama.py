@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete, MultiDiscrete
 
 from trialyard._core.errors import UsageError
 from trialyard._hosted import rendering
@@ -111,6 +112,12 @@ class _Farama(Game):
             raise refused_reset(error) from None
 
     def _checked(self, seat: str, space: Any, action: Any) -> Any:
+        if (
+            type(space) is Discrete
+            and type(action) is int
+            and 0 <= action - int(space.start) < space.n
+        ):
+            return space.dtype.type(action)
         if seat not in self._shapes or self._shapes[seat][0] is not space:
             self._shapes[seat] = space, shape_of(space)
         try:
@@ -134,12 +141,12 @@ def _ask(turn: Turn, seat: str, space: Any, unlisted: bool = False) -> None:
             mask = holder.get("action_mask")
     if mask is None and not unlisted:
         return
-    if isinstance(space, gymnasium.spaces.Discrete):
+    if isinstance(space, Discrete):
         if mask is not None:
             turn.choices[seat] = (np.flatnonzero(mask) + space.start).tolist()
         elif unlisted and space.n <= _MOST_CHOICES:
             turn.choices[seat] = (np.arange(space.n) + space.start).tolist()
-    elif isinstance(space, gymnasium.spaces.MultiDiscrete) and mask is not None:
+    elif isinstance(space, MultiDiscrete) and mask is not None:
         flat = np.concatenate([np.ravel(part) for part in mask])
         if space.nvec.ndim == 1 and len(flat) == space.nvec.sum():
             parts = zip(np.split(flat, space.nvec.cumsum()[:-1]), space.start, strict=True)

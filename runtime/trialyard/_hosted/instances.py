@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent import futures
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe
-from trialyard._sessions.threads import CallThread
+from trialyard._hosted.homes import Home, Sharing
 from trialyard._sessions.tracebacks import KnownFault
 
 log = logging.getLogger("trialyard")
@@ -19,42 +20,53 @@ log = logging.getLogger("trialyard")
 SECONDS_TO_CLOSE = 5.0
 _MOST_IDLE = 512
 
-_shared_threads: dict[str, CallThread] = {}
+_lasting_homes: dict[str, Home] = {}
 """By target. They last as long as the process, like the libraries that are bound to them."""
 
 
 class Instance:
     """Built, called and closed on one thread, apart from the methods that are for the loop."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, sharing: Sharing | None = None) -> None:
         self.recipe = recipe
         self.sound = True
         """False while a call is under way, and for good if one raised or was abandoned."""
         self._game: Game | None = None
-        self._thread: CallThread | None = None
+        self._home: Home | None = None
+        self._sharing = sharing
         if is_remote(recipe):
             self._game = build(recipe)
-        else:
-            shared = None if recipe.isolation else _shared_threads.get(recipe.target)
-            self._thread = shared or CallThread(recipe.target)
+            return
+        if not recipe.isolation:
+            self._home = _lasting_homes.get(recipe.target)
+        self._home = self._home or (sharing and sharing.home(recipe.target)) or Home(recipe.target)
+        self._home.residents += 1
 
     def outline(self) -> Outline:
         """Blocks until the instance is built."""
-        if self._thread is None:
+        home, target = self._home, self.recipe.target
+        if home is None:
             return self._built().outline()
-        outline: Outline = self._thread.submit(lambda: self._built().outline()).result()
-        if outline.one_thread and not self.recipe.isolation:
-            _shared_threads.setdefault(self.recipe.target, self._thread)
+        outline: Outline = home.thread.submit(lambda: self._built().outline()).result()
+        if outline.one_thread and not self.recipe.isolation and target not in _lasting_homes:
+            _lasting_homes[target] = home
+            home.residents += 1
         return replace(outline, check_action=self._built().check_action)
 
-    async def call(self, method: str, *arguments: Any) -> Any:
+    def is_at_home(self, sharing: Sharing | None) -> bool:
+        return not (sharing and self._home) or sharing.suits(self._home)
+
+    async def call(self, name: str, *arguments: Any) -> Any:
         self.sound = False
-        thread = self._thread
-        game = self._game or await thread.call(self._built)  # type: ignore[union-attr]
-        if thread is None or method in game.on_loop:
-            result = await getattr(game, method)(*arguments)
+        home = self._home
+        game = self._game or await home.thread.call(self._built)  # type: ignore[union-attr]
+        method = getattr(game, name)
+        if home is None or name in game.on_loop:
+            result = await method(*arguments)
+        elif self._sharing:
+            result = await home.thread.call(self._sharing.timed, home, method, *arguments)
         else:
-            result = await thread.call(getattr(game, method), *arguments)
+            result = await home.thread.call(method, *arguments)
         self.sound = True
         return result
 
@@ -64,30 +76,30 @@ class Instance:
 
     def picture(self) -> Awaitable[Any]:
         """It takes its turn on the thread at once, so it shows the game after the calls so far."""
-        assert self._thread and self._game
-        return self._thread.call(self._game.picture)
+        assert self._home and self._game
+        return self._home.thread.call(self._game.picture)
 
-    async def close(self) -> None:
-        if self._thread is None:
-            await self._built().close()
-        else:
-            await asyncio.wrap_future(self.start_closing())
+    def close(self) -> Awaitable[None]:
+        if self._home is None:
+            closing: Awaitable[None] = self._built().close()
+            return closing
+        return asyncio.wrap_future(self.start_closing())
 
     def start_closing(self) -> futures.Future[Any]:
         """The instance is closed once the call that it is in, if any, has returned."""
-        assert self._thread is not None
+        assert self._home is not None
         if self._game and not self.sound:
             self._game.interrupt()
-        closing = self._thread.submit(self._close)
-        if self._thread is not _shared_threads.get(self.recipe.target):
-            if self.sound:
-                self._thread.stop()
-            else:
-                self._thread.abandon(self.recipe.target)
+        closing = self._home.thread.submit(self._close)
+        self._home.leave(self.sound)
         return closing
 
     def _built(self) -> Game:
-        self._game = self._game or build(self.recipe)
+        if self._game is None:
+            began = perf_counter()
+            self._game = build(self.recipe)
+            if self._sharing:
+                self._sharing.note_build(perf_counter() - began)
         return self._game
 
     def _close(self) -> None:
@@ -106,6 +118,8 @@ class Pool:
     def __init__(self) -> None:
         self.limit: int | None = None
         """How many instances may exist at once."""
+        self.sharing: Sharing | None = None
+        """Set by an owner whose instances may share a thread."""
         self._room: int | None = None
         """How many a full server has let in. It is found out afresh after a pause."""
         self._idle: list[Instance] = []
@@ -145,10 +159,12 @@ class Pool:
         try:
             for index in reversed(range(len(self._idle))):
                 if self._idle[index].recipe == recipe:
-                    return self._idle.pop(index)
+                    if (instance := self._idle.pop(index)).is_at_home(self.sharing):
+                        return instance
+                    self._close(instance)
             if self.limit and self._idle:
                 await self._close(self._idle.pop())
-            return Instance(recipe)
+            return Instance(recipe, self.sharing)
         except BaseException:
             self._free_place()
             raise

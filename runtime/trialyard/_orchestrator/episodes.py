@@ -1,7 +1,7 @@
 """An ordinary trial, seen through `reset` and `step` by whoever holds some of its seats."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isclose
@@ -20,6 +20,8 @@ from trialyard._sessions.spaces import ANYTHING
 
 SECONDS_FOR_THE_REST = 5.0
 """How long the other actors may play on after the close of an episode that was done."""
+GAVE_UP = "The caller gave up waiting, which ended the episode."
+_UNDER_WAY = "The previous call has not returned yet. Wait for its answer."
 
 
 class TrialFailed(TrialyardError):
@@ -40,6 +42,9 @@ class Episode:
     `reset` and `step` return when a held seat must act or all are done, with a turn for each seat
     that was not done before. They raise `TrialFailed`. Cancelling one abandons the episode, so
     that its answer can never pass for that of a later call.
+
+    `reset` is `begin` and `answer`, and `step` is `send` and `answer`. With these halves, one task
+    can have many episodes under way.
     """
 
     def __init__(
@@ -76,6 +81,11 @@ class Episode:
     async def reset(self, seed: int | None = None, trial_id: str = "") -> dict[str, Turn]:
         """Start a trial. Reward that comes before the first action is paid with the first step."""
         await self.close()
+        self.begin(seed, trial_id)
+        return await self.answer()
+
+    def begin(self, seed: int | None = None, trial_id: str = "") -> None:
+        """Close the episode first."""
         self._held = {name: HeldSeat(self._wake) for name in self.seats}
         self._paid = dict.fromkeys(self.seats, 0.0)
         self.turns, self.steps, self.done, self.late, self._state = {}, 0, False, [], None
@@ -85,15 +95,20 @@ class Episode:
         if plan.wants_state:
             trial.sinks.append(partial(self._note_state, trial))
         trial.ended.add_done_callback(self._wake)
-        return await self._next_turns(trial)
+        self._refusal = _UNDER_WAY
 
     async def step(
         self, actions: Mapping[str, Any], infos: Mapping[str, Mapping[str, Any]] | None = None
     ) -> dict[str, Turn]:
         """Act for each seat in `acting`. After a `UsageError` the episode is as it was."""
+        self.send(actions, infos)
+        return await self.answer()
+
+    def send(
+        self, actions: Mapping[str, Any], infos: Mapping[str, Mapping[str, Any]] | None = None
+    ) -> None:
         self.check_steppable()
-        assert self.trial is not None
-        if actions.keys() != set(acting := self.acting):
+        if [*actions] != (acting := self.acting) and actions.keys() != set(acting):
             given = ", ".join(actions) or "none"
             raise UsageError(f"This step needs actions for {', '.join(acting)}, but has {given}.")
         if len(actions) > 1:  # a bad one must not come to light after another has been sent
@@ -104,7 +119,7 @@ class Episode:
             if not self._held[name].act(action, infos.get(name) if infos else None):
                 self.late.append(name)
         self.steps += 1
-        return await self._next_turns(self.trial)
+        self._refusal = _UNDER_WAY
 
     def check_steppable(self) -> None:
         if self._refusal:
@@ -129,14 +144,15 @@ class Episode:
         else:
             trial.stop(reason, hard=True)
 
-    async def _next_turns(self, trial: LiveTrial) -> dict[str, Turn]:
-        held = self._held
-        self._refusal = "The previous call has not returned yet. Wait for its answer."
+    async def answer(self) -> dict[str, Turn]:
+        trial, held = self.trial, self._held
+        assert trial is not None
         try:
-            await self._until_ready(trial, held)
+            while pause := self._pause(trial, held):
+                await pause
         except asyncio.CancelledError:
             if trial is self.trial:
-                self.abandon("The caller gave up waiting, which ended the episode.")
+                self.abandon(GAVE_UP)
             raise
         if trial is not self.trial:
             raise OutOfOrder("The episode was reset while this call was waiting.")
@@ -159,22 +175,19 @@ class Episode:
         self._refusal = "The episode is done. Reset to start another." if self.done else ""
         return self.turns
 
-    async def _until_ready(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> None:
-        while True:
-            asked, over, caught_up = False, True, True
-            for seat in held.values():
-                asked |= seat.must_act
-                over &= seat.over
-                caught_up &= seat.caught_up
-            # Nobody hears of the end before it is on disk.
-            if not (trial.ended.done() if trial.rules.ending else asked or over):
-                if self._changed is None or self._changed.done():
-                    self._changed = trial.ended.get_loop().create_future()
-                await self._changed
-            elif caught_up:
-                return
-            else:
-                await asyncio.sleep(0)
+    def _pause(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> Awaitable[None] | None:
+        """What to wait for before looking again. None if the turns are ready."""
+        asked, over, caught_up = False, True, True
+        for seat in held.values():
+            asked |= seat.must_act
+            over &= seat.over
+            caught_up &= seat.caught_up
+        # Nobody hears of the end before it is on disk.
+        if trial.ended.done() if trial.rules.ending else asked or over:
+            return None if caught_up else asyncio.sleep(0)
+        if self._changed is None or self._changed.done():
+            self._changed = trial.ended.get_loop().create_future()
+        return self._changed
 
     def _settle(self, name: str, turn: Turn, trial: LiveTrial) -> None:
         """Add what a session cannot hear: reward still pending at a hard end or a dismissal."""

@@ -1,6 +1,5 @@
 """A seat whose decisions come from outside the trial: from a caller, a trainer or a person."""
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -11,6 +10,7 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._orchestrator.plans import Plan
 from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.attending import gather
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.events import EventType, RecvEvent, RecvMessage, RecvObservation, Signal
 
@@ -56,10 +56,6 @@ class HeldSeat:
         self._latest: RecvObservation | None = None
         self._asked: RecvObservation | None = None
         self._shown: RecvObservation | None = None
-        self._reward = 0.0
-        self._views: deque[RecvObservation] = deque(maxlen=_KEPT)
-        self._messages: deque[RecvMessage] = deque(maxlen=_KEPT)
-        self._signals: deque[Signal] = deque(maxlen=_KEPT)
 
     @property
     def caught_up(self) -> bool:
@@ -79,53 +75,44 @@ class HeldSeat:
             self._on_change()
 
     def _gather(self, event: RecvEvent) -> None:
-        if event.signals:
-            self._signals += event.signals
-        if event.rewards:
-            self._reward += event.rewards[0].total
-        elif event.observation:
+        session = self.session
+        assert session is not None
+        gather(session, event)
+        if event.observation:
             self._latest = self._asked = event.observation
             self.must_act = event.type is EventType.ACTIVE
             if self.must_act:
                 self._on_change()
         elif event.view:
             self._latest, self.must_act = event.view, False
-            self._views.append(event.view)
-        elif event.messages:
-            self._messages += event.messages
+        if event.view or event.messages or event.signals:
+            del session.views[:-_KEPT], session.messages[:-_KEPT], session.signals[:-_KEPT]
 
-    def peek(self) -> Turn:
-        """The turn as it stands. Only `take` makes its observation the one that `act` answers."""
+    def take(self, *, leave_reward: bool = False) -> Turn:
+        """Hand the turn over, and gather afresh. A reward that is left goes with the next turn."""
         seen, session = self._latest, self.session
+        if session is None:
+            return Turn(None, -1, {}, {}, 0.0, [], [], [], False, self.over)
+        self._shown = self._asked
         turn = Turn(
             seen.observation if seen else None,
             seen.tick_id if seen else -1,
             seen.info if seen else {},
             seen.choices if seen else {},
-            self._reward,
-            [*self._views],
-            [*self._messages],
-            [*self._signals],
+            0.0 if leave_reward else session.reward,
+            session.views,
+            session.messages,
+            session.signals,
             self.must_act,
             self.over,
         )
-        if self.over and session:
+        session.views, session.messages, session.signals = [], [], []
+        if not leave_reward:
+            session.reward = 0.0
+        if self.over:
             turn.terminated = session.terminated
             turn.truncated = session.truncated or not session.terminated  # as after a hard stop
             turn.outcome, turn.reason = session.outcome, session.reason
-        return turn
-
-    def take(self, *, leave_reward: bool = False) -> Turn:
-        """Hand the turn over, and gather afresh. A reward that is left goes with the next turn."""
-        turn = self.peek()
-        self._shown = self._asked
-        if leave_reward:
-            turn.reward = 0.0
-        else:
-            self._reward = 0.0
-        self._views.clear()
-        self._messages.clear()
-        self._signals.clear()
         return turn
 
     def act(self, action: Any, info: Mapping[str, Any] | None = None) -> bool:
@@ -150,29 +137,42 @@ def seat_named(spec: TrialSpec, name: str) -> ActorSpec:
     raise UsageError(f'There is no seat "{name}". {hint}')
 
 
+_latest: tuple[tuple[str, TrialSpec, tuple[str, ...]], tuple[TrialSpec, str]] | None = None
+"""The last call of `_held_by` and its result, since episodes follow one another on one plan."""
+
+
 def with_held_seats(plan: Plan, seats: Mapping[str, Holder], holder: str = CALLER) -> Plan:
     """The same trial, in which these seats are played from outside, with no time limit."""
+    global _latest
+    asked = holder, plan.spec, tuple(seats)
+    latest = _latest
+    if latest is None or latest[0][1] is not plan.spec or latest[0] != asked:
+        latest = _latest = asked, _held_by(*asked)
+    spec, holder = latest[1]
+    playing = Implementation(
+        name=holder, run=lambda session: seats[session.name].play(session), costly=True
+    )
+    return replace(
+        plan,
+        spec=spec,
+        catalog=replace(plan.catalog, actors={**plan.catalog.actors, holder: playing}),
+        held=plan.held.union(seats),
+    )
+
+
+def _held_by(holder: str, spec: TrialSpec, names: tuple[str, ...]) -> tuple[TrialSpec, str]:
+    """Also gives the holder's name, which yields to one of the project's own."""
+    while any(each.implementation == holder for each in spec.actors if each.name not in names):
+        holder += "'"
     held = {
         name: replace(
-            seat_named(plan.spec, name),
+            seat_named(spec, name),
             implementation=holder,
             endpoint=LOCAL,
             config=None,
             config_type="",
             response_timeout=0,
         )
-        for name in seats
+        for name in names
     }
-    actors = tuple(held.get(actor.name, actor) for actor in plan.spec.actors)
-    taken = any(each.implementation == holder for each in actors if each.name not in held)
-    if taken:  # by one of the project's own
-        return with_held_seats(plan, seats, f"{holder}'")
-    playing = Implementation(
-        name=holder, run=lambda session: seats[session.name].play(session), costly=True
-    )
-    return replace(
-        plan,
-        spec=replace(plan.spec, actors=actors),
-        catalog=replace(plan.catalog, actors={**plan.catalog.actors, holder: playing}),
-        held=plan.held.union(seats),
-    )
+    return replace(spec, actors=tuple(held.get(each.name, each) for each in spec.actors)), holder

@@ -1,4 +1,4 @@
-"""Plays a seat for someone who takes time to answer: a language model or a person."""
+"""For seats that are not coroutines: a policy, a caller, a language model or a person."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -6,6 +6,18 @@ from typing import Any
 
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
+
+
+def gather(session: ActorSession, event: RecvEvent) -> None:
+    """Add to what the session holds of the time since its last action."""
+    if event.signals:
+        session.signals += event.signals
+    if event.rewards:
+        session.reward += event.rewards[0].total
+    elif event.view:
+        session.views.append(event.view)
+    elif event.messages:
+        session.messages += event.messages
 
 
 async def attend(

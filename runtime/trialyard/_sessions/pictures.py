@@ -4,7 +4,9 @@ import asyncio
 import inspect
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from time import monotonic
+from types import FunctionType, MethodType
 from typing import Any
 
 from trialyard._core.errors import UsageError
@@ -134,6 +136,18 @@ class Painter:
 
 def _seat_usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
     """Whether it takes a seat's name, and whether it cannot do without an argument."""
+    if isinstance(draw, MethodType) and isinstance(draw.__func__, FunctionType):
+        return _method_usage(draw.__func__)
+    return _usage(draw)
+
+
+@lru_cache(64)
+def _method_usage(function: Callable[..., Any]) -> tuple[bool, bool]:
+    """A signature costs as much as a tick, and a method comes by in every trial."""
+    return _usage(MethodType(function, object()))
+
+
+def _usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
     try:
         signature = inspect.signature(draw)
     except TypeError:

@@ -8,6 +8,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from trialyard._core.errors import UsageError
 from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.attending import gather
 from trialyard._sessions.batching import Place
 from trialyard._sessions.events import EventType, RecvObservation
 from trialyard._sessions.threads import call_in_thread
@@ -61,11 +62,8 @@ async def _follow(
     async for event in session.all_events():
         if place and place.call:  # what comes meanwhile belongs to the next action
             await asyncio.wait([place.call])
-        if event.signals:
-            session.signals += event.signals
-        if event.rewards:
-            session.reward += event.rewards[0].total
-        elif event.observation:
+        gather(session, event)
+        if event.observation:
             last = event.observation
             session.info, session.choices = last.info, last.choices
             if event.type is not _ACTIVE:
@@ -79,9 +77,6 @@ async def _follow(
                 session._answer(answer)
         elif event.view:
             last = event.view
-            session.views.append(last)
-        elif event.messages:
-            session.messages += event.messages
         elif event.type is EventType.FINAL and on_end and last:
             finished = on_end(last.observation, session)
             if hasattr(finished, "__await__"):

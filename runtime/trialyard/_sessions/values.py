@@ -26,6 +26,11 @@ _ONE_BYTE = [bytes([number]) for number in range(128)]
 _double = struct.Struct("<d").pack
 _SMALL_INTEGERS = {_INTEGER + _ONE_BYTE[number << 1]: number for number in range(64)}
 """By their wire form. Most discrete actions are among them."""
+_array_types: set[type] = set()
+"""Has NumPy's, once an array has come by."""
+_MOST_LAYOUTS = 256
+_layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
+"""The header, dtype, shape and class of recent arrays, by the size of their wire form."""
 
 
 def encode_value(value: object) -> bytes:
@@ -38,7 +43,21 @@ def encode_value(value: object) -> bytes:
 def decode_value(data: bytes) -> Any:
     if len(data) == 2 and (number := _SMALL_INTEGERS.get(bytes(data))) is not None:
         return number
-    return _read(Value.FromString(data))
+    if layout := _layouts.get(len(data)):
+        header, dtype, shape, array_type = layout
+        if data[: len(header)] == header:
+            return array_type(shape, dtype, bytearray(memoryview(data)[len(header) :]))
+    value = _read(Value.FromString(data))
+    if data[:1] == _TENSOR and hasattr(value, "dtype"):
+        _note_layout(value)
+    return value
+
+
+def _note_layout(array: Any) -> None:
+    if len(_layouts) >= _MOST_LAYOUTS:
+        _layouts.clear()
+    header = _tensor_header(array.dtype, array.shape)
+    _layouts[len(header) + array.nbytes] = header, array.dtype, array.shape, type(array)
 
 
 def decode_info(data: bytes) -> dict[str, Any]:
@@ -54,7 +73,9 @@ def decode_choices(data: bytes) -> dict[str, list[Any]]:
     return choices
 
 
-def _write(value: object, depth: int) -> bytes:
+def _write(value: Any, depth: int) -> bytes:
+    if type(value) in _array_types and value.dtype.kind in _TENSOR_KINDS and depth == 0:
+        return _write_tensor(value)
     if isinstance(value, int):
         if isinstance(value, bool):
             return _TRUE if value else _FALSE
@@ -89,14 +110,19 @@ def _write_numpy(value: Any, depth: int) -> bytes:
     # Whoever holds an array has imported NumPy already; nobody else should pay for it.
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in _TENSOR_KINDS:
-        numbers: bytes = value.tobytes()
-        return _tensor_header(value.dtype, value.shape) + numbers
+        _array_types.add(numpy.ndarray)
+        return _write_tensor(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         return _write(value.tolist(), depth)
     raise UsageError(
         f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
         "bytes, a NumPy array, or lists and dicts of these."
     )
+
+
+def _write_tensor(array: Any) -> bytes:
+    numbers: bytes = array.tobytes()
+    return _tensor_header(array.dtype, array.shape) + numbers
 
 
 @lru_cache(256)

@@ -1,7 +1,6 @@
 """One seat as a Gymnasium environment, alone or in a batch."""
 
-import asyncio
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -11,8 +10,10 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from trialyard._core.errors import UsageError, suggest
 from trialyard._core.seeds import checked_seed
-from trialyard._orchestrator.episodes import OutOfOrder
+from trialyard._hosted.homes import Sharing
+from trialyard._orchestrator.episodes import GAVE_UP, OutOfOrder, TrialFailed
 from trialyard._orchestrator.held_seats import Turn
+from trialyard._orchestrator.plans import Plan
 from trialyard._wrappers.derived import Bounds
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.seat_spaces import SeatSpaces, spaces_of
@@ -77,6 +78,9 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         self._rollouts = [Rollouts(table, [self._seat]) for _ in range(self.num_envs)]
         self._turns: list[Turn] = []
         """The latest of each. Empty before a reset, and after a call that failed."""
+        self._sharing = Sharing()
+        if table.adapter:
+            table.adapter.allow_sharing(self._sharing)
 
     @property
     def trial_ids(self) -> list[str | None]:
@@ -92,19 +96,19 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         if isinstance(seed, int | np.integer):
             super().reset(seed=seeds[0])
         turns, self._turns = dict(enumerate(self._turns)), []
-        resets = (self._rollouts[index].reset(plan, seeds[index]) for index in chosen)
+        fresh = self._call(self._reset, plan, {index: seeds[index] for index in chosen})
         infos: Info = {}
-        for index, fresh in zip(chosen, self._table.call(_together, resets), strict=True):
-            turns[index] = fresh[self._seat]
-            infos = self._add_info(infos, self._spaces.info(turns[index]), index)
+        for index, turn in zip(chosen, fresh, strict=True):
+            turns[index] = turn
+            infos = self._add_info(infos, self._spaces.info(turn), index)
         self._turns = list(turns.values())
         return self._observations(), infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
-        moves = map(self._advance, self._rollouts, self._turns, self._checked(actions))
+        checked = self._checked(actions)
         self._turns = []
-        stepped, turns = zip(*self._table.call(_together, moves), strict=True)
-        self._turns = list(turns)
+        stepped, turns = self._call(self._step, checked)
+        self._turns = turns
         infos: Info = {}
         for index, (last, turn) in enumerate(zip(stepped, turns, strict=True)):
             info = self._spaces.info(turn)
@@ -127,20 +131,51 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     def __del__(self) -> None:
         """The table closes itself, without blocking the thread that collects it."""
 
-    async def _advance(self, rollouts: Rollouts, before: Turn, action: Any) -> tuple[Turn, Turn]:
-        """What came of the action, and the turn to go on from."""
+    def _call(self, work: Callable[..., Coroutine[Any, Any, Any]], *arguments: Any) -> Any:
+        async def all_or_none() -> Any:
+            try:
+                return await work(*arguments)
+            except BaseException as error:
+                self._sharing.start_over()
+                failed = isinstance(error, TrialFailed | UsageError)
+                for each in self._rollouts:
+                    each.episode.abandon(
+                        "Another trial of the vector failed." if failed else GAVE_UP
+                    )
+                raise
+
+        return self._table.call(all_or_none)
+
+    async def _reset(self, plan: Plan, seeds: Mapping[int, int | None]) -> list[Turn]:
+        chosen = [self._rollouts[index] for index in seeds]
+        for each in chosen:  # all first, so that they reach the disk together
+            each.episode.abandon("The caller reset the episode.")
+        for each, seed in zip(chosen, seeds.values(), strict=True):
+            await each.begin(plan, seed)
+        return [(await each.answer())[self._seat] for each in chosen]
+
+    async def _step(self, actions: list[Any]) -> tuple[list[Turn], list[Turn]]:
+        """What came of each action, and the turns to go on from."""
         plan, seat = self._table.plan, self._seat
-        turn = (await (rollouts.reset(plan, None) if before.done else rollouts.step(action)))[seat]
-        if turn.done and self.autoreset_mode is AutoresetMode.SAME_STEP:
-            return turn, (await rollouts.reset(plan, None))[seat]
-        return turn, turn
+        for each, action in zip(self._rollouts, actions, strict=True):
+            if action is None:
+                await each.begin(plan, None)
+            else:
+                each.send(action)
+        stepped = [(await each.answer())[seat] for each in self._rollouts]
+        turns = stepped.copy()
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            ended = dict.fromkeys(index for index, turn in enumerate(stepped) if turn.done)
+            for index, turn in zip(ended, await self._reset(plan, ended), strict=True):
+                turns[index] = turn
+        return stepped, turns
 
     def _checked(self, actions: Any) -> list[Any]:
         """No trial may be stepped unless all can be."""
         if not self._turns:
             raise OutOfOrder("Reset before the first step, and after a call that failed.")
-        ended = [index for index, turn in enumerate(self._turns) if turn.done]
-        if ended and self.autoreset_mode is AutoresetMode.DISABLED:
+        is_manual = self.autoreset_mode is AutoresetMode.DISABLED
+        if ended := is_manual and [index for index, turn in enumerate(self._turns) if turn.done]:
             advice = 'Call reset(options={"reset_mask": terminated | truncated}) first.'
             raise OutOfOrder(f"The episodes at {ended} are done. {advice}")
         try:
@@ -158,6 +193,8 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     def _observations(self) -> Any:
         space = self.single_observation_space
         seen = [self._spaces.observation(turn.observation) for turn in self._turns]
+        if isinstance(space, gymnasium.spaces.Box):  # several times as fast as stacking
+            return np.array(seen, space.dtype)
         batch: Any = create_empty_array(space, self.num_envs)
         return concatenate(space, seen, batch)
 
@@ -177,15 +214,6 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         if not (self._turns or flags.all()):
             raise OutOfOrder("Reset them all, with no reset_mask, before resetting only some.")
         return [int(index) for index in np.flatnonzero(flags)]
-
-
-async def _together(calls: Iterable[Coroutine[Any, Any, Any]]) -> list[Any]:
-    """The first failure is raised only when none is still under way."""
-    results = await asyncio.gather(*calls, return_exceptions=True)
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-    return results
 
 
 def _mode(mode: Any) -> AutoresetMode:

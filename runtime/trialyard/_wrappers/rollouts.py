@@ -1,14 +1,13 @@
 """One episode after another, each a trial with its own seed."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import replace
 from random import Random
 from typing import Any
 
 from trialyard._core.errors import UsageError
 from trialyard._core.seeds import checked_seed
-from trialyard._hosted.instances import Pool
 from trialyard._orchestrator.episodes import Episode
 from trialyard._orchestrator.held_seats import Turn
 from trialyard._orchestrator.plans import Plan
@@ -28,6 +27,7 @@ class Rollouts:
         self.episode = Episode(table.yard, table.plan, list(seats))
         self._yard = table.yard
         self._pool = table.adapter and table.adapter.pool
+        self._is_resetting = False
         self._seeds = Random()
         self._ended_early: dict[str, Turn] = {}
 
@@ -40,40 +40,61 @@ class Rollouts:
             self.episode.check_steppable()
 
     async def reset(self, plan: Plan, seed: int | None) -> dict[str, Turn]:
+        await self.begin(plan, seed)
+        return await self.answer()
+
+    async def step(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
+        self.send(actions)
+        return await self.answer()
+
+    async def begin(self, plan: Plan, seed: int | None) -> None:
         """With no seed, the trial gets the next in the stream that the last seed began."""
         if seed is None:
             seed = self._seeds.getrandbits(31)
         else:
             seed = checked_seed(seed)
             self._seeds.seed(seed)
-        self.episode.plan, self._ended_early = plan, {}
-        if self._pool:
-            turns = await self._reset_if_room(seed, self._pool)
+        self.episode.plan, self._ended_early, self._is_resetting = plan, {}, True
+        await self.episode.close()
+        self.episode.begin(seed)
+
+    def send(self, actions: Mapping[str, Any]) -> None:
+        """`actions` needs one for each seat in `episode.acting`."""
+        self._is_resetting = False
+        if not (self._ended_early and self.episode.done):
+            self.episode.send(actions)
+
+    def answer(self) -> Awaitable[dict[str, Turn]]:
+        """To the latest `begin` or `send`."""
+        if self._is_resetting:
+            return self._first_turns()
+        return self._with_early_ends() if self._ended_early else self.episode.answer()
+
+    async def _first_turns(self) -> dict[str, Turn]:
+        if self._pool and self._pool.limit is not None:
+            turns = await self._answer_if_room(self._pool.limit)
         else:
-            turns = await self.episode.reset(seed)
+            turns = await self.episode.answer()
         self._ended_early = {name: turn for name, turn in turns.items() if turn.done}
         return turns | {
             name: replace(turn, reward=0.0, done=False, terminated=False, truncated=False)
             for name, turn in self._ended_early.items()
         }
 
-    async def step(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
-        """`actions` needs one for each seat in `episode.acting`."""
-        if not self._ended_early:
-            return await self.episode.step(actions)
-        turns = {} if self.episode.done else await self.episode.step(actions)
+    async def _with_early_ends(self) -> dict[str, Turn]:
+        turns = {} if self.episode.done else await self.episode.answer()
         early, self._ended_early = self._ended_early, {}
         return early | turns
 
-    async def _reset_if_room(self, seed: int, pool: Pool) -> dict[str, Turn]:
+    async def _answer_if_room(self, limit: int) -> dict[str, Turn]:
         """A caller that blocks cannot end the episode whose instance this one waits for."""
-        resetting = asyncio.ensure_future(self.episode.reset(seed))
+        resetting = asyncio.ensure_future(self.episode.answer())
         try:
             while not (await asyncio.wait([resetting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
                 playing = sum(not trial.rules.ending for trial in self._yard.live.values())
-                if pool.limit is not None and playing > pool.limit:
+                if playing > limit:
                     raise UsageError(
-                        f"This environment has room for {pool.limit} at a time, but {playing} "
+                        f"This environment has room for {limit} at a time, but {playing} "
                         "episodes are wanted. Use fewer, or give each instance of a class its own "
                         'process: settings={"environment.isolation": "process"}.'
                     )

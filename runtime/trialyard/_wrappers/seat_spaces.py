@@ -23,6 +23,7 @@ from trialyard._wrappers.derived import Bounds, Deriver
 from trialyard._wrappers.open_spaces import AnyValue
 
 _PLAIN = ("", VALUE.name, ANYTHING.name)
+_WHOLE = (int, np.int64)
 
 
 class SeatSpaces:
@@ -71,7 +72,7 @@ class SeatSpaces:
                 added["action_mask"] = mask
             if self._action_type:
                 added["choices"] = choices_to_json(self._seat.action_type, turn.choices)
-        if earlier := [view for view in turn.views if view.tick_id != turn.tick]:
+        if earlier := turn.views and [view for view in turn.views if view.tick_id != turn.tick]:
             added["views"] = [self.observation(view.observation) for view in earlier]
         if turn.messages:
             added["messages"] = [
@@ -109,9 +110,10 @@ class _Hosted(Codec):
         self.space = space = shapes.space_of(shape)
         self._shape = shape
         self._array = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
-        self._count = None
+        self._count, self._range = None, range(0)
         if isinstance(space, spaces.Discrete):
-            self._count = Count(self.path, int(space.start), int(space.start + space.n - 1))
+            self._range = range(space.start, space.start + space.n)
+            self._count = Count(self.path, self._range[0], self._range[-1])
 
     def read(self, value: Any) -> Any:
         if type(value) is np.ndarray and (value.dtype, value.shape) == self._array:
@@ -124,6 +126,8 @@ class _Hosted(Codec):
             raise UsageError(f"An observation does not fit {self.space}: {error}") from None
 
     def write(self, element: Any) -> Any:
+        if type(element) in _WHOLE and int(element) in self._range:
+            return int(element)
         checked = shapes.conform(self._shape, element)
         return int(checked) if self._count else plain(checked)
 
