@@ -56,6 +56,17 @@ class Walk(gymnasium.Env):
         self.note("close")
 
 
+class MoodyWalk(Walk):
+    """Action 1 waits for the test, or for another instance if there is a `meeting`."""
+
+    meeting = None
+
+    def step(self, action):
+        if action:
+            (self.meeting or GO_ON).wait()
+        return super().step(action)
+
+
 class LonelyWalk(Walk):
     SUPPORTS_CONCURRENT_SESSIONS = False
 

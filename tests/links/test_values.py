@@ -36,10 +36,12 @@ def test_a_value_comes_back_with_its_types_and_order(value):
 @given(arrays.arrays(dtypes, arrays.array_shapes(min_dims=0, min_side=0, max_side=3)))
 def test_a_tensor_comes_back_the_same_and_writable(array):
     for sent in (array, array.T):
-        [received] = decode_value(encode_value([sent]))
-        assert (received.dtype, received.shape) == (sent.dtype, sent.shape)
-        assert received.tobytes() == sent.tobytes()
-        assert received.flags.writeable
+        [inner] = decode_value(encode_value([sent]))
+        first, of_known_layout = map(decode_value, [encode_value(sent)] * 2)
+        for received in (inner, first, of_known_layout):
+            assert (received.dtype, received.shape) == (sent.dtype, sent.shape)
+            assert received.tobytes() == sent.tobytes()
+            assert received.flags.writeable
 
 
 def test_numpy_scalars_and_tuples_become_plain():

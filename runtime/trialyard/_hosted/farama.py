@@ -112,12 +112,10 @@ class _Farama(Game):
             raise refused_reset(error) from None
 
     def _checked(self, seat: str, space: Any, action: Any) -> Any:
-        if (
-            type(space) is Discrete
-            and type(action) is int
-            and 0 <= action - int(space.start) < space.n
-        ):
-            return space.dtype.type(action)
+        if type(space) is Discrete and type(action) is int:
+            first = int(space.start)
+            if first <= action < first + int(space.n):
+                return space.dtype.type(action)
         if seat not in self._shapes or self._shapes[seat][0] is not space:
             self._shapes[seat] = space, shape_of(space)
         try:
@@ -127,7 +125,8 @@ class _Farama(Game):
 
 
 def _show(turn: Turn, seat: str, observation: Any, info: Any) -> None:
-    turn.observations[seat] = plain(observation)
+    is_numeric = type(observation) is np.ndarray and observation.dtype.kind in "biufc"
+    turn.observations[seat] = observation.copy() if is_numeric else plain(observation)
     if info:
         turn.infos[seat] = plain(info if isinstance(info, Mapping) else {"info": info})
 
@@ -135,10 +134,10 @@ def _show(turn: Turn, seat: str, observation: Any, info: Any) -> None:
 def _ask(turn: Turn, seat: str, space: Any, unlisted: bool = False) -> None:
     """An `unlisted` seat has no shape, so only choices can tell its actor what to send."""
     turn.acting.append(seat)
-    mask = None
-    for holder in turn.observations[seat], turn.infos.get(seat):
-        if mask is None and isinstance(holder, dict):
-            mask = holder.get("action_mask")
+    seen = turn.observations[seat]
+    mask = seen.get("action_mask") if type(seen) is dict else None
+    if mask is None and seat in turn.infos:
+        mask = turn.infos[seat].get("action_mask")
     if mask is None and not unlisted:
         return
     if isinstance(space, Discrete):
@@ -169,7 +168,7 @@ class _Single(_Farama):
         space = self._env.action_space
         action = self._checked(ONLY_SEAT, space, actions[ONLY_SEAT])
         observation, reward, terminated, truncated, info = self._env.step(action)
-        turn = Turn(rewards={ONLY_SEAT: _number(reward)})
+        turn = Turn({}, {}, {ONLY_SEAT: _number(reward)}, [], {}, {})
         _show(turn, ONLY_SEAT, observation, info)
         if terminated or truncated:
             turn.ended[ONLY_SEAT] = bool(terminated), bool(truncated)

@@ -78,6 +78,8 @@ class HeldSeat:
         session = self.session
         assert session is not None
         gather(session, event)
+        if event.rewards:
+            return
         if event.observation:
             self._latest = self._asked = event.observation
             self.must_act = event.type is EventType.ACTIVE

@@ -58,9 +58,10 @@ class Painter:
     def move_to(self, tick: int, last: bool) -> None:
         """The observations of this tick are about to go out."""
         self.tick, self._over = tick, last
-        seats = {WHOLE_WORLD} if self._recording else set()
-        for seat in seats.union(self._rested_at if last else ()):
-            self._owe(seat)
+        if self._recording or last:
+            seats = {WHOLE_WORLD} if self._recording else set()
+            for seat in seats.union(self._rested_at if last else ()):
+                self._owe(seat)
 
     def defers(self, move_on: Callable[[], None]) -> bool:
         """Whether the world must stand still for a picture. If so, `move_on` is called after."""

@@ -24,16 +24,20 @@ _LIST_ITEM, _MAP_KEY, _MAP_ITEM = b"\x0a", b"\x0a", b"\x12"
 _TENSOR_DATA = b"\x1a"
 _ONE_BYTE = [bytes([number]) for number in range(128)]
 _double = struct.Struct("<d").pack
-_SMALL_INTEGERS = {_INTEGER + _ONE_BYTE[number << 1]: number for number in range(64)}
+_SMALL_FORMS = [_INTEGER + _ONE_BYTE[number << 1] for number in range(64)]
+_SMALL_INTEGERS = {form: number for number, form in enumerate(_SMALL_FORMS)}
 """By their wire form. Most discrete actions are among them."""
-_array_types: set[type] = set()
-"""Has NumPy's, once an array has come by."""
 _MOST_LAYOUTS = 256
 _layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
 """The header, dtype, shape and class of recent arrays, by the size of their wire form."""
 
 
-def encode_value(value: object) -> bytes:
+def encode_value(value: Any) -> bytes:
+    kind = type(value)
+    if kind is int and 0 <= value < len(_SMALL_FORMS):
+        return _SMALL_FORMS[value]
+    if kind.__name__ == "ndarray" and value.dtype.kind in _TENSOR_KINDS:
+        return _write_tensor(value)
     try:
         return _write(value, 0)
     except UnicodeEncodeError:
@@ -73,9 +77,7 @@ def decode_choices(data: bytes) -> dict[str, list[Any]]:
     return choices
 
 
-def _write(value: Any, depth: int) -> bytes:
-    if type(value) in _array_types and value.dtype.kind in _TENSOR_KINDS and depth == 0:
-        return _write_tensor(value)
+def _write(value: object, depth: int) -> bytes:
     if isinstance(value, int):
         if isinstance(value, bool):
             return _TRUE if value else _FALSE
@@ -110,7 +112,6 @@ def _write_numpy(value: Any, depth: int) -> bytes:
     # Whoever holds an array has imported NumPy already; nobody else should pay for it.
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in _TENSOR_KINDS:
-        _array_types.add(numpy.ndarray)
         return _write_tensor(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         return _write(value.tolist(), depth)

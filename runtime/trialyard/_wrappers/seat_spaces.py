@@ -46,6 +46,8 @@ class SeatSpaces:
             self._sent = deriver.bounded(WHOLE_ACTION, is_whole=True)
         else:
             self._sent = _plain_codec(seat.action_shape)
+        self._numbered = self._sent.numbered if isinstance(self._sent, _Hosted) else range(0)
+        """The actions of a hosted `Discrete`, which need no conversion."""
         self.numbers = deriver.numbers
         self.observation_space, self.action_space = self._seen.space, self._sent.space
 
@@ -55,6 +57,8 @@ class SeatSpaces:
 
     def action(self, element: Any) -> Any:
         """Only the form is checked. Whether a move is legal is for the environment to say."""
+        if type(element) in _WHOLE and (number := int(element)) in self._numbered:
+            return number
         if isinstance(element, Message):
             return element
         try:
@@ -66,13 +70,15 @@ class SeatSpaces:
 
     def info(self, turn: Turn) -> dict[str, Any]:
         """The environment's own keys always win over those added here."""
+        if not (turn.choices or turn.views or turn.messages or turn.signals):
+            return turn.info.copy()
         added: dict[str, Any] = {}
         if turn.must_act and turn.choices:
             if (mask := self._sent.mask(turn.choices)) is not None:
                 added["action_mask"] = mask
             if self._action_type:
                 added["choices"] = choices_to_json(self._seat.action_type, turn.choices)
-        if earlier := turn.views and [view for view in turn.views if view.tick_id != turn.tick]:
+        if earlier := [view for view in turn.views if view.tick_id != turn.tick]:
             added["views"] = [self.observation(view.observation) for view in earlier]
         if turn.messages:
             added["messages"] = [
@@ -110,10 +116,10 @@ class _Hosted(Codec):
         self.space = space = shapes.space_of(shape)
         self._shape = shape
         self._array = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
-        self._count, self._range = None, range(0)
+        self._count, self.numbered = None, range(0)
         if isinstance(space, spaces.Discrete):
-            self._range = range(space.start, space.start + space.n)
-            self._count = Count(self.path, self._range[0], self._range[-1])
+            self.numbered = range(space.start, space.start + space.n)
+            self._count = Count(self.path, self.numbered[0], self.numbered[-1])
 
     def read(self, value: Any) -> Any:
         if type(value) is np.ndarray and (value.dtype, value.shape) == self._array:
@@ -126,8 +132,6 @@ class _Hosted(Codec):
             raise UsageError(f"An observation does not fit {self.space}: {error}") from None
 
     def write(self, element: Any) -> Any:
-        if type(element) in _WHOLE and int(element) in self._range:
-            return int(element)
         checked = shapes.conform(self._shape, element)
         return int(checked) if self._count else plain(checked)
 
