@@ -35,7 +35,7 @@ _layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
 def encode_value(value: Any) -> bytes:
     kind = type(value)
     if kind is int and 0 <= value < len(_SMALL_FORMS):
-        return _SMALL_FORMS[value]
+        return _SMALL_FORMS[int(value)]
     if kind.__name__ == "ndarray" and value.dtype.kind in _TENSOR_KINDS:
         return _write_tensor(value)
     try:
