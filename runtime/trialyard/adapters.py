@@ -19,7 +19,8 @@ from trialyard._wrappers.trl_environments import EnvironmentFactory
 if TYPE_CHECKING:
     from gymnasium.vector import AutoresetMode
 
-    from trialyard._wrappers.gymnasium_envs import TrialEnv, TrialVectorEnv
+    from trialyard._wrappers.gymnasium_envs import TrialEnv
+    from trialyard._wrappers.vector_envs import TrialVectorEnv
 
 __all__ = ["TrialFailed", "as_gymnasium", "as_pettingzoo", "as_trl_environment", "as_vector_env"]
 
@@ -72,7 +73,7 @@ def as_vector_env(
     `autoreset_mode` is an `AutoresetMode`, or "next_step", "same_step" or "disabled".
     """
     require("gym", "gymnasium")
-    from trialyard._wrappers.gymnasium_envs import TrialVectorEnv
+    from trialyard._wrappers.vector_envs import TrialVectorEnv
 
     request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
     table = Table(Venue(project, store, record), request)

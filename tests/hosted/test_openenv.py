@@ -4,13 +4,15 @@ import asyncio
 import importlib
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import uvicorn
 
 import trialyard
 from trialyard._orchestrator.plans import Planner, Request
+from trialyard.adapters import as_gymnasium
+from trialyard.web import create_app
 
 LOOK_ALIKE = "openenv:guests:LookAlike"
 COUNTER = "openenv:stock_guests:Counter"
@@ -26,12 +28,15 @@ def described(adapter):
     return plan.catalog.environment(adapter).run.describe()
 
 
-@contextmanager
 def stock_server():
     from openenv.core.env_server.http_server import create_fastapi_app
 
     guests = importlib.import_module("stock_guests")
-    app = create_fastapi_app(guests.Counter, guests.Add, guests.Total)
+    return served(create_fastapi_app(guests.Counter, guests.Add, guests.Total))
+
+
+@contextmanager
+def served(app):
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -128,6 +133,20 @@ def test_a_look_alike():
         assert last.info["agent"] == {"feedback": "fine", "episode_id": result.id}
         assert (last.state["episode_id"], last.state["step_count"]) == (result.id, 4)
         assert result.returns["agent"] == sum(s.action["by"] for s in result.transitions("agent"))
+
+
+@pytest.mark.parametrize("place", ["thread", "process", "server"])
+def test_a_caller_goes_on_after_an_action_that_only_a_validator_refuses(place):
+    with ExitStack() as stack:
+        adapter, settings = LOOK_ALIKE, {"environment.isolation": place}
+        if place == "server":
+            adapter, _ = stack.enter_context(served(create_app(LOOK_ALIKE, record=False)))
+            settings = None
+        env = stack.enter_context(as_gymnasium(adapter, settings=settings, record=False))
+        env.reset(seed=0)
+        with pytest.raises(trialyard.UsageError, match=r"word.*be polite"):
+            env.step({"by": 1, "word": "rude"})
+        assert [env.step({"by": by})[1:3] for by in (2, 3)] == [(2, False), (3, True)]
 
 
 def test_refusals_can_be_told_from_crashes():

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import threading
+from contextlib import suppress
 from functools import partial
 from time import monotonic
+from typing import Any
 
 from trialyard._core.errors import UsageError
-from trialyard._hosted.building import require_library
+from trialyard._hosted.building import is_remote, require_library
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     Description,
@@ -19,6 +21,8 @@ from trialyard._hosted.games import (
 )
 from trialyard._hosted.homes import Sharing
 from trialyard._hosted.instances import Instance, Pool
+from trialyard._hosted.json_actions import BadAction, misfit
+from trialyard._hosted.shapes import ShapeError
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType
 from trialyard._sessions.random_actions import WHOLE_ACTION
@@ -29,6 +33,7 @@ log = logging.getLogger("trialyard")
 _MOST_KEYS_LOGGED = 100
 _SECONDS_FOR_ROOM = 3.0  # a server frees a place a moment after its socket has closed
 _SECONDS_BETWEEN_TRIES = 0.1
+_SECONDS_TO_OBJECT = 2.0  # after that the step is under way, and has the trial's deadline
 
 
 class Adapter:
@@ -37,6 +42,10 @@ class Adapter:
     def __init__(self, recipe: Recipe, pool: Pool) -> None:
         self.recipe = recipe
         self.pool = pool
+        is_openenv = recipe.target.lower().startswith("openenv:")
+        self.validates_elsewhere = is_openenv and bool(recipe.isolation or is_remote(recipe))
+        """Whether the class's own validators are out of reach, in another process or a server."""
+        self._playing: dict[str, Instance] = {}
         self._said: set[str] = set()
         self._outline: Outline | None = None
         self._building = threading.Lock()
@@ -64,6 +73,22 @@ class Adapter:
         if outline.concurrent and not (outline.one_thread or self.recipe.isolation):
             self.pool.sharing = sharing
 
+    def check(self, action: Any) -> None:
+        """Raise `BadAction` if the class's own validators are at hand, and refuse this."""
+        try:
+            if self._outline and self._outline.check_action:
+                self._outline.check_action(action)
+        except ShapeError as error:
+            raise BadAction([misfit(error)]) from None
+
+    async def check_elsewhere(self, trial_id: str, action: Any) -> None:
+        """As `check`, by asking the trial's instance. Any other fault is left to the step."""
+        if instance := self._playing.get(trial_id):
+            with suppress(TimeoutError, KnownFault):
+                async with asyncio.timeout(_SECONDS_TO_OBJECT):
+                    if mistake := await instance.call("objection", action):
+                        raise BadAction([misfit(mistake)])
+
     async def __call__(self, session: EnvironmentSession) -> None:
         if (asked := session._opening.args) not in ("", self.recipe.args):
             raise UsageError(
@@ -74,9 +99,10 @@ class Adapter:
             await asyncio.to_thread(self.outline)
         # Reported as a backlog, a wait for other trials does not count against the start timeout.
         on_wait = partial(session._uplink.congested, session._who)
-        give_up_at = None
+        give_up_at, trial_id = None, session.get_trial_id()
         while True:
             instance = await self.pool.take(self.recipe, on_wait)
+            self._playing[trial_id] = instance
             try:
                 if not session.is_trial_over():
                     await self._play(session, instance)
@@ -88,6 +114,8 @@ class Adapter:
                         raise
                     await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
             finally:
+                if self._playing.get(trial_id) is instance:  # a later trial may have the id by now
+                    del self._playing[trial_id]
                 self.pool.give_back(instance)
 
     async def _play(self, session: EnvironmentSession, instance: Instance) -> None:

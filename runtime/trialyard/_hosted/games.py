@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from trialyard._core.limits import VALUE_NESTING
 from trialyard._core.outcomes import Fault
-from trialyard._hosted.shapes import Shape
+from trialyard._hosted.shapes import Shape, ShapeError
 from trialyard._sessions.tracebacks import KnownFault, user_traceback
 
 ONLY_SEAT = "agent"
@@ -93,6 +93,15 @@ class Game:
     def step(self, actions: dict[str, Any], last: bool) -> Any:
         """After the `last` actions of a trial, every agent still there needs an observation."""
         raise NotImplementedError
+
+    def objection(self, action: Any) -> Any:
+        """The `ShapeError` for which the next step would refuse this action, or None."""
+        try:
+            if self.check_action:
+                self.check_action(action)
+        except ShapeError as error:
+            return error
+        return None
 
     def picture(self) -> Any:
         """An array of pixels, if the outline promises one."""

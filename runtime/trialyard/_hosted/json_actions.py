@@ -19,7 +19,7 @@ from trialyard._sessions.spaces import ANYTHING, VALUE, imported_type
 
 Choices = Mapping[str, Sequence[Any]]
 
-_PLAIN = ("", VALUE.name, ANYTHING.name)
+PLAIN_TYPES = ("", VALUE.name, ANYTHING.name)
 _MOST_PROBLEMS = 20
 _MOST_CHOICES_SHOWN = 30
 _imported = cache(imported_type)
@@ -44,14 +44,14 @@ def schema_of(type_name: str, shape: str = "", *, written: bool = False) -> Sche
     `shape` is that of a space of plain values. Pass `written` for what `to_json` writes, such as
     observations, where a number may be "NaN".
     """
-    if type_name in _PLAIN:
+    if type_name in PLAIN_TYPES:
         return json.loads(shape) if shape else {}
     return message_schema(_imported(type_name).DESCRIPTOR, written=written)
 
 
 def action_from_json(type_name: str, shape: str, data: Any, choices: Choices | None = None) -> Any:
     """What to give `do_action`. Raises `BadAction` if it is malformed, or outside `choices`."""
-    action = _plain(shape, data) if type_name in _PLAIN else _message(type_name, data)
+    action = _plain(shape, data) if type_name in PLAIN_TYPES else _message(type_name, data)
     if choices and (problems := list(_outside(action, choices))):
         raise BadAction(problems)
     return action
@@ -145,7 +145,7 @@ def _as_stored(message: Any, field: Any, allowed: Sequence[Any]) -> list[Any]:
 
 def choices_to_json(type_name: str, choices: Choices) -> dict[str, Any]:
     """The choices as an action spells them: an enum's members by name, not by number."""
-    blank = None if type_name in _PLAIN else _imported(type_name)()
+    blank = None if type_name in PLAIN_TYPES else _imported(type_name)()
     return {path: _spelt(blank, path, allowed, None) for path, allowed in choices.items()}
 
 

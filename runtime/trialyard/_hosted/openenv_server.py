@@ -1,5 +1,6 @@
 """A running OpenEnv server as a game. Each instance is one WebSocket."""
 
+import asyncio
 import json
 import re
 from contextlib import suppress
@@ -28,6 +29,7 @@ from trialyard._hosted.openenv_forms import (
     turn_of,
     with_tool_actions,
 )
+from trialyard._hosted.shapes import ShapeError
 from trialyard._reading.certificates import tls_problem, web_trust
 from trialyard._sessions.json_form import to_json
 from trialyard._sessions.secrecy import without_logins
@@ -43,8 +45,14 @@ class _Lost(KnownFault):
     pass
 
 
+class _Invalid(KnownFault):
+    def __init__(self, mistake: ShapeError) -> None:
+        super().__init__(refused_action(ONLY_SEAT, mistake).fault)
+        self.mistake = mistake
+
+
 class ServedGame(Game):
-    on_loop = frozenset(["reset", "step", "close"])
+    on_loop = frozenset(["reset", "step", "objection", "close"])
 
     def __init__(self, url: str) -> None:
         scheme, _, rest = url.rstrip("/").removesuffix("/ws").partition("://")
@@ -52,6 +60,8 @@ class ServedGame(Game):
         self._direct = bool(_LOOPBACK.match(self._url))  # a proxy could not reach it
         self._trust = web_trust(self._url)
         self._socket: ClientConnection | None = None
+        self._ahead: tuple[Any, asyncio.Task[Turn]] | None = None
+        """An action that was sent to hear any objection, and what comes of it."""
 
     def outline(self) -> Outline:
         try:
@@ -85,6 +95,8 @@ class ServedGame(Game):
 
     async def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Turn:
         data = {"seed": seed, "episode_id": trial_id, **config}
+        if self._ahead:  # its reply could pass for this one's
+            await self.close()
         if self._socket:
             with suppress(_Lost):  # it was dropped while idle, so no episode was harmed
                 return await self._play("reset", data)
@@ -104,16 +116,40 @@ class ServedGame(Game):
             raise self._unreached(error) from None
         return await self._play("reset", data)
 
+    async def objection(self, action: Any) -> ShapeError | None:
+        """A server judges an action only by playing it, so `step` then takes that result."""
+        playing = asyncio.create_task(self._step(action))
+        playing.add_done_callback(lambda task: task.cancelled() or task.exception())
+        self._ahead = action, playing
+        await asyncio.wait([playing])
+        if playing.cancelled() or not isinstance(error := playing.exception(), _Invalid):
+            return None
+        self._ahead = None
+        return error.mistake
+
     async def step(self, actions: dict[str, Any], last: bool) -> Turn:
-        if not isinstance(action := actions[ONLY_SEAT], dict):
-            raise refused_action(ONLY_SEAT, f"expected a dict of its fields, but got {action!r}.")
-        return await self._play("step", action)
+        if self._ahead is None:
+            return await self._step(actions[ONLY_SEAT])
+        sent, playing = self._ahead
+        if to_json(sent) != to_json(actions[ONLY_SEAT]):
+            raise self._lost("it has played an action that the trial then replaced.")
+        self._ahead = None
+        return await playing
 
     async def close(self) -> None:
-        if self._socket:
+        socket, self._socket = self._socket, None
+        if self._ahead:
+            self._ahead[1].cancel()
+            self._ahead = None
+        if socket:
             with suppress(ConnectionClosed):
-                await self._socket.send(json.dumps({"type": "close"}))
-            await self._socket.close()
+                await socket.send(json.dumps({"type": "close"}))
+            await socket.close()
+
+    async def _step(self, action: Any) -> Turn:
+        if not isinstance(action, dict):
+            raise _Invalid(ShapeError("", f"expected a dict of its fields, but got {action!r}."))
+        return await self._play("step", action)
 
     async def _play(self, kind: str, data: dict[str, Any]) -> Turn:
         """Replies are matched by order alone. That is safe: an interrupted game is not reused."""
@@ -123,7 +159,9 @@ class ServedGame(Game):
             await self._socket.send(_STATE)
         reply, result = await self._receive()
         if reply != "observation":
-            raise self._refusal(kind, result)
+            if isinstance(refusal := self._refusal(kind, result), _Invalid):
+                await self._receive()  # the state, since the episode may go on
+            raise refusal
         if isinstance(seen := result.get("observation"), dict):
             metadata = result.pop("metadata", None)  # the wire repeats it beside the observation
             if metadata and metadata != seen.get("metadata"):
@@ -148,7 +186,7 @@ class ServedGame(Game):
         if code == "CAPACITY_REACHED":
             return Full(Fault("connection", f"{self._url} has no room: {message}"))
         if code == "VALIDATION_ERROR" and kind == "step":
-            return refused_action(ONLY_SEAT, first_mistake(error.get("errors"), message))
+            return _Invalid(first_mistake(error.get("errors"), message))
         return KnownFault(Fault("code", f"{self._url} failed to {kind}: {message} ({code})"))
 
     def _unreached(self, error: Exception) -> _Lost:

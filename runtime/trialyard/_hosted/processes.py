@@ -43,6 +43,9 @@ class IsolatedGame(Game):
     def step(self, actions: dict[str, Any], last: bool) -> Any:
         return self._call("step", actions, last)
 
+    def objection(self, action: Any) -> Any:
+        return self._call("objection", action)
+
     def picture(self) -> Any:
         return self._call("picture")
 

@@ -12,8 +12,10 @@ from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
 from trialyard._core.pace import MANUAL
 from trialyard._core.ticks import Tick
+from trialyard._hosted.adapter import Adapter
 from trialyard._orchestrator.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
 from trialyard._orchestrator.live_trial import LiveTrial
+from trialyard._orchestrator.plan_facts import adapter_of
 from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.yard import Yard
 from trialyard._sessions.spaces import ANYTHING
@@ -21,6 +23,7 @@ from trialyard._sessions.spaces import ANYTHING
 SECONDS_FOR_THE_REST = 5.0
 """How long the other actors may play on after the close of an episode that was done."""
 GAVE_UP = "The caller gave up waiting, which ended the episode."
+_WAS_RESET = "The episode was reset while this call was waiting."
 _UNDER_WAY = "The previous call has not returned yet. Wait for its answer."
 
 
@@ -65,6 +68,7 @@ class Episode:
         self.late: list[str] = []
         """The seats whose last action missed its tick, in a paced trial."""
         self._yard = yard
+        self._adapter = adapter_of(plan)
         self._holder = holder
         self._held: dict[str, HeldSeat] = {}
         self._paid: dict[str, float] = {}
@@ -101,6 +105,8 @@ class Episode:
         self, actions: Mapping[str, Any], infos: Mapping[str, Mapping[str, Any]] | None = None
     ) -> dict[str, Turn]:
         """Act for each seat in `acting`. After a `UsageError` the episode is as it was."""
+        if self._adapter and self._adapter.validates_elsewhere:
+            await self._check_elsewhere(self._adapter, actions)
         self.send(actions, infos)
         return await self.answer()
 
@@ -155,7 +161,7 @@ class Episode:
                 self.abandon(GAVE_UP)
             raise
         if trial is not self.trial:
-            raise OutOfOrder("The episode was reset while this call was waiting.")
+            raise OutOfOrder(_WAS_RESET)
         ended = trial.ended.done()
         if ended and (failure := trial.ended.result().error):
             self.done = True
@@ -174,6 +180,27 @@ class Episode:
         self.done = not held
         self._refusal = "The episode is done. Reset to start another." if self.done else ""
         return self.turns
+
+    async def _check_elsewhere(self, adapter: Adapter, actions: Mapping[str, Any]) -> None:
+        """Not on a pace, where a server could play an action that then misses its tick."""
+        self.check_steppable()
+        trial = self.trial
+        assert trial is not None
+        if trial.rules.tick_interval or trial.rules.ending or [*actions] != self.acting:
+            return
+        self._refusal = _UNDER_WAY
+        try:
+            for action in actions.values():
+                await adapter.check_elsewhere(trial.id, action)
+        except asyncio.CancelledError:
+            if trial is self.trial:
+                self.abandon(GAVE_UP)
+            raise
+        finally:
+            if trial is self.trial and self._refusal is _UNDER_WAY:
+                self._refusal = ""
+        if trial is not self.trial:
+            raise OutOfOrder(_WAS_RESET)
 
     def _pause(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> Awaitable[None] | None:
         """What to wait for before looking again. None if the turns are ready."""

@@ -12,10 +12,8 @@ from trialyard._orchestrator.episodes import OutOfOrder
 from trialyard._orchestrator.held_seats import Turn
 from trialyard._wrappers.derived import Bounds
 from trialyard._wrappers.rollouts import Rollouts
-from trialyard._wrappers.seat_spaces import spaces_of
+from trialyard._wrappers.seat_spaces import Info, spaces_of
 from trialyard._wrappers.table import Table
-
-Info = dict[str, Any]
 
 
 class _Agents:

@@ -26,7 +26,7 @@ class Rollouts:
     def __init__(self, table: Table, seats: Iterable[str]) -> None:
         self.episode = Episode(table.yard, table.plan, list(seats))
         self._yard = table.yard
-        self._pool = table.adapter and table.adapter.pool
+        self._adapter = table.adapter
         self._is_resetting = False
         self._seeds = Random()
         self._ended_early: dict[str, Turn] = {}
@@ -44,8 +44,14 @@ class Rollouts:
         return await self.answer()
 
     async def step(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
-        self.send(actions)
-        return await self.answer()
+        """`actions` needs one for each seat in `episode.acting`."""
+        if self._ended_early:
+            self.send(actions)
+            return await self.answer()
+        if self._adapter:
+            for action in actions.values():
+                self._adapter.check(action)
+        return await self.episode.step(actions)
 
     async def begin(self, plan: Plan, seed: int | None) -> None:
         """With no seed, the trial gets the next in the stream that the last seed began."""
@@ -59,7 +65,6 @@ class Rollouts:
         self.episode.begin(seed)
 
     def send(self, actions: Mapping[str, Any]) -> None:
-        """`actions` needs one for each seat in `episode.acting`."""
         self._is_resetting = False
         if not (self._ended_early and self.episode.done):
             self.episode.send(actions)
@@ -71,8 +76,8 @@ class Rollouts:
         return self._with_early_ends() if self._ended_early else self.episode.answer()
 
     async def _first_turns(self) -> dict[str, Turn]:
-        if self._pool and self._pool.limit is not None:
-            turns = await self._answer_if_room(self._pool.limit)
+        if limit := self._adapter and self._adapter.pool.limit:
+            turns = await self._answer_if_room(limit)
         else:
             turns = await self.episode.answer()
         self._ended_early = {name: turn for name, turn in turns.items() if turn.done}

@@ -13,16 +13,17 @@ from trialyard._core.errors import UsageError, suggest
 from trialyard._core.spec import ActorSpec
 from trialyard._hosted import shapes
 from trialyard._hosted.games import plain
-from trialyard._hosted.json_actions import choices_to_json
+from trialyard._hosted.json_actions import PLAIN_TYPES, choices_to_json
 from trialyard._orchestrator.held_seats import Turn
 from trialyard._sessions.json_form import to_json
 from trialyard._sessions.random_actions import WHOLE_ACTION
-from trialyard._sessions.spaces import ANYTHING, VALUE, imported_type
+from trialyard._sessions.spaces import VALUE, imported_type
 from trialyard._wrappers.codecs import Choices, Codec, Count, Packed
 from trialyard._wrappers.derived import Bounds, Deriver
 from trialyard._wrappers.open_spaces import AnyValue
 
-_PLAIN = ("", VALUE.name, ANYTHING.name)
+Info = dict[str, Any]
+
 _WHOLE = (int, np.int64)
 
 
@@ -33,13 +34,13 @@ class SeatSpaces:
         self._sent: Codec
         self._blank: Any = None
         self._action_type: Any = None
-        if seat.observation_type in _PLAIN:
+        if seat.observation_type in PLAIN_TYPES:
             self._seen = _plain_codec(seat.observation_shape)
         else:
             self._blank = imported_type(seat.observation_type)()
             self._seen = Deriver().message(self._blank.DESCRIPTOR)
         deriver = Deriver(bounds)
-        if seat.action_type not in _PLAIN:
+        if seat.action_type not in PLAIN_TYPES:
             self._action_type = imported_type(seat.action_type)
             self._sent = Packed(deriver.message(self._action_type.DESCRIPTOR))
         elif WHOLE_ACTION in bounds and not seat.action_shape:
@@ -68,11 +69,11 @@ class SeatSpaces:
             problem = f'The action of "{self._seat.name}" does not fit {self.action_space}'
             raise UsageError(f"{problem}: {error}") from None
 
-    def info(self, turn: Turn) -> dict[str, Any]:
+    def info(self, turn: Turn) -> Info:
         """The environment's own keys always win over those added here."""
         if not (turn.choices or turn.views or turn.messages or turn.signals):
             return turn.info.copy()
-        added: dict[str, Any] = {}
+        added: Info = {}
         if turn.must_act and turn.choices:
             if (mask := self._sent.mask(turn.choices)) is not None:
                 added["action_mask"] = mask

@@ -142,16 +142,14 @@ class _Environment:
         choices = turn.choices if turn.must_act else None
         try:
             action = action_from_json(seat.action_type, seat.action_shape, data, choices)
+            turns = self._table.call(self._rollouts.step, {seat.name: action})
         except BadAction as error:  # TRL shows it to the model, which may try again
             raise UsageError(f"{error} Nothing was played.") from None
-        try:
-            turn = self._turn = self._table.call(self._rollouts.step, {seat.name: action})[
-                seat.name
-            ]
         except TrialyardError as error:
             log.warning("Trial %s gets no reward: %s", self.trial_id, error)  # TRL would hide it
             self._reward = None
             raise
+        turn = self._turn = turns[seat.name]
         assert self._reward is not None
         self._reward += turn.reward
         return "\n".join([self._text(turn), f"Reward: {turn.reward:g}", *[_OVER] * turn.done])
