@@ -188,3 +188,11 @@ def test_the_command(relay_store, cli, tmp_path):
     done = cli("export", "out/Best.PARQUET", "--sort=-return", "--limit=1", "--actor=bo")
     assert done.stdout == "Wrote 2 rows to out/Best.PARQUET\n"
     assert pq.read_table(tmp_path / "out" / "Best.PARQUET")["reward"].to_pylist() == [3, 3]
+
+
+def test_a_dash_is_stdout(relay_store, cli, export, tmp_path):
+    lines = cli("export", "-", "--actor=bo").stdout.splitlines()
+    assert list(map(json.loads, lines)) == export("rows.jsonl", actor="bo")
+    refused = cli("export", "-", "--format=parquet")
+    assert (refused.returncode, "needs a file" in refused.stderr) == (2, True)
+    assert not (tmp_path / "-").exists()

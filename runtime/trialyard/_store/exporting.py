@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
@@ -40,20 +40,7 @@ def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
     as_parquet = format == "parquet" or (format, suffix) == ("chat", "parquet")
     if as_parquet:
         require("data", "pyarrow", "numpy")
-    trials = store.trials(**choice)
-    chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
-    seats = ((trial, _actors(trial, chosen)) for trial in trials)
-    rows: Iterable[dict[str, Any]]
-    if format == "chat":
-        rows = (row for trial, actors in seats for row in conversations(trial, actors))
-    else:
-        rows = (
-            {name: getattr(row, name) for name in _TRANSITION_COLUMNS}
-            if as_parquet
-            else row.to_json()
-            for trial, actors in seats
-            for row in transitions(trial.id, trial.history(), actors, trial.outcome is not None)
-        )
+    rows = export_rows(store, format == "chat", choice, as_json=not as_parquet)
     target = _checked_target(out, store.path)
     with _replacing(target) as file:
         if not as_parquet:
@@ -62,6 +49,22 @@ def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
 
         columns = _CHAT_COLUMNS if format == "chat" else _TRANSITION_COLUMNS
         return write_parquet(rows, columns, file, target.parent)
+
+
+def export_rows(
+    store: Store, chat: bool, choice: Mapping[str, Any], *, as_json: bool = True
+) -> Iterator[dict[str, Any]]:
+    """Conversations or transitions. A mistake in `choice` is raised before the first is read."""
+    trials = store.trials(**choice)
+    chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
+    seats = ((trial, _actors(trial, chosen)) for trial in trials)
+    if chat:
+        return (row for trial, actors in seats for row in conversations(trial, actors))
+    return (
+        row.to_json() if as_json else {name: getattr(row, name) for name in _TRANSITION_COLUMNS}
+        for trial, actors in seats
+        for row in transitions(trial.id, trial.history(), actors, trial.outcome is not None)
+    )
 
 
 def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:

@@ -8,12 +8,13 @@ import click
 from trialyard._cli import output
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, store_option, store_path
-from trialyard._store.exporting import FORMATS, export
+from trialyard._core.errors import UsageError
+from trialyard._store.exporting import FORMATS, export, export_rows
 from trialyard._store.reader import Store
 
 
 @click.command("export")
-@click.argument("out", type=click.Path(path_type=Path))
+@click.argument("out")
 @click.option(
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),
@@ -23,17 +24,26 @@ from trialyard._store.reader import Store
 @paging_options
 @store_option
 @json_option
-def command(
-    out: Path, format: str | None, store: Path | None, as_json: bool, **choice: Any
-) -> None:
+def command(out: str, format: str | None, store: Path | None, as_json: bool, **choice: Any) -> None:
     """Write recorded trials to OUT.jsonl or OUT.parquet, one row for each action.
 
-    The options that describe a seat also choose whose rows are written.
+    With - for OUT, JSON Lines go to stdout. The options that describe a seat also choose whose
+    rows are written.
     """
+    if out == "-":
+        if as_json or format == "parquet":
+            flag = "--json" if as_json else "--format parquet"
+            raise UsageError(f"{flag} needs a file for the rows. Name one in place of -.")
+        with Store(store_path(store)) as records:
+            for row in export_rows(records, format == "chat", given(choice)):
+                output.say_json(row)
+                if output.reader_left():
+                    break
+        return
     with Store(store_path(store)) as records:
-        rows = export(records, out, format, **given(choice))
+        rows = export(records, Path(out), format, **given(choice))
     if as_json:
-        output.say_json({"path": str(out), "rows": rows})
+        output.say_json({"path": out, "rows": rows})
     else:
         noun = "conversation" if format == "chat" else "row"
         output.say(f"Wrote {output.counted(rows, noun)} to {out}")
