@@ -97,8 +97,13 @@ def test_several_processes_load_one_project_at_once(folder):
     assert [process.communicate()[0] for process in processes] == ["[]\n"] * 3
 
 
-def test_a_no_break_space_is_named(folder):
-    folder.edit("uint32 tick", "uint32\u00a0tick", "proto/GAME.proto")
-    assert folder.mistakes() == [
-        "proto/GAME.proto:8: this line has a no-break or invisible space. Type a plain one."
-    ]
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        ("uint32\u00a0tick", "this line has a no-break or invisible space. Type a plain one."),
+        ("uint32 durée", '"é" is only allowed in a comment or within straight quotes.'),
+    ],
+)
+def test_a_stray_character_is_named_once(folder, written, cause):
+    folder.edit("uint32 tick", written, "proto/GAME.proto")
+    assert folder.mistakes() == [f"proto/GAME.proto:8: {cause}"]

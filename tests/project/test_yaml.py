@@ -40,6 +40,7 @@ def test_reads_like_a_clean_file(tmp_path, data):
 REFUSED = {
     ":4: this is not UTF-8": CLEAN.encode("cp1252"),
     ":2: this line has a tab": CLEAN.replace("  max", "\tmax"),
+    ":1: this line is a Markdown code fence": f"```yaml\n{CLEAN}```\n",
     "no-break": CLEAN.replace(": 10", ":\u00a010"),
     ':5: duplicate key "max_steps", first at .*:2': CLEAN + "  max_steps: 3\n",
     '"max_steps" or "maxSteps", not both': CLEAN + "  maxSteps: 3\n",
@@ -60,6 +61,18 @@ REFUSED = {
 def test_a_refusal_names_the_cause(tmp_path, message):
     with pytest.raises(ProjectError, match=message):
         read(tmp_path, REFUSED[message])
+
+
+def test_an_empty_parameter_file_draws_a_warning(tmp_path, caplog):
+    assert not read(tmp_path, "").actors
+    assert 'params.yaml has no "trial_params"' in caplog.text
+
+
+def test_a_name_that_only_looks_the_same_is_explained(folder):
+    folder.edit("name: ana", "name: zoe\u0308")
+    typed = Overrides((("actors.zo\u00eb.optional", Text("yes")),))
+    [mistake] = folder.mistakes(lambda: folder.load().resolve(None, typed))
+    assert "accents are stored differently" in mistake
 
 
 FIELDS = ["rate", "moves", "styles", "style", "blob", "pause", "lives", "extra", "small", "content"]

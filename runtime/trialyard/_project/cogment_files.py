@@ -1,5 +1,6 @@
 """The files of Cogment programs: the orchestrator's parameter file, and `cog_settings.py`."""
 
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -26,6 +27,8 @@ def read_parameter_file(path: Path) -> TrialParams:
     report = Report()
     document = read_file(Path(path), report)
     node = report.section(document, shown(path), ["trial_params"], lenient=True)["trial_params"]
+    if not node.given:  # Cogment allows it, for hooks to fill in
+        logging.getLogger("trialyard").warning('%s has no "trial_params" to read.', shown(path))
     params = read_message(TrialParams(), node, "trial_params", report)
     if not (node["max_inactivity"].given or node["maxInactivity"].given):
         params.max_inactivity = _FILE_MAX_INACTIVITY

@@ -14,9 +14,10 @@ from pathlib import Path, PurePosixPath
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from trialyard._core.errors import suggest
-from trialyard._project.yaml_reader import ODD_SPACE, ODD_SPACE_ADVICE, decode
+from trialyard._project.yaml_reader import FENCE_ADVICE, ODD_SPACE, ODD_SPACE_ADVICE, decode
 from trialyard._reading.nodes import Node
 from trialyard._reading.report import Report, shown
+from trialyard._reading.scalars import quoted
 from trialyard._wire import value_pb2
 
 GENERATED = Path(".trialyard", "generated")
@@ -203,9 +204,19 @@ def _report_errors(output: str, protos: Mapping[str, Proto], report: Report) -> 
             message = f'there is no "{failed[1]}" to import. Paths start at "{shown(include)}".'
         number = int(line or 1)
         source = b"".join(protos[name].source.split(b"\n")[number - 1 : number])
-        if ODD_SPACE.search(source.partition(b"//")[0].decode(errors="replace")):
-            message = ODD_SPACE_ADVICE
-        report.add(f"{shown(protos[name].path)}:{number}", message)
+        report.add(f"{shown(protos[name].path)}:{number}", _stray_character(source) or message)
     if not errors:
         first = next(iter(protos.values()))
         report.add(shown(first.path), f"the proto compiler failed: {output.strip()}")
+
+
+def _stray_character(line: bytes) -> str:
+    """The compiler complains of each byte of one, by its number."""
+    code = _STRING_OR_COMMENT.sub(" ", line.decode(errors="replace"))
+    if ODD_SPACE.search(code):
+        return ODD_SPACE_ADVICE
+    if code.lstrip().startswith("```"):
+        return FENCE_ADVICE
+    if stray := next((each for each in code if not each.isascii()), ""):
+        return f"{quoted(stray)} is only allowed in a comment or within straight quotes."
+    return ""

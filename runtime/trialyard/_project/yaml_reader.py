@@ -23,6 +23,7 @@ _OTHER_TAGS = ("", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq")
 _COLON = re.compile(r"\s*:")
 ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
 ODD_SPACE_ADVICE = "this line has a no-break or invisible space. Type a plain one."
+FENCE_ADVICE = "this line is a Markdown code fence. Remove it."
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -76,6 +77,8 @@ def _refusal(where: str, message: str) -> ProjectError:
 def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
     line = min(marks[0] if marks else 0, len(lines) - 1)
+    if lines[line].lstrip().startswith("```"):
+        return line, FENCE_ADVICE
     for suspect in (line, max(line - 1, 0)):
         if "\t" in lines[suspect]:
             return suspect, "this line has a tab, where YAML needs spaces. Replace it."

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TypeVar
+from unicodedata import normalize
 
 from trialyard._core.errors import Problem, ProjectError, suggest
 from trialyard._reading import scalars
@@ -41,7 +42,11 @@ class Report:
         self._problems.update(dict.fromkeys(problems))
 
     def unknown(self, where: str, kind: str, wrong: str, known: Iterable[str]) -> None:
-        self.add(where, f"unknown {kind} {scalars.quoted(wrong)}. {suggest(wrong, known)}")
+        known = list(known)
+        hint = suggest(wrong, known)
+        if normalize("NFC", wrong) in {normalize("NFC", each) for each in known if each != wrong}:
+            hint = "One looks the same, but its accents are stored differently. Copy it from there."
+        self.add(where, f"unknown {kind} {scalars.quoted(wrong)}. {hint}")
 
     def raise_any(self) -> None:
         if self._problems:

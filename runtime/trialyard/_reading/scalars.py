@@ -84,7 +84,7 @@ def text(node: Node) -> str:
     try:
         return str(value).encode().decode()
     except UnicodeError:
-        raise expected("valid Unicode", node) from None
+        raise expected("valid Unicode", node, "Write it in UTF-8.") from None
 
 
 def name(node: Node) -> str:
