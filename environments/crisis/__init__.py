@@ -37,7 +37,8 @@ async def crisis(session: trialyard.EnvironmentSession) -> None:
         allowed = {name: {"censure": ["", *aggressors()]} for name in overseers}
         for name in factions:
             rivals = [other for other in factions if other != name]
-            allowed[name] = {"island": world.within_reach(name), "letter_to": ["", *rivals]}
+            islands = ["", *world.within_reach(name)]  # BUILD needs none
+            allowed[name] = {"island": islands, "letter_to": ["", *rivals]}
         return allowed
 
     # A seat's map is drawn from its observation, so it cannot show more than that does.

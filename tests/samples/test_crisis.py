@@ -64,6 +64,12 @@ def test_what_happens_under_the_fog_changes_nothing_that_a_faction_is_told():
             assert getattr(one, part).get("ambrel") == getattr(other, part).get("ambrel")
 
 
+def test_building_needs_no_island():
+    first, second = ticks(actors=scripted(), max_ticks=1)
+    assert first.actions["ambrel"].island in first.choices["ambrel"]["island"]
+    assert second.state.factions[0].ships == first.state.factions[0].ships + 2
+
+
 def test_scouts_lift_the_fog_for_three_turns():
     played = ticks(actors=scripted(ambrel={0: Orders(order=SCOUT, island="Glimmerholm")}))
     seen = [island(tick.observations["ambrel"], "Crownspire") for tick in played]
