@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 
 import pytest
 
@@ -20,6 +21,13 @@ def test_a_served_actor_fails_in_both_logs(arena, cli, protocol):
     for text in (done.stderr, log):
         assert '"bo" failed at tick 1' in text
         assert "in picky" in text
+
+
+def test_a_busy_port_is_named_and_nothing_else_is_printed(cli):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = cli("serve", "steady", "--port", taken.getsockname()[1])
+    (complaint,) = done.stderr.splitlines()
+    assert (done.returncode, "the port is in use" in complaint) == (2, True)
 
 
 def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(

@@ -1,7 +1,9 @@
 """The `trialyard` command. A command's module, and all that it needs, loads only when it runs."""
 
+import gc
 import os
 import sys
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -35,7 +37,6 @@ _COMMANDS = {
     "limits": "List the limits in force.",
     "version": "Print the version.",
 }
-_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -63,9 +64,18 @@ class _Commands(click.Group):
             from trialyard._sessions.secrecy import hidden
 
             output.note(hidden(str(error)), "red")
+            _release_locals(error)
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
+            sys.exit(output.INTERRUPTED)
+
+
+def _release_locals(error: BaseException | None) -> None:
+    """A gRPC server among them, as after a busy port, complains if it lasts until the exit."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+    gc.collect()
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -13,6 +13,8 @@ import click
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNLIMITED_WIDTH = 100_000
+INTERRUPTED = 130
+"""The exit status of a command that Ctrl-C cut short."""
 OUTCOME_COLOURS = {"finished": "green", "stopped": "yellow", "failed": "red", "interrupted": "red"}
 
 _reserved: TextIO | None = None

@@ -101,7 +101,7 @@ def _play_on_workers(
             yard, _ = await _open_yard(stack, planner, False, records, None)
             opening = asyncio.create_task(spread.open(planner, yard))
             if not await until(shutdown.asked, opening):
-                return 130
+                return output.INTERRUPTED
             pool = opening.result()
             stack.push_async_callback(pool.close, "The run is over.")
             await schedule.note(yard)

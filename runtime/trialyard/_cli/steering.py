@@ -1,4 +1,4 @@
-"""What the commands that steer a live trial share."""
+"""What the commands that ask an orchestrator, or steer a live trial, share."""
 
 import asyncio
 import json
@@ -11,6 +11,7 @@ from trialyard._cli import output
 from trialyard._core.errors import UsageError
 
 if TYPE_CHECKING:
+    from trialyard._orchestrator.remote import RemoteYard
     from trialyard._orchestrator.steerers import RemoteSteerer
 
 T = TypeVar("T")
@@ -34,15 +35,24 @@ def signals_of(texts: Sequence[str], source: str, data: str | None) -> list[dict
     return [{"text": text, "source": source, "data": value} for text in texts]
 
 
-def steer(url: str, trial: str, work: Callable[["RemoteSteerer"], Awaitable[T]]) -> T:
-    from trialyard._orchestrator.remote import RemoteYard
-    from trialyard._orchestrator.steerers import RemoteSteerer
+def remote_yard(url: str) -> "RemoteYard":
+    from trialyard._orchestrator.remote import RemoteYard  # reading a store should not load gRPC
 
+    return RemoteYard(url)
+
+
+def ask(url: str, question: Callable[["RemoteYard"], Awaitable[T]]) -> T:
     async def connected() -> T:
-        async with RemoteYard(url) as yard:
-            return await work(RemoteSteerer(yard, trial))
+        async with remote_yard(url) as yard:
+            return await question(yard)
 
     return asyncio.run(connected())
+
+
+def steer(url: str, trial: str, work: Callable[["RemoteSteerer"], Awaitable[T]]) -> T:
+    from trialyard._orchestrator.steerers import RemoteSteerer
+
+    return ask(url, lambda yard: work(RemoteSteerer(yard, trial)))
 
 
 def say_tick(item: Mapping[str, Any]) -> None:

@@ -127,7 +127,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
         completed = await until(shutdown.asked, try_all(yard))
         await yard.close("The check is over.")
         watchdog.cancel()
-        return conclude() or (0 if completed else 130)
+        return conclude() or (0 if completed else output.INTERRUPTED)
 
     run_and_exit(check)
 

@@ -15,4 +15,4 @@ def command(as_json: bool) -> None:
         output.say_json(read_limits())
     else:
         rows = [(each.variable, each.shown(each.value), each.what) for each in LIMITS]
-        output.say_table(("variable", "limit", "of"), rows)
+        output.say_table(("Variable", "Limit", "Of"), rows)

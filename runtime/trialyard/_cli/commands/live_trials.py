@@ -1,6 +1,5 @@
 """The subcommands of `trialyard trials` that start and steer a live trial."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +15,7 @@ from trialyard._cli.options import (
     store_path,
     tick_interval_option,
 )
-from trialyard._cli.steering import say_tick, signal_options, signals_of, steer
+from trialyard._cli.steering import ask, say_tick, signal_options, signals_of, steer
 from trialyard._core.errors import UsageError
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
@@ -53,13 +52,12 @@ def _start(
 
     request = request_of(**changes).paced(tick_interval)
 
-    async def start() -> TrialResult:
-        async with RemoteYard(url) as yard:
-            result = await yard.launch(request, checked_seed(seed), trial_id)
-            await invite(url, result.id, open_seats_of(request), RemoteSteerer(yard, result.id))
-            return result
+    async def start(yard: RemoteYard) -> TrialResult:
+        result = await yard.launch(request, checked_seed(seed), trial_id)
+        await invite(url, result.id, open_seats_of(request), RemoteSteerer(yard, result.id))
+        return result
 
-    result = asyncio.run(start())
+    result = ask(url, start)
     if as_json:
         output.say_json(result.to_json() | {"state": result.state})
     else:

@@ -14,7 +14,6 @@ from trialyard._cli.output import counted
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord
 
-_INTERRUPTED = 130
 _LABELS = {
     "observations": "sees",
     "info": "info",
@@ -99,7 +98,7 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
 
     async def verify(shutdown: Shutdown) -> int:
         if not await until(shutdown.asked, check.run()):
-            return _INTERRUPTED
+            return output.INTERRUPTED
         found = check.divergence
         if found and check.traceback:
             output.note(check.traceback)

@@ -1,11 +1,12 @@
 """`trialyard tournament`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, recording_options
+from trialyard._cli.options import adapter_options, json_option, recording_options
 from trialyard._cli.playing import play_and_exit
 from trialyard._cli.reports import TournamentReport
 from trialyard._cli.schedule_options import (
@@ -44,6 +45,7 @@ from trialyard._orchestrator.tournaments import DEFAULT_GAMES
     help="Give it twice, for the seats that entrants play.  [default: the first two of one class]",
 )
 @schedule_options
+@adapter_options
 @recording_options
 @json_option
 def command(
@@ -59,6 +61,8 @@ def command(
     settings: tuple[str, ...],
     environment: str | None,
     actors: tuple[str, ...],
+    args: tuple[tuple[str, str], ...],
+    isolation: str | None,
     url: str | None,
     resume: str | None,
     retries: int,
@@ -73,9 +77,10 @@ def command(
     start_log("warning", "bare")
     scenario, ray = untangled(scenario, ray)
     spread = Spread.of(workers, ray, url)
+    request = request_of(scenario, max_ticks, settings, environment, actors)
     terms = Terms(
         kind="tournament",
-        request=request_of(scenario, max_ticks, settings, environment, actors),
+        request=replace(request, args=args, isolation=isolation),
         seed=seed,
         count=games,
         entrants=entrants_of(entrants),

@@ -1,12 +1,11 @@
 """`trialyard trials`."""
 
-import asyncio
 import re
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +14,7 @@ from trialyard._cli.commands import live_trials
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, orchestrator_option, store_option, store_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+from trialyard._cli.steering import ask, remote_yard
 from trialyard._cli.trial_summary import say_summary
 from trialyard._core.errors import UsageError
 from trialyard._store.documents import trial_document
@@ -23,8 +23,6 @@ from trialyard._store.results import TrialResult
 
 if TYPE_CHECKING:
     from trialyard._orchestrator.remote import RemoteYard
-
-T = TypeVar("T")
 
 PAGE = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -70,7 +68,7 @@ def _list(
     if url:
         if store or choice:
             raise UsageError("Filters, --sort and --store read a store. Go without --orchestrator.")
-        show(_ask(url, lambda yard: yard.trials())[::-1][offset:][:wanted])
+        show(ask(url, lambda yard: yard.trials())[::-1][offset:][:wanted])
     elif store is None and not path.exists():
         show([])
     else:
@@ -95,7 +93,7 @@ def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> Non
     if url:
         if store:
             raise UsageError("Name --store or --orchestrator, not both.")
-        document, *ticks = _ask(url, lambda yard: yard.show(trial, history=as_json))
+        document, *ticks = ask(url, lambda yard: yard.show(trial, history=as_json))
         show(document, ticks)
     else:
         with Store(store_path(store)) as records:
@@ -154,7 +152,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
                 return
 
     async def watch(shutdown: Shutdown) -> int:
-        async with _remote(url) as yard:
+        async with remote_yard(url) as yard:
             await until(shutdown.asked, follow(yard))
         return 0
 
@@ -168,7 +166,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
 @json_option
 def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
     """End trials after their next set of actions."""
-    results = _ask(url, lambda yard: yard.stop(trials, hard=hard))
+    results = ask(url, lambda yard: yard.stop(trials, hard=hard))
     if as_json:
         output.say_json({"trials": list(map(_entry, results))})
         return
@@ -183,20 +181,6 @@ def _seconds(age: str) -> float:
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhdw])", age.strip().lower()):
         return float(found[1]) * _SECONDS[found[2]]
     raise UsageError(f'--older-than: "{age}" is not a number with s, m, h, d or w, such as 30d.')
-
-
-def _remote(url: str) -> "RemoteYard":
-    from trialyard._orchestrator.remote import RemoteYard  # reading a store should not load gRPC
-
-    return RemoteYard(url)
-
-
-def _ask(url: str, question: Callable[["RemoteYard"], Awaitable[T]]) -> T:
-    async def ask() -> T:
-        async with _remote(url) as yard:
-            return await question(yard)
-
-    return asyncio.run(ask())
 
 
 def _entry(result: TrialResult) -> dict[str, Any]:
