@@ -1,5 +1,6 @@
 """A store of format 1 reads the same for ever, and no other file is touched."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -48,6 +49,21 @@ def test_the_actions_that_made_an_environment_raise_are_kept(trials):
     assert (last.tick, last.stepped, last.actions["ana"].length) == (2, True, 1)
 
 
+def test_signals_pictures_weights_and_origins(relay_store):
+    with records.open(relay_store) as opened:
+        first, labelled, fork = opened.trials()
+        tick = next(first.history())
+        assert opened.fetch("legs") == {"length": 3}
+    assert tick.signals == [
+        {"text": "Faster!", "source": "crowd", "data": {"volume": 11}, "to": ["bo"]}
+    ]
+    assert tick.picture.media_type == "image/svg+xml" and b"<text>0</text>" in tick.picture.data
+    assert tick.reward_sources[-1]["user_data"].words == "Style"
+    assert first.weights == [{"participant": "bo", "name": "legs", "version": 1, "tick": 1}]
+    assert (labelled.label, fork.parent, fork.parent_tick) == ("fall", "forebear", 1)
+    assert (len(first.commit), first.dirty) == (40, False)
+
+
 async def count_to_two(session):
     session.start([("*", 0)])
     async for event in session.all_events():
@@ -68,6 +84,37 @@ def test_new_trials_join_an_old_store(relay_store):
     record(relay_store)
     with records.open(relay_store) as opened:
         assert [each.seed for each in opened.trials()] == [1, 2, 3, 4]
+
+
+def ask(store, query):
+    with closing(sqlite3.connect(store)) as connection:
+        return [row[0] for row in connection.execute(query)]
+
+
+def test_a_new_store_is_laid_out_as_the_old_one_which_uses_every_table(relay_store):
+    new = relay_store.with_name("new.db")
+    record(new)
+    schema = "SELECT sql FROM sqlite_master ORDER BY name"
+    assert ask(new, schema) == ask(relay_store, schema)
+    for table in ask(new, "SELECT name FROM sqlite_master WHERE type = 'table'"):
+        assert ask(relay_store, f"SELECT count(*) FROM {table}") != [0], table
+    then, now = (
+        json.loads(ask(each, "SELECT parameters FROM setups")[0]) for each in (relay_store, new)
+    )
+    for part in (lambda p: p, lambda p: p["actors"][0], lambda p: p["datalog"]):
+        assert part(then).keys() <= part(now).keys()
+
+
+def test_keys_that_a_later_release_adds_are_passed_over(relay_store):
+    with records.open(relay_store) as opened:
+        before = [(each, each.parameters) for each in opened.trials()]
+    run_sql(
+        relay_store,
+        "UPDATE setups SET parameters = json_set(parameters, '$.new', 1, '$.actors[0].new', 1);"
+        "UPDATE trials SET error = json_set(error, '$.new', 1)",
+    )
+    with records.open(relay_store) as opened:
+        assert [(each, each.parameters) for each in opened.trials()] == before
 
 
 def test_an_empty_file_is_an_empty_store(store):

@@ -25,7 +25,7 @@ from trialyard._store.history import History
 from trialyard._store.models import Shelf
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
-from trialyard._store.setups import spec_from_json, spec_to_json
+from trialyard._store.setups import restored, spec_from_json, spec_to_json
 from trialyard._store.writer import Heading, dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
@@ -215,7 +215,7 @@ class Store:
                 seat["name"]: math.nan if seat["total"] is None else seat["total"]
                 for seat in seats[1:]
             },
-            error=row["error"] and Failure(**json.loads(row["error"])),
+            error=row["error"] and restored(Failure, json.loads(row["error"])),
             warnings=json.loads(row["warnings"] or "[]"),
             commit=setup.commit,
             dirty=setup.dirty,

@@ -9,12 +9,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
 from trialyard._sessions.secrecy import without_logins
+
+T = TypeVar("T")
 
 _BYTES = ("config", "default_action", "trial_config")
 _UNRECORDED = ("address", "root", "where")
@@ -84,6 +86,7 @@ def digest(*parts: bytes) -> str:
 
 
 def spec_to_json(spec: TrialSpec) -> str:
+    """The names of the fields are part of the store's format: add to them, but rename none."""
     fields = asdict(spec)
     for source in fields["sources"]:
         for key in _UNRECORDED:
@@ -92,19 +95,20 @@ def spec_to_json(spec: TrialSpec) -> str:
 
 
 def spec_from_json(text: str) -> TrialSpec:
-    def decoded(fields: dict[str, Any]) -> dict[str, Any]:
-        return fields | {
-            key: base64.b64decode(fields[key]) for key in _BYTES if fields.get(key) is not None
-        }
+    fields = json.loads(text)
+    fields["environment"] = restored(ParticipantSpec, fields["environment"])
+    fields["actors"] = [restored(ActorSpec, each) for each in fields["actors"]]
+    fields["sources"] = [restored(SourceSpec, each) for each in fields["sources"]]
+    fields["datalog"] = restored(DatalogSpec, fields["datalog"])
+    return restored(TrialSpec, fields)
 
-    fields = decoded(json.loads(text))
-    fields["environment"] = ParticipantSpec(**decoded(fields["environment"]))
-    fields["actors"] = tuple(ActorSpec(**decoded(actor)) for actor in fields["actors"])
-    fields["sources"] = tuple(
-        SourceSpec(**each | {"to": tuple(each["to"])}) for each in fields.get("sources", ())
-    )
-    datalog = fields["datalog"]
-    fields["datalog"] = DatalogSpec(
-        **datalog | {"exclude_fields": tuple(datalog["exclude_fields"])}
-    )
-    return TrialSpec(**fields)
+
+def restored(kind: type[T], stored: dict[str, Any]) -> T:
+    """A dataclass from its JSON, without any keys that a later release has added."""
+
+    def value(key: str) -> Any:
+        if key in _BYTES and stored[key] is not None:
+            return base64.b64decode(stored[key])
+        return tuple(stored[key]) if isinstance(stored[key], list) else stored[key]
+
+    return kind(**{key: value(key) for key in stored.keys() & vars(kind)["__dataclass_fields__"]})

@@ -27,6 +27,7 @@ async def relay(session):
         runner = RUNNERS[len(strides) % 2]
         return [("runner.*", track()), *filming], [runner, *(name for name, _ in filming)]
 
+    session.set_picture(lambda: f"<svg><text>{len(strides)}</text></svg>")
     observations, acting = turn()
     session.start(observations, acting=acting, choices={"ana": {"length": [1, 2]}})
     async for event in session.all_events():
@@ -48,7 +49,7 @@ async def relay(session):
             observations, acting = turn()
             session.produce_observations(observations, acting=acting, info={"*": {"leg": tick}})
         else:
-            session.add_reward(1.0, 0.5, ["ana", "cam"], tick_id=0)
+            session.add_reward(1.0, 0.5, ["ana", "cam"], tick_id=0, user_data=Cheer(words="Style"))
             session.end([("runner.*", track())])
 
 
@@ -58,8 +59,8 @@ def steady(observation):
 
 
 @trialyard.policy
-def bold(observation):
-    return Stride(length=3, gait=RUN, then=Stride(length=1))
+async def bold(observation, session):
+    return Stride(length=(await session.fetch("legs"))["length"], gait=RUN, then=Stride(length=1))
 
 
 @trialyard.policy
