@@ -25,7 +25,7 @@ def test_a_file_played_by_ticks_lands_on_the_same_ticks_every_time(desk):
 
 async def test_news_by_ticks_does_not_hurry_the_pace(desk):
     desk.events(*"abc")
-    async with desk.live({"file": "events.jsonl", "every_ticks": 1}) as trial:
+    async with desk.live({"file": "events.jsonl", "every": "1 tick"}) as trial:
         ticks = [await trial.tick() for _ in range(3)]
     assert [(each["tick"], each["actions"]["ana"]) for each in ticks] == [
         (0, ["a"]),
@@ -57,7 +57,7 @@ async def test_a_file_as_people_save_it_is_played_on_the_clock_and_followed(desk
 
 def test_an_event_may_narrow_its_source_but_not_widen_it(desk):
     desk.events({"text": "a", "to": ["ana", "bo"]}, {"text": "b", "to": "ana"}, "c")
-    desk.write({"file": "events.jsonl", "every": {"ticks": 1}, "to": ["bo"]})
+    desk.write({"file": "events.jsonl", "every": "1 tick", "to": ["bo"]})
     result = desk.run(max_ticks=3)
     assert (desk.heard(result, "ana"), desk.heard(result, "bo")) == ([], [(0, "a"), (2, "c")])
 

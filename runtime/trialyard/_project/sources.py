@@ -20,12 +20,12 @@ from trialyard._reading.report import Report, snake_case
 _KINDS: dict[SourceKind, tuple[str, ...]] = {
     "rss": ("rss", "atom", "feed", "url"),
     "file": ("file", "path", "jsonl", "events"),
-    "run": ("run", "call", "callable", "function", "python"),
+    "run": ("run", "call", "callable", "function"),
 }
 _HARMLESS = {
-    "every": ("every", "interval", "poll_interval", "every_seconds", "every_ticks"),
+    "every": ("every", "interval"),
     "start": ("start", "start_index"),
-    "to": ("to", "actors", "targets"),
+    "to": ("to", "actors"),
 }
 _SPELLINGS = {
     "name": ("name", "id"),
@@ -49,24 +49,17 @@ _SHORTEST_INTERVAL = 0.001
 def read_sources(
     node: Node, actors: Sequence[ActorSpec], root: Path, report: Report
 ) -> tuple[SourceSpec, ...]:
-    """A list, or a mapping by name."""
-    if isinstance(node.value, dict):
-        entries = list(node.value.items())
-    else:
-        entries = [("", item) for item in report.items(node, "sources")]
     targets = cast_of("", tuple((each.name, each.actor_class) for each in actors)).targets
     sources: dict[str, SourceSpec] = {}
-    for name, entry in entries:
-        if source := _source(name, entry, targets, root, report):
+    for entry in report.items(node, "sources"):
+        if source := _source(entry, targets, root, report):
             if source.name in sources:
                 report.add(entry.where, f'two sources are named "{source.name}". Rename one.')
             sources[source.name] = source
     return tuple(sources.values())
 
 
-def _source(
-    name: str, node: Node, targets: Collection[str], root: Path, report: Report
-) -> SourceSpec | None:
+def _source(node: Node, targets: Collection[str], root: Path, report: Report) -> SourceSpec | None:
     entry = report.section(node, "sources[]", _KEYS)
     key = {meaning: _key_for(meaning, entry, report) for meaning in _SPELLINGS}
     written = entry[key["origin"]]
@@ -84,8 +77,7 @@ def _source(
     address = report.read(written, key["origin"], reader, "")
     if kind == "file" and not address:
         report.add(written.where, f'"{key["origin"]}" is empty. Give a JSON Lines file.')
-    every = _ticks if key["every"] == "every_ticks" else _interval
-    seconds, ticks = report.get(entry, key["every"], every, (0.0, 0))
+    seconds, ticks = report.get(entry, key["every"], _interval, (0.0, 0))
     if kind != "file" and ticks:
         report.add(entry[key["every"]].where, "only a file can be played by ticks. Give seconds.")
     if kind != "file" and entry[key["start"]].given:
@@ -97,7 +89,7 @@ def _source(
     if entry[key["to"]].value == []:
         report.add(entry[key["to"]].where, f'"{key["to"]}" is empty. Leave it out to reach all.')
     return SourceSpec(
-        name=report.get(entry, key["name"], scalars.name, "") or name or _name_of(kind, address),
+        name=report.get(entry, key["name"], scalars.name, "") or _name_of(kind, address),
         kind=kind,
         origin=without_credentials(address) if kind == "rss" else address,
         every=seconds,
@@ -157,8 +149,6 @@ def fit_to_record(path: str, value: Any) -> Any:
 
 def _interval(node: Node) -> tuple[float, int]:
     """Seconds and ticks, of which one is 0."""
-    if isinstance(node.value, dict) and list(node.value) in (["ticks"], ["seconds"]):
-        return _ticks(node["ticks"]) if "ticks" in node.value else _interval(node["seconds"])
     written = "" if isinstance(node.value, dict | list) else scalars.name(node).lower()
     if parts := re.fullmatch(r"([0-9.]{1,20}(?:e-?[0-9])?|(?=[a-z])) ?(ms|[a-z]*?)s?", written):
         with suppress(ValueError, KeyError):
@@ -168,12 +158,6 @@ def _interval(node: Node) -> tuple[float, int]:
             if (seconds := amount * _UNITS[parts[2]]) >= _SHORTEST_INTERVAL:
                 return seconds, 0
     raise scalars.expected('seconds above 0, or a span such as "5 min" or "3 ticks"', node)
-
-
-def _ticks(node: Node) -> tuple[float, int]:
-    if not (ticks := scalars.count(node)):
-        raise scalars.expected("1 tick or more", node)
-    return 0.0, ticks
 
 
 def function_of(source: SourceSpec) -> Any:
