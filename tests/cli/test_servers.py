@@ -48,11 +48,20 @@ def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(
         assert (endless.wait(), watcher.wait()) == (0, 0)
 
         seated = spawn("run", "--actor", "bo=picky@cogment://client", *there)
-        joined = cli(*read_until(seated.stderr, "trialyard join").split()[1:])
+        words = read_until(seated.stderr, "trialyard join").split()[1:]
+        joined = cli(*words)
         assert (joined.returncode, seated.wait()) == (1, 1)
         assert joined.stdout.startswith('failed: "bo" failed at tick 1')
         assert "in picky" in joined.stderr
         assert "in picky" in server.log()
+
+        show = ["trials", "show", words[2][:6]]
+        document = json.loads(cli(*show, "--json", *there).stdout)
+        assert len(document["history"]) == document["ticks"] + 1
+        assert document == json.loads(cli(*show, "--json").stdout)
+        assert words[2] in cli(*show, *there).stdout
+        unknown = cli("trials", "show", "nobody", *there)
+        assert (unknown.returncode, 'no trial "nobody"' in unknown.stderr) == (2, True)
 
         waiting = spawn("run", "--json", "--actor", "bo=cogment://client", *there)
         read_until(waiting.stderr, "trialyard join")
@@ -66,23 +75,6 @@ def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(
     assert gone.returncode == 1
     assert "cannot be reached" in gone.stderr
     assert len(gone.stderr.splitlines()) == 1
-
-
-def test_an_orchestrator_shows_a_trial_as_its_store_does(arena, cli, tmp_path):
-    here = ["--store", tmp_path / "kept.db"]
-    with served("orchestrator", "--port", 0, *here, cwd=arena) as server:
-        there = ["--orchestrator", server.url]
-        (trial,) = json.loads(cli("run", "--json", *there).stdout)["trials"]
-        show = ["trials", "show", trial["id"][:6]]
-        document = json.loads(cli(*show, "--json", *there).stdout)
-        summary = cli(*show, *there).stdout
-        unknown = cli("trials", "show", "nobody", *there)
-    assert len(document["history"]) == trial["ticks"] + 1
-    assert document == json.loads(cli(*show, "--json", *here).stdout)
-    assert trial["id"] in summary
-    assert summary == cli(*show, *here).stdout
-    assert unknown.returncode == 2
-    assert 'no trial "nobody"' in unknown.stderr
 
 
 def test_an_orchestrator_without_a_store_has_nothing_to_show(cli, tmp_path):

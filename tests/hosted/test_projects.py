@@ -158,9 +158,10 @@ trial_params:
 
 def test_a_tournament_on_an_adapter_needs_no_project(tmp_path):
     entrants = ["--entrant", "x=random", "--entrant", "y=random", "--games", 1, "--json"]
-    done = command("tournament", "pettingzoo:classic/tictactoe-v3", *entrants, cwd=tmp_path)
+    game = ["pettingzoo:classic/rps-v2", "--arg", "max_cycles=2"]
+    done = command("tournament", *game, *entrants, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert [each["outcome"] for each in json.loads(done.stdout)["trials"]] == ["finished"] * 2
+    assert [each["ticks"] for each in json.loads(done.stdout)["trials"]] == [2, 2]
 
 
 def test_the_id_of_an_openenv_episode_is_no_difference(empty_folder):

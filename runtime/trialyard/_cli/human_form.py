@@ -74,7 +74,7 @@ class Form:
         hint = _hint(schema, options)
         if options and not _are_numbers(options):
             for number, option in enumerate(options[:_MOST_LISTED], 1):
-                self._terminal.tell(f"  {number}) {to_text(option)}")
+                self._terminal.tell(f"  {number}) {to_text(option) or '(none)'}")
         prompt = f"{path or 'action'} ({hint}{'' if required else '; Enter leaves it out'}):"
         while True:
             line = await self._terminal.ask(prompt)
