@@ -81,6 +81,10 @@ def test_an_action_s_own_validator_does_not_end_the_episode(parrot):
     parrot.post("/reset")
     [problem] = parrot.post("/step", json={"action": {"text": "rude"}}).json()["detail"]
     assert (problem["loc"][-1], "manners" in problem["msg"]) == ("text", True)
+    unsendable = {"action": {"text": "hi", "metadata": {"n": 2**70}}, "request_id": "again"}
+    for _ in range(2):
+        assert "64 bits" in parrot.post("/step", json=unsendable).json()["detail"][0]["msg"]
+    assert parrot.get("/state").json()["step_count"] == 0
     assert parrot.post("/step", json={"action": {"text": "bye"}}).json()["reward"] == 3
 
 

@@ -85,6 +85,14 @@ def test_replies_keep_their_order_and_a_caller_who_leaves_mid_step_is_reclaimed(
     eventually(lambda: episodes() < held)
 
 
+def test_frames_that_come_during_a_slow_step_wait_their_turn(socket):
+    ask(socket, "reset", {"ticks": 50})
+    moves = [{"add": add, "say": "dawdle" * (add < 3)} for add in range(40)]
+    for move in moves:
+        socket.send_json({"type": "step", "data": move})
+    assert [socket.receive_json()["data"]["reward"] for _ in moves] == [*range(40)]
+
+
 def rpc(http, method, headers=None, **params):
     body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     return http.post("/mcp", json=body, headers=headers)

@@ -1,7 +1,7 @@
 """What every route works on: a planner, a yard, and the loop that the yard lives on."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -43,17 +43,17 @@ class Backend:
     def has_yard(self) -> bool:
         return self._yard is not None
 
-    async def call(
+    def call(
         self, work: Callable[P, Coroutine[Any, Any, T]], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    ) -> Awaitable[T]:
         """Run `work` on the yard's loop."""
         if asyncio.get_running_loop() is self._loop or background.is_current():
-            return await work(*args, **kwargs)
+            return work(*args, **kwargs)
         if self._loop:
             running = asyncio.run_coroutine_threadsafe(work(*args, **kwargs), self._loop)
         else:
             running = background.submit(work(*args, **kwargs))
-        return await asyncio.wrap_future(running)
+        return asyncio.wrap_future(running)
 
     def call_soon(self, work: Callable[[], object]) -> None:
         """For cleaning up, where the caller may be cancelled before it could await anything."""

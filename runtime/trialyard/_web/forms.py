@@ -93,8 +93,11 @@ class Form:
                 if bare or (unwraps and key in (VALUE_KEY, "action")):
                     data = inner
         try:
-            shape = "" if check and type(data) is dict else self._action_shape  # it knows better
-            action = action_from_json(self._action_type, shape, data, turn.choices)
+            action = data
+            knows_better = check and type(data) is dict
+            if turn.choices or not knows_better:
+                shape = "" if knows_better else self._action_shape
+                action = action_from_json(self._action_type, shape, data, turn.choices)
             if check:
                 check(action)
             return action, side and action_from_json("", "", side)

@@ -4,11 +4,12 @@ import asyncio
 import json
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Literal
 
+from trialyard._core.errors import UsageError
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.games import IGNORED_KEYS, RESET_REFUSED
 from trialyard._orchestrator.episodes import Episode, OutOfOrder, TrialFailed
@@ -113,14 +114,14 @@ class Slot:
                 reply[key] = {**reply[key], IGNORED_KEYS: order.ignored}
         return reply
 
-    async def step(self, data: Any) -> Reply:
-        return await self._apply(*self._read(data), None)
+    def step(self, data: Any) -> Awaitable[Reply]:
+        return self._answer(self._send(data), None)
 
     async def step_once(self, data: Any, request_id: str | None, timeout: float | None) -> Reply:
         """The step goes on if its caller is cancelled, so that a retry can have its reply."""
         if request_id in self._request_ids:
             return await asyncio.shield(self._repeated(request_id or "", data))
-        stepping = asyncio.create_task(self._apply(*self._read(data), timeout))
+        stepping = asyncio.create_task(self._answer(self._send(data), timeout))
         stepping.add_done_callback(lambda task: task.cancelled() or task.exception())
         if request_id is not None:
             self._request_ids[request_id] = None
@@ -156,7 +157,7 @@ class Slot:
             raise OutOfOrder(f"{named} was used for another action. Give each step its own.")
         return applied.reply
 
-    def _read(self, data: Any) -> tuple[Episode, dict[str, Any], dict[str, Any]]:
+    def _send(self, data: Any) -> Episode:
         episode = self.check_steppable()
         acting = episode.acting
         if self.keyed:
@@ -166,21 +167,19 @@ class Slot:
             given, under = (data[name], name) if self.keyed else (data, "")
             form, turn = self.forms[name], episode.turns[name]
             actions[name], infos[name] = form.action(given, turn, self._check, under)
-        return episode, actions, infos
+        try:
+            episode.send(actions, infos)
+        except UsageError as error:
+            raise invalid_field("", f"The action cannot be sent. {error}") from None
+        return episode
 
-    async def _apply(
-        self,
-        episode: Episode,
-        actions: dict[str, Any],
-        infos: dict[str, Any],
-        timeout: float | None,
-    ) -> Reply:
+    async def _answer(self, episode: Episode, timeout: float | None) -> Reply:
         self.waiting += 1
         try:
             if timeout is None:
-                await episode.step(actions, infos)
+                await episode.answer()
             else:
-                await _step_within(timeout, episode, actions, infos)
+                await _answer_within(timeout, episode)
         finally:
             self._used()
         return self._reply(episode)
@@ -238,10 +237,8 @@ def request_id_of(body: Mapping[str, Any]) -> str | None:
     return None if given is None else str(given)
 
 
-async def _step_within(
-    seconds: float, episode: Episode, actions: dict[str, Any], infos: dict[str, Any]
-) -> None:
-    stepping = asyncio.create_task(episode.step(actions, infos))
+async def _answer_within(seconds: float, episode: Episode) -> None:
+    stepping = asyncio.create_task(episode.answer())
     try:
         await asyncio.wait([stepping], timeout=seconds)
         if stepping.done():

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections import deque
+from contextlib import closing, suppress
 from functools import partial
 from time import monotonic
 from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from starlette.types import Message
 
 from trialyard._core.errors import TrialyardError, suggest
 from trialyard._reading.scalars import quoted
@@ -20,7 +22,53 @@ from trialyard._web.tools import step_or_use_tool
 log = logging.getLogger("trialyard")
 
 _TYPES = ("reset", "step", "state", "mcp", "close")
+_DISCONNECT = "websocket.disconnect"
 _UNANSWERED_FRAMES = 16
+_SECONDS_TO_MISS_A_CALLER = 0.5
+
+
+class _Frames:
+    """A socket's frames, for one task, which is cancelled if its caller leaves in mid-answer.
+
+    That takes a second task to read ahead. It is costly, so it runs only now and then.
+    """
+
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+        self._task = asyncio.current_task()
+        self._is_answering = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._reading: asyncio.Task[None] | None = None
+        self._ahead: deque[Message] = deque()
+
+    async def next(self) -> Message:
+        self._is_answering = False
+        if self._reading and not self._ahead:
+            await self._reading
+        message = self._ahead.popleft() if self._ahead else await self._socket.receive()
+        self._is_answering = True
+        if self._timer is None:
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(_SECONDS_TO_MISS_A_CALLER, self._look)
+        return message
+
+    def close(self) -> None:
+        for pending in (self._timer, self._reading):
+            if pending:
+                pending.cancel()
+
+    def _look(self) -> None:
+        self._timer = None
+        if self._is_answering and not self._reading:
+            self._reading = asyncio.create_task(self._read_ahead())
+
+    async def _read_ahead(self) -> None:
+        while self._is_answering and len(self._ahead) < _UNANSWERED_FRAMES:
+            self._ahead.append(await self._socket.receive())
+            if self._task and self._ahead[-1]["type"] == _DISCONNECT:
+                self._task.cancel()
+                break
+        self._reading = None
 
 
 def socket_routes(desk: Desk) -> APIRouter:
@@ -35,13 +83,9 @@ def socket_routes(desk: Desk) -> APIRouter:
             with suppress(WebSocketDisconnect):
                 await _turn_away(socket, refusal_of(error))
             return
-        frames: asyncio.Queue[str | None] = asyncio.Queue(_UNANSWERED_FRAMES)
-        answering = asyncio.create_task(_answer_all(desk, slot, socket, frames))
+        answering = asyncio.create_task(_answer_all(desk, slot, socket))
         try:
-            # Reading goes on during a step, so that a caller who leaves is missed at once.
-            while (message := await socket.receive())["type"] != "websocket.disconnect":
-                if not answering.done():
-                    await frames.put(message.get("text"))
+            await asyncio.wait([answering])
         finally:
             answering.cancel()
             desk.backend.call_soon(partial(_detach, desk, slot))
@@ -54,7 +98,7 @@ async def _turn_away(socket: WebSocket, refusal: Refusal) -> None:
     # A client that finds the socket closed as it sends its first request never reads the reason.
     with suppress(TimeoutError):
         async with asyncio.timeout(1):
-            if (await socket.receive())["type"] == "websocket.disconnect":
+            if (await socket.receive())["type"] == _DISCONNECT:
                 return
     await socket.close()
 
@@ -73,31 +117,24 @@ def _detach(desk: Desk, slot: Slot) -> None:
         desk.release(slot, "The caller disconnected.")
 
 
-async def _answer_all(
-    desk: Desk, slot: Slot, socket: WebSocket, frames: asyncio.Queue[str | None]
-) -> None:
-    try:
-        with suppress(WebSocketDisconnect):
-            while reply := await desk.backend.call(_answer, desk, slot, await frames.get()):
-                await socket.send_text(reply)
-            await socket.close()
-    finally:
-        while not frames.empty():  # the reader may be waiting for room
-            frames.get_nowait()
-
-
-async def _answer(desk: Desk, slot: Slot, text: str | None) -> str:
-    """Empty once the caller has said goodbye."""
-    try:
-        frame = await _frame_for(desk, slot, text)
-        return dumps(frame) if frame else ""
-    except Exception as error:
-        if not isinstance(error, TrialyardError):
-            log.exception("A request on a socket could not be answered.")
-        return dumps(refusal_of(error).frame())
+async def _answer_all(desk: Desk, slot: Slot, socket: WebSocket) -> None:
+    with closing(_Frames(socket)) as frames, suppress(WebSocketDisconnect):
+        while (message := await frames.next())["type"] != _DISCONNECT:
+            try:
+                frame = await desk.backend.call(_frame_for, desk, slot, message.get("text"))
+                reply = frame and dumps(frame)
+            except Exception as error:
+                if not isinstance(error, TrialyardError):
+                    log.exception("A request on a socket could not be answered.")
+                reply = dumps(refusal_of(error).frame())
+            if not reply:
+                await socket.close()
+                return
+            await socket.send({"type": "websocket.send", "text": reply})
 
 
 async def _frame_for(desk: Desk, slot: Slot, text: str | None) -> dict[str, Any] | None:
+    """None once the caller has said goodbye."""
     if text is None:
         raise Refusal(400, "invalid_json", "This frame is binary. Send JSON as text.")
     request = parse(text)

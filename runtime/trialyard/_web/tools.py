@@ -1,5 +1,6 @@
 """An environment as tools: those of a hosted tool environment, or else its seat's actions."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 from trialyard._core.errors import suggest
@@ -51,7 +52,7 @@ async def call_tool(desk: Desk, slot: Slot, name: str, arguments: dict[str, Any]
     return result if isinstance(result, dict) and "content" in result else _result(result)
 
 
-async def step_or_use_tool(
+def step_or_use_tool(
     desk: Desk,
     slot: Slot,
     action: Any,
@@ -59,19 +60,23 @@ async def step_or_use_tool(
     timeout: float | None = None,
     *,
     shielded: bool = False,
-) -> Reply:
+) -> Awaitable[Reply]:
     """OpenEnv's tool client sends `list_tools` and `call_tool` as actions."""
     kind = action.get("type") if type(action) is dict else None
     if kind in ("list_tools", "call_tool"):
         hosted = bool(desk.offer.description.tools)
         if hosted or _form(desk, slot).lacks("type"):
             if kind == "list_tools" and not (hosted and slot.episode):
-                return _aside({"tools": list_tools(desk, slot)})
+                return _list_as_step(desk, slot)
             if not hosted:
-                return await _call_as_step(desk, slot, action, request_id, timeout)
+                return _call_as_step(desk, slot, action, request_id, timeout)
     if shielded or request_id is not None:
-        return await slot.step_once(action, request_id, timeout)
-    return await slot.step(action)
+        return slot.step_once(action, request_id, timeout)
+    return slot.step(action)
+
+
+async def _list_as_step(desk: Desk, slot: Slot) -> Reply:
+    return _aside({"tools": list_tools(desk, slot)})
 
 
 async def _call_as_step(
