@@ -73,9 +73,9 @@ async def test_a_service_finishes_its_trials_and_leaves_new_ones_to_its_successo
         port = int(old.url.rpartition(":")[2])
         while await is_listening(port):
             await asyncio.sleep(0.01)
-        later = await yard.start(actors={"bo": f"steady@{old.url}"})
         rig.free(quick)
-        assert is_whole(await quick)
+        assert is_whole(await quick)  # by now the news of the drain has crossed the connection too
+        later = await yard.start(actors={"bo": f"steady@{old.url}"})
         new = await rig.service(link, "--grace=0.2", port=port)
         assert is_whole(await later)
 
