@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from google.protobuf.message import Message
 
 from trialyard._core.errors import Problem, ProjectError, UsageError
 from trialyard._hosted.json_schemas import Schema, message_schema
-from trialyard._hosted.shapes import ShapeError, conform
+from trialyard._hosted.shapes import ShapeError, conform, parsed
 from trialyard._reading.fields import read_message
 from trialyard._reading.nodes import from_json
 from trialyard._reading.report import Report
@@ -23,7 +23,6 @@ PLAIN_TYPES = ("", VALUE.name, ANYTHING.name)
 _MOST_PROBLEMS = 20
 _MOST_CHOICES_SHOWN = 30
 _imported = cache(imported_type)
-_parsed = lru_cache(256)(json.loads)
 
 
 class BadAction(UsageError):
@@ -65,7 +64,7 @@ def misfit(error: ShapeError) -> Problem:
 def _plain(shape: str, data: Any) -> Any:
     try:
         if shape:
-            data = conform(_parsed(shape), data)
+            data = conform(parsed(shape), data)
         VALUE.encode(data)
     except ShapeError as error:
         raise BadAction([misfit(error)]) from None

@@ -96,16 +96,12 @@ _SENT = {
     "seed": scalars.integer,
 }
 _SYNONYMS = {
-    "base_url": ("api_base", "url"),
-    "api_key_env": ("key_env",),
-    "prompt": ("system_prompt", "system", "instructions"),
-    "history": ("history_length", "max_history"),
-    "retries": ("max_retries",),
-    "concurrency": ("max_concurrency", "max_concurrent", "max_concurrent_requests"),
-    "timeout": ("request_timeout",),
+    "prompt": "system_prompt",
+    "history": "history_length",
+    "retries": "max_retries",
+    "concurrency": "max_concurrency",
 }
-_SPELLINGS = [each for others in _SYNONYMS.values() for each in others]
-KEYS = (*_OWN, *_SENT, "extra_body", *_SPELLINGS, "api_key")
+KEYS = (*_OWN, *_SENT, "extra_body", *_SYNONYMS.values(), "api_key")
 
 
 def read_settings(entry: Node, report: Report) -> ModelSettings:
@@ -117,7 +113,7 @@ def read_settings(entry: Node, report: Report) -> ModelSettings:
         )
     values: dict[str, Any] = {}
     for key, reader in (_OWN | _SENT).items():
-        written = [each for each in (key, *_SYNONYMS.get(key, ())) if entry[each].given]
+        written = [each for each in (key, _SYNONYMS.get(key)) if each and entry[each].given]
         if written[1:]:
             report.add(
                 entry[written[1]].where, f'write "{written[0]}" or "{written[1]}", not both.'

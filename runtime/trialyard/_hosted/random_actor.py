@@ -1,20 +1,15 @@
 """The built-in `random`."""
 
-import json
-from functools import lru_cache
-
-from trialyard._hosted.shapes import Shape, sample
+from trialyard._hosted.shapes import parsed, sample
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType
 from trialyard._sessions.random_actions import WHOLE_ACTION, random_action
-
-_parsed = lru_cache(maxsize=256)(json.loads)
 
 
 async def play_at_random(session: ActorSession) -> None:
     """Any of the choices if there are some, else any action of the seat's shape or message type."""
     space = session._classes[session.actor_class].action
-    shape: Shape = _parsed(session._opening.action_shape or "{}")
+    shape = parsed(session._opening.action_shape)
     session.start()
     async for event in session.all_events():
         if event.observation and event.type is EventType.ACTIVE:

@@ -4,7 +4,8 @@ A shape is a JSON Schema of the value's JSON form. One made from a Gymnasium spa
 "x-space", with what it takes to rebuild that space.
 """
 
-from functools import cache
+import json
+from functools import cache, lru_cache
 from importlib import import_module
 from random import Random
 from typing import Any
@@ -13,9 +14,16 @@ from trialyard._core.extras import require
 from trialyard._hosted import schemas
 from trialyard._hosted.schemas import Shape, ShapeError
 
-__all__ = ["SPACE", "Shape", "ShapeError", "conform", "sample", "shape_of", "space_of"]
+__all__ = ["SPACE", "Shape", "ShapeError", "conform", "parsed", "sample", "shape_of", "space_of"]
 
 SPACE = "x-space"
+
+
+@lru_cache(256)
+def parsed(text: str) -> Shape:
+    """A shape as a trial's parameters hold it. The result is shared, so leave it unchanged."""
+    shape: Shape = json.loads(text or "{}")
+    return shape
 
 
 def shape_of(space: Any) -> Shape:
