@@ -12,7 +12,6 @@ from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
 from trialyard._core.pace import MANUAL
 from trialyard._core.ticks import Tick
-from trialyard._hosted.adapter import Adapter
 from trialyard._orchestrator.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plan_facts import adapter_of
@@ -23,8 +22,9 @@ from trialyard._sessions.spaces import ANYTHING
 SECONDS_FOR_THE_REST = 5.0
 """How long the other actors may play on after the close of an episode that was done."""
 GAVE_UP = "The caller gave up waiting, which ended the episode."
-_WAS_RESET = "The episode was reset while this call was waiting."
 _UNDER_WAY = "The previous call has not returned yet. Wait for its answer."
+
+_Infos = Mapping[str, Mapping[str, Any]] | None
 
 
 class TrialFailed(TrialyardError):
@@ -68,7 +68,10 @@ class Episode:
         self.late: list[str] = []
         """The seats whose last action missed its tick, in a paced trial."""
         self._yard = yard
-        self._adapter = adapter_of(plan)
+        adapter = adapter_of(plan)
+        self.judge = adapter if adapter and adapter.validates_elsewhere else None
+        """Who is asked about an action before its tick. `answer` raises its `BadAction`."""
+        self._unjudged: tuple[Mapping[str, Any], _Infos] | None = None
         self._holder = holder
         self._held: dict[str, HeldSeat] = {}
         self._paid: dict[str, float] = {}
@@ -93,7 +96,7 @@ class Episode:
         self._held = {name: HeldSeat(self._wake) for name in self.seats}
         self._paid = dict.fromkeys(self.seats, 0.0)
         self.turns, self.steps, self.done, self.late, self._state = {}, 0, False, [], None
-        self.acting = []
+        self.acting, self._unjudged = [], None
         plan = with_held_seats(self.plan, self._held, self._holder)
         trial = self.trial = self._yard.start(plan, seed, trial_id)
         if plan.wants_state:
@@ -101,31 +104,32 @@ class Episode:
         trial.ended.add_done_callback(self._wake)
         self._refusal = _UNDER_WAY
 
-    async def step(
-        self, actions: Mapping[str, Any], infos: Mapping[str, Mapping[str, Any]] | None = None
-    ) -> dict[str, Turn]:
+    async def step(self, actions: Mapping[str, Any], infos: _Infos = None) -> dict[str, Turn]:
         """Act for each seat in `acting`. After a `UsageError` the episode is as it was."""
-        if self._adapter and self._adapter.validates_elsewhere:
-            await self._check_elsewhere(self._adapter, actions)
         self.send(actions, infos)
         return await self.answer()
 
-    def send(
-        self, actions: Mapping[str, Any], infos: Mapping[str, Mapping[str, Any]] | None = None
-    ) -> None:
+    def send(self, actions: Mapping[str, Any], infos: _Infos = None) -> None:
         self.check_steppable()
         if [*actions] != (acting := self.acting) and actions.keys() != set(acting):
             given = ", ".join(actions) or "none"
             raise UsageError(f"This step needs actions for {', '.join(acting)}, but has {given}.")
-        if len(actions) > 1:  # a bad one must not come to light after another has been sent
+        if len(actions) > 1 or self.judge:  # a bad one must come to light before any is sent
             for name, action in actions.items():
                 self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
+        # On a pace, a server could play an action that then misses its tick.
+        if self.judge and self.trial and not self.trial.rules.tick_interval:
+            self._unjudged = actions, infos
+        else:
+            self._act(actions, infos)
+        self._refusal = _UNDER_WAY
+
+    def _act(self, actions: Mapping[str, Any], infos: _Infos) -> None:
         self.late = []
         for name, action in actions.items():
             if not self._held[name].act(action, infos.get(name) if infos else None):
                 self.late.append(name)
         self.steps += 1
-        self._refusal = _UNDER_WAY
 
     def check_steppable(self) -> None:
         if self._refusal:
@@ -154,6 +158,8 @@ class Episode:
         trial, held = self.trial, self._held
         assert trial is not None
         try:
+            if self._unjudged:
+                await self._act_if_accepted(trial, *self._unjudged)
             while pause := self._pause(trial, held):
                 await pause
         except asyncio.CancelledError:
@@ -161,7 +167,7 @@ class Episode:
                 self.abandon(GAVE_UP)
             raise
         if trial is not self.trial:
-            raise OutOfOrder(_WAS_RESET)
+            raise OutOfOrder("The episode was reset while this call was waiting.")
         ended = trial.ended.done()
         if ended and (failure := trial.ended.result().error):
             self.done = True
@@ -181,26 +187,20 @@ class Episode:
         self._refusal = "The episode is done. Reset to start another." if self.done else ""
         return self.turns
 
-    async def _check_elsewhere(self, adapter: Adapter, actions: Mapping[str, Any]) -> None:
-        """Not on a pace, where a server could play an action that then misses its tick."""
-        self.check_steppable()
-        trial = self.trial
-        assert trial is not None
-        if trial.rules.tick_interval or trial.rules.ending or [*actions] != self.acting:
-            return
-        self._refusal = _UNDER_WAY
+    async def _act_if_accepted(
+        self, trial: LiveTrial, actions: Mapping[str, Any], infos: _Infos
+    ) -> None:
+        assert self.judge is not None
+        self._unjudged = None
         try:
             for action in actions.values():
-                await adapter.check_elsewhere(trial.id, action)
-        except asyncio.CancelledError:
+                await self.judge.check_elsewhere(trial.id, action)
             if trial is self.trial:
-                self.abandon(GAVE_UP)
-            raise
-        finally:
+                self._act(actions, infos)
+        except UsageError:
             if trial is self.trial and self._refusal is _UNDER_WAY:
                 self._refusal = ""
-        if trial is not self.trial:
-            raise OutOfOrder(_WAS_RESET)
+            raise
 
     def _pause(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> Awaitable[None] | None:
         """What to wait for before looking again. None if the turns are ready."""

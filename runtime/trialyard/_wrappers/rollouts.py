@@ -45,13 +45,11 @@ class Rollouts:
 
     async def step(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
         """`actions` needs one for each seat in `episode.acting`."""
-        if self._ended_early:
-            self.send(actions)
-            return await self.answer()
         if self._adapter:
             for action in actions.values():
                 self._adapter.check(action)
-        return await self.episode.step(actions)
+        self.send(actions)
+        return await self.answer()
 
     async def begin(self, plan: Plan, seed: int | None) -> None:
         """With no seed, the trial gets the next in the stream that the last seed began."""

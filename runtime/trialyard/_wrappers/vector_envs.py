@@ -40,6 +40,8 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._table = table
         self._rollouts = [Rollouts(table, [self._seat]) for _ in range(self.num_envs)]
+        for each in self._rollouts:
+            each.episode.judge = None  # a refusal would come after other copies had stepped
         self._turns: list[Turn] = []
         """The latest of each. Empty before a reset, and after a call that failed."""
         self._sharing = Sharing()
