@@ -73,11 +73,12 @@ def test_a_web_server_limits_its_episodes_and_benchmarks(capped_server):
             time.sleep(0.05)
         expired = web.post("/step", json={"episode_id": "idle", "action": 0})
         assert (expired.status_code, "expired after 1 s" in expired.text) == (404, True)
+        assert web.post("/api/trials", json={"scenario": "endless"}).status_code == 200
+        full = web.post("/api/trials", json={})
+        assert (full.status_code, "TRIALYARD_MAX_EPISODES" in full.text) == (503, True)
         first, second = (web.post("/api/benchmarks", json={"tag": "slow"}) for _ in range(2))
         assert (first.status_code, second.status_code) == (202, 429)
         assert "1 (TRIALYARD_MAX_BENCHMARKS)" in second.text
-        full = web.post("/api/trials", json={})
-        assert (full.status_code, "TRIALYARD_MAX_EPISODES" in full.text) == (503, True)
 
 
 def test_too_many_workers_are_refused_before_one_starts(capped):
