@@ -9,7 +9,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from processes import served, trialyard
-from trialyard.web import create_app
+from trialyard import Orchestrator, TrialyardError
+from trialyard.web import Client, create_app
 
 PLANTED = {
     "TRIALYARD_TOKEN": "planted-token",
@@ -82,28 +83,38 @@ def test_the_login_in_a_servers_url_is_neither_shown_nor_recorded(lobby, tmp_pat
         assert trialyard("run", target, *again, cwd=tmp_path).returncode == 0
         for keeping in ({"record": False}, {"store": tmp_path / "trials.db"}):
             assert "planted-" not in all_that_is_shown(create_app(target, lobby, **keeping))
+    assert "planted-" not in done.stdout + done.stderr + stored(tmp_path)
+
+
+@pytest.mark.parametrize("password", [f"planted-{sign}planted-" for sign in ("", *"@/#?")])
+def test_a_login_is_hidden_from_an_error(lobby, password):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        target = f"openenv:http://me:planted-password@127.0.0.1:{closed.getsockname()[1]}"
-        failed = trialyard("run", target, cwd=tmp_path)
-    assert "***@127.0.0.1" in failed.stderr
-    assert "planted-" not in done.stdout + done.stderr + failed.stderr + stored(tmp_path)
+        url = f"http://me:{password}@127.0.0.1:{closed.getsockname()[1]}"
+        for attempt in (
+            lambda: create_app(url, lobby),
+            lambda: create_app(f"openenv:{url}", lobby, record=False),
+            lambda: Client.from_command(["false", url]),
+        ):
+            with pytest.raises(TrialyardError, match=r"\*\*\*@127") as raised:
+                attempt()
+            assert "planted-" not in str(raised.value)
 
 
 @pytest.mark.parametrize("style", ["text", "json"])
-def test_no_text_can_forge_a_log_entry(lobby, style):
+async def test_no_text_can_forge_a_log_entry(lobby, style):
     flags = ["--port=0", "--log-format", style, "--log-level=error"]
     with (
         served("orchestrator", *flags, "--no-record", cwd=lobby) as yard,
         served("serve", *flags, cwd=lobby) as service,
     ):
-        words = ["--orchestrator", yard.url, f"--actor=bo=forger@{service.url}", "--json"]
-        [trial] = json.loads(trialyard("run", *words, cwd=lobby).stdout)["trials"]
+        async with Orchestrator(url=yard.url) as remote:
+            trial = await (await remote.start(actors={"bo": f"forger@{service.url}"}))
         logs = yard.log(), service.log()
     for log in logs:
         [entry] = [line for line in log.splitlines() if not line.startswith("    ")]
         assert "forged" in log
         assert "\x1b" not in log
         if style == "json":
-            expected = {"level": "error", "trial": trial["id"], "participant": "bo", "tick": 0}
+            expected = {"level": "error", "trial": trial.id, "participant": "bo", "tick": 0}
             assert json.loads(entry).items() >= expected.items()

@@ -4,9 +4,14 @@ import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from trialyard._core.logins import without_logins
+
 
 class TrialyardError(Exception):
     """Base of every error that trialyard raises on purpose."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_logins(arg) if type(arg) is str else arg for arg in args))
 
 
 class UsageError(TrialyardError):
@@ -37,7 +42,7 @@ class Problem:
     message: str
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.message}" if self.where else self.message
+        return without_logins(f"{self.where}: {self.message}" if self.where else self.message)
 
 
 class ProjectError(UsageError):

@@ -11,6 +11,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from trialyard._core.limits import MESSAGE_BYTES
+from trialyard._core.logins import without_logins
 from trialyard._core.outcomes import Fault
 from trialyard._hosted.games import (
     ONLY_SEAT,
@@ -32,7 +33,6 @@ from trialyard._hosted.openenv_forms import (
 from trialyard._hosted.shapes import ShapeError
 from trialyard._reading.certificates import tls_problem, web_trust
 from trialyard._sessions.json_form import to_json
-from trialyard._sessions.secrecy import without_logins
 from trialyard._sessions.tracebacks import KnownFault
 
 _SECONDS_TO_CONNECT = 10.0
@@ -82,7 +82,9 @@ class ServedGame(Game):
                     tools = tool_entries((listed or {}).get("tools", ()))
                 if action.get("title") == "CallToolAction":
                     action, seen = with_tool_actions({}), {"type": "object"}
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except httpx.InvalidURL:  # its own words may quote a part of the password
+            raise self._lost("it is no valid URL. Percent-encode a login's / ? and #.") from None
+        except httpx.HTTPError as error:
             raise self._unreached(error) from None
         name = told.get("name") or without_logins(self._url)
         return Outline(

@@ -70,6 +70,10 @@ class Labels:
         return self._known[implementation]
 
 
+def unread_events(host: Host) -> int:
+    return sum(session._inbox.unread for session in host.sessions)
+
+
 class HostMetrics:
     """Counts a participant when it leaves. Those still playing are looked at by each scrape."""
 
@@ -81,17 +85,16 @@ class HostMetrics:
         host.on_leave = self._add
 
     def collect(self) -> Iterator[Family]:
-        playing, ticks, unread = Counter[tuple[str, ...]](), self._ticks.copy(), 0
+        playing, ticks = Counter[tuple[str, ...]](), self._ticks.copy()
         for session in self._host.sessions:
             playing[self._label(session)] += 1
             ticks[self._label(session)] += max(session._inbox.tick, 0)
-            unread += len(session._inbox._events)
         by = ("implementation",)
         yield Family("sessions", "gauge", "Participants now playing.", playing, by)
         meaning = "Participants that have left."
         yield Family("sessions_ended", "counter", meaning, self._ended, (*by, "outcome"))
         yield Family("session_ticks", "counter", "Ticks that participants reached.", ticks, by)
-        depths: dict[tuple[str, ...], float] = {("unread_events",): unread}
+        depths: dict[tuple[str, ...], float] = {("unread_events",): unread_events(self._host)}
         yield Family("queue_depth", "gauge", "What is waiting.", depths, ("queue",))
 
     def _add(self, session: Session, fault: Fault | None) -> None:

@@ -26,15 +26,15 @@ def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any
     """Block until the work is done. Ctrl-C calls `stop`, and is raised once the work has ended."""
     working = submit(work)
     try:
-        _sleep_until_done(working)
+        sleep_until_done(working)
     except KeyboardInterrupt:
         submit(stop())
-        _sleep_until_done(working)
+        sleep_until_done(working)
         raise
     return working.result()
 
 
-def _sleep_until_done(working: Future[Any]) -> None:
+def sleep_until_done(working: Future[Any]) -> None:
     # A signal that comes just before a wait, or to another thread, would not end an endless one.
     while not working.done():
         with suppress(TimeoutError):

@@ -6,9 +6,9 @@ from math import ceil
 from typing import Any
 
 from trialyard._core.errors import UsageError
+from trialyard._core.logins import without_logins
 from trialyard._core.spec import ActorSpec
 from trialyard._core.trial import Trial
-from trialyard._sessions.secrecy import without_logins
 from trialyard._sessions.spaces import DECODE_ERRORS
 from trialyard._sessions.values import decode_value
 

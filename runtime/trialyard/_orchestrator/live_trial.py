@@ -12,6 +12,7 @@ from trialyard._core.endpoints import CLIENT, LOCAL
 from trialyard._core.errors import StoreError
 from trialyard._core.faults import SPEAKS_COGMENT, given_up_on
 from trialyard._core.limits import SIGNALS_PER_SECOND
+from trialyard._core.logins import without_logins
 from trialyard._core.outcomes import Ending, Fault, Outcome, TrialState
 from trialyard._core.pace import TickInterval
 from trialyard._core.rates import Rate
@@ -39,7 +40,7 @@ from trialyard._orchestrator.plans import Plan
 from trialyard._orchestrator.sources import Sources
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, Opening
-from trialyard._sessions.secrecy import new_seat_token, without_logins
+from trialyard._sessions.secrecy import new_seat_token
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.models import Models

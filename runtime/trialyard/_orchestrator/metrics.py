@@ -8,7 +8,7 @@ from math import ceil
 from trialyard._core.meters import Meter
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._core.spec import ActorSpec
-from trialyard._links.metrics import Family, Labels
+from trialyard._links.metrics import Family, Labels, unread_events
 from trialyard._orchestrator.live_trial import Grounds, LiveTrial
 
 _ANSWERS_KEPT = 1_000
@@ -79,11 +79,10 @@ class Metrics:
         return ranks
 
     def _depths(self) -> dict[_Key, float]:
-        sessions = self._grounds.host.sessions
         return {
             ("waiting_trials",): len(self._waiting),
             ("held_trials",): sum(trial.rules.is_held_up for trial in self._live.values()),
-            ("unread_events",): sum(len(session._inbox._events) for session in sessions),
+            ("unread_events",): unread_events(self._grounds.host),
             ("awaiting_service",): self._grounds.services.waiting,
             ("unsent_frames",): self._grounds.services.unsent,
         }

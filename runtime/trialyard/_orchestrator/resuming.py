@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trialyard._core.errors import UsageError
+from trialyard._core.logins import NO_LOGIN
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._orchestrator.runs import lost_connection
 from trialyard._orchestrator.terms import Details, Kind, Terms
 from trialyard._project.scenarios import DEFAULT
-from trialyard._sessions.secrecy import NO_LOGIN
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_with

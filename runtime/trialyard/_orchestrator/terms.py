@@ -9,10 +9,10 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from trialyard._core.errors import UsageError
+from trialyard._core.logins import without_logins
 from trialyard._orchestrator.plans import Player, Request
 from trialyard._project import Placement, Text
 from trialyard._project.sources import fit_to_record
-from trialyard._sessions.secrecy import without_logins
 
 Kind = Literal["run", "benchmark", "tournament"]
 Details = dict[str, Any]

@@ -78,6 +78,10 @@ class Inbox:
         return self._type is _ENDING
 
     @property
+    def unread(self) -> int:
+        return len(self._events)
+
+    @property
     def is_starved(self) -> bool:
         """Whether the user's code is waiting for an event, and there is none."""
         return self._reader is not None and not self._reader.done()

@@ -4,22 +4,17 @@ import os
 import re
 import secrets
 
+from trialyard._core.logins import without_logins
+
 SHORTEST_REAL_SECRET = 6
 """Anything shorter is a stand-in, such as "x", and hiding it would garble the text."""
-NO_LOGIN = "://***@"
 
 _VARIABLES = ("TRIALYARD_TOKEN", "OPENAI_API_KEY")
 _SEAT_TOKEN = re.compile(r"seat_[0-9a-f]{48}|(?:(?<=/seat/)|(?<=/api/seats/))[\w-]{32}")
-_LOGIN = re.compile(r"""://[^\s/?#"\\]{1,2000}@""")
 
 
 def new_seat_token() -> str:
     return f"seat_{secrets.token_hex(24)}"
-
-
-def without_logins(text: str) -> str:
-    """Without the user and password of any URL. It is safe on JSON."""
-    return _LOGIN.sub(NO_LOGIN, text) if "@" in text else text
 
 
 def hidden(text: str) -> str:

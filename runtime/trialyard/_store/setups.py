@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from google.protobuf.descriptor import FileDescriptor
 
+from trialyard._core.logins import without_logins
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
-from trialyard._sessions.secrecy import without_logins
 
 T = TypeVar("T")
 

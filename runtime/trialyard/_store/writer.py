@@ -12,9 +12,10 @@ from typing import Any
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import FileDescriptor
 
+from trialyard._core.logins import without_logins
 from trialyard._core.spec import TrialSpec
 from trialyard._core.version import __version__
-from trialyard._sessions.secrecy import hidden, without_logins
+from trialyard._sessions.secrecy import hidden
 from trialyard._store import presence
 from trialyard._store.database import explained, open_for_writing, transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult

@@ -7,13 +7,13 @@ from fastapi import APIRouter
 
 from trialyard._core.endpoints import CLIENT
 from trialyard._core.limits import EPISODES
+from trialyard._core.logins import without_logins
 from trialyard._core.pace import checked_interval
 from trialyard._hosted.json_actions import schema_of
 from trialyard._orchestrator.held_seats import seat_named
 from trialyard._orchestrator.plan_facts import config_type
 from trialyard._orchestrator.plans import Plan
 from trialyard._reading.scalars import quoted
-from trialyard._sessions.secrecy import without_logins
 from trialyard._store.decoding import Types, as_json
 from trialyard._web.api_archive import entry
 from trialyard._web.api_bodies import FOR_THE_PAGE, StartTrial, blaming, body_of, documented

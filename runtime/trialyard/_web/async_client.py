@@ -12,10 +12,10 @@ import httpx
 from starlette.types import ASGIApp
 
 from trialyard._core.errors import PeerError, UsageError
+from trialyard._core.logins import without_logins
 from trialyard._links import channels
 from trialyard._reading.certificates import tls_problem, web_trust
 from trialyard._sessions.json_form import to_json
-from trialyard._sessions.secrecy import without_logins
 from trialyard._web.launching import Command, Folder, Launched, launch_command, launch_container
 from trialyard._web.refusals import dumps
 

@@ -131,6 +131,7 @@ class Client:
 def _finished(work: Coroutine[Any, Any, T]) -> T:
     running = background.submit(work)
     try:
+        background.sleep_until_done(running)
         return running.result()
     finally:
         running.cancel()  # after Ctrl-C

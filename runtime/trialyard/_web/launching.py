@@ -19,6 +19,7 @@ import httpx
 
 from trialyard._core.errors import PeerError, UsageError
 from trialyard._reading.certificates import CERT_VARIABLE
+from trialyard._sessions.secrecy import hidden
 from trialyard._web.limits import PORT
 
 Command = str | Sequence[str | os.PathLike[str]]
@@ -71,7 +72,7 @@ class Launched:
             if problem := await self._problem(seconds):
                 log = self._output()[-_LOG_CHARACTERS:].strip()
                 shown = f"Its log:\n{log}" if log else "It printed nothing."
-                raise PeerError(f"`{self._command}` {problem} {shown}")
+                raise PeerError(hidden(f"`{self._command}` {problem} {shown}"))
         except BaseException:
             await asyncio.to_thread(self.stop)
             raise

@@ -13,6 +13,7 @@ from typing import Any
 
 from trialyard._core.endpoints import CLIENT
 from trialyard._core.errors import Problem, ProjectError, UsageError
+from trialyard._core.logins import without_logins
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import ActorSpec
 from trialyard._hosted.games import Description
@@ -23,7 +24,6 @@ from trialyard._orchestrator.yard import LONGEST_ID
 from trialyard._project.scenarios import DEFAULT
 from trialyard._reading import scalars
 from trialyard._reading.nodes import Node
-from trialyard._sessions.secrecy import without_logins
 from trialyard._web.refusals import Refusal, invalid, invalid_field
 
 log = logging.getLogger("trialyard")

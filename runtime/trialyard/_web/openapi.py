@@ -1,6 +1,7 @@
 """The OpenAPI document of an app, and a plain page made from it, which loads nothing else."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
@@ -82,7 +83,8 @@ def _sections(document: Mapping[str, Any]) -> Iterator[str]:
     for path, methods in document["paths"].items():
         for method, route in methods.items():
             yield f"<h3>{method.upper()} {escape(path)}</h3>"
-            yield f"<p>{escape(route.get('description', ''))}</p><ul>"
+            told = re.sub("`(.+?)`", r"<code>\1</code>", escape(route.get("description", "")))
+            yield f"<p>{told}</p><ul>"
             if names := [each["name"] for each in route.get("parameters", ())]:
                 yield f"<li>Parameters: {escape(', '.join(names))}"
             if "requestBody" in route:
