@@ -10,6 +10,7 @@ from trialyard._cli.logs import log
 from trialyard._cli.shutdown import Shutdown, until
 from trialyard._cli.tally import Repeats, failure_text
 from trialyard._core.outcomes import TrialState
+from trialyard._core.spec import TrialSpec
 from trialyard._links.server import Server
 from trialyard._orchestrator.runs import STOP_GRACE_SECONDS
 from trialyard._orchestrator.yard import Snapshot, Yard
@@ -58,16 +59,22 @@ def _log_change(warnings: Repeats, snapshot: Snapshot) -> None:
         return
     for warning in result.warnings:
         count = warnings.add(warning, result.seed)
+        extra = about | {"participant": _first_named(warning, snapshot.spec)}
         if count == 1:
-            log.warning("Trial %s: %s", result.id, warning, extra=about)
+            log.warning("Trial %s: %s", result.id, warning, extra=extra)
         elif str(count).rstrip("0") == "1":  # one habit, in every trial, must not flood the log
             log.warning(
-                "Trial %s (%d like this so far): %s", result.id, count, warning, extra=about
+                "Trial %s (%d like this so far): %s", result.id, count, warning, extra=extra
             )
         else:
-            log.debug("Trial %s: %s", result.id, warning, extra=about)
+            log.debug("Trial %s: %s", result.id, warning, extra=extra)
     if error := result.error:
         about |= {"participant": error.participant, "tick": error.tick, "kind": error.kind}
         log.error(
             "Trial %s (seed %d): %s", result.id, result.seed, failure_text(error), extra=about
         )
+
+
+def _first_named(warning: str, spec: TrialSpec) -> str | None:
+    names = {each.name for each in spec.participants}
+    return next((word for word in warning.split('"')[1::2] if word in names), None)
