@@ -17,15 +17,13 @@ from trialyard._hosted.games import (
     Outline,
     Recipe,
     Turn,
-    refused_action,
 )
 from trialyard._hosted.homes import Sharing
 from trialyard._hosted.instances import Instance, Pool
 from trialyard._hosted.json_actions import BadAction, misfit
 from trialyard._hosted.shapes import ShapeError
+from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
-from trialyard._sessions.events import ActorStatus, EventType
-from trialyard._sessions.random_actions import WHOLE_ACTION
 from trialyard._sessions.tracebacks import KnownFault
 
 log = logging.getLogger("trialyard")
@@ -126,55 +124,10 @@ class Adapter:
         session.start()
         if self._outline and self._outline.has_picture:
             session.set_picture(instance.picture, public=self._outline.public_picture)
-        _show(session, turn)
-        names = session._cast.names
-        async for event in session.all_events():
-            if not event.actions:
-                continue
-            actions = {}
-            for each in event.actions:
-                if each.status is ActorStatus.ACTIVE:
-                    actions[names[each.actor_index]] = each.action
-            for seat in turn.acting:
-                if seat not in actions:
-                    raise refused_action(seat, "none at all. Give the seat a default_action.")
-            turn = await instance.call("step", actions, event.type is EventType.ENDING)
-            _show(session, turn)
+        await Stepper(session, instance).play_from(turn)
 
     def _report_ignored(self, turn: Turn) -> None:
         keys = {str(key) for info in turn.infos.values() for key in info.get(IGNORED_KEYS, ())}
         if (new := keys - self._said) and len(self._said) < _MOST_KEYS_LOGGED:
             self._said |= new
             log.warning("The reset of %s does not take %s.", self.recipe.target, sorted(new))
-
-
-def _show(session: EnvironmentSession, turn: Turn) -> None:
-    cast, seen, infos = session._cast, turn.observations, turn.infos
-    for seat in seen:
-        if seat not in cast.targets:
-            raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
-    for seat, reward in turn.rewards.items():
-        session.add_reward(reward, 1.0, [seat])
-    if turn.state is not None and session._opening.wants_state:
-        session.set_state(turn.state)
-    if not turn.acting:
-        session.end(
-            list(seen.items()),
-            acting=None if len(seen) == len(cast.remaining) else [],
-            info=infos,
-            terminated={seat: flags[0] for seat, flags in turn.ended.items()},
-            truncated={seat: flags[1] for seat, flags in turn.ended.items()},
-        )
-        return
-    for seat, (terminated, truncated) in turn.ended.items():
-        last, info = seen.pop(seat), infos.pop(seat, None)
-        session.dismiss(seat, last, info=info, terminated=terminated, truncated=truncated)
-    choices = None
-    if turn.choices:
-        choices = {seat: {WHOLE_ACTION: allowed} for seat, allowed in turn.choices.items()}
-    session.produce_observations(
-        list(seen.items()),
-        acting=None if len(turn.acting) == len(session._cast.remaining) else turn.acting,
-        info=infos,
-        choices=choices,
-    )

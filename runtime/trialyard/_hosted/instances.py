@@ -13,6 +13,7 @@ from typing import Any
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe
 from trialyard._hosted.homes import Home, Sharing
+from trialyard._sessions.threads import Reply
 from trialyard._sessions.tracebacks import KnownFault
 
 log = logging.getLogger("trialyard")
@@ -69,6 +70,20 @@ class Instance:
             result = await home.thread.call(method, *arguments)
         self.sound = True
         return result
+
+    @property
+    def steps_on_thread(self) -> bool:
+        return bool(self._home and self._game and "step" not in self._game.on_loop)
+
+    def post_step(self, actions: dict[str, Any], reply: Reply) -> None:
+        """As `call`, but it is for whoever gets the reply to set `sound` again."""
+        home, game = self._home, self._game
+        assert home and game
+        self.sound = False
+        if self._sharing:
+            home.thread.post(self._sharing.timed, (home, game.step, actions, False), reply)
+        else:
+            home.thread.post(game.step, (actions, False), reply)
 
     def tell_state(self, wanted: bool) -> None:
         assert self._game

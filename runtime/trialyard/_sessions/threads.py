@@ -17,35 +17,49 @@ from trialyard._core.limits import ABANDONED_THREADS
 from trialyard._core.outcomes import Fault
 from trialyard._sessions.tracebacks import KnownFault, fault_of
 
-_Reply = Callable[[Any, BaseException | None], None]
+Reply = Callable[[Any, BaseException | None], None]
 
 
 class _Replies:
     """Carries results to one loop. Those that are ready together cost it one wake-up."""
 
     def __init__(self) -> None:
-        self._ready: deque[tuple[asyncio.Future[Any], Any, BaseException | None]] = deque()
+        self._ready: deque[tuple[Reply, Any, BaseException | None]] = deque()
         self._woken = False
 
-    def add(self, future: asyncio.Future[Any], result: Any, error: BaseException | None) -> None:
-        self._ready.append((future, result, error))
+    def add(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        reply: Reply,
+        result: Any,
+        error: BaseException | None,
+    ) -> None:
+        self._ready.append((reply, result, error))
         if not self._woken:
             self._woken = True
             with suppress(RuntimeError):  # the loop has closed
-                future.get_loop().call_soon_threadsafe(self._deliver)
+                loop.call_soon_threadsafe(self._deliver)
 
     def _deliver(self) -> None:
         self._woken = False
-        while self._ready:
-            future, result, error = self._ready.popleft()
-            if not future.done():
-                _settle(future, result, error)
+        for _ in range(len(self._ready)):  # no more, or quick trials could keep the loop here
+            reply, result, error = self._ready.popleft()
+            reply(result, error)
 
 
 _replies: WeakKeyDictionary[asyncio.AbstractEventLoop, _Replies] = WeakKeyDictionary()
 
 
+def on_loop(reply: Reply) -> Reply:
+    """One that any thread may call, to have this called on the running loop. It must not raise."""
+    loop = asyncio.get_running_loop()
+    replies = _replies.get(loop) or _replies.setdefault(loop, _Replies())
+    return partial(replies.add, loop, reply)
+
+
 def _settle(future: Any, result: Any, error: BaseException | None) -> None:
+    if future.done():
+        return
     if error is None:
         future.set_result(result)
     else:
@@ -69,22 +83,23 @@ class CallThread:
         _check_room(name)
         self._busy = False
         self._abandoned_by: set[CallThread] = set()
-        self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, _Reply] | None]
+        self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, Reply] | None]
         self._calls = queue.SimpleQueue()
         threading.Thread(target=self._serve, name=name, daemon=True).start()
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
-        loop = asyncio.get_running_loop()
-        replies = _replies.get(loop) or _replies.setdefault(loop, _Replies())
-        future = loop.create_future()
-        self._calls.put((function, arguments, partial(replies.add, future)))
+        future = asyncio.get_running_loop().create_future()
+        self.post(function, arguments, on_loop(partial(_settle, future)))
         return future
+
+    def post(self, function: Callable[..., Any], arguments: Any, reply: Reply) -> None:
+        self._calls.put((function, arguments, reply))
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """For callers that have no loop. The call cannot be cancelled."""
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
-        self._calls.put((function, arguments, partial(_settle, future)))
+        self.post(function, arguments, partial(_settle, future))
         return future
 
     def stop(self) -> None:
