@@ -30,8 +30,8 @@ class CallersModels(Models):
 
     def receive(self, message: ModelFrame) -> None:
         with frames.reading(Frame.FromString(message.frame)) as read:
-            for kind in read.codes:
-                read.code()  # these items have no slot
+            while read.codes:
+                kind, _no_slot = read.code(), read.code()
                 if kind == frames.LATEST:
                     self._caller.read_latest(read)
                 else:
