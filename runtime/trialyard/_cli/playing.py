@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -99,9 +100,13 @@ def _play_on_workers(
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
             yard, _ = await _open_yard(stack, planner, False, records, None)
+            shutdown.last_words = partial(report.show, 0.0)
             opening = asyncio.create_task(spread.open(planner, yard))
             if not await until(shutdown.asked, opening):
-                return output.INTERRUPTED
+                await schedule.note(yard)  # the report offers to resume it
+                shutdown.last_words = lambda: None
+                report.show(0.0)
+                return 0
             pool = opening.result()
             stack.push_async_callback(pool.close, "The run is over.")
             await schedule.note(yard)
