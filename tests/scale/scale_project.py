@@ -19,6 +19,8 @@ implementations:
     doomed: "scale_game:doomed"
     endless: "scale_game:endless"
     stuck: "scale_game:stuck"
+    frozen: "scale_game:frozen"
+    busy: "scale_game:busy"
     student: "scale_game:student"
 trial_params:
   max_ticks: 5
@@ -31,7 +33,7 @@ scenarios:
 """
 
 GAME = """
-import asyncio, os, sys, time
+import asyncio, ctypes, os, signal, sys, time
 from pathlib import Path
 
 import trialyard
@@ -102,6 +104,20 @@ async def endless(observation):
 def stuck(observation):
     os.write(2, f"playing in {os.getpid()}\\n".encode())
     time.sleep(600)
+
+
+@trialyard.policy
+def frozen(observation):
+    if not Path("froze").exists():
+        Path("froze").touch()
+        os.kill(os.getpid(), signal.SIGSTOP)
+    return 1
+
+
+@trialyard.policy
+def busy(observation):
+    ctypes.PyDLL(None).usleep(1_200_000)  # with the GIL, so no thread of this process runs
+    return 1
 
 
 @trialyard.policy

@@ -18,14 +18,16 @@ def test_two_nodes_of_which_one_is_killed(project):
         Path(clutter).parent.mkdir(exist_ok=True)
         Path(clutter).write_text("x")
     Path(".rayignore").write_text("\ufeffdata/\r\n\r\n")
+    path = os.pathsep.join(str(ROOT / each) for each in FOLDERS)
     done = subprocess.run(
         [sys.executable, "-m", "scale.two_nodes"],
-        env=environment(PYTHONPATH=os.pathsep.join(str(ROOT / each) for each in FOLDERS)),
+        env=environment(PYTHONPATH=path, TRIALYARD_LIVENESS="2"),
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr[-4000:]
-    assert "A worker was lost" in done.stderr
+    assert "A worker was lost: its process was frozen" in done.stderr
+    assert "A worker was lost: its Ray actor died" in done.stderr
 
 
 def test_ray_without_an_address_starts_here_and_leaves_the_scenario_alone(project):

@@ -104,6 +104,40 @@ async def test_a_trial_that_kills_every_worker_fails_alone(project):
     assert rows(STORE, "SELECT seed FROM trials WHERE outcome = 'failed'") == [(3,)]
 
 
+def test_a_frozen_worker_is_given_up_and_a_busy_one_is_not(project, monkeypatch, caplog):
+    monkeypatch.setenv("TRIALYARD_LIVENESS", "1")
+    trials = [{"actors": {"ana": player}} for player in ("frozen", "busy")]
+    results = trialyard.run(trials=trials, max_ticks=1, workers=2)
+    assert [each.outcome for each in results] == ["truncated"] * 2
+    assert [each for each in caplog.messages if "was lost" in each] == [
+        "A worker was lost: its process was frozen. Trials to play again: 1."
+    ]
+    assert rows(STORE, "SELECT count(*) FROM trials") == [(2,)]
+
+
+SLOW_START = """
+import os, signal, sys, time
+if "-P" in sys.orig_argv:  # in a worker
+    os.kill(os.getppid(), signal.SIGTERM)
+    time.sleep(600)
+"""
+
+
+def test_a_signal_while_workers_start_leaves_a_report(project, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_START)
+    path = os.pathsep.join(map(str, (tmp_path, ROOT / "runtime")))
+    done = subprocess.run(
+        [*COMMAND, "run", "--workers=1", "--trials=3"],
+        env=environment(PYTHONPATH=path),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("0 of 3 trials")
+    [(run,)] = rows(STORE, "SELECT id FROM runs")
+    assert f"--resume {run}" in done.stdout
+
+
 def test_ctrl_c_stops_the_trials_in_order(project):
     with playing(project, "endless", "--max-ticks=0") as (run, workers):
         os.killpg(run.pid, signal.SIGINT)

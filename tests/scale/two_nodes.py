@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -37,9 +39,14 @@ async def check(cluster, doomed):
         closure = await (await yard.start(actors={"ana": trialyard.policy(lambda _: move)}))
         assert {row.action for row in closure.transitions("ana")} == {move}
 
+        (pid,) = {each["pid"] for each in places if each["node"] == cluster.head_node.node_id}
+        os.kill(pid, signal.SIGSTOP)
+        results = await gathered(yard.run(trials=2, actors=STUDENT))
+        assert pid not in {place_of(each)["pid"] for each in results}
+
         await yard.publish("model", {"move": -1})  # which holds every trial in its first tick
         run = asyncio.create_task(gathered(yard.run(trials=8, seed=0, actors=STUDENT)))
-        while rows("own.db", "SELECT count(DISTINCT trial) FROM chunks") != [(15,)]:
+        while rows("own.db", "SELECT count(DISTINCT trial) FROM chunks") != [(17,)]:
             await asyncio.sleep(0.05)
         lost = asyncio.Event()
         logging.getLogger("trialyard").addFilter(lambda _: lost.set() or True)
@@ -50,7 +57,7 @@ async def check(cluster, doomed):
 
     assert sorted(map(gist, results)) == sorted(map(gist, expected))
     assert {place_of(each)["node"] for each in results} == {cluster.head_node.node_id}
-    assert rows("own.db", "SELECT outcome, count(*) FROM trials GROUP BY 1") == [("truncated", 15)]
+    assert rows("own.db", "SELECT outcome, count(*) FROM trials GROUP BY 1") == [("truncated", 17)]
 
 
 with on_this_machine():

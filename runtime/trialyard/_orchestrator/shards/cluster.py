@@ -4,10 +4,11 @@ import asyncio
 import logging
 import os
 import queue
+import signal
 import socket
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
@@ -20,7 +21,7 @@ from trialyard._orchestrator.shards import RAY_ADDRESS
 from trialyard._orchestrator.shards.archives import pack
 from trialyard._orchestrator.shards.messages import Load
 from trialyard._orchestrator.shards.shard import serve
-from trialyard._orchestrator.shards.transports import Line, Lost
+from trialyard._orchestrator.shards.transports import Line, Lost, is_suspended
 from trialyard._project import Project
 
 LOCAL = "local"
@@ -130,6 +131,9 @@ class _Actor:
         self._results: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._serve, name="trialyard", daemon=True).start()
 
+    def place(self) -> tuple[str, int]:
+        return import_module("ray").get_runtime_context().get_node_id(), os.getpid()
+
     def push(self, data: bytes) -> None:
         self._orders.put(data)
 
@@ -145,11 +149,18 @@ class _Actor:
         self._results.put(b"")
 
 
+def _kill_if_suspended(pid: int) -> None:
+    if is_suspended(pid):
+        os.kill(pid, signal.SIGKILL)
+
+
 class _ActorLine:
     def __init__(self, ray: Any, actor: Any) -> None:
         self._ray = ray
         self._actor = actor
         self._pulled: list[bytes] = []
+        self._place: tuple[str, int] | None = None
+        self._was_frozen = False
 
     async def send(self, data: bytes) -> None:
         try:
@@ -159,6 +170,7 @@ class _ActorLine:
 
     async def receive(self) -> bytes:
         try:
+            self._place = self._place or await self._actor.place.remote()
             self._pulled = self._pulled or await self._actor.pull.remote()
         except Exception as error:
             last_line = (str(error).strip() or repr(error)).splitlines()[-1]
@@ -167,7 +179,25 @@ class _ActorLine:
             return data
         raise Lost("its Ray actor stopped")
 
+    async def is_frozen(self) -> bool:
+        self._was_frozen = False
+        if self._place and self._ray.is_initialized():
+            with suppress(Exception):  # Ray itself tells of a node that is lost
+                self._was_frozen = await self._on_its_node(is_suspended)
+        return self._was_frozen
+
     def kill(self) -> None:
         if self._ray.is_initialized():  # or else this call would start Ray
             with suppress(Exception):
                 self._ray.kill(self._actor)
+                if self._was_frozen:  # Ray asks the actor to exit, which it cannot hear
+                    self._was_frozen = False
+                    self._on_its_node(_kill_if_suspended)
+
+    def _on_its_node(self, function: Callable[[int], object]) -> Any:
+        """Start a task that is given the id of the actor's process."""
+        assert self._place
+        node, pid = self._place
+        strategies = import_module("ray.util.scheduling_strategies")
+        there = strategies.NodeAffinitySchedulingStrategy(node, soft=False)
+        return self._ray.remote(num_cpus=0, scheduling_strategy=there)(function).remote(pid)

@@ -9,10 +9,13 @@ from trialyard._orchestrator.shards.transports import Line
 from trialyard._orchestrator.shards.trials import Job, ShardedTrial
 from trialyard._store.models import Models
 
+_LOOKS_IN_LIVENESS = 6
+_LOOKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with a service
+
 
 class Member:
-    def __init__(self, line: Line, setup: m.Setup, models: Models) -> None:
-        self.line = line
+    def __init__(self, line: Line, setup: m.Setup, models: Models, liveness: float) -> None:
+        self._line = line
         self.desk = ShardsDesk(models, self.tell)
         self.trials: dict[str, ShardedTrial] = {}
         self.is_up = False
@@ -28,7 +31,15 @@ class Member:
         self._has_project = False
         self._outbox: list[m.ToShard] = []
         self._sender: asyncio.Task[None] | None = None
+        self._was_heard = False
+        self._lookout = asyncio.create_task(self._kill_if_frozen(liveness))
         self.tell(setup)
+
+    async def hear(self) -> list[m.ToPool]:
+        """Raises `Lost`."""
+        messages: list[m.ToPool] = pickle.loads(await self._line.receive())
+        self._was_heard = True
+        return messages
 
     def tell(self, message: m.ToShard) -> None:
         """All that is told while one batch is on its way goes in the next."""
@@ -54,14 +65,24 @@ class Member:
 
     def kill(self, problem: str = "") -> None:
         self.problem = self.problem or problem
-        self.line.kill()
+        self._line.kill()
 
     def discard(self) -> None:
-        self.line.kill()
+        self._line.kill()
         self.desk.close()
+        self._lookout.cancel()
+
+    async def _kill_if_frozen(self, liveness: float) -> None:
+        looks = 0
+        while looks < _LOOKS_TO_GIVE_UP:
+            self._was_heard = False
+            await asyncio.sleep(liveness / _LOOKS_IN_LIVENESS)
+            is_overdue = (self.trials or self.unanswered) and not self._was_heard
+            looks = looks + 1 if is_overdue and await self._line.is_frozen() else 0
+        self.kill("its process was frozen")
 
     async def _send_all(self) -> None:
         while self._outbox:
             batch, self._outbox = self._outbox, []
-            await self.line.send(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
+            await self._line.send(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
         self._sender = None

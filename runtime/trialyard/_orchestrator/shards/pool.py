@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import logging
-import pickle
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -14,6 +13,7 @@ from trialyard._core.errors import PeerError, StoreError, UsageError
 from trialyard._core.limits import TRIALS
 from trialyard._core.seeds import checked_seed
 from trialyard._core.version import __version__
+from trialyard._links.channels import liveness
 from trialyard._orchestrator.plans import Planner, Request
 from trialyard._orchestrator.runs import DEFAULT_PARALLEL, stop_trials
 from trialyard._orchestrator.shards import messages as m
@@ -46,6 +46,7 @@ class Pool:
         self._workers = workers
         self._planner = planner
         self._home = home
+        self._liveness = liveness()
         self._records: Records | None = None
         self._project: m.Load | None = None
         self._jobs: dict[int, tuple[Request, Job]] = {}
@@ -210,7 +211,7 @@ class Pool:
         models, path = self._home.models, self._transport.import_path
         setup = m.Setup(__version__, self._records is not None, models.id, path)
         try:
-            member = Member(self._transport.spawn(), setup, models)
+            member = Member(self._transport.spawn(), setup, models, self._liveness)
         except Exception as error:  # no more processes can be had, or the cluster is gone
             self._last_loss = str(error)
             return
@@ -226,7 +227,7 @@ class Pool:
     async def _listen(self, member: Member) -> None:
         try:
             while True:
-                for message in pickle.loads(await member.line.receive()):
+                for message in await member.hear():
                     self._hear(member, message)
                 self._dispatch()
         except Exception as error:

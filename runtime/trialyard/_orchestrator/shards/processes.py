@@ -13,7 +13,7 @@ from typing import IO, NoReturn
 
 from trialyard._orchestrator.shards.messages import Load
 from trialyard._orchestrator.shards.shard import serve
-from trialyard._orchestrator.shards.transports import Line, Lost
+from trialyard._orchestrator.shards.transports import Line, Lost, is_suspended
 from trialyard._project import Project
 
 _LENGTH_BYTES = 8
@@ -69,6 +69,9 @@ class _Process:
             return received
         how = f"was killed by signal {-received}" if received < 0 else f"exited with {received}"
         raise Lost(f"its process {how}")
+
+    async def is_frozen(self) -> bool:
+        return is_suspended(self._process.pid)
 
     def kill(self) -> None:
         self._process.kill()

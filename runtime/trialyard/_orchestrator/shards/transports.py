@@ -1,5 +1,6 @@
 """What a pool needs of the place where its shards run."""
 
+from pathlib import Path
 from typing import Any, Protocol
 
 from trialyard._orchestrator.shards.messages import Load
@@ -19,6 +20,9 @@ class Line(Protocol):
     async def receive(self) -> bytes:
         """Raises `Lost`."""
 
+    async def is_frozen(self) -> bool:
+        """Never raises. False if that cannot be told."""
+
     def kill(self) -> None: ...
 
 
@@ -34,3 +38,11 @@ class Transport(Protocol):
     def spawn(self) -> Line: ...
     async def locate(self, project: Project) -> Load: ...
     async def close(self) -> None: ...
+
+
+def is_suspended(pid: int) -> bool:
+    """The system is asked: a heartbeat would also cease while user code holds the GIL."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
+    except OSError:
+        return False
