@@ -177,6 +177,12 @@ def test_one_that_is_dropped_closes_itself(make):
     assert [call for call, *_ in calls] == ["close"]
 
 
+def test_the_callers_steps_ask_for_the_ticks_of_a_manual_pace(make):
+    env = make(as_gymnasium, "gymnasium:guests:Walk", settings={"tick_interval": "manual"})
+    env.reset()
+    assert env.step(0)[0] == 1
+
+
 def test_it_records_by_default_and_exits_cleanly_unclosed(tmp_path):
     code = """if True:
         from trialyard.adapters import as_gymnasium

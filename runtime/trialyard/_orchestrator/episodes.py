@@ -11,7 +11,6 @@ from typing import Any
 from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
 from trialyard._core.pace import MANUAL
-from trialyard._core.ticks import Tick
 from trialyard._orchestrator.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
 from trialyard._orchestrator.live_trial import LiveTrial
 from trialyard._orchestrator.plan_facts import adapter_of
@@ -55,9 +54,7 @@ class Episode:
     ) -> None:
         names = seats or [plan.spec.actors[0].name]
         self.seats = {name: seat_named(plan.spec, name) for name in names}
-        if plan.spec.tick_interval == MANUAL:  # the caller's own calls ask for the ticks
-            plan = replace(plan, spec=replace(plan.spec, tick_interval=None))
-        self.plan = plan
+        self.use(plan)
         self.trial: LiveTrial | None = None
         self.turns: dict[str, Turn] = {}
         """Those last returned."""
@@ -75,14 +72,19 @@ class Episode:
         self._holder = holder
         self._held: dict[str, HeldSeat] = {}
         self._paid: dict[str, float] = {}
-        self._state: bytes | None = None
         self._refusal = "Reset before the first step."
         self._changed: asyncio.Future[None] | None = None
+
+    def use(self, plan: Plan) -> None:
+        """For the trials to come. It must have the same cast and environment."""
+        if plan.spec.tick_interval == MANUAL:  # the caller's own calls ask for the ticks
+            plan = replace(plan, spec=replace(plan.spec, tick_interval=None))
+        self.plan = plan
 
     @property
     def state(self) -> Any:
         """What the environment last gave `set_state`, which no actor may see. None if nothing."""
-        state = (self.trial and self.trial.open_tick.state) or self._state
+        state = self.trial and self.trial.world
         return ANYTHING.decode(state) if state else None
 
     async def reset(self, seed: int | None = None, trial_id: str = "") -> dict[str, Turn]:
@@ -95,12 +97,10 @@ class Episode:
         """Close the episode first."""
         self._held = {name: HeldSeat(self._wake) for name in self.seats}
         self._paid = dict.fromkeys(self.seats, 0.0)
-        self.turns, self.steps, self.done, self.late, self._state = {}, 0, False, [], None
+        self.turns, self.steps, self.done, self.late = {}, 0, False, []
         self.acting, self._unjudged = [], None
         plan = with_held_seats(self.plan, self._held, self._holder)
         trial = self.trial = self._yard.start(plan, seed, trial_id)
-        if plan.wants_state:
-            trial.sinks.append(partial(self._note_state, trial))
         trial.ended.add_done_callback(self._wake)
         self._refusal = _UNDER_WAY
 
@@ -228,7 +228,3 @@ class Episode:
     def _wake(self, _: object = None) -> None:
         if self._changed and not self._changed.done():
             self._changed.set_result(None)
-
-    def _note_state(self, trial: LiveTrial, tick: Tick, _: object) -> None:
-        if tick.state and trial is self.trial:
-            self._state = tick.state

@@ -27,6 +27,7 @@ class Rollouts:
         self.episode = Episode(table.yard, table.plan, list(seats))
         self._yard = table.yard
         self._adapter = table.adapter
+        self._plan: Plan | None = None
         self._is_resetting = False
         self._seeds = Random()
         self._ended_early: dict[str, Turn] = {}
@@ -58,7 +59,10 @@ class Rollouts:
         else:
             seed = checked_seed(seed)
             self._seeds.seed(seed)
-        self.episode.plan, self._ended_early, self._is_resetting = plan, {}, True
+        if plan is not self._plan:  # no wrapper shows the state, so only a record has use for it
+            self._plan = plan
+            self.episode.use(plan if self._yard.recorder else replace(plan, wants_state=False))
+        self._ended_early, self._is_resetting = {}, True
         await self.episode.close()
         self.episode.begin(seed)
 

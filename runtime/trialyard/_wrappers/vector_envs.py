@@ -123,10 +123,12 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     async def _step(self, actions: list[Any]) -> tuple[list[Turn], list[Turn]]:
         """What came of each action, and the turns to go on from."""
         plan, seat = self._table.plan, self._seat
+        # Starting a trial lets go of the GIL, so it comes before any thread has steps to take.
         for each, action in zip(self._rollouts, actions, strict=True):
             if action is None:
                 await each.begin(plan, None)
-            else:
+        for each, action in zip(self._rollouts, actions, strict=True):
+            if action is not None:
                 each.send(action)
         stepped = [(await each.answer())[seat] for each in self._rollouts]
         turns = stepped.copy()
