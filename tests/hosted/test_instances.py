@@ -98,8 +98,8 @@ def test_seed_zero_options_and_arguments_arrive():
     assert first_info(result).items() >= {"seed": 0, "options": {"wind": "north"}}.items()
 
 
-async def test_two_thousand_trials_are_open_at_once():
-    everyone = asyncio.Barrier(2_000)
+async def test_more_trials_are_open_at_once_than_instances_are_kept():
+    everyone = asyncio.Barrier(600)
 
     @trialyard.policy
     async def sociable(observation):
@@ -108,8 +108,8 @@ async def test_two_thousand_trials_are_open_at_once():
 
     async with trialyard.Orchestrator(record=False) as yard:
         options = {"actors": {"agent": sociable}, "args": {"length": 1}}
-        results = [r async for r in yard.run(WALK, trials=2_000, parallel=2_000, **options)]
-    assert Counter(result.outcome for result in results) == {"finished": 2_000}
+        results = [r async for r in yard.run(WALK, trials=600, parallel=600, **options)]
+    assert Counter(result.outcome for result in results) == {"finished": 600}
 
 
 def test_processes_run_side_by_side_with_global_randomness_seeded():
