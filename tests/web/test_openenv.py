@@ -77,15 +77,19 @@ def test_a_hosted_class_gets_its_arguments_and_keeps_its_secrets(parrot):
     assert "cracker" not in parrot.get("/state").text
 
 
-def test_an_action_s_own_validator_does_not_end_the_episode(parrot):
+@pytest.mark.parametrize("isolation", ["thread", "process"])
+def test_an_action_s_own_validator_does_not_end_the_episode(make_app, isolation):
+    settings = {"environment.isolation": isolation}
+    parrot = TestClient(make_app("openenv:parlour_classes:Parrot", settings=settings))
     parrot.post("/reset")
-    [problem] = parrot.post("/step", json={"action": {"text": "rude"}}).json()["detail"]
+    rude, polite = ({"action": {"text": text}, "request_id": "1"} for text in ("rude", "bye"))
+    [problem] = parrot.post("/step", json=rude).json()["detail"]
     assert (problem["loc"][-1], "manners" in problem["msg"]) == ("text", True)
     unsendable = {"action": {"text": "hi", "metadata": {"n": 2**70}}, "request_id": "again"}
     for _ in range(2):
         assert "64 bits" in parrot.post("/step", json=unsendable).json()["detail"][0]["msg"]
     assert parrot.get("/state").json()["step_count"] == 0
-    assert parrot.post("/step", json={"action": {"text": "bye"}}).json()["reward"] == 3
+    assert parrot.post("/step", json=polite).json()["reward"] == 3
 
 
 def test_callers_take_turns_at_a_class_with_one_instance(parrot, monkeypatch):

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from trialyard._core.errors import UsageError
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.games import IGNORED_KEYS, RESET_REFUSED
+from trialyard._hosted.json_actions import BadAction
 from trialyard._orchestrator.episodes import Episode, OutOfOrder, TrialFailed
 from trialyard._orchestrator.plan_facts import adapter_of
 from trialyard._orchestrator.yard import LONGEST_ID, Yard
@@ -19,7 +20,7 @@ from trialyard._reading.scalars import quoted
 from trialyard._sessions.json_form import to_json
 from trialyard._web.forms import Form, form_of
 from trialyard._web.offers import Order
-from trialyard._web.refusals import Refusal, invalid_field
+from trialyard._web.refusals import Refusal, invalid, invalid_field
 
 Reply = dict[str, Any]
 
@@ -115,13 +116,13 @@ class Slot:
         return reply
 
     def step(self, data: Any) -> Awaitable[Reply]:
-        return self._answer(self._send(data), None)
+        return self._answer(self._send(data), data)
 
     async def step_once(self, data: Any, request_id: str | None, timeout: float | None) -> Reply:
         """The step goes on if its caller is cancelled, so that a retry can have its reply."""
         if request_id in self._request_ids:
             return await asyncio.shield(self._repeated(request_id or "", data))
-        stepping = asyncio.create_task(self._answer(self._send(data), timeout))
+        stepping = asyncio.create_task(self._answer(self._send(data), data, timeout, request_id))
         stepping.add_done_callback(lambda task: task.cancelled() or task.exception())
         if request_id is not None:
             self._request_ids[request_id] = None
@@ -173,13 +174,25 @@ class Slot:
             raise invalid_field("", f"The action cannot be sent. {error}") from None
         return episode
 
-    async def _answer(self, episode: Episode, timeout: float | None) -> Reply:
+    async def _answer(
+        self,
+        episode: Episode,
+        data: Any,
+        timeout: float | None = None,
+        request_id: str | None = None,
+    ) -> Reply:
         self.waiting += 1
         try:
             if timeout is None:
                 await episode.answer()
             else:
                 await _answer_within(timeout, episode)
+        except BadAction as error:  # from another process or a server. Nothing was played.
+            if request_id is not None:
+                self._request_ids.pop(request_id, None)
+                self._applied.pop(request_id, None)
+            under = episode.acting[0] if self.keyed else ""
+            raise invalid(error.problems, data[under] if under else data, under) from None
         finally:
             self._used()
         return self._reply(episode)
