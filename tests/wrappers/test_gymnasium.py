@@ -188,7 +188,11 @@ def test_it_records_by_default_and_exits_cleanly_unclosed(tmp_path):
         from trialyard.adapters import as_gymnasium
         env = as_gymnasium("gymnasium:CartPole-v1")
         env.reset()
-        env.step(0)
+        import threading
+        def outlive_the_main_thread():
+            threading.main_thread().join()
+            env.step(0)
+        threading.Thread(target=outlive_the_main_thread).start()
     """
     ran = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")

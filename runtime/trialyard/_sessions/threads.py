@@ -7,7 +7,7 @@ import queue
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -132,6 +132,34 @@ class CallThread:
                 reply(None, KnownFault(fault_of(error)))
             else:
                 reply(result, None)
+
+
+class LastingExecutor(Executor):
+    """One thread. Unlike a `ThreadPoolExecutor`, it takes work after the main thread has ended."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._thread: CallThread | None = None
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*arguments, **keywords))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        self._thread = self._thread or CallThread(self._name)
+        self._thread.submit(run)
+        return future
+
+    def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
+        """The thread ends after the work that it has. This never waits for that."""
+        thread, self._thread = self._thread, None
+        if thread:
+            thread.stop()
 
 
 _MOST_IDLE = 32

@@ -5,13 +5,13 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from trialyard._core.errors import TrialyardError
 from trialyard._core.limits import SECONDS_TO_HEAR
+from trialyard._sessions.threads import LastingExecutor
 from trialyard._sessions.weights import (
     Latest,
     Watcher,
@@ -97,7 +97,7 @@ class Models:
     def __init__(self, store: Path | None) -> None:
         self.id = uuid.uuid4().hex
         self._store = store and store.absolute()
-        self._thread = ThreadPoolExecutor(1, "trialyard-models")
+        self._thread = LastingExecutor("trialyard-models")
         self._shelves: dict[str, Shelf] = {}
         self._known: dict[str, Latest] = {}
         self._watchers: dict[Watcher, set[str]] = {}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import monotonic, time
 from typing import Any, Protocol
@@ -11,6 +10,7 @@ from trialyard._core.errors import StoreError
 from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
 from trialyard._sessions.spaces import ANYTHING
+from trialyard._sessions.threads import LastingExecutor
 from trialyard._store.chunks import encode_chunk
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import Heading, Update
@@ -128,7 +128,7 @@ class Recorder:
         self.backlog = 0
         """Bytes that wait for the disk."""
         self._destination = destination
-        self._thread = ThreadPoolExecutor(1, "trialyard-store")
+        self._thread = LastingExecutor("trialyard-store")
         self._live: dict[Recording, None] = {}
         self._urgent: dict[Recording, None] = {}
         self._held: set[Recording] = set()

@@ -153,11 +153,7 @@ class _Lease:
 _leases: set[_Lease] = set()
 
 
-def _release_all(only_recording: bool) -> None:
-    due = [each.release() for each in list(_leases) if each.yard.recorder or not only_recording]
+@atexit.register
+def _release_all() -> None:
+    due = [each.release() for each in list(_leases)]
     futures.wait(list(filter(None, due)), _SECONDS_AT_EXIT)
-
-
-# The store writes through an executor, and executors stop taking work before `atexit` runs.
-getattr(threading, "_register_atexit", atexit.register)(_release_all, True)
-atexit.register(_release_all, False)
