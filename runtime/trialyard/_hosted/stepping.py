@@ -31,7 +31,7 @@ class Stepper:
         self._show(turn)
         if instance.steps_on_thread:
             session._inbox.listener = partial(self._post, on_loop(self._stepped))
-            session._is_in_batch = lambda: self._is_stepping  # so that a mock waits for it
+            session._is_at_work = lambda: self._is_stepping  # so that a mock waits for it
         try:
             async for event in session.all_events():
                 if event.actions:
@@ -44,7 +44,7 @@ class Stepper:
             if self._error is None or (self._task and self._task.uncancel()):
                 raise
         finally:
-            session._inbox.listener = session._is_in_batch = self._task = None
+            session._inbox.listener = session._is_at_work = self._task = None
         if self._error:
             raise self._error
 

@@ -53,7 +53,6 @@ class HeldSeat:
         self.over = False
         self.session: ActorSession | None = None
         self._on_change = on_change
-        self._latest: RecvObservation | None = None
         self._asked: RecvObservation | None = None
         self._shown: RecvObservation | None = None
 
@@ -81,21 +80,20 @@ class HeldSeat:
         if event.rewards:
             return
         if event.observation:
-            self._latest = self._asked = event.observation
+            self._asked = event.observation
             self.must_act = event.type is EventType.ACTIVE
             if self.must_act:
                 self._on_change()
         elif event.view:
-            self._latest, self.must_act = event.view, False
+            self.must_act = False
         if event.view or event.messages or event.signals:
             del session.views[:-_KEPT], session.messages[:-_KEPT], session.signals[:-_KEPT]
 
     def take(self, *, leave_reward: bool = False) -> Turn:
         """Hand the turn over, and gather afresh. A reward that is left goes with the next turn."""
-        seen, session = self._latest, self.session
-        if session is None:
+        if (session := self.session) is None:
             return Turn(None, -1, {}, {}, 0.0, [], [], [], False, self.over)
-        self._shown = self._asked
+        seen, self._shown = session._latest, self._asked
         turn = Turn(
             seen.observation if seen else None,
             seen.tick_id if seen else -1,

@@ -39,6 +39,7 @@ class ActorSession(Session):
         self.signals: list[Signal] = []
         self.info: dict[str, Any] = {}
         self.choices: dict[str, list[Any]] = {}
+        self._latest: RecvObservation | None = None
         self._encode = spaces.action.encode
 
     @cached_property

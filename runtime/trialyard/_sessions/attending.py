@@ -14,8 +14,11 @@ def gather(session: ActorSession, event: RecvEvent) -> None:
         session.signals += event.signals
     if event.rewards:
         session.reward += event.rewards[0].total
-    elif event.view:
-        session.views.append(event.view)
+    elif (seen := event.observation) is not None:
+        session._latest, session.info, session.choices = seen, seen.info, seen.choices
+    elif (seen := event.view) is not None:
+        session._latest = seen
+        session.views.append(seen)
     elif event.messages:
         session.messages += event.messages
 

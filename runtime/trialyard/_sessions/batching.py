@@ -8,6 +8,8 @@ from typing import Any
 
 from trialyard._core.errors import UsageError
 from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.attending import gather
+from trialyard._sessions.events import RecvEvent
 
 calls: set[asyncio.Task[None]] = set()
 """The tasks that run batched policies."""
@@ -33,8 +35,8 @@ Decide = Callable[[list[Any], Sessions], Any]
 class Place:
     """One session's place in the queue of a policy, for the length of a `with` block.
 
-    The batch acts for the session, which spares its task a second waking on every tick. A failure
-    has to wake it, so that comes as a cancellation, for which `failure` is then raised instead.
+    It hears the session's events and the batch acts for it, so its task sleeps through most ticks.
+    A failure has to wake it, so that comes as a cancellation, for which `failure` is then raised.
     """
 
     __slots__ = ("_key", "_queue", "_task", "call", "failure", "observation", "session", "tick")
@@ -53,22 +55,25 @@ class Place:
 
     def __enter__(self) -> "Place":
         self._queue.places.add(self)
-        self.session._is_in_batch = self._is_in_batch
+        self.session._is_at_work = self._is_at_work
+        self.session._inbox.listener = self.hear
         return self
 
     def __exit__(self, *_: object) -> None:
-        del self.session._is_in_batch
+        self.session._is_at_work = self.session._inbox.listener = None
         self._queue.leave(self)
         if not self._queue.places:
             del _queues[self._key]
 
-    def wait(self, observation: Any, tick: int) -> None:
-        """It takes the place of any that still waits."""
-        self.observation, self.tick = observation, tick
-        queue = self._queue
-        queue.waiting[self] = None
-        if queue.task is None:
-            queue.start()
+    def hear(self, event: RecvEvent) -> None:
+        """An ACTIVE event. Its observation takes the place of any that still waits."""
+        gather(self.session, event)
+        if (seen := event.observation) is not None:
+            self.observation, self.tick = seen.observation, seen.tick_id
+            queue = self._queue
+            queue.waiting[self] = None
+            if queue.task is None:
+                queue.start()
 
     def fail(self, error: BaseException, traceback: TracebackType | None) -> None:
         if self._task and self in self._queue.places:
@@ -80,7 +85,7 @@ class Place:
             self._task.uncancel()
             raise self.failure[0].with_traceback(self.failure[1])
 
-    def _is_in_batch(self) -> bool:
+    def _is_at_work(self) -> bool:
         return self.call is not None or self in self._queue.waiting
 
 
@@ -117,6 +122,8 @@ class _Queue:
         finally:
             for place in batch:
                 place.call = place.observation = None
+                if place in self.places:
+                    place.session._inbox.listener = place.hear
             self.task = None
             if self.waiting:
                 self.start()
@@ -128,7 +135,7 @@ class _Queue:
                 del waiting[place]
                 inbox = place.session._inbox
                 if inbox.tick == place.tick and not inbox.done:
-                    place.call = self.task
+                    place.call, inbox.listener = self.task, None
                     batch.append(place)
         return batch
 

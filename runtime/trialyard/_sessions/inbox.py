@@ -126,13 +126,15 @@ class Inbox:
             self.read_tick = event.messages[0].tick_id
 
     def _push(self, event: RecvEvent) -> None:
+        reader = self._reader
         if self._undecodable is None:
-            if self.listener is not None and event.type is _ACTIVE and self.is_starved:
-                self._note_read(event)
-                self.listener(event)
+            listener = self.listener
+            if listener is not None and event.type is _ACTIVE and reader and not reader.done():
+                if not event.rewards:
+                    self._note_read(event)
+                listener(event)
                 return
             self._events.append(event)
-        reader = self._reader
         if reader is not None:
             self._reader = None
             if not reader.done():

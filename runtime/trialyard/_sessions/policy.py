@@ -10,7 +10,7 @@ from trialyard._core.errors import UsageError
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.attending import gather
 from trialyard._sessions.batching import Place
-from trialyard._sessions.events import EventType, RecvObservation
+from trialyard._sessions.events import EventType
 from trialyard._sessions.threads import call_in_thread
 from trialyard._sessions.weights import counting_number
 
@@ -57,30 +57,25 @@ class Policy(Generic[P, R]):
 async def _follow(
     session: ActorSession, decide: _Asker, on_end: _Asker | None, place: Place | None
 ) -> None:
-    last: RecvObservation | None = None
     session.start()
     async for event in session.all_events():
-        if place and place.call:  # what comes meanwhile belongs to the next action
-            await asyncio.wait([place.call])
-        gather(session, event)
-        if event.observation:
-            last = event.observation
-            session.info, session.choices = last.info, last.choices
-            if event.type is not _ACTIVE:
+        if place is not None:
+            if place.call:  # what comes meanwhile belongs to the next action
+                await asyncio.wait([place.call])
+            if event.type is _ACTIVE:
+                place.hear(event)
                 continue
-            if place:
-                place.wait(last.observation, last.tick_id)
-            else:
-                answer = decide(last.observation, session)
-                if hasattr(answer, "__await__"):
-                    answer = await answer
-                session._answer(answer)
-        elif event.view:
-            last = event.view
-        elif event.type is EventType.FINAL and on_end and last:
-            finished = on_end(last.observation, session)
-            if hasattr(finished, "__await__"):
-                await finished
+        gather(session, event)
+        if event.type is not _ACTIVE:
+            if event.type is EventType.FINAL and on_end and session._latest:
+                finished = on_end(session._latest.observation, session)
+                if hasattr(finished, "__await__"):
+                    await finished
+        elif event.observation is not None:
+            answer = decide(event.observation.observation, session)
+            if hasattr(answer, "__await__"):
+                answer = await answer
+            session._answer(answer)
 
 
 @overload

@@ -46,8 +46,8 @@ class Session:
         self._inbox = Inbox(opening, uplink, who, received)
         self._started = False
 
-    _is_in_batch: Callable[[], bool] | None = None
-    """For a batched policy: whether it is at work, although its task waits for an event."""
+    _is_at_work: Callable[[], bool] | None = None
+    """Whether a batch or a thread is acting for it, although its task waits for an event."""
 
     @cached_property
     def rng(self) -> random.Random:

@@ -156,7 +156,7 @@ class Driver:
 
     @property
     def _wants_event(self) -> bool:
-        in_batch = self.session._is_in_batch
+        in_batch = self.session._is_at_work
         return self.session._inbox.is_starved and not (in_batch and in_batch())
 
     async def until(self, happened: Callable[[], object], goal: str, advice: str) -> None:
