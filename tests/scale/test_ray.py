@@ -27,6 +27,7 @@ def test_two_nodes_of_which_one_is_killed(project):
     )
     assert done.returncode == 0, done.stderr[-4000:]
     assert "A worker was lost: its process was frozen" in done.stderr
+    assert "SIGTERM received" not in done.stderr
     assert "A worker was lost: its Ray actor died" in done.stderr
 
 

@@ -132,7 +132,7 @@ def test_a_signal_while_workers_start_leaves_a_report(project, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("0 of 3 trials")
     [(run,)] = rows(STORE, "SELECT id FROM runs")
     assert f"--resume {run}" in done.stdout

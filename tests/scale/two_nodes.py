@@ -24,7 +24,12 @@ async def check(cluster, doomed):
         await yard.publish("model", {"move": 4})
         expected = await gathered(yard.run(trials=8, seed=0, actors=STUDENT, transitions=True))
 
+    terminated = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
     async with trialyard.Orchestrator(ray=cluster.address, store="own.db") as yard:
+        signal.raise_signal(signal.SIGTERM)  # which is the caller's to handle, not Ray's
+        await terminated.wait()
+
         await yard.publish("model", {"move": 1})
         with mock.patch.object(Models, "data", autospec=True, side_effect=Models.data) as sent:
             places = list(map(place_of, await gathered(yard.run(trials=6, actors=STUDENT))))

@@ -29,6 +29,8 @@ from trialyard._orchestrator.yard import Yard
 if TYPE_CHECKING:
     from trialyard._cli.web_seats import WebSeats
 
+_STOPPING = "Stopping. Press Ctrl-C again to stop at once."
+
 
 def play_and_exit(
     report: Report,
@@ -100,7 +102,7 @@ def _play_on_workers(
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
             yard, _ = await _open_yard(stack, planner, False, records, None)
-            shutdown.last_words = partial(report.show, 0.0)
+            shutdown.notice, shutdown.last_words = _STOPPING, partial(report.show, 0.0)
             opening = asyncio.create_task(spread.open(planner, yard))
             if not await until(shutdown.asked, opening):
                 await schedule.note(yard)  # the report offers to resume it
@@ -196,7 +198,7 @@ async def follow(
     async with AsyncExitStack() as stack:
         # An error, such as a lost orchestrator, still leaves the trials so far to report.
         stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
-        shutdown.notice = "" if person else "Stopping. Press Ctrl-C again to stop at once."
+        shutdown.notice = "" if person else _STOPPING
         shutdown.last_words = show
         if sys.stderr.isatty() and not (
             person or report.as_json or report.schedule.terms.request.debug

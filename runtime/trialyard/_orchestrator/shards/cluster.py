@@ -27,6 +27,7 @@ from trialyard._project import Project
 LOCAL = "local"
 _SECONDS_TO_CONNECT = 10.0
 _OBJECT_STORE_BYTES = 256 * 2**20  # Ray would set a third of the memory aside
+_NO_CRASH_HANDLER = "ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER"
 
 # Ray's processes die with the thread that started them, and pools share its one connection.
 _ray_thread = ThreadPoolExecutor(1, "trialyard-ray")
@@ -86,7 +87,9 @@ class Cluster:
             if found and found[1]:  # Ray itself would keep trying for many minutes
                 place = found[1].strip("[]"), int(found[2])
                 socket.create_connection(place, _SECONDS_TO_CONNECT).close()
-            self._ray.init(self._address, **options)
+            # Ray's crash handler takes SIGTERM for a crash, and would abort a drain after 3 s.
+            with mock.patch(_NO_CRASH_HANDLER, True, create=True):
+                self._ray.init(self._address, **options)
         except TrialyardError:
             raise
         except Exception as error:
