@@ -118,20 +118,32 @@ def test_a_frozen_worker_is_given_up_and_a_busy_one_is_not(project, monkeypatch,
 SLOW_START = """
 import os, signal, sys, time
 if "-P" in sys.orig_argv:  # in a worker
+    if not os.path.exists("tried"):
+        os.mkdir("tried")
+        os._exit(7)
     os.kill(os.getppid(), signal.SIGTERM)
     time.sleep(600)
 """
 
 
-def test_a_signal_while_workers_start_leaves_a_report(project, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(SLOW_START)
-    path = os.pathsep.join(map(str, (tmp_path, ROOT / "runtime")))
-    done = subprocess.run(
+def run_with_startup(code, folder):
+    (folder / "sitecustomize.py").write_text(code)
+    return subprocess.run(
         [*COMMAND, "run", "--workers=1", "--trials=3"],
-        env=environment(PYTHONPATH=path),
+        env=environment(PYTHONPATH=os.pathsep.join(map(str, (folder, ROOT / "runtime")))),
         capture_output=True,
         text=True,
     )
+
+
+def test_workers_that_never_start_are_not_tried_for_ever(project, tmp_path):
+    done = run_with_startup("import os, sys; '-P' in sys.orig_argv and os._exit(7)", tmp_path)
+    assert done.returncode == 1
+    assert "No worker could be started: its process exited with 7" in done.stderr
+
+
+def test_a_false_start_is_made_good_and_a_signal_then_leaves_a_report(project, tmp_path):
+    done = run_with_startup(SLOW_START, tmp_path)
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("0 of 3 trials")
     [(run,)] = rows(STORE, "SELECT id FROM runs")

@@ -32,6 +32,7 @@ SECONDS_TO_START = 120.0
 _SECONDS_FOR_STRAGGLERS = 10.0  # on a busy cluster they join later, or never
 _SECONDS_TO_OBEY = 5.0
 _SECONDS_TO_OBEY_AT_THE_END = 1.0  # a second signal leaves the command two
+_FALSE_STARTS = 2  # after more in a row, the next would only fail too
 
 
 class Pool:
@@ -57,6 +58,7 @@ class Pool:
         """Those that wait for their last attempt."""
         self._changed = asyncio.Event()
         self._last_loss = ""
+        self._false_starts = 0
         self._deadline: asyncio.TimerHandle | None = None
         self._closing = False
 
@@ -255,7 +257,8 @@ class Pool:
             case m.Logged(level, text):
                 log.log(level, "%s", text)
             case m.Ready():
-                member.is_up = True
+                if not member.is_up:
+                    member.is_up, self._false_starts = True, 0
                 member.unanswered -= 1
                 self._changed.set()
             case m.Unfit(problem):
@@ -278,7 +281,9 @@ class Pool:
             else:
                 again += 1
                 (self._suspects if trial.losses == ATTEMPTS - 1 else self._waiting).append(trial)
-        if member.is_up and not self._closing:  # one that never came up would only fail again
+        self._false_starts += not member.is_up
+        may_come_up = member.is_up or not (member.problem or self._false_starts > _FALSE_STARTS)
+        if may_come_up and not self._closing:
             log.warning("A worker was lost: %s. Trials to play again: %d.", loss, again)
             self._spawn()
         self._changed.set()
