@@ -49,7 +49,7 @@ class Catalog:
 
     def environment(self, name: str) -> Implementation:
         """No name means the first."""
-        return _named(name or next(iter(self.environments), ""), self.environments, "environment")
+        return look_up(name or next(iter(self.environments), ""), self.environments, "environment")
 
     def actor(self, name: str, actor_class: str) -> Implementation:
         """No name means the first that lists the class."""
@@ -62,7 +62,7 @@ class Catalog:
                 f" {suggest('', self.actors)}"
             )
         found = (
-            self.actors.get(name) or self.built_in.get(name) or _named(name, self.actors, "actor")
+            self.actors.get(name) or self.built_in.get(name) or look_up(name, self.actors, "actor")
         )
         if found.classes and actor_class not in found.classes:
             plays = ", ".join(found.classes)
@@ -70,7 +70,7 @@ class Catalog:
         return found
 
 
-def _named(name: str, known: Mapping[str, Implementation], kind: str) -> Implementation:
+def look_up(name: str, known: Mapping[str, Implementation], kind: str) -> Implementation:
     if name not in known:
         raise UsageError(f'There is no {kind} implementation "{name}" here. {suggest(name, known)}')
     return known[name]

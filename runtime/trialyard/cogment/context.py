@@ -12,7 +12,7 @@ from trialyard._links.joining import join
 from trialyard._links.metrics import HostMetrics, MetricsServer, require_metrics
 from trialyard._links.server import Server
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.catalog import Catalog, Implementation, _named
+from trialyard._sessions.catalog import Catalog, Implementation, look_up
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.host import Host
 from trialyard._sessions.policy import Policy, check_implementation
@@ -168,7 +168,7 @@ class Context:
             raise UsageError("join_trial() needs an actor to play. Call register_actor() first.")
         catalog = self._catalog()
         if impl_name:
-            classes = _named(impl_name, self._actors, "actor").classes
+            classes = look_up(impl_name, self._actors, "actor").classes
             actor_class = actor_class or next(iter(classes), None)
         if not (actor_name or actor_class):
             raise UsageError("join_trial() needs an actor_name or an actor_class to find a seat.")
