@@ -2,6 +2,7 @@
 
 import json
 import ssl
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -10,6 +11,7 @@ import pytest
 import trialyard
 from processes import served
 from processes import trialyard as cli
+from trialyard._reading.certificates import own_authorities, own_identity
 from trialyard.web import AsyncClient
 
 TOKEN = {"TRIALYARD_TOKEN": "a-token-for-tests"}
@@ -111,3 +113,18 @@ async def test_bad_files_are_named(lobby, pems, monkeypatch, cert, key, said):
     async with trialyard.Orchestrator(lobby, record=False) as yard:
         with pytest.raises(trialyard.UsageError, match=said):
             await yard.serve()
+
+
+@pytest.mark.parametrize("variable", ["CERT", "KEY", "CA"])
+@pytest.mark.parametrize("cause", ["bare CR", "UTF-16"])
+def test_a_file_that_openssl_cannot_read_has_its_cause_named(
+    pems, monkeypatch, tmp_path, variable, cause
+):
+    files = {"CERT": pems.cert, "KEY": pems.key, "CA": pems.cert}
+    text = Path(files[variable]).read_text("utf-8-sig")
+    files[variable] = saved = tmp_path / "saved.pem"
+    saved.write_bytes(text.encode("utf-16") if "16" in cause else text.replace("\n", "\r").encode())
+    for name, path in files.items():
+        monkeypatch.setenv(f"TRIALYARD_TLS_{name}", str(path))
+    with pytest.raises(trialyard.UsageError, match=f"saved.pem .*{cause}"):
+        own_authorities() and own_identity().pems()

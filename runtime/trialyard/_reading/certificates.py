@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import ssl
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,6 +27,7 @@ class Identity:
         try:
             context.load_cert_chain(self.chain, self.key, password="")
         except OSError:
+            _check_readable(self.chain, self.key)
             raise UsageError(
                 f"{self.key} is not the PEM key, with no password, "
                 f"of the first certificate in {self.chain}."
@@ -57,6 +59,7 @@ def own_authorities() -> bytes | None:
 
 
 def authorities(path: Path, named_by: str) -> bytes:
+    _check_readable(path)
     pem = _pem(path)
     try:
         _trusting(pem)
@@ -116,6 +119,16 @@ def _file(variable: str, flag: str = "") -> Path | None:
     except OSError as error:
         raise UsageError(f"{named_by}: {name} cannot be read: {error.strerror}.") from None
     return path
+
+
+def _check_readable(*paths: Path) -> None:
+    """Name the ways of saving a PEM file that OpenSSL takes for a file with nothing in it."""
+    for path in paths:
+        data = path.read_bytes()
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise UsageError(f"{path} is saved as UTF-16. Save it as UTF-8 or ASCII.")
+        if re.search(rb"-----BEGIN [A-Z ]+-----\r[^\r\n]", data):
+            raise UsageError(f"{path} has bare CR line ends. Save it with LF or CRLF.")
 
 
 def _pem(path: Path) -> bytes:
