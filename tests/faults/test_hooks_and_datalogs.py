@@ -76,8 +76,9 @@ async def test_a_failing_hook_refuses_its_own_trial_and_holds_up_no_exit(rig, pe
             await peer.called.wait()
             server.terminate()
             assert ((await trial).outcome, await server.wait()) == ("stopped", 0)
-            with pytest.raises(trialyard.TrialyardError):
+            with pytest.raises(trialyard.TrialyardError, match="orchestrator is stopping"):
                 await hanging
+    assert b"was refused: The pre-trial hook" in await server.stderr.read()
 
 
 @pytest.mark.parametrize("behaviour", ["fails", "hangs"])
@@ -86,3 +87,4 @@ async def test_a_failing_datalog_spoils_no_trial(yard, peer, caplog, behaviour):
     result = await (await yard.start(settings={"datalog.endpoint": peer.url}))
     assert is_whole(result)
     await until(lambda: "The datalog" in caplog.text + "".join(result.warnings))
+    assert peer.url in caplog.text + "".join(result.warnings)

@@ -22,6 +22,7 @@ from trialyard._wire import cogment_pb2 as wire
 log = logging.getLogger("trialyard")
 
 _NO_ACTION = -2
+_STATUS_LOST = "Internal error from Core"  # what gRPC says if a write crosses the end of the call
 _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
 
@@ -75,15 +76,22 @@ class Datalog:
                 )
                 await asyncio.wait_for(call.done_writing(), self._patience)
                 code = await asyncio.wait_for(call.code(), self._patience)
-                return "" if code is grpc.StatusCode.OK else str(await call.details())
+                return "" if code is grpc.StatusCode.OK else await self._parting_words(call)
             except TimeoutError:
                 return f"{self._endpoint} took no data for {self._patience:g} s."
             except grpc.aio.AioRpcError as error:
-                return explain(error, self._endpoint)
+                problem = explain(error, self._endpoint)
+                return problem if self._endpoint in problem else await self._parting_words(call)
             except asyncio.InvalidStateError:
-                return str(await call.details()) or f"{self._endpoint} stopped reading."
+                return await self._parting_words(call)
             finally:
                 self._hold(False)
+
+    async def _parting_words(self, call: grpc.aio.Call) -> str:
+        details = await call.details()
+        if not details or details == _STATUS_LOST:
+            return f"{self._endpoint} stopped reading. See its log."
+        return f"{self._endpoint} stopped reading: {details}"
 
     def _send(self, sample: wire.DatalogSample) -> None:
         for name in self._excluded:

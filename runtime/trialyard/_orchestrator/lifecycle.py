@@ -1,12 +1,13 @@
 """Cogment's lifecycle service. As in Cogment, every refusal has the status UNKNOWN."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 import grpc
 
 from trialyard._core.endpoints import LOCAL
-from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._core.errors import PeerError, TrialyardError, UsageError
 from trialyard._links import cogment_messages as messages
 from trialyard._links.cogment_params import spec_of, through_hooks
 from trialyard._links.rpc import Context, metadata_values, refuse
@@ -17,6 +18,8 @@ from trialyard._orchestrator.yard import Snapshot, Yard
 from trialyard._sessions.catalog import Catalog
 from trialyard._store.setups import Source
 from trialyard._wire import cogment_pb2 as wire
+
+log = logging.getLogger("trialyard")
 
 STOPPED_BY_CONTROLLER = "A controller stopped the trial."
 _DEFAULT_SCENARIO = Request()
@@ -59,7 +62,13 @@ class Lifecycle:
         if config is not None:
             params.trial_config.content = config
         credentials = self._yard.services.credentials
-        return self._plan(await through_hooks(params, self._hooks, trial_id, user_id, credentials))
+        try:
+            async with self._yard.preparing():
+                params = await through_hooks(params, self._hooks, trial_id, user_id, credentials)
+        except PeerError as error:
+            log.error("Trial %s was refused: %s", trial_id, error, extra={"trial": trial_id})
+            raise
+        return self._plan(params)
 
     def _plan(self, params: wire.TrialParams) -> Plan:
         spec = spec_of(params)

@@ -5,8 +5,8 @@ import logging
 import os
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -90,6 +90,7 @@ class Yard:
         self.chores: set[asyncio.Task[None]] = set()
         """Datalogs and sources, which get a moment to finish when the yard closes."""
         self._closing = ""
+        self._preparations: set[asyncio.Timeout] = set()
         self._process = os.getpid()
 
     def is_taken(self, trial_id: str) -> bool:
@@ -112,11 +113,24 @@ class Yard:
         finally:
             self._reserved.remove(trial_id)
 
+    @asynccontextmanager
+    async def preparing(self) -> AsyncIterator[None]:
+        """For a wait that comes before `start`. Closing cuts it short, with the same refusal."""
+        self._check_open()
+        try:
+            async with asyncio.timeout(None) as limit:
+                self._preparations.add(limit)
+                yield
+        except TimeoutError:
+            self._check_open()
+            raise
+        finally:
+            self._preparations.discard(limit)
+
     def start(
         self, plan: Plan, seed: int | None = None, trial_id: str = "", user_id: str = ""
     ) -> LiveTrial:
-        if self._closing:
-            raise Draining(f"No new trial can start. {self._closing}")
+        self._check_open()
         if self._process != os.getpid():
             raise forked("this orchestrator")
         self.pauses.keep_watch()
@@ -203,12 +217,12 @@ class Yard:
 
     async def drain(self, reason: str, grace: float) -> None:
         """Start no more trials, and have all ended within `grace` seconds."""
-        self._closing = reason
+        self._shut_doors(reason)
         await drain_trials(self.live.values(), reason, grace)
 
     async def close(self, reason: str, grace: float = 0) -> None:
         """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
-        self._closing = reason
+        self._shut_doors(reason)
         await stop_trials(self.live.values(), reason, grace)
         await asyncio.gather(self.host.close(), self.services.close(), self._finish_chores())
         self.deadlines.close()
@@ -216,6 +230,15 @@ class Yard:
         await self.models.close()
         if self.recorder:
             await self.recorder.close()
+
+    def _shut_doors(self, reason: str) -> None:
+        self._closing = reason
+        while self._preparations:
+            self._preparations.pop().reschedule(0)
+
+    def _check_open(self) -> None:
+        if self._closing:
+            raise Draining(f"No new trial can start. {self._closing}")
 
     def _remember(self, trial: LiveTrial) -> None:
         self._ended[trial.id] = self._unswept[trial.id] = Snapshot.of(trial)
