@@ -85,6 +85,12 @@ class Trial(Timing):
             if (seconds := self._participants[who].start_timeout) is not None:
                 self._allow(who, seconds, now)
 
+    def unreached(self, who: int, now: float) -> None:
+        """Its service turned out to take no trials, so the wait for a connection starts again."""
+        if self._presence[who] == REACHED:
+            self._presence[who] = CONTACTED
+            self._allow(who, self._participants[who].connection_timeout, now)
+
     def ready(self, who: int, now: float) -> None:
         if self._presence[who] not in (CONTACTED, REACHED):
             return

@@ -1,6 +1,6 @@
 """The orchestrator's end of a Cogment stream, which serves one participant in one trial."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from time import time_ns
 from typing import Any
@@ -31,13 +31,17 @@ from trialyard._wire.link_pb2 import Frame
 class CogmentParticipant:
     """A `Downlink`. Its owner carries `outgoing` out and `receive` in, then calls `leave`."""
 
-    def __init__(self, opening: Opening, uplink: Uplink, who: int) -> None:
+    def __init__(
+        self, opening: Opening, uplink: Uplink, who: int, declined: Callable[[], None] | None = None
+    ) -> None:
+        """`declined` is called in place of `uplink.left` if a draining service turns it away."""
         self.outgoing: Outgoing[Any] = Outgoing(partial(uplink.congested, who))
         self.acknowledged = False
         self._name = opening.name
         self._uplink = uplink
         self._who = who
         self._seats = {0: (uplink, who)}
+        self._unreached = {0: declined} if declined else {}
         self._input = wire.ActorRunTrialInput if opening.actor_class else wire.EnvRunTrialInput
         self._unsent_rewards: list[Reward] = []
         self._had_last = False
@@ -149,7 +153,7 @@ class CogmentParticipant:
             frame = Frame.FromString(message.payload.value)
         except DecodeError:
             frame = None
-        read_items(frame, self._seats)
+        read_items(frame, self._seats, unreached=self._unreached)
 
     def _send_rewards(self) -> None:
         rewards, self._unsent_rewards = self._unsent_rewards, []

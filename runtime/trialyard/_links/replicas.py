@@ -18,6 +18,7 @@ class TrialPort(Uplink, Protocol):
     def attach(self, who: int, downlink: Downlink) -> None: ...
     def place(self, who: int, endpoint: str) -> None: ...
     def is_awaiting(self, who: int) -> bool: ...
+    def unreached(self, who: int) -> None: ...
 
 
 class Replica(Protocol):
@@ -100,6 +101,7 @@ class _Candidate:
         self._replicas = replicas
         self._opening = opening
         self._trying: Replica | None = None
+        self._reached = False
 
     def __getattr__(self, name: str) -> Any:
         """All else is the trial's, and is looked up only once."""
@@ -112,11 +114,15 @@ class _Candidate:
         replica.seat(self._opening, cast(TrialPort, self), self.who)
 
     def reached(self, who: int) -> None:
-        self._trying = None
+        self._reached = True
         self.trial.reached(who)
 
+    def unreached(self, who: int) -> None:
+        self._reached = False
+        self.trial.unreached(who)
+
     def left(self, who: int, fault: Fault | None) -> None:
-        if self._trying and fault and self.trial.is_awaiting(who):
+        if self._trying and not self._reached and fault and self.trial.is_awaiting(who):
             self.faults[self._trying] = fault
             self._replicas.offer(self)
         else:

@@ -95,6 +95,16 @@ async def refuse(context: Context, code: grpc.StatusCode, reason: object) -> NoR
     raise AssertionError("abort() always raises")
 
 
+def cause_of(error: grpc.aio.AioRpcError) -> str:
+    """The innermost of gRPC's reasons for a connection that failed."""
+    details = error.details() or "no answer"
+    if "ping timeout" in details or "keepalive watchdog timeout" in details:
+        return "it stopped answering"
+    if details.startswith("Stream removed (") and details.endswith(")"):
+        details = details.removeprefix("Stream removed (").removesuffix(")")
+    return details.rpartition(": ")[2]
+
+
 def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
     """What went wrong with a call, in the user's terms."""
     if error.code() is grpc.StatusCode.UNAVAILABLE:
@@ -105,8 +115,7 @@ def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
             return f"{endpoint} hung up at once. {advice}"
         if hung_up(error):
             return f"{endpoint} hung up at once. If it speaks TLS, write grpcs://, not grpc://."
-        cause = (error.details() or "no answer").rpartition(": ")[2]
-        return f"{endpoint} cannot be reached ({cause}). Check that it is running."
+        return f"{endpoint} cannot be reached ({cause_of(error)}). Check that it is running."
     if error.code() is grpc.StatusCode.UNIMPLEMENTED:
         return f"{endpoint} does not offer this service. Check the port, and what it serves."
     if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:

@@ -20,7 +20,7 @@ from trialyard._links.handshake import open_batched_stream
 from trialyard._links.liveness import Lookout
 from trialyard._links.models import WatchedModels
 from trialyard._links.replicas import Replicas, TrialPort
-from trialyard._links.rpc import explain, method, trial_metadata
+from trialyard._links.rpc import cause_of, explain, method, trial_metadata
 from trialyard._links.streams import converse_as_client
 from trialyard._links.tls import tls_mismatch
 from trialyard._sessions.host import DECLINED, Nobody
@@ -175,6 +175,7 @@ class _Connection:
     def _declined(self, request: _Request) -> None:
         """The service is draining. Its trials go on here, and new ones wait for its successor."""
         self._retired.set()
+        request.trial.unreached(request.who)  # Cogment's protocol counts an open stream as reached
         if request.patient and request.trial.is_awaiting(request.who):
             self._services.route(self.endpoint, request)
         else:
@@ -285,7 +286,7 @@ class _Connection:
         if request.withdrawn:
             call.cancel()
             return
-        participant = CogmentParticipant(opening, trial, who)
+        participant = CogmentParticipant(opening, trial, who, partial(self._declined, request))
         trial.attach(who, participant)
         trial.reached(who)
         talk = converse_as_client(call, participant.outgoing, participant.receive)
@@ -304,6 +305,8 @@ class _Connection:
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 return Fault("connection", explain(error, self.endpoint))
             return Fault(
-                "connection", f"the connection to {self.endpoint} was lost ({error.details()})."
+                "connection",
+                f"the connection to {self.endpoint} was lost ({cause_of(error)}). Check that "
+                "service and its log. --retries plays such a trial again.",
             )
         return None

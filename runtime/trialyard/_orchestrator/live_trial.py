@@ -249,6 +249,10 @@ class LiveTrial:
         self.rules.reached(who, monotonic())
         self._apply()
 
+    def unreached(self, who: int) -> None:
+        self.rules.unreached(who, monotonic())
+        self._apply()
+
     def ready(self, who: int) -> None:
         self.rules.ready(who, monotonic())
         self._apply()

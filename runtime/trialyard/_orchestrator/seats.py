@@ -24,7 +24,10 @@ from trialyard._orchestrator.yard import Yard
 from trialyard._wire import cogment_pb2 as wire
 
 SECONDS_TO_ASK = 30.0
-_DISCONNECTED = Fault("connection", "its client disconnected.")
+_DISCONNECTED = Fault(
+    "connection",
+    "its client disconnected, or stopped answering. An optional actor's seat can be joined again.",
+)
 
 
 def offer_seats(server: Server, yard: Yard) -> None:
