@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import trialyard
@@ -67,3 +69,39 @@ def dawdles(tick):
 @trialyard.policy
 def raises(tick):
     raise ValueError("no move")
+
+
+@trialyard.policy
+def interrupts(tick):
+    raise KeyboardInterrupt("enough")
+
+
+@trialyard.policy
+async def exits_in_a_task(tick):
+    async def leave():
+        raise SystemExit(3)
+
+    await asyncio.create_task(leave())
+
+
+@trialyard.policy
+async def stubborn(tick, session):
+    while _is_held(tick, session):
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(0.01)
+    return 1
+
+
+@trialyard.policy
+def forks(tick):
+    """Acts only if a child of its process is open to Ctrl-C."""
+    if not (child := os.fork()):
+        os._exit(
+            signal.getsignal(signal.SIGINT) not in (signal.default_int_handler, signal.SIG_IGN)
+        )
+    assert os.waitpid(child, 0)[1] == 0
+    return 1
+
+
+async def quits(session):
+    session.start()

@@ -105,6 +105,24 @@ async def test_an_optional_seat_is_joined_again_but_not_over_cogments_protocol(r
     assert await second.wait() == 0
 
 
+async def test_a_client_that_has_left_hears_the_outcome_but_outwaits_no_fault(rig, yard):
+    def join(url, trial_id, implementation):
+        return rig.spawn("join", url, trial_id, "--as=bo", f"--implementation={implementation}")
+
+    seat = {"actors.bo.endpoint": "cogment://client", "actors.bo.optional": True}
+    going_on = await yard.start(settings=seat, actors={"ana": "waits"})
+    crashed = await join(await yard.serve(), going_on.id, "raises")
+
+    run = await rig.spawn("run", "--actor=bo=cogment://client", "--no-record")
+    while b"trialyard join" not in (line := await run.stderr.readline()):
+        assert line
+    quitter = await join(*line.decode().split()[2:4], "quits")
+    assert (await quitter.stdout.read()).startswith(b"failed")
+    assert (await quitter.wait(), await crashed.wait()) == (1, 1)
+    rig.free(going_on)
+    assert (await going_on).outcome == "truncated"
+
+
 @pytest.mark.parametrize("flags", [[], ["--workers=1"]])
 async def test_only_lost_connections_are_retried_and_count_once(rig, flags):
     async with proxied((await rig.service("batched")).url) as proxy:

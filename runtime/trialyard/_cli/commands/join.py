@@ -1,5 +1,6 @@
 """`trialyard join`."""
 
+import asyncio
 from contextlib import suppress
 
 import click
@@ -19,6 +20,8 @@ from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import Opening
+
+_SECONDS_AFTER_A_FAULT = 2.0
 
 
 @click.command("join")
@@ -52,8 +55,17 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
         output.note(f'"{opening.name}" failed{when}: {fault.message}', "red")
         output.note(fault.traceback)
 
+    async def ask_for_ending() -> Ending | None:
+        with suppress(TrialyardError):
+            async with RemoteYard(url) as yard:
+                result = await yard.wait(trial)
+            return Ending(result.outcome, result.reason)
+        return None
+
     async def play(host: Host) -> None:
         nonlocal ending
+        # In case the actor's code is gone before the end. By then a `run` may have closed its port.
+        asking = asyncio.create_task(ask_for_ending())
         try:
             heard = await join(
                 url,
@@ -64,15 +76,14 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
                 name=name,
                 metadata=playable,
             )
+            if not heard:  # an optional actor that raised must exit, to be started again
+                await asyncio.wait([asking], timeout=_SECONDS_AFTER_A_FAULT if faults else None)
+            ending = heard or (asking.result() if asking.done() else None) or ending
         except grpc.aio.AioRpcError as error:
             raise PeerError(explain(error, url)) from None
-        if heard:
-            ending = heard
-        else:  # the actor's code was gone before the end, so it must be asked for
-            with suppress(TrialyardError):
-                async with RemoteYard(url) as yard:
-                    result = await yard.wait(trial)
-                ending = Ending(result.outcome, result.reason)
+        finally:
+            asking.cancel()
+            await asyncio.wait([asking])
 
     async def take_seat(shutdown: Shutdown) -> int:
         host = Host(show_fault)
