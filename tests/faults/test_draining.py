@@ -9,7 +9,11 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
-from faults.rig import blame, is_whole, on_every_link, report_of, until
+from faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link, report_of, until
+from trialyard._links.hosting import offer_participants
+from trialyard._links.server import Server
+from trialyard._project import Project
+from trialyard._sessions.host import Host
 from trialyard.records import Store
 
 GRACE = "--grace=2"
@@ -51,6 +55,8 @@ async def test_an_orchestrator_ends_whatever_its_trials_are_stuck_in(rig):
 async def test_trials_may_end_by_themselves_until_a_second_signal(rig):
     server = await rig.server("orchestrator", "--port=0", "--store", rig.store, LONG_GRACE)
     async with trialyard.Orchestrator(url=server.url) as yard:
+        exited = await (await yard.start(actors={"bo": "exits_in_a_task"}))
+        assert exited.error.message == "SystemExit: 3"  # and signals are still heard afterwards
         quick, stuck = [await yard.start(actors={"bo": "waits"}) for _ in range(2)]
         await rig.held(quick, stuck)
         server.terminate()
@@ -62,6 +68,60 @@ async def test_trials_may_end_by_themselves_until_a_second_signal(rig):
         server.terminate()
         assert (await stuck).outcome == "stopped"
     assert await server.wait() in (0, 143)
+    assert b"Trials under way: 2." in await server.stderr.read()
+
+
+async def test_a_second_signal_takes_the_loop_back_and_completes_the_store(rig):
+    run = await rig.spawn("run", "--actor=bo=blocks", LONG_GRACE, "--json", "--store", rig.store)
+    await rig.some_held()
+    run.terminate()
+    while b"Stopping" not in await run.stderr.readline():
+        assert not run.stderr.at_eof()
+    run.terminate()
+    _, [trial], _ = await report_of(run)
+    assert trial["outcome"] == stored(rig)[trial["id"]][0] == "stopped"
+
+
+async def test_code_that_ignores_cancellation_is_left_behind(rig, monkeypatch):
+    monkeypatch.setattr("trialyard._sessions.host.SECONDS_AFTER_HARD_END", 0.01)
+    monkeypatch.setattr("trialyard._sessions.host._SECONDS_TO_HEED", 0.05)
+    monkeypatch.setattr("trialyard._sessions.host._SECONDS_TO_CLOSE", 1000)
+    try:
+        async with asyncio.timeout(PATIENCE), trialyard.Orchestrator(PROJECT, record=False) as yard:
+            trial = await yard.start(actors={"bo": "stubborn"}, trial_id="stubborn")
+            await rig.held(trial)
+            trial.stop(hard=True)
+    finally:
+        rig.free("stubborn")
+    assert (await trial).outcome == "stopped"
+
+
+async def test_signals_are_heard_for_the_command_alone(rig):
+    words = ["--actor=ana=forks", "--actor=bo=interrupts", "--trials=2", "--no-record", "--json"]
+    status, trials, _ = await report_of(await rig.spawn("run", *words))
+    assert status == 1
+    assert [each["error"]["message"] for each in trials] == ["KeyboardInterrupt: enough"] * 2
+
+
+async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard):
+    catalog = Project.load(PROJECT).catalog(["steady"])
+
+    async def scene(link):
+        old, new, draining, asked = Server(), Server(), Host(), asyncio.Event()
+        await draining.drain(0)
+        decline = draining.open
+        draining.open = lambda *seat: asked.set() or decline(*seat)
+        offer_participants(old, catalog, draining, batched=link == "batched")
+        offer_participants(new, catalog, successor := Host(), batched=link == "batched")
+        port = await old.start(0)
+        trial = await yard.start(actors={"bo": f"steady@{old.url}"})
+        await asked.wait()
+        await old.stop()
+        await new.start(port)
+        assert is_whole(await trial)
+        await asyncio.gather(new.stop(0), successor.close())
+
+    await on_every_link(scene)
 
 
 async def test_a_service_finishes_its_trials_and_leaves_new_ones_to_its_successor(rig, yard):

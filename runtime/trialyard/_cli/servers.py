@@ -48,6 +48,7 @@ async def until_drained(shutdown: Shutdown, yard: Yard, servers: Sequence[Server
     for server in servers:
         await server.report_draining()
     if shutdown.drain_by:
+        shutdown.log_drain("Trials", len(yard.live))
         await until(shutdown.insisted, yard.drain(_STOPPING, shutdown.grace_left))
 
 

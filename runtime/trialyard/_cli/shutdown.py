@@ -10,13 +10,16 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 import click
 
 from trialyard._cli import output
 from trialyard._cli.dislodging import Dislodger
+from trialyard._cli.logs import log
 from trialyard._orchestrator.loops import new_loop, tune_collector
+from trialyard._sessions.host import heard_elsewhere
 from trialyard._sessions.tracebacks import blocking_frames
 
 GRACE_SECONDS = 10.0
@@ -47,18 +50,27 @@ class Shutdown:
     def grace_left(self) -> float:
         return max((self.drain_by or 0) - time.monotonic(), 0)
 
+    def log_drain(self, what: str, count: int) -> None:
+        """Tell the operator why the process has not exited yet."""
+        if self.drain_by and count:
+            log.info("Stopping, with a grace of %g s. %s under way: %d.", self.grace, what, count)
+
 
 def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoReturn:
     """Exit with the status that the coroutine returns."""
     shutdown, runner, status = Shutdown(), asyncio.Runner(loop_factory=new_loop), 1
+    inherited = {number: signal.getsignal(number) for number in _SIGNALS}
 
-    async def watched() -> int:
-        _watch_signals(runner.get_loop(), shutdown)  # only now, or uvloop would take them over
-        return await command(shutdown)
+    def restore() -> None:
+        signal.set_wakeup_fd(-1)
+        for number, handler in inherited.items():
+            signal.signal(number, handler)
 
+    if hasattr(os, "register_at_fork"):  # or a signal to a child of user code would stop us
+        os.register_at_fork(after_in_child=restore)
     tune_collector()
     try:
-        status = runner.run(watched())
+        status = _run(runner.get_loop(), shutdown, command)
     finally:
         # Closing waits for user code's tasks and threads, which may never end.
         limit = threading.Timer(_SECONDS_FOR_LEFTOVERS, os._exit, [status])
@@ -90,22 +102,39 @@ def blocking_code() -> str:
     return "".join(frames.format()).rstrip()
 
 
-def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
-    """A thread hears the signals, since the loop's own may be stuck in user code."""
+def _run(
+    loop: asyncio.AbstractEventLoop,
+    shutdown: Shutdown,
+    command: Callable[[Shutdown], Coroutine[Any, Any, int]],
+) -> int:
     reader, writer = socket.socketpair()
     writer.setblocking(False)
-    signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
-    before = {number: signal.signal(number, lambda *_: None) for number in _SIGNALS}
+    # Called inside the loop, since uvloop takes the signals over each time that it starts.
+    listen = partial(signal.set_wakeup_fd, writer.detach(), warn_on_full_buffer=False)
 
+    async def watched() -> int:
+        listen()
+        _watch_signals(loop, shutdown, reader)
+        return await command(shutdown)
+
+    main = loop.create_task(watched())
+    while True:
+        try:
+            return loop.run_until_complete(main)
+        except (SystemExit, KeyboardInterrupt):
+            # In a task that user code started, these stop the loop. Its awaiter gets them too.
+            if main.done() or signal.getsignal(signal.SIGINT) is not heard_elsewhere:
+                raise
+            loop.call_soon(listen)
+
+
+def _watch_signals(
+    loop: asyncio.AbstractEventLoop, shutdown: Shutdown, reader: socket.socket
+) -> None:
+    """A thread hears the signals, since the loop's own may be stuck in user code."""
+    for number in _SIGNALS:
+        signal.signal(number, heard_elsewhere)
     dislodger = Dislodger(loop)
-
-    def restore() -> None:
-        signal.set_wakeup_fd(-1)
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    if hasattr(os, "register_at_fork"):  # or a signal to a child of user code would stop us
-        os.register_at_fork(after_in_child=restore)
 
     def watch() -> None:
         for event in (shutdown.asked, shutdown.insisted):
@@ -118,7 +147,10 @@ def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
                 loop.call_soon_threadsafe(event.set)
             if event is shutdown.asked and shutdown.notice:
                 output.note(shutdown.notice, "yellow")
-        time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
+        if shutdown.drain_by:  # its grace is cut short, and the store can still be completed
+            dislodger.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_SECOND_SIGNAL)
+        else:
+            time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
         give_up(128 + number)
 
     def end_the_drain() -> None:
@@ -129,7 +161,7 @@ def _watch_signals(loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
     def give_up(status: int) -> None:
         try:
             if frames := blocking_code():
-                output.note(f"Gave up on this code, which blocks the loop:\n{frames}", "red")
+                log.error("Gave up on this code, which blocks the loop:\n%s", frames)
             shutdown.last_words()
         finally:
             os._exit(status)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -28,11 +29,15 @@ log = logging.getLogger("trialyard")
 SECONDS_AFTER_ORDERLY_END = 60.0
 SECONDS_AFTER_HARD_END = 1.0
 _SECONDS_TO_CLOSE = 5.0
+_SECONDS_TO_HEED = 2.0
 
 ErrorHandler = Callable[[Opening, BaseException, Fault], None]
 
 DECLINED = Fault("connection", "its service is stopping, and takes no new trials.")
-_EVICTED = Fault("connection", "its service was stopped before the trial had ended.")
+_EVICTED = Fault(
+    "connection",
+    "its service was stopped before the trial had ended. Raise its --grace, or use --retries.",
+)
 
 
 class Dislodged(asyncio.CancelledError):
@@ -113,11 +118,15 @@ class Host:
         if self._watchdog:
             self._watchdog.close()
         if self._limits:
-            await asyncio.wait(self._limits, timeout=_SECONDS_TO_CLOSE)
+            last = max(limit.when() for limit in self._limits.values())
+            left = max(last - asyncio.get_running_loop().time(), 0) + _SECONDS_TO_HEED
+            await asyncio.wait(self._limits, timeout=min(left, _SECONDS_TO_CLOSE))
+        # Code that has ignored one cancellation is not waited for again.
+        heeding = [task for task in self._tasks if not task.cancelling()]
         for task in self._tasks:
             task.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_SECONDS_TO_CLOSE)
+        if heeding:
+            await asyncio.wait(heeding, timeout=_SECONDS_TO_CLOSE)
         await asyncio.gather(*(close() for close in self._closers))
 
     async def _run(self, implementation: Implementation, session: Session) -> None:
@@ -158,19 +167,26 @@ class Host:
     def _limit(self, task: asyncio.Task[None], orderly: bool) -> None:
         if task in self._tasks:
             seconds = SECONDS_AFTER_ORDERLY_END if orderly else SECONDS_AFTER_HARD_END
-            self._limits[task] = task.get_loop().call_later(seconds, _cancel, task, orderly)
+            loop, session = task.get_loop(), self._tasks[task]
+            self._limits[task] = loop.call_later(seconds, _cancel, task, session, orderly)
+
+
+def heard_elsewhere(*_: object) -> None:
+    """The handler of a signal that another thread acts on."""
 
 
 def _is_from_outside(error: BaseException) -> bool:
-    """Ctrl-C reaches only the main thread. On any other, the code itself raised it."""
+    """Where Ctrl-C raises nothing, as off the main thread, the code itself raised it."""
     if isinstance(error, KeyboardInterrupt):
-        return threading.current_thread() is threading.main_thread()
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        return on_main_thread and signal.getsignal(signal.SIGINT) is not heard_elsewhere
     return isinstance(error, GeneratorExit)
 
 
-def _cancel(task: asyncio.Task[None], orderly: bool) -> None:
+def _cancel(task: asyncio.Task[None], session: Session, orderly: bool) -> None:
     if orderly:
-        log.warning('Cancelled "%s": it still ran long after its trial.', task.get_name())
+        about = {"trial": session.get_trial_id(), "participant": session.name}
+        log.warning('Cancelled "%s": it still ran long after its trial.', session.name, extra=about)
     task.cancel()
 
 

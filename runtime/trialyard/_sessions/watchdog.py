@@ -4,10 +4,12 @@ import asyncio
 import logging
 import sys
 import threading
-from collections.abc import Container
+from collections.abc import Mapping
 from time import monotonic, process_time
+from typing import Any
 
 from trialyard._sessions import batching
+from trialyard._sessions.session import Session
 from trialyard._sessions.tracebacks import user_line
 
 log = logging.getLogger("trialyard")
@@ -21,7 +23,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 class Watchdog:
     """A thread that looks at the loop's stack whenever the loop stops answering."""
 
-    def __init__(self, participants: Container[object], blockers: dict[object, float]) -> None:
+    def __init__(self, participants: Mapping[Any, Session], blockers: dict[object, float]) -> None:
         """`participants` holds the tasks that run user code, each named after its participant.
 
         The seconds for which a task blocks the loop are added up in `blockers`.
@@ -75,9 +77,11 @@ class Watchdog:
         is_users = task in self._participants or task in batching.calls
         if is_users and line not in self._reported and len(self._reported) < _LINES_REPORTED:
             self._reported.add(line)
+            session = self._participants.get(task)
             log.warning(
                 '"%s" is blocking every trial in this process, at %s. Await that work, or set '
                 "`blocking: true` on a policy.",
                 task.get_name(),
                 line,
+                extra={"participant": task.get_name(), "trial": session and session.get_trial_id()},
             )

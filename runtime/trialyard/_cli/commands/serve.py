@@ -95,6 +95,7 @@ def command(
         if metrics:
             output.say(f"listening on {metrics.url}")
         await shutdown.asked.wait()
+        shutdown.log_drain("Participants", len(participants))
         # The port closes now, for a successor. Open streams last until their trials have ended.
         closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_FOR_LAST_WORDS))
         await until(shutdown.insisted, participants.drain(shutdown.grace_left))
@@ -110,7 +111,8 @@ def command(
 def _log_fault(opening: Opening, _: BaseException, fault: Fault) -> None:
     when = "" if fault.tick is None else f" at tick {fault.tick}"
     text = f"{fault.message}\n{fault.traceback}".rstrip()
-    about = {"trial": opening.trial_id, "participant": opening.name, "tick": fault.tick}
+    about: dict[str, object] = {"trial": opening.trial_id, "participant": opening.name}
+    about |= {"tick": fault.tick, "kind": fault.kind}
     log.error(
         'Trial %s: "%s" failed%s: %s', opening.trial_id, opening.name, when, text, extra=about
     )
