@@ -12,7 +12,7 @@ import trialyard
 from faults.rig import LIVENESS, PROJECT, blame, is_whole, on_every_link, proxied, report_of
 from processes import environment
 from trialyard._links.channels import open_channel
-from trialyard._links.rpc import method, trial_metadata
+from trialyard._links.rpc import cause_of, method, trial_metadata
 from trialyard._wire import cogment_pb2
 from trialyard.records import Store
 
@@ -178,3 +178,17 @@ async def test_a_forked_child_is_told_why_it_cannot_connect(rig):
     command = [sys.executable, "-c", FORKS, (await rig.service("batched")).url]
     said = subprocess.check_output(command, cwd=PROJECT, env=environment(), timeout=60)
     assert said.count(b"was forked") == 2
+
+
+@pytest.mark.parametrize(
+    ("details", "cause"),
+    [
+        ("Stream removed (Socket closed)", "Socket closed"),
+        ("Stream removed (sendmsg: Broken pipe (32))", "Broken pipe (32)"),
+        ("Stream removed (ping timeout)", "it stopped answering"),
+    ],
+)
+def test_a_lost_connection_is_told_by_its_innermost_cause(details, cause):
+    nothing = grpc.aio.Metadata()
+    error = grpc.aio.AioRpcError(grpc.StatusCode.UNAVAILABLE, nothing, nothing, details)
+    assert cause_of(error) == cause

@@ -100,9 +100,10 @@ def cause_of(error: grpc.aio.AioRpcError) -> str:
     details = error.details() or "no answer"
     if "ping timeout" in details or "keepalive watchdog timeout" in details:
         return "it stopped answering"
-    if details.startswith("Stream removed (") and details.endswith(")"):
-        details = details.removeprefix("Stream removed (").removesuffix(")")
-    return details.rpartition(": ")[2]
+    cause = details.rpartition(": ")[2].removeprefix("Stream removed (")
+    while cause.endswith(")") and cause.count(")") > cause.count("("):
+        cause = cause[:-1]
+    return cause
 
 
 def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
