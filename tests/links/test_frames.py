@@ -160,3 +160,16 @@ def test_noise_is_read_or_refused_as_the_peers_fault(frame, is_actor):
         read_items(frame, {0: (Recorder([]), 0)})
     with pytest.raises(PeerError, match="malformed"):
         read_items(Frame(codes=[*frame.codes[:1]]), {})
+
+
+@pytest.mark.parametrize(
+    ("seats", "sizes"), [(4, [4]), (12, [8, 4]), (255, [128, 127]), (1_100, [512, 512, 76])]
+)
+def test_a_round_of_observations_goes_out_in_two_frames(seats, sizes):
+    link = BatchedParticipants()
+    actors = [link.open(opening("ana", seed=0), None, 0) for _ in range(seats)]
+    link.receive(Frame())
+    link.writer.take_frames()
+    for number, actor in enumerate(actors):
+        actor.observe(0, b"%d" % number, ACT, (), None)
+    assert [len(frame.payloads) for frame in over_the_wire(link.writer)] == sizes

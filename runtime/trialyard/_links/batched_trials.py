@@ -84,6 +84,7 @@ class BatchedParticipants:
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
         read_items(frame, self._seats, self._desk, self._unreached)
+        self.writer.halve(len(self._seats))
 
     def lose_all(self, fault: Fault) -> None:
         if self._desk:

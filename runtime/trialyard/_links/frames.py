@@ -55,10 +55,9 @@ _PRESENT: Final = 1
 _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
 
-# A frame is full at 64 items. With every trial in one frame, the orchestrator and its services
-# would take turns instead of working side by side.
 _FRAME_BYTES: Final = 2**19
-_ITEM_BYTES: Final = 2**13
+_FEWEST_ITEMS: Final = 8  # below this, a second message costs more than it saves
+_MOST_ITEMS: Final = 512
 REWARD_BYTES: Final = 2**6
 _BULKY_BYTES: Final = 2**14
 _PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
@@ -95,6 +94,16 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         self.payloads: list[bytes] = []
         self.size = 0
         self._observation: bytes | None = None
+        self._items = 0
+        self._most_items = _MOST_ITEMS
+
+    def halve(self, participants: int) -> None:
+        """Send what is for this many in two frames.
+
+        With all in one, the orchestrator and its services would take turns instead of working side
+        by side. More frames would cost more messages, and give a batched policy smaller batches.
+        """
+        self._most_items = min(max((participants + 1) // 2, _FEWEST_ITEMS), _MOST_ITEMS)
 
     def add_payload(self, payload: bytes) -> None:
         self.payloads.append(payload)
@@ -143,8 +152,8 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         self.names.append(extras.outcome or "")
 
     def end_item(self) -> None:
-        self.size += _ITEM_BYTES
-        if self.size >= _FRAME_BYTES:
+        self._items += 1
+        if self._items >= self._most_items or self.size >= _FRAME_BYTES:
             self._gather()
         elif self._idle is not None:
             self._wake()
@@ -160,7 +169,7 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         if self.codes:
             codes, numbers, names, payloads = self.codes, self.numbers, self.names, self.payloads
             self.codes, self.numbers, self.names, self.payloads, self.size = [], [], [], [], 0
-            self._observation = None
+            self._observation, self._items = None, 0
             frame = Frame(codes=codes, numbers=numbers, names=names)
             if payloads and max(map(len, payloads)) >= _BULKY_BYTES:
                 self.put(_Bulky(frame, payloads))
