@@ -29,7 +29,7 @@ from trialyard._orchestrator.yard import Yard
 if TYPE_CHECKING:
     from trialyard._cli.web_seats import WebSeats
 
-_STOPPING = "Stopping. Press Ctrl-C again to stop at once."
+_STOPPING = "Stopping. Another Ctrl-C or signal stops at once."
 
 
 def play_and_exit(

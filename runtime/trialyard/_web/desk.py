@@ -6,8 +6,8 @@ from functools import partial
 from time import monotonic
 from typing import Any, Literal
 
+from trialyard._core import limits
 from trialyard._core.errors import UsageError
-from trialyard._core.limits import EPISODES
 from trialyard._orchestrator.deadlines import Deadline
 from trialyard._orchestrator.episodes import OutOfOrder
 from trialyard._orchestrator.plan_facts import adapter_of
@@ -144,6 +144,7 @@ class Desk:
         if slot is None or slot.door != "http":
             named = "Your episode" if episode_id is None else f"The episode {quoted(episode_id)}"
             why = f"is unknown or closed, or it expired after {self.idle_timeout:g} s of idleness"
+            why += f" (--idle-timeout, {limits.IDLE_SECONDS.variable})"
             raise Refusal(404, "unknown_episode", f"{named} {why}. Reset to start another.")
         slot.returns_cookies |= bool(cookie and cookie.caller == slot.caller)
         slot.used_at = monotonic()
@@ -165,7 +166,9 @@ class Desk:
         finished = next((slot for slot in slots if slot.finished and not slot.waiting), None)
         if not (spare := finished or _never_stepped(slots, caller)):
             message = f"The server is at its limit of {self.max_episodes} episodes."
-            advice = f"Close one, try again later, or raise --max-episodes ({EPISODES.variable})."
+            advice = (
+                f"Close one, try again later, or raise --max-episodes ({limits.EPISODES.variable})."
+            )
             raise _full(f"{message} {advice}", len(self.slots), self.max_episodes)
         self.release(spare, "Its place was needed for another episode.")
 
