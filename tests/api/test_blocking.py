@@ -5,6 +5,8 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import trialyard
 from trialyard.adapters import as_trl_environment
 
@@ -32,6 +34,23 @@ def test_blocking_calls_from_many_threads_share_one_loop():
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(call, range(4)))
     assert (len(loops), len(set(loops))) == (4, 1)
+
+
+@pytest.mark.parametrize("workers", [None, 2])
+def test_an_exit_in_a_task_of_the_users_own_fails_only_its_trial(workers):
+    async def leave():
+        raise SystemExit(3)
+
+    async def leaving(session):
+        session.start([("*", 0)])
+        if session.seed == 0:
+            await asyncio.create_task(leave())
+        session.end([("*", 1)])
+
+    trial = {"environment": leaving, "actors": {"ana": trialyard.policy(abs)}, "record": False}
+    failed, *others = trialyard.run(**trial, trials=3, seed=0, workers=workers)
+    assert (failed.error.kind, failed.error.participant) == ("code", "env")
+    assert [each.outcome for each in others] == ["finished"] * 2
 
 
 def test_code_that_blocks_the_loop_is_reported_by_name_and_line(caplog):

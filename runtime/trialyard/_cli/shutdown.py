@@ -18,7 +18,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.dislodging import Dislodger
 from trialyard._cli.logs import log
-from trialyard._orchestrator.loops import new_loop, tune_collector
+from trialyard._orchestrator.loops import new_loop, run_until_done, tune_collector
 from trialyard._sessions.host import heard_elsewhere
 from trialyard._sessions.tracebacks import blocking_frames
 
@@ -117,15 +117,7 @@ def _run(
         _watch_signals(loop, shutdown, reader)
         return await command(shutdown)
 
-    main = loop.create_task(watched())
-    while True:
-        try:
-            return loop.run_until_complete(main)
-        except (SystemExit, KeyboardInterrupt):
-            # In a task that user code started, these stop the loop. Its awaiter gets them too.
-            if main.done() or signal.getsignal(signal.SIGINT) is not heard_elsewhere:
-                raise
-            loop.call_soon(listen)
+    return run_until_done(loop.create_task(watched()), listen)
 
 
 def _watch_signals(

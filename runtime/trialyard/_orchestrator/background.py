@@ -9,10 +9,11 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from trialyard._core.errors import UsageError
-from trialyard._orchestrator.loops import new_loop
+from trialyard._orchestrator.loops import new_loop, run_until_done
 
 T = TypeVar("T")
 
@@ -50,7 +51,8 @@ def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     with _lock:
         if _running is None or _running[0] != os.getpid():  # a fork keeps no threads
             loop = new_loop()
-            thread = threading.Thread(target=loop.run_forever, name="trialyard", daemon=True)
+            for_ever = partial(run_until_done, loop.create_future())
+            thread = threading.Thread(target=for_ever, name="trialyard", daemon=True)
             thread.start()
             _running = os.getpid(), thread, loop
         _, thread, loop = _running

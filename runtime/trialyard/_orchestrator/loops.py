@@ -5,6 +5,12 @@ import ctypes
 import gc
 import os
 import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from trialyard._sessions.host import is_from_outside
+
+T = TypeVar("T")
 
 # A tick makes some sixty short-lived objects. At the default of 700, the collector would run
 # several times in each round of trials, and find them all still in use.
@@ -24,6 +30,18 @@ def new_loop() -> asyncio.AbstractEventLoop:
         else:
             return uvloop.new_event_loop()
     return asyncio.new_event_loop()
+
+
+def run_until_done(main: asyncio.Future[T], on_restart: Callable[[], object] = lambda: None) -> T:
+    """Carry on through `sys.exit` in a task that user code started. Its awaiter still gets it."""
+    loop = main.get_loop()
+    while True:
+        try:
+            return loop.run_until_complete(main)
+        except (SystemExit, KeyboardInterrupt) as error:
+            if main.done() or is_from_outside(error):
+                raise
+            loop.call_soon(on_restart)
 
 
 def tune_collector() -> None:

@@ -144,7 +144,7 @@ class Host:
                 fault = Fault("code", "its task was cancelled.")
             raise
         except BaseException as error:
-            if _is_from_outside(error):
+            if is_from_outside(error):
                 raise
             inbox = session._inbox
             tick = inbox.read_tick if isinstance(session, ActorSession) else inbox.tick
@@ -175,7 +175,7 @@ def heard_elsewhere(*_: object) -> None:
     """The handler of a signal that another thread acts on."""
 
 
-def _is_from_outside(error: BaseException) -> bool:
+def is_from_outside(error: BaseException) -> bool:
     """Where Ctrl-C raises nothing, as off the main thread, the code itself raised it."""
     if isinstance(error, KeyboardInterrupt):
         on_main_thread = threading.current_thread() is threading.main_thread()

@@ -17,7 +17,7 @@ from typing import Any
 from trialyard._core.errors import TrialyardError, UsageError
 from trialyard._core.version import __version__
 from trialyard._orchestrator.live_trial import LiveTrial
-from trialyard._orchestrator.loops import new_loop, tune_collector
+from trialyard._orchestrator.loops import new_loop, run_until_done, tune_collector
 from trialyard._orchestrator.plans import Plan, Planner
 from trialyard._orchestrator.shards import messages as m
 from trialyard._orchestrator.shards.archives import unpack
@@ -52,7 +52,7 @@ def serve(receive: Callable[[], bytes], send: Callable[[bytes], None]) -> None:
     # The loop is never closed, since that would wait for whatever user code has left running.
     loop = new_loop()
     asyncio.set_event_loop(loop)
-    loop.run_until_complete(work())
+    run_until_done(loop.create_task(work()))
 
 
 class Shard:
