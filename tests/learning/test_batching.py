@@ -185,7 +185,7 @@ async def test_a_blocking_policy_runs_on_a_thread():
 async def test_a_call_that_blocks_the_loop_is_reported(yard, monkeypatch):
     reported = threading.Event()
     monkeypatch.setattr(watchdog, "BLOCKED_SECONDS", 0.02)
-    monkeypatch.setattr(watchdog.log, "warning", lambda *words: reported.set())
+    monkeypatch.setattr(watchdog.log, "warning", lambda *words, extra: reported.set())
 
     @trialyard.policy(batch=4)
     def stuck(observations):

@@ -22,7 +22,10 @@ def test_a_signal_ends_the_server_with_a_complete_store(parlour, tmp_path, recor
             socket.send('{"type": "reset"}')
             socket.recv()
             server.process.send_signal(number)
-            assert (server.process.wait(), server.log()) == (0, "")
+            assert server.process.wait() == 0
+            said = [line.partition(" ")[2] for line in server.log().splitlines()]
+            drain = ["INFO Stopping, with a grace of 0 s. Trials under way: 2."]
+            assert said == (drain if number == signal.SIGTERM else [])
     assert [trial.outcome for trial in recorded()] == ["finished", "stopped", "stopped"]
 
 
