@@ -64,6 +64,8 @@ class Service:
         if fault in ("freeze", "hiccup"):
             self.process.send_signal(signal.SIGSTOP)
             await asyncio.sleep(LIVENESS if fault == "freeze" else LIVENESS / 15)
+            if (status := self.process.returncode) is not None:
+                raise SystemExit(f"The service at {self.url} died while frozen, with {status}.")
             self.process.send_signal(signal.SIGCONT)
         else:
             self.process.send_signal(signal.SIGKILL if fault == "kill" else signal.SIGTERM)
