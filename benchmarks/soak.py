@@ -44,7 +44,8 @@ class Service:
         self.outages: list[list[float]] = []
 
     async def start(self) -> None:
-        command = [*TRIALYARD, "serve", *self._arguments, f"--port={self._port}", "--grace=0.1"]
+        flags = f"--port={self._port}", "--grace=0.1", "--log-level=warning"
+        command = [*TRIALYARD, "serve", *self._arguments, *flags]
         self.process = await asyncio.create_subprocess_exec(
             *command, cwd=DUEL, stdout=asyncio.subprocess.PIPE
         )
