@@ -7,7 +7,9 @@ READY := .venv/installed
 demo: .venv/base
 	$(BIN)/python scripts/demo.py
 
+# Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the package anew.
 test: lint chromium
+	$(BIN)/python -m compileall -q -x _template runtime
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-all: chromium
