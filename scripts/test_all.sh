@@ -64,7 +64,9 @@ for set in "${sets[@]}"; do
         arguments=(-n 2 --dist worksteal)
         [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
     fi
-    build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
+    bin=.venv-all/$set/bin
+    build "$set" && "$bin/python" -m compileall -q -x _template runtime &&
+        "$bin/pytest" -q "${arguments[@]}" || failed+=("$set")
 done
 
 if [[ ${#failed[@]} -gt 0 ]]; then
