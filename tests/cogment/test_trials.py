@@ -371,11 +371,15 @@ async def main():
     params = cogment.TrialParameters(None, actors=[ann], environment_endpoint=sys.argv[1])
     trial_id = await controller.start_trial(trial_params=params)
     await controller.terminate_trial([trial_id], hard=True)
+
+async def leave_a_watch_open():
     async for info in controller.watch_trials():
         break
 
 asyncio.run(main())
 print(len(asyncio.run(controller.get_trial_info([]))) > 0)
+# Last, since gRPC may log the end of its stream to a later loop.
+asyncio.run(leave_a_watch_open())
 """
     command = [sys.executable, "-X", "dev", "-c", program, orchestrator_url]
     done = subprocess.run(command, capture_output=True, text=True)
