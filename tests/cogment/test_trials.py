@@ -361,25 +361,23 @@ import trialyard.cogment as cogment
 
 async def hook(session): ...
 
+context = cogment.Context("me", None)
+controller = context.get_controller(cogment.Endpoint(sys.argv[1]))
+
 async def main():
-    global controller, serving
-    context = cogment.Context("me", None)
+    global serving
     context.register_pre_trial_hook(hook)
     serving = asyncio.create_task(context.serve_all_registered())
-    controller = context.get_controller(cogment.Endpoint(sys.argv[1]))
     ann = cogment.ActorParameters(None, "player", name="ann", endpoint="cogment://client")
     params = cogment.TrialParameters(None, actors=[ann], environment_endpoint=sys.argv[1])
     trial_id = await controller.start_trial(trial_params=params)
     await controller.terminate_trial([trial_id], hard=True)
-
-async def leave_a_watch_open():
     async for info in controller.watch_trials():
         break
 
+print("trialyard" in asyncio.run(controller.get_remote_versions()))
+# Last, since gRPC may log the end of a server or stream that was left open to a later loop.
 asyncio.run(main())
-print(len(asyncio.run(controller.get_trial_info([]))) > 0)
-# Last, since gRPC may log the end of its stream to a later loop.
-asyncio.run(leave_a_watch_open())
 """
     command = [sys.executable, "-X", "dev", "-c", program, orchestrator_url]
     done = subprocess.run(command, capture_output=True, text=True)
