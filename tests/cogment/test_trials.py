@@ -361,11 +361,14 @@ import trialyard.cogment as cogment
 
 async def hook(session): ...
 
-context = cogment.Context("me", None)
-controller = context.get_controller(cogment.Endpoint(sys.argv[1]))
+async def versions():
+    global controller
+    controller = cogment.Context("me", None).get_controller(cogment.Endpoint(sys.argv[1]))
+    return await controller.get_remote_versions()
 
 async def main():
     global serving
+    context = cogment.Context("me", None)
     context.register_pre_trial_hook(hook)
     serving = asyncio.create_task(context.serve_all_registered())
     ann = cogment.ActorParameters(None, "player", name="ann", endpoint="cogment://client")
@@ -375,7 +378,7 @@ async def main():
     async for info in controller.watch_trials():
         break
 
-print("trialyard" in asyncio.run(controller.get_remote_versions()))
+print("trialyard" in asyncio.run(versions()))
 # Last, since gRPC may log the end of a server or stream that was left open to a later loop.
 asyncio.run(main())
 """
