@@ -56,7 +56,7 @@ _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
 
 _FRAME_BYTES: Final = 2**19
-_FEWEST_ITEMS: Final = 8  # below this, a second message costs more than it saves
+_FEWEST_ITEMS: Final = 8  # a message has a fixed cost, so small rounds stay whole
 _MOST_ITEMS: Final = 512
 REWARD_BYTES: Final = 2**6
 _BULKY_BYTES: Final = 2**14
@@ -184,7 +184,7 @@ class FrameReader:
     __slots__ = ("_observation", "code", "codes", "name", "number", "payload")
 
     def __init__(self, frame: Frame) -> None:
-        # Popping a reversed list takes a third of the time of an iterator's `__next__`.
+        # Popping a reversed list is a cheaper call than an iterator's `__next__`.
         self.codes = frame.codes[::-1]
         self.code: Callable[[], int] = self.codes.pop
         self.number: Callable[[], float] = frame.numbers[::-1].pop
