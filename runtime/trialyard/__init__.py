@@ -4,11 +4,13 @@ from importlib import import_module
 from os import environ as _environ
 from typing import TYPE_CHECKING
 
-from trialyard._core.limits import Limit as _Limit
-from trialyard._core.version import __version__
+from trialyard._base.limits import Limit as _Limit
+from trialyard._base.version import __version__
 
 if TYPE_CHECKING:
-    from trialyard._core.errors import (
+    from trialyard._api.blocking import benchmark, run, tournament
+    from trialyard._api.orchestrator import Orchestrator, load_project
+    from trialyard._base.errors import (
         PeerError,
         ProjectError,
         StoreError,
@@ -16,12 +18,10 @@ if TYPE_CHECKING:
         UsageError,
     )
     from trialyard._core.outcomes import Failure, Outcome
-    from trialyard._orchestrator.api import Orchestrator, load_project
-    from trialyard._orchestrator.benchmarks import BenchmarkResult
-    from trialyard._orchestrator.blocking import benchmark, run, tournament
-    from trialyard._orchestrator.handle import Trial
-    from trialyard._orchestrator.terms import Entrant
-    from trialyard._orchestrator.tournaments import TournamentResult
+    from trialyard._eval.benchmarks import BenchmarkResult
+    from trialyard._eval.tournaments import TournamentResult
+    from trialyard._run.handle import Trial
+    from trialyard._run.run_spec import Entrant
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
     from trialyard._sessions.events import ActorStatus, EventType, Signal
@@ -57,30 +57,30 @@ __all__ = [
 
 _Limit.settings = _environ
 
-_HOMES = {
+_DEFINED_IN = {
     "ActorSession": "_sessions.actor",
     "ActorStatus": "_sessions.events",
-    "BenchmarkResult": "_orchestrator.benchmarks",
-    "Entrant": "_orchestrator.terms",
+    "BenchmarkResult": "_eval.benchmarks",
+    "Entrant": "_run.run_spec",
     "EnvironmentSession": "_sessions.environment",
     "EventType": "_sessions.events",
     "Failure": "_core.outcomes",
-    "Orchestrator": "_orchestrator.api",
+    "Orchestrator": "_api.orchestrator",
     "Outcome": "_core.outcomes",
-    "PeerError": "_core.errors",
-    "ProjectError": "_core.errors",
+    "PeerError": "_base.errors",
+    "ProjectError": "_base.errors",
     "Signal": "_sessions.events",
-    "StoreError": "_core.errors",
-    "TournamentResult": "_orchestrator.tournaments",
-    "Trial": "_orchestrator.handle",
+    "StoreError": "_base.errors",
+    "TournamentResult": "_eval.tournaments",
+    "Trial": "_run.handle",
     "TrialResult": "_store.results",
-    "TrialyardError": "_core.errors",
-    "UsageError": "_core.errors",
-    "benchmark": "_orchestrator.blocking",
-    "load_project": "_orchestrator.api",
+    "TrialyardError": "_base.errors",
+    "UsageError": "_base.errors",
+    "benchmark": "_api.blocking",
+    "load_project": "_api.orchestrator",
     "policy": "_sessions.policy",
-    "run": "_orchestrator.blocking",
-    "tournament": "_orchestrator.blocking",
+    "run": "_api.blocking",
+    "tournament": "_api.blocking",
 }
 _MODULES = ("adapters", "cogment", "records", "testing", "web")
 
@@ -89,9 +89,9 @@ if not TYPE_CHECKING:  # type checkers should still report a misspelt name
     def __getattr__(name: str) -> object:
         if name in _MODULES:
             return import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
+        if name not in _DEFINED_IN:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_DEFINED_IN[name]}"), name)
         return value
 
     def __dir__() -> list[str]:

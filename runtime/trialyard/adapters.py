@@ -9,11 +9,11 @@ import os
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from trialyard._core.extras import require
-from trialyard._orchestrator.episodes import TrialFailed
-from trialyard._orchestrator.plans import Code, Request
-from trialyard._orchestrator.venue import Venue
-from trialyard._wrappers.table import Table
+from trialyard._base.extras import require
+from trialyard._engine.episodes import TrialFailed
+from trialyard._run.planner import Code, TrialOptions
+from trialyard._run.runner import Runner
+from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.trl_environments import EnvironmentFactory
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ def as_gymnasium(
     require("gym", "gymnasium")
     from trialyard._wrappers.gymnasium_envs import TrialEnv
 
-    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Venue(project, store, record), request)
+    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = BlockingScenario(Runner(project, store, record), request)
     return TrialEnv(table, seat, action_bounds)
 
 
@@ -75,8 +75,8 @@ def as_vector_env(
     require("gym", "gymnasium")
     from trialyard._wrappers.vector_envs import TrialVectorEnv
 
-    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Venue(project, store, record), request)
+    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = BlockingScenario(Runner(project, store, record), request)
     return TrialVectorEnv(table, num_envs, seat, action_bounds, autoreset_mode)
 
 
@@ -99,8 +99,8 @@ def as_pettingzoo(
     require("gym", "gymnasium", "pettingzoo")
     from trialyard._wrappers.pettingzoo_envs import TrialAECEnv, TrialParallelEnv
 
-    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Venue(project, store, record), request)
+    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = BlockingScenario(Runner(project, store, record), request)
     return (TrialParallelEnv if parallel else TrialAECEnv)(table, seats, action_bounds)
 
 
@@ -124,6 +124,6 @@ def as_trl_environment(
     Rollouts with the same row in one batch get the same task, drawn from `seed`. Given the
     trainer's `num_generations`, each group of a batch gets its own.
     """
-    request = Request().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = Table(Venue(project, store, record), request)
+    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
+    table = BlockingScenario(Runner(project, store, record), request)
     return EnvironmentFactory(table, seat, seed, num_generations)

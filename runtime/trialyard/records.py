@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from trialyard._base.locations import default_store
 from trialyard._core.replay import Divergence
 from trialyard._core.ticks import Picture
-from trialyard._reading.locations import default_store
-from trialyard._store import exporting
+from trialyard._store import export as exporting
 from trialyard._store.history import TickRecord
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult
@@ -60,10 +60,10 @@ def verify(
     `trial` is an id in the store, a result or a record. This call does need the project, unless
     the trial had none. `environment` replaces the recorded implementation.
     """
-    from trialyard._orchestrator import background  # reading a store should not load gRPC
-    from trialyard._orchestrator.forks import Parent
-    from trialyard._orchestrator.plans import Planner
-    from trialyard._orchestrator.replaying import Verification
+    from trialyard._base import background
+    from trialyard._run.forks import Parent
+    from trialyard._run.planner import Planner
+    from trialyard._run.verification import Verification
 
     path = Path(store or default_store(project))
     verification = Verification(Parent.find(trial, path), Planner(project), path, environment)

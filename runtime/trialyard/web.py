@@ -1,12 +1,12 @@
 """The step API as an ASGI app, and its clients. This needs the `web` extra."""
 
-from trialyard._core.extras import require
-from trialyard._web.limits import MODULES
+from trialyard._base.extras import require
+from trialyard._web.defaults import MODULES
 
 require("web", *MODULES)
 
-from trialyard._web.app import create_app  # noqa: E402
-from trialyard._web.async_client import AsyncClient, AsyncEpisode, Refused, Step  # noqa: E402
-from trialyard._web.client import Client, Episode  # noqa: E402
+from trialyard._web.app import create_app
+from trialyard._web.clients.async_client import AsyncClient, AsyncEpisode, Refused, Step
+from trialyard._web.clients.client import Client, Episode
 
 __all__ = ["AsyncClient", "AsyncEpisode", "Client", "Episode", "Refused", "Step", "create_app"]

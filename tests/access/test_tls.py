@@ -11,7 +11,7 @@ import pytest
 import trialyard
 from processes import served
 from processes import trialyard as cli
-from trialyard._reading.certificates import own_authorities, own_identity
+from trialyard._base.certificates import own_authorities, own_identity
 from trialyard.web import AsyncClient
 
 TOKEN = {"TRIALYARD_TOKEN": "a-token-for-tests"}

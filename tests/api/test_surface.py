@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import trialyard
-from trialyard._orchestrator.benchmarks import Score
-from trialyard._orchestrator.tournaments import Standing
+from trialyard._eval.benchmarks import Score
+from trialyard._eval.tournaments import Standing
 
 MODULES = [
     "trialyard",

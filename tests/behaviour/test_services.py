@@ -147,7 +147,7 @@ async def test_a_killed_client_fails_its_trial(local_stage):
 @pytest.fixture
 async def join_as_cogment(local_stage, monkeypatch):
     """Joins through Cogment's SDK surface, with the batched method hidden as Cogment lacks it."""
-    monkeypatch.setattr("trialyard._links.joining._join_batched", no_batched_link)
+    monkeypatch.setattr("trialyard._links.client_actor._join_batched", no_batched_link)
     url = await local_stage.yard.serve()
     settings = SimpleNamespace(
         actor_classes=cogment.ActorClassList(cogment.ActorClass("player", None, Move, Sight)),

@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from math import inf, isfinite
 
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.effects import Alarm, Announce, Contact, Enter, Forward, Observe, Release, Step
+from trialyard._core.effects import (
+    Alarm,
+    Announce,
+    Contact,
+    DeliverActions,
+    Enter,
+    Forward,
+    Observe,
+    Release,
+)
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import ACT, ACTIVE, AWAITED, LAST, NOW, ObservationSet, SentSignal, Tick
-from trialyard._core.trial import Trial
+from trialyard._core.trial import Rules
 
 
 @dataclass
@@ -37,7 +46,7 @@ class Seat:
 class Referee:
     def __init__(self, spec):
         self.spec = spec
-        self.trial = Trial(spec)
+        self.trial = Rules(spec)
         self.now = 0.0
         self.alarm = inf
         self.seats = {who: Seat() for who in range(ENVIRONMENT, len(spec.actors))}
@@ -356,7 +365,7 @@ class Referee:
     _HANDLERS = {  # noqa: RUF012
         Contact: _on_contact,
         Observe: _on_observe,
-        Step: _on_step,
+        DeliverActions: _on_step,
         Forward: _on_forward,
         Announce: _on_announce,
         Release: _on_release,

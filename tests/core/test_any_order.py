@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from core.referee import Referee
-from trialyard._core.outcomes import Fault
+from trialyard._base.faults import Fault
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._core.ticks import NOW, Dismissal, Extras, ObservationSet
 

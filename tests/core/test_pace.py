@@ -4,7 +4,7 @@ import pytest
 
 from core.test_timings import ANA, BO, effects_at, failure, running
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.effects import Announce, Observe, Step
+from trialyard._core.effects import Announce, DeliverActions, Observe
 from trialyard._core.ticks import ACTIVE, DEFAULT, IDLE, UNAVAILABLE, Dismissal, Extras
 
 
@@ -185,7 +185,7 @@ def test_a_new_interval_counts_from_the_latest_opening(before, after):
     play_tick(referee)
     referee.wait(1)
     referee.set_pace(after)
-    assert kinds(effects_at(referee, 2 + after)) == [Step]
+    assert kinds(effects_at(referee, 2 + after)) == [DeliverActions]
 
 
 def test_taking_the_pace_away_opens_a_held_tick():

@@ -3,9 +3,10 @@
 import pytest
 
 from core.referee import Referee
+from trialyard._base.faults import Fault
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.effects import Contact, Observe, Step
-from trialyard._core.outcomes import Fault, TrialState
+from trialyard._core.effects import Contact, DeliverActions, Observe
+from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._core.ticks import ACTIVE, DEFAULT, UNAVAILABLE
 
@@ -148,5 +149,5 @@ def test_a_soft_stop_while_pending_waits_for_the_first_actions():
     referee.stop()
     while referee.cooperate():
         pass
-    assert referee.steps == [Step(referee.ticks[0], last=True)]
+    assert referee.steps == [DeliverActions(referee.ticks[0], last=True)]
     assert referee.ending.outcome == "stopped"

@@ -11,8 +11,8 @@ import pytest
 import trialyard
 from faults.rig import LIVENESS, PROJECT, blame, is_whole, on_every_link, proxied, report_of
 from processes import environment
-from trialyard._links.channels import open_channel
-from trialyard._links.rpc import cause_of, method, trial_metadata
+from trialyard._links.grpc.channels import open_channel
+from trialyard._links.grpc.rpc import cause_of, method, trial_metadata
 from trialyard._wire import cogment_pb2
 from trialyard.records import Store
 

@@ -10,8 +10,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
 from faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link, report_of, until
-from trialyard._links.hosting import offer_participants
-from trialyard._links.server import Server
+from trialyard._links.grpc.server import Server
+from trialyard._links.host_service import offer_participants
 from trialyard._project import Project
 from trialyard._sessions.host import Host
 from trialyard.records import Store

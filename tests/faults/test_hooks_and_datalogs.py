@@ -8,7 +8,7 @@ import pytest
 
 import trialyard
 from faults.rig import is_whole, proxied, until
-from trialyard._links.server import Server
+from trialyard._links.grpc.server import Server
 
 
 class Peer:

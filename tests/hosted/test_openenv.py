@@ -10,7 +10,7 @@ import pytest
 import uvicorn
 
 import trialyard
-from trialyard._orchestrator.plans import Planner, Request
+from trialyard._run.planner import Planner, TrialOptions
 from trialyard.adapters import as_gymnasium
 from trialyard.web import create_app
 
@@ -24,7 +24,7 @@ def run(adapter, action=None, **options):
 
 
 def described(adapter):
-    plan = Planner(None).plan(Request(scenario=adapter))
+    plan = Planner(None).plan(TrialOptions(scenario=adapter))
     return plan.catalog.environment(adapter).run.describe()
 
 

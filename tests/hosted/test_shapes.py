@@ -7,9 +7,9 @@ import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 
-from trialyard._hosted.shapes import ShapeError, conform, sample, shape_of, space_of
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.spaces import VALUE
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.shapes import ShapeError, conform, sample, shape_of, space_of
+from trialyard._spaces.space import VALUE
 
 BOX = spaces.Box(np.float32([-np.inf, 0.1, -np.inf]), np.float32([np.inf, 0.3, 2]))
 PAIR = spaces.Dict([("z", spaces.Discrete(3, start=-1)), ("a", BOX)])

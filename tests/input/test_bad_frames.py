@@ -5,7 +5,7 @@ import pytest
 
 import trialyard
 from processes import ROOT, served
-from trialyard._links import frames
+from trialyard._links.batched import frames
 from trialyard._wire.link_pb2 import Frame, Opening
 
 BAD = [

@@ -17,13 +17,14 @@ from hypothesis import strategies as st
 
 import trialyard
 from trialyard import records
-from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._base.faults import Fault
+from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import SentSignal
-from trialyard._links.batched_host import BatchedTrials
-from trialyard._links.batched_trials import BatchedParticipants
-from trialyard._orchestrator.plans import Planner, Request
-from trialyard._orchestrator.yard import Yard
-from trialyard._sessions.spaces import ANYTHING, VALUE
+from trialyard._engine.engine import Engine
+from trialyard._links.batched.host import BatchedTrials
+from trialyard._links.batched.participants import BatchedParticipants
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._spaces.space import ANYTHING, VALUE
 from trialyard._wire.link_pb2 import Frame
 from trialyard._wire.value_pb2 import Tensor, Value
 
@@ -93,7 +94,7 @@ async def recorded_yard():
     crashes = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: crashes.append(context))
     with tempfile.TemporaryDirectory() as folder:
-        yard = Yard(store=Path(folder, "trials.db"))
+        yard = Engine(store=Path(folder, "trials.db"))
         yard.remember = True
         try:
             yield yard
@@ -111,7 +112,7 @@ async def recorded_yard():
 
 async def play(meddlers):
     planner = Planner(PROJECT)
-    plan, catalog = planner.plan(Request()), planner.project.catalog()
+    plan, catalog = planner.plan(TrialOptions()), planner.project.catalog()
     async with recorded_yard() as yard:
         for meddle in meddlers:
             connection = Connection(yard, catalog)

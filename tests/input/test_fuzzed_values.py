@@ -11,10 +11,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from trialyard._hosted.json_actions import BadAction, action_from_json
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.spaces import DECODE_ERRORS, VALUE
 from trialyard._sessions.text_form import to_text
+from trialyard._spaces.json_actions import BadAction, action_from_json
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.space import DECODE_ERRORS, VALUE
 from trialyard._wire import cogment_pb2
 from trialyard._wire.value_pb2 import Tensor, Value
 

@@ -10,7 +10,7 @@ import processes
 import trialyard
 from trialyard import records
 from trialyard._sessions import weights
-from trialyard._store.models import Models
+from trialyard._store.weights import Models
 from trialyard.testing import MockActorSession
 
 

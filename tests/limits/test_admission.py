@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import trialyard
-from trialyard._core.rates import Rate
+from trialyard._base.rates import Rate
 
 START_CALLS = {
     "/trialyard.v1.Control/Start": grpc.StatusCode.RESOURCE_EXHAUSTED,

@@ -5,7 +5,7 @@ import pytest
 
 from processes import ROOT
 from trialyard import UsageError
-from trialyard._core import limits
+from trialyard._base import limits
 
 
 def test_the_table_in_the_docs_is_that_of_the_code():

@@ -7,8 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from trialyard import PeerError
+from trialyard._base.faults import Fault
 from trialyard._core.cast import cast_of
-from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
     ACT,
     ACTIVE,
@@ -23,12 +24,12 @@ from trialyard._core.ticks import (
     ObservationSet,
     Reward,
 )
-from trialyard._links import frames
-from trialyard._links.batched_host import BatchedTrials, UplinkWriter
-from trialyard._links.batched_trials import BatchedParticipants, read_items
+from trialyard._links.batched import frames
+from trialyard._links.batched.host import BatchedTrials, UplinkWriter
+from trialyard._links.batched.participants import BatchedParticipants, read_items
 from trialyard._sessions.inbox import Inbox
-from trialyard._sessions.ports import Opening
-from trialyard._sessions.spaces import VALUE
+from trialyard._sessions.ports import SessionInit
+from trialyard._spaces.space import VALUE
 from trialyard._wire.link_pb2 import Frame
 
 # The same object twice takes a shorter form, and a large one fills a frame.
@@ -97,7 +98,7 @@ def over_the_wire(writer):
 
 def opening(name, **fields):
     cast = cast_of("env", (("ana", "player"),))
-    return Opening(trial_id="t", name=name, environment_name="env", cast=cast, **fields)
+    return SessionInit(trial_id="t", name=name, environment_name="env", cast=cast, **fields)
 
 
 @given(st.lists(st.tuples(st.sampled_from(["ana", "env"]), downward), max_size=6))

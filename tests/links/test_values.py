@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from trialyard import UsageError
-from trialyard._sessions.spaces import DECODE_ERRORS
-from trialyard._sessions.values import decode_value, encode_value
+from trialyard._spaces.space import DECODE_ERRORS
+from trialyard._spaces.values import decode_value, encode_value
 from trialyard._wire.value_pb2 import Value
 
 values = st.recursive(

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from trialyard._core.errors import ProjectError
+from trialyard._base.errors import ProjectError
 from trialyard._project import Project
 
 PROTO = """\

@@ -1,8 +1,8 @@
 import pytest
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._project import Overrides, Placement, parse_setting
-from trialyard._sessions.spaces import UNTYPED_CONFIG, VALUE
+from trialyard._spaces.space import UNTYPED_CONFIG, VALUE
 
 
 def resolve(loaded, *settings, **others):

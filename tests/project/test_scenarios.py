@@ -2,7 +2,7 @@ import base64
 import sys
 
 from trialyard._project import Project, Scenario
-from trialyard._sessions.spaces import UNTYPED_CONFIG, VALUE
+from trialyard._spaces.space import UNTYPED_CONFIG, VALUE
 
 
 def test_defaults_of_a_project(loaded):

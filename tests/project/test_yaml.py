@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trialyard._core.errors import ProjectError
+from trialyard._base.errors import ProjectError
 from trialyard._project import Overrides, Text, read_parameter_file
 
 CLEAN = "trial_params:\n  max_steps: 10\n  properties:\n    place: café\n"

@@ -5,8 +5,9 @@ A peer of an earlier release reads and writes exactly these.
 
 import asyncio
 
+from trialyard._base.faults import Fault
 from trialyard._core.cast import cast_of
-from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
     ACT,
     ACTIVE,
@@ -21,11 +22,11 @@ from trialyard._core.ticks import (
     Reward,
     SentSignal,
 )
-from trialyard._links.batched_host import BatchedTrials, UplinkWriter
-from trialyard._links.batched_trials import BatchedParticipants
-from trialyard._links.handshake import VERSION
-from trialyard._sessions.ports import Opening
-from trialyard._store.models import Models
+from trialyard._links.batched.handshake import VERSION
+from trialyard._links.batched.host import BatchedTrials, UplinkWriter
+from trialyard._links.batched.participants import BatchedParticipants
+from trialyard._sessions.ports import SessionInit
+from trialyard._store.weights import Models
 
 SEEN = b"seen"
 EXTRAS = Extras(b"info", None, terminated=True, outcome=Outcome.FINISHED)
@@ -41,7 +42,7 @@ def columns(writer):
 def test_items_from_a_trial():
     assert VERSION == 1
     link, cast = BatchedParticipants(), cast_of("env", (("ana", "player"),))
-    opening = Opening(trial_id="t", name="ana", environment_name="env", cast=cast, seed=0)
+    opening = SessionInit(trial_id="t", name="ana", environment_name="env", cast=cast, seed=0)
     actor = link.open(opening, None, 0)
     assert columns(link.writer)[0] == [1, 0]
 

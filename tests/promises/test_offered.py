@@ -13,8 +13,8 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 from google.protobuf.empty_pb2 import Empty
 
 import trialyard
+from trialyard._base.limits import LIMITS
 from trialyard._cli import _trialyard
-from trialyard._core.limits import LIMITS
 from trialyard.web import create_app
 
 HERE = Path(__file__).parent

@@ -4,7 +4,7 @@ from statistics import stdev
 import pytest
 
 import trialyard
-from trialyard._orchestrator.statistics import mean_and_interval
+from trialyard._eval.statistics import mean_and_interval
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 import trialyard
 from processes import served
 from trialyard import Entrant, records
-from trialyard._orchestrator.statistics import ratings
-from trialyard._orchestrator.tournaments import stored_tournament
+from trialyard._eval.statistics import ratings
+from trialyard._eval.tournaments import stored_tournament
 
 
 def table(result):

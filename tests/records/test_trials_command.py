@@ -110,7 +110,7 @@ def test_list_and_show_need_no_project(relay_store, cli, cli_json):
 def test_reading_loads_no_server_and_no_project(relay_store):
     code = "import sys, trialyard.records; from trialyard._cli.commands import export, trials"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])
-    heavy = {"grpc", "numpy", "pyarrow", "trialyard._orchestrator.plans", "trialyard._project"}
+    heavy = {"grpc", "numpy", "pyarrow", "trialyard._run.planner", "trialyard._project"}
     assert not heavy & set(loaded.decode().split())
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import trialyard
 from processes import COMMAND, environment
-from trialyard._orchestrator import plans
+from trialyard._run import planner as plans
 
 
 def history(result):

@@ -14,7 +14,7 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def transfers(monkeypatch):
     """The versions whose data leave the caller, once for each time."""
-    from trialyard._store.models import Models
+    from trialyard._store.weights import Models
 
     versions, data = [], Models.data
 

@@ -9,8 +9,8 @@ from unittest import mock
 
 import trialyard
 from scale.scale_project import gist, place_of, rows
-from trialyard._orchestrator.shards.cluster import on_this_machine
-from trialyard._store.models import Models
+from trialyard._run.workers.cluster import on_this_machine
+from trialyard._store.weights import Models
 
 STUDENT = {"ana": "student"}
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from trialyard._orchestrator import feeds
+from trialyard._engine.sources import feeds
 
 ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><title>Wire</title>
 <entry><id>b</id><title>1 &lt; 2</title><updated>2031-01-01T00:00:00Z</updated></entry>

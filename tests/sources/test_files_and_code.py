@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import trialyard
-from trialyard._orchestrator import sources
+from trialyard._engine.sources import polling as sources
 
 
 @pytest.fixture

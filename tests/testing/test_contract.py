@@ -9,8 +9,8 @@ from google.protobuf.type_pb2 import Field, Type
 from google.protobuf.wrappers_pb2 import Int32Value
 
 from trialyard import EventType, UsageError
-from trialyard._sessions.random_actions import random_action
-from trialyard._sessions.spaces import VALUE, message_space
+from trialyard._spaces.sampling import random_action
+from trialyard._spaces.space import VALUE, message_space
 from trialyard.testing import ActorInfo, check_environment
 
 CAST = [ActorInfo("ana", "player"), ActorInfo("bo", "player")]

@@ -93,7 +93,7 @@ def test_an_action_s_own_validator_does_not_end_the_episode(make_app, isolation)
 
 
 def test_callers_take_turns_at_a_class_with_one_instance(parrot, monkeypatch):
-    monkeypatch.setattr("trialyard._web.desk._SECONDS_FOR_AN_INSTANCE", 0.05)
+    monkeypatch.setattr("trialyard._web.step.registry._SECONDS_FOR_AN_INSTANCE", 0.05)
     other = TestClient(parrot.app)
     for _ in range(2):
         assert parrot.post("/reset").is_success

@@ -7,8 +7,8 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 from trialyard import UsageError
-from trialyard._hosted import homes
-from trialyard._orchestrator import background
+from trialyard._base import background
+from trialyard._hosted import instance_threads as homes
 from trialyard.adapters import TrialFailed, as_vector_env
 
 WALK = "gymnasium:guests:Walk"

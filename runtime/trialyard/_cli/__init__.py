@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
+from trialyard._base.errors import TrialyardError, UsageError, suggest
+from trialyard._base.limits import read_limits
+from trialyard._base.version import __version__
 from trialyard._cli import output
 from trialyard._cli.options import accept_project
-from trialyard._core.errors import TrialyardError, UsageError, suggest
-from trialyard._core.limits import read_limits
-from trialyard._core.version import __version__
 
 __all__ = ["main"]
 
@@ -61,9 +61,9 @@ class _Commands(click.Group):
             read_limits()
             return super().invoke(ctx)
         except TrialyardError as error:
-            from trialyard._sessions.secrecy import hidden
+            from trialyard._base.redaction import redact
 
-            output.note(hidden(str(error)), "red")
+            output.note(redact(str(error)), "red")
             _release_locals(error)
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:

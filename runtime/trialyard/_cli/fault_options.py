@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from trialyard._cli.shutdown import GRACE_KEY, GRACE_SECONDS
-from trialyard._links.channels import LIVENESS_SECONDS, LIVENESS_VARIABLE, liveness
+from trialyard._links.grpc.channels import LIVENESS_SECONDS, LIVENESS_VARIABLE, liveness
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
+from trialyard._base.errors import UsageError
+from trialyard._base.redaction import redact
 from trialyard._cli import output
-from trialyard._core.errors import UsageError
-from trialyard._sessions.secrecy import hidden
 
 log = logging.getLogger("trialyard")
 
@@ -37,7 +37,7 @@ class _Stderr(logging.Handler):
 
 class _Bare(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return hidden(super().format(record))
+        return redact(super().format(record))
 
 
 class _Text(_Bare):
@@ -53,7 +53,7 @@ class _Json(_Bare):
         entry = {"time": time, "level": record.levelname.lower(), "msg": super().format(record)}
         for name in _FIELDS:
             if (value := getattr(record, name, None)) is not None:
-                entry[name] = hidden(value) if isinstance(value, str) else value
+                entry[name] = redact(value) if isinstance(value, str) else value
         return json.dumps(entry, default=str)
 
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from trialyard._base.limits import TRIALS, WAITING, Limit
+from trialyard._base.locations import default_store
 from trialyard._cli import output
-from trialyard._core.limits import TRIALS, WAITING, Limit
-from trialyard._reading.locations import default_store
 
 DEFAULT_PORT = 9000
 PORT = click.IntRange(0, 65535)

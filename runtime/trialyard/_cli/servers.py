@@ -7,13 +7,13 @@ from typing import Protocol
 
 from trialyard._cli import output
 from trialyard._cli.logs import log
+from trialyard._cli.runs.tally import Repeats, failure_text
 from trialyard._cli.shutdown import Shutdown, until
-from trialyard._cli.tally import Repeats, failure_text
 from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
-from trialyard._links.server import Server
-from trialyard._orchestrator.runs import STOP_GRACE_SECONDS
-from trialyard._orchestrator.yard import Snapshot, Yard
+from trialyard._engine.engine import Engine, Snapshot
+from trialyard._engine.stopping import STOP_GRACE_SECONDS
+from trialyard._links.grpc.server import Server
 
 _KINDS_OF_WARNING = 1_000
 _STOPPING = "The orchestrator is stopping."
@@ -29,27 +29,29 @@ class Listener(Protocol):
 
 
 @asynccontextmanager
-async def orchestrating(yard: Yard, ports: Sequence[tuple[Listener, int]]) -> AsyncIterator[None]:
+async def orchestrating(
+    engine: Engine, ports: Sequence[tuple[Listener, int]]
+) -> AsyncIterator[None]:
     """Listen and log. On leaving, trials end first, so that clients still hear how."""
     async with AsyncExitStack() as stack:
-        stack.enter_context(yard.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING))))
+        stack.enter_context(engine.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING))))
         for server, port in ports:
             await server.start(port)
             stack.push_async_callback(server.stop)
-        stack.push_async_callback(yard.close, _STOPPING, STOP_GRACE_SECONDS)
+        stack.push_async_callback(engine.close, _STOPPING, STOP_GRACE_SECONDS)
         for server, _ in ports:
             output.say(f"listening on {server.url}")
         yield
 
 
-async def until_drained(shutdown: Shutdown, yard: Yard, servers: Sequence[Server] = ()) -> None:
+async def until_drained(shutdown: Shutdown, engine: Engine, servers: Sequence[Server] = ()) -> None:
     """Wait for a signal. After SIGTERM, wait too while the trials under way have their grace."""
     await shutdown.asked.wait()
     for server in servers:
         await server.report_draining()
     if shutdown.drain_by:
-        shutdown.log_drain("Trials", len(yard.live))
-        await until(shutdown.insisted, yard.drain(_STOPPING, shutdown.grace_left))
+        shutdown.log_drain("Trials", len(engine.live))
+        await until(shutdown.insisted, engine.drain(_STOPPING, shutdown.grace_left))
 
 
 def _log_change(warnings: Repeats, snapshot: Snapshot) -> None:

@@ -15,12 +15,11 @@ from typing import Any, NoReturn
 
 import click
 
+from trialyard._base.loops import heard_elsewhere, new_loop, run_until_done, tune_collector
+from trialyard._base.tracebacks import blocking_frames
 from trialyard._cli import output
-from trialyard._cli.dislodging import Dislodger
+from trialyard._cli.interrupter import LoopInterrupter
 from trialyard._cli.logs import log
-from trialyard._orchestrator.loops import new_loop, run_until_done, tune_collector
-from trialyard._sessions.host import heard_elsewhere
-from trialyard._sessions.tracebacks import blocking_frames
 
 GRACE_SECONDS = 10.0
 GRACE_KEY = "trialyard.grace"
@@ -126,7 +125,7 @@ def _watch_signals(
     """A thread hears the signals, since the loop's own may be stuck in user code."""
     for number in _SIGNALS:
         signal.signal(number, heard_elsewhere)
-    dislodger = Dislodger(loop)
+    interrupter = LoopInterrupter(loop)
 
     def watch() -> None:
         for event in (shutdown.asked, shutdown.insisted):
@@ -140,14 +139,14 @@ def _watch_signals(
             if event is shutdown.asked and shutdown.notice:
                 output.note(shutdown.notice, "yellow")
         if shutdown.drain_by:  # its grace is cut short, and the store can still be completed
-            dislodger.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_SECOND_SIGNAL)
+            interrupter.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_SECOND_SIGNAL)
         else:
             time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
         give_up(128 + number)
 
     def end_the_drain() -> None:
         time.sleep(shutdown.grace)
-        dislodger.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_GRACE)
+        interrupter.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_GRACE)
         give_up(shutdown.status)
 
     def give_up(status: int) -> None:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._core.errors import UsageError
 
 if TYPE_CHECKING:
-    from trialyard._orchestrator.remote import RemoteYard
-    from trialyard._orchestrator.steerers import RemoteSteerer
+    from trialyard._run.control_client import ControlClient
+    from trialyard._run.steerers import RemoteSteerer
 
 T = TypeVar("T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,24 +35,24 @@ def signals_of(texts: Sequence[str], source: str, data: str | None) -> list[dict
     return [{"text": text, "source": source, "data": value} for text in texts]
 
 
-def remote_yard(url: str) -> "RemoteYard":
-    from trialyard._orchestrator.remote import RemoteYard  # reading a store should not load gRPC
+def control_client(url: str) -> "ControlClient":
+    from trialyard._run.control_client import ControlClient
 
-    return RemoteYard(url)
+    return ControlClient(url)
 
 
-def ask(url: str, question: Callable[["RemoteYard"], Awaitable[T]]) -> T:
+def ask(url: str, question: Callable[["ControlClient"], Awaitable[T]]) -> T:
     async def connected() -> T:
-        async with remote_yard(url) as yard:
-            return await question(yard)
+        async with control_client(url) as engine:
+            return await question(engine)
 
     return asyncio.run(connected())
 
 
 def steer(url: str, trial: str, work: Callable[["RemoteSteerer"], Awaitable[T]]) -> T:
-    from trialyard._orchestrator.steerers import RemoteSteerer
+    from trialyard._run.steerers import RemoteSteerer
 
-    return ask(url, lambda yard: work(RemoteSteerer(yard, trial)))
+    return ask(url, lambda engine: work(RemoteSteerer(engine, trial)))
 
 
 def say_tick(item: Mapping[str, Any]) -> None:

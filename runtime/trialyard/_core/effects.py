@@ -24,7 +24,7 @@ class Observe:
 
 
 @dataclass(slots=True)
-class Step:
+class DeliverActions:
     """Give the environment the actions of this tick."""
 
     tick: Tick
@@ -66,4 +66,4 @@ class Alarm:
     when: float
 
 
-Effect = Contact | Observe | Step | Forward | Announce | Release | Enter | Alarm | Tick
+Effect = Contact | Observe | DeliverActions | Forward | Announce | Release | Enter | Alarm | Tick

@@ -1,7 +1,7 @@
 """The words for each fault that the rules find by themselves."""
 
-from trialyard._core.endpoints import CLIENT
-from trialyard._core.outcomes import Fault
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.faults import Fault
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 
 RETURNED = Fault(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from trialyard._core.limits import WARNINGS_PER_TRIAL
+from trialyard._base.limits import WARNINGS_PER_TRIAL
 from trialyard._core.ticks import Reward
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Final
 
-from trialyard._core.outcomes import Fault
+from trialyard._base.faults import Fault
 
 LATENCIES_KEPT: Final = 200
 

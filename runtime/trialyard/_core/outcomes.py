@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum
-from typing import Literal
 
-FailureKind = Literal["code", "timeout", "connection"]
+from trialyard._base.faults import FailureKind
 
 
 class TrialState(Enum):
@@ -24,18 +23,6 @@ class Outcome(StrEnum):
     STOPPED = "stopped"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
-
-
-@dataclass(frozen=True, slots=True)
-class Fault:
-    """Why a participant left, as its host or link saw it. The trial adds who it was."""
-
-    kind: FailureKind
-    message: str
-    traceback: str = ""
-    tick: int | None = None
-    ours: bool = False
-    """The orchestrator caused it, and takes the blame in place of the participant."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import inf
 from typing import Final, Literal
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._core.ticks import SentSignal
 
 MANUAL: Final = "manual"

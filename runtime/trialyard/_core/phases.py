@@ -2,17 +2,18 @@
 
 from typing import Final
 
+from trialyard._base.faults import Fault
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import (
     Announce,
     Contact,
+    DeliverActions,
     Delivery,
     Observe,
     Release,
-    Step,
 )
 from trialyard._core.observations import ending_of, last_extras
-from trialyard._core.outcomes import Ending, Fault, Outcome, TrialState
+from trialyard._core.outcomes import Ending, Outcome, TrialState
 from trialyard._core.stages import (
     ACTING,
     CLOSING,
@@ -149,7 +150,7 @@ class Phases(Standing):
         if self._stop_reason or self.steps == self.spec.max_ticks:
             self._last_step = self._cut_off(self.steps)
             self._enter(TrialState.TERMINATING)
-        self.effects.append(Step(self.tick, self._last_step is not None))
+        self.effects.append(DeliverActions(self.tick, self._last_step is not None))
         if now + self._shortest_wait < self._alarm:
             self._wake_by(now + self._shortest_wait)
 

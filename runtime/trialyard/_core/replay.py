@@ -5,14 +5,14 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from trialyard._base.errors import TrialyardError
 from trialyard._core import faults
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.errors import TrialyardError
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._core.stages import CLOSING, GONE
 from trialyard._core.ticks import DEFAULT, NOW, UNAVAILABLE, Message, ObservationSet, Reward, Tick
-from trialyard._core.trial import Trial
+from trialyard._core.trial import Rules
 
 _SPARE_SECONDS = 2.0
 """An environment that moved on by itself gets twice the recorded time to do so again, and this."""
@@ -59,7 +59,7 @@ class Script:
     """The record ends where the environment's code failed."""
 
 
-class ReplayedTrial(Trial):
+class ReplayedTrial(Rules):
     def __init__(self, spec: TrialSpec, script: Script) -> None:
         super().__init__(spec)
         self.divergence: Divergence | None = None

@@ -5,8 +5,8 @@ import operator
 import secrets
 from typing import Any
 
-from trialyard._core.errors import UsageError
-from trialyard._core.limits import MAX_SEED
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import MAX_SEED
 
 
 def checked_seed(seed: Any) -> int:

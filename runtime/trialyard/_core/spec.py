@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from trialyard._core.endpoints import CLIENT, LOCAL
-from trialyard._core.limits import ACTORS
+from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.limits import ACTORS
 from trialyard._core.pace import TickInterval
 
 

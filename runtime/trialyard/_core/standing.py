@@ -3,6 +3,8 @@
 from collections import deque
 from math import inf
 
+from trialyard._base.faults import Fault
+from trialyard._base.limits import SENDS_PER_TICK
 from trialyard._core.cast import ENVIRONMENT, cast_of
 from trialyard._core.effects import (
     Alarm,
@@ -10,9 +12,8 @@ from trialyard._core.effects import (
     Enter,
 )
 from trialyard._core.ledger import Ledger, Warnings
-from trialyard._core.limits import SENDS_PER_TICK
 from trialyard._core.meters import Meter
-from trialyard._core.outcomes import Ending, Failure, Fault, TrialState
+from trialyard._core.outcomes import Ending, Failure, TrialState
 from trialyard._core.pace import Pace, TickInterval
 from trialyard._core.spec import TrialSpec
 from trialyard._core.stages import (

@@ -3,23 +3,24 @@
 Each public method is an event. It changes the trial and appends to `effects`, which the driver
 carries out in order. No event raises: what a peer may not send is dropped with a warning.
 
-`Trial` is built in layers, each calling only those below it: `Standing` holds the state, `Phases`
+`Rules` is built in layers, each calling only those below it: `Standing` holds the state, `Phases`
 moves it on, `Timing` takes the events of the clock, and this file those of everyone else.
 """
 
 from collections.abc import Iterable
 from math import inf, isfinite
 
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.faults import Fault
+from trialyard._base.limits import SENDS_PER_TICK, SENT_BYTES
 from trialyard._core import faults
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import (
     Forward,
     Observe,
 )
-from trialyard._core.endpoints import CLIENT
-from trialyard._core.limits import SENDS_PER_TICK, SENT_BYTES
 from trialyard._core.observations import covers_those_asked
-from trialyard._core.outcomes import Ending, Fault, Outcome, TrialState
+from trialyard._core.outcomes import Ending, Outcome, TrialState
 from trialyard._core.stages import (
     ACTING,
     CLOSING,
@@ -51,7 +52,7 @@ from trialyard._core.ticks import (
 from trialyard._core.timing import Timing
 
 
-class Trial(Timing):
+class Rules(Timing):
     # Starting
 
     def begin(self, now: float) -> None:

@@ -8,23 +8,23 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import KnownFault
 from trialyard._hosted.building import is_remote, require_library
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     Description,
     Full,
+    GameStep,
     Outline,
     Recipe,
-    Turn,
 )
-from trialyard._hosted.homes import Sharing
-from trialyard._hosted.instances import Instance, Pool
-from trialyard._hosted.json_actions import BadAction, misfit
-from trialyard._hosted.shapes import ShapeError
+from trialyard._hosted.instance_threads import ThreadSharing
+from trialyard._hosted.instances import Instance, InstancePool
 from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
-from trialyard._sessions.tracebacks import KnownFault
+from trialyard._spaces.json_actions import BadAction, misfit
+from trialyard._spaces.shapes import ShapeError
 
 log = logging.getLogger("trialyard")
 
@@ -37,7 +37,7 @@ _SECONDS_TO_OBJECT = 2.0  # after that the step is under way, and has the trial'
 class Adapter:
     """Nothing is imported or built until it is described or played."""
 
-    def __init__(self, recipe: Recipe, pool: Pool) -> None:
+    def __init__(self, recipe: Recipe, pool: InstancePool) -> None:
         self.recipe = recipe
         self.pool = pool
         is_openenv = recipe.target.lower().startswith("openenv:")
@@ -66,7 +66,7 @@ class Adapter:
     def describe(self) -> Description:
         return self.outline().description
 
-    def allow_sharing(self, sharing: Sharing) -> None:
+    def allow_sharing(self, sharing: ThreadSharing) -> None:
         outline = self.outline()
         if outline.concurrent and not (outline.one_thread or self.recipe.isolation):
             self.pool.sharing = sharing
@@ -88,7 +88,7 @@ class Adapter:
                         raise BadAction([misfit(mistake)])
 
     async def __call__(self, session: EnvironmentSession) -> None:
-        if (asked := session._opening.args) not in ("", self.recipe.args):
+        if (asked := session._init.args) not in ("", self.recipe.args):
             raise UsageError(
                 f"The trial has the args {asked}, but this service has "
                 f"{self.recipe.args or 'none'}. Give both the same."
@@ -120,13 +120,13 @@ class Adapter:
         config = dict(session.config or {})
         turn = await instance.call("reset", session.seed, config, session.get_trial_id())
         self._report_ignored(turn)
-        instance.tell_state(session._opening.wants_state)
+        instance.tell_state(session._init.wants_state)
         session.start()
         if self._outline and self._outline.has_picture:
             session.set_picture(instance.picture, public=self._outline.public_picture)
         await Stepper(session, instance).play_from(turn)
 
-    def _report_ignored(self, turn: Turn) -> None:
+    def _report_ignored(self, turn: GameStep) -> None:
         keys = {str(key) for info in turn.infos.values() for key in info.get(IGNORED_KEYS, ())}
         if (new := keys - self._said) and len(self._said) < _MOST_KEYS_LOGGED:
             self._said |= new

@@ -1,6 +1,6 @@
 """From the name of an adapter to an instance. A library is imported only when it is named."""
 
-from trialyard._core.extras import require
+from trialyard._base.extras import require
 from trialyard._hosted.games import Game, Recipe
 
 LIBRARIES = ("gymnasium", "pettingzoo", "openenv")
@@ -29,18 +29,18 @@ def require_library(recipe: Recipe) -> None:
 def build(recipe: Recipe) -> Game:
     library, _, name = recipe.target.partition(":")
     if is_remote(recipe):
-        from trialyard._hosted.openenv_server import ServedGame
+        from trialyard._hosted.openenv.servers import ServedGame
 
         return ServedGame(name)
     if recipe.isolation:
-        from trialyard._hosted.processes import IsolatedGame
+        from trialyard._hosted.isolation import IsolatedGame
 
         return IsolatedGame(recipe)
     if library.lower() == "openenv":
-        from trialyard._hosted.openenv_class import make_openenv
+        from trialyard._hosted.openenv.classes import make_openenv
 
         return make_openenv(name, recipe.keywords)
-    from trialyard._hosted.farama import make_gymnasium, make_pettingzoo
+    from trialyard._hosted.gym.environments import make_gymnasium, make_pettingzoo
 
     make = make_gymnasium if library.lower() == "gymnasium" else make_pettingzoo
     return make(name, recipe.keywords)

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from trialyard._core.limits import VALUE_NESTING
-from trialyard._core.outcomes import Fault
-from trialyard._hosted.shapes import Shape, ShapeError
-from trialyard._sessions.tracebacks import KnownFault, user_traceback
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.limits import VALUE_NESTING
+from trialyard._base.tracebacks import user_traceback
+from trialyard._spaces.shapes import Shape, ShapeError
 
 ONLY_SEAT = "agent"
 IGNORED_KEYS = "ignored_reset_keys"
@@ -62,7 +62,7 @@ class Outline:
 
 
 @dataclass(slots=True)
-class Turn:
+class GameStep:
     """What came of a reset or a step, keyed by seat. With nobody left to act, the game is over."""
 
     observations: dict[str, Any] = field(default_factory=dict)
@@ -87,7 +87,7 @@ class Game:
         raise NotImplementedError
 
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Any:
-        """Gives a `Turn`, as `step` does."""
+        """Gives a `GameStep`, as `step` does."""
         raise NotImplementedError
 
     def step(self, actions: dict[str, Any], last: bool) -> Any:

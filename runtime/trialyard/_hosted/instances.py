@@ -10,37 +10,39 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
+from trialyard._base.faults import KnownFault
+from trialyard._base.threads import Reply
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe
-from trialyard._hosted.homes import Home, Sharing
-from trialyard._sessions.threads import Reply
-from trialyard._sessions.tracebacks import KnownFault
+from trialyard._hosted.instance_threads import InstanceThread, ThreadSharing
 
 log = logging.getLogger("trialyard")
 
 SECONDS_TO_CLOSE = 5.0
 _MOST_IDLE = 512
 
-_lasting_homes: dict[str, Home] = {}
+_lasting_homes: dict[str, InstanceThread] = {}
 """By target. They last as long as the process, like the libraries that are bound to them."""
 
 
 class Instance:
     """Built, called and closed on one thread, apart from the methods that are for the loop."""
 
-    def __init__(self, recipe: Recipe, sharing: Sharing | None = None) -> None:
+    def __init__(self, recipe: Recipe, sharing: ThreadSharing | None = None) -> None:
         self.recipe = recipe
         self.sound = True
         """False while a call is under way, and for good if one raised or was abandoned."""
         self._game: Game | None = None
-        self._home: Home | None = None
+        self._home: InstanceThread | None = None
         self._sharing = sharing
         if is_remote(recipe):
             self._game = build(recipe)
             return
         if not recipe.isolation:
             self._home = _lasting_homes.get(recipe.target)
-        self._home = self._home or (sharing and sharing.home(recipe.target)) or Home(recipe.target)
+        self._home = (
+            self._home or (sharing and sharing.home(recipe.target)) or InstanceThread(recipe.target)
+        )
         self._home.residents += 1
 
     def outline(self) -> Outline:
@@ -54,7 +56,7 @@ class Instance:
             home.residents += 1
         return replace(outline, check_action=self._built().check_action)
 
-    def is_at_home(self, sharing: Sharing | None) -> bool:
+    def is_at_home(self, sharing: ThreadSharing | None) -> bool:
         return not (sharing and self._home) or sharing.suits(self._home)
 
     async def call(self, name: str, *arguments: Any) -> Any:
@@ -127,13 +129,13 @@ class Instance:
             log.warning("Closing %s failed: %s", self.recipe.target, reason)
 
 
-class Pool:
+class InstancePool:
     """The instances of one class, whatever their arguments. It serves one loop at a time."""
 
     def __init__(self) -> None:
         self.limit: int | None = None
         """How many instances may exist at once."""
-        self.sharing: Sharing | None = None
+        self.sharing: ThreadSharing | None = None
         """Set by an owner whose instances may share a thread."""
         self._room: int | None = None
         """How many a full server has let in. It is found out afresh after a pause."""

@@ -4,14 +4,14 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from trialyard._core.errors import UsageError
-from trialyard._hosted.games import Turn, refused_action
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import KnownFault
+from trialyard._base.threads import Reply, on_loop
+from trialyard._hosted.games import GameStep, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
-from trialyard._sessions.random_actions import WHOLE_ACTION
-from trialyard._sessions.threads import Reply, on_loop
-from trialyard._sessions.tracebacks import KnownFault
+from trialyard._spaces.sampling import WHOLE_ACTION
 
 
 class Stepper:
@@ -26,7 +26,7 @@ class Stepper:
         self._error: BaseException | None = None
         self._last_reply: asyncio.Future[None] | None = None
 
-    async def play_from(self, turn: Turn) -> None:
+    async def play_from(self, turn: GameStep) -> None:
         session, instance = self._session, self._instance
         self._show(turn)
         if instance.steps_on_thread:
@@ -56,7 +56,7 @@ class Stepper:
         except KnownFault as error:
             self._fail(error)
 
-    def _stepped(self, turn: Turn, error: BaseException | None) -> None:
+    def _stepped(self, turn: GameStep, error: BaseException | None) -> None:
         self._is_stepping = False
         if self._task is None:
             return
@@ -86,7 +86,7 @@ class Stepper:
                 raise refused_action(seat, "none at all. Give the seat a default_action.")
         return actions
 
-    def _show(self, turn: Turn) -> None:
+    def _show(self, turn: GameStep) -> None:
         session, self._acting = self._session, turn.acting
         cast, seen, infos = session._cast, turn.observations, turn.infos
         for seat in seen:
@@ -94,7 +94,7 @@ class Stepper:
                 raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
         for seat, reward in turn.rewards.items():
             session.add_reward(reward, 1.0, [seat])
-        if turn.state is not None and session._opening.wants_state:
+        if turn.state is not None and session._init.wants_state:
             session.set_state(turn.state)
         if not turn.acting:
             session.end(

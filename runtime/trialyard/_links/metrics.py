@@ -8,12 +8,13 @@ from http import HTTPStatus
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from trialyard._core.extras import require
-from trialyard._core.outcomes import Fault, Outcome
-from trialyard._links.access import HttpCheck, address, bind_host, listen
-from trialyard._reading.certificates import own_identity
+from trialyard._base.certificates import own_identity
+from trialyard._base.extras import require
+from trialyard._base.faults import Fault
+from trialyard._base.redaction import redact
+from trialyard._core.outcomes import Outcome
+from trialyard._links.grpc.access import HttpCheck, address, bind_host, listen
 from trialyard._sessions.host import Host
-from trialyard._sessions.secrecy import hidden
 from trialyard._sessions.session import Session
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -65,7 +66,7 @@ class Labels:
         if implementation not in self._known:
             if len(self._known) >= MOST_IMPLEMENTATIONS:
                 return "(other)"
-            label = hidden(implementation)[:_LONGEST_LABEL].encode(errors="replace").decode()
+            label = redact(implementation)[:_LONGEST_LABEL].encode(errors="replace").decode()
             self._known[implementation] = label or "(default)"
         return self._known[implementation]
 
@@ -104,7 +105,7 @@ class HostMetrics:
         self._ticks[self._label(session)] += max(inbox.tick, 0)
 
     def _label(self, session: Session) -> tuple[str]:
-        return (self._labels.of(session._opening.implementation),)
+        return (self._labels.of(session._init.implementation),)
 
 
 class MetricsServer:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any, Protocol, cast
 
-from trialyard._core.outcomes import Fault
-from trialyard._sessions.ports import Downlink, Opening, Uplink
+from trialyard._base.faults import Fault
+from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 
 # Without this, whichever replica connects first would get all the first trials of a run.
 _SECONDS_FOR_FIRST_CONTACT = 0.5
@@ -32,7 +32,7 @@ class Replica(Protocol):
     def is_up(self) -> bool: ...
     @property
     def load(self) -> int: ...
-    def seat(self, opening: Opening, trial: TrialPort, who: int) -> None: ...
+    def seat(self, init: SessionInit, trial: TrialPort, who: int) -> None: ...
 
 
 class Replicas:
@@ -43,8 +43,8 @@ class Replicas:
         self._waiting: list[_Candidate] = []
         self._first_up_at: float | None = None
 
-    def open(self, opening: Opening, trial: TrialPort, who: int, patient: bool) -> None:
-        self.offer(_Candidate(self, opening, trial, who, patient))
+    def open(self, init: SessionInit, trial: TrialPort, who: int, patient: bool) -> None:
+        self.offer(_Candidate(self, init, trial, who, patient))
 
     def offer(self, candidate: "_Candidate") -> None:
         if not self._settle(candidate):
@@ -92,14 +92,14 @@ class _Candidate:
     """Stands between a link and the trial, to try elsewhere if the code is never reached."""
 
     def __init__(
-        self, replicas: Replicas, opening: Opening, trial: TrialPort, who: int, patient: bool
+        self, replicas: Replicas, init: SessionInit, trial: TrialPort, who: int, patient: bool
     ) -> None:
         self.trial = trial
         self.who = who
         self.patient = patient
         self.faults: dict[Replica, Fault] = {}
         self._replicas = replicas
-        self._opening = opening
+        self._init = init
         self._trying: Replica | None = None
         self._reached = False
 
@@ -111,7 +111,7 @@ class _Candidate:
     def try_on(self, replica: Replica) -> None:
         self._trying = replica
         self.trial.place(self.who, replica.endpoint)
-        replica.seat(self._opening, cast(TrialPort, self), self.who)
+        replica.seat(self._init, cast(TrialPort, self), self.who)
 
     def reached(self, who: int) -> None:
         self._reached = True

@@ -9,22 +9,23 @@ from typing import Any
 
 import grpc
 
-from trialyard._core.errors import PeerError, UsageError
-from trialyard._core.outcomes import Ending, Fault
+from trialyard._base.errors import PeerError, UsageError
+from trialyard._base.faults import Fault
+from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import Reward
-from trialyard._links.batched_trials import BatchedParticipants
-from trialyard._links.channels import open_channel, token_metadata
-from trialyard._links.cogment_messages import ORCHESTRATOR_KEY
-from trialyard._links.cogment_trials import CogmentParticipant
-from trialyard._links.handshake import open_batched_stream
-from trialyard._links.liveness import Lookout
-from trialyard._links.models import WatchedModels
+from trialyard._links.batched.handshake import open_batched_stream
+from trialyard._links.batched.participants import BatchedParticipants
+from trialyard._links.batched.weights import WatchedModels
+from trialyard._links.cogment.liveness import LivenessProbe
+from trialyard._links.cogment.messages import ORCHESTRATOR_KEY
+from trialyard._links.cogment.participant import CogmentParticipant
+from trialyard._links.grpc.channels import open_channel, token_metadata
+from trialyard._links.grpc.rpc import cause_of, explain, method, trial_metadata
+from trialyard._links.grpc.streams import converse_as_client
+from trialyard._links.grpc.tls import tls_mismatch
 from trialyard._links.replicas import Replicas, TrialPort
-from trialyard._links.rpc import cause_of, explain, method, trial_metadata
-from trialyard._links.streams import converse_as_client
-from trialyard._links.tls import tls_mismatch
 from trialyard._sessions.host import DECLINED, Nobody
-from trialyard._sessions.ports import Opening
+from trialyard._sessions.ports import SessionInit
 
 log = logging.getLogger("trialyard")
 
@@ -37,7 +38,7 @@ _SECONDS_TO_CLOSE = 1.0
 class _Request(Nobody):
     """Stands in for a participant until its service is connected."""
 
-    opening: Opening
+    init: SessionInit
     trial: TrialPort
     who: int
     patient: bool
@@ -64,17 +65,17 @@ class Services:
         """Endpoints that are kept connected, so that it is known which are up."""
 
     def open(
-        self, endpoint: str, opening: Opening, trial: TrialPort, who: int, patient: bool
+        self, endpoint: str, init: SessionInit, trial: TrialPort, who: int, patient: bool
     ) -> None:
         """A `patient` participant waits for an unreachable service until its trial gives up."""
         if "," not in endpoint:
-            self.route(endpoint, _Request(opening, trial, who, patient))
+            self.route(endpoint, _Request(init, trial, who, patient))
             return
         if endpoint not in self._groups:
             self._groups[endpoint] = Replicas(endpoint.split(","), self._connection)
             self.replicas.update(endpoint.split(","))
         trial.attach(who, Nobody())
-        self._groups[endpoint].open(opening, trial, who, patient)
+        self._groups[endpoint].open(init, trial, who, patient)
 
     def route(self, endpoint: str, request: _Request) -> None:
         self._connection(endpoint).open(request)
@@ -135,7 +136,7 @@ class _Connection:
         self._retired = asyncio.Event()
         self._waiting: list[_Request] = []
         self._batched: BatchedParticipants | None = None
-        self._cogment: tuple[grpc.aio.Channel, Lookout, asyncio.TaskGroup] | None = None
+        self._cogment: tuple[grpc.aio.Channel, LivenessProbe, asyncio.TaskGroup] | None = None
 
     @property
     def retired(self) -> bool:
@@ -149,8 +150,8 @@ class _Connection:
     def load(self) -> int:
         return self._batched.seated if self._batched else self._streams
 
-    def seat(self, opening: Opening, trial: TrialPort, who: int) -> None:
-        self.open(_Request(opening, trial, who, patient=False))
+    def seat(self, init: SessionInit, trial: TrialPort, who: int) -> None:
+        self.open(_Request(init, trial, who, patient=False))
 
     def retire(self) -> None:
         self._retired.set()
@@ -160,14 +161,14 @@ class _Connection:
     def open(self, request: _Request) -> None:
         if self._batched:
             declined = partial(self._declined, request)
-            downlink = self._batched.open(request.opening, request.trial, request.who, declined)
+            downlink = self._batched.open(request.init, request.trial, request.who, declined)
             request.trial.attach(request.who, downlink)
             return
         request.trial.attach(request.who, request)
         if self._cogment:
-            channel, lookout, streams = self._cogment
+            channel, probe, streams = self._cogment
             self._streams += 1
-            stream = streams.create_task(self._run_cogment_stream(channel, lookout, request))
+            stream = streams.create_task(self._run_cogment_stream(channel, probe, request))
             stream.add_done_callback(self._count_down)
         else:
             self._waiting.append(request)
@@ -232,10 +233,10 @@ class _Connection:
                 return True
         async with (
             open_channel(self.endpoint, credentials) as channel,
-            Lookout(channel, self.endpoint, credentials, self._retired.set) as lookout,
+            LivenessProbe(channel, self.endpoint, credentials, self._retired.set) as probe,
             asyncio.TaskGroup() as tasks,
         ):
-            self._cogment = channel, lookout, tasks
+            self._cogment = channel, probe, tasks
             self._admit_waiting()
             await self._retired.wait()
         return True
@@ -269,14 +270,14 @@ class _Connection:
             participants.lose_all(fault)
 
     async def _run_cogment_stream(
-        self, channel: grpc.aio.Channel, lookout: Lookout, request: _Request
+        self, channel: grpc.aio.Channel, probe: LivenessProbe, request: _Request
     ) -> None:
-        opening, trial, who = request.opening, request.trial, request.who
-        service = "cogmentAPI.ServiceActorSP" if opening.actor_class else "cogmentAPI.EnvironmentSP"
-        metadata = (*trial_metadata(opening.trial_id), (ORCHESTRATOR_KEY, "1"), *token_metadata())
+        init, trial, who = request.init, request.trial, request.who
+        service = "cogmentAPI.ServiceActorSP" if init.actor_class else "cogmentAPI.EnvironmentSP"
+        metadata = (*trial_metadata(init.trial_id), (ORCHESTRATOR_KEY, "1"), *token_metadata())
         call = method(channel, service, "RunTrial")(metadata=metadata)
         try:
-            await lookout.guard(call.wait_for_connection())
+            await probe.guard(call.wait_for_connection())
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.UNAVAILABLE:  # gone since the last trial
                 call.cancel()
@@ -286,11 +287,11 @@ class _Connection:
         if request.withdrawn:
             call.cancel()
             return
-        participant = CogmentParticipant(opening, trial, who, partial(self._declined, request))
+        participant = CogmentParticipant(init, trial, who, partial(self._declined, request))
         trial.attach(who, participant)
         trial.reached(who)
         talk = converse_as_client(call, participant.outgoing, participant.receive)
-        participant.leave(await self._fault_of(lookout.guard(talk)))
+        participant.leave(await self._fault_of(probe.guard(talk)))
 
     async def _fault_of(self, talk: Coroutine[Any, Any, None]) -> Fault | None:
         try:

@@ -5,28 +5,28 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from trialyard._core.endpoints import CLIENT
-from trialyard._core.errors import UsageError
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.errors import UsageError
+from trialyard._config import scalars
+from trialyard._config.nodes import Node, from_python, merge
+from trialyard._config.problems import ProblemList
 from trialyard._core.spec import TrialSpec
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import PROCESS, is_adapter, is_remote
 from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
-from trialyard._hosted.instances import Pool
-from trialyard._hosted.random_actor import play_at_random
+from trialyard._hosted.instances import InstancePool
+from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._project.datatypes import PLAIN
 from trialyard._project.implementations import Listed, Listing
 from trialyard._project.imports import extend_path, import_object
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.scenarios import actor_name
-from trialyard._project.slow_players import ABSENT_HUMAN, HUMAN
 from trialyard._project.spec_file import ActorClass, DeclaredTypes
-from trialyard._reading import scalars
-from trialyard._reading.fields import read_plain
-from trialyard._reading.nodes import Node, from_python, merge
-from trialyard._reading.report import Report
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.spaces import UNTYPED_CONFIG
+from trialyard._sessions.random_actor import play_at_random
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.space import UNTYPED_CONFIG
+from trialyard._spaces.written import read_plain
 
 HOSTED = "hosted"
 """The class of an adapter's seats, unless a scenario gives another."""
@@ -54,12 +54,12 @@ class Adapters:
         if HUMAN not in listing["actor"]:
             self.built_in[HUMAN] = ABSENT_HUMAN
         self._adapters: dict[Recipe, Adapter] = {}
-        self._pools: dict[tuple[str, str], Pool] = {}
+        self._pools: dict[tuple[str, str], InstancePool] = {}
 
-    def recipe(self, seat: Node, report: Report) -> Recipe | None:
+    def recipe(self, seat: Node, report: ProblemList) -> Recipe | None:
         """Of the adapter that plays this environment, if one does. Nothing is imported."""
         known = self._listing["environment"]
-        name = Report().get(seat, "implementation", scalars.name, "")
+        name = ProblemList().get(seat, "implementation", scalars.name, "")
         listed = known.get(name or ("" if seat["endpoint"].value else next(iter(known), "")))
         target = listed.target if listed else name
         if not is_adapter(target):
@@ -78,7 +78,7 @@ class Adapters:
             report.add(seat.where, 'a server builds its own instances: no "args" or "isolation".')
         return recipe
 
-    def listed_recipes(self, report: Report) -> dict[str, Recipe]:
+    def listed_recipes(self, report: ProblemList) -> dict[str, Recipe]:
         recipes = {}
         for name, listed in self._listing["environment"].items():
             if not is_adapter(listed.target):
@@ -87,7 +87,9 @@ class Adapters:
                 recipes[name] = recipe
         return recipes
 
-    def recipe_after(self, params: Node, overrides: Overrides, report: Report) -> Recipe | None:
+    def recipe_after(
+        self, params: Node, overrides: Overrides, report: ProblemList
+    ) -> Recipe | None:
         """Only the overrides of the environment are applied: the others may need its seats."""
         settings = tuple(
             (path, value)
@@ -95,7 +97,7 @@ class Adapters:
             if path.removeprefix("trial_params.").partition(".")[0] == "environment"
         )
         own = Overrides(settings, environment=overrides.environment)
-        return self.recipe(apply_overrides(params, own, Report())["environment"], report)
+        return self.recipe(apply_overrides(params, own, ProblemList())["environment"], report)
 
     def implementation(self, name: str, recipe: Recipe) -> Implementation:
         adapter, listed = self._adapter(recipe), self._listing["environment"].get(name)
@@ -124,11 +126,11 @@ class Adapters:
         if recipe not in self._adapters:
             if {":", "."} & set(recipe.target.partition(":")[2]) and not is_remote(recipe):
                 extend_path(self._root)  # it names a module, which may be the user's
-            pool = self._pools.get(key := (recipe.target, recipe.isolation)) or Pool()
+            pool = self._pools.get(key := (recipe.target, recipe.isolation)) or InstancePool()
             self._adapters[recipe] = Adapter(recipe, self._pools.setdefault(key, pool))
         return self._adapters[recipe]
 
-    def with_defaults(self, params: Node, report: Report) -> Node:
+    def with_defaults(self, params: Node, report: ProblemList) -> Node:
         """Give each seat a class and an implementation, unless it has them."""
         actors = [
             self._completed(seat, report) for seat in report.items(params["actors"], "actors")
@@ -139,19 +141,19 @@ class Adapters:
         params = merge(from_python(defaults, params.where), params)
         return merge(params, Node({"actors": Node(actors, params["actors"].where)}, params.where))
 
-    def _completed(self, seat: Node, report: Report) -> Node:
+    def _completed(self, seat: Node, report: ProblemList) -> Node:
         if not isinstance(seat.value, dict):
             return seat
-        name = Report().get(seat, "implementation", scalars.name, "")
+        name = ProblemList().get(seat, "implementation", scalars.name, "")
         listed = self._listing["actor"].get(name)
-        fitting = self._plain_classes(listed)
+        check_size = self._plain_classes(listed)
         changes = {}
-        is_open = Report().get(seat, "endpoint", scalars.endpoints, "") == CLIENT
+        is_open = ProblemList().get(seat, "endpoint", scalars.endpoints, "") == CLIENT
         if (name == RANDOM and self._is_for_messages(listed)) or not (name or is_open):
             changes["implementation"] = next(iter(self.built_in))
         written = seat["actor_class"] if seat["actor_class"].given else seat["actorClass"]
         if not written.given:
-            changes["actor_class"] = fitting[0] if fitting else HOSTED
+            changes["actor_class"] = check_size[0] if check_size else HOSTED
         elif (chosen := str(written.value)) in self.declared.classes and not self._is_plain(chosen):
             report.add(written.where, f"an adapter's seats need the space {PLAIN.name}. Omit this.")
         return merge(seat, from_python(changes, seat.where))
@@ -169,7 +171,7 @@ class Adapters:
         return declared.observation == declared.action == PLAIN
 
 
-def with_seats(params: Node, agents: Collection[str] | None, report: Report) -> Node:
+def with_seats(params: Node, agents: Collection[str] | None, report: ProblemList) -> Node:
     """A seat for each agent, amended by the listed actor of its name. None keeps those listed."""
     listed = report.items(params["actors"], "actors")
     if agents is None:
@@ -217,7 +219,7 @@ def _isolation(node: Node) -> str:
     return PROCESS if word == PROCESS else ""
 
 
-def _refuse_adapter_keys(entry: Node, report: Report) -> None:
+def _refuse_adapter_keys(entry: Node, report: ProblemList) -> None:
     for key in _ADAPTER_KEYS:
         if entry[key].given:
             message = f'"{key}" is for adapters, such as gymnasium:CartPole-v1. Use "config" here.'

@@ -5,16 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from trialyard._core.errors import Problem, ProjectError
-from trialyard._project.datatypes import DataType, Types
+from trialyard._base.errors import Problem, ProjectError
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList, shown
+from trialyard._project.datatypes import DataType, ProjectTypes
 from trialyard._project.imports import extend_path, import_protos
 from trialyard._project.protos import GENERATED, Proto, compile_protos, forget_bytecode, module_name
 from trialyard._project.spec_file import DeclaredTypes, SpecFile, locate
 from trialyard._project.yaml_reader import read_file
-from trialyard._reading import scalars
-from trialyard._reading.fields import read_message
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report, shown
+from trialyard._spaces.written import read_message
 from trialyard._wire.cogment_pb2 import TrialParams
 from trialyard._wire.value_pb2 import Value
 
@@ -24,7 +24,7 @@ _COGMENT_KEYS = ("import", "trial", "environment", "actor_classes")
 
 def read_parameter_file(path: Path) -> TrialParams:
     """Read `trial_params` as Cogment's orchestrator does. Hooks may fill in what is missing."""
-    report = Report()
+    report = ProblemList()
     document = read_file(Path(path), report)
     node = report.section(document, shown(path), ["trial_params"], lenient=True)["trial_params"]
     if not node.given:  # Cogment allows it, for hooks to fill in
@@ -46,7 +46,7 @@ def write_cogment_modules(
 
     `output` is the settings file, or a folder for it. It defaults to the spec's folder.
     """
-    spec_file, report = locate(path), Report()
+    spec_file, report = locate(path), ProblemList()
     root = spec_file.parent
     document = read_file(spec_file, report)
     entries = report.entries(document, spec_file.name)
@@ -55,7 +55,7 @@ def write_cogment_modules(
     protos = compile_protos(root, file.listed_protos(), report)
     extend_path(root, protos or ())
     descriptors = None if protos is None else import_protos(root, protos, report)
-    declared = file.declared_types(Types(descriptors, report))
+    declared = file.declared_types(ProjectTypes(descriptors, report))
     report.raise_any()
 
     settings = Path(output or root).absolute()

@@ -9,11 +9,11 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import DecodeError, Message
 
-from trialyard._reading import scalars
-from trialyard._reading.fields import read_message, read_value
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report
-from trialyard._sessions.spaces import UNTYPED_CONFIG, VALUE, Space, message_space, type_name
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList
+from trialyard._spaces.space import UNTYPED_CONFIG, VALUE, Space, message_space, type_name
+from trialyard._spaces.written import read_message, read_value
 
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
 
@@ -38,10 +38,10 @@ BROKEN = DataType("")
 """Stands for a type whose mistake has been reported. Nothing is checked against it."""
 
 
-class Types:
+class ProjectTypes:
     """Only the project's own messages are found, though the process may have loaded others."""
 
-    def __init__(self, files: Iterable[FileDescriptor] | None, report: Report) -> None:
+    def __init__(self, files: Iterable[FileDescriptor] | None, report: ProblemList) -> None:
         """`files` is None if the protos did not load."""
         self._complete = files is not None
         self._report = report
@@ -76,7 +76,7 @@ def _messages_in(files: Iterable[FileDescriptor]) -> Iterator[Any]:
             pending.extend(descriptor.nested_types)
 
 
-def encode(kind: DataType, node: Node, label: str, report: Report) -> bytes:
+def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes:
     """Serialize what is written as fields, as a plain value or as Cogment's `{content: BASE64}`."""
     if kind is BROKEN:
         return b""
@@ -100,7 +100,7 @@ def encode(kind: DataType, node: Node, label: str, report: Report) -> bytes:
 
 
 def encode_config(
-    kind: DataType | None, node: Node, label: str, report: Report
+    kind: DataType | None, node: Node, label: str, report: ProblemList
 ) -> tuple[bytes | None, str]:
     """A config and the name of its type. `kind` is None if no type is declared."""
     if kind is BROKEN or not node.given:

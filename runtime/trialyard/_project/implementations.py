@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from trialyard._core.endpoints import LOCAL
-from trialyard._core.errors import UsageError
-from trialyard._hosted import llm_settings
+from trialyard._base.endpoints import LOCAL
+from trialyard._base.errors import UsageError
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList
 from trialyard._hosted.building import is_adapter
-from trialyard._hosted.llm import model_actor
-from trialyard._hosted.llm_settings import ModelSettings, is_model
-from trialyard._project.datatypes import BROKEN, PLAIN, DataType, Types, encode_config
+from trialyard._hosted.llm import settings as llm_settings
+from trialyard._hosted.llm.implementation import model_actor
+from trialyard._hosted.llm.settings import ModelSettings, is_model
+from trialyard._project.datatypes import BROKEN, PLAIN, DataType, ProjectTypes, encode_config
 from trialyard._project.imports import import_object
 from trialyard._project.spec_file import DeclaredTypes
-from trialyard._reading import scalars
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.policy import check_implementation
-from trialyard._sessions.spaces import UNTYPED_CONFIG
+from trialyard._spaces.space import UNTYPED_CONFIG
 
 Kind = Literal["environment", "actor"]
 
@@ -52,7 +52,7 @@ class Listed:
     blocking: bool
     model: ModelSettings | None
 
-    def load(self, root: Path, report: Report) -> Implementation | None:
+    def load(self, root: Path, report: ProblemList) -> Implementation | None:
         if not self.target:
             return None
         try:
@@ -77,7 +77,9 @@ class Listed:
 Listing = Mapping[Kind, Mapping[str, Listed]]
 
 
-def read_listing(node: Node, declared: DeclaredTypes, types: Types, report: Report) -> Listing:
+def read_listing(
+    node: Node, declared: DeclaredTypes, types: ProjectTypes, report: ProblemList
+) -> Listing:
     section = report.section(node, "implementations", [f"{kind}s" for kind in _KEYS])
     return {
         kind: {
@@ -89,7 +91,12 @@ def read_listing(node: Node, declared: DeclaredTypes, types: Types, report: Repo
 
 
 def _read(
-    kind: Kind, name: str, node: Node, declared: DeclaredTypes, types: Types, report: Report
+    kind: Kind,
+    name: str,
+    node: Node,
+    declared: DeclaredTypes,
+    types: ProjectTypes,
+    report: ProblemList,
 ) -> Listed:
     if not isinstance(node.value, dict):
         node = Node({"run": node}, node.where)

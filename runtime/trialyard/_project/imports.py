@@ -15,9 +15,9 @@ from typing import Any
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
+from trialyard._config.problems import ProblemList, shown
 from trialyard._project.protos import GENERATED, Proto
-from trialyard._reading.report import Report, shown
 
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
 _roots: set[Path] = set()
@@ -49,7 +49,7 @@ def extend_path(root: Path, protos: Sequence[Proto] = ()) -> None:
     _roots.add(root)
 
 
-def report_module_clashes(root: Path, report: Report) -> None:
+def report_module_clashes(root: Path, report: ProblemList) -> None:
     """Modules of an earlier project that this one has too, with other content."""
     for other in _roots - {root}:
         prefix = os.path.join(other, "")
@@ -64,7 +64,7 @@ def report_module_clashes(root: Path, report: Report) -> None:
 
 
 def import_protos(
-    root: Path, protos: Sequence[Proto], report: Report
+    root: Path, protos: Sequence[Proto], report: ProblemList
 ) -> tuple[FileDescriptor, ...] | None:
     """None after a mistake."""
     files = []

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trialyard._core.errors import Problem, ProjectError, UsageError
-from trialyard._core.limits import NESTING
-from trialyard._hosted.llm_settings import is_model
+from trialyard._base.errors import Problem, ProjectError, UsageError
+from trialyard._base.limits import NESTING
+from trialyard._config.nodes import Node, from_python, merge
+from trialyard._config.problems import ProblemList
+from trialyard._config.scalars import guess, quoted
+from trialyard._hosted.llm.settings import is_model
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
 from trialyard._project.yaml_reader import read_text
-from trialyard._reading.nodes import Node, from_python, merge
-from trialyard._reading.report import Report
-from trialyard._reading.scalars import guess, quoted
 
 
 class Text(str):
@@ -66,7 +66,7 @@ class Overrides:
         return bool(self.settings or self.environment or self.actors or self.max_ticks is not None)
 
 
-def apply_overrides(params: Node, overrides: Overrides, report: Report) -> Node:
+def apply_overrides(params: Node, overrides: Overrides, report: ProblemList) -> Node:
     """Placements first, so that a setting can amend them, and `max_ticks` last."""
     if overrides.remote:
         refuse_remote_changes(overrides.settings)
@@ -108,7 +108,7 @@ def _typed(text: str, where: str) -> Node:
     stripped = text.strip()
     if stripped.startswith(("{", "[", '"', "'")):
         try:
-            mistakes = Report()
+            mistakes = ProblemList()
             node = read_text(stripped, lambda _: where, mistakes)
             mistakes.raise_any()
         except ProjectError as error:
@@ -129,7 +129,7 @@ def _rejoined(keys: list[str], params: Node) -> list[str]:
     return keys
 
 
-def _put(base: Node, keys: list[str], value: Node, report: Report, depth: int = 0) -> Node:
+def _put(base: Node, keys: list[str], value: Node, report: ProblemList, depth: int = 0) -> Node:
     """Merge `value` into `base`, at the end of the path."""
     if depth == len(keys):
         return merge(base, value)

@@ -7,30 +7,30 @@ from pathlib import Path
 
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._core.endpoints import LOCAL
-from trialyard._core.errors import Problem, ProjectError, UsageError, suggest
+from trialyard._base.endpoints import LOCAL
+from trialyard._base.errors import Problem, ProjectError, UsageError, suggest
+from trialyard._base.locations import SPEC_FILE, find_spec_file
+from trialyard._config.nodes import Node, from_python
+from trialyard._config.problems import ProblemList, shown
+from trialyard._config.scalars import quoted
 from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Recipe
-from trialyard._hosted.llm_settings import is_model
+from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
-from trialyard._project.datatypes import Types
+from trialyard._project.builtin_actors import HUMAN, NamedModels
+from trialyard._project.datatypes import ProjectTypes
 from trialyard._project.implementations import Kind, read_listing
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
-from trialyard._project.slow_players import HUMAN, NamedModels
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import SpecFile, locate
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_file
-from trialyard._reading.locations import SPEC_FILE, find_spec_file
-from trialyard._reading.nodes import Node, from_python
-from trialyard._reading.report import Report, shown
-from trialyard._reading.scalars import quoted
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
-from trialyard._sessions.spaces import UNTYPED_CONFIG
+from trialyard._spaces.space import UNTYPED_CONFIG
 
 _Key = tuple[Kind, str]
 _NO_OVERRIDES = Overrides()
@@ -59,13 +59,13 @@ class Project:
 
     def __init__(self, spec_file: Path, *, empty: bool = False) -> None:
         self.spec_file, self.root = spec_file, spec_file.parent
-        report = Report()
+        report = ProblemList()
         document = Node({}, "") if empty else read_file(spec_file, report)
         if not document.given:
             report.add(document.where, 'this file is empty. "trialyard init DIR" writes a starter.')
         file = SpecFile(document, report)
         protos = () if empty else compile_protos(self.root, file.listed_protos(), report)
-        clashes = Report()
+        clashes = ProblemList()
         if not empty:
             report_module_clashes(self.root, clashes)
             clashes.raise_any()
@@ -73,7 +73,7 @@ class Project:
         descriptors = None if protos is None else import_protos(self.root, protos, report)
         self.proto_files = descriptors or ()
 
-        types = Types(descriptors, report)
+        types = ProjectTypes(descriptors, report)
         self._declared = file.declared_types(types)
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
         self.scenarios, self._params = read_scenarios(file.top, report)
@@ -121,7 +121,7 @@ class Project:
 
     def resolve_params(self, key: str | None, params: Node, overrides: Overrides) -> TrialSpec:
         """As `resolve`, for parameters that need not be in the project's file."""
-        report = Report()
+        report = ProblemList()
         recipe = self._adapters.recipe_after(params, overrides, report)
         if recipe is None:
             spec = self._read(key, params, overrides, None, report)
@@ -150,7 +150,7 @@ class Project:
         params: Node,
         overrides: Overrides,
         recipe: Recipe | None,
-        report: Report,
+        report: ProblemList,
     ) -> TrialSpec:
         params = apply_overrides(params, overrides, report)
         supplied: set[_Key] = {
@@ -200,7 +200,7 @@ class Project:
 
         Adapters that are named are built at once, with what `overrides` sets for the environment.
         """
-        report = Report()
+        report = ProblemList()
         known = [name for _, name in self._keys()]
         wanted = known if names is None else list(names)
         hosted = {} if names is not None else {r.target: r for r in self._recipes.values()}
@@ -228,12 +228,12 @@ class Project:
             if seat.endpoint == LOCAL
         )
         if spec.sources:
-            report = Report()
+            report = ProblemList()
             report_unusable(spec.sources, report)
             report.raise_any()
         if local not in self._catalogs:
             keys = [key for key in self._keys() if key in local]
-            catalog = self._catalog(keys, Report())
+            catalog = self._catalog(keys, ProblemList())
             models = self.models.among(name for kind, name in local if kind == "actor")
             self._catalogs[local] = replace(catalog, actors={**models, **catalog.actors})
         seat = spec.environment
@@ -249,7 +249,7 @@ class Project:
     def _keys(self) -> list[_Key]:
         return [(kind, name) for kind, listed in self._listing.items() for name in listed]
 
-    def _import(self, keys: list[_Key], report: Report) -> None:
+    def _import(self, keys: list[_Key], report: ProblemList) -> None:
         for kind, name in keys:
             if kind == "environment" and (recipe := self._listed_recipes.get(name)):
                 self._imported[kind, name] = self._adapters.implementation(name, recipe)
@@ -258,7 +258,7 @@ class Project:
             ):
                 self._imported[kind, name] = implementation
 
-    def _catalog(self, keys: list[_Key], report: Report) -> Catalog:
+    def _catalog(self, keys: list[_Key], report: ProblemList) -> Catalog:
         self._import(keys, report)
         report.raise_any()
         classes = {
@@ -279,7 +279,7 @@ class Project:
 
 def prepare_imports(spec_file: Path) -> None:
     """Make a project's modules importable. Only mistakes that prevent it raise `ProjectError`."""
-    spec_file, ignored, report = locate(spec_file), Report(), Report()
+    spec_file, ignored, report = locate(spec_file), ProblemList(), ProblemList()
     extend_path(spec_file.parent)
     listed = SpecFile(read_file(spec_file, ignored), ignored).listed_protos()
     extend_path(spec_file.parent, compile_protos(spec_file.parent, listed, report) or ())

@@ -13,11 +13,11 @@ from pathlib import Path, PurePosixPath
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from trialyard._core.errors import suggest
+from trialyard._base.errors import suggest
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList, shown
+from trialyard._config.scalars import quoted
 from trialyard._project.yaml_reader import FENCE_ADVICE, ODD_SPACE, ODD_SPACE_ADVICE, decode
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report, shown
-from trialyard._reading.scalars import quoted
 from trialyard._wire import value_pb2
 
 GENERATED = Path(".trialyard", "generated")
@@ -54,7 +54,9 @@ def module_name(proto_name: str) -> str:
     return proto_name.removesuffix(".proto").replace("-", "_").replace("/", ".") + "_pb2"
 
 
-def compile_protos(root: Path, listed: Mapping[str, Node], report: Report) -> list[Proto] | None:
+def compile_protos(
+    root: Path, listed: Mapping[str, Node], report: ProblemList
+) -> list[Proto] | None:
     """Bring the generated folder up to date. Return the protos, or None after a mistake."""
     mistakes = len(report)
     try:
@@ -77,7 +79,7 @@ def own_folder(root: Path) -> Path:
     return folder
 
 
-def _gather(root: Path, listed: Mapping[str, Node], report: Report) -> list[Proto]:
+def _gather(root: Path, listed: Mapping[str, Node], report: ProblemList) -> list[Proto]:
     """The listed protos and all that they import."""
     paths = {}
     for written, node in listed.items():
@@ -130,7 +132,7 @@ def _naming_mistake(name: str) -> str:
     return ""
 
 
-def _refresh(root: Path, protos: list[Proto], report: Report) -> None:
+def _refresh(root: Path, protos: list[Proto], report: ProblemList) -> None:
     generated = root / GENERATED
     outputs = {output for proto in protos for output in proto.outputs}
     stamp = _fingerprint(protos)
@@ -168,7 +170,7 @@ def forget_bytecode(module_file: Path) -> None:
         cached.unlink(missing_ok=True)
 
 
-def _run_compiler(protos: list[Proto], scratch: Path, report: Report) -> bool:
+def _run_compiler(protos: list[Proto], scratch: Path, report: ProblemList) -> bool:
     """Compile UTF-8 copies by relative paths, so the project's own path may hold anything."""
     for proto in protos:
         (scratch / proto.name).parent.mkdir(parents=True, exist_ok=True)
@@ -193,7 +195,7 @@ def _run_compiler(protos: list[Proto], scratch: Path, report: Report) -> bool:
     return False
 
 
-def _report_errors(output: str, protos: Mapping[str, Proto], report: Report) -> None:
+def _report_errors(output: str, protos: Mapping[str, Proto], report: ProblemList) -> None:
     matches = [found for line in output.splitlines() if (found := _COMPILER_ERROR.fullmatch(line))]
     errors = [m.groups() for m in matches if m[1] in protos and not m[3].startswith("warning:")]
     for name, line, message in errors:

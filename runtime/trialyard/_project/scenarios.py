@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from trialyard._config import scalars
+from trialyard._config.nodes import Node, merge
+from trialyard._config.problems import ProblemList
 from trialyard._project.trial_params import TRIAL_KEYS
-from trialyard._reading import scalars
-from trialyard._reading.nodes import Node, merge
-from trialyard._reading.report import Report
 
 DEFAULT = "default"
 
@@ -20,7 +20,7 @@ class Scenario:
     tags: tuple[str, ...]
 
 
-def read_scenarios(top: Node, report: Report) -> tuple[dict[str, Scenario], dict[str, Node]]:
+def read_scenarios(top: Node, report: ProblemList) -> tuple[dict[str, Scenario], dict[str, Node]]:
     """Every scenario, and the merged parameters of those whose `extends` can be followed."""
     written = {DEFAULT: top["trial_params"]} if top["trial_params"].value else {}
     for key, node in report.entries(top["scenarios"], "scenarios").items():
@@ -44,7 +44,7 @@ def read_scenarios(top: Node, report: Report) -> tuple[dict[str, Scenario], dict
     return scenarios, _follow_extends(entries, report)
 
 
-def _follow_extends(entries: dict[str, Node], report: Report) -> dict[str, Node]:
+def _follow_extends(entries: dict[str, Node], report: ProblemList) -> dict[str, Node]:
     parents = {key: report.get(node, "extends", scalars.name, "") for key, node in entries.items()}
     merged: dict[str, Node] = {}
     for start in entries:
@@ -84,4 +84,4 @@ def extend(base: Node, over: Node) -> Node:
 
 
 def actor_name(actor: Node) -> str:
-    return Report().get(actor, "name", scalars.name, "")
+    return ProblemList().get(actor, "name", scalars.name, "")

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from trialyard._base.errors import UsageError
+from trialyard._base.extras import require
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList, snake_case
 from trialyard._core.cast import cast_of
-from trialyard._core.errors import UsageError
-from trialyard._core.extras import require
 from trialyard._core.spec import ActorSpec, SourceKind, SourceSpec
 from trialyard._project.implementations import read_target
 from trialyard._project.imports import import_object
-from trialyard._reading import scalars
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report, snake_case
 
 _KINDS: dict[SourceKind, tuple[str, ...]] = {
     "rss": ("rss", "atom", "feed", "url"),
@@ -47,7 +47,7 @@ _SHORTEST_INTERVAL = 0.001
 
 
 def read_sources(
-    node: Node, actors: Sequence[ActorSpec], root: Path, report: Report
+    node: Node, actors: Sequence[ActorSpec], root: Path, report: ProblemList
 ) -> tuple[SourceSpec, ...]:
     targets = cast_of("", tuple((each.name, each.actor_class) for each in actors)).targets
     sources: dict[str, SourceSpec] = {}
@@ -59,7 +59,9 @@ def read_sources(
     return tuple(sources.values())
 
 
-def _source(node: Node, targets: Collection[str], root: Path, report: Report) -> SourceSpec | None:
+def _source(
+    node: Node, targets: Collection[str], root: Path, report: ProblemList
+) -> SourceSpec | None:
     entry = report.section(node, "sources[]", _KEYS)
     key = {meaning: _key_for(meaning, entry, report) for meaning in _SPELLINGS}
     written = entry[key["origin"]]
@@ -102,7 +104,7 @@ def _source(node: Node, targets: Collection[str], root: Path, report: Report) ->
     )
 
 
-def _key_for(meaning: str, entry: Node, report: Report) -> str:
+def _key_for(meaning: str, entry: Node, report: ProblemList) -> str:
     """The spelling that the latest layer wrote."""
     written = [key for key in entry.value if key in _SPELLINGS[meaning]]
     own = [key for key in written if key not in entry.inherited]
@@ -168,7 +170,7 @@ def function_of(source: SourceSpec) -> Any:
     return function
 
 
-def report_unusable(sources: Iterable[SourceSpec], report: Report) -> None:
+def report_unusable(sources: Iterable[SourceSpec], report: ProblemList) -> None:
     """Sources whose code is missing. A feed or a file that is not there may yet turn up."""
     for source in sources:
         try:

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from trialyard._core.errors import Problem, ProjectError
-from trialyard._project.datatypes import BROKEN, DataType, Types
-from trialyard._reading import scalars
-from trialyard._reading.locations import SPEC_FILE, find_spec_file
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report, shown
+from trialyard._base.errors import Problem, ProjectError
+from trialyard._base.locations import SPEC_FILE, find_spec_file
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList, shown
+from trialyard._project.datatypes import BROKEN, DataType, ProjectTypes
 
 _OUR_KEYS = ("implementations", "scenarios")
 _TOP_KEYS = ("import", "trial", "environment", "actor_classes", "trial_params", "commands")
@@ -50,7 +50,7 @@ class DeclaredTypes:
 class SpecFile:
     """Cogment ignores keys that it does not know, so a file with none of ours may have them."""
 
-    def __init__(self, document: Node, report: Report) -> None:
+    def __init__(self, document: Node, report: ProblemList) -> None:
         self._report = report
         entries = report.entries(document, SPEC_FILE)
         self._lenient = not any(key in entries for key in _OUR_KEYS)
@@ -68,7 +68,7 @@ class SpecFile:
             self._report.add(imports["python"].where, message)
         return self._report.names(imports["proto"], "import.proto")
 
-    def declared_types(self, types: Types) -> DeclaredTypes:
+    def declared_types(self, types: ProjectTypes) -> DeclaredTypes:
         classes: dict[str, ActorClass] = {}
         for item in self._report.items(self.top["actor_classes"], "actor_classes"):
             entry = self._section(item, "actor_classes[]", *_CLASS_KEYS)
@@ -89,7 +89,7 @@ class SpecFile:
         )
         return DeclaredTypes(classes, environment, trial)
 
-    def _space(self, actor_class: Node, key: str, types: Types) -> DataType:
+    def _space(self, actor_class: Node, key: str, types: ProjectTypes) -> DataType:
         written = actor_class[key]
         if not written["space"].given:
             advice = f"Write {key}: {{space: PACKAGE.MESSAGE}}."

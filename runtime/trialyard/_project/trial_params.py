@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from trialyard._core.endpoints import CLIENT, LOCAL
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.errors import UsageError, suggest
+from trialyard._config import scalars
+from trialyard._config.nodes import Node, merge
+from trialyard._config.problems import ProblemList
 from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
-from trialyard._hosted.llm_settings import is_model
+from trialyard._hosted.llm.settings import is_model
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import Kind, Listed, Listing
 from trialyard._project.sources import read_sources
 from trialyard._project.spec_file import ActorClass, DeclaredTypes
-from trialyard._reading import scalars
-from trialyard._reading.nodes import Node, merge
-from trialyard._reading.report import Report
 from trialyard._wire.cogment_pb2 import DatalogSample
 
 RESPONSE_TIMEOUT = 600.0
@@ -54,7 +54,7 @@ _UNKNOWN_CLASS = ActorClass(BROKEN, BROKEN, BROKEN)
 class SpecReader:
     declared: DeclaredTypes
     listing: Listing
-    report: Report
+    report: ProblemList
     root: Path
     supplied: Collection[tuple[Kind, str]] = ()
     """Implementations that need no listing: built in, or brought by the caller."""

@@ -11,11 +11,11 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from trialyard._core.errors import Problem, ProjectError
-from trialyard._core.limits import NESTING, YAML_BYTES, YAML_TEXT_BYTES, YAML_VALUES
-from trialyard._reading.nodes import Node
-from trialyard._reading.report import Report, shown
-from trialyard._reading.scalars import guess, quoted
+from trialyard._base.errors import Problem, ProjectError
+from trialyard._base.limits import NESTING, YAML_BYTES, YAML_TEXT_BYTES, YAML_VALUES
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList, shown
+from trialyard._config.scalars import guess, quoted
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", "!!str", "!!binary")
@@ -37,7 +37,7 @@ def decode(data: bytes, errors: str = "strict") -> str:
     return re.sub(r"\r+\n|\r", "\n", text).removesuffix("\x1a")
 
 
-def read_file(path: Path, report: Report) -> Node:
+def read_file(path: Path, report: ProblemList) -> Node:
     """Raises `ProjectError` if nothing can be read. Lesser mistakes go to the report."""
     name = shown(path)
     try:
@@ -55,7 +55,7 @@ def read_file(path: Path, report: Report) -> Node:
     return read_text(text, lambda line: f"{name}:{line + 1}", report)
 
 
-def read_text(text: str, locate: Callable[[int], str], report: Report) -> Node:
+def read_text(text: str, locate: Callable[[int], str], report: ProblemList) -> Node:
     """`locate` names a line, counted from 0."""
     try:
         return _Builder(text, locate, report).document()
@@ -102,7 +102,7 @@ class _Anchored:
 
 
 class _Builder:
-    def __init__(self, text: str, locate: Callable[[int], str], report: Report) -> None:
+    def __init__(self, text: str, locate: Callable[[int], str], report: ProblemList) -> None:
         self._text = text
         self._locate = locate
         self._report = report

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NoReturn
 
-from trialyard._core.errors import UsageError
-from trialyard._core.limits import MESSAGE_BYTES
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import MESSAGE_BYTES
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
 from trialyard._sessions.inbox import ANSWERED
-from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.session import Session, encode_info, fitting, not_started
+from trialyard._sessions.ports import SessionInit, Uplink
+from trialyard._sessions.session import Session, check_size, encode_info, not_started
 
 
 class ActorSession(Session):
@@ -23,16 +23,16 @@ class ActorSession(Session):
 
     def __init__(
         self,
-        opening: Opening,
+        init: SessionInit,
         uplink: Uplink,
         who: int,
         classes: Mapping[str, ClassSpaces],
         config: Any,
     ) -> None:
-        spaces = classes[opening.actor_class]
-        super().__init__(opening, uplink, who, classes, config, (spaces.observation,))
-        self.class_name = self.actor_class = opening.actor_class
-        self.env_name = opening.environment_name
+        spaces = classes[init.actor_class]
+        super().__init__(init, uplink, who, classes, config, (spaces.observation,))
+        self.class_name = self.actor_class = init.actor_class
+        self.env_name = init.environment_name
         self.reward = 0.0
         self.views: list[RecvObservation] = []
         self.messages: list[RecvMessage] = []
@@ -78,7 +78,7 @@ class ActorSession(Session):
         payload = b"" if action is None else self._encode(action)
         side = None if info is None else encode_info(info)
         if side or len(payload) > MESSAGE_BYTES.value:  # spares most actions a call
-            fitting(payload, "This action", side)
+            check_size(payload, "This action", side)
         inbox.tick_to_answer = ANSWERED
         if tick == inbox.tick:  # or else that tick has closed
             self._uplink.act(self._who, tick, payload, side)

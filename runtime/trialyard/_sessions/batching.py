@@ -6,10 +6,10 @@ from itertools import islice
 from types import TracebackType
 from typing import Any
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.attending import gather
 from trialyard._sessions.events import RecvEvent
+from trialyard._sessions.seat_driver import gather
 
 calls: set[asyncio.Task[None]] = set()
 """The tasks that run batched policies."""

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from trialyard._core.errors import UsageError, suggest
-from trialyard._sessions.spaces import Space
+from trialyard._base.errors import UsageError, suggest
+from trialyard._spaces.space import Space
 
 
 @dataclass(frozen=True, slots=True)

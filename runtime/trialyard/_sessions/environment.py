@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from trialyard._base.errors import UsageError, suggest
+from trialyard._base.limits import MESSAGE_BYTES, too_large
 from trialyard._core.cast import Cast
-from trialyard._core.errors import UsageError, suggest
-from trialyard._core.limits import MESSAGE_BYTES, too_large
 from trialyard._core.ticks import Dismissal, Extras, ObservationSet
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import ActorInfo
-from trialyard._sessions.pictures import Painter
-from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.session import Session, encode_info, fitting, names_in, not_started
-from trialyard._sessions.spaces import ANYTHING
-from trialyard._sessions.values import encode_value
+from trialyard._sessions.pictures import Renderer
+from trialyard._sessions.ports import SessionInit, Uplink
+from trialyard._sessions.session import Session, check_size, encode_info, names_in, not_started
+from trialyard._spaces.space import ANYTHING
+from trialyard._spaces.values import encode_value
 
 Observations = Iterable[tuple[str, Any]]
 ByTarget = Mapping[str, Mapping[str, Any]]
@@ -34,15 +34,15 @@ class EnvironmentSession(Session):
 
     def __init__(
         self,
-        opening: Opening,
+        init: SessionInit,
         uplink: Uplink,
         who: int,
         classes: Mapping[str, ClassSpaces],
         config: Any,
     ) -> None:
-        assert opening.cast is not None
-        spaces = [classes[actor_class] for _, actor_class in opening.cast.actors]
-        super().__init__(opening, uplink, who, classes, config, [each.action for each in spaces])
+        assert init.cast is not None
+        spaces = [classes[actor_class] for _, actor_class in init.cast.actors]
+        super().__init__(init, uplink, who, classes, config, [each.action for each in spaces])
         self._encoders = [each.observation.encode for each in spaces]
         self._sets_sent = 0
 
@@ -138,7 +138,7 @@ class EnvironmentSession(Session):
             terminated=not truncated if terminated is None else bool(terminated),
             truncated=bool(truncated),
         )
-        fitting(payload, "This observation", extras.info)
+        check_size(payload, "This observation", extras.info)
         self._cast = self._cast.without(who)
         self._uplink.dismiss(self._who, Dismissal(who, payload, extras))
 
@@ -146,7 +146,7 @@ class EnvironmentSession(Session):
         """Show the whole world, as a message or plain value, to the trial's owner and record."""
         if self._inbox.done:
             return
-        state = fitting(ANYTHING.encode(value), "This state")
+        state = check_size(ANYTHING.encode(value), "This state")
         if self._started:
             self._uplink.set_state(self._who, state)
         else:  # it belongs with the observations that start() is about to send
@@ -162,9 +162,9 @@ class EnvironmentSession(Session):
         inbox = self._inbox
         if not (inbox.last_data or inbox.done):
             tick = self._sets_sent - 1
-            painter = inbox.painter or Painter(self._opening, self._uplink, self._who, tick)
-            painter.use(draw, public)
-            inbox.painter = painter
+            renderer = inbox.renderer or Renderer(self._init, self._uplink, self._who, tick)
+            renderer.use(draw, public)
+            inbox.renderer = renderer
 
     def _reward_tick(self) -> int:
         return self._sets_sent and self._sets_sent - 1
@@ -179,8 +179,8 @@ class EnvironmentSession(Session):
         self._sets_sent += 1
         inbox.sends = 0
         last = inbox.last_data = inbox.is_ending
-        if inbox.painter:
-            inbox.painter.move_to(self._sets_sent - 1, last)
+        if inbox.renderer:
+            inbox.renderer.move_to(self._sets_sent - 1, last)
         self._uplink.observe(self._who, observations)
         if last and inbox.auto_done:
             inbox.finish_sending()
@@ -286,7 +286,7 @@ class EnvironmentSession(Session):
         return who
 
     def _require_turns(self, feature: str) -> None:
-        if not self._opening.turns:
+        if not self._init.turns:
             raise UsageError(
                 f"Cogment's orchestrator cannot do {feature}. Use trialyard's for this environment."
             )

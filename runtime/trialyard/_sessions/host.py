@@ -2,26 +2,26 @@
 
 import asyncio
 import logging
-import signal
-import threading
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from trialyard._core.errors import UsageError
-from trialyard._core.limits import read_limits
-from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import Fault
+from trialyard._base.limits import read_limits
+from trialyard._base.loops import is_from_outside
+from trialyard._base.tracebacks import fault_of
+from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.policy import Policy
-from trialyard._sessions.ports import Downlink, Opening, Uplink
+from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 from trialyard._sessions.session import Session
-from trialyard._sessions.spaces import DECODE_ERRORS, Space
-from trialyard._sessions.tracebacks import fault_of
 from trialyard._sessions.watchdog import Watchdog
 from trialyard._sessions.weights import ModelCache
+from trialyard._spaces.space import DECODE_ERRORS, Space
 
 log = logging.getLogger("trialyard")
 
@@ -31,7 +31,7 @@ SECONDS_AFTER_HARD_END = 1.0
 _SECONDS_TO_CLOSE = 5.0
 _SECONDS_TO_HEED = 2.0
 
-ErrorHandler = Callable[[Opening, BaseException, Fault], None]
+ErrorHandler = Callable[[SessionInit, BaseException, Fault], None]
 
 DECLINED = Fault("connection", "its service is stopping, and takes no new trials.")
 _EVICTED = Fault(
@@ -40,7 +40,7 @@ _EVICTED = Fault(
 )
 
 
-class Dislodged(asyncio.CancelledError):
+class Interrupted(asyncio.CancelledError):
     """Raised inside code that still blocks the loop when the grace period is over."""
 
 
@@ -69,24 +69,24 @@ class Host:
     def __len__(self) -> int:
         return len(self._tasks)
 
-    def open(self, catalog: Catalog, opening: Opening, uplink: Uplink, who: int) -> Downlink:
+    def open(self, catalog: Catalog, init: SessionInit, uplink: Uplink, who: int) -> Downlink:
         """Start a participant. However that goes, `uplink.left` is called once, and later."""
         loop = asyncio.get_running_loop()
         if self._draining:
             loop.call_soon(uplink.left, who, DECLINED)
             return Nobody()
         try:
-            implementation, session = _prepare(catalog, opening, uplink, who)
+            implementation, session = _prepare(catalog, init, uplink, who)
         except UsageError as error:
             fault = Fault("code", str(error))
             if self._on_error:
-                self._on_error(opening, error, fault)
+                self._on_error(init, error, fault)
             loop.call_soon(uplink.left, who, fault)
             return Nobody()
         session._models = self._models
         if implementation.close:
             self._closers.add(implementation.close)
-        task = loop.create_task(self._run(implementation, session), name=opening.name)
+        task = loop.create_task(self._run(implementation, session), name=init.name)
         self._tasks[task] = session
         self._watchdog = self._watchdog or Watchdog(self._tasks, self.blockers)
         session._inbox.on_end = partial(self._limit, task)
@@ -135,10 +135,10 @@ class Host:
             uplink.reached(who)
             try:
                 await run_implementation(implementation.run, session, implementation.blocking)
-            except Dislodged:  # it is not at fault, and its trial is about to be stopped
+            except Interrupted:  # it is not at fault, and its trial is about to be stopped
                 await asyncio.get_running_loop().create_future()
-            if session._inbox.painter:
-                await session._inbox.painter.finish()
+            if session._inbox.renderer:
+                await session._inbox.renderer.finish()
         except asyncio.CancelledError:
             if not session.is_trial_over():
                 fault = Fault("code", "its task was cancelled.")
@@ -150,7 +150,7 @@ class Host:
             tick = inbox.read_tick if isinstance(session, ActorSession) else inbox.tick
             fault = fault_of(error, tick)
             if self._on_error:
-                self._on_error(session._opening, error, fault)
+                self._on_error(session._init, error, fault)
         finally:
             task = asyncio.current_task()
             assert task is not None
@@ -160,8 +160,8 @@ class Host:
             if limit := self._limits.pop(task, None):
                 limit.cancel()
             session._inbox.done = True
-            if session._inbox.painter:
-                session._inbox.painter.close()
+            if session._inbox.renderer:
+                session._inbox.renderer.close()
             uplink.left(who, _EVICTED if session in self._evicted else fault)
 
     def _limit(self, task: asyncio.Task[None], orderly: bool) -> None:
@@ -169,18 +169,6 @@ class Host:
             seconds = SECONDS_AFTER_ORDERLY_END if orderly else SECONDS_AFTER_HARD_END
             loop, session = task.get_loop(), self._tasks[task]
             self._limits[task] = loop.call_later(seconds, _cancel, task, session, orderly)
-
-
-def heard_elsewhere(*_: object) -> None:
-    """The handler of a signal that another thread acts on."""
-
-
-def is_from_outside(error: BaseException) -> bool:
-    """Where Ctrl-C raises nothing, as off the main thread, the code itself raised it."""
-    if isinstance(error, KeyboardInterrupt):
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        return on_main_thread and signal.getsignal(signal.SIGINT) is not heard_elsewhere
-    return isinstance(error, GeneratorExit)
 
 
 def _cancel(task: asyncio.Task[None], session: Session, orderly: bool) -> None:
@@ -202,32 +190,32 @@ def run_implementation(run: Callable[..., Any], session: Session, blocking: bool
 
 
 def _prepare(
-    catalog: Catalog, opening: Opening, uplink: Uplink, who: int
+    catalog: Catalog, init: SessionInit, uplink: Uplink, who: int
 ) -> tuple[Implementation, Session]:
     session_type: type[ActorSession | EnvironmentSession]
-    if opening.actor_class:
-        spaces = catalog.spaces(opening.actor_class)
-        implementation = catalog.actor(opening.implementation, opening.actor_class)
+    if init.actor_class:
+        spaces = catalog.spaces(init.actor_class)
+        implementation = catalog.actor(init.implementation, init.actor_class)
         config_space = implementation.config_space or spaces.config
         own_spaces = [config_space, spaces.observation, spaces.action]
         session_type = ActorSession
     else:
-        assert opening.cast is not None
-        for _, actor_class in opening.cast.actors:
+        assert init.cast is not None
+        for _, actor_class in init.cast.actors:
             catalog.spaces(actor_class)
-        implementation = catalog.environment(opening.implementation)
+        implementation = catalog.environment(init.implementation)
         config_space = implementation.config_space
         own_spaces = [config_space]
         session_type = EnvironmentSession
-    for theirs, ours in zip(opening.types, own_spaces, strict=False):
+    for theirs, ours in zip(init.types, own_spaces, strict=False):
         if theirs and ours and theirs != ours.name:
             raise UsageError(
                 f"The orchestrator uses {theirs} where this side uses {ours.name}. "
                 "Give both the same cogment.yaml."
             )
-    opening.implementation = implementation.name
-    config = implementation.config if opening.config is None else opening.config
-    session = session_type(opening, uplink, who, catalog.classes, _config(config, config_space))
+    init.implementation = implementation.name
+    config = implementation.config if init.config is None else init.config
+    session = session_type(init, uplink, who, catalog.classes, _config(config, config_space))
     return implementation, session
 
 

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 from google.protobuf import any_pb2
 
-from trialyard._core.errors import PeerError, UsageError
-from trialyard._core.limits import UNREAD_EVENTS, UNREAD_SIGNALS
+from trialyard._base.errors import PeerError, UsageError
+from trialyard._base.limits import UNREAD_EVENTS, UNREAD_SIGNALS
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import LAST, VIEW, Extras, Message, Reward, SentSignal
@@ -24,10 +24,10 @@ from trialyard._sessions.events import (
     RecvReward,
     Signal,
 )
-from trialyard._sessions.pictures import Painter
-from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.spaces import DECODE_ERRORS, VALUE, Space
-from trialyard._sessions.values import decode_choices, decode_info, decode_value
+from trialyard._sessions.pictures import Renderer
+from trialyard._sessions.ports import SessionInit, Uplink
+from trialyard._spaces.space import DECODE_ERRORS, VALUE, Space
+from trialyard._spaces.values import decode_choices, decode_info, decode_value
 
 NOTHING_READ, ANSWERED = -1, -2
 
@@ -40,9 +40,11 @@ _blank = object.__new__  # the constructors of events take Cogment's wire messag
 class Inbox:
     """A `Downlink`. It also keeps the state that sending and receiving share."""
 
-    def __init__(self, opening: Opening, uplink: Uplink, who: int, spaces: Sequence[Space]) -> None:
+    def __init__(
+        self, init: SessionInit, uplink: Uplink, who: int, spaces: Sequence[Space]
+    ) -> None:
         """`spaces` is an actor's observation space, or every actor's action space in order."""
-        self._opening = opening
+        self._init = init
         self._uplink = uplink
         self._who = who
         self._spaces = spaces
@@ -55,7 +57,7 @@ class Inbox:
         self._congested = False
         self._type = _ACTIVE
 
-        self.tick = -1 if opening.actor_class else 0
+        self.tick = -1 if init.actor_class else 0
         """Of the latest observation or action set, read or not."""
         self.read_tick = 0
         """Of the latest observation, view or message that an actor's code has read."""
@@ -68,7 +70,7 @@ class Inbox:
         self.extras = Extras()
         self.outcome: Outcome | None = None
         self.ending: Ending | None = None
-        self.painter: Painter | None = None
+        self.renderer: Renderer | None = None
         self.on_end: Callable[[bool], None] = lambda orderly: None
         self.listener: Callable[[RecvEvent], None] | None = None
         """Takes an ACTIVE event at once in place of a waiting reader, which need not wake."""
@@ -193,7 +195,9 @@ class Inbox:
     ) -> None:
         if self.last_data:
             return
-        if self.painter and self.painter.defers(partial(self.step, tick, actions, statuses, last)):
+        if self.renderer and self.renderer.defers(
+            partial(self.step, tick, actions, statuses, last)
+        ):
             return
         self.tick = tick
         if last:
@@ -211,8 +215,8 @@ class Inbox:
                         RecvAction(index, tick, _ACTED, now, spaces[index].decode(action))
                     )
         except DECODE_ERRORS as error:
-            assert self._opening.cast is not None
-            what = f'The action of "{self._opening.cast.names[index]}" for tick {tick}'
+            assert self._init.cast is not None
+            what = f'The action of "{self._init.cast.names[index]}" for tick {tick}'
             self._cannot_decode(what, spaces[index], error)
         self._push(event)
 
@@ -220,7 +224,7 @@ class Inbox:
         for sources in (rewards,) if len(rewards) == 1 else by_tick(rewards):
             merged = _blank(RecvReward)
             merged.tick_id = sources[0].tick
-            merged.receiver_name = self._opening.name
+            merged.receiver_name = self._init.name
             merged._sources = sources
             merged._value = None
             event = RecvEvent(self._type)
@@ -237,7 +241,7 @@ class Inbox:
             fields = SimpleNamespace(
                 tick_id=message.tick,
                 sender_name=message.sender,
-                receiver_name=self._opening.name,
+                receiver_name=self._init.name,
                 payload=payload,
             )
             event.messages.append(RecvMessage(fields))
@@ -253,16 +257,16 @@ class Inbox:
             del self._signals[: -UNREAD_SIGNALS.value]
 
     def draw(self, seat: str) -> bool:
-        if self.painter:
-            self.painter.look(seat)
-        return self.painter is not None
+        if self.renderer:
+            self.renderer.look(seat)
+        return self.renderer is not None
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
         if self.ending:
             return
         self.ending = ending
-        if self.painter:
-            self.painter.close()
+        if self.renderer:
+            self.renderer.close()
         self.outcome = ending.outcome or self.outcome
         if self.last_data and self.outcome and not self.extras.outcome:
             finished = self.outcome is Outcome.FINISHED  # Cogment's protocol has no flags
@@ -282,7 +286,7 @@ class Inbox:
     def finish_sending(self) -> None:
         if not self.done:
             self.done = True
-            if not (self.painter and self.painter.defers(partial(self._uplink.done, self._who))):
+            if not (self.renderer and self.renderer.defers(partial(self._uplink.done, self._who))):
                 self._uplink.done(self._who)
 
     def _cannot_decode(self, what: str, space: Space, error: Exception) -> None:

@@ -9,12 +9,12 @@ from time import monotonic
 from types import FunctionType, MethodType
 from typing import Any
 
-from trialyard._core.errors import UsageError
-from trialyard._core.limits import DRAW_SECONDS, MESSAGE_BYTES, PICTURE_BYTES
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import DRAW_SECONDS, MESSAGE_BYTES, PICTURE_BYTES
+from trialyard._base.tracebacks import fault_of
 from trialyard._core.ticks import PNG, SVG, WHOLE_WORLD, Picture
 from trialyard._sessions import png
-from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.tracebacks import fault_of
+from trialyard._sessions.ports import SessionInit, Uplink
 
 _REST_PER_SECOND_DRAWN = 4.0
 """However eagerly a viewer asks, it gets about a fifth of the environment's time."""
@@ -22,13 +22,13 @@ _LONGEST_REST = 1.0
 _SVG_ROOT = re.compile(r"<svg(?=[\s>/])[^>]*")
 
 
-class Painter:
+class Renderer:
     """One environment's drawing function. `WHOLE_WORLD` stands for the owner among the seats."""
 
-    def __init__(self, opening: Opening, uplink: Uplink, who: int, tick: int) -> None:
+    def __init__(self, init: SessionInit, uplink: Uplink, who: int, tick: int) -> None:
         self.tick = tick
         """Of the latest observations."""
-        self._recording = opening.record_pictures
+        self._recording = init.record_pictures
         self._uplink = uplink
         self._who = who
         self._rested_at: dict[str, float] = {}

@@ -4,7 +4,7 @@ import struct
 import zlib
 from typing import Any
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 MOST_PIXELS = 4096 * 4096

@@ -6,12 +6,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
+from trialyard._base.threads import call_in_thread
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.attending import gather
 from trialyard._sessions.batching import Place
 from trialyard._sessions.events import EventType
-from trialyard._sessions.threads import call_in_thread
+from trialyard._sessions.seat_driver import gather
 from trialyard._sessions.weights import counting_number
 
 P = ParamSpec("P")
@@ -38,13 +38,13 @@ class Policy(Generic[P, R]):
     async def _play(self, session: ActorSession, blocking: bool = False) -> None:
         decide, on_end = self._decide, self._on_end
         if blocking:
-            owner = session._opening.implementation
+            owner = session._init.implementation
             decide, on_end = _in_thread(decide, owner), on_end and _in_thread(on_end, owner)
         if not self._batch:
             await _follow(session, decide, on_end, None)
             return
         # A function that can fetch weights must not be handed the trials of two orchestrators.
-        kind = self, blocking, self._takes_sessions and session._opening.orchestrator
+        kind = self, blocking, self._takes_sessions and session._init.orchestrator
         with Place(session, kind, decide, self._batch) as place:
             try:
                 await _follow(session, decide, on_end, place)

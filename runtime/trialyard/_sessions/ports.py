@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from trialyard._base.faults import Fault
 from trialyard._core.cast import Cast
-from trialyard._core.outcomes import Ending, Fault
+from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import (
     Dismissal,
     Extras,
@@ -22,7 +23,7 @@ from trialyard._sessions.weights import ModelSource
 
 
 @dataclass(slots=True, kw_only=True)
-class Opening:
+class SessionInit:
     """All that a participant learns before it starts."""
 
     trial_id: str

@@ -8,17 +8,17 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from trialyard._core.errors import UsageError, suggest
-from trialyard._core.limits import MESSAGE_BYTES, SENDS_PER_TICK, too_large
+from trialyard._base.errors import UsageError, suggest
+from trialyard._base.limits import MESSAGE_BYTES, SENDS_PER_TICK, too_large
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import NOW
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.inbox import ANSWERED, Inbox
-from trialyard._sessions.ports import Opening, Uplink
-from trialyard._sessions.spaces import Space, pack
-from trialyard._sessions.values import encode_value
+from trialyard._sessions.ports import SessionInit, Uplink
 from trialyard._sessions.weights import ModelCache
+from trialyard._spaces.space import Space, pack
+from trialyard._spaces.values import encode_value
 
 
 class Session:
@@ -26,24 +26,24 @@ class Session:
 
     def __init__(
         self,
-        opening: Opening,
+        init: SessionInit,
         uplink: Uplink,
         who: int,
         classes: Mapping[str, ClassSpaces],
         config: Any,
         received: Sequence[Space],
     ) -> None:
-        self.name = opening.name
-        self.impl_name = opening.implementation
+        self.name = init.name
+        self.impl_name = init.implementation
         self.config = config
-        self.seed = opening.seed
+        self.seed = init.seed
         """The trial's seed for the environment; one derived from it and the name for an actor."""
-        self._opening = opening
+        self._init = init
         self._uplink = uplink
         self._who = who
         self._classes = classes
-        self._cast = opening.cast
-        self._inbox = Inbox(opening, uplink, who, received)
+        self._cast = init.cast
+        self._inbox = Inbox(init, uplink, who, received)
         self._started = False
 
     _is_at_work: Callable[[], bool] | None = None
@@ -75,7 +75,7 @@ class Session:
         return self._inbox.ending.reason if self._inbox.ending else ""
 
     def get_trial_id(self) -> str:
-        return self._opening.trial_id
+        return self._init.trial_id
 
     def get_tick_id(self) -> int:
         """The latest tick received, read or not: at first -1 for an actor, else 0."""
@@ -117,7 +117,7 @@ class Session:
                 f"A reward needs a finite value and confidence, not {value!r} and {confidence!r}."
             )
         tick = self._reward_tick() if tick_id == NOW else _whole(tick_id)
-        packed = None if user_data is None else fitting(pack(user_data), "This user_data")
+        packed = None if user_data is None else check_size(pack(user_data), "This user_data")
         for target in self._receivers(to, "add_reward"):
             self._uplink.reward(self._who, target, tick, float(value), float(confidence), packed)
 
@@ -129,8 +129,8 @@ class Session:
             raise not_started("send_message")
         if self._inbox.done:
             return
-        packed = fitting(pack(payload), "This message")
-        environment = self._opening.environment_name
+        packed = check_size(pack(payload), "This message")
+        environment = self._init.environment_name
         if to_environment:
             to = [*names_in(to, "send_message"), environment]
         for target in self._receivers(to, "send_message", environment):
@@ -141,7 +141,7 @@ class Session:
 
         It is cheap while the version stays the same, so it may be called on every tick.
         """
-        orchestrator, source = self._opening.orchestrator, self._uplink.models
+        orchestrator, source = self._init.orchestrator, self._uplink.models
         version, data = await self._models.fetch(orchestrator, source, name, version)
         self._note_version(name, version)
         return data
@@ -212,7 +212,7 @@ def names_in(names: Iterable[str], call: str) -> list[str]:
     return list(names)
 
 
-def fitting(payload: bytes, what: str, info: bytes | None = None) -> bytes:
+def check_size(payload: bytes, what: str, info: bytes | None = None) -> bytes:
     """On every link, so that a trial that works in one process works across several."""
     if (size := len(payload) + len(info or b"")) > MESSAGE_BYTES.value:
         raise too_large(f"{what}, with its info," if info else what, size)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from trialyard._base.errors import UsageError, suggest
+from trialyard._base.limits import SIGNAL_BYTES, SIGNALS_PER_TICK
 from trialyard._core.cast import Cast
-from trialyard._core.errors import UsageError, suggest
-from trialyard._core.limits import SIGNAL_BYTES, SIGNALS_PER_TICK
 from trialyard._core.ticks import SentSignal
 from trialyard._sessions.events import Signal
-from trialyard._sessions.values import encode_value
+from trialyard._spaces.values import encode_value
 
 OneSignal = str | Signal | Mapping[str, Any]
 """A text, a `Signal`, or a dict with `text`, `source`, `data` and `to`."""

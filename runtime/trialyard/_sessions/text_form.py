@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from trialyard._sessions.events import RecvEvent
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.random_actions import WHOLE_ACTION
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.sampling import WHOLE_ACTION
 
 _WIDTH = 80
 _MOST_NUMBERS = 4_096

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from time import monotonic, process_time
 from typing import Any
 
+from trialyard._base.tracebacks import user_line
 from trialyard._sessions import batching
 from trialyard._sessions.session import Session
-from trialyard._sessions.tracebacks import user_line
 
 log = logging.getLogger("trialyard")
 

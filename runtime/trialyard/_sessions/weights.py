@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from trialyard._core.errors import PeerError, UsageError, suggest
-from trialyard._core.limits import MESSAGE_BYTES, MODEL_BYTES
-from trialyard._sessions.values import decode_value, encode_value
+from trialyard._base.errors import PeerError, UsageError, suggest
+from trialyard._base.limits import MESSAGE_BYTES, MODEL_BYTES
+from trialyard._spaces.values import decode_value, encode_value
 
 LONGEST_NAME = 255
 CACHED_VERSIONS = 256

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from trialyard._core.errors import StoreError, UsageError
-from trialyard._reading.locations import DEFAULT_STORE
+from trialyard._base.errors import StoreError, UsageError
+from trialyard._base.locations import DEFAULT_STORE
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"TYRD")

@@ -6,8 +6,8 @@ from typing import Any
 
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.spaces import ANYTHING, DECODE_ERRORS, VALUE
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE
 
 
 class Opaque(bytes):

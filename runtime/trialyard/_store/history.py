@@ -8,8 +8,8 @@ from typing import Any
 
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Dismissal, Extras, Picture, Reward, Tick
-from trialyard._sessions.spaces import ANYTHING, DECODE_ERRORS, VALUE
-from trialyard._sessions.values import decode_choices, decode_info
+from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE
+from trialyard._spaces.values import decode_choices, decode_info
 from trialyard._store.decoding import Types, as_json
 
 _STATUSES = ("unanswered", "active", "unavailable", "default", "idle")

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from trialyard._sessions.json_form import to_json
-from trialyard._store.shapes import JSON, Shape, describe, widen
+from trialyard._spaces.json_form import to_json
+from trialyard._store.columns import JSON, Shape, describe, widen
 
 GROUP_ROWS = 4_096
 GROUP_BYTES = 8 * 2**20

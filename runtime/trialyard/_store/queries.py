@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
 from trialyard._core.seeds import checked_seed
 

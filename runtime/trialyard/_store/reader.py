@@ -12,21 +12,21 @@ from typing import Any, Self
 
 from google.protobuf.message import DecodeError
 
-from trialyard._core.errors import StoreError, UsageError
+from trialyard._base.errors import StoreError, UsageError
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._core.ticks import Tick
-from trialyard._sessions.values import decode_value
 from trialyard._sessions.weights import check_name, counting_number
+from trialyard._spaces.values import decode_value
 from trialyard._store.chunks import decode_chunk
 from trialyard._store.database import explained, open_for_reading, transaction
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
-from trialyard._store.models import Shelf
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.setups import restored, spec_from_json, spec_to_json
-from trialyard._store.writer import Heading, dead_writers, settle_interrupted
+from trialyard._store.weights import ModelTable
+from trialyard._store.writer import TrialHeader, dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
 _PRUNED_AT_ONCE = 500  # so that a run which is writing meanwhile is not kept waiting
@@ -196,9 +196,9 @@ class Store:
     def fetch(self, name: str, version: int | None = None) -> Any:
         """The data of a published model, by default its latest version, as a copy of one's own."""
         check_name(name)
-        shelf = Shelf(self._connection, self.path)
-        wanted = shelf.latest(name).version if version is None else version
-        return decode_value(shelf.data(name, counting_number(wanted, "A version")))
+        table = ModelTable(self._connection, self.path)
+        wanted = table.latest(name).version if version is None else version
+        return decode_value(table.data(name, counting_number(wanted, "A version")))
 
     def _values(self, chosen: Filter) -> dict[str, Any]:
         with explained(self.path):
@@ -293,14 +293,14 @@ def was_played_with(record: TrialRecord, spec: TrialSpec) -> bool:
     return record._setup.spec == spec_from_json(spec_to_json(spec))
 
 
-def stored_history(path: Path, heading: Heading) -> History:
+def stored_history(path: Path, header: TrialHeader) -> History:
     """The ticks of a trial that this process ran, as its own message classes."""
 
     def ticks(condition: str = "") -> Iterator[Tick]:
         with Store(path) as store:
-            yield from store._ticks(heading.key, len(heading.spec.actors), condition)
+            yield from store._ticks(header.key, len(header.spec.actors), condition)
 
-    return History(heading.spec, Types(), ticks, partial(ticks, " AND has_late_rewards"))
+    return History(header.spec, Types(), ticks, partial(ticks, " AND has_late_rewards"))
 
 
 def tick_reader(store: Store, record: TrialRecord) -> Callable[[int, int], Iterator[Tick]]:

@@ -6,14 +6,14 @@ from pathlib import Path
 from time import monotonic, time
 from typing import Any, Protocol
 
-from trialyard._core.errors import StoreError
+from trialyard._base.errors import StoreError
+from trialyard._base.threads import LastingExecutor
 from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
-from trialyard._sessions.spaces import ANYTHING
-from trialyard._sessions.threads import LastingExecutor
+from trialyard._spaces.space import ANYTHING
 from trialyard._store.chunks import encode_chunk
 from trialyard._store.results import TrialResult
-from trialyard._store.writer import Heading, Update
+from trialyard._store.writer import TrialHeader, Update
 
 FLUSH_SECONDS = 0.25
 FLUSH_BYTES = 4 * 2**20
@@ -55,14 +55,14 @@ class Recording:
         "_seen",
         "_size",
         "_ticks",
-        "heading",
+        "header",
         "played",
         "trial",
     )
 
-    def __init__(self, recorder: "Recorder", trial: Recorded, heading: Heading) -> None:
+    def __init__(self, recorder: "Recorder", trial: Recorded, header: TrialHeader) -> None:
         self.trial = trial
-        self.heading = heading
+        self.header = header
         self.played: list[tuple[int, str, int, int]] = []
         self._recorder = recorder
         self._ticks: list[Tick] = []
@@ -107,11 +107,11 @@ class Recording:
             self._seen = seen, counts
             if tick.observations or tick.rewards or tick.messages:
                 runs.append([tick])
-        update = Update(self.heading, result, time() if self._final else None)
+        update = Update(self.header, result, time() if self._final else None)
         if self.played:
             update.played, self.played = self.played, []
         types: set[bytes] = set()
-        untyped = self.heading.spec.actors[0].observation_type == ANYTHING.name
+        untyped = self.header.spec.actors[0].observation_type == ANYTHING.name
         for run in runs:
             chunk = encode_chunk(run, self.trial.epoch)
             late = any(reward.tick != tick.number for tick in run for reward in tick.rewards)
@@ -144,10 +144,10 @@ class Recorder:
         """Seconds since the latest moment of which the store has everything."""
         return monotonic() - self._stored_up_to if self._live else 0.0
 
-    def begin(self, trial: Recorded, heading: Heading) -> Recording:
+    def begin(self, trial: Recorded, header: TrialHeader) -> Recording:
         if not self._live:
             self._stored_up_to = monotonic()
-        recording = Recording(self, trial, heading)
+        recording = Recording(self, trial, header)
         self._live[recording] = None
         self.hurry(recording)
         return recording

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._store.history import History, TickRecord
 from trialyard._store.transitions import Transition, transitions

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._core.logins import without_logins
+from trialyard._base.logins import without_logins
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ _UNRECORDED = ("address", "root", "where")
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Provenance:
     """Where the code of some trials comes from."""
 
     root: Path | None = None

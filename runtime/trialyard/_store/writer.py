@@ -12,14 +12,14 @@ from typing import Any
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._core.logins import without_logins
+from trialyard._base.logins import without_logins
+from trialyard._base.redaction import redact
+from trialyard._base.version import __version__
 from trialyard._core.spec import TrialSpec
-from trialyard._core.version import __version__
-from trialyard._sessions.secrecy import hidden
 from trialyard._store import presence
 from trialyard._store.database import explained, open_for_writing, transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
-from trialyard._store.setups import Origin, Source, digest, spec_to_json, with_imports
+from trialyard._store.setups import Origin, Provenance, digest, spec_to_json, with_imports
 
 _CHANGING = ("ended", "state", "outcome", "reason", "ticks", "error", "warnings")
 _FIXED = (
@@ -42,11 +42,11 @@ _ROWS_PER_STATEMENT = (256, 64, 16, 4, 1)
 
 
 @dataclass(slots=True, eq=False)
-class Heading:
+class TrialHeader:
     """What never changes in a trial. The writer fills in `key` and `setup`."""
 
     spec: TrialSpec
-    source: Source
+    source: Provenance
     origin: Origin
     started: float
     key: int = 0
@@ -57,7 +57,7 @@ class Heading:
 class Update:
     """A trial as it now stands, and its new ticks. A chunk replaces any with its first tick."""
 
-    heading: Heading
+    header: TrialHeader
     result: TrialResult
     ended: float | None
     chunks: list[tuple[int, bool, bytes]] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Writer:
         with explained(self.path):
             try:
                 for update in updates:
-                    update.heading.source.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
+                    update.header.source.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
                 with transaction(self._connection):
                     self._write(updates)
             except BaseException:
@@ -110,10 +110,10 @@ class Writer:
         if self._presence is None:
             settle_interrupted(self._connection, self.path)
             self._presence = presence.Presence(self.path)
-        self._admit([update.heading for update in updates if not update.heading.key])
+        self._admit([update.header for update in updates if not update.header.key])
         for update in updates:
             for name in update.packed_types:
-                self._note_type(update.heading.source, name)
+                self._note_type(update.header.source, name)
         self._insert(
             _UPSERT_TRIALS, [_trial_row(update, self._presence.name) for update in updates]
         )
@@ -123,32 +123,32 @@ class Writer:
         )
         self._insert(
             "INSERT OR REPLACE INTO chunks VALUES {}",
-            [(update.heading.key, *chunk) for update in updates for chunk in update.chunks],
+            [(update.header.key, *chunk) for update in updates for chunk in update.chunks],
         )
         self._insert(
             "INSERT OR IGNORE INTO played VALUES {}",
-            [(update.heading.key, *row) for update in updates for row in update.played],
+            [(update.header.key, *row) for update in updates for row in update.played],
         )
 
-    def _admit(self, headings: Sequence[Heading]) -> None:
+    def _admit(self, headings: Sequence[TrialHeader]) -> None:
         if not headings:
             return
         last = self._connection.execute(
             "SELECT seq FROM sqlite_sequence WHERE name = 'trials'"
         ).fetchall()
         setups: dict[int, tuple[Any, ...]] = {}
-        for key, heading in enumerate(headings, last[0][0] + 1 if last else 1):
-            source = heading.source
-            if id(heading.spec) not in setups:
-                row = (spec_to_json(heading.spec), source.protos, *source.commit, __version__)
-                setups[id(heading.spec)] = (digest(repr(row).encode()), *row)
+        for key, header in enumerate(headings, last[0][0] + 1 if last else 1):
+            source = header.source
+            if id(header.spec) not in setups:
+                row = (spec_to_json(header.spec), source.protos, *source.commit, __version__)
+                setups[id(header.spec)] = (digest(repr(row).encode()), *row)
                 if (source.protos, "") not in self._known_types:
                     self._known_types.add((source.protos, ""))
                     self._add_files(source, source.proto_files)
-            heading.key, heading.setup = key, setups[id(heading.spec)][0]
+            header.key, header.setup = key, setups[id(header.spec)][0]
         self._insert("INSERT OR IGNORE INTO setups VALUES {}", list(setups.values()))
 
-    def _note_type(self, source: Source, name: str) -> None:
+    def _note_type(self, source: Provenance, name: str) -> None:
         if (source.protos, name) not in self._known_types:
             try:
                 file = descriptor_pool.Default().FindMessageTypeByName(name).file
@@ -157,7 +157,7 @@ class Writer:
             self._known_types.add((source.protos, name))
             self._add_files(source, [file])
 
-    def _add_files(self, source: Source, files: Iterable[FileDescriptor]) -> None:
+    def _add_files(self, source: Provenance, files: Iterable[FileDescriptor]) -> None:
         rows = [(source.protos, file.name, file.serialized_pb) for file in with_imports(files)]
         self._insert("INSERT OR IGNORE INTO proto_files VALUES {}", rows)
 
@@ -191,27 +191,27 @@ def settle_interrupted(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
-    heading, result, origin = update.heading, update.result, update.heading.origin
+    header, result, origin = update.header, update.result, update.header.origin
     reason, error = result.reason, result.error
     if error:  # a peer that is not ours may have echoed a secret
-        reason = hidden(reason)
-        error = replace(error, message=hidden(error.message), traceback=hidden(error.traceback))
+        reason = redact(reason)
+        error = replace(error, message=redact(error.message), traceback=redact(error.traceback))
     return (
-        *(heading.key, result.id, result.scenario, result.seed, heading.setup),
-        *(origin.run, origin.label, origin.parent, origin.parent_tick, writer, heading.started),
+        *(header.key, result.id, result.scenario, result.seed, header.setup),
+        *(origin.run, origin.label, origin.parent, origin.parent_tick, writer, header.started),
         *(update.ended, result.state, result.outcome and result.outcome.value),
         reason.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates
         result.ticks,
         json.dumps(asdict(error)) if error else None,
-        json.dumps([*map(hidden, result.warnings)]) if result.warnings else None,
+        json.dumps([*map(redact, result.warnings)]) if result.warnings else None,
     )
 
 
 def _seat_rows(update: Update) -> list[tuple[Any, ...]]:
-    spec, returns = update.heading.spec, update.result.returns
+    spec, returns = update.header.spec, update.result.returns
     return [
         (
-            update.heading.key,
+            update.header.key,
             position,
             seat.name,
             without_logins(seat.implementation),

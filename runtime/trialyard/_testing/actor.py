@@ -6,18 +6,18 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core import ticks
-from trialyard._core.errors import UsageError, suggest
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.seeds import checked_seed
 from trialyard._core.ticks import Extras, Reward
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import allowed_values
 from trialyard._sessions.events import ActorInfo
-from trialyard._sessions.ports import Opening
+from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import encode_info
-from trialyard._sessions.spaces import pack
-from trialyard._sessions.values import decode_value
+from trialyard._spaces.space import pack
+from trialyard._spaces.values import decode_value
 from trialyard._testing.classes import ENVIRONMENT_NAME, ActorClasses, read_cast, read_classes
 from trialyard._testing.driver import (
     PATIENCE,
@@ -65,7 +65,7 @@ class MockActorSession(Mock):
         name = name or next(iter(seats), "")
         if name not in seats:
             raise UsageError(f'No actor is named "{name}". {suggest(name, seats)}')
-        opening = Opening(
+        init = SessionInit(
             trial_id=trial_id,
             name=name,
             implementation=getattr(actor_impl, "__name__", ""),
@@ -78,7 +78,7 @@ class MockActorSession(Mock):
         self._sets_sent = 0
         self._rewards: list[Reward] = []
         driver = self._driver = _Driver("actor", patience)
-        self._session = _Session(opening, driver, 0, classes, session_config(config))
+        self._session = _Session(init, driver, 0, classes, session_config(config))
         driver.launch(actor_impl, self._session)
 
     @property

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from trialyard._base.errors import UsageError
 from trialyard._core.cast import Cast, cast_of
-from trialyard._core.errors import UsageError
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._sessions.catalog import Catalog, ClassSpaces
-from trialyard._sessions.spaces import VALUE, Space
+from trialyard._spaces.space import VALUE, Space
 from trialyard._testing.sent import snapshot
 from trialyard.cogment._settings import space_of
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._core.seeds import actor_seed
 from trialyard._sessions.events import ActorInfo, EventType
-from trialyard._sessions.random_actions import random_action
-from trialyard._sessions.values import encode_value
+from trialyard._spaces.sampling import random_action
+from trialyard._spaces.values import encode_value
 from trialyard._testing.classes import ActorClasses, read_cast, read_classes
 from trialyard._testing.environment import MockEnvironmentSession
 from trialyard._testing.sent import SentEvent, snapshot

@@ -10,16 +10,17 @@ from typing import Any, Self
 
 from google.protobuf.message import Message
 
+from trialyard._base.errors import UsageError, suggest
+from trialyard._base.faults import Fault
+from trialyard._base.tracebacks import fault_of
 from trialyard._core import ticks
-from trialyard._core.errors import UsageError, suggest
-from trialyard._core.outcomes import Ending, Fault, Outcome
+from trialyard._core.outcomes import Ending, Outcome
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.host import run_implementation
 from trialyard._sessions.session import Session, names_in
 from trialyard._sessions.signals import Signals, read_signals
-from trialyard._sessions.spaces import Fields, pack
-from trialyard._sessions.tracebacks import fault_of
 from trialyard._sessions.weights import Latest, check_name, encode_model, unknown_model
+from trialyard._spaces.space import Fields, pack
 from trialyard._testing.classes import ENVIRONMENT_NAME
 from trialyard._testing.sent import SentMessage, SentReward, snapshot
 

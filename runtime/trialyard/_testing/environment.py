@@ -7,16 +7,16 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core import ticks
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.errors import UsageError, suggest
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.seeds import checked_seed
 from trialyard._core.ticks import Dismissal, Extras, ObservationSet
 from trialyard._sessions.environment import EnvironmentSession, Observations
 from trialyard._sessions.events import ActorInfo, EventType
-from trialyard._sessions.ports import Opening
-from trialyard._sessions.values import decode_value
+from trialyard._sessions.ports import SessionInit
+from trialyard._spaces.values import decode_value
 from trialyard._testing.classes import ENVIRONMENT_NAME, ActorClasses, read_cast, read_classes
 from trialyard._testing.driver import (
     PATIENCE,
@@ -54,7 +54,7 @@ class MockEnvironmentSession(Mock):
         self._cast = cast = read_cast(actor_infos)
         classes = read_classes(actor_classes, [group for _, group in cast.actors])
         self._spaces = [classes[group].action for _, group in cast.actors]
-        opening = Opening(
+        init = SessionInit(
             trial_id=trial_id,
             name=ENVIRONMENT_NAME,
             implementation=getattr(environment_impl, "__name__", ""),
@@ -63,7 +63,7 @@ class MockEnvironmentSession(Mock):
             seed=self.seed,
         )
         driver = self._driver = _Driver(patience)
-        session = _Session(opening, driver, ENVIRONMENT, classes, session_config(self.config))
+        session = _Session(init, driver, ENVIRONMENT, classes, session_config(self.config))
         driver.launch(environment_impl, session)
 
     def get_tick_id(self) -> int:

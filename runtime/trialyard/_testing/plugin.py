@@ -12,7 +12,7 @@ import pytest
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     for spec_file in _spec_files(early_config):
-        from trialyard._core.errors import ProjectError
+        from trialyard._base.errors import ProjectError
         from trialyard._project import prepare_imports
 
         try:

@@ -9,26 +9,28 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
-from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._links.metrics import CONTENT_TYPE, exposition
-from trialyard._orchestrator import plans
-from trialyard._web import api_bodies, descriptions, openapi
-from trialyard._web.api_context import Api
-from trialyard._web.api_runs import run_routes
-from trialyard._web.api_scenarios import scenario_routes
-from trialyard._web.api_seats import seat_routes
-from trialyard._web.api_steering import steering_routes
-from trialyard._web.api_trials import trial_routes
+from trialyard._run.planner import Planner, Player, TrialOptions
+from trialyard._web import openapi
+from trialyard._web.api import bodies as api_bodies
+from trialyard._web.api.context import Api
+from trialyard._web.api.run_routes import run_routes
+from trialyard._web.api.scenario_routes import scenario_routes
+from trialyard._web.api.seat_routes import seat_routes
+from trialyard._web.api.steering_routes import steering_routes
+from trialyard._web.api.trial_routes import trial_routes
 from trialyard._web.backend import Backend
-from trialyard._web.desk import Desk
+from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.guard import Guard
-from trialyard._web.limits import IDLE_SECONDS, MAX_EPISODES
-from trialyard._web.mcp_routes import mcp_routes
-from trialyard._web.offers import Offer
 from trialyard._web.page_routes import page_routes
 from trialyard._web.refusals import Refusal, json_response, refusal_of
-from trialyard._web.socket_routes import socket_routes
-from trialyard._web.step_routes import step_routes
+from trialyard._web.step import descriptions
+from trialyard._web.step.catalog import ScenarioCatalog
+from trialyard._web.step.http_routes import step_routes
+from trialyard._web.step.mcp_routes import mcp_routes
+from trialyard._web.step.registry import EpisodeRegistry
+from trialyard._web.step.socket_routes import socket_routes
 
 _PROTOCOL_VERSION = "1.0.0"  # by this, OpenEnv's validator picks what to check
 
@@ -39,7 +41,7 @@ def create_app(
     *,
     seat: str | None = None,
     settings: Mapping[str, Any] | None = None,
-    actors: Mapping[str, plans.Player] | None = None,
+    actors: Mapping[str, Player] | None = None,
     args: Mapping[str, Any] | None = None,
     isolation: str | None = None,
     store: str | os.PathLike[str] | None = None,
@@ -54,35 +56,35 @@ def create_app(
     """
     if store is not None and not record:
         raise UsageError("A store cannot be named with recording off.")
-    planner = plans.Planner(project)
-    request = plans.Request(
+    planner = Planner(project)
+    request = TrialOptions(
         scenario=scenario,
         settings=tuple((settings or {}).items()),
         actors=dict(actors or {}),
         args=tuple((args or {}).items()),
         isolation=isolation,
     )
-    offer = Offer(planner, request, seat)
+    catalog = ScenarioCatalog(planner, request, seat)
     backend = Backend(planner, store=Path(store or planner.default_store()) if record else None)
     limits: dict[str, Any] = {"max_episodes": max_episodes, "idle_timeout": idle_timeout}
-    return build_app(Api(Desk(backend, offer, show_state=show_state, **limits)))
+    return build_app(Api(EpisodeRegistry(backend, catalog, show_state=show_state, **limits)))
 
 
 def build_app(api: Api, host: str | None = None) -> FastAPI:
     """`host` is the address that it is served on, if that is known."""
-    desk = api.desk
+    registry = api.registry
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        await desk.backend.call(api.wake)
+        await registry.backend.call(api.wake)
         try:
             yield
         finally:
-            await desk.backend.close()
+            await registry.backend.close()
 
     app = FastAPI(
-        title=desk.offer.description.name or "trialyard",
-        description=desk.offer.description.description,
+        title=registry.catalog.description.name or "trialyard",
+        description=registry.catalog.description.description,
         version=_PROTOCOL_VERSION,
         lifespan=lifespan,
         openapi_url=None,
@@ -92,19 +94,19 @@ def build_app(api: Api, host: str | None = None) -> FastAPI:
     app.add_exception_handler(TrialyardError, _refuse)
     app.add_exception_handler(Exception, _refuse)
     for routes in (step_routes, socket_routes, mcp_routes):
-        app.include_router(routes(desk))
+        app.include_router(routes(registry))
     for more in (scenario_routes, trial_routes, steering_routes, run_routes, seat_routes):
         app.include_router(more(api))
     app.include_router(page_routes())
-    _add_docs(app, desk)
-    _add_metrics(app, desk.backend)
+    _add_docs(app, registry)
+    _add_metrics(app, registry.backend)
     return app
 
 
 def _add_metrics(app: FastAPI, backend: Backend) -> None:
     async def scrape() -> bytes:
         try:
-            return exposition(backend.yard.metrics.collect())
+            return exposition(backend.engine.metrics.collect())
         except UsageError as error:
             raise Refusal(501, "no_metrics", str(error)) from None
 
@@ -113,20 +115,20 @@ def _add_metrics(app: FastAPI, backend: Backend) -> None:
         return Response(await backend.call(scrape), media_type=CONTENT_TYPE)
 
 
-def _add_docs(app: FastAPI, desk: Desk) -> None:
+def _add_docs(app: FastAPI, registry: EpisodeRegistry) -> None:
     async def document() -> dict[str, Any]:
         made = app.openapi()
         listed = made.setdefault("components", {}).setdefault("schemas", {})
-        listed |= openapi.components(descriptions.schemas(desk)) | api_bodies.components()
+        listed |= openapi.components(descriptions.schemas(registry)) | api_bodies.components()
         return made
 
     @app.get("/openapi.json", include_in_schema=False)
     async def openapi_json() -> Response:
-        return json_response(await desk.backend.call(document))
+        return json_response(await registry.backend.call(document))
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
-        return HTMLResponse(openapi.page(await desk.backend.call(document)))
+        return HTMLResponse(openapi.page(await registry.backend.call(document)))
 
 
 async def _refuse(_: Request, error: Exception) -> Response:

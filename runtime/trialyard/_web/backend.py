@@ -1,52 +1,52 @@
-"""What every route works on: a planner, a yard, and the loop that the yard lives on."""
+"""What every route works on: a planner, an engine, and the loop that the engine lives on."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from trialyard._orchestrator import background
-from trialyard._orchestrator.plans import Planner
-from trialyard._orchestrator.runs import STOP_GRACE_SECONDS
-from trialyard._orchestrator.yard import Yard
+from trialyard._base import background
+from trialyard._engine.engine import Engine
+from trialyard._engine.stopping import STOP_GRACE_SECONDS
+from trialyard._run.planner import Planner
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Backend:
-    """Touch `yard`, and anything that it holds, only inside `call`.
+    """Touch `engine`, and anything that it holds, only inside `call`.
 
-    Given a yard, it works on the current loop, and whoever made the yard closes it. Otherwise it
+    Given an engine, it works on the current loop, and the engine's owner closes it. Otherwise it
     starts one on the background loop when first needed: an ASGI app may get no lifespan, and a
     new loop for each request.
     """
 
     def __init__(
-        self, planner: Planner, yard: Yard | None = None, *, store: Path | None = None
+        self, planner: Planner, engine: Engine | None = None, *, store: Path | None = None
     ) -> None:
         self.planner = planner
-        self.store = yard.recorder.path if yard and yard.recorder else store
+        self.store = engine.recorder.path if engine and engine.recorder else store
         self.on_close: list[Callable[[], None]] = []
-        """Called on the yard's loop, before its trials are stopped."""
-        self._yard = yard
-        self._owns_yard = yard is None
-        self._loop = asyncio.get_running_loop() if yard else None
+        """Called on the engine's loop, before its trials are stopped."""
+        self._engine = engine
+        self._owns_engine = engine is None
+        self._loop = asyncio.get_running_loop() if engine else None
 
     @property
-    def yard(self) -> Yard:
-        if self._yard is None:
-            self._yard, self._loop = Yard(store=self.store), asyncio.get_running_loop()
-        return self._yard
+    def engine(self) -> Engine:
+        if self._engine is None:
+            self._engine, self._loop = Engine(store=self.store), asyncio.get_running_loop()
+        return self._engine
 
     @property
-    def has_yard(self) -> bool:
-        return self._yard is not None
+    def has_engine(self) -> bool:
+        return self._engine is not None
 
     def call(
         self, work: Callable[P, Coroutine[Any, Any, T]], *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
-        """Run `work` on the yard's loop."""
+        """Run `work` on the engine's loop."""
         if asyncio.get_running_loop() is self._loop or background.is_current():
             return work(*args, **kwargs)
         if self._loop:
@@ -63,13 +63,13 @@ class Backend:
             self._loop.call_soon_threadsafe(work)
 
     async def close(self) -> None:
-        """End the episodes, and a yard of its own. A later call starts afresh."""
-        if self._yard:
+        """End the episodes, and an engine of its own. A later call starts afresh."""
+        if self._engine:
             await self.call(self._close)
 
     async def _close(self) -> None:
         for release in self.on_close:
             release()
-        if self._owns_yard and (yard := self._yard):
-            self._yard = None
-            await yard.close("The server is stopping.", STOP_GRACE_SECONDS)
+        if self._owns_engine and (engine := self._engine):
+            self._engine = None
+            await engine.close("The server is stopping.", STOP_GRACE_SECONDS)

@@ -3,8 +3,8 @@
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trialyard._core.limits import REQUEST_BYTES
-from trialyard._links.access import HttpCheck
+from trialyard._base.limits import REQUEST_BYTES
+from trialyard._links.grpc.access import HttpCheck
 from trialyard._web.refusals import Refusal
 
 _POLICY_VIOLATION = 1008

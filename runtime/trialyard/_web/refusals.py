@@ -9,10 +9,10 @@ import pydantic_core
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trialyard._core.errors import NoRoom, Problem, StoreError, TrialyardError
-from trialyard._orchestrator.episodes import OutOfOrder, TrialFailed
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.secrecy import hidden
+from trialyard._base.errors import NoRoom, Problem, StoreError, TrialyardError
+from trialyard._base.redaction import redact
+from trialyard._engine.episodes import OutOfOrder, TrialFailed
+from trialyard._spaces.json_form import to_json
 
 _LONGEST_ECHO = 200
 _SOCKET_CODES = {422: "VALIDATION_ERROR", 404: "VALIDATION_ERROR", 503: "CAPACITY_REACHED"}
@@ -34,7 +34,7 @@ class Refusal(TrialyardError):
     """`reason` is a word for programs. `extra` goes in the body, beside the message."""
 
     def __init__(self, status: int, reason: str, message: str, **extra: Any) -> None:
-        super().__init__(hidden(message))
+        super().__init__(redact(message))
         self.status = status
         self.reason = reason
         self.extra = extra
@@ -72,7 +72,7 @@ def invalid(problems: Sequence[Problem], given: Any = None, under: str = "") -> 
             {
                 "type": "value_error",
                 "loc": [under, *path] if under else path,
-                "msg": hidden(problem.message),
+                "msg": redact(problem.message),
                 "input": _echo(given, path),
             }
         )

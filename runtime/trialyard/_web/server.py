@@ -1,4 +1,4 @@
-"""Serves an app on the current loop, so that requests reach a yard with no change of thread."""
+"""Serves an app on the current loop, so that requests reach an engine with no change of thread."""
 
 import asyncio
 import socket
@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from trialyard._core.limits import REQUEST_BYTES
-from trialyard._links.access import address, bind_host, listen
-from trialyard._reading.certificates import own_identity
-from trialyard._web.api_context import Api
+from trialyard._base.certificates import own_identity
+from trialyard._base.limits import REQUEST_BYTES
+from trialyard._links.grpc.access import address, bind_host, listen
+from trialyard._web.api.context import Api
 from trialyard._web.app import build_app
-from trialyard._web.desk import Desk
+from trialyard._web.step.registry import EpisodeRegistry
 
 _BACKLOG = 4096
 _SECONDS_TO_STOP = 2
@@ -30,9 +30,11 @@ class _Uvicorn(uvicorn.Server):
 class WebServer:
     """Starts and stops like a gRPC `Server`."""
 
-    def __init__(self, desk: Desk, host: str | None = None, *, insecure: bool = False) -> None:
+    def __init__(
+        self, registry: EpisodeRegistry, host: str | None = None, *, insecure: bool = False
+    ) -> None:
         self.url = ""
-        self.api = Api(desk)
+        self.api = Api(registry)
         self._host = bind_host(host, insecure)
         self._tls = identity.server_context() if (identity := own_identity()) else None
         self._serving: asyncio.Task[None] | None = None
@@ -51,7 +53,7 @@ class WebServer:
                 ws_max_size=REQUEST_BYTES.value,
                 ws_per_message_deflate=False,
                 # A caller whose loop is blocked by a slow model answers no pings meanwhile.
-                ws_ping_timeout=desk.idle_timeout,
+                ws_ping_timeout=registry.idle_timeout,
             )
         )
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from trialyard._core.errors import suggest
-from trialyard._sessions.spaces import VALUE
+from trialyard._base.errors import suggest
+from trialyard._spaces.space import VALUE
 from trialyard._wire.value_pb2 import Value
 from trialyard._wrappers.open_spaces import AnyText, AnyValue, Row
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 
-from trialyard._core.errors import UsageError
-from trialyard._sessions.random_actions import is_repeated
-from trialyard._sessions.spaces import VALUE
+from trialyard._base.errors import UsageError
+from trialyard._spaces.sampling import is_repeated
+from trialyard._spaces.space import VALUE
 from trialyard._wrappers import codecs
 from trialyard._wrappers.codecs import Codec
 

@@ -7,14 +7,14 @@ import gymnasium
 from trialyard._core.seeds import checked_seed
 from trialyard._wrappers.derived import Bounds
 from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, SeatSpaces, spaces_of
-from trialyard._wrappers.table import Table
 
 
 class TrialEnv(gymnasium.Env[Any, Any]):
     """Each episode is a trial, in which the scenario's actors play the other seats."""
 
-    def __init__(self, table: Table, seat: str | None, bounds: Bounds | None) -> None:
+    def __init__(self, table: BlockingScenario, seat: str | None, bounds: Bounds | None) -> None:
         held = table.seat(seat)
         self._seat: str = held.name
         self._spaces: SeatSpaces = spaces_of([held], bounds)[held.name]

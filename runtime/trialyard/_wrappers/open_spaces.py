@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from trialyard._hosted import shapes
-from trialyard._sessions.random_actions import WHOLE_ACTION
+from trialyard._spaces import shapes
+from trialyard._spaces.sampling import WHOLE_ACTION
 
 _LONGEST_FLATTENED = 4_096
 _LONGEST_SAMPLE = 8

@@ -6,14 +6,14 @@ from typing import Any
 from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core.seeds import actor_seed, checked_seed
-from trialyard._orchestrator.episodes import OutOfOrder
-from trialyard._orchestrator.held_seats import Turn
+from trialyard._engine.episodes import OutOfOrder
+from trialyard._engine.held_seats import Turn
 from trialyard._wrappers.derived import Bounds
 from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, spaces_of
-from trialyard._wrappers.table import Table
 
 
 class _Agents:
@@ -21,7 +21,9 @@ class _Agents:
 
     render_mode = None
 
-    def __init__(self, table: Table, seats: Collection[str] | None, bounds: Bounds | None) -> None:
+    def __init__(
+        self, table: BlockingScenario, seats: Collection[str] | None, bounds: Bounds | None
+    ) -> None:
         self._table = table
         self._spaces = spaces = spaces_of(table.seats(seats).values(), bounds)
         self._rollouts = Rollouts(table, spaces)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._core.seeds import checked_seed
-from trialyard._orchestrator.episodes import Episode
-from trialyard._orchestrator.held_seats import Turn
-from trialyard._orchestrator.plans import Plan
-from trialyard._wrappers.table import Table
+from trialyard._engine.episodes import TrialEpisode
+from trialyard._engine.held_seats import Turn
+from trialyard._engine.plan import Plan
+from trialyard._wrappers.scenario import BlockingScenario
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -23,9 +23,9 @@ class Rollouts:
     that with the first step.
     """
 
-    def __init__(self, table: Table, seats: Iterable[str]) -> None:
-        self.episode = Episode(table.yard, table.plan, list(seats))
-        self._yard = table.yard
+    def __init__(self, table: BlockingScenario, seats: Iterable[str]) -> None:
+        self.episode = TrialEpisode(table.engine, table.plan, list(seats))
+        self._engine = table.engine
         self._adapter = table.adapter
         self._plan: Plan | None = None
         self._is_resetting = False
@@ -61,7 +61,7 @@ class Rollouts:
             self._seeds.seed(seed)
         if plan is not self._plan:  # no wrapper shows the state, so only a record has use for it
             self._plan = plan
-            self.episode.use(plan if self._yard.recorder else replace(plan, wants_state=False))
+            self.episode.use(plan if self._engine.recorder else replace(plan, wants_state=False))
         self._ended_early, self._is_resetting = {}, True
         await self.episode.close()
         self.episode.begin(seed)
@@ -98,7 +98,7 @@ class Rollouts:
         resetting = asyncio.ensure_future(self.episode.answer())
         try:
             while not (await asyncio.wait([resetting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
-                playing = sum(not trial.rules.ending for trial in self._yard.live.values())
+                playing = sum(not trial.rules.ending for trial in self._engine.live.values())
                 if playing > limit:
                     raise UsageError(
                         f"This environment has room for {limit} at a time, but {playing} "

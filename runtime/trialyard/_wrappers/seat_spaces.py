@@ -9,15 +9,15 @@ import numpy as np
 from google.protobuf.message import Message
 from gymnasium import spaces
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core.spec import ActorSpec
-from trialyard._hosted import shapes
+from trialyard._engine.held_seats import Turn
 from trialyard._hosted.games import plain
-from trialyard._hosted.json_actions import PLAIN_TYPES, choices_to_json
-from trialyard._orchestrator.held_seats import Turn
-from trialyard._sessions.json_form import to_json
-from trialyard._sessions.random_actions import WHOLE_ACTION
-from trialyard._sessions.spaces import VALUE, imported_type
+from trialyard._spaces import shapes
+from trialyard._spaces.json_actions import PLAIN_TYPES, choices_to_json
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.sampling import WHOLE_ACTION
+from trialyard._spaces.space import VALUE, imported_type
 from trialyard._wrappers.codecs import Choices, Codec, Count, Packed
 from trialyard._wrappers.derived import Bounds, Deriver
 from trialyard._wrappers.open_spaces import AnyValue

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any, Literal
 
-from trialyard._hosted.json_schemas import Schema
-from trialyard._hosted.shapes import SPACE
+from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.shapes import SPACE
 
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "object": dict}
 _NOT_IN_A_HINT = ("minimum", "maximum", "minItems", "maxItems", "contentEncoding", "format")

@@ -8,17 +8,17 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from trialyard._core.errors import TrialyardError, UsageError
+from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.seeds import actor_seed, checked_seed
+from trialyard._engine.episodes import OutOfOrder
+from trialyard._engine.held_seats import Turn
+from trialyard._engine.plan import declared_fields
 from trialyard._hosted.games import plain
-from trialyard._hosted.json_actions import BadAction, action_from_json, choices_to_json, schema_of
-from trialyard._orchestrator.episodes import OutOfOrder
-from trialyard._orchestrator.held_seats import Turn
-from trialyard._orchestrator.plan_facts import declared_fields
 from trialyard._sessions import text_form
-from trialyard._sessions.json_form import to_json
+from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
+from trialyard._spaces.json_form import to_json
 from trialyard._wrappers.rollouts import Rollouts
-from trialyard._wrappers.table import Table
+from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.tool_methods import Tool, action_tools, identifier, method_of
 
 log = logging.getLogger("trialyard")
@@ -30,7 +30,9 @@ _TRAINERS_COLUMNS = ("prompt", "image", "images", "seed")
 class EnvironmentFactory:
     """Each call makes one environment. They all share an orchestrator, which `close` ends."""
 
-    def __init__(self, table: Table, seat: str | None, seed: int, group: int | None) -> None:
+    def __init__(
+        self, table: BlockingScenario, seat: str | None, seed: int, group: int | None
+    ) -> None:
         if group is not None and not (isinstance(group, int) and group > 0):
             raise UsageError(f"num_generations is a whole number from 1 up, not {group!r}.")
         self._table, self._seat = table, table.seat(seat)

@@ -8,23 +8,28 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._core.seeds import checked_seed
-from trialyard._hosted.homes import Sharing
-from trialyard._orchestrator.episodes import GAVE_UP, OutOfOrder, TrialFailed
-from trialyard._orchestrator.held_seats import Turn
-from trialyard._orchestrator.plans import Plan
+from trialyard._engine.episodes import GAVE_UP, OutOfOrder, TrialFailed
+from trialyard._engine.held_seats import Turn
+from trialyard._engine.plan import Plan
+from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._wrappers.derived import Bounds
 from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, SeatSpaces, spaces_of
-from trialyard._wrappers.table import Table
 
 
 class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     """All its trials run at once, and a call crosses to their loop a single time."""
 
     def __init__(
-        self, table: Table, count: Any, seat: str | None, bounds: Bounds | None, mode: Any
+        self,
+        table: BlockingScenario,
+        count: Any,
+        seat: str | None,
+        bounds: Bounds | None,
+        mode: Any,
     ) -> None:
         if not isinstance(count, int | np.integer) or count < 1:
             raise UsageError(f"num_envs is a whole number from 1 up, not {count!r}.")
@@ -44,7 +49,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
             each.episode.judge = None  # a refusal would come after other copies had stepped
         self._turns: list[Turn] = []
         """The latest of each. Empty before a reset, and after a call that failed."""
-        self._sharing = Sharing()
+        self._sharing = ThreadSharing()
         if table.adapter:
             table.adapter.allow_sharing(self._sharing)
 

@@ -2,8 +2,8 @@
 
 import grpc
 
-from trialyard._core.endpoints import normalise_endpoint, service_address
-from trialyard._core.errors import UsageError
+from trialyard._base.endpoints import normalise_endpoint, service_address
+from trialyard._base.errors import UsageError
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 
 

@@ -7,8 +7,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from google.protobuf.message import Message
 
-from trialyard._core.errors import UsageError, suggest
-from trialyard._sessions.spaces import type_name
+from trialyard._base.errors import UsageError, suggest
+from trialyard._spaces.space import type_name
 from trialyard.cogment._settings import decode, space_of
 
 T = TypeVar("T")

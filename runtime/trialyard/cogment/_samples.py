@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._sessions.events import (
     ActorStatus,
@@ -12,7 +12,7 @@ from trialyard._sessions.events import (
     RecvObservation,
     RecvReward,
 )
-from trialyard._sessions.spaces import type_name
+from trialyard._spaces.space import type_name
 from trialyard._wire.cogment_pb2 import DatalogSample
 from trialyard.cogment._settings import decode, parse
 from trialyard.cogment.parameters import ActorParameters, TrialParameters

@@ -6,9 +6,9 @@ from typing import Any
 
 import grpc
 
-from trialyard._core.outcomes import Fault
-from trialyard._links.rpc import Context, metadata_value, refuse
-from trialyard._sessions.tracebacks import fault_of
+from trialyard._base.faults import Fault
+from trialyard._base.tracebacks import fault_of
+from trialyard._links.grpc.rpc import Context, metadata_value, refuse
 from trialyard._wire import cogment_pb2 as wire
 from trialyard.cogment.datalog import DatalogSession, LogSample
 from trialyard.cogment.parameters import TrialParameters

@@ -4,9 +4,9 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._sessions.catalog import ClassSpaces
-from trialyard._sessions.spaces import DECODE_ERRORS, VALUE, Space, message_space, type_name
+from trialyard._spaces.space import DECODE_ERRORS, VALUE, Space, message_space, type_name
 from trialyard.cogment.actor import ActorClass, ActorClassList
 
 M = TypeVar("M", bound=Message)

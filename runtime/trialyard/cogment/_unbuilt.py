@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 
 DIRECTORY = "directory, which trialyard does not have. Give endpoints as grpc://HOST:PORT."
 DATASTORE = "trial datastore, which trialyard does not have. Collect samples with a datalog."

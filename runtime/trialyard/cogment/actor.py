@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from trialyard._core.errors import UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._sessions.actor import ActorSession
 
 __all__ = ["ActorClass", "ActorClassList", "ActorSession"]

@@ -5,18 +5,18 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any, NoReturn
 
-from trialyard._core.errors import UsageError
-from trialyard._core.outcomes import Fault
-from trialyard._links.hosting import offer_participants
-from trialyard._links.joining import join
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import Fault
+from trialyard._links.client_actor import join
+from trialyard._links.grpc.server import Server
+from trialyard._links.host_service import offer_participants
 from trialyard._links.metrics import HostMetrics, MetricsServer, require_metrics
-from trialyard._links.server import Server
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation, look_up
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.host import Host
 from trialyard._sessions.policy import Policy, check_implementation
-from trialyard._sessions.ports import Opening
+from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import names_in
 from trialyard._sessions.weights import ModelCache
 from trialyard.cogment._arguments import checked_trial_id, destination, server_credentials
@@ -173,9 +173,7 @@ class Context:
         if not (actor_name or actor_class):
             raise UsageError("join_trial() needs an actor_name or an actor_class to find a seat.")
         errors: list[BaseException] = []
-        host = Host(
-            on_error=lambda opening, error, fault: errors.append(error), models=self._models
-        )
+        host = Host(on_error=lambda init, error, fault: errors.append(error), models=self._models)
         try:
             await join(
                 url,
@@ -264,6 +262,6 @@ class Context:
         return f"Context(user_id={self._user_id!r}, served_port={self._port})"
 
 
-def _log_participant(opening: Opening, error: BaseException, fault: Fault) -> None:
-    kind = "actor" if opening.actor_class else "environment"
-    log_fault(f"The {kind} {opening.name!r}", opening.trial_id, fault)
+def _log_participant(init: SessionInit, error: BaseException, fault: Fault) -> None:
+    kind = "actor" if init.actor_class else "environment"
+    log_fault(f"The {kind} {init.name!r}", init.trial_id, fault)

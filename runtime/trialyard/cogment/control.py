@@ -8,12 +8,12 @@ from typing import Any, Self
 import grpc
 from google.protobuf.message import Message
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import TrialState
-from trialyard._links.channels import open_channel, token_metadata
-from trialyard._links.rpc import method, trial_metadata
+from trialyard._links.grpc.channels import open_channel, token_metadata
+from trialyard._links.grpc.rpc import method, trial_metadata
 from trialyard._sessions.events import ActorInfo
-from trialyard._sessions.spaces import type_name
+from trialyard._spaces.space import type_name
 from trialyard._wire import cogment_pb2 as wire
 from trialyard.cogment._arguments import checked_trial_id, destination
 from trialyard.cogment.endpoints import Endpoint

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from functools import cached_property
 
-from trialyard._core.limits import UNREAD_EVENTS
+from trialyard._base.limits import UNREAD_EVENTS
 from trialyard._sessions.session import not_started
 from trialyard.cogment._samples import LogParams, LogSample
 from trialyard.cogment.parameters import TrialParameters

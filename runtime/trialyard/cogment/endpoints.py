@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 
 __all__ = ["Endpoint", "ServedEndpoint"]
 

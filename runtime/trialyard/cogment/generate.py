@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 from trialyard._project import write_cogment_modules
 
 __all__ = ["generate"]

@@ -3,7 +3,7 @@
 import base64
 import re
 
-from trialyard._core.errors import UsageError
+from trialyard._base.errors import UsageError
 
 __all__ = ["GrpcMetadata"]
 

@@ -6,8 +6,8 @@ None resets an attribute. Configs and default actions read as copies, so assign 
 from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
-from trialyard._core.errors import UsageError, suggest
-from trialyard._sessions.spaces import type_name
+from trialyard._base.errors import UsageError, suggest
+from trialyard._spaces.space import type_name
 from trialyard._wire.cogment_pb2 import ActorParams, TrialParams
 from trialyard.cogment._attributes import (
     Count,

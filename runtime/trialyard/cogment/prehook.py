@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from trialyard._core.errors import UsageError, suggest
-from trialyard._sessions.spaces import type_name
+from trialyard._base.errors import UsageError, suggest
+from trialyard._spaces.space import type_name
 from trialyard.cogment._samples import actor_as_dict
 from trialyard.cogment.parameters import ActorParameters, TrialParameters
 

@@ -9,26 +9,26 @@ from typing import Any, TypeVar
 
 import click
 
+from trialyard._base.endpoints import LOCAL
+from trialyard._base.errors import ProjectError
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import json_option, project_path, store_path
 from trialyard._cli.output import counted
+from trialyard._cli.runs.tally import failure_text
 from trialyard._cli.shutdown import Shutdown, blocking_code, run_and_exit, until
-from trialyard._cli.tally import failure_text
-from trialyard._core.endpoints import LOCAL
-from trialyard._core.errors import ProjectError
+from trialyard._config.problems import ProblemList
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import DatalogSpec, ParticipantSpec
 from trialyard._core.ticks import Tick
-from trialyard._orchestrator.comparing import Difference, first_difference
-from trialyard._orchestrator.event_files import report_bad_files
-from trialyard._orchestrator.plans import Plan
-from trialyard._orchestrator.yard import Yard
+from trialyard._engine.engine import Engine
+from trialyard._engine.plan import Plan
+from trialyard._engine.sources.event_files import report_bad_files
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.sources import report_unusable
-from trialyard._reading.report import Report
-from trialyard._store.models import Models
+from trialyard._run.comparison import Difference, first_difference
 from trialyard._store.results import TrialResult
+from trialyard._store.weights import Models
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}
@@ -105,7 +105,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
             conclude()
         os._exit(1)
 
-    async def try_all(yard: Yard) -> None:
+    async def try_all(engine: Engine) -> None:
         while waiting:
             try:
                 plan = _short_plan(project, waiting[0].id, max_ticks, timeout)
@@ -116,16 +116,16 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
                 if costly := [a for a in plan.spec.actors if project.is_costly(a.implementation)]:
                     waiting[0].message = f'"{costly[0].name}" is a language model or a person.'
                 else:
-                    await _try_twice(yard, plan, seed, waiting[0])
+                    await _try_twice(engine, plan, seed, waiting[0])
             pass_on()
 
     async def check(shutdown: Shutdown) -> int:
         store = store_path(None)  # nothing is recorded, but published weights can be fetched
-        yard = Yard(models=Models(store if store.exists() else None))
+        engine = Engine(models=Models(store if store.exists() else None))
         watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, give_up))
         await asyncio.sleep(0)
-        completed = await until(shutdown.asked, try_all(yard))
-        await yard.close("The check is over.")
+        completed = await until(shutdown.asked, try_all(engine))
+        await engine.close("The check is over.")
         watchdog.cancel()
         return conclude() or (0 if completed else output.INTERRUPTED)
 
@@ -133,7 +133,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
 
 
 def _check_sources(project: Project) -> None:
-    report = Report()
+    report = ProblemList()
     report_unusable(project.sources, report)
     report_bad_files(project.sources, report)
     report.raise_any()
@@ -166,10 +166,10 @@ def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float)
     return Plan(short, project.catalog_for(short))
 
 
-async def _try_twice(yard: Yard, plan: Plan, seed: int, verdict: _Verdict) -> None:
+async def _try_twice(engine: Engine, plan: Plan, seed: int, verdict: _Verdict) -> None:
     plays = []
     for which in ("", "Only when played again, "):
-        result, ticks = await _play(yard, plan, seed)
+        result, ticks = await _play(engine, plan, seed)
         plays.append(ticks)
         verdict.warnings = list(dict.fromkeys(verdict.warnings + result.warnings))
         if result.error:
@@ -187,9 +187,9 @@ async def _try_twice(yard: Yard, plan: Plan, seed: int, verdict: _Verdict) -> No
         verdict.status, verdict.message = "ok", f"{counted(result.ticks, 'tick')}, the same twice"
 
 
-async def _play(yard: Yard, plan: Plan, seed: int) -> tuple[TrialResult, list[Tick]]:
+async def _play(engine: Engine, plan: Plan, seed: int) -> tuple[TrialResult, list[Tick]]:
     ticks: list[Tick] = []
-    trial = yard.start(plan, seed)
+    trial = engine.start(plan, seed)
     trial.sinks.append(lambda tick, _: ticks.append(tick))
     return await asyncio.shield(trial.ended), ticks
 

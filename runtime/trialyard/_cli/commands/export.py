@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, store_option, store_path
-from trialyard._core.errors import UsageError
-from trialyard._store.exporting import FORMATS, export, export_rows
+from trialyard._store.export import FORMATS, export, export_rows
 from trialyard._store.reader import Store
 
 

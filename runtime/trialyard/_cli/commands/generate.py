@@ -6,8 +6,8 @@ import click
 
 from trialyard._cli import output
 from trialyard._cli.options import project_path
+from trialyard._config.problems import shown
 from trialyard._project import write_cogment_modules
-from trialyard._reading.report import shown
 
 
 @click.command("generate")

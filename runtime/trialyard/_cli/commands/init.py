@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.options import project_path
-from trialyard._core.errors import UsageError
 
 _TEMPLATE = Path(__file__).parents[1] / "_template"
 _GITIGNORE = ".trialyard/\n.pytest_cache/\n.venv/\n__pycache__/\n"

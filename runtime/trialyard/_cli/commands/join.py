@@ -6,20 +6,21 @@ from contextlib import suppress
 import click
 import grpc
 
+from trialyard._base.errors import PeerError, TrialyardError, UsageError, suggest
+from trialyard._base.faults import Fault
 from trialyard._cli import output
 from trialyard._cli.fault_options import liveness_option
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import json_option, project_path, variable_option
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._core.errors import PeerError, TrialyardError, UsageError, suggest
-from trialyard._core.outcomes import Ending, Fault, Outcome
-from trialyard._links.joining import PLAYABLE_CLASS_KEY, join
-from trialyard._links.rpc import explain
-from trialyard._orchestrator.remote import RemoteYard
+from trialyard._core.outcomes import Ending, Outcome
+from trialyard._links.client_actor import PLAYABLE_CLASS_KEY, join
+from trialyard._links.grpc.rpc import explain
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
+from trialyard._run.control_client import ControlClient
 from trialyard._sessions.host import Host
-from trialyard._sessions.ports import Opening
+from trialyard._sessions.ports import SessionInit
 
 _SECONDS_AFTER_A_FAULT = 2.0
 
@@ -49,16 +50,16 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
     faults: list[Fault] = []
     ending = Ending(None, f'"{name}" left before the trial had ended.')
 
-    def show_fault(opening: Opening, _: BaseException, fault: Fault) -> None:
+    def show_fault(init: SessionInit, _: BaseException, fault: Fault) -> None:
         faults.append(fault)
         when = "" if fault.tick is None else f" at tick {fault.tick}"
-        output.note(f'"{opening.name}" failed{when}: {fault.message}', "red")
+        output.note(f'"{init.name}" failed{when}: {fault.message}', "red")
         output.note(fault.traceback)
 
     async def ask_for_ending() -> Ending | None:
         with suppress(TrialyardError):
-            async with RemoteYard(url) as yard:
-                result = await yard.wait(trial)
+            async with ControlClient(url) as engine:
+                result = await engine.wait(trial)
             return Ending(result.outcome, result.reason)
         return None
 

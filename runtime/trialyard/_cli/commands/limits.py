@@ -2,9 +2,9 @@
 
 import click
 
+from trialyard._base.limits import LIMITS, read_limits
 from trialyard._cli import output
 from trialyard._cli.options import json_option
-from trialyard._core.limits import LIMITS, read_limits
 
 
 @click.command("limits")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.options import (
     json_option,
@@ -16,7 +17,6 @@ from trialyard._cli.options import (
     tick_interval_option,
 )
 from trialyard._cli.steering import ask, say_tick, signal_options, signals_of, steer
-from trialyard._core.errors import UsageError
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
 from trialyard._store.reader import Store
@@ -45,16 +45,16 @@ def _start(
     **changes: Any,
 ) -> None:
     """Start a trial at an orchestrator, print its id, and leave it running."""
-    from trialyard._cli.invitations import invite, open_seats_of
-    from trialyard._cli.schedule_options import request_of
-    from trialyard._orchestrator.remote import RemoteYard
-    from trialyard._orchestrator.steerers import RemoteSteerer
+    from trialyard._cli.runs.flags import request_of
+    from trialyard._cli.runs.invitations import invite, open_seats_of
+    from trialyard._run.control_client import ControlClient
+    from trialyard._run.steerers import RemoteSteerer
 
     request = request_of(**changes).paced(tick_interval)
 
-    async def start(yard: RemoteYard) -> TrialResult:
-        result = await yard.launch(request, checked_seed(seed), trial_id)
-        await invite(url, result.id, open_seats_of(request), RemoteSteerer(yard, result.id))
+    async def start(engine: ControlClient) -> TrialResult:
+        result = await engine.launch(request, checked_seed(seed), trial_id)
+        await invite(url, result.id, open_seats_of(request), RemoteSteerer(engine, result.id))
         return result
 
     result = ask(url, start)

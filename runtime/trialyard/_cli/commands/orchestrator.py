@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from trialyard._base.extras import require
 from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
@@ -20,14 +21,13 @@ from trialyard._cli.options import (
 )
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._core.extras import require
+from trialyard._engine.engine import Engine
+from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
-from trialyard._links.server import Server
-from trialyard._orchestrator.plans import Planner, Request
-from trialyard._orchestrator.serving import offer_orchestrator
-from trialyard._orchestrator.yard import Yard
 from trialyard._project import Project
-from trialyard._web import limits
+from trialyard._rpc.services import offer_orchestrator
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._web import defaults as limits
 
 
 @click.command("orchestrator")
@@ -68,25 +68,25 @@ def command(
     records = recording_path(store, no_record)
 
     async def serve(shutdown: Shutdown) -> int:
-        server, yard = Server(host, insecure=insecure), Yard(store=records)
+        server, engine = Server(host, insecure=insecure), Engine(store=records)
         planner, backend = Planner(project), None
-        offer_orchestrator(yard, planner, server)
+        offer_orchestrator(engine, planner, server)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if web_port is not None:
             from trialyard._web.backend import Backend
-            from trialyard._web.desk import Desk
-            from trialyard._web.offers import Offer
             from trialyard._web.server import WebServer
+            from trialyard._web.step.catalog import ScenarioCatalog
+            from trialyard._web.step.registry import EpisodeRegistry
 
-            backend = Backend(planner, yard)
-            desk = Desk(backend, Offer(planner, Request(), joinable=True))
+            backend = Backend(planner, engine)
+            desk = EpisodeRegistry(backend, ScenarioCatalog(planner, TrialOptions(), joinable=True))
             ports.append((WebServer(desk, host, insecure=insecure), web_port))
         if metrics_port is not None:
             ports.append(
-                (MetricsServer(yard.metrics.collect, host, insecure=insecure), metrics_port)
+                (MetricsServer(engine.metrics.collect, host, insecure=insecure), metrics_port)
             )
-        async with orchestrating(yard, ports):
-            await until_drained(shutdown, yard, [server])
+        async with orchestrating(engine, ports):
+            await until_drained(shutdown, engine, [server])
             if backend:
                 await backend.close()
         return 0

@@ -89,9 +89,9 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
     # Printing a trial should not load gRPC.
     from trialyard._cli.logs import start_log
     from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-    from trialyard._orchestrator.forks import Parent
-    from trialyard._orchestrator.plans import Planner
-    from trialyard._orchestrator.replaying import Verification
+    from trialyard._run.forks import Parent
+    from trialyard._run.planner import Planner
+    from trialyard._run.verification import Verification
 
     start_log("warning", "bare")
     check = Verification(Parent.of(record), Planner(project_path()), store)

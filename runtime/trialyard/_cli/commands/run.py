@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from trialyard._base.errors import UsageError
+from trialyard._base.extras import require
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import (
     adapter_options,
@@ -13,23 +15,21 @@ from trialyard._cli.options import (
     store_path,
     tick_interval_option,
 )
-from trialyard._cli.playing import play_and_exit
-from trialyard._cli.reports import BenchmarkReport, Report
-from trialyard._cli.schedule_options import (
+from trialyard._cli.runs.flags import (
     COUNT,
     request_of,
     schedule_of,
     schedule_options,
-    untangled,
+    split_ray_argument,
     workplace,
 )
-from trialyard._core.errors import UsageError
-from trialyard._core.extras import require
+from trialyard._cli.runs.play import play_and_exit
+from trialyard._cli.runs.reports import BenchmarkReport, Report
 from trialyard._core.pace import MANUAL
-from trialyard._orchestrator.forks import parent_of
-from trialyard._orchestrator.shards import Spread
-from trialyard._orchestrator.terms import Terms
-from trialyard._web import limits
+from trialyard._run.forks import parent_of
+from trialyard._run.run_spec import RunSpec
+from trialyard._run.workers import Spread
+from trialyard._web import defaults as limits
 
 
 @click.command("run")
@@ -85,7 +85,7 @@ def command(
     if web and url:
         raise UsageError("--web cannot go with --orchestrator. Start that with --web-port instead.")
     start_log("warning", "bare")
-    scenario, ray = untangled(scenario, ray)
+    scenario, ray = split_ray_argument(scenario, ray)
     spread = Spread.of(workers, ray, url)
     if web and spread:
         raise UsageError("--web needs the trials in this process. Leave out --workers and --ray.")
@@ -96,7 +96,7 @@ def command(
         settings = ("tick_interval=0", *settings)  # whoever opened its ticks is not here
     request = request_of(scenario, max_ticks, settings, environment, actors).paced(tick_interval)
     request = replace(request, parent=forked, debug=debug, args=args, isolation=isolation)
-    terms = Terms(
+    terms = RunSpec(
         kind="run" if tag is None else "benchmark",
         request=request,
         seed=seed,
@@ -110,7 +110,7 @@ def command(
     seats = None
     if web:
         require("web", *limits.MODULES)
-        from trialyard._cli.web_seats import WebSeats
+        from trialyard._cli.runs.web_seats import WebSeats
 
         seats = WebSeats(planner, schedule, on_stderr=as_json)
     play_and_exit(report, planner, parallel, url, records, seats, spread=spread)

@@ -6,6 +6,8 @@ from contextlib import redirect_stdout
 
 import click
 
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import Fault
 from trialyard._cli import output
 from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import log, log_options, start_server_log
@@ -18,18 +20,16 @@ from trialyard._cli.options import (
     project_path,
 )
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._core.errors import UsageError
-from trialyard._core.outcomes import Fault
 from trialyard._hosted.building import is_adapter
-from trialyard._hosted.llm_settings import is_model
-from trialyard._links.hosting import offer_participants
+from trialyard._hosted.llm.settings import is_model
+from trialyard._links.grpc.server import Server
+from trialyard._links.host_service import offer_participants
 from trialyard._links.metrics import HostMetrics, MetricsServer
-from trialyard._links.server import Server
-from trialyard._orchestrator.plans import Request
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
+from trialyard._run.planner import TrialOptions
 from trialyard._sessions.host import Host
-from trialyard._sessions.ports import Opening
+from trialyard._sessions.ports import SessionInit
 
 _SECONDS_FOR_LAST_WORDS = 5.0
 
@@ -78,7 +78,7 @@ def command(
             if not (is_adapter(name) or is_model(name) or name == RANDOM)
         ]
         load = Project.load if listed or not implementations else Project.load_or_empty
-        overrides, _ = Request(args=args, isolation=isolation).overrides()
+        overrides, _ = TrialOptions(args=args, isolation=isolation).overrides()
         catalog = load(project_path()).catalog(implementations or None, overrides)
     if not (catalog.environments or catalog.actors):
         raise UsageError('There is nothing to serve. List code under "implementations".')
@@ -108,11 +108,9 @@ def command(
     run_and_exit(serve)
 
 
-def _log_fault(opening: Opening, _: BaseException, fault: Fault) -> None:
+def _log_fault(init: SessionInit, _: BaseException, fault: Fault) -> None:
     when = "" if fault.tick is None else f" at tick {fault.tick}"
     text = f"{fault.message}\n{fault.traceback}".rstrip()
-    about: dict[str, object] = {"trial": opening.trial_id, "participant": opening.name}
+    about: dict[str, object] = {"trial": init.trial_id, "participant": init.name}
     about |= {"tick": fault.tick, "kind": fault.kind}
-    log.error(
-        'Trial %s: "%s" failed%s: %s', opening.trial_id, opening.name, when, text, extra=about
-    )
+    log.error('Trial %s: "%s" failed%s: %s', init.trial_id, init.name, when, text, extra=about)

@@ -9,19 +9,19 @@ from typing import Any
 import click
 import grpc
 
+from trialyard._base.certificates import Identity, authorities
+from trialyard._base.endpoints import service_url
+from trialyard._base.errors import UsageError
 from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import LEVELS, start_log
 from trialyard._cli.options import DEFAULT_PORT, PORT, admission_options, binding_options
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._core.endpoints import service_url
-from trialyard._core.errors import UsageError
+from trialyard._engine.engine import Engine
+from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
-from trialyard._links.server import Server
-from trialyard._orchestrator.serving import offer_orchestrator
-from trialyard._orchestrator.yard import Yard
 from trialyard._project import read_parameter_file
-from trialyard._reading.certificates import Identity, authorities
+from trialyard._rpc.services import offer_orchestrator
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _DIRECTORY_FLAGS = (
@@ -158,21 +158,21 @@ def _orchestrator(
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
 
     async def serve(shutdown: Shutdown) -> int:
-        yard = Yard(store=store, sweep_every=gc_frequency, credentials=as_client)
+        engine = Engine(store=store, sweep_every=gc_frequency, credentials=as_client)
         ports = [
             (Server(host, insecure=insecure, credentials=as_server), port)
             for port in dict.fromkeys([lifecycle_port, actor_port])
         ]
         offer_orchestrator(
-            yard, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
+            engine, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
         )
         listeners: list[tuple[Listener, int]] = [*ports]
         if prometheus_port:
-            metrics = MetricsServer(yard.metrics.collect, host, insecure=insecure)
+            metrics = MetricsServer(engine.metrics.collect, host, insecure=insecure)
             listeners.append((metrics, prometheus_port))
-        async with orchestrating(yard, listeners):
+        async with orchestrating(engine, listeners):
             report(b"R")
-            await until_drained(shutdown, yard, [server for server, _ in ports])
+            await until_drained(shutdown, engine, [server for server, _ in ports])
         report(b"T")
         return 0
 

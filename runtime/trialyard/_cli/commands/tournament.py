@@ -7,19 +7,19 @@ import click
 
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import adapter_options, json_option, recording_options
-from trialyard._cli.playing import play_and_exit
-from trialyard._cli.reports import TournamentReport
-from trialyard._cli.schedule_options import (
+from trialyard._cli.runs.flags import (
     COUNT,
     request_of,
     schedule_of,
     schedule_options,
-    untangled,
+    split_ray_argument,
     workplace,
 )
-from trialyard._orchestrator.shards import Spread
-from trialyard._orchestrator.terms import Terms, entrants_of
-from trialyard._orchestrator.tournaments import DEFAULT_GAMES
+from trialyard._cli.runs.play import play_and_exit
+from trialyard._cli.runs.reports import TournamentReport
+from trialyard._eval.tournaments import DEFAULT_GAMES
+from trialyard._run.run_spec import RunSpec, entrants_of
+from trialyard._run.workers import Spread
 
 
 @click.command("tournament")
@@ -75,10 +75,10 @@ def command(
     The higher return wins a game. A failed trial is a failure, never a loss.
     """
     start_log("warning", "bare")
-    scenario, ray = untangled(scenario, ray)
+    scenario, ray = split_ray_argument(scenario, ray)
     spread = Spread.of(workers, ray, url)
     request = request_of(scenario, max_ticks, settings, environment, actors)
-    terms = Terms(
+    terms = RunSpec(
         kind="tournament",
         request=replace(request, args=args, isolation=isolation),
         seed=seed,

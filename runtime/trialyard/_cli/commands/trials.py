@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.commands import live_trials
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, orchestrator_option, store_option, store_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._cli.steering import ask, remote_yard
+from trialyard._cli.steering import ask, control_client
 from trialyard._cli.trial_summary import say_summary
-from trialyard._core.errors import UsageError
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 
 if TYPE_CHECKING:
-    from trialyard._orchestrator.remote import RemoteYard
+    from trialyard._run.control_client import ControlClient
 
 PAGE = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -68,7 +68,7 @@ def _list(
     if url:
         if store or choice:
             raise UsageError("Filters, --sort and --store read a store. Go without --orchestrator.")
-        show(ask(url, lambda yard: yard.trials())[::-1][offset:][:wanted])
+        show(ask(url, lambda engine: engine.trials())[::-1][offset:][:wanted])
     elif store is None and not path.exists():
         show([])
     else:
@@ -93,7 +93,7 @@ def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> Non
     if url:
         if store:
             raise UsageError("Name --store or --orchestrator, not both.")
-        document, *ticks = ask(url, lambda yard: yard.show(trial, history=as_json))
+        document, *ticks = ask(url, lambda engine: engine.show(trial, history=as_json))
         show(document, ticks)
     else:
         with Store(store_path(store)) as records:
@@ -142,8 +142,8 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
     Follows every trial until Ctrl-C, or the named ones until they have ended.
     """
 
-    async def follow(yard: "RemoteYard") -> None:
-        async for result in yard.watch(trials):
+    async def follow(engine: "ControlClient") -> None:
+        async for result in engine.watch(trials):
             if as_json:
                 output.say_json(_entry(result))
             else:
@@ -152,8 +152,8 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
                 return
 
     async def watch(shutdown: Shutdown) -> int:
-        async with remote_yard(url) as yard:
-            await until(shutdown.asked, follow(yard))
+        async with control_client(url) as engine:
+            await until(shutdown.asked, follow(engine))
         return 0
 
     run_and_exit(watch)
@@ -166,7 +166,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
 @json_option
 def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
     """End trials after their next set of actions."""
-    results = ask(url, lambda yard: yard.stop(trials, hard=hard))
+    results = ask(url, lambda engine: engine.stop(trials, hard=hard))
     if as_json:
         output.say_json({"trials": list(map(_entry, results))})
         return

@@ -2,9 +2,9 @@
 
 import click
 
+from trialyard._base.version import __version__
 from trialyard._cli import output
 from trialyard._cli.options import json_option
-from trialyard._core.version import __version__
 
 
 @click.command("version")

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from trialyard._base.extras import require
 from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
@@ -20,15 +21,14 @@ from trialyard._cli.options import (
     recording_options,
     recording_path,
 )
-from trialyard._cli.schedule_options import COUNT, request_of
+from trialyard._cli.runs.flags import COUNT, request_of
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._core.extras import require
-from trialyard._links.access import bind_host
+from trialyard._engine.engine import Engine
+from trialyard._links.grpc.access import bind_host
 from trialyard._links.metrics import MetricsServer
-from trialyard._orchestrator.plans import Planner
-from trialyard._orchestrator.yard import Yard
-from trialyard._web import limits
+from trialyard._run.planner import Planner
+from trialyard._web import defaults as limits
 
 
 @click.command("web")
@@ -103,29 +103,29 @@ def command(
     """
     require("web", *limits.MODULES)
     from trialyard._web.backend import Backend
-    from trialyard._web.desk import Desk
-    from trialyard._web.offers import Offer
     from trialyard._web.server import WebServer
+    from trialyard._web.step.catalog import ScenarioCatalog
+    from trialyard._web.step.registry import EpisodeRegistry
 
     start_server_log()
     host = bind_host(host, insecure)
     request = request_of(scenario, max_ticks, settings, None, actors)
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         planner = Planner(project_path())
-        offer = Offer(planner, replace(request, args=args, isolation=isolation), seat)
+        catalog = ScenarioCatalog(planner, replace(request, args=args, isolation=isolation), seat)
     records = recording_path(store, no_record)
 
     async def serve(shutdown: Shutdown) -> int:
-        yard = Yard(store=records)
-        backend = Backend(planner, yard)
-        server = WebServer(Desk(backend, offer, **terms), host, insecure=insecure)
+        engine = Engine(store=records)
+        backend = Backend(planner, engine)
+        server = WebServer(EpisodeRegistry(backend, catalog, **terms), host, insecure=insecure)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if metrics_port is not None:
             ports.append(
-                (MetricsServer(yard.metrics.collect, host, insecure=insecure), metrics_port)
+                (MetricsServer(engine.metrics.collect, host, insecure=insecure), metrics_port)
             )
-        async with orchestrating(yard, ports):
-            await until_drained(shutdown, yard)
+        async with orchestrating(engine, ports):
+            await until_drained(shutdown, engine)
             await backend.close()
         return 0
 

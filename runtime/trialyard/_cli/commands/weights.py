@@ -11,7 +11,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.options import json_option, store_option, store_path
 from trialyard._sessions.weights import check_name
-from trialyard._store.models import stored_shelf
+from trialyard._store.weights import stored_model_table
 
 
 @click.group("weights")
@@ -27,11 +27,11 @@ def _list(name: str | None, store: Path | None, as_json: bool) -> None:
     """List the models in a store, or the versions of one. --json always lists versions."""
     path, versions = store_path(store), []
     if store or name is not None or path.exists():
-        with stored_shelf(path) as shelf:
+        with stored_model_table(path) as table:
             if name is not None:
                 check_name(name)
-                shelf.latest(name)
-            versions = [each for each in shelf.listing() if name in (None, each["name"])]
+                table.latest(name)
+            versions = [each for each in table.listing() if name in (None, each["name"])]
     for each in versions:
         each["published"] = datetime.fromtimestamp(each["published"]).astimezone().isoformat()
     if as_json:
@@ -56,8 +56,8 @@ def _list(name: str | None, store: Path | None, as_json: bool) -> None:
 def _prune(name: str, keep: int, store: Path | None, as_json: bool) -> None:
     """Delete a model's old versions for good, and give their space back."""
     check_name(name)
-    with stored_shelf(store_path(store)) as shelf:
-        deleted = shelf.prune(name, keep)
+    with stored_model_table(store_path(store)) as table:
+        deleted = table.prune(name, keep)
     if as_json:
         output.say_json({"deleted": deleted})
     else:

@@ -1,0 +1,1 @@
+"""The Python front end: `Orchestrator`, and its blocking twins."""

@@ -1,0 +1,200 @@
+"""Trials from Python, for async code. `blocking` has the same for other code."""
+
+import os
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any, Self
+
+from trialyard._engine.engine import Engine
+from trialyard._eval.benchmarks import BenchmarkResult
+from trialyard._eval.tournaments import TournamentResult
+from trialyard._project import Project
+from trialyard._run.handle import Trial
+from trialyard._run.planner import Code, TrialOptions
+from trialyard._run.run_spec import Entry, RunSpec
+from trialyard._run.runner import Runner, Trials
+from trialyard._sessions.weights import check_name, counting_number, encode_model
+from trialyard._store.results import TrialResult
+
+
+class Orchestrator:
+    """Runs trials on the current loop, inside `async with`. Leaving stops those still going.
+
+    `project` is a folder or a `cogment.yaml`, by default the nearest upwards. Trials are recorded
+    in `store`, by default the project's `.trialyard/trials.db`. With `url`, they run at that
+    orchestrator, from its project and into its store. With `workers`, they are spread over so many
+    processes. `ray` puts those on a Ray cluster: its address, or True to start one here.
+
+    Its methods take the same changes to a scenario. `settings` maps paths, as in `--set`, to
+    values. `environment`, and `actors` by name, are each `"IMPL"`, `"IMPL@ENDPOINT"` or a function.
+    A scenario may be an adapter, such as `"gymnasium:CartPole-v1"`; `args` go to its constructor.
+    If the environment is a function and no project or scenario is named, none is used: `actors` is
+    the whole cast, and observations and actions are any messages or plain values.
+
+    `parent`, a trial's id, result or record, takes the scenario's place: the new trial has its
+    parameters and seed, and replays its actions before the tick `at`.
+    `tick_interval` is seconds, "manual", or 0 for as fast as possible whatever the scenario says.
+    """
+
+    def __init__(
+        self,
+        project: str | os.PathLike[str] | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        record: bool = True,
+        url: str | None = None,
+        workers: int | None = None,
+        ray: bool | str | None = None,
+    ) -> None:
+        self._runner = Runner(project, store, record, url, workers, ray)
+
+    async def __aenter__(self) -> Self:
+        await self._runner.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.__aexit__()
+
+    async def start(
+        self,
+        scenario: str | None = None,
+        *,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        tick_interval: float | str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
+        trial_id: str = "",
+        parent: str | TrialResult | None = None,
+        at: int | None = None,
+    ) -> Trial:
+        """Start one trial, and return without waiting for it."""
+        request = TrialOptions().changed(
+            scenario, max_ticks, settings, environment, actors, args, tick_interval
+        )
+        request = self._runner.forked(request, parent, at)
+        trial = Trial(await self._runner.start(request, request.seed(seed), trial_id))
+        if isinstance(engine := self._runner.engine, Engine):
+            await engine.stored()
+        return trial
+
+    async def run(
+        self,
+        scenario: str | None = None,
+        *,
+        trials: Trials | None = None,
+        parallel: int | None = None,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        tick_interval: float | str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
+        transitions: bool = False,
+        resume: bool | str = False,
+        retries: int = 0,
+        parent: str | TrialResult | None = None,
+        at: int | None = None,
+    ) -> AsyncGenerator[TrialResult, None]:
+        """Yield results as trials end. Trial i has the seed `seed + i`.
+
+        `trials` is a count, by default 1, or an iterable of dicts that hold each trial's own
+        `scenario`, or any of the keywords from `seed` to `args`. It is read only as trials start.
+
+        `resume=True` continues the store's latest run that agrees with the other arguments, and
+        `resume=ID` that run. The results that it had come first.
+
+        `retries` is how often a trial that fails with the kind "connection" is played again, with
+        the same seed. Only its last attempt is yielded.
+
+        `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
+        own ticks instead, which is faster and works with recording off.
+        """
+        request = TrialOptions(keep_ticks=transitions).changed(
+            scenario, max_ticks, settings, environment, actors, args, tick_interval
+        )
+        request = self._runner.forked(request, parent, at)
+        run = await self._runner.run(request, trials, seed, parallel, resume, retries)
+        async with aclosing(run.results()) as results:
+            async for _, result in results:
+                yield result
+
+    async def benchmark(
+        self,
+        tag: str,
+        *,
+        trials: int | None = None,
+        parallel: int | None = None,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        tick_interval: float | str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
+        resume: bool | str = False,
+        retries: int = 0,
+    ) -> BenchmarkResult:
+        """Run `trials` of every scenario with the tag, on common seeds, and score each actor."""
+        request = TrialOptions().changed(
+            None, max_ticks, settings, environment, actors, args, tick_interval
+        )
+        terms = RunSpec.of_benchmark(request, seed, trials, tag)
+        return await self._runner.benchmark(terms, parallel, resume, retries)
+
+    async def tournament(
+        self,
+        scenario: str | None = None,
+        *,
+        entrants: Iterable[Entry] = (),
+        games: int | None = None,
+        seats: Sequence[str] = (),
+        parallel: int | None = None,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        tick_interval: float | str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
+        resume: bool | str = False,
+        retries: int = 0,
+    ) -> TournamentResult:
+        """Play `games`, by default 10, for each pairing in each seat order, on common seeds.
+
+        An entrant is an `Entrant`, `"[LABEL=]IMPL[@ENDPOINT]"` or a function. They contest the two
+        `seats`, by default the first two of one class. With `resume`, new ones join the league.
+        """
+        request = TrialOptions().changed(
+            scenario, max_ticks, settings, environment, actors, args, tick_interval
+        )
+        terms = RunSpec.of_tournament(request, seed, games, entrants, seats)
+        return await self._runner.tournament(terms, parallel, resume, retries)
+
+    async def publish(self, name: str, data: Any) -> int:
+        """Keep a new version of a model for `session.fetch`, and return its number, from 1.
+
+        `data` is bytes, or any plain value such as a dict of arrays. It is copied.
+        """
+        check_name(name)
+        return await self._runner.engine.models.publish(name, encode_model(data))
+
+    async def prune(self, name: str, *, keep: int) -> int:
+        """Delete for good all but the latest `keep` versions of a model. Returns how many."""
+        check_name(name)
+        return await self._runner.engine.models.prune(name, counting_number(keep, "keep"))
+
+    async def serve(self, port: int = 0, *, host: str | None = None, insecure: bool = False) -> str:
+        """Let controllers and client actors in, as `trialyard orchestrator` does. Gives the URL."""
+        return await self._runner.serve(port, host, insecure)
+
+
+def load_project(project: str | os.PathLike[str] | None = None) -> None:
+    """Check a project, by default the nearest upwards, and make its `_pb2` modules importable.
+
+    Running trials does this too; call it only to import those modules first.
+    """
+    Project.load(project)

@@ -1,0 +1,135 @@
+"""The PEM files that the environment names for TLS, checked before anything relies on them."""
+
+import codecs
+import os
+import re
+import ssl
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from trialyard._base.errors import UsageError
+
+CERT_VARIABLE = "TRIALYARD_TLS_CERT"
+KEY_VARIABLE = "TRIALYARD_TLS_KEY"
+CA_VARIABLE = "TRIALYARD_TLS_CA"
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """A certificate chain, and the key of its first certificate."""
+
+    chain: Path
+    key: Path
+
+    def server_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(self.chain, self.key, password="")
+        except OSError:
+            _check_readable(self.chain, self.key)
+            raise UsageError(
+                f"{self.key} is not the PEM key, with no password, "
+                f"of the first certificate in {self.chain}."
+            ) from None
+        return context
+
+    def pems(self) -> tuple[bytes, bytes]:
+        """The key, then the chain."""
+        self.server_context()  # gRPC would report a bad file as a port that it cannot listen on
+        return _pem(self.key), _pem(self.chain)
+
+
+def own_identity() -> Identity | None:
+    """None if this process is to serve without TLS."""
+    chain, key = _file(CERT_VARIABLE, "--tls-cert"), _file(KEY_VARIABLE, "--tls-key")
+    if chain and key:
+        return Identity(chain, key)
+    if chain or key:
+        raise UsageError(
+            f"TLS needs both --tls-cert and --tls-key (or {CERT_VARIABLE} and {KEY_VARIABLE})."
+        )
+    return None
+
+
+def own_authorities() -> bytes | None:
+    """None leaves the choice of whom to trust to the library."""
+    path = _file(CA_VARIABLE)
+    return authorities(path, CA_VARIABLE) if path else None
+
+
+def authorities(path: Path, named_by: str) -> bytes:
+    _check_readable(path)
+    pem = _pem(path)
+    try:
+        _trusting(pem)
+    except (OSError, ValueError):
+        raise UsageError(f"{named_by}: {path} holds no PEM certificate.") from None
+    return pem
+
+
+def web_trust(url: str) -> ssl.SSLContext | None:
+    """For an HTTP or WebSocket client. None keeps its default."""
+    pem = own_authorities() if url.startswith("https:") else None
+    return _trusting(pem) if pem else None
+
+
+def tls_problem(url: str, details: str) -> str:
+    """What a failed handshake means, from the words of gRPC or of `ssl`. Empty for other errors."""
+    words = details.lower().replace("_", " ")
+    if url.startswith("grpc://"):  # with Cogment's own settings for TLS, which ours do not change
+        return f"The TLS handshake with {url} failed: {details}" if "handshake f" in words else ""
+    if "wrong version number" in words or "record layer failure" in words:
+        plain = f"{url.partition('://')[0].removesuffix('s')}://"
+        return f"{url} does not speak TLS. Write {plain}, or start it with --tls-cert."
+    if any(each in words for each in ("peer name", "hostname verification", "mismatch, cert")):
+        return (
+            f"The TLS certificate of {url} is for another host. Use a name or an address that "
+            "it lists."
+        )
+    if "certificate has expired" in words:
+        return f"The TLS certificate of {url} has expired. Renew it, or check this machine's clock."
+    if "certificate verify failed" in words:
+        return (
+            f"The TLS certificate of {url} is not trusted. Set {CA_VARIABLE} to the PEM file of "
+            "the authority that signed it."
+        )
+    if "certificate required" in words or "unknown ca" in words:
+        return f"{url} wants a TLS certificate that it trusts. Set {CERT_VARIABLE} and its key."
+    return ""
+
+
+@lru_cache(maxsize=4)
+def _trusting(pem: bytes) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=pem.decode("ascii", "ignore"))
+    return context
+
+
+def _file(variable: str, flag: str = "") -> Path | None:
+    name = os.environ.get(variable, "").strip()
+    if not name:
+        return None
+    named_by = f"{flag} ({variable})" if flag else variable
+    if "-----BEGIN" in name:  # and must not be echoed
+        raise UsageError(f"{named_by} takes the name of a PEM file, not its text.")
+    path = Path(name).expanduser()
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise UsageError(f"{named_by}: {name} cannot be read: {error.strerror}.") from None
+    return path
+
+
+def _check_readable(*paths: Path) -> None:
+    """Name the ways of saving a PEM file that OpenSSL takes for a file with nothing in it."""
+    for path in paths:
+        data = path.read_bytes()
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise UsageError(f"{path} is saved as UTF-16. Save it as UTF-8 or ASCII.")
+        if re.search(rb"-----BEGIN [A-Z ]+-----\r[^\r\n]", data):
+            raise UsageError(f"{path} has bare CR line ends. Save it with LF or CRLF.")
+
+
+def _pem(path: Path) -> bytes:
+    return path.read_bytes().removeprefix(codecs.BOM_UTF8)

@@ -1,0 +1,54 @@
+"""Where a participant runs, written as a URL."""
+
+import re
+
+from trialyard._base.errors import UsageError
+
+LOCAL = ""
+CLIENT = "cogment://client"
+
+_SERVICE = re.compile(r"grpcs?://(\[[0-9a-f:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.IGNORECASE)
+
+
+def normalise_endpoint(endpoint: str) -> str:
+    """Return `LOCAL`, `CLIENT` or `grpc[s]://HOST:PORT`. Raise `UsageError` for anything else."""
+    text = endpoint.strip()
+    if not text:
+        return LOCAL
+    if text.lower() in (CLIENT, "client"):
+        return CLIENT
+    if text.lower().startswith("cogment://discover"):
+        raise UsageError(
+            f'"{text}" asks Cogment\'s directory, which trialyard does not have. '
+            "Give the address itself, as grpc://HOST:PORT."
+        )
+    if "@" in text:  # and must not be echoed
+        raise UsageError("An endpoint holds no login. Write grpc://HOST:PORT; set TRIALYARD_TOKEN.")
+    match = _SERVICE.fullmatch(text)
+    if not match or not 0 < int(match[2]) < 65536:
+        raise UsageError(f'"{text}" is not an endpoint. Write grpc://HOST:PORT or {CLIENT}.')
+    return f"{'grpcs' if is_secure(text) else 'grpc'}://{match[1]}:{int(match[2])}"
+
+
+def is_secure(endpoint: str) -> bool:
+    return endpoint.strip().lower().startswith("grpcs://")
+
+
+def normalise_endpoints(endpoints: str) -> str:
+    """A seat's: one endpoint, or several services with commas between them."""
+    if "," not in endpoints:
+        return normalise_endpoint(endpoints)
+    return ",".join(dict.fromkeys(map(service_url, endpoints.split(","))))
+
+
+def service_url(endpoint: str) -> str:
+    """The normal form of an endpoint that must be a service."""
+    normal = normalise_endpoint(endpoint)
+    if normal in (LOCAL, CLIENT):
+        raise UsageError(f'"{endpoint}" is not the address of a service. Write grpc://HOST:PORT.')
+    return normal
+
+
+def service_address(endpoint: str) -> str:
+    """Its `HOST:PORT`."""
+    return service_url(endpoint).partition("://")[2]

@@ -1,0 +1,74 @@
+"""The errors that users see. Their type tells whose mistake it was."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from trialyard._base.logins import without_logins
+
+
+class TrialyardError(Exception):
+    """Base of every error that trialyard raises on purpose."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_logins(arg) if type(arg) is str else arg for arg in args))
+
+
+class UsageError(TrialyardError):
+    """A call or command that cannot work as written."""
+
+
+class Draining(UsageError):
+    """An orchestrator that is stopping starts no more trials."""
+
+
+class NoRoom(UsageError):
+    """The orchestrator has all the trials that it may. The same call may work later."""
+
+
+class PeerError(TrialyardError):
+    """Another process could not be reached, refused a request or broke the protocol."""
+
+
+class StoreError(TrialyardError):
+    """The store could not be written or read, as when the disk is full."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One mistake in a project. `where` is `FILE:LINE`, or the flag that carried the mistake."""
+
+    where: str
+    message: str
+
+    def __str__(self) -> str:
+        return without_logins(f"{self.where}: {self.message}" if self.where else self.message)
+
+
+class ProjectError(UsageError):
+    """Every mistake that was found in a project."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(tuple(problems))
+        self.problems = tuple(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def forked(what: str) -> UsageError:
+    return UsageError(
+        f"This process was forked from one that had opened {what}, and would hang if it went on. "
+        'Start it by spawning, as with multiprocessing.get_context("spawn"), or fork earlier.'
+    )
+
+
+def suggest(wrong: object, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or else lists them."""
+    words = {word.casefold(): word for word in known}
+    if close := difflib.get_close_matches(str(wrong).casefold(), words, n=1):
+        return f'Did you mean "{words[close[0]]}"?'
+    if not words:
+        return "There are none to choose from."
+    listed = list(words.values())
+    return f"Choose from: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}."

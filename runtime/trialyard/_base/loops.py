@@ -1,0 +1,65 @@
+"""Event loops, and process settings, for running many trials."""
+
+import asyncio
+import ctypes
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# A tick makes some sixty short-lived objects. At the default of 700, the collector would run
+# several times in each round of trials, and find them all still in use.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 30_000
+# glibc hands large blocks back to the system at once, so each large payload would fault its pages
+# in anew. These are mallopt's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
+_MALLOC_OPTIONS = {-1: 32 * 2**20, -3: 8 * 2**20}
+
+
+def new_loop() -> asyncio.AbstractEventLoop:
+    """uvloop's, if it is installed and TRIALYARD_LOOP is not "asyncio"."""
+    if os.environ.get("TRIALYARD_LOOP", "").lower() != "asyncio":
+        try:
+            import uvloop
+        except ImportError:
+            pass
+        else:
+            return uvloop.new_event_loop()
+    return asyncio.new_event_loop()
+
+
+def run_until_done(main: asyncio.Future[T], on_restart: Callable[[], object] = lambda: None) -> T:
+    """Carry on through `sys.exit` in a task that user code started. Its awaiter still gets it."""
+    loop = main.get_loop()
+    while True:
+        try:
+            return loop.run_until_complete(main)
+        except (SystemExit, KeyboardInterrupt) as error:
+            if main.done() or is_from_outside(error):
+                raise
+            loop.call_soon(on_restart)
+
+
+def tune_collector() -> None:
+    """Only for a process of our own: a library must leave its caller's settings alone."""
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 3, 3)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in _MALLOC_OPTIONS.items():
+            mallopt(option, value)
+
+
+def heard_elsewhere(*_: object) -> None:
+    """The handler of a signal that another thread acts on."""
+
+
+def is_from_outside(error: BaseException) -> bool:
+    """Where Ctrl-C raises nothing, as off the main thread, the code itself raised it."""
+    if isinstance(error, KeyboardInterrupt):
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        return on_main_thread and signal.getsignal(signal.SIGINT) is not heard_elsewhere
+    return isinstance(error, GeneratorExit)

@@ -1,0 +1,25 @@
+"""Keeps secrets out of the text of logs, errors and records."""
+
+import os
+import re
+import secrets
+
+from trialyard._base.logins import without_logins
+
+SHORTEST_REAL_SECRET = 6
+"""Anything shorter is a stand-in, such as "x", and hiding it would garble the text."""
+
+_VARIABLES = ("TRIALYARD_TOKEN", "OPENAI_API_KEY")
+_SEAT_TOKEN = re.compile(r"seat_[0-9a-f]{48}|(?:(?<=/seat/)|(?<=/api/seats/))[\w-]{32}")
+
+
+def new_seat_token() -> str:
+    return f"seat_{secrets.token_hex(24)}"
+
+
+def redact(text: str) -> str:
+    """Without this process's token and API key, seat tokens, or the logins of URLs."""
+    for variable in _VARIABLES:
+        if len(secret := os.environ.get(variable, "").strip()) >= SHORTEST_REAL_SECRET:
+            text = text.replace(secret, "***")
+    return without_logins(_SEAT_TOKEN.sub("***", text))

@@ -1,0 +1,196 @@
+"""Threads that take calls one at a time. Unlike an executor's, a stuck one cannot delay an exit."""
+
+import asyncio
+import contextvars
+import os
+import queue
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.limits import ABANDONED_THREADS
+from trialyard._base.tracebacks import fault_of
+
+Reply = Callable[[Any, BaseException | None], None]
+
+
+class _Replies:
+    """Carries results to one loop. Those that are ready together cost it one wake-up."""
+
+    def __init__(self) -> None:
+        self._ready: deque[tuple[Reply, Any, BaseException | None]] = deque()
+        self._woken = False
+
+    def add(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        reply: Reply,
+        result: Any,
+        error: BaseException | None,
+    ) -> None:
+        self._ready.append((reply, result, error))
+        if not self._woken:
+            self._woken = True
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._deliver)
+
+    def _deliver(self) -> None:
+        self._woken = False
+        for _ in range(len(self._ready)):  # no more, or quick trials could keep the loop here
+            reply, result, error = self._ready.popleft()
+            reply(result, error)
+
+
+_replies: WeakKeyDictionary[asyncio.AbstractEventLoop, _Replies] = WeakKeyDictionary()
+
+
+def on_loop(reply: Reply) -> Reply:
+    """One that any thread may call, to have this called on the running loop. It must not raise."""
+    loop = asyncio.get_running_loop()
+    replies = _replies.get(loop) or _replies.setdefault(loop, _Replies())
+    return partial(replies.add, loop, reply)
+
+
+def _settle(future: Any, result: Any, error: BaseException | None) -> None:
+    if future.done():
+        return
+    if error is None:
+        future.set_result(result)
+    else:
+        future.set_exception(error)
+
+
+_abandoned: defaultdict[str, set["CallThread"]] = defaultdict(set)
+
+
+def _check_room(owner: str) -> None:
+    if len(_abandoned.get(owner, ())) >= ABANDONED_THREADS.value:
+        message = (
+            f"{ABANDONED_THREADS} threads are stuck in earlier calls of {owner}, so it gets no "
+            "more until some return. Give what it waits for a timeout, or restart this process."
+        )
+        raise KnownFault(Fault("code", message))
+
+
+class CallThread:
+    def __init__(self, name: str) -> None:
+        _check_room(name)
+        self._busy = False
+        self._abandoned_by: set[CallThread] = set()
+        self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, Reply] | None]
+        self._calls = queue.SimpleQueue()
+        threading.Thread(target=self._serve, name=name, daemon=True).start()
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
+        future = asyncio.get_running_loop().create_future()
+        self.post(function, arguments, on_loop(partial(_settle, future)))
+        return future
+
+    def post(self, function: Callable[..., Any], arguments: Any, reply: Reply) -> None:
+        self._calls.put((function, arguments, reply))
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """For callers that have no loop. The call cannot be cancelled."""
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+        self.post(function, arguments, partial(_settle, future))
+        return future
+
+    def stop(self) -> None:
+        """End after the calls made so far."""
+        self._calls.put(None)
+
+    def abandon(self, owner: str) -> None:
+        """As `stop`. If it is in a call, it counts against its owner until it has ended."""
+        if self._busy:
+            self._abandoned_by = _abandoned[owner]
+            self._abandoned_by.add(self)
+        self.stop()
+
+    def _serve(self) -> None:
+        self._take_calls()
+        self._abandoned_by.discard(self)
+
+    def _take_calls(self) -> None:
+        while call := self._calls.get():
+            function, arguments, reply = call
+            try:
+                self._busy = True
+                try:
+                    result = function(*arguments)
+                finally:
+                    self._busy = False
+            except KnownFault as error:
+                reply(None, error)
+            except BaseException as error:  # a future cannot carry StopIteration or SystemExit
+                reply(None, KnownFault(fault_of(error)))
+            else:
+                reply(result, None)
+
+
+class LastingExecutor(Executor):
+    """One thread. Unlike a `ThreadPoolExecutor`, it takes work after the main thread has ended."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._thread: CallThread | None = None
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*arguments, **keywords))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        self._thread = self._thread or CallThread(self._name)
+        self._thread.submit(run)
+        return future
+
+    def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
+        """The thread ends after the work that it has. This never waits for that."""
+        thread, self._thread = self._thread, None
+        if thread:
+            thread.stop()
+
+
+_MOST_IDLE = 32
+_idle: deque[CallThread] = deque()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+async def call_in_thread(owner: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """As `asyncio.to_thread`, but no call waits for another, and a cancelled one is abandoned."""
+
+    def attempt() -> tuple[Any, BaseException | None]:
+        try:
+            return function(*arguments), None
+        except BaseException as error:  # a debugger needs the exception itself
+            return None, error
+
+    _check_room(owner)
+    try:
+        thread = _idle.pop()
+    except IndexError:
+        thread = CallThread("trialyard-blocking")
+    try:
+        result, error = await thread.call(contextvars.copy_context().run, attempt)
+    except asyncio.CancelledError:
+        thread.abandon(owner)
+        raise
+    if len(_idle) < _MOST_IDLE:
+        _idle.append(thread)
+    else:
+        thread.stop()
+    if error:
+        raise error
+    return result

@@ -1,0 +1,86 @@
+"""The exceptions and stacks of user code, told without trialyard's own frames."""
+
+import asyncio
+import inspect
+import os
+import selectors
+import site
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import dropwhile
+from types import FrameType
+
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.redaction import redact
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_ASYNCIO = (os.path.dirname(asyncio.__file__) + os.sep, selectors.__file__)
+_LONGEST_MESSAGE = 2_000
+_LONGEST_TRACEBACK = 20_000
+
+
+def user_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    pending = [report]
+    while pending:
+        part = pending.pop()
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_PACKAGE)]
+        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    return _printable("".join(report.format()).rstrip(), _LONGEST_TRACEBACK)
+
+
+def user_frames(stack: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType, int]]:
+    """Of frames and their lines, the outermost first: not ours, and none below the user's last.
+
+    If all are in libraries, the user's code was installed as one, so all of those stay.
+    """
+    folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
+    libraries = tuple(os.path.join(folder, "") for folder in folders)
+    frames = [each for each in stack if not _file(each[0]).startswith((_PACKAGE, "<frozen"))]
+    own = [index for index, each in enumerate(frames) if not _file(each[0]).startswith(libraries)]
+    return frames[: own[-1] + 1] if own else frames
+
+
+def blocking_frames(frame: FrameType) -> list[tuple[FrameType, int]]:
+    """The user's frames in the step that an event loop is in, given its innermost frame."""
+    stack = [*traceback.walk_stack(frame)][::-1]
+    # What started the loop is left out. uvloop has no frames, so a task may be its first sign.
+    inside = dropwhile(lambda each: not _is_in_loop(each[0]), stack)
+    return user_frames(dropwhile(lambda each: _file(each[0]).startswith(_ASYNCIO), inside))
+
+
+def user_line(frame: FrameType) -> str:
+    """`FILE:LINE` of the user's innermost frame. Empty while a debugger has it."""
+    if any(os.path.basename(_file(each)) == "pdb.py" for each, _ in traceback.walk_stack(frame)):
+        return ""
+    found, line = (blocking_frames(frame) or [(frame, frame.f_lineno)])[-1]
+    return f"{_file(found)}:{line}"
+
+
+def _is_in_loop(frame: FrameType) -> bool:
+    return _file(frame).startswith(_ASYNCIO) or bool(frame.f_code.co_flags & inspect.CO_COROUTINE)
+
+
+def _file(frame: FrameType) -> str:
+    return frame.f_code.co_filename
+
+
+def fault_of(error: BaseException, tick: int | None = None) -> Fault:
+    if isinstance(error, KnownFault):
+        message = _printable(error.fault.message, _LONGEST_MESSAGE)
+        return replace(error.fault, message=message, tick=tick)
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    message = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return Fault("code", _printable(message, _LONGEST_MESSAGE), user_traceback(error), tick)
+
+
+def _printable(text: str, limit: int) -> str:
+    text = redact(text)
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()  # protobuf refuses lone surrogates

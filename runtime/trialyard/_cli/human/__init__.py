@@ -1,0 +1,1 @@
+"""The `human` actor at a terminal."""

@@ -1,0 +1,100 @@
+"""The built-in `human`: a person plays seats of `trialyard run` in the terminal."""
+
+import asyncio
+
+from trialyard._base.endpoints import LOCAL
+from trialyard._cli.human.form import ActionPrompt
+from trialyard._cli.human.terminal import Terminal
+from trialyard._engine.held_seats import with_held_seats
+from trialyard._engine.plan import Plan
+from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
+from trialyard._sessions.legal_actions import LegalActions
+from trialyard._sessions.seat_driver import attend
+from trialyard._sessions.text_form import news_in, turn_text
+
+
+def human_seats(plan: Plan) -> list[str]:
+    """None in a project that has a `human` of its own."""
+    if plan.catalog.built_in.get(HUMAN) is not ABSENT_HUMAN:
+        return []
+    actors = plan.spec.actors
+    return [each.name for each in actors if (each.implementation, each.endpoint) == (HUMAN, LOCAL)]
+
+
+class Person:
+    """One keyboard, which several seats may share."""
+
+    def __init__(self, *, on_stderr: bool) -> None:
+        self.terminal = Terminal(on_stderr=on_stderr)
+        self.keyboard = asyncio.Lock()
+        self.gone = asyncio.Event()
+        """Set when the input ends."""
+        self.playing: set[asyncio.Task[None]] = set()
+
+    async def see_the_end(self) -> None:
+        """A trial that ends hard is reported before its seats have heard of it."""
+        if self.playing:
+            await asyncio.wait(self.playing)
+        self.playing.clear()
+
+    def seated(self, plan: Plan) -> Plan:
+        names = human_seats(plan)
+        seats = {name: _Seat(self, f"[{name}] " if names[1:] else "") for name in names}
+        return with_held_seats(plan, seats, HUMAN) if seats else plan
+
+
+class _Seat:
+    def __init__(self, person: Person, label: str) -> None:
+        self._person = person
+        self._label = label
+        self._total = 0.0
+        self._is_due = False
+
+    async def play(self, session: ActorSession) -> None:
+        self._session = session
+        task = asyncio.current_task()
+        assert task is not None
+        self._person.playing.add(task)
+        self._tell(f'You play "{session.name}". Ctrl-C or Ctrl-D stops the trial.', "cyan")
+        await attend(session, self._hear, self._answer)
+        self._person.terminal.withdraw()
+        self._tell(f"{session.reason} Your return is {self._total:g}.\n".lstrip(), "cyan")
+
+    def _hear(self, event: RecvEvent) -> None:
+        if event.observation or event.view:
+            if self._is_due:
+                self._person.terminal.withdraw()
+                self._tell("Too late: the trial has moved on.", "yellow")
+            self._is_due = bool(event.observation) and event.type is EventType.ACTIVE
+        for reward in event.rewards:
+            self._total += reward.total
+            if reward.total:
+                self._tell(f"Reward: {reward.total:+g}", "green" if reward.total > 0 else "red")
+        for text in news_in(event):
+            self._tell(text)
+        if event.observation and not self._is_due:
+            self._show(event.observation, "the end")
+
+    async def _answer(self, seen: RecvObservation) -> None:
+        person = self._person
+        async with person.keyboard:
+            self._show(seen, "your turn")
+            try:
+                action = await ActionPrompt(
+                    person.terminal, LegalActions(self._session, seen)
+                ).fill()
+            except EOFError:
+                person.gone.set()
+                await asyncio.Future()  # keep the keyboard until the trial has stopped
+        self._is_due = False
+        self._session.do_action(action)
+
+    def _show(self, seen: RecvObservation, occasion: str) -> None:
+        terminal = self._person.terminal
+        terminal.tell(f"\n{self._label}Tick {seen.tick_id}, {occasion}", "cyan")
+        terminal.tell(turn_text(seen.observation, info=seen.info))
+
+    def _tell(self, text: str, colour: str | None = None) -> None:
+        self._person.terminal.tell(f"{self._label}{text}", colour)

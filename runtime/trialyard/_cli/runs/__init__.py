@@ -1,0 +1,1 @@
+"""What `trialyard run` and `trialyard tournament` share: flags, progress and reports."""

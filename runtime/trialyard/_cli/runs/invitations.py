@@ -1,0 +1,43 @@
+"""Tells a trial's owner how its open seats are taken."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+
+from trialyard._base.endpoints import CLIENT, normalise_endpoints
+from trialyard._cli import output
+from trialyard._cli.options import project_path
+from trialyard._links.grpc.channels import token
+from trialyard._project import Placement
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.steerers import LocalSteerer, RemoteSteerer
+
+
+def open_seats_of(request: TrialOptions, planner: Planner | None = None) -> dict[str, str]:
+    """With the implementation that each expects. Without a planner only the request is known."""
+    seats = request.overrides()[0].actors
+    if planner:
+        cast = planner.plan(request).spec.actors
+        seats = {actor.name: Placement(actor.implementation, actor.endpoint) for actor in cast}
+    return {
+        name: seat.implementation
+        for name, seat in seats.items()
+        if normalise_endpoints(seat.endpoint) == CLIENT
+    }
+
+
+async def invite(
+    url: str, trial_id: str, seats: Mapping[str, str], steerer: LocalSteerer | RemoteSteerer
+) -> None:
+    """`seats` has the implementation that each expects. Only a terminal is shown their tokens."""
+    guarded = bool(seats and token())
+    tokens = await steerer.seat_tokens() if guarded and sys.stderr.isatty() else {}
+    for name, implementation in seats.items():
+        words = [url, trial_id, "--as", name, "--implementation", implementation or "IMPL"]
+        words += ["--project", path] if (path := project_path()) else []
+        words += ["--token", tokens[name]] if name in tokens else []
+        output.note(f'The seat "{name}" is open. Take it with:')
+        output.note(f"  trialyard join {shlex.join(words)}")
+    if guarded and not tokens:
+        output.note("A guest adds --token, with the seat's own. To see it:")
+        output.note(f"  trialyard trials seats --orchestrator {url} {shlex.quote(trial_id)}")

@@ -1,0 +1,46 @@
+"""The progress bar of a run."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from trialyard._cli.output import counted
+from trialyard._cli.runs.tally import Tally
+
+_BAR_WIDTH = 16  # leaves room for the terminal to echo ^C without breaking the line
+
+
+@contextmanager
+def progress_bar(trials: int, tally: Tally) -> Iterator[Callable[[], None]]:
+    """Follows the tally on stderr, from a thread. Gives a function that takes the bar away."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    progress = Progress(
+        SpinnerColumn(),
+        BarColumn(_BAR_WIDTH),
+        TextColumn("{task.description}"),
+        console=console,
+    )
+    task = progress.add_task("", total=trials)
+
+    def current() -> Progress:
+        parts = [f"{tally.trials:,} of {counted(trials, 'trial')}"]
+        if tally.failed:
+            parts.append(f"[red]{tally.failed:,} failed[/]")
+        if seconds := progress.tasks[0].time_remaining:
+            parts.append(f"{timedelta(seconds=seconds)} left")
+        progress.update(task, completed=tally.trials, description=", ".join(parts))
+        return progress
+
+    with Live(
+        console=console,
+        get_renderable=current,
+        refresh_per_second=8,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as live:
+        yield live.stop

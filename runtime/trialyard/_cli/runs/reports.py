@@ -1,0 +1,133 @@
+"""What `run`, `run --tag` and `tournament` print at the end."""
+
+import shlex
+from pathlib import Path
+
+from trialyard._cli import output
+from trialyard._cli.options import project_path
+from trialyard._cli.output import counted
+from trialyard._cli.runs.reproducer import Reproducer
+from trialyard._cli.runs.tally import Tally, figure
+from trialyard._run.schedules import Results, Schedule
+from trialyard._store.results import TrialResult
+
+
+class Report:
+    """That of a plain run, which keeps no results unless it prints JSON."""
+
+    _keeps_results = False
+
+    def __init__(
+        self, schedule: Schedule, as_json: bool, *, recorded: bool, store: Path | None
+    ) -> None:
+        self.schedule = schedule
+        self.as_json = as_json
+        self.tally = Tally()
+        self._recorded = recorded
+        self._project = ["--project", path] if (path := project_path()) else []
+        self._store = ["--store", str(store)] if store else []
+        self._results: Results = {}
+        self._stopped = False
+        self._reproducer = Reproducer([*self._project, *self._store], recorded=recorded)
+
+    def add(self, index: int, result: TrialResult) -> None:
+        self.tally.add(result)
+        self._reproducer.add(index, result, self.schedule.order(index)[0])
+        self._stopped |= result.outcome == "stopped"
+        if self.as_json or self._keeps_results:
+            self._results[index] = result
+
+    def show(self, seconds: float) -> None:
+        tally, schedule = self.tally, self.schedule
+        tally.show_problems()
+        self._reproducer.show()
+        if self.as_json:
+            output.say_json(self._document(seconds))
+            return
+        if tally.trials:
+            self._show_tables()
+            output.say()
+        done = "" if tally.trials == schedule.total else f"{tally.trials:,} of "
+        origin = f"Repeat with --seed {schedule.seeds.start}"
+        if parent := schedule.terms.request.parent:
+            origin = f"Forked from {parent.result.id} at tick {parent.at}"
+        output.say(
+            f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
+            f"in {seconds:,.2f} s. {origin}"
+        )
+        if self._recorded and (done or self._stopped) and not schedule.terms.request.parent:
+            command = "tournament" if schedule.terms.kind == "tournament" else "run"
+            words = shlex.join([command, "--resume", schedule.id, *self._store, *self._project])
+            output.say(f"Play the rest with: trialyard {words}")
+        if self._recorded:
+            words = shlex.join(["--run", schedule.id, *(self._store or self._project)])
+            output.say(f"Recorded. See them with: trialyard trials list {words}")
+
+    def _document(self, seconds: float) -> object:
+        entries = [self._results[index].to_json() for index in sorted(self._results)]
+        return {"trials": entries, "ticks": self.tally.ticks, "seconds": seconds}
+
+    def _show_tables(self) -> None:
+        self.tally.show_tables()
+
+
+class BenchmarkReport(Report):
+    _keeps_results = True
+
+    def _document(self, seconds: float) -> object:
+        return self.schedule.benchmark(self._results, seconds).to_json()
+
+    def _show_tables(self) -> None:
+        output.say_table(
+            ["Scenario", "Actor", ">Mean return", ">95% interval", ">Trials", ">Failed"],
+            [
+                (
+                    score.scenario,
+                    score.actor,
+                    "-" if score.mean is None else figure(score.mean),
+                    " to ".join(map(figure, score.interval)) if score.interval else "-",
+                    f"{score.trials:,}",
+                    f"{score.failures:,}",
+                )
+                for score in self.schedule.benchmark(self._results, 0).scores
+            ],
+        )
+        if self.tally.failed:
+            output.say(f"Means leave out {counted(self.tally.failed, 'failed trial')}.")
+        if len(self.schedule.seeds) == 1:
+            output.say("An interval needs two trials or more: pass --trials N.")
+
+
+class TournamentReport(Report):
+    _keeps_results = True
+
+    def _document(self, seconds: float) -> object:
+        return self.schedule.tournament(self._results).to_json()
+
+    def _show_tables(self) -> None:
+        result = self.schedule.tournament(self._results)
+        # Numbered columns keep the matrix narrow, however long the labels are.
+        numbers = {label: str(number) for number, label in enumerate(result.wins, 1)}
+        output.say_table(
+            [">#", "Wins against", *(f">#{number}" for number in numbers.values())],
+            [
+                [numbers[label], label, *(f"{wins[r]:,}" if r in wins else "-" for r in numbers)]
+                for label, wins in result.wins.items()
+            ],
+        )
+        output.say()
+        counts = [">Wins", ">Draws", ">Losses", ">Failures"]
+        output.say_table(
+            [">#", "Entrant", ">Rating", ">Uncertainty", *counts],
+            [
+                [numbers[each.entrant], each.entrant, f"{each.rating:z.2f}"]
+                + [f"{each.uncertainty:.2f}"]
+                + [f"{n:,}" for n in (each.wins, each.draws, each.losses, each.failures)]
+                for each in result.ranking
+            ],
+        )
+        if self.tally.failed:
+            output.say(f"Ratings leave out {counted(self.tally.failed, 'failed trial')}.")
+        for each in result.ranking:
+            if not each.wins + each.draws + each.losses:
+                output.say(f'"{each.entrant}" completed no game, so its rating says nothing.')

@@ -1,0 +1,56 @@
+"""`trialyard run --web`: the seats of `human` are played in a browser."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+from trialyard._base.errors import UsageError
+from trialyard._cli import output
+from trialyard._engine.engine import Engine
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.plan import Plan
+from trialyard._run.planner import Planner
+from trialyard._run.schedules import Schedule
+from trialyard._web.api.seats import people_in
+from trialyard._web.backend import Backend
+from trialyard._web.server import WebServer
+from trialyard._web.step.catalog import ScenarioCatalog
+from trialyard._web.step.registry import EpisodeRegistry
+
+_SECONDS_TO_SEE_THE_END = 3.0
+_SECONDS_FOR_THE_LAST_PICTURE = 0.5
+
+
+class WebSeats:
+    def __init__(self, planner: Planner, schedule: Schedule, *, on_stderr: bool) -> None:
+        if not any(people_in(planner.plan(part)) for part in schedule.parts):
+            raise UsageError("--web needs a seat for a person. Add --actor NAME=human.")
+        self._planner = planner
+        self._catalog = ScenarioCatalog(planner, schedule.parts[0], joinable=True)
+        self._say = output.note if on_stderr else output.say
+
+    async def open(self, stack: AsyncExitStack, engine: Engine) -> None:
+        backend = Backend(self._planner, engine)
+        self._server = WebServer(EpisodeRegistry(backend, self._catalog), "127.0.0.1")
+        self._api = self._server.api
+        await self._server.start(0)
+        stack.push_async_callback(self._server.stop)
+        stack.push_async_callback(backend.close)
+        stack.push_async_callback(self._linger)
+
+    def start(self, plan: Plan, seed: int) -> LiveTrial:
+        about = self._catalog.listed().get(plan.spec.scenario or "")
+        name = about["name"] if about else self._catalog.description.name
+        trial = self._api.seats.start(self._api.backend.engine, plan, seed, (), name)
+        for seat, link in self._api.links(trial).items():
+            self._say(f'The seat "{seat}" is yours. Take it at {self._server.url}{link}')
+        return trial
+
+    async def _linger(self) -> None:
+        """Until every page that was opened has had the ending. It may have been closed since."""
+        opened = [seat for seat in self._api.seats.all() if seat.visited]
+        if opened:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_TO_SEE_THE_END):
+                    for seat in opened:
+                        await seat.saw_ending.wait()
+            await asyncio.sleep(_SECONDS_FOR_THE_LAST_PICTURE)

@@ -1,0 +1,74 @@
+"""Values that remember where they were written, and how one is laid over another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from trialyard._base.errors import Problem, ProjectError
+from trialyard._base.limits import NESTING
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    value: Any
+    """A dict or list of nodes, or a single value. None counts as not written."""
+    where: str
+    unquoted: str | None = None
+    """As typed, if it had no quotes: `1.10` and `no` mean what the field's type makes of them."""
+    inherited: frozenset[str] = frozenset()
+    """The keys that only an earlier layer wrote. They come first."""
+    flaw: str = ""
+    """Why a `--set` value is not valid YAML. It can still be text."""
+    exact: bool = False
+    """It came as JSON, in which text and booleans are spelt one way only."""
+
+    def __getitem__(self, key: str) -> "Node":
+        """The entry of a mapping, or else an empty node in the same place."""
+        found = self.value.get(key) if isinstance(self.value, dict) else None
+        return found or Node(None, self.where)
+
+    @property
+    def given(self) -> bool:
+        return self.value is not None
+
+
+def from_python(value: object, where: str, depth: int = 0) -> Node:
+    """Wrap Python or JSON data."""
+    if depth > NESTING.value:
+        raise ProjectError([Problem(where, f"this is nested past the limit of {NESTING}.")])
+    if isinstance(value, Mapping):
+        entries = {str(key): from_python(item, where, depth + 1) for key, item in value.items()}
+        return Node(entries, where)
+    if isinstance(value, list | tuple):
+        return Node([from_python(item, where, depth + 1) for item in value], where)
+    return Node(value, where)
+
+
+def from_json(value: object, path: str = "", depth: int = 0) -> Node:
+    """Wrap what a caller sent. The place of each node is its path, as in `lines[2].text`."""
+    if depth > NESTING.value:
+        raise ProjectError([Problem(path, f"this is nested past the limit of {NESTING}.")])
+    if isinstance(value, dict):
+        prefix = path and f"{path}."
+        value = {key: from_json(item, prefix + key, depth + 1) for key, item in value.items()}
+    elif isinstance(value, list):
+        value = [from_json(item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
+    return Node(value, path, exact=True)
+
+
+def merge(base: Node, over: Node) -> Node:
+    """Mappings merge deeply. Anything else is replaced."""
+    if not isinstance(over.value, dict):
+        return over
+    if isinstance(base.value, Message):
+        fields = json_format.MessageToDict(base.value, preserving_proto_field_name=True)
+        base = from_python(fields, base.where)
+    if not isinstance(base.value, dict):
+        return over
+    entries = {key: node for key, node in base.value.items() if key not in over.value}
+    inherited = frozenset(entries) | over.inherited
+    entries.update((key, merge(base[key], node)) for key, node in over.value.items())
+    return Node(entries, over.where, inherited=inherited)

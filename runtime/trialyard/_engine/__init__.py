@@ -1,0 +1,1 @@
+"""The live trials of one event loop: admission, deadlines, steering and episodes."""

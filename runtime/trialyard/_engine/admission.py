@@ -1,0 +1,52 @@
+"""Which trials of an orchestrator play now, and which wait their turn."""
+
+import asyncio
+from collections import OrderedDict
+
+from trialyard._base import limits
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.errors import NoRoom
+from trialyard._core.outcomes import TrialState
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.plan import Plan
+
+
+class Admission:
+    def __init__(self) -> None:
+        self.waiting: OrderedDict[LiveTrial, None] = OrderedDict()
+        self._playing: set[LiveTrial] = set()
+
+    def check_room(self, plan: Plan) -> None:
+        if self._has_place():
+            return
+        full = f"The orchestrator is at its limit of {limits.TRIALS} trials at once"
+        # Whoever takes a seat expects it to be there now, and would be left hanging.
+        if plan.held or any(actor.endpoint == CLIENT for actor in plan.spec.actors):
+            raise NoRoom(f"{full}. Try again once one has ended.")
+        if len(self.waiting) >= limits.WAITING.value:
+            raise NoRoom(f"{full} and {limits.WAITING} waiting. Try again once one has ended.")
+
+    def enter(self, trial: LiveTrial) -> None:
+        if self._has_place():
+            self._begin(trial)
+        else:
+            self.waiting[trial] = None
+
+    def leave(self, trial: LiveTrial) -> None:
+        self._playing.discard(trial)
+        self.waiting.pop(trial, None)
+        if self.waiting:  # later, since a trial may end within its own beginning
+            asyncio.get_running_loop().call_soon(self._admit)
+
+    def _has_place(self) -> bool:
+        return len(self._playing) + len(self.waiting) < limits.TRIALS.value
+
+    def _admit(self) -> None:
+        while self.waiting and len(self._playing) < limits.TRIALS.value:
+            trial, _ = self.waiting.popitem(last=False)
+            if trial.rules.state is not TrialState.ENDED:  # stopped, and on its way to the store
+                self._begin(trial)
+
+    def _begin(self, trial: LiveTrial) -> None:
+        self._playing.add(trial)
+        trial.begin()

@@ -1,0 +1,93 @@
+"""How each participant of a trial is doing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from trialyard._base.errors import UsageError
+from trialyard._base.logins import without_logins
+from trialyard._core.spec import ActorSpec
+from trialyard._core.trial import Rules
+from trialyard._spaces.space import DECODE_ERRORS
+from trialyard._spaces.values import decode_value
+
+_PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+_LONGEST_TEXT = 2_000
+
+
+@dataclass(slots=True)
+class _ModelUse:
+    model: str | None = None
+    retries: int = 0
+    prompt: int = 0
+    completion: int = 0
+
+
+class Diagnostics:
+    """Adds what language models report, under "llm" in action info, to the meters of the rules."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.endpoints: dict[str, str] = {}
+        """By name: the replica that plays a seat with several endpoints."""
+        self._rules = rules
+        self._models: dict[int, _ModelUse] = {}
+
+    def note(self, who: int, info: bytes) -> None:
+        """Call it once the rules have had the action. Any actor may send anything here."""
+        try:
+            report = _entry(decode_value(info), "llm", dict)
+        except (UsageError, *DECODE_ERRORS):
+            return
+        if report is None:
+            return
+        use, meter = self._models.setdefault(who, _ModelUse()), self._rules.meters[who]
+        use.model = _text(report, "model") or use.model
+        use.retries += _count(report, "retries")
+        use.prompt += _count(report.get("tokens"), "prompt")
+        use.completion += _count(report.get("tokens"), "completion")
+        meter.last_error = _text(report, "error") or meter.last_error
+        in_time = (self._rules.tick.action_info or {}).get(who) is info
+        if in_time and _entry(report, "fallback", bool):  # a late one has been counted
+            self._rules.mark_default(who, _text(report, "error"))
+
+    def to_json(self) -> dict[str, dict[str, Any]]:
+        """By name: the actors in order, then the environment."""
+        described = {}
+        for who, seat in enumerate(self._rules.spec.participants):
+            meter, use = self._rules.meters[who], self._models.get(who) or _ModelUse()
+            kind, _, named_model = seat.implementation.partition(":")
+            described[seat.name] = {
+                "role": "actor" if isinstance(seat, ActorSpec) else "environment",
+                "implementation": without_logins(seat.implementation),
+                "endpoint": self.endpoints.get(seat.name, seat.endpoint) or None,
+                "model": use.model or (named_model if kind == "llm" else None),
+                "latency": _percentiles(meter.latencies),
+                "timeouts": meter.timeouts,
+                "defaults_used": meter.defaults,
+                "retries": use.retries,
+                "last_error": meter.last_error,
+                "tokens": {"prompt": use.prompt, "completion": use.completion},
+            }
+        return described
+
+
+def _percentiles(latencies: Iterable[float]) -> dict[str, float | None]:
+    ranked = sorted(latencies)
+    return {
+        name: round(ranked[ceil(len(ranked) * percent / 100) - 1], 6) if ranked else None
+        for name, percent in _PERCENTILES.items()
+    } | {"samples": len(ranked)}
+
+
+def _entry(report: object, key: str, kind: type) -> Any:
+    value = report.get(key) if isinstance(report, dict) else None
+    return value if type(value) is kind else None
+
+
+def _count(report: object, key: str) -> int:
+    return max(_entry(report, key, int) or 0, 0)
+
+
+def _text(report: object, key: str) -> str:
+    return (_entry(report, key, str) or "")[:_LONGEST_TEXT]

@@ -1,0 +1,229 @@
+"""An ordinary trial, seen through `reset` and `step` by whoever holds some of its seats."""
+
+import asyncio
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import isclose
+from time import monotonic
+from typing import Any
+
+from trialyard._base.errors import TrialyardError, UsageError
+from trialyard._core.outcomes import Failure
+from trialyard._core.pace import MANUAL
+from trialyard._engine.engine import Engine
+from trialyard._engine.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.plan import Plan, adapter_of
+from trialyard._spaces.space import ANYTHING
+
+SECONDS_FOR_THE_REST = 5.0
+"""How long the other actors may play on after the close of an episode that was done."""
+GAVE_UP = "The caller gave up waiting, which ended the episode."
+_UNDER_WAY = "The previous call has not returned yet. Wait for its answer."
+
+_Infos = Mapping[str, Mapping[str, Any]] | None
+
+
+class TrialFailed(TrialyardError):
+    """The episode's trial failed, so it has no score."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+
+class OutOfOrder(UsageError):
+    """A step before the reset, after the end, or during another."""
+
+
+class TrialEpisode:
+    """Use it on the engine's loop. `seats` is by default the first of the cast.
+
+    `reset` and `step` return when a held seat must act or all are done, with a turn for each seat
+    that was not done before. They raise `TrialFailed`. Cancelling one abandons the episode, so
+    that its answer can never pass for that of a later call.
+
+    `reset` is `begin` and `answer`, and `step` is `send` and `answer`. With these halves, one task
+    can have many episodes under way.
+    """
+
+    def __init__(
+        self, engine: Engine, plan: Plan, seats: Sequence[str] = (), holder: str = CALLER
+    ) -> None:
+        names = seats or [plan.spec.actors[0].name]
+        self.seats = {name: seat_named(plan.spec, name) for name in names}
+        self.use(plan)
+        self.trial: LiveTrial | None = None
+        self.turns: dict[str, Turn] = {}
+        """Those last returned."""
+        self.acting: list[str] = []
+        """The seats that the next step needs actions for."""
+        self.steps = 0
+        self.done = False
+        self.late: list[str] = []
+        """The seats whose last action missed its tick, in a paced trial."""
+        self._engine = engine
+        adapter = adapter_of(plan)
+        self.judge = adapter if adapter and adapter.validates_elsewhere else None
+        """Who is asked about an action before its tick. `answer` raises its `BadAction`."""
+        self._unjudged: tuple[Mapping[str, Any], _Infos] | None = None
+        self._holder = holder
+        self._held: dict[str, HeldSeat] = {}
+        self._paid: dict[str, float] = {}
+        self._refusal = "Reset before the first step."
+        self._changed: asyncio.Future[None] | None = None
+
+    def use(self, plan: Plan) -> None:
+        """For the trials to come. It must have the same cast and environment."""
+        if plan.spec.tick_interval == MANUAL:  # the caller's own calls ask for the ticks
+            plan = replace(plan, spec=replace(plan.spec, tick_interval=None))
+        self.plan = plan
+
+    @property
+    def state(self) -> Any:
+        """What the environment last gave `set_state`, which no actor may see. None if nothing."""
+        state = self.trial and self.trial.world
+        return ANYTHING.decode(state) if state else None
+
+    async def reset(self, seed: int | None = None, trial_id: str = "") -> dict[str, Turn]:
+        """Start a trial. Reward that comes before the first action is paid with the first step."""
+        await self.close()
+        self.begin(seed, trial_id)
+        return await self.answer()
+
+    def begin(self, seed: int | None = None, trial_id: str = "") -> None:
+        """Close the episode first."""
+        self._held = {name: HeldSeat(self._wake) for name in self.seats}
+        self._paid = dict.fromkeys(self.seats, 0.0)
+        self.turns, self.steps, self.done, self.late = {}, 0, False, []
+        self.acting, self._unjudged = [], None
+        plan = with_held_seats(self.plan, self._held, self._holder)
+        trial = self.trial = self._engine.start(plan, seed, trial_id)
+        trial.ended.add_done_callback(self._wake)
+        self._refusal = _UNDER_WAY
+
+    async def step(self, actions: Mapping[str, Any], infos: _Infos = None) -> dict[str, Turn]:
+        """Act for each seat in `acting`. After a `UsageError` the episode is as it was."""
+        self.send(actions, infos)
+        return await self.answer()
+
+    def send(self, actions: Mapping[str, Any], infos: _Infos = None) -> None:
+        self.check_steppable()
+        if [*actions] != (acting := self.acting) and actions.keys() != set(acting):
+            given = ", ".join(actions) or "none"
+            raise UsageError(f"This step needs actions for {', '.join(acting)}, but has {given}.")
+        if len(actions) > 1 or self.judge:  # a bad one must come to light before any is sent
+            for name, action in actions.items():
+                self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
+        # On a pace, a server could play an action that then misses its tick.
+        if self.judge and self.trial and not self.trial.rules.tick_interval:
+            self._unjudged = actions, infos
+        else:
+            self._act(actions, infos)
+        self._refusal = _UNDER_WAY
+
+    def _act(self, actions: Mapping[str, Any], infos: _Infos) -> None:
+        self.late = []
+        for name, action in actions.items():
+            if not self._held[name].act(action, infos.get(name) if infos else None):
+                self.late.append(name)
+        self.steps += 1
+
+    def check_steppable(self) -> None:
+        if self._refusal:
+            raise OutOfOrder(self._refusal)
+
+    async def close(self, reason: str = "The caller closed the episode.") -> None:
+        """Like `abandon`, but returns only once a trial that it stopped is on disk."""
+        trial = self.trial
+        self.abandon(reason)
+        if trial and trial.rules.ending and not trial.ended.done():
+            await asyncio.wait([trial.ended])
+
+    def abandon(self, reason: str) -> None:
+        """Stop the trial, unless it is over. A second call changes nothing."""
+        trial = self.trial
+        self._refusal = f"{reason} Reset to start again."
+        if trial is None or trial.rules.ending:
+            return
+        if self.done:  # the held seats were dismissed
+            stop = partial(trial.stop, reason, hard=True)
+            self._engine.deadlines.add(monotonic() + SECONDS_FOR_THE_REST, stop)
+        else:
+            trial.stop(reason, hard=True)
+
+    async def answer(self) -> dict[str, Turn]:
+        trial, held = self.trial, self._held
+        assert trial is not None
+        try:
+            if self._unjudged:
+                await self._act_if_accepted(trial, *self._unjudged)
+            while pause := self._pause(trial, held):
+                await pause
+        except asyncio.CancelledError:
+            if trial is self.trial:
+                self.abandon(GAVE_UP)
+            raise
+        if trial is not self.trial:
+            raise OutOfOrder("The episode was reset while this call was waiting.")
+        ended = trial.ended.done()
+        if ended and (failure := trial.ended.result().error):
+            self.done = True
+            self._refusal = f"The episode is over, since {failure} Reset to start another."
+            raise TrialFailed(failure)
+        self.turns, self.acting = {}, []
+        for name, seat in [*held.items()]:
+            turn = self.turns[name] = seat.take(leave_reward=not (self.steps or seat.over))
+            self._paid[name] += turn.reward
+            if ended:
+                self._settle(name, turn, trial)
+            if turn.done:
+                del held[name]
+            elif turn.must_act:
+                self.acting.append(name)
+        self.done = not held
+        self._refusal = "The episode is done. Reset to start another." if self.done else ""
+        return self.turns
+
+    async def _act_if_accepted(
+        self, trial: LiveTrial, actions: Mapping[str, Any], infos: _Infos
+    ) -> None:
+        assert self.judge is not None
+        self._unjudged = None
+        try:
+            for action in actions.values():
+                await self.judge.check_elsewhere(trial.id, action)
+            if trial is self.trial:
+                self._act(actions, infos)
+        except UsageError:
+            if trial is self.trial and self._refusal is _UNDER_WAY:
+                self._refusal = ""
+            raise
+
+    def _pause(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> Awaitable[None] | None:
+        """What to wait for before looking again. None if the turns are ready."""
+        asked, over, caught_up = False, True, True
+        for seat in held.values():
+            asked |= seat.must_act
+            over &= seat.over
+            caught_up &= seat.caught_up
+        # Nobody hears of the end before it is on disk.
+        if trial.ended.done() if trial.rules.ending else asked or over:
+            return None if caught_up else asyncio.sleep(0)
+        if self._changed is None or self._changed.done():
+            self._changed = trial.ended.get_loop().create_future()
+        return self._changed
+
+    def _settle(self, name: str, turn: Turn, trial: LiveTrial) -> None:
+        """Add what a session cannot hear: reward still pending at a hard end or a dismissal."""
+        result = trial.ended.result()
+        if not isclose(result.returns[name], self._paid[name], abs_tol=1e-9):
+            turn.reward += result.returns[name] - self._paid[name]
+        if not turn.done:  # it was stopped before the seat had started
+            turn.done = turn.truncated = True
+            turn.outcome, turn.reason = result.outcome, result.reason
+
+    def _wake(self, _: object = None) -> None:
+        if self._changed and not self._changed.done():
+            self._changed.set_result(None)

@@ -1,0 +1,443 @@
+"""Drives the rules of one trial: hands them events with the time, and carries out their effects."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from time import monotonic, time
+from typing import Any, Protocol
+
+from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.errors import StoreError
+from trialyard._base.faults import Fault
+from trialyard._base.limits import SIGNALS_PER_SECOND
+from trialyard._base.logins import without_logins
+from trialyard._base.rates import Rate
+from trialyard._base.redaction import new_seat_token
+from trialyard._core.cast import ENVIRONMENT
+from trialyard._core.effects import (
+    Alarm,
+    Announce,
+    Contact,
+    DeliverActions,
+    Enter,
+    Forward,
+    Observe,
+    Release,
+)
+from trialyard._core.faults import SPEAKS_COGMENT, given_up_on
+from trialyard._core.outcomes import Ending, Outcome, TrialState
+from trialyard._core.pace import TickInterval
+from trialyard._core.replay import ReplayedTrial
+from trialyard._core.seeds import actor_seed
+from trialyard._core.spec import ActorSpec
+from trialyard._core.ticks import (
+    NOW,
+    WHOLE_WORLD,
+    Dismissal,
+    ObservationSet,
+    Picture,
+    SentSignal,
+    Tick,
+)
+from trialyard._core.trial import Rules
+from trialyard._engine.deadlines import Deadline, Deadlines
+from trialyard._engine.diagnostics import Diagnostics
+from trialyard._engine.pictures import PictureCache
+from trialyard._engine.plan import Plan
+from trialyard._engine.reaction_log import ReactionLog
+from trialyard._engine.sources.polling import Sources
+from trialyard._engine.stalls import StallDetector
+from trialyard._links.cogment.participant import CogmentParticipant
+from trialyard._links.services import Services
+from trialyard._sessions.host import Host, Nobody
+from trialyard._sessions.ports import Downlink, SessionInit
+from trialyard._store.decoding import Types
+from trialyard._store.history import History
+from trialyard._store.reader import stored_history
+from trialyard._store.recorder import Recorder, Recording
+from trialyard._store.results import TrialResult
+from trialyard._store.weights import Models
+from trialyard._store.writer import TrialHeader
+
+TickSink = Callable[[Tick, TrialState], None]
+"""Gets each tick once it is complete, and the trial's state then: ENDED comes with the last."""
+
+_NOBODY = Nobody()
+
+
+class EngineParts(Protocol):
+    """What all the trials of an orchestrator share."""
+
+    host: Host
+    services: Services
+    deadlines: Deadlines
+    stalls: StallDetector
+    models: Models
+    recorder: Recorder | None
+    background_tasks: set[asyncio.Task[None]]
+
+    def state_changed(self, trial: "LiveTrial") -> None: ...
+
+
+class LiveTrial:
+    """The `Uplink` of all its participants."""
+
+    def __init__(self, engine: EngineParts, plan: Plan, trial_id: str, seed: int) -> None:
+        self.id = trial_id
+        self.seed = seed
+        self.spec = plan.spec
+        self.held = plan.held
+        self.rules = ReplayedTrial(plan.spec, plan.script) if plan.script else Rules(plan.spec)
+        self.state = TrialState.INITIALIZING
+        self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
+        self.sinks: list[TickSink] = []
+        self.reward = self.rules.reward  # it has no effects, and needs no time
+        self.pictures: PictureCache | None = None
+        """Only once a picture has been asked for, or recorded."""
+        self.diagnostics = Diagnostics(self.rules)
+        self.world: bytes | None = None
+        """What the environment last gave to `set_state`."""
+        self.models = engine.models
+        self._engine = engine
+        self._catalog = plan.catalog
+        self._wants_state = plan.wants_state
+        self._effects = self.rules.effects
+        self._applying = False
+        self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
+        self._backlogs: dict[int, int] = {}
+        self._linked: set[int] = set()
+        self._blockers = engine.host.blockers
+        self._alarm: Deadline | None = None
+        self._began = self._finished = monotonic()
+        self.epoch = time() - self._began
+        self._history: Callable[[], History] | None = None
+        self._recording: Recording | None = None
+        self._lost_record: StoreError | None = None
+        if engine.recorder:
+            header = TrialHeader(plan.spec, plan.source, plan.origin, time())
+            self._recording = engine.recorder.begin(self, header)
+            self.sinks.append(self._recording.add)
+            self._history = partial(stored_history, engine.recorder.path, header)
+        if plan.keep_ticks:
+            kept: list[Tick] = []
+            self.sinks.append(lambda tick, _: kept.append(tick))
+            self._history = partial(History, plan.spec, Types(), kept.copy)
+
+    @cached_property
+    def reaction_log(self) -> ReactionLog:
+        """Made on first use, so that a trial that nobody steers pays nothing for it."""
+        reaction_log = ReactionLog(self.rules)
+        self.sinks.append(reaction_log.add)
+        return reaction_log
+
+    @cached_property
+    def seat_tokens(self) -> dict[str, str]:
+        """By the name of each seat that is left to a client."""
+        return {each.name: new_seat_token() for each in self.spec.actors if each.endpoint == CLIENT}
+
+    @cached_property
+    def signal_rate(self) -> Rate:
+        return Rate(SIGNALS_PER_SECOND.value)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self, self._engine.background_tasks)
+
+    @property
+    def open_tick(self) -> Tick:
+        return self.rules.tick
+
+    @property
+    def seconds(self) -> float:
+        return (self._finished if self.state is TrialState.ENDED else monotonic()) - self._began
+
+    def wall_time(self, reading: float) -> float:
+        """A time that the rules noted, in seconds since the Unix epoch."""
+        return self.epoch + (reading or monotonic())
+
+    def result(self) -> TrialResult:
+        return self._result(self.state)
+
+    def _result(self, state: TrialState) -> TrialResult:
+        rules = self.rules
+        ending = rules.ending if state is TrialState.ENDED else None
+        if ending and self._lost_record:  # as the store will have it
+            ending = Ending(Outcome.INTERRUPTED, str(self._lost_record))
+        return TrialResult(
+            id=self.id,
+            scenario=self.spec.scenario and without_logins(self.spec.scenario),
+            seed=self.seed,
+            state=state.name.lower(),
+            outcome=ending.outcome if ending else None,
+            reason=ending.reason if ending else "",
+            ticks=rules.steps,
+            returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
+            error=rules.failure,
+            warnings=rules.warnings.texts(),
+            _history=self._history,
+        )
+
+    def init(self, who: int) -> SessionInit:
+        seat = self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]
+        init = SessionInit(
+            trial_id=self.id,
+            name=seat.name,
+            implementation=seat.implementation,
+            environment_name=self.spec.environment.name,
+            cast=self.rules.cast,
+            seed=self.seed,
+            config=seat.config,
+            args=seat.args,
+            types=(seat.config_type if seat.config else "",),
+            record_pictures=self.spec.record_pictures,
+            wants_state=self._wants_state,
+            orchestrator=self.models.id,
+        )
+        if isinstance(seat, ActorSpec):
+            init.actor_class = seat.actor_class
+            init.action_shape = seat.action_shape
+            init.default_action = seat.default_action
+            init.seed = actor_seed(self.seed, seat.name)
+            init.types += (seat.observation_type, seat.action_type)
+        return init
+
+    def attach(self, who: int, downlink: Downlink) -> None:
+        self._downlinks[who] = downlink
+        self._linked.add(who)
+        if isinstance(downlink, CogmentParticipant):
+            text = f'"{self.rules.cast.names[who]}" {SPEAKS_COGMENT}'
+            # One warning, about the environment if it is one of them: replay needs to know that.
+            self.rules.warnings.add(text, CogmentParticipant, replace=who == ENVIRONMENT)
+
+    def place(self, who: int, endpoint: str) -> None:
+        self.diagnostics.endpoints[self.rules.cast.names[who]] = endpoint
+
+    def is_awaiting(self, who: int) -> bool:
+        """False once the trial has given up on this participant."""
+        return self._downlinks[who] is not _NOBODY
+
+    def vacated_seats(self) -> list[int]:
+        """Those whose last holder can no longer be heard from, and mistaken for the next."""
+        return [who for who in self.rules.vacated_seats() if who not in self._linked]
+
+    async def picture(self, seat: str | None = None) -> Picture | None:
+        """The whole world, or what a seat may see of it. After the end, the last that was drawn."""
+
+        def ask(key: str) -> bool:
+            return bool(self.rules.tick.observations) and self._downlinks[ENVIRONMENT].draw(key)
+
+        return await self._picture_cache().fetch(seat, self.rules.tick.number, ask)
+
+    def _picture_cache(self) -> PictureCache:
+        if self.pictures is None:
+            self.pictures = PictureCache(tuple(actor.name for actor in self.spec.actors))
+        return self.pictures
+
+    # Events
+
+    def begin(self) -> None:
+        self.rules.begin(monotonic())
+        self._apply()
+
+    def stop(self, reason: str, *, hard: bool = False) -> None:
+        self.rules.stop(reason, monotonic(), hard=hard)
+        self._apply()
+
+    def set_pace(self, interval: TickInterval) -> None:
+        self.rules.set_pace(interval, monotonic())
+        self._apply()
+
+    def ask_for_tick(self, signals: Iterable[SentSignal] = ()) -> None:
+        self.rules.ask_for_tick(signals, monotonic())
+        self._apply()
+
+    def signal(self, signals: Iterable[SentSignal]) -> None:
+        self.rules.signal(signals, monotonic())
+        self._apply()
+
+    def reached(self, who: int) -> None:
+        self.rules.reached(who, monotonic())
+        self._apply()
+
+    def unreached(self, who: int) -> None:
+        self.rules.unreached(who, monotonic())
+        self._apply()
+
+    def ready(self, who: int) -> None:
+        self.rules.ready(who, monotonic())
+        self._apply()
+
+    def observe(self, who: int, observations: ObservationSet) -> None:
+        if self._blockers:
+            self._engine.stalls.look()
+        if self.spec.sources and who == ENVIRONMENT and not observations.final:
+            self.sources.before_tick()
+        self.rules.observe(who, observations, monotonic())
+        self._apply()
+
+    def dismiss(self, who: int, dismissal: Dismissal) -> None:
+        self.rules.dismiss(who, dismissal, monotonic())
+        self._apply()
+
+    def set_state(self, who: int, state: bytes) -> None:
+        self.rules.set_state(who, state)
+        if who == ENVIRONMENT:
+            self.world = state
+
+    def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
+        current = self.rules.tick
+        if who != ENVIRONMENT or self.rules.state is TrialState.ENDED:
+            return
+        if problem:
+            text = f"The picture of tick {tick} could not be drawn: {problem}"
+            self.rules.warnings.add(text, Picture)
+        if self.spec.record_pictures and seat == WHOLE_WORLD and tick == current.number:
+            current.picture = current.picture or picture
+        self._picture_cache().add(seat, current.number if tick == NOW else tick, picture)
+
+    def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
+        if self._blockers:  # this may be the answer of one that overran its time by blocking
+            self._engine.stalls.look()
+        self.rules.act(who, tick, action, info, monotonic())
+        if info is not None and b"llm" in info:  # other side data is not worth decoding
+            self.diagnostics.note(who, info)
+        if self._effects:
+            self._apply()
+
+    def message(self, who: int, target: str, tick: int, payload: bytes) -> None:
+        self.rules.message(who, target, tick, payload)
+        self._apply()
+
+    def played(self, who: int, name: str, version: int, tick: int) -> None:
+        if self._recording:
+            self._recording.played.append((who, name, version, tick))
+
+    def congested(self, who: int | str, congested: bool) -> None:
+        if isinstance(who, int):  # a participant and its link each report a backlog of their own
+            self._backlogs[who] = max(self._backlogs.get(who, 0) + (1 if congested else -1), 0)
+            congested = self._backlogs[who] > 0
+        self.rules.hold(who, congested, monotonic())
+        self._apply()
+
+    def done(self, who: int) -> None:
+        self.rules.done(who, monotonic())
+        self._apply()
+
+    def left(self, who: int, fault: Fault | None) -> None:
+        remote = who in self._linked
+        self._downlinks[who] = _NOBODY
+        self._linked.discard(who)
+        self._backlogs.pop(who, None)
+        cut_off = remote and fault and fault.kind == "connection"
+        if cut_off and (seconds := self._engine.stalls.recent_absence()):
+            fault = given_up_on(self.rules.cast.names[who], seconds)
+        self.rules.left(who, fault, monotonic())
+        self._apply()
+
+    def postpone(self, seconds: float) -> None:
+        self.rules.postpone(seconds, monotonic())
+
+    def charge(self, who: int, seconds: float) -> None:
+        self.rules.charge(who, seconds, monotonic())
+        self._apply()
+
+    def lose_record(self, error: StoreError) -> None:
+        assert self._recording is not None
+        self.sinks.remove(self._recording.add)
+        self._recording, self._lost_record = None, error
+        if self.rules.state is TrialState.ENDED:
+            self._report_end()
+        else:
+            self.stop(str(error), hard=True)
+
+    def _expire(self) -> None:
+        self.rules.expire(monotonic())
+        self._apply()
+
+    # Effects
+
+    def _apply(self) -> None:
+        if self._applying:  # a local participant answered at once; the outer call keeps the order
+            return
+        self._applying = True
+        effects, downlinks = self._effects, self._downlinks
+        try:
+            while effects:
+                effect: Any = effects.popleft()
+                kind = type(effect)
+                if kind is Observe:
+                    for who, payload, role, rewards, extras in effect.deliveries:
+                        downlinks[who].observe(effect.tick, payload, role, rewards, extras)
+                elif kind is DeliverActions:
+                    tick = effect.tick
+                    downlinks[ENVIRONMENT].step(
+                        tick.number, tick.actions, tick.statuses, effect.last
+                    )
+                elif kind is not Tick or self.sinks:
+                    self._apply_rare(effect)
+        finally:
+            self._applying = False
+
+    def _apply_rare(
+        self, effect: Tick | Forward | Announce | Contact | Release | Enter | Alarm
+    ) -> None:
+        if isinstance(effect, Tick):
+            last = effect is self.rules.tick
+            for sink in self.sinks:
+                sink(effect, TrialState.ENDED if last else self.state)
+        elif isinstance(effect, Forward):
+            for who in effect.receivers:
+                self._downlinks[who].message(effect.message)
+        elif isinstance(effect, Announce):
+            _ = self.reaction_log  # the reaction log starts with the first signal
+            for who in effect.receivers:
+                self._downlinks[who].signal(effect.signal)
+        elif isinstance(effect, Contact):
+            self._contact(effect.who)
+        elif isinstance(effect, Release):
+            downlink, self._downlinks[effect.who] = self._downlinks[effect.who], _NOBODY
+            downlink.end(effect.ending, effect.rewards)
+        elif isinstance(effect, Alarm):
+            self._set_alarm(effect.when)
+        else:
+            self._enter(effect.state)
+
+    def _contact(self, who: int) -> None:
+        endpoint = (self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]).endpoint
+        if endpoint == LOCAL:
+            self._downlinks[who] = self._engine.host.open(self._catalog, self.init(who), self, who)
+        elif endpoint != CLIENT:
+            patient = self.spec.wait_for_services and self.spec.participants[who].connection_timeout
+            self._engine.services.open(endpoint, self.init(who), self, who, bool(patient))
+
+    def _set_alarm(self, when: float | None) -> None:
+        if self._alarm:
+            self._engine.deadlines.cancel(self._alarm)
+        self._alarm = None if when is None else self._engine.deadlines.add(when, self._expire)
+
+    def _enter(self, state: TrialState) -> None:
+        if state is not TrialState.ENDED:
+            self.state = state
+            self._engine.state_changed(self)
+            return
+        self._finished = monotonic()
+        self._set_alarm(None)
+        if self.spec.sources:
+            self.sources.close()
+        if self.pictures is not None:
+            self.pictures.expect_no_more()
+        if self._recording:  # nobody hears of the end before it is on disk
+            self._recording.finish(self._result(state), self._report_end)
+        else:
+            self._report_end()
+
+    def _report_end(self) -> None:
+        self.state = TrialState.ENDED
+        self._recording = None
+        self.sinks.clear()
+        if self._lost_record:
+            self.ended.set_exception(self._lost_record)
+            self.ended.exception()  # a server has nobody who awaits it
+        else:
+            self.ended.set_result(self.result())
+        self._engine.state_changed(self)

@@ -1,0 +1,52 @@
+"""`Plan`, one trial fully resolved, and what it says about its environment."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from trialyard._core.replay import Script
+from trialyard._core.spec import TrialSpec
+from trialyard._hosted.adapter import Adapter
+from trialyard._sessions.catalog import Catalog
+from trialyard._spaces.space import UNTYPED_CONFIG, imported_type
+from trialyard._store.setups import Origin, Provenance
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    spec: TrialSpec
+    catalog: Catalog
+    """Has at least the implementations that run in this process."""
+    source: Provenance = field(default_factory=Provenance)
+    origin: Origin = field(default_factory=Origin)
+    keep_ticks: bool = False
+    wants_state: bool = True
+    """False if nobody will look at the world's state, so that a hosted class need not be asked."""
+    script: Script | None = None
+    """A record that plays the first ticks, or all."""
+    held: frozenset[str] = frozenset()
+    """The seats that a person or a caller plays from this process."""
+
+
+def adapter_of(plan: Plan) -> Adapter | None:
+    """Of a hosted environment in this process."""
+    implementation = plan.catalog.environments.get(plan.spec.environment.implementation)
+    run = implementation and implementation.run
+    return run if isinstance(run, Adapter) else None
+
+
+def config_type(plan: Plan) -> str:
+    """The name of the message that the environment's config is. Empty if it has no such type."""
+    seat = plan.spec.environment
+    implementation = plan.catalog.environments.get(seat.implementation)
+    space = implementation and implementation.config_space
+    name = seat.config_type or (space.name if space else "")
+    return "" if name == UNTYPED_CONFIG.name else name
+
+
+def declared_fields(plan: Plan) -> Collection[str]:
+    if name := config_type(plan):
+        fields = imported_type(name).DESCRIPTOR.fields
+        return {spelling for field in fields for spelling in (field.name, field.json_name)}
+    seat = plan.spec.environment
+    written = UNTYPED_CONFIG.decode(seat.config) if seat.config and seat.config_type else None
+    return written if isinstance(written, dict) else ()

@@ -1,0 +1,1 @@
+"""A scenario's sources of signals: feeds, event files and functions."""

@@ -1,0 +1,182 @@
+"""Polls an RSS or Atom feed for the items that are new."""
+
+import asyncio
+import hashlib
+import io
+import re
+import ssl
+import zlib
+from collections import OrderedDict
+from functools import cache
+from html.parser import HTMLParser
+from typing import Any
+
+from trialyard._base.errors import PeerError
+from trialyard._base.limits import FEED_BYTES, FEED_ITEMS, FEED_SECONDS, SEEN_ITEMS
+from trialyard._base.version import __version__
+
+_REDIRECTS = 5
+_GZIP = 16 + zlib.MAX_WBITS
+_LONGEST_TEXT = 2_000
+_VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+_HEADERS = {
+    "User-Agent": f"trialyard/{__version__}",
+    "Accept": "application/rss+xml, application/atom+xml, application/xml;q=0.9, */*;q=0.5",
+    "Accept-Encoding": "gzip",
+}
+_INLINE_TAGS = {"a", "abbr", "b", "code", "em", "i", "span", "strong", "sub", "sup", "u"}
+
+Item = dict[str, Any]
+
+
+class Feed:
+    """No error that it raises holds the URL, which may hold a key."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._conditions: dict[bytes, bytes] = {}
+        self._seen: OrderedDict[bytes, None] = OrderedDict()
+
+    async def poll(self) -> list[Item]:
+        """As signals, the oldest first. Raises `PeerError`."""
+        body, headers = await self._fetch()
+        if body is None:
+            return []
+        items = await asyncio.to_thread(_parse, body, headers.get("content-type", "text/xml"))
+        self._conditions = {
+            asked.encode(): headers[given].encode(headers.encoding)
+            for given, asked in _VALIDATORS.items()
+            if given in headers
+        }
+        fresh = [item for key, item in items.items() if key not in self._seen]
+        for key in items:  # what is still in the feed is the last to be forgotten
+            self._seen[key] = None
+            self._seen.move_to_end(key)
+        while len(self._seen) > SEEN_ITEMS.value:
+            self._seen.popitem(last=False)
+        return fresh
+
+    async def _fetch(self) -> tuple[bytes | None, Any]:
+        """The body is None if the feed has not changed."""
+        trust = await asyncio.to_thread(_trust)
+        import httpx
+
+        try:
+            url = httpx.URL(self._url)
+            auth = (url.username, url.password) if url.userinfo else None
+            async with (
+                asyncio.timeout(FEED_SECONDS.value),
+                httpx.AsyncClient(verify=trust, timeout=None, headers=_HEADERS) as client,
+            ):
+                bare = url.copy_with(userinfo=b"")
+                request = client.build_request("GET", bare, headers=self._conditions)
+                for _ in range(_REDIRECTS + 1):  # httpx would read each redirect's body to its end
+                    response = await client.send(request, stream=True, auth=auth)
+                    try:
+                        if response.next_request is None:
+                            return await _body(response), response.headers
+                    finally:
+                        await response.aclose()
+                    request, auth = response.next_request, None
+        except TimeoutError:
+            raise PeerError(f"The feed took more than {FEED_SECONDS}.") from None
+        except httpx.ConnectError as error:
+            raise PeerError(f"The feed cannot be reached: {error}") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise PeerError(f"The feed cannot be fetched: {type(error).__name__}.") from None
+        raise PeerError(f"The feed redirects more than {_REDIRECTS} times.")
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """The import and the certificates each take long enough to make ticks late."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
+async def _body(response: Any) -> bytes | None:
+    if response.status_code == 304:
+        return None
+    if not response.is_success:
+        raise PeerError(f"The feed answered HTTP {response.status_code}.")
+    body, most = bytearray(), FEED_BYTES.value
+    async for part in response.aiter_raw():  # httpx would unpack a part whole, whatever its size
+        body += part
+        if len(body) > most:
+            break
+    if len(body) <= most and "gzip" in response.headers.get("content-encoding", "").lower():
+        try:
+            body[:] = zlib.decompressobj(_GZIP).decompress(body, most + 1)
+        except zlib.error:
+            raise PeerError("The feed says that it is gzip, but cannot be unpacked.") from None
+    if len(body) > most:
+        raise PeerError(f"The feed is over the limit of {FEED_BYTES}.")
+    return bytes(body)
+
+
+def _parse(body: bytes, content_type: str) -> dict[bytes, Item]:
+    import feedparser
+    from feedparser.encodings import convert_to_utf8
+
+    # What precedes the first element goes, since feedparser expands its entities without bound.
+    body = convert_to_utf8({"content-type": content_type}, body, {})
+    root = re.search(rb"<\w", body)
+    # Given anything but a stream, feedparser would take it for a file's name.
+    parsed = feedparser.parse(
+        io.BytesIO(body[root.start() :] if root else b""),
+        response_headers={"content-type": "application/xml; charset=utf-8"},
+        resolve_relative_uris=False,
+    )
+    if not (parsed.entries or parsed.get("version")):
+        raise PeerError("The answer is not an RSS or Atom feed. Check the URL.")
+    entries = [dict(entry) for entry in reversed(parsed.entries)]
+    if all(map(_date, entries)):
+        entries.sort(key=_date)
+    items = {}
+    for entry in entries[-FEED_ITEMS.value :]:
+        title = _text(entry.get("title_detail"))
+        summary = _text(entry.get("summary_detail") or next(iter(entry.get("content", ())), None))
+        link, date = entry.get("link", "")[:_LONGEST_TEXT], _date(entry)
+        identity = entry.get("id") or ((link, title) if link else (title, summary, date))
+        if title or summary:
+            published = "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z".format(*date) if date else None
+            items[hashlib.blake2b(ascii(identity).encode(), digest_size=16).digest()] = {
+                "text": "\n".join(dict.fromkeys(filter(None, [title, summary]))),
+                "data": {"title": title, "summary": summary, "link": link, "published": published},
+            }
+    return items
+
+
+def _date(entry: Item) -> tuple[int, ...]:
+    return tuple(entry.get("published_parsed") or entry.get("updated_parsed") or ())
+
+
+def _text(detail: Any) -> str:
+    text = detail["value"] if detail else ""
+    if text and "html" in detail["type"]:
+        reader = _TextReader()
+        reader.feed(text)
+        reader.close()
+        text = "".join(reader.parts)
+    words = " ".join(text.split())
+    shown = "".join(each for each in words[:_LONGEST_TEXT] if each.isprintable())
+    return shown + "..." * (len(words) > _LONGEST_TEXT)
+
+
+class _TextReader(HTMLParser):
+    """feedparser has removed scripts and styles already."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+
+    def handle_data(self, data: str) -> None:
+        self.parts.append(data)
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self.handle_endtag(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag not in _INLINE_TAGS:
+            self.parts.append(" ")

@@ -1,0 +1,319 @@
+"""Turns a trial's sources into signals, and keeps track of their health."""
+
+import asyncio
+import inspect
+from collections import Counter
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing, suppress
+from functools import cache, partial
+from time import monotonic, time
+from typing import Any, Protocol
+
+from trialyard._base.errors import TrialyardError, UsageError, suggest
+from trialyard._base.limits import SIGNALS_PER_SECOND, SIGNALS_PER_TICK
+from trialyard._base.rates import Rate
+from trialyard._base.tracebacks import fault_of
+from trialyard._core.replay import ReplayedTrial
+from trialyard._core.spec import SourceSpec, TrialSpec
+from trialyard._core.ticks import SentSignal, Tick
+from trialyard._core.trial import Rules
+from trialyard._engine.sources.event_files import BadLine, EventFile
+from trialyard._engine.sources.feeds import Feed
+from trialyard._project.sources import function_of
+from trialyard._sessions.signals import Draft, read_signals
+
+USUAL_SECONDS = {"rss": 60.0, "file": 1.0, "run": 1.0}
+SECONDS_FOR_A_CALL = 60.0
+LONGEST_BACK_OFF = 900.0
+_SECONDS_FOR_ROOM = 0.05
+_SECONDS_FOR_A_GENERATOR = 1.0  # it yields when it will, so a refresh cannot wait for it
+_INTERVALS_UNTIL_STALE = 3
+
+
+class Signalled(Protocol):
+    spec: TrialSpec
+    rules: Rules
+
+    @property
+    def signal_rate(self) -> Rate: ...
+    def signal(self, signals: Iterable[SentSignal]) -> None: ...
+
+
+class Sources:
+    """They start with the first tick that is not replayed, and end with the trial."""
+
+    def __init__(self, trial: Signalled, tasks: set[asyncio.Task[None]]) -> None:
+        """Whoever owns `tasks` waits for those that are left when it closes."""
+        self._sources = {spec.name: _Source(spec, trial, tasks) for spec in trial.spec.sources}
+        self._rules = trial.rules
+
+    def health(self) -> list[dict[str, Any]]:
+        """As JSON, in the order of the scenario."""
+        return [source.health() for source in self._sources.values()]
+
+    async def refresh(self, name: str | None = None) -> list[dict[str, Any]]:
+        """Read one source, or all, now, whatever their back-off. Gives the health that results."""
+        if name is not None and not (isinstance(name, str) and name in self._sources):
+            hint = suggest(str(name)[:80], self._sources) if self._sources else "It has none."
+            raise UsageError(f'The trial has no source "{name!s:.80}". {hint}')
+        if not (isinstance(self._rules, ReplayedTrial) and self._rules.replaying):
+            chosen = [each for key, each in self._sources.items() if name in (None, key)]
+            await asyncio.gather(*(source.refresh() for source in chosen))
+        return self.health()
+
+    def before_tick(self) -> None:
+        """The environment has made the next observations, and the rules are about to get them."""
+        rules, recorded, replayed = self._rules, None, False
+        number = rules.tick.number + (rules.tick.observations is not None)
+        if isinstance(rules, ReplayedTrial):
+            recorded, replayed = rules.record_of(number), rules.replays(number)
+        if not rules.is_ending:
+            for source in self._sources.values():
+                source.before_tick(number, recorded, replayed)
+
+    def close(self) -> None:
+        for source in self._sources.values():
+            source.close()
+
+
+class _Source:
+    def __init__(self, spec: SourceSpec, trial: Signalled, tasks: set[asyncio.Task[None]]) -> None:
+        self._tasks = tasks
+        self._spec = spec
+        self._trial = trial
+        self._interval = spec.every or USUAL_SECONDS[spec.kind]
+        self._events = EventFile(spec)
+        self._feed = Feed(spec.address)
+        self._replayed: Counter[int] = Counter()
+        self._function = cache(partial(function_of, spec))
+        self._task: asyncio.Task[None] | None = None
+        self._wake = asyncio.Event()
+        self._refreshed: asyncio.Future[None] | None = None
+        self._is_generator = False
+
+        self._status = "waiting"
+        self._items = self._failures = 0
+        self._began = time()
+        self._stopped_at: float | None = None
+        self._last_success: float | None = None
+        self._last_error: str | None = None
+        self._last_error_at: float | None = None
+
+    def health(self) -> dict[str, Any]:
+        spec = self._spec
+        staleness = max((self._stopped_at or time()) - (self._last_success or self._began), 0)
+        is_timed = not spec.every_ticks and not self._is_generator and self._task is not None
+        overdue = is_timed and staleness > max(self._interval * _INTERVALS_UNTIL_STALE, 1)
+        return {
+            "name": spec.name,
+            "type": spec.kind,
+            "origin": spec.origin,
+            "to": list(spec.to) or None,
+            "status": self._status,
+            "items": self._items,
+            "last_success": self._last_success,
+            "last_error": self._last_error,
+            "last_error_at": self._last_error_at,
+            "failures": self._failures,
+            "staleness": staleness,
+            "stale": self._status == "failing" or (overdue and self._status != "finished"),
+        }
+
+    def before_tick(self, number: int, recorded: Tick | None, replayed: bool) -> None:
+        """What a record has brought already is passed over."""
+        every = self._spec.every_ticks
+        if not every:
+            if recorded:
+                self._replayed.update(hash((each.text, each.data)) for each in recorded.signals)
+            if not replayed:
+                self._start()
+        elif number % every == 0:
+            signals = self._next_by_tick()
+            if signals and not (recorded or replayed):
+                self._items += len(signals)
+                self._trial.rules.pace.enclose(signals)
+
+    async def refresh(self) -> None:
+        if self._stopped_at:
+            return
+        if self._spec.every_ticks:
+            if self._take_room(1):
+                self._signal(self._next_by_tick())
+            return
+        self._start()
+        if self._task and not self._task.done():
+            self._refreshed = self._refreshed or asyncio.get_running_loop().create_future()
+            self._wake.set()
+            waits = [self._refreshed, self._task]
+            done, _ = await asyncio.wait(
+                waits, timeout=_SECONDS_FOR_A_GENERATOR, return_when=asyncio.FIRST_COMPLETED
+            )
+            if not done and not self._is_generator:
+                await asyncio.wait(
+                    waits, timeout=SECONDS_FOR_A_CALL, return_when=asyncio.FIRST_COMPLETED
+                )
+
+    def close(self) -> None:
+        self._stopped_at = time()
+        if self._task:
+            self._task.cancel()
+
+    def _start(self) -> None:
+        if self._task is None:
+            self._began = time()
+            self._task = asyncio.create_task(self._run(), name=f"source {self._spec.name}")
+            self._tasks.add(self._task)
+            self._task.add_done_callback(self._tasks.discard)
+
+    async def _run(self) -> None:
+        while not (self._stopped_at or (self._is_generator and self._status == "finished")):
+            began = monotonic()
+            refreshed, self._refreshed = self._refreshed, None
+            self._wake.clear()
+            try:
+                await self._attempt()
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if self._task and self._task.cancelling():
+                    raise
+                self._fail(error)
+                began = monotonic()
+            if refreshed:
+                refreshed.set_result(None)
+            backed_off = min(self._interval * 2 ** min(self._failures, 30), LONGEST_BACK_OFF)
+            await self._rest(began + max(self._interval, backed_off) - monotonic())
+
+    async def _rest(self, seconds: float) -> None:
+        await asyncio.sleep(0)  # a source that never waits must still share the loop
+        if seconds > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._wake.wait()
+
+    async def _attempt(self) -> None:
+        if self._spec.kind == "rss":
+            await self._send(read_signals(await self._feed.poll()))
+        elif self._spec.kind == "file":
+            await self._play_one()
+        elif isinstance(result := self._function()(), AsyncGenerator):
+            await self._follow(result)
+        else:
+            await self._send(_drafts(await _in_time(result)))
+
+    async def _play_one(self) -> None:
+        while True:
+            try:
+                draft = await asyncio.to_thread(self._events.next)
+            except BadLine as error:
+                self._note(error)
+                continue
+            if draft is None:
+                self._succeed("finished")
+            elif self._was_replayed(draft):
+                continue
+            else:
+                await self._send([draft])
+            return
+
+    def _next_by_tick(self) -> list[SentSignal]:
+        """Read on the loop, so that the same tick always gets the same event."""
+        try:
+            draft = self._events.next()
+        except BadLine as error:
+            self._note(error)
+        except TrialyardError as error:
+            self._fail(error)
+        else:
+            self._succeed("ok" if draft else "finished")
+            return self._addressed([draft] if draft else [])
+        return []
+
+    async def _follow(self, generator: AsyncGenerator[Any, None]) -> None:
+        self._is_generator = True
+        async with aclosing(generator):
+            async for result in generator:
+                await self._send(_drafts(result))
+                if self._refreshed:
+                    self._refreshed.set_result(None)
+                self._refreshed = None
+                self._wake.clear()
+                await self._rest(self._spec.every)
+        self._succeed("finished")
+
+    async def _send(self, drafts: list[Draft]) -> None:
+        """Waits while the next tick is full, so that nothing is lost."""
+        self._succeed("ok")
+        drafts = [each for each in drafts if not self._was_replayed(each)]
+        room = _room()
+        for first in range(0, len(drafts), room):
+            batch = drafts[first : first + room]
+            while not self._take_room(len(batch)):
+                await asyncio.sleep(_SECONDS_FOR_ROOM)
+            self._signal(self._addressed(batch))
+
+    def _take_room(self, count: int) -> bool:
+        fits = self._trial.rules.pace.waiting_signals + count <= _room()
+        return fits and self._trial.signal_rate.take(count, monotonic())
+
+    def _signal(self, signals: list[SentSignal]) -> None:
+        if signals and not self._trial.rules.is_ending:
+            self._items += len(signals)
+            self._trial.signal(signals)
+
+    def _was_replayed(self, draft: Draft) -> bool:
+        key = hash((draft.text, draft.data))
+        if found := self._replayed[key] > 0:
+            self._replayed[key] -= 1
+        return found
+
+    def _addressed(self, drafts: list[Draft]) -> list[SentSignal]:
+        """An item's own `to` may narrow that of its source, but never widen it."""
+        cast, signals = self._trial.rules.cast, []
+        allowed = {who for name in self._spec.to or ["*"] for who in cast.targets.get(name, ())}
+        allowed -= cast.dismissed
+        for draft in drafts:
+            for name in set(draft.to) - cast.targets.keys():
+                place = self._events.place and f"{self._events.place}: "
+                hint = suggest(name[:80], cast.names[:-1])
+                self._note(UsageError(f'{place}the trial has no actor "{name[:80]}". {hint}'))
+            named = {who for name in draft.to or ["*"] for who in cast.targets.get(name, ())}
+            if receivers := tuple(sorted(named & allowed)):
+                source = draft.source or self._spec.name
+                signals.append(SentSignal(draft.text, source, draft.data, receivers))
+        return signals
+
+    def _succeed(self, status: str) -> None:
+        self._status, self._failures, self._last_success = status, 0, time()
+
+    def _fail(self, error: BaseException) -> None:
+        self._status = "failing"
+        self._failures += 1
+        self._note(error)
+
+    def _note(self, error: BaseException) -> None:
+        fault, ours = fault_of(error), isinstance(error, TrialyardError)
+        self._last_error, self._last_error_at = str(error) if ours else fault.message, time()
+        text = f'The source "{self._spec.name}" failed: {self._last_error}'
+        if not ours and self._spec.kind == "run":
+            text += f"\n{fault.traceback}"
+        self._trial.rules.warnings.add(text, self._spec)
+
+
+def _room() -> int:
+    """The other half is left for those who signal by hand."""
+    return max(min(SIGNALS_PER_TICK.value, SIGNALS_PER_SECOND.value) // 2, 1)
+
+
+async def _in_time(result: Any) -> Any:
+    try:
+        async with asyncio.timeout(SECONDS_FOR_A_CALL) as deadline:
+            return await result if inspect.isawaitable(result) else result
+    except TimeoutError:
+        if deadline.expired():
+            raise UsageError(
+                f"It took more than {SECONDS_FOR_A_CALL:g} s. To wait longer, use a generator."
+            ) from None
+        raise
+
+
+def _drafts(result: Any) -> list[Draft]:
+    return [] if result is None else read_signals(result)

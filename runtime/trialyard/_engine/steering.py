@@ -1,0 +1,147 @@
+"""Steers a live trial. Python, `trialyard.v1.Control` and the web routes all come through here.
+
+Every refusal is a `UsageError`, and changes nothing.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from time import monotonic
+from typing import Any
+
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import SIGNALS_PER_SECOND, SIGNALS_PER_TICK, TICKS_AHEAD
+from trialyard._core.pace import checked_interval
+from trialyard._core.ticks import SentSignal
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._sessions.signals import Signals, read_signals
+from trialyard._spaces.space import ANYTHING
+from trialyard._store.decoding import as_json
+from trialyard._store.history import TickRecord
+
+_SECONDS_FOR_A_SEAT = 0.25  # enough for a program that has joined, too little for a person
+
+
+class TrialOver(UsageError):
+    """The trial has ended, or is past the point at which it could be steered."""
+
+
+class Backlogged(UsageError):
+    """Too much waits for the trial already. The same call may work later."""
+
+
+class ComingTick:
+    """Any number of callers may wait for one tick, or give up waiting."""
+
+    def __init__(self, trial: LiveTrial, number: int) -> None:
+        """The tick must not be complete yet."""
+        self.number = number
+        self._trial = trial
+        self._complete = trial.reaction_log.expect(number)
+
+    async def record(self) -> TickRecord:
+        """Once the environment has answered it. Raises `TrialOver` if it never opens."""
+        record = await asyncio.shield(self._complete)
+        if record is None:
+            ending = self._trial.rules.ending
+            raise TrialOver(
+                f"Trial {self._trial.id} ended before tick {self.number} opened. "
+                f"{ending.reason if ending else ''}"
+            )
+        return record
+
+    async def record_unless_waiting(self) -> TickRecord | None:
+        """None as soon as this tick, or one before it, is seen to wait for a seat."""
+        while not self._complete.done():
+            await asyncio.wait([self._complete], timeout=_SECONDS_FOR_A_SEAT)
+            if not self._complete.done() and awaited_seats(self._trial):
+                return None
+        return await self.record()
+
+    async def reaction(self) -> dict[str, Any] | None:
+        """Its entry in the reaction log, or None if that has to wait for a seat."""
+        record = await self.record_unless_waiting()
+        return record.reaction() if record else None
+
+
+def send_signals(trial: LiveTrial, signals: Signals, to: Iterable[str] | None = None) -> ComingTick:
+    """Gives the tick on which they ride."""
+    sent = _admitted(trial, signals, to)
+    if not sent:
+        raise UsageError("There is no signal to send. Give at least one.")
+    coming = ComingTick(trial, trial.rules.next_to_open)
+    trial.signal(sent)
+    return coming
+
+
+def open_tick(
+    trial: LiveTrial, signals: Signals = (), to: Iterable[str] | None = None
+) -> ComingTick:
+    """Each call gets a tick of its own, in turn, which opens without waiting for the pace."""
+    sent, ahead = _admitted(trial, signals, to), len(trial.rules.pace.asked)
+    if ahead >= TICKS_AHEAD.value:
+        raise Backlogged(f"{TICKS_AHEAD} ticks have been asked for already. Wait for those first.")
+    coming = ComingTick(trial, trial.rules.next_to_open + ahead)
+    trial.ask_for_tick(sent)
+    return coming
+
+
+def current_tick(trial: LiveTrial) -> ComingTick:
+    """The tick under way, or the one that is held. This opens nothing."""
+    _require_going(trial)
+    return ComingTick(trial, trial.open_tick.number)
+
+
+def awaited_seats(trial: LiveTrial) -> list[str]:
+    """The open or held seats that the trial waits for now, to be taken or to act."""
+    awaited = trial.rules.awaited
+    return [
+        actor.name
+        for who, actor in enumerate(trial.spec.actors)
+        if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.held)
+    ]
+
+
+def set_pace(trial: LiveTrial, tick_interval: object) -> None:
+    """Seconds or "manual". None and 0 mean as fast as possible."""
+    interval = checked_interval(tick_interval)
+    _require_going(trial)
+    trial.set_pace(interval)
+
+
+def state(trial: LiveTrial) -> Any:
+    """What the environment last gave to `set_state`, as JSON. None if it never has."""
+    return as_json(trial.reaction_log.history.types.decode(ANYTHING.name, trial.world))
+
+
+def reactions(trial: LiveTrial) -> list[dict[str, Any]]:
+    """The latest entries of the reaction log, as JSON, the oldest first. A record has them all."""
+    return trial.reaction_log.reactions()
+
+
+async def refresh_sources(trial: LiveTrial, name: str | None = None) -> list[dict[str, Any]]:
+    """Read one source, or all, now. Gives the health of each."""
+    _require_going(trial)
+    return await trial.sources.refresh(name)
+
+
+def _require_going(trial: LiveTrial) -> None:
+    if trial.rules.is_ending:
+        ending = trial.rules.ending
+        how = f"has ended. {ending.reason}" if ending else "is ending."
+        raise TrialOver(f"Trial {trial.id} {how}")
+
+
+def _admitted(trial: LiveTrial, signals: Signals, to: Iterable[str] | None) -> list[SentSignal]:
+    drafts = read_signals(signals, to)
+    _require_going(trial)
+    sent = [draft.addressed(trial.rules.cast) for draft in drafts]
+    waiting = trial.rules.pace.waiting_signals
+    if waiting + len(sent) > SIGNALS_PER_TICK.value:
+        raise Backlogged(
+            f"{waiting:,} signals wait for the next tick already, and it carries up to "
+            f"{SIGNALS_PER_TICK}. Send these once it has opened."
+        )
+    if not trial.signal_rate.take(len(sent), monotonic()):
+        raise Backlogged(f"A trial takes up to {SIGNALS_PER_SECOND} signals a second. Slow down.")
+    return sent

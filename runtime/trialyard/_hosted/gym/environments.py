@@ -1,0 +1,278 @@
+"""Gymnasium's and PettingZoo's environments as games."""
+
+import importlib
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Discrete, MultiDiscrete
+
+from trialyard._base.errors import UsageError
+from trialyard._hosted.games import (
+    ONLY_SEAT,
+    Description,
+    Game,
+    GameStep,
+    Outline,
+    plain,
+    refused_action,
+    refused_reset,
+    summary,
+)
+from trialyard._hosted.gym import rendering
+from trialyard._spaces.shapes import Shape, ShapeError, conform, shape_of
+
+_MOST_CHOICES = 4_096
+_FORMS = {"parallel": "parallel_env", "aec": "env"}
+
+
+def make_gymnasium(name: str, keywords: dict[str, Any]) -> Game:
+    make = partial(_factory(name) or partial(gymnasium.make, name), **keywords)
+    return _Single(make(), make)
+
+
+def make_pettingzoo(name: str, keywords: dict[str, Any]) -> Game:
+    make = partial(_pettingzoo_env, name)
+    env = make(keywords)
+    kind = _Turns if hasattr(env, "last") else _Parallel
+    return kind(env, lambda **more: make(keywords | more))
+
+
+def _pettingzoo_env(name: str, keywords: dict[str, Any]) -> Any:
+    """Everyone acts at once if the game allows it, unless the name starts with `aec:`."""
+    import pettingzoo
+
+    asked, _, rest = name.partition(":")
+    forms, name = ([asked], rest) if asked in _FORMS else ([*_FORMS], name)
+    if factory := _factory(name):
+        env = factory(**keywords)
+    elif "." in name and all(part.isidentifier() for part in name.split(".")):
+        module = importlib.import_module(name)
+        form = next((form for form in forms if hasattr(module, _FORMS[form])), forms[-1])
+        env = getattr(module, _FORMS[form])(**keywords)
+    else:
+        env = _registered(pettingzoo, name.rpartition(":")[2], forms, keywords)
+    return env
+
+
+def _registered(pettingzoo: Any, name: str, forms: list[str], keywords: dict[str, Any]) -> Any:
+    for form in forms[:-1]:
+        try:
+            pettingzoo.spec(form, name)
+        except Exception:  # the last form reports it, if the game has none
+            continue
+        return pettingzoo.make(form, name, **keywords)
+    return pettingzoo.make(forms[-1], name, **keywords)
+
+
+def _factory(name: str) -> Any:
+    """What `module:attribute` names. In `module:ID`, importing the module registers the id."""
+    module, colon, attribute = name.partition(":")
+    return getattr(importlib.import_module(module), attribute, None) if colon else None
+
+
+class _Farama(Game):
+    def __init__(self, env: Any, make: Callable[..., Any]) -> None:
+        self._env = env
+        self._make = make
+        self._has_rendered = False
+        self._shapes: dict[str, tuple[Any, Shape]] = {}
+
+    def picture(self) -> Any:
+        self._has_rendered = True
+        return rendering.render(self._env, partial(self._make, render_mode=rendering.RGB))
+
+    def close(self) -> None:
+        with rendering.PYGAME if self._has_rendered else nullcontext():
+            self._env.close()
+
+    def _outline(self, seats: Mapping[str, tuple[Any, Any]] | None) -> Outline:
+        inner = getattr(self._env, "unwrapped", self._env)
+        name = getattr(getattr(inner, "spec", None), "id", None)
+        name = name or getattr(inner, "metadata", {}).get("name") or type(inner).__name__
+        return Outline(
+            Description(name, summary(inner) or name, {}, []),
+            seats and {seat: (shape_of(a), shape_of(b)) for seat, (a, b) in seats.items()},
+            concurrent=getattr(inner, "SUPPORTS_CONCURRENT_SESSIONS", True),
+            one_thread=getattr(inner, "REQUIRES_SINGLE_THREAD_EXECUTOR", False),
+            has_picture=rendering.can_render(self._env),
+            public_picture=rendering.is_public(self._env),
+        )
+
+    def _reset(self, seed: int, config: dict[str, Any]) -> Any:
+        options = config["options"] if config.keys() == {"options"} else config
+        try:
+            return self._env.reset(seed=seed, options=options or None)
+        except ValueError as error:
+            raise refused_reset(error) from None
+
+    def _checked(self, seat: str, space: Any, action: Any) -> Any:
+        if type(space) is Discrete and type(action) is int:
+            first = int(space.start)
+            if first <= action < first + int(space.n):
+                return space.dtype.type(action)
+        if seat not in self._shapes or self._shapes[seat][0] is not space:
+            self._shapes[seat] = space, shape_of(space)
+        try:
+            return conform(self._shapes[seat][1], action)
+        except ShapeError as error:
+            raise refused_action(seat, error) from None
+
+
+def _show(turn: GameStep, seat: str, observation: Any, info: Any) -> None:
+    is_numeric = type(observation) is np.ndarray and observation.dtype.kind in "biufc"
+    turn.observations[seat] = observation.copy() if is_numeric else plain(observation)
+    if info:
+        turn.infos[seat] = plain(info if isinstance(info, Mapping) else {"info": info})
+
+
+def _ask(turn: GameStep, seat: str, space: Any, unlisted: bool = False) -> None:
+    """An `unlisted` seat has no shape, so only choices can tell its actor what to send."""
+    turn.acting.append(seat)
+    seen = turn.observations[seat]
+    mask = seen.get("action_mask") if type(seen) is dict else None
+    if mask is None and seat in turn.infos:
+        mask = turn.infos[seat].get("action_mask")
+    if mask is None and not unlisted:
+        return
+    if isinstance(space, Discrete):
+        if mask is not None:
+            turn.choices[seat] = (np.flatnonzero(mask) + space.start).tolist()
+        elif unlisted and space.n <= _MOST_CHOICES:
+            turn.choices[seat] = (np.arange(space.n) + space.start).tolist()
+    elif isinstance(space, MultiDiscrete) and mask is not None:
+        flat = np.concatenate([np.ravel(part) for part in mask])
+        if space.nvec.ndim == 1 and len(flat) == space.nvec.sum():
+            parts = zip(np.split(flat, space.nvec.cumsum()[:-1]), space.start, strict=True)
+            allowed = [(np.flatnonzero(part) + start).tolist() for part, start in parts]
+            if math.prod(map(len, allowed)) <= _MOST_CHOICES:
+                turn.choices[seat] = list(map(list, itertools.product(*allowed)))
+
+
+class _Single(_Farama):
+    def outline(self) -> Outline:
+        return self._outline({ONLY_SEAT: (self._env.observation_space, self._env.action_space)})
+
+    def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
+        turn = GameStep()
+        _show(turn, ONLY_SEAT, *self._reset(seed, config))
+        _ask(turn, ONLY_SEAT, self._env.action_space)
+        return turn
+
+    def step(self, actions: dict[str, Any], last: bool) -> GameStep:
+        space = self._env.action_space
+        action = self._checked(ONLY_SEAT, space, actions[ONLY_SEAT])
+        observation, reward, terminated, truncated, info = self._env.step(action)
+        turn = GameStep({}, {}, {ONLY_SEAT: _number(reward)}, [], {}, {})
+        _show(turn, ONLY_SEAT, observation, info)
+        if terminated or truncated:
+            turn.ended[ONLY_SEAT] = bool(terminated), bool(truncated)
+        else:
+            _ask(turn, ONLY_SEAT, space)
+        return turn
+
+
+def _number(reward: Any) -> float:
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+
+
+class _Several(_Farama):
+    def __init__(self, env: Any, make: Callable[..., Any]) -> None:
+        super().__init__(env, make)
+        self._possible: list[Any] = list(getattr(env, "possible_agents", ()))
+
+    def outline(self) -> Outline:
+        env = self._env
+        seats = {
+            self._seat(agent): (env.observation_space(agent), env.action_space(agent))
+            for agent in self._possible
+        }
+        if len(seats) < len(self._possible):
+            raise UsageError("Two of its agents have the same name when written as text.")
+        return self._outline(seats or None)
+
+    def _seat(self, agent: Any) -> str:
+        if len(self._possible) == 1:
+            return ONLY_SEAT
+        return "_".join(map(str, agent)) if isinstance(agent, tuple) else str(agent)
+
+    def _ask(self, turn: GameStep, agent: Any) -> None:
+        _ask(turn, self._seat(agent), self._env.action_space(agent), not self._possible)
+
+    def _action(self, agent: Any, actions: dict[str, Any]) -> Any:
+        seat = self._seat(agent)
+        return self._checked(seat, self._env.action_space(agent), actions[seat])
+
+
+class _Parallel(_Several):
+    def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
+        observations, infos = self._reset(seed, config)
+        self._playing: list[Any] = []
+        self._gone: set[Any] = set()
+        return self._turn(observations, {}, {}, {}, infos)
+
+    def step(self, actions: dict[str, Any], last: bool) -> GameStep:
+        checked = {agent: self._action(agent, actions) for agent in self._playing}
+        return self._turn(*self._env.step(checked))
+
+    def _turn(self, *results: Mapping[Any, Any]) -> GameStep:
+        observations, rewards, terminations, truncations, infos = results
+        turn, present = GameStep(), dict.fromkeys(self._env.agents)
+        # The results may have keys that are no agents, and one that ends has left `agents`.
+        ending = (a for a in self._possible if terminations.get(a) or truncations.get(a))
+        agents = dict.fromkeys([*present, *self._playing, *ending])
+        self._playing = []
+        for agent in agents:
+            if agent in self._gone:
+                continue
+            flags = bool(terminations.get(agent)), bool(truncations.get(agent))
+            seat = self._seat(agent)
+            _show(turn, seat, observations.get(agent), infos.get(agent))
+            if agent in present and not any(flags):
+                self._playing.append(agent)
+                self._ask(turn, agent)
+            else:
+                self._gone.add(agent)
+                turn.ended[seat] = flags if any(flags) else (True, False)
+        for agent, reward in rewards.items():
+            if agent in agents or agent in self._gone or agent in self._possible:
+                turn.rewards[self._seat(agent)] = _number(reward)
+        return turn
+
+
+class _Turns(_Several):
+    def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
+        self._reset(seed, config)
+        return self._next(GameStep())
+
+    def step(self, actions: dict[str, Any], last: bool) -> GameStep:
+        env, mover = self._env, self._env.agent_selection
+        env.step(self._action(mover, actions))
+        earned = env.rewards.items()  # of this step alone, unlike what `last()` gives
+        turn = GameStep(rewards={self._seat(a): _number(r) for a, r in earned if r or a == mover})
+        self._next(turn)
+        for agent in env.agents if last else ():
+            if (seat := self._seat(agent)) not in turn.observations:
+                _show(turn, seat, env.observe(agent), env.infos.get(agent))
+        return turn
+
+    def _next(self, turn: GameStep) -> GameStep:
+        """Give each finished agent its closing turn, up to the next that has a move to make."""
+        env = self._env
+        while env.agents:
+            agent, seat = env.agent_selection, self._seat(env.agent_selection)
+            if seat in turn.ended:
+                raise UsageError(f'"{seat}" has ended, but step(None) did not remove it.')
+            observation, _, terminated, truncated, info = env.last()
+            _show(turn, seat, observation, info)
+            if not (terminated or truncated):
+                self._ask(turn, agent)
+                break
+            turn.ended[seat] = bool(terminated), bool(truncated)
+            env.step(None)
+        return turn

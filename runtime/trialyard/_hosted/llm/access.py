@@ -1,0 +1,66 @@
+"""Where a model's server is, and the secrets that open it."""
+
+import base64
+import json
+import logging
+import os
+import re
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from trialyard._base.errors import UsageError
+from trialyard._base.redaction import SHORTEST_REAL_SECRET
+from trialyard._hosted.llm.settings import URL_ADVICE, ModelSettings, is_url
+
+_OPENAI = "https://api.openai.com/v1"
+
+
+class Access(logging.Filter):
+    """As a filter, it keeps the secrets out of the HTTP client's log."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        variable = settings.api_key_env
+        key = os.environ.get(variable, "").strip()
+        if not re.fullmatch(r"[ -~]*", key):
+            raise UsageError(f"The key in {variable} has a character that no key has. Set it anew.")
+        address = settings.base_url or os.environ.get("OPENAI_BASE_URL", "").strip()
+        if not (address or key):
+            raise UsageError(
+                f'llm:{settings.model} has no server. Give it a "base_url" or set OPENAI_BASE_URL; '
+                f"for OpenAI's own, set {variable}."
+            )
+        if address and not is_url(address):
+            raise UsageError(f"OPENAI_BASE_URL {URL_ADVICE}")
+        parts = urlsplit(address or _OPENAI)
+        login, _, host = parts.netloc.rpartition("@")
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        self.url = f"{parts.scheme}://{host}{path}"
+        """Safe to show."""
+        self.query = dict(parse_qsl(parts.query))
+        self.authorization = f"Bearer {key}" if key else ""
+        self.advice = f"Check the key in {variable}." if key else f"Set {variable} to its key."
+        secrets = [key, *self.query.values()]
+        if login:
+            user, _, password = map(unquote, login.partition(":"))
+            basic = base64.b64encode(f"{user}:{password}".encode()).decode()
+            self.authorization, self.advice = f"Basic {basic}", "Check the login in its URL."
+            secrets += [basic, login, password, user]
+        forms = {
+            form
+            for secret in filter(None, secrets)
+            for form in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+        }
+        self._secrets = sorted(forms, key=len, reverse=True)
+
+    def hidden(self, text: str, shortest: int = 0) -> str:
+        """Without the secrets, which a server may echo. `shortest` spares a stand-in like "x"."""
+        for secret in self._secrets:
+            if len(secret) >= SHORTEST_REAL_SECRET:
+                text = text.replace(secret, "***")
+            elif len(secret) >= shortest:
+                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+        return text.encode(errors="replace").decode()  # JSON allows half a surrogate pair
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = self.hidden(record.getMessage(), SHORTEST_REAL_SECRET), None
+        return True

@@ -1,0 +1,60 @@
+"""The implementation `llm:MODEL`."""
+
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from trialyard._base.errors import UsageError
+from trialyard._base.extras import require
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._hosted.llm.settings import ModelSettings
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.catalog import Implementation
+from trialyard._sessions.seat_driver import attend
+
+if TYPE_CHECKING:
+    from trialyard._hosted.llm.server import ModelServer
+
+
+def model_actor(
+    name: str, settings: ModelSettings, classes: tuple[str, ...] = ()
+) -> Implementation:
+    """Raises `UsageError` without the extra."""
+    require("llm", "openai")
+    model = _Model(settings)
+    return Implementation(
+        name=name, run=model.play, classes=classes, costly=True, close=model.close
+    )
+
+
+class _Model:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._servers: dict[asyncio.AbstractEventLoop, ModelServer] = {}
+        self._playing: dict[ActorSession, ModelServer] = {}
+
+    async def play(self, session: ActorSession) -> None:
+        loop = asyncio.get_running_loop()
+        if loop not in self._servers:  # the client takes a second to import
+            await asyncio.to_thread(import_module, "trialyard._hosted.llm.seat")
+        from trialyard._hosted.llm.seat import ModelSeat
+        from trialyard._hosted.llm.server import ModelServer
+
+        if loop not in self._servers:
+            try:
+                self._servers[loop] = ModelServer(self._settings)
+            except UsageError as error:
+                raise KnownFault(Fault("connection", str(error))) from None
+        server = self._playing[session] = self._servers[loop]
+        try:
+            seat = ModelSeat(session, self._settings, server)
+            await attend(session, seat.hear, seat.answer)
+        finally:
+            del self._playing[session]
+
+    async def close(self) -> None:
+        """Another host on this loop may still be using the server."""
+        loop = asyncio.get_running_loop()
+        server = self._servers.get(loop)
+        if server and server not in list(self._playing.values()):
+            await self._servers.pop(loop).close()

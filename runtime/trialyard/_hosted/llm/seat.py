@@ -1,0 +1,165 @@
+"""A language model's conversation with one trial."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from trialyard._hosted.llm.answers import action_in, answer_schema, without_thoughts
+from trialyard._hosted.llm.server import Caller, ModelServer, NoReply, Reply, TooLong, TooSlow
+from trialyard._hosted.llm.settings import ModelSettings
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.events import RecvEvent, RecvObservation
+from trialyard._sessions.legal_actions import LegalActions
+from trialyard._sessions.text_form import news_in, to_text, turn_text, view_text
+from trialyard._spaces.json_actions import BadAction
+
+_MOST_NEWS = 200
+_MOST_FAILURES_KEPT = 20
+_TOO_LATE = "The trial moved on before you had answered that."
+
+
+@dataclass(slots=True)
+class _Effort:
+    """What has gone into the next action, also on turns that the pace cut off."""
+
+    retries: int = 0
+    tokens: dict[str, int] = field(default_factory=lambda: {"prompt": 0, "completion": 0})
+    error: str | None = None
+    failed: list[dict[str, str | None]] = field(default_factory=list)
+
+    def fail(self, answer: str | None, error: str) -> None:
+        self.error = error
+        self.failed = [*self.failed, {"answer": answer, "error": error}][-_MOST_FAILURES_KEPT:]
+
+
+class ModelSeat:
+    def __init__(self, session: ActorSession, settings: ModelSettings, server: ModelServer) -> None:
+        self._session = session
+        self._settings = settings
+        self._server = server
+        self._caller = Caller(self._note_retry)
+        self._system = _message("system", _instructions(session, settings.prompt))
+        self._unrecorded = [self._system]
+        self._history: deque[tuple[str, str | None]] = deque(maxlen=settings.history)
+        self._news: deque[str] = deque(maxlen=_MOST_NEWS)
+        self._reward: float | None = None
+        self._unanswered: RecvObservation | None = None
+        self._told: list[str] = []
+        """The news that went with the unanswered observation."""
+        self._effort = _Effort()
+
+    def hear(self, event: RecvEvent) -> None:
+        if event.observation or event.view:
+            if missed := self._unanswered:
+                view = f"{view_text(missed.observation, missed.info)}\n{_TOO_LATE}"
+                self._news = deque([*self._told, view, *self._news], _MOST_NEWS)
+            self._unanswered, self._told = event.observation, []
+        self._news += news_in(event)
+        for reward in event.rewards:
+            self._reward = (self._reward or 0.0) + reward.total
+
+    async def answer(self, seen: RecvObservation) -> None:
+        session, legal = self._session, LegalActions(self._session, seen)
+        question = self._question(seen, legal)
+        action, answer = await self._ask(question, legal)
+        if session.get_tick_id() != seen.tick_id:
+            return
+        if answer is None:
+            action = self._stand_in(legal)
+            self._news.append(f"You gave no usable answer, so this was played: {to_text(action)}")
+        effort, self._effort = self._effort, _Effort()
+        report = {
+            "model": self._settings.model,
+            "retries": effort.retries,
+            "tokens": effort.tokens,
+            "fallback": answer is None,
+            "error": effort.error,
+            "messages": [*self._unrecorded, _message("user", question)],
+            "answer": answer,
+            "failed": effort.failed,
+        }
+        self._history.append((question, answer and without_thoughts(answer)))
+        self._unanswered, self._unrecorded = None, []
+        session.do_action(action, {"llm": report})
+
+    def _question(self, seen: RecvObservation, legal: LegalActions) -> str:
+        if self._reward is not None:
+            self._news.append(f"Reward since your last action: {self._reward:g}")
+        if len(self._news) == _MOST_NEWS:
+            self._news[0] = "(Earlier news is left out.)"
+        self._told, self._reward = list(self._news), None
+        self._news.clear()
+        return turn_text(seen.observation, legal.choices, self._told, seen.info)
+
+    async def _ask(self, question: str, legal: LegalActions) -> tuple[Any, str | None]:
+        """The action and the answer that held it, or None twice."""
+        effort, corrections = self._effort, list[dict[str, str]]()
+        for attempt in range(self._settings.retries + 1):
+            effort.retries += attempt > 0
+            try:
+                reply = await self._reply(question, corrections, legal)
+            except NoReply as error:
+                effort.fail(None, str(error))
+                if isinstance(error, TooSlow):
+                    continue
+                break
+            for kind, count in reply.tokens.items():
+                effort.tokens[kind] += count
+            try:
+                return action_in(reply.text, legal), reply.text
+            except BadAction as error:
+                mistake = f"{error}{' It was cut off at the token limit.' * reply.cut_short}"
+            effort.fail(reply.text, mistake)
+            corrections += [
+                _message("assistant", without_thoughts(reply.text) or "(nothing)"),
+                _message("user", f"That cannot be played. {mistake} Answer again, in JSON only."),
+            ]
+        return None, None
+
+    async def _reply(
+        self, question: str, corrections: list[dict[str, str]], legal: LegalActions
+    ) -> Reply:
+        while True:
+            messages = [self._system, *self._conversation(question), *corrections]
+            try:
+                return await self._server.ask(self._caller, messages, answer_schema(legal))
+            except TooLong:
+                if not self._history:
+                    raise
+                for _ in range((len(self._history) + 1) // 2):
+                    self._history.popleft()
+
+    def _conversation(self, question: str) -> list[dict[str, str]]:
+        """Chat templates want the two roles by turns, so an unanswered question joins the next."""
+        messages, waiting = [], []
+        for asked, answer in self._history:
+            waiting.append(asked)
+            if answer is not None:
+                messages += [_message("user", "\n\n".join(waiting)), _message("assistant", answer)]
+                waiting = []
+        return [*messages, _message("user", "\n\n".join([*waiting, question]))]
+
+    def _stand_in(self, legal: LegalActions) -> Any:
+        session = self._session
+        default = session._init.default_action
+        if default is None:
+            return legal.neutral(session.rng)
+        return session._classes[session.actor_class].action.decode(default)
+
+    def _note_retry(self, complaint: str) -> None:
+        self._effort.retries += 1
+        self._effort.fail(None, complaint)
+
+
+def _instructions(session: ActorSession, prompt: str) -> str:
+    schema = to_text(answer_schema(LegalActions(session)))
+    form = (
+        f'You play as "{session.name}". Each message shows what you have seen since your last '
+        "action. Answer with your next action alone: one JSON object that keeps to any allowed "
+        f"values and fits this JSON Schema.\n{schema}"
+    )
+    return f"{prompt.strip()}\n\n{form}".lstrip()
+
+
+def _message(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content}

@@ -1,0 +1,131 @@
+"""How an `llm:MODEL` implementation is written in a project."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from trialyard._base.errors import UsageError
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._config.problems import ProblemList
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.written import read_plain
+
+URL_ADVICE = "must be an http or https URL, such as http://127.0.0.1:8080/v1."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelSettings:
+    model: str
+    base_url: str = field(default="", repr=False)
+    """It may hold credentials."""
+    api_key_env: str = "OPENAI_API_KEY"
+    prompt: str = ""
+    history: int = 20
+    retries: int = 2
+    concurrency: int = 4
+    timeout: float = 120.0
+    structured: bool = True
+    body: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of each request."""
+
+
+def is_model(name: str | None) -> bool:
+    return (name or "").lower().startswith("llm:")
+
+
+def model_in(target: str) -> str:
+    if model := target.partition(":")[2].strip():
+        return model
+    raise UsageError('"llm:" names no model. Write llm:MODEL, with the name that its server uses.')
+
+
+def is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        is_whole = bool(parts.hostname) and parts.port != 0 and not re.search(r"\s", text)
+    except ValueError:
+        return False
+    return is_whole and text.isprintable() and parts.scheme in ("http", "https")
+
+
+# These two never quote the value, which may be a secret in the wrong place.
+
+
+def _url(node: Node) -> str:
+    if not (isinstance(node.value, str) and is_url(node.value.strip())):
+        raise scalars.Misfit(URL_ADVICE)
+    return node.value.strip()
+
+
+def _variable(node: Node) -> str:
+    if not (isinstance(node.value, str) and re.fullmatch(r"[A-Za-z_]\w*", node.value, re.ASCII)):
+        raise scalars.Misfit("must be the name of an environment variable, not the key itself.")
+    return node.value
+
+
+def _positive(node: Node) -> int:
+    if not (count := scalars.count(node)):
+        raise scalars.expected("1 or more", node)
+    return count
+
+
+def _not_negative(node: Node) -> float:
+    if not 0 <= (number := scalars.number(node)) < float("inf"):
+        raise scalars.expected("a number from 0 up", node)
+    return number
+
+
+_OWN = {
+    "base_url": _url,
+    "api_key_env": _variable,
+    "prompt": scalars.text,
+    "history": scalars.count,
+    "retries": scalars.count,
+    "concurrency": _positive,
+    "timeout": scalars.seconds,
+    "structured": scalars.boolean,
+}
+_SENT = {
+    "temperature": _not_negative,
+    "top_p": _not_negative,
+    "max_tokens": _positive,
+    "max_completion_tokens": _positive,
+    "seed": scalars.integer,
+}
+_SYNONYMS = {
+    "prompt": "system_prompt",
+    "history": "history_length",
+    "retries": "max_retries",
+    "concurrency": "max_concurrency",
+}
+KEYS = (*_OWN, *_SENT, "extra_body", *_SYNONYMS.values(), "api_key")
+
+
+def read_settings(entry: Node, report: ProblemList) -> ModelSettings:
+    if entry["api_key"].given:
+        report.add(
+            entry["api_key"].where,
+            "a key does not belong in this file. Put it in OPENAI_API_KEY, or in a variable that "
+            '"api_key_env" names.',
+        )
+    values: dict[str, Any] = {}
+    for key, reader in (_OWN | _SENT).items():
+        written = [each for each in (key, _SYNONYMS.get(key)) if each and entry[each].given]
+        if written[1:]:
+            report.add(
+                entry[written[1]].where, f'write "{written[0]}" or "{written[1]}", not both.'
+            )
+        if written and (value := report.get(entry, written[0], reader, None)) is not None:
+            values[key] = value
+    extra = Node(report.entries(entry["extra_body"], "extra_body"), entry["extra_body"].where)
+    body = to_json(read_plain(extra, "extra_body", report))
+    body |= {key: values.pop(key) for key in _SENT if key in values}
+    try:
+        model = model_in(str(entry["run"].value))
+    except UsageError as error:
+        model = ""
+        report.add(entry["run"].where, str(error))
+    return ModelSettings(model=model, body=body, **values)

@@ -1,0 +1,1 @@
+"""OpenEnv classes and servers, hosted as implementations."""

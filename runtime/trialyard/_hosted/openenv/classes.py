@@ -1,0 +1,239 @@
+"""An OpenEnv class as a game, or any class that looks enough like one."""
+
+import asyncio
+import inspect
+import pkgutil
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from trialyard._base.errors import UsageError
+from trialyard._hosted.games import (
+    IGNORED_KEYS,
+    ONLY_SEAT,
+    Description,
+    Game,
+    GameStep,
+    Outline,
+    plain,
+    refused_action,
+    refused_reset,
+    summary,
+)
+from trialyard._hosted.openenv import annotations as models
+from trialyard._hosted.openenv.forms import (
+    TOOL_ACTIONS,
+    first_mistake,
+    observation_shape,
+    tool_entries,
+    turn_of,
+    with_tool_actions,
+)
+from trialyard._spaces.shapes import ShapeError
+
+_OTHER_NAME = {"task": "task_id", "task_id": "task"}
+_TUPLES = {
+    2: ("observation", "info"),
+    3: ("observation", "reward", "done"),
+    4: ("observation", "reward", "done", "info"),
+    5: ("observation", "reward", "terminated", "truncated", "info"),
+}
+
+
+def make_openenv(name: str, keywords: dict[str, Any]) -> Game:
+    env = pkgutil.resolve_name(name)(**keywords)
+    for method in ("reset", "step"):
+        if not callable(getattr(env, method, None)):
+            raise UsageError(f"A {type(env).__name__} has no {method}(), so it is no environment.")
+    return _ClassGame(env)
+
+
+def _chosen(env: Any, name: str) -> Callable[..., Any]:
+    """OpenEnv's own `reset_async` and `step_async` only call the blocking method."""
+    twin = f"{name}_async"
+    owner = next((each for each in type(env).__mro__ if twin in vars(each)), None)
+    overridden = owner and not models.is_stock(owner, "Environment")
+    return getattr(env, twin if overridden else name)  # type: ignore[no-any-return]
+
+
+class _ClassGame(Game):
+    def __init__(self, env: Any) -> None:
+        self._env = env
+        self._reset, self._step = _chosen(env, "reset"), _chosen(env, "step")
+        self.on_loop = {
+            name
+            for name, method in (("reset", self._reset), ("step", self._step))
+            if inspect.iscoroutinefunction(method)
+        }
+        self._takes = inspect.signature(self._reset).parameters
+        self._takes_any = any(each.kind is each.VAR_KEYWORD for each in self._takes.values())
+        self._action = models.action_model(env)
+        self._has_tools = models.descends_from(type(env), "MCPEnvironment") or models.is_stock(
+            self._action, "CallToolAction"
+        )
+        self._reader = models.reader(self._action)
+        self.check_action = partial(_read_action, self._reader, self._has_tools)
+        self._episode_id, self._steps = "", 0
+
+    def outline(self) -> Outline:
+        env = self._env
+        told = plain(env.get_metadata()) if hasattr(env, "get_metadata") else {}
+        name = told.get("name") or type(env).__name__
+        text, stock_text = told.get("description"), f"{name} environment"
+        text = text if text and text != stock_text else summary(env) or stock_text
+        action, seen = models.schema(self._action), models.observation_model(env)
+        if self._has_tools:
+            vague = models.is_stock(self._action, "Action", "CallToolAction")
+            action, seen = with_tool_actions({} if vague else action), None
+        if seen is None or models.is_stock(seen, "Observation"):
+            observation = {"type": "object"}
+        else:
+            observation = observation_shape(models.schema(_inner_model(seen)))
+        return Outline(
+            Description(name, text, models.schema(models.state_model(env)), self._tools()),
+            {ONLY_SEAT: (observation, action or {"type": "object"})},
+            concurrent=bool(getattr(env, "SUPPORTS_CONCURRENT_SESSIONS", False)),
+            one_thread=bool(getattr(env, "REQUIRES_SINGLE_THREAD_EXECUTOR", False)),
+        )
+
+    def _tools(self) -> list[dict[str, Any]]:
+        if not models.descends_from(type(self._env), "MCPEnvironment"):
+            return []
+        tools = plain(self._env.step(_tool_action({"type": "list_tools"}))).get("tools", ())
+        server = getattr(self._env, "mcp_server", None)
+        if hasattr(self._env, "_get_server_tools"):  # its own listing may leave the schemas out
+            served = self._env._get_server_tools(server)
+            for tool in tools:
+                parameters = getattr(served.get(tool["name"]), "parameters", {})
+                tool["input_schema"] = tool.get("input_schema") or parameters
+        return tool_entries(tools)
+
+    def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Any:
+        keywords, ignored = self._reset_keywords({"seed": seed, **config}, trial_id)
+        self._episode_id, self._steps = config.get("episode_id") or trial_id, 0
+        self.tells_state = True  # until this trial says otherwise
+
+        def first_turn(result: Any) -> GameStep:
+            turn = self._turn(result)
+            if not turn.rewards.get(ONLY_SEAT):
+                turn.rewards.clear()
+            if ignored:
+                turn.infos.setdefault(ONLY_SEAT, {})[IGNORED_KEYS] = ignored
+            return turn
+
+        async def on_loop() -> GameStep:
+            try:
+                result = await self._reset(**keywords)
+            except ValueError as error:
+                raise _blamed(error) from None
+            return first_turn(result)
+
+        if "reset" in self.on_loop:
+            return on_loop()
+        try:
+            result = self._reset(**keywords)
+        except ValueError as error:
+            raise _blamed(error) from None
+        return first_turn(result)
+
+    def _reset_keywords(self, given: dict[str, Any], trial_id: str) -> tuple[Any, list[str]]:
+        takes, keywords, ignored = self._takes, {}, []
+        if self._takes_any or "episode_id" in takes:
+            keywords["episode_id"] = trial_id
+        for key, value in given.items():
+            other = _OTHER_NAME.get(key, "")
+            if key not in takes and other in takes and other not in given:
+                keywords[other] = value
+            elif key in takes or self._takes_any:
+                keywords[key] = value
+            elif key != "episode_id":  # the state has it all the same
+                ignored.append(key)
+        return keywords, ignored
+
+    def step(self, actions: dict[str, Any], last: bool) -> Any:
+        action = self._typed(actions[ONLY_SEAT])
+        self._steps += 1
+        if "step" in self.on_loop:
+            return self._step_on_loop(action)
+        return self._turn(self._step(action))
+
+    async def _step_on_loop(self, action: Any) -> GameStep:
+        return self._turn(await self._step(action))
+
+    def _typed(self, fields: Any) -> Any:
+        try:
+            return _read_action(self._reader, self._has_tools, fields)
+        except ShapeError as error:
+            raise refused_action(ONLY_SEAT, error) from None
+
+    def _turn(self, result: Any) -> GameStep:
+        if isinstance(result, tuple) and len(result) in _TUPLES:
+            named = getattr(result, "_fields", _TUPLES[len(result)])
+            result = dict(zip(named, result, strict=True))
+        fields = _fields(result)
+        if not isinstance(fields, dict) or not _is_wrapper(type(result), fields):
+            fields = {"observation": fields}
+        if isinstance(observation := fields["observation"], dict):
+            for key in ("reward", "done"):
+                fields.setdefault(key, observation.pop(key, None))
+        turn = turn_of(fields)
+        if self.tells_state:
+            turn.state = self._state()
+        return turn
+
+    def _state(self) -> dict[str, Any]:
+        state = self._env.state if _has_state(self._env) else None
+        fields = _fields(state() if callable(state) else state)
+        if not isinstance(fields, dict):
+            fields = {} if fields is None else {"state": fields}
+        fields["episode_id"] = fields.get("episode_id") or self._episode_id
+        fields.setdefault("step_count", self._steps)
+        return fields
+
+    def close(self) -> None:
+        if inspect.iscoroutine(closing := getattr(self._env, "close", lambda: None)()):
+            asyncio.run(closing)
+
+
+def _has_state(env: Any) -> bool:
+    """Unlike `hasattr`, this neither runs a property nor hides its mistakes."""
+    return hasattr(type(env), "state") or "state" in getattr(env, "__dict__", ())
+
+
+def _fields(result: Any) -> Any:
+    if hasattr(result, "model_dump"):
+        return plain(result.model_dump())
+    if isinstance(fields := plain(result), str) and hasattr(result, "__dict__"):
+        return plain({key: each for key, each in vars(result).items() if not key.startswith("_")})
+    return fields
+
+
+def _is_wrapper(model: Any, fields: Any) -> bool:
+    beside = "reward" in fields or "done" in fields or "info" in fields
+    return "observation" in fields and beside and not models.descends_from(model, "Observation")
+
+
+def _inner_model(model: Any) -> Any:
+    fields = getattr(model, "model_fields", {})
+    return fields["observation"].annotation if _is_wrapper(model, fields) else model
+
+
+def _blamed(error: ValueError) -> Exception:
+    """A model that fails validation is the environment's mistake, though it is a `ValueError`."""
+    return error if type(error).__module__.startswith("pydantic") else refused_reset(error)
+
+
+def _read_action(read: Callable[[Any], Any], has_tools: bool, fields: Any) -> Any:
+    try:
+        if has_tools and isinstance(fields, dict):
+            kind = fields.get("type", "call_tool" if "tool_name" in fields else None)
+            if kind in TOOL_ACTIONS:
+                return _tool_action({**fields, "type": kind})
+        return read(fields)
+    except (ValueError, TypeError) as error:
+        raise first_mistake(error.errors() if hasattr(error, "errors") else None, error) from None
+
+
+def _tool_action(fields: dict[str, Any]) -> Any:
+    name = "ListToolsAction" if fields["type"] == "list_tools" else "CallToolAction"
+    return pkgutil.resolve_name(f"openenv.core.env_server.mcp_types:{name}").model_validate(fields)

@@ -1,0 +1,240 @@
+"""The layout of the batched link's frames.
+
+Every item starts with two codes: its kind and its slot. The rest is listed beside each kind.
+
+- `payload?` is a code that says whether a payload follows.
+- `observation?` is a code: absent, next in the column, or the same as the previous observation.
+- `extras?` is a code of flags. Unless it is 0, `info?`, `choices?` and an outcome's name follow.
+- `rewards` is a count and, for each, a tick, a sender's name, two numbers and `user_data?`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Final
+
+from google.protobuf.message import DecodeError
+
+from trialyard._base.errors import PeerError
+from trialyard._core.outcomes import Outcome
+from trialyard._core.ticks import Extras, Reward
+from trialyard._links.grpc.streams import Outgoing
+from trialyard._wire.link_pb2 import Frame
+
+# From a trial
+OPEN: Final = 1  # an Opening as payload
+OBSERVATION: Final = 2  # tick, role, observation?, rewards, extras?
+STEP: Final = 3  # tick, last, count, each status, a payload for each ACTIVE or DEFAULT
+MESSAGE_IN: Final = 4  # tick, sender's name, payload
+END: Final = 5  # outcome's name, reason, rewards
+SIGNAL: Final = 6  # text and source as names, data?
+DRAW: Final = 8  # seat's name
+LATEST: Final = 30  # no slot; model's name, latest version, oldest; HEARD answers it
+MODEL: Final = 31  # no slot; version, or 0 for the latest; name and problem as names; data?
+
+# From a participant
+REACHED: Final = 11
+READY: Final = 12
+OBSERVATIONS: Final = 13  # final; counted observation?, acting (-1: all), (actor, extras?)
+DISMISS: Final = 14  # actor, payload, extras?
+STATE: Final = 15  # payload
+ACTION: Final = 16  # tick, payload, info?
+REWARD: Final = 17  # tick, target's name, two numbers, user_data?
+MESSAGE_OUT: Final = 18  # tick, target's name, payload
+CONGESTED: Final = 19  # 1 or 0
+DONE: Final = 20
+LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
+DRAWN: Final = 23  # tick; seat, problem and media type as names; data?
+FETCH: Final = 32  # no slot; version, or 0 to be told the latest from now on; model's name
+HEARD: Final = 33  # no slot
+PLAYED: Final = 34  # version, tick, model's name
+
+ABSENT: Final = 0
+_NEXT: Final = 1
+_SAME: Final = 2
+_PRESENT: Final = 1
+_TERMINATED: Final = 2
+_TRUNCATED: Final = 4
+
+_FRAME_BYTES: Final = 2**19
+_FEWEST_ITEMS: Final = 8  # a message has a fixed cost, so small rounds stay whole
+_MOST_ITEMS: Final = 512
+REWARD_BYTES: Final = 2**6
+_BULKY_BYTES: Final = 2**14
+_PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
+
+
+class _Bulky:
+    """A frame with large payloads. A join copies each once; protobuf would, three times."""
+
+    __slots__ = ("_head", "_payloads")
+
+    def __init__(self, head: Frame, payloads: list[bytes]) -> None:
+        self._head = head
+        self._payloads = payloads
+
+    def SerializeToString(self) -> bytes:
+        parts = [self._head.SerializeToString()]
+        for payload in self._payloads:
+            prefix, length = bytearray(_PAYLOAD_TAG), len(payload)
+            while length > 0x7F:
+                prefix.append(length & 0x7F | 0x80)
+                length >>= 7
+            parts += (bytes([*prefix, length]), payload)
+        return b"".join(parts)
+
+
+class FrameWriter(Outgoing[Frame | _Bulky]):
+    """Gathers items into the columns of one frame, until the stream can take it or it is full."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.codes: list[int] = []
+        self.numbers: list[float] = []
+        self.names: list[str] = []
+        self.payloads: list[bytes] = []
+        self.size = 0
+        self._observation: bytes | None = None
+        self._items = 0
+        self._most_items = _MOST_ITEMS
+
+    def halve(self, participants: int) -> None:
+        """Send what is for this many in two frames.
+
+        With all in one, the orchestrator and its services would take turns instead of working side
+        by side. More frames would cost more messages, and give a batched policy smaller batches.
+        """
+        self._most_items = min(max((participants + 1) // 2, _FEWEST_ITEMS), _MOST_ITEMS)
+
+    def add_payload(self, payload: bytes) -> None:
+        self.payloads.append(payload)
+        self.size += len(payload)
+
+    def add_optional(self, payload: bytes | None) -> None:
+        if payload is None:
+            self.codes.append(ABSENT)
+        else:
+            self.codes.append(_NEXT)
+            self.add_payload(payload)
+
+    def add_observation(self, payload: bytes | None) -> None:
+        if payload is None:
+            self.codes.append(ABSENT)
+        elif payload is self._observation:  # as when `*` is observed
+            self.codes.append(_SAME)
+        else:
+            self._observation = payload
+            self.codes.append(_NEXT)
+            self.payloads.append(payload)
+            self.size += len(payload)
+
+    def add_rewards(self, rewards: Sequence[Reward]) -> None:
+        codes = self.codes
+        codes.append(len(rewards))
+        for reward in rewards:
+            self.names.append(reward.sender)
+            self.numbers += (reward.value, reward.confidence)
+            self.size += REWARD_BYTES
+            if reward.user_data is None:
+                codes += (reward.tick, ABSENT)
+            else:
+                codes.append(reward.tick)
+                self.add_optional(reward.user_data)
+
+    def add_extras(self, extras: Extras | None) -> None:
+        if extras is None:
+            self.codes.append(ABSENT)
+            return
+        self.codes.append(
+            _PRESENT | _TERMINATED * extras.terminated | _TRUNCATED * extras.truncated
+        )
+        self.add_optional(extras.info)
+        self.add_optional(extras.choices)
+        self.names.append(extras.outcome or "")
+
+    def end_item(self) -> None:
+        self._items += 1
+        if self._items >= self._most_items or self.size >= _FRAME_BYTES:
+            self._gather()
+        elif self._idle is not None:
+            self._wake()
+
+    def take_frames(self) -> list[Frame | _Bulky]:
+        """For an owner that has no stream to drain into."""
+        self._gather()
+        frames = list(self._queue)
+        self._queue.clear()
+        return frames
+
+    def _gather(self) -> None:
+        if self.codes:
+            codes, numbers, names, payloads = self.codes, self.numbers, self.names, self.payloads
+            self.codes, self.numbers, self.names, self.payloads, self.size = [], [], [], [], 0
+            self._observation, self._items = None, 0
+            frame = Frame(codes=codes, numbers=numbers, names=names)
+            if payloads and max(map(len, payloads)) >= _BULKY_BYTES:
+                self.put(_Bulky(frame, payloads))
+            else:
+                frame.payloads.extend(payloads)
+                self.put(frame)
+
+
+class FrameReader:
+    """Hands out each column of a frame from the front. One that runs dry raises `IndexError`."""
+
+    __slots__ = ("_observation", "code", "codes", "name", "number", "payload")
+
+    def __init__(self, frame: Frame) -> None:
+        # Popping a reversed list is a cheaper call than an iterator's `__next__`.
+        self.codes = frame.codes[::-1]
+        self.code: Callable[[], int] = self.codes.pop
+        self.number: Callable[[], float] = frame.numbers[::-1].pop
+        self.name: Callable[[], str] = frame.names[::-1].pop
+        self.payload: Callable[[], bytes] = frame.payloads[::-1].pop
+        self._observation = b""
+
+    def several_codes(self, count: int) -> list[int]:
+        codes = self.codes
+        if not 0 <= count <= len(codes):
+            raise IndexError
+        taken = codes[: -count - 1 : -1]
+        del codes[len(codes) - count :]
+        return taken
+
+    def optional(self) -> bytes | None:
+        return self.payload() if self.code() else None
+
+    def observation(self) -> bytes | None:
+        form = self.codes.pop()
+        if form == _NEXT:
+            self._observation = self.payload()
+        return self._observation if form else None
+
+    def rewards(self) -> list[Reward]:
+        code, number, rewards = self.code, self.number, []
+        for _ in range(code()):
+            rewards.append(
+                Reward(self.name(), code(), number(), number(), self.payload() if code() else None)
+            )
+        return rewards
+
+    def extras(self) -> Extras | None:
+        flags = self.codes.pop()
+        if flags == ABSENT:
+            return None
+        terminated, truncated = bool(flags & _TERMINATED), bool(flags & _TRUNCATED)
+        return Extras(self.optional(), self.optional(), terminated, truncated, self.outcome())
+
+    def outcome(self) -> Outcome | None:
+        return Outcome(name) if (name := self.name()) else None
+
+
+@contextmanager
+def reading(frame: Frame | None) -> Iterator[FrameReader]:
+    """Turns a malformed frame into `PeerError`. gRPC gives None for bytes that are no frame."""
+    if frame is None:
+        raise PeerError("it sent something that is not a frame.")
+    try:
+        yield FrameReader(frame)
+    except (IndexError, ValueError, DecodeError) as error:
+        cause = "cut short" if isinstance(error, IndexError) else str(error)[:200]
+        raise PeerError(f"it sent a malformed frame ({cause}).") from None

@@ -1,0 +1,304 @@
+"""The orchestrator's end of the batched link."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import cast, get_args
+
+from trialyard._base.faults import FailureKind, Fault
+from trialyard._base.limits import MESSAGE_BYTES, PICTURE_BYTES, too_large
+from trialyard._core.outcomes import Ending, Outcome
+from trialyard._core.ticks import (
+    PNG,
+    SVG,
+    Dismissal,
+    Extras,
+    Message,
+    ObservationSet,
+    Picture,
+    Reward,
+    SentSignal,
+)
+from trialyard._links.batched import frames
+from trialyard._links.batched.frames import (
+    ACTION,
+    OBSERVATION,
+    OBSERVATIONS,
+    REWARD,
+    REWARD_BYTES,
+    STEP,
+)
+from trialyard._links.batched.weights import ModelResponder, WatchedModels
+from trialyard._sessions.host import DECLINED, Nobody
+from trialyard._sessions.ports import Downlink, SessionInit, Uplink
+from trialyard._wire import link_pb2
+
+Seat = tuple[Uplink, int]
+
+_SPARE_BYTES = 2**20  # so that a payload just within the limit may still bring its rewards
+_LONGEST_REPORT = 30_000  # a fault or a problem is passed on to others, and recorded
+Unreached = dict[int, Callable[[], None]]
+"""By slot, what to do if a draining service declines that participant."""
+
+
+class BatchedParticipants:
+    """All the participants at the far end of one stream."""
+
+    def __init__(self, models: WatchedModels | None = None) -> None:
+        self.writer = frames.FrameWriter()
+        self._responder = ModelResponder(models, self.writer) if models else None
+        self._seats: dict[int, Seat] = {}
+        self._unreached: Unreached = {}
+        self._slots = count()
+
+    @property
+    def seated(self) -> int:
+        return len(self._seats)
+
+    def open(
+        self,
+        init: SessionInit,
+        uplink: Uplink,
+        who: int,
+        declined: Callable[[], None] | None = None,
+    ) -> Downlink:
+        assert init.cast is not None
+        slot = next(self._slots)
+        if declined:
+            self._unreached[slot] = declined
+        message = link_pb2.Opening(
+            trial_id=init.trial_id,
+            name=init.name,
+            implementation=init.implementation,
+            actor_class=init.actor_class,
+            environment_name=init.environment_name,
+            actor_names=init.cast.names[:-1],
+            actor_classes=[actor_class for _, actor_class in init.cast.actors],
+            seed=init.seed,
+            config=init.config,
+            types=init.types,
+            action_shape=init.action_shape,
+            default_action=init.default_action,
+            args=init.args,
+            record_pictures=init.record_pictures,
+            orchestrator=init.orchestrator,
+        )
+        payload = message.SerializeToString()
+        if len(payload) > MESSAGE_BYTES.value + _SPARE_BYTES:
+            fault = Fault("code", str(too_large("Its config", len(payload))))
+            asyncio.get_running_loop().call_soon(uplink.left, who, fault)
+            return Nobody()
+        self._seats[slot] = uplink, who
+        self.writer.codes += (frames.OPEN, slot)
+        self.writer.add_payload(payload)
+        self.writer.end_item()
+        return _Remote(self.writer, slot, self._seats)
+
+    def receive(self, frame: link_pb2.Frame | None) -> None:
+        read_items(frame, self._seats, self._responder, self._unreached)
+        self.writer.halve(len(self._seats))
+
+    def lose_all(self, fault: Fault) -> None:
+        if self._responder:
+            self._responder.close()
+        while self._seats:
+            uplink, who = self._seats.popitem()[1]
+            uplink.left(who, fault)
+
+
+class _Remote:
+    """Sends within the limit may add up past it, and then gRPC would end the whole stream."""
+
+    __slots__ = ("_room", "_seats", "_slot", "_writer")
+
+    def __init__(self, writer: frames.FrameWriter, slot: int, seats: dict[int, Seat]) -> None:
+        self._room = MESSAGE_BYTES.value + _SPARE_BYTES
+        self._seats = seats
+        self._writer = writer
+        self._slot = slot
+
+    def observe(
+        self,
+        tick: int,
+        payload: bytes | None,
+        role: int,
+        rewards: Sequence[Reward],
+        extras: Extras | None,
+    ) -> None:
+        size = len(payload) if payload else 0
+        for reward in rewards:
+            size += len(reward.user_data) + REWARD_BYTES if reward.user_data else REWARD_BYTES
+        if extras:
+            size += len(extras.info or b"") + len(extras.choices or b"")
+        if size > self._room:
+            self._give_up("Its observation, with its rewards,", size)
+            return
+        writer = self._writer
+        writer.codes += (OBSERVATION, self._slot, tick, role)
+        writer.add_observation(payload)
+        writer.add_rewards(rewards)
+        writer.add_extras(extras)
+        writer.end_item()
+
+    def step(
+        self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
+    ) -> None:
+        sent, size = [], 0
+        for action in actions:
+            if action is not None:
+                sent.append(action)
+                size += len(action)
+        if size > self._room:
+            self._give_up("Its set of actions", size)
+            return
+        writer = self._writer
+        writer.codes += (STEP, self._slot, tick, 1 if last else 0, len(statuses))
+        writer.codes += statuses
+        writer.payloads += sent
+        writer.size += size
+        writer.end_item()
+
+    def message(self, message: Message) -> None:
+        if len(message.payload) > self._room:
+            self._give_up("A message for it", len(message.payload))
+            return
+        writer = self._writer
+        writer.codes += (frames.MESSAGE_IN, self._slot, message.tick)
+        writer.names.append(message.sender)
+        writer.add_payload(message.payload)
+        writer.end_item()
+
+    def signal(self, signal: SentSignal) -> None:
+        texts = len(signal.text.encode()) + len(signal.source.encode())
+        if (size := texts + len(signal.data or b"")) > self._room:
+            self._give_up("A signal for it", size)
+            return
+        writer = self._writer
+        writer.codes += (frames.SIGNAL, self._slot)
+        writer.names += (signal.text, signal.source)
+        writer.size += texts
+        writer.add_optional(signal.data)
+        writer.end_item()
+
+    def draw(self, seat: str) -> bool:
+        self._writer.codes += (frames.DRAW, self._slot)
+        self._writer.names.append(seat)
+        self._writer.end_item()
+        return True
+
+    def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
+        size = sum(len(reward.user_data or b"") + REWARD_BYTES for reward in rewards)
+        if size > self._room:
+            self._give_up("Its last set of rewards", size)
+            return
+        writer = self._writer
+        writer.codes += (frames.END, self._slot)
+        writer.names += (ending.outcome or "", ending.reason)
+        writer.size += len(ending.reason)
+        writer.add_rewards(rewards)
+        writer.end_item()
+
+    def _give_up(self, what: str, size: int) -> None:
+        if self._slot in self._seats:
+            (uplink, who), self._seats[self._slot] = self._seats[self._slot], _CLOSED
+            fault = Fault("code", str(too_large(what, size)))
+            self.end(Ending(Outcome.FAILED, fault.message), ())
+            uplink.left(who, fault)
+
+
+class _Deaf:
+    """Takes the items of a slot that has closed."""
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *arguments: None
+
+
+_CLOSED: Seat = cast(Uplink, _Deaf()), 0
+
+
+def read_items(
+    frame: link_pb2.Frame | None,
+    seats: dict[int, Seat],
+    responder: ModelResponder | None = None,
+    unreached: Unreached | None = None,
+) -> None:
+    """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
+    with frames.reading(frame) as read:
+        codes, code, number, payload = read.codes, read.code, read.number, read.payload
+        while codes:
+            kind, slot = code(), code()
+            uplink, who = seats.get(slot, _CLOSED)
+            if kind == ACTION:
+                uplink.act(who, code(), payload(), payload() if code() else None)
+            elif kind == REWARD:
+                uplink.reward(
+                    who, read.name(), code(), number(), number(), payload() if code() else None
+                )
+            elif kind == OBSERVATIONS:
+                uplink.observe(who, _observations(read))
+            elif kind == frames.MESSAGE_OUT:
+                uplink.message(who, read.name(), code(), read.payload())
+            elif kind == frames.REACHED:
+                if unreached:
+                    unreached.pop(slot, None)
+                uplink.reached(who)
+            elif kind == frames.READY:
+                uplink.ready(who)
+            elif kind == frames.DONE:
+                uplink.done(who)
+            elif kind == frames.LEFT:
+                fault = _fault(read) if code() else None
+                seats.pop(slot, None)
+                declined = unreached.pop(slot, None) if unreached else None
+                if declined and fault == DECLINED:
+                    declined()
+                else:
+                    uplink.left(who, fault)
+            elif kind == frames.DISMISS:
+                uplink.dismiss(who, Dismissal(code(), read.payload(), read.extras() or Extras()))
+            elif kind == frames.STATE:
+                uplink.set_state(who, read.payload())
+            elif kind == frames.DRAWN:
+                tick, seat, problem = code(), read.name(), read.name()
+                uplink.drawn(who, seat, tick, _picture(read), problem[:_LONGEST_REPORT])
+            elif kind == frames.PLAYED:
+                uplink.played(who, read.name(), code(), code())
+            elif kind == frames.FETCH and responder:
+                responder.asked(read.name(), code())
+            elif kind == frames.HEARD and responder:
+                responder.heard()
+            elif kind == frames.CONGESTED:
+                uplink.congested(who, bool(code()))
+            else:
+                raise ValueError(f"no item has the kind {kind}")
+
+
+def _observations(read: frames.FrameReader) -> ObservationSet:
+    code = read.code
+    final, payloads = code() != 0, []
+    for _ in range(code()):
+        payloads.append(read.observation())
+    acting = None if (asked := code()) < 0 else tuple(read.several_codes(asked))
+    count = code()
+    return ObservationSet(payloads, acting, _extras(read, count) if count else None, final)
+
+
+def _extras(read: frames.FrameReader, count: int) -> dict[int, Extras]:
+    return {read.code(): read.extras() or Extras() for _ in range(count)}
+
+
+def _picture(read: frames.FrameReader) -> Picture | None:
+    media_type, data = read.name(), read.optional()
+    if data is None:
+        return None
+    if media_type not in (SVG, PNG) or len(data) > PICTURE_BYTES.value:
+        raise ValueError(f"a picture is over {PICTURE_BYTES}, or neither SVG nor PNG")
+    return Picture(media_type, data)
+
+
+def _fault(read: frames.FrameReader) -> Fault:
+    tick, kind = read.code(), read.name()
+    if kind not in get_args(FailureKind):
+        raise ValueError(f"no fault has the kind {kind!r:.80}")
+    message, traceback = read.name()[:_LONGEST_REPORT], read.name()[:_LONGEST_REPORT]
+    return Fault(cast(FailureKind, kind), message, traceback, tick if tick >= 0 else None)

@@ -1,0 +1,1 @@
+"""Cogment's protocol: one gRPC stream for each participant of each trial."""

@@ -1,0 +1,120 @@
+"""Sends a trial, tick by tick, to a Cogment datalog. Its failure never stops the trial."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from time import time_ns
+
+import grpc
+
+from trialyard._base.errors import UsageError
+from trialyard._core.outcomes import TrialState
+from trialyard._core.spec import TrialSpec
+from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
+from trialyard._links.cogment import messages
+from trialyard._links.cogment.params import params_of
+from trialyard._links.grpc.channels import liveness, open_channel, token_metadata
+from trialyard._links.grpc.rpc import explain, method, trial_metadata
+from trialyard._links.grpc.streams import Outgoing
+from trialyard._wire import cogment_pb2 as wire
+
+log = logging.getLogger("trialyard")
+
+_NO_ACTION = -2
+_STATUS_LOST = "Internal error from Core"  # what gRPC says if a write crosses the end of the call
+_FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
+
+
+class Datalog:
+    def __init__(self, spec: TrialSpec, hold: Callable[[bool], None]) -> None:
+        """`hold` delays the trial's next tick while the datalog is far behind."""
+        self._endpoint = spec.datalog.endpoint
+        self._hold = hold
+        self._patience = liveness() / 2
+        self._outgoing: Outgoing[wire.RunTrialDatalogInput] = Outgoing(hold)
+        self._outgoing.put(wire.RunTrialDatalogInput(trial_params=params_of(spec)))
+        excluded = {name.lower() for name in spec.datalog.exclude_fields}
+        for name in sorted(excluded - _FIELDS):
+            log.warning('The datalog has no field "%s" to exclude.', name)
+        self._excluded = excluded & _FIELDS
+        # Cogment's count includes the tick under way, and one more.
+        self._keep = max(spec.datalog.buffered_ticks, 2) - 2
+        self._kept: deque[wire.DatalogSample] = deque()
+
+    def add(self, tick: Tick, state: TrialState, timestamp: int) -> None:
+        """Log a complete tick. The last one comes with the state ENDED."""
+        self._kept.append(_sample(tick, state, timestamp))
+        oldest = self._kept[0].info.tick_id
+        for reward in tick.rewards:
+            logged = messages.reward(reward.target, [reward])
+            if reward.tick >= oldest:
+                self._kept[reward.tick - oldest].rewards.append(logged)
+            elif "rewards" not in self._excluded:
+                info = wire.SampleInfo(tick_id=reward.tick, timestamp=time_ns(), out_of_sync=True)
+                self._send(wire.DatalogSample(info=info, rewards=[logged]))
+        while len(self._kept) > (0 if state is TrialState.ENDED else self._keep):
+            self._send(self._kept.popleft())
+        if state is TrialState.ENDED:
+            self._outgoing.close()
+
+    async def run(
+        self, trial_id: str, user_id: str, credentials: grpc.ChannelCredentials | None
+    ) -> str:
+        """Until all is sent. Gives the reason if that failed."""
+        metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata())
+        try:
+            channel = open_channel(self._endpoint, credentials)
+        except UsageError as error:
+            self._outgoing.close()
+            return str(error)
+        async with channel:
+            call = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")(metadata=metadata)
+            try:
+                await self._outgoing.drain_into(
+                    lambda sample: asyncio.wait_for(call.write(sample), self._patience)
+                )
+                await asyncio.wait_for(call.done_writing(), self._patience)
+                code = await asyncio.wait_for(call.code(), self._patience)
+                return "" if code is grpc.StatusCode.OK else await self._parting_words(call)
+            except TimeoutError:
+                return f"{self._endpoint} took no data for {self._patience:g} s."
+            except grpc.aio.AioRpcError as error:
+                problem = explain(error, self._endpoint)
+                return problem if self._endpoint in problem else await self._parting_words(call)
+            except asyncio.InvalidStateError:
+                return await self._parting_words(call)
+            finally:
+                self._hold(False)
+
+    async def _parting_words(self, call: grpc.aio.Call) -> str:
+        details = await call.details()
+        if not details or details == _STATUS_LOST:
+            return f"{self._endpoint} stopped reading. See its log."
+        return f"{self._endpoint} stopped reading: {details}"
+
+    def _send(self, sample: wire.DatalogSample) -> None:
+        for name in self._excluded:
+            sample.ClearField(name)
+        self._outgoing.put(wire.RunTrialDatalogInput(sample=sample))
+
+
+def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample:
+    sample = wire.DatalogSample(
+        info=wire.SampleInfo(tick_id=tick.number, timestamp=timestamp, state=state.name),
+        messages=[
+            messages.message(each.sender, each.target, each.tick, each.payload)
+            for each in tick.messages
+        ],
+    )
+    if tick.observations:
+        payloads = tick.observations.payloads
+        sample.observations.CopyFrom(messages.observation_set(tick.number, payloads, timestamp))
+    for who, status in enumerate(tick.statuses):
+        if status == ACTIVE:
+            sample.actions.add(tick_id=tick.number, timestamp=timestamp, content=tick.actions[who])
+            continue
+        sample.actions.add(tick_id=_NO_ACTION)
+        if tick.stepped:
+            (sample.default_actors if status == DEFAULT else sample.unavailable_actors).append(who)
+    return sample

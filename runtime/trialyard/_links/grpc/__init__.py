@@ -1,0 +1,1 @@
+"""gRPC plumbing that both protocols share: channels, servers, tokens and TLS."""

@@ -1,0 +1,94 @@
+"""A gRPC server with what all of ours have: safe binding, health, reflection and versions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from trialyard._base.errors import UsageError
+from trialyard._base.version import __version__
+from trialyard._links.grpc.access import TokenCheck, address, bind_host
+from trialyard._links.grpc.channels import server_options, token
+from trialyard._links.grpc.rpc import Context, Metadata, service_handler
+from trialyard._links.grpc.tls import server_credentials
+from trialyard._wire import cogment_pb2
+
+_COGMENT_VERSIONS = {"cogment": "2.22.0", "cogment_sdk": "2.10.1"}  # those whose protocol we speak
+_SECONDS_TO_STOP = 0.3  # for last words; a batched stream or a watcher never ends by itself
+
+
+class Server:
+    def __init__(
+        self,
+        host: str | None = None,
+        *,
+        insecure: bool = False,
+        credentials: grpc.ServerCredentials | None = None,
+    ) -> None:
+        self._host = bind_host(host, insecure)
+        self._credentials = credentials or server_credentials()
+        # Cogment's programs, which bring their own credentials, write grpc:// for TLS too.
+        self._scheme = "grpcs" if self._credentials and not credentials else "grpc"
+        self.guests: dict[str, Callable[[Metadata], object]] = {}
+        """The methods that something less than the server's token opens."""
+        guards = [TokenCheck(token(), self.guests)] if token() else []
+        self._server = grpc.aio.server(options=server_options(), interceptors=guards)
+        self._health = health.aio.HealthServicer()
+        self._services: list[str] = []
+        self.statuses: dict[str, Callable[[], object]] = {"overall_load": lambda: 0}
+        """What Cogment's Status call can ask for."""
+        self.url = ""
+
+    def add(self, service: str, **handlers: Callable[..., Any]) -> None:
+        if service.startswith("cogmentAPI."):
+            handlers |= {"Version": _version, "Status": self._status}
+        self._server.add_generic_rpc_handlers([service_handler(service, handlers)])
+        self._services.append(service)
+
+    async def start(self, port: int) -> int:
+        """Return the port, which is a free one if 0 was asked for."""
+        where = address(self._host, port)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, self._server)
+        try:
+            if self._credentials:
+                port = self._server.add_secure_port(where, self._credentials)
+            else:
+                port = self._server.add_insecure_port(where)
+        except RuntimeError:
+            raise UsageError(
+                f"Cannot listen on {where}: the port is in use, or the address is not this "
+                "machine's. Choose another port, or 0 for a free one."
+            ) from None
+        for service in ("", *self._services):
+            await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
+        await self._server.start()
+        self.url = f"{self._scheme}://{address(self._host, port)}"
+        return port
+
+    async def report_draining(self) -> None:
+        await self._health.enter_graceful_shutdown()
+
+    async def stop(self, grace: float = _SECONDS_TO_STOP) -> None:
+        """Take no more calls, and cut those that remain after `grace`, or after a later call's."""
+        await self.report_draining()
+        await self._server.stop(grace)
+
+    async def _status(
+        self, request: cogment_pb2.StatusRequest, _: Context
+    ) -> cogment_pb2.StatusReply:
+        asked = [name for name in self.statuses if name in request.names or "*" in request.names]
+        return cogment_pb2.StatusReply(
+            statuses={name: str(self.statuses[name]()) for name in asked}
+        )
+
+
+async def _version(_: cogment_pb2.VersionRequest, __: Context) -> cogment_pb2.VersionInfo:
+    reply = cogment_pb2.VersionInfo()
+    versions = {"trialyard": __version__, **_COGMENT_VERSIONS, "grpc": grpc.__version__}
+    for name, version in versions.items():
+        reply.versions.add(name=name, version=version)
+    return reply

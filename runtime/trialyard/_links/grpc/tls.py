@@ -1,0 +1,52 @@
+"""TLS for gRPC: the credentials of each end, and telling a mismatch from a service that is down."""
+
+import asyncio
+import ssl
+
+import grpc
+
+from trialyard._base.certificates import own_authorities, own_identity, tls_problem
+from trialyard._base.endpoints import is_secure, service_address
+
+_SECONDS_TO_SHAKE_HANDS = 2.0
+_HANG_UPS = ("socket closed", "connection reset", "end of tcp stream", "broken pipe")
+
+
+def server_credentials() -> grpc.ServerCredentials | None:
+    identity = own_identity()
+    return grpc.ssl_server_credentials([identity.pems()]) if identity else None
+
+
+def channel_credentials() -> grpc.ChannelCredentials:
+    """Our own certificate is shown only to a server that asks for one."""
+    identity = own_identity()
+    key, chain = identity.pems() if identity else (None, None)
+    return grpc.ssl_channel_credentials(own_authorities(), key, chain)
+
+
+def hung_up(error: grpc.aio.AioRpcError) -> bool:
+    """A TLS port does so to a caller that it refuses, but so does a proxy with nothing behind."""
+    details = (error.details() or "").lower()
+    return "failed to connect" in details and any(each in details for each in _HANG_UPS)
+
+
+async def tls_mismatch(error: grpc.aio.AioRpcError, endpoint: str, tried_tls: bool) -> str:
+    """Why no amount of waiting would make this connection work. Empty if waiting might."""
+    plain = not (tried_tls or is_secure(endpoint))
+    if plain and hung_up(error) and await _speaks_tls(endpoint):
+        return f"{endpoint} speaks TLS. Write grpcs://{service_address(endpoint)}."
+    return tls_problem(endpoint, error.details() or "")
+
+
+async def _speaks_tls(endpoint: str) -> bool:
+    host, _, port = service_address(endpoint).rpartition(":")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["h2"])
+    try:
+        async with asyncio.timeout(_SECONDS_TO_SHAKE_HANDS):
+            _, writer = await asyncio.open_connection(host.strip("[]"), int(port), ssl=context)
+    except (OSError, ValueError) as error:
+        # The context trusts nobody, so this is how it goes once a certificate has been shown.
+        return isinstance(error, ssl.SSLCertVerificationError)
+    writer.close()
+    return True

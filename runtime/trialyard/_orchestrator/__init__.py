@@ -1,1 +1,0 @@
-"""Many trials at once: admission, deadlines, services and runs."""

@@ -1,0 +1,146 @@
+"""The `trialyard.v1.Control` service."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+import grpc
+
+from trialyard._base.errors import Draining, NoRoom, TrialyardError, UsageError
+from trialyard._core.outcomes import TrialState
+from trialyard._engine.engine import Engine
+from trialyard._engine.steering import Backlogged
+from trialyard._links.grpc.rpc import Context, refuse
+from trialyard._links.grpc.server import Server
+from trialyard._rpc.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
+from trialyard._rpc.records import recorded_json
+from trialyard._rpc.watchers import watching
+from trialyard._run.control_messages import entry_message, request_of, signals_of
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.steerers import LocalSteerer
+from trialyard._wire import control_pb2 as wire
+
+_Handler = Callable[[Any, Context], Awaitable[Any]]
+
+
+class Control:
+    def __init__(self, engine: Engine, planner: Planner | None, lifecycle: Lifecycle) -> None:
+        self._engine = engine
+        self._planner = planner
+        self._lifecycle = lifecycle
+
+    def offer(self, server: Server) -> None:
+        handlers: dict[str, _Handler] = {
+            "Start": self._start,
+            "Wait": self._wait,
+            "List": self._list,
+            "Watch": self._watch,
+            "Stop": self._stop,
+            "Show": self._show,
+            "Signal": self._steering(lambda it, m: it.signal(signals_of(m.signals), None, m.wait)),
+            "Tick": self._steering(lambda it, m: it.tick(signals_of(m.signals), None)),
+            "Pace": self._steering(lambda it, m: it.set_pace(m.tick_interval)),
+            "State": self._steering(lambda it, _: it.state()),
+            "Reactions": self._steering(lambda it, _: it.reactions()),
+            "Diagnostics": self._diagnostics,
+            "SeatTokens": self._steering(lambda it, _: it.seat_tokens()),
+            "Publish": self._publish,
+            "Prune": self._prune,
+            "Sources": self._steering(lambda it, _: it.sources()),
+            "Refresh": self._steering(lambda it, m: it.refresh_sources(m.source or None)),
+        }
+        server.add("trialyard.v1.Control", **{name: _refusing(h) for name, h in handlers.items()})
+
+    async def _start(self, message: wire.StartRequest, _: Context) -> wire.TrialEntry:
+        request = request_of(message)
+        with self._engine.reserving(message.trial_id) as trial_id:
+            if self._planner:
+                plan = self._planner.plan(request)
+            elif replace(request, run=None, label=None) == TrialOptions():
+                plan = await self._lifecycle.default_plan(trial_id, None, "")
+            else:
+                raise UsageError(
+                    "This orchestrator has no project, so it starts only its default parameters. "
+                    "For scenarios and overrides, use `trialyard orchestrator`."
+                )
+        seed = message.seed if message.HasField("seed") else None
+        trial = self._engine.start(plan, seed, trial_id)
+        await self._engine.stored()
+        return entry_message(trial.result())
+
+    async def _wait(self, message: wire.WaitRequest, _: Context) -> wire.TrialEntry:
+        result = self._engine.find(message.trial).result
+        if trial := self._engine.live.get(result.id):
+            result = await asyncio.shield(trial.ended)
+        return entry_message(result)
+
+    async def _list(self, message: wire.ListRequest, _: Context) -> wire.TrialEntries:
+        return wire.TrialEntries(
+            trials=[entry_message(each.result) for each in self._engine.known()]
+        )
+
+    async def _watch(self, message: wire.WatchRequest, context: Context) -> None:
+        named = {each.result.id: each for each in map(self._engine.find, message.trials)}
+        present = named.values() if named else self._engine.known()
+        with watching(
+            self._engine, present, lambda s: not named or s.result.id in named
+        ) as changes:
+            async for snapshot in changes:
+                await context.write(entry_message(snapshot.result))
+                if named and snapshot.state is TrialState.ENDED:
+                    named.pop(snapshot.result.id, None)
+                    if not named:
+                        return
+
+    async def _stop(self, message: wire.StopRequest, _: Context) -> wire.TrialEntries:
+        trial_ids = [self._engine.find(prefix).result.id for prefix in message.trials]
+        for trial in filter(None, map(self._engine.live.get, trial_ids)):
+            # A trial that waits for a seat might never reach the tick at which a soft stop acts.
+            trial.stop(
+                STOPPED_BY_CONTROLLER, hard=message.hard or trial.state is TrialState.PENDING
+            )
+        return wire.TrialEntries(
+            trials=[entry_message(self._engine.find(each).result) for each in trial_ids]
+        )
+
+    async def _show(self, message: wire.ShowRequest, context: Context) -> None:
+        async with aclosing(recorded_json(self._engine, message.trial, message.history)) as texts:
+            async for text in texts:
+                await context.write(wire.Document(json=text))
+
+    def _steering(self, work: Callable[[LocalSteerer, Any], Awaitable[Any]]) -> _Handler:
+        async def handle(message: Any, _: Context) -> wire.Document:
+            steerer = LocalSteerer(self._engine.trial(message.trial))
+            return wire.Document(json=json.dumps(await work(steerer, message)))
+
+        return handle
+
+    async def _publish(self, message: wire.PublishRequest, _: Context) -> wire.Document:
+        return wire.Document(
+            json=str(await self._engine.models.publish(message.name, message.data))
+        )
+
+    async def _prune(self, message: wire.PruneRequest, _: Context) -> wire.Document:
+        return wire.Document(json=str(await self._engine.models.prune(message.name, message.keep)))
+
+    async def _diagnostics(self, message: wire.TrialRequest, _: Context) -> wire.Document:
+        return wire.Document(json=json.dumps(self._engine.diagnostics(message.trial)))
+
+
+def _refusing(handler: _Handler) -> _Handler:
+    async def handle(message: Any, context: Context) -> Any:
+        try:
+            return await handler(message, context)
+        except Draining as error:
+            await refuse(context, grpc.StatusCode.FAILED_PRECONDITION, error)
+        except (NoRoom, Backlogged) as error:
+            await refuse(context, grpc.StatusCode.RESOURCE_EXHAUSTED, error)
+        except UsageError as error:
+            await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, error)
+        except TrialyardError as error:
+            await refuse(context, grpc.StatusCode.ABORTED, error)
+
+    return handle

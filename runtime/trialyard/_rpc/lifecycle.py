@@ -1,0 +1,159 @@
+"""Cogment's lifecycle service. As in Cogment, every refusal has the status UNKNOWN."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import grpc
+
+from trialyard._base.endpoints import LOCAL
+from trialyard._base.errors import PeerError, TrialyardError, UsageError
+from trialyard._engine.engine import Engine, Snapshot
+from trialyard._engine.plan import Plan
+from trialyard._links.cogment import messages
+from trialyard._links.cogment.params import spec_of, through_hooks
+from trialyard._links.grpc.rpc import Context, metadata_values, refuse
+from trialyard._links.grpc.server import Server
+from trialyard._rpc.watchers import watching
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._sessions.catalog import Catalog
+from trialyard._store.setups import Provenance
+from trialyard._wire import cogment_pb2 as wire
+
+log = logging.getLogger("trialyard")
+
+STOPPED_BY_CONTROLLER = "A controller stopped the trial."
+_DEFAULT_SCENARIO = TrialOptions()
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        engine: Engine,
+        planner: Planner | None,
+        defaults: wire.TrialParams | None = None,
+        hooks: Sequence[str] = (),
+    ) -> None:
+        """With a planner, the default parameters are its project's default scenario."""
+        self._engine = engine
+        self._planner = planner
+        self._defaults = defaults or wire.TrialParams()
+        self._hooks = hooks
+        self._source = Provenance()
+
+    def offer(self, server: Server) -> None:
+        server.add(
+            "cogmentAPI.TrialLifecycleSP",
+            StartTrial=self._start,
+            TerminateTrial=self._terminate,
+            GetTrialInfo=self._info,
+            WatchTrials=self._watch,
+        )
+
+    async def default_plan(self, trial_id: str, config: bytes | None, user_id: str) -> Plan:
+        if self._planner:
+            plan = self._planner.plan(_DEFAULT_SCENARIO)
+            return (
+                plan
+                if config is None
+                else replace(plan, spec=replace(plan.spec, trial_config=config))
+            )
+        params = wire.TrialParams()
+        params.CopyFrom(self._defaults)
+        if config is not None:
+            params.trial_config.content = config
+        credentials = self._engine.services.credentials
+        try:
+            async with self._engine.preparing():
+                params = await through_hooks(params, self._hooks, trial_id, user_id, credentials)
+        except PeerError as error:
+            log.error("Trial %s was refused: %s", trial_id, error, extra={"trial": trial_id})
+            raise
+        return self._plan(params)
+
+    def _plan(self, params: wire.TrialParams) -> Plan:
+        spec = spec_of(params)
+        if self._planner:
+            return self._planner.plan_for(spec)
+        for each in spec.participants:
+            if each.endpoint == LOCAL:
+                raise UsageError(
+                    f'"{each.name}" has no endpoint, and there is no directory to ask. '
+                    "Give it one, or use `trialyard orchestrator` to run it in this process."
+                )
+        return Plan(spec, Catalog({}), self._source)
+
+    async def _start(
+        self, request: wire.TrialStartRequest, context: Context
+    ) -> wire.TrialStartReply:
+        if self._engine.is_taken(request.trial_id_requested):
+            return wire.TrialStartReply()
+        try:
+            with self._engine.reserving(request.trial_id_requested) as trial_id:
+                if request.HasField("params"):
+                    plan = self._plan(request.params)
+                else:
+                    config = messages.content_of(request, "config")
+                    plan = await self.default_plan(trial_id, config, request.user_id)
+            self._engine.start(plan, None, trial_id, request.user_id)
+        except TrialyardError as error:
+            await refuse(context, grpc.StatusCode.UNKNOWN, error)
+        return wire.TrialStartReply(trial_id=trial_id)
+
+    async def _terminate(
+        self, request: wire.TerminateTrialRequest, context: Context
+    ) -> wire.TerminateTrialReply:
+        trial_ids = metadata_values(context, "trial-id")
+        if not trial_ids:
+            await refuse(context, grpc.StatusCode.UNKNOWN, "Name at least one trial to terminate.")
+        for trial_id in trial_ids:
+            if trial := self._engine.live.get(trial_id):
+                trial.stop(STOPPED_BY_CONTROLLER, hard=request.hard_termination)
+        return wire.TerminateTrialReply()
+
+    async def _info(self, request: wire.TrialInfoRequest, context: Context) -> wire.TrialInfoReply:
+        trial_ids = metadata_values(context, "trial-id")
+        reply = wire.TrialInfoReply()
+        for snapshot in (
+            filter(None, map(self._engine.snapshot, trial_ids))
+            if trial_ids
+            else self._engine.listed()
+        ):
+            info = _trial_info(snapshot)
+            if request.get_actor_list:
+                for actor in snapshot.spec.actors:
+                    info.actors_in_trial.add(name=actor.name, actor_class=actor.actor_class)
+            trial = self._engine.live.get(info.trial_id)
+            if request.get_latest_observation and trial and (tick := trial.rules.tick).observations:
+                latest = messages.observation_set(tick.number, tick.observations.payloads)
+                info.latest_observation.CopyFrom(latest)
+            reply.trial.append(info)
+        return reply
+
+    async def _watch(self, request: wire.TrialListRequest, context: Context) -> None:
+        states = set(request.filter or wire.TrialState.values())
+        with watching(
+            self._engine, self._engine.listed(), lambda s: s.state.value in states
+        ) as changes:
+            try:
+                async for snapshot in changes:
+                    if request.full_info:
+                        entry = wire.TrialListEntry(info=_trial_info(snapshot))
+                    else:
+                        entry = wire.TrialListEntry(
+                            trial_id=snapshot.result.id, state=snapshot.state.name
+                        )
+                    await context.write(entry)
+            except TrialyardError as error:
+                await refuse(context, grpc.StatusCode.UNKNOWN, error)
+
+
+def _trial_info(snapshot: Snapshot) -> wire.TrialInfo:
+    return wire.TrialInfo(
+        trial_id=snapshot.result.id,
+        state=snapshot.state.name,
+        env_name=snapshot.spec.environment.name,
+        tick_id=snapshot.tick,
+        trial_duration=int(snapshot.seconds * 1e9),
+        properties=snapshot.spec.properties,
+    )

@@ -1,0 +1,1 @@
+"""`Runner`, through which every trial and run starts, with planning, resuming and forks."""

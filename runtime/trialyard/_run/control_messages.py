@@ -1,0 +1,139 @@
+"""Requests and results as the messages of `trialyard.v1.Control`, and back."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any, cast
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import FailureKind
+from trialyard._core.outcomes import Failure, Outcome
+from trialyard._project import Placement, Text
+from trialyard._run.planner import TrialOptions
+from trialyard._sessions.signals import Signals, read_signals
+from trialyard._spaces.values import decode_value, encode_value
+from trialyard._store.results import TrialResult
+from trialyard._wire import control_pb2 as wire
+from trialyard._wire.value_pb2 import Value
+
+
+def start_message(request: TrialOptions, seed: int | None, trial_id: str = "") -> wire.StartRequest:
+    overrides, supplied = request.overrides()
+    if supplied:
+        raise UsageError(
+            "Another orchestrator cannot run a function of this process. "
+            "Name one of its implementations."
+        )
+    if request.parent or request.debug:
+        raise UsageError("Forks and --pdb run in this process, not at another orchestrator.")
+    if request.keep_ticks:
+        raise UsageError("Another orchestrator keeps the ticks itself: read them from its store.")
+    return wire.StartRequest(
+        scenario=request.scenario,
+        seed=seed,
+        max_ticks=overrides.max_ticks,
+        settings=[
+            wire.Setting(path=path, text=value)
+            if isinstance(value, Text)
+            else wire.Setting(path=path, value=_value(value))
+            for path, value in overrides.settings
+        ],
+        environment=_placement_message(overrides.environment) if overrides.environment else None,
+        actors={name: _placement_message(each) for name, each in overrides.actors.items()},
+        trial_id=trial_id,
+        run=request.run,
+        label=request.label,
+    )
+
+
+def request_of(message: wire.StartRequest) -> TrialOptions:
+    return TrialOptions(
+        remote=True,
+        scenario=message.scenario or None,
+        run=message.run or None,
+        label=message.label or None,
+        max_ticks=message.max_ticks if message.HasField("max_ticks") else None,
+        settings=tuple(
+            (each.path, Text(each.text) if each.HasField("text") else _plain(each.value))
+            for each in message.settings
+        ),
+        environment=_placement(message.environment) if message.HasField("environment") else None,
+        actors={name: _placement(each) for name, each in message.actors.items()},
+    )
+
+
+def signal_messages(signals: Signals, to: Iterable[str] | None) -> list[wire.OutsideSignal]:
+    return [
+        wire.OutsideSignal(
+            text=each.text, source=each.source, data=Value.FromString(each.data or b""), to=each.to
+        )
+        for each in read_signals(signals, to)
+    ]
+
+
+def signals_of(messages: Iterable[wire.OutsideSignal]) -> Signals:
+    return (
+        {"text": each.text, "source": each.source, "data": _plain(each.data), "to": each.to or None}
+        for each in messages
+    )
+
+
+def entry_message(result: TrialResult) -> wire.TrialEntry:
+    return wire.TrialEntry(
+        id=result.id,
+        scenario=result.scenario,
+        seed=result.seed,
+        state=result.state,
+        outcome=result.outcome,
+        reason=result.reason,
+        ticks=result.ticks,
+        actors=result.returns,
+        returns=result.returns.values(),
+        error=asdict(result.error) if result.error else None,
+        warnings=result.warnings,
+    )
+
+
+def result_of(entry: wire.TrialEntry) -> TrialResult:
+    error = entry.error
+    kind = cast(FailureKind, error.kind)
+    failure = Failure(error.participant, error.tick, kind, error.message, error.traceback)
+    return TrialResult(
+        id=entry.id,
+        scenario=entry.scenario or None,
+        seed=entry.seed,
+        state=entry.state,
+        outcome=Outcome(entry.outcome) if entry.outcome else None,
+        reason=entry.reason,
+        ticks=entry.ticks,
+        returns=dict(zip(entry.actors, entry.returns, strict=True)),
+        error=failure if entry.HasField("error") else None,
+        warnings=list(entry.warnings),
+    )
+
+
+def _placement_message(placement: Placement) -> wire.Placement:
+    return wire.Placement(
+        implementation=placement.implementation,
+        endpoint=placement.endpoint,
+        config=None if placement.config is None else _value(placement.config),
+    )
+
+
+def _placement(message: wire.Placement) -> Placement:
+    return Placement(message.implementation, message.endpoint, _plain(message.config))
+
+
+def _value(value: object) -> Value:
+    if isinstance(value, Message):
+        value = json_format.MessageToDict(value, preserving_proto_field_name=True)
+    return Value.FromString(encode_value(value))
+
+
+def _plain(value: Value) -> Any:
+    try:
+        return decode_value(value.SerializeToString())
+    except ValueError as error:
+        raise UsageError(f"The request holds a malformed value: {error}.") from None

@@ -1,0 +1,249 @@
+"""A recorded trial as the start of another: its parameters, its seed and its ticks."""
+
+import base64
+import json
+from collections import deque
+from collections.abc import Callable, Collection, Generator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import Message
+
+from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.errors import UsageError
+from trialyard._config.nodes import from_python
+from trialyard._core import faults
+from trialyard._core.outcomes import Failure
+from trialyard._core.replay import Script
+from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._core.ticks import Tick
+from trialyard._project import Overrides, Placement, Project
+from trialyard._project.trial_params import RESPONSE_TIMEOUT
+from trialyard._run.comparison import TickReader, divergence
+from trialyard._spaces.space import ANYTHING
+from trialyard._store.decoding import Opaque, Types
+from trialyard._store.history import History
+from trialyard._store.reader import Store
+from trialyard._store.results import TrialResult
+
+SUPPLIED = "python:"
+"""Starts the name of an implementation that was passed as a function."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parent:
+    result: TrialResult
+    history: History
+    at: int | None
+    """The first tick that the actors play. With None, the whole trial is replayed without them."""
+
+    @classmethod
+    def of(cls, result: TrialResult) -> "Parent":
+        next(result.history(), None)  # raises if its ticks cannot be read
+        return cls(result, _history(result), None)
+
+    @classmethod
+    def find(cls, trial: str | TrialResult, store: Path) -> "Parent":
+        """`trial` is a result or a record, or else an id in `store` or the start of one."""
+        if isinstance(trial, TrialResult):
+            return cls.of(trial)
+        if not isinstance(trial, str):
+            raise UsageError(f"Name a trial by its id, its result or its record, not {trial!r}.")
+        with Store(store) as opened:
+            record = opened.trial(trial)
+
+        def ticks() -> Generator[Tick, None, None]:
+            with Store(store) as opened:
+                yield from _history(opened.trial(record.id)).ticks()
+
+        return cls(record, replace(_history(record), ticks=ticks), None)
+
+    def forked_at(self, at: int) -> "Parent":
+        if isinstance(at, bool) or not hasattr(at, "__index__"):
+            raise UsageError(f"The tick to fork at is a whole number, not {at!r}.")
+        if not 0 <= at <= self.result.ticks:  # there are more if the environment went on by itself
+            latest = sum(tick.number + tick.stepped for tick in deque(self.ticks(), maxlen=1))
+            if not 0 <= at <= latest:
+                raise UsageError(
+                    f"Trial {self.result.id} cannot be forked at tick {at}. "
+                    f"Choose a tick from 0 to {latest}."
+                )
+        return replace(self, at=int(at))
+
+    def seed(self, wanted: int | None) -> int:
+        if wanted not in (None, self.result.seed):
+            raise UsageError(
+                f"A fork keeps its parent's seed, {self.result.seed}, so it cannot have the seed "
+                f"{wanted}. Leave the seed out."
+            )
+        return self.result.seed
+
+    def ticks(self) -> Generator[Tick, None, None]:
+        yield from self.history.ticks()
+
+    @property
+    def environment(self) -> ParticipantSpec:
+        return self.history.spec.environment
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it had no project, only functions."""
+        return self.history.spec.actors[0].observation_type == ANYTHING.name
+
+    @property
+    def spoke_cogment(self) -> bool:
+        """Whether the environment was on Cogment's protocol."""
+        about = f'"{self.environment.name}" {faults.SPEAKS_COGMENT}'
+        return about in self.result.warnings
+
+    @property
+    def crash(self) -> Failure | None:
+        """The failure of the environment's own code, if that ended the trial."""
+        error, name = self.result.error, self.environment.name
+        return error if error and (error.participant, error.kind) == (name, "code") else None
+
+    def resolve(self, project: Project, scenario: str | None, overrides: Overrides) -> TrialSpec:
+        """The recorded parameters in today's project, with the overrides on top."""
+        spec = self.history.spec
+        if scenario not in (None, spec.scenario):
+            raise UsageError(
+                f'A fork has the parameters of its parent, so it cannot be of "{scenario}". '
+                "Leave the scenario out."
+            )
+        params = {
+            "environment": self._seat(project, spec.environment, overrides.environment),
+            "actors": [
+                self._seat(project, each, overrides.actors.get(each.name)) for each in spec.actors
+            ],
+            "max_ticks": spec.max_ticks,
+            "max_inactivity": spec.max_inactivity,
+            "tick_interval": spec.tick_interval,
+            "record_pictures": spec.record_pictures and self.at is not None,
+            "properties": spec.properties,
+            "trial_config": self._written("", spec.trial_config),
+        }
+        where = f"trial {self.result.id}"
+        resolved = project.resolve_params(spec.scenario, from_python(params, where), overrides)
+        if not spec.sources or self.at is None or spec.scenario not in project.scenarios:
+            return resolved
+        # A record holds no credentials, and is not trusted to name code, so the project does.
+        today = {(each.kind, each.origin): each for each in project.resolve(spec.scenario).sources}
+        sources = tuple(
+            replace(each, address=found.address, root=found.root, where=found.where)
+            for each in spec.sources
+            if (found := today.get((each.kind, each.origin)))
+        )
+        return replace(resolved, sources=resolved.sources or sources)
+
+    def plain_overrides(self, overrides: Overrides) -> Overrides:
+        """The recorded cast and limit, with the functions that the caller has brought again."""
+        spec = self.history.spec
+        for seat in spec.participants:
+            is_actor = isinstance(seat, ActorSpec)
+            placed = overrides.actors.get(seat.name) if is_actor else overrides.environment
+            if not (placed.supplied if placed else is_actor and self.at is None):
+                raise _function_needed(seat)
+        absent = Placement("", CLIENT, supplied=True)
+        actors = {each.name: overrides.actors.get(each.name, absent) for each in spec.actors}
+        max_ticks = spec.max_ticks if overrides.max_ticks is None else overrides.max_ticks
+        settings = (("tick_interval", spec.tick_interval), *overrides.settings)
+        actors |= overrides.actors
+        return replace(overrides, actors=actors, max_ticks=max_ticks, settings=settings)
+
+    def script(self, spec: TrialSpec, costly: Collection[str]) -> Script | None:
+        """For a trial with these parameters. None if nothing is to be replayed."""
+        same_cast = _cast(spec) == _cast(self.history.spec)
+        if self.at == 0 and not (same_cast and any(t.signals for t in islice(self.ticks(), 1))):
+            return None
+        if not same_cast:
+            raise UsageError(
+                "The recorded actions need the parent's cast, with its names and classes. "
+                "Change only who plays each seat, or fork at tick 0."
+            )
+        if self.at and 0 < spec.max_ticks < min(self.at, self.result.ticks):
+            raise UsageError(
+                f"A limit of {spec.max_ticks} ticks would end the fork before tick {self.at}. "
+                "The limit counts the replayed ticks too."
+            )
+        then, now = [
+            TickReader(spec, types, as_cogment=self.spoke_cogment)
+            for types in (self.history.types, Types())
+        ]
+        return Script(
+            ticks=self.ticks,
+            until=self.at,
+            compare=partial(divergence, then, now),
+            unasked=frozenset(
+                who
+                for who, actor in enumerate(spec.actors)
+                if actor.endpoint == CLIENT or actor.implementation in costly
+            ),
+            paced=bool(self.history.spec.tick_interval),
+            raised=self.crash is not None,
+        )
+
+    def _seat(
+        self, project: Project, seat: ParticipantSpec, placed: Placement | None
+    ) -> dict[str, Any]:
+        written: dict[str, Any] = {"name": seat.name}
+        if isinstance(seat, ActorSpec):
+            written |= {"actor_class": seat.actor_class, "optional": seat.optional}
+            if self.at is None:  # nobody will sit there, so the project need not have its player
+                return written | {"endpoint": CLIENT}
+            written["default_action"] = self._written(seat.action_type, seat.default_action)
+        if placed is None and seat.implementation.startswith(SUPPLIED):
+            raise _function_needed(seat)
+        # Whoever joins an open seat brings their own player, whatever name the seat has.
+        here = self.at is None or (seat.endpoint != CLIENT and project.can_run(seat))
+        written["endpoint"] = LOCAL if here else seat.endpoint
+        written["implementation"] = seat.implementation
+        is_same = placed is None or placed.implementation in ("", seat.implementation)
+        if is_same or self.at is None:
+            written["config"] = self._written(seat.config_type, seat.config)
+        if is_same and seat.adapter:
+            written |= {"args": json.loads(seat.args or "{}"), "isolation": seat.isolation or None}
+        # The usual limits are left unwritten, so that they follow a change of endpoint.
+        if seat.response_timeout != (0 if seat.endpoint == CLIENT else RESPONSE_TIMEOUT):
+            written["response_timeout"] = seat.response_timeout
+        if seat.start_timeout is None:
+            written["initial_connection_timeout"] = seat.connection_timeout
+        return written
+
+    def _written(self, type_name: str, data: bytes | None) -> Any:
+        """A message is given by its bytes, so that no field takes today's value instead."""
+        value = self.history.types.decode(type_name, data)
+        is_message = isinstance(value, Message) and "content" not in value.DESCRIPTOR.fields_by_name
+        if data is not None and (is_message or isinstance(value, Opaque)):
+            return {"content": base64.b64encode(data).decode()}
+        return value
+
+
+def parent_of(
+    trial: str | TrialResult | None, at: int | None, store: Callable[[], Path]
+) -> Parent | None:
+    """None if no fork was asked for."""
+    if trial is not None:
+        return Parent.find(trial, store()).forked_at(0 if at is None else at)
+    if at is not None:
+        raise UsageError("A tick to fork at needs a trial to fork: add --from ID, or parent=.")
+    return None
+
+
+def _history(result: TrialResult) -> History:
+    assert result._history is not None
+    return result._history()
+
+
+def _cast(spec: TrialSpec) -> list[object]:
+    return [spec.environment.name, *((each.name, each.actor_class) for each in spec.actors)]
+
+
+def _function_needed(seat: ParticipantSpec) -> UsageError:
+    how = f'actors={{"{seat.name}": ...}}' if isinstance(seat, ActorSpec) else "environment="
+    return UsageError(
+        f'"{seat.name}" was played by the function {seat.implementation.removeprefix(SUPPLIED)}, '
+        f"which no project lists. From Python, pass it again as {how}."
+    )

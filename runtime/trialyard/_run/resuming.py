@@ -1,0 +1,143 @@
+"""Finds the run to continue in a store, and what it has played already."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from trialyard._base.errors import UsageError
+from trialyard._base.logins import NO_LOGIN
+from trialyard._core.outcomes import Outcome
+from trialyard._core.spec import TrialSpec
+from trialyard._core.ticks import Tick
+from trialyard._project.scenarios import DEFAULT
+from trialyard._run.run_spec import Details, RunKind, RunSpec
+from trialyard._run.runs import lost_connection
+from trialyard._store.decoding import Types
+from trialyard._store.history import History
+from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_with
+
+_KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
+_FIXED = ("scenario", "tag", "max_ticks", "settings", "environment", "actors")
+_OPEN: tuple[object, ...] = (None, [], {})
+
+Slot = tuple[str | None, int]
+"""A trial's label and seed, which name it within its run."""
+
+
+class StoredRun(NamedTuple):
+    id: str
+    kind: RunKind
+    details: Details
+
+
+def stored_runs(store: Store, kinds: Sequence[RunKind], prefix: str = "") -> list[StoredRun]:
+    """The latest first. A prefix must name exactly one."""
+    runs = [
+        StoredRun(run, kind, details) for kind in kinds for run, details in noted_runs(store, kind)
+    ]
+    runs = [each for each in runs if each.id.startswith(prefix.lower())]
+    if prefix and len(runs) != 1:
+        problem = f"Several {kinds[0]}s start with" if runs else f"There is no {kinds[0]}"
+        raise UsageError(f'{problem} "{prefix}" in {store.path}. Give its id, as it was printed.')
+    return sorted(runs, key=lambda each: -each.details["began"])
+
+
+def run_to_resume(store: Store, asked: RunSpec, kinds: Sequence[RunKind], prefix: str) -> StoredRun:
+    """The latest that agrees with all that was asked, unless another was asked for just so."""
+    runs, wanted = stored_runs(store, kinds, prefix), asked.to_json()
+    if not runs:
+        raise UsageError(f"There is nothing to resume: {store.path} holds no {asked.kind}.")
+    if agreeing := [each for each in runs if not _conflicts(wanted, each.details)]:
+        return max(agreeing, key=lambda each: _likeness(wanted, each.details))
+    which = f"The {runs[0].kind}" if prefix else "The latest,"
+    raise UsageError(
+        f"There is nothing to resume with these parameters in {store.path}. {which} {runs[0].id}"
+        f"{'' if prefix else ','} differs in: {', '.join(_conflicts(wanted, runs[0].details))}. "
+        "Leave those out to resume it, or go without resuming to start afresh."
+    )
+
+
+def _conflicts(wanted: Details, stored: Details) -> list[str]:
+    keys = [key for key in (*_FIXED, "seed", "seats") if wanted[key] not in _OPEN]
+    return [key for key in keys if _text(wanted, key) != _text(stored, key)] + [
+        f'the entrant "{label}"'
+        for label in wanted["entrants"]
+        if label in stored["entrants"]
+        and _text(wanted["entrants"], label) != _text(stored["entrants"], label)
+    ]
+
+
+def _likeness(wanted: Details, stored: Details) -> tuple[bool, ...]:
+    same = all(_text(wanted, key) == _text(stored, key) for key in _FIXED)
+    entrants, league = set(wanted["entrants"]), set(stored["entrants"])
+    whole_league = bool(league) and league <= entrants
+    # Asking only for more trials, or for one more entrant, says nothing of which run is meant.
+    described = whole_league or any(wanted[key] not in _OPEN for key in (*_FIXED, "seed"))
+    repeated = same and entrants == league and wanted["count"] == stored["count"]
+    return repeated, whole_league, described and same
+
+
+def _text(details: Details, key: str) -> str:
+    value = details[key]
+    if key == "scenario":
+        value = value or DEFAULT
+    elif key == "settings":
+        value = sorted(value, key=lambda setting: setting["path"])
+    return json.dumps(value, sort_keys=True)
+
+
+def played(records: Iterable[TrialRecord]) -> dict[Slot, TrialRecord]:
+    """The trials that count. Those that were stopped or interrupted are to be played again."""
+    slots: dict[Slot, TrialRecord] = {}
+    for record in records:
+        slot = record.label, record.seed
+        if slot in slots and lost_connection(slots[slot]):  # it was tried again
+            del slots[slot]
+        if record.outcome in _KEPT:
+            slots.setdefault(slot, record)
+    return slots
+
+
+def kept_trials(
+    store: Store, run: str, specs: Mapping[str | None, TrialSpec]
+) -> dict[Slot, TrialRecord]:
+    """What a run has played, if all of it had the parameters that its label has today."""
+    if store.count(run=run, outcome="running"):
+        raise UsageError(f"{run} is still being played by another process. Let that end first.")
+    if NO_LOGIN in repr(specs):
+        raise UsageError(f"The record of {run} holds no URL's login. Give that URL again in full.")
+    kept = {}
+    for slot, record in played(store.trials(run=run)).items():
+        if spec := specs.get(record.label):
+            if not was_played_with(record, spec):
+                raise UsageError(
+                    f'The project has changed the parameters of "{record.label or record.scenario}"'
+                    f" since {run} was played, so old and new trials would not compare. Undo that "
+                    f"(`trialyard trials show {record.id[:8]}` has the old ones), or start afresh."
+                )
+            kept[slot] = replace(record, _history=partial(_history, store.path, record.id, spec))
+    return kept
+
+
+def _history(path: Path, trial: str, spec: TrialSpec) -> History:
+    """As that of a new trial: it needs no open store, and has this process's message classes."""
+
+    def ticks() -> Iterator[Tick]:
+        with Store(path) as store:
+            history = store.trial(trial)._history
+            assert history is not None
+            yield from history().ticks()
+
+    return History(spec, Types(), ticks)
+
+
+def busy_seconds(records: Iterable[TrialRecord]) -> float:
+    """The time during which any of these trials was under way."""
+    total = reached = 0.0
+    for started, ended in sorted((each.started, each.ended or each.started) for each in records):
+        total += max(ended - max(started, reached), 0)
+        reached = max(reached, ended)
+    return total

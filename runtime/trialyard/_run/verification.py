@@ -1,0 +1,106 @@
+"""Plays a record to today's environment code, to see whether that still does the same."""
+
+import asyncio
+import re
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from trialyard._core.replay import Divergence, ReplayedTrial
+from trialyard._engine.engine import Engine
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._run.comparison import NOTHING
+from trialyard._run.forks import Parent
+from trialyard._run.planner import Planner, Player, TrialOptions
+from trialyard._sessions.weights import Latest
+from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.results import TrialResult
+from trialyard._store.weights import Models
+
+_NO_SEED = (
+    "The environment was on Cogment's protocol, which cannot carry the seed, "
+    "so any random choices of its own will not repeat."
+)
+
+
+class _AsPlayed(Models):
+    """The latest version of a model is the one that the environment had at this tick."""
+
+    trial: LiveTrial
+
+    def __init__(self, store: Path, parent: Parent) -> None:
+        super().__init__(store if store.exists() else None)
+        self._parent = parent
+
+    async def latest(self, name: str) -> Latest:
+        latest = await super().latest(name)
+        played = [
+            each["version"]
+            for each in self._played
+            if each["name"] == name and each["tick"] <= self.trial.rules.tick.number
+        ]
+        return latest._replace(version=max(played, default=latest.version))
+
+    @cached_property
+    def _played(self) -> list[dict[str, Any]]:
+        record, environment = self._parent.result, self._parent.environment.name
+        if not isinstance(record, TrialRecord):
+            with Store(self._store or "") as store:
+                record = store.trial(record.id)
+        return [each for each in record.weights if each["participant"] == environment]
+
+
+class Verification:
+    def __init__(
+        self, parent: Parent, planner: Planner, store: Path, environment: Player | None = None
+    ) -> None:
+        """Raises `UsageError` if the project, or the environment in it, is missing."""
+        self._parent = parent
+        self._store = store
+        self._plan = planner.plan(TrialOptions(parent=parent, environment=environment))
+        self.note = _NO_SEED if parent.spoke_cogment else ""
+        self.divergence: Divergence | None = None
+        self.traceback = ""
+        """Of today's crash, if that is the difference."""
+
+    async def run(self) -> Divergence | None:
+        models = _AsPlayed(self._store, self._parent)
+        engine = Engine(models=models)
+        try:
+            trial = models.trial = engine.start(self._plan, self._parent.result.seed)
+            result = await asyncio.shield(trial.ended)
+        finally:
+            await engine.close("The replay is over.")
+        rules = trial.rules
+        assert isinstance(rules, ReplayedTrial)
+        if rules.unreadable:
+            raise rules.unreadable
+        if found := rules.divergence or _other_crash(self._parent, result):
+            self.divergence = replace(found, note=self.note)
+            self.traceback = result.error.traceback if result.error and not rules.divergence else ""
+        return self.divergence
+
+
+def _other_crash(parent: Parent, result: TrialResult) -> Divergence | None:
+    """The same exception at the same tick is the same crash: its text may hold an address."""
+    name, error = parent.environment.name, result.error
+    crash = parent.crash
+    then = (crash.tick, crash.message) if crash else _late_crash(name, parent.result)
+    now = (error.tick, error.message) if error else _late_crash(name, result)
+    crashes = [each for each in (then, now) if each]
+    kinds = {(tick, message.partition(":")[0]) for tick, message in crashes}
+    if not crashes or (len(crashes), len(kinds)) == (2, 1):
+        return None
+    first = min(tick for tick, _ in crashes)
+    recorded, present = (each[1] if each and each[0] == first else NOTHING for each in (then, now))
+    return Divergence(first, "error", recorded, present)
+
+
+def _late_crash(name: str, result: TrialResult) -> tuple[int, str] | None:
+    """After the last observations, an exception only draws a warning."""
+    pattern = rf'"{re.escape(name)}" failed at tick (\d+), [^:]*: (.*?)\nTraceback'
+    for warning in result.warnings:
+        if found := re.match(pattern, warning, re.DOTALL):
+            return int(found[1]), found[2]
+    return None

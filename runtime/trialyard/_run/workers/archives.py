@@ -1,0 +1,90 @@
+"""A project as one zip file, for machines that share no disk with the caller."""
+
+import io
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import PROJECT_BYTES
+from trialyard._project.protos import GENERATED
+from trialyard._store.database import APPLICATION_ID
+
+IGNORE_FILE = ".rayignore"
+_NEVER = (".*", "__pycache__", "node_modules", "*-wal", "*-shm", f"*-writer-{'[0-9a-f]' * 12}")
+_MARKS_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
+_APPLICATION_ID_AT = 68  # in the header of a SQLite file
+
+
+def pack(root: Path) -> bytes:
+    """Raises `UsageError` for a project that is too large, or cannot be read."""
+    buffer = io.BytesIO()
+    try:
+        files = _within_limit(root)
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for file in files:
+                archive.write(file, file.relative_to(root), compresslevel=1)
+    except OSError as error:
+        raise UsageError(
+            f"{error.filename} cannot be sent to Ray: {error.strerror}. List it in {IGNORE_FILE}."
+        ) from None
+    return buffer.getvalue()
+
+
+def unpack(data: bytes, root: Path) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for entry in archive.infolist():
+            os.chmod(archive.extract(entry, root), entry.external_attr >> 16 & 0o777 | 0o600)
+
+
+def _within_limit(root: Path) -> list[Path]:
+    files = []
+    sizes: Counter[str] = Counter()
+    # The generated modules go too, which saves each worker from compiling them.
+    for file in (*_files(root, _ignored(root)), *_files(root / GENERATED, [])):
+        files.append(file)
+        sizes[file.relative_to(root).parts[0]] += file.stat().st_size
+    if sizes.total() > PROJECT_BYTES.value:
+        largest, size = sizes.most_common(1)[0]
+        raise UsageError(
+            f"The project is too large to send to Ray: the limit is {PROJECT_BYTES}, and "
+            f'"{largest}" alone has {size / 2**20:,.0f} MB. List what the trials do not need in '
+            f"{root / IGNORE_FILE}, one pattern to a line."
+        )
+    return files
+
+
+def _ignored(root: Path) -> list[str]:
+    file = root / IGNORE_FILE
+    lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
+    return [line.strip().strip("/") for line in lines if not line.lstrip().startswith("#")]
+
+
+def _files(root: Path, ignored: list[str]) -> Iterator[Path]:
+    def wanted(path: Path) -> bool:
+        names = path.name, path.relative_to(root).as_posix()
+        return not any(fnmatch(name, pattern) for name in names for pattern in (*_NEVER, *ignored))
+
+    def is_walked(folder: Path) -> bool:
+        loops = folder.is_symlink() and any(
+            above.resolve().is_relative_to(folder.resolve()) for above in folder.parents
+        )
+        return not (loops or any((folder / mark).exists() for mark in _MARKS_OF_ENVIRONMENTS))
+
+    for top, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [n for n in folders if wanted(Path(top, n)) and is_walked(Path(top, n))]
+        for file in (Path(top, name) for name in names):
+            if wanted(file) and file.is_file() and not _is_store(file):
+                yield file
+
+
+def _is_store(file: Path) -> bool:
+    # Only a connection may open a database: closing any other handle drops this process's locks.
+    if file.with_name(f"{file.name}-wal").exists():
+        return True
+    with file.open("rb") as opened:
+        opened.seek(_APPLICATION_ID_AT)
+        return int.from_bytes(opened.read(4)) == APPLICATION_ID

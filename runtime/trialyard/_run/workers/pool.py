@@ -1,0 +1,303 @@
+"""Gives trials to workers, and plays again those that are lost with one."""
+
+import asyncio
+import hashlib
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from time import time
+
+from trialyard._base.errors import PeerError, StoreError, UsageError
+from trialyard._base.limits import TRIALS
+from trialyard._base.version import __version__
+from trialyard._core.seeds import checked_seed
+from trialyard._engine.engine import Engine
+from trialyard._engine.stopping import stop_trials
+from trialyard._links.grpc.channels import liveness
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.runs import DEFAULT_PARALLEL
+from trialyard._run.workers import messages as m
+from trialyard._run.workers.handle import WorkerHandle
+from trialyard._run.workers.pickling import pickled_request
+from trialyard._run.workers.records import Records
+from trialyard._run.workers.transports import Transport, WorkerLost
+from trialyard._run.workers.trials import ATTEMPTS, Job, WorkerTrial, refuse_for_workers
+from trialyard._store.results import TrialResult
+from trialyard._store.writer import Update
+
+log = logging.getLogger("trialyard")
+
+SECONDS_TO_START = 120.0
+_SECONDS_FOR_STRAGGLERS = 10.0  # on a busy cluster they join later, or never
+_SECONDS_TO_OBEY = 5.0
+_SECONDS_TO_OBEY_AT_THE_END = 1.0  # a second signal leaves the command two
+_FALSE_STARTS = 2  # after more in a row, the next would only fail too
+
+
+class WorkerPool:
+    """Plays trials on workers. They share the ids and the store of `home`, the caller's engine."""
+
+    def __init__(
+        self, transport: Transport, workers: int | None, planner: Planner, home: Engine
+    ) -> None:
+        self.parallel = DEFAULT_PARALLEL
+        """How many trials keep it busy."""
+        self._transport = transport
+        self._size = workers
+        self._planner = planner
+        self._home = home
+        self._liveness = liveness()
+        self._records: Records | None = None
+        self._project: m.Load | None = None
+        self._jobs: dict[int, tuple[TrialOptions, Job]] = {}
+        self._workers: dict[WorkerHandle, asyncio.Task[None]] = {}
+        self._live: dict[WorkerTrial, None] = {}
+        self._waiting: deque[WorkerTrial] = deque()
+        self._suspects: deque[WorkerTrial] = deque()
+        """Those that wait for their last attempt."""
+        self._changed = asyncio.Event()
+        self._last_loss = ""
+        self._false_starts = 0
+        self._deadline: asyncio.TimerHandle | None = None
+        self._closing = False
+
+    async def open(self) -> None:
+        """Return once the workers are up. Call `close` even if this raises."""
+        if self._home.recorder:
+            self._records = Records(self._home.recorder.path, self._lose_record)
+        if project := self._planner.loaded_project:  # one too large is refused before Ray starts
+            self._project = await self._transport.locate(project)
+        size = await self._transport.open(self._size)
+        self.parallel = min(self.parallel * size, TRIALS.value)
+        for _ in range(size):
+            self._spawn()
+        await self._until(lambda: not self._workers or bool(self._up()))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_FOR_STRAGGLERS):
+                await self._until(lambda: all(each.is_up for each in self._workers))
+        if not self._workers:
+            raise self._no_workers()
+        if len(self._up()) < size:
+            log.warning("Only %d of %d workers are up. Going on with those.", len(self._up()), size)
+
+    async def start(self, request: TrialOptions, seed: int, trial_id: str = "") -> WorkerTrial:
+        job = await self._job(request)
+        if self._closing:
+            raise UsageError("No new trial can start. The workers are closing.")
+        seed, claim = checked_seed(seed), ExitStack()
+        trial_id = claim.enter_context(self._home.reserving(trial_id))
+        trial = WorkerTrial(job, trial_id, seed, self._pass_on_stop)
+
+        def forget(_: object) -> None:
+            claim.close()
+            del self._live[trial]
+
+        trial.ended.add_done_callback(forget)
+        self._home.models.catch_up()
+        self._live[trial] = None
+        self._waiting.append(trial)
+        self._dispatch()
+        return trial
+
+    async def close(self, reason: str, grace: float = 0) -> None:
+        self._closing = True
+        try:
+            await stop_trials(self._live, reason, grace)
+            for worker in self._workers:
+                if worker.is_up:
+                    worker.tell(m.Close())
+                else:
+                    worker.kill()
+            if self._workers:
+                await asyncio.wait(self._workers.values(), timeout=_SECONDS_TO_OBEY)
+        finally:
+            for worker, listener in self._workers.items():
+                listener.cancel()
+                worker.discard()
+            if self._deadline:
+                self._deadline.cancel()
+            if self._records:
+                await self._records.close()
+            await self._transport.close()
+
+    async def _job(self, request: TrialOptions) -> Job:
+        if known := self._jobs.get(id(request)):
+            return known[1]
+        plan = self._planner.plan(request)
+        refuse_for_workers(plan)
+        data = pickled_request(request, self._transport.cloudpickle)
+        in_project = plan.source.root is not None
+        if in_project and self._project is None:
+            self._project = await self._transport.locate(self._planner.project)
+        job = Job(plan, m.Prepare(hashlib.sha256(data).digest(), data, in_project))
+        if not self._jobs:  # the run's clock is not to count the workers' imports
+            warming = self._up()
+            for worker in warming:
+                worker.prepare(job, self._project)
+            await self._until(lambda: not any(e.unanswered for e in warming if e in self._workers))
+        self._jobs[id(request)] = request, job
+        if len(self._jobs) > m.PLANS_KEPT:
+            del self._jobs[next(iter(self._jobs))]
+        return job
+
+    # Trials
+
+    def _dispatch(self) -> None:
+        def least_loaded() -> WorkerHandle:
+            return min(free, key=lambda worker: len(worker.trials))
+
+        free = [each for each in self._up() if not (each.isolating and each.trials)]
+        while self._suspects and free:
+            free.remove(worker := least_loaded())
+            if worker.trials:  # it gets no more, and so will come free
+                break
+            worker.isolating = True
+            worker.play(self._suspects.popleft(), self._project)
+        while self._waiting and free:
+            (worker := least_loaded()).isolating = False
+            worker.play(self._waiting.popleft(), self._project)
+        for queue in () if self._workers else (self._suspects, self._waiting):
+            while queue:
+                queue.popleft().fail(self._no_workers())
+
+    def _pass_on_stop(self, trial: WorkerTrial) -> None:
+        assert trial.stopping
+        for queue in (self._waiting, self._suspects):
+            if trial in queue:
+                queue.remove(trial)
+                self._conclude(trial, trial.result_without_worker())
+                self._dispatch()
+        for worker in self._workers:
+            if trial.id in worker.trials:
+                worker.tell(trial.stopping)
+                if trial.stopping.hard:
+                    self._insist(worker, trial)
+
+    def _insist(self, worker: WorkerHandle, trial: WorkerTrial) -> None:
+        """Kill a worker that ignores a hard stop. Sooner if it ends none and none needs it."""
+
+        def kill_if_deaf() -> None:
+            if worker in self._workers and worker.trials.get(trial.id) is trial:
+                worker.kill("it was killed, since code that blocks its loop kept a trial going")
+
+        def kill_if_spare(ended: int) -> None:
+            if worker.ended == ended and all(each.is_stopping_hard for each in self._live):
+                kill_if_deaf()
+
+        loop = asyncio.get_running_loop()
+        loop.call_later(_SECONDS_TO_OBEY_AT_THE_END, kill_if_spare, worker.ended)
+        loop.call_later(_SECONDS_TO_OBEY, kill_if_deaf)
+
+    def _conclude(self, trial: WorkerTrial, result: TrialResult) -> None:
+        if records := self._records:
+            end = partial(trial.end, result, None, records.path)
+            records.write([Update(trial.header, result, time())], end)
+        else:
+            trial.end(result, None, None)
+
+    def _lose_record(self, error: StoreError) -> None:
+        """A trial with a gap in its record must not go on. Later trials try the store afresh."""
+        self._waiting.clear()
+        self._suspects.clear()
+        for trial in self._live:
+            trial.stop(str(error), hard=True)
+            trial.fail(error)
+
+    # Workers
+
+    def _up(self) -> list[WorkerHandle]:
+        return [worker for worker in self._workers if worker.is_up]
+
+    def _spawn(self) -> None:
+        models, path = self._home.models, self._transport.import_path
+        setup = m.Setup(__version__, self._records is not None, models.id, path)
+        try:
+            worker = WorkerHandle(self._transport.spawn(), setup, models, self._liveness)
+        except Exception as error:  # no more processes can be had, or the cluster is gone
+            self._last_loss = str(error)
+            return
+        self._workers[worker] = asyncio.create_task(self._listen(worker))
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = asyncio.get_running_loop().call_later(SECONDS_TO_START, self._give_up)
+
+    def _give_up(self) -> None:
+        for worker in () if self._up() else self._workers:
+            worker.kill(f"none came up in {SECONDS_TO_START:g} s. Are there free CPUs?")
+
+    async def _listen(self, worker: WorkerHandle) -> None:
+        try:
+            while True:
+                for message in await worker.hear():
+                    self._hear(worker, message)
+                self._dispatch()
+        except Exception as error:
+            loss = (
+                str(error)
+                if isinstance(error, WorkerLost)
+                else f"it was not understood ({error!r})"
+            )
+            self._lose(worker, worker.problem or loss)
+
+    def _hear(self, worker: WorkerHandle, message: m.ToPool) -> None:
+        match message:
+            case m.Ended(result, chunk):
+                store = self._records.path if self._records else None
+                worker.trials.pop(result.id).end(result, chunk, store)
+                worker.ended += 1
+            case m.Write(progress):
+                assert self._records
+                updates = []
+                for each in progress:
+                    if not (trial := worker.trials[each.result.id]).ended.done():
+                        trial.recorded = each.result
+                        updates.append(Update(trial.header, **each._asdict()))
+                self._records.write(updates, partial(worker.tell, m.Written()))
+            case m.ModelFrame():
+                worker.responder.receive(message)
+            case m.Refused(trial_id, problem):
+                worker.trials.pop(trial_id).fail(UsageError(f"On a worker: {problem}"))
+            case m.Logged(level, text):
+                log.log(level, "%s", text)
+            case m.Ready():
+                if not worker.is_up:
+                    worker.is_up, self._false_starts = True, 0
+                worker.unanswered -= 1
+                self._changed.set()
+            case m.Unfit(problem):
+                worker.kill(problem)
+
+    def _lose(self, worker: WorkerHandle, loss: str) -> None:
+        del self._workers[worker]
+        worker.discard()
+        self._last_loss = loss
+        again = 0
+        for trial in worker.trials.values():
+            if trial.ended.done():
+                continue
+            trial.losses += 1
+            if self._records and not trial.stopping:
+                self._records.rewind(trial.header)
+                trial.recorded = None
+            if trial.stopping or trial.losses == ATTEMPTS:
+                self._conclude(trial, trial.result_without_worker(loss))
+            else:
+                again += 1
+                (self._suspects if trial.losses == ATTEMPTS - 1 else self._waiting).append(trial)
+        self._false_starts += not worker.is_up
+        may_come_up = worker.is_up or not (worker.problem or self._false_starts > _FALSE_STARTS)
+        if may_come_up and not self._closing:
+            log.warning("A worker was lost: %s. Trials to play again: %d.", loss, again)
+            self._spawn()
+        self._changed.set()
+        self._dispatch()
+
+    def _no_workers(self) -> PeerError:
+        return PeerError(f"No worker could be started: {self._last_loss}")
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._changed.clear()
+            await self._changed.wait()

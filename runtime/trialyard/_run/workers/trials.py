@@ -1,0 +1,115 @@
+"""A trial that runs on a worker, as the caller holds it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from time import time
+
+from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.errors import TrialyardError, UsageError
+from trialyard._core.outcomes import Failure, Outcome, TrialState
+from trialyard._core.pace import MANUAL
+from trialyard._engine.plan import Plan
+from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
+from trialyard._run.workers.messages import Prepare, Stop
+from trialyard._store.chunks import decode_chunk
+from trialyard._store.decoding import Types
+from trialyard._store.history import History
+from trialyard._store.reader import stored_history
+from trialyard._store.results import TrialResult
+from trialyard._store.writer import TrialHeader
+
+ATTEMPTS = 3
+"""The last is made alone on its worker, so that a trial that kills workers fails no other."""
+
+
+def refuse_for_workers(plan: Plan) -> None:
+    advice = "so it cannot run on workers or on Ray. Run it without them."
+    has_people = plan.catalog.built_in.get(HUMAN) is ABSENT_HUMAN
+    for seat in plan.spec.actors:
+        if seat.endpoint == CLIENT:
+            raise UsageError(f'The seat "{seat.name}" is left open for a client, {advice}')
+        if has_people and (seat.implementation, seat.endpoint) == (HUMAN, LOCAL):
+            raise UsageError(f'The seat "{seat.name}" is played by a human, {advice}')
+    if plan.spec.tick_interval == MANUAL and not plan.spec.sources:
+        raise UsageError(f"This trial is manual and needs steering, {advice}")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A request that has been checked here, and is ready to be sent."""
+
+    plan: Plan
+    prepare: Prepare
+
+
+class WorkerTrial:
+    state = TrialState.UNKNOWN
+
+    def __init__(
+        self, job: Job, trial_id: str, seed: int, on_stop: Callable[["WorkerTrial"], None]
+    ) -> None:
+        self.id = trial_id
+        self.seed = seed
+        self.job = job
+        self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
+        self.header = TrialHeader(job.plan.spec, job.plan.source, job.plan.origin, time())
+        self.losses = 0
+        self.stopping: Stop | None = None
+        self.recorded: TrialResult | None = None
+        """As far as the store has this attempt."""
+        self._on_stop = on_stop
+
+    @property
+    def is_stopping_hard(self) -> bool:
+        return self.stopping is not None and self.stopping.hard
+
+    def stop(self, reason: str, *, hard: bool = False) -> None:
+        if not (self.ended.done() or self.is_stopping_hard):
+            self.stopping = Stop(self.id, reason, hard)
+            self._on_stop(self)
+
+    def result_without_worker(self, loss: str = "") -> TrialResult:
+        """Its result if no worker will give one: it was stopped meanwhile, or lost too often."""
+        spec, failure = self.header.spec, None
+        if self.stopping:
+            outcome, reason = Outcome.STOPPED, self.stopping.reason
+        else:
+            message = (
+                f"the trial lost its worker {self.losses} times, the last time with no other trial "
+                f"on it: {loss}. Look for code that exits, crashes or runs out of memory."
+            )
+            failure = Failure(spec.environment.name, 0, "connection", message)
+            outcome, reason = Outcome.FAILED, str(failure)
+        if self.recorded:
+            stopped = replace(self.recorded, state="ended", outcome=outcome, reason=reason)
+            return self.recorded if self.recorded.outcome else stopped
+        return TrialResult(
+            id=self.id,
+            scenario=spec.scenario,
+            seed=self.seed,
+            state="ended",
+            outcome=outcome,
+            reason=reason,
+            ticks=0,
+            returns={actor.name: 0.0 for actor in spec.actors},
+            error=failure,
+            warnings=[],
+        )
+
+    def end(self, result: TrialResult, chunk: bytes | None, store: Path | None) -> None:
+        spec, history = self.header.spec, None
+        if self.job.plan.keep_ticks:
+            ticks = partial(decode_chunk, chunk, len(spec.actors)) if chunk else list
+            history = partial(History, spec, Types(), ticks)
+        elif store:
+            history = partial(stored_history, store, self.header)
+        if not self.ended.done():
+            self.ended.set_result(replace(result, _history=history))
+
+    def fail(self, error: TrialyardError) -> None:
+        if not self.ended.done():
+            self.ended.set_exception(error)
+            self.ended.exception()  # when all fail alike, only the first is looked at

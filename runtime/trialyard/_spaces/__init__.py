@@ -1,0 +1,1 @@
+"""`Space`, the model of an observation, action or config, and its views."""

@@ -1,0 +1,129 @@
+"""Messages and values as JSON, the same way wherever trialyard shows them.
+
+Messages use their proto field names, include default values and write integers as numbers. Enums
+are names and bytes are base64. JSON has no NaN or infinity, so those are the texts "NaN",
+"Infinity" and "-Infinity".
+"""
+
+import base64
+import math
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf import json_format, message_factory
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from trialyard._spaces.sampling import is_repeated
+from trialyard._spaces.space import DECODE_ERRORS, VALUE
+
+_AS_THEY_ARE = frozenset([int, str, bool])
+_WIDER_THAN_PYTHON = {"g": float, "G": complex}  # `tolist` leaves long doubles as they are
+_FLOAT32 = struct.Struct("f")
+
+
+def to_json(value: Any, pool: Any = None) -> Any:
+    """`pool` knows the types inside an `Any`; by default it is that of the message itself."""
+    if type(value) is dict:
+        return {
+            key: item if type(item) in _AS_THEY_ARE else to_json(item, pool)
+            for key, item in value.items()
+        }
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else _non_finite(value)
+    if isinstance(value, Message):
+        return _message(value, pool or value.DESCRIPTOR.file.pool)
+    if isinstance(value, Mapping):
+        return to_json(dict(value), pool)
+    if isinstance(value, list | tuple):
+        return [to_json(item, pool) for item in value]
+    if isinstance(value, bytes | bytearray):
+        return base64.b64encode(value).decode()
+    if isinstance(value, complex):
+        return to_json([value.real, value.imag])
+    if value.dtype.char in _WIDER_THAN_PYTHON:  # only NumPy is left
+        value = value.astype(_WIDER_THAN_PYTHON[value.dtype.char])
+    plain = value.tolist()
+    return plain if value.dtype.kind in "biu" else to_json(plain)
+
+
+def held_value(message: Message) -> Any:
+    """What a `Value` inside another message holds. Parsing that message has not checked it."""
+    data = message.SerializeToString()
+    try:
+        return VALUE.decode(data)
+    except DECODE_ERRORS:
+        return {"content": data}
+
+
+def _message(message: Any, pool: Any) -> Any:
+    descriptor = message.DESCRIPTOR
+    name = descriptor.full_name
+    if name == VALUE.name:
+        return to_json(held_value(message))
+    if name == "google.protobuf.Any":
+        return _any(message, pool)
+    if descriptor.file.name == "google/protobuf/wrappers.proto":
+        return _single(descriptor.fields[0], message.value, pool)
+    if name.startswith("google.protobuf."):
+        try:
+            return json_format.MessageToDict(message, preserving_proto_field_name=True)
+        except (ValueError, json_format.Error):
+            pass  # out of its JSON form's range, so shown field by field
+    return {
+        field.name: _field(field, getattr(message, field.name), pool)
+        for field in descriptor.fields
+        if not field.has_presence or message.HasField(field.name)
+    }
+
+
+def _any(packed: Any, pool: Any) -> dict[str, Any]:
+    if not packed.type_url:
+        return {}
+    name = packed.type_url.rpartition("/")[2]
+    try:
+        if name == VALUE.name:
+            return {"@type": packed.type_url, "value": to_json(VALUE.decode(packed.value))}
+        inner_type = message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+        inner = _message(inner_type.FromString(packed.value), pool)
+    except (KeyError, RecursionError, *DECODE_ERRORS):
+        return {"@type": packed.type_url, "content": to_json(packed.value)}
+    return {"@type": packed.type_url, **(inner if isinstance(inner, dict) else {"value": inner})}
+
+
+def _field(field: Any, value: Any, pool: Any) -> Any:
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        values = field.message_type.fields_by_name["value"]
+        return {_key(key): _single(values, value[key], pool) for key in sorted(value)}
+    if is_repeated(field):
+        return [_single(field, item, pool) for item in value]
+    return _single(field, value, pool)
+
+
+def _single(field: Any, value: Any, pool: Any) -> Any:
+    if field.enum_type:
+        known = field.enum_type.values_by_number.get(value)
+        return known.name if known else value
+    if field.type == FieldDescriptor.TYPE_FLOAT and math.isfinite(value):
+        return _shortest_float32(value)
+    return to_json(value, pool)
+
+
+def _shortest_float32(value: float) -> float:
+    """0.1, rather than the 0.10000000149 that a float field holds for it."""
+    for digits in range(6, 9):
+        short = float(f"{value:.{digits}g}")
+        if abs(short) < 3.4e38 and _FLOAT32.unpack(_FLOAT32.pack(short))[0] == value:
+            return short
+    return float(f"{value:.9g}")
+
+
+def _key(key: object) -> str:
+    return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _non_finite(value: float) -> str:
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"

@@ -1,0 +1,191 @@
+"""Plain Python and NumPy values to and from `trialyard.v1.Value`."""
+
+import math
+import struct
+import sys
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import VALUE_NESTING
+from trialyard._wire.value_pb2 import Tensor, Value
+
+_MOST_EMPTY_ROWS = 10_000  # they take no bytes to send, and a list each to show
+_TENSOR_KINDS = "biufc"
+_BINARY, _SEQUENCES = (bytes, bytearray, memoryview), (list, tuple)
+
+# Writing the wire form by hand takes about half the time of filling a `Value` field by field.
+_NULL, _FALSE, _TRUE = b"\x08\x01", b"\x10\x00", b"\x10\x01"
+_INTEGER, _NUMBER, _TEXT, _DATA = b"\x18", b"\x21", b"\x2a", b"\x32"
+_TENSOR, _LIST, _MAP = b"\x3a", b"\x42", b"\x4a"
+_LIST_ITEM, _MAP_KEY, _MAP_ITEM = b"\x0a", b"\x0a", b"\x12"
+_TENSOR_DATA = b"\x1a"
+_ONE_BYTE = [bytes([number]) for number in range(128)]
+_double = struct.Struct("<d").pack
+_SMALL_FORMS = [_INTEGER + _ONE_BYTE[number << 1] for number in range(64)]
+_SMALL_INTEGERS = {form: number for number, form in enumerate(_SMALL_FORMS)}
+"""By their wire form. Most discrete actions are among them."""
+_MOST_LAYOUTS = 256
+_layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
+"""The header, dtype, shape and class of recent arrays, by the size of their wire form."""
+
+
+def encode_value(value: Any) -> bytes:
+    kind = type(value)
+    if kind is int and 0 <= value < len(_SMALL_FORMS):
+        return _SMALL_FORMS[int(value)]
+    if kind.__name__ == "ndarray" and value.dtype.kind in _TENSOR_KINDS:
+        return _write_tensor(value)
+    try:
+        return _write(value, 0)
+    except UnicodeEncodeError:
+        raise UsageError("A Value's text must be valid Unicode. Send this as bytes.") from None
+
+
+def decode_value(data: bytes) -> Any:
+    if len(data) == 2 and (number := _SMALL_INTEGERS.get(bytes(data))) is not None:
+        return number
+    if layout := _layouts.get(len(data)):
+        header, dtype, shape, array_type = layout
+        if data[: len(header)] == header:
+            return array_type(shape, dtype, bytearray(memoryview(data)[len(header) :]))
+    value = _read(Value.FromString(data))
+    if data[:1] == _TENSOR and hasattr(value, "dtype"):
+        _note_layout(value)
+    return value
+
+
+def _note_layout(array: Any) -> None:
+    if len(_layouts) >= _MOST_LAYOUTS:
+        _layouts.clear()
+    header = _tensor_header(array.dtype, array.shape)
+    _layouts[len(header) + array.nbytes] = header, array.dtype, array.shape, type(array)
+
+
+def decode_info(data: bytes) -> dict[str, Any]:
+    if not isinstance(info := decode_value(data), dict):
+        raise ValueError("its info is not a mapping")
+    return info
+
+
+def decode_choices(data: bytes) -> dict[str, list[Any]]:
+    choices = decode_value(data)
+    if not (isinstance(choices, dict) and all(type(each) is list for each in choices.values())):
+        raise ValueError("its choices are not lists, keyed by field")
+    return choices
+
+
+def _write(value: object, depth: int) -> bytes:
+    if isinstance(value, int):
+        if isinstance(value, bool):
+            return _TRUE if value else _FALSE
+        if not -(2**63) <= value < 2**63:
+            raise UsageError("A Value holds integers of up to 64 bits. Send larger ones as text.")
+        return _INTEGER + _varint((value << 1) ^ (value >> 63))
+    if isinstance(value, float):
+        return _NUMBER + _double(value)
+    if isinstance(value, str):
+        return _sized(_TEXT, value.encode())
+    if value is None:
+        return _NULL
+    if type(value) is not dict and isinstance(value, _BINARY):
+        return _sized(_DATA, bytes(value))
+    if depth >= VALUE_NESTING.value:
+        raise UsageError(f"A Value may be nested {VALUE_NESTING} deep. Does it contain itself?")
+    depth += 1
+    if isinstance(value, _SEQUENCES):
+        return _sized(_LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth)) for item in value]))
+    if type(value) is dict or isinstance(value, Mapping):
+        keys, items = [], []
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise UsageError(f"The keys of a Value must be text, but one is {key!r}.")
+            keys.append(_sized(_MAP_KEY, key.encode()))
+            items.append(_sized(_MAP_ITEM, _write(item, depth)))
+        return _sized(_MAP, b"".join(keys + items))
+    return _write_numpy(value, depth)
+
+
+def _write_numpy(value: Any, depth: int) -> bytes:
+    # Whoever holds an array has imported NumPy already; nobody else should pay for it.
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in _TENSOR_KINDS:
+        return _write_tensor(value)
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        return _write(value.tolist(), depth)
+    raise UsageError(
+        f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
+        "bytes, a NumPy array, or lists and dicts of these."
+    )
+
+
+def _write_tensor(array: Any) -> bytes:
+    numbers: bytes = array.tobytes()
+    return _tensor_header(array.dtype, array.shape) + numbers
+
+
+@lru_cache(256)
+def _tensor_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
+    """All of the wire form that comes before the numbers."""
+    fields = Tensor(dtype=dtype.str, shape=shape).SerializeToString()
+    if size := math.prod(shape) * dtype.itemsize:
+        fields += _TENSOR_DATA + _varint(size)
+    return _TENSOR + _varint(len(fields) + size) + fields
+
+
+def _sized(tag: bytes, content: bytes) -> bytes:
+    size = len(content)
+    return tag + (_ONE_BYTE[size] if size < 128 else _varint(size)) + content
+
+
+def _varint(number: int) -> bytes:
+    if number < 128:
+        return _ONE_BYTE[number]
+    digits = bytearray()
+    while number >= 128:
+        digits.append(number & 127 | 128)
+        number >>= 7
+    digits.append(number)
+    return bytes(digits)
+
+
+def _read(message: Value) -> Any:
+    kind = message.WhichOneof("kind")
+    if kind is None or kind == "null":
+        return None
+    if kind == "list":
+        return list(map(_read, message.list.values[:]))
+    if kind == "map":
+        entries = message.map  # a slice is made in one call; iterating would end in an IndexError
+        return dict(zip(entries.keys[:], map(_read, entries.values[:]), strict=True))
+    if kind == "tensor":
+        return _read_tensor(message.tensor)
+    return getattr(message, kind)
+
+
+def _read_tensor(tensor: Tensor) -> Any:
+    from_buffer, dtype = _tensor_type(tensor.dtype)
+    shape, data = tensor.shape[:], bytearray(tensor.data)  # so that the array is writable
+    if math.prod(shape) * dtype.itemsize != len(data):
+        raise ValueError("a tensor's data does not fit its shape")
+    if not data and math.prod(takewhile(bool, shape)) > _MOST_EMPTY_ROWS:
+        raise ValueError(f"an empty tensor has more than {_MOST_EMPTY_ROWS:,} rows")
+    array = from_buffer(data, dtype)
+    return array if len(shape) == 1 else array.reshape(shape)
+
+
+@lru_cache(64)
+def _tensor_type(name: str) -> tuple[Any, Any]:
+    try:
+        import numpy
+    except ImportError:
+        raise UsageError("Reading a tensor needs NumPy: pip install numpy") from None
+    order, kind, size = name[:1], name[1:2], name[2:]
+    if not (size.isdigit() and order in "<>|" and kind in _TENSOR_KINDS):
+        raise ValueError(f"{name!r} is not a numeric tensor type")
+    try:
+        return numpy.frombuffer, numpy.dtype(name)
+    except TypeError as error:
+        raise ValueError(str(error)) from None

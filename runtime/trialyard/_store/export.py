@@ -1,0 +1,107 @@
+"""Recorded trials as files to train on."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import IO, Any
+
+from trialyard._base.errors import StoreError, UsageError, suggest
+from trialyard._base.extras import require
+from trialyard._store.chat import conversations
+from trialyard._store.queries import Filter
+from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.transitions import Transition, transitions
+
+FORMATS = ("jsonl", "parquet", "chat")
+
+_TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | {
+    "trial": "string",
+    "tick": "int64",
+    "actor": "string",
+    "reward": "float64",
+    "terminated": "bool",
+    "truncated": "bool",
+}
+_CHAT_COLUMNS = {"messages": [{"role": "string", "content": "string"}], "return": "float64"}
+
+
+def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
+    """`choice` is what `Store.trials` takes. Returns the number of rows."""
+    suffix = out.suffix.lower().removeprefix(".")
+    if format is None and suffix not in ("jsonl", "parquet"):
+        raise UsageError(f"{out} names no format. End it in .jsonl or .parquet, or give --format.")
+    format = (format or suffix).lower()
+    if format not in FORMATS:
+        raise UsageError(f'There is no format "{format}". {suggest(format, FORMATS)}')
+    as_parquet = format == "parquet" or (format, suffix) == ("chat", "parquet")
+    if as_parquet:
+        require("data", "pyarrow", "numpy")
+    rows = export_rows(store, format == "chat", choice, as_json=not as_parquet)
+    target = _checked_target(out, store.path)
+    with _replacing(target) as file:
+        if not as_parquet:
+            return sum(bool(file.write(f"{json.dumps(row)}\n".encode())) for row in rows)
+        from trialyard._store.parquet import write_parquet
+
+        columns = _CHAT_COLUMNS if format == "chat" else _TRANSITION_COLUMNS
+        return write_parquet(rows, columns, file, target.parent)
+
+
+def export_rows(
+    store: Store, chat: bool, choice: Mapping[str, Any], *, as_json: bool = True
+) -> Iterator[dict[str, Any]]:
+    """Conversations or transitions. A mistake in `choice` is raised before the first is read."""
+    trials = store.trials(**choice)
+    chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
+    seats = ((trial, _actors(trial, chosen)) for trial in trials)
+    if chat:
+        return (row for trial, actors in seats for row in conversations(trial, actors))
+    return (
+        row.to_json() if as_json else {name: getattr(row, name) for name in _TRANSITION_COLUMNS}
+        for trial, actors in seats
+        for row in transitions(trial.id, trial.history(), actors, trial.outcome is not None)
+    )
+
+
+def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
+    """The seats that the filter describes, or all if it describes the environment."""
+    return [
+        name
+        for name, total in trial.returns.items()
+        if chosen.describes(name, trial.implementations[name], total)
+    ] or list(trial.returns)
+
+
+def _checked_target(out: Path, store: Path) -> Path:
+    target, store = Path(os.path.realpath(out)), store.resolve()
+    own = [Path(f"{store}{ending}") for ending in ("", "-wal", "-shm")]
+    if target in own or (os.path.exists(target) and target.samefile(store)):
+        raise UsageError(f"{out} is the store itself. Name another file.")
+    if os.path.exists(out) and not out.is_file():
+        raise UsageError(f"{out} is not an ordinary file. Name one, such as rows.jsonl.")
+    return target
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[IO[bytes]]:
+    """The target is either whole or as it was."""
+    draft = target.with_name(f".trialyard-{secrets.token_hex(4)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise UsageError(f"Cannot write {target}: {error.strerror}. Name another file.") from None
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(target)
+    except OSError as error:
+        problem = error.strerror or error
+        raise StoreError(f"Cannot write {target}: {problem}. Is the disk full?") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

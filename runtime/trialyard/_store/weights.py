@@ -1,0 +1,193 @@
+"""The models that one orchestrator has published: in its store, or else in memory."""
+
+import asyncio
+import sqlite3
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from trialyard._base.errors import TrialyardError
+from trialyard._base.limits import SECONDS_TO_HEAR
+from trialyard._base.threads import LastingExecutor
+from trialyard._sessions.weights import (
+    Latest,
+    Watcher,
+    check_name,
+    check_size,
+    counting_number,
+    not_kept,
+    unknown_model,
+)
+from trialyard._store.database import (
+    explained,
+    open_for_reading,
+    open_for_writing,
+    open_in_memory,
+    transaction,
+)
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.25
+"""How often watchers hear of what other processes have published to the same store."""
+
+
+class ModelTable:
+    """The table of models. Its calls block."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self.connection = connection
+        self._path = path
+
+    def add(self, name: str, data: bytes) -> int:
+        with explained(self._path), transaction(self.connection):
+            query = "SELECT coalesce(max(version), 0) + 1 FROM models WHERE name = ?"
+            version: int = self._rows(query, name)[0][0]
+            self._rows("INSERT INTO models VALUES (?, ?, ?, ?)", name, version, time.time(), data)
+        return version
+
+    def latest(self, name: str) -> Latest:
+        version, oldest = self._rows(
+            "SELECT (SELECT max(version) FROM models WHERE name = ?),"
+            " (SELECT min(version) FROM models WHERE name = ?)",
+            *(name, name),
+        )[0]
+        if version is None:
+            names = self._rows("SELECT DISTINCT name FROM models")
+            raise unknown_model(name, [row[0] for row in names])
+        return Latest(version, oldest)
+
+    def data(self, name: str, version: int) -> bytes:
+        rows = self._rows("SELECT data FROM models WHERE name = ? AND version = ?", name, version)
+        if not rows:
+            raise not_kept(name, version, self.latest(name))
+        return bytes(rows[0][0])
+
+    def prune(self, name: str, keep: int) -> int:
+        """The latest always stays, so that no number is ever given twice."""
+        last = max(self.latest(name).version - keep, 0)
+        with explained(self._path):
+            query = "DELETE FROM models WHERE name = ? AND version <= ?"
+            deleted = self.connection.execute(query, (name, last)).rowcount
+            self.connection.executescript("PRAGMA incremental_vacuum")
+        return deleted
+
+    def listing(self) -> list[dict[str, Any]]:
+        query = "SELECT name, version, published, length(data) FROM models ORDER BY name, version"
+        keys = "name", "version", "published", "bytes"
+        return [dict(zip(keys, row, strict=True)) for row in self._rows(query)]
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with explained(self._path):
+            return self.connection.execute(query, values).fetchall()
+
+
+@contextmanager
+def stored_model_table(store: Path) -> Iterator[ModelTable]:
+    with closing(open_for_reading(store)) as connection:
+        yield ModelTable(connection, store)
+
+
+class Models:
+    """A `ModelSource` that can be published to. It opens nothing until it is used."""
+
+    def __init__(self, store: Path | None) -> None:
+        self.id = uuid.uuid4().hex
+        self._store = store and store.absolute()
+        self._thread = LastingExecutor("trialyard-models")
+        self._tables: dict[str, ModelTable] = {}
+        self._known: dict[str, Latest] = {}
+        self._watchers: dict[Watcher, set[str]] = {}
+        self._told: dict[str, Latest] = {}
+        self._poller: asyncio.Task[None] | None = None
+        self._used = False
+
+    async def publish(self, name: str, data: bytes) -> int:
+        """Returns once every watcher has heard of the new version."""
+        check_name(name)
+        check_size(len(data))
+        return await asyncio.shield(self._change(name, lambda table: table.add(name, data)))
+
+    async def prune(self, name: str, keep: int) -> int:
+        check_name(name)
+        keep = counting_number(keep, "keep")
+        return await asyncio.shield(self._change(name, lambda table: table.prune(name, keep)))
+
+    async def latest(self, name: str) -> Latest:
+        return self._latest(name)
+
+    def _latest(self, name: str) -> Latest:
+        if name not in self._known:
+            if self._store is None:
+                raise unknown_model(name, list(self._known))
+            # Others may write to the store, so an answer lasts for one turn of the loop. Reading
+            # it waits for no writer, and takes less time than handing the question to a thread.
+            self._known[name] = self._table("loop").latest(name)
+            asyncio.get_running_loop().call_soon(self._known.pop, name, None)
+        return self._known[name]
+
+    async def data(self, name: str, version: int) -> bytes:
+        return await self._off_loop(lambda table: table.data(name, version))
+
+    def watch(self, name: str, watcher: Watcher) -> None:
+        """Have `watcher` told of every later change to this model."""
+        self._watchers.setdefault(watcher, set()).add(name)
+        if self._store and self._poller is None:
+            self._poller = asyncio.create_task(self._poll())
+
+    def unwatch(self, watcher: Watcher) -> None:
+        self._watchers.pop(watcher, None)
+
+    def catch_up(self) -> None:
+        """Tell the watchers what other processes have done to the store."""
+        if self._poller:
+            for name in set().union(*self._watchers.values()):
+                with suppress(TrialyardError):  # whoever next reads the model hears of that
+                    if (latest := self._latest(name)) != self._told.get(name):
+                        self._tell(name, latest)
+
+    async def close(self) -> None:
+        if self._poller:
+            self._poller.cancel()
+        if self._used:
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._close_tables)
+        self._thread.shutdown(wait=False)
+
+    async def _change(self, name: str, work: Callable[[ModelTable], int]) -> int:
+        answer, latest = await self._off_loop(lambda table: (work(table), table.latest(name)))
+        if self._store:
+            self._known.pop(name, None)
+        else:
+            self._known[name] = latest
+        if on_their_way := self._tell(name, latest):
+            await asyncio.wait(on_their_way, timeout=SECONDS_TO_HEAR)
+        return answer
+
+    def _tell(self, name: str, latest: Latest) -> list[asyncio.Future[None]]:
+        self._told[name] = latest
+        watching = [watcher for watcher, names in self._watchers.items() if name in names]
+        return [heard for watcher in watching if (heard := watcher(name, latest))]
+
+    async def _poll(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            self.catch_up()
+
+    async def _off_loop(self, work: Callable[[ModelTable], T]) -> T:
+        self._used = True
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, lambda: work(self._table("thread")))
+
+    def _table(self, user: str) -> ModelTable:
+        if user not in self._tables:
+            self._used, path = True, self._store
+            connection = open_for_writing(path) if path else open_in_memory()
+            self._tables[user] = ModelTable(connection, path or Path("in memory"))
+        return self._tables[user]
+
+    def _close_tables(self) -> None:
+        while self._tables:
+            self._tables.popitem()[1].connection.close()

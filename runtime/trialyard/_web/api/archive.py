@@ -1,0 +1,176 @@
+"""Finds and reads trials, wherever they are: under way, in the store, or only in memory."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from time import monotonic
+from typing import Any, TypeVar
+
+from starlette.concurrency import run_in_threadpool
+
+from trialyard._base.errors import UsageError
+from trialyard._config.scalars import quoted
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._spaces.json_form import to_json
+from trialyard._store.documents import moment, trial_document
+from trialyard._store.queries import RUNNING, Filter
+from trialyard._store.reader import Store, TrialRecord, tick_reader
+from trialyard._web.api.memory import Memory
+from trialyard._web.api.tapes import Index, Tape
+from trialyard._web.backend import Backend
+from trialyard._web.refusals import Refusal
+
+T = TypeVar("T")
+
+_INDEXES_KEPT = 64
+_SECONDS_BETWEEN_FLUSHES = 0.05  # however many are watching
+
+
+class Archive:
+    """Use it on the engine's loop. It reads on other threads."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._memory: Memory | None = None
+        self._index = lru_cache(_INDEXES_KEPT)(lambda _id, _started: Index())
+        self._flush_at = 0.0
+
+    def memory(self) -> Memory:
+        """It follows the engine from the first call on."""
+        if self._memory is None or self._memory.engine is not self.backend.engine:
+            self._memory = Memory(self.backend.engine)
+        return self._memory
+
+    async def resolve(self, prefix: str) -> str:
+        """The whole id."""
+        remembered = self.memory().trials
+        if prefix in remembered:
+            return prefix
+        found = {each for each in remembered if each.startswith(prefix)}
+        found.update(await self.in_store(lambda store: _ids_like(store, prefix)) or ())
+        if prefix in found:
+            return prefix
+        if not found:
+            raise _unknown(prefix)
+        if len(found) > 1:
+            message = f"Several trials start with {quoted(prefix)}. Give more of the id."
+            raise Refusal(404, "ambiguous_trial", message)
+        return found.pop()
+
+    def remembered(self, trial_id: str) -> LiveTrial | None:
+        kept = self.memory().trials.get(trial_id)
+        return kept.trial if kept else None
+
+    async def own(self, prefix: str) -> LiveTrial:
+        """A trial that this server is running, or ran a short while ago."""
+        trial_id = await self.resolve(prefix)
+        if trial := self.remembered(trial_id):
+            return trial
+        if await self.read(trial_id, lambda tape: tape.record.outcome):
+            message = f"Trial {trial_id} has ended, and only its record is left."
+            raise Refusal(409, "trial_ended", message)
+        raise Refusal(409, "elsewhere", f"Trial {trial_id} is running in another process.")
+
+    async def read(self, trial_id: str, work: Callable[[Tape], T]) -> T:
+        opened = await self.opener(trial_id)
+
+        def run() -> T:
+            with opened() as tape:
+                return work(tape)
+
+        return await run_in_threadpool(run)
+
+    async def opener(self, trial_id: str) -> Callable[[], Any]:
+        """For another thread: gives a context in which the trial's `Tape` can be read."""
+        path, kept = self.backend.store, self.memory().trials.get(trial_id)
+        if path is None and kept is None:
+            raise _unknown(trial_id)
+        in_memory = kept.tape() if kept and path is None else None
+        if trial_id in self.backend.engine.live:
+            await self._flush()
+
+        @contextmanager
+        def opened() -> Iterator[Tape]:
+            if in_memory:
+                yield in_memory
+                return
+            assert path is not None
+            with Store(path) as store:
+                try:
+                    record = store.trial(trial_id)
+                except UsageError:  # it has been pruned
+                    raise _unknown(trial_id) from None
+                index = self._index(record.id, record.started)
+                yield Tape(record, tick_reader(store, record), index)
+
+        return opened
+
+    async def listing(self, limit: int, offset: int, **filters: Any) -> dict[str, Any]:
+        """The filters are `id_prefix`, `scenario` and `outcome`."""
+        chosen = Filter.of(filters)
+
+        def page(store: Store) -> dict[str, Any]:
+            records = store.trials(sort="-started", limit=limit, offset=offset, **filters)
+            return {"trials": list(map(entry, records)), "total": store.count(**filters)}
+
+        if self.backend.store is not None:
+            if self.backend.engine.live:
+                await self._flush()
+            return await self.in_store(page) or {"trials": [], "total": 0}
+        kept = [each for each in self.memory().trials.values() if _meets(each.trial, chosen)]
+        shown = kept[::-1][offset : offset + limit]
+        return {"trials": [entry(each.record()) for each in shown], "total": len(kept)}
+
+    async def in_store(self, work: Callable[[Store], T]) -> T | None:
+        """None if there is no store, or none yet."""
+        path = self.backend.store
+
+        def run() -> T | None:
+            if path is None or not path.exists():
+                return None
+            with Store(path) as store:
+                return work(store)
+
+        return await run_in_threadpool(run) if path else None
+
+    async def _flush(self) -> None:
+        if self.backend.store is None:
+            return
+        now = monotonic()
+        if self._flush_at <= now:
+            self._flush_at = max(now, self._flush_at + _SECONDS_BETWEEN_FLUSHES)
+        await asyncio.sleep(self._flush_at - now)
+        await self.backend.engine.stored()
+
+
+def entry(record: TrialRecord) -> dict[str, Any]:
+    """As in `trialyard run --json`, with what a list needs besides."""
+    extra = {"state": record.state, "reason": record.reason, "started": moment(record.started)}
+    return dict(to_json(record.to_json() | extra))
+
+
+def document(record: TrialRecord) -> dict[str, Any]:
+    """As in `trialyard trials show --json`, without the history."""
+    return dict(to_json(trial_document(record)))
+
+
+def _ids_like(store: Store, prefix: str) -> list[str]:
+    try:
+        return [store.trial(prefix).id]
+    except UsageError:  # there is none, or there are several
+        return [each.id for each in store.trials(id_prefix=prefix, limit=100)]
+
+
+def _meets(trial: LiveTrial, chosen: Filter) -> bool:
+    result = trial.result()
+    return (
+        trial.id.startswith(chosen.id_prefix or "")
+        and chosen.scenario in (None, result.scenario)
+        and (not chosen.outcome or chosen.outcome.lower() == (result.outcome or RUNNING))
+    )
+
+
+def _unknown(prefix: str) -> Refusal:
+    message = f"There is no trial {quoted(prefix)}. GET /api/trials lists them."
+    return Refusal(404, "unknown_trial", message)

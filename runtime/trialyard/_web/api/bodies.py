@@ -1,0 +1,124 @@
+"""The bodies that the routes under /api take, and how they are documented."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from trialyard._base.errors import Problem, UsageError, suggest
+from trialyard._base.limits import MAX_SEED
+from trialyard._config.scalars import quoted
+from trialyard._engine.steering import Backlogged, TrialOver
+from trialyard._spaces.json_schemas import Schema
+from trialyard._web.refusals import Refusal, invalid, invalid_field, object_in
+
+FOR_THE_PAGE: dict[str, Any] = {"include_in_schema": False}
+"""Keywords for a route that is not public. It may change whenever the page does."""
+
+_MEANINGS = {
+    202: "Accepted, and still under way.",
+    404: "It names something unknown.",
+    409: "The trial has ended, or is not at a point where this can be done.",
+    422: "A field is malformed. Nothing was changed.",
+    429: "Too much is waiting already.",
+    503: "The server is full.",
+}
+
+_Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+_Interval = Annotated[Any, Field(description='Seconds, "manual", or 0 for as fast as possible.')]
+_Signals = Annotated[list[Any], Field(description="Each is a text, or {text, source, data}.")]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class StartTrial(_Body):
+    scenario: str | None = None
+    seed: _Seed | None = None
+    max_ticks: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    config: dict[str, Any] | None = Field(None, description="Fields of the environment's config.")
+    tick_interval: _Interval = None
+    open_seats: list[str] | None = None
+    record_pictures: bool | None = None
+
+
+class ChangeTrial(_Body):
+    tick_interval: _Interval = None
+
+
+class OpenTick(_Body):
+    signals: _Signals | None = None
+    to: list[str] | None = None
+    actions: dict[str, Any] | None = Field(None, description="By the name of an open seat.")
+
+
+class SendSignals(_Body):
+    signals: _Signals
+    to: list[str] | None = None
+
+
+class RefreshSources(_Body):
+    source: str | None = Field(None, description="By default, all of them.")
+
+
+class StartBenchmark(_Body):
+    tag: str = "benchmark"
+    trials: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    seed: _Seed | None = None
+
+
+class SeatAction(_Body):
+    tick: int
+    action: Any
+
+
+def components() -> dict[str, Schema]:
+    public = (model for model in _Body.__subclasses__() if model is not SeatAction)
+    return {model.__name__: model.model_json_schema() for model in public}
+
+
+def documented(*statuses: int, takes: type[_Body] | None = None) -> dict[str, Any]:
+    """Keywords for a route."""
+    keywords: dict[str, Any] = {
+        "responses": {status: {"description": _MEANINGS[status]} for status in statuses}
+    }
+    if takes:
+        schema = {"$ref": f"#/components/schemas/{takes.__name__}"}
+        content = {"application/json": {"schema": schema}}
+        keywords["openapi_extra"] = {"requestBody": {"content": content}}
+    return keywords
+
+
+def body_of(model: type[_Body]) -> Any:
+    async def read(request: Request) -> _Body:
+        given = await object_in(request)
+        try:
+            return model.model_validate(given)
+        except ValidationError as error:
+            raise invalid([_problem(model, each) for each in error.errors()[:20]], given) from None
+
+    return Depends(read)
+
+
+def _problem(model: type[_Body], error: Any) -> Problem:
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])[1:]
+    if error["type"] == "extra_forbidden":
+        hint = suggest(path[:80], model.model_fields)
+        return Problem(path[:80], f"There is no field {quoted(path)}. {hint}")
+    return Problem(path[:80], f"{quoted(path)} is malformed: {error['msg']}.")
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Turns the orchestrator's refusals into those of HTTP. A plain mistake is in this field."""
+    try:
+        yield
+    except TrialOver as error:
+        raise Refusal(409, "trial_ended", str(error)) from None
+    except Backlogged as error:
+        raise Refusal(429, "backlogged", str(error)) from None
+    except UsageError as error:
+        raise invalid_field(field, str(error)) from None

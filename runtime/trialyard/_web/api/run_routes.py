@@ -1,0 +1,151 @@
+"""Benchmarks to start and poll, and the rankings of recorded tournaments."""
+
+import asyncio
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+
+from trialyard._base.errors import UsageError
+from trialyard._base.limits import BENCHMARKS
+from trialyard._config.scalars import quoted
+from trialyard._engine.engine import Engine
+from trialyard._engine.stopping import Started
+from trialyard._eval.tournaments import stored_tournament
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.resuming import stored_runs
+from trialyard._run.run_spec import RunSpec
+from trialyard._run.runs import seeds
+from trialyard._run.schedules import Results, Schedule, ScheduledRun, new_schedule
+from trialyard._spaces.json_form import to_json
+from trialyard._store.reader import Store
+from trialyard._web.api.bodies import FOR_THE_PAGE, StartBenchmark, blaming, body_of, documented
+from trialyard._web.api.context import Api
+from trialyard._web.refusals import Refusal, json_response
+
+BENCHMARKS_KEPT = 100
+
+
+class _Benchmark:
+    def __init__(self, engine: Engine, planner: Planner, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._played = 0
+        self.task = asyncio.create_task(self._play(engine, planner))
+        self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    async def _play(self, engine: Engine, planner: Planner) -> Any:
+        async def start(request: TrialOptions, seed: int) -> Started:
+            return engine.start(planner.plan(request), seed)
+
+        await self._schedule.note(engine)
+        run = ScheduledRun(start, self._schedule)
+        gathered: Results = {}
+        async with aclosing(run.results()) as results:
+            async for place, result in results:
+                gathered[place] = result
+                self._played += 1
+        return to_json(self._schedule.benchmark(gathered, run.seconds).to_json())
+
+    def to_json(self) -> dict[str, Any]:
+        task, schedule = self.task, self._schedule
+        error = "The server stopped." if task.cancelled() else task.done() and task.exception()
+        status = "failed" if error else "done" if task.done() else "running"
+        return {
+            "id": schedule.id,
+            "url": f"/api/benchmarks/{schedule.id}",
+            "tag": schedule.terms.tag,
+            "status": status,
+            "played": self._played,
+            "total": schedule.total,
+            "error": str(error) if error else None,
+            "report": task.result() if status == "done" else None,
+        }
+
+
+def run_routes(api: Api) -> APIRouter:
+    router, planner = APIRouter(prefix="/api", tags=["Rankings"]), api.backend.planner
+    benchmarks: dict[str, _Benchmark] = {}
+
+    def cancel_all() -> None:
+        for each in benchmarks.values():
+            each.task.cancel()
+
+    api.backend.on_close.append(cancel_all)
+
+    @router.post("/benchmarks", status_code=202, **documented(404, 422, 429, takes=StartBenchmark))
+    @api.route
+    async def start_benchmark(body: Annotated[StartBenchmark, body_of(StartBenchmark)]) -> Any:
+        """Run `trials` of every scenario with the tag. Poll `url` for the report."""
+        tags = sorted(
+            {tag for each in api.registry.catalog.scenarios.values() for tag in each.tags}
+        )
+        if body.tag not in tags:
+            known = f"The tags are: {', '.join(tags)}." if tags else "None has any."
+            message = f"No scenario has the tag {quoted(body.tag)}. {known}"
+            raise Refusal(404, "unknown_tag", message, tags=tags)
+        with blaming("seed"):
+            seeds(body.trials or 1, body.seed)
+        done = [key for key, each in benchmarks.items() if each.task.done()]
+        if len(benchmarks) - len(done) >= BENCHMARKS.value:
+            message = f"{BENCHMARKS} benchmarks are running already. Wait for one to end."
+            raise Refusal(429, "backlogged", message)
+        if done and len(benchmarks) >= BENCHMARKS_KEPT:
+            del benchmarks[done[0]]
+        terms = RunSpec(
+            kind="benchmark",
+            request=TrialOptions(),
+            tag=body.tag,
+            count=body.trials,
+            seed=body.seed,
+        )
+        schedule = new_schedule(terms, planner)
+        benchmarks[schedule.id] = _Benchmark(api.archive.memory().engine, planner, schedule)
+        started = benchmarks[schedule.id].to_json()
+        return json_response(started, 202, location=started["url"])
+
+    @router.get("/benchmarks/{id}", **documented(404))
+    @api.route
+    async def show_benchmark(id: str) -> Any:
+        """Once `status` is "done", `report` is what `trialyard run --tag --json` prints."""
+        if id not in benchmarks:
+            raise Refusal(404, "unknown_benchmark", f"There is no benchmark {quoted(id)} here.")
+        return benchmarks[id].to_json()
+
+    @router.get("/tournaments", **FOR_THE_PAGE)
+    @api.route
+    async def list_tournaments() -> Any:
+        """The tournaments in the store, the latest first."""
+        return {"tournaments": await api.archive.in_store(_tournaments) or []}
+
+    @router.get("/tournaments/{run}", **FOR_THE_PAGE)
+    @api.route
+    async def show_tournament(run: str) -> Any:
+        """How a tournament stands, as `trialyard tournament --json` prints it."""
+
+        def ranked(store: Store) -> Any:
+            try:
+                stored_runs(store, ["tournament"], run)
+            except UsageError:
+                return None
+            return to_json(stored_tournament(store, run).to_json())
+
+        if found := await api.archive.in_store(ranked):
+            return found
+        message = f"{quoted(run)} names no one tournament. GET /api/tournaments lists them."
+        raise Refusal(404, "unknown_tournament", message)
+
+    return router
+
+
+def _tournaments(store: Store) -> list[dict[str, Any]]:
+    return [
+        {
+            "run": run.id,
+            "scenario": run.details.get("scenario"),
+            "entrants": list(run.details["entrants"]),
+            "started": datetime.fromtimestamp(run.details["began"], UTC).isoformat(),
+            "trials": store.count(run=run.id),
+        }
+        for run in stored_runs(store, ["tournament"])
+    ]

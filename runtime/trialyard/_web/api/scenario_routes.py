@@ -1,0 +1,118 @@
+"""The scenarios that a caller may start. Nothing here lets it name code, a file or an endpoint."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.limits import EPISODES
+from trialyard._base.logins import without_logins
+from trialyard._config.scalars import quoted
+from trialyard._core.pace import checked_interval
+from trialyard._engine.held_seats import seat_named
+from trialyard._engine.plan import Plan, config_type
+from trialyard._spaces.json_actions import schema_of
+from trialyard._store.decoding import Types, as_json
+from trialyard._web.api.archive import entry
+from trialyard._web.api.bodies import FOR_THE_PAGE, StartTrial, blaming, body_of, documented
+from trialyard._web.api.context import Api
+from trialyard._web.api.seats import people_in
+from trialyard._web.refusals import Refusal
+from trialyard._web.step.catalog import ScenarioCatalog
+
+
+def scenario_routes(api: Api) -> APIRouter:
+    router, catalog = APIRouter(prefix="/api", tags=["Trials"]), api.registry.catalog
+
+    @router.get("/scenarios")
+    @api.route
+    async def list_scenarios() -> Any:
+        """The scenarios that can be started."""
+        return {"scenarios": list(catalog.listed().values())}
+
+    @router.get("/scenarios/{id:path}", **FOR_THE_PAGE)
+    @api.route
+    async def show_scenario(id: str) -> Any:
+        """A scenario's seats, pace and config, with the config's schema."""
+        scenario = _scenario(catalog, id)
+        plan = catalog.plan_of(scenario["id"])
+        spec, opened = plan.spec, [*people_in(plan), *_unjoinable(catalog, plan)]
+        typed, seat = config_type(plan), spec.environment
+        config = Types().decode(typed or seat.config_type, seat.config or (b"" if typed else None))
+        seats = [
+            {
+                "name": actor.name,
+                "actor_class": actor.actor_class,
+                "implementation": actor.implementation,
+                "optional": actor.optional,
+                "open": actor.name in opened,
+            }
+            for actor in spec.actors
+        ]
+        return scenario | {
+            "environment": without_logins(seat.implementation),
+            "seats": seats,
+            "config_schema": schema_of(typed),
+            "config": {} if config is None else as_json(config),
+            "max_ticks": spec.max_ticks,
+            "tick_interval": spec.tick_interval,
+            "record_pictures": spec.record_pictures,
+            "sources": [source.name for source in spec.sources],
+        }
+
+    @router.post("/trials", **documented(404, 422, 503, takes=StartTrial))
+    @api.route
+    async def start_trial(body: Annotated[StartTrial, body_of(StartTrial)]) -> Any:
+        """Start a trial. Gives its entry, and in `seats` a link for each open seat."""
+        scenario = _scenario(catalog, body.scenario)
+        plan = _plan(catalog, scenario["id"], body)
+        with blaming("open_seats"):
+            names = [seat_named(plan.spec, name).name for name in body.open_seats or ()]
+        memory, most = api.archive.memory(), api.registry.max_episodes
+        if len(memory.engine.live) >= most:
+            limit = f"{most:,} trials (--max-episodes, {EPISODES.variable})"
+            message = f"The server is at its limit of {limit}. Stop one, or try later."
+            raise Refusal(503, "full", message)
+        names += _unjoinable(catalog, plan)
+        trial = api.seats.start(memory.engine, plan, body.seed, names, scenario["name"])
+        started = entry(memory.trials[trial.id].record()) | {"seats": api.links(trial)}
+        await memory.engine.stored()
+        return started
+
+    return router
+
+
+def _scenario(catalog: ScenarioCatalog, key: str | None) -> dict[str, Any]:
+    known = catalog.listed()
+    key = catalog.scenario if key is None else key
+    if key not in known:
+        message = f"There is no scenario {quoted(key)}. The scenarios are: {', '.join(known)}."
+        raise Refusal(404, "unknown_scenario", message, scenarios=list(known))
+    return known[key]
+
+
+def _plan(catalog: ScenarioCatalog, scenario: str, body: StartTrial) -> Plan:
+    catalog.plan_of(scenario)  # a fault of the scenario itself is not the config's
+    try:
+        with blaming("config"):
+            plan = catalog.plan_of(scenario, body.max_ticks, body.config or {})
+    except Refusal as refusal:
+        under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
+        raise refusal.under("config") if under else refusal from None
+    if body.record_pictures is not None:
+        plan = replace(plan, spec=replace(plan.spec, record_pictures=body.record_pictures))
+    if body.tick_interval is None:
+        return plan
+    with blaming("tick_interval"):
+        interval = checked_interval(body.tick_interval)
+    return replace(plan, spec=replace(plan.spec, tick_interval=interval))
+
+
+def _unjoinable(catalog: ScenarioCatalog, plan: Plan) -> list[str]:
+    """The seats for clients, on a server that no client can join."""
+    return [
+        actor.name
+        for actor in plan.spec.actors
+        if actor.endpoint == CLIENT and not catalog.joinable and not actor.optional
+    ]

@@ -1,0 +1,257 @@
+"""Seats that people take by a link. A seat keeps what it was shown, and tells nothing else."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from trialyard._core.outcomes import Outcome
+from trialyard._core.ticks import AWAITED, Tick
+from trialyard._engine.engine import Engine
+from trialyard._engine.held_seats import with_held_seats
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.plan import Plan, adapter_of
+from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.events import EventType, RecvEvent
+from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
+from trialyard._spaces.json_form import to_json
+from trialyard._spaces.values import decode_value
+from trialyard._web.refusals import Refusal, dumps, invalid
+
+LOG_ENTRIES = 2_000
+LOG_BYTES = 2 * 2**20
+ENDED_TRIALS = 200
+"""The links of so many go on showing how they ended."""
+
+# The trial's own reasons for these may name another seat, or quote an exception or a path.
+_REASONS = {
+    Outcome.FAILED: "The trial failed. Its owner can see why.",
+    Outcome.STOPPED: "The trial was stopped.",
+    Outcome.INTERRUPTED: "The trial was interrupted.",
+}
+
+
+class WebSeat:
+    trial: LiveTrial
+
+    def __init__(self, plan: Plan, name: str, scenario: str) -> None:
+        self.token = secrets.token_urlsafe(24)
+        self.link = f"/seat/{self.token}"
+        self.name = name
+        self.version = 0
+        self.visited = False
+        self.saw_ending = asyncio.Event()
+        self._session: ActorSession | None = None
+        self._has_left = False
+        self._scenario = scenario
+        self._board_order = _board_order(plan)
+        self._who = [actor.name for actor in plan.spec.actors].index(name)
+        self._spec = plan.spec.actors[self._who]
+        self._seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
+        self._return = 0.0
+        self._unanswered: int | None = None
+        self._ready: tuple[int, Any] | None = None  # an action that came before its observation
+        self._log: deque[tuple[dict[str, Any], int]] = deque()
+        self._size = self._dropped = 0
+        self._changed = asyncio.Event()
+
+    def follow(self, trial: LiveTrial) -> None:
+        self.trial = trial
+        trial.sinks.append(lambda tick, _: self._close(tick))
+        trial.ended.add_done_callback(lambda _: self._change())
+
+    async def play(self, session: ActorSession) -> None:
+        """The seat's implementation."""
+        self._session = session
+        session.start()
+        async for event in session.all_events():
+            self._hear(event)
+        self._has_left = True
+        self._change()
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the open tick waits for an action that nobody has given yet."""
+        asked = self.trial.open_tick.statuses[self._who] == AWAITED
+        return asked and self._who in self.trial.rules.awaited and self._ready is None
+
+    @property
+    def acts_next(self) -> bool:
+        """Whether the tick that is held will ask it to act."""
+        shown = self.trial.open_tick.observations
+        remains = self._who in self.trial.rules.cast.remaining
+        return bool(shown and remains and (shown.acting is None or self._who in shown.acting))
+
+    def read(self, data: Any) -> Any:
+        """The action, checked against the choices of the open or held tick. Raises `Refusal`."""
+        try:
+            spec = self._spec
+            return action_from_json(spec.action_type, spec.action_shape, data, self._choices())
+        except BadAction as error:
+            raise invalid(error.problems, data) from None
+
+    def give(self, action: Any) -> None:
+        """An action from `read`, for the open tick."""
+        self._ready = self.trial.open_tick.number, action
+        self._answer()
+
+    def act(self, tick: int, data: Any) -> None:
+        if not self._must_act or tick != self._unanswered:
+            why = (
+                f"It is tick {self._unanswered} now." if self._must_act else "It is not your turn."
+            )
+            message = f"This action for tick {tick} was not played. {why}"
+            raise Refusal(409, "stale_tick", "The game is over." if self._outcome else message)
+        try:
+            self.give(self.read(data))
+        except Refusal as refusal:
+            raise refusal.under("action") from None
+
+    async def changed(self, after: int, seconds: float) -> None:
+        if self.version == after and not self.trial.ended.done():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._changed.wait()
+
+    def to_json(self, since: int = -1) -> dict[str, Any]:
+        """The log has the entries that came after the version `since`."""
+        spec, outcome, must_act = self._spec, self._outcome, self._must_act
+        ended = self.trial.result() if self.trial.ended.done() else None
+        reason = (self._session and self._session.reason) or (ended.reason if ended else "")
+        self.visited = True
+        if outcome:
+            self.saw_ending.set()
+        return {
+            "version": self.version,
+            "name": self.name,
+            "scenario": self._scenario,
+            "status": "over" if outcome else "must_act" if must_act else "waiting",
+            "outcome": outcome and outcome.value,
+            "reason": _REASONS.get(outcome, reason) if outcome else None,
+            **self._seen,
+            "action_schema": schema_of(spec.action_type, spec.action_shape),
+            "board_order": self._board_order,
+            "choices": choices_to_json(spec.action_type, self._choices()) if must_act else {},
+            "return": to_json(ended.returns[self.name] if ended else self._return),
+            "log": [entry for entry, _ in self._log if entry["version"] > since],
+            "dropped": self._dropped,
+        }
+
+    @property
+    def _must_act(self) -> bool:
+        return self.is_awaited and self._unanswered == self.trial.open_tick.number
+
+    @property
+    def _outcome(self) -> Outcome | None:
+        if self._has_left and self._session and self._session.outcome:
+            return self._session.outcome
+        return self.trial.result().outcome if self.trial.ended.done() else None
+
+    def _choices(self) -> dict[str, Any]:
+        shown = self.trial.open_tick.observations
+        extras = shown.extras.get(self._who) if shown and shown.extras else None
+        return dict(decode_value(extras.choices)) if extras and extras.choices else {}
+
+    def _hear(self, event: RecvEvent) -> None:
+        for reward in event.rewards:
+            self._return += reward.total
+            self._note("reward", reward.tick_id, value=reward.total)
+        for each in event.messages:
+            self._note("message", each.tick_id, sender=each.sender_name, payload=each.payload)
+        if seen := event.observation or event.view:
+            tick = seen.tick_id
+            for sent in event.signals:
+                self._note("signal", tick, text=sent.text, source=sent.source, data=sent.data)
+            kind = "view" if event.view else "observation"
+            entry = self._note(kind, tick, observation=seen.observation, info=seen.info)
+            self._seen = {key: entry[key] for key in self._seen}
+            self._unanswered = (
+                tick if event.observation and event.type is EventType.ACTIVE else None
+            )
+            self._answer()
+
+    def _answer(self) -> None:
+        if self._session and self._ready and self._ready[0] == self._unanswered:
+            (tick, action), self._ready, self._unanswered = self._ready, None, None
+            self._note("action", tick, action=action)
+            self._session.do_action(action)
+
+    def _close(self, tick: Tick) -> None:
+        self._ready = None
+        if self._unanswered == tick.number:
+            self._unanswered = None
+            if tick.stepped:
+                self._note("missed", tick.number)
+
+    def _note(self, kind: str, tick: int, **parts: Any) -> dict[str, Any]:
+        self._change()
+        entry = {"version": self.version, "kind": kind, "tick": tick, **to_json(parts)}
+        self._log.append((entry, len(dumps(entry))))
+        self._size += self._log[-1][1]
+        while len(self._log) > (1 if self._size > LOG_BYTES else LOG_ENTRIES):
+            self._size -= self._log.popleft()[1]
+            self._dropped += 1
+        return entry
+
+    def _change(self) -> None:
+        self.version += 1
+        self._changed.set()
+        self._changed.clear()
+
+
+def people_in(plan: Plan) -> list[str]:
+    """The seats of the built-in `human`."""
+    if plan.catalog.built_in.get(HUMAN) is not ABSENT_HUMAN:
+        return []
+    actors = plan.spec.actors
+    return [each.name for each in actors if each.implementation == HUMAN and not each.endpoint]
+
+
+def _board_order(plan: Plan) -> str:
+    """How the numbers of the moves run, if they are the squares of a board."""
+    target = adapter.recipe.target if (adapter := adapter_of(plan)) else ""
+    return "columns" if target.startswith("pettingzoo") and "tictactoe" in target else "rows"
+
+
+class SeatRegistry:
+    """Use it on the engine's loop."""
+
+    def __init__(self) -> None:
+        self._by_token: dict[str, WebSeat] = {}
+        self._by_trial: dict[LiveTrial, dict[str, WebSeat]] = {}
+        self._ended: deque[LiveTrial] = deque()
+
+    def start(
+        self, engine: Engine, plan: Plan, seed: int | None, names: Iterable[str], scenario: str
+    ) -> LiveTrial:
+        """These seats are open, and those of `human`. They know the scenario by this name."""
+        seats = {name: WebSeat(plan, name, scenario) for name in (*names, *people_in(plan))}
+        if not seats:
+            return engine.start(plan, seed)
+        trial = engine.start(with_held_seats(plan, seats, HUMAN), seed)
+        for seat in seats.values():
+            seat.follow(trial)
+        self._by_trial[trial] = seats
+        self._by_token |= {seat.token: seat for seat in seats.values()}
+        trial.ended.add_done_callback(lambda _: self._retire(trial))
+        return trial
+
+    def of(self, trial: LiveTrial | None) -> dict[str, WebSeat]:
+        return self._by_trial.get(trial, {}) if trial else {}
+
+    def all(self) -> list[WebSeat]:
+        return list(self._by_token.values())
+
+    def find(self, token: str) -> WebSeat:
+        if token not in self._by_token:
+            raise Refusal(404, "unknown_seat", "This link is unknown, or its game is long over.")
+        return self._by_token[token]
+
+    def _retire(self, trial: LiveTrial) -> None:
+        self._ended.append(trial)
+        if len(self._ended) > ENDED_TRIALS:
+            for seat in self._by_trial.pop(self._ended.popleft()).values():
+                del self._by_token[seat.token]

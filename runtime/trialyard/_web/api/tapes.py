@@ -1,0 +1,119 @@
+"""A trial's ticks, read by range from a store or from memory. Use these off the loop."""
+
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+from trialyard._core.ticks import Dismissal, Reward, Tick
+from trialyard._spaces.json_form import to_json
+from trialyard._store.history import History, TickRecord
+from trialyard._store.reader import TrialRecord, setup_of
+
+POINTS = 512
+"""The most that a chart of returns gets."""
+BLOCK = 128
+_ALL = range(sys.maxsize)
+
+Reader = Callable[[int, int], Iterable[Tick]]
+"""Gives the ticks from one number up to, and without, another."""
+
+
+@dataclass(slots=True)
+class Index:
+    """What one pass over a trial's complete ticks has found. A later pass reads only the new."""
+
+    scanned: int = 0
+    width: int = 1
+    sums: list[list[float]] = field(default_factory=list)
+    """For each actor, its rewards in each stretch of `width` ticks."""
+    late: dict[int, set[int]] = field(default_factory=dict)
+    """For a block of ticks, the blocks in which late rewards for it came."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, tick: Tick) -> None:
+        self.scanned = tick.number + 1
+        sums = self.sums = self.sums or [[0.0] * POINTS for _ in tick.actions]
+        while tick.number >= self.width * POINTS:
+            self.width *= 2
+            for own in sums:
+                own[:] = [*map(sum, zip(own[::2], own[1::2], strict=True)), *[0.0] * (POINTS // 2)]
+        for reward in tick.rewards:
+            for who in reward.receivers:
+                sums[who][reward.tick // self.width] += reward.value * reward.confidence
+            if reward.tick != tick.number:
+                self.late.setdefault(reward.tick // BLOCK, set()).add(tick.number // BLOCK)
+
+
+class Tape:
+    def __init__(self, record: TrialRecord, read: Reader, index: Index, span: range = _ALL) -> None:
+        """`span` has the complete ticks of a copy in memory, which the index may have passed."""
+        self.record = record
+        self.spec, types = setup_of(record)
+        self.first, self._stop = span.start, span.stop
+        self._read = read
+        self._index = index
+        self._history = History(self.spec, types, tuple)
+
+    def complete(self) -> int:
+        """How many ticks can no longer change, but for late rewards."""
+        index, latest = self._index, None
+        with index.lock:
+            for tick in self._read(index.scanned, _ALL.stop):
+                if latest:
+                    index.add(latest)
+                latest = tick
+            if latest and self.record.outcome:
+                index.add(latest)
+            return min(index.scanned, self._stop)
+
+    def records(self, start: int, stop: int) -> Iterator[TickRecord]:
+        """As in the trial's history, with the late rewards that `complete` has come across."""
+        late = self._late_rewards(start, stop)
+        dismissed: Sequence[Dismissal] = ()
+        for tick in self._read(max(start - 1, 0), stop):
+            if tick.number >= start and (tick.observations or tick.rewards or tick.messages):
+                yield self._history.record_of(tick, late[tick.number], dismissed)
+            dismissed = [each for each in tick.dismissals if each.tick != tick.number]
+
+    def returns(self) -> dict[str, Any]:
+        count, index = self.complete(), self._index
+        with index.lock:
+            ticks = [min(start + index.width, count) - 1 for start in range(0, count, index.width)]
+            totals = [list(accumulate(own[: len(ticks)])) for own in index.sums]
+        lines = {
+            name: totals[who] if totals else [] for who, name in enumerate(self.record.returns)
+        }
+        return {"ticks": ticks, "returns": to_json(lines)}
+
+    def latest(self, part: str, until: int | None = None) -> Any:
+        """The `state` or `picture` of the last tick that has one, up to and with `until`."""
+        stop, reach = self.complete() + 1, 2
+        stop = stop if until is None else min(stop, until + 1)
+        while stop > self.first:
+            start = max(stop - reach, 0)
+            having = [tick for tick in self._read(start, stop) if getattr(tick, part) is not None]
+            if having:
+                return getattr(self._history.record_of(having[-1]), part)
+            stop, reach = start, min(reach * 8, 4_096)
+        return None
+
+    def _late_rewards(self, start: int, stop: int) -> dict[int, list[Reward]]:
+        with self._index.lock:
+            wanted = range(start // BLOCK, stop // BLOCK + 1)
+            blocks = {each for block in wanted for each in self._index.late.get(block, ())}
+        late = defaultdict(list)
+        for block in sorted(blocks):
+            for tick in self._read(block * BLOCK, (block + 1) * BLOCK):
+                for reward in tick.rewards:
+                    if reward.tick != tick.number:
+                        late[reward.tick].append(reward)
+        return late
+
+
+def listed_reader(ticks: Sequence[Tick]) -> Reader:
+    first = ticks[0].number
+    return lambda start, stop: ticks[max(start - first, 0) : max(stop - first, 0)]

@@ -1,0 +1,211 @@
+"""What a server offers, and what the arguments of a reset make of it.
+
+A caller picks a scenario, seats and config values. Nothing here lets it name code or an endpoint.
+"""
+
+import json
+import logging
+import uuid
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.errors import Problem, ProjectError, UsageError
+from trialyard._base.logins import without_logins
+from trialyard._config import scalars
+from trialyard._config.nodes import Node
+from trialyard._core.seeds import checked_seed
+from trialyard._core.spec import ActorSpec
+from trialyard._engine.engine import LONGEST_ID
+from trialyard._engine.held_seats import seat_named
+from trialyard._engine.plan import Plan, adapter_of, declared_fields
+from trialyard._hosted.games import Description
+from trialyard._project.scenarios import DEFAULT
+from trialyard._run.planner import Planner, TrialOptions
+from trialyard._web.refusals import Refusal, invalid, invalid_field
+
+log = logging.getLogger("trialyard")
+
+TASK_KEYS = ("task", "task_id")
+_OWN_KEYS = ("seed", "episode_id", "seat", "seats", "max_ticks")
+_PLANS_KEPT = 64
+_KEYS_LOGGED = 100
+
+
+@dataclass(frozen=True, slots=True)
+class ResetRequest:
+    plan: Plan
+    seats: list[str]
+    keyed: bool
+    seed: int | None
+    episode_id: str
+    ignored: list[str]
+    passes_task: bool
+
+
+class ScenarioCatalog:
+    def __init__(
+        self,
+        planner: Planner,
+        request: TrialOptions,
+        seat: str | None = None,
+        *,
+        joinable: bool = False,
+    ) -> None:
+        """Raises `UsageError`. `joinable` says that client actors have a way to take open seats."""
+        self._planner = planner
+        self.joinable = joinable
+        self._logged: set[str] = set()
+        self._plan = lru_cache(_PLANS_KEPT)(self._make_plan)
+        if request.scenario is None and DEFAULT not in (known := planner.project.scenarios):
+            request = replace(request, scenario=next(iter(known), None))
+        self._request = request
+        self.plan = planner.plan(request)
+        self.seat = seat_named(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
+        listed = planner.project.scenarios
+        self.scenarios = listed if self.plan.spec.scenario in listed else {}
+        self.scenario = without_logins(self.plan.spec.scenario or "")
+        """The id that callers are shown. An adapter's is its target, which may hold a login."""
+        self.description = self._describe()
+
+    def order(self, data: Mapping[str, Any]) -> ResetRequest:
+        """Raises `Refusal`. A key whose value is null counts as absent."""
+        given = {key: value for key, value in data.items() if value is not None}
+        config = {key: value for key, value in given.items() if key not in _OWN_KEYS}
+        scenario = self._scenario(config)
+        plan = self._plan(scenario, None, "")
+        taken = _config_fields(plan, config)
+        ignored = [key for key in config if key not in taken]
+        config = {key: value for key, value in config.items() if key in taken}
+        episode_id = _episode_id(given)
+        if "episode_id" in given and plan.spec.environment.is_openenv:
+            config["episode_id"] = episode_id
+        max_ticks = _read(given, "max_ticks", scalars.count)
+        if config or max_ticks is not None:
+            plan = self.plan_of(scenario, max_ticks, config)
+        seats = self._seats(plan, given)
+        for actor in () if self.joinable else plan.spec.actors:
+            if actor.endpoint == CLIENT and actor.name not in seats and not actor.optional:
+                message = f'The seat "{actor.name}" is open, and nobody can join this server.'
+                advice = 'Hold it too, with "seats", or start the server with --actor NAME=IMPL.'
+                raise invalid_field("seats", f"{message} {advice}")
+        self._log_once(ignored)
+        seed = _read(given, "seed", lambda node: checked_seed(scalars.integer(node)))
+        passes_task = any(key in config for key in TASK_KEYS)
+        return ResetRequest(plan, seats, "seats" in given, seed, episode_id, ignored, passes_task)
+
+    def seat_in(self, task: str | None, seat: str | None) -> tuple[Plan, ActorSpec]:
+        """What a reset with these two would hold. Raises `Refusal`."""
+        plan = self._plan(self._scenario({"task": task} if task else {}), None, "")
+        return plan, seat_named(plan.spec, *self._seats(plan, {"seat": seat} if seat else {}))
+
+    def listed(self) -> dict[str, dict[str, Any]]:
+        """The scenarios that can be started, by id. An adapter counts as one."""
+        if self.scenarios:
+            return {key: asdict(each) for key, each in self.scenarios.items()}
+        key, about = self.scenario, self.description
+        return {key: {"id": key, "name": about.name, "description": about.description, "tags": []}}
+
+    def _scenario(self, config: dict[str, Any]) -> str | None:
+        """Takes the task out of `config` if it names a scenario."""
+        named = None
+        for key in TASK_KEYS:
+            if key not in config:
+                continue
+            task = config[key]
+            if isinstance(task, str) and task in self.scenarios and named in (None, task):
+                named = config.pop(key)
+            elif named or self.plan.spec.environment.is_openenv or set(self.scenarios) <= {DEFAULT}:
+                continue
+            elif key not in declared_fields(self.plan):
+                message = f"There is no task {scalars.quoted(str(task))}."
+                known = list(self.scenarios)
+                advice = f"The scenarios are: {', '.join(known)}."
+                raise Refusal(404, "unknown_task", f"{message} {advice}", scenarios=known)
+        return named or self._request.scenario
+
+    def plan_of(
+        self, scenario: str | None, max_ticks: int | None = None, config: Any = None
+    ) -> Plan:
+        """`config` has fields of the environment's. Raises `Refusal` if they do not fit."""
+        if scenario == self.scenario:
+            scenario = self._request.scenario
+        try:
+            return self._plan(scenario, max_ticks, json.dumps(config) if config else "")
+        except ProjectError as error:
+            problems = [
+                Problem(next((k for k in config if f'"config.{k}' in p.message), ""), p.message)
+                for p in error.problems
+            ]
+            raise invalid(problems, config) from None
+
+    def _make_plan(self, scenario: str | None, max_ticks: int | None, config: str) -> Plan:
+        request = replace(self._request, scenario=scenario)
+        if scenario not in (self._request.scenario, self.plan.spec.scenario):
+            try:
+                self._planner.plan(request)
+            except ProjectError:  # the server's changes were written for another scenario
+                request = TrialOptions(scenario=scenario)
+        if max_ticks is not None:
+            request = replace(request, max_ticks=max_ticks)
+        if config:
+            setting = "environment.config", json.loads(config)
+            request = replace(request, settings=(*request.settings, setting))
+        return self._planner.plan(request)
+
+    def _seats(self, plan: Plan, given: Mapping[str, Any]) -> list[str]:
+        cast = [actor.name for actor in plan.spec.actors]
+        key = "seats" if "seats" in given else "seat"
+        usual = self.seat.name if self.seat.name in cast else cast[0]
+        seats = given["seats"] if key == "seats" else [given.get("seat", usual)]
+        if "seats" in given and "seat" in given:
+            raise invalid_field("seats", 'Give "seat" or "seats", not both.')
+        if not (isinstance(seats, list) and seats and all(type(each) is str for each in seats)):
+            form = "a list of names" if key == "seats" else "a name"
+            raise invalid_field(key, f'"{key}" must be {form}, from: {", ".join(cast)}.', given)
+        for name in seats:
+            if name not in cast:
+                advice = f"The seats are: {', '.join(cast)}."
+                raise invalid_field(
+                    key, f"There is no seat {scalars.quoted(name)}. {advice}", given
+                )
+        return list(dict.fromkeys(seats))
+
+    def _log_once(self, ignored: list[str]) -> None:
+        for key in ignored:
+            if key not in self._logged and len(self._logged) < _KEYS_LOGGED:
+                self._logged.add(key)
+                log.warning("A reset gave %s, which nothing takes.", scalars.quoted(key))
+
+    def _describe(self) -> Description:
+        if adapter := adapter_of(self.plan):
+            return adapter.describe()
+        spec, project = self.plan.spec, self._planner.project
+        name = spec.environment.implementation or project.root.name
+        scenario = self.scenarios.get(spec.scenario or "")
+        cast = ", ".join(actor.name for actor in spec.actors)
+        text = (scenario and scenario.description) or f"The environment {name}, played by {cast}."
+        return Description(name, text, {}, [])
+
+
+def _config_fields(plan: Plan, config: Mapping[str, Any]) -> Collection[str]:
+    """A hosted environment sorts the keys out itself. An untyped config has those written in it."""
+    return config if plan.spec.environment.adapter or not config else declared_fields(plan)
+
+
+def _episode_id(given: Mapping[str, Any]) -> str:
+    chosen = given.get("episode_id", "")
+    if not (isinstance(chosen, str) and len(chosen) <= LONGEST_ID and chosen.isprintable()):
+        message = f'"episode_id" must be text of up to {LONGEST_ID} printable characters.'
+        raise invalid_field("episode_id", message, given)
+    return chosen or str(uuid.uuid4())
+
+
+def _read(given: Mapping[str, Any], key: str, reader: Any) -> int | None:
+    try:
+        return int(reader(Node(given[key], key))) if key in given else None
+    except UsageError as error:
+        message = f'"{key}" {error}' if isinstance(error, scalars.Misfit) else str(error)
+        raise invalid_field(key, message, given) from None

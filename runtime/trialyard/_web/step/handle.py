@@ -1,0 +1,286 @@
+"""One caller's place on the server: its episode, and the replies that it may ask for again."""
+
+import asyncio
+import json
+import uuid
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, Literal
+
+from trialyard._base.errors import UsageError
+from trialyard._config.scalars import quoted
+from trialyard._engine.engine import LONGEST_ID, Engine
+from trialyard._engine.episodes import OutOfOrder, TrialEpisode, TrialFailed
+from trialyard._engine.plan import adapter_of
+from trialyard._hosted.adapter import Adapter
+from trialyard._hosted.games import IGNORED_KEYS, RESET_REFUSED
+from trialyard._spaces.json_actions import BadAction
+from trialyard._spaces.json_form import to_json
+from trialyard._web.refusals import Refusal, invalid, invalid_field
+from trialyard._web.step.catalog import ResetRequest
+from trialyard._web.step.forms import SeatForm, form_of
+
+Reply = dict[str, Any]
+
+_MOMENT = 0.01
+_REPLIES_KEPT = 32
+_REQUEST_IDS_KEPT = 10_000
+
+
+@dataclass(slots=True)
+class _Applied:
+    fingerprint: int
+    reply: asyncio.Task[Reply]
+
+
+class EpisodeHandle:
+    def __init__(self, engine: Engine, door: Literal["http", "socket", "session"]) -> None:
+        self.key = uuid.uuid4().hex
+        self.door = door
+        self.episode_id: str | None = None
+        self.episode: TrialEpisode | None = None
+        self.forms: dict[str, SeatForm] = {}
+        self.keyed = False
+        """Whether the caller asked for `seats`, so that everything is keyed by name."""
+        self.caller = ""
+        self.found_by: set[str] = set()
+        """How its HTTP steps have named it: "id", "cookie" or "elimination"."""
+        self.returns_cookies = False
+        self.attached = False
+        self.waiting = 0
+        self.used_at = monotonic()
+        self._engine = engine
+        self._check: Callable[[Any], object] | None = None
+        self._request_ids: OrderedDict[str, None] = OrderedDict()
+        self._applied: OrderedDict[str, _Applied] = OrderedDict()
+
+    @property
+    def finished(self) -> bool:
+        trial = self.episode and self.episode.trial
+        return bool(self.episode and trial and (self.episode.done or trial.ended.done()))
+
+    def uses(self, adapter: Adapter) -> bool:
+        own = self.episode and not self.finished and adapter_of(self.episode.plan)
+        return bool(own and own.pool is adapter.pool)
+
+    async def wait_for_any(self, others: Iterable["EpisodeHandle"], seconds: float) -> bool:
+        """False if none of their trials has ended by then."""
+        trials = [each.episode.trial for each in others if each.episode]
+        if not all(trials):  # one is about to start
+            await asyncio.sleep(_MOMENT)
+            return True
+        self.waiting += 1
+        try:
+            ends = [trial.ended for trial in trials if trial]
+            ended, _ = await asyncio.wait(
+                ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            self._used()
+        return bool(ended)
+
+    def is_action_field(self, key: str) -> bool:
+        if self.keyed:
+            return key in self.forms
+        return any(key in form.action_fields for form in self.forms.values())
+
+    async def reset(self, order: ResetRequest) -> Reply:
+        earlier = self.episode
+        episode = self.episode = TrialEpisode(self._engine, order.plan, order.seats)
+        self.episode_id, self.keyed = order.episode_id, order.keyed
+        self.forms = {name: form_of(seat) for name, seat in episode.seats.items()}
+        adapter = adapter_of(order.plan)
+        self._check = adapter.outline().check_action if adapter else None
+        self._request_ids.clear()
+        self._applied.clear()
+        self.waiting += 1
+        try:
+            if earlier:
+                await earlier.close("The caller reset the episode.")
+            if self.episode is not episode:
+                raise OutOfOrder("The episode was reset or closed while this call was waiting.")
+            addressable = "" if "/" in order.episode_id else order.episode_id  # under /api/trials
+            await episode.reset(order.seed, self._engine.id_like(addressable))
+        except TrialFailed as error:
+            if order.passes_task and error.failure.message.startswith(RESET_REFUSED):
+                raise Refusal(404, "unknown_task", error.failure.message) from None
+            raise
+        finally:
+            self._used()
+        reply = self._reply(episode)
+        if order.ignored:
+            for key in ("info", "metadata"):
+                reply[key] = {**reply[key], IGNORED_KEYS: order.ignored}
+        return reply
+
+    def step(self, data: Any) -> Awaitable[Reply]:
+        return self._answer(self._send(data), data)
+
+    async def step_once(self, data: Any, request_id: str | None, timeout: float | None) -> Reply:
+        """The step goes on if its caller is cancelled, so that a retry can have its reply."""
+        if request_id in self._request_ids:
+            return await asyncio.shield(self._repeated(request_id or "", data))
+        stepping = asyncio.create_task(self._answer(self._send(data), data, timeout, request_id))
+        stepping.add_done_callback(lambda task: task.cancelled() or task.exception())
+        if request_id is not None:
+            self._request_ids[request_id] = None
+            self._applied[request_id] = _Applied(_fingerprint(data), stepping)
+            if len(self._applied) > _REPLIES_KEPT:
+                self._applied.popitem(last=False)
+            if len(self._request_ids) > _REQUEST_IDS_KEPT:
+                self._request_ids.popitem(last=False)
+        return await asyncio.shield(stepping)
+
+    def check_steppable(self) -> TrialEpisode:
+        if self.episode is None:
+            raise OutOfOrder("Reset before the first step.")
+        self.episode.check_steppable()
+        return self.episode
+
+    def state(self, show_world: bool) -> Reply:
+        episode = self.episode
+        world = to_json(episode.state) if episode and show_world else None
+        own = {} if world is None else world if isinstance(world, dict) else {"value": world}
+        return {**own, "episode_id": self.episode_id, "step_count": episode.steps if episode else 0}
+
+    def abandon(self, reason: str) -> None:
+        if self.episode:
+            self.episode.abandon(reason)
+        self.episode = None
+
+    def _repeated(self, request_id: str, data: Any) -> asyncio.Task[Reply]:
+        applied, named = self._applied.get(request_id), f"The request_id {quoted(request_id)}"
+        if applied is None:
+            raise OutOfOrder(f"{named} was applied too long ago for its reply to be repeated.")
+        if applied.fingerprint != _fingerprint(data):
+            raise OutOfOrder(f"{named} was used for another action. Give each step its own.")
+        return applied.reply
+
+    def _send(self, data: Any) -> TrialEpisode:
+        episode = self.check_steppable()
+        acting = episode.acting
+        if self.keyed:
+            _check_keys(data, acting)
+        actions, infos = {}, {}
+        for name in acting:
+            given, under = (data[name], name) if self.keyed else (data, "")
+            form, turn = self.forms[name], episode.turns[name]
+            actions[name], infos[name] = form.action(given, turn, self._check, under)
+        try:
+            episode.send(actions, infos)
+        except UsageError as error:
+            raise invalid_field("", f"The action cannot be sent. {error}") from None
+        return episode
+
+    async def _answer(
+        self,
+        episode: TrialEpisode,
+        data: Any,
+        timeout: float | None = None,
+        request_id: str | None = None,
+    ) -> Reply:
+        self.waiting += 1
+        try:
+            if timeout is None:
+                await episode.answer()
+            else:
+                await _answer_within(timeout, episode)
+        except BadAction as error:  # from another process or a server. Nothing was played.
+            if request_id is not None:
+                self._request_ids.pop(request_id, None)
+                self._applied.pop(request_id, None)
+            under = episode.acting[0] if self.keyed else ""
+            raise invalid(error.problems, data[under] if under else data, under) from None
+        finally:
+            self._used()
+        return self._reply(episode)
+
+    def _used(self) -> None:
+        self.waiting -= 1
+        self.used_at = monotonic()
+
+    def _reply(self, episode: TrialEpisode) -> Reply:
+        assert episode.trial is not None
+        if not self.keyed:
+            reply = self._seat_part(episode, *episode.turns)
+        else:
+            reply = {}
+            for name in episode.turns:
+                for key, value in self._seat_part(episode, name).items():
+                    reply.setdefault(key, {})[name] = value
+            if not (episode.steps or episode.done):
+                reply["reward"] = None
+            reply["acting"] = episode.acting
+            reply["metadata"] = {**reply["metadata"], "acting": episode.acting}
+        reply["done"] = episode.done
+        reply["episode_id"] = self.episode_id
+        reply["trial_id"] = episode.trial.id
+        return reply
+
+    def _seat_part(self, episode: TrialEpisode, name: str) -> Reply:
+        turn, form = episode.turns[name], self.forms[name]
+        observation = form.observation(turn.observation) if turn.tick >= 0 else {}
+        info, beside = to_json(turn.info) if turn.info else {}, form.beside(turn)
+        if name in episode.late:
+            beside["late"] = True
+        # OpenEnv's clients hand on nothing from beside the observation but "metadata".
+        own = observation.get("metadata")
+        metadata = {**beside, **info, **(own if isinstance(own, dict) else {})}
+        part = {
+            "observation": observation,
+            "reward": turn.reward if episode.steps or turn.done else None,
+            "terminated": turn.terminated,
+            "truncated": turn.truncated,
+            "info": info,
+            "metadata": metadata,
+            **beside,
+        }
+        if turn.done:
+            part |= {"outcome": turn.outcome, "reason": turn.reason}
+        return part
+
+
+def request_id_of(body: Mapping[str, Any]) -> str | None:
+    given = body.get("request_id")
+    if given is not None and not (type(given) in (str, int) and len(str(given)) <= LONGEST_ID):
+        message = f'"request_id" must be text of up to {LONGEST_ID} characters.'
+        raise invalid_field("request_id", message, body)
+    return None if given is None else str(given)
+
+
+async def _answer_within(seconds: float, episode: TrialEpisode) -> None:
+    stepping = asyncio.create_task(episode.answer())
+    try:
+        await asyncio.wait([stepping], timeout=seconds)
+        if stepping.done():
+            stepping.result()
+            return
+        assert episode.trial is not None
+        rules = episode.trial.rules
+        slow = [rules.cast.names[who] if isinstance(who, int) else who for who in rules.awaited]
+        culprit = min(slow, default="store")
+        message = (
+            f'"{culprit}" took more than the timeout_s of {seconds:g}, which ended the episode.'
+        )
+        episode.abandon(message)
+        raise Refusal(504, "timeout", message, participant=culprit)
+    finally:
+        stepping.cancel()
+
+
+def _check_keys(data: Any, acting: list[str]) -> None:
+    needed = f"This step takes an object with an action for each of: {', '.join(acting)}."
+    if not isinstance(data, dict):
+        raise invalid_field("", needed)
+    for name in acting:
+        if name not in data:
+            raise invalid_field(name, f'There is no action for "{name}". {needed}')
+    for name, action in data.items():
+        if name not in acting and action is not None:
+            raise invalid_field(name, f"{quoted(name)} is not to act now. {needed}")
+
+
+def _fingerprint(data: Any) -> int:
+    return hash(json.dumps(data, sort_keys=True))

@@ -1,0 +1,165 @@
+"""An environment as tools: those of a hosted tool environment, or else its seat's actions."""
+
+from collections.abc import Awaitable
+from typing import Any
+
+from trialyard._base.errors import suggest
+from trialyard._config.scalars import quoted
+from trialyard._spaces.json_schemas import Schema
+from trialyard._web.refusals import Refusal, dumps
+from trialyard._web.step.forms import SeatForm, form_of
+from trialyard._web.step.handle import EpisodeHandle, Reply
+from trialyard._web.step.registry import EpisodeRegistry
+
+_ACT, _RESET = "act", "reset"
+_OUTCOME = "Gives the next observation, the reward earned, and whether the episode is done."
+_RESET_TOOL = {
+    "name": _RESET,
+    "description": "Start a new episode, and give its first observation.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {"seed": {"type": "integer", "minimum": 0}, "task": {"type": "string"}},
+    },
+}
+
+
+def list_tools(registry: EpisodeRegistry, slot: EpisodeHandle | None) -> list[dict[str, Any]]:
+    if own := registry.catalog.description.tools:
+        return own
+    schema = _form(registry, slot).action_schema
+    if slot and slot.keyed:
+        seats = {name: {"type": "object"} for name in slot.forms}
+        schema = {"type": "object", "properties": seats}
+    kinds = _kinds(schema) or {_ACT: schema}
+    tools = [
+        {"name": name, "description": f"Take this action. {_OUTCOME}", "inputSchema": inputs}
+        for name, inputs in kinds.items()
+    ]
+    return tools if _RESET in kinds else [*tools, _RESET_TOOL]
+
+
+async def call_tool(
+    registry: EpisodeRegistry, slot: EpisodeHandle, name: str, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """The result in MCP's form. A slot that has had no reset gets one first."""
+    _check_known(registry, slot, name)
+    if slot.episode is None and not _is_reset(registry, slot, name):
+        await registry.begin(slot, registry.catalog.order({}))
+    if not registry.catalog.description.tools:
+        return _result(await _act(registry, slot, name, arguments))
+    reply = await slot.step({"type": "call_tool", "tool_name": name, "arguments": arguments})
+    if error := reply["observation"].get("error"):
+        raise Refusal(500, "tool_failed", str(error.get("message", error)))
+    result = reply["observation"].get("result")
+    return result if isinstance(result, dict) and "content" in result else _result(result)
+
+
+def step_or_use_tool(
+    registry: EpisodeRegistry,
+    slot: EpisodeHandle,
+    action: Any,
+    request_id: str | None = None,
+    timeout: float | None = None,
+    *,
+    shielded: bool = False,
+) -> Awaitable[Reply]:
+    """OpenEnv's tool client sends `list_tools` and `call_tool` as actions."""
+    kind = action.get("type") if type(action) is dict else None
+    if kind in ("list_tools", "call_tool"):
+        hosted = bool(registry.catalog.description.tools)
+        if hosted or _form(registry, slot).lacks("type"):
+            if kind == "list_tools" and not (hosted and slot.episode):
+                return _list_as_step(registry, slot)
+            if not hosted:
+                return _call_as_step(registry, slot, action, request_id, timeout)
+    if shielded or request_id is not None:
+        return slot.step_once(action, request_id, timeout)
+    return slot.step(action)
+
+
+async def _list_as_step(registry: EpisodeRegistry, slot: EpisodeHandle) -> Reply:
+    return _aside({"tools": list_tools(registry, slot)})
+
+
+async def _call_as_step(
+    registry: EpisodeRegistry,
+    slot: EpisodeHandle,
+    call: dict[str, Any],
+    request_id: str | None,
+    timeout: float | None,
+) -> Reply:
+    name, arguments = str(call.get("tool_name")), call.get("arguments") or {}
+    try:
+        _check_known(registry, slot, name)
+    except Refusal as refusal:
+        error = {"error_type": "tool_not_found", "message": str(refusal)}
+        return _aside({"tool_name": name, "result": None, "error": error})
+    reply = await _act(registry, slot, name, arguments, request_id, timeout)
+    return {**reply, "observation": {"tool_name": name, "result": _result(reply), "error": None}}
+
+
+async def _act(
+    registry: EpisodeRegistry,
+    slot: EpisodeHandle,
+    name: str,
+    arguments: Any,
+    request_id: str | None = None,
+    timeout: float | None = None,
+) -> Reply:
+    if _is_reset(registry, slot, name):
+        return await registry.begin(slot, registry.catalog.order(arguments))
+    is_kind = not slot.keyed and name in _kinds(_form(registry, slot).action_schema)
+    return await slot.step_once({name: arguments} if is_kind else arguments, request_id, timeout)
+
+
+def _check_known(registry: EpisodeRegistry, slot: EpisodeHandle, name: str) -> None:
+    names = [tool["name"] for tool in list_tools(registry, slot)]
+    if name not in names:
+        raise Refusal(
+            404, "unknown_tool", f"There is no tool {quoted(name)}. {suggest(name, names)}"
+        )
+
+
+def _is_reset(registry: EpisodeRegistry, slot: EpisodeHandle, name: str) -> bool:
+    return name == _RESET and _RESET_TOOL in list_tools(registry, slot)
+
+
+def _form(registry: EpisodeRegistry, slot: EpisodeHandle | None) -> SeatForm:
+    return (
+        next(iter(slot.forms.values())) if slot and slot.forms else form_of(registry.catalog.seat)
+    )
+
+
+def _kinds(schema: Schema) -> dict[str, Schema]:
+    """An action that is nothing but a choice among messages has a tool for each."""
+    fields, shared = schema.get("properties", {}), schema.get("$defs", {})
+    clashes = schema.get("not", {}).get("anyOf", ())
+    if not clashes or len(clashes) != len(fields) * (len(fields) - 1) // 2:
+        return {}
+    kinds = {
+        name: shared.get(field.get("$ref", "").rpartition("/")[2], field)
+        for name, field in fields.items()
+    }
+    if any(kind.get("type") != "object" for kind in kinds.values()):
+        return {}
+    return {name: {**kind, "$defs": shared} if shared else kind for name, kind in kinds.items()}
+
+
+def _result(data: Any) -> dict[str, Any]:
+    """OpenEnv's client reads `data`. Others read MCP's own spellings."""
+    if isinstance(data, dict) and "trial_id" in data:
+        data = {key: value for key, value in data.items() if key != "metadata"}
+    structured = data if isinstance(data, dict) else {"result": data}
+    return {
+        "content": [{"type": "text", "text": data if isinstance(data, str) else dumps(data)}],
+        "structuredContent": structured,
+        "structured_content": structured,
+        "data": data,
+        "isError": False,
+        "is_error": False,
+    }
+
+
+def _aside(observation: dict[str, Any]) -> Reply:
+    """A reply for which the trial was not stepped."""
+    return {"observation": observation, "reward": None, "done": False, "info": {}, "metadata": {}}

@@ -1,0 +1,159 @@
+"""One scenario on the background loop, for callers that block."""
+
+import asyncio
+import atexit
+import logging
+import os
+import threading
+import weakref
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from concurrent import futures
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from trialyard._base import background
+from trialyard._base.endpoints import CLIENT
+from trialyard._base.errors import TrialyardError, UsageError
+from trialyard._core.spec import ActorSpec
+from trialyard._engine.engine import Engine
+from trialyard._engine.episodes import TrialFailed
+from trialyard._engine.held_seats import seat_named
+from trialyard._engine.plan import Plan, adapter_of, declared_fields
+from trialyard._hosted.games import plain
+from trialyard._project.scenarios import DEFAULT
+from trialyard._run.planner import TrialOptions
+from trialyard._run.runner import Runner
+
+log = logging.getLogger("trialyard")
+
+T = TypeVar("T")
+
+_SECONDS_AT_EXIT = 10.0
+
+
+class BlockingScenario:
+    """It is closed by `close`, when nothing refers to it any more, or at exit."""
+
+    def __init__(self, runner: Runner, request: TrialOptions) -> None:
+        self._planner, self._request = runner.planner, request
+        self.plan = self._planner.plan(request)
+        self.adapter = adapter_of(self.plan)
+        spec = self.plan.spec
+        named = spec.scenario if spec.scenario != DEFAULT else None
+        self.name = named or spec.environment.implementation or DEFAULT
+        self._ignored: set[str] = set()
+        self._lease = background.submit(_Lease.open(runner)).result()
+        self.engine = self._lease.engine
+        weakref.finalize(self, self._lease.release).atexit = False
+
+    def seats(self, names: Collection[str] | None) -> dict[str, ActorSpec]:
+        """The seats that the caller is to hold. None means all."""
+        spec = self.plan.spec
+        if names is None:
+            return {actor.name: actor for actor in spec.actors}
+        if isinstance(names, str) or not names:
+            raise UsageError(f"seats is a list of one or more names, not {names!r}.")
+        held = {name: seat_named(spec, name) for name in names}
+        for actor in spec.actors:
+            if actor.endpoint == CLIENT and actor.name not in held and not actor.optional:
+                raise UsageError(
+                    f'The seat "{actor.name}" is open, and nobody can join these trials. '
+                    f'Fill it: actors={{"{actor.name}": "IMPLEMENTATION"}}.'
+                )
+        return held
+
+    def seat(self, name: str | None) -> ActorSpec:
+        [seat] = self.seats([self.plan.spec.actors[0].name if name is None else name]).values()
+        return seat
+
+    def plan_with(self, options: Mapping[str, Any] | None) -> Plan:
+        """The options of a reset are fields of the environment's config, for that trial."""
+        if options is not None and not isinstance(options, Mapping):
+            raise UsageError(f"options is a dict keyed by name, not a {type(options).__name__}.")
+        config = plain(options or {})
+        if config and not self.plan.spec.environment.adapter:
+            known = declared_fields(self.plan)
+            if new := config.keys() - known - self._ignored:
+                self._ignored |= new
+                log.warning("A reset gave %s, which no config field takes.", sorted(new))
+            config = {key: value for key, value in config.items() if key in known}
+        elif config.keys() == {"options"}:  # the host takes a lone "options" for all of them
+            config = {"options": config}
+        if not config:
+            return self.plan
+        settings = (*self._request.settings, ("environment.config", config))
+        return self._planner.plan(replace(self._request, settings=settings))
+
+    def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
+        """Block until `work` has run on the loop. Ctrl-C cancels it."""
+        if self._lease.process != os.getpid():
+            raise UsageError("This environment was made before a fork. Make one in each process.")
+        if self._lease.closing:
+            raise UsageError("This environment is closed. Make another.")
+        working = background.submit(work(*arguments))
+        try:
+            return working.result()
+        except KeyboardInterrupt:
+            working.cancel()
+            raise
+        except TrialyardError as error:
+            if isinstance(error, TrialFailed) and error.failure.traceback:
+                error.add_note(error.failure.traceback)
+            raise error.with_traceback(None) from None  # the loop's frames would tell nothing
+
+    def soon(self, work: Callable[..., object], *arguments: Any) -> None:
+        """Safe in a finalizer, on any thread."""
+        if self._lease.process == os.getpid():
+            self._lease.loop.call_soon_threadsafe(work, *arguments)
+
+    def close(self) -> None:
+        """Returns once every trial is on disk."""
+        closing = self._lease.release()
+        if closing and not background.is_current():
+            closing.result()
+
+
+class _Lease:
+    """The open orchestrator. It does not refer to its table, whose finalizer releases it."""
+
+    def __init__(self, runner: Runner) -> None:
+        engine = runner.engine
+        assert isinstance(engine, Engine)
+        self.engine = engine
+        self.loop = asyncio.get_running_loop()
+        self.process = os.getpid()
+        self.closing: futures.Future[None] | None = None
+        self._runner = runner
+        self._once = threading.RLock()
+
+    @classmethod
+    async def open(cls, runner: Runner) -> "_Lease":
+        lease = cls(await runner.__aenter__())
+        _leases.add(lease)
+        return lease
+
+    def release(self) -> futures.Future[None] | None:
+        """Never blocks. In a forked child there is nothing to release."""
+        if self.process != os.getpid():
+            return None
+        with self._once:
+            if self.closing is None:
+                self.closing = asyncio.run_coroutine_threadsafe(self._close(), self.loop)
+            return self.closing
+
+    async def _close(self) -> None:
+        try:
+            for trial in list(self.engine.live.values()):
+                trial.stop("The caller closed the environment.", hard=True)
+            await self._runner.__aexit__()
+        finally:
+            _leases.discard(self)
+
+
+_leases: set[_Lease] = set()
+
+
+@atexit.register
+def _release_all() -> None:
+    due = [each.release() for each in list(_leases)]
+    futures.wait(list(filter(None, due)), _SECONDS_AT_EXIT)
