@@ -6,7 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli})
+BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli} --ignore tests/links/access)
 # These need the gym extra.
 BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environment_is_drawn)
 BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)

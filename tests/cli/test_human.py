@@ -15,7 +15,7 @@ SEATED = ("run", "--actor", "ana=human", "--no-record")
 
 @pytest.fixture(scope="module")
 def bazaar(tmp_path_factory):
-    return shutil.copytree(ROOT / "tests/llm/bazaar", tmp_path_factory.mktemp("human") / "p")
+    return shutil.copytree(ROOT / "tests/hosted/llm/bazaar", tmp_path_factory.mktemp("human") / "p")
 
 
 def test_moves_by_number_name_or_json_until_the_input_ends():

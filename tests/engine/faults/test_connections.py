@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 import trialyard
-from faults.rig import LIVENESS, PROJECT, blame, is_whole, on_every_link, proxied, report_of
+from engine.faults.rig import LIVENESS, PROJECT, blame, is_whole, on_every_link, proxied, report_of
 from processes import environment
 from trialyard._links.grpc.channels import open_channel
 from trialyard._links.grpc.rpc import cause_of, method, trial_metadata

@@ -6,7 +6,7 @@ import gc
 import pytest
 
 import trialyard
-from live.conftest import NEWSROOM
+from engine.live.conftest import NEWSROOM
 from trialyard.testing import ActorInfo, MockActorSession, MockEnvironmentSession
 
 

@@ -15,7 +15,7 @@ import pytest
 import trialyard
 from processes import COMMAND, ROOT, environment, served
 from processes import trialyard as command
-from scale.scale_project import gist, place_of, rows
+from run.workers.workers_project import gist, place_of, rows
 from trialyard.records import Store
 
 STORE = ".trialyard/trials.db"

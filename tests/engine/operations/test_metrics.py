@@ -15,7 +15,7 @@ import trialyard
 from processes import ROOT, served
 from trialyard import cogment
 
-LOBBY = ROOT / "tests" / "access" / "lobby"
+LOBBY = ROOT / "tests/links/access/lobby"
 WITH_METRICS = ["--port=0", "--metrics-port=0"]
 
 

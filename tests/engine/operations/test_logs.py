@@ -6,7 +6,7 @@ from processes import ROOT, served
 
 async def test_a_warning_in_json_names_its_trial_and_participant():
     flags = ["--port=0", "--no-record", "--log-format=json"]
-    with served("orchestrator", *flags, cwd=ROOT / "tests" / "access" / "lobby") as server:
+    with served("orchestrator", *flags, cwd=ROOT / "tests/links/access/lobby") as server:
         async with trialyard.Orchestrator(url=server.url) as yard:
             settings = {"actors.bo.optional": True}
             result = await (await yard.start(actors={"bo": "forger"}, settings=settings))

@@ -1,7 +1,7 @@
 import pytest
 
 import trialyard
-from faults.rig import LIVENESS, PROJECT, Rig
+from engine.faults.rig import LIVENESS, PROJECT, Rig
 
 
 @pytest.fixture

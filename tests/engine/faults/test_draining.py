@@ -9,7 +9,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
-from faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link, report_of, until
+from engine.faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link, report_of, until
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import offer_participants
 from trialyard._project import Project

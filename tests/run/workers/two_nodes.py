@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import trialyard
-from scale.scale_project import gist, place_of, rows
+from run.workers.workers_project import gist, place_of, rows
 from trialyard._run.workers.cluster import on_this_machine
 from trialyard._store.weights import Models
 

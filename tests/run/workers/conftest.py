@@ -1,6 +1,6 @@
 import pytest
 
-from scale.scale_project import write_project
+from run.workers.workers_project import write_project
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def test_two_nodes_of_which_one_is_killed(project):
     Path(".rayignore").write_text("\ufeffdata/\r\n\r\n")
     path = os.pathsep.join(str(ROOT / each) for each in FOLDERS)
     done = subprocess.run(
-        [sys.executable, "-m", "scale.two_nodes"],
+        [sys.executable, "-m", "run.workers.two_nodes"],
         env=environment(PYTHONPATH=path, TRIALYARD_LIVENESS="2"),
         capture_output=True,
         text=True,

@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 import trialyard
-from faults.rig import is_whole, proxied, until
+from engine.faults.rig import is_whole, proxied, until
 from trialyard._links.grpc.server import Server
 
 

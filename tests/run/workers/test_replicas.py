@@ -9,7 +9,7 @@ import pytest
 import trialyard
 from processes import served
 from processes import trialyard as command
-from scale.scale_project import place_of
+from run.workers.workers_project import place_of
 
 
 def serving(project, *flags, port=0):

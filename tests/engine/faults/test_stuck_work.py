@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import trialyard
-from faults.rig import LINKS, LIVENESS, PROJECT, blame, is_whole, until
+from engine.faults.rig import LINKS, LIVENESS, PROJECT, blame, is_whole, until
 
 
 async def test_a_paused_orchestrator_blames_nobody(rig, monkeypatch):
