@@ -119,3 +119,13 @@ def test_run_prints_a_link_and_stays_for_the_ending():
 def test_run_with_web_needs_a_person():
     run = trialyard("run", "--web", "--no-record", cwd=VAULT)
     assert (run.returncode, "--actor NAME=human" in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("game", "seat", "order"),
+    [("tictactoe-v3", "player_1", "columns"), ("connect_four-v3", "player_0", "rows")],
+)
+def test_a_seat_says_how_its_board_is_numbered(make_app, game, seat, order):
+    api = TestClient(make_app(f"pettingzoo:classic/{game}"))
+    link = api.post("/api/trials", json={"open_seats": [seat]}).json()["seats"][seat]
+    assert next_turn(api, link.replace("/seat/", "/api/seats/"))["board_order"] == order

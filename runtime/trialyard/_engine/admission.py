@@ -21,7 +21,7 @@ class Admission:
             return
         full = f"The orchestrator is at its limit of {limits.TRIALS} trials at once"
         # Whoever takes a seat expects it to be there now, and would be left hanging.
-        if plan.held or any(actor.endpoint == CLIENT for actor in plan.spec.actors):
+        if plan.external_seats or any(actor.endpoint == CLIENT for actor in plan.spec.actors):
             raise NoRoom(f"{full}. Try again once one has ended.")
         if len(self.waiting) >= limits.WAITING.value:
             raise NoRoom(f"{full} and {limits.WAITING} waiting. Try again once one has ended.")

@@ -12,7 +12,13 @@ from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
 from trialyard._core.pace import MANUAL
 from trialyard._engine.engine import Engine
-from trialyard._engine.held_seats import CALLER, HeldSeat, Turn, seat_named, with_held_seats
+from trialyard._engine.external_seats import (
+    CALLER,
+    ExternalSeat,
+    Turn,
+    seat_named,
+    with_external_seats,
+)
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._spaces.space import ANYTHING
@@ -69,7 +75,7 @@ class TrialEpisode:
         """Who is asked about an action before its tick. `answer` raises its `BadAction`."""
         self._unjudged: tuple[Mapping[str, Any], _Infos] | None = None
         self._holder = holder
-        self._held: dict[str, HeldSeat] = {}
+        self._held: dict[str, ExternalSeat] = {}
         self._paid: dict[str, float] = {}
         self._refusal = "Reset before the first step."
         self._changed: asyncio.Future[None] | None = None
@@ -94,11 +100,11 @@ class TrialEpisode:
 
     def begin(self, seed: int | None = None, trial_id: str = "") -> None:
         """Close the episode first."""
-        self._held = {name: HeldSeat(self._wake) for name in self.seats}
+        self._held = {name: ExternalSeat(self._wake) for name in self.seats}
         self._paid = dict.fromkeys(self.seats, 0.0)
         self.turns, self.steps, self.done, self.late = {}, 0, False, []
         self.acting, self._unjudged = [], None
-        plan = with_held_seats(self.plan, self._held, self._holder)
+        plan = with_external_seats(self.plan, self._held, self._holder)
         trial = self.trial = self._engine.start(plan, seed, trial_id)
         trial.ended.add_done_callback(self._wake)
         self._refusal = _UNDER_WAY
@@ -201,7 +207,7 @@ class TrialEpisode:
                 self._refusal = ""
             raise
 
-    def _pause(self, trial: LiveTrial, held: Mapping[str, HeldSeat]) -> Awaitable[None] | None:
+    def _pause(self, trial: LiveTrial, held: Mapping[str, ExternalSeat]) -> Awaitable[None] | None:
         """What to wait for before looking again. None if the turns are ready."""
         asked, over, caught_up = False, True, True
         for seat in held.values():

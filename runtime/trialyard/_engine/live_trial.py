@@ -86,7 +86,7 @@ class LiveTrial:
         self.id = trial_id
         self.seed = seed
         self.spec = plan.spec
-        self.held = plan.held
+        self.external_seats = plan.external_seats
         self.rules = ReplayedTrial(plan.spec, plan.script) if plan.script else Rules(plan.spec)
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()

@@ -23,8 +23,12 @@ class Plan:
     """False if nobody will look at the world's state, so that a hosted class need not be asked."""
     script: Script | None = None
     """A record that plays the first ticks, or all."""
-    held: frozenset[str] = frozenset()
+    external_seats: frozenset[str] = frozenset()
     """The seats that a person or a caller plays from this process."""
+    external_specs: dict[tuple[str, ...], tuple[TrialSpec, str]] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
+    """The cache of `with_external_seats`."""
 
 
 def adapter_of(plan: Plan) -> Adapter | None:

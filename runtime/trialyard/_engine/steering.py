@@ -98,7 +98,7 @@ def awaited_seats(trial: LiveTrial) -> list[str]:
     return [
         actor.name
         for who, actor in enumerate(trial.spec.actors)
-        if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.held)
+        if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.external_seats)
     ]
 
 

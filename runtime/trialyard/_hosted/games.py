@@ -59,6 +59,8 @@ class Outline:
     """Raises `ShapeError` for an action that fits its shape, but not the class's own validators."""
     has_picture: bool = False
     public_picture: bool = False
+    board_order: str = "rows"
+    """If the actions are the squares of a board, whether they count along "rows" or "columns"."""
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from typing import Any
 from trialyard._base.errors import UsageError
 from trialyard._core.seeds import checked_seed
 from trialyard._engine.episodes import TrialEpisode
-from trialyard._engine.held_seats import Turn
+from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import Plan
 from trialyard._wrappers.scenario import BlockingScenario
 

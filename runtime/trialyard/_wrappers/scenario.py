@@ -17,7 +17,7 @@ from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.spec import ActorSpec
 from trialyard._engine.engine import Engine
 from trialyard._engine.episodes import TrialFailed
-from trialyard._engine.held_seats import seat_named
+from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._hosted.games import plain
 from trialyard._project.scenarios import DEFAULT

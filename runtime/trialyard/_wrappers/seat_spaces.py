@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.spec import ActorSpec
-from trialyard._engine.held_seats import Turn
+from trialyard._engine.external_seats import Turn
 from trialyard._hosted.games import plain
 from trialyard._spaces import shapes
 from trialyard._spaces.json_actions import PLAIN_TYPES, choices_to_json

@@ -11,7 +11,7 @@ from typing import Any
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.seeds import actor_seed, checked_seed
 from trialyard._engine.episodes import OutOfOrder
-from trialyard._engine.held_seats import Turn
+from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import declared_fields
 from trialyard._hosted.games import plain
 from trialyard._sessions import text_form

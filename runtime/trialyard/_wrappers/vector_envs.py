@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.seeds import checked_seed
 from trialyard._engine.episodes import GAVE_UP, OutOfOrder, TrialFailed
-from trialyard._engine.held_seats import Turn
+from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import Plan
 from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._wrappers.derived import Bounds

@@ -2,25 +2,16 @@
 
 import asyncio
 
-from trialyard._base.endpoints import LOCAL
 from trialyard._cli.human.form import ActionPrompt
 from trialyard._cli.human.terminal import Terminal
-from trialyard._engine.held_seats import with_held_seats
+from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.plan import Plan
-from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
+from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
 from trialyard._sessions.legal_actions import LegalActions
 from trialyard._sessions.seat_driver import attend
 from trialyard._sessions.text_form import news_in, turn_text
-
-
-def human_seats(plan: Plan) -> list[str]:
-    """None in a project that has a `human` of its own."""
-    if plan.catalog.built_in.get(HUMAN) is not ABSENT_HUMAN:
-        return []
-    actors = plan.spec.actors
-    return [each.name for each in actors if (each.implementation, each.endpoint) == (HUMAN, LOCAL)]
 
 
 class Person:
@@ -42,7 +33,7 @@ class Person:
     def seated(self, plan: Plan) -> Plan:
         names = human_seats(plan)
         seats = {name: _Seat(self, f"[{name}] " if names[1:] else "") for name in names}
-        return with_held_seats(plan, seats, HUMAN) if seats else plan
+        return with_external_seats(plan, seats, HUMAN) if seats else plan
 
 
 class _Seat:

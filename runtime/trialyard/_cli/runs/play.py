@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._cli.human.person import Person, human_seats
+from trialyard._cli.human.person import Person
 from trialyard._cli.runs.debugger import Debugger
 from trialyard._cli.runs.invitations import invite, open_seats_of
 from trialyard._cli.runs.progress import progress_bar
@@ -19,6 +19,7 @@ from trialyard._cli.runs.reports import Report
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.pace import MANUAL, TickInterval, checked_interval
 from trialyard._engine.engine import Engine
+from trialyard._engine.external_seats import human_seats
 from trialyard._engine.stopping import Started
 from trialyard._run.control_client import ControlClient
 from trialyard._run.planner import Planner, TrialOptions

@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack, suppress
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._engine.engine import Engine
+from trialyard._engine.external_seats import human_seats
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
 from trialyard._run.planner import Planner
 from trialyard._run.schedules import Schedule
-from trialyard._web.api.seats import people_in
 from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer
 from trialyard._web.step.catalog import ScenarioCatalog
@@ -22,7 +22,7 @@ _SECONDS_FOR_THE_LAST_PICTURE = 0.5
 
 class WebSeats:
     def __init__(self, planner: Planner, schedule: Schedule, *, on_stderr: bool) -> None:
-        if not any(people_in(planner.plan(part)) for part in schedule.parts):
+        if not any(human_seats(planner.plan(part)) for part in schedule.parts):
             raise UsageError("--web needs a seat for a person. Add --actor NAME=human.")
         self._planner = planner
         self._catalog = ScenarioCatalog(planner, schedule.parts[0], joinable=True)

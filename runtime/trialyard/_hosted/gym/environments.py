@@ -29,6 +29,8 @@ from trialyard._spaces.shapes import Shape, ShapeError, conform, shape_of
 
 _MOST_CHOICES = 4_096
 _FORMS = {"parallel": "parallel_env", "aec": "env"}
+_BOARD_ORDERS = {"tictactoe": "columns"}
+"""PettingZoo's games, by name without the version, that do not number their squares by rows."""
 
 
 def make_gymnasium(name: str, keywords: dict[str, Any]) -> Game:
@@ -102,6 +104,7 @@ class _Farama(Game):
             one_thread=getattr(inner, "REQUIRES_SINGLE_THREAD_EXECUTOR", False),
             has_picture=rendering.can_render(self._env),
             public_picture=rendering.is_public(self._env),
+            board_order=_BOARD_ORDERS.get(str(name).partition("_v")[0], "rows"),
         )
 
     def _reset(self, seed: int, config: dict[str, Any]) -> Any:

@@ -10,14 +10,13 @@ from trialyard._base.limits import EPISODES
 from trialyard._base.logins import without_logins
 from trialyard._config.scalars import quoted
 from trialyard._core.pace import checked_interval
-from trialyard._engine.held_seats import seat_named
+from trialyard._engine.external_seats import human_seats, seat_named
 from trialyard._engine.plan import Plan, config_type
 from trialyard._spaces.json_actions import schema_of
 from trialyard._store.decoding import Types, as_json
 from trialyard._web.api.archive import entry
 from trialyard._web.api.bodies import FOR_THE_PAGE, StartTrial, blaming, body_of, documented
 from trialyard._web.api.context import Api
-from trialyard._web.api.seats import people_in
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ScenarioCatalog
 
@@ -37,7 +36,7 @@ def scenario_routes(api: Api) -> APIRouter:
         """A scenario's seats, pace and config, with the config's schema."""
         scenario = _scenario(catalog, id)
         plan = catalog.plan_of(scenario["id"])
-        spec, opened = plan.spec, [*people_in(plan), *_unjoinable(catalog, plan)]
+        spec, opened = plan.spec, [*human_seats(plan), *_unjoinable(catalog, plan)]
         typed, seat = config_type(plan), spec.environment
         config = Types().decode(typed or seat.config_type, seat.config or (b"" if typed else None))
         seats = [

@@ -10,10 +10,10 @@ from typing import Any
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import AWAITED, Tick
 from trialyard._engine.engine import Engine
-from trialyard._engine.held_seats import with_held_seats
+from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
-from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
+from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
@@ -47,7 +47,7 @@ class WebSeat:
         self._session: ActorSession | None = None
         self._has_left = False
         self._scenario = scenario
-        self._board_order = _board_order(plan)
+        self._adapter = adapter_of(plan)
         self._who = [actor.name for actor in plan.spec.actors].index(name)
         self._spec = plan.spec.actors[self._who]
         self._seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
@@ -141,6 +141,11 @@ class WebSeat:
         }
 
     @property
+    def _board_order(self) -> str:
+        adapter = self._adapter
+        return adapter.outline().board_order if adapter and adapter.is_built else "rows"
+
+    @property
     def _must_act(self) -> bool:
         return self.is_awaited and self._unanswered == self.trial.open_tick.number
 
@@ -202,20 +207,6 @@ class WebSeat:
         self._changed.clear()
 
 
-def people_in(plan: Plan) -> list[str]:
-    """The seats of the built-in `human`."""
-    if plan.catalog.built_in.get(HUMAN) is not ABSENT_HUMAN:
-        return []
-    actors = plan.spec.actors
-    return [each.name for each in actors if each.implementation == HUMAN and not each.endpoint]
-
-
-def _board_order(plan: Plan) -> str:
-    """How the numbers of the moves run, if they are the squares of a board."""
-    target = adapter.recipe.target if (adapter := adapter_of(plan)) else ""
-    return "columns" if target.startswith("pettingzoo") and "tictactoe" in target else "rows"
-
-
 class SeatRegistry:
     """Use it on the engine's loop."""
 
@@ -228,10 +219,10 @@ class SeatRegistry:
         self, engine: Engine, plan: Plan, seed: int | None, names: Iterable[str], scenario: str
     ) -> LiveTrial:
         """These seats are open, and those of `human`. They know the scenario by this name."""
-        seats = {name: WebSeat(plan, name, scenario) for name in (*names, *people_in(plan))}
+        seats = {name: WebSeat(plan, name, scenario) for name in (*names, *human_seats(plan))}
         if not seats:
             return engine.start(plan, seed)
-        trial = engine.start(with_held_seats(plan, seats, HUMAN), seed)
+        trial = engine.start(with_external_seats(plan, seats, HUMAN), seed)
         for seat in seats.values():
             seat.follow(trial)
         self._by_trial[trial] = seats

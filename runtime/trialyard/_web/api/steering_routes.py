@@ -48,7 +48,9 @@ def steering_routes(api: Api) -> APIRouter:
         trial = await archive.own(trial_id)
         if not trial.ended.done():
             # A soft stop asks for one more set of actions, which a person may never give.
-            grace = 0 if trial.held or steering.awaited_seats(trial) else STOP_GRACE_SECONDS
+            grace = (
+                0 if trial.external_seats or steering.awaited_seats(trial) else STOP_GRACE_SECONDS
+            )
             await stop_trials([trial], "Its owner stopped the trial.", grace)
         return await entry_of(trial_id)
 

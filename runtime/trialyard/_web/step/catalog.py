@@ -19,7 +19,7 @@ from trialyard._config.nodes import Node
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import ActorSpec
 from trialyard._engine.engine import LONGEST_ID
-from trialyard._engine.held_seats import seat_named
+from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._hosted.games import Description
 from trialyard._project.scenarios import DEFAULT

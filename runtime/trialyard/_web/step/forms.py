@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from trialyard._core.spec import ActorSpec
-from trialyard._engine.held_seats import Turn
+from trialyard._engine.external_seats import Turn
 from trialyard._spaces.json_actions import (
     BadAction,
     action_from_json,

@@ -1,6 +1,6 @@
 """A seat whose decisions come from outside the trial: from a caller, a trainer or a person."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -9,6 +9,7 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._engine.plan import Plan
+from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.events import EventType, RecvEvent, RecvMessage, RecvObservation, Signal
@@ -42,7 +43,7 @@ class Turn:
     reason: str = ""
 
 
-class HeldSeat:
+class ExternalSeat:
     """`play` is its implementation. `on_change` is called whenever it must act, or is over.
 
     That may be while the trial is still sending, so it should only wake whoever is to act.
@@ -125,7 +126,9 @@ class HeldSeat:
         return True
 
 
-class Holder(Protocol):
+class ExternalPlayer(Protocol):
+    """Whoever plays an external seat. `play` runs as the seat's implementation."""
+
     async def play(self, session: ActorSession) -> None: ...
 
 
@@ -137,42 +140,51 @@ def seat_named(spec: TrialSpec, name: str) -> ActorSpec:
     raise UsageError(f'There is no seat "{name}". {hint}')
 
 
-_latest: tuple[tuple[str, TrialSpec, tuple[str, ...]], tuple[TrialSpec, str]] | None = None
-"""The last call of `_held_by` and its result, since episodes follow one another on one plan."""
+def human_seats(plan: Plan) -> list[str]:
+    """Return the seats of the built-in `human`. A project's own `human` takes none."""
+    if plan.catalog.built_in.get(HUMAN) is not ABSENT_HUMAN:
+        return []
+    actors = plan.spec.actors
+    return [each.name for each in actors if (each.implementation, each.endpoint) == (HUMAN, LOCAL)]
 
 
-def with_held_seats(plan: Plan, seats: Mapping[str, Holder], holder: str = CALLER) -> Plan:
-    """The same trial, in which these seats are played from outside, with no time limit."""
-    global _latest
-    asked = holder, plan.spec, tuple(seats)
-    latest = _latest
-    if latest is None or latest[0][1] is not plan.spec or latest[0] != asked:
-        latest = _latest = asked, _held_by(*asked)
-    spec, holder = latest[1]
-    playing = Implementation(
-        name=holder, run=lambda session: seats[session.name].play(session), costly=True
+def with_external_seats(
+    plan: Plan, players: Mapping[str, ExternalPlayer], name: str = CALLER
+) -> Plan:
+    """Return the plan with these seats played from outside, with no time limit.
+
+    The record shows `name` as their implementation.
+    """
+    # Successive episodes share one spec, so that the store serializes it once for many.
+    key = name, *players
+    if key not in plan.external_specs:
+        plan.external_specs.clear()
+        plan.external_specs[key] = _external_spec(plan.spec, players, name)
+    spec, name = plan.external_specs[key]
+    implementation = Implementation(
+        name=name, run=lambda session: players[session.name].play(session), costly=True
     )
     return replace(
         plan,
         spec=spec,
-        catalog=replace(plan.catalog, actors={**plan.catalog.actors, holder: playing}),
-        held=plan.held.union(seats),
+        catalog=replace(plan.catalog, actors={**plan.catalog.actors, name: implementation}),
+        external_seats=plan.external_seats.union(players),
     )
 
 
-def _held_by(holder: str, spec: TrialSpec, names: tuple[str, ...]) -> tuple[TrialSpec, str]:
-    """Also gives the holder's name, which yields to one of the project's own."""
-    while any(each.implementation == holder for each in spec.actors if each.name not in names):
-        holder += "'"
-    held = {
-        name: replace(
-            seat_named(spec, name),
-            implementation=holder,
+def _external_spec(spec: TrialSpec, seats: Collection[str], name: str) -> tuple[TrialSpec, str]:
+    """Return the changed spec, and `name`, with primes added while another seat uses it."""
+    while any(each.implementation == name for each in spec.actors if each.name not in seats):
+        name += "'"
+    changed = {
+        seat: replace(
+            seat_named(spec, seat),
+            implementation=name,
             endpoint=LOCAL,
             config=None,
             config_type="",
             response_timeout=0,
         )
-        for name in names
+        for seat in seats
     }
-    return replace(spec, actors=tuple(held.get(each.name, each) for each in spec.actors)), holder
+    return replace(spec, actors=tuple(changed.get(each.name, each) for each in spec.actors)), name
