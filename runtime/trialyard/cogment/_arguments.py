@@ -8,7 +8,7 @@ from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 
 
 def destination(endpoint: Endpoint | None) -> tuple[str, grpc.ChannelCredentials | None]:
-    """The checked URL, and the credentials to reach it with."""
+    """Return the endpoint's checked URL, and the credentials to reach it with."""
     endpoint = Endpoint() if endpoint is None else endpoint
     if not (isinstance(endpoint, Endpoint) and isinstance(endpoint.url, str)):
         raise UsageError(f'Expected cogment.Endpoint("grpc://HOST:PORT"), but got {endpoint!r}.')

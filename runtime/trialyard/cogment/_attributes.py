@@ -14,15 +14,15 @@ from trialyard.cogment._settings import decode, space_of
 T = TypeVar("T")
 
 
-class Wrapper:
-    """Refuses to set what is not an attribute of its class, so that a misspelling shows."""
+class MessageWrapper:
+    """Base of the classes that wrap a protobuf message. Setting an unknown attribute raises."""
 
     _raw: Any
     _settings: Any
 
     @classmethod
     def _of(cls, settings: Any, raw: Message) -> Self:
-        """A live view: changes go to `raw` itself."""
+        """Wrap `raw` without copying it, so that changes go to the message itself."""
         view = cls.__new__(cls)
         view._settings, view._raw = settings, raw
         return view
@@ -56,12 +56,12 @@ def _settable(kind: type) -> tuple[str, ...]:
     return tuple(
         name
         for name in dir(kind)
-        if isinstance(member := getattr(kind, name), Field) or getattr(member, "fset", None)
+        if isinstance(member := getattr(kind, name), Attribute) or getattr(member, "fset", None)
     )
 
 
-class Field(Generic[T]):
-    """The field at a dotted path. Setting None resets it."""
+class Attribute(Generic[T]):
+    """A descriptor for the message's field at a dotted path. Setting None resets the field."""
 
     expected: str
 
@@ -71,12 +71,12 @@ class Field(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self._title = f"{owner.__name__}.{name}"
 
-    def __get__(self, wrapper: Wrapper | None, owner: type | None = None) -> T:
+    def __get__(self, wrapper: MessageWrapper | None, owner: type | None = None) -> T:
         if wrapper is None:
             return self  # type: ignore[return-value]
         return self._read(wrapper, self._parent(wrapper))
 
-    def __set__(self, wrapper: Wrapper, value: Any) -> None:
+    def __set__(self, wrapper: MessageWrapper, value: Any) -> None:
         parent = self._parent(wrapper)
         if value is None:
             parent.ClearField(self._field)
@@ -87,17 +87,17 @@ class Field(Generic[T]):
             given = repr(value) if isinstance(value, str | int | float) else f"a {type_name(value)}"
             raise UsageError(f"{self._title} takes {self.expected}, not {given}.") from None
 
-    def _parent(self, wrapper: Wrapper) -> Any:
+    def _parent(self, wrapper: MessageWrapper) -> Any:
         message = wrapper._raw
         for name in self._parents:
             message = getattr(message, name)
         return message
 
-    def _read(self, wrapper: Wrapper, parent: Any) -> T:
+    def _read(self, wrapper: MessageWrapper, parent: Any) -> T:
         value: T = getattr(parent, self._field)
         return value
 
-    def _write(self, wrapper: Wrapper, parent: Any, value: Any) -> None:
+    def _write(self, wrapper: MessageWrapper, parent: Any, value: Any) -> None:
         setattr(parent, self._field, self._checked(value))
 
     def _checked(self, value: Any) -> Any:
@@ -111,21 +111,27 @@ def _instance(value: Any, kind: Any) -> Any:
     return value
 
 
-class Text(Field[str]):
+class TextAttribute(Attribute[str]):
+    """A string field."""
+
     expected = "text"
 
     def _checked(self, value: Any) -> Any:
         return _instance(value, str)
 
 
-class Flag(Field[bool]):
+class FlagAttribute(Attribute[bool]):
+    """A boolean field."""
+
     expected = "True or False"
 
     def _checked(self, value: Any) -> Any:
         return _instance(value, bool)
 
 
-class Count(Field[int]):
+class CountAttribute(Attribute[int]):
+    """An unsigned 32-bit field."""
+
     expected = "a whole number from 0 to 4294967295"
 
     def _checked(self, value: Any) -> Any:
@@ -134,50 +140,54 @@ class Count(Field[int]):
         return int(_instance(value, Integral))
 
 
-class Seconds(Field[float]):
+class SecondsAttribute(Attribute[float]):
+    """A float field that holds a duration."""
+
     expected = "a number of seconds"
 
     def _checked(self, value: Any) -> Any:
         return float(value)
 
 
-class Names(Field[tuple[str, ...]]):
+class NamesAttribute(Attribute[tuple[str, ...]]):
+    """A repeated string field, which reads as a tuple."""
+
     expected = "a list of names"
 
-    def _read(self, wrapper: Wrapper, parent: Any) -> tuple[str, ...]:
+    def _read(self, wrapper: MessageWrapper, parent: Any) -> tuple[str, ...]:
         return tuple(getattr(parent, self._field))
 
-    def _write(self, wrapper: Wrapper, parent: Any, value: Iterable[str]) -> None:
+    def _write(self, wrapper: MessageWrapper, parent: Any, value: Iterable[str]) -> None:
         if isinstance(value, str):
             raise TypeError
         getattr(parent, self._field)[:] = [_instance(name, str) for name in value]
 
 
-class Properties(Field[dict[str, str]]):
-    """Reads as the live map."""
+class PropertiesAttribute(Attribute[dict[str, str]]):
+    """A map field. Changes to the map that is read go to the message."""
 
     expected = "a dict from text to text"
 
-    def _write(self, wrapper: Wrapper, parent: Any, value: Any) -> None:
+    def _write(self, wrapper: MessageWrapper, parent: Any, value: Any) -> None:
         pairs = {_instance(key, str): _instance(text, str) for key, text in dict(value).items()}
         parent.ClearField(self._field)
         getattr(parent, self._field).update(pairs)
 
 
-class Serialized(Field[Any]):
-    """A `SerializedMessage`, as bytes. An absent one reads as None, unlike an empty one."""
+class SerializedAttribute(Attribute[Any]):
+    """A `SerializedMessage` field, as bytes. An absent one reads as None, an empty one as b""."""
 
     expected = "bytes"
 
-    def _read(self, wrapper: Wrapper, parent: Any) -> Any:
+    def _read(self, wrapper: MessageWrapper, parent: Any) -> Any:
         return getattr(parent, self._field).content if parent.HasField(self._field) else None
 
-    def _write(self, wrapper: Wrapper, parent: Any, value: Any) -> None:
+    def _write(self, wrapper: MessageWrapper, parent: Any, value: Any) -> None:
         getattr(parent, self._field).content = _instance(value, bytes)
 
 
-class Typed(Serialized):
-    """A `SerializedMessage`, as a copy in the type that `cog_settings` declares for it."""
+class TypedAttribute(SerializedAttribute):
+    """A `SerializedMessage` field, read as a copy in the type that `cog_settings` declares."""
 
     expected = "a protobuf message"
 
@@ -185,11 +195,11 @@ class Typed(Serialized):
         super().__init__(path)
         self._declared = declared
 
-    def _read(self, wrapper: Wrapper, parent: Any) -> Any:
+    def _read(self, wrapper: MessageWrapper, parent: Any) -> Any:
         data = super()._read(wrapper, parent)
         return None if data is None else decode(data, self._type(wrapper), self._title)
 
-    def _write(self, wrapper: Wrapper, parent: Any, value: Any) -> None:
+    def _write(self, wrapper: MessageWrapper, parent: Any, value: Any) -> None:
         if wrapper.has_specs():
             space = space_of(self._type(wrapper))
             try:
@@ -200,7 +210,7 @@ class Typed(Serialized):
             data = _instance(value, Message).SerializeToString()
         super()._write(wrapper, parent, data)
 
-    def _type(self, wrapper: Wrapper) -> Any:
+    def _type(self, wrapper: MessageWrapper) -> Any:
         message_type = self._declared(wrapper) if wrapper.has_specs() else None
         if message_type is None:
             raise UsageError(

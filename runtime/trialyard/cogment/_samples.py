@@ -21,7 +21,7 @@ _SERIALIZATION_TYPE = 2
 
 
 def actor_as_dict(actor: ActorParameters) -> dict[str, Any]:
-    """An actor as hooks and datalogs saw it before Cogment had `ActorParameters`."""
+    """Return an actor as the dict that hooks and datalogs get in Cogment's older SDKs."""
     keys = ("name", "actor_class", "endpoint", "implementation", "config")
     return {key: getattr(actor, key) for key in keys}
 
@@ -95,9 +95,9 @@ class LogSample:
         if not isinstance(params, TrialParameters):
             raise UsageError(f"LogSample takes TrialParameters, not a {type_name(params)}.")
         self._parameters = params
-        self._hold(DatalogSample())
+        self._load(DatalogSample())
 
-    def _hold(self, sample: DatalogSample) -> None:
+    def _load(self, sample: DatalogSample) -> None:
         self._raw = sample
         info = sample.info if sample.HasField("info") else None
         self.tick_id = info.tick_id if info else None
@@ -116,17 +116,17 @@ class LogSample:
         return map(RecvMessage, self._raw.messages)
 
     def get_observation(self, actor: int | str) -> RecvObservation | None:
-        """The observation of the actor with this name or index, if the sample has one."""
+        """Return the observation of the actor with this name or index, if the sample has one."""
         index, spec = self._find(actor)
         seen = self._raw.observations
-        slot = seen.actors_map[index] if index < len(seen.actors_map) else -1
-        if not 0 <= slot < len(seen.observations):
+        position = seen.actors_map[index] if index < len(seen.actors_map) else -1
+        if not 0 <= position < len(seen.observations):
             return None
         space, what = spec.actor_class_spec.observation_space, f'The observation of "{spec.name}"'
-        return RecvObservation(seen, decode(seen.observations[slot], space, what))
+        return RecvObservation(seen, decode(seen.observations[position], space, what))
 
     def get_action(self, actor: int | str) -> RecvAction | None:
-        """The action of the actor with this name or index, if the sample has actions."""
+        """Return the action of the actor with this name or index, if the sample has actions."""
         index, spec = self._find(actor)
         if index >= len(self._raw.actions):
             return None
@@ -153,7 +153,7 @@ class LogSample:
         return self._raw.SerializeToString()
 
     def deserialize(self, raw_string: bytes) -> None:
-        self._hold(parse(raw_string, DatalogSample))
+        self._load(parse(raw_string, DatalogSample))
 
     def __repr__(self) -> str:
         return f"LogSample({' '.join(str(self._raw).split())})"

@@ -1,4 +1,4 @@
-"""Serves a user's pre-trial hook and datalog, and logs what their code raises."""
+"""The gRPC services that run a user's pre-trial hook and datalog."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -28,11 +28,13 @@ def log_fault(who: str, trial_id: str, fault: Fault) -> None:
 
 
 def _caller(call: Context) -> tuple[str, str]:
-    """The trial's id and the user's."""
+    """Return the trial id and the user id of a call."""
     return metadata_value(call, "trial-id"), metadata_value(call, "user-id")
 
 
 class HookService:
+    """The `TrialHooksSP` service, which passes a trial's parameters through the user's hook."""
+
     def __init__(self, hook: Hook, settings: Any) -> None:
         self._hook = hook
         self._settings = settings
@@ -54,7 +56,11 @@ class HookService:
 
 
 class DatalogService:
-    """User code has a task of its own, so it can save what it has even if the call is dropped."""
+    """The `DatalogSP` service, which streams a trial's samples to the user's datalog.
+
+    The user's code runs in its own task, so that it can save what it has even if the call is
+    dropped.
+    """
 
     def __init__(self, datalog: Datalog, settings: Any) -> None:
         self._datalog = datalog
@@ -77,7 +83,7 @@ class DatalogService:
                     break
                 if request.HasField("sample"):
                     sample = LogSample(parameters)
-                    sample._hold(request.sample)
+                    sample._load(request.sample)
                     await session._add(sample)
                     # Cogment's orchestrator keeps the stream open long after its last sample.
                     if request.sample.info.state == wire.ENDED:

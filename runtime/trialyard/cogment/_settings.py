@@ -28,7 +28,7 @@ def space_of(message_type: Any) -> Space:
 
 
 def config_space(owner: Any) -> Space | None:
-    """`owner` is an actor class, `settings.trial` or `settings.environment`."""
+    """Return the config space of an actor class, `settings.trial` or `settings.environment`."""
     return None if owner.config_type is None else space_of(owner.config_type)
 
 
@@ -50,7 +50,7 @@ def decode(data: bytes, message_type: Any, what: str) -> Any:
 
 
 def parse(data: bytes, wire_type: type[M]) -> M:
-    """What a `deserialize` method was given, as one of Cogment's own messages."""
+    """Parse the argument of a `deserialize` method as one of Cogment's wire messages."""
     try:
         return wire_type.FromString(data)
     except (DecodeError, TypeError):

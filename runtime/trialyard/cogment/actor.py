@@ -12,7 +12,7 @@ __all__ = ["ActorClass", "ActorClassList", "ActorSession"]
 
 @dataclass(eq=False)
 class ActorClass:
-    """The last three are protobuf message classes. `config_type` may be None."""
+    """An actor class: its name and its protobuf message classes. `config_type` may be None."""
 
     name: str
     config_type: Any
@@ -21,13 +21,13 @@ class ActorClass:
 
 
 class _UnknownClass(UsageError, KeyError, AttributeError):
-    """A list is read both as a mapping and by attribute, and callers catch either error."""
+    """The error for a missing actor class, which callers may catch as either built-in type."""
 
     __str__ = Exception.__str__  # that of KeyError adds quotes
 
 
 class ActorClassList:
-    """Iterates over its classes, and finds one as `classes["player"]` or `classes.player`."""
+    """A project's actor classes. Iterate, or look one up as `classes["x"]` or `classes.x`."""
 
     def __init__(self, *classes: ActorClass) -> None:
         self._classes = {actor_class.name: actor_class for actor_class in classes}

@@ -13,13 +13,15 @@ __all__ = ["DatalogSession", "LogParams", "LogSample"]
 
 
 class DatalogSession:
+    """The session of a datalog: one trial's parameters, and its samples as they arrive."""
+
     def __init__(self, trial_id: str, user_id: str, trial_parameters: TrialParameters) -> None:
         self.trial_id = trial_id
         self.user_id = user_id
         self.trial_parameters = trial_parameters
         self._started = False
         self._samples: asyncio.Queue[LogSample | None] = asyncio.Queue()
-        # The bound is not the queue's own, so that its end can always be marked without waiting.
+        # A semaphore bounds the queue, so that the end marker can always be added at once.
         self._room = asyncio.Semaphore(UNREAD_EVENTS)
 
     @cached_property

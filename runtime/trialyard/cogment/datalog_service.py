@@ -1,4 +1,4 @@
-"""Cogment's SDK keeps `LogSample` here, and its programs import it from here."""
+"""`LogSample` and `LogParams`, under the module name that Cogment's programs import."""
 
 from trialyard.cogment._samples import LogParams, LogSample
 

@@ -30,7 +30,7 @@ class Endpoint:
         root_certificates_file: _File = None,
         certificate_chain_file: _File = None,
     ) -> None:
-        """A private key also turns `use_ssl` on."""
+        """Read keys and certificates from PEM files. A private key also turns `use_ssl` on."""
         if private_key_file:
             self.private_key = _read(private_key_file)
             self.use_ssl = self.use_ssl or self.private_key is not None

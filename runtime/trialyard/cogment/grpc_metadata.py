@@ -11,11 +11,13 @@ _KEY = re.compile(r"(?!grpc-)[0-9a-z_.-]+")
 
 
 class GrpcMetadata:
+    """The gRPC headers that go with each call to the orchestrator."""
+
     def __init__(self) -> None:
         self._pairs: list[tuple[str, str | bytes]] = []
 
     def add(self, key: str, value: str | bytes) -> None:
-        """A key that ends in `-bin` takes bytes; any other takes printable ASCII."""
+        """Add a header. A key that ends in `-bin` takes bytes; any other takes printable ASCII."""
         if not (isinstance(key, str) and _KEY.fullmatch(key := key.lower())):
             raise UsageError(
                 f'{key!r} is not a metadata key. Use letters, digits, "_", "." and "-", '
@@ -35,9 +37,9 @@ class GrpcMetadata:
         self.add("authorization", f"basic {secret}")
 
     def copy(self) -> "GrpcMetadata":
-        twin = GrpcMetadata()
-        twin._pairs = self.to_grpc_metadata()
-        return twin
+        copied = GrpcMetadata()
+        copied._pairs = self.to_grpc_metadata()
+        return copied
 
     def to_grpc_metadata(self) -> list[tuple[str, str | bytes]]:
         return list(self._pairs)

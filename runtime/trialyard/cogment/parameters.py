@@ -10,15 +10,15 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._spaces.space import type_name
 from trialyard._wire.cogment_pb2 import ActorParams, TrialParams
 from trialyard.cogment._attributes import (
-    Count,
-    Flag,
-    Names,
-    Properties,
-    Seconds,
-    Serialized,
-    Text,
-    Typed,
-    Wrapper,
+    CountAttribute,
+    FlagAttribute,
+    MessageWrapper,
+    NamesAttribute,
+    PropertiesAttribute,
+    SecondsAttribute,
+    SerializedAttribute,
+    TextAttribute,
+    TypedAttribute,
 )
 from trialyard.cogment._settings import class_named, parse
 from trialyard.cogment.actor import ActorClass
@@ -28,19 +28,23 @@ __all__ = ["ActorParameters", "TrialParameters"]
 _SERIALIZATION_TYPE = 3
 
 
-class ActorParameters(Wrapper):
+class ActorParameters(MessageWrapper):
+    """The parameters of one actor in a trial."""
+
     _raw: ActorParams
 
-    name = Text("name")
-    endpoint = Text("endpoint")
-    implementation = Text("implementation")
-    optional = Flag("optional")
-    initial_connection_timeout = Seconds("initial_connection_timeout")
-    response_timeout = Seconds("response_timeout")
-    config = Typed("config", lambda self: self.actor_class_spec.config_type)
-    config_serialized = Serialized("config")
-    default_action = Typed("default_action", lambda self: self.actor_class_spec.action_space)
-    default_action_serialized = Serialized("default_action")
+    name = TextAttribute("name")
+    endpoint = TextAttribute("endpoint")
+    implementation = TextAttribute("implementation")
+    optional = FlagAttribute("optional")
+    initial_connection_timeout = SecondsAttribute("initial_connection_timeout")
+    response_timeout = SecondsAttribute("response_timeout")
+    config = TypedAttribute("config", lambda self: self.actor_class_spec.config_type)
+    config_serialized = SerializedAttribute("config")
+    default_action = TypedAttribute(
+        "default_action", lambda self: self.actor_class_spec.action_space
+    )
+    default_action_serialized = SerializedAttribute("default_action")
 
     def __init__(self, cog_settings: Any, class_name: str | None = None, **attributes: Any) -> None:
         """The class is required, and fixed. `actor_class=` may replace `class_name=`."""
@@ -66,8 +70,8 @@ class ActorParameters(Wrapper):
         return class_named(self._settings, self.class_name)
 
 
-class _Actors:
-    """The live list of a trial's actors. What is put in is copied; what is read out is live."""
+class _ActorList:
+    """A view of a trial's actors. It copies those put in, and hands out views of its own."""
 
     def __init__(self, settings: Any, params: TrialParams) -> None:
         self._settings = settings
@@ -131,24 +135,26 @@ def _copies(actors: object) -> list[ActorParams]:
     return [_copied(actor) for actor in actors]
 
 
-class TrialParameters(Wrapper):
+class TrialParameters(MessageWrapper):
+    """The parameters of a trial: its limits, environment, actors and datalog."""
+
     _raw: TrialParams
 
-    config = Typed("trial_config", lambda self: self._settings.trial.config_type)
-    config_serialized = Serialized("trial_config")
-    properties = Properties("properties")
-    max_steps = Count("max_steps")
-    max_inactivity = Count("max_inactivity")
-    nb_buffered_ticks = Count("nb_buffered_ticks")
-    datalog_endpoint = Text("datalog.endpoint")
-    datalog_exclude_fields = Names("datalog.exclude_fields")
-    environment_name = Text("environment.name")
-    environment_endpoint = Text("environment.endpoint")
-    environment_implementation = Text("environment.implementation")
-    environment_config = Typed(
+    config = TypedAttribute("trial_config", lambda self: self._settings.trial.config_type)
+    config_serialized = SerializedAttribute("trial_config")
+    properties = PropertiesAttribute("properties")
+    max_steps = CountAttribute("max_steps")
+    max_inactivity = CountAttribute("max_inactivity")
+    nb_buffered_ticks = CountAttribute("nb_buffered_ticks")
+    datalog_endpoint = TextAttribute("datalog.endpoint")
+    datalog_exclude_fields = NamesAttribute("datalog.exclude_fields")
+    environment_name = TextAttribute("environment.name")
+    environment_endpoint = TextAttribute("environment.endpoint")
+    environment_implementation = TextAttribute("environment.implementation")
+    environment_config = TypedAttribute(
         "environment.config", lambda self: self._settings.environment.config_type
     )
-    environment_config_serialized = Serialized("environment.config")
+    environment_config_serialized = SerializedAttribute("environment.config")
 
     def __init__(self, cog_settings: Any, **attributes: Any) -> None:
         self._settings = cog_settings
@@ -156,8 +162,8 @@ class TrialParameters(Wrapper):
         self._update(attributes)
 
     @property
-    def actors(self) -> _Actors:
-        return _Actors(self._settings, self._raw)
+    def actors(self) -> _ActorList:
+        return _ActorList(self._settings, self._raw)
 
     @actors.setter
     def actors(self, actors: Iterable[ActorParameters] | None) -> None:

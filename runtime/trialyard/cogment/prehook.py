@@ -10,7 +10,7 @@ from trialyard.cogment.parameters import ActorParameters, TrialParameters
 
 __all__ = ["PrehookSession"]
 
-# What hooks used before `trial_parameters`, and its name there.
+# The session attributes of Cogment's older SDKs, each with its name in `trial_parameters`.
 _OLD_NAMES = {
     "trial_config": "config",
     "trial_max_steps": "max_steps",
@@ -26,7 +26,10 @@ _OLD_NAMES = {
 
 
 class PrehookSession:
-    """Edit or replace `trial_parameters`. Whatever a hook leaves alone stays as it was."""
+    """The session of a pre-trial hook. Edit or replace its `trial_parameters`.
+
+    Whatever a hook leaves alone stays as it was.
+    """
 
     def __init__(self, trial_id: str, user_id: str, trial_parameters: TrialParameters) -> None:
         self._trial_id = trial_id
@@ -93,7 +96,7 @@ class PrehookSession:
                 setattr(self._parameters, _OLD_NAMES[name], value)
 
     def _actor_from(self, fields: object) -> ActorParameters:
-        """An actor that was there already keeps what a dict lacks, such as its timeouts."""
+        """Build an actor from a dict. An existing actor keeps the fields that the dict lacks."""
         if not (isinstance(fields, Mapping) and {"name", "actor_class"} <= fields.keys()):
             raise UsageError('Each of session.actors is a dict with a "name" and an "actor_class".')
         others = dict(fields)

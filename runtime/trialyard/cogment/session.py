@@ -1,4 +1,4 @@
-"""What sessions receive."""
+"""The base session and the events that it receives, under Cogment's module name."""
 
 from trialyard._sessions.events import (
     ActorInfo,

@@ -11,7 +11,7 @@ _TRACE = 5
 
 
 def make_logger(name: str, env_name: str | None = None, default_level: str = "INFO") -> Any:
-    """A standard logger, at the level named in the environment variable `env_name`.
+    """Return a standard logger, at the level named in the environment variable `env_name`.
 
     The level may also be `trace` or `off`. The logger gains `trace()`, and `deprecated()`, which
     warns once for each text.
