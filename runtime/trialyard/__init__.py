@@ -1,10 +1,8 @@
 """An asyncio runtime for multi-agent trials. Names load on first use, so importing is cheap."""
 
 from importlib import import_module
-from os import environ as _environ
 from typing import TYPE_CHECKING
 
-from trialyard._base.limits import Limit as _Limit
 from trialyard._base.version import __version__
 
 if TYPE_CHECKING:
@@ -54,8 +52,6 @@ __all__ = [
     "run",
     "tournament",
 ]
-
-_Limit.settings = _environ
 
 _DEFINED_IN = {
     "ActorSession": "_sessions.actor",

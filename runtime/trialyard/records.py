@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trialyard._base.locations import default_store
+from trialyard._base.settings import Settings
 from trialyard._core.replay import Divergence
 from trialyard._core.ticks import Picture
 from trialyard._store import export as exporting
@@ -66,7 +67,9 @@ def verify(
     from trialyard._run.verification import Verification
 
     path = Path(store or default_store(project))
-    verification = Verification(Parent.find(trial, path), Planner(project), path, environment)
+    verification = Verification(
+        Parent.find(trial, path), Planner(project, Settings.read()), path, environment
+    )
     verifying = background.submit(verification.run())
     try:
         return verifying.result()

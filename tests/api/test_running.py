@@ -274,9 +274,10 @@ async def test_an_orchestrator_with_a_token_refuses_callers_without_it(monkeypat
     monkeypatch.setenv("TRIALYARD_TOKEN", "secret")
     async with (
         trialyard.Orchestrator(ROOT, record=False) as here,
-        trialyard.Orchestrator(url=await here.serve()) as there,
+        trialyard.Orchestrator(url=(url := await here.serve())) as there,
     ):
         assert (await (await there.start(max_ticks=1))).ticks == 1
         monkeypatch.delenv("TRIALYARD_TOKEN")
-        with pytest.raises(trialyard.PeerError, match="TRIALYARD_TOKEN"):
-            await there.start()
+        async with trialyard.Orchestrator(url=url) as stranger:
+            with pytest.raises(trialyard.PeerError, match="TRIALYARD_TOKEN"):
+                await stranger.start()

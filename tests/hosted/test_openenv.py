@@ -10,6 +10,7 @@ import pytest
 import uvicorn
 
 import trialyard
+from trialyard._base.settings import Settings
 from trialyard._run.planner import Planner, TrialOptions
 from trialyard.adapters import as_gymnasium
 from trialyard.web import create_app
@@ -24,7 +25,7 @@ def run(adapter, action=None, **options):
 
 
 def described(adapter):
-    plan = Planner(None).plan(TrialOptions(scenario=adapter))
+    plan = Planner(None, Settings()).plan(TrialOptions(scenario=adapter))
     return plan.catalog.environment(adapter).run.describe()
 
 

@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 import trialyard
 from trialyard import records
 from trialyard._base.faults import Fault
+from trialyard._base.limits import DEFAULT_LIMITS
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import SentSignal
 from trialyard._engine.engine import Engine
@@ -61,8 +63,8 @@ class Connection:
     """Both real ends of a batched link, with frames carried by hand."""
 
     def __init__(self, yard, catalog):
-        self.near = BatchedParticipants(yard.models)
-        self.far = BatchedTrials(lambda *opened: yard.host.open(catalog, *opened))
+        self.near = BatchedParticipants(DEFAULT_LIMITS, yard.models)
+        self.far = BatchedTrials(lambda *opened: yard.host.open(catalog, *opened), DEFAULT_LIMITS)
         yard.services.open = self._open
 
     def _open(self, endpoint, opening, trial, who, patient):
@@ -94,7 +96,7 @@ async def recorded_yard():
     crashes = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: crashes.append(context))
     with tempfile.TemporaryDirectory() as folder:
-        yard = Engine(store=Path(folder, "trials.db"))
+        yard = Engine(Settings(), store=Path(folder, "trials.db"))
         yard.remember = True
         try:
             yield yard
@@ -111,7 +113,7 @@ async def recorded_yard():
 
 
 async def play(meddlers):
-    planner = Planner(PROJECT)
+    planner = Planner(PROJECT, Settings())
     plan, catalog = planner.plan(TrialOptions()), planner.project.catalog()
     async with recorded_yard() as yard:
         for meddle in meddlers:

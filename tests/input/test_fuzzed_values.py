@@ -11,6 +11,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._sessions.text_form import to_text
 from trialyard._spaces.json_actions import BadAction, action_from_json
 from trialyard._spaces.json_form import to_json
@@ -109,7 +110,10 @@ def test_json_is_a_message_or_a_named_mistake(data):
     for kind in TYPES:
         try:
             message = action_from_json(
-                kind.DESCRIPTOR.full_name, "", near(data.draw, kind.DESCRIPTOR)
+                kind.DESCRIPTOR.full_name,
+                "",
+                near(data.draw, kind.DESCRIPTOR),
+                limits=DEFAULT_LIMITS,
             )
         except BadAction as error:
             assert error.problems and all(each.message for each in error.problems)

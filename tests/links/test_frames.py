@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from trialyard import PeerError
 from trialyard._base.faults import Fault
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._core.cast import cast_of
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
@@ -113,7 +114,7 @@ def test_calls_from_trials_arrive_unchanged(calls):
         opened.append(opening)
         return Recorder(received, opening.name)
 
-    sender, receiver = BatchedParticipants(), BatchedTrials(host)
+    sender, receiver = BatchedParticipants(DEFAULT_LIMITS), BatchedTrials(host, DEFAULT_LIMITS)
     downlinks = {each.name: sender.open(each, None, 0) for each in openings}
     for name, (method, *arguments) in calls:
         getattr(downlinks[name], method)(*arguments)
@@ -129,7 +130,7 @@ def test_calls_from_participants_arrive_unchanged_until_they_leave(calls, fault)
         getattr(sender, method)(slot, *arguments)
     seats = {slot: (Recorder(received, slot), "who") for slot in (0, 1)}
     for frame in over_the_wire(sender):
-        read_items(frame, seats)
+        read_items(frame, seats, DEFAULT_LIMITS)
     expected = [*calls, (0, ("left", fault)), *[each for each in calls if each[0] == 1]]
     assert received == [(slot, (method, "who", *rest)) for slot, (method, *rest) in expected]
 
@@ -152,22 +153,22 @@ def test_noise_is_read_or_refused_as_the_peers_fault(frame, is_actor):
     def host(opening, uplink, who):
         return Inbox(opening, uplink, who, [VALUE])
 
-    sender, receiver = BatchedParticipants(), BatchedTrials(host)
+    sender, receiver = BatchedParticipants(DEFAULT_LIMITS), BatchedTrials(host, DEFAULT_LIMITS)
     sender.open(opening("ana", actor_class="player" * is_actor, seed=0), None, 0)
     receiver.receive(*over_the_wire(sender.writer))
     with suppress(PeerError):
         receiver.receive(frame)
     with suppress(PeerError):
-        read_items(frame, {0: (Recorder([]), 0)})
+        read_items(frame, {0: (Recorder([]), 0)}, DEFAULT_LIMITS)
     with pytest.raises(PeerError, match="malformed"):
-        read_items(Frame(codes=[*frame.codes[:1]]), {})
+        read_items(Frame(codes=[*frame.codes[:1]]), {}, DEFAULT_LIMITS)
 
 
 @pytest.mark.parametrize(
     ("seats", "sizes"), [(4, [4]), (12, [8, 4]), (255, [128, 127]), (1_100, [512, 512, 76])]
 )
 def test_a_round_of_observations_goes_out_in_two_frames(seats, sizes):
-    link = BatchedParticipants()
+    link = BatchedParticipants(DEFAULT_LIMITS)
     actors = [link.open(opening("ana", seed=0), None, 0) for _ in range(seats)]
     link.receive(Frame())
     link.writer.take_frames()

@@ -106,8 +106,9 @@ async def test_listening_beyond_loopback_needs_a_token(yard, monkeypatch):
         await yard.serve(host="0.0.0.0")
     monkeypatch.setenv("TRIALYARD_HOST", "::")
     monkeypatch.setenv("TRIALYARD_INSECURE", "false")
-    with pytest.raises(trialyard.UsageError, match="TRIALYARD_TOKEN"):
-        await yard.serve()
+    async with trialyard.Orchestrator(record=False) as other:
+        with pytest.raises(trialyard.UsageError, match="TRIALYARD_TOKEN"):
+            await other.serve()
 
 
 async def test_a_busy_port_is_refused(yard):

@@ -6,6 +6,7 @@ A peer of an earlier release reads and writes exactly these.
 import asyncio
 
 from trialyard._base.faults import Fault
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._core.cast import cast_of
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
@@ -41,7 +42,7 @@ def columns(writer):
 
 def test_items_from_a_trial():
     assert VERSION == 1
-    link, cast = BatchedParticipants(), cast_of("env", (("ana", "player"),))
+    link, cast = BatchedParticipants(DEFAULT_LIMITS), cast_of("env", (("ana", "player"),))
     opening = SessionInit(trial_id="t", name="ana", environment_name="env", cast=cast, seed=0)
     actor = link.open(opening, None, 0)
     assert columns(link.writer)[0] == [1, 0]
@@ -112,7 +113,11 @@ def test_items_from_a_participant():
 async def test_items_about_models():
     models = Models(None)
     await models.publish("net", b"weights")
-    orchestrator, service, said = BatchedParticipants(models), BatchedTrials(None), []
+    orchestrator, service, said = (
+        BatchedParticipants(DEFAULT_LIMITS, models),
+        BatchedTrials(None, DEFAULT_LIMITS),
+        [],
+    )
 
     async def carry(receiver, frame):
         said.append(([*frame.codes], [*frame.names]))

@@ -13,7 +13,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 from google.protobuf.empty_pb2 import Empty
 
 import trialyard
-from trialyard._base.limits import LIMITS
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._cli import _trialyard
 from trialyard.web import create_app
 
@@ -35,7 +35,7 @@ def commands(command=_trialyard, path="trialyard"):
 
 
 def limits():
-    return [limit.variable for limit in LIMITS]
+    return [limit.variable for limit in DEFAULT_LIMITS]
 
 
 def routes():

@@ -231,9 +231,10 @@ async def test_mistakes(yard, monkeypatch):
     for keep in (0, -1, 1.5, True, None):
         with pytest.raises(trialyard.UsageError, match="keep is a whole number from 1"):
             await yard.prune("net", keep=keep)
-    monkeypatch.setattr(weights.MODEL_BYTES, "value", 2**20)
-    with pytest.raises(trialyard.UsageError, match="may take 1 MiB"):
-        await yard.publish("net", bytes(2**21))
+    monkeypatch.setenv("TRIALYARD_MAX_MODEL_BYTES", "1MiB")
+    async with trialyard.Orchestrator(record=False) as small:
+        with pytest.raises(trialyard.UsageError, match="may take 1 MiB"):
+            await small.publish("net", bytes(2**21))
 
 
 async def test_a_mock_session_serves_what_the_test_publishes(monkeypatch):

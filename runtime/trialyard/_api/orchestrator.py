@@ -180,7 +180,9 @@ class Orchestrator:
         `data` is bytes, or any plain value such as a dict of arrays. It is copied.
         """
         check_name(name)
-        return await self._runner.engine.models.publish(name, encode_model(data))
+        return await self._runner.engine.models.publish(
+            name, encode_model(data, self._runner.settings.limits)
+        )
 
     async def prune(self, name: str, *, keep: int) -> int:
         """Delete for good all but the latest `keep` versions of a model. Returns how many."""

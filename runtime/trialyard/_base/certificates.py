@@ -1,7 +1,6 @@
-"""The PEM files that the environment names for TLS, checked before anything relies on them."""
+"""The PEM files that the settings name for TLS, checked before anything relies on them."""
 
 import codecs
-import os
 import re
 import ssl
 from dataclasses import dataclass
@@ -9,10 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from trialyard._base.errors import UsageError
-
-CERT_VARIABLE = "TRIALYARD_TLS_CERT"
-KEY_VARIABLE = "TRIALYARD_TLS_KEY"
-CA_VARIABLE = "TRIALYARD_TLS_CA"
+from trialyard._base.settings import CA_VARIABLE, CERT_VARIABLE, KEY_VARIABLE, Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +36,12 @@ class Identity:
         return _pem(self.key), _pem(self.chain)
 
 
-def own_identity() -> Identity | None:
-    """None if this process is to serve without TLS."""
-    chain, key = _file(CERT_VARIABLE, "--tls-cert"), _file(KEY_VARIABLE, "--tls-key")
+def own_identity(settings: Settings) -> Identity | None:
+    """None if servers are to listen without TLS."""
+    chain, key = (
+        _file(settings.tls_cert, CERT_VARIABLE, "--tls-cert"),
+        _file(settings.tls_key, KEY_VARIABLE, "--tls-key"),
+    )
     if chain and key:
         return Identity(chain, key)
     if chain or key:
@@ -52,9 +51,9 @@ def own_identity() -> Identity | None:
     return None
 
 
-def own_authorities() -> bytes | None:
+def own_authorities(settings: Settings) -> bytes | None:
     """None leaves the choice of whom to trust to the library."""
-    path = _file(CA_VARIABLE)
+    path = _file(settings.tls_ca, CA_VARIABLE)
     return authorities(path, CA_VARIABLE) if path else None
 
 
@@ -68,9 +67,9 @@ def authorities(path: Path, named_by: str) -> bytes:
     return pem
 
 
-def web_trust(url: str) -> ssl.SSLContext | None:
+def web_trust(url: str, settings: Settings) -> ssl.SSLContext | None:
     """For an HTTP or WebSocket client. None keeps its default."""
-    pem = own_authorities() if url.startswith("https:") else None
+    pem = own_authorities(settings) if url.startswith("https:") else None
     return _trusting(pem) if pem else None
 
 
@@ -106,8 +105,7 @@ def _trusting(pem: bytes) -> ssl.SSLContext:
     return context
 
 
-def _file(variable: str, flag: str = "") -> Path | None:
-    name = os.environ.get(variable, "").strip()
+def _file(name: str, variable: str, flag: str = "") -> Path | None:
     if not name:
         return None
     named_by = f"{flag} ({variable})" if flag else variable

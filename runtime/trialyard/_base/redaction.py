@@ -17,9 +17,9 @@ def new_seat_token() -> str:
     return f"seat_{secrets.token_hex(24)}"
 
 
-def redact(text: str) -> str:
-    """Without this process's token and API key, seat tokens, or the logins of URLs."""
-    for variable in _VARIABLES:
-        if len(secret := os.environ.get(variable, "").strip()) >= SHORTEST_REAL_SECRET:
+def redact(text: str, *known: str) -> str:
+    """The text without the `known` secrets, those of the environment, seat tokens or logins."""
+    for secret in (*known, *(os.environ.get(variable, "").strip() for variable in _VARIABLES)):
+        if len(secret) >= SHORTEST_REAL_SECRET:
             text = text.replace(secret, "***")
     return without_logins(_SEAT_TOKEN.sub("***", text))

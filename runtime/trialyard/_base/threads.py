@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._base.limits import ABANDONED_THREADS
+from trialyard._base.limits import Limits
 from trialyard._base.tracebacks import fault_of
 
 Reply = Callable[[Any, BaseException | None], None]
@@ -69,18 +69,19 @@ def _settle(future: Any, result: Any, error: BaseException | None) -> None:
 _abandoned: defaultdict[str, set["CallThread"]] = defaultdict(set)
 
 
-def _check_room(owner: str) -> None:
-    if len(_abandoned.get(owner, ())) >= ABANDONED_THREADS.value:
+def check_room(owner: str, limits: Limits) -> None:
+    """Refuse another thread to an implementation that has too many stuck already."""
+    if len(_abandoned.get(owner, ())) >= limits.abandoned_threads.value:
         message = (
-            f"{ABANDONED_THREADS} threads are stuck in earlier calls of {owner}, so it gets no "
-            "more until some return. Give what it waits for a timeout, or restart this process."
+            f"{limits.abandoned_threads} threads are stuck in earlier calls of {owner}, so it "
+            "gets no more until some return. Give what it waits for a timeout, or restart this "
+            "process."
         )
         raise KnownFault(Fault("code", message))
 
 
 class CallThread:
     def __init__(self, name: str) -> None:
-        _check_room(name)
         self._busy = False
         self._abandoned_by: set[CallThread] = set()
         self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, Reply] | None]
@@ -168,7 +169,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
-async def call_in_thread(owner: str, function: Callable[..., Any], *arguments: Any) -> Any:
+async def call_in_thread(
+    owner: str, limits: Limits, function: Callable[..., Any], *arguments: Any
+) -> Any:
     """As `asyncio.to_thread`, but no call waits for another, and a cancelled one is abandoned."""
 
     def attempt() -> tuple[Any, BaseException | None]:
@@ -177,7 +180,7 @@ async def call_in_thread(owner: str, function: Callable[..., Any], *arguments: A
         except BaseException as error:  # a debugger needs the exception itself
             return None, error
 
-    _check_room(owner)
+    check_room(owner, limits)
     try:
         thread = _idle.pop()
     except IndexError:

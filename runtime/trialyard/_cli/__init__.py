@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from trialyard._base.errors import TrialyardError, UsageError, suggest
-from trialyard._base.limits import read_limits
+from trialyard._base.settings import read_limits
 from trialyard._base.version import __version__
 from trialyard._cli import output
-from trialyard._cli.options import accept_project
+from trialyard._cli.options import accept_project, flag_token
 
 __all__ = ["main"]
 
@@ -63,7 +63,7 @@ class _Commands(click.Group):
         except TrialyardError as error:
             from trialyard._base.redaction import redact
 
-            output.note(redact(str(error)), "red")
+            output.note(redact(str(error), flag_token(ctx)), "red")
             _release_locals(error)
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:

@@ -1,14 +1,13 @@
 """`--grace` and `--liveness`, which every command that outlives a trial takes."""
 
-import os
 from collections.abc import Callable
 from math import isnan
 from typing import Any, TypeVar
 
 import click
 
+from trialyard._cli.options import liveness_option
 from trialyard._cli.shutdown import GRACE_KEY, GRACE_SECONDS
-from trialyard._links.grpc.channels import LIVENESS_SECONDS, LIVENESS_VARIABLE, liveness
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,22 +16,6 @@ def _note_grace(context: click.Context, _: object, seconds: float) -> None:
     if isnan(seconds):
         raise click.BadParameter("it is not a number of seconds.")
     context.meta[GRACE_KEY] = seconds
-
-
-def _note_liveness(_: object, __: object, seconds: str | None) -> None:
-    if seconds is not None:
-        os.environ[LIVENESS_VARIABLE] = seconds  # workers inherit it
-    liveness()
-
-
-liveness_option = click.option(
-    "--liveness",
-    metavar="SECONDS",
-    expose_value=False,
-    callback=_note_liveness,
-    help="A frozen or cut-off peer is noticed within this time.  "
-    f"[default: {LIVENESS_VARIABLE}, or {LIVENESS_SECONDS:g}]",
-)
 
 
 def fault_options(function: _Function) -> _Function:

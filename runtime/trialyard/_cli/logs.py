@@ -11,6 +11,7 @@ import click
 from trialyard._base.errors import UsageError
 from trialyard._base.redaction import redact
 from trialyard._cli import output
+from trialyard._cli.options import command_settings
 
 log = logging.getLogger("trialyard")
 
@@ -36,8 +37,12 @@ class _Stderr(logging.Handler):
 
 
 class _Bare(logging.Formatter):
+    def __init__(self, token: str) -> None:
+        super().__init__()
+        self._token = token
+
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+        return redact(super().format(record), self._token)
 
 
 class _Text(_Bare):
@@ -53,7 +58,7 @@ class _Json(_Bare):
         entry = {"time": time, "level": record.levelname.lower(), "msg": super().format(record)}
         for name in _FIELDS:
             if (value := getattr(record, name, None)) is not None:
-                entry[name] = redact(value) if isinstance(value, str) else value
+                entry[name] = redact(value, self._token) if isinstance(value, str) else value
         return json.dumps(entry, default=str)
 
 
@@ -63,7 +68,8 @@ def start_log(level: str = "info", style: str = "text", file: str | None = None)
         handler = logging.FileHandler(file) if file else _Stderr()
     except OSError as error:
         raise UsageError(f"The log file {file} cannot be written: {error.strerror}.") from None
-    handler.setFormatter({"json": _Json, "text": _Text, "bare": _Bare}["json" if file else style]())
+    formatter = {"json": _Json, "text": _Text, "bare": _Bare}["json" if file else style]
+    handler.setFormatter(formatter(command_settings().raw_token))
     _route(log, handler, LEVELS[level])
     if style != "bare":
         logging.captureWarnings(True)

@@ -2,19 +2,32 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from trialyard._base.limits import TRIALS, WAITING, Limit
+from trialyard._base.limits import DEFAULT_LIMITS, Limit
 from trialyard._base.locations import default_store
+from trialyard._base.settings import (
+    CERT_VARIABLE,
+    HOST_VARIABLE,
+    INSECURE_VARIABLE,
+    KEY_VARIABLE,
+    LIVENESS_SECONDS,
+    LIVENESS_VARIABLE,
+    TOKEN_VARIABLE,
+    Settings,
+)
 from trialyard._cli import output
 
 DEFAULT_PORT = 9000
 PORT = click.IntRange(0, 65535)
 
 _PROJECT = "trialyard.project"
+_FLAGS = "trialyard.flags"
+_SETTINGS = "trialyard.settings"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -116,51 +129,72 @@ def adapter_options(function: _Function) -> _Function:
     return args(isolation(function))
 
 
-def admission_options(function: _Function) -> _Function:
-    def add(function: _Function, flag: str, limit: Limit, help: str) -> _Function:
-        def note(_: object, __: object, text: str | None) -> None:
-            if text is not None:
-                limit.value = limit.parse(text, flag)
-
-        help = f"{help}  [default: {limit.variable}, or {limit.default}]"
-        option = click.option(flag, metavar="N", expose_value=False, callback=note, help=help)
-        return option(function)
-
-    function = add(function, "--max-waiting", WAITING, "How many more may wait for a place.")
-    return add(function, "--max-trials", TRIALS, "How many trials play at once.")
+def command_settings() -> Settings:
+    """The command's settings: the environment variables, under the flags that stand for them."""
+    meta = click.get_current_context().meta
+    if _SETTINGS not in meta:
+        meta[_SETTINGS] = Settings.read({**os.environ, **meta.get(_FLAGS, {})})
+    read: Settings = meta[_SETTINGS]
+    return read
 
 
-def binding_options(function: _Function) -> _Function:
-    host = click.option(
-        "--host",
-        metavar="ADDRESS",
-        help="Where to listen. Beyond loopback it needs TRIALYARD_TOKEN or --insecure.  "
-        "[default: TRIALYARD_HOST, or 127.0.0.1]",
-    )
-    insecure = click.option("--insecure", is_flag=True, help="Let others in without a token.")
-    cert: Callable[[_Function], _Function] = _tls_option(
-        "cert", "Serve over TLS, with this PEM certificate chain."
-    )
-    key: Callable[[_Function], _Function] = _tls_option("key", "Its PEM key.")
-    return host(insecure(cert(key(function))))
-
-
-def _tls_option(name: str, meaning: str) -> Callable[[_Function], _Function]:
-    variable = f"TRIALYARD_TLS_{name.upper()}"
-    return variable_option(f"--tls-{name}", variable, "FILE", meaning)
+def flag_token(context: click.Context) -> str:
+    """The value of `--token`, to be kept out of what is printed."""
+    return str(context.meta.get(_FLAGS, {}).get(TOKEN_VARIABLE, ""))
 
 
 def variable_option(
-    flag: str, variable: str, metavar: str, meaning: str
+    flag: str,
+    variable: str,
+    help: str,
+    check: Callable[[str], object] = str,
+    **details: Any,
 ) -> Callable[[_Function], _Function]:
-    """A flag that stands for a variable, which is what every port and channel goes by."""
+    """A flag that stands for an environment variable. Its value reaches `command_settings()`."""
 
-    def export(_: object, __: object, value: str | None) -> None:
-        if value is not None:
-            os.environ[variable] = value
+    def note(context: click.Context, _: object, value: str | bool | None) -> None:
+        if value not in (None, False):
+            check(str(value))
+            context.meta.setdefault(_FLAGS, {})[variable] = str(value)
 
-    text = f"{meaning}  [default: {variable}]"
-    return click.option(flag, metavar=metavar, expose_value=False, callback=export, help=text)
+    return click.option(flag, expose_value=False, callback=note, help=help, **details)
+
+
+def admission_options(function: _Function) -> _Function:
+    def add(function: _Function, flag: str, limit: Limit, help: str) -> _Function:
+        help = f"{help}  [default: {limit.variable}, or {limit.value}]"
+        check = partial(limit.set_to, source=flag)
+        return variable_option(flag, limit.variable, help, check, metavar="N")(function)
+
+    waiting, trials = DEFAULT_LIMITS.waiting, DEFAULT_LIMITS.trials
+    function = add(function, "--max-waiting", waiting, "How many more may wait for a place.")
+    return add(function, "--max-trials", trials, "How many trials play at once.")
+
+
+def binding_options(function: _Function) -> _Function:
+    for flag, variable, help in (
+        ("--tls-key", KEY_VARIABLE, "Its PEM key."),
+        ("--tls-cert", CERT_VARIABLE, "Serve over TLS, with this PEM certificate chain."),
+    ):
+        help = f"{help}  [default: {variable}]"
+        function = variable_option(flag, variable, help, metavar="FILE")(function)
+    help = "Let others in without a token."
+    function = variable_option("--insecure", INSECURE_VARIABLE, help, is_flag=True)(function)
+    help = (
+        "Where to listen. Beyond loopback it needs TRIALYARD_TOKEN or --insecure.  "
+        "[default: TRIALYARD_HOST, or 127.0.0.1]"
+    )
+    return variable_option("--host", HOST_VARIABLE, help, metavar="ADDRESS")(function)
+
+
+def liveness_option(function: _Function) -> _Function:
+    return variable_option(
+        "--liveness",
+        LIVENESS_VARIABLE,
+        "A frozen or cut-off peer is noticed within this time.  "
+        f"[default: {LIVENESS_VARIABLE}, or {LIVENESS_SECONDS:g}]",
+        metavar="SECONDS",
+    )(function)
 
 
 metrics_option = click.option(

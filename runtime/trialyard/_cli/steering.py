@@ -9,6 +9,7 @@ import click
 
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
+from trialyard._cli.options import command_settings
 
 if TYPE_CHECKING:
     from trialyard._run.control_client import ControlClient
@@ -38,7 +39,7 @@ def signals_of(texts: Sequence[str], source: str, data: str | None) -> list[dict
 def control_client(url: str) -> "ControlClient":
     from trialyard._run.control_client import ControlClient
 
-    return ControlClient(url)
+    return ControlClient(url, command_settings())
 
 
 def ask(url: str, question: Callable[["ControlClient"], Awaitable[T]]) -> T:

@@ -1,14 +1,17 @@
 """Values that remember where they were written, and how one is laid over another."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from trialyard._base.errors import Problem, ProjectError
-from trialyard._base.limits import NESTING
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
+
+# For data that has passed the limit in force already, or that we made ourselves.
+_DEEPEST = Limits(nesting=replace(DEFAULT_LIMITS.nesting, value=DEFAULT_LIMITS.nesting.most))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,27 +38,31 @@ class Node:
         return self.value is not None
 
 
-def from_python(value: object, where: str, depth: int = 0) -> Node:
+def from_python(value: object, where: str, limits: Limits = _DEEPEST, depth: int = 0) -> Node:
     """Wrap Python or JSON data."""
-    if depth > NESTING.value:
-        raise ProjectError([Problem(where, f"this is nested past the limit of {NESTING}.")])
+    if depth > limits.nesting.value:
+        raise ProjectError([Problem(where, f"this is nested past the limit of {limits.nesting}.")])
     if isinstance(value, Mapping):
-        entries = {str(key): from_python(item, where, depth + 1) for key, item in value.items()}
+        entries = {
+            str(key): from_python(item, where, limits, depth + 1) for key, item in value.items()
+        }
         return Node(entries, where)
     if isinstance(value, list | tuple):
-        return Node([from_python(item, where, depth + 1) for item in value], where)
+        return Node([from_python(item, where, limits, depth + 1) for item in value], where)
     return Node(value, where)
 
 
-def from_json(value: object, path: str = "", depth: int = 0) -> Node:
+def from_json(value: object, limits: Limits, path: str = "", depth: int = 0) -> Node:
     """Wrap what a caller sent. The place of each node is its path, as in `lines[2].text`."""
-    if depth > NESTING.value:
-        raise ProjectError([Problem(path, f"this is nested past the limit of {NESTING}.")])
+    if depth > limits.nesting.value:
+        raise ProjectError([Problem(path, f"this is nested past the limit of {limits.nesting}.")])
     if isinstance(value, dict):
         prefix = path and f"{path}."
-        value = {key: from_json(item, prefix + key, depth + 1) for key, item in value.items()}
+        value = {
+            key: from_json(item, limits, prefix + key, depth + 1) for key, item in value.items()
+        }
     elif isinstance(value, list):
-        value = [from_json(item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
+        value = [from_json(item, limits, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
     return Node(value, path, exact=True)
 
 

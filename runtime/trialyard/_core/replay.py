@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from trialyard._base.errors import TrialyardError
+from trialyard._base.limits import Limits
 from trialyard._core import faults
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.outcomes import Ending, Outcome
@@ -60,8 +61,8 @@ class Script:
 
 
 class ReplayedTrial(Rules):
-    def __init__(self, spec: TrialSpec, script: Script) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: TrialSpec, script: Script, limits: Limits) -> None:
+        super().__init__(spec, limits)
         self.divergence: Divergence | None = None
         self.unreadable: TrialyardError | None = None
         self._script = script

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from trialyard._base.endpoints import CLIENT, LOCAL
-from trialyard._base.limits import ACTORS
+from trialyard._base.limits import Limits
 from trialyard._core.pace import TickInterval
 
 
@@ -99,12 +99,15 @@ class TrialSpec:
         return (*self.actors, self.environment)
 
 
-def cast_mistakes(spec: TrialSpec) -> Iterator[tuple[int | None, str]]:
+def cast_mistakes(spec: TrialSpec, limits: Limits) -> Iterator[tuple[int | None, str]]:
     """Why this cast cannot play: the index of the participant at fault, if any, and a reason."""
     if not spec.actors:
         yield None, 'a trial needs at least one actor. Add one under "actors".'
-    if len(spec.actors) > ACTORS.value:
-        yield None, f"{len(spec.actors):,} actors are over the limit of {ACTORS} for a trial."
+    if len(spec.actors) > limits.actors.value:
+        yield (
+            None,
+            f"{len(spec.actors):,} actors are over the limit of {limits.actors} for a trial.",
+        )
     if spec.environment.endpoint == CLIENT:
         yield -1, "the environment cannot be a client. Give it a grpc://HOST:PORT endpoint."
     if spec.datalog.endpoint == CLIENT:

@@ -4,7 +4,7 @@ from collections import deque
 from math import inf
 
 from trialyard._base.faults import Fault
-from trialyard._base.limits import SENDS_PER_TICK
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._core.cast import ENVIRONMENT, cast_of
 from trialyard._core.effects import (
     Alarm,
@@ -49,6 +49,7 @@ class Standing:
         "_farewells",
         "_holds",
         "_last_step",
+        "_limits",
         "_lost",
         "_mail",
         "_next_state",
@@ -76,8 +77,9 @@ class Standing:
         "warnings",
     )
 
-    def __init__(self, spec: TrialSpec) -> None:
+    def __init__(self, spec: TrialSpec, limits: Limits = DEFAULT_LIMITS) -> None:
         self.spec = spec
+        self._limits = limits
         self.effects: deque[Effect] = deque()
         self.state = TrialState.INITIALIZING
         self.cast = cast_of(
@@ -114,7 +116,7 @@ class Standing:
         self._alarm = inf
         waits = [spec.max_inactivity, *(each.response_timeout for each in self._participants)]
         self._shortest_wait = min(filter(None, waits), default=inf)
-        self._send_limit = SENDS_PER_TICK.value * len(self._participants)
+        self._send_limit = limits.sends_per_tick.value * len(self._participants)
         self._sent_bytes = (0, 0)  # a tick, and the size of its messages and user data
 
     @property

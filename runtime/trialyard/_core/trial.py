@@ -12,7 +12,6 @@ from math import inf, isfinite
 
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.faults import Fault
-from trialyard._base.limits import SENDS_PER_TICK, SENT_BYTES
 from trialyard._core import faults
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import (
@@ -254,7 +253,7 @@ class Rules(Timing):
         elif not isfinite(worth := value * confidence):
             self._drop(who, "a reward that is not finite")
         elif len(tick.rewards) >= self._send_limit:
-            self._drop(who, f"more than {SENDS_PER_TICK} rewards in a tick")
+            self._drop(who, f"more than {self._limits.sends_per_tick} rewards in a tick")
         else:
             if (receivers := cast.targets.get(target)) is None:
                 self._drop(who, f'a reward for "{target:.80}", who is no actor of this trial')
@@ -279,7 +278,7 @@ class Rules(Timing):
             self._drop(who, f"a message for tick {number}", "message")
             return
         if len(tick.messages) >= self._send_limit:
-            self._drop(who, f"more than {SENDS_PER_TICK} messages in a tick")
+            self._drop(who, f"more than {self._limits.sends_per_tick} messages in a tick")
             return
         if not self._has_room_for(who, payload):
             return
@@ -292,8 +291,10 @@ class Rules(Timing):
     def _has_room_for(self, who: int, payload: bytes) -> bool:
         number, size = self._sent_bytes
         size = len(payload) + (size if number == self.tick.number else 0)
-        if size > SENT_BYTES.value:
-            self._drop(who, f"a message or user data past the tick's limit of {SENT_BYTES}")
+        if size > self._limits.sent_bytes.value:
+            self._drop(
+                who, f"a message or user data past the tick's limit of {self._limits.sent_bytes}"
+            )
             return False
         self._sent_bytes = self.tick.number, size
         return True

@@ -3,28 +3,31 @@
 import asyncio
 from collections import OrderedDict
 
-from trialyard._base import limits
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import NoRoom
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import TrialState
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
 
 
 class Admission:
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self.waiting: OrderedDict[LiveTrial, None] = OrderedDict()
         self._playing: set[LiveTrial] = set()
 
     def check_room(self, plan: Plan) -> None:
         if self._has_place():
             return
-        full = f"The orchestrator is at its limit of {limits.TRIALS} trials at once"
+        full = f"The orchestrator is at its limit of {self._limits.trials} trials at once"
         # Whoever takes a seat expects it to be there now, and would be left hanging.
         if plan.external_seats or any(actor.endpoint == CLIENT for actor in plan.spec.actors):
             raise NoRoom(f"{full}. Try again once one has ended.")
-        if len(self.waiting) >= limits.WAITING.value:
-            raise NoRoom(f"{full} and {limits.WAITING} waiting. Try again once one has ended.")
+        if len(self.waiting) >= self._limits.waiting.value:
+            raise NoRoom(
+                f"{full} and {self._limits.waiting} waiting. Try again once one has ended."
+            )
 
     def enter(self, trial: LiveTrial) -> None:
         if self._has_place():
@@ -39,10 +42,10 @@ class Admission:
             asyncio.get_running_loop().call_soon(self._admit)
 
     def _has_place(self) -> bool:
-        return len(self._playing) + len(self.waiting) < limits.TRIALS.value
+        return len(self._playing) + len(self.waiting) < self._limits.trials.value
 
     def _admit(self) -> None:
-        while self.waiting and len(self._playing) < limits.TRIALS.value:
+        while self.waiting and len(self._playing) < self._limits.trials.value:
             trial, _ = self.waiting.popitem(last=False)
             if trial.rules.state is not TrialState.ENDED:  # stopped, and on its way to the store
                 self._begin(trial)

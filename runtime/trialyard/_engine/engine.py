@@ -15,7 +15,7 @@ from typing import Any
 import grpc
 
 from trialyard._base.errors import Draining, UsageError, forked
-from trialyard._base.limits import ENDED_TRIALS, RECENT_TRIALS
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import TrialSpec
@@ -27,7 +27,6 @@ from trialyard._engine.plan import Plan
 from trialyard._engine.stalls import StallDetector
 from trialyard._engine.stopping import drain_trials, stop_trials
 from trialyard._links.cogment.datalog import Datalog
-from trialyard._links.grpc.channels import liveness
 from trialyard._links.services import Services
 from trialyard._sessions.host import ErrorHandler, Host
 from trialyard._store.recorder import Recorder
@@ -59,6 +58,7 @@ class Snapshot:
 class Engine:
     def __init__(
         self,
+        settings: Settings,
         *,
         store: Path | None = None,
         sweep_every: int = 10,
@@ -67,14 +67,14 @@ class Engine:
         models: Models | None = None,
     ) -> None:
         """As in Cogment, every so many starts a sweep frees the ids of ended trials."""
-        liveness()  # a bad setting is reported now, and not in the middle of a trial
-        self.host = Host(on_error)
+        self.settings = settings
+        self.host = Host(settings.limits, on_error)
         self.recorder = None if store is None else Recorder(Writer(store))
-        self.models = models or Models(store)
-        self.services = Services(credentials, self.models)
-        self.admission = Admission()
+        self.models = models or Models(store, settings.limits)
+        self.services = Services(settings, credentials, self.models)
+        self.admission = Admission(settings.limits)
         self.live: dict[str, LiveTrial] = {}
-        self.stalls = StallDetector(self.live, self.host)
+        self.stalls = StallDetector(self.live, self.host, settings.liveness)
         self.deadlines = Deadlines(self.stalls.look)
         self.metrics = Metrics(self, self.live, self.admission.waiting)
         self.remember = False
@@ -183,8 +183,8 @@ class Engine:
         trial = self.live.get(trial_id) or self._recent.get(trial_id)
         if trial is None:
             raise UsageError(
-                f"Trial {trial_id} is not among the last {RECENT_TRIALS} to have ended. "
-                "Read its record instead."
+                f"Trial {trial_id} is not among the last {self.settings.limits.recent_trials} "
+                "to have ended. Read its record instead."
             )
         return trial
 
@@ -246,9 +246,9 @@ class Engine:
         self._ended[trial.id] = self._unswept[trial.id] = Snapshot.of(trial)
         self._diagnostics[trial.id] = trial.diagnostics.to_json()
         self._recent[trial.id] = trial
-        if len(self._recent) > RECENT_TRIALS.value:
+        if len(self._recent) > self.settings.limits.recent_trials.value:
             self._recent.popitem(last=False)
-        if len(self._ended) > ENDED_TRIALS.value:
+        if len(self._ended) > self.settings.limits.ended_trials.value:
             forgotten, _ = self._ended.popitem(last=False)
             self._unswept.pop(forgotten, None)
             del self._diagnostics[forgotten]
@@ -264,7 +264,7 @@ class Engine:
         return trial_id
 
     def _add_datalog(self, trial: LiveTrial, user_id: str) -> None:
-        datalog = Datalog(trial.spec, partial(trial.congested, "datalog"))
+        datalog = Datalog(trial.spec, self.settings, partial(trial.congested, "datalog"))
         trial.sinks.append(
             lambda tick, state: datalog.add(tick, state, int(trial.wall_time(tick.opened_at) * 1e9))
         )

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import StoreError
 from trialyard._base.faults import Fault
-from trialyard._base.limits import SIGNALS_PER_SECOND
 from trialyard._base.logins import without_logins
 from trialyard._base.rates import Rate
 from trialyard._base.redaction import new_seat_token
+from trialyard._base.settings import Settings
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import (
     Alarm,
@@ -68,6 +68,7 @@ _NOBODY = Nobody()
 class EngineParts(Protocol):
     """What all the trials of an orchestrator share."""
 
+    settings: Settings
     host: Host
     services: Services
     deadlines: Deadlines
@@ -87,7 +88,12 @@ class LiveTrial:
         self.seed = seed
         self.spec = plan.spec
         self.external_seats = plan.external_seats
-        self.rules = ReplayedTrial(plan.spec, plan.script) if plan.script else Rules(plan.spec)
+        self.limits = limits = engine.settings.limits
+        self.rules = (
+            ReplayedTrial(plan.spec, plan.script, limits)
+            if plan.script
+            else Rules(plan.spec, limits)
+        )
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.sinks: list[TickSink] = []
@@ -126,7 +132,7 @@ class LiveTrial:
     @cached_property
     def reaction_log(self) -> ReactionLog:
         """Made on first use, so that a trial that nobody steers pays nothing for it."""
-        reaction_log = ReactionLog(self.rules)
+        reaction_log = ReactionLog(self.rules, self.limits)
         self.sinks.append(reaction_log.add)
         return reaction_log
 
@@ -137,7 +143,7 @@ class LiveTrial:
 
     @cached_property
     def signal_rate(self) -> Rate:
-        return Rate(SIGNALS_PER_SECOND.value)
+        return Rate(self.limits.signals_per_second.value)
 
     @cached_property
     def sources(self) -> Sources:
@@ -230,7 +236,9 @@ class LiveTrial:
 
     def _picture_cache(self) -> PictureCache:
         if self.pictures is None:
-            self.pictures = PictureCache(tuple(actor.name for actor in self.spec.actors))
+            self.pictures = PictureCache(
+                tuple(actor.name for actor in self.spec.actors), self.limits
+            )
         return self.pictures
 
     # Events

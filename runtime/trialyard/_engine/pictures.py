@@ -5,14 +5,15 @@ from collections.abc import Callable
 from time import monotonic
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._base.limits import DRAW_SECONDS
+from trialyard._base.limits import Limits
 from trialyard._core.ticks import WHOLE_WORLD, Picture
 
 _SECONDS_IN_TRANSIT = 2
 
 
 class PictureCache:
-    def __init__(self, seats: tuple[str, ...]) -> None:
+    def __init__(self, seats: tuple[str, ...], limits: Limits) -> None:
+        self._limits = limits
         self._seats = seats
         self._latest: dict[str, tuple[int, Picture | None]] = {}
         self._asked: dict[str, tuple[asyncio.Future[None], float]] = {}
@@ -21,7 +22,10 @@ class PictureCache:
         self, seat: str | None, tick: int, ask: Callable[[str], bool]
     ) -> Picture | None:
         """That of `tick` or later, if it comes in time. `ask` says whether an answer will come."""
-        key, deadline = self._key(seat), monotonic() + DRAW_SECONDS.value + _SECONDS_IN_TRANSIT
+        key, deadline = (
+            self._key(seat),
+            monotonic() + self._limits.draw_seconds.value + _SECONDS_IN_TRANSIT,
+        )
         while self._latest.get(key, (-1, None))[0] < tick and (now := monotonic()) < deadline:
             if key not in self._asked or self._asked[key][1] <= now:  # viewers share one request
                 self._asked[key] = asyncio.get_running_loop().create_future(), deadline

@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 from typing import Any
 
-from trialyard._base.limits import REACTION_BYTES, REACTIONS
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
 from trialyard._core.trial import Rules
@@ -13,7 +13,8 @@ from trialyard._store.history import History, TickRecord
 
 
 class ReactionLog:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, limits: Limits) -> None:
+        self._limits = limits
         self.history = History(rules.spec, Types(), tuple)
         self._rules = rules
         self._awaited: dict[int, asyncio.Future[TickRecord | None]] = {}
@@ -46,7 +47,9 @@ class ReactionLog:
         kept = self._reactions[tick.number] = Tick(tick.number, len(tick.actions))
         kept.signals, kept.actions = tick.signals, tick.actions
         self._size += _size(kept)
-        while len(self._reactions) > (1 if self._size > REACTION_BYTES.value else REACTIONS.value):
+        while len(self._reactions) > (
+            1 if self._size > self._limits.reaction_bytes.value else self._limits.reactions.value
+        ):
             self._size -= _size(self._reactions.popitem(last=False)[1])
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from time import monotonic, time
 from typing import Protocol
 
-from trialyard._links.grpc.channels import liveness
 from trialyard._sessions.host import Host
 
 _BEAT_SECONDS = 0.05
@@ -21,7 +20,8 @@ class Stalled(Protocol):
 class StallDetector:
     """A beat on the loop while there are trials. When it comes late, the loop stood still."""
 
-    def __init__(self, trials: Mapping[str, Stalled], host: Host) -> None:
+    def __init__(self, trials: Mapping[str, Stalled], host: Host, liveness: float) -> None:
+        self._liveness = liveness
         self._trials = trials
         self._host = host
         self._timer: asyncio.TimerHandle | None = None
@@ -50,7 +50,7 @@ class StallDetector:
         if away < _SHORTEST_PAUSE:
             return
         away -= sum(seconds for _, seconds in blockers)  # gRPC's threads answered meanwhile
-        if away > liveness() / 3:
+        if away > self._liveness / 3:
             self._absence, self._back_at = away, now
         if lost >= _SHORTEST_PAUSE:
             for trial in list(self._trials.values()):

@@ -10,7 +10,6 @@ from typing import Any
 
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import SIGNALS_PER_SECOND, SIGNALS_PER_TICK, TICKS_AHEAD
 from trialyard._core.pace import checked_interval
 from trialyard._core.ticks import SentSignal
 from trialyard._engine.live_trial import LiveTrial
@@ -79,8 +78,10 @@ def open_tick(
 ) -> ComingTick:
     """Each call gets a tick of its own, in turn, which opens without waiting for the pace."""
     sent, ahead = _admitted(trial, signals, to), len(trial.rules.pace.asked)
-    if ahead >= TICKS_AHEAD.value:
-        raise Backlogged(f"{TICKS_AHEAD} ticks have been asked for already. Wait for those first.")
+    if ahead >= trial.limits.ticks_ahead.value:
+        raise Backlogged(
+            f"{trial.limits.ticks_ahead} ticks have been asked for already. Wait for those first."
+        )
     coming = ComingTick(trial, trial.rules.next_to_open + ahead)
     trial.ask_for_tick(sent)
     return coming
@@ -133,15 +134,17 @@ def _require_going(trial: LiveTrial) -> None:
 
 
 def _admitted(trial: LiveTrial, signals: Signals, to: Iterable[str] | None) -> list[SentSignal]:
-    drafts = read_signals(signals, to)
+    drafts = read_signals(signals, trial.limits, to)
     _require_going(trial)
     sent = [draft.addressed(trial.rules.cast) for draft in drafts]
     waiting = trial.rules.pace.waiting_signals
-    if waiting + len(sent) > SIGNALS_PER_TICK.value:
+    if waiting + len(sent) > trial.limits.signals_per_tick.value:
         raise Backlogged(
             f"{waiting:,} signals wait for the next tick already, and it carries up to "
-            f"{SIGNALS_PER_TICK}. Send these once it has opened."
+            f"{trial.limits.signals_per_tick}. Send these once it has opened."
         )
     if not trial.signal_rate.take(len(sent), monotonic()):
-        raise Backlogged(f"A trial takes up to {SIGNALS_PER_SECOND} signals a second. Slow down.")
+        raise Backlogged(
+            f"A trial takes up to {trial.limits.signals_per_second} signals a second. Slow down."
+        )
     return sent

@@ -1,6 +1,7 @@
 """From the name of an adapter to an instance. A library is imported only when it is named."""
 
 from trialyard._base.extras import require
+from trialyard._base.settings import Settings
 from trialyard._hosted.games import Game, Recipe
 
 LIBRARIES = ("gymnasium", "pettingzoo", "openenv")
@@ -26,12 +27,12 @@ def require_library(recipe: Recipe) -> None:
         require("gym", library)
 
 
-def build(recipe: Recipe) -> Game:
+def build(recipe: Recipe, settings: Settings) -> Game:
     library, _, name = recipe.target.partition(":")
     if is_remote(recipe):
         from trialyard._hosted.openenv.servers import ServedGame
 
-        return ServedGame(name)
+        return ServedGame(name, settings)
     if recipe.isolation:
         from trialyard._hosted.isolation import IsolatedGame
 

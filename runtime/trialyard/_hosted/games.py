@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._base.limits import VALUE_NESTING
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.tracebacks import user_traceback
 from trialyard._spaces.shapes import Shape, ShapeError
 
@@ -134,14 +134,14 @@ def summary(owner: object) -> str:
     return " ".join(re.split(r"\n\s*\n", text.strip())[0].split())
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
     """A copy that a Value can hold. Libraries put anything in their info, so nothing is refused."""
     kind = type(value)
     if kind in _AS_THEY_ARE:
         return value
     if kind is int:
         return value if -(2**63) <= value < 2**63 else str(value)
-    if depth >= VALUE_NESTING.value - 2:
+    if levels <= 2:
         return "..."
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
@@ -149,13 +149,13 @@ def plain(value: Any, depth: int = 0) -> Any:
     if kind is dict or isinstance(value, Mapping):
         return {
             key if type(key) is str else str(plain(key)): (
-                item if type(item) in _AS_THEY_ARE else plain(item, depth + 1)
+                item if type(item) in _AS_THEY_ARE else plain(item, levels - 1)
             )
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [plain(item, depth + 1) for item in value]
-    return plain(_simpler(value), depth + 1)
+        return [plain(item, levels - 1) for item in value]
+    return plain(_simpler(value), levels - 1)
 
 
 def _simpler(value: Any) -> Any:

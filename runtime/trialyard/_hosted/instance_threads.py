@@ -5,7 +5,8 @@ from math import inf
 from time import perf_counter
 from typing import Any
 
-from trialyard._base.threads import CallThread
+from trialyard._base.limits import Limits
+from trialyard._base.threads import CallThread, check_room
 
 _CALLS_JUDGED_TOGETHER = 500
 _MOST_SLOW_CALLS = 50
@@ -17,7 +18,8 @@ _SECONDS_FOR_A_QUICK_BUILD = 0.02
 class InstanceThread:
     """A thread that ends when its last instance has left."""
 
-    def __init__(self, target: str, *, shared: bool = False) -> None:
+    def __init__(self, target: str, limits: Limits, *, shared: bool = False) -> None:
+        check_room(target, limits)
         self.shared = shared
         self.thread = CallThread(target)
         self.residents = 0
@@ -53,12 +55,12 @@ class ThreadSharing:
         self._is_on = False
         self._calls, self._slow_calls, self._seconds = 0, 0, 0.0
 
-    def home(self, target: str) -> InstanceThread | None:
+    def home(self, target: str, limits: Limits) -> InstanceThread | None:
         """For the next instance. None if it is to have its own."""
         if not self._is_on:
             return None
         if not (self._home and self._home.residents):
-            self._home = InstanceThread(target, shared=True)
+            self._home = InstanceThread(target, limits, shared=True)
         return self._home
 
     def suits(self, home: InstanceThread) -> bool:

@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from trialyard._base.faults import KnownFault
+from trialyard._base.settings import Settings
 from trialyard._base.threads import Reply
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe
@@ -28,7 +29,10 @@ _lasting_homes: dict[str, InstanceThread] = {}
 class Instance:
     """Built, called and closed on one thread, apart from the methods that are for the loop."""
 
-    def __init__(self, recipe: Recipe, sharing: ThreadSharing | None = None) -> None:
+    def __init__(
+        self, recipe: Recipe, settings: Settings, sharing: ThreadSharing | None = None
+    ) -> None:
+        self._settings = settings
         self.recipe = recipe
         self.sound = True
         """False while a call is under way, and for good if one raised or was abandoned."""
@@ -36,12 +40,14 @@ class Instance:
         self._home: InstanceThread | None = None
         self._sharing = sharing
         if is_remote(recipe):
-            self._game = build(recipe)
+            self._game = build(recipe, settings)
             return
         if not recipe.isolation:
             self._home = _lasting_homes.get(recipe.target)
         self._home = (
-            self._home or (sharing and sharing.home(recipe.target)) or InstanceThread(recipe.target)
+            self._home
+            or (sharing and sharing.home(recipe.target, settings.limits))
+            or InstanceThread(recipe.target, settings.limits)
         )
         self._home.residents += 1
 
@@ -114,7 +120,7 @@ class Instance:
     def _built(self) -> Game:
         if self._game is None:
             began = perf_counter()
-            self._game = build(self.recipe)
+            self._game = build(self.recipe, self._settings)
             if self._sharing:
                 self._sharing.note_build(perf_counter() - began)
         return self._game
@@ -132,7 +138,8 @@ class Instance:
 class InstancePool:
     """The instances of one class, whatever their arguments. It serves one loop at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self.limit: int | None = None
         """How many instances may exist at once."""
         self.sharing: ThreadSharing | None = None
@@ -149,7 +156,7 @@ class InstancePool:
         """Blocks while it builds an instance, which the first trial then uses."""
         if self.limit:
             _close_leftovers(self._idle)
-        instance = Instance(recipe)
+        instance = Instance(recipe, self._settings)
         if is_remote(recipe):
             return instance.outline()
         try:
@@ -181,7 +188,7 @@ class InstancePool:
                     self._close(instance)
             if self.limit and self._idle:
                 await self._close(self._idle.pop())
-            return Instance(recipe, self.sharing)
+            return Instance(recipe, self._settings, self.sharing)
         except BaseException:
             self._free_place()
             raise

@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.building import build
 from trialyard._hosted.games import Game, Recipe
@@ -103,7 +104,7 @@ def serve() -> None:
         try:
             if game is None and method != "close":
                 _seed_globals(0)
-                game = build(recipe)
+                game = build(recipe, Settings.read())
             if method == "reset":
                 _seed_globals(arguments[0])
             if game:

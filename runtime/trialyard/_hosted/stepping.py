@@ -6,8 +6,9 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.threads import Reply, on_loop
-from trialyard._hosted.games import GameStep, refused_action
+from trialyard._hosted.games import GameStep, plain, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
@@ -89,6 +90,9 @@ class Stepper:
     def _show(self, turn: GameStep) -> None:
         session, self._acting = self._session, turn.acting
         cast, seen, infos = session._cast, turn.observations, turn.infos
+        if (nesting := session._init.limits.value_nesting) is not DEFAULT_LIMITS.value_nesting:
+            infos = {seat: plain(info, nesting.value) for seat, info in infos.items()}
+            turn.state = plain(turn.state, nesting.value)
         for seat in seen:
             if seat not in cast.targets:
                 raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import grpc
 
 from trialyard._base.faults import Fault
+from trialyard._base.limits import Limits
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Ending
 from trialyard._links.batched.handshake import open_batched_stream
 from trialyard._links.batched.host import BatchedTrials, Opener
@@ -30,6 +32,7 @@ async def join(
     trial_id: str,
     catalog: Catalog,
     host: Host,
+    settings: Settings,
     *,
     implementation: str = "",
     name: str = "",
@@ -49,13 +52,13 @@ async def join(
         return seated[0]
 
     seat = {"actor_name": name} if name else {"actor_class": actor_class}
-    headers = [*trial_metadata(trial_id), *token_metadata(), *metadata]
-    async with open_channel(endpoint, credentials, trialyard=True) as channel:
-        played = await _join_batched(channel, headers, seat, take_seat)
+    headers = [*trial_metadata(trial_id), *token_metadata(settings), *metadata]
+    async with open_channel(endpoint, settings, credentials, trialyard=True) as channel:
+        played = await _join_batched(channel, headers, seat, _OneSeat(take_seat, host.limits))
     if not played:
         async with (
-            open_channel(endpoint, credentials) as channel,
-            LivenessProbe(channel, endpoint, credentials) as probe,
+            open_channel(endpoint, settings, credentials) as channel,
+            LivenessProbe(channel, endpoint, settings, credentials) as probe,
         ):
             await probe.guard(_join_cogment(channel, headers, seat, take_seat, trial_id))
     ending = seated[0].ending if seated and isinstance(seated[0], Inbox) else None
@@ -63,8 +66,8 @@ async def join(
 
 
 class _OneSeat(BatchedTrials):
-    def __init__(self, take_seat: Opener) -> None:
-        super().__init__(take_seat)
+    def __init__(self, take_seat: Opener, limits: Limits) -> None:
+        super().__init__(take_seat, limits)
         self.gone = asyncio.Event()
 
     def left(self, who: int, fault: Fault | None) -> None:
@@ -77,14 +80,13 @@ async def _join_batched(
     channel: grpc.aio.Channel,
     headers: Sequence[tuple[str, str | bytes]],
     seat: dict[str, str],
-    take_seat: Opener,
+    trial: _OneSeat,
 ) -> bool:
     """False if the orchestrator has no batched link."""
     wanted = [(f"{key.replace('_', '-')}-bin", value.encode()) for key, value in seat.items()]
     call = await open_batched_stream(channel, "trialyard.v1.Seats", "Join", [*headers, *wanted])
     if call is None:
         return False
-    trial = _OneSeat(take_seat)
     try:
         await converse_as_client(call, trial, trial.receive)
     finally:

@@ -6,6 +6,7 @@ from typing import Any
 import grpc
 
 from trialyard._base.errors import PeerError
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._links.batched.handshake import check_caller, greeting
 from trialyard._links.batched.host import BatchedTrials, Opener
@@ -27,7 +28,7 @@ def offer_participants(
     opener = partial(host.open, catalog)
     server.statuses["nb_sessions"] = host.__len__
     if batched:
-        server.add("trialyard.v1.Participants", Host=_batched_handler(opener))
+        server.add("trialyard.v1.Participants", Host=_batched_handler(opener, host.limits))
     server.add(
         "cogmentAPI.EnvironmentSP", RunTrial=_cogment_handler(opener, wire.EnvRunTrialOutput)
     )
@@ -36,11 +37,11 @@ def offer_participants(
     )
 
 
-def _batched_handler(opener: Opener) -> Any:
+def _batched_handler(opener: Opener, limits: Limits) -> Any:
     async def host(_: object, context: Context) -> None:
         await check_caller(context)
         await context.write(greeting())
-        trials = BatchedTrials(opener)
+        trials = BatchedTrials(opener, limits)
         try:
             await converse_as_server(context, trials, trials.receive)
         except PeerError as error:

@@ -12,6 +12,7 @@ from trialyard._base.certificates import own_identity
 from trialyard._base.extras import require
 from trialyard._base.faults import Fault
 from trialyard._base.redaction import redact
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Outcome
 from trialyard._links.grpc.access import HttpCheck, address, bind_host, listen
 from trialyard._sessions.host import Host
@@ -114,18 +115,17 @@ class MetricsServer:
     def __init__(
         self,
         collect: Collect,
-        host: str | None = None,
+        settings: Settings,
         *,
-        insecure: bool = False,
         registry: Any = None,
     ) -> None:
         require_metrics()
         self.url = ""
         self._collect = collect
         self._registry = registry
-        self._host = bind_host(host, insecure)
-        self._check = HttpCheck(self._host)
-        self._tls = identity.server_context() if (identity := own_identity()) else None
+        self._host = bind_host(settings)
+        self._check = HttpCheck(settings, self._host)
+        self._tls = identity.server_context() if (identity := own_identity(settings)) else None
         self._callers: set[asyncio.StreamWriter] = set()
 
     async def start(self, port: int) -> int:

@@ -11,6 +11,7 @@ import grpc
 
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._base.faults import Fault
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import Reward
 from trialyard._links.batched.handshake import open_batched_stream
@@ -53,9 +54,11 @@ class Services:
 
     def __init__(
         self,
+        settings: Settings,
         credentials: grpc.ChannelCredentials | None = None,
         models: WatchedModels | None = None,
     ) -> None:
+        self.settings = settings
         self.models = models
         self.credentials = credentials
         self._connections: dict[str, _Connection] = {}
@@ -132,6 +135,7 @@ class _Connection:
         self.endpoint = endpoint
         self.refusal: tuple[str, bool] | None = None
         self._services = services
+        self._settings = services.settings
         self._streams = 0
         self._retired = asyncio.Event()
         self._waiting: list[_Request] = []
@@ -206,14 +210,14 @@ class _Connection:
         """Connect, and serve for as long as that lasts. False if it could not connect."""
         credentials = self._services.credentials
         try:
-            channel = open_channel(self.endpoint, credentials, trialyard=True)
+            channel = open_channel(self.endpoint, self._settings, credentials, trialyard=True)
         except UsageError as error:
             self._turn_away(str(error), keep_patient=False)
             return False
         async with channel:
             try:
                 call = await open_batched_stream(
-                    channel, "trialyard.v1.Participants", "Host", token_metadata()
+                    channel, "trialyard.v1.Participants", "Host", token_metadata(self._settings)
                 )
             except grpc.aio.AioRpcError as error:
                 may_come_up = error.code() in (
@@ -232,8 +236,10 @@ class _Connection:
                 await self._run_batched(call)
                 return True
         async with (
-            open_channel(self.endpoint, credentials) as channel,
-            LivenessProbe(channel, self.endpoint, credentials, self._retired.set) as probe,
+            open_channel(self.endpoint, self._settings, credentials) as channel,
+            LivenessProbe(
+                channel, self.endpoint, self._settings, credentials, self._retired.set
+            ) as probe,
             asyncio.TaskGroup() as tasks,
         ):
             self._cogment = channel, probe, tasks
@@ -259,7 +265,9 @@ class _Connection:
         self._services.reconsider()
 
     async def _run_batched(self, call: Any) -> None:
-        participants = self._batched = BatchedParticipants(self._services.models)
+        participants = self._batched = BatchedParticipants(
+            self._settings.limits, self._services.models
+        )
         self._admit_waiting()
         fault = Fault("connection", f"{self.endpoint} closed the connection.")
         try:
@@ -274,7 +282,11 @@ class _Connection:
     ) -> None:
         init, trial, who = request.init, request.trial, request.who
         service = "cogmentAPI.ServiceActorSP" if init.actor_class else "cogmentAPI.EnvironmentSP"
-        metadata = (*trial_metadata(init.trial_id), (ORCHESTRATOR_KEY, "1"), *token_metadata())
+        metadata = (
+            *trial_metadata(init.trial_id),
+            (ORCHESTRATOR_KEY, "1"),
+            *token_metadata(self._settings),
+        )
         call = method(channel, service, "RunTrial")(metadata=metadata)
         try:
             await probe.guard(call.wait_for_connection())
@@ -287,7 +299,9 @@ class _Connection:
         if request.withdrawn:
             call.cancel()
             return
-        participant = CogmentParticipant(init, trial, who, partial(self._declined, request))
+        participant = CogmentParticipant(
+            init, trial, who, self._settings.limits, partial(self._declined, request)
+        )
         trial.attach(who, participant)
         trial.reached(who)
         talk = converse_as_client(call, participant.outgoing, participant.receive)

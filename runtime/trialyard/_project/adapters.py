@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import UsageError
+from trialyard._base.settings import Settings
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
@@ -39,7 +40,10 @@ _ADAPTER_KEYS = ("args", "isolation")
 
 
 class Adapters:
-    def __init__(self, root: Path, listing: Listing, declared: DeclaredTypes) -> None:
+    def __init__(
+        self, root: Path, listing: Listing, declared: DeclaredTypes, settings: Settings
+    ) -> None:
+        self._settings = settings
         self._root = root
         self._listing = listing
         self.declared = replace(
@@ -97,7 +101,10 @@ class Adapters:
             if path.removeprefix("trial_params.").partition(".")[0] == "environment"
         )
         own = Overrides(settings, environment=overrides.environment)
-        return self.recipe(apply_overrides(params, own, ProblemList())["environment"], report)
+        return self.recipe(
+            apply_overrides(params, own, ProblemList(), self._settings.limits)["environment"],
+            report,
+        )
 
     def implementation(self, name: str, recipe: Recipe) -> Implementation:
         adapter, listed = self._adapter(recipe), self._listing["environment"].get(name)
@@ -126,7 +133,9 @@ class Adapters:
         if recipe not in self._adapters:
             if {":", "."} & set(recipe.target.partition(":")[2]) and not is_remote(recipe):
                 extend_path(self._root)  # it names a module, which may be the user's
-            pool = self._pools.get(key := (recipe.target, recipe.isolation)) or InstancePool()
+            pool = self._pools.get(key := (recipe.target, recipe.isolation)) or InstancePool(
+                self._settings
+            )
             self._adapters[recipe] = Adapter(recipe, self._pools.setdefault(key, pool))
         return self._adapters[recipe]
 

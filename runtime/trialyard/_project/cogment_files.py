@@ -6,6 +6,8 @@ import tempfile
 from pathlib import Path
 
 from trialyard._base.errors import Problem, ProjectError
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
+from trialyard._base.settings import read_limits
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
@@ -22,10 +24,10 @@ _FILE_MAX_INACTIVITY = 30
 _COGMENT_KEYS = ("import", "trial", "environment", "actor_classes")
 
 
-def read_parameter_file(path: Path) -> TrialParams:
+def read_parameter_file(path: Path, limits: Limits = DEFAULT_LIMITS) -> TrialParams:
     """Read `trial_params` as Cogment's orchestrator does. Hooks may fill in what is missing."""
     report = ProblemList()
-    document = read_file(Path(path), report)
+    document = read_file(Path(path), report, limits)
     node = report.section(document, shown(path), ["trial_params"], lenient=True)["trial_params"]
     if not node.given:  # Cogment allows it, for hooks to fill in
         logging.getLogger("trialyard").warning('%s has no "trial_params" to read.', shown(path))
@@ -48,7 +50,7 @@ def write_cogment_modules(
     """
     spec_file, report = locate(path), ProblemList()
     root = spec_file.parent
-    document = read_file(spec_file, report)
+    document = read_file(spec_file, report, read_limits())
     entries = report.entries(document, spec_file.name)
     cogment_part = {key: node for key, node in entries.items() if key in _COGMENT_KEYS}
     file = SpecFile(Node(cogment_part, document.where), report)

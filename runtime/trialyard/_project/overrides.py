@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
-from trialyard._base.limits import NESTING
+from trialyard._base.limits import Limits
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
@@ -66,25 +66,33 @@ class Overrides:
         return bool(self.settings or self.environment or self.actors or self.max_ticks is not None)
 
 
-def apply_overrides(params: Node, overrides: Overrides, report: ProblemList) -> Node:
+def apply_overrides(
+    params: Node, overrides: Overrides, report: ProblemList, limits: Limits
+) -> Node:
     """Placements first, so that a setting can amend them, and `max_ticks` last."""
     if overrides.remote:
         refuse_remote_changes(overrides.settings)
     if overrides.environment:
-        seat = _placed(overrides.environment, "--environment")
+        seat = _placed(overrides.environment, "--environment", limits)
         params = _put(params, ["environment"], seat, report)
     for name, placement in overrides.actors.items():
-        params = _put(params, ["actors", name], _placed(placement, f"--actor {name}"), report)
+        params = _put(
+            params, ["actors", name], _placed(placement, f"--actor {name}", limits), report
+        )
     for path, value in overrides.settings:
         where = f"--set {path}"
         keys = path.removeprefix("trial_params.").split(".")
-        if len(keys) > NESTING.value:
-            report.add(where, f"this is nested past the limit of {NESTING}.")
+        if len(keys) > limits.nesting.value:
+            report.add(where, f"this is nested past the limit of {limits.nesting}.")
             continue
         if not all(keys):
             report.add(where, "this is not a path, as in environment.config.ticks.")
             continue
-        node = _typed(value, where) if isinstance(value, Text) else from_python(value, where)
+        node = (
+            _typed(value, where, limits)
+            if isinstance(value, Text)
+            else from_python(value, where, limits)
+        )
         if keys == ["actors"]:
             params = extend(params, Node({"actors": node}, params.where))
         else:
@@ -94,22 +102,22 @@ def apply_overrides(params: Node, overrides: Overrides, report: ProblemList) -> 
     return params
 
 
-def _placed(placement: Placement, where: str) -> Node:
+def _placed(placement: Placement, where: str, limits: Limits) -> Node:
     seat: dict[str, object] = {"endpoint": placement.endpoint}
     if placement.implementation:  # with no endpoint, it plays where the project lists it
         seat = {"implementation": placement.implementation, "endpoint": placement.endpoint or None}
     if placement.config is not None:
         seat["config"] = placement.config
-    return from_python(seat, where)
+    return from_python(seat, where, limits)
 
 
-def _typed(text: str, where: str) -> Node:
+def _typed(text: str, where: str, limits: Limits) -> Node:
     """Only brackets and quotes are YAML's here, so that other text may hold ": " and "#"."""
     stripped = text.strip()
     if stripped.startswith(("{", "[", '"', "'")):
         try:
             mistakes = ProblemList()
-            node = read_text(stripped, lambda _: where, mistakes)
+            node = read_text(stripped, lambda _: where, mistakes, limits)
             mistakes.raise_any()
         except ProjectError as error:
             return Node(stripped, where, stripped, flaw=error.problems[0].message)

@@ -10,6 +10,7 @@ from google.protobuf.descriptor import FileDescriptor
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import Problem, ProjectError, UsageError, suggest
 from trialyard._base.locations import SPEC_FILE, find_spec_file
+from trialyard._base.settings import Settings, read_limits
 from trialyard._config.nodes import Node, from_python
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
@@ -43,24 +44,27 @@ class Project:
     proto_files: tuple[FileDescriptor, ...]
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None) -> "Project":
+    def load(
+        cls, path: str | os.PathLike[str] | None = None, settings: Settings | None = None
+    ) -> "Project":
         """Load a folder or a file; by default the nearest project upwards.
 
         Raises `ProjectError` with every mistake. Implementations are imported when first needed.
         """
-        return cls(locate(path))
+        return cls(locate(path), settings or Settings.read())
 
     @classmethod
-    def load_or_empty(cls, path: str | os.PathLike[str] | None = None) -> "Project":
+    def load_or_empty(cls, path: str | os.PathLike[str] | None, settings: Settings) -> "Project":
         """For adapters, which need no project: outside any, an empty one in the current folder."""
         if path is None and find_spec_file(Path.cwd()) is None:
-            return cls(Path.cwd() / SPEC_FILE, empty=True)
-        return cls.load(path)
+            return cls(Path.cwd() / SPEC_FILE, settings, empty=True)
+        return cls.load(path, settings)
 
-    def __init__(self, spec_file: Path, *, empty: bool = False) -> None:
+    def __init__(self, spec_file: Path, settings: Settings, *, empty: bool = False) -> None:
+        self._limits = settings.limits
         self.spec_file, self.root = spec_file, spec_file.parent
         report = ProblemList()
-        document = Node({}, "") if empty else read_file(spec_file, report)
+        document = Node({}, "") if empty else read_file(spec_file, report, self._limits)
         if not document.given:
             report.add(document.where, 'this file is empty. "trialyard init DIR" writes a starter.')
         file = SpecFile(document, report)
@@ -77,7 +81,7 @@ class Project:
         self._declared = file.declared_types(types)
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
         self.scenarios, self._params = read_scenarios(file.top, report)
-        self._adapters = adapters = Adapters(self.root, self._listing, self._declared)
+        self._adapters = adapters = Adapters(self.root, self._listing, self._declared, settings)
         self._listed_recipes = adapters.listed_recipes(report)
         self._recipes: dict[str, Recipe] = {}
         self._specs: dict[str, TrialSpec] = {}
@@ -152,7 +156,7 @@ class Project:
         recipe: Recipe | None,
         report: ProblemList,
     ) -> TrialSpec:
-        params = apply_overrides(params, overrides, report)
+        params = apply_overrides(params, overrides, report, self._limits)
         supplied: set[_Key] = {
             ("actor", seat.implementation) for seat in overrides.actors.values() if seat.supplied
         }
@@ -164,7 +168,9 @@ class Project:
             supplied.add(("environment", recipe.target))
             declared = self._adapters.declared
             params = self._adapters.with_defaults(params, report)
-        spec = SpecReader(declared, self._listing, report, self.root, supplied).trial(key, params)
+        spec = SpecReader(declared, self._listing, report, self.root, supplied).trial(
+            key, params, self._limits
+        )
         if overrides.remote:
             self.models.refuse_others(spec)
         return spec
@@ -281,6 +287,6 @@ def prepare_imports(spec_file: Path) -> None:
     """Make a project's modules importable. Only mistakes that prevent it raise `ProjectError`."""
     spec_file, ignored, report = locate(spec_file), ProblemList(), ProblemList()
     extend_path(spec_file.parent)
-    listed = SpecFile(read_file(spec_file, ignored), ignored).listed_protos()
+    listed = SpecFile(read_file(spec_file, ignored, read_limits()), ignored).listed_protos()
     extend_path(spec_file.parent, compile_protos(spec_file.parent, listed, report) or ())
     report.raise_any()

@@ -7,6 +7,7 @@ from typing import Any
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError, suggest
+from trialyard._base.limits import Limits
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, merge
 from trialyard._config.problems import ProblemList
@@ -59,7 +60,7 @@ class SpecReader:
     supplied: Collection[tuple[Kind, str]] = ()
     """Implementations that need no listing: built in, or brought by the caller."""
 
-    def trial(self, scenario: str | None, node: Node) -> TrialSpec:
+    def trial(self, scenario: str | None, node: Node, limits: Limits) -> TrialSpec:
         report = self.report
         params = report.section(node, "trial_params", TRIAL_KEYS)
         environment = report.section(params["environment"], "environment", _ENVIRONMENT_KEYS)
@@ -91,7 +92,7 @@ class SpecReader:
             datalog=self._datalog(params),
         )
         places = [*(seat.where for seat in seats), environment["endpoint"].where]
-        for index, reason in cast_mistakes(spec):
+        for index, reason in cast_mistakes(spec, limits):
             whole = params["datalog" if "datalog" in reason else "actors"]
             report.add(whole.where if index is None else places[index], reason)
         return spec

@@ -12,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from trialyard._base.errors import Problem, ProjectError
-from trialyard._base.limits import NESTING, YAML_BYTES, YAML_TEXT_BYTES, YAML_VALUES
+from trialyard._base.limits import Limits
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import guess, quoted
@@ -37,28 +37,28 @@ def decode(data: bytes, errors: str = "strict") -> str:
     return re.sub(r"\r+\n|\r", "\n", text).removesuffix("\x1a")
 
 
-def read_file(path: Path, report: ProblemList) -> Node:
+def read_file(path: Path, report: ProblemList, limits: Limits) -> Node:
     """Raises `ProjectError` if nothing can be read. Lesser mistakes go to the report."""
     name = shown(path)
     try:
         with path.open("rb") as file:
-            data = file.read(YAML_BYTES.value + 1)
+            data = file.read(limits.yaml_bytes.value + 1)
     except OSError as error:
         raise _refusal(name, f"cannot be read: {error.strerror}.") from None
-    if len(data) > YAML_BYTES.value:
-        raise _refusal(name, f"is over the size limit for YAML, {YAML_BYTES}.")
+    if len(data) > limits.yaml_bytes.value:
+        raise _refusal(name, f"is over the size limit for YAML, {limits.yaml_bytes}.")
     try:
         text = decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise _refusal(f"{name}:{line}", "this is not UTF-8. Save the file as UTF-8.") from None
-    return read_text(text, lambda line: f"{name}:{line + 1}", report)
+    return read_text(text, lambda line: f"{name}:{line + 1}", report, limits)
 
 
-def read_text(text: str, locate: Callable[[int], str], report: ProblemList) -> Node:
+def read_text(text: str, locate: Callable[[int], str], report: ProblemList, limits: Limits) -> Node:
     """`locate` names a line, counted from 0."""
     try:
-        return _Builder(text, locate, report).document()
+        return _Builder(text, locate, report, limits).document()
     except MarkedYAMLError as error:
         line, message = _explain(error, text.split("\n"))
     except ReaderError as error:
@@ -102,10 +102,13 @@ class _Anchored:
 
 
 class _Builder:
-    def __init__(self, text: str, locate: Callable[[int], str], report: ProblemList) -> None:
+    def __init__(
+        self, text: str, locate: Callable[[int], str], report: ProblemList, limits: Limits
+    ) -> None:
         self._text = text
         self._locate = locate
         self._report = report
+        self._limits = limits
         self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = self._deepest = 0
@@ -188,10 +191,12 @@ class _Builder:
         self._values += values
         self._characters += characters
         self._deepest = max(self._deepest, depth)
-        if depth > NESTING.value:
-            raise _refusal(where, f"the YAML is nested past the limit of {NESTING} levels.")
+        if depth > self._limits.nesting.value:
+            raise _refusal(
+                where, f"the YAML is nested past the limit of {self._limits.nesting} levels."
+            )
         expanded = "with its aliases expanded, the YAML is over the limit of"
-        if self._values > YAML_VALUES.value:
-            raise _refusal(where, f"{expanded} {YAML_VALUES} values.")
-        if self._characters > YAML_TEXT_BYTES.value:
-            raise _refusal(where, f"{expanded} {YAML_TEXT_BYTES} of text.")
+        if self._values > self._limits.yaml_values.value:
+            raise _refusal(where, f"{expanded} {self._limits.yaml_values} values.")
+        if self._characters > self._limits.yaml_text_bytes.value:
+            raise _refusal(where, f"{expanded} {self._limits.yaml_text_bytes} of text.")

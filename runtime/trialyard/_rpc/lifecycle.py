@@ -65,14 +65,16 @@ class Lifecycle:
         credentials = self._engine.services.credentials
         try:
             async with self._engine.preparing():
-                params = await through_hooks(params, self._hooks, trial_id, user_id, credentials)
+                params = await through_hooks(
+                    params, self._hooks, trial_id, user_id, self._engine.settings, credentials
+                )
         except PeerError as error:
             log.error("Trial %s was refused: %s", trial_id, error, extra={"trial": trial_id})
             raise
         return self._plan(params)
 
     def _plan(self, params: wire.TrialParams) -> Plan:
-        spec = spec_of(params)
+        spec = spec_of(params, self._engine.settings.limits)
         if self._planner:
             return self._planner.plan_for(spec)
         for each in spec.participants:

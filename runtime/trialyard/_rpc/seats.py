@@ -17,7 +17,6 @@ from trialyard._links.batched.weights import WithheldModels
 from trialyard._links.client_actor import PLAYABLE_CLASS_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.grpc.access import bears
-from trialyard._links.grpc.channels import token
 from trialyard._links.grpc.rpc import Context, Metadata, metadata_value, metadata_values, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._links.grpc.streams import converse_as_server
@@ -52,7 +51,7 @@ def _admitted_seat(engine: Engine, context: Context) -> str | None:
     """None for the owner. Ask as the seat is taken: by then the id may be another trial's."""
     metadata = context.invocation_metadata() or ()
     seat = _guest_seat(engine, metadata)
-    if seat is None and token() and not bears(metadata, token()):
+    if seat is None and engine.settings.token and not bears(metadata, engine.settings.token):
         raise UsageError("The trial of this seat's token is over.")
     return seat
 
@@ -72,7 +71,9 @@ async def _join_batched(engine: Engine, _: object, context: Context) -> None:
             )
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
-    link = BatchedParticipants(engine.models if guest is None else WithheldModels())
+    link = BatchedParticipants(
+        engine.settings.limits, engine.models if guest is None else WithheldModels()
+    )
     link.writer.put(greeting())
     if who in trial.vacated_seats():
         trial.rules.rejoin(who)
@@ -98,7 +99,7 @@ async def _join_cogment(engine: Engine, _: object, context: Context) -> None:
         trial, who = _free_seat(engine, trial_id, wanted.actor_name, wanted.actor_class, guest)
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
-    participant = CogmentParticipant(trial.init(who), trial, who)
+    participant = CogmentParticipant(trial.init(who), trial, who, engine.settings.limits)
     trial.attach(who, participant)
     trial.ready(who)
     try:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import grpc
 
 from trialyard._base.errors import Draining, PeerError, StoreError, TrialyardError, UsageError
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method
@@ -25,9 +26,10 @@ _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTE
 class ControlClient:
     """Refusals raise `UsageError`, and an orchestrator that is away `PeerError`."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
-        self._channel = open_channel(url, trialyard=True)
+        self.settings = settings
+        self._channel = open_channel(url, settings, trialyard=True)
         self.models = _Models(self)
         self._stops: set[asyncio.Task[None]] = set()
 
@@ -96,7 +98,7 @@ class ControlClient:
 
     def _open(self, name: str, message: Any, timeout: float | None) -> Any:
         call = method(self._channel, "trialyard.v1.Control", name)
-        return call(message, metadata=tuple(token_metadata()), timeout=timeout)
+        return call(message, metadata=tuple(token_metadata(self.settings)), timeout=timeout)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

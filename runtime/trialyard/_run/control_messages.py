@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import FailureKind
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._project import Placement, Text
 from trialyard._run.planner import TrialOptions
@@ -64,12 +65,14 @@ def request_of(message: wire.StartRequest) -> TrialOptions:
     )
 
 
-def signal_messages(signals: Signals, to: Iterable[str] | None) -> list[wire.OutsideSignal]:
+def signal_messages(
+    signals: Signals, to: Iterable[str] | None, limits: Limits
+) -> list[wire.OutsideSignal]:
     return [
         wire.OutsideSignal(
             text=each.text, source=each.source, data=Value.FromString(each.data or b""), to=each.to
         )
-        for each in read_signals(signals, to)
+        for each in read_signals(signals, limits, to)
     ]
 
 

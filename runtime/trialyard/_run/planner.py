@@ -9,7 +9,9 @@ from typing import Any
 
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import Limits
 from trialyard._base.locations import default_store
+from trialyard._base.settings import Settings
 from trialyard._core.pace import checked_interval
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
@@ -130,11 +132,16 @@ class TrialOptions:
 
 
 class Planner:
-    def __init__(self, project: Project | str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, project: Project | str | os.PathLike[str] | None, settings: Settings
+    ) -> None:
         """With no project named, the nearest is loaded if a request needs one."""
+        self.settings = settings
         self._named = project is not None
         self._project = (
-            project if project is None or isinstance(project, Project) else Project.load(project)
+            project
+            if project is None or isinstance(project, Project)
+            else Project.load(project, settings)
         )
         self._latest: tuple[TrialOptions, Plan] | None = None
         self._no_project = Provenance()
@@ -142,7 +149,7 @@ class Planner:
     @property
     def project(self) -> Project:
         if self._project is None:
-            self._project = Project.load()
+            self._project = Project.load(None, self.settings)
         return self._project
 
     @property
@@ -181,7 +188,7 @@ class Planner:
 
     def _allow_no_project(self, name: str | None) -> None:
         if self._project is None and is_adapter(name):
-            self._project = Project.load_or_empty()
+            self._project = Project.load_or_empty(None, self.settings)
 
     def _costly(self, spec: TrialSpec, catalog: Catalog) -> set[str]:
         """The catalog lacks those that run elsewhere."""
@@ -196,7 +203,9 @@ class Planner:
         self._allow_no_project(parent.environment.implementation if parent else request.scenario)
         plain = callable(request.environment) and not self._named and request.scenario is None
         if parent.is_plain if parent else plain:
-            spec = _plain_spec(parent.plain_overrides(overrides) if parent else overrides)
+            spec = _plain_spec(
+                parent.plain_overrides(overrides) if parent else overrides, self.settings.limits
+            )
             catalog = Catalog({_PLAIN_CLASS: ClassSpaces(ANYTHING, ANYTHING)})
             source = self._no_project
         else:
@@ -214,7 +223,7 @@ class Planner:
         return Plan(spec, catalog, source, origin, request.keep_ticks, script=script)
 
 
-def _plain_spec(overrides: Overrides) -> TrialSpec:
+def _plain_spec(overrides: Overrides, limits: Limits) -> TrialSpec:
     """A trial of callables, in which observations and actions are any messages or plain values."""
     assert overrides.environment is not None
     settings = dict(overrides.settings)
@@ -253,7 +262,7 @@ def _plain_spec(overrides: Overrides) -> TrialSpec:
         tick_interval=tick_interval,
         record_pictures=record_pictures,
     )
-    for _, mistake in cast_mistakes(spec):
+    for _, mistake in cast_mistakes(spec, limits):
         raise UsageError(f"Bad actors: {mistake}")
     return spec
 

@@ -11,6 +11,7 @@ from weakref import WeakSet
 
 from trialyard._base import background
 from trialyard._base.errors import UsageError, suggest
+from trialyard._base.settings import Settings
 from trialyard._core.pace import MANUAL
 from trialyard._engine.engine import Engine
 from trialyard._engine.stopping import STOP_GRACE_SECONDS, Started
@@ -59,9 +60,10 @@ class Runner:
             raise UsageError(
                 "A store cannot be named with recording off, or at another orchestrator."
             )
-        self._spread = Spread.of(workers, ray, url)
+        self.settings = settings = Settings.read()
+        self._spread = Spread.of(workers, ray, url, settings.limits)
         self._pool: WorkerPool | None = None
-        self.planner = Planner(None if url else project)
+        self.planner = Planner(None if url else project, settings)
         self._store = Path(store or self.planner.default_store()) if record and not url else None
         self._url = url
         self._engine: Engine | ControlClient | None = None
@@ -80,9 +82,11 @@ class Runner:
         if self._engine is not None:
             raise UsageError("This Orchestrator is open already.")
         if self._url:
-            self._engine = await self._exit.enter_async_context(ControlClient(self._url))
+            self._engine = await self._exit.enter_async_context(
+                ControlClient(self._url, self.settings)
+            )
         else:
-            self._engine = Engine(store=self._store)
+            self._engine = Engine(self.settings, store=self._store)
             try:
                 if self._spread:
                     self._pool = await self._spread.open(self.planner, self._engine)
@@ -153,7 +157,7 @@ class Runner:
             raise UsageError("Only a run whose `trials` is a count can be resumed.")
         request, first = replace(request, run=new_run_id()), request.seed(seed)
         orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
-        run = Run(self.start, orders, self._at_once(parallel), retries)
+        run = Run(self.start, orders, self.settings.limits, self._at_once(parallel), retries)
         self._runs.add(run)
         return run
 
@@ -177,7 +181,8 @@ class Runner:
             raise UsageError(f"This Orchestrator stands for {self._url}, which serves already.")
         if self._spread:
             raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
-        server = Server(host, insecure=insecure)
+        host, insecure = host or self.settings.host, insecure or self.settings.insecure
+        server = Server(replace(self.settings, host=host, insecure=insecure))
         offer_orchestrator(engine, self.planner, server)
         await server.start(whole_number(port, "A port"))
         self._exit.push_async_callback(server.stop)
@@ -193,7 +198,7 @@ class Runner:
         else:
             schedule = new_schedule(terms, self.planner, remote=bool(self._url))
         schedule.allow_retries(retries)
-        run = ScheduledRun(self.start, schedule, self._at_once(parallel))
+        run = ScheduledRun(self.start, schedule, self.settings.limits, self._at_once(parallel))
         self._runs.add(run)
         await schedule.note(engine)
         return run

@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from trialyard._base.errors import Draining, PeerError, UsageError
-from trialyard._base.limits import TRIALS
+from trialyard._base.limits import Limits
 from trialyard._core.seeds import checked_seed
 from trialyard._engine.stopping import STOP_GRACE_SECONDS, Started, drain_trials, stop_trials
 from trialyard._run.planner import TrialOptions
@@ -49,12 +49,17 @@ def lost_connection(result: TrialResult) -> bool:
 
 class Run:
     def __init__(
-        self, start: Starter, wanted: Iterable[Order], parallel: int | None = None, retries: int = 0
+        self,
+        start: Starter,
+        wanted: Iterable[Order],
+        limits: Limits,
+        parallel: int | None = None,
+        retries: int = 0,
     ) -> None:
-        parallel = min(DEFAULT_PARALLEL, TRIALS.value) if parallel is None else parallel
+        parallel = min(DEFAULT_PARALLEL, limits.trials.value) if parallel is None else parallel
         parallel = whole_number(parallel, "parallel", 1)
-        if parallel > TRIALS.value:
-            raise UsageError(f"{parallel:,} trials at once are over the limit of {TRIALS}.")
+        if parallel > limits.trials.value:
+            raise UsageError(f"{parallel:,} trials at once are over the limit of {limits.trials}.")
         self._seconds = 0.0
         self._start = start
         self._wanted = enumerate(wanted)

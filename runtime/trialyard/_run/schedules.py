@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import Limits
 from trialyard._engine.engine import Engine
 from trialyard._eval.benchmarks import BenchmarkResult, benchmark_result, tagged
 from trialyard._eval.tournaments import (
@@ -82,11 +83,13 @@ class Schedule:
 class ScheduledRun(Run):
     """Yields the trials that were kept, then plays the others."""
 
-    def __init__(self, start: Starter, schedule: Schedule, parallel: int | None = None) -> None:
+    def __init__(
+        self, start: Starter, schedule: Schedule, limits: Limits, parallel: int | None = None
+    ) -> None:
         self.schedule = schedule
         self._places: dict[int, int] = {}
         self._seconds_before = resuming.busy_seconds(schedule.kept.values())
-        super().__init__(start, self._missing(), parallel, schedule.retries)
+        super().__init__(start, self._missing(), limits, parallel, schedule.retries)
 
     @property
     def seconds(self) -> float:

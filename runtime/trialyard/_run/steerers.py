@@ -61,13 +61,15 @@ class RemoteSteerer:
     async def signal(
         self, signals: Signals, to: Iterable[str] | None, wait: bool
     ) -> tuple[int, Json | None]:
-        sent = signal_messages(signals, to)
+        sent = signal_messages(signals, to, self.engine.settings.limits)
         request = wire.SignalRequest(trial=self.trial, signals=sent, wait=wait)
         tick, reaction = await self.engine.document("Signal", request, patient=wait)
         return tick, reaction
 
     async def tick(self, signals: Signals, to: Iterable[str] | None) -> Json:
-        request = wire.TickRequest(trial=self.trial, signals=signal_messages(signals, to))
+        request = wire.TickRequest(
+            trial=self.trial, signals=signal_messages(signals, to, self.engine.settings.limits)
+        )
         return dict(await self.engine.document("Tick", request, patient=True))
 
     async def set_pace(self, tick_interval: object) -> None:

@@ -58,6 +58,7 @@ class Verification:
         """Raises `UsageError` if the project, or the environment in it, is missing."""
         self._parent = parent
         self._store = store
+        self._settings = planner.settings
         self._plan = planner.plan(TrialOptions(parent=parent, environment=environment))
         self.note = _NO_SEED if parent.spoke_cogment else ""
         self.divergence: Divergence | None = None
@@ -66,7 +67,7 @@ class Verification:
 
     async def run(self) -> Divergence | None:
         models = _AsPlayed(self._store, self._parent)
-        engine = Engine(models=models)
+        engine = Engine(self._settings, models=models)
         try:
             trial = models.trial = engine.start(self._plan, self._parent.result.seed)
             result = await asyncio.shield(trial.ended)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import MESSAGE_BYTES
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
 from trialyard._sessions.inbox import ANSWERED
@@ -40,7 +39,7 @@ class ActorSession(Session):
         self.info: dict[str, Any] = {}
         self.choices: dict[str, list[Any]] = {}
         self._latest: RecvObservation | None = None
-        self._encode = spaces.action.encode
+        self._encode = spaces.action.encoder(init.limits)
 
     @cached_property
     def memory(self) -> dict[Any, Any]:
@@ -76,9 +75,9 @@ class ActorSession(Session):
                 else "do_action() came before any observation. Act when event.observation is set."
             )
         payload = b"" if action is None else self._encode(action)
-        side = None if info is None else encode_info(info)
-        if side or len(payload) > MESSAGE_BYTES.value:  # spares most actions a call
-            check_size(payload, "This action", side)
+        side = None if info is None else encode_info(info, self._limits)
+        if side or len(payload) > self._limits.message_bytes.value:  # spares most actions a call
+            check_size(payload, "This action", self._limits, side)
         inbox.tick_to_answer = ANSWERED
         if tick == inbox.tick:  # or else that tick has closed
             self._uplink.act(self._who, tick, payload, side)

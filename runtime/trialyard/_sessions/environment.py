@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._base.limits import MESSAGE_BYTES, too_large
+from trialyard._base.limits import Limits
 from trialyard._core.cast import Cast
 from trialyard._core.ticks import Dismissal, Extras, ObservationSet
 from trialyard._sessions.catalog import ClassSpaces
@@ -43,7 +43,7 @@ class EnvironmentSession(Session):
         assert init.cast is not None
         spaces = [classes[actor_class] for _, actor_class in init.cast.actors]
         super().__init__(init, uplink, who, classes, config, [each.action for each in spaces])
-        self._encoders = [each.observation.encode for each in spaces]
+        self._encoders = [each.observation.encoder(init.limits) for each in spaces]
         self._sets_sent = 0
 
     def get_active_actors(self) -> list[ActorInfo]:
@@ -134,11 +134,11 @@ class EnvironmentSession(Session):
         who = self._remaining_actor(name, "dismiss")
         payload = self._encoders[who](observation)
         extras = Extras(
-            info=None if info is None else encode_info(info),
+            info=None if info is None else encode_info(info, self._limits),
             terminated=not truncated if terminated is None else bool(terminated),
             truncated=bool(truncated),
         )
-        check_size(payload, "This observation", extras.info)
+        check_size(payload, "This observation", self._limits, extras.info)
         self._cast = self._cast.without(who)
         self._uplink.dismiss(self._who, Dismissal(who, payload, extras))
 
@@ -146,7 +146,7 @@ class EnvironmentSession(Session):
         """Show the whole world, as a message or plain value, to the trial's owner and record."""
         if self._inbox.done:
             return
-        state = check_size(ANYTHING.encode(value), "This state")
+        state = check_size(ANYTHING.encoder(self._limits)(value), "This state", self._limits)
         if self._started:
             self._uplink.set_state(self._who, state)
         else:  # it belongs with the observations that start() is about to send
@@ -227,8 +227,8 @@ class EnvironmentSession(Session):
         if None in payloads:
             self._check_covered(call, payloads, asked)
         extras = self._extras(call, info, choices) if info or choices else None
-        if extras or size > MESSAGE_BYTES.value:
-            _check_size(payloads, extras or {})
+        if extras or size > self._limits.message_bytes.value:
+            _check_size(payloads, extras or {}, self._limits)
         return ObservationSet(payloads, asked, extras, final)
 
     def _check_covered(
@@ -246,10 +246,10 @@ class EnvironmentSession(Session):
     ) -> dict[int, Extras]:
         extras: dict[int, Extras] = {}
         for who, fields in self._merged(call, "info", info or {}).items():
-            extras[who] = Extras(info=encode_value(fields))
+            extras[who] = Extras(info=encode_value(fields, self._limits))
         for who, fields in self._merged(call, "choices", choices or {}).items():
             allowed = {field: allowed_values(field, values) for field, values in fields.items()}
-            extras.setdefault(who, Extras()).choices = encode_value(allowed)
+            extras.setdefault(who, Extras()).choices = encode_value(allowed, self._limits)
         return extras
 
     def _merged(self, call: str, keyword: str, by_target: ByTarget) -> dict[int, dict[str, Any]]:
@@ -292,13 +292,15 @@ class EnvironmentSession(Session):
             )
 
 
-def _check_size(payloads: list[bytes | None], extras: Mapping[int, Extras]) -> None:
+def _check_size(payloads: list[bytes | None], extras: Mapping[int, Extras], limits: Limits) -> None:
     """An observation that neighbours share travels once."""
     size = sum(len(next(same)) for _, same in groupby(filter(None, payloads), id))
     for side in extras.values():
         size += len(side.info or b"") + len(side.choices or b"")
-    if size > MESSAGE_BYTES.value:
-        raise too_large(f"This set of observations{', with its info,' if extras else ''}", size)
+    if size > limits.message_bytes.value:
+        raise limits.too_large(
+            f"This set of observations{', with its info,' if extras else ''}", size
+        )
 
 
 def _pairs(observations: Observations, call: str) -> Observations:

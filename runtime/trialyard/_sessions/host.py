@@ -8,7 +8,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
-from trialyard._base.limits import read_limits
+from trialyard._base.limits import Limits
 from trialyard._base.loops import is_from_outside
 from trialyard._base.tracebacks import fault_of
 from trialyard._core.outcomes import Ending, Outcome
@@ -46,10 +46,10 @@ class Interrupted(asyncio.CancelledError):
 
 class Host:
     def __init__(
-        self, on_error: ErrorHandler | None = None, models: ModelCache | None = None
+        self, limits: Limits, on_error: ErrorHandler | None = None, models: ModelCache | None = None
     ) -> None:
         """`on_error` sees each exception of user code, besides the trial that it fails."""
-        read_limits()
+        self.limits = limits
         self._on_error = on_error
         self._models = models or ModelCache()
         self.blockers: dict[object, float] = {}
@@ -57,7 +57,7 @@ class Host:
         self._tasks: dict[asyncio.Task[None], Session] = {}
         self._draining = False
         self._evicted: set[Session] = set()
-        self._limits: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
+        self._cancel_timers: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
         self._closers: set[Callable[[], Awaitable[None]]] = set()
         self._watchdog: Watchdog | None = None
         self.on_leave: Callable[[Session, Fault | None], None] | None = None
@@ -75,6 +75,7 @@ class Host:
         if self._draining:
             loop.call_soon(uplink.left, who, DECLINED)
             return Nobody()
+        init.limits = self.limits
         try:
             implementation, session = _prepare(catalog, init, uplink, who)
         except UsageError as error:
@@ -117,10 +118,10 @@ class Host:
         """Let code whose trial is over finish for a moment, then cancel all that is left."""
         if self._watchdog:
             self._watchdog.close()
-        if self._limits:
-            last = max(limit.when() for limit in self._limits.values())
+        if self._cancel_timers:
+            last = max(limit.when() for limit in self._cancel_timers.values())
             left = max(last - asyncio.get_running_loop().time(), 0) + _SECONDS_TO_HEED
-            await asyncio.wait(self._limits, timeout=min(left, _SECONDS_TO_CLOSE))
+            await asyncio.wait(self._cancel_timers, timeout=min(left, _SECONDS_TO_CLOSE))
         # Code that has ignored one cancellation is not waited for again.
         heeding = [task for task in self._tasks if not task.cancelling()]
         for task in self._tasks:
@@ -157,7 +158,7 @@ class Host:
             del self._tasks[task]
             if self.on_leave:
                 self.on_leave(session, fault)
-            if limit := self._limits.pop(task, None):
+            if limit := self._cancel_timers.pop(task, None):
                 limit.cancel()
             session._inbox.done = True
             if session._inbox.renderer:
@@ -168,7 +169,7 @@ class Host:
         if task in self._tasks:
             seconds = SECONDS_AFTER_ORDERLY_END if orderly else SECONDS_AFTER_HARD_END
             loop, session = task.get_loop(), self._tasks[task]
-            self._limits[task] = loop.call_later(seconds, _cancel, task, session, orderly)
+            self._cancel_timers[task] = loop.call_later(seconds, _cancel, task, session, orderly)
 
 
 def _cancel(task: asyncio.Task[None], session: Session, orderly: bool) -> None:

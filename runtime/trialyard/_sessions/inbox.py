@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from google.protobuf import any_pb2
 
 from trialyard._base.errors import PeerError, UsageError
-from trialyard._base.limits import UNREAD_EVENTS, UNREAD_SIGNALS
+from trialyard._base.limits import UNREAD_EVENTS
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import LAST, VIEW, Extras, Message, Reward, SentSignal
@@ -165,7 +165,7 @@ class Inbox:
         if role != VIEW and self._unread is not None:
             self._events.remove(self._unread)
             self._signals[:0] = self._unread.signals
-            del self._signals[: -UNREAD_SIGNALS.value]
+            del self._signals[: -self._init.limits.unread_signals.value]
             self._unread = None
         if payload is not None:
             seen = _blank(RecvObservation)
@@ -254,7 +254,7 @@ class Inbox:
             self._cannot_decode("The data of a signal", VALUE, error)
         else:
             self._signals.append(Signal(signal.text, signal.source, data))
-            del self._signals[: -UNREAD_SIGNALS.value]
+            del self._signals[: -self._init.limits.unread_signals.value]
 
     def draw(self, seat: str) -> bool:
         if self.renderer:

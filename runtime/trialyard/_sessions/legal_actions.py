@@ -18,6 +18,7 @@ class LegalActions:
     def __init__(self, session: ActorSession, seen: RecvObservation | None = None) -> None:
         """With no observation, every action of the seat's space."""
         self._space = session._classes[session.actor_class].action
+        self._limits = session._limits
         self._shape = session._init.action_shape
         self._given = seen.choices if seen else {}
         self.choices = choices_to_json(self._space.name, self._given)
@@ -34,7 +35,7 @@ class LegalActions:
     def read(self, data: Any, *, any_choice: bool = False) -> Any:
         """The action that this JSON stands for. Raises `BadAction`."""
         choices = None if any_choice else self._implied | self._given
-        return action_from_json(self._space.name, self._shape, data, choices)
+        return action_from_json(self._space.name, self._shape, data, choices, limits=self._limits)
 
     def neutral(self, rng: Random) -> Any:
         """The first of any choices, with all else empty or zero. Failing that, any legal action."""

@@ -10,7 +10,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import DRAW_SECONDS, MESSAGE_BYTES, PICTURE_BYTES
+from trialyard._base.limits import Limits
 from trialyard._base.tracebacks import fault_of
 from trialyard._core.ticks import PNG, SVG, WHOLE_WORLD, Picture
 from trialyard._sessions import png
@@ -29,6 +29,7 @@ class Renderer:
         self.tick = tick
         """Of the latest observations."""
         self._recording = init.record_pictures
+        self._limits = init.limits
         self._uplink = uplink
         self._who = who
         self._rested_at: dict[str, float] = {}
@@ -116,17 +117,17 @@ class Renderer:
 
     async def _deliver(self, seat: str, tick: int, drawn: Any, began: float) -> None:
         picture, problem = None, ""
-        deadline = asyncio.timeout(DRAW_SECONDS.value)
+        deadline = asyncio.timeout(self._limits.draw_seconds.value)
         try:
             async with deadline:
-                picture = await _finished(drawn)
+                picture = await _finished(drawn, self._limits)
                 if picture is None and self._public and self._takes_seat and seat != WHOLE_WORLD:
-                    picture = await _finished(self._call(WHOLE_WORLD))
+                    picture = await _finished(self._call(WHOLE_WORLD), self._limits)
         except Exception as error:
             fault = fault_of(error)
             problem = f"{fault.message}\n{fault.traceback}"
             if deadline.expired():
-                problem = f"it took more than {DRAW_SECONDS}."
+                problem = f"it took more than {self._limits.draw_seconds}."
             elif isinstance(error, UsageError):
                 problem = str(error)
         if seat in self._rested_at:
@@ -189,17 +190,17 @@ def _kept(drawn: Any) -> Any:
     )
 
 
-async def _finished(drawn: Any) -> Picture | None:
+async def _finished(drawn: Any, limits: Limits) -> Picture | None:
     if isinstance(drawn, Exception):
         raise drawn
     if inspect.isawaitable(drawn):
-        return await _finished(_kept(await drawn))
+        return await _finished(_kept(await drawn), limits)
     if drawn is None:
         return None
     picture = drawn
     if not isinstance(picture, Picture):
         picture = Picture(PNG, await asyncio.to_thread(png.encode_png, drawn))
-    for limit in (PICTURE_BYTES, MESSAGE_BYTES):
+    for limit in (limits.picture_bytes, limits.message_bytes):
         if len(picture.data) > limit.value:
             raise UsageError(f"A picture may take {limit}. Draw it smaller.")
     return picture

@@ -129,7 +129,7 @@ def _asker(function: Callable[..., Any], plural: str = "") -> tuple[_Asker, bool
 
 def _in_thread(ask: _Asker, owner: str) -> _Asker:
     async def ask_in_thread(observation: Any, session: Any) -> Any:
-        answer = await call_in_thread(owner, ask, observation, session)
+        answer = await call_in_thread(owner, session._limits, ask, observation, session)
         return await answer if hasattr(answer, "__await__") else answer
 
     return ask_in_thread

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from trialyard._base.faults import Fault
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._core.cast import Cast
 from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import (
@@ -49,6 +50,8 @@ class SessionInit:
     wants_state: bool = True
     orchestrator: str = ""
     """An id that keeps its models apart from those of others. Empty if it has none."""
+    limits: Limits = DEFAULT_LIMITS
+    """Those of the host that runs the participant, which puts them here."""
 
 
 class Uplink(Protocol):

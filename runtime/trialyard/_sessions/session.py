@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._base.limits import MESSAGE_BYTES, SENDS_PER_TICK, too_large
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import NOW
 from trialyard._sessions.catalog import ClassSpaces
@@ -39,6 +39,7 @@ class Session:
         self.seed = init.seed
         """The trial's seed for the environment; one derived from it and the name for an actor."""
         self._init = init
+        self._limits = init.limits
         self._uplink = uplink
         self._who = who
         self._classes = classes
@@ -117,7 +118,11 @@ class Session:
                 f"A reward needs a finite value and confidence, not {value!r} and {confidence!r}."
             )
         tick = self._reward_tick() if tick_id == NOW else _whole(tick_id)
-        packed = None if user_data is None else check_size(pack(user_data), "This user_data")
+        packed = (
+            None
+            if user_data is None
+            else check_size(pack(user_data), "This user_data", self._limits)
+        )
         for target in self._receivers(to, "add_reward"):
             self._uplink.reward(self._who, target, tick, float(value), float(confidence), packed)
 
@@ -129,7 +134,7 @@ class Session:
             raise not_started("send_message")
         if self._inbox.done:
             return
-        packed = check_size(pack(payload), "This message")
+        packed = check_size(pack(payload), "This message", self._limits)
         environment = self._init.environment_name
         if to_environment:
             to = [*names_in(to, "send_message"), environment]
@@ -181,10 +186,10 @@ class Session:
                 targets = [each for each in targets if self._matches(each, call, environment)]
                 break
         self._inbox.sends += len(targets)
-        if self._inbox.sends > SENDS_PER_TICK.value:
+        if self._inbox.sends > self._limits.sends_per_tick.value:
             raise UsageError(
-                f"One participant may send {SENDS_PER_TICK} rewards and messages in a tick. "
-                "Add them up, or use a wildcard."
+                f"One participant may send {self._limits.sends_per_tick} rewards and messages "
+                "in a tick. Add them up, or use a wildcard."
             )
         return targets
 
@@ -212,17 +217,17 @@ def names_in(names: Iterable[str], call: str) -> list[str]:
     return list(names)
 
 
-def check_size(payload: bytes, what: str, info: bytes | None = None) -> bytes:
+def check_size(payload: bytes, what: str, limits: Limits, info: bytes | None = None) -> bytes:
     """On every link, so that a trial that works in one process works across several."""
-    if (size := len(payload) + len(info or b"")) > MESSAGE_BYTES.value:
-        raise too_large(f"{what}, with its info," if info else what, size)
+    if (size := len(payload) + len(info or b"")) > limits.message_bytes.value:
+        raise limits.too_large(f"{what}, with its info," if info else what, size)
     return payload
 
 
-def encode_info(info: Mapping[str, Any]) -> bytes:
+def encode_info(info: Mapping[str, Any], limits: Limits) -> bytes:
     if not isinstance(info, Mapping):
         raise UsageError(f"info must be a dict, not a {type(info).__name__}.")
-    return encode_value(info)
+    return encode_value(info, limits)
 
 
 def _whole(tick: Any) -> int:

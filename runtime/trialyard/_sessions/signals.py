@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._base.limits import SIGNAL_BYTES, SIGNALS_PER_TICK
+from trialyard._base.limits import Limits
 from trialyard._core.cast import Cast
 from trialyard._core.ticks import SentSignal
 from trialyard._sessions.events import Signal
@@ -35,20 +35,22 @@ class Draft:
         return SentSignal(self.text, self.source, self.data, tuple(sorted(receivers)))
 
 
-def read_signals(signals: Signals, to: Iterable[str] | None = None) -> list[Draft]:
+def read_signals(signals: Signals, limits: Limits, to: Iterable[str] | None = None) -> list[Draft]:
     """`to` is for those that name nobody themselves."""
     if isinstance(signals, str | Signal | Mapping):
         signals = [signals]
     elif isinstance(signals, bytes) or not isinstance(signals, Iterable):
         raise UsageError(f"signals is a list, not {_kind(signals)}.")
-    listed = list(islice(signals, SIGNALS_PER_TICK.value + 1))
-    if len(listed) > SIGNALS_PER_TICK.value:
-        raise UsageError(f"A tick carries up to {SIGNALS_PER_TICK} signals. Send fewer at once.")
-    names = _names(to)
-    return [_draft(each, names) for each in listed]
+    listed = list(islice(signals, limits.signals_per_tick.value + 1))
+    if len(listed) > limits.signals_per_tick.value:
+        raise UsageError(
+            f"A tick carries up to {limits.signals_per_tick} signals. Send fewer at once."
+        )
+    names = _names(to, limits)
+    return [_draft(each, names, limits) for each in listed]
 
 
-def _draft(signal: object, to: tuple[str, ...]) -> Draft:
+def _draft(signal: object, to: tuple[str, ...], limits: Limits) -> Draft:
     if isinstance(signal, str):
         signal = {"text": signal}
     elif isinstance(signal, Signal):
@@ -58,47 +60,49 @@ def _draft(signal: object, to: tuple[str, ...]) -> Draft:
     for key in signal:
         if key not in _KEYS:
             raise UsageError(f'A signal has no "{str(key)[:80]}". {suggest(str(key)[:80], _KEYS)}')
-    text, source = (_text(signal.get(key), f"A signal's {key}") for key in ("text", "source"))
-    data = _data(signal.get("data"))
+    text, source = (
+        _text(signal.get(key), f"A signal's {key}", limits) for key in ("text", "source")
+    )
+    data = _data(signal.get("data"), limits)
     if data is None and not text.strip():
         raise UsageError("This signal is empty. Give it a text, or data.")
-    return Draft(text, source, data, _names(signal.get("to")) or to)
+    return Draft(text, source, data, _names(signal.get("to"), limits) or to)
 
 
-def _text(text: object, what: str) -> str:
+def _text(text: object, what: str, limits: Limits) -> str:
     if text is None:
         return ""
     if not isinstance(text, str):
         raise UsageError(f"{what} must be text, not {_kind(text)}.")
     try:
-        _check_size(text[: SIGNAL_BYTES.value + 1].encode(), what)
+        _check_size(text[: limits.signal_bytes.value + 1].encode(), what, limits)
     except UnicodeEncodeError:
         raise UsageError(f"{what} must be valid Unicode.") from None
     return text
 
 
-def _data(data: object) -> bytes | None:
+def _data(data: object, limits: Limits) -> bytes | None:
     if data is None:
         return None
     try:
-        encoded = encode_value(data)
+        encoded = encode_value(data, limits)
     except UsageError as error:
         raise UsageError(f"A signal's data cannot be sent. {error}") from None
-    _check_size(encoded, "A signal's data")
+    _check_size(encoded, "A signal's data", limits)
     return encoded
 
 
-def _check_size(encoded: bytes, what: str) -> None:
-    if len(encoded) > SIGNAL_BYTES.value:
-        raise UsageError(f"{what} may take up to {SIGNAL_BYTES}. Shorten it.")
+def _check_size(encoded: bytes, what: str, limits: Limits) -> None:
+    if len(encoded) > limits.signal_bytes.value:
+        raise UsageError(f"{what} may take up to {limits.signal_bytes}. Shorten it.")
 
 
-def _names(to: object) -> tuple[str, ...]:
+def _names(to: object, limits: Limits) -> tuple[str, ...]:
     if to is None:
         return ()
     if isinstance(to, str | bytes | Mapping) or not isinstance(to, Iterable):
         raise UsageError(f'"to" is a list of actors\' names, not {_kind(to)}.')
-    names = tuple(dict.fromkeys(_text(name, 'A name in "to"') for name in to))
+    names = tuple(dict.fromkeys(_text(name, 'A name in "to"', limits) for name in to))
     if not names:
         raise UsageError('"to" is empty. Name an actor, or leave it out to reach them all.')
     return names

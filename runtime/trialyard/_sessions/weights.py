@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from trialyard._base.errors import PeerError, UsageError, suggest
-from trialyard._base.limits import MESSAGE_BYTES, MODEL_BYTES
+from trialyard._base.limits import Limits
 from trialyard._spaces.values import decode_value, encode_value
 
 LONGEST_NAME = 255
@@ -119,14 +119,14 @@ def _copier(value: Any) -> _Copier:
     return lambda: value
 
 
-def encode_model(data: object) -> bytes:
-    encoded = encode_value(data)
-    check_size(len(encoded))
+def encode_model(data: object, limits: Limits) -> bytes:
+    encoded = encode_value(data, limits)
+    check_size(len(encoded), limits)
     return encoded
 
 
-def check_size(size: int) -> None:
-    for limit in (MODEL_BYTES, MESSAGE_BYTES):  # it travels as one message
+def check_size(size: int, limits: Limits) -> None:
+    for limit in (limits.model_bytes, limits.message_bytes):  # it travels as one message
         if size > limit.value:
             raise UsageError(
                 f"A model may take {limit}, and this one takes {size:,} bytes. "

@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
+from trialyard._base.limits import Limits
 from trialyard._config.nodes import from_json
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.json_form import to_json
@@ -48,9 +49,15 @@ def schema_of(type_name: str, shape: str = "", *, written: bool = False) -> Sche
     return message_schema(_imported(type_name).DESCRIPTOR, written=written)
 
 
-def action_from_json(type_name: str, shape: str, data: Any, choices: Choices | None = None) -> Any:
+def action_from_json(
+    type_name: str, shape: str, data: Any, choices: Choices | None = None, *, limits: Limits
+) -> Any:
     """What to give `do_action`. Raises `BadAction` if it is malformed, or outside `choices`."""
-    action = _plain(shape, data) if type_name in PLAIN_TYPES else _message(type_name, data)
+    action = (
+        _plain(shape, data, limits)
+        if type_name in PLAIN_TYPES
+        else _message(type_name, data, limits)
+    )
     if choices and (problems := list(_outside(action, choices))):
         raise BadAction(problems)
     return action
@@ -61,11 +68,11 @@ def misfit(error: ShapeError) -> Problem:
     return Problem(error.path, f"{label} is malformed: {error.message}")
 
 
-def _plain(shape: str, data: Any) -> Any:
+def _plain(shape: str, data: Any, limits: Limits) -> Any:
     try:
         if shape:
             data = conform(parsed(shape), data)
-        VALUE.encode(data)
+        VALUE.encoder(limits)(data)
     except ShapeError as error:
         raise BadAction([misfit(error)]) from None
     except UsageError as error:
@@ -73,12 +80,14 @@ def _plain(shape: str, data: Any) -> Any:
     return data
 
 
-def _message(type_name: str, data: Any) -> Message:
+def _message(type_name: str, data: Any, limits: Limits) -> Message:
     if data is None:
         raise BadAction([Problem("", f"The action must be a {type_name}, not null.")])
     report = ProblemList()
     try:
-        action: Message = read_message(_imported(type_name)(), from_json(data), "action", report)
+        action: Message = read_message(
+            _imported(type_name)(), from_json(data, limits), "action", report
+        )
         report.raise_any()
     except ProjectError as error:
         raise BadAction(error.problems) from None

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from google.protobuf import any_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError, Message
 
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._spaces.values import decode_value, encode_value
 
 DECODE_ERRORS = (DecodeError, ValueError, UsageError)
@@ -22,6 +23,13 @@ class Space:
     """Raises `UsageError` for a value of the wrong type."""
     decode: Callable[[bytes], Any]
     """Raises one of `DECODE_ERRORS`."""
+
+    def encoder(self, limits: Limits) -> Callable[[Any], bytes]:
+        """`encode`, keeping to these limits in place of the default ones."""
+        is_lowered = limits.value_nesting is not DEFAULT_LIMITS.value_nesting
+        if is_lowered and self.encode in (encode_value, _encode_anything):
+            return partial(self.encode, limits=limits)
+        return self.encode
 
 
 @cache
@@ -56,10 +64,10 @@ def pack(message: object) -> bytes:
     return packed.SerializeToString()
 
 
-def _encode_anything(value: object) -> bytes:
+def _encode_anything(value: object, limits: Limits = DEFAULT_LIMITS) -> bytes:
     if isinstance(value, Message):
         return pack(value)
-    packed = any_pb2.Any(type_url=_TYPE_URL + VALUE.name, value=encode_value(value))
+    packed = any_pb2.Any(type_url=_TYPE_URL + VALUE.name, value=encode_value(value, limits))
     return packed.SerializeToString()
 
 

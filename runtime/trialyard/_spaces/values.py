@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import VALUE_NESTING
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._wire.value_pb2 import Tensor, Value
 
 _MOST_EMPTY_ROWS = 10_000  # they take no bytes to send, and a list each to show
@@ -32,14 +32,14 @@ _layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
 """The header, dtype, shape and class of recent arrays, by the size of their wire form."""
 
 
-def encode_value(value: Any) -> bytes:
+def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
     kind = type(value)
     if kind is int and 0 <= value < len(_SMALL_FORMS):
         return _SMALL_FORMS[int(value)]
     if kind.__name__ == "ndarray" and value.dtype.kind in _TENSOR_KINDS:
         return _write_tensor(value)
     try:
-        return _write(value, 0)
+        return _write(value, 0, limits)
     except UnicodeEncodeError:
         raise UsageError("A Value's text must be valid Unicode. Send this as bytes.") from None
 
@@ -77,7 +77,7 @@ def decode_choices(data: bytes) -> dict[str, list[Any]]:
     return choices
 
 
-def _write(value: object, depth: int) -> bytes:
+def _write(value: object, depth: int, limits: Limits) -> bytes:
     if isinstance(value, int):
         if isinstance(value, bool):
             return _TRUE if value else _FALSE
@@ -92,29 +92,33 @@ def _write(value: object, depth: int) -> bytes:
         return _NULL
     if type(value) is not dict and isinstance(value, _BINARY):
         return _sized(_DATA, bytes(value))
-    if depth >= VALUE_NESTING.value:
-        raise UsageError(f"A Value may be nested {VALUE_NESTING} deep. Does it contain itself?")
+    if depth >= limits.value_nesting.value:
+        raise UsageError(
+            f"A Value may be nested {limits.value_nesting} deep. Does it contain itself?"
+        )
     depth += 1
     if isinstance(value, _SEQUENCES):
-        return _sized(_LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth)) for item in value]))
+        return _sized(
+            _LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth, limits)) for item in value])
+        )
     if type(value) is dict or isinstance(value, Mapping):
         keys, items = [], []
         for key, item in value.items():
             if not isinstance(key, str):
                 raise UsageError(f"The keys of a Value must be text, but one is {key!r}.")
             keys.append(_sized(_MAP_KEY, key.encode()))
-            items.append(_sized(_MAP_ITEM, _write(item, depth)))
+            items.append(_sized(_MAP_ITEM, _write(item, depth, limits)))
         return _sized(_MAP, b"".join(keys + items))
-    return _write_numpy(value, depth)
+    return _write_numpy(value, depth, limits)
 
 
-def _write_numpy(value: Any, depth: int) -> bytes:
+def _write_numpy(value: Any, depth: int, limits: Limits) -> bytes:
     # Whoever holds an array has imported NumPy already; nobody else should pay for it.
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in _TENSOR_KINDS:
         return _write_tensor(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
-        return _write(value.tolist(), depth)
+        return _write(value.tolist(), depth, limits)
     raise UsageError(
         f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
         "bytes, a NumPy array, or lists and dicts of these."

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from trialyard._base.errors import TrialyardError
-from trialyard._base.limits import SECONDS_TO_HEAR
+from trialyard._base.limits import DEFAULT_LIMITS, SECONDS_TO_HEAR, Limits
 from trialyard._base.threads import LastingExecutor
 from trialyard._sessions.weights import (
     Latest,
@@ -94,7 +94,8 @@ def stored_model_table(store: Path) -> Iterator[ModelTable]:
 class Models:
     """A `ModelSource` that can be published to. It opens nothing until it is used."""
 
-    def __init__(self, store: Path | None) -> None:
+    def __init__(self, store: Path | None, limits: Limits = DEFAULT_LIMITS) -> None:
+        self._limits = limits
         self.id = uuid.uuid4().hex
         self._store = store and store.absolute()
         self._thread = LastingExecutor("trialyard-models")
@@ -108,7 +109,7 @@ class Models:
     async def publish(self, name: str, data: bytes) -> int:
         """Returns once every watcher has heard of the new version."""
         check_name(name)
-        check_size(len(data))
+        check_size(len(data), self._limits)
         return await asyncio.shield(self._change(name, lambda table: table.add(name, data)))
 
     async def prune(self, name: str, keep: int) -> int:

@@ -78,6 +78,7 @@ class MockActorSession(Mock):
         self._sets_sent = 0
         self._rewards: list[Reward] = []
         driver = self._driver = _Driver("actor", patience)
+        init.limits = driver.limits
         self._session = _Session(init, driver, 0, classes, session_config(config))
         driver.launch(actor_impl, self._session)
 
@@ -114,7 +115,7 @@ class MockActorSession(Mock):
     ) -> Any:
         """Ask for an action, and return it. Raises `RuntimeError` if none can come."""
         driver = self._driver
-        tick = self._show(observation, ticks.ACT, _extras(info, choices))
+        tick = self._show(observation, ticks.ACT, self._extras(info, choices))
         await driver.until(
             lambda: driver.answered == tick,
             "acting",
@@ -126,7 +127,7 @@ class MockActorSession(Mock):
     async def view(self, observation: Any, *, info: Mapping[str, Any] | None = None) -> None:
         """Show an observation that asks for nothing, and wait until it has been read."""
         driver = self._driver
-        self._show(observation, ticks.VIEW, _extras(info, None))
+        self._show(observation, ticks.VIEW, self._extras(info, None))
         await driver.until(lambda: driver.is_idle or driver.task.done(), "reading", "")
         driver.raise_crash()
 
@@ -139,7 +140,7 @@ class MockActorSession(Mock):
         truncated: bool = False,
     ) -> None:
         """Give the last observation, and wait until the actor's code has returned."""
-        driver, extras = self._driver, _extras(info, None)
+        driver, extras = self._driver, self._extras(info, None)
         extras.terminated = not truncated if terminated is None else terminated
         extras.truncated = truncated
         extras.outcome = Outcome.TRUNCATED if truncated else Outcome.FINISHED
@@ -175,20 +176,23 @@ class MockActorSession(Mock):
         """Give the actor a message."""
         self._driver.post_message(payload, sender)
 
+    def _extras(
+        self, info: Mapping[str, Any] | None, choices: Mapping[str, Iterable[Any]] | None
+    ) -> Extras:
+        allowed = {
+            field: allowed_values(field, values) for field, values in (choices or {}).items()
+        }
+        return Extras(
+            info=encode_info(info, self._driver.limits) if info else None,
+            choices=encode_info(allowed, self._driver.limits) if allowed else None,
+        )
+
     def _show(self, observation: Any, role: int, extras: Extras) -> int:
         payload, inbox = self._spaces.observation.encode(observation), self._session._inbox
         tick, rewards = self._sets_sent, self._rewards
         self._sets_sent, self._rewards = tick + 1, []
         self._driver.post(lambda: inbox.observe(tick, payload, role, rewards, extras))
         return tick
-
-
-def _extras(info: Mapping[str, Any] | None, choices: Mapping[str, Iterable[Any]] | None) -> Extras:
-    allowed = {field: allowed_values(field, values) for field, values in (choices or {}).items()}
-    return Extras(
-        info=encode_info(info) if info else None,
-        choices=encode_info(allowed) if allowed else None,
-    )
 
 
 class _Session(NotingSession, ActorSession):

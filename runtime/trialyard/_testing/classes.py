@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._core.cast import Cast, cast_of
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._sessions.catalog import Catalog, ClassSpaces
@@ -23,7 +24,7 @@ def read_cast(actor_infos: Iterable[Any]) -> Cast:
         environment=ParticipantSpec(name=ENVIRONMENT_NAME),
         actors=tuple(ActorSpec(name=name, actor_class=group) for name, group in actors),
     )
-    for culprit, mistake in cast_mistakes(spec):
+    for culprit, mistake in cast_mistakes(spec, DEFAULT_LIMITS):
         if culprit is not None:
             raise UsageError(f"In actor_infos, {mistake}")
     return cast_of(ENVIRONMENT_NAME, actors)

@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.faults import Fault
+from trialyard._base.settings import read_limits
 from trialyard._base.tracebacks import fault_of
 from trialyard._core import ticks
 from trialyard._core.outcomes import Ending, Outcome
@@ -97,6 +98,7 @@ class Driver:
         self.models = ListedModels()
         self.ending = STOPPED
         self.changed = asyncio.Event()
+        self.limits = read_limits()
         self._role = role
         self._patience = patience
         self._deliveries: deque[Callable[[], None]] = deque()
@@ -231,14 +233,14 @@ class Mock:
     def signal(self, signals: Signals) -> None:
         """A text, a `Signal` or a list. They come with the next observation, view or actions."""
         inbox = self._driver.session._inbox
-        for each in read_signals(signals):
+        for each in read_signals(signals, self._driver.limits):
             sent = ticks.SentSignal(each.text, each.source, each.data)
             self._driver.post(partial(inbox.signal, sent))
 
     def publish(self, name: str, data: Any) -> int:
         """Give `session.fetch` a new version of a model. Returns its number."""
         check_name(name)
-        encoded = encode_model(data)
+        encoded = encode_model(data, self._driver.limits)
         versions = self._driver.models.versions.setdefault(name, [])
         versions.append(encoded)
         return len(versions)

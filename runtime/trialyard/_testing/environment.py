@@ -63,6 +63,7 @@ class MockEnvironmentSession(Mock):
             seed=self.seed,
         )
         driver = self._driver = _Driver(patience)
+        init.limits = driver.limits
         session = _Session(init, driver, ENVIRONMENT, classes, session_config(self.config))
         driver.launch(environment_impl, session)
 

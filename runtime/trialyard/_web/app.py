@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
 from trialyard._base.errors import TrialyardError, UsageError
+from trialyard._base.settings import Settings
 from trialyard._links.metrics import CONTENT_TYPE, exposition
 from trialyard._run.planner import Planner, Player, TrialOptions
 from trialyard._web import openapi
@@ -56,7 +57,7 @@ def create_app(
     """
     if store is not None and not record:
         raise UsageError("A store cannot be named with recording off.")
-    planner = Planner(project)
+    planner = Planner(project, Settings.read())
     request = TrialOptions(
         scenario=scenario,
         settings=tuple((settings or {}).items()),
@@ -90,7 +91,7 @@ def build_app(api: Api, host: str | None = None) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
     )
-    app.add_middleware(Guard, host=host)
+    app.add_middleware(Guard, settings=registry.backend.settings, host=host)
     app.add_exception_handler(TrialyardError, _refuse)
     app.add_exception_handler(Exception, _refuse)
     for routes in (step_routes, socket_routes, mcp_routes):

@@ -26,6 +26,7 @@ class Backend:
         self, planner: Planner, engine: Engine | None = None, *, store: Path | None = None
     ) -> None:
         self.planner = planner
+        self.settings = planner.settings
         self.store = engine.recorder.path if engine and engine.recorder else store
         self.on_close: list[Callable[[], None]] = []
         """Called on the engine's loop, before its trials are stopped."""
@@ -36,7 +37,10 @@ class Backend:
     @property
     def engine(self) -> Engine:
         if self._engine is None:
-            self._engine, self._loop = Engine(store=self.store), asyncio.get_running_loop()
+            self._engine, self._loop = (
+                Engine(self.settings, store=self.store),
+                asyncio.get_running_loop(),
+            )
         return self._engine
 
     @property

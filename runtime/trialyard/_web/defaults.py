@@ -1,8 +1,18 @@
 """What the step API needs, and its defaults. Reading this needs none of the `web` extra."""
 
-from trialyard._base import limits
+from trialyard._base.limits import DEFAULT_LIMITS
 
 MODULES = ("fastapi", "httpx", "uvicorn", "websockets")
 PORT = 8000
-MAX_EPISODES = limits.EPISODES.value
-IDLE_SECONDS = float(limits.IDLE_SECONDS.value)
+
+
+class DefaultCount(int):
+    """A default that shows its usual value in a signature, and gives way to a variable."""
+
+
+class DefaultSeconds(float):
+    """As `DefaultCount`, for a time."""
+
+
+MAX_EPISODES = DefaultCount(DEFAULT_LIMITS.episodes.value)
+IDLE_SECONDS = DefaultSeconds(DEFAULT_LIMITS.idle_seconds.value)

@@ -3,7 +3,8 @@
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trialyard._base.limits import REQUEST_BYTES
+from trialyard._base.limits import Limits
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import HttpCheck
 from trialyard._web.refusals import Refusal
 
@@ -13,15 +14,18 @@ _WITHOUT_BEARER = ("/page/", "/seat/", "/api/seats/")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: str | None) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, host: str | None) -> None:
         self._app = app
-        self._check = HttpCheck(host)
+        self._check = HttpCheck(settings, host)
+        self._limits = settings.limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
         elif not (refusal := self._refusal(scope)):
-            await self._app(scope, _bounded(receive) if scope["type"] == "http" else receive, send)
+            await self._app(
+                scope, _bounded(receive, self._limits) if scope["type"] == "http" else receive, send
+            )
         elif scope["type"] == "http":
             response = refusal.response()
             if refusal.status == 401:
@@ -38,24 +42,26 @@ class Guard:
         if refusal := self._check.refusal(headers, own, needs_token=needs_token):
             return Refusal(*refusal)
         length = headers.get("content-length", "0")
-        if length.isdecimal() and (len(length) > 12 or int(length) > REQUEST_BYTES.value):
-            return _too_large()
+        if length.isdecimal() and (
+            len(length) > 12 or int(length) > self._limits.request_bytes.value
+        ):
+            return _too_large(self._limits)
         return None
 
 
-def _bounded(receive: Receive) -> Receive:
+def _bounded(receive: Receive, limits: Limits) -> Receive:
     size = 0
 
     async def counting() -> Message:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > REQUEST_BYTES.value:
-            raise _too_large()
+        if size > limits.request_bytes.value:
+            raise _too_large(limits)
         return message
 
     return counting
 
 
-def _too_large() -> Refusal:
-    return Refusal(413, "too_large", f"A request may hold up to {REQUEST_BYTES}.")
+def _too_large(limits: Limits) -> Refusal:
+    return Refusal(413, "too_large", f"A request may hold up to {limits.request_bytes}.")

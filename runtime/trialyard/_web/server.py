@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 
 from trialyard._base.certificates import own_identity
-from trialyard._base.limits import REQUEST_BYTES
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, bind_host, listen
 from trialyard._web.api.context import Api
 from trialyard._web.app import build_app
@@ -30,13 +30,11 @@ class _Uvicorn(uvicorn.Server):
 class WebServer:
     """Starts and stops like a gRPC `Server`."""
 
-    def __init__(
-        self, registry: EpisodeRegistry, host: str | None = None, *, insecure: bool = False
-    ) -> None:
+    def __init__(self, registry: EpisodeRegistry, settings: Settings) -> None:
         self.url = ""
         self.api = Api(registry)
-        self._host = bind_host(host, insecure)
-        self._tls = identity.server_context() if (identity := own_identity()) else None
+        self._host = bind_host(settings)
+        self._tls = identity.server_context() if (identity := own_identity(settings)) else None
         self._serving: asyncio.Task[None] | None = None
         self._uvicorn = _Uvicorn(
             uvicorn.Config(
@@ -50,7 +48,7 @@ class WebServer:
                 timeout_keep_alive=_SECONDS_OF_KEEP_ALIVE,
                 timeout_graceful_shutdown=_SECONDS_TO_STOP,
                 ws="websockets-sansio",
-                ws_max_size=REQUEST_BYTES.value,
+                ws_max_size=settings.limits.request_bytes.value,
                 ws_per_message_deflate=False,
                 # A caller whose loop is blocked by a slow model answers no pings meanwhile.
                 ws_ping_timeout=registry.idle_timeout,

@@ -143,7 +143,10 @@ class _Environment:
         self._rollouts.check_steppable()
         choices = turn.choices if turn.must_act else None
         try:
-            action = action_from_json(seat.action_type, seat.action_shape, data, choices)
+            limits = self._table.engine.settings.limits
+            action = action_from_json(
+                seat.action_type, seat.action_shape, data, choices, limits=limits
+            )
             turns = self._table.call(self._rollouts.step, {seat.name: action})
         except BadAction as error:  # TRL shows it to the model, which may try again
             raise UsageError(f"{error} Nothing was played.") from None

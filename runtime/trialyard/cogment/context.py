@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
+from trialyard._base.settings import Settings
 from trialyard._links.client_actor import join
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import offer_participants
@@ -65,7 +66,7 @@ class Context:
             ) from None
         self._user_id = user_id
         self._registry = prometheus_registry
-        self._settings = cog_settings
+        self._cog_settings = cog_settings
         self._models = ModelCache()
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
         self._environments: dict[str, Implementation] = {}
@@ -81,7 +82,7 @@ class Context:
         return self._port
 
     def has_specs(self) -> bool:
-        return self._settings is not None
+        return self._cog_settings is not None
 
     def register_environment(
         self,
@@ -137,11 +138,12 @@ class Context:
         self._serving = True
         try:
             async with AsyncExitStack() as stack:
-                server = Server(credentials=server_credentials(endpoint))
-                host = Host(on_error=_log_participant)
+                settings = Settings.read()
+                server = Server(settings, credentials=server_credentials(endpoint))
+                host = Host(settings.limits, on_error=_log_participant)
                 self._add_services(server, host, stack)
                 if prometheus_port is not None:
-                    await self._serve_metrics(host, prometheus_port, stack)
+                    await self._serve_metrics(host, settings, prometheus_port, stack)
                 port = await server.start(int(endpoint.port))
                 stack.push_async_callback(server.stop)
                 self._port = port
@@ -173,13 +175,15 @@ class Context:
         if not (actor_name or actor_class):
             raise UsageError("join_trial() needs an actor_name or an actor_class to find a seat.")
         errors: list[BaseException] = []
-        host = Host(on_error=lambda init, error, fault: errors.append(error), models=self._models)
+        settings = Settings.read()
+        host = Host(settings.limits, lambda _, error, __: errors.append(error), self._models)
         try:
             await join(
                 url,
                 checked_trial_id(trial_id),
                 catalog,
                 host,
+                settings,
                 implementation=impl_name or "",
                 name=actor_name or "",
                 actor_class="" if actor_name else actor_class or "",
@@ -223,17 +227,19 @@ class Context:
         check_implementation(impl, kind)
 
     def _specs(self) -> Any:
-        if not all(hasattr(self._settings, name) for name in ("actor_classes", "environment")):
+        if not all(hasattr(self._cog_settings, name) for name in ("actor_classes", "environment")):
             raise UsageError(
                 "Actors and environments need the module that `trialyard generate` writes: "
                 "pass it to Context as cog_settings."
             )
-        return self._settings
+        return self._cog_settings
 
     def _catalog(self) -> Catalog:
-        return Catalog(class_spaces(self._settings), self._environments, self._actors)
+        return Catalog(class_spaces(self._cog_settings), self._environments, self._actors)
 
-    async def _serve_metrics(self, host: Host, port: int, stack: AsyncExitStack) -> None:
+    async def _serve_metrics(
+        self, host: Host, settings: Settings, port: int, stack: AsyncExitStack
+    ) -> None:
         try:
             require_metrics()
         except (
@@ -241,17 +247,17 @@ class Context:
         ) as error:  # Cogment's SDK brings the library along, so programs count on it
             logger.warning("prometheus_port is ignored. %s", error)
             return
-        server = MetricsServer(HostMetrics(host).collect, registry=self._registry)
+        server = MetricsServer(HostMetrics(host).collect, settings, registry=self._registry)
         await server.start(int(port))
         stack.push_async_callback(server.stop)
         logger.info("Serving metrics at %s.", server.url)
 
     def _add_services(self, server: Server, host: Host, stack: AsyncExitStack) -> None:
         if self._hook:
-            hooks = HookService(self._hook, self._settings)
+            hooks = HookService(self._hook, self._cog_settings)
             server.add("cogmentAPI.TrialHooksSP", OnPreTrial=hooks.on_pre_trial)
         if self._datalog:
-            datalogs = DatalogService(self._datalog, self._settings)
+            datalogs = DatalogService(self._datalog, self._cog_settings)
             stack.push_async_callback(datalogs.close)
             server.add("cogmentAPI.DatalogSP", RunTrialDatalog=datalogs.run)
         if self._environments or self._actors:

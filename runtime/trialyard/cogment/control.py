@@ -9,6 +9,7 @@ import grpc
 from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import TrialState
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import method, trial_metadata
@@ -45,6 +46,7 @@ class Controller:
     def __init__(self, endpoint: Endpoint | None, user_id: str, metadata: GrpcMetadata) -> None:
         self._url, self._credentials = destination(endpoint)
         self._user_id = user_id
+        self._settings = Settings.read()
         self._metadata = metadata.to_grpc_metadata()
         self._connection: tuple[asyncio.AbstractEventLoop, grpc.aio.Channel] | None = None
 
@@ -131,7 +133,7 @@ class Controller:
             trial_ids = [trial_ids]
         metadata = [
             *trial_metadata(*map(checked_trial_id, trial_ids)),
-            *token_metadata(),
+            *token_metadata(self._settings),
             *self._metadata,
         ]
         call = method(self._channel(), "cogmentAPI.TrialLifecycleSP", name)
@@ -141,7 +143,7 @@ class Controller:
         """A channel belongs to one loop, and a controller may be made before that loop runs."""
         loop = asyncio.get_running_loop()
         if self._connection is None or self._connection[0] is not loop:
-            self._connection = loop, open_channel(self._url, self._credentials)
+            self._connection = loop, open_channel(self._url, self._settings, self._credentials)
         return self._connection[1]
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ import pytest
 import trialyard
 from engine.faults.rig import LIVENESS, PROJECT, blame, is_whole, on_every_link, proxied, report_of
 from processes import environment
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.channels import open_channel
 from trialyard._links.grpc.rpc import cause_of, method, trial_metadata
 from trialyard._wire import cogment_pb2
@@ -86,7 +87,7 @@ async def test_an_optional_seat_is_joined_again_but_not_over_cogments_protocol(r
     first.send_signal(signal.SIGSTOP)
     await second_tick
 
-    async with open_channel(url) as channel:
+    async with open_channel(url, Settings.read()) as channel:
         join_as_cogment = method(channel, "cogmentAPI.ClientActorSP", "RunTrial")
         call = join_as_cogment(metadata=tuple(trial_metadata(trial.id)))
         await call.write(cogment_pb2.ActorRunTrialOutput(init_output={"actor_name": "bo"}))

@@ -10,6 +10,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
 from engine.faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link, report_of, until
+from trialyard._base.limits import DEFAULT_LIMITS
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import offer_participants
 from trialyard._project import Project
@@ -107,12 +109,19 @@ async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard):
     catalog = Project.load(PROJECT).catalog(["steady"])
 
     async def scene(link):
-        old, new, draining, asked = Server(), Server(), Host(), asyncio.Event()
+        old, new, draining, asked = (
+            Server(Settings.read()),
+            Server(Settings.read()),
+            Host(DEFAULT_LIMITS),
+            asyncio.Event(),
+        )
         await draining.drain(0)
         decline = draining.open
         draining.open = lambda *seat: asked.set() or decline(*seat)
         offer_participants(old, catalog, draining, batched=link == "batched")
-        offer_participants(new, catalog, successor := Host(), batched=link == "batched")
+        offer_participants(
+            new, catalog, successor := Host(DEFAULT_LIMITS), batched=link == "batched"
+        )
         port = await old.start(0)
         trial = await yard.start(actors={"bo": f"steady@{old.url}"})
         await asked.wait()

@@ -8,6 +8,7 @@ import pytest
 
 import trialyard
 from engine.faults.rig import is_whole, proxied, until
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.server import Server
 
 
@@ -33,7 +34,7 @@ class Peer:
 
 @pytest.fixture
 async def peer(rig):
-    peer, server = Peer(), Server()
+    peer, server = Peer(), Server(Settings.read())
     server.add("cogmentAPI.TrialHooksSP", OnPreTrial=peer.hook)
     server.add("cogmentAPI.DatalogSP", RunTrialDatalog=peer.datalog)
     await server.start(0)

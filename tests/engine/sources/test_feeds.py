@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._engine.sources import feeds
 
 ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><title>Wire</title>
@@ -79,7 +80,9 @@ async def test_a_feed_is_read_in_its_own_encoding_and_with_html_entities(site, e
     prolog = f"""<?xml version="1.0" encoding="{declared}"?>
 <!DOCTYPE rss [<!ENTITY nbsp "&#160;">]><!-- see <a href="/help">this</a> -->"""
     site.body = (prolog + rss("Café&nbsp;à 2 €")).encode(encoding)
-    assert [item["text"] for item in await feeds.Feed(site.url).poll()] == ["Café à 2 €"]
+    assert [item["text"] for item in await feeds.Feed(site.url, DEFAULT_LIMITS).poll()] == [
+        "Café à 2 €"
+    ]
 
 
 async def test_credentials_are_sent_but_never_shown_or_recorded(desk, site):
@@ -95,9 +98,8 @@ async def test_credentials_are_sent_but_never_shown_or_recorded(desk, site):
     assert not any(b"hunter" in file.read_bytes() for file in desk.root.glob("trials.db*"))
 
 
-async def test_the_memory_of_items_is_bounded_and_keeps_what_the_feed_still_has(site, monkeypatch):
-    monkeypatch.setattr(feeds.SEEN_ITEMS, "value", 2)
-    feed, fresh = feeds.Feed(site.url), []
+async def test_the_memory_of_items_is_bounded_and_keeps_what_the_feed_still_has(site):
+    feed, fresh = feeds.Feed(site.url, Limits.read({"TRIALYARD_MAX_SEEN_ITEMS": "2"})), []
     for title in ("a", "b", "c", "a"):
         site.body = rss(title, "pinned")
         fresh += [item["text"] for item in await feed.poll()]

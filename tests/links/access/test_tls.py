@@ -12,6 +12,7 @@ import trialyard
 from processes import served
 from processes import trialyard as cli
 from trialyard._base.certificates import own_authorities, own_identity
+from trialyard._base.settings import Settings
 from trialyard.web import AsyncClient
 
 TOKEN = {"TRIALYARD_TOKEN": "a-token-for-tests"}
@@ -127,4 +128,4 @@ def test_a_file_that_openssl_cannot_read_has_its_cause_named(
     for name, path in files.items():
         monkeypatch.setenv(f"TRIALYARD_TLS_{name}", str(path))
     with pytest.raises(trialyard.UsageError, match=f"saved.pem .*{cause}"):
-        own_authorities() and own_identity().pems()
+        own_authorities(Settings.read()) and own_identity(Settings.read()).pems()

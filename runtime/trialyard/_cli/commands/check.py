@@ -13,7 +13,7 @@ from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import ProjectError
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, project_path, store_path
+from trialyard._cli.options import command_settings, json_option, project_path, store_path
 from trialyard._cli.output import counted
 from trialyard._cli.runs.tally import failure_text
 from trialyard._cli.shutdown import Shutdown, blocking_code, run_and_exit, until
@@ -72,7 +72,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
     """
     start_log("warning", "bare")
     checked_seed(seed)
-    project = Project.load(project_path())
+    project = Project.load(project_path(), command_settings())
     catalog = project.catalog()
     _check_sources(project)
     verdicts = [_Verdict(scenario) for scenario in project.scenarios]
@@ -121,7 +121,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
 
     async def check(shutdown: Shutdown) -> int:
         store = store_path(None)  # nothing is recorded, but published weights can be fetched
-        engine = Engine(models=Models(store if store.exists() else None))
+        engine = Engine(command_settings(), models=Models(store if store.exists() else None))
         watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, give_up))
         await asyncio.sleep(0)
         completed = await until(shutdown.asked, try_all(engine))
@@ -135,7 +135,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
 def _check_sources(project: Project) -> None:
     report = ProblemList()
     report_unusable(project.sources, report)
-    report_bad_files(project.sources, report)
+    report_bad_files(project.sources, report, command_settings().limits)
     report.raise_any()
 
 

@@ -9,9 +9,14 @@ import grpc
 from trialyard._base.errors import PeerError, TrialyardError, UsageError, suggest
 from trialyard._base.faults import Fault
 from trialyard._cli import output
-from trialyard._cli.fault_options import liveness_option
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import json_option, project_path, variable_option
+from trialyard._cli.options import (
+    command_settings,
+    json_option,
+    liveness_option,
+    project_path,
+    variable_option,
+)
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._links.client_actor import PLAYABLE_CLASS_KEY, join
@@ -31,15 +36,23 @@ _SECONDS_AFTER_A_FAULT = 2.0
 @click.option("--as", "name", required=True, metavar="NAME", help="The actor whose seat to take.")
 @click.option("--implementation", required=True, metavar="IMPL", help="One of this project's.")
 @liveness_option
-@variable_option("--token", "TRIALYARD_TOKEN", "TOKEN", "The seat's own, or the server's.")
+@variable_option(
+    "--token",
+    "TRIALYARD_TOKEN",
+    "The seat's own, or the server's.  [default: TRIALYARD_TOKEN]",
+    metavar="TOKEN",
+)
 @json_option
 def command(url: str, trial: str, name: str, implementation: str, as_json: bool) -> None:
     """Play an open seat of TRIAL, an id or the start of one, at the orchestrator at URL.
 
     A seat is open if its endpoint is cogment://client.
     """
+    settings = command_settings()
     start_log("warning", "bare")
-    project = (Project.load_or_empty if implementation == RANDOM else Project.load)(project_path())
+    project = (Project.load_or_empty if implementation == RANDOM else Project.load)(
+        project_path(), settings
+    )
     catalog = project.catalog([implementation])
     if implementation not in catalog.actors:
         hint = suggest(implementation, project.catalog().actors)
@@ -58,7 +71,7 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
 
     async def ask_for_ending() -> Ending | None:
         with suppress(TrialyardError):
-            async with ControlClient(url) as engine:
+            async with ControlClient(url, settings) as engine:
                 result = await engine.wait(trial)
             return Ending(result.outcome, result.reason)
         return None
@@ -73,6 +86,7 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
                 trial,
                 catalog,
                 host,
+                settings,
                 implementation=implementation,
                 name=name,
                 metadata=playable,
@@ -87,7 +101,7 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
             await asyncio.wait([asking])
 
     async def take_seat(shutdown: Shutdown) -> int:
-        host = Host(show_fault)
+        host = Host(settings.limits, show_fault)
         try:
             await until(shutdown.asked, play(host))
         finally:

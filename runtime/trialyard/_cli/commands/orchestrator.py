@@ -14,6 +14,7 @@ from trialyard._cli.options import (
     PORT,
     admission_options,
     binding_options,
+    command_settings,
     metrics_option,
     project_path,
     recording_options,
@@ -53,23 +54,22 @@ def command(
     web_port: int | None,
     store: Path | None,
     no_record: bool,
-    host: str | None,
-    insecure: bool,
     metrics_port: int | None,
 ) -> None:
     """Run the project's trials for `run --orchestrator`, `join` and Cogment's controllers."""
     if web_port is not None:
         require("web", *limits.MODULES)
     start_server_log()
+    settings = command_settings()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
-        project = Project.load(project_path())
+        project = Project.load(project_path(), settings)
         for scenario in project.scenarios:  # a slow import would hold up the trials under way
             project.catalog_for(project.resolve(scenario))
     records = recording_path(store, no_record)
 
     async def serve(shutdown: Shutdown) -> int:
-        server, engine = Server(host, insecure=insecure), Engine(store=records)
-        planner, backend = Planner(project), None
+        server, engine = Server(settings), Engine(settings, store=records)
+        planner, backend = Planner(project, settings), None
         offer_orchestrator(engine, planner, server)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if web_port is not None:
@@ -80,11 +80,9 @@ def command(
 
             backend = Backend(planner, engine)
             desk = EpisodeRegistry(backend, ScenarioCatalog(planner, TrialOptions(), joinable=True))
-            ports.append((WebServer(desk, host, insecure=insecure), web_port))
+            ports.append((WebServer(desk, settings), web_port))
         if metrics_port is not None:
-            ports.append(
-                (MetricsServer(engine.metrics.collect, host, insecure=insecure), metrics_port)
-            )
+            ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
         async with orchestrating(engine, ports):
             await until_drained(shutdown, engine, [server])
             if backend:

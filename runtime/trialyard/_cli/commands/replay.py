@@ -9,7 +9,13 @@ from typing import Any, NoReturn
 import click
 
 from trialyard._cli import output
-from trialyard._cli.options import json_option, project_path, store_option, store_path
+from trialyard._cli.options import (
+    command_settings,
+    json_option,
+    project_path,
+    store_option,
+    store_path,
+)
 from trialyard._cli.output import counted
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord
@@ -94,7 +100,7 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
     from trialyard._run.verification import Verification
 
     start_log("warning", "bare")
-    check = Verification(Parent.of(record), Planner(project_path()), store)
+    check = Verification(Parent.of(record), Planner(project_path(), command_settings()), store)
 
     async def verify(shutdown: Shutdown) -> int:
         if not await until(shutdown.asked, check.run()):

@@ -10,6 +10,7 @@ from trialyard._base.extras import require
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import (
     adapter_options,
+    command_settings,
     json_option,
     recording_options,
     store_path,
@@ -86,7 +87,7 @@ def command(
         raise UsageError("--web cannot go with --orchestrator. Start that with --web-port instead.")
     start_log("warning", "bare")
     scenario, ray = split_ray_argument(scenario, ray)
-    spread = Spread.of(workers, ray, url)
+    spread = Spread.of(workers, ray, url, command_settings().limits)
     if web and spread:
         raise UsageError("--web needs the trials in this process. Leave out --workers and --ray.")
     if record_pictures:

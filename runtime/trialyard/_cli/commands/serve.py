@@ -16,6 +16,7 @@ from trialyard._cli.options import (
     PORT,
     adapter_options,
     binding_options,
+    command_settings,
     metrics_option,
     project_path,
 )
@@ -62,8 +63,6 @@ def command(
     protocol: str,
     args: tuple[tuple[str, str], ...],
     isolation: str | None,
-    host: str | None,
-    insecure: bool,
     metrics_port: int | None,
 ) -> None:
     """Host the named implementations, or all of the project's, as a gRPC service.
@@ -71,6 +70,7 @@ def command(
     An IMPL may be an adapter, such as gymnasium:CartPole-v1, which needs no project.
     """
     start_server_log()
+    settings = command_settings()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         listed = [
             name
@@ -79,16 +79,16 @@ def command(
         ]
         load = Project.load if listed or not implementations else Project.load_or_empty
         overrides, _ = TrialOptions(args=args, isolation=isolation).overrides()
-        catalog = load(project_path()).catalog(implementations or None, overrides)
+        catalog = load(project_path(), settings).catalog(implementations or None, overrides)
     if not (catalog.environments or catalog.actors):
         raise UsageError('There is nothing to serve. List code under "implementations".')
 
     async def serve(shutdown: Shutdown) -> int:
-        server, participants = Server(host, insecure=insecure), Host(_log_fault)
+        server, participants = Server(settings), Host(settings.limits, _log_fault)
         offer_participants(server, catalog, participants, batched=protocol == "both")
         metrics = None
         if metrics_port is not None:
-            metrics = MetricsServer(HostMetrics(participants).collect, host, insecure=insecure)
+            metrics = MetricsServer(HostMetrics(participants).collect, settings)
             await metrics.start(metrics_port)
         await server.start(port)
         output.say(f"listening on {server.url}")

@@ -14,7 +14,13 @@ from trialyard._base.endpoints import service_url
 from trialyard._base.errors import UsageError
 from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import LEVELS, start_log
-from trialyard._cli.options import DEFAULT_PORT, PORT, admission_options, binding_options
+from trialyard._cli.options import (
+    DEFAULT_PORT,
+    PORT,
+    admission_options,
+    binding_options,
+    command_settings,
+)
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._engine.engine import Engine
@@ -146,21 +152,20 @@ def _orchestrator(
     log_format: str,
     log_file: str | None,
     store: Path | None,
-    host: str | None,
-    insecure: bool,
 ) -> None:
     """Run an orchestrator with no project, as `cogment services orchestrator` does."""
     start_log(log_level, log_format, log_file)
+    settings = command_settings()
     report = _status_reporter(status_file)
     report(b"I")
-    defaults = read_parameter_file(Path(params)) if params else None
+    defaults = read_parameter_file(Path(params), settings.limits) if params else None
     hooks = [service_url(hook) for hook in ",".join(pre_trial_hooks).replace(",", " ").split()]
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
 
     async def serve(shutdown: Shutdown) -> int:
-        engine = Engine(store=store, sweep_every=gc_frequency, credentials=as_client)
+        engine = Engine(settings, store=store, sweep_every=gc_frequency, credentials=as_client)
         ports = [
-            (Server(host, insecure=insecure, credentials=as_server), port)
+            (Server(settings, credentials=as_server), port)
             for port in dict.fromkeys([lifecycle_port, actor_port])
         ]
         offer_orchestrator(
@@ -168,7 +173,7 @@ def _orchestrator(
         )
         listeners: list[tuple[Listener, int]] = [*ports]
         if prometheus_port:
-            metrics = MetricsServer(engine.metrics.collect, host, insecure=insecure)
+            metrics = MetricsServer(engine.metrics.collect, settings)
             listeners.append((metrics, prometheus_port))
         async with orchestrating(engine, listeners):
             report(b"R")

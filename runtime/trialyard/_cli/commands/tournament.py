@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import adapter_options, json_option, recording_options
+from trialyard._cli.options import adapter_options, command_settings, json_option, recording_options
 from trialyard._cli.runs.flags import (
     COUNT,
     request_of,
@@ -76,7 +76,7 @@ def command(
     """
     start_log("warning", "bare")
     scenario, ray = split_ray_argument(scenario, ray)
-    spread = Spread.of(workers, ray, url)
+    spread = Spread.of(workers, ray, url, command_settings().limits)
     request = request_of(scenario, max_ticks, settings, environment, actors)
     terms = RunSpec(
         kind="tournament",

@@ -16,6 +16,7 @@ from trialyard._cli.options import (
     adapter_options,
     admission_options,
     binding_options,
+    command_settings,
     metrics_option,
     project_path,
     recording_options,
@@ -45,18 +46,16 @@ from trialyard._web import defaults as limits
 @click.option(
     "--max-episodes",
     type=COUNT,
-    default=limits.MAX_EPISODES,
-    show_default=True,
     metavar="N",
-    help="How many may be open at once.",
+    help="How many may be open at once.  "
+    f"[default: TRIALYARD_MAX_EPISODES, or {limits.MAX_EPISODES}]",
 )
 @click.option(
     "--idle-timeout",
     type=click.FloatRange(min=0, min_open=True),
-    default=limits.IDLE_SECONDS,
-    show_default=True,
     metavar="SECONDS",
-    help="When an abandoned episode expires.",
+    help="When an abandoned episode expires.  "
+    f"[default: TRIALYARD_MAX_IDLE_SECONDS, or {limits.IDLE_SECONDS:g}]",
 )
 @click.option("--show-state", is_flag=True, help="Let /state show what the seat cannot see.")
 @click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
@@ -92,8 +91,6 @@ def command(
     isolation: str | None,
     store: Path | None,
     no_record: bool,
-    host: str | None,
-    insecure: bool,
     metrics_port: int | None,
     **terms: Any,
 ) -> None:
@@ -108,22 +105,22 @@ def command(
     from trialyard._web.step.registry import EpisodeRegistry
 
     start_server_log()
-    host = bind_host(host, insecure)
+    in_force = command_settings()
+    bind_host(in_force)  # refused before a slow environment is built
     request = request_of(scenario, max_ticks, settings, None, actors)
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
-        planner = Planner(project_path())
+        planner = Planner(project_path(), in_force)
         catalog = ScenarioCatalog(planner, replace(request, args=args, isolation=isolation), seat)
+    terms = {name: value for name, value in terms.items() if value is not None}
     records = recording_path(store, no_record)
 
     async def serve(shutdown: Shutdown) -> int:
-        engine = Engine(store=records)
+        engine = Engine(in_force, store=records)
         backend = Backend(planner, engine)
-        server = WebServer(EpisodeRegistry(backend, catalog, **terms), host, insecure=insecure)
+        server = WebServer(EpisodeRegistry(backend, catalog, **terms), in_force)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if metrics_port is not None:
-            ports.append(
-                (MetricsServer(engine.metrics.collect, host, insecure=insecure), metrics_port)
-            )
+            ports.append((MetricsServer(engine.metrics.collect, in_force), metrics_port))
         async with orchestrating(engine, ports):
             await until_drained(shutdown, engine)
             await backend.close()

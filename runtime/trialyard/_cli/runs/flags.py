@@ -11,7 +11,7 @@ import click
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.fault_options import fault_options
-from trialyard._cli.options import project_path, recording_path
+from trialyard._cli.options import command_settings, project_path, recording_path
 from trialyard._cli.output import counted
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Placement, parse_setting
@@ -117,10 +117,10 @@ def _parse_actor(text: str) -> tuple[str, Placement]:
 def workplace(url: str | None, store: Path | None, no_record: bool) -> tuple[Planner, Path | None]:
     """The project's planner, and the store if this process records."""
     if url is None:
-        return Planner(project_path()), recording_path(store, no_record)
+        return Planner(project_path(), command_settings()), recording_path(store, no_record)
     if store or no_record:
         output.note("--store and --no-record have no effect here: that orchestrator records.")
-    return Planner(project_path()), None
+    return Planner(project_path(), command_settings()), None
 
 
 def schedule_of(

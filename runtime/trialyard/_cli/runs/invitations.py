@@ -6,8 +6,7 @@ from collections.abc import Mapping
 
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._cli import output
-from trialyard._cli.options import project_path
-from trialyard._links.grpc.channels import token
+from trialyard._cli.options import command_settings, project_path
 from trialyard._project import Placement
 from trialyard._run.planner import Planner, TrialOptions
 from trialyard._run.steerers import LocalSteerer, RemoteSteerer
@@ -30,7 +29,7 @@ async def invite(
     url: str, trial_id: str, seats: Mapping[str, str], steerer: LocalSteerer | RemoteSteerer
 ) -> None:
     """`seats` has the implementation that each expects. Only a terminal is shown their tokens."""
-    guarded = bool(seats and token())
+    guarded = bool(seats and command_settings().token)
     tokens = await steerer.seat_tokens() if guarded and sys.stderr.isatty() else {}
     for name, implementation in seats.items():
         words = [url, trial_id, "--as", name, "--implementation", implementation or "IMPL"]

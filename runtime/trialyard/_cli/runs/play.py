@@ -64,7 +64,10 @@ def play_and_exit(
                 if web:
                     await web.open(stack, engine)
             else:
-                engine, door = await stack.enter_async_context(ControlClient(url)), url
+                engine, door = (
+                    await stack.enter_async_context(ControlClient(url, planner.settings)),
+                    url,
+                )
 
             async def start(request: TrialOptions, seed: int) -> Started:
                 trial: Started
@@ -81,7 +84,12 @@ def play_and_exit(
                 return trial
 
             await schedule.note(engine)
-            run = ScheduledRun(start, schedule, 1 if debugger or person or web else parallel)
+            run = ScheduledRun(
+                start,
+                schedule,
+                planner.settings.limits,
+                1 if debugger or person or web else parallel,
+            )
             if debugger:
                 debugger.on_quit = run.start_no_more
             await follow(run, report, shutdown, person)
@@ -114,7 +122,9 @@ def _play_on_workers(
             pool = opening.result()
             stack.push_async_callback(pool.close, "The run is over.")
             await schedule.note(engine)
-            run = ScheduledRun(pool.start, schedule, parallel or pool.parallel)
+            run = ScheduledRun(
+                pool.start, schedule, planner.settings.limits, parallel or pool.parallel
+            )
             await follow(run, report, shutdown)
         return 1 if report.tally.failed else 0
 
@@ -156,12 +166,15 @@ async def _open_engine(
     debugger: Debugger | None,
 ) -> tuple[Engine, str]:
     """An engine in this process, and the URL at which its seats are taken."""
-    engine, url = Engine(store=store, on_error=debugger.open if debugger else None), ""
+    engine, url = (
+        Engine(planner.settings, store=store, on_error=debugger.open if debugger else None),
+        "",
+    )
     if serve:
         from trialyard._links.grpc.server import Server
         from trialyard._rpc.services import offer_orchestrator
 
-        server = Server()
+        server = Server(planner.settings)
         offer_orchestrator(engine, planner, server)
         await server.start(0)
         stack.push_async_callback(server.stop)

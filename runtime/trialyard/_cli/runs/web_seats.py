@@ -2,8 +2,10 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from trialyard._base.errors import UsageError
+from trialyard._base.settings import LOOPBACK
 from trialyard._cli import output
 from trialyard._engine.engine import Engine
 from trialyard._engine.external_seats import human_seats
@@ -30,7 +32,9 @@ class WebSeats:
 
     async def open(self, stack: AsyncExitStack, engine: Engine) -> None:
         backend = Backend(self._planner, engine)
-        self._server = WebServer(EpisodeRegistry(backend, self._catalog), "127.0.0.1")
+        self._server = WebServer(
+            EpisodeRegistry(backend, self._catalog), replace(engine.settings, host=LOOPBACK)
+        )
         self._api = self._server.api
         await self._server.start(0)
         stack.push_async_callback(self._server.stop)

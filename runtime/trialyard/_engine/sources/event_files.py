@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
-from trialyard._base.limits import EVENT_BYTES
+from trialyard._base.limits import Limits
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import SourceSpec
@@ -25,7 +25,8 @@ class BadLine(ProjectError):
 class EventFile:
     """Holds no file open, and finds the lines that are added later."""
 
-    def __init__(self, source: SourceSpec) -> None:
+    def __init__(self, source: SourceSpec, limits: Limits) -> None:
+        self._limits = limits
         self.place = ""
         """Of the latest event, as FILE:LINE."""
         self._path = Path(source.root, source.address)
@@ -38,7 +39,7 @@ class EventFile:
         try:
             with self._path.open("rb") as file:
                 file.seek(self._offset)
-                while line := file.readline(EVENT_BYTES.value + 1):
+                while line := file.readline(self._limits.event_bytes.value + 1):
                     self.place = f"{name}:{self._lines + 1}"
                     self._check_readable(line)
                     text = line.removeprefix(codecs.BOM_UTF8).strip()
@@ -57,13 +58,13 @@ class EventFile:
         if b"}\r{" in line:
             message = "lines end in a bare carriage return. Save the file with LF or CRLF."
             raise ProjectError([Problem(self.place, message)])
-        if len(line) > EVENT_BYTES.value:
-            message = f"this line is over the limit of {EVENT_BYTES}. Shorten it."
+        if len(line) > self._limits.event_bytes.value:
+            message = f"this line is over the limit of {self._limits.event_bytes}. Shorten it."
             raise ProjectError([Problem(self.place, message)])
 
     def _event(self, line: bytes, text: bytes) -> Draft:
         try:
-            draft = _draft(text)
+            draft = _draft(text, self._limits)
         except UsageError as error:
             if not line.endswith(b"\n"):  # it may be half written, so it is tried again
                 raise ProjectError([Problem(self.place, str(error))]) from None
@@ -77,7 +78,7 @@ class EventFile:
         self._lines += line.endswith(b"\n")
 
 
-def _draft(line: bytes) -> Draft:
+def _draft(line: bytes, limits: Limits) -> Draft:
     try:
         event = json.loads(line.decode(), object_pairs_hook=_without_duplicates)
     except UnicodeDecodeError:
@@ -96,7 +97,7 @@ def _draft(line: bytes) -> Draft:
         if isinstance(own.get("to"), str):
             own["to"] = [own["to"]]
         event = own | others
-    return read_signals([event])[0]
+    return read_signals([event], limits)[0]
 
 
 def _without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -108,10 +109,10 @@ def _without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def report_bad_files(sources: Iterable[SourceSpec], report: ProblemList) -> None:
+def report_bad_files(sources: Iterable[SourceSpec], report: ProblemList, limits: Limits) -> None:
     """Reads each file to its end."""
     for source in sources:
-        events, mistakes = EventFile(source), count(1)
+        events, mistakes = EventFile(source, limits), count(1)
         while source.kind == "file":
             try:
                 if events.next() is None:

@@ -12,7 +12,7 @@ from html.parser import HTMLParser
 from typing import Any
 
 from trialyard._base.errors import PeerError
-from trialyard._base.limits import FEED_BYTES, FEED_ITEMS, FEED_SECONDS, SEEN_ITEMS
+from trialyard._base.limits import Limits
 from trialyard._base.version import __version__
 
 _REDIRECTS = 5
@@ -32,7 +32,8 @@ Item = dict[str, Any]
 class Feed:
     """No error that it raises holds the URL, which may hold a key."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, limits: Limits) -> None:
+        self._limits = limits
         self._url = url
         self._conditions: dict[bytes, bytes] = {}
         self._seen: OrderedDict[bytes, None] = OrderedDict()
@@ -42,7 +43,9 @@ class Feed:
         body, headers = await self._fetch()
         if body is None:
             return []
-        items = await asyncio.to_thread(_parse, body, headers.get("content-type", "text/xml"))
+        items = await asyncio.to_thread(
+            _parse, body, headers.get("content-type", "text/xml"), self._limits
+        )
         self._conditions = {
             asked.encode(): headers[given].encode(headers.encoding)
             for given, asked in _VALIDATORS.items()
@@ -52,7 +55,7 @@ class Feed:
         for key in items:  # what is still in the feed is the last to be forgotten
             self._seen[key] = None
             self._seen.move_to_end(key)
-        while len(self._seen) > SEEN_ITEMS.value:
+        while len(self._seen) > self._limits.seen_items.value:
             self._seen.popitem(last=False)
         return fresh
 
@@ -65,7 +68,7 @@ class Feed:
             url = httpx.URL(self._url)
             auth = (url.username, url.password) if url.userinfo else None
             async with (
-                asyncio.timeout(FEED_SECONDS.value),
+                asyncio.timeout(self._limits.feed_seconds.value),
                 httpx.AsyncClient(verify=trust, timeout=None, headers=_HEADERS) as client,
             ):
                 bare = url.copy_with(userinfo=b"")
@@ -74,12 +77,12 @@ class Feed:
                     response = await client.send(request, stream=True, auth=auth)
                     try:
                         if response.next_request is None:
-                            return await _body(response), response.headers
+                            return await _body(response, self._limits), response.headers
                     finally:
                         await response.aclose()
                     request, auth = response.next_request, None
         except TimeoutError:
-            raise PeerError(f"The feed took more than {FEED_SECONDS}.") from None
+            raise PeerError(f"The feed took more than {self._limits.feed_seconds}.") from None
         except httpx.ConnectError as error:
             raise PeerError(f"The feed cannot be reached: {error}") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -95,12 +98,12 @@ def _trust() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-async def _body(response: Any) -> bytes | None:
+async def _body(response: Any, limits: Limits) -> bytes | None:
     if response.status_code == 304:
         return None
     if not response.is_success:
         raise PeerError(f"The feed answered HTTP {response.status_code}.")
-    body, most = bytearray(), FEED_BYTES.value
+    body, most = bytearray(), limits.feed_bytes.value
     async for part in response.aiter_raw():  # httpx would unpack a part whole, whatever its size
         body += part
         if len(body) > most:
@@ -111,11 +114,11 @@ async def _body(response: Any) -> bytes | None:
         except zlib.error:
             raise PeerError("The feed says that it is gzip, but cannot be unpacked.") from None
     if len(body) > most:
-        raise PeerError(f"The feed is over the limit of {FEED_BYTES}.")
+        raise PeerError(f"The feed is over the limit of {limits.feed_bytes}.")
     return bytes(body)
 
 
-def _parse(body: bytes, content_type: str) -> dict[bytes, Item]:
+def _parse(body: bytes, content_type: str, limits: Limits) -> dict[bytes, Item]:
     import feedparser
     from feedparser.encodings import convert_to_utf8
 
@@ -134,7 +137,7 @@ def _parse(body: bytes, content_type: str) -> dict[bytes, Item]:
     if all(map(_date, entries)):
         entries.sort(key=_date)
     items = {}
-    for entry in entries[-FEED_ITEMS.value :]:
+    for entry in entries[-limits.feed_items.value :]:
         title = _text(entry.get("title_detail"))
         summary = _text(entry.get("summary_detail") or next(iter(entry.get("content", ())), None))
         link, date = entry.get("link", "")[:_LONGEST_TEXT], _date(entry)

@@ -10,7 +10,7 @@ from time import monotonic, time
 from typing import Any, Protocol
 
 from trialyard._base.errors import TrialyardError, UsageError, suggest
-from trialyard._base.limits import SIGNALS_PER_SECOND, SIGNALS_PER_TICK
+from trialyard._base.limits import Limits
 from trialyard._base.rates import Rate
 from trialyard._base.tracebacks import fault_of
 from trialyard._core.replay import ReplayedTrial
@@ -33,6 +33,7 @@ _INTERVALS_UNTIL_STALE = 3
 class Signalled(Protocol):
     spec: TrialSpec
     rules: Rules
+    limits: Limits
 
     @property
     def signal_rate(self) -> Rate: ...
@@ -82,8 +83,8 @@ class _Source:
         self._spec = spec
         self._trial = trial
         self._interval = spec.every or USUAL_SECONDS[spec.kind]
-        self._events = EventFile(spec)
-        self._feed = Feed(spec.address)
+        self._events = EventFile(spec, trial.limits)
+        self._feed = Feed(spec.address, trial.limits)
         self._replayed: Counter[int] = Counter()
         self._function = cache(partial(function_of, spec))
         self._task: asyncio.Task[None] | None = None
@@ -191,13 +192,13 @@ class _Source:
 
     async def _attempt(self) -> None:
         if self._spec.kind == "rss":
-            await self._send(read_signals(await self._feed.poll()))
+            await self._send(read_signals(await self._feed.poll(), self._trial.limits))
         elif self._spec.kind == "file":
             await self._play_one()
         elif isinstance(result := self._function()(), AsyncGenerator):
             await self._follow(result)
         else:
-            await self._send(_drafts(await _in_time(result)))
+            await self._send(_drafts(await _in_time(result), self._trial.limits))
 
     async def _play_one(self) -> None:
         while True:
@@ -231,7 +232,7 @@ class _Source:
         self._is_generator = True
         async with aclosing(generator):
             async for result in generator:
-                await self._send(_drafts(result))
+                await self._send(_drafts(result, self._trial.limits))
                 if self._refreshed:
                     self._refreshed.set_result(None)
                 self._refreshed = None
@@ -243,7 +244,7 @@ class _Source:
         """Waits while the next tick is full, so that nothing is lost."""
         self._succeed("ok")
         drafts = [each for each in drafts if not self._was_replayed(each)]
-        room = _room()
+        room = _room(self._trial.limits)
         for first in range(0, len(drafts), room):
             batch = drafts[first : first + room]
             while not self._take_room(len(batch)):
@@ -251,7 +252,7 @@ class _Source:
             self._signal(self._addressed(batch))
 
     def _take_room(self, count: int) -> bool:
-        fits = self._trial.rules.pace.waiting_signals + count <= _room()
+        fits = self._trial.rules.pace.waiting_signals + count <= _room(self._trial.limits)
         return fits and self._trial.signal_rate.take(count, monotonic())
 
     def _signal(self, signals: list[SentSignal]) -> None:
@@ -298,9 +299,9 @@ class _Source:
         self._trial.rules.warnings.add(text, self._spec)
 
 
-def _room() -> int:
+def _room(limits: Limits) -> int:
     """The other half is left for those who signal by hand."""
-    return max(min(SIGNALS_PER_TICK.value, SIGNALS_PER_SECOND.value) // 2, 1)
+    return max(min(limits.signals_per_tick.value, limits.signals_per_second.value) // 2, 1)
 
 
 async def _in_time(result: Any) -> Any:
@@ -315,5 +316,5 @@ async def _in_time(result: Any) -> Any:
         raise
 
 
-def _drafts(result: Any) -> list[Draft]:
-    return [] if result is None else read_signals(result)
+def _drafts(result: Any, limits: Limits) -> list[Draft]:
+    return [] if result is None else read_signals(result, limits)

@@ -12,8 +12,8 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from trialyard._base.certificates import tls_problem, web_trust
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._base.limits import MESSAGE_BYTES
 from trialyard._base.logins import without_logins
+from trialyard._base.settings import Settings
 from trialyard._hosted.games import (
     ONLY_SEAT,
     Description,
@@ -53,11 +53,12 @@ class _Invalid(KnownFault):
 class ServedGame(Game):
     on_loop = frozenset(["reset", "step", "objection", "close"])
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, settings: Settings) -> None:
+        self._limits = settings.limits
         scheme, _, rest = url.rstrip("/").removesuffix("/ws").partition("://")
         self._url = f"{scheme.lower().replace('ws', 'http')}://{rest}"
         self._direct = bool(_LOOPBACK.match(self._url))  # a proxy could not reach it
-        self._trust = web_trust(self._url)
+        self._trust = web_trust(self._url, settings)
         self._socket: ClientConnection | None = None
         self._ahead: tuple[Any, asyncio.Task[GameStep]] | None = None
         """An action that was sent to hear any objection, and what comes of it."""
@@ -108,7 +109,7 @@ class ServedGame(Game):
                 open_timeout=_SECONDS_TO_CONNECT,
                 close_timeout=_SECONDS_TO_CLOSE,
                 ping_timeout=None,  # a busy server is late with its pongs; steps have a deadline
-                max_size=MESSAGE_BYTES.value,
+                max_size=self._limits.message_bytes.value,
                 compression=None,
                 proxy=None if self._direct else True,
                 **secure,

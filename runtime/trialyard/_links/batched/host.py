@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from trialyard._base.faults import Fault
-from trialyard._base.limits import ACTORS
+from trialyard._base.limits import Limits
 from trialyard._core.cast import cast_of
 from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import (
@@ -126,8 +126,9 @@ class UplinkWriter(frames.FrameWriter):
 class BatchedTrials(UplinkWriter):
     """All the trials at the far end of one stream, as seen by the participants hosted here."""
 
-    def __init__(self, open_participant: Opener) -> None:
+    def __init__(self, open_participant: Opener, limits: Limits) -> None:
         super().__init__()
+        self._limits = limits
         self.models = RemoteModels(self)
         self._open_participant = open_participant
         self._participants: dict[int, Downlink] = {}
@@ -174,15 +175,15 @@ class BatchedTrials(UplinkWriter):
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
                 elif kind == frames.OPEN and slot not in participants:
-                    init = _init(link_pb2.Opening.FromString(read.payload()))
+                    init = _init(link_pb2.Opening.FromString(read.payload()), self._limits)
                     participants[slot] = self._open_participant(init, self, slot)
                 else:
                     raise ValueError(f"an item of kind {kind} is out of place")
 
 
-def _init(message: link_pb2.Opening) -> SessionInit:
-    if len(message.actor_names) > ACTORS.value:
-        raise ValueError(f"a trial has more than {ACTORS} actors")
+def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
+    if len(message.actor_names) > limits.actors.value:
+        raise ValueError(f"a trial has more than {limits.actors} actors")
     actors = tuple(zip(message.actor_names, message.actor_classes, strict=True))
     return SessionInit(
         trial_id=message.trial_id,

@@ -6,7 +6,7 @@ from itertools import count
 from typing import cast, get_args
 
 from trialyard._base.faults import FailureKind, Fault
-from trialyard._base.limits import MESSAGE_BYTES, PICTURE_BYTES, too_large
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
     PNG,
@@ -44,9 +44,10 @@ Unreached = dict[int, Callable[[], None]]
 class BatchedParticipants:
     """All the participants at the far end of one stream."""
 
-    def __init__(self, models: WatchedModels | None = None) -> None:
+    def __init__(self, limits: Limits, models: WatchedModels | None = None) -> None:
+        self._limits = limits
         self.writer = frames.FrameWriter()
-        self._responder = ModelResponder(models, self.writer) if models else None
+        self._responder = ModelResponder(models, self.writer, limits) if models else None
         self._seats: dict[int, Seat] = {}
         self._unreached: Unreached = {}
         self._slots = count()
@@ -84,18 +85,18 @@ class BatchedParticipants:
             orchestrator=init.orchestrator,
         )
         payload = message.SerializeToString()
-        if len(payload) > MESSAGE_BYTES.value + _SPARE_BYTES:
-            fault = Fault("code", str(too_large("Its config", len(payload))))
+        if len(payload) > self._limits.message_bytes.value + _SPARE_BYTES:
+            fault = Fault("code", str(self._limits.too_large("Its config", len(payload))))
             asyncio.get_running_loop().call_soon(uplink.left, who, fault)
             return Nobody()
         self._seats[slot] = uplink, who
         self.writer.codes += (frames.OPEN, slot)
         self.writer.add_payload(payload)
         self.writer.end_item()
-        return _Remote(self.writer, slot, self._seats)
+        return _Remote(self.writer, slot, self._seats, self._limits)
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
-        read_items(frame, self._seats, self._responder, self._unreached)
+        read_items(frame, self._seats, self._limits, self._responder, self._unreached)
         self.writer.halve(len(self._seats))
 
     def lose_all(self, fault: Fault) -> None:
@@ -109,10 +110,13 @@ class BatchedParticipants:
 class _Remote:
     """Sends within the limit may add up past it, and then gRPC would end the whole stream."""
 
-    __slots__ = ("_room", "_seats", "_slot", "_writer")
+    __slots__ = ("_limits", "_room", "_seats", "_slot", "_writer")
 
-    def __init__(self, writer: frames.FrameWriter, slot: int, seats: dict[int, Seat]) -> None:
-        self._room = MESSAGE_BYTES.value + _SPARE_BYTES
+    def __init__(
+        self, writer: frames.FrameWriter, slot: int, seats: dict[int, Seat], limits: Limits
+    ) -> None:
+        self._limits = limits
+        self._room = self._limits.message_bytes.value + _SPARE_BYTES
         self._seats = seats
         self._writer = writer
         self._slot = slot
@@ -201,7 +205,7 @@ class _Remote:
     def _give_up(self, what: str, size: int) -> None:
         if self._slot in self._seats:
             (uplink, who), self._seats[self._slot] = self._seats[self._slot], _CLOSED
-            fault = Fault("code", str(too_large(what, size)))
+            fault = Fault("code", str(self._limits.too_large(what, size)))
             self.end(Ending(Outcome.FAILED, fault.message), ())
             uplink.left(who, fault)
 
@@ -219,6 +223,7 @@ _CLOSED: Seat = cast(Uplink, _Deaf()), 0
 def read_items(
     frame: link_pb2.Frame | None,
     seats: dict[int, Seat],
+    limits: Limits,
     responder: ModelResponder | None = None,
     unreached: Unreached | None = None,
 ) -> None:
@@ -260,7 +265,7 @@ def read_items(
                 uplink.set_state(who, read.payload())
             elif kind == frames.DRAWN:
                 tick, seat, problem = code(), read.name(), read.name()
-                uplink.drawn(who, seat, tick, _picture(read), problem[:_LONGEST_REPORT])
+                uplink.drawn(who, seat, tick, _picture(read, limits), problem[:_LONGEST_REPORT])
             elif kind == frames.PLAYED:
                 uplink.played(who, read.name(), code(), code())
             elif kind == frames.FETCH and responder:
@@ -287,12 +292,12 @@ def _extras(read: frames.FrameReader, count: int) -> dict[int, Extras]:
     return {read.code(): read.extras() or Extras() for _ in range(count)}
 
 
-def _picture(read: frames.FrameReader) -> Picture | None:
+def _picture(read: frames.FrameReader, limits: Limits) -> Picture | None:
     media_type, data = read.name(), read.optional()
     if data is None:
         return None
-    if media_type not in (SVG, PNG) or len(data) > PICTURE_BYTES.value:
-        raise ValueError(f"a picture is over {PICTURE_BYTES}, or neither SVG nor PNG")
+    if media_type not in (SVG, PNG) or len(data) > limits.picture_bytes.value:
+        raise ValueError(f"a picture is over {limits.picture_bytes}, or neither SVG nor PNG")
     return Picture(media_type, data)
 
 

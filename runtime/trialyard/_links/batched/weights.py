@@ -9,7 +9,7 @@ from time import monotonic
 from typing import NoReturn, Protocol
 
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
-from trialyard._base.limits import SECONDS_TO_HEAR
+from trialyard._base.limits import SECONDS_TO_HEAR, Limits
 from trialyard._links.batched import frames
 from trialyard._sessions.weights import Latest, ModelSource, Watcher, check_name, check_size
 
@@ -99,7 +99,8 @@ def _lost(name: str) -> PeerError:
 class ModelResponder:
     """Answers the participants at the far end of a stream."""
 
-    def __init__(self, source: WatchedModels, writer: frames.FrameWriter) -> None:
+    def __init__(self, source: WatchedModels, writer: frames.FrameWriter, limits: Limits) -> None:
+        self._limits = limits
         self._source = source
         self._writer = writer
         self._answering: dict[tuple[str, int], asyncio.Task[None]] = {}
@@ -128,7 +129,7 @@ class ModelResponder:
                 self._tell(name, await self._source.latest(name))
             else:
                 data = await self._source.data(name, version)
-                check_size(len(data))  # it may have been stored under a higher limit
+                check_size(len(data), self._limits)  # it may have been stored under a higher limit
                 self._send_model(name, version, data)
         except TrialyardError as error:
             self._send_model(name, version, None, str(error))

@@ -9,12 +9,13 @@ from time import time_ns
 import grpc
 
 from trialyard._base.errors import UsageError
+from trialyard._base.settings import Settings
 from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import params_of
-from trialyard._links.grpc.channels import liveness, open_channel, token_metadata
+from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method, trial_metadata
 from trialyard._links.grpc.streams import Outgoing
 from trialyard._wire import cogment_pb2 as wire
@@ -27,11 +28,12 @@ _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
 
 class Datalog:
-    def __init__(self, spec: TrialSpec, hold: Callable[[bool], None]) -> None:
+    def __init__(self, spec: TrialSpec, settings: Settings, hold: Callable[[bool], None]) -> None:
         """`hold` delays the trial's next tick while the datalog is far behind."""
         self._endpoint = spec.datalog.endpoint
+        self._settings = settings
         self._hold = hold
-        self._patience = liveness() / 2
+        self._patience = settings.liveness / 2
         self._outgoing: Outgoing[wire.RunTrialDatalogInput] = Outgoing(hold)
         self._outgoing.put(wire.RunTrialDatalogInput(trial_params=params_of(spec)))
         excluded = {name.lower() for name in spec.datalog.exclude_fields}
@@ -62,9 +64,9 @@ class Datalog:
         self, trial_id: str, user_id: str, credentials: grpc.ChannelCredentials | None
     ) -> str:
         """Until all is sent. Gives the reason if that failed."""
-        metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata())
+        metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata(self._settings))
         try:
-            channel = open_channel(self._endpoint, credentials)
+            channel = open_channel(self._endpoint, self._settings, credentials)
         except UsageError as error:
             self._outgoing.close()
             return str(error)

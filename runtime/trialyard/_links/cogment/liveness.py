@@ -17,7 +17,8 @@ from typing import Any, Self, TypeVar
 
 import grpc
 
-from trialyard._links.grpc.channels import liveness, open_channel
+from trialyard._base.settings import Settings
+from trialyard._links.grpc.channels import open_channel
 
 T = TypeVar("T")
 
@@ -32,14 +33,16 @@ class LivenessProbe:
         self,
         channel: grpc.aio.Channel,
         endpoint: str,
+        settings: Settings,
         credentials: grpc.ChannelCredentials | None,
         on_silence: Callable[[], None] = lambda: None,
     ) -> None:
         self._channel = channel
         self._endpoint = endpoint
+        self._settings = settings
         self._credentials = credentials
         self._on_silence = on_silence
-        self._patience = liveness() / 3
+        self._patience = settings.liveness / 3
         self._silent = False
         self._guarded: set[asyncio.Timeout] = set()
 
@@ -77,7 +80,7 @@ class LivenessProbe:
         ours = asyncio.create_task(_ask(self._channel))
         try:
             while not await _done_within(ours, self._patience / 2):
-                async with open_channel(self._endpoint, self._credentials) as fresh:
+                async with open_channel(self._endpoint, self._settings, self._credentials) as fresh:
                     if not await self._happens(fresh.channel_ready()):
                         return ours.done()
                     # Ask twice: a loop may wake for long enough to answer only one call.

@@ -7,6 +7,8 @@ import grpc
 
 from trialyard._base.endpoints import normalise_endpoint
 from trialyard._base.errors import PeerError, UsageError
+from trialyard._base.limits import Limits
+from trialyard._base.settings import Settings
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._links.cogment.liveness import LivenessProbe
 from trialyard._links.cogment.messages import content_of, serialized
@@ -18,7 +20,7 @@ HOOK_SECONDS = 60.0
 _UINT32_MAX = 2**32 - 1
 
 
-def spec_of(params: wire.TrialParams) -> TrialSpec:
+def spec_of(params: wire.TrialParams, limits: Limits) -> TrialSpec:
     """Raises `UsageError` for parameters that no trial could have."""
     environment = params.environment
     spec = TrialSpec(
@@ -52,7 +54,7 @@ def spec_of(params: wire.TrialParams) -> TrialSpec:
             buffered_ticks=params.nb_buffered_ticks,
         ),
     )
-    for _, mistake in cast_mistakes(spec):
+    for _, mistake in cast_mistakes(spec, limits):
         raise UsageError(f"Bad trial parameters: {mistake}")
     return spec
 
@@ -96,13 +98,14 @@ async def through_hooks(
     hooks: Sequence[str],
     trial_id: str,
     user_id: str,
+    settings: Settings,
     credentials: grpc.ChannelCredentials | None,
 ) -> wire.TrialParams:
-    metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata())
+    metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata(settings))
     for hook in hooks:
         async with (
-            open_channel(hook, credentials) as channel,
-            LivenessProbe(channel, hook, credentials) as probe,
+            open_channel(hook, settings, credentials) as channel,
+            LivenessProbe(channel, hook, settings, credentials) as probe,
         ):
             call = method(channel, "cogmentAPI.TrialHooksSP", "OnPreTrial")
             try:

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 from trialyard._base.errors import PeerError
 from trialyard._base.faults import Fault
+from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Ending
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import (
@@ -37,12 +38,14 @@ class CogmentParticipant:
         init: SessionInit,
         uplink: Uplink,
         who: int,
+        limits: Limits,
         declined: Callable[[], None] | None = None,
     ) -> None:
         """`declined` is called in place of `uplink.left` if a draining service turns it away."""
         self.outgoing: Outgoing[Any] = Outgoing(partial(uplink.congested, who))
         self.acknowledged = False
         self._name = init.name
+        self._limits = limits
         self._uplink = uplink
         self._who = who
         self._seats = {0: (uplink, who)}
@@ -158,7 +161,7 @@ class CogmentParticipant:
             frame = Frame.FromString(message.payload.value)
         except DecodeError:
             frame = None
-        read_items(frame, self._seats, unreached=self._unreached)
+        read_items(frame, self._seats, self._limits, unreached=self._unreached)
 
     def _send_rewards(self) -> None:
         rewards, self._unsent_rewards = self._unsent_rewards, []

@@ -2,7 +2,6 @@
 
 import hmac
 import ipaddress
-import os
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
@@ -13,22 +12,18 @@ import grpc
 from grpc_health.v1 import health
 
 from trialyard._base.errors import UsageError
-from trialyard._links.grpc.channels import is_loopback, token
+from trialyard._base.settings import Settings
+from trialyard._links.grpc.channels import is_loopback
 from trialyard._links.grpc.rpc import Context, Metadata
 
 Guests = Mapping[str, Callable[[Metadata], object]]
 """By a method's path: whether a call's metadata opens it without the server's own token."""
 
 
-def _may_leave_loopback(insecure: bool) -> bool:
-    waived = os.environ.get("TRIALYARD_INSECURE", "").lower() not in ("", "0", "false", "no", "off")
-    return bool(token() or insecure or waived)
-
-
-def bind_host(host: str | None, insecure: bool) -> str:
+def bind_host(settings: Settings) -> str:
     """The address to listen on. Anything but loopback needs a token, or an explicit waiver."""
-    host = (host or os.environ.get("TRIALYARD_HOST") or "127.0.0.1").strip("[] ")
-    if not (is_loopback(host) or _may_leave_loopback(insecure)):
+    host = settings.host.strip("[] ")
+    if not (is_loopback(host) or settings.token or settings.insecure):
         raise UsageError(
             f"Listening on {host} lets other machines in. Set TRIALYARD_TOKEN to a shared secret, "
             "or pass --insecure (or set TRIALYARD_INSECURE=1) to go without one."
@@ -94,11 +89,11 @@ async def _refuse(_: object, context: Context) -> None:
 
 
 class HttpCheck:
-    def __init__(self, host: str | None) -> None:
+    def __init__(self, settings: Settings, host: str | None) -> None:
         """`host` is the address that was bound. An app served by others is not told it."""
-        self._token = token()
+        self._token = settings.token
         # A waiver opens a wider address. On loopback it would let in only other sites' pages.
-        is_open = _may_leave_loopback(insecure=False) if host is None else not is_loopback(host)
+        is_open = settings.insecure if host is None else not is_loopback(host)
         self._loopback_only = not (self._token or is_open)
 
     def refusal(

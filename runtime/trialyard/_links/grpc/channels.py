@@ -2,37 +2,19 @@
 
 import ipaddress
 import os
-from contextlib import suppress
 
 import grpc
 
 from trialyard._base.endpoints import is_secure, service_address
-from trialyard._base.errors import UsageError, forked
-from trialyard._base.limits import MESSAGE_BYTES
+from trialyard._base.errors import forked
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.tls import channel_credentials
 
 _ENVELOPE_BYTES = 4 * 2**20  # for the names, the rewards and the earlier items of a frame
-LIVENESS_SECONDS = 60.0
-LIVENESS_VARIABLE = "TRIALYARD_LIVENESS"
 # Cogment's servers keep gRPC's default, and cut off whoever pings more often than every 5 minutes.
 _GENTLE_PING_MS = 360_000
 
 _user_of_grpc: int | None = None
-
-
-def liveness() -> float:
-    """Within so many seconds a silent peer is given up.
-
-    It is asked after a third of them, and has another third to answer. gRPC's own threads answer
-    pings, so a participant that is only slow never misses one.
-    """
-    text = os.environ.get(LIVENESS_VARIABLE, "").strip()
-    with suppress(ValueError):
-        if 1 <= (seconds := float(text or LIVENESS_SECONDS)) <= 86_400:
-            return seconds
-    raise UsageError(
-        f'--liveness or {LIVENESS_VARIABLE} is seconds, from 1 to 86400, not "{text:.40}".'
-    )
 
 
 def refuse_after_fork() -> None:
@@ -43,25 +25,26 @@ def refuse_after_fork() -> None:
         raise forked("a gRPC connection")
 
 
-def _shared_options(ping_ms: int) -> list[tuple[str, int]]:
+def _ping_ms(settings: Settings) -> int:
+    return int(settings.liveness * 1000 / 3)
+
+
+def _shared_options(settings: Settings) -> list[tuple[str, int]]:
+    ping_ms = _ping_ms(settings)
     return [
-        ("grpc.max_receive_message_length", MESSAGE_BYTES.value + _ENVELOPE_BYTES),
-        ("grpc.max_send_message_length", MESSAGE_BYTES.value + _ENVELOPE_BYTES),
+        ("grpc.max_receive_message_length", settings.limits.message_bytes.value + _ENVELOPE_BYTES),
+        ("grpc.max_send_message_length", settings.limits.message_bytes.value + _ENVELOPE_BYTES),
         ("grpc.keepalive_timeout_ms", ping_ms),
         ("grpc.http2.ping_timeout_ms", ping_ms),
         ("grpc.http2.max_pings_without_data", 0),
     ]
 
 
-def _ping_ms() -> int:
-    return int(liveness() * 1000 / 3)
-
-
-def server_options() -> list[tuple[str, int]]:
+def server_options(settings: Settings) -> list[tuple[str, int]]:
     refuse_after_fork()
-    ping_ms = _ping_ms()
+    ping_ms = _ping_ms(settings)
     return [
-        *_shared_options(ping_ms),
+        *_shared_options(settings),
         ("grpc.keepalive_time_ms", ping_ms),
         ("grpc.http2.min_ping_interval_without_data_ms", ping_ms // 4),
         ("grpc.http2.max_ping_strikes", 0),
@@ -70,13 +53,17 @@ def server_options() -> list[tuple[str, int]]:
 
 
 def open_channel(
-    endpoint: str, credentials: grpc.ChannelCredentials | None = None, *, trialyard: bool = False
+    endpoint: str,
+    settings: Settings,
+    credentials: grpc.ChannelCredentials | None = None,
+    *,
+    trialyard: bool = False,
 ) -> grpc.aio.Channel:
     """`trialyard` says that the peer is one of ours, whose liveness may be checked often."""
     refuse_after_fork()
-    address, ping_ms = service_address(endpoint), _ping_ms()
+    address, ping_ms = service_address(endpoint), _ping_ms(settings)
     options = [
-        *_shared_options(ping_ms),
+        *_shared_options(settings),
         ("grpc.keepalive_time_ms", ping_ms if trialyard else _GENTLE_PING_MS),
         ("grpc.min_reconnect_backoff_ms", ping_ms),  # how long one attempt to connect may take
         ("grpc.enable_retries", 0),  # a stream cannot be retried, and the layer costs time
@@ -85,7 +72,9 @@ def open_channel(
     ]
     target = f"dns:///{address}"  # a host named "unix" is a host, not a scheme
     if credentials or is_secure(endpoint):
-        return grpc.aio.secure_channel(target, credentials or channel_credentials(), options)
+        return grpc.aio.secure_channel(
+            target, credentials or channel_credentials(settings), options
+        )
     return grpc.aio.insecure_channel(target, options)
 
 
@@ -96,12 +85,5 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def token() -> str:
-    secret = os.environ.get("TRIALYARD_TOKEN", "").strip()
-    if not (secret.isascii() and secret.isprintable()):
-        raise UsageError("TRIALYARD_TOKEN may hold printable ASCII characters only.")
-    return secret
-
-
-def token_metadata() -> list[tuple[str, str]]:
-    return [("authorization", f"Bearer {secret}")] if (secret := token()) else []
+def token_metadata(settings: Settings) -> list[tuple[str, str]]:
+    return [("authorization", f"Bearer {settings.token}")] if settings.token else []

@@ -13,7 +13,7 @@ from google.protobuf import descriptor_pb2, message_factory
 
 from trialyard._base.certificates import tls_problem
 from trialyard._base.endpoints import is_secure
-from trialyard._base.limits import MESSAGE_BYTES
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._links.grpc.channels import refuse_after_fork
 from trialyard._links.grpc.tls import hung_up
 from trialyard._wire import cogment_pb2, control_pb2, link_pb2
@@ -122,6 +122,6 @@ def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
     if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
         return f"{endpoint} did not answer in time."
     if "larger than max" in (error.details() or ""):
-        advice = f"Give both sides the same {MESSAGE_BYTES.variable}."
+        advice = f"Give both sides the same {DEFAULT_LIMITS.message_bytes.variable}."
         return f"A message to or from {endpoint} is over the limit: {error.details()}. {advice}"
     return error.details() or f"{endpoint} answered {error.code().name}."

@@ -8,9 +8,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from trialyard._base.errors import UsageError
+from trialyard._base.settings import Settings
 from trialyard._base.version import __version__
 from trialyard._links.grpc.access import TokenCheck, address, bind_host
-from trialyard._links.grpc.channels import server_options, token
+from trialyard._links.grpc.channels import server_options
 from trialyard._links.grpc.rpc import Context, Metadata, service_handler
 from trialyard._links.grpc.tls import server_credentials
 from trialyard._wire import cogment_pb2
@@ -22,19 +23,17 @@ _SECONDS_TO_STOP = 0.3  # for last words; a batched stream or a watcher never en
 class Server:
     def __init__(
         self,
-        host: str | None = None,
-        *,
-        insecure: bool = False,
+        settings: Settings,
         credentials: grpc.ServerCredentials | None = None,
     ) -> None:
-        self._host = bind_host(host, insecure)
-        self._credentials = credentials or server_credentials()
+        self._host = bind_host(settings)
+        self._credentials = credentials or server_credentials(settings)
         # Cogment's programs, which bring their own credentials, write grpc:// for TLS too.
         self._scheme = "grpcs" if self._credentials and not credentials else "grpc"
         self.guests: dict[str, Callable[[Metadata], object]] = {}
         """The methods that something less than the server's token opens."""
-        guards = [TokenCheck(token(), self.guests)] if token() else []
-        self._server = grpc.aio.server(options=server_options(), interceptors=guards)
+        guards = [TokenCheck(settings.token, self.guests)] if settings.token else []
+        self._server = grpc.aio.server(options=server_options(settings), interceptors=guards)
         self._health = health.aio.HealthServicer()
         self._services: list[str] = []
         self.statuses: dict[str, Callable[[], object]] = {"overall_load": lambda: 0}

@@ -7,21 +7,22 @@ import grpc
 
 from trialyard._base.certificates import own_authorities, own_identity, tls_problem
 from trialyard._base.endpoints import is_secure, service_address
+from trialyard._base.settings import Settings
 
 _SECONDS_TO_SHAKE_HANDS = 2.0
 _HANG_UPS = ("socket closed", "connection reset", "end of tcp stream", "broken pipe")
 
 
-def server_credentials() -> grpc.ServerCredentials | None:
-    identity = own_identity()
+def server_credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    identity = own_identity(settings)
     return grpc.ssl_server_credentials([identity.pems()]) if identity else None
 
 
-def channel_credentials() -> grpc.ChannelCredentials:
+def channel_credentials(settings: Settings) -> grpc.ChannelCredentials:
     """Our own certificate is shown only to a server that asks for one."""
-    identity = own_identity()
+    identity = own_identity(settings)
     key, chain = identity.pems() if identity else (None, None)
-    return grpc.ssl_channel_credentials(own_authorities(), key, chain)
+    return grpc.ssl_channel_credentials(own_authorities(settings), key, chain)
 
 
 def hung_up(error: grpc.aio.AioRpcError) -> bool:

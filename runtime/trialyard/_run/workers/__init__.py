@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import WORKERS
+from trialyard._base.limits import Limits
 from trialyard._engine.engine import Engine
 from trialyard._run.planner import Planner
 from trialyard._run.runs import whole_number
@@ -25,7 +25,9 @@ class Spread:
     workers: int | None
 
     @classmethod
-    def of(cls, workers: int | None, ray: bool | str | None, url: str | None) -> "Spread | None":
+    def of(
+        cls, workers: int | None, ray: bool | str | None, url: str | None, limits: Limits
+    ) -> "Spread | None":
         """None for this process alone. Raises `UsageError`."""
         if workers is not None:
             workers = whole_number(workers, "workers", 1)
@@ -37,12 +39,12 @@ class Spread:
             raise UsageError(
                 "Workers and Ray cannot go with --orchestrator, which runs the trials itself."
             )
-        if ray in (None, False, True, "local") and (workers or 0) > WORKERS.value:
-            raise UsageError(f"One machine takes up to {WORKERS} workers, not {workers}.")
+        if ray in (None, False, True, "local") and (workers or 0) > limits.workers.value:
+            raise UsageError(f"One machine takes up to {limits.workers} workers, not {workers}.")
         if ray:
             from trialyard._run.workers.cluster import LOCAL, Cluster
 
-            return cls(Cluster(LOCAL if ray is True else ray.strip()), workers)
+            return cls(Cluster(LOCAL if ray is True else ray.strip(), limits), workers)
         from trialyard._run.workers.processes import Processes
 
         return cls(Processes(), workers)

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import PROJECT_BYTES
+from trialyard._base.limits import Limits
 from trialyard._project.protos import GENERATED
 from trialyard._store.database import APPLICATION_ID
 
@@ -19,11 +19,11 @@ _MARKS_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 _APPLICATION_ID_AT = 68  # in the header of a SQLite file
 
 
-def pack(root: Path) -> bytes:
+def pack(root: Path, limits: Limits) -> bytes:
     """Raises `UsageError` for a project that is too large, or cannot be read."""
     buffer = io.BytesIO()
     try:
-        files = _within_limit(root)
+        files = _within_limit(root, limits)
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             for file in files:
                 archive.write(file, file.relative_to(root), compresslevel=1)
@@ -40,17 +40,17 @@ def unpack(data: bytes, root: Path) -> None:
             os.chmod(archive.extract(entry, root), entry.external_attr >> 16 & 0o777 | 0o600)
 
 
-def _within_limit(root: Path) -> list[Path]:
+def _within_limit(root: Path, limits: Limits) -> list[Path]:
     files = []
     sizes: Counter[str] = Counter()
     # The generated modules go too, which saves each worker from compiling them.
     for file in (*_files(root, _ignored(root)), *_files(root / GENERATED, [])):
         files.append(file)
         sizes[file.relative_to(root).parts[0]] += file.stat().st_size
-    if sizes.total() > PROJECT_BYTES.value:
+    if sizes.total() > limits.project_bytes.value:
         largest, size = sizes.most_common(1)[0]
         raise UsageError(
-            f"The project is too large to send to Ray: the limit is {PROJECT_BYTES}, and "
+            f"The project is too large to send to Ray: the limit is {limits.project_bytes}, and "
             f'"{largest}" alone has {size / 2**20:,.0f} MB. List what the trials do not need in '
             f"{root / IGNORE_FILE}, one pattern to a line."
         )

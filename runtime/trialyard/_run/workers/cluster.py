@@ -17,6 +17,7 @@ from unittest import mock
 
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
 from trialyard._base.extras import require
+from trialyard._base.limits import Limits
 from trialyard._project import Project
 from trialyard._run.workers import RAY_ADDRESS
 from trialyard._run.workers.archives import pack
@@ -37,7 +38,7 @@ _users: set["Cluster"] = set()
 class Cluster:
     """A connection that the caller has made with `ray.init` is used as it is, and left open."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, limits: Limits) -> None:
         if not RAY_ADDRESS.fullmatch(address):
             raise UsageError(
                 f'"{address}" is not the address of a Ray cluster. Write HOST:PORT, '
@@ -47,6 +48,7 @@ class Cluster:
         self.import_path: list[str] = []
         self.cloudpickle: Any = None
         self._address = address
+        self._limits = limits
         self._ray: Any = None
         self._actor: Any = None
 
@@ -57,7 +59,9 @@ class Cluster:
         return _ActorChannel(self._ray, self._actor.remote())
 
     async def locate(self, project: Project) -> Load:
-        return Load(project.spec_file.name, await asyncio.to_thread(pack, project.root))
+        return Load(
+            project.spec_file.name, await asyncio.to_thread(pack, project.root, self._limits)
+        )
 
     async def close(self) -> None:
         await asyncio.wrap_future(_ray_thread.submit(self._disconnect))

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 
+from trialyard._base.settings import Settings
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.transports import Channel
 from trialyard._run.workers.trials import Job, WorkerTrial
@@ -14,9 +15,11 @@ _LOOKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with
 
 
 class WorkerHandle:
-    def __init__(self, channel: Channel, setup: m.Setup, models: Models, liveness: float) -> None:
+    def __init__(
+        self, channel: Channel, setup: m.Setup, models: Models, settings: Settings
+    ) -> None:
         self._channel = channel
-        self.responder = WorkerResponder(models, self.tell)
+        self.responder = WorkerResponder(models, self.tell, settings.limits)
         self.trials: dict[str, WorkerTrial] = {}
         self.is_up = False
         self.isolating = False
@@ -32,7 +35,7 @@ class WorkerHandle:
         self._outbox: list[m.ToWorker] = []
         self._sender: asyncio.Task[None] | None = None
         self._was_heard = False
-        self._probe = asyncio.create_task(self._kill_if_frozen(liveness))
+        self._probe = asyncio.create_task(self._kill_if_frozen(settings.liveness))
         self.tell(setup)
 
     async def hear(self) -> list[m.ToPool]:

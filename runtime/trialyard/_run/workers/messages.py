@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from trialyard._base.settings import Settings
 from trialyard._store.results import TrialResult
 
 PLANS_KEPT = 256
@@ -27,6 +28,9 @@ class Setup:
     models_id: str
     import_path: list[str]
     """Empty on another machine."""
+    settings: Settings | None
+    """None on Ray, whose nodes have their own token, certificates and limits."""
+    liveness: float
 
 
 @dataclass(slots=True)

@@ -10,12 +10,10 @@ from functools import partial
 from time import time
 
 from trialyard._base.errors import PeerError, StoreError, UsageError
-from trialyard._base.limits import TRIALS
 from trialyard._base.version import __version__
 from trialyard._core.seeds import checked_seed
 from trialyard._engine.engine import Engine
 from trialyard._engine.stopping import stop_trials
-from trialyard._links.grpc.channels import liveness
 from trialyard._run.planner import Planner, TrialOptions
 from trialyard._run.runs import DEFAULT_PARALLEL
 from trialyard._run.workers import messages as m
@@ -48,7 +46,6 @@ class WorkerPool:
         self._size = workers
         self._planner = planner
         self._home = home
-        self._liveness = liveness()
         self._records: Records | None = None
         self._project: m.Load | None = None
         self._jobs: dict[int, tuple[TrialOptions, Job]] = {}
@@ -70,7 +67,7 @@ class WorkerPool:
         if project := self._planner.loaded_project:  # one too large is refused before Ray starts
             self._project = await self._transport.locate(project)
         size = await self._transport.open(self._size)
-        self.parallel = min(self.parallel * size, TRIALS.value)
+        self.parallel = min(self.parallel * size, self._home.settings.limits.trials.value)
         for _ in range(size):
             self._spawn()
         await self._until(lambda: not self._workers or bool(self._up()))
@@ -212,9 +209,13 @@ class WorkerPool:
 
     def _spawn(self) -> None:
         models, path = self._home.models, self._transport.import_path
-        setup = m.Setup(__version__, self._records is not None, models.id, path)
+        settings = self._home.settings
+        shared = settings if path else None
+        setup = m.Setup(
+            __version__, self._records is not None, models.id, path, shared, settings.liveness
+        )
         try:
-            worker = WorkerHandle(self._transport.spawn(), setup, models, self._liveness)
+            worker = WorkerHandle(self._transport.spawn(), setup, models, settings)
         except Exception as error:  # no more processes can be had, or the cluster is gone
             self._last_loss = str(error)
             return

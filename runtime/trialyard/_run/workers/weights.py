@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
+from trialyard._base.limits import Limits
 from trialyard._links.batched import frames
 from trialyard._links.batched.participants import read_items
 from trialyard._links.batched.weights import ModelResponder, RemoteModels
@@ -48,13 +49,14 @@ class CallersModels(Models):
 class WorkerResponder:
     """The caller's end, for one worker."""
 
-    def __init__(self, models: Models, tell: Callable[[ModelFrame], None]) -> None:
+    def __init__(self, models: Models, tell: Callable[[ModelFrame], None], limits: Limits) -> None:
         writer = frames.FrameWriter()
-        self._responder = ModelResponder(models, writer)
+        self._limits = limits
+        self._responder = ModelResponder(models, writer, limits)
         self._task = _carry(writer, tell)
 
     def receive(self, message: ModelFrame) -> None:
-        read_items(Frame.FromString(message.frame), {}, self._responder)
+        read_items(Frame.FromString(message.frame), {}, self._limits, self._responder)
 
     def close(self) -> None:
         self._responder.close()

@@ -16,6 +16,7 @@ from typing import Any
 
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._base.loops import new_loop, run_until_done, tune_collector
+from trialyard._base.settings import Settings
 from trialyard._base.version import __version__
 from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
@@ -64,7 +65,7 @@ class Worker:
         self._outbox: list[m.ToPool] = []
         self._models = CallersModels(self.tell)
         self._store = _CallersStore(self)
-        self._engine = Engine(models=self._models)
+        self._engine: Engine  # made by the first order, which brings the settings
         self._spec_file = ""
         self._planners: dict[bool, Planner] = {}
         self._plans: dict[bytes, Plan | str] = {}
@@ -115,6 +116,8 @@ class Worker:
             problem = f"it has trialyard {__version__}. Install {setup.version}, as the caller has."
             self.tell(m.Unfit(problem))
             return
+        settings = setup.settings or replace(Settings.read(), liveness=setup.liveness)
+        self._engine = Engine(settings, models=self._models)
         sys.path[:] = setup.import_path or sys.path
         self._models.id = setup.models_id
         if setup.record:
@@ -134,7 +137,7 @@ class Worker:
         try:
             if order.in_project not in self._planners:
                 project = self._spec_file if order.in_project else None
-                self._planners[order.in_project] = Planner(project)
+                self._planners[order.in_project] = Planner(project, self._engine.settings)
             request = unpickled_request(order.request)  # only now: it may hold the project's code
             self._plans[order.key] = self._planners[order.in_project].plan(request)
         except TrialyardError as error:

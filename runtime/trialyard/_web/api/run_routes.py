@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from trialyard._base.errors import UsageError
-from trialyard._base.limits import BENCHMARKS
 from trialyard._config.scalars import quoted
 from trialyard._engine.engine import Engine
 from trialyard._engine.stopping import Started
@@ -39,7 +38,7 @@ class _Benchmark:
             return engine.start(planner.plan(request), seed)
 
         await self._schedule.note(engine)
-        run = ScheduledRun(start, self._schedule)
+        run = ScheduledRun(start, self._schedule, engine.settings.limits)
         gathered: Results = {}
         async with aclosing(run.results()) as results:
             async for place, result in results:
@@ -87,8 +86,9 @@ def run_routes(api: Api) -> APIRouter:
         with blaming("seed"):
             seeds(body.trials or 1, body.seed)
         done = [key for key, each in benchmarks.items() if each.task.done()]
-        if len(benchmarks) - len(done) >= BENCHMARKS.value:
-            message = f"{BENCHMARKS} benchmarks are running already. Wait for one to end."
+        most = api.backend.settings.limits.benchmarks
+        if len(benchmarks) - len(done) >= most.value:
+            message = f"{most} benchmarks are running already. Wait for one to end."
             raise Refusal(429, "backlogged", message)
         if done and len(benchmarks) >= BENCHMARKS_KEPT:
             del benchmarks[done[0]]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from trialyard._base.endpoints import CLIENT
-from trialyard._base.limits import EPISODES
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.logins import without_logins
 from trialyard._config.scalars import quoted
 from trialyard._core.pace import checked_interval
@@ -70,7 +70,7 @@ def scenario_routes(api: Api) -> APIRouter:
             names = [seat_named(plan.spec, name).name for name in body.open_seats or ()]
         memory, most = api.archive.memory(), api.registry.max_episodes
         if len(memory.engine.live) >= most:
-            limit = f"{most:,} trials (--max-episodes, {EPISODES.variable})"
+            limit = f"{most:,} trials (--max-episodes, {DEFAULT_LIMITS.episodes.variable})"
             message = f"The server is at its limit of {limit}. Stop one, or try later."
             raise Refusal(503, "full", message)
         names += _unjoinable(catalog, plan)

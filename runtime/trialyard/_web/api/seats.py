@@ -89,7 +89,9 @@ class WebSeat:
         """The action, checked against the choices of the open or held tick. Raises `Refusal`."""
         try:
             spec = self._spec
-            return action_from_json(spec.action_type, spec.action_shape, data, self._choices())
+            return action_from_json(
+                spec.action_type, spec.action_shape, data, self._choices(), limits=self.trial.limits
+            )
         except BadAction as error:
             raise invalid(error.problems, data) from None
 

@@ -105,9 +105,9 @@ def _check_signals(trial: LiveTrial, body: OpenTick | SendSignals) -> None:
     """So that a refusal names the field at fault."""
     if body.to is not None and not trial.rules.is_ending:
         with blaming("to"):
-            read_signals("any", body.to)[0].addressed(trial.rules.cast)
+            read_signals("any", trial.limits, body.to)[0].addressed(trial.rules.cast)
     with blaming("signals"):
-        read_signals(body.signals or (), body.to)
+        read_signals(body.signals or (), trial.limits, body.to)
 
 
 async def _until_actions_are_due(trial: LiveTrial, seats: Mapping[str, WebSeat]) -> None:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from trialyard._base.certificates import tls_problem, web_trust
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._base.logins import without_logins
+from trialyard._base.settings import Settings
 from trialyard._links.grpc import channels
 from trialyard._spaces.json_form import to_json
 from trialyard._web.clients.launcher import (
@@ -158,10 +159,11 @@ class AsyncClient:
         in_process = callable(server)
         url = "http://localhost" if in_process else _checked_url(str(server))
         self.url = without_logins(url)
-        secret = channels.token() if token is None else token
+        settings = Settings.read()
+        secret = settings.token if token is None else token
         self._http = httpx.AsyncClient(
             base_url=url,
-            verify=web_trust(url) or True,
+            verify=web_trust(url, settings) or True,
             transport=httpx.ASGITransport(server) if callable(server) else None,
             headers={"authorization": f"Bearer {secret}"} if secret else None,
             # With a cookie, a full server would make room at the cost of our other episodes.

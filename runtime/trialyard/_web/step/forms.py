@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from trialyard._base.limits import Limits
 from trialyard._core.spec import ActorSpec
 from trialyard._engine.external_seats import Turn
 from trialyard._spaces.json_actions import (
@@ -77,7 +78,12 @@ class SeatForm:
         return extra
 
     def action(
-        self, data: Any, turn: Turn, check: Callable[[Any], object] | None, under: str = ""
+        self,
+        data: Any,
+        turn: Turn,
+        limits: Limits,
+        check: Callable[[Any], object] | None,
+        under: str = "",
     ) -> tuple[Any, Any]:
         """The action, and the side data to record with it. Raises `Refusal`."""
         side = None
@@ -97,10 +103,12 @@ class SeatForm:
             knows_better = check and type(data) is dict
             if turn.choices or not knows_better:
                 shape = "" if knows_better else self._action_shape
-                action = action_from_json(self._action_type, shape, data, turn.choices)
+                action = action_from_json(
+                    self._action_type, shape, data, turn.choices, limits=limits
+                )
             if check:
                 check(action)
-            return action, side and action_from_json("", "", side)
+            return action, side and action_from_json("", "", side, limits=limits)
         except ShapeError as error:
             raise invalid([misfit(error)], data, under) from None
         except BadAction as error:

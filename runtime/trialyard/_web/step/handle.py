@@ -167,7 +167,9 @@ class EpisodeHandle:
         for name in acting:
             given, under = (data[name], name) if self.keyed else (data, "")
             form, turn = self.forms[name], episode.turns[name]
-            actions[name], infos[name] = form.action(given, turn, self._check, under)
+            actions[name], infos[name] = form.action(
+                given, turn, self._engine.settings.limits, self._check, under
+            )
         try:
             episode.send(actions, infos)
         except UsageError as error:

@@ -6,8 +6,8 @@ from functools import partial
 from time import monotonic
 from typing import Any, Literal
 
-from trialyard._base import limits
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._config.scalars import quoted
 from trialyard._engine.deadlines import Deadline
 from trialyard._engine.episodes import OutOfOrder
@@ -42,6 +42,11 @@ class EpisodeRegistry:
         idle_timeout: float = IDLE_SECONDS,
         show_state: bool = False,
     ) -> None:
+        limits = backend.settings.limits
+        if max_episodes is MAX_EPISODES:
+            max_episodes = limits.episodes.value
+        if idle_timeout is IDLE_SECONDS:
+            idle_timeout = float(limits.idle_seconds.value)
         if max_episodes < 1 or not 0 < idle_timeout < float("inf"):
             raise UsageError("The most episodes and the idle timeout must both be above 0.")
         self.backend = backend
@@ -144,7 +149,7 @@ class EpisodeRegistry:
         if slot is None or slot.door != "http":
             named = "Your episode" if episode_id is None else f"The episode {quoted(episode_id)}"
             why = f"is unknown or closed, or it expired after {self.idle_timeout:g} s of idleness"
-            why += f" (--idle-timeout, {limits.IDLE_SECONDS.variable})"
+            why += f" (--idle-timeout, {DEFAULT_LIMITS.idle_seconds.variable})"
             raise Refusal(404, "unknown_episode", f"{named} {why}. Reset to start another.")
         slot.returns_cookies |= bool(cookie and cookie.caller == slot.caller)
         slot.used_at = monotonic()
@@ -166,9 +171,8 @@ class EpisodeRegistry:
         finished = next((slot for slot in slots if slot.finished and not slot.waiting), None)
         if not (spare := finished or _never_stepped(slots, caller)):
             message = f"The server is at its limit of {self.max_episodes} episodes."
-            advice = (
-                f"Close one, try again later, or raise --max-episodes ({limits.EPISODES.variable})."
-            )
+            variable = DEFAULT_LIMITS.episodes.variable
+            advice = f"Close one, try again later, or raise --max-episodes ({variable})."
             raise _full(f"{message} {advice}", len(self.slots), self.max_episodes)
         self.release(spare, "Its place was needed for another episode.")
 
