@@ -97,7 +97,7 @@ async def recorded_yard():
     asyncio.get_running_loop().set_exception_handler(lambda _, context: crashes.append(context))
     with tempfile.TemporaryDirectory() as folder:
         yard = Engine(Settings(), store=Path(folder, "trials.db"))
-        yard.remember = True
+        yard.ended.serves_controllers = True
         try:
             yield yard
         finally:

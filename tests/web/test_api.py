@@ -220,7 +220,7 @@ def test_a_viewer_gets_each_tick_of_a_live_trial_once(api):
 
 
 def test_memory_drops_old_ticks_and_keeps_the_returns(monkeypatch):
-    monkeypatch.setattr("trialyard._web.api.memory.TRIAL_BYTES", 20_000)
+    monkeypatch.setattr("trialyard._web.api.tick_cache.TRIAL_BYTES", 20_000)
     with TestClient(create_app(project=VAULT, record=False)) as api:
         trial = start(api, config={"ticks": 100})
         kept = [item["tick"] for item in ended(api, trial)["history"]]

@@ -11,7 +11,8 @@ from trialyard._cli.runs.tally import Repeats, failure_text
 from trialyard._cli.shutdown import Shutdown, until
 from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
-from trialyard._engine.engine import Engine, Snapshot
+from trialyard._engine.ended_trials import Snapshot
+from trialyard._engine.engine import Engine
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
 from trialyard._links.grpc.server import Server
 

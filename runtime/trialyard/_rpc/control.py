@@ -56,7 +56,7 @@ class Control:
 
     async def _start(self, message: wire.StartRequest, _: Context) -> wire.TrialEntry:
         request = request_of(message)
-        with self._engine.reserving(message.trial_id) as trial_id:
+        with self._engine.trials.reserving(message.trial_id) as trial_id:
             if self._planner:
                 plan = self._planner.plan(request)
             elif replace(request, run=None, label=None) == TrialOptions():
@@ -72,19 +72,19 @@ class Control:
         return entry_message(trial.result())
 
     async def _wait(self, message: wire.WaitRequest, _: Context) -> wire.TrialEntry:
-        result = self._engine.find(message.trial).result
+        result = self._engine.trials.find(message.trial).result
         if trial := self._engine.live.get(result.id):
             result = await asyncio.shield(trial.ended)
         return entry_message(result)
 
     async def _list(self, message: wire.ListRequest, _: Context) -> wire.TrialEntries:
         return wire.TrialEntries(
-            trials=[entry_message(each.result) for each in self._engine.known()]
+            trials=[entry_message(each.result) for each in self._engine.trials.known()]
         )
 
     async def _watch(self, message: wire.WatchRequest, context: Context) -> None:
-        named = {each.result.id: each for each in map(self._engine.find, message.trials)}
-        present = named.values() if named else self._engine.known()
+        named = {each.result.id: each for each in map(self._engine.trials.find, message.trials)}
+        present = named.values() if named else self._engine.trials.known()
         with watching(
             self._engine, present, lambda s: not named or s.result.id in named
         ) as changes:
@@ -96,14 +96,14 @@ class Control:
                         return
 
     async def _stop(self, message: wire.StopRequest, _: Context) -> wire.TrialEntries:
-        trial_ids = [self._engine.find(prefix).result.id for prefix in message.trials]
+        trial_ids = [self._engine.trials.find(prefix).result.id for prefix in message.trials]
         for trial in filter(None, map(self._engine.live.get, trial_ids)):
             # A trial that waits for a seat might never reach the tick at which a soft stop acts.
             trial.stop(
                 STOPPED_BY_CONTROLLER, hard=message.hard or trial.state is TrialState.PENDING
             )
         return wire.TrialEntries(
-            trials=[entry_message(self._engine.find(each).result) for each in trial_ids]
+            trials=[entry_message(self._engine.trials.find(each).result) for each in trial_ids]
         )
 
     async def _show(self, message: wire.ShowRequest, context: Context) -> None:
@@ -113,7 +113,7 @@ class Control:
 
     def _steering(self, work: Callable[[LocalSteerer, Any], Awaitable[Any]]) -> _Handler:
         async def handle(message: Any, _: Context) -> wire.Document:
-            steerer = LocalSteerer(self._engine.trial(message.trial))
+            steerer = LocalSteerer(self._engine.trials.trial(message.trial))
             return wire.Document(json=json.dumps(await work(steerer, message)))
 
         return handle
@@ -127,7 +127,7 @@ class Control:
         return wire.Document(json=str(await self._engine.models.prune(message.name, message.keep)))
 
     async def _diagnostics(self, message: wire.TrialRequest, _: Context) -> wire.Document:
-        return wire.Document(json=json.dumps(self._engine.diagnostics(message.trial)))
+        return wire.Document(json=json.dumps(self._engine.trials.diagnostics(message.trial)))
 
 
 def _refusing(handler: _Handler) -> _Handler:

@@ -8,7 +8,8 @@ import grpc
 
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
-from trialyard._engine.engine import Engine, Snapshot
+from trialyard._engine.ended_trials import Snapshot
+from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import spec_of, through_hooks
@@ -88,10 +89,10 @@ class Lifecycle:
     async def _start(
         self, request: wire.TrialStartRequest, context: Context
     ) -> wire.TrialStartReply:
-        if self._engine.is_taken(request.trial_id_requested):
+        if self._engine.trials.is_taken(request.trial_id_requested):
             return wire.TrialStartReply()
         try:
-            with self._engine.reserving(request.trial_id_requested) as trial_id:
+            with self._engine.trials.reserving(request.trial_id_requested) as trial_id:
                 if request.HasField("params"):
                     plan = self._plan(request.params)
                 else:
@@ -117,9 +118,9 @@ class Lifecycle:
         trial_ids = metadata_values(context, "trial-id")
         reply = wire.TrialInfoReply()
         for snapshot in (
-            filter(None, map(self._engine.snapshot, trial_ids))
+            filter(None, map(self._engine.trials.snapshot, trial_ids))
             if trial_ids
-            else self._engine.listed()
+            else self._engine.trials.listed()
         ):
             info = _trial_info(snapshot)
             if request.get_actor_list:
@@ -135,7 +136,7 @@ class Lifecycle:
     async def _watch(self, request: wire.TrialListRequest, context: Context) -> None:
         states = set(request.filter or wire.TrialState.values())
         with watching(
-            self._engine, self._engine.listed(), lambda s: s.state.value in states
+            self._engine, self._engine.trials.listed(), lambda s: s.state.value in states
         ) as changes:
             try:
                 async for snapshot in changes:

@@ -40,7 +40,7 @@ def _guest_seat(engine: Engine, metadata: Metadata) -> str | None:
     """The seat whose token a call bears, in the trial under way that it names."""
     named = next((str(value) for key, value in metadata if key == "trial-id"), "")
     with suppress(UsageError):
-        if trial := engine.live.get(engine.find(named).result.id):
+        if trial := engine.live.get(engine.trials.find(named).result.id):
             return next(
                 (seat for seat, it in trial.seat_tokens.items() if bears(metadata, it)), None
             )
@@ -60,7 +60,7 @@ async def _join_batched(engine: Engine, _: object, context: Context) -> None:
     await check_caller(context)
     name, actor_class = (metadata_value(context, f"actor-{key}-bin") for key in ("name", "class"))
     try:
-        trial_id = engine.find(metadata_value(context, "trial-id")).result.id
+        trial_id = engine.trials.find(metadata_value(context, "trial-id")).result.id
         guest = _admitted_seat(engine, context)
         trial, who = _free_seat(engine, trial_id, name, actor_class, guest, again=True)
         seat, playable = trial.spec.actors[who], metadata_values(context, PLAYABLE_CLASS_KEY)

@@ -21,7 +21,7 @@ def offer_orchestrator(
     hooks: Sequence[str] = (),
 ) -> None:
     """With no planner there is no project, and trials start from `defaults` through `hooks`."""
-    engine.remember = True
+    engine.ended.serves_controllers = True
     lifecycle = Lifecycle(engine, planner, defaults, hooks)
     lifecycle.offer(server)
     Control(engine, planner, lifecycle).offer(server)

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from trialyard._base.errors import PeerError
-from trialyard._engine.engine import Engine, Snapshot
+from trialyard._engine.ended_trials import Snapshot
+from trialyard._engine.engine import Engine
 
 UNREAD_CHANGES = 100_000
 

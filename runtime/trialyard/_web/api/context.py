@@ -8,7 +8,7 @@ from fastapi import Response
 
 from trialyard._core.ticks import Picture
 from trialyard._engine.live_trial import LiveTrial
-from trialyard._web.api.archive import Archive
+from trialyard._web.api.repository import TrialRepository
 from trialyard._web.api.seats import SeatRegistry
 from trialyard._web.refusals import json_response
 from trialyard._web.step.registry import EpisodeRegistry
@@ -26,15 +26,15 @@ class Api:
     def __init__(self, registry: EpisodeRegistry) -> None:
         self.registry = registry
         self.backend = registry.backend
-        self.archive = Archive(registry.backend)
+        self.archive = TrialRepository(registry.backend)
         self.seats = SeatRegistry()
         if self.backend.has_engine:  # or else it is made, and followed, on its own loop later
-            self.archive.memory()
+            self.archive.cache()
 
     async def wake(self) -> None:
         """With no store, a trial can be shown only if it was followed from its start."""
         if self.backend.store is None:
-            self.archive.memory()
+            self.archive.cache()
 
     def route(
         self, handle: Callable[P, Coroutine[Any, Any, Any]]

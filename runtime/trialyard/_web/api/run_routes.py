@@ -100,7 +100,7 @@ def run_routes(api: Api) -> APIRouter:
             seed=body.seed,
         )
         schedule = new_schedule(terms, planner)
-        benchmarks[schedule.id] = _Benchmark(api.archive.memory().engine, planner, schedule)
+        benchmarks[schedule.id] = _Benchmark(api.archive.cache().engine, planner, schedule)
         started = benchmarks[schedule.id].to_json()
         return json_response(started, 202, location=started["url"])
 

@@ -14,9 +14,9 @@ from trialyard._engine.external_seats import human_seats, seat_named
 from trialyard._engine.plan import Plan, config_type
 from trialyard._spaces.json_actions import schema_of
 from trialyard._store.decoding import Types, as_json
-from trialyard._web.api.archive import entry
 from trialyard._web.api.bodies import FOR_THE_PAGE, StartTrial, blaming, body_of, documented
 from trialyard._web.api.context import Api
+from trialyard._web.api.repository import entry
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ScenarioCatalog
 
@@ -68,15 +68,17 @@ def scenario_routes(api: Api) -> APIRouter:
         plan = _plan(catalog, scenario["id"], body)
         with blaming("open_seats"):
             names = [seat_named(plan.spec, name).name for name in body.open_seats or ()]
-        memory, most = api.archive.memory(), api.registry.max_episodes
-        if len(memory.engine.live) >= most:
+        cache, most = api.archive.cache(), api.registry.max_episodes
+        if len(cache.engine.live) >= most:
             limit = f"{most:,} trials (--max-episodes, {DEFAULT_LIMITS.episodes.variable})"
             message = f"The server is at its limit of {limit}. Stop one, or try later."
             raise Refusal(503, "full", message)
         names += _unjoinable(catalog, plan)
-        trial = api.seats.start(memory.engine, plan, body.seed, names, scenario["name"])
-        started = entry(memory.trials[trial.id].record()) | {"seats": api.links(trial)}
-        await memory.engine.stored()
+        trial = api.seats.start(cache.engine, plan, body.seed, names, scenario["name"])
+        buffer = cache.get(trial.id)
+        assert buffer is not None
+        started = entry(buffer.record()) | {"seats": api.links(trial)}
+        await cache.engine.stored()
         return started
 
     return router

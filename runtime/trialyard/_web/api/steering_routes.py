@@ -14,7 +14,6 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.stopping import STOP_GRACE_SECONDS, stop_trials
 from trialyard._sessions.signals import read_signals
 from trialyard._store.history import TickRecord
-from trialyard._web.api.archive import entry
 from trialyard._web.api.bodies import (
     ChangeTrial,
     OpenTick,
@@ -25,6 +24,7 @@ from trialyard._web.api.bodies import (
     documented,
 )
 from trialyard._web.api.context import LONGEST_WAIT, Api
+from trialyard._web.api.repository import entry
 from trialyard._web.api.seats import WebSeat
 from trialyard._web.refusals import Refusal, invalid_field, json_response
 
@@ -36,7 +36,7 @@ def steering_routes(api: Api) -> APIRouter:
     router, archive = APIRouter(prefix="/api/trials/{id}", tags=["Trials"]), api.archive
 
     async def entry_of(trial_id: str) -> dict[str, Any]:
-        return await archive.read(trial_id, lambda tape: entry(tape.record))
+        return await archive.read(trial_id, lambda reader: entry(reader.record))
 
     @router.delete("", **documented(404, 409))
     @api.route

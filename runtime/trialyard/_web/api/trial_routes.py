@@ -13,10 +13,10 @@ from trialyard._engine import steering
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
-from trialyard._web.api.archive import document, entry
 from trialyard._web.api.bodies import FOR_THE_PAGE, documented
 from trialyard._web.api.context import LONGEST_WAIT, Api, picture_response
-from trialyard._web.api.tapes import Tape
+from trialyard._web.api.repository import document, entry
+from trialyard._web.api.tick_reader import TickReader
 from trialyard._web.refusals import Refusal, dumps
 
 _Number = Annotated[int, Query(ge=0, lt=2**53)]
@@ -50,7 +50,7 @@ def trial_routes(api: Api) -> APIRouter:
     async def show_trial(id: str, history: bool = True) -> Any:
         """As `trialyard trials show --json`, with the present pace and the open seats."""
         trial_id = await archive.resolve(id)
-        head = await archive.read(trial_id, lambda tape: document(tape.record))
+        head = await archive.read(trial_id, lambda reader: document(reader.record))
         trial = archive.remembered(trial_id)
         live = {"tick_interval": head["parameters"]["tick_interval"], **_progress(trial)}
         live["seats"] = api.links(trial)
@@ -76,7 +76,7 @@ def trial_routes(api: Api) -> APIRouter:
                     break
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         while True:
-            page = await archive.read(trial_id, lambda tape: _page(tape, start, limit))
+            page = await archive.read(trial_id, lambda reader: _page(reader, start, limit))
             if trial or page["history"] or page["trial"]["outcome"] or monotonic() >= deadline:
                 return page | _progress(trial)
             await asyncio.sleep(_SECONDS_BETWEEN_READS)
@@ -85,7 +85,7 @@ def trial_routes(api: Api) -> APIRouter:
     @api.route
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
-        return await archive.read(await archive.resolve(id), Tape.returns)
+        return await archive.read(await archive.resolve(id), TickReader.returns)
 
     @router.get("/{id}/picture", **FOR_THE_PAGE)
     @api.route
@@ -97,8 +97,8 @@ def trial_routes(api: Api) -> APIRouter:
         if trial and is_latest and (drawn := await trial.picture()):
             return picture_response(drawn)
 
-        def recorded(tape: Tape) -> Any:
-            return tape.latest("picture", tick) if tape.spec.record_pictures else None
+        def recorded(reader: TickReader) -> Any:
+            return reader.latest("picture", tick) if reader.spec.record_pictures else None
 
         return picture_response(await archive.read(trial_id, recorded))
 
@@ -109,7 +109,9 @@ def trial_routes(api: Api) -> APIRouter:
         trial_id = await archive.resolve(id)
         if trial := archive.remembered(trial_id):
             return {"state": steering.state(trial)}
-        return {"state": await archive.read(trial_id, lambda tape: as_json(tape.latest("state")))}
+        return {
+            "state": await archive.read(trial_id, lambda reader: as_json(reader.latest("state")))
+        }
 
     @router.get("/{id}/reactions", **documented(404))
     @api.route
@@ -119,7 +121,7 @@ def trial_routes(api: Api) -> APIRouter:
         trial = archive.remembered(trial_id)
         if trial and not (trial.ended.done() and api.backend.store):
             return {"reactions": steering.reactions(trial)}
-        return {"reactions": await archive.read(trial_id, lambda tape: tape.record.reactions())}
+        return {"reactions": await archive.read(trial_id, lambda reader: reader.record.reactions())}
 
     @router.get("/{id}/sources", **documented(404, 409))
     @api.route
@@ -144,19 +146,19 @@ def _progress(trial: LiveTrial | None) -> dict[str, Any]:
     return {"here": True, "waiting_for": waiting_for, "tick_interval": trial.rules.tick_interval}
 
 
-def _page(tape: Tape, start: int, limit: int) -> dict[str, Any]:
-    complete = tape.complete()
-    start = max(complete + start if start < 0 else start, tape.first)
+def _page(reader: TickReader, start: int, limit: int) -> dict[str, Any]:
+    complete = reader.complete()
+    start = max(complete + start if start < 0 else start, reader.first)
     stop = max(min(start + limit, complete), start)
-    under_way = () if tape.record.outcome else tape.records(complete, complete + 1)
+    under_way = () if reader.record.outcome else reader.records(complete, complete + 1)
     return {
-        "history": [_item(each) for each in tape.records(start, stop)] if stop > start else [],
+        "history": [_item(each) for each in reader.records(start, stop)] if stop > start else [],
         "next": stop,
-        "first": tape.first,
+        "first": reader.first,
         "total": complete,
         "current": next(map(_item, under_way), None),
-        "trial": entry(tape.record),
-        "tick_interval": tape.spec.tick_interval,
+        "trial": entry(reader.record),
+        "tick_interval": reader.spec.tick_interval,
     }
 
 
@@ -168,9 +170,9 @@ def _item(record: TickRecord) -> dict[str, Any]:
 
 def _pieces(opened: Callable[[], Any], live: dict[str, Any]) -> Iterator[str]:
     """A trial of days is too long to hold in memory."""
-    with opened() as tape:
-        piece = dumps(document(tape.record) | live)[:-1] + ',"history":['
-        for place, record in enumerate(tape.record.history()):
+    with opened() as reader:
+        piece = dumps(document(reader.record) | live)[:-1] + ',"history":['
+        for place, record in enumerate(reader.record.history()):
             piece += ("," if place else "") + dumps(record.to_json())
             if len(piece) > _PIECE_BYTES:
                 yield piece

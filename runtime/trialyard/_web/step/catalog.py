@@ -18,9 +18,9 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import ActorSpec
-from trialyard._engine.engine import LONGEST_ID
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
+from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.games import Description
 from trialyard._project.scenarios import DEFAULT
 from trialyard._run.planner import Planner, TrialOptions

@@ -3,8 +3,8 @@
 from typing import Any
 
 from trialyard._base.version import __version__
-from trialyard._engine.engine import LONGEST_ID
 from trialyard._engine.plan import config_type
+from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._spaces.json_actions import schema_of
 from trialyard._spaces.json_schemas import Schema
 from trialyard._web.step.catalog import ScenarioCatalog

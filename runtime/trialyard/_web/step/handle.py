@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 from trialyard._base.errors import UsageError
 from trialyard._config.scalars import quoted
-from trialyard._engine.engine import LONGEST_ID, Engine
+from trialyard._engine.engine import Engine
 from trialyard._engine.episodes import OutOfOrder, TrialEpisode, TrialFailed
 from trialyard._engine.plan import adapter_of
+from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.games import IGNORED_KEYS, RESET_REFUSED
 from trialyard._spaces.json_actions import BadAction
@@ -102,7 +103,7 @@ class EpisodeHandle:
             if self.episode is not episode:
                 raise OutOfOrder("The episode was reset or closed while this call was waiting.")
             addressable = "" if "/" in order.episode_id else order.episode_id  # under /api/trials
-            await episode.reset(order.seed, self._engine.id_like(addressable))
+            await episode.reset(order.seed, self._engine.trials.id_like(addressable))
         except TrialFailed as error:
             if order.passes_task and error.failure.message.startswith(RESET_REFUSED):
                 raise Refusal(404, "unknown_task", error.failure.message) from None

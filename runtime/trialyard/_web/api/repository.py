@@ -16,8 +16,8 @@ from trialyard._spaces.json_form import to_json
 from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
 from trialyard._store.reader import Store, TrialRecord, tick_reader
-from trialyard._web.api.memory import Memory
-from trialyard._web.api.tapes import Index, Tape
+from trialyard._web.api.tick_cache import TickCache
+from trialyard._web.api.tick_reader import RewardIndex, TickReader
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal
 
@@ -27,27 +27,27 @@ _INDEXES_KEPT = 64
 _SECONDS_BETWEEN_FLUSHES = 0.05  # however many are watching
 
 
-class Archive:
+class TrialRepository:
     """Use it on the engine's loop. It reads on other threads."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self._memory: Memory | None = None
-        self._index = lru_cache(_INDEXES_KEPT)(lambda _id, _started: Index())
+        self._cache: TickCache | None = None
+        self._index = lru_cache(_INDEXES_KEPT)(lambda _id, _started: RewardIndex())
         self._flush_at = 0.0
 
-    def memory(self) -> Memory:
+    def cache(self) -> TickCache:
         """It follows the engine from the first call on."""
-        if self._memory is None or self._memory.engine is not self.backend.engine:
-            self._memory = Memory(self.backend.engine)
-        return self._memory
+        if self._cache is None or self._cache.engine is not self.backend.engine:
+            self._cache = TickCache(self.backend.engine)
+        return self._cache
 
     async def resolve(self, prefix: str) -> str:
         """The whole id."""
-        remembered = self.memory().trials
-        if prefix in remembered:
+        cache = self.cache()
+        if cache.get(prefix):
             return prefix
-        found = {each for each in remembered if each.startswith(prefix)}
+        found = {each.trial.id for each in cache.buffers() if each.trial.id.startswith(prefix)}
         found.update(await self.in_store(lambda store: _ids_like(store, prefix)) or ())
         if prefix in found:
             return prefix
@@ -59,39 +59,39 @@ class Archive:
         return found.pop()
 
     def remembered(self, trial_id: str) -> LiveTrial | None:
-        kept = self.memory().trials.get(trial_id)
-        return kept.trial if kept else None
+        buffer = self.cache().get(trial_id)
+        return buffer.trial if buffer else None
 
     async def own(self, prefix: str) -> LiveTrial:
         """A trial that this server is running, or ran a short while ago."""
         trial_id = await self.resolve(prefix)
         if trial := self.remembered(trial_id):
             return trial
-        if await self.read(trial_id, lambda tape: tape.record.outcome):
+        if await self.read(trial_id, lambda reader: reader.record.outcome):
             message = f"Trial {trial_id} has ended, and only its record is left."
             raise Refusal(409, "trial_ended", message)
         raise Refusal(409, "elsewhere", f"Trial {trial_id} is running in another process.")
 
-    async def read(self, trial_id: str, work: Callable[[Tape], T]) -> T:
+    async def read(self, trial_id: str, work: Callable[[TickReader], T]) -> T:
         opened = await self.opener(trial_id)
 
         def run() -> T:
-            with opened() as tape:
-                return work(tape)
+            with opened() as reader:
+                return work(reader)
 
         return await run_in_threadpool(run)
 
     async def opener(self, trial_id: str) -> Callable[[], Any]:
-        """For another thread: gives a context in which the trial's `Tape` can be read."""
-        path, kept = self.backend.store, self.memory().trials.get(trial_id)
-        if path is None and kept is None:
+        """For another thread: gives a context in which the trial's `TickReader` can be read."""
+        path, buffer = self.backend.store, self.cache().get(trial_id)
+        if path is None and buffer is None:
             raise _unknown(trial_id)
-        in_memory = kept.tape() if kept and path is None else None
+        in_memory = buffer.reader() if buffer and path is None else None
         if trial_id in self.backend.engine.live:
             await self._flush()
 
         @contextmanager
-        def opened() -> Iterator[Tape]:
+        def opened() -> Iterator[TickReader]:
             if in_memory:
                 yield in_memory
                 return
@@ -102,7 +102,7 @@ class Archive:
                 except UsageError:  # it has been pruned
                     raise _unknown(trial_id) from None
                 index = self._index(record.id, record.started)
-                yield Tape(record, tick_reader(store, record), index)
+                yield TickReader(record, tick_reader(store, record), index)
 
         return opened
 
@@ -118,9 +118,9 @@ class Archive:
             if self.backend.engine.live:
                 await self._flush()
             return await self.in_store(page) or {"trials": [], "total": 0}
-        kept = [each for each in self.memory().trials.values() if _meets(each.trial, chosen)]
-        shown = kept[::-1][offset : offset + limit]
-        return {"trials": [entry(each.record()) for each in shown], "total": len(kept)}
+        matching = [each for each in self.cache().buffers() if _meets(each.trial, chosen)]
+        shown = matching[::-1][offset : offset + limit]
+        return {"trials": [entry(each.record()) for each in shown], "total": len(matching)}
 
     async def in_store(self, work: Callable[[Store], T]) -> T | None:
         """None if there is no store, or none yet."""

@@ -18,12 +18,12 @@ POINTS = 512
 BLOCK = 128
 _ALL = range(sys.maxsize)
 
-Reader = Callable[[int, int], Iterable[Tick]]
+TickLoader = Callable[[int, int], Iterable[Tick]]
 """Gives the ticks from one number up to, and without, another."""
 
 
 @dataclass(slots=True)
-class Index:
+class RewardIndex:
     """What one pass over a trial's complete ticks has found. A later pass reads only the new."""
 
     scanned: int = 0
@@ -48,8 +48,10 @@ class Index:
                 self.late.setdefault(reward.tick // BLOCK, set()).add(tick.number // BLOCK)
 
 
-class Tape:
-    def __init__(self, record: TrialRecord, read: Reader, index: Index, span: range = _ALL) -> None:
+class TickReader:
+    def __init__(
+        self, record: TrialRecord, read: TickLoader, index: RewardIndex, span: range = _ALL
+    ) -> None:
         """`span` has the complete ticks of a copy in memory, which the index may have passed."""
         self.record = record
         self.spec, types = setup_of(record)
@@ -114,6 +116,6 @@ class Tape:
         return late
 
 
-def listed_reader(ticks: Sequence[Tick]) -> Reader:
+def list_loader(ticks: Sequence[Tick]) -> TickLoader:
     first = ticks[0].number
     return lambda start, stop: ticks[max(start - first, 0) : max(stop - first, 0)]
