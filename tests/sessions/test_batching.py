@@ -1,4 +1,6 @@
 import asyncio
+import copy
+import gc
 import threading
 
 import numpy as np
@@ -15,7 +17,7 @@ from trialyard.testing import MockActorSession
 async def yard(gymhall):
     async with trialyard.Orchestrator(gymhall, record=False) as opened:
         yield opened
-    assert not batching._queues
+    assert not any(each.queues for each in gc.get_objects() if type(each) is batching.Batcher)
 
 
 async def play(yard, actor, trials, **changes):
@@ -123,10 +125,9 @@ class Gate:
         await self.open.wait()
         return observations
 
-
-async def until_waiting(count):
-    while sum(len(queue.waiting) for queue in batching._queues.values()) != count:
-        await asyncio.sleep(0)
+    async def until_waiting(self, count):
+        while sum(len(queue.waiting) for queue in self.policy._batcher.queues.values()) != count:
+            await asyncio.sleep(0)
 
 
 async def test_the_next_batch_gathers_during_a_call_without_those_that_have_ended(yard):
@@ -134,7 +135,7 @@ async def test_the_next_batch_gathers_during_a_call_without_those_that_have_ende
     first = await yard.start(actors={"ana": gate.policy}, trial_id="first")
     assert await gate.calls.get() == ["first"]
     later = [await yard.start(actors={"ana": gate.policy}, trial_id=name) for name in "abc"]
-    await until_waiting(3)
+    await gate.until_waiting(3)
     later[1].stop(hard=True)
     gate.open.set()
     assert await gate.calls.get() == ["a", "c", "first"]
@@ -146,7 +147,7 @@ async def test_a_call_that_nobody_waits_for_any_more_is_cancelled(yard):
     first = await yard.start(actors={"ana": gate.policy})
     await gate.calls.get()
     second = await yard.start(actors={"ana": gate.policy})
-    await until_waiting(1)
+    await gate.until_waiting(1)
     first.stop(hard=True)
     assert await gate.calls.get() == [second.id]
     gate.open.set()
@@ -195,10 +196,11 @@ async def test_a_call_that_blocks_the_loop_is_reported(yard, monkeypatch):
 
 
 async def test_mock_sessions_share_batches_and_lose_no_news():
-    endings, release = [], asyncio.Event()
+    endings, called, release = [], asyncio.Event(), asyncio.Event()
 
     @trialyard.policy(batch=4, on_end=lambda observation: endings.append(observation))
     async def patient(observations, sessions):
+        called.set()
         await release.wait()
         return [[len(observations), each.reward, len(each.messages)] for each in sessions]
 
@@ -208,8 +210,7 @@ async def test_mock_sessions_share_batches_and_lose_no_news():
     ):
         ana.reward(2.0)
         asked = asyncio.gather(ana.observe(0), bo.observe(0))
-        while not any(place.call for queue in batching._queues.values() for place in queue.places):
-            await asyncio.sleep(0)
+        await called.wait()
         ana.send_message(StringValue(value="Meanwhile"))
         await asyncio.sleep(0.01)
         release.set()
@@ -217,6 +218,27 @@ async def test_mock_sessions_share_batches_and_lose_no_news():
         assert await ana.observe(1) == [1, 0.0, 1]
         await ana.end("over")
     assert endings == ["over"]
+
+
+async def test_a_policy_can_be_copied_while_it_plays():
+    echo = trialyard.policy(lambda observations: observations, batch=2)
+    async with MockActorSession(echo) as first:
+        assert await first.observe(1) == 1
+        async with MockActorSession(copy.deepcopy(echo)) as second:
+            assert await second.observe(2) == 2
+
+
+async def test_a_failure_keeps_its_cause(yard):
+    @trialyard.policy(batch=2)
+    def careless(observations):
+        try:
+            return {}["weights"]
+        except KeyError:
+            return next(iter([]))
+
+    for result in await play(yard, careless, 2):
+        assert result.error.message == "RuntimeError: coroutine raised StopIteration"
+        assert "KeyError: 'weights'" in result.error.traceback
 
 
 async def test_a_mock_session_reports_a_crash():

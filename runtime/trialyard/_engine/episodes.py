@@ -180,7 +180,7 @@ class TrialEpisode:
             raise TrialFailed(failure)
         self.turns, self.acting = {}, []
         for name, seat in [*held.items()]:
-            turn = self.turns[name] = seat.take(leave_reward=not (self.steps or seat.over))
+            turn = self.turns[name] = seat.take(keep_reward=not (self.steps or seat.over))
             self._paid[name] += turn.reward
             if ended:
                 self._settle(name, turn, trial)
@@ -211,9 +211,11 @@ class TrialEpisode:
         """What to wait for before looking again. None if the turns are ready."""
         asked, over, caught_up = False, True, True
         for seat in held.values():
-            asked |= seat.must_act
-            over &= seat.over
-            caught_up &= seat.caught_up
+            if not seat.over:
+                over = False
+                if (driver := seat.driver) is not None:
+                    asked |= driver.due is not None
+                    caught_up &= driver.is_caught_up
         # Nobody hears of the end before it is on disk.
         if trial.ended.done() if trial.rules.ending else asked or over:
             return None if caught_up else asyncio.sleep(0)

@@ -1,4 +1,4 @@
-"""A seat whose decisions come from outside the trial: from a caller, a trainer or a person."""
+"""External seats: those played from outside the trial, by a reset/step caller or a person."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
@@ -12,14 +12,14 @@ from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.events import EventType, RecvEvent, RecvMessage, RecvObservation, Signal
-from trialyard._sessions.seat_driver import gather
+from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
+from trialyard._sessions.seat_driver import SeatDriver
 
 CALLER = "caller"
-"""The implementation under which a held seat is recorded, unless its holder names another."""
+"""The implementation name that the record shows for a reset/step caller's seat."""
 
-# A paced trial goes on without its holder, so past this many of a kind the oldest are dropped.
-_KEPT = 10_000
+# A paced trial goes on without its caller, so past this many of a kind the oldest are dropped.
+_MOST_KEPT = 10_000
 
 
 @dataclass(slots=True)
@@ -44,72 +44,46 @@ class Turn:
 
 
 class ExternalSeat:
-    """`play` is its implementation. `on_change` is called whenever it must act, or is over.
+    """A seat that a reset/step caller plays, by `take` and `act`.
 
-    That may be while the trial is still sending, so it should only wake whoever is to act.
+    `on_change` is called when an action becomes due, and at the end. The trial may still be
+    sending then, so it should only wake the caller.
     """
 
-    def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
-        self.must_act = False
+    def __init__(self, on_change: Callable[[object], None]) -> None:
+        self.driver: SeatDriver | None = None
+        """None until the session has started."""
         self.over = False
-        self.session: ActorSession | None = None
         self._on_change = on_change
-        self._asked: RecvObservation | None = None
-        self._shown: RecvObservation | None = None
-
-    @property
-    def caught_up(self) -> bool:
-        """Whether it has gathered all that the trial has sent so far."""
-        return self.over or self.session is None or self.session._inbox.is_starved
+        self._taken: RecvObservation | None = None
 
     async def play(self, session: ActorSession) -> None:
-        self.session = session
-        session._inbox.listener = self._gather
+        driver = self.driver = SeatDriver(session, keep=_MOST_KEPT)
         try:
-            session.start()
-            async for event in session.all_events():
-                self._gather(event)
+            await driver.run_pushed(self._on_change)
         finally:
-            session._inbox.listener = None
-            self.must_act, self.over = False, True
-            self._on_change()
+            self.over = True
+            self._on_change(driver)
 
-    def _gather(self, event: RecvEvent) -> None:
-        session = self.session
-        assert session is not None
-        gather(session, event)
-        if event.rewards:
-            return
-        if event.observation:
-            self._asked = event.observation
-            self.must_act = event.type is EventType.ACTIVE
-            if self.must_act:
-                self._on_change()
-        elif event.view:
-            self.must_act = False
-        if event.view or event.messages or event.signals:
-            del session.views[:-_KEPT], session.messages[:-_KEPT], session.signals[:-_KEPT]
-
-    def take(self, *, leave_reward: bool = False) -> Turn:
-        """Hand the turn over, and gather afresh. A reward that is left goes with the next turn."""
-        if (session := self.session) is None:
+    def take(self, *, keep_reward: bool = False) -> Turn:
+        """Return the seat's turn, and gather afresh. A reward that is kept goes with the next."""
+        if (driver := self.driver) is None:
             return Turn(None, -1, {}, {}, 0.0, [], [], [], False, self.over)
-        seen, self._shown = session._latest, self._asked
+        session, seen = driver.session, driver.latest
+        self._taken = None if self.over else driver.due
         turn = Turn(
             seen.observation if seen else None,
             seen.tick_id if seen else -1,
             seen.info if seen else {},
             seen.choices if seen else {},
-            0.0 if leave_reward else session.reward,
+            0.0 if keep_reward else session.reward,
             session.views,
             session.messages,
             session.signals,
-            self.must_act,
+            self._taken is not None,
             self.over,
         )
-        session.views, session.messages, session.signals = [], [], []
-        if not leave_reward:
-            session.reward = 0.0
+        driver.clear(keep_reward)
         if self.over:
             turn.terminated = session.terminated
             turn.truncated = session.truncated or not session.terminated  # as after a hard stop
@@ -117,12 +91,11 @@ class ExternalSeat:
         return turn
 
     def act(self, action: Any, info: Mapping[str, Any] | None = None) -> bool:
-        """Answer the turn last taken. False if its tick has closed, as in a paced trial."""
-        if not self.must_act or self._shown is not self._asked:
+        """Answer the turn last taken. Return False if its tick has closed, as in a paced trial."""
+        driver = self.driver
+        if driver is None or driver.due is not self._taken or driver.is_late:
             return False
-        assert self.session is not None
-        self.session.do_action(action, info)
-        self.must_act = False
+        driver.act(action, info)
         return True
 
 

@@ -1,84 +1,83 @@
-"""The ticks of one trial, as steps of an instance."""
+"""`Stepper`, which turns the ticks of a trial into the steps of a hosted instance."""
 
 import asyncio
-from functools import partial
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._base.faults import KnownFault
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.threads import Reply, on_loop
 from trialyard._hosted.games import GameStep, plain, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
+from trialyard._sessions.internals import cast_of, init_of
+from trialyard._sessions.push import PushListener
 from trialyard._spaces.sampling import WHOLE_ACTION
 
 
-class Stepper:
-    """Most steps go to the instance's thread and back by callbacks, while the task sleeps."""
+class Stepper(PushListener):
+    """Plays one trial on an instance.
+
+    If the instance has a thread, steps go there and back by callbacks, while the task sleeps.
+    """
 
     def __init__(self, session: EnvironmentSession, instance: Instance) -> None:
+        super().__init__(session)
         self._session = session
+        self._init = init_of(session)
+        self._cast = cast_of(session)
         self._instance = instance
         self._acting: list[str] = []
-        self._task = asyncio.current_task()
         self._is_stepping = False
-        self._error: BaseException | None = None
-        self._last_reply: asyncio.Future[None] | None = None
+        self._reply: Reply | None = None
+        self._last_step: asyncio.Future[None] | None = None
 
-    async def play_from(self, turn: GameStep) -> None:
-        session, instance = self._session, self._instance
-        self._show(turn)
-        if instance.steps_on_thread:
-            session._inbox.listener = partial(self._post, on_loop(self._stepped))
-            session._is_at_work = lambda: self._is_stepping  # so that a mock waits for it
+    @property
+    def is_busy(self) -> bool:
+        return self._is_stepping
+
+    async def play_from(self, step: GameStep) -> None:
+        """Send the result of the reset, then step until the trial is over."""
+        self._show(step)
+        if not self._instance.steps_on_thread:
+            await self._step_on_task()
+            return
+        self._reply = on_loop(self._on_stepped)
         try:
-            async for event in session.all_events():
-                if event.actions:
-                    last = event.type is EventType.ENDING
-                    self._show(await instance.call("step", self._actions(event), last))
-            if self._is_stepping:  # the trial ended hard, but the instance may yet be of use
-                self._last_reply = asyncio.get_running_loop().create_future()
-                await self._last_reply
-        except asyncio.CancelledError:
-            if self._error is None or (self._task and self._task.uncancel()):
-                raise
+            with self:
+                await self._step_on_task()
+                if self._is_stepping:  # the trial ended hard, but the instance may be used again
+                    self._last_step = asyncio.get_running_loop().create_future()
+                    await self._last_step
         finally:
-            session._inbox.listener = session._is_at_work = self._task = None
-        if self._error:
-            raise self._error
+            self._reply = None  # a reference cycle
 
-    def _post(self, reply: Reply, event: RecvEvent) -> None:
-        try:
+    async def _step_on_task(self) -> None:
+        async for event in self._session.all_events():
             if event.actions:
-                self._instance.post_step(self._actions(event), reply)
-                self._is_stepping = True
-        except KnownFault as error:
-            self._fail(error)
+                last = event.type is EventType.ENDING
+                self._show(await self._instance.call("step", self._actions(event), last))
 
-    def _stepped(self, turn: GameStep, error: BaseException | None) -> None:
+    def receive(self, event: RecvEvent) -> None:
+        if event.actions and self._reply:
+            self._instance.post_step(self._actions(event), self._reply)
+            self._is_stepping = True
+
+    def _on_stepped(self, step: GameStep, error: BaseException | None) -> None:
         self._is_stepping = False
-        if self._task is None:
-            return
         if error:
-            self._fail(error)
-            return
-        self._instance.sound = True
-        try:
-            self._show(turn)
-        except Exception as mistake:
-            self._fail(mistake)
-        if self._last_reply and not self._last_reply.done():
-            self._last_reply.set_result(None)
-
-    def _fail(self, error: BaseException) -> None:
-        assert self._task is not None
-        self._error = error
-        self._task.cancel()
+            self.fail(error)
+        elif self.is_listening:
+            self._instance.sound = True
+            try:
+                self._show(step)
+            except Exception as mistake:
+                self.fail(mistake)
+        if self._last_step and not self._last_step.done():
+            self._last_step.set_result(None)
 
     def _actions(self, event: RecvEvent) -> dict[str, Any]:
-        names, actions = self._session._cast.names, {}
+        names, actions = self._cast.names, {}
         for each in event.actions:
             if each.status is ActorStatus.ACTIVE:
                 actions[names[each.actor_index]] = each.action
@@ -87,37 +86,38 @@ class Stepper:
                 raise refused_action(seat, "none at all. Give the seat a default_action.")
         return actions
 
-    def _show(self, turn: GameStep) -> None:
-        session, self._acting = self._session, turn.acting
-        cast, seen, infos = session._cast, turn.observations, turn.infos
-        if (nesting := session._init.limits.value_nesting) is not DEFAULT_LIMITS.value_nesting:
+    def _show(self, step: GameStep) -> None:
+        session, self._acting = self._session, step.acting
+        cast, seen, infos = self._cast, step.observations, step.infos
+        if (nesting := self._init.limits.value_nesting) is not DEFAULT_LIMITS.value_nesting:
             infos = {seat: plain(info, nesting.value) for seat, info in infos.items()}
-            turn.state = plain(turn.state, nesting.value)
+            step.state = plain(step.state, nesting.value)
         for seat in seen:
             if seat not in cast.targets:
                 raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
-        for seat, reward in turn.rewards.items():
+        for seat, reward in step.rewards.items():
             session.add_reward(reward, 1.0, [seat])
-        if turn.state is not None and session._init.wants_state:
-            session.set_state(turn.state)
-        if not turn.acting:
+        if step.state is not None and self._init.wants_state:
+            session.set_state(step.state)
+        if not step.acting:
             session.end(
                 list(seen.items()),
                 acting=None if len(seen) == len(cast.remaining) else [],
                 info=infos,
-                terminated={seat: flags[0] for seat, flags in turn.ended.items()},
-                truncated={seat: flags[1] for seat, flags in turn.ended.items()},
+                terminated={seat: flags[0] for seat, flags in step.ended.items()},
+                truncated={seat: flags[1] for seat, flags in step.ended.items()},
             )
             return
-        for seat, (terminated, truncated) in turn.ended.items():
+        for seat, (terminated, truncated) in step.ended.items():
             last, info = seen.pop(seat), infos.pop(seat, None)
             session.dismiss(seat, last, info=info, terminated=terminated, truncated=truncated)
+            self._cast = cast_of(session)
         choices = None
-        if turn.choices:
-            choices = {seat: {WHOLE_ACTION: allowed} for seat, allowed in turn.choices.items()}
+        if step.choices:
+            choices = {seat: {WHOLE_ACTION: allowed} for seat, allowed in step.choices.items()}
         session.produce_observations(
             list(seen.items()),
-            acting=None if len(turn.acting) == len(session._cast.remaining) else turn.acting,
+            acting=None if len(step.acting) == len(self._cast.remaining) else step.acting,
             info=infos,
             choices=choices,
         )

@@ -38,7 +38,6 @@ class ActorSession(Session):
         self.signals: list[Signal] = []
         self.info: dict[str, Any] = {}
         self.choices: dict[str, list[Any]] = {}
-        self._latest: RecvObservation | None = None
         self._encode = spaces.action.encoder(init.limits)
 
     @cached_property
@@ -84,18 +83,6 @@ class ActorSession(Session):
 
     def get_active_actors(self) -> NoReturn:
         raise UsageError("Only the environment's session has get_active_actors().")
-
-    def _answer(self, answer: Any, is_late: bool = False) -> None:
-        """Act on what a policy returned, unless the tick that it is for has closed."""
-        if is_late:
-            pass
-        elif type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict):
-            self.do_action(*answer)
-        else:
-            if answer is None:  # in a message space, most likely a forgotten `return`
-                self._encode(answer)
-            self.do_action(answer)
-        self.reward, self.views, self.messages, self.signals = 0.0, [], [], []
 
     def _reward_tick(self) -> int:
         return self._inbox.read_tick

@@ -1,26 +1,20 @@
-"""Gathers the observations that wait for one policy, across trials, into single calls."""
+"""Batching: the observations that wait for one policy, across trials, go to it in one call."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Mapping
 from itertools import islice
-from types import TracebackType
 from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.events import RecvEvent
-from trialyard._sessions.seat_driver import gather
-
-calls: set[asyncio.Task[None]] = set()
-"""The tasks that run batched policies."""
-_queues: dict[Hashable, "_Queue"] = {}
+from trialyard._sessions.seat_driver import SeatDriver
 
 
 class Sessions(list[ActorSession]):
     """The sessions of one batch, in the order of its observations."""
 
     async def fetch(self, name: str, version: int | None = None) -> Any:
-        """One version for the whole batch, which each session notes as if it had fetched it."""
+        """Fetch one version for the whole batch. Each session records that it played with it."""
         first = self[0]
         data = await first.fetch(name, version)
         fetched = first.versions[name]
@@ -29,89 +23,62 @@ class Sessions(list[ActorSession]):
         return data
 
 
-Decide = Callable[[list[Any], Sessions], Any]
+BatchFunction = Callable[[list[Any], Sessions], Any]
 
 
-class Place:
-    """One session's place in the queue of a policy, for the length of a `with` block.
+class Batcher:
+    """One policy's batch queues. Seats share a queue if they are on one loop and in one group."""
 
-    It hears the session's events and the batch acts for it, so its task sleeps through most ticks.
-    A failure has to wake it, so that comes as a cancellation, for which `failure` is then raised.
-    """
+    def __init__(self, size: int) -> None:
+        self.queues: dict[Hashable, BatchQueue] = {}
+        self._size = size
 
-    __slots__ = ("_key", "_queue", "_task", "call", "failure", "observation", "session", "tick")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batcher, (self._size,)  # a policy may be sent to a worker while it plays here
 
-    def __init__(self, session: ActorSession, kind: Hashable, decide: Decide, size: int) -> None:
-        """The sessions of one `kind` on one loop share their batches."""
-        self.session = session
-        self.observation: Any = None
-        self.tick = 0
-        self.call: asyncio.Task[None] | None = None
-        """Set while the policy has this observation."""
-        self.failure: tuple[BaseException, TracebackType | None] | None = None
-        self._task = asyncio.current_task()
-        self._key = asyncio.get_running_loop(), kind
-        self._queue = _queues.setdefault(self._key, _Queue(decide, size))
-
-    def __enter__(self) -> "Place":
-        self._queue.places.add(self)
-        self.session._is_at_work = self._is_at_work
-        self.session._inbox.listener = self.hear
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.session._is_at_work = self.session._inbox.listener = None
-        self._queue.leave(self)
-        if not self._queue.places:
-            del _queues[self._key]
-
-    def hear(self, event: RecvEvent) -> None:
-        """An ACTIVE event. Its observation takes the place of any that still waits."""
-        gather(self.session, event)
-        if (seen := event.observation) is not None:
-            self.observation, self.tick = seen.observation, seen.tick_id
-            queue = self._queue
-            queue.waiting[self] = None
-            if queue.task is None:
-                queue.start()
-
-    def fail(self, error: BaseException, traceback: TracebackType | None) -> None:
-        if self._task and self in self._queue.places:
-            self.failure = error, traceback
-            self._task.cancel()
-
-    def raise_failure(self) -> None:
-        if self._task and self.failure:
-            self._task.uncancel()
-            raise self.failure[0].with_traceback(self.failure[1])
-
-    def _is_at_work(self) -> bool:
-        return self.call is not None or self in self._queue.waiting
+    async def play(self, driver: SeatDriver, decide: BatchFunction, group: Hashable) -> None:
+        """Play one seat to its end. The batches act for it, so this sleeps through most ticks."""
+        key = asyncio.get_running_loop(), group
+        if (queue := self.queues.get(key)) is None:
+            queue = self.queues[key] = BatchQueue(decide, self._size)
+        queue.seats.add(driver)
+        try:
+            await driver.run_pushed(queue.add)
+        finally:
+            queue.remove(driver)
+            if not queue.seats:
+                del self.queues[key]
 
 
-class _Queue:
-    def __init__(self, decide: Decide, size: int) -> None:
-        self.places: set[Place] = set()
-        self.waiting: dict[Place, None] = {}
-        self.task: asyncio.Task[None] | None = None
+class BatchQueue:
+    """The seats that wait for a policy, and the task that calls it, for one batch at a time."""
+
+    def __init__(self, decide: BatchFunction, size: int) -> None:
+        self.seats: set[SeatDriver] = set()
+        self.waiting: dict[SeatDriver, None] = {}
+        """The seats whose action is due, in order of arrival."""
         self._decide = decide
         self._size = size
-        self._wanted_by: set[Place] = set()
+        self._task: asyncio.Task[None] | None = None
+        self._in_call: set[SeatDriver] = set()
 
-    def start(self) -> None:
-        self.task = asyncio.create_task(self._run(), name=next(iter(self.waiting)).session.name)
-        calls.add(self.task)
-        self.task.add_done_callback(calls.discard)
+    def add(self, driver: SeatDriver) -> None:
+        self.waiting[driver] = None
+        if self._task is None:
+            self._start()
 
-    def leave(self, place: Place) -> None:
-        self.places.remove(place)
-        self.waiting.pop(place, None)
-        self._wanted_by.discard(place)
-        if place.call and not self._wanted_by:  # or a call that hangs would hold up later trials
-            place.call.cancel()
+    def remove(self, driver: SeatDriver) -> None:
+        self.seats.remove(driver)
+        self.waiting.pop(driver, None)
+        self._in_call.discard(driver)
+        if driver.paused_for and not self._in_call:  # or a call that hangs would block later trials
+            driver.paused_for.cancel()
+
+    def _start(self) -> None:
+        self._task = asyncio.create_task(self._run(), name=next(iter(self.waiting)).session.name)
 
     async def _run(self) -> None:
-        batch: list[Place] = []
+        batch: list[SeatDriver] = []
         try:
             gathered = 0
             while gathered < len(self.waiting) < self._size:  # until a turn of the loop adds none
@@ -120,48 +87,48 @@ class _Queue:
             if batch := self._take():
                 await self._answer(batch)
         finally:
-            for place in batch:
-                place.call = place.observation = None
-                if place in self.places:
-                    place.session._inbox.listener = place.hear
-            self.task = None
+            for driver in batch:
+                driver.paused_for = None
+            self._task = None
             if self.waiting:
-                self.start()
+                self._start()
 
-    def _take(self) -> list[Place]:
-        waiting, batch = self.waiting, list[Place]()
+    def _take(self) -> list[SeatDriver]:
+        waiting, batch = self.waiting, list[SeatDriver]()
         while waiting and len(batch) < self._size:
-            for place in list(islice(waiting, self._size - len(batch))):
-                del waiting[place]
-                inbox = place.session._inbox
-                if inbox.tick == place.tick and not inbox.done:
-                    place.call, inbox.listener = self.task, None
-                    batch.append(place)
+            for driver in list(islice(waiting, self._size - len(batch))):
+                del waiting[driver]
+                if not driver.is_late:
+                    driver.paused_for = self._task  # what comes meanwhile is for the next action
+                    batch.append(driver)
         return batch
 
-    async def _answer(self, batch: list[Place]) -> None:
+    async def _answer(self, batch: list[SeatDriver]) -> None:
         try:
-            sessions = Sessions([place.session for place in batch])
-            answers = self._decide([place.observation for place in batch], sessions)
+            observations = [driver.due.observation for driver in batch if driver.due is not None]
+            answers = self._decide(observations, Sessions([driver.session for driver in batch]))
             if hasattr(answers, "__await__"):
-                self._wanted_by = set(batch)
+                self._in_call = set(batch)
                 answers = await answers
             answers = _one_each(answers, len(batch))
         except GeneratorExit:
             raise
         except BaseException as error:  # each session raises it, as if it had made the call
-            for place in batch:
-                place.fail(error, error.__traceback__)
+            for driver in batch:
+                driver.fail(error)
             return
-        for place, answer in zip(batch, answers, strict=True):
-            session = place.session
+        for driver, answer in zip(batch, answers, strict=True):
             try:
-                session._answer(answer, is_late=session._inbox.tick != place.tick)
+                if driver.is_late:
+                    driver.clear()
+                else:
+                    driver.submit(answer)
             except Exception as error:
-                place.fail(error, error.__traceback__)
+                driver.fail(error)
 
 
 def _one_each(answers: Any, count: int) -> list[Any]:
+    """Return what a batched policy returned as a list, or raise unless it has `count` answers."""
     dimensions = getattr(answers, "ndim", None)
     if type(answers) is not list:
         is_one = dimensions == 0 or isinstance(answers, str | bytes | Mapping)

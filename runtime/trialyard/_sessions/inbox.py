@@ -26,6 +26,7 @@ from trialyard._sessions.events import (
 )
 from trialyard._sessions.pictures import Renderer
 from trialyard._sessions.ports import SessionInit, Uplink
+from trialyard._sessions.push import PushListener
 from trialyard._spaces.space import DECODE_ERRORS, VALUE, Space
 from trialyard._spaces.values import decode_choices, decode_info, decode_value
 
@@ -46,13 +47,15 @@ class Inbox:
         """`spaces` is an actor's observation space, or every actor's action space in order."""
         self._init = init
         self._uplink = uplink
-        self._who = who
+        self.who = who
         self._spaces = spaces
         self._events: deque[RecvEvent] = deque()
         self._reader: asyncio.Future[None] | None = None
         self._unread: RecvEvent | None = None
         self._unread_tick = 0
         self._signals: list[Signal] = []
+        self._closed = False
+        """Whether new events are dropped, after `abort` or a payload that cannot be decoded."""
         self._undecodable: PeerError | None = None
         self._congested = False
         self._type = _ACTIVE
@@ -72,8 +75,8 @@ class Inbox:
         self.ending: Ending | None = None
         self.renderer: Renderer | None = None
         self.on_end: Callable[[bool], None] = lambda orderly: None
-        self.listener: Callable[[RecvEvent], None] | None = None
-        """Takes an ACTIVE event at once in place of a waiting reader, which need not wake."""
+        self.listener: PushListener | None = None
+        """Only a `PushListener` sets this, for the length of its `with` block."""
 
     @property
     def is_ending(self) -> bool:
@@ -84,7 +87,7 @@ class Inbox:
         return len(self._events)
 
     @property
-    def is_starved(self) -> bool:
+    def is_waiting(self) -> bool:
         """Whether the user's code is waiting for an event, and there is none."""
         return self._reader is not None and not self._reader.done()
 
@@ -98,19 +101,19 @@ class Inbox:
                     await asyncio.sleep(0)
                     continue
                 event = events.popleft()
-                if event is self._unread:  # the usual case of `_note_read`, without the call
+                if event is self._unread:
                     self._unread = None
                     self.read_tick = self.tick_to_answer = self._unread_tick
                 elif event.view is not None or event.messages:
                     self._note_read(event)
                 yield event
-            elif self._undecodable is not None:
-                raise self._undecodable
-            elif self.ending is not None:
+            elif self._closed or self.ending is not None:
+                if self._undecodable is not None:
+                    raise self._undecodable
                 return
             elif self._congested:
                 self._congested = False
-                self._uplink.congested(self._who, False)
+                self.report_congestion(False)
             elif self._reader is not None and not self._reader.done():
                 raise UsageError("Another task is already waiting for this session's events.")
             else:
@@ -119,22 +122,31 @@ class Inbox:
                 await reader
 
     def _note_read(self, event: RecvEvent) -> None:
-        if event is self._unread:
-            self._unread = None
-            self.read_tick = self.tick_to_answer = self._unread_tick
-        elif event.view:
+        if event.view:
             self.read_tick = event.view.tick_id
         elif event.messages:
             self.read_tick = event.messages[0].tick_id
 
     def _push(self, event: RecvEvent) -> None:
         reader = self._reader
-        if self._undecodable is None:
+        if not self._closed:
             listener = self.listener
-            if listener is not None and event.type is _ACTIVE and reader and not reader.done():
-                if not event.rewards:
+            if (
+                listener is not None
+                and listener.paused_for is None
+                and event.type is _ACTIVE
+                and reader is not None
+                and not reader.done()
+            ):
+                if event is self._unread:
+                    self._unread = None
+                    self.read_tick = self.tick_to_answer = self._unread_tick
+                elif not event.rewards:
                     self._note_read(event)
-                listener(event)
+                try:
+                    listener.receive(event)
+                except Exception as error:
+                    listener.fail(error)
                 return
             self._events.append(event)
         if reader is not None:
@@ -143,7 +155,7 @@ class Inbox:
                 reader.set_result(None)
         elif len(self._events) > UNREAD_EVENTS and not self._congested:
             self._congested = True
-            self._uplink.congested(self._who, True)
+            self.report_congestion(True)
 
     def observe(
         self,
@@ -184,7 +196,7 @@ class Inbox:
                 event.view = seen
             else:
                 event.observation = seen
-                if self._undecodable is None:
+                if not self._closed:
                     self._unread, self._unread_tick = event, tick
             self._push(event)
         if role == LAST and self.auto_done:
@@ -236,6 +248,7 @@ class Inbox:
         try:
             payload = any_pb2.Any.FromString(message.payload)
         except DECODE_ERRORS:
+            self._closed = True
             self._undecodable = PeerError(f'The message from "{message.sender}" is corrupt.')
         else:
             fields = SimpleNamespace(
@@ -280,16 +293,28 @@ class Inbox:
             self._reader.set_result(None)
         self.on_end(self._type is _ENDING)
 
+    def abort(self) -> None:
+        """Drop all events, unread and future, and end the reader's loop."""
+        self._closed, self._unread, self._undecodable = True, None, None
+        self._events.clear()
+        if self._reader is not None and not self._reader.done():
+            self._reader.set_result(None)
+
+    def report_congestion(self, congested: bool) -> None:
+        """Apply backpressure to the trial, or release it."""
+        self._uplink.congested(self.who, congested)
+
     def begin_ending(self) -> None:
         self._type = _ENDING
 
     def finish_sending(self) -> None:
         if not self.done:
             self.done = True
-            if not (self.renderer and self.renderer.defers(partial(self._uplink.done, self._who))):
-                self._uplink.done(self._who)
+            if not (self.renderer and self.renderer.defers(partial(self._uplink.done, self.who))):
+                self._uplink.done(self.who)
 
     def _cannot_decode(self, what: str, space: Space, error: Exception) -> None:
+        self._closed = True
         self._undecodable = PeerError(
             f"{what} is not a {space.name} ({error}). Give both sides the same protos."
         )

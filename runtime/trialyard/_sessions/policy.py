@@ -1,6 +1,5 @@
 """The short form of an actor: a function from an observation to an action."""
 
-import asyncio
 import functools
 import inspect
 from collections.abc import Callable
@@ -9,15 +8,13 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 from trialyard._base.errors import UsageError
 from trialyard._base.threads import call_in_thread
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.batching import Place
-from trialyard._sessions.events import EventType
-from trialyard._sessions.seat_driver import gather
+from trialyard._sessions.batching import Batcher
+from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.weights import counting_number
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_Asker = Callable[[Any, Any], Any]
-_ACTIVE = EventType.ACTIVE
+_PolicyFunction = Callable[[Any, Any], Any]
 
 
 class Policy(Generic[P, R]):
@@ -28,54 +25,36 @@ class Policy(Generic[P, R]):
     ) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._batch = 0 if batch is None else counting_number(batch, "batch")
-        self._decide, self._takes_sessions = _asker(function, "s" if self._batch else "")
-        self._on_end = on_end and _asker(on_end)[0]
+        self._batcher = None if batch is None else Batcher(counting_number(batch, "batch"))
+        self._decide, self._takes_sessions = _with_two_arguments(
+            function, "s" if self._batcher else ""
+        )
+        self._on_end = on_end and _with_two_arguments(on_end)[0]
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
 
     async def _play(self, session: ActorSession, blocking: bool = False) -> None:
-        decide, on_end = self._decide, self._on_end
+        decide, on_end, driver = self._decide, self._on_end, SeatDriver(session)
         if blocking:
-            owner = session._init.implementation
-            decide, on_end = _in_thread(decide, owner), on_end and _in_thread(on_end, owner)
-        if not self._batch:
-            await _follow(session, decide, on_end, None)
-            return
-        # A function that can fetch weights must not be handed the trials of two orchestrators.
-        kind = self, blocking, self._takes_sessions and session._init.orchestrator
-        with Place(session, kind, decide, self._batch) as place:
-            try:
-                await _follow(session, decide, on_end, place)
-            except asyncio.CancelledError:
-                if not place.failure:
-                    raise
-        place.raise_failure()
-
-
-async def _follow(
-    session: ActorSession, decide: _Asker, on_end: _Asker | None, place: Place | None
-) -> None:
-    session.start()
-    async for event in session.all_events():
-        if place is not None:
-            if place.call:  # what comes meanwhile belongs to the next action
-                await asyncio.wait([place.call])
-            if event.type is _ACTIVE:
-                place.hear(event)
-                continue
-        gather(session, event)
-        if event.type is not _ACTIVE:
-            if event.type is EventType.FINAL and on_end and session._latest:
-                finished = on_end(session._latest.observation, session)
-                if hasattr(finished, "__await__"):
-                    await finished
-        elif event.observation is not None:
-            answer = decide(event.observation.observation, session)
-            if hasattr(answer, "__await__"):
-                answer = await answer
-            session._answer(answer)
+            decide, on_end = _in_thread(decide, session), on_end and _in_thread(on_end, session)
+        if self._batcher:
+            # A function that can fetch weights must not be handed the trials of two orchestrators.
+            group = blocking, self._takes_sessions and session._init.orchestrator
+            await self._batcher.play(driver, decide, group)
+        else:
+            session.start()
+            async for event in session.all_events():
+                driver.receive(event)
+                if driver.due is not None:
+                    answer = decide(driver.due.observation, session)
+                    if hasattr(answer, "__await__"):
+                        answer = await answer
+                    driver.submit(answer)
+        if on_end and driver.latest and session._inbox.is_ending:
+            finished = on_end(driver.latest.observation, session)
+            if hasattr(finished, "__await__"):
+                await finished
 
 
 @overload
@@ -105,7 +84,9 @@ def policy(
     return Policy(function, on_end, batch)
 
 
-def _asker(function: Callable[..., Any], plural: str = "") -> tuple[_Asker, bool]:
+def _with_two_arguments(
+    function: Callable[..., Any], plural: str = ""
+) -> tuple[_PolicyFunction, bool]:
     """Also says whether the function takes the session."""
     try:
         signature = inspect.signature(function)
@@ -127,12 +108,15 @@ def _asker(function: Callable[..., Any], plural: str = "") -> tuple[_Asker, bool
     raise UsageError(f"{_name(function)} must take ({seen}) or ({seen}, {name}).")
 
 
-def _in_thread(ask: _Asker, owner: str) -> _Asker:
-    async def ask_in_thread(observation: Any, session: Any) -> Any:
-        answer = await call_in_thread(owner, session._limits, ask, observation, session)
+def _in_thread(function: _PolicyFunction, session: ActorSession) -> _PolicyFunction:
+    """Wrap the function to run on a thread, which counts against this session's implementation."""
+    owner, limits = session._init.implementation, session._init.limits
+
+    async def call(observation: Any, session: Any) -> Any:
+        answer = await call_in_thread(owner, limits, function, observation, session)
         return await answer if hasattr(answer, "__await__") else answer
 
-    return ask_in_thread
+    return call
 
 
 def _takes(signature: inspect.Signature, count: int, *keywords: str) -> bool:

@@ -1,7 +1,7 @@
 """What environment and actor sessions have in common."""
 
 import random
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import isfinite
 from typing import Any
@@ -46,9 +46,6 @@ class Session:
         self._cast = init.cast
         self._inbox = Inbox(init, uplink, who, received)
         self._started = False
-
-    _is_at_work: Callable[[], bool] | None = None
-    """Whether a batch or a thread is acting for it, although its task waits for an event."""
 
     @cached_property
     def rng(self) -> random.Random:

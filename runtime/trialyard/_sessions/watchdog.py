@@ -9,7 +9,6 @@ from time import monotonic, process_time
 from typing import Any
 
 from trialyard._base.tracebacks import user_line
-from trialyard._sessions import batching
 from trialyard._sessions.session import Session
 
 log = logging.getLogger("trialyard")
@@ -74,7 +73,9 @@ class Watchdog:
         return user_line(frame) if frame else ""
 
     def _report(self, task: asyncio.Task[object], line: str) -> None:
-        is_users = task in self._participants or task in batching.calls
+        listeners = (session._inbox.listener for session in list(self._participants.values()))
+        is_batch = any(each and each.paused_for is task for each in listeners)
+        is_users = is_batch or task in self._participants
         if is_users and line not in self._reported and len(self._reported) < _LINES_REPORTED:
             self._reported.add(line)
             session = self._participants.get(task)

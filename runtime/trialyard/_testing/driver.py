@@ -143,7 +143,7 @@ class Driver:
 
     def _deliver(self) -> None:
         self.changed.set()
-        while self._deliveries and self.session._inbox.is_starved:
+        while self._deliveries and self.session._inbox.is_waiting:
             self._deliveries.popleft()()
 
     def _deliver_later(self) -> None:
@@ -159,8 +159,8 @@ class Driver:
 
     @property
     def _wants_event(self) -> bool:
-        in_batch = self.session._is_at_work
-        return self.session._inbox.is_starved and not (in_batch and in_batch())
+        inbox = self.session._inbox
+        return inbox.is_waiting and not (inbox.listener and inbox.listener.is_busy)
 
     async def until(self, happened: Callable[[], object], goal: str, advice: str) -> None:
         """Wait for as long as the implementation is busy. `goal` follows "without" in an error."""

@@ -8,9 +8,9 @@ from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
+from trialyard._sessions.events import RecvEvent, RecvObservation
 from trialyard._sessions.legal_actions import LegalActions
-from trialyard._sessions.seat_driver import attend
+from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.text_form import news_in, turn_text
 
 
@@ -32,55 +32,53 @@ class Person:
 
     def seated(self, plan: Plan) -> Plan:
         names = human_seats(plan)
-        seats = {name: _Seat(self, f"[{name}] " if names[1:] else "") for name in names}
+        seats = {name: _TerminalSeat(self, f"[{name}] " if names[1:] else "") for name in names}
         return with_external_seats(plan, seats, HUMAN) if seats else plan
 
 
-class _Seat:
+class _TerminalSeat:
+    """One seat of a person: prints its events, and prompts for its actions."""
+
+    _driver: SeatDriver
+
     def __init__(self, person: Person, label: str) -> None:
         self._person = person
         self._label = label
-        self._total = 0.0
-        self._is_due = False
 
     async def play(self, session: ActorSession) -> None:
-        self._session = session
+        driver = self._driver = SeatDriver(session, keep=0)
         task = asyncio.current_task()
         assert task is not None
         self._person.playing.add(task)
         self._tell(f'You play "{session.name}". Ctrl-C or Ctrl-D stops the trial.', "cyan")
-        await attend(session, self._hear, self._answer)
+        await driver.run_interruptible(self)
         self._person.terminal.withdraw()
-        self._tell(f"{session.reason} Your return is {self._total:g}.\n".lstrip(), "cyan")
+        self._tell(f"{session.reason} Your return is {driver.total_reward:g}.\n".lstrip(), "cyan")
 
-    def _hear(self, event: RecvEvent) -> None:
-        if event.observation or event.view:
-            if self._is_due:
-                self._person.terminal.withdraw()
-                self._tell("Too late: the trial has moved on.", "yellow")
-            self._is_due = bool(event.observation) and event.type is EventType.ACTIVE
+    def on_missed(self, seen: RecvObservation) -> None:
+        self._person.terminal.withdraw()
+        self._tell("Too late: the trial has moved on.", "yellow")
+
+    def on_event(self, event: RecvEvent) -> None:
         for reward in event.rewards:
-            self._total += reward.total
             if reward.total:
                 self._tell(f"Reward: {reward.total:+g}", "green" if reward.total > 0 else "red")
         for text in news_in(event):
             self._tell(text)
-        if event.observation and not self._is_due:
+        if event.observation and not self._driver.due:
             self._show(event.observation, "the end")
 
-    async def _answer(self, seen: RecvObservation) -> None:
+    async def take_turn(self, seen: RecvObservation) -> None:
         person = self._person
         async with person.keyboard:
             self._show(seen, "your turn")
+            legal = LegalActions(self._driver.session, seen)
             try:
-                action = await ActionPrompt(
-                    person.terminal, LegalActions(self._session, seen)
-                ).fill()
+                action = await ActionPrompt(person.terminal, legal).fill()
             except EOFError:
                 person.gone.set()
                 await asyncio.Future()  # keep the keyboard until the trial has stopped
-        self._is_due = False
-        self._session.do_action(action)
+        self._driver.act(action)
 
     def _show(self, seen: RecvObservation, occasion: str) -> None:
         terminal = self._person.terminal

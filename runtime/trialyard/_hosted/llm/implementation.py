@@ -10,7 +10,6 @@ from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.seat_driver import attend
 
 if TYPE_CHECKING:
     from trialyard._hosted.llm.server import ModelServer
@@ -47,8 +46,7 @@ class _Model:
                 raise KnownFault(Fault("connection", str(error))) from None
         server = self._playing[session] = self._servers[loop]
         try:
-            seat = ModelSeat(session, self._settings, server)
-            await attend(session, seat.hear, seat.answer)
+            await ModelSeat(session, self._settings, server).play()
         finally:
             del self._playing[session]
 

@@ -9,7 +9,9 @@ from trialyard._hosted.llm.server import Caller, ModelServer, NoReply, Reply, To
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
+from trialyard._sessions.internals import action_space_of, init_of
 from trialyard._sessions.legal_actions import LegalActions
+from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.text_form import news_in, to_text, turn_text, view_text
 from trialyard._spaces.json_actions import BadAction
 
@@ -35,6 +37,7 @@ class _Effort:
 class ModelSeat:
     def __init__(self, session: ActorSession, settings: ModelSettings, server: ModelServer) -> None:
         self._session = session
+        self._driver = SeatDriver(session, keep=0)
         self._settings = settings
         self._server = server
         self._caller = Caller(self._note_retry)
@@ -42,27 +45,27 @@ class ModelSeat:
         self._unrecorded = [self._system]
         self._history: deque[tuple[str, str | None]] = deque(maxlen=settings.history)
         self._news: deque[str] = deque(maxlen=_MOST_NEWS)
-        self._reward: float | None = None
-        self._unanswered: RecvObservation | None = None
+        self._was_rewarded = False
         self._told: list[str] = []
-        """The news that went with the unanswered observation."""
+        """The news that went with the observation that is due."""
         self._effort = _Effort()
 
-    def hear(self, event: RecvEvent) -> None:
-        if event.observation or event.view:
-            if missed := self._unanswered:
-                view = f"{view_text(missed.observation, missed.info)}\n{_TOO_LATE}"
-                self._news = deque([*self._told, view, *self._news], _MOST_NEWS)
-            self._unanswered, self._told = event.observation, []
-        self._news += news_in(event)
-        for reward in event.rewards:
-            self._reward = (self._reward or 0.0) + reward.total
+    async def play(self) -> None:
+        await self._driver.run_interruptible(self)
 
-    async def answer(self, seen: RecvObservation) -> None:
-        session, legal = self._session, LegalActions(self._session, seen)
+    def on_missed(self, seen: RecvObservation) -> None:
+        view = f"{view_text(seen.observation, seen.info)}\n{_TOO_LATE}"
+        self._news, self._told = deque([*self._told, view, *self._news], _MOST_NEWS), []
+
+    def on_event(self, event: RecvEvent) -> None:
+        self._news += news_in(event)
+        self._was_rewarded |= bool(event.rewards)
+
+    async def take_turn(self, seen: RecvObservation) -> None:
+        legal = LegalActions(self._session, seen)
         question = self._question(seen, legal)
         action, answer = await self._ask(question, legal)
-        if session.get_tick_id() != seen.tick_id:
+        if self._driver.is_late:
             return
         if answer is None:
             action = self._stand_in(legal)
@@ -79,15 +82,16 @@ class ModelSeat:
             "failed": effort.failed,
         }
         self._history.append((question, answer and without_thoughts(answer)))
-        self._unanswered, self._unrecorded = None, []
-        session.do_action(action, {"llm": report})
+        self._told, self._unrecorded = [], []
+        self._driver.act(action, {"llm": report})
 
     def _question(self, seen: RecvObservation, legal: LegalActions) -> str:
-        if self._reward is not None:
-            self._news.append(f"Reward since your last action: {self._reward:g}")
+        if self._was_rewarded:
+            self._news.append(f"Reward since your last action: {self._session.reward:g}")
         if len(self._news) == _MOST_NEWS:
             self._news[0] = "(Earlier news is left out.)"
-        self._told, self._reward = list(self._news), None
+        self._told, self._was_rewarded = list(self._news), False
+        self._driver.clear()
         self._news.clear()
         return turn_text(seen.observation, legal.choices, self._told, seen.info)
 
@@ -141,10 +145,10 @@ class ModelSeat:
 
     def _stand_in(self, legal: LegalActions) -> Any:
         session = self._session
-        default = session._init.default_action
+        default = init_of(session).default_action
         if default is None:
             return legal.neutral(session.rng)
-        return session._classes[session.actor_class].action.decode(default)
+        return action_space_of(session).decode(default)
 
     def _note_retry(self, complaint: str) -> None:
         self._effort.retries += 1

@@ -1,4 +1,4 @@
-"""Seats that people take by a link. A seat keeps what it was shown, and tells nothing else."""
+"""Web seats: the seats that people play in a browser, each opened by a secret link."""
 
 import asyncio
 import secrets
@@ -15,7 +15,8 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.events import EventType, RecvEvent
+from trialyard._sessions.events import RecvEvent
+from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.values import decode_value
@@ -35,6 +36,8 @@ _REASONS = {
 
 
 class WebSeat:
+    """One seat and the log of what it was shown. It reveals nothing else of its trial."""
+
     trial: LiveTrial
 
     def __init__(self, plan: Plan, name: str, scenario: str) -> None:
@@ -44,15 +47,13 @@ class WebSeat:
         self.version = 0
         self.visited = False
         self.saw_ending = asyncio.Event()
-        self._session: ActorSession | None = None
+        self._driver: SeatDriver | None = None
         self._has_left = False
         self._scenario = scenario
         self._adapter = adapter_of(plan)
         self._who = [actor.name for actor in plan.spec.actors].index(name)
         self._spec = plan.spec.actors[self._who]
         self._seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
-        self._return = 0.0
-        self._unanswered: int | None = None
         self._ready: tuple[int, Any] | None = None  # an action that came before its observation
         self._log: deque[tuple[dict[str, Any], int]] = deque()
         self._size = self._dropped = 0
@@ -60,15 +61,17 @@ class WebSeat:
 
     def follow(self, trial: LiveTrial) -> None:
         self.trial = trial
-        trial.sinks.append(lambda tick, _: self._close(tick))
+        trial.sinks.append(lambda tick, _: self._on_tick_closed(tick))
         trial.ended.add_done_callback(lambda _: self._change())
 
     async def play(self, session: ActorSession) -> None:
-        """The seat's implementation."""
-        self._session = session
+        """Run as the seat's implementation."""
+        driver = self._driver = SeatDriver(session, keep=0)
         session.start()
         async for event in session.all_events():
-            self._hear(event)
+            driver.receive(event)
+            self._log_event(event)
+            self._act_if_ready()
         self._has_left = True
         self._change()
 
@@ -80,13 +83,13 @@ class WebSeat:
 
     @property
     def acts_next(self) -> bool:
-        """Whether the tick that is held will ask it to act."""
+        """Whether the next tick, which the pace is holding back, will ask this seat to act."""
         shown = self.trial.open_tick.observations
         remains = self._who in self.trial.rules.cast.remaining
         return bool(shown and remains and (shown.acting is None or self._who in shown.acting))
 
     def read(self, data: Any) -> Any:
-        """The action, checked against the choices of the open or held tick. Raises `Refusal`."""
+        """Parse an action, and check it against the tick's choices. Raises `Refusal`."""
         try:
             spec = self._spec
             return action_from_json(
@@ -96,15 +99,13 @@ class WebSeat:
             raise invalid(error.problems, data) from None
 
     def give(self, action: Any) -> None:
-        """An action from `read`, for the open tick."""
+        """Play an action from `read` on the open tick, as soon as the seat is asked."""
         self._ready = self.trial.open_tick.number, action
-        self._answer()
+        self._act_if_ready()
 
     def act(self, tick: int, data: Any) -> None:
-        if not self._must_act or tick != self._unanswered:
-            why = (
-                f"It is tick {self._unanswered} now." if self._must_act else "It is not your turn."
-            )
+        if not self._must_act or tick != self._due_tick:
+            why = f"It is tick {self._due_tick} now." if self._must_act else "It is not your turn."
             message = f"This action for tick {tick} was not played. {why}"
             raise Refusal(409, "stale_tick", "The game is over." if self._outcome else message)
         try:
@@ -119,10 +120,12 @@ class WebSeat:
                     await self._changed.wait()
 
     def to_json(self, since: int = -1) -> dict[str, Any]:
-        """The log has the entries that came after the version `since`."""
+        """Describe the seat, with the log entries that came after the version `since`."""
         spec, outcome, must_act = self._spec, self._outcome, self._must_act
         ended = self.trial.result() if self.trial.ended.done() else None
-        reason = (self._session and self._session.reason) or (ended.reason if ended else "")
+        driver = self._driver
+        reason = (driver and driver.session.reason) or (ended.reason if ended else "")
+        so_far = driver.total_reward if driver else 0.0
         self.visited = True
         if outcome:
             self.saw_ending.set()
@@ -137,7 +140,7 @@ class WebSeat:
             "action_schema": schema_of(spec.action_type, spec.action_shape),
             "board_order": self._board_order,
             "choices": choices_to_json(spec.action_type, self._choices()) if must_act else {},
-            "return": to_json(ended.returns[self.name] if ended else self._return),
+            "return": to_json(ended.returns[self.name] if ended else so_far),
             "log": [entry for entry, _ in self._log if entry["version"] > since],
             "dropped": self._dropped,
         }
@@ -148,13 +151,17 @@ class WebSeat:
         return adapter.outline().board_order if adapter and adapter.is_built else "rows"
 
     @property
+    def _due_tick(self) -> int | None:
+        return self._driver.due.tick_id if self._driver and self._driver.due else None
+
+    @property
     def _must_act(self) -> bool:
-        return self.is_awaited and self._unanswered == self.trial.open_tick.number
+        return self.is_awaited and self._due_tick == self.trial.open_tick.number
 
     @property
     def _outcome(self) -> Outcome | None:
-        if self._has_left and self._session and self._session.outcome:
-            return self._session.outcome
+        if self._has_left and self._driver and self._driver.session.outcome:
+            return self._driver.session.outcome
         return self.trial.result().outcome if self.trial.ended.done() else None
 
     def _choices(self) -> dict[str, Any]:
@@ -162,9 +169,8 @@ class WebSeat:
         extras = shown.extras.get(self._who) if shown and shown.extras else None
         return dict(decode_value(extras.choices)) if extras and extras.choices else {}
 
-    def _hear(self, event: RecvEvent) -> None:
+    def _log_event(self, event: RecvEvent) -> None:
         for reward in event.rewards:
-            self._return += reward.total
             self._note("reward", reward.tick_id, value=reward.total)
         for each in event.messages:
             self._note("message", each.tick_id, sender=each.sender_name, payload=each.payload)
@@ -175,23 +181,17 @@ class WebSeat:
             kind = "view" if event.view else "observation"
             entry = self._note(kind, tick, observation=seen.observation, info=seen.info)
             self._seen = {key: entry[key] for key in self._seen}
-            self._unanswered = (
-                tick if event.observation and event.type is EventType.ACTIVE else None
-            )
-            self._answer()
 
-    def _answer(self) -> None:
-        if self._session and self._ready and self._ready[0] == self._unanswered:
-            (tick, action), self._ready, self._unanswered = self._ready, None, None
+    def _act_if_ready(self) -> None:
+        if self._driver and self._ready and self._ready[0] == self._due_tick:
+            (tick, action), self._ready = self._ready, None
             self._note("action", tick, action=action)
-            self._session.do_action(action)
+            self._driver.act(action)
 
-    def _close(self, tick: Tick) -> None:
+    def _on_tick_closed(self, tick: Tick) -> None:
         self._ready = None
-        if self._unanswered == tick.number:
-            self._unanswered = None
-            if tick.stepped:
-                self._note("missed", tick.number)
+        if self._driver and self._driver.expire(tick.number) and tick.stepped:
+            self._note("missed", tick.number)
 
     def _note(self, kind: str, tick: int, **parts: Any) -> dict[str, Any]:
         self._change()
@@ -210,7 +210,7 @@ class WebSeat:
 
 
 class SeatRegistry:
-    """Use it on the engine's loop."""
+    """The web seats of a server, by token and by trial. Use it on the engine's loop."""
 
     def __init__(self) -> None:
         self._by_token: dict[str, WebSeat] = {}
@@ -220,7 +220,7 @@ class SeatRegistry:
     def start(
         self, engine: Engine, plan: Plan, seed: int | None, names: Iterable[str], scenario: str
     ) -> LiveTrial:
-        """These seats are open, and those of `human`. They know the scenario by this name."""
+        """Start a trial with web seats for `names` and for `human`, which show `scenario`."""
         seats = {name: WebSeat(plan, name, scenario) for name in (*names, *human_seats(plan))}
         if not seats:
             return engine.start(plan, seed)

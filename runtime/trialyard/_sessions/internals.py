@@ -1,0 +1,31 @@
+"""The parts of a session that trialyard's other packages may use.
+
+These are functions because every public attribute of a session is promised to users.
+"""
+
+from trialyard._core.cast import Cast
+from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.environment import EnvironmentSession
+from trialyard._sessions.inbox import Inbox
+from trialyard._sessions.ports import SessionInit
+from trialyard._sessions.session import Session
+from trialyard._spaces.space import Space
+
+
+def init_of(session: Session) -> SessionInit:
+    """Return what the trial told the participant before it started."""
+    return session._init
+
+
+def inbox_of(session: Session) -> Inbox:
+    """Return the session's `Downlink`, which also knows how far the participant has come."""
+    return session._inbox
+
+
+def cast_of(session: EnvironmentSession) -> Cast:
+    """Return the current cast. Each dismissal makes a new one."""
+    return session._cast
+
+
+def action_space_of(session: ActorSession) -> Space:
+    return session._classes[session.actor_class].action
