@@ -1,4 +1,4 @@
-"""The ASGI app: every router, over one backend and behind one guard."""
+"""The ASGI app, which puts all the routers together over one backend."""
 
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -15,7 +15,7 @@ from trialyard._links.metrics import CONTENT_TYPE, exposition
 from trialyard._run.planner import Planner, Player, TrialOptions
 from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
-from trialyard._web.api.context import Api
+from trialyard._web.api.context import ApiContext
 from trialyard._web.api.run_routes import run_routes
 from trialyard._web.api.scenario_routes import scenario_routes
 from trialyard._web.api.seat_routes import seat_routes
@@ -23,7 +23,7 @@ from trialyard._web.api.steering_routes import steering_routes
 from trialyard._web.api.trial_routes import trial_routes
 from trialyard._web.backend import Backend
 from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
-from trialyard._web.guard import Guard
+from trialyard._web.guard import AccessGuard
 from trialyard._web.page_routes import page_routes
 from trialyard._web.refusals import Refusal, json_response, refusal_of
 from trialyard._web.step import descriptions
@@ -68,16 +68,16 @@ def create_app(
     catalog = ScenarioCatalog(planner, request, seat)
     backend = Backend(planner, store=Path(store or planner.default_store()) if record else None)
     limits: dict[str, Any] = {"max_episodes": max_episodes, "idle_timeout": idle_timeout}
-    return build_app(Api(EpisodeRegistry(backend, catalog, show_state=show_state, **limits)))
+    return build_app(ApiContext(EpisodeRegistry(backend, catalog, show_state=show_state, **limits)))
 
 
-def build_app(api: Api, host: str | None = None) -> FastAPI:
-    """`host` is the address that it is served on, if that is known."""
+def build_app(api: ApiContext, host: str | None = None) -> FastAPI:
+    """Return the FastAPI app. `host` is the address that it is served on, if that is known."""
     registry = api.registry
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        await registry.backend.call(api.wake)
+        await registry.backend.call(api.start_caching)
         try:
             yield
         finally:
@@ -91,7 +91,7 @@ def build_app(api: Api, host: str | None = None) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
     )
-    app.add_middleware(Guard, settings=registry.backend.settings, host=host)
+    app.add_middleware(AccessGuard, settings=registry.backend.settings, host=host)
     app.add_exception_handler(TrialyardError, _refuse)
     app.add_exception_handler(Exception, _refuse)
     for routes in (step_routes, socket_routes, mcp_routes):
@@ -117,19 +117,21 @@ def _add_metrics(app: FastAPI, backend: Backend) -> None:
 
 
 def _add_docs(app: FastAPI, registry: EpisodeRegistry) -> None:
-    async def document() -> dict[str, Any]:
-        made = app.openapi()
-        listed = made.setdefault("components", {}).setdefault("schemas", {})
-        listed |= openapi.components(descriptions.schemas(registry)) | api_bodies.components()
-        return made
+    async def build_document() -> dict[str, Any]:
+        document = app.openapi()
+        schemas_by_name = document.setdefault("components", {}).setdefault("schemas", {})
+        schemas_by_name |= (
+            openapi.components(descriptions.schemas(registry)) | api_bodies.components()
+        )
+        return document
 
     @app.get("/openapi.json", include_in_schema=False)
     async def openapi_json() -> Response:
-        return json_response(await registry.backend.call(document))
+        return json_response(await registry.backend.call(build_document))
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
-        return HTMLResponse(openapi.page(await registry.backend.call(document)))
+        return HTMLResponse(openapi.page(await registry.backend.call(build_document)))
 
 
 async def _refuse(_: Request, error: Exception) -> Response:

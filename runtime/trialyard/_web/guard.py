@@ -1,4 +1,4 @@
-"""Who may talk to the app, and how much they may send."""
+"""ASGI middleware that checks each request's token, origin and size."""
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -10,10 +10,12 @@ from trialyard._web.refusals import Refusal
 
 _POLICY_VIOLATION = 1008
 # The page holds no data, and a seat has a token of its own in its path.
-_WITHOUT_BEARER = ("/page/", "/seat/", "/api/seats/")
+_PUBLIC_PREFIXES = ("/page/", "/seat/", "/api/seats/")
 
 
-class Guard:
+class AccessGuard:
+    """Rejects a request that is not allowed, or is too large, before it reaches a route."""
+
     def __init__(self, app: ASGIApp, settings: Settings, host: str | None) -> None:
         self._app = app
         self._check = HttpCheck(settings, host)
@@ -24,7 +26,9 @@ class Guard:
             await self._app(scope, receive, send)
         elif not (refusal := self._refusal(scope)):
             await self._app(
-                scope, _bounded(receive, self._limits) if scope["type"] == "http" else receive, send
+                scope,
+                _with_size_limit(receive, self._limits) if scope["type"] == "http" else receive,
+                send,
             )
         elif scope["type"] == "http":
             response = refusal.response()
@@ -37,9 +41,9 @@ class Guard:
     def _refusal(self, scope: Scope) -> Refusal | None:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         headers = Headers(scope=scope)
-        own = str((scope.get("server") or ("",))[0])
-        needs_token = path not in ("/", "/health") and not path.startswith(_WITHOUT_BEARER)
-        if refusal := self._check.refusal(headers, own, needs_token=needs_token):
+        server_host = str((scope.get("server") or ("",))[0])
+        needs_token = path not in ("/", "/health") and not path.startswith(_PUBLIC_PREFIXES)
+        if refusal := self._check.refusal(headers, server_host, needs_token=needs_token):
             return Refusal(*refusal)
         length = headers.get("content-length", "0")
         if length.isdecimal() and (
@@ -49,7 +53,7 @@ class Guard:
         return None
 
 
-def _bounded(receive: Receive, limits: Limits) -> Receive:
+def _with_size_limit(receive: Receive, limits: Limits) -> Receive:
     size = 0
 
     async def counting() -> Message:

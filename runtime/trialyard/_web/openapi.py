@@ -1,4 +1,4 @@
-"""The OpenAPI document of an app, and a plain page made from it, which loads nothing else."""
+"""The step API's part of the OpenAPI document, and the self-contained page at /docs."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Any
 from trialyard._spaces.json_schemas import Schema
 
 _COMPONENTS = "#/components/schemas/"
-_MEANINGS = {
+_STATUS_DESCRIPTIONS = {
     404: "The episode or the task is unknown.",
     409: "The call is out of order, or it is unclear which episode it is for.",
     422: "The body or the action is malformed. The episode is untouched.",
@@ -25,16 +25,18 @@ p, ul { margin: .3rem 0 } pre { overflow-x: auto; padding: .7rem; background: #8
 """
 
 
-def documented(takes: str | None, gives: str | None, *statuses: int) -> dict[str, Any]:
-    """Keywords for a route that reads its own body. The names are those of `components`."""
-    responses = {status: _body("Error", description=_MEANINGS[status]) for status in statuses}
+def step_route_docs(takes: str | None, gives: str | None, *statuses: int) -> dict[str, Any]:
+    """Return the OpenAPI keywords for a route. `takes` and `gives` are names in `components`."""
+    responses = {
+        status: _body("Error", description=_STATUS_DESCRIPTIONS[status]) for status in statuses
+    }
     if gives:
         responses[200] = _body(gives, description="Done.")
     return {"responses": responses, "openapi_extra": takes and {"requestBody": _body(takes)}}
 
 
 def components(schemas: Mapping[str, Schema]) -> dict[str, Schema]:
-    """`schemas` are those of `/schema`."""
+    """Return the OpenAPI schemas of the step API, given the ones that `/schema` serves."""
     text, flag, anything = {"type": "string"}, {"type": "boolean"}, {"type": "object"}
     found = {
         "Step": _object(
@@ -67,6 +69,7 @@ def components(schemas: Mapping[str, Schema]) -> dict[str, Schema]:
 
 
 def page(document: Mapping[str, Any]) -> str:
+    """Render an OpenAPI document as HTML."""
     title = escape(document["info"]["title"])
     head = f'<meta name="viewport" content="width=device-width"><title>{title}</title>'
     body = "\n".join(_sections(document))
@@ -83,8 +86,10 @@ def _sections(document: Mapping[str, Any]) -> Iterator[str]:
     for path, methods in document["paths"].items():
         for method, route in methods.items():
             yield f"<h3>{method.upper()} {escape(path)}</h3>"
-            told = re.sub("`(.+?)`", r"<code>\1</code>", escape(route.get("description", "")))
-            yield f"<p>{told}</p><ul>"
+            description = re.sub(
+                "`(.+?)`", r"<code>\1</code>", escape(route.get("description", ""))
+            )
+            yield f"<p>{description}</p><ul>"
             if names := [each["name"] for each in route.get("parameters", ())]:
                 yield f"<li>Parameters: {escape(', '.join(names))}"
             if "requestBody" in route:

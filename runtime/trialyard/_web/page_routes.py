@@ -38,20 +38,20 @@ def page_routes() -> APIRouter:
 
     @router.get("/")
     async def owner_page() -> Response:
-        return _served("index.html")
+        return _file_response("index.html")
 
     @router.get("/seat/{token}")
     async def seat_page(token: str) -> Response:
-        return _served("seat.html")
+        return _file_response("seat.html")
 
     @router.get("/page/{name}")
     async def page_file(name: str) -> Response:
-        return _served(name)
+        return _file_response(name)
 
     return router
 
 
-def _served(name: str) -> Response:
+def _file_response(name: str) -> Response:
     if name not in _files():
         raise Refusal(404, "not_found", "The page has no such file.")
     return Response(

@@ -31,7 +31,10 @@ def json_response(content: Any, status: int = 200, **headers: str) -> Response:
 
 
 class Refusal(TrialyardError):
-    """`reason` is a word for programs. `extra` goes in the body, beside the message."""
+    """A rejected request, which can be sent as an HTTP response or as a WebSocket frame.
+
+    `reason` is a code for programs. `extra` goes in the body, beside the message.
+    """
 
     def __init__(self, status: int, reason: str, message: str, **extra: Any) -> None:
         super().__init__(redact(message))
@@ -40,7 +43,7 @@ class Refusal(TrialyardError):
         self.extra = extra
 
     def under(self, key: str) -> "Refusal":
-        """For a value that was checked apart from the body that held it under this key."""
+        """Prefix each error's location with the key that held the validated value. Return self."""
         for error in self.extra.get("errors", ()):
             error["loc"].insert(0, key)
         return self
@@ -54,7 +57,7 @@ class Refusal(TrialyardError):
         return json_response(body, self.status)
 
     def frame(self) -> dict[str, Any]:
-        """OpenEnv knows seven codes. Finer distinctions are in `reason`."""
+        """Return it as an OpenEnv error frame. That has seven codes; `reason` is more exact."""
         code = _SOCKET_CODES.get(self.status, "EXECUTION_ERROR")
         if self.reason in ("invalid_json", "unknown_type", "session_error"):
             code = self.reason.upper()
@@ -63,7 +66,7 @@ class Refusal(TrialyardError):
 
 
 def invalid(problems: Sequence[Problem], given: Any = None, under: str = "") -> Refusal:
-    """Each problem's `where` is a path into `given`, which the caller sent under this key."""
+    """Return a 422. Each problem's `where` is a path into `given`, which was sent as `under`."""
     errors = []
     for problem in problems:
         steps = re.findall(r"\[([0-9]{1,9})\]|([^.\[\]]+)", problem.where)
@@ -109,7 +112,7 @@ def parse(text: str | bytes) -> Any:
 
 
 async def object_in(request: Request) -> dict[str, Any]:
-    """Unlike FastAPI's own reading, it takes an absent body, and JSON of any content type."""
+    """Return the body's JSON object. Unlike FastAPI, accept no body, and any content type."""
     text = await request.body()
     body = parse(text) if text.strip() else None
     if not isinstance(body, dict | None):
@@ -118,7 +121,7 @@ async def object_in(request: Request) -> dict[str, Any]:
 
 
 def refusal_of(error: Exception) -> Refusal:
-    """Only a bad request is 422: callers take that for a malformed action, and carry on."""
+    """Map any error to a status. Only a bad request gets 422, since callers go on after one."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, NoRoom):

@@ -1,4 +1,4 @@
-"""Serves an app on the current loop, so that requests reach an engine with no change of thread."""
+"""Serves the app with uvicorn on the engine's own loop, so that no request changes thread."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ import uvicorn
 from trialyard._base.certificates import own_identity
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, bind_host, listen
-from trialyard._web.api.context import Api
+from trialyard._web.api.context import ApiContext
 from trialyard._web.app import build_app
 from trialyard._web.step.registry import EpisodeRegistry
 
@@ -22,17 +22,19 @@ _MOST_OPEN_FILES = 65_536
 
 
 class _Uvicorn(uvicorn.Server):
+    """A uvicorn server that leaves signals to the command line."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the command has its own way with them
 
 
 class WebServer:
-    """Starts and stops like a gRPC `Server`."""
+    """The HTTP server of the step API and the page. It starts and stops like a gRPC `Server`."""
 
     def __init__(self, registry: EpisodeRegistry, settings: Settings) -> None:
         self.url = ""
-        self.api = Api(registry)
+        self.api = ApiContext(registry)
         self._host = bind_host(settings)
         self._tls = identity.server_context() if (identity := own_identity(settings)) else None
         self._serving: asyncio.Task[None] | None = None
@@ -56,7 +58,7 @@ class WebServer:
         )
 
     async def start(self, port: int) -> int:
-        """Return the port, which is a free one if 0 was asked for."""
+        """Listen on the port, or on a free one for 0, and return it."""
         listener = listen(self._host, port, _BACKLOG)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         _allow_more_files()

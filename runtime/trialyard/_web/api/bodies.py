@@ -1,4 +1,4 @@
-"""The bodies that the routes under /api take, and how they are documented."""
+"""The request bodies of the routes under /api, their validation and their OpenAPI entries."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +14,10 @@ from trialyard._engine.steering import Backlogged, TrialOver
 from trialyard._spaces.json_schemas import Schema
 from trialyard._web.refusals import Refusal, invalid, invalid_field, object_in
 
-FOR_THE_PAGE: dict[str, Any] = {"include_in_schema": False}
+INTERNAL_ROUTE: dict[str, Any] = {"include_in_schema": False}
 """Keywords for a route that is not public. It may change whenever the page does."""
 
-_MEANINGS = {
+_STATUS_DESCRIPTIONS = {
     202: "Accepted, and still under way.",
     404: "It names something unknown.",
     409: "The trial has ended, or is not at a point where this can be done.",
@@ -32,10 +32,14 @@ _Signals = Annotated[list[Any], Field(description="Each is a text, or {text, sou
 
 
 class _Body(BaseModel):
+    """A request body, which is validated strictly and takes no unknown field."""
+
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
 class StartTrial(_Body):
+    """A scenario to start, and what to change in it."""
+
     scenario: str | None = None
     seed: _Seed | None = None
     max_ticks: Annotated[int, Field(ge=0, lt=2**32)] | None = None
@@ -46,31 +50,43 @@ class StartTrial(_Body):
 
 
 class ChangeTrial(_Body):
+    """A new pace for a live trial."""
+
     tick_interval: _Interval = None
 
 
 class OpenTick(_Body):
+    """The signals and actions that go with one tick."""
+
     signals: _Signals | None = None
     to: list[str] | None = None
     actions: dict[str, Any] | None = Field(None, description="By the name of an open seat.")
 
 
 class SendSignals(_Body):
+    """Signals for all actors, or for those in `to`."""
+
     signals: _Signals
     to: list[str] | None = None
 
 
 class RefreshSources(_Body):
+    """Which source of signals to read now."""
+
     source: str | None = Field(None, description="By default, all of them.")
 
 
 class StartBenchmark(_Body):
+    """The tag whose scenarios to run, and how many trials of each."""
+
     tag: str = "benchmark"
     trials: Annotated[int, Field(ge=1, le=10_000)] | None = None
     seed: _Seed | None = None
 
 
 class SeatAction(_Body):
+    """A seat's action, and the tick that it answers."""
+
     tick: int
     action: Any
 
@@ -80,10 +96,10 @@ def components() -> dict[str, Schema]:
     return {model.__name__: model.model_json_schema() for model in public}
 
 
-def documented(*statuses: int, takes: type[_Body] | None = None) -> dict[str, Any]:
-    """Keywords for a route."""
+def route_docs(*statuses: int, takes: type[_Body] | None = None) -> dict[str, Any]:
+    """Return the keywords that document a route's statuses and body in OpenAPI."""
     keywords: dict[str, Any] = {
-        "responses": {status: {"description": _MEANINGS[status]} for status in statuses}
+        "responses": {status: {"description": _STATUS_DESCRIPTIONS[status]} for status in statuses}
     }
     if takes:
         schema = {"$ref": f"#/components/schemas/{takes.__name__}"}
@@ -93,6 +109,8 @@ def documented(*statuses: int, takes: type[_Body] | None = None) -> dict[str, An
 
 
 def body_of(model: type[_Body]) -> Any:
+    """Return a FastAPI dependency that parses and validates the body. It raises `Refusal`."""
+
     async def read(request: Request) -> _Body:
         given = await object_in(request)
         try:
@@ -112,8 +130,8 @@ def _problem(model: type[_Body], error: Any) -> Problem:
 
 
 @contextmanager
-def blaming(field: str) -> Iterator[None]:
-    """Turns the orchestrator's refusals into those of HTTP. A plain mistake is in this field."""
+def field_errors(field: str) -> Iterator[None]:
+    """Turn the engine's errors into `Refusal`s. A plain `UsageError` is a 422 about `field`."""
     try:
         yield
     except TrialOver as error:

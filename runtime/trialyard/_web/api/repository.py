@@ -1,4 +1,4 @@
-"""Finds and reads trials, wherever they are: under way, in the store, or only in memory."""
+"""Finds and reads trials wherever they are: live, in the store, or only in memory."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -23,27 +23,27 @@ from trialyard._web.refusals import Refusal
 
 T = TypeVar("T")
 
-_INDEXES_KEPT = 64
-_SECONDS_BETWEEN_FLUSHES = 0.05  # however many are watching
+_INDEX_CACHE_SIZE = 64
+_SECONDS_BETWEEN_FLUSHES = 0.05  # shared by all viewers
 
 
 class TrialRepository:
-    """Use it on the engine's loop. It reads on other threads."""
+    """Read access to a server's trials. Call it on the engine's loop; it reads on other threads."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._cache: TickCache | None = None
-        self._index = lru_cache(_INDEXES_KEPT)(lambda _id, _started: RewardIndex())
+        self._index = lru_cache(_INDEX_CACHE_SIZE)(lambda _id, _started: RewardIndex())
         self._flush_at = 0.0
 
     def cache(self) -> TickCache:
-        """It follows the engine from the first call on."""
+        """Return the tick cache, which follows the engine from the first call on."""
         if self._cache is None or self._cache.engine is not self.backend.engine:
             self._cache = TickCache(self.backend.engine)
         return self._cache
 
     async def resolve(self, prefix: str) -> str:
-        """The whole id."""
+        """Return the whole id of the one trial that `prefix` names. Raises `Refusal`."""
         cache = self.cache()
         if cache.get(prefix):
             return prefix
@@ -58,14 +58,15 @@ class TrialRepository:
             raise Refusal(404, "ambiguous_trial", message)
         return found.pop()
 
-    def remembered(self, trial_id: str) -> LiveTrial | None:
+    def local(self, trial_id: str) -> LiveTrial | None:
+        """Return a trial that this server is running or has run recently, or else None."""
         buffer = self.cache().get(trial_id)
         return buffer.trial if buffer else None
 
-    async def own(self, prefix: str) -> LiveTrial:
-        """A trial that this server is running, or ran a short while ago."""
+    async def require_local(self, prefix: str) -> LiveTrial:
+        """As `local`, but for a prefix, and raising `Refusal` in place of None."""
         trial_id = await self.resolve(prefix)
-        if trial := self.remembered(trial_id):
+        if trial := self.local(trial_id):
             return trial
         if await self.read(trial_id, lambda reader: reader.record.outcome):
             message = f"Trial {trial_id} has ended, and only its record is left."
@@ -73,6 +74,7 @@ class TrialRepository:
         raise Refusal(409, "elsewhere", f"Trial {trial_id} is running in another process.")
 
     async def read(self, trial_id: str, work: Callable[[TickReader], T]) -> T:
+        """Call `work` with the trial's reader, on another thread."""
         opened = await self.opener(trial_id)
 
         def run() -> T:
@@ -82,7 +84,7 @@ class TrialRepository:
         return await run_in_threadpool(run)
 
     async def opener(self, trial_id: str) -> Callable[[], Any]:
-        """For another thread: gives a context in which the trial's `TickReader` can be read."""
+        """Return a context manager factory that opens the trial's `TickReader` on any thread."""
         path, buffer = self.backend.store, self.cache().get(trial_id)
         if path is None and buffer is None:
             raise _unknown(trial_id)
@@ -107,7 +109,7 @@ class TrialRepository:
         return opened
 
     async def listing(self, limit: int, offset: int, **filters: Any) -> dict[str, Any]:
-        """The filters are `id_prefix`, `scenario` and `outcome`."""
+        """Return a page of trials, the newest first, by `id_prefix`, `scenario` and `outcome`."""
         chosen = Filter.of(filters)
 
         def page(store: Store) -> dict[str, Any]:
@@ -118,12 +120,12 @@ class TrialRepository:
             if self.backend.engine.live:
                 await self._flush()
             return await self.in_store(page) or {"trials": [], "total": 0}
-        matching = [each for each in self.cache().buffers() if _meets(each.trial, chosen)]
+        matching = [each for each in self.cache().buffers() if _matches(each.trial, chosen)]
         shown = matching[::-1][offset : offset + limit]
         return {"trials": [entry(each.record()) for each in shown], "total": len(matching)}
 
     async def in_store(self, work: Callable[[Store], T]) -> T | None:
-        """None if there is no store, or none yet."""
+        """Call `work` with the store, on another thread. Return None if there is no store yet."""
         path = self.backend.store
 
         def run() -> T | None:
@@ -135,6 +137,7 @@ class TrialRepository:
         return await run_in_threadpool(run) if path else None
 
     async def _flush(self) -> None:
+        """Wait until the store has the latest ticks. Flushes are rate limited."""
         if self.backend.store is None:
             return
         now = monotonic()
@@ -145,13 +148,13 @@ class TrialRepository:
 
 
 def entry(record: TrialRecord) -> dict[str, Any]:
-    """As in `trialyard run --json`, with what a list needs besides."""
+    """Return a trial as in `trialyard run --json`, with its state, reason and start."""
     extra = {"state": record.state, "reason": record.reason, "started": moment(record.started)}
     return dict(to_json(record.to_json() | extra))
 
 
 def document(record: TrialRecord) -> dict[str, Any]:
-    """As in `trialyard trials show --json`, without the history."""
+    """Return a trial as in `trialyard trials show --json`, without the history."""
     return dict(to_json(trial_document(record)))
 
 
@@ -162,7 +165,7 @@ def _ids_like(store: Store, prefix: str) -> list[str]:
         return [each.id for each in store.trials(id_prefix=prefix, limit=100)]
 
 
-def _meets(trial: LiveTrial, chosen: Filter) -> bool:
+def _matches(trial: LiveTrial, chosen: Filter) -> bool:
     result = trial.result()
     return (
         trial.id.startswith(chosen.id_prefix or "")

@@ -19,8 +19,14 @@ from trialyard._run.runs import seeds
 from trialyard._run.schedules import Results, Schedule, ScheduledRun, new_schedule
 from trialyard._spaces.json_form import to_json
 from trialyard._store.reader import Store
-from trialyard._web.api.bodies import FOR_THE_PAGE, StartBenchmark, blaming, body_of, documented
-from trialyard._web.api.context import Api
+from trialyard._web.api.bodies import (
+    INTERNAL_ROUTE,
+    StartBenchmark,
+    body_of,
+    field_errors,
+    route_docs,
+)
+from trialyard._web.api.context import ApiContext
 from trialyard._web.refusals import Refusal, json_response
 
 BENCHMARKS_KEPT = 100
@@ -62,7 +68,7 @@ class _Benchmark:
         }
 
 
-def run_routes(api: Api) -> APIRouter:
+def run_routes(api: ApiContext) -> APIRouter:
     router, planner = APIRouter(prefix="/api", tags=["Rankings"]), api.backend.planner
     benchmarks: dict[str, _Benchmark] = {}
 
@@ -72,7 +78,7 @@ def run_routes(api: Api) -> APIRouter:
 
     api.backend.on_close.append(cancel_all)
 
-    @router.post("/benchmarks", status_code=202, **documented(404, 422, 429, takes=StartBenchmark))
+    @router.post("/benchmarks", status_code=202, **route_docs(404, 422, 429, takes=StartBenchmark))
     @api.route
     async def start_benchmark(body: Annotated[StartBenchmark, body_of(StartBenchmark)]) -> Any:
         """Run `trials` of every scenario with the tag. Poll `url` for the report."""
@@ -83,7 +89,7 @@ def run_routes(api: Api) -> APIRouter:
             known = f"The tags are: {', '.join(tags)}." if tags else "None has any."
             message = f"No scenario has the tag {quoted(body.tag)}. {known}"
             raise Refusal(404, "unknown_tag", message, tags=tags)
-        with blaming("seed"):
+        with field_errors("seed"):
             seeds(body.trials or 1, body.seed)
         done = [key for key, each in benchmarks.items() if each.task.done()]
         most = api.backend.settings.limits.benchmarks
@@ -100,11 +106,11 @@ def run_routes(api: Api) -> APIRouter:
             seed=body.seed,
         )
         schedule = new_schedule(terms, planner)
-        benchmarks[schedule.id] = _Benchmark(api.archive.cache().engine, planner, schedule)
+        benchmarks[schedule.id] = _Benchmark(api.repository.cache().engine, planner, schedule)
         started = benchmarks[schedule.id].to_json()
         return json_response(started, 202, location=started["url"])
 
-    @router.get("/benchmarks/{id}", **documented(404))
+    @router.get("/benchmarks/{id}", **route_docs(404))
     @api.route
     async def show_benchmark(id: str) -> Any:
         """Once `status` is "done", `report` is what `trialyard run --tag --json` prints."""
@@ -112,13 +118,13 @@ def run_routes(api: Api) -> APIRouter:
             raise Refusal(404, "unknown_benchmark", f"There is no benchmark {quoted(id)} here.")
         return benchmarks[id].to_json()
 
-    @router.get("/tournaments", **FOR_THE_PAGE)
+    @router.get("/tournaments", **INTERNAL_ROUTE)
     @api.route
     async def list_tournaments() -> Any:
         """The tournaments in the store, the latest first."""
-        return {"tournaments": await api.archive.in_store(_tournaments) or []}
+        return {"tournaments": await api.repository.in_store(_tournaments) or []}
 
-    @router.get("/tournaments/{run}", **FOR_THE_PAGE)
+    @router.get("/tournaments/{run}", **INTERNAL_ROUTE)
     @api.route
     async def show_tournament(run: str) -> Any:
         """How a tournament stands, as `trialyard tournament --json` prints it."""
@@ -130,7 +136,7 @@ def run_routes(api: Api) -> APIRouter:
                 return None
             return to_json(stored_tournament(store, run).to_json())
 
-        if found := await api.archive.in_store(ranked):
+        if found := await api.repository.in_store(ranked):
             return found
         message = f"{quoted(run)} names no one tournament. GET /api/tournaments lists them."
         raise Refusal(404, "unknown_tournament", message)

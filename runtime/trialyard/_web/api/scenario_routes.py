@@ -1,4 +1,4 @@
-"""The scenarios that a caller may start. Nothing here lets it name code, a file or an endpoint."""
+"""The routes that list scenarios and start trials. A caller can never name code or an endpoint."""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -14,14 +14,14 @@ from trialyard._engine.external_seats import human_seats, seat_named
 from trialyard._engine.plan import Plan, config_type
 from trialyard._spaces.json_actions import schema_of
 from trialyard._store.decoding import Types, as_json
-from trialyard._web.api.bodies import FOR_THE_PAGE, StartTrial, blaming, body_of, documented
-from trialyard._web.api.context import Api
+from trialyard._web.api.bodies import INTERNAL_ROUTE, StartTrial, body_of, field_errors, route_docs
+from trialyard._web.api.context import ApiContext
 from trialyard._web.api.repository import entry
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ScenarioCatalog
 
 
-def scenario_routes(api: Api) -> APIRouter:
+def scenario_routes(api: ApiContext) -> APIRouter:
     router, catalog = APIRouter(prefix="/api", tags=["Trials"]), api.registry.catalog
 
     @router.get("/scenarios")
@@ -30,7 +30,7 @@ def scenario_routes(api: Api) -> APIRouter:
         """The scenarios that can be started."""
         return {"scenarios": list(catalog.listed().values())}
 
-    @router.get("/scenarios/{id:path}", **FOR_THE_PAGE)
+    @router.get("/scenarios/{id:path}", **INTERNAL_ROUTE)
     @api.route
     async def show_scenario(id: str) -> Any:
         """A scenario's seats, pace and config, with the config's schema."""
@@ -60,17 +60,17 @@ def scenario_routes(api: Api) -> APIRouter:
             "sources": [source.name for source in spec.sources],
         }
 
-    @router.post("/trials", **documented(404, 422, 503, takes=StartTrial))
+    @router.post("/trials", **route_docs(404, 422, 503, takes=StartTrial))
     @api.route
     async def start_trial(body: Annotated[StartTrial, body_of(StartTrial)]) -> Any:
         """Start a trial. Gives its entry, and in `seats` a link for each open seat."""
         scenario = _scenario(catalog, body.scenario)
         plan = _plan(catalog, scenario["id"], body)
-        with blaming("open_seats"):
+        with field_errors("open_seats"):
             names = [seat_named(plan.spec, name).name for name in body.open_seats or ()]
-        cache, most = api.archive.cache(), api.registry.max_episodes
-        if len(cache.engine.live) >= most:
-            limit = f"{most:,} trials (--max-episodes, {DEFAULT_LIMITS.episodes.variable})"
+        cache, max_trials = api.repository.cache(), api.registry.max_episodes
+        if len(cache.engine.live) >= max_trials:
+            limit = f"{max_trials:,} trials (--max-episodes, {DEFAULT_LIMITS.episodes.variable})"
             message = f"The server is at its limit of {limit}. Stop one, or try later."
             raise Refusal(503, "full", message)
         names += _unjoinable(catalog, plan)
@@ -96,7 +96,7 @@ def _scenario(catalog: ScenarioCatalog, key: str | None) -> dict[str, Any]:
 def _plan(catalog: ScenarioCatalog, scenario: str, body: StartTrial) -> Plan:
     catalog.plan_of(scenario)  # a fault of the scenario itself is not the config's
     try:
-        with blaming("config"):
+        with field_errors("config"):
             plan = catalog.plan_of(scenario, body.max_ticks, body.config or {})
     except Refusal as refusal:
         under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
@@ -105,13 +105,13 @@ def _plan(catalog: ScenarioCatalog, scenario: str, body: StartTrial) -> Plan:
         plan = replace(plan, spec=replace(plan.spec, record_pictures=body.record_pictures))
     if body.tick_interval is None:
         return plan
-    with blaming("tick_interval"):
+    with field_errors("tick_interval"):
         interval = checked_interval(body.tick_interval)
     return replace(plan, spec=replace(plan.spec, tick_interval=interval))
 
 
 def _unjoinable(catalog: ScenarioCatalog, plan: Plan) -> list[str]:
-    """The seats for clients, on a server that no client can join."""
+    """Return the required client seats, if no client can connect to this server."""
     return [
         actor.name
         for actor in plan.spec.actors

@@ -1,17 +1,17 @@
-"""The routes that a seat's token opens. They need no other, so they show that seat alone."""
+"""The routes of one seat. Its token is their only credential, so they show nothing else."""
 
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from trialyard._web.api.bodies import FOR_THE_PAGE, SeatAction, body_of
-from trialyard._web.api.context import LONGEST_WAIT, Api, picture_response
+from trialyard._web.api.bodies import INTERNAL_ROUTE, SeatAction, body_of
+from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 
 _USUAL_WAIT = 25.0  # proxies give up on a silent request after 30 seconds or more
 
 
-def seat_routes(api: Api) -> APIRouter:
-    router = APIRouter(prefix="/api/seats/{token}", **FOR_THE_PAGE)
+def seat_routes(api: ApiContext) -> APIRouter:
+    router = APIRouter(prefix="/api/seats/{token}", **INTERNAL_ROUTE)
 
     @router.get("")
     @api.route

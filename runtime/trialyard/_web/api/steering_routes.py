@@ -1,4 +1,4 @@
-"""The routes that change a live trial. Each checks all of its body before it does anything."""
+"""The routes that change a live trial. Each validates its whole body before it acts."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -19,33 +19,33 @@ from trialyard._web.api.bodies import (
     OpenTick,
     RefreshSources,
     SendSignals,
-    blaming,
     body_of,
-    documented,
+    field_errors,
+    route_docs,
 )
-from trialyard._web.api.context import LONGEST_WAIT, Api
+from trialyard._web.api.context import LONGEST_WAIT, ApiContext
 from trialyard._web.api.repository import entry
 from trialyard._web.api.seats import WebSeat
 from trialyard._web.refusals import Refusal, invalid_field, json_response
 
-_MOMENT = 0.005
+_POLL_SECONDS = 0.005
 _SECONDS_TO_END = 5.0
 
 
-def steering_routes(api: Api) -> APIRouter:
-    router, archive = APIRouter(prefix="/api/trials/{id}", tags=["Trials"]), api.archive
+def steering_routes(api: ApiContext) -> APIRouter:
+    router, repository = APIRouter(prefix="/api/trials/{id}", tags=["Trials"]), api.repository
 
     async def entry_of(trial_id: str) -> dict[str, Any]:
-        return await archive.read(trial_id, lambda reader: entry(reader.record))
+        return await repository.read(trial_id, lambda reader: entry(reader.record))
 
-    @router.delete("", **documented(404, 409))
+    @router.delete("", **route_docs(404, 409))
     @api.route
     async def stop_trial(id: str) -> Any:
         """Stop a trial, and give its entry once it has ended. Stopping it again does no harm."""
-        trial_id = await archive.resolve(id)
-        if not archive.remembered(trial_id) and (found := await entry_of(trial_id))["outcome"]:
+        trial_id = await repository.resolve(id)
+        if not repository.local(trial_id) and (found := await entry_of(trial_id))["outcome"]:
             return found
-        trial = await archive.own(trial_id)
+        trial = await repository.require_local(trial_id)
         if not trial.ended.done():
             # A soft stop asks for one more set of actions, which a person may never give.
             grace = (
@@ -54,21 +54,21 @@ def steering_routes(api: Api) -> APIRouter:
             await stop_trials([trial], "Its owner stopped the trial.", grace)
         return await entry_of(trial_id)
 
-    @router.patch("", **documented(404, 409, 422, takes=ChangeTrial))
+    @router.patch("", **route_docs(404, 409, 422, takes=ChangeTrial))
     @api.route
     async def change_trial(id: str, body: Annotated[ChangeTrial, body_of(ChangeTrial)]) -> Any:
         """Change the pace. Gives the trial's entry, with its `tick_interval`."""
-        trial = await archive.own(id)
+        trial = await repository.require_local(id)
         given = "tick_interval" in body.model_fields_set
-        with blaming("tick_interval"):
+        with field_errors("tick_interval"):
             steering.set_pace(trial, body.tick_interval if given else trial.rules.tick_interval)
         return await entry_of(trial.id) | {"tick_interval": trial.rules.tick_interval}
 
-    @router.post("/tick", **documented(202, 404, 409, 422, 429, takes=OpenTick))
+    @router.post("/tick", **route_docs(202, 404, 409, 422, 429, takes=OpenTick))
     @api.route
     async def open_tick(id: str, body: Annotated[OpenTick, body_of(OpenTick)]) -> Any:
         """Open one tick, or go on with one that waits for a seat. Gives its history item."""
-        trial = await archive.own(id)
+        trial = await repository.require_local(id)
         seats = api.seats.of(trial)
         for name in (body.actions or {}).keys() - seats:
             message = f"{quoted(name)} is not an open seat. {suggest(name[:80], seats)}"
@@ -78,46 +78,46 @@ def steering_routes(api: Api) -> APIRouter:
             await _until_actions_are_due(trial, seats)
         return await _answer(trial, _open(trial, seats, body), TickRecord.to_json)
 
-    @router.post("/signals", **documented(202, 404, 409, 422, 429, takes=SendSignals))
+    @router.post("/signals", **route_docs(202, 404, 409, 422, 429, takes=SendSignals))
     @api.route
     async def send_signals(id: str, body: Annotated[SendSignals, body_of(SendSignals)]) -> Any:
         """Send news to all actors, or to those in `to`. Gives the reaction."""
-        trial = await archive.own(id)
+        trial = await repository.require_local(id)
         _check_signals(trial, body)
-        with blaming("signals"):
+        with field_errors("signals"):
             coming = steering.send_signals(trial, body.signals, body.to)
         return await _answer(trial, coming, TickRecord.reaction)
 
-    @router.post("/sources/refresh", **documented(404, 409, 422, takes=RefreshSources))
+    @router.post("/sources/refresh", **route_docs(404, 409, 422, takes=RefreshSources))
     @api.route
     async def refresh_sources(
         id: str, body: Annotated[RefreshSources, body_of(RefreshSources)]
     ) -> Any:
         """Read one source, or all, now. Gives the health of each."""
-        trial = await archive.own(id)
-        with blaming("source"):
+        trial = await repository.require_local(id)
+        with field_errors("source"):
             return {"sources": await steering.refresh_sources(trial, body.source)}
 
     return router
 
 
 def _check_signals(trial: LiveTrial, body: OpenTick | SendSignals) -> None:
-    """So that a refusal names the field at fault."""
+    """Validate `to` and `signals` separately, so that an error names the right field."""
     if body.to is not None and not trial.rules.is_ending:
-        with blaming("to"):
+        with field_errors("to"):
             read_signals("any", trial.limits, body.to)[0].addressed(trial.rules.cast)
-    with blaming("signals"):
+    with field_errors("signals"):
         read_signals(body.signals or (), trial.limits, body.to)
 
 
 async def _until_actions_are_due(trial: LiveTrial, seats: Mapping[str, WebSeat]) -> None:
-    """Actions can be checked only against a tick whose choices are known."""
+    """Wait for a tick whose choices are known, since actions are validated against them."""
     deadline = monotonic() + LONGEST_WAIT
     while not (trial.rules.is_ending or "pace" in trial.rules.awaited or _any_awaited(seats)):
         if monotonic() > deadline:
             message = "The trial is still busy with an earlier tick, so nothing was done."
             raise Refusal(409, "busy", f"{message} Try again.")
-        await asyncio.sleep(_MOMENT)
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 def _any_awaited(seats: Mapping[str, WebSeat]) -> bool:
@@ -125,8 +125,9 @@ def _any_awaited(seats: Mapping[str, WebSeat]) -> bool:
 
 
 def _open(trial: LiveTrial, seats: Mapping[str, WebSeat], body: OpenTick) -> steering.ComingTick:
+    """Open a tick unless one already waits for a seat, and hand it the actions and signals."""
     is_open, actions = _any_awaited(seats), {}
-    with blaming("signals"):
+    with field_errors("signals"):
         current = steering.current_tick(trial)
         for name, data in (body.actions or {}).items():
             if not (seats[name].is_awaited if is_open else seats[name].acts_next):
@@ -145,10 +146,11 @@ def _open(trial: LiveTrial, seats: Mapping[str, WebSeat], body: OpenTick) -> ste
 
 
 async def _answer(
-    trial: LiveTrial, coming: steering.ComingTick, shape: Callable[[TickRecord], Any]
+    trial: LiveTrial, coming: steering.ComingTick, render: Callable[[TickRecord], Any]
 ) -> Any:
+    """Return the rendered tick once it is complete, or a 202 if it waits for a seat or is slow."""
     try:
-        with blaming(""):
+        with field_errors(""):
             record = await asyncio.wait_for(coming.record_unless_waiting(), LONGEST_WAIT)
     except TimeoutError:
         record = None
@@ -157,4 +159,4 @@ async def _answer(
         return json_response(waiting, 202)
     if trial.rules.ending:  # so that the caller's next look finds the outcome
         await asyncio.wait([trial.ended], timeout=_SECONDS_TO_END)
-    return shape(record)
+    return render(record)

@@ -1,4 +1,4 @@
-"""A trial's ticks, read by range from a store or from memory. Use these off the loop."""
+"""Reads a trial's ticks by range, from a store or from memory. It blocks: use it off the loop."""
 
 import sys
 import threading
@@ -14,24 +14,26 @@ from trialyard._store.history import History, TickRecord
 from trialyard._store.reader import TrialRecord, setup_of
 
 POINTS = 512
-"""The most that a chart of returns gets."""
+"""The most points in a chart of returns."""
 BLOCK = 128
+"""Late rewards are indexed by blocks of this many ticks."""
 _ALL = range(sys.maxsize)
 
 TickLoader = Callable[[int, int], Iterable[Tick]]
-"""Gives the ticks from one number up to, and without, another."""
+"""Returns the ticks from a start up to, and not including, a stop."""
 
 
 @dataclass(slots=True)
 class RewardIndex:
-    """What one pass over a trial's complete ticks has found. A later pass reads only the new."""
+    """An incremental index of a trial's rewards: sums for a chart, and where the late ones are."""
 
     scanned: int = 0
+    """The number of the next tick to index."""
     width: int = 1
     sums: list[list[float]] = field(default_factory=list)
-    """For each actor, its rewards in each stretch of `width` ticks."""
+    """For each actor, the sum of its rewards in each bucket of `width` ticks."""
     late: dict[int, set[int]] = field(default_factory=dict)
-    """For a block of ticks, the blocks in which late rewards for it came."""
+    """For a block of ticks, the blocks in which late rewards for it arrived."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def add(self, tick: Tick) -> None:
@@ -39,8 +41,8 @@ class RewardIndex:
         sums = self.sums = self.sums or [[0.0] * POINTS for _ in tick.actions]
         while tick.number >= self.width * POINTS:
             self.width *= 2
-            for own in sums:
-                own[:] = [*map(sum, zip(own[::2], own[1::2], strict=True)), *[0.0] * (POINTS // 2)]
+            for row in sums:
+                row[:] = [*map(sum, zip(row[::2], row[1::2], strict=True)), *[0.0] * (POINTS // 2)]
         for reward in tick.rewards:
             for who in reward.receivers:
                 sums[who][reward.tick // self.width] += reward.value * reward.confidence
@@ -49,10 +51,12 @@ class RewardIndex:
 
 
 class TickReader:
+    """Random access to one trial's ticks, returns, state and pictures."""
+
     def __init__(
         self, record: TrialRecord, read: TickLoader, index: RewardIndex, span: range = _ALL
     ) -> None:
-        """`span` has the complete ticks of a copy in memory, which the index may have passed."""
+        """`span` is the complete ticks of a copy in memory. The shared index may be ahead of it."""
         self.record = record
         self.spec, types = setup_of(record)
         self.first, self._stop = span.start, span.stop
@@ -61,7 +65,7 @@ class TickReader:
         self._history = History(self.spec, types, tuple)
 
     def complete(self) -> int:
-        """How many ticks can no longer change, but for late rewards."""
+        """Index the new ticks, and return how many are complete. Late rewards may still come."""
         index, latest = self._index, None
         with index.lock:
             for tick in self._read(index.scanned, _ALL.stop):
@@ -73,7 +77,7 @@ class TickReader:
             return min(index.scanned, self._stop)
 
     def records(self, start: int, stop: int) -> Iterator[TickRecord]:
-        """As in the trial's history, with the late rewards that `complete` has come across."""
+        """Yield history records, with the late rewards that `complete` has indexed."""
         late = self._late_rewards(start, stop)
         dismissed: Sequence[Dismissal] = ()
         for tick in self._read(max(start - 1, 0), stop):
@@ -85,22 +89,22 @@ class TickReader:
         count, index = self.complete(), self._index
         with index.lock:
             ticks = [min(start + index.width, count) - 1 for start in range(0, count, index.width)]
-            totals = [list(accumulate(own[: len(ticks)])) for own in index.sums]
+            totals = [list(accumulate(row[: len(ticks)])) for row in index.sums]
         lines = {
             name: totals[who] if totals else [] for who, name in enumerate(self.record.returns)
         }
         return {"ticks": ticks, "returns": to_json(lines)}
 
     def latest(self, part: str, until: int | None = None) -> Any:
-        """The `state` or `picture` of the last tick that has one, up to and with `until`."""
-        stop, reach = self.complete() + 1, 2
+        """Return the last `state` or `picture` at or before the tick `until`, or None."""
+        stop, window = self.complete() + 1, 2
         stop = stop if until is None else min(stop, until + 1)
         while stop > self.first:
-            start = max(stop - reach, 0)
-            having = [tick for tick in self._read(start, stop) if getattr(tick, part) is not None]
-            if having:
-                return getattr(self._history.record_of(having[-1]), part)
-            stop, reach = start, min(reach * 8, 4_096)
+            start = max(stop - window, 0)
+            found = [tick for tick in self._read(start, stop) if getattr(tick, part) is not None]
+            if found:
+                return getattr(self._history.record_of(found[-1]), part)
+            stop, window = start, min(window * 8, 4_096)
         return None
 
     def _late_rewards(self, start: int, stop: int) -> dict[int, list[Reward]]:

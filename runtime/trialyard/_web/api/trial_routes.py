@@ -1,4 +1,4 @@
-"""The routes that look at trials. A viewer pulls what it wants, so it cannot hold a trial up."""
+"""The routes that read trials. Viewers poll, so a slow one cannot hold a trial up."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -13,22 +13,22 @@ from trialyard._engine import steering
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
-from trialyard._web.api.bodies import FOR_THE_PAGE, documented
-from trialyard._web.api.context import LONGEST_WAIT, Api, picture_response
+from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
+from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.repository import document, entry
 from trialyard._web.api.tick_reader import TickReader
 from trialyard._web.refusals import Refusal, dumps
 
 _Number = Annotated[int, Query(ge=0, lt=2**53)]
-_SECONDS_BETWEEN_LOOKS = 0.05
-_SECONDS_BETWEEN_READS = 0.5  # of a trial that another process runs
-_PIECE_BYTES = 2**16
+_POLL_SECONDS = 0.05
+_STORE_POLL_SECONDS = 0.5  # of a trial that another process runs
+_CHUNK_BYTES = 2**16
 
 
-def trial_routes(api: Api) -> APIRouter:
-    router, archive = APIRouter(prefix="/api/trials", tags=["Trials"]), api.archive
+def trial_routes(api: ApiContext) -> APIRouter:
+    router, repository = APIRouter(prefix="/api/trials", tags=["Trials"]), api.repository
 
-    @router.get("", **documented(422))
+    @router.get("", **route_docs(422))
     @api.route
     async def list_trials(
         id: str = "",
@@ -40,26 +40,28 @@ def trial_routes(api: Api) -> APIRouter:
         """The newest first. `id` is a prefix, and `outcome` may be "running"."""
         filters = {"id_prefix": id.strip(), "scenario": scenario, "outcome": outcome}
         try:
-            return await archive.listing(limit, offset, **{k: v for k, v in filters.items() if v})
+            return await repository.listing(
+                limit, offset, **{k: v for k, v in filters.items() if v}
+            )
         except UsageError as error:
             detail = [{"type": "value_error", "loc": ["query", "outcome"], "msg": str(error)}]
             raise Refusal(422, "invalid", str(error), detail=detail) from None
 
-    @router.get("/{id}", **documented(404))
+    @router.get("/{id}", **route_docs(404))
     @api.route
     async def show_trial(id: str, history: bool = True) -> Any:
         """As `trialyard trials show --json`, with the present pace and the open seats."""
-        trial_id = await archive.resolve(id)
-        head = await archive.read(trial_id, lambda reader: document(reader.record))
-        trial = archive.remembered(trial_id)
+        trial_id = await repository.resolve(id)
+        head = await repository.read(trial_id, lambda reader: document(reader.record))
+        trial = repository.local(trial_id)
         live = {"tick_interval": head["parameters"]["tick_interval"], **_progress(trial)}
         live["seats"] = api.links(trial)
         if not history:
             return head | live
-        pieces = _pieces(await archive.opener(trial_id), live)
-        return StreamingResponse(pieces, media_type="application/json")
+        chunks = _json_chunks(await repository.opener(trial_id), live)
+        return StreamingResponse(chunks, media_type="application/json")
 
-    @router.get("/{id}/ticks", **FOR_THE_PAGE)
+    @router.get("/{id}/ticks", **INTERNAL_ROUTE)
     @api.route
     async def list_ticks(
         id: str,
@@ -68,31 +70,31 @@ def trial_routes(api: Api) -> APIRouter:
         wait: Annotated[float, Query(ge=0)] = 0,
     ) -> Any:
         """History items. A negative `from` counts from the end. It can `wait` for the first."""
-        trial_id, deadline = await archive.resolve(id), monotonic() + min(wait, LONGEST_WAIT)
-        if trial := archive.remembered(trial_id):
+        trial_id, deadline = await repository.resolve(id), monotonic() + min(wait, LONGEST_WAIT)
+        if trial := repository.local(trial_id):
             before = _progress(trial)
             while monotonic() < deadline and not trial.ended.done():
                 if trial.open_tick.number > max(start, 0) or _progress(trial) != before:
                     break
-                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                await asyncio.sleep(_POLL_SECONDS)
         while True:
-            page = await archive.read(trial_id, lambda reader: _page(reader, start, limit))
+            page = await repository.read(trial_id, lambda reader: _page(reader, start, limit))
             if trial or page["history"] or page["trial"]["outcome"] or monotonic() >= deadline:
                 return page | _progress(trial)
-            await asyncio.sleep(_SECONDS_BETWEEN_READS)
+            await asyncio.sleep(_STORE_POLL_SECONDS)
 
-    @router.get("/{id}/returns", **FOR_THE_PAGE)
+    @router.get("/{id}/returns", **INTERNAL_ROUTE)
     @api.route
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
-        return await archive.read(await archive.resolve(id), TickReader.returns)
+        return await repository.read(await repository.resolve(id), TickReader.returns)
 
-    @router.get("/{id}/picture", **FOR_THE_PAGE)
+    @router.get("/{id}/picture", **INTERNAL_ROUTE)
     @api.route
     async def picture(id: str, tick: Annotated[int | None, Query(ge=0, lt=2**53)] = None) -> Any:
         """The whole world: as it is now, or as it was recorded at a tick."""
-        trial_id = await archive.resolve(id)
-        trial = archive.remembered(trial_id)
+        trial_id = await repository.resolve(id)
+        trial = repository.local(trial_id)
         is_latest = trial and tick in (None, trial.open_tick.number)
         if trial and is_latest and (drawn := await trial.picture()):
             return picture_response(drawn)
@@ -100,46 +102,48 @@ def trial_routes(api: Api) -> APIRouter:
         def recorded(reader: TickReader) -> Any:
             return reader.latest("picture", tick) if reader.spec.record_pictures else None
 
-        return picture_response(await archive.read(trial_id, recorded))
+        return picture_response(await repository.read(trial_id, recorded))
 
-    @router.get("/{id}/state", **documented(404))
+    @router.get("/{id}/state", **route_docs(404))
     @api.route
     async def state(id: str) -> Any:
         """What the environment last gave to `set_state`, or null. No seat may see it."""
-        trial_id = await archive.resolve(id)
-        if trial := archive.remembered(trial_id):
+        trial_id = await repository.resolve(id)
+        if trial := repository.local(trial_id):
             return {"state": steering.state(trial)}
         return {
-            "state": await archive.read(trial_id, lambda reader: as_json(reader.latest("state")))
+            "state": await repository.read(trial_id, lambda reader: as_json(reader.latest("state")))
         }
 
-    @router.get("/{id}/reactions", **documented(404))
+    @router.get("/{id}/reactions", **route_docs(404))
     @api.route
     async def reactions(id: str) -> Any:
         """For each tick that carried signals: those, what their addressees did, and the rewards."""
-        trial_id = await archive.resolve(id)
-        trial = archive.remembered(trial_id)
+        trial_id = await repository.resolve(id)
+        trial = repository.local(trial_id)
         if trial and not (trial.ended.done() and api.backend.store):
             return {"reactions": steering.reactions(trial)}
-        return {"reactions": await archive.read(trial_id, lambda reader: reader.record.reactions())}
+        return {
+            "reactions": await repository.read(trial_id, lambda reader: reader.record.reactions())
+        }
 
-    @router.get("/{id}/sources", **documented(404, 409))
+    @router.get("/{id}/sources", **route_docs(404, 409))
     @api.route
     async def sources(id: str) -> Any:
         """The health of each source of signals."""
-        return {"sources": (await archive.own(id)).sources.health()}
+        return {"sources": (await repository.require_local(id)).sources.health()}
 
-    @router.get("/{id}/diagnostics", **documented(404, 409))
+    @router.get("/{id}/diagnostics", **route_docs(404, 409))
     @api.route
     async def diagnostics(id: str) -> Any:
         """How each participant is doing, by name."""
-        return {"diagnostics": (await archive.own(id)).diagnostics.to_json()}
+        return {"diagnostics": (await repository.require_local(id)).diagnostics.to_json()}
 
     return router
 
 
 def _progress(trial: LiveTrial | None) -> dict[str, Any]:
-    """`here` says whether this server has the trial in hand, for steering and diagnostics."""
+    """Return a trial's live fields. `here` says whether this server can steer or diagnose it."""
     if trial is None:
         return {"here": False, "waiting_for": []}
     waiting_for = steering.awaited_seats(trial)
@@ -163,18 +167,18 @@ def _page(reader: TickReader, start: int, limit: int) -> dict[str, Any]:
 
 
 def _item(record: TickRecord) -> dict[str, Any]:
-    """A picture has a route of its own."""
+    """Return a history item without its picture's data, which has a route of its own."""
     picture, record.picture = record.picture, None
     return record.to_json() | ({"picture": {"media_type": picture.media_type}} if picture else {})
 
 
-def _pieces(opened: Callable[[], Any], live: dict[str, Any]) -> Iterator[str]:
-    """A trial of days is too long to hold in memory."""
+def _json_chunks(opened: Callable[[], Any], live: dict[str, Any]) -> Iterator[str]:
+    """Yield a trial's JSON document in chunks, since a long history does not fit in memory."""
     with opened() as reader:
-        piece = dumps(document(reader.record) | live)[:-1] + ',"history":['
-        for place, record in enumerate(reader.record.history()):
-            piece += ("," if place else "") + dumps(record.to_json())
-            if len(piece) > _PIECE_BYTES:
-                yield piece
-                piece = ""
-    yield piece + "]}"
+        chunk = dumps(document(reader.record) | live)[:-1] + ',"history":['
+        for position, record in enumerate(reader.record.history()):
+            chunk += ("," if position else "") + dumps(record.to_json())
+            if len(chunk) > _CHUNK_BYTES:
+                yield chunk
+                chunk = ""
+    yield chunk + "]}"

@@ -20,7 +20,7 @@ from trialyard._spaces.json_form import to_json
 from trialyard._web.clients.launcher import (
     Command,
     Folder,
-    Launched,
+    ServerProcess,
     launch_command,
     launch_container,
 )
@@ -49,7 +49,7 @@ class Refused(PeerError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
-    """What a reset or a step gave, as JSON. With `seats`, what a seat has is keyed by its name."""
+    """The result of a reset or a step, as JSON data. With `seats`, fields are keyed by seat."""
 
     observation: Any
     reward: Any
@@ -65,9 +65,9 @@ class Step:
     messages: Any = field(default_factory=list)
     signals: Any = field(default_factory=list)
     acting: list[str] = field(default_factory=list)
-    """With `seats`, those that the next step needs actions for."""
+    """With `seats`, the seats that the next step needs actions for."""
     late: Any = False
-    """The action missed its tick, in a paced trial."""
+    """Whether the action missed its tick, in a paced trial."""
     outcome: Any = None
 
 
@@ -75,12 +75,12 @@ _STEP_FIELDS = [each.name for each in fields(Step)]
 
 
 class AsyncEpisode:
-    """One episode at a time. Each reset closes the one before."""
+    """An episode on a step server. Each reset closes the previous one and starts another."""
 
     def __init__(self, client: "AsyncClient") -> None:
         self._client = client
         self._id: str | None = None
-        self._refusal = "Reset before the first step."
+        self._step_error = "Reset before the first step."
 
     async def __aenter__(self) -> Self:
         return self
@@ -89,7 +89,10 @@ class AsyncEpisode:
         await self.close()
 
     async def reset(self, seed: int | None = None, **options: Any) -> Step:
-        """`options` are `task`, `seat`, `seats`, `max_ticks`, `episode_id` and config fields."""
+        """Start an episode, and return its first observation.
+
+        `options` are `task`, `seat`, `seats`, `max_ticks`, `episode_id` and config fields.
+        """
         body = _as_json({"seed": seed, **options})
         await self.close()
         # The id is chosen here, so that a reset whose answer is lost can still be closed.
@@ -102,9 +105,12 @@ class AsyncEpisode:
             raise
 
     async def step(self, action: Any) -> Step:
-        """`action` is JSON-like, a NumPy value or a message. With `seats` it is keyed by name."""
-        if self._refusal:
-            raise UsageError(self._refusal)
+        """Send an action, and return the next observation.
+
+        `action` is JSON-like, a NumPy value or a message. With `seats` it is keyed by name.
+        """
+        if self._step_error:
+            raise UsageError(self._step_error)
         body = {"episode_id": self._id, "request_id": uuid.uuid4().hex, "action": _as_json(action)}
         return await self._exchange("/step", body)
 
@@ -114,39 +120,41 @@ class AsyncEpisode:
         return await self._client._request("/state", episode_id=self._id)
 
     async def close(self) -> None:
-        """It never raises: an episode that the server does not hear of expires there."""
+        """End the episode. This never raises: if the server is unreachable, it expires there."""
         if episode_id := self._forget():
             with suppress(PeerError, TimeoutError):
                 async with asyncio.timeout(_SECONDS_TO_CLOSE):
                     await self._client._request("/close", {"episode_id": episode_id})
 
     def _forget(self) -> str | None:
-        episode_id, self._id, self._refusal = self._id, None, "Reset before the first step."
+        episode_id, self._id, self._step_error = self._id, None, "Reset before the first step."
         self._client._open.discard(self)
         return episode_id
 
     async def _exchange(self, path: str, body: dict[str, Any]) -> Step:
         # Unless an answer comes, nobody knows whether the server has taken the step.
-        self._refusal = "The last call has had no answer, so this episode cannot go on. Reset it."
+        self._step_error = (
+            "The last call has had no answer, so this episode cannot go on. Reset it."
+        )
         try:
             reply = await self._client._request(path, body)
         except Refused:
-            self._refusal = ""
+            self._step_error = ""
             raise
         if "trial_id" not in reply:
             raise PeerError(
                 f"{self._client.url} is not a trialyard server. "
                 "To use one of OpenEnv's, put `trialyard web openenv:URL` in front of it."
             )
-        self._refusal = ""
+        self._step_error = ""
         return Step(**{name: reply[name] for name in _STEP_FIELDS if name in reply})
 
 
 class AsyncClient:
-    """Talks to a URL, or with no socket to an app from `create_app`.
+    """An async client of the step API, for a URL or for an app from `create_app`.
 
-    `reset`, `step` and `state` are those of an episode of its own; `episode()` gives more.
-    `token` is by default `TRIALYARD_TOKEN`. `timeout` is in seconds, for each call.
+    `reset`, `step` and `state` use its default episode, and `episode()` creates more. `token` is by
+    default `TRIALYARD_TOKEN`. `timeout` is in seconds, for each call.
     """
 
     def __init__(
@@ -173,9 +181,9 @@ class AsyncClient:
             trust_env=not channels.is_loopback(httpx.URL(url).host),
         )
         self._timeout = timeout
-        self._launched: Launched | None = None
+        self._server_process: ServerProcess | None = None
         self._open: set[AsyncEpisode] = set()
-        self._own = AsyncEpisode(self)
+        self._default_episode = AsyncEpisode(self)
 
     @classmethod
     async def from_command(
@@ -207,10 +215,12 @@ class AsyncClient:
         return await cls._once_healthy(launch_container(image, args, env), start_timeout, timeout)
 
     @classmethod
-    async def _once_healthy(cls, server: Launched, seconds: float, timeout: float | None) -> Self:
+    async def _once_healthy(
+        cls, server: ServerProcess, seconds: float, timeout: float | None
+    ) -> Self:
         await server.until_healthy(seconds)
         client = cls(server.url, token=server.token, timeout=timeout)
-        client._launched = server
+        client._server_process = server
         return client
 
     async def __aenter__(self) -> Self:
@@ -220,24 +230,24 @@ class AsyncClient:
         await self.close()
 
     def episode(self) -> AsyncEpisode:
-        """Another episode, which may run beside the others. It starts with its `reset`."""
+        """Create another episode, which may run beside the others. Call its `reset` first."""
         return AsyncEpisode(self)
 
     async def reset(self, seed: int | None = None, **options: Any) -> Step:
-        return await self._own.reset(seed, **options)
+        return await self._default_episode.reset(seed, **options)
 
     async def step(self, action: Any) -> Step:
-        return await self._own.step(action)
+        return await self._default_episode.step(action)
 
     async def state(self) -> dict[str, Any]:
-        return await self._own.state()
+        return await self._default_episode.state()
 
     async def info(self) -> dict[str, Any]:
-        """The scenarios, the seats and the server's limits."""
+        """Return the scenarios, the seats and the server's limits."""
         return await self._request("/info")
 
     async def schema(self, task: str | None = None, seat: str | None = None) -> dict[str, Any]:
-        """JSON Schemas, under `action`, `observation`, `state` and `reset`."""
+        """Return JSON Schemas, under `action`, `observation`, `state` and `reset`."""
         return await self._request("/schema", task=task, seat=seat)
 
     async def close(self) -> None:
@@ -246,8 +256,8 @@ class AsyncClient:
             await asyncio.gather(*[episode.close() for episode in self._open])
             await self._http.aclose()
         finally:
-            if self._launched:
-                await asyncio.to_thread(self._launched.stop)
+            if self._server_process:
+                await asyncio.to_thread(self._server_process.stop)
 
     async def _request(self, path: str, body: Any = None, **query: str | None) -> dict[str, Any]:
         if self._http.is_closed:
@@ -268,11 +278,11 @@ class AsyncClient:
         except TimeoutError:
             raise PeerError(f"{self.url}{path} gave no answer in {self._timeout:g} s.") from None
         except httpx.HTTPError as error:
-            raise PeerError(_unreached(self.url, error)) from None
+            raise PeerError(_connection_problem(self.url, error)) from None
         return _body_of(response)
 
 
-def _unreached(url: str, error: httpx.HTTPError) -> str:
+def _connection_problem(url: str, error: httpx.HTTPError) -> str:
     hung_up = isinstance(error, httpx.ReadError | httpx.RemoteProtocolError)
     hint = " If it speaks TLS, write https://." if hung_up and url.startswith("http:") else ""
     cause = str(error).rstrip(".") or type(error).__name__

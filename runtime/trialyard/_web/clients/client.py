@@ -31,16 +31,16 @@ class Episode:
         self.close()
 
     def reset(self, seed: int | None = None, **options: Any) -> Step:
-        return _finished(self._episode.reset(seed, **options))
+        return _run_blocking(self._episode.reset(seed, **options))
 
     def step(self, action: Any) -> Step:
-        return _finished(self._episode.step(action))
+        return _run_blocking(self._episode.step(action))
 
     def state(self) -> dict[str, Any]:
-        return _finished(self._episode.state())
+        return _run_blocking(self._episode.state())
 
     def close(self) -> None:
-        _finished(self._episode.close())
+        _run_blocking(self._episode.close())
 
 
 class Client:
@@ -66,7 +66,7 @@ class Client:
         timeout: float | None = SECONDS_TO_ANSWER,
     ) -> Self:
         """Start a server, such as `trialyard web --port 0`, which `close` stops again."""
-        return cls._around(
+        return cls._from_coroutine(
             AsyncClient.from_command(
                 command, cwd=cwd, env=env, start_timeout=start_timeout, timeout=timeout
             )
@@ -83,16 +83,16 @@ class Client:
         timeout: float | None = SECONDS_TO_ANSWER,
     ) -> Self:
         """Run an image that serves on port 8000, with `args`. `close` removes the container."""
-        return cls._around(
+        return cls._from_coroutine(
             AsyncClient.from_docker_image(
                 image, args=args, env=env, start_timeout=start_timeout, timeout=timeout
             )
         )
 
     @classmethod
-    def _around(cls, starting: Coroutine[Any, Any, AsyncClient]) -> Self:
+    def _from_coroutine(cls, starting: Coroutine[Any, Any, AsyncClient]) -> Self:
         client = cls.__new__(cls)
-        client._client = _finished(starting)
+        client._client = _run_blocking(starting)
         return client
 
     @property
@@ -106,29 +106,29 @@ class Client:
         self.close()
 
     def episode(self) -> Episode:
-        """Another episode, which may run beside the others. It starts with its `reset`."""
+        """Create another episode, which may run beside the others. Call its `reset` first."""
         return Episode(self._client.episode())
 
     def reset(self, seed: int | None = None, **options: Any) -> Step:
-        return _finished(self._client.reset(seed, **options))
+        return _run_blocking(self._client.reset(seed, **options))
 
     def step(self, action: Any) -> Step:
-        return _finished(self._client.step(action))
+        return _run_blocking(self._client.step(action))
 
     def state(self) -> dict[str, Any]:
-        return _finished(self._client.state())
+        return _run_blocking(self._client.state())
 
     def info(self) -> dict[str, Any]:
-        return _finished(self._client.info())
+        return _run_blocking(self._client.info())
 
     def schema(self, task: str | None = None, seat: str | None = None) -> dict[str, Any]:
-        return _finished(self._client.schema(task, seat))
+        return _run_blocking(self._client.schema(task, seat))
 
     def close(self) -> None:
-        _finished(self._client.close())
+        _run_blocking(self._client.close())
 
 
-def _finished(work: Coroutine[Any, Any, T]) -> T:
+def _run_blocking(work: Coroutine[Any, Any, T]) -> T:
     running = background.submit(work)
     try:
         background.sleep_until_done(running)

@@ -1,4 +1,4 @@
-"""Starts a step server for a client, as a command or in a container, and clears it away again."""
+"""Starts a step server for a client, as a command or in a container, and stops it again."""
 
 import asyncio
 import os
@@ -26,32 +26,32 @@ Command = str | Sequence[str | os.PathLike[str]]
 Folder = str | os.PathLike[str] | None
 
 _ANNOUNCEMENT = re.compile(r"(?:listening|running) on (https?://\S+)\s")
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_SECONDS = 0.05
 _SECONDS_TO_STOP = 15.0
 _LOG_CHARACTERS = 4_000
 
 
-class Launched:
-    """A server process. It is stopped by `stop`, or else when this object or the program goes."""
+class ServerProcess:
+    """A server's process. It ends at `stop`, at garbage collection, or when the program exits."""
 
     def __init__(
         self,
-        words: list[str],
+        argv: list[str],
         url: str,
         cwd: Folder,
         variables: Mapping[str, str],
-        stopper: Sequence[str] = (),
+        stop_command: Sequence[str] = (),
     ) -> None:
-        """With no `url`, the server must print it. `stopper` is a command that ends the server."""
+        """With no `url`, the server must print it. `stop_command` is run before any signal."""
         environment = {**os.environ, **variables}
         self.url = url
         self.token = environment.get("TRIALYARD_TOKEN", "").strip()
-        self._command = shlex.join(words)
+        self._command = shlex.join(argv)
         descriptor, name = tempfile.mkstemp(prefix="trialyard-", suffix=".log")
         self._log = Path(name)
         try:
             self._process = subprocess.Popen(
-                words,
+                argv,
                 cwd=cwd,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -61,15 +61,17 @@ class Launched:
             )
         except OSError as error:
             self._log.unlink()
-            raise UsageError(f"Cannot run {words[0]}: {error.strerror}: {error.filename}") from None
+            raise UsageError(f"Cannot run {argv[0]}: {error.strerror}: {error.filename}") from None
         finally:
             os.close(descriptor)
-        self.stop = weakref.finalize(self, _stop, self._process, self._log, stopper, environment)
+        self.stop = weakref.finalize(
+            self, _stop, self._process, self._log, stop_command, environment
+        )
 
     async def until_healthy(self, seconds: float) -> None:
-        """A server that does not get there is stopped, and the error ends with its log."""
+        """Wait for `/health` to answer. Otherwise stop the server, and raise with its log."""
         try:
-            if problem := await self._problem(seconds):
+            if problem := await self._poll_health(seconds):
                 log = self._output()[-_LOG_CHARACTERS:].strip()
                 shown = f"Its log:\n{log}" if log else "It printed nothing."
                 raise PeerError(redact(f"`{self._command}` {problem} {shown}"))
@@ -77,9 +79,10 @@ class Launched:
             await asyncio.to_thread(self.stop)
             raise
 
-    async def _problem(self, seconds: float) -> str:
+    async def _poll_health(self, seconds: float) -> str:
+        """Return "" once the server is healthy, or else what went wrong."""
         deadline = monotonic() + seconds
-        # Health takes no secret. The client checks the certificate, and says what is wrong with it.
+        # No secret is sent here. The client verifies the certificate later, and explains a bad one.
         async with httpx.AsyncClient(trust_env=False, timeout=1, verify=False) as http:
             while (status := self._process.poll()) is None:
                 if not self.url and (found := _ANNOUNCEMENT.search(self._output())):
@@ -90,27 +93,29 @@ class Launched:
                 if monotonic() > deadline:
                     advice = "" if self.url else " If it prints no address, put {port} in it."
                     return f"was not healthy within {seconds:g} s.{advice}"
-                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                await asyncio.sleep(_POLL_SECONDS)
         return f"exited with status {status} before it was healthy."
 
     def _output(self) -> str:
         return self._log.read_text(errors="replace")
 
 
-def launch_command(command: Command, cwd: Folder, env: Mapping[str, str] | None) -> Launched:
-    words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
-    if not words:
+def launch_command(command: Command, cwd: Folder, env: Mapping[str, str] | None) -> ServerProcess:
+    argv = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
+    if not argv:
         raise UsageError('The command is empty. Try "trialyard web --port 0".')
     url = ""
-    if any("{port}" in word for word in words):
+    if any("{port}" in word for word in argv):
         port = _free_port()
-        words = [word.replace("{port}", str(port)) for word in words]
-        secure = {**os.environ, **(env or {})}.get(CERT_VARIABLE) or "--tls-cert" in str(words)
+        argv = [word.replace("{port}", str(port)) for word in argv]
+        secure = {**os.environ, **(env or {})}.get(CERT_VARIABLE) or "--tls-cert" in str(argv)
         url = f"{'https' if secure else 'http'}://127.0.0.1:{port}"
-    return Launched(words, url, cwd, env or {})
+    return ServerProcess(argv, url, cwd, env or {})
 
 
-def launch_container(image: str, args: Sequence[str], env: Mapping[str, str] | None) -> Launched:
+def launch_container(
+    image: str, args: Sequence[str], env: Mapping[str, str] | None
+) -> ServerProcess:
     if not image or image.startswith("-"):
         raise UsageError(f"{image!r} is not the name of an image.")
     if isinstance(args, str):
@@ -118,11 +123,11 @@ def launch_container(image: str, args: Sequence[str], env: Mapping[str, str] | N
     port, name = _free_port(), f"trialyard-{secrets.token_hex(6)}"
     # Inside its container the server listens beyond loopback, so it needs a token.
     variables = {"TRIALYARD_TOKEN": secrets.token_urlsafe(), **(env or {})}
-    words = ["docker", "run", "--rm", "--name", name, "-p", f"127.0.0.1:{port}:{PORT}"]
+    argv = ["docker", "run", "--rm", "--name", name, "-p", f"127.0.0.1:{port}:{PORT}"]
     for variable in variables:  # by name alone, which keeps the values out of the process list
-        words += ["-e", variable]
-    url, stopper = f"http://127.0.0.1:{port}", ["docker", "stop", name]
-    return Launched([*words, image, *args], url, None, variables, stopper)
+        argv += ["-e", variable]
+    url, stop_command = f"http://127.0.0.1:{port}", ["docker", "stop", name]
+    return ServerProcess([*argv, image, *args], url, None, variables, stop_command)
 
 
 def _free_port() -> int:
@@ -131,11 +136,11 @@ def _free_port() -> int:
 
 
 def _stop(
-    process: subprocess.Popen[bytes], log: Path, stopper: Sequence[str], env: Mapping[str, str]
+    process: subprocess.Popen[bytes], log: Path, stop_command: Sequence[str], env: Mapping[str, str]
 ) -> None:
-    if stopper:
+    if stop_command:
         with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(stopper, env=env, capture_output=True, timeout=_SECONDS_TO_STOP)
+            subprocess.run(stop_command, env=env, capture_output=True, timeout=_SECONDS_TO_STOP)
     _signal(process, signal.SIGTERM)
     with suppress(subprocess.TimeoutExpired):
         process.wait(_SECONDS_TO_STOP)
@@ -145,7 +150,7 @@ def _stop(
 
 
 def _signal(process: subprocess.Popen[bytes], number: int) -> None:
-    """To its whole group, since the command may be a script that started the server."""
+    """Signal the whole process group, since the command may be a script that started the server."""
     with suppress(ProcessLookupError, PermissionError):
         if hasattr(os, "killpg"):
             os.killpg(process.pid, number)

@@ -1,6 +1,6 @@
-"""What a server offers, and what the arguments of a reset make of it.
+"""The scenarios that a server exposes, and the parsing of a reset's arguments into a plan.
 
-A caller picks a scenario, seats and config values. Nothing here lets it name code or an endpoint.
+A caller picks a scenario, seats and config values. It can never name code or an endpoint.
 """
 
 import json
@@ -29,40 +29,47 @@ from trialyard._web.refusals import Refusal, invalid, invalid_field
 log = logging.getLogger("trialyard")
 
 TASK_KEYS = ("task", "task_id")
-_OWN_KEYS = ("seed", "episode_id", "seat", "seats", "max_ticks")
-_PLANS_KEPT = 64
+_RESET_KEYS = ("seed", "episode_id", "seat", "seats", "max_ticks")
+_PLAN_CACHE_SIZE = 64
 _KEYS_LOGGED = 100
 
 
 @dataclass(frozen=True, slots=True)
 class ResetRequest:
+    """The validated arguments of a reset."""
+
     plan: Plan
     seats: list[str]
     keyed: bool
+    """Whether it gave `seats`, so that actions and replies are keyed by name."""
     seed: int | None
     episode_id: str
     ignored: list[str]
+    """The keys that neither the server nor the environment takes."""
     passes_task: bool
+    """Whether a task goes on to the environment, which may reject it."""
 
 
 class ScenarioCatalog:
+    """The scenarios that callers may start, with a cache of their plans."""
+
     def __init__(
         self,
         planner: Planner,
-        request: TrialOptions,
+        options: TrialOptions,
         seat: str | None = None,
         *,
         joinable: bool = False,
     ) -> None:
-        """Raises `UsageError`. `joinable` says that client actors have a way to take open seats."""
+        """`joinable` says that client actors can connect to this server. Raises `UsageError`."""
         self._planner = planner
         self.joinable = joinable
         self._logged: set[str] = set()
-        self._plan = lru_cache(_PLANS_KEPT)(self._make_plan)
-        if request.scenario is None and DEFAULT not in (known := planner.project.scenarios):
-            request = replace(request, scenario=next(iter(known), None))
-        self._request = request
-        self.plan = planner.plan(request)
+        self._plan = lru_cache(_PLAN_CACHE_SIZE)(self._make_plan)
+        if options.scenario is None and DEFAULT not in (known := planner.project.scenarios):
+            options = replace(options, scenario=next(iter(known), None))
+        self._options = options
+        self.plan = planner.plan(options)
         self.seat = seat_named(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
         listed = planner.project.scenarios
         self.scenarios = listed if self.plan.spec.scenario in listed else {}
@@ -70,10 +77,10 @@ class ScenarioCatalog:
         """The id that callers are shown. An adapter's is its target, which may hold a login."""
         self.description = self._describe()
 
-    def order(self, data: Mapping[str, Any]) -> ResetRequest:
-        """Raises `Refusal`. A key whose value is null counts as absent."""
+    def parse_reset(self, data: Mapping[str, Any]) -> ResetRequest:
+        """Validate a reset's arguments. A null counts as absent. Raises `Refusal`."""
         given = {key: value for key, value in data.items() if value is not None}
-        config = {key: value for key, value in given.items() if key not in _OWN_KEYS}
+        config = {key: value for key, value in given.items() if key not in _RESET_KEYS}
         scenario = self._scenario(config)
         plan = self._plan(scenario, None, "")
         taken = _config_fields(plan, config)
@@ -97,19 +104,19 @@ class ScenarioCatalog:
         return ResetRequest(plan, seats, "seats" in given, seed, episode_id, ignored, passes_task)
 
     def seat_in(self, task: str | None, seat: str | None) -> tuple[Plan, ActorSpec]:
-        """What a reset with these two would hold. Raises `Refusal`."""
+        """Return the plan and the seat that a reset would get. Raises `Refusal`."""
         plan = self._plan(self._scenario({"task": task} if task else {}), None, "")
         return plan, seat_named(plan.spec, *self._seats(plan, {"seat": seat} if seat else {}))
 
     def listed(self) -> dict[str, dict[str, Any]]:
-        """The scenarios that can be started, by id. An adapter counts as one."""
+        """Return the scenarios that can be started, by id. An adapter counts as one."""
         if self.scenarios:
             return {key: asdict(each) for key, each in self.scenarios.items()}
         key, about = self.scenario, self.description
         return {key: {"id": key, "name": about.name, "description": about.description, "tags": []}}
 
     def _scenario(self, config: dict[str, Any]) -> str | None:
-        """Takes the task out of `config` if it names a scenario."""
+        """Return the scenario to play. A task that names one is removed from `config`."""
         named = None
         for key in TASK_KEYS:
             if key not in config:
@@ -124,14 +131,17 @@ class ScenarioCatalog:
                 known = list(self.scenarios)
                 advice = f"The scenarios are: {', '.join(known)}."
                 raise Refusal(404, "unknown_task", f"{message} {advice}", scenarios=known)
-        return named or self._request.scenario
+        return named or self._options.scenario
 
     def plan_of(
         self, scenario: str | None, max_ticks: int | None = None, config: Any = None
     ) -> Plan:
-        """`config` has fields of the environment's. Raises `Refusal` if they do not fit."""
+        """Return a scenario's plan, with these fields of the environment's config.
+
+        Raises `Refusal` if they do not fit.
+        """
         if scenario == self.scenario:
-            scenario = self._request.scenario
+            scenario = self._options.scenario
         try:
             return self._plan(scenario, max_ticks, json.dumps(config) if config else "")
         except ProjectError as error:
@@ -142,24 +152,24 @@ class ScenarioCatalog:
             raise invalid(problems, config) from None
 
     def _make_plan(self, scenario: str | None, max_ticks: int | None, config: str) -> Plan:
-        request = replace(self._request, scenario=scenario)
-        if scenario not in (self._request.scenario, self.plan.spec.scenario):
+        options = replace(self._options, scenario=scenario)
+        if scenario not in (self._options.scenario, self.plan.spec.scenario):
             try:
-                self._planner.plan(request)
+                self._planner.plan(options)
             except ProjectError:  # the server's changes were written for another scenario
-                request = TrialOptions(scenario=scenario)
+                options = TrialOptions(scenario=scenario)
         if max_ticks is not None:
-            request = replace(request, max_ticks=max_ticks)
+            options = replace(options, max_ticks=max_ticks)
         if config:
             setting = "environment.config", json.loads(config)
-            request = replace(request, settings=(*request.settings, setting))
-        return self._planner.plan(request)
+            options = replace(options, settings=(*options.settings, setting))
+        return self._planner.plan(options)
 
     def _seats(self, plan: Plan, given: Mapping[str, Any]) -> list[str]:
         cast = [actor.name for actor in plan.spec.actors]
         key = "seats" if "seats" in given else "seat"
-        usual = self.seat.name if self.seat.name in cast else cast[0]
-        seats = given["seats"] if key == "seats" else [given.get("seat", usual)]
+        default = self.seat.name if self.seat.name in cast else cast[0]
+        seats = given["seats"] if key == "seats" else [given.get("seat", default)]
         if "seats" in given and "seat" in given:
             raise invalid_field("seats", 'Give "seat" or "seats", not both.')
         if not (isinstance(seats, list) and seats and all(type(each) is str for each in seats)):
@@ -191,7 +201,7 @@ class ScenarioCatalog:
 
 
 def _config_fields(plan: Plan, config: Mapping[str, Any]) -> Collection[str]:
-    """A hosted environment sorts the keys out itself. An untyped config has those written in it."""
+    """Return the keys that the config takes. A hosted environment gets all, and filters them."""
     return config if plan.spec.environment.adapter or not config else declared_fields(plan)
 
 

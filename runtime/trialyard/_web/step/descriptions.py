@@ -37,7 +37,7 @@ def info(registry: EpisodeRegistry) -> dict[str, Any]:
         "seat": catalog.seat.name,
         "seats": [actor.name for actor in spec.actors],
         "max_ticks": spec.max_ticks or None,
-        "episodes": len(registry.slots),
+        "episodes": len(registry.handles),
         "max_episodes": registry.max_episodes,
         "idle_timeout": registry.idle_timeout,
     }

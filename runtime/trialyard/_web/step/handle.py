@@ -1,4 +1,4 @@
-"""One caller's place on the server: its episode, and the replies that it may ask for again."""
+"""One caller's episode on the step API: resets, steps, and cached replies for retries."""
 
 import asyncio
 import json
@@ -23,39 +23,47 @@ from trialyard._web.refusals import Refusal, invalid, invalid_field
 from trialyard._web.step.catalog import ResetRequest
 from trialyard._web.step.forms import SeatForm, form_of
 
-Reply = dict[str, Any]
+JsonObject = dict[str, Any]
+Transport = Literal["http", "socket", "session"]
+"""How a caller reaches its episode. A session is one of MCP's, and outlives a socket."""
 
-_MOMENT = 0.01
+_POLL_SECONDS = 0.01
 _REPLIES_KEPT = 32
 _REQUEST_IDS_KEPT = 10_000
 
 
 @dataclass(slots=True)
-class _Applied:
+class _CachedStep:
+    """A step that had a `request_id`: a hash of its action, and its reply."""
+
     fingerprint: int
-    reply: asyncio.Task[Reply]
+    reply: asyncio.Task[JsonObject]
 
 
 class EpisodeHandle:
-    def __init__(self, engine: Engine, door: Literal["http", "socket", "session"]) -> None:
+    """One caller's current episode. It takes JSON actions, and returns JSON replies."""
+
+    def __init__(self, engine: Engine, transport: Transport) -> None:
         self.key = uuid.uuid4().hex
-        self.door = door
+        self.transport = transport
         self.episode_id: str | None = None
         self.episode: TrialEpisode | None = None
         self.forms: dict[str, SeatForm] = {}
         self.keyed = False
-        """Whether the caller asked for `seats`, so that everything is keyed by name."""
+        """Whether the reset asked for `seats`, so that actions and replies are keyed by name."""
         self.caller = ""
         self.found_by: set[str] = set()
-        """How its HTTP steps have named it: "id", "cookie" or "elimination"."""
+        """How HTTP steps have identified this episode: by "id", "cookie" or "elimination"."""
         self.returns_cookies = False
         self.attached = False
+        """Whether a WebSocket is connected to it."""
         self.waiting = 0
+        """How many calls are in progress. It does not expire meanwhile."""
         self.used_at = monotonic()
         self._engine = engine
         self._check: Callable[[Any], object] | None = None
         self._request_ids: OrderedDict[str, None] = OrderedDict()
-        self._applied: OrderedDict[str, _Applied] = OrderedDict()
+        self._cached_steps: OrderedDict[str, _CachedStep] = OrderedDict()
 
     @property
     def finished(self) -> bool:
@@ -63,14 +71,15 @@ class EpisodeHandle:
         return bool(self.episode and trial and (self.episode.done or trial.ended.done()))
 
     def uses(self, adapter: Adapter) -> bool:
+        """Return whether its episode occupies an instance from this adapter's pool."""
         own = self.episode and not self.finished and adapter_of(self.episode.plan)
         return bool(own and own.pool is adapter.pool)
 
     async def wait_for_any(self, others: Iterable["EpisodeHandle"], seconds: float) -> bool:
-        """False if none of their trials has ended by then."""
+        """Wait for one of the others' trials to end. Return False on timeout."""
         trials = [each.episode.trial for each in others if each.episode]
         if not all(trials):  # one is about to start
-            await asyncio.sleep(_MOMENT)
+            await asyncio.sleep(_POLL_SECONDS)
             return True
         self.waiting += 1
         try:
@@ -79,7 +88,7 @@ class EpisodeHandle:
                 ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
-            self._used()
+            self._end_wait()
         return bool(ended)
 
     def is_action_field(self, key: str) -> bool:
@@ -87,49 +96,57 @@ class EpisodeHandle:
             return key in self.forms
         return any(key in form.action_fields for form in self.forms.values())
 
-    async def reset(self, order: ResetRequest) -> Reply:
-        earlier = self.episode
-        episode = self.episode = TrialEpisode(self._engine, order.plan, order.seats)
-        self.episode_id, self.keyed = order.episode_id, order.keyed
+    async def reset(self, request: ResetRequest) -> JsonObject:
+        """Close the previous episode, start a new one, and return its first observation."""
+        previous = self.episode
+        episode = self.episode = TrialEpisode(self._engine, request.plan, request.seats)
+        self.episode_id, self.keyed = request.episode_id, request.keyed
         self.forms = {name: form_of(seat) for name, seat in episode.seats.items()}
-        adapter = adapter_of(order.plan)
+        adapter = adapter_of(request.plan)
         self._check = adapter.outline().check_action if adapter else None
         self._request_ids.clear()
-        self._applied.clear()
+        self._cached_steps.clear()
         self.waiting += 1
         try:
-            if earlier:
-                await earlier.close("The caller reset the episode.")
+            if previous:
+                await previous.close("The caller reset the episode.")
             if self.episode is not episode:
                 raise OutOfOrder("The episode was reset or closed while this call was waiting.")
-            addressable = "" if "/" in order.episode_id else order.episode_id  # under /api/trials
-            await episode.reset(order.seed, self._engine.trials.id_like(addressable))
+            addressable = (
+                "" if "/" in request.episode_id else request.episode_id
+            )  # under /api/trials
+            await episode.reset(request.seed, self._engine.trials.id_like(addressable))
         except TrialFailed as error:
-            if order.passes_task and error.failure.message.startswith(RESET_REFUSED):
+            if request.passes_task and error.failure.message.startswith(RESET_REFUSED):
                 raise Refusal(404, "unknown_task", error.failure.message) from None
             raise
         finally:
-            self._used()
+            self._end_wait()
         reply = self._reply(episode)
-        if order.ignored:
+        if request.ignored:
             for key in ("info", "metadata"):
-                reply[key] = {**reply[key], IGNORED_KEYS: order.ignored}
+                reply[key] = {**reply[key], IGNORED_KEYS: request.ignored}
         return reply
 
-    def step(self, data: Any) -> Awaitable[Reply]:
+    def step(self, data: Any) -> Awaitable[JsonObject]:
         return self._answer(self._send(data), data)
 
-    async def step_once(self, data: Any, request_id: str | None, timeout: float | None) -> Reply:
-        """The step goes on if its caller is cancelled, so that a retry can have its reply."""
+    async def step_once(
+        self, data: Any, request_id: str | None, timeout: float | None
+    ) -> JsonObject:
+        """Take a step, or repeat the reply if its `request_id` has been seen before.
+
+        The step goes on if the caller is cancelled, so that a retry can get its reply.
+        """
         if request_id in self._request_ids:
-            return await asyncio.shield(self._repeated(request_id or "", data))
+            return await asyncio.shield(self._cached_reply(request_id or "", data))
         stepping = asyncio.create_task(self._answer(self._send(data), data, timeout, request_id))
         stepping.add_done_callback(lambda task: task.cancelled() or task.exception())
         if request_id is not None:
             self._request_ids[request_id] = None
-            self._applied[request_id] = _Applied(_fingerprint(data), stepping)
-            if len(self._applied) > _REPLIES_KEPT:
-                self._applied.popitem(last=False)
+            self._cached_steps[request_id] = _CachedStep(_fingerprint(data), stepping)
+            if len(self._cached_steps) > _REPLIES_KEPT:
+                self._cached_steps.popitem(last=False)
             if len(self._request_ids) > _REQUEST_IDS_KEPT:
                 self._request_ids.popitem(last=False)
         return await asyncio.shield(stepping)
@@ -140,7 +157,7 @@ class EpisodeHandle:
         self.episode.check_steppable()
         return self.episode
 
-    def state(self, show_world: bool) -> Reply:
+    def state(self, show_world: bool) -> JsonObject:
         episode = self.episode
         world = to_json(episode.state) if episode and show_world else None
         own = {} if world is None else world if isinstance(world, dict) else {"value": world}
@@ -151,15 +168,16 @@ class EpisodeHandle:
             self.episode.abandon(reason)
         self.episode = None
 
-    def _repeated(self, request_id: str, data: Any) -> asyncio.Task[Reply]:
-        applied, named = self._applied.get(request_id), f"The request_id {quoted(request_id)}"
-        if applied is None:
+    def _cached_reply(self, request_id: str, data: Any) -> asyncio.Task[JsonObject]:
+        cached, named = self._cached_steps.get(request_id), f"The request_id {quoted(request_id)}"
+        if cached is None:
             raise OutOfOrder(f"{named} was applied too long ago for its reply to be repeated.")
-        if applied.fingerprint != _fingerprint(data):
+        if cached.fingerprint != _fingerprint(data):
             raise OutOfOrder(f"{named} was used for another action. Give each step its own.")
-        return applied.reply
+        return cached.reply
 
     def _send(self, data: Any) -> TrialEpisode:
+        """Validate the action of each seat that must act, and send them all."""
         episode = self.check_steppable()
         acting = episode.acting
         if self.keyed:
@@ -183,7 +201,7 @@ class EpisodeHandle:
         data: Any,
         timeout: float | None = None,
         request_id: str | None = None,
-    ) -> Reply:
+    ) -> JsonObject:
         self.waiting += 1
         try:
             if timeout is None:
@@ -193,18 +211,18 @@ class EpisodeHandle:
         except BadAction as error:  # from another process or a server. Nothing was played.
             if request_id is not None:
                 self._request_ids.pop(request_id, None)
-                self._applied.pop(request_id, None)
+                self._cached_steps.pop(request_id, None)
             under = episode.acting[0] if self.keyed else ""
             raise invalid(error.problems, data[under] if under else data, under) from None
         finally:
-            self._used()
+            self._end_wait()
         return self._reply(episode)
 
-    def _used(self) -> None:
+    def _end_wait(self) -> None:
         self.waiting -= 1
         self.used_at = monotonic()
 
-    def _reply(self, episode: TrialEpisode) -> Reply:
+    def _reply(self, episode: TrialEpisode) -> JsonObject:
         assert episode.trial is not None
         if not self.keyed:
             reply = self._seat_part(episode, *episode.turns)
@@ -222,15 +240,15 @@ class EpisodeHandle:
         reply["trial_id"] = episode.trial.id
         return reply
 
-    def _seat_part(self, episode: TrialEpisode, name: str) -> Reply:
+    def _seat_part(self, episode: TrialEpisode, name: str) -> JsonObject:
         turn, form = episode.turns[name], self.forms[name]
         observation = form.observation(turn.observation) if turn.tick >= 0 else {}
-        info, beside = to_json(turn.info) if turn.info else {}, form.beside(turn)
+        info, extras = to_json(turn.info) if turn.info else {}, form.beside(turn)
         if name in episode.late:
-            beside["late"] = True
+            extras["late"] = True
         # OpenEnv's clients hand on nothing from beside the observation but "metadata".
         own = observation.get("metadata")
-        metadata = {**beside, **info, **(own if isinstance(own, dict) else {})}
+        metadata = {**extras, **info, **(own if isinstance(own, dict) else {})}
         part = {
             "observation": observation,
             "reward": turn.reward if episode.steps or turn.done else None,
@@ -238,7 +256,7 @@ class EpisodeHandle:
             "truncated": turn.truncated,
             "info": info,
             "metadata": metadata,
-            **beside,
+            **extras,
         }
         if turn.done:
             part |= {"outcome": turn.outcome, "reason": turn.reason}
@@ -254,6 +272,7 @@ def request_id_of(body: Mapping[str, Any]) -> str | None:
 
 
 async def _answer_within(seconds: float, episode: TrialEpisode) -> None:
+    """Wait for the step's result. On timeout, end the episode and name who was slow."""
     stepping = asyncio.create_task(episode.answer())
     try:
         await asyncio.wait([stepping], timeout=seconds)
@@ -263,12 +282,12 @@ async def _answer_within(seconds: float, episode: TrialEpisode) -> None:
         assert episode.trial is not None
         rules = episode.trial.rules
         slow = [rules.cast.names[who] if isinstance(who, int) else who for who in rules.awaited]
-        culprit = min(slow, default="store")
+        slowest = min(slow, default="store")
         message = (
-            f'"{culprit}" took more than the timeout_s of {seconds:g}, which ended the episode.'
+            f'"{slowest}" took more than the timeout_s of {seconds:g}, which ended the episode.'
         )
         episode.abandon(message)
-        raise Refusal(504, "timeout", message, participant=culprit)
+        raise Refusal(504, "timeout", message, participant=slowest)
     finally:
         stepping.cancel()
 

@@ -1,15 +1,15 @@
-"""Reset and step over plain HTTP. The episodes outlive the requests."""
+"""The step API over plain HTTP, where an episode outlives each request."""
 
 import secrets
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from trialyard._web.openapi import documented
+from trialyard._web.openapi import step_route_docs
 from trialyard._web.refusals import Refusal, invalid_field, json_response, object_in
 from trialyard._web.step import descriptions
-from trialyard._web.step.handle import Reply, request_id_of
-from trialyard._web.step.registry import Cookie, EpisodeRegistry
+from trialyard._web.step.handle import JsonObject, request_id_of
+from trialyard._web.step.registry import EpisodeCookie, EpisodeRegistry
 from trialyard._web.step.tools import step_or_use_tool
 
 _STEP_KEYS = ("episode_id", "request_id", "timeout_s")
@@ -20,32 +20,32 @@ def step_routes(registry: EpisodeRegistry) -> APIRouter:
     # Cookies are shared between the ports of a host, and outlive a server.
     cookie_name = f"trialyard-{secrets.token_hex(4)}"
 
-    def cookie_of(request: Request) -> Cookie | None:
-        caller, _, slot = request.cookies.get(cookie_name, "").partition(".")
-        return Cookie(caller, slot) if caller and slot else None
+    def cookie_of(request: Request) -> EpisodeCookie | None:
+        caller, _, key = request.cookies.get(cookie_name, "").partition(".")
+        return EpisodeCookie(caller, key) if caller and key else None
 
-    @router.post("/reset", **documented("Reset", "Reply", 404, 409, 422, 500, 503, 504))
+    @router.post("/reset", **step_route_docs("Reset", "Reply", 404, 409, 422, 500, 503, 504))
     async def reset(request: Request) -> Response:
         """Start an episode, or start it again if its `episode_id` is in use."""
         reply, cookie = await call(registry.reset, await object_in(request), cookie_of(request))
         response = json_response(reply)
-        value = f"{cookie.caller}.{cookie.slot}"
+        value = f"{cookie.caller}.{cookie.handle_key}"
         response.set_cookie(cookie_name, value, httponly=True, samesite="strict")
         return response
 
-    @router.post("/step", **documented("Step", "Reply", 404, 409, 422, 500, 504))
+    @router.post("/step", **step_route_docs("Step", "Reply", 404, 409, 422, 500, 504))
     async def step(request: Request) -> Response:
         """Act, and wait until the seat must act again or the trial is over."""
         body = await object_in(request)
         episode_id = _episode_id(request, body)
         return json_response(await call(_step, registry, body, episode_id, cookie_of(request)))
 
-    @router.get("/state", **documented(None, "State", 404, 409))
+    @router.get("/state", **step_route_docs(None, "State", 404, 409))
     async def state(request: Request, episode_id: str | None = None) -> Response:
         """The episode's id and step count. The world is shown only with `--show-state`."""
         return json_response(await call(_state, registry, episode_id, cookie_of(request)))
 
-    @router.post("/close", **documented("Close", None, 409))
+    @router.post("/close", **step_route_docs("Close", None, 409))
     async def close(request: Request) -> Response:
         """End an episode and free its place. Closing it again does no harm."""
         episode_id = _episode_id(request, await object_in(request))
@@ -93,42 +93,51 @@ def _episode_id(request: Request, body: dict[str, Any]) -> str | None:
 
 
 async def _step(
-    registry: EpisodeRegistry, body: dict[str, Any], episode_id: str | None, cookie: Cookie | None
-) -> Reply:
-    slot, way = registry.find(episode_id, cookie)
-    slot.found_by.add(way)
+    registry: EpisodeRegistry,
+    body: dict[str, Any],
+    episode_id: str | None,
+    cookie: EpisodeCookie | None,
+) -> JsonObject:
+    handle, found_by = registry.find(episode_id, cookie)
+    handle.found_by.add(found_by)
     wrapped = isinstance(body.get("action"), dict)
-    own = {key: body.get(key) for key in _STEP_KEYS if wrapped or not slot.is_action_field(key)}
-    request_id, timeout = request_id_of(own), own.get("timeout_s")
+    control = {
+        key: body.get(key) for key in _STEP_KEYS if wrapped or not handle.is_action_field(key)
+    }
+    request_id, timeout = request_id_of(control), control.get("timeout_s")
     if timeout is not None and not (type(timeout) in (int, float) and 0 < timeout < 1e9):
         raise invalid_field("timeout_s", '"timeout_s" must be a number of seconds above 0.', body)
-    action = body["action"] if wrapped else {k: v for k, v in body.items() if k not in own}
+    action = body["action"] if wrapped else {k: v for k, v in body.items() if k not in control}
     if not wrapped and action in ({}, {"action": None}):
-        slot.check_steppable()
+        handle.check_steppable()
         raise invalid_field("action", 'A step needs an "action".')
     try:
-        return await step_or_use_tool(registry, slot, action, request_id, timeout, shielded=True)
+        return await step_or_use_tool(registry, handle, action, request_id, timeout, shielded=True)
     except Refusal as refusal:
         raise refusal.under("action") if wrapped else refusal from None
 
 
-async def _state(registry: EpisodeRegistry, episode_id: str | None, cookie: Cookie | None) -> Reply:
+async def _state(
+    registry: EpisodeRegistry, episode_id: str | None, cookie: EpisodeCookie | None
+) -> JsonObject:
     try:
-        slot, _ = registry.find(episode_id, cookie)
+        handle, _ = registry.find(episode_id, cookie)
     except Refusal as refusal:
         if refusal.reason != "no_episode":
             raise
         return {"episode_id": None, "step_count": 0}
-    return slot.state(registry.show_state)
+    return handle.state(registry.show_state)
 
 
-async def _close(registry: EpisodeRegistry, episode_id: str | None, cookie: Cookie | None) -> Reply:
+async def _close(
+    registry: EpisodeRegistry, episode_id: str | None, cookie: EpisodeCookie | None
+) -> JsonObject:
     try:
-        slot, _ = registry.find(episode_id, cookie)
+        handle, _ = registry.find(episode_id, cookie)
     except Refusal as refusal:
         if refusal.reason == "which_episode":
             raise
     else:
-        episode_id = slot.episode_id
-        await registry.close(slot)
+        episode_id = handle.episode_id
+        await registry.close(handle)
     return {"episode_id": episode_id, "closed": True}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from trialyard._base.errors import TrialyardError
 from trialyard._base.version import __version__
 from trialyard._config.scalars import quoted
-from trialyard._web.openapi import documented
+from trialyard._web.openapi import step_route_docs
 from trialyard._web.refusals import Refusal, json_response, parse, refusal_of
 from trialyard._web.step.handle import EpisodeHandle
 from trialyard._web.step.registry import EpisodeRegistry
@@ -23,7 +23,7 @@ _CODES = {404: _BAD_PARAMS, 422: _BAD_PARAMS, 501: _UNKNOWN_METHOD, 503: _FULL}
 def mcp_routes(registry: EpisodeRegistry) -> APIRouter:
     router, call = APIRouter(tags=["Step API"]), registry.backend.call
 
-    @router.post("/mcp", **documented("JsonRpc", None))
+    @router.post("/mcp", **step_route_docs("JsonRpc", None))
     async def mcp(request: Request) -> Response:
         """The environment as tools, over JSON-RPC 2.0. An error is in the body of a 200."""
         try:
@@ -51,10 +51,10 @@ def mcp_routes(registry: EpisodeRegistry) -> APIRouter:
 async def answer_rpc(
     registry: EpisodeRegistry,
     message: Any,
-    slot: EpisodeHandle | None,
+    handle: EpisodeHandle | None,
     session_id: str | None = None,
 ) -> dict[str, Any]:
-    """`slot` is that of the socket on which the message came."""
+    """Return the response to a JSON-RPC request. `handle` is given if it came on a socket."""
     request_id = message.get("id") if isinstance(message, dict) else None
     if not isinstance(request_id, str | int):
         request_id = None
@@ -67,7 +67,7 @@ async def answer_rpc(
         return _error(request_id, _BAD_PARAMS, '"params" must be an object.')
     try:
         result = await _result(
-            registry, message["method"], {"session_id": session_id, **params}, slot
+            registry, message["method"], {"session_id": session_id, **params}, handle
         )
     except TrialyardError as error:
         refusal = refusal_of(error)
@@ -76,11 +76,11 @@ async def answer_rpc(
 
 
 async def _result(
-    registry: EpisodeRegistry, method: str, params: dict[str, Any], slot: EpisodeHandle | None
+    registry: EpisodeRegistry, method: str, params: dict[str, Any], handle: EpisodeHandle | None
 ) -> Any:
     session_id = params["session_id"]
     if method == "openenv/session/create":
-        return {"session_id": (slot or registry.open("session")).key}
+        return {"session_id": (handle or registry.open("session")).key}
     if method == "openenv/session/close":
         return await _close(registry, session_id)
     if method == "initialize":
@@ -90,37 +90,37 @@ async def _result(
             "capabilities": {"tools": {}},
             "serverInfo": {"name": registry.catalog.description.name, "version": __version__},
             "instructions": registry.catalog.description.description,
-            "session_id": (slot or registry.open("session")).key,
+            "session_id": (handle or registry.open("session")).key,
         }
     if method == "ping":
         return {}
-    if slot is None and session_id is not None:
-        slot = registry.session(session_id)
+    if handle is None and session_id is not None:
+        handle = registry.session(session_id)
     if method == "tools/list":
-        return {"tools": list_tools(registry, slot)}
+        return {"tools": list_tools(registry, handle)}
     if method == "tools/call":
-        return await _call(registry, slot, params.get("name"), params.get("arguments") or {})
+        return await _call(registry, handle, params.get("name"), params.get("arguments") or {})
     raise Refusal(501, "unknown_method", f"There is no method {quoted(method)}.")
 
 
 async def _call(
-    registry: EpisodeRegistry, slot: EpisodeHandle | None, name: Any, arguments: Any
+    registry: EpisodeRegistry, handle: EpisodeHandle | None, name: Any, arguments: Any
 ) -> Any:
     if not (isinstance(name, str) and isinstance(arguments, dict)):
         raise Refusal(422, "invalid", 'A call has a "name", and an object of "arguments".')
-    if slot:
-        return await call_tool(registry, slot, name, arguments)
-    slot = registry.open("session")  # with no session, each call has an episode of its own
+    if handle:
+        return await call_tool(registry, handle, name, arguments)
+    handle = registry.open("session")  # with no session, each call has an episode of its own
     try:
-        return await call_tool(registry, slot, name, arguments)
+        return await call_tool(registry, handle, name, arguments)
     finally:
-        registry.release(slot, "The call had no session.")
+        registry.release(handle, "The call had no session.")
 
 
 async def _close(registry: EpisodeRegistry, session_id: Any) -> dict[str, Any]:
     if not isinstance(session_id, str):
         raise Refusal(422, "invalid", 'This needs a "session_id".')
-    if session_id in registry.slots:
+    if session_id in registry.handles:
         await registry.close(registry.session(session_id))
     return {"session_id": session_id, "closed": True}
 

@@ -1,10 +1,10 @@
-"""Hands out a limited number of slots, finds them again, and takes back those left idle."""
+"""The open episodes of the step API: their limit, their lookup and their idle expiry."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from time import monotonic
-from typing import Any, Literal
+from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
@@ -16,22 +16,22 @@ from trialyard._web.backend import Backend
 from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ResetRequest, ScenarioCatalog
-from trialyard._web.step.handle import EpisodeHandle, Reply
+from trialyard._web.step.handle import EpisodeHandle, JsonObject, Transport
 
 _SECONDS_FOR_AN_INSTANCE = 10.0
 _HOW_TO_NAME = 'Pass the "episode_id" that /reset gave, in the body or the query.'
 
 
 @dataclass(frozen=True, slots=True)
-class Cookie:
-    """Set by each reset. The caller stays the same, and the slot is that of its latest."""
+class EpisodeCookie:
+    """The cookie that each HTTP reset sets: a lasting id of the caller, and its latest episode."""
 
     caller: str
-    slot: str
+    handle_key: str
 
 
 class EpisodeRegistry:
-    """Use it on the engine's loop."""
+    """Opens, finds and releases `EpisodeHandle`s. Use it on the engine's loop."""
 
     def __init__(
         self,
@@ -54,146 +54,158 @@ class EpisodeRegistry:
         self.max_episodes = max_episodes
         self.idle_timeout = idle_timeout
         self.show_state = show_state
-        self.slots: dict[str, EpisodeHandle] = {}
-        self._by_id: dict[str, EpisodeHandle] = {}  # those of HTTP: a socket's id is its own affair
+        self.handles: dict[str, EpisodeHandle] = {}
+        self._by_id: dict[str, EpisodeHandle] = {}  # HTTP only: sockets may share an id
         self._expiries: dict[str, Deadline] = {}
         backend.on_close.append(self._release_all)
 
-    def open(self, door: Literal["http", "socket", "session"], caller: str = "") -> EpisodeHandle:
-        if len(self.slots) >= self.max_episodes:
+    def open(self, transport: Transport, caller: str = "") -> EpisodeHandle:
+        """Create a handle. At the limit, evict an unused one or else refuse with 503."""
+        if len(self.handles) >= self.max_episodes:
             self._make_room(caller)
-        slot = EpisodeHandle(self.backend.engine, door)
-        slot.caller = caller or slot.key
-        self.slots[slot.key] = slot
-        if door != "socket":
-            self._watch(slot)
-        return slot
+        handle = EpisodeHandle(self.backend.engine, transport)
+        handle.caller = caller or handle.key
+        self.handles[handle.key] = handle
+        if transport != "socket":
+            self._expire_if_idle(handle)
+        return handle
 
-    def release(self, slot: EpisodeHandle, reason: str) -> None:
-        if self.slots.pop(slot.key, None):
-            if self._by_id.get(slot.episode_id or "") is slot:
-                del self._by_id[slot.episode_id or ""]
-            if expiry := self._expiries.pop(slot.key, None):
+    def release(self, handle: EpisodeHandle, reason: str) -> None:
+        """Forget a handle, and stop its trial without waiting."""
+        if self.handles.pop(handle.key, None):
+            if self._by_id.get(handle.episode_id or "") is handle:
+                del self._by_id[handle.episode_id or ""]
+            if expiry := self._expiries.pop(handle.key, None):
                 self.backend.engine.deadlines.cancel(expiry)
-            slot.abandon(reason)
+            handle.abandon(reason)
 
-    async def close(self, slot: EpisodeHandle) -> None:
-        """Returns once its trial is on disk."""
-        episode, reason = slot.episode, "The caller closed the episode."
-        self.release(slot, reason)
+    async def close(self, handle: EpisodeHandle) -> None:
+        """Release a handle, and wait until its trial is recorded."""
+        episode, reason = handle.episode, "The caller closed the episode."
+        self.release(handle, reason)
         if episode:
             await episode.close(reason)
 
-    async def begin(self, slot: EpisodeHandle, order: ResetRequest) -> Reply:
-        """Reset the slot, once a hosted class that runs few instances has one to spare."""
-        adapter = adapter_of(order.plan)
+    async def begin(self, handle: EpisodeHandle, request: ResetRequest) -> JsonObject:
+        """Reset a handle. If its hosted class limits its instances, wait for a free one first."""
+        adapter = adapter_of(request.plan)
         while adapter and (limit := adapter.pool.limit):
-            rivals = [
-                each for each in self.slots.values() if each.uses(adapter) and each is not slot
+            users = [
+                each for each in self.handles.values() if each.uses(adapter) and each is not handle
             ]
-            if len(rivals) < limit:
+            if len(users) < limit:
                 break
-            if spare := _never_stepped(rivals, slot.caller):
-                self.release(spare, "Its place was needed for another episode.")
-            elif not await slot.wait_for_any(rivals, _SECONDS_FOR_AN_INSTANCE):
+            if unused := _never_stepped(users, handle.caller):
+                self.release(unused, "Its place was needed for another episode.")
+            elif not await handle.wait_for_any(users, _SECONDS_FOR_AN_INSTANCE):
                 message = f"{adapter.recipe.target} can run {limit} at a time, and none is free."
                 advice = "Close an episode, or host a class with --isolation process."
-                raise _full(f"{message} {advice}", len(rivals), limit)
-        if slot.key not in self.slots:
+                raise _full(f"{message} {advice}", len(users), limit)
+        if handle.key not in self.handles:
             raise OutOfOrder("The episode was closed while this call was waiting.")
         if not (self.show_state or self.backend.store):
-            order = replace(order, plan=replace(order.plan, wants_state=False))
-        return await slot.reset(order)
+            request = replace(request, plan=replace(request.plan, wants_state=False))
+        return await handle.reset(request)
 
     def session(self, session_id: object) -> EpisodeHandle:
-        slot = self.slots.get(session_id) if isinstance(session_id, str) else None
-        if slot is None or slot.door != "session":
+        handle = self.handles.get(session_id) if isinstance(session_id, str) else None
+        if handle is None or handle.transport != "session":
             raise Refusal(404, "session_error", "This session_id is unknown, closed or expired.")
-        slot.used_at = monotonic()
-        return slot
+        handle.used_at = monotonic()
+        return handle
 
     # Stateful HTTP
 
-    async def reset(self, data: Mapping[str, Any], cookie: Cookie | None) -> tuple[Reply, Cookie]:
-        order = self.catalog.order(data)
+    async def reset(
+        self, data: Mapping[str, Any], cookie: EpisodeCookie | None
+    ) -> tuple[JsonObject, EpisodeCookie]:
+        """Serve `POST /reset`. Return the reply, and the cookie to set."""
+        request = self.catalog.parse_reset(data)
         caller = cookie.caller if cookie else ""
-        slot = self._by_id.get(order.episode_id)
-        # One that has never sent a cookie back may be this same caller, without a jar.
-        stranger = slot and slot.caller != caller and (caller or slot.returns_cookies)
-        if slot and stranger and not slot.finished:
-            message = f"Another caller is using the episode_id {quoted(order.episode_id)}."
+        handle = self._by_id.get(request.episode_id)
+        # An owner that never returned a cookie may be this same caller, with no cookie jar.
+        is_foreign = handle and handle.caller != caller and (caller or handle.returns_cookies)
+        if handle and is_foreign and not handle.finished:
+            message = f"Another caller is using the episode_id {quoted(request.episode_id)}."
             raise Refusal(409, "id_in_use", f"{message} Choose another, or none.")
-        earlier = self.slots.get(cookie.slot) if cookie else None
-        if earlier and earlier is not slot and earlier.found_by == {"cookie"}:
-            self.release(earlier, "The caller went on to another episode.")
-        if slot is None:
-            slot = self._by_id[order.episode_id] = self.open("http", caller)
-            slot.episode_id = order.episode_id
-        slot.caller = caller or slot.caller
-        slot.returns_cookies, slot.found_by = bool(cookie), set()
+        previous = self.handles.get(cookie.handle_key) if cookie else None
+        if previous and previous is not handle and previous.found_by == {"cookie"}:
+            self.release(previous, "The caller went on to another episode.")
+        if handle is None:
+            handle = self._by_id[request.episode_id] = self.open("http", caller)
+            handle.episode_id = request.episode_id
+        handle.caller = caller or handle.caller
+        handle.returns_cookies, handle.found_by = bool(cookie), set()
         try:
-            return await self.begin(slot, order), Cookie(slot.caller, slot.key)
+            return await self.begin(handle, request), EpisodeCookie(handle.caller, handle.key)
         except BaseException:
-            if not slot.waiting:  # or else a later reset has taken it over
-                self.release(slot, "The reset failed.")
+            if not handle.waiting:  # or else a later reset has taken it over
+                self.release(handle, "The reset failed.")
             raise
 
-    def find(self, episode_id: str | None, cookie: Cookie | None) -> tuple[EpisodeHandle, str]:
-        """The slot, and how it was found. It never guesses between two."""
+    def find(
+        self, episode_id: str | None, cookie: EpisodeCookie | None
+    ) -> tuple[EpisodeHandle, str]:
+        """Return an HTTP caller's handle, and how it was found. It never guesses between two."""
         if episode_id is not None:
-            slot, way = self._by_id.get(episode_id), "id"
+            handle, found_by = self._by_id.get(episode_id), "id"
         elif cookie:
-            slot, way = self.slots.get(cookie.slot), "cookie"
+            handle, found_by = self.handles.get(cookie.handle_key), "cookie"
         else:
-            slot, way = self._only_one(), "elimination"
-        if slot is None or slot.door != "http":
+            handle, found_by = self._only_one(), "elimination"
+        if handle is None or handle.transport != "http":
             named = "Your episode" if episode_id is None else f"The episode {quoted(episode_id)}"
             why = f"is unknown or closed, or it expired after {self.idle_timeout:g} s of idleness"
             why += f" (--idle-timeout, {DEFAULT_LIMITS.idle_seconds.variable})"
             raise Refusal(404, "unknown_episode", f"{named} {why}. Reset to start another.")
-        slot.returns_cookies |= bool(cookie and cookie.caller == slot.caller)
-        slot.used_at = monotonic()
-        return slot, way
+        handle.returns_cookies |= bool(cookie and cookie.caller == handle.caller)
+        handle.used_at = monotonic()
+        return handle, found_by
 
     def _only_one(self) -> EpisodeHandle:
-        slots = [slot for slot in self._by_id.values() if not slot.finished]
-        slots = slots or [*self._by_id.values()]
-        if not slots:
+        handles = [handle for handle in self._by_id.values() if not handle.finished]
+        handles = handles or [*self._by_id.values()]
+        if not handles:
             raise Refusal(409, "no_episode", "There is no episode. POST /reset starts one.")
-        if len(slots) > 1:
-            raise Refusal(409, "which_episode", f"There are {len(slots)} episodes. {_HOW_TO_NAME}")
-        return slots[0]
+        if len(handles) > 1:
+            raise Refusal(
+                409, "which_episode", f"There are {len(handles)} episodes. {_HOW_TO_NAME}"
+            )
+        return handles[0]
 
-    # Taking slots back
+    # Eviction and expiry
 
     def _make_room(self, caller: str) -> None:
-        slots = self._by_id.values()
-        finished = next((slot for slot in slots if slot.finished and not slot.waiting), None)
-        if not (spare := finished or _never_stepped(slots, caller)):
+        handles = self._by_id.values()
+        finished = next(
+            (handle for handle in handles if handle.finished and not handle.waiting), None
+        )
+        if not (unused := finished or _never_stepped(handles, caller)):
             message = f"The server is at its limit of {self.max_episodes} episodes."
             variable = DEFAULT_LIMITS.episodes.variable
             advice = f"Close one, try again later, or raise --max-episodes ({variable})."
-            raise _full(f"{message} {advice}", len(self.slots), self.max_episodes)
-        self.release(spare, "Its place was needed for another episode.")
+            raise _full(f"{message} {advice}", len(self.handles), self.max_episodes)
+        self.release(unused, "Its place was needed for another episode.")
 
-    def _watch(self, slot: EpisodeHandle) -> None:
+    def _expire_if_idle(self, handle: EpisodeHandle) -> None:
         now = monotonic()
-        due = (now if slot.waiting or slot.attached else slot.used_at) + self.idle_timeout
+        due = (now if handle.waiting or handle.attached else handle.used_at) + self.idle_timeout
         if due <= now:
-            self.release(slot, f"The episode expired after {self.idle_timeout:g} s of idleness.")
+            self.release(handle, f"The episode expired after {self.idle_timeout:g} s of idleness.")
         else:
             deadlines = self.backend.engine.deadlines
-            self._expiries[slot.key] = deadlines.add(due, partial(self._watch, slot))
+            self._expiries[handle.key] = deadlines.add(due, partial(self._expire_if_idle, handle))
 
     def _release_all(self) -> None:
-        for slot in list(self.slots.values()):
-            self.release(slot, "The server is stopping.")
+        for handle in list(self.handles.values()):
+            self.release(handle, "The server is stopping.")
 
 
-def _never_stepped(slots: Iterable[EpisodeHandle], caller: str) -> EpisodeHandle | None:
-    own = (slot for slot in slots if slot.caller == caller)
-    return next((slot for slot in own if not (slot.found_by or slot.waiting)), None)
+def _never_stepped(handles: Iterable[EpisodeHandle], caller: str) -> EpisodeHandle | None:
+    """Return one of the caller's handles that was reset and never stepped, if there is one."""
+    own = (handle for handle in handles if handle.caller == caller)
+    return next((handle for handle in own if not (handle.found_by or handle.waiting)), None)
 
 
-def _full(message: str, active: int, most: int) -> Refusal:
-    return Refusal(503, "full", message, active_sessions=active, max_sessions=most)
+def _full(message: str, active: int, limit: int) -> Refusal:
+    return Refusal(503, "full", message, active_sessions=active, max_sessions=limit)

@@ -23,14 +23,15 @@ log = logging.getLogger("trialyard")
 
 _TYPES = ("reset", "step", "state", "mcp", "close")
 _DISCONNECT = "websocket.disconnect"
-_UNANSWERED_FRAMES = 16
-_SECONDS_TO_MISS_A_CALLER = 0.5
+_MAX_READ_AHEAD = 16
+_SECONDS_BEFORE_READ_AHEAD = 0.5
 
 
-class _Frames:
-    """A socket's frames, for one task, which is cancelled if its caller leaves in mid-answer.
+class _FrameReader:
+    """Reads a socket's frames for one task, and cancels the task if the caller disconnects.
 
-    That takes a second task to read ahead. It is costly, so it runs only now and then.
+    Noticing a disconnect during an answer takes a second task that reads ahead. That is costly, so
+    a timer starts it at most twice a second.
     """
 
     def __init__(self, socket: WebSocket) -> None:
@@ -49,7 +50,7 @@ class _Frames:
         self._is_answering = True
         if self._timer is None:
             loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(_SECONDS_TO_MISS_A_CALLER, self._look)
+            self._timer = loop.call_later(_SECONDS_BEFORE_READ_AHEAD, self._start_reading_ahead)
         return message
 
     def close(self) -> None:
@@ -57,13 +58,13 @@ class _Frames:
             if pending:
                 pending.cancel()
 
-    def _look(self) -> None:
+    def _start_reading_ahead(self) -> None:
         self._timer = None
         if self._is_answering and not self._reading:
             self._reading = asyncio.create_task(self._read_ahead())
 
     async def _read_ahead(self) -> None:
-        while self._is_answering and len(self._ahead) < _UNANSWERED_FRAMES:
+        while self._is_answering and len(self._ahead) < _MAX_READ_AHEAD:
             self._ahead.append(await self._socket.receive())
             if self._task and self._ahead[-1]["type"] == _DISCONNECT:
                 self._task.cancel()
@@ -78,24 +79,24 @@ def socket_routes(registry: EpisodeRegistry) -> APIRouter:
     async def converse(socket: WebSocket) -> None:
         await socket.accept()
         try:
-            slot = await registry.backend.call(
+            handle = await registry.backend.call(
                 _attach, registry, socket.query_params.get("session_id")
             )
         except TrialyardError as error:
             with suppress(WebSocketDisconnect):
-                await _turn_away(socket, refusal_of(error))
+                await _reject(socket, refusal_of(error))
             return
-        answering = asyncio.create_task(_answer_all(registry, slot, socket))
+        answering = asyncio.create_task(_answer_all(registry, handle, socket))
         try:
             await asyncio.wait([answering])
         finally:
             answering.cancel()
-            registry.backend.call_soon(partial(_detach, registry, slot))
+            registry.backend.call_soon(partial(_detach, registry, handle))
 
     return router
 
 
-async def _turn_away(socket: WebSocket, refusal: Refusal) -> None:
+async def _reject(socket: WebSocket, refusal: Refusal) -> None:
     await socket.send_text(dumps(refusal.frame()))
     # A client that finds the socket closed as it sends its first request never reads the reason.
     with suppress(TimeoutError):
@@ -106,24 +107,26 @@ async def _turn_away(socket: WebSocket, refusal: Refusal) -> None:
 
 
 async def _attach(registry: EpisodeRegistry, session_id: str | None) -> EpisodeHandle:
-    slot = registry.open("socket") if session_id is None else registry.session(session_id)
-    if slot.attached:
+    handle = registry.open("socket") if session_id is None else registry.session(session_id)
+    if handle.attached:
         raise Refusal(409, "session_error", "This session has a socket already.")
-    slot.attached = True
-    return slot
+    handle.attached = True
+    return handle
 
 
-def _detach(registry: EpisodeRegistry, slot: EpisodeHandle) -> None:
-    slot.attached, slot.used_at = False, monotonic()
-    if slot.door == "socket":
-        registry.release(slot, "The caller disconnected.")
+def _detach(registry: EpisodeRegistry, handle: EpisodeHandle) -> None:
+    handle.attached, handle.used_at = False, monotonic()
+    if handle.transport == "socket":
+        registry.release(handle, "The caller disconnected.")
 
 
-async def _answer_all(registry: EpisodeRegistry, slot: EpisodeHandle, socket: WebSocket) -> None:
-    with closing(_Frames(socket)) as frames, suppress(WebSocketDisconnect):
+async def _answer_all(registry: EpisodeRegistry, handle: EpisodeHandle, socket: WebSocket) -> None:
+    with closing(_FrameReader(socket)) as frames, suppress(WebSocketDisconnect):
         while (message := await frames.next())["type"] != _DISCONNECT:
             try:
-                frame = await registry.backend.call(_frame_for, registry, slot, message.get("text"))
+                frame = await registry.backend.call(
+                    _frame_for, registry, handle, message.get("text")
+                )
                 reply = frame and dumps(frame)
             except Exception as error:
                 if not isinstance(error, TrialyardError):
@@ -136,9 +139,9 @@ async def _answer_all(registry: EpisodeRegistry, slot: EpisodeHandle, socket: We
 
 
 async def _frame_for(
-    registry: EpisodeRegistry, slot: EpisodeHandle, text: str | None
+    registry: EpisodeRegistry, handle: EpisodeHandle, text: str | None
 ) -> dict[str, Any] | None:
-    """None once the caller has said goodbye."""
+    """Return the frame that answers a request, or None if the request is `close`."""
     if text is None:
         raise Refusal(400, "invalid_json", "This frame is binary. Send JSON as text.")
     request = parse(text)
@@ -146,31 +149,33 @@ async def _frame_for(
         raise invalid_field("", 'A request is an object, as in {"type": "reset"}.')
     kind, data = request.get("type"), request.get("data")
     if kind == "close":
-        if slot.door == "socket":
-            await registry.close(slot)
+        if handle.transport == "socket":
+            await registry.close(handle)
         return None
-    if slot.key not in registry.slots:
+    if handle.key not in registry.handles:
         raise Refusal(404, "session_error", "This session is closed. Connect again.")
     if kind == "step":
         if data is None:
             raise invalid_field("data", 'A step needs its action under "data".')
-        reply = await step_or_use_tool(registry, slot, *_without_request_id(slot, request, data))
+        reply = await step_or_use_tool(
+            registry, handle, *_without_request_id(handle, request, data)
+        )
     elif kind == "reset":
         if not isinstance(data, dict | None):
             raise invalid_field("data", 'The "data" of a reset must be an object.', request)
-        reply = await registry.begin(slot, registry.catalog.order(data or {}))
+        reply = await registry.begin(handle, registry.catalog.parse_reset(data or {}))
     elif kind == "state":
-        return {"type": "state", "data": slot.state(registry.show_state)}
+        return {"type": "state", "data": handle.state(registry.show_state)}
     elif kind == "mcp":
-        return {"type": "mcp", "data": await answer_rpc(registry, data, slot)}
+        return {"type": "mcp", "data": await answer_rpc(registry, data, handle)}
     else:
         message = f"There is no request of the type {quoted(str(kind))}. {suggest(kind, _TYPES)}"
         raise Refusal(400, "unknown_type", message)
     return {"type": "observation", "data": reply}
 
 
-def _without_request_id(slot: EpisodeHandle, request: Any, data: Any) -> tuple[Any, str | None]:
-    """A client that cannot add to the frame may put the id among the action's fields."""
-    if type(data) is dict and "request_id" in data and not slot.is_action_field("request_id"):
+def _without_request_id(handle: EpisodeHandle, request: Any, data: Any) -> tuple[Any, str | None]:
+    """Return the action and the request id, which a client may put among the action's fields."""
+    if type(data) is dict and "request_id" in data and not handle.is_action_field("request_id"):
         return {key: data[key] for key in data if key != "request_id"}, request_id_of(data)
     return data, request_id_of(request)

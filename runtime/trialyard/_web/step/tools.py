@@ -8,7 +8,7 @@ from trialyard._config.scalars import quoted
 from trialyard._spaces.json_schemas import Schema
 from trialyard._web.refusals import Refusal, dumps
 from trialyard._web.step.forms import SeatForm, form_of
-from trialyard._web.step.handle import EpisodeHandle, Reply
+from trialyard._web.step.handle import EpisodeHandle, JsonObject
 from trialyard._web.step.registry import EpisodeRegistry
 
 _ACT, _RESET = "act", "reset"
@@ -23,12 +23,12 @@ _RESET_TOOL = {
 }
 
 
-def list_tools(registry: EpisodeRegistry, slot: EpisodeHandle | None) -> list[dict[str, Any]]:
+def list_tools(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> list[dict[str, Any]]:
     if own := registry.catalog.description.tools:
         return own
-    schema = _form(registry, slot).action_schema
-    if slot and slot.keyed:
-        seats = {name: {"type": "object"} for name in slot.forms}
+    schema = _form(registry, handle).action_schema
+    if handle and handle.keyed:
+        seats = {name: {"type": "object"} for name in handle.forms}
         schema = {"type": "object", "properties": seats}
     kinds = _kinds(schema) or {_ACT: schema}
     tools = [
@@ -39,15 +39,15 @@ def list_tools(registry: EpisodeRegistry, slot: EpisodeHandle | None) -> list[di
 
 
 async def call_tool(
-    registry: EpisodeRegistry, slot: EpisodeHandle, name: str, arguments: dict[str, Any]
+    registry: EpisodeRegistry, handle: EpisodeHandle, name: str, arguments: dict[str, Any]
 ) -> dict[str, Any]:
-    """The result in MCP's form. A slot that has had no reset gets one first."""
-    _check_known(registry, slot, name)
-    if slot.episode is None and not _is_reset(registry, slot, name):
-        await registry.begin(slot, registry.catalog.order({}))
+    """Return a tool's result in MCP's form. A handle that has had no reset gets one first."""
+    _check_known(registry, handle, name)
+    if handle.episode is None and not _is_reset(registry, handle, name):
+        await registry.begin(handle, registry.catalog.parse_reset({}))
     if not registry.catalog.description.tools:
-        return _result(await _act(registry, slot, name, arguments))
-    reply = await slot.step({"type": "call_tool", "tool_name": name, "arguments": arguments})
+        return _result(await _act(registry, handle, name, arguments))
+    reply = await handle.step({"type": "call_tool", "tool_name": name, "arguments": arguments})
     if error := reply["observation"].get("error"):
         raise Refusal(500, "tool_failed", str(error.get("message", error)))
     result = reply["observation"].get("result")
@@ -56,77 +56,79 @@ async def call_tool(
 
 def step_or_use_tool(
     registry: EpisodeRegistry,
-    slot: EpisodeHandle,
+    handle: EpisodeHandle,
     action: Any,
     request_id: str | None = None,
     timeout: float | None = None,
     *,
     shielded: bool = False,
-) -> Awaitable[Reply]:
+) -> Awaitable[JsonObject]:
     """OpenEnv's tool client sends `list_tools` and `call_tool` as actions."""
     kind = action.get("type") if type(action) is dict else None
     if kind in ("list_tools", "call_tool"):
         hosted = bool(registry.catalog.description.tools)
-        if hosted or _form(registry, slot).lacks("type"):
-            if kind == "list_tools" and not (hosted and slot.episode):
-                return _list_as_step(registry, slot)
+        if hosted or _form(registry, handle).lacks("type"):
+            if kind == "list_tools" and not (hosted and handle.episode):
+                return _list_as_step(registry, handle)
             if not hosted:
-                return _call_as_step(registry, slot, action, request_id, timeout)
+                return _call_as_step(registry, handle, action, request_id, timeout)
     if shielded or request_id is not None:
-        return slot.step_once(action, request_id, timeout)
-    return slot.step(action)
+        return handle.step_once(action, request_id, timeout)
+    return handle.step(action)
 
 
-async def _list_as_step(registry: EpisodeRegistry, slot: EpisodeHandle) -> Reply:
-    return _aside({"tools": list_tools(registry, slot)})
+async def _list_as_step(registry: EpisodeRegistry, handle: EpisodeHandle) -> JsonObject:
+    return _aside({"tools": list_tools(registry, handle)})
 
 
 async def _call_as_step(
     registry: EpisodeRegistry,
-    slot: EpisodeHandle,
+    handle: EpisodeHandle,
     call: dict[str, Any],
     request_id: str | None,
     timeout: float | None,
-) -> Reply:
+) -> JsonObject:
     name, arguments = str(call.get("tool_name")), call.get("arguments") or {}
     try:
-        _check_known(registry, slot, name)
+        _check_known(registry, handle, name)
     except Refusal as refusal:
         error = {"error_type": "tool_not_found", "message": str(refusal)}
         return _aside({"tool_name": name, "result": None, "error": error})
-    reply = await _act(registry, slot, name, arguments, request_id, timeout)
+    reply = await _act(registry, handle, name, arguments, request_id, timeout)
     return {**reply, "observation": {"tool_name": name, "result": _result(reply), "error": None}}
 
 
 async def _act(
     registry: EpisodeRegistry,
-    slot: EpisodeHandle,
+    handle: EpisodeHandle,
     name: str,
     arguments: Any,
     request_id: str | None = None,
     timeout: float | None = None,
-) -> Reply:
-    if _is_reset(registry, slot, name):
-        return await registry.begin(slot, registry.catalog.order(arguments))
-    is_kind = not slot.keyed and name in _kinds(_form(registry, slot).action_schema)
-    return await slot.step_once({name: arguments} if is_kind else arguments, request_id, timeout)
+) -> JsonObject:
+    if _is_reset(registry, handle, name):
+        return await registry.begin(handle, registry.catalog.parse_reset(arguments))
+    is_kind = not handle.keyed and name in _kinds(_form(registry, handle).action_schema)
+    return await handle.step_once({name: arguments} if is_kind else arguments, request_id, timeout)
 
 
-def _check_known(registry: EpisodeRegistry, slot: EpisodeHandle, name: str) -> None:
-    names = [tool["name"] for tool in list_tools(registry, slot)]
+def _check_known(registry: EpisodeRegistry, handle: EpisodeHandle, name: str) -> None:
+    names = [tool["name"] for tool in list_tools(registry, handle)]
     if name not in names:
         raise Refusal(
             404, "unknown_tool", f"There is no tool {quoted(name)}. {suggest(name, names)}"
         )
 
 
-def _is_reset(registry: EpisodeRegistry, slot: EpisodeHandle, name: str) -> bool:
-    return name == _RESET and _RESET_TOOL in list_tools(registry, slot)
+def _is_reset(registry: EpisodeRegistry, handle: EpisodeHandle, name: str) -> bool:
+    return name == _RESET and _RESET_TOOL in list_tools(registry, handle)
 
 
-def _form(registry: EpisodeRegistry, slot: EpisodeHandle | None) -> SeatForm:
+def _form(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> SeatForm:
     return (
-        next(iter(slot.forms.values())) if slot and slot.forms else form_of(registry.catalog.seat)
+        next(iter(handle.forms.values()))
+        if handle and handle.forms
+        else form_of(registry.catalog.seat)
     )
 
 
@@ -160,6 +162,6 @@ def _result(data: Any) -> dict[str, Any]:
     }
 
 
-def _aside(observation: dict[str, Any]) -> Reply:
+def _aside(observation: dict[str, Any]) -> JsonObject:
     """A reply for which the trial was not stepped."""
     return {"observation": observation, "reward": None, "done": False, "info": {}, "metadata": {}}
