@@ -1,37 +1,30 @@
-"""An instance in a process of its own, which is spawned afresh and can be killed."""
+"""Process isolation: an environment instance in a child process, which can be killed."""
 
 import asyncio
 import inspect
-import os
 import pickle
-import queue
 import random
-import subprocess
 import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
+from trialyard._base.child_process import ChildProcess, Receive, Send
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.building import build
 from trialyard._hosted.games import Game, Recipe
 
-# Not multiprocessing, whose children run the parent's main script again.
-_CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _SECONDS_TO_EXIT = 3.0
 
 
 class IsolatedGame(Game):
+    """A proxy that forwards each call to the instance in a child process."""
+
     def __init__(self, recipe: Recipe) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _CHILD, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the parent, which ends its trials in order
-        )
+        self._child = ChildProcess(_serve, import_path=sys.path)
         self._recipe = replace(recipe, isolation="")
         self._busy = False
 
@@ -52,11 +45,10 @@ class IsolatedGame(Game):
 
     def interrupt(self) -> None:
         if self._busy:
-            self._process.kill()
+            self._child.kill()
 
     def close(self) -> None:
-        process = self._process
-        overdue = threading.Timer(_SECONDS_TO_EXIT, process.kill)
+        overdue = threading.Timer(_SECONDS_TO_EXIT, self._child.kill)
         overdue.daemon = True
         with suppress(RuntimeError):  # no thread can start while Python exits
             overdue.start()
@@ -64,19 +56,18 @@ class IsolatedGame(Game):
             if not self._busy:
                 self._call("close")
         finally:
-            with suppress(OSError), process:  # closes the pipes, and waits
-                pass
+            self._child.close_receiving()
+            self._child.close_sending()
+            self._child.wait()
             overdue.cancel()
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        process = self._process
-        assert process.stdin and process.stdout
         self._busy = True
         try:
-            _send(process.stdin, (self._recipe, method, arguments))
-            result = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            message = f"its process ended with status {process.wait()}."
+            self._child.send(pickle.dumps((self._recipe, method, arguments)))
+            result = pickle.loads(self._child.receive())
+        except (OSError, EOFError):
+            message = f"its process ended with status {self._child.wait()}."
             raise KnownFault(Fault("connection", message)) from None
         self._busy = False
         if isinstance(result, Fault):
@@ -84,22 +75,11 @@ class IsolatedGame(Game):
         return result
 
 
-def _send(pipe: IO[bytes], message: object) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def serve() -> None:
-    """The child's side. The environment is called on the main thread, and prints to stderr."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    calls: queue.SimpleQueue[tuple[Recipe, str, Any]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
+def _serve(receive: Receive, send: Send) -> None:
+    """Run in the child: build the instance, and call it on the main thread until it is closed."""
     game, method, runner = None, "", asyncio.Runner()
     while method != "close":
-        recipe, method, arguments = calls.get()
+        recipe, method, arguments = pickle.loads(receive())
         result = None
         try:
             if game is None and method != "close":
@@ -113,17 +93,7 @@ def serve() -> None:
                 result = runner.run(result)
         except Exception as error:
             result = fault_of(error)
-        _send(replies, result)
-
-
-def _listen(requests: IO[bytes], calls: queue.SimpleQueue[Any]) -> None:
-    """Ends the process if the parent goes away, even in the middle of a step."""
-    try:
-        while (call := pickle.load(requests))[1] != "close":
-            calls.put(call)
-    except (OSError, EOFError, pickle.UnpicklingError):
-        os._exit(1)
-    calls.put(call)
+        send(pickle.dumps(result))
 
 
 def _seed_globals(seed: int) -> None:

@@ -9,7 +9,7 @@ from unittest import mock
 
 import trialyard
 from run.workers.workers_project import gist, place_of, rows
-from trialyard._run.workers.cluster import on_this_machine
+from trialyard._run.workers.ray_internals import loopback_only
 from trialyard._store.weights import Models
 
 STUDENT = {"ana": "student"}
@@ -65,7 +65,7 @@ async def check(cluster, doomed):
     assert rows("own.db", "SELECT outcome, count(*) FROM trials GROUP BY 1") == [("truncated", 17)]
 
 
-with on_this_machine():
+with loopback_only():
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "object_store_memory": 80 * 2**20, "include_dashboard": False}

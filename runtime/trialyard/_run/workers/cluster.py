@@ -8,12 +8,11 @@ import signal
 import socket
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import Any
-from unittest import mock
 
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
 from trialyard._base.extras import require
@@ -22,21 +21,25 @@ from trialyard._project import Project
 from trialyard._run.workers import RAY_ADDRESS
 from trialyard._run.workers.archives import pack
 from trialyard._run.workers.messages import Load
+from trialyard._run.workers.ray_internals import loopback_only, without_crash_handler
 from trialyard._run.workers.transports import Channel, WorkerLost, is_suspended
 from trialyard._run.workers.worker import serve
 
 LOCAL = "local"
 _SECONDS_TO_CONNECT = 10.0
 _OBJECT_STORE_BYTES = 256 * 2**20  # Ray would set a third of the memory aside
-_NO_CRASH_HANDLER = "ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER"
 
 # Ray's processes die with the thread that started them, and pools share its one connection.
 _ray_thread = ThreadPoolExecutor(1, "trialyard-ray")
 _users: set["Cluster"] = set()
+"""The transports that share a connection which trialyard made. The last one closes it."""
 
 
 class Cluster:
-    """A connection that the caller has made with `ray.init` is used as it is, and left open."""
+    """A `Transport` whose workers are actors on a Ray cluster.
+
+    A connection that the caller has made with `ray.init` is used as it is, and left open.
+    """
 
     def __init__(self, address: str, limits: Limits) -> None:
         if not RAY_ADDRESS.fullmatch(address):
@@ -67,7 +70,7 @@ class Cluster:
         await asyncio.wrap_future(_ray_thread.submit(self._disconnect))
 
     def _connect(self, workers: int | None) -> int:
-        with on_this_machine() if self._address == LOCAL else nullcontext():
+        with loopback_only() if self._address == LOCAL else nullcontext():
             ray = self._ray = import_module("ray")
             if _users or not ray.is_initialized():
                 _users.add(self)
@@ -75,7 +78,7 @@ class Cluster:
                 self._init(workers)
         self.cloudpickle = import_module("ray.cloudpickle")
         options = {"num_cpus": 1, "max_concurrency": 2, "scheduling_strategy": "SPREAD"}
-        self._actor = ray.remote(**options)(_Actor)
+        self._actor = ray.remote(**options)(_WorkerActor)
         return workers or max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
     def _init(self, workers: int | None) -> None:
@@ -89,10 +92,9 @@ class Cluster:
         try:
             found = RAY_ADDRESS.fullmatch(self._address)
             if found and found[1]:  # Ray itself would keep trying for many minutes
-                place = found[1].strip("[]"), int(found[2])
-                socket.create_connection(place, _SECONDS_TO_CONNECT).close()
-            # Ray's crash handler takes SIGTERM for a crash, and would abort a drain after 3 s.
-            with mock.patch(_NO_CRASH_HANDLER, True, create=True):
+                peer = found[1].strip("[]"), int(found[2])
+                socket.create_connection(peer, _SECONDS_TO_CONNECT).close()
+            with without_crash_handler():
                 self._ray.init(self._address, **options)
         except TrialyardError:
             raise
@@ -110,50 +112,34 @@ class Cluster:
         _users.discard(self)
 
 
-@contextmanager
-def on_this_machine() -> Iterator[None]:
-    """Ray that is imported and started in here keeps to loopback, and calls nobody outside."""
-    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    before = {name: os.environ.get(name) for name in settings}
-    os.environ.update(settings)
-    try:
-        # With no dashboard and no statistics, Ray still starts their process, which then asks
-        # each cloud's metadata address where it is. There is no option against that.
-        with (
-            mock.patch("ray._private.node.Node.start_api_server"),
-            mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        ):
-            yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+class _WorkerActor:
+    """The Ray actor that runs one worker on a thread, behind two queues."""
 
-
-class _Actor:
     def __init__(self) -> None:
-        self._orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._results: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._incoming: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._serve, name="trialyard", daemon=True).start()
 
-    def place(self) -> tuple[str, int]:
+    def location(self) -> tuple[str, int]:
+        """Return the ids of its node and its process."""
         return import_module("ray").get_runtime_context().get_node_id(), os.getpid()
 
     def push(self, data: bytes) -> None:
-        self._orders.put(data)
+        self._incoming.put(data)
 
     def pull(self) -> list[bytes]:
-        """All that is waiting, once anything is. An empty item is the last."""
-        return [self._results.get(), *(self._results.get() for _ in range(self._results.qsize()))]
+        """Wait for a message, then return all that are queued. An empty one marks the end."""
+        return [
+            self._outgoing.get(),
+            *(self._outgoing.get() for _ in range(self._outgoing.qsize())),
+        ]
 
     def _serve(self) -> None:
         try:
-            serve(self._orders.get, self._results.put)
+            serve(self._incoming.get, self._outgoing.put)
         except BaseException:
             traceback.print_exc()
-        self._results.put(b"")
+        self._outgoing.put(b"")
 
 
 def _kill_if_suspended(pid: int) -> None:
@@ -162,22 +148,24 @@ def _kill_if_suspended(pid: int) -> None:
 
 
 class _ActorChannel:
+    """A `Channel` to a worker on Ray."""
+
     def __init__(self, ray: Any, actor: Any) -> None:
         self._ray = ray
         self._actor = actor
         self._pulled: list[bytes] = []
-        self._place: tuple[str, int] | None = None
+        self._location: tuple[str, int] | None = None
         self._was_frozen = False
 
     async def send(self, data: bytes) -> None:
         try:
             await self._actor.push.remote(data)
-        except Exception:  # it may have missed orders, so it must not go on
+        except Exception:  # it may have missed messages, so it must not go on
             self.kill()
 
     async def receive(self) -> bytes:
         try:
-            self._place = self._place or await self._actor.place.remote()
+            self._location = self._location or await self._actor.location.remote()
             self._pulled = self._pulled or await self._actor.pull.remote()
         except Exception as error:
             last_line = (str(error).strip() or repr(error)).splitlines()[-1]
@@ -188,7 +176,7 @@ class _ActorChannel:
 
     async def is_frozen(self) -> bool:
         self._was_frozen = False
-        if self._place and self._ray.is_initialized():
+        if self._location and self._ray.is_initialized():
             with suppress(Exception):  # Ray itself tells of a node that is lost
                 self._was_frozen = await self._on_its_node(is_suspended)
         return self._was_frozen
@@ -202,9 +190,9 @@ class _ActorChannel:
                     self._on_its_node(_kill_if_suspended)
 
     def _on_its_node(self, function: Callable[[int], object]) -> Any:
-        """Start a task that is given the id of the actor's process."""
-        assert self._place
-        node, pid = self._place
+        """Start `function` as a task on the actor's node, with the id of the actor's process."""
+        assert self._location
+        node, pid = self._location
         strategies = import_module("ray.util.scheduling_strategies")
         there = strategies.NodeAffinitySchedulingStrategy(node, soft=False)
         return self._ray.remote(num_cpus=0, scheduling_strategy=there)(function).remote(pid)

@@ -1,0 +1,21 @@
+"""Text decoding for the files that users write."""
+
+import io
+import json
+import re
+from typing import BinaryIO
+
+UNDECODABLE = "this is not UTF-8. Save the file as UTF-8."
+
+
+def open_text(stream: BinaryIO, errors: str = "strict") -> io.TextIOWrapper:
+    """Wrap a stream of UTF-8, UTF-16 or UTF-32. Its lines end in LF, CRLF or CR, as saved."""
+    encoding = json.detect_encoding(stream.read(4))
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding, errors, newline="")
+
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """Return a whole file's text, with LF line ends and without a byte order mark or Ctrl-Z."""
+    text = open_text(io.BytesIO(data), errors).read()
+    return re.sub(r"\r+\n|\r", "\n", text).removesuffix("\x1a")
