@@ -10,13 +10,14 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.limits import Limits
 from trialyard._base.tracebacks import fault_of
 
+T = TypeVar("T")
 Reply = Callable[[Any, BaseException | None], None]
 
 
@@ -135,7 +136,7 @@ class CallThread:
                 reply(result, None)
 
 
-class LastingExecutor(Executor):
+class SerialExecutor(Executor):
     """One thread. Unlike a `ThreadPoolExecutor`, it takes work after the main thread has ended."""
 
     def __init__(self, name: str) -> None:
@@ -155,6 +156,9 @@ class LastingExecutor(Executor):
         self._thread = self._thread or CallThread(self._name)
         self._thread.submit(run)
         return future
+
+    async def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self, function, *arguments)
 
     def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
         """The thread ends after the work that it has. This never waits for that."""

@@ -1,10 +1,10 @@
 """Makes a project's code importable, and imports it without mistaking another's for it."""
 
-import ast
 import importlib
 import importlib.util
 import os
 import re
+import runpy
 import sys
 import traceback
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._base.errors import UsageError, suggest
@@ -84,10 +83,8 @@ def import_protos(
 
 
 def _register_again(module_file: Path) -> None:
-    """The pool takes the same descriptor twice, and raises `TypeError` for a changed one."""
-    source = module_file.read_text(encoding="utf-8")
-    for literal in re.findall(r"AddSerializedFile\((b'.*')\)", source):
-        descriptor_pool.Default().AddSerializedFile(ast.literal_eval(literal))
+    """Run a generated module again, which raises `TypeError` if its proto has changed."""
+    runpy.run_path(str(module_file))
 
 
 def import_object(root: Path, target: str) -> Any:

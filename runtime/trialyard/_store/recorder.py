@@ -1,13 +1,17 @@
-"""Records the trials of one event loop, in batches, without making the loop wait for the disk."""
+"""The recorder, which writes trials in batches so that the loop never waits for the disk."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic, time
 from typing import Any, Protocol
 
+from google.protobuf import any_pb2
+from google.protobuf.message import DecodeError
+
 from trialyard._base.errors import StoreError
-from trialyard._base.threads import LastingExecutor
+from trialyard._base.threads import SerialExecutor
 from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
 from trialyard._spaces.space import ANYTHING
@@ -18,13 +22,13 @@ from trialyard._store.writer import TrialHeader, Update
 FLUSH_SECONDS = 0.25
 FLUSH_BYTES = 4 * 2**20
 BACKLOG_BYTES = 16 * 2**20
-"""With this much waiting for the disk, trials are held before their next tick."""
+"""Backpressure: with this much waiting for the disk, trials wait before their next tick."""
 _UPDATES_BETWEEN_PAUSES = 8  # so that encoding them holds up no paced tick for long
 _TICK_BYTES = 1_000  # roughly what the objects of a tick take
 
 
 class Destination(Protocol):
-    """Takes batches on a thread of its own, and may raise `StoreError`. A `Writer` is one."""
+    """Where batches go, such as a `Writer`. Its methods block, and may raise `StoreError`."""
 
     path: Path
 
@@ -34,7 +38,7 @@ class Destination(Protocol):
 
 
 class Recorded(Protocol):
-    """A trial under way."""
+    """What the recorder needs of a live trial."""
 
     epoch: float
 
@@ -46,7 +50,7 @@ class Recorded(Protocol):
 
 
 class Recording:
-    """One trial's ticks on their way to the store."""
+    """The buffer of one live trial's ticks that have yet to be written."""
 
     __slots__ = (
         "_final",
@@ -78,14 +82,14 @@ class Recording:
         recorder = self._recorder
         recorder.backlog += size
         if recorder.backlog > FLUSH_BYTES:
-            recorder.fall_behind(self)
+            recorder.on_backlog(self)
 
     def finish(self, result: TrialResult, on_stored: Callable[[], None]) -> None:
         self._final, self._on_stored = result, on_stored
         self._recorder.hurry(self)
 
     def take_update(self) -> Update | None:
-        """None if nothing has changed since the last one."""
+        """Empty the buffer into an update. Return None if nothing has changed since the last."""
         ticks, self._ticks, self._size = self._ticks, [], 0
         runs = [ticks] if ticks else []
         result = self._final or self.trial.result()
@@ -110,28 +114,77 @@ class Recording:
         update = Update(self.header, result, time() if self._final else None)
         if self.played:
             update.played, self.played = self.played, []
-        types: set[bytes] = set()
+        types: set[str] = set()
         untyped = self.header.spec.actors[0].observation_type == ANYTHING.name
         for run in runs:
             chunk = encode_chunk(run, self.trial.epoch)
             late = any(reward.tick != tick.number for tick in run for reward in tick.rewards)
             update.chunks.append((run[0].number, late, chunk.SerializeToString()))
-            # A serialized Any starts with a tag, the length of its type's URL, and that URL.
-            types.update(each[2 : 2 + each[1]] for each in _packed(chunk, untyped) if len(each) > 2)
-        update.packed_types = [url.rpartition(b"/")[2].decode(errors="replace") for url in types]
+            types.update(_type_names(_packed(chunk, untyped)))
+        update.packed_types = types
         return update
 
 
+class Relay:
+    """The recorder's intake for updates that other processes, such as workers, have encoded.
+
+    After `on_error`, no trial that has been begun may be written to again.
+    """
+
+    def __init__(self, recorder: "Recorder", on_error: Callable[[StoreError], None]) -> None:
+        self.path = recorder.path
+        self._recorder = recorder
+        self._on_error = on_error
+        self._updates: list[Update] = []
+        self._callbacks: list[Callable[[], None]] = []
+        self._restarted: set[TrialHeader] = set()
+        recorder._relays[self] = None
+
+    def write(self, updates: Sequence[Update], on_done: Callable[[], None]) -> None:
+        """Add updates to the next batch. `on_done` is called once that is written, or lost."""
+        for update in updates:
+            if update.header in self._restarted:
+                self._restarted.remove(update.header)
+                update.restarted = True
+        self._updates += updates
+        self._callbacks.append(on_done)
+        self._recorder._wake.set()
+
+    def rewind(self, header: TrialHeader) -> None:
+        """Drop the ticks of a lost attempt with the trial's next update. It keeps its row."""
+        self._updates = [each for each in self._updates if each.header is not header]
+        self._restarted.add(header)
+
+    async def close(self) -> None:
+        """Wait for what is still queued, and leave the recorder."""
+        if not self._recorder._closing:  # or else its last flush takes the queue
+            await self._recorder.flush()
+            self._recorder._relays.pop(self, None)
+
+    def _take(self) -> tuple[list[Update], list[Callable[[], None]]]:
+        taken, self._updates, self._callbacks = (self._updates, self._callbacks), [], []
+        return taken
+
+    def _fail(self, error: StoreError) -> None:
+        _, callbacks = self._take()
+        self._on_error(error)
+        for callback in callbacks:
+            callback()
+
+
 class Recorder:
+    """The batching writer of one loop. What arrives during one write goes into the next."""
+
     def __init__(self, destination: Destination) -> None:
         self.path = destination.path
         self.backlog = 0
         """Bytes that wait for the disk."""
         self._destination = destination
-        self._thread = LastingExecutor("trialyard-store")
+        self._thread = SerialExecutor("trialyard-store")
         self._live: dict[Recording, None] = {}
         self._urgent: dict[Recording, None] = {}
         self._held: set[Recording] = set()
+        self._relays: dict[Relay, None] = {}
         self._waiting: list[asyncio.Future[None]] = []
         self._due = 0.0
         self._stored_up_to = 0.0
@@ -153,11 +206,13 @@ class Recorder:
         return recording
 
     def hurry(self, recording: Recording) -> None:
+        """Write this trial with the next batch, without waiting for the flush interval."""
         if recording in self._live:
             self._urgent[recording] = None
             self._wake.set()
 
-    def fall_behind(self, recording: Recording) -> None:
+    def on_backlog(self, recording: Recording) -> None:
+        """Flush at once, and hold this trial back if the backlog is over its bound."""
         self._due = 0
         self._wake.set()
         if self.backlog > BACKLOG_BYTES and recording not in self._held:
@@ -172,7 +227,7 @@ class Recorder:
         await asyncio.shield(self._waiting[-1])
 
     async def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
-        await self._off_loop(self._destination.note_run, run, kind, details)
+        await self._thread.run(self._destination.note_run, run, kind, details)
 
     async def close(self) -> None:
         self._closing = True
@@ -180,7 +235,7 @@ class Recorder:
         try:
             await self._task
         finally:
-            await self._off_loop(self._destination.close)
+            await self._thread.run(self._destination.close)
             self._thread.shutdown(wait=False)
 
     async def _flush_until_closed(self) -> None:
@@ -201,7 +256,7 @@ class Recorder:
         began = monotonic()
         if whole := began >= self._due:
             batch, self._due = dict(self._live), began + FLUSH_SECONDS
-        size, updates, finished = 0, [], []
+        size, updates, finished, callbacks = 0, [], [], []
         try:
             for count, recording in enumerate(batch, 1):
                 self._urgent.pop(recording, None)
@@ -212,8 +267,11 @@ class Recorder:
                     updates.append(update)
                 if count % _UPDATES_BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)
+            for relayed, on_done in map(Relay._take, self._relays):
+                updates += relayed
+                callbacks += on_done
             if updates:
-                await self._off_loop(self._destination.write, updates)
+                await self._thread.run(self._destination.write, updates)
         except StoreError as error:
             self._lose_all(error)
         except Exception as error:  # or else every trial would wait for this task for ever
@@ -225,6 +283,8 @@ class Recorder:
             for recording, on_stored in finished:
                 del self._live[recording]
                 on_stored()
+        for callback in callbacks:
+            callback()
         if self.backlog <= BACKLOG_BYTES:
             while self._held:
                 self._held.pop().trial.congested("store", False)
@@ -234,17 +294,17 @@ class Recorder:
             future.set_result(None)
 
     def _lose_all(self, error: StoreError) -> None:
-        """A trial with a gap in its record must not go on. Later trials try the store afresh."""
+        """End every trial, since its record would have a gap. Later ones try the store afresh."""
         lost, self._live, self._urgent = self._live, {}, {}
         for recording in lost:
             recording.trial.lose_record(error)
+        for relay in self._relays:
+            relay._fail(error)
         self.backlog = 0
-
-    async def _off_loop(self, work: Callable[..., None], *arguments: object) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
 
 def bytes_held(tick: Tick) -> int:
+    """Estimate the memory that a tick takes."""
     size = _TICK_BYTES + len(tick.state or b"") + _TICK_BYTES // 8 * len(tick.rewards)
     for reward in tick.rewards:
         if reward.user_data:
@@ -271,8 +331,20 @@ def bytes_held(tick: Tick) -> int:
     return size
 
 
+def _type_names(payloads: Iterable[bytes]) -> Iterator[str]:
+    """Yield the names of the types in serialized `Any`s. Only the first of each type is parsed."""
+    prefixes: tuple[bytes, ...] = ()
+    for payload in payloads:
+        if payload and not payload.startswith(prefixes):
+            with suppress(DecodeError):  # a peer's garbage is shown as bytes
+                packed = any_pb2.Any.FromString(payload)
+                if packed.type_url:
+                    prefixes += (any_pb2.Any(type_url=packed.type_url).SerializeToString(),)
+                    yield packed.TypeName()
+
+
 def _packed(chunk: Any, untyped: bool) -> Iterator[bytes]:
-    """Every payload of a chunk that is a serialized `Any`."""
+    """Yield every payload of a chunk that is a serialized `Any`."""
     if untyped:
         yield from (*chunk.observations, *chunk.actions)
     for details in chunk.details:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from trialyard._base.errors import TrialyardError
 from trialyard._base.limits import DEFAULT_LIMITS, SECONDS_TO_HEAR, Limits
-from trialyard._base.threads import LastingExecutor
+from trialyard._base.threads import SerialExecutor
 from trialyard._sessions.weights import (
     Latest,
     Watcher,
@@ -98,7 +98,7 @@ class Models:
         self._limits = limits
         self.id = uuid.uuid4().hex
         self._store = store and store.absolute()
-        self._thread = LastingExecutor("trialyard-models")
+        self._thread = SerialExecutor("trialyard-models")
         self._tables: dict[str, ModelTable] = {}
         self._known: dict[str, Latest] = {}
         self._watchers: dict[Watcher, set[str]] = {}

@@ -1,4 +1,4 @@
-"""Puts batches of trials and ticks into a store. It blocks, so it runs off the event loop."""
+"""The writer, which commits batches of trials and ticks. It blocks, so it runs off the loop."""
 
 import json
 import sqlite3
@@ -16,7 +16,7 @@ from trialyard._base.logins import without_logins
 from trialyard._base.redaction import redact
 from trialyard._base.version import __version__
 from trialyard._core.spec import TrialSpec
-from trialyard._store import presence
+from trialyard._store import writer_locks
 from trialyard._store.database import explained, open_for_writing, transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.setups import Origin, Provenance, digest, spec_to_json, with_imports
@@ -43,7 +43,7 @@ _ROWS_PER_STATEMENT = (256, 64, 16, 4, 1)
 
 @dataclass(slots=True, eq=False)
 class TrialHeader:
-    """What never changes in a trial. The writer fills in `key` and `setup`."""
+    """The facts of a trial that never change. The writer fills in `key` and `setup`."""
 
     spec: TrialSpec
     source: Provenance
@@ -55,7 +55,7 @@ class TrialHeader:
 
 @dataclass(slots=True)
 class Update:
-    """A trial as it now stands, and its new ticks. A chunk replaces any with its first tick."""
+    """A trial's latest result and its new ticks. A chunk replaces any with the same first tick."""
 
     header: TrialHeader
     result: TrialResult
@@ -65,18 +65,22 @@ class Update:
     packed_types: Iterable[str] = ()
     """The message types inside any `Any` among those ticks."""
     played: Sequence[tuple[int, str, int, int]] = ()
-    """Newly fetched models: who has one, its name and version, and from which tick."""
+    """Newly fetched weights: the participant's position, the name, the version and the tick."""
+    restarted: bool = False
+    """The trial began again, so the ticks that the store has for it are deleted first."""
 
 
 class Writer:
+    """A connection that writes to one store, with one transaction for each batch."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._connection = open_for_writing(path)
-        self._presence: presence.Presence | None = None
+        self._lock: writer_locks.WriterLock | None = None
         self._known_types: set[tuple[str, str]] = set()
 
     def write(self, updates: Sequence[Update]) -> None:
-        """All or nothing. After a `StoreError`, the trials begun so far read as interrupted."""
+        """Commit a batch. After a `StoreError`, the trials begun so far read as interrupted."""
         with explained(self.path):
             try:
                 for update in updates:
@@ -85,11 +89,11 @@ class Writer:
                     self._write(updates)
             except BaseException:
                 self._known_types.clear()
-                self._leave()
+                self._release_lock()
                 raise
 
     def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
-        """Keep what a later `--resume` needs. Noting a run again replaces its details."""
+        """Store what a later `--resume` needs. Noting a run again replaces its details."""
         with explained(self.path):
             self._connection.execute(
                 "INSERT INTO runs VALUES (?, ?, ?, ?)"
@@ -99,24 +103,24 @@ class Writer:
 
     def close(self) -> None:
         self._connection.close()
-        self._leave()
+        self._release_lock()
 
-    def _leave(self) -> None:
-        if self._presence:
-            self._presence.close()
-            self._presence = None
+    def _release_lock(self) -> None:
+        if self._lock:
+            self._lock.close()
+            self._lock = None
 
     def _write(self, updates: Sequence[Update]) -> None:
-        if self._presence is None:
+        if self._lock is None:
             settle_interrupted(self._connection, self.path)
-            self._presence = presence.Presence(self.path)
-        self._admit([update.header for update in updates if not update.header.key])
+            self._lock = writer_locks.WriterLock(self.path)
+        self._assign_keys([update.header for update in updates if not update.header.key])
         for update in updates:
+            if update.restarted:
+                self._delete_ticks(update.header)
             for name in update.packed_types:
                 self._note_type(update.header.source, name)
-        self._insert(
-            _UPSERT_TRIALS, [_trial_row(update, self._presence.name) for update in updates]
-        )
+        self._insert(_UPSERT_TRIALS, [_trial_row(update, self._lock.name) for update in updates])
         self._insert(
             "INSERT OR REPLACE INTO seats VALUES {}",
             [*chain.from_iterable(map(_seat_rows, updates))],
@@ -130,14 +134,14 @@ class Writer:
             [(update.header.key, *row) for update in updates for row in update.played],
         )
 
-    def _admit(self, headings: Sequence[TrialHeader]) -> None:
-        if not headings:
+    def _assign_keys(self, headers: Sequence[TrialHeader]) -> None:
+        if not headers:
             return
         last = self._connection.execute(
             "SELECT seq FROM sqlite_sequence WHERE name = 'trials'"
         ).fetchall()
         setups: dict[int, tuple[Any, ...]] = {}
-        for key, header in enumerate(headings, last[0][0] + 1 if last else 1):
+        for key, header in enumerate(headers, last[0][0] + 1 if last else 1):
             source = header.source
             if id(header.spec) not in setups:
                 row = (spec_to_json(header.spec), source.protos, *source.commit, __version__)
@@ -147,6 +151,10 @@ class Writer:
                     self._add_files(source, source.proto_files)
             header.key, header.setup = key, setups[id(header.spec)][0]
         self._insert("INSERT OR IGNORE INTO setups VALUES {}", list(setups.values()))
+
+    def _delete_ticks(self, header: TrialHeader) -> None:
+        for table in ("chunks", "played"):
+            self._connection.execute(f"DELETE FROM {table} WHERE trial = ?", (header.key,))
 
     def _note_type(self, source: Provenance, name: str) -> None:
         if (source.protos, name) not in self._known_types:
@@ -173,21 +181,21 @@ class Writer:
 
 
 def dead_writers(connection: sqlite3.Connection, path: Path) -> list[str]:
-    """Those that left trials with no outcome, and will never give them one."""
+    """Return the names of writers that have gone, and left trials with no outcome."""
     query = "SELECT DISTINCT writer FROM trials WHERE outcome IS NULL"
     writers = [writer for (writer,) in connection.execute(query).fetchall()]
-    return [writer for writer in writers if not presence.is_writing(path, writer)]
+    return [writer for writer in writers if not writer_locks.is_writing(path, writer)]
 
 
 def settle_interrupted(connection: sqlite3.Connection, path: Path) -> None:
-    """Write down what readers work out for themselves until then."""
+    """Mark the trials of dead writers as interrupted. Until then, readers infer it."""
     for writer in dead_writers(connection, path):
         connection.execute(
             "UPDATE trials SET outcome = 'interrupted', state = 'ended', reason = ?"
             " WHERE outcome IS NULL AND writer = ?",
             (INTERRUPTED_REASON, writer),
         )
-    presence.forget_the_dead(path)
+    writer_locks.remove_stale(path)
 
 
 def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:

@@ -19,9 +19,9 @@ from trialyard._run.runs import DEFAULT_PARALLEL
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.handle import WorkerHandle
 from trialyard._run.workers.pickling import pickled_request
-from trialyard._run.workers.records import Records
 from trialyard._run.workers.transports import Transport, WorkerLost
 from trialyard._run.workers.trials import ATTEMPTS, Job, WorkerTrial, refuse_for_workers
+from trialyard._store.recorder import Relay
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import Update
 
@@ -46,7 +46,7 @@ class WorkerPool:
         self._size = workers
         self._planner = planner
         self._home = home
-        self._records: Records | None = None
+        self._records: Relay | None = None
         self._project: m.Load | None = None
         self._jobs: dict[int, tuple[TrialOptions, Job]] = {}
         self._workers: dict[WorkerHandle, asyncio.Task[None]] = {}
@@ -63,7 +63,7 @@ class WorkerPool:
     async def open(self) -> None:
         """Return once the workers are up. Call `close` even if this raises."""
         if self._home.recorder:
-            self._records = Records(self._home.recorder.path, self._lose_record)
+            self._records = Relay(self._home.recorder, self._lose_record)
         if project := self._planner.loaded_project:  # one too large is refused before Ray starts
             self._project = await self._transport.locate(project)
         size = await self._transport.open(self._size)

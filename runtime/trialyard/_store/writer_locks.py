@@ -1,4 +1,4 @@
-"""Tells whether the process that began a trial is still writing.
+"""Lock files that show whether the process that began a trial is still writing.
 
 Each writer keeps a lock on a small file beside the store, which the system drops however the
 process ends. The file is a SQLite database only because that locks alike on every system.
@@ -13,7 +13,9 @@ from pathlib import Path
 _NAME_LENGTH = 12
 
 
-class Presence:
+class WriterLock:
+    """One writer's lock file. Its `name` is stored with each trial that the writer begins."""
+
     def __init__(self, store: Path) -> None:
         self.name = uuid.uuid4().hex[:_NAME_LENGTH]
         self._path = _lock_file(store, self.name)
@@ -36,8 +38,8 @@ def is_writing(store: Path, writer: str) -> bool:
     return False
 
 
-def forget_the_dead(store: Path) -> None:
-    """Remove their files. Hold the store's write lock, under which writers make theirs."""
+def remove_stale(store: Path) -> None:
+    """Delete dead writers' lock files. Call it in a transaction, as writers make theirs in one."""
     stem = _lock_file(store, "")
     for file in stem.parent.glob(glob.escape(stem.name) + "[0-9a-f]" * _NAME_LENGTH):
         if not is_writing(store, file.name[-_NAME_LENGTH:]):
