@@ -6,6 +6,7 @@ from time import monotonic, time
 from typing import Protocol
 
 from trialyard._sessions.host import Host
+from trialyard._sessions.internals import inbox_of
 
 _BEAT_SECONDS = 0.05
 _SHORTEST_PAUSE = 0.1
@@ -57,7 +58,7 @@ class StallDetector:
                 trial.postpone(lost)
             for session, seconds in blockers:
                 if session and (culprit := self._trials.get(session.get_trial_id())):
-                    culprit.charge(session._who, seconds)
+                    culprit.charge(inbox_of(session).who, seconds)
 
     def recent_absence(self) -> float:
         """The seconds of a pause just ended, if it was long enough for peers to give up on us."""

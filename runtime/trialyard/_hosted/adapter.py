@@ -4,7 +4,6 @@ import asyncio
 import logging
 import threading
 from contextlib import suppress
-from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -23,6 +22,7 @@ from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._hosted.instances import Instance, InstancePool
 from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
+from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._spaces.json_actions import BadAction, misfit
 from trialyard._spaces.shapes import ShapeError
 
@@ -88,7 +88,7 @@ class Adapter:
                         raise BadAction([misfit(mistake)])
 
     async def __call__(self, session: EnvironmentSession) -> None:
-        if (asked := session._init.args) not in ("", self.recipe.args):
+        if (asked := init_of(session).args) not in ("", self.recipe.args):
             raise UsageError(
                 f"The trial has the args {asked}, but this service has "
                 f"{self.recipe.args or 'none'}. Give both the same."
@@ -96,7 +96,7 @@ class Adapter:
         if not self.is_built:  # this settles how many instances there may be, on which threads
             await asyncio.to_thread(self.outline)
         # Reported as a backlog, a wait for other trials does not count against the start timeout.
-        on_wait = partial(session._uplink.congested, session._who)
+        on_wait = inbox_of(session).report_congestion
         give_up_at, trial_id = None, session.get_trial_id()
         while True:
             instance = await self.pool.take(self.recipe, on_wait)
@@ -120,7 +120,7 @@ class Adapter:
         config = dict(session.config or {})
         turn = await instance.call("reset", session.seed, config, session.get_trial_id())
         self._report_ignored(turn)
-        instance.tell_state(session._init.wants_state)
+        instance.tell_state(init_of(session).wants_state)
         session.start()
         if self._outline and self._outline.has_picture:
             session.set_picture(instance.picture, public=self._outline.public_picture)

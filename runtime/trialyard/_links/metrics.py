@@ -16,6 +16,7 @@ from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Outcome
 from trialyard._links.grpc.access import HttpCheck, address, bind_host, listen
 from trialyard._sessions.host import Host
+from trialyard._sessions.internals import inbox_of
 from trialyard._sessions.session import Session
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -73,7 +74,7 @@ class Labels:
 
 
 def unread_events(host: Host) -> int:
-    return sum(session._inbox.unread for session in host.sessions)
+    return sum(inbox_of(session).unread for session in host.sessions)
 
 
 class HostMetrics:
@@ -90,7 +91,7 @@ class HostMetrics:
         playing, ticks = Counter[tuple[str, ...]](), self._ticks.copy()
         for session in self._host.sessions:
             playing[self._label(session)] += 1
-            ticks[self._label(session)] += max(session._inbox.tick, 0)
+            ticks[self._label(session)] += max(session.get_tick_id(), 0)
         by = ("implementation",)
         yield Family("sessions", "gauge", "Participants now playing.", playing, by)
         meaning = "Participants that have left."
@@ -100,13 +101,13 @@ class HostMetrics:
         yield Family("queue_depth", "gauge", "What is waiting.", depths, ("queue",))
 
     def _add(self, session: Session, fault: Fault | None) -> None:
-        inbox = session._inbox
+        inbox = inbox_of(session)
         outcome = inbox.ending.outcome if inbox.ending else inbox.outcome
         self._ended[*self._label(session), str(Outcome.FAILED if fault else outcome or "left")] += 1
         self._ticks[self._label(session)] += max(inbox.tick, 0)
 
     def _label(self, session: Session) -> tuple[str]:
-        return (self._labels.of(session._init.implementation),)
+        return (self._labels.of(session.impl_name),)
 
 
 class MetricsServer:

@@ -19,25 +19,26 @@ from trialyard._sessions.session import encode_info
 from trialyard._spaces.space import pack
 from trialyard._spaces.values import decode_value
 from trialyard._testing.classes import ENVIRONMENT_NAME, ActorClasses, read_cast, read_classes
-from trialyard._testing.driver import (
+from trialyard._testing.sent import SentMessage, SentReward
+from trialyard._testing.trial import (
     PATIENCE,
     STOPPED,
-    Driver,
-    Mock,
-    NotingSession,
+    MockSession,
+    MockTrial,
+    SpySession,
     session_config,
 )
-from trialyard._testing.sent import SentMessage, SentReward
 
 
-class MockActorSession(Mock):
-    """Starts an actor, a coroutine or a policy, on the running loop. The test is its environment.
+class MockActorSession(MockSession):
+    """A test double for an actor's trial: it starts the actor, and the test plays the rest.
 
-    `actor_infos` gives it a cast, against which its targets are checked; `name` picks its seat,
-    by default the first. `actor_classes` and `patience` are as for `MockEnvironmentSession`.
+    The actor is a coroutine or a policy, and runs on the current loop. `actor_infos` gives it a
+    cast, against which its targets are checked; `name` picks its seat, by default the first.
+    `actor_classes` and `patience` are as for `MockEnvironmentSession`.
     """
 
-    _driver: "_Driver"
+    _trial: "_ActorTrial"
 
     def __init__(
         self,
@@ -77,25 +78,25 @@ class MockActorSession(Mock):
         self._spaces = classes[seats[name]]
         self._sets_sent = 0
         self._rewards: list[Reward] = []
-        driver = self._driver = _Driver("actor", patience)
-        init.limits = driver.limits
-        self._session = _Session(init, driver, 0, classes, session_config(config))
-        driver.launch(actor_impl, self._session)
+        trial = self._trial = _ActorTrial("actor", patience)
+        init.limits = trial.limits
+        self._session = _ActorSpy(init, trial, 0, classes, session_config(config))
+        trial.launch(actor_impl, self._session)
 
     @property
     def rewards(self) -> list[SentReward]:
         """All that the actor has given to others."""
-        return self._driver.rewards
+        return self._trial.rewards
 
     @property
     def messages(self) -> list[SentMessage]:
         """All that the actor has sent."""
-        return self._driver.messages
+        return self._trial.messages
 
     @property
     def action_info(self) -> dict[str, Any]:
         """The side data of the latest action."""
-        return decode_value(self._driver.action_info) if self._driver.action_info else {}
+        return decode_value(self._trial.action_info) if self._trial.action_info else {}
 
     @property
     def memory(self) -> dict[Any, Any]:
@@ -103,7 +104,7 @@ class MockActorSession(Mock):
         return self._session.memory
 
     def get_tick_id(self) -> int:
-        """The number of observations and views given."""
+        """Return the number of observations and views given."""
         return self._sets_sent
 
     async def observe(
@@ -114,22 +115,22 @@ class MockActorSession(Mock):
         choices: Mapping[str, Iterable[Any]] | None = None,
     ) -> Any:
         """Ask for an action, and return it. Raises `RuntimeError` if none can come."""
-        driver = self._driver
+        trial = self._trial
         tick = self._show(observation, ticks.ACT, self._extras(info, choices))
-        await driver.until(
-            lambda: driver.answered == tick,
+        await trial.until(
+            lambda: trial.answered == tick,
             "acting",
             "Call session.do_action() for each observation of an ACTIVE event.",
         )
-        driver.raise_crash()
-        return self._spaces.action.decode(driver.action)
+        trial.raise_crash()
+        return self._spaces.action.decode(trial.action)
 
     async def view(self, observation: Any, *, info: Mapping[str, Any] | None = None) -> None:
         """Show an observation that asks for nothing, and wait until it has been read."""
-        driver = self._driver
+        trial = self._trial
         self._show(observation, ticks.VIEW, self._extras(info, None))
-        await driver.until(lambda: driver.is_idle or driver.task.done(), "reading", "")
-        driver.raise_crash()
+        await trial.until(lambda: trial.is_idle or trial.task.done(), "reading", "")
+        trial.raise_crash()
 
     async def end(
         self,
@@ -140,18 +141,18 @@ class MockActorSession(Mock):
         truncated: bool = False,
     ) -> None:
         """Give the last observation, and wait until the actor's code has returned."""
-        driver, extras = self._driver, self._extras(info, None)
+        trial, extras = self._trial, self._extras(info, None)
         extras.terminated = not truncated if terminated is None else terminated
         extras.truncated = truncated
         extras.outcome = Outcome.TRUNCATED if truncated else Outcome.FINISHED
-        driver.ending = Ending(extras.outcome, STOPPED.reason)
+        trial.ending = Ending(extras.outcome, STOPPED.reason)
         self._show(observation, ticks.LAST, extras)
-        await driver.until(
-            driver.task.done,
+        await trial.until(
+            trial.task.done,
             "finishing",
             "After start(auto_done_sending=False), call session.sending_done().",
         )
-        driver.raise_crash()
+        trial.raise_crash()
 
     def reward(
         self,
@@ -174,7 +175,7 @@ class MockActorSession(Mock):
 
     def send_message(self, payload: Message, sender: str = ENVIRONMENT_NAME) -> None:
         """Give the actor a message."""
-        self._driver.post_message(payload, sender)
+        self._trial.post_message(payload, sender)
 
     def _extras(
         self, info: Mapping[str, Any] | None, choices: Mapping[str, Iterable[Any]] | None
@@ -183,23 +184,25 @@ class MockActorSession(Mock):
             field: allowed_values(field, values) for field, values in (choices or {}).items()
         }
         return Extras(
-            info=encode_info(info, self._driver.limits) if info else None,
-            choices=encode_info(allowed, self._driver.limits) if allowed else None,
+            info=encode_info(info, self._trial.limits) if info else None,
+            choices=encode_info(allowed, self._trial.limits) if allowed else None,
         )
 
     def _show(self, observation: Any, role: int, extras: Extras) -> int:
-        payload, inbox = self._spaces.observation.encode(observation), self._session._inbox
+        payload, inbox = self._spaces.observation.encode(observation), self._trial.inbox
         tick, rewards = self._sets_sent, self._rewards
         self._sets_sent, self._rewards = tick + 1, []
-        self._driver.post(lambda: inbox.observe(tick, payload, role, rewards, extras))
+        self._trial.post(lambda: inbox.observe(tick, payload, role, rewards, extras))
         return tick
 
 
-class _Session(NotingSession, ActorSession):
-    pass
+class _ActorSpy(SpySession, ActorSession):
+    """An actor's session that records its rewards and messages."""
 
 
-class _Driver(Driver):
+class _ActorTrial(MockTrial):
+    """The mock trial of an actor, which keeps its latest action."""
+
     answered = -1
     action = b""
     action_info: bytes | None = None

@@ -1,4 +1,4 @@
-"""The cast and the actor classes of a test, from the forms in which tests give them."""
+"""Parses the cast and the actor classes that a test gives to a mock session."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from trialyard.cogment._settings import space_of
 ENVIRONMENT_NAME = "env"
 
 ActorClasses = Mapping[str, Any] | Iterable[Any]
-"""Names to `(observation type, action type)`, or Cogment's `cog_settings.actor_classes`."""
+"""A dict of `(observation type, action type)`, or Cogment's `cog_settings.actor_classes`."""
 
 
 def read_cast(actor_infos: Iterable[Any]) -> Cast:
@@ -70,12 +70,12 @@ def _space(message_type: Any) -> Space:
 
 
 def _unchecked_space() -> Space:
-    """Carries a ticket in place of each value, so that any value at all comes back as it went."""
-    held: dict[bytes, Any] = {b"": None}
+    """Return a space for any Python value: it keeps the value, and encodes a key to it."""
+    values: dict[bytes, Any] = {b"": None}
 
     def encode(value: Any) -> bytes:
-        ticket = b"%d" % len(held)
-        held[ticket] = snapshot(value)
-        return ticket
+        key = b"%d" % len(values)
+        values[key] = snapshot(value)
+        return key
 
-    return Space("value of any type", encode, lambda ticket: snapshot(held[ticket]))
+    return Space("value of any type", encode, lambda key: snapshot(values[key]))

@@ -1,4 +1,4 @@
-"""Plays an environment at random, to find what would fail a real trial."""
+"""`check_environment`, which plays at random to find what would fail a real trial."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
@@ -58,7 +58,7 @@ async def check_environment(
 
     first = await play(max_ticks)
     _require_same(first, await play(max_ticks), seed)
-    await play(1)  # one that ends by itself has not met an ENDING event yet
+    await play(1)  # an environment that ends by itself has not had an ENDING event yet
     return first
 
 
@@ -69,7 +69,7 @@ async def _play(
     timeout: float,
 ) -> list[SentEvent]:
     events: list[SentEvent] = []
-    moment, driver = "At the start", mock._driver
+    moment, trial = "At the start", mock._trial
     try:
         while True:
             async with asyncio.timeout(timeout):
@@ -77,10 +77,10 @@ async def _play(
                 events.append(event)
                 if event.done:
                     moment = "After the last observations"
-                    await driver.until(driver.task.done, "returning", "Call sending_done().")
-                    driver.raise_crash()
+                    await trial.until(trial.task.done, "returning", "Call sending_done().")
+                    trial.raise_crash()
                     return events
-            if driver.unread:  # it has moved on without these actions
+            if trial.unread:  # it has moved on without these actions
                 continue
             moment = f"At tick {event.tick_id}"
             actions = {name: players[name](event.choices.get(name, {})) for name in event.acting}
@@ -115,7 +115,7 @@ def _parts(event: SentEvent) -> dict[str, Any]:
 
 
 def _canonical(value: Any) -> Any:
-    """Comparable with `==`, which arrays and NaN are not."""
+    """Return a form of the value that compares with `==`, as arrays and NaN do not."""
     if isinstance(value, Message):
         return value.SerializeToString(deterministic=True)
     if isinstance(value, dict):

@@ -13,30 +13,33 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.seeds import checked_seed
 from trialyard._core.ticks import Dismissal, Extras, ObservationSet
+from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.environment import EnvironmentSession, Observations
 from trialyard._sessions.events import ActorInfo, EventType
+from trialyard._sessions.internals import cast_of
 from trialyard._sessions.ports import SessionInit
 from trialyard._spaces.values import decode_value
 from trialyard._testing.classes import ENVIRONMENT_NAME, ActorClasses, read_cast, read_classes
-from trialyard._testing.driver import (
+from trialyard._testing.sent import SentEvent, snapshot
+from trialyard._testing.trial import (
     PATIENCE,
     STOPPED,
-    Driver,
-    Mock,
-    NotingSession,
+    MockSession,
+    MockTrial,
+    SpySession,
     session_config,
 )
-from trialyard._testing.sent import SentEvent, snapshot
 
 
-class MockEnvironmentSession(Mock):
-    """Starts `environment_impl` on the running loop, and lets a test play all of its actors.
+class MockEnvironmentSession(MockSession):
+    """A test double for an environment's trial. It starts the code; the test plays the actors.
 
-    With `actor_classes`, observations and actions must be of their types. Code that waits for an
-    event while the test waits for it is an error after `patience` seconds.
+    The environment runs on the current loop. With `actor_classes`, observations and actions must be
+    of their types. Code that waits for an event while the test waits for it is an error after
+    `patience` seconds.
     """
 
-    _driver: "_Driver"
+    _trial: "_EnvironmentTrial"
 
     def __init__(
         self,
@@ -62,22 +65,22 @@ class MockEnvironmentSession(Mock):
             cast=cast,
             seed=self.seed,
         )
-        driver = self._driver = _Driver(patience)
-        init.limits = driver.limits
-        session = _Session(init, driver, ENVIRONMENT, classes, session_config(self.config))
-        driver.launch(environment_impl, session)
+        trial = self._trial = _EnvironmentTrial(classes, patience)
+        init.limits = trial.limits
+        session = _EnvironmentSpy(init, trial, ENVIRONMENT, classes, session_config(self.config))
+        trial.launch(environment_impl, session)
 
     def get_tick_id(self) -> int:
-        """The number of observation sets sent."""
-        return self._driver.session._sets_sent
+        """Return the number of observation sets sent."""
+        return self._trial.sets_sent
 
     def get_active_actors(self) -> list[ActorInfo]:
-        return self._driver.session.get_active_actors()
+        return self._trial.session.get_active_actors()
 
     async def receive_events(self) -> SentEvent:
-        """The next set of observations. Raises `RuntimeError` if none can come."""
-        unread = self._driver.unread
-        await self._driver.until(
+        """Return the next set of observations. Raises `RuntimeError` if none can come."""
+        unread = self._trial.unread
+        await self._trial.until(
             lambda: unread,
             "sending observations",
             "It must send the first by itself, then answer each set of actions, an ENDING one too.",
@@ -95,11 +98,11 @@ class MockEnvironmentSession(Mock):
         """
         by_name = isinstance(actions, Mapping)
         payloads = dict(self._encoded(actions))
-        driver = self._driver
+        trial = self._trial
         if etype in (EventType.ACTIVE, EventType.ENDING):
-            driver.post(partial(driver.step, payloads, by_name, etype is EventType.ENDING))
+            trial.post(partial(trial.step, payloads, by_name, etype is EventType.ENDING))
         elif etype is EventType.FINAL and not payloads:
-            driver.post(driver.finish)
+            trial.post(trial.finish)
         else:
             raise UsageError(
                 "send_events() takes EventType.ACTIVE or ENDING and then actions=[...], "
@@ -108,7 +111,7 @@ class MockEnvironmentSession(Mock):
 
     def send_message(self, payload: Message, sender: str | None = None) -> None:
         """Give the environment a message, by default from the first actor."""
-        self._driver.post_message(payload, sender or self._cast.names[0])
+        self._trial.post_message(payload, sender or self._cast.names[0])
 
     def _encoded(self, actions: Any) -> Iterator[tuple[int, bytes | None]]:
         names = self._cast.names[:-1]
@@ -132,38 +135,48 @@ class MockEnvironmentSession(Mock):
                 raise UsageError(f'send_events() has a bad action for "{name}". {error}') from None
 
 
-class _Session(NotingSession, EnvironmentSession):
-    _uplink: "_Driver"
+class _EnvironmentSpy(SpySession, EnvironmentSession):
+    """An environment's session that also records its state and observations as they were passed."""
+
+    _trial: "_EnvironmentTrial"
 
     def set_state(self, value: Any) -> None:
         super().set_state(value)
-        if not self._inbox.done:
-            self._uplink.note_state(snapshot(value))
+        if not self._trial.inbox.done:
+            self._trial.note_state(snapshot(value))
 
-    def _compose(
-        self, call: str, observations: Observations, *rest: Any, **keywords: Any
-    ) -> ObservationSet:
-        if isinstance(observations, Iterator):  # it is read twice
-            observations = list(observations)
-        composed = super()._compose(call, observations, *rest, **keywords)
-        self._uplink.pairs = [(target, snapshot(message)) for target, message in observations]
-        return composed
+    def start(self, observations: Observations | None = None, *rest: Any, **keywords: Any) -> None:
+        super().start(self._trial.note_pairs(observations), *rest, **keywords)
+
+    def produce_observations(self, observations: Observations, **keywords: Any) -> None:
+        super().produce_observations(self._trial.note_pairs(observations), **keywords)
+
+    def end(self, final_observations: Observations, **keywords: Any) -> None:
+        super().end(self._trial.note_pairs(final_observations), **keywords)
 
 
-class _Driver(Driver):
-    session: _Session
+class _EnvironmentTrial(MockTrial):
+    """The mock trial of an environment, which makes a `SentEvent` of each set of observations."""
 
-    def __init__(self, patience: float) -> None:
+    session: _EnvironmentSpy
+
+    def __init__(self, classes: Mapping[str, ClassSpaces], patience: float) -> None:
         super().__init__("environment", patience)
         self.unread: deque[SentEvent] = deque()
-        self.pairs: list[tuple[str, Any]] = []
+        self.sets_sent = 0
+        self._classes = classes
+        self._pairs: Observations = ()
         self._latest: SentEvent | None = None
         self._stepping = True
         self._dismissals: list[Dismissal] = []
         self._next_state: Any = None
 
+    @property
+    def tick(self) -> int:
+        return max(self.sets_sent - 1, 0)
+
     def step(self, payloads: Mapping[int, bytes | None], by_name: bool, last: bool) -> None:
-        session, cast = self.session, self.session._cast
+        cast = cast_of(self.session)
         acting = self._latest.acting if self._latest else []
         asked = [who for who in cast.remaining if cast.names[who] in acting]
         given = {who for who, payload in payloads.items() if payload is not None or who in asked}
@@ -172,18 +185,23 @@ class _Driver(Driver):
         if by_name and given != set(asked):
             raise UsageError(
                 f"send_events() has actions for {[cast.names[who] for who in sorted(given)]}, but "
-                f"tick {session._reward_tick()} asks {[cast.names[who] for who in asked]} to act."
+                f"tick {self.tick} asks {[cast.names[who] for who in asked]} to act."
             )
         bare = not payloads and (asked or self._latest is None)
         everyone = range(0 if bare else len(cast.actors))
         actions = [payloads[who] if who in asked else None for who in everyone]
         statuses = [ticks.UNAVAILABLE if who in asked else ticks.IDLE for who in everyone]
         self._stepping = True
-        session._inbox.step(session._reward_tick(), actions, statuses, last)
+        self.inbox.step(self.tick, actions, statuses, last)
 
     def finish(self) -> None:
-        self.session._inbox.begin_ending()
-        self.session._inbox.end(self.ending, ())
+        self.inbox.begin_ending()
+        self.inbox.end(self.ending, ())
+
+    def note_pairs(self, observations: Any) -> Any:
+        """Keep the observations that are about to be sent, and return them to be sent."""
+        self._pairs = list(observations) if isinstance(observations, Iterator) else observations
+        return self._pairs
 
     def note_state(self, state: Any) -> None:
         if self._stepping or self._latest is None:
@@ -194,13 +212,15 @@ class _Driver(Driver):
     def dismiss(self, who: int, dismissal: Dismissal) -> None:
         self._dismissals.append(dismissal)
         if self._latest and not self._stepping:  # its action is no longer awaited
-            name = self.session._cast.names[dismissal.actor]
+            name = cast_of(self.session).names[dismissal.actor]
             self._latest.acting = [other for other in self._latest.acting if other != name]
 
     def observe(self, who: int, observations: ObservationSet) -> None:
-        session, cast = self.session, self.session._cast
-        names, done = cast.names, session._inbox.last_data
-        event = SentEvent(session._sets_sent - 1, done, self.pairs, self.rewards, self.messages)
+        cast = cast_of(self.session)
+        names, done = cast.names, self.inbox.last_data
+        self.sets_sent += 1
+        pairs = [(target, snapshot(message)) for target, message in self._pairs]
+        event = SentEvent(self.tick, done, pairs, self.rewards, self.messages)
         payloads = dict(enumerate(observations.payloads))
         extras = dict(observations.extras or {})
         leaving = [dismissal.actor for dismissal in self._dismissals]
@@ -214,7 +234,7 @@ class _Driver(Driver):
             leaving += cast.remaining
         event.acting = [names[actor] for actor in asked]
         event.observed = {
-            names[actor]: session._classes[cast.actors[actor][1]].observation.decode(payload)
+            names[actor]: self._classes[cast.actors[actor][1]].observation.decode(payload)
             for actor, payload in payloads.items()
             if payload is not None
         }
@@ -230,9 +250,9 @@ class _Driver(Driver):
         self.changed.set()
 
     def _conclude(self, final: bool, extras: dict[int, Extras]) -> None:
-        """An ENDING event from the test counts as the trial's last allowed tick."""
+        """Set the outcome and the actors' flags. ENDING counts as the last allowed tick."""
         cut_short = False
-        for actor in self.session._cast.remaining:
+        for actor in cast_of(self.session).remaining:
             side = extras.setdefault(actor, Extras(terminated=final))
             side.truncated |= not final
             cut_short |= side.truncated

@@ -22,7 +22,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def _spec_files(config: pytest.Config) -> list[Path]:
-    """Those above the tests to run, or else the one above the working directory."""
+    """Return each cogment.yaml above the tests to run, or else above the working directory."""
     here = config.invocation_params.dir
     defaults = config.getini("testpaths") if here == config.rootpath else []
     args = config.known_args_namespace.file_or_dir or defaults

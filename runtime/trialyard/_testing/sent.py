@@ -1,4 +1,4 @@
-"""What an implementation sent, as its test sees it."""
+"""Records of what an implementation sent, for its test to read."""
 
 import copy
 from typing import Any, NamedTuple
@@ -17,13 +17,15 @@ class SentReward(NamedTuple):
 
 
 class SentMessage(NamedTuple):
-    """One `send_message`. `payload` is the message itself, not a packed one."""
+    """The arguments of one `send_message`. `payload` is the message itself, not packed."""
 
     payload: Any
     to: list[str]
 
 
 class _EventFields(NamedTuple):
+    """The fields of `SentEvent` that unpack as a tuple."""
+
     tick_id: int
     done: bool
     observations: list[tuple[str, Any]]
@@ -47,14 +49,14 @@ class SentEvent(_EventFields):
     dismissed: list[str]
     """Who was dismissed since the previous event."""
     terminated: dict[str, bool]
-    """For each actor whose last observation this is, as is `truncated`."""
+    """This and `truncated` have an entry for each actor whose last observation this is."""
     truncated: dict[str, bool]
     state: Any
     """What `set_state` showed for this tick, or None."""
 
 
 def snapshot(value: Any) -> Any:
-    """A copy that the sender's later changes cannot reach."""
+    """Return a copy that the sender's later changes cannot reach."""
     # The copy of an object that compares by identity would equal nothing that a test holds.
     equality: object = type(value).__eq__
     return value if equality is object.__eq__ else copy.deepcopy(value)

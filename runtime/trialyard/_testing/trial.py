@@ -1,4 +1,4 @@
-"""Stands in for the trial: runs one implementation on a real session, in step with a test."""
+"""`MockTrial`, which runs one implementation on a real session, in step with a test."""
 
 import asyncio
 from collections import deque
@@ -18,6 +18,9 @@ from trialyard._core import ticks
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.host import run_implementation
+from trialyard._sessions.inbox import Inbox
+from trialyard._sessions.internals import inbox_of, init_of
+from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import Session, names_in
 from trialyard._sessions.signals import Signals, read_signals
 from trialyard._sessions.weights import Latest, check_name, encode_model, unknown_model
@@ -30,13 +33,15 @@ PATIENCE = 0.25
 STOPPED = Ending(Outcome.STOPPED, "The test ended the trial.")
 
 
-class NotingSession(Session):
-    """Behaves as the real session that it is, and tells its driver what was passed."""
+class SpySession(Session):
+    """A real session that also records the arguments of its sends, for the test to read."""
 
-    _uplink: "Driver"
+    def __init__(self, init: SessionInit, trial: "MockTrial", *arguments: Any) -> None:
+        super().__init__(init, trial, *arguments)
+        self._trial = trial
 
     def all_events(self) -> AsyncGenerator[RecvEvent, None]:
-        return self._uplink.watch(super().all_events())
+        return self._trial.watch(super().all_events())
 
     def add_reward(
         self,
@@ -46,24 +51,24 @@ class NotingSession(Session):
         tick_id: int = ticks.NOW,
         user_data: Message | None = None,
     ) -> None:
-        if self._inbox.done:
+        if self._trial.inbox.done:
             return
         to = names_in(to, "add_reward")
         super().add_reward(value, confidence, to, tick_id, user_data)
-        self._uplink.rewards.append(SentReward(value, confidence, to, tick_id, snapshot(user_data)))
+        self._trial.rewards.append(SentReward(value, confidence, to, tick_id, snapshot(user_data)))
 
     def send_message(
         self, payload: Message, to: Iterable[str] = (), to_environment: bool = False
     ) -> None:
-        if self._inbox.done:
+        if self._trial.inbox.done:
             return
         to = names_in(to, "send_message") + [ENVIRONMENT_NAME] * bool(to_environment)
         super().send_message(payload, to)
-        self._uplink.messages.append(SentMessage(snapshot(payload), to))
+        self._trial.messages.append(SentMessage(snapshot(payload), to))
 
 
 class ListedModels:
-    """A `ModelSource` that a test fills without waiting, so before its implementation starts."""
+    """An in-memory `ModelSource`. Publishing needs no await, so it can precede the first tick."""
 
     def __init__(self) -> None:
         self.versions: dict[str, list[bytes]] = {}
@@ -77,13 +82,15 @@ class ListedModels:
         return self.versions[name][version - 1]
 
 
-class Driver:
-    """An `Uplink`. It holds back what the test sends until the implementation asks for an event.
+class MockTrial:
+    """The `Uplink` that stands in for a trial in a test.
 
-    A trial never runs ahead of its participants either, so a test that does gets the same ticks.
+    It holds back what the test sends until the implementation asks for an event. A real trial never
+    runs ahead of its participants either, so a test that does gets the same ticks.
     """
 
     session: Session
+    inbox: Inbox
 
     def __init__(self, role: str, patience: float) -> None:
         try:
@@ -107,7 +114,7 @@ class Driver:
         self._crash_reported = False
 
     def launch(self, implementation: Callable[..., Any], session: Session) -> None:
-        self.session = session
+        self.session, self.inbox = session, inbox_of(session)
         self.task = self._loop.create_task(self._run(implementation), name=session.name)
         self.task.add_done_callback(lambda _: self.changed.set())
 
@@ -119,7 +126,7 @@ class Driver:
         except BaseException as error:  # pytest.fail() raises no Exception
             self._crash = error
         finally:
-            self.session._inbox.done = True
+            self.inbox.done = True
 
     async def watch(
         self, events: AsyncGenerator[RecvEvent, None]
@@ -135,15 +142,19 @@ class Driver:
         self._deliver()
 
     def post_message(self, payload: Message, sender: str) -> None:
-        inbox, packed, cast = self.session._inbox, pack(payload), self.session._cast
+        packed, cast = pack(payload), init_of(self.session).cast
         if cast and sender not in cast.names:
             raise UsageError(f'Nobody is named "{sender}". {suggest(sender, cast.names)}')
-        tick = self.session._reward_tick
-        self.post(lambda: inbox.message(ticks.Message(sender, tick(), packed)))
+        self.post(lambda: self.inbox.message(ticks.Message(sender, self.tick, packed)))
+
+    @property
+    def tick(self) -> int:
+        """The tick that the implementation is at."""
+        return self.inbox.read_tick
 
     def _deliver(self) -> None:
         self.changed.set()
-        while self._deliveries and self.session._inbox.is_waiting:
+        while self._deliveries and self.inbox.is_waiting:
             self._deliveries.popleft()()
 
     def _deliver_later(self) -> None:
@@ -159,11 +170,11 @@ class Driver:
 
     @property
     def _wants_event(self) -> bool:
-        inbox = self.session._inbox
-        return inbox.is_waiting and not (inbox.listener and inbox.listener.is_busy)
+        listener = self.inbox.listener
+        return self.inbox.is_waiting and not (listener and listener.is_busy)
 
     async def until(self, happened: Callable[[], object], goal: str, advice: str) -> None:
-        """Wait for as long as the implementation is busy. `goal` follows "without" in an error."""
+        """Wait for `happened`, or raise if the implementation is idle or done without `goal`."""
         while not happened():
             if self._test_mistake:
                 raise self._test_mistake
@@ -194,14 +205,14 @@ class Driver:
 
     async def terminate(self) -> None:
         self.task.cancel()
-        self.session._inbox.end(STOPPED, ())  # for code that swallows the cancellation
+        self.inbox.end(STOPPED, ())  # for code that swallows the cancellation
         await asyncio.wait([self.task])
 
     def done(self, who: int) -> None:
-        self.session._inbox.end(self.ending, ())
+        self.inbox.end(self.ending, ())
         self.changed.set()
 
-    # The rest of `Uplink`: each is heard by a subclass or by `NotingSession`, or needs no answer.
+    # The rest of `Uplink`: a subclass or `SpySession` records these, or they need no answer.
 
     def reached(self, who: int) -> None: ...
     def ready(self, who: int) -> None: ...
@@ -218,40 +229,39 @@ class Driver:
 
 
 def session_config(config: Any) -> Any:
-    """A trial turns a mapping into something whose fields read as attributes, too."""
+    """Return the config as a trial passes it: a dict's keys read as attributes too."""
     return Fields(config) if type(config) is dict else config
 
 
-class Mock:
-    """What both mock sessions offer."""
+class MockSession:
+    """The methods that the mock sessions of actors and environments share."""
 
-    _driver: Driver
+    _trial: MockTrial
 
     def get_trial_id(self) -> str:
-        return self._driver.session.get_trial_id()
+        return self._trial.session.get_trial_id()
 
     def signal(self, signals: Signals) -> None:
-        """A text, a `Signal` or a list. They come with the next observation, view or actions."""
-        inbox = self._driver.session._inbox
-        for each in read_signals(signals, self._driver.limits):
+        """Send a text, a `Signal` or a list, to come with the next observation, view or actions."""
+        for each in read_signals(signals, self._trial.limits):
             sent = ticks.SentSignal(each.text, each.source, each.data)
-            self._driver.post(partial(inbox.signal, sent))
+            self._trial.post(partial(self._trial.inbox.signal, sent))
 
     def publish(self, name: str, data: Any) -> int:
         """Give `session.fetch` a new version of a model. Returns its number."""
         check_name(name)
-        encoded = encode_model(data, self._driver.limits)
-        versions = self._driver.models.versions.setdefault(name, [])
+        encoded = encode_model(data, self._trial.limits)
+        versions = self._trial.models.versions.setdefault(name, [])
         versions.append(encoded)
         return len(versions)
 
     def is_trial_over(self) -> bool:
-        session = self._driver.session
-        return session._inbox.last_data or session.is_trial_over() or self._driver.task.done()
+        trial = self._trial
+        return trial.inbox.last_data or trial.session.is_trial_over() or trial.task.done()
 
     async def terminate(self) -> None:
         """Cancel the implementation, if it still runs, and wait for it to clean up."""
-        await self._driver.terminate()
+        await self._trial.terminate()
 
     async def __aenter__(self) -> Self:
         return self
@@ -262,7 +272,7 @@ class Mock:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        """Terminate, and raise for a crash that the test has not heard of."""
+        """Terminate, and raise any crash of the implementation that the test has not seen."""
         await self.terminate()
         if error is None:
-            self._driver.raise_unreported()
+            self._trial.raise_unreported()
