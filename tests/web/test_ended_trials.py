@@ -58,3 +58,22 @@ def test_a_trial_replaces_an_ended_one_that_had_its_id():
             api.post("/close", json={"episode_id": "twice"})
         (trial,) = api.get("/api/trials").json()["trials"]
         assert (trial["id"], trial["seed"]) == ("twice", 2)
+
+
+def test_a_link_shows_its_ending_until_later_trials_with_links_have_ended(monkeypatch):
+    monkeypatch.setenv("TRIALYARD_MAX_ENDED_TRIALS", "1")
+    monkeypatch.setattr("trialyard._engine.ended_trials.TRIALS_WITH_LINKS", 2)
+
+    def stopped_seat():
+        entry = api.post("/api/trials", json={"open_seats": ["ana"]}).json()
+        api.delete(f"/api/trials/{entry['id']}")
+        return entry["seats"]["ana"].replace("/seat/", "/api/seats/")
+
+    with unrecorded() as api:
+        seat = stopped_seat()
+        for _ in range(3):
+            play(api)
+        stopped_seat()
+        assert api.get(seat).json()["outcome"] == "stopped"
+        stopped_seat()
+        assert api.get(seat).json()["reason"] == "unknown_seat"

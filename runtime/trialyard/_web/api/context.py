@@ -29,7 +29,7 @@ class ApiContext:
         self.registry = registry
         self.backend = registry.backend
         self.repository = TrialRepository(registry.backend)
-        self.seats = SeatRegistry()
+        self.seats = SeatRegistry(registry.backend)
         if self.backend.has_engine:  # or else both are made later, on the background loop
             self.repository.cache()
 

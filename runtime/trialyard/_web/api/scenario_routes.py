@@ -74,7 +74,7 @@ def scenario_routes(api: ApiContext) -> APIRouter:
             message = f"The server is at its limit of {limit}. Stop one, or try later."
             raise Refusal(503, "full", message)
         names += _unjoinable(catalog, plan)
-        trial = api.seats.start(cache.engine, plan, body.seed, names, scenario["name"])
+        trial = api.seats.start(plan, body.seed, names, scenario["name"])
         buffer = cache.get(trial.id)
         assert buffer is not None
         started = entry(buffer.record()) | {"seats": api.links(trial)}

@@ -9,7 +9,6 @@ from typing import Any
 
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import AWAITED, Tick
-from trialyard._engine.engine import Engine
 from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
@@ -20,12 +19,11 @@ from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.values import decode_value
+from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal, dumps, invalid
 
 LOG_ENTRIES = 2_000
 LOG_BYTES = 2 * 2**20
-ENDED_TRIALS = 200
-"""The links of so many go on showing how they ended."""
 
 # The trial's own reasons for these may name another seat, or quote an exception or a path.
 _REASONS = {
@@ -210,30 +208,33 @@ class WebSeat:
 
 
 class SeatRegistry:
-    """The web seats of a server, by token and by trial. Use it on the engine's loop."""
+    """The web seats of a server, by token and by trial. Use it on the engine's loop.
 
-    def __init__(self) -> None:
+    The seats are kept in the engine's `EndedTrials`. A link works until that evicts its seat.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._by_token: dict[str, WebSeat] = {}
-        self._by_trial: dict[LiveTrial, dict[str, WebSeat]] = {}
-        self._ended: deque[LiveTrial] = deque()
 
-    def start(
-        self, engine: Engine, plan: Plan, seed: int | None, names: Iterable[str], scenario: str
-    ) -> LiveTrial:
+    def start(self, plan: Plan, seed: int | None, names: Iterable[str], scenario: str) -> LiveTrial:
         """Start a trial with web seats for `names` and for `human`, which show `scenario`."""
+        engine = self._backend.engine
         seats = {name: WebSeat(plan, name, scenario) for name in (*names, *human_seats(plan))}
         if not seats:
             return engine.start(plan, seed)
         trial = engine.start(with_external_seats(plan, seats, HUMAN), seed)
         for seat in seats.values():
             seat.follow(trial)
-        self._by_trial[trial] = seats
         self._by_token |= {seat.token: seat for seat in seats.values()}
-        trial.ended.add_done_callback(lambda _: self._retire(trial))
+        engine.ended.attach(
+            engine.ended.links, trial, seats, lambda: self._drop_links(seats.values())
+        )
         return trial
 
     def of(self, trial: LiveTrial | None) -> dict[str, WebSeat]:
-        return self._by_trial.get(trial, {}) if trial else {}
+        ended = self._backend.engine.ended
+        return (ended.get(ended.links, trial.id) if trial else None) or {}
 
     def all(self) -> list[WebSeat]:
         return list(self._by_token.values())
@@ -243,8 +244,6 @@ class SeatRegistry:
             raise Refusal(404, "unknown_seat", "This link is unknown, or its game is long over.")
         return self._by_token[token]
 
-    def _retire(self, trial: LiveTrial) -> None:
-        self._ended.append(trial)
-        if len(self._ended) > ENDED_TRIALS:
-            for seat in self._by_trial.pop(self._ended.popleft()).values():
-                del self._by_token[seat.token]
+    def _drop_links(self, seats: Iterable[WebSeat]) -> None:
+        for seat in seats:
+            del self._by_token[seat.token]
