@@ -1,4 +1,6 @@
 import signal
+import subprocess
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -6,7 +8,7 @@ from fastapi.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 from websockets.sync.client import connect
 
-from processes import served, trialyard
+from processes import COMMAND, environment, served, trialyard
 from trialyard.web import Client
 
 
@@ -84,3 +86,19 @@ def test_a_caller_cannot_name_code_or_endpoints(http):
     reply = http.post("/reset", json=dict.fromkeys(keys, "mirror")).json()
     assert reply["info"]["ignored_reset_keys"] == keys
     assert "total" in reply["observation"]
+
+
+def test_the_command_raises_a_low_limit_on_open_files(parlour):
+    capped = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", *COMMAND]
+    command = [*capped, "web", "--port=0", "--no-record"]
+    with ExitStack() as stack:
+        server = stack.enter_context(
+            subprocess.Popen(
+                command, cwd=parlour, env=environment(), stdout=subprocess.PIPE, text=True
+            )
+        )
+        stack.callback(server.kill)
+        url = server.stdout.readline().split()[-1].replace("http", "ws")
+        sockets = [stack.enter_context(connect(f"{url}/ws")) for _ in range(80)]
+        sockets[-1].send('{"type": "state"}')
+        assert '"step_count":0' in sockets[-1].recv()

@@ -1,7 +1,8 @@
 """What the long-running commands have in common."""
 
+import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Protocol
 
@@ -17,6 +18,7 @@ from trialyard._engine.stopping import STOP_GRACE_SECONDS
 from trialyard._links.grpc.server import Server
 
 _KINDS_OF_WARNING = 1_000
+_MOST_OPEN_FILES = 65_536
 _STOPPING = "The orchestrator is stopping."
 
 
@@ -53,6 +55,18 @@ async def until_drained(shutdown: Shutdown, engine: Engine, servers: Sequence[Se
     if shutdown.drain_by:
         shutdown.log_drain("Trials", len(engine.live))
         await until(shutdown.insisted, engine.drain(_STOPPING, shutdown.grace_left))
+
+
+def raise_open_file_limit() -> None:
+    """Let this process hold a socket for each episode. The usual soft limit is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
+        if soft != resource.RLIM_INFINITY and soft < most:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _log_change(warnings: Repeats, snapshot: Snapshot) -> None:

@@ -1,4 +1,4 @@
-"""Why a request was not carried out, in the terms of HTTP and of OpenEnv's socket."""
+"""Errors as HTTP responses and as OpenEnv's frames, and the JSON that every route speaks."""
 
 import json
 import re
@@ -97,7 +97,7 @@ def _echo(value: Any, path: Sequence[int | str]) -> Any:
     return value[:_LONGEST_ECHO] if isinstance(value, str) else to_json(value)
 
 
-def parse(text: str | bytes) -> Any:
+def parse_json(text: str | bytes) -> Any:
     try:
         return pydantic_core.from_json(text)
     except (ValueError, TypeError):
@@ -111,10 +111,10 @@ def parse(text: str | bytes) -> Any:
         raise refusal from None
 
 
-async def object_in(request: Request) -> dict[str, Any]:
+async def json_body(request: Request) -> dict[str, Any]:
     """Return the body's JSON object. Unlike FastAPI, accept no body, and any content type."""
     text = await request.body()
-    body = parse(text) if text.strip() else None
+    body = parse_json(text) if text.strip() else None
     if not isinstance(body, dict | None):
         raise invalid_field("", "The body must be a JSON object.", body)
     return body or {}

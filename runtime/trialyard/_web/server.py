@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -18,7 +17,6 @@ from trialyard._web.step.registry import EpisodeRegistry
 _BACKLOG = 4096
 _SECONDS_TO_STOP = 2
 _SECONDS_OF_KEEP_ALIVE = 75  # longer than clients keep theirs, or a request could meet the close
-_MOST_OPEN_FILES = 65_536
 
 
 class _Uvicorn(uvicorn.Server):
@@ -26,7 +24,7 @@ class _Uvicorn(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # the command has its own way with them
+        yield
 
 
 class WebServer:
@@ -36,7 +34,8 @@ class WebServer:
         self.url = ""
         self.api = ApiContext(registry)
         self._host = bind_host(settings)
-        self._tls = identity.server_context() if (identity := own_identity(settings)) else None
+        if identity := own_identity(settings):
+            identity.server_context()  # names the file at fault, which uvicorn would not
         self._serving: asyncio.Task[None] | None = None
         self._uvicorn = _Uvicorn(
             uvicorn.Config(
@@ -47,6 +46,9 @@ class WebServer:
                 proxy_headers=False,
                 server_header=False,
                 backlog=_BACKLOG,
+                ssl_certfile=identity.chain if identity else None,
+                ssl_keyfile=identity.key if identity else None,
+                ssl_ciphers="",  # Python's own; older uvicorns would pick those of TLS 1.0
                 timeout_keep_alive=_SECONDS_OF_KEEP_ALIVE,
                 timeout_graceful_shutdown=_SECONDS_TO_STOP,
                 ws="websockets-sansio",
@@ -61,27 +63,14 @@ class WebServer:
         """Listen on the port, or on a free one for 0, and return it."""
         listener = listen(self._host, port, _BACKLOG)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _allow_more_files()
         self._uvicorn.config.load()
-        self._uvicorn.config.ssl = self._tls
         self._serving = asyncio.create_task(self._uvicorn.serve([listener]))
         port = int(listener.getsockname()[1])
-        self.url = f"{'https' if self._tls else 'http'}://{address(self._host, port)}"
+        scheme = "https" if self._uvicorn.config.is_ssl else "http"
+        self.url = f"{scheme}://{address(self._host, port)}"
         return port
 
     async def stop(self) -> None:
         self._uvicorn.should_exit = True
         if self._serving:
             await self._serving
-
-
-def _allow_more_files() -> None:
-    """Each socket is a file, and the usual soft limit is 1,024 or less."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        most = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
-        if soft != resource.RLIM_INFINITY and soft < most:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))

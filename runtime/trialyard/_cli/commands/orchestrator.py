@@ -20,7 +20,7 @@ from trialyard._cli.options import (
     recording_options,
     recording_path,
 )
-from trialyard._cli.servers import Listener, orchestrating, until_drained
+from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limit, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
@@ -59,6 +59,7 @@ def command(
     """Run the project's trials for `run --orchestrator`, `join` and Cogment's controllers."""
     if web_port is not None:
         require("web", *limits.MODULES)
+        raise_open_file_limit()
     start_server_log()
     settings = command_settings()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout

@@ -23,13 +23,13 @@ from trialyard._cli.options import (
     recording_path,
 )
 from trialyard._cli.runs.flags import COUNT, request_of
-from trialyard._cli.servers import Listener, orchestrating, until_drained
+from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limit, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.access import bind_host
 from trialyard._links.metrics import MetricsServer
 from trialyard._run.planner import Planner
-from trialyard._web import defaults as limits
+from trialyard._web import defaults as web_defaults
 
 
 @click.command("web")
@@ -37,7 +37,7 @@ from trialyard._web import defaults as limits
 @click.option(
     "--port",
     type=PORT,
-    default=limits.PORT,
+    default=web_defaults.PORT,
     show_default=True,
     metavar="N",
     help="0 picks a free one.",
@@ -48,14 +48,14 @@ from trialyard._web import defaults as limits
     type=COUNT,
     metavar="N",
     help="How many may be open at once.  "
-    f"[default: TRIALYARD_MAX_EPISODES, or {limits.MAX_EPISODES}]",
+    f"[default: TRIALYARD_MAX_EPISODES, or {web_defaults.MAX_EPISODES}]",
 )
 @click.option(
     "--idle-timeout",
     type=click.FloatRange(min=0, min_open=True),
     metavar="SECONDS",
     help="When an abandoned episode expires.  "
-    f"[default: TRIALYARD_MAX_IDLE_SECONDS, or {limits.IDLE_SECONDS:g}]",
+    f"[default: TRIALYARD_MAX_IDLE_SECONDS, or {web_defaults.IDLE_SECONDS:g}]",
 )
 @click.option("--show-state", is_flag=True, help="Let /state show what the seat cannot see.")
 @click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
@@ -92,32 +92,33 @@ def command(
     store: Path | None,
     no_record: bool,
     metrics_port: int | None,
-    **terms: Any,
+    **step_options: Any,
 ) -> None:
     """Open SCENARIO, or an adapter such as gymnasium:CartPole-v1, to reset/step callers.
 
     It speaks OpenEnv's WebSocket protocol, stateful HTTP and MCP. /docs lists the routes.
     """
-    require("web", *limits.MODULES)
+    require("web", *web_defaults.MODULES)
     from trialyard._web.backend import Backend
     from trialyard._web.server import WebServer
     from trialyard._web.step.catalog import ScenarioCatalog
     from trialyard._web.step.registry import EpisodeRegistry
 
     start_server_log()
+    raise_open_file_limit()
     in_force = command_settings()
     bind_host(in_force)  # refused before a slow environment is built
     request = request_of(scenario, max_ticks, settings, None, actors)
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         planner = Planner(project_path(), in_force)
         catalog = ScenarioCatalog(planner, replace(request, args=args, isolation=isolation), seat)
-    terms = {name: value for name, value in terms.items() if value is not None}
+    step_options = {name: value for name, value in step_options.items() if value is not None}
     records = recording_path(store, no_record)
 
     async def serve(shutdown: Shutdown) -> int:
         engine = Engine(in_force, store=records)
         backend = Backend(planner, engine)
-        server = WebServer(EpisodeRegistry(backend, catalog, **terms), in_force)
+        server = WebServer(EpisodeRegistry(backend, catalog, **step_options), in_force)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, in_force), metrics_port))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import LOOPBACK
 from trialyard._cli import output
+from trialyard._cli.servers import raise_open_file_limit
 from trialyard._engine.engine import Engine
 from trialyard._engine.external_seats import human_seats
 from trialyard._engine.live_trial import LiveTrial
@@ -31,6 +32,7 @@ class WebSeats:
         self._say = output.note if on_stderr else output.say
 
     async def open(self, stack: AsyncExitStack, engine: Engine) -> None:
+        raise_open_file_limit()
         backend = Backend(self._planner, engine)
         self._server = WebServer(
             EpisodeRegistry(backend, self._catalog), replace(engine.settings, host=LOOPBACK)
@@ -44,7 +46,7 @@ class WebSeats:
     def start(self, plan: Plan, seed: int) -> LiveTrial:
         about = self._catalog.listed().get(plan.spec.scenario or "")
         name = about["name"] if about else self._catalog.description.name
-        trial = self._api.seats.start(self._api.backend.engine, plan, seed, (), name)
+        trial = self._api.seats.start(plan, seed, (), name)
         for seat, link in self._api.links(trial).items():
             self._say(f'The seat "{seat}" is yours. Take it at {self._server.url}{link}')
         return trial

@@ -12,7 +12,7 @@ from trialyard._base.limits import MAX_SEED
 from trialyard._config.scalars import quoted
 from trialyard._engine.steering import Backlogged, TrialOver
 from trialyard._spaces.json_schemas import Schema
-from trialyard._web.refusals import Refusal, invalid, invalid_field, object_in
+from trialyard._web.refusals import Refusal, invalid, invalid_field, json_body
 
 INTERNAL_ROUTE: dict[str, Any] = {"include_in_schema": False}
 """Keywords for a route that is not public. It may change whenever the page does."""
@@ -112,7 +112,7 @@ def body_of(model: type[_Body]) -> Any:
     """Return a FastAPI dependency that parses and validates the body. It raises `Refusal`."""
 
     async def read(request: Request) -> _Body:
-        given = await object_in(request)
+        given = await json_body(request)
         try:
             return model.model_validate(given)
         except ValidationError as error:

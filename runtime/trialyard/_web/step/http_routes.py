@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from trialyard._web.openapi import step_route_docs
-from trialyard._web.refusals import Refusal, invalid_field, json_response, object_in
+from trialyard._web.refusals import Refusal, invalid_field, json_body, json_response
 from trialyard._web.step import descriptions
 from trialyard._web.step.handle import JsonObject, request_id_of
 from trialyard._web.step.registry import EpisodeCookie, EpisodeRegistry
@@ -27,7 +27,7 @@ def step_routes(registry: EpisodeRegistry) -> APIRouter:
     @router.post("/reset", **step_route_docs("Reset", "Reply", 404, 409, 422, 500, 503, 504))
     async def reset(request: Request) -> Response:
         """Start an episode, or start it again if its `episode_id` is in use."""
-        reply, cookie = await call(registry.reset, await object_in(request), cookie_of(request))
+        reply, cookie = await call(registry.reset, await json_body(request), cookie_of(request))
         response = json_response(reply)
         value = f"{cookie.caller}.{cookie.handle_key}"
         response.set_cookie(cookie_name, value, httponly=True, samesite="strict")
@@ -36,7 +36,7 @@ def step_routes(registry: EpisodeRegistry) -> APIRouter:
     @router.post("/step", **step_route_docs("Step", "Reply", 404, 409, 422, 500, 504))
     async def step(request: Request) -> Response:
         """Act, and wait until the seat must act again or the trial is over."""
-        body = await object_in(request)
+        body = await json_body(request)
         episode_id = _episode_id(request, body)
         return json_response(await call(_step, registry, body, episode_id, cookie_of(request)))
 
@@ -48,7 +48,7 @@ def step_routes(registry: EpisodeRegistry) -> APIRouter:
     @router.post("/close", **step_route_docs("Close", None, 409))
     async def close(request: Request) -> Response:
         """End an episode and free its place. Closing it again does no harm."""
-        episode_id = _episode_id(request, await object_in(request))
+        episode_id = _episode_id(request, await json_body(request))
         return json_response(await call(_close, registry, episode_id, cookie_of(request)))
 
     @router.get("/health")

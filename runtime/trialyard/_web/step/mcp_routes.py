@@ -8,7 +8,7 @@ from trialyard._base.errors import TrialyardError
 from trialyard._base.version import __version__
 from trialyard._config.scalars import quoted
 from trialyard._web.openapi import step_route_docs
-from trialyard._web.refusals import Refusal, json_response, parse, refusal_of
+from trialyard._web.refusals import Refusal, json_response, parse_json, refusal_of
 from trialyard._web.step.handle import EpisodeHandle
 from trialyard._web.step.registry import EpisodeRegistry
 from trialyard._web.step.tools import call_tool, list_tools
@@ -27,7 +27,7 @@ def mcp_routes(registry: EpisodeRegistry) -> APIRouter:
     async def mcp(request: Request) -> Response:
         """The environment as tools, over JSON-RPC 2.0. An error is in the body of a 200."""
         try:
-            message = parse(await request.body())
+            message = parse_json(await request.body())
         except Refusal as refusal:
             return json_response(_error(None, _PARSE_ERROR, str(refusal)))
         if _is_request(message) and message["method"].startswith("notifications/"):

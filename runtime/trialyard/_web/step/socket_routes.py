@@ -13,7 +13,7 @@ from starlette.types import Message
 
 from trialyard._base.errors import TrialyardError, suggest
 from trialyard._config.scalars import quoted
-from trialyard._web.refusals import Refusal, dumps, invalid_field, parse, refusal_of
+from trialyard._web.refusals import Refusal, dumps, invalid_field, parse_json, refusal_of
 from trialyard._web.step.handle import EpisodeHandle, request_id_of
 from trialyard._web.step.mcp_routes import answer_rpc
 from trialyard._web.step.registry import EpisodeRegistry
@@ -144,7 +144,7 @@ async def _frame_for(
     """Return the frame that answers a request, or None if the request is `close`."""
     if text is None:
         raise Refusal(400, "invalid_json", "This frame is binary. Send JSON as text.")
-    request = parse(text)
+    request = parse_json(text)
     if type(request) is not dict:
         raise invalid_field("", 'A request is an object, as in {"type": "reset"}.')
     kind, data = request.get("type"), request.get("data")
