@@ -39,7 +39,9 @@ _COMMANDS = {
 }
 
 
-class _Commands(click.Group):
+class _LazyCommands(click.Group):
+    """The top-level group. It imports a command on use, and turns errors into exit statuses."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -71,14 +73,14 @@ class _Commands(click.Group):
 
 
 def _release_locals(error: BaseException | None) -> None:
-    """A gRPC server among them, as after a busy port, complains if it lasts until the exit."""
+    """Free the traceback's locals, since a gRPC server among them would complain at exit."""
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__
     gc.collect()
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="trialyard %(version)s")
 def _trialyard() -> None:
     """Run trials: an environment and its actors, in one process or over gRPC.

@@ -1,4 +1,4 @@
-"""The options that choose recorded trials. Their names are the keywords of `Store.trials`."""
+"""The options that filter and page recorded trials. Their names are `Store.trials` keywords."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -47,4 +47,5 @@ def paging_options(function: _Function) -> _Function:
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that the user gave."""
     return {name: value for name, value in options.items() if value is not None}

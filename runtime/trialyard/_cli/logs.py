@@ -1,4 +1,4 @@
-"""The log of a command."""
+"""Logging for commands: text or JSON lines, with secrets redacted."""
 
 import json
 import logging
@@ -25,18 +25,22 @@ LEVELS = {
 }
 _COLOURS = {logging.WARNING: "yellow", logging.ERROR: "red"}
 _FIELDS = ("trial", "participant", "tick", "kind", "outcome", "seed")
-"""What a call may give as `extra`, for a JSON line to have as keys."""
+"""The keys of a record's `extra` that a JSON line includes."""
 _LIBRARIES = ("asyncio", "grpc", "uvicorn", "websockets", "py.warnings")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _Stderr(logging.Handler):
+class _StderrHandler(logging.Handler):
+    """Prints records on stderr, with text coloured by level."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        as_json = isinstance(self.formatter, _Json)
+        as_json = isinstance(self.formatter, _JsonFormatter)
         output.note(self.format(record), None if as_json else _COLOURS.get(record.levelno))
 
 
-class _Bare(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
+    """Formats the message alone, with secrets redacted."""
+
     def __init__(self, token: str) -> None:
         super().__init__()
         self._token = token
@@ -45,14 +49,18 @@ class _Bare(logging.Formatter):
         return redact(super().format(record), self._token)
 
 
-class _Text(_Bare):
+class _TextFormatter(_RedactingFormatter):
+    """Formats a record for people: its time, its level and its message."""
+
     def format(self, record: logging.LogRecord) -> str:
-        """Only an entry's first line starts at the margin, so no text can pass for another."""
+        """Indent every line but the first, so that no message can forge a log entry."""
         lines = output.plain(super().format(record)).splitlines()
         return f"{self.formatTime(record, '%X')} {record.levelname} " + "\n    ".join(lines)
 
 
-class _Json(_Bare):
+class _JsonFormatter(_RedactingFormatter):
+    """Formats a record as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": time, "level": record.levelname.lower(), "msg": super().format(record)}
@@ -63,34 +71,39 @@ class _Json(_Bare):
 
 
 def start_log(level: str = "info", style: str = "text", file: str | None = None) -> None:
-    """`style` is `text`, `json`, or `bare` for the message alone. A file is always JSON."""
+    """Set up logging. `style` is `text`, `json`, or `bare` for the message alone.
+
+    A file always gets JSON.
+    """
     try:
-        handler = logging.FileHandler(file) if file else _Stderr()
+        handler = logging.FileHandler(file) if file else _StderrHandler()
     except OSError as error:
         raise UsageError(f"The log file {file} cannot be written: {error.strerror}.") from None
-    formatter = {"json": _Json, "text": _Text, "bare": _Bare}["json" if file else style]
+    formatter = {"json": _JsonFormatter, "text": _TextFormatter, "bare": _RedactingFormatter}[
+        "json" if file else style
+    ]
     handler.setFormatter(formatter(command_settings().raw_token))
-    _route(log, handler, LEVELS[level])
+    _set_handler(log, handler, LEVELS[level])
     if style != "bare":
         logging.captureWarnings(True)
         for name in _LIBRARIES:  # below warnings they log requests, with their paths and headers
-            _route(logging.getLogger(name), handler, max(LEVELS[level], logging.WARNING))
+            _set_handler(logging.getLogger(name), handler, max(LEVELS[level], logging.WARNING))
 
 
-def _route(logger: logging.Logger, handler: logging.Handler, level: int) -> None:
+def _set_handler(logger: logging.Logger, handler: logging.Handler, level: int) -> None:
     logger.handlers = [handler]
     logger.propagate = False  # user code may set up the root logger
     logger.setLevel(level)
 
 
 def start_server_log() -> None:
-    """As `log_options` were given."""
+    """Set up logging as the flags of `log_options` say."""
     meta = click.get_current_context().meta
     start_log(meta["trialyard.log_level"], meta["trialyard.log_format"])
 
 
 def log_options(function: _Function) -> _Function:
-    def note(context: click.Context, option: click.Parameter, value: str) -> None:
+    def save(context: click.Context, option: click.Parameter, value: str) -> None:
         context.meta[f"trialyard.{option.name}"] = value
 
     for name, choices, default in (("format", ["text", "json"], "text"), ("level", LEVELS, "info")):
@@ -101,7 +114,7 @@ def log_options(function: _Function) -> _Function:
             default=default,
             envvar=variable,
             expose_value=False,
-            callback=note,
+            callback=save,
             help=f"[default: {variable}, or {default}]",
         )(function)
     return function

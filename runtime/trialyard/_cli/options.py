@@ -38,7 +38,7 @@ def accept_project(command: click.Command) -> click.Command:
             "--project",
             metavar="DIR",
             expose_value=False,
-            callback=_note_project,
+            callback=_save_project,
             help="The project's folder.  [default: the nearest cogment.yaml upwards]",
         )(command)
     for inner in getattr(command, "commands", {}).values():
@@ -50,7 +50,7 @@ def project_path() -> str | None:
     return click.get_current_context().meta.get(_PROJECT)
 
 
-def _note_project(context: click.Context, _: object, path: str | None) -> None:
+def _save_project(context: click.Context, _: object, path: str | None) -> None:
     if path is not None:
         context.meta[_PROJECT] = path
 
@@ -97,7 +97,7 @@ def recording_options(function: _Function) -> _Function:
 
 
 def store_path(store: Path | None) -> Path:
-    """The file that `--store` names, or else the project's."""
+    """Return the file that `--store` names, or else the project's."""
     return default_store(project_path()) if store is None else store
 
 
@@ -106,7 +106,7 @@ def recording_path(store: Path | None, no_record: bool) -> Path | None:
 
 
 def adapter_options(function: _Function) -> _Function:
-    """The command gets `args` as pairs, and `isolation`."""
+    """Add `--arg`, which the command gets as key and value pairs, and `--isolation`."""
 
     def pairs(_: object, __: object, texts: tuple[str, ...]) -> tuple[tuple[str, Any], ...]:
         from trialyard._project import parse_setting
@@ -130,7 +130,7 @@ def adapter_options(function: _Function) -> _Function:
 
 
 def command_settings() -> Settings:
-    """The command's settings: the environment variables, under the flags that stand for them."""
+    """Return the command's settings: environment variables, overridden by their flags."""
     meta = click.get_current_context().meta
     if _SETTINGS not in meta:
         meta[_SETTINGS] = Settings.read({**os.environ, **meta.get(_FLAGS, {})})
@@ -139,7 +139,7 @@ def command_settings() -> Settings:
 
 
 def flag_token(context: click.Context) -> str:
-    """The value of `--token`, to be kept out of what is printed."""
+    """Return the value of `--token`, so that it can be redacted."""
     return str(context.meta.get(_FLAGS, {}).get(TOKEN_VARIABLE, ""))
 
 
@@ -150,7 +150,7 @@ def variable_option(
     check: Callable[[str], object] = str,
     **details: Any,
 ) -> Callable[[_Function], _Function]:
-    """A flag that stands for an environment variable. Its value reaches `command_settings()`."""
+    """Make a flag that overrides an environment variable in `command_settings()`."""
 
     def note(context: click.Context, _: object, value: str | bool | None) -> None:
         if value not in (None, False):

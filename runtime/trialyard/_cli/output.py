@@ -1,4 +1,4 @@
-"""All that a command prints. Text from users and peers is never read as markup or escape codes."""
+"""How commands print. Text from users and peers is never read as markup or escape codes."""
 
 import io
 import json
@@ -17,28 +17,29 @@ INTERRUPTED = 130
 """The exit status of a command that Ctrl-C cut short."""
 OUTCOME_COLOURS = {"finished": "green", "stopped": "yellow", "failed": "red", "interrupted": "red"}
 
-_reserved: TextIO | None = None
+_saved_stdout: TextIO | None = None
 
 
-class _Outlet(io.FileIO):
-    """Drops what is written once its reader has left, so that no `print` fails a trial."""
+class _PipeWriter(io.FileIO):
+    """A file that discards writes once its pipe is broken, so that no `print` fails a trial."""
 
-    abandoned = False
+    is_broken = False
 
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
         except BrokenPipeError:
-            self.abandoned = True
+            self.is_broken = True
             return len(data)
 
 
 def _reopened(stream: TextIO, descriptor: int) -> TextIO:
-    buffer = io.BufferedWriter(_Outlet(descriptor, "w", closefd=False))
+    buffer = io.BufferedWriter(_PipeWriter(descriptor, "w", closefd=False))
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def prepare_streams() -> None:
+    """Make stdout and stderr tolerate broken pipes, and characters that they cannot encode."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is not None and stream is getattr(sys, f"__{name}__"):
@@ -49,26 +50,27 @@ def prepare_streams() -> None:
 
 
 def reserve_stdout() -> None:
-    """From now on, what user code prints goes to stderr, also from C and from child processes."""
-    global _reserved
-    _reserved = _reopened(sys.stdout, os.dup(1))
+    """Keep stdout for results. User code, C code and child processes print to stderr instead."""
+    global _saved_stdout
+    _saved_stdout = _reopened(sys.stdout, os.dup(1))
     os.dup2(2, 1)
     sys.stdout = sys.stderr
 
 
 def reader_left() -> bool:
-    raw = getattr((_reserved or sys.stdout).buffer, "raw", None)
-    return isinstance(raw, _Outlet) and raw.abandoned
+    """Return whether the program that reads stdout has closed the pipe, as `head` does."""
+    raw = getattr((_saved_stdout or sys.stdout).buffer, "raw", None)
+    return isinstance(raw, _PipeWriter) and raw.is_broken
 
 
 def plain(text: str) -> str:
-    """With every control character but tabs and line ends spelled out."""
+    """Escape every control character except tabs and line ends."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def say(text: str = "", colour: str | None = None) -> None:
     """Print a result, on stdout."""
-    write(_reserved or sys.stdout, text, colour)
+    write(_saved_stdout or sys.stdout, text, colour)
 
 
 def note(text: str = "", colour: str | None = None) -> None:
@@ -85,13 +87,13 @@ def write(stream: TextIO, text: str, colour: str | None) -> None:
 
 
 def say_json(document: object) -> None:
-    """On one line. JSON has no infinity or NaN, so those become null."""
+    """Print a document as one line of JSON. Infinity and NaN become null."""
     say(_json(document))
 
 
 def say_json_stream(head: dict[str, Any], key: str, items: Iterable[object]) -> None:
-    """As `say_json`, with one more key whose list is never held in memory."""
-    stream = _reserved or sys.stdout
+    """Print `head` as `say_json` does, with `items` streamed as a list under `key`."""
+    stream = _saved_stdout or sys.stdout
     opening, separator = _json(head | {key: []}).removesuffix("]}"), ""
     for item in items:
         stream.write(f"{opening}{separator}{_json(item)}")
@@ -117,7 +119,7 @@ def _finite(value: object) -> object:
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A heading that starts with `>` is that of a column of numbers."""
+    """Print a table. A column whose heading starts with `>` is aligned to the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -1,4 +1,4 @@
-"""Runs a command's loop, and sees to it that Ctrl-C gets out whatever user code is doing."""
+"""Runs a command's event loop, and makes sure that Ctrl-C ends it whatever user code is doing."""
 
 import asyncio
 import os
@@ -25,22 +25,24 @@ GRACE_SECONDS = 10.0
 GRACE_KEY = "trialyard.grace"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_AFTER_SECOND_SIGNAL = 2.0
-_SECONDS_FOR_LEFTOVERS = 3.0
+_SECONDS_TO_CLOSE_LOOP = 3.0
 _SECONDS_AFTER_GRACE = 10.0
 
 
 class Shutdown:
+    """The state of a command's shutdown: which signals have come, and how much grace is left."""
+
     def __init__(self) -> None:
         self.asked = asyncio.Event()
         """Set by the first SIGINT or SIGTERM."""
         self.insisted = asyncio.Event()
-        """Set by the second. A moment later the process exits, done or not."""
+        """Set by the second signal. A moment later the process exits, done or not."""
         self.notice = ""
-        """Printed on the first, even if the loop is blocked."""
+        """Printed at the first signal, even if the loop is blocked."""
         self.last_words: Callable[[], object] = lambda: None
-        """Called before such an exit, on another thread."""
+        """Called on another thread, just before a forced exit."""
         self.status = 0
-        """That of the exit which is forced if a drain overruns its grace."""
+        """The exit status if a drain overruns its grace and the exit is forced."""
         self.grace = _grace_seconds()
         self.drain_by: float | None = None
         """The end of the grace period, if the first signal was SIGTERM. Ctrl-C gives none."""
@@ -56,7 +58,7 @@ class Shutdown:
 
 
 def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoReturn:
-    """Exit with the status that the coroutine returns."""
+    """Run a command's coroutine on a new loop, and exit with the status that it returns."""
     shutdown, runner, status = Shutdown(), asyncio.Runner(loop_factory=new_loop), 1
     inherited = {number: signal.getsignal(number) for number in _SIGNALS}
 
@@ -72,7 +74,7 @@ def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoR
         status = _run(runner.get_loop(), shutdown, command)
     finally:
         # Closing waits for user code's tasks and threads, which may never end.
-        limit = threading.Timer(_SECONDS_FOR_LEFTOVERS, os._exit, [status])
+        limit = threading.Timer(_SECONDS_TO_CLOSE_LOOP, os._exit, [status])
         limit.daemon = True
         limit.start()
         runner.close()
@@ -81,7 +83,7 @@ def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoR
 
 
 async def until(event: asyncio.Event, work: Awaitable[object]) -> bool:
-    """Cancel the work if the event comes first. True if the work was completed."""
+    """Await `work`, but cancel it if `event` is set first. Return whether it completed."""
     working, waiting = asyncio.ensure_future(work), asyncio.create_task(event.wait())
     try:
         await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
@@ -95,7 +97,7 @@ async def until(event: asyncio.Event, work: Awaitable[object]) -> bool:
 
 
 def blocking_code() -> str:
-    """The user's frames that the loop is in at this moment, if any, as seen from another thread."""
+    """Return the user's frames that the loop is running, if any. Call it on another thread."""
     frame = sys._current_frames().get(threading.main_thread().ident or 0)
     frames = traceback.StackSummary.extract(iter(blocking_frames(frame) if frame else ()))
     return "".join(frames.format()).rstrip()
@@ -122,7 +124,7 @@ def _run(
 def _watch_signals(
     loop: asyncio.AbstractEventLoop, shutdown: Shutdown, reader: socket.socket
 ) -> None:
-    """A thread hears the signals, since the loop's own may be stuck in user code."""
+    """Handle signals on a thread of their own, since user code may be blocking the loop."""
     for number in _SIGNALS:
         signal.signal(number, heard_elsewhere)
     interrupter = LoopInterrupter(loop)
@@ -133,7 +135,7 @@ def _watch_signals(
                 pass
             if event is shutdown.asked and number == signal.SIGTERM:
                 shutdown.drain_by = time.monotonic() + shutdown.grace
-                threading.Thread(target=end_the_drain, name="drain", daemon=True).start()
+                threading.Thread(target=enforce_grace, name="drain", daemon=True).start()
             with suppress(RuntimeError):  # the loop is closed
                 loop.call_soon_threadsafe(event.set)
             if event is shutdown.asked and shutdown.notice:
@@ -142,14 +144,14 @@ def _watch_signals(
             interrupter.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_SECOND_SIGNAL)
         else:
             time.sleep(_SECONDS_AFTER_SECOND_SIGNAL)
-        give_up(128 + number)
+        force_exit(128 + number)
 
-    def end_the_drain() -> None:
+    def enforce_grace() -> None:
         time.sleep(shutdown.grace)
         interrupter.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_GRACE)
-        give_up(shutdown.status)
+        force_exit(shutdown.status)
 
-    def give_up(status: int) -> None:
+    def force_exit(status: int) -> None:
         try:
             if frames := blocking_code():
                 log.error("Gave up on this code, which blocks the loop:\n%s", frames)

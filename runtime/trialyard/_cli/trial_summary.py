@@ -1,4 +1,4 @@
-"""One recorded trial, for `trialyard trials show`."""
+"""Prints the summary of one recorded trial, for `trialyard trials show`."""
 
 import json
 from datetime import datetime
@@ -10,7 +10,7 @@ _WEIGHTS_SHOWN = 20
 
 
 def say_summary(trial: dict[str, Any]) -> None:
-    """`trial` is what `trial_document` gave, here or at an orchestrator."""
+    """Print a document that `trial_document` made, here or at an orchestrator."""
     parameters, returns, weights = trial["parameters"], trial["returns"], trial["weights"]
     ending = f"{trial['outcome']}: {trial['reason']}" if trial["outcome"] else f"({trial['state']})"
     started = datetime.fromisoformat(trial["started"])

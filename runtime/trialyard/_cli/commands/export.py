@@ -1,4 +1,4 @@
-"""`trialyard export`."""
+"""`trialyard export`: writes recorded trials as training data."""
 
 from pathlib import Path
 from typing import Any

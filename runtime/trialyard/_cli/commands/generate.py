@@ -1,4 +1,4 @@
-"""`trialyard generate`."""
+"""`trialyard generate`: writes the modules that Cogment programs import."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`trialyard init`."""
+"""`trialyard init`: writes a starter project."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""`trialyard limits`."""
+"""`trialyard limits`: lists the limits in force."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`trialyard scenarios`."""
+"""`trialyard scenarios`: lists a project's scenarios."""
 
 from dataclasses import asdict
 

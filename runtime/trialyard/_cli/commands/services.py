@@ -1,4 +1,4 @@
-"""`trialyard services`: Cogment's own command, with its flags and variables."""
+"""`trialyard services`: a stand-in for Cogment's own command, with its flags and variables."""
 
 import os
 from collections.abc import Callable
@@ -37,7 +37,7 @@ _DIRECTORY_FLAGS = (
     "registration_host",
     "registration_properties",
 )
-_UNBUILT_FLAGS = {
+_UNSUPPORTED_FLAGS = {
     "actor_web_port": ("gRPC-Web", ["COGMENT_WEB_PROXY_PORT"]),
     "actor_http_port": ("gRPC-Web", []),
     **{
@@ -47,19 +47,22 @@ _UNBUILT_FLAGS = {
 }
 
 
-class _Services(click.Group):
+class _ServicesGroup(click.Group):
+    """A group that explains which of Cogment's services trialyard does not have."""
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in ("directory", "model_registry", "trial_datastore"):
             raise UsageError(f"trialyard has no `services {cmd_name}`, only `orchestrator`.")
         return super().get_command(ctx, cmd_name)
 
 
-@click.group("services", cls=_Services)
+@click.group("services", cls=_ServicesGroup)
 def command() -> None:
     """Stand in for `cogment services`."""
 
 
 def _flag(name: str, *variables: str, **settings: Any) -> Callable[[Any], Any]:
+    """Make an option that is spelt as Cogment's, and reads Cogment's environment variables."""
     names = list(variables or [f"COGMENT_{name.upper()}"])
     flags = [f"--{name}", *([f"--{name}".replace("_", "-")] if name.startswith("log_") else [])]
     return click.option(*flags, envvar=names, show_envvar=True, show_default=True, **settings)
@@ -67,13 +70,13 @@ def _flag(name: str, *variables: str, **settings: Any) -> Callable[[Any], Any]:
 
 def _refuse_unless_off(_: click.Context, flag: click.Parameter, value: str | None) -> None:
     if (value or "").strip().lower() not in ("", "0", "false", "off"):
-        feature, variables = _UNBUILT_FLAGS[flag.name or ""]
+        feature, variables = _UNSUPPORTED_FLAGS[flag.name or ""]
         names = " or ".join([f"--{flag.name}", *variables])
         raise UsageError(f"trialyard has no {feature} service. Go without {names}.")
 
 
-def _unbuilt_flags(function: Any) -> Any:
-    for name, (_, variables) in _UNBUILT_FLAGS.items():
+def _unsupported_flags(function: Any) -> Any:
+    for name, (_, variables) in _UNSUPPORTED_FLAGS.items():
         function = click.option(
             f"--{name}",
             envvar=variables or None,
@@ -133,7 +136,7 @@ def _unbuilt_flags(function: Any) -> Any:
 @click.option(
     "--store", type=click.Path(path_type=Path), metavar="FILE", help="Record trials here."
 )
-@_unbuilt_flags
+@_unsupported_flags
 @admission_options
 @binding_options
 @fault_options
@@ -185,7 +188,7 @@ def _orchestrator(
 
 
 def _status_reporter(path: str | None) -> Callable[[bytes], None]:
-    """The file may be a named pipe, so it is opened once and stays open."""
+    """Return a writer for the status file. That may be a named pipe, so it is opened once."""
     if not path:
         return lambda letter: None
     try:

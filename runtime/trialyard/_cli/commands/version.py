@@ -1,4 +1,4 @@
-"""`trialyard version`."""
+"""`trialyard version`: prints the version."""
 
 import click
 

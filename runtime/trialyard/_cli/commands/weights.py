@@ -1,4 +1,4 @@
-"""`trialyard weights`."""
+"""`trialyard weights`: lists or prunes the versions of published models."""
 
 from datetime import datetime
 from itertools import groupby
