@@ -1,4 +1,4 @@
-"""An ordinary trial, seen through `reset` and `step` by whoever holds some of its seats."""
+"""`TrialEpisode`: an ordinary trial, played through `reset` and `step` on some of its seats."""
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
@@ -13,7 +13,6 @@ from trialyard._core.outcomes import Failure
 from trialyard._core.pace import MANUAL
 from trialyard._engine.engine import Engine
 from trialyard._engine.external_seats import (
-    CALLER,
     ExternalSeat,
     Turn,
     seat_named,
@@ -23,8 +22,8 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._spaces.space import ANYTHING
 
-SECONDS_FOR_THE_REST = 5.0
-"""How long the other actors may play on after the close of an episode that was done."""
+SECONDS_FOR_OTHER_ACTORS = 5.0
+"""How long the trial may go on after a finished episode is closed."""
 GAVE_UP = "The caller gave up waiting, which ended the episode."
 _UNDER_WAY = "The previous call has not returned yet. Wait for its answer."
 
@@ -32,7 +31,7 @@ _Infos = Mapping[str, Mapping[str, Any]] | None
 
 
 class TrialFailed(TrialyardError):
-    """The episode's trial failed, so it has no score."""
+    """The error of a reset or step whose trial failed, and so has no score."""
 
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure)
@@ -40,29 +39,28 @@ class TrialFailed(TrialyardError):
 
 
 class OutOfOrder(UsageError):
-    """A step before the reset, after the end, or during another."""
+    """The error of a step before the reset, after the end, or during another call."""
 
 
 class TrialEpisode:
-    """Use it on the engine's loop. `seats` is by default the first of the cast.
+    """A reset/step interface to successive trials of one plan. Use it on the engine's loop.
 
-    `reset` and `step` return when a held seat must act or all are done, with a turn for each seat
-    that was not done before. They raise `TrialFailed`. Cancelling one abandons the episode, so
-    that its answer can never pass for that of a later call.
+    The caller plays `seats`, by default the first of the cast. `reset` and `step` return when one
+    of these must act or all are done, with a turn for each seat that was not done before. They
+    raise `TrialFailed`. Cancelling one abandons the episode, so that its answer cannot be mistaken
+    for that of a later call.
 
     `reset` is `begin` and `answer`, and `step` is `send` and `answer`. With these halves, one task
     can have many episodes under way.
     """
 
-    def __init__(
-        self, engine: Engine, plan: Plan, seats: Sequence[str] = (), holder: str = CALLER
-    ) -> None:
+    def __init__(self, engine: Engine, plan: Plan, seats: Sequence[str] = ()) -> None:
         names = seats or [plan.spec.actors[0].name]
         self.seats = {name: seat_named(plan.spec, name) for name in names}
         self.use(plan)
         self.trial: LiveTrial | None = None
         self.turns: dict[str, Turn] = {}
-        """Those last returned."""
+        """The turns that the last reset or step returned."""
         self.acting: list[str] = []
         """The seats that the next step needs actions for."""
         self.steps = 0
@@ -72,16 +70,15 @@ class TrialEpisode:
         self._engine = engine
         adapter = adapter_of(plan)
         self.judge = adapter if adapter and adapter.validates_elsewhere else None
-        """Who is asked about an action before its tick. `answer` raises its `BadAction`."""
-        self._unjudged: tuple[Mapping[str, Any], _Infos] | None = None
-        self._holder = holder
-        self._held: dict[str, ExternalSeat] = {}
-        self._paid: dict[str, float] = {}
+        """The hosted environment that validates each action first. `answer` raises `BadAction`."""
+        self._unvalidated: tuple[Mapping[str, Any], _Infos] | None = None
+        self._playing: dict[str, ExternalSeat] = {}
+        self._returned: dict[str, float] = {}
         self._refusal = "Reset before the first step."
         self._changed: asyncio.Future[None] | None = None
 
     def use(self, plan: Plan) -> None:
-        """For the trials to come. It must have the same cast and environment."""
+        """Use this plan for later trials. It must have the same cast and environment."""
         if plan.spec.tick_interval == MANUAL:  # the caller's own calls ask for the ticks
             plan = replace(plan, spec=replace(plan.spec, tick_interval=None))
         self.plan = plan
@@ -99,12 +96,12 @@ class TrialEpisode:
         return await self.answer()
 
     def begin(self, seed: int | None = None, trial_id: str = "") -> None:
-        """Close the episode first."""
-        self._held = {name: ExternalSeat(self._wake) for name in self.seats}
-        self._paid = dict.fromkeys(self.seats, 0.0)
+        """Start a new trial for this episode. The previous one must be closed."""
+        self._playing = {name: ExternalSeat(self._wake) for name in self.seats}
+        self._returned = dict.fromkeys(self.seats, 0.0)
         self.turns, self.steps, self.done, self.late = {}, 0, False, []
-        self.acting, self._unjudged = [], None
-        plan = with_external_seats(self.plan, self._held, self._holder)
+        self.acting, self._unvalidated = [], None
+        plan = with_external_seats(self.plan, self._playing)
         trial = self.trial = self._engine.start(plan, seed, trial_id)
         trial.ended.add_done_callback(self._wake)
         self._refusal = _UNDER_WAY
@@ -115,16 +112,17 @@ class TrialEpisode:
         return await self.answer()
 
     def send(self, actions: Mapping[str, Any], infos: _Infos = None) -> None:
+        """Send the actions of a step, without waiting for its result."""
         self.check_steppable()
         if [*actions] != (acting := self.acting) and actions.keys() != set(acting):
             given = ", ".join(actions) or "none"
             raise UsageError(f"This step needs actions for {', '.join(acting)}, but has {given}.")
-        if len(actions) > 1 or self.judge:  # a bad one must come to light before any is sent
+        if len(actions) > 1 or self.judge:  # check every action before any is sent
             for name, action in actions.items():
                 self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
-        # On a pace, a server could play an action that then misses its tick.
+        # A server validates an action by playing it, and in a paced trial it could then be late.
         if self.judge and self.trial and not self.trial.rules.tick_interval:
-            self._unjudged = actions, infos
+            self._unvalidated = actions, infos
         else:
             self._act(actions, infos)
         self._refusal = _UNDER_WAY
@@ -132,7 +130,7 @@ class TrialEpisode:
     def _act(self, actions: Mapping[str, Any], infos: _Infos) -> None:
         self.late = []
         for name, action in actions.items():
-            if not self._held[name].act(action, infos.get(name) if infos else None):
+            if not self._playing[name].act(action, infos.get(name) if infos else None):
                 self.late.append(name)
         self.steps += 1
 
@@ -153,19 +151,20 @@ class TrialEpisode:
         self._refusal = f"{reason} Reset to start again."
         if trial is None or trial.rules.ending:
             return
-        if self.done:  # the held seats were dismissed
+        if self.done:  # the caller's seats were dismissed
             stop = partial(trial.stop, reason, hard=True)
-            self._engine.deadlines.add(monotonic() + SECONDS_FOR_THE_REST, stop)
+            self._engine.deadlines.add(monotonic() + SECONDS_FOR_OTHER_ACTORS, stop)
         else:
             trial.stop(reason, hard=True)
 
     async def answer(self) -> dict[str, Turn]:
-        trial, held = self.trial, self._held
+        """Wait for the result of the last `begin` or `send`, and return the turns."""
+        trial, playing = self.trial, self._playing
         assert trial is not None
         try:
-            if self._unjudged:
-                await self._act_if_accepted(trial, *self._unjudged)
-            while pause := self._pause(trial, held):
+            if self._unvalidated:
+                await self._act_if_accepted(trial, *self._unvalidated)
+            while pause := self._wait_for(trial, playing):
                 await pause
         except asyncio.CancelledError:
             if trial is self.trial:
@@ -179,16 +178,16 @@ class TrialEpisode:
             self._refusal = f"The episode is over, since {failure} Reset to start another."
             raise TrialFailed(failure)
         self.turns, self.acting = {}, []
-        for name, seat in [*held.items()]:
+        for name, seat in [*playing.items()]:
             turn = self.turns[name] = seat.take(keep_reward=not (self.steps or seat.over))
-            self._paid[name] += turn.reward
+            self._returned[name] += turn.reward
             if ended:
-                self._settle(name, turn, trial)
+                self._add_final_reward(name, turn, trial)
             if turn.done:
-                del held[name]
+                del playing[name]
             elif turn.must_act:
                 self.acting.append(name)
-        self.done = not held
+        self.done = not playing
         self._refusal = "The episode is done. Reset to start another." if self.done else ""
         return self.turns
 
@@ -196,7 +195,7 @@ class TrialEpisode:
         self, trial: LiveTrial, actions: Mapping[str, Any], infos: _Infos
     ) -> None:
         assert self.judge is not None
-        self._unjudged = None
+        self._unvalidated = None
         try:
             for action in actions.values():
                 await self.judge.check_elsewhere(trial.id, action)
@@ -207,27 +206,29 @@ class TrialEpisode:
                 self._refusal = ""
             raise
 
-    def _pause(self, trial: LiveTrial, held: Mapping[str, ExternalSeat]) -> Awaitable[None] | None:
-        """What to wait for before looking again. None if the turns are ready."""
+    def _wait_for(
+        self, trial: LiveTrial, playing: Mapping[str, ExternalSeat]
+    ) -> Awaitable[None] | None:
+        """Return what to await before checking again, or None if the turns are ready."""
         asked, over, caught_up = False, True, True
-        for seat in held.values():
+        for seat in playing.values():
             if not seat.over:
                 over = False
                 if (driver := seat.driver) is not None:
                     asked |= driver.due is not None
                     caught_up &= driver.is_caught_up
-        # Nobody hears of the end before it is on disk.
+        # The end is reported only once it is on disk.
         if trial.ended.done() if trial.rules.ending else asked or over:
             return None if caught_up else asyncio.sleep(0)
         if self._changed is None or self._changed.done():
             self._changed = trial.ended.get_loop().create_future()
         return self._changed
 
-    def _settle(self, name: str, turn: Turn, trial: LiveTrial) -> None:
-        """Add what a session cannot hear: reward still pending at a hard end or a dismissal."""
+    def _add_final_reward(self, name: str, turn: Turn, trial: LiveTrial) -> None:
+        """Add reward that the session never got, as after a hard end or a dismissal."""
         result = trial.ended.result()
-        if not isclose(result.returns[name], self._paid[name], abs_tol=1e-9):
-            turn.reward += result.returns[name] - self._paid[name]
+        if not isclose(result.returns[name], self._returned[name], abs_tol=1e-9):
+            turn.reward += result.returns[name] - self._returned[name]
         if not turn.done:  # it was stopped before the seat had started
             turn.done = turn.truncated = True
             turn.outcome, turn.reason = result.outcome, result.reason

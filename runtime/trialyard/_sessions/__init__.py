@@ -1,1 +1,1 @@
-"""What user code holds: sessions, their events, and the host that runs them."""
+"""Sessions and their events, the host that runs them, and the seat driver."""

@@ -42,7 +42,7 @@ class ActorSession(Session):
 
     @cached_property
     def memory(self) -> dict[Any, Any]:
-        """Yours to fill. It lasts for the trial."""
+        """A dict for the actor's own use, kept for the length of the trial."""
         return {}
 
     @property
@@ -75,10 +75,10 @@ class ActorSession(Session):
             )
         payload = b"" if action is None else self._encode(action)
         side = None if info is None else encode_info(info, self._limits)
-        if side or len(payload) > self._limits.message_bytes.value:  # spares most actions a call
+        if side or len(payload) > self._limits.message_bytes.value:  # most skip this call
             check_size(payload, "This action", self._limits, side)
         inbox.tick_to_answer = ANSWERED
-        if tick == inbox.tick:  # or else that tick has closed
+        if tick == inbox.tick:  # otherwise that tick has closed
             self._uplink.act(self._who, tick, payload, side)
 
     def get_active_actors(self) -> NoReturn:

@@ -1,4 +1,4 @@
-"""The implementations that one process can run, and the actor classes that they speak."""
+"""The implementations that one process can run, and the actor classes that they play."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from trialyard._spaces.space import Space
 
 @dataclass(frozen=True, slots=True)
 class ClassSpaces:
+    """The observation, action and config spaces of an actor class."""
+
     observation: Space
     action: Space
     config: Space | None = None
@@ -17,6 +19,8 @@ class ClassSpaces:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Implementation:
+    """A named piece of code that can play an actor or an environment, and how to run it."""
+
     name: str
     run: Callable[..., Any]
     """An async function of one session, or a `Policy`."""
@@ -28,13 +32,15 @@ class Implementation:
     """Used when the trial gives none."""
     blocking: bool = False
     costly: bool = False
-    """A person or a language model: a fork shows it the replayed ticks, and asks for nothing."""
+    """True for a person or a language model. A fork shows it the replayed ticks as views."""
     close: Callable[[], Awaitable[None]] | None = None
-    """Lets go of what it keeps between trials. A host that has run it calls this on closing."""
+    """Releases what it keeps between trials. A host that has run it calls this on closing."""
 
 
 @dataclass(frozen=True, slots=True)
 class Catalog:
+    """The implementations that a host can run, by name, and the spaces of each actor class."""
+
     classes: Mapping[str, ClassSpaces]
     environments: Mapping[str, Implementation] = field(default_factory=dict)
     actors: Mapping[str, Implementation] = field(default_factory=dict)
@@ -48,11 +54,11 @@ class Catalog:
         return self.classes[actor_class]
 
     def environment(self, name: str) -> Implementation:
-        """No name means the first."""
+        """Return the environment with this name or, for an empty name, the first."""
         return look_up(name or next(iter(self.environments), ""), self.environments, "environment")
 
     def actor(self, name: str, actor_class: str) -> Implementation:
-        """No name means the first that lists the class."""
+        """Return the actor with this name or, for an empty name, the first that lists the class."""
         if not name:
             for candidate in self.actors.values():
                 if actor_class in candidate.classes:

@@ -18,7 +18,7 @@ from trialyard._spaces.values import encode_value
 
 Observations = Iterable[tuple[str, Any]]
 ByTarget = Mapping[str, Mapping[str, Any]]
-Flag = bool | Mapping[str, bool]
+EndFlag = bool | Mapping[str, bool]
 
 
 class EnvironmentSession(Session):
@@ -47,7 +47,7 @@ class EnvironmentSession(Session):
         self._sets_sent = 0
 
     def get_active_actors(self) -> list[ActorInfo]:
-        """The whole cast, in the order of `event.actions`. It never changes."""
+        """Return the whole cast, in the order of `event.actions`. It never changes."""
         return [ActorInfo(name, actor_class) for name, actor_class in self._cast.actors]
 
     def start(
@@ -92,8 +92,8 @@ class EnvironmentSession(Session):
         acting: Iterable[str] | None = None,
         info: ByTarget | None = None,
         choices: ByTarget | None = None,
-        terminated: Flag | None = None,
-        truncated: Flag = False,
+        terminated: EndFlag | None = None,
+        truncated: EndFlag = False,
     ) -> None:
         """End the trial. Each flag is one boolean for all, or booleans keyed by target.
 
@@ -253,21 +253,21 @@ class EnvironmentSession(Session):
         return extras
 
     def _merged(self, call: str, keyword: str, by_target: ByTarget) -> dict[int, dict[str, Any]]:
-        """An actor that several targets reach gets all their keys; the later target wins."""
+        """Merge per-target dicts into one for each actor. For a repeated key, the last wins."""
         if not isinstance(by_target, Mapping) or not all(
             isinstance(fields, Mapping) for fields in by_target.values()
         ):
             raise UsageError(f'{call}() takes {keyword} keyed by target: {{"*": {{...}}}}.')
         merged: dict[int, dict[str, Any]] = {}
-        for who, fields in self._spread(by_target, call):
+        for who, fields in self._per_actor(by_target, call):
             merged.setdefault(who, {}).update(fields)
         return merged
 
-    def _flags(self, flag: Flag) -> dict[int, bool]:
+    def _flags(self, flag: EndFlag) -> dict[int, bool]:
         by_target = flag if isinstance(flag, Mapping) else {"*": flag}
-        return {who: bool(value) for who, value in self._spread(by_target, "end")}
+        return {who: bool(value) for who, value in self._per_actor(by_target, "end")}
 
-    def _spread(self, by_target: Mapping[str, Any], call: str) -> Iterator[tuple[int, Any]]:
+    def _per_actor(self, by_target: Mapping[str, Any], call: str) -> Iterator[tuple[int, Any]]:
         for target, value in by_target.items():
             for who in self._reached_by(target, call):
                 if who not in self._cast.dismissed:
@@ -293,7 +293,7 @@ class EnvironmentSession(Session):
 
 
 def _check_size(payloads: list[bytes | None], extras: Mapping[int, Extras], limits: Limits) -> None:
-    """An observation that neighbours share travels once."""
+    """Raise if a set is too large. An observation that adjacent actors share counts once."""
     size = sum(len(next(same)) for _, same in groupby(filter(None, payloads), id))
     for side in extras.values():
         size += len(side.info or b"") + len(side.choices or b"")

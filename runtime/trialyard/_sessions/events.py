@@ -1,4 +1,4 @@
-"""What a session receives. The constructors are Cogment's, for tests that build events by hand."""
+"""The events that a session receives. Their constructors are Cogment's, for users' tests."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from trialyard._core import rewards, ticks
 
 
 class EventType(Enum):
-    """ACTIVE until the trial begins to end, ENDING from then on, and FINAL, which is empty."""
+    """The phase of an event: ACTIVE, ENDING once the trial begins to end, then an empty FINAL."""
 
     NONE = 0
     ACTIVE = 1
@@ -20,7 +20,10 @@ class EventType(Enum):
 
 
 class ActorStatus(Enum):
-    """IDLE marks an actor that was not asked. Only logs show DEFAULT; a session sees ACTIVE."""
+    """Whether an actor acted on a tick. IDLE means that it was not asked to.
+
+    Only datalogs show DEFAULT: a session sees a default action as ACTIVE.
+    """
 
     UNKNOWN = ticks.AWAITED
     ACTIVE = ticks.ACTIVE
@@ -31,6 +34,8 @@ class ActorStatus(Enum):
 
 @dataclass(init=False, slots=True, unsafe_hash=True)
 class ActorInfo:
+    """The name and class of one actor in a trial."""
+
     actor_name: str
     actor_class_name: str
 
@@ -87,6 +92,8 @@ class RecvAction:
 
 
 class RecvRewardSource:
+    """One sender's part of a reward."""
+
     __slots__ = ("confidence", "sender_name", "user_data", "value")
 
     def __init__(self, src: Any) -> None:
@@ -103,7 +110,7 @@ class RecvRewardSource:
 
 
 class RecvReward:
-    """All that one actor earned for one tick."""
+    """The reward of one actor for one tick, merged from all its sources."""
 
     __slots__ = ("_sources", "_value", "receiver_name", "tick_id")
 
@@ -134,7 +141,7 @@ class RecvReward:
 
 
 class RecvMessage:
-    """`payload` is a `google.protobuf.Any`: read it with `payload.Unpack(message)`."""
+    """A message from another participant. Read it with `payload.Unpack(message)`."""
 
     __slots__ = ("payload", "receiver_name", "sender_name", "tick_id")
 
@@ -158,7 +165,7 @@ class Signal:
 
 
 class RecvEvent:
-    """Holds one thing: an observation, a view, an action set, a reward or a message."""
+    """One event of a session: an observation, a view, an action set, a reward or a message."""
 
     __slots__ = ("actions", "messages", "observation", "rewards", "signals", "type", "view")
 
@@ -171,7 +178,7 @@ class RecvEvent:
         self.rewards: list[RecvReward] = []
         self.messages: list[RecvMessage] = []
         self.signals: list[Signal] = []
-        """They come with an observation, a view or an action set."""
+        """Signals ride on an event that has an observation, a view or an action set."""
 
     def __repr__(self) -> str:
         held = self.observation or self.view or self.actions or self.rewards or self.messages

@@ -39,7 +39,7 @@ _blank = object.__new__  # the constructors of events take Cogment's wire messag
 
 
 class Inbox:
-    """A `Downlink`. It also keeps the state that sending and receiving share."""
+    """A session's event queue and its `Downlink`, with the state that its sends depend on."""
 
     def __init__(
         self, init: SessionInit, uplink: Uplink, who: int, spaces: Sequence[Space]
@@ -52,6 +52,7 @@ class Inbox:
         self._events: deque[RecvEvent] = deque()
         self._reader: asyncio.Future[None] | None = None
         self._unread: RecvEvent | None = None
+        """The event of an observation that is still queued, which the next one replaces."""
         self._unread_tick = 0
         self._signals: list[Signal] = []
         self._closed = False
@@ -61,15 +62,18 @@ class Inbox:
         self._type = _ACTIVE
 
         self.tick = -1 if init.actor_class else 0
-        """Of the latest observation or action set, read or not."""
+        """The tick of the latest observation, view or action set, read or not."""
         self.read_tick = 0
-        """Of the latest observation, view or message that an actor's code has read."""
+        """The tick of the latest observation, view or message that an actor's code has read."""
         self.tick_to_answer = NOTHING_READ
+        """The tick of the latest observation read, or `ANSWERED` once the actor has acted."""
         self.sends = 0
+        """The number of rewards and messages sent in this tick."""
         self.auto_done = True
         self.last_data = False
-        """An actor has had its last observation, or the environment has sent its own."""
+        """Whether an actor has had its last observation, or the environment has sent its own."""
         self.done = False
+        """Whether the participant may send no more."""
         self.extras = Extras()
         self.outcome: Outcome | None = None
         self.ending: Ending | None = None
@@ -88,7 +92,7 @@ class Inbox:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the user's code is waiting for an event, and there is none."""
+        """Whether the session's code is waiting for an event, and so has read all there are."""
         return self._reader is not None and not self._reader.done()
 
     async def events(self) -> AsyncGenerator[RecvEvent, None]:
@@ -96,7 +100,7 @@ class Inbox:
         while True:
             if events:
                 unpaused += 1
-                if unpaused > _EVENTS_BETWEEN_PAUSES:  # a trial that never waits must still share
+                if unpaused > _EVENTS_BETWEEN_PAUSES:  # or a busy trial would starve the loop
                     unpaused = 0
                     await asyncio.sleep(0)
                     continue
@@ -207,9 +211,7 @@ class Inbox:
     ) -> None:
         if self.last_data:
             return
-        if self.renderer and self.renderer.defers(
-            partial(self.step, tick, actions, statuses, last)
-        ):
+        if self.renderer and self.renderer.defer(partial(self.step, tick, actions, statuses, last)):
             return
         self.tick = tick
         if last:
@@ -271,7 +273,7 @@ class Inbox:
 
     def draw(self, seat: str) -> bool:
         if self.renderer:
-            self.renderer.look(seat)
+            self.renderer.request(seat)
         return self.renderer is not None
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
@@ -310,7 +312,7 @@ class Inbox:
     def finish_sending(self) -> None:
         if not self.done:
             self.done = True
-            if not (self.renderer and self.renderer.defers(partial(self._uplink.done, self.who))):
+            if not (self.renderer and self.renderer.defer(partial(self._uplink.done, self.who))):
                 self._uplink.done(self.who)
 
     def _cannot_decode(self, what: str, space: Space, error: Exception) -> None:

@@ -16,28 +16,32 @@ from trialyard._core.ticks import PNG, SVG, WHOLE_WORLD, Picture
 from trialyard._sessions import png
 from trialyard._sessions.ports import SessionInit, Uplink
 
-_REST_PER_SECOND_DRAWN = 4.0
-"""However eagerly a viewer asks, it gets about a fifth of the environment's time."""
-_LONGEST_REST = 1.0
+_PAUSE_PER_SECOND_DRAWN = 4.0
+"""A rate limit: a viewer gets at most about a fifth of the environment's time."""
+_LONGEST_PAUSE = 1.0
 _SVG_ROOT = re.compile(r"<svg(?=[\s>/])[^>]*")
 
 
 class Renderer:
-    """One environment's drawing function. `WHOLE_WORLD` stands for the owner among the seats."""
+    """Calls one environment's drawing function, and sends the pictures to its trial.
+
+    Pictures are keyed by seat. `WHOLE_WORLD` is the key of the owner's.
+    """
 
     def __init__(self, init: SessionInit, uplink: Uplink, who: int, tick: int) -> None:
         self.tick = tick
-        """Of the latest observations."""
+        """The tick of the latest observations."""
         self._recording = init.record_pictures
         self._limits = init.limits
         self._uplink = uplink
         self._who = who
-        self._rested_at: dict[str, float] = {}
-        """Has each seat that has looked."""
+        self._next_draw_at: dict[str, float] = {}
+        """For each seat that has asked for a picture, the earliest time to draw its next."""
         self._over = False
         self._tasks: set[asyncio.Task[None]] = set()
-        self._owed: set[asyncio.Task[None]] = set()
-        self._when_paid: list[Callable[[], None]] = []
+        self._required: set[asyncio.Task[None]] = set()
+        """The drawings that the trial waits for: recorded ones, and those of the last tick."""
+        self._deferred: list[Callable[[], None]] = []
 
     def use(self, draw: Callable[..., Any], public: bool) -> None:
         if not callable(draw):
@@ -50,52 +54,53 @@ class Renderer:
         if self._needs_seat and not self._takes_seat:
             raise UsageError("set_picture() takes a function of no argument, or of a seat's name.")
         if self._recording and self.tick >= 0 and not self._over:
-            self._owe(WHOLE_WORLD)
+            self._draw_required(WHOLE_WORLD)
 
-    def look(self, seat: str) -> None:
-        rest = self._rested_at.setdefault(seat, 0) - monotonic()
-        asyncio.get_running_loop().call_later(rest, self._show, seat)
+    def request(self, seat: str) -> None:
+        """Draw this seat's picture as soon as its rate limit allows."""
+        delay = self._next_draw_at.setdefault(seat, 0) - monotonic()
+        asyncio.get_running_loop().call_later(delay, self._draw_requested, seat)
 
     def move_to(self, tick: int, last: bool) -> None:
-        """The observations of this tick are about to go out."""
+        """Advance to a tick whose observations are about to go out, and draw what it requires."""
         self.tick, self._over = tick, last
         if self._recording or last:
             seats = {WHOLE_WORLD} if self._recording else set()
-            for seat in seats.union(self._rested_at if last else ()):
-                self._owe(seat)
+            for seat in seats.union(self._next_draw_at if last else ()):
+                self._draw_required(seat)
 
-    def defers(self, move_on: Callable[[], None]) -> bool:
-        """Whether the world must stand still for a picture. If so, `move_on` is called after."""
-        if self._owed:
-            self._when_paid.append(move_on)
-        return bool(self._owed)
+    def defer(self, callback: Callable[[], None]) -> bool:
+        """If a required picture is being drawn, call back after it, and return True."""
+        if self._required:
+            self._deferred.append(callback)
+        return bool(self._required)
 
     async def finish(self) -> None:
-        if self._owed:
-            await asyncio.wait(self._owed)
+        if self._required:
+            await asyncio.wait(self._required)
 
     def close(self) -> None:
         self._over = True
-        self._when_paid.clear()
+        self._deferred.clear()
         for task in self._tasks:
             task.cancel()
 
-    def _show(self, seat: str) -> None:
+    def _draw_requested(self, seat: str) -> None:
         if not self._over:
             self._begin(seat)
 
-    def _owe(self, seat: str) -> None:
+    def _draw_required(self, seat: str) -> None:
         task = self._begin(seat)
-        self._owed.add(task)
-        task.add_done_callback(self._paid)
+        self._required.add(task)
+        task.add_done_callback(self._on_required_done)
 
-    def _paid(self, task: asyncio.Task[None]) -> None:
-        self._owed.remove(task)
-        while self._when_paid and not self._owed:
-            self._when_paid.pop(0)()
+    def _on_required_done(self, task: asyncio.Task[None]) -> None:
+        self._required.remove(task)
+        while self._deferred and not self._required:
+            self._deferred.pop(0)()
 
     def _begin(self, seat: str) -> asyncio.Task[None]:
-        """The function is called at once, while the world is as it was at `tick`."""
+        """Call the function at once, before the world changes, and finish the picture in a task."""
         began = monotonic()
         drawn = self._call(seat)
         task = asyncio.create_task(self._deliver(seat, self.tick, drawn, began))
@@ -108,9 +113,9 @@ class Renderer:
     def _call(self, seat: str) -> Any:
         try:
             if seat != WHOLE_WORLD and self._takes_seat:
-                return _kept(self._draw(seat))
+                return _snapshot(self._draw(seat))
             if seat == WHOLE_WORLD or self._public:
-                return _kept(self._draw(None) if self._needs_seat else self._draw())
+                return _snapshot(self._draw(None) if self._needs_seat else self._draw())
         except Exception as error:
             return error
         return None
@@ -130,14 +135,15 @@ class Renderer:
                 problem = f"it took more than {self._limits.draw_seconds}."
             elif isinstance(error, UsageError):
                 problem = str(error)
-        if seat in self._rested_at:
+        if seat in self._next_draw_at:
             now = monotonic()
-            self._rested_at[seat] = now + min((now - began) * _REST_PER_SECOND_DRAWN, _LONGEST_REST)
+            pause = min((now - began) * _PAUSE_PER_SECOND_DRAWN, _LONGEST_PAUSE)
+            self._next_draw_at[seat] = now + pause
         self._uplink.drawn(self._who, seat, tick, picture, problem)
 
 
 def _seat_usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
-    """Whether it takes a seat's name, and whether it cannot do without an argument."""
+    """Return whether the function accepts a seat's name, and whether it requires an argument."""
     if isinstance(draw, MethodType) and isinstance(draw.__func__, FunctionType):
         return _method_usage(draw.__func__)
     return _usage(draw)
@@ -145,7 +151,7 @@ def _seat_usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
 
 @lru_cache(64)
 def _method_usage(function: Callable[..., Any]) -> tuple[bool, bool]:
-    """A signature costs as much as a tick, and a method comes by in every trial."""
+    """Cache `_usage` for a method: every trial needs it, and it costs as much as a tick."""
     return _usage(MethodType(function, object()))
 
 
@@ -154,7 +160,7 @@ def _usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
         signature = inspect.signature(draw)
     except TypeError:
         return False, True
-    except ValueError:  # it is built in, and does not say
+    except ValueError:  # some built-in functions have no signature
         return False, False
     return _accepts(signature, "seat"), not _accepts(signature)
 
@@ -167,8 +173,8 @@ def _accepts(signature: inspect.Signature, *arguments: object) -> bool:
     return True
 
 
-def _kept(drawn: Any) -> Any:
-    """What a function drew, safe from later changes to it."""
+def _snapshot(drawn: Any) -> Any:
+    """Return a copy of what a function drew, as a `Picture` or as pixels."""
     if drawn is None or inspect.isawaitable(drawn):
         return drawn
     if isinstance(drawn, bytes | bytearray):
@@ -194,7 +200,7 @@ async def _finished(drawn: Any, limits: Limits) -> Picture | None:
     if isinstance(drawn, Exception):
         raise drawn
     if inspect.isawaitable(drawn):
-        return await _finished(_kept(await drawn), limits)
+        return await _finished(_snapshot(await drawn), limits)
     if drawn is None:
         return None
     picture = drawn

@@ -1,4 +1,4 @@
-"""Arrays of pixels as PNG files."""
+"""Encodes arrays of pixels as PNG files."""
 
 import struct
 import zlib
@@ -12,7 +12,7 @@ _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by the number of channels
 
 
 def pixels_of(array: Any) -> Any:
-    """A copy as rows, columns and channels of bytes. Floats run from 0 to 1, or else to 255."""
+    """Copy an image as bytes by row, column and channel. Floats run from 0 to 1, or to 255."""
     import numpy
 
     pixels = numpy.asarray(array)
@@ -35,7 +35,7 @@ def pixels_of(array: Any) -> Any:
 
 
 def encode_png(pixels: Any) -> bytes:
-    """Takes what `pixels_of` gives."""
+    """Encode the result of `pixels_of`."""
     height, width, channels = pixels.shape
     header = struct.pack(">IIBBBBB", width, height, 8, _COLOUR_TYPES[channels], 0, 0, 0)
     unfiltered = b"".join(b"\0" + row.tobytes() for row in pixels)

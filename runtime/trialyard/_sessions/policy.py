@@ -1,4 +1,4 @@
-"""The short form of an actor: a function from an observation to an action."""
+"""Policies: actors that are written as a function from an observation to an action."""
 
 import functools
 import inspect
@@ -18,7 +18,7 @@ _PolicyFunction = Callable[[Any, Any], Any]
 
 
 class Policy(Generic[P, R]):
-    """An actor implementation. Calling it calls the function, so it is easy to test."""
+    """An actor made by `@policy`. Calling it calls the function, so it is easy to test."""
 
     def __init__(
         self, function: Callable[P, R], on_end: Callable[..., Any] | None, batch: int | None = None
@@ -87,7 +87,7 @@ def policy(
 def _with_two_arguments(
     function: Callable[..., Any], plural: str = ""
 ) -> tuple[_PolicyFunction, bool]:
-    """Also says whether the function takes the session."""
+    """Adapt a function to take `(observation, session)`, and say whether it uses the session."""
     try:
         signature = inspect.signature(function)
     except ValueError:  # some built-ins do not tell

@@ -1,4 +1,4 @@
-"""The two directions between a trial and a participant. A link is whatever joins them.
+"""The interfaces between a trial and a participant, which every link implements.
 
 No method here waits, raises or runs user code.
 """
@@ -34,37 +34,37 @@ class SessionInit:
     """Empty for the environment."""
     environment_name: str
     cast: Cast | None = None
-    """Cogment's protocol tells only the environment."""
+    """None for an actor over Cogment's protocol, which tells only the environment."""
     seed: int
     config: bytes | None = None
     types: tuple[str, ...] = ()
-    """What the orchestrator takes the config, observation and action to be. Empty if unknown."""
+    """The orchestrator's type names for the config, observation and action. Empty if unknown."""
     action_shape: str = ""
     """As in `ActorSpec`."""
     default_action: bytes | None = None
     args: str = ""
-    """What the orchestrator takes an adapter's arguments to be. A service only compares them."""
+    """The orchestrator's arguments for a hosted environment. A service only compares them."""
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
     record_pictures: bool = False
     wants_state: bool = True
     orchestrator: str = ""
-    """An id that keeps its models apart from those of others. Empty if it has none."""
+    """The orchestrator's id, which keeps its cached weights apart from others'. It may be empty."""
     limits: Limits = DEFAULT_LIMITS
-    """Those of the host that runs the participant, which puts them here."""
+    """The limits of the host that runs the participant, which sets this field."""
 
 
 class Uplink(Protocol):
-    """From participants to their trials. `who` tells apart those that share one uplink."""
+    """The calls from participants to their trials. `who` says which participant is calling."""
 
     @property
     def models(self) -> ModelSource: ...
 
     def reached(self, who: int) -> None:
-        """The implementation is running."""
+        """Report that the implementation is running."""
 
     def ready(self, who: int) -> None:
-        """It has called `start()`."""
+        """Report that the participant has called `start()`."""
 
     def observe(self, who: int, observations: ObservationSet) -> None: ...
 
@@ -73,7 +73,7 @@ class Uplink(Protocol):
     def set_state(self, who: int, state: bytes) -> None: ...
 
     def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
-        """A picture of the world at `tick`, asked for or not. `problem` says why there is none."""
+        """Deliver a picture of the world at `tick`, or the `problem` that prevented it."""
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None: ...
 
@@ -91,20 +91,20 @@ class Uplink(Protocol):
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None: ...
 
     def played(self, who: int, name: str, version: int, tick: int) -> None:
-        """It has this version of a model from `tick` on."""
+        """Report that the participant uses this version of a model from `tick` on."""
 
     def congested(self, who: int, congested: bool) -> None:
-        """Its backlog of unread events has passed the limit, or has been read."""
+        """Apply backpressure while too many of the participant's events are unread, or lift it."""
 
     def done(self, who: int) -> None:
-        """It will send no more."""
+        """Report that the participant will send no more."""
 
     def left(self, who: int, fault: Fault | None) -> None:
-        """Its code returned or raised, or it can no longer be reached. Always the last call."""
+        """Report that the code returned or raised, or cannot be reached. Always the last call."""
 
 
 class Downlink(Protocol):
-    """From a trial to one participant."""
+    """The calls from a trial to one participant."""
 
     def observe(
         self,
@@ -114,20 +114,20 @@ class Downlink(Protocol):
         rewards: Sequence[Reward],
         extras: Extras | None,
     ) -> None:
-        """For an actor. Only a last observation may lack its payload."""
+        """Give an actor an observation or a view. Only its last may lack a payload."""
 
     def step(
         self, tick: int, actions: Sequence[bytes | None], statuses: Sequence[int], last: bool
     ) -> None:
-        """For the environment."""
+        """Give the environment the actions of a tick."""
 
     def message(self, message: Message) -> None: ...
 
     def signal(self, signal: SentSignal) -> None:
-        """It is handed over with the next observation, view or set of actions."""
+        """Queue a signal, to be delivered with the next observation, view or set of actions."""
 
     def draw(self, seat: str) -> bool:
-        """Ask the environment for a picture. False if `drawn` will not follow."""
+        """Ask the environment for a picture. Return False if `drawn` will not follow."""
 
     def end(self, ending: Ending, rewards: Sequence[Reward]) -> None:
-        """Always the last call."""
+        """End the trial for this participant, with its last rewards. Always the last call."""

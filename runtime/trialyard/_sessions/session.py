@@ -1,4 +1,4 @@
-"""What environment and actor sessions have in common."""
+"""`Session`, the base of environment and actor sessions."""
 
 import random
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
@@ -22,7 +22,10 @@ from trialyard._spaces.values import encode_value
 
 
 class Session:
-    """No send waits. Misuse raises `UsageError`; a send after the end is ignored."""
+    """One participant's connection to one trial: the events it receives, and what it sends.
+
+    No send waits. Misuse raises `UsageError`, and a send after the end is ignored.
+    """
 
     def __init__(
         self,
@@ -54,17 +57,17 @@ class Session:
 
     @cached_property
     def versions(self) -> dict[str, int]:
-        """For each model that this session has fetched, the version that it got last."""
+        """The version of each model that this session fetched last."""
         return {}
 
     @cached_property
     def _models(self) -> ModelCache:
-        """A host puts its own here."""
+        """The cache of fetched weights. A host replaces it with one that its sessions share."""
         return ModelCache()
 
     @property
     def outcome(self) -> Outcome | None:
-        """None until the trial has ended for this participant."""
+        """How the trial ended for this participant. None until then."""
         return self._inbox.outcome
 
     @property
@@ -76,7 +79,7 @@ class Session:
         return self._init.trial_id
 
     def get_tick_id(self) -> int:
-        """The latest tick received, read or not: at first -1 for an actor, else 0."""
+        """Return the latest tick received, read or not: at first -1 for an actor, else 0."""
         return self._inbox.tick
 
     def is_trial_over(self) -> bool:
@@ -139,7 +142,7 @@ class Session:
             self._uplink.message(self._who, target, NOW, packed)
 
     async def fetch(self, name: str, version: int | None = None) -> Any:
-        """The data of a published model, by default its latest version. Arrays are read-only.
+        """Return a published model's data, by default its latest version. Arrays are read-only.
 
         It is cheap while the version stays the same, so it may be called on every tick.
         """
@@ -172,10 +175,11 @@ class Session:
             self._uplink.ready(self._who)
 
     def _reward_tick(self) -> int:
+        """Return the tick that a reward sent now belongs to."""
         raise NotImplementedError
 
     def _receivers(self, to: Iterable[str], call: str, environment: str | None = None) -> list[str]:
-        """Check every target before anything is sent."""
+        """Return the targets to send to. It checks them all, so that a mistake sends nothing."""
         targets = to if type(to) is list else names_in(to, call)
         cast = self._cast
         for target in targets:
@@ -191,7 +195,7 @@ class Session:
         return targets
 
     def _matches(self, target: object, call: str, environment: str | None = None) -> bool:
-        """A declared class may have no actor in this trial. Anything else must match somebody."""
+        """Return whether a target reaches anyone. Only a class wildcard may match nobody."""
         if not isinstance(target, str):
             raise UsageError(f"{call}() takes names as text, not {target!r}.")
         cast = self._cast
@@ -215,7 +219,10 @@ def names_in(names: Iterable[str], call: str) -> list[str]:
 
 
 def check_size(payload: bytes, what: str, limits: Limits, info: bytes | None = None) -> bytes:
-    """On every link, so that a trial that works in one process works across several."""
+    """Return the payload, or raise if it is too large to send.
+
+    The limit applies in one process too, so that a trial that works there works across several.
+    """
     if (size := len(payload) + len(info or b"")) > limits.message_bytes.value:
         raise limits.too_large(f"{what}, with its info," if info else what, size)
     return payload

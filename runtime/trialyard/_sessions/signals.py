@@ -1,4 +1,4 @@
-"""Signals as people write them, checked and addressed."""
+"""Validates the signals that callers send, and resolves their addressees."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _KEYS = ("text", "source", "data", "to")
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A sound signal, whose addressees have yet to be looked up. Without any, it is for all."""
+    """A valid signal whose addressees are still names. With no names, it is for every actor."""
 
     text: str
     source: str
@@ -36,7 +36,7 @@ class Draft:
 
 
 def read_signals(signals: Signals, limits: Limits, to: Iterable[str] | None = None) -> list[Draft]:
-    """`to` is for those that name nobody themselves."""
+    """Validate one signal or several. `to` is the default for those that name no addressee."""
     if isinstance(signals, str | Signal | Mapping):
         signals = [signals]
     elif isinstance(signals, bytes) or not isinstance(signals, Iterable):

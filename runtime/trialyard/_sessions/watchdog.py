@@ -16,11 +16,11 @@ log = logging.getLogger("trialyard")
 BLOCKED_SECONDS = 1.0
 _LINES_REPORTED = 100
 _BLOCKERS_KEPT = 100
-_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_SAMPLES = 0.05
 
 
 class Watchdog:
-    """A thread that looks at the loop's stack whenever the loop stops answering."""
+    """A thread that samples the loop's stack whenever the loop stops answering."""
 
     def __init__(self, participants: Mapping[Any, Session], blockers: dict[object, float]) -> None:
         """`participants` holds the tasks that run user code, each named after its participant.
@@ -39,29 +39,29 @@ class Watchdog:
         self._closed.set()
 
     def _watch(self) -> None:
-        while not self._closed.wait(_SECONDS_BETWEEN_LOOKS):
+        while not self._closed.wait(_SECONDS_BETWEEN_SAMPLES):
             answered = threading.Event()
             try:
                 self._loop.call_soon_threadsafe(answered.set)
             except RuntimeError:  # the loop has closed
                 return
-            if not answered.wait(_SECONDS_BETWEEN_LOOKS):
+            if not answered.wait(_SECONDS_BETWEEN_SAMPLES):
                 self._follow(answered)
 
     def _follow(self, answered: threading.Event) -> None:
-        """A loop that is only busy is in another task by the next look."""
-        suspect, blocked = asyncio.current_task(self._loop), _SECONDS_BETWEEN_LOOKS
+        """Sample the loop until it answers. A task that is current in two samples is blocking."""
+        suspect, blocked = asyncio.current_task(self._loop), _SECONDS_BETWEEN_SAMPLES
         while not self._closed.is_set():
             began, work = monotonic(), process_time()
-            if answered.wait(_SECONDS_BETWEEN_LOOKS):
+            if answered.wait(_SECONDS_BETWEEN_SAMPLES):
                 return
-            # A look comes late if the process was paused, or if the code kept the GIL.
-            worked = max(process_time() - work, _SECONDS_BETWEEN_LOOKS)
+            # A sample comes late if the process was paused, or if the code kept the GIL.
+            worked = max(process_time() - work, _SECONDS_BETWEEN_SAMPLES)
             seconds, task = min(monotonic() - began, worked), asyncio.current_task(self._loop)
             if task is not suspect:
                 suspect, blocked = task, 0
             elif task and (line := self._line()):
-                if len(self._blockers) >= _BLOCKERS_KEPT:  # a service has nobody who takes them
+                if len(self._blockers) >= _BLOCKERS_KEPT:  # in a service, nothing empties it
                     self._blockers.clear()
                 self._blockers[task] = self._blockers.get(task, 0) + seconds
                 blocked += seconds

@@ -15,8 +15,8 @@ from trialyard.cogment.parameters import TrialParameters
 from trialyard.cogment.prehook import PrehookSession
 from trialyard.cogment.utils import logger
 
-Hook = Callable[[PrehookSession], Awaitable[Any]]
-Datalog = Callable[[DatalogSession], Awaitable[Any]]
+HookFunction = Callable[[PrehookSession], Awaitable[Any]]
+DatalogFunction = Callable[[DatalogSession], Awaitable[Any]]
 
 _SECONDS_TO_CLOSE = 5.0
 
@@ -35,7 +35,7 @@ def _caller(call: Context) -> tuple[str, str]:
 class HookService:
     """The `TrialHooksSP` service, which passes a trial's parameters through the user's hook."""
 
-    def __init__(self, hook: Hook, settings: Any) -> None:
+    def __init__(self, hook: HookFunction, settings: Any) -> None:
         self._hook = hook
         self._settings = settings
 
@@ -62,7 +62,7 @@ class DatalogService:
     dropped.
     """
 
-    def __init__(self, datalog: Datalog, settings: Any) -> None:
+    def __init__(self, datalog: DatalogFunction, settings: Any) -> None:
         self._datalog = datalog
         self._settings = settings
         self._tasks: set[asyncio.Task[Fault | None]] = set()

@@ -21,7 +21,13 @@ from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import names_in
 from trialyard._sessions.weights import ModelCache
 from trialyard.cogment._arguments import checked_trial_id, destination, server_credentials
-from trialyard.cogment._services import Datalog, DatalogService, Hook, HookService, log_fault
+from trialyard.cogment._services import (
+    DatalogFunction,
+    DatalogService,
+    HookFunction,
+    HookService,
+    log_fault,
+)
 from trialyard.cogment._settings import class_spaces, config_space
 from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, REGISTRY, refuse, refuse_directory
 from trialyard.cogment.control import Controller
@@ -31,14 +37,15 @@ from trialyard.cogment.utils import logger
 
 __all__ = ["Context"]
 
-_Properties = Mapping[str, str] | None
+_DirectoryProperties = Mapping[str, str] | None
 
 
 class Context:
-    """`cog_settings` may be None where no types are needed, as for a controller.
+    """The entry point of a Cogment program, which registers, serves and joins with its code.
 
-    The `properties` of a registration describe it to Cogment's directory, so they have no effect.
-    `prometheus_registry`, by default the client library's own, is served beside our metrics.
+    `cog_settings` may be None where no types are needed, as for a controller. The `properties` of a
+    registration describe it to Cogment's directory, so they have no effect. `prometheus_registry`,
+    by default the client library's own, is served beside our metrics.
     """
 
     def __init__(
@@ -71,14 +78,14 @@ class Context:
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
         self._environments: dict[str, Implementation] = {}
         self._actors: dict[str, Implementation] = {}
-        self._hook: Hook | None = None
-        self._datalog: Datalog | None = None
+        self._hook: HookFunction | None = None
+        self._datalog: DatalogFunction | None = None
         self._serving = False
         self._port = 0
 
     @property
     def served_port(self) -> int:
-        """0 unless `serve_all_registered` is listening."""
+        """The port that `serve_all_registered` listens on, or 0 while it does not."""
         return self._port
 
     def has_specs(self) -> bool:
@@ -88,10 +95,10 @@ class Context:
         self,
         impl: Callable[[EnvironmentSession], Awaitable[Any]],
         impl_name: str = "default",
-        properties: _Properties = None,
+        properties: _DirectoryProperties = None,
     ) -> None:
-        """A trial that names no implementation gets the first one registered."""
-        self._admit(impl, "environment", impl_name in self._environments, impl_name)
+        """Register an environment. A trial that names none gets the first one registered."""
+        self._check_registration(impl, "environment", impl_name in self._environments, impl_name)
         self._environments[impl_name] = Implementation(
             name=impl_name, run=impl, config_space=config_space(self._specs().environment)
         )
@@ -101,23 +108,27 @@ class Context:
         impl: Callable[[ActorSession], Awaitable[Any]] | Policy[..., Any],
         impl_name: str,
         actor_classes: Iterable[str] | None = (),
-        properties: _Properties = None,
+        properties: _DirectoryProperties = None,
     ) -> None:
-        """An actor that names no implementation gets the first that lists its class.
+        """Register an actor. A seat that names none gets the first that lists its class.
 
         With no `actor_classes` it plays any class, but only when it is asked for by name.
         """
-        self._admit(impl, "actor", impl_name in self._actors, impl_name)
+        self._check_registration(impl, "actor", impl_name in self._actors, impl_name)
         self._specs()
         classes = tuple(names_in(actor_classes or (), "register_actor"))
         self._actors[impl_name] = Implementation(name=impl_name, run=impl, classes=classes)
 
-    def register_pre_trial_hook(self, impl: Hook, properties: _Properties = None) -> None:
-        self._admit(impl, "pre-trial hook", self._hook is not None)
+    def register_pre_trial_hook(
+        self, impl: HookFunction, properties: _DirectoryProperties = None
+    ) -> None:
+        self._check_registration(impl, "pre-trial hook", self._hook is not None)
         self._hook = impl
 
-    def register_datalog(self, impl: Datalog, properties: _Properties = None) -> None:
-        self._admit(impl, "datalog", self._datalog is not None)
+    def register_datalog(
+        self, impl: DatalogFunction, properties: _DirectoryProperties = None
+    ) -> None:
+        self._check_registration(impl, "datalog", self._datalog is not None)
         self._datalog = impl
 
     async def serve_all_registered(
@@ -196,7 +207,7 @@ class Context:
             raise errors[0]
 
     def get_controller(self, endpoint: Endpoint | None = None) -> Controller:
-        """Works both with and without `await`. It connects on its first call."""
+        """Return a controller, with or without `await`. It connects on its first call."""
         return Controller(endpoint, self._user_id, self._metadata)
 
     def get_datastore(self, endpoint: Endpoint | None = None) -> NoReturn:
@@ -216,7 +227,7 @@ class Context:
     def get_context_directory(self) -> NoReturn:
         refuse("get_context_directory()", DIRECTORY)
 
-    def _admit(self, impl: object, kind: str, taken: bool, name: object = "") -> None:
+    def _check_registration(self, impl: object, kind: str, taken: bool, name: object = "") -> None:
         if self._serving:
             raise UsageError(f"Register every {kind} before serve_all_registered().")
         if not isinstance(name, str):

@@ -27,7 +27,10 @@ __all__ = ["Controller", "TrialInfo", "TrialState"]
 
 @dataclass
 class TrialInfo:
-    """A watch without `full_info` leaves the last four None. `duration` is in nanoseconds."""
+    """The status of a trial. `duration` is in nanoseconds.
+
+    A watch without `full_info` sets only `trial_id` and `state`.
+    """
 
     trial_id: str
     state: TrialState
@@ -38,9 +41,10 @@ class TrialInfo:
 
 
 class Controller:
-    """Get one from `Context.get_controller`. It needs no closing.
+    """A client that starts, watches and stops trials. Get one from `Context.get_controller`.
 
-    An orchestrator that refuses a call or cannot be reached raises `grpc.aio.AioRpcError`.
+    It needs no closing. An orchestrator that refuses a call or cannot be reached raises
+    `grpc.aio.AioRpcError`.
     """
 
     def __init__(self, endpoint: Endpoint | None, user_id: str, metadata: GrpcMetadata) -> None:
@@ -51,7 +55,7 @@ class Controller:
         self._connection: tuple[asyncio.AbstractEventLoop, grpc.aio.Channel] | None = None
 
     def __await__(self) -> Generator[None, None, Self]:
-        """Programs write `get_controller()` both with and without `await`."""
+        """Return the controller itself, since programs may await `get_controller()`."""
         yield from ()
         return self
 
@@ -65,7 +69,7 @@ class Controller:
         trial_id_requested: str | None = None,
         trial_params: TrialParameters | None = None,
     ) -> str:
-        """Return the trial's id, or "" if the requested one is taken.
+        """Start a trial and return its id, or "" if the requested one is taken.
 
         `trial_params` are used as given. Without them the orchestrator's defaults, with
         `trial_config`, pass through its hooks.
@@ -92,7 +96,7 @@ class Controller:
         await self._call("TerminateTrial", request, trial_ids)
 
     async def get_trial_info(self, trial_ids: Iterable[str] | str | None = None) -> list[TrialInfo]:
-        """No ids means every trial. Unknown ids are left out."""
+        """Return the status of these trials, by default all. Unknown ids are left out."""
         reply = await self._call("GetTrialInfo", wire.TrialInfoRequest(), trial_ids)
         return [_full_info(trial) for trial in reply.trial]
 
@@ -106,7 +110,7 @@ class Controller:
     async def watch_trials(
         self, trial_state_filters: Iterable[TrialState] | None = (), full_info: bool = False
     ) -> AsyncGenerator[TrialInfo, None]:
-        """Yield the present state of every trial, then each change. No filter passes them all."""
+        """Yield the present state of every trial, then each change. Filters select states."""
         states = _state_names(trial_state_filters or ())
         request = wire.TrialListRequest(filter=states, full_info=bool(full_info))
         stream = self._call("WatchTrials", request)
@@ -140,7 +144,7 @@ class Controller:
         return call(request, metadata=metadata)
 
     def _channel(self) -> grpc.aio.Channel:
-        """A channel belongs to one loop, and a controller may be made before that loop runs."""
+        """Return a channel for the running loop. A controller may be made before its loop runs."""
         loop = asyncio.get_running_loop()
         if self._connection is None or self._connection[0] is not loop:
             self._connection = loop, open_channel(self._url, self._settings, self._credentials)

@@ -1,4 +1,4 @@
-"""Questions and answers at the terminal, without blocking the loop."""
+"""Line-based prompts at the terminal that do not block the event loop."""
 
 import asyncio
 import os
@@ -12,6 +12,8 @@ _LONGEST_LINE = 2**20
 
 
 class Terminal:
+    """Standard input and output, with at most one open prompt."""
+
     def __init__(self, *, on_stderr: bool) -> None:
         self._stream = sys.stderr if on_stderr else sys.stdout
         self._prompt = ""
@@ -20,18 +22,18 @@ class Terminal:
         self._echoes = os.isatty(0) and self._stream.isatty()
 
     def tell(self, text: str = "", colour: str | None = None) -> None:
-        """An open question is put again below it."""
+        """Print a text, and repeat any open prompt below it."""
         self._write("\n" if self._prompt else "")
         output.write(self._stream, text, colour)
         self._write(self._prompt)
 
     def withdraw(self) -> None:
-        """Close the line of an open question."""
+        """End the line of an open prompt, and forget the prompt."""
         self._write("\n" if self._prompt else "")
         self._prompt = ""
 
     async def ask(self, prompt: str) -> str:
-        """One line. Raises `EOFError`."""
+        """Show a prompt, and return the next line of input. Raises `EOFError`."""
         self._prompt = " ".join(prompt.split()) + " "
         self._write(self._prompt)
         try:
@@ -45,7 +47,7 @@ class Terminal:
     async def _line(self) -> str:
         while b"\n" not in self._unread and len(self._unread) < _LONGEST_LINE:
             self._reading = self._reading or _read_stdin()
-            data = await asyncio.shield(self._reading)  # a read outlives a cancelled question
+            data = await asyncio.shield(self._reading)  # a read outlives a cancelled prompt
             self._reading = None
             if not (data or self._unread):
                 raise EOFError
@@ -60,7 +62,7 @@ class Terminal:
 
 
 def _read_stdin() -> asyncio.Future[bytes]:
-    """On a daemon thread and past Python's buffer, so that a waiting read cannot hold up exit."""
+    """Read on a daemon thread, bypassing Python's buffer, so that it cannot delay the exit."""
     loop = asyncio.get_running_loop()
     result: asyncio.Future[bytes] = loop.create_future()
 

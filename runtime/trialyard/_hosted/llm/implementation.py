@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 def model_actor(
     name: str, settings: ModelSettings, classes: tuple[str, ...] = ()
 ) -> Implementation:
-    """Raises `UsageError` without the extra."""
+    """Return the implementation that plays with this model. It needs the `llm` extra."""
     require("llm", "openai")
-    model = _Model(settings)
+    model = _ModelActor(settings)
     return Implementation(
         name=name, run=model.play, classes=classes, costly=True, close=model.close
     )
 
 
-class _Model:
+class _ModelActor:
+    """One model as an actor. Its seats on one event loop share a client and its limits."""
+
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._servers: dict[asyncio.AbstractEventLoop, ModelServer] = {}
@@ -51,7 +53,7 @@ class _Model:
             del self._playing[session]
 
     async def close(self) -> None:
-        """Another host on this loop may still be using the server."""
+        """Close this loop's client, unless another host's seats still use it."""
         loop = asyncio.get_running_loop()
         server = self._servers.get(loop)
         if server and server not in list(self._playing.values()):

@@ -1,4 +1,4 @@
-"""How an `llm:MODEL` implementation is written in a project."""
+"""Parses the settings of an `llm:MODEL` implementation in a project."""
 
 import re
 from collections.abc import Mapping
@@ -18,9 +18,11 @@ URL_ADVICE = "must be an http or https URL, such as http://127.0.0.1:8080/v1."
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelSettings:
+    """The settings of one `llm:MODEL` implementation."""
+
     model: str
     base_url: str = field(default="", repr=False)
-    """It may hold credentials."""
+    """Left out of the repr, since it may hold credentials."""
     api_key_env: str = "OPENAI_API_KEY"
     prompt: str = ""
     history: int = 20
@@ -51,7 +53,7 @@ def is_url(text: str) -> bool:
     return is_whole and text.isprintable() and parts.scheme in ("http", "https")
 
 
-# These two never quote the value, which may be a secret in the wrong place.
+# The next two parsers never quote the value, which may be a secret in the wrong place.
 
 
 def _url(node: Node) -> str:
