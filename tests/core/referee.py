@@ -17,8 +17,8 @@ from trialyard._core.effects import (
 )
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._core.rewards import by_tick
+from trialyard._core.rules import Rules
 from trialyard._core.ticks import ACT, ACTIVE, AWAITED, LAST, NOW, ObservationSet, SentSignal, Tick
-from trialyard._core.trial import Rules
 
 
 @dataclass
@@ -73,6 +73,10 @@ class Referee:
     @property
     def ended(self):
         return self.states[-1] is TrialState.ENDED
+
+    @property
+    def warnings(self):
+        return [warning.text for warning in self.trial.warnings]
 
     @property
     def on_the_clock(self):

@@ -192,7 +192,7 @@ class AnyOrder(RuleBasedStateMachine):
         )
         reached["a signal"] += any(tick.signals and tick.stepped for tick in referee.ticks)
         reached["a missed tick"] += any(meter.missed_in_a_row for meter in referee.trial.meters)
-        reached["a warning"] += bool(referee.trial.warnings.texts())
+        reached["a warning"] += bool(referee.warnings)
 
     def every_wait_is_bounded(self):
         spec = self.referee.spec

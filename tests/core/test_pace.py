@@ -63,20 +63,20 @@ def test_a_late_actor_gets_its_default_or_nothing_and_stays():
     assert referee.act(ANA, 0) == []
     play_tick(referee)
     assert referee.steps[1].tick.statuses == [ACTIVE, ACTIVE]
-    assert referee.trial.warnings.texts() == []
+    assert referee.warnings == []
     assert [(each.timeouts, each.defaults) for each in referee.trial.meters[:2]] == [(1, 0), (1, 1)]
 
 
 def test_only_three_missed_ticks_in_a_row_draw_a_warning():
     referee = running(tick_interval=8)
     for on_time in (False, False, True, False, False, False):
-        assert referee.trial.warnings.texts() == []
+        assert referee.warnings == []
         referee.act(ANA)
         if on_time:
             referee.act(BO)
         referee.wait(8)
         referee.observe()
-    [warning] = referee.trial.warnings.texts()
+    [warning] = referee.warnings
     assert 'By tick 5, "bo" had missed three ticks in a row' in warning
 
 

@@ -141,7 +141,7 @@ def test_an_acknowledgement_is_awaited_for_a_limited_time(silent, seconds):
         pass
     assert referee.ended
     assert referee.ending.outcome == "finished"
-    assert "never said" in referee.trial.warnings.texts()[0]
+    assert "never said" in referee.warnings[0]
 
 
 def test_a_soft_stop_while_pending_waits_for_the_first_actions():

@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import dropwhile
 from types import FrameType
 
-from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.faults import Fault, FaultCode, KnownFault
 from trialyard._base.redaction import redact
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -76,7 +76,8 @@ def fault_of(error: BaseException, tick: int | None = None) -> Fault:
     except Exception:
         text = ""
     message = f"{type(error).__name__}: {text}" if text else type(error).__name__
-    return Fault("code", _printable(message, _LONGEST_MESSAGE), user_traceback(error), tick)
+    message = _printable(message, _LONGEST_MESSAGE)
+    return Fault("code", message, user_traceback(error), tick, FaultCode.RAISED)
 
 
 def _printable(text: str, limit: int) -> str:

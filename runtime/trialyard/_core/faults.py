@@ -1,17 +1,29 @@
-"""The words for each fault that the rules find by themselves."""
+"""The faults and warnings that the rules find by themselves, with their wording."""
 
 from trialyard._base.endpoints import CLIENT
-from trialyard._base.faults import Fault
+from trialyard._base.faults import Fault, FaultCode
+from trialyard._core.outcomes import Failure
+from trialyard._core.replay import Divergence
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._core.warnings import TrialWarning, WarningCode
 
-RETURNED = Fault(
-    "code", "its code returned before the trial was over. Keep reading session.all_events()."
+# Faults
+
+RETURNED_EARLY = Fault(
+    "code",
+    "its code returned before the trial was over. Keep reading session.all_events().",
+    code=FaultCode.RETURNED_EARLY,
 )
-NEVER_ENDED = Fault("code", "its code returned without calling session.end().")
-NEVER_STARTED = Fault("code", "its code returned without calling session.start().")
-NEVER_DONE = Fault("timeout", "it never said that it was done sending.")
-SPEAKS_COGMENT = "speaks Cogment's protocol, which cannot carry the seed, info, choices or signals."
-MISSING_OBSERVATION = Fault("code", "it sent no observation for an actor that must act.")
+NEVER_ENDED = Fault(
+    "code", "its code returned without calling session.end().", code=FaultCode.NEVER_ENDED
+)
+NEVER_STARTED = Fault(
+    "code", "its code returned without calling session.start().", code=FaultCode.NEVER_STARTED
+)
+NEVER_DONE = Fault("timeout", "it never said that it was done sending.", code=FaultCode.NEVER_DONE)
+MISSING_OBSERVATION = Fault(
+    "code", "it sent no observation for an actor that must act.", code=FaultCode.MISSING_OBSERVATION
+)
 
 
 def absent(participant: ParticipantSpec, reached: bool) -> Fault:
@@ -21,71 +33,91 @@ def absent(participant: ParticipantSpec, reached: bool) -> Fault:
         if participant.start_timeout is not None:
             seconds, advice = participant.start_timeout, "or raise response_timeout."
         message = f"it did not start within {seconds:g} s. Call session.start() first, {advice}"
-        return Fault("timeout", message)
+        return Fault("timeout", message, code=FaultCode.ABSENT)
     if participant.endpoint == CLIENT:
         message = f"nobody joined its seat within {seconds:g} s. Use `trialyard join`, {advice}"
-        return Fault("timeout", message)
-    return Fault(
-        "connection",
-        f"{participant.endpoint or 'it'} could not be reached within {seconds:g} s. "
-        f"Start `trialyard serve` there, {advice}",
-    )
-
-
-def given_up_on(name: str, seconds: float) -> Fault:
+        return Fault("timeout", message, code=FaultCode.ABSENT)
     message = (
-        f'it was paused for {seconds:.0f} s, and its connection to "{name}" did not last. '
+        f"{participant.endpoint or 'it'} could not be reached within {seconds:g} s. "
+        f"Start `trialyard serve` there, {advice}"
+    )
+    return Fault("connection", message, code=FaultCode.ABSENT)
+
+
+def orchestrator_stalled(peer: str, seconds: float) -> Fault:
+    message = (
+        f'it was paused for {seconds:.0f} s, and its connection to "{peer}" did not last. '
         "Raise --liveness on both sides to ride out such a pause."
     )
-    return Fault("connection", message, ours=True)
+    return Fault("connection", message, code=FaultCode.ORCHESTRATOR_STALLED)
 
 
 def late_actor(actor: ActorSpec) -> Fault:
     advice = "" if actor.optional else ", or make the actor optional"
-    return Fault(
-        "timeout",
-        f"it sent no action within {actor.response_timeout:g} s. Raise response_timeout{advice}.",
-    )
-
-
-def missed_tick(tick: int, interval: float) -> str:
-    return f"it missed tick {tick}, of {interval:g} s."
-
-
-def behind_the_pace(actor: ActorSpec, tick: int, interval: float) -> str:
-    return (
-        f'By tick {tick}, "{actor.name}" had missed three ticks in a row, of {interval:g} s each. '
-        "Raise tick_interval, or give it a default_action."
-    )
+    seconds = actor.response_timeout
+    message = f"it sent no action within {seconds:g} s. Raise response_timeout{advice}."
+    return Fault("timeout", message, code=FaultCode.LATE)
 
 
 def late_environment(environment: ParticipantSpec, last: bool) -> Fault:
     advice = "Answer the actions of an ENDING event too, or raise" if last else "Raise"
     seconds = environment.response_timeout
-    return Fault(
-        "timeout", f"it sent no observations within {seconds:g} s. {advice} response_timeout."
-    )
+    message = f"it sent no observations within {seconds:g} s. {advice} response_timeout."
+    return Fault("timeout", message, code=FaultCode.LATE)
+
+
+def missed_tick(tick: int, interval: float) -> Fault:
+    return Fault("timeout", f"it missed tick {tick}, of {interval:g} s.", code=FaultCode.LATE)
 
 
 def not_reading(participant: ParticipantSpec) -> Fault:
-    return Fault(
-        "timeout",
+    message = (
         f"it left its events unread for {participant.response_timeout:g} s. "
-        "Keep reading session.all_events(), or raise response_timeout.",
+        "Keep reading session.all_events(), or raise response_timeout."
     )
+    return Fault("timeout", message, code=FaultCode.NOT_READING)
 
 
 def inactive(spec: TrialSpec) -> Fault:
-    return Fault(
-        "timeout",
+    message = (
         f"the trial was waiting for it after {spec.max_inactivity:g} s of inactivity. "
-        "Raise max_inactivity, or set it to 0.",
+        "Raise max_inactivity, or set it to 0."
     )
+    return Fault("timeout", message, code=FaultCode.INACTIVE)
 
 
-def fell_back(actor: ActorSpec, tick: int, reason: str) -> str:
+# Warnings
+
+
+def send_dropped(sender: str, tick: int, what: str) -> TrialWarning:
+    text = f'At tick {tick}, "{sender}" sent {what}: dropped.'
+    return TrialWarning(WarningCode.SEND_DROPPED, text, sender, tick)
+
+
+def optional_actor_failed(failure: Failure) -> TrialWarning:
+    name, tick = failure.participant, failure.tick
+    text = f'"{name}" failed at tick {tick}, but is optional: {failure.message}'
+    text = f"{text}\n{failure.traceback}".rstrip()
+    return TrialWarning(WarningCode.OPTIONAL_ACTOR_FAILED, text, name, tick)
+
+
+def behind_the_pace(actor: ActorSpec, tick: int, interval: float) -> TrialWarning:
+    text = (
+        f'By tick {tick}, "{actor.name}" had missed three ticks in a row, of {interval:g} s each. '
+        "Raise tick_interval, or give it a default_action."
+    )
+    return TrialWarning(WarningCode.BEHIND_THE_PACE, text, actor.name, tick)
+
+
+def model_fell_back(actor: ActorSpec, tick: int, reason: str) -> TrialWarning:
     played = "a neutral action" if actor.default_action is None else "its default action"
-    return (
+    text = (
         f'"{actor.name}" had no usable answer from its model, first at tick {tick}, '
         f"and fell back to {played}. {reason}"
-    ).rstrip()
+    )
+    return TrialWarning(WarningCode.MODEL_FELL_BACK, text.rstrip(), actor.name, tick)
+
+
+def fork_diverged(divergence: Divergence) -> TrialWarning:
+    text = f"The environment no longer plays as it did in the parent trial. {divergence}"
+    return TrialWarning(WarningCode.FORK_DIVERGED, text, tick=divergence.tick)

@@ -1,4 +1,4 @@
-"""How the rewards of one actor and tick become one."""
+"""Rewards: the ledger of a trial, and how those of one actor and tick are merged."""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -9,12 +9,51 @@ from trialyard._core.ticks import Reward
 _tick = attrgetter("tick")
 
 
+class Ledger:
+    """The returns of a trial's actors, and the rewards that wait to be delivered to them."""
+
+    __slots__ = ("_pending", "returns")
+
+    def __init__(self, actors: int) -> None:
+        self.returns = [0.0] * actors
+        self._pending: list[list[Reward] | None] = [[] for _ in range(actors)]
+
+    def add(self, reward: Reward, worth: float) -> None:
+        for actor in reward.receivers:
+            self.returns[actor] += worth
+            pending = self._pending[actor]
+            if pending is not None:
+                pending.append(reward)
+
+    def take(self, actor: int) -> Sequence[Reward]:
+        pending = self._pending[actor]
+        if not pending:
+            return ()
+        self._pending[actor] = []
+        return pending
+
+    def take_before(self, actor: int, tick: int) -> Sequence[Reward]:
+        pending = self._pending[actor]
+        if not pending:
+            return ()
+        self._pending[actor] = [reward for reward in pending if reward.tick >= tick]
+        return [reward for reward in pending if reward.tick < tick]
+
+    def close(self, actor: int) -> None:
+        """Stop delivering to this actor. Its rewards still count toward its return."""
+        self._pending[actor] = None
+
+    def reopen(self, actor: int) -> None:
+        self._pending[actor] = []
+
+
 def by_tick(rewards: Sequence[Reward]) -> Sequence[Sequence[Reward]]:
-    """The sources of each rewarded tick, in tick order and then in order of arrival."""
+    """Group rewards by the tick that they are for: in tick order, then in order of arrival."""
     return [list(sources) for _, sources in groupby(sorted(rewards, key=_tick), _tick)]
 
 
 def total(sources: Iterable[Reward]) -> float:
+    """Return the sum of value x confidence, which returns and rankings use."""
     worth = 0.0
     for source in sources:
         worth += source.value * source.confidence
@@ -22,5 +61,6 @@ def total(sources: Iterable[Reward]) -> float:
 
 
 def weighted_mean(sources: Iterable[Reward]) -> float:
+    """Return the mean value, weighted by confidence, which is how Cogment merges rewards."""
     trusted = [source for source in sources if source.confidence > 0]
     return total(trusted) / sum(source.confidence for source in trusted) if trusted else 0.0

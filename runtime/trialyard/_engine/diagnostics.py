@@ -7,13 +7,15 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.logins import without_logins
+from trialyard._core.rules import Rules
 from trialyard._core.spec import ActorSpec
-from trialyard._core.trial import Rules
 from trialyard._spaces.space import DECODE_ERRORS
 from trialyard._spaces.values import decode_value
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 _LONGEST_TEXT = 2_000
+_REPORT_KEY = "llm"
+_ENCODED_REPORT_KEY = _REPORT_KEY.encode()
 
 
 @dataclass(slots=True)
@@ -34,9 +36,11 @@ class Diagnostics:
         self._models: dict[int, _ModelUse] = {}
 
     def note(self, who: int, info: bytes) -> None:
-        """Call it once the rules have had the action. Any actor may send anything here."""
-        try:
-            report = _entry(decode_value(info), "llm", dict)
+        """Count the model's report in an action's info, if any, after the rules had the action."""
+        if info.find(_ENCODED_REPORT_KEY) < 0:  # other side data is not worth decoding
+            return
+        try:  # any actor may send anything here
+            report = _entry(decode_value(info), _REPORT_KEY, dict)
         except (UsageError, *DECODE_ERRORS):
             return
         if report is None:

@@ -1,19 +1,19 @@
 """Drives the rules of one trial: hands them events with the time, and carries out their effects."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, partial
 from time import monotonic, time
 from typing import Any, Protocol
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import StoreError
-from trialyard._base.faults import Fault
+from trialyard._base.faults import Fault, FaultCode
 from trialyard._base.logins import without_logins
 from trialyard._base.rates import Rate
 from trialyard._base.redaction import new_seat_token
 from trialyard._base.settings import Settings
-from trialyard._core.cast import ENVIRONMENT
+from trialyard._core.cast import ENVIRONMENT, Cast
 from trialyard._core.effects import (
     Alarm,
     Announce,
@@ -24,10 +24,11 @@ from trialyard._core.effects import (
     Observe,
     Release,
 )
-from trialyard._core.faults import SPEAKS_COGMENT, given_up_on
-from trialyard._core.outcomes import Ending, Outcome, TrialState
+from trialyard._core.faults import orchestrator_stalled
+from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
 from trialyard._core.pace import TickInterval
-from trialyard._core.replay import ReplayedTrial
+from trialyard._core.replay import Replay
+from trialyard._core.rules import Rules
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
 from trialyard._core.ticks import (
@@ -39,7 +40,7 @@ from trialyard._core.ticks import (
     SentSignal,
     Tick,
 )
-from trialyard._core.trial import Rules
+from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.deadlines import Deadline, Deadlines
 from trialyard._engine.diagnostics import Diagnostics
 from trialyard._engine.pictures import PictureCache
@@ -47,7 +48,6 @@ from trialyard._engine.plan import Plan
 from trialyard._engine.reaction_log import ReactionLog
 from trialyard._engine.sources.polling import Sources
 from trialyard._engine.stalls import StallDetector
-from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.services import Services
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, SessionInit
@@ -89,11 +89,8 @@ class LiveTrial:
         self.spec = plan.spec
         self.external_seats = plan.external_seats
         self.limits = limits = engine.settings.limits
-        self.rules = (
-            ReplayedTrial(plan.spec, plan.script, limits)
-            if plan.script
-            else Rules(plan.spec, limits)
-        )
+        self.replay = Replay(plan.spec, plan.script) if plan.script else None
+        self.rules = Rules(plan.spec, limits, self.replay)
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.sinks: list[TickSink] = []
@@ -149,9 +146,61 @@ class LiveTrial:
     def sources(self) -> Sources:
         return Sources(self, self._engine.background_tasks)
 
+    # The state of the rules
+
     @property
     def open_tick(self) -> Tick:
         return self.rules.tick
+
+    @property
+    def next_to_open(self) -> int:
+        """The number of the next live tick to open."""
+        return self.rules.next_to_open
+
+    @property
+    def cast(self) -> Cast:
+        return self.rules.cast
+
+    @property
+    def awaited(self) -> frozenset[int | str]:
+        """The participants, by index, and the holds, by name, that the trial waits for."""
+        return self.rules.awaited
+
+    @property
+    def tick_interval(self) -> TickInterval:
+        return self.rules.tick_interval
+
+    @property
+    def ticks_ahead(self) -> int:
+        """How many ticks have been asked for and have yet to open."""
+        return len(self.rules.pace.asked)
+
+    @property
+    def waiting_signals(self) -> int:
+        return self.rules.pace.waiting_signals
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether the trial has ended, or is bound to."""
+        return self.rules.is_ending
+
+    @property
+    def ending(self) -> Ending | None:
+        """How the trial ends, as soon as that is decided."""
+        return self.rules.ending
+
+    @property
+    def is_over(self) -> bool:
+        """Whether play is over. `state` becomes ENDED only once the record is on disk too."""
+        return self.rules.state is TrialState.ENDED
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.rules.failure
+
+    @property
+    def failure_code(self) -> FaultCode | None:
+        return self.rules.failure_code
 
     @property
     def seconds(self) -> float:
@@ -169,6 +218,7 @@ class LiveTrial:
         ending = rules.ending if state is TrialState.ENDED else None
         if ending and self._lost_record:  # as the store will have it
             ending = Ending(Outcome.INTERRUPTED, str(self._lost_record))
+        warnings = tuple(rules.warnings)
         return TrialResult(
             id=self.id,
             scenario=self.spec.scenario and without_logins(self.spec.scenario),
@@ -179,7 +229,8 @@ class LiveTrial:
             ticks=rules.steps,
             returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
             error=rules.failure,
-            warnings=rules.warnings.texts(),
+            warnings=[each.text for each in warnings] if warnings else [],
+            _coded_warnings=warnings,
             _history=self._history,
         )
 
@@ -207,13 +258,16 @@ class LiveTrial:
             init.types += (seat.observation_type, seat.action_type)
         return init
 
-    def attach(self, who: int, downlink: Downlink) -> None:
+    def attach(self, who: int, downlink: Downlink, caveat: TrialWarning | None = None) -> None:
+        """Connect a remote participant. `caveat` warns of what its link cannot carry."""
         self._downlinks[who] = downlink
         self._linked.add(who)
-        if isinstance(downlink, CogmentParticipant):
-            text = f'"{self.rules.cast.names[who]}" {SPEAKS_COGMENT}'
-            # One warning, about the environment if it is one of them: replay needs to know that.
-            self.rules.warnings.add(text, CogmentParticipant, replace=who == ENVIRONMENT)
+        if caveat:  # one for the trial, about the environment if it applies: replay needs that
+            self.rules.warnings.add(caveat, caveat.code, replace=who == ENVIRONMENT)
+
+    def warn(self, warning: TrialWarning, subject: Hashable = None) -> None:
+        """Add a warning, unless the trial has one on this subject."""
+        self.rules.warnings.add(warning, subject)
 
     def place(self, who: int, endpoint: str) -> None:
         self.diagnostics.endpoints[self.rules.cast.names[who]] = endpoint
@@ -221,6 +275,10 @@ class LiveTrial:
     def is_awaiting(self, who: int) -> bool:
         """False once the trial has given up on this participant."""
         return self._downlinks[who] is not _NOBODY
+
+    def free_seats(self) -> list[int]:
+        """Return the client seats that have yet to be joined."""
+        return self.rules.free_seats()
 
     def vacated_seats(self) -> list[int]:
         """Those whose last holder can no longer be heard from, and mistaken for the next."""
@@ -263,6 +321,13 @@ class LiveTrial:
         self.rules.signal(signals, monotonic())
         self._apply()
 
+    def enclose(self, signals: Iterable[SentSignal]) -> None:
+        """Add signals to the next tick, without making it open any sooner."""
+        self.rules.pace.enclose(signals)
+
+    def rejoin(self, who: int) -> None:
+        self.rules.rejoin(who)
+
     def reached(self, who: int) -> None:
         self.rules.reached(who, monotonic())
         self._apply()
@@ -294,11 +359,12 @@ class LiveTrial:
 
     def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
         current = self.rules.tick
-        if who != ENVIRONMENT or self.rules.state is TrialState.ENDED:
+        if who != ENVIRONMENT or self.is_over:
             return
         if problem:
             text = f"The picture of tick {tick} could not be drawn: {problem}"
-            self.rules.warnings.add(text, Picture)
+            warning = TrialWarning(WarningCode.PICTURE_FAILED, text, tick=tick)
+            self.warn(warning, warning.code)
         if self.spec.record_pictures and seat == WHOLE_WORLD and tick == current.number:
             current.picture = current.picture or picture
         self._picture_cache().add(seat, current.number if tick == NOW else tick, picture)
@@ -307,7 +373,7 @@ class LiveTrial:
         if self._blockers:  # this may be the answer of one that overran its time by blocking
             self._engine.stalls.look()
         self.rules.act(who, tick, action, info, monotonic())
-        if info is not None and b"llm" in info:  # other side data is not worth decoding
+        if info is not None:
             self.diagnostics.note(who, info)
         if self._effects:
             self._apply()
@@ -338,7 +404,7 @@ class LiveTrial:
         self._backlogs.pop(who, None)
         cut_off = remote and fault and fault.kind == "connection"
         if cut_off and (seconds := self._engine.stalls.recent_absence()):
-            fault = given_up_on(self.rules.cast.names[who], seconds)
+            fault = orchestrator_stalled(self.rules.cast.names[who], seconds)
         self.rules.left(who, fault, monotonic())
         self._apply()
 
@@ -353,7 +419,7 @@ class LiveTrial:
         assert self._recording is not None
         self.sinks.remove(self._recording.add)
         self._recording, self._lost_record = None, error
-        if self.rules.state is TrialState.ENDED:
+        if self.is_over:
             self._report_end()
         else:
             self.stop(str(error), hard=True)

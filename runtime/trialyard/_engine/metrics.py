@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sized
 from itertools import islice
 from math import ceil
 
-from trialyard._core.meters import Meter
 from trialyard._core.outcomes import Outcome, TrialState
 from trialyard._core.spec import ActorSpec
+from trialyard._core.timing import Meter
 from trialyard._engine.live_trial import EngineParts, LiveTrial
 from trialyard._links.metrics import Family, Labels, unread_events
 
@@ -81,7 +81,7 @@ class Metrics:
     def _depths(self) -> dict[_Key, float]:
         return {
             ("waiting_trials",): len(self._waiting),
-            ("held_trials",): sum(trial.rules.is_held_up for trial in self._live.values()),
+            ("held_trials",): sum(trial.rules.has_backpressure for trial in self._live.values()),
             ("unread_events",): unread_events(self._engine.host),
             ("awaiting_service",): self._engine.services.waiting,
             ("unsent_frames",): self._engine.services.unsent,

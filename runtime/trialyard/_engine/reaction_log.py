@@ -6,8 +6,8 @@ from typing import Any
 
 from trialyard._base.limits import Limits
 from trialyard._core.outcomes import TrialState
+from trialyard._core.rules import Rules
 from trialyard._core.ticks import Tick
-from trialyard._core.trial import Rules
 from trialyard._store.decoding import Types
 from trialyard._store.history import History, TickRecord
 

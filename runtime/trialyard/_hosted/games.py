@@ -9,16 +9,15 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.faults import KnownFault
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.tracebacks import user_traceback
+from trialyard._core.frozen_texts import action_refused, reset_refused
 from trialyard._spaces.shapes import Shape, ShapeError
 
 ONLY_SEAT = "agent"
 IGNORED_KEYS = "ignored_reset_keys"
 RESET_REFUSED = "Reset refused: "
-ACTION_REFUSED = "Action refused: "
-"""A failure's message starts with one of these if the environment was given something unusable."""
 
 _AS_THEY_ARE = frozenset([str, float, bool, bytes, type(None)])
 
@@ -121,11 +120,11 @@ class Full(KnownFault):
 
 
 def refused_action(seat: str, reason: object) -> KnownFault:
-    return KnownFault(Fault("code", f'{ACTION_REFUSED}"{seat}" sent a bad action: {reason}'))
+    return KnownFault(action_refused(f'"{seat}" sent a bad action: {reason}'))
 
 
 def refused_reset(error: ValueError) -> KnownFault:
-    return KnownFault(Fault("code", f"{RESET_REFUSED}{error}", user_traceback(error)))
+    return KnownFault(reset_refused(str(error), user_traceback(error)))
 
 
 def summary(owner: object) -> str:

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Any, Protocol, cast
 
 from trialyard._base.faults import Fault
+from trialyard._core.warnings import TrialWarning
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 
 # Without this, whichever replica connects first would get all the first trials of a run.
@@ -15,7 +16,7 @@ _SECONDS_FOR_FIRST_CONTACT = 0.5
 class TrialPort(Uplink, Protocol):
     """A trial, as a link that takes time to connect sees it."""
 
-    def attach(self, who: int, downlink: Downlink) -> None: ...
+    def attach(self, who: int, downlink: Downlink, caveat: TrialWarning | None = None) -> None: ...
     def place(self, who: int, endpoint: str) -> None: ...
     def is_awaiting(self, who: int) -> bool: ...
     def unreached(self, who: int) -> None: ...

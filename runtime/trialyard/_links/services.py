@@ -12,6 +12,7 @@ import grpc
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
+from trialyard._core.frozen_texts import DECLINED, read_fault
 from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import Reward
 from trialyard._links.batched.handshake import open_batched_stream
@@ -25,7 +26,7 @@ from trialyard._links.grpc.rpc import cause_of, explain, method, trial_metadata
 from trialyard._links.grpc.streams import converse_as_client
 from trialyard._links.grpc.tls import tls_mismatch
 from trialyard._links.replicas import Replicas, TrialPort
-from trialyard._sessions.host import DECLINED, Nobody
+from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import SessionInit
 
 log = logging.getLogger("trialyard")
@@ -302,7 +303,7 @@ class _Connection:
         participant = CogmentParticipant(
             init, trial, who, self._settings.limits, partial(self._declined, request)
         )
-        trial.attach(who, participant)
+        trial.attach(who, participant, participant.caveat)
         trial.reached(who)
         talk = converse_as_client(call, participant.outgoing, participant.receive)
         participant.leave(await self._fault_of(probe.guard(talk)))
@@ -316,7 +317,7 @@ class _Connection:
             if (
                 error.code() is grpc.StatusCode.UNKNOWN and self._cogment
             ):  # a Cogment service raised
-                return Fault("code", error.details() or "its code raised.")
+                return read_fault("code", error.details() or "its code raised.")
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 return Fault("connection", explain(error, self.endpoint))
             return Fault(

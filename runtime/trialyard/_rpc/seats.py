@@ -76,7 +76,7 @@ async def _join_batched(engine: Engine, _: object, context: Context) -> None:
     )
     link.writer.put(greeting())
     if who in trial.vacated_seats():
-        trial.rules.rejoin(who)
+        trial.rejoin(who)
     trial.attach(who, link.open(trial.init(who), trial, who))
     trial.ready(who)
     try:
@@ -100,7 +100,7 @@ async def _join_cogment(engine: Engine, _: object, context: Context) -> None:
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
     participant = CogmentParticipant(trial.init(who), trial, who, engine.settings.limits)
-    trial.attach(who, participant)
+    trial.attach(who, participant, participant.caveat)
     trial.ready(who)
     try:
         talk = converse_as_server(context, participant.outgoing, participant.receive)
@@ -130,7 +130,7 @@ def _free_seat(
     trial = engine.live.get(trial_id)
     if trial is None:
         raise UsageError(f'No trial "{trial_id}" is under way.')
-    actors, free = trial.spec.actors, trial.rules.free_seats()
+    actors, free = trial.spec.actors, trial.free_seats()
     free += trial.vacated_seats() if again else []
     if guest is not None:
         if name not in ("", guest):

@@ -15,11 +15,11 @@ from google.protobuf.message import Message
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._config.nodes import from_python
-from trialyard._core import faults
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Script
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._core.ticks import Tick
+from trialyard._core.warnings import WarningCode
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickReader, divergence
@@ -27,7 +27,7 @@ from trialyard._spaces.space import ANYTHING
 from trialyard._store.decoding import Opaque, Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, coded_warnings
 
 SUPPLIED = "python:"
 """Starts the name of an implementation that was passed as a function."""
@@ -96,8 +96,10 @@ class Parent:
     @property
     def spoke_cogment(self) -> bool:
         """Whether the environment was on Cogment's protocol."""
-        about = f'"{self.environment.name}" {faults.SPEAKS_COGMENT}'
-        return about in self.result.warnings
+        return any(
+            each.code is WarningCode.SPEAKS_COGMENT and each.participant == self.environment.name
+            for each in coded_warnings(self.result)
+        )
 
     @property
     def crash(self) -> Failure | None:

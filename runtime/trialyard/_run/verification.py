@@ -1,13 +1,14 @@
 """Plays a record to today's environment code, to see whether that still does the same."""
 
 import asyncio
-import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from trialyard._core.replay import Divergence, ReplayedTrial
+from trialyard._core.frozen_texts import exception_type
+from trialyard._core.replay import Divergence
+from trialyard._core.warnings import WarningCode
 from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._run.comparison import NOTHING
@@ -15,7 +16,7 @@ from trialyard._run.forks import Parent
 from trialyard._run.planner import Planner, Player, TrialOptions
 from trialyard._sessions.weights import Latest
 from trialyard._store.reader import Store, TrialRecord
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, coded_warnings
 from trialyard._store.weights import Models
 
 _NO_SEED = (
@@ -38,7 +39,7 @@ class _AsPlayed(Models):
         played = [
             each["version"]
             for each in self._played
-            if each["name"] == name and each["tick"] <= self.trial.rules.tick.number
+            if each["name"] == name and each["tick"] <= self.trial.open_tick.number
         ]
         return latest._replace(version=max(played, default=latest.version))
 
@@ -73,13 +74,15 @@ class Verification:
             result = await asyncio.shield(trial.ended)
         finally:
             await engine.close("The replay is over.")
-        rules = trial.rules
-        assert isinstance(rules, ReplayedTrial)
-        if rules.unreadable:
-            raise rules.unreadable
-        if found := rules.divergence or _other_crash(self._parent, result):
+        replay = trial.replay
+        assert replay is not None
+        if replay.read_error:
+            raise replay.read_error
+        if found := replay.divergence or _other_crash(self._parent, result):
             self.divergence = replace(found, note=self.note)
-            self.traceback = result.error.traceback if result.error and not rules.divergence else ""
+            self.traceback = (
+                result.error.traceback if result.error and not replay.divergence else ""
+            )
         return self.divergence
 
 
@@ -90,7 +93,7 @@ def _other_crash(parent: Parent, result: TrialResult) -> Divergence | None:
     then = (crash.tick, crash.message) if crash else _late_crash(name, parent.result)
     now = (error.tick, error.message) if error else _late_crash(name, result)
     crashes = [each for each in (then, now) if each]
-    kinds = {(tick, message.partition(":")[0]) for tick, message in crashes}
+    kinds = {(tick, exception_type(message)) for tick, message in crashes}
     if not crashes or (len(crashes), len(kinds)) == (2, 1):
         return None
     first = min(tick for tick, _ in crashes)
@@ -100,8 +103,7 @@ def _other_crash(parent: Parent, result: TrialResult) -> Divergence | None:
 
 def _late_crash(name: str, result: TrialResult) -> tuple[int, str] | None:
     """After the last observations, an exception only draws a warning."""
-    pattern = rf'"{re.escape(name)}" failed at tick (\d+), [^:]*: (.*?)\nTraceback'
-    for warning in result.warnings:
-        if found := re.match(pattern, warning, re.DOTALL):
-            return int(found[1]), found[2]
+    for warning in coded_warnings(result):
+        if warning.code is WarningCode.LATE_CRASH and warning.participant == name:
+            return warning.tick or 0, warning.exception
     return None

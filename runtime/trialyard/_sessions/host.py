@@ -11,6 +11,7 @@ from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
 from trialyard._base.loops import is_from_outside
 from trialyard._base.tracebacks import fault_of
+from trialyard._core.frozen_texts import DECLINED
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
@@ -33,7 +34,6 @@ _SECONDS_TO_HEED = 2.0
 
 ErrorHandler = Callable[[SessionInit, BaseException, Fault], None]
 
-DECLINED = Fault("connection", "its service is stopping, and takes no new trials.")
 _EVICTED = Fault(
     "connection",
     "its service was stopped before the trial had ended. Raise its --grace, or use --retries.",

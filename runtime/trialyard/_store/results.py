@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
+from trialyard._core.frozen_texts import read_warning
 from trialyard._core.outcomes import Failure, Outcome
+from trialyard._core.warnings import TrialWarning
 from trialyard._store.history import History, TickRecord
 from trialyard._store.transitions import Transition, transitions
 
@@ -28,6 +30,7 @@ class TrialResult:
     """Each actor's rewards, as the sum of value x confidence."""
     error: Failure | None
     warnings: list[str]
+    _coded_warnings: tuple[TrialWarning, ...] = field(default=(), repr=False, compare=False)
     _history: Callable[[], History] | None = field(default=None, repr=False, compare=False)
 
     def history(self) -> Iterator[TickRecord]:
@@ -67,3 +70,11 @@ class TrialResult:
             "error": error,
             "warnings": self.warnings,
         }
+
+
+def coded_warnings(result: TrialResult) -> tuple[TrialWarning, ...]:
+    """Return a result's warnings with their codes.
+
+    One that came from a store or from another orchestrator has only their texts.
+    """
+    return result._coded_warnings or tuple(map(read_warning, result.warnings))

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections import Counter
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Hashable, Iterable
 from contextlib import aclosing, suppress
 from functools import cache, partial
 from time import monotonic, time
@@ -13,10 +13,11 @@ from trialyard._base.errors import TrialyardError, UsageError, suggest
 from trialyard._base.limits import Limits
 from trialyard._base.rates import Rate
 from trialyard._base.tracebacks import fault_of
-from trialyard._core.replay import ReplayedTrial
+from trialyard._core.cast import Cast
+from trialyard._core.replay import Replay
 from trialyard._core.spec import SourceSpec, TrialSpec
 from trialyard._core.ticks import SentSignal, Tick
-from trialyard._core.trial import Rules
+from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.sources.event_files import BadLine, EventFile
 from trialyard._engine.sources.feeds import Feed
 from trialyard._project.sources import function_of
@@ -32,12 +33,22 @@ _INTERVALS_UNTIL_STALE = 3
 
 class Signalled(Protocol):
     spec: TrialSpec
-    rules: Rules
+    replay: Replay | None
     limits: Limits
 
     @property
     def signal_rate(self) -> Rate: ...
+    @property
+    def open_tick(self) -> Tick: ...
+    @property
+    def cast(self) -> Cast: ...
+    @property
+    def is_ending(self) -> bool: ...
+    @property
+    def waiting_signals(self) -> int: ...
     def signal(self, signals: Iterable[SentSignal]) -> None: ...
+    def enclose(self, signals: Iterable[SentSignal]) -> None: ...
+    def warn(self, warning: TrialWarning, subject: Hashable = None) -> None: ...
 
 
 class Sources:
@@ -46,7 +57,7 @@ class Sources:
     def __init__(self, trial: Signalled, tasks: set[asyncio.Task[None]]) -> None:
         """Whoever owns `tasks` waits for those that are left when it closes."""
         self._sources = {spec.name: _Source(spec, trial, tasks) for spec in trial.spec.sources}
-        self._rules = trial.rules
+        self._trial = trial
 
     def health(self) -> list[dict[str, Any]]:
         """As JSON, in the order of the scenario."""
@@ -57,18 +68,19 @@ class Sources:
         if name is not None and not (isinstance(name, str) and name in self._sources):
             hint = suggest(str(name)[:80], self._sources) if self._sources else "It has none."
             raise UsageError(f'The trial has no source "{name!s:.80}". {hint}')
-        if not (isinstance(self._rules, ReplayedTrial) and self._rules.replaying):
+        replay = self._trial.replay
+        if not (replay and replay.replays(self._trial.open_tick.number)):
             chosen = [each for key, each in self._sources.items() if name in (None, key)]
             await asyncio.gather(*(source.refresh() for source in chosen))
         return self.health()
 
     def before_tick(self) -> None:
         """The environment has made the next observations, and the rules are about to get them."""
-        rules, recorded, replayed = self._rules, None, False
-        number = rules.tick.number + (rules.tick.observations is not None)
-        if isinstance(rules, ReplayedTrial):
-            recorded, replayed = rules.record_of(number), rules.replays(number)
-        if not rules.is_ending:
+        tick, replay, recorded, replayed = self._trial.open_tick, self._trial.replay, None, False
+        number = tick.number + (tick.observations is not None)
+        if replay:
+            recorded, replayed = replay.record_of(number), replay.replays(number)
+        if not self._trial.is_ending:
             for source in self._sources.values():
                 source.before_tick(number, recorded, replayed)
 
@@ -132,7 +144,7 @@ class _Source:
             signals = self._next_by_tick()
             if signals and not (recorded or replayed):
                 self._items += len(signals)
-                self._trial.rules.pace.enclose(signals)
+                self._trial.enclose(signals)
 
     async def refresh(self) -> None:
         if self._stopped_at:
@@ -252,11 +264,11 @@ class _Source:
             self._signal(self._addressed(batch))
 
     def _take_room(self, count: int) -> bool:
-        fits = self._trial.rules.pace.waiting_signals + count <= _room(self._trial.limits)
+        fits = self._trial.waiting_signals + count <= _room(self._trial.limits)
         return fits and self._trial.signal_rate.take(count, monotonic())
 
     def _signal(self, signals: list[SentSignal]) -> None:
-        if signals and not self._trial.rules.is_ending:
+        if signals and not self._trial.is_ending:
             self._items += len(signals)
             self._trial.signal(signals)
 
@@ -268,7 +280,7 @@ class _Source:
 
     def _addressed(self, drafts: list[Draft]) -> list[SentSignal]:
         """An item's own `to` may narrow that of its source, but never widen it."""
-        cast, signals = self._trial.rules.cast, []
+        cast, signals = self._trial.cast, []
         allowed = {who for name in self._spec.to or ["*"] for who in cast.targets.get(name, ())}
         allowed -= cast.dismissed
         for draft in drafts:
@@ -296,7 +308,7 @@ class _Source:
         text = f'The source "{self._spec.name}" failed: {self._last_error}'
         if not ours and self._spec.kind == "run":
             text += f"\n{fault.traceback}"
-        self._trial.rules.warnings.add(text, self._spec)
+        self._trial.warn(TrialWarning(WarningCode.SOURCE_FAILED, text), self._spec)
 
 
 def _room(limits: Limits) -> int:

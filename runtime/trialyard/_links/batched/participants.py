@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import cast, get_args
 
-from trialyard._base.faults import FailureKind, Fault
+from trialyard._base.faults import FailureKind, Fault, FaultCode
 from trialyard._base.limits import Limits
+from trialyard._core.frozen_texts import read_fault
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
     PNG,
@@ -29,7 +30,7 @@ from trialyard._links.batched.frames import (
     STEP,
 )
 from trialyard._links.batched.weights import ModelResponder, WatchedModels
-from trialyard._sessions.host import DECLINED, Nobody
+from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 from trialyard._wire import link_pb2
 
@@ -255,7 +256,7 @@ def read_items(
                 fault = _fault(read) if code() else None
                 seats.pop(slot, None)
                 declined = unreached.pop(slot, None) if unreached else None
-                if declined and fault == DECLINED:
+                if declined and fault and fault.code is FaultCode.DECLINED:
                     declined()
                 else:
                     uplink.left(who, fault)
@@ -306,4 +307,4 @@ def _fault(read: frames.FrameReader) -> Fault:
     if kind not in get_args(FailureKind):
         raise ValueError(f"no fault has the kind {kind!r:.80}")
     message, traceback = read.name()[:_LONGEST_REPORT], read.name()[:_LONGEST_REPORT]
-    return Fault(cast(FailureKind, kind), message, traceback, tick if tick >= 0 else None)
+    return read_fault(cast(FailureKind, kind), message, traceback, tick if tick >= 0 else None)

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from trialyard._base.errors import PeerError
 from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
+from trialyard._core.frozen_texts import speaks_cogment
 from trialyard._core.outcomes import Ending
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import (
@@ -44,6 +45,8 @@ class CogmentParticipant:
         """`declined` is called in place of `uplink.left` if a draining service turns it away."""
         self.outgoing: Outgoing[Any] = Outgoing(partial(uplink.congested, who))
         self.acknowledged = False
+        self.caveat = speaks_cogment(init.name)
+        """The warning, for its trial, of what this protocol cannot carry."""
         self._name = init.name
         self._limits = limits
         self._uplink = uplink

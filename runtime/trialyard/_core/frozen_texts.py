@@ -1,0 +1,87 @@
+"""The sentences that store format 1 and link version 1 carry in place of codes.
+
+Stores and peers of other releases hold these exact words, so they must never be reworded. This is
+the only module that reads a code out of a sentence: `read_fault` where a fault comes off the wire,
+and `read_warning` where a warning comes from a store or from another orchestrator.
+"""
+
+import re
+from typing import Final
+
+from trialyard._base.faults import FailureKind, Fault, FaultCode
+from trialyard._core.outcomes import Failure
+from trialyard._core.warnings import TrialWarning, WarningCode
+
+DECLINED: Final = Fault(
+    "connection", "its service is stopping, and takes no new trials.", code=FaultCode.DECLINED
+)
+_RESET_REFUSED: Final = "Reset refused: "
+_ACTION_REFUSED: Final = "Action refused: "
+_TRACEBACK: Final = "\nTraceback"
+_SPEAKS_COGMENT: Final = (
+    "speaks Cogment's protocol, which cannot carry the seed, info, choices or signals."
+)
+
+_SPEAKS_COGMENT_PATTERN: Final = re.compile(f'"(.*)" {re.escape(_SPEAKS_COGMENT)}', re.DOTALL)
+_LATE_CRASH_PATTERN: Final = re.compile(
+    rf'"(.*?)" failed at tick (\d+), after its last observation: (.*?){_TRACEBACK}', re.DOTALL
+)
+
+
+# Faults
+
+
+def reset_refused(reason: str, traceback: str) -> Fault:
+    return Fault("code", f"{_RESET_REFUSED}{reason}", traceback, code=FaultCode.RESET_REFUSED)
+
+
+def action_refused(reason: str) -> Fault:
+    return Fault("code", f"{_ACTION_REFUSED}{reason}", code=FaultCode.ACTION_REFUSED)
+
+
+def read_fault(
+    kind: FailureKind, message: str, traceback: str = "", tick: int | None = None
+) -> Fault:
+    """Rebuild a fault from the fields that a peer sent, with the code that its message implies."""
+    code = FaultCode.OTHER
+    if (kind, message, traceback, tick) == (DECLINED.kind, DECLINED.message, "", None):
+        code = FaultCode.DECLINED
+    elif message.startswith(_RESET_REFUSED):
+        code = FaultCode.RESET_REFUSED
+    elif message.startswith(_ACTION_REFUSED):
+        code = FaultCode.ACTION_REFUSED
+    return Fault(kind, message, traceback, tick, code)
+
+
+def exception_type(message: str) -> str:
+    """Return the name of the exception in a recorded crash, whose message is `Type: text`."""
+    return message.partition(":")[0]
+
+
+# Warnings
+
+
+def speaks_cogment(participant: str) -> TrialWarning:
+    text = f'"{participant}" {_SPEAKS_COGMENT}'
+    return TrialWarning(WarningCode.SPEAKS_COGMENT, text, participant)
+
+
+def late_failure(failure: Failure) -> TrialWarning:
+    """Make the warning for a participant that failed after its last observation."""
+    name, tick = failure.participant, failure.tick
+    report = f"{failure.message}\n{failure.traceback}"
+    text = f'"{name}" failed at tick {tick}, after its last observation: {report}'.rstrip()
+    # A record can tell a crash only by its traceback, and a replay must count the same ones.
+    exception, has_traceback, _ = report.partition(_TRACEBACK)
+    if has_traceback:
+        return TrialWarning(WarningCode.LATE_CRASH, text, name, tick, exception)
+    return TrialWarning(WarningCode.LATE_FAILURE, text, name, tick)
+
+
+def read_warning(text: str) -> TrialWarning:
+    """Rebuild a warning from its text, with the code and the fields that the text implies."""
+    if found := _LATE_CRASH_PATTERN.match(text):
+        return TrialWarning(WarningCode.LATE_CRASH, text, found[1], int(found[2]), found[3])
+    if found := _SPEAKS_COGMENT_PATTERN.fullmatch(text):
+        return speaks_cogment(found[1])
+    return TrialWarning(WarningCode.OTHER, text)
