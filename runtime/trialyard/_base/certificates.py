@@ -1,6 +1,5 @@
-"""The PEM files that the settings name for TLS, checked before anything relies on them."""
+"""TLS certificates: the PEM files that the settings name, checked before they are used."""
 
-import codecs
 import re
 import ssl
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import CA_VARIABLE, CERT_VARIABLE, KEY_VARIABLE, Settings
+from trialyard._base.text import decode_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Identity:
         try:
             context.load_cert_chain(self.chain, self.key, password="")
         except OSError:
-            _check_readable(self.chain, self.key)
+            _check_saved_as_ascii(self.chain, self.key)
             raise UsageError(
                 f"{self.key} is not the PEM key, with no password, "
                 f"of the first certificate in {self.chain}."
@@ -31,13 +31,13 @@ class Identity:
         return context
 
     def pems(self) -> tuple[bytes, bytes]:
-        """The key, then the chain."""
+        """Return the key and the chain, as PEM."""
         self.server_context()  # gRPC would report a bad file as a port that it cannot listen on
         return _pem(self.key), _pem(self.chain)
 
 
 def own_identity(settings: Settings) -> Identity | None:
-    """None if servers are to listen without TLS."""
+    """Return the certificate and key to present, or None to listen without TLS."""
     chain, key = (
         _file(settings.tls_cert, CERT_VARIABLE, "--tls-cert"),
         _file(settings.tls_key, KEY_VARIABLE, "--tls-key"),
@@ -52,29 +52,28 @@ def own_identity(settings: Settings) -> Identity | None:
 
 
 def own_authorities(settings: Settings) -> bytes | None:
-    """None leaves the choice of whom to trust to the library."""
+    """Return the PEM of the authorities to trust, or None for the library's defaults."""
     path = _file(settings.tls_ca, CA_VARIABLE)
     return authorities(path, CA_VARIABLE) if path else None
 
 
 def authorities(path: Path, named_by: str) -> bytes:
-    _check_readable(path)
     pem = _pem(path)
     try:
-        _trusting(pem)
+        _client_context(pem)
     except (OSError, ValueError):
         raise UsageError(f"{named_by}: {path} holds no PEM certificate.") from None
     return pem
 
 
 def web_trust(url: str, settings: Settings) -> ssl.SSLContext | None:
-    """For an HTTP or WebSocket client. None keeps its default."""
+    """Return the TLS context for an HTTP or WebSocket client, or None for its default."""
     pem = own_authorities(settings) if url.startswith("https:") else None
-    return _trusting(pem) if pem else None
+    return _client_context(pem) if pem else None
 
 
 def tls_problem(url: str, details: str) -> str:
-    """What a failed handshake means, from the words of gRPC or of `ssl`. Empty for other errors."""
+    """Explain a failed handshake from gRPC's or `ssl`'s error text. Return "" for other errors."""
     words = details.lower().replace("_", " ")
     if url.startswith("grpc://"):  # with Cogment's own settings for TLS, which ours do not change
         return f"The TLS handshake with {url} failed: {details}" if "handshake f" in words else ""
@@ -99,7 +98,7 @@ def tls_problem(url: str, details: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def _trusting(pem: bytes) -> ssl.SSLContext:
+def _client_context(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(cadata=pem.decode("ascii", "ignore"))
     return context
@@ -119,15 +118,16 @@ def _file(name: str, variable: str, flag: str = "") -> Path | None:
     return path
 
 
-def _check_readable(*paths: Path) -> None:
-    """Name the ways of saving a PEM file that OpenSSL takes for a file with nothing in it."""
+def _check_saved_as_ascii(*paths: Path) -> None:
+    """Explain a failure of `ssl`, which takes a key only as a file, and so decodes it itself."""
     for path in paths:
-        data = path.read_bytes()
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise UsageError(f"{path} is saved as UTF-16. Save it as UTF-8 or ASCII.")
-        if re.search(rb"-----BEGIN [A-Z ]+-----\r[^\r\n]", data):
-            raise UsageError(f"{path} has bare CR line ends. Save it with LF or CRLF.")
+        first = re.search(rb"-----BEGIN [A-Z ]+-----(?=\n)", _pem(path))
+        if first and not re.search(first[0] + rb"\r*\n", path.read_bytes()):
+            raise UsageError(
+                f"{path} is saved as UTF-16, or with bare CR line ends. "
+                "Save it as UTF-8 or ASCII, with LF or CRLF."
+            )
 
 
 def _pem(path: Path) -> bytes:
-    return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    return decode_text(path.read_bytes(), "ignore").encode()  # text around the blocks is no PEM

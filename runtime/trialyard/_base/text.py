@@ -3,9 +3,13 @@
 import io
 import json
 import re
+import string
 from typing import BinaryIO
 
 UNDECODABLE = "this is not UTF-8. Save the file as UTF-8."
+LINE_ENDS = ("\n", "\r")
+PADDING = f"{string.whitespace}\ufeff\x1a"
+"""What may surround a line: space, and the byte order mark and Ctrl-Z of files that were joined."""
 
 
 def open_text(stream: BinaryIO, errors: str = "strict") -> io.TextIOWrapper:

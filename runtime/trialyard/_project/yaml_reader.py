@@ -1,6 +1,5 @@
-"""YAML to nodes. They are built from the parser's events, so limits apply before any expansion."""
+"""The YAML reader. It builds nodes from parser events, so limits apply before aliases expand."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from ruamel.yaml.reader import ReaderError
 
 from trialyard._base.errors import Problem, ProjectError
 from trialyard._base.limits import Limits
+from trialyard._base.text import UNDECODABLE, decode_text
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import guess, quoted
@@ -24,21 +24,11 @@ _COLON = re.compile(r"\s*:")
 ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
 ODD_SPACE_ADVICE = "this line has a no-break or invisible space. Type a plain one."
 FENCE_ADVICE = "this line is a Markdown code fence. Remove it."
-
-
-def decode(data: bytes, errors: str = "strict") -> str:
-    """Text as editors save it: UTF-8, or UTF-16 or UTF-32 with a mark, and any line ending."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        text = data.decode("utf-32")
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16")
-    else:
-        text = data.decode("utf-8-sig", errors)
-    return re.sub(r"\r+\n|\r", "\n", text).removesuffix("\x1a")
+decode = decode_text
 
 
 def read_file(path: Path, report: ProblemList, limits: Limits) -> Node:
-    """Raises `ProjectError` if nothing can be read. Lesser mistakes go to the report."""
+    """Parse a file. Raise `ProjectError` if it is unreadable, and report lesser mistakes."""
     name = shown(path)
     try:
         with path.open("rb") as file:
@@ -48,17 +38,17 @@ def read_file(path: Path, report: ProblemList, limits: Limits) -> Node:
     if len(data) > limits.yaml_bytes.value:
         raise _refusal(name, f"is over the size limit for YAML, {limits.yaml_bytes}.")
     try:
-        text = decode(data)
+        text = decode_text(data)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise _refusal(f"{name}:{line}", "this is not UTF-8. Save the file as UTF-8.") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise _refusal(f"{name}:{line}", UNDECODABLE) from None
     return read_text(text, lambda line: f"{name}:{line + 1}", report, limits)
 
 
 def read_text(text: str, locate: Callable[[int], str], report: ProblemList, limits: Limits) -> Node:
-    """`locate` names a line, counted from 0."""
+    """Parse YAML text. `locate` turns a line's index into the place that messages quote."""
     try:
-        return _Builder(text, locate, report, limits).document()
+        return _NodeBuilder(text, locate, report, limits).document()
     except MarkedYAMLError as error:
         line, message = _explain(error, text.split("\n"))
     except ReaderError as error:
@@ -95,13 +85,17 @@ def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
 
 @dataclass(frozen=True, slots=True)
 class _Anchored:
+    """An anchored node, and what each alias of it counts against the limits."""
+
     node: Node
     values: int
     characters: int
     depth: int
 
 
-class _Builder:
+class _NodeBuilder:
+    """A builder of one document's nodes, which counts its values, text and depth."""
+
     def __init__(
         self, text: str, locate: Callable[[int], str], report: ProblemList, limits: Limits
     ) -> None:

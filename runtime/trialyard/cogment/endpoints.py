@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trialyard._base.errors import UsageError
+from trialyard._base.text import UNDECODABLE, decode_text
 
 __all__ = ["Endpoint", "ServedEndpoint"]
 
@@ -65,4 +66,7 @@ class ServedEndpoint:
 
 
 def _read(file: str | os.PathLike[str]) -> str | None:
-    return Path(file).read_text(encoding="utf-8-sig") or None
+    try:
+        return decode_text(Path(file).read_bytes()) or None
+    except UnicodeDecodeError:
+        raise UsageError(f"{file}: {UNDECODABLE}") from None

@@ -1,11 +1,16 @@
 """Event files and the user's own sources."""
 
+import json
 import sys
 
 import pytest
 
 import trialyard
+from trialyard import ProjectError
+from trialyard._base.limits import DEFAULT_LIMITS
+from trialyard._core.spec import SourceSpec
 from trialyard._engine.sources import polling as sources
+from trialyard._engine.sources.event_files import BadLine, EventFile
 
 
 @pytest.fixture
@@ -55,6 +60,24 @@ async def test_a_file_as_people_save_it_is_played_on_the_clock_and_followed(desk
     assert "events.jsonl:3: this is not JSON" in (await trial).warnings[0]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_file_that_grows_a_byte_at_a_time_gives_each_event_once(tmp_path, encoding, line_end):
+    texts, read = ["café", "上\u2028😀", "end"], []
+    lines = [json.dumps({"text": text}, ensure_ascii=False) for text in texts]
+    content = (line_end.join(lines) + line_end + "\x1a").encode(encoding)
+    source = SourceSpec(name="news", kind="file", origin="", address="news", root=str(tmp_path))
+    events = EventFile(source, DEFAULT_LIMITS)
+    for size in range(len(content) + 1):
+        (tmp_path / "news").write_bytes(content[:size])
+        try:
+            read += iter(events.next, None)
+        except ProjectError as error:
+            assert not isinstance(error, BadLine)  # a half-written line is tried again
+    assert events.next() is None
+    assert [each.text for each in read] == texts
+
+
 def test_an_event_may_narrow_its_source_but_not_widen_it(desk):
     desk.events({"text": "a", "to": ["ana", "bo"]}, {"text": "b", "to": "ana"}, "c")
     desk.write({"file": "events.jsonl", "every": "1 tick", "to": ["bo"]})
@@ -66,13 +89,13 @@ def test_an_event_may_narrow_its_source_but_not_widen_it(desk):
     ("content", "cause"),
     [
         (None, "events.jsonl: cannot be read"),
-        ('"a"\n'.encode("utf-16"), "events.jsonl:1: this is UTF-16"),
+        ('"a"'.encode("utf-16")[:-1], "events.jsonl:1: this is not UTF-8"),
         ('"é"\n'.encode("latin-1"), "events.jsonl:1: this is not UTF-8"),
         (b'{"txt": "a"}\n', 'Did you mean "text"?'),
         (b'{"text": "a", "to": ["anna"]}\n', 'events.jsonl:1: the trial has no actor "anna"'),
         (b"x" * 2_000_000, "over the limit"),
     ],
-    ids=["missing", "utf-16", "latin-1", "key", "actor", "long"],
+    ids=["missing", "cut", "latin-1", "key", "actor", "long"],
 )
 def test_a_bad_file_is_named_and_the_trial_goes_on(desk, content, cause):
     if content:

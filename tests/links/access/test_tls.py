@@ -118,7 +118,7 @@ async def test_bad_files_are_named(lobby, pems, monkeypatch, cert, key, said):
 
 @pytest.mark.parametrize("variable", ["CERT", "KEY", "CA"])
 @pytest.mark.parametrize("cause", ["bare CR", "UTF-16"])
-def test_a_file_that_openssl_cannot_read_has_its_cause_named(
+def test_a_file_that_openssl_cannot_read_is_decoded_or_has_its_cause_named(
     pems, monkeypatch, tmp_path, variable, cause
 ):
     files = {"CERT": pems.cert, "KEY": pems.key, "CA": pems.cert}
@@ -127,5 +127,7 @@ def test_a_file_that_openssl_cannot_read_has_its_cause_named(
     saved.write_bytes(text.encode("utf-16") if "16" in cause else text.replace("\n", "\r").encode())
     for name, path in files.items():
         monkeypatch.setenv(f"TRIALYARD_TLS_{name}", str(path))
-    with pytest.raises(trialyard.UsageError, match=f"saved.pem .*{cause}"):
-        own_authorities(Settings.read()) and own_identity(Settings.read()).pems()
+    assert b"-----BEGIN CERTIFICATE-----\n" in own_authorities(Settings.read())
+    if variable != "CA":  # ssl reads a server's own files itself
+        with pytest.raises(trialyard.UsageError, match=f"saved.pem .*{cause}"):
+            own_identity(Settings.read()).pems()

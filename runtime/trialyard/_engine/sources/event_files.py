@@ -1,14 +1,14 @@
-"""Plays a JSON Lines file of signals."""
+"""Event files: JSON Lines files of signals, read one line at a time."""
 
-import codecs
 import json
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
+from trialyard._base.text import LINE_ENDS, PADDING, UNDECODABLE, open_text
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import SourceSpec
@@ -19,70 +19,65 @@ _OWN_KEYS = ("text", "source", "data", "to")
 
 
 class BadLine(ProjectError):
-    """The file can be read on from the next line."""
+    """A mistake in one line of an event file. Reading can go on from the next line."""
 
 
 class EventFile:
-    """Holds no file open, and finds the lines that are added later."""
+    """A reader of one file's events. It holds no file open, and finds lines added later."""
 
     def __init__(self, source: SourceSpec, limits: Limits) -> None:
         self._limits = limits
         self.place = ""
-        """Of the latest event, as FILE:LINE."""
+        """FILE:LINE of the latest event."""
         self._path = Path(source.root, source.address)
         self._to_skip = source.start
-        self._offset = self._lines = 0
+        self._position = self._lines = 0
 
     def next(self) -> Draft | None:
-        """None at the end. Raises `ProjectError`, or `BadLine`."""
-        name = shown(self._path)
+        """Return the next event, or None at the end. Raises `ProjectError`, or `BadLine`."""
+        name, limit = shown(self._path), self._limits.event_bytes
         try:
-            with self._path.open("rb") as file:
-                file.seek(self._offset)
-                while line := file.readline(self._limits.event_bytes.value + 1):
+            with self._path.open("rb") as stream, open_text(stream, "surrogateescape") as file:
+                file.seek(self._position)
+                while line := file.readline(limit.value + 1):
                     self.place = f"{name}:{self._lines + 1}"
-                    self._check_readable(line)
-                    text = line.removeprefix(codecs.BOM_UTF8).strip()
+                    if len(line.encode(errors="replace")) > limit.value:
+                        message = f"this line is over the limit of {limit}. Shorten it."
+                        raise ProjectError([Problem(self.place, message)])
+                    text = line.strip(PADDING)
                     if text and not self._to_skip:
-                        return self._event(line, text)
+                        return self._event(file, line, text)
                     self._to_skip -= bool(text)
-                    self._pass(line)
+                    self._advance(file, line)
+        except UnicodeError:
+            raise ProjectError([Problem(f"{name}:{self._lines + 1}", UNDECODABLE)]) from None
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             raise ProjectError([Problem(name, f"cannot be read: {cause}.")]) from None
         return None
 
-    def _check_readable(self, line: bytes) -> None:
-        if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise ProjectError([Problem(self.place, "this is UTF-16. Save the file as UTF-8.")])
-        if b"}\r{" in line:
-            message = "lines end in a bare carriage return. Save the file with LF or CRLF."
-            raise ProjectError([Problem(self.place, message)])
-        if len(line) > self._limits.event_bytes.value:
-            message = f"this line is over the limit of {self._limits.event_bytes}. Shorten it."
-            raise ProjectError([Problem(self.place, message)])
-
-    def _event(self, line: bytes, text: bytes) -> Draft:
+    def _event(self, file: TextIO, line: str, text: str) -> Draft:
         try:
             draft = _draft(text, self._limits)
         except UsageError as error:
-            if not line.endswith(b"\n"):  # it may be half written, so it is tried again
+            if not line.endswith(LINE_ENDS):  # it may be half written, so it is tried again
                 raise ProjectError([Problem(self.place, str(error))]) from None
-            self._pass(line)
+            self._advance(file, line)
             raise BadLine([Problem(self.place, str(error))]) from None
-        self._pass(line)
+        self._advance(file, line)
         return draft
 
-    def _pass(self, line: bytes) -> None:
-        self._offset += len(line)
-        self._lines += line.endswith(b"\n")
+    def _advance(self, file: TextIO, line: str) -> None:
+        self._position = file.tell()
+        self._lines += line.endswith(LINE_ENDS)
 
 
-def _draft(line: bytes, limits: Limits) -> Draft:
+def _draft(line: str, limits: Limits) -> Draft:
     try:
-        event = json.loads(line.decode(), object_pairs_hook=_without_duplicates)
-    except UnicodeDecodeError:
-        raise UsageError("this is not UTF-8. Save the file as UTF-8.") from None
+        line.encode()  # bytes that could not be decoded are lone surrogates
+        event = json.loads(line, object_pairs_hook=_without_duplicates)
+    except UnicodeEncodeError:
+        raise UsageError(UNDECODABLE) from None
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "it is too large")
         raise UsageError(f'this is not JSON ({cause}). Write one {{"text": ...}} a line.') from None
@@ -110,7 +105,7 @@ def _without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def report_bad_files(sources: Iterable[SourceSpec], report: ProblemList, limits: Limits) -> None:
-    """Reads each file to its end."""
+    """Read each event file to its end, and report its first mistakes."""
     for source in sources:
         events, mistakes = EventFile(source, limits), count(1)
         while source.kind == "file":
