@@ -16,10 +16,10 @@ if TYPE_CHECKING:
         UsageError,
     )
     from trialyard._core.outcomes import Failure, Outcome
+    from trialyard._engine.handle import Trial
     from trialyard._eval.benchmarks import BenchmarkResult
+    from trialyard._eval.entrants import Entrant
     from trialyard._eval.tournaments import TournamentResult
-    from trialyard._run.handle import Trial
-    from trialyard._run.run_spec import Entrant
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
     from trialyard._sessions.events import ActorStatus, EventType, Signal
@@ -57,7 +57,7 @@ _DEFINED_IN = {
     "ActorSession": "_sessions.actor",
     "ActorStatus": "_sessions.events",
     "BenchmarkResult": "_eval.benchmarks",
-    "Entrant": "_run.run_spec",
+    "Entrant": "_eval.entrants",
     "EnvironmentSession": "_sessions.environment",
     "EventType": "_sessions.events",
     "Failure": "_core.outcomes",
@@ -68,7 +68,7 @@ _DEFINED_IN = {
     "Signal": "_sessions.events",
     "StoreError": "_base.errors",
     "TournamentResult": "_eval.tournaments",
-    "Trial": "_run.handle",
+    "Trial": "_engine.handle",
     "TrialResult": "_store.results",
     "TrialyardError": "_base.errors",
     "UsageError": "_base.errors",

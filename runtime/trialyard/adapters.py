@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from trialyard._base.extras import require
 from trialyard._engine.episodes import TrialFailed
-from trialyard._run.planner import Code, TrialOptions
-from trialyard._run.runner import Runner
+from trialyard._run.options import Code, arguments
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.trl_environments import EnvironmentFactory
 
@@ -44,12 +43,11 @@ def as_gymnasium(
     `action_bounds` gives the range of an action's numbers by field, as in `{"cell": (0, 8)}`.
     Without it, whole numbers go from 0 to 255, and others from -1 to 1.
     """
+    keywords = arguments(locals())
     require("gym", "gymnasium")
     from trialyard._wrappers.gymnasium_envs import TrialEnv
 
-    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = BlockingScenario(Runner(project, store, record), request)
-    return TrialEnv(table, seat, action_bounds)
+    return TrialEnv(BlockingScenario(keywords), seat, action_bounds)
 
 
 def as_vector_env(
@@ -72,12 +70,11 @@ def as_vector_env(
 
     `autoreset_mode` is an `AutoresetMode`, or "next_step", "same_step" or "disabled".
     """
+    keywords = arguments(locals())
     require("gym", "gymnasium")
     from trialyard._wrappers.vector_envs import TrialVectorEnv
 
-    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = BlockingScenario(Runner(project, store, record), request)
-    return TrialVectorEnv(table, num_envs, seat, action_bounds, autoreset_mode)
+    return TrialVectorEnv(BlockingScenario(keywords), num_envs, seat, action_bounds, autoreset_mode)
 
 
 def as_pettingzoo(
@@ -96,12 +93,12 @@ def as_pettingzoo(
     record: bool = True,
 ) -> Any:
     """A `pettingzoo.AECEnv`, or a `ParallelEnv`, whose agents are `seats`: by default all."""
+    keywords = arguments(locals())
     require("gym", "gymnasium", "pettingzoo")
     from trialyard._wrappers.pettingzoo_envs import TrialAECEnv, TrialParallelEnv
 
-    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = BlockingScenario(Runner(project, store, record), request)
-    return (TrialParallelEnv if parallel else TrialAECEnv)(table, seats, action_bounds)
+    kind = TrialParallelEnv if parallel else TrialAECEnv
+    return kind(BlockingScenario(keywords), seats, action_bounds)
 
 
 def as_trl_environment(
@@ -124,6 +121,4 @@ def as_trl_environment(
     Rollouts with the same row in one batch get the same task, drawn from `seed`. Given the
     trainer's `num_generations`, each group of a batch gets its own.
     """
-    request = TrialOptions().changed(scenario, max_ticks, settings, environment, actors, args)
-    table = BlockingScenario(Runner(project, store, record), request)
-    return EnvironmentFactory(table, seat, seed, num_generations)
+    return EnvironmentFactory(BlockingScenario(arguments(locals())), seat, seed, num_generations)

@@ -11,7 +11,8 @@ import uvicorn
 
 import trialyard
 from trialyard._base.settings import Settings
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard.adapters import as_gymnasium
 from trialyard.web import create_app
 

@@ -25,7 +25,8 @@ from trialyard._core.ticks import SentSignal
 from trialyard._engine.engine import Engine
 from trialyard._links.batched.host import BatchedTrials
 from trialyard._links.batched.participants import BatchedParticipants
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._spaces.space import ANYTHING, VALUE
 from trialyard._wire.link_pb2 import Frame
 from trialyard._wire.value_pb2 import Tensor, Value

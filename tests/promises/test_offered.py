@@ -97,7 +97,8 @@ def attributes():
     async def play():
         async with trialyard.Orchestrator(record=False) as yard:
             trial = await yard.start(environment=environment, actors={"ana": actor})
-            meet(trial)
+            assert isinstance(trial, trialyard.Trial)
+            met["Trial"] = [name for name in dir(trialyard.Trial) if name[0] != "_"]
             assert (await trial).outcome == "finished"
 
     asyncio.run(play())

@@ -1,15 +1,22 @@
 """Runs, benchmarks and tournaments as blocking calls."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from trialyard._eval.benchmarks import BenchmarkResult
-from trialyard._eval.tournaments import TournamentResult
-from trialyard._run.planner import Code, TrialOptions
-from trialyard._run.run_spec import Entry, RunSpec
-from trialyard._run.runner import Runner, Trials
+from trialyard._base import background
+from trialyard._base.errors import UsageError
+from trialyard._eval.benchmarks import BenchmarkResult, play_benchmark
+from trialyard._eval.entrants import Entry
+from trialyard._eval.tournaments import TournamentResult, TournamentSpec, play_tournament
+from trialyard._run.options import Code, Keywords, arguments
+from trialyard._run.run_spec import RunSpec, Trials
+from trialyard._run.runner import Runner
 from trialyard._store.results import TrialResult
+
+T = TypeVar("T")
+
+_INTERRUPTED = "The run was interrupted."
 
 
 def run(
@@ -41,17 +48,7 @@ def run(
     The arguments are those of `Orchestrator` and its `run`. Implementations run on a background
     thread, so this works inside a running loop too, such as a notebook's.
     """
-    runner = Runner(project, store, record, orchestrator, workers, ray)
-    request = TrialOptions(keep_ticks=transitions).changed(
-        scenario, max_ticks, settings, environment, actors, args, tick_interval
-    )
-    request = runner.forked(request, parent, at)
-
-    async def play() -> list[TrialResult]:
-        batch = await runner.run(request, trials, seed, parallel, resume, retries)
-        return list((await batch.gathered()).values())
-
-    return runner.block(play)
+    return _block(_play_run, RunSpec, arguments(locals()))
 
 
 def benchmark(
@@ -79,12 +76,7 @@ def benchmark(
 
     It blocks as `run` does. The arguments are those of `Orchestrator` and its `benchmark`.
     """
-    runner = Runner(project, store, record, orchestrator, workers, ray)
-    request = TrialOptions().changed(
-        None, max_ticks, settings, environment, actors, args, tick_interval
-    )
-    terms = RunSpec.of_benchmark(request, seed, trials, tag)
-    return runner.block(lambda: runner.benchmark(terms, parallel, resume, retries))
+    return _block(play_benchmark, RunSpec, arguments(locals()))
 
 
 def tournament(
@@ -114,9 +106,32 @@ def tournament(
 
     It blocks as `run` does. The arguments are those of `Orchestrator` and its `tournament`.
     """
-    runner = Runner(project, store, record, orchestrator, workers, ray)
-    request = TrialOptions().changed(
-        scenario, max_ticks, settings, environment, actors, args, tick_interval
-    )
-    terms = RunSpec.of_tournament(request, seed, games, entrants, seats)
-    return runner.block(lambda: runner.tournament(terms, parallel, resume, retries))
+    return _block(play_tournament, TournamentSpec, arguments(locals()))
+
+
+async def _play_run(runner: Runner, spec: RunSpec) -> list[TrialResult]:
+    run = await runner.run(runner.schedule(spec))
+    return list((await run.gathered()).values())
+
+
+def _block(
+    play: Callable[[Runner, RunSpec], Awaitable[T]], kind: type[RunSpec], keywords: Keywords
+) -> T:
+    """Open a runner on the background loop for one run, which Ctrl-C stops."""
+    keywords["url"] = keywords.pop("orchestrator")
+    runner = Runner.take(keywords)
+    runner.steerable = False
+    spec, interrupted = kind.take(keywords, runner.find_store), False
+
+    async def work() -> T:
+        async with runner:
+            if interrupted:  # while its workers were starting
+                raise UsageError(_INTERRUPTED)
+            return await play(runner, spec)
+
+    async def stop() -> None:
+        nonlocal interrupted
+        interrupted = True
+        await runner.stop_runs(_INTERRUPTED)
+
+    return background.wait_for(work(), stop)

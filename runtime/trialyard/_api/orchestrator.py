@@ -3,16 +3,17 @@
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any, Self
 
-from trialyard._engine.engine import Engine
-from trialyard._eval.benchmarks import BenchmarkResult
-from trialyard._eval.tournaments import TournamentResult
+from trialyard._engine.handle import Trial
+from trialyard._eval.benchmarks import BenchmarkResult, play_benchmark
+from trialyard._eval.entrants import Entry
+from trialyard._eval.tournaments import TournamentResult, TournamentSpec, play_tournament
 from trialyard._project import Project
-from trialyard._run.handle import Trial
-from trialyard._run.planner import Code, TrialOptions
-from trialyard._run.run_spec import Entry, RunSpec
-from trialyard._run.runner import Runner, Trials
+from trialyard._run.options import Code, TrialOptions, arguments
+from trialyard._run.run_spec import RunSpec, Trials
+from trialyard._run.runner import Runner
 from trialyard._sessions.weights import check_name, counting_number, encode_model
 from trialyard._store.results import TrialResult
 
@@ -23,7 +24,8 @@ class Orchestrator:
     `project` is a folder or a `cogment.yaml`, by default the nearest upwards. Trials are recorded
     in `store`, by default the project's `.trialyard/trials.db`. With `url`, they run at that
     orchestrator, from its project and into its store. With `workers`, they are spread over so many
-    processes. `ray` puts those on a Ray cluster: its address, or True to start one here.
+    processes. `ray` puts those on a Ray cluster: its address, or True to start one here. With
+    `record=False`, a `store` is opened for its weights only.
 
     Its methods take the same changes to a scenario. `settings` maps paths, as in `--set`, to
     values. `environment`, and `actors` by name, are each `"IMPL"`, `"IMPL@ENDPOINT"` or a function.
@@ -46,7 +48,7 @@ class Orchestrator:
         workers: int | None = None,
         ray: bool | str | None = None,
     ) -> None:
-        self._runner = Runner(project, store, record, url, workers, ray)
+        self._runner = Runner.take(arguments(locals()))
 
     async def __aenter__(self) -> Self:
         await self._runner.__aenter__()
@@ -71,14 +73,9 @@ class Orchestrator:
         at: int | None = None,
     ) -> Trial:
         """Start one trial, and return without waiting for it."""
-        request = TrialOptions().changed(
-            scenario, max_ticks, settings, environment, actors, args, tick_interval
-        )
-        request = self._runner.forked(request, parent, at)
-        trial = Trial(await self._runner.start(request, request.seed(seed), trial_id))
-        if isinstance(engine := self._runner.engine, Engine):
-            await engine.stored()
-        return trial
+        keywords = arguments(locals())
+        options = TrialOptions.take(keywords, self._runner.find_store)
+        return await self._runner.start(options, **keywords)
 
     async def run(
         self,
@@ -113,11 +110,8 @@ class Orchestrator:
         `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
         own ticks instead, which is faster and works with recording off.
         """
-        request = TrialOptions(keep_ticks=transitions).changed(
-            scenario, max_ticks, settings, environment, actors, args, tick_interval
-        )
-        request = self._runner.forked(request, parent, at)
-        run = await self._runner.run(request, trials, seed, parallel, resume, retries)
+        spec = RunSpec.take(arguments(locals()), self._runner.find_store)
+        run = await self._runner.run(self._runner.schedule(spec))
         async with aclosing(run.results()) as results:
             async for _, result in results:
                 yield result
@@ -139,11 +133,8 @@ class Orchestrator:
         retries: int = 0,
     ) -> BenchmarkResult:
         """Run `trials` of every scenario with the tag, on common seeds, and score each actor."""
-        request = TrialOptions().changed(
-            None, max_ticks, settings, environment, actors, args, tick_interval
-        )
-        terms = RunSpec.of_benchmark(request, seed, trials, tag)
-        return await self._runner.benchmark(terms, parallel, resume, retries)
+        spec = RunSpec.take(arguments(locals()), self._runner.find_store)
+        return await play_benchmark(self._runner, spec)
 
     async def tournament(
         self,
@@ -168,11 +159,8 @@ class Orchestrator:
         An entrant is an `Entrant`, `"[LABEL=]IMPL[@ENDPOINT]"` or a function. They contest the two
         `seats`, by default the first two of one class. With `resume`, new ones join the league.
         """
-        request = TrialOptions().changed(
-            scenario, max_ticks, settings, environment, actors, args, tick_interval
-        )
-        terms = RunSpec.of_tournament(request, seed, games, entrants, seats)
-        return await self._runner.tournament(terms, parallel, resume, retries)
+        spec = TournamentSpec.take(arguments(locals()), self._runner.find_store)
+        return await play_tournament(self._runner, spec)
 
     async def publish(self, name: str, data: Any) -> int:
         """Keep a new version of a model for `session.fetch`, and return its number, from 1.
@@ -180,18 +168,22 @@ class Orchestrator:
         `data` is bytes, or any plain value such as a dict of arrays. It is copied.
         """
         check_name(name)
-        return await self._runner.engine.models.publish(
+        return await self._runner.weights.publish(
             name, encode_model(data, self._runner.settings.limits)
         )
 
     async def prune(self, name: str, *, keep: int) -> int:
         """Delete for good all but the latest `keep` versions of a model. Returns how many."""
         check_name(name)
-        return await self._runner.engine.models.prune(name, counting_number(keep, "keep"))
+        return await self._runner.weights.prune(name, counting_number(keep, "keep"))
 
     async def serve(self, port: int = 0, *, host: str | None = None, insecure: bool = False) -> str:
         """Let controllers and client actors in, as `trialyard orchestrator` does. Gives the URL."""
-        return await self._runner.serve(port, host, insecure)
+        from trialyard._rpc.services import serve
+
+        settings = self._runner.settings
+        host, insecure = host or settings.host, insecure or settings.insecure
+        return await serve(self._runner, port, replace(settings, host=host, insecure=insecure))
 
 
 def load_project(project: str | os.PathLike[str] | None = None) -> None:

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 from trialyard._base.logins import without_logins
 
@@ -61,6 +63,13 @@ def forked(what: str) -> UsageError:
         f"This process was forked from one that had opened {what}, and would hang if it went on. "
         'Start it by spawning, as with multiprocessing.get_context("spawn"), or fork earlier.'
     )
+
+
+def whole_number(value: Any, what: str, least: int = 0) -> int:
+    """The value as an `int`, if it is one of Python's or NumPy's from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise UsageError(f"{what} is a whole number from {least} up, not {value!r:.80}.")
+    return int(value)
 
 
 def suggest(wrong: object, known: Iterable[str]) -> str:

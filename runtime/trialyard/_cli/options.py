@@ -101,24 +101,13 @@ def store_path(store: Path | None) -> Path:
     return default_store(project_path()) if store is None else store
 
 
-def recording_path(store: Path | None, no_record: bool) -> Path | None:
-    return None if no_record else store_path(store)
-
-
 def adapter_options(function: _Function) -> _Function:
-    """Add `--arg`, which the command gets as key and value pairs, and `--isolation`."""
-
-    def pairs(_: object, __: object, texts: tuple[str, ...]) -> tuple[tuple[str, Any], ...]:
-        from trialyard._project import parse_setting
-
-        return tuple(parse_setting(text, "--arg") for text in texts)
-
+    """Add `--arg` and `--isolation`."""
     args = click.option(
         "--arg",
         "args",
         multiple=True,
         metavar="KEY=VALUE",
-        callback=pairs,
         help="An argument for an adapter's constructor. Repeatable.",
     )
     isolation = click.option(

@@ -14,8 +14,8 @@ from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
 from trialyard._engine.ended_trials import Snapshot
 from trialyard._engine.engine import Engine
-from trialyard._engine.stopping import STOP_GRACE_SECONDS
 from trialyard._links.grpc.server import Server
+from trialyard._run.runner import Runner
 
 _KINDS_OF_WARNING = 1_000
 _MOST_OPEN_FILES = 65_536
@@ -33,15 +33,17 @@ class Listener(Protocol):
 
 @asynccontextmanager
 async def orchestrating(
-    engine: Engine, ports: Sequence[tuple[Listener, int]]
+    runner: Runner, ports: Sequence[tuple[Listener, int]]
 ) -> AsyncIterator[None]:
     """Listen and log. On leaving, trials end first, so that clients still hear how."""
     async with AsyncExitStack() as stack:
-        stack.enter_context(engine.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING))))
+        stack.enter_context(
+            runner.engine.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING)))
+        )
         for server, port in ports:
             await server.start(port)
             stack.push_async_callback(server.stop)
-        stack.push_async_callback(engine.close, _STOPPING, STOP_GRACE_SECONDS)
+        stack.push_async_callback(runner.close, _STOPPING)
         for server, _ in ports:
             output.say(f"listening on {server.url}")
         yield

@@ -12,8 +12,7 @@ from trialyard._cli import output
 from trialyard._cli.options import command_settings
 
 if TYPE_CHECKING:
-    from trialyard._run.control_client import ControlClient
-    from trialyard._run.steerers import RemoteSteerer
+    from trialyard._run.control_client import ControlClient, RemoteTrial
 
 T = TypeVar("T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -44,16 +43,16 @@ def control_client(url: str) -> "ControlClient":
 
 def ask(url: str, question: Callable[["ControlClient"], Awaitable[T]]) -> T:
     async def connected() -> T:
-        async with control_client(url) as engine:
-            return await question(engine)
+        async with control_client(url) as client:
+            return await question(client)
 
     return asyncio.run(connected())
 
 
-def steer(url: str, trial: str, work: Callable[["RemoteSteerer"], Awaitable[T]]) -> T:
-    from trialyard._run.steerers import RemoteSteerer
+def steer(url: str, trial: str, work: Callable[["RemoteTrial"], Awaitable[T]]) -> T:
+    from trialyard._run.control_client import RemoteTrial
 
-    return ask(url, lambda engine: work(RemoteSteerer(engine, trial)))
+    return ask(url, lambda client: work(RemoteTrial(client, trial)))
 
 
 def say_tick(item: Mapping[str, Any]) -> None:

@@ -21,6 +21,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.metrics import Metrics
 from trialyard._engine.plan import Plan
 from trialyard._engine.stalls import StallDetector
+from trialyard._engine.steering import LocalTrial
 from trialyard._engine.stopping import drain_trials, stop_trials
 from trialyard._engine.trial_registry import TrialRegistry
 from trialyard._links.cogment.datalog import Datalog
@@ -134,12 +135,12 @@ class Engine:
     async def drain(self, reason: str, grace: float) -> None:
         """Refuse new trials, and end those under way within `grace` seconds."""
         self._refuse_new_trials(reason)
-        await drain_trials(self.live.values(), reason, grace)
+        await drain_trials(map(LocalTrial, self.live.values()), reason, grace)
 
     async def close(self, reason: str, grace: float = 0) -> None:
         """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
         self._refuse_new_trials(reason)
-        await stop_trials(self.live.values(), reason, grace)
+        await stop_trials(map(LocalTrial, self.live.values()), reason, grace)
         await asyncio.gather(
             self.host.close(), self.services.close(), self._finish_background_tasks()
         )

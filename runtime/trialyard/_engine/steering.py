@@ -10,8 +10,10 @@ from typing import Any
 
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import UsageError
+from trialyard._core.outcomes import TrialState
 from trialyard._core.pace import checked_interval
-from trialyard._core.ticks import SentSignal
+from trialyard._core.ticks import Picture, SentSignal
+from trialyard._engine.handle import STOPPED_BY_OWNER, JsonObject, TrialHandle
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._sessions.signals import Signals, read_signals
 from trialyard._spaces.space import ANYTHING
@@ -30,16 +32,15 @@ class Backlogged(UsageError):
 
 
 class ComingTick:
-    """Any number of callers may wait for one tick, or give up waiting."""
+    """A tick that is not complete yet. Any number of callers may wait for it, or give up."""
 
     def __init__(self, trial: LiveTrial, number: int) -> None:
-        """The tick must not be complete yet."""
         self.number = number
         self._trial = trial
         self._complete = trial.reaction_log.expect(number)
 
     async def record(self) -> TickRecord:
-        """Once the environment has answered it. Raises `TrialOver` if it never opens."""
+        """Its record, once it is complete. Raises `TrialOver` if it never opens."""
         record = await asyncio.shield(self._complete)
         if record is None:
             ending = self._trial.rules.ending
@@ -50,7 +51,7 @@ class ComingTick:
         return record
 
     async def record_unless_waiting(self) -> TickRecord | None:
-        """None as soon as this tick, or one before it, is seen to wait for a seat."""
+        """As `record`, but None as soon as this tick or an earlier one waits for a seat."""
         while not self._complete.done():
             await asyncio.wait([self._complete], timeout=_SECONDS_FOR_A_SEAT)
             if not self._complete.done() and awaited_seats(self._trial):
@@ -63,8 +64,60 @@ class ComingTick:
         return record.reaction() if record else None
 
 
+class LocalTrial(TrialHandle):
+    """The handle of a trial in this process."""
+
+    def __init__(self, trial: LiveTrial) -> None:
+        self._id, self._seed, self.ended = trial.id, trial.seed, trial.ended
+        self._live = trial
+
+    @property
+    def is_pending(self) -> bool:
+        return self._live.state is TrialState.PENDING
+
+    def stop(self, reason: str = STOPPED_BY_OWNER, *, hard: bool = False) -> None:
+        self._live.stop(reason, hard=hard)
+
+    async def send_signals(
+        self, signals: Signals, to: Iterable[str] | None, wait: bool
+    ) -> tuple[int, JsonObject | None]:
+        coming = send_signals(self._live, signals, to)
+        return coming.number, await coming.reaction() if wait else None
+
+    async def tick(self, signals: Signals = (), *, to: Iterable[str] | None = None) -> JsonObject:
+        return (await open_tick(self._live, signals, to).record()).to_json()
+
+    async def set_pace(self, tick_interval: object) -> None:
+        interval = checked_interval(tick_interval)
+        _require_going(self._live)
+        self._live.set_pace(interval)
+
+    async def state(self) -> Any:
+        types = self._live.reaction_log.history.types
+        return as_json(types.decode(ANYTHING.name, self._live.world))
+
+    async def reactions(self) -> list[JsonObject]:
+        return self._live.reaction_log.reactions()
+
+    async def diagnostics(self) -> dict[str, JsonObject]:
+        return self._live.diagnostics.to_json()
+
+    async def seat_tokens(self) -> dict[str, str]:
+        return dict(self._live.seat_tokens)
+
+    async def sources(self) -> list[JsonObject]:
+        return self._live.sources.health()
+
+    async def refresh_sources(self, name: str | None = None) -> list[JsonObject]:
+        _require_going(self._live)
+        return await self._live.sources.refresh(name)
+
+    async def picture(self, seat: str | None = None) -> Picture | None:
+        return await self._live.picture(seat)
+
+
 def send_signals(trial: LiveTrial, signals: Signals, to: Iterable[str] | None = None) -> ComingTick:
-    """Gives the tick on which they ride."""
+    """Send signals, and return the tick that will carry them."""
     sent = _admitted(trial, signals, to)
     if not sent:
         raise UsageError("There is no signal to send. Give at least one.")
@@ -76,7 +129,7 @@ def send_signals(trial: LiveTrial, signals: Signals, to: Iterable[str] | None = 
 def open_tick(
     trial: LiveTrial, signals: Signals = (), to: Iterable[str] | None = None
 ) -> ComingTick:
-    """Each call gets a tick of its own, in turn, which opens without waiting for the pace."""
+    """Ask for one more tick, which opens in its turn without waiting for the pace."""
     sent, ahead = _admitted(trial, signals, to), len(trial.rules.pace.asked)
     if ahead >= trial.limits.ticks_ahead.value:
         raise Backlogged(
@@ -101,29 +154,6 @@ def awaited_seats(trial: LiveTrial) -> list[str]:
         for who, actor in enumerate(trial.spec.actors)
         if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.external_seats)
     ]
-
-
-def set_pace(trial: LiveTrial, tick_interval: object) -> None:
-    """Seconds or "manual". None and 0 mean as fast as possible."""
-    interval = checked_interval(tick_interval)
-    _require_going(trial)
-    trial.set_pace(interval)
-
-
-def state(trial: LiveTrial) -> Any:
-    """What the environment last gave to `set_state`, as JSON. None if it never has."""
-    return as_json(trial.reaction_log.history.types.decode(ANYTHING.name, trial.world))
-
-
-def reactions(trial: LiveTrial) -> list[dict[str, Any]]:
-    """The latest entries of the reaction log, as JSON, the oldest first. A record has them all."""
-    return trial.reaction_log.reactions()
-
-
-async def refresh_sources(trial: LiveTrial, name: str | None = None) -> list[dict[str, Any]]:
-    """Read one source, or all, now. Gives the health of each."""
-    _require_going(trial)
-    return await trial.sources.refresh(name)
 
 
 def _require_going(trial: LiveTrial) -> None:

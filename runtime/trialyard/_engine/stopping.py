@@ -2,27 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import Protocol
 
-from trialyard._core.outcomes import TrialState
-from trialyard._store.results import TrialResult
+from trialyard._engine.handle import TrialHandle
 
 STOP_GRACE_SECONDS = 2.0
 
 
-class Started(Protocol):
-    """A trial under way, in this process or at another orchestrator."""
-
-    id: str
-    seed: int
-    state: TrialState
-    ended: asyncio.Future[TrialResult]
-
-    def stop(self, reason: str, *, hard: bool = False) -> None: ...
-
-
-async def drain_trials(trials: Iterable[Started], reason: str, grace: float) -> None:
-    """Let them end by themselves, and keep the last of the `grace` for stopping the rest."""
+async def drain_trials(trials: Iterable[TrialHandle], reason: str, grace: float) -> None:
+    """Give the trials time to end by themselves, and stop the rest before `grace` is over."""
     trials, softly = list(trials), min(STOP_GRACE_SECONDS, grace / 2)
     try:
         if trials:
@@ -33,14 +20,14 @@ async def drain_trials(trials: Iterable[Started], reason: str, grace: float) -> 
             trial.stop(reason, hard=True)
 
 
-async def stop_trials(trials: Iterable[Started], reason: str, grace: float) -> None:
-    """Softly, and hard for those that have not begun or are still going after `grace` seconds."""
+async def stop_trials(trials: Iterable[TrialHandle], reason: str, grace: float) -> None:
+    """Stop the trials softly, and hard if they have not begun or outlast `grace` seconds."""
     trials = list(trials)
     if not trials:
         return
     try:
         for trial in trials:
-            trial.stop(reason, hard=not grace or trial.state is TrialState.PENDING)
+            trial.stop(reason, hard=not grace or trial.is_pending)
         await asyncio.wait([trial.ended for trial in trials], timeout=grace)
     finally:
         for trial in trials:

@@ -1,14 +1,14 @@
-"""Every scenario with a tag, and each actor's mean return in each."""
+"""A benchmark's result: each actor's mean return in every scenario with a tag."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from trialyard._base.errors import UsageError, suggest
+from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import Outcome
 from trialyard._eval.statistics import mean_and_interval
-from trialyard._project import Project
-from trialyard._run.planner import TrialOptions
+from trialyard._run.run_spec import RunSpec
+from trialyard._run.runner import Runner
+from trialyard._run.schedules import Results, Schedule
 from trialyard._store.results import TrialResult
 
 _COMPLETE = (Outcome.FINISHED, Outcome.TRUNCATED)
@@ -25,12 +25,14 @@ class Score:
     interval: tuple[float, float] | None
     """The mean's 95% Student-t interval. None with fewer than two trials."""
     trials: int
-    """Those in the mean: the finished and the truncated."""
+    """How many are in the mean: the finished and the truncated ones."""
     failures: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BenchmarkResult:
+    """The scores of a benchmark, and the trials that they come from."""
+
     run: str
     tag: str
     seed: int
@@ -54,26 +56,18 @@ class BenchmarkResult:
         }
 
 
-def tagged(request: TrialOptions, tag: str, project: Project) -> list[TrialOptions]:
-    if request.scenario is not None:
-        raise UsageError("Name a scenario or a tag, not both.")
-    scenarios = project.scenarios.values()
-    if not (chosen := [each.id for each in scenarios if tag in each.tags]):
-        known = [known for each in scenarios for known in each.tags]
-        raise UsageError(f'No scenario has the tag "{tag}". {suggest(tag, known)}')
-    return [replace(request, scenario=each, label=each) for each in chosen]
+async def play_benchmark(runner: Runner, spec: RunSpec) -> BenchmarkResult:
+    if not isinstance(spec.tag, str):
+        raise UsageError(f"A tag is a name, not {spec.tag!r}.")
+    run = await runner.run(runner.schedule(spec))
+    return benchmark_result(run.schedule, await run.gathered(), run.seconds)
 
 
-def benchmark_result(
-    run: str,
-    tag: str,
-    seed: int,
-    scenarios: Sequence[str],
-    trials: list[TrialResult],
-    seconds: float,
-) -> BenchmarkResult:
+def benchmark_result(schedule: Schedule, results: Results, seconds: float) -> BenchmarkResult:
+    """Score each actor in each scenario, from the results so far."""
+    trials = [results[key] for key in sorted(results)]
     scores = []
-    for scenario in scenarios:
+    for scenario in (part.label or "" for part in schedule.parts):
         own = [trial for trial in trials if trial.scenario == scenario]
         complete = [trial for trial in own if trial.outcome in _COMPLETE]
         failures = sum(trial.outcome is Outcome.FAILED for trial in own)
@@ -82,5 +76,10 @@ def benchmark_result(
             mean, interval = mean_and_interval(returns) if returns else (None, None)
             scores.append(Score(scenario, actor, mean, interval, len(returns), failures))
     return BenchmarkResult(
-        run=run, tag=tag, seed=seed, scores=scores, seconds=seconds, trials=trials
+        run=schedule.id,
+        tag=schedule.spec.tag or "",
+        seed=schedule.seeds.start,
+        scores=scores,
+        seconds=seconds,
+        trials=trials,
     )

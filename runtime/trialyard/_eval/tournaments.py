@@ -1,19 +1,25 @@
-"""Who meets whom in a tournament, and the ranking that comes of it."""
+"""Tournaments: the pairings to play, and the ranking that comes of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations, permutations
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from trialyard._base.errors import Problem, ProjectError, UsageError, suggest
+from trialyard._base.errors import ProjectError, UsageError, suggest, whole_number
 from trialyard._base.extras import require
 from trialyard._core.outcomes import Outcome
+from trialyard._core.spec import ActorSpec
+from trialyard._eval.entrants import Entrant, entrants_of
 from trialyard._eval.statistics import ratings
 from trialyard._project import Placement
-from trialyard._run.planner import Planner, Player, TrialOptions
+from trialyard._run.options import Keywords, Player, TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._run.resuming import played, stored_runs
-from trialyard._run.run_spec import Details, Entrant, RunSpec
+from trialyard._run.run_spec import RunDetails, RunKind, RunSpec, player_json, stored_player
+from trialyard._run.runner import Runner
+from trialyard._run.schedules import Results, Schedule
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 
@@ -22,6 +28,8 @@ DEFAULT_GAMES = 10
 
 @dataclass(frozen=True, slots=True)
 class Standing:
+    """One entrant's row in the ranking."""
+
     entrant: str
     rating: float
     uncertainty: float
@@ -34,6 +42,8 @@ class Standing:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TournamentResult:
+    """The ranking of a tournament, and the trials that it comes from."""
+
     run: str
     seed: int
     seats: tuple[str, ...]
@@ -55,90 +65,140 @@ class TournamentResult:
         }
 
 
-def contested_seats(terms: RunSpec, planner: Planner, remote: bool) -> tuple[str, ...]:
-    """Those that were named, or else the scenario's first two of one class."""
-    request, seats = terms.request, terms.seats
-    if seats and (len(seats) != 2 or seats[0] == seats[1]):
-        raise UsageError("Name two different seats for the entrants, or none.")
-    if callable(request.environment) and request.scenario is None:
-        if not seats:
-            raise UsageError('With a function as the environment, pass seats=["ana", "bo"] too.')
-    elif not (remote and seats):
-        project = planner.project_for(request.scenario)
-        cast = project.resolve(request.scenario, request.overrides()[0]).actors
-        names = [actor.name for actor in cast]
-        for seat in seats:
-            if seat not in names:
-                raise UsageError(f'The scenario has no seat "{seat}". {suggest(seat, names)}')
-        alike = (
-            (a.name, b.name) for a, b in combinations(cast, 2) if a.actor_class == b.actor_class
-        )
-        if not (seats := seats or next(alike, ())):
-            advice = "Name two with --seat." if cast[1:] else "Compare actors with `run --actor`."
-            raise UsageError(f"The scenario has no two seats of one class to contest. {advice}")
-    for seat in request.actors.keys() & seats:
-        raise UsageError(f'The entrants play the seat "{seat}", so no other actor can have it.')
+@dataclass(frozen=True, kw_only=True)
+class TournamentSpec(RunSpec):
+    """A run whose parts are every two entrants, in both seat orders."""
+
+    entrants: tuple[Entrant, ...] = ()
+    seats: tuple[str, ...] = ()
+    """The two that the entrants play."""
+
+    @classmethod
+    def take(cls, keywords: Keywords, store: Callable[[], Path]) -> Self:
+        seats = keywords["seats"]
+        if isinstance(seats, str) or not isinstance(seats, Iterable | None):
+            raise UsageError(f'seats is a list of two names, as in ["ana", "bo"], not {seats!r}.')
+        keywords["seats"] = tuple(seats or ())
+        keywords["entrants"] = entrants_of(keywords["entrants"])
+        if (games := keywords.pop("games")) is not None:
+            keywords["trials"] = whole_number(games, "The number of trials")
+        return super().take(keywords, store)
+
+    @property
+    def kind(self) -> RunKind:
+        return "tournament"
+
+    @property
+    def default_trials(self) -> int:
+        return DEFAULT_GAMES
+
+    def settled(self, planner: Planner, remote: bool) -> Self:
+        """The seats are those that were named, or else the scenario's first two of one class."""
+        options, seats = self.options, self.seats
+        if seats and (len(seats) != 2 or seats[0] == seats[1]):
+            raise UsageError("Name two different seats for the entrants, or none.")
+        if options.environment_is_function and options.scenario is None:
+            if not seats:
+                raise UsageError(
+                    'With a function as the environment, pass seats=["ana", "bo"] too.'
+                )
+        elif not (remote and seats):
+            cast = planner.project_for(options.scenario).resolve(options.scenario, options).actors
+            seats = _contested(cast, seats)
+        for seat in options.actors.keys() & seats:
+            raise UsageError(f'The entrants play the seat "{seat}", so no other actor can have it.')
+        return replace(self, seats=seats)
+
+    def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
+        require("data", "openskill")
+        if len(self.entrants) < 2:
+            raise UsageError(
+                "A tournament needs two entrants or more, as in --entrant A --entrant B."
+            )
+        pairs = permutations(self.entrants, 2)
+        parts = [self._pairing(pair, None if remote else planner) for pair in pairs]
+        for label, count in Counter(part.label for part in parts).items():
+            if count > 1:
+                raise UsageError(f'Two pairings would be called "{label}". Relabel an entrant.')
+        return parts
+
+    def completed(self, stored: RunDetails) -> Self:
+        """New entrants join the stored ones."""
+        spec, given = super().completed(stored), {each.label: each for each in self.entrants}
+        league = [
+            given.pop(label)
+            if label in given
+            else Entrant(label, stored_player(each), each["config"])
+            for label, each in stored["entrants"].items()
+        ]
+        return replace(spec, entrants=(*league, *given.values()), seats=tuple(stored["seats"]))
+
+    def _details(self) -> RunDetails:
+        entrants = {
+            each.label: player_json(each.implementation) | {"config": each.config}
+            for each in self.entrants
+        }
+        return super()._details() | {"entrants": entrants, "seats": self.seats}
+
+    def _pairing(self, pair: Sequence[Entrant], planner: Planner | None) -> TrialOptions:
+        base, seated = self.options, dict(zip(self.seats, pair, strict=True))
+        actors: dict[str, Player] = {}
+        configs: list[tuple[str, Any]] = []
+        for seat, entrant in seated.items():
+            if isinstance(player := entrant.implementation, str):
+                actors[seat] = replace(Placement.parse(player), config=entrant.config)
+            else:
+                actors[seat] = player
+                if entrant.config is not None:
+                    configs.append((f"actors.{seat}.config", entrant.config))
+        label = _label(*(entrant.label for entrant in pair))
+        options = replace(base, actors={}, settings=(*configs, *base.settings), label=label)
+        options = options.changed(actors={**actors, **base.actors})
+        optional = list(self.seats)
+        if planner:
+            try:
+                cast = planner.plan(options).spec.actors
+            except ProjectError as error:
+                flags = {f"--actor {seat}": f"--entrant {it.label}" for seat, it in seated.items()}
+                raise ProjectError(
+                    [replace(it, where=flags.get(it.where, it.where)) for it in error.problems]
+                ) from None
+            optional = [actor.name for actor in cast if actor.optional and actor.name in actors]
+        # In an optional seat, an entrant that crashed would play on as a score of zero.
+        return options.changed(settings={f"actors.{seat}.optional": False for seat in optional})
+
+
+def _contested(cast: Sequence[ActorSpec], named: tuple[str, ...]) -> tuple[str, ...]:
+    names = [actor.name for actor in cast]
+    for seat in named:
+        if seat not in names:
+            raise UsageError(f'The scenario has no seat "{seat}". {suggest(seat, names)}')
+    alike = ((a.name, b.name) for a, b in combinations(cast, 2) if a.actor_class == b.actor_class)
+    if not (seats := named or next(alike, ())):
+        advice = "Name two with --seat." if cast[1:] else "Compare actors with `run --actor`."
+        raise UsageError(f"The scenario has no two seats of one class to contest. {advice}")
     return seats
-
-
-def pairings(terms: RunSpec, planner: Planner | None) -> list[TrialOptions]:
-    """Every two entrants, in both seat orders. A planner checks that each can be played."""
-    require("data", "openskill")
-    if len(terms.entrants) < 2:
-        raise UsageError("A tournament needs two entrants or more, as in --entrant A --entrant B.")
-    requests = [_pairing(terms, pair, planner) for pair in permutations(terms.entrants, 2)]
-    for label, count in Counter(request.label for request in requests).items():
-        if count > 1:
-            raise UsageError(f'Two pairings would be called "{label}". Relabel an entrant.')
-    return requests
-
-
-def _pairing(terms: RunSpec, pair: Sequence[Entrant], planner: Planner | None) -> TrialOptions:
-    base = terms.request
-    actors: dict[str, Player] = {}
-    settings: list[tuple[str, Any]] = []
-    for seat, entrant in zip(terms.seats, pair, strict=True):
-        if isinstance(entrant.implementation, str):
-            actors[seat] = replace(Placement.parse(entrant.implementation), config=entrant.config)
-        else:
-            actors[seat] = entrant.implementation
-            if entrant.config is not None:
-                settings.append((f"actors.{seat}.config", entrant.config))
-    request = replace(
-        base,
-        actors=actors | dict(base.actors),
-        settings=(*settings, *base.settings),
-        label=_label(*(entrant.label for entrant in pair)),
-    )
-    optional = list(terms.seats)
-    if planner:
-        try:
-            cast = planner.plan(request).spec.actors
-        except ProjectError as error:
-            blamed = {
-                f"--actor {seat}": f"--entrant {entrant.label}"
-                for seat, entrant in zip(terms.seats, pair, strict=True)
-            }
-            raise ProjectError(
-                [
-                    Problem(blamed.get(each.where, each.where), each.message)
-                    for each in error.problems
-                ]
-            ) from None
-        optional = [actor.name for actor in cast if actor.optional and actor.name in actors]
-    # In an optional seat, an entrant that crashed would play on as a score of zero.
-    required = [(f"actors.{seat}.optional", False) for seat in optional]
-    return replace(request, settings=(*request.settings, *required))
 
 
 def _label(first: str, second: str) -> str:
     return f"{first} vs {second}"
 
 
-def tournament_result(
-    run: str, details: Details, games: Iterable[tuple[str | None, TrialResult]]
+async def play_tournament(runner: Runner, spec: RunSpec) -> TournamentResult:
+    run = await runner.run(runner.schedule(spec))
+    return tournament_result(run.schedule, await run.gathered())
+
+
+def tournament_result(schedule: Schedule, results: Results) -> TournamentResult:
+    """Rank the entrants, from the results so far."""
+    games = [(schedule.job(key).options.label, results[key]) for key in sorted(results)]
+    return _ranked(schedule.id, schedule.details, games)
+
+
+def _ranked(
+    run: str, details: RunDetails, games: Iterable[tuple[str | None, TrialResult]]
 ) -> TournamentResult:
-    """From trials with the labels of their pairings. Stopped ones count for nothing."""
+    """`games` pairs each trial with the label of its pairing. Stopped trials count for nothing."""
     labels, seats = list(details["entrants"]), tuple(details["seats"])
     pairs = {_label(*pair): pair for pair in permutations(labels, 2)}
     wins: Counter[tuple[str, str]] = Counter()
@@ -184,7 +244,7 @@ def tournament_result(
 
 
 def _rank(each: Standing) -> tuple[bool, float, int, float, str]:
-    """With no completed game, the starting rating says nothing, and must not earn a place."""
+    """A sort key. The starting rating of an entrant with no completed game earns no place."""
     is_unrated = not (each.wins or each.draws or each.losses)
     return is_unrated, -each.rating, each.failures, each.uncertainty, each.entrant
 
@@ -195,4 +255,4 @@ def stored_tournament(store: Store, run: str = "") -> TournamentResult:
     if not (runs := stored_runs(store, ["tournament"], run)):
         raise UsageError(f"{store.path} holds no tournament.")
     games = played(store.trials(run=runs[0].id)).values()
-    return tournament_result(runs[0].id, runs[0].details, [(each.label, each) for each in games])
+    return _ranked(runs[0].id, runs[0].details, [(each.label, each) for each in games])

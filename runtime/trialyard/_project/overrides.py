@@ -1,6 +1,6 @@
 """What a command line or a caller changes in a scenario."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -37,7 +37,8 @@ class Placement:
     config: Mapping[str, Any] | None = None
     """Merged over the seat's config."""
     supplied: bool = False
-    """The caller brings a Python callable under this name, so it is not looked up."""
+    """True if the caller brings the code for this name, so that it is not looked up."""
+    code: Callable[..., Any] | None = None
 
     @classmethod
     def parse(cls, text: str) -> "Placement":
@@ -51,19 +52,26 @@ class Placement:
             return cls(implementation, endpoint)
         return cls(endpoint)
 
+    def __str__(self) -> str:
+        """The text that `parse` reads."""
+        return f"{self.implementation}@{self.endpoint}".removesuffix("@")
+
 
 @dataclass(frozen=True, slots=True)
 class Overrides:
+    """The changes that a project applies to a scenario's parameters."""
+
     settings: tuple[tuple[str, Any], ...] = ()
     """Dotted paths from `trial_params`, each with a Python value, a message or a `Text`."""
     max_ticks: int | None = None
     environment: Placement | None = None
     actors: Mapping[str, Placement] = field(default_factory=dict)
-    remote: bool = False
-    """They come from another process, which may not choose what is imported or built here."""
+    remote: bool = field(default=False, compare=False)
+    """True if they come from another process, which may not choose what is imported here."""
 
-    def __bool__(self) -> bool:
-        return bool(self.settings or self.environment or self.actors or self.max_ticks is not None)
+    @property
+    def is_empty(self) -> bool:
+        return not (self.settings or self.environment or self.actors) and self.max_ticks is None
 
 
 def apply_overrides(

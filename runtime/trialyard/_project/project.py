@@ -110,7 +110,7 @@ class Project:
     ) -> TrialSpec:
         """The parameters of a trial. Raises `ProjectError`."""
         key = DEFAULT if scenario is None else scenario
-        if key in self._specs and not overrides:
+        if key in self._specs and overrides.is_empty:
             return self._specs[key]
         if key in self._params:
             params = self._params[key]
@@ -119,7 +119,7 @@ class Project:
         else:
             raise ProjectError([self._no_such_scenario(scenario)])
         spec = self.resolve_params(key, params, overrides)
-        if not overrides:
+        if overrides.is_empty:
             self._specs[key] = spec
         return spec
 
@@ -219,7 +219,7 @@ class Project:
                     hosted[name] = recipe
             elif not (name in known or name in self._adapters.built_in or is_model(name)):
                 report.unknown(shown(self.spec_file), "implementation", name, known)
-        if overrides and not (names and hosted):
+        if not (overrides.is_empty or (names and hosted)):
             report.add("", "--arg and --isolation are for an adapter. Name one.")
         catalog = self._catalog([key for key in self._keys() if key[1] in wanted], report)
         named = {name: each for name, each in catalog.built_in.items() if name in wanted}

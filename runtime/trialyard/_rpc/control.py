@@ -12,15 +12,15 @@ import grpc
 from trialyard._base.errors import Draining, NoRoom, TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._engine.engine import Engine
-from trialyard._engine.steering import Backlogged
+from trialyard._engine.steering import Backlogged, LocalTrial
 from trialyard._links.grpc.rpc import Context, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
 from trialyard._rpc.records import recorded_json
 from trialyard._rpc.watchers import watching
-from trialyard._run.control_messages import entry_message, request_of, signals_of
-from trialyard._run.planner import Planner, TrialOptions
-from trialyard._run.steerers import LocalSteerer
+from trialyard._run.control_messages import entry_message, options_of, signals_of
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._wire import control_pb2 as wire
 
 _Handler = Callable[[Any, Context], Awaitable[Any]]
@@ -40,8 +40,10 @@ class Control:
             "Watch": self._watch,
             "Stop": self._stop,
             "Show": self._show,
-            "Signal": self._steering(lambda it, m: it.signal(signals_of(m.signals), None, m.wait)),
-            "Tick": self._steering(lambda it, m: it.tick(signals_of(m.signals), None)),
+            "Signal": self._steering(
+                lambda it, m: it.send_signals(signals_of(m.signals), None, m.wait)
+            ),
+            "Tick": self._steering(lambda it, m: it.tick(signals_of(m.signals))),
             "Pace": self._steering(lambda it, m: it.set_pace(m.tick_interval)),
             "State": self._steering(lambda it, _: it.state()),
             "Reactions": self._steering(lambda it, _: it.reactions()),
@@ -55,11 +57,11 @@ class Control:
         server.add("trialyard.v1.Control", **{name: _refusing(h) for name, h in handlers.items()})
 
     async def _start(self, message: wire.StartRequest, _: Context) -> wire.TrialEntry:
-        request = request_of(message)
+        options = options_of(message)
         with self._engine.trials.reserving(message.trial_id) as trial_id:
             if self._planner:
-                plan = self._planner.plan(request)
-            elif replace(request, run=None, label=None) == TrialOptions():
+                plan = self._planner.plan(options)
+            elif replace(options, run=None, label=None) == TrialOptions():
                 plan = await self._lifecycle.default_plan(trial_id, None, "")
             else:
                 raise UsageError(
@@ -111,10 +113,10 @@ class Control:
             async for text in texts:
                 await context.write(wire.Document(json=text))
 
-    def _steering(self, work: Callable[[LocalSteerer, Any], Awaitable[Any]]) -> _Handler:
+    def _steering(self, work: Callable[[LocalTrial, Any], Awaitable[Any]]) -> _Handler:
         async def handle(message: Any, _: Context) -> wire.Document:
-            steerer = LocalSteerer(self._engine.trials.trial(message.trial))
-            return wire.Document(json=json.dumps(await work(steerer, message)))
+            trial = LocalTrial(self._engine.trials.trial(message.trial))
+            return wire.Document(json=json.dumps(await work(trial, message)))
 
         return handle
 

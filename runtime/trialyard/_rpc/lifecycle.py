@@ -16,7 +16,8 @@ from trialyard._links.cogment.params import spec_of, through_hooks
 from trialyard._links.grpc.rpc import Context, metadata_values, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.watchers import watching
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._sessions.catalog import Catalog
 from trialyard._store.setups import Provenance
 from trialyard._wire import cogment_pb2 as wire

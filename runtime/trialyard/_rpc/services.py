@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from trialyard._base.errors import UsageError, whole_number
+from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.control import Control
 from trialyard._rpc.lifecycle import Lifecycle
 from trialyard._rpc.seats import offer_seats
 from trialyard._run.planner import Planner
+from trialyard._run.runner import Runner
 from trialyard._wire.cogment_pb2 import TrialParams
 
 
@@ -20,9 +23,22 @@ def offer_orchestrator(
     defaults: TrialParams | None = None,
     hooks: Sequence[str] = (),
 ) -> None:
-    """With no planner there is no project, and trials start from `defaults` through `hooks`."""
+    """Add the services. With no planner, trials start from `defaults`, through `hooks`."""
     engine.ended.serves_controllers = True
     lifecycle = Lifecycle(engine, planner, defaults, hooks)
     lifecycle.offer(server)
     Control(engine, planner, lifecycle).offer(server)
     offer_seats(actor_server or server, engine)
+
+
+async def serve(runner: Runner, port: int, settings: Settings) -> str:
+    """Let controllers and client actors reach an open runner until it closes. Returns the URL."""
+    if runner.url:
+        raise UsageError(f"This Orchestrator stands for {runner.url}, which serves already.")
+    if runner.has_workers:
+        raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
+    engine, server = runner.engine, Server(settings)
+    offer_orchestrator(engine, runner.planner, server)
+    await server.start(whole_number(port, "A port"))
+    runner.on_close.push_async_callback(server.stop)
+    return server.url

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
@@ -10,11 +10,15 @@ import grpc
 
 from trialyard._base.errors import Draining, PeerError, StoreError, TrialyardError, UsageError
 from trialyard._base.settings import Settings
-from trialyard._core.outcomes import Outcome, TrialState
+from trialyard._core.outcomes import Outcome
+from trialyard._core.pace import checked_interval
+from trialyard._engine.handle import STOPPED_BY_OWNER, JsonObject, TrialHandle
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method
-from trialyard._run.control_messages import result_of, start_message
-from trialyard._run.planner import TrialOptions
+from trialyard._run.control_messages import result_of, signal_messages, start_message
+from trialyard._run.executors import Executor
+from trialyard._run.options import TrialOptions
+from trialyard._sessions.signals import Signals
 from trialyard._store.results import TrialResult
 from trialyard._wire import control_pb2 as wire
 
@@ -23,14 +27,17 @@ _SECONDS_TO_CLOSE = 2.0
 _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED)
 
 
-class ControlClient:
-    """Refusals raise `UsageError`, and an orchestrator that is away `PeerError`."""
+class ControlClient(Executor):
+    """A client of another orchestrator, and the executor that plays trials there.
+
+    A refusal raises `UsageError`, and an orchestrator that cannot be reached `PeerError`.
+    """
 
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
         self.settings = settings
         self._channel = open_channel(url, settings, trialyard=True)
-        self.models = _Models(self)
+        self.models = RemoteWeights(self)
         self._stops: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -45,7 +52,7 @@ class ControlClient:
         self, request: TrialOptions, seed: int | None, trial_id: str = ""
     ) -> "RemoteTrial":
         entry = await self.launch(request, seed, trial_id)
-        return RemoteTrial(self, entry.id, entry.seed)
+        return RemoteTrial(self, entry.id, entry.seed).follow()
 
     async def launch(
         self, request: TrialOptions, seed: int | None, trial_id: str = ""
@@ -54,7 +61,7 @@ class ControlClient:
         return result_of(await self._call("Start", start_message(request, seed, trial_id)))
 
     async def document(self, name: str, message: Any, *, patient: bool = False) -> Any:
-        """For a call that answers in JSON. A `patient` one waits as long as the trial does."""
+        """Make a call that answers in JSON. A `patient` one waits as long as the trial does."""
         reply = await self._call(name, message, None if patient else _CALL_SECONDS)
         return json.loads(reply.json)
 
@@ -78,7 +85,7 @@ class ControlClient:
             return [json.loads(reply.json) async for reply in replies]
 
     async def watch(self, trials: Sequence[str] = ()) -> AsyncIterator[TrialResult]:
-        """Every trial for ever, or the named ones until they have ended."""
+        """Yield each change of every trial, or of the named ones until they have ended."""
         with self._explained():
             async for entry in self._open("Watch", wire.WatchRequest(trials=trials), None):
                 yield result_of(entry)
@@ -111,29 +118,74 @@ class ControlClient:
             raise (UsageError if refused else PeerError)(explain(error, self.url)) from None
 
 
-class _Models:
-    def __init__(self, engine: ControlClient) -> None:
-        self._engine = engine
+class RemoteWeights:
+    """Publishes and prunes the weights of another orchestrator."""
+
+    def __init__(self, client: ControlClient) -> None:
+        self._client = client
 
     async def publish(self, name: str, data: bytes) -> int:
         return int(
-            await self._engine.document("Publish", wire.PublishRequest(name=name, data=data))
+            await self._client.document("Publish", wire.PublishRequest(name=name, data=data))
         )
 
     async def prune(self, name: str, keep: int) -> int:
-        return int(await self._engine.document("Prune", wire.PruneRequest(name=name, keep=keep)))
+        return int(await self._client.document("Prune", wire.PruneRequest(name=name, keep=keep)))
 
 
-class RemoteTrial:
-    def __init__(self, engine: ControlClient, trial_id: str, seed: int) -> None:
-        self.id = trial_id
-        self.seed = seed
-        self.state = TrialState.UNKNOWN
-        self.ended: asyncio.Future[TrialResult] = asyncio.create_task(engine.wait(trial_id))
+class RemoteTrial(TrialHandle):
+    """The handle of a trial at another orchestrator."""
+
+    def __init__(self, client: ControlClient, trial_id: str, seed: int = 0) -> None:
+        """Its end is not waited for until `follow` is called."""
+        self._id, self._seed = trial_id, seed
+        self._client = client
+
+    def follow(self) -> Self:
+        self.ended = asyncio.create_task(self._client.wait(self.id))
         # When the orchestrator is lost every trial fails alike, and only the first is reported.
         self.ended.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
-        self.engine = engine
+        return self
 
-    def stop(self, reason: str, *, hard: bool = False) -> None:
+    def stop(self, reason: str = STOPPED_BY_OWNER, *, hard: bool = False) -> None:
         if not self.ended.done():
-            self.engine.stop_soon(self.id, hard)
+            self._client.stop_soon(self.id, hard)
+
+    async def send_signals(
+        self, signals: Signals, to: Iterable[str] | None, wait: bool
+    ) -> tuple[int, JsonObject | None]:
+        sent = signal_messages(signals, to, self._client.settings.limits)
+        request = wire.SignalRequest(trial=self.id, signals=sent, wait=wait)
+        tick, reaction = await self._client.document("Signal", request, patient=wait)
+        return tick, reaction
+
+    async def tick(self, signals: Signals = (), *, to: Iterable[str] | None = None) -> JsonObject:
+        sent = signal_messages(signals, to, self._client.settings.limits)
+        request = wire.TickRequest(trial=self.id, signals=sent)
+        return dict(await self._client.document("Tick", request, patient=True))
+
+    async def set_pace(self, tick_interval: object) -> None:
+        interval = str(checked_interval(tick_interval))
+        await self._client.document("Pace", wire.PaceRequest(trial=self.id, tick_interval=interval))
+
+    async def state(self) -> Any:
+        return await self._read("State")
+
+    async def reactions(self) -> list[JsonObject]:
+        return list(await self._read("Reactions"))
+
+    async def diagnostics(self) -> dict[str, JsonObject]:
+        return dict(await self._read("Diagnostics"))
+
+    async def seat_tokens(self) -> dict[str, str]:
+        return dict(await self._read("SeatTokens"))
+
+    async def sources(self) -> list[JsonObject]:
+        return list(await self._read("Sources"))
+
+    async def refresh_sources(self, name: str | None = None) -> list[JsonObject]:
+        request = wire.RefreshRequest(trial=self.id, source=name)
+        return list(await self._client.document("Refresh", request, patient=True))
+
+    async def _read(self, name: str) -> Any:
+        return await self._client.document(name, wire.TrialRequest(trial=self.id))

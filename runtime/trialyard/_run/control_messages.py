@@ -1,4 +1,4 @@
-"""Requests and results as the messages of `trialyard.v1.Control`, and back."""
+"""Options and results as the messages of `trialyard.v1.Control`, and back."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -12,7 +12,7 @@ from trialyard._base.faults import FailureKind
 from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._project import Placement, Text
-from trialyard._run.planner import TrialOptions
+from trialyard._run.options import TrialOptions
 from trialyard._sessions.signals import Signals, read_signals
 from trialyard._spaces.values import decode_value, encode_value
 from trialyard._store.results import TrialResult
@@ -20,36 +20,35 @@ from trialyard._wire import control_pb2 as wire
 from trialyard._wire.value_pb2 import Value
 
 
-def start_message(request: TrialOptions, seed: int | None, trial_id: str = "") -> wire.StartRequest:
-    overrides, supplied = request.overrides()
-    if supplied:
+def start_message(options: TrialOptions, seed: int | None, trial_id: str = "") -> wire.StartRequest:
+    if options.functions:
         raise UsageError(
             "Another orchestrator cannot run a function of this process. "
             "Name one of its implementations."
         )
-    if request.parent or request.debug:
+    if options.parent or options.debug:
         raise UsageError("Forks and --pdb run in this process, not at another orchestrator.")
-    if request.keep_ticks:
+    if options.keep_ticks:
         raise UsageError("Another orchestrator keeps the ticks itself: read them from its store.")
     return wire.StartRequest(
-        scenario=request.scenario,
+        scenario=options.scenario,
         seed=seed,
-        max_ticks=overrides.max_ticks,
+        max_ticks=options.max_ticks,
         settings=[
             wire.Setting(path=path, text=value)
             if isinstance(value, Text)
             else wire.Setting(path=path, value=_value(value))
-            for path, value in overrides.settings
+            for path, value in options.settings
         ],
-        environment=_placement_message(overrides.environment) if overrides.environment else None,
-        actors={name: _placement_message(each) for name, each in overrides.actors.items()},
+        environment=_placement_message(options.environment) if options.environment else None,
+        actors={name: _placement_message(each) for name, each in options.actors.items()},
         trial_id=trial_id,
-        run=request.run,
-        label=request.label,
+        run=options.run,
+        label=options.label,
     )
 
 
-def request_of(message: wire.StartRequest) -> TrialOptions:
+def options_of(message: wire.StartRequest) -> TrialOptions:
     return TrialOptions(
         remote=True,
         scenario=message.scenario or None,

@@ -13,28 +13,30 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._project.scenarios import DEFAULT
-from trialyard._run.run_spec import Details, RunKind, RunSpec
-from trialyard._run.runs import lost_connection
+from trialyard._run.run_spec import RunDetails, RunKind, RunSpec
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_with
+from trialyard._store.results import TrialResult
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 _FIXED = ("scenario", "tag", "max_ticks", "settings", "environment", "actors")
 _OPEN: tuple[object, ...] = (None, [], {})
 
-Slot = tuple[str | None, int]
+LabelAndSeed = tuple[str | None, int]
 """A trial's label and seed, which name it within its run."""
 
 
 class StoredRun(NamedTuple):
+    """A run as the store has it."""
+
     id: str
     kind: RunKind
-    details: Details
+    details: RunDetails
 
 
 def stored_runs(store: Store, kinds: Sequence[RunKind], prefix: str = "") -> list[StoredRun]:
-    """The latest first. A prefix must name exactly one."""
+    """The runs of these kinds, the latest first. A prefix must name exactly one."""
     runs = [
         StoredRun(run, kind, details) for kind in kinds for run, details in noted_runs(store, kind)
     ]
@@ -46,7 +48,7 @@ def stored_runs(store: Store, kinds: Sequence[RunKind], prefix: str = "") -> lis
 
 
 def run_to_resume(store: Store, asked: RunSpec, kinds: Sequence[RunKind], prefix: str) -> StoredRun:
-    """The latest that agrees with all that was asked, unless another was asked for just so."""
+    """The stored run that agrees with all that was asked: the closest match, then the latest."""
     runs, wanted = stored_runs(store, kinds, prefix), asked.to_json()
     if not runs:
         raise UsageError(f"There is nothing to resume: {store.path} holds no {asked.kind}.")
@@ -60,7 +62,7 @@ def run_to_resume(store: Store, asked: RunSpec, kinds: Sequence[RunKind], prefix
     )
 
 
-def _conflicts(wanted: Details, stored: Details) -> list[str]:
+def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
     keys = [key for key in (*_FIXED, "seed", "seats") if wanted[key] not in _OPEN]
     return [key for key in keys if _text(wanted, key) != _text(stored, key)] + [
         f'the entrant "{label}"'
@@ -70,7 +72,7 @@ def _conflicts(wanted: Details, stored: Details) -> list[str]:
     ]
 
 
-def _likeness(wanted: Details, stored: Details) -> tuple[bool, ...]:
+def _likeness(wanted: RunDetails, stored: RunDetails) -> tuple[bool, ...]:
     same = all(_text(wanted, key) == _text(stored, key) for key in _FIXED)
     entrants, league = set(wanted["entrants"]), set(stored["entrants"])
     whole_league = bool(league) and league <= entrants
@@ -80,7 +82,7 @@ def _likeness(wanted: Details, stored: Details) -> tuple[bool, ...]:
     return repeated, whole_league, described and same
 
 
-def _text(details: Details, key: str) -> str:
+def _text(details: RunDetails, key: str) -> str:
     value = details[key]
     if key == "scenario":
         value = value or DEFAULT
@@ -89,28 +91,33 @@ def _text(details: Details, key: str) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def played(records: Iterable[TrialRecord]) -> dict[Slot, TrialRecord]:
+def lost_connection(result: TrialResult) -> bool:
+    """Whether it failed in a way that says nothing of its participants, so is worth a retry."""
+    return result.error is not None and result.error.kind == "connection"
+
+
+def played(records: Iterable[TrialRecord]) -> dict[LabelAndSeed, TrialRecord]:
     """The trials that count. Those that were stopped or interrupted are to be played again."""
-    slots: dict[Slot, TrialRecord] = {}
+    trials: dict[LabelAndSeed, TrialRecord] = {}
     for record in records:
-        slot = record.label, record.seed
-        if slot in slots and lost_connection(slots[slot]):  # it was tried again
-            del slots[slot]
+        key = record.label, record.seed
+        if key in trials and lost_connection(trials[key]):  # it was tried again
+            del trials[key]
         if record.outcome in _KEPT:
-            slots.setdefault(slot, record)
-    return slots
+            trials.setdefault(key, record)
+    return trials
 
 
 def kept_trials(
     store: Store, run: str, specs: Mapping[str | None, TrialSpec]
-) -> dict[Slot, TrialRecord]:
+) -> dict[LabelAndSeed, TrialRecord]:
     """What a run has played, if all of it had the parameters that its label has today."""
     if store.count(run=run, outcome="running"):
         raise UsageError(f"{run} is still being played by another process. Let that end first.")
     if NO_LOGIN in repr(specs):
         raise UsageError(f"The record of {run} holds no URL's login. Give that URL again in full.")
     kept = {}
-    for slot, record in played(store.trials(run=run)).items():
+    for key, record in played(store.trials(run=run)).items():
         if spec := specs.get(record.label):
             if not was_played_with(record, spec):
                 raise UsageError(
@@ -118,7 +125,7 @@ def kept_trials(
                     f" since {run} was played, so old and new trials would not compare. Undo that "
                     f"(`trialyard trials show {record.id[:8]}` has the old ones), or start afresh."
                 )
-            kept[slot] = replace(record, _history=partial(_history, store.path, record.id, spec))
+            kept[key] = replace(record, _history=partial(_history, store.path, record.id, spec))
     return kept
 
 

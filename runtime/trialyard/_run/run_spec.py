@@ -1,202 +1,153 @@
-"""What a run, a benchmark or a tournament was asked to play, and how a store keeps that."""
+"""`RunSpec`: all that a caller can choose about a run, and the form in which a store keeps it."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
-from trialyard._base.errors import UsageError
+from trialyard._base.errors import UsageError, suggest
 from trialyard._base.logins import without_logins
 from trialyard._project import Placement, Text
 from trialyard._project.sources import fit_to_record
-from trialyard._run.planner import Player, TrialOptions
+from trialyard._run.options import Keywords, Player, TrialOptions, function_name
+from trialyard._run.planner import Planner
 
 RunKind = Literal["run", "benchmark", "tournament"]
-Details = dict[str, Any]
-"""Terms as JSON."""
+Trials = int | Iterable[Mapping[str, Any]]
+"""A count, or each trial's own changes to the options."""
+RunDetails = dict[str, Any]
+"""A `RunSpec` as JSON. Its keys are part of the store's format."""
 
 
-@dataclass(frozen=True, slots=True)
-class Entrant:
-    """One competitor in a tournament.
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    """The options of a run. Each field is a keyword of the public calls, and a flag.
 
-    `implementation` is `"IMPL"`, `"IMPL@ENDPOINT"` or a function. `config` is merged over the
-    implementation's own, so one implementation can enter under several labels.
+    What is left open comes from the run that is resumed, or else has its default.
     """
 
-    label: str
-    implementation: str | Callable[..., Any]
-    config: Mapping[str, Any] | None = None
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.label, str) and self.label.strip()):
-            raise UsageError(f"An entrant's label is some text, not {self.label!r}.")
-        if not (isinstance(self.implementation, str) or callable(self.implementation)):
-            raise UsageError(f'The entrant "{self.label}" needs a name or a function to play.')
-        if not isinstance(self.config, Mapping | Message | None):
-            raise UsageError(f'The config of the entrant "{self.label}" must be a dict.')
-
-
-Entry = Entrant | str | Callable[..., Any]
-"""An `Entrant`, `[LABEL=]IMPL[@ENDPOINT]`, or a function that goes by its name."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RunSpec:
-    """What is left open comes from the run that is resumed, or else has its default."""
-
-    kind: RunKind = "run"
-    request: TrialOptions
+    options: TrialOptions
+    """What all its trials have in common."""
+    trials: Trials | None = None
+    """As a count, how many seeds each part plays."""
     seed: int | None = None
-    count: int | None = None
-    """How many seeds each scenario or pairing plays."""
     tag: str | None = None
-    entrants: tuple[Entrant, ...] = ()
-    seats: tuple[str, ...] = ()
+    """Play every scenario with this tag, which makes the run a benchmark."""
+    parallel: int | None = None
+    retries: int = 0
+    resume: bool | str = False
+    """True for the latest run that agrees with this one, or the id of a run."""
+    any_tag: bool = False
+    """Whether `resume` may find a benchmark although no tag is given."""
 
     @classmethod
-    def of_benchmark(
-        cls, request: TrialOptions, seed: int | None, trials: int | None, tag: str
-    ) -> "RunSpec":
-        if not isinstance(tag, str):
-            raise UsageError(f"A tag is a name, not {tag!r}.")
-        return cls(kind="benchmark", request=request, seed=seed, count=trials, tag=tag)
+    def take(cls, keywords: Keywords, store: Callable[[], Path]) -> Self:
+        """Build it from a call's keywords: those of `TrialOptions`, and its own fields."""
+        options = TrialOptions.take(keywords, store)
+        return cls(options=options, **keywords)
 
-    @classmethod
-    def of_tournament(
-        cls,
-        request: TrialOptions,
-        seed: int | None,
-        games: int | None,
-        entrants: Iterable[Entry],
-        seats: Iterable[str],
-    ) -> "RunSpec":
-        if isinstance(seats, str) or not isinstance(seats, Iterable | None):
-            raise UsageError(f'seats is a list of two names, as in ["ana", "bo"], not {seats!r}.')
-        return cls(
-            kind="tournament",
-            request=request,
-            seed=seed,
-            count=games,
-            entrants=entrants_of(entrants),
-            seats=tuple(seats or ()),
+    @property
+    def kind(self) -> RunKind:
+        return "run" if self.tag is None else "benchmark"
+
+    @property
+    def default_trials(self) -> int:
+        return 1
+
+    def settled(self, planner: Planner, remote: bool) -> Self:
+        """A copy with the defaults that depend on the project filled in."""
+        return self
+
+    def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
+        """The options of each part of the run. Every part plays every seed.
+
+        They are checked against the project, unless a `remote` orchestrator will do that.
+        """
+        parts = [self.options] if self.tag is None else self._tagged(self.tag, planner)
+        for part in () if remote else parts:
+            planner.plan(part)
+        return parts
+
+    def to_json(self) -> RunDetails:
+        """What the store keeps of it: all that decides which trials are played."""
+        text = without_logins(json.dumps(self._details(), default=_as_json, skipkeys=True))
+        details: RunDetails = json.loads(text)
+        return details
+
+    def completed(self, stored: RunDetails) -> Self:
+        """A copy in which what was left open is taken from the run that is resumed."""
+        asked = self.options
+        settings = [
+            (each["path"], Text(each["text"]) if "text" in each else each["value"])
+            for each in stored["settings"]
+        ]
+        options = replace(
+            asked, max_ticks=stored["max_ticks"], settings=asked.settings or tuple(settings)
+        ).changed(
+            scenario=asked.scenario or stored["scenario"],
+            environment=asked.environment
+            or (stored["environment"] and stored_player(stored["environment"])),
+            actors=asked.actors
+            or {name: stored_player(each) for name, each in stored["actors"].items()},
         )
+        trials = stored["count"] if self.trials is None else self.trials
+        return replace(self, options=options, seed=stored["seed"], trials=trials, tag=stored["tag"])
 
-    def to_json(self) -> Details:
-        request = self.request
-        details = {
-            "scenario": request.scenario,
-            "max_ticks": request.max_ticks,
+    def _details(self) -> RunDetails:
+        options = self.options
+        return {
+            "scenario": options.scenario,
+            "max_ticks": options.max_ticks,
             "settings": [
                 {
                     "path": path,
                     "text" if isinstance(value, Text) else "value": fit_to_record(path, value),
                 }
-                for path, value in request.all_settings
+                for path, value in options.settings
             ],
-            "environment": request.environment and _player_json(request.environment),
-            "actors": {name: _player_json(each) for name, each in request.actors.items()},
+            "environment": options.environment and player_json(options.environment),
+            "actors": {name: player_json(each) for name, each in options.actors.items()},
             "seed": self.seed,
-            "count": self.count,
+            "count": self.trials,
             "tag": self.tag,
-            "entrants": {
-                each.label: _player_json(each.implementation) | {"config": each.config}
-                for each in self.entrants
-            },
-            "seats": self.seats,
+            "entrants": {},
+            "seats": [],
         }
-        text = without_logins(json.dumps(details, default=_as_json, skipkeys=True))
-        plain: Details = json.loads(text)
-        return plain
 
-    def completed(self, kind: RunKind, stored: Details) -> "RunSpec":
-        """These terms, with what they leave open taken from the stored ones."""
-        asked = self.request
-        settings = [
-            (each["path"], Text(each["text"]) if "text" in each else each["value"])
-            for each in stored["settings"]
-        ]
-        environment = asked.environment or (
-            stored["environment"] and _player(stored["environment"])
-        )
-        request = replace(
-            asked,
-            scenario=asked.scenario or stored["scenario"],
-            max_ticks=stored["max_ticks"],
-            settings=asked.settings or tuple(settings),
-            environment=environment,
-            actors=asked.actors or {name: _player(each) for name, each in stored["actors"].items()},
-        )
-        given = {each.label: each for each in self.entrants}
-        league = [
-            given.pop(label) if label in given else Entrant(label, _player(each), each["config"])
-            for label, each in stored["entrants"].items()
-        ]
-        return RunSpec(
-            kind=kind,
-            request=request,
-            seed=stored["seed"],
-            count=stored["count"] if self.count is None else self.count,
-            tag=stored["tag"],
-            entrants=(*league, *given.values()),
-            seats=tuple(stored["seats"]),
-        )
+    def _tagged(self, tag: str, planner: Planner) -> list[TrialOptions]:
+        if self.options.parent:
+            raise UsageError("A fork has the parameters of its parent, so it cannot go with a tag.")
+        if self.options.scenario is not None:
+            raise UsageError("Name a scenario or a tag, not both.")
+        scenarios = planner.project.scenarios.values()
+        if not (chosen := [each.id for each in scenarios if tag in each.tags]):
+            known = [known for each in scenarios for known in each.tags]
+            raise UsageError(f'No scenario has the tag "{tag}". {suggest(tag, known)}')
+        return [replace(self.options, scenario=each, label=each) for each in chosen]
 
 
-def entrants_of(entries: Iterable[Entry]) -> tuple[Entrant, ...]:
-    """One with no label goes by its implementation, and its endpoint too if that name is taken."""
-    if isinstance(entries, str | Mapping) or not isinstance(entries, Iterable):
-        raise UsageError('entrants is a list, as in ["copycat", Entrant("mine", function)].')
-    entrants: dict[str, Entrant] = {}
-    entries = list(entries)
-    names = [_entrant(entry).label for entry in entries]
-    for entry, name in zip(entries, names, strict=True):
-        entrant = _entrant(entry)
-        if isinstance(entry, str) and "=" not in entry and names.count(name) > 1:
-            entrant = replace(entrant, label=entry.strip())
-        if entrant.label in entrants:
-            raise UsageError(
-                f'Two entrants are called "{entrant.label}". Give each its own label, as in '
-                "LABEL=IMPL."
-            )
-        entrants[entrant.label] = entrant
-    return tuple(entrants.values())
-
-
-def _entrant(entry: Entry) -> Entrant:
-    if isinstance(entry, Entrant):
-        return entry
-    if callable(entry):
-        return Entrant(_function_name(entry), entry)
-    if not isinstance(entry, str):
-        raise UsageError(f"An entrant is a name, a function or a trialyard.Entrant, not {entry!r}.")
-    label, equals, player = (part.strip() for part in entry.rpartition("="))
-    if not player or (equals and not label):
-        raise UsageError(f'The entrant "{entry}" is not IMPL, IMPL@ENDPOINT or LABEL=IMPL.')
-    return Entrant(label or Placement.parse(player).implementation or player, player)
-
-
-def _function_name(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def _player_json(player: Player) -> Details:
+def player_json(player: Player) -> RunDetails:
+    """Who plays a seat, as a store keeps it. Of a function it keeps only the name."""
     if callable(player):
-        return {"function": _function_name(player)}
+        return {"function": function_name(player)}
     placement = Placement.parse(player) if isinstance(player, str) else player
+    if placement.code:
+        return player_json(placement.code)
     return {"implementation": placement.implementation, "endpoint": placement.endpoint}
 
 
-def _player(stored: Details) -> str:
+def stored_player(stored: RunDetails) -> str:
+    """The inverse of `player_json`. Raises `UsageError` for a function."""
     if "function" in stored:
         raise UsageError(
             f"The run to resume used the Python function {stored['function']}, which a store "
             "cannot keep. Resume it from Python, and pass that function again."
         )
-    return f"{stored['implementation']}@{stored['endpoint']}".removesuffix("@")
+    return str(Placement(stored["implementation"], stored["endpoint"]))
 
 
 def _as_json(value: Any) -> object:

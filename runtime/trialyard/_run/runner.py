@@ -1,52 +1,47 @@
-"""Where the trials of a Python caller play: in this process, on workers, or at an orchestrator."""
+"""`Runner`: the one way in, for the command line, Python, the servers and the wrappers."""
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-from trialyard._base import background
-from trialyard._base.errors import UsageError, suggest
+from trialyard._base.errors import UsageError
 from trialyard._base.settings import Settings
-from trialyard._core.pace import MANUAL
 from trialyard._engine.engine import Engine
-from trialyard._engine.stopping import STOP_GRACE_SECONDS, Started
-from trialyard._eval.benchmarks import BenchmarkResult
-from trialyard._eval.tournaments import TournamentResult
-from trialyard._run.control_client import ControlClient
-from trialyard._run.forks import parent_of
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._engine.handle import TrialHandle
+from trialyard._engine.stopping import STOP_GRACE_SECONDS
+from trialyard._run.control_client import ControlClient, RemoteWeights
+from trialyard._run.executors import Executor, Launcher, LocalExecutor
+from trialyard._run.options import Keywords, TrialOptions, take_arguments
+from trialyard._run.planner import Planner
 from trialyard._run.run_spec import RunSpec
-from trialyard._run.runs import Order, Run, new_run_id, whole_number
-from trialyard._run.schedules import ScheduledRun, new_schedule, resumed_schedule
-from trialyard._run.workers import Spread
-from trialyard._store.results import TrialResult
+from trialyard._run.runs import Run
+from trialyard._run.schedules import Schedule, schedule_of
+from trialyard._run.workers import transport_for
+from trialyard._store.weights import Models
 
 if TYPE_CHECKING:
     from trialyard._run.workers.pool import WorkerPool
 
-Trials = int | Iterable[Mapping[str, Any]]
-T = TypeVar("T")
-
-_PER_TRIAL = (
-    *("scenario", "seed", "max_ticks", "tick_interval"),
-    *("settings", "environment", "actors", "args"),
-)
-_INTERRUPTED = "The run was interrupted."
-
 
 class Runner:
-    """What `Orchestrator`, the blocking calls and the trainers' adapters share."""
+    """Plans trials from a project, and plays them on an executor, while it is open.
+
+    The executor is this process's engine, unless `workers`, `ray` or the `url` of another
+    orchestrator is given. A `store` with recording off is opened for its weights only.
+    """
 
     def __init__(
         self,
-        project: str | os.PathLike[str] | None,
-        store: str | os.PathLike[str] | None,
-        record: bool,
+        settings: Settings,
+        /,
+        project: str | os.PathLike[str] | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        record: bool = True,
         url: str | None = None,
         workers: int | None = None,
         ray: bool | str | None = None,
@@ -56,163 +51,144 @@ class Runner:
         for name, path in (("project", project), ("store", store)):
             if not isinstance(path, str | os.PathLike | None):
                 raise UsageError(f"{name} is a path, not {path!r:.80}.")
-        if store is not None and (url or not record):
-            raise UsageError(
-                "A store cannot be named with recording off, or at another orchestrator."
-            )
-        self.settings = settings = Settings.read()
-        self._spread = Spread.of(workers, ray, url, settings.limits)
+        if store is not None and url:
+            raise UsageError("A store cannot be named at another orchestrator, which has its own.")
+        self.settings = settings
+        self.url = url
+        self.planner = Planner(project, self.settings)
+        self._transport = transport_for(workers, ray, url, self.settings.limits)
+        self._workers = workers and int(workers)
+        if project is not None and not url:
+            _ = self.planner.project  # its mistakes are reported now
+        self._named_store = Path(store) if store else None
+        self.store = self.find_store() if record and not url else None
+        """The store that trials are recorded in by this process, if any."""
+        self.steerable = True
+        """False if nobody could open the ticks of a manual trial, which is then refused."""
+        self.on_close = AsyncExitStack()
+        """Unwound after the trials have ended, so that a server's clients still hear how."""
+        self._engine: Engine | None = None
+        self._client: ControlClient | None = None
         self._pool: WorkerPool | None = None
-        self.planner = Planner(None if url else project, settings)
-        self._store = Path(store or self.planner.default_store()) if record and not url else None
-        self._url = url
-        self._engine: Engine | ControlClient | None = None
-        self._exit = AsyncExitStack()
         self._runs: WeakSet[Run] = WeakSet()
-        self._blocking = False
-        self._interrupted = False
+
+    @classmethod
+    def take(cls, keywords: Keywords, settings: Settings | None = None) -> Self:
+        """Build it from the keywords that say where trials play, and remove those."""
+        return cls(settings or Settings.read(), **take_arguments(cls, keywords))
+
+    def find_store(self) -> Path:
+        """The store that was named, or else the project's, whether or not it is recorded in."""
+        return self._named_store or self.planner.default_store()
 
     @property
-    def engine(self) -> Engine | ControlClient:
+    def has_workers(self) -> bool:
+        return self._transport is not None
+
+    # Opening and closing
+
+    @property
+    def is_open(self) -> bool:
+        return self._engine is not None or self._client is not None
+
+    @property
+    def engine(self) -> Engine:
+        """This process's engine. There is none with a `url`."""
         if self._engine is None:
             raise UsageError("Open it first: `async with trialyard.Orchestrator() as yard:`.")
         return self._engine
 
-    async def __aenter__(self) -> Self:
-        if self._engine is not None:
+    @property
+    def weights(self) -> Models | RemoteWeights:
+        return self._client.models if self._client else self.engine.models
+
+    def open(self, **engine_options: Any) -> Self:
+        """Open it on the running loop. Workers also need `start_workers`."""
+        if self.is_open:
             raise UsageError("This Orchestrator is open already.")
-        if self._url:
-            self._engine = await self._exit.enter_async_context(
-                ControlClient(self._url, self.settings)
-            )
+        if self.url:
+            self._client = ControlClient(self.url, self.settings)
+            self.on_close.push_async_exit(self._client)
         else:
-            self._engine = Engine(self.settings, store=self._store)
-            try:
-                if self._spread:
-                    self._pool = await self._spread.open(self.planner, self._engine)
-            except BaseException:
-                await self.__aexit__()
-                raise
+            weights = Models(self.store or self._named_store, self.settings.limits)
+            self._engine = Engine(self.settings, store=self.store, models=weights, **engine_options)
+        return self
+
+    async def start_workers(self) -> None:
+        """Return once the workers, if there are to be any, are up."""
+        if self._transport:
+            from trialyard._run.workers.pool import WorkerPool
+
+            self._pool = WorkerPool(self._transport, self._workers, self.planner, self.engine)
+            await self._pool.open()
+
+    async def close(
+        self, reason: str = "The orchestrator was closed.", grace: float = STOP_GRACE_SECONDS
+    ) -> None:
+        """Stop every trial, softly for `grace` seconds, and release everything."""
+        pool, engine = self._pool, self._engine
+        self._pool = self._engine = self._client = None
+        async with self.on_close:
+            if pool:
+                await pool.close(reason, grace)
+            if engine:
+                await engine.close(reason, grace)
+
+    async def __aenter__(self) -> Self:
+        self.open()
+        try:
+            await self.start_workers()
+        except BaseException:
+            await self.close()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        engine, pool, self._engine, self._pool = self._engine, self._pool, None, None
-        async with self._exit:
-            for each in (pool, engine) if isinstance(engine, Engine) else ():
-                if each:
-                    await each.close("The orchestrator was closed.", STOP_GRACE_SECONDS)
+        await self.close()
 
-    def block(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Open this on the background loop for one piece of work, which Ctrl-C stops."""
+    # Playing
 
-        async def opened() -> T:
-            async with self:
-                if self._interrupted:  # while its workers were starting
-                    raise UsageError(_INTERRUPTED)
-                return await work()
-
-        async def stop() -> None:
-            self._interrupted = True
-            await asyncio.gather(*(run.stop(_INTERRUPTED) for run in self._runs))
-
-        self._blocking = True
-        return background.wait_for(opened(), stop)
-
-    def forked(
-        self, request: TrialOptions, parent: str | TrialResult | None, at: int | None
-    ) -> TrialOptions:
-        found = parent_of(parent, at, lambda: self._store or self.planner.default_store())
-        return replace(request, parent=found)
-
-    async def start(self, request: TrialOptions, seed: int, trial_id: str = "") -> Started:
+    async def start(
+        self, options: TrialOptions, seed: int | None = None, trial_id: str = ""
+    ) -> TrialHandle:
+        """Start one trial. It is in the store by the time this returns."""
         if not isinstance(trial_id, str | None):
             raise UsageError(f"A trial id is a text, not {trial_id!r:.80}.")
-        if isinstance(engine := self.engine, ControlClient):
-            return await engine.start(request, seed, trial_id)
-        if self._pool:
-            return await self._pool.start(request, seed, trial_id)
-        plan = self.planner.plan(request)
-        if self._blocking and plan.spec.tick_interval == MANUAL and not plan.spec.sources:
-            raise UsageError(
-                "This trial is manual, and nothing could open its ticks during a call that blocks. "
-                "Pass tick_interval=0, or steer it from Orchestrator.start."
-            )
-        return engine.start(plan, seed, trial_id)
+        trial = await self._executor().start(options, options.seed(seed), trial_id)
+        if self._engine:
+            await self._engine.stored()
+        return trial
 
-    async def run(
-        self,
-        request: TrialOptions,
-        trials: Trials | None,
-        seed: int | None,
-        parallel: int | None,
-        resume: bool | str,
-        retries: int,
-    ) -> Run:
-        if isinstance(trials, str | Mapping):
-            raise UsageError(f"trials is a count or a list of dicts, not {trials!r:.80}.")
-        if not isinstance(trials, Iterable):
-            terms = RunSpec(request=request, seed=seed, count=trials)
-            return await self._scheduled(terms, parallel, resume, retries)
-        if resume:
-            raise UsageError("Only a run whose `trials` is a count can be resumed.")
-        request, first = replace(request, run=new_run_id()), request.seed(seed)
-        orders = (_order(request, changes, first + index) for index, changes in enumerate(trials))
-        run = Run(self.start, orders, self.settings.limits, self._at_once(parallel), retries)
+    def schedule(self, spec: RunSpec) -> Schedule:
+        """Check a run and list its trials, or those that it lacks. This needs no opening."""
+        schedule = schedule_of(spec, self.planner, self.store, remote=bool(self.url))
+        if self._transport:
+            from trialyard._run.workers.trials import refuse_for_workers
+
+            if spec.options.debug:
+                raise UsageError(
+                    "--pdb needs the code in this process. Leave out --workers and --ray."
+                )
+            for part in schedule.parts:
+                refuse_for_workers(self.planner.plan(part))
+        return schedule
+
+    async def run(self, schedule: Schedule, launch: Launcher | None = None) -> Run:
+        """Note the run in the store, so that it can be resumed. Reading its results plays it.
+
+        A run with a launcher, or for a debugger, plays one trial at a time: it has one person.
+        """
+        if launch or schedule.spec.options.debug:
+            schedule = replace(schedule, spec=replace(schedule.spec, parallel=1))
+        run = Run(schedule, self._executor(launch), self.settings.limits)
         self._runs.add(run)
+        if schedule.details and self._engine and self._engine.recorder:
+            await self._engine.recorder.note_run(schedule.id, schedule.spec.kind, schedule.details)
         return run
 
-    async def benchmark(
-        self, terms: RunSpec, parallel: int | None, resume: bool | str, retries: int
-    ) -> BenchmarkResult:
-        run = await self._scheduled(terms, parallel, resume, retries)
-        return run.schedule.benchmark(await run.gathered(), run.seconds)
+    async def stop_runs(self, reason: str) -> None:
+        await asyncio.gather(*(run.stop(reason) for run in self._runs))
 
-    async def tournament(
-        self, terms: RunSpec, parallel: int | None, resume: bool | str, retries: int
-    ) -> TournamentResult:
-        run = await self._scheduled(terms, parallel, resume, retries)
-        return run.schedule.tournament(await run.gathered())
-
-    async def serve(self, port: int, host: str | None, insecure: bool) -> str:
-        from trialyard._links.grpc.server import Server
-        from trialyard._rpc.services import offer_orchestrator
-
-        if not isinstance(engine := self.engine, Engine):
-            raise UsageError(f"This Orchestrator stands for {self._url}, which serves already.")
-        if self._spread:
-            raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
-        host, insecure = host or self.settings.host, insecure or self.settings.insecure
-        server = Server(replace(self.settings, host=host, insecure=insecure))
-        offer_orchestrator(engine, self.planner, server)
-        await server.start(whole_number(port, "A port"))
-        self._exit.push_async_callback(server.stop)
-        return server.url
-
-    async def _scheduled(
-        self, terms: RunSpec, parallel: int | None, resume: bool | str, retries: int
-    ) -> ScheduledRun:
-        engine = self.engine
-        if resume:
-            run_id = resume if isinstance(resume, str) else ""
-            schedule = resumed_schedule(terms, self.planner, self._store, run_id)
-        else:
-            schedule = new_schedule(terms, self.planner, remote=bool(self._url))
-        schedule.allow_retries(retries)
-        run = ScheduledRun(self.start, schedule, self.settings.limits, self._at_once(parallel))
-        self._runs.add(run)
-        await schedule.note(engine)
-        return run
-
-    def _at_once(self, parallel: int | None) -> int | None:
-        return self._pool.parallel if self._pool and parallel is None else parallel
-
-
-def _order(request: TrialOptions, changes: Mapping[str, Any], seed: int) -> Order:
-    if not isinstance(changes, Mapping):
-        raise UsageError(f"Each item of trials is a dict of changes, not {changes!r}.")
-    for key in changes:
-        if key not in _PER_TRIAL:
-            raise UsageError(f'A trial has no "{key}" to change. {suggest(str(key), _PER_TRIAL)}')
-    rest = {key: value for key, value in changes.items() if key != "seed"}
-    seed = request.seed(changes.get("seed", None if request.parent else seed))
-    return request.changed(**rest), seed
+    def _executor(self, launch: Launcher | None = None) -> Executor:
+        remote = self._client or self._pool
+        return remote or LocalExecutor(self.planner, self.engine, self.steerable, launch)

@@ -1,105 +1,72 @@
-"""Many trials, a limited number at a time."""
+"""`Run`: feeds a schedule's jobs to an executor, a limited number at a time."""
 
 import asyncio
-import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import aclosing
 from functools import partial
-from numbers import Integral
+from itertools import chain, groupby
 from time import perf_counter
-from typing import Any
 
-from trialyard._base.errors import Draining, PeerError, UsageError
+from trialyard._base.errors import Draining, PeerError, UsageError, whole_number
 from trialyard._base.limits import Limits
-from trialyard._core.seeds import checked_seed
-from trialyard._engine.stopping import STOP_GRACE_SECONDS, Started, drain_trials, stop_trials
-from trialyard._run.planner import TrialOptions
+from trialyard._engine.handle import TrialHandle
+from trialyard._engine.stopping import STOP_GRACE_SECONDS, drain_trials, stop_trials
+from trialyard._run.executors import Executor
+from trialyard._run.resuming import busy_seconds, lost_connection
+from trialyard._run.schedules import Job, Results, Schedule
 from trialyard._store.results import TrialResult
-
-DEFAULT_PARALLEL = 16
-
-
-Starter = Callable[[TrialOptions, int], Awaitable[Started]]
-"""Starts one trial of a request, with a seed."""
-Order = tuple[TrialOptions, int]
-
-
-def new_run_id() -> str:
-    return secrets.token_hex(4)
-
-
-def whole_number(value: Any, what: str, least: int = 0) -> int:
-    """NumPy's integers will do. Raises `UsageError`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"{what} is a whole number from {least} up, not {value!r:.80}.")
-    return int(value)
-
-
-def seeds(trials: int, seed: int | None) -> range:
-    """Trial i has the seed S + i."""
-    trials, first = whole_number(trials, "The number of trials"), checked_seed(seed)
-    checked_seed(first + max(trials - 1, 0))
-    return range(first, first + trials)
-
-
-def lost_connection(result: TrialResult) -> bool:
-    """Only such a failure says nothing about the participants, and so is worth another try."""
-    return result.error is not None and result.error.kind == "connection"
 
 
 class Run:
-    def __init__(
-        self,
-        start: Starter,
-        wanted: Iterable[Order],
-        limits: Limits,
-        parallel: int | None = None,
-        retries: int = 0,
-    ) -> None:
-        parallel = min(DEFAULT_PARALLEL, limits.trials.value) if parallel is None else parallel
-        parallel = whole_number(parallel, "parallel", 1)
-        if parallel > limits.trials.value:
+    """A run under way. It plays as its results are read, and retries lost connections."""
+
+    def __init__(self, schedule: Schedule, executor: Executor, limits: Limits) -> None:
+        parallel = schedule.spec.parallel
+        if parallel is None:
+            parallel = min(executor.parallel, limits.trials.value)
+        self._parallel = whole_number(parallel, "parallel", 1)
+        if self._parallel > limits.trials.value:
             raise UsageError(f"{parallel:,} trials at once are over the limit of {limits.trials}.")
-        self._seconds = 0.0
-        self._start = start
-        self._wanted = enumerate(wanted)
-        self._parallel = parallel
+        self.schedule = schedule
+        self.on_start: Callable[[Job, TrialHandle], Awaitable[None]] | None = None
         self.retried = 0
         """How many attempts failed and were made again."""
-        self._retries = whole_number(retries, "retries")
-        self._attempts: dict[int, tuple[Order, int]] = {}
+        self._executor = executor
+        self._jobs = schedule.jobs()
+        self._running: dict[int, TrialHandle] = {}
+        self._retries: dict[int, int] = {}
+        self._ended: asyncio.Queue[Job] = asyncio.Queue()
         self._refusal: Draining | None = None
-        self._running: dict[int, Started] = {}
-        self._ended: asyncio.Queue[int] = asyncio.Queue()
-        self._began: float | None = None
         self._stop_reason = ""
+        self._began: float | None = None
+        self._seconds_before = busy_seconds(schedule.kept.values())
+        self._seconds = 0.0
 
     @property
     def seconds(self) -> float:
-        """From the first trial's start to the latest end."""
-        return self._seconds
+        """From the first trial's start to the latest end, with the time before any resuming."""
+        return self._seconds_before + self._seconds
 
-    async def gathered(self) -> dict[int, TrialResult]:
-        """All of `results`, in the order of starting."""
+    async def gathered(self) -> Results:
+        """All of `results`, in the order of their keys."""
         async with aclosing(self.results()) as results:
             return dict(sorted([each async for each in results]))
 
     async def results(self) -> AsyncGenerator[tuple[int, TrialResult], None]:
-        """Each trial's place in the order and its result, as it ends.
+        """Yield each job's key and result: first those that were kept, then others as they end.
 
-        A trial starts only when the caller is back for more, so that its order can depend on the
+        A trial starts only when the caller is back for more, so that its options can depend on the
         results so far. Those still going when the caller leaves are stopped.
         """
+        for kept in self.schedule.kept.items():
+            yield kept
         try:
             while await self._fill():
-                index = await self._ended.get()
-                result = self._running.pop(index).ended.result()
-                order, attempts = self._attempts.pop(index)
-                again = attempts <= self._retries and lost_connection(result)
-                if again and await self._attempt(index, order, attempts + 1):
-                    self.retried += 1
-                else:
-                    yield index, result
+                job = await self._ended.get()
+                result = self._running.pop(job.key).ended.result()
+                if not await self._retry(job, result):
+                    yield job.key, result
             if self._refusal:
                 raise PeerError(str(self._refusal))
         finally:
@@ -117,33 +84,60 @@ class Run:
         await drain_trials(self._running.values(), reason, grace)
 
     def start_no_more(self) -> None:
-        self._wanted = enumerate(())
+        """Drop the jobs that have not started."""
+        self._jobs = iter(())
+
+    @property
+    def _may_start(self) -> bool:
+        return not (self._stop_reason or self._refusal)
 
     async def _fill(self) -> bool:
-        while len(self._running) < self._parallel and not (self._stop_reason or self._refusal):
-            index, order = next(self._wanted, (0, None))
-            if order is None:
-                break
-            await self._attempt(index, order, 1)
+        """Start jobs until there is no room. Returns whether any trial is under way."""
+        for _, alike in groupby(self._jobs_with_room(), lambda job: id(job.options)):
+            await self._start(alike)
         return bool(self._running)
 
-    async def _attempt(self, index: int, order: Order, number: int) -> bool:
-        if self._stop_reason or self._refusal:
-            return False
+    def _jobs_with_room(self) -> Iterator[Job]:
+        for _ in range(self._parallel - len(self._running)):
+            if not (self._may_start and (job := next(self._jobs, None))):
+                return
+            yield job
+
+    async def _retry(self, job: Job, result: TrialResult) -> bool:
+        """Play the job again if it lost a connection and has retries left. Returns whether."""
+        used = self._retries.pop(job.key, 0)
+        if used < self.schedule.spec.retries and lost_connection(result) and self._may_start:
+            await self._start([job])
+            if job.key in self._running:
+                self._retries[job.key] = used + 1
+                self.retried += 1
+                return True
+        return False
+
+    async def _start(self, jobs: Iterable[Job]) -> None:
+        """Start jobs that share their options, in one call of the executor."""
+        rest, taken = iter(jobs), deque[Job]()
+        first = next(rest)
+
+        def seeds() -> Iterator[int]:
+            for job in chain([first], rest):
+                taken.append(job)
+                yield job.seed
+
         try:
-            trial = self._running[index] = await self._start(*order)
+            async for trial in self._executor.start_many(first.options, seeds()):
+                job = taken.popleft()
+                self._running[job.key] = trial
+                if self.on_start:
+                    await self.on_start(job, trial)
+                self._began = self._began or perf_counter()
+                trial.ended.add_done_callback(partial(self._note_end, job))
+                if self._stop_reason:
+                    trial.stop(self._stop_reason, hard=True)
         except Draining as refusal:  # the trials under way still have their grace
             self._refusal = refusal
-            return False
-        self._attempts[index] = order, number
-        if self._began is None:
-            self._began = perf_counter()
-        trial.ended.add_done_callback(partial(self._note_end, index))
-        if self._stop_reason:
-            trial.stop(self._stop_reason, hard=True)
-        return True
 
-    def _note_end(self, index: int, _: object) -> None:
+    def _note_end(self, job: Job, _: object) -> None:
         assert self._began is not None
         self._seconds = perf_counter() - self._began
-        self._ended.put_nowait(index)
+        self._ended.put_nowait(job)

@@ -13,7 +13,8 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._run.comparison import NOTHING
 from trialyard._run.forks import Parent
-from trialyard._run.planner import Planner, Player, TrialOptions
+from trialyard._run.options import Player, TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._sessions.weights import Latest
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult, coded_warnings
@@ -60,7 +61,7 @@ class Verification:
         self._parent = parent
         self._store = store
         self._settings = planner.settings
-        self._plan = planner.plan(TrialOptions(parent=parent, environment=environment))
+        self._plan = planner.plan(TrialOptions(parent=parent).changed(environment=environment))
         self.note = _NO_SEED if parent.spoke_cogment else ""
         self.divergence: Divergence | None = None
         self.traceback = ""

@@ -3,16 +3,15 @@
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
 from trialyard._base.errors import TrialyardError, UsageError
-from trialyard._base.settings import Settings
 from trialyard._links.metrics import CONTENT_TYPE, exposition
-from trialyard._run.planner import Planner, Player, TrialOptions
+from trialyard._run.options import Player, TrialOptions, arguments
+from trialyard._run.runner import Runner
 from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
 from trialyard._web.api.context import ApiContext
@@ -55,20 +54,10 @@ def create_app(
 
     It needs no lifespan: trials start on a background loop with the first request.
     """
-    if store is not None and not record:
-        raise UsageError("A store cannot be named with recording off.")
-    planner = Planner(project, Settings.read())
-    request = TrialOptions(
-        scenario=scenario,
-        settings=tuple((settings or {}).items()),
-        actors=dict(actors or {}),
-        args=tuple((args or {}).items()),
-        isolation=isolation,
-    )
-    catalog = ScenarioCatalog(planner, request, seat)
-    backend = Backend(planner, store=Path(store or planner.default_store()) if record else None)
-    limits: dict[str, Any] = {"max_episodes": max_episodes, "idle_timeout": idle_timeout}
-    return build_app(ApiContext(EpisodeRegistry(backend, catalog, show_state=show_state, **limits)))
+    keywords = arguments(locals())
+    options, runner = TrialOptions.take(keywords), Runner.take(keywords)
+    catalog = ScenarioCatalog(runner.planner, options, keywords.pop("seat"))
+    return build_app(ApiContext(EpisodeRegistry(Backend(runner), catalog, **keywords)))
 
 
 def build_app(api: ApiContext, host: str | None = None) -> FastAPI:

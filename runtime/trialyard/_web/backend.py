@@ -1,51 +1,49 @@
-"""What every route works on: a planner, an engine, and the loop that the engine lives on."""
+"""What every route works on: a runner, and the loop that it lives on."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from trialyard._base import background
 from trialyard._engine.engine import Engine
-from trialyard._engine.stopping import STOP_GRACE_SECONDS
-from trialyard._run.planner import Planner
+from trialyard._run.runner import Runner
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Backend:
-    """Touch `engine`, and anything that it holds, only inside `call`.
+    """A `Runner` and its loop. Touch `engine`, and anything that it holds, only inside `call`.
 
-    Given an engine, it works on the current loop, and the engine's owner closes it. Otherwise it
-    starts one on the background loop when first needed: an ASGI app may get no lifespan, and a
-    new loop for each request.
+    An open runner is used on the current loop, and its owner closes it. Any other is opened on
+    the background loop when first needed: an ASGI app may get no lifespan, and a new loop for
+    each request.
     """
 
-    def __init__(
-        self, planner: Planner, engine: Engine | None = None, *, store: Path | None = None
-    ) -> None:
-        self.planner = planner
-        self.settings = planner.settings
-        self.store = engine.recorder.path if engine and engine.recorder else store
+    def __init__(self, runner: Runner) -> None:
+        self.planner = runner.planner
+        self.settings = runner.settings
+        self.store = runner.store and runner.store.absolute()
         self.on_close: list[Callable[[], None]] = []
         """Called on the engine's loop, before its trials are stopped."""
-        self._engine = engine
-        self._owns_engine = engine is None
-        self._loop = asyncio.get_running_loop() if engine else None
+        self._runner = runner
+        self._owns_runner = not runner.is_open
+        self._loop = asyncio.get_running_loop() if runner.is_open else None
+
+    @property
+    def runner(self) -> Runner:
+        if self._owns_runner and not self._runner.is_open:
+            self._loop = asyncio.get_running_loop()
+            self._runner.open()
+        return self._runner
 
     @property
     def engine(self) -> Engine:
-        if self._engine is None:
-            self._engine, self._loop = (
-                Engine(self.settings, store=self.store),
-                asyncio.get_running_loop(),
-            )
-        return self._engine
+        return self.runner.engine
 
     @property
     def has_engine(self) -> bool:
-        return self._engine is not None
+        return self._runner.is_open
 
     def call(
         self, work: Callable[P, Coroutine[Any, Any, T]], *args: P.args, **kwargs: P.kwargs
@@ -67,13 +65,12 @@ class Backend:
             self._loop.call_soon_threadsafe(work)
 
     async def close(self) -> None:
-        """End the episodes, and an engine of its own. A later call starts afresh."""
-        if self._engine:
+        """End the episodes, and close a runner that it opened. A later call starts afresh."""
+        if self.has_engine:
             await self.call(self._close)
 
     async def _close(self) -> None:
         for release in self.on_close:
             release()
-        if self._owns_engine and (engine := self._engine):
-            self._engine = None
-            await engine.close("The server is stopping.", STOP_GRACE_SECONDS)
+        if self._owns_runner:
+            await self._runner.close("The server is stopping.")

@@ -8,20 +8,18 @@ import threading
 import weakref
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from concurrent import futures
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from trialyard._base import background
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.spec import ActorSpec
-from trialyard._engine.engine import Engine
 from trialyard._engine.episodes import TrialFailed
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._hosted.games import plain
 from trialyard._project.scenarios import DEFAULT
-from trialyard._run.planner import TrialOptions
+from trialyard._run.options import Keywords, TrialOptions
 from trialyard._run.runner import Runner
 
 log = logging.getLogger("trialyard")
@@ -32,11 +30,16 @@ _SECONDS_AT_EXIT = 10.0
 
 
 class BlockingScenario:
-    """It is closed by `close`, when nothing refers to it any more, or at exit."""
+    """One scenario and its open `Runner`, for the wrappers, whose calls block.
 
-    def __init__(self, runner: Runner, request: TrialOptions) -> None:
-        self._planner, self._request = runner.planner, request
-        self.plan = self._planner.plan(request)
+    It is closed by `close`, when nothing refers to it any more, or at exit.
+    """
+
+    def __init__(self, keywords: Keywords) -> None:
+        """Of a wrapper's `keywords`, it takes those of a `Runner` and of `TrialOptions`."""
+        options, runner = TrialOptions.take(keywords), Runner.take(keywords)
+        self._planner, self._options = runner.planner, options
+        self.plan = self._planner.plan(options)
         self.adapter = adapter_of(self.plan)
         spec = self.plan.spec
         named = spec.scenario if spec.scenario != DEFAULT else None
@@ -67,7 +70,7 @@ class BlockingScenario:
         return seat
 
     def plan_with(self, options: Mapping[str, Any] | None) -> Plan:
-        """The options of a reset are fields of the environment's config, for that trial."""
+        """The plan for one reset, whose `options` are fields of the environment's config."""
         if options is not None and not isinstance(options, Mapping):
             raise UsageError(f"options is a dict keyed by name, not a {type(options).__name__}.")
         config = plain(options or {})
@@ -81,8 +84,7 @@ class BlockingScenario:
             config = {"options": config}
         if not config:
             return self.plan
-        settings = (*self._request.settings, ("environment.config", config))
-        return self._planner.plan(replace(self._request, settings=settings))
+        return self._planner.plan(self._options.changed(settings={"environment.config": config}))
 
     def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
         """Block until `work` has run on the loop. Ctrl-C cancels it."""
@@ -102,24 +104,22 @@ class BlockingScenario:
             raise error.with_traceback(None) from None  # the loop's frames would tell nothing
 
     def soon(self, work: Callable[..., object], *arguments: Any) -> None:
-        """Safe in a finalizer, on any thread."""
+        """Schedule a call on the loop. This is safe in a finalizer, and on any thread."""
         if self._lease.process == os.getpid():
             self._lease.loop.call_soon_threadsafe(work, *arguments)
 
     def close(self) -> None:
-        """Returns once every trial is on disk."""
+        """Stop its trials, and return once all are on disk."""
         closing = self._lease.release()
         if closing and not background.is_current():
             closing.result()
 
 
 class _Lease:
-    """The open orchestrator. It does not refer to its table, whose finalizer releases it."""
+    """An open runner. It does not refer to its scenario, whose finalizer releases it."""
 
     def __init__(self, runner: Runner) -> None:
-        engine = runner.engine
-        assert isinstance(engine, Engine)
-        self.engine = engine
+        self.engine = runner.engine
         self.loop = asyncio.get_running_loop()
         self.process = os.getpid()
         self.closing: futures.Future[None] | None = None
@@ -128,12 +128,12 @@ class _Lease:
 
     @classmethod
     async def open(cls, runner: Runner) -> "_Lease":
-        lease = cls(await runner.__aenter__())
+        lease = cls(runner.open())
         _leases.add(lease)
         return lease
 
     def release(self) -> futures.Future[None] | None:
-        """Never blocks. In a forked child there is nothing to release."""
+        """Start closing the runner, without blocking. A forked child has nothing to close."""
         if self.process != os.getpid():
             return None
         with self._once:
@@ -145,7 +145,7 @@ class _Lease:
         try:
             for trial in list(self.engine.live.values()):
                 trial.stop("The caller closed the environment.", hard=True)
-            await self._runner.__aexit__()
+            await self._runner.close()
         finally:
             _leases.discard(self)
 

@@ -71,8 +71,8 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
 
     async def ask_for_ending() -> Ending | None:
         with suppress(TrialyardError):
-            async with ControlClient(url, settings) as engine:
-                result = await engine.wait(trial)
+            async with ControlClient(url, settings) as client:
+                result = await client.wait(trial)
             return Ending(result.outcome, result.reason)
         return None
 

@@ -39,22 +39,21 @@ commands = click.Group()
 def _start(
     trial_id: str,
     seed: int | None,
-    tick_interval: str | None,
     url: str,
     as_json: bool,
     **changes: Any,
 ) -> None:
     """Start a trial at an orchestrator, print its id, and leave it running."""
-    from trialyard._cli.runs.flags import request_of
+    from trialyard._cli.runs.flags import keywords_of
     from trialyard._cli.runs.invitations import invite, open_seats_of
-    from trialyard._run.control_client import ControlClient
-    from trialyard._run.steerers import RemoteSteerer
+    from trialyard._run.control_client import ControlClient, RemoteTrial
+    from trialyard._run.options import TrialOptions
 
-    request = request_of(**changes).paced(tick_interval)
+    options = TrialOptions.take(keywords_of(changes))
 
-    async def start(engine: ControlClient) -> TrialResult:
-        result = await engine.launch(request, checked_seed(seed), trial_id)
-        await invite(url, result.id, open_seats_of(request), RemoteSteerer(engine, result.id))
+    async def start(client: ControlClient) -> TrialResult:
+        result = await client.launch(options, checked_seed(seed), trial_id)
+        await invite(url, RemoteTrial(client, result.id), open_seats_of(options))
         return result
 
     result = ask(url, start)
@@ -83,7 +82,7 @@ def _tick(
     if not texts and (to or source or data):
         raise UsageError("--to, --source and --data describe a signal. Give its TEXT too.")
     signals = signals_of(texts, source, data)
-    item = steer(url, trial, lambda it: it.tick(signals, to or None))
+    item = steer(url, trial, lambda it: it.tick(signals, to=to or None))
     (output.say_json if as_json else say_tick)(item)
 
 

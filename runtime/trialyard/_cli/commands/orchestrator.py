@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,18 +16,15 @@ from trialyard._cli.options import (
     binding_options,
     command_settings,
     metrics_option,
-    project_path,
     recording_options,
-    recording_path,
 )
+from trialyard._cli.runs.flags import keywords_of, runner_of
 from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limit, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
-from trialyard._project import Project
 from trialyard._rpc.services import offer_orchestrator
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.options import TrialOptions
 from trialyard._web import defaults as limits
 
 
@@ -52,9 +49,8 @@ from trialyard._web import defaults as limits
 def command(
     port: int,
     web_port: int | None,
-    store: Path | None,
-    no_record: bool,
     metrics_port: int | None,
+    **flags: Any,
 ) -> None:
     """Run the project's trials for `run --orchestrator`, `join` and Cogment's controllers."""
     if web_port is not None:
@@ -63,14 +59,14 @@ def command(
     start_server_log()
     settings = command_settings()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
-        project = Project.load(project_path(), settings)
+        runner = runner_of(keywords_of(flags))
+        planner, project = runner.planner, runner.planner.project
         for scenario in project.scenarios:  # a slow import would hold up the trials under way
             project.catalog_for(project.resolve(scenario))
-    records = recording_path(store, no_record)
 
     async def serve(shutdown: Shutdown) -> int:
-        server, engine = Server(settings), Engine(settings, store=records)
-        planner, backend = Planner(project, settings), None
+        server, engine = Server(settings), runner.open().engine
+        backend = None
         offer_orchestrator(engine, planner, server)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if web_port is not None:
@@ -79,12 +75,12 @@ def command(
             from trialyard._web.step.catalog import ScenarioCatalog
             from trialyard._web.step.registry import EpisodeRegistry
 
-            backend = Backend(planner, engine)
+            backend = Backend(runner)
             desk = EpisodeRegistry(backend, ScenarioCatalog(planner, TrialOptions(), joinable=True))
             ports.append((WebServer(desk, settings), web_port))
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
-        async with orchestrating(engine, ports):
+        async with orchestrating(runner, ports):
             await until_drained(shutdown, engine, [server])
             if backend:
                 await backend.close()

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import redirect_stdout
+from typing import Any
 
 import click
 
@@ -20,6 +21,7 @@ from trialyard._cli.options import (
     metrics_option,
     project_path,
 )
+from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.llm.settings import is_model
@@ -28,7 +30,7 @@ from trialyard._links.host_service import offer_participants
 from trialyard._links.metrics import HostMetrics, MetricsServer
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
-from trialyard._run.planner import TrialOptions
+from trialyard._run.options import TrialOptions
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import SessionInit
 
@@ -61,9 +63,8 @@ def command(
     implementations: tuple[str, ...],
     port: int,
     protocol: str,
-    args: tuple[tuple[str, str], ...],
-    isolation: str | None,
     metrics_port: int | None,
+    **flags: Any,
 ) -> None:
     """Host the named implementations, or all of the project's, as a gRPC service.
 
@@ -78,8 +79,8 @@ def command(
             if not (is_adapter(name) or is_model(name) or name == RANDOM)
         ]
         load = Project.load if listed or not implementations else Project.load_or_empty
-        overrides, _ = TrialOptions(args=args, isolation=isolation).overrides()
-        catalog = load(project_path(), settings).catalog(implementations or None, overrides)
+        options = TrialOptions.take(keywords_of(flags))
+        catalog = load(project_path(), settings).catalog(implementations or None, options)
     if not (catalog.environments or catalog.actors):
         raise UsageError('There is nothing to serve. List code under "implementations".')
 

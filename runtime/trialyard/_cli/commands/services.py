@@ -23,11 +23,11 @@ from trialyard._cli.options import (
 )
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
 from trialyard._project import read_parameter_file
 from trialyard._rpc.services import offer_orchestrator
+from trialyard._run.runner import Runner
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _DIRECTORY_FLAGS = (
@@ -166,7 +166,8 @@ def _orchestrator(
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
 
     async def serve(shutdown: Shutdown) -> int:
-        engine = Engine(settings, store=store, sweep_every=gc_frequency, credentials=as_client)
+        runner = Runner(settings, store=store, record=store is not None)
+        engine = runner.open(sweep_every=gc_frequency, credentials=as_client).engine
         ports = [
             (Server(settings, credentials=as_server), port)
             for port in dict.fromkeys([lifecycle_port, actor_port])
@@ -178,7 +179,7 @@ def _orchestrator(
         if prometheus_port:
             metrics = MetricsServer(engine.metrics.collect, settings)
             listeners.append((metrics, prometheus_port))
-        async with orchestrating(engine, listeners):
+        async with orchestrating(runner, listeners):
             report(b"R")
             await until_drained(shutdown, engine, [server for server, _ in ports])
         report(b"T")

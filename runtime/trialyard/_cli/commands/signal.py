@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Send news to a live trial, and print the reaction. Each TEXT is one signal, so quote it."""
     signals = signals_of(texts, source, data)
-    tick, reaction = steer(url, trial, lambda it: it.signal(signals, to or None, not no_wait))
+    tick, reaction = steer(url, trial, lambda it: it.send_signals(signals, to or None, not no_wait))
     if as_json:
         output.say_json(reaction or {"tick": tick, "waiting": True})
     elif reaction:

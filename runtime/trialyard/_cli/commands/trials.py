@@ -68,7 +68,7 @@ def _list(
     if url:
         if store or choice:
             raise UsageError("Filters, --sort and --store read a store. Go without --orchestrator.")
-        show(ask(url, lambda engine: engine.trials())[::-1][offset:][:wanted])
+        show(ask(url, lambda client: client.trials())[::-1][offset:][:wanted])
     elif store is None and not path.exists():
         show([])
     else:
@@ -93,7 +93,7 @@ def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> Non
     if url:
         if store:
             raise UsageError("Name --store or --orchestrator, not both.")
-        document, *ticks = ask(url, lambda engine: engine.show(trial, history=as_json))
+        document, *ticks = ask(url, lambda client: client.show(trial, history=as_json))
         show(document, ticks)
     else:
         with Store(store_path(store)) as records:
@@ -142,8 +142,8 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
     Follows every trial until Ctrl-C, or the named ones until they have ended.
     """
 
-    async def follow(engine: "ControlClient") -> None:
-        async for result in engine.watch(trials):
+    async def follow(client: "ControlClient") -> None:
+        async for result in client.watch(trials):
             if as_json:
                 output.say_json(_entry(result))
             else:
@@ -152,8 +152,8 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
                 return
 
     async def watch(shutdown: Shutdown) -> int:
-        async with control_client(url) as engine:
-            await until(shutdown.asked, follow(engine))
+        async with control_client(url) as client:
+            await until(shutdown.asked, follow(client))
         return 0
 
     run_and_exit(watch)
@@ -166,7 +166,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
 @json_option
 def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
     """End trials after their next set of actions."""
-    results = ask(url, lambda engine: engine.stop(trials, hard=hard))
+    results = ask(url, lambda client: client.stop(trials, hard=hard))
     if as_json:
         output.say_json({"trials": list(map(_entry, results))})
         return

@@ -2,8 +2,6 @@
 
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -18,17 +16,14 @@ from trialyard._cli.options import (
     binding_options,
     command_settings,
     metrics_option,
-    project_path,
     recording_options,
-    recording_path,
 )
-from trialyard._cli.runs.flags import COUNT, request_of
+from trialyard._cli.runs.flags import COUNT, keywords_of, runner_of
 from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limit, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
-from trialyard._engine.engine import Engine
 from trialyard._links.grpc.access import bind_host
 from trialyard._links.metrics import MetricsServer
-from trialyard._run.planner import Planner
+from trialyard._run.options import TrialOptions
 from trialyard._web import defaults as web_defaults
 
 
@@ -80,20 +75,7 @@ from trialyard._web import defaults as web_defaults
 @metrics_option
 @log_options
 @fault_options
-def command(
-    scenario: str | None,
-    port: int,
-    seat: str | None,
-    max_ticks: int | None,
-    settings: tuple[str, ...],
-    actors: tuple[str, ...],
-    args: tuple[tuple[str, str], ...],
-    isolation: str | None,
-    store: Path | None,
-    no_record: bool,
-    metrics_port: int | None,
-    **step_options: Any,
-) -> None:
+def command(port: int, seat: str | None, metrics_port: int | None, **flags: Any) -> None:
     """Open SCENARIO, or an adapter such as gymnasium:CartPole-v1, to reset/step callers.
 
     It speaks OpenEnv's WebSocket protocol, stateful HTTP and MCP. /docs lists the routes.
@@ -106,23 +88,20 @@ def command(
 
     start_server_log()
     raise_open_file_limit()
-    in_force = command_settings()
-    bind_host(in_force)  # refused before a slow environment is built
-    request = request_of(scenario, max_ticks, settings, None, actors)
+    settings, keywords = command_settings(), keywords_of(flags)
+    bind_host(settings)  # refused before a slow environment is built
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
-        planner = Planner(project_path(), in_force)
-        catalog = ScenarioCatalog(planner, replace(request, args=args, isolation=isolation), seat)
-    step_options = {name: value for name, value in step_options.items() if value is not None}
-    records = recording_path(store, no_record)
+        runner = runner_of(keywords)
+        catalog = ScenarioCatalog(runner.planner, TrialOptions.take(keywords), seat)
+    given = {name: value for name, value in keywords.items() if value is not None}
 
     async def serve(shutdown: Shutdown) -> int:
-        engine = Engine(in_force, store=records)
-        backend = Backend(planner, engine)
-        server = WebServer(EpisodeRegistry(backend, catalog, **step_options), in_force)
+        engine, backend = runner.open().engine, Backend(runner)
+        server = WebServer(EpisodeRegistry(backend, catalog, **given), settings)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if metrics_port is not None:
-            ports.append((MetricsServer(engine.metrics.collect, in_force), metrics_port))
-        async with orchestrating(engine, ports):
+            ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
+        async with orchestrating(runner, ports):
             await until_drained(shutdown, engine)
             await backend.close()
         return 0

@@ -1,9 +1,9 @@
-"""The options that `run` and `tournament` share, and the schedule that they describe."""
+"""The flags that `run` and `tournament` share, and how flags become a runner and a schedule."""
 
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -11,14 +11,23 @@ import click
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.fault_options import fault_options
-from trialyard._cli.options import command_settings, project_path, recording_path
+from trialyard._cli.options import (
+    adapter_options,
+    command_settings,
+    json_option,
+    project_path,
+    recording_options,
+    tick_interval_option,
+)
 from trialyard._cli.output import counted
+from trialyard._core.pace import MANUAL
 from trialyard._hosted.building import is_adapter
-from trialyard._project import Placement, parse_setting
-from trialyard._run.planner import Planner, TrialOptions
-from trialyard._run.run_spec import RunKind, RunSpec
-from trialyard._run.runs import DEFAULT_PARALLEL
-from trialyard._run.schedules import Schedule, new_schedule, resumed_schedule
+from trialyard._project import Placement, Text, parse_setting
+from trialyard._run.executors import DEFAULT_PARALLEL
+from trialyard._run.options import Assignments, Keywords
+from trialyard._run.run_spec import RunSpec
+from trialyard._run.runner import Runner
+from trialyard._run.schedules import Schedule
 from trialyard._run.workers import RAY_ADDRESS
 
 COUNT = click.IntRange(min=1)
@@ -74,37 +83,76 @@ _OPTIONS = [
         help="Play a trial that lost a connection again, with the same seed, up to N times.",
     ),
     fault_options,
+    tick_interval_option,
+    adapter_options,
+    recording_options,
+    json_option,
 ]
 
 
-def schedule_options(function: _Function) -> _Function:
+def run_flags(function: _Function) -> _Function:
     for option in reversed(_OPTIONS):
         function = option(function)
     return function
 
 
-def request_of(
-    scenario: str | None,
-    max_ticks: int | None,
-    settings: Sequence[str],
-    environment: str | None,
-    actors: Sequence[str],
-) -> TrialOptions:
-    return TrialOptions(
-        scenario=scenario,
-        max_ticks=max_ticks,
-        settings=tuple(map(parse_setting, settings)),
-        environment=environment,
-        actors=dict(map(_parse_actor, actors)),
-    )
+def keywords_of(flags: Keywords) -> Keywords:
+    """A command's flags, as the keywords that Python would pass. Most are the same already."""
+    keywords = dict(flags)
+    for name, parse in _ASSIGNMENTS.items():
+        if name in keywords:
+            keywords[name] = Assignments(map(parse, keywords[name]))
+    if "no_record" in keywords:
+        keywords["record"] = not keywords.pop("no_record")
+    return keywords
 
 
-def split_ray_argument(scenario: str | None, ray: str | None) -> tuple[str | None, str | None]:
-    """In `--ray SCENARIO` the option takes the word, although that is no address."""
+def runner_of(keywords: Keywords) -> Runner:
+    """The command's runner. The keywords that describe it are removed."""
+    keywords["project"] = project_path()
+    if keywords.get("url") and (keywords.pop("store", None) or not keywords["record"]):
+        output.note("--store and --no-record have no effect here: that orchestrator records.")
+    return Runner.take(keywords, command_settings())
+
+
+def scheduled(kind: type[RunSpec], flags: Keywords) -> tuple[Runner, Schedule]:
+    """The runner and the schedule that the flags of `run` or `tournament` describe."""
+    keywords, resume = keywords_of(flags), flags["resume"]
+    keywords["scenario"], keywords["ray"] = _split_ray_argument(flags["scenario"], flags["ray"])
+    runner = runner_of(keywords)
+    if resume and not (keywords["scenario"] or runner.url) and _is_scenario(resume, runner):
+        keywords["scenario"], resume = resume, ""
+    keywords |= {"resume": resume or resume is not None, "any_tag": True}
+    spec = kind.take(keywords, runner.find_store)
+    if (parent := spec.options.parent) and parent.history.spec.tick_interval == MANUAL:
+        unpaced = (("tick_interval", Text("0")), *spec.options.settings)  # nobody opens its ticks
+        spec = replace(spec, options=replace(spec.options, settings=unpaced))
+    schedule = runner.schedule(spec)
+    if spec.resume:
+        _announce_resuming(schedule)
+    return runner, schedule
+
+
+def _announce_resuming(schedule: Schedule) -> None:
+    what = f"the {schedule.spec.kind} {schedule.id}"
+    if missing := schedule.total - len(schedule.kept):
+        kept = counted(len(schedule.kept), "trial")
+        output.note(f"Resuming {what}: {kept} kept, {missing:,} to play.")
+    else:
+        output.note(f"There is nothing to resume: {what} is complete. These are its results.")
+
+
+def _split_ray_argument(scenario: str | None, ray: str | None) -> tuple[str | None, str | None]:
+    """The scenario and Ray's address. In `--ray SCENARIO`, the flag has taken the scenario."""
     if ray is None or RAY_ADDRESS.fullmatch(ray):
         return scenario, ray
     is_scenario = scenario is None and (is_adapter(ray) or ":" not in ray)
     return (ray or scenario, "local") if is_scenario or not ray else (scenario, ray)
+
+
+def _is_scenario(word: str, runner: Runner) -> bool:
+    """Whether `--resume WORD` has taken the scenario. A run's id is hexadecimal."""
+    return word in runner.planner.project.scenarios or not set(word) <= set(string.hexdigits)
 
 
 def _parse_actor(text: str) -> tuple[str, Placement]:
@@ -114,41 +162,8 @@ def _parse_actor(text: str) -> tuple[str, Placement]:
     return name, Placement.parse(player)
 
 
-def workplace(url: str | None, store: Path | None, no_record: bool) -> tuple[Planner, Path | None]:
-    """The project's planner, and the store if this process records."""
-    if url is None:
-        return Planner(project_path(), command_settings()), recording_path(store, no_record)
-    if store or no_record:
-        output.note("--store and --no-record have no effect here: that orchestrator records.")
-    return Planner(project_path(), command_settings()), None
-
-
-def schedule_of(
-    terms: RunSpec,
-    planner: Planner,
-    resume: str | None,
-    records: Path | None,
-    url: str | None,
-    retries: int,
-) -> Schedule:
-    if resume is None:
-        schedule = new_schedule(terms, planner, remote=url is not None)
-        schedule.allow_retries(retries)
-        return schedule
-    if resume and terms.request.scenario is None and not url and _is_scenario(resume, planner):
-        terms, resume = replace(terms, request=replace(terms.request, scenario=resume)), ""
-    also: list[RunKind] = ["benchmark"] if terms.kind == "run" else []
-    schedule = resumed_schedule(terms, planner, records, resume, also)
-    schedule.allow_retries(retries)
-    what = f"the {schedule.terms.kind} {schedule.id}"
-    if missing := schedule.total - len(schedule.kept):
-        kept = counted(len(schedule.kept), "trial")
-        output.note(f"Resuming {what}: {kept} kept, {missing:,} to play.")
-    else:
-        output.note(f"There is nothing to resume: {what} is complete. These are its results.")
-    return schedule
-
-
-def _is_scenario(word: str, planner: Planner) -> bool:
-    """In `--resume SCENARIO` the option takes the word, although a run's id is hexadecimal."""
-    return word in planner.project.scenarios or not set(word) <= set(string.hexdigits)
+_ASSIGNMENTS: dict[str, Callable[[str], tuple[str, Any]]] = {
+    "settings": parse_setting,
+    "args": partial(parse_setting, flag="--arg"),
+    "actors": _parse_actor,
+}

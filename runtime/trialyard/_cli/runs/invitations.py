@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._cli import output
 from trialyard._cli.options import command_settings, project_path
+from trialyard._engine.handle import Trial
 from trialyard._project import Placement
-from trialyard._run.planner import Planner, TrialOptions
-from trialyard._run.steerers import LocalSteerer, RemoteSteerer
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 
 
-def open_seats_of(request: TrialOptions, planner: Planner | None = None) -> dict[str, str]:
-    """With the implementation that each expects. Without a planner only the request is known."""
-    seats = request.overrides()[0].actors
+def open_seats_of(options: TrialOptions, planner: Planner | None = None) -> dict[str, str]:
+    """The open seats, with the implementation that each expects, as far as those are known."""
+    seats = options.actors
     if planner:
-        cast = planner.plan(request).spec.actors
+        cast = planner.plan(options).spec.actors
         seats = {actor.name: Placement(actor.implementation, actor.endpoint) for actor in cast}
     return {
         name: seat.implementation
@@ -25,18 +26,16 @@ def open_seats_of(request: TrialOptions, planner: Planner | None = None) -> dict
     }
 
 
-async def invite(
-    url: str, trial_id: str, seats: Mapping[str, str], steerer: LocalSteerer | RemoteSteerer
-) -> None:
-    """`seats` has the implementation that each expects. Only a terminal is shown their tokens."""
+async def invite(url: str, trial: Trial, seats: Mapping[str, str]) -> None:
+    """Print how each of the open seats is taken. Only a terminal is shown their tokens."""
     guarded = bool(seats and command_settings().token)
-    tokens = await steerer.seat_tokens() if guarded and sys.stderr.isatty() else {}
+    tokens = await trial.seat_tokens() if guarded and sys.stderr.isatty() else {}
     for name, implementation in seats.items():
-        words = [url, trial_id, "--as", name, "--implementation", implementation or "IMPL"]
+        words = [url, trial.id, "--as", name, "--implementation", implementation or "IMPL"]
         words += ["--project", path] if (path := project_path()) else []
         words += ["--token", tokens[name]] if name in tokens else []
         output.note(f'The seat "{name}" is open. Take it with:')
         output.note(f"  trialyard join {shlex.join(words)}")
     if guarded and not tokens:
         output.note("A guest adds --token, with the seat's own. To see it:")
-        output.note(f"  trialyard trials seats --orchestrator {url} {shlex.quote(trial_id)}")
+        output.note(f"  trialyard trials seats --orchestrator {url} {shlex.quote(trial.id)}")

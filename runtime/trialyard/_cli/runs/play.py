@@ -1,4 +1,4 @@
-"""Plays a schedule for a command: here or at an orchestrator, with a progress bar and Ctrl-C."""
+"""Plays a run in a terminal: its progress bar, its people, Ctrl-C and its report."""
 
 import asyncio
 import shlex
@@ -6,10 +6,8 @@ import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.human.person import Person
 from trialyard._cli.runs.debugger import Debugger
@@ -18,15 +16,15 @@ from trialyard._cli.runs.progress import progress_bar
 from trialyard._cli.runs.reports import Report
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.pace import MANUAL, TickInterval, checked_interval
-from trialyard._engine.engine import Engine
 from trialyard._engine.external_seats import human_seats
-from trialyard._engine.stopping import Started
-from trialyard._run.control_client import ControlClient
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._engine.handle import TrialHandle
+from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.plan import Plan
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
+from trialyard._run.runner import Runner
 from trialyard._run.runs import Run
-from trialyard._run.schedules import ScheduledRun
-from trialyard._run.steerers import steerer_of
-from trialyard._run.workers import Spread
+from trialyard._run.schedules import Job
 
 if TYPE_CHECKING:
     from trialyard._cli.runs.web_seats import WebSeats
@@ -34,120 +32,80 @@ if TYPE_CHECKING:
 _STOPPING = "Stopping. Another Ctrl-C or signal stops at once."
 
 
-def play_and_exit(
-    report: Report,
-    planner: Planner,
-    parallel: int | None,
-    url: str | None,
-    records: Path | None,
-    web: "WebSeats | None" = None,
-    *,
-    spread: Spread | None = None,
-) -> NoReturn:
+def play_and_exit(runner: Runner, report: Report, web: "WebSeats | None" = None) -> NoReturn:
+    """Play the report's schedule, print the report, and exit with the run's status."""
     schedule = report.schedule
-    if spread:
-        _play_on_workers(report, planner, parallel, records, spread)
-    open_seats = {
-        part.label: open_seats_of(part, None if url else planner) for part in schedule.parts
-    }
+    planner = None if runner.url else runner.planner
+    open_seats = {part.label: open_seats_of(part, planner) for part in schedule.parts}
+    paces = {part.label: _pace(part, planner) for part in schedule.parts}
+    debugger = Debugger() if schedule.spec.options.debug else None
+    person = None if web else _person(report, planner)
+    needs_port = planner and not runner.has_workers and any([*open_seats.values(), *paces.values()])
 
-    debugger = Debugger() if schedule.terms.request.debug else None
-    paces = {part.label: _pace(part, None if url else planner) for part in schedule.parts}
-    person = _person(report, None if url or web else planner)
-    serve = any(open_seats.values()) or any(paces.values())
+    def seat_person(plan: Plan, seed: int) -> LiveTrial:
+        assert person is not None
+        return runner.engine.start(person.seated(plan), seed)
+
+    async def announce(url: str, job: Job, trial: TrialHandle) -> None:
+        await invite(url, trial, open_seats[job.options.label])
+        _explain_steering(url, paces[job.options.label], trial)
 
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
-            engine: Engine | ControlClient
-            if url is None:
-                engine, door = await _open_engine(stack, planner, serve, records, debugger)
-                if web:
-                    await web.open(stack, engine)
-            else:
-                engine, door = (
-                    await stack.enter_async_context(ControlClient(url, planner.settings)),
-                    url,
-                )
-
-            async def start(request: TrialOptions, seed: int) -> Started:
-                trial: Started
-                if web:
-                    trial = web.start(planner.plan(request), seed)
-                elif isinstance(engine, Engine):
-                    plan = planner.plan(request)
-                    trial = engine.start(person.seated(plan) if person else plan, seed)
-                else:
-                    trial = await engine.start(request, seed)
-                if seats := open_seats[request.label]:
-                    await invite(door, trial.id, seats, steerer_of(trial))
-                _explain_steering(door, paces[request.label], trial)
-                return trial
-
-            await schedule.note(engine)
-            run = ScheduledRun(
-                start,
-                schedule,
-                planner.settings.limits,
-                1 if debugger or person or web else parallel,
-            )
-            if debugger:
-                debugger.on_quit = run.start_no_more
-            await follow(run, report, shutdown, person)
-        return 1 if report.tally.failed else 0
-
-    run_and_exit(play)
-
-
-def _play_on_workers(
-    report: Report, planner: Planner, parallel: int | None, records: Path | None, spread: Spread
-) -> NoReturn:
-    from trialyard._run.workers.trials import refuse_for_workers
-
-    schedule = report.schedule
-    if schedule.terms.request.debug:
-        raise UsageError("--pdb needs the code in this process. Leave out --workers and --ray.")
-    for part in schedule.parts:
-        refuse_for_workers(planner.plan(part))
-
-    async def play(shutdown: Shutdown) -> int:
-        async with AsyncExitStack() as stack:
-            engine, _ = await _open_engine(stack, planner, False, records, None)
-            shutdown.notice, shutdown.last_words = _STOPPING, partial(report.show, 0.0)
-            opening = asyncio.create_task(spread.open(planner, engine))
-            if not await until(shutdown.asked, opening):
-                await schedule.note(engine)  # the report offers to resume it
-                shutdown.last_words = lambda: None
+            runner.open(on_error=debugger.open if debugger else None)
+            stack.push_async_callback(runner.close, "The run is over.", grace=0)
+            url = await _serve(runner) if needs_port else runner.url
+            if web:
+                await web.open(stack)
+            interrupted = runner.has_workers and not await _start_workers(runner, report, shutdown)
+            run = await runner.run(schedule, web.start if web else seat_person if person else None)
+            if interrupted:  # the run is in the store by now, so the report can offer to resume it
                 report.show(0.0)
                 return 0
-            pool = opening.result()
-            stack.push_async_callback(pool.close, "The run is over.")
-            await schedule.note(engine)
-            run = ScheduledRun(
-                pool.start, schedule, planner.settings.limits, parallel or pool.parallel
-            )
-            await follow(run, report, shutdown)
+            if url:
+                run.on_start = partial(announce, url)
+            if debugger:
+                debugger.on_quit = run.start_no_more
+            await _follow(run, report, shutdown, person)
         return 1 if report.tally.failed else 0
 
     run_and_exit(play)
+
+
+async def _start_workers(runner: Runner, report: Report, shutdown: Shutdown) -> bool:
+    """Returns False if Ctrl-C came first."""
+    shutdown.notice, shutdown.last_words = _STOPPING, partial(report.show, 0.0)
+    started = await until(shutdown.asked, runner.start_workers())
+    shutdown.last_words = lambda: None
+    return started
+
+
+async def _serve(runner: Runner) -> str:
+    """Open a port on which seats are taken and trials are steered, and return its URL."""
+    from trialyard._rpc.services import serve
+
+    url = await serve(runner, 0, runner.settings)
+    output.note(f"listening on {url}")
+    return url
 
 
 def _person(report: Report, planner: Planner | None) -> Person | None:
-    """The one at this terminal, if a run has a seat for them."""
+    """The person at this terminal, if the run has a seat for them."""
     schedule = report.schedule
-    if planner is None or schedule.terms.kind == "tournament":
+    if planner is None or schedule.spec.kind == "tournament":
         return None
     if any(human_seats(planner.plan(part)) for part in schedule.parts):
         return Person(on_stderr=report.as_json)
     return None
 
 
-def _pace(request: TrialOptions, planner: Planner | None) -> TickInterval:
+def _pace(options: TrialOptions, planner: Planner | None) -> TickInterval:
     if planner:
-        return planner.plan(request).spec.tick_interval
-    return checked_interval(dict(request.settings).get("tick_interval"))
+        return planner.plan(options).spec.tick_interval
+    return checked_interval(dict(options.settings).get("tick_interval"))
 
 
-def _explain_steering(url: str, pace: TickInterval, trial: Started) -> None:
+def _explain_steering(url: str, pace: TickInterval, trial: TrialHandle) -> None:
     where = f"--orchestrator {url} {shlex.quote(trial.id)}"
     if pace == MANUAL:
         output.note("This trial is manual. Open each tick, or send it news, with:")
@@ -158,35 +116,9 @@ def _explain_steering(url: str, pace: TickInterval, trial: Started) -> None:
         output.note(f"  trialyard signal {where} TEXT")
 
 
-async def _open_engine(
-    stack: AsyncExitStack,
-    planner: Planner,
-    serve: bool,
-    store: Path | None,
-    debugger: Debugger | None,
-) -> tuple[Engine, str]:
-    """An engine in this process, and the URL at which its seats are taken."""
-    engine, url = (
-        Engine(planner.settings, store=store, on_error=debugger.open if debugger else None),
-        "",
-    )
-    if serve:
-        from trialyard._links.grpc.server import Server
-        from trialyard._rpc.services import offer_orchestrator
+async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person | None) -> None:
+    """Read the results into the report, until the run is over or is asked to stop."""
 
-        server = Server(planner.settings)
-        offer_orchestrator(engine, planner, server)
-        await server.start(0)
-        stack.push_async_callback(server.stop)
-        url = server.url
-        output.note(f"listening on {url}")
-    stack.push_async_callback(engine.close, "The run is over.")
-    return engine, url
-
-
-async def follow(
-    run: Run, report: Report, shutdown: Shutdown, person: Person | None = None
-) -> None:
     async def stop_when_asked() -> None:
         if person:  # who will play no last tick
             gone = await until(shutdown.asked, person.gone.wait())
@@ -216,7 +148,7 @@ async def follow(
         shutdown.notice = "" if person else _STOPPING
         shutdown.last_words = show
         if sys.stderr.isatty() and not (
-            person or report.as_json or report.schedule.terms.request.debug
+            person or report.as_json or report.schedule.spec.options.debug
         ):
             hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)

@@ -8,12 +8,14 @@ from trialyard._cli.options import project_path
 from trialyard._cli.output import counted
 from trialyard._cli.runs.reproducer import Reproducer
 from trialyard._cli.runs.tally import Tally, figure
+from trialyard._eval.benchmarks import benchmark_result
+from trialyard._eval.tournaments import tournament_result
 from trialyard._run.schedules import Results, Schedule
 from trialyard._store.results import TrialResult
 
 
 class Report:
-    """That of a plain run, which keeps no results unless it prints JSON."""
+    """The report of a plain run. It keeps no results, unless it is to print JSON."""
 
     _keeps_results = False
 
@@ -32,7 +34,7 @@ class Report:
 
     def add(self, index: int, result: TrialResult) -> None:
         self.tally.add(result)
-        self._reproducer.add(index, result, self.schedule.order(index)[0])
+        self._reproducer.add(index, result, self.schedule.job(index).options)
         self._stopped |= result.outcome == "stopped"
         if self.as_json or self._keeps_results:
             self._results[index] = result
@@ -49,14 +51,14 @@ class Report:
             output.say()
         done = "" if tally.trials == schedule.total else f"{tally.trials:,} of "
         origin = f"Repeat with --seed {schedule.seeds.start}"
-        if parent := schedule.terms.request.parent:
+        if parent := schedule.spec.options.parent:
             origin = f"Forked from {parent.result.id} at tick {parent.at}"
         output.say(
             f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
             f"in {seconds:,.2f} s. {origin}"
         )
-        if self._recorded and (done or self._stopped) and not schedule.terms.request.parent:
-            command = "tournament" if schedule.terms.kind == "tournament" else "run"
+        if self._recorded and (done or self._stopped) and not schedule.spec.options.parent:
+            command = "tournament" if schedule.spec.kind == "tournament" else "run"
             words = shlex.join([command, "--resume", schedule.id, *self._store, *self._project])
             output.say(f"Play the rest with: trialyard {words}")
         if self._recorded:
@@ -72,10 +74,12 @@ class Report:
 
 
 class BenchmarkReport(Report):
+    """The report of `run --tag`: a score for each scenario and actor."""
+
     _keeps_results = True
 
     def _document(self, seconds: float) -> object:
-        return self.schedule.benchmark(self._results, seconds).to_json()
+        return benchmark_result(self.schedule, self._results, seconds).to_json()
 
     def _show_tables(self) -> None:
         output.say_table(
@@ -89,7 +93,7 @@ class BenchmarkReport(Report):
                     f"{score.trials:,}",
                     f"{score.failures:,}",
                 )
-                for score in self.schedule.benchmark(self._results, 0).scores
+                for score in benchmark_result(self.schedule, self._results, 0).scores
             ],
         )
         if self.tally.failed:
@@ -99,13 +103,15 @@ class BenchmarkReport(Report):
 
 
 class TournamentReport(Report):
+    """The report of `tournament`: who beat whom, and the ranking."""
+
     _keeps_results = True
 
     def _document(self, seconds: float) -> object:
-        return self.schedule.tournament(self._results).to_json()
+        return tournament_result(self.schedule, self._results).to_json()
 
     def _show_tables(self) -> None:
-        result = self.schedule.tournament(self._results)
+        result = tournament_result(self.schedule, self._results)
         # Numbered columns keep the matrix narrow, however long the labels are.
         numbers = {label: str(number) for number, label in enumerate(result.wins, 1)}
         output.say_table(

@@ -4,13 +4,13 @@ import json
 import shlex
 
 from trialyard._cli import output
-from trialyard._project import Placement, Text
-from trialyard._run.planner import TrialOptions
+from trialyard._project import Text
+from trialyard._run.options import TrialOptions
 from trialyard._store.results import TrialResult
 
 
 class Reproducer:
-    """Words the command that brings a failure of this `run` about again."""
+    """Prints the command that repeats the first failure of a run."""
 
     def __init__(self, places: list[str], *, recorded: bool) -> None:
         """`places` are the flags that name the project and the store."""
@@ -18,14 +18,14 @@ class Reproducer:
         self._first: tuple[int, TrialResult, TrialOptions] | None = None
         self._places = places if recorded else [*places, "--no-record"]
 
-    def add(self, place: int, result: TrialResult, request: TrialOptions) -> None:
-        if result.error and not request.debug and (not self._first or place < self._first[0]):
-            self._first = place, result, request
+    def add(self, place: int, result: TrialResult, options: TrialOptions) -> None:
+        if result.error and not options.debug and (not self._first or place < self._first[0]):
+            self._first = place, result, options
 
     def show(self) -> None:
         if self._first is None:
             return
-        _, result, request = self._first
+        _, result, options = self._first
         error = result.error
         assert error is not None
         # A fork would run a lost participant here, and the debugger would wait for a late one.
@@ -36,28 +36,23 @@ class Reproducer:
                 *filter(None, [result.scenario]),
                 "--seed",
                 str(result.seed),
-                *_changes(request),
+                *_changes(options),
             ]
         debug = ["--pdb"] if error.kind == "code" else []
         output.note(f"To {'debug' if debug else 'repeat'} the first failure:")
         output.note(f"  trialyard run {shlex.join([*words, *self._places, *debug])}\n")
 
 
-def _changes(request: TrialOptions) -> list[str]:
-    overrides, _ = request.overrides()
-    flags = [("--actor", f"{name}={_written(each)}") for name, each in overrides.actors.items()]
-    flags += [("--set", f"{path}={_text(value)}") for path, value in overrides.settings]
-    if overrides.environment:
-        flags.append(("--environment", _written(overrides.environment)))
-    if overrides.max_ticks is not None:
-        flags.append(("--max-ticks", str(overrides.max_ticks)))
-    if request.parent:
-        flags += [("--from", request.parent.result.id), ("--at", str(request.parent.at))]
+def _changes(options: TrialOptions) -> list[str]:
+    flags = [("--actor", f"{name}={each}") for name, each in options.actors.items()]
+    flags += [("--set", f"{path}={_text(value)}") for path, value in options.settings]
+    if options.environment:
+        flags.append(("--environment", str(options.environment)))
+    if options.max_ticks is not None:
+        flags.append(("--max-ticks", str(options.max_ticks)))
+    if options.parent:
+        flags += [("--from", options.parent.result.id), ("--at", str(options.parent.at))]
     return [word for flag in flags for word in flag]
-
-
-def _written(placement: Placement) -> str:
-    return f"{placement.implementation}@{placement.endpoint}".removesuffix("@")
 
 
 def _text(value: object) -> str:

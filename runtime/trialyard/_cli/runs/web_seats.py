@@ -8,11 +8,10 @@ from trialyard._base.errors import UsageError
 from trialyard._base.settings import LOOPBACK
 from trialyard._cli import output
 from trialyard._cli.servers import raise_open_file_limit
-from trialyard._engine.engine import Engine
 from trialyard._engine.external_seats import human_seats
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
-from trialyard._run.planner import Planner
+from trialyard._run.runner import Runner
 from trialyard._run.schedules import Schedule
 from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer
@@ -24,18 +23,21 @@ _SECONDS_FOR_THE_LAST_PICTURE = 0.5
 
 
 class WebSeats:
-    def __init__(self, planner: Planner, schedule: Schedule, *, on_stderr: bool) -> None:
+    """A web server for the length of a run, and the links to its seats."""
+
+    def __init__(self, runner: Runner, schedule: Schedule, *, on_stderr: bool) -> None:
+        planner = runner.planner
         if not any(human_seats(planner.plan(part)) for part in schedule.parts):
             raise UsageError("--web needs a seat for a person. Add --actor NAME=human.")
-        self._planner = planner
+        self._runner = runner
         self._catalog = ScenarioCatalog(planner, schedule.parts[0], joinable=True)
         self._say = output.note if on_stderr else output.say
 
-    async def open(self, stack: AsyncExitStack, engine: Engine) -> None:
+    async def open(self, stack: AsyncExitStack) -> None:
         raise_open_file_limit()
-        backend = Backend(self._planner, engine)
+        backend = Backend(self._runner)
         self._server = WebServer(
-            EpisodeRegistry(backend, self._catalog), replace(engine.settings, host=LOOPBACK)
+            EpisodeRegistry(backend, self._catalog), replace(backend.settings, host=LOOPBACK)
         )
         self._api = self._server.api
         await self._server.start(0)
@@ -52,7 +54,7 @@ class WebSeats:
         return trial
 
     async def _linger(self) -> None:
-        """Until every page that was opened has had the ending. It may have been closed since."""
+        """Wait a moment for every page that was opened to show the ending."""
         opened = [seat for seat in self._api.seats.all() if seat.visited]
         if opened:
             with suppress(TimeoutError):

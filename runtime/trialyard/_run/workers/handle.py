@@ -6,7 +6,7 @@ import pickle
 from trialyard._base.settings import Settings
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.transports import Channel
-from trialyard._run.workers.trials import Job, WorkerTrial
+from trialyard._run.workers.trials import PreparedPlan, WorkerTrial
 from trialyard._run.workers.weights import WorkerResponder
 from trialyard._store.weights import Models
 
@@ -49,22 +49,22 @@ class WorkerHandle:
         self._outbox.append(message)
         self._sender = self._sender or asyncio.create_task(self._send_all())
 
-    def prepare(self, job: Job, project: m.Load | None) -> None:
-        if job.prepare.key in self._prepared:
+    def prepare(self, prepared: PreparedPlan, project: m.Load | None) -> None:
+        if prepared.prepare.key in self._prepared:
             return
         if project and not self._has_project:
             self._has_project = True
             self.tell(project)
-        self._prepared[job.prepare.key] = None
+        self._prepared[prepared.prepare.key] = None
         if len(self._prepared) > m.PLANS_KEPT:
             del self._prepared[next(iter(self._prepared))]
         self.unanswered += 1
-        self.tell(job.prepare)
+        self.tell(prepared.prepare)
 
     def play(self, trial: WorkerTrial, project: m.Load | None) -> None:
-        self.prepare(trial.job, project)
+        self.prepare(trial.prepared, project)
         self.trials[trial.id] = trial
-        self.tell(m.Play(trial.id, trial.job.prepare.key, trial.seed))
+        self.tell(m.Play(trial.id, trial.prepared.prepare.key, trial.seed))
 
     def kill(self, problem: str = "") -> None:
         self.problem = self.problem or problem

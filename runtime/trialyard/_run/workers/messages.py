@@ -46,7 +46,7 @@ class Prepare:
     """A request that orders will name by its key."""
 
     key: bytes
-    request: bytes
+    options: bytes
     in_project: bool
 
 

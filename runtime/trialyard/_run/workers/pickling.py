@@ -13,7 +13,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._run.forks import Parent
-from trialyard._run.planner import TrialOptions
+from trialyard._run.options import TrialOptions
 from trialyard._sessions.policy import Policy
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
@@ -21,15 +21,16 @@ from trialyard._store.results import TrialResult
 from trialyard._store.setups import with_imports
 
 
-def pickled_request(request: TrialOptions, cloudpickle: Any = None) -> bytes:
+def pickled_options(options: TrialOptions, cloudpickle: Any = None) -> bytes:
     """Raises `UsageError`. The cloudpickle that is given, or installed, sends code by value too."""
     if cloudpickle is None and find_spec("cloudpickle"):
         cloudpickle = import_module("cloudpickle")
     try:
-        return _dumps(request, cloudpickle)
+        return _dumps(options, cloudpickle)
     except Exception as error:
         culprit = "A setting"
-        for name, player in {"the environment": request.environment, **request.actors}.items():
+        for name, placed in {"the environment": options.environment, **options.actors}.items():
+            player = placed and placed.code
             try:
                 _dumps(player, cloudpickle)
             except Exception:
@@ -41,15 +42,15 @@ def pickled_request(request: TrialOptions, cloudpickle: Any = None) -> bytes:
         ) from None
 
 
-def unpickled_request(data: bytes) -> TrialOptions:
+def unpickled_options(data: bytes) -> TrialOptions:
     try:
-        request: TrialOptions = pickle.loads(data)
+        options: TrialOptions = pickle.loads(data)
     except Exception as error:
         raise UsageError(
             f"A function that was passed cannot be loaded there ({type(error).__name__}: {error}). "
             "Define it in a module of the project, or of a package that is installed there."
         ) from None
-    return request
+    return options
 
 
 def _dumps(value: object, cloudpickle: Any) -> bytes:

@@ -14,13 +14,14 @@ from trialyard._base.version import __version__
 from trialyard._core.seeds import checked_seed
 from trialyard._engine.engine import Engine
 from trialyard._engine.stopping import stop_trials
-from trialyard._run.planner import Planner, TrialOptions
-from trialyard._run.runs import DEFAULT_PARALLEL
+from trialyard._run.executors import Executor
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.handle import WorkerHandle
-from trialyard._run.workers.pickling import pickled_request
+from trialyard._run.workers.pickling import pickled_options
 from trialyard._run.workers.transports import Transport, WorkerLost
-from trialyard._run.workers.trials import ATTEMPTS, Job, WorkerTrial, refuse_for_workers
+from trialyard._run.workers.trials import ATTEMPTS, PreparedPlan, WorkerTrial, refuse_for_workers
 from trialyard._store.recorder import Relay
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import Update
@@ -34,21 +35,19 @@ _SECONDS_TO_OBEY_AT_THE_END = 1.0  # a second signal leaves the command two
 _FALSE_STARTS = 2  # after more in a row, the next would only fail too
 
 
-class WorkerPool:
+class WorkerPool(Executor):
     """Plays trials on workers. They share the ids and the store of `home`, the caller's engine."""
 
     def __init__(
         self, transport: Transport, workers: int | None, planner: Planner, home: Engine
     ) -> None:
-        self.parallel = DEFAULT_PARALLEL
-        """How many trials keep it busy."""
         self._transport = transport
         self._size = workers
         self._planner = planner
         self._home = home
         self._records: Relay | None = None
         self._project: m.Load | None = None
-        self._jobs: dict[int, tuple[TrialOptions, Job]] = {}
+        self._prepared_plans: dict[int, tuple[TrialOptions, PreparedPlan]] = {}
         self._workers: dict[WorkerHandle, asyncio.Task[None]] = {}
         self._live: dict[WorkerTrial, None] = {}
         self._waiting: deque[WorkerTrial] = deque()
@@ -79,13 +78,13 @@ class WorkerPool:
         if len(self._up()) < size:
             log.warning("Only %d of %d workers are up. Going on with those.", len(self._up()), size)
 
-    async def start(self, request: TrialOptions, seed: int, trial_id: str = "") -> WorkerTrial:
-        job = await self._job(request)
+    async def start(self, options: TrialOptions, seed: int, trial_id: str = "") -> WorkerTrial:
+        prepared = await self._prepare(options)
         if self._closing:
             raise UsageError("No new trial can start. The workers are closing.")
         seed, claim = checked_seed(seed), ExitStack()
         trial_id = claim.enter_context(self._home.reserving(trial_id))
-        trial = WorkerTrial(job, trial_id, seed, self._pass_on_stop)
+        trial = WorkerTrial(prepared, trial_id, seed, self._pass_on_stop)
 
         def forget(_: object) -> None:
             claim.close()
@@ -119,25 +118,25 @@ class WorkerPool:
                 await self._records.close()
             await self._transport.close()
 
-    async def _job(self, request: TrialOptions) -> Job:
-        if known := self._jobs.get(id(request)):
+    async def _prepare(self, options: TrialOptions) -> PreparedPlan:
+        if known := self._prepared_plans.get(id(options)):
             return known[1]
-        plan = self._planner.plan(request)
+        plan = self._planner.plan(options)
         refuse_for_workers(plan)
-        data = pickled_request(request, self._transport.cloudpickle)
+        data = pickled_options(options, self._transport.cloudpickle)
         in_project = plan.source.root is not None
         if in_project and self._project is None:
             self._project = await self._transport.locate(self._planner.project)
-        job = Job(plan, m.Prepare(hashlib.sha256(data).digest(), data, in_project))
-        if not self._jobs:  # the run's clock is not to count the workers' imports
+        prepared = PreparedPlan(plan, m.Prepare(hashlib.sha256(data).digest(), data, in_project))
+        if not self._prepared_plans:  # the run's clock is not to count the workers' imports
             warming = self._up()
             for worker in warming:
-                worker.prepare(job, self._project)
+                worker.prepare(prepared, self._project)
             await self._until(lambda: not any(e.unanswered for e in warming if e in self._workers))
-        self._jobs[id(request)] = request, job
-        if len(self._jobs) > m.PLANS_KEPT:
-            del self._jobs[next(iter(self._jobs))]
-        return job
+        self._prepared_plans[id(options)] = options, prepared
+        if len(self._prepared_plans) > m.PLANS_KEPT:
+            del self._prepared_plans[next(iter(self._prepared_plans))]
+        return prepared
 
     # Trials
 

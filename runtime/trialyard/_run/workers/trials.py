@@ -9,8 +9,9 @@ from time import time
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import TrialyardError, UsageError
-from trialyard._core.outcomes import Failure, Outcome, TrialState
+from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.pace import MANUAL
+from trialyard._engine.handle import STOPPED_BY_OWNER, TrialHandle
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._run.workers.messages import Prepare, Stop
@@ -38,24 +39,29 @@ def refuse_for_workers(plan: Plan) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
-    """A request that has been checked here, and is ready to be sent."""
+class PreparedPlan:
+    """A trial's options, planned here and pickled for the workers."""
 
     plan: Plan
     prepare: Prepare
 
 
-class WorkerTrial:
-    state = TrialState.UNKNOWN
+class WorkerTrial(TrialHandle):
+    """The handle of a trial on a worker, and what the pool knows of its attempts."""
 
     def __init__(
-        self, job: Job, trial_id: str, seed: int, on_stop: Callable[["WorkerTrial"], None]
+        self,
+        prepared: PreparedPlan,
+        trial_id: str,
+        seed: int,
+        on_stop: Callable[["WorkerTrial"], None],
     ) -> None:
-        self.id = trial_id
-        self.seed = seed
-        self.job = job
+        self._id, self._seed = trial_id, seed
+        self.prepared = prepared
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
-        self.header = TrialHeader(job.plan.spec, job.plan.source, job.plan.origin, time())
+        self.header = TrialHeader(
+            prepared.plan.spec, prepared.plan.source, prepared.plan.origin, time()
+        )
         self.losses = 0
         self.stopping: Stop | None = None
         self.recorded: TrialResult | None = None
@@ -66,7 +72,7 @@ class WorkerTrial:
     def is_stopping_hard(self) -> bool:
         return self.stopping is not None and self.stopping.hard
 
-    def stop(self, reason: str, *, hard: bool = False) -> None:
+    def stop(self, reason: str = STOPPED_BY_OWNER, *, hard: bool = False) -> None:
         if not (self.ended.done() or self.is_stopping_hard):
             self.stopping = Stop(self.id, reason, hard)
             self._on_stop(self)
@@ -101,7 +107,7 @@ class WorkerTrial:
 
     def end(self, result: TrialResult, chunk: bytes | None, store: Path | None) -> None:
         spec, history = self.header.spec, None
-        if self.job.plan.keep_ticks:
+        if self.prepared.plan.keep_ticks:
             ticks = partial(decode_chunk, chunk, len(spec.actors)) if chunk else list
             history = partial(History, spec, Types(), ticks)
         elif store:

@@ -24,7 +24,7 @@ from trialyard._engine.plan import Plan
 from trialyard._run.planner import Planner
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.archives import unpack
-from trialyard._run.workers.pickling import unpickled_request
+from trialyard._run.workers.pickling import unpickled_options
 from trialyard._run.workers.weights import CallersModels
 from trialyard._store.chunks import encode_chunk
 from trialyard._store.recorder import Recorder
@@ -138,8 +138,8 @@ class Worker:
             if order.in_project not in self._planners:
                 project = self._spec_file if order.in_project else None
                 self._planners[order.in_project] = Planner(project, self._engine.settings)
-            request = unpickled_request(order.request)  # only now: it may hold the project's code
-            self._plans[order.key] = self._planners[order.in_project].plan(request)
+            options = unpickled_options(order.options)  # only now: it may hold the project's code
+            self._plans[order.key] = self._planners[order.in_project].plan(options)
         except TrialyardError as error:
             self._plans[order.key] = str(error)
         if len(self._plans) > m.PLANS_KEPT:

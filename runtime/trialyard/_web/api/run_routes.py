@@ -9,14 +9,13 @@ from fastapi import APIRouter
 
 from trialyard._base.errors import UsageError
 from trialyard._config.scalars import quoted
-from trialyard._engine.engine import Engine
-from trialyard._engine.stopping import Started
+from trialyard._eval.benchmarks import benchmark_result
 from trialyard._eval.tournaments import stored_tournament
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.options import TrialOptions
 from trialyard._run.resuming import stored_runs
 from trialyard._run.run_spec import RunSpec
-from trialyard._run.runs import seeds
-from trialyard._run.schedules import Results, Schedule, ScheduledRun, new_schedule
+from trialyard._run.runner import Runner
+from trialyard._run.schedules import Results, Schedule, seeds
 from trialyard._spaces.json_form import to_json
 from trialyard._store.reader import Store
 from trialyard._web.api.bodies import (
@@ -33,24 +32,22 @@ BENCHMARKS_KEPT = 100
 
 
 class _Benchmark:
-    def __init__(self, engine: Engine, planner: Planner, schedule: Schedule) -> None:
+    """A benchmark that plays in the background, and its progress."""
+
+    def __init__(self, runner: Runner, schedule: Schedule) -> None:
         self._schedule = schedule
         self._played = 0
-        self.task = asyncio.create_task(self._play(engine, planner))
+        self.task = asyncio.create_task(self._play(runner))
         self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
 
-    async def _play(self, engine: Engine, planner: Planner) -> Any:
-        async def start(request: TrialOptions, seed: int) -> Started:
-            return engine.start(planner.plan(request), seed)
-
-        await self._schedule.note(engine)
-        run = ScheduledRun(start, self._schedule, engine.settings.limits)
+    async def _play(self, runner: Runner) -> Any:
+        run = await runner.run(self._schedule)
         gathered: Results = {}
         async with aclosing(run.results()) as results:
             async for place, result in results:
                 gathered[place] = result
                 self._played += 1
-        return to_json(self._schedule.benchmark(gathered, run.seconds).to_json())
+        return to_json(benchmark_result(self._schedule, gathered, run.seconds).to_json())
 
     def to_json(self) -> dict[str, Any]:
         task, schedule = self.task, self._schedule
@@ -59,7 +56,7 @@ class _Benchmark:
         return {
             "id": schedule.id,
             "url": f"/api/benchmarks/{schedule.id}",
-            "tag": schedule.terms.tag,
+            "tag": schedule.spec.tag,
             "status": status,
             "played": self._played,
             "total": schedule.total,
@@ -69,7 +66,7 @@ class _Benchmark:
 
 
 def run_routes(api: ApiContext) -> APIRouter:
-    router, planner = APIRouter(prefix="/api", tags=["Rankings"]), api.backend.planner
+    router = APIRouter(prefix="/api", tags=["Rankings"])
     benchmarks: dict[str, _Benchmark] = {}
 
     def cancel_all() -> None:
@@ -98,15 +95,10 @@ def run_routes(api: ApiContext) -> APIRouter:
             raise Refusal(429, "backlogged", message)
         if done and len(benchmarks) >= BENCHMARKS_KEPT:
             del benchmarks[done[0]]
-        terms = RunSpec(
-            kind="benchmark",
-            request=TrialOptions(),
-            tag=body.tag,
-            count=body.trials,
-            seed=body.seed,
-        )
-        schedule = new_schedule(terms, planner)
-        benchmarks[schedule.id] = _Benchmark(api.repository.cache().engine, planner, schedule)
+        runner = api.backend.runner
+        spec = RunSpec(options=TrialOptions(), tag=body.tag, trials=body.trials, seed=body.seed)
+        schedule = runner.schedule(spec)
+        benchmarks[schedule.id] = _Benchmark(runner, schedule)
         started = benchmarks[schedule.id].to_json()
         return json_response(started, 202, location=started["url"])
 

@@ -11,6 +11,7 @@ from trialyard._base.errors import suggest
 from trialyard._config.scalars import quoted
 from trialyard._engine import steering
 from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.steering import LocalTrial
 from trialyard._engine.stopping import STOP_GRACE_SECONDS, stop_trials
 from trialyard._sessions.signals import read_signals
 from trialyard._store.history import TickRecord
@@ -51,7 +52,7 @@ def steering_routes(api: ApiContext) -> APIRouter:
             grace = (
                 0 if trial.external_seats or steering.awaited_seats(trial) else STOP_GRACE_SECONDS
             )
-            await stop_trials([trial], "Its owner stopped the trial.", grace)
+            await stop_trials([LocalTrial(trial)], "Its owner stopped the trial.", grace)
         return await entry_of(trial_id)
 
     @router.patch("", **route_docs(404, 409, 422, takes=ChangeTrial))
@@ -61,7 +62,8 @@ def steering_routes(api: ApiContext) -> APIRouter:
         trial = await repository.require_local(id)
         given = "tick_interval" in body.model_fields_set
         with field_errors("tick_interval"):
-            steering.set_pace(trial, body.tick_interval if given else trial.rules.tick_interval)
+            interval = body.tick_interval if given else trial.rules.tick_interval
+            await LocalTrial(trial).set_pace(interval)
         return await entry_of(trial.id) | {"tick_interval": trial.rules.tick_interval}
 
     @router.post("/tick", **route_docs(202, 404, 409, 422, 429, takes=OpenTick))
@@ -96,7 +98,7 @@ def steering_routes(api: ApiContext) -> APIRouter:
         """Read one source, or all, now. Gives the health of each."""
         trial = await repository.require_local(id)
         with field_errors("source"):
-            return {"sources": await steering.refresh_sources(trial, body.source)}
+            return {"sources": await LocalTrial(trial).refresh_sources(body.source)}
 
     return router
 

@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from trialyard._base.errors import UsageError
 from trialyard._engine import steering
 from trialyard._engine.live_trial import LiveTrial
+from trialyard._engine.steering import LocalTrial
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
@@ -110,7 +111,7 @@ def trial_routes(api: ApiContext) -> APIRouter:
         """What the environment last gave to `set_state`, or null. No seat may see it."""
         trial_id = await repository.resolve(id)
         if trial := repository.local(trial_id):
-            return {"state": steering.state(trial)}
+            return {"state": await LocalTrial(trial).state()}
         return {
             "state": await repository.read(trial_id, lambda reader: as_json(reader.latest("state")))
         }
@@ -122,7 +123,7 @@ def trial_routes(api: ApiContext) -> APIRouter:
         trial_id = await repository.resolve(id)
         trial = repository.local(trial_id)
         if trial and not (trial.ended.done() and api.backend.store):
-            return {"reactions": steering.reactions(trial)}
+            return {"reactions": await LocalTrial(trial).reactions()}
         return {
             "reactions": await repository.read(trial_id, lambda reader: reader.record.reactions())
         }

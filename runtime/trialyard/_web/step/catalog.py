@@ -23,7 +23,8 @@ from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.games import Description
 from trialyard._project.scenarios import DEFAULT
-from trialyard._run.planner import Planner, TrialOptions
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._web.refusals import Refusal, invalid, invalid_field
 
 log = logging.getLogger("trialyard")
