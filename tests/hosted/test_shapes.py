@@ -7,9 +7,12 @@ import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 
+from trialyard._spaces.gym.spaces import shape_of, space_of
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.shapes import ShapeError, conform, sample, shape_of, space_of
+from trialyard._spaces.sampling import sample
+from trialyard._spaces.shapes import ShapeError, schema_model
 from trialyard._spaces.space import VALUE
+from trialyard._spaces.validation import conform
 
 BOX = spaces.Box(np.float32([-np.inf, 0.1, -np.inf]), np.float32([np.inf, 0.3, 2]))
 PAIR = spaces.Dict([("z", spaces.Discrete(3, start=-1)), ("a", BOX)])
@@ -48,14 +51,15 @@ def through_json(value):
 @pytest.mark.parametrize("space", SPACES, ids=lambda space: type(space).__name__)
 def test_a_space_and_its_values_survive_the_journey(space):
     shape = through_json(shape_of(space))
-    assert space_of(shape) == space and shape_of(space_of(shape)) == shape
+    model = schema_model(shape)
+    assert space_of(model) == space and shape_of(space_of(model)) == shape
     space.seed(0)
     for seed in range(10):
         value = space.sample()
         jsonschema.validate(through_json(value), shape)
         for carried in (through_json(value), VALUE.decode(VALUE.encode(value))):
-            assert data_equivalence(conform(shape, carried), value, exact=True)
-        assert conform(shape, sample(shape, Random(seed))) in space
+            assert data_equivalence(conform(model, carried), value, exact=True)
+        assert conform(model, sample(model, Random(seed))) in space
 
 
 @pytest.mark.parametrize(
@@ -74,10 +78,10 @@ def test_a_space_and_its_values_survive_the_journey(space):
 )
 def test_a_misfit_names_its_place(shape, value, path, words):
     with pytest.raises(ShapeError) as caught:
-        conform(shape, value)
+        conform(schema_model(shape), value)
     assert caught.value.path == path and words in caught.value.message
 
 
 def test_samples_fit_a_schema():
     for seed in range(20):
-        jsonschema.validate(sample(ORDER, Random(seed)), ORDER)
+        jsonschema.validate(sample(schema_model(ORDER), Random(seed)), ORDER)

@@ -12,10 +12,10 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from trialyard._base.limits import DEFAULT_LIMITS
-from trialyard._sessions.text_form import to_text
 from trialyard._spaces.json_actions import BadAction, action_from_json
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.space import DECODE_ERRORS, VALUE
+from trialyard._spaces.space import DECODE_ERRORS, VALUE, message_space
+from trialyard._spaces.text_form import to_text
 from trialyard._wire import cogment_pb2
 from trialyard._wire.value_pb2 import Tensor, Value
 
@@ -110,8 +110,7 @@ def test_json_is_a_message_or_a_named_mistake(data):
     for kind in TYPES:
         try:
             message = action_from_json(
-                kind.DESCRIPTOR.full_name,
-                "",
+                message_space(kind),
                 near(data.draw, kind.DESCRIPTOR),
                 limits=DEFAULT_LIMITS,
             )

@@ -7,7 +7,7 @@ from trialyard._core.replay import Script
 from trialyard._core.spec import TrialSpec
 from trialyard._hosted.adapter import Adapter
 from trialyard._sessions.catalog import Catalog
-from trialyard._spaces.space import UNTYPED_CONFIG, imported_type
+from trialyard._spaces.space import UNTYPED_CONFIG, named_space
 from trialyard._store.setups import Origin, Provenance
 
 
@@ -49,8 +49,7 @@ def config_type(plan: Plan) -> str:
 
 def declared_fields(plan: Plan) -> Collection[str]:
     if name := config_type(plan):
-        fields = imported_type(name).DESCRIPTOR.fields
-        return {spelling for field in fields for spelling in (field.name, field.json_name)}
+        return named_space(name).model.spellings
     seat = plan.spec.environment
     written = UNTYPED_CONFIG.decode(seat.config) if seat.config and seat.config_type else None
     return written if isinstance(written, dict) else ()

@@ -12,7 +12,7 @@ from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
 from trialyard._sessions.internals import cast_of, init_of
 from trialyard._sessions.push import PushListener
-from trialyard._spaces.sampling import WHOLE_ACTION
+from trialyard._spaces.model import WHOLE_ACTION
 
 
 class Stepper(PushListener):

@@ -1,7 +1,7 @@
 """The types that a project names, and the configs and actions that it writes in them."""
 
 import importlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError, Message
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
+from trialyard._spaces.descriptors import messages_in
 from trialyard._spaces.space import UNTYPED_CONFIG, VALUE, Space, message_space, type_name
 from trialyard._spaces.written import read_message, read_value
 
@@ -20,6 +21,8 @@ _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", 
 
 @dataclass(frozen=True, slots=True)
 class DataType:
+    """A type that a project file names: a message, or plain values."""
+
     name: str
     message: Any = None
     """The message class, or None for plain values."""
@@ -39,15 +42,16 @@ BROKEN = DataType("")
 
 
 class ProjectTypes:
-    """Only the project's own messages are found, though the process may have loaded others."""
+    """Looks up types by name among the project's own messages, and not the whole process's."""
 
     def __init__(self, files: Iterable[FileDescriptor] | None, report: ProblemList) -> None:
         """`files` is None if the protos did not load."""
         self._complete = files is not None
         self._report = report
-        self._messages = {found.full_name: found for found in _messages_in(files or ())}
+        self._messages = {found.full_name: found for found in messages_in(files or ())}
 
     def named(self, parent: Node, key: str) -> DataType | None:
+        """The type that `parent[key]` names, or None if it names none."""
         if not parent[key].given:
             return None
         name = self._report.get(parent, key, scalars.name, None)
@@ -57,7 +61,7 @@ class ProjectTypes:
             return BROKEN
         if name.startswith("google.protobuf."):
             modules = (importlib.import_module(f"google.protobuf.{m}_pb2") for m in _WELL_KNOWN)
-            found = _messages_in(module.DESCRIPTOR for module in modules)
+            found = messages_in(module.DESCRIPTOR for module in modules)
             self._messages.update((each.full_name, each) for each in found)
         matches = [full for full in self._messages if full.endswith(f".{name}")]
         if name not in self._messages and len(matches) != 1:
@@ -68,14 +72,6 @@ class ProjectTypes:
         return DataType(descriptor.full_name, message_factory.GetMessageClass(descriptor))
 
 
-def _messages_in(files: Iterable[FileDescriptor]) -> Iterator[Any]:
-    pending: list[Any] = [each for file in files for each in file.message_types_by_name.values()]
-    for descriptor in pending:
-        if not descriptor.GetOptions().map_entry:
-            yield descriptor
-            pending.extend(descriptor.nested_types)
-
-
 def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes:
     """Serialize what is written as fields, as a plain value or as Cogment's `{content: BASE64}`."""
     if kind is BROKEN:
@@ -83,7 +79,7 @@ def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes
     if kind.message is None:
         return read_value(node, label, report)
     message: Message = kind.message()
-    if node["content"].given and "content" not in message.DESCRIPTOR.fields_by_name:
+    if node["content"].given and "content" not in kind.space.model.fields:
         content = report.get(node, "content", scalars.binary, b"")
         try:
             message.ParseFromString(content)
@@ -102,7 +98,7 @@ def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes
 def encode_config(
     kind: DataType | None, node: Node, label: str, report: ProblemList
 ) -> tuple[bytes | None, str]:
-    """A config and the name of its type. `kind` is None if no type is declared."""
+    """Serialize a config, and name its type. `kind` is None if no type is declared."""
     if kind is BROKEN or not node.given:
         return None, ""
     if kind is not None and kind.message:

@@ -17,6 +17,7 @@ from google.protobuf.descriptor import FileDescriptor
 from trialyard._base.errors import UsageError, suggest
 from trialyard._config.problems import ProblemList, shown
 from trialyard._project.protos import GENERATED, Proto
+from trialyard._spaces.descriptors import attach_comments
 
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
 _roots: set[Path] = set()
@@ -72,6 +73,7 @@ def import_protos(
             if proto.module in sys.modules:
                 _register_again(root / GENERATED / proto.outputs[0])
             files.append(importlib.import_module(proto.module).DESCRIPTOR)
+            attach_comments(files[-1], proto.comments)
         except Exception as error:
             if isinstance(error, TypeError) and re.search("pool|conflict", str(error), re.I):
                 problem = f"clashes with one that is already loaded ({error}). {_NEW_PROCESS}"

@@ -1,14 +1,15 @@
-"""Compiles a project's protos, when they have changed."""
+"""The compiler of a project's protos, and its cache of generated modules and comments."""
 
 import hashlib
 import importlib.metadata
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
@@ -17,14 +18,20 @@ from trialyard._base.errors import suggest
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
+from trialyard._project.proto_comments import comments_of
 from trialyard._project.yaml_reader import FENCE_ADVICE, ODD_SPACE, ODD_SPACE_ADVICE, decode
 from trialyard._wire import value_pb2
 
 GENERATED = Path(".trialyard", "generated")
 
+_Comments = dict[str, dict[str, str]]
+"""By the name of a proto file, then by the full name of a declaration in it."""
+
 # These have modules already, which generated ones must not shadow.
 _PROVIDED = ("google/protobuf/", "trialyard/_wire/")
 _STAMP = "sources.sha256"
+_COMMENTS = "comments.json"
+_SOURCE_INFO = "source-info.bin"
 _STRING_OR_COMMENT = re.compile(
     r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL
 )
@@ -34,10 +41,14 @@ _COMPILER_ERROR = re.compile(r"(?:\./)?(.+?\.proto):(?:([0-9]+):[0-9]+:)? (.+)")
 
 @dataclass(frozen=True, slots=True)
 class Proto:
+    """One proto file of a project."""
+
     name: str
     """Its path from the include root, which is how other protos import it."""
     path: Path
     source: bytes
+    comments: Mapping[str, str] = field(default_factory=dict)
+    """By the full name of what they describe. The generated module has none of them."""
 
     @property
     def module(self) -> str:
@@ -45,7 +56,7 @@ class Proto:
 
     @property
     def outputs(self) -> tuple[Path, Path]:
-        """The module and its stub."""
+        """The paths of its generated module and of that module's stub."""
         stem = self.module.replace(".", "/")
         return Path(f"{stem}.py"), Path(f"{stem}.pyi")
 
@@ -62,7 +73,8 @@ def compile_protos(
     try:
         protos = _gather(root, listed, report)
         if protos or (root / GENERATED).exists():
-            _refresh(root, protos, report)
+            comments = _refresh(root, protos, report)
+            protos = [replace(each, comments=comments.get(each.name, {})) for each in protos]
     except OSError as error:
         where = shown(error.filename or root)
         report.add(where, f"the protos cannot be compiled: {error.strerror}.")
@@ -132,30 +144,56 @@ def _naming_mistake(name: str) -> str:
     return ""
 
 
-def _refresh(root: Path, protos: list[Proto], report: ProblemList) -> None:
+def _refresh(root: Path, protos: list[Proto], report: ProblemList) -> _Comments:
+    """Compile the protos unless the cache is up to date, and return their comments."""
     generated = root / GENERATED
     outputs = {output for proto in protos for output in proto.outputs}
     stamp = _fingerprint(protos)
     is_complete = all((generated / each).exists() for each in (*outputs, Path(_STAMP)))
-    if is_complete and (generated / _STAMP).read_bytes() == stamp:
-        return
-    with tempfile.TemporaryDirectory(prefix="compiling-", dir=own_folder(root)) as scratch:
-        if protos and not _run_compiler(protos, Path(scratch), report):
-            return
+    has_modules = is_complete and (generated / _STAMP).read_bytes() == stamp.encode()
+    if has_modules and (comments := _cached_comments(generated, stamp)) is not None:
+        return comments
+    # A read-only project whose cache lacks only the comments must still load.
+    is_read_only = has_modules and not os.access(generated, os.W_OK)
+    parent = None if is_read_only else own_folder(root)
+    with tempfile.TemporaryDirectory(prefix="compiling-", dir=parent) as folder:
+        scratch = Path(folder)
+        if protos and not _run_compiler(protos, scratch, report):
+            return {}
+        comments = _compiled_comments(protos, scratch) if protos else {}
+        if is_read_only:
+            return comments
         # Each file is replaced in one step, the stamp last, so a reader never sees half of one.
         for output in outputs:
-            _publish(Path(scratch, output), generated / output)
+            _publish(scratch / output, generated / output)
         for old in [*generated.rglob("*_pb2.py"), *generated.rglob("*_pb2.pyi")]:
             if old.relative_to(generated) not in outputs:
                 old.unlink(missing_ok=True)
-        Path(scratch, _STAMP).write_bytes(stamp)
-        _publish(Path(scratch, _STAMP), generated / _STAMP)
+        for name, text in {_COMMENTS: json.dumps({stamp: comments}), _STAMP: stamp}.items():
+            (scratch / name).write_text(text)
+            _publish(scratch / name, generated / name)
+    return comments
 
 
-def _fingerprint(protos: list[Proto]) -> bytes:
+def _cached_comments(generated: Path, stamp: str) -> _Comments | None:
+    """The comments are filed under the stamp, since release 1 renews the modules without them."""
+    try:
+        comments: _Comments | None = json.loads((generated / _COMMENTS).read_bytes()).get(stamp)
+    except (FileNotFoundError, ValueError):
+        return None
+    return comments
+
+
+def _compiled_comments(protos: list[Proto], scratch: Path) -> _Comments:
+    files = FileDescriptorSet.FromString((scratch / _SOURCE_INFO).read_bytes()).file
+    sources = {proto.name: proto.source for proto in protos}
+    return {file.name: comments_of(file, sources[file.name]) for file in files}
+
+
+def _fingerprint(protos: list[Proto]) -> str:
     compiler = importlib.metadata.version("grpcio-tools")
     inputs = (compiler, sorted((proto.name, proto.source) for proto in protos))
-    return hashlib.sha256(repr(inputs).encode()).hexdigest().encode()
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
 def _publish(source: Path, target: Path) -> None:
@@ -165,7 +203,7 @@ def _publish(source: Path, target: Path) -> None:
 
 
 def forget_bytecode(module_file: Path) -> None:
-    """Python trusts cached bytecode if the source has the same size and is from the same second."""
+    """Delete cached bytecode, which Python trusts if a source keeps its size and its second."""
     for cached in module_file.parent.glob(f"__pycache__/{module_file.stem}.*.pyc"):
         cached.unlink(missing_ok=True)
 
@@ -181,6 +219,7 @@ def _run_compiler(protos: list[Proto], scratch: Path, report: ProblemList) -> bo
     # In a process of its own, since the compiler writes its errors straight to the terminal.
     command = [sys.executable, "-P", "-m", "grpc_tools.protoc", "-I."]
     command += ["--descriptor_set_in=provided.bin", "--python_out=.", "--pyi_out=."]
+    command += [f"--descriptor_set_out={_SOURCE_INFO}", "--include_source_info"]
 
     def errors(*batch: Proto) -> str | None:
         names = [f"./{proto.name}" for proto in batch]
@@ -213,7 +252,7 @@ def _report_errors(output: str, protos: Mapping[str, Proto], report: ProblemList
 
 
 def _stray_character(line: bytes) -> str:
-    """The compiler complains of each byte of one, by its number."""
+    """Name a character that has no place in this line. protoc gives only its bytes' numbers."""
     code = _STRING_OR_COMMENT.sub(" ", line.decode(errors="replace"))
     if ODD_SPACE.search(code):
         return ODD_SPACE_ADVICE

@@ -1,8 +1,7 @@
 """Actions that arrive as JSON, from a caller, a language model or a person."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from google.protobuf.message import Message
@@ -12,22 +11,21 @@ from trialyard._base.limits import Limits
 from trialyard._config.nodes import from_json
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.json_schemas import Schema, message_schema
-from trialyard._spaces.sampling import WHOLE_ACTION, is_repeated
-from trialyard._spaces.shapes import ShapeError, conform, parsed
-from trialyard._spaces.space import ANYTHING, VALUE, imported_type
+from trialyard._spaces.model import WHOLE_ACTION, Choices, Field, ValueType
+from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.space import VALUE, Space
+from trialyard._spaces.validation import conform
 from trialyard._spaces.written import read_message
 
-Choices = Mapping[str, Sequence[Any]]
-
-PLAIN_TYPES = ("", VALUE.name, ANYTHING.name)
 _MOST_PROBLEMS = 20
 _MOST_CHOICES_SHOWN = 30
-_imported = cache(imported_type)
 
 
 class BadAction(UsageError):
-    """`where` in each problem is a path such as `lines[2].text`, or empty for the whole action."""
+    """An action that is malformed or illegal.
+
+    `where` in each problem is a path such as `lines[2].text`, or empty for the whole action.
+    """
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         self.problems = tuple(problems[:_MOST_PROBLEMS])
@@ -38,40 +36,37 @@ class BadAction(UsageError):
         return " ".join(problem.message for problem in self.problems)
 
 
-def schema_of(type_name: str, shape: str = "", *, written: bool = False) -> Schema:
-    """The JSON Schema of a space, with local references only. It is `{}` if nothing is known.
-
-    `shape` is that of a space of plain values. Pass `written` for what `to_json` writes, such as
-    observations, where a number may be "NaN".
-    """
-    if type_name in PLAIN_TYPES:
-        return json.loads(shape) if shape else {}
-    return message_schema(_imported(type_name).DESCRIPTOR, written=written)
-
-
 def action_from_json(
-    type_name: str, shape: str, data: Any, choices: Choices | None = None, *, limits: Limits
+    space: Space, data: Any, choices: Choices | None = None, *, limits: Limits
 ) -> Any:
     """What to give `do_action`. Raises `BadAction` if it is malformed, or outside `choices`."""
-    action = (
-        _plain(shape, data, limits)
-        if type_name in PLAIN_TYPES
-        else _message(type_name, data, limits)
-    )
-    if choices and (problems := list(_outside(action, choices))):
+    if space.message_type:
+        action = _message(space.message_type(), data, limits)
+    else:
+        action = _plain(space, data, limits)
+    if choices and (problems := list(_illegal_parts(space, action, choices))):
         raise BadAction(problems)
     return action
 
 
+def choices_to_json(space: Space, choices: Choices) -> dict[str, Any]:
+    """The choices as an action spells them: an enum's values by name, not by number."""
+    return {path: _spelt(space, path, allowed) for path, allowed in choices.items()}
+
+
 def misfit(error: ShapeError) -> Problem:
-    label = f'"action.{error.path}"' if error.path else "The action"
-    return Problem(error.path, f"{label} is malformed: {error.message}")
+    """The problem to report for an action that does not fit its shape."""
+    return Problem(error.path, f"{_label(error.path)} is malformed: {error.message}")
 
 
-def _plain(shape: str, data: Any, limits: Limits) -> Any:
+def _label(path: str) -> str:
+    return f'"action.{path}"' if path else "The action"
+
+
+def _plain(space: Space, data: Any, limits: Limits) -> Any:
     try:
-        if shape:
-            data = conform(parsed(shape), data)
+        if space.shape:
+            data = conform(space.model, data)
         VALUE.encoder(limits)(data)
     except ShapeError as error:
         raise BadAction([misfit(error)]) from None
@@ -80,29 +75,31 @@ def _plain(shape: str, data: Any, limits: Limits) -> Any:
     return data
 
 
-def _message(type_name: str, data: Any, limits: Limits) -> Message:
+def _message(action: Message, data: Any, limits: Limits) -> Message:
     if data is None:
-        raise BadAction([Problem("", f"The action must be a {type_name}, not null.")])
+        name = action.DESCRIPTOR.full_name
+        raise BadAction([Problem("", f"The action must be a {name}, not null.")])
     report = ProblemList()
     try:
-        action: Message = read_message(
-            _imported(type_name)(), from_json(data, limits), "action", report
-        )
+        read_message(action, from_json(data, limits), "action", report)
         report.raise_any()
     except ProjectError as error:
         raise BadAction(error.problems) from None
     return action
 
 
-def _outside(action: Any, choices: Choices) -> Iterator[Problem]:
+def _illegal_parts(space: Space, action: Any, choices: Choices) -> Iterator[Problem]:
     for path, allowed in choices.items():
-        check = _field_keeps_to if isinstance(action, Message) else _value_keeps_to
-        if not check(action, [] if path == WHOLE_ACTION else path.split("."), allowed):
-            label = f'"action.{path}"' if path else "The action"
-            shown = [json.dumps(each) for each in _spelt(action, path, allowed)]
+        names = [] if path == WHOLE_ACTION else path.split(".")
+        if space.message_type:
+            is_legal = _message_keeps_to(action, space.model, names, allowed)
+        else:
+            is_legal = _value_keeps_to(action, names, allowed)
+        if not is_legal:
+            shown = list(map(json.dumps, _spelt(space, path, allowed[:_MOST_CHOICES_SHOWN])))
             more = ", ..." if len(allowed) > len(shown) else ""
-            legal = f"must be one of {', '.join(shown)}{more}" if shown else "must be left out"
-            yield Problem(path, f"{label} is not a legal move now. It {legal}.")
+            rule = f"must be one of {', '.join(shown)}{more}" if shown else "must be left out"
+            yield Problem(path, f"{_label(path)} is not a legal move now. It {rule}.")
 
 
 def _value_keeps_to(value: Any, path: Sequence[str], allowed: Sequence[Any]) -> bool:
@@ -117,56 +114,47 @@ def _value_keeps_to(value: Any, path: Sequence[str], allowed: Sequence[Any]) -> 
     return value in allowed
 
 
-def _field_keeps_to(message: Any, path: Sequence[str], allowed: Sequence[Any]) -> bool:
-    field = message.DESCRIPTOR.fields_by_name.get(path[0]) if path else None
+def _message_keeps_to(
+    message: Any, model: ValueType, path: Sequence[str], allowed: Sequence[Any]
+) -> bool:
+    field = model.fields.get(path[0]) if path else None
     if field is None:
         return True  # choices that fit no field are not the caller's mistake
-    oneof, value = field.containing_oneof, getattr(message, field.name)
-    if oneof and message.WhichOneof(oneof.name) not in (None, field.name):
+    name, value = field.name, getattr(message, field.name)
+    if field.oneof and message.WhichOneof(field.oneof.name) not in (None, name):
         return True  # it is a move of another kind
     if not allowed and len(path) == 1:
-        return all(given is not field for given, _ in message.ListFields())
+        return all(given.name != name for given, _ in message.ListFields())
     if path[1:]:
-        if not isinstance(value, Message) or (not allowed and not message.HasField(field.name)):
+        if field.type.kind != "object" or (not allowed and not message.HasField(name)):
             return True
-        return (bool(allowed) or not oneof) and _field_keeps_to(value, path[1:], allowed)
-    if field.has_presence and not message.HasField(field.name):
+        is_ruled_out = field.oneof and not allowed
+        return not is_ruled_out and _message_keeps_to(value, field.type, path[1:], allowed)
+    if field.has_presence and not message.HasField(name):
         return False
-    if not is_repeated(field):
+    if not field.type.is_repeated:
         return value in allowed or value in _as_stored(message, field, allowed)
     stored = _as_stored(message, field, allowed)
     return value in stored or all([item] in stored for item in value)
 
 
-def _as_stored(message: Any, field: Any, allowed: Sequence[Any]) -> list[Any]:
-    """A choice may be an enum's name, a dict of fields, or a number that a float field rounds."""
+def _as_stored(message: Any, field: Field, allowed: Sequence[Any]) -> list[Any]:
+    """The choices as the field would hold them: enums by number, floats rounded to 32 bits."""
     stored = []
     for choice in allowed:
-        bare = is_repeated(field) and not isinstance(choice, list | dict)
+        is_item = field.type.is_repeated and not isinstance(choice, list | dict)
         try:
-            holder = type(message)(**{field.name: [choice] if bare else choice})
+            holder = type(message)(**{field.name: [choice] if is_item else choice})
         except (TypeError, ValueError):
             continue
         stored.append(getattr(holder, field.name))
     return stored
 
 
-def choices_to_json(type_name: str, choices: Choices) -> dict[str, Any]:
-    """The choices as an action spells them: an enum's members by name, not by number."""
-    blank = None if type_name in PLAIN_TYPES else _imported(type_name)()
-    return {path: _spelt(blank, path, allowed, None) for path, allowed in choices.items()}
-
-
-def _spelt(
-    action: Any, path: str, allowed: Sequence[Any], most: int | None = _MOST_CHOICES_SHOWN
-) -> list[Any]:
-    owner: Any = action.DESCRIPTOR if isinstance(action, Message) else None
-    field: Any = None
-    for name in path.split("."):
-        field = owner and owner.fields_by_name.get(name)
-        owner = field and field.message_type
-    members = field.enum_type.values if field and field.enum_type else ()
-    names = {member.number: member.name for member in members}
-    return [
-        names.get(each, each) if type(each) is int else each for each in to_json(allowed[:most])
-    ]
+def _spelt(space: Space, path: str, allowed: Sequence[Any]) -> list[Any]:
+    spelt: list[Any] = to_json(allowed)
+    model = space.model.at(path) if space.message_type else None
+    if model is None or model.kind != "enum":
+        return spelt
+    names = {each.number: each.value for each in model.values}
+    return [names.get(each, each) if type(each) is int else each for each in spelt]

@@ -12,10 +12,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf import json_format, message_factory
-from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from trialyard._spaces.sampling import is_repeated
+from trialyard._spaces.descriptors import message_model
+from trialyard._spaces.model import ValueType
 from trialyard._spaces.space import DECODE_ERRORS, VALUE
 
 _AS_THEY_ARE = frozenset([int, str, bool])
@@ -24,7 +24,7 @@ _FLOAT32 = struct.Struct("f")
 
 
 def to_json(value: Any, pool: Any = None) -> Any:
-    """`pool` knows the types inside an `Any`; by default it is that of the message itself."""
+    """The JSON form of a value. `pool` has the types inside an `Any`."""
     if type(value) is dict:
         return {
             key: item if type(item) in _AS_THEY_ARE else to_json(item, pool)
@@ -35,7 +35,8 @@ def to_json(value: Any, pool: Any = None) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else _non_finite(value)
     if isinstance(value, Message):
-        return _message(value, pool or value.DESCRIPTOR.file.pool)
+        descriptor = value.DESCRIPTOR
+        return _message(value, message_model(descriptor), pool or descriptor.file.pool)
     if isinstance(value, Mapping):
         return to_json(dict(value), pool)
     if isinstance(value, list | tuple):
@@ -51,7 +52,7 @@ def to_json(value: Any, pool: Any = None) -> Any:
 
 
 def held_value(message: Message) -> Any:
-    """What a `Value` inside another message holds. Parsing that message has not checked it."""
+    """Decode a `Value` that is a field of a message, which parsing has left unchecked."""
     data = message.SerializeToString()
     try:
         return VALUE.decode(data)
@@ -59,24 +60,23 @@ def held_value(message: Message) -> Any:
         return {"content": data}
 
 
-def _message(message: Any, pool: Any) -> Any:
-    descriptor = message.DESCRIPTOR
-    name = descriptor.full_name
+def _message(message: Any, model: ValueType, pool: Any) -> Any:
+    name = model.name
     if name == VALUE.name:
         return to_json(held_value(message))
-    if name == "google.protobuf.Any":
-        return _any(message, pool)
-    if descriptor.file.name == "google/protobuf/wrappers.proto":
-        return _single(descriptor.fields[0], message.value, pool)
     if name.startswith("google.protobuf."):
+        if name == "google.protobuf.Any":
+            return _any(message, pool)
+        if model.is_wrapper:
+            return _typed(message.value, model.in_json, pool)
         try:
             return json_format.MessageToDict(message, preserving_proto_field_name=True)
         except (ValueError, json_format.Error):
             pass  # out of its JSON form's range, so shown field by field
     return {
-        field.name: _field(field, getattr(message, field.name), pool)
-        for field in descriptor.fields
-        if not field.has_presence or message.HasField(field.name)
+        name: _typed(getattr(message, name), field.type, pool)
+        for name, field in model.fields.items()
+        if not field.has_presence or message.HasField(name)
     }
 
 
@@ -88,32 +88,32 @@ def _any(packed: Any, pool: Any) -> dict[str, Any]:
         if name == VALUE.name:
             return {"@type": packed.type_url, "value": to_json(VALUE.decode(packed.value))}
         inner_type = message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
-        inner = _message(inner_type.FromString(packed.value), pool)
+        inner = to_json(inner_type.FromString(packed.value), pool)
     except (KeyError, RecursionError, *DECODE_ERRORS):
         return {"@type": packed.type_url, "content": to_json(packed.value)}
     return {"@type": packed.type_url, **(inner if isinstance(inner, dict) else {"value": inner})}
 
 
-def _field(field: Any, value: Any, pool: Any) -> Any:
-    if field.message_type and field.message_type.GetOptions().map_entry:
-        values = field.message_type.fields_by_name["value"]
-        return {_key(key): _single(values, value[key], pool) for key in sorted(value)}
-    if is_repeated(field):
-        return [_single(field, item, pool) for item in value]
-    return _single(field, value, pool)
-
-
-def _single(field: Any, value: Any, pool: Any) -> Any:
-    if field.enum_type:
-        known = field.enum_type.values_by_number.get(value)
-        return known.name if known else value
-    if field.type == FieldDescriptor.TYPE_FLOAT and math.isfinite(value):
+def _typed(value: Any, model: ValueType, pool: Any) -> Any:
+    kind = model.kind
+    if kind == "enum":
+        return model.names.get(value, value)
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if kind == "object":
+        return _message(value, model, pool)
+    if kind == "array":
+        element = model.element
+        return [_typed(item, element, pool) for item in value]
+    if kind == "map":
+        return {_key(key): _typed(value[key], model.element, pool) for key in sorted(value)}
+    if model.dtype == "float32" and math.isfinite(value):
         return _shortest_float32(value)
     return to_json(value, pool)
 
 
 def _shortest_float32(value: float) -> float:
-    """0.1, rather than the 0.10000000149 that a float field holds for it."""
+    """The shortest number that rounds to this one: 0.1 for the 0.10000000149 of a float field."""
     for digits in range(6, 9):
         short = float(f"{value:.{digits}g}")
         if abs(short) < 3.4e38 and _FLOAT32.unpack(_FLOAT32.pack(short))[0] == value:

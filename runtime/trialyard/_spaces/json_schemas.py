@@ -1,122 +1,160 @@
-"""The JSON Schema of a message, in the form that `json_form.to_json` writes."""
+"""The JSON Schema of a model, for values in the form that `json_form.to_json` writes."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
-from google.protobuf.descriptor import FieldDescriptor
+from trialyard._spaces.model import EnumValue, Field, Schema, ValueType, is_placeholder, paragraphs
+from trialyard._spaces.shapes import GYM_KEY
 
-from trialyard._spaces.sampling import is_repeated
-from trialyard._spaces.space import VALUE
-
-Schema = dict[str, Any]
-
-_SCALARS: dict[int, Schema] = {
-    FieldDescriptor.CPPTYPE_INT32: {"type": "integer", "minimum": -(2**31), "maximum": 2**31 - 1},
-    FieldDescriptor.CPPTYPE_UINT32: {"type": "integer", "minimum": 0, "maximum": 2**32 - 1},
-    FieldDescriptor.CPPTYPE_INT64: {"type": "integer"},
-    FieldDescriptor.CPPTYPE_UINT64: {"type": "integer", "minimum": 0},
-    FieldDescriptor.CPPTYPE_FLOAT: {"type": "number"},
-    FieldDescriptor.CPPTYPE_DOUBLE: {"type": "number"},
-    FieldDescriptor.CPPTYPE_BOOL: {"type": "boolean"},
-    FieldDescriptor.CPPTYPE_STRING: {"type": "string"},
-}
-_OWN_FORMS: dict[str, Schema] = {
-    VALUE.name: {},
-    "google.protobuf.Value": {},
-    "google.protobuf.Any": {"type": "object", "properties": {"@type": {"type": "string"}}},
-    "google.protobuf.Struct": {"type": "object"},
-    "google.protobuf.ListValue": {"type": "array"},
-    "google.protobuf.Timestamp": {"type": "string", "format": "date-time"},
-    "google.protobuf.Duration": {"type": "string", "description": 'Seconds, as in "1.5s".'},
-    "google.protobuf.FieldMask": {"type": "string"},
-}
+_LARGEST_EXACT = 2**53  # beyond it, most readers of JSON round a number
 
 
-def message_schema(descriptor: Any, *, written: bool = False) -> Schema:
-    """`written` also allows the rare forms of `to_json`: "NaN", and an enum's unnamed numbers."""
-    return _Builder(descriptor, written).document(descriptor)
+def json_schema(model: ValueType, *, written: bool = False) -> Schema:
+    """A schema with local references only. It is `{}` if nothing is known. Do not change it.
+
+    Pass `written` for what `to_json` writes, such as observations. It also allows "NaN" for a
+    number, and the numbers that an enum has no name for.
+    """
+    if model.document is not None:
+        return model.document
+    return _SchemaWriter(model, written=written).document()
 
 
-class _Builder:
-    """A type that is used once is written in place. Any other goes under `$defs`."""
+def player_schema(model: ValueType) -> Schema:
+    """The schema to show a player: without notes on Gymnasium, or values that mean "not set"."""
+    if model.document is not None:
+        tidy: Schema = _tidied(model.document)
+        return tidy
+    return _SchemaWriter(model, for_player=True).document()
 
-    def __init__(self, root: Any, written: bool) -> None:
+
+def resolved(schema: Schema, document: Schema) -> Schema:
+    """The schema with its reference, if it has one, written out. Both descriptions are kept."""
+    target = document.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"))
+    if target is None:
+        return schema
+    return described(target, schema.get("description", ""))
+
+
+def described(schema: Schema, *texts: str) -> Schema:
+    """The schema with these texts in front of its description."""
+    text = paragraphs(*texts, schema.get("description", ""))
+    return {**schema, "description": text} if text else schema
+
+
+def value_notes(values: Iterable[EnumValue]) -> str:
+    """A line for each value that has a description, since JSON Schema has no place for those."""
+    return "\n".join(_note(each.value, each.description) for each in values if each.description)
+
+
+def exact_bounds(model: ValueType) -> Schema:
+    bounds = {"minimum": model.minimum, "maximum": model.maximum}
+    return {
+        keyword: bound
+        for keyword, bound in bounds.items()
+        if bound is not None and abs(bound) <= _LARGEST_EXACT
+    }
+
+
+def _note(label: str, description: str) -> str:
+    return f"{label}: {' '.join(description.split())}"
+
+
+def _tidied(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return list(map(_tidied, schema))
+    if not isinstance(schema, dict):
+        return schema
+    tidy = {key: _tidied(value) for key, value in schema.items() if key != GYM_KEY}
+    values = tidy.get("enum")
+    if isinstance(values, list) and values[1:] and is_placeholder(values[0]):
+        tidy["enum"] = values[1:]
+    return tidy
+
+
+class _SchemaWriter:
+    """Writes a message's schema. A type that is used once goes in place, any other in `$defs`."""
+
+    def __init__(self, root: ValueType, *, written: bool = False, for_player: bool = False) -> None:
+        self._root = root
         self._written = written
+        self._for_player = for_player
         self._definitions: dict[str, Schema] = {}
-        self._uses: Counter[str] = Counter()
+        self._uses: Counter[ValueType] = Counter()
         pending = [root]
-        for message in pending:
-            self._uses[message.full_name] += 1
-            if self._uses[message.full_name] == 1 and message.full_name not in _OWN_FORMS:
-                pending += [field.message_type for field in message.fields if field.message_type]
+        for model in pending:
+            self._uses[model] += 1
+            if self._uses[model] == 1:
+                pending += [field.type.element for field in model.in_json.fields.values()]
 
-    def document(self, root: Any) -> Schema:
-        schema = self._own_form(root)
-        if schema is None:
-            schema = self._fields(root)
+    def document(self) -> Schema:
+        root = self._root.in_json
+        schema = self._message(root) if root.has_fields and not root.schema else self._type(root)
         return {**schema, "$defs": self._definitions} if self._definitions else schema
 
-    def _own_form(self, message: Any) -> Schema | None:
-        if message.file.name == "google/protobuf/wrappers.proto":
-            return self._single(message.fields[0])
-        form = _OWN_FORMS.get(message.full_name)
-        return None if form is None else dict(form)
+    def _type(self, model: ValueType) -> Schema:
+        model = model.in_json
+        if model.schema is not None:
+            return model.schema
+        match model.kind:
+            case "object":
+                return self._message(model) if self._uses[model] == 1 else self._reference(model)
+            case "array":
+                return {"type": "array", "items": self._type(model.element)}
+            case "map":
+                return self._map(model)
+            case "enum":
+                return self._enum(model)
+            case "bytes":
+                return {"type": "string", "contentEncoding": "base64"}
+            case "number" if self._written:
+                return {"anyOf": [{"type": "number"}, {"enum": ["NaN", "Infinity", "-Infinity"]}]}
+        return {"type": model.kind, **exact_bounds(model)}
 
-    def _message(self, message: Any) -> Schema:
-        name = message.full_name
-        if (form := self._own_form(message)) is not None:
-            return form
-        if self._uses[name] == 1:
-            return self._fields(message)
-        if name not in self._definitions:
-            self._definitions[name] = {}  # its fields may refer to it
-            self._definitions[name] = self._fields(message)
-        return {"$ref": f"#/$defs/{name}"}
+    def _reference(self, message: ValueType) -> Schema:
+        if message.name not in self._definitions:
+            self._definitions[message.name] = {}  # its fields may refer to it
+            self._definitions[message.name] = self._message(message)
+        return {"$ref": f"#/$defs/{message.name}"}
 
-    def _fields(self, message: Any) -> Schema:
+    def _message(self, message: ValueType) -> Schema:
         schema: Schema = {
-            "title": message.full_name,
+            "title": message.name,
             "type": "object",
-            "properties": {field.name: self._field(field) for field in message.fields},
+            "properties": {name: self._field(field) for name, field in message.fields.items()},
             "additionalProperties": False,
         }
-        if required := [field.name for field in message.fields if _is_required(field)]:
-            schema["required"] = required
-        oneofs = [[field.name for field in oneof.fields] for oneof in message.oneofs]
-        if clashes := [pair for names in oneofs for pair in combinations(names, 2)]:
-            schema["not"] = {"anyOf": [{"required": list(pair)} for pair in clashes]}
+        if message.required:
+            schema["required"] = list(message.required)
+        groups = [oneof.fields for oneof in message.oneofs if oneof.fields[1:]]
+        if groups:
+            pairs = [pair for names in groups for pair in combinations(names, 2)]
+            schema["not"] = {"anyOf": [{"required": list(pair)} for pair in pairs]}
             schema["description"] = " ".join(
-                f"Give at most one of: {', '.join(names)}." for names in oneofs if names[1:]
+                f"Give at most one of: {', '.join(names)}." for names in groups
             )
+        notes = "\n".join(
+            _note(" or ".join(oneof.fields), oneof.description)
+            for oneof in message.oneofs
+            if oneof.description
+        )
+        return described(schema, message.description, notes)
+
+    def _field(self, field: Field) -> Schema:
+        return described(self._type(field.type), field.description)
+
+    def _map(self, model: ValueType) -> Schema:
+        schema: Schema = {"type": "object", "additionalProperties": self._type(model.element)}
+        if model.key and model.key.kind != "string":
+            pattern = "^(true|false)$" if model.key.kind == "boolean" else "^-?[0-9]+$"
+            schema["propertyNames"] = {"pattern": pattern}
         return schema
 
-    def _field(self, field: Any) -> Schema:
-        if field.message_type and field.message_type.GetOptions().map_entry:
-            key, value = (field.message_type.fields_by_name[name] for name in ("key", "value"))
-            schema: Schema = {"type": "object", "additionalProperties": self._single(value)}
-            if key.cpp_type != FieldDescriptor.CPPTYPE_STRING:
-                is_flag = key.cpp_type == FieldDescriptor.CPPTYPE_BOOL
-                schema["propertyNames"] = {"pattern": "^(true|false)$" if is_flag else "^-?[0-9]+$"}
-            return schema
-        single = self._single(field)
-        return {"type": "array", "items": single} if is_repeated(field) else single
-
-    def _single(self, field: Any) -> Schema:
-        if field.message_type:
-            return self._message(field.message_type)
-        if field.enum_type:
-            names = {"type": "string", "enum": [value.name for value in field.enum_type.values]}
-            return {"anyOf": [names, {"type": "integer"}]} if self._written else names
-        if field.type == FieldDescriptor.TYPE_BYTES:
-            return {"type": "string", "contentEncoding": "base64"}
-        schema = dict(_SCALARS[field.cpp_type])
-        if self._written and schema["type"] == "number":
-            return {"anyOf": [schema, {"enum": ["NaN", "Infinity", "-Infinity"]}]}
-        return schema
-
-
-def _is_required(field: Any) -> bool:
-    if hasattr(field, "is_required"):  # protobuf 7 has no `label`, and 4 has only that
-        return bool(field.is_required)
-    return bool(field.label == FieldDescriptor.LABEL_REQUIRED)
+    def _enum(self, model: ValueType) -> Schema:
+        values = model.playable_values if self._for_player else model.values
+        schema: Schema = {"type": "string", "enum": [each.value for each in values]}
+        if self._written:
+            schema = {"anyOf": [schema, {"type": "integer"}]}
+        return described(schema, model.description, value_notes(values))

@@ -1,91 +1,202 @@
-"""A random action of any space, within the environment's choices."""
+"""Random actions of any space, within the environment's choices.
 
-from collections.abc import Mapping, Sequence
+What is drawn for a seed is promised, so the order and the number of draws must not change.
+"""
+
+import math
+import string
+from collections.abc import Iterable, Mapping
 from random import Random
 from typing import Any
 
-from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.message import Message
-
 from trialyard._base.errors import UsageError, suggest
+from trialyard._spaces.model import WHOLE_ACTION, ArraySpec, Choices, ValueType, is_placeholder
 from trialyard._spaces.space import Space
 
-WHOLE_ACTION = ""
-"""The field name of choices among plain values, such as the numbers of a discrete space."""
+_MAX_MESSAGE_DEPTH = 4  # a type may contain itself
+_MAX_SCHEMA_DEPTH = 6
+_TEXT_LENGTH = 8
+_LONGEST_SEQUENCE = 4
 
-_MAX_DEPTH = 4  # a message may contain its own type
-PLACEHOLDERS = ("UNSPECIFIED", "UNKNOWN")
 
+def random_action(space: Space, choices: Choices, rng: Random) -> Any:
+    """An action in which each field of `choices` has one of its values.
 
-def random_action(space: Space, choices: Mapping[str, Sequence[Any]], rng: Random) -> Any:
-    """Each field in `choices` gets one of its values; `a.b` names a nested field.
-
-    A message's other fields get any enum member or boolean, or a number from 0 to 1, the range
-    most often legal. Text and repeated fields stay empty. A plain action is a dict of the chosen
-    fields, or None if there are none.
+    A message's other fields get any enum value or boolean, or a number from 0 to 1, the range most
+    often legal. Text and repeated fields stay empty. A plain action is drawn from its shape, if it
+    has one. Otherwise it is a dict of the chosen fields, or None if there are none.
     """
-    picked = {field: rng.choice(allowed) for field, allowed in choices.items() if allowed}
-    blank = space.decode(b"")
-    if not isinstance(blank, Message):
+    if space.shape and space.model.document and not choices.get(WHOLE_ACTION):
+        return sample(space.model, rng)
+    picked = pick(choices, rng)
+    if space.message_type is None:
         return picked.get(WHOLE_ACTION, picked or None)
     try:
-        return type(blank)(**_fields(blank.DESCRIPTOR, {*choices}, picked, rng, ""))
+        return space.message_type(**_message(space.model, {*choices}, picked, rng, ""))
     except (TypeError, ValueError) as error:
         raise UsageError(f"The choice {picked} does not fit a {space.name}: {error}") from None
 
 
-def _fields(
-    message: Any, named: set[str], picked: Mapping[str, Any], rng: Random, prefix: str
+def pick(choices: Choices, rng: Random) -> dict[str, Any]:
+    """One value for each path that has any."""
+    return {path: rng.choice(allowed) for path, allowed in choices.items() if allowed}
+
+
+def sample(model: ValueType, rng: Random) -> Any:
+    """A plain value of a shape. An optional field is left out, unless it lists its values."""
+    return _gym_element(model, rng) if model.gym else _plain_value(model, rng, 0)
+
+
+def _message(
+    message: ValueType, named: set[str], picked: Mapping[str, Any], rng: Random, prefix: str
 ) -> dict[str, Any]:
-    def heads(paths: Any) -> set[str]:
+    def heads(paths: Iterable[str]) -> set[str]:
         return {path[len(prefix) :].partition(".")[0] for path in paths if path.startswith(prefix)}
 
-    known = message.fields_by_name
-    if unknown := sorted(heads(named).difference(known)):
+    if unknown := sorted(heads(named).difference(message.fields)):
         raise UsageError(
-            f'There are choices for "{unknown[0]}", but a {message.full_name} has no such field. '
-            + suggest(unknown[0], known)
+            f'There are choices for "{unknown[0]}", but a {message.name} has no such field. '
+            + suggest(unknown[0], message.fields)
         )
     chosen = heads(picked)
     left_out = heads(named) - chosen  # nothing is legal there
     for oneof in message.oneofs:
-        members = [field.name for field in oneof.fields if field.name not in left_out]
+        members = [name for name in oneof.fields if name not in left_out]
         if members:
             members.remove(rng.choice([name for name in members if name in chosen] or members))
         left_out.update(members)
     values: dict[str, Any] = {}
-    for field in message.fields:
-        name, path = field.name, prefix + field.name
+    for name, field in message.fields.items():
+        model, path = field.type, prefix + name
         if name in left_out:
             continue
         if path in picked:
-            bare = is_repeated(field) and not isinstance(picked[path], list | dict)
-            values[name] = [picked[path]] if bare else picked[path]
-        elif is_repeated(field):
+            is_item = model.is_repeated and not isinstance(picked[path], list | dict)
+            values[name] = [picked[path]] if is_item else picked[path]
+        elif model.is_repeated:
             continue
-        elif field.message_type is None:
-            values[name] = _scalar(field, rng)
-        elif name in chosen or prefix.count(".") < _MAX_DEPTH:
-            values[name] = _fields(field.message_type, named, picked, rng, f"{path}.")
+        elif model.kind != "object":
+            values[name] = _scalar(model, rng)
+        elif name in chosen or prefix.count(".") < _MAX_MESSAGE_DEPTH:
+            values[name] = _message(model, named, picked, rng, f"{path}.")
     return values
 
 
-def _scalar(field: Any, rng: Random) -> Any:
-    match field.cpp_type:
-        case FieldDescriptor.CPPTYPE_ENUM:
-            members = list(field.enum_type.values)
-            real = [each for each in members if not each.name.endswith(PLACEHOLDERS)]
-            return rng.choice(real or members).number
-        case FieldDescriptor.CPPTYPE_BOOL:
+def _scalar(model: ValueType, rng: Random) -> Any:
+    match model.kind:
+        case "enum":
+            real = [each for each in model.values if not is_placeholder(each.value)]
+            return rng.choice(real or model.values).number
+        case "boolean":
             return rng.random() < 0.5
-        case FieldDescriptor.CPPTYPE_FLOAT | FieldDescriptor.CPPTYPE_DOUBLE:
+        case "number":
             return rng.random()
-        case FieldDescriptor.CPPTYPE_STRING:
-            return field.default_value
-    return rng.randint(0, 1)
+        case "integer":
+            return rng.randint(0, 1)
+    return model.default
 
 
-def is_repeated(field: Any) -> bool:
-    if hasattr(field, "is_repeated"):  # protobuf 7 has no `label`, and 4 has only that
-        return bool(field.is_repeated)
-    return bool(field.label == FieldDescriptor.LABEL_REPEATED)
+def _plain_value(model: ValueType, rng: Random, depth: int) -> Any:
+    if depth > _MAX_SCHEMA_DEPTH:
+        return None
+    if model.alternatives:
+        return _plain_value(rng.choice(model.alternatives), rng, depth + 1)
+    if model.values:
+        return rng.choice(model.values).value
+    match model.kind:
+        case "boolean":
+            return rng.random() < 0.5
+        case "integer":
+            low, high = _range(model, step=1, width=9)
+            return rng.randint(math.ceil(low), math.floor(high))
+        case "number":
+            return rng.uniform(*_range(model, step=0, width=1))
+        case "string":
+            longest = _TEXT_LENGTH if model.max_length is None else model.max_length
+            length = max(model.min_length or 0, min(longest, _TEXT_LENGTH))
+            return "".join(rng.choices(string.ascii_lowercase, k=length))
+        case "array":
+            items = map(model.item_at, range(model.min_length or 0))
+            return [_plain_value(item, rng, depth + 1) for item in items]
+        case "object":
+            return {
+                name: _plain_value(field.type, rng, depth + 1)
+                for name, field in model.fields.items()
+                if name in model.required or field.type.values
+            }
+    return None
+
+
+def _range(model: ValueType, step: int, width: int) -> tuple[float, float]:
+    """The type's bounds. A missing one is 0, or `width` away from the other."""
+    low, high = model.minimum, model.maximum
+    if high is None and model.below is not None:
+        high = model.below - step
+    if low is None and model.above is not None:
+        low = model.above + step
+    if low is None or low == -math.inf:
+        low = 0 if high is None or high > 0 else high - width
+    return low, low + width if high is None or high == math.inf else high
+
+
+def _gym_element(model: ValueType, rng: Random) -> Any:
+    if model.gym is None:
+        return None
+    kind, parts, arguments = model.gym
+    if model.array:
+        is_discrete = kind == "Discrete"
+        return (
+            rng.randint(model.array.low, model.array.high)
+            if is_discrete
+            else _array(model.array, rng)
+        )
+    match kind:
+        case "Text":
+            length = rng.randint(model.min_length or 0, model.max_length or 0)
+            return "".join(rng.choices(arguments["charset"], k=length))
+        case "Tuple":
+            return tuple(_gym_element(each, rng) for each in parts.values())
+        case "Dict":
+            return {name: _gym_element(field.type, rng) for name, field in model.fields.items()}
+        case "Sequence":
+            items = _several(parts["feature"], rng)
+            return _stacked(items) if arguments["stack"] else tuple(items)
+        case "OneOf":
+            index = rng.randrange(len(parts))
+            return index, _gym_element(parts[index], rng)
+        case "Graph":
+            return _stacked(_several(parts["node"], rng)), None, None
+    return None
+
+
+def _several(model: ValueType, rng: Random) -> list[Any]:
+    return [_gym_element(model, rng) for _ in range(rng.randint(1, _LONGEST_SEQUENCE))]
+
+
+def _stacked(items: list[Any]) -> Any:
+    import numpy as np
+
+    if isinstance(items[0], dict):
+        return {key: _stacked([item[key] for item in items]) for key in items[0]}
+    if isinstance(items[0], tuple):
+        return tuple(_stacked(list(column)) for column in zip(*items, strict=True))
+    return np.stack(items) if isinstance(items[0], int | np.ndarray) else tuple(items)
+
+
+def _array(spec: ArraySpec, rng: Random) -> Any:
+    import numpy as np
+
+    generator = np.random.default_rng(rng.getrandbits(64))
+    dtype: Any = np.dtype(spec.dtype)
+    if dtype.kind != "f":
+        low, high = np.array(spec.low, dtype), np.array(spec.high, dtype)
+        return generator.integers(low, high, spec.shape, dtype, endpoint=True)
+    low, high = np.array(spec.low, float), np.array(spec.high, float)
+    share, spread = generator.random(spec.shape), generator.normal(size=spec.shape)
+    with np.errstate(invalid="ignore"):
+        drawn = np.select(
+            [np.isfinite(low) & np.isfinite(high), np.isfinite(low), np.isfinite(high)],
+            [low * (1 - share) + high * share, low + abs(spread), high - abs(spread)],
+            spread,
+        )
+    return np.asarray(drawn.clip(low, high), dtype)

@@ -1,8 +1,8 @@
-"""Spaces turn what user code holds into the bytes that a trial carries, and back."""
+"""`Space`: the type of an observation, action or config, with its encoding and its model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from google.protobuf import any_pb2, descriptor_pool, message_factory
@@ -10,6 +10,9 @@ from google.protobuf.message import DecodeError, Message
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
+from trialyard._spaces.descriptors import message_model
+from trialyard._spaces.model import ValueType
+from trialyard._spaces.shapes import shape_model
 from trialyard._spaces.values import decode_value, encode_value
 
 DECODE_ERRORS = (DecodeError, ValueError, UsageError)
@@ -18,14 +21,34 @@ _TYPE_URL = "type.googleapis.com/"
 
 @dataclass(frozen=True, slots=True)
 class Space:
+    """Turns what user code holds into the bytes that a trial carries, and back.
+
+    Its `model` says what those values look like. Schemas, forms and the other views read that.
+    """
+
     name: str
     encode: Callable[[Any], bytes]
     """Raises `UsageError` for a value of the wrong type."""
     decode: Callable[[bytes], Any]
     """Raises one of `DECODE_ERRORS`."""
+    message_type: type[Message] | None = None
+    """None for plain values."""
+    shape: str = ""
+    """The JSON Schema of plain values, as text. Empty if it is unknown."""
+
+    @property
+    def model(self) -> ValueType:
+        """Parsed on first use, and cached."""
+        if self.message_type:
+            return message_model(self.message_type.DESCRIPTOR)
+        return shape_model(self.shape)
+
+    def with_shape(self, shape: str) -> "Space":
+        """The same space, for plain values of which more is known."""
+        return replace(self, shape=shape) if shape and not self.message_type else self
 
     def encoder(self, limits: Limits) -> Callable[[Any], bytes]:
-        """`encode`, keeping to these limits in place of the default ones."""
+        """A function like `encode`, which keeps to these limits in place of the default ones."""
         is_lowered = limits.value_nesting is not DEFAULT_LIMITS.value_nesting
         if is_lowered and self.encode in (encode_value, _encode_anything):
             return partial(self.encode, limits=limits)
@@ -42,7 +65,15 @@ def message_space(message_type: type[Message]) -> Space:
         data: bytes = message.SerializeToString()
         return data
 
-    return Space(name, encode, message_type.FromString)
+    return Space(name, encode, message_type.FromString, message_type)
+
+
+@lru_cache(256)
+def named_space(name: str, shape: str = "") -> Space:
+    """The space that a trial's parameters name. Raises `ValueError` for an unknown message type."""
+    if name in ("", VALUE.name, ANYTHING.name):
+        return VALUE.with_shape(shape)
+    return message_space(imported_type(name))
 
 
 def type_name(value: object) -> str:
@@ -56,7 +87,7 @@ def _described(value: object) -> str:
 
 
 def pack(message: object) -> bytes:
-    """Any protobuf message, as a serialized `google.protobuf.Any`."""
+    """Serialize any protobuf message as a `google.protobuf.Any`."""
     if not isinstance(message, Message):
         raise UsageError(f"Expected a protobuf message, but got {_described(message)}.")
     packed = any_pb2.Any()
@@ -88,7 +119,11 @@ def imported_type(name: str) -> Any:
     return message_factory.GetMessageClass(descriptor)
 
 
-class Fields(dict[str, Any]):
+class Opaque(bytes):
+    """A payload whose type a record does not know, or that is not of that type."""
+
+
+class UntypedConfig(dict[str, Any]):
     """A config with no declared type. Like a message, it also reads as `config.field`."""
 
     def __getattr__(self, name: str) -> Any:
@@ -104,7 +139,7 @@ def _decode_untyped_config(data: bytes) -> Any:
     except DECODE_ERRORS:
         fields = None
     # Anything but a mapping was written as Cogment's {content: BASE64}.
-    return Fields(fields) if isinstance(fields, dict) else data
+    return UntypedConfig(fields) if isinstance(fields, dict) else data
 
 
 VALUE = Space("trialyard.v1.Value", encode_value, decode_value)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from trialyard._sessions.text_form import message_text, signal_text, to_text, turn_text, view_text
+from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text, view_text
 from trialyard._store.history import TickRecord
 from trialyard._store.results import TrialResult
 

@@ -1,4 +1,4 @@
-"""Recorded bytes as messages and values."""
+"""Decoding of recorded bytes into messages and values."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,21 +8,20 @@ from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_fa
 
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE
-
-
-class Opaque(bytes):
-    """A payload whose type the record does not know, or that is not of that type."""
+from trialyard._spaces.space import Opaque as Opaque
 
 
 class Types:
+    """The message types that a record's payloads are decoded with."""
+
     def __init__(self, pool: Any = None) -> None:
-        """By default, the types that this process has imported."""
+        """The default pool has the types that this process has imported."""
         self.pool = pool or descriptor_pool.Default()
         self._classes: dict[str, Any] = {}
 
     @classmethod
     def of_files(cls, descriptors: Iterable[bytes]) -> "Types":
-        """In a pool of their own, since two projects often both have a data.proto."""
+        """Load serialized protos into a new pool, since two projects may both have a data.proto."""
         pool = descriptor_pool.DescriptorPool()
         files = [descriptor_pb2.FileDescriptorProto.FromString(each) for each in descriptors]
         pending = {file.name: file for file in files}
@@ -39,7 +38,7 @@ class Types:
         return cls(pool)
 
     def message_class(self, name: str) -> Any:
-        """None if the type is unknown."""
+        """The class of a message type, or None if the type is unknown."""
         if name not in self._classes:
             try:
                 found = message_factory.GetMessageClass(self.pool.FindMessageTypeByName(name))
@@ -49,6 +48,7 @@ class Types:
         return self._classes[name]
 
     def decode(self, type_name: str, data: bytes | None) -> Any:
+        """The message or value in `data`, or else the bytes as `Opaque`."""
         if data is None:
             return None
         with suppress(*DECODE_ERRORS):

@@ -1,4 +1,4 @@
-"""Rows as a Parquet file with typed columns."""
+"""The Parquet writer, which gives each column an Arrow type."""
 
 import json
 import pickle
@@ -12,22 +12,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from trialyard._spaces.columns import JSON, ColumnType, describe, widen
 from trialyard._spaces.json_form import to_json
-from trialyard._store.columns import JSON, Shape, describe, widen
 
 GROUP_ROWS = 4_096
 GROUP_BYTES = 8 * 2**20
 
 
 def write_parquet(
-    rows: Iterable[dict[str, Any]], columns: dict[str, Shape], file: IO[bytes], scratch: Path
+    rows: Iterable[dict[str, Any]], columns: dict[str, ColumnType], file: IO[bytes], scratch: Path
 ) -> int:
-    """The types are known only after the last row, so the rows wait in a file under `scratch`."""
+    """Write the rows, and return their number.
+
+    The types are known only after the last row, so the rows wait in a file under `scratch`.
+    """
     count = 0
     with tempfile.TemporaryFile(dir=scratch) as waiting:
         for row in rows:
-            plain, shape = describe(row)
-            columns = widen(columns, shape)
+            plain, column_type = describe(row)
+            columns = widen(columns, column_type)
             pickle.dump(plain, waiting)
             count += 1
         waiting.seek(0)
@@ -47,36 +50,39 @@ def _groups(waiting: IO[bytes], count: int) -> Iterator[list[Any]]:
         yield group
 
 
-def _table(columns: dict[str, Shape], rows: list[Any]) -> Any:
+def _table(columns: dict[str, ColumnType], rows: list[Any]) -> Any:
     return pa.table(
-        {name: _column(shape, [row[name] for row in rows]) for name, shape in columns.items()}
+        {
+            name: _column(column_type, [row[name] for row in rows])
+            for name, column_type in columns.items()
+        }
     )
 
 
-def _column(shape: Shape, values: Any) -> Any:
-    """`values` is a list, or one array that holds the items of many tensors."""
-    if not shape:  # Parquet has no struct without fields
+def _column(column_type: ColumnType, values: Any) -> Any:
+    """Build an Arrow array from a list, or from one array with the items of many tensors."""
+    if not column_type:  # Parquet has no struct without fields
         return pa.nulls(len(values))
-    if shape == JSON:
+    if column_type == JSON:
         texts = [None if each is None else json.dumps(to_json(each)) for each in values]
         return pa.array(texts, pa.string())
-    if isinstance(shape, str):
-        return _scalars(shape, values)
-    if isinstance(shape, list) and isinstance(values, np.ndarray):
+    if isinstance(column_type, str):
+        return _scalars(column_type, values)
+    if isinstance(column_type, list) and isinstance(values, np.ndarray):
         count, length, *rest = values.shape
-        items = _column(shape[0], values.reshape(count * length, *rest))
+        items = _column(column_type[0], values.reshape(count * length, *rest))
         return pa.ListArray.from_arrays(pa.array(np.arange(count + 1) * length, pa.int32()), items)
     missing = pa.array([each is None for each in values], pa.bool_())
-    if isinstance(shape, list):
+    if isinstance(column_type, list):
         lengths = (0 if each is None else len(each) for each in values)
         offsets = pa.array(accumulate(lengths, initial=0), pa.int32())
-        items = _column(shape[0], _joined([each for each in values if each is not None]))
+        items = _column(column_type[0], _joined([each for each in values if each is not None]))
         return pa.ListArray.from_arrays(offsets, items, mask=missing)
     fields = [
         _column(inner, [each.get(name) if each else None for each in values])
-        for name, inner in shape.items()
+        for name, inner in column_type.items()
     ]
-    return pa.StructArray.from_arrays(fields, list(shape), mask=missing)
+    return pa.StructArray.from_arrays(fields, list(column_type), mask=missing)
 
 
 def _scalars(name: str, values: Any) -> Any:

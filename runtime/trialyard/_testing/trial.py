@@ -24,7 +24,7 @@ from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import Session, names_in
 from trialyard._sessions.signals import Signals, read_signals
 from trialyard._sessions.weights import Latest, check_name, encode_model, unknown_model
-from trialyard._spaces.space import Fields, pack
+from trialyard._spaces.space import UntypedConfig, pack
 from trialyard._testing.classes import ENVIRONMENT_NAME
 from trialyard._testing.sent import SentMessage, SentReward, snapshot
 
@@ -230,7 +230,7 @@ class MockTrial:
 
 def session_config(config: Any) -> Any:
     """Return the config as a trial passes it: a dict's keys read as attributes too."""
-    return Fields(config) if type(config) is dict else config
+    return UntypedConfig(config) if type(config) is dict else config
 
 
 class MockSession:

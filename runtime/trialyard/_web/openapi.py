@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 
-from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.model import Schema
 
 _COMPONENTS = "#/components/schemas/"
 _STATUS_DESCRIPTIONS = {

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 
 from trialyard._core.seeds import checked_seed
-from trialyard._wrappers.derived import Bounds
+from trialyard._spaces.gym.message_codecs import Bounds
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, SeatSpaces, spaces_of

@@ -10,7 +10,7 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._core.seeds import actor_seed, checked_seed
 from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
-from trialyard._wrappers.derived import Bounds
+from trialyard._spaces.gym.message_codecs import Bounds
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, spaces_of

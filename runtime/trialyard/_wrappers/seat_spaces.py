@@ -1,6 +1,5 @@
 """One seat's turns and actions, as elements of Gymnasium spaces."""
 
-import json
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
@@ -13,14 +12,16 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._core.spec import ActorSpec
 from trialyard._engine.external_seats import Turn
 from trialyard._hosted.games import plain
-from trialyard._spaces import shapes
-from trialyard._spaces.json_actions import PLAIN_TYPES, choices_to_json
+from trialyard._spaces.gym.codecs import Codec, FlatActionCodec, IntegerCodec
+from trialyard._spaces.gym.message_codecs import Bounds, CodecBuilder
+from trialyard._spaces.gym.open_spaces import AnyValue
+from trialyard._spaces.gym.spaces import space_of
+from trialyard._spaces.json_actions import choices_to_json
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.sampling import WHOLE_ACTION
-from trialyard._spaces.space import VALUE, imported_type
-from trialyard._wrappers.codecs import Choices, Codec, Count, Packed
-from trialyard._wrappers.derived import Bounds, Deriver
-from trialyard._wrappers.open_spaces import AnyValue
+from trialyard._spaces.model import WHOLE_ACTION, Choices, ValueType
+from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.space import VALUE, named_space
+from trialyard._spaces.validation import conform
 
 Info = dict[str, Any]
 
@@ -28,36 +29,38 @@ _WHOLE = (int, np.int64)
 
 
 class SeatSpaces:
+    """The observation and action spaces of one seat, with the conversions to and from them."""
+
     def __init__(self, seat: ActorSpec, bounds: Bounds) -> None:
         self._seat = seat
         self._seen: Codec
         self._sent: Codec
-        self._blank: Any = None
-        self._action_type: Any = None
-        if seat.observation_type in PLAIN_TYPES:
-            self._seen = _plain_codec(seat.observation_shape)
+        seen = named_space(seat.observation_type, seat.observation_shape)
+        self._actions = sent = named_space(seat.action_type, seat.action_shape)
+        self._blank = seen.message_type and seen.message_type()
+        self._action_type = sent.message_type
+        if seen.message_type:
+            self._seen = CodecBuilder().message(seen.model)
         else:
-            self._blank = imported_type(seat.observation_type)()
-            self._seen = Deriver().message(self._blank.DESCRIPTOR)
-        deriver = Deriver(bounds)
-        if seat.action_type not in PLAIN_TYPES:
-            self._action_type = imported_type(seat.action_type)
-            self._sent = Packed(deriver.message(self._action_type.DESCRIPTOR))
-        elif WHOLE_ACTION in bounds and not seat.action_shape:
-            self._sent = deriver.bounded(WHOLE_ACTION, is_whole=True)
+            self._seen = _plain_codec(seen.model)
+        builder = CodecBuilder(bounds)
+        if sent.message_type:
+            self._sent = FlatActionCodec(builder.message(sent.model))
+        elif WHOLE_ACTION in bounds and not sent.shape:
+            self._sent = builder.bounded(WHOLE_ACTION, is_whole=True)
         else:
-            self._sent = _plain_codec(seat.action_shape)
-        self._numbered = self._sent.numbered if isinstance(self._sent, _Hosted) else range(0)
+            self._sent = _plain_codec(sent.model)
+        self._numbered = self._sent.numbered if isinstance(self._sent, _HostedCodec) else range(0)
         """The actions of a hosted `Discrete`, which need no conversion."""
-        self.numbers = deriver.numbers
+        self.numbers = builder.numbers
         self.observation_space, self.action_space = self._seen.space, self._sent.space
 
     def observation(self, seen: Any) -> Any:
-        """A seat that has been shown nothing gets the space's emptiest element."""
+        """Convert an observation. A seat that has had none gets the space's emptiest element."""
         return self._seen.read(self._blank if seen is None else seen)
 
     def action(self, element: Any) -> Any:
-        """Only the form is checked. Whether a move is legal is for the environment to say."""
+        """Convert an action, and check its form. The environment says whether it is legal."""
         if type(element) in _WHOLE and (number := int(element)) in self._numbered:
             return number
         if isinstance(element, Message):
@@ -65,12 +68,12 @@ class SeatSpaces:
         try:
             written = self._sent.write(element)
             return self._action_type(**written) if self._action_type else written
-        except (TypeError, ValueError, shapes.ShapeError) as error:
+        except (TypeError, ValueError, ShapeError) as error:
             problem = f'The action of "{self._seat.name}" does not fit {self.action_space}'
             raise UsageError(f"{problem}: {error}") from None
 
     def info(self, turn: Turn) -> Info:
-        """The environment's own keys always win over those added here."""
+        """The environment's info, with the mask, views, messages and signals under unused keys."""
         if not (turn.choices or turn.views or turn.messages or turn.signals):
             return turn.info.copy()
         added: Info = {}
@@ -78,7 +81,7 @@ class SeatSpaces:
             if (mask := self._sent.mask(turn.choices)) is not None:
                 added["action_mask"] = mask
             if self._action_type:
-                added["choices"] = choices_to_json(self._seat.action_type, turn.choices)
+                added["choices"] = choices_to_json(self._actions, turn.choices)
         if earlier := [view for view in turn.views if view.tick_id != turn.tick]:
             added["views"] = [self.observation(view.observation) for view in earlier]
         if turn.messages:
@@ -104,23 +107,22 @@ def spaces_of(seats: Iterable[ActorSpec], bounds: Bounds | None) -> dict[str, Se
     return made
 
 
-def _plain_codec(text: str) -> Codec:
-    shape = json.loads(text or "{}")
-    return _Hosted(shape) if shapes.SPACE in shape else _Unspaced(shape)
+def _plain_codec(model: ValueType) -> Codec:
+    return _HostedCodec(model) if model.gym else _PlainCodec(model)
 
 
-class _Hosted(Codec):
-    """The very space that a hosted environment declares."""
+class _HostedCodec(Codec):
+    """The codec of the very space that a hosted environment declares."""
 
-    def __init__(self, shape: shapes.Shape) -> None:
+    def __init__(self, model: ValueType) -> None:
         super().__init__(WHOLE_ACTION)
-        self.space = space = shapes.space_of(shape)
-        self._shape = shape
+        self.space = space = space_of(model)
+        self._model = model
         self._array = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
         self._count, self.numbered = None, range(0)
         if isinstance(space, spaces.Discrete):
             self.numbered = range(space.start, space.start + space.n)
-            self._count = Count(self.path, self.numbered[0], self.numbered[-1])
+            self._count = IntegerCodec(self.path, self.numbered[0], self.numbered[-1])
 
     def read(self, value: Any) -> Any:
         if type(value) is np.ndarray and (value.dtype, value.shape) == self._array:
@@ -128,29 +130,29 @@ class _Hosted(Codec):
         if value is None:
             return _emptiest(self.space)
         try:
-            return shapes.conform(self._shape, value, bounds=False)
-        except shapes.ShapeError as error:
+            return conform(self._model, value, bounds=False)
+        except ShapeError as error:
             raise UsageError(f"An observation does not fit {self.space}: {error}") from None
 
     def write(self, element: Any) -> Any:
-        checked = shapes.conform(self._shape, element)
+        checked = conform(self._model, element)
         return int(checked) if self._count else plain(checked)
 
     def mask(self, choices: Choices) -> Any:
-        """Other spaces get their choices from a mask, which the environment hands over itself."""
+        """The mask of a `Discrete`. For other spaces, the environment hands over its own."""
         return self._count and self._count.mask(choices)
 
 
-class _Unspaced(Codec):
-    """Plain values that no Gymnasium space describes."""
+class _PlainCodec(Codec):
+    """The codec of plain values that no Gymnasium space describes."""
 
-    def __init__(self, shape: shapes.Shape) -> None:
+    def __init__(self, model: ValueType) -> None:
         super().__init__(WHOLE_ACTION)
-        self.space = AnyValue(shape)
-        self._shape = shape
+        self.space = AnyValue(model)
+        self._model = model
 
     def write(self, element: Any) -> Any:
-        checked = shapes.conform(self._shape, element) if self._shape else element
+        checked = conform(self._model, element)
         VALUE.encode(checked)
         return checked
 

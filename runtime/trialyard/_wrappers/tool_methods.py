@@ -1,62 +1,22 @@
-"""JSON Schemas as Python methods, from whose hints and docstrings TRL makes its tools."""
+"""Tools as Python methods, from whose type hints and docstrings TRL reads their schemas."""
 
 import json
 import keyword
 import re
 from collections.abc import Callable, Container
-from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any, Literal
 
-from trialyard._spaces.json_schemas import Schema
-from trialyard._spaces.shapes import SPACE
+from trialyard._spaces.model import Schema, paragraphs
+from trialyard._spaces.shapes import GYM_KEY
+from trialyard._spaces.tools import Tool, expanded
 
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "object": dict}
 _NOT_IN_A_HINT = ("minimum", "maximum", "minItems", "maxItems", "contentEncoding", "format")
 
 
-@dataclass(frozen=True, slots=True)
-class Tool:
-    name: str
-    description: str
-    schema: Schema
-    """Of an object, whose properties are the arguments."""
-    action: Callable[[dict[str, Any]], Any]
-    """From the arguments to the action, as JSON."""
-
-
-def action_tools(schema: Schema) -> list[Tool]:
-    """`act`, or one tool for each field of the action's oneof."""
-    fields = schema.get("properties")
-    if fields is None:
-        whole = {**schema, "properties": {"action": schema}, "required": ["action"]}
-        return [Tool("act", "Take an action.", whole, lambda given: given.get("action"))]
-    clashes = [each["required"] for each in schema.get("not", {}).get("anyOf", ())]
-    kinds = [name for name in fields if any(name in pair for pair in clashes)]
-    if kinds and len(clashes) == len(kinds) * (len(kinds) - 1) // 2:
-        shared = {name: field for name, field in fields.items() if name not in kinds}
-        return [_kind(name, shared, schema) for name in kinds]
-    required = list(fields) if len(fields) == 1 else schema.get("required", [])
-    text = f"Take an action. {schema.get('description', '')}"
-    return [Tool("act", text, {**schema, "required": required}, lambda given: given)]
-
-
-def _kind(name: str, shared: Schema, root: Schema) -> Tool:
-    text, field = f'Take the action "{name}".', _resolved(root["properties"][name], root)
-    inner = field.get("properties")
-    if inner is None or inner.keys() & shared.keys():
-        schema = {**root, "properties": {name: field, **shared}, "required": [name]}
-        return Tool(name, text, schema, lambda given: given)
-
-    def action(given: dict[str, Any]) -> Any:
-        beside = {key: value for key, value in given.items() if key in shared}
-        return {name: {key: given[key] for key in given if key not in shared}, **beside}
-
-    required = list(inner) if len(inner) == 1 else field.get("required", [])
-    return Tool(name, text, {**root, "properties": inner | shared, "required": required}, action)
-
-
 def identifier(name: str, taken: Container[str]) -> str:
+    """A Python identifier that resembles `name`, and is neither a keyword nor taken."""
     name = re.sub(r"\W", "_", name, flags=re.ASCII).lstrip("_")
     name = name if name.isidentifier() else f"n{name}"
     while keyword.iskeyword(name) or name in taken:
@@ -65,17 +25,17 @@ def identifier(name: str, taken: Container[str]) -> str:
 
 
 def method_of(tool: Tool, name: str, play: Callable[[Any, Any], str]) -> Callable[..., str]:
-    """The method hands its object and the action to `play`."""
+    """Build the method of a tool, which hands its object and the action to `play`."""
     fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
     keys: dict[str, str] = {}
     parameters, lines = [], []
     for key in sorted(fields, key=lambda key: key not in required):
-        argument, field = identifier(key, {"self", *keys}), _resolved(fields[key], tool.schema)
+        argument, field = identifier(key, {"self", *keys}), expanded(fields[key], tool.schema)
         keys[argument] = key
         parameter = Parameter(argument, Parameter.POSITIONAL_OR_KEYWORD)
         default = Parameter.empty if key in required else None
         parameters.append(parameter.replace(annotation=_hint(field, tool.schema), default=default))
-        lines.append(f"    {argument}: {_described(key, field, tool.schema)}")
+        lines.append(f"    {argument}: {_argument_text(key, field, tool)}")
 
     def method(self: Any, /, *arguments: Any, **keywords: Any) -> str:
         given = {**dict(zip(keys, arguments, strict=False)), **keywords}
@@ -95,17 +55,6 @@ def method_of(tool: Tool, name: str, play: Callable[[Any, Any], str]) -> Callabl
     return method
 
 
-def _resolved(schema: Any, root: Schema) -> Schema:
-    if not isinstance(schema, dict):
-        return {}
-    shared = root.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], {})
-    merged = {**shared, **schema}
-    others = [each for each in merged.get("anyOf", ()) if each != {"type": "null"}]
-    if len(others) == 1:  # it is only optional
-        merged = {**_resolved(others[0], root), **merged}
-    return {key: value for key, value in merged.items() if key != "$ref"}
-
-
 def _hint(schema: Schema, root: Schema) -> Any:
     members = schema.get("enum") or ([schema["const"]] if "const" in schema else [])
     if members and all(isinstance(each, str | int) for each in members):
@@ -114,34 +63,43 @@ def _hint(schema: Schema, root: Schema) -> Any:
     if kind == "array":
         item = schema.get("items")
         is_nested = isinstance(item, dict) and "$ref" not in item
-        return list[_hint(_resolved(item, root), root)] if is_nested else list  # type: ignore[misc]
+        return list[_hint(expanded(item, root), root)] if is_nested else list  # type: ignore[misc]
     return _SCALARS.get(kind, Any) if isinstance(kind, str) else Any
 
 
-def _described(key: str, field: Schema, root: Schema) -> str:
-    """The text also carries what a type hint cannot: ranges, and the fields of an object."""
-    text = _one_line(field.get("description", "")) or f"The {key.replace('_', ' ')}."
+def _argument_text(key: str, field: Schema, tool: Tool) -> str:
+    """An argument's description, with what a type hint cannot say: ranges, an object's fields."""
+    text = field.get("description", "")
     detail = _trimmed(field)
+    if key in tool.commented:
+        detail.pop("description", None)
     written = json.dumps(detail)
     if '"$ref"' in written:
-        detail["$defs"] = _trimmed(root.get("$defs", {}))
+        detail["$defs"] = _trimmed(tool.schema.get("$defs", {}))
     if any(
         f'"{word}"' in written for word in ("properties", "$ref", "prefixItems", *_NOT_IN_A_HINT)
     ):
-        return f"{text} Schema {json.dumps(detail, ensure_ascii=False)}"
-    return text
+        schema = f" Schema {_inert(json.dumps(detail, ensure_ascii=False))}"
+    else:  # the hint says it all, but for the values of an enum in a list or a map
+        items = expanded(field.get("items", field.get("additionalProperties")), tool.schema)
+        text, schema = paragraphs(text, items.get("description", "")), ""
+    return (_one_line(text) or f"The {key.replace('_', ' ')}.") + schema
 
 
 def _trimmed(schema: Any) -> Any:
-    """Without what would only cost tokens: a space's facts, and the range of a 32-bit integer."""
+    """The schema without what only costs tokens: Gymnasium's notes, and the range of an int32."""
     if isinstance(schema, list):
         return list(map(_trimmed, schema))
     if not isinstance(schema, dict):
         return schema
-    idle = {SPACE, *(("minimum", "maximum") if schema.get("maximum") == 2**31 - 1 else ())}
+    idle = {GYM_KEY, *(("minimum", "maximum") if schema.get("maximum") == 2**31 - 1 else ())}
     return {key: _trimmed(value) for key, value in schema.items() if key not in idle}
 
 
 def _one_line(text: str) -> str:
-    """Someone else's words must not open a section of the docstring."""
-    return re.sub(r"\b(Args|Returns|Raises|choices):", r"\1 -", " ".join(text.split()))
+    return _inert(" ".join(text.split()))
+
+
+def _inert(text: str) -> str:
+    """Defuse the words by which someone else's text would open a section of the docstring."""
+    return re.sub(r"(Args|Returns|Raises|\b(?i:choices)):", r"\1 -", text)

@@ -14,12 +14,14 @@ from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import declared_fields
 from trialyard._hosted.games import plain
-from trialyard._sessions import text_form
-from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
+from trialyard._spaces import text_form
+from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json
 from trialyard._spaces.json_form import to_json
+from trialyard._spaces.space import named_space
+from trialyard._spaces.tools import Tool, flat_tools
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
-from trialyard._wrappers.tool_methods import Tool, action_tools, identifier, method_of
+from trialyard._wrappers.tool_methods import identifier, method_of
 
 log = logging.getLogger("trialyard")
 
@@ -36,6 +38,7 @@ class EnvironmentFactory:
         if group is not None and not (isinstance(group, int) and group > 0):
             raise UsageError(f"num_generations is a whole number from 1 up, not {group!r}.")
         self._table, self._seat = table, table.seat(seat)
+        self._actions = named_space(self._seat.action_type, self._seat.action_shape)
         self._tasks = _Tasks(checked_seed(seed), group)
         methods: dict[str, Any] = {}
         for tool in self._tools():
@@ -51,13 +54,13 @@ class EnvironmentFactory:
         self._table.close()
 
     def _tools(self) -> list[Tool]:
-        adapter, seat = self._table.adapter, self._seat
+        adapter = self._table.adapter
         return [
             Tool(
                 each["name"], each["description"], each["inputSchema"], partial(_use, each["name"])
             )
             for each in (adapter.describe().tools if adapter else ())
-        ] or action_tools(schema_of(seat.action_type, seat.action_shape))
+        ] or flat_tools(self._actions.model)
 
     def _options(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """A hosted OpenEnv class sorts the columns out itself."""
@@ -144,9 +147,7 @@ class _Environment:
         choices = turn.choices if turn.must_act else None
         try:
             limits = self._table.engine.settings.limits
-            action = action_from_json(
-                seat.action_type, seat.action_shape, data, choices, limits=limits
-            )
+            action = action_from_json(self._factory._actions, data, choices, limits=limits)
             turns = self._table.call(self._rollouts.step, {seat.name: action})
         except BadAction as error:  # TRL shows it to the model, which may try again
             raise UsageError(f"{error} Nothing was played.") from None
@@ -166,7 +167,7 @@ class _Environment:
             *(text_form.message_text(each.sender_name, each.payload) for each in turn.messages),
             *(text_form.signal_text(each.source, each.text, each.data) for each in turn.signals),
         ]
-        spelt = choices_to_json(self._seat.action_type, turn.choices if turn.must_act else {})
+        spelt = choices_to_json(self._factory._actions, turn.choices if turn.must_act else {})
         return text_form.turn_text(turn.observation, spelt, news, turn.info)
 
 

@@ -14,7 +14,7 @@ from trialyard._engine.episodes import GAVE_UP, OutOfOrder, TrialFailed
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import Plan
 from trialyard._hosted.instance_threads import ThreadSharing
-from trialyard._wrappers.derived import Bounds
+from trialyard._spaces.gym.message_codecs import Bounds
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, SeatSpaces, spaces_of

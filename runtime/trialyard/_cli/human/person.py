@@ -9,9 +9,9 @@ from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
-from trialyard._sessions.legal_actions import LegalActions
 from trialyard._sessions.seat_driver import SeatDriver
-from trialyard._sessions.text_form import news_in, turn_text
+from trialyard._sessions.text_seats import legal_actions, news_in
+from trialyard._spaces.text_form import turn_text
 
 
 class Person:
@@ -72,7 +72,7 @@ class _TerminalSeat:
         person = self._person
         async with person.keyboard:
             self._show(seen, "your turn")
-            legal = LegalActions(self._driver.session, seen)
+            legal = legal_actions(self._driver.session, seen)
             try:
                 action = await ActionPrompt(person.terminal, legal).fill()
             except EOFError:

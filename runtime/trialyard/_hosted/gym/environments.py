@@ -25,7 +25,10 @@ from trialyard._hosted.games import (
     summary,
 )
 from trialyard._hosted.gym import rendering
-from trialyard._spaces.shapes import Shape, ShapeError, conform, shape_of
+from trialyard._spaces.gym.spaces import shape_of
+from trialyard._spaces.model import ValueType
+from trialyard._spaces.shapes import ShapeError, schema_model
+from trialyard._spaces.validation import conform
 
 _MOST_CHOICES = 4_096
 _FORMS = {"parallel": "parallel_env", "aec": "env"}
@@ -83,7 +86,7 @@ class _Farama(Game):
         self._env = env
         self._make = make
         self._has_rendered = False
-        self._shapes: dict[str, tuple[Any, Shape]] = {}
+        self._models: dict[str, tuple[Any, ValueType]] = {}
 
     def picture(self) -> Any:
         self._has_rendered = True
@@ -119,10 +122,10 @@ class _Farama(Game):
             first = int(space.start)
             if first <= action < first + int(space.n):
                 return space.dtype.type(action)
-        if seat not in self._shapes or self._shapes[seat][0] is not space:
-            self._shapes[seat] = space, shape_of(space)
+        if seat not in self._models or self._models[seat][0] is not space:
+            self._models[seat] = space, schema_model(shape_of(space))
         try:
-            return conform(self._shapes[seat][1], action)
+            return conform(self._models[seat][1], action)
         except ShapeError as error:
             raise refused_action(seat, error) from None
 

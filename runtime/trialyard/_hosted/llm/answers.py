@@ -1,4 +1,4 @@
-"""The form in which a model is asked for an action, and finding one in what it says."""
+"""A language model's answers: the schema that they must fit, and the parser of its text."""
 
 import json
 import re
@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from trialyard._base.errors import Problem
-from trialyard._sessions.legal_actions import LegalActions
 from trialyard._spaces.json_actions import BadAction
-from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.legal_actions import LegalActions
+from trialyard._spaces.model import Schema
 
 _WRAPPER = "action"
 _TAG = "(?:think|thinking|reasoning|thought)"
@@ -21,7 +21,7 @@ _decoder = json.JSONDecoder(strict=False)  # models write line breaks inside str
 
 
 def answer_schema(legal: LegalActions) -> Schema:
-    """Servers want an object, so any other action goes inside one."""
+    """The schema of an answer. Servers want an object, so any other action goes inside one."""
     if legal.schema.get("type") == "object":
         return legal.schema
     inner = dict(legal.schema)
@@ -31,6 +31,7 @@ def answer_schema(legal: LegalActions) -> Schema:
 
 
 def without_thoughts(answer: str) -> str:
+    """The answer without the reasoning that a model writes between `<think>` tags."""
     if answer.lstrip().startswith("{") and answer.rstrip().endswith("}"):
         with suppress(ValueError, RecursionError):
             _decoder.decode(answer)
@@ -40,7 +41,7 @@ def without_thoughts(answer: str) -> str:
 
 
 def action_in(answer: str, legal: LegalActions) -> Any:
-    """The last well-formed action counts, whether it is legal or not. Raises `BadAction`."""
+    """The last well-formed action in the answer. Raises `BadAction` if it is absent or illegal."""
     mistake = None
     for data in reversed(_candidates(without_thoughts(answer))):
         if isinstance(data, dict) and data.keys() == {_WRAPPER}:

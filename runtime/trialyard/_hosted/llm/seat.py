@@ -10,10 +10,11 @@ from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of, init_of
-from trialyard._sessions.legal_actions import LegalActions
 from trialyard._sessions.seat_driver import SeatDriver
-from trialyard._sessions.text_form import news_in, to_text, turn_text, view_text
+from trialyard._sessions.text_seats import legal_actions, news_in, observation_legend
 from trialyard._spaces.json_actions import BadAction
+from trialyard._spaces.legal_actions import LegalActions
+from trialyard._spaces.text_form import to_text, turn_text, view_text
 
 _MOST_NEWS = 200
 _MOST_FAILURES_KEPT = 20
@@ -62,7 +63,7 @@ class ModelSeat:
         self._was_rewarded |= bool(event.rewards)
 
     async def take_turn(self, seen: RecvObservation) -> None:
-        legal = LegalActions(self._session, seen)
+        legal = legal_actions(self._session, seen)
         question = self._question(seen, legal)
         action, answer = await self._ask(question, legal)
         if self._driver.is_late:
@@ -156,13 +157,15 @@ class ModelSeat:
 
 
 def _instructions(session: ActorSession, prompt: str) -> str:
-    schema = to_text(answer_schema(LegalActions(session)))
+    schema = to_text(answer_schema(legal_actions(session)))
     form = (
         f'You play as "{session.name}". Each message shows what you have seen since your last '
         "action. Answer with your next action alone: one JSON object that keeps to any allowed "
         f"values and fits this JSON Schema.\n{schema}"
     )
-    return f"{prompt.strip()}\n\n{form}".lstrip()
+    legend = observation_legend(session)
+    meanings = legend and f"What the parts of an observation mean:\n{legend}"
+    return "\n\n".join(filter(None, [prompt.strip(), meanings, form]))
 
 
 def _message(role: str, content: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.redaction import SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.access import Access
 from trialyard._hosted.llm.settings import ModelSettings
-from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.model import Schema
 
 _MOST_TRIES = 6
 _TRIES_IF_NEVER_REACHED = 3

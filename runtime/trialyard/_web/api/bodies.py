@@ -11,7 +11,7 @@ from trialyard._base.errors import Problem, UsageError, suggest
 from trialyard._base.limits import MAX_SEED
 from trialyard._config.scalars import quoted
 from trialyard._engine.steering import Backlogged, TrialOver
-from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.model import Schema
 from trialyard._web.refusals import Refusal, invalid, invalid_field, json_body
 
 INTERNAL_ROUTE: dict[str, Any] = {"include_in_schema": False}

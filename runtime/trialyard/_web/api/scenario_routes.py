@@ -12,7 +12,9 @@ from trialyard._config.scalars import quoted
 from trialyard._core.pace import checked_interval
 from trialyard._engine.external_seats import human_seats, seat_named
 from trialyard._engine.plan import Plan, config_type
-from trialyard._spaces.json_actions import schema_of
+from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.space import named_space
+from trialyard._spaces.web_forms import web_form
 from trialyard._store.decoding import Types, as_json
 from trialyard._web.api.bodies import INTERNAL_ROUTE, StartTrial, body_of, field_errors, route_docs
 from trialyard._web.api.context import ApiContext
@@ -52,7 +54,8 @@ def scenario_routes(api: ApiContext) -> APIRouter:
         return scenario | {
             "environment": without_logins(seat.implementation),
             "seats": seats,
-            "config_schema": schema_of(typed),
+            "config_schema": json_schema(named_space(typed).model),
+            "config_form": web_form(named_space(typed).model),
             "config": {} if config is None else as_json(config),
             "max_ticks": spec.max_ticks,
             "tick_interval": spec.tick_interval,

@@ -16,9 +16,12 @@ from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.seat_driver import SeatDriver
-from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, schema_of
+from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json
 from trialyard._spaces.json_form import to_json
+from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.space import named_space
 from trialyard._spaces.values import decode_value
+from trialyard._spaces.web_forms import web_form
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal, dumps, invalid
 
@@ -50,7 +53,8 @@ class WebSeat:
         self._scenario = scenario
         self._adapter = adapter_of(plan)
         self._who = [actor.name for actor in plan.spec.actors].index(name)
-        self._spec = plan.spec.actors[self._who]
+        spec = plan.spec.actors[self._who]
+        self._actions = named_space(spec.action_type, spec.action_shape)
         self._seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
         self._ready: tuple[int, Any] | None = None  # an action that came before its observation
         self._log: deque[tuple[dict[str, Any], int]] = deque()
@@ -89,10 +93,7 @@ class WebSeat:
     def read(self, data: Any) -> Any:
         """Parse an action, and check it against the tick's choices. Raises `Refusal`."""
         try:
-            spec = self._spec
-            return action_from_json(
-                spec.action_type, spec.action_shape, data, self._choices(), limits=self.trial.limits
-            )
+            return action_from_json(self._actions, data, self._choices(), limits=self.trial.limits)
         except BadAction as error:
             raise invalid(error.problems, data) from None
 
@@ -119,7 +120,7 @@ class WebSeat:
 
     def to_json(self, since: int = -1) -> dict[str, Any]:
         """Describe the seat, with the log entries that came after the version `since`."""
-        spec, outcome, must_act = self._spec, self._outcome, self._must_act
+        outcome, must_act = self._outcome, self._must_act
         ended = self.trial.result() if self.trial.ended.done() else None
         driver = self._driver
         reason = (driver and driver.session.reason) or (ended.reason if ended else "")
@@ -135,9 +136,10 @@ class WebSeat:
             "outcome": outcome and outcome.value,
             "reason": _REASONS.get(outcome, reason) if outcome else None,
             **self._seen,
-            "action_schema": schema_of(spec.action_type, spec.action_shape),
+            "action_schema": json_schema(self._actions.model),
+            "action_form": web_form(self._actions.model),
             "board_order": self._board_order,
-            "choices": choices_to_json(spec.action_type, self._choices()) if must_act else {},
+            "choices": choices_to_json(self._actions, self._choices()) if must_act else {},
             "return": to_json(ended.returns[self.name] if ended else so_far),
             "log": [entry for entry, _ in self._log if entry["version"] > since],
             "dropped": self._dropped,

@@ -68,8 +68,18 @@ export function table(headings, rows) {
 
 export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
 
-export const labelled = (text, control, hint) =>
-  h("label.field", h("span.label", text), control, hint ? h("span.hint", hint) : null);
+export const labelled = (text, control, ...hints) =>
+  h("label.field", h("span.label", text), control, hints.map(hintOf));
+
+/** Small print, if there is any. Its paragraphs follow each other without a gap. */
+export const hintOf = (text) => (text ? h("span.hint.text", text.replace(/\n+/g, "\n")) : null);
+
+/** What each of several options means, from `[label, description]` pairs. */
+export function optionNotes(pairs) {
+  const described = pairs.filter(([, text]) => text);
+  const row = ([label, text]) => [h("dt", label), h("dd", hintOf(text))];
+  return described.length ? h("dl.notes.hint", described.map(row)) : null;
+}
 
 /** A radio button or a checkbox that looks like a button. */
 export const chip = (text, attributes) => h("label.chip", h("input", attributes), h("span", text));

@@ -1,13 +1,13 @@
-// Form fields for a JSON Schema. Each is `{node, read}`, and reads undefined while left empty.
+// The controls of a form. Each is `{node, read}`, and reads undefined while left empty.
 
-import { chip, fill, h, labelled } from "./dom.js";
+import { chip, fill, h, hintOf, labelled, optionNotes } from "./dom.js";
 import { words } from "./format.js";
 import { isRecord, own, parse, same, stringify } from "./json.js";
-import { isRuledOut, labelOf, oneofs, pathTo, resolve, valuesOf } from "./schemas.js";
+import { isRuledOut, labelOf, notesOf, pathTo, resolve, valuesOf } from "./schemas.js";
 import { isEmpty } from "./values.js";
 
 const MOST_CHIPS = 8;
-const MOST_SLOTS = 32;
+const MOST_CELLS = 32;
 
 /** `read(true)` gives a draft, which never throws and can be passed back as `value`. */
 export function fields(root, { value, choices = {}, label = "" } = {}) {
@@ -16,6 +16,7 @@ export function fields(root, { value, choices = {}, label = "" } = {}) {
 
 function field(unresolved, at, value) {
   const schema = resolve(unresolved, at.root);
+  if (at.isDescribed) delete schema.description;
   const allowed = at.isItem ? at.allowed : own(at.choices, at.path);
   value ??= schema.default ?? undefined;
   if (allowed?.length === 0) return { node: null, read: () => undefined };
@@ -33,27 +34,33 @@ const inside = (at, key, more) => ({
   path: pathTo(at.path, key),
   key: `${at.key}.${key}`,
   isItem: false,
+  isDescribed: false, // true if the list or oneof around it shows its description
   ...more,
 });
 
-const framed = (selector, at, ...children) =>
-  h(`fieldset${selector}`, at.label ? h("legend.label", at.label) : null, children);
+function framed(selector, schema, at, ...children) {
+  const legend = at.label ? h("legend.label", at.label) : null;
+  return h(`fieldset${selector}`, legend, hintOf(schema.description), children);
+}
 
 const single = (schema, at, control, hint) =>
-  labelled(at.label || "Value", control, schema.description ?? hint);
+  labelled(at.label || "Value", control, schema.description, hint);
 
 function choice(schema, at, value, options) {
   if (at.required && options.length === 1) value = options[0];
   let picked = options.findIndex((each) => same(each, value));
   if (picked < 0 && at.required) picked = options.indexOf("");
   const read = () => options[picked];
+  const notes = optionNotes(notesOf(schema, options));
   if (options.length > MOST_CHIPS) {
     const option = (each, index) =>
       h("option", { value: index, selected: index === picked }, labelOf(each, schema));
     const onchange = () => (picked = select.selectedIndex - 1);
     const attributes = { onchange, required: at.required, "data-key": at.key };
     const select = h("select", attributes, h("option", { value: "" }, "–"), options.map(option));
-    return { node: single(schema, at, select), read };
+    const node = single(schema, at, select);
+    if (notes) node.append(notes);
+    return { node, read };
   }
   const radio = (text, index) =>
     chip(text, {
@@ -65,10 +72,8 @@ function choice(schema, at, value, options) {
       onchange: () => (picked = index),
     });
   const radios = options.map((each, index) => radio(labelOf(each, schema), index));
-  return {
-    node: framed(".field", at, h(".chips", !at.required && radio("Not set", -1), radios)),
-    read,
-  };
+  const chips = h(".chips", !at.required && radio("Not set", -1), radios);
+  return { node: framed(".field", schema, at, chips, notes), read };
 }
 
 function numeric(schema, at, value) {
@@ -105,7 +110,7 @@ export function textBox(attributes, value = "") {
 
 /** For what has no better control. If nothing is known of it, what is not JSON is taken as text. */
 function json(schema, at, value) {
-  const takesText = !schema.type && !schema.oneOf;
+  const takesText = !schema.type && !schema.onlyJson;
   const readsAsJson = (text) => {
     try {
       return parse(text) !== undefined;
@@ -127,16 +132,14 @@ function json(schema, at, value) {
 
 function group(schema, at, value) {
   const given = isRecord(value) ? value : {};
-  const member = (name, required = !!schema.required?.includes(name)) =>
-    field(
-      schema.properties[name],
-      inside(at, name, { label: words(name), required }),
-      own(given, name),
-    );
-  const groups = oneofs(schema);
+  const member = (name, more) => {
+    const required = !!schema.required?.includes(name);
+    const place = inside(at, name, { label: words(name), required, ...more });
+    return field(schema.properties[name], place, own(given, name));
+  };
   const parts = Object.keys(schema.properties).flatMap((name) => {
-    const names = groups.find((each) => each.includes(name));
-    if (names) return names[0] === name ? [oneof(names, at, given, member)] : [];
+    const among = schema.oneofs?.find((each) => each.fields.includes(name));
+    if (among) return among.fields[0] === name ? [oneof(among, schema, at, given, member)] : [];
     const { node, read } = member(name);
     return [{ node, entry: (draft) => [name, read(draft)] }];
   });
@@ -145,7 +148,8 @@ function group(schema, at, value) {
     return Object.fromEntries(entries.filter(([, each]) => each !== undefined));
   };
   const nodes = parts.map((part) => part.node).filter(Boolean);
-  return { node: nodes.length ? framed(at.path ? ".group" : ".stack", at, nodes) : null, read };
+  const node = nodes.length ? framed(at.path ? ".group" : ".stack", schema, at, nodes) : null;
+  return { node: node ?? hintOf(schema.description), read };
 }
 
 /** Its fields are made only when it is ticked, since a message may contain itself. */
@@ -153,7 +157,8 @@ function optionalGroup(schema, at, value) {
   const body = h("div");
   let part = null;
   const onchange = () => {
-    part = box.checked ? group(schema, { ...at, label: "", required: true }, value) : null;
+    const inner = { ...schema, description: "" };
+    part = box.checked ? group(inner, { ...at, label: "", required: true }, value) : null;
     fill(body, part?.node);
   };
   const isNeeded = Object.entries(at.choices).some(
@@ -167,14 +172,15 @@ function optionalGroup(schema, at, value) {
   });
   onchange();
   return {
-    node: h("div", h("label.check.label", box, at.label), body),
+    node: h("div", h("label.check.label", box, at.label), hintOf(schema.description), body),
     read: (draft) => part?.read(draft),
   };
 }
 
-function oneof(names, at, given, member) {
+function oneof({ fields: names, description }, schema, at, given, member) {
   const open = names.filter((name) => !isRuledOut(at.choices, pathTo(at.path, name)));
-  const members = new Map(open.map((name) => [name, member(name, true)]));
+  const more = { required: true, isDescribed: true };
+  const members = new Map(open.map((name) => [name, member(name, more)]));
   let picked = open.find((name) => Object.hasOwn(given, name)) ?? (at.required ? open[0] : null);
   const body = h(".member", members.get(picked)?.node);
   const radio = (name) =>
@@ -187,7 +193,9 @@ function oneof(names, at, given, member) {
       onchange: () => fill(body, members.get((picked = name))?.node),
     });
   const kinds = [...(at.required ? [] : [null]), ...names].map(radio);
-  const node = h(".oneof", h(".chips", { role: "radiogroup", "aria-label": "Kind" }, kinds), body);
+  const chips = h(".chips", { role: "radiogroup", "aria-label": "Kind" }, kinds);
+  const notes = open.map((name) => [words(name), schema.properties[name].description]);
+  const node = h(".oneof", hintOf(description), chips, optionNotes(notes), body);
   const entry = (draft) => [
     picked,
     members.get(picked)?.read(draft) ?? (draft && picked ? null : undefined),
@@ -199,16 +207,17 @@ function list(schema, at, value, allowed) {
   const given = Array.isArray(value) ? value : [];
   const item = resolve(schema.items, at.root);
   if (schema.maxItems !== undefined && schema.maxItems === schema.minItems) {
-    const isFlat = schema.maxItems <= MOST_SLOTS && item.type !== "array";
-    return isFlat ? slots(schema, at, given) : json(schema, at, value);
+    const isFlat = schema.maxItems <= MOST_CELLS && item.type !== "array";
+    return isFlat ? cells(schema, at, given) : json(schema, at, value);
   }
   const options = allowed ?? (item.enum && valuesOf(item));
+  const whole = { description: [schema.description, item.description].filter(Boolean).join("\n") };
   return options?.length <= 2 * MOST_CHIPS
-    ? several(item, at, given, options)
-    : rows(item, at, given, allowed);
+    ? several(whole, item, at, given, options)
+    : rows(whole, item, at, given, allowed);
 }
 
-function slots(schema, at, given) {
+function cells(schema, at, given) {
   const parts = Array.from({ length: schema.maxItems }, (_, index) => {
     const place = inside(at, index, { label: `[${index}]` });
     return field(schema.prefixItems?.[index] ?? schema.items, place, given[index]);
@@ -217,20 +226,11 @@ function slots(schema, at, given) {
     const values = parts.map((part) => part.read(draft));
     return at.required || values.some((each) => each !== undefined) ? values : undefined;
   };
-  return {
-    node: framed(
-      ".field",
-      at,
-      h(
-        ".columns",
-        parts.map((part) => part.node),
-      ),
-    ),
-    read,
-  };
+  const nodes = parts.map((part) => part.node);
+  return { node: framed(".field", schema, at, h(".columns", nodes)), read };
 }
 
-function several(item, at, given, options) {
+function several(schema, item, at, given, options) {
   const boxes = options.map((each, index) => {
     const checked = given.some((other) => same(each, other));
     return chip(labelOf(each, item), {
@@ -243,17 +243,19 @@ function several(item, at, given, options) {
     const picked = options.filter((_, index) => boxes[index].control.checked);
     return picked.length || at.required || given.length ? picked : undefined;
   };
-  return { node: framed(".field", at, h(".chips", boxes)), read };
+  const notes = optionNotes(notesOf(item, options));
+  return { node: framed(".field", schema, at, h(".chips", boxes), notes), read };
 }
 
-function rows(item, at, given, allowed) {
+function rows(schema, item, at, given, allowed) {
   const parts = new Set();
   const body = h(".stack");
   let made = 0;
   const add = (value) => {
     // Choices name the fields of a list's items with no index.
     const more = { path: at.path, label: item.properties ? "" : "Item", required: true };
-    const part = field(item, inside(at, made++, { ...more, isItem: true, allowed }), value);
+    const place = inside(at, made++, { ...more, isItem: true, isDescribed: true, allowed });
+    const part = field(item, place, value);
     const onclick = () => {
       parts.delete(part);
       row.remove();
@@ -276,5 +278,5 @@ function rows(item, at, given, allowed) {
     parts.size || at.required || !isEmpty(given)
       ? [...parts].map((part) => part.read(draft))
       : undefined;
-  return { node: framed(".field", at, body, h("div", adder)), read };
+  return { node: framed(".field", schema, at, body, h("div", adder)), read };
 }

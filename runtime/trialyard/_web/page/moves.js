@@ -1,6 +1,6 @@
 // A seat's controls: a button for each move if they are few, and otherwise a form.
 
-import { form, h, notice, refill } from "./dom.js";
+import { form, h, hintOf, notice, optionNotes, refill } from "./dom.js";
 import { fields } from "./fields.js";
 import { own, parse, same, stringify } from "./json.js";
 import { labelOf, pathTo, resolve, valuesOf } from "./schemas.js";
@@ -54,27 +54,34 @@ export function moves(schema, play, { byColumns = false } = {}) {
   return { node, show };
 }
 
-/** Every move as `{value, label, action, legal}`, if the action comes down to one short choice. */
+/**
+ * Every move as `{value, label, note, action, legal}`, if the action comes down to one short choice.
+ * `hints` has the descriptions on the way to that choice.
+ */
 function listedMoves(unresolved, root, choices, path) {
   const schema = resolve(unresolved, root);
   const allowed = own(choices, path);
   const names = Object.keys(schema.properties ?? {});
   if (!allowed && names.length === 1 && path.split(".").length < 5) {
     const inner = listedMoves(schema.properties[names[0]], root, choices, pathTo(path, names[0]));
-    return inner?.map((move) => ({ ...move, action: { [names[0]]: move.action } }));
+    if (!inner) return null;
+    const moves = inner.moves.map((move) => ({ ...move, action: { [names[0]]: move.action } }));
+    return { moves, hints: [schema.description, ...inner.hints] };
   }
   if (schema.type === "array" && !allowed?.every(Array.isArray)) return null;
   const values = valuesOf(schema) ?? allowed;
   if (!values?.length || values.length > MOST_BUTTONS) return null;
-  return values.map((value) => ({
+  const moves = values.map((value) => ({
     value,
     label: labelOf(value, schema),
+    note: own(schema.notes, value),
     action: value,
     legal: !allowed || allowed.some((each) => same(each, value)),
   }));
+  return { moves, hints: [schema.description] };
 }
 
-function buttons(listed, send, byColumns) {
+function buttons({ moves: listed, hints }, send, byColumns) {
   const outcome = notice();
   const areNumbers = listed.every((move) => Number.isInteger(move.value));
   const nodes = listed.map((move, index) => {
@@ -107,7 +114,9 @@ function buttons(listed, send, byColumns) {
     nodes.forEach(
       (button, index) => (button.ariaDisabled = String(!(isOpen && listed[index].legal))),
     );
-  return { node: h(".stack", grid, outcome.node), open };
+  const notes = optionNotes(listed.map((move) => [move.label, move.note]));
+  const hint = hintOf(hints.filter(Boolean).join("\n"));
+  return { node: h(".stack", hint, grid, notes, outcome.node), open };
 }
 
 function actionForm(schema, choices, value, send) {

@@ -1,4 +1,4 @@
-// Reads what the controls need from a JSON Schema and a seat's choices.
+// Reads a seat's choices, and the server's forms: JSON Schemas with `oneofs` and `notes`.
 
 import { isUnspecified, words } from "./format.js";
 import { own } from "./json.js";
@@ -6,21 +6,14 @@ import { brief } from "./values.js";
 
 const MOST_NUMBERS_LISTED = 100;
 
-/** Follows references, and takes "this or null" for "this". */
+/** Follows a reference. What stands beside it, such as a field's description, takes precedence. */
 export function resolve(schema, root) {
-  if (schema?.$ref) {
-    const { $ref, ...rest } = schema;
-    const target = $ref.split("/").slice(1).reduce(own, root);
-    return { ...(target?.$ref ? {} : resolve(target, root)), ...rest };
-  }
-  const { anyOf, ...rest } = schema ?? {};
-  const kinds = anyOf?.filter((each) => each.type !== "null");
-  return kinds?.length === 1 ? { ...resolve(kinds[0], root), ...rest } : (schema ?? {});
+  const { $ref, ...rest } = schema ?? {};
+  return $ref ? { ...$ref.split("/").slice(1).reduce(own, root), ...rest } : rest;
 }
 
 /** Every value that it allows, or null if they are too many to list. */
 export function valuesOf(schema) {
-  if ("const" in schema) return [schema.const];
   if (schema.enum) return schema.enum.filter((each) => !isUnspecified(each));
   if (schema.type === "boolean") return [true, false];
   if (schema.type !== "integer") return null;
@@ -29,16 +22,9 @@ export function valuesOf(schema) {
   return Array.from({ length }, (_, index) => schema.minimum + index);
 }
 
-/** The groups of fields of which at most one may be given: a message's oneofs. */
-export function oneofs(schema) {
-  const groups = [];
-  for (const { required = [] } of schema.not?.anyOf ?? []) {
-    const group = groups.find((names) => required.some((name) => names.has(name)));
-    if (group) required.forEach((name) => group.add(name));
-    else groups.push(new Set(required));
-  }
-  return groups.map((names) => [...names]);
-}
+/** `[label, description]` for each of these values. */
+export const notesOf = (schema, values) =>
+  values.map((value) => [labelOf(value, schema), own(schema.notes, value)]);
 
 export const pathTo = (path, key) => (path === "" ? String(key) : `${path}.${key}`);
 

@@ -29,7 +29,7 @@ async function sit() {
   );
   const [drawing, log] = [picture(), conversation()];
   const byColumns = seat.board_order === "columns";
-  const controls = moves(seat.action_schema, play, { byColumns });
+  const controls = moves(seat.action_form, play, { byColumns });
 
   async function play(action) {
     controls.show(seat.choices, false);

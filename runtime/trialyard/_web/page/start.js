@@ -54,7 +54,7 @@ function startCard(scenario) {
   });
   const pace = paceField(scenario.tick_interval);
   const pictures = h("input", { type: "checkbox", checked: scenario.record_pictures });
-  const hasConfig = !isEmpty(scenario.config_schema) || !isEmpty(scenario.config);
+  const hasConfig = !isEmpty(scenario.config_form) || !isEmpty(scenario.config);
   const config = hasConfig && fields(configSchema(scenario), { value: scenario.config });
   const seats = scenario.seats.map(({ name, implementation, open }) => {
     const attributes = { type: "checkbox", value: name, checked: open, disabled: open };
@@ -95,7 +95,7 @@ function startCard(scenario) {
 }
 
 /** A config with no type has the fields that the scenario gives it. */
-function configSchema({ config_schema: schema, config }) {
+function configSchema({ config_form: schema, config }) {
   if (!isEmpty(schema) || !isRecord(config)) return schema;
   return {
     type: "object",

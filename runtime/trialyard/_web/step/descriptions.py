@@ -5,8 +5,9 @@ from typing import Any
 from trialyard._base.version import __version__
 from trialyard._engine.plan import config_type
 from trialyard._engine.trial_registry import LONGEST_ID
-from trialyard._spaces.json_actions import schema_of
-from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.model import Schema
+from trialyard._spaces.space import named_space
 from trialyard._web.step.catalog import ScenarioCatalog
 from trialyard._web.step.forms import form_of
 from trialyard._web.step.registry import EpisodeRegistry
@@ -52,7 +53,8 @@ def schemas(
     state = {**world, "type": "object", "additionalProperties": True}
     state["properties"] = {**world.get("properties", {}), **_STATE_FIELDS}
     cast = {"type": "string", "enum": [actor.name for actor in plan.spec.actors]}
-    config = schema_of(config_type(plan))
+    config_model = named_space(config_type(plan)).model
+    config = json_schema(config_model)
     task_names = {"enum": list(registry.catalog.scenarios)} if registry.catalog.scenarios else {}
     reset = {
         "type": "object",
@@ -66,6 +68,8 @@ def schemas(
             "max_ticks": {"type": "integer", "minimum": 0},
         },
     }
+    if config_model.description or any(each.description for each in config_model.oneofs):
+        reset["description"] = config["description"]
     if "$defs" in config:
         reset["$defs"] = config["$defs"]
     return {

@@ -7,21 +7,17 @@ from typing import Any
 from trialyard._base.limits import Limits
 from trialyard._core.spec import ActorSpec
 from trialyard._engine.external_seats import Turn
-from trialyard._spaces.json_actions import (
-    BadAction,
-    action_from_json,
-    choices_to_json,
-    misfit,
-    schema_of,
-)
+from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, misfit
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.json_schemas import Schema
-from trialyard._spaces.sampling import WHOLE_ACTION
+from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.model import WHOLE_ACTION, Schema, ValueType
 from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.space import VALUE, Space, named_space
+from trialyard._spaces.tools import message_tools
 from trialyard._web.refusals import invalid
 
 VALUE_KEY = "value"
-"""Under this key travels an observation or action that is no object."""
+"""The key that holds an observation or action that is not an object itself."""
 
 _LIFTED = {
     "reward": {"type": ["number", "null"], "description": "Sent beside the observation."},
@@ -30,18 +26,21 @@ _LIFTED = {
 
 
 class SeatForm:
-    def __init__(
-        self, observation_type: str, observation_shape: str, action_type: str, action_shape: str
-    ) -> None:
-        self._action_type, self._action_shape = action_type, action_shape
-        seen = schema_of(observation_type, observation_shape, written=True)
-        action = schema_of(action_type, action_shape)
-        self._wraps_observations = _is_never_an_object(seen)
-        self._wraps_actions = _is_never_an_object(action)
+    """Converts one seat's observations to JSON objects, and JSON objects to its actions."""
+
+    def __init__(self, observations: Space, actions: Space) -> None:
+        self._actions = actions
+        self._unshaped = actions if actions.message_type else VALUE
+        action = json_schema(actions.model)
+        self._wraps_observations = _is_never_an_object(observations.model)
+        self._wraps_actions = _is_never_an_object(actions.model)
         self._takes_anything = not action
-        self.action_schema = _as_object(action)
+        self.action_schema = _as_object(action, self._wraps_actions)
         self.action_fields = frozenset(self.action_schema.get("properties", ()))
-        seen = _as_object(seen)
+        self.action_description = actions.model.description
+        self.tools = {tool.name: tool for tool in message_tools(actions.model)}
+        """A tool for each kind of action, if the action is a oneof of messages."""
+        seen = _as_object(json_schema(observations.model, written=True), self._wraps_observations)
         self.observation_schema = {**seen, "properties": {**_LIFTED, **seen.get("properties", {})}}
 
     def observation(self, observation: Any) -> dict[str, Any]:
@@ -51,10 +50,10 @@ class SeatForm:
         return {VALUE_KEY: written}
 
     def beside(self, turn: Turn) -> dict[str, Any]:
-        """What only some turns have."""
+        """The keys of a reply that only some turns have: choices, views, messages and signals."""
         extra: dict[str, Any] = {}
         if turn.choices and turn.must_act:
-            spelt = choices_to_json(self._action_type, turn.choices)
+            spelt = choices_to_json(self._actions, turn.choices)
             extra["choices"] = {path or VALUE_KEY: each for path, each in spelt.items()}
         if turn.views:
             extra["views"] = [
@@ -85,7 +84,7 @@ class SeatForm:
         check: Callable[[Any], object] | None,
         under: str = "",
     ) -> tuple[Any, Any]:
-        """The action, and the side data to record with it. Raises `Refusal`."""
+        """Read an action, and the side data to record with it. Raises `Refusal`."""
         side = None
         if type(data) is dict:
             unwraps = self._wraps_actions or (self._takes_anything and WHOLE_ACTION in turn.choices)
@@ -100,15 +99,13 @@ class SeatForm:
                     data = inner
         try:
             action = data
-            knows_better = check and type(data) is dict
-            if turn.choices or not knows_better:
-                shape = "" if knows_better else self._action_shape
-                action = action_from_json(
-                    self._action_type, shape, data, turn.choices, limits=limits
-                )
+            has_own_check = check and type(data) is dict
+            if turn.choices or not has_own_check:
+                space = self._unshaped if has_own_check else self._actions
+                action = action_from_json(space, data, turn.choices, limits=limits)
             if check:
                 check(action)
-            return action, side and action_from_json("", "", side, limits=limits)
+            return action, side and action_from_json(VALUE, side, limits=limits)
         except ShapeError as error:
             raise invalid([misfit(error)], data, under) from None
         except BadAction as error:
@@ -120,24 +117,29 @@ class SeatForm:
         return closed and field not in self.action_fields
 
 
-_shared_form = lru_cache(256)(SeatForm)
-
-
 def form_of(seat: ActorSpec) -> SeatForm:
-    return _shared_form(
-        seat.observation_type, seat.observation_shape, seat.action_type, seat.action_shape
-    )
+    observations = named_space(seat.observation_type, seat.observation_shape)
+    actions = named_space(seat.action_type, seat.action_shape)
+    return _cached_form(observations, actions, (observations.model, actions.model))
 
 
-def _is_never_an_object(schema: Schema) -> bool:
-    if alternatives := schema.get("anyOf") or schema.get("oneOf"):
-        return all(map(_is_never_an_object, alternatives))
-    kinds = schema.get("type")
-    return "object" not in kinds if kinds else "enum" in schema or "const" in schema
+@lru_cache(256)
+def _cached_form(observations: Space, actions: Space, models: object) -> SeatForm:
+    """The models are part of the key, since they change when a proto's comments do."""
+    return SeatForm(observations, actions)
 
 
-def _as_object(schema: Schema) -> Schema:
-    if not _is_never_an_object(schema):
+def _is_never_an_object(model: ValueType) -> bool:
+    model = model.in_json
+    if model.alternatives:
+        return all(map(_is_never_an_object, model.alternatives))
+    if kinds := (model.schema or {}).get("type"):  # it may list several
+        return "object" not in kinds
+    return bool(model.values) if model.kind == "any" else model.json_kind != "object"
+
+
+def _as_object(schema: Schema, wraps: bool) -> Schema:
+    if not wraps:
         return {"type": "object", **schema}
     inner = {key: value for key, value in schema.items() if key != "$defs"}
     wrapped = {"type": "object", "properties": {VALUE_KEY: inner}, "required": [VALUE_KEY]}

@@ -5,13 +5,14 @@ from typing import Any
 
 from trialyard._base.errors import suggest
 from trialyard._config.scalars import quoted
-from trialyard._spaces.json_schemas import Schema
+from trialyard._spaces.model import Schema, paragraphs
+from trialyard._spaces.tools import ACT
 from trialyard._web.refusals import Refusal, dumps
 from trialyard._web.step.forms import SeatForm, form_of
 from trialyard._web.step.handle import EpisodeHandle, JsonObject
 from trialyard._web.step.registry import EpisodeRegistry
 
-_ACT, _RESET = "act", "reset"
+_RESET = "reset"
 _OUTCOME = "Gives the next observation, the reward earned, and whether the episode is done."
 _RESET_TOOL = {
     "name": _RESET,
@@ -26,22 +27,26 @@ _RESET_TOOL = {
 def list_tools(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> list[dict[str, Any]]:
     if own := registry.catalog.description.tools:
         return own
-    schema = _form(registry, handle).action_schema
+    form = _form(registry, handle)
     if handle and handle.keyed:
         seats = {name: {"type": "object"} for name in handle.forms}
-        schema = {"type": "object", "properties": seats}
-    kinds = _kinds(schema) or {_ACT: schema}
-    tools = [
-        {"name": name, "description": f"Take this action. {_OUTCOME}", "inputSchema": inputs}
-        for name, inputs in kinds.items()
-    ]
-    return tools if _RESET in kinds else [*tools, _RESET_TOOL]
+        tools = [_listed(ACT, "", {"type": "object", "properties": seats})]
+    elif form.tools:
+        tools = [_listed(each.name, each.description, each.schema) for each in form.tools.values()]
+    else:
+        tools = [_listed(ACT, form.action_description, form.action_schema)]
+    return tools if any(each["name"] == _RESET for each in tools) else [*tools, _RESET_TOOL]
+
+
+def _listed(name: str, purpose: str, schema: Schema) -> dict[str, Any]:
+    description = paragraphs(purpose, f"Take this action. {_OUTCOME}")
+    return {"name": name, "description": description, "inputSchema": schema}
 
 
 async def call_tool(
     registry: EpisodeRegistry, handle: EpisodeHandle, name: str, arguments: dict[str, Any]
 ) -> dict[str, Any]:
-    """Return a tool's result in MCP's form. A handle that has had no reset gets one first."""
+    """Call a tool, and return its result in MCP's form. An episode is started if there is none."""
     _check_known(registry, handle, name)
     if handle.episode is None and not _is_reset(registry, handle, name):
         await registry.begin(handle, registry.catalog.parse_reset({}))
@@ -63,7 +68,7 @@ def step_or_use_tool(
     *,
     shielded: bool = False,
 ) -> Awaitable[JsonObject]:
-    """OpenEnv's tool client sends `list_tools` and `call_tool` as actions."""
+    """Take a step, unless the action is OpenEnv's way to send `list_tools` or `call_tool`."""
     kind = action.get("type") if type(action) is dict else None
     if kind in ("list_tools", "call_tool"):
         hosted = bool(registry.catalog.description.tools)
@@ -78,7 +83,7 @@ def step_or_use_tool(
 
 
 async def _list_as_step(registry: EpisodeRegistry, handle: EpisodeHandle) -> JsonObject:
-    return _aside({"tools": list_tools(registry, handle)})
+    return _reply_without_step({"tools": list_tools(registry, handle)})
 
 
 async def _call_as_step(
@@ -93,7 +98,7 @@ async def _call_as_step(
         _check_known(registry, handle, name)
     except Refusal as refusal:
         error = {"error_type": "tool_not_found", "message": str(refusal)}
-        return _aside({"tool_name": name, "result": None, "error": error})
+        return _reply_without_step({"tool_name": name, "result": None, "error": error})
     reply = await _act(registry, handle, name, arguments, request_id, timeout)
     return {**reply, "observation": {"tool_name": name, "result": _result(reply), "error": None}}
 
@@ -108,8 +113,10 @@ async def _act(
 ) -> JsonObject:
     if _is_reset(registry, handle, name):
         return await registry.begin(handle, registry.catalog.parse_reset(arguments))
-    is_kind = not handle.keyed and name in _kinds(_form(registry, handle).action_schema)
-    return await handle.step_once({name: arguments} if is_kind else arguments, request_id, timeout)
+    tool = None if handle.keyed else _form(registry, handle).tools.get(name)
+    return await handle.step_once(
+        tool.action(arguments) if tool else arguments, request_id, timeout
+    )
 
 
 def _check_known(registry: EpisodeRegistry, handle: EpisodeHandle, name: str) -> None:
@@ -132,23 +139,8 @@ def _form(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> SeatForm:
     )
 
 
-def _kinds(schema: Schema) -> dict[str, Schema]:
-    """An action that is nothing but a choice among messages has a tool for each."""
-    fields, shared = schema.get("properties", {}), schema.get("$defs", {})
-    clashes = schema.get("not", {}).get("anyOf", ())
-    if not clashes or len(clashes) != len(fields) * (len(fields) - 1) // 2:
-        return {}
-    kinds = {
-        name: shared.get(field.get("$ref", "").rpartition("/")[2], field)
-        for name, field in fields.items()
-    }
-    if any(kind.get("type") != "object" for kind in kinds.values()):
-        return {}
-    return {name: {**kind, "$defs": shared} if shared else kind for name, kind in kinds.items()}
-
-
 def _result(data: Any) -> dict[str, Any]:
-    """OpenEnv's client reads `data`. Others read MCP's own spellings."""
+    """A tool's result, under MCP's keys and under those that OpenEnv's client reads."""
     if isinstance(data, dict) and "trial_id" in data:
         data = {key: value for key, value in data.items() if key != "metadata"}
     structured = data if isinstance(data, dict) else {"result": data}
@@ -162,6 +154,5 @@ def _result(data: Any) -> dict[str, Any]:
     }
 
 
-def _aside(observation: dict[str, Any]) -> JsonObject:
-    """A reply for which the trial was not stepped."""
+def _reply_without_step(observation: dict[str, Any]) -> JsonObject:
     return {"observation": observation, "reward": None, "done": False, "info": {}, "metadata": {}}

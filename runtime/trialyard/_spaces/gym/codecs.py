@@ -1,4 +1,4 @@
-"""A codec pairs a Gymnasium space with the way to and from one kind of protobuf value."""
+"""Codecs, each of which converts one kind of protobuf value to and from a Gymnasium space."""
 
 import logging
 import math
@@ -10,21 +10,23 @@ import numpy as np
 from gymnasium import spaces
 
 from trialyard._base.errors import suggest
+from trialyard._spaces.gym.open_spaces import AnyText, AnyValue, Row
+from trialyard._spaces.model import ANY, Choices
 from trialyard._spaces.space import VALUE
 from trialyard._wire.value_pb2 import Value
-from trialyard._wrappers.open_spaces import AnyText, AnyValue, Row
 
 log = logging.getLogger("trialyard")
 
-Choices = Mapping[str, Sequence[Any]]
 
-
-class Misfit(ValueError):
-    """A value that is not of its space's form."""
+class ElementError(ValueError):
+    """An element that does not have the form of its space."""
 
 
 class Codec:
-    """`read` makes an element of the space. `write` makes what a message's constructor takes."""
+    """A Gymnasium space, and the conversions between its elements and a seat's values.
+
+    `read` makes an element of the space. `write` makes what a message's constructor takes.
+    """
 
     space: spaces.Space[Any]
 
@@ -38,22 +40,22 @@ class Codec:
         return element
 
     def mask(self, choices: Choices) -> Any:
-        """In the form that the space's `sample` takes. None if nothing is ruled out."""
+        """The choices as a mask for the space's `sample`. None if nothing is ruled out."""
         return None
 
-    def misfit(self, wanted: str, element: Any) -> Misfit:
+    def error(self, wanted: str, element: Any) -> ElementError:
         label = f'"{self.path}"' if self.path else "it"
-        return Misfit(f"{label} must be {wanted}, not {element!r:.80}.")
+        return ElementError(f"{label} must be {wanted}, not {element!r:.80}.")
 
     def whole_number(self, element: Any) -> int:
         try:
             return operator.index(np.asarray(element).item())
         except (TypeError, ValueError):
-            raise self.misfit("a whole number", element) from None
+            raise self.error("a whole number", element) from None
 
 
-class Members(Codec):
-    """One of a few values, by its place among them. An unknown one reads as `default`."""
+class EnumCodec(Codec):
+    """An enum, a boolean or a oneof's case, by its index. An unknown value reads as `default`."""
 
     def __init__(
         self, path: str, values: Sequence[Any], default: Any, names: Mapping[str, Any] | None = None
@@ -61,29 +63,29 @@ class Members(Codec):
         super().__init__(path)
         self.space = spaces.Discrete(len(values))
         self.values = values
-        self._places = {value: place for place, value in enumerate(values)}
-        self._places |= {name: self._places[value] for name, value in (names or {}).items()}
-        self._default = self._places[default]
+        self._indices = {value: index for index, value in enumerate(values)}
+        self._indices |= {name: self._indices[value] for name, value in (names or {}).items()}
+        self._default = self._indices[default]
 
     def read(self, value: Any) -> Any:
-        return np.int64(self._places.get(value, self._default))
+        return np.int64(self._indices.get(value, self._default))
 
     def write(self, element: Any) -> Any:
-        place = self.whole_number(element)
-        if not 0 <= place < len(self.values):
-            raise self.misfit(f"from 0 to {len(self.values) - 1}", place)
-        return self.values[place]
+        index = self.whole_number(element)
+        if not 0 <= index < len(self.values):
+            raise self.error(f"from 0 to {len(self.values) - 1}", index)
+        return self.values[index]
 
     def mask(self, choices: Choices) -> Any:
         return self.mask_of(choices[self.path]) if self.path in choices else None
 
     def mask_of(self, allowed: Sequence[Any]) -> Any:
         mask = np.zeros(len(self.values), np.int8)
-        mask[[self._places[each] for each in allowed if each in self._places]] = 1
+        mask[[self._indices[each] for each in allowed if each in self._indices]] = 1
         return mask
 
 
-class Count(Codec):
+class IntegerCodec(Codec):
     """An action's whole number. The range guides trainers; a number outside it is still sent."""
 
     def __init__(self, path: str, low: int, high: int) -> None:
@@ -112,7 +114,9 @@ class Count(Codec):
         return mask
 
 
-class Number(Codec):
+class NumberCodec(Codec):
+    """A number, as a `Box` with one cell."""
+
     def __init__(self, path: str, low: Any, high: Any, dtype: Any) -> None:
         super().__init__(path)
         self.space = spaces.Box(low, high, (1,), dtype)
@@ -127,21 +131,25 @@ class Number(Codec):
                 return number
         except (TypeError, ValueError):
             pass
-        raise self.misfit("one number", element)
+        raise self.error("one number", element)
 
 
-class Text(Codec):
+class TextCodec(Codec):
+    """A string of any length."""
+
     def __init__(self, path: str) -> None:
         super().__init__(path)
         self.space = AnyText()
 
     def write(self, element: Any) -> Any:
         if not isinstance(element, str):
-            raise self.misfit("text", element)
+            raise self.error("text", element)
         return str(element)
 
 
-class Bytes(Codec):
+class BytesCodec(Codec):
+    """Bytes, as a flat array."""
+
     def __init__(self, path: str) -> None:
         super().__init__(path)
         self.space = Row(0, 255, np.uint8)
@@ -153,12 +161,12 @@ class Bytes(Codec):
         return element if isinstance(element, bytes) else bytes(map(self.whole_number, element))
 
 
-class Plain(Codec):
+class ValueCodec(Codec):
     """A field of the type `trialyard.v1.Value`."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
-        self.space = AnyValue({})
+        self.space = AnyValue(ANY)
 
     def read(self, value: Any) -> Any:
         return VALUE.decode(value.SerializeToString())
@@ -167,8 +175,8 @@ class Plain(Codec):
         return Value.FromString(VALUE.encode(element))
 
 
-class Repeated(Codec):
-    """Numbers, flags and enums make a flat array, and all else a tuple."""
+class ListCodec(Codec):
+    """A repeated field: a flat array of numbers, booleans or enums, or a tuple of others."""
 
     def __init__(self, item: Codec) -> None:
         super().__init__(item.path)
@@ -177,25 +185,25 @@ class Repeated(Codec):
         if isinstance(inner, spaces.Box):
             self._dtype = inner.dtype
             self.space = Row(inner.low[0], inner.high[0], self._dtype)
-        elif isinstance(item, Members | Count) and isinstance(inner, spaces.Discrete):
+        elif isinstance(item, EnumCodec | IntegerCodec) and isinstance(inner, spaces.Discrete):
             self._dtype = np.int8 if (inner.start, inner.n) == (0, 2) else np.int64
             self.space = Row(int(inner.start), int(inner.start + inner.n - 1), self._dtype)
         else:
             self.space = spaces.Sequence(inner)
 
     def read(self, value: Any) -> Any:
-        if isinstance(self._item, Number):
+        if isinstance(self._item, NumberCodec):
             return np.fromiter(value, self._dtype, len(value))
         items = tuple(map(self._item.read, value))
         return items if self._dtype is None else np.array(items, self._dtype)
 
     def write(self, element: Any) -> Any:
         if not isinstance(element, list | tuple | np.ndarray):
-            raise self.misfit("a list or an array", element)
+            raise self.error("a list or an array", element)
         return list(map(self._item.write, element))
 
 
-class Entries(Codec):
+class MapCodec(Codec):
     """A map, as pairs in the order of their keys."""
 
     def __init__(self, key: Codec, value: Codec) -> None:
@@ -211,10 +219,10 @@ class Entries(Codec):
         return {self._key.write(key): self._value.write(item) for key, item in pairs}
 
 
-class Fields(Codec):
+class MessageCodec(Codec):
     """A message. Each oneof adds a part under its own name, which says which field is set."""
 
-    def __init__(self, path: str, parts: dict[str, Codec], oneofs: dict[str, Members]) -> None:
+    def __init__(self, path: str, parts: dict[str, Codec], oneofs: dict[str, EnumCodec]) -> None:
         super().__init__(path)
         self._oneofs = oneofs
         self.parts = {**oneofs, **parts}
@@ -233,9 +241,9 @@ class Fields(Codec):
         if not self.parts:
             return {}
         if not isinstance(element, Mapping):
-            raise self.misfit(f"a dict with {', '.join(self.parts)}", element)
+            raise self.error(f"a dict with {', '.join(self.parts)}", element)
         for name in element.keys() - self.parts.keys():
-            raise Misfit(f'there is no field "{name}". {suggest(name, self.parts)}')
+            raise ElementError(f'there is no field "{name}". {suggest(name, self.parts)}')
         unused = set(self._oneofs)
         for name, oneof in self._oneofs.items():
             if name in element:
@@ -248,15 +256,15 @@ class Fields(Codec):
 
     def mask(self, choices: Choices) -> Any:
         masks = {
-            name: self._kinds(self._oneofs[name], choices)
+            name: self._oneof_mask(self._oneofs[name], choices)
             if name in self._oneofs
             else part.mask(choices)
             for name, part in self.parts.items()
         }
         return masks if any(each is not None for each in masks.values()) else None
 
-    def _kinds(self, oneof: Members, choices: Choices) -> Any:
-        """A field of a oneof is ruled out if it, or a field within it, has no legal value."""
+    def _oneof_mask(self, oneof: EnumCodec, choices: Choices) -> Any:
+        """The mask of a oneof. A field is ruled out if it, or one within it, has no legal value."""
         barred = [f"{path}." for path, allowed in choices.items() if not allowed]
         legal = [
             name
@@ -266,13 +274,13 @@ class Fields(Codec):
         return oneof.mask_of(legal) if len(legal) < len(oneof.values) else None
 
 
-class Packed(Codec):
+class FlatActionCodec(Codec):
     """An action in a form that trainers take: its only field, a `MultiDiscrete` or one `Box`.
 
     A message that mixes kinds of field stays a `Dict`. A dict of fields is always accepted.
     """
 
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: MessageCodec) -> None:
         super().__init__("")
         self._fields = fields
         inner: list[Any] = [part.space for part in fields.parts.values()]
@@ -294,7 +302,7 @@ class Packed(Codec):
         if len(names) == 1:
             return self._fields.write({names[0]: element})
         if np.shape(element) != (len(names),):
-            raise self.misfit(f"{len(names)} numbers, for {', '.join(names)}", element)
+            raise self.error(f"{len(names)} numbers, for {', '.join(names)}", element)
         return self._fields.write(dict(zip(names, element, strict=True)))
 
     def mask(self, choices: Choices) -> Any:

@@ -1,4 +1,4 @@
-"""Gymnasium's spaces to shapes, and back."""
+"""The reader of Gymnasium spaces: it writes their shapes, and rebuilds them from a model."""
 
 from typing import Any
 
@@ -7,10 +7,12 @@ from gymnasium import spaces
 
 from trialyard._base.errors import UsageError
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.shapes import SPACE, Shape
+from trialyard._spaces.model import ValueType
+from trialyard._spaces.shapes import GYM_KEY, Shape
 
 
 def shape_of(space: Any) -> Shape:
+    """A space of a kind that Gymnasium does not ship gets the empty shape, which allows all."""
     match space:
         case spaces.Discrete():
             return _numbers("Discrete", space, space.start, int(space.start) + int(space.n) - 1)
@@ -22,31 +24,31 @@ def shape_of(space: Any) -> Shape:
             return _numbers("Box", space, space.low, space.high)
         case spaces.Text():
             text = {"type": "string", "minLength": space.min_length, "maxLength": space.max_length}
-            return {**text, SPACE: {"kind": "Text", "charset": "".join(space.character_list)}}
+            return {**text, GYM_KEY: {"kind": "Text", "charset": "".join(space.character_list)}}
         case spaces.Tuple():
-            return {**_row(*map(shape_of, space.spaces)), SPACE: {"kind": "Tuple"}}
+            return {**_row(*map(shape_of, space.spaces)), GYM_KEY: {"kind": "Tuple"}}
         case spaces.Dict():
             return {
                 "type": "object",
                 "properties": {str(key): shape_of(each) for key, each in space.spaces.items()},
                 "required": list(map(str, space.spaces)),
                 "additionalProperties": False,
-                SPACE: {"kind": "Dict", "keys": to_json(list(space.spaces))},
+                GYM_KEY: {"kind": "Dict", "keys": to_json(list(space.spaces))},
             }
         case spaces.Sequence():
             feature = shape_of(space.feature_space)
-            facts = {"kind": "Sequence", "stack": space.stack, "feature": feature}
-            return {**(_stacked(feature) if space.stack else _list(feature)), SPACE: facts}
+            notes = {"kind": "Sequence", "stack": space.stack, "feature": feature}
+            return {**(_stacked(feature) if space.stack else _list(feature)), GYM_KEY: notes}
         case spaces.OneOf():
             options = [_row({"const": i}, shape_of(each)) for i, each in enumerate(space.spaces)]
-            return {"oneOf": options, SPACE: {"kind": "OneOf"}}
+            return {"oneOf": options, GYM_KEY: {"kind": "OneOf"}}
         case spaces.Graph():
             node = shape_of(space.node_space)
             edge = None if space.edge_space is None else shape_of(space.edge_space)
             links = _list(_row({"type": "integer"}, {"type": "integer"}))
             optional = [{"anyOf": [each, {"type": "null"}]} for each in (_list(edge or {}), links)]
-            facts = {"kind": "Graph", "node": node, "edge": edge}
-            return {**_row(_list(node), *optional), SPACE: facts}
+            notes = {"kind": "Graph", "node": node, "edge": edge}
+            return {**_row(_list(node), *optional), GYM_KEY: notes}
     return {}
 
 
@@ -58,12 +60,12 @@ def _numbers(kind: str, space: Any, low: Any, high: Any, **more: Any) -> Shape:
         shape |= {keyword: limit for keyword, limit in limits.items() if np.isfinite(limit)}
     for size in reversed(space.shape):
         shape = {**_list(shape), "minItems": int(size), "maxItems": int(size)}
-    facts = {"kind": kind, "dtype": dtype.name, "shape": to_json(space.shape), **more}
-    return {**shape, SPACE: {**facts, "low": _compact(low), "high": _compact(high)}}
+    notes = {"kind": kind, "dtype": dtype.name, "shape": to_json(space.shape), **more}
+    return {**shape, GYM_KEY: {**notes, "low": _compact(low), "high": _compact(high)}}
 
 
 def _compact(bound: Any) -> Any:
-    """One number if all are the same: an image has a bound for every pixel."""
+    """A bound as one number if all its cells are equal, since an image has a cell per pixel."""
     return to_json(bound.flat[0] if bound.size and (bound == bound.flat[0]).all() else bound)
 
 
@@ -78,34 +80,38 @@ def _row(*items: Shape) -> Shape:
 
 def _stacked(feature: Shape) -> Shape:
     """Stacking turns a list of dicts or tuples into one dict or tuple of arrays."""
-    return _list(feature) if "dtype" in feature.get(SPACE, ()) else {}
+    return _list(feature) if "dtype" in feature.get(GYM_KEY, ()) else {}
 
 
-def space_of(shape: Shape) -> Any:
-    if SPACE not in shape:
+def space_of(model: ValueType) -> Any:
+    """Rebuild the space that a shape was made from. Raises `UsageError` for any other model."""
+    if model.gym is None:
         raise UsageError("This shape was not made from one of Gymnasium's spaces.")
-    facts = shape[SPACE]
-    match facts["kind"]:
+    kind, arguments = model.gym.kind, model.gym.arguments
+    parts = {key: space_of(each) for key, each in model.gym.parts.items()}
+    match kind:
         case "Text":
-            length, charset = shape["maxLength"], facts["charset"]
-            return spaces.Text(length, min_length=shape["minLength"], charset=charset)
+            return spaces.Text(model.max_length or 0, min_length=model.min_length or 0, **arguments)
         case "Tuple":
-            return spaces.Tuple(map(space_of, shape["prefixItems"]))
-        case "Dict":  # pairs keep their order
-            fields = shape["properties"]
-            return spaces.Dict([(key, space_of(fields[str(key)])) for key in facts["keys"]])
+            return spaces.Tuple(parts.values())
+        case "Dict":
+            return spaces.Dict(list(parts.items()))  # a dict would be sorted
         case "Sequence":
-            return spaces.Sequence(space_of(facts["feature"]), stack=facts["stack"])
+            return spaces.Sequence(parts["feature"], **arguments)
         case "OneOf":
-            return spaces.OneOf(space_of(each["prefixItems"][1]) for each in shape["oneOf"])
+            return spaces.OneOf(parts.values())
         case "Graph":
-            return spaces.Graph(space_of(facts["node"]), facts["edge"] and space_of(facts["edge"]))
+            return spaces.Graph(parts["node"], parts.get("edge"))
         case "MultiBinary":
-            return spaces.MultiBinary(facts["n"])
-    dtype = np.dtype(facts["dtype"]).type
-    low, high = (np.full(facts["shape"], np.array(facts[key], dtype)) for key in ("low", "high"))
-    if facts["kind"] == "Box":
+            return spaces.MultiBinary(**arguments)
+    assert model.array is not None
+    dtype = np.dtype(model.array.dtype).type
+    low, high = (
+        np.full(model.array.shape, np.array(bound, dtype))
+        for bound in (model.array.low, model.array.high)
+    )
+    if kind == "Box":
         return spaces.Box(low, high, dtype=dtype)
-    if facts["kind"] == "MultiDiscrete":
+    if kind == "MultiDiscrete":
         return spaces.MultiDiscrete(high - low + 1, dtype, start=low)
     return spaces.Discrete(int(high) - int(low) + 1, start=int(low), dtype=dtype)

@@ -1,4 +1,4 @@
-"""Spaces for values that have no bound: any text, any row of numbers, any plain value."""
+"""Gymnasium spaces for values that have no bound: any text, any row of numbers, any plain value."""
 
 from random import Random
 from typing import Any
@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from trialyard._spaces import shapes
-from trialyard._spaces.sampling import WHOLE_ACTION
+from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.model import WHOLE_ACTION, ValueType
+from trialyard._spaces.sampling import pick, sample
+from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.validation import conform
 
 _LONGEST_FLATTENED = 4_096
 _LONGEST_SAMPLE = 8
 
 
 class AnyText(spaces.Text):
-    """Contains every string, whatever its length and characters. Samples are short."""
+    """The space of every string, whatever its length and characters. Samples are short."""
 
     def __init__(self) -> None:
         printable = "".join(map(chr, range(32, 127))) + "\n"
@@ -44,9 +47,10 @@ class Row(spaces.Sequence):
 class AnyValue(spaces.Space[Any]):
     """The plain values that fit a JSON Schema. The mask of a sample is a dict of choices."""
 
-    def __init__(self, schema: shapes.Shape) -> None:
+    def __init__(self, model: ValueType) -> None:
         super().__init__()
-        self.schema = schema
+        self.schema = json_schema(model)
+        self._model = model
 
     @property
     def is_np_flattenable(self) -> bool:
@@ -54,17 +58,17 @@ class AnyValue(spaces.Space[Any]):
 
     def contains(self, x: Any) -> bool:
         try:
-            shapes.conform(self.schema, x)
-        except shapes.ShapeError:
+            conform(self._model, x)
+        except ShapeError:
             return False
         return True
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         rng = Random(int(self.np_random.integers(2**63)))
-        picked = {field: rng.choice(allowed) for field, allowed in (mask or {}).items() if allowed}
+        picked = pick(mask or {}, rng)
         if WHOLE_ACTION in picked:
             return picked[WHOLE_ACTION]
-        drawn = shapes.sample(self.schema, rng) if self.schema else None
+        drawn = sample(self._model, rng)
         return {**(drawn or {}), **picked} if picked else drawn
 
     def __eq__(self, other: object) -> bool:

@@ -6,12 +6,11 @@ pass for news from another.
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from trialyard._sessions.events import RecvEvent
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.sampling import WHOLE_ACTION
+from trialyard._spaces.model import WHOLE_ACTION, ValueType
 
 _WIDTH = 80
 _MOST_NUMBERS = 4_096
@@ -40,23 +39,13 @@ def signal_text(source: str, text: str, data: Any = None) -> str:
     return "\n".join(_labelled(label, text if data is None else f"{text} {to_text(data)}"))
 
 
-def news_in(event: RecvEvent) -> Iterator[str]:
-    """All that an event brings, apart from a reward and an observation to act on."""
-    for signal in event.signals:
-        yield signal_text(signal.source, signal.text, signal.data)
-    for message in event.messages:
-        yield message_text(message.sender_name, message.payload)
-    if event.view:
-        yield view_text(event.view.observation, event.view.info)
-
-
 def turn_text(
     observation: Any,
     choices: Mapping[str, Any] | None = None,
     news: Iterable[str] = (),
     info: Mapping[str, Any] | None = None,
 ) -> str:
-    """`news` holds a text for each thing that reached the seat since its last action."""
+    """The text of one turn. `news` has all that reached the seat since its last action."""
     seen = to_json(observation)
     lines = [*news, *([seen] if isinstance(seen, str) else _block(seen))]
     if info:
@@ -65,6 +54,31 @@ def turn_text(
         label = "Allowed" if path == WHOLE_ACTION else f"Allowed for {path}"
         lines.append(f"{label}: {to_text(allowed)}")
     return "\n".join(lines)
+
+
+def legend(model: ValueType) -> str:
+    """An outline of a message's descriptions, nested as its fields are. Empty if it has none."""
+    return "\n".join(_outline(model, set()))
+
+
+def _outline(model: ValueType, explained: set[str]) -> list[str]:
+    """Each message and enum is explained only where it first appears."""
+    model = model.element
+    if model.json_type or model.name in explained:
+        return []
+    explained.add(model.name)
+    lines = [_one_line(model.description)] if model.description else []
+    notes = [(each.value, each.description) for each in model.values]
+    notes += [(" or ".join(each.fields), each.description) for each in model.oneofs]
+    lines += [f"{label}: {_one_line(text)}" for label, text in notes if text]
+    for name, field in model.fields.items():
+        if (inner := _outline(field.type, explained)) or field.description:
+            lines += [f"{name}: {_one_line(field.description)}".rstrip(), *_indented(inner)]
+    return lines
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _labelled(label: str, value: Any) -> list[str]:
@@ -105,7 +119,7 @@ def _is_brief(value: Any) -> bool:
 
 
 def _array_sizes(value: Any) -> list[int]:
-    """Empty for anything but numbers in lists."""
+    """The dimensions of nested lists of numbers. Empty for any other value."""
     sizes = []
     while isinstance(value, list) and value:
         sizes.append(len(value))

@@ -1,0 +1,141 @@
+"""Validation of the elements of a Gymnasium space, from its model. It needs only NumPy."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trialyard._spaces.model import ArraySpec, GymSpec, ValueType
+from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.validation import expected, missing_field, unknown_field, within
+
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+_FROM_NUMPY = (np.ndarray, np.generic)
+
+
+def conform(model: ValueType, value: Any, path: str, bounds: bool) -> Any:
+    """Turn JSON or a plain value into an element of the space, with its dtypes and tuples."""
+    if model.gym is None:
+        return value
+    kind, parts, arguments = model.gym
+    if model.array:
+        return (_discrete if kind == "Discrete" else _array)(model.array, value, path, bounds)
+
+    def part(key: Any, item: Any, label: object) -> Any:
+        return conform(parts[key], item, within(path, label), bounds)
+
+    match kind:
+        case "Text":
+            return _text(model, arguments["charset"], value, path, bounds)
+        case "Tuple":
+            return tuple(part(i, x, i) for i, x in enumerate(_items(value, path, len(parts))))
+        case "Dict":
+            fields = _fields(model, value, path)
+            return {key: part(key, fields[str(key)], key) for key in parts}
+        case "Sequence" if arguments["stack"]:
+            return _stack(parts["feature"], value, path, bounds)
+        case "Sequence":
+            return tuple(part("feature", x, i) for i, x in enumerate(_items(value, path)))
+        case "OneOf":
+            index, item = _items(value, path, 2)
+            indices = ArraySpec("int64", (), 0, len(parts) - 1)
+            index = _discrete(indices, index, within(path, 0), True)
+            return index, part(index, item, 1)
+        case "Graph":
+            return _graph(parts, value, path, bounds)
+    return value
+
+
+def _discrete(spec: ArraySpec, value: Any, path: str, bounds: bool) -> Any:
+    number = value.tolist() if isinstance(value, _FROM_NUMPY) else value
+    if type(number) is not int or (bounds and not spec.low <= number <= spec.high):
+        raise expected(path, f"a whole number from {spec.low} to {spec.high}", number)
+    return np.dtype(spec.dtype).type(number)
+
+
+def _array(spec: ArraySpec, value: Any, path: str, bounds: bool) -> Any:
+    dtype, size = np.dtype(spec.dtype), spec.shape
+    try:
+        given = np.asarray(value)
+        if given.dtype.kind == "U":
+            cells = np.asarray(value, object).flat
+            if all(cell in _NOT_FINITE for cell in cells if isinstance(cell, str)):
+                given = given.astype(float)
+    except ValueError:  # its rows differ in length
+        given = np.asarray(None)
+    if given.size == 0 and 0 in size:
+        return np.empty(size, dtype)
+    if given.shape != size or given.dtype.kind not in ("biuf" if dtype.kind == "f" else "biu"):
+        numbers = "numbers" if dtype.kind == "f" else "whole numbers"
+        raise expected(path, f"an array of {numbers} with the shape {list(size)}", value)
+    with np.errstate(over="ignore"):
+        array = given.astype(dtype)
+    if bounds:
+        low, high = np.array(spec.low, dtype), np.array(spec.high, dtype)
+        judged = array if dtype.kind == "f" else given  # a cast may wrap whole numbers around
+        inside = (judged >= low) & (judged <= high)
+        if not inside.all():
+            place = np.unravel_index(np.argmin(inside), size)
+            least, most = (np.broadcast_to(bound, size)[place] for bound in (low, high))
+            for index in place:
+                path = within(path, index)
+            raise expected(path, f"a number from {least!s} to {most!s}", given[place].item())
+    return array
+
+
+def _text(model: ValueType, charset: str, value: Any, path: str, bounds: bool) -> str:
+    if not isinstance(value, str):
+        raise expected(path, "text", value)
+    if bounds and not (model.min_length or 0) <= len(value) <= (model.max_length or 0):
+        raise expected(path, f"{model.min_length} to {model.max_length} characters", value)
+    if bounds and (foreign := set(value).difference(charset)):
+        raise ShapeError(path, f"the character {min(foreign)!r} is not allowed.")
+    return value
+
+
+def _items(value: Any, path: str, count: int | None = None) -> list[Any]:
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    if not is_list or count not in (None, len(value)):
+        raise expected(path, "a list" if count is None else f"a list of {count}", value)
+    return list(value)
+
+
+def _fields(model: ValueType, value: Any, path: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise expected(path, f"an object with {', '.join(model.fields)}", value)
+    fields = {str(key): item for key, item in value.items()}
+    if fields.keys() != model.fields.keys():
+        if unknown := [key for key in fields if key not in model.fields]:
+            raise unknown_field(path, unknown[0], model.fields)
+        raise missing_field(path, next(key for key in model.fields if key not in fields))
+    return fields
+
+
+def _stack(feature: ValueType, value: Any, path: str, bounds: bool) -> Any:
+    """Stacking turns a list of dicts or tuples into one dict or tuple of arrays."""
+    if spec := feature.array:
+        rows = len(_items(value, path))
+        return _array(spec._replace(shape=(rows, *spec.shape)), value, path, bounds)
+    if feature.gym is None or feature.gym.kind not in ("Dict", "Tuple"):
+        return conform(_sequence(feature, stack=False), value, path, bounds)
+    columns = {key: _sequence(each, stack=True) for key, each in feature.gym.parts.items()}
+    return conform(replace(feature, gym=feature.gym._replace(parts=columns)), value, path, bounds)
+
+
+def _sequence(feature: ValueType, *, stack: bool) -> ValueType:
+    return ValueType("any", gym=GymSpec("Sequence", {"feature": feature}, {"stack": stack}))
+
+
+def _graph(parts: Mapping[str, ValueType], value: Any, path: str, bounds: bool) -> Any:
+    from gymnasium.spaces import GraphInstance
+
+    nodes, edges, links = _items(value, path, 3)
+    nodes = _stack(parts["node"], nodes, within(path, 0), bounds)
+    if edges is None and links is None:
+        return GraphInstance(nodes, None, None)
+    if "edge" not in parts:
+        raise ShapeError(within(path, 1), "this graph has no edges.")
+    edges = _stack(parts["edge"], edges, within(path, 1), bounds)
+    ends = ArraySpec("int32", (len(edges), 2), 0, len(nodes) - 1)
+    return GraphInstance(nodes, edges, _array(ends, links, within(path, 2), True))
