@@ -1,12 +1,15 @@
-"""Prometheus metrics: their text, a port that serves it, and those of a hosting service."""
+"""Prometheus metrics: their text format, the port that serves them, and a service's own."""
 
 import asyncio
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from concurrent.futures import Future
+from functools import partial
 from http import HTTPStatus
 from types import SimpleNamespace
 from typing import Any, NamedTuple
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from trialyard._base.certificates import own_identity
 from trialyard._base.extras import require
@@ -22,11 +25,13 @@ from trialyard._sessions.session import Session
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 MOST_IMPLEMENTATIONS = 100
 _LONGEST_LABEL = 100
-_HEAD_BYTES = 16 * 2**10
-_SECONDS_TO_ASK = 10.0
+_SECONDS_TO_COLLECT = 9.0  # within the time that a request has
+_POLL_SECONDS = 0.2
 
 
 class Family(NamedTuple):
+    """One metric, with a value for each combination of its labels."""
+
     name: str
     kind: str
     meaning: str
@@ -42,9 +47,19 @@ def require_metrics() -> None:
 
 
 def exposition(families: Iterable[Family], registry: Any = None) -> bytes:
-    """Ours, then a registry's. The default one has the process's, and any of user code."""
+    """Render these metrics and a registry's in Prometheus's text format."""
     require_metrics()
-    from prometheus_client import REGISTRY, Metric, generate_latest
+    from prometheus_client import generate_latest
+
+    return generate_latest(_snapshot(families, registry))
+
+
+def _snapshot(families: Iterable[Family], registry: Any) -> Any:
+    """Return a collector that holds these metrics, then a registry's, as they are now.
+
+    The default registry has the process's metrics, and any of user code.
+    """
+    from prometheus_client import REGISTRY, Metric
 
     metrics = []
     for family in families:
@@ -54,12 +69,12 @@ def exposition(families: Iterable[Family], registry: Any = None) -> bytes:
         for labels, value in family.values.items():
             metric.add_sample(sample, dict(zip(family.labels, labels, strict=True)), value)
         metrics.append(metric)
-    ours: Any = SimpleNamespace(collect=lambda: metrics)
-    return generate_latest(ours) + generate_latest(REGISTRY if registry is None else registry)
+    metrics += (REGISTRY if registry is None else registry).collect()
+    return SimpleNamespace(collect=lambda: metrics)
 
 
 class Labels:
-    """Callers can make up the names of implementations, and each would be a series for ever."""
+    """A bounded set of implementation labels: callers can invent names, and each is a series."""
 
     def __init__(self) -> None:
         self._known: dict[str, str] = {}
@@ -78,7 +93,7 @@ def unread_events(host: Host) -> int:
 
 
 class HostMetrics:
-    """Counts a participant when it leaves. Those still playing are looked at by each scrape."""
+    """A service's metrics. Sessions are counted when they end, and live ones at each scrape."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -111,7 +126,7 @@ class HostMetrics:
 
 
 class MetricsServer:
-    """Starts and stops like a gRPC `Server`. It answers on the loop, where the figures are."""
+    """The port that Prometheus scrapes. Threads answer it, and the loop collects the figures."""
 
     def __init__(
         self,
@@ -127,53 +142,48 @@ class MetricsServer:
         self._host = bind_host(settings)
         self._check = HttpCheck(settings, self._host)
         self._tls = identity.server_context() if (identity := own_identity(settings)) else None
-        self._callers: set[asyncio.StreamWriter] = set()
 
     async def start(self, port: int) -> int:
-        listener = listen(self._host, port)
-        port = int(listener.getsockname()[1])
-        self._server = await asyncio.start_server(
-            self._talk, sock=listener, ssl=self._tls, limit=_HEAD_BYTES
-        )
-        self.url = f"{'https' if self._tls else 'http'}://{address(self._host, port)}/metrics"
-        return port
+        """Return the port, which is a free one if 0 was asked for."""
+        from trialyard._links.metrics_http import MetricsHttpServer
+
+        self._loop = asyncio.get_running_loop()
+        self._server = server = MetricsHttpServer(listen(self._host, port), self._app, self._tls)
+        serve = partial(server.serve_forever, _POLL_SECONDS)
+        threading.Thread(target=serve, name="trialyard-metrics", daemon=True).start()
+        scheme = "https" if self._tls else "http"
+        self.url = f"{scheme}://{address(self._host, server.server_port)}/metrics"
+        return server.server_port
 
     async def stop(self) -> None:
-        self._server.close()
-        for writer in self._callers:
-            writer.transport.abort()
+        self._server.stop()
 
-    async def _talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._callers.add(writer)
-        try:
-            with suppress(OSError, EOFError, asyncio.LimitOverrunError):
-                async with asyncio.timeout(_SECONDS_TO_ASK):
-                    head = await reader.readuntil(b"\r\n\r\n")
-                    writer.write(self._answer(head.decode("latin-1")))
-                    writer.close()
-                    await writer.wait_closed()
-        finally:
-            self._callers.remove(writer)
-            writer.transport.abort()
+    def _app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        """Check a request, and pass it to prometheus-client's app. It runs on a server's thread."""
+        from prometheus_client import make_wsgi_app
 
-    def _answer(self, head: str) -> bytes:
-        request, *lines = head.split("\r\n")
-        pairs = (line.partition(":") for line in lines)
-        headers = {name.lower(): value.strip() for name, _, value in pairs}
-        verb, _, target = request.rpartition(" ")[0].partition(" ")
+        headers = {key[5:].lower(): each for key, each in environ.items() if key[:5] == "HTTP_"}
         if refusal := self._check.refusal(headers, self._host):
-            return _response(refusal[0], f"{refusal[2]}\n".encode())
-        if verb != "GET" or target.partition("?")[0] not in ("/", "/metrics"):
-            return _response(404, b"This port has only GET /metrics.\n")
-        return _response(200, exposition(self._collect(), self._registry))
+            return _refuse(start_response, refusal[0], refusal[2])
+        if environ["REQUEST_METHOD"] != "GET" or environ["PATH_INFO"] not in ("/", "/metrics"):
+            return _refuse(start_response, 404, "This port has only GET /metrics.")
+        scraped: Future[Any] = Future()
+        self._loop.call_soon_threadsafe(self._scrape, scraped)
+        try:
+            app: WSGIApplication = make_wsgi_app(scraped.result(_SECONDS_TO_COLLECT))
+        except TimeoutError:
+            return _refuse(start_response, 503, "The event loop is blocked.")
+        return app(environ | {"QUERY_STRING": ""}, start_response)  # a snapshot has no filters
+
+    def _scrape(self, scraped: Future[Any]) -> None:
+        try:
+            scraped.set_result(_snapshot(self._collect(), self._registry))
+        except Exception as error:  # from a collector of user code
+            scraped.set_exception(error)
 
 
-def _response(status: int, body: bytes) -> bytes:
-    lines = [
-        f"HTTP/1.1 {status} {HTTPStatus(status).phrase}",
-        f"content-type: {CONTENT_TYPE}",
-        f"content-length: {len(body)}",
-        "connection: close",
-        *(["www-authenticate: Bearer"] if status == 401 else []),
-    ]
-    return "\r\n".join([*lines, "", ""]).encode() + body
+def _refuse(start_response: StartResponse, status: int, reason: str) -> list[bytes]:
+    challenge = [("www-authenticate", "Bearer")] if status == 401 else []
+    headers = [("content-type", CONTENT_TYPE), *challenge]
+    start_response(f"{status} {HTTPStatus(status).phrase}", headers)
+    return [f"{reason}\n".encode()]

@@ -4,16 +4,21 @@ import asyncio
 import shutil
 import socket
 import sqlite3
-from contextlib import closing
+import threading
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
 from prometheus_client import CollectorRegistry, Gauge
+from prometheus_client.openmetrics import parser as openmetrics
 from prometheus_client.parser import text_string_to_metric_families
 
 import trialyard
 from processes import ROOT, served
 from trialyard import cogment
+from trialyard._base.settings import Settings
+from trialyard._links import metrics_http
+from trialyard._links.metrics import Family, MetricsServer
 
 LOBBY = ROOT / "tests/links/access/lobby"
 WITH_METRICS = ["--port=0", "--metrics-port=0"]
@@ -127,3 +132,38 @@ async def test_a_cogment_service_serves_its_own_registry_too(caplog):
     serving.cancel()
     await asyncio.wait([serving])
     assert figures["epsilon",] == 0.25
+
+
+@pytest.fixture
+async def own_port():
+    def collect():
+        yield Family("thread", "gauge", "Who collects.", {(): threading.get_native_id()})
+
+    server = MetricsServer(collect, Settings(), registry=CollectorRegistry())
+    port = await server.start(0)
+    yield server.url, port
+    await server.stop()
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+async def test_the_port_collects_on_the_loop_and_checks_each_request(own_port):
+    url, _ = own_port
+    figures = await asyncio.to_thread(scrape, f"{url}?name[]=other")
+    assert figures == {("thread",): threading.get_native_id()}
+    async with httpx.AsyncClient() as client:
+        answer = await client.get(url, headers={"accept": "application/openmetrics-text"})
+        assert len([*openmetrics.text_string_to_metric_families(answer.text)]) == 1
+        for header in ({"host": "example.org"}, {"origin": "http://example.org"}):
+            assert (await client.get(url, headers=header)).status_code == 403
+        assert (await client.post(url)).status_code == 404
+        assert (await client.get(f"{url}/more")).status_code == 404
+
+
+async def test_idle_callers_are_cut_and_keep_no_scraper_out(own_port, monkeypatch, capfd):
+    url, port = own_port
+    monkeypatch.setattr(metrics_http, "MOST_CONNECTIONS", 2)
+    with ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in "ab"]
+        assert await asyncio.to_thread(scrape, url)
+        assert await asyncio.to_thread(idle[0].recv, 1) == b""
+    assert capfd.readouterr().err == ""
