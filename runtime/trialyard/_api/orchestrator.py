@@ -1,4 +1,4 @@
-"""Trials from Python, for async code. `blocking` has the same for other code."""
+"""`Orchestrator`: trials from async Python code. `blocking` serves other code."""
 
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence

@@ -13,6 +13,8 @@ from trialyard._store.setups import Origin, Provenance
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """One trial, fully resolved: its parameters, the code that plays it, and its origin."""
+
     spec: TrialSpec
     catalog: Catalog
     """Has at least the implementations that run in this process."""
@@ -32,7 +34,7 @@ class Plan:
 
 
 def adapter_of(plan: Plan) -> Adapter | None:
-    """Of a hosted environment in this process."""
+    """The adapter of the environment, if that is a hosted one in this process."""
     implementation = plan.catalog.environments.get(plan.spec.environment.implementation)
     run = implementation and implementation.run
     return run if isinstance(run, Adapter) else None
@@ -48,6 +50,7 @@ def config_type(plan: Plan) -> str:
 
 
 def declared_fields(plan: Plan) -> Collection[str]:
+    """The fields that the environment's config is known to have."""
     if name := config_type(plan):
         return named_space(name).model.spellings
     seat = plan.spec.environment

@@ -77,7 +77,7 @@ class Overrides:
 def apply_overrides(
     params: Node, overrides: Overrides, report: ProblemList, limits: Limits
 ) -> Node:
-    """Placements first, so that a setting can amend them, and `max_ticks` last."""
+    """Lay the overrides over the parameters: placements, then settings, then `max_ticks`."""
     if overrides.remote:
         refuse_remote_changes(overrides.settings)
     if overrides.environment:
@@ -120,7 +120,7 @@ def _placed(placement: Placement, where: str, limits: Limits) -> Node:
 
 
 def _typed(text: str, where: str, limits: Limits) -> Node:
-    """Only brackets and quotes are YAML's here, so that other text may hold ": " and "#"."""
+    """Read a `--set` value. It is YAML only in brackets or quotes, so text may hold ": "."""
     stripped = text.strip()
     if stripped.startswith(("{", "[", '"', "'")):
         try:
@@ -134,7 +134,7 @@ def _typed(text: str, where: str, limits: Limits) -> Node:
 
 
 def _rejoined(keys: list[str], params: Node) -> list[str]:
-    """The names of actors and properties may have dots in them."""
+    """The keys of a path, with any actor's or property's name that has dots put together."""
     if keys[0] == "properties" and keys[1:]:
         return [keys[0], ".".join(keys[1:])]
     if keys[0] == "actors" and isinstance(params["actors"].value, list):

@@ -38,6 +38,8 @@ _NO_OVERRIDES = Overrides()
 
 
 class Project:
+    """A `cogment.yaml` that has been checked, with its protos and its code."""
+
     root: Path
     spec_file: Path
     scenarios: Mapping[str, Scenario]

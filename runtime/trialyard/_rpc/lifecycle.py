@@ -29,6 +29,8 @@ _DEFAULT_SCENARIO = TrialOptions()
 
 
 class Lifecycle:
+    """The handlers of `cogmentAPI.TrialLifecycleSP`: start, stop, list and watch trials."""
+
     def __init__(
         self,
         engine: Engine,

@@ -13,7 +13,7 @@ from trialyard._store.reader import Store
 
 
 async def recorded_json(engine: Engine, trial: str, history: bool) -> AsyncGenerator[str, None]:
-    """The trial's document, then one for each tick if `history` is wanted."""
+    """Yield the trial as JSON, then each of its ticks if `history` is wanted."""
     if engine.recorder is None:
         raise UsageError("This orchestrator keeps no records. Start it with --store FILE.")
     await engine.stored()

@@ -15,7 +15,7 @@ UNREAD_CHANGES = 100_000
 def watching(
     engine: Engine, present: Iterable[Snapshot], wanted: Callable[[Snapshot], bool]
 ) -> Iterator[AsyncIterator[Snapshot]]:
-    """The `present` states, then every change. Raises `PeerError` if the watcher lags too far."""
+    """Yield the `present` states, then each change. A slow watcher gets `PeerError`."""
     queue: asyncio.Queue[Snapshot | None] = asyncio.Queue()
     overrun = False
 

@@ -19,6 +19,7 @@ from trialyard._store.results import TrialResult
 Results = dict[int, TrialResult]
 """The results of a run, by the keys of their jobs."""
 
+# The public keys of an item of `trials`.
 _PER_TRIAL = (
     *("scenario", "seed", "max_ticks", "tick_interval"),
     *("settings", "environment", "actors", "args"),

@@ -1,4 +1,4 @@
-"""`run --pdb`."""
+"""The debugger that `run --pdb` opens where user code raises."""
 
 import signal
 import traceback
@@ -13,12 +13,14 @@ from trialyard._sessions.ports import SessionInit
 
 
 class Debugger:
+    """Opens pdb on each exception of user code, until the user quits."""
+
     def __init__(self) -> None:
         self.on_quit: Callable[[], None] = lambda: None
         self._quit = False
 
     def open(self, init: SessionInit, error: BaseException, fault: Fault) -> None:
-        """An `ErrorHandler`. It blocks the loop, so the trial stands still meanwhile."""
+        """Debug one exception. This blocks the loop, so the trial stands still meanwhile."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         frames = _user_traceback(error)
@@ -53,7 +55,7 @@ def _user_traceback(error: BaseException) -> TracebackType | None:
 
 @contextmanager
 def _usual_signals() -> Iterator[None]:
-    """At the prompt, Ctrl-C is the debugger's and not a request to stop the run."""
+    """Restore Python's own signal handlers, so that Ctrl-C at the prompt stops no run."""
     wakeup = signal.set_wakeup_fd(-1)
     interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
     terminate = signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -13,7 +13,7 @@ _BAR_WIDTH = 16  # leaves room for the terminal to echo ^C without breaking the 
 
 @contextmanager
 def progress_bar(trials: int, tally: Tally) -> Iterator[Callable[[], None]]:
-    """Follows the tally on stderr, from a thread. Gives a function that takes the bar away."""
+    """Show the tally's progress on stderr. Yields a function that hides the bar."""
     from rich.console import Console
     from rich.live import Live
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn

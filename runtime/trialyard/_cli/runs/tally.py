@@ -19,7 +19,9 @@ def failure_text(failure: Failure) -> str:
 
 
 @dataclass(slots=True)
-class _Kind:
+class _SimilarTexts:
+    """Texts that differ only in their numbers: the first of them, and how many came."""
+
     text: str
     seed: int
     count: int = 0
@@ -29,17 +31,17 @@ class Repeats:
     """Counts texts that are alike but for their numbers, such as ticks."""
 
     def __init__(self, most_kinds: int) -> None:
-        self.kinds: dict[str, _Kind] = {}
+        self.kinds: dict[str, _SimilarTexts] = {}
         self.others = 0
         self._most_kinds = most_kinds
 
     def add(self, text: str, seed: int) -> int:
-        """How often its like has been seen, or 1 if there is no room to keep count."""
+        """Count a text, and return how many like it have come. Past the limit, that is 1."""
         key = _NUMBER.sub("#", text)
         if key not in self.kinds and len(self.kinds) >= self._most_kinds:
             self.others += 1
             return 1
-        kind = self.kinds.setdefault(key, _Kind(text, seed))
+        kind = self.kinds.setdefault(key, _SimilarTexts(text, seed))
         kind.count += 1
         if seed < kind.seed:
             kind.text, kind.seed = text, seed
@@ -55,6 +57,8 @@ class Repeats:
 
 
 class _Returns:
+    """The running mean, spread and range of one actor's returns."""
+
     def __init__(self) -> None:
         self._count = 0
         self._mean = self._squares = 0.0
@@ -77,6 +81,8 @@ def figure(value: float) -> str:
 
 
 class Tally:
+    """The totals of a run: outcomes, returns, failures and warnings."""
+
     def __init__(self) -> None:
         self.trials = 0
         self.ticks = 0
