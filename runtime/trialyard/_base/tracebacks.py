@@ -7,10 +7,11 @@ import selectors
 import site
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import dropwhile
-from types import FrameType
+from types import CodeType, FrameType
+from typing import Any, TypeVar
 
 from trialyard._base.faults import Fault, FaultCode, KnownFault
 from trialyard._base.redaction import redact
@@ -19,6 +20,31 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _ASYNCIO = (os.path.dirname(asyncio.__file__) + os.sep, selectors.__file__)
 _LONGEST_MESSAGE = 2_000
 _LONGEST_TRACEBACK = 20_000
+
+F = TypeVar("F", bound=Callable[..., Any])
+_callers_of_user_code: set[CodeType] = set()
+
+
+def calls_user_code(function: F) -> F:
+    """Mark a function, and those defined in it, as able to take any exception from what it calls.
+
+    The function itself is returned, so the mark costs nothing per call.
+    """
+    pending = [function.__code__]
+    while pending:
+        _callers_of_user_code.add(code := pending.pop())
+        pending += (each for each in code.co_consts if isinstance(each, CodeType))
+    return function
+
+
+def is_interruptible(frame: FrameType) -> bool:
+    """Whether this innermost frame is in user code that a `calls_user_code` function called.
+
+    An exception raised anywhere else could leave a trial half changed.
+    """
+    stack = (each for each, _ in traceback.walk_stack(frame))
+    ours = next((each for each in stack if _file(each).startswith(_PACKAGE)), frame)
+    return ours is not frame and ours.f_code in _callers_of_user_code
 
 
 def user_traceback(error: BaseException) -> str:

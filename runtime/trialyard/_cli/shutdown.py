@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import click
 
 from trialyard._base.loops import heard_elsewhere, new_loop, run_until_done, tune_collector
-from trialyard._base.tracebacks import blocking_frames
+from trialyard._base.tracebacks import blocking_frames, calls_user_code
 from trialyard._cli import output
 from trialyard._cli.interrupter import LoopInterrupter
 from trialyard._cli.logs import log
@@ -57,6 +57,7 @@ class Shutdown:
             log.info("Stopping, with a grace of %g s. %s under way: %d.", self.grace, what, count)
 
 
+@calls_user_code  # as it closes the loop, which runs the clean-up of user code's tasks
 def run_and_exit(command: Callable[[Shutdown], Coroutine[Any, Any, int]]) -> NoReturn:
     """Run a command's coroutine on a new loop, and exit with the status that it returns."""
     shutdown, runner, status = Shutdown(), asyncio.Runner(loop_factory=new_loop), 1

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.tracebacks import calls_user_code
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.seat_driver import SeatDriver
 
@@ -103,6 +104,7 @@ class BatchQueue:
                     batch.append(driver)
         return batch
 
+    @calls_user_code
     async def _answer(self, batch: list[SeatDriver]) -> None:
         try:
             observations = [driver.due.observation for driver in batch if driver.due is not None]
@@ -127,6 +129,7 @@ class BatchQueue:
                 driver.fail(error)
 
 
+@calls_user_code
 def _one_each(answers: Any, count: int) -> list[Any]:
     """Return what a batched policy returned as a list, or raise unless it has `count` answers."""
     dimensions = getattr(answers, "ndim", None)

@@ -10,7 +10,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
 from trialyard._base.loops import is_from_outside
-from trialyard._base.tracebacks import fault_of
+from trialyard._base.tracebacks import calls_user_code, fault_of
 from trialyard._core.frozen_texts import DECLINED
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
@@ -130,6 +130,7 @@ class Host:
             await asyncio.wait(heeding, timeout=_SECONDS_TO_CLOSE)
         await asyncio.gather(*(close() for close in self._closers))
 
+    @calls_user_code
     async def _run(self, implementation: Implementation, session: Session) -> None:
         uplink, who, fault = session._uplink, session._who, None
         try:
@@ -179,6 +180,7 @@ def _cancel(task: asyncio.Task[None], session: Session, orderly: bool) -> None:
     task.cancel()
 
 
+@calls_user_code
 def run_implementation(run: Callable[..., Any], session: Session, blocking: bool = False) -> Any:
     """The awaitable that plays a session."""
     if isinstance(run, Policy):

@@ -7,6 +7,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from trialyard._base.errors import UsageError
 from trialyard._base.threads import call_in_thread
+from trialyard._base.tracebacks import calls_user_code
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.batching import Batcher
 from trialyard._sessions.seat_driver import SeatDriver
@@ -31,9 +32,11 @@ class Policy(Generic[P, R]):
         )
         self._on_end = on_end and _with_two_arguments(on_end)[0]
 
+    @calls_user_code
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
 
+    @calls_user_code
     async def _play(self, session: ActorSession, blocking: bool = False) -> None:
         decide, on_end, driver = self._decide, self._on_end, SeatDriver(session)
         if blocking:
@@ -84,6 +87,7 @@ def policy(
     return Policy(function, on_end, batch)
 
 
+@calls_user_code
 def _with_two_arguments(
     function: Callable[..., Any], plural: str = ""
 ) -> tuple[_PolicyFunction, bool]:
@@ -108,6 +112,7 @@ def _with_two_arguments(
     raise UsageError(f"{_name(function)} must take ({seen}) or ({seen}, {name}).")
 
 
+@calls_user_code
 def _in_thread(function: _PolicyFunction, session: ActorSession) -> _PolicyFunction:
     """Wrap the function to run on a thread, which counts against this session's implementation."""
     owner, limits = session._init.implementation, session._init.limits
