@@ -99,19 +99,21 @@ class TrialSpec:
         return (*self.actors, self.environment)
 
 
-def cast_mistakes(spec: TrialSpec, limits: Limits) -> Iterator[tuple[int | None, str]]:
-    """Why this cast cannot play: the index of the participant at fault, if any, and a reason."""
+Culprit = int | Literal["actors", "datalog"]
+"""Where a mistake is: the index of a participant, or else a key of the parameters."""
+
+
+def cast_mistakes(spec: TrialSpec, limits: Limits) -> Iterator[tuple[Culprit, str]]:
+    """Yield each reason why this cast cannot play, with where the mistake is."""
     if not spec.actors:
-        yield None, 'a trial needs at least one actor. Add one under "actors".'
+        yield "actors", 'a trial needs at least one actor. Add one under "actors".'
     if len(spec.actors) > limits.actors.value:
-        yield (
-            None,
-            f"{len(spec.actors):,} actors are over the limit of {limits.actors} for a trial.",
-        )
+        count = len(spec.actors)
+        yield "actors", f"{count:,} actors are over the limit of {limits.actors} for a trial."
     if spec.environment.endpoint == CLIENT:
         yield -1, "the environment cannot be a client. Give it a grpc://HOST:PORT endpoint."
     if spec.datalog.endpoint == CLIENT:
-        yield None, "the datalog cannot be a client. Give it a grpc://HOST:PORT endpoint."
+        yield "datalog", "the datalog cannot be a client. Give it a grpc://HOST:PORT endpoint."
     seen = set()
     for index, actor in enumerate(spec.actors):
         if not actor.name:

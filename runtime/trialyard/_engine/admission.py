@@ -6,7 +6,6 @@ from collections import OrderedDict
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import NoRoom
 from trialyard._base.limits import Limits
-from trialyard._core.outcomes import TrialState
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
 
@@ -47,7 +46,7 @@ class Admission:
     def _admit(self) -> None:
         while self.waiting and len(self._playing) < self._limits.trials.value:
             trial, _ = self.waiting.popitem(last=False)
-            if trial.rules.state is not TrialState.ENDED:  # stopped, and on its way to the store
+            if not trial.is_over:  # stopped, and on its way to the store
                 self._begin(trial)
 
     def _begin(self, trial: LiveTrial) -> None:

@@ -37,7 +37,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, trial: LiveTrial) -> "Snapshot":
-        return cls(trial.result(), trial.spec, trial.state, trial.rules.tick.number, trial.seconds)
+        return cls(trial.result(), trial.spec, trial.state, trial.open_tick.number, trial.seconds)
 
 
 @dataclass(frozen=True, slots=True)

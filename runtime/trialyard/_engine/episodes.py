@@ -121,7 +121,7 @@ class TrialEpisode:
             for name, action in actions.items():
                 self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
         # A server validates an action by playing it, and in a paced trial it could then be late.
-        if self.judge and self.trial and not self.trial.rules.tick_interval:
+        if self.judge and self.trial and not self.trial.tick_interval:
             self._unvalidated = actions, infos
         else:
             self._act(actions, infos)
@@ -142,14 +142,14 @@ class TrialEpisode:
         """Like `abandon`, but returns only once a trial that it stopped is on disk."""
         trial = self.trial
         self.abandon(reason)
-        if trial and trial.rules.ending and not trial.ended.done():
+        if trial and trial.ending and not trial.ended.done():
             await asyncio.wait([trial.ended])
 
     def abandon(self, reason: str) -> None:
         """Stop the trial, unless it is over. A second call changes nothing."""
         trial = self.trial
         self._refusal = f"{reason} Reset to start again."
-        if trial is None or trial.rules.ending:
+        if trial is None or trial.ending:
             return
         if self.done:  # the caller's seats were dismissed
             stop = partial(trial.stop, reason, hard=True)
@@ -218,7 +218,7 @@ class TrialEpisode:
                     asked |= driver.due is not None
                     caught_up &= driver.is_caught_up
         # The end is reported only once it is on disk.
-        if trial.ended.done() if trial.rules.ending else asked or over:
+        if trial.ended.done() if trial.ending else asked or over:
             return None if caught_up else asyncio.sleep(0)
         if self._changed is None or self._changed.done():
             self._changed = trial.ended.get_loop().create_future()

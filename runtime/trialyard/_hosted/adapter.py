@@ -9,7 +9,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
-from trialyard._hosted.building import is_remote, require_library
+from trialyard._hosted.building import is_remote, require_library, traits_of
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     Description,
@@ -40,8 +40,8 @@ class Adapter:
     def __init__(self, recipe: Recipe, pool: InstancePool) -> None:
         self.recipe = recipe
         self.pool = pool
-        is_openenv = recipe.target.lower().startswith("openenv:")
-        self.validates_elsewhere = is_openenv and bool(recipe.isolation or is_remote(recipe))
+        validates = traits_of(recipe.target).validates_actions
+        self.validates_elsewhere = validates and bool(recipe.isolation or is_remote(recipe))
         """Whether the class's own validators are out of reach, in another process or a server."""
         self._playing: dict[str, Instance] = {}
         self._said: set[str] = set()

@@ -1,11 +1,37 @@
 """From the name of an adapter to an instance. A library is imported only when it is named."""
 
+from dataclasses import dataclass
+
 from trialyard._base.extras import require
 from trialyard._base.settings import Settings
 from trialyard._hosted.games import Game, Recipe
 
-LIBRARIES = ("gymnasium", "pettingzoo", "openenv")
 PROCESS = "process"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LibraryTraits:
+    """What the environments of one library do differently from a project's own."""
+
+    has_episode_id: bool = False
+    """Reset takes an `episode_id`, and observations and states may show it."""
+    takes_any_reset_key: bool = False
+    """Reset takes keywords that no config type declares, such as a task."""
+    validates_actions: bool = False
+    """Its action classes have validators of their own."""
+
+
+_NO_TRAITS = LibraryTraits()
+LIBRARIES = {
+    "gymnasium": _NO_TRAITS,
+    "pettingzoo": _NO_TRAITS,
+    "openenv": LibraryTraits(has_episode_id=True, takes_any_reset_key=True, validates_actions=True),
+}
+
+
+def traits_of(adapter: str) -> LibraryTraits:
+    """Look up the library of an adapter such as `openenv:my.Env`. An empty one has no traits."""
+    return LIBRARIES.get(adapter.partition(":")[0].lower(), _NO_TRAITS)
 
 
 def is_adapter(name: str | None) -> bool:

@@ -17,7 +17,6 @@ from trialyard._spaces.shapes import Shape, ShapeError
 
 ONLY_SEAT = "agent"
 IGNORED_KEYS = "ignored_reset_keys"
-RESET_REFUSED = "Reset refused: "
 
 _AS_THEY_ARE = frozenset([str, float, bool, bytes, type(None)])
 

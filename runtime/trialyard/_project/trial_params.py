@@ -92,9 +92,9 @@ class SpecReader:
             datalog=self._datalog(params),
         )
         places = [*(seat.where for seat in seats), environment["endpoint"].where]
-        for index, reason in cast_mistakes(spec, limits):
-            whole = params["datalog" if "datalog" in reason else "actors"]
-            report.add(whole.where if index is None else places[index], reason)
+        for culprit, reason in cast_mistakes(spec, limits):
+            where = places[culprit] if isinstance(culprit, int) else params[culprit].where
+            report.add(where, reason)
         return spec
 
     def _max_ticks(self, params: Node) -> int:

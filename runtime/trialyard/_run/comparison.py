@@ -13,6 +13,7 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.replay import Divergence, Extent
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Extras, Tick
+from trialyard._hosted.building import traits_of
 from trialyard._sessions.events import ActorStatus
 from trialyard._spaces.space import ANYTHING, VALUE
 from trialyard._store.decoding import Types, as_json
@@ -92,7 +93,7 @@ class TickReader:
         self._names = [each.name for each in spec.participants]
         self._types = types
         self._as_cogment = as_cogment
-        self._shows_its_id = spec.environment.is_openenv
+        self._shows_its_id = traits_of(spec.environment.adapter).has_episode_id
 
     def mismatches(self, one: _Fields, other: _Fields) -> Iterator[tuple[str, str, str]]:
         """An OpenEnv environment shows the id of its episode, which no two trials share."""

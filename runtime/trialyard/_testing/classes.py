@@ -25,7 +25,7 @@ def read_cast(actor_infos: Iterable[Any]) -> Cast:
         actors=tuple(ActorSpec(name=name, actor_class=group) for name, group in actors),
     )
     for culprit, mistake in cast_mistakes(spec, DEFAULT_LIMITS):
-        if culprit is not None:
+        if isinstance(culprit, int):
             raise UsageError(f"In actor_infos, {mistake}")
     return cast_of(ENVIRONMENT_NAME, actors)
 

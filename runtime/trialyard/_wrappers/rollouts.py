@@ -98,7 +98,7 @@ class Rollouts:
         resetting = asyncio.ensure_future(self.episode.answer())
         try:
             while not (await asyncio.wait([resetting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
-                playing = sum(not trial.rules.ending for trial in self._engine.live.values())
+                playing = sum(not trial.ending for trial in self._engine.live.values())
                 if playing > limit:
                     raise UsageError(
                         f"This environment has room for {limit} at a time, but {playing} "

@@ -10,13 +10,14 @@ from time import monotonic
 from typing import Any, Literal
 
 from trialyard._base.errors import UsageError
+from trialyard._base.faults import FaultCode
 from trialyard._config.scalars import quoted
 from trialyard._engine.engine import Engine
 from trialyard._engine.episodes import OutOfOrder, TrialEpisode, TrialFailed
 from trialyard._engine.plan import adapter_of
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.games import IGNORED_KEYS, RESET_REFUSED
+from trialyard._hosted.games import IGNORED_KEYS
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json
 from trialyard._web.refusals import Refusal, invalid, invalid_field
@@ -117,7 +118,8 @@ class EpisodeHandle:
             )  # under /api/trials
             await episode.reset(request.seed, self._engine.trials.id_like(addressable))
         except TrialFailed as error:
-            if request.passes_task and error.failure.message.startswith(RESET_REFUSED):
+            refused = episode.trial and episode.trial.failure_code is FaultCode.RESET_REFUSED
+            if request.passes_task and refused:
                 raise Refusal(404, "unknown_task", error.failure.message) from None
             raise
         finally:
@@ -280,8 +282,8 @@ async def _answer_within(seconds: float, episode: TrialEpisode) -> None:
             stepping.result()
             return
         assert episode.trial is not None
-        rules = episode.trial.rules
-        slow = [rules.cast.names[who] if isinstance(who, int) else who for who in rules.awaited]
+        trial = episode.trial
+        slow = [trial.cast.names[who] if isinstance(who, int) else who for who in trial.awaited]
         slowest = min(slow, default="store")
         message = (
             f'"{slowest}" took more than the timeout_s of {seconds:g}, which ended the episode.'
