@@ -64,7 +64,7 @@ class Connection:
     """Both real ends of a batched link, with frames carried by hand."""
 
     def __init__(self, yard, catalog):
-        self.near = BatchedParticipants(DEFAULT_LIMITS, yard.models)
+        self.near = BatchedParticipants(DEFAULT_LIMITS, yard.weights)
         self.far = BatchedTrials(lambda *opened: yard.host.open(catalog, *opened), DEFAULT_LIMITS)
         yard.services.open = self._open
 

@@ -27,7 +27,7 @@ from trialyard._links.batched.handshake import VERSION
 from trialyard._links.batched.host import BatchedTrials, UplinkWriter
 from trialyard._links.batched.participants import BatchedParticipants
 from trialyard._sessions.ports import SessionInit
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 
 SEEN = b"seen"
 EXTRAS = Extras(b"info", None, terminated=True, outcome=Outcome.FINISHED)
@@ -111,10 +111,10 @@ def test_items_from_a_participant():
 
 
 async def test_items_about_models():
-    models = Models(None)
-    await models.publish("net", b"weights")
+    weights = WeightStore(None)
+    await weights.publish("net", b"weights")
     orchestrator, service, said = (
-        BatchedParticipants(DEFAULT_LIMITS, models),
+        BatchedParticipants(DEFAULT_LIMITS, weights),
         BatchedTrials(None, DEFAULT_LIMITS),
         [],
     )
@@ -126,11 +126,11 @@ async def test_items_about_models():
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(service.drain_into(lambda frame: carry(orchestrator, frame)))
         tasks.create_task(orchestrator.writer.drain_into(lambda frame: carry(service, frame)))
-        await service.models.data("net", 1)
-        await service.models.latest("net")
+        await service.weights.data("net", 1)
+        await service.weights.latest("net")
         service.close()
         orchestrator.writer.close()
-    await models.close()
+    await weights.close()
     assert said == [
         ([32, -1, 1], ["net"]),
         ([31, -1, 1, 1], ["net", ""]),

@@ -10,7 +10,7 @@ import processes
 import trialyard
 from trialyard import records
 from trialyard._sessions import weights
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 from trialyard.testing import MockActorSession
 
 
@@ -73,8 +73,8 @@ async def test_a_version_crosses_once_and_an_unchanged_one_costs_nothing(
     calls = Counter()
 
     def counted(name):
-        real = getattr(Models, name)
-        monkeypatch.setattr(Models, name, lambda *given: calls.update([name]) or real(*given))
+        real = getattr(WeightStore, name)
+        monkeypatch.setattr(WeightStore, name, lambda *given: calls.update([name]) or real(*given))
 
     counted("data")
     counted("watch")  # for each time that the service asks for the latest
@@ -252,4 +252,4 @@ async def test_a_mock_session_serves_what_the_test_publishes(monkeypatch):
         assert [await mock.observe(each) for each in (None, 1, 2, 3, 1)] == list("cabca")
         assert await mock.observe(4) == '"net" has no version 4. The latest is 3.'
         assert await mock.observe(0) == "A version is a whole number from 1, not 0."
-        assert len(mock._session._models._kept) == 2
+        assert len(mock._session._weights._cached) == 2

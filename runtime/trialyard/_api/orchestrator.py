@@ -14,7 +14,7 @@ from trialyard._project import Project
 from trialyard._run.options import Code, TrialOptions, arguments
 from trialyard._run.run_spec import RunSpec, Trials
 from trialyard._run.runner import Runner
-from trialyard._sessions.weights import check_name, counting_number, encode_model
+from trialyard._sessions.weights import check_name, counting_number, encode_weights
 from trialyard._store.results import TrialResult
 
 
@@ -169,7 +169,7 @@ class Orchestrator:
         """
         check_name(name)
         return await self._runner.weights.publish(
-            name, encode_model(data, self._runner.settings.limits)
+            name, encode_weights(data, self._runner.settings.limits)
         )
 
     async def prune(self, name: str, *, keep: int) -> int:

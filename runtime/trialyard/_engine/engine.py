@@ -27,8 +27,9 @@ from trialyard._engine.trial_registry import TrialRegistry
 from trialyard._links.cogment.datalog import Datalog
 from trialyard._links.services import Services
 from trialyard._sessions.host import ErrorHandler, Host
+from trialyard._sessions.weights import WeightSource
 from trialyard._store.recorder import Recorder
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 from trialyard._store.writer import Writer
 
 log = logging.getLogger("trialyard")
@@ -47,14 +48,17 @@ class Engine:
         sweep_every: int = 10,
         credentials: grpc.ChannelCredentials | None = None,
         on_error: ErrorHandler | None = None,
-        models: Models | None = None,
+        weight_store: WeightStore | None = None,
+        weights: WeightSource | None = None,
     ) -> None:
         """`sweep_every` is the number of starts after which the ids of ended trials are freed."""
         self.settings = settings
         self.host = Host(settings.limits, on_error)
         self.recorder = None if store is None else Recorder(Writer(store))
-        self.models = models or Models(store, settings.limits)
-        self.services = Services(settings, credentials, self.models)
+        self.weight_store = weight_store or WeightStore(store, settings.limits)
+        self.weights = weights or self.weight_store
+        """What participants fetch from: the store, unless this is a worker or a replay."""
+        self.services = Services(settings, credentials, self.weights)
         self.admission = Admission(settings.limits)
         self.live: dict[str, LiveTrial] = {}
         self.ended = EndedTrials(settings.limits, sweep_every)
@@ -95,7 +99,7 @@ class Engine:
         self.stalls.keep_watch()
         self.admission.check_room(plan)
         trial = LiveTrial(self, plan, self.trials.usable_id(trial_id), checked_seed(seed))
-        self.models.catch_up()
+        self.weight_store.catch_up()
         self.ended.trial_started(trial.id)
         self.live[trial.id] = trial
         if plan.spec.datalog.endpoint:
@@ -146,7 +150,7 @@ class Engine:
         )
         self.deadlines.close()
         self.stalls.close()
-        await self.models.close()
+        await self.weight_store.close()
         if self.recorder:
             await self.recorder.close()
 

@@ -51,12 +51,12 @@ from trialyard._engine.stalls import StallDetector
 from trialyard._links.services import Services
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, SessionInit
+from trialyard._sessions.weights import WeightSource
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import Recorder, Recording
 from trialyard._store.results import TrialResult
-from trialyard._store.weights import Models
 from trialyard._store.writer import TrialHeader
 
 TickSink = Callable[[Tick, TrialState], None]
@@ -73,7 +73,7 @@ class EngineParts(Protocol):
     services: Services
     deadlines: Deadlines
     stalls: StallDetector
-    models: Models
+    weights: WeightSource
     recorder: Recorder | None
     background_tasks: set[asyncio.Task[None]]
 
@@ -100,7 +100,7 @@ class LiveTrial:
         self.diagnostics = Diagnostics(self.rules)
         self.world: bytes | None = None
         """What the environment last gave to `set_state`."""
-        self.models = engine.models
+        self.weights = engine.weights
         self._engine = engine
         self._catalog = plan.catalog
         self._wants_state = plan.wants_state
@@ -248,7 +248,7 @@ class LiveTrial:
             types=(seat.config_type if seat.config else "",),
             record_pictures=self.spec.record_pictures,
             wants_state=self._wants_state,
-            orchestrator=self.models.id,
+            orchestrator=self.weights.id,
         )
         if isinstance(seat, ActorSpec):
             init.actor_class = seat.actor_class

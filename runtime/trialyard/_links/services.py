@@ -17,7 +17,6 @@ from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import Reward
 from trialyard._links.batched.handshake import open_batched_stream
 from trialyard._links.batched.participants import BatchedParticipants
-from trialyard._links.batched.weights import WatchedModels
 from trialyard._links.cogment.liveness import LivenessProbe
 from trialyard._links.cogment.messages import ORCHESTRATOR_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
@@ -28,6 +27,7 @@ from trialyard._links.grpc.tls import tls_mismatch
 from trialyard._links.replicas import Replicas, TrialPort
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import SessionInit
+from trialyard._sessions.weights import WeightSource
 
 log = logging.getLogger("trialyard")
 
@@ -57,10 +57,10 @@ class Services:
         self,
         settings: Settings,
         credentials: grpc.ChannelCredentials | None = None,
-        models: WatchedModels | None = None,
+        weights: WeightSource | None = None,
     ) -> None:
         self.settings = settings
-        self.models = models
+        self.weights = weights
         self.credentials = credentials
         self._connections: dict[str, _Connection] = {}
         self._tasks: dict[asyncio.Task[None], _Connection] = {}
@@ -267,7 +267,7 @@ class _Connection:
 
     async def _run_batched(self, call: Any) -> None:
         participants = self._batched = BatchedParticipants(
-            self._settings.limits, self._services.models
+            self._settings.limits, self._services.weights
         )
         self._admit_waiting()
         fault = Fault("connection", f"{self.endpoint} closed the connection.")

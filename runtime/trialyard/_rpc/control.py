@@ -122,11 +122,13 @@ class Control:
 
     async def _publish(self, message: wire.PublishRequest, _: Context) -> wire.Document:
         return wire.Document(
-            json=str(await self._engine.models.publish(message.name, message.data))
+            json=str(await self._engine.weight_store.publish(message.name, message.data))
         )
 
     async def _prune(self, message: wire.PruneRequest, _: Context) -> wire.Document:
-        return wire.Document(json=str(await self._engine.models.prune(message.name, message.keep)))
+        return wire.Document(
+            json=str(await self._engine.weight_store.prune(message.name, message.keep))
+        )
 
     async def _diagnostics(self, message: wire.TrialRequest, _: Context) -> wire.Document:
         return wire.Document(json=json.dumps(self._engine.trials.diagnostics(message.trial)))

@@ -13,13 +13,13 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._links.batched.handshake import check_caller, greeting
 from trialyard._links.batched.participants import BatchedParticipants
-from trialyard._links.batched.weights import WithheldModels
 from trialyard._links.client_actor import PLAYABLE_CLASS_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.grpc.access import bears
 from trialyard._links.grpc.rpc import Context, Metadata, metadata_value, metadata_values, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._links.grpc.streams import converse_as_server
+from trialyard._sessions.weights import NoWeights
 from trialyard._wire import cogment_pb2 as wire
 
 SECONDS_TO_ASK = 30.0
@@ -27,6 +27,8 @@ _DISCONNECTED = Fault(
     "connection",
     "its client disconnected, or stopped answering. An optional actor's seat can be joined again.",
 )
+
+_WITHHELD = NoWeights("A seat's token cannot fetch \"{name}\". That takes the server's own.")
 
 
 def offer_seats(server: Server, engine: Engine) -> None:
@@ -72,7 +74,7 @@ async def _join_batched(engine: Engine, _: object, context: Context) -> None:
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
     link = BatchedParticipants(
-        engine.settings.limits, engine.models if guest is None else WithheldModels()
+        engine.settings.limits, engine.weights if guest is None else _WITHHELD
     )
     link.writer.put(greeting())
     if who in trial.vacated_seats():

@@ -37,7 +37,7 @@ class ControlClient(Executor):
         self.url = url
         self.settings = settings
         self._channel = open_channel(url, settings, trialyard=True)
-        self.models = RemoteWeights(self)
+        self.weight_store = RemoteWeightStore(self)
         self._stops: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -118,7 +118,7 @@ class ControlClient(Executor):
             raise (UsageError if refused else PeerError)(explain(error, self.url)) from None
 
 
-class RemoteWeights:
+class RemoteWeightStore:
     """Publishes and prunes the weights of another orchestrator."""
 
     def __init__(self, client: ControlClient) -> None:

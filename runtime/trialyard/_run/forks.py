@@ -27,7 +27,7 @@ from trialyard._spaces.space import ANYTHING
 from trialyard._store.decoding import Opaque, Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store
-from trialyard._store.results import TrialResult, coded_warnings
+from trialyard._store.results import TrialResult, coded_warnings, history_of
 
 SUPPLIED = "python:"
 """Starts the name of an implementation that was passed as a function."""
@@ -235,8 +235,9 @@ def parent_of(
 
 
 def _history(result: TrialResult) -> History:
-    assert result._history is not None
-    return result._history()
+    history = history_of(result)
+    assert history is not None
+    return history
 
 
 def _cast(spec: TrialSpec) -> list[object]:

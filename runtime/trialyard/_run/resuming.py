@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from trialyard._run.run_spec import RunDetails, RunKind, RunSpec
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_with
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, history_of, with_history
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 _FIXED = ("scenario", "tag", "max_ticks", "settings", "environment", "actors")
@@ -125,7 +124,7 @@ def kept_trials(
                     f" since {run} was played, so old and new trials would not compare. Undo that "
                     f"(`trialyard trials show {record.id[:8]}` has the old ones), or start afresh."
                 )
-            kept[key] = replace(record, _history=partial(_history, store.path, record.id, spec))
+            kept[key] = with_history(record, partial(_history, store.path, record.id, spec))
     return kept
 
 
@@ -134,9 +133,9 @@ def _history(path: Path, trial: str, spec: TrialSpec) -> History:
 
     def ticks() -> Iterator[Tick]:
         with Store(path) as store:
-            history = store.trial(trial)._history
+            history = history_of(store.trial(trial))
             assert history is not None
-            yield from history().ticks()
+            yield from history.ticks()
 
     return History(spec, Types(), ticks)
 

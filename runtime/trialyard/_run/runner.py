@@ -13,7 +13,7 @@ from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._engine.handle import TrialHandle
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
-from trialyard._run.control_client import ControlClient, RemoteWeights
+from trialyard._run.control_client import ControlClient, RemoteWeightStore
 from trialyard._run.executors import Executor, Launcher, LocalExecutor
 from trialyard._run.options import Keywords, TrialOptions, take_arguments
 from trialyard._run.planner import Planner
@@ -21,7 +21,7 @@ from trialyard._run.run_spec import RunSpec
 from trialyard._run.runs import Run
 from trialyard._run.schedules import Schedule, schedule_of
 from trialyard._run.workers import transport_for
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 
 if TYPE_CHECKING:
     from trialyard._run.workers.pool import WorkerPool
@@ -99,8 +99,8 @@ class Runner:
         return self._engine
 
     @property
-    def weights(self) -> Models | RemoteWeights:
-        return self._client.models if self._client else self.engine.models
+    def weights(self) -> WeightStore | RemoteWeightStore:
+        return self._client.weight_store if self._client else self.engine.weight_store
 
     def open(self, **engine_options: Any) -> Self:
         """Open it on the running loop. Workers also need `start_workers`."""
@@ -110,8 +110,10 @@ class Runner:
             self._client = ControlClient(self.url, self.settings)
             self.on_close.push_async_exit(self._client)
         else:
-            weights = Models(self.store or self._named_store, self.settings.limits)
-            self._engine = Engine(self.settings, store=self.store, models=weights, **engine_options)
+            weights = WeightStore(self.store or self._named_store, self.settings.limits)
+            self._engine = Engine(
+                self.settings, store=self.store, weight_store=weights, **engine_options
+            )
         return self
 
     async def start_workers(self) -> None:

@@ -15,10 +15,10 @@ from trialyard._run.comparison import NOTHING
 from trialyard._run.forks import Parent
 from trialyard._run.options import Player, TrialOptions
 from trialyard._run.planner import Planner
-from trialyard._sessions.weights import Latest
+from trialyard._sessions.weights import Latest, Watcher, WeightSource
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult, coded_warnings
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 
 _NO_SEED = (
     "The environment was on Cogment's protocol, which cannot carry the seed, "
@@ -26,17 +26,19 @@ _NO_SEED = (
 )
 
 
-class _AsPlayed(Models):
-    """The latest version of a model is the one that the environment had at this tick."""
+class _WeightsAsPlayed(WeightSource):
+    """A store's weights, with the version that the environment had at this tick as the latest."""
 
     trial: LiveTrial
 
     def __init__(self, store: Path, parent: Parent) -> None:
-        super().__init__(store if store.exists() else None)
+        self.weight_store = WeightStore(store if store.exists() else None)
+        self.id = self.weight_store.id
+        self._store = store
         self._parent = parent
 
     async def latest(self, name: str) -> Latest:
-        latest = await super().latest(name)
+        latest = await self.weight_store.latest(name)
         played = [
             each["version"]
             for each in self._played
@@ -44,11 +46,20 @@ class _AsPlayed(Models):
         ]
         return latest._replace(version=max(played, default=latest.version))
 
+    async def data(self, name: str, version: int) -> bytes:
+        return await self.weight_store.data(name, version)
+
+    def watch(self, name: str, watcher: Watcher) -> None:
+        self.weight_store.watch(name, watcher)
+
+    def unwatch(self, watcher: Watcher) -> None:
+        self.weight_store.unwatch(watcher)
+
     @cached_property
     def _played(self) -> list[dict[str, Any]]:
         record, environment = self._parent.result, self._parent.environment.name
         if not isinstance(record, TrialRecord):
-            with Store(self._store or "") as store:
+            with Store(self._store) as store:
                 record = store.trial(record.id)
         return [each for each in record.weights if each["participant"] == environment]
 
@@ -68,10 +79,10 @@ class Verification:
         """Of today's crash, if that is the difference."""
 
     async def run(self) -> Divergence | None:
-        models = _AsPlayed(self._store, self._parent)
-        engine = Engine(self._settings, models=models)
+        weights = _WeightsAsPlayed(self._store, self._parent)
+        engine = Engine(self._settings, weight_store=weights.weight_store, weights=weights)
         try:
-            trial = models.trial = engine.start(self._plan, self._parent.result.seed)
+            trial = weights.trial = engine.start(self._plan, self._parent.result.seed)
             result = await asyncio.shield(trial.ended)
         finally:
             await engine.close("The replay is over.")

@@ -21,7 +21,7 @@ from trialyard._sessions.policy import Policy
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 from trialyard._sessions.session import Session
 from trialyard._sessions.watchdog import Watchdog
-from trialyard._sessions.weights import ModelCache
+from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.space import DECODE_ERRORS, Space
 
 log = logging.getLogger("trialyard")
@@ -46,12 +46,15 @@ class Interrupted(asyncio.CancelledError):
 
 class Host:
     def __init__(
-        self, limits: Limits, on_error: ErrorHandler | None = None, models: ModelCache | None = None
+        self,
+        limits: Limits,
+        on_error: ErrorHandler | None = None,
+        weights: WeightCache | None = None,
     ) -> None:
         """`on_error` sees each exception of user code, besides the trial that it fails."""
         self.limits = limits
         self._on_error = on_error
-        self._models = models or ModelCache()
+        self._weights = weights or WeightCache()
         self.blockers: dict[object, float] = {}
         """The seconds for which each task has blocked the loop, since they were last taken."""
         self._tasks: dict[asyncio.Task[None], Session] = {}
@@ -84,7 +87,7 @@ class Host:
                 self._on_error(init, error, fault)
             loop.call_soon(uplink.left, who, fault)
             return Nobody()
-        session._models = self._models
+        session._weights = self._weights
         if implementation.close:
             self._closers.add(implementation.close)
         task = loop.create_task(self._run(implementation, session), name=init.name)

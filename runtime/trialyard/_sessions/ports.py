@@ -20,7 +20,7 @@ from trialyard._core.ticks import (
     Reward,
     SentSignal,
 )
-from trialyard._sessions.weights import ModelSource
+from trialyard._sessions.weights import WeightSource
 
 
 @dataclass(slots=True, kw_only=True)
@@ -58,7 +58,7 @@ class Uplink(Protocol):
     """The calls from participants to their trials. `who` says which participant is calling."""
 
     @property
-    def models(self) -> ModelSource: ...
+    def weights(self) -> WeightSource: ...
 
     def reached(self, who: int) -> None:
         """Report that the implementation is running."""

@@ -16,7 +16,7 @@ from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.inbox import ANSWERED, Inbox
 from trialyard._sessions.ports import SessionInit, Uplink
-from trialyard._sessions.weights import ModelCache
+from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.space import Space, pack
 from trialyard._spaces.values import encode_value
 
@@ -61,9 +61,9 @@ class Session:
         return {}
 
     @cached_property
-    def _models(self) -> ModelCache:
+    def _weights(self) -> WeightCache:
         """The cache of fetched weights. A host replaces it with one that its sessions share."""
-        return ModelCache()
+        return WeightCache()
 
     @property
     def outcome(self) -> Outcome | None:
@@ -146,8 +146,8 @@ class Session:
 
         It is cheap while the version stays the same, so it may be called on every tick.
         """
-        orchestrator, source = self._init.orchestrator, self._uplink.models
-        version, data = await self._models.fetch(orchestrator, source, name, version)
+        orchestrator, source = self._init.orchestrator, self._uplink.weights
+        version, data = await self._weights.fetch(orchestrator, source, name, version)
         self._note_version(name, version)
         return data
 

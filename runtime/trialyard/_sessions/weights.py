@@ -1,4 +1,4 @@
-"""Published models, as participants get them: from a source, through a cache."""
+"""Published weights as participants get them: the `WeightSource` interface, and a cache."""
 
 import asyncio
 from collections import OrderedDict
@@ -20,49 +20,83 @@ _Copier = Callable[[], Any]
 
 
 class Latest(NamedTuple):
-    """Every version from `oldest` to `version` is kept. Neither number ever falls."""
+    """The range of versions that a name has, from `oldest` to `version`. Neither ever falls."""
 
     version: int
     oldest: int = 1
 
 
 Watcher = Callable[[str, Latest], asyncio.Future[None] | None]
-"""Passes on news of a model. It may give a future, done once the news has arrived."""
+"""A callback for a change of versions. It may return a future that is done once its peer knows."""
 
 
-class ModelSource(Protocol):
-    """The models of one orchestrator. What it does not have raises `UsageError`."""
+class WeightSource(Protocol):
+    """Read access to one orchestrator's weights. A missing name or version raises `UsageError`."""
 
-    async def latest(self, name: str) -> Latest:
-        """Called for every fetch, so it should answer from memory."""
-
-    async def data(self, name: str, version: int) -> bytes:
-        """A serialized Value."""
-
-
-class NoModels:
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
+    id: str = ""
+    """Keeps these weights apart from those of other orchestrators in a cache."""
 
     async def latest(self, name: str) -> Latest:
-        raise UsageError(f'"{name}" cannot be fetched: {self._reason}')
+        """Return a name's versions. Every fetch calls this, so it should answer from memory."""
 
     async def data(self, name: str, version: int) -> bytes:
-        raise not_kept(name, version, await self.latest(name))
+        """Return one version, as a serialized Value."""
+
+    def watch(self, name: str, watcher: Watcher) -> None:
+        """Call `watcher` at each later change to this name. By default nothing is reported."""
+        return
+
+    def unwatch(self, watcher: Watcher) -> None:
+        return
 
 
-class ModelCache:
-    """The versions used most recently. All who ask for one at once share a single transfer."""
+class Watchers:
+    """The watchers of one source, and the names that each one follows."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[_Key, tuple[_Copier, int]] = OrderedDict()
-        self._coming: dict[_Key, tuple[asyncio.Task[_Copier], ModelSource]] = {}
+        self._names: dict[Watcher, set[str]] = {}
+
+    @property
+    def names(self) -> set[str]:
+        return set().union(*self._names.values())
+
+    def add(self, name: str, watcher: Watcher) -> None:
+        self._names.setdefault(watcher, set()).add(name)
+
+    def remove(self, watcher: Watcher) -> None:
+        self._names.pop(watcher, None)
+
+    def notify(self, name: str, latest: Latest) -> list[asyncio.Future[None]]:
+        """Call this name's watchers, and return the futures that they gave."""
+        watching = [watcher for watcher, names in self._names.items() if name in names]
+        return [future for watcher in watching if (future := watcher(name, latest))]
+
+
+class NoWeights(WeightSource):
+    """A source that refuses every fetch, with a message in which `{name}` is filled in."""
+
+    def __init__(self, message: str) -> None:
+        self._message = message
+
+    async def latest(self, name: str) -> Latest:
+        raise UsageError(self._message.format(name=name))
+
+    async def data(self, name: str, version: int) -> bytes:
+        raise UsageError(self._message.format(name=name))
+
+
+class WeightCache:
+    """An LRU cache of decoded weights. Concurrent fetches of one version share a transfer."""
+
+    def __init__(self) -> None:
+        self._cached: OrderedDict[_Key, tuple[_Copier, int]] = OrderedDict()
+        self._loading: dict[_Key, tuple[asyncio.Task[_Copier], WeightSource]] = {}
         self._size = 0
 
     async def fetch(
-        self, orchestrator: str, source: ModelSource, name: str, wanted: int | None
+        self, orchestrator: str, source: WeightSource, name: str, wanted: int | None
     ) -> tuple[int, Any]:
-        """The version and its data. `orchestrator` is the id of the one behind `source`."""
+        """Return a version and its data. `orchestrator` is the id of the one behind `source`."""
         check_name(name)
         wanted = None if wanted is None else counting_number(wanted, "A version")
         while True:
@@ -71,14 +105,14 @@ class ModelCache:
             if not latest.oldest <= version <= latest.version:
                 raise not_kept(name, version, latest)
             key = orchestrator, name, version
-            if key in self._kept:
-                self._kept.move_to_end(key)
-                return version, self._kept[key][0]()
-            if key not in self._coming:
+            if key in self._cached:
+                self._cached.move_to_end(key)
+                return version, self._cached[key][0]()
+            if key not in self._loading:
                 task = asyncio.create_task(self._load(key, source))
                 task.add_done_callback(lambda task: task.cancelled() or task.exception())
-                self._coming[key] = task, source
-            task, used = self._coming[key]
+                self._loading[key] = task, source
+            task, used = self._loading[key]
             try:
                 return version, (await asyncio.shield(task))()
             except UsageError:
@@ -88,23 +122,23 @@ class ModelCache:
                 if used is source:  # or else only another seat's connection was lost
                     raise
 
-    async def _load(self, key: _Key, source: ModelSource) -> _Copier:
+    async def _load(self, key: _Key, source: WeightSource) -> _Copier:
         try:
             data = await source.data(*key[1:])
         finally:
-            del self._coming[key]
+            del self._loading[key]
         copy = _copier(decode_value(data))
-        self._kept[key] = copy, len(data)
+        self._cached[key] = copy, len(data)
         self._size += len(data)
-        while len(self._kept) > (
+        while len(self._cached) > (
             _CACHED_WHATEVER_THEIR_SIZE if self._size > CACHED_BYTES else CACHED_VERSIONS
         ):
-            self._size -= self._kept.popitem(last=False)[1][1]
+            self._size -= self._cached.popitem(last=False)[1][1]
         return copy
 
 
 def _copier(value: Any) -> _Copier:
-    """Each copy has lists and dicts of its own, around arrays that are shared and read-only."""
+    """Return a function that copies the value's lists and dicts, around shared read-only arrays."""
     if isinstance(value, dict):
         entries = [(key, _copier(item)) for key, item in value.items()]
         return lambda: {key: copy() for key, copy in entries}
@@ -119,7 +153,7 @@ def _copier(value: Any) -> _Copier:
     return lambda: value
 
 
-def encode_model(data: object, limits: Limits) -> bytes:
+def encode_weights(data: object, limits: Limits) -> bytes:
     encoded = encode_value(data, limits)
     check_size(len(encoded), limits)
     return encoded
@@ -147,7 +181,7 @@ def counting_number(number: Any, what: str) -> int:
     return int(number)
 
 
-def unknown_model(name: str, known: list[str]) -> UsageError:
+def unknown_name(name: str, known: list[str]) -> UsageError:
     advice = suggest(name, known) if known else "Call `await yard.publish(name, data)` first."
     return UsageError(f'No model named "{name}" has been published. {advice}')
 

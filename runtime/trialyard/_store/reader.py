@@ -25,7 +25,7 @@ from trialyard._store.history import History
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.setups import restored, spec_from_json, spec_to_json
-from trialyard._store.weights import ModelTable
+from trialyard._store.weights import WeightTable
 from trialyard._store.writer import TrialHeader, dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
@@ -196,7 +196,7 @@ class Store:
     def fetch(self, name: str, version: int | None = None) -> Any:
         """The data of a published model, by default its latest version, as a copy of one's own."""
         check_name(name)
-        table = ModelTable(self._connection, self.path)
+        table = WeightTable(self._connection, self.path)
         wanted = table.latest(name).version if version is None else version
         return decode_value(table.data(name, counting_number(wanted, "A version")))
 

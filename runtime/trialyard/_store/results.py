@@ -1,8 +1,8 @@
-"""What is reported of a trial."""
+"""`TrialResult`: the outcome of a trial, as it is reported to users."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.frozen_texts import read_warning
@@ -16,6 +16,8 @@ INTERRUPTED_REASON = "The orchestrator died, or lost its store, before the trial
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrialResult:
+    """How a trial ended or where it stands, with its returns and access to its ticks."""
+
     id: str
     scenario: str | None
     seed: int
@@ -78,3 +80,16 @@ def coded_warnings(result: TrialResult) -> tuple[TrialWarning, ...]:
     One that came from a store or from another orchestrator has only their texts.
     """
     return result._coded_warnings or tuple(map(read_warning, result.warnings))
+
+
+_R = TypeVar("_R", bound=TrialResult)
+
+
+def history_of(result: TrialResult) -> History | None:
+    """Return the result's undecoded ticks, or None if they were not kept."""
+    return result._history() if result._history else None
+
+
+def with_history(result: _R, history: Callable[[], History] | None) -> _R:
+    """Return a copy that gets its ticks from `history`. With None, it can be pickled."""
+    return replace(result, _history=history)

@@ -1,4 +1,4 @@
-"""The models that one orchestrator has published: in its store, or else in memory."""
+"""The weight store: versions that an orchestrator has published, in its store or in memory."""
 
 import asyncio
 import sqlite3
@@ -15,11 +15,13 @@ from trialyard._base.threads import SerialExecutor
 from trialyard._sessions.weights import (
     Latest,
     Watcher,
+    Watchers,
+    WeightSource,
     check_name,
     check_size,
     counting_number,
     not_kept,
-    unknown_model,
+    unknown_name,
 )
 from trialyard._store.database import (
     explained,
@@ -35,8 +37,8 @@ POLL_SECONDS = 0.25
 """How often watchers hear of what other processes have published to the same store."""
 
 
-class ModelTable:
-    """The table of models. Its calls block."""
+class WeightTable:
+    """The SQL table of published weights, `models`. Its methods block."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self.connection = connection
@@ -57,7 +59,7 @@ class ModelTable:
         )[0]
         if version is None:
             names = self._rows("SELECT DISTINCT name FROM models")
-            raise unknown_model(name, [row[0] for row in names])
+            raise unknown_name(name, [row[0] for row in names])
         return Latest(version, oldest)
 
     def data(self, name: str, version: int) -> bytes:
@@ -67,7 +69,7 @@ class ModelTable:
         return bytes(rows[0][0])
 
     def prune(self, name: str, keep: int) -> int:
-        """The latest always stays, so that no number is ever given twice."""
+        """Delete old versions, and count them. The latest stays, so no number is used twice."""
         last = max(self.latest(name).version - keep, 0)
         with explained(self._path):
             query = "DELETE FROM models WHERE name = ? AND version <= ?"
@@ -86,28 +88,28 @@ class ModelTable:
 
 
 @contextmanager
-def stored_model_table(store: Path) -> Iterator[ModelTable]:
+def stored_weight_table(store: Path) -> Iterator[WeightTable]:
     with closing(open_for_reading(store)) as connection:
-        yield ModelTable(connection, store)
+        yield WeightTable(connection, store)
 
 
-class Models:
-    """A `ModelSource` that can be published to. It opens nothing until it is used."""
+class WeightStore(WeightSource):
+    """An orchestrator's own weights, which can be published and pruned. It connects lazily."""
 
     def __init__(self, store: Path | None, limits: Limits = DEFAULT_LIMITS) -> None:
         self._limits = limits
         self.id = uuid.uuid4().hex
         self._store = store and store.absolute()
-        self._thread = SerialExecutor("trialyard-models")
-        self._tables: dict[str, ModelTable] = {}
+        self._thread = SerialExecutor("trialyard-weights")
+        self._tables: dict[str, WeightTable] = {}
         self._known: dict[str, Latest] = {}
-        self._watchers: dict[Watcher, set[str]] = {}
-        self._told: dict[str, Latest] = {}
+        self._watchers = Watchers()
+        self._announced: dict[str, Latest] = {}
         self._poller: asyncio.Task[None] | None = None
         self._used = False
 
     async def publish(self, name: str, data: bytes) -> int:
-        """Returns once every watcher has heard of the new version."""
+        """Add a version, and return its number once every watcher has been told."""
         check_name(name)
         check_size(len(data), self._limits)
         return await asyncio.shield(self._change(name, lambda table: table.add(name, data)))
@@ -123,7 +125,7 @@ class Models:
     def _latest(self, name: str) -> Latest:
         if name not in self._known:
             if self._store is None:
-                raise unknown_model(name, list(self._known))
+                raise unknown_name(name, list(self._known))
             # Others may write to the store, so an answer lasts for one turn of the loop. Reading
             # it waits for no writer, and takes less time than handing the question to a thread.
             self._known[name] = self._table("loop").latest(name)
@@ -134,59 +136,57 @@ class Models:
         return await self._off_loop(lambda table: table.data(name, version))
 
     def watch(self, name: str, watcher: Watcher) -> None:
-        """Have `watcher` told of every later change to this model."""
-        self._watchers.setdefault(watcher, set()).add(name)
+        self._watchers.add(name, watcher)
         if self._store and self._poller is None:
             self._poller = asyncio.create_task(self._poll())
 
     def unwatch(self, watcher: Watcher) -> None:
-        self._watchers.pop(watcher, None)
+        self._watchers.remove(watcher)
 
     def catch_up(self) -> None:
         """Tell the watchers what other processes have done to the store."""
         if self._poller:
-            for name in set().union(*self._watchers.values()):
-                with suppress(TrialyardError):  # whoever next reads the model hears of that
-                    if (latest := self._latest(name)) != self._told.get(name):
-                        self._tell(name, latest)
+            for name in self._watchers.names:
+                with suppress(TrialyardError):  # the next fetch reports it
+                    if (latest := self._latest(name)) != self._announced.get(name):
+                        self._announce(name, latest)
 
     async def close(self) -> None:
         if self._poller:
             self._poller.cancel()
         if self._used:
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._close_tables)
+            await self._thread.run(self._close_tables)
         self._thread.shutdown(wait=False)
 
-    async def _change(self, name: str, work: Callable[[ModelTable], int]) -> int:
+    async def _change(self, name: str, work: Callable[[WeightTable], int]) -> int:
         answer, latest = await self._off_loop(lambda table: (work(table), table.latest(name)))
         if self._store:
             self._known.pop(name, None)
         else:
             self._known[name] = latest
-        if on_their_way := self._tell(name, latest):
-            await asyncio.wait(on_their_way, timeout=SECONDS_TO_HEAR)
+        if deliveries := self._announce(name, latest):
+            await asyncio.wait(deliveries, timeout=SECONDS_TO_HEAR)
         return answer
 
-    def _tell(self, name: str, latest: Latest) -> list[asyncio.Future[None]]:
-        self._told[name] = latest
-        watching = [watcher for watcher, names in self._watchers.items() if name in names]
-        return [heard for watcher in watching if (heard := watcher(name, latest))]
+    def _announce(self, name: str, latest: Latest) -> list[asyncio.Future[None]]:
+        self._announced[name] = latest
+        return self._watchers.notify(name, latest)
 
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             self.catch_up()
 
-    async def _off_loop(self, work: Callable[[ModelTable], T]) -> T:
+    async def _off_loop(self, work: Callable[[WeightTable], T]) -> T:
         self._used = True
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, lambda: work(self._table("thread")))
+        return await self._thread.run(lambda: work(self._table("thread")))
 
-    def _table(self, user: str) -> ModelTable:
+    def _table(self, user: str) -> WeightTable:
+        """Return the table on the connection of this user, "loop" or "thread"."""
         if user not in self._tables:
             self._used, path = True, self._store
             connection = open_for_writing(path) if path else open_in_memory()
-            self._tables[user] = ModelTable(connection, path or Path("in memory"))
+            self._tables[user] = WeightTable(connection, path or Path("in memory"))
         return self._tables[user]
 
     def _close_tables(self) -> None:

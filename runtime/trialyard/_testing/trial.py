@@ -23,7 +23,13 @@ from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import Session, names_in
 from trialyard._sessions.signals import Signals, read_signals
-from trialyard._sessions.weights import Latest, check_name, encode_model, unknown_model
+from trialyard._sessions.weights import (
+    Latest,
+    WeightSource,
+    check_name,
+    encode_weights,
+    unknown_name,
+)
 from trialyard._spaces.space import UntypedConfig, pack
 from trialyard._testing.classes import ENVIRONMENT_NAME
 from trialyard._testing.sent import SentMessage, SentReward, snapshot
@@ -67,15 +73,15 @@ class SpySession(Session):
         self._trial.messages.append(SentMessage(snapshot(payload), to))
 
 
-class ListedModels:
-    """An in-memory `ModelSource`. Publishing needs no await, so it can precede the first tick."""
+class ListedWeights(WeightSource):
+    """An in-memory `WeightSource`. Publishing needs no await, so it can precede the first tick."""
 
     def __init__(self) -> None:
         self.versions: dict[str, list[bytes]] = {}
 
     async def latest(self, name: str) -> Latest:
         if name not in self.versions:
-            raise unknown_model(name, list(self.versions))
+            raise unknown_name(name, list(self.versions))
         return Latest(len(self.versions[name]))
 
     async def data(self, name: str, version: int) -> bytes:
@@ -102,7 +108,7 @@ class MockTrial:
             ) from None
         self.rewards: list[SentReward] = []
         self.messages: list[SentMessage] = []
-        self.models = ListedModels()
+        self.weights = ListedWeights()
         self.ending = STOPPED
         self.changed = asyncio.Event()
         self.limits = read_limits()
@@ -250,8 +256,8 @@ class MockSession:
     def publish(self, name: str, data: Any) -> int:
         """Give `session.fetch` a new version of a model. Returns its number."""
         check_name(name)
-        encoded = encode_model(data, self._trial.limits)
-        versions = self._trial.models.versions.setdefault(name, [])
+        encoded = encode_weights(data, self._trial.limits)
+        versions = self._trial.weights.versions.setdefault(name, [])
         versions.append(encoded)
         return len(versions)
 

@@ -19,7 +19,7 @@ from trialyard._sessions.host import Host
 from trialyard._sessions.policy import Policy, check_implementation
 from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import names_in
-from trialyard._sessions.weights import ModelCache
+from trialyard._sessions.weights import WeightCache
 from trialyard.cogment._arguments import checked_trial_id, destination, server_credentials
 from trialyard.cogment._services import (
     DatalogFunction,
@@ -74,7 +74,7 @@ class Context:
         self._user_id = user_id
         self._registry = prometheus_registry
         self._cog_settings = cog_settings
-        self._models = ModelCache()
+        self._weights = WeightCache()
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
         self._environments: dict[str, Implementation] = {}
         self._actors: dict[str, Implementation] = {}
@@ -187,7 +187,7 @@ class Context:
             raise UsageError("join_trial() needs an actor_name or an actor_class to find a seat.")
         errors: list[BaseException] = []
         settings = Settings.read()
-        host = Host(settings.limits, lambda _, error, __: errors.append(error), self._models)
+        host = Host(settings.limits, lambda _, error, __: errors.append(error), self._weights)
         try:
             await join(
                 url,

@@ -14,13 +14,13 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def transfers(monkeypatch):
     """The versions whose data leave the caller, once for each time."""
-    from trialyard._store.weights import Models
+    from trialyard._store.weights import WeightStore
 
-    versions, data = [], Models.data
+    versions, data = [], WeightStore.data
 
     def counted(self, name, version):
         versions.append(version)
         return data(self, name, version)
 
-    monkeypatch.setattr(Models, "data", counted)
+    monkeypatch.setattr(WeightStore, "data", counted)
     return versions

@@ -10,7 +10,7 @@ from unittest import mock
 import trialyard
 from run.workers.workers_project import gist, place_of, rows
 from trialyard._run.workers.ray_internals import loopback_only
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 
 STUDENT = {"ana": "student"}
 
@@ -31,7 +31,9 @@ async def check(cluster, doomed):
         await terminated.wait()
 
         await yard.publish("model", {"move": 1})
-        with mock.patch.object(Models, "data", autospec=True, side_effect=Models.data) as sent:
+        with mock.patch.object(
+            WeightStore, "data", autospec=True, side_effect=WeightStore.data
+        ) as sent:
             places = list(map(place_of, await gathered(yard.run(trials=6, actors=STUDENT))))
         assert sent.call_count == 2
         assert len({each["node"] for each in places}) == 2

@@ -28,7 +28,7 @@ from trialyard._project import Overrides, Placement, Project
 from trialyard._project.sources import report_unusable
 from trialyard._run.comparison import Difference, first_difference
 from trialyard._store.results import TrialResult
-from trialyard._store.weights import Models
+from trialyard._store.weights import WeightStore
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}
@@ -121,7 +121,9 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
 
     async def check(shutdown: Shutdown) -> int:
         store = store_path(None)  # nothing is recorded, but published weights can be fetched
-        engine = Engine(command_settings(), models=Models(store if store.exists() else None))
+        engine = Engine(
+            command_settings(), weight_store=WeightStore(store if store.exists() else None)
+        )
         watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, give_up))
         await asyncio.sleep(0)
         completed = await until(shutdown.asked, try_all(engine))

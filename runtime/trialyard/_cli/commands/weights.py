@@ -11,7 +11,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.options import json_option, store_option, store_path
 from trialyard._sessions.weights import check_name
-from trialyard._store.weights import stored_model_table
+from trialyard._store.weights import stored_weight_table
 
 
 @click.group("weights")
@@ -27,7 +27,7 @@ def _list(name: str | None, store: Path | None, as_json: bool) -> None:
     """List the models in a store, or the versions of one. --json always lists versions."""
     path, versions = store_path(store), []
     if store or name is not None or path.exists():
-        with stored_model_table(path) as table:
+        with stored_weight_table(path) as table:
             if name is not None:
                 check_name(name)
                 table.latest(name)
@@ -56,7 +56,7 @@ def _list(name: str | None, store: Path | None, as_json: bool) -> None:
 def _prune(name: str, keep: int, store: Path | None, as_json: bool) -> None:
     """Delete a model's old versions for good, and give their space back."""
     check_name(name)
-    with stored_model_table(store_path(store)) as table:
+    with stored_weight_table(store_path(store)) as table:
         deleted = table.prune(name, keep)
     if as_json:
         output.say_json({"deleted": deleted})

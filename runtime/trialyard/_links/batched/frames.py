@@ -28,8 +28,8 @@ MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
 SIGNAL: Final = 6  # text and source as names, data?
 DRAW: Final = 8  # seat's name
-LATEST: Final = 30  # no slot; model's name, latest version, oldest; HEARD answers it
-MODEL: Final = 31  # no slot; version, or 0 for the latest; name and problem as names; data?
+LATEST: Final = 30  # no slot; weights' name, latest version, oldest; HEARD answers it
+WEIGHTS: Final = 31  # no slot; version, or 0 for the latest; name and problem as names; data?
 
 # From a participant
 REACHED: Final = 11
@@ -44,9 +44,9 @@ CONGESTED: Final = 19  # 1 or 0
 DONE: Final = 20
 LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
 DRAWN: Final = 23  # tick; seat, problem and media type as names; data?
-FETCH: Final = 32  # no slot; version, or 0 to be told the latest from now on; model's name
+FETCH: Final = 32  # no slot; version, or 0 to be told the latest from now on; weights' name
 HEARD: Final = 33  # no slot
-PLAYED: Final = 34  # version, tick, model's name
+PLAYED: Final = 34  # version, tick, weights' name
 
 ABSENT: Final = 0
 _NEXT: Final = 1

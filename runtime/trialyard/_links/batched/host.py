@@ -1,6 +1,7 @@
 """The participants' end of the batched link."""
 
 from collections.abc import Callable
+from functools import partial
 
 from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
@@ -18,7 +19,8 @@ from trialyard._core.ticks import (
 )
 from trialyard._links.batched import frames
 from trialyard._links.batched.frames import ABSENT, ACTION, OBSERVATION, OBSERVATIONS, REWARD, STEP
-from trialyard._links.batched.weights import RemoteModels
+from trialyard._links.batched.weights import read_reply, write_item
+from trialyard._links.weights import RemoteWeights
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 from trialyard._wire import link_pb2
@@ -129,7 +131,7 @@ class BatchedTrials(UplinkWriter):
     def __init__(self, open_participant: Opener, limits: Limits) -> None:
         super().__init__()
         self._limits = limits
-        self.models = RemoteModels(self)
+        self.weights = RemoteWeights(partial(write_item, self))
         self._open_participant = open_participant
         self._participants: dict[int, Downlink] = {}
 
@@ -142,7 +144,7 @@ class BatchedTrials(UplinkWriter):
         super().left(who, fault)
 
     def end_all(self, ending: Ending) -> None:
-        self.models.lose()
+        self.weights.disconnect()
         for participant in list(self._participants.values()):
             participant.end(ending, ())
 
@@ -168,10 +170,8 @@ class BatchedTrials(UplinkWriter):
                 elif kind == frames.DRAW:
                     if not participant.draw(seat := read.name()):
                         self.drawn(slot, seat, NOW, None, "")
-                elif kind == frames.LATEST:
-                    self.models.read_latest(read)
-                elif kind == frames.MODEL:
-                    self.models.read_model(read)
+                elif kind in (frames.LATEST, frames.WEIGHTS):
+                    self.weights.receive(read_reply(kind, read))
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
                 elif kind == frames.OPEN and slot not in participants:

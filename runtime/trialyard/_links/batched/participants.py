@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 from typing import cast, get_args
 
@@ -29,9 +30,11 @@ from trialyard._links.batched.frames import (
     REWARD_BYTES,
     STEP,
 )
-from trialyard._links.batched.weights import ModelResponder, WatchedModels
+from trialyard._links.batched.weights import read_request, write_item
+from trialyard._links.weights import WeightResponder
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
+from trialyard._sessions.weights import WeightSource
 from trialyard._wire import link_pb2
 
 Seat = tuple[Uplink, int]
@@ -45,10 +48,11 @@ Unreached = dict[int, Callable[[], None]]
 class BatchedParticipants:
     """All the participants at the far end of one stream."""
 
-    def __init__(self, limits: Limits, models: WatchedModels | None = None) -> None:
+    def __init__(self, limits: Limits, weights: WeightSource | None = None) -> None:
         self._limits = limits
         self.writer = frames.FrameWriter()
-        self._responder = ModelResponder(models, self.writer, limits) if models else None
+        send = partial(write_item, self.writer)
+        self._responder = WeightResponder(weights, send, limits) if weights else None
         self._seats: dict[int, Seat] = {}
         self._unreached: Unreached = {}
         self._slots = count()
@@ -225,7 +229,7 @@ def read_items(
     frame: link_pb2.Frame | None,
     seats: dict[int, Seat],
     limits: Limits,
-    responder: ModelResponder | None = None,
+    responder: WeightResponder | None = None,
     unreached: Unreached | None = None,
 ) -> None:
     """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
@@ -269,10 +273,8 @@ def read_items(
                 uplink.drawn(who, seat, tick, _picture(read, limits), problem[:_LONGEST_REPORT])
             elif kind == frames.PLAYED:
                 uplink.played(who, read.name(), code(), code())
-            elif kind == frames.FETCH and responder:
-                responder.asked(read.name(), code())
-            elif kind == frames.HEARD and responder:
-                responder.heard()
+            elif kind in (frames.FETCH, frames.HEARD) and responder:
+                responder.receive(read_request(kind, read))
             elif kind == frames.CONGESTED:
                 uplink.congested(who, bool(code()))
             else:

@@ -28,16 +28,16 @@ from trialyard._links.batched.host import Opener, UplinkWriter
 from trialyard._links.cogment import messages
 from trialyard._links.grpc.streams import Outgoing
 from trialyard._sessions.ports import Downlink, SessionInit
-from trialyard._sessions.weights import NoModels
+from trialyard._sessions.weights import NoWeights
 from trialyard._wire import cogment_pb2 as wire
 
 
 class CogmentTrial:
     """An `Uplink`. Its owner carries `outgoing` out, `receive` in, and calls `end` at the end."""
 
-    models = NoModels(
-        "Cogment's protocol carries no weights. Use a trialyard orchestrator, and `serve` without "
-        "`--protocol cogment`."
+    weights = NoWeights(
+        '"{name}" cannot be fetched: Cogment\'s protocol carries no weights. Use a trialyard '
+        "orchestrator, and `serve` without `--protocol cogment`."
     )
 
     def __init__(

@@ -4,11 +4,11 @@ import asyncio
 import pickle
 
 from trialyard._base.settings import Settings
+from trialyard._links.weights import WeightResponder
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.transports import Channel
 from trialyard._run.workers.trials import PreparedPlan, WorkerTrial
-from trialyard._run.workers.weights import WorkerResponder
-from trialyard._store.weights import Models
+from trialyard._sessions.weights import WeightSource
 
 _LOOKS_IN_LIVENESS = 6
 _LOOKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with a service
@@ -16,10 +16,10 @@ _LOOKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with
 
 class WorkerHandle:
     def __init__(
-        self, channel: Channel, setup: m.Setup, models: Models, settings: Settings
+        self, channel: Channel, setup: m.Setup, weights: WeightSource, settings: Settings
     ) -> None:
         self._channel = channel
-        self.responder = WorkerResponder(models, self.tell, settings.limits)
+        self.responder = WeightResponder(weights, self.tell, settings.limits)
         self.trials: dict[str, WorkerTrial] = {}
         self.is_up = False
         self.isolating = False

@@ -5,17 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trialyard._base.settings import Settings
+from trialyard._links.weights import WeightReply, WeightRequest
 from trialyard._store.results import TrialResult
 
 PLANS_KEPT = 256
 """By a worker, which forgets the oldest first. The pool keeps the same count."""
-
-
-@dataclass(slots=True)
-class ModelFrame:
-    """It goes both ways."""
-
-    frame: bytes
 
 
 # To a worker
@@ -25,7 +19,7 @@ class ModelFrame:
 class Setup:
     version: str
     record: bool
-    models_id: str
+    weights_id: str
     import_path: list[str]
     """Empty on another machine."""
     settings: Settings | None
@@ -74,7 +68,7 @@ class Close:
     pass
 
 
-ToWorker = Setup | Load | Prepare | Play | Stop | Written | ModelFrame | Close
+ToWorker = Setup | Load | Prepare | Play | Stop | Written | WeightReply | Close
 
 
 # To the pool
@@ -126,4 +120,4 @@ class Logged:
     text: str
 
 
-ToPool = Ready | Unfit | Ended | Refused | Write | ModelFrame | Logged
+ToPool = Ready | Unfit | Ended | Refused | Write | WeightRequest | Logged

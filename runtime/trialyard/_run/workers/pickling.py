@@ -5,7 +5,7 @@ import pickle
 import pkgutil
 from collections import deque
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,7 +17,7 @@ from trialyard._run.options import TrialOptions
 from trialyard._sessions.policy import Policy
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, with_history
 from trialyard._store.setups import with_imports
 
 
@@ -106,7 +106,7 @@ def _reduce_parent(parent: Parent) -> Any:
     protos = [file.serialized_pb for file in with_imports(used.files)]
     result = TrialResult(**{f.name: getattr(parent.result, f.name) for f in fields(TrialResult)})
     history = partial(History, spec, ticks=ticks.copy)
-    return _parent, (replace(result, _history=None), history, protos, parent.at)
+    return _parent, (with_history(result, None), history, protos, parent.at)
 
 
 def _parent(result: TrialResult, history: Any, protos: list[bytes], at: int | None) -> Parent:

@@ -14,6 +14,7 @@ from trialyard._base.version import __version__
 from trialyard._core.seeds import checked_seed
 from trialyard._engine.engine import Engine
 from trialyard._engine.stopping import stop_trials
+from trialyard._links.weights import Acknowledgement, Fetch
 from trialyard._run.executors import Executor
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
@@ -91,7 +92,7 @@ class WorkerPool(Executor):
             del self._live[trial]
 
         trial.ended.add_done_callback(forget)
-        self._home.models.catch_up()
+        self._home.weight_store.catch_up()
         self._live[trial] = None
         self._waiting.append(trial)
         self._dispatch()
@@ -207,14 +208,14 @@ class WorkerPool(Executor):
         return [worker for worker in self._workers if worker.is_up]
 
     def _spawn(self) -> None:
-        models, path = self._home.models, self._transport.import_path
+        weights, path = self._home.weights, self._transport.import_path
         settings = self._home.settings
         shared = settings if path else None
         setup = m.Setup(
-            __version__, self._records is not None, models.id, path, shared, settings.liveness
+            __version__, self._records is not None, weights.id, path, shared, settings.liveness
         )
         try:
-            worker = WorkerHandle(self._transport.spawn(), setup, models, settings)
+            worker = WorkerHandle(self._transport.spawn(), setup, weights, settings)
         except Exception as error:  # no more processes can be had, or the cluster is gone
             self._last_loss = str(error)
             return
@@ -255,7 +256,7 @@ class WorkerPool(Executor):
                         trial.recorded = each.result
                         updates.append(Update(trial.header, **each._asdict()))
                 self._records.write(updates, partial(worker.tell, m.Written()))
-            case m.ModelFrame():
+            case Fetch() | Acknowledgement():
                 worker.responder.receive(message)
             case m.Refused(trial_id, problem):
                 worker.trials.pop(trial_id).fail(UsageError(f"On a worker: {problem}"))

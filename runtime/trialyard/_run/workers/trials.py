@@ -19,7 +19,7 @@ from trialyard._store.chunks import decode_chunk
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, with_history
 from trialyard._store.writer import TrialHeader
 
 ATTEMPTS = 3
@@ -113,7 +113,7 @@ class WorkerTrial(TrialHandle):
         elif store:
             history = partial(stored_history, store, self.header)
         if not self.ended.done():
-            self.ended.set_result(replace(result, _history=history))
+            self.ended.set_result(with_history(result, history))
 
     def fail(self, error: TrialyardError) -> None:
         if not self.ended.done():

@@ -21,13 +21,14 @@ from trialyard._base.version import __version__
 from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
+from trialyard._links.weights import Announcement, Fetched, RemoteWeights
 from trialyard._run.planner import Planner
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.archives import unpack
 from trialyard._run.workers.pickling import unpickled_options
-from trialyard._run.workers.weights import CallersModels
 from trialyard._store.chunks import encode_chunk
 from trialyard._store.recorder import Recorder
+from trialyard._store.results import history_of, with_history
 from trialyard._store.writer import Update
 
 log = logging.getLogger("trialyard")
@@ -63,7 +64,7 @@ class Worker:
         self._sending = threading.Lock()
         self._loop = asyncio.get_running_loop()
         self._outbox: list[m.ToPool] = []
-        self._models = CallersModels(self.tell)
+        self._weights = RemoteWeights(self.tell)
         self._store = _CallersStore(self)
         self._engine: Engine  # made by the first order, which brings the settings
         self._spec_file = ""
@@ -79,8 +80,8 @@ class Worker:
                 self._play(order)
             case m.Written():
                 self._store.written.release()
-            case m.ModelFrame():
-                self._models.receive(order)
+            case Fetched() | Announcement():
+                self._weights.receive(order)
             case m.Stop():
                 if trial := self._engine.live.get(order.trial):
                     trial.stop(order.reason, hard=order.hard)
@@ -117,9 +118,9 @@ class Worker:
             self.tell(m.Unfit(problem))
             return
         settings = setup.settings or replace(Settings.read(), liveness=setup.liveness)
-        self._engine = Engine(settings, models=self._models)
+        self._engine = Engine(settings, weights=self._weights)
         sys.path[:] = setup.import_path or sys.path
-        self._models.id = setup.models_id
+        self._weights.id = setup.weights_id
         if setup.record:
             self._engine.recorder = Recorder(self._store)
         self.tell(m.Ready())
@@ -162,9 +163,10 @@ class Worker:
             self.tell(m.Refused(trial.id, str(error)))
             return
         result, chunk = trial.ended.result(), None
-        if keep_ticks and result._history and (ticks := list(result._history().ticks())):
+        history = history_of(result) if keep_ticks else None
+        if history and (ticks := list(history.ticks())):
             chunk = encode_chunk(ticks, trial.epoch).SerializeToString()
-        self.tell(m.Ended(replace(result, _history=None), chunk))
+        self.tell(m.Ended(with_history(result, None), chunk))
 
 
 class _CallersStore:
@@ -179,7 +181,7 @@ class _CallersStore:
     def write(self, updates: Sequence[Update]) -> None:
         trials = [
             m.Progress(
-                replace(each.result, _history=None),
+                with_history(each.result, None),
                 each.ended,
                 each.chunks,
                 [*each.packed_types],
