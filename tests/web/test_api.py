@@ -60,6 +60,8 @@ def test_a_typed_config_has_a_schema_and_is_checked(http):
     assert "ticks" in http.get("/api/scenarios/default").json()["config_schema"]["properties"]
     refused = http.post("/api/trials", json={"config": {"ticks": "many"}})
     assert blamed(refused) == ["config", "ticks"]
+    both = http.post("/api/trials", json={"config": {"tick": 1, "ticks": "many"}}).json()
+    assert [each["loc"][1:] for each in both["detail"]] == [["config"], ["config", "ticks"]]
 
 
 def test_a_trial_starts_with_no_body_and_is_found_by_a_prefix(api):

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -42,6 +42,8 @@ class Problem:
 
     where: str
     message: str
+    label: str = field(default="", repr=False)
+    """The value that the message is about, as in `config.walls[2]`, if it is about one."""
 
     def __str__(self) -> str:
         return without_logins(f"{self.where}: {self.message}" if self.where else self.message)

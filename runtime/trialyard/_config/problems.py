@@ -38,6 +38,10 @@ class ProblemList:
     def add(self, where: str, message: str) -> None:
         self.extend([Problem(where, message)])
 
+    def add_about(self, node: Node, label: str, complaint: str) -> None:
+        """Add a problem with one value. Its message is the quoted label, then the complaint."""
+        self.extend([Problem(node.where, f'"{label}" {complaint}', label)])
+
     def extend(self, problems: Iterable[Problem]) -> None:
         self._problems.update(dict.fromkeys(problems))
 
@@ -59,7 +63,7 @@ class ProblemList:
         try:
             return reader(node)
         except scalars.Misfit as misfit:
-            self.add(node.where, f'"{label}" {misfit}')
+            self.add_about(node, label, str(misfit))
             return default
 
     def get(self, parent: Node, key: str, reader: Callable[[Node], T], default: T) -> T:

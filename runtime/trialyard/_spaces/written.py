@@ -34,7 +34,7 @@ def read_message(message: M, node: Node, label: str, report: ProblemList) -> M:
     try:
         message.SerializeToString()
     except EncodeError as error:  # proto2 has required fields
-        report.add(node.where, f'"{label}" is incomplete. {error}')
+        report.add_about(node, label, f"is incomplete. {error}")
     return message
 
 
@@ -52,7 +52,7 @@ def read_value(node: Node, label: str, report: ProblemList) -> bytes:
     try:
         return VALUE.encode(read_plain(node, label, report))
     except (UsageError, UnicodeError) as error:
-        report.add(node.where, f'"{label}" cannot be sent: {error}')
+        report.add_about(node, label, f"cannot be sent: {error}")
         return b""
 
 
@@ -62,14 +62,14 @@ def _fill(message: Any, model: ValueType, node: Node, label: str, report: Proble
         if type_name(node.value) == name:
             message.ParseFromString(node.value.SerializePartialToString())
         else:
-            report.add(node.where, f'"{label}" must be a {name}, not a {type_name(node.value)}.')
+            report.add_about(node, label, f"must be a {name}, not a {type_name(node.value)}.")
     elif name == VALUE.name:
         message.ParseFromString(read_value(node, label, report))
     elif model.json_type and not model.is_wrapper:
         try:
             json_format.ParseDict(read_plain(node, label, report), message)
         except _PARSER_ERRORS as error:
-            report.add(node.where, f'"{label}" is not a valid {name}: {error}')
+            report.add_about(node, label, f"is not a valid {name}: {error}")
     elif model.is_wrapper and not isinstance(node.value, dict):
         _set(message, model.fields["value"], node, label, report)
     else:
@@ -90,7 +90,7 @@ def _fill_fields(
             continue
         group = (field.oneof or field).name
         if group in written:
-            report.add(entry.where, f'"{label}" takes "{written[group]}" or "{key}", not both.')
+            report.add_about(entry, label, f'takes "{written[group]}" or "{key}", not both.')
         if key not in node.inherited:
             written[group] = key
         _set(message, field, entry, f"{label}.{key}", report)
@@ -118,7 +118,7 @@ def _fill_list(
         if element.kind == "object":
             _fill(target.add(), element, item, item_label, report)
         elif not item.given:
-            report.add(item.where, f'"{item_label}" is empty. Give it a value or remove it.')
+            report.add_about(item, item_label, "is empty. Give it a value or remove it.")
         elif (value := report.read(item, item_label, partial(_scalar, element), None)) is not None:
             target.append(value)
 

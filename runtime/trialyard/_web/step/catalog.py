@@ -5,6 +5,7 @@ A caller picks a scenario, seats and config values. It can never name code or an
 
 import json
 import logging
+import re
 import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -146,10 +147,7 @@ class ScenarioCatalog:
         try:
             return self._plan(scenario, max_ticks, json.dumps(config) if config else "")
         except ProjectError as error:
-            problems = [
-                Problem(next((k for k in config if f'"config.{k}' in p.message), ""), p.message)
-                for p in error.problems
-            ]
+            problems = [Problem(_config_key(each, config), each.message) for each in error.problems]
             raise invalid(problems, config) from None
 
     def _make_plan(self, scenario: str | None, max_ticks: int | None, config: str) -> Plan:
@@ -204,6 +202,12 @@ class ScenarioCatalog:
 def _config_fields(plan: Plan, config: Mapping[str, Any]) -> Collection[str]:
     """Return the keys that the config takes. A hosted environment gets all, and filters them."""
     return config if plan.spec.environment.adapter or not config else declared_fields(plan)
+
+
+def _config_key(problem: Problem, config: Mapping[str, Any] | None) -> str:
+    """Return the key of the caller's config that holds the value at fault, or else ""."""
+    found = re.match(r"config\.([^.\[]+)", problem.label)
+    return found[1] if found and config and found[1] in config else ""
 
 
 def _episode_id(given: Mapping[str, Any]) -> str:

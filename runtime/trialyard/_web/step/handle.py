@@ -113,9 +113,8 @@ class EpisodeHandle:
                 await previous.close("The caller reset the episode.")
             if self.episode is not episode:
                 raise OutOfOrder("The episode was reset or closed while this call was waiting.")
-            addressable = (
-                "" if "/" in request.episode_id else request.episode_id
-            )  # under /api/trials
+            # A trial whose id had a slash could not be addressed under /api/trials.
+            addressable = "" if "/" in request.episode_id else request.episode_id
             await episode.reset(request.seed, self._engine.trials.id_like(addressable))
         except TrialFailed as error:
             refused = episode.trial and episode.trial.failure_code is FaultCode.RESET_REFUSED
