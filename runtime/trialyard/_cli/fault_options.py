@@ -1,4 +1,4 @@
-"""`--grace` and `--liveness`, which every command that outlives a trial takes."""
+"""The options `--grace` and `--liveness`, for the commands that run trials or serve them."""
 
 from collections.abc import Callable
 from math import isnan
@@ -12,7 +12,7 @@ from trialyard._cli.shutdown import GRACE_KEY, GRACE_SECONDS
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _note_grace(context: click.Context, _: object, seconds: float) -> None:
+def _save_grace(context: click.Context, _: object, seconds: float) -> None:
     if isnan(seconds):
         raise click.BadParameter("it is not a number of seconds.")
     context.meta[GRACE_KEY] = seconds
@@ -26,7 +26,7 @@ def fault_options(function: _Function) -> _Function:
         envvar="TRIALYARD_GRACE",
         metavar="SECONDS",
         expose_value=False,
-        callback=_note_grace,
+        callback=_save_grace,
         help="How long trials may go on after SIGTERM.  "
         f"[default: TRIALYARD_GRACE, or {GRACE_SECONDS:g}]",
     )

@@ -1,4 +1,4 @@
-"""What the long-running commands have in common."""
+"""What the server commands share: listening, logging trials, and draining on a signal."""
 
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -23,7 +23,7 @@ _STOPPING = "The orchestrator is stopping."
 
 
 class Listener(Protocol):
-    """A gRPC server, or a web one."""
+    """A server that listens on a port: gRPC, web or metrics."""
 
     url: str
 
@@ -35,7 +35,7 @@ class Listener(Protocol):
 async def orchestrating(
     runner: Runner, ports: Sequence[tuple[Listener, int]]
 ) -> AsyncIterator[None]:
-    """Listen and log. On leaving, trials end first, so that clients still hear how."""
+    """Start the servers and log trials. On exit, end the trials first, so clients hear how."""
     async with AsyncExitStack() as stack:
         stack.enter_context(
             runner.engine.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING)))
@@ -50,7 +50,7 @@ async def orchestrating(
 
 
 async def until_drained(shutdown: Shutdown, engine: Engine, servers: Sequence[Server] = ()) -> None:
-    """Wait for a signal. After SIGTERM, wait too while the trials under way have their grace."""
+    """Wait for a signal. After SIGTERM, also wait for live trials, up to the grace period."""
     await shutdown.asked.wait()
     for server in servers:
         await server.report_draining()

@@ -1,4 +1,4 @@
-"""What the commands that ask an orchestrator, or steer a live trial, share."""
+"""Helpers for the commands that query an orchestrator or steer a live trial."""
 
 import asyncio
 import json
@@ -42,6 +42,8 @@ def control_client(url: str) -> "ControlClient":
 
 
 def ask(url: str, question: Callable[["ControlClient"], Awaitable[T]]) -> T:
+    """Connect to an orchestrator, run one coroutine with its client, and return the result."""
+
     async def connected() -> T:
         async with control_client(url) as client:
             return await question(client)
@@ -50,13 +52,14 @@ def ask(url: str, question: Callable[["ControlClient"], Awaitable[T]]) -> T:
 
 
 def steer(url: str, trial: str, work: Callable[["RemoteTrial"], Awaitable[T]]) -> T:
+    """As `ask`, with a handle on one of the orchestrator's trials."""
     from trialyard._run.control_client import RemoteTrial
 
     return ask(url, lambda client: work(RemoteTrial(client, trial)))
 
 
 def say_tick(item: Mapping[str, Any]) -> None:
-    """A reaction, or a history item."""
+    """Print a reaction or a history item."""
     last = ", the last observations" if item.get("endings") and not item["stepped"] else ""
     output.say(f"Tick {item['tick']}{last}")
     for signal in item["signals"]:

@@ -64,7 +64,6 @@ class Engine:
         self.ended = EndedTrials(settings.limits, sweep_every)
         self.trials = TrialRegistry(self.live, self.ended, settings.limits)
         """Finds live and ended trials by id, and gives out new ids."""
-        self.reserving = self.trials.reserving
         self.stalls = StallDetector(self.live, self.host, settings.liveness)
         self.deadlines = Deadlines(self.stalls.look)
         self.metrics = Metrics(self, self.live, self.admission.waiting)

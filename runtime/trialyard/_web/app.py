@@ -50,7 +50,7 @@ def create_app(
     idle_timeout: float = IDLE_SECONDS,
     show_state: bool = False,
 ) -> FastAPI:
-    """What `trialyard web` serves, for a scenario or an adapter. The keywords are its flags.
+    """Return the ASGI app that `trialyard web` serves. The keywords are that command's flags.
 
     It needs no lifespan: trials start on a background loop with the first request.
     """

@@ -58,7 +58,7 @@ class Backend:
         return asyncio.wrap_future(running)
 
     def call_soon(self, work: Callable[[], object]) -> None:
-        """For cleaning up, where the caller may be cancelled before it could await anything."""
+        """Schedule `work` on the engine's loop without awaiting it, as a cancelled caller must."""
         if self._loop is None or asyncio.get_running_loop() is self._loop:
             work()
         else:

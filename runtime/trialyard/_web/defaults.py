@@ -1,4 +1,4 @@
-"""What the step API needs, and its defaults. Reading this needs none of the `web` extra."""
+"""The step API's dependencies and defaults. Importing this needs none of the `web` extra."""
 
 from trialyard._base.limits import DEFAULT_LIMITS
 

@@ -1,4 +1,4 @@
-"""`trialyard check`."""
+"""`trialyard check`: finds a project's mistakes, and plays each scenario twice."""
 
 import asyncio
 import os
@@ -33,11 +33,13 @@ from trialyard._store.weights import WeightStore
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}
 _HOW_TO_REPEAT = "Draw from session.rng or session.seed, and keep nothing between trials."
-_SPARE_SECONDS = 2.0  # so that a missed deadline, which names its participant, is heard of first
+_SPARE_SECONDS = 2.0  # so that a missed deadline, which names its participant, comes first
 
 
 @dataclass(slots=True)
 class _Verdict:
+    """The result of checking one scenario."""
+
     id: str
     status: str = "not tried"
     message: str = "The check ended early."
@@ -80,25 +82,25 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
         implementations = len(catalog.environments) + len(catalog.actors)
         loaded = counted(implementations, "implementation"), counted(len(verdicts), "scenario")
         output.say(f"Loaded {' and '.join(loaded)}.")
-    waiting = verdicts.copy()
+    pending = verdicts.copy()
 
-    def pass_on() -> None:
-        verdict = waiting.pop(0)
+    def report_next() -> None:
+        verdict = pending.pop(0)
         if not as_json:
             _show(verdict)
 
     def conclude() -> int:
-        while waiting:
-            pass_on()
+        while pending:
+            report_next()
         ok = all(each.status in ("ok", "not tried") for each in verdicts)
         if as_json:
             output.say_json({"ok": ok, "scenarios": list(map(asdict, verdicts))})
         return 0 if ok else 1
 
-    def give_up() -> None:
-        if waiting:
-            waiting[0].status = "failed"
-            waiting[0].message = (
+    def fail_blocked() -> None:
+        if pending:
+            pending[0].status = "failed"
+            pending[0].message = (
                 f"This code blocked the loop for over {timeout} s. Raise --timeout if it is only "
                 f"slow.\n{blocking_code()}"
             )
@@ -106,25 +108,25 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
         os._exit(1)
 
     async def try_all(engine: Engine) -> None:
-        while waiting:
+        while pending:
             try:
-                plan = _short_plan(project, waiting[0].id, max_ticks, timeout)
+                plan = _short_plan(project, pending[0].id, max_ticks, timeout)
             except ProjectError as error:
                 problem = error.problems[0].message
-                waiting[0].message = f"A seat cannot be played in this process: {problem}"
+                pending[0].message = f"A seat cannot be played in this process: {problem}"
             else:
                 if costly := [a for a in plan.spec.actors if project.is_costly(a.implementation)]:
-                    waiting[0].message = f'"{costly[0].name}" is a language model or a person.'
+                    pending[0].message = f'"{costly[0].name}" is a language model or a person.'
                 else:
-                    await _try_twice(engine, plan, seed, waiting[0])
-            pass_on()
+                    await _try_twice(engine, plan, seed, pending[0])
+            report_next()
 
     async def check(shutdown: Shutdown) -> int:
         store = store_path(None)  # nothing is recorded, but published weights can be fetched
         engine = Engine(
             command_settings(), weight_store=WeightStore(store if store.exists() else None)
         )
-        watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, give_up))
+        watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, fail_blocked))
         await asyncio.sleep(0)
         completed = await until(shutdown.asked, try_all(engine))
         await engine.close("The check is over.")
@@ -142,7 +144,10 @@ def _check_sources(project: Project) -> None:
 
 
 def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float) -> Plan:
-    """Raises `ProjectError` if a seat has an endpoint and no implementation in the project."""
+    """Plan a short trial that runs in this process.
+
+    Raises `ProjectError` if a seat has an endpoint and no implementation in the project.
+    """
     spec, here = project.resolve(scenario), Placement("", LOCAL)
     local = Overrides(
         environment=None if spec.environment.endpoint == LOCAL else here,
@@ -150,7 +155,7 @@ def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float)
     )
     spec = project.resolve(scenario, local)
 
-    def hurried(seat: _Seat) -> _Seat:
+    def with_short_timeouts(seat: _Seat) -> _Seat:
         response = min(seat.response_timeout or timeout, timeout)
         return replace(
             seat, connection_timeout=timeout, start_timeout=timeout, response_timeout=response
@@ -158,8 +163,8 @@ def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float)
 
     short = replace(
         spec,
-        environment=hurried(spec.environment),
-        actors=tuple(map(hurried, spec.actors)),
+        environment=with_short_timeouts(spec.environment),
+        actors=tuple(map(with_short_timeouts, spec.actors)),
         max_ticks=min(spec.max_ticks or max_ticks, max_ticks),
         tick_interval=None,
         sources=tuple(each for each in spec.sources if each.every_ticks),  # only these repeat
@@ -169,16 +174,16 @@ def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float)
 
 
 async def _try_twice(engine: Engine, plan: Plan, seed: int, verdict: _Verdict) -> None:
-    plays = []
+    histories = []
     for which in ("", "Only when played again, "):
         result, ticks = await _play(engine, plan, seed)
-        plays.append(ticks)
+        histories.append(ticks)
         verdict.warnings = list(dict.fromkeys(verdict.warnings + result.warnings))
         if result.error:
             verdict.status, verdict.message = "failed", which + failure_text(result.error)
             verdict.error = result.to_json()["error"]
             return
-    verdict.difference = first_difference(plan.spec, *plays)
+    verdict.difference = first_difference(plan.spec, *histories)
     if verdict.difference:
         verdict.status = "differs"
         verdict.message = (
@@ -197,7 +202,7 @@ async def _play(engine: Engine, plan: Plan, seed: int) -> tuple[TrialResult, lis
 
 
 async def _watch_loop(seconds: float, on_blocked: Callable[[], None]) -> None:
-    """Deadlines need the loop, so it takes a thread to notice code that never gives it back."""
+    """Call `on_blocked` on another thread if the loop stays blocked, when no deadline can fire."""
     while True:
         timer = threading.Timer(seconds, on_blocked)
         timer.daemon = True

@@ -1,4 +1,4 @@
-"""`trialyard join`."""
+"""`trialyard join`: plays one seat of a remote trial in this process."""
 
 import asyncio
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""`trialyard orchestrator`."""
+"""`trialyard orchestrator`: runs a project's trials for other processes."""
 
 import sys
 from contextlib import redirect_stdout
@@ -25,7 +25,7 @@ from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
 from trialyard._rpc.services import offer_orchestrator
 from trialyard._run.options import TrialOptions
-from trialyard._web import defaults as limits
+from trialyard._web import defaults as web_defaults
 
 
 @click.command("orchestrator")
@@ -54,7 +54,7 @@ def command(
 ) -> None:
     """Run the project's trials for `run --orchestrator`, `join` and Cogment's controllers."""
     if web_port is not None:
-        require("web", *limits.MODULES)
+        require("web", *web_defaults.MODULES)
         raise_open_file_limit()
     start_server_log()
     settings = command_settings()
@@ -76,8 +76,8 @@ def command(
             from trialyard._web.step.registry import EpisodeRegistry
 
             backend = Backend(runner)
-            desk = EpisodeRegistry(backend, ScenarioCatalog(planner, TrialOptions(), joinable=True))
-            ports.append((WebServer(desk, settings), web_port))
+            catalog = ScenarioCatalog(planner, TrialOptions(), joinable=True)
+            ports.append((WebServer(EpisodeRegistry(backend, catalog), settings), web_port))
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
         async with orchestrating(runner, ports):

@@ -1,4 +1,4 @@
-"""`trialyard replay`."""
+"""`trialyard replay`: prints a recorded trial, or verifies it against the current code."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`trialyard serve`."""
+"""`trialyard serve`: hosts implementations as a gRPC service."""
 
 import asyncio
 import sys
@@ -34,7 +34,7 @@ from trialyard._run.options import TrialOptions
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import SessionInit
 
-_SECONDS_FOR_LAST_WORDS = 5.0
+_SECONDS_TO_FLUSH_STREAMS = 5.0
 
 
 @click.command("serve")
@@ -98,7 +98,7 @@ def command(
         await shutdown.asked.wait()
         shutdown.log_drain("Participants", len(participants))
         # The port closes now, for a successor. Open streams last until their trials have ended.
-        closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_FOR_LAST_WORDS))
+        closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_TO_FLUSH_STREAMS))
         await until(shutdown.insisted, participants.drain(shutdown.grace_left))
         await participants.close()
         await asyncio.gather(server.stop(), closing)

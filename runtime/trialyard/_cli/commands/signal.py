@@ -1,4 +1,4 @@
-"""`trialyard signal`."""
+"""`trialyard signal`: sends signals to a live trial."""
 
 import click
 

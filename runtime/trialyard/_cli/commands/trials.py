@@ -1,4 +1,4 @@
-"""`trialyard trials`."""
+"""`trialyard trials`: lists, shows, watches, stops and deletes trials."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""`trialyard web`."""
+"""`trialyard web`: serves the step API and the web page."""
 
 import sys
 from contextlib import redirect_stdout

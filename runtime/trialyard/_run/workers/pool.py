@@ -84,7 +84,7 @@ class WorkerPool(Executor):
         if self._closing:
             raise UsageError("No new trial can start. The workers are closing.")
         seed, claim = checked_seed(seed), ExitStack()
-        trial_id = claim.enter_context(self._home.reserving(trial_id))
+        trial_id = claim.enter_context(self._home.trials.reserving(trial_id))
         trial = WorkerTrial(prepared, trial_id, seed, self._pass_on_stop)
 
         def forget(_: object) -> None:

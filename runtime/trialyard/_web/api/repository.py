@@ -17,7 +17,7 @@ from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
 from trialyard._store.reader import Store, TrialRecord, tick_reader
 from trialyard._web.api.tick_cache import TickCache
-from trialyard._web.api.tick_reader import RewardIndex, TickReader
+from trialyard._web.api.trial_reader import RewardIndex, TrialReader
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal
 
@@ -73,7 +73,7 @@ class TrialRepository:
             raise Refusal(409, "trial_ended", message)
         raise Refusal(409, "elsewhere", f"Trial {trial_id} is running in another process.")
 
-    async def read(self, trial_id: str, work: Callable[[TickReader], T]) -> T:
+    async def read(self, trial_id: str, work: Callable[[TrialReader], T]) -> T:
         """Call `work` with the trial's reader, on another thread."""
         opened = await self.opener(trial_id)
 
@@ -84,7 +84,7 @@ class TrialRepository:
         return await run_in_threadpool(run)
 
     async def opener(self, trial_id: str) -> Callable[[], Any]:
-        """Return a context manager factory that opens the trial's `TickReader` on any thread."""
+        """Return a context manager factory that opens the trial's `TrialReader` on any thread."""
         path, buffer = self.backend.store, self.cache().get(trial_id)
         if path is None and buffer is None:
             raise _unknown(trial_id)
@@ -93,7 +93,7 @@ class TrialRepository:
             await self._flush()
 
         @contextmanager
-        def opened() -> Iterator[TickReader]:
+        def opened() -> Iterator[TrialReader]:
             if in_memory:
                 yield in_memory
                 return
@@ -104,7 +104,7 @@ class TrialRepository:
                 except UsageError:  # it has been pruned
                     raise _unknown(trial_id) from None
                 index = self._index(record.id, record.started)
-                yield TickReader(record, tick_reader(store, record), index)
+                yield TrialReader(record, tick_reader(store, record), index)
 
         return opened
 

@@ -1,4 +1,4 @@
-"""Benchmarks to start and poll, and the rankings of recorded tournaments."""
+"""The routes that start and poll benchmarks, and rank recorded tournaments."""
 
 import asyncio
 from contextlib import aclosing

@@ -15,7 +15,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._store.reader import TrialRecord, unstored_record
 from trialyard._store.recorder import bytes_held
 from trialyard._store.setups import spec_from_json, spec_to_json
-from trialyard._web.api.tick_reader import BLOCK, RewardIndex, TickReader, list_loader
+from trialyard._web.api.trial_reader import BLOCK, RewardIndex, TrialReader, list_loader
 
 TRIAL_BYTES = 16 * 2**20
 
@@ -44,14 +44,14 @@ class TickBuffer:
         ended = self._started + trial.seconds if result.outcome else None
         return unstored_record(result, self._spec, ticks or [], self._started, ended)
 
-    def reader(self) -> TickReader:
+    def reader(self) -> TrialReader:
         """Return a reader of the ticks that are here now, which another thread may use."""
         ticks = list(self.ticks)
         if not ticks or ticks[-1] is not self.trial.open_tick:
             ticks.append(self.trial.open_tick)
         record = self.record(ticks)
         span = range(ticks[0].number, ticks[-1].number + bool(record.outcome))
-        return TickReader(record, list_loader(ticks), self._index, span)
+        return TrialReader(record, list_loader(ticks), self._index, span)
 
     @cached_property
     def _spec(self) -> TrialSpec:

@@ -17,7 +17,7 @@ from trialyard._store.history import TickRecord
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.repository import document, entry
-from trialyard._web.api.tick_reader import TickReader
+from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.refusals import Refusal, dumps
 
 _Number = Annotated[int, Query(ge=0, lt=2**53)]
@@ -88,7 +88,7 @@ def trial_routes(api: ApiContext) -> APIRouter:
     @api.route
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
-        return await repository.read(await repository.resolve(id), TickReader.returns)
+        return await repository.read(await repository.resolve(id), TrialReader.returns)
 
     @router.get("/{id}/picture", **INTERNAL_ROUTE)
     @api.route
@@ -100,7 +100,7 @@ def trial_routes(api: ApiContext) -> APIRouter:
         if trial and is_latest and (drawn := await trial.picture()):
             return picture_response(drawn)
 
-        def recorded(reader: TickReader) -> Any:
+        def recorded(reader: TrialReader) -> Any:
             return reader.latest("picture", tick) if reader.spec.record_pictures else None
 
         return picture_response(await repository.read(trial_id, recorded))
@@ -151,7 +151,7 @@ def _progress(trial: LiveTrial | None) -> dict[str, Any]:
     return {"here": True, "waiting_for": waiting_for, "tick_interval": trial.rules.tick_interval}
 
 
-def _page(reader: TickReader, start: int, limit: int) -> dict[str, Any]:
+def _page(reader: TrialReader, start: int, limit: int) -> dict[str, Any]:
     complete = reader.complete()
     start = max(complete + start if start < 0 else start, reader.first)
     stop = max(min(start + limit, complete), start)

@@ -14,6 +14,7 @@ from trialyard._base.faults import FaultCode
 from trialyard._config.scalars import quoted
 from trialyard._engine.engine import Engine
 from trialyard._engine.episodes import OutOfOrder, TrialEpisode, TrialFailed
+from trialyard._engine.handle import JsonObject
 from trialyard._engine.plan import adapter_of
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.adapter import Adapter
@@ -24,7 +25,6 @@ from trialyard._web.refusals import Refusal, invalid, invalid_field
 from trialyard._web.step.catalog import ResetRequest
 from trialyard._web.step.forms import SeatForm, form_of
 
-JsonObject = dict[str, Any]
 Transport = Literal["http", "socket", "session"]
 """How a caller reaches its episode. A session is one of MCP's, and outlives a socket."""
 

@@ -11,12 +11,13 @@ from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._config.scalars import quoted
 from trialyard._engine.deadlines import Deadline
 from trialyard._engine.episodes import OutOfOrder
+from trialyard._engine.handle import JsonObject
 from trialyard._engine.plan import adapter_of
 from trialyard._web.backend import Backend
 from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ResetRequest, ScenarioCatalog
-from trialyard._web.step.handle import EpisodeHandle, JsonObject, Transport
+from trialyard._web.step.handle import EpisodeHandle, Transport
 
 _SECONDS_FOR_AN_INSTANCE = 10.0
 _HOW_TO_NAME = 'Pass the "episode_id" that /reset gave, in the body or the query.'

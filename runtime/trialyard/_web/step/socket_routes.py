@@ -27,7 +27,7 @@ _MAX_READ_AHEAD = 16
 _SECONDS_BEFORE_READ_AHEAD = 0.5
 
 
-class _FrameReader:
+class _SocketReader:
     """Reads a socket's frames for one task, and cancels the task if the caller disconnects.
 
     Noticing a disconnect during an answer takes a second task that reads ahead. That is costly, so
@@ -121,7 +121,7 @@ def _detach(registry: EpisodeRegistry, handle: EpisodeHandle) -> None:
 
 
 async def _answer_all(registry: EpisodeRegistry, handle: EpisodeHandle, socket: WebSocket) -> None:
-    with closing(_FrameReader(socket)) as frames, suppress(WebSocketDisconnect):
+    with closing(_SocketReader(socket)) as frames, suppress(WebSocketDisconnect):
         while (message := await frames.next())["type"] != _DISCONNECT:
             try:
                 frame = await registry.backend.call(

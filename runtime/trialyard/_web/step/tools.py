@@ -5,11 +5,12 @@ from typing import Any
 
 from trialyard._base.errors import suggest
 from trialyard._config.scalars import quoted
+from trialyard._engine.handle import JsonObject
 from trialyard._spaces.model import Schema, paragraphs
 from trialyard._spaces.tools import ACT
 from trialyard._web.refusals import Refusal, dumps
 from trialyard._web.step.forms import SeatForm, form_of
-from trialyard._web.step.handle import EpisodeHandle, JsonObject
+from trialyard._web.step.handle import EpisodeHandle
 from trialyard._web.step.registry import EpisodeRegistry
 
 _RESET = "reset"

@@ -50,7 +50,7 @@ class RewardIndex:
                 self.late.setdefault(reward.tick // BLOCK, set()).add(tick.number // BLOCK)
 
 
-class TickReader:
+class TrialReader:
     """Random access to one trial's ticks, returns, state and pictures."""
 
     def __init__(
