@@ -69,7 +69,7 @@ class TrialEpisode:
         """The seats whose last action missed its tick, in a paced trial."""
         self._engine = engine
         adapter = adapter_of(plan)
-        self.judge = adapter if adapter and adapter.validates_elsewhere else None
+        self.validator = adapter if adapter and adapter.validates_elsewhere else None
         """The hosted environment that validates each action first. `answer` raises `BadAction`."""
         self._unvalidated: tuple[Mapping[str, Any], _Infos] | None = None
         self._playing: dict[str, ExternalSeat] = {}
@@ -117,11 +117,11 @@ class TrialEpisode:
         if [*actions] != (acting := self.acting) and actions.keys() != set(acting):
             given = ", ".join(actions) or "none"
             raise UsageError(f"This step needs actions for {', '.join(acting)}, but has {given}.")
-        if len(actions) > 1 or self.judge:  # check every action before any is sent
+        if len(actions) > 1 or self.validator:  # check every action before any is sent
             for name, action in actions.items():
                 self.plan.catalog.spaces(self.seats[name].actor_class).action.encode(action)
         # A server validates an action by playing it, and in a paced trial it could then be late.
-        if self.judge and self.trial and not self.trial.tick_interval:
+        if self.validator and self.trial and not self.trial.tick_interval:
             self._unvalidated = actions, infos
         else:
             self._act(actions, infos)
@@ -194,11 +194,11 @@ class TrialEpisode:
     async def _act_if_accepted(
         self, trial: LiveTrial, actions: Mapping[str, Any], infos: _Infos
     ) -> None:
-        assert self.judge is not None
+        assert self.validator is not None
         self._unvalidated = None
         try:
             for action in actions.values():
-                await self.judge.check_elsewhere(trial.id, action)
+                await self.validator.check_elsewhere(trial.id, action)
             if trial is self.trial:
                 self._act(actions, infos)
         except UsageError:

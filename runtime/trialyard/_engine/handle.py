@@ -6,7 +6,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._core.ticks import Picture
-from trialyard._sessions.signals import Signals
+from trialyard._sessions.signals import SignalsLike
 from trialyard._store.results import TrialResult
 
 JsonObject = dict[str, Any]
@@ -42,7 +42,7 @@ class Trial:
         raise NotImplementedError
 
     async def signal(
-        self, signals: Signals, *, to: Iterable[str] | None = None, wait: bool = True
+        self, signals: SignalsLike, *, to: Iterable[str] | None = None, wait: bool = True
     ) -> JsonObject | None:
         """Send a text, a `Signal` or a list of them, to all actors or to those named.
 
@@ -51,7 +51,9 @@ class Trial:
         """
         raise _unsteerable()
 
-    async def tick(self, signals: Signals = (), *, to: Iterable[str] | None = None) -> JsonObject:
+    async def tick(
+        self, signals: SignalsLike = (), *, to: Iterable[str] | None = None
+    ) -> JsonObject:
         """Open one tick without waiting for the pace. Gives its history item once it is over."""
         raise _unsteerable()
 
@@ -108,13 +110,13 @@ class TrialHandle(Trial):
         raise NotImplementedError
 
     async def signal(
-        self, signals: Signals, *, to: Iterable[str] | None = None, wait: bool = True
+        self, signals: SignalsLike, *, to: Iterable[str] | None = None, wait: bool = True
     ) -> JsonObject | None:
         _, reaction = await self.send_signals(signals, to, wait)
         return reaction
 
     async def send_signals(
-        self, signals: Signals, to: Iterable[str] | None, wait: bool
+        self, signals: SignalsLike, to: Iterable[str] | None, wait: bool
     ) -> tuple[int, JsonObject | None]:
         """As `signal`, but gives the number of the tick that carries them too."""
         raise _unsteerable()

@@ -15,7 +15,7 @@ from trialyard._core.pace import checked_interval
 from trialyard._core.ticks import Picture, SentSignal
 from trialyard._engine.handle import STOPPED_BY_OWNER, JsonObject, TrialHandle
 from trialyard._engine.live_trial import LiveTrial
-from trialyard._sessions.signals import Signals, read_signals
+from trialyard._sessions.signals import SignalsLike, read_signals
 from trialyard._spaces.space import ANYTHING
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
@@ -79,12 +79,14 @@ class LocalTrial(TrialHandle):
         self._live.stop(reason, hard=hard)
 
     async def send_signals(
-        self, signals: Signals, to: Iterable[str] | None, wait: bool
+        self, signals: SignalsLike, to: Iterable[str] | None, wait: bool
     ) -> tuple[int, JsonObject | None]:
         coming = send_signals(self._live, signals, to)
         return coming.number, await coming.reaction() if wait else None
 
-    async def tick(self, signals: Signals = (), *, to: Iterable[str] | None = None) -> JsonObject:
+    async def tick(
+        self, signals: SignalsLike = (), *, to: Iterable[str] | None = None
+    ) -> JsonObject:
         return (await open_tick(self._live, signals, to).record()).to_json()
 
     async def set_pace(self, tick_interval: object) -> None:
@@ -116,7 +118,9 @@ class LocalTrial(TrialHandle):
         return await self._live.picture(seat)
 
 
-def send_signals(trial: LiveTrial, signals: Signals, to: Iterable[str] | None = None) -> ComingTick:
+def send_signals(
+    trial: LiveTrial, signals: SignalsLike, to: Iterable[str] | None = None
+) -> ComingTick:
     """Send signals, and return the tick that will carry them."""
     sent = _admitted(trial, signals, to)
     if not sent:
@@ -127,7 +131,7 @@ def send_signals(trial: LiveTrial, signals: Signals, to: Iterable[str] | None = 
 
 
 def open_tick(
-    trial: LiveTrial, signals: Signals = (), to: Iterable[str] | None = None
+    trial: LiveTrial, signals: SignalsLike = (), to: Iterable[str] | None = None
 ) -> ComingTick:
     """Ask for one more tick, which opens in its turn without waiting for the pace."""
     sent, ahead = _admitted(trial, signals, to), len(trial.rules.pace.asked)
@@ -147,7 +151,7 @@ def current_tick(trial: LiveTrial) -> ComingTick:
 
 
 def awaited_seats(trial: LiveTrial) -> list[str]:
-    """The open or held seats that the trial waits for now, to be taken or to act."""
+    """The open or external seats that the trial waits for now, to be taken or to act."""
     awaited = trial.rules.awaited
     return [
         actor.name
@@ -163,7 +167,7 @@ def _require_going(trial: LiveTrial) -> None:
         raise TrialOver(f"Trial {trial.id} {how}")
 
 
-def _admitted(trial: LiveTrial, signals: Signals, to: Iterable[str] | None) -> list[SentSignal]:
+def _admitted(trial: LiveTrial, signals: SignalsLike, to: Iterable[str] | None) -> list[SentSignal]:
     drafts = read_signals(signals, trial.limits, to)
     _require_going(trial)
     sent = [draft.addressed(trial.rules.cast) for draft in drafts]

@@ -18,7 +18,7 @@ from trialyard._links.grpc.rpc import explain, method
 from trialyard._run.control_messages import result_of, signal_messages, start_message
 from trialyard._run.executors import Executor
 from trialyard._run.options import TrialOptions
-from trialyard._sessions.signals import Signals
+from trialyard._sessions.signals import SignalsLike
 from trialyard._store.results import TrialResult
 from trialyard._wire import control_pb2 as wire
 
@@ -152,14 +152,16 @@ class RemoteTrial(TrialHandle):
             self._client.stop_soon(self.id, hard)
 
     async def send_signals(
-        self, signals: Signals, to: Iterable[str] | None, wait: bool
+        self, signals: SignalsLike, to: Iterable[str] | None, wait: bool
     ) -> tuple[int, JsonObject | None]:
         sent = signal_messages(signals, to, self._client.settings.limits)
         request = wire.SignalRequest(trial=self.id, signals=sent, wait=wait)
         tick, reaction = await self._client.document("Signal", request, patient=wait)
         return tick, reaction
 
-    async def tick(self, signals: Signals = (), *, to: Iterable[str] | None = None) -> JsonObject:
+    async def tick(
+        self, signals: SignalsLike = (), *, to: Iterable[str] | None = None
+    ) -> JsonObject:
         sent = signal_messages(signals, to, self._client.settings.limits)
         request = wire.TickRequest(trial=self.id, signals=sent)
         return dict(await self._client.document("Tick", request, patient=True))

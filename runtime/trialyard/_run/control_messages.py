@@ -13,7 +13,7 @@ from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._project import Placement, Text
 from trialyard._run.options import TrialOptions
-from trialyard._sessions.signals import Signals, read_signals
+from trialyard._sessions.signals import SignalsLike, read_signals
 from trialyard._spaces.values import decode_value, encode_value
 from trialyard._store.results import TrialResult
 from trialyard._wire import control_pb2 as wire
@@ -65,7 +65,7 @@ def options_of(message: wire.StartRequest) -> TrialOptions:
 
 
 def signal_messages(
-    signals: Signals, to: Iterable[str] | None, limits: Limits
+    signals: SignalsLike, to: Iterable[str] | None, limits: Limits
 ) -> list[wire.OutsideSignal]:
     return [
         wire.OutsideSignal(
@@ -75,7 +75,7 @@ def signal_messages(
     ]
 
 
-def signals_of(messages: Iterable[wire.OutsideSignal]) -> Signals:
+def signals_of(messages: Iterable[wire.OutsideSignal]) -> SignalsLike:
     return (
         {"text": each.text, "source": each.source, "data": _plain(each.data), "to": each.to or None}
         for each in messages

@@ -1,4 +1,4 @@
-"""Runs implementations, one task each. On its own this is the local link; services use it too."""
+"""`Host`, which runs participants' code. It is the local link, and services use it too."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ log = logging.getLogger("trialyard")
 SECONDS_AFTER_ORDERLY_END = 60.0
 SECONDS_AFTER_HARD_END = 1.0
 _SECONDS_TO_CLOSE = 5.0
-_SECONDS_TO_HEED = 2.0
+_SECONDS_TO_CANCEL = 2.0
 
 ErrorHandler = Callable[[SessionInit, BaseException, Fault], None]
 
@@ -45,6 +45,8 @@ class Interrupted(asyncio.CancelledError):
 
 
 class Host:
+    """Runs implementations on one event loop, each with a session and a task of its own."""
+
     def __init__(
         self,
         limits: Limits,
@@ -73,7 +75,7 @@ class Host:
         return len(self._tasks)
 
     def open(self, catalog: Catalog, init: SessionInit, uplink: Uplink, who: int) -> Downlink:
-        """Start a participant. However that goes, `uplink.left` is called once, and later."""
+        """Start a participant. `uplink.left` is always called once, after this has returned."""
         loop = asyncio.get_running_loop()
         if self._draining:
             loop.call_soon(uplink.left, who, DECLINED)
@@ -93,11 +95,11 @@ class Host:
         task = loop.create_task(self._run(implementation, session), name=init.name)
         self._tasks[task] = session
         self._watchdog = self._watchdog or Watchdog(self._tasks, self.blockers)
-        session._inbox.on_end = partial(self._limit, task)
+        session._inbox.on_end = partial(self._cancel_later, task)
         return session._inbox
 
     def take_blockers(self) -> list[tuple[Session | None, float]]:
-        """None stands for code that is no participant's own."""
+        """Return and reset the time that each session blocked the loop. None is other code."""
         taken = []
         while self.blockers:
             task: Any
@@ -122,15 +124,15 @@ class Host:
         if self._watchdog:
             self._watchdog.close()
         if self._cancel_timers:
-            last = max(limit.when() for limit in self._cancel_timers.values())
-            left = max(last - asyncio.get_running_loop().time(), 0) + _SECONDS_TO_HEED
+            last = max(timer.when() for timer in self._cancel_timers.values())
+            left = max(last - asyncio.get_running_loop().time(), 0) + _SECONDS_TO_CANCEL
             await asyncio.wait(self._cancel_timers, timeout=min(left, _SECONDS_TO_CLOSE))
         # Code that has ignored one cancellation is not waited for again.
-        heeding = [task for task in self._tasks if not task.cancelling()]
+        cancellable = [task for task in self._tasks if not task.cancelling()]
         for task in self._tasks:
             task.cancel()
-        if heeding:
-            await asyncio.wait(heeding, timeout=_SECONDS_TO_CLOSE)
+        if cancellable:
+            await asyncio.wait(cancellable, timeout=_SECONDS_TO_CLOSE)
         await asyncio.gather(*(close() for close in self._closers))
 
     @calls_user_code
@@ -162,14 +164,14 @@ class Host:
             del self._tasks[task]
             if self.on_leave:
                 self.on_leave(session, fault)
-            if limit := self._cancel_timers.pop(task, None):
-                limit.cancel()
+            if timer := self._cancel_timers.pop(task, None):
+                timer.cancel()
             session._inbox.done = True
             if session._inbox.renderer:
                 session._inbox.renderer.close()
             uplink.left(who, _EVICTED if session in self._evicted else fault)
 
-    def _limit(self, task: asyncio.Task[None], orderly: bool) -> None:
+    def _cancel_later(self, task: asyncio.Task[None], orderly: bool) -> None:
         if task in self._tasks:
             seconds = SECONDS_AFTER_ORDERLY_END if orderly else SECONDS_AFTER_HARD_END
             loop, session = task.get_loop(), self._tasks[task]
@@ -185,7 +187,7 @@ def _cancel(task: asyncio.Task[None], session: Session, orderly: bool) -> None:
 
 @calls_user_code
 def run_implementation(run: Callable[..., Any], session: Session, blocking: bool = False) -> Any:
-    """The awaitable that plays a session."""
+    """Return the awaitable that plays a session."""
     if isinstance(run, Policy):
         assert isinstance(session, ActorSession)
         return run._play(session, blocking)
@@ -237,7 +239,7 @@ def _config(data: bytes | None, space: Space | None) -> Any:
 
 
 class Nobody:
-    """The downlink of a participant that is not there."""
+    """A `Downlink` that drops everything, for a participant that is absent."""
 
     def observe(
         self,

@@ -35,7 +35,7 @@ NOTHING_READ, ANSWERED = -1, -2
 _ACTIVE, _ENDING = EventType.ACTIVE, EventType.ENDING
 _ACTED = ActorStatus.ACTIVE
 _EVENTS_BETWEEN_PAUSES = 64
-_blank = object.__new__  # the constructors of events take Cogment's wire messages
+_blank = object.__new__  # the constructors of events are Cogment's, and slower
 
 
 class Inbox:
@@ -225,9 +225,10 @@ class Inbox:
                 if action is None:
                     received.append(RecvAction(index, tick, ActorStatus(statuses[index]), now))
                 else:
-                    received.append(
-                        RecvAction(index, tick, _ACTED, now, spaces[index].decode(action))
-                    )
+                    entry = _blank(RecvAction)
+                    entry.actor_index, entry.tick_id, entry.status = index, tick, _ACTED
+                    entry.timestamp, entry.action = now, spaces[index].decode(action)
+                    received.append(entry)
         except DECODE_ERRORS as error:
             assert self._init.cast is not None
             what = f'The action of "{self._init.cast.names[index]}" for tick {tick}'

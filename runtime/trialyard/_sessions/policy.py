@@ -46,13 +46,17 @@ class Policy(Generic[P, R]):
             group = blocking, self._takes_sessions and session._init.orchestrator
             await self._batcher.play(driver, decide, group)
         else:
+            action_type = None  # asking a protobuf message for `__await__` is slow, so ask once
             session.start()
             async for event in session.all_events():
                 driver.receive(event)
                 if driver.due is not None:
                     answer = decide(driver.due.observation, session)
-                    if hasattr(answer, "__await__"):
-                        answer = await answer
+                    if type(answer) is not action_type:
+                        if hasattr(answer, "__await__"):
+                            answer = await answer
+                        else:
+                            action_type = type(answer)
                     driver.submit(answer)
         if on_end and driver.latest and session._inbox.is_ending:
             finished = on_end(driver.latest.observation, session)

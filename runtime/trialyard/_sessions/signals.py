@@ -12,9 +12,9 @@ from trialyard._core.ticks import SentSignal
 from trialyard._sessions.events import Signal
 from trialyard._spaces.values import encode_value
 
-OneSignal = str | Signal | Mapping[str, Any]
+SignalLike = str | Signal | Mapping[str, Any]
 """A text, a `Signal`, or a dict with `text`, `source`, `data` and `to`."""
-Signals = OneSignal | Iterable[OneSignal]
+SignalsLike = SignalLike | Iterable[SignalLike]
 
 _KEYS = ("text", "source", "data", "to")
 
@@ -35,7 +35,9 @@ class Draft:
         return SentSignal(self.text, self.source, self.data, tuple(sorted(receivers)))
 
 
-def read_signals(signals: Signals, limits: Limits, to: Iterable[str] | None = None) -> list[Draft]:
+def read_signals(
+    signals: SignalsLike, limits: Limits, to: Iterable[str] | None = None
+) -> list[Draft]:
     """Validate one signal or several. `to` is the default for those that name no addressee."""
     if isinstance(signals, str | Signal | Mapping):
         signals = [signals]

@@ -22,7 +22,7 @@ from trialyard._sessions.inbox import Inbox
 from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import Session, names_in
-from trialyard._sessions.signals import Signals, read_signals
+from trialyard._sessions.signals import SignalsLike, read_signals
 from trialyard._sessions.weights import (
     Latest,
     WeightSource,
@@ -247,7 +247,7 @@ class MockSession:
     def get_trial_id(self) -> str:
         return self._trial.session.get_trial_id()
 
-    def signal(self, signals: Signals) -> None:
+    def signal(self, signals: SignalsLike) -> None:
         """Send a text, a `Signal` or a list, to come with the next observation, view or actions."""
         for each in read_signals(signals, self._trial.limits):
             sent = ticks.SentSignal(each.text, each.source, each.data)

@@ -17,7 +17,7 @@ from trialyard._wrappers.seat_spaces import Info, spaces_of
 
 
 class _Agents:
-    """A held seat is an agent from its first observation, view or reward, until it is done."""
+    """A caller's seat is an agent from its first observation, view or reward, until it is done."""
 
     render_mode = None
 

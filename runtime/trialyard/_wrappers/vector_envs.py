@@ -46,7 +46,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         self._table = table
         self._rollouts = [Rollouts(table, [self._seat]) for _ in range(self.num_envs)]
         for each in self._rollouts:
-            each.episode.judge = None  # a refusal would come after other copies had stepped
+            each.episode.validator = None  # a refusal would come after other copies had stepped
         self._turns: list[Turn] = []
         """The latest of each. Empty before a reset, and after a call that failed."""
         self._sharing = ThreadSharing()

@@ -15,7 +15,7 @@ from trialyard._spaces.text_form import turn_text
 
 
 class Person:
-    """One keyboard, which several seats may share."""
+    """The person at the terminal, who may play several seats from one keyboard."""
 
     def __init__(self, *, on_stderr: bool) -> None:
         self.terminal = Terminal(on_stderr=on_stderr)
@@ -25,12 +25,13 @@ class Person:
         self.playing: set[asyncio.Task[None]] = set()
 
     async def see_the_end(self) -> None:
-        """A trial that ends hard is reported before its seats have heard of it."""
+        """Wait until the seats have printed the ending. A hard end is reported before that."""
         if self.playing:
             await asyncio.wait(self.playing)
         self.playing.clear()
 
     def seated(self, plan: Plan) -> Plan:
+        """Return the plan with its `human` seats played by this person."""
         names = human_seats(plan)
         seats = {name: _TerminalSeat(self, f"[{name}] " if names[1:] else "") for name in names}
         return with_external_seats(plan, seats, HUMAN) if seats else plan

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trialyard._hosted.llm.answers import action_in, answer_schema, without_thoughts
-from trialyard._hosted.llm.server import Caller, ModelServer, NoReply, Reply, TooLong, TooSlow
+from trialyard._hosted.llm.server import (
+    Completion,
+    ModelServer,
+    NoCompletion,
+    RetryState,
+    TooLong,
+    TooSlow,
+)
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
@@ -22,8 +29,8 @@ _TOO_LATE = "The trial moved on before you had answered that."
 
 
 @dataclass(slots=True)
-class _Effort:
-    """What has gone into the next action, also on turns that the pace cut off."""
+class _Attempts:
+    """The retries, tokens and errors since the last action, those of missed turns included."""
 
     retries: int = 0
     tokens: dict[str, int] = field(default_factory=lambda: {"prompt": 0, "completion": 0})
@@ -36,12 +43,14 @@ class _Effort:
 
 
 class ModelSeat:
+    """One seat that a language model plays: it keeps the conversation, and asks for actions."""
+
     def __init__(self, session: ActorSession, settings: ModelSettings, server: ModelServer) -> None:
         self._session = session
         self._driver = SeatDriver(session, keep=0)
         self._settings = settings
         self._server = server
-        self._caller = Caller(self._note_retry)
+        self._retry_state = RetryState(self._note_retry)
         self._system = _message("system", _instructions(session, settings.prompt))
         self._unrecorded = [self._system]
         self._history: deque[tuple[str, str | None]] = deque(maxlen=settings.history)
@@ -49,7 +58,7 @@ class ModelSeat:
         self._was_rewarded = False
         self._told: list[str] = []
         """The news that went with the observation that is due."""
-        self._effort = _Effort()
+        self._attempts = _Attempts()
 
     async def play(self) -> None:
         await self._driver.run_interruptible(self)
@@ -69,18 +78,18 @@ class ModelSeat:
         if self._driver.is_late:
             return
         if answer is None:
-            action = self._stand_in(legal)
+            action = self._fallback_action(legal)
             self._news.append(f"You gave no usable answer, so this was played: {to_text(action)}")
-        effort, self._effort = self._effort, _Effort()
+        attempts, self._attempts = self._attempts, _Attempts()
         report = {
             "model": self._settings.model,
-            "retries": effort.retries,
-            "tokens": effort.tokens,
+            "retries": attempts.retries,
+            "tokens": attempts.tokens,
             "fallback": answer is None,
-            "error": effort.error,
+            "error": attempts.error,
             "messages": [*self._unrecorded, _message("user", question)],
             "answer": answer,
-            "failed": effort.failed,
+            "failed": attempts.failed,
         }
         self._history.append((question, answer and without_thoughts(answer)))
         self._told, self._unrecorded = [], []
@@ -97,24 +106,24 @@ class ModelSeat:
         return turn_text(seen.observation, legal.choices, self._told, seen.info)
 
     async def _ask(self, question: str, legal: LegalActions) -> tuple[Any, str | None]:
-        """The action and the answer that held it, or None twice."""
-        effort, corrections = self._effort, list[dict[str, str]]()
+        """Return the action and the answer that held it, or `(None, None)` if none was usable."""
+        attempts, corrections = self._attempts, list[dict[str, str]]()
         for attempt in range(self._settings.retries + 1):
-            effort.retries += attempt > 0
+            attempts.retries += attempt > 0
             try:
                 reply = await self._reply(question, corrections, legal)
-            except NoReply as error:
-                effort.fail(None, str(error))
+            except NoCompletion as error:
+                attempts.fail(None, str(error))
                 if isinstance(error, TooSlow):
                     continue
                 break
             for kind, count in reply.tokens.items():
-                effort.tokens[kind] += count
+                attempts.tokens[kind] += count
             try:
                 return action_in(reply.text, legal), reply.text
             except BadAction as error:
                 mistake = f"{error}{' It was cut off at the token limit.' * reply.cut_short}"
-            effort.fail(reply.text, mistake)
+            attempts.fail(reply.text, mistake)
             corrections += [
                 _message("assistant", without_thoughts(reply.text) or "(nothing)"),
                 _message("user", f"That cannot be played. {mistake} Answer again, in JSON only."),
@@ -123,11 +132,11 @@ class ModelSeat:
 
     async def _reply(
         self, question: str, corrections: list[dict[str, str]], legal: LegalActions
-    ) -> Reply:
+    ) -> Completion:
         while True:
             messages = [self._system, *self._conversation(question), *corrections]
             try:
-                return await self._server.ask(self._caller, messages, answer_schema(legal))
+                return await self._server.ask(self._retry_state, messages, answer_schema(legal))
             except TooLong:
                 if not self._history:
                     raise
@@ -135,7 +144,7 @@ class ModelSeat:
                     self._history.popleft()
 
     def _conversation(self, question: str) -> list[dict[str, str]]:
-        """Chat templates want the two roles by turns, so an unanswered question joins the next."""
+        """Return the history as messages. Roles must alternate, so unanswered questions merge."""
         messages, waiting = [], []
         for asked, answer in self._history:
             waiting.append(asked)
@@ -144,16 +153,16 @@ class ModelSeat:
                 waiting = []
         return [*messages, _message("user", "\n\n".join([*waiting, question]))]
 
-    def _stand_in(self, legal: LegalActions) -> Any:
+    def _fallback_action(self, legal: LegalActions) -> Any:
         session = self._session
         default = init_of(session).default_action
         if default is None:
             return legal.neutral(session.rng)
         return action_space_of(session).decode(default)
 
-    def _note_retry(self, complaint: str) -> None:
-        self._effort.retries += 1
-        self._effort.fail(None, complaint)
+    def _note_retry(self, problem: str) -> None:
+        self._attempts.retries += 1
+        self._attempts.fail(None, problem)
 
 
 def _instructions(session: ActorSession, prompt: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a model's server is, and the secrets that open it."""
+"""The address and credentials of a model's server."""
 
 import base64
 import json
@@ -14,8 +14,8 @@ from trialyard._hosted.llm.settings import URL_ADVICE, ModelSettings, is_url
 _OPENAI = "https://api.openai.com/v1"
 
 
-class Access(logging.Filter):
-    """As a filter, it keeps the secrets out of the HTTP client's log."""
+class Credentials(logging.Filter):
+    """A server's URL and secrets. It is also a log filter that redacts those secrets."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class Access(logging.Filter):
         login, _, host = parts.netloc.rpartition("@")
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self.url = f"{parts.scheme}://{host}{path}"
-        """Safe to show."""
+        """The URL without any secret."""
         self.query = dict(parse_qsl(parts.query))
         self.authorization = f"Bearer {key}" if key else ""
         self.advice = f"Check the key in {variable}." if key else f"Set {variable} to its key."
@@ -52,8 +52,8 @@ class Access(logging.Filter):
         }
         self._secrets = sorted(forms, key=len, reverse=True)
 
-    def hidden(self, text: str, shortest: int = 0) -> str:
-        """Without the secrets, which a server may echo. `shortest` spares a stand-in like "x"."""
+    def redact(self, text: str, shortest: int = 0) -> str:
+        """Mask the secrets, which a server may echo. Those under `shortest` are left, like "x"."""
         for secret in self._secrets:
             if len(secret) >= SHORTEST_REAL_SECRET:
                 text = text.replace(secret, "***")
@@ -62,5 +62,5 @@ class Access(logging.Filter):
         return text.encode(errors="replace").decode()  # JSON allows half a surrogate pair
 
     def filter(self, record: logging.LogRecord) -> bool:
-        record.msg, record.args = self.hidden(record.getMessage(), SHORTEST_REAL_SECRET), None
+        record.msg, record.args = self.redact(record.getMessage(), SHORTEST_REAL_SECRET), None
         return True
