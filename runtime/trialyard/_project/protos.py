@@ -15,11 +15,12 @@ from pathlib import Path, PurePosixPath
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from trialyard._base.errors import suggest
+from trialyard._base.text import UNDECODABLE, decode_text
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._project.proto_comments import comments_of
-from trialyard._project.yaml_reader import FENCE_ADVICE, ODD_SPACE, ODD_SPACE_ADVICE, decode
+from trialyard._project.yaml_reader import FENCE_ADVICE, ODD_SPACE, ODD_SPACE_ADVICE
 from trialyard._wire import value_pb2
 
 GENERATED = Path(".trialyard", "generated")
@@ -116,9 +117,9 @@ def _gather(root: Path, listed: Mapping[str, Node], report: ProblemList) -> list
             continue
         path = include / name
         try:
-            text = decode(path.read_bytes(), "surrogateescape")
+            text = decode_text(path.read_bytes(), "surrogateescape")
         except UnicodeDecodeError:
-            report.add(f"{shown(path)}:1", "this is not UTF-8. Save the file as UTF-8.")
+            report.add(f"{shown(path)}:1", UNDECODABLE)
             continue
         protos[name] = Proto(name, path, text.encode(errors="surrogateescape"))
         code = _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", text)

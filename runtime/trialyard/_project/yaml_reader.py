@@ -24,7 +24,6 @@ _COLON = re.compile(r"\s*:")
 ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
 ODD_SPACE_ADVICE = "this line has a no-break or invisible space. Type a plain one."
 FENCE_ADVICE = "this line is a Markdown code fence. Remove it."
-decode = decode_text
 
 
 def read_file(path: Path, report: ProblemList, limits: Limits) -> Node:

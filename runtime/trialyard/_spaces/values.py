@@ -83,7 +83,7 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
             return _TRUE if value else _FALSE
         if not -(2**63) <= value < 2**63:
             raise UsageError("A Value holds integers of up to 64 bits. Send larger ones as text.")
-        return _INTEGER + _varint((value << 1) ^ (value >> 63))
+        return _INTEGER + varint((value << 1) ^ (value >> 63))
     if isinstance(value, float):
         return _NUMBER + _double(value)
     if isinstance(value, str):
@@ -135,16 +135,16 @@ def _tensor_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
     """All of the wire form that comes before the numbers."""
     fields = Tensor(dtype=dtype.str, shape=shape).SerializeToString()
     if size := math.prod(shape) * dtype.itemsize:
-        fields += _TENSOR_DATA + _varint(size)
-    return _TENSOR + _varint(len(fields) + size) + fields
+        fields += _TENSOR_DATA + varint(size)
+    return _TENSOR + varint(len(fields) + size) + fields
 
 
 def _sized(tag: bytes, content: bytes) -> bytes:
     size = len(content)
-    return tag + (_ONE_BYTE[size] if size < 128 else _varint(size)) + content
+    return tag + (_ONE_BYTE[size] if size < 128 else varint(size)) + content
 
 
-def _varint(number: int) -> bytes:
+def varint(number: int) -> bytes:
     if number < 128:
         return _ONE_BYTE[number]
     digits = bytearray()

@@ -89,8 +89,8 @@ class _Farama(Game):
         self._models: dict[str, tuple[Any, ValueType]] = {}
 
     def picture(self) -> Any:
-        self._has_rendered = True
-        return rendering.render(self._env, partial(self._make, render_mode=rendering.RGB))
+        first, self._has_rendered = not self._has_rendered, True
+        return rendering.render(self._env, partial(self._make, render_mode=rendering.RGB), first)
 
     def close(self) -> None:
         with rendering.PYGAME if self._has_rendered else nullcontext():

@@ -5,9 +5,10 @@ without one, and has it only for the moment of a picture.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from trialyard._base.errors import UsageError
@@ -39,25 +40,40 @@ def is_public(env: Any) -> bool:
     return bool(type(inner).__module__.startswith(boards) if stated is None else stated)
 
 
-def render(env: Any, build_rendering: Callable[[], Any]) -> Any:
-    """`build_rendering` makes another instance, with the mode set from the start."""
+def render(env: Any, build_rendering: Callable[[], Any], first: bool) -> Any:
+    """Return a frame. `build_rendering` makes another instance, with the mode set at the start."""
     inner = _inner(env)
-    with PYGAME, _headless():
+    with PYGAME, _headless() if first or _pygame_is_stopped() else nullcontext():
         if getattr(inner, "render_mode", None) == RGB:
             return _copied(env.render())
         with _in_rgb_mode(inner):
             try:
                 frame = inner.render()
-            except Exception:
-                _borrow_art(inner, build_rendering())
+            except _setup_errors():
+                _copy_render_state(inner, build_rendering())
                 frame = inner.render()
     if frame is None:
         raise UsageError(f"It gave no frame. Try building it with --arg render_mode={RGB}.")
     return _copied(frame)
 
 
-def _borrow_art(inner: Any, twin: Any) -> None:
-    """Take over what an environment sets up only if it starts with a mode."""
+def _pygame_is_stopped() -> bool:
+    display = sys.modules.get("pygame.display")
+    return display is not None and not display.get_init()
+
+
+def _setup_errors() -> tuple[type[Exception], ...]:
+    """Return the errors of drawing with an attribute that is unset, or before pygame's `init`."""
+    pygame = sys.modules.get("pygame")
+    return AttributeError, TypeError, AssertionError, *([pygame.error] if pygame else [])
+
+
+def _copy_render_state(inner: Any, twin: Any) -> None:
+    """Give an environment the attributes that it sets only if it is built with a mode.
+
+    PettingZoo's rock-paper-scissors, for one, cannot draw without them, and a live instance cannot
+    be rebuilt. Of the attributes that it has, only a `screen` of None is replaced.
+    """
     twin.reset(seed=0)
     for name, value in vars(_inner(twin)).items():
         if name not in vars(inner) or (name == "screen" and inner.screen is None):
@@ -88,6 +104,11 @@ def _in_rgb_mode(inner: Any) -> Iterator[None]:
 
 @contextmanager
 def _headless() -> Iterator[None]:
+    """Have pygame start with no display, sound or signal handlers.
+
+    SDL reads these settings only from the environment, as it starts. So they are set just for a
+    frame that may start it, and the user's child processes do not inherit them.
+    """
     added = {key: value for key, value in _HEADLESS.items() if key not in os.environ}
     os.environ.update(added)
     try:

@@ -8,6 +8,8 @@ import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from trialyard._spaces.shapes import Shape
@@ -65,32 +67,47 @@ def annotation(function: Any, name: str) -> Any:
         return written
     holder = type("Holder", (), {"__annotations__": {name: written}})
     known = dict(getattr(function, "__globals__", {}))
-    neighbours = _neighbours(function.__module__)
     while True:
         try:
             return typing.get_type_hints(holder, known, known)[name]
-        except NameError:
-            if (module := next(neighbours, None)) is None:
+        except NameError as error:
+            missing = error.name
+            if not missing or missing in known:
                 return None
-            known = {**vars(module), **known}
+            nearby = map(vars, _nearby_modules(function.__module__, missing))
+            if (found := next((each for each in nearby if missing in each), None)) is None:
+                return None
+            known[missing] = found[missing]
 
 
-def _neighbours(module: str) -> Iterator[Any]:
-    """Loaded modules of its package or folder, then the places where models are usually kept."""
+def _nearby_modules(module: str, name: str) -> Iterator[ModuleType]:
+    """Yield the modules that may define a name which `module` uses in annotations alone.
+
+    Python cannot resolve a name that is imported only for type checkers, or not at all, and then
+    `step` would get a dict. So the loaded modules of the same package or folder are searched, and
+    then those that OpenEnv projects keep their models in, if their source has the name.
+    """
 
     def folder(each: Any) -> str:
         return os.path.dirname(getattr(each, "__dict__", {}).get("__file__") or "")
 
     top, here = module.partition(".")[0], folder(sys.modules.get(module))
-    for name, each in list(sys.modules.items()):
-        if name.startswith(f"{top}.") or (here and folder(each) == here):
+    for loaded, each in list(sys.modules.items()):
+        if each and (loaded.startswith(f"{top}.") or (here and folder(each) == here)):
             yield each
     package = module
     while package:
         package = package.rpartition(".")[0]
         for usual in ("models", "action", "actions"):
-            with suppress(ImportError):
-                yield importlib.import_module(f"{package}.{usual}".lstrip("."))
+            with suppress(ImportError, OSError, ValueError):
+                spec = find_spec(f"{package}.{usual}".lstrip("."))
+                if spec and spec.origin and _may_define(Path(spec.origin), name):
+                    yield importlib.import_module(spec.name)
+
+
+def _may_define(source: Path, name: str) -> bool:
+    text = source.read_bytes()
+    return name.encode() in text or b"import *" in text
 
 
 def reader(model: Any) -> Callable[[Any], Any]:

@@ -18,6 +18,7 @@ from trialyard._base.errors import PeerError
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import Extras, Reward
 from trialyard._links.grpc.streams import Outgoing
+from trialyard._spaces.values import varint
 from trialyard._wire.link_pb2 import Frame
 
 # From a trial
@@ -75,11 +76,7 @@ class _Bulky:
     def SerializeToString(self) -> bytes:
         parts = [self._head.SerializeToString()]
         for payload in self._payloads:
-            prefix, length = bytearray(_PAYLOAD_TAG), len(payload)
-            while length > 0x7F:
-                prefix.append(length & 0x7F | 0x80)
-                length >>= 7
-            parts += (bytes([*prefix, length]), payload)
+            parts += (_PAYLOAD_TAG, varint(len(payload)), payload)
         return b"".join(parts)
 
 

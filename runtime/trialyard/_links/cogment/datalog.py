@@ -78,18 +78,18 @@ class Datalog:
                 )
                 await asyncio.wait_for(call.done_writing(), self._patience)
                 code = await asyncio.wait_for(call.code(), self._patience)
-                return "" if code is grpc.StatusCode.OK else await self._parting_words(call)
+                return "" if code is grpc.StatusCode.OK else await self._why_it_stopped(call)
             except TimeoutError:
                 return f"{self._endpoint} took no data for {self._patience:g} s."
             except grpc.aio.AioRpcError as error:
                 problem = explain(error, self._endpoint)
-                return problem if self._endpoint in problem else await self._parting_words(call)
+                return problem if self._endpoint in problem else await self._why_it_stopped(call)
             except asyncio.InvalidStateError:
-                return await self._parting_words(call)
+                return await self._why_it_stopped(call)
             finally:
                 self._hold(False)
 
-    async def _parting_words(self, call: grpc.aio.Call) -> str:
+    async def _why_it_stopped(self, call: grpc.aio.Call) -> str:
         details = await call.details()
         if not details or details == _STATUS_LOST:
             return f"{self._endpoint} stopped reading. See its log."

@@ -32,7 +32,12 @@ def hung_up(error: grpc.aio.AioRpcError) -> bool:
 
 
 async def tls_mismatch(error: grpc.aio.AioRpcError, endpoint: str, tried_tls: bool) -> str:
-    """Why no amount of waiting would make this connection work. Empty if waiting might."""
+    """Return why waiting cannot make this connection work, or "" if it might.
+
+    gRPC has one status for a service that is down and for a failed handshake, so only its text
+    tells them apart. A hang-up is confirmed by a handshake of our own. With text that is not
+    recognised, the trial waits for its connection timeout as usual.
+    """
     plain = not (tried_tls or is_secure(endpoint))
     if plain and hung_up(error) and await _speaks_tls(endpoint):
         return f"{endpoint} speaks TLS. Write grpcs://{service_address(endpoint)}."
