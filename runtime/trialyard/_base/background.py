@@ -1,4 +1,4 @@
-"""The one event loop that all blocking calls share.
+"""The background event loop, which all blocking calls share.
 
 Async gRPC on several loops at once floods the log with errors.
 """
@@ -24,7 +24,7 @@ _running: tuple[int, threading.Thread, asyncio.AbstractEventLoop] | None = None
 
 
 def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any, None]]) -> T:
-    """Block until the work is done. Ctrl-C calls `stop`, and is raised once the work has ended."""
+    """Run the work there, and block. Ctrl-C calls `stop`, and is raised once the work ends."""
     working = submit(work)
     try:
         sleep_until_done(working)
@@ -43,10 +43,12 @@ def sleep_until_done(working: Future[Any]) -> None:
 
 
 def is_current() -> bool:
+    """Whether this is the background loop's thread."""
     return _running is not None and _running[1] is threading.current_thread()
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+    """Schedule a coroutine on the background loop, which is started on first use."""
     global _running
     with _lock:
         if _running is None or _running[0] != os.getpid():  # a fork keeps no threads

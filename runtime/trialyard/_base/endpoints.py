@@ -1,4 +1,4 @@
-"""Where a participant runs, written as a URL."""
+"""Endpoints: the URLs that say where a participant runs."""
 
 import re
 
@@ -35,14 +35,14 @@ def is_secure(endpoint: str) -> bool:
 
 
 def normalise_endpoints(endpoints: str) -> str:
-    """A seat's: one endpoint, or several services with commas between them."""
+    """Normalise a seat's endpoint, or its replicas with commas between them."""
     if "," not in endpoints:
         return normalise_endpoint(endpoints)
     return ",".join(dict.fromkeys(map(service_url, endpoints.split(","))))
 
 
 def service_url(endpoint: str) -> str:
-    """The normal form of an endpoint that must be a service."""
+    """Normalise an endpoint that must be a service."""
     normal = normalise_endpoint(endpoint)
     if normal in (LOCAL, CLIENT):
         raise UsageError(f'"{endpoint}" is not the address of a service. Write grpc://HOST:PORT.')
@@ -50,5 +50,5 @@ def service_url(endpoint: str) -> str:
 
 
 def service_address(endpoint: str) -> str:
-    """Its `HOST:PORT`."""
+    """Return a service's `HOST:PORT`."""
     return service_url(endpoint).partition("://")[2]

@@ -1,4 +1,4 @@
-"""The errors that users see. Their type tells whose mistake it was."""
+"""The exceptions that users see. An exception's type says whose mistake it was."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -21,11 +21,11 @@ class UsageError(TrialyardError):
 
 
 class Draining(UsageError):
-    """An orchestrator that is stopping starts no more trials."""
+    """A refusal to start a trial, from an orchestrator that is stopping."""
 
 
 class NoRoom(UsageError):
-    """The orchestrator has all the trials that it may. The same call may work later."""
+    """A refusal because the orchestrator is at its limit of trials. A retry may work."""
 
 
 class PeerError(TrialyardError):
@@ -61,6 +61,7 @@ class ProjectError(UsageError):
 
 
 def forked(what: str) -> UsageError:
+    """Return the error for using, in a forked child, something that its parent opened."""
     return UsageError(
         f"This process was forked from one that had opened {what}, and would hang if it went on. "
         'Start it by spawning, as with multiprocessing.get_context("spawn"), or fork earlier.'
@@ -75,7 +76,7 @@ def whole_number(value: Any, what: str, least: int = 0) -> int:
 
 
 def suggest(wrong: object, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, or else lists them."""
+    """Return a sentence that names the nearest known word, or else lists them."""
     words = {word.casefold(): word for word in known}
     if close := difflib.get_close_matches(str(wrong).casefold(), words, n=1):
         return f'Did you mean "{words[close[0]]}"?'

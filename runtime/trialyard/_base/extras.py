@@ -6,7 +6,7 @@ from trialyard._base.errors import UsageError
 
 
 def require(extra: str, *modules: str) -> None:
-    """Call this before importing what an extra installs."""
+    """Raise `UsageError`, with the install command, unless these modules can be imported."""
     for module in modules:
         if find_spec(module) is None:
             raise UsageError(

@@ -21,7 +21,7 @@ _MALLOC_OPTIONS = {-1: 32 * 2**20, -3: 8 * 2**20}
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
-    """uvloop's, if it is installed and TRIALYARD_LOOP is not "asyncio"."""
+    """Return uvloop's loop if it is installed and TRIALYARD_LOOP is not "asyncio"."""
     if os.environ.get("TRIALYARD_LOOP", "").lower() != "asyncio":
         try:
             import uvloop
@@ -33,7 +33,7 @@ def new_loop() -> asyncio.AbstractEventLoop:
 
 
 def run_until_done(main: asyncio.Future[T], on_restart: Callable[[], object] = lambda: None) -> T:
-    """Carry on through `sys.exit` in a task that user code started. Its awaiter still gets it."""
+    """Run a loop until `main` is done, even if a task of user code calls `sys.exit`."""
     loop = main.get_loop()
     while True:
         try:
@@ -45,7 +45,7 @@ def run_until_done(main: asyncio.Future[T], on_restart: Callable[[], object] = l
 
 
 def tune_collector() -> None:
-    """Only for a process of our own: a library must leave its caller's settings alone."""
+    """Tune the garbage collector and malloc. Call it only in a process that is ours."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 3, 3)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
@@ -54,11 +54,11 @@ def tune_collector() -> None:
 
 
 def heard_elsewhere(*_: object) -> None:
-    """The handler of a signal that another thread acts on."""
+    """Do nothing. It is the handler of a signal that another thread acts on."""
 
 
 def is_from_outside(error: BaseException) -> bool:
-    """Where Ctrl-C raises nothing, as off the main thread, the code itself raised it."""
+    """Whether this is a real Ctrl-C or a closing generator, not raised by user code."""
     if isinstance(error, KeyboardInterrupt):
         on_main_thread = threading.current_thread() is threading.main_thread()
         return on_main_thread and signal.getsignal(signal.SIGINT) is not heard_elsewhere

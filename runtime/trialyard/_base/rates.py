@@ -1,4 +1,4 @@
-"""How much may happen in a second."""
+"""A rate limiter."""
 
 from math import inf
 
@@ -14,7 +14,7 @@ class Rate:
         self._taken_at = -inf
 
     def take(self, count: int, now: float) -> bool:
-        """All of `count`, or nothing."""
+        """Take `count` tokens and return True, or take none and return False."""
         left = min(self._left + (now - self._taken_at) * self._per_second, self._per_second)
         if count > left:
             return False

@@ -1,4 +1,4 @@
-"""Keeps secrets out of the text of logs, errors and records."""
+"""Redaction of secrets from logs, errors and records."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import secrets
 from trialyard._base.logins import without_logins
 
 SHORTEST_REAL_SECRET = 6
-"""Anything shorter is a stand-in, such as "x", and hiding it would garble the text."""
+"""Anything shorter is a placeholder, such as "x", and hiding it would garble the text."""
 
 _VARIABLES = ("TRIALYARD_TOKEN", "OPENAI_API_KEY")
 _SEAT_TOKEN = re.compile(r"seat_[0-9a-f]{48}|(?:(?<=/seat/)|(?<=/api/seats/))[\w-]{32}")

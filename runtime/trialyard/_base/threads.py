@@ -1,4 +1,4 @@
-"""Threads that take calls one at a time. Unlike an executor's, a stuck one cannot delay an exit."""
+"""Daemon threads for blocking calls. Unlike an executor's, a stuck one cannot delay an exit."""
 
 import asyncio
 import contextvars
@@ -18,20 +18,20 @@ from trialyard._base.limits import Limits
 from trialyard._base.tracebacks import fault_of
 
 T = TypeVar("T")
-Reply = Callable[[Any, BaseException | None], None]
+ResultCallback = Callable[[Any, BaseException | None], None]
 
 
 class _Replies:
-    """Carries results to one loop. Those that are ready together cost it one wake-up."""
+    """A queue of results for one loop. Those that are ready together cost it one wake-up."""
 
     def __init__(self) -> None:
-        self._ready: deque[tuple[Reply, Any, BaseException | None]] = deque()
+        self._ready: deque[tuple[ResultCallback, Any, BaseException | None]] = deque()
         self._woken = False
 
     def add(
         self,
         loop: asyncio.AbstractEventLoop,
-        reply: Reply,
+        reply: ResultCallback,
         result: Any,
         error: BaseException | None,
     ) -> None:
@@ -51,8 +51,8 @@ class _Replies:
 _replies: WeakKeyDictionary[asyncio.AbstractEventLoop, _Replies] = WeakKeyDictionary()
 
 
-def on_loop(reply: Reply) -> Reply:
-    """One that any thread may call, to have this called on the running loop. It must not raise."""
+def on_loop(reply: ResultCallback) -> ResultCallback:
+    """Wrap a callback so that any thread can schedule it on this loop. It must not raise."""
     loop = asyncio.get_running_loop()
     replies = _replies.get(loop) or _replies.setdefault(loop, _Replies())
     return partial(replies.add, loop, reply)
@@ -82,10 +82,12 @@ def check_room(owner: str, limits: Limits) -> None:
 
 
 class CallThread:
+    """A thread that makes calls in order. Their exceptions come back as `KnownFault`."""
+
     def __init__(self, name: str) -> None:
         self._busy = False
         self._abandoned_by: set[CallThread] = set()
-        self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, Reply] | None]
+        self._calls: queue.SimpleQueue[tuple[Callable[..., Any], Any, ResultCallback] | None]
         self._calls = queue.SimpleQueue()
         threading.Thread(target=self._serve, name=name, daemon=True).start()
 
@@ -94,22 +96,22 @@ class CallThread:
         self.post(function, arguments, on_loop(partial(_settle, future)))
         return future
 
-    def post(self, function: Callable[..., Any], arguments: Any, reply: Reply) -> None:
+    def post(self, function: Callable[..., Any], arguments: Any, reply: ResultCallback) -> None:
         self._calls.put((function, arguments, reply))
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """For callers that have no loop. The call cannot be cancelled."""
+        """Queue a call for a caller that has no loop. It cannot be cancelled."""
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
         self.post(function, arguments, partial(_settle, future))
         return future
 
     def stop(self) -> None:
-        """End after the calls made so far."""
+        """End the thread after the calls that are queued."""
         self._calls.put(None)
 
     def abandon(self, owner: str) -> None:
-        """As `stop`. If it is in a call, it counts against its owner until it has ended."""
+        """Stop the thread. If it is in a call, it counts as `owner`'s stuck thread."""
         if self._busy:
             self._abandoned_by = _abandoned[owner]
             self._abandoned_by.add(self)
@@ -137,7 +139,7 @@ class CallThread:
 
 
 class SerialExecutor(Executor):
-    """One thread. Unlike a `ThreadPoolExecutor`, it takes work after the main thread has ended."""
+    """An executor with one thread, which takes work even after the main thread has ended."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -161,7 +163,7 @@ class SerialExecutor(Executor):
         return await asyncio.get_running_loop().run_in_executor(self, function, *arguments)
 
     def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
-        """The thread ends after the work that it has. This never waits for that."""
+        """Let the thread end after its queued work. This never waits."""
         thread, self._thread = self._thread, None
         if thread:
             thread.stop()
@@ -176,7 +178,7 @@ if hasattr(os, "register_at_fork"):
 async def call_in_thread(
     owner: str, limits: Limits, function: Callable[..., Any], *arguments: Any
 ) -> Any:
-    """As `asyncio.to_thread`, but no call waits for another, and a cancelled one is abandoned."""
+    """Like `asyncio.to_thread`, but no call waits for another, and cancelling abandons it."""
 
     def attempt() -> tuple[Any, BaseException | None]:
         try:

@@ -1,4 +1,4 @@
-"""The exceptions and stacks of user code, told without trialyard's own frames."""
+"""Tracebacks and stacks of user code, without trialyard's own frames."""
 
 import asyncio
 import inspect
@@ -58,9 +58,10 @@ def user_traceback(error: BaseException) -> str:
 
 
 def user_frames(stack: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType, int]]:
-    """Of frames and their lines, the outermost first: not ours, and none below the user's last.
+    """Keep the user's part of a stack of frames and lines, which has the outermost first.
 
-    If all are in libraries, the user's code was installed as one, so all of those stay.
+    Our frames go, and so do libraries' below the user's last. If all are in libraries, the user's
+    code was installed as one, so all of those stay.
     """
     folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
     libraries = tuple(os.path.join(folder, "") for folder in folders)
@@ -70,7 +71,7 @@ def user_frames(stack: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType,
 
 
 def blocking_frames(frame: FrameType) -> list[tuple[FrameType, int]]:
-    """The user's frames in the step that an event loop is in, given its innermost frame."""
+    """Return the user's frames in an event loop's current step, from its innermost frame."""
     stack = [*traceback.walk_stack(frame)][::-1]
     # What started the loop is left out. uvloop has no frames, so a task may be its first sign.
     inside = dropwhile(lambda each: not _is_in_loop(each[0]), stack)
@@ -78,7 +79,7 @@ def blocking_frames(frame: FrameType) -> list[tuple[FrameType, int]]:
 
 
 def user_line(frame: FrameType) -> str:
-    """`FILE:LINE` of the user's innermost frame. Empty while a debugger has it."""
+    """Return `FILE:LINE` of the user's innermost frame, or "" while a debugger has it."""
     if any(os.path.basename(_file(each)) == "pdb.py" for each, _ in traceback.walk_stack(frame)):
         return ""
     found, line = (blocking_frames(frame) or [(frame, frame.f_lineno)])[-1]
@@ -94,6 +95,7 @@ def _file(frame: FrameType) -> str:
 
 
 def fault_of(error: BaseException, tick: int | None = None) -> Fault:
+    """Describe an exception as a `Fault`, redacted and cut to a safe length."""
     if isinstance(error, KnownFault):
         message = _printable(error.fault.message, _LONGEST_MESSAGE)
         return replace(error.fault, message=message, tick=tick)

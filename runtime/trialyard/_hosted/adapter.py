@@ -1,4 +1,4 @@
-"""An environment implementation that plays another library's environment."""
+"""`Adapter`: the environment implementation that hosts another library's environment."""
 
 import asyncio
 import logging
@@ -13,10 +13,10 @@ from trialyard._hosted.building import is_remote, require_library, traits_of
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     Description,
-    Full,
     GameStep,
     Outline,
     Recipe,
+    ServerFull,
 )
 from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._hosted.instances import Instance, InstancePool
@@ -35,7 +35,7 @@ _SECONDS_TO_OBJECT = 2.0  # after that the step is under way, and has the trial'
 
 
 class Adapter:
-    """Nothing is imported or built until it is described or played."""
+    """An implementation that plays trials on pooled instances. It imports and builds lazily."""
 
     def __init__(self, recipe: Recipe, pool: InstancePool) -> None:
         self.recipe = recipe
@@ -53,7 +53,7 @@ class Adapter:
         return self._outline is not None
 
     def outline(self) -> Outline:
-        """The first call blocks, and raises `UsageError` if no instance can be built."""
+        """Describe the environment. The first call blocks, and may raise `UsageError`."""
         with self._building:
             if self._outline is None:
                 require_library(self.recipe)
@@ -72,7 +72,7 @@ class Adapter:
             self.pool.sharing = sharing
 
     def check(self, action: Any) -> None:
-        """Raise `BadAction` if the class's own validators are at hand, and refuse this."""
+        """Raise `BadAction` if the class's validators are in this process, and refuse this."""
         try:
             if self._outline and self._outline.check_action:
                 self._outline.check_action(action)
@@ -80,7 +80,7 @@ class Adapter:
             raise BadAction([misfit(error)]) from None
 
     async def check_elsewhere(self, trial_id: str, action: Any) -> None:
-        """As `check`, by asking the trial's instance. Any other fault is left to the step."""
+        """Like `check`, but ask the trial's instance. Other faults are left to the step."""
         if instance := self._playing.get(trial_id):
             with suppress(TimeoutError, KnownFault):
                 async with asyncio.timeout(_SECONDS_TO_OBJECT):
@@ -105,8 +105,8 @@ class Adapter:
                 if not session.is_trial_over():
                     await self._play(session, instance)
                 return
-            except Full:
-                if not self.pool.turned_away():
+            except ServerFull:
+                if not self.pool.note_server_full():
                     give_up_at = give_up_at or monotonic() + _SECONDS_FOR_ROOM
                     if monotonic() > give_up_at:
                         raise

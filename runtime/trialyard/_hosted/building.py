@@ -1,4 +1,4 @@
-"""From the name of an adapter to an instance. A library is imported only when it is named."""
+"""The factory of instances, by adapter name. A library is imported only when it is named."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What every library's environment looks like from here, wherever its instance lives."""
+"""`Game`: one interface to every library's environments, in this process or another."""
 
 import dataclasses
 import enum
@@ -23,7 +23,7 @@ _AS_THEY_ARE = frozenset([str, float, bool, bytes, type(None)])
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """All that it takes to build an instance, in this process or another."""
+    """The specification from which an instance is built, in this process or another."""
 
     target: str
     """As in `gymnasium:CartPole-v1`."""
@@ -37,6 +37,8 @@ class Recipe:
 
 
 class Description(NamedTuple):
+    """An environment's metadata, as the step API shows it."""
+
     name: str
     description: str
     state_shape: Shape
@@ -46,7 +48,7 @@ class Description(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """What can be told about an environment without playing it."""
+    """An environment's seats, shapes and abilities, which are known without playing it."""
 
     description: Description
     seats: Mapping[str, tuple[Shape, Shape]] | None
@@ -63,7 +65,7 @@ class Outline:
 
 @dataclass(slots=True)
 class GameStep:
-    """What came of a reset or a step, keyed by seat. With nobody left to act, the game is over."""
+    """The result of a reset or a step, keyed by seat. With nobody to act, the game is over."""
 
     observations: dict[str, Any] = field(default_factory=dict)
     infos: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -76,7 +78,7 @@ class GameStep:
 
 
 class Game:
-    """One instance. A method that returns an awaitable is named in `on_loop`; the others block."""
+    """One environment instance. Methods named in `on_loop` return awaitables; the others block."""
 
     on_loop: Set[str] = frozenset()
     tells_state = True
@@ -87,15 +89,15 @@ class Game:
         raise NotImplementedError
 
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Any:
-        """Gives a `GameStep`, as `step` does."""
+        """Start an episode, and return a `GameStep`."""
         raise NotImplementedError
 
     def step(self, actions: dict[str, Any], last: bool) -> Any:
-        """After the `last` actions of a trial, every agent still there needs an observation."""
+        """Apply actions, and return a `GameStep`. If `last`, it has every agent's observation."""
         raise NotImplementedError
 
     def objection(self, action: Any) -> Any:
-        """The `ShapeError` for which the next step would refuse this action, or None."""
+        """Return the `ShapeError` for which the next step would refuse this action, or None."""
         try:
             if self.check_action:
                 self.check_action(action)
@@ -104,18 +106,18 @@ class Game:
         return None
 
     def picture(self) -> Any:
-        """An array of pixels, if the outline promises one."""
+        """Return an array of pixels. Call it only if the outline has `has_picture`."""
         raise NotImplementedError
 
     def close(self) -> Any:
         raise NotImplementedError
 
     def interrupt(self) -> None:
-        """Called from another thread, to end a call that nobody waits for any more."""
+        """End a call that nobody waits for any more. It is called from another thread."""
 
 
-class Full(KnownFault):
-    """There is no room for this instance until another is free."""
+class ServerFull(KnownFault):
+    """A remote server's refusal of another instance, until one is free."""
 
 
 def refused_action(seat: str, reason: object) -> KnownFault:
@@ -127,13 +129,13 @@ def refused_reset(error: ValueError) -> KnownFault:
 
 
 def summary(owner: object) -> str:
-    """The first paragraph of the class's own docstring."""
+    """Return the first paragraph of the class's own docstring."""
     text = re.sub(r"(?m)^\s*#.*$", "", type(owner).__doc__ or "")  # without Markdown headings
     return " ".join(re.split(r"\n\s*\n", text.strip())[0].split())
 
 
 def plain(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
-    """A copy that a Value can hold. Libraries put anything in their info, so nothing is refused."""
+    """Return a copy that a Value can hold. Nothing is refused: libraries put anything in info."""
     kind = type(value)
     if kind in _AS_THEY_ARE:
         return value

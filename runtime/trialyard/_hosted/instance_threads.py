@@ -1,4 +1,4 @@
-"""The threads on which instances live."""
+"""The threads that environment instances run on."""
 
 from collections.abc import Callable
 from math import inf
@@ -16,29 +16,29 @@ _SECONDS_FOR_A_QUICK_BUILD = 0.02
 
 
 class InstanceThread:
-    """A thread that ends when its last instance has left."""
+    """A thread that runs one or more instances, and ends when the last has left."""
 
     def __init__(self, target: str, limits: Limits, *, shared: bool = False) -> None:
         check_room(target, limits)
         self.shared = shared
-        self.thread = CallThread(target)
-        self.residents = 0
+        self.calls = CallThread(target)
+        self.instances = 0
         self._target = target
         self._may_be_stuck = False
 
     def leave(self, sound: bool) -> None:
-        self.residents -= 1
+        self.instances -= 1
         self._may_be_stuck |= not sound
-        if self.residents:
+        if self.instances:
             return
         if self._may_be_stuck:
-            self.thread.abandon(self._target)
+            self.calls.abandon(self._target)
         else:
-            self.thread.stop()
+            self.calls.stop()
 
 
 class ThreadSharing:
-    """Gives instances one home for as long as their calls are too quick to gain by overlapping.
+    """A policy that puts instances on one thread while their calls are too quick to overlap.
 
     A stuck call then holds up the others, so this is only for trials that wait for each other
     in any case.
@@ -50,32 +50,32 @@ class ThreadSharing:
         self.start_over()
 
     def start_over(self) -> None:
-        """For after a failure, which may have left the shared thread stuck."""
-        self._home: InstanceThread | None = None
+        """Stop sharing after a failure, which may have left the shared thread stuck."""
+        self._thread: InstanceThread | None = None
         self._is_on = False
         self._calls, self._slow_calls, self._seconds = 0, 0, 0.0
 
-    def home(self, target: str, limits: Limits) -> InstanceThread | None:
-        """For the next instance. None if it is to have its own."""
+    def shared_thread(self, target: str, limits: Limits) -> InstanceThread | None:
+        """Return the thread for the next instance, or None if it is to have its own."""
         if not self._is_on:
             return None
-        if not (self._home and self._home.residents):
-            self._home = InstanceThread(target, limits, shared=True)
-        return self._home
+        if not (self._thread and self._thread.instances):
+            self._thread = InstanceThread(target, limits, shared=True)
+        return self._thread
 
-    def suits(self, home: InstanceThread) -> bool:
-        return home is self._home if self._is_on else not home.shared
+    def suits(self, thread: InstanceThread) -> bool:
+        return thread is self._thread if self._is_on else not thread.shared
 
     def note_build(self, seconds: float) -> None:
         self._quickest_build = min(self._quickest_build, seconds)
 
-    def timed(self, home: InstanceThread, method: Callable[..., Any], *arguments: Any) -> Any:
-        """Runs on the home's thread. A count lost between two threads does no harm."""
+    def timed(self, thread: InstanceThread, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call and time a method on its own thread. A count lost in a race does no harm."""
         began = perf_counter()
         result = method(*arguments)
         seconds = perf_counter() - began
         self._calls += 1
-        if home is self._home:
+        if thread is self._thread:
             self._seconds += seconds
             if self._seconds > _SECONDS_FOR_SHARED_CALLS:
                 self._is_on, self._is_ruled_out = False, True

@@ -1,4 +1,4 @@
-"""Instances of an environment, each on its thread, and the pool that lends them to trials."""
+"""Environment instances, each on its thread, and the pool that lends them to trials."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from typing import Any
 
 from trialyard._base.faults import KnownFault
 from trialyard._base.settings import Settings
-from trialyard._base.threads import Reply
+from trialyard._base.threads import ResultCallback
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe
 from trialyard._hosted.instance_threads import InstanceThread, ThreadSharing
@@ -22,12 +22,12 @@ log = logging.getLogger("trialyard")
 SECONDS_TO_CLOSE = 5.0
 _MOST_IDLE = 512
 
-_lasting_homes: dict[str, InstanceThread] = {}
-"""By target. They last as long as the process, like the libraries that are bound to them."""
+_pinned_threads: dict[str, InstanceThread] = {}
+"""By target, the thread of a class that needs just one. It lasts as long as the process."""
 
 
 class Instance:
-    """Built, called and closed on one thread, apart from the methods that are for the loop."""
+    """A `Game` that is built, called and closed on one thread, apart from its async methods."""
 
     def __init__(
         self, recipe: Recipe, settings: Settings, sharing: ThreadSharing | None = None
@@ -37,84 +37,84 @@ class Instance:
         self.sound = True
         """False while a call is under way, and for good if one raised or was abandoned."""
         self._game: Game | None = None
-        self._home: InstanceThread | None = None
+        self._thread: InstanceThread | None = None
         self._sharing = sharing
         if is_remote(recipe):
             self._game = build(recipe, settings)
             return
         if not recipe.isolation:
-            self._home = _lasting_homes.get(recipe.target)
-        self._home = (
-            self._home
-            or (sharing and sharing.home(recipe.target, settings.limits))
+            self._thread = _pinned_threads.get(recipe.target)
+        self._thread = (
+            self._thread
+            or (sharing and sharing.shared_thread(recipe.target, settings.limits))
             or InstanceThread(recipe.target, settings.limits)
         )
-        self._home.residents += 1
+        self._thread.instances += 1
 
     def outline(self) -> Outline:
-        """Blocks until the instance is built."""
-        home, target = self._home, self.recipe.target
-        if home is None:
+        """Build the instance and describe it. This blocks."""
+        thread, target = self._thread, self.recipe.target
+        if thread is None:
             return self._built().outline()
-        outline: Outline = home.thread.submit(lambda: self._built().outline()).result()
-        if outline.one_thread and not self.recipe.isolation and target not in _lasting_homes:
-            _lasting_homes[target] = home
-            home.residents += 1
+        outline: Outline = thread.calls.submit(lambda: self._built().outline()).result()
+        if outline.one_thread and not self.recipe.isolation and target not in _pinned_threads:
+            _pinned_threads[target] = thread
+            thread.instances += 1
         return replace(outline, check_action=self._built().check_action)
 
-    def is_at_home(self, sharing: ThreadSharing | None) -> bool:
-        return not (sharing and self._home) or sharing.suits(self._home)
+    def is_on_right_thread(self, sharing: ThreadSharing | None) -> bool:
+        return not (sharing and self._thread) or sharing.suits(self._thread)
 
     async def call(self, name: str, *arguments: Any) -> Any:
         self.sound = False
-        home = self._home
-        game = self._game or await home.thread.call(self._built)  # type: ignore[union-attr]
+        thread = self._thread
+        game = self._game or await thread.calls.call(self._built)  # type: ignore[union-attr]
         method = getattr(game, name)
-        if home is None or name in game.on_loop:
+        if thread is None or name in game.on_loop:
             result = await method(*arguments)
         elif self._sharing:
-            result = await home.thread.call(self._sharing.timed, home, method, *arguments)
+            result = await thread.calls.call(self._sharing.timed, thread, method, *arguments)
         else:
-            result = await home.thread.call(method, *arguments)
+            result = await thread.calls.call(method, *arguments)
         self.sound = True
         return result
 
     @property
     def steps_on_thread(self) -> bool:
-        return bool(self._home and self._game and "step" not in self._game.on_loop)
+        return bool(self._thread and self._game and "step" not in self._game.on_loop)
 
-    def post_step(self, actions: dict[str, Any], reply: Reply) -> None:
-        """As `call`, but it is for whoever gets the reply to set `sound` again."""
-        home, game = self._home, self._game
-        assert home and game
+    def post_step(self, actions: dict[str, Any], reply: ResultCallback) -> None:
+        """Queue a step without awaiting it. Whoever gets the reply must set `sound` again."""
+        thread, game = self._thread, self._game
+        assert thread and game
         self.sound = False
         if self._sharing:
-            home.thread.post(self._sharing.timed, (home, game.step, actions, False), reply)
+            thread.calls.post(self._sharing.timed, (thread, game.step, actions, False), reply)
         else:
-            home.thread.post(game.step, (actions, False), reply)
+            thread.calls.post(game.step, (actions, False), reply)
 
     def tell_state(self, wanted: bool) -> None:
         assert self._game
         self._game.tells_state = wanted
 
     def picture(self) -> Awaitable[Any]:
-        """It takes its turn on the thread at once, so it shows the game after the calls so far."""
-        assert self._home and self._game
-        return self._home.thread.call(self._game.picture)
+        """Queue a picture at once, so that it shows the game after the calls so far."""
+        assert self._thread and self._game
+        return self._thread.calls.call(self._game.picture)
 
     def close(self) -> Awaitable[None]:
-        if self._home is None:
+        if self._thread is None:
             closing: Awaitable[None] = self._built().close()
             return closing
         return asyncio.wrap_future(self.start_closing())
 
     def start_closing(self) -> futures.Future[Any]:
-        """The instance is closed once the call that it is in, if any, has returned."""
-        assert self._home is not None
+        """Queue the close, which runs once any call under way has returned."""
+        assert self._thread is not None
         if self._game and not self.sound:
             self._game.interrupt()
-        closing = self._home.thread.submit(self._close)
-        self._home.leave(self.sound)
+        closing = self._thread.calls.submit(self._close)
+        self._thread.leave(self.sound)
         return closing
 
     def _built(self) -> Game:
@@ -136,7 +136,7 @@ class Instance:
 
 
 class InstancePool:
-    """The instances of one class, whatever their arguments. It serves one loop at a time."""
+    """A pool of one class's instances, whatever their arguments, for one loop at a time."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -145,7 +145,7 @@ class InstancePool:
         self.sharing: ThreadSharing | None = None
         """Set by an owner whose instances may share a thread."""
         self._room: int | None = None
-        """How many a full server has let in. It is found out afresh after a pause."""
+        """How many instances a full server has accepted. It is forgotten once none is lent."""
         self._idle: list[Instance] = []
         self._lent = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -153,7 +153,7 @@ class InstancePool:
         weakref.finalize(self, _close_leftovers, self._idle)
 
     def outline(self, recipe: Recipe) -> Outline:
-        """Blocks while it builds an instance, which the first trial then uses."""
+        """Build and describe an instance, which the first trial then uses. This blocks."""
         if self.limit:
             _close_leftovers(self._idle)
         instance = Instance(recipe, self._settings)
@@ -173,7 +173,7 @@ class InstancePool:
         return outline
 
     async def take(self, recipe: Recipe, on_wait: Callable[[bool], None]) -> Instance:
-        """`on_wait` hears when a wait for other trials begins, and when it ends."""
+        """Borrow an instance. `on_wait` reports the start and end of a wait for other trials."""
         if self._waiting or self._is_full():
             on_wait(True)
             await self._wait_for_turn()
@@ -183,7 +183,7 @@ class InstancePool:
         try:
             for index in reversed(range(len(self._idle))):
                 if self._idle[index].recipe == recipe:
-                    if (instance := self._idle.pop(index)).is_at_home(self.sharing):
+                    if (instance := self._idle.pop(index)).is_on_right_thread(self.sharing):
                         return instance
                     self._close(instance)
             if self.limit and self._idle:
@@ -200,8 +200,8 @@ class InstancePool:
         else:
             self._close(instance).add_done_callback(lambda _: self._free_place())
 
-    def turned_away(self) -> bool:
-        """A server had no room for a lent instance. True if it is worth waiting for another."""
+    def note_server_full(self) -> bool:
+        """Lower the pool's size. Return True if another instance may come free."""
         others = self._lent - 1 + len(self._idle)
         self._room = max(1, min(self._room or others, others))
         return others > 0

@@ -5,7 +5,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
-from trialyard._base.threads import Reply, on_loop
+from trialyard._base.threads import ResultCallback, on_loop
 from trialyard._hosted.games import GameStep, plain, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
@@ -29,7 +29,7 @@ class Stepper(PushListener):
         self._instance = instance
         self._acting: list[str] = []
         self._is_stepping = False
-        self._reply: Reply | None = None
+        self._reply: ResultCallback | None = None
         self._last_step: asyncio.Future[None] | None = None
 
     @property

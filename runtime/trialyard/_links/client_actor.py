@@ -40,7 +40,7 @@ async def join(
     credentials: grpc.ChannelCredentials | None = None,
     metadata: Metadata = (),
 ) -> Ending | None:
-    """Play until the actor's code returns. Gives the ending, if the actor stayed to hear it.
+    """Play until the actor's code returns, and return the ending if the actor stayed for it.
 
     A refusal, or an orchestrator that is unreachable or lost, raises `AioRpcError`.
     """
@@ -66,6 +66,8 @@ async def join(
 
 
 class _OneSeat(BatchedTrials):
+    """A client's end of a batched stream, which closes when its one participant leaves."""
+
     def __init__(self, take_seat: Opener, limits: Limits) -> None:
         super().__init__(take_seat, limits)
         self.gone = asyncio.Event()
@@ -82,7 +84,7 @@ async def _join_batched(
     seat: dict[str, str],
     trial: _OneSeat,
 ) -> bool:
-    """False if the orchestrator has no batched link."""
+    """Play over the batched link. Return False if the orchestrator does not have it."""
     wanted = [(f"{key.replace('_', '-')}-bin", value.encode()) for key, value in seat.items()]
     call = await open_batched_stream(channel, "trialyard.v1.Seats", "Join", [*headers, *wanted])
     if call is None:

@@ -1,4 +1,4 @@
-"""A service that hosts implementations for any orchestrator."""
+"""The gRPC services through which any orchestrator plays this process's implementations."""
 
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from trialyard._links.batched.handshake import check_caller, greeting
 from trialyard._links.batched.host import BatchedTrials, Opener
 from trialyard._links.cogment.host import CogmentTrial
 from trialyard._links.cogment.messages import ORCHESTRATOR_KEY
-from trialyard._links.grpc.rpc import Context, metadata_value, refuse
+from trialyard._links.grpc.rpc import CallContext, metadata_value, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._links.grpc.streams import converse_as_server
 from trialyard._sessions.catalog import Catalog
@@ -22,7 +22,7 @@ from trialyard._wire import cogment_pb2 as wire
 ORCHESTRATOR_LOST = Ending(Outcome.INTERRUPTED, "The connection to the orchestrator was lost.")
 
 
-def offer_participants(
+def add_participant_services(
     server: Server, catalog: Catalog, host: Host, *, batched: bool = True
 ) -> None:
     opener = partial(host.open, catalog)
@@ -38,7 +38,7 @@ def offer_participants(
 
 
 def _batched_handler(opener: Opener, limits: Limits) -> Any:
-    async def host(_: object, context: Context) -> None:
+    async def host(_: object, context: CallContext) -> None:
         await check_caller(context)
         await context.write(greeting())
         trials = BatchedTrials(opener, limits)
@@ -53,7 +53,7 @@ def _batched_handler(opener: Opener, limits: Limits) -> Any:
 
 
 def _cogment_handler(opener: Opener, output: Any) -> Any:
-    async def run_trial(_: object, context: Context) -> None:
+    async def run_trial(_: object, context: CallContext) -> None:
         trial_id = metadata_value(context, "trial-id")
         if not trial_id:
             await refuse(context, grpc.StatusCode.UNKNOWN, "The call has no trial-id metadata.")

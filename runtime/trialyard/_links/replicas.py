@@ -1,4 +1,4 @@
-"""Several endpoints that serve one implementation: each participant goes to one of them."""
+"""Load balancing over replicas: several endpoints that serve one implementation."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ _SECONDS_FOR_FIRST_CONTACT = 0.5
 
 
 class TrialPort(Uplink, Protocol):
-    """A trial, as a link that takes time to connect sees it."""
+    """A trial's `Uplink`, with the calls that a link needs while it connects."""
 
     def attach(self, who: int, downlink: Downlink, caveat: TrialWarning | None = None) -> None: ...
     def place(self, who: int, endpoint: str) -> None: ...
@@ -23,7 +23,7 @@ class TrialPort(Uplink, Protocol):
 
 
 class Replica(Protocol):
-    """One period of contact with an endpoint, which may not have begun yet."""
+    """One connection to an endpoint, which may not be up yet."""
 
     endpoint: str
     refusal: tuple[str, bool] | None
@@ -37,6 +37,8 @@ class Replica(Protocol):
 
 
 class Replicas:
+    """A load balancer, which gives each participant to the least loaded replica that is up."""
+
     def __init__(self, endpoints: Sequence[str], contact: Callable[[str], Replica]) -> None:
         self._endpoints = list(endpoints)
         """The one that was used longest ago comes first."""
@@ -45,21 +47,21 @@ class Replicas:
         self._first_up_at: float | None = None
 
     def open(self, init: SessionInit, trial: TrialPort, who: int, patient: bool) -> None:
-        self.offer(_Candidate(self, init, trial, who, patient))
+        self.assign(_Candidate(self, init, trial, who, patient))
 
-    def offer(self, candidate: "_Candidate") -> None:
+    def assign(self, candidate: "_Candidate") -> None:
         if not self._settle(candidate):
             self._waiting.append(candidate)
 
     def reconsider(self) -> None:
-        """Call it when a replica has connected, or failed to."""
+        """Try the waiting participants again, after a replica connects or fails to."""
         waiting, self._waiting = self._waiting, []
         for candidate in waiting:
             if candidate.trial.is_awaiting(candidate.who):
-                self.offer(candidate)
+                self.assign(candidate)
 
     def _settle(self, candidate: "_Candidate") -> bool:
-        """Seat it, or turn it away. False if it has to wait."""
+        """Give a participant to a replica, or fail it. Return False if it has to wait."""
         replicas = list(map(self._contact, self._endpoints))
         up = [each for each in replicas if each.is_up]
         undecided = any(not (each.is_up or each.refusal) for each in replicas)
@@ -90,7 +92,7 @@ class Replicas:
 
 
 class _Candidate:
-    """Stands between a link and the trial, to try elsewhere if the code is never reached."""
+    """A proxy for a trial, which retries on another replica if its code is never reached."""
 
     def __init__(
         self, replicas: Replicas, init: SessionInit, trial: TrialPort, who: int, patient: bool
@@ -105,7 +107,7 @@ class _Candidate:
         self._reached = False
 
     def __getattr__(self, name: str) -> Any:
-        """All else is the trial's, and is looked up only once."""
+        """Forward everything else to the trial, and cache the lookup."""
         found = self.__dict__[name] = getattr(self.trial, name)
         return found
 
@@ -125,6 +127,6 @@ class _Candidate:
     def left(self, who: int, fault: Fault | None) -> None:
         if self._trying and not self._reached and fault and self.trial.is_awaiting(who):
             self.faults[self._trying] = fault
-            self._replicas.offer(self)
+            self._replicas.assign(self)
         else:
             self.trial.left(who, fault)

@@ -1,4 +1,4 @@
-"""Reaches participants at gRPC endpoints, over the batched link if the peer has it."""
+"""Connections to participants' services, over the batched link if the peer has it."""
 
 import asyncio
 import logging
@@ -37,8 +37,8 @@ _SECONDS_TO_CLOSE = 1.0
 
 
 @dataclass(eq=False)
-class _Request(Nobody):
-    """Stands in for a participant until its service is connected."""
+class _PendingParticipant(Nobody):
+    """A placeholder `Downlink` for a participant whose service is not yet connected."""
 
     init: SessionInit
     trial: TrialPort
@@ -50,8 +50,8 @@ class _Request(Nobody):
         self.withdrawn = True
 
 
-class Services:
-    """Every endpoint that one orchestrator calls."""
+class ServicePool:
+    """The connection pool of one orchestrator, with one connection for each endpoint."""
 
     def __init__(
         self,
@@ -71,9 +71,9 @@ class Services:
     def open(
         self, endpoint: str, init: SessionInit, trial: TrialPort, who: int, patient: bool
     ) -> None:
-        """A `patient` participant waits for an unreachable service until its trial gives up."""
+        """Start a participant. A `patient` one waits for its service until the trial gives up."""
         if "," not in endpoint:
-            self.route(endpoint, _Request(init, trial, who, patient))
+            self.route(endpoint, _PendingParticipant(init, trial, who, patient))
             return
         if endpoint not in self._groups:
             self._groups[endpoint] = Replicas(endpoint.split(","), self._connection)
@@ -81,12 +81,12 @@ class Services:
         trial.attach(who, Nobody())
         self._groups[endpoint].open(init, trial, who, patient)
 
-    def route(self, endpoint: str, request: _Request) -> None:
-        self._connection(endpoint).open(request)
+    def route(self, endpoint: str, pending: _PendingParticipant) -> None:
+        self._connection(endpoint).open(pending)
 
     @property
     def waiting(self) -> int:
-        """Participants whose service is not yet connected."""
+        """The number of participants whose service is not yet connected."""
         return sum(not it.withdrawn for each in self._tasks.values() for it in each._waiting)
 
     @property
@@ -107,7 +107,7 @@ class Services:
         return connection
 
     async def close(self) -> None:
-        """Give the last words of ended trials a moment to get out."""
+        """Close all connections, after a moment for ended trials' last messages to go out."""
         self.replicas.clear()
         for connection in self._tasks.values():
             connection.retire()
@@ -130,16 +130,16 @@ class Services:
 
 
 class _Connection:
-    """One period of contact with a service. Once that is lost, a new connection takes over."""
+    """A connection to one service. Once it is lost or retired, a new one takes over."""
 
-    def __init__(self, services: Services, endpoint: str) -> None:
+    def __init__(self, services: ServicePool, endpoint: str) -> None:
         self.endpoint = endpoint
         self.refusal: tuple[str, bool] | None = None
         self._services = services
         self._settings = services.settings
         self._streams = 0
         self._retired = asyncio.Event()
-        self._waiting: list[_Request] = []
+        self._waiting: list[_PendingParticipant] = []
         self._batched: BatchedParticipants | None = None
         self._cogment: tuple[grpc.aio.Channel, LivenessProbe, asyncio.TaskGroup] | None = None
 
@@ -156,36 +156,36 @@ class _Connection:
         return self._batched.seated if self._batched else self._streams
 
     def seat(self, init: SessionInit, trial: TrialPort, who: int) -> None:
-        self.open(_Request(init, trial, who, patient=False))
+        self.open(_PendingParticipant(init, trial, who, patient=False))
 
     def retire(self) -> None:
         self._retired.set()
         if self._batched:
             self._batched.writer.close()
 
-    def open(self, request: _Request) -> None:
+    def open(self, pending: _PendingParticipant) -> None:
         if self._batched:
-            declined = partial(self._declined, request)
-            downlink = self._batched.open(request.init, request.trial, request.who, declined)
-            request.trial.attach(request.who, downlink)
+            declined = partial(self._declined, pending)
+            downlink = self._batched.open(pending.init, pending.trial, pending.who, declined)
+            pending.trial.attach(pending.who, downlink)
             return
-        request.trial.attach(request.who, request)
+        pending.trial.attach(pending.who, pending)
         if self._cogment:
             channel, probe, streams = self._cogment
             self._streams += 1
-            stream = streams.create_task(self._run_cogment_stream(channel, probe, request))
+            stream = streams.create_task(self._run_cogment_stream(channel, probe, pending))
             stream.add_done_callback(self._count_down)
         else:
-            self._waiting.append(request)
+            self._waiting.append(pending)
 
-    def _declined(self, request: _Request) -> None:
-        """The service is draining. Its trials go on here, and new ones wait for its successor."""
+    def _declined(self, pending: _PendingParticipant) -> None:
+        """Handle a draining service: its trials go on, and new ones wait for its successor."""
         self._retired.set()
-        request.trial.unreached(request.who)  # Cogment's protocol counts an open stream as reached
-        if request.patient and request.trial.is_awaiting(request.who):
-            self._services.route(self.endpoint, request)
+        pending.trial.unreached(pending.who)  # Cogment's protocol counts an open stream as reached
+        if pending.patient and pending.trial.is_awaiting(pending.who):
+            self._services.route(self.endpoint, pending)
         else:
-            request.trial.left(request.who, DECLINED)
+            pending.trial.left(pending.who, DECLINED)
 
     def _count_down(self, _: object) -> None:
         self._streams -= 1
@@ -204,16 +204,16 @@ class _Connection:
             self._retired.set()
 
     def _still_wanted(self) -> bool:
-        self._waiting = [request for request in self._waiting if not request.withdrawn]
+        self._waiting = [pending for pending in self._waiting if not pending.withdrawn]
         return bool(self._waiting or self.endpoint in self._services.replicas) and not self.retired
 
     async def _try_once(self) -> bool:
-        """Connect, and serve for as long as that lasts. False if it could not connect."""
+        """Connect, and serve for as long as that lasts. Return False if it cannot connect."""
         credentials = self._services.credentials
         try:
             channel = open_channel(self.endpoint, self._settings, credentials, trialyard=True)
         except UsageError as error:
-            self._turn_away(str(error), keep_patient=False)
+            self._refuse_waiting(str(error), keep_patient=False)
             return False
         async with channel:
             try:
@@ -226,12 +226,12 @@ class _Connection:
                     grpc.StatusCode.CANCELLED,
                 )
                 if mismatch := await tls_mismatch(error, self.endpoint, bool(credentials)):
-                    self._turn_away(mismatch, keep_patient=False)
+                    self._refuse_waiting(mismatch, keep_patient=False)
                 else:
-                    self._turn_away(explain(error, self.endpoint), keep_patient=may_come_up)
+                    self._refuse_waiting(explain(error, self.endpoint), keep_patient=may_come_up)
                 return False
             except PeerError as error:
-                self._turn_away(str(error), keep_patient=False)
+                self._refuse_waiting(str(error), keep_patient=False)
                 return False
             if call is not None:
                 await self._run_batched(call)
@@ -248,21 +248,21 @@ class _Connection:
             await self._retired.wait()
         return True
 
-    def _turn_away(self, reason: str, keep_patient: bool) -> None:
+    def _refuse_waiting(self, reason: str, keep_patient: bool) -> None:
         self.refusal = reason, keep_patient
         waiting, self._waiting = self._waiting, []
-        for request in waiting:
-            if keep_patient and request.patient:
-                self._waiting.append(request)
+        for pending in waiting:
+            if keep_patient and pending.patient:
+                self._waiting.append(pending)
             else:
-                request.trial.left(request.who, Fault("connection", reason))
+                pending.trial.left(pending.who, Fault("connection", reason))
         self._services.reconsider()
 
     def _admit_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
-        for request in waiting:
-            if not request.withdrawn:
-                self.open(request)
+        for pending in waiting:
+            if not pending.withdrawn:
+                self.open(pending)
         self._services.reconsider()
 
     async def _run_batched(self, call: Any) -> None:
@@ -279,9 +279,9 @@ class _Connection:
             participants.lose_all(fault)
 
     async def _run_cogment_stream(
-        self, channel: grpc.aio.Channel, probe: LivenessProbe, request: _Request
+        self, channel: grpc.aio.Channel, probe: LivenessProbe, pending: _PendingParticipant
     ) -> None:
-        init, trial, who = request.init, request.trial, request.who
+        init, trial, who = pending.init, pending.trial, pending.who
         service = "cogmentAPI.ServiceActorSP" if init.actor_class else "cogmentAPI.EnvironmentSP"
         metadata = (
             *trial_metadata(init.trial_id),
@@ -295,13 +295,13 @@ class _Connection:
             if error.code() is grpc.StatusCode.UNAVAILABLE:  # gone since the last trial
                 call.cancel()
                 self._retired.set()
-                self._services.route(self.endpoint, request)
+                self._services.route(self.endpoint, pending)
                 return
-        if request.withdrawn:
+        if pending.withdrawn:
             call.cancel()
             return
         participant = CogmentParticipant(
-            init, trial, who, self._settings.limits, partial(self._declined, request)
+            init, trial, who, self._settings.limits, partial(self._declined, pending)
         )
         trial.attach(who, participant, participant.caveat)
         trial.reached(who)
@@ -326,3 +326,6 @@ class _Connection:
                 "service and its log. --retries plays such a trial again.",
             )
         return None
+
+
+Services = ServicePool

@@ -18,11 +18,11 @@ from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
 from trialyard._hosted.instances import InstancePool
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._project.datatypes import PLAIN
-from trialyard._project.implementations import Listed, Listing
+from trialyard._project.implementations import ListedImplementation, Listing
 from trialyard._project.imports import extend_path, import_object
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.scenarios import actor_name
-from trialyard._project.spec_file import ActorClass, DeclaredTypes
+from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.random_actor import play_at_random
 from trialyard._spaces.json_form import to_json
@@ -31,7 +31,7 @@ from trialyard._spaces.written import read_plain
 
 HOSTED = "hosted"
 """The class of an adapter's seats, unless a scenario gives another."""
-HOSTED_CLASS = ActorClass(PLAIN, PLAIN, None)
+HOSTED_CLASS = DeclaredClass(PLAIN, PLAIN, None)
 RANDOM = "random"
 BUILT_IN_RANDOM = "builtin:random"
 """Its name in a project that has a `random` of its own."""
@@ -40,6 +40,8 @@ _ADAPTER_KEYS = ("args", "isolation")
 
 
 class Adapters:
+    """A project's adapters, with their instance pools and the built-in actors for their seats."""
+
     def __init__(
         self, root: Path, listing: Listing, declared: DeclaredTypes, settings: Settings
     ) -> None:
@@ -61,7 +63,7 @@ class Adapters:
         self._pools: dict[tuple[str, str], InstancePool] = {}
 
     def recipe(self, seat: Node, report: ProblemList) -> Recipe | None:
-        """Of the adapter that plays this environment, if one does. Nothing is imported."""
+        """Return the recipe of this environment's adapter, if any. Nothing is imported."""
         known = self._listing["environment"]
         name = ProblemList().get(seat, "implementation", scalars.name, "")
         listed = known.get(name or ("" if seat["endpoint"].value else next(iter(known), "")))
@@ -94,7 +96,7 @@ class Adapters:
     def recipe_after(
         self, params: Node, overrides: Overrides, report: ProblemList
     ) -> Recipe | None:
-        """Only the overrides of the environment are applied: the others may need its seats."""
+        """Return the recipe after the environment's overrides. Others may need its seats."""
         settings = tuple(
             (path, value)
             for path, value in overrides.settings
@@ -117,7 +119,7 @@ class Adapters:
         )
 
     def outline(self, recipe: Recipe) -> Outline:
-        """Builds an instance the first time. Raises `UsageError`."""
+        """Describe an adapter, by building an instance the first time. Raises `UsageError`."""
         adapter = self._adapter(recipe)
         library, _, name = recipe.target.partition(":")
         if library.lower() == "openenv" and not (adapter.is_built or is_remote(recipe)):
@@ -155,24 +157,24 @@ class Adapters:
             return seat
         name = ProblemList().get(seat, "implementation", scalars.name, "")
         listed = self._listing["actor"].get(name)
-        check_size = self._plain_classes(listed)
+        fitting = self._plain_classes(listed)
         changes = {}
         is_open = ProblemList().get(seat, "endpoint", scalars.endpoints, "") == CLIENT
         if (name == RANDOM and self._is_for_messages(listed)) or not (name or is_open):
             changes["implementation"] = next(iter(self.built_in))
         written = seat["actor_class"] if seat["actor_class"].given else seat["actorClass"]
         if not written.given:
-            changes["actor_class"] = check_size[0] if check_size else HOSTED
+            changes["actor_class"] = fitting[0] if fitting else HOSTED
         elif (chosen := str(written.value)) in self.declared.classes and not self._is_plain(chosen):
             report.add(written.where, f"an adapter's seats need the space {PLAIN.name}. Omit this.")
         return merge(seat, from_python(changes, seat.where))
 
-    def _is_for_messages(self, listed: Listed | None) -> bool:
+    def _is_for_messages(self, listed: ListedImplementation | None) -> bool:
         classes = (listed and listed.classes) or self.declared.classes.keys() - {HOSTED}
         return bool(classes) and not any(map(self._is_plain, classes))
 
-    def _plain_classes(self, listed: Listed | None) -> list[str]:
-        """The classes in which this implementation could take an adapter's seat."""
+    def _plain_classes(self, listed: ListedImplementation | None) -> list[str]:
+        """Return the classes in which this implementation can take an adapter's seat."""
         return list(filter(self._is_plain, (listed and listed.classes) or [HOSTED]))
 
     def _is_plain(self, actor_class: str) -> bool:
@@ -181,7 +183,7 @@ class Adapters:
 
 
 def with_seats(params: Node, agents: Collection[str] | None, report: ProblemList) -> Node:
-    """A seat for each agent, amended by the listed actor of its name. None keeps those listed."""
+    """Give each agent a seat, amended by the listed actor of its name. None keeps those listed."""
     listed = report.items(params["actors"], "actors")
     if agents is None:
         agents = list(map(actor_name, listed)) or [ONLY_SEAT]
@@ -199,7 +201,7 @@ def with_seats(params: Node, agents: Collection[str] | None, report: ProblemList
 
 
 def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
-    """Note the adapter, so that it can be found from the record alone, and each seat's shapes."""
+    """Add the adapter and each seat's shapes to a spec, so that a record alone has them."""
     shapes = outline.seats or {}
     return replace(
         spec,

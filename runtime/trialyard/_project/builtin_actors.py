@@ -1,4 +1,4 @@
-"""The players that need no listing in a project: `llm:MODEL` and `human`."""
+"""The built-in actors, which a project need not list: `llm:MODEL` and `human`."""
 
 from collections.abc import Iterable
 
@@ -23,11 +23,11 @@ async def _nobody_there(session: ActorSession) -> None:
 
 
 ABSENT_HUMAN = Implementation(name=HUMAN, run=_nobody_there, costly=True)
-"""It keeps the seat until a command gives it to a person."""
+"""The placeholder for `human`, which fails unless a command replaces it with a person."""
 
 
 class NamedModels:
-    """Models that are named on a seat, and so have every default."""
+    """The language models that seats name as `llm:MODEL`, with default settings."""
 
     def __init__(self) -> None:
         self.in_scenarios: set[str] = set()
@@ -37,7 +37,7 @@ class NamedModels:
         self.in_scenarios.update(filter(is_model, (a.implementation for a in scenario.actors)))
 
     def refuse_others(self, spec: TrialSpec) -> None:
-        """For a remote caller, who would be spending this side's key."""
+        """Refuse a remote caller any model that no scenario has: it spends our key."""
         for actor in spec.actors:
             name = actor.implementation
             if actor.endpoint == LOCAL and is_model(name) and name not in self.in_scenarios:
@@ -47,7 +47,7 @@ class NamedModels:
                 )
 
     def among(self, names: Iterable[str]) -> dict[str, Implementation]:
-        """Each is made once, so that all its trials share its limits."""
+        """Return the models among these names. Each is made once, so trials share its limits."""
         wanted = list(filter(is_model, names))
         for name in wanted:
             if name not in self._made:

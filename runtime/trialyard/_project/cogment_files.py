@@ -120,5 +120,5 @@ def _settings_source(protos: list[Proto], declared: DeclaredTypes) -> str:
 
 
 def _alias(module: str) -> str:
-    """`data_pb` for `data_pb2`, as in Cogment's own settings."""
+    """Return `data_pb` for `data_pb2`, as in Cogment's own settings."""
     return module.replace(".", "_").removesuffix("2")

@@ -21,20 +21,20 @@ from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.policy import check_implementation
 from trialyard._spaces.space import UNTYPED_CONFIG
 
-Kind = Literal["environment", "actor"]
+ParticipantKind = Literal["environment", "actor"]
 
 _ENDPOINT_KEYS = ("endpoint", "endpoints")
-_KEYS: dict[Kind, tuple[str, ...]] = {
+_KEYS: dict[ParticipantKind, tuple[str, ...]] = {
     "environment": ("run", "config_type", "config", "args", "isolation", *_ENDPOINT_KEYS),
     "actor": ("run", "classes", "config_type", "config", "blocking", *_ENDPOINT_KEYS),
 }
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Listed:
+class ListedImplementation:
     """An implementation as the project file describes it."""
 
-    kind: Kind
+    kind: ParticipantKind
     name: str
     target: str
     """`module:attribute` or an adapter, or empty if it only runs elsewhere or has a mistake."""
@@ -74,7 +74,7 @@ class Listed:
         )
 
 
-Listing = Mapping[Kind, Mapping[str, Listed]]
+Listing = Mapping[ParticipantKind, Mapping[str, ListedImplementation]]
 
 
 def read_listing(
@@ -91,13 +91,13 @@ def read_listing(
 
 
 def _read(
-    kind: Kind,
+    kind: ParticipantKind,
     name: str,
     node: Node,
     declared: DeclaredTypes,
     types: ProjectTypes,
     report: ProblemList,
-) -> Listed:
+) -> ListedImplementation:
     if not isinstance(node.value, dict):
         node = Node({"run": node}, node.where)
     is_llm = kind == "actor" and is_model(str(node["run"].value).strip())
@@ -132,7 +132,7 @@ def _read(
         )
     config_type = None if varies else next(iter(candidates), None)
     config = None if varies else encode_config(config_type, entry["config"], "config", report)[0]
-    return Listed(
+    return ListedImplementation(
         kind=kind,
         name=name,
         target=report.read(run, "run", scalars.name if hosted or is_llm else read_target, ""),

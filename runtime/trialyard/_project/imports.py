@@ -1,4 +1,4 @@
-"""Makes a project's code importable, and imports it without mistaking another's for it."""
+"""Imports of a project's code and protos, with checks for clashes with modules already loaded."""
 
 import importlib
 import importlib.util
@@ -24,7 +24,7 @@ _roots: set[Path] = set()
 
 
 class _GeneratedModules:
-    """Finds `game.data_pb2` also when `game` is a package of the project's, which would hide it."""
+    """An import hook that finds `game.data_pb2` even if the project has a package `game`."""
 
     def __init__(self) -> None:
         self.files: dict[str, Path] = {}
@@ -50,7 +50,7 @@ def extend_path(root: Path, protos: Sequence[Proto] = ()) -> None:
 
 
 def report_module_clashes(root: Path, report: ProblemList) -> None:
-    """Modules of an earlier project that this one has too, with other content."""
+    """Report loaded modules of an earlier project that this one has in another form."""
     for other in _roots - {root}:
         prefix = os.path.join(other, "")
         for name, module in list(sys.modules.items()):
@@ -66,7 +66,7 @@ def report_module_clashes(root: Path, report: ProblemList) -> None:
 def import_protos(
     root: Path, protos: Sequence[Proto], report: ProblemList
 ) -> tuple[FileDescriptor, ...] | None:
-    """None after a mistake."""
+    """Import the generated modules and return their descriptors, or None after a mistake."""
     files = []
     for proto in protos:
         try:
@@ -98,7 +98,7 @@ def import_object(root: Path, target: str) -> Any:
         if own:
             _require_own(module_name, own)
         found = importlib.import_module(module_name)
-    except _Hidden:
+    except _ShadowedModule:
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and _is_within(module_name, error.name):
@@ -115,8 +115,8 @@ def import_object(root: Path, target: str) -> Any:
     return found
 
 
-class _Hidden(UsageError):
-    """Python would import another module in place of the project's."""
+class _ShadowedModule(UsageError):
+    """The error for a project's module that Python would not import, as another has its name."""
 
 
 def _require_own(name: str, own: Path) -> None:
@@ -131,7 +131,7 @@ def _require_own(name: str, own: Path) -> None:
     origin = spec.origin if spec else getattr(loaded, "__file__", None)
     if not (origin and _same_content(own, Path(origin))):
         other = origin or getattr(sys.modules.get(package), "__file__", None) or "Python itself"
-        raise _Hidden(_module_clash(name if origin else package, other))
+        raise _ShadowedModule(_module_clash(name if origin else package, other))
 
 
 def _module_clash(name: str, other: str) -> str:
@@ -159,7 +159,7 @@ def _modules_near(root: Path, name: str) -> list[str]:
 
 
 def _failure(error: BaseException, root: Path) -> str:
-    """The error, after the last line of the user's own code that led to it."""
+    """Describe an error, with the last line of the user's own code that led to it."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     message = str(error)
     if isinstance(error, SyntaxError) and error.filename:

@@ -21,7 +21,7 @@ from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.builtin_actors import HUMAN, NamedModels
 from trialyard._project.datatypes import ProjectTypes
-from trialyard._project.implementations import Kind, read_listing
+from trialyard._project.implementations import ParticipantKind, read_listing
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
@@ -33,7 +33,7 @@ from trialyard._project.yaml_reader import read_file
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
 from trialyard._spaces.space import UNTYPED_CONFIG
 
-_Key = tuple[Kind, str]
+_Key = tuple[ParticipantKind, str]
 _NO_OVERRIDES = Overrides()
 
 
@@ -184,7 +184,7 @@ class Project:
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""
-        kind: Kind = "actor" if isinstance(seat, ActorSpec) else "environment"
+        kind: ParticipantKind = "actor" if isinstance(seat, ActorSpec) else "environment"
         if (listed := self._listing[kind].get(seat.implementation)) and not listed.target:
             return False
         if isinstance(seat, ActorSpec):

@@ -14,6 +14,8 @@ _OWN_KEYS = ("name", "description", "tags", "extends")
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
+    """A scenario's id, and what listings show of it."""
+
     id: str
     name: str
     description: str
@@ -21,7 +23,7 @@ class Scenario:
 
 
 def read_scenarios(top: Node, report: ProblemList) -> tuple[dict[str, Scenario], dict[str, Node]]:
-    """Every scenario, and the merged parameters of those whose `extends` can be followed."""
+    """Return every scenario, and the merged parameters of those with a valid `extends`."""
     written = {DEFAULT: top["trial_params"]} if top["trial_params"].value else {}
     for key, node in report.entries(top["scenarios"], "scenarios").items():
         if key in written:

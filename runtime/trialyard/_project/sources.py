@@ -1,4 +1,4 @@
-"""Reads a scenario's `sources`."""
+"""The parser of a scenario's `sources`."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -105,7 +105,7 @@ def _source(
 
 
 def _key_for(meaning: str, entry: Node, report: ProblemList) -> str:
-    """The spelling that the latest layer wrote."""
+    """Return the spelling of a key that the latest layer used."""
     written = [key for key in entry.value if key in _SPELLINGS[meaning]]
     own = [key for key in written if key not in entry.inherited]
     if len(own) > 1:
@@ -130,14 +130,14 @@ def _url(node: Node) -> str:
 
 
 def without_credentials(url: str) -> str:
-    """Keys travel before the host or in the query, so neither is kept."""
+    """Return a URL without its login and its query, either of which may hold a key."""
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     return parts._replace(netloc=host, query=parts.query and "...", fragment="").geturl()
 
 
 def fit_to_record(path: str, value: Any) -> Any:
-    """The value of a setting, without the credentials of any source's URL in it."""
+    """Return the value of a setting, without the credentials of any source's URL in it."""
     if not path.removeprefix("trial_params.").startswith("sources"):
         return value
     if isinstance(value, dict):
@@ -150,7 +150,7 @@ def fit_to_record(path: str, value: Any) -> Any:
 
 
 def _interval(node: Node) -> tuple[float, int]:
-    """Seconds and ticks, of which one is 0."""
+    """Parse an interval as seconds and ticks, of which one is 0."""
     written = "" if isinstance(node.value, dict | list) else scalars.name(node).lower()
     if parts := re.fullmatch(r"([0-9.]{1,20}(?:e-?[0-9])?|(?=[a-z])) ?(ms|[a-z]*?)s?", written):
         with suppress(ValueError, KeyError):
@@ -163,7 +163,7 @@ def _interval(node: Node) -> tuple[float, int]:
 
 
 def function_of(source: SourceSpec) -> Any:
-    """Raises `UsageError`."""
+    """Import a source's function. Raises `UsageError`."""
     function = import_object(Path(source.root), source.address)
     if not callable(function):
         raise UsageError(f'"{source.address}" is not a function. Write `async def NAME():`.')
@@ -171,7 +171,7 @@ def function_of(source: SourceSpec) -> Any:
 
 
 def report_unusable(sources: Iterable[SourceSpec], report: ProblemList) -> None:
-    """Sources whose code is missing. A feed or a file that is not there may yet turn up."""
+    """Report sources whose code is missing. A missing feed or file may yet turn up."""
     for source in sources:
         try:
             if source.kind == "run":
@@ -183,7 +183,7 @@ def report_unusable(sources: Iterable[SourceSpec], report: ProblemList) -> None:
 
 
 def refuse_remote_changes(settings: Iterable[tuple[str, Any]]) -> None:
-    """For the settings of a caller who must not choose what this machine runs, reads or fetches."""
+    """Refuse settings by which a remote caller would choose what is run or read."""
     harmless = {key for keys in _HARMLESS.values() for key in keys}
     for path, value in settings:
         first, *rest = path.removeprefix("trial_params.").split(".")

@@ -1,4 +1,4 @@
-"""Finds `cogment.yaml`, and reads the part of it that Cogment defines: protos, types, classes."""
+"""The parser of the part of `cogment.yaml` that Cogment defines: protos, types and classes."""
 
 import os
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _DELTA_KEYS = ("delta", "delta_apply_fn")
 
 
 def locate(path: str | os.PathLike[str] | None) -> Path:
-    """The spec file that a folder, a file or nothing at all stands for."""
+    """Return the spec file at a path, in a folder, or with None in or above the current folder."""
     advice = 'Name a project with --project, or start one with "trialyard init DIR".'
     if path is None:
         if found := find_spec_file(Path.cwd()):
@@ -34,7 +34,9 @@ def locate(path: str | os.PathLike[str] | None) -> Path:
 
 
 @dataclass(frozen=True, slots=True)
-class ActorClass:
+class DeclaredClass:
+    """The types of an actor class."""
+
     observation: DataType
     action: DataType
     config: DataType | None
@@ -42,13 +44,15 @@ class ActorClass:
 
 @dataclass(frozen=True, slots=True)
 class DeclaredTypes:
-    classes: Mapping[str, ActorClass]
+    """The actor classes and config types that a project declares."""
+
+    classes: Mapping[str, DeclaredClass]
     environment_config: DataType | None
     trial_config: DataType | None
 
 
 class SpecFile:
-    """Cogment ignores keys that it does not know, so a file with none of ours may have them."""
+    """A parsed `cogment.yaml`. Unknown keys pass, as in Cogment, unless it has keys of ours."""
 
     def __init__(self, document: Node, report: ProblemList) -> None:
         self._report = report
@@ -69,14 +73,14 @@ class SpecFile:
         return self._report.names(imports["proto"], "import.proto")
 
     def declared_types(self, types: ProjectTypes) -> DeclaredTypes:
-        classes: dict[str, ActorClass] = {}
+        classes: dict[str, DeclaredClass] = {}
         for item in self._report.items(self.top["actor_classes"], "actor_classes"):
             entry = self._section(item, "actor_classes[]", *_CLASS_KEYS)
             written = self._report.require(entry, "name", "this actor class")
             name = self._report.read(written, "name", scalars.name, "")
             if name in classes:
                 self._report.add(written.where, f'two actor classes are named "{name}".')
-            declared = ActorClass(
+            declared = DeclaredClass(
                 observation=self._space(entry, "observation", types),
                 action=self._space(entry, "action", types),
                 config=types.named(entry, "config_type"),

@@ -1,4 +1,4 @@
-"""Checks a scenario's merged parameters against the project, and applies a project's defaults."""
+"""The parser of a scenario's merged parameters, which checks them and applies defaults."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -15,9 +15,9 @@ from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
-from trialyard._project.implementations import Kind, Listed, Listing
+from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
 from trialyard._project.sources import read_sources
-from trialyard._project.spec_file import ActorClass, DeclaredTypes
+from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
 from trialyard._wire.cogment_pb2 import DatalogSample
 
 RESPONSE_TIMEOUT = 600.0
@@ -48,16 +48,18 @@ _SEAT_KEYS = (
 _ENVIRONMENT_KEYS = (*_SEAT_KEYS, "args", "isolation")
 _ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action")
 _DATALOG_KEYS = ("endpoint", "exclude_fields")
-_UNKNOWN_CLASS = ActorClass(BROKEN, BROKEN, BROKEN)
+_UNKNOWN_CLASS = DeclaredClass(BROKEN, BROKEN, BROKEN)
 
 
 @dataclass(frozen=True, slots=True)
 class SpecReader:
+    """A builder of `TrialSpec`s for one project, which reports every mistake that it finds."""
+
     declared: DeclaredTypes
     listing: Listing
     report: ProblemList
     root: Path
-    supplied: Collection[tuple[Kind, str]] = ()
+    supplied: Collection[tuple[ParticipantKind, str]] = ()
     """Implementations that need no listing: built in, or brought by the caller."""
 
     def trial(self, scenario: str | None, node: Node, limits: Limits) -> TrialSpec:
@@ -144,9 +146,13 @@ class SpecReader:
         )
 
     def _participant(
-        self, kind: Kind, seat: Node, config_type: DataType | None, actor_class: str | None = None
+        self,
+        kind: ParticipantKind,
+        seat: Node,
+        config_type: DataType | None,
+        actor_class: str | None = None,
     ) -> dict[str, Any]:
-        """The fields that actors and the environment share."""
+        """Read the fields that actors and the environment share."""
         report = self.report
         # After a mistake in the endpoint, the seat is still taken to be remote.
         endpoint = report.get(seat, "endpoint", scalars.endpoints, None)
@@ -183,8 +189,8 @@ class SpecReader:
         }
 
     def _listed(
-        self, kind: Kind, name: str, seat: Node, actor_class: str | None, *, local: bool
-    ) -> Listed | None:
+        self, kind: ParticipantKind, name: str, seat: Node, actor_class: str | None, *, local: bool
+    ) -> ListedImplementation | None:
         known, where = self.listing[kind], seat["implementation"].where
         if name in known:
             listed = known[name]

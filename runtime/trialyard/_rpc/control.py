@@ -13,7 +13,7 @@ from trialyard._base.errors import Draining, NoRoom, TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._engine.engine import Engine
 from trialyard._engine.steering import Backlogged, LocalTrial
-from trialyard._links.grpc.rpc import Context, refuse
+from trialyard._links.grpc.rpc import CallContext, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
 from trialyard._rpc.records import recorded_json
@@ -23,7 +23,7 @@ from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._wire import control_pb2 as wire
 
-_Handler = Callable[[Any, Context], Awaitable[Any]]
+_Handler = Callable[[Any, CallContext], Awaitable[Any]]
 
 
 class Control:
@@ -56,7 +56,7 @@ class Control:
         }
         server.add("trialyard.v1.Control", **{name: _refusing(h) for name, h in handlers.items()})
 
-    async def _start(self, message: wire.StartRequest, _: Context) -> wire.TrialEntry:
+    async def _start(self, message: wire.StartRequest, _: CallContext) -> wire.TrialEntry:
         options = options_of(message)
         with self._engine.trials.reserving(message.trial_id) as trial_id:
             if self._planner:
@@ -73,18 +73,18 @@ class Control:
         await self._engine.stored()
         return entry_message(trial.result())
 
-    async def _wait(self, message: wire.WaitRequest, _: Context) -> wire.TrialEntry:
+    async def _wait(self, message: wire.WaitRequest, _: CallContext) -> wire.TrialEntry:
         result = self._engine.trials.find(message.trial).result
         if trial := self._engine.live.get(result.id):
             result = await asyncio.shield(trial.ended)
         return entry_message(result)
 
-    async def _list(self, message: wire.ListRequest, _: Context) -> wire.TrialEntries:
+    async def _list(self, message: wire.ListRequest, _: CallContext) -> wire.TrialEntries:
         return wire.TrialEntries(
             trials=[entry_message(each.result) for each in self._engine.trials.known()]
         )
 
-    async def _watch(self, message: wire.WatchRequest, context: Context) -> None:
+    async def _watch(self, message: wire.WatchRequest, context: CallContext) -> None:
         named = {each.result.id: each for each in map(self._engine.trials.find, message.trials)}
         present = named.values() if named else self._engine.trials.known()
         with watching(
@@ -97,7 +97,7 @@ class Control:
                     if not named:
                         return
 
-    async def _stop(self, message: wire.StopRequest, _: Context) -> wire.TrialEntries:
+    async def _stop(self, message: wire.StopRequest, _: CallContext) -> wire.TrialEntries:
         trial_ids = [self._engine.trials.find(prefix).result.id for prefix in message.trials]
         for trial in filter(None, map(self._engine.live.get, trial_ids)):
             # A trial that waits for a seat might never reach the tick at which a soft stop acts.
@@ -108,34 +108,34 @@ class Control:
             trials=[entry_message(self._engine.trials.find(each).result) for each in trial_ids]
         )
 
-    async def _show(self, message: wire.ShowRequest, context: Context) -> None:
+    async def _show(self, message: wire.ShowRequest, context: CallContext) -> None:
         async with aclosing(recorded_json(self._engine, message.trial, message.history)) as texts:
             async for text in texts:
                 await context.write(wire.Document(json=text))
 
     def _steering(self, work: Callable[[LocalTrial, Any], Awaitable[Any]]) -> _Handler:
-        async def handle(message: Any, _: Context) -> wire.Document:
+        async def handle(message: Any, _: CallContext) -> wire.Document:
             trial = LocalTrial(self._engine.trials.trial(message.trial))
             return wire.Document(json=json.dumps(await work(trial, message)))
 
         return handle
 
-    async def _publish(self, message: wire.PublishRequest, _: Context) -> wire.Document:
+    async def _publish(self, message: wire.PublishRequest, _: CallContext) -> wire.Document:
         return wire.Document(
             json=str(await self._engine.weight_store.publish(message.name, message.data))
         )
 
-    async def _prune(self, message: wire.PruneRequest, _: Context) -> wire.Document:
+    async def _prune(self, message: wire.PruneRequest, _: CallContext) -> wire.Document:
         return wire.Document(
             json=str(await self._engine.weight_store.prune(message.name, message.keep))
         )
 
-    async def _diagnostics(self, message: wire.TrialRequest, _: Context) -> wire.Document:
+    async def _diagnostics(self, message: wire.TrialRequest, _: CallContext) -> wire.Document:
         return wire.Document(json=json.dumps(self._engine.trials.diagnostics(message.trial)))
 
 
 def _refusing(handler: _Handler) -> _Handler:
-    async def handle(message: Any, context: Context) -> Any:
+    async def handle(message: Any, context: CallContext) -> Any:
         try:
             return await handler(message, context)
         except Draining as error:

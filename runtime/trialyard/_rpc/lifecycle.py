@@ -13,7 +13,7 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import spec_of, through_hooks
-from trialyard._links.grpc.rpc import Context, metadata_values, refuse
+from trialyard._links.grpc.rpc import CallContext, metadata_values, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.watchers import watching
 from trialyard._run.options import TrialOptions
@@ -90,7 +90,7 @@ class Lifecycle:
         return Plan(spec, Catalog({}), self._source)
 
     async def _start(
-        self, request: wire.TrialStartRequest, context: Context
+        self, request: wire.TrialStartRequest, context: CallContext
     ) -> wire.TrialStartReply:
         if self._engine.trials.is_taken(request.trial_id_requested):
             return wire.TrialStartReply()
@@ -107,7 +107,7 @@ class Lifecycle:
         return wire.TrialStartReply(trial_id=trial_id)
 
     async def _terminate(
-        self, request: wire.TerminateTrialRequest, context: Context
+        self, request: wire.TerminateTrialRequest, context: CallContext
     ) -> wire.TerminateTrialReply:
         trial_ids = metadata_values(context, "trial-id")
         if not trial_ids:
@@ -117,7 +117,9 @@ class Lifecycle:
                 trial.stop(STOPPED_BY_CONTROLLER, hard=request.hard_termination)
         return wire.TerminateTrialReply()
 
-    async def _info(self, request: wire.TrialInfoRequest, context: Context) -> wire.TrialInfoReply:
+    async def _info(
+        self, request: wire.TrialInfoRequest, context: CallContext
+    ) -> wire.TrialInfoReply:
         trial_ids = metadata_values(context, "trial-id")
         reply = wire.TrialInfoReply()
         for snapshot in (
@@ -136,7 +138,7 @@ class Lifecycle:
             reply.trial.append(info)
         return reply
 
-    async def _watch(self, request: wire.TrialListRequest, context: Context) -> None:
+    async def _watch(self, request: wire.TrialListRequest, context: CallContext) -> None:
         states = set(request.filter or wire.TrialState.values())
         with watching(
             self._engine, self._engine.trials.listed(), lambda s: s.state.value in states

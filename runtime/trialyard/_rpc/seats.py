@@ -16,7 +16,7 @@ from trialyard._links.batched.participants import BatchedParticipants
 from trialyard._links.client_actor import PLAYABLE_CLASS_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.grpc.access import bears
-from trialyard._links.grpc.rpc import Context, Metadata, metadata_value, metadata_values, refuse
+from trialyard._links.grpc.rpc import CallContext, Metadata, metadata_value, metadata_values, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._links.grpc.streams import converse_as_server
 from trialyard._sessions.weights import NoWeights
@@ -49,7 +49,7 @@ def _guest_seat(engine: Engine, metadata: Metadata) -> str | None:
     return None
 
 
-def _admitted_seat(engine: Engine, context: Context) -> str | None:
+def _admitted_seat(engine: Engine, context: CallContext) -> str | None:
     """None for the owner. Ask as the seat is taken: by then the id may be another trial's."""
     metadata = context.invocation_metadata() or ()
     seat = _guest_seat(engine, metadata)
@@ -58,7 +58,7 @@ def _admitted_seat(engine: Engine, context: Context) -> str | None:
     return seat
 
 
-async def _join_batched(engine: Engine, _: object, context: Context) -> None:
+async def _join_batched(engine: Engine, _: object, context: CallContext) -> None:
     await check_caller(context)
     name, actor_class = (metadata_value(context, f"actor-{key}-bin") for key in ("name", "class"))
     try:
@@ -87,7 +87,7 @@ async def _join_batched(engine: Engine, _: object, context: Context) -> None:
         link.lose_all(_DISCONNECTED)
 
 
-async def _join_cogment(engine: Engine, _: object, context: Context) -> None:
+async def _join_cogment(engine: Engine, _: object, context: CallContext) -> None:
     try:
         first = await asyncio.wait_for(context.read(), SECONDS_TO_ASK)
     except TimeoutError:
@@ -112,7 +112,7 @@ async def _join_cogment(engine: Engine, _: object, context: Context) -> None:
         participant.leave(None if participant.acknowledged else _DISCONNECTED)
 
 
-async def _until_over(context: Context, talk: Awaitable[None]) -> None:
+async def _until_over(context: CallContext, talk: Awaitable[None]) -> None:
     try:
         await talk
     except PeerError as error:

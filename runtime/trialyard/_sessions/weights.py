@@ -15,7 +15,7 @@ CACHED_VERSIONS = 256
 CACHED_BYTES = 512 * 2**20
 _CACHED_WHATEVER_THEIR_SIZE = 4
 
-_Key = tuple[str, str, int]
+_VersionKey = tuple[str, str, int]
 _Copier = Callable[[], Any]
 
 
@@ -89,8 +89,8 @@ class WeightCache:
     """An LRU cache of decoded weights. Concurrent fetches of one version share a transfer."""
 
     def __init__(self) -> None:
-        self._cached: OrderedDict[_Key, tuple[_Copier, int]] = OrderedDict()
-        self._loading: dict[_Key, tuple[asyncio.Task[_Copier], WeightSource]] = {}
+        self._cached: OrderedDict[_VersionKey, tuple[_Copier, int]] = OrderedDict()
+        self._loading: dict[_VersionKey, tuple[asyncio.Task[_Copier], WeightSource]] = {}
         self._size = 0
 
     async def fetch(
@@ -122,7 +122,7 @@ class WeightCache:
                 if used is source:  # or else only another seat's connection was lost
                     raise
 
-    async def _load(self, key: _Key, source: WeightSource) -> _Copier:
+    async def _load(self, key: _VersionKey, source: WeightSource) -> _Copier:
         try:
             data = await source.data(*key[1:])
         finally:

@@ -10,8 +10,8 @@ from trialyard._store.results import TrialResult
 
 
 def conversations(trial: TrialResult, actors: Collection[str]) -> Iterator[dict[str, Any]]:
-    """An actor that never gave an action of its own has none."""
-    seats = [_Seat(actor) for actor in actors]
+    """Yield a conversation for each of these actors that gave an action of its own."""
+    seats = [_Conversation(actor) for actor in actors]
     for record in trial.history():
         for seat in seats:
             seat.hear(record)
@@ -21,7 +21,9 @@ def conversations(trial: TrialResult, actors: Collection[str]) -> Iterator[dict[
             yield {"messages": messages, "return": total if math.isfinite(total) else None}
 
 
-class _Seat:
+class _Conversation:
+    """One actor's turns, built up tick by tick."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._turns: list[tuple[str, list[str]]] = []
@@ -48,7 +50,7 @@ class _Seat:
         ]
 
     def answered(self) -> list[dict[str, str]]:
-        """The turns up to the last answer."""
+        """Return the turns up to the last answer."""
         while self._turns and self._turns[-1][0] != "assistant":
             self._turns.pop()
         return [{"role": role, "content": "\n\n".join(parts)} for role, parts in self._turns]
@@ -74,7 +76,7 @@ class _Seat:
         return turn_text(observation, record.choices.get(self.name), self._news)
 
     def _add(self, role: object, text: str) -> None:
-        """Chat templates want at most one system turn, then a user and an assistant by turns."""
+        """Add text, keeping to chat templates: one system turn, then user and assistant."""
         latest = self._turns[-1][0] if self._turns else "system"
         if role != ("system" if latest == "system" else "assistant"):
             role = "user"

@@ -1,4 +1,4 @@
-"""Ticks to and from their stored form, `trialyard.v1.Chunk`."""
+"""The encoding of ticks in their stored form, `trialyard.v1.Chunk`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -23,7 +23,7 @@ _OBSERVED, _STEPPED, _FINAL = 1, 2, 4
 
 
 def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
-    """`epoch` is what turns the times of the ticks into Unix times."""
+    """Encode consecutive ticks. `epoch` is added to their times, to make Unix times."""
     nobody: list[bytes | None] = [None] * len(ticks[0].statuses)
     places: dict[bytes | None, int] = {None: 0}
     routes: dict[tuple[str, str, tuple[int, ...]], int] = {}
@@ -73,7 +73,7 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
 
 
 def decode_chunk(data: bytes, actors: int) -> Iterator[Tick]:
-    """The times of these ticks are Unix times."""
+    """Yield a chunk's ticks, whose times are Unix times."""
     chunk = stored.Chunk.FromString(data)
     observations = [None, *chunk.observations]
     routes = [(route.sender, route.target, tuple(route.receivers)) for route in chunk.routes]

@@ -1,4 +1,4 @@
-"""Opens a store, and refuses any other file without changing it."""
+"""The store's SQLite schema and connections. Any other file is refused, and left unchanged."""
 
 import os
 import re
@@ -59,7 +59,7 @@ CREATE TABLE played (
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
-    """Creates the store if there is no such file, or only an empty one."""
+    """Connect to a store, and create it if there is no such file or only an empty one."""
     try:
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -111,7 +111,7 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """Turns SQLite's errors into `StoreError`."""
+    """Turn SQLite's errors in this block into a `StoreError` with advice."""
     try:
         yield
     except (sqlite3.DatabaseError, OSError) as error:
@@ -133,7 +133,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def _check(path: Path) -> bool:
-    """True for a store, and False for an empty file. Anything else is refused."""
+    """Return True for a store and False for an empty file, and refuse anything else."""
     not_ours = UsageError(
         f"{path} is not a trialyard store. It was left as it is; name another file."
     )
@@ -174,7 +174,7 @@ def _identity(connection: sqlite3.Connection) -> tuple[int, int, int]:
 
 
 def _readable(path: Path, mode: str) -> sqlite3.Connection:
-    """On a full or read-only disk there is no room for WAL's index, so then do without it."""
+    """Connect for reading, without WAL's index if the disk is full or read-only."""
     connection = _connect(path, mode)
     try:
         _identity(connection)

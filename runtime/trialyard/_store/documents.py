@@ -7,7 +7,7 @@ from trialyard._store.reader import TrialRecord
 
 
 def trial_document(trial: TrialRecord) -> dict[str, Any]:
-    """All that `trialyard trials show --json` prints but the history."""
+    """Return all that `trialyard trials show --json` prints, apart from the history."""
     return trial.to_json() | {
         "state": trial.state,
         "reason": trial.reason,

@@ -1,4 +1,4 @@
-"""Recorded trials as files to train on."""
+"""The export of recorded trials as files to train on."""
 
 import json
 import os
@@ -30,7 +30,7 @@ _CHAT_COLUMNS = {"messages": [{"role": "string", "content": "string"}], "return"
 
 
 def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
-    """`choice` is what `Store.trials` takes. Returns the number of rows."""
+    """Write the trials that `choice` selects, as in `Store.trials`. Return the row count."""
     suffix = out.suffix.lower().removeprefix(".")
     if format is None and suffix not in ("jsonl", "parquet"):
         raise UsageError(f"{out} names no format. End it in .jsonl or .parquet, or give --format.")
@@ -54,7 +54,7 @@ def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
 def export_rows(
     store: Store, chat: bool, choice: Mapping[str, Any], *, as_json: bool = True
 ) -> Iterator[dict[str, Any]]:
-    """Conversations or transitions. A mistake in `choice` is raised before the first is read."""
+    """Return conversations or transitions, lazily. A mistake in `choice` is raised at once."""
     trials = store.trials(**choice)
     chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
     seats = ((trial, _actors(trial, chosen)) for trial in trials)
@@ -68,7 +68,7 @@ def export_rows(
 
 
 def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
-    """The seats that the filter describes, or all if it describes the environment."""
+    """Return the actors that the filter describes, or all if it describes the environment."""
     return [
         name
         for name, total in trial.returns.items()
@@ -88,7 +88,7 @@ def _checked_target(out: Path, store: Path) -> Path:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[IO[bytes]]:
-    """The target is either whole or as it was."""
+    """Write a file atomically: the target is either whole or as it was."""
     draft = target.with_name(f".trialyard-{secrets.token_hex(4)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

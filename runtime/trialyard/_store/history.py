@@ -1,4 +1,4 @@
-"""A trial's ticks as people read them: decoded, keyed by name, each reward under its own tick."""
+"""A trial's history: its ticks decoded and keyed by name, each reward under its own tick."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -89,7 +89,7 @@ class History:
     def record_of(
         self, tick: Tick, late: Iterable[Reward] = (), dismissed: Iterable[Dismissal] = ()
     ) -> TickRecord:
-        """`late` rewards for this tick came in later ones; `dismissed` come from the one before."""
+        """Decode a tick, with its `late` rewards and those `dismissed` in the tick before."""
         decode, actors = self.types.decode, self.spec.actors
         names = [each.name for each in self.spec.participants]
         record = TickRecord(tick=tick.number, stepped=tick.stepped, picture=tick.picture)
@@ -156,7 +156,7 @@ class History:
 
 
 def _side_data(decode: Callable[[bytes], dict[str, Any]], data: bytes) -> dict[str, Any]:
-    """Readers count on a mapping, whatever a peer sent."""
+    """Decode info or choices as a mapping, whatever a peer sent."""
     try:
         return decode(data)
     except DECODE_ERRORS:

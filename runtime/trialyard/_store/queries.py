@@ -1,4 +1,4 @@
-"""Which trials, in which order, as SQL."""
+"""The SQL that filters and sorts trials."""
 
 import math
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ INTERRUPTED_SQL = "(outcome IS NULL AND writer IN (SELECT value FROM json_each(:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
-    """A trial must meet every condition that is given."""
+    """Conditions on trials. A trial must meet every one that is given."""
 
     scenario: str | None = None
     outcome: str | None = None
@@ -59,7 +59,7 @@ class Filter:
         return values | {"outcome": self.outcome and self.outcome.lower()}
 
     def where(self) -> str:
-        """Its parameters are `values()`, and `dead`: the dead writers, as JSON."""
+        """Return the WHERE clause. It takes `values()`, and `dead`: the dead writers, as JSON."""
         seat = self.seat_where()
         conditions = self._given(
             scenario="scenario = :scenario",
@@ -84,7 +84,7 @@ class Filter:
         return " AND ".join(conditions) or "1"
 
     def describes(self, actor: str, implementation: str, total: float) -> bool:
-        """As `seat_where`, for an actor at hand."""
+        """Whether an actor meets the conditions of `seat_where`."""
         return (
             self.actor in (None, actor)
             and self.implementation in (None, implementation)
@@ -103,12 +103,12 @@ _OUTCOMES = {
 
 
 def starts_with(column: str, parameter: str) -> str:
-    """A range, because LIKE cannot use the index and would give meaning to % and _."""
+    """Return a prefix test as a range: LIKE cannot use the index, and would read % and _."""
     return f"{column} >= {parameter} AND {column} < {parameter} || char(1114111)"
 
 
 def order_by(sort: str, chosen: Filter) -> str:
-    """`sort` is one of `SORTS`, with a "-" before it for the greatest first."""
+    """Return the ORDER BY clause for one of `SORTS`. A "-" before it puts the greatest first."""
     name, direction = sort.lower().removeprefix("-"), "DESC" if sort.startswith("-") else "ASC"
     if name not in SORTS:
         raise UsageError(f'Trials cannot be sorted by "{name}". {suggest(name, SORTS)}')

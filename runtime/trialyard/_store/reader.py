@@ -1,4 +1,4 @@
-"""Reads a store, lazily, while others may be writing to it."""
+"""`Store`: lazy reading of a store, while others may be writing to it."""
 
 import json
 import math
@@ -33,7 +33,9 @@ _PRUNED_AT_ONCE = 500  # so that a run which is writing meanwhile is not kept wa
 
 
 @dataclass(frozen=True, slots=True)
-class _Setup:
+class _StoredSetup:
+    """A decoded row of `setups`: the parameters, types and commit that trials share."""
+
     spec: TrialSpec
     types: Types
     commit: str | None
@@ -60,7 +62,7 @@ class TrialRecord(TrialResult):
     """By participant, the environment included."""
     weights: list[dict[str, Any]]
     """Each `participant` that fetched a model: its `name` and `version`, and from which `tick`."""
-    _setup: _Setup = field(repr=False, compare=False)
+    _setup: _StoredSetup = field(repr=False, compare=False)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -98,7 +100,7 @@ class Store:
         self.path = Path(path).absolute()
         self._connection = open_for_reading(self.path)
         self._connection.row_factory = sqlite3.Row
-        self._setups: dict[str, _Setup] = {}
+        self._setups: dict[str, _StoredSetup] = {}
         self._types: dict[str, Types] = {}
 
     def __enter__(self) -> Self:
@@ -136,7 +138,7 @@ class Store:
         return int(self._all(query, self._values(chosen))[0][0])
 
     def trial(self, id_or_prefix: str) -> TrialRecord:
-        """If callers chose one id for several trials, this is the latest of them."""
+        """Return the trial with this id or prefix. If several have the id, it is the latest."""
         query = (
             f"SELECT DISTINCT id FROM trials WHERE {starts_with('id', ':id')} ORDER BY id LIMIT 3"
         )
@@ -244,7 +246,7 @@ class Store:
                     f"The store {self.path} holds damaged ticks for this trial."
                 ) from None
 
-    def _setup(self, digest: str) -> _Setup:
+    def _setup(self, digest: str) -> _StoredSetup:
         if digest not in self._setups:
             if len(self._setups) >= _CACHED_SETUPS:
                 self._setups.clear()
@@ -256,7 +258,7 @@ class Store:
                 self._types[protos] = Types.of_files(file[0] for file in files)
             dirty = None if row["git_dirty"] is None else bool(row["git_dirty"])
             spec = spec_from_json(row["parameters"])
-            self._setups[digest] = _Setup(spec, self._types[protos], row["git_commit"], dirty)
+            self._setups[digest] = _StoredSetup(spec, self._types[protos], row["git_commit"], dirty)
         return self._setups[digest]
 
     def _all(self, query: str, values: Any) -> list[sqlite3.Row]:
@@ -283,18 +285,18 @@ _PLAIN_COLUMNS = (
 
 
 def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
-    """The ids and details that `note_run` kept, the latest first."""
+    """Return the ids and details that `note_run` stored, the latest first."""
     rows = store._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
     return [(row["id"], json.loads(row["details"])) for row in rows]
 
 
 def was_played_with(record: TrialRecord, spec: TrialSpec) -> bool:
-    """Compares them as they are recorded, so without any login."""
+    """Whether a record has this spec. They are compared as recorded, so without logins."""
     return record._setup.spec == spec_from_json(spec_to_json(spec))
 
 
 def stored_history(path: Path, header: TrialHeader) -> History:
-    """The ticks of a trial that this process ran, as its own message classes."""
+    """Return the history of a trial that this process ran, with its own message classes."""
 
     def ticks(condition: str = "") -> Iterator[Tick]:
         with Store(path) as store:
@@ -304,7 +306,7 @@ def stored_history(path: Path, header: TrialHeader) -> History:
 
 
 def tick_reader(store: Store, record: TrialRecord) -> Callable[[int, int], Iterator[Tick]]:
-    """It gives the trial's ticks from one number up to, and without, another."""
+    """Return a function that yields the trial's ticks in the range from `start` to `stop`."""
     query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
     key = int(store._all(query, [record.id, record.started])[0][0] or 0)
 
@@ -327,7 +329,7 @@ def setup_of(record: TrialRecord) -> tuple[TrialSpec, Types]:
 def unstored_record(
     result: TrialResult, spec: TrialSpec, ticks: list[Tick], started: float, ended: float | None
 ) -> TrialRecord:
-    """As a store would give it, without what only a store notes."""
+    """Return an unrecorded trial as a `TrialRecord`, without what only a store knows."""
     plain = {each.name: getattr(result, each.name) for each in fields(TrialResult)}
     plain["_history"] = partial(History, spec, Types(), ticks.copy)
     plain |= dict.fromkeys(["run", "label", "parent", "parent_tick", "commit", "dirty"])
@@ -337,5 +339,5 @@ def unstored_record(
         started=started,
         ended=ended,
         implementations={seat.name: seat.implementation for seat in spec.participants},
-        _setup=_Setup(spec, Types(), None, None),
+        _setup=_StoredSetup(spec, Types(), None, None),
     )

@@ -1,4 +1,4 @@
-"""What many trials have in common: their parameters, their protos and the project's commit."""
+"""Setups: the parameters, protos and git commit that many trials have in common."""
 
 import base64
 import hashlib
@@ -31,7 +31,7 @@ class Provenance:
 
     @cached_property
     def protos(self) -> str:
-        """Names the set of proto files in a store. Those that turn up later are added to it."""
+        """The key of these proto files in a store. Files that turn up later join them."""
         if not self.proto_files:
             return uuid.uuid4().hex  # nothing says that another process means the same files
         return digest(*(file.serialized_pb for file in with_imports(self.proto_files)))
@@ -67,7 +67,7 @@ class Origin:
 
 
 def with_imports(files: Iterable[FileDescriptor]) -> Iterator[FileDescriptor]:
-    """Each file once, after those that it imports."""
+    """Yield each file once, after those that it imports."""
     seen: set[str] = set()
 
     def visit(file: FileDescriptor) -> Iterator[FileDescriptor]:
@@ -86,7 +86,7 @@ def digest(*parts: bytes) -> str:
 
 
 def spec_to_json(spec: TrialSpec) -> str:
-    """The names of the fields are part of the store's format: add to them, but rename none."""
+    """Encode a spec. Its field names are part of the store's format: add, but never rename."""
     fields = asdict(spec)
     for source in fields["sources"]:
         for key in _UNRECORDED:
@@ -104,7 +104,7 @@ def spec_from_json(text: str) -> TrialSpec:
 
 
 def restored(kind: type[T], stored: dict[str, Any]) -> T:
-    """A dataclass from its JSON, without any keys that a later release has added."""
+    """Build a dataclass from its JSON, ignoring any keys that a later release has added."""
 
     def value(key: str) -> Any:
         if key in _BYTES and stored[key] is not None:

@@ -10,6 +10,8 @@ from trialyard._store.history import TickRecord
 
 @dataclass(slots=True, kw_only=True)
 class Transition:
+    """One action of one actor, with its observation, its reward and what followed."""
+
     trial: str
     tick: int
     actor: str
@@ -34,7 +36,7 @@ class Transition:
 def transitions(
     trial_id: str, history: Iterable[TickRecord], actors: Collection[str], ended: bool = True
 ) -> Iterator[Transition]:
-    """Each row comes once it is complete. An action counts if the environment received it."""
+    """Yield each row once it is complete. An action counts if the environment received it."""
     latest: dict[str, Transition] = {}
     before_acting = dict.fromkeys(actors, 0.0)
     for record in history:

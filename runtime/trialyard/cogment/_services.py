@@ -8,7 +8,7 @@ import grpc
 
 from trialyard._base.faults import Fault
 from trialyard._base.tracebacks import fault_of
-from trialyard._links.grpc.rpc import Context, metadata_value, refuse
+from trialyard._links.grpc.rpc import CallContext, metadata_value, refuse
 from trialyard._wire import cogment_pb2 as wire
 from trialyard.cogment.datalog import DatalogSession, LogSample
 from trialyard.cogment.parameters import TrialParameters
@@ -27,7 +27,7 @@ def log_fault(who: str, trial_id: str, fault: Fault) -> None:
     logger.error("%s failed%s in trial %r:%s", who, when, trial_id, details)
 
 
-def _caller(call: Context) -> tuple[str, str]:
+def _caller(call: CallContext) -> tuple[str, str]:
     """Return the trial id and the user id of a call."""
     return metadata_value(call, "trial-id"), metadata_value(call, "user-id")
 
@@ -40,7 +40,7 @@ class HookService:
         self._settings = settings
 
     async def on_pre_trial(
-        self, request: wire.PreTrialParams, call: Context
+        self, request: wire.PreTrialParams, call: CallContext
     ) -> wire.PreTrialParams:
         trial_id, user_id = _caller(call)
         parameters = TrialParameters._of(self._settings, request.params)
@@ -67,7 +67,9 @@ class DatalogService:
         self._settings = settings
         self._tasks: set[asyncio.Task[Fault | None]] = set()
 
-    async def run(self, requests: AsyncIterator[wire.RunTrialDatalogInput], call: Context) -> None:
+    async def run(
+        self, requests: AsyncIterator[wire.RunTrialDatalogInput], call: CallContext
+    ) -> None:
         requests = aiter(requests)
         first = await anext(requests, wire.RunTrialDatalogInput())
         if not first.HasField("trial_params"):

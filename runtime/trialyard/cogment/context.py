@@ -10,7 +10,7 @@ from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
 from trialyard._links.client_actor import join
 from trialyard._links.grpc.server import Server
-from trialyard._links.host_service import offer_participants
+from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer, require_metrics
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation, look_up
@@ -273,7 +273,7 @@ class Context:
             server.add("cogmentAPI.DatalogSP", RunTrialDatalog=datalogs.run)
         if self._environments or self._actors:
             stack.push_async_callback(host.close)
-            offer_participants(server, self._catalog(), host)
+            add_participant_services(server, self._catalog(), host)
 
     def __repr__(self) -> str:
         return f"Context(user_id={self._user_id!r}, served_port={self._port})"

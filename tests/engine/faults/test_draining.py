@@ -13,7 +13,7 @@ from engine.faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link,
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.server import Server
-from trialyard._links.host_service import offer_participants
+from trialyard._links.host_service import add_participant_services
 from trialyard._project import Project
 from trialyard._sessions.host import Host
 from trialyard.records import Store
@@ -118,8 +118,8 @@ async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard):
         await draining.drain(0)
         decline = draining.open
         draining.open = lambda *seat: asked.set() or decline(*seat)
-        offer_participants(old, catalog, draining, batched=link == "batched")
-        offer_participants(
+        add_participant_services(old, catalog, draining, batched=link == "batched")
+        add_participant_services(
             new, catalog, successor := Host(DEFAULT_LIMITS), batched=link == "batched"
         )
         port = await old.start(0)

@@ -26,7 +26,7 @@ from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.llm.settings import is_model
 from trialyard._links.grpc.server import Server
-from trialyard._links.host_service import offer_participants
+from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
@@ -86,7 +86,7 @@ def command(
 
     async def serve(shutdown: Shutdown) -> int:
         server, participants = Server(settings), Host(settings.limits, _log_fault)
-        offer_participants(server, catalog, participants, batched=protocol == "both")
+        add_participant_services(server, catalog, participants, batched=protocol == "both")
         metrics = None
         if metrics_port is not None:
             metrics = MetricsServer(HostMetrics(participants).collect, settings)

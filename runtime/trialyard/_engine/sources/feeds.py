@@ -1,4 +1,4 @@
-"""Polls an RSS or Atom feed for the items that are new."""
+"""RSS and Atom feeds, polled for new items."""
 
 import asyncio
 import hashlib
@@ -30,7 +30,7 @@ Item = dict[str, Any]
 
 
 class Feed:
-    """No error that it raises holds the URL, which may hold a key."""
+    """A poller of one feed. Its errors never quote the URL, which may hold a key."""
 
     def __init__(self, url: str, limits: Limits) -> None:
         self._limits = limits
@@ -39,7 +39,7 @@ class Feed:
         self._seen: OrderedDict[bytes, None] = OrderedDict()
 
     async def poll(self) -> list[Item]:
-        """As signals, the oldest first. Raises `PeerError`."""
+        """Return the new items as signals, the oldest first. Raises `PeerError`."""
         body, headers = await self._fetch()
         if body is None:
             return []
@@ -60,7 +60,7 @@ class Feed:
         return fresh
 
     async def _fetch(self) -> tuple[bytes | None, Any]:
-        """The body is None if the feed has not changed."""
+        """Return the body and the headers. The body is None if the feed has not changed."""
         trust = await asyncio.to_thread(_trust)
         import httpx
 
@@ -92,7 +92,7 @@ class Feed:
 
 @cache
 def _trust() -> ssl.SSLContext:
-    """The import and the certificates each take long enough to make ticks late."""
+    """Build the TLS context once, off the loop: it takes long enough to make ticks late."""
     import httpx
 
     return httpx.create_ssl_context()
@@ -168,7 +168,7 @@ def _text(detail: Any) -> str:
 
 
 class _TextReader(HTMLParser):
-    """feedparser has removed scripts and styles already."""
+    """An extractor of the text in HTML. feedparser has removed scripts and styles already."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -38,18 +38,18 @@ _BOARD_ORDERS = {"tictactoe": "columns"}
 
 def make_gymnasium(name: str, keywords: dict[str, Any]) -> Game:
     make = partial(_factory(name) or partial(gymnasium.make, name), **keywords)
-    return _Single(make(), make)
+    return _GymnasiumGame(make(), make)
 
 
 def make_pettingzoo(name: str, keywords: dict[str, Any]) -> Game:
     make = partial(_pettingzoo_env, name)
     env = make(keywords)
-    kind = _Turns if hasattr(env, "last") else _Parallel
+    kind = _AecGame if hasattr(env, "last") else _ParallelGame
     return kind(env, lambda **more: make(keywords | more))
 
 
 def _pettingzoo_env(name: str, keywords: dict[str, Any]) -> Any:
-    """Everyone acts at once if the game allows it, unless the name starts with `aec:`."""
+    """Build an environment: a parallel one if it has that form, unless named `aec:...`."""
     import pettingzoo
 
     asked, _, rest = name.partition(":")
@@ -76,12 +76,14 @@ def _registered(pettingzoo: Any, name: str, forms: list[str], keywords: dict[str
 
 
 def _factory(name: str) -> Any:
-    """What `module:attribute` names. In `module:ID`, importing the module registers the id."""
+    """Return what `module:attribute` names. With `module:ID`, the import registers the id."""
     module, colon, attribute = name.partition(":")
     return getattr(importlib.import_module(module), attribute, None) if colon else None
 
 
-class _Farama(Game):
+class _FaramaGame(Game):
+    """What the `Game`s of Gymnasium and PettingZoo have in common."""
+
     def __init__(self, env: Any, make: Callable[..., Any]) -> None:
         self._env = env
         self._make = make
@@ -138,7 +140,7 @@ def _show(turn: GameStep, seat: str, observation: Any, info: Any) -> None:
 
 
 def _ask(turn: GameStep, seat: str, space: Any, unlisted: bool = False) -> None:
-    """An `unlisted` seat has no shape, so only choices can tell its actor what to send."""
+    """Ask a seat to act. Its choices are its mask, or all actions if it is `unlisted`."""
     turn.acting.append(seat)
     seen = turn.observations[seat]
     mask = seen.get("action_mask") if type(seen) is dict else None
@@ -160,7 +162,9 @@ def _ask(turn: GameStep, seat: str, space: Any, unlisted: bool = False) -> None:
                 turn.choices[seat] = list(map(list, itertools.product(*allowed)))
 
 
-class _Single(_Farama):
+class _GymnasiumGame(_FaramaGame):
+    """A Gymnasium environment, which has one seat."""
+
     def outline(self) -> Outline:
         return self._outline({ONLY_SEAT: (self._env.observation_space, self._env.action_space)})
 
@@ -187,7 +191,9 @@ def _number(reward: Any) -> float:
     return float(reward.item() if isinstance(reward, np.ndarray) else reward)
 
 
-class _Several(_Farama):
+class _PettingZooGame(_FaramaGame):
+    """What the `Game`s of PettingZoo's two APIs have in common."""
+
     def __init__(self, env: Any, make: Callable[..., Any]) -> None:
         super().__init__(env, make)
         self._possible: list[Any] = list(getattr(env, "possible_agents", ()))
@@ -215,7 +221,9 @@ class _Several(_Farama):
         return self._checked(seat, self._env.action_space(agent), actions[seat])
 
 
-class _Parallel(_Several):
+class _ParallelGame(_PettingZooGame):
+    """A PettingZoo environment whose agents act at once."""
+
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
         observations, infos = self._reset(seed, config)
         self._playing: list[Any] = []
@@ -251,7 +259,9 @@ class _Parallel(_Several):
         return turn
 
 
-class _Turns(_Several):
+class _AecGame(_PettingZooGame):
+    """A PettingZoo environment whose agents take turns."""
+
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
         self._reset(seed, config)
         return self._next(GameStep())

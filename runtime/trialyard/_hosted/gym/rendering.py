@@ -85,7 +85,7 @@ def _inner(env: Any) -> Any:
 
 
 def _copied(frame: Any) -> Any:
-    """The next step may paint over it before the loop has read it."""
+    """Copy a frame, since the next step may paint over it before the loop has read it."""
     return frame.copy() if hasattr(frame, "copy") else frame
 
 

@@ -1,4 +1,4 @@
-"""Finds out which models a class in OpenEnv's style takes and gives, from its annotations."""
+"""The action, observation and state models of an OpenEnv-style class, from its annotations."""
 
 import importlib
 import inspect
@@ -40,7 +40,7 @@ def state_model(env: Any) -> Any:
 
 
 def _model(env: Any, annotated: Any, base: str) -> Any:
-    """Where the annotation says little, the one model that the class or its module names."""
+    """Return the annotated model or, if that is vague, the only one that the class's module has."""
     vague = annotated in (None, Any) or isinstance(annotated, typing.TypeVar)
     if not (vague or is_stock(annotated, base)):
         return annotated
@@ -60,7 +60,7 @@ def _is_own(model: type) -> bool:
 
 
 def annotation(function: Any, name: str) -> Any:
-    """None if there is none. One that is written as text may name what was never imported."""
+    """Return an annotation of a function, resolved if it is text, or None."""
     function = inspect.unwrap(function)
     written = getattr(function, "__annotations__", {}).get(name)
     if not isinstance(written, str):
@@ -111,7 +111,7 @@ def _may_define(source: Path, name: str) -> bool:
 
 
 def reader(model: Any) -> Callable[[Any], Any]:
-    """Builds the model from plain values. It raises `ValueError` or `TypeError` for bad ones."""
+    """Return a function that builds the model, or raises `ValueError` or `TypeError`."""
     if model is None:
         return lambda fields: fields
     if hasattr(model, "model_validate"):

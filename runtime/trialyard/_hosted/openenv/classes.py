@@ -1,4 +1,4 @@
-"""An OpenEnv class as a game, or any class that looks enough like one."""
+"""An OpenEnv class, or any class with the same methods, as a `Game`."""
 
 import asyncio
 import inspect
@@ -49,7 +49,7 @@ def make_openenv(name: str, keywords: dict[str, Any]) -> Game:
 
 
 def _chosen(env: Any, name: str) -> Callable[..., Any]:
-    """OpenEnv's own `reset_async` and `step_async` only call the blocking method."""
+    """Return a method, or its `_async` form if the class has its own: OpenEnv's only blocks."""
     twin = f"{name}_async"
     owner = next((each for each in type(env).__mro__ if twin in vars(each)), None)
     overridden = owner and not models.is_stock(owner, "Environment")
@@ -57,6 +57,8 @@ def _chosen(env: Any, name: str) -> Callable[..., Any]:
 
 
 class _ClassGame(Game):
+    """An instance of an OpenEnv-style class in this process."""
+
     def __init__(self, env: Any) -> None:
         self._env = env
         self._reset, self._step = _chosen(env, "reset"), _chosen(env, "step")
@@ -196,7 +198,7 @@ class _ClassGame(Game):
 
 
 def _has_state(env: Any) -> bool:
-    """Unlike `hasattr`, this neither runs a property nor hides its mistakes."""
+    """Whether it has a `state`. Unlike `hasattr`, this runs no property and hides no mistake."""
     return hasattr(type(env), "state") or "state" in getattr(env, "__dict__", ())
 
 
@@ -219,7 +221,7 @@ def _inner_model(model: Any) -> Any:
 
 
 def _blamed(error: ValueError) -> Exception:
-    """A model that fails validation is the environment's mistake, though it is a `ValueError`."""
+    """Turn a `ValueError` into a refused reset. One from pydantic is the class's own bug."""
     return error if type(error).__module__.startswith("pydantic") else refused_reset(error)
 
 

@@ -1,4 +1,4 @@
-"""The forms that OpenEnv's classes and its servers have in common."""
+"""The schemas and results that OpenEnv's classes and its servers have in common."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -30,14 +30,14 @@ _LIST_TOOLS = {
 
 
 def with_tool_actions(own: Shape) -> Shape:
-    """The actions of a tool environment, which may have some of its own too."""
+    """Return the action schema of a tool environment, which may have its own actions too."""
     rest = {key: value for key, value in own.items() if key != "$defs"}
     shape = {"type": "object", "anyOf": [_CALL_TOOL, _LIST_TOOLS, *([rest] if own else [])]}
     return {**shape, "$defs": own["$defs"]} if "$defs" in own else shape
 
 
 def observation_shape(schema: Shape) -> Shape:
-    """Reward and done travel beside the observation, so it cannot require them."""
+    """Return a schema without `reward` and `done` required: they travel separately."""
     if "required" not in schema:
         return schema
     return {**schema, "required": [k for k in schema["required"] if k not in ("reward", "done")]}
@@ -55,14 +55,14 @@ def tool_entries(tools: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def first_mistake(errors: Any, otherwise: object) -> ShapeError:
-    """From a list of pydantic's validation errors."""
+    """Return the first of pydantic's validation errors as a `ShapeError`."""
     if not errors:
         return ShapeError("", str(otherwise))
     return ShapeError(".".join(map(str, errors[0].get("loc", ()))), str(errors[0].get("msg")))
 
 
 def turn_of(result: dict[str, Any]) -> GameStep:
-    """From `observation`, `reward` and `done`. Whatever else stands beside them becomes info."""
+    """Build a step from `observation`, `reward` and `done`. Any other keys become its info."""
     observation, reward = result.pop("observation", None), result.pop("reward", None)
     done, truncated = result.pop("done", False), bool(result.pop("truncated", False))
     terminated = bool(result.pop("terminated", done and not truncated))

@@ -1,4 +1,4 @@
-"""A running OpenEnv server as a game. Each instance is one WebSocket."""
+"""A running OpenEnv server as a `Game`."""
 
 import asyncio
 import json
@@ -17,10 +17,10 @@ from trialyard._base.settings import Settings
 from trialyard._hosted.games import (
     ONLY_SEAT,
     Description,
-    Full,
     Game,
     GameStep,
     Outline,
+    ServerFull,
     plain,
     refused_action,
 )
@@ -40,17 +40,21 @@ _STATE = json.dumps({"type": "state"})
 _LOOPBACK = re.compile(r"https?://([^/]*@)?(localhost|127\.[0-9.]+|\[::1\])(:|/|$)")
 
 
-class _Lost(KnownFault):
-    pass
+class _ServerLost(KnownFault):
+    """A failure to reach the server, or to understand it."""
 
 
-class _Invalid(KnownFault):
+class _InvalidAction(KnownFault):
+    """The server's refusal of an action, after which the episode can go on."""
+
     def __init__(self, mistake: ShapeError) -> None:
         super().__init__(refused_action(ONLY_SEAT, mistake).fault)
         self.mistake = mistake
 
 
 class ServedGame(Game):
+    """One session on an OpenEnv server, over its own WebSocket."""
+
     on_loop = frozenset(["reset", "step", "objection", "close"])
 
     def __init__(self, url: str, settings: Settings) -> None:
@@ -100,7 +104,7 @@ class ServedGame(Game):
         if self._ahead:  # its reply could pass for this one's
             await self.close()
         if self._socket:
-            with suppress(_Lost):  # it was dropped while idle, so no episode was harmed
+            with suppress(_ServerLost):  # it was dropped while idle, so no episode was harmed
                 return await self._play("reset", data)
         secure: dict[str, Any] = {"ssl": self._trust} if self._trust else {}
         try:
@@ -119,12 +123,12 @@ class ServedGame(Game):
         return await self._play("reset", data)
 
     async def objection(self, action: Any) -> ShapeError | None:
-        """A server judges an action only by playing it, so `step` then takes that result."""
+        """Validate an action by playing it, the only way. `step` then takes the result."""
         playing = asyncio.create_task(self._step(action))
         playing.add_done_callback(lambda task: task.cancelled() or task.exception())
         self._ahead = action, playing
         await asyncio.wait([playing])
-        if playing.cancelled() or not isinstance(error := playing.exception(), _Invalid):
+        if playing.cancelled() or not isinstance(error := playing.exception(), _InvalidAction):
             return None
         self._ahead = None
         return error.mistake
@@ -150,18 +154,20 @@ class ServedGame(Game):
 
     async def _step(self, action: Any) -> GameStep:
         if not isinstance(action, dict):
-            raise _Invalid(ShapeError("", f"expected a dict of its fields, but got {action!r}."))
+            raise _InvalidAction(
+                ShapeError("", f"expected a dict of its fields, but got {action!r}.")
+            )
         return await self._play("step", action)
 
     async def _play(self, kind: str, data: dict[str, Any]) -> GameStep:
-        """Replies are matched by order alone. That is safe: an interrupted game is not reused."""
+        """Send a request, and match replies by order: an interrupted game is never reused."""
         assert self._socket is not None
         with suppress(ConnectionClosed):  # its last frame may say why
             await self._socket.send(json.dumps({"type": kind, "data": to_json(data)}))
             await self._socket.send(_STATE)
         reply, result = await self._receive()
         if reply != "observation":
-            if isinstance(refusal := self._refusal(kind, result), _Invalid):
+            if isinstance(refusal := self._refusal(kind, result), _InvalidAction):
                 await self._receive()  # the state, since the episode may go on
             raise refusal
         if isinstance(seen := result.get("observation"), dict):
@@ -186,18 +192,18 @@ class ServedGame(Game):
     def _refusal(self, kind: str, error: dict[str, Any]) -> KnownFault:
         code, message = error.get("code"), error.get("message")
         if code == "CAPACITY_REACHED":
-            return Full(Fault("connection", f"{self._url} has no room: {message}"))
+            return ServerFull(Fault("connection", f"{self._url} has no room: {message}"))
         if code == "VALIDATION_ERROR" and kind == "step":
-            return _Invalid(first_mistake(error.get("errors"), message))
+            return _InvalidAction(first_mistake(error.get("errors"), message))
         return KnownFault(Fault("code", f"{self._url} failed to {kind}: {message} ({code})"))
 
-    def _unreached(self, error: Exception) -> _Lost:
+    def _unreached(self, error: Exception) -> _ServerLost:
         if problem := tls_problem(without_logins(self._url), str(error)):
-            return _Lost(Fault("connection", problem))
+            return _ServerLost(Fault("connection", problem))
         return self._lost(f"{str(error) or 'timed out'}. Is the server running?")
 
-    def _lost(self, reason: str) -> _Lost:
-        return _Lost(Fault("connection", without_logins(f"{self._url}: {reason}")))
+    def _lost(self, reason: str) -> _ServerLost:
+        return _ServerLost(Fault("connection", without_logins(f"{self._url}: {reason}")))
 
 
 def _object(response: httpx.Response) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The layout of the batched link's frames.
 
-Every item starts with two codes: its kind and its slot. The rest is listed beside each kind.
+Every item starts with two codes: its kind, and the link id that its participant has on this stream.
+The rest is listed beside each kind.
 
 - `payload?` is a code that says whether a payload follows.
 - `observation?` is a code: absent, next in the column, or the same as the previous observation.
@@ -29,8 +30,8 @@ MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
 SIGNAL: Final = 6  # text and source as names, data?
 DRAW: Final = 8  # seat's name
-LATEST: Final = 30  # no slot; weights' name, latest version, oldest; HEARD answers it
-WEIGHTS: Final = 31  # no slot; version, or 0 for the latest; name and problem as names; data?
+LATEST: Final = 30  # no id; weights' name, latest version, oldest; HEARD answers it
+WEIGHTS: Final = 31  # no id; version, or 0 for the latest; name and problem as names; data?
 
 # From a participant
 REACHED: Final = 11
@@ -45,8 +46,8 @@ CONGESTED: Final = 19  # 1 or 0
 DONE: Final = 20
 LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
 DRAWN: Final = 23  # tick; seat, problem and media type as names; data?
-FETCH: Final = 32  # no slot; version, or 0 to be told the latest from now on; weights' name
-HEARD: Final = 33  # no slot
+FETCH: Final = 32  # no id; version, or 0 to be told the latest from now on; weights' name
+HEARD: Final = 33  # no id
 PLAYED: Final = 34  # version, tick, weights' name
 
 ABSENT: Final = 0
@@ -64,8 +65,8 @@ _BULKY_BYTES: Final = 2**14
 _PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
 
 
-class _Bulky:
-    """A frame with large payloads. A join copies each once; protobuf would, three times."""
+class _BulkyFrame:
+    """A frame with large payloads. Joining copies each once, where protobuf would thrice."""
 
     __slots__ = ("_head", "_payloads")
 
@@ -80,8 +81,8 @@ class _Bulky:
         return b"".join(parts)
 
 
-class FrameWriter(Outgoing[Frame | _Bulky]):
-    """Gathers items into the columns of one frame, until the stream can take it or it is full."""
+class FrameWriter(Outgoing[Frame | _BulkyFrame]):
+    """A send queue that packs items into a frame until the stream is free or the frame full."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -95,7 +96,7 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         self._most_items = _MOST_ITEMS
 
     def halve(self, participants: int) -> None:
-        """Send what is for this many in two frames.
+        """Size frames so that one round for this many participants takes two.
 
         With all in one, the orchestrator and its services would take turns instead of working side
         by side. More frames would cost more messages, and give a batched policy smaller batches.
@@ -155,8 +156,8 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
         elif self._idle is not None:
             self._wake()
 
-    def take_frames(self) -> list[Frame | _Bulky]:
-        """For an owner that has no stream to drain into."""
+    def take_frames(self) -> list[Frame | _BulkyFrame]:
+        """Remove and return the queued frames, for an owner that has no stream."""
         self._gather()
         frames = list(self._queue)
         self._queue.clear()
@@ -169,14 +170,14 @@ class FrameWriter(Outgoing[Frame | _Bulky]):
             self._observation, self._items = None, 0
             frame = Frame(codes=codes, numbers=numbers, names=names)
             if payloads and max(map(len, payloads)) >= _BULKY_BYTES:
-                self.put(_Bulky(frame, payloads))
+                self.put(_BulkyFrame(frame, payloads))
             else:
                 frame.payloads.extend(payloads)
                 self.put(frame)
 
 
 class FrameReader:
-    """Hands out each column of a frame from the front. One that runs dry raises `IndexError`."""
+    """A cursor over a frame's columns. Reading past the end of one raises `IndexError`."""
 
     __slots__ = ("_observation", "code", "codes", "name", "number", "payload")
 
@@ -227,7 +228,7 @@ class FrameReader:
 
 @contextmanager
 def reading(frame: Frame | None) -> Iterator[FrameReader]:
-    """Turns a malformed frame into `PeerError`. gRPC gives None for bytes that are no frame."""
+    """Give a reader, and raise `PeerError` for a malformed frame, which gRPC may give as None."""
     if frame is None:
         raise PeerError("it sent something that is not a frame.")
     try:

@@ -1,11 +1,11 @@
-"""The opening of a batched stream, in which both sides state their version."""
+"""The handshake of a batched stream, in which both sides state their version."""
 
 from typing import Any
 
 import grpc
 
 from trialyard._base.errors import PeerError
-from trialyard._links.grpc.rpc import Context, Metadata, metadata_value, method
+from trialyard._links.grpc.rpc import CallContext, Metadata, metadata_value, method
 from trialyard._wire.link_pb2 import Frame
 
 VERSION = 1
@@ -15,7 +15,7 @@ VERSION_KEY = "trialyard-link"
 async def open_batched_stream(
     channel: grpc.aio.Channel, service: str, name: str, metadata: Metadata
 ) -> Any | None:
-    """The call, or None if the peer speaks only Cogment's protocol."""
+    """Return the call, or None if the peer speaks only Cogment's protocol."""
     call = method(channel, service, name)(metadata=((VERSION_KEY, str(VERSION)), *metadata))
     try:
         # Read before any write: a write that fails would hide the status that says why.
@@ -30,7 +30,7 @@ async def open_batched_stream(
     return call
 
 
-async def check_caller(context: Context) -> None:
+async def check_caller(context: CallContext) -> None:
     if (version := metadata_value(context, VERSION_KEY)) != str(VERSION):
         await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _mismatch(version, VERSION))
 

@@ -32,7 +32,7 @@ _ACTED = (ACTIVE, DEFAULT)
 
 
 class UplinkWriter(frames.FrameWriter):
-    """An `Uplink` that writes items. A participant's `who` is its slot."""
+    """An `Uplink` that writes each call as an item. `who` is the participant's link id."""
 
     def reached(self, who: int) -> None:
         self._item(frames.REACHED, who)
@@ -126,7 +126,7 @@ class UplinkWriter(frames.FrameWriter):
 
 
 class BatchedTrials(UplinkWriter):
-    """All the trials at the far end of one stream, as seen by the participants hosted here."""
+    """A host's end of one stream, which routes items to the participants that it runs."""
 
     def __init__(self, open_participant: Opener, limits: Limits) -> None:
         super().__init__()
@@ -152,8 +152,8 @@ class BatchedTrials(UplinkWriter):
         with frames.reading(frame) as read:
             codes, code, participants = read.codes, read.code, self._participants
             while codes:
-                kind, slot = code(), code()
-                participant = participants.get(slot, _NOBODY)
+                kind, link_id = code(), code()
+                participant = participants.get(link_id, _NOBODY)
                 if kind == OBSERVATION:
                     tick, role, payload = code(), code(), read.observation()
                     participant.observe(tick, payload, role, read.rewards(), read.extras())
@@ -169,14 +169,14 @@ class BatchedTrials(UplinkWriter):
                     participant.signal(SentSignal(read.name(), read.name(), read.optional()))
                 elif kind == frames.DRAW:
                     if not participant.draw(seat := read.name()):
-                        self.drawn(slot, seat, NOW, None, "")
+                        self.drawn(link_id, seat, NOW, None, "")
                 elif kind in (frames.LATEST, frames.WEIGHTS):
                     self.weights.receive(read_reply(kind, read))
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
-                elif kind == frames.OPEN and slot not in participants:
+                elif kind == frames.OPEN and link_id not in participants:
                     init = _init(link_pb2.Opening.FromString(read.payload()), self._limits)
-                    participants[slot] = self._open_participant(init, self, slot)
+                    participants[link_id] = self._open_participant(init, self, link_id)
                 else:
                     raise ValueError(f"an item of kind {kind} is out of place")
 

@@ -37,29 +37,30 @@ from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 from trialyard._sessions.weights import WeightSource
 from trialyard._wire import link_pb2
 
-Seat = tuple[Uplink, int]
+UplinkAddress = tuple[Uplink, int]
+"""A participant's trial, and its `who` there."""
 
 _SPARE_BYTES = 2**20  # so that a payload just within the limit may still bring its rewards
 _LONGEST_REPORT = 30_000  # a fault or a problem is passed on to others, and recorded
-Unreached = dict[int, Callable[[], None]]
-"""By slot, what to do if a draining service declines that participant."""
+DeclineHandlers = dict[int, Callable[[], None]]
+"""By link id, what to call if a draining service declines a participant not yet reached."""
 
 
 class BatchedParticipants:
-    """All the participants at the far end of one stream."""
+    """The orchestrator's end of one stream, with all the participants beyond it."""
 
     def __init__(self, limits: Limits, weights: WeightSource | None = None) -> None:
         self._limits = limits
         self.writer = frames.FrameWriter()
         send = partial(write_item, self.writer)
         self._responder = WeightResponder(weights, send, limits) if weights else None
-        self._seats: dict[int, Seat] = {}
-        self._unreached: Unreached = {}
-        self._slots = count()
+        self._uplinks: dict[int, UplinkAddress] = {}
+        self._unreached: DeclineHandlers = {}
+        self._link_ids = count()
 
     @property
     def seated(self) -> int:
-        return len(self._seats)
+        return len(self._uplinks)
 
     def open(
         self,
@@ -69,9 +70,9 @@ class BatchedParticipants:
         declined: Callable[[], None] | None = None,
     ) -> Downlink:
         assert init.cast is not None
-        slot = next(self._slots)
+        link_id = next(self._link_ids)
         if declined:
-            self._unreached[slot] = declined
+            self._unreached[link_id] = declined
         message = link_pb2.Opening(
             trial_id=init.trial_id,
             name=init.name,
@@ -94,37 +95,45 @@ class BatchedParticipants:
             fault = Fault("code", str(self._limits.too_large("Its config", len(payload))))
             asyncio.get_running_loop().call_soon(uplink.left, who, fault)
             return Nobody()
-        self._seats[slot] = uplink, who
-        self.writer.codes += (frames.OPEN, slot)
+        self._uplinks[link_id] = uplink, who
+        self.writer.codes += (frames.OPEN, link_id)
         self.writer.add_payload(payload)
         self.writer.end_item()
-        return _Remote(self.writer, slot, self._seats, self._limits)
+        return _RemoteDownlink(self.writer, link_id, self._uplinks, self._limits)
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
-        read_items(frame, self._seats, self._limits, self._responder, self._unreached)
-        self.writer.halve(len(self._seats))
+        read_items(frame, self._uplinks, self._limits, self._responder, self._unreached)
+        self.writer.halve(len(self._uplinks))
 
     def lose_all(self, fault: Fault) -> None:
         if self._responder:
             self._responder.close()
-        while self._seats:
-            uplink, who = self._seats.popitem()[1]
+        while self._uplinks:
+            uplink, who = self._uplinks.popitem()[1]
             uplink.left(who, fault)
 
 
-class _Remote:
-    """Sends within the limit may add up past it, and then gRPC would end the whole stream."""
+class _RemoteDownlink:
+    """A `Downlink` that writes each call as an item.
 
-    __slots__ = ("_limits", "_room", "_seats", "_slot", "_writer")
+    It fails its participant for an item that is too large. Sends within the limit may add up past
+    it, and then gRPC would end the whole stream.
+    """
+
+    __slots__ = ("_limits", "_link_id", "_room", "_uplinks", "_writer")
 
     def __init__(
-        self, writer: frames.FrameWriter, slot: int, seats: dict[int, Seat], limits: Limits
+        self,
+        writer: frames.FrameWriter,
+        link_id: int,
+        uplinks: dict[int, UplinkAddress],
+        limits: Limits,
     ) -> None:
         self._limits = limits
         self._room = self._limits.message_bytes.value + _SPARE_BYTES
-        self._seats = seats
+        self._uplinks = uplinks
         self._writer = writer
-        self._slot = slot
+        self._link_id = link_id
 
     def observe(
         self,
@@ -143,7 +152,7 @@ class _Remote:
             self._give_up("Its observation, with its rewards,", size)
             return
         writer = self._writer
-        writer.codes += (OBSERVATION, self._slot, tick, role)
+        writer.codes += (OBSERVATION, self._link_id, tick, role)
         writer.add_observation(payload)
         writer.add_rewards(rewards)
         writer.add_extras(extras)
@@ -161,7 +170,7 @@ class _Remote:
             self._give_up("Its set of actions", size)
             return
         writer = self._writer
-        writer.codes += (STEP, self._slot, tick, 1 if last else 0, len(statuses))
+        writer.codes += (STEP, self._link_id, tick, 1 if last else 0, len(statuses))
         writer.codes += statuses
         writer.payloads += sent
         writer.size += size
@@ -172,7 +181,7 @@ class _Remote:
             self._give_up("A message for it", len(message.payload))
             return
         writer = self._writer
-        writer.codes += (frames.MESSAGE_IN, self._slot, message.tick)
+        writer.codes += (frames.MESSAGE_IN, self._link_id, message.tick)
         writer.names.append(message.sender)
         writer.add_payload(message.payload)
         writer.end_item()
@@ -183,14 +192,14 @@ class _Remote:
             self._give_up("A signal for it", size)
             return
         writer = self._writer
-        writer.codes += (frames.SIGNAL, self._slot)
+        writer.codes += (frames.SIGNAL, self._link_id)
         writer.names += (signal.text, signal.source)
         writer.size += texts
         writer.add_optional(signal.data)
         writer.end_item()
 
     def draw(self, seat: str) -> bool:
-        self._writer.codes += (frames.DRAW, self._slot)
+        self._writer.codes += (frames.DRAW, self._link_id)
         self._writer.names.append(seat)
         self._writer.end_item()
         return True
@@ -201,43 +210,43 @@ class _Remote:
             self._give_up("Its last set of rewards", size)
             return
         writer = self._writer
-        writer.codes += (frames.END, self._slot)
+        writer.codes += (frames.END, self._link_id)
         writer.names += (ending.outcome or "", ending.reason)
         writer.size += len(ending.reason)
         writer.add_rewards(rewards)
         writer.end_item()
 
     def _give_up(self, what: str, size: int) -> None:
-        if self._slot in self._seats:
-            (uplink, who), self._seats[self._slot] = self._seats[self._slot], _CLOSED
+        if self._link_id in self._uplinks:
+            (uplink, who), self._uplinks[self._link_id] = self._uplinks[self._link_id], _CLOSED
             fault = Fault("code", str(self._limits.too_large(what, size)))
             self.end(Ending(Outcome.FAILED, fault.message), ())
             uplink.left(who, fault)
 
 
-class _Deaf:
-    """Takes the items of a slot that has closed."""
+class _NullUplink:
+    """An `Uplink` that drops the items of a participant that has left."""
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *arguments: None
 
 
-_CLOSED: Seat = cast(Uplink, _Deaf()), 0
+_CLOSED: UplinkAddress = cast(Uplink, _NullUplink()), 0
 
 
 def read_items(
     frame: link_pb2.Frame | None,
-    seats: dict[int, Seat],
+    uplinks: dict[int, UplinkAddress],
     limits: Limits,
     responder: WeightResponder | None = None,
-    unreached: Unreached | None = None,
+    unreached: DeclineHandlers | None = None,
 ) -> None:
-    """Hand each item from participants to its trial. Those that leave are taken out of `seats`."""
+    """Pass each item of a frame to its trial, and remove those who leave from `uplinks`."""
     with frames.reading(frame) as read:
         codes, code, number, payload = read.codes, read.code, read.number, read.payload
         while codes:
-            kind, slot = code(), code()
-            uplink, who = seats.get(slot, _CLOSED)
+            kind, link_id = code(), code()
+            uplink, who = uplinks.get(link_id, _CLOSED)
             if kind == ACTION:
                 uplink.act(who, code(), payload(), payload() if code() else None)
             elif kind == REWARD:
@@ -250,7 +259,7 @@ def read_items(
                 uplink.message(who, read.name(), code(), read.payload())
             elif kind == frames.REACHED:
                 if unreached:
-                    unreached.pop(slot, None)
+                    unreached.pop(link_id, None)
                 uplink.reached(who)
             elif kind == frames.READY:
                 uplink.ready(who)
@@ -258,8 +267,8 @@ def read_items(
                 uplink.done(who)
             elif kind == frames.LEFT:
                 fault = _fault(read) if code() else None
-                seats.pop(slot, None)
-                declined = unreached.pop(slot, None) if unreached else None
+                uplinks.pop(link_id, None)
+                declined = unreached.pop(link_id, None) if unreached else None
                 if declined and fault and fault.code is FaultCode.DECLINED:
                     declined()
                 else:

@@ -1,4 +1,4 @@
-"""Sends a trial, tick by tick, to a Cogment datalog. Its failure never stops the trial."""
+"""The client of a Cogment datalog, which is sent each tick. Its failure never stops the trial."""
 
 import asyncio
 import logging
@@ -28,6 +28,8 @@ _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
 
 class Datalog:
+    """One trial's stream to a datalog service."""
+
     def __init__(self, spec: TrialSpec, settings: Settings, hold: Callable[[bool], None]) -> None:
         """`hold` delays the trial's next tick while the datalog is far behind."""
         self._endpoint = spec.datalog.endpoint
@@ -63,7 +65,7 @@ class Datalog:
     async def run(
         self, trial_id: str, user_id: str, credentials: grpc.ChannelCredentials | None
     ) -> str:
-        """Until all is sent. Gives the reason if that failed."""
+        """Send until the trial has ended. Return the reason if that failed, or else ""."""
         metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata(self._settings))
         try:
             channel = open_channel(self._endpoint, self._settings, credentials)

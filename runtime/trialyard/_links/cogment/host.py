@@ -33,7 +33,11 @@ from trialyard._wire import cogment_pb2 as wire
 
 
 class CogmentTrial:
-    """An `Uplink`. Its owner carries `outgoing` out, `receive` in, and calls `end` at the end."""
+    """An `Uplink` over one Cogment stream.
+
+    Its owner sends what is in `outgoing`, passes what arrives to `receive`, and calls `end` when
+    the stream closes.
+    """
 
     weights = NoWeights(
         '"{name}" cannot be fetched: Cogment\'s protocol carries no weights. Use a trialyard '
@@ -60,7 +64,7 @@ class CogmentTrial:
         self._dismissed: set[int] = set()
 
     def greet(self, **seat: str) -> None:
-        """A service does this when its code starts, and a client to ask for its seat."""
+        """Send the first message: a service as its code starts, a client to ask for a seat."""
         if not self._greeted:
             self._greeted = True
             self._send(init_output=seat)
@@ -170,7 +174,7 @@ class CogmentTrial:
             self._send_aside()
 
     def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
-        """Nobody can ask for a picture over this link."""
+        """Do nothing: no picture can be asked for over this link."""
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         self._send(action=wire.Action(tick_id=tick, timestamp=time_ns(), content=action))
@@ -190,7 +194,7 @@ class CogmentTrial:
         self._send(message=messages.message("", target, tick, payload))
 
     def played(self, who: int, name: str, version: int, tick: int) -> None:
-        """Nothing can be fetched over this link."""
+        """Do nothing: no weights can be fetched over this link."""
 
     def congested(self, who: int, congested: bool) -> None:
         if self._asides:
@@ -219,5 +223,5 @@ class CogmentTrial:
 
 
 def _flags(extras: Extras) -> Extras:
-    """Info and choices never travel on this link, whoever is at its other end."""
+    """Keep only the ending flags, since info and choices never travel on this link."""
     return Extras(terminated=extras.terminated, truncated=extras.truncated)

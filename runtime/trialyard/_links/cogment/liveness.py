@@ -1,4 +1,4 @@
-"""Notices that a Cogment peer is frozen or cut off, and never mistakes a slow one for it.
+"""A liveness check for Cogment peers, which tells a frozen or unreachable one from a slow one.
 
 Such a peer hangs up on frequent pings, so it gets a small call instead. A blocked Python loop
 answers no call, but gRPC's own threads still accept a new connection:
@@ -27,7 +27,7 @@ _LOOKS_IN_A_WAIT = 8
 
 
 class LivenessProbe:
-    """Watches one channel, inside `async with`."""
+    """The liveness check of one channel, which runs inside `async with`."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class LivenessProbe:
         await asyncio.wait([self._watching])
 
     async def guard(self, work: Awaitable[T]) -> T:
-        """If the peer falls silent, cancel the work and raise as for a lost connection."""
+        """Await the work. If the peer falls silent, cancel it and raise `AioRpcError`."""
         try:
             async with asyncio.timeout(0 if self._silent else None) as limit:
                 self._guarded.add(limit)
@@ -109,7 +109,7 @@ async def _ask(channel: grpc.aio.Channel) -> None:
 
 
 async def _done_within(task: asyncio.Task[Any], seconds: float) -> bool:
-    """In short looks, so that a pause of this process uses up only one of them."""
+    """Wait for a task in short steps, so that a pause of this process uses up only one."""
     for _ in range(_LOOKS_IN_A_WAIT):
         if not task.done():
             await asyncio.wait([task], timeout=seconds / _LOOKS_IN_A_WAIT)

@@ -1,4 +1,4 @@
-"""A trial's data as Cogment's wire messages, and back."""
+"""Conversions between a trial's data and Cogment's wire messages."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,13 +16,13 @@ from trialyard._wire import cogment_pb2 as wire
 ORCHESTRATOR_KEY: Final = "trialyard-orchestrator"
 """Request metadata by which a trialyard service knows that it may send asides."""
 ASIDE_TYPE: Final = "type.googleapis.com/trialyard.v1.Frame"
-"""An aside is a Message with a batched frame in it: turns, dismissals, state or a traceback."""
+"""An aside is a Message that carries a frame: turns, dismissals, state or a traceback."""
 
 
 def observation_set(
     tick: int, payloads: Sequence[bytes | None], timestamp: int = 0
 ) -> wire.ObservationSet:
-    """The protocol has no way to leave an actor out, so that one gets an empty observation."""
+    """Build an `ObservationSet`. The protocol cannot omit an actor, so None becomes empty."""
     places: dict[bytes, int] = {}
     actors_map = [places.setdefault(payload or b"", len(places)) for payload in payloads]
     return wire.ObservationSet(
@@ -76,7 +76,7 @@ def serialized(content: bytes | None) -> wire.SerializedMessage | None:
 
 
 def content_of(holder: Any, field: str) -> bytes | None:
-    """An empty config is not an absent one."""
+    """Return a field's serialized content, or None if it is absent, which differs from empty."""
     return bytes(getattr(holder, field).content) if holder.HasField(field) else None
 
 

@@ -1,4 +1,4 @@
-"""Cogment's `TrialParams` as a `TrialSpec`, and back, and the hooks that edit them."""
+"""Conversions between Cogment's `TrialParams` and `TrialSpec`, and calls to pre-trial hooks."""
 
 from collections.abc import Sequence
 from math import ceil, isfinite
@@ -21,7 +21,7 @@ _UINT32_MAX = 2**32 - 1
 
 
 def spec_of(params: wire.TrialParams, limits: Limits) -> TrialSpec:
-    """Raises `UsageError` for parameters that no trial could have."""
+    """Convert parameters to a spec. Raises `UsageError` if no trial could have them."""
     environment = params.environment
     spec = TrialSpec(
         environment=ParticipantSpec(

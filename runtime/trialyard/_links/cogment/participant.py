@@ -32,7 +32,11 @@ from trialyard._wire.link_pb2 import Frame
 
 
 class CogmentParticipant:
-    """A `Downlink`. Its owner carries `outgoing` out and `receive` in, then calls `leave`."""
+    """A `Downlink` over one Cogment stream.
+
+    Its owner sends what is in `outgoing`, passes what arrives to `receive`, and calls `leave` when
+    the stream closes.
+    """
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class CogmentParticipant:
         self._limits = limits
         self._uplink = uplink
         self._who = who
-        self._seats = {0: (uplink, who)}
+        self._uplinks = {0: (uplink, who)}
         self._unreached = {0: declined} if declined else {}
         self._input = wire.ActorRunTrialInput if init.actor_class else wire.EnvRunTrialInput
         self._unsent_rewards: list[Reward] = []
@@ -101,7 +105,7 @@ class CogmentParticipant:
         )
 
     def signal(self, signal: SentSignal) -> None:
-        """The protocol has no place for it, as the trial's warning says."""
+        """Do nothing: the protocol has no signals, as the trial's warning says."""
 
     def draw(self, seat: str) -> bool:
         return False
@@ -116,7 +120,7 @@ class CogmentParticipant:
     def receive(self, output: Any) -> None:
         if output is None:
             raise PeerError("it sent something that is not a message of Cogment's protocol.")
-        if not self._seats:
+        if not self._uplinks:
             return
         uplink, who, data = self._uplink, self._who, output.WhichOneof("data")
         if output.state == wire.LAST:
@@ -140,7 +144,7 @@ class CogmentParticipant:
             uplink.ready(who)
 
     def leave(self, fault: Fault | None) -> None:
-        if self._seats.pop(0, None):
+        if self._uplinks.pop(0, None):
             self._uplink.left(self._who, fault)
 
     def _receive_observations(self, observations: wire.ObservationSet) -> None:
@@ -164,7 +168,7 @@ class CogmentParticipant:
             frame = Frame.FromString(message.payload.value)
         except DecodeError:
             frame = None
-        read_items(frame, self._seats, self._limits, unreached=self._unreached)
+        read_items(frame, self._uplinks, self._limits, unreached=self._unreached)
 
     def _send_rewards(self) -> None:
         rewards, self._unsent_rewards = self._unsent_rewards, []

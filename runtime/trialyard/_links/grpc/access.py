@@ -1,4 +1,4 @@
-"""Who gets in at any of our ports: the address that it binds, its token, and Host and Origin."""
+"""Access control for every port: the address that it binds, its token, and Host and Origin."""
 
 import hmac
 import ipaddress
@@ -14,14 +14,14 @@ from grpc_health.v1 import health
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.channels import is_loopback
-from trialyard._links.grpc.rpc import Context, Metadata
+from trialyard._links.grpc.rpc import CallContext, Metadata
 
 Guests = Mapping[str, Callable[[Metadata], object]]
-"""By a method's path: whether a call's metadata opens it without the server's own token."""
+"""By a method's path, a test of whether a call's metadata allows it without the server's token."""
 
 
 def bind_host(settings: Settings) -> str:
-    """The address to listen on. Anything but loopback needs a token, or an explicit waiver."""
+    """Return the address to listen on. Any but loopback needs a token, or `--insecure`."""
     host = settings.host.strip("[] ")
     if not (is_loopback(host) or settings.token or settings.insecure):
         raise UsageError(
@@ -60,7 +60,7 @@ def bears(headers: Iterable[tuple[str, Any]], secret: str) -> bool:
 
 
 class TokenCheck(grpc.aio.ServerInterceptor):
-    """Closes every method but health's, so that a new one is closed from the start."""
+    """An interceptor that requires the token for every method but the health check."""
 
     def __init__(self, secret: str, guests: Guests) -> None:
         self._secret = secret
@@ -80,7 +80,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(_refuse)
 
 
-async def _refuse(_: object, context: Context) -> None:
+async def _refuse(_: object, context: CallContext) -> None:
     await context.abort(
         grpc.StatusCode.UNAUTHENTICATED,
         "This server needs its token. Set TRIALYARD_TOKEN to the same value on both sides. "
@@ -89,6 +89,8 @@ async def _refuse(_: object, context: Context) -> None:
 
 
 class HttpCheck:
+    """The token, Host and Origin checks of an HTTP port."""
+
     def __init__(self, settings: Settings, host: str | None) -> None:
         """`host` is the address that was bound. An app served by others is not told it."""
         self._token = settings.token
@@ -99,7 +101,7 @@ class HttpCheck:
     def refusal(
         self, headers: Mapping[str, str], own_address: str, *, needs_token: bool = True
     ) -> tuple[int, str, str] | None:
-        """The status, a reason for programs and one for people. Names are in lower case."""
+        """Return a status, a code and a message, or None to allow. Header names are lower case."""
         host = headers.get("host", "")
         if self._token and needs_token and not bears(headers.items(), self._token):
             advice = 'Send the value of its TRIALYARD_TOKEN as "Authorization: Bearer TOKEN".'
@@ -114,7 +116,7 @@ class HttpCheck:
 
 
 def _is_local(own_address: str, host: str) -> bool:
-    """Another site can point its own name at 127.0.0.1, so the name must be checked as well."""
+    """Check the address and the Host header, since DNS rebinding can point any name here."""
     with suppress(ValueError):  # in this process the server's own is a name, not an address
         if not ipaddress.ip_address(own_address).is_loopback:
             return False

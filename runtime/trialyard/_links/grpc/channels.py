@@ -18,7 +18,7 @@ _user_of_grpc: int | None = None
 
 
 def refuse_after_fork() -> None:
-    """Call it before any use of gRPC, whose threads a forked child would wait for in vain."""
+    """Raise in a forked child whose parent used gRPC, where any use of it would hang."""
     global _user_of_grpc
     _user_of_grpc = _user_of_grpc or os.getpid()
     if _user_of_grpc != os.getpid():
@@ -59,7 +59,7 @@ def open_channel(
     *,
     trialyard: bool = False,
 ) -> grpc.aio.Channel:
-    """`trialyard` says that the peer is one of ours, whose liveness may be checked often."""
+    """Open a channel. `trialyard` says that the peer is ours, so it may be pinged often."""
     refuse_after_fork()
     address, ping_ms = service_address(endpoint), _ping_ms(settings)
     options = [

@@ -1,4 +1,4 @@
-"""Calls and handlers made from service descriptors.
+"""gRPC calls and handlers, built from service descriptors, and explanations of their errors.
 
 Generated `_pb2_grpc` modules would tie the package to one version of gRPC.
 """
@@ -19,7 +19,7 @@ from trialyard._links.grpc.tls import hung_up
 from trialyard._wire import cogment_pb2, control_pb2, link_pb2
 
 Metadata = Iterable[tuple[str, str | bytes]]
-Context = Any
+CallContext = Any
 """A `grpc.aio.ServicerContext`, which cannot be subscripted at run time on older versions."""
 
 _serialize = methodcaller("SerializeToString")
@@ -45,7 +45,7 @@ _METHODS = _methods()
 
 
 def method(channel: grpc.aio.Channel, service: str, name: str) -> Any:
-    """The multicallable of one method, such as `"cogmentAPI.TrialLifecycleSP", "StartTrial"`."""
+    """Return the callable of a method, such as `"cogmentAPI.TrialLifecycleSP", "StartTrial"`."""
     refuse_after_fork()
     shape, _, response = _METHODS[service, name]
     return getattr(channel, shape)(
@@ -69,7 +69,7 @@ def service_handler(
     return grpc.method_handlers_generic_handler(service, methods)
 
 
-def metadata_values(context: Context, key: str) -> list[str]:
+def metadata_values(context: CallContext, key: str) -> list[str]:
     return [
         value.decode(errors="replace") if isinstance(value, bytes) else value
         for name, value in context.invocation_metadata() or ()
@@ -77,26 +77,26 @@ def metadata_values(context: Context, key: str) -> list[str]:
     ]
 
 
-def metadata_value(context: Context, key: str) -> str:
+def metadata_value(context: CallContext, key: str) -> str:
     return next(iter(metadata_values(context, key)), "")
 
 
 def trial_metadata(*trial_ids: str, user_id: str | None = None) -> list[tuple[str, str]]:
-    """Metadata holds printable ASCII only, so anything else is percent-encoded."""
+    """Build a call's metadata. It holds printable ASCII, so the rest is percent-encoded."""
     pairs = [("trial-id", trial_id) for trial_id in trial_ids]
     if user_id is not None:
         pairs.append(("user-id", user_id))
     return [(key, quote(value, safe=_PRINTABLE)) for key, value in pairs]
 
 
-async def refuse(context: Context, code: grpc.StatusCode, reason: object) -> NoReturn:
+async def refuse(context: CallContext, code: grpc.StatusCode, reason: object) -> NoReturn:
     """End a call with a reason, cut so that once percent-encoded it fits gRPC's 8 KB."""
     await context.abort(code, str(reason).encode()[:2_000].decode(errors="ignore"))
     raise AssertionError("abort() always raises")
 
 
 def cause_of(error: grpc.aio.AioRpcError) -> str:
-    """The innermost of gRPC's reasons for a connection that failed."""
+    """Return the innermost of gRPC's reasons for a failed connection, for use in a message."""
     details = error.details() or "no answer"
     if "ping timeout" in details or "keepalive watchdog timeout" in details:
         return "it stopped answering"
@@ -107,7 +107,7 @@ def cause_of(error: grpc.aio.AioRpcError) -> str:
 
 
 def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:
-    """What went wrong with a call, in the user's terms."""
+    """Say what went wrong with a call. gRPC's text only chooses the wording."""
     if error.code() is grpc.StatusCode.UNAVAILABLE:
         if problem := tls_problem(endpoint, error.details() or ""):
             return problem

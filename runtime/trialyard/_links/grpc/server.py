@@ -1,4 +1,4 @@
-"""A gRPC server with what all of ours have: safe binding, health, reflection and versions."""
+"""The gRPC server that all our services run on."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,15 +12,17 @@ from trialyard._base.settings import Settings
 from trialyard._base.version import __version__
 from trialyard._links.grpc.access import TokenCheck, address, bind_host
 from trialyard._links.grpc.channels import server_options
-from trialyard._links.grpc.rpc import Context, Metadata, service_handler
+from trialyard._links.grpc.rpc import CallContext, Metadata, service_handler
 from trialyard._links.grpc.tls import server_credentials
 from trialyard._wire import cogment_pb2
 
 _COGMENT_VERSIONS = {"cogment": "2.22.0", "cogment_sdk": "2.10.1"}  # those whose protocol we speak
-_SECONDS_TO_STOP = 0.3  # for last words; a batched stream or a watcher never ends by itself
+_SECONDS_TO_STOP = 0.3  # for last messages; a batched stream or a watcher never ends by itself
 
 
 class Server:
+    """A gRPC server with safe binding, the token check, health, reflection and versions."""
+
     def __init__(
         self,
         settings: Settings,
@@ -31,7 +33,7 @@ class Server:
         # Cogment's programs, which bring their own credentials, write grpc:// for TLS too.
         self._scheme = "grpcs" if self._credentials and not credentials else "grpc"
         self.guests: dict[str, Callable[[Metadata], object]] = {}
-        """The methods that something less than the server's token opens."""
+        """The methods that accept another credential than the server's token, such as a seat's."""
         guards = [TokenCheck(settings.token, self.guests)] if settings.token else []
         self._server = grpc.aio.server(options=server_options(settings), interceptors=guards)
         self._health = health.aio.HealthServicer()
@@ -77,7 +79,7 @@ class Server:
         await self._server.stop(grace)
 
     async def _status(
-        self, request: cogment_pb2.StatusRequest, _: Context
+        self, request: cogment_pb2.StatusRequest, _: CallContext
     ) -> cogment_pb2.StatusReply:
         asked = [name for name in self.statuses if name in request.names or "*" in request.names]
         return cogment_pb2.StatusReply(
@@ -85,7 +87,7 @@ class Server:
         )
 
 
-async def _version(_: cogment_pb2.VersionRequest, __: Context) -> cogment_pb2.VersionInfo:
+async def _version(_: cogment_pb2.VersionRequest, __: CallContext) -> cogment_pb2.VersionInfo:
     reply = cogment_pb2.VersionInfo()
     versions = {"trialyard": __version__, **_COGMENT_VERSIONS, "grpc": grpc.__version__}
     for name, version in versions.items():

@@ -1,4 +1,4 @@
-"""Both directions of a gRPC stream, for code that never waits."""
+"""A send queue for gRPC streams, and the loops that pump both directions of one."""
 
 import asyncio
 from collections import deque
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Outgoing(Generic[T]):
-    """Messages on their way out. `on_backlog` hears when too many wait, and when none does."""
+    """A stream's send queue. `on_backlog` reports backpressure when it starts and ends."""
 
     def __init__(self, on_backlog: Callable[[bool], None] | None = None) -> None:
         self._queue: deque[T] = deque()
@@ -38,7 +38,7 @@ class Outgoing(Generic[T]):
         self._wake()
 
     def close(self) -> None:
-        """What has been put still goes out."""
+        """Take no more messages. Those that are queued still go out."""
         self._gather()
         self._closed = True
         self._wake()
@@ -65,7 +65,7 @@ class Outgoing(Generic[T]):
             queue.clear()
 
     def _gather(self) -> None:
-        """Put whatever has been held back in the hope of a fuller message."""
+        """Queue whatever a subclass has buffered for a fuller message."""
 
     def _wake(self) -> None:
         idle, self._idle = self._idle, None
@@ -76,7 +76,7 @@ class Outgoing(Generic[T]):
 async def converse_as_client(
     call: Any, outgoing: Outgoing[Any], receive: Callable[[Any], None]
 ) -> None:
-    """Until the server ends the call. Raises `AioRpcError` if its status is not OK."""
+    """Pump a call until the server ends it. Raises `AioRpcError` unless that is OK."""
 
     async def write_all() -> None:
         # A write fails only when the call has, and the read tells why.
@@ -95,7 +95,7 @@ async def converse_as_client(
 async def converse_as_server(
     context: Any, outgoing: Outgoing[Any], receive: Callable[[Any], None]
 ) -> None:
-    """Until the client stops sending, or `outgoing` is closed and has gone out."""
+    """Pump a call until the client stops sending, or `outgoing` is closed and sent."""
 
     async def write_all() -> None:
         with suppress(grpc.aio.BaseError):

@@ -1,4 +1,4 @@
-"""TLS for gRPC: the credentials of each end, and telling a mismatch from a service that is down."""
+"""TLS for gRPC: each end's credentials, and the diagnosis of a mismatch."""
 
 import asyncio
 import ssl
@@ -19,14 +19,14 @@ def server_credentials(settings: Settings) -> grpc.ServerCredentials | None:
 
 
 def channel_credentials(settings: Settings) -> grpc.ChannelCredentials:
-    """Our own certificate is shown only to a server that asks for one."""
+    """Return a client's credentials. It shows its certificate only if a server asks."""
     identity = own_identity(settings)
     key, chain = identity.pems() if identity else (None, None)
     return grpc.ssl_channel_credentials(own_authorities(settings), key, chain)
 
 
 def hung_up(error: grpc.aio.AioRpcError) -> bool:
-    """A TLS port does so to a caller that it refuses, but so does a proxy with nothing behind."""
+    """Whether the peer closed at once, as a TLS port does, but also a proxy with no backend."""
     details = (error.details() or "").lower()
     return "failed to connect" in details and any(each in details for each in _HANG_UPS)
 
