@@ -75,8 +75,6 @@ DONE: Final = 5  # it will send no more
 RELEASED: Final = 6  # it has been told how the trial ended
 GONE: Final = 7
 
-_SENDING: Final = (PLAYING, FINISHING)
-
 ENVIRONMENT_ACK_SECONDS: Final = 60.0
 ACTOR_ACK_SECONDS: Final = 30.0
 LEAVING_SECONDS: Final = 2.0
@@ -106,11 +104,11 @@ class Rules:
         "_opened_at",
         "_participants",
         "_phase",
-        "_replay",
         "_send_limit",
         "_sent_bytes",
         "_size",
         "_stages",
+        "_step_latencies",
         "_stop_reason",
         "_timers",
         "_undelivered",
@@ -123,6 +121,7 @@ class Rules:
         "ledger",
         "meters",
         "pace",
+        "replay",
         "spec",
         "state",
         "steps",
@@ -134,7 +133,7 @@ class Rules:
         self, spec: TrialSpec, limits: Limits = DEFAULT_LIMITS, replay: Replay | None = None
     ) -> None:
         self.spec = spec
-        self._replay = replay
+        self.replay = replay
         self.effects: deque[Effect] = deque()
         self.state = TrialState.INITIALIZING
         self.cast = cast_of(
@@ -156,7 +155,8 @@ class Rules:
 
         self._phase = QUEUED
         self._stages = [UNCONTACTED] * (self._size + 1)
-        self._timers = Timers(spec, self.effects)
+        self._timers = Timers(spec.max_inactivity, self._participants, self.effects)
+        self._step_latencies = self.meters[ENVIRONMENT].latencies
         self._awaited: set[int] = set()  # the actors that have yet to act
         self._lost: dict[int, Fault] = {}
         self._dismissal_endings: dict[int, Ending] = {}
@@ -209,7 +209,7 @@ class Rules:
     def next_to_open(self) -> int:
         """The number of the next live tick to open, which is the one that new signals ride on."""
         number = self.tick.number + (self._phase != HELD and self.tick.observations is not None)
-        return max(number, self._replay.first_live_tick or 0) if self._replay else number
+        return max(number, self.replay.first_live_tick or 0) if self.replay else number
 
     def free_seats(self) -> list[int]:
         """Return the client seats that can be joined now."""
@@ -263,7 +263,7 @@ class Rules:
         self._phase = GATHERING
         self._enter(TrialState.PENDING)
         self._timers.active_at = now
-        has_actors = self._replay is None or self._replay.has_actors
+        has_actors = self.replay is None or self.replay.has_actors
         for who in range(self._size):
             if has_actors:
                 self._contact(who, now)
@@ -271,7 +271,7 @@ class Rules:
                 self._stages[who] = GONE
                 self._forget(who, faults.RETURNED_EARLY)
         self._timers.wake_by(now + (self.spec.max_inactivity or inf))
-        if self._replay and self._replay.is_empty:
+        if self.replay and self.replay.is_empty:
             self._end_replay(now)
         elif not has_actors:
             self._move_on(now)
@@ -319,9 +319,11 @@ class Rules:
 
     def observe(self, who: int, observations: ObservationSet, now: float) -> None:
         """The environment has sent a set of observations, which completes the previous tick."""
-        due = who == ENVIRONMENT and self._phase == STEPPING and self._stages[who] == PLAYING
-        if not due and not self._accept_early_observations(who, now):
-            return
+        is_early = False
+        if who != ENVIRONMENT or self._phase != STEPPING or self._stages[who] != PLAYING:
+            is_early = True
+            if not self._accept_early_observations(who, now):
+                return
         if len(observations.payloads) != self._size or (
             not observations.final
             and (observations.acting is not None or None in observations.payloads)
@@ -330,22 +332,21 @@ class Rules:
             self._lose(ENVIRONMENT, faults.MISSING_OBSERVATION, now)
             return
         timers, tick = self._timers, self.tick
-        self.meters[ENVIRONMENT].latencies.append(now - timers.asked_at)
+        self._step_latencies.append(now - timers.asked_at)
         if tick.observations is None:
             self._enter(TrialState.RUNNING)
         else:
             self.effects.append(tick)
-            completed = tick
-            tick = self.tick = Tick(tick.number + 1, self._size)
-            if self._replay is not None:
-                self._compare_with_record(self._replay, completed, cut_off=False)
-                self._take_cue(self._replay)
+            self.tick = Tick(tick.number + 1, self._size)
+            if self.replay is not None:
+                self._compare_with_record(self.replay, tick, cut_off=False)
+                self._take_cue(self.replay)
+            tick = self.tick
         tick.observations = observations
         tick.state, self._next_state = self._next_state, None
         if observations.final or self._imposed_ending:
-            unaware = not (due or observations.final)
             self._send_final_observations(observations, now)
-            if unaware:
+            if is_early and not observations.final:  # no step will tell it of the end
                 self.done(who, now)
         elif self.pace.engaged or (timers.holds and tick.number):
             self._phase = HELD
@@ -386,8 +387,7 @@ class Rules:
         observations = tick.observations
         assert observations is not None
         payloads, acting, extras = observations.payloads, observations.acting, observations.extras
-        was_held = self._phase == HELD
-        self._phase = ACTING
+        previous_phase, self._phase = self._phase, ACTING
         if cue is not None:
             if not cue.can_open:
                 self._end_replay(now)
@@ -412,8 +412,10 @@ class Rules:
                 role = VIEW
             else:
                 continue
-            # What came for this tick while it was held must still merge with what is yet to come.
-            rewards = ledger.take_before(who, tick.number) if was_held else ledger.take(who)
+            if previous_phase != HELD:
+                rewards = ledger.take(who)
+            else:  # what came for this tick meanwhile must still merge with what is yet to come
+                rewards = ledger.take_before(who, tick.number)
             deliveries.append(
                 (who, payload, role, rewards, None if extras is None else extras.get(who))
             )
@@ -561,7 +563,8 @@ class Rules:
             return  # the record has the actors' rewards
         tick, cast = self.tick, self.cast
         rewarded = number if number == tick.number else self._rewarded_tick(who, number)
-        if rewarded is None or self._stages[who] not in _SENDING:
+        stage = self._stages[who]
+        if rewarded is None or (stage != PLAYING and stage != FINISHING):
             self._drop(who, f"a reward for tick {number}", "reward")
         elif not isfinite(worth := value * confidence):
             self._drop(who, "a reward that is not finite")
@@ -573,8 +576,9 @@ class Rules:
                 receivers = ()
             if user_data is not None and not self._has_room_for(who, user_data):
                 user_data = None
-            sender = cast.names[who]
-            reward = Reward(sender, rewarded, value, confidence, user_data, target, receivers)
+            reward = Reward(
+                cast.names[who], rewarded, value, confidence, user_data, target, receivers
+            )
             tick.rewards.append(reward)
             self.ledger.add(reward, worth)
 
@@ -593,7 +597,7 @@ class Rules:
             is_early = tick.observations is None
             if is_early and (recorded := self._cue.take_match(sender, target, payload)):
                 self._post(recorded)
-        elif self._stages[who] not in _SENDING or number not in (NOW, tick.number):
+        elif self._stages[who] not in (PLAYING, FINISHING) or number not in (NOW, tick.number):
             self._drop(who, f"a message for tick {number}", "message")
         elif len(tick.messages) >= self._send_limit:
             self._drop(who, f"more than {self._limits.sends_per_tick} messages in a tick")
@@ -877,7 +881,7 @@ class Rules:
             if self._stages[who] == PLAYING
         ]
         self.effects.append(Observe(self.tick.number, deliveries))
-        if self._cue and self._replay and not self._replay.has_actors:
+        if self._cue and self.replay and not self.replay.has_actors:
             self._replay_actions(self._cue)  # for the actors' parting rewards and messages
 
     def _last_delivery(
@@ -914,9 +918,9 @@ class Rules:
         self._finish()
 
     def _finish(self) -> None:
-        if self._replay is not None:
-            self._compare_with_record(self._replay, self.tick, cut_off=self._phase < CLOSING)
-            self._replay.close()
+        if self.replay is not None:
+            self._compare_with_record(self.replay, self.tick, cut_off=self._phase < CLOSING)
+            self.replay.close()
         self._phase = OVER
         self._stages = [GONE] * len(self._stages)
         self._awaited.clear()
@@ -987,7 +991,7 @@ class Rules:
 
     def _replay_first_messages(self, cue: Cue) -> None:
         """Post the messages that the environment may wait for before its first observations."""
-        alone = self._replay is not None and not self._replay.has_actors
+        alone = self.replay is not None and not self.replay.has_actors
         self._replay_messages(
             cue, lambda each: not each.after_actions and (alone or each.receivers == (ENVIRONMENT,))
         )
@@ -997,8 +1001,8 @@ class Rules:
             self._post(message)
 
     def _end_replay(self, now: float) -> None:
-        assert self._replay is not None
-        self._end_hard(self._replay.ending, now)
+        assert self.replay is not None
+        self._end_hard(self.replay.ending, now)
 
 
 def _came_before_actions(message: Message) -> bool:

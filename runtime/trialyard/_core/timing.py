@@ -1,12 +1,13 @@
 """The timing of one trial: what its deadlines count from, and how fast each participant answers."""
 
 from collections import deque
+from collections.abc import Iterable
 from math import inf
 from typing import Final
 
 from trialyard._base.faults import Fault
 from trialyard._core.effects import Alarm, Effect
-from trialyard._core.spec import TrialSpec
+from trialyard._core.spec import ParticipantSpec
 
 LATENCIES_KEPT: Final = 200
 
@@ -28,7 +29,9 @@ class Timers:
         "shortest_timeout",
     )
 
-    def __init__(self, spec: TrialSpec, effects: deque[Effect]) -> None:
+    def __init__(
+        self, max_inactivity: float, participants: Iterable[ParticipantSpec], effects: deque[Effect]
+    ) -> None:
         self.asked_at = 0.0
         """When the awaited actions or observations were asked for. Timeouts count from here."""
         self.active_at = 0.0
@@ -38,7 +41,7 @@ class Timers:
         self.holds: dict[int | str, float] = {}
         """Backpressure: whoever delays the next tick, and its deadline to catch up."""
         self.alarm = inf
-        timeouts = [spec.max_inactivity, *(each.response_timeout for each in spec.participants)]
+        timeouts = [max_inactivity] + [each.response_timeout for each in participants]
         self.shortest_timeout = min(filter(None, timeouts), default=inf)
         self._effects = effects
         self._blocked: dict[int, tuple[int, float]] = {}  # in which tick, and for how long

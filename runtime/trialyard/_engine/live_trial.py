@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import StoreError
 from trialyard._base.faults import Fault, FaultCode
+from trialyard._base.limits import Limits
 from trialyard._base.logins import without_logins
 from trialyard._base.rates import Rate
 from trialyard._base.redaction import new_seat_token
@@ -25,7 +26,7 @@ from trialyard._core.effects import (
     Release,
 )
 from trialyard._core.faults import orchestrator_stalled
-from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
+from trialyard._core.outcomes import Ending, Outcome, TrialState
 from trialyard._core.pace import TickInterval
 from trialyard._core.replay import Replay
 from trialyard._core.rules import Rules
@@ -84,13 +85,13 @@ class LiveTrial:
     """The `Uplink` of all its participants."""
 
     def __init__(self, engine: EngineParts, plan: Plan, trial_id: str, seed: int) -> None:
+        # Keep to 29 attributes: with more, CPython looks each one up by name, on every tick.
         self.id = trial_id
         self.seed = seed
         self.spec = plan.spec
         self.external_seats = plan.external_seats
-        self.limits = limits = engine.settings.limits
-        self.replay = Replay(plan.spec, plan.script) if plan.script else None
-        self.rules = Rules(plan.spec, limits, self.replay)
+        replay = Replay(plan.spec, plan.script) if plan.script else None
+        self.rules = Rules(plan.spec, engine.settings.limits, replay)
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.sinks: list[TickSink] = []
@@ -146,7 +147,16 @@ class LiveTrial:
     def sources(self) -> Sources:
         return Sources(self, self._engine.background_tasks)
 
+    @property
+    def limits(self) -> Limits:
+        return self._engine.settings.limits
+
     # The state of the rules
+
+    @property
+    def replay(self) -> Replay | None:
+        """The record that a fork or a verification plays."""
+        return self.rules.replay
 
     @property
     def open_tick(self) -> Tick:
@@ -193,10 +203,6 @@ class LiveTrial:
     def is_over(self) -> bool:
         """Whether play is over. `state` becomes ENDED only once the record is on disk too."""
         return self.rules.state is TrialState.ENDED
-
-    @property
-    def failure(self) -> Failure | None:
-        return self.rules.failure
 
     @property
     def failure_code(self) -> FaultCode | None:

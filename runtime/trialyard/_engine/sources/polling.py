@@ -33,9 +33,11 @@ _INTERVALS_UNTIL_STALE = 3
 
 class Signalled(Protocol):
     spec: TrialSpec
-    replay: Replay | None
-    limits: Limits
 
+    @property
+    def limits(self) -> Limits: ...
+    @property
+    def replay(self) -> Replay | None: ...
     @property
     def signal_rate(self) -> Rate: ...
     @property
