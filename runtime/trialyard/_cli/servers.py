@@ -11,11 +11,11 @@ from trialyard._cli.logs import log
 from trialyard._cli.runs.tally import Repeats, failure_text
 from trialyard._cli.shutdown import Shutdown, until
 from trialyard._core.outcomes import TrialState
-from trialyard._core.spec import TrialSpec
 from trialyard._engine.ended_trials import Snapshot
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._run.runner import Runner
+from trialyard._store.results import coded_warnings
 
 _KINDS_OF_WARNING = 1_000
 _MOST_OPEN_FILES = 65_536
@@ -77,24 +77,17 @@ def _log_change(warnings: Repeats, snapshot: Snapshot) -> None:
     log.debug("Trial %s: %s", result.id, result.outcome or result.state, extra=about)
     if snapshot.state is not TrialState.ENDED:
         return
-    for warning in result.warnings:
-        count = warnings.add(warning, result.seed)
-        extra = about | {"participant": _first_named(warning, snapshot.spec)}
+    for warning in coded_warnings(result):
+        text, extra = warning.text, about | {"participant": warning.participant}
+        count = warnings.add(text, result.seed)
         if count == 1:
-            log.warning("Trial %s: %s", result.id, warning, extra=extra)
+            log.warning("Trial %s: %s", result.id, text, extra=extra)
         elif str(count).rstrip("0") == "1":  # one habit, in every trial, must not flood the log
-            log.warning(
-                "Trial %s (%d like this so far): %s", result.id, count, warning, extra=extra
-            )
+            log.warning("Trial %s (%d like this so far): %s", result.id, count, text, extra=extra)
         else:
-            log.debug("Trial %s: %s", result.id, warning, extra=extra)
+            log.debug("Trial %s: %s", result.id, text, extra=extra)
     if error := result.error:
         about |= {"participant": error.participant, "tick": error.tick, "kind": error.kind}
         log.error(
             "Trial %s (seed %d): %s", result.id, result.seed, failure_text(error), extra=about
         )
-
-
-def _first_named(warning: str, spec: TrialSpec) -> str | None:
-    names = {each.name for each in spec.participants}
-    return next((word for word in warning.split('"')[1::2] if word in names), None)

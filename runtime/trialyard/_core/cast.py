@@ -1,14 +1,14 @@
-"""Who is in a trial, and whom each target reaches."""
+"""The cast of a trial: its participants, and the actors that each target reaches."""
 
 from functools import lru_cache
 from typing import Final
 
 ENVIRONMENT: Final = -1
-"""Actors go by their index. With this one, the environment is the last item of any list."""
+"""The environment's index, which makes it the last item of a list of participants."""
 
 
 class Cast:
-    """Immutable, so that trials share one. Use `cast_of` to make it."""
+    """The participants of a trial. It is immutable, so trials share one from `cast_of`."""
 
     __slots__ = ("actors", "dismissed", "environment", "names", "remaining", "targets")
 
@@ -34,9 +34,11 @@ class Cast:
         """The actors that each target reaches. Only wildcards leave out the dismissed."""
 
     def without(self, index: int) -> "Cast":
+        """Return a cast in which this actor has been dismissed."""
         return Cast(self.environment, self.actors, self.dismissed | {index})
 
     def message_receivers(self, target: str) -> tuple[int, ...] | None:
+        """Return the participants that a message's target reaches, or None if it is unknown."""
         return (ENVIRONMENT,) if target == self.environment else self.targets.get(target)
 
 

@@ -1,4 +1,4 @@
-"""What the rules ask of whoever drives them. A `Tick` is an effect too: it is now complete."""
+"""Effects: what `Rules` asks its driver to do. A `Tick` is an effect too, once it is complete."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ class Contact:
 
 @dataclass(slots=True)
 class Observe:
+    """Give these actors their observations."""
+
     tick: int
     deliveries: list[Delivery]
 
@@ -33,13 +35,15 @@ class DeliverActions:
 
 @dataclass(slots=True)
 class Forward:
+    """Give these participants a message."""
+
     message: Message
     receivers: Sequence[int]
 
 
 @dataclass(slots=True)
 class Announce:
-    """These participants get the signal with their next observation, view or actions."""
+    """Give these participants a signal, with their next observation, view or actions."""
 
     signal: SentSignal
     receivers: Sequence[int]
@@ -56,12 +60,14 @@ class Release:
 
 @dataclass(slots=True)
 class Enter:
+    """Report that the trial has entered this state."""
+
     state: TrialState
 
 
 @dataclass(slots=True)
 class Alarm:
-    """Call `Trial.expire` at this time. It replaces any earlier alarm."""
+    """Call `Rules.expire` at this time. It replaces any earlier alarm."""
 
     when: float
 

@@ -1,4 +1,4 @@
-"""How far a trial has come, and how it ended."""
+"""The states of a trial, and the ways in which it can end."""
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum
@@ -7,6 +7,8 @@ from trialyard._base.faults import FailureKind
 
 
 class TrialState(Enum):
+    """The states of a trial that callers see, numbered as in Cogment's protocol."""
+
     UNKNOWN = 0
     INITIALIZING = 1
     PENDING = 2
@@ -27,7 +29,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """Who made a trial fail, when and how. `traceback` is that of the user's own code."""
+    """Why a trial failed: who, when and how. `traceback` is that of the user's own code."""
 
     participant: str
     tick: int
@@ -41,7 +43,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """The last thing that a participant hears. Over Cogment's protocol it may have no outcome."""
+    """How a trial ended, as told to a participant. Cogment's protocol may give no outcome."""
 
     outcome: Outcome | None
     reason: str

@@ -1,4 +1,4 @@
-"""When ticks open and close, and which signals they carry."""
+"""The pace of a trial: when its ticks open and close, and which signals they carry."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ LATE_TICKS_BEFORE_WARNING: Final = 3
 
 
 def checked_interval(interval: object) -> TickInterval:
-    """Takes seconds as text too. 0 and "none" mean as fast as possible."""
+    """Parse a tick interval, from a number or text. 0 and "none" mean as fast as possible."""
     word = interval.strip().lower() if isinstance(interval, str) else interval
     if word == MANUAL:
         return MANUAL
@@ -35,25 +35,27 @@ def checked_interval(interval: object) -> TickInterval:
 
 
 class Pace:
+    """The schedule of one trial's ticks, and the signals that wait for the next."""
+
     __slots__ = (
-        "_enclosed",
         "_opened_at",
+        "_queued",
         "_scheduled",
         "_signals",
         "asked",
-        "engaged",
         "interval",
+        "is_active",
         "tick_interval",
     )
 
     def __init__(self, tick_interval: TickInterval) -> None:
         self.asked: deque[tuple[SentSignal, ...]] = deque()
-        """Each tick that has been asked for and has yet to open, as its own signals."""
-        self.engaged = False
-        """False while the trial has no pace and nothing waits. It need not consult this then."""
+        """The signals of each tick that has been asked for and has yet to open."""
+        self.is_active = False
+        """False while there is no interval and nothing waits, so the rules can skip the pace."""
         self._signals: list[SentSignal] = []
-        self._enclosed: list[SentSignal] = []
-        self._scheduled = self._opened_at = -inf  # of the latest tick: as meant, and in fact
+        self._queued: list[SentSignal] = []
+        self._scheduled = self._opened_at = -inf  # the latest opening: planned, and actual
         self.tick_interval: TickInterval = None
         self.change(tick_interval, -inf)
 
@@ -63,32 +65,35 @@ class Pace:
         self.tick_interval = tick_interval
         self.interval = 0.0 if tick_interval is None or tick_interval == MANUAL else tick_interval
         """0 unless the trial runs on the clock."""
-        self.engaged |= bool(tick_interval)
+        self.is_active |= bool(tick_interval)
 
     def signal(self, signals: Iterable[SentSignal]) -> None:
+        """Add signals to the next tick, which then opens without waiting."""
         self._signals += signals
-        self.engaged = True
+        self.is_active = True
 
-    def enclose(self, signals: Iterable[SentSignal]) -> None:
-        """Signals that belong to the next tick, and so do not hurry it."""
-        self._enclosed += signals
-        self.engaged = True
+    def queue(self, signals: Iterable[SentSignal]) -> None:
+        """Add signals to the next tick, without making it open any sooner."""
+        self._queued += signals
+        self.is_active = True
 
     def ask(self, signals: Iterable[SentSignal]) -> None:
+        """Request one more tick, with these signals."""
         self.asked.append(tuple(signals))
-        self.engaged = True
+        self.is_active = True
 
     @property
     def waiting_signals(self) -> int:
-        return len(self._enclosed) + len(self._signals) + sum(map(len, self.asked))
+        return len(self._queued) + len(self._signals) + sum(map(len, self.asked))
 
     @property
     def closes_at(self) -> float:
-        """However late a tick opened, its actors have half an interval."""
+        """When the open tick closes. However late it opened, its actors get half an interval."""
         return max(self._scheduled + self.interval, self._opened_at + self.interval / 2)
 
     @property
     def opens_at(self) -> float:
+        """When the next tick may open: -inf for at once, and inf for only when asked."""
         if self.asked or self._signals or not self.tick_interval:
             return -inf
         return self.closes_at if self.interval else inf
@@ -97,13 +102,16 @@ class Pace:
         self._opened_at = min(self._opened_at + seconds, now)
 
     def open(self, now: float) -> tuple[SentSignal, ...]:
-        """Gives the tick's signals. The schedule restarts if it is early, or an interval late."""
+        """Open a tick and return its signals.
+
+        The schedule restarts from now if the tick is early, or a whole interval late.
+        """
         due = self._scheduled + self.interval
         self._scheduled = due if self.closes_at <= now < due + self.interval else now
         self._opened_at = now
         asked = self.asked.popleft() if self.asked else ()
-        signals = (*self._enclosed, *self._signals, *asked)
-        self._enclosed.clear()
+        signals = (*self._queued, *self._signals, *asked)
+        self._queued.clear()
         self._signals.clear()
-        self.engaged = bool(self.tick_interval or self.asked)
+        self.is_active = bool(self.tick_interval or self.asked)
         return signals

@@ -348,7 +348,7 @@ class Rules:
             self._send_final_observations(observations, now)
             if is_early and not observations.final:  # no step will tell it of the end
                 self.done(who, now)
-        elif self.pace.engaged or (timers.holds and tick.number):
+        elif self.pace.is_active or (timers.holds and tick.number):
             self._phase = HELD
             self._move_on(now)
         else:
@@ -393,7 +393,7 @@ class Rules:
                 self._end_replay(now)
                 return
             acting = self._start_replayed_tick(cue, acting, now)
-        elif self.pace.engaged:
+        elif self.pace.is_active:
             self._start_pace(now)
         tick.opened_at = self._opened_at = timers.asked_at = timers.active_at = now
         deliveries: list[Delivery] = []
@@ -494,7 +494,7 @@ class Rules:
         timers, tick = self._timers, self.tick
         self._phase = STEPPING
         timers.asked_at = now
-        if self.pace.interval:  # time spent on the pace is no inactivity
+        if self.pace.interval > 0.0:  # time spent on the pace is no inactivity
             timers.active_at = now
         self.steps = steps = self.steps + 1
         tick.stepped = True

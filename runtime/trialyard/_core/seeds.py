@@ -1,4 +1,4 @@
-"""One seed decides a whole trial."""
+"""Seeds: a trial's own, and those derived from it for its actors."""
 
 import hashlib
 import operator
@@ -10,7 +10,7 @@ from trialyard._base.limits import MAX_SEED
 
 
 def checked_seed(seed: Any) -> int:
-    """The seed as a plain integer, or a fresh one in place of None."""
+    """Return the seed as a plain integer, or a random one for None."""
     if seed is None:
         return secrets.randbits(31)  # leaves room for S + i within NumPy's legacy 32 bits
     if not hasattr(seed, "__index__") or not 0 <= seed <= MAX_SEED:
@@ -19,6 +19,9 @@ def checked_seed(seed: Any) -> int:
 
 
 def actor_seed(trial_seed: int, actor_name: str) -> int:
-    """32 bits, which every random library accepts. Changing this would change seeded trials."""
+    """Derive an actor's seed, of the 32 bits that every random library accepts.
+
+    Changing this would change the results of seeded trials.
+    """
     digest = hashlib.blake2b(f"{trial_seed}/{actor_name}".encode(), digest_size=4).digest()
     return int.from_bytes(digest, "big")

@@ -1,6 +1,7 @@
-"""The parameters of one trial, with every default applied and every config serialized.
+"""Specs: the parameters of one trial, with every default applied and every config serialized.
 
-Times are in seconds. For times and counts alike, 0 means no limit.
+Times are in seconds. For times and counts alike, 0 means no limit. Records store these fields by
+name, so they cannot be renamed.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from trialyard._core.pace import TickInterval
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ParticipantSpec:
+    """The parameters of an environment, which are also those that every actor has."""
+
     name: str
     implementation: str = ""
     endpoint: str = LOCAL
@@ -31,13 +34,11 @@ class ParticipantSpec:
     """The keywords of the adapter's constructor, as JSON."""
     isolation: str = ""
 
-    @property
-    def is_openenv(self) -> bool:
-        return self.adapter.lower().startswith("openenv:")
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ActorSpec(ParticipantSpec):
+    """The parameters of one actor."""
+
     actor_class: str
     observation_type: str = ""
     action_type: str = ""
@@ -50,6 +51,8 @@ class ActorSpec(ParticipantSpec):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DatalogSpec:
+    """The Cogment datalog service that a trial's ticks are sent to, if any."""
+
     endpoint: str = ""
     exclude_fields: tuple[str, ...] = ()
     buffered_ticks: int = 0
@@ -60,13 +63,15 @@ SourceKind = Literal["rss", "file", "run"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SourceSpec:
+    """The parameters of one source of signals: a feed, an event file or a function."""
+
     name: str
     kind: SourceKind
     origin: str
     """Its URL, file or function, without credentials."""
     every: float = 0
     every_ticks: int = 0
-    """With neither, it has the usual interval of its kind."""
+    """With neither this nor `every`, the source has the default interval of its kind."""
     start: int = 0
     to: tuple[str, ...] = ()
 
@@ -78,11 +83,13 @@ class SourceSpec:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrialSpec:
+    """The parameters of one trial."""
+
     environment: ParticipantSpec
     actors: tuple[ActorSpec, ...]
     scenario: str | None = None
     max_ticks: int = 0
-    """Action sets. Cogment's `max_steps: N` is N + 1 of them."""
+    """The most action sets. Cogment's `max_steps: N` is N + 1 of them."""
     max_inactivity: float = 0
     tick_interval: TickInterval = None
     sources: tuple[SourceSpec, ...] = ()

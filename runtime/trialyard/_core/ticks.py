@@ -1,4 +1,4 @@
-"""What a trial carries. Payloads are bytes that the rules never open."""
+"""Ticks, and the observations, rewards, messages and signals in them. Payloads are opaque bytes."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -28,6 +28,8 @@ WHOLE_WORLD: Final = ""
 
 @dataclass(slots=True)
 class Reward:
+    """One reward as it was sent, with the actors that its target reached."""
+
     sender: str
     tick: int
     value: float
@@ -39,17 +41,21 @@ class Reward:
 
 @dataclass(slots=True)
 class Message:
+    """One message as it was sent, with the participants that its target reached."""
+
     sender: str
     tick: int
     payload: bytes
     target: str = ""
     receivers: tuple[int, ...] = ()
     after_actions: bool = False
-    """It came once the environment had been given this tick's actions."""
+    """Whether it was sent after the environment had been given this tick's actions."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SentSignal:
+    """A signal with its data serialized and its receivers resolved."""
+
     text: str
     source: str
     data: bytes | None
@@ -68,7 +74,7 @@ class Picture:
 
 @dataclass(slots=True)
 class Extras:
-    """What only some observations have. `info` and `choices` are serialized `Value`s."""
+    """The optional parts of an observation. `info` and `choices` are serialized `Value`s."""
 
     info: bytes | None = None
     choices: bytes | None = None
@@ -79,26 +85,30 @@ class Extras:
 
 @dataclass(slots=True)
 class ObservationSet:
+    """The observations that an environment sends for one tick."""
+
     payloads: list[bytes | None]
     """One for each actor; None leaves it out."""
     acting: tuple[int, ...] | None = None
     """None asks every remaining actor."""
     extras: dict[int, Extras] | None = None
     final: bool = False
-    """The environment called `end()`."""
+    """Whether the environment called `end()`."""
 
 
 @dataclass(slots=True)
 class Dismissal:
+    """The last observation of an actor that leaves before the trial ends."""
+
     actor: int
     payload: bytes
     extras: Extras
     tick: int = 0
-    """Set by the rules: that of the next set of observations."""
+    """The number of the next set of observations. The rules set it."""
 
 
 class Tick:
-    """All that happened from one observation set to the next. Records are made of these."""
+    """One tick: all that happened from one set of observations to the next."""
 
     __slots__ = (
         "action_info",

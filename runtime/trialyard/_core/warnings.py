@@ -54,12 +54,8 @@ class WarningLog:
     def __init__(self) -> None:
         self._by_subject: dict[Hashable, TrialWarning] = {}
 
-    def add(
-        self, warning: TrialWarning | str, subject: Hashable = None, replace: bool = False
-    ) -> None:
+    def add(self, warning: TrialWarning, subject: Hashable = None, replace: bool = False) -> None:
         """Keep the warning if it is the first on its subject, which by default is its text."""
-        if isinstance(warning, str):
-            warning = TrialWarning(WarningCode.OTHER, warning)
         subject = subject or warning.text
         if replace:
             self._by_subject.pop(subject, None)

@@ -1,4 +1,4 @@
-"""One heap of deadlines, and one timer, for all trials."""
+"""The deadline scheduler: one heap and one timer for all the trials of an engine."""
 
 import asyncio
 import heapq
@@ -9,11 +9,15 @@ from time import monotonic
 
 @dataclass(order=True, slots=True)
 class Deadline:
+    """A scheduled call. `callback` is None once it has run or been cancelled."""
+
     when: float
     callback: Callable[[], None] | None = field(compare=False)
 
 
 class Deadlines:
+    """A heap of deadlines, with one timer of the loop set for the earliest."""
+
     def __init__(self, before_firing: Callable[[], None] = lambda: None) -> None:
         self._before_firing = before_firing
         self._heap: list[Deadline] = []
@@ -21,7 +25,7 @@ class Deadlines:
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, when: float, callback: Callable[[], None]) -> Deadline:
-        """`when` is a reading of `time.monotonic`."""
+        """Schedule a call. `when` is a reading of `time.monotonic`."""
         deadline = Deadline(when, callback)
         heapq.heappush(self._heap, deadline)
         if self._heap[0] is deadline:
@@ -29,6 +33,7 @@ class Deadlines:
         return deadline
 
     def cancel(self, deadline: Deadline) -> None:
+        """Mark the deadline as cancelled. The heap is compacted once about half of it is."""
         if deadline.callback is None:
             return
         deadline.callback = None

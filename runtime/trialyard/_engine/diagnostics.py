@@ -1,4 +1,4 @@
-"""How each participant of a trial is doing."""
+"""The diagnostics of a trial: each participant's latencies, timeouts and use of a model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _ENCODED_REPORT_KEY = _REPORT_KEY.encode()
 
 @dataclass(slots=True)
 class _ModelUse:
+    """What one actor has reported of its calls to a language model."""
+
     model: str | None = None
     retries: int = 0
     prompt: int = 0
@@ -27,11 +29,11 @@ class _ModelUse:
 
 
 class Diagnostics:
-    """Adds what language models report, under "llm" in action info, to the meters of the rules."""
+    """One trial's diagnostics: the rules' meters, and what actors report as "llm" in their info."""
 
     def __init__(self, rules: Rules) -> None:
         self.endpoints: dict[str, str] = {}
-        """By name: the replica that plays a seat with several endpoints."""
+        """The replica that plays each participant that has several endpoints, by name."""
         self._rules = rules
         self._models: dict[int, _ModelUse] = {}
 
@@ -52,11 +54,11 @@ class Diagnostics:
         use.completion += _count(report.get("tokens"), "completion")
         meter.last_error = _text(report, "error") or meter.last_error
         in_time = (self._rules.tick.action_info or {}).get(who) is info
-        if in_time and _entry(report, "fallback", bool):  # a late one has been counted
+        if in_time and _entry(report, "fallback", bool):  # a late action has been counted already
             self._rules.mark_default(who, _text(report, "error"))
 
     def to_json(self) -> dict[str, dict[str, Any]]:
-        """By name: the actors in order, then the environment."""
+        """Return the diagnostics by name: the actors in order, then the environment."""
         described = {}
         for who, seat in enumerate(self._rules.spec.participants):
             meter, use = self._rules.meters[who], self._models.get(who) or _ModelUse()

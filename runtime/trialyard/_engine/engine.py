@@ -14,6 +14,7 @@ from trialyard._base.errors import Draining, forked
 from trialyard._base.settings import Settings
 from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
+from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.admission import Admission
 from trialyard._engine.deadlines import Deadlines
 from trialyard._engine.ended_trials import EndedTrials, Snapshot
@@ -65,7 +66,7 @@ class Engine:
         self.trials = TrialRegistry(self.live, self.ended, settings.limits)
         """Finds live and ended trials by id, and gives out new ids."""
         self.stalls = StallDetector(self.live, self.host, settings.liveness)
-        self.deadlines = Deadlines(self.stalls.look)
+        self.deadlines = Deadlines(self.stalls.check)
         self.metrics = Metrics(self, self.live, self.admission.waiting)
         self._listeners: list[Callable[[Snapshot], None]] = []
         self.background_tasks: set[asyncio.Task[None]] = set()
@@ -95,7 +96,7 @@ class Engine:
         self._check_open()
         if self._process != os.getpid():
             raise forked("this orchestrator")
-        self.stalls.keep_watch()
+        self.stalls.start()
         self.admission.check_room(plan)
         trial = LiveTrial(self, plan, self.trials.usable_id(trial_id), checked_seed(seed))
         self.weight_store.catch_up()
@@ -171,8 +172,9 @@ class Engine:
 
         async def send() -> None:
             if problem := await datalog.run(trial.id, user_id, self.services.credentials):
-                trial.rules.warnings.add(f"The datalog failed: {problem}")
-                if trial.rules.state is TrialState.ENDED:  # too late for its record
+                text = f"The datalog failed: {problem}"
+                trial.warn(TrialWarning(WarningCode.DATALOG_FAILED, text))
+                if trial.is_over:  # too late for its record
                     log.warning(
                         "The datalog of trial %s failed: %s",
                         trial.id,

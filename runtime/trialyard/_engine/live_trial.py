@@ -1,4 +1,4 @@
-"""Drives the rules of one trial: hands them events with the time, and carries out their effects."""
+"""`LiveTrial`, the driver of one trial's rules on the event loop."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable
@@ -61,13 +61,13 @@ from trialyard._store.results import TrialResult
 from trialyard._store.writer import TrialHeader
 
 TickSink = Callable[[Tick, TrialState], None]
-"""Gets each tick once it is complete, and the trial's state then: ENDED comes with the last."""
+"""A callback for each complete tick, with the trial's state then, which is ENDED for the last."""
 
 _NOBODY = Nobody()
 
 
 class EngineParts(Protocol):
-    """What all the trials of an orchestrator share."""
+    """The parts of an engine that all its trials share."""
 
     settings: Settings
     host: Host
@@ -82,7 +82,10 @@ class EngineParts(Protocol):
 
 
 class LiveTrial:
-    """The `Uplink` of all its participants."""
+    """A trial under way. It gives `Rules` events with the time, and carries out their effects.
+
+    It is the `Uplink` of all its participants.
+    """
 
     def __init__(self, engine: EngineParts, plan: Plan, trial_id: str, seed: int) -> None:
         # Keep to 29 attributes: with more, CPython looks each one up by name, on every tick.
@@ -97,7 +100,7 @@ class LiveTrial:
         self.sinks: list[TickSink] = []
         self.reward = self.rules.reward  # it has no effects, and needs no time
         self.pictures: PictureCache | None = None
-        """Only once a picture has been asked for, or recorded."""
+        """None until a picture has been asked for or recorded."""
         self.diagnostics = Diagnostics(self.rules)
         self.world: bytes | None = None
         """What the environment last gave to `set_state`."""
@@ -129,14 +132,14 @@ class LiveTrial:
 
     @cached_property
     def reaction_log(self) -> ReactionLog:
-        """Made on first use, so that a trial that nobody steers pays nothing for it."""
+        """The reaction log, made on first use so that a trial that nobody steers pays nothing."""
         reaction_log = ReactionLog(self.rules, self.limits)
         self.sinks.append(reaction_log.add)
         return reaction_log
 
     @cached_property
     def seat_tokens(self) -> dict[str, str]:
-        """By the name of each seat that is left to a client."""
+        """The token of each seat that is left to a client, by name."""
         return {each.name: new_seat_token() for each in self.spec.actors if each.endpoint == CLIENT}
 
     @cached_property
@@ -213,7 +216,7 @@ class LiveTrial:
         return (self._finished if self.state is TrialState.ENDED else monotonic()) - self._began
 
     def wall_time(self, reading: float) -> float:
-        """A time that the rules noted, in seconds since the Unix epoch."""
+        """Convert a time that the rules noted to seconds since the Unix epoch."""
         return self.epoch + (reading or monotonic())
 
     def result(self) -> TrialResult:
@@ -241,6 +244,7 @@ class LiveTrial:
         )
 
     def init(self, who: int) -> SessionInit:
+        """Return what a participant is told before it starts."""
         seat = self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]
         init = SessionInit(
             trial_id=self.id,
@@ -276,10 +280,11 @@ class LiveTrial:
         self.rules.warnings.add(warning, subject)
 
     def place(self, who: int, endpoint: str) -> None:
+        """Note which replica plays this participant."""
         self.diagnostics.endpoints[self.rules.cast.names[who]] = endpoint
 
     def is_awaiting(self, who: int) -> bool:
-        """False once the trial has given up on this participant."""
+        """Whether the trial still wants this participant, rather than having given up on it."""
         return self._downlinks[who] is not _NOBODY
 
     def free_seats(self) -> list[int]:
@@ -287,11 +292,11 @@ class LiveTrial:
         return self.rules.free_seats()
 
     def vacated_seats(self) -> list[int]:
-        """Those whose last holder can no longer be heard from, and mistaken for the next."""
+        """Return the seats that can be rejoined: their last holder's link has closed too."""
         return [who for who in self.rules.vacated_seats() if who not in self._linked]
 
     async def picture(self, seat: str | None = None) -> Picture | None:
-        """The whole world, or what a seat may see of it. After the end, the last that was drawn."""
+        """Fetch a picture of the world, or of one seat. After the end, the last one drawn."""
 
         def ask(key: str) -> bool:
             return bool(self.rules.tick.observations) and self._downlinks[ENVIRONMENT].draw(key)
@@ -300,9 +305,7 @@ class LiveTrial:
 
     def _picture_cache(self) -> PictureCache:
         if self.pictures is None:
-            self.pictures = PictureCache(
-                tuple(actor.name for actor in self.spec.actors), self.limits
-            )
+            self.pictures = PictureCache(self.cast.names[:-1], self.limits)
         return self.pictures
 
     # Events
@@ -327,9 +330,9 @@ class LiveTrial:
         self.rules.signal(signals, monotonic())
         self._apply()
 
-    def enclose(self, signals: Iterable[SentSignal]) -> None:
+    def queue_signals(self, signals: Iterable[SentSignal]) -> None:
         """Add signals to the next tick, without making it open any sooner."""
-        self.rules.pace.enclose(signals)
+        self.rules.pace.queue(signals)
 
     def rejoin(self, who: int) -> None:
         self.rules.rejoin(who)
@@ -348,7 +351,7 @@ class LiveTrial:
 
     def observe(self, who: int, observations: ObservationSet) -> None:
         if self._blockers:
-            self._engine.stalls.look()
+            self._engine.stalls.check()
         if self.spec.sources and who == ENVIRONMENT and not observations.final:
             self.sources.before_tick()
         self.rules.observe(who, observations, monotonic())
@@ -376,8 +379,8 @@ class LiveTrial:
         self._picture_cache().add(seat, current.number if tick == NOW else tick, picture)
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
-        if self._blockers:  # this may be the answer of one that overran its time by blocking
-            self._engine.stalls.look()
+        if self._blockers:  # the sender may have overrun its timeout by blocking the loop
+            self._engine.stalls.check()
         self.rules.act(who, tick, action, info, monotonic())
         if info is not None:
             self.diagnostics.note(who, info)
@@ -409,7 +412,7 @@ class LiveTrial:
         self._linked.discard(who)
         self._backlogs.pop(who, None)
         cut_off = remote and fault and fault.kind == "connection"
-        if cut_off and (seconds := self._engine.stalls.recent_absence()):
+        if cut_off and (seconds := self._engine.stalls.recent_stall()):
             fault = orchestrator_stalled(self.rules.cast.names[who], seconds)
         self.rules.left(who, fault, monotonic())
         self._apply()
@@ -422,6 +425,7 @@ class LiveTrial:
         self._apply()
 
     def lose_record(self, error: StoreError) -> None:
+        """Stop the trial, because the store could not record it."""
         assert self._recording is not None
         self.sinks.remove(self._recording.add)
         self._recording, self._lost_record = None, error
@@ -437,6 +441,7 @@ class LiveTrial:
     # Effects
 
     def _apply(self) -> None:
+        """Carry out the pending effects in order. Those of every tick are handled inline."""
         if self._applying:  # a local participant answered at once; the outer call keeps the order
             return
         self._applying = True
@@ -505,13 +510,14 @@ class LiveTrial:
         if self.spec.sources:
             self.sources.close()
         if self.pictures is not None:
-            self.pictures.expect_no_more()
+            self.pictures.close()
         if self._recording:  # nobody hears of the end before it is on disk
             self._recording.finish(self._result(state), self._report_end)
         else:
             self._report_end()
 
     def _report_end(self) -> None:
+        """Announce the end, now that the record is on disk or lost."""
         self.state = TrialState.ENDED
         self._recording = None
         self.sinks.clear()

@@ -1,4 +1,4 @@
-"""An orchestrator's metrics. A trial is counted when it ends, and a tick costs nothing."""
+"""The Prometheus metrics of an engine. They are counted as trials end, so a tick costs nothing."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sized
@@ -15,25 +15,29 @@ _ANSWERS_KEPT = 1_000
 _QUANTILES = (0.5, 0.9, 0.99)
 _UNDER_WAY = (TrialState.PENDING, TrialState.RUNNING, TrialState.TERMINATING)
 
-_Key = tuple[str, ...]
+_LabelValues = tuple[str, ...]
 
 
 class Metrics:
+    """The totals of an engine's ended trials. A scrape adds those of the live ones."""
+
     def __init__(self, engine: EngineParts, live: Mapping[str, LiveTrial], waiting: Sized) -> None:
         self._waiting = waiting
         self._engine = engine
         self._live = live
         self._labels = Labels()
-        self._outcomes: Counter[_Key] = Counter({(each.value,): 0 for each in Outcome})
-        self._failures: Counter[_Key] = Counter()
+        self._outcomes: Counter[_LabelValues] = Counter({(each.value,): 0 for each in Outcome})
+        self._failures: Counter[_LabelValues] = Counter()
         self._ticks = 0
-        self._latencies: dict[_Key, deque[float]] = defaultdict(lambda: deque(maxlen=_ANSWERS_KEPT))
+        self._latencies: dict[_LabelValues, deque[float]] = defaultdict(
+            lambda: deque(maxlen=_ANSWERS_KEPT)
+        )
 
     def add(self, trial: LiveTrial) -> None:
-        """One that has just ended."""
+        """Count a trial that has just ended."""
         rules = trial.rules
         lost = trial.ended.done() and not trial.ended.cancelled() and trial.ended.exception()
-        outcome = rules.ending.outcome if rules.ending and not lost else None
+        outcome = trial.ending.outcome if trial.ending and not lost else None
         self._outcomes[((outcome or Outcome.INTERRUPTED).value,)] += 1
         self._ticks += rules.steps
         if rules.failure:
@@ -44,14 +48,18 @@ class Metrics:
     def collect(self) -> Iterator[Family]:
         live = self._live.values()
         states = Counter(trial.state for trial in live)
-        under_way: dict[_Key, int] = {(each.name.lower(),): states[each] for each in _UNDER_WAY}
+        under_way: dict[_LabelValues, int] = {
+            (each.name.lower(),): states[each] for each in _UNDER_WAY
+        }
         ticks = self._ticks + sum(trial.rules.steps for trial in live)
         yield Family("trials", "counter", "Trials that have ended.", self._outcomes, ("outcome",))
         yield Family("failures", "counter", "Trials that failed.", self._failures, ("kind",))
         yield Family("live_trials", "gauge", "Trials under way.", under_way, ("state",))
         yield Family("ticks", "counter", "Action sets played.", {(): ticks})
         meaning, labels = "How long the latest answers took.", ("role", "implementation")
-        yield Family("latency_seconds", "summary", meaning, self._ranks(), (*labels, "quantile"))
+        yield Family(
+            "latency_seconds", "summary", meaning, self._quantiles(), (*labels, "quantile")
+        )
         yield Family("queue_depth", "gauge", "What is waiting.", self._depths(), ("queue",))
         if recorder := self._engine.recorder:
             meaning = "How far the store is behind the trials."
@@ -59,26 +67,27 @@ class Metrics:
             meaning = "What waits for the disk."
             yield Family("store_backlog_bytes", "gauge", meaning, {(): recorder.backlog})
 
-    def _meters(self, trial: LiveTrial) -> Iterator[tuple[_Key, Meter]]:
+    def _meters(self, trial: LiveTrial) -> Iterator[tuple[_LabelValues, Meter]]:
         for seat, meter in zip(trial.spec.participants, trial.rules.meters, strict=True):
             if meter.latencies:
                 role = "actor" if isinstance(seat, ActorSpec) else "environment"
                 yield (role, self._labels.of(seat.implementation)), meter
 
-    def _ranks(self) -> dict[_Key, float]:
+    def _quantiles(self) -> dict[_LabelValues, float]:
+        """Return the quantiles of the latest latencies, by role and implementation."""
         answers = defaultdict(list, {key: list(kept) for key, kept in self._latencies.items()})
         share = ceil(_ANSWERS_KEPT / max(len(self._live), 1))  # a scrape holds up the loop
         for trial in self._live.values():
             for key, meter in self._meters(trial):
                 answers[key] += islice(reversed(meter.latencies), share)
-        ranks = {}
+        quantiles = {}
         for key, seconds in answers.items():
             seconds.sort()
             for quantile in _QUANTILES:
-                ranks[*key, str(quantile)] = seconds[ceil(len(seconds) * quantile) - 1]
-        return ranks
+                quantiles[*key, str(quantile)] = seconds[ceil(len(seconds) * quantile) - 1]
+        return quantiles
 
-    def _depths(self) -> dict[_Key, float]:
+    def _depths(self) -> dict[_LabelValues, float]:
         return {
             ("waiting_trials",): len(self._waiting),
             ("held_trials",): sum(trial.rules.has_backpressure for trial in self._live.values()),

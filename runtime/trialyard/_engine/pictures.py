@@ -1,4 +1,4 @@
-"""The latest pictures of one trial, and those who wait for the next."""
+"""The cache of a live trial's pictures."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,28 +12,33 @@ _SECONDS_IN_TRANSIT = 2
 
 
 class PictureCache:
+    """The latest picture of the world and of each seat, with the requests that are pending."""
+
     def __init__(self, seats: tuple[str, ...], limits: Limits) -> None:
         self._limits = limits
         self._seats = seats
         self._latest: dict[str, tuple[int, Picture | None]] = {}
-        self._asked: dict[str, tuple[asyncio.Future[None], float]] = {}
+        self._pending: dict[str, tuple[asyncio.Future[None], float]] = {}
 
     async def fetch(
         self, seat: str | None, tick: int, ask: Callable[[str], bool]
     ) -> Picture | None:
-        """That of `tick` or later, if it comes in time. `ask` says whether an answer will come."""
-        key, deadline = (
-            self._key(seat),
-            monotonic() + self._limits.draw_seconds.value + _SECONDS_IN_TRANSIT,
-        )
+        """Return a picture of `tick` or later if one comes in time, or else the latest.
+
+        `ask` requests one from the environment, and returns whether an answer will come.
+        """
+        key = self._key(seat)
+        deadline = monotonic() + self._limits.draw_seconds.value + _SECONDS_IN_TRANSIT
         while self._latest.get(key, (-1, None))[0] < tick and (now := monotonic()) < deadline:
-            if key not in self._asked or self._asked[key][1] <= now:  # viewers share one request
-                self._asked[key] = asyncio.get_running_loop().create_future(), deadline
+            if (
+                key not in self._pending or self._pending[key][1] <= now
+            ):  # viewers share one request
+                self._pending[key] = asyncio.get_running_loop().create_future(), deadline
                 if not ask(key):
-                    del self._asked[key]
+                    del self._pending[key]
                     break
-            if key in self._asked:
-                await asyncio.wait([self._asked[key][0]], timeout=deadline - now)
+            if key in self._pending:
+                await asyncio.wait([self._pending[key][0]], timeout=deadline - now)
         return self._latest.get(key, (-1, None))[1]
 
     def add(self, seat: str, tick: int, picture: Picture | None) -> None:
@@ -41,12 +46,13 @@ class PictureCache:
             return
         if tick >= self._latest.get(seat, (-1, None))[0]:
             self._latest[seat] = tick, picture
-        if seat in self._asked:
-            self._asked.pop(seat)[0].set_result(None)
+        if seat in self._pending:
+            self._pending.pop(seat)[0].set_result(None)
 
-    def expect_no_more(self) -> None:
-        while self._asked:
-            self._asked.popitem()[1][0].set_result(None)
+    def close(self) -> None:
+        """Wake those who wait for a picture, because the trial has ended."""
+        while self._pending:
+            self._pending.popitem()[1][0].set_result(None)
 
     def _key(self, seat: str | None) -> str:
         if seat is not None and seat not in self._seats:

@@ -1,4 +1,4 @@
-"""What a live trial keeps for those who steer it: the ticks they await, and its reaction log."""
+"""The reaction log of a live trial: its latest ticks with signals, and what the actors did."""
 
 import asyncio
 from collections import OrderedDict
@@ -13,6 +13,8 @@ from trialyard._store.history import History, TickRecord
 
 
 class ReactionLog:
+    """A bounded log of the ticks that carried signals, and futures for ticks that are awaited."""
+
     def __init__(self, rules: Rules, limits: Limits) -> None:
         self._limits = limits
         self.history = History(rules.spec, Types(), tuple)
@@ -22,7 +24,7 @@ class ReactionLog:
         self._size = 0
 
     def expect(self, number: int) -> asyncio.Future[TickRecord | None]:
-        """For a tick that is not complete yet. It gives None if the trial ends before it opens."""
+        """Return a future for a tick that is not complete. It gives None if that never opens."""
         if number not in self._awaited:
             self._awaited[number] = asyncio.get_running_loop().create_future()
         return self._awaited[number]
@@ -31,7 +33,7 @@ class ReactionLog:
         return [self.history.record_of(tick).reaction() for tick in self._reactions.values()]
 
     def add(self, tick: Tick, state: TrialState) -> None:
-        """A `TickSink`."""
+        """Take a tick that is complete. This is a `TickSink`."""
         if tick.signals:
             self._log(tick)
         for reward in tick.rewards:
@@ -47,9 +49,8 @@ class ReactionLog:
         kept = self._reactions[tick.number] = Tick(tick.number, len(tick.actions))
         kept.signals, kept.actions = tick.signals, tick.actions
         self._size += _size(kept)
-        while len(self._reactions) > (
-            1 if self._size > self._limits.reaction_bytes.value else self._limits.reactions.value
-        ):
+        most_bytes, most = self._limits.reaction_bytes.value, self._limits.reactions.value
+        while len(self._reactions) > (1 if self._size > most_bytes else most):
             self._size -= _size(self._reactions.popitem(last=False)[1])
 
 

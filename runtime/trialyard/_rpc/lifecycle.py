@@ -132,7 +132,7 @@ class Lifecycle:
                 for actor in snapshot.spec.actors:
                     info.actors_in_trial.add(name=actor.name, actor_class=actor.actor_class)
             trial = self._engine.live.get(info.trial_id)
-            if request.get_latest_observation and trial and (tick := trial.rules.tick).observations:
+            if request.get_latest_observation and trial and (tick := trial.open_tick).observations:
                 latest = messages.observation_set(tick.number, tick.observations.payloads)
                 info.latest_observation.CopyFrom(latest)
             reply.trial.append(info)

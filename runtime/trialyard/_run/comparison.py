@@ -1,4 +1,4 @@
-"""Finds where two plays of one trial part ways, a tick at a time.
+"""Comparison of two plays of one trial, a tick at a time, up to their first difference.
 
 Times, and the order in which different participants sent things, do not count.
 """
@@ -28,6 +28,8 @@ _Fields = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Difference:
+    """The first value that differs between two plays of one trial."""
+
     tick: int
     participant: str
     """Who sent the values."""
@@ -46,25 +48,26 @@ class Difference:
 def first_difference(
     spec: TrialSpec, first: Iterable[Tick], second: Iterable[Tick]
 ) -> Difference | None:
-    reader = TickReader(spec, Types())
+    """Compare everything that every participant sent."""
+    fields = TickFields(spec, Types())
     for number, ticks in enumerate(zip_longest(first, second)):
-        stages = (reader.stages(tick or Tick(number, len(spec.actors))) for tick in ticks)
-        for (who, one), (_, other) in zip(*stages, strict=True):
-            for mismatch in reader.mismatches(one, other):
+        parts = (fields.by_sender(tick or Tick(number, len(spec.actors))) for tick in ticks)
+        for (who, one), (_, other) in zip(*parts, strict=True):
+            for mismatch in fields.mismatches(one, other):
                 return Difference(number, spec.participants[who].name, *mismatch)
     return None
 
 
 def divergence(
-    then: "TickReader", now: "TickReader", recorded: Tick, present: Tick, extent: Extent
+    then: "TickFields", now: "TickFields", recorded: Tick, present: Tick, extent: Extent
 ) -> Divergence | None:
-    """Looks only at what the environment produced."""
+    """Compare what the environment sent in one tick with what its record shows."""
     if extent is not Extent.WHOLE and not (recorded.observations and present.observations):
         return None
-    one, other = then.opening(recorded), now.opening(present)
+    one, other = then.observation_fields(recorded), now.observation_fields(present)
     if extent is not Extent.OBSERVATIONS:
-        one |= then.closing(recorded)
-        other |= now.closing(present)
+        one |= then.step_fields(recorded)
+        other |= now.step_fields(present)
     if extent is Extent.BEGINNING:
         one["waited_for_actions"] = other["waited_for_actions"]
         for key in ("rewards", "messages", "dismissals"):
@@ -77,33 +80,33 @@ def divergence(
 
 @dataclass(frozen=True, slots=True)
 class _Encoded:
-    """Opened only if the bytes differ, which those of equal maps may."""
+    """A serialized value. It is decoded only if the bytes differ, as those of equal maps may."""
 
     data: bytes
     type_name: str
     types: Types = field(compare=False)
 
 
-class TickReader:
-    """Lays a tick out as the fields to compare."""
+class TickFields:
+    """A converter of ticks to the named fields that are compared."""
 
     def __init__(self, spec: TrialSpec, types: Types, *, as_cogment: bool = False) -> None:
-        """With `as_cogment`, only what an environment can send over Cogment's protocol."""
+        """`as_cogment` keeps only what an environment can send over Cogment's protocol."""
         self._actors = spec.actors
         self._names = [each.name for each in spec.participants]
         self._types = types
         self._as_cogment = as_cogment
-        self._shows_its_id = traits_of(spec.environment.adapter).has_episode_id
+        self._has_episode_id = traits_of(spec.environment.adapter).has_episode_id
 
     def mismatches(self, one: _Fields, other: _Fields) -> Iterator[tuple[str, str, str]]:
-        """An OpenEnv environment shows the id of its episode, which no two trials share."""
+        """Yield each path that differs, with both values. No two trials share an episode's id."""
         for mismatch in _mismatches("", one, other):
-            if not (self._shows_its_id and mismatch[0].endswith(".episode_id")):
+            if not (self._has_episode_id and mismatch[0].endswith(".episode_id")):
                 yield mismatch
 
-    def stages(self, tick: Tick) -> Iterator[tuple[int, _Fields]]:
-        """What was sent and by whom, causes before their effects."""
-        yield ENVIRONMENT, self.opening(tick)
+    def by_sender(self, tick: Tick) -> Iterator[tuple[int, _Fields]]:
+        """Yield each sender with the fields that it sent, causes before their effects."""
+        yield ENVIRONMENT, self.observation_fields(tick)
         for who, actor in enumerate(self._actors):
             acted = {
                 "action": self._encoded(tick.actions[who], actor.action_type),
@@ -111,9 +114,10 @@ class TickReader:
                 "status": _STATUSES.get(tick.statuses[who], _ABSENT),
             }
             yield who, acted | self._sent(tick, who)
-        yield ENVIRONMENT, self.closing(tick)
+        yield ENVIRONMENT, self.step_fields(tick)
 
-    def opening(self, tick: Tick) -> _Fields:
+    def observation_fields(self, tick: Tick) -> _Fields:
+        """Return the fields of the tick's observations."""
         fields: _Fields = {}
         if given := tick.observations:
             extras = given.extras or {}
@@ -127,7 +131,8 @@ class TickReader:
             fields["acting"] = "all" if acting is None else tuple(self._names[i] for i in acting)
         return fields
 
-    def closing(self, tick: Tick) -> _Fields:
+    def step_fields(self, tick: Tick) -> _Fields:
+        """Return the rest of what the environment sent during the tick."""
         dismissals = [
             {"actor": self._names[each.actor], **self._seen(each.actor, each.payload, each.extras)}
             for each in tick.dismissals
@@ -187,7 +192,7 @@ def _mismatches(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, str
     if one == other:
         return
     if isinstance(one, _Encoded) or isinstance(other, _Encoded):
-        yield from _mismatches(path, _opened(one), _opened(other))
+        yield from _mismatches(path, _decoded(one), _decoded(other))
     elif isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             yield from _mismatches(f"{path}.{key}", one.get(key, _ABSENT), other.get(key, _ABSENT))
@@ -198,7 +203,7 @@ def _mismatches(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, str
         yield path.lstrip("."), _brief(one), _brief(other)
 
 
-def _opened(value: Any) -> Any:
+def _decoded(value: Any) -> Any:
     if isinstance(value, _Encoded):
         return as_json(value.types.decode(value.type_name, value.data))
     return value
@@ -206,6 +211,6 @@ def _opened(value: Any) -> Any:
 
 def _brief(value: Any) -> str:
     if isinstance(value, dict):  # a whole reward, message or dismissal
-        value = {key: _opened(item) for key, item in value.items() if item is not _ABSENT}
+        value = {key: _decoded(item) for key, item in value.items() if item is not _ABSENT}
     text = repr(list(value) if isinstance(value, tuple) else value)
     return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."

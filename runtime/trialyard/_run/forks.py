@@ -22,7 +22,7 @@ from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
-from trialyard._run.comparison import TickReader, divergence
+from trialyard._run.comparison import TickFields, divergence
 from trialyard._spaces.space import ANYTHING
 from trialyard._store.decoding import Opaque, Types
 from trialyard._store.history import History
@@ -171,7 +171,7 @@ class Parent:
                 "The limit counts the replayed ticks too."
             )
         then, now = [
-            TickReader(spec, types, as_cogment=self.spoke_cogment)
+            TickFields(spec, types, as_cogment=self.spoke_cogment)
             for types in (self.history.types, Types())
         ]
         return Script(

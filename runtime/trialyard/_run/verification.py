@@ -1,4 +1,4 @@
-"""Plays a record to today's environment code, to see whether that still does the same."""
+"""Verification: a record is replayed to the present environment code, to see if it still agrees."""
 
 import asyncio
 from dataclasses import replace
@@ -65,6 +65,8 @@ class _WeightsAsPlayed(WeightSource):
 
 
 class Verification:
+    """One check of a recorded trial against the project's environment, with no actors."""
+
     def __init__(
         self, parent: Parent, planner: Planner, store: Path, environment: Player | None = None
     ) -> None:
@@ -76,9 +78,10 @@ class Verification:
         self.note = _NO_SEED if parent.spoke_cogment else ""
         self.divergence: Divergence | None = None
         self.traceback = ""
-        """Of today's crash, if that is the difference."""
+        """The traceback of the replay's crash, if that is the difference."""
 
     async def run(self) -> Divergence | None:
+        """Replay the record, and return the first divergence, if any."""
         weights = _WeightsAsPlayed(self._store, self._parent)
         engine = Engine(self._settings, weight_store=weights.weight_store, weights=weights)
         try:
@@ -90,16 +93,15 @@ class Verification:
         assert replay is not None
         if replay.read_error:
             raise replay.read_error
-        if found := replay.divergence or _other_crash(self._parent, result):
+        if found := replay.divergence or _crash_divergence(self._parent, result):
             self.divergence = replace(found, note=self.note)
-            self.traceback = (
-                result.error.traceback if result.error and not replay.divergence else ""
-            )
+            if result.error and not replay.divergence:
+                self.traceback = result.error.traceback
         return self.divergence
 
 
-def _other_crash(parent: Parent, result: TrialResult) -> Divergence | None:
-    """The same exception at the same tick is the same crash: its text may hold an address."""
+def _crash_divergence(parent: Parent, result: TrialResult) -> Divergence | None:
+    """Compare the crashes by tick and exception type only, since a text may hold an address."""
     name, error = parent.environment.name, result.error
     crash = parent.crash
     then = (crash.tick, crash.message) if crash else _late_crash(name, parent.result)
@@ -114,7 +116,7 @@ def _other_crash(parent: Parent, result: TrialResult) -> Divergence | None:
 
 
 def _late_crash(name: str, result: TrialResult) -> tuple[int, str] | None:
-    """After the last observations, an exception only draws a warning."""
+    """Find a crash after the last observations, which only draws a warning."""
     for warning in coded_warnings(result):
         if warning.code is WarningCode.LATE_CRASH and warning.participant == name:
             return warning.tick or 0, warning.exception

@@ -13,6 +13,7 @@ from trialyard._core.seeds import actor_seed, checked_seed
 from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import declared_fields
+from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import plain
 from trialyard._spaces import text_form
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json
@@ -65,7 +66,7 @@ class EnvironmentFactory:
     def _options(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """A hosted OpenEnv class sorts the columns out itself."""
         plan = self._table.plan
-        takes_any = plan.spec.environment.adapter.lower().startswith("openenv:")
+        takes_any = traits_of(plan.spec.environment.adapter).takes_any_reset_key
         known = row if takes_any else declared_fields(plan)
         return {
             key: value

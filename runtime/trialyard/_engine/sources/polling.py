@@ -1,4 +1,4 @@
-"""Turns a trial's sources into signals, and keeps track of their health."""
+"""The polling of a trial's sources: it turns their items into signals, and tracks their health."""
 
 import asyncio
 import inspect
@@ -23,7 +23,7 @@ from trialyard._engine.sources.feeds import Feed
 from trialyard._project.sources import function_of
 from trialyard._sessions.signals import Draft, read_signals
 
-USUAL_SECONDS = {"rss": 60.0, "file": 1.0, "run": 1.0}
+DEFAULT_INTERVALS = {"rss": 60.0, "file": 1.0, "run": 1.0}
 SECONDS_FOR_A_CALL = 60.0
 LONGEST_BACK_OFF = 900.0
 _SECONDS_FOR_ROOM = 0.05
@@ -31,7 +31,9 @@ _SECONDS_FOR_A_GENERATOR = 1.0  # it yields when it will, so a refresh cannot wa
 _INTERVALS_UNTIL_STALE = 3
 
 
-class Signalled(Protocol):
+class SignalledTrial(Protocol):
+    """A trial, as its sources see it."""
+
     spec: TrialSpec
 
     @property
@@ -49,24 +51,24 @@ class Signalled(Protocol):
     @property
     def waiting_signals(self) -> int: ...
     def signal(self, signals: Iterable[SentSignal]) -> None: ...
-    def enclose(self, signals: Iterable[SentSignal]) -> None: ...
+    def queue_signals(self, signals: Iterable[SentSignal]) -> None: ...
     def warn(self, warning: TrialWarning, subject: Hashable = None) -> None: ...
 
 
 class Sources:
-    """They start with the first tick that is not replayed, and end with the trial."""
+    """The sources of one trial. They start with its first live tick, and end with it."""
 
-    def __init__(self, trial: Signalled, tasks: set[asyncio.Task[None]]) -> None:
-        """Whoever owns `tasks` waits for those that are left when it closes."""
+    def __init__(self, trial: SignalledTrial, tasks: set[asyncio.Task[None]]) -> None:
+        """The sources' tasks are added to `tasks`, whose owner waits for them when it closes."""
         self._sources = {spec.name: _Source(spec, trial, tasks) for spec in trial.spec.sources}
         self._trial = trial
 
     def health(self) -> list[dict[str, Any]]:
-        """As JSON, in the order of the scenario."""
+        """Return each source's health as JSON, in the order of the scenario."""
         return [source.health() for source in self._sources.values()]
 
     async def refresh(self, name: str | None = None) -> list[dict[str, Any]]:
-        """Read one source, or all, now, whatever their back-off. Gives the health that results."""
+        """Read one source, or all, at once, whatever their back-off. Return their health."""
         if name is not None and not (isinstance(name, str) and name in self._sources):
             hint = suggest(str(name)[:80], self._sources) if self._sources else "It has none."
             raise UsageError(f'The trial has no source "{name!s:.80}". {hint}')
@@ -77,7 +79,7 @@ class Sources:
         return self.health()
 
     def before_tick(self) -> None:
-        """The environment has made the next observations, and the rules are about to get them."""
+        """Prepare the next tick's signals. Call it just before the rules get its observations."""
         tick, replay, recorded, replayed = self._trial.open_tick, self._trial.replay, None, False
         number = tick.number + (tick.observations is not None)
         if replay:
@@ -92,11 +94,15 @@ class Sources:
 
 
 class _Source:
-    def __init__(self, spec: SourceSpec, trial: Signalled, tasks: set[asyncio.Task[None]]) -> None:
+    """One source: the task that polls it, with back-off, and its health."""
+
+    def __init__(
+        self, spec: SourceSpec, trial: SignalledTrial, tasks: set[asyncio.Task[None]]
+    ) -> None:
         self._tasks = tasks
         self._spec = spec
         self._trial = trial
-        self._interval = spec.every or USUAL_SECONDS[spec.kind]
+        self._interval = spec.every or DEFAULT_INTERVALS[spec.kind]
         self._events = EventFile(spec, trial.limits)
         self._feed = Feed(spec.address, trial.limits)
         self._replayed: Counter[int] = Counter()
@@ -135,7 +141,7 @@ class _Source:
         }
 
     def before_tick(self, number: int, recorded: Tick | None, replayed: bool) -> None:
-        """What a record has brought already is passed over."""
+        """Start polling, or read the tick's event. Items that a replay supplies are skipped."""
         every = self._spec.every_ticks
         if not every:
             if recorded:
@@ -146,7 +152,7 @@ class _Source:
             signals = self._next_by_tick()
             if signals and not (recorded or replayed):
                 self._items += len(signals)
-                self._trial.enclose(signals)
+                self._trial.queue_signals(signals)
 
     async def refresh(self) -> None:
         if self._stopped_at:
@@ -195,9 +201,9 @@ class _Source:
             if refreshed:
                 refreshed.set_result(None)
             backed_off = min(self._interval * 2 ** min(self._failures, 30), LONGEST_BACK_OFF)
-            await self._rest(began + max(self._interval, backed_off) - monotonic())
+            await self._sleep(began + max(self._interval, backed_off) - monotonic())
 
-    async def _rest(self, seconds: float) -> None:
+    async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(0)  # a source that never waits must still share the loop
         if seconds > 0:
             with suppress(TimeoutError):
@@ -212,14 +218,14 @@ class _Source:
         elif isinstance(result := self._function()(), AsyncGenerator):
             await self._follow(result)
         else:
-            await self._send(_drafts(await _in_time(result), self._trial.limits))
+            await self._send(_drafts(await _with_timeout(result), self._trial.limits))
 
     async def _play_one(self) -> None:
         while True:
             try:
                 draft = await asyncio.to_thread(self._events.next)
             except BadLine as error:
-                self._note(error)
+                self._note_error(error)
                 continue
             if draft is None:
                 self._succeed("finished")
@@ -230,11 +236,11 @@ class _Source:
             return
 
     def _next_by_tick(self) -> list[SentSignal]:
-        """Read on the loop, so that the same tick always gets the same event."""
+        """Read the next event on the loop, so that the same tick always gets the same one."""
         try:
             draft = self._events.next()
         except BadLine as error:
-            self._note(error)
+            self._note_error(error)
         except TrialyardError as error:
             self._fail(error)
         else:
@@ -251,11 +257,11 @@ class _Source:
                     self._refreshed.set_result(None)
                 self._refreshed = None
                 self._wake.clear()
-                await self._rest(self._spec.every)
+                await self._sleep(self._spec.every)
         self._succeed("finished")
 
     async def _send(self, drafts: list[Draft]) -> None:
-        """Waits while the next tick is full, so that nothing is lost."""
+        """Send items as signals. This waits while the next tick is full, so none is lost."""
         self._succeed("ok")
         drafts = [each for each in drafts if not self._was_replayed(each)]
         room = _room(self._trial.limits)
@@ -281,7 +287,7 @@ class _Source:
         return found
 
     def _addressed(self, drafts: list[Draft]) -> list[SentSignal]:
-        """An item's own `to` may narrow that of its source, but never widen it."""
+        """Resolve the receivers. An item's `to` may narrow its source's, but never widen it."""
         cast, signals = self._trial.cast, []
         allowed = {who for name in self._spec.to or ["*"] for who in cast.targets.get(name, ())}
         allowed -= cast.dismissed
@@ -289,7 +295,7 @@ class _Source:
             for name in set(draft.to) - cast.targets.keys():
                 place = self._events.place and f"{self._events.place}: "
                 hint = suggest(name[:80], cast.names[:-1])
-                self._note(UsageError(f'{place}the trial has no actor "{name[:80]}". {hint}'))
+                self._note_error(UsageError(f'{place}the trial has no actor "{name[:80]}". {hint}'))
             named = {who for name in draft.to or ["*"] for who in cast.targets.get(name, ())}
             if receivers := tuple(sorted(named & allowed)):
                 source = draft.source or self._spec.name
@@ -302,9 +308,9 @@ class _Source:
     def _fail(self, error: BaseException) -> None:
         self._status = "failing"
         self._failures += 1
-        self._note(error)
+        self._note_error(error)
 
-    def _note(self, error: BaseException) -> None:
+    def _note_error(self, error: BaseException) -> None:
         fault, ours = fault_of(error), isinstance(error, TrialyardError)
         self._last_error, self._last_error_at = str(error) if ours else fault.message, time()
         text = f'The source "{self._spec.name}" failed: {self._last_error}'
@@ -314,11 +320,11 @@ class _Source:
 
 
 def _room(limits: Limits) -> int:
-    """The other half is left for those who signal by hand."""
+    """Return how many signals sources may add to a tick: half, leaving the rest to callers."""
     return max(min(limits.signals_per_tick.value, limits.signals_per_second.value) // 2, 1)
 
 
-async def _in_time(result: Any) -> Any:
+async def _with_timeout(result: Any) -> Any:
     try:
         async with asyncio.timeout(SECONDS_FOR_A_CALL) as deadline:
             return await result if inspect.isawaitable(result) else result

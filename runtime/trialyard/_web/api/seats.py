@@ -81,13 +81,13 @@ class WebSeat:
     def is_awaited(self) -> bool:
         """Whether the open tick waits for an action that nobody has given yet."""
         asked = self.trial.open_tick.statuses[self._who] == AWAITED
-        return asked and self._who in self.trial.rules.awaited and self._ready is None
+        return asked and self._who in self.trial.awaited and self._ready is None
 
     @property
     def acts_next(self) -> bool:
         """Whether the next tick, which the pace is holding back, will ask this seat to act."""
         shown = self.trial.open_tick.observations
-        remains = self._who in self.trial.rules.cast.remaining
+        remains = self._who in self.trial.cast.remaining
         return bool(shown and remains and (shown.acting is None or self._who in shown.acting))
 
     def read(self, data: Any) -> Any:

@@ -62,9 +62,9 @@ def steering_routes(api: ApiContext) -> APIRouter:
         trial = await repository.require_local(id)
         given = "tick_interval" in body.model_fields_set
         with field_errors("tick_interval"):
-            interval = body.tick_interval if given else trial.rules.tick_interval
+            interval = body.tick_interval if given else trial.tick_interval
             await LocalTrial(trial).set_pace(interval)
-        return await entry_of(trial.id) | {"tick_interval": trial.rules.tick_interval}
+        return await entry_of(trial.id) | {"tick_interval": trial.tick_interval}
 
     @router.post("/tick", **route_docs(202, 404, 409, 422, 429, takes=OpenTick))
     @api.route
@@ -105,9 +105,9 @@ def steering_routes(api: ApiContext) -> APIRouter:
 
 def _check_signals(trial: LiveTrial, body: OpenTick | SendSignals) -> None:
     """Validate `to` and `signals` separately, so that an error names the right field."""
-    if body.to is not None and not trial.rules.is_ending:
+    if body.to is not None and not trial.is_ending:
         with field_errors("to"):
-            read_signals("any", trial.limits, body.to)[0].addressed(trial.rules.cast)
+            read_signals("any", trial.limits, body.to)[0].addressed(trial.cast)
     with field_errors("signals"):
         read_signals(body.signals or (), trial.limits, body.to)
 
@@ -115,7 +115,7 @@ def _check_signals(trial: LiveTrial, body: OpenTick | SendSignals) -> None:
 async def _until_actions_are_due(trial: LiveTrial, seats: Mapping[str, WebSeat]) -> None:
     """Wait for a tick whose choices are known, since actions are validated against them."""
     deadline = monotonic() + LONGEST_WAIT
-    while not (trial.rules.is_ending or "pace" in trial.rules.awaited or _any_awaited(seats)):
+    while not (trial.is_ending or "pace" in trial.awaited or _any_awaited(seats)):
         if monotonic() > deadline:
             message = "The trial is still busy with an earlier tick, so nothing was done."
             raise Refusal(409, "busy", f"{message} Try again.")
@@ -159,6 +159,6 @@ async def _answer(
     if record is None:
         waiting = {"tick": coming.number, "waiting_for": steering.awaited_seats(trial)}
         return json_response(waiting, 202)
-    if trial.rules.ending:  # so that the caller's next look finds the outcome
+    if trial.ending:  # so that the caller's next look finds the outcome
         await asyncio.wait([trial.ended], timeout=_SECONDS_TO_END)
     return render(record)

@@ -148,7 +148,7 @@ def _progress(trial: LiveTrial | None) -> dict[str, Any]:
     if trial is None:
         return {"here": False, "waiting_for": []}
     waiting_for = steering.awaited_seats(trial)
-    return {"here": True, "waiting_for": waiting_for, "tick_interval": trial.rules.tick_interval}
+    return {"here": True, "waiting_for": waiting_for, "tick_interval": trial.tick_interval}
 
 
 def _page(reader: TrialReader, start: int, limit: int) -> dict[str, Any]:

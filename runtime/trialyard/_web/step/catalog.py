@@ -22,6 +22,7 @@ from trialyard._core.spec import ActorSpec
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._engine.trial_registry import LONGEST_ID
+from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
 from trialyard._project.scenarios import DEFAULT
 from trialyard._run.options import TrialOptions
@@ -89,7 +90,7 @@ class ScenarioCatalog:
         ignored = [key for key in config if key not in taken]
         config = {key: value for key, value in config.items() if key in taken}
         episode_id = _episode_id(given)
-        if "episode_id" in given and plan.spec.environment.is_openenv:
+        if "episode_id" in given and traits_of(plan.spec.environment.adapter).has_episode_id:
             config["episode_id"] = episode_id
         max_ticks = _read(given, "max_ticks", scalars.count)
         if config or max_ticks is not None:
@@ -120,13 +121,14 @@ class ScenarioCatalog:
     def _scenario(self, config: dict[str, Any]) -> str | None:
         """Return the scenario to play. A task that names one is removed from `config`."""
         named = None
+        takes_any_key = traits_of(self.plan.spec.environment.adapter).takes_any_reset_key
         for key in TASK_KEYS:
             if key not in config:
                 continue
             task = config[key]
             if isinstance(task, str) and task in self.scenarios and named in (None, task):
                 named = config.pop(key)
-            elif named or self.plan.spec.environment.is_openenv or set(self.scenarios) <= {DEFAULT}:
+            elif named or takes_any_key or set(self.scenarios) <= {DEFAULT}:
                 continue
             elif key not in declared_fields(self.plan):
                 message = f"There is no task {scalars.quoted(str(task))}."
