@@ -17,6 +17,7 @@ from arena_scripts import (
 )
 
 import trialyard
+from trialyard._sessions.internals import inbox_of
 
 SHORT = 0.05
 OPTIONAL = {"actors.bo.optional": True}
@@ -212,7 +213,7 @@ async def floods_bo(session):
 
 async def reads_when_told(session):
     session.start()
-    await until(lambda: len(session._inbox._events) == FLOOD)
+    await until(lambda: inbox_of(session).unread == FLOOD)
     session.send_message(Note(), ["env"])
     await flag(session, "read")
     async for _ in events(session):

@@ -159,7 +159,7 @@ async def test_an_answer_for_a_closed_tick_is_never_taken_for_the_next(yard):
     paced = {"tick_interval": 0.01, "environment.config.ticks": 10**6}
     trial = await yard.start(actors={"ana": gate.policy}, settings=paced)
     ticks = []
-    trial._started.sinks.append(lambda tick, _: ticks.append(tick))
+    trial._live.sinks.append(lambda tick, _: ticks.append(tick))
     while len(ticks) < 3:
         await asyncio.sleep(0.005)
     gate.open.set()

@@ -53,7 +53,7 @@ class Host:
         on_error: ErrorHandler | None = None,
         weights: WeightCache | None = None,
     ) -> None:
-        """`on_error` sees each exception of user code, besides the trial that it fails."""
+        """`on_error` is called with each exception of user code, which also fails its trial."""
         self.limits = limits
         self._on_error = on_error
         self._weights = weights or WeightCache()

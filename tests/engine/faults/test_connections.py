@@ -95,7 +95,7 @@ async def test_an_optional_seat_is_joined_again_but_not_over_cogments_protocol(r
             await call.read()
 
     second = await join("steady")
-    while trial._started.vacated_seats():
+    while trial._live.vacated_seats():
         assert second.returncode is None
         await asyncio.sleep(0.01)
     await trial.tick()
