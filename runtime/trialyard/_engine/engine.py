@@ -26,7 +26,7 @@ from trialyard._engine.steering import LocalTrial
 from trialyard._engine.stopping import drain_trials, stop_trials
 from trialyard._engine.trial_registry import TrialRegistry
 from trialyard._links.cogment.datalog import Datalog
-from trialyard._links.services import Services
+from trialyard._links.services import ServicePool
 from trialyard._sessions.host import ErrorHandler, Host
 from trialyard._sessions.weights import WeightSource
 from trialyard._store.recorder import Recorder
@@ -59,7 +59,7 @@ class Engine:
         self.weight_store = weight_store or WeightStore(store, settings.limits)
         self.weights = weights or self.weight_store
         """What participants fetch from: the store, unless this is a worker or a replay."""
-        self.services = Services(settings, credentials, self.weights)
+        self.services = ServicePool(settings, credentials, self.weights)
         self.admission = Admission(settings.limits)
         self.live: dict[str, LiveTrial] = {}
         self.ended = EndedTrials(settings.limits, sweep_every)

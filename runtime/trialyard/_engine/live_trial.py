@@ -49,7 +49,7 @@ from trialyard._engine.plan import Plan
 from trialyard._engine.reaction_log import ReactionLog
 from trialyard._engine.sources.polling import Sources
 from trialyard._engine.stalls import StallDetector
-from trialyard._links.services import Services
+from trialyard._links.services import ServicePool
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, SessionInit
 from trialyard._sessions.weights import WeightSource
@@ -71,7 +71,7 @@ class EngineParts(Protocol):
 
     settings: Settings
     host: Host
-    services: Services
+    services: ServicePool
     deadlines: Deadlines
     stalls: StallDetector
     weights: WeightSource

@@ -326,6 +326,3 @@ class _Connection:
                 "service and its log. --retries plays such a trial again.",
             )
         return None
-
-
-Services = ServicePool
