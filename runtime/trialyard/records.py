@@ -63,13 +63,11 @@ def verify(
     """
     from trialyard._base import background
     from trialyard._run.forks import Parent
-    from trialyard._run.planner import Planner
+    from trialyard._run.runner import Runner
     from trialyard._run.verification import Verification
 
-    path = Path(store or default_store(project))
-    verification = Verification(
-        Parent.find(trial, path), Planner(project, Settings.read()), path, environment
-    )
+    runner = Runner(Settings.read(), project, store=store, record=False)
+    verification = Verification(Parent.find(trial, runner.find_store()), runner, environment)
     verifying = background.submit(verification.run())
     try:
         return verifying.result()

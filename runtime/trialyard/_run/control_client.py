@@ -137,7 +137,7 @@ class RemoteTrial(TrialHandle):
     """The handle of a trial at another orchestrator."""
 
     def __init__(self, client: ControlClient, trial_id: str, seed: int = 0) -> None:
-        """Its end is not waited for until `follow` is called."""
+        """`ended` exists only once `follow` has been called."""
         self._id, self._seed = trial_id, seed
         self._client = client
 

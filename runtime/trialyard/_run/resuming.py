@@ -129,7 +129,7 @@ def kept_trials(
 
 
 def _history(path: Path, trial: str, spec: TrialSpec) -> History:
-    """As that of a new trial: it needs no open store, and has this process's message classes."""
+    """A kept trial's history that, like a new trial's, needs no open store."""
 
     def ticks() -> Iterator[Tick]:
         with Store(path) as store:

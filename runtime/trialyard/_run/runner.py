@@ -111,9 +111,8 @@ class Runner:
             self.on_close.push_async_exit(self._client)
         else:
             weights = WeightStore(self.store or self._named_store, self.settings.limits)
-            self._engine = Engine(
-                self.settings, store=self.store, weight_store=weights, **engine_options
-            )
+            engine_options.setdefault("weight_store", weights)
+            self._engine = Engine(self.settings, store=self.store, **engine_options)
         return self
 
     async def start_workers(self) -> None:

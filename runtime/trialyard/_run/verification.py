@@ -9,12 +9,11 @@ from typing import Any
 from trialyard._core.frozen_texts import exception_type
 from trialyard._core.replay import Divergence
 from trialyard._core.warnings import WarningCode
-from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._run.comparison import NOTHING
 from trialyard._run.forks import Parent
 from trialyard._run.options import Player, TrialOptions
-from trialyard._run.planner import Planner
+from trialyard._run.runner import Runner
 from trialyard._sessions.weights import Latest, Watcher, WeightSource
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult, coded_warnings
@@ -65,16 +64,15 @@ class _WeightsAsPlayed(WeightSource):
 
 
 class Verification:
-    """One check of a recorded trial against the project's environment, with no actors."""
+    """One replay of a recorded trial, and the first difference that it finds."""
 
-    def __init__(
-        self, parent: Parent, planner: Planner, store: Path, environment: Player | None = None
-    ) -> None:
+    def __init__(self, parent: Parent, runner: Runner, environment: Player | None = None) -> None:
         """Raises `UsageError` if the project, or the environment in it, is missing."""
         self._parent = parent
-        self._store = store
-        self._settings = planner.settings
-        self._plan = planner.plan(TrialOptions(parent=parent).changed(environment=environment))
+        self._runner = runner
+        self._plan = runner.planner.plan(
+            TrialOptions(parent=parent).changed(environment=environment)
+        )
         self.note = _NO_SEED if parent.spoke_cogment else ""
         self.divergence: Divergence | None = None
         self.traceback = ""
@@ -82,13 +80,13 @@ class Verification:
 
     async def run(self) -> Divergence | None:
         """Replay the record, and return the first divergence, if any."""
-        weights = _WeightsAsPlayed(self._store, self._parent)
-        engine = Engine(self._settings, weight_store=weights.weight_store, weights=weights)
+        weights = _WeightsAsPlayed(self._runner.find_store(), self._parent)
+        engine = self._runner.open(weight_store=weights.weight_store, weights=weights).engine
         try:
             trial = weights.trial = engine.start(self._plan, self._parent.result.seed)
             result = await asyncio.shield(trial.ended)
         finally:
-            await engine.close("The replay is over.")
+            await self._runner.close("The replay is over.", grace=0)
         replay = trial.replay
         assert replay is not None
         if replay.read_error:

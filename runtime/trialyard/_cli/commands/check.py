@@ -27,8 +27,8 @@ from trialyard._engine.sources.event_files import report_bad_files
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.sources import report_unusable
 from trialyard._run.comparison import Difference, first_difference
+from trialyard._run.runner import Runner
 from trialyard._store.results import TrialResult
-from trialyard._store.weights import WeightStore
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}
@@ -123,13 +123,12 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
 
     async def check(shutdown: Shutdown) -> int:
         store = store_path(None)  # nothing is recorded, but published weights can be fetched
-        engine = Engine(
-            command_settings(), weight_store=WeightStore(store if store.exists() else None)
-        )
+        runner = Runner(command_settings(), store=store if store.exists() else None, record=False)
+        engine = runner.open().engine
         watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, fail_blocked))
         await asyncio.sleep(0)
         completed = await until(shutdown.asked, try_all(engine))
-        await engine.close("The check is over.")
+        await runner.close("The check is over.", grace=0)
         watchdog.cancel()
         return conclude() or (0 if completed else output.INTERRUPTED)
 

@@ -96,11 +96,12 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
     from trialyard._cli.logs import start_log
     from trialyard._cli.shutdown import Shutdown, run_and_exit, until
     from trialyard._run.forks import Parent
-    from trialyard._run.planner import Planner
+    from trialyard._run.runner import Runner
     from trialyard._run.verification import Verification
 
     start_log("warning", "bare")
-    check = Verification(Parent.of(record), Planner(project_path(), command_settings()), store)
+    runner = Runner(command_settings(), project_path(), store=store, record=False)
+    check = Verification(Parent.of(record), runner)
 
     async def verify(shutdown: Shutdown) -> int:
         if not await until(shutdown.asked, check.run()):

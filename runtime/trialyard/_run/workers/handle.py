@@ -1,4 +1,4 @@
-"""One worker, as its pool sees it."""
+"""`WorkerHandle`: the pool's end of one worker."""
 
 import asyncio
 import pickle
@@ -10,24 +10,26 @@ from trialyard._run.workers.transports import Channel
 from trialyard._run.workers.trials import PreparedPlan, WorkerTrial
 from trialyard._sessions.weights import WeightSource
 
-_LOOKS_IN_LIVENESS = 6
-_LOOKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with a service
+_CHECKS_IN_LIVENESS = 6
+_CHECKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with a service
 
 
 class WorkerHandle:
+    """One worker's channel, trials and cached plans, and the check that it is not frozen."""
+
     def __init__(
         self, channel: Channel, setup: m.Setup, weights: WeightSource, settings: Settings
     ) -> None:
         self._channel = channel
-        self.responder = WeightResponder(weights, self.tell, settings.limits)
+        self.responder = WeightResponder(weights, self.send, settings.limits)
         self.trials: dict[str, WorkerTrial] = {}
         self.is_up = False
-        self.isolating = False
-        """Its one trial is to have no company."""
+        self.plays_alone = False
+        """True while this worker runs one trial alone."""
         self.unanswered = 1
-        """How many `Ready` it owes."""
+        """How many `Ready` messages it has yet to send."""
         self.ended = 0
-        """How many trials it has brought to their end."""
+        """How many trials it has completed."""
         self.problem = ""
         """Why it was killed."""
         self._prepared: dict[bytes, None] = {}
@@ -36,16 +38,16 @@ class WorkerHandle:
         self._sender: asyncio.Task[None] | None = None
         self._was_heard = False
         self._probe = asyncio.create_task(self._kill_if_frozen(settings.liveness))
-        self.tell(setup)
+        self.send(setup)
 
-    async def hear(self) -> list[m.ToPool]:
-        """Raises `Lost`."""
+    async def receive(self) -> list[m.ToPool]:
+        """The worker's next batch of messages. Raises `WorkerLost`."""
         messages: list[m.ToPool] = pickle.loads(await self._channel.receive())
         self._was_heard = True
         return messages
 
-    def tell(self, message: m.ToWorker) -> None:
-        """All that is told while one batch is on its way goes in the next."""
+    def send(self, message: m.ToWorker) -> None:
+        """Queue a message. All that is queued while one batch is on its way goes in the next."""
         self._outbox.append(message)
         self._sender = self._sender or asyncio.create_task(self._send_all())
 
@@ -54,17 +56,17 @@ class WorkerHandle:
             return
         if project and not self._has_project:
             self._has_project = True
-            self.tell(project)
+            self.send(project)
         self._prepared[prepared.prepare.key] = None
         if len(self._prepared) > m.PLANS_KEPT:
             del self._prepared[next(iter(self._prepared))]
         self.unanswered += 1
-        self.tell(prepared.prepare)
+        self.send(prepared.prepare)
 
     def play(self, trial: WorkerTrial, project: m.Load | None) -> None:
         self.prepare(trial.prepared, project)
         self.trials[trial.id] = trial
-        self.tell(m.Play(trial.id, trial.prepared.prepare.key, trial.seed))
+        self.send(m.Play(trial.id, trial.prepared.prepare.key, trial.seed))
 
     def kill(self, problem: str = "") -> None:
         self.problem = self.problem or problem
@@ -76,12 +78,14 @@ class WorkerHandle:
         self._probe.cancel()
 
     async def _kill_if_frozen(self, liveness: float) -> None:
-        looks = 0
-        while looks < _LOOKS_TO_GIVE_UP:
+        failed_checks = 0
+        while failed_checks < _CHECKS_TO_GIVE_UP:
             self._was_heard = False
-            await asyncio.sleep(liveness / _LOOKS_IN_LIVENESS)
+            await asyncio.sleep(liveness / _CHECKS_IN_LIVENESS)
             is_overdue = (self.trials or self.unanswered) and not self._was_heard
-            looks = looks + 1 if is_overdue and await self._channel.is_frozen() else 0
+            failed_checks = (
+                failed_checks + 1 if is_overdue and await self._channel.is_frozen() else 0
+            )
         self.kill("its process was frozen")
 
     async def _send_all(self) -> None:

@@ -1,4 +1,4 @@
-"""What a pool and its workers tell each other. They go pickled, in lists, in order."""
+"""The messages between a pool and its workers. They are sent in order, as pickled lists."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from trialyard._links.weights import WeightReply, WeightRequest
 from trialyard._store.results import TrialResult
 
 PLANS_KEPT = 256
-"""By a worker, which forgets the oldest first. The pool keeps the same count."""
+"""How many plans a worker caches. The pool evicts in the same order, the oldest first."""
 
 
 # To a worker
@@ -17,11 +17,13 @@ PLANS_KEPT = 256
 
 @dataclass(slots=True)
 class Setup:
+    """The first message: what a worker needs to build its engine."""
+
     version: str
     record: bool
     weights_id: str
     import_path: list[str]
-    """Empty on another machine."""
+    """The caller's `sys.path`. Empty on Ray."""
     settings: Settings | None
     """None on Ray, whose nodes have their own token, certificates and limits."""
     liveness: float
@@ -29,7 +31,7 @@ class Setup:
 
 @dataclass(slots=True)
 class Load:
-    """The project: the path of its file or, with an archive, that file's place inside it."""
+    """Load the project: from this path or, with an archive, from this place inside that."""
 
     spec_file: str
     archive: bytes | None = None
@@ -37,7 +39,7 @@ class Load:
 
 @dataclass(slots=True)
 class Prepare:
-    """A request that orders will name by its key."""
+    """Plan these pickled options, which `Play` will name by their key."""
 
     key: bytes
     options: bytes
@@ -46,6 +48,8 @@ class Prepare:
 
 @dataclass(slots=True)
 class Play:
+    """Start a trial of a prepared plan."""
+
     trial: str
     key: bytes
     seed: int
@@ -53,6 +57,8 @@ class Play:
 
 @dataclass(slots=True)
 class Stop:
+    """Stop a trial."""
+
     trial: str
     reason: str
     hard: bool
@@ -60,12 +66,12 @@ class Stop:
 
 @dataclass(slots=True)
 class Written:
-    """Answers a `Write`, once that is on disk."""
+    """The answer to a `Write`, once that is on disk."""
 
 
 @dataclass(slots=True)
 class Close:
-    pass
+    """The last message: close the engine and exit."""
 
 
 ToWorker = Setup | Load | Prepare | Play | Stop | Written | WeightReply | Close
@@ -76,31 +82,35 @@ ToWorker = Setup | Load | Prepare | Play | Stop | Written | WeightReply | Close
 
 @dataclass(slots=True)
 class Ready:
-    """Follows `Setup`, and each `Prepare`."""
+    """The answer to `Setup`, and to each `Prepare`."""
 
 
 @dataclass(slots=True)
-class Unfit:
-    """The worker cannot work at all."""
+class Incompatible:
+    """The worker cannot serve this pool, as when its version differs."""
 
     problem: str
 
 
 @dataclass(slots=True)
 class Ended:
+    """The result of a trial."""
+
     result: TrialResult
     ticks: bytes | None
-    """A serialized Chunk, if the request keeps its ticks."""
+    """A serialized Chunk, if the options keep the ticks."""
 
 
 @dataclass(slots=True)
-class Refused:
+class Rejected:
+    """A trial could not be started, or its record was lost."""
+
     trial: str
     problem: str
 
 
 class Progress(NamedTuple):
-    """An `Update` without its heading, which the pool has."""
+    """A store's `Update` without its header, which the pool has."""
 
     result: TrialResult
     ended: float | None
@@ -111,13 +121,17 @@ class Progress(NamedTuple):
 
 @dataclass(slots=True)
 class Write:
+    """Record this progress in the caller's store."""
+
     trials: list[Progress]
 
 
 @dataclass(slots=True)
 class Logged:
+    """A line for the caller's log."""
+
     level: int
     text: str
 
 
-ToPool = Ready | Unfit | Ended | Refused | Write | WeightRequest | Logged
+ToPool = Ready | Incompatible | Ended | Rejected | Write | WeightRequest | Logged

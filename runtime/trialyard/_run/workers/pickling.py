@@ -1,4 +1,4 @@
-"""A request as bytes, with the functions and the recorded parent that it may hold."""
+"""Pickles a trial's options, with the functions and the recorded parent that they may hold."""
 
 import io
 import pickle
@@ -22,7 +22,7 @@ from trialyard._store.setups import with_imports
 
 
 def pickled_options(options: TrialOptions, cloudpickle: Any = None) -> bytes:
-    """Raises `UsageError`. The cloudpickle that is given, or installed, sends code by value too."""
+    """The options as bytes. With cloudpickle, given or installed, code goes by value too."""
     if cloudpickle is None and find_spec("cloudpickle"):
         cloudpickle = import_module("cloudpickle")
     try:
@@ -57,6 +57,8 @@ def _dumps(value: object, cloudpickle: Any) -> bytes:
     base: Any = cloudpickle.Pickler if cloudpickle else pickle.Pickler
 
     class Pickler(base):  # type: ignore[misc]
+        """A pickler that also handles parents and policies."""
+
         def reducer_override(self, item: Any) -> Any:
             if isinstance(item, Parent):
                 return _reduce_parent(item)
@@ -84,6 +86,8 @@ def _importable_name(policy: Any) -> str | None:
 
 
 class _UsedTypes(Types):
+    """Message types that note which proto files have been used."""
+
     def __init__(self, types: Types) -> None:
         super().__init__(types.pool)
         self.files: dict[Any, None] = {}
@@ -95,7 +99,7 @@ class _UsedTypes(Types):
 
 
 def _reduce_parent(parent: Parent) -> Any:
-    """It takes its ticks along, and the protos that they were written with."""
+    """Pickle a parent with its ticks, and the protos that they were written with."""
     spec, ticks, used = parent.history.spec, list(parent.ticks()), _UsedTypes(parent.history.types)
     deque(History(spec, used, ticks.copy), maxlen=0)
     for name in (

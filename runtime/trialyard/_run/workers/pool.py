@@ -1,4 +1,4 @@
-"""Gives trials to workers, and plays again those that are lost with one."""
+"""`WorkerPool`: gives trials to workers, and plays again those that are lost with one."""
 
 import asyncio
 import hashlib
@@ -31,43 +31,43 @@ log = logging.getLogger("trialyard")
 
 SECONDS_TO_START = 120.0
 _SECONDS_FOR_STRAGGLERS = 10.0  # on a busy cluster they join later, or never
-_SECONDS_TO_OBEY = 5.0
-_SECONDS_TO_OBEY_AT_THE_END = 1.0  # a second signal leaves the command two
-_FALSE_STARTS = 2  # after more in a row, the next would only fail too
+_SECONDS_TO_STOP = 5.0
+_SECONDS_TO_STOP_AT_THE_END = 1.0  # a second signal leaves the command two
+_FAILED_STARTS = 2  # after more in a row, the next would only fail too
 
 
 class WorkerPool(Executor):
-    """Plays trials on workers. They share the ids and the store of `home`, the caller's engine."""
+    """The executor for workers. Its trials share the ids and the store of the caller's engine."""
 
     def __init__(
-        self, transport: Transport, workers: int | None, planner: Planner, home: Engine
+        self, transport: Transport, workers: int | None, planner: Planner, engine: Engine
     ) -> None:
         self._transport = transport
         self._size = workers
         self._planner = planner
-        self._home = home
+        self._engine = engine
         self._records: Relay | None = None
         self._project: m.Load | None = None
         self._prepared_plans: dict[int, tuple[TrialOptions, PreparedPlan]] = {}
         self._workers: dict[WorkerHandle, asyncio.Task[None]] = {}
         self._live: dict[WorkerTrial, None] = {}
         self._waiting: deque[WorkerTrial] = deque()
-        self._suspects: deque[WorkerTrial] = deque()
-        """Those that wait for their last attempt."""
+        self._last_attempts: deque[WorkerTrial] = deque()
+        """Trials that have lost two workers. Each is played alone, in case it is the cause."""
         self._changed = asyncio.Event()
         self._last_loss = ""
-        self._false_starts = 0
+        self._failed_starts = 0
         self._deadline: asyncio.TimerHandle | None = None
         self._closing = False
 
     async def open(self) -> None:
         """Return once the workers are up. Call `close` even if this raises."""
-        if self._home.recorder:
-            self._records = Relay(self._home.recorder, self._lose_record)
+        if self._engine.recorder:
+            self._records = Relay(self._engine.recorder, self._lose_record)
         if project := self._planner.loaded_project:  # one too large is refused before Ray starts
             self._project = await self._transport.locate(project)
         size = await self._transport.open(self._size)
-        self.parallel = min(self.parallel * size, self._home.settings.limits.trials.value)
+        self.parallel = min(self.parallel * size, self._engine.settings.limits.trials.value)
         for _ in range(size):
             self._spawn()
         await self._until(lambda: not self._workers or bool(self._up()))
@@ -84,7 +84,7 @@ class WorkerPool(Executor):
         if self._closing:
             raise UsageError("No new trial can start. The workers are closing.")
         seed, claim = checked_seed(seed), ExitStack()
-        trial_id = claim.enter_context(self._home.trials.reserving(trial_id))
+        trial_id = claim.enter_context(self._engine.trials.reserving(trial_id))
         trial = WorkerTrial(prepared, trial_id, seed, self._pass_on_stop)
 
         def forget(_: object) -> None:
@@ -92,7 +92,7 @@ class WorkerPool(Executor):
             del self._live[trial]
 
         trial.ended.add_done_callback(forget)
-        self._home.weight_store.catch_up()
+        self._engine.weight_store.catch_up()
         self._live[trial] = None
         self._waiting.append(trial)
         self._dispatch()
@@ -104,11 +104,11 @@ class WorkerPool(Executor):
             await stop_trials(self._live, reason, grace)
             for worker in self._workers:
                 if worker.is_up:
-                    worker.tell(m.Close())
+                    worker.send(m.Close())
                 else:
                     worker.kill()
             if self._workers:
-                await asyncio.wait(self._workers.values(), timeout=_SECONDS_TO_OBEY)
+                await asyncio.wait(self._workers.values(), timeout=_SECONDS_TO_STOP)
         finally:
             for worker, listener in self._workers.items():
                 listener.cancel()
@@ -145,47 +145,47 @@ class WorkerPool(Executor):
         def least_loaded() -> WorkerHandle:
             return min(free, key=lambda worker: len(worker.trials))
 
-        free = [each for each in self._up() if not (each.isolating and each.trials)]
-        while self._suspects and free:
+        free = [each for each in self._up() if not (each.plays_alone and each.trials)]
+        while self._last_attempts and free:
             free.remove(worker := least_loaded())
             if worker.trials:  # it gets no more, and so will come free
                 break
-            worker.isolating = True
-            worker.play(self._suspects.popleft(), self._project)
+            worker.plays_alone = True
+            worker.play(self._last_attempts.popleft(), self._project)
         while self._waiting and free:
-            (worker := least_loaded()).isolating = False
+            (worker := least_loaded()).plays_alone = False
             worker.play(self._waiting.popleft(), self._project)
-        for queue in () if self._workers else (self._suspects, self._waiting):
+        for queue in () if self._workers else (self._last_attempts, self._waiting):
             while queue:
                 queue.popleft().fail(self._no_workers())
 
     def _pass_on_stop(self, trial: WorkerTrial) -> None:
         assert trial.stopping
-        for queue in (self._waiting, self._suspects):
+        for queue in (self._waiting, self._last_attempts):
             if trial in queue:
                 queue.remove(trial)
                 self._conclude(trial, trial.result_without_worker())
                 self._dispatch()
         for worker in self._workers:
             if trial.id in worker.trials:
-                worker.tell(trial.stopping)
+                worker.send(trial.stopping)
                 if trial.stopping.hard:
-                    self._insist(worker, trial)
+                    self._kill_unless_stopped(worker, trial)
 
-    def _insist(self, worker: WorkerHandle, trial: WorkerTrial) -> None:
-        """Kill a worker that ignores a hard stop. Sooner if it ends none and none needs it."""
+    def _kill_unless_stopped(self, worker: WorkerHandle, trial: WorkerTrial) -> None:
+        """Kill a worker that ignores a hard stop: sooner if it is stuck and no trial needs it."""
 
-        def kill_if_deaf() -> None:
+        def kill_if_still_playing() -> None:
             if worker in self._workers and worker.trials.get(trial.id) is trial:
                 worker.kill("it was killed, since code that blocks its loop kept a trial going")
 
-        def kill_if_spare(ended: int) -> None:
+        def kill_if_not_needed(ended: int) -> None:
             if worker.ended == ended and all(each.is_stopping_hard for each in self._live):
-                kill_if_deaf()
+                kill_if_still_playing()
 
         loop = asyncio.get_running_loop()
-        loop.call_later(_SECONDS_TO_OBEY_AT_THE_END, kill_if_spare, worker.ended)
-        loop.call_later(_SECONDS_TO_OBEY, kill_if_deaf)
+        loop.call_later(_SECONDS_TO_STOP_AT_THE_END, kill_if_not_needed, worker.ended)
+        loop.call_later(_SECONDS_TO_STOP, kill_if_still_playing)
 
     def _conclude(self, trial: WorkerTrial, result: TrialResult) -> None:
         if records := self._records:
@@ -195,9 +195,9 @@ class WorkerPool(Executor):
             trial.end(result, None, None)
 
     def _lose_record(self, error: StoreError) -> None:
-        """A trial with a gap in its record must not go on. Later trials try the store afresh."""
+        """Fail every trial under way, as its record has a gap. Later ones try the store afresh."""
         self._waiting.clear()
-        self._suspects.clear()
+        self._last_attempts.clear()
         for trial in self._live:
             trial.stop(str(error), hard=True)
             trial.fail(error)
@@ -208,8 +208,8 @@ class WorkerPool(Executor):
         return [worker for worker in self._workers if worker.is_up]
 
     def _spawn(self) -> None:
-        weights, path = self._home.weights, self._transport.import_path
-        settings = self._home.settings
+        weights, path = self._engine.weights, self._transport.import_path
+        settings = self._engine.settings
         shared = settings if path else None
         setup = m.Setup(
             __version__, self._records is not None, weights.id, path, shared, settings.liveness
@@ -231,8 +231,8 @@ class WorkerPool(Executor):
     async def _listen(self, worker: WorkerHandle) -> None:
         try:
             while True:
-                for message in await worker.hear():
-                    self._hear(worker, message)
+                for message in await worker.receive():
+                    self._handle(worker, message)
                 self._dispatch()
         except Exception as error:
             loss = (
@@ -242,7 +242,7 @@ class WorkerPool(Executor):
             )
             self._lose(worker, worker.problem or loss)
 
-    def _hear(self, worker: WorkerHandle, message: m.ToPool) -> None:
+    def _handle(self, worker: WorkerHandle, message: m.ToPool) -> None:
         match message:
             case m.Ended(result, chunk):
                 store = self._records.path if self._records else None
@@ -255,19 +255,19 @@ class WorkerPool(Executor):
                     if not (trial := worker.trials[each.result.id]).ended.done():
                         trial.recorded = each.result
                         updates.append(Update(trial.header, **each._asdict()))
-                self._records.write(updates, partial(worker.tell, m.Written()))
+                self._records.write(updates, partial(worker.send, m.Written()))
             case Fetch() | Acknowledgement():
                 worker.responder.receive(message)
-            case m.Refused(trial_id, problem):
+            case m.Rejected(trial_id, problem):
                 worker.trials.pop(trial_id).fail(UsageError(f"On a worker: {problem}"))
             case m.Logged(level, text):
                 log.log(level, "%s", text)
             case m.Ready():
                 if not worker.is_up:
-                    worker.is_up, self._false_starts = True, 0
+                    worker.is_up, self._failed_starts = True, 0
                 worker.unanswered -= 1
                 self._changed.set()
-            case m.Unfit(problem):
+            case m.Incompatible(problem):
                 worker.kill(problem)
 
     def _lose(self, worker: WorkerHandle, loss: str) -> None:
@@ -286,9 +286,11 @@ class WorkerPool(Executor):
                 self._conclude(trial, trial.result_without_worker(loss))
             else:
                 again += 1
-                (self._suspects if trial.losses == ATTEMPTS - 1 else self._waiting).append(trial)
-        self._false_starts += not worker.is_up
-        may_come_up = worker.is_up or not (worker.problem or self._false_starts > _FALSE_STARTS)
+                (self._last_attempts if trial.losses == ATTEMPTS - 1 else self._waiting).append(
+                    trial
+                )
+        self._failed_starts += not worker.is_up
+        may_come_up = worker.is_up or not (worker.problem or self._failed_starts > _FAILED_STARTS)
         if may_come_up and not self._closing:
             log.warning("A worker was lost: %s. Trials to play again: %d.", loss, again)
             self._spawn()

@@ -1,4 +1,4 @@
-"""What a pool needs of the place where its workers run."""
+"""The interfaces through which a pool reaches its workers, as processes or on Ray."""
 
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,28 +12,30 @@ class WorkerLost(Exception):
 
 
 class Channel(Protocol):
-    """To one worker. One `send` and one `receive` may be under way at a time."""
+    """The connection to one worker. One `send` and one `receive` may be under way at a time."""
 
     async def send(self, data: bytes) -> None:
-        """Never raises: `receive` tells of a loss."""
+        """Send a batch. This never raises: `receive` reports a loss."""
 
     async def receive(self) -> bytes:
-        """Raises `WorkerLost`."""
+        """The next batch. Raises `WorkerLost`."""
 
     async def is_frozen(self) -> bool:
-        """Never raises. False if that cannot be told."""
+        """Whether the worker's process is suspended. False if that cannot be found out."""
 
     def kill(self) -> None: ...
 
 
 class Transport(Protocol):
+    """A place where workers can be started: this machine, or a Ray cluster."""
+
     cloudpickle: Any
 
     @property
     def import_path(self) -> list[str]: ...
 
     async def open(self, workers: int | None) -> int:
-        """Gives the number of workers to start."""
+        """Connect, and return the number of workers to start."""
 
     def spawn(self) -> Channel: ...
     async def locate(self, project: Project) -> Load: ...
@@ -41,7 +43,7 @@ class Transport(Protocol):
 
 
 def is_suspended(pid: int) -> bool:
-    """The system is asked: a heartbeat would also cease while user code holds the GIL."""
+    """Whether the system has stopped a process. A heartbeat would take a held GIL for that."""
     try:
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
     except OSError:

@@ -1,4 +1,4 @@
-"""A trial that runs on a worker, as the caller holds it."""
+"""The caller's side of a trial that plays on a worker."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,6 +27,7 @@ ATTEMPTS = 3
 
 
 def refuse_for_workers(plan: Plan) -> None:
+    """Raise `UsageError` for a trial that needs a person, a client or steering."""
     advice = "so it cannot run on workers or on Ray. Run it without them."
     has_people = plan.catalog.built_in.get(HUMAN) is ABSENT_HUMAN
     for seat in plan.spec.actors:
@@ -78,7 +79,7 @@ class WorkerTrial(TrialHandle):
             self._on_stop(self)
 
     def result_without_worker(self, loss: str = "") -> TrialResult:
-        """Its result if no worker will give one: it was stopped meanwhile, or lost too often."""
+        """The result of a trial that was stopped before it had a worker, or lost too many."""
         spec, failure = self.header.spec, None
         if self.stopping:
             outcome, reason = Outcome.STOPPED, self.stopping.reason

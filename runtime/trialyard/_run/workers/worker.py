@@ -1,4 +1,4 @@
-"""The far end of a pool: an engine that takes orders and gives results, whatever carries them."""
+"""`Worker`: an engine in another process, which plays the trials that its pool sends."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ log = logging.getLogger("trialyard")
 
 
 def serve(receive: Callable[[], bytes], send: Callable[[bytes], None]) -> None:
-    """Be a worker until the pool, with no trial left, closes it. Both functions may block."""
+    """Run a worker until its pool closes it. Both functions may block."""
 
     async def work() -> None:
         loop, worker = asyncio.get_running_loop(), Worker(send)
@@ -45,9 +45,9 @@ def serve(receive: Callable[[], bytes], send: Callable[[bytes], None]) -> None:
             while True:
                 loop.call_soon_threadsafe(inbox.put_nowait, receive())
 
-        threading.Thread(target=listen, name="trialyard-orders", daemon=True).start()
-        log.handlers, log.propagate = [_Forwarder(worker)], False
-        while all(map(worker.obey, pickle.loads(await inbox.get()))):
+        threading.Thread(target=listen, name="trialyard-pool", daemon=True).start()
+        log.handlers, log.propagate = [_LogForwarder(worker)], False
+        while all(map(worker.handle, pickle.loads(await inbox.get()))):
             pass
         await worker.close()
 
@@ -59,48 +59,50 @@ def serve(receive: Callable[[], bytes], send: Callable[[bytes], None]) -> None:
 
 
 class Worker:
+    """Handles the pool's messages with an engine of its own."""
+
     def __init__(self, send: Callable[[bytes], None]) -> None:
         self._send = send
         self._sending = threading.Lock()
         self._loop = asyncio.get_running_loop()
         self._outbox: list[m.ToPool] = []
-        self._weights = RemoteWeights(self.tell)
+        self._weights = RemoteWeights(self.send)
         self._store = _CallersStore(self)
-        self._engine: Engine  # made by the first order, which brings the settings
+        self._engine: Engine  # made by the first message, which brings the settings
         self._spec_file = ""
         self._planners: dict[bool, Planner] = {}
         self._plans: dict[bytes, Plan | str] = {}
-        """A text says why there is no plan."""
+        """By key: a plan, or the reason why there is none."""
         self._scratch = ExitStack()
 
-    def obey(self, order: m.ToWorker) -> bool:
-        """False after the last one."""
-        match order:
+    def handle(self, message: m.ToWorker) -> bool:
+        """Act on one message. Returns False after the last."""
+        match message:
             case m.Play():
-                self._play(order)
+                self._play(message)
             case m.Written():
                 self._store.written.release()
             case Fetched() | Announcement():
-                self._weights.receive(order)
+                self._weights.receive(message)
             case m.Stop():
-                if trial := self._engine.live.get(order.trial):
-                    trial.stop(order.reason, hard=order.hard)
+                if trial := self._engine.live.get(message.trial):
+                    trial.stop(message.reason, hard=message.hard)
             case m.Prepare():
-                self._prepare(order)
+                self._prepare(message)
             case m.Load():
-                self._load(order)
+                self._load(message)
             case m.Setup():
-                self._set_up(order)
-        return not isinstance(order, m.Close)
+                self._set_up(message)
+        return not isinstance(message, m.Close)
 
-    def tell(self, message: m.ToPool) -> None:
-        """All that is told in one turn of the loop goes together."""
+    def send(self, message: m.ToPool) -> None:
+        """Queue a message. All that is queued in one turn of the loop goes together."""
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox.append(message)
 
-    def tell_now(self, messages: list[m.ToPool]) -> None:
-        """From any thread."""
+    def send_now(self, messages: list[m.ToPool]) -> None:
+        """Send at once, from any thread."""
         with self._sending:
             self._send(pickle.dumps(messages, pickle.HIGHEST_PROTOCOL))
 
@@ -110,12 +112,12 @@ class Worker:
 
     def _flush(self) -> None:
         batch, self._outbox = self._outbox, []
-        self.tell_now(batch)
+        self.send_now(batch)
 
     def _set_up(self, setup: m.Setup) -> None:
         if setup.version != __version__:
             problem = f"it has trialyard {__version__}. Install {setup.version}, as the caller has."
-            self.tell(m.Unfit(problem))
+            self.send(m.Incompatible(problem))
             return
         settings = setup.settings or replace(Settings.read(), liveness=setup.liveness)
         self._engine = Engine(settings, weights=self._weights)
@@ -123,7 +125,7 @@ class Worker:
         self._weights.id = setup.weights_id
         if setup.record:
             self._engine.recorder = Recorder(self._store)
-        self.tell(m.Ready())
+        self.send(m.Ready())
 
     def _load(self, project: m.Load) -> None:
         self._spec_file = project.spec_file
@@ -134,39 +136,42 @@ class Worker:
             os.chdir(root)
             self._spec_file = str(root / project.spec_file)
 
-    def _prepare(self, order: m.Prepare) -> None:
+    def _prepare(self, message: m.Prepare) -> None:
         try:
-            if order.in_project not in self._planners:
-                project = self._spec_file if order.in_project else None
-                self._planners[order.in_project] = Planner(project, self._engine.settings)
-            options = unpickled_options(order.options)  # only now: it may hold the project's code
-            self._plans[order.key] = self._planners[order.in_project].plan(options)
+            if message.in_project not in self._planners:
+                project = self._spec_file if message.in_project else None
+                planner = Planner(project, self._engine.settings)
+                if message.in_project:
+                    _ = planner.project  # the options may hold its code, so it is loaded first
+                self._planners[message.in_project] = planner
+            options = unpickled_options(message.options)
+            self._plans[message.key] = self._planners[message.in_project].plan(options)
         except TrialyardError as error:
-            self._plans[order.key] = str(error)
+            self._plans[message.key] = str(error)
         if len(self._plans) > m.PLANS_KEPT:
             del self._plans[next(iter(self._plans))]
-        self.tell(m.Ready())
+        self.send(m.Ready())
 
-    def _play(self, order: m.Play) -> None:
-        plan = self._plans[order.key]
+    def _play(self, message: m.Play) -> None:
+        plan = self._plans[message.key]
         try:
             if isinstance(plan, str):
                 raise UsageError(plan)
-            trial = self._engine.start(plan, order.seed, order.trial)
+            trial = self._engine.start(plan, message.seed, message.trial)
         except TrialyardError as error:
-            self.tell(m.Refused(order.trial, str(error)))
+            self.send(m.Rejected(message.trial, str(error)))
         else:
             trial.ended.add_done_callback(partial(self._report, trial, plan.keep_ticks))
 
     def _report(self, trial: LiveTrial, keep_ticks: bool, _: object) -> None:
         if error := trial.ended.exception():
-            self.tell(m.Refused(trial.id, str(error)))
+            self.send(m.Rejected(trial.id, str(error)))
             return
         result, chunk = trial.ended.result(), None
         history = history_of(result) if keep_ticks else None
         if history and (ticks := list(history.ticks())):
             chunk = encode_chunk(ticks, trial.epoch).SerializeToString()
-        self.tell(m.Ended(with_history(result, None), chunk))
+        self.send(m.Ended(with_history(result, None), chunk))
 
 
 class _CallersStore:
@@ -189,7 +194,7 @@ class _CallersStore:
             )
             for each in updates
         ]
-        self._worker.tell_now([m.Write(trials)])
+        self._worker.send_now([m.Write(trials)])
         self.written.acquire()
 
     def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
@@ -199,12 +204,12 @@ class _CallersStore:
         pass
 
 
-class _Forwarder(logging.Handler):
-    """At once, since what is logged may be that the loop is blocked."""
+class _LogForwarder(logging.Handler):
+    """Sends each log line to the pool at once, since it may say that the loop is blocked."""
 
     def __init__(self, worker: Worker) -> None:
         super().__init__()
         self._worker = worker
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._worker.tell_now([m.Logged(record.levelno, self.format(record))])
+        self._worker.send_now([m.Logged(record.levelno, self.format(record))])
