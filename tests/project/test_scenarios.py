@@ -159,3 +159,15 @@ def test_the_nearest_project_upwards_is_found(folder, monkeypatch):
 def test_an_empty_file_is_a_mistake(folder):
     folder.write("cogment.yaml", "# nothing yet\n")
     assert "is empty" in folder.mistakes()[0]
+
+
+def test_a_datalog_that_cannot_be_used_is_reported_at_its_own_line(folder):
+    folder.append("""\
+        scenarios:
+          logged:
+            extends: default
+            datalog: {endpoint: "cogment://client"}
+        """)
+    assert folder.mistakes() == [
+        "cogment.yaml:23: the datalog cannot be a client. Give it a grpc://HOST:PORT endpoint."
+    ]
