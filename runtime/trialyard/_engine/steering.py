@@ -43,7 +43,7 @@ class ComingTick:
         """Its record, once it is complete. Raises `TrialOver` if it never opens."""
         record = await asyncio.shield(self._complete)
         if record is None:
-            ending = self._trial.rules.ending
+            ending = self._trial.ending
             raise TrialOver(
                 f"Trial {self._trial.id} ended before tick {self.number} opened. "
                 f"{ending.reason if ending else ''}"
@@ -125,7 +125,7 @@ def send_signals(
     sent = _admitted(trial, signals, to)
     if not sent:
         raise UsageError("There is no signal to send. Give at least one.")
-    coming = ComingTick(trial, trial.rules.next_to_open)
+    coming = ComingTick(trial, trial.next_to_open)
     trial.signal(sent)
     return coming
 
@@ -134,12 +134,12 @@ def open_tick(
     trial: LiveTrial, signals: SignalsLike = (), to: Iterable[str] | None = None
 ) -> ComingTick:
     """Ask for one more tick, which opens in its turn without waiting for the pace."""
-    sent, ahead = _admitted(trial, signals, to), len(trial.rules.pace.asked)
+    sent, ahead = _admitted(trial, signals, to), trial.ticks_ahead
     if ahead >= trial.limits.ticks_ahead.value:
         raise Backlogged(
             f"{trial.limits.ticks_ahead} ticks have been asked for already. Wait for those first."
         )
-    coming = ComingTick(trial, trial.rules.next_to_open + ahead)
+    coming = ComingTick(trial, trial.next_to_open + ahead)
     trial.ask_for_tick(sent)
     return coming
 
@@ -152,7 +152,7 @@ def current_tick(trial: LiveTrial) -> ComingTick:
 
 def awaited_seats(trial: LiveTrial) -> list[str]:
     """The open or external seats that the trial waits for now, to be taken or to act."""
-    awaited = trial.rules.awaited
+    awaited = trial.awaited
     return [
         actor.name
         for who, actor in enumerate(trial.spec.actors)
@@ -161,8 +161,8 @@ def awaited_seats(trial: LiveTrial) -> list[str]:
 
 
 def _require_going(trial: LiveTrial) -> None:
-    if trial.rules.is_ending:
-        ending = trial.rules.ending
+    if trial.is_ending:
+        ending = trial.ending
         how = f"has ended. {ending.reason}" if ending else "is ending."
         raise TrialOver(f"Trial {trial.id} {how}")
 
@@ -170,8 +170,8 @@ def _require_going(trial: LiveTrial) -> None:
 def _admitted(trial: LiveTrial, signals: SignalsLike, to: Iterable[str] | None) -> list[SentSignal]:
     drafts = read_signals(signals, trial.limits, to)
     _require_going(trial)
-    sent = [draft.addressed(trial.rules.cast) for draft in drafts]
-    waiting = trial.rules.pace.waiting_signals
+    sent = [draft.addressed(trial.cast) for draft in drafts]
+    waiting = trial.waiting_signals
     if waiting + len(sent) > trial.limits.signals_per_tick.value:
         raise Backlogged(
             f"{waiting:,} signals wait for the next tick already, and it carries up to "
