@@ -2,27 +2,34 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test test-all chromium lint bench soak learn wire
+.PHONY: demo quick test pytest test-all chromium lint ruff bench soak learn wire
 
 demo: .venv/base
 	$(BIN)/python scripts/demo.py
 
-# Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the package anew.
-test: lint chromium
-	$(BIN)/python -m compileall -q -x _template runtime
-	$(BIN)/pytest -q -n 2 --dist worksteal
+quick: ruff
+	$(BIN)/pytest -q -n 2 -m 'not process'
+
+test: $(READY)
+	@$(MAKE) --no-print-directory -j 2 lint pytest
+
+# Many tests wait on a timer or on a process, so more workers than cores finish sooner.
+pytest: chromium
+	$(BIN)/pytest -q -n 4
 
 test-all: chromium
 	scripts/test_all.sh
 
-chromium:
-	@sh scripts/need-chromium.sh
+chromium: $(READY)
+	@$(BIN)/python tests/browsers.py
 
-lint: $(READY)
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+lint: ruff
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+ruff: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 
 bench: $(READY)
 	$(BIN)/python benchmarks/bench.py

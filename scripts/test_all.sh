@@ -61,12 +61,10 @@ for set in "${sets[@]}"; do
     echo "== $set"
     arguments=("$@")
     if [[ $# -eq 0 ]]; then
-        arguments=(-n 2 --dist worksteal)
+        arguments=(-n 4)
         [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
     fi
-    bin=.venv-all/$set/bin
-    build "$set" && "$bin/python" -m compileall -q -x _template runtime &&
-        "$bin/pytest" -q "${arguments[@]}" || failed+=("$set")
+    build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
 done
 
 if [[ ${#failed[@]} -gt 0 ]]; then

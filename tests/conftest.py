@@ -1,13 +1,71 @@
+"""What holds for every test: clean variables, repeatable examples, and the `process` marker."""
+
+import compileall
+import gc
 import os
+import re
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from forkserver import FORK_EVENT
+from processes import ROOT
 
 _unhurried = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("repeatable", _unhurried, derandomize=True)
 settings.register_profile("search", _unhurried, max_examples=3_000)  # --hypothesis-profile=search
 if settings.get_current_profile_name() != "search":
     settings.load_profile("repeatable")
+
+# OpenEnv takes three seconds to import this for its own web page, and does without if it must.
+sys.modules["gradio"] = None
+
+_started = []
+
+
+def _note_processes(event, arguments):
+    """An audit hook. Brief tools, such as git and the proto compiler, do not count."""
+    if event == "subprocess.Popen":
+        program, words = os.fsdecode(arguments[0]), arguments[1]
+        is_ours = program.startswith(sys.prefix) or Path(program).name in ("sh", "bash")
+        if is_ours and "grpc_tools.protoc" not in str(words):
+            _started.append(words)
+    elif event in (FORK_EVENT, "os.fork"):
+        _started.append(arguments or event)
+
+
+def pytest_configure(config):
+    sys.addaudithook(_note_processes)
+    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
+        # Or each process that a test starts would compile the package anew.
+        compileall.compile_dir(ROOT / "runtime", rx=re.compile("_template"), quiet=1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "other_processes" in item.fixturenames:
+            item.add_marker("process")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that the tests have imported
+
+
+@pytest.fixture(scope="session")
+def other_processes():
+    """A fixture that starts a process asks for this one, which marks its tests as `process`."""
+
+
+@pytest.fixture(autouse=True)
+def no_unmarked_processes(request):
+    """Keeps `make quick` quick."""
+    yield
+    started, _started[:] = _started[:], []
+    if started and not request.node.get_closest_marker("process"):
+        pytest.fail(f"Mark this test with @pytest.mark.process, since it started {started[0]}.")
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from forkserver import ForkedCommand
+
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "trialyard"]
 
@@ -19,17 +21,32 @@ def environment(**variables):
     return inherited | variables
 
 
-def trialyard(*arguments, cwd=ROOT, env=None, input=None):
-    """Run a command to its end."""
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        cwd=cwd,
-        env=environment(**(env or {})),
-        input=input,
-        capture_output=True,
-        text=True,
-        timeout=100,
-    )
+@contextmanager
+def started(*arguments, cwd=ROOT, env=None, stderr=subprocess.PIPE, fresh=False):
+    """Start a command, with pipes of text for its streams, and kill it when the block is left.
+
+    It is forked from `forkserver.py`, which saves the time of its imports. It gets a new
+    interpreter if it is `fresh`, or is given a variable that only a starting interpreter reads.
+    """
+    words = list(map(str, arguments))
+    options = {"cwd": cwd, "env": environment(**(env or {})), "stderr": stderr}
+    if fresh or any(name.startswith(("PYTHON", "MALLOC_")) for name in env or {}):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = subprocess.Popen([*COMMAND, *words], **pipes, **options)
+    else:
+        process = ForkedCommand(words, **options)
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def trialyard(*arguments, input=None, **options):
+    """Run a command to its end. The options are those of `started`."""
+    with started(*arguments, **options) as process:
+        stdout, stderr = process.communicate(input, timeout=100)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
 class Served:
@@ -46,13 +63,10 @@ class Served:
 
 
 @contextmanager
-def served(*arguments, cwd=ROOT, env=None):
+def served(*arguments, **options):
     """Run a server command, from the moment that it listens until the block is left."""
-    with tempfile.NamedTemporaryFile("w") as log:
-        command = [*COMMAND, *map(str, arguments)]
-        options = {"cwd": cwd, "env": environment(**(env or {})), "text": True}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, **options) as process:
-            try:
-                yield Served(process, log)
-            finally:
-                process.kill()
+    with (
+        tempfile.NamedTemporaryFile("w") as log,
+        started(*arguments, stderr=log, **options) as process,
+    ):
+        yield Served(process, log)

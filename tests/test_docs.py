@@ -41,6 +41,7 @@ def run(command, folder, log):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+@pytest.mark.process
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):

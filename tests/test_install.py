@@ -10,20 +10,23 @@ from processes import ROOT, environment
 
 
 def call(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True)
+    env = environment(PYTHONDONTWRITEBYTECODE="")  # what is imported is compiled, and only once
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
+@pytest.mark.process
 @pytest.mark.timeout(600)
 def test_a_wheel_and_a_git_url_both_give_a_working_starter(tmp_path):
     programs = tmp_path / "venv" / "bin"
-    call(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
-    call(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+    call(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path)
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     for name, source in {"from-wheel": wheel, "from-git": f"git+{ROOT.as_uri()}"}.items():
-        call(programs / "pip", "uninstall", "-qy", "trialyard", cwd=tmp_path)
-        call(programs / "pip", "install", "-q", source, cwd=tmp_path)
+        call(*pip, "uninstall", "-qy", "trialyard", cwd=tmp_path)
+        call(*pip, "install", "-q", "--no-compile", source, cwd=tmp_path)
         call(programs / "trialyard", "init", name, cwd=tmp_path)
         report = json.loads(call(programs / "trialyard", "run", "--json", cwd=tmp_path / name))
         assert [trial["outcome"] for trial in report["trials"]] == ["finished"]
@@ -34,6 +37,7 @@ def test_a_wheel_and_a_git_url_both_give_a_working_starter(tmp_path):
         assert (done.returncode, f'"trialyard[{extra}]"' in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.process
 def test_the_demo_plays_over_grpc_and_prints_the_table():
     shown = call(sys.executable, "scripts/demo.py", cwd=ROOT)
     assert "bo=copycat@grpc://127.0.0.1:" in shown

@@ -36,6 +36,7 @@ def test_blocking_calls_from_many_threads_share_one_loop():
     assert (len(loops), len(set(loops))) == (4, 1)
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("workers", [None, 2])
 def test_an_exit_in_a_task_of_the_users_own_fails_only_its_trial(workers):
     async def leave():

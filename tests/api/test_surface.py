@@ -110,6 +110,7 @@ def loaded_by(code):
     return set(output.split())
 
 
+@pytest.mark.process
 def test_importing_loads_nothing_heavy():
     heavy = {"grpc", "grpc_tools", "numpy", "click", "rich", "ruamel.yaml"}
     assert not loaded_by("import trialyard") & {*heavy, "google.protobuf", "asyncio"}

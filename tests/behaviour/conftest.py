@@ -78,7 +78,7 @@ class Play:
 
 
 @pytest.fixture(scope="session")
-def service():
+def service(other_processes):
     """Gives a context manager that serves this project over one link."""
 
     def serve(link, port=0, **options):
@@ -100,7 +100,13 @@ def cogment_url(service):
         yield server.url
 
 
-@pytest.fixture(params=["local", "batched", "cogment"])
+@pytest.fixture(
+    params=[
+        "local",
+        pytest.param("batched", marks=pytest.mark.process),
+        pytest.param("cogment", marks=pytest.mark.process),
+    ]
+)
 def link(request):
     return request.param
 

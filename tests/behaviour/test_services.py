@@ -121,6 +121,7 @@ async def join_command(url, trial, implementation="scripted"):
     )
 
 
+@pytest.mark.process
 async def test_a_client_plays_its_seat_over_the_batched_link(local_stage):
     url = await local_stage.yard.serve()
     play = await local_stage.start(settings=bo_at("cogment://client"), max_ticks=3)
@@ -131,6 +132,7 @@ async def test_a_client_plays_its_seat_over_the_batched_link(local_stage):
     assert (await play.seen_by("env")).only("actions")[-1] == (2, [2, 4])
 
 
+@pytest.mark.process
 async def test_a_killed_client_fails_its_trial(local_stage):
     url = await local_stage.yard.serve()
     play = await local_stage.start(bo=mute, settings=bo_at("cogment://client"))
@@ -202,6 +204,7 @@ async def test_a_seat_that_nobody_takes_times_out(local_stage):
     assert "trialyard join" in play.result.error.message
 
 
+@pytest.mark.process
 async def test_a_service_hears_that_its_orchestrator_died(endpoint, tmp_path):
     config = f"{{folder: '{tmp_path}', script: 'arena_scripts:%s'}}"
     seats = {"environment": "counter", "actors.ana": "echo", "actors.bo": "mute"}

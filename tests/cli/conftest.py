@@ -1,12 +1,11 @@
 import shutil
-import subprocess
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from processes import COMMAND, environment, trialyard
+from processes import started, trialyard
 
 
 @pytest.fixture(scope="module")
@@ -16,24 +15,15 @@ def arena(tmp_path_factory):
 
 
 @pytest.fixture
-def cli(arena):
+def cli(arena, other_processes):
     return partial(trialyard, cwd=arena)
 
 
 @pytest.fixture
-def spawn(arena):
+def spawn(arena, other_processes):
     """Start a command in the arena, and do not wait for it."""
     with ExitStack() as stack:
-
-        def start(*arguments):
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            process = stack.enter_context(
-                subprocess.Popen([*COMMAND, *arguments], cwd=arena, env=environment(), **pipes)
-            )
-            stack.callback(process.kill)
-            return process
-
-        yield start
+        yield lambda *arguments: stack.enter_context(started(*arguments, cwd=arena))
 
 
 @pytest.fixture

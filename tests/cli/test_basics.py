@@ -10,6 +10,7 @@ def imported(done):
     return {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("word", "said"),
     [("--help", "orchestrator"), ("version", package.__version__), ("--version", "trialyard 0")],
@@ -46,6 +47,7 @@ def test_bad_usage_is_explained(cli, words, said):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.process
 def test_scenarios_keep_their_text_as_text(arena):
     table = trialyard("--project", arena, "scenarios").stdout
     assert r"[bold]Never[/nope] \x1b[31mends" in table
@@ -58,6 +60,7 @@ def test_scenarios_keep_their_text_as_text(arena):
     }
 
 
+@pytest.mark.process
 def test_init_writes_a_working_project_and_overwrites_nothing(tmp_path):
     demo = tmp_path / "demo"
     assert trialyard("init", demo).returncode == 0

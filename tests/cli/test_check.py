@@ -7,7 +7,7 @@ from processes import trialyard
 
 
 @pytest.fixture
-def check(arena, tmp_path):
+def check(arena, tmp_path, other_processes):
     """Check the arena with more scenarios, each of which changes the seat of bo."""
 
     def run(*flags, **seats):
@@ -59,6 +59,7 @@ def test_code_that_never_answers_cannot_hang_it(check):
     assert "time.sleep(1000)" in done.stdout
 
 
+@pytest.mark.process
 def test_an_implementation_that_no_scenario_uses_is_imported_too(arena, tmp_path):
     spec = shutil.copytree(arena, tmp_path / "project") / "cogment.yaml"
     spec.write_text(spec.read_text().replace("arena_code:herald", "arena_code:harald"))

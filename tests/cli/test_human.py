@@ -3,12 +3,11 @@
 import json
 import shutil
 import signal
-import subprocess
 from functools import partial
 
 import pytest
 
-from processes import COMMAND, ROOT, environment, trialyard
+from processes import ROOT, started, trialyard
 
 SEATED = ("run", "--actor", "ana=human", "--no-record")
 
@@ -18,6 +17,7 @@ def bazaar(tmp_path_factory):
     return shutil.copytree(ROOT / "tests/hosted/llm/bazaar", tmp_path_factory.mktemp("human") / "p")
 
 
+@pytest.mark.process
 def test_moves_by_number_name_or_json_until_the_input_ends():
     typed = '\ufeff2\r\nlizard\n\n rock\n{"move": \n{}\n{"move": "SCISSORS"}'
     done = trialyard(*SEATED, "--trials", 3, "--json", input=typed)
@@ -30,6 +30,7 @@ def test_moves_by_number_name_or_json_until_the_input_ends():
     assert done.stderr.rstrip().splitlines()[-1].startswith("The input ended.")
 
 
+@pytest.mark.process
 def test_field_by_field_with_the_seats_own_news_only(bazaar):
     typed = "SELL\nbuy\nmany\n5\nhello\n1\n\n\n"
     done = trialyard(*SEATED, "--max-ticks", 3, cwd=bazaar, input=typed)
@@ -40,6 +41,7 @@ def test_field_by_field_with_the_seats_own_news_only(bazaar):
     assert "psst" not in done.stdout + done.stderr and "\x1b" not in done.stdout
 
 
+@pytest.mark.process
 def test_two_people_share_a_hosted_game(tmp_path):
     seats = "--actor=player_1=human", "--actor=player_2=human"
     game = "pettingzoo:classic/tictactoe-v3"
@@ -48,10 +50,10 @@ def test_two_people_share_a_hosted_game(tmp_path):
     assert '"0" will not do. Type one of 1, 2, 3' in done.stderr
 
 
+@pytest.mark.process
 def test_the_pace_goes_on_while_nobody_types_and_ctrl_c_stops(bazaar, read_until):
-    command = [*COMMAND, *SEATED, "--max-ticks", "0", "--tick-interval", "0.05", "--json"]
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(command, cwd=bazaar, env=environment(), text=True, **pipes) as process:
+    words = [*SEATED, "--max-ticks", "0", "--tick-interval", "0.05", "--json"]
+    with started(*words, cwd=bazaar) as process:
         read_until(process.stderr, "Too late")
         process.send_signal(signal.SIGINT)
         said = process.stderr.read()
@@ -59,6 +61,7 @@ def test_the_pace_goes_on_while_nobody_types_and_ctrl_c_stops(bazaar, read_until
         assert process.wait() == 0 and "Traceback" not in said
 
 
+@pytest.mark.process
 def test_a_fork_shows_the_past_and_asks_from_its_tick(bazaar, tmp_path):
     run = partial(trialyard, "run", "--store", tmp_path / "trials.db", "--json", cwd=bazaar)
     (parent,) = json.loads(run("--actor", "ana=random", "--max-ticks", 3).stdout)["trials"]
@@ -67,6 +70,7 @@ def test_a_fork_shows_the_past_and_asks_from_its_tick(bazaar, tmp_path):
     assert "day 0" in done.stderr and done.stderr.count("your turn") == 1
 
 
+@pytest.mark.process
 def test_a_projects_own_human_comes_first(bazaar, tmp_path):
     own = shutil.copytree(bazaar, tmp_path / "own")
     spec = (own / "cogment.yaml").read_text()

@@ -37,7 +37,7 @@ def test_json_lists_trials_in_order_and_nothing_else(cli):
 def test_the_seed_that_is_shown_repeats_the_run(cli):
     first = cli("run", "--trials", 4).stdout
     seed = re.search(r"--seed (\d+)", first)[1]
-    second = cli("run", "--trials", 4, "--seed", seed).stdout
+    second = cli("run", "--trials", 4, "--seed", seed, fresh=True).stdout
     assert re.search(r"finished +4 +100.0%", first)
     assert first.partition("4 trials")[0] == second.partition("4 trials")[0]
 
@@ -66,6 +66,7 @@ def test_a_closed_pipe_is_quiet(spawn):
     assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
+@pytest.mark.process
 def test_a_terminal_gets_a_progress_bar(arena):
     ours, theirs = pty.openpty()
     options = {"cwd": arena, "env": environment(TERM="xterm"), "stdout": theirs, "stderr": theirs}

@@ -25,7 +25,7 @@ def test_a_served_actor_fails_in_both_logs(arena, cli, protocol):
 
 def test_a_busy_port_is_named_and_nothing_else_is_printed(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = cli("serve", "steady", "--port", taken.getsockname()[1])
+        done = cli("serve", "steady", "--port", taken.getsockname()[1], fresh=True)
     (complaint,) = done.stderr.splitlines()
     assert (done.returncode, "the port is in use" in complaint) == (2, True)
 
@@ -71,7 +71,7 @@ def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(
         assert json.loads(waiting.stdout.read())["trials"][0]["outcome"] == "stopped"
 
         assert server.process.wait() == 0
-    gone = cli("join", server.url, trial_id, "--as", "bo", "--implementation", "steady")
+    gone = cli("join", server.url, trial_id, "--as", "bo", "--implementation", "steady", fresh=True)
     assert gone.returncode == 1
     assert "cannot be reached" in gone.stderr
     assert len(gone.stderr.splitlines()) == 1

@@ -54,6 +54,7 @@ def test_the_status_file_may_be_a_pipe(spawn, tmp_path):
     assert process.wait() == 0
 
 
+@pytest.mark.process
 def test_mutual_tls_lets_in_only_those_with_a_certificate(tmp_path):
     request = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 "
@@ -75,6 +76,7 @@ def test_mutual_tls_lets_in_only_those_with_a_certificate(tmp_path):
     assert "is not the PEM key" in trialyard(*flags, "--private_key=cert.pem", cwd=tmp_path).stderr
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("words", "said"),
     [

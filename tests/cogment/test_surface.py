@@ -31,6 +31,7 @@ def test_sessions_and_errors_are_trialyards_own():
     assert issubclass(trialyard.UsageError, cogment.errors.CogmentError)
 
 
+@pytest.mark.process
 def test_generated_settings_load_after_install_claims_the_name(tmp_path):
     (tmp_path / "game.yaml").write_text(SPEC)
     (tmp_path / "data.proto").write_text(PROTO)
@@ -53,6 +54,7 @@ print(settings.actor_classes.player.observation_space(size=3))
     assert (done.stdout.strip(), done.stderr) == ("size: 3", "")
 
 
+@pytest.mark.process
 def test_generate_reports_a_mistake_without_a_traceback(tmp_path):
     (tmp_path / "cogment.yaml").write_text(SPEC.replace("Move", "Move2"))
     (tmp_path / "data.proto").write_text(PROTO)

@@ -98,6 +98,7 @@ async def controller(context, endpoint):
     return await context.get_controller(endpoint=endpoint)
 
 
+@pytest.mark.process
 async def test_served_participants_play_a_trial(context, controller, serve, settings):
     seen = []
     context.register_actor(crash, "judging", ["judge"])
@@ -240,6 +241,7 @@ async def test_a_datalog_without_info_still_ends_and_its_error_is_logged(
     assert "OSError: disk full" in caplog.text
 
 
+@pytest.mark.process
 async def test_a_datalog_can_finish_when_the_orchestrator_dies(context, serve, settings):
     reading, saved = asyncio.Event(), asyncio.Event()
 
@@ -262,6 +264,7 @@ async def test_a_datalog_can_finish_when_the_orchestrator_dies(context, serve, s
     await saved.wait()
 
 
+@pytest.mark.process
 async def test_a_hook_sets_up_trials_or_refuses_them(
     context, serve, settings, start_orchestrator, caplog
 ):
@@ -318,6 +321,7 @@ async def test_cancelling_a_service_frees_its_port_and_stops_its_code(
     await serve(other, same_port)
 
 
+@pytest.mark.process
 async def test_a_trial_runs_over_mutual_tls(context, serve, settings, start_orchestrator, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext"
@@ -354,6 +358,7 @@ async def test_an_unreachable_orchestrator_raises(context):
             await context.join_trial("any", nowhere, actor_name="ann")
 
 
+@pytest.mark.process
 def test_a_program_that_closes_nothing_exits_quietly(orchestrator_url):
     program = """
 import asyncio, sys

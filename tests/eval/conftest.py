@@ -18,7 +18,7 @@ def place(league, tmp_path):
 
 
 @pytest.fixture
-def cli(league, place):
+def cli(league, place, other_processes):
     def command(name, *arguments):
         return trialyard(name, "--store", place["store"], *arguments, cwd=league)
 

@@ -1,11 +1,10 @@
 import json
 import signal
-import subprocess
 
 import pytest
 
 import trialyard
-from processes import COMMAND, environment
+from processes import started
 from trialyard import records
 
 
@@ -27,23 +26,15 @@ def outcomes(place):
 )
 def test_only_what_was_cut_short_is_played_again(cli, place, line, end, total):
     words = [*line.split(), "--parallel", "1"]
-    with subprocess.Popen(
-        [*COMMAND, *words, "--seed", "0", "--store", place["store"]],
-        cwd=place["project"],
-        env=environment(HANG_AT_SEED="2"),
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            assert "hanging" in process.stderr.readline()
-            while None not in outcomes(place):  # until the trial that hangs is on disk
-                assert process.poll() is None
-            with pytest.raises(trialyard.UsageError, match="another process"):
-                getattr(trialyard, words[0])(resume=True, **place)
-            process.send_signal(end)
-            process.wait()
-        finally:
-            process.kill()
+    flags = ["--seed", "0", "--store", place["store"]]
+    with started(*words, *flags, cwd=place["project"], env={"HANG_AT_SEED": "2"}) as process:
+        assert "hanging" in process.stderr.readline()
+        while None not in outcomes(place):  # until the trial that hangs is on disk
+            assert process.poll() is None
+        with pytest.raises(trialyard.UsageError, match="another process"):
+            getattr(trialyard, words[0])(resume=True, **place)
+        process.send_signal(end)
+        process.wait()
     done = cli(*words, "--resume", "--json")
     assert f"{total // 2} trials kept, {total // 2} to play" in done.stderr
     trials = json.loads(done.stdout)["trials"]

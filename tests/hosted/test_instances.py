@@ -112,6 +112,7 @@ async def test_more_trials_are_open_at_once_than_instances_are_kept():
     assert Counter(result.outcome for result in results) == {"finished": 600}
 
 
+@pytest.mark.process
 def test_processes_run_side_by_side_with_global_randomness_seeded():
     isolated = {"environment.isolation": "process"}
     infos = list(map(first_info, run("gymnasium:guests:LonelyWalk", trials=2, settings=isolated)))
@@ -122,6 +123,7 @@ def test_processes_run_side_by_side_with_global_randomness_seeded():
             os.kill(info["pid"], 0)
 
 
+@pytest.mark.process
 def test_a_stuck_process_is_killed_and_a_dead_one_is_a_lost_connection():
     hang = {"settings": {**HANG, "environment.response_timeout": 0.5}}
     die = {"settings": {"environment.config.exit": True}}

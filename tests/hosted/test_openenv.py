@@ -137,6 +137,7 @@ def test_a_look_alike():
         assert result.returns["agent"] == sum(s.action["by"] for s in result.transitions("agent"))
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("place", ["thread", "process", "server"])
 def test_a_caller_goes_on_after_an_action_that_only_a_validator_refuses(place):
     with ExitStack() as stack:

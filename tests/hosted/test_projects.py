@@ -47,6 +47,7 @@ def project(empty_folder):
     return empty_folder
 
 
+@pytest.mark.process
 def test_a_run_in_an_empty_folder_can_be_replayed_from_its_record(empty_folder):
     lake = "gymnasium:FrozenLake-v1", "--arg", "is_slippery=false", "--arg", "map_name=8x8"
     done = command("run", *lake, "--trials", 20, "--seed", 0, "--json", cwd=empty_folder)
@@ -67,6 +68,7 @@ def test_a_scenario_takes_its_seats_from_the_adapter(project):
         assert step.action == step.observation["action_mask"].argmax()
 
 
+@pytest.mark.process
 def test_loading_a_project_builds_and_imports_no_adapter(project):
     code = (
         "import sys, trialyard; trialyard.load_project();"
@@ -75,6 +77,7 @@ def test_loading_a_project_builds_and_imports_no_adapter(project):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.process
 def test_check_plays_each_scenario_with_its_own_arguments(project):
     (project / "cogment.yaml").write_text("""
 trial_params: {environment: {implementation: "gymnasium:CartPole-v1"}}
@@ -85,6 +88,7 @@ scenarios: {short: {extends: default, environment: {args: {max_episode_steps: 2}
     assert "default: 2 ticks" not in done.stdout
 
 
+@pytest.mark.process
 def test_a_tournament(project):
     entrants = "--entrant", "random", "--entrant", "first_free"
     done = command("tournament", "pettingzoo:classic/tictactoe-v3", *entrants, cwd=project)
@@ -119,6 +123,7 @@ async def test_a_remote_caller_gets_only_the_listed_adapters(project, guests):
             assert (await (await remote.start())).returns == {"agent": 4}
 
 
+@pytest.mark.process
 def test_the_record_is_the_same_with_the_environment_and_random_in_a_service(empty_folder):
     with served("serve", WALK, "random", "--port", 0, cwd=empty_folder, env=GUESTS) as service:
         options = {"seed": 0, "record": False, "transitions": True}
@@ -134,11 +139,13 @@ def test_the_record_is_the_same_with_the_environment_and_random_in_a_service(emp
         np.testing.assert_equal([ours.info, theirs.info], [{"deep": deep}] * 2)
 
 
+@pytest.mark.process
 def test_a_project_keeps_its_own_random_for_its_own_games():
     done = command("run", "gymnasium:CartPole-v1", "--actor", "agent=random", "--no-record")
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.process
 def test_random_plays_message_spaces_too(empty_folder):
     for name in ("proto", "environments"):
         (empty_folder / name).symlink_to(ROOT / name)
@@ -156,6 +163,7 @@ trial_params:
     assert json.loads(done.stdout)["trials"][0]["outcome"] == "finished"
 
 
+@pytest.mark.process
 def test_a_tournament_on_an_adapter_needs_no_project(tmp_path):
     entrants = ["--entrant", "x=random", "--entrant", "y=random", "--games", 1, "--json"]
     game = ["pettingzoo:classic/rps-v2", "--arg", "max_cycles=2"]
@@ -164,6 +172,7 @@ def test_a_tournament_on_an_adapter_needs_no_project(tmp_path):
     assert [each["ticks"] for each in json.loads(done.stdout)["trials"]] == [2, 2]
 
 
+@pytest.mark.process
 def test_the_id_of_an_openenv_episode_is_no_difference(empty_folder):
     (empty_folder / "cogment.yaml").write_text(
         'trial_params: {environment: {implementation: "openenv:guests:LookAlike"}}'

@@ -29,6 +29,7 @@ async def send_and_lose(url, path, data, *metadata):
                 pass
 
 
+@pytest.mark.process
 async def test_a_trial_under_way_outlives_the_bad_frames_of_others(tmp_path):
     small = {"TRIALYARD_MAX_MESSAGE_BYTES": "1MiB"}
     with (

@@ -22,6 +22,7 @@ def played(project, *arguments):
     return {key: trial[key] for key in ("outcome", "ticks", "returns", "warnings")}
 
 
+@pytest.mark.process
 def test_windows_files_in_a_folder_with_spaces_and_accents_play_the_same(project):
     clean = played(project, "--set", "max_ticks=2")
     for path in (project / "cogment.yaml", project / "proto" / "guess.proto"):
@@ -31,6 +32,7 @@ def test_windows_files_in_a_folder_with_spaces_and_accents_play_the_same(project
     assert played(project, *typed, "--set", "actors.bo.optional=Yes", *NEWS) == clean
 
 
+@pytest.mark.process
 def test_each_unclear_event_is_named_with_its_cause(project):
     lines = {
         '{"text": "a", "text": "b"}': 'duplicate key "text"',

@@ -19,7 +19,7 @@ NONSENSE = {
 
 
 @pytest.fixture(scope="module")
-def service():
+def service(other_processes):
     with served("serve", "--port", 0) as server:
         yield server
 

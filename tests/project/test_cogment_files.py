@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from trialyard._project import read_parameter_file, write_cogment_modules
 
 COGMENT_SPEC = """\
@@ -55,6 +57,7 @@ def test_what_cogment_refuses_is_refused(folder):
     assert delta.startswith('cogment.yaml:16: "delta" is not supported')
 
 
+@pytest.mark.process
 def test_generated_settings_work_without_the_project(folder):
     write_cogment_project(folder)
     folder.edit("max_steps", "ignored_here")

@@ -87,6 +87,7 @@ def test_an_identical_copy_loads_and_a_different_one_clashes(folder, tmp_path):
     assert "Start a new process" in mistake
 
 
+@pytest.mark.process
 def test_several_processes_load_one_project_at_once(folder):
     code = (
         "import sys; from trialyard._project import Project; Project.load().catalog();"

@@ -151,6 +151,7 @@ async def test_a_seats_map_is_fogged_and_odd_news_does_no_harm():
     assert (await trial).outcome == "stopped"
 
 
+@pytest.mark.process
 def test_a_paced_trial_records_its_maps_and_replays(tmp_path):
     store = ["--store", tmp_path / "trials.db"]
     paced = ["--set", "tick_interval=0.01", "--max-ticks", 4]

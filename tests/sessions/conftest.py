@@ -13,12 +13,12 @@ def gymhall():
 
 
 @pytest.fixture(scope="session")
-def service():
+def service(other_processes):
     with served("serve", "--port", 0, cwd=GYMHALL) as server:
         yield server.url
 
 
-@pytest.fixture(params=["local", "served"])
+@pytest.fixture(params=["local", pytest.param("served", marks=pytest.mark.process)])
 def at(request):
     """What follows an implementation's name to place it."""
     return f"@{request.getfixturevalue('service')}" if request.param == "served" else ""

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from processes import ROOT, environment
 
 
@@ -9,6 +11,7 @@ def python(*arguments):
     return subprocess.check_output(command, cwd=ROOT, env=environment(), text=True)
 
 
+@pytest.mark.process
 def test_a_single_round_teaches_the_network_to_beat_random():
     lines = python("scripts/self_play.py", "--rounds=1", "--test-games=60").splitlines()
     untrained, _, final = ([float(each[:-1]) for each in line.split()[-4:]] for line in lines[2:5])
@@ -19,6 +22,7 @@ def test_a_single_round_teaches_the_network_to_beat_random():
     assert lines[8].startswith("version 2")
 
 
+@pytest.mark.process
 def test_the_other_samples_load_without_numpy():
     code = "import sys, actors.tictactoe; print({'numpy', 'pettingzoo'} & sys.modules.keys())"
     assert python("-c", code) == "set()\n"

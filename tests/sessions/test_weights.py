@@ -167,6 +167,7 @@ async def test_a_service_hears_of_what_another_writer_publishes(gymhall, store, 
             assert actions(await play(yard, f"follower@{service}"))[0] == [None, version]
 
 
+@pytest.mark.process
 async def test_a_remote_learner_and_a_seat_that_joins(gymhall, store):
     async with trialyard.Orchestrator(gymhall, store=store) as yard:
         url = await yard.serve()
@@ -182,6 +183,7 @@ async def test_a_remote_learner_and_a_seat_that_joins(gymhall, store):
         assert actions([await trial]) == [["b", 2]] * 2
 
 
+@pytest.mark.process
 async def test_cogments_protocol_says_that_it_carries_no_weights(gymhall):
     with processes.served("serve", "--port", 0, "--protocol", "cogment", cwd=gymhall) as server:
         async with trialyard.Orchestrator(gymhall, record=False) as yard:
@@ -190,6 +192,7 @@ async def test_cogments_protocol_says_that_it_carries_no_weights(gymhall):
     assert "Cogment's protocol carries no weights" in result.error.message
 
 
+@pytest.mark.process
 async def test_the_command_line_lists_shows_and_prunes(gymhall, store):
     async with trialyard.Orchestrator(gymhall, store=store) as yard:
         for name in ("net", "net", "[red]", "net"):

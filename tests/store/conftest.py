@@ -28,7 +28,7 @@ def duel(tmp_path_factory):
 
 
 @pytest.fixture
-def cli(store, tmp_path):
+def cli(store, tmp_path, other_processes):
     """Runs a command on the store, where there is no project."""
     return lambda *arguments: trialyard(*arguments, "--store", store, cwd=tmp_path)
 

@@ -32,7 +32,7 @@ asyncio.run(main())
 
 
 @pytest.fixture
-def spawn(duel):
+def spawn(duel, other_processes):
     with ExitStack() as stack:
 
         def start(*command, **options):
@@ -187,6 +187,7 @@ def test_an_orchestrators_full_disk_stops_the_run_too(spawn, store):
     check_full_disk(spawn(*COMMAND, *MANY, "--orchestrator", url), store)
 
 
+@pytest.mark.process
 def test_duel_leaves_one_record_over_all_three_links(duel, store):
     with (
         served("serve", "--port=0", cwd=duel) as batched,

@@ -7,11 +7,12 @@ import sys
 import pytest
 
 import trialyard
-from processes import COMMAND, environment, served
+from processes import served, started
 from processes import trialyard as run_command
 from trialyard import records
 
 
+@pytest.mark.process
 def test_a_run_is_recorded_by_default_and_says_how_to_see_it(duel, tmp_path):
     project = shutil.copytree(duel, tmp_path / "duel")
     default = project / ".trialyard" / "trials.db"
@@ -36,15 +37,11 @@ def test_a_run_is_recorded_by_default_and_says_how_to_see_it(duel, tmp_path):
 def test_a_trial_is_listed_while_it_waits_for_a_seat(duel, store, cli_json):
     with served("orchestrator", "--port=0", "--store", store, cwd=duel) as server:
         flags = ["--orchestrator", server.url, "--actor=bo=player@cogment://client"]
-        options = {"cwd": duel, "env": environment(), "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen([*COMMAND, "run", *flags], **options) as run:
-            try:
-                assert "is open" in run.stderr.readline()
-                (waiting,) = cli_json("trials", "list")["trials"]
-                assert waiting["outcome"] is None
-                assert cli_json("trials", "prune", "--all") == {"deleted": 0}
-            finally:
-                run.kill()
+        with started("run", *flags, cwd=duel) as run:
+            assert "is open" in run.stderr.readline()
+            (waiting,) = cli_json("trials", "list")["trials"]
+            assert waiting["outcome"] is None
+            assert cli_json("trials", "prune", "--all") == {"deleted": 0}
 
 
 @pytest.mark.parametrize(
@@ -107,6 +104,7 @@ def test_list_and_show_need_no_project(relay_store, cli, cli_json):
     assert (unknown.returncode, 'no trial "zz"' in unknown.stderr) == (2, True)
 
 
+@pytest.mark.process
 def test_reading_loads_no_server_and_no_project(relay_store):
     code = "import sys, trialyard.records; from trialyard._cli.commands import export, trials"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])

@@ -32,6 +32,7 @@ def project(tmp_path):
     return project
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("folder", "args"), [(".", []), ("tests", []), ("..", ["demo/tests/test_guess.py"])]
 )
@@ -40,6 +41,7 @@ def test_the_starter_passes_from_anywhere(project, folder, args):
     assert "3 passed" in result.stdout, result.stdout + result.stderr
 
 
+@pytest.mark.process
 def test_a_proto_mistake_is_a_usage_error(project):
     (project / "proto" / "guess.proto").write_text('syntax = "proto3";\nmessage {')
     result = run_pytest(project)
@@ -48,6 +50,7 @@ def test_a_proto_mistake_is_a_usage_error(project):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.process
 def test_nothing_happens_outside_a_project(tmp_path):
     test = "import sys\ndef test_it(): assert 'google.protobuf' not in sys.modules\n"
     (tmp_path / "test_plain.py").write_text(test)

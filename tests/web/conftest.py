@@ -18,7 +18,7 @@ def parlour():
 
 
 @pytest.fixture(scope="session")
-def url():
+def url(other_processes):
     """Of one real server, which the tests share."""
     with served("web", "--port", 0, "--no-record", cwd=PARLOUR) as server:
         yield server.url

@@ -72,6 +72,7 @@ def test_a_trial_starts_with_no_body_and_is_found_by_a_prefix(api):
     assert [item["tick"] for item in shown["history"]] == [0, 1, 2, 3]
 
 
+@pytest.mark.process
 def test_show_agrees_with_the_command_line(stored, tmp_path):
     shown = ended(stored, start(stored, seed=0, max_ticks=2, config={"late": 1}))
     printed = command("trials", "show", shown["id"], "--store", tmp_path / "trials.db", "--json")
@@ -278,6 +279,7 @@ def test_the_manual_and_the_openapi_document_list_the_same_routes(stored):
     assert routes == set(re.findall(r"^\| `([A-Z]+ /api/[^`?]+)", manual, re.MULTILINE))
 
 
+@pytest.mark.process
 def test_an_orchestrator_shares_its_trials_with_its_web_port():
     with served("orchestrator", "--port", 0, "--web-port", 0, "--no-record", cwd=VAULT) as server:
         web = server.process.stdout.readline().split()[-1]

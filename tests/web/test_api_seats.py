@@ -2,14 +2,13 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from processes import COMMAND, environment, trialyard
+from processes import started, trialyard
 
 VAULT = Path(__file__).parent / "vault"
 
@@ -104,18 +103,16 @@ def test_a_link_opens_its_seat_and_the_page_but_nothing_else(make_app, monkeypat
         assert api.get(path, headers=as_bearer).status_code == 401
 
 
+@pytest.mark.process
 def test_run_prints_a_link_and_stays_for_the_ending():
-    command = [*COMMAND, "run", "--actor", "ana=human", "--web", "--no-record"]
-    options = {"cwd": VAULT, "env": environment(), "text": True, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, **options) as process, httpx.Client() as api:
-        try:
-            [link] = re.findall(r"http://\S+", process.stdout.readline())
-            assert play_out(api, link.replace("/seat/", "/api/seats/"))["return"] == 12
-            assert process.wait() == 0
-        finally:
-            process.kill()
+    words = ["run", "--actor", "ana=human", "--web", "--no-record"]
+    with started(*words, cwd=VAULT) as process, httpx.Client() as api:
+        [link] = re.findall(r"http://\S+", process.stdout.readline())
+        assert play_out(api, link.replace("/seat/", "/api/seats/"))["return"] == 12
+        assert process.wait() == 0
 
 
+@pytest.mark.process
 def test_run_with_web_needs_a_person():
     run = trialyard("run", "--web", "--no-record", cwd=VAULT)
     assert (run.returncode, "--actor NAME=human" in run.stderr) == (2, True)

@@ -27,7 +27,7 @@ if words[0] == "run":
 """
 
 
-@pytest.fixture(params=["socket", "in process"])
+@pytest.fixture(params=[pytest.param("socket", marks=pytest.mark.process), "in process"])
 def server(request, make_app):
     return request.getfixturevalue("url") if request.param == "socket" else make_app()
 
@@ -81,6 +81,7 @@ def test_a_client_s_own_episodes_are_not_ended_to_make_room(make_app):
         assert not client.step({}).done
 
 
+@pytest.mark.process
 def test_a_lost_server_is_an_error_and_the_next_reset_connects_afresh(parlour):
     with served("web", "--no-record", "--port", 0, cwd=parlour) as first:
         client = Client(first.url)
@@ -93,6 +94,7 @@ def test_a_lost_server_is_an_error_and_the_next_reset_connects_afresh(parlour):
             assert client.step({"add": 1}).reward == 1
 
 
+@pytest.mark.process
 def test_from_command_starts_a_server_and_stops_it(parlour, tmp_path, recorded):
     command = [*COMMAND, "web", "--port", "0", "--store", tmp_path / "trials.db"]
     with Client.from_command(command, cwd=parlour) as client:
@@ -103,6 +105,7 @@ def test_from_command_starts_a_server_and_stops_it(parlour, tmp_path, recorded):
         httpx.get(f"{client.url}/health")
 
 
+@pytest.mark.process
 def test_a_server_that_does_not_start_shows_its_log():
     with pytest.raises(PeerError, match=r"(?s)status 1.*no weights"):
         Client.from_command([sys.executable, "-c", "exit('no ' + 'weights')", "{port}"])
@@ -114,6 +117,7 @@ def test_a_server_that_does_not_start_shows_its_log():
         Client.from_command("no-such-program --port 0")
 
 
+@pytest.mark.process
 def test_from_docker_image(parlour, tmp_path, monkeypatch):
     notes, docker = tmp_path / "notes", tmp_path / "docker"
     docker.write_text(

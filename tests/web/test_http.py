@@ -168,6 +168,7 @@ def test_an_unknown_task_is_404_and_an_unknown_key_is_reported(http):
     assert reset(http, colour="red", task="default")["info"]["ignored_reset_keys"] == ["colour"]
 
 
+@pytest.mark.process
 def test_a_project_with_one_scenario_ignores_the_task_and_says_so(parlour, tmp_path):
     shutil.copytree(parlour, tmp_path / "game", ignore=shutil.ignore_patterns(".*"))
     spec_file = tmp_path / "game" / "cogment.yaml"

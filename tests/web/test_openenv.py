@@ -1,24 +1,23 @@
 """OpenEnv's own clients, validator and base classes."""
 
 import asyncio
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
 from openenv.core.env_server.mcp_types import CallToolAction, ListToolsAction
 from openenv.core.generic_client import GenericEnvClient
 from openenv.core.mcp_client import MCPToolClient
+from typer.testing import CliRunner
 
 from processes import served
 from trialyard.web import create_app
 
 
 def test_the_validator_passes(url):
-    command = [Path(sys.executable).with_name("openenv"), "validate", "--url", url]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    from openenv.cli.__main__ import app  # slow, so not while tests are collected
+
+    done = CliRunner().invoke(app, ["validate", "--url", url])
+    assert done.exit_code == 0, done.output
 
 
 async def test_generic_clients_play_side_by_side(url):
@@ -48,6 +47,7 @@ async def test_the_tool_client_plays_a_scenario(url):
         assert (last.reward, last.done) == (2, True)
 
 
+@pytest.mark.process
 async def test_the_tool_client_uses_a_hosted_environment_s_own_tools(parlour):
     target = "openenv:parlour_classes:Calculator"
     with served("web", target, "--port", 0, "--no-record", cwd=parlour) as server:
@@ -77,6 +77,7 @@ def test_a_hosted_class_gets_its_arguments_and_keeps_its_secrets(parrot):
     assert "cracker" not in parrot.get("/state").text
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("isolation", ["thread", "process"])
 def test_an_action_s_own_validator_does_not_end_the_episode(make_app, isolation):
     settings = {"environment.isolation": isolation}

@@ -12,6 +12,7 @@ from processes import COMMAND, environment, served, trialyard
 from trialyard.web import Client
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_server_with_a_complete_store(parlour, tmp_path, recorded, number):
     flags = ["--store", tmp_path / "trials.db", "--set", "environment.config.ticks=1"]
@@ -88,6 +89,7 @@ def test_a_caller_cannot_name_code_or_endpoints(http):
     assert "total" in reply["observation"]
 
 
+@pytest.mark.process
 def test_the_command_raises_a_low_limit_on_open_files(parlour):
     capped = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", *COMMAND]
     command = [*capped, "web", "--port=0", "--no-record"]

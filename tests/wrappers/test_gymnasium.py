@@ -183,6 +183,7 @@ def test_the_callers_steps_ask_for_the_ticks_of_a_manual_pace(make):
     assert env.step(0)[0] == 1
 
 
+@pytest.mark.process
 def test_it_records_by_default_and_exits_cleanly_unclosed(tmp_path):
     code = """if True:
         from trialyard.adapters import as_gymnasium

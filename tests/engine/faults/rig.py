@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-from processes import COMMAND, environment
+from processes import started
 
 PROJECT = Path(__file__).parent
 LIVENESS = 3
@@ -29,10 +29,40 @@ def is_whole(result):
     return (result.outcome, result.returns) == ("truncated", {"ana": 3, "bo": 3})
 
 
+class AsyncCommand:
+    """A started command, used like an `asyncio.subprocess.Process`."""
+
+    def __init__(self, command, stdout, stderr):
+        self.stdout, self.stderr = stdout, stderr
+        self.pid, self._poll = command.pid, command.poll
+        self.send_signal = command.send_signal
+        self.terminate, self.kill = command.terminate, command.kill
+
+    @property
+    def returncode(self):
+        return self._poll()
+
+    async def wait(self):
+        await until(lambda: self.returncode is not None)
+        return self.returncode
+
+    async def communicate(self):
+        *outputs, _ = await asyncio.gather(self.stdout.read(), self.stderr.read(), self.wait())
+        return outputs
+
+
+async def _reader(pipe):
+    reader = asyncio.StreamReader()
+    protocol = asyncio.StreamReaderProtocol(reader)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, pipe)
+    return reader
+
+
 class Rig:
     def __init__(self, folder):
         self.folder = folder
         self.store = folder / "trials.db"
+        self._commands = ExitStack()
         self._processes = []
 
     async def held(self, *trials):
@@ -48,13 +78,10 @@ class Rig:
             (self.folder / f"{getattr(each, 'id', each)}.free").touch()
 
     async def spawn(self, *words, liveness=LIVENESS):
-        process = await asyncio.create_subprocess_exec(
-            *COMMAND,
-            *map(str, words),
-            cwd=PROJECT,
-            env=environment(FLAGS=str(self.folder), TRIALYARD_LIVENESS=str(liveness)),
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
+        variables = {"FLAGS": str(self.folder), "TRIALYARD_LIVENESS": str(liveness)}
+        command = self._commands.enter_context(started(*words, cwd=PROJECT, env=variables))
+        process = AsyncCommand(
+            command, await _reader(command.stdout), await _reader(command.stderr)
         )
         self._processes.append(process)
         return process
@@ -71,9 +98,9 @@ class Rig:
 
     async def close(self):
         for process in self._processes:
-            with suppress(ProcessLookupError):
-                process.kill()
+            process.kill()
             await process.communicate()
+        self._commands.close()
 
 
 async def on_every_link(scene):

@@ -86,7 +86,7 @@ async def test_a_second_signal_takes_the_loop_back_and_completes_the_store(rig):
 
 async def test_code_that_ignores_cancellation_is_left_behind(rig, monkeypatch):
     monkeypatch.setattr("trialyard._sessions.host.SECONDS_AFTER_HARD_END", 0.01)
-    monkeypatch.setattr("trialyard._sessions.host._SECONDS_TO_HEED", 0.05)
+    monkeypatch.setattr("trialyard._sessions.host._SECONDS_TO_CANCEL", 0.05)
     monkeypatch.setattr("trialyard._sessions.host._SECONDS_TO_CLOSE", 1000)
     try:
         async with asyncio.timeout(PATIENCE), trialyard.Orchestrator(PROJECT, record=False) as yard:

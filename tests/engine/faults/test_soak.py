@@ -4,9 +4,12 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pytest
+
 from processes import ROOT, environment
 
 
+@pytest.mark.process
 def test_a_short_soak_finds_no_problem():
     flags = ["--trials=1000", "--seconds=16", "--rounds=2"]
     command = [sys.executable, ROOT / "benchmarks" / "soak.py", *flags]

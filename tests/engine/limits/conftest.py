@@ -25,7 +25,7 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def capped(project):
+def capped(project, other_processes):
     """Runs a command. Its keywords are limits."""
 
     def run(*arguments, **limits):
@@ -45,7 +45,7 @@ def capped(project):
 
 
 @pytest.fixture
-def capped_server(project):
+def capped_server(project, other_processes):
     @contextmanager
     def serve(*arguments, **limits):
         with served(*arguments, cwd=project, env=settings(limits)) as server:

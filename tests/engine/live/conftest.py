@@ -16,7 +16,7 @@ def newsroom(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def url(newsroom):
+def url(newsroom, other_processes):
     with served("orchestrator", "--port", 0, cwd=newsroom) as server:
         yield server.url
 
@@ -27,7 +27,7 @@ async def here(tmp_path):
         yield yard
 
 
-@pytest.fixture(params=["here", "elsewhere"])
+@pytest.fixture(params=["here", pytest.param("elsewhere", marks=pytest.mark.process)])
 async def yard(request):
     place = (
         {"record": False} if request.param == "here" else {"url": request.getfixturevalue("url")}

@@ -2,15 +2,14 @@
 
 import json
 import shlex
-import subprocess
 
 import pytest
 
-from processes import COMMAND, environment, trialyard
+from processes import started, trialyard
 
 
 @pytest.fixture
-def cli(newsroom):
+def cli(newsroom, other_processes):
     def run(*arguments, status=0):
         done = trialyard(*arguments, cwd=newsroom)
         assert done.returncode == status, done.stdout + done.stderr
@@ -54,15 +53,10 @@ def test_a_signal_says_that_it_waits_for_a_seat(cli, url):
 
 
 def test_a_manual_run_says_how_to_drive_it(cli, newsroom):
-    command = [*COMMAND, "run", "--max-ticks", "1", "--json"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=newsroom, env=environment(), **pipes) as process:
-        try:
-            advice = next(line for line in process.stderr if "trials tick" in line)
-            assert "ana did []" in cli(*shlex.split(advice)[1:])
-            assert json.loads(process.stdout.read())["ticks"] == 1
-        finally:
-            process.kill()
+    with started("run", "--max-ticks", "1", "--json", cwd=newsroom) as process:
+        advice = next(line for line in process.stderr if "trials tick" in line)
+        assert "ana did []" in cli(*shlex.split(advice)[1:])
+        assert json.loads(process.stdout.read())["ticks"] == 1
 
 
 @pytest.mark.parametrize("flag", ["--pdb", "--tick-interval=0"])

@@ -51,6 +51,7 @@ def held_port():
         yield held
 
 
+@pytest.mark.process
 async def test_an_orchestrator_and_a_service_count_what_they_play(held_port):
     away = f"grpc://127.0.0.1:{held_port.getsockname()[1]}"
     with (
@@ -80,6 +81,7 @@ async def test_an_orchestrator_and_a_service_count_what_they_play(held_port):
     assert hosted["session_ticks_total", "steady"] == 6
 
 
+@pytest.mark.process
 async def test_many_names_share_one_series(tmp_path):
     names = [f"player{number}" for number in range(110)]
     listing = "".join(f'    {name}: "lobby_code:steady"\n' for name in names)
@@ -94,6 +96,7 @@ async def test_many_names_share_one_series(tmp_path):
     assert "(other)" in labels
 
 
+@pytest.mark.process
 async def test_the_lag_grows_while_the_store_is_locked(tmp_path):
     store = tmp_path / "trials.db"
     with served("orchestrator", *WITH_METRICS, "--store", store, cwd=LOBBY) as server:
@@ -109,6 +112,7 @@ async def test_the_lag_grows_while_the_store_is_locked(tmp_path):
             assert scrape(url)[lag] == 0
 
 
+@pytest.mark.process
 def test_cogments_orchestrator_takes_its_own_flag(held_port):
     port = held_port.getsockname()[1]
     held_port.close()

@@ -40,6 +40,7 @@ def test_a_mistake_is_named_with_its_line(desk, source, message):
     assert "hunter2" not in problem.message
 
 
+@pytest.mark.process
 def test_check_reads_files_to_the_end_and_leaves_the_clock_out(desk, site):
     desk.events(*"abc")
     desk.write({"file": "events.jsonl", "every": "3 ticks"}, {"rss": site.url})
@@ -50,6 +51,7 @@ def test_check_reads_files_to_the_end_and_leaves_the_clock_out(desk, site):
     assert refused.returncode == 2 and "events.jsonl:51:" in refused.stderr
 
 
+@pytest.mark.process
 def test_a_key_given_at_the_command_line_is_not_recorded(desk, site):
     desk.write({"name": "wire", "rss": site.url})
     setting = f"sources.wire.rss={site.url}?key=hunter2"
@@ -59,6 +61,7 @@ def test_a_key_given_at_the_command_line_is_not_recorded(desk, site):
     assert not any(b"hunter2" in file.read_bytes() for file in desk.root.glob("trials.db*"))
 
 
+@pytest.mark.process
 async def test_a_replay_has_the_recorded_signals_and_asks_no_source(desk, site):
     site.body = '<rss version="2.0"><channel><item><title>one</title></item></channel></rss>'
     async with desk.live({"rss": site.url}) as trial:
@@ -69,6 +72,7 @@ async def test_a_replay_has_the_recorded_signals_and_asks_no_source(desk, site):
     assert site.requests == []
 
 
+@pytest.mark.process
 async def test_a_remote_caller_steers_sources_but_names_none(desk):
     desk.events(*"abc")
     desk.write({"name": "news", "file": "events.jsonl", "every": 3600})

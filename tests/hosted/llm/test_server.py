@@ -141,6 +141,7 @@ def test_mistakes_in_the_settings_are_named_without_secrets(project):
     assert 'Did you mean "history"' in str(caught.value) and KEY not in str(caught.value)
 
 
+@pytest.mark.process
 def test_a_served_model_plays_the_seats_default_and_the_record_verifies(server, bazaar, store):
     server.script = ["junk"]
     with served("serve", "llm:tiny", "--port", 0, cwd=bazaar) as service:
@@ -151,6 +152,7 @@ def test_a_served_model_plays_the_seats_default_and_the_record_verifies(server, 
     assert command("replay", trial["id"], "--verify", "--store", store, cwd=bazaar).returncode == 0
 
 
+@pytest.mark.process
 async def test_a_remote_caller_may_only_pick_a_listed_model(server, bazaar):
     with served("orchestrator", "--port", 0, "--no-record", cwd=bazaar) as orchestrator:
         async with trialyard.Orchestrator(url=orchestrator.url) as yard:
@@ -165,6 +167,7 @@ async def test_a_remote_caller_may_only_pick_a_listed_model(server, bazaar):
     assert [each.body["model"] for each in server.requests] == ["listed"]
 
 
+@pytest.mark.process
 def test_check_asks_no_model(server, bazaar):
     done = command("check", cwd=bazaar)
     assert (done.returncode, server.requests) == (0, []) and "not tried" in done.stdout

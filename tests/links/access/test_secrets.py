@@ -37,6 +37,7 @@ def all_that_is_shown(app):
         return "".join(http.get(path.replace("{id}", trial)).text for path in paths)
 
 
+@pytest.mark.process
 def test_no_secret_reaches_a_log_a_record_or_an_error(lobby, tmp_path):
     flags = ["--port=0", "--log-level=debug"]
     store = ["--store", tmp_path / "trials.db", "--web-port=0"]
@@ -73,6 +74,7 @@ def test_no_secret_reaches_a_log_a_record_or_an_error(lobby, tmp_path):
         assert not any(secret in text for secret in ("planted-", seat, link)), text
 
 
+@pytest.mark.process
 def test_the_login_in_a_servers_url_is_neither_shown_nor_recorded(lobby, tmp_path):
     with served("web", "--port=0", "--no-record", cwd=lobby) as web:
         target = "openenv:" + web.url.replace("//", "//me:planted-password@")
@@ -101,6 +103,7 @@ def test_a_login_is_hidden_from_an_error(lobby, password):
             assert "planted-" not in str(raised.value)
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("style", ["text", "json"])
 async def test_no_text_can_forge_a_log_entry(lobby, style):
     flags = ["--port=0", "--log-format", style, "--log-level=error"]

@@ -19,7 +19,7 @@ TOKEN = {"TRIALYARD_TOKEN": "a-token-for-tests"}
 
 
 @pytest.fixture(scope="module")
-def secure(lobby, pems):
+def secure(lobby, pems, other_processes):
     flags = ["--port=0", "--tls-cert", pems.cert, "--tls-key", pems.key]
     variables = TOKEN | {"TRIALYARD_TLS_CA": pems.ca}
     ports = ["--web-port=0", "--metrics-port=0", "--no-record"]

@@ -32,7 +32,7 @@ SEAT_METHODS = {"/trialyard.v1.Seats/Join", "/cogmentAPI.ClientActorSP/RunTrial"
 
 
 @pytest.fixture(scope="module")
-def server(lobby):
+def server(lobby, other_processes):
     with served(
         "orchestrator", "--port=0", "--web-port=0", "--no-record", cwd=lobby, env=OWNER
     ) as it:
@@ -90,6 +90,7 @@ async def test_no_method_of_an_orchestrator_is_open(server, owner):
     assert answering([("trial-id", trial.id), seat]) == set()
 
 
+@pytest.mark.process
 def test_no_method_of_a_service_is_open(lobby):
     with served("serve", "--port=0", cwd=lobby, env=OWNER) as service:
         assert methods_that_answer(service.url, []) == set()
@@ -130,6 +131,7 @@ async def test_no_web_route_is_open_but_the_page_and_a_seats_own(server, owner, 
     assert httpx.get(f"{server.web}/api/seats/{link_token}").status_code == 200
 
 
+@pytest.mark.process
 def test_a_page_from_elsewhere_is_refused_on_loopback(lobby):
     """Even with a waiver, which is for wider addresses."""
     flags = ["--port=0", "--metrics-port=0", "--no-record", "--insecure"]

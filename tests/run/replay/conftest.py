@@ -35,7 +35,7 @@ def verify(cellar, store):
 
 
 @pytest.fixture
-def cli(cellar, store):
+def cli(cellar, store, other_processes):
     def cli(*arguments, cwd=cellar, **options):
         return processes.trialyard(*arguments, "--store", store, cwd=cwd, **options)
 

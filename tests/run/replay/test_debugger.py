@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from processes import COMMAND, environment
+from processes import environment, started
 
 
 def pasted(failed, cwd, typed):
@@ -48,17 +48,13 @@ def test_deadlines_are_off(cli):
     assert cli("run", "--pdb", *limits, input="").returncode == 0
 
 
+@pytest.mark.process
 def test_ctrl_c_at_the_prompt_belongs_to_the_debugger(cellar):
-    command = [*COMMAND, "run", "--pdb", "--no-record", "--actor", "bo=fragile"]
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(command, cwd=cellar, env=environment(), text=True, **pipes) as process:
-        try:
-            process.stdin.write("print('waiting', flush=True); __import__('time').sleep(99)\n")
-            process.stdin.flush()
-            assert any("waiting" in line for line in process.stdout)
-            process.send_signal(signal.SIGINT)
-            out, errors = process.communicate("p ('still', observation['tick'])\n", timeout=60)
-        finally:
-            process.kill()
+    with started("run", "--pdb", "--no-record", "--actor", "bo=fragile", cwd=cellar) as process:
+        process.stdin.write("print('waiting', flush=True); __import__('time').sleep(99)\n")
+        process.stdin.flush()
+        assert any("waiting" in line for line in process.stdout)
+        process.send_signal(signal.SIGINT)
+        out, errors = process.communicate("p ('still', observation['tick'])\n", timeout=60)
     assert "('still', 2)" in out
     assert "Stopping" not in errors

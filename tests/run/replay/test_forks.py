@@ -45,6 +45,7 @@ def test_a_costly_actor_only_watches_the_replayed_ticks(play, monkeypatch):
     assert history(fork)[2]["action_info"]["ana"] == {"views": [0, 1]}
 
 
+@pytest.mark.process
 async def test_a_joined_seat_only_watches_the_replayed_ticks(cellar, store, play):
     parent = play()
     async with trialyard.Orchestrator(cellar, store=store) as yard:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import trialyard
-from processes import COMMAND, environment, served
+from processes import served, started
 
 LATE = {"actors.bo.optional": True, "actors.bo.response_timeout": 0.01}
 TRIALS = {
@@ -88,15 +88,13 @@ async def test_a_stopped_trial_matches(cellar, store, verify, hard):
     assert verify(result.id) is None
 
 
+@pytest.mark.process
 def test_an_interrupted_trial_matches(cellar, store, verify):
-    command = [*COMMAND, "run", "--store", store, "--set", "environment.config.ticks=0"]
-    with subprocess.Popen(command, cwd=cellar, env=environment()) as process:
-        try:
-            while process.poll() is None and ticks_so_far(store) < 3:
-                with pytest.raises(subprocess.TimeoutExpired):
-                    process.wait(0.02)
-        finally:
-            process.kill()
+    words = ["run", "--store", store, "--set", "environment.config.ticks=0"]
+    with started(*words, cwd=cellar) as process:
+        while process.poll() is None and ticks_so_far(store) < 3:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.02)
     with trialyard.records.open(store) as records:
         (record,) = records.trials()
         assert record.outcome == "interrupted"
@@ -110,6 +108,7 @@ def ticks_so_far(store):
         return sum(each.ticks for each in records.trials())
 
 
+@pytest.mark.process
 def test_a_remote_environment_is_verified_here(cellar, play, verify):
     with served("serve", "--port", 0, cwd=cellar) as service:
         result = play(environment=f"cellar@{service.url}", actors={"bo": f"@{service.url}"})
@@ -118,6 +117,7 @@ def test_a_remote_environment_is_verified_here(cellar, play, verify):
     assert play(parent=result, at=2).outcome == "finished"
 
 
+@pytest.mark.process
 def test_a_seed_that_could_not_travel_is_explained(cellar, play, verify):
     with served("serve", "--port", 0, "--protocol", "cogment", cwd=cellar) as service:
         steady, lucky = (

@@ -7,12 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from processes import ROOT, environment
 from processes import trialyard as command
 
 FOLDERS = ("runtime", "tests")
 
 
+@pytest.mark.process
 def test_two_nodes_of_which_one_is_killed(project):
     for clutter in (".git/config", ".env", "env/pyvenv.cfg", "data/big.bin", "notes/kept.txt"):
         Path(clutter).parent.mkdir(exist_ok=True)
@@ -31,6 +34,7 @@ def test_two_nodes_of_which_one_is_killed(project):
     assert "A worker was lost: its Ray actor died" in done.stderr
 
 
+@pytest.mark.process
 def test_ray_without_an_address_starts_here_and_leaves_the_scenario_alone(project):
     def trials(*flags):
         done = command(
@@ -49,6 +53,7 @@ def test_ray_without_an_address_starts_here_and_leaves_the_scenario_alone(projec
     assert trials("--workers=1", "--ray") == trials()
 
 
+@pytest.mark.process
 def test_a_cluster_that_is_away_is_reported(project):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

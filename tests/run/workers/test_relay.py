@@ -7,6 +7,7 @@ from run.workers.workers_project import rows
 from trialyard._store.writer import Writer
 
 
+@pytest.mark.process
 async def test_a_failed_write_fails_the_trial_and_the_next_is_recorded(project, monkeypatch):
     def full(self, updates):
         raise trialyard.StoreError("The disk is full.")

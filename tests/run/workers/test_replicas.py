@@ -26,6 +26,7 @@ def edit(project, old, new):
     spec.write_text(spec.read_text().replace(old, new, 1))
 
 
+@pytest.mark.process
 async def test_a_replica_is_avoided_while_it_is_down(project):
     with serving(project) as a, serving(project) as b:
         player = f"spy@{a.url},{b.url}"
@@ -40,6 +41,7 @@ async def test_a_replica_is_avoided_while_it_is_down(project):
                     await asyncio.sleep(0.05)
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("flags", [[], ["--protocol=cogment"]])
 async def test_trials_go_to_the_least_loaded(project, flags):
     async def start(endpoints):
@@ -59,6 +61,7 @@ async def test_trials_go_to_the_least_loaded(project, flags):
             assert [await start(both), await start(both)] == [a.url, a.url]
 
 
+@pytest.mark.process
 def test_the_project_file_and_the_command_line_list_replicas(project):
     with ExitStack() as stack:
         live = stack.enter_context(serving(project)).url

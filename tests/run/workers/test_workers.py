@@ -39,6 +39,7 @@ def playing(project, player, *flags):
             run.kill()
 
 
+@pytest.mark.process
 async def test_workers_give_what_one_process_gives(project):
     async def play(yard, **options):
         return sorted([gist(each) async for each in yard.run(seed=0, **options)])
@@ -65,6 +66,7 @@ async def test_workers_give_what_one_process_gives(project):
     assert not any(map(is_alive, {*pids}))
 
 
+@pytest.mark.process
 def test_the_commands_take_workers(tmp_path):
     def report(*arguments):
         done = command(*arguments, "--seed=5", "--json", "--store", tmp_path / "trials.db")
@@ -79,12 +81,14 @@ def test_the_commands_take_workers(tmp_path):
     assert [each["seed"] for each in more] == [*range(5, 11)]
 
 
+@pytest.mark.process
 def test_prints_stay_out_of_the_json(project):
     done = command("run", "--tag=quick", "--actor=ana=low", "--workers=1", "--json", cwd=project)
     assert len(json.loads(done.stdout)["trials"]) == 1
     assert "a player's own output" in done.stderr
 
 
+@pytest.mark.process
 def test_a_lost_trial_is_played_again_and_recorded_once(project):
     results = trialyard.run(trials=8, seed=0, actors={"ana": "mortal"}, workers=1)
     assert (project / "died").exists()
@@ -94,6 +98,7 @@ def test_a_lost_trial_is_played_again_and_recorded_once(project):
         assert sorted(map(gist, store.trials())) == list(map(gist, expected))
 
 
+@pytest.mark.process
 async def test_a_trial_that_kills_every_worker_fails_alone(project):
     async with trialyard.Orchestrator(workers=2) as yard:
         results = [each async for each in yard.run(trials=6, seed=0, actors={"ana": "doomed"})]
@@ -104,6 +109,7 @@ async def test_a_trial_that_kills_every_worker_fails_alone(project):
     assert rows(STORE, "SELECT seed FROM trials WHERE outcome = 'failed'") == [(3,)]
 
 
+@pytest.mark.process
 def test_a_frozen_worker_is_given_up_and_a_busy_one_is_not(project, monkeypatch, caplog):
     monkeypatch.setenv("TRIALYARD_LIVENESS", "1")
     trials = [{"actors": {"ana": player}} for player in ("frozen", "busy")]
@@ -136,12 +142,14 @@ def run_with_startup(code, folder):
     )
 
 
+@pytest.mark.process
 def test_workers_that_never_start_are_not_tried_for_ever(project, tmp_path):
     done = run_with_startup("import os, sys; '-P' in sys.orig_argv and os._exit(7)", tmp_path)
     assert done.returncode == 1
     assert "No worker could be started: its process exited with 7" in done.stderr
 
 
+@pytest.mark.process
 def test_a_false_start_is_made_good_and_a_signal_then_leaves_a_report(project, tmp_path):
     done = run_with_startup(SLOW_START, tmp_path)
     assert done.returncode == 0, done.stderr
@@ -150,6 +158,7 @@ def test_a_false_start_is_made_good_and_a_signal_then_leaves_a_report(project, t
     assert f"--resume {run}" in done.stdout
 
 
+@pytest.mark.process
 def test_ctrl_c_stops_the_trials_in_order(project):
     with playing(project, "endless", "--max-ticks=0") as (run, workers):
         os.killpg(run.pid, signal.SIGINT)
@@ -160,6 +169,7 @@ def test_ctrl_c_stops_the_trials_in_order(project):
     assert not any(map(is_alive, workers))
 
 
+@pytest.mark.process
 def test_workers_die_with_their_parent_even_when_blocked(project):
     with playing(project, "stuck") as (run, workers):
         run.kill()
@@ -168,6 +178,7 @@ def test_workers_die_with_their_parent_even_when_blocked(project):
     assert len(workers) == 2
 
 
+@pytest.mark.process
 async def test_weights_cross_once_to_each_worker(project, transfers):
     async def moves(player):
         results = yard.run(trials=8, actors={"ana": player}, transitions=True)
@@ -189,6 +200,7 @@ async def test_weights_cross_once_to_each_worker(project, transfers):
     assert versions == {1: 8, 2: 16, 3: 8}
 
 
+@pytest.mark.process
 async def test_a_trial_on_a_worker_can_be_stopped_but_not_steered(project):
     async with trialyard.Orchestrator(workers=1, record=False) as yard:
         trial = await yard.start(max_ticks=0, actors={"ana": "endless"})
@@ -226,6 +238,7 @@ for player in (scale_game.low, mine):
 """
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("first", "last"),
     [("", "100"), ("sys.modules['cloudpickle'] = None", "The function mine, which plays ana,")],
@@ -239,6 +252,7 @@ def test_a_script_needs_no_main_guard(project, first, last):
     assert len(lines) == 3
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("flag", "named"),
     [

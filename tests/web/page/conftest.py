@@ -1,7 +1,5 @@
 """One browser and three servers for all the tests. Any error in a console fails its test."""
 
-import os
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,6 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from browsers import find_browser
 from processes import served
 
 QUIET = ["--disable-gpu", "--disable-quic"]  # Playwright turns off the rest of the networking
@@ -55,32 +54,29 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def samples(store):
+def samples(store, other_processes):
     with site("--store", store) as running:
         yield running
 
 
 @pytest.fixture(scope="package")
-def lounge():
+def lounge(other_processes):
     with site("--no-record", "--project", Path(__file__).parent / "project") as running:
         yield running
 
 
 @pytest.fixture(scope="package")
-def tictactoe():
+def tictactoe(other_processes):
     with site("pettingzoo:classic/tictactoe-v3", "--no-record", token="open-sesame") as running:
         yield running
 
 
 # Playwright keeps an event loop running in this thread, which async tests could not live with.
 @pytest.fixture(scope="package")
-def browser():
-    program = shutil.which(os.environ.get("CHROMIUM") or "chromium")
-    if program is None:
-        pytest.fail("These tests need Chromium. Run `make chromium`, or set CHROMIUM to its path.")
+def browser(other_processes):
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=find_browser(), args=QUIET)
 
 
 @pytest.fixture

@@ -1,5 +1,10 @@
 """Environments as they are written for OpenEnv."""
 
+# ruff: noqa: E402
+import sys
+
+sys.modules["gradio"] = None  # slow to import, and OpenEnv does without it
+
 from fastmcp import FastMCP
 from openenv.core.env_server import Action, Environment, Observation, State
 from openenv.core.env_server.mcp_environment import MCPEnvironment
