@@ -423,7 +423,8 @@ class Rules:
         if now + timers.shortest_timeout < timers.alarm:
             timers.wake_by(now + timers.shortest_timeout)
         if cue is not None:
-            self._replay_messages(cue, _came_before_actions)
+            if self._linger_until is not None:  # otherwise the tick closes now, which posts them
+                self._replay_messages(cue, _came_before_actions)
             awaited -= cue.silent
             self._move_on(now)
         elif not awaited:

@@ -57,7 +57,7 @@ from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import Recorder, Recording
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, keep_warning_codes
 from trialyard._store.writer import TrialHeader
 
 TickSink = Callable[[Tick, TrialState], None]
@@ -228,7 +228,7 @@ class LiveTrial:
         if ending and self._lost_record:  # as the store will have it
             ending = Ending(Outcome.INTERRUPTED, str(self._lost_record))
         warnings = tuple(rules.warnings)
-        return TrialResult(
+        result = TrialResult(
             id=self.id,
             scenario=self.spec.scenario and without_logins(self.spec.scenario),
             seed=self.seed,
@@ -239,9 +239,11 @@ class LiveTrial:
             returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
             error=rules.failure,
             warnings=[each.text for each in warnings] if warnings else [],
-            _coded_warnings=warnings,
             _history=self._history,
         )
+        if warnings:
+            keep_warning_codes(result, warnings)
+        return result
 
     def init(self, who: int) -> SessionInit:
         """Return what a participant is told before it starts."""

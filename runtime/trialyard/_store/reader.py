@@ -330,7 +330,7 @@ def unstored_record(
     result: TrialResult, spec: TrialSpec, ticks: list[Tick], started: float, ended: float | None
 ) -> TrialRecord:
     """Return an unrecorded trial as a `TrialRecord`, without what only a store knows."""
-    plain = {each.name: getattr(result, each.name) for each in fields(TrialResult)}
+    plain = {each.name: getattr(result, each.name) for each in fields(TrialResult) if each.init}
     plain["_history"] = partial(History, spec, Types(), ticks.copy)
     plain |= dict.fromkeys(["run", "label", "parent", "parent_tick", "commit", "dirty"])
     return TrialRecord(

@@ -32,7 +32,9 @@ class TrialResult:
     """Each actor's rewards, as the sum of value x confidence."""
     error: Failure | None
     warnings: list[str]
-    _coded_warnings: tuple[TrialWarning, ...] = field(default=(), repr=False, compare=False)
+    _coded_warnings: tuple[TrialWarning, ...] = field(
+        default=(), init=False, repr=False, compare=False
+    )
     _history: Callable[[], History] | None = field(default=None, repr=False, compare=False)
 
     def history(self) -> Iterator[TickRecord]:
@@ -72,6 +74,11 @@ class TrialResult:
             "error": error,
             "warnings": self.warnings,
         }
+
+
+def keep_warning_codes(result: TrialResult, warnings: tuple[TrialWarning, ...]) -> None:
+    """Attach the warnings that a new result has the texts of. Its signature is promised."""
+    object.__setattr__(result, "_coded_warnings", warnings)
 
 
 def coded_warnings(result: TrialResult) -> tuple[TrialWarning, ...]:

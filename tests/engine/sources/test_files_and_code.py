@@ -116,13 +116,13 @@ async def test_a_function_that_raises_is_tried_again(desk, calls):
 
 
 async def test_each_failure_doubles_the_wait_up_to_a_limit(desk, monkeypatch):
-    waits, rest = [], sources._Source._rest
+    waits, rest = [], sources._Source._sleep
 
     async def noting(source, seconds):
         waits.append(round(seconds, -2))
         await rest(source, 0 if len(waits) < 4 else 3600)
 
-    monkeypatch.setattr(sources._Source, "_rest", noting)
+    monkeypatch.setattr(sources._Source, "_sleep", noting)
     async with desk.live({"run": "newsroom:confused", "every": 100}) as trial:
         health = await desk.health_when(trial, lambda health: health["failures"] == 4)
     assert waits == [200, 400, 800, 900]

@@ -108,7 +108,8 @@ def _reduce_parent(parent: Parent) -> Any:
     ):
         used.message_class(name)
     protos = [file.serialized_pb for file in with_imports(used.files)]
-    result = TrialResult(**{f.name: getattr(parent.result, f.name) for f in fields(TrialResult)})
+    names = (each.name for each in fields(TrialResult) if each.init)
+    result = TrialResult(**{name: getattr(parent.result, name) for name in names})
     history = partial(History, spec, ticks=ticks.copy)
     return _parent, (with_history(result, None), history, protos, parent.at)
 
