@@ -9,8 +9,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 _BLOCKS = ("message_type", "nested_type", "enum_type", "oneof_decl")
 _DECLARATIONS = (*_BLOCKS, "field", "value")
-_AFTER_BLOCK = re.compile(rb"[\s;]*(?://(.*)|/\*(.*?)\*/)")
-_MARKERS = re.compile(r"^(?:/+|!|\*+)<?(?=\s|$)|(?<=\s)\*+\s*\Z", re.MULTILINE)
+_AFTER_BLOCK = re.compile(rb"[\s;]*(?://(.*\n)|/\*(.*?)\*/)")
+_MARKERS = re.compile(r"^(?:/+|!|\*+)<?(?=\s|$)|(?<=\s)\*+\Z", re.MULTILINE)
 
 
 def comments_of(file: FileDescriptorProto, source: bytes) -> dict[str, str]:
@@ -45,7 +45,7 @@ def _after_block(span: Any, lines: list[bytes]) -> bytes:
     if len(span) != 3:  # it takes more than one line
         return b""
     line, _, end = span
-    found = _AFTER_BLOCK.match(lines[line].expandtabs(8), end)  # as protoc counts columns
+    found = _AFTER_BLOCK.match(lines[line].expandtabs(8) + b"\n", end)  # protoc's columns
     return found[1] or found[2] or b"" if found else b""
 
 

@@ -1,7 +1,11 @@
-"""The JSON Schema of a model, for values in the form that `json_form.to_json` writes."""
+"""The JSON Schema of a model, for values in the form that `json_form.to_json` writes.
+
+Schemas are cached and shared, so copy one before changing it.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -11,8 +15,9 @@ from trialyard._spaces.shapes import GYM_KEY
 _LARGEST_EXACT = 2**53  # beyond it, most readers of JSON round a number
 
 
+@lru_cache(256)
 def json_schema(model: ValueType, *, written: bool = False) -> Schema:
-    """A schema with local references only. It is `{}` if nothing is known. Do not change it.
+    """A schema with local references only. It is `{}` if nothing is known.
 
     Pass `written` for what `to_json` writes, such as observations. It also allows "NaN" for a
     number, and the numbers that an enum has no name for.
@@ -22,6 +27,7 @@ def json_schema(model: ValueType, *, written: bool = False) -> Schema:
     return _SchemaWriter(model, written=written).document()
 
 
+@lru_cache(256)
 def player_schema(model: ValueType) -> Schema:
     """The schema to show a player: without notes on Gymnasium, or values that mean "not set"."""
     if model.document is not None:
@@ -59,7 +65,7 @@ def exact_bounds(model: ValueType) -> Schema:
 
 
 def _note(label: str, description: str) -> str:
-    return f"{label}: {' '.join(description.split())}"
+    return f"- {label}: {' '.join(description.split())}"
 
 
 def _tidied(schema: Any) -> Any:

@@ -1,6 +1,7 @@
 """The actions that a seat may take on one turn, for a player who answers in JSON."""
 
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 from random import Random
 from typing import Any
@@ -33,8 +34,12 @@ class LegalActions:
             model = _narrowed(model, path.split(".") if path else [], allowed)
         self.model = model
         """The space's model, with only the fields and values that the choices leave."""
-        whole = player_schema(space.model)
-        self.schema = _narrowed_schema(whole, model, "", whole)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The JSON Schema of `model`."""
+        whole = player_schema(self._space.model)
+        return _narrowed_schema(whole, self.model, "", whole)
 
     def read(self, data: Any, *, any_choice: bool = False) -> Any:
         """The action that this JSON stands for. Raises `BadAction`."""
@@ -118,10 +123,7 @@ def _emptiest(model: ValueType, depth: int) -> Any:
         return values[0].value
     match model.json_kind:
         case "object":
-            return {
-                name: _emptiest(model.fields[name].type if name in model.fields else ANY, depth + 1)
-                for name in model.required
-            }
+            return {name: _emptiest(model.type_of(name), depth + 1) for name in model.required}
         case "array":
             count = len(model.first_items) or model.min_length or 0
             return [_emptiest(model.item_at(index), depth + 1) for index in range(count)]

@@ -178,6 +178,10 @@ class ValueType:
     def item_at(self, index: int) -> "ValueType":
         return self.first_items[index] if index < len(self.first_items) else self.item or ANY
 
+    def type_of(self, name: str) -> "ValueType":
+        """The type of an object's property, whether or not it is one of its fields."""
+        return self.fields[name].type if name in self.fields else self.item or ANY
+
     def at(self, path: str) -> "ValueType | None":
         """The type that a path of choices names. Such a path gives a list's items no index."""
         model = self

@@ -26,7 +26,7 @@ def random_action(space: Space, choices: Choices, rng: Random) -> Any:
     often legal. Text and repeated fields stay empty. A plain action is drawn from its shape, if it
     has one. Otherwise it is a dict of the chosen fields, or None if there are none.
     """
-    if space.shape and space.model.document and not choices.get(WHOLE_ACTION):
+    if space.shape and not choices.get(WHOLE_ACTION):
         return sample(space.model, rng)
     picked = pick(choices, rng)
     if space.message_type is None:

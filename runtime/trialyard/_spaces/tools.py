@@ -1,5 +1,6 @@
 """An action space as tools for a language model: one to act, or one for each field of a oneof."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -74,6 +75,11 @@ def expanded(schema: Any, root: Schema) -> Schema:
     return {key: value for key, value in merged.items() if key != "$ref"}
 
 
+def as_sentences(description: str) -> str:
+    """End each paragraph with a full stop, so that they stay apart when put on one line."""
+    return re.sub(r"(?<=\w)(?=\n\n|\Z)", ".", description)
+
+
 def _alternative_fields(model: ValueType) -> list[Field]:
     """The fields of its oneof, if it has exactly one that offers a choice."""
     model = model.in_json
@@ -85,7 +91,7 @@ def _flat_tool(model: ValueType, field: Field, root: Schema) -> Tool:
     name, own = field.name, expanded(root["properties"][field.name], root)
     alternatives = (name, *field.rivals)
     shared = {key: each for key, each in root["properties"].items() if key not in alternatives}
-    description = f'Take the action "{name}". {_purpose(model, field)}'
+    description = f'Take the action "{name}". {as_sentences(_purpose(model, field))}'
     inner = own.get("properties")
     if inner is None or inner.keys() & shared.keys():
         schema = {**root, "properties": {name: own, **shared}, "required": [name]}

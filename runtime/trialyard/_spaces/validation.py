@@ -13,7 +13,7 @@ from typing import Any
 
 from trialyard._base.errors import suggest
 from trialyard._spaces.json_schemas import json_schema
-from trialyard._spaces.model import ANY, ValueType
+from trialyard._spaces.model import Schema, ValueType
 from trialyard._spaces.shapes import ShapeError
 
 _MAX_DEPTH = 32
@@ -75,20 +75,20 @@ def _gym_elements() -> Any:
 
 
 def _conform(model: ValueType, value: Any, path: str, depth: int) -> Any:
-    value = _coerced(model, value, path, depth)
-    if model.schema != {} and (errors := list(_validator(model).iter_errors(value))):
+    if depth > _MAX_DEPTH:
+        raise ShapeError(path, f"this is nested past the limit of {_MAX_DEPTH}.")
+    if model.schema == {}:
+        return value
+    value = _coerced(model, value, path, depth + 1)
+    if errors := list(_validator(model).iter_errors(value)):
         raise _explained(min(errors, key=_priority), path)
     return value
 
 
 def _coerced(model: ValueType, value: Any, path: str, depth: int) -> Any:
-    """Convert what pydantic would: numbers in text, whole floats, tuples and NumPy's values."""
-    if depth > _MAX_DEPTH:
-        raise ShapeError(path, f"this is nested past the limit of {_MAX_DEPTH}.")
-    if model.schema == {}:
-        return value
+    """Convert what pydantic would, such as numbers in text, and conform the parts of the value."""
     if model.alternatives:
-        return _first_fit(model, value, path, depth + 1)
+        return _first_fit(model, value, path, depth)
     if hasattr(value, "tolist"):
         value = value.tolist()
     match model.kind, value:
@@ -99,15 +99,12 @@ def _coerced(model: ValueType, value: Any, path: str, depth: int) -> Any:
             return int(value)
         case "array", list() | tuple():
             return [
-                _coerced(model.item_at(index), item, within(path, index), depth + 1)
+                _conform(model.item_at(index), item, within(path, index), depth)
                 for index, item in enumerate(value)
             ]
         case "object", Mapping():
-            fields, other = model.fields, model.item or ANY
             return {
-                key: _coerced(
-                    fields[key].type if key in fields else other, item, within(path, key), depth + 1
-                )
+                key: _conform(model.type_of(key), item, within(path, key), depth)
                 for key, item in value.items()
             }
     return value
@@ -154,13 +151,30 @@ def _explained(error: Any, path: str) -> ShapeError:
 def _validator(model: ValueType) -> Any:
     from referencing import Registry
 
-    schema = json_schema(model) if model.schema is None else model.schema
-    # "$schema" would switch to a class without our changes. An empty registry fetches no URL.
-    document, schema = (
-        {key: rule for key, rule in each.items() if key != "$schema"}
-        for each in (model.document or schema, schema)
-    )
-    return _validator_class()(document, registry=Registry()).evolve(schema=schema)
+    document = _without(model.document or {}, "$schema")  # it would select a class that is not ours
+    root = _validator_class()(document, registry=Registry())  # an empty registry fetches no URL
+    return root.evolve(schema=_own_rules(model))
+
+
+def _own_rules(model: ValueType) -> Schema:
+    """A type's schema without those of its parts, which have cached validators of their own.
+
+    The library would build a validator anew for each part of each value, which is slow.
+    """
+    schema = _without(json_schema(model) if model.schema is None else model.schema, "$schema")
+    if model.alternatives:
+        return _without(schema, "anyOf", "oneOf")
+    if model.kind == "array":
+        return _without(schema, "items", "prefixItems")
+    if model.kind != "object":
+        return schema
+    if schema.get("additionalProperties") is False:
+        return {**schema, "properties": dict.fromkeys(model.fields, True)}
+    return _without(schema, "properties", "additionalProperties")
+
+
+def _without(schema: Schema, *keywords: str) -> Schema:
+    return {keyword: rule for keyword, rule in schema.items() if keyword not in keywords}
 
 
 @cache
@@ -196,7 +210,6 @@ def _validator_class() -> Any:
         return run
 
     checks |= {keyword: without_nan(checks[keyword]) for keyword in _BOUNDS}
-    checks["oneOf"] = checks["anyOf"]  # pydantic tells these apart by a rule of its own
     types = Draft202012Validator.TYPE_CHECKER.redefine(
         "string", lambda _, value: isinstance(value, str | bytes)
     )

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from trialyard._spaces.model import Schema, paragraphs
 from trialyard._spaces.shapes import GYM_KEY
-from trialyard._spaces.tools import Tool, expanded
+from trialyard._spaces.tools import Tool, as_sentences, expanded
 
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "object": dict}
 _NOT_IN_A_HINT = ("minimum", "maximum", "minItems", "maxItems", "contentEncoding", "format")
@@ -83,6 +83,8 @@ def _argument_text(key: str, field: Schema, tool: Tool) -> str:
     else:  # the hint says it all, but for the values of an enum in a list or a map
         items = expanded(field.get("items", field.get("additionalProperties")), tool.schema)
         text, schema = paragraphs(text, items.get("description", "")), ""
+    if key in tool.commented:
+        text = as_sentences(text)
     return (_one_line(text) or f"The {key.replace('_', ' ')}.") + schema
 
 
