@@ -169,7 +169,7 @@ def test_closing_stops_the_trial_once(make, tmp_path):
 def test_one_that_is_dropped_closes_itself(make):
     env = as_gymnasium("gymnasium:guests:Walk", record=False)
     env.reset()
-    lease, calls = env._table._lease, sys.modules["guests"].CALLS
+    lease, calls = env._scenario._lease, sys.modules["guests"].CALLS
     calls.clear()
     del env
     gc.collect()

@@ -1,1 +1,1 @@
-"""Values that people write, in YAML or JSON, with their locations and their mistakes."""
+"""Readers of configuration values, from YAML or JSON, that report each mistake with its line."""

@@ -1,4 +1,4 @@
-"""Values that remember where they were written, and how one is laid over another."""
+"""`Node`, a configuration value with its source location, and the merging of nodes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,23 +10,25 @@ from google.protobuf.message import Message
 from trialyard._base.errors import Problem, ProjectError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
 
-# For data that has passed the limit in force already, or that we made ourselves.
+# For data that has already been checked against the limit, or that trialyard itself made.
 _DEEPEST = Limits(nesting=replace(DEFAULT_LIMITS.nesting, value=DEFAULT_LIMITS.nesting.most))
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """One value of a configuration, with the place where it was written."""
+
     value: Any
     """A dict or list of nodes, or a single value. None counts as not written."""
     where: str
     unquoted: str | None = None
-    """As typed, if it had no quotes: `1.10` and `no` mean what the field's type makes of them."""
+    """Its text, if it had no quotes. The field's type decides what `1.10` or `no` means."""
     inherited: frozenset[str] = frozenset()
     """The keys that only an earlier layer wrote. They come first."""
     flaw: str = ""
     """Why a `--set` value is not valid YAML. It can still be text."""
     exact: bool = False
-    """It came as JSON, in which text and booleans are spelt one way only."""
+    """Whether it came as JSON, in which text and booleans are spelt one way only."""
 
     def __getitem__(self, key: str) -> "Node":
         """The entry of a mapping, or else an empty node in the same place."""
@@ -67,7 +69,7 @@ def from_json(value: object, limits: Limits, path: str = "", depth: int = 0) -> 
 
 
 def merge(base: Node, over: Node) -> Node:
-    """Mappings merge deeply. Anything else is replaced."""
+    """Lay `over` on `base`. Mappings merge deeply, and anything else is replaced."""
     if not isinstance(over.value, dict):
         return over
     if isinstance(base.value, Message):

@@ -1,4 +1,4 @@
-"""Collects mistakes while nodes are read, so that the user hears of all of them at once."""
+"""`ProblemList`, which collects a configuration's mistakes so that all are reported at once."""
 
 import difflib
 import os
@@ -28,8 +28,10 @@ def snake_case(key: str) -> str:
 
 
 class ProblemList:
+    """The mistakes found so far, with methods that read nodes and add to them."""
+
     def __init__(self) -> None:
-        # Keys of a dict, since each scenario meets again the mistakes of the one that it extends.
+        # A dict drops duplicates: a scenario repeats the mistakes of the one that it extends.
         self._problems: dict[Problem, None] = {}
 
     def __len__(self) -> int:
@@ -46,6 +48,7 @@ class ProblemList:
         self._problems.update(dict.fromkeys(problems))
 
     def unknown(self, where: str, kind: str, wrong: str, known: Iterable[str]) -> None:
+        """Report a name that is not known, and suggest the nearest that is."""
         known = list(known)
         hint = suggest(wrong, known)
         if normalize("NFC", wrong) in {normalize("NFC", each) for each in known if each != wrong}:
@@ -53,11 +56,12 @@ class ProblemList:
         self.add(where, f"unknown {kind} {scalars.quoted(wrong)}. {hint}")
 
     def raise_any(self) -> None:
+        """Raise a `ProjectError` with all mistakes, by file and line, if there are any."""
         if self._problems:
             raise ProjectError(sorted(self._problems, key=_file_and_line))
 
     def read(self, node: Node, label: str, reader: Callable[[Node], T], default: T) -> T:
-        """`default` stands in for a value that is absent or wrong."""
+        """Read a node with `reader`. Return `default` if it is absent, or wrong and reported."""
         if not node.given:
             return default
         try:
@@ -76,7 +80,7 @@ class ProblemList:
         return self.read(node, label, _items, [])
 
     def names(self, node: Node, label: str) -> dict[str, Node]:
-        """A list of names, or one name alone, each with its node."""
+        """Read a list of names, or one name alone. Return the node of each."""
         items = node.value if isinstance(node.value, list) else [node]
         named = {self.read(item, label, scalars.name, ""): item for item in items}
         return {name: item for name, item in named.items() if name}
@@ -84,7 +88,7 @@ class ProblemList:
     def section(
         self, node: Node, label: str, keys: Collection[str], *, lenient: bool = False
     ) -> Node:
-        """A mapping with fixed keys, which may be in camelCase, as protobuf's JSON allows.
+        """Read a mapping with fixed keys, which may be in camelCase, as protobuf's JSON allows.
 
         `lenient` lets other keys pass, unless they look like a misspelling.
         """

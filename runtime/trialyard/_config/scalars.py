@@ -1,4 +1,4 @@
-"""Reads a node as the type that its place calls for, however people spell it."""
+"""Readers of single values, one for each type. They accept every usual spelling."""
 
 import base64
 import math
@@ -39,13 +39,13 @@ def _described(node: Node) -> str:
 
 
 def quoted(written: str) -> str:
-    """For a message: short, and with invisible characters made visible."""
+    """Quote text for an error message: shortened, and with invisible characters escaped."""
     short = written if len(written) <= 80 else written[:77] + "..."
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short) + '"'
 
 
 def guess(unquoted: str) -> Any:
-    """What YAML 1.2 makes of a value without quotes."""
+    """Resolve a value without quotes as YAML 1.2 does."""
     lower = unquoted.lower()
     if lower in ("", "~", "null"):
         return None
@@ -63,7 +63,7 @@ def guess(unquoted: str) -> Any:
 
 
 def untyped(node: Node) -> Any:
-    """A single value where no type is declared."""
+    """Read a single value where no type is declared."""
     if node.flaw:
         raise expected("valid YAML or text in quotes", node)
     word = (node.unquoted or "").lower()
@@ -150,7 +150,7 @@ def binary(node: Node) -> bytes:
 
 
 def endpoints(node: Node) -> str:
-    """One endpoint, or a list of services."""
+    """Read one endpoint, or a list of services."""
     if node.value == []:
         raise expected("an endpoint, or a list of one or more", node)
     written = ",".join(map(text, node.value)) if isinstance(node.value, list) else text(node)

@@ -1,4 +1,4 @@
-"""The types that a project names, and the configs and actions that it writes in them."""
+"""The types that a project file names, and the encoding of its configs and default actions."""
 
 import importlib
 from collections.abc import Iterable

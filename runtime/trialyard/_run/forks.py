@@ -23,8 +23,8 @@ from trialyard._core.warnings import WarningCode
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
-from trialyard._spaces.space import ANYTHING
-from trialyard._store.decoding import Opaque, Types
+from trialyard._spaces.space import ANYTHING, Opaque
+from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult, coded_warnings, history_of

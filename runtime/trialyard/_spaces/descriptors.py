@@ -6,11 +6,11 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor, FileDescriptor
 
-from trialyard._spaces.model import EnumValue, Field, Kind, Oneof, Schema, ValueType
+from trialyard._spaces.model import EnumValue, Field, Oneof, Schema, TypeKind, ValueType
 from trialyard._spaces.shapes import schema_model
 from trialyard._wire.value_pb2 import Value
 
-_NUMBERS: dict[int, tuple[Kind, str, int | None, int | None]] = {
+_NUMBERS: dict[int, tuple[TypeKind, str, int | None, int | None]] = {
     FieldDescriptor.CPPTYPE_INT32: ("integer", "int32", -(2**31), 2**31 - 1),
     FieldDescriptor.CPPTYPE_UINT32: ("integer", "uint32", 0, 2**32 - 1),
     FieldDescriptor.CPPTYPE_INT64: ("integer", "int64", -(2**63), 2**63 - 1),
@@ -18,7 +18,7 @@ _NUMBERS: dict[int, tuple[Kind, str, int | None, int | None]] = {
     FieldDescriptor.CPPTYPE_FLOAT: ("number", "float32", None, None),
     FieldDescriptor.CPPTYPE_DOUBLE: ("number", "float64", None, None),
 }
-_OTHER_SCALARS: dict[int, Kind] = {
+_OTHER_SCALARS: dict[int, TypeKind] = {
     FieldDescriptor.TYPE_BOOL: "boolean",
     FieldDescriptor.TYPE_STRING: "string",
     FieldDescriptor.TYPE_BYTES: "bytes",

@@ -1,4 +1,4 @@
-"""Messages and values as JSON, the same way wherever trialyard shows them.
+"""The JSON form of messages and values, which is the same wherever trialyard shows them.
 
 Messages use their proto field names, include default values and write integers as numbers. Enums
 are names and bytes are base64. JSON has no NaN or infinity, so those are the texts "NaN",

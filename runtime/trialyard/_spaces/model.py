@@ -17,12 +17,12 @@ Choices = Mapping[str, Sequence[Any]]
 WHOLE_ACTION = ""
 """The path of choices for the action as a whole, such as the numbers of a discrete space."""
 
-Kind = Literal[
+TypeKind = Literal[
     "any", "null", "boolean", "integer", "number", "string", "array", "object",  # as in JSON Schema
     "bytes", "enum", "map",  # only in protos
 ]  # fmt: skip
 
-_JSON_KINDS: dict[Kind, Kind] = {"bytes": "string", "enum": "string", "map": "object"}
+_JSON_KINDS: dict[TypeKind, TypeKind] = {"bytes": "string", "enum": "string", "map": "object"}
 _PLACEHOLDERS = ("UNSPECIFIED", "UNKNOWN")
 
 
@@ -93,7 +93,7 @@ class Field:
 class ValueType:
     """The type of a whole observation, action or config, or of one part of it."""
 
-    kind: Kind
+    kind: TypeKind
     name: str = ""
     """The full name of a protobuf message, enum or map entry."""
     description: str = ""
@@ -154,7 +154,7 @@ class ValueType:
         return self.json_type or self
 
     @property
-    def json_kind(self) -> Kind:
+    def json_kind(self) -> TypeKind:
         """Its kind as JSON Schema calls it."""
         return _JSON_KINDS.get(self.kind, self.kind)
 

@@ -1,4 +1,4 @@
-"""What a seat sees and does, as text for a language model or a person.
+"""The text form of what a seat sees and does, for a language model or a person.
 
 All lines of a labelled value but the first are indented, so that what one player writes cannot
 pass for news from another.
@@ -17,7 +17,7 @@ _MOST_NUMBERS = 4_096
 
 
 def to_text(value: Any) -> str:
-    """Text stays as it is, and all else is JSON on one line."""
+    """A string as it is, and any other value as JSON on one line."""
     return value if isinstance(value, str) else json.dumps(to_json(value), ensure_ascii=False)
 
 

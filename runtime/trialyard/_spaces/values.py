@@ -1,4 +1,4 @@
-"""Plain Python and NumPy values to and from `trialyard.v1.Value`."""
+"""The codec of `trialyard.v1.Value`, for plain Python and NumPy values."""
 
 import math
 import struct
@@ -26,10 +26,10 @@ _ONE_BYTE = [bytes([number]) for number in range(128)]
 _double = struct.Struct("<d").pack
 _SMALL_FORMS = [_INTEGER + _ONE_BYTE[number << 1] for number in range(64)]
 _SMALL_INTEGERS = {form: number for number, form in enumerate(_SMALL_FORMS)}
-"""By their wire form. Most discrete actions are among them."""
+"""Small integers by their wire form. Most discrete actions are among them."""
 _MOST_LAYOUTS = 256
 _layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
-"""The header, dtype, shape and class of recent arrays, by the size of their wire form."""
+"""A cache of recent arrays' header, dtype, shape and class, by the size of their wire form."""
 
 
 def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
@@ -53,11 +53,11 @@ def decode_value(data: bytes) -> Any:
             return array_type(shape, dtype, bytearray(memoryview(data)[len(header) :]))
     value = _read(Value.FromString(data))
     if data[:1] == _TENSOR and hasattr(value, "dtype"):
-        _note_layout(value)
+        _cache_layout(value)
     return value
 
 
-def _note_layout(array: Any) -> None:
+def _cache_layout(array: Any) -> None:
     if len(_layouts) >= _MOST_LAYOUTS:
         _layouts.clear()
     header = _tensor_header(array.dtype, array.shape)
@@ -132,7 +132,7 @@ def _write_tensor(array: Any) -> bytes:
 
 @lru_cache(256)
 def _tensor_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
-    """All of the wire form that comes before the numbers."""
+    """The bytes of a tensor's wire form that come before its numbers."""
     fields = Tensor(dtype=dtype.str, shape=shape).SerializeToString()
     if size := math.prod(shape) * dtype.itemsize:
         fields += _TENSOR_DATA + varint(size)

@@ -7,8 +7,7 @@ from typing import Any
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE
-from trialyard._spaces.space import Opaque as Opaque
+from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE, Opaque
 
 
 class Types:

@@ -9,6 +9,7 @@ from typing import Any
 from trialyard._spaces.model import Schema
 
 _COMPONENTS = "#/components/schemas/"
+_REFERENCE = re.compile(r'(?<!\\)"#/\$defs/')  # a quote after a backslash is inside a description
 _STATUS_DESCRIPTIONS = {
     404: "The episode or the task is unknown.",
     409: "The call is out of order, or it is unclear which episode it is for.",
@@ -62,7 +63,7 @@ def components(schemas: Mapping[str, Schema]) -> dict[str, Schema]:
     }
     for key in ("action", "observation", "state", "reset"):
         name = key.title()
-        moved = json.dumps(schemas[key]).replace('"#/$defs/', f'"{_COMPONENTS}{name}.')
+        moved = _REFERENCE.sub(f'"{_COMPONENTS}{name}.', json.dumps(schemas[key]))
         found[name] = json.loads(moved)
         found |= {f"{name}.{own}": each for own, each in found[name].pop("$defs", {}).items()}
     return found
@@ -100,7 +101,7 @@ def _sections(document: Mapping[str, Any]) -> Iterator[str]:
     yield "<h2>Schemas</h2>"
     for name, schema in sorted(document["components"]["schemas"].items()):
         yield f'<h3 id="{escape(name)}">{escape(name)}</h3>'
-        yield f"<pre>{escape(json.dumps(schema, indent=2))}</pre>"
+        yield f"<pre>{escape(json.dumps(schema, indent=2, ensure_ascii=False))}</pre>"
 
 
 def _link(body: Mapping[str, Any]) -> str:

@@ -1,1 +1,1 @@
-"""Our trials, seen as Gymnasium, PettingZoo or TRL objects."""
+"""Wrappers that present trials as Gymnasium, PettingZoo or TRL environments."""

@@ -12,34 +12,34 @@ from trialyard._wrappers.seat_spaces import Info, SeatSpaces, spaces_of
 
 
 class TrialEnv(gymnasium.Env[Any, Any]):
-    """Each episode is a trial, in which the scenario's actors play the other seats."""
+    """A Gymnasium `Env` in which each episode is a trial, and actors play the other seats."""
 
-    def __init__(self, table: BlockingScenario, seat: str | None, bounds: Bounds | None) -> None:
-        held = table.seat(seat)
-        self._seat: str = held.name
-        self._spaces: SeatSpaces = spaces_of([held], bounds)[held.name]
+    def __init__(self, scenario: BlockingScenario, seat: str | None, bounds: Bounds | None) -> None:
+        actor = scenario.seat(seat)
+        self._seat: str = actor.name
+        self._spaces: SeatSpaces = spaces_of([actor], bounds)[actor.name]
         self.observation_space = self._spaces.observation_space
         self.action_space = self._spaces.action_space
-        self._table = table
-        self._rollouts = Rollouts(table, [self._seat])
+        self._scenario = scenario
+        self._rollouts = Rollouts(scenario, [self._seat])
 
     @property
     def trial_id(self) -> str | None:
-        """Of the latest episode, to find its record by."""
+        """The id of the latest episode's trial, by which its record can be found."""
         return self._rollouts.trial_id
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         seed = None if seed is None else checked_seed(seed)
         super().reset(seed=seed)
-        plan = self._table.plan_with(options)
-        turn = self._table.call(self._rollouts.reset, plan, seed)[self._seat]
+        plan = self._scenario.plan_with(options)
+        turn = self._scenario.call(self._rollouts.reset, plan, seed)[self._seat]
         return self._spaces.observation(turn.observation), self._spaces.info(turn)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         actions = {self._seat: self._spaces.action(action)}
-        turn = self._table.call(self._rollouts.step, actions)[self._seat]
+        turn = self._scenario.call(self._rollouts.step, actions)[self._seat]
         seen, info = self._spaces.observation(turn.observation), self._spaces.info(turn)
         return seen, turn.reward, turn.terminated, turn.truncated, info
 
     def close(self) -> None:
-        self._table.close()
+        self._scenario.close()

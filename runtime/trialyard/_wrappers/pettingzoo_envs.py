@@ -16,18 +16,21 @@ from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, spaces_of
 
 
-class _Agents:
-    """A caller's seat is an agent from its first observation, view or reward, until it is done."""
+class _MultiAgentEnv:
+    """What the parallel and the turn-based environment share: agents, spaces and episodes.
+
+    A seat counts as an agent from its first observation, view or reward, until it is done.
+    """
 
     render_mode = None
 
     def __init__(
-        self, table: BlockingScenario, seats: Collection[str] | None, bounds: Bounds | None
+        self, scenario: BlockingScenario, seats: Collection[str] | None, bounds: Bounds | None
     ) -> None:
-        self._table = table
-        self._spaces = spaces = spaces_of(table.seats(seats).values(), bounds)
-        self._rollouts = Rollouts(table, spaces)
-        self.metadata = {"name": table.name, "render_modes": []}
+        self._scenario = scenario
+        self._spaces = spaces = spaces_of(scenario.seats(seats).values(), bounds)
+        self._rollouts = Rollouts(scenario, spaces)
+        self.metadata = {"name": scenario.name, "render_modes": []}
         self.possible_agents = list(spaces)
         self.agents: list[str] = []
         self.observation_spaces = {name: each.observation_space for name, each in spaces.items()}
@@ -35,7 +38,7 @@ class _Agents:
 
     @property
     def trial_id(self) -> str | None:
-        """Of the latest episode, to find its record by."""
+        """The id of the latest episode's trial, by which its record can be found."""
         return self._rollouts.trial_id
 
     def observation_space(self, agent: str) -> Space[Any]:
@@ -45,7 +48,7 @@ class _Agents:
         return self.action_spaces[self._known(agent)]
 
     def close(self) -> None:
-        self._table.close()
+        self._scenario.close()
 
     def _known(self, agent: str) -> str:
         if agent not in self._spaces:
@@ -53,19 +56,21 @@ class _Agents:
         return agent
 
     def _begin(self, seed: int | None, options: Info | None, in_turns: bool) -> dict[str, Turn]:
-        plan = self._table.plan_with(options)
-        turns = self._table.call(self._rollouts.reset, plan, seed)
+        plan = self._scenario.plan_with(options)
+        turns = self._scenario.call(self._rollouts.reset, plan, seed)
         # A game of turns need not show the others anything before their first move.
-        all_here = in_turns and len(self._rollouts.episode.acting) == 1
-        here = {name: turn for name, turn in turns.items() if all_here or turn.tick >= 0} or turns
-        self.agents = list(here)
+        all_present = in_turns and len(self._rollouts.episode.acting) == 1
+        present = {
+            name: turn for name, turn in turns.items() if all_present or turn.tick >= 0
+        } or turns
+        self.agents = list(present)
         if seed is not None:  # callers seed the spaces of `agents`, which leaves out latecomers
-            for name in turns.keys() - here.keys():
+            for name in turns.keys() - present.keys():
                 self.action_spaces[name].seed(actor_seed(checked_seed(seed), name))
-        return here
+        return present
 
     def _play(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
-        turns = self._table.call(self._rollouts.step, actions)
+        turns = self._scenario.call(self._rollouts.step, actions)
         agents = set(self.agents)
         return {
             name: turn
@@ -74,8 +79,11 @@ class _Agents:
         }
 
 
-class TrialParallelEnv(_Agents, ParallelEnv):  # type: ignore[misc]
-    """An agent whose turn it is not has `info["waiting"]`, and its action is ignored."""
+class TrialParallelEnv(_MultiAgentEnv, ParallelEnv):  # type: ignore[misc]
+    """A PettingZoo `ParallelEnv` in which each episode is a trial.
+
+    An agent that need not act has `info["waiting"]`, and its action is ignored.
+    """
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> tuple[Info, Info]:
         return self._shown(self._begin(seed, options, in_turns=False))
@@ -108,8 +116,11 @@ class TrialParallelEnv(_Agents, ParallelEnv):  # type: ignore[misc]
         return observations, infos
 
 
-class TrialAECEnv(_Agents, AECEnv):  # type: ignore[misc]
-    """Agents that act on the same tick are selected one by one, and the last one plays it."""
+class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
+    """A PettingZoo `AECEnv` in which each episode is a trial.
+
+    Agents that act on the same tick are selected one by one. The last one's step plays the tick.
+    """
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> None:
         turns = self._begin(seed, options, in_turns=True)
@@ -120,13 +131,13 @@ class TrialAECEnv(_Agents, AECEnv):  # type: ignore[misc]
         self.infos: dict[str, Info] = {}
         self._seen: dict[str, Any] = {}
         self._moves: dict[str, Any] = {}
-        self._take(turns)
+        self._update(turns)
         if not self._rollouts.episode.acting:  # it was over before anyone's first move
-            self._take(self._play({}))
+            self._update(self._play({}))
         self._select()
 
     def observe(self, agent: str) -> Any:
-        """What the seat was last shown."""
+        """The agent's latest observation or view."""
         if self.trial_id is None:
             raise OutOfOrder("Reset before the first observation.")
         return self._spaces[self._known(agent)].observation(self._seen.get(agent))
@@ -154,9 +165,9 @@ class TrialAECEnv(_Agents, AECEnv):  # type: ignore[misc]
             turns, moves = self._play(moves), {}
         self._moves = moves
         self._cumulative_rewards[agent] = 0.0
-        self._take(turns)
+        self._update(turns)
 
-    def _take(self, turns: Mapping[str, Turn]) -> None:
+    def _update(self, turns: Mapping[str, Turn]) -> None:
         self.rewards = dict.fromkeys(self.agents, 0.0)
         for name, turn in turns.items():
             if name not in self.rewards:
@@ -168,7 +179,7 @@ class TrialAECEnv(_Agents, AECEnv):  # type: ignore[misc]
             self._seen[name] = turn.observation
 
     def _select(self) -> None:
-        """Those that are done get their closing turn first."""
+        """Select the next agent. Those that are done get their closing turn first."""
         due = [name for name in self.agents if self._is_done(name)]
         due += [name for name in self._rollouts.episode.acting if name not in self._moves]
         if due:

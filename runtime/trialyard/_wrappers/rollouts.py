@@ -1,4 +1,4 @@
-"""One episode after another, each a trial with its own seed."""
+"""`Rollouts`: a series of episodes, each a trial with its own seed."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Mapping
@@ -13,20 +13,20 @@ from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import Plan
 from trialyard._wrappers.scenario import BlockingScenario
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_POLL_SECONDS = 0.25
 
 
 class Rollouts:
-    """The coroutines are for the table's loop.
+    """The reset/step loop of a wrapper. Its coroutines run on the scenario's event loop.
 
-    No library lets a reset end an episode, so a seat that is done before its first move hears of
-    that with the first step.
+    No library lets a reset end an episode, so if a seat is done before its first move, the first
+    step reports that.
     """
 
-    def __init__(self, table: BlockingScenario, seats: Iterable[str]) -> None:
-        self.episode = TrialEpisode(table.engine, table.plan, list(seats))
-        self._engine = table.engine
-        self._adapter = table.adapter
+    def __init__(self, scenario: BlockingScenario, seats: Iterable[str]) -> None:
+        self.episode = TrialEpisode(scenario.engine, scenario.plan, list(seats))
+        self._engine = scenario.engine
+        self._adapter = scenario.adapter
         self._plan: Plan | None = None
         self._is_resetting = False
         self._seeds = Random()
@@ -45,7 +45,7 @@ class Rollouts:
         return await self.answer()
 
     async def step(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
-        """`actions` needs one for each seat in `episode.acting`."""
+        """Play one action for each seat in `episode.acting`, and return the next turns."""
         if self._adapter:
             for action in actions.values():
                 self._adapter.check(action)
@@ -53,7 +53,7 @@ class Rollouts:
         return await self.answer()
 
     async def begin(self, plan: Plan, seed: int | None) -> None:
-        """With no seed, the trial gets the next in the stream that the last seed began."""
+        """Start a trial. With no seed, it gets one from a generator that the last seed seeded."""
         if seed is None:
             seed = self._seeds.getrandbits(31)
         else:
@@ -72,7 +72,7 @@ class Rollouts:
             self.episode.send(actions)
 
     def answer(self) -> Awaitable[dict[str, Turn]]:
-        """To the latest `begin` or `send`."""
+        """Wait for the turns that follow the latest `begin` or `send`."""
         if self._is_resetting:
             return self._first_turns()
         return self._with_early_ends() if self._ended_early else self.episode.answer()
@@ -94,10 +94,13 @@ class Rollouts:
         return early | turns
 
     async def _answer_if_room(self, limit: int) -> dict[str, Turn]:
-        """A caller that blocks cannot end the episode whose instance this one waits for."""
+        """Wait for the first turns, or raise if all hosted instances are in use.
+
+        The caller is blocked here, so it could never end the episode that holds an instance.
+        """
         resetting = asyncio.ensure_future(self.episode.answer())
         try:
-            while not (await asyncio.wait([resetting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
+            while not (await asyncio.wait([resetting], timeout=_POLL_SECONDS))[0]:
                 playing = sum(not trial.ending for trial in self._engine.live.values())
                 if playing > limit:
                     raise UsageError(

@@ -33,40 +33,47 @@ class SeatSpaces:
 
     def __init__(self, seat: ActorSpec, bounds: Bounds) -> None:
         self._seat = seat
-        self._seen: Codec
-        self._sent: Codec
+        self._observation_codec: Codec
+        self._action_codec: Codec
         seen = named_space(seat.observation_type, seat.observation_shape)
         self._actions = sent = named_space(seat.action_type, seat.action_shape)
         self._blank = seen.message_type and seen.message_type()
         self._action_type = sent.message_type
         if seen.message_type:
-            self._seen = CodecBuilder().message(seen.model)
+            self._observation_codec = CodecBuilder().message(seen.model)
         else:
-            self._seen = _plain_codec(seen.model)
+            self._observation_codec = _plain_codec(seen.model)
         builder = CodecBuilder(bounds)
         if sent.message_type:
-            self._sent = FlatActionCodec(builder.message(sent.model))
+            self._action_codec = FlatActionCodec(builder.message(sent.model))
         elif WHOLE_ACTION in bounds and not sent.shape:
-            self._sent = builder.bounded(WHOLE_ACTION, is_whole=True)
+            self._action_codec = builder.bounded(WHOLE_ACTION, is_whole=True)
         else:
-            self._sent = _plain_codec(sent.model)
-        self._numbered = self._sent.numbered if isinstance(self._sent, _HostedCodec) else range(0)
+            self._action_codec = _plain_codec(sent.model)
+        self._discrete_actions = (
+            self._action_codec.discrete_actions
+            if isinstance(self._action_codec, _HostedCodec)
+            else range(0)
+        )
         """The actions of a hosted `Discrete`, which need no conversion."""
         self.numbers = builder.numbers
-        self.observation_space, self.action_space = self._seen.space, self._sent.space
+        self.observation_space, self.action_space = (
+            self._observation_codec.space,
+            self._action_codec.space,
+        )
 
     def observation(self, seen: Any) -> Any:
         """Convert an observation. A seat that has had none gets the space's emptiest element."""
-        return self._seen.read(self._blank if seen is None else seen)
+        return self._observation_codec.read(self._blank if seen is None else seen)
 
     def action(self, element: Any) -> Any:
         """Convert an action, and check its form. The environment says whether it is legal."""
-        if type(element) in _WHOLE and (number := int(element)) in self._numbered:
+        if type(element) in _WHOLE and (number := int(element)) in self._discrete_actions:
             return number
         if isinstance(element, Message):
             return element
         try:
-            written = self._sent.write(element)
+            written = self._action_codec.write(element)
             return self._action_type(**written) if self._action_type else written
         except (TypeError, ValueError, ShapeError) as error:
             problem = f'The action of "{self._seat.name}" does not fit {self.action_space}'
@@ -78,7 +85,7 @@ class SeatSpaces:
             return turn.info.copy()
         added: Info = {}
         if turn.must_act and turn.choices:
-            if (mask := self._sent.mask(turn.choices)) is not None:
+            if (mask := self._action_codec.mask(turn.choices)) is not None:
                 added["action_mask"] = mask
             if self._action_type:
                 added["choices"] = choices_to_json(self._actions, turn.choices)
@@ -97,6 +104,7 @@ class SeatSpaces:
 
 
 def spaces_of(seats: Iterable[ActorSpec], bounds: Bounds | None) -> dict[str, SeatSpaces]:
+    """The spaces of each seat, by name. Raises `UsageError` for bounds that fit no action."""
     if bounds is not None and not isinstance(bounds, Mapping):
         raise UsageError('action_bounds is a dict keyed by field, as in {"cell": (0, 8)}.')
     made = {seat.name: SeatSpaces(seat, bounds or {}) for seat in seats}
@@ -119,10 +127,12 @@ class _HostedCodec(Codec):
         self.space = space = space_of(model)
         self._model = model
         self._array = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
-        self._count, self.numbered = None, range(0)
+        self._count, self.discrete_actions = None, range(0)
         if isinstance(space, spaces.Discrete):
-            self.numbered = range(space.start, space.start + space.n)
-            self._count = IntegerCodec(self.path, self.numbered[0], self.numbered[-1])
+            self.discrete_actions = range(space.start, space.start + space.n)
+            self._count = IntegerCodec(
+                self.path, self.discrete_actions[0], self.discrete_actions[-1]
+            )
 
     def read(self, value: Any) -> Any:
         if type(value) is np.ndarray and (value.dtype, value.shape) == self._array:

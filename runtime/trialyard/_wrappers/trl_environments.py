@@ -31,41 +31,44 @@ _TRAINERS_COLUMNS = ("prompt", "image", "images", "seed")
 
 
 class EnvironmentFactory:
-    """Each call makes one environment. They all share an orchestrator, which `close` ends."""
+    """TRL's `environment_factory`. Its environments share an orchestrator, which `close` ends."""
 
     def __init__(
-        self, table: BlockingScenario, seat: str | None, seed: int, group: int | None
+        self, scenario: BlockingScenario, seat: str | None, seed: int, group: int | None
     ) -> None:
         if group is not None and not (isinstance(group, int) and group > 0):
             raise UsageError(f"num_generations is a whole number from 1 up, not {group!r}.")
-        self._table, self._seat = table, table.seat(seat)
+        self._scenario, self._seat = scenario, scenario.seat(seat)
         self._actions = named_space(self._seat.action_type, self._seat.action_shape)
-        self._tasks = _Tasks(checked_seed(seed), group)
+        self._seeds = _GroupSeeds(checked_seed(seed), group)
         methods: dict[str, Any] = {}
         for tool in self._tools():
             name = identifier(tool.name, {*methods, *vars(_Environment)})
             methods[name] = method_of(tool, name, _Environment._play)
         # TRL logs the reward under the name of the class.
-        self._class = type(identifier(table.name, ()), (_Environment,), methods)
+        self._class = type(identifier(scenario.name, ()), (_Environment,), methods)
 
     def __call__(self) -> Any:
         return self._class(self)
 
     def close(self) -> None:
-        self._table.close()
+        self._scenario.close()
 
     def _tools(self) -> list[Tool]:
-        adapter = self._table.adapter
+        adapter = self._scenario.adapter
         return [
             Tool(
-                each["name"], each["description"], each["inputSchema"], partial(_use, each["name"])
+                each["name"],
+                each["description"],
+                each["inputSchema"],
+                partial(_tool_call, each["name"]),
             )
             for each in (adapter.describe().tools if adapter else ())
         ] or flat_tools(self._actions.model)
 
     def _options(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """A hosted OpenEnv class sorts the columns out itself."""
-        plan = self._table.plan
+        """The columns of a row that the config takes. A hosted OpenEnv class gets them all."""
+        plan = self._scenario.plan
         takes_any = traits_of(plan.spec.environment.adapter).takes_any_reset_key
         known = row if takes_any else declared_fields(plan)
         return {
@@ -75,14 +78,15 @@ class EnvironmentFactory:
         }
 
 
-def _use(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def _tool_call(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
     return {"type": "call_tool", "tool_name": tool, "arguments": arguments}
 
 
-class _Tasks:
-    """Seeds that are equal within a group, although TRL does not say where a group begins.
+class _GroupSeeds:
+    """A source of seeds that are equal within a GRPO group.
 
-    It resets each environment once for a batch, so a second reset of any one opens the next batch.
+    TRL does not say where a group begins. It resets each environment once for a batch, so a second
+    reset of any one opens the next batch.
     """
 
     def __init__(self, seed: int, group: int | None) -> None:
@@ -103,17 +107,20 @@ class _Tasks:
 
 
 class _Environment:
-    """Every public method but `reset` and `get_reward` would become a tool. Properties do not."""
+    """The base of the class that TRL trains on, to which the factory adds a method for each tool.
+
+    TRL makes a tool of every public method but `reset` and `get_reward`. It ignores properties.
+    """
 
     def __init__(self, factory: EnvironmentFactory) -> None:
         self._factory = factory
-        self._table, self._seat = factory._table, factory._seat
-        self._rollouts = Rollouts(self._table, [self._seat.name])
+        self._scenario, self._seat = factory._scenario, factory._seat
+        self._rollouts = Rollouts(self._scenario, [self._seat.name])
         self._member = object()
         self._turn: Turn | None = None
         self._reward: float | None = 0.0
         abandon = self._rollouts.episode.abandon, "The trainer dropped the episode."
-        weakref.finalize(self, self._table.soon, *abandon).atexit = False
+        weakref.finalize(self, self._scenario.soon, *abandon).atexit = False
 
     @property
     def done(self) -> bool:
@@ -125,17 +132,17 @@ class _Environment:
 
     def reset(self, /, **row: Any) -> str:
         """Stop the last episode if it is still going, and give the first observation of another."""
-        drawn = self._factory._tasks.seed_for(self._member, row)
+        drawn = self._factory._seeds.seed_for(self._member, row)
         seed = drawn if row.get("seed") is None else row["seed"]
-        plan = self._table.plan_with(self._factory._options(row))
+        plan = self._scenario.plan_with(self._factory._options(row))
         self._turn, self._reward = None, None
-        self._turn = self._table.call(self._rollouts.reset, plan, seed)[self._seat.name]
+        self._turn = self._scenario.call(self._rollouts.reset, plan, seed)[self._seat.name]
         self._reward = 0.0
         gap = "\n\n" if _has_words(row.get("prompt")) else ""  # TRL joins the two as they are
         return gap + self._text(self._turn)
 
     def get_reward(self) -> float | None:
-        """All that the episode has paid. None if its trial failed, which TRL leaves unscored."""
+        """The episode's total reward. None if its trial failed, which TRL leaves unscored."""
         return self._reward
 
     def _play(self, data: Any) -> str:
@@ -147,9 +154,9 @@ class _Environment:
         self._rollouts.check_steppable()
         choices = turn.choices if turn.must_act else None
         try:
-            limits = self._table.engine.settings.limits
+            limits = self._scenario.engine.settings.limits
             action = action_from_json(self._factory._actions, data, choices, limits=limits)
-            turns = self._table.call(self._rollouts.step, {seat.name: action})
+            turns = self._scenario.call(self._rollouts.step, {seat.name: action})
         except BadAction as error:  # TRL shows it to the model, which may try again
             raise UsageError(f"{error} Nothing was played.") from None
         except TrialyardError as error:

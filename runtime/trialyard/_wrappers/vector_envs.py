@@ -21,11 +21,11 @@ from trialyard._wrappers.seat_spaces import Info, SeatSpaces, spaces_of
 
 
 class TrialVectorEnv(VectorEnv[Any, Any, Any]):
-    """All its trials run at once, and a call crosses to their loop a single time."""
+    """A Gymnasium `VectorEnv` whose trials all run at once, with one thread switch per call."""
 
     def __init__(
         self,
-        table: BlockingScenario,
+        scenario: BlockingScenario,
         count: Any,
         seat: str | None,
         bounds: Bounds | None,
@@ -33,9 +33,9 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         if not isinstance(count, int | np.integer) or count < 1:
             raise UsageError(f"num_envs is a whole number from 1 up, not {count!r}.")
-        held = table.seat(seat)
-        self._seat: str = held.name
-        self._spaces: SeatSpaces = spaces_of([held], bounds)[held.name]
+        actor = scenario.seat(seat)
+        self._seat: str = actor.name
+        self._spaces: SeatSpaces = spaces_of([actor], bounds)[actor.name]
         self.num_envs = int(count)
         self.autoreset_mode: AutoresetMode = _mode(mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
@@ -43,19 +43,19 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_action_space = self._spaces.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._table = table
-        self._rollouts = [Rollouts(table, [self._seat]) for _ in range(self.num_envs)]
+        self._scenario = scenario
+        self._rollouts = [Rollouts(scenario, [self._seat]) for _ in range(self.num_envs)]
         for each in self._rollouts:
             each.episode.validator = None  # a refusal would come after other copies had stepped
         self._turns: list[Turn] = []
-        """The latest of each. Empty before a reset, and after a call that failed."""
+        """The latest turn of each copy. Empty before a reset, and after a call that failed."""
         self._sharing = ThreadSharing()
-        if table.adapter:
-            table.adapter.allow_sharing(self._sharing)
+        if scenario.adapter:
+            scenario.adapter.allow_sharing(self._sharing)
 
     @property
     def trial_ids(self) -> list[str | None]:
-        """Of each one's latest episode."""
+        """The id of each copy's latest trial."""
         return [each.trial_id for each in self._rollouts]
 
     def reset(
@@ -63,7 +63,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, Info]:
         seeds, options = self._seeds(seed), dict(options or {})
         chosen = self._chosen(options.pop("reset_mask", None))
-        plan = self._table.plan_with(options)
+        plan = self._scenario.plan_with(options)
         if isinstance(seed, int | np.integer):
             super().reset(seed=seeds[0])
         turns, self._turns = dict(enumerate(self._turns)), []
@@ -97,10 +97,10 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         )
 
     def close_extras(self, **_: Any) -> None:
-        self._table.close()
+        self._scenario.close()
 
     def __del__(self) -> None:
-        """The table closes itself, without blocking the thread that collects it."""
+        """Do nothing: the scenario closes itself, without blocking the garbage collector."""
 
     def _call(self, work: Callable[..., Coroutine[Any, Any, Any]], *arguments: Any) -> Any:
         async def all_or_none() -> Any:
@@ -115,7 +115,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
                     )
                 raise
 
-        return self._table.call(all_or_none)
+        return self._scenario.call(all_or_none)
 
     async def _reset(self, plan: Plan, seeds: Mapping[int, int | None]) -> list[Turn]:
         chosen = [self._rollouts[index] for index in seeds]
@@ -126,8 +126,8 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         return [(await each.answer())[self._seat] for each in chosen]
 
     async def _step(self, actions: list[Any]) -> tuple[list[Turn], list[Turn]]:
-        """What came of each action, and the turns to go on from."""
-        plan, seat = self._table.plan, self._seat
+        """Step every copy. Return the result of each action, and the turns after any autoreset."""
+        plan, seat = self._scenario.plan, self._seat
         # Starting a trial lets go of the GIL, so it comes before any thread has steps to take.
         for each, action in zip(self._rollouts, actions, strict=True):
             if action is None:
@@ -144,7 +144,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         return stepped, turns
 
     def _checked(self, actions: Any) -> list[Any]:
-        """No trial may be stepped unless all can be."""
+        """Convert and check the whole batch, so that no trial is stepped unless all can be."""
         if not self._turns:
             raise OutOfOrder("Reset before the first step, and after a call that failed.")
         is_manual = self.autoreset_mode is AutoresetMode.DISABLED
@@ -162,7 +162,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
             None if turn.done else {self._seat: self._spaces.action(action)}
             for turn, action in zip(self._turns, each, strict=True)
         ]
-        if (adapter := self._table.adapter) and adapter.outline().check_action:
+        if (adapter := self._scenario.adapter) and adapter.outline().check_action:
             for given in filter(None, checked):
                 adapter.check(given[self._seat])
         return checked

@@ -167,3 +167,21 @@ def test_an_unknown_link_says_so(page, lounge, complaints):
     page.goto(f"{lounge.url}/seat/nonsense")
     expect(page.get_by_text("This link is unknown")).to_be_visible()
     assert "404" in complaints.pop()
+
+
+def test_a_form_shows_the_protos_comments_as_text(page, lounge):
+    lounge.sit(page, "clerk", scenario="counter")
+    button(page, "Add to Lines").click()
+    form = page.get_by_role("region", name="Your move")
+    for comment in (
+        "<img src=x onerror=ran()> What the guest wants.",
+        "From the machine by the door.",
+        "Skips other tickets.",
+        "Roasted.",
+        "One dish.",
+        "In grams.",
+        "Served afterwards.",
+    ):
+        expect(form).to_contain_text(comment)
+    expect(form.locator("img")).to_have_count(0)
+    expect(page.get_by_label("Ticket", exact=True)).to_be_visible()

@@ -68,8 +68,8 @@ export function table(headings, rows) {
 
 export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
 
-export const labelled = (text, control, ...hints) =>
-  h("label.field", h("span.label", text), control, hints.map(hintOf));
+export const labelled = (text, control, hint) =>
+  h("label.field", h("span.label", text), control, hintOf(hint));
 
 /** Small print, if there is any. Its paragraphs follow each other without a gap. */
 export const hintOf = (text) => (text ? h("span.hint.text", text.replace(/\n+/g, "\n")) : null);

@@ -43,8 +43,13 @@ function framed(selector, schema, at, ...children) {
   return h(`fieldset${selector}`, legend, hintOf(schema.description), children);
 }
 
-const single = (schema, at, control, hint) =>
-  labelled(at.label || "Value", control, schema.description, hint);
+/** The description stays outside the label, which a screen reader would read as the name. */
+function single(schema, at, control, hint, notes) {
+  const label = labelled(at.label || "Value", control, hint);
+  if (schema.description) control.setAttribute("aria-description", schema.description);
+  const description = hintOf(schema.description);
+  return description || notes ? h(".field", label, description, notes) : label;
+}
 
 function choice(schema, at, value, options) {
   if (at.required && options.length === 1) value = options[0];
@@ -58,9 +63,7 @@ function choice(schema, at, value, options) {
     const onchange = () => (picked = select.selectedIndex - 1);
     const attributes = { onchange, required: at.required, "data-key": at.key };
     const select = h("select", attributes, h("option", { value: "" }, "–"), options.map(option));
-    const node = single(schema, at, select);
-    if (notes) node.append(notes);
-    return { node, read };
+    return { node: single(schema, at, select, null, notes), read };
   }
   const radio = (text, index) =>
     chip(text, {

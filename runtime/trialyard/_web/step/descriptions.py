@@ -1,4 +1,4 @@
-"""What a server says about its environment, without starting an episode."""
+"""The replies that describe a server's environment: its metadata, info and schemas."""
 
 from typing import Any
 

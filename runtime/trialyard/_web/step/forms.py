@@ -1,4 +1,4 @@
-"""One seat's observations and actions, in the JSON objects that OpenEnv's clients need."""
+"""A seat's observations and actions as the JSON objects that OpenEnv's clients need."""
 
 from collections.abc import Callable
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""An environment as tools: those of a hosted tool environment, or else its seat's actions."""
+"""The step API's tools: those of a hosted tool environment, or else its seat's actions."""
 
 from collections.abc import Awaitable
 from typing import Any
