@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 
 import trialyard
 from hosted.llm.conftest import Scripted
+from processes import served
 from processes import trialyard as command
 from trialyard.adapters import as_trl_environment
 from trialyard.web import create_app
@@ -129,6 +130,13 @@ async def test_a_language_models_prompt_and_schema(tavern, model_server):
 def test_a_language_model_in_a_worker(tavern, model_server):
     arguments = ("--actor", "ana=model", "--workers", 2, "--trials", 2, "--no-record")
     assert command("run", *arguments, cwd=tavern).returncode == 0
+    check_request(model_server.requests[0].body)
+
+
+def test_a_language_model_in_a_service(tavern, model_server):
+    with served("serve", "model", "--port", 0, cwd=tavern) as service:
+        done = command("run", "--actor", f"ana=model@{service.url}", "--no-record", cwd=tavern)
+    assert done.returncode == 0, done.stderr
     check_request(model_server.requests[0].body)
 
 
