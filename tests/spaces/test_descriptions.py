@@ -127,12 +127,14 @@ async def test_a_language_models_prompt_and_schema(tavern, model_server):
     check_request(model_server.requests[0].body)
 
 
+@pytest.mark.process
 def test_a_language_model_in_a_worker(tavern, model_server):
     arguments = ("--actor", "ana=model", "--workers", 2, "--trials", 2, "--no-record")
     assert command("run", *arguments, cwd=tavern).returncode == 0
     check_request(model_server.requests[0].body)
 
 
+@pytest.mark.process
 def test_a_language_model_in_a_service(tavern, model_server):
     with served("serve", "model", "--port", 0, cwd=tavern) as service:
         done = command("run", "--actor", f"ana=model@{service.url}", "--no-record", cwd=tavern)
@@ -140,6 +142,7 @@ def test_a_language_model_in_a_service(tavern, model_server):
     check_request(model_server.requests[0].body)
 
 
+@pytest.mark.process
 def test_the_terminal_shows_comments_as_text(tmp_path):
     project = shutil.copytree(TAVERN, tmp_path / "project")
     proto = project / "proto/tavern.proto"
@@ -150,6 +153,7 @@ def test_the_terminal_shows_comments_as_text(tmp_path):
     assert "  1) ALE  # Bière, 麦酒.\n" in done.stdout
 
 
+@pytest.mark.process
 def test_an_edited_comment_shows_and_does_not_stop_a_resume(tmp_path):
     project = shutil.copytree(TAVERN, tmp_path / "project")
     assert command("run", "--trials", 1, cwd=project).returncode == 0

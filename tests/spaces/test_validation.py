@@ -89,6 +89,7 @@ def test_a_hosted_trialyard_server_keeps_its_oneof():
     assert [tool.name for tool in message_tools(schema_model(schema))] == ["go", "stay"]
 
 
+@pytest.mark.process
 def test_the_views_import_no_heavy_library():
     views = [
         "columns",

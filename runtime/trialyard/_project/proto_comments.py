@@ -20,7 +20,7 @@ def comments_of(file: FileDescriptorProto, source: bytes) -> dict[str, str]:
     comments = {}
     for name, path, is_block in _declarations(file, file.package, ()):
         if location := locations.get(path):
-            parts: list[str | bytes] = [location.leading_comments, location.trailing_comments]
+            parts = [location.leading_comments, location.trailing_comments]
             if is_block:
                 parts.append(_after_block(location.span, lines))
             if text := "\n".join(filter(None, map(_text, parts))):
@@ -40,18 +40,16 @@ def _declarations(
                 yield from _declarations(child, name, place)
 
 
-def _after_block(span: Any, lines: list[bytes]) -> bytes:
+def _after_block(span: Any, lines: list[bytes]) -> str:
     """The comment in `message Pass {}  // Do nothing.`, which protoc gives to no declaration."""
     if len(span) != 3:  # it takes more than one line
-        return b""
+        return ""
     line, _, end = span
     found = _AFTER_BLOCK.match(lines[line].expandtabs(8) + b"\n", end)  # protoc's columns
-    return found[1] or found[2] or b"" if found else b""
+    return (found[1] or found[2]).decode() if found else ""
 
 
-def _text(comment: str | bytes) -> str:
+def _text(comment: str) -> str:
     """Without its indentation, or what is left of markers such as `/**` and `///`."""
-    if isinstance(comment, bytes):  # protobuf gives bytes for what is not UTF-8
-        comment = comment.decode(errors="replace")
     lines = [line.rstrip() for line in _MARKERS.sub("", comment).splitlines()]
     return textwrap.dedent("\n".join(lines)).strip()

@@ -121,11 +121,17 @@ def _gather(root: Path, listed: Mapping[str, Node], report: ProblemList) -> list
         except UnicodeDecodeError:
             report.add(f"{shown(path)}:1", UNDECODABLE)
             continue
+        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or _as_unicode(found[0]), text)
         protos[name] = Proto(name, path, text.encode(errors="surrogateescape"))
         code = _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", text)
         # The compiler reports, with its line, an import that is passed over here.
         pending += [(each, shown(path)) for each in _IMPORT.findall(code) if _is_in(include, each)]
     return list(protos.values())
+
+
+def _as_unicode(comment: str) -> str:
+    """Replace the bytes that are not UTF-8, which protobuf may refuse in source info."""
+    return comment.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _is_in(folder: Path, name: str) -> bool:

@@ -52,10 +52,10 @@ async function exchange(method, path, body, signal) {
 
 export const send = (method, path, body) => exchange(method, path, body);
 
-/** JSON, a Blob or null. It tries until the server answers, and says so meanwhile. */
+/** Fetches JSON, a Blob or null. It retries until the server answers, and warns meanwhile. */
 export const get = (path, signal) => persist(path, path, signal);
 
-/** As `get`, but the server may hold the answer. A retry is not held, so it ends the warning. */
+/** A long poll. A retry asks for an answer at once, so that the warning can end. */
 export const poll = (path, seconds, signal) =>
   persist(`${path}&wait=${seconds}`, `${path}&wait=0`, signal);
 

@@ -84,7 +84,7 @@ export function optionNotes(pairs) {
 /** A radio button or a checkbox that looks like a button. */
 export const chip = (text, attributes) => h("label.chip", h("input", attributes), h("span", text));
 
-/** Where the outcome of something that the user did is told. */
+/** A status line, for the result of what the user did. */
 export function notice() {
   const node = h("p.notice", { role: "status" });
   const say = (text, tone = "") => {

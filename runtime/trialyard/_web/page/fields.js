@@ -9,7 +9,7 @@ import { isEmpty } from "./values.js";
 const MOST_CHIPS = 8;
 const MOST_CELLS = 32;
 
-/** `read(true)` gives a draft, which never throws and can be passed back as `value`. */
+/** The controls of a form. `read(true)` never throws, and gives a draft to pass as `value`. */
 export function fields(root, { value, choices = {}, label = "" } = {}) {
   return field(root, { root, choices, path: "", key: "field", label, required: true }, value);
 }
@@ -43,7 +43,7 @@ function framed(selector, schema, at, ...children) {
   return h(`fieldset${selector}`, legend, hintOf(schema.description), children);
 }
 
-/** The description stays outside the label, which a screen reader would read as the name. */
+/** One labelled control. Its description stays outside the label, so that its name stays short. */
 function single(schema, at, control, hint, notes) {
   const label = labelled(at.label || "Value", control, hint);
   if (schema.description) control.setAttribute("aria-description", schema.description);
@@ -101,7 +101,7 @@ function text(schema, at, value) {
   };
 }
 
-/** Enter sends its form, and Shift+Enter starts a new line. */
+/** A text box in which Enter sends the form, and Shift+Enter starts a new line. */
 export function textBox(attributes, value = "") {
   const onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -111,7 +111,7 @@ export function textBox(attributes, value = "") {
   return h("textarea", { rows: 1, enterkeyhint: "send", onkeydown, ...attributes }, value);
 }
 
-/** For what has no better control. If nothing is known of it, what is not JSON is taken as text. */
+/** A box for JSON, where no other control fits. A value of unknown type may also be plain text. */
 function json(schema, at, value) {
   const takesText = !schema.type && !schema.onlyJson;
   const readsAsJson = (text) => {
@@ -155,7 +155,7 @@ function group(schema, at, value) {
   return { node: node ?? hintOf(schema.description), read };
 }
 
-/** Its fields are made only when it is ticked, since a message may contain itself. */
+/** A checkbox with a group that is built only once ticked, since a message may contain itself. */
 function optionalGroup(schema, at, value) {
   const body = h("div");
   let part = null;

@@ -9,7 +9,7 @@ const MOST_BUTTONS = 100;
 const SMALLEST_BOARD = 9;
 const DRAFT = `draft:${location.pathname}`;
 
-/** `play(action)` sends one. `byColumns` numbers a square board downwards, as its picture does. */
+/** A seat's controls. `play(action)` sends a move. `byColumns` numbers a square board downwards. */
 export function moves(schema, play, { byColumns = false } = {}) {
   const node = h(".moves");
   let current = null;

@@ -8,7 +8,7 @@ const addressed = (from, to) => (to?.length ? `${from} → ${to.join(", ")}` : f
 const item = (kind, heading, text, more) =>
   h(`.news.${kind}`, h(".hint", heading), h(".text", text), more ? h(".hint", more) : null);
 
-/** Its addressees are left out if they are `everyone`. */
+/** One signal. Its addressees are not shown if they are `everyone`. */
 export function signalItem({ text, source, data, to }, everyone = []) {
   const heading = source ? `Signal from ${source}` : "Signal";
   const some = to?.length === everyone.length ? null : to;

@@ -10,7 +10,7 @@ import { brief, isEmpty, line, view } from "./values.js";
 const STATUSES = { default: "default action", unavailable: "unavailable" };
 const LONGEST_OPEN = 300;
 
-/** Gives a function from a history item to its elements. What the viewer unfolds stays so. */
+/** Gives a function from a history item to its elements. Opened folds stay open. */
 export function tickView(names) {
   const unfolded = new Map();
 

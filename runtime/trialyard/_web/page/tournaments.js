@@ -1,4 +1,4 @@
-// Recorded tournaments: the list, and one's ranking and who beat whom.
+// Recorded tournaments: their list, and the ranking and pairwise results of each.
 
 import { get, route } from "./api.js";
 import { card, h, svg, table } from "./dom.js";

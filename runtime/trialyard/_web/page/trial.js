@@ -1,4 +1,4 @@
-// One trial, live or finished. It asks for the latest when it is ready, and skips what it missed.
+// One trial, live or finished. It polls for the latest tick, and skips those that it missed.
 
 import { get, latestOnly, pause, poll, route, untilVisible } from "./api.js";
 import { card, fill, h, notice } from "./dom.js";

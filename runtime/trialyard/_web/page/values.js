@@ -131,7 +131,7 @@ function size(value) {
   return total;
 }
 
-/** Its content is made when it is opened: an image has a value for every pixel. */
+/** A fold whose content is built only when opened, since an image has a value for every pixel. */
 export function folded(summary, content) {
   const body = h("div");
   const ontoggle = () => body.hasChildNodes() || fill(body, content());
