@@ -21,7 +21,8 @@ class Ledger:
     def add(self, reward: Reward, worth: float) -> None:
         for actor in reward.receivers:
             self.returns[actor] += worth
-            if (pending := self._pending[actor]) is not None:
+            pending = self._pending[actor]
+            if pending is not None:
                 pending.append(reward)
 
     def take(self, actor: int) -> Sequence[Reward]:

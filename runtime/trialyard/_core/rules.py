@@ -320,7 +320,8 @@ class Rules:
     def observe(self, who: int, observations: ObservationSet, now: float) -> None:
         """The environment has sent a set of observations, which completes the previous tick."""
         is_early = False
-        if who != ENVIRONMENT or self._phase != STEPPING or self._stages[who] != PLAYING:
+        # The environment's stage is read from the front, since a negative index is slower.
+        if who != ENVIRONMENT or self._phase != STEPPING or self._stages[self._size] != PLAYING:
             is_early = True
             if not self._accept_early_observations(who, now):
                 return
@@ -423,8 +424,7 @@ class Rules:
         if now + timers.shortest_timeout < timers.alarm:
             timers.wake_by(now + timers.shortest_timeout)
         if cue is not None:
-            if self._linger_until is not None:  # otherwise the tick closes now, which posts them
-                self._replay_messages(cue, _came_before_actions)
+            self._replay_messages(cue, _came_before_actions)
             awaited -= cue.silent
             self._move_on(now)
         elif not awaited:
