@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from math import isnan
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +26,9 @@ from trialyard._cli import output
 DEFAULT_PORT = 9000
 PORT = click.IntRange(0, 65535)
 
+GRACE_SECONDS = 10.0
+
+_GRACE = "trialyard.grace"
 _PROJECT = "trialyard.project"
 _FLAGS = "trialyard.flags"
 _SETTINGS = "trialyard.settings"
@@ -184,6 +188,33 @@ def liveness_option(function: _Function) -> _Function:
         f"[default: {LIVENESS_VARIABLE}, or {LIVENESS_SECONDS:g}]",
         metavar="SECONDS",
     )(function)
+
+
+def _save_grace(context: click.Context, _: object, seconds: float) -> None:
+    if isnan(seconds):
+        raise click.BadParameter("it is not a number of seconds.")
+    context.meta[_GRACE] = seconds
+
+
+def fault_options(function: _Function) -> _Function:
+    """Add `--grace` and `--liveness`."""
+    grace = click.option(
+        "--grace",
+        type=click.FloatRange(0, 86_400),
+        default=GRACE_SECONDS,
+        envvar="TRIALYARD_GRACE",
+        metavar="SECONDS",
+        expose_value=False,
+        callback=_save_grace,
+        help="How long trials may go on after SIGTERM.  "
+        f"[default: TRIALYARD_GRACE, or {GRACE_SECONDS:g}]",
+    )
+    return grace(liveness_option(function))
+
+
+def grace_seconds() -> float:
+    """The value of `--grace`, or its default in a command that has no such flag."""
+    return float(click.get_current_context().meta.get(_GRACE, GRACE_SECONDS))
 
 
 metrics_option = click.option(

@@ -51,12 +51,12 @@ async def orchestrating(
 
 async def until_drained(shutdown: Shutdown, engine: Engine, servers: Sequence[Server] = ()) -> None:
     """Wait for a signal. After SIGTERM, also wait for live trials, up to the grace period."""
-    await shutdown.asked.wait()
+    await shutdown.requested.wait()
     for server in servers:
         await server.report_draining()
     if shutdown.drain_by:
         shutdown.log_drain("Trials", len(engine.live))
-        await until(shutdown.insisted, engine.drain(_STOPPING, shutdown.grace_left))
+        await until(shutdown.forced, engine.drain(_STOPPING, shutdown.grace_left))
 
 
 def raise_open_file_limit() -> None:

@@ -13,16 +13,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
-import click
-
 from trialyard._base.loops import heard_elsewhere, new_loop, run_until_done, tune_collector
 from trialyard._base.tracebacks import blocking_frames, calls_user_code
 from trialyard._cli import output
 from trialyard._cli.interrupter import LoopInterrupter
 from trialyard._cli.logs import log
+from trialyard._cli.options import grace_seconds
 
-GRACE_SECONDS = 10.0
-GRACE_KEY = "trialyard.grace"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_AFTER_SECOND_SIGNAL = 2.0
 _SECONDS_TO_CLOSE_LOOP = 3.0
@@ -33,17 +30,17 @@ class Shutdown:
     """The state of a command's shutdown: which signals have come, and how much grace is left."""
 
     def __init__(self) -> None:
-        self.asked = asyncio.Event()
+        self.requested = asyncio.Event()
         """Set by the first SIGINT or SIGTERM."""
-        self.insisted = asyncio.Event()
+        self.forced = asyncio.Event()
         """Set by the second signal. A moment later the process exits, done or not."""
         self.notice = ""
         """Printed at the first signal, even if the loop is blocked."""
-        self.last_words: Callable[[], object] = lambda: None
+        self.before_forced_exit: Callable[[], object] = lambda: None
         """Called on another thread, just before a forced exit."""
         self.status = 0
         """The exit status if a drain overruns its grace and the exit is forced."""
-        self.grace = _grace_seconds()
+        self.grace = grace_seconds()
         self.drain_by: float | None = None
         """The end of the grace period, if the first signal was SIGTERM. Ctrl-C gives none."""
 
@@ -131,15 +128,15 @@ def _watch_signals(
     interrupter = LoopInterrupter(loop)
 
     def watch() -> None:
-        for event in (shutdown.asked, shutdown.insisted):
+        for event in (shutdown.requested, shutdown.forced):
             while (number := reader.recv(1)[0]) not in _SIGNALS:
                 pass
-            if event is shutdown.asked and number == signal.SIGTERM:
+            if event is shutdown.requested and number == signal.SIGTERM:
                 shutdown.drain_by = time.monotonic() + shutdown.grace
                 threading.Thread(target=enforce_grace, name="drain", daemon=True).start()
             with suppress(RuntimeError):  # the loop is closed
                 loop.call_soon_threadsafe(event.set)
-            if event is shutdown.asked and shutdown.notice:
+            if event is shutdown.requested and shutdown.notice:
                 output.note(shutdown.notice, "yellow")
         if shutdown.drain_by:  # its grace is cut short, and the store can still be completed
             interrupter.keep_loop_free(until=time.monotonic() + _SECONDS_AFTER_SECOND_SIGNAL)
@@ -156,13 +153,8 @@ def _watch_signals(
         try:
             if frames := blocking_code():
                 log.error("Gave up on this code, which blocks the loop:\n%s", frames)
-            shutdown.last_words()
+            shutdown.before_forced_exit()
         finally:
             os._exit(status)
 
     threading.Thread(target=watch, name="signals", daemon=True).start()
-
-
-def _grace_seconds() -> float:
-    context = click.get_current_context(silent=True)
-    return float(context.meta.get(GRACE_KEY, GRACE_SECONDS) if context else GRACE_SECONDS)

@@ -1,4 +1,4 @@
-"""Which trials of an orchestrator play now, and which wait their turn."""
+"""Admission control: which trials play at once, and which wait for a place."""
 
 import asyncio
 from collections import OrderedDict
@@ -11,12 +11,15 @@ from trialyard._engine.plan import Plan
 
 
 class Admission:
+    """The trials that are playing, and the queue of those that wait."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self.waiting: OrderedDict[LiveTrial, None] = OrderedDict()
         self._playing: set[LiveTrial] = set()
 
     def check_room(self, plan: Plan) -> None:
+        """Raise `NoRoom` if this trial could neither play nor wait."""
         if self._has_place():
             return
         full = f"The orchestrator is at its limit of {self._limits.trials} trials at once"

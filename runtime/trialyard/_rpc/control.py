@@ -27,6 +27,8 @@ _Handler = Callable[[Any, CallContext], Awaitable[Any]]
 
 
 class Control:
+    """The handlers of `trialyard.v1.Control`: start, watch and steer trials, and publish."""
+
     def __init__(self, engine: Engine, planner: Planner | None, lifecycle: Lifecycle) -> None:
         self._engine = engine
         self._planner = planner

@@ -1,4 +1,4 @@
-"""A recorded trial as the start of another: its parameters, its seed and its ticks."""
+"""Forks: a recorded trial as the start of another, with its parameters, seed and ticks."""
 
 import base64
 import json
@@ -35,6 +35,8 @@ SUPPLIED = "python:"
 
 @dataclass(frozen=True, slots=True)
 class Parent:
+    """A recorded trial that is forked or replayed."""
+
     result: TrialResult
     history: History
     at: int | None
@@ -47,7 +49,7 @@ class Parent:
 
     @classmethod
     def find(cls, trial: str | TrialResult, store: Path) -> "Parent":
-        """`trial` is a result or a record, or else an id in `store` or the start of one."""
+        """Look up a parent: a result, a record, or an id in `store` or the start of one."""
         if isinstance(trial, TrialResult):
             return cls.of(trial)
         if not isinstance(trial, str):
@@ -156,7 +158,7 @@ class Parent:
         return replace(overrides, actors=actors, max_ticks=max_ticks, settings=settings)
 
     def script(self, spec: TrialSpec, costly: Collection[str]) -> Script | None:
-        """For a trial with these parameters. None if nothing is to be replayed."""
+        """What the rules replay in a trial with these parameters. None if there is nothing."""
         same_cast = _cast(spec) == _cast(self.history.spec)
         if self.at == 0 and not (same_cast and any(t.signals for t in islice(self.ticks(), 1))):
             return None
@@ -215,7 +217,7 @@ class Parent:
         return written
 
     def _written(self, type_name: str, data: bytes | None) -> Any:
-        """A message is given by its bytes, so that no field takes today's value instead."""
+        """A recorded value as a project would write it. A message keeps its exact bytes."""
         value = self.history.types.decode(type_name, data)
         is_message = isinstance(value, Message) and "content" not in value.DESCRIPTOR.fields_by_name
         if data is not None and (is_message or isinstance(value, Opaque)):
@@ -226,7 +228,7 @@ class Parent:
 def parent_of(
     trial: str | TrialResult | None, at: int | None, store: Callable[[], Path]
 ) -> Parent | None:
-    """None if no fork was asked for."""
+    """The parent that `parent=` and `at=` name. None if no fork was asked for."""
     if trial is not None:
         return Parent.find(trial, store()).forked_at(0 if at is None else at)
     if at is not None:

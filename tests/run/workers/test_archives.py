@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from trialyard import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._run.workers.archives import pack
 
@@ -21,9 +22,11 @@ DATA = {"data/a.bin", "data/old/b.bin"}
         ("data/**\n!data/a.bin", {"data/old/b.bin"}),
         ("*\n!*/\n!*.py", FILES - {"src/a.py"}),
         ("data/\n!src/data/", DATA),
-        ("  /data  ", DATA | {"src/data/c"}),
-        ("data/*.bin", DATA),
-        ("!.env\n # src\n\nsrc\\\n!\n[z-a]", set()),
+        ("  /data  ", DATA),
+        ("data/", DATA | {"src/data/c"}),
+        ("data/*.bin", {"data/a.bin"}),
+        ("data/**/*.bin", DATA),
+        ("!.env\n # src\n\n", set()),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -34,3 +37,10 @@ def test_rayignore(tmp_path, lines, left_out, encoding):
     (tmp_path / ".rayignore").write_text(lines, encoding, newline="\r\n")
     sent = zipfile.ZipFile(io.BytesIO(pack(tmp_path, DEFAULT_LIMITS))).namelist()
     assert set(sent) == FILES - left_out - {".env"}
+
+
+@pytest.mark.parametrize("line", ["src\\", "[z-a]"])
+def test_a_malformed_pattern_is_refused(tmp_path, line):
+    (tmp_path / ".rayignore").write_text(line)
+    with pytest.raises(UsageError, match="rayignore has a bad pattern"):
+        pack(tmp_path, DEFAULT_LIMITS)

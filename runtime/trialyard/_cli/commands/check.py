@@ -127,7 +127,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
         engine = runner.open().engine
         watchdog = asyncio.create_task(_watch_loop(timeout + _SPARE_SECONDS, fail_blocked))
         await asyncio.sleep(0)
-        completed = await until(shutdown.asked, try_all(engine))
+        completed = await until(shutdown.requested, try_all(engine))
         await runner.close("The check is over.", grace=0)
         watchdog.cancel()
         return conclude() or (0 if completed else output.INTERRUPTED)

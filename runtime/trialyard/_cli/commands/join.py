@@ -103,7 +103,7 @@ def command(url: str, trial: str, name: str, implementation: str, as_json: bool)
     async def take_seat(shutdown: Shutdown) -> int:
         host = Host(settings.limits, show_fault)
         try:
-            await until(shutdown.asked, play(host))
+            await until(shutdown.requested, play(host))
         finally:
             await host.close()
         if as_json:

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from trialyard._base.extras import require
-from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
@@ -15,6 +14,7 @@ from trialyard._cli.options import (
     admission_options,
     binding_options,
     command_settings,
+    fault_options,
     metrics_option,
     recording_options,
 )

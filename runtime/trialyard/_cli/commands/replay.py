@@ -104,7 +104,7 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
     check = Verification(Parent.of(record), runner)
 
     async def verify(shutdown: Shutdown) -> int:
-        if not await until(shutdown.asked, check.run()):
+        if not await until(shutdown.requested, check.run()):
             return output.INTERRUPTED
         found = check.divergence
         if found and check.traceback:

@@ -10,7 +10,6 @@ import click
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
 from trialyard._cli import output
-from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import log, log_options, start_server_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
@@ -18,6 +17,7 @@ from trialyard._cli.options import (
     adapter_options,
     binding_options,
     command_settings,
+    fault_options,
     metrics_option,
     project_path,
 )
@@ -95,11 +95,11 @@ def command(
         output.say(f"listening on {server.url}")
         if metrics:
             output.say(f"listening on {metrics.url}")
-        await shutdown.asked.wait()
+        await shutdown.requested.wait()
         shutdown.log_drain("Participants", len(participants))
         # The port closes now, for a successor. Open streams last until their trials have ended.
         closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_TO_FLUSH_STREAMS))
-        await until(shutdown.insisted, participants.drain(shutdown.grace_left))
+        await until(shutdown.forced, participants.drain(shutdown.grace_left))
         await participants.close()
         await asyncio.gather(server.stop(), closing)
         if metrics:

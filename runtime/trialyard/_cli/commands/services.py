@@ -12,7 +12,6 @@ import grpc
 from trialyard._base.certificates import Identity, authorities
 from trialyard._base.endpoints import service_url
 from trialyard._base.errors import UsageError
-from trialyard._cli.fault_options import fault_options
 from trialyard._cli.logs import LEVELS, start_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
@@ -20,6 +19,7 @@ from trialyard._cli.options import (
     admission_options,
     binding_options,
     command_settings,
+    fault_options,
 )
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit

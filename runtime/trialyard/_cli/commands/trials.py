@@ -153,7 +153,7 @@ def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
 
     async def watch(shutdown: Shutdown) -> int:
         async with control_client(url) as client:
-            await until(shutdown.asked, follow(client))
+            await until(shutdown.requested, follow(client))
         return 0
 
     run_and_exit(watch)

@@ -10,10 +10,10 @@ import click
 
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._cli.fault_options import fault_options
 from trialyard._cli.options import (
     adapter_options,
     command_settings,
+    fault_options,
     json_option,
     project_path,
     recording_options,

@@ -74,9 +74,9 @@ def play_and_exit(runner: Runner, report: Report, web: "WebSeats | None" = None)
 
 async def _start_workers(runner: Runner, report: Report, shutdown: Shutdown) -> bool:
     """Returns False if Ctrl-C came first."""
-    shutdown.notice, shutdown.last_words = _STOPPING, partial(report.show, 0.0)
-    started = await until(shutdown.asked, runner.start_workers())
-    shutdown.last_words = lambda: None
+    shutdown.notice, shutdown.before_forced_exit = _STOPPING, partial(report.show, 0.0)
+    started = await until(shutdown.requested, runner.start_workers())
+    shutdown.before_forced_exit = lambda: None
     return started
 
 
@@ -121,20 +121,20 @@ async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person |
 
     async def stop_when_asked() -> None:
         if person:  # who will play no last tick
-            gone = await until(shutdown.asked, person.gone.wait())
+            gone = await until(shutdown.requested, person.gone.wait())
             await run.stop("The input ended." if gone else "The run was interrupted.", grace=0)
         else:
-            await shutdown.asked.wait()
+            await shutdown.requested.wait()
             reason = "The run was interrupted."
             ending = (
                 run.drain(reason, shutdown.grace_left) if shutdown.drain_by else run.stop(reason)
             )
-            await until(shutdown.insisted, ending)
+            await until(shutdown.forced, ending)
 
     hide_bar: Callable[[], None] | None = None
 
     def show() -> None:
-        shutdown.last_words = lambda: None
+        shutdown.before_forced_exit = lambda: None
         if hide_bar:
             hide_bar()
         if run.retried:
@@ -146,7 +146,7 @@ async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person |
         # An error, such as a lost orchestrator, still leaves the trials so far to report.
         stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
         shutdown.notice = "" if person else _STOPPING
-        shutdown.last_words = show
+        shutdown.before_forced_exit = show
         if sys.stderr.isatty() and not (
             person or report.as_json or report.schedule.spec.options.debug
         ):

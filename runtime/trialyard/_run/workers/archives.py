@@ -6,13 +6,12 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatch
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from trialyard._base.errors import UsageError
-from trialyard._base.extras import require
 from trialyard._base.limits import Limits
 from trialyard._base.text import decode_text
 from trialyard._project.protos import GENERATED
@@ -48,9 +47,8 @@ def unpack(data: bytes, root: Path) -> None:
 def _within_limit(root: Path, limits: Limits) -> list[Path]:
     files = []
     sizes: Counter[str] = Counter()
-    rules = _IgnoreRules(root / IGNORE_FILE) if (root / IGNORE_FILE).is_file() else None
     # The generated modules go too, which saves each worker from compiling them.
-    for file in (*_files(root, rules), *_files(root / GENERATED, None)):
+    for file in (*_files(root, _ignored(root)), *_files(root / GENERATED, GitIgnoreSpec([]))):
         files.append(file)
         sizes[file.relative_to(root).parts[0]] += file.stat().st_size
     if sizes.total() > limits.project_bytes.value:
@@ -63,39 +61,27 @@ def _within_limit(root: Path, limits: Limits) -> list[Path]:
     return files
 
 
-class _IgnoreRules:
-    """The patterns of a `.rayignore`, read as git reads a `.gitignore`."""
-
-    def __init__(self, file: Path) -> None:
-        require("ray", "pathspec")
-        from pathspec import GitIgnoreSpec, PathSpec
-
-        lines = map(str.strip, decode_text(file.read_bytes(), "replace").splitlines())
-        patterns = [line for line in lines if not line.startswith("#")]
-        self._globs = [each.strip("/") for each in patterns if not each.startswith("!")]
-        parsed: list[Any] = []
-        for pattern in patterns:
-            with suppress(ValueError, re.error):  # as in git, a malformed pattern matches nothing
-                # pathspec would take "data/**" to match the folder, and so hide a "!data/keep".
-                parsed += GitIgnoreSpec.from_lines([re.sub(r"/\*\*$", "/**/*", pattern)]).patterns
-        self._for_files, self._for_folders = GitIgnoreSpec(parsed), PathSpec(parsed)
-
-    def excludes(self, path: PurePosixPath, is_folder: bool) -> bool:
-        spec = self._for_folders if is_folder else self._for_files
-        excluded = spec.check_file(f"{path}/" if is_folder else str(path)).include
-        if excluded is not None:
-            return excluded
-        # Wider than git: outer slashes do not count, and "*" also matches "/". Projects rely on
-        # this to keep private and large files off the cluster.
-        return any(fnmatch(name, glob) for name in (path.name, str(path)) for glob in self._globs)
+def _ignored(root: Path) -> GitIgnoreSpec:
+    """The patterns of the project's `.rayignore`, which has the syntax of `.gitignore`."""
+    file = root / IGNORE_FILE
+    text = decode_text(file.read_bytes(), "replace") if file.is_file() else ""
+    try:
+        return GitIgnoreSpec.from_lines(map(str.strip, text.splitlines()))
+    except (ValueError, re.error) as error:
+        raise UsageError(
+            f"{file} has a bad pattern ({error}). Write it as in .gitignore."
+        ) from None
 
 
-def _files(root: Path, rules: _IgnoreRules | None) -> Iterator[Path]:
+def _files(root: Path, ignored: GitIgnoreSpec) -> Iterator[Path]:
+    negates = any(pattern.include is False for pattern in ignored.patterns)
+
     def wanted(path: Path) -> bool:
         if any(fnmatch(path.name, pattern) for pattern in _NEVER):
             return False
-        relative = PurePosixPath(path.relative_to(root).as_posix())
-        return not (rules and rules.excludes(relative, path.is_dir()))
+        if path.is_dir():  # a negation may bring back a file from inside an ignored folder
+            return negates or not ignored.match_file(f"{path.relative_to(root)}/")
+        return not ignored.match_file(path.relative_to(root))
 
     def is_walked(folder: Path) -> bool:
         loops = folder.is_symlink() and any(
