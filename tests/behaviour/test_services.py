@@ -13,6 +13,7 @@ from arena_scripts import PATIENCE, appeared, mute
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
+import trialyard
 import trialyard.cogment as cogment
 from processes import COMMAND, environment
 
@@ -94,14 +95,17 @@ async def test_a_service_has_health_and_reflection(endpoint, link):
 async def test_a_service_with_a_token_admits_only_those_who_have_it(
     local_stage, service, link, monkeypatch
 ):
+    async def play_with(token, **changes):
+        monkeypatch.setenv("TRIALYARD_TOKEN", token)
+        async with trialyard.Orchestrator(Path(__file__).parent, record=False) as local_stage.yard:
+            return await local_stage.play(settings=bo_at(server.url), **changes)
+
     with service(link, env={"TRIALYARD_TOKEN": "right"}) as server:
         for token in ("", "wrong"):
-            monkeypatch.setenv("TRIALYARD_TOKEN", token)
-            play = await local_stage.play(settings=bo_at(server.url))
+            play = await play_with(token)
             assert play.failure == ("bo", 0, "connection")
             assert "TRIALYARD_TOKEN" in play.result.error.message
-        monkeypatch.setenv("TRIALYARD_TOKEN", "right")
-        play = await local_stage.play(settings=bo_at(server.url), max_ticks=1)
+        play = await play_with("right", max_ticks=1)
         assert play.result.outcome == "truncated"
 
 

@@ -101,6 +101,9 @@ def optional_actor_failed(failure: Failure) -> TrialWarning:
     return TrialWarning(WarningCode.OPTIONAL_ACTOR_FAILED, text, name, tick)
 
 
+LATE_TICKS_BEFORE_WARNING = 3
+
+
 def behind_the_pace(actor: ActorSpec, tick: int, interval: float) -> TrialWarning:
     text = (
         f'By tick {tick}, "{actor.name}" had missed three ticks in a row, of {interval:g} s each. '

@@ -12,8 +12,6 @@ MANUAL: Final = "manual"
 TickInterval = float | Literal["manual"] | None
 """Seconds, `MANUAL`, or None for as fast as possible."""
 
-LATE_TICKS_BEFORE_WARNING: Final = 3
-
 
 def checked_interval(interval: object) -> TickInterval:
     """Parse a tick interval, from a number or text. 0 and "none" mean as fast as possible."""

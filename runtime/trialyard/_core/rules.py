@@ -28,7 +28,7 @@ from trialyard._core.effects import (
     Release,
 )
 from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
-from trialyard._core.pace import LATE_TICKS_BEFORE_WARNING, Pace, TickInterval
+from trialyard._core.pace import Pace, TickInterval
 from trialyard._core.replay import Cue, Replay
 from trialyard._core.rewards import Ledger
 from trialyard._core.spec import TrialSpec
@@ -750,7 +750,7 @@ class Rules:
         meter, interval = self.meters[who], self.pace.interval
         meter.note(faults.missed_tick(self.tick.number, interval))
         meter.missed_in_a_row += 1
-        if meter.missed_in_a_row == LATE_TICKS_BEFORE_WARNING:
+        if meter.missed_in_a_row == faults.LATE_TICKS_BEFORE_WARNING:
             warning = faults.behind_the_pace(self.spec.actors[who], self.tick.number, interval)
             self.warnings.add(warning, (who, warning.code))
         self._move_on(now)

@@ -13,7 +13,7 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._base.logins import without_logins
 from trialyard._project import Placement, Text
 from trialyard._project.sources import fit_to_record
-from trialyard._run.options import Keywords, Player, TrialOptions, function_name
+from trialyard._run.options import Keywords, Player, TrialOptions, function_name, take_arguments
 from trialyard._run.planner import Planner
 
 RunKind = Literal["run", "benchmark", "tournament"]
@@ -25,7 +25,7 @@ RunDetails = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class RunSpec:
-    """The options of a run. Each field is a keyword of the public calls, and a flag.
+    """The options of a run. A keyword or flag of the public calls sets the field of its name.
 
     What is left open comes from the run that is resumed, or else has its default.
     """
@@ -43,12 +43,15 @@ class RunSpec:
     """True for the latest run that agrees with this one, or the id of a run."""
     any_tag: bool = False
     """Whether `resume` may find a benchmark although no tag is given."""
+    trial_keywords: tuple[str, ...] = ()
+    """The keywords of a trial that the caller's function has. An item of `trials` may set them."""
 
     @classmethod
     def take(cls, keywords: Keywords, store: Callable[[], Path]) -> Self:
         """Build it from a call's keywords: those of `TrialOptions`, and its own fields."""
+        names = tuple(take_arguments(TrialOptions.changed, dict(keywords)))
         options = TrialOptions.take(keywords, store)
-        return cls(options=options, **keywords)
+        return cls(options=options, trial_keywords=names, **keywords)
 
     @property
     def kind(self) -> RunKind:

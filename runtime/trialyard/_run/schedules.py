@@ -19,12 +19,6 @@ from trialyard._store.results import TrialResult
 Results = dict[int, TrialResult]
 """The results of a run, by the keys of their jobs."""
 
-# The public keys of an item of `trials`.
-_PER_TRIAL = (
-    *("scenario", "seed", "max_ticks", "tick_interval"),
-    *("settings", "environment", "actors", "args"),
-)
-
 
 class Job(NamedTuple):
     """One trial that a run is to play."""
@@ -66,9 +60,10 @@ class Schedule:
     def _listed_job(self, key: int, changes: Mapping[str, Any]) -> Job:
         if not isinstance(changes, Mapping):
             raise UsageError(f"Each item of trials is a dict of changes, not {changes!r}.")
+        known = ["seed", *self.spec.trial_keywords]
         for name in changes:
-            if name not in _PER_TRIAL:
-                hint = suggest(str(name), _PER_TRIAL)
+            if name not in known:
+                hint = suggest(str(name), known)
                 raise UsageError(f'A trial has no "{name}" to change. {hint}')
         options, rest = self.spec.options, dict(changes)
         seed = options.seed(rest.pop("seed", None if options.parent else self.seeds.start + key))

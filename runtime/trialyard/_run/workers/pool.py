@@ -22,13 +22,15 @@ from trialyard._run.workers import messages as m
 from trialyard._run.workers.handle import WorkerHandle
 from trialyard._run.workers.pickling import pickled_options
 from trialyard._run.workers.transports import Transport, WorkerLost
-from trialyard._run.workers.trials import ATTEMPTS, PreparedPlan, WorkerTrial, refuse_for_workers
+from trialyard._run.workers.trials import PreparedPlan, WorkerTrial, refuse_for_workers
 from trialyard._store.recorder import Relay
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import Update
 
 log = logging.getLogger("trialyard")
 
+ATTEMPTS = 3
+"""For each trial. The last is alone on its worker, in case it is the trial that kills them."""
 SECONDS_TO_START = 120.0
 _SECONDS_FOR_STRAGGLERS = 10.0  # on a busy cluster they join later, or never
 _SECONDS_TO_STOP = 5.0

@@ -22,9 +22,6 @@ from trialyard._store.reader import stored_history
 from trialyard._store.results import TrialResult, with_history
 from trialyard._store.writer import TrialHeader
 
-ATTEMPTS = 3
-"""The last is made alone on its worker, so that a trial that kills workers fails no other."""
-
 
 def refuse_for_workers(plan: Plan) -> None:
     """Raise `UsageError` for a trial that needs a person, a client or steering."""
