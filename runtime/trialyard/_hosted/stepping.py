@@ -14,6 +14,8 @@ from trialyard._sessions.internals import cast_of, init_of
 from trialyard._sessions.push import PushListener
 from trialyard._spaces.model import WHOLE_ACTION
 
+_ACTED = ActorStatus.ACTIVE  # looking up an enum member on every step would be slow
+
 
 class Stepper(PushListener):
     """Plays one trial on an instance.
@@ -79,7 +81,7 @@ class Stepper(PushListener):
     def _actions(self, event: RecvEvent) -> dict[str, Any]:
         names, actions = self._cast.names, {}
         for each in event.actions:
-            if each.status is ActorStatus.ACTIVE:
+            if each.status is _ACTED:
                 actions[names[each.actor_index]] = each.action
         for seat in self._acting:
             if seat not in actions:
