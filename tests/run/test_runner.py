@@ -173,3 +173,33 @@ def test_each_flag_and_keyword_is_defined_by_the_runner_or_the_options(flags, ca
         "record",
         "transitions",
     }
+
+
+def test_a_benchmark_takes_only_a_count_of_trials():
+    with pytest.raises(trialyard.UsageError, match="number of trials is a whole number"):
+        trialyard.benchmark("rps", trials=[{}], project=ROOT, record=False)
+
+
+def test_an_item_of_trials_wins_over_the_arguments_of_its_run():
+    own = [{}, {"settings": {"environment.args.max_episode_steps": 2}}]
+    results = trialyard.run(
+        "gymnasium:CartPole-v1", args={"max_episode_steps": 3}, trials=own, seed=0, record=False
+    )
+    assert [each.ticks for each in results] == [3, 2]
+
+
+async def test_a_blocking_call_plays_the_fork_of_a_manual_trial_freely(tmp_path):
+    place = {"project": ROOT, "store": tmp_path / "trials.db"}
+    async with trialyard.Orchestrator(**place) as yard:
+        trial = await yard.start(tick_interval="manual", max_ticks=1)
+        await trial.tick()
+        parent = await trial
+    [fork] = await asyncio.to_thread(trialyard.run, parent=parent, **place)
+    assert (fork.outcome, fork.ticks) == ("truncated", 1)
+
+
+async def test_a_runner_has_its_engine_until_its_servers_have_stopped():
+    runner, seen = Runner.take({"record": False}).open(), []
+    runner.on_close.callback(lambda: seen.append(runner.engine.live))
+    await runner.close()
+    assert (seen, runner.is_open) == ([{}], False)

@@ -49,7 +49,7 @@ def test_values_are_coerced_as_pydantic_would(schema, value, result):
             [1, 2],
             "expected a length of at most 1, but got [1, 2].",
         ),
-        ({"uniqueItems": True}, [1, 1], '[1, 1] breaks the rule "uniqueItems" of its schema.'),
+        ({"not": WHOLE}, 1, '1 breaks the rule "not" of its schema.'),
         (record(a=WHOLE, b=WHOLE), {"b": [], "a": []}, "b: expected a whole number, but got []."),
         ({"allOf": [record(a=TEXT)]}, {"a": 1}, "a: expected text, but got 1."),
     ],
@@ -103,3 +103,20 @@ def test_the_views_import_no_heavy_library():
     code = "".join(f"import trialyard._spaces.{name};" for name in views)
     code += "import sys; print({'gymnasium', 'jsonschema', 'numpy', 'pyarrow'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "taken"),
+    [
+        ({"type": "number", "multipleOf": 0.1}, 0.3, 0.3),
+        ({"type": "number", "multipleOf": 0.5}, float("inf"), float("inf")),
+        ({"type": "number", "multipleOf": 0}, 1, 1),
+        ({"type": "array", "uniqueItems": True}, [1, 1], [1, 1]),
+        ({"type": ["integer", "null"]}, "5", 5),
+        ({"type": ["integer", "null"]}, None, None),
+        ({"type": ["array", "null"]}, (1, 2), [1, 2]),
+        ({"$ref": "#"}, 1, 1),
+    ],
+)
+def test_what_pydantic_accepts_or_no_rule_can_judge_is_taken(schema, value, taken):
+    assert conform(schema_model(schema), value) == taken

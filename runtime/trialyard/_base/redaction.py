@@ -10,6 +10,8 @@ SHORTEST_REAL_SECRET = 6
 """Anything shorter is a placeholder, such as "x", and hiding it would garble the text."""
 
 _VARIABLES = ("TRIALYARD_TOKEN", "OPENAI_API_KEY")
+# Shared by the whole process, since its log is: no orchestrator may print the token of another.
+_tokens: set[str] = set()
 _SEAT_TOKEN = re.compile(r"seat_[0-9a-f]{48}|(?:(?<=/seat/)|(?<=/api/seats/))[\w-]{32}")
 
 
@@ -17,9 +19,14 @@ def new_seat_token() -> str:
     return f"seat_{secrets.token_hex(24)}"
 
 
-def redact(text: str, *known: str) -> str:
-    """The text without the `known` secrets, those of the environment, seat tokens or logins."""
-    for secret in (*known, *(os.environ.get(variable, "").strip() for variable in _VARIABLES)):
+def keep_secret(token: str) -> None:
+    """Have `redact` hide this token, which may have come from a flag."""
+    _tokens.add(token)
+
+
+def redact(text: str) -> str:
+    """The text without tokens, API keys or the logins of URLs."""
+    for secret in (*_tokens, *(os.environ.get(variable, "").strip() for variable in _VARIABLES)):
         if len(secret) >= SHORTEST_REAL_SECRET:
             text = text.replace(secret, "***")
     return without_logins(_SEAT_TOKEN.sub("***", text))

@@ -12,6 +12,7 @@ from typing import Self
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
+from trialyard._base.redaction import keep_secret
 
 TOKEN_VARIABLE = "TRIALYARD_TOKEN"
 HOST_VARIABLE = "TRIALYARD_HOST"
@@ -48,11 +49,12 @@ class Settings:
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ) -> Self:
-        """Raises `UsageError` for a bad value."""
+        """Parse the variables. Raises `UsageError` for a bad value."""
 
         def text(variable: str) -> str:
             return variables.get(variable, "").strip()
 
+        keep_secret(text(TOKEN_VARIABLE))
         return cls(
             limits=Limits.read(variables),
             host=text(HOST_VARIABLE) or LOOPBACK,

@@ -13,7 +13,7 @@ from trialyard._base.errors import TrialyardError, UsageError, suggest
 from trialyard._base.settings import read_limits
 from trialyard._base.version import __version__
 from trialyard._cli import output
-from trialyard._cli.options import accept_project, flag_token
+from trialyard._cli.options import accept_project
 
 __all__ = ["main"]
 
@@ -65,7 +65,7 @@ class _LazyCommands(click.Group):
         except TrialyardError as error:
             from trialyard._base.redaction import redact
 
-            output.note(redact(str(error), flag_token(ctx)), "red")
+            output.note(redact(str(error)), "red")
             _release_locals(error)
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:

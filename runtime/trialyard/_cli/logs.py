@@ -11,7 +11,6 @@ import click
 from trialyard._base.errors import UsageError
 from trialyard._base.redaction import redact
 from trialyard._cli import output
-from trialyard._cli.options import command_settings
 
 log = logging.getLogger("trialyard")
 
@@ -41,12 +40,8 @@ class _StderrHandler(logging.Handler):
 class _RedactingFormatter(logging.Formatter):
     """Formats the message alone, with secrets redacted."""
 
-    def __init__(self, token: str) -> None:
-        super().__init__()
-        self._token = token
-
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record), self._token)
+        return redact(super().format(record))
 
 
 class _TextFormatter(_RedactingFormatter):
@@ -54,7 +49,7 @@ class _TextFormatter(_RedactingFormatter):
 
     def format(self, record: logging.LogRecord) -> str:
         """Indent every line but the first, so that no message can forge a log entry."""
-        lines = output.plain(super().format(record)).splitlines()
+        lines = output.escaped(super().format(record)).splitlines()
         return f"{self.formatTime(record, '%X')} {record.levelname} " + "\n    ".join(lines)
 
 
@@ -66,7 +61,7 @@ class _JsonFormatter(_RedactingFormatter):
         entry = {"time": time, "level": record.levelname.lower(), "msg": super().format(record)}
         for name in _FIELDS:
             if (value := getattr(record, name, None)) is not None:
-                entry[name] = redact(value, self._token) if isinstance(value, str) else value
+                entry[name] = redact(value) if isinstance(value, str) else value
         return json.dumps(entry, default=str)
 
 
@@ -82,7 +77,7 @@ def start_log(level: str = "info", style: str = "text", file: str | None = None)
     formatter = {"json": _JsonFormatter, "text": _TextFormatter, "bare": _RedactingFormatter}[
         "json" if file else style
     ]
-    handler.setFormatter(formatter(command_settings().raw_token))
+    handler.setFormatter(formatter())
     _set_handler(log, handler, LEVELS[level])
     if style != "bare":
         logging.captureWarnings(True)

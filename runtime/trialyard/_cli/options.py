@@ -18,7 +18,6 @@ from trialyard._base.settings import (
     KEY_VARIABLE,
     LIVENESS_SECONDS,
     LIVENESS_VARIABLE,
-    TOKEN_VARIABLE,
     Settings,
 )
 from trialyard._cli import output
@@ -129,11 +128,6 @@ def command_settings() -> Settings:
         meta[_SETTINGS] = Settings.read({**os.environ, **meta.get(_FLAGS, {})})
     read: Settings = meta[_SETTINGS]
     return read
-
-
-def flag_token(context: click.Context) -> str:
-    """Return the value of `--token`, so that it can be redacted."""
-    return str(context.meta.get(_FLAGS, {}).get(TOKEN_VARIABLE, ""))
 
 
 def variable_option(

@@ -63,7 +63,7 @@ def reader_left() -> bool:
     return isinstance(raw, _PipeWriter) and raw.is_broken
 
 
-def plain(text: str) -> str:
+def escaped(text: str) -> str:
     """Escape every control character except tabs and line ends."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
@@ -79,7 +79,7 @@ def note(text: str = "", colour: str | None = None) -> None:
 
 
 def write(stream: TextIO, text: str, colour: str | None) -> None:
-    text = plain(text)
+    text = escaped(text)
     if colour and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = click.style(text, fg=colour)
     stream.write(f"{text}\n")
@@ -130,7 +130,7 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         side: Any = "right" if heading.startswith(">") else "left"
         table.add_column(heading.removeprefix(">"), justify=side, overflow="fold")
     for row in rows:
-        cells = [Text(" ".join(plain(cell).split())) for cell in row]
+        cells = [Text(" ".join(escaped(cell).split())) for cell in row]
         for heading, cell in zip(headings, cells, strict=True):
             if heading == "Outcome":
                 cell.stylize(OUTCOME_COLOURS.get(cell.plain, ""))

@@ -40,10 +40,10 @@ async def orchestrating(
         stack.enter_context(
             runner.engine.listening(partial(_log_change, Repeats(_KINDS_OF_WARNING)))
         )
+        stack.push_async_callback(runner.close, _STOPPING)
         for server, port in ports:
             await server.start(port)
-            stack.push_async_callback(server.stop)
-        stack.push_async_callback(runner.close, _STOPPING)
+            runner.on_close.push_async_callback(server.stop)
         for server, _ in ports:
             output.say(f"listening on {server.url}")
         yield

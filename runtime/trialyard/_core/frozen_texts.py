@@ -9,7 +9,7 @@ import re
 from typing import Final
 
 from trialyard._base.faults import FailureKind, Fault, FaultCode
-from trialyard._core.outcomes import Failure
+from trialyard._core.outcomes import Ending, Failure, Outcome
 from trialyard._core.warnings import TrialWarning, WarningCode
 
 DECLINED: Final = Fault(
@@ -85,3 +85,17 @@ def read_warning(text: str) -> TrialWarning:
     if found := _SPEAKS_COGMENT_PATTERN.fullmatch(text):
         return speaks_cogment(found[1])
     return TrialWarning(WarningCode.OTHER, text)
+
+
+# Endings, which Cogment's protocol carries as one text
+
+
+def ending_text(ending: Ending) -> str:
+    return f"{ending.outcome}: {ending.reason}" if ending.outcome else ending.reason
+
+
+def read_ending(text: str) -> Ending:
+    outcome, _, reason = text.partition(": ")
+    if outcome in set(Outcome):
+        return Ending(Outcome(outcome), reason)
+    return Ending(None, text or "The orchestrator ended the trial.")

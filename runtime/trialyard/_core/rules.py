@@ -1,7 +1,8 @@
 """The state machine of one trial. It does no I/O and reads no clock.
 
-Each public method of `Rules` is an event. It changes the trial and appends to `effects`, which the
-driver carries out in order. No event raises: what a peer may not send is dropped with a warning.
+A public method of `Rules` is a query or an event. An event changes the trial and appends to
+`effects`, which the driver carries out in order. No event raises: what a peer may not send is
+dropped with a warning.
 """
 
 from collections import deque

@@ -57,7 +57,7 @@ from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import Recorder, Recording
-from trialyard._store.results import TrialResult, keep_warning_codes
+from trialyard._store.results import TrialResult, complete_result
 from trialyard._store.writer import TrialHeader
 
 TickSink = Callable[[Tick, TrialState], None]
@@ -121,7 +121,7 @@ class LiveTrial:
         self._recording: Recording | None = None
         self._lost_record: StoreError | None = None
         if engine.recorder:
-            header = TrialHeader(plan.spec, plan.source, plan.origin, time())
+            header = TrialHeader(plan.spec, plan.provenance, plan.origin, time())
             self._recording = engine.recorder.begin(self, header)
             self.sinks.append(self._recording.add)
             self._history = partial(stored_history, engine.recorder.path, header)
@@ -239,10 +239,8 @@ class LiveTrial:
             returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
             error=rules.failure,
             warnings=[each.text for each in warnings] if warnings else [],
-            _history=self._history,
         )
-        if warnings:
-            keep_warning_codes(result, warnings)
+        complete_result(result, self._history, warnings)
         return result
 
     def init(self, who: int) -> SessionInit:

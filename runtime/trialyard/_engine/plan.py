@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from trialyard._core.pace import MANUAL
 from trialyard._core.replay import Script
 from trialyard._core.spec import TrialSpec
 from trialyard._hosted.adapter import Adapter
@@ -18,7 +19,7 @@ class Plan:
     spec: TrialSpec
     catalog: Catalog
     """Has at least the implementations that run in this process."""
-    source: Provenance = field(default_factory=Provenance)
+    provenance: Provenance = field(default_factory=Provenance)
     origin: Origin = field(default_factory=Origin)
     keep_ticks: bool = False
     wants_state: bool = True
@@ -31,6 +32,11 @@ class Plan:
         default_factory=dict, init=False, compare=False, repr=False
     )
     """The cache of `with_external_seats`."""
+
+    @property
+    def needs_steering(self) -> bool:
+        """Whether no tick would open unless the trial's owner asked for it."""
+        return self.spec.tick_interval == MANUAL and not self.spec.sources
 
 
 def adapter_of(plan: Plan) -> Adapter | None:

@@ -40,7 +40,7 @@ class ComingTick:
         self._complete = trial.reaction_log.expect(number)
 
     async def record(self) -> TickRecord:
-        """Its record, once it is complete. Raises `TrialOver` if it never opens."""
+        """Wait for the tick, and return its record. Raises `TrialOver` if it never opens."""
         record = await asyncio.shield(self._complete)
         if record is None:
             ending = self._trial.ending
@@ -59,7 +59,7 @@ class ComingTick:
         return await self.record()
 
     async def reaction(self) -> dict[str, Any] | None:
-        """Its entry in the reaction log, or None if that has to wait for a seat."""
+        """Wait for the tick's reaction. Returns None if that has to wait for a seat."""
         record = await self.record_unless_waiting()
         return record.reaction() if record else None
 

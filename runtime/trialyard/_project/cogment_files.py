@@ -15,7 +15,7 @@ from trialyard._project.datatypes import DataType, ProjectTypes
 from trialyard._project.imports import extend_path, import_protos
 from trialyard._project.protos import GENERATED, Proto, compile_protos, forget_bytecode, module_name
 from trialyard._project.spec_file import DeclaredTypes, SpecFile, locate
-from trialyard._project.yaml_reader import read_file
+from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._spaces.written import read_message
 from trialyard._wire.cogment_pb2 import TrialParams
 from trialyard._wire.value_pb2 import Value
@@ -27,7 +27,7 @@ _COGMENT_KEYS = ("import", "trial", "environment", "actor_classes")
 def read_parameter_file(path: Path, limits: Limits = DEFAULT_LIMITS) -> TrialParams:
     """Read `trial_params` as Cogment's orchestrator does. Hooks may fill in what is missing."""
     report = ProblemList()
-    document = read_file(Path(path), report, limits)
+    document = read_yaml_file(Path(path), report, limits)
     node = report.section(document, shown(path), ["trial_params"], lenient=True)["trial_params"]
     if not node.given:  # Cogment allows it, for hooks to fill in
         logging.getLogger("trialyard").warning('%s has no "trial_params" to read.', shown(path))
@@ -50,7 +50,7 @@ def write_cogment_modules(
     """
     spec_file, report = locate(path), ProblemList()
     root = spec_file.parent
-    document = read_file(spec_file, report, read_limits())
+    document = read_yaml_file(spec_file, report, read_limits())
     entries = report.entries(document, spec_file.name)
     cogment_part = {key: node for key, node in entries.items() if key in _COGMENT_KEYS}
     file = SpecFile(Node(cogment_part, document.where), report)

@@ -12,7 +12,7 @@ from trialyard._config.scalars import guess, quoted
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
-from trialyard._project.yaml_reader import read_text
+from trialyard._project.yaml_reader import read_yaml
 
 
 class Text(str):
@@ -125,7 +125,7 @@ def _typed(text: str, where: str, limits: Limits) -> Node:
     if stripped.startswith(("{", "[", '"', "'")):
         try:
             mistakes = ProblemList()
-            node = read_text(stripped, lambda _: where, mistakes, limits)
+            node = read_yaml(stripped, lambda _: where, mistakes, limits)
             mistakes.raise_any()
         except ProjectError as error:
             return Node(stripped, where, stripped, flaw=error.problems[0].message)

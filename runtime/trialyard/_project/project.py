@@ -29,7 +29,7 @@ from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import SpecFile, locate
 from trialyard._project.trial_params import SpecReader
-from trialyard._project.yaml_reader import read_file
+from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
 from trialyard._spaces.space import UNTYPED_CONFIG
 
@@ -66,7 +66,7 @@ class Project:
         self._limits = settings.limits
         self.spec_file, self.root = spec_file, spec_file.parent
         report = ProblemList()
-        document = Node({}, "") if empty else read_file(spec_file, report, self._limits)
+        document = Node({}, "") if empty else read_yaml_file(spec_file, report, self._limits)
         if not document.given:
             report.add(document.where, 'this file is empty. "trialyard init DIR" writes a starter.')
         file = SpecFile(document, report)
@@ -289,6 +289,6 @@ def prepare_imports(spec_file: Path) -> None:
     """Make a project's modules importable. Only mistakes that prevent it raise `ProjectError`."""
     spec_file, ignored, report = locate(spec_file), ProblemList(), ProblemList()
     extend_path(spec_file.parent)
-    listed = SpecFile(read_file(spec_file, ignored, read_limits()), ignored).listed_protos()
+    listed = SpecFile(read_yaml_file(spec_file, ignored, read_limits()), ignored).listed_protos()
     extend_path(spec_file.parent, compile_protos(spec_file.parent, listed, report) or ())
     report.raise_any()

@@ -26,7 +26,7 @@ ODD_SPACE_ADVICE = "this line has a no-break or invisible space. Type a plain on
 FENCE_ADVICE = "this line is a Markdown code fence. Remove it."
 
 
-def read_file(path: Path, report: ProblemList, limits: Limits) -> Node:
+def read_yaml_file(path: Path, report: ProblemList, limits: Limits) -> Node:
     """Parse a file. Raise `ProjectError` if it is unreadable, and report lesser mistakes."""
     name = shown(path)
     try:
@@ -41,10 +41,10 @@ def read_file(path: Path, report: ProblemList, limits: Limits) -> Node:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise _refusal(f"{name}:{line}", UNDECODABLE) from None
-    return read_text(text, lambda line: f"{name}:{line + 1}", report, limits)
+    return read_yaml(text, lambda line: f"{name}:{line + 1}", report, limits)
 
 
-def read_text(text: str, locate: Callable[[int], str], report: ProblemList, limits: Limits) -> Node:
+def read_yaml(text: str, locate: Callable[[int], str], report: ProblemList, limits: Limits) -> Node:
     """Parse YAML text. `locate` turns a line's index into the place that messages quote."""
     try:
         return _NodeBuilder(text, locate, report, limits).document()

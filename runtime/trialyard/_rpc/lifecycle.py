@@ -43,7 +43,7 @@ class Lifecycle:
         self._planner = planner
         self._defaults = defaults or wire.TrialParams()
         self._hooks = hooks
-        self._source = Provenance()
+        self._provenance = Provenance()
 
     def offer(self, server: Server) -> None:
         server.add(
@@ -87,7 +87,7 @@ class Lifecycle:
                     f'"{each.name}" has no endpoint, and there is no directory to ask. '
                     "Give it one, or use `trialyard orchestrator` to run it in this process."
                 )
-        return Plan(spec, Catalog({}), self._source)
+        return Plan(spec, Catalog({}), self._provenance)
 
     async def _start(
         self, request: wire.TrialStartRequest, context: CallContext

@@ -50,7 +50,7 @@ def _guest_seat(engine: Engine, metadata: Metadata) -> str | None:
 
 
 def _admitted_seat(engine: Engine, context: CallContext) -> str | None:
-    """None for the owner. Ask as the seat is taken: by then the id may be another trial's."""
+    """The seat that the caller's token opens, or None for the owner. Ask late: ids recur."""
     metadata = context.invocation_metadata() or ()
     seat = _guest_seat(engine, metadata)
     if seat is None and engine.settings.token and not bears(metadata, engine.settings.token):
@@ -128,7 +128,7 @@ def _free_seat(
     *,
     again: bool = False,
 ) -> tuple[LiveTrial, int]:
-    """With `again`, an optional seat that has been given up counts too, unlike in Cogment."""
+    """Find the open seat that a client asks for. With `again`, a vacated optional one counts."""
     trial = engine.live.get(trial_id)
     if trial is None:
         raise UsageError(f'No trial "{trial_id}" is under way.')

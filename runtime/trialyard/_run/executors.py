@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from trialyard._base.errors import UsageError
-from trialyard._core.pace import MANUAL
 from trialyard._engine.engine import Engine
 from trialyard._engine.handle import TrialHandle
 from trialyard._engine.live_trial import LiveTrial
@@ -53,7 +52,7 @@ class LocalExecutor(Executor):
 
     async def start(self, options: TrialOptions, seed: int, trial_id: str = "") -> TrialHandle:
         plan = self._planner.plan(options)
-        if not self._steerable and plan.spec.tick_interval == MANUAL and not plan.spec.sources:
+        if not self._steerable and plan.needs_steering:
             raise UsageError(
                 "This trial is manual, and nothing could open its ticks during a call that blocks. "
                 "Pass tick_interval=0, or steer it from Orchestrator.start."

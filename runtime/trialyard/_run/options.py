@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from trialyard._base.errors import UsageError
-from trialyard._core.pace import checked_interval
+from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
 from trialyard._project import Overrides, Placement, Text
 from trialyard._run.forks import SUPPLIED, Parent, parent_of
@@ -93,6 +93,12 @@ class TrialOptions(Overrides):
             keep_ticks=transitions or self.keep_ticks,
             debug=debug or self.debug,
         )
+
+    def unpaced_if_manual_fork(self) -> Self:
+        """A copy that plays freely if its parent was manual, unless the settings give a pace."""
+        if not (self.parent and self.parent.history.spec.tick_interval == MANUAL):
+            return self
+        return replace(self, settings=(("tick_interval", Text("0")), *self.settings))
 
     def seed(self, wanted: int | None) -> int:
         """The wanted seed, checked; a fresh one for None; or that of the parent."""

@@ -54,7 +54,7 @@ class Planner:
         return self.project
 
     @cached_property
-    def _source(self) -> Provenance:
+    def _provenance(self) -> Provenance:
         if not self.project.spec_file.exists():
             return self._no_project
         return Provenance(self.project.root, self.project.proto_files)
@@ -75,7 +75,7 @@ class Planner:
         catalog = self.project.catalog_for(spec)
         if any(each.endpoint == LOCAL and not each.implementation for each in spec.participants):
             catalog = self.project.catalog()
-        return Plan(spec, catalog, self._source)
+        return Plan(spec, catalog, self._provenance)
 
     def _allow_no_project(self, name: str | None) -> None:
         if self._project is None and is_adapter(name):
@@ -97,20 +97,20 @@ class Planner:
                 parent.plain_overrides(options) if parent else options, self.settings.limits
             )
             catalog = Catalog({_PLAIN_CLASS: ClassSpaces(ANYTHING, ANYTHING)})
-            source = self._no_project
+            provenance = self._no_project
         else:
             resolve = partial(parent.resolve, self.project) if parent else self.project.resolve
             spec = resolve(options.scenario, options)
             if options.debug:
                 spec = _for_debugger(spec, self.project)
             catalog = self.project.catalog_for(spec)
-            source = self._source
+            provenance = self._provenance
         if supplied := options.functions:
             catalog = _with_code(catalog, spec, supplied)
         if parent:
             origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
         script = parent.script(spec, self._costly(spec, catalog)) if parent else None
-        return Plan(spec, catalog, source, origin, options.keep_ticks, script=script)
+        return Plan(spec, catalog, provenance, origin, options.keep_ticks, script=script)
 
 
 def _plain_spec(overrides: Overrides, limits: Limits) -> TrialSpec:

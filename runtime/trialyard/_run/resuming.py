@@ -19,7 +19,8 @@ from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_w
 from trialyard._store.results import TrialResult, history_of, with_history
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
-_FIXED = ("scenario", "tag", "max_ticks", "settings", "environment", "actors")
+_MAY_GROW = ("count", "entrants")
+"""A resumed run may have more of these. All else that it stores must agree."""
 _OPEN: tuple[object, ...] = (None, [], {})
 
 LabelAndSeed = tuple[str | None, int]
@@ -62,7 +63,7 @@ def run_to_resume(store: Store, asked: RunSpec, kinds: Sequence[RunKind], prefix
 
 
 def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
-    keys = [key for key in (*_FIXED, "seed", "seats") if wanted[key] not in _OPEN]
+    keys = [key for key in wanted if key not in _MAY_GROW and wanted[key] not in _OPEN]
     return [key for key in keys if _text(wanted, key) != _text(stored, key)] + [
         f'the entrant "{label}"'
         for label in wanted["entrants"]
@@ -72,21 +73,22 @@ def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
 
 
 def _likeness(wanted: RunDetails, stored: RunDetails) -> tuple[bool, ...]:
-    same = all(_text(wanted, key) == _text(stored, key) for key in _FIXED)
+    options = wanted.keys() - {*_MAY_GROW, "seed", "seats"}
+    same = all(_text(wanted, key) == _text(stored, key) for key in options)
     entrants, league = set(wanted["entrants"]), set(stored["entrants"])
     whole_league = bool(league) and league <= entrants
     # Asking only for more trials, or for one more entrant, says nothing of which run is meant.
-    described = whole_league or any(wanted[key] not in _OPEN for key in (*_FIXED, "seed"))
+    described = whole_league or any(wanted[key] not in _OPEN for key in (*options, "seed"))
     repeated = same and entrants == league and wanted["count"] == stored["count"]
     return repeated, whole_league, described and same
 
 
 def _text(details: RunDetails, key: str) -> str:
-    value = details[key]
+    value = details.get(key)  # an older store lacks the newer keys
     if key == "scenario":
         value = value or DEFAULT
     elif key == "settings":
-        value = sorted(value, key=lambda setting: setting["path"])
+        value = sorted(value or (), key=lambda setting: setting["path"])
     return json.dumps(value, sort_keys=True)
 
 

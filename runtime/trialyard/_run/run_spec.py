@@ -104,6 +104,7 @@ class RunSpec:
         options = self.options
         return {
             "scenario": options.scenario,
+            "tag": self.tag,
             "max_ticks": options.max_ticks,
             "settings": [
                 {
@@ -116,7 +117,6 @@ class RunSpec:
             "actors": {name: player_json(each) for name, each in options.actors.items()},
             "seed": self.seed,
             "count": self.trials,
-            "tag": self.tag,
             "entrants": {},
             "seats": [],
         }

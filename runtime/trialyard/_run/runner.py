@@ -62,7 +62,7 @@ class Runner:
             _ = self.planner.project  # its mistakes are reported now
         self._named_store = Path(store) if store else None
         self.store = self.find_store() if record and not url else None
-        """The store that trials are recorded in by this process, if any."""
+        """The store that this process records trials in, if any."""
         self.steerable = True
         """False if nobody could open the ticks of a manual trial, which is then refused."""
         self.on_close = AsyncExitStack()
@@ -127,13 +127,16 @@ class Runner:
         self, reason: str = "The orchestrator was closed.", grace: float = STOP_GRACE_SECONDS
     ) -> None:
         """Stop every trial, softly for `grace` seconds, and release everything."""
-        pool, engine = self._pool, self._engine
+        async with AsyncExitStack() as stack:  # last in, first out, even if one of them raises
+            stack.callback(self._forget_parts)  # servers use the engine until they have stopped
+            stack.push_async_exit(self.on_close)
+            if self._engine:
+                stack.push_async_callback(self._engine.close, reason, grace)
+            if self._pool:
+                stack.push_async_callback(self._pool.close, reason, grace)
+
+    def _forget_parts(self) -> None:
         self._pool = self._engine = self._client = None
-        async with self.on_close:
-            if pool:
-                await pool.close(reason, grace)
-            if engine:
-                await engine.close(reason, grace)
 
     async def __aenter__(self) -> Self:
         self.open()
@@ -162,6 +165,8 @@ class Runner:
 
     def schedule(self, spec: RunSpec) -> Schedule:
         """Check a run and list its trials, or those that it lacks. This needs no opening."""
+        if not self.steerable:
+            spec = replace(spec, options=spec.options.unpaced_if_manual_fork())
         schedule = schedule_of(spec, self.planner, self.store, remote=bool(self.url))
         if self._transport:
             from trialyard._run.workers.trials import refuse_for_workers
@@ -177,7 +182,8 @@ class Runner:
     async def run(self, schedule: Schedule, launch: Launcher | None = None) -> Run:
         """Note the run in the store, so that it can be resumed. Reading its results plays it.
 
-        A run with a launcher, or for a debugger, plays one trial at a time: it has one person.
+        A `launch` is for this process's engine only. With one, or with a debugger, trials play one
+        at a time, since there is one person to attend to them.
         """
         if launch or schedule.spec.options.debug:
             schedule = replace(schedule, spec=replace(schedule.spec, parallel=1))
@@ -192,4 +198,5 @@ class Runner:
 
     def _executor(self, launch: Launcher | None = None) -> Executor:
         remote = self._client or self._pool
+        assert not (remote and launch)
         return remote or LocalExecutor(self.planner, self.engine, self.steerable, launch)

@@ -95,17 +95,19 @@ def schedule_of(spec: RunSpec, planner: Planner, store: Path | None, remote: boo
         return _resumed(spec, planner, opened)
 
 
-def seeds(trials: int, seed: int | None) -> range:
+def seeds(trials: object, seed: int | None) -> range:
     """The seeds of so many trials: trial i has the seed S + i."""
-    trials, first = whole_number(trials, "The number of trials"), checked_seed(seed)
-    checked_seed(first + max(trials - 1, 0))
-    return range(first, first + trials)
+    count, first = whole_number(trials, "The number of trials"), checked_seed(seed)
+    checked_seed(first + max(count - 1, 0))
+    return range(first, first + count)
 
 
 def _schedule(run: str, spec: RunSpec, planner: Planner, remote: bool) -> Schedule:
     options = replace(spec.options, run=run)
     spec = replace(spec, options=options, seed=options.seed(spec.seed))
-    if isinstance(spec.trials, Iterable):  # each is checked when its turn comes
+    if (
+        isinstance(spec.trials, Iterable) and spec.kind == "run"
+    ):  # each is checked when its turn comes
         return Schedule(id=run, spec=spec, parts=(), seeds=seeds(0, spec.seed))
     all_seeds = seeds(spec.default_trials if spec.trials is None else spec.trials, spec.seed)
     spec = replace(spec, trials=len(all_seeds)).settled(planner, remote)

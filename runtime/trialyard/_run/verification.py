@@ -67,7 +67,7 @@ class Verification:
     """One replay of a recorded trial, and the first difference that it finds."""
 
     def __init__(self, parent: Parent, runner: Runner, environment: Player | None = None) -> None:
-        """Raises `UsageError` if the project, or the environment in it, is missing."""
+        """Plan the replay. Raises `UsageError` if the project lacks the environment."""
         self._parent = parent
         self._runner = runner
         self._plan = runner.planner.plan(

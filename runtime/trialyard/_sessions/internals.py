@@ -28,4 +28,5 @@ def cast_of(session: EnvironmentSession) -> Cast:
 
 
 def action_space_of(session: ActorSession) -> Space:
-    return session._classes[session.actor_class].action
+    """Return the seat's action space, with its shape if it is a hosted one."""
+    return session._classes[session.actor_class].action.with_shape(session._init.action_shape)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
+from trialyard._sessions.internals import action_space_of
 from trialyard._spaces import text_form
 from trialyard._spaces.legal_actions import LegalActions
 
 
 def legal_actions(session: ActorSession, seen: RecvObservation | None = None) -> LegalActions:
-    """With no observation, every action of the seat's space."""
-    space = session._classes[session.actor_class].action.with_shape(session._init.action_shape)
+    """The actions that answer an observation or, with none, all of the seat's space."""
+    space = action_space_of(session)
     return LegalActions(space, seen.choices if seen else {}, session._limits)
 
 
@@ -20,7 +21,7 @@ def observation_legend(session: ActorSession) -> str:
 
 
 def news_in(event: RecvEvent) -> Iterator[str]:
-    """All that an event brings, apart from a reward and an observation to act on."""
+    """Yield an event's signals, messages and view as text."""
     for signal in event.signals:
         yield text_form.signal_text(signal.source, signal.text, signal.data)
     for message in event.messages:

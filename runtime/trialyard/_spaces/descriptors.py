@@ -40,7 +40,7 @@ _comments: dict[FileDescriptor, Mapping[str, str]] = {}
 
 
 def attach_comments(file: FileDescriptor, comments: Mapping[str, str]) -> None:
-    """Give an imported proto the comments that `comments.comments_of` found in it."""
+    """Give an imported proto the comments that `proto_comments.comments_of` found in it."""
     if comments != _comments.get(file, {}):
         _comments[file] = comments
         message_model.cache_clear()

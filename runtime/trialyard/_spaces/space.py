@@ -38,7 +38,7 @@ class Space:
 
     @property
     def model(self) -> ValueType:
-        """Parsed on first use, and cached."""
+        """The parsed form of the space. It is built on first use, and cached."""
         if self.message_type:
             return message_model(self.message_type.DESCRIPTOR)
         return shape_model(self.shape)

@@ -39,6 +39,7 @@ _LIMITS = {
     "pattern": "text that matches",
 }
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+_INAPPLICABLE = (re.error, ArithmeticError, AttributeError, RecursionError, TypeError, ValueError)
 
 
 def conform(model: ValueType, value: Any, *, bounds: bool = True) -> Any:
@@ -91,10 +92,10 @@ def _coerced(model: ValueType, value: Any, path: str, depth: int) -> Any:
         return _first_fit(model, value, path, depth)
     if hasattr(value, "tolist"):
         value = value.tolist()
-    match model.kind, value:
+    match (kind := _kind(model)), value:
         case "integer" | "number", str():
             with suppress(ValueError):
-                return int(value) if model.kind == "integer" else float(value)
+                return int(value) if kind == "integer" else float(value)
         case "integer", float() if value.is_integer():
             return int(value)
         case "array", list() | tuple():
@@ -108,6 +109,13 @@ def _coerced(model: ValueType, value: Any, path: str, depth: int) -> Any:
                 for key, item in value.items()
             }
     return value
+
+
+def _kind(model: ValueType) -> str:
+    """The type's kind, also where its schema lists that beside "null"."""
+    listed = (model.schema or {}).get("type")
+    kinds = [each for each in listed if each != "null"] if isinstance(listed, list) else []
+    return str(kinds[0]) if len(kinds) == 1 else model.kind
 
 
 def _first_fit(model: ValueType, value: Any, path: str, depth: int) -> Any:
@@ -193,7 +201,7 @@ def _validator_class() -> Any:
         def run(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
             try:
                 yield from check(validator, rule, value, schema) or ()
-            except (Unresolvable, UnknownType, re.error, AttributeError, TypeError, ValueError):
+            except (Unresolvable, UnknownType, *_INAPPLICABLE):
                 return
 
         return run
@@ -209,6 +217,13 @@ def _validator_class() -> Any:
 
         return run
 
+    def multiple_of(validator: Any, rule: Any, value: Any, _: Any) -> Iterator[ValidationError]:
+        """The library's own check is exact, and would find that 0.3 is no multiple of 0.1."""
+        if validator.is_type(value, "number") and abs(value - round(value / rule) * rule) > 1e-9:
+            yield ValidationError("not a multiple")
+
+    # pydantic writes uniqueItems for a set, but accepts a list with repeats.
+    checks |= {"multipleOf": multiple_of, "uniqueItems": lambda *_: iter(())}
     checks |= {keyword: without_nan(checks[keyword]) for keyword in _BOUNDS}
     types = Draft202012Validator.TYPE_CHECKER.redefine(
         "string", lambda _, value: isinstance(value, str | bytes)

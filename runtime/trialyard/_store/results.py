@@ -76,8 +76,11 @@ class TrialResult:
         }
 
 
-def keep_warning_codes(result: TrialResult, warnings: tuple[TrialWarning, ...]) -> None:
-    """Attach the warnings that a new result has the texts of. Its signature is promised."""
+def complete_result(
+    result: TrialResult, history: Callable[[], History] | None, warnings: tuple[TrialWarning, ...]
+) -> None:
+    """Give a new result what its promised signature has no place for: ticks and coded warnings."""
+    object.__setattr__(result, "_history", history)
     object.__setattr__(result, "_coded_warnings", warnings)
 
 

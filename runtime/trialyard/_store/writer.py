@@ -46,7 +46,7 @@ class TrialHeader:
     """The facts of a trial that never change. The writer fills in `key` and `setup`."""
 
     spec: TrialSpec
-    source: Provenance
+    provenance: Provenance
     origin: Origin
     started: float
     key: int = 0
@@ -84,7 +84,7 @@ class Writer:
         with explained(self.path):
             try:
                 for update in updates:
-                    update.header.source.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
+                    update.header.provenance.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
                 with transaction(self._connection):
                     self._write(updates)
             except BaseException:
@@ -119,7 +119,7 @@ class Writer:
             if update.restarted:
                 self._delete_ticks(update.header)
             for name in update.packed_types:
-                self._note_type(update.header.source, name)
+                self._note_type(update.header.provenance, name)
         self._insert(_UPSERT_TRIALS, [_trial_row(update, self._lock.name) for update in updates])
         self._insert(
             "INSERT OR REPLACE INTO seats VALUES {}",
@@ -142,13 +142,18 @@ class Writer:
         ).fetchall()
         setups: dict[int, tuple[Any, ...]] = {}
         for key, header in enumerate(headers, last[0][0] + 1 if last else 1):
-            source = header.source
+            provenance = header.provenance
             if id(header.spec) not in setups:
-                row = (spec_to_json(header.spec), source.protos, *source.commit, __version__)
+                row = (
+                    spec_to_json(header.spec),
+                    provenance.protos,
+                    *provenance.commit,
+                    __version__,
+                )
                 setups[id(header.spec)] = (digest(repr(row).encode()), *row)
-                if (source.protos, "") not in self._known_types:
-                    self._known_types.add((source.protos, ""))
-                    self._add_files(source, source.proto_files)
+                if (provenance.protos, "") not in self._known_types:
+                    self._known_types.add((provenance.protos, ""))
+                    self._add_files(provenance, provenance.proto_files)
             header.key, header.setup = key, setups[id(header.spec)][0]
         self._insert("INSERT OR IGNORE INTO setups VALUES {}", list(setups.values()))
 
@@ -156,17 +161,17 @@ class Writer:
         for table in ("chunks", "played"):
             self._connection.execute(f"DELETE FROM {table} WHERE trial = ?", (header.key,))
 
-    def _note_type(self, source: Provenance, name: str) -> None:
-        if (source.protos, name) not in self._known_types:
+    def _note_type(self, provenance: Provenance, name: str) -> None:
+        if (provenance.protos, name) not in self._known_types:
             try:
                 file = descriptor_pool.Default().FindMessageTypeByName(name).file
             except (KeyError, TypeError):
                 return  # only the participants know it, so it will be shown as bytes
-            self._known_types.add((source.protos, name))
-            self._add_files(source, [file])
+            self._known_types.add((provenance.protos, name))
+            self._add_files(provenance, [file])
 
-    def _add_files(self, source: Provenance, files: Iterable[FileDescriptor]) -> None:
-        rows = [(source.protos, file.name, file.serialized_pb) for file in with_imports(files)]
+    def _add_files(self, provenance: Provenance, files: Iterable[FileDescriptor]) -> None:
+        rows = [(provenance.protos, file.name, file.serialized_pb) for file in with_imports(files)]
         self._insert("INSERT OR IGNORE INTO proto_files VALUES {}", rows)
 
     def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:

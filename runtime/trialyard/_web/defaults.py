@@ -11,7 +11,7 @@ class DefaultCount(int):
 
 
 class DefaultSeconds(float):
-    """As `DefaultCount`, for a time."""
+    """A default time that shows its usual value in a signature, and gives way to a variable."""
 
 
 MAX_EPISODES = DefaultCount(DEFAULT_LIMITS.episodes.value)

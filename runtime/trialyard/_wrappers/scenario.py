@@ -56,14 +56,14 @@ class BlockingScenario:
             return {actor.name: actor for actor in spec.actors}
         if isinstance(names, str) or not names:
             raise UsageError(f"seats is a list of one or more names, not {names!r}.")
-        held = {name: seat_named(spec, name) for name in names}
+        external = {name: seat_named(spec, name) for name in names}
         for actor in spec.actors:
-            if actor.endpoint == CLIENT and actor.name not in held and not actor.optional:
+            if actor.endpoint == CLIENT and actor.name not in external and not actor.optional:
                 raise UsageError(
                     f'The seat "{actor.name}" is open, and nobody can join these trials. '
                     f'Fill it: actors={{"{actor.name}": "IMPLEMENTATION"}}.'
                 )
-        return held
+        return external
 
     def seat(self, name: str | None) -> ActorSpec:
         [seat] = self.seats([self.plan.spec.actors[0].name if name is None else name]).values()

@@ -15,7 +15,7 @@ from trialyard._cli.runs.flags import (
 from trialyard._cli.runs.play import play_and_exit
 from trialyard._cli.runs.reports import BenchmarkReport, Report
 from trialyard._run.run_spec import RunSpec
-from trialyard._web import defaults as limits
+from trialyard._web import defaults as web_defaults
 
 
 @click.command("run")
@@ -48,7 +48,7 @@ def command(web: bool, as_json: bool, **flags: Any) -> None:
     report = reporter(schedule, as_json, recorded=bool(runner.store), store=flags["store"])
     seats = None
     if web:
-        require("web", *limits.MODULES)
+        require("web", *web_defaults.MODULES)
         from trialyard._cli.runs.web_seats import WebSeats
 
         seats = WebSeats(runner, schedule, on_stderr=as_json)

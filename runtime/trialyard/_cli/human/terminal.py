@@ -57,7 +57,7 @@ class Terminal:
         return line.decode(encoding, "replace").removeprefix("\ufeff").strip()
 
     def _write(self, text: str) -> None:
-        self._stream.write(output.plain(text))
+        self._stream.write(output.escaped(text))
         self._stream.flush()
 
 

@@ -20,9 +20,8 @@ from trialyard._cli.options import (
     tick_interval_option,
 )
 from trialyard._cli.output import counted
-from trialyard._core.pace import MANUAL
 from trialyard._hosted.building import is_adapter
-from trialyard._project import Placement, Text, parse_setting
+from trialyard._project import Placement, parse_setting
 from trialyard._run.executors import DEFAULT_PARALLEL
 from trialyard._run.options import Assignments, Keywords
 from trialyard._run.run_spec import RunSpec
@@ -124,9 +123,7 @@ def scheduled(kind: type[RunSpec], flags: Keywords) -> tuple[Runner, Schedule]:
         keywords["scenario"], resume = resume, ""
     keywords |= {"resume": resume or resume is not None, "any_tag": True}
     spec = kind.take(keywords, runner.find_store)
-    if (parent := spec.options.parent) and parent.history.spec.tick_interval == MANUAL:
-        unpaced = (("tick_interval", Text("0")), *spec.options.settings)  # nobody opens its ticks
-        spec = replace(spec, options=replace(spec.options, settings=unpaced))
+    spec = replace(spec, options=spec.options.unpaced_if_manual_fork())
     schedule = runner.schedule(spec)
     if spec.resume:
         _announce_resuming(schedule)

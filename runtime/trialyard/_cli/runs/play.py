@@ -73,7 +73,7 @@ def play_and_exit(runner: Runner, report: Report, web: "WebSeats | None" = None)
 
 
 async def _start_workers(runner: Runner, report: Report, shutdown: Shutdown) -> bool:
-    """Returns False if Ctrl-C came first."""
+    """Start the runner's workers, and return True unless Ctrl-C came first."""
     shutdown.notice, shutdown.before_forced_exit = _STOPPING, partial(report.show, 0.0)
     started = await until(shutdown.requested, runner.start_workers())
     shutdown.before_forced_exit = lambda: None
@@ -120,7 +120,7 @@ async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person |
     """Read the results into the report, until the run is over or is asked to stop."""
 
     async def stop_when_asked() -> None:
-        if person:  # who will play no last tick
+        if person:  # a soft stop would ask them for one more action
             gone = await until(shutdown.requested, person.gone.wait())
             await run.stop("The input ended." if gone else "The run was interrupted.", grace=0)
         else:

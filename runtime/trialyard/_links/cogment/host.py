@@ -8,6 +8,7 @@ from typing import Any
 from trialyard._base.errors import PeerError
 from trialyard._base.faults import Fault
 from trialyard._core.cast import cast_of
+from trialyard._core.frozen_texts import read_ending
 from trialyard._core.outcomes import Ending
 from trialyard._core.seeds import checked_seed
 from trialyard._core.ticks import (
@@ -80,7 +81,7 @@ class CogmentTrial:
         elif received.state == wire.LAST:
             self._last_announced = True
         elif received.state == wire.END:
-            self.end(messages.ending_of(received.details))
+            self.end(read_ending(received.details))
         elif participant is None:
             if data == "init_input":
                 self.participant = self._open_participant(self._init(received.init_input), self, 0)

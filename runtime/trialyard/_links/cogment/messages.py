@@ -8,7 +8,6 @@ from typing import Any, Final
 from google.protobuf.message import DecodeError
 
 from trialyard._core.cast import Cast
-from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.rewards import weighted_mean
 from trialyard._core.ticks import Reward
 from trialyard._wire import cogment_pb2 as wire
@@ -78,17 +77,6 @@ def serialized(content: bytes | None) -> wire.SerializedMessage | None:
 def content_of(holder: Any, field: str) -> bytes | None:
     """Return a field's serialized content, or None if it is absent, which differs from empty."""
     return bytes(getattr(holder, field).content) if holder.HasField(field) else None
-
-
-def details(ending: Ending) -> str:
-    return f"{ending.outcome}: {ending.reason}" if ending.outcome else ending.reason
-
-
-def ending_of(text: str) -> Ending:
-    outcome, _, reason = text.partition(": ")
-    if outcome in set(Outcome):
-        return Ending(Outcome(outcome), reason)
-    return Ending(None, text or "The orchestrator ended the trial.")
 
 
 def _fill_any(field: Any, data: bytes) -> None:

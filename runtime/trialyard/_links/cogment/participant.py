@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from trialyard._base.errors import PeerError
 from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
-from trialyard._core.frozen_texts import speaks_cogment
+from trialyard._core.frozen_texts import ending_text, speaks_cogment
 from trialyard._core.outcomes import Ending
 from trialyard._core.rewards import by_tick
 from trialyard._core.ticks import (
@@ -114,7 +114,7 @@ class CogmentParticipant:
         if self._had_last:
             self._unsent_rewards += rewards
             self._send_rewards()
-        self._send(wire.END, details=messages.details(ending))
+        self._send(wire.END, details=ending_text(ending))
         self.outgoing.close()
 
     def receive(self, output: Any) -> None:

@@ -127,7 +127,7 @@ class WorkerPool(Executor):
         plan = self._planner.plan(options)
         refuse_for_workers(plan)
         data = pickled_options(options, self._transport.cloudpickle)
-        in_project = plan.source.root is not None
+        in_project = plan.provenance.root is not None
         if in_project and self._project is None:
             self._project = await self._transport.locate(self._planner.project)
         prepared = PreparedPlan(plan, m.Prepare(hashlib.sha256(data).digest(), data, in_project))

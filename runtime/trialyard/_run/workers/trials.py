@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 from time import time
 
-from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure, Outcome
-from trialyard._core.pace import MANUAL
+from trialyard._engine.external_seats import human_seats
 from trialyard._engine.handle import STOPPED_BY_OWNER, TrialHandle
 from trialyard._engine.plan import Plan
-from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._run.workers.messages import Prepare, Stop
 from trialyard._store.chunks import decode_chunk
 from trialyard._store.decoding import Types
@@ -26,13 +25,13 @@ from trialyard._store.writer import TrialHeader
 def refuse_for_workers(plan: Plan) -> None:
     """Raise `UsageError` for a trial that needs a person, a client or steering."""
     advice = "so it cannot run on workers or on Ray. Run it without them."
-    has_people = plan.catalog.built_in.get(HUMAN) is ABSENT_HUMAN
+    people = human_seats(plan)
     for seat in plan.spec.actors:
         if seat.endpoint == CLIENT:
             raise UsageError(f'The seat "{seat.name}" is left open for a client, {advice}')
-        if has_people and (seat.implementation, seat.endpoint) == (HUMAN, LOCAL):
+        if seat.name in people:
             raise UsageError(f'The seat "{seat.name}" is played by a human, {advice}')
-    if plan.spec.tick_interval == MANUAL and not plan.spec.sources:
+    if plan.needs_steering:
         raise UsageError(f"This trial is manual and needs steering, {advice}")
 
 
@@ -58,7 +57,7 @@ class WorkerTrial(TrialHandle):
         self.prepared = prepared
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.header = TrialHeader(
-            prepared.plan.spec, prepared.plan.source, prepared.plan.origin, time()
+            prepared.plan.spec, prepared.plan.provenance, prepared.plan.origin, time()
         )
         self.losses = 0
         self.stopping: Stop | None = None

@@ -25,7 +25,7 @@ from trialyard._web.refusals import Refusal, invalid, invalid_field
 from trialyard._web.step.catalog import ResetRequest
 from trialyard._web.step.forms import SeatForm, form_of
 
-Transport = Literal["http", "socket", "session"]
+CallerProtocol = Literal["http", "socket", "session"]
 """How a caller reaches its episode. A session is one of MCP's, and outlives a socket."""
 
 _POLL_SECONDS = 0.01
@@ -44,9 +44,9 @@ class _CachedStep:
 class EpisodeHandle:
     """One caller's current episode. It takes JSON actions, and returns JSON replies."""
 
-    def __init__(self, engine: Engine, transport: Transport) -> None:
+    def __init__(self, engine: Engine, protocol: CallerProtocol) -> None:
         self.key = uuid.uuid4().hex
-        self.transport = transport
+        self.protocol = protocol
         self.episode_id: str | None = None
         self.episode: TrialEpisode | None = None
         self.forms: dict[str, SeatForm] = {}

@@ -17,7 +17,7 @@ from trialyard._web.backend import Backend
 from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ResetRequest, ScenarioCatalog
-from trialyard._web.step.handle import EpisodeHandle, Transport
+from trialyard._web.step.handle import CallerProtocol, EpisodeHandle
 
 _SECONDS_FOR_AN_INSTANCE = 10.0
 _HOW_TO_NAME = 'Pass the "episode_id" that /reset gave, in the body or the query.'
@@ -60,14 +60,14 @@ class EpisodeRegistry:
         self._expiries: dict[str, Deadline] = {}
         backend.on_close.append(self._release_all)
 
-    def open(self, transport: Transport, caller: str = "") -> EpisodeHandle:
+    def open(self, protocol: CallerProtocol, caller: str = "") -> EpisodeHandle:
         """Create a handle. At the limit, evict an unused one or else refuse with 503."""
         if len(self.handles) >= self.max_episodes:
             self._make_room(caller)
-        handle = EpisodeHandle(self.backend.engine, transport)
+        handle = EpisodeHandle(self.backend.engine, protocol)
         handle.caller = caller or handle.key
         self.handles[handle.key] = handle
-        if transport != "socket":
+        if protocol != "socket":
             self._expire_if_idle(handle)
         return handle
 
@@ -110,7 +110,7 @@ class EpisodeRegistry:
 
     def session(self, session_id: object) -> EpisodeHandle:
         handle = self.handles.get(session_id) if isinstance(session_id, str) else None
-        if handle is None or handle.transport != "session":
+        if handle is None or handle.protocol != "session":
             raise Refusal(404, "session_error", "This session_id is unknown, closed or expired.")
         handle.used_at = monotonic()
         return handle
@@ -154,7 +154,7 @@ class EpisodeRegistry:
             handle, found_by = self.handles.get(cookie.handle_key), "cookie"
         else:
             handle, found_by = self._only_one(), "elimination"
-        if handle is None or handle.transport != "http":
+        if handle is None or handle.protocol != "http":
             named = "Your episode" if episode_id is None else f"The episode {quoted(episode_id)}"
             why = f"is unknown or closed, or it expired after {self.idle_timeout:g} s of idleness"
             why += f" (--idle-timeout, {DEFAULT_LIMITS.idle_seconds.variable})"

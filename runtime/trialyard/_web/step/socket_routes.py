@@ -116,7 +116,7 @@ async def _attach(registry: EpisodeRegistry, session_id: str | None) -> EpisodeH
 
 def _detach(registry: EpisodeRegistry, handle: EpisodeHandle) -> None:
     handle.attached, handle.used_at = False, monotonic()
-    if handle.transport == "socket":
+    if handle.protocol == "socket":
         registry.release(handle, "The caller disconnected.")
 
 
@@ -149,7 +149,7 @@ async def _frame_for(
         raise invalid_field("", 'A request is an object, as in {"type": "reset"}.')
     kind, data = request.get("type"), request.get("data")
     if kind == "close":
-        if handle.transport == "socket":
+        if handle.protocol == "socket":
             await registry.close(handle)
         return None
     if handle.key not in registry.handles:
