@@ -242,8 +242,10 @@ class Inbox:
             merged.receiver_name = self._init.name
             merged._sources = sources
             merged._value = None
-            event = RecvEvent(self._type)
-            event.rewards.append(merged)
+            event = _blank(RecvEvent)
+            event.type, event.rewards = self._type, [merged]
+            event.observation = event.view = None
+            event.actions, event.messages, event.signals = [], [], []
             self._push(event)
 
     def message(self, message: Message) -> None:
