@@ -203,3 +203,13 @@ async def test_a_runner_has_its_engine_until_its_servers_have_stopped():
     runner.on_close.callback(lambda: seen.append(runner.engine.live))
     await runner.close()
     assert (seen, runner.is_open) == ([{}], False)
+
+
+def test_a_store_for_weights_that_is_missing_or_is_no_store_is_named(tmp_path):
+    store, cast = tmp_path / "typo.db", {"environment": pays_the_bid, "record": False}
+    [result] = trialyard.run(store=store, actors={"ana": bids_the_weights}, **cast)
+    assert f"there is no store at {store}" in result.error.message
+    assert not store.exists()
+    store.write_text("some notes of the user's")
+    with pytest.raises(trialyard.TrialyardError, match=r"typo\.db is not a trialyard store"):
+        trialyard.run(store=store, actors={"ana": bids_the_seed}, **cast)

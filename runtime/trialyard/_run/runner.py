@@ -21,6 +21,7 @@ from trialyard._run.run_spec import RunSpec
 from trialyard._run.runs import Run
 from trialyard._run.schedules import Schedule, schedule_of
 from trialyard._run.workers import transport_for
+from trialyard._store.reader import Store
 from trialyard._store.weights import WeightStore
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class Runner:
         if project is not None and not url:
             _ = self.planner.project  # its mistakes are reported now
         self._named_store = Path(store) if store else None
+        if self._named_store and not record and self._named_store.exists():
+            Store(self._named_store).close()  # any other file is refused now, not in a trial
         self.store = self.find_store() if record and not url else None
         """The store that this process records trials in, if any."""
         self.steerable = True

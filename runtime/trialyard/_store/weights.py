@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trialyard._base.errors import TrialyardError
+from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._base.limits import DEFAULT_LIMITS, SECONDS_TO_HEAR, Limits
 from trialyard._base.threads import SerialExecutor
 from trialyard._sessions.weights import (
@@ -126,6 +126,8 @@ class WeightStore(WeightSource):
         if name not in self._known:
             if self._store is None:
                 raise unknown_name(name, list(self._known))
+            if not (self._tables or self._store.exists()):  # only publishing creates a store
+                raise UsageError(f'"{name}" cannot be fetched: there is no store at {self._store}.')
             # Others may write to the store, so an answer lasts for one turn of the loop. Reading
             # it waits for no writer, and takes less time than handing the question to a thread.
             self._known[name] = self._table("loop").latest(name)
