@@ -1,9 +1,7 @@
 """What holds for every test: clean variables, repeatable examples, and the `process` marker."""
 
-import compileall
 import gc
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -11,13 +9,16 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from forkserver import FORK_EVENT
-from processes import ROOT
 
 _unhurried = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("repeatable", _unhurried, derandomize=True)
 settings.register_profile("search", _unhurried, max_examples=3_000)  # --hypothesis-profile=search
 if settings.get_current_profile_name() != "search":
     settings.load_profile("repeatable")
+
+# Without cached bytecode, each process that a test starts would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # OpenEnv takes three seconds to import this for its own web page, and does without if it must.
 sys.modules["gradio"] = None
@@ -36,11 +37,8 @@ def _note_processes(event, arguments):
         _started.append(arguments or event)
 
 
-def pytest_configure(config):
+def pytest_configure():
     sys.addaudithook(_note_processes)
-    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
-        # Or each process that a test starts would compile the package anew.
-        compileall.compile_dir(ROOT / "runtime", rx=re.compile("_template"), quiet=1)
 
 
 @pytest.hookimpl(tryfirst=True)

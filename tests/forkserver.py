@@ -21,7 +21,6 @@ from contextlib import suppress
 from functools import cache
 
 FORK_EVENT = "forkserver.fork"
-STARTING_ENVIRONMENT = dict(os.environ)
 PRELOADED = ["rich.table", "uvloop", "trialyard._web.app", "trialyard._web.server"]
 
 
@@ -97,7 +96,7 @@ def _pipe():
 @cache
 def _server():
     """A socket to this process's fork server, which exits when the socket is closed."""
-    env = STARTING_ENVIRONMENT | {"GRPC_VERBOSITY": "NONE"}  # as a command sets it, for its imports
+    env = os.environ | {"GRPC_VERBOSITY": "NONE"}  # as a command sets it, before its imports
     ours, theirs = socket.socketpair()
     with theirs:
         server = subprocess.Popen([sys.executable, __file__], stdin=theirs, env=env)

@@ -10,8 +10,7 @@ from processes import ROOT, environment
 
 
 def call(*command, cwd):
-    env = environment(PYTHONDONTWRITEBYTECODE="")  # what is imported is compiled, and only once
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

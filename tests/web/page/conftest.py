@@ -87,14 +87,29 @@ def complaints():
     assert found == []
 
 
+@pytest.fixture(scope="package")
+def context(browser):
+    """Shared, since a new one costs a second. The page stores nothing that outlasts its tab."""
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MS)
+        context.new_page()  # keeps the window open
+        yield context
+
+
 @pytest.fixture
-def page(browser, complaints):
-    def note(message):
+def page(context, complaints):
+    def note_message(message):
         if message.type in ("error", "warning"):
             complaints.append(f"{message.text} ({message.location['url']})")
 
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE_MS)
-        context.on("console", note)
-        context.on("weberror", lambda error: complaints.append(str(error.error)))
-        yield context.new_page()
+    def note_error(error):
+        complaints.append(str(error.error))
+
+    context.on("console", note_message)
+    context.on("weberror", note_error)
+    yield context.new_page()
+    for tab in context.pages[1:]:
+        tab.close()
+    context.set_offline(False)
+    context.remove_listener("console", note_message)
+    context.remove_listener("weberror", note_error)
