@@ -34,7 +34,7 @@ def _note_processes(event, arguments):
         if is_ours and "grpc_tools.protoc" not in str(words):
             _started.append(words)
     elif event in (FORK_EVENT, "os.fork"):
-        _started.append(arguments or event)
+        _started.append(arguments[0] if arguments else "a fork")
 
 
 def pytest_configure():
@@ -63,7 +63,10 @@ def no_unmarked_processes(request):
     yield
     started, _started[:] = _started[:], []
     if started and not request.node.get_closest_marker("process"):
-        pytest.fail(f"Mark this test with @pytest.mark.process, since it started {started[0]}.")
+        pytest.fail(
+            f"This test started {started[0]}. Mark it with @pytest.mark.process or, if a fixture "
+            "did that, have the fixture ask for `other_processes`."
+        )
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,10 @@ from trialyard import records
 
 PIXELS = numpy.arange(24, dtype="uint8").reshape(2, 4, 3)
 
+on_our_own_links = pytest.mark.parametrize(
+    "link", ["local", pytest.param("batched", marks=pytest.mark.process)]
+)
+
 
 def svg(text):
     return f'<svg xmlns="http://www.w3.org/2000/svg"><text>{text}</text></svg>'
@@ -104,7 +108,7 @@ async def test_viewers_share_one_drawing_per_tick_and_keep_the_last(stage, link)
         assert (text_of(await picture()), drawn) == ("world 3", [1, 3])
 
 
-@pytest.mark.parametrize("link", ["local", "batched"])
+@on_our_own_links
 @pytest.mark.parametrize(
     ("case", "expected"),
     [
@@ -142,7 +146,7 @@ async def test_an_svg_gets_the_namespace_that_browsers_need(local_stage):
     await finish(play)
 
 
-@pytest.mark.parametrize("link", ["local", "batched"])
+@on_our_own_links
 @pytest.mark.parametrize(
     ("case", "cause"),
     [
@@ -172,7 +176,7 @@ async def test_ticks_go_on_while_a_viewer_waits(local_stage):
     assert (await play.end()).outcome == "truncated"
 
 
-@pytest.mark.parametrize("link", ["local", "batched"])
+@on_our_own_links
 @pytest.mark.parametrize("case", ["world", "slowly"])
 async def test_recorded_pictures_are_stored_with_their_ticks(stage, case, tmp_path):
     store = tmp_path / "trials.db"

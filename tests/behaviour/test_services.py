@@ -21,7 +21,7 @@ PROJECT = Path(__file__).parent
 
 
 @pytest.fixture(params=["batched", "cogment"])
-def link(request):
+def link(request, other_processes):
     return request.param
 
 
@@ -208,7 +208,6 @@ async def test_a_seat_that_nobody_takes_times_out(local_stage):
     assert "trialyard join" in play.result.error.message
 
 
-@pytest.mark.process
 async def test_a_service_hears_that_its_orchestrator_died(endpoint, tmp_path):
     config = f"{{folder: '{tmp_path}', script: 'arena_scripts:%s'}}"
     seats = {"environment": "counter", "actors.ana": "echo", "actors.bo": "mute"}

@@ -76,13 +76,13 @@ def orchestrator(*flags):
 
 
 @pytest.fixture(scope="module")
-def orchestrator_url():
+def orchestrator_url(other_processes):
     with orchestrator("--gc_frequency=1000") as running:  # tests read trials that have ended
         yield running.url
 
 
 @pytest.fixture
-def start_orchestrator():
+def start_orchestrator(other_processes):
     with ExitStack() as stack:
         yield lambda *flags: stack.enter_context(orchestrator(*flags)).url
 
@@ -98,7 +98,6 @@ async def controller(context, endpoint):
     return await context.get_controller(endpoint=endpoint)
 
 
-@pytest.mark.process
 async def test_served_participants_play_a_trial(context, controller, serve, settings):
     seen = []
     context.register_actor(crash, "judging", ["judge"])
@@ -264,7 +263,6 @@ async def test_a_datalog_can_finish_when_the_orchestrator_dies(context, serve, s
     await saved.wait()
 
 
-@pytest.mark.process
 async def test_a_hook_sets_up_trials_or_refuses_them(
     context, serve, settings, start_orchestrator, caplog
 ):
@@ -321,7 +319,6 @@ async def test_cancelling_a_service_frees_its_port_and_stops_its_code(
     await serve(other, same_port)
 
 
-@pytest.mark.process
 async def test_a_trial_runs_over_mutual_tls(context, serve, settings, start_orchestrator, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext"
@@ -358,7 +355,6 @@ async def test_an_unreachable_orchestrator_raises(context):
             await context.join_trial("any", nowhere, actor_name="ann")
 
 
-@pytest.mark.process
 def test_a_program_that_closes_nothing_exits_quietly(orchestrator_url):
     program = """
 import asyncio, sys

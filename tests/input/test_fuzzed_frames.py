@@ -106,7 +106,7 @@ async def recorded_yard():
         with records.open(Path(folder, "trials.db")) as store:
             for trial in store.trials():
                 assert trial.outcome not in (None, "interrupted"), trial.reason
-                json.dumps([trial.to_json(), yard.diagnostics(trial.id)])
+                json.dumps([trial.to_json(), yard.trials.diagnostics(trial.id)])
                 json.dumps([tick.to_json() for tick in trial.history()], allow_nan=False)
             for name, format in [("a.jsonl", None), ("b.parquet", None), ("c.jsonl", "chat")]:
                 records.export(Path(folder, name), store=store.path, format=format)
