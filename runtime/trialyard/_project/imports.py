@@ -51,14 +51,16 @@ def extend_path(root: Path, protos: Sequence[Proto] = ()) -> None:
 
 def report_module_clashes(root: Path, report: ProblemList) -> None:
     """Report loaded modules of an earlier project that this one has in another form."""
-    for other in _roots - {root}:
-        prefix = os.path.join(other, "")
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if not (isinstance(file, str) and file.startswith(prefix)):
-                continue
-            is_ours = name != "conftest" and not name.endswith("_pb2")
-            own = _module_file(root, name) if is_ours else None
+    others = tuple(os.path.join(other, "") for other in _roots - {root})
+    if not others:
+        return
+    top_level = {path.name.removesuffix(".py") for path in root.glob("*")} - {"conftest"}
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] not in top_level or name.endswith("_pb2"):
+            continue
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.startswith(others):
+            own = _module_file(root, name)
             if own and not _same_content(own, Path(file)):
                 report.add(shown(own), _module_clash(name, file))
 
