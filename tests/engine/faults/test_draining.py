@@ -42,7 +42,10 @@ async def test_an_orchestrator_ends_whatever_its_trials_are_stuck_in(rig):
     async with trialyard.Orchestrator(url=server.url) as yard:
         trials = [await yard.start(actors={"bo": each}) for each in ("waits", "threaded")]
         await watcher.stdout.readline()
-        trials.append(await yard.start(actors={"bo": "blocks"}, tick_interval="manual"))
+        # With a limit, its pace could take it there between being interrupted and being stopped.
+        trials.append(
+            await yard.start(actors={"bo": "blocks"}, tick_interval="manual", max_ticks=0)
+        )
         await trials[-1].tick()
         await trials[-1].set_pace(0.01)
         await rig.held(*trials)
