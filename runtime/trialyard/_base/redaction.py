@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 
 from trialyard._base.logins import without_logins
 
@@ -16,7 +15,7 @@ _SEAT_TOKEN = re.compile(r"seat_[0-9a-f]{48}|(?:(?<=/seat/)|(?<=/api/seats/))[\w
 
 
 def new_seat_token() -> str:
-    return f"seat_{secrets.token_hex(24)}"
+    return f"seat_{os.urandom(24).hex()}"
 
 
 def keep_secret(token: str) -> None:

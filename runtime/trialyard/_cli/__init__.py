@@ -10,10 +10,9 @@ from typing import Any
 import click
 
 from trialyard._base.errors import TrialyardError, UsageError, suggest
-from trialyard._base.settings import read_limits
 from trialyard._base.version import __version__
 from trialyard._cli import output
-from trialyard._cli.options import accept_project
+from trialyard._cli.project_option import accept_project
 
 __all__ = ["main"]
 
@@ -59,6 +58,8 @@ class _LazyCommands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        from trialyard._base.settings import read_limits
+
         try:
             read_limits()
             return super().invoke(ctx)

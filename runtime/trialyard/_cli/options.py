@@ -21,6 +21,7 @@ from trialyard._base.settings import (
     Settings,
 )
 from trialyard._cli import output
+from trialyard._cli.project_option import project_path
 
 DEFAULT_PORT = 9000
 PORT = click.IntRange(0, 65535)
@@ -28,34 +29,9 @@ PORT = click.IntRange(0, 65535)
 GRACE_SECONDS = 10.0
 
 _GRACE = "trialyard.grace"
-_PROJECT = "trialyard.project"
 _FLAGS = "trialyard.flags"
 _SETTINGS = "trialyard.settings"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def accept_project(command: click.Command) -> click.Command:
-    """Give `--project` to a command and to all those under it."""
-    if all(each.name != "project" for each in command.params):
-        click.option(
-            "--project",
-            metavar="DIR",
-            expose_value=False,
-            callback=_save_project,
-            help="The project's folder.  [default: the nearest cogment.yaml upwards]",
-        )(command)
-    for inner in getattr(command, "commands", {}).values():
-        accept_project(inner)
-    return command
-
-
-def project_path() -> str | None:
-    return click.get_current_context().meta.get(_PROJECT)
-
-
-def _save_project(context: click.Context, _: object, path: str | None) -> None:
-    if path is not None:
-        context.meta[_PROJECT] = path
 
 
 def _reserve_stdout(context: click.Context, _: object, wanted: bool) -> bool:

@@ -13,8 +13,9 @@ from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import ProjectError
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import command_settings, json_option, project_path, store_path
+from trialyard._cli.options import command_settings, json_option, store_path
 from trialyard._cli.output import counted
+from trialyard._cli.project_option import project_path
 from trialyard._cli.runs.tally import failure_text
 from trialyard._cli.shutdown import Shutdown, blocking_code, run_and_exit, until
 from trialyard._config.problems import ProblemList

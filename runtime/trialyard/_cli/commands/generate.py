@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from trialyard._cli import output
-from trialyard._cli.options import project_path
+from trialyard._cli.project_option import project_path
 from trialyard._config.problems import shown
 from trialyard._project import write_cogment_modules
 

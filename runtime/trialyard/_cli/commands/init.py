@@ -8,7 +8,7 @@ import click
 
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._cli.options import project_path
+from trialyard._cli.project_option import project_path
 
 _TEMPLATE = Path(__file__).parents[1] / "_template"
 _GITIGNORE = ".trialyard/\n.pytest_cache/\n.venv/\n__pycache__/\n"

@@ -10,13 +10,8 @@ from trialyard._base.errors import PeerError, TrialyardError, UsageError, sugges
 from trialyard._base.faults import Fault
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import (
-    command_settings,
-    json_option,
-    liveness_option,
-    project_path,
-    variable_option,
-)
+from trialyard._cli.options import command_settings, json_option, liveness_option, variable_option
+from trialyard._cli.project_option import project_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._links.client_actor import PLAYABLE_CLASS_KEY, join

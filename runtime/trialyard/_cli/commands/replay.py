@@ -9,14 +9,9 @@ from typing import Any, NoReturn
 import click
 
 from trialyard._cli import output
-from trialyard._cli.options import (
-    command_settings,
-    json_option,
-    project_path,
-    store_option,
-    store_path,
-)
+from trialyard._cli.options import command_settings, json_option, store_option, store_path
 from trialyard._cli.output import counted
+from trialyard._cli.project_option import project_path
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord
 

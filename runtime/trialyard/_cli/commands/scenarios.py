@@ -5,7 +5,8 @@ from dataclasses import asdict
 import click
 
 from trialyard._cli import output
-from trialyard._cli.options import json_option, project_path
+from trialyard._cli.options import json_option
+from trialyard._cli.project_option import project_path
 from trialyard._project import Project
 
 

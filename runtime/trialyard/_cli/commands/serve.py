@@ -19,8 +19,8 @@ from trialyard._cli.options import (
     command_settings,
     fault_options,
     metrics_option,
-    project_path,
 )
+from trialyard._cli.project_option import project_path
 from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._hosted.building import is_adapter

@@ -15,11 +15,11 @@ from trialyard._cli.options import (
     command_settings,
     fault_options,
     json_option,
-    project_path,
     recording_options,
     tick_interval_option,
 )
 from trialyard._cli.output import counted
+from trialyard._cli.project_option import project_path
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Placement, parse_setting
 from trialyard._run.executors import DEFAULT_PARALLEL

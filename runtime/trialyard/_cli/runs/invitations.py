@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._cli import output
-from trialyard._cli.options import command_settings, project_path
+from trialyard._cli.options import command_settings
+from trialyard._cli.project_option import project_path
 from trialyard._engine.handle import Trial
 from trialyard._project import Placement
 from trialyard._run.options import TrialOptions
