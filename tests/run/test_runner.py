@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import shlex
+from contextlib import aclosing
 from dataclasses import fields
 
 import pytest
@@ -213,3 +214,15 @@ def test_a_store_for_weights_that_is_missing_or_is_no_store_is_named(tmp_path):
     store.write_text("some notes of the user's")
     with pytest.raises(trialyard.TrialyardError, match=r"typo\.db is not a trialyard store"):
         trialyard.run(store=store, actors={"ana": bids_the_seed}, **cast)
+
+
+@pytest.mark.parametrize("workers", [None, pytest.param(1, marks=pytest.mark.process)])
+async def test_closing_a_run_early_stops_and_records_its_trials(tmp_path, workers):
+    store, slow = tmp_path / "trials.db", {"tick_interval": 3600}
+    trials = [slow, slow, {"max_ticks": 1}, slow]
+    async with trialyard.Orchestrator(ROOT, store=store, workers=workers) as yard:
+        async with aclosing(yard.run(trials=trials, parallel=3, seed=0)) as results:
+            assert (await anext(results)).seed == 2
+        with records.open(store) as opened:
+            outcomes = {each.seed: each.outcome for each in opened.trials()}
+    assert outcomes == {0: "stopped", 1: "stopped", 2: "truncated"}

@@ -101,6 +101,9 @@ class Orchestrator:
         `trials` is a count, by default 1, or an iterable of dicts that hold each trial's own
         `scenario`, or any of the keywords from `seed` to `args`. It is read only as trials start.
 
+        To leave early, loop inside `async with contextlib.aclosing(yard.run(...))`. That stops the
+        trials under way, and waits until they are recorded.
+
         `resume=True` continues the store's latest run that agrees with the other arguments, and
         `resume=ID` that run. The results that it had come first.
 

@@ -17,6 +17,8 @@ from trialyard._run.resuming import busy_seconds, lost_connection
 from trialyard._run.schedules import Job, Results, Schedule
 from trialyard._store.results import TrialResult
 
+_ABANDONED = "The run was abandoned."
+
 
 class Run:
     """A run under way. It plays as its results are read, and retries lost connections."""
@@ -69,9 +71,12 @@ class Run:
                     yield job.key, result
             if self._refusal:
                 raise PeerError(str(self._refusal))
+        except GeneratorExit:  # closed on purpose, so the caller can wait for the records
+            await self.stop(_ABANDONED, grace=0)
+            raise
         finally:
             for trial in self._running.values():
-                trial.stop("The run was abandoned.", hard=True)
+                trial.stop(_ABANDONED, hard=True)
 
     async def stop(self, reason: str, grace: float = STOP_GRACE_SECONDS) -> None:
         """Start no more trials, and end those under way. `results` still yields them."""
