@@ -34,7 +34,7 @@ class Control:
         self._planner = planner
         self._lifecycle = lifecycle
 
-    def offer(self, server: Server) -> None:
+    def register(self, server: Server) -> None:
         handlers: dict[str, _Handler] = {
             "Start": self._start,
             "Wait": self._wait,

@@ -45,7 +45,7 @@ class Lifecycle:
         self._hooks = hooks
         self._provenance = Provenance()
 
-    def offer(self, server: Server) -> None:
+    def register(self, server: Server) -> None:
         server.add(
             "cogmentAPI.TrialLifecycleSP",
             StartTrial=self._start,

@@ -1,15 +1,16 @@
 """Reads a trial out of an orchestrator's store, for a caller that cannot open the file."""
 
-import asyncio
 import json
-from collections.abc import AsyncGenerator, Generator
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from pathlib import Path
 
 from trialyard._base.errors import UsageError
 from trialyard._engine.engine import Engine
 from trialyard._store.documents import trial_document
-from trialyard._store.reader import Store
+from trialyard._store.reader import cancellable_store, detached
+from trialyard._store.streaming import in_batches
 
 
 async def recorded_json(engine: Engine, trial: str, history: bool) -> AsyncGenerator[str, None]:
@@ -17,19 +18,18 @@ async def recorded_json(engine: Engine, trial: str, history: bool) -> AsyncGener
     if engine.recorder is None:
         raise UsageError("This orchestrator keeps no records. Start it with --store FILE.")
     await engine.stored()
-    texts = _read(engine.recorder.path, trial, history)
-    thread = ThreadPoolExecutor(1)  # so that a cancelled call closes the store after its last read
-    try:
-        while text := await asyncio.wrap_future(thread.submit(next, texts, "")):
-            yield text
-    finally:
-        thread.submit(texts.close)
-        thread.shutdown(wait=False)
+    cancelled = threading.Event()
+    texts = _read(engine.recorder.path, trial, history, cancelled)
+    async with aclosing(in_batches(texts, cancelled)) as batches:
+        async for batch in batches:
+            for text in batch:
+                yield text
 
 
-def _read(path: Path, trial: str, history: bool) -> Generator[str, None, None]:
-    with Store(path) as store:
+def _read(path: Path, trial: str, history: bool, cancelled: threading.Event) -> Iterator[str]:
+    with cancellable_store(path, cancelled) as store:
         record = store.trial(trial)
-        yield json.dumps(trial_document(record))
-        for tick in record.history() if history else ():
-            yield json.dumps(tick.to_json())
+        ticks = detached(store, record).history() if history else ()
+    yield json.dumps(trial_document(record))
+    for tick in ticks:
+        yield json.dumps(tick.to_json())

@@ -31,7 +31,7 @@ _DISCONNECTED = Fault(
 _WITHHELD = NoWeights("A seat's token cannot fetch \"{name}\". That takes the server's own.")
 
 
-def offer_seats(server: Server, engine: Engine) -> None:
+def register_seats(server: Server, engine: Engine) -> None:
     server.add("trialyard.v1.Seats", Join=partial(_join_batched, engine))
     server.add("cogmentAPI.ClientActorSP", RunTrial=partial(_join_cogment, engine))
     for path in ("/trialyard.v1.Seats/Join", "/cogmentAPI.ClientActorSP/RunTrial"):

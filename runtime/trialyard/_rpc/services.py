@@ -8,7 +8,7 @@ from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.control import Control
 from trialyard._rpc.lifecycle import Lifecycle
-from trialyard._rpc.seats import offer_seats
+from trialyard._rpc.seats import register_seats
 from trialyard._run.planner import Planner
 from trialyard._run.runner import Runner
 from trialyard._wire.cogment_pb2 import TrialParams
@@ -26,9 +26,9 @@ def offer_orchestrator(
     """Add the services. With no planner, trials start from `defaults`, through `hooks`."""
     engine.ended.serves_controllers = True
     lifecycle = Lifecycle(engine, planner, defaults, hooks)
-    lifecycle.offer(server)
-    Control(engine, planner, lifecycle).offer(server)
-    offer_seats(actor_server or server, engine)
+    lifecycle.register(server)
+    Control(engine, planner, lifecycle).register(server)
+    register_seats(actor_server or server, engine)
 
 
 async def serve(runner: Runner, port: int, settings: Settings) -> str:

@@ -4,11 +4,13 @@ import json
 import math
 import os
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakSet
 
 from google.protobuf.message import DecodeError
 
@@ -29,6 +31,7 @@ from trialyard._store.weights import WeightTable
 from trialyard._store.writer import TrialHeader, dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
+_PAGE_BYTES = 2**20
 _PRUNED_AT_ONCE = 500  # so that a run which is writing meanwhile is not kept waiting
 
 
@@ -102,6 +105,8 @@ class Store:
         self._connection.row_factory = sqlite3.Row
         self._setups: dict[str, _StoredSetup] = {}
         self._types: dict[str, Types] = {}
+        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
+        self._cancelled: Callable[[], bool] = lambda: False
 
     def __enter__(self) -> Self:
         return self
@@ -110,6 +115,8 @@ class Store:
         self.close()
 
     def close(self) -> None:
+        while self._cursors:  # SQLite keeps its files open for as long as a query is unfinished
+            self._cursors.pop().close()
         self._connection.close()
 
     def trials(
@@ -239,12 +246,7 @@ class Store:
     def _ticks(self, key: int, actors: int, condition: str = "") -> Iterator[Tick]:
         query = f"SELECT data FROM chunks WHERE trial = ?{condition} ORDER BY first_tick"
         for row in self._rows(query, [key]):
-            try:
-                yield from decode_chunk(row[0], actors)
-            except (DecodeError, ValueError, IndexError, RuntimeError):
-                raise StoreError(
-                    f"The store {self.path} holds damaged ticks for this trial."
-                ) from None
+            yield from _decoded(self.path, row[0], actors)
 
     def _setup(self, digest: str) -> _StoredSetup:
         if digest not in self._setups:
@@ -270,7 +272,10 @@ class Store:
                 cursor = self._connection.execute(query, values)
             except UnicodeEncodeError as error:
                 raise UsageError(f"{error.object!a} is not valid text.") from None
+            self._cursors.add(cursor)
             while row := cursor.fetchone():
+                if self._cancelled():
+                    raise StoreError(f"A read of the store {self.path} was cancelled.")
                 yield row
 
 
@@ -282,6 +287,68 @@ _PLAIN_COLUMNS = (
     *("id", "scenario", "seed", "state", "reason", "ticks"),
     *("run", "label", "parent", "parent_tick", "started", "ended"),
 )
+
+
+def _decoded(path: Path, chunk: bytes, actors: int) -> Iterator[Tick]:
+    try:
+        yield from decode_chunk(chunk, actors)
+    except (DecodeError, ValueError, IndexError, RuntimeError):
+        raise StoreError(f"The store {path} holds damaged ticks for this trial.") from None
+
+
+def _key(store: Store, record: TrialRecord) -> int:
+    query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
+    return int(store._all(query, [record.id, record.started])[0][0] or 0)
+
+
+def cancellable_store(path: Path, cancelled: threading.Event) -> Store:
+    """Open a store whose reads raise `StoreError` once another thread has set `cancelled`."""
+    store = Store(path)
+    store._cancelled = cancelled.is_set
+    return store
+
+
+def detached(store: Store, record: TrialRecord) -> TrialRecord:
+    """Return a copy of the record whose history, as it stands now, can be read after `close`.
+
+    The history is read in pages, and holds no connection between them. So a slow or lost reader
+    keeps no file open, and does not stop SQLite from truncating its log.
+    """
+    path, key, actors = store.path, _key(store, record), len(record.returns)
+    query = "SELECT first_tick, data FROM chunks WHERE trial = ?"
+    # A live trial's last chunk is replaced at each flush. All the others are final.
+    last = store._all(f"{query} ORDER BY first_tick DESC LIMIT 1", [key])
+    lost = f"Trial {record.id} was deleted or restarted while it was read from {path}."
+    if not _key(store, record):
+        raise StoreError(lost)
+
+    def page_after(previous: list[sqlite3.Row], condition: str) -> list[sqlite3.Row]:
+        with Store(path) as again:
+            again._cancelled = store._cancelled
+            start = previous[0][0] if previous else -1
+            rows = again._rows(
+                f"{query} AND first_tick > ? AND first_tick < ?{condition} ORDER BY first_tick",
+                [key, start, last[0][0]],
+            )
+            page, size = [], 0
+            while size < _PAGE_BYTES and (row := next(rows, None)):
+                page.append(row)
+                size += len(row[1])
+            unchanged = again._all(f"{query} AND first_tick = ?", [key, start]) == previous
+            if not unchanged or _key(again, record) != key:
+                raise StoreError(lost)
+        return page
+
+    def ticks(condition: str = "") -> Iterator[Tick]:
+        page: list[sqlite3.Row] = []
+        while last and (page := page_after(page[-1:], condition)):
+            for row in page:
+                yield from _decoded(path, row[1], actors)
+        for row in last:
+            yield from _decoded(path, row[1], actors)
+
+    late = partial(ticks, " AND has_late_rewards")
+    return replace(record, _history=partial(History, *setup_of(record), ticks, late))
 
 
 def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
@@ -307,8 +374,7 @@ def stored_history(path: Path, header: TrialHeader) -> History:
 
 def tick_reader(store: Store, record: TrialRecord) -> Callable[[int, int], Iterator[Tick]]:
     """Return a function that yields the trial's ticks in the range from `start` to `stop`."""
-    query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
-    key = int(store._all(query, [record.id, record.started])[0][0] or 0)
+    key = _key(store, record)
 
     def read(start: int, stop: int) -> Iterator[Tick]:
         holder = f"SELECT max(first_tick) FROM chunks WHERE trial = {key} AND first_tick <= {start}"

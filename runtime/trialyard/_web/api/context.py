@@ -1,10 +1,12 @@
 """The state and helpers that the routes under /api share."""
 
-from collections.abc import Callable, Coroutine
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from trialyard._core.ticks import Picture
 from trialyard._engine.live_trial import LiveTrial
@@ -13,11 +15,10 @@ from trialyard._web.api.seats import SeatRegistry
 from trialyard._web.refusals import json_response
 from trialyard._web.step.registry import EpisodeRegistry
 
-P = ParamSpec("P")
-
 LONGEST_WAIT = 60.0
 """The most seconds for which a request waits for a trial."""
 
+_CLIENT_CLOSED_REQUEST = 499
 _PRIVATE_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 _SANDBOX = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -39,21 +40,49 @@ class ApiContext:
             self.repository.cache()
 
     def route(
-        self, handle: Callable[P, Coroutine[Any, Any, Any]]
-    ) -> Callable[P, Coroutine[Any, Any, Response]]:
-        """Decorate a route to run on the engine's loop. It may return a response, or JSON data."""
+        self, handle: Callable[..., Coroutine[Any, Any, Any]]
+    ) -> Callable[..., Coroutine[Any, Any, Response]]:
+        """Decorate a route to run on the engine's loop. It may return a response, or JSON data.
+
+        A GET is cancelled if its client disconnects. Other methods change things, so they finish.
+        """
 
         @wraps(handle)
-        async def on_engine_loop(*args: P.args, **kwargs: P.kwargs) -> Response:
-            answer = await self.backend.call(handle, *args, **kwargs)
+        async def on_engine_loop(request: Request, **parameters: Any) -> Response:
+            work = self.backend.call(handle, **parameters)
+            answer = await (_while_connected(request, work) if request.method == "GET" else work)
             response = answer if isinstance(answer, Response) else json_response(answer)
             response.headers.update(_PRIVATE_HEADERS)
             return response
 
+        # FastAPI passes what the signature asks for.
+        signature = inspect.signature(handle)
+        request = inspect.Parameter("request", inspect.Parameter.KEYWORD_ONLY, annotation=Request)
+        parameters = [*signature.parameters.values(), request]
+        vars(on_engine_loop)["__signature__"] = signature.replace(parameters=parameters)
         return on_engine_loop
 
     def links(self, trial: LiveTrial | None) -> dict[str, str]:
         return {name: seat.link for name, seat in self.seats.of(trial).items()}
+
+
+async def _while_connected(request: Request, work: Awaitable[Any]) -> Any:
+    """Return the work's result, or cancel the work if the client disconnects first."""
+
+    async def disconnected() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, watching = asyncio.ensure_future(work), asyncio.create_task(disconnected())
+    try:
+        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        watching.result()  # raises if the request's body is over the limit
+        return Response(status_code=_CLIENT_CLOSED_REQUEST)  # middleware expects some response
+    finally:
+        working.cancel()
+        watching.cancel()
 
 
 def picture_response(picture: Picture | None) -> Response:

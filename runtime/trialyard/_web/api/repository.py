@@ -1,9 +1,10 @@
 """Finds and reads trials wherever they are: live, in the store, or only in memory."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._spaces.json_form import to_json
 from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
-from trialyard._store.reader import Store, TrialRecord, tick_reader
+from trialyard._store.reader import Store, TrialRecord, cancellable_store, detached, tick_reader
 from trialyard._web.api.tick_cache import TickCache
 from trialyard._web.api.trial_reader import RewardIndex, TrialReader
 from trialyard._web.backend import Backend
@@ -75,38 +76,20 @@ class TrialRepository:
 
     async def read(self, trial_id: str, work: Callable[[TrialReader], T]) -> T:
         """Call `work` with the trial's reader, on another thread."""
-        opened = await self.opener(trial_id)
+        if self.backend.store is None:
+            return await run_in_threadpool(work, self._cached_reader(trial_id))
 
-        def run() -> T:
-            with opened() as reader:
-                return work(reader)
+        def read(store: Store, record: TrialRecord) -> T:
+            index = self._index(record.id, record.started)
+            return work(TrialReader(record, tick_reader(store, record), index))
 
-        return await run_in_threadpool(run)
+        return await self._with_record(trial_id, read, threading.Event())
 
-    async def opener(self, trial_id: str) -> Callable[[], Any]:
-        """Return a context manager factory that opens the trial's `TrialReader` on any thread."""
-        path, buffer = self.backend.store, self.cache().get(trial_id)
-        if path is None and buffer is None:
-            raise _unknown(trial_id)
-        in_memory = buffer.reader() if buffer and path is None else None
-        if trial_id in self.backend.engine.live:
-            await self._flush()
-
-        @contextmanager
-        def opened() -> Iterator[TrialReader]:
-            if in_memory:
-                yield in_memory
-                return
-            assert path is not None
-            with Store(path) as store:
-                try:
-                    record = store.trial(trial_id)
-                except UsageError:  # it has been pruned
-                    raise _unknown(trial_id) from None
-                index = self._index(record.id, record.started)
-                yield TrialReader(record, tick_reader(store, record), index)
-
-        return opened
+    async def snapshot(self, trial_id: str, cancelled: threading.Event) -> TrialRecord:
+        """Return a record that holds no connection. Setting `cancelled` stops its reads."""
+        if self.backend.store is None:
+            return self._cached_reader(trial_id).record
+        return await self._with_record(trial_id, detached, cancelled)
 
     async def listing(self, limit: int, offset: int, **filters: Any) -> dict[str, Any]:
         """Return a page of trials, the newest first, by `id_prefix`, `scenario` and `outcome`."""
@@ -127,14 +110,29 @@ class TrialRepository:
     async def in_store(self, work: Callable[[Store], T]) -> T | None:
         """Call `work` with the store, on another thread. Return None if there is no store yet."""
         path = self.backend.store
+        if path is None or not path.exists():
+            return None
+        return await _read_store(path, work, threading.Event())
 
-        def run() -> T | None:
-            if path is None or not path.exists():
-                return None
-            with Store(path) as store:
-                return work(store)
+    def _cached_reader(self, trial_id: str) -> TrialReader:
+        if buffer := self.cache().get(trial_id):
+            return buffer.reader()
+        raise _unknown(trial_id)
 
-        return await run_in_threadpool(run) if path else None
+    async def _with_record(
+        self, trial_id: str, work: Callable[[Store, TrialRecord], T], cancelled: threading.Event
+    ) -> T:
+        def read(store: Store) -> T:
+            try:
+                record = store.trial(trial_id)
+            except UsageError:  # it has been pruned
+                raise _unknown(trial_id) from None
+            return work(store, record)
+
+        assert self.backend.store is not None
+        if trial_id in self.backend.engine.live:
+            await self._flush()
+        return await _read_store(self.backend.store, read, cancelled)
 
     async def _flush(self) -> None:
         """Wait until the store has the latest ticks. Flushes are rate limited."""
@@ -145,6 +143,20 @@ class TrialRepository:
             self._flush_at = max(now, self._flush_at + _SECONDS_BETWEEN_FLUSHES)
         await asyncio.sleep(self._flush_at - now)
         await self.backend.engine.stored()
+
+
+async def _read_store(path: Path, work: Callable[[Store], T], cancelled: threading.Event) -> T:
+    """Call `work` with the store on another thread. Cancelling this ends it at its next row."""
+
+    def read() -> T:
+        with cancellable_store(path, cancelled) as store:
+            return work(store)
+
+    try:
+        return await run_in_threadpool(read)
+    except asyncio.CancelledError:
+        cancelled.set()
+        raise
 
 
 def entry(record: TrialRecord) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The routes that read trials. Viewers poll, so a slow one cannot hold a trial up."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
 from time import monotonic
 from typing import Annotated, Any
 
@@ -14,6 +16,8 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.steering import LocalTrial
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
+from trialyard._store.reader import TrialRecord
+from trialyard._store.streaming import in_batches
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.repository import document, entry
@@ -23,7 +27,6 @@ from trialyard._web.refusals import Refusal, dumps
 _Number = Annotated[int, Query(ge=0, lt=2**53)]
 _POLL_SECONDS = 0.05
 _STORE_POLL_SECONDS = 0.5  # of a trial that another process runs
-_CHUNK_BYTES = 2**16
 
 
 def trial_routes(api: ApiContext) -> APIRouter:
@@ -59,8 +62,9 @@ def trial_routes(api: ApiContext) -> APIRouter:
         live["seats"] = api.links(trial)
         if not history:
             return head | live
-        chunks = _json_chunks(await repository.opener(trial_id), live)
-        return StreamingResponse(chunks, media_type="application/json")
+        cancelled = threading.Event()
+        parts = _download(await repository.snapshot(trial_id, cancelled), live, cancelled)
+        return StreamingResponse(parts, media_type="application/json")
 
     @router.get("/{id}/ticks", **INTERNAL_ROUTE)
     @api.route
@@ -173,13 +177,17 @@ def _item(record: TickRecord) -> dict[str, Any]:
     return record.to_json() | ({"picture": {"media_type": picture.media_type}} if picture else {})
 
 
-def _json_chunks(opened: Callable[[], Any], live: dict[str, Any]) -> Iterator[str]:
-    """Yield a trial's JSON document in chunks, since a long history does not fit in memory."""
-    with opened() as reader:
-        chunk = dumps(document(reader.record) | live)[:-1] + ',"history":['
-        for position, record in enumerate(reader.record.history()):
-            chunk += ("," if position else "") + dumps(record.to_json())
-            if len(chunk) > _CHUNK_BYTES:
-                yield chunk
-                chunk = ""
-    yield chunk + "]}"
+async def _download(
+    record: TrialRecord, live: dict[str, Any], cancelled: threading.Event
+) -> AsyncIterator[str]:
+    """Yield a trial's JSON document in parts, since a long history does not fit in memory."""
+
+    def texts() -> Iterator[str]:
+        yield dumps(document(record) | live)[:-1] + ',"history":['
+        for position, tick in enumerate(record.history()):
+            yield ("," if position else "") + dumps(tick.to_json())
+        yield "]}"
+
+    async with aclosing(in_batches(texts(), cancelled)) as batches:
+        async for batch in batches:
+            yield "".join(batch)
