@@ -161,3 +161,34 @@ async def test_a_fork_on_the_clock_gets_no_event_twice(desk):
         fork = await yard.start(parent=parent.id, at=1)
         await desk.health_when(fork, lambda health: health["items"])
         assert await desk.texts(fork) == ["a", "b"]
+
+
+@pytest.mark.parametrize("every", ["1 hour", "1000 ticks"])
+@pytest.mark.parametrize("rotated", [False, True])
+@pytest.mark.parametrize("new", ["x", "xyz", "wxyz", "axc", ""])
+async def test_a_replaced_file_is_read_afresh_with_a_warning(desk, every, rotated, new):
+    desk.events(*"abc")
+    async with desk.live({"file": "events.jsonl", "every": every, "start": 1}) as trial:
+        await trial.tick()
+        while (await trial.refresh_sources())[0]["status"] != "finished":
+            pass
+        if rotated:
+            (desk.root / "events.jsonl").rename(desk.root / "events.jsonl.1")
+        desk.events(*new)
+        while (await trial.refresh_sources())[0]["status"] != "finished":
+            pass
+        assert await desk.texts(trial) == ["b", "c", *new]
+    [warning] = (await trial).warnings
+    assert "events.jsonl, was rewritten, truncated or rotated" in warning
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_a_file_that_is_saved_anew_with_more_lines_has_only_grown(desk, encoding):
+    desk.events("a")
+    async with desk.live({"file": "events.jsonl", "every": "1 hour"}) as trial:
+        await desk.health_when(trial, lambda health: health["items"])
+        (desk.root / "saved").write_text('"a"\n"b"\n', encoding)
+        (desk.root / "saved").replace(desk.root / "events.jsonl")
+        await trial.refresh_sources()
+        assert await desk.texts(trial) == ["a", "b"]
+    assert (await trial).warnings == []

@@ -1,9 +1,12 @@
 """Event files: JSON Lines files of signals, read one line at a time."""
 
 import json
+import os
+import zlib
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
+from time import time
 from typing import Any, TextIO
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
@@ -16,6 +19,8 @@ from trialyard._sessions.signals import Draft, read_signals
 
 _MISTAKES_SHOWN = 10
 _OWN_KEYS = ("text", "source", "data", "to")
+_CHUNK_CHARACTERS = 2**20
+_TIMESTAMP_RESOLUTION = 0.1  # seconds within which two writes may leave the same timestamps
 
 
 class BadLine(ProjectError):
@@ -23,22 +28,28 @@ class BadLine(ProjectError):
 
 
 class EventFile:
-    """A reader of one file's events. It holds no file open, and finds lines added later."""
+    """A reader of one file's events. It holds no file open, and finds lines added later.
+
+    If the text that it has read is no longer the start of the file, it begins again at line 1.
+    """
 
     def __init__(self, source: SourceSpec, limits: Limits) -> None:
         self._limits = limits
         self.place = ""
         """FILE:LINE of the latest event."""
+        self.was_replaced = False
+        """Whether the file has ever been found rewritten, truncated or rotated."""
         self._path = Path(source.root, source.address)
         self._to_skip = source.start
-        self._position = self._lines = 0
+        self._position = self._lines = self._characters = self._checksum = 0
+        self._checked_version: tuple[int, ...] | None = None
 
     def next(self) -> Draft | None:
         """Return the next event, or None at the end. Raises `ProjectError`, or `BadLine`."""
         name, limit = shown(self._path), self._limits.event_bytes
         try:
             with self._path.open("rb") as stream, open_text(stream, "surrogateescape") as file:
-                file.seek(self._position)
+                self._resume(file)
                 while line := file.readline(limit.value + 1):
                     self.place = f"{name}:{self._lines + 1}"
                     if len(line.encode(errors="replace")) > limit.value:
@@ -56,6 +67,27 @@ class EventFile:
             raise ProjectError([Problem(name, f"cannot be read: {cause}.")]) from None
         return None
 
+    def _resume(self, file: TextIO) -> None:
+        """Seek to the first unread line, which is the first of all in a file that was replaced."""
+        stat = os.fstat(file.fileno())
+        version = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        if version != self._checked_version:
+            is_settled = abs(time() - stat.st_ctime) > _TIMESTAMP_RESOLUTION
+            if self._starts_as_before(file):
+                self._position = file.tell()
+            else:
+                self.was_replaced = True
+                self._position = self._lines = self._characters = self._checksum = 0
+                self._to_skip = 0
+            self._checked_version = version if is_settled else None
+        file.seek(self._position)
+
+    def _starts_as_before(self, file: TextIO) -> bool:
+        left, checksum = self._characters, 0
+        while left and (text := file.read(min(left, _CHUNK_CHARACTERS))):
+            left, checksum = left - len(text), _checksum(text, checksum)
+        return not left and checksum == self._checksum
+
     def _event(self, file: TextIO, line: str, text: str) -> Draft:
         try:
             draft = _draft(text, self._limits)
@@ -70,6 +102,12 @@ class EventFile:
     def _advance(self, file: TextIO, line: str) -> None:
         self._position = file.tell()
         self._lines += line.endswith(LINE_ENDS)
+        self._characters += len(line)
+        self._checksum = _checksum(line, self._checksum)
+
+
+def _checksum(text: str, so_far: int) -> int:
+    return zlib.crc32(text.encode(errors="surrogatepass"), so_far)
 
 
 def _draft(line: str, limits: Limits) -> Draft:

@@ -227,6 +227,8 @@ class _Source:
             except BadLine as error:
                 self._note_error(error)
                 continue
+            finally:
+                self._warn_if_replaced()
             if draft is None:
                 self._succeed("finished")
             elif self._was_replayed(draft):
@@ -246,7 +248,18 @@ class _Source:
         else:
             self._succeed("ok" if draft else "finished")
             return self._addressed([draft] if draft else [])
+        finally:
+            self._warn_if_replaced()
         return []
+
+    def _warn_if_replaced(self) -> None:
+        if self._events.was_replaced:
+            text = (
+                f'The file of the source "{self._spec.name}", {self._spec.origin}, was rewritten, '
+                "truncated or rotated, so it is read afresh from its first line. Append to it to "
+                "have each event played once."
+            )
+            self._trial.warn(TrialWarning(WarningCode.OTHER, text))
 
     async def _follow(self, generator: AsyncGenerator[Any, None]) -> None:
         self._is_generator = True
