@@ -1,6 +1,10 @@
-"""A rate limiter."""
+"""Rate limits: a limiter of our own, and the waits that HTTP servers ask for."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC
 from math import inf
+from time import time
 
 
 class Rate:
@@ -20,3 +24,17 @@ class Rate:
             return False
         self._left, self._taken_at = left - count, now
         return True
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that a response's headers ask a client to wait, if they say."""
+    from email.utils import parsedate_to_datetime  # slow to import, and seldom needed
+
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(ValueError):
+            if (seconds := float(headers.get(name, "")) * unit) >= 0:
+                return seconds
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(headers.get("retry-after", ""))
+        return max(date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time(), 0)
+    return None

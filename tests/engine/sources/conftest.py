@@ -86,7 +86,7 @@ def site():
             tag = f'"{hash(server.body)}"'
             status, headers = server.status, {"ETag": tag, **server.headers}
             if self.path == "/moved":
-                status, headers = 301, {"Location": "/feed"}
+                status, headers = 301, {"Location": server.moved_to}
             elif status == 200 and self.headers["If-None-Match"] == tag:
                 status = 304
             server.answers.append(status)
@@ -102,6 +102,7 @@ def site():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.body, server.headers = 200, "", {}
+        server.moved_to = "/feed"
         server.requests, server.answers = [], []
         server.handle_error = lambda *_: None  # clients hang up on purpose
         server.url = f"http://127.0.0.1:{server.server_port}/feed"

@@ -1,12 +1,15 @@
 """RSS and Atom feeds, from a local server."""
 
+import asyncio
 import base64
 import json
+import time
+from email.utils import formatdate
 
 import pytest
 
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
-from trialyard._engine.sources import feeds
+from trialyard._engine.sources import feeds, polling
 
 ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><title>Wire</title>
 <entry><id>b</id><title>1 &lt; 2</title><updated>2031-01-01T00:00:00Z</updated></entry>
@@ -104,3 +107,55 @@ async def test_the_memory_of_items_is_bounded_and_keeps_what_the_feed_still_has(
         site.body = rss(title, "pinned")
         fresh += [item["text"] for item in await feed.poll()]
     assert fresh == ["pinned", "a", "b", "c", "a"]
+
+
+async def test_links_are_resolved_without_the_login_or_the_query(site):
+    site.body = """<feed xmlns="http://www.w3.org/2005/Atom">
+    <entry><title>4</title><link href="http://a.test/x?y=1"/></entry>
+    <entry><title>3</title><link href="#top"/></entry>
+    <entry xml:base="/deep/"><title>2</title><link xml:base="er/" href="two"/></entry>
+    <entry><title>1</title><link href="one?page=2"/></entry></feed>"""
+    origin, site.moved_to = site.url.removesuffix("/feed"), "/news/feed?key=hunter3"
+    feed = feeds.Feed(origin.replace("//", "//me:hunter2@") + "/moved", DEFAULT_LIMITS)
+    assert [item["data"]["link"] for item in await feed.poll()] == [
+        f"{origin}/news/one?page=2",
+        f"{origin}/deep/er/two",
+        f"{origin}/news/feed#top",
+        "http://a.test/x?y=1",
+    ]
+
+
+async def test_a_redirect_to_another_mirror_makes_no_item_new(site):
+    feed, links = feeds.Feed(site.url.replace("feed", "moved"), DEFAULT_LIMITS), []
+    items = "<item><title>a</title><guid>1</guid><link>one</link></item>"
+    for mirror in ("east", "west"):
+        site.moved_to, site.body = f"/{mirror}/feed", f"<rss><channel>{items}</channel></rss>"
+        links += [item["data"]["link"] for item in await feed.poll()]
+        items += "<item><title>b</title><link>two</link></item>"
+    assert links == [site.url.replace("feed", path) for path in ("east/one", "west/two")]
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [("5000", 5000), ("date", 7000), ("3", 200), ("soon", 200), ("-1", 200), ("1e99", 86_400)],
+)
+async def test_the_next_poll_waits_for_retry_after(desk, site, monkeypatch, header, seconds):
+    waits = asyncio.Queue()
+
+    async def noting(source, wait):
+        waits.put_nowait(wait)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(polling._Source, "_sleep", noting)
+    date = formatdate(time.time() + 7000, usegmt=True)
+    site.status, site.headers = 429, {"Retry-After": header.replace("date", date)}
+    async with desk.live({"rss": site.url, "every": 100}):
+        assert await waits.get() == pytest.approx(seconds, abs=30)
+
+
+async def test_text_keeps_its_joiners_and_flags_but_nothing_else_that_is_invisible(site):
+    scotland = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
+    kept = ["می\u200cروم", "👩\u200d💻 ❤\ufe0f \U0001fae8", scotland]
+    site.body = rss("a\u202e\U000e0067b", "&lt;b&gt;a&amp;zwnj;b&lt;/b&gt;", *reversed(kept))
+    items = await feeds.Feed(site.url, DEFAULT_LIMITS).poll()
+    assert [item["text"] for item in items] == [*kept, "a\u200cb", "ab"]

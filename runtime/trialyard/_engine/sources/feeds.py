@@ -13,11 +13,13 @@ from typing import Any
 
 from trialyard._base.errors import PeerError
 from trialyard._base.limits import Limits
+from trialyard._base.rates import retry_after
 from trialyard._base.version import __version__
 
 _REDIRECTS = 5
 _GZIP = 16 + zlib.MAX_WBITS
 _LONGEST_TEXT = 2_000
+_LONGEST_RETRY_AFTER = 24 * 3600.0
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _HEADERS = {
     "User-Agent": f"trialyard/{__version__}",
@@ -25,8 +27,22 @@ _HEADERS = {
     "Accept-Encoding": "gzip",
 }
 _INLINE_TAGS = {"a", "abbr", "b", "code", "em", "i", "span", "strong", "sub", "sup", "u"}
+# What `str.isprintable` refuses but text needs: the two joiners, emoji that are newer than this
+# Python, and the tags that spell a region's flag. Other tags could hide a message.
+_NEEDED_IN_TEXT = re.compile(
+    "(\U0001f3f4[\U000e0030-\U000e007a]{3,7}\U000e007f|[\u200c\u200d\U0001f000-\U0001faff])"
+)
 
 Item = dict[str, Any]
+
+
+class FeedRefused(PeerError):
+    """An HTTP error from a feed, with the seconds that its `Retry-After` asks for, or 0."""
+
+    def __init__(self, status: int, wait: float) -> None:
+        asked = f" It asks for a wait of {wait:,.0f} s." if wait else ""
+        super().__init__(f"The feed answered HTTP {status}.{asked}")
+        self.wait = wait
 
 
 class Feed:
@@ -35,16 +51,21 @@ class Feed:
     def __init__(self, url: str, limits: Limits) -> None:
         self._limits = limits
         self._url = url
+        self._first_base = ""
         self._conditions: dict[bytes, bytes] = {}
         self._seen: OrderedDict[bytes, None] = OrderedDict()
 
     async def poll(self) -> list[Item]:
         """Return the new items as signals, the oldest first. Raises `PeerError`."""
-        body, headers = await self._fetch()
+        body, response = await self._fetch()
         if body is None:
             return []
+        headers = response.headers
+        base = str(response.url.copy_with(userinfo=b"", query=None, fragment=None))
+        self._first_base = self._first_base or base
+        content_type = headers.get("content-type", "text/xml")
         items = await asyncio.to_thread(
-            _parse, body, headers.get("content-type", "text/xml"), self._limits
+            _read_items, body, content_type, base, self._first_base, self._limits
         )
         self._conditions = {
             asked.encode(): headers[given].encode(headers.encoding)
@@ -60,7 +81,7 @@ class Feed:
         return fresh
 
     async def _fetch(self) -> tuple[bytes | None, Any]:
-        """Return the body and the headers. The body is None if the feed has not changed."""
+        """Return the body and the final response. The body is None if the feed has not changed."""
         trust = await asyncio.to_thread(_trust)
         import httpx
 
@@ -77,7 +98,7 @@ class Feed:
                     response = await client.send(request, stream=True, auth=auth)
                     try:
                         if response.next_request is None:
-                            return await _body(response, self._limits), response.headers
+                            return await _body(response, self._limits), response
                     finally:
                         await response.aclose()
                     request, auth = response.next_request, None
@@ -102,7 +123,8 @@ async def _body(response: Any, limits: Limits) -> bytes | None:
     if response.status_code == 304:
         return None
     if not response.is_success:
-        raise PeerError(f"The feed answered HTTP {response.status_code}.")
+        wait = min(retry_after(response.headers) or 0, _LONGEST_RETRY_AFTER)
+        raise FeedRefused(response.status_code, wait)
     body, most = bytearray(), limits.feed_bytes.value
     async for part in response.aiter_raw():  # httpx would unpack a part whole, whatever its size
         body += part
@@ -118,7 +140,22 @@ async def _body(response: Any, limits: Limits) -> bytes | None:
     return bytes(body)
 
 
-def _parse(body: bytes, content_type: str, limits: Limits) -> dict[bytes, Item]:
+def _read_items(
+    body: bytes, content_type: str, base: str, first_base: str, limits: Limits
+) -> dict[bytes, Item]:
+    """Return the items by a digest of their identity, with links resolved against `base`.
+
+    feedparser resolves ids too. They are taken against `first_base`, so that a redirect to
+    another mirror makes no item new.
+    """
+    items = _parse(body, content_type, base, limits)
+    if base == first_base:
+        return dict(items)
+    known = _parse(body, content_type, first_base, limits)
+    return {key: item for (key, _), (_, item) in zip(known, items, strict=True)}
+
+
+def _parse(body: bytes, content_type: str, base: str, limits: Limits) -> list[tuple[bytes, Item]]:
     import feedparser
     from feedparser.encodings import convert_to_utf8
 
@@ -128,7 +165,10 @@ def _parse(body: bytes, content_type: str, limits: Limits) -> dict[bytes, Item]:
     # Given anything but a stream, feedparser would take it for a file's name.
     parsed = feedparser.parse(
         io.BytesIO(body[root.start() :] if root else b""),
-        response_headers={"content-type": "application/xml; charset=utf-8"},
+        response_headers={
+            "content-type": "application/xml; charset=utf-8",
+            "content-location": base,
+        },
         resolve_relative_uris=False,
     )
     if not (parsed.entries or parsed.get("version")):
@@ -136,7 +176,7 @@ def _parse(body: bytes, content_type: str, limits: Limits) -> dict[bytes, Item]:
     entries = [dict(entry) for entry in reversed(parsed.entries)]
     if all(map(_date, entries)):
         entries.sort(key=_date)
-    items = {}
+    items = []
     for entry in entries[-limits.feed_items.value :]:
         title = _text(entry.get("title_detail"))
         summary = _text(entry.get("summary_detail") or next(iter(entry.get("content", ())), None))
@@ -144,10 +184,10 @@ def _parse(body: bytes, content_type: str, limits: Limits) -> dict[bytes, Item]:
         identity = entry.get("id") or ((link, title) if link else (title, summary, date))
         if title or summary:
             published = "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z".format(*date) if date else None
-            items[hashlib.blake2b(ascii(identity).encode(), digest_size=16).digest()] = {
-                "text": "\n".join(dict.fromkeys(filter(None, [title, summary]))),
-                "data": {"title": title, "summary": summary, "link": link, "published": published},
-            }
+            key = hashlib.blake2b(ascii(identity).encode(), digest_size=16).digest()
+            text = "\n".join(dict.fromkeys(filter(None, [title, summary])))
+            data = {"title": title, "summary": summary, "link": link, "published": published}
+            items.append((key, {"text": text, "data": data}))
     return items
 
 
@@ -163,7 +203,9 @@ def _text(detail: Any) -> str:
         reader.close()
         text = "".join(reader.parts)
     words = " ".join(text.split())
-    shown = "".join(each for each in words[:_LONGEST_TEXT] if each.isprintable())
+    parts = _NEEDED_IN_TEXT.split(words[:_LONGEST_TEXT])
+    parts[::2] = ["".join(filter(str.isprintable, part)) for part in parts[::2]]
+    shown = "".join(parts)
     return shown + "..." * (len(words) > _LONGEST_TEXT)
 
 

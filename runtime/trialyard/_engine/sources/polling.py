@@ -19,7 +19,7 @@ from trialyard._core.spec import SourceSpec, TrialSpec
 from trialyard._core.ticks import SentSignal, Tick
 from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.sources.event_files import BadLine, EventFile
-from trialyard._engine.sources.feeds import Feed
+from trialyard._engine.sources.feeds import Feed, FeedRefused
 from trialyard._project.sources import function_of
 from trialyard._sessions.signals import Draft, read_signals
 
@@ -188,7 +188,7 @@ class _Source:
 
     async def _run(self) -> None:
         while not (self._stopped_at or (self._is_generator and self._status == "finished")):
-            began = monotonic()
+            began, asked = monotonic(), 0.0
             refreshed, self._refreshed = self._refreshed, None
             self._wake.clear()
             try:
@@ -197,11 +197,11 @@ class _Source:
                 if self._task and self._task.cancelling():
                     raise
                 self._fail(error)
-                began = monotonic()
+                began, asked = monotonic(), error.wait if isinstance(error, FeedRefused) else 0
             if refreshed:
                 refreshed.set_result(None)
             backed_off = min(self._interval * 2 ** min(self._failures, 30), LONGEST_BACK_OFF)
-            await self._sleep(began + max(self._interval, backed_off) - monotonic())
+            await self._sleep(began + max(self._interval, backed_off, asked) - monotonic())
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(0)  # a source that never waits must still share the loop

@@ -7,14 +7,13 @@ import random
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import openai
 
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.rates import retry_after
 from trialyard._base.redaction import SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.credentials import Credentials
 from trialyard._hosted.llm.settings import ModelSettings
@@ -172,7 +171,7 @@ class ModelServer:
         self, state: RetryState, problem: str, most: int, headers: Mapping[str, str]
     ) -> bool:
         """Pause every trial's requests. Return False if this seat is out of retries."""
-        pause = _retry_after(headers)
+        pause = retry_after(headers)
         state.failures += 1
         again = state.failures < most
         if pause is None:
@@ -206,15 +205,3 @@ class ModelServer:
 
 def _is_unpaid(error: openai.APIStatusError) -> bool:
     return error.code == "insufficient_quota"
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(ValueError):
-            if (seconds := float(headers.get(name, "")) * unit) >= 0:
-                return seconds
-    with suppress(ValueError, OverflowError):
-        return max(
-            parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0
-        )
-    return None
