@@ -63,4 +63,9 @@ class Credentials(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self.redact(record.getMessage(), SHORTEST_REAL_SECRET), None
+        if record.exc_info:  # an HTTP error quotes its URL
+            record.exc_text = logging.Formatter().formatException(record.exc_info)
+            record.exc_info = None
+        if record.exc_text:
+            record.exc_text = self.redact(record.exc_text, SHORTEST_REAL_SECRET)
         return True
