@@ -1,4 +1,4 @@
-"""Reads a trial out of an orchestrator's store, for a caller that cannot open the file."""
+"""A recorded trial as a stream of JSON texts, for a caller that cannot open the store's file."""
 
 import json
 import threading

@@ -1,4 +1,4 @@
-"""Client actors take their seats, over the batched link or Cogment's."""
+"""The gRPC services by which client actors take seats, over the batched link or Cogment's."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -28,7 +28,7 @@ _DISCONNECTED = Fault(
     "its client disconnected, or stopped answering. An optional actor's seat can be joined again.",
 )
 
-_WITHHELD = NoWeights("A seat's token cannot fetch \"{name}\". That takes the server's own.")
+_NO_WEIGHTS = NoWeights("A seat's token cannot fetch \"{name}\". That takes the server's own.")
 
 
 def register_seats(server: Server, engine: Engine) -> None:
@@ -39,7 +39,7 @@ def register_seats(server: Server, engine: Engine) -> None:
 
 
 def _guest_seat(engine: Engine, metadata: Metadata) -> str | None:
-    """The seat whose token a call bears, in the trial under way that it names."""
+    """Return the seat whose token the call carries, in the live trial that the call names."""
     named = next((str(value) for key, value in metadata if key == "trial-id"), "")
     with suppress(UsageError):
         if trial := engine.live.get(engine.trials.find(named).result.id):
@@ -50,7 +50,10 @@ def _guest_seat(engine: Engine, metadata: Metadata) -> str | None:
 
 
 def _admitted_seat(engine: Engine, context: CallContext) -> str | None:
-    """The seat that the caller's token opens, or None for the owner. Ask late: ids recur."""
+    """Return the seat that the caller's token opens, or None for the server's own token.
+
+    Call it just before seating: since the call began, another trial may have taken the same id.
+    """
     metadata = context.invocation_metadata() or ()
     seat = _guest_seat(engine, metadata)
     if seat is None and engine.settings.token and not bears(metadata, engine.settings.token):
@@ -64,7 +67,7 @@ async def _join_batched(engine: Engine, _: object, context: CallContext) -> None
     try:
         trial_id = engine.trials.find(metadata_value(context, "trial-id")).result.id
         guest = _admitted_seat(engine, context)
-        trial, who = _free_seat(engine, trial_id, name, actor_class, guest, again=True)
+        trial, who = _free_seat(engine, trial_id, name, actor_class, guest, rejoin=True)
         seat, playable = trial.spec.actors[who], metadata_values(context, PLAYABLE_CLASS_KEY)
         if playable and seat.actor_class not in playable:
             raise UsageError(
@@ -74,7 +77,7 @@ async def _join_batched(engine: Engine, _: object, context: CallContext) -> None
     except UsageError as error:
         await refuse(context, grpc.StatusCode.UNKNOWN, error)
     link = BatchedParticipants(
-        engine.settings.limits, engine.weights if guest is None else _WITHHELD
+        engine.settings.limits, engine.weights if guest is None else _NO_WEIGHTS
     )
     link.writer.put(greeting())
     if who in trial.vacated_seats():
@@ -82,7 +85,7 @@ async def _join_batched(engine: Engine, _: object, context: CallContext) -> None
     trial.attach(who, link.open(trial.init(who), trial, who))
     trial.ready(who)
     try:
-        await _until_over(context, converse_as_server(context, link.writer, link.receive))
+        await _converse_or_refuse(context, converse_as_server(context, link.writer, link.receive))
     finally:
         link.lose_all(_DISCONNECTED)
 
@@ -106,13 +109,13 @@ async def _join_cogment(engine: Engine, _: object, context: CallContext) -> None
     trial.ready(who)
     try:
         talk = converse_as_server(context, participant.outgoing, participant.receive)
-        await _until_over(context, talk)
+        await _converse_or_refuse(context, talk)
         participant.leave(None)
     finally:
         participant.leave(None if participant.acknowledged else _DISCONNECTED)
 
 
-async def _until_over(context: CallContext, talk: Awaitable[None]) -> None:
+async def _converse_or_refuse(context: CallContext, talk: Awaitable[None]) -> None:
     try:
         await talk
     except PeerError as error:
@@ -126,14 +129,14 @@ def _free_seat(
     actor_class: str,
     guest: str | None,
     *,
-    again: bool = False,
+    rejoin: bool = False,
 ) -> tuple[LiveTrial, int]:
-    """Find the open seat that a client asks for. With `again`, a vacated optional one counts."""
+    """Find the open seat that a client asks for. With `rejoin`, a vacated one counts."""
     trial = engine.live.get(trial_id)
     if trial is None:
         raise UsageError(f'No trial "{trial_id}" is under way.')
     actors, free = trial.spec.actors, trial.free_seats()
-    free += trial.vacated_seats() if again else []
+    free += trial.vacated_seats() if rejoin else []
     if guest is not None:
         if name not in ("", guest):
             raise UsageError(f'This token opens the seat "{guest}" only.')
@@ -145,7 +148,7 @@ def _free_seat(
         raise UsageError(
             f"Trial {trial_id} has no open seat. A seat is open if its endpoint is "
             "cogment://client, until someone takes it or the trial starts."
-            + (" An optional one opens again once its holder is lost." if again else "")
+            + (" An optional one opens again once its holder is lost." if rejoin else "")
         )
     wanted = f'"{name}"' if name else f'of the class "{actor_class}"'
     hint = suggest(name, [actors[who].name for who in free])

@@ -1,4 +1,4 @@
-"""Puts an orchestrator's services on gRPC servers."""
+"""The registration of an orchestrator's services with gRPC servers."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from trialyard._run.runner import Runner
 from trialyard._wire.cogment_pb2 import TrialParams
 
 
-def offer_orchestrator(
+def register_orchestrator(
     engine: Engine,
     planner: Planner | None,
     server: Server,
@@ -38,7 +38,7 @@ async def serve(runner: Runner, port: int, settings: Settings) -> str:
     if runner.has_workers:
         raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
     engine, server = runner.engine, Server(settings)
-    offer_orchestrator(engine, runner.planner, server)
+    register_orchestrator(engine, runner.planner, server)
     await server.start(whole_number(port, "A port"))
     runner.on_close.push_async_callback(server.stop)
     return server.url

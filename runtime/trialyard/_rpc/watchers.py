@@ -1,4 +1,4 @@
-"""Streams the changes of trials to a remote watcher."""
+"""A bounded queue of trials' state changes, for a remote watcher."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ def watching(
     queue: asyncio.Queue[Snapshot | None] = asyncio.Queue()
     overrun = False
 
-    def note(snapshot: Snapshot) -> None:
+    def enqueue(snapshot: Snapshot) -> None:
         nonlocal overrun
         if wanted(snapshot) and not overrun:
             overrun = queue.qsize() >= UNREAD_CHANGES
@@ -31,6 +31,6 @@ def watching(
         raise PeerError(f"The watcher fell {UNREAD_CHANGES} changes behind. Watch again.")
 
     for snapshot in present:
-        note(snapshot)
-    with engine.listening(note):
+        enqueue(snapshot)
+    with engine.listening(enqueue):
         yield changes()

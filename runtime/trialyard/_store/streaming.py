@@ -1,4 +1,4 @@
-"""Streams a blocking read to an event loop. No thread is held while the consumer is slow."""
+"""A blocking read as an async stream, which holds no thread while its consumer is slow."""
 
 import threading
 from collections.abc import AsyncGenerator, Iterator

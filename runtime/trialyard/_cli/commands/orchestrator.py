@@ -23,7 +23,7 @@ from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limi
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
-from trialyard._rpc.services import offer_orchestrator
+from trialyard._rpc.services import register_orchestrator
 from trialyard._run.options import TrialOptions
 from trialyard._web import defaults as web_defaults
 
@@ -67,7 +67,7 @@ def command(
     async def serve(shutdown: Shutdown) -> int:
         server, engine = Server(settings), runner.open().engine
         backend = None
-        offer_orchestrator(engine, planner, server)
+        register_orchestrator(engine, planner, server)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if web_port is not None:
             from trialyard._web.backend import Backend

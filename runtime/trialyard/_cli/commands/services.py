@@ -26,7 +26,7 @@ from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
 from trialyard._project import read_parameter_file
-from trialyard._rpc.services import offer_orchestrator
+from trialyard._rpc.services import register_orchestrator
 from trialyard._run.runner import Runner
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -172,7 +172,7 @@ def _orchestrator(
             (Server(settings, credentials=as_server), port)
             for port in dict.fromkeys([lifecycle_port, actor_port])
         ]
-        offer_orchestrator(
+        register_orchestrator(
             engine, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
         )
         listeners: list[tuple[Listener, int]] = [*ports]

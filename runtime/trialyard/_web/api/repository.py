@@ -1,4 +1,4 @@
-"""Finds and reads trials wherever they are: live, in the store, or only in memory."""
+"""The repository that finds and reads trials, whether live, in the store or only in memory."""
 
 import asyncio
 import threading

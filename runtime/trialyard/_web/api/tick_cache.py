@@ -60,7 +60,7 @@ class TickBuffer:
 
 
 class TickCache:
-    """Fills a `TickBuffer` for each trial of an engine. Use it on the engine's loop.
+    """A cache with a `TickBuffer` for each trial of an engine. Use it on the engine's loop.
 
     The buffers are kept in the engine's `EndedTrials`, which evicts them.
     """

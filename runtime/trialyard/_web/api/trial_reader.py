@@ -1,4 +1,4 @@
-"""Reads a trial's ticks by range, from a store or from memory. It blocks: use it off the loop."""
+"""A reader of a trial's ticks by range, from a store or memory. It blocks: use it off the loop."""
 
 import sys
 import threading
