@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Runs the tests that CI has no time for, each set in a venv of its own under .venv-all/:
-#   3.11, 3.13   the whole suite on that Python
-#   oldest       the base package's tests on 3.11, with the oldest dependencies that we declare
-# Usage: scripts/test_all.sh [3.11|3.13|oldest]... [-- PYTEST ARGUMENTS]
+#   3.11, 3.13      the whole suite on that Python
+#   oldest          the base package's tests on 3.11, with no extra, at the lower bounds
+#   oldest-extras   the suite on 3.11, with every extra at its lower bounds
+# Usage: scripts/test_all.sh [3.11|3.13|oldest|oldest-extras]... [-- PYTEST ARGUMENTS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,6 +12,17 @@ BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli} --ignore te
 BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environment_is_drawn)
 BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
+EXTRAS_TEST_TOOLS=(hatchling playwright pymunk trustme)
+
+# OpenEnv requires newer versions than our lower bounds, so oldest-extras runs without it.
+NEED_OPENENV=(
+    --ignore=tests/web/test_openenv.py
+    --deselect=tests/hosted/test_openenv.py::test_{a_class,tools,overridden_async_methods}
+    --deselect=tests/hosted/test_openenv.py::test_{a_stock_server,a_dropped_connection}
+    --deselect=tests/wrappers/test_spaces.py::test_values_with_only_a_schema_can_be_sampled
+    --deselect=tests/wrappers/test_trl.py::test_a_hosted_tool_is_called
+    '--deselect=tests/wrappers/test_trl.py::test_tools_are_typed_and_documented[openenv:stock_guests'
+)
 
 find_python() {
     # A pyenv shim is on PATH even when its version is not selected, so each candidate is tried.
@@ -30,18 +42,22 @@ oldest_versions() {
     "$1" -c '
 import tomllib
 with open("pyproject.toml", "rb") as file:
-    for requirement in tomllib.load(file)["project"]["dependencies"]:
+    project = tomllib.load(file)["project"]
+for requirement in sum(project["optional-dependencies"].values(), project["dependencies"]):
+    if not requirement.startswith("trialyard["):
         print(requirement.replace(">=", "=="))'
 }
 
 build() {
-    local venv=.venv-all/$1 python
+    local venv=.venv-all/$1 python packages=(-e .)
     cat pyproject.toml scripts/test_all.sh | cmp -s - "$venv/built-from" && return
-    python=$(find_python "${1/oldest/3.11}") || return
+    python=$(find_python "${1/oldest*/3.11}") || return
     test -x "$venv/bin/pip" || "$python" -m venv "$venv" || return
-    if [[ $1 == oldest ]]; then
+    if [[ $1 == oldest* ]]; then
+        [[ $1 == oldest-extras ]] && packages=(-e '.[all]' "${EXTRAS_TEST_TOOLS[@]}")
         oldest_versions "$python" >"$venv/oldest.txt" &&
-            "$venv/bin/pip" install -q -c "$venv/oldest.txt" -e . "${TEST_TOOLS[@]}" || return
+            "$venv/bin/pip" install -q -c "$venv/oldest.txt" "${packages[@]}" "${TEST_TOOLS[@]}" ||
+            return
     else
         "$venv/bin/pip" install -q -e '.[dev]' || return
     fi
@@ -54,7 +70,7 @@ while [[ $# -gt 0 && $1 != -- ]]; do
     shift
 done
 [[ $# -gt 0 ]] && shift
-[[ ${#sets[@]} -gt 0 ]] || sets=(3.11 3.13 oldest)
+[[ ${#sets[@]} -gt 0 ]] || sets=(3.11 3.13 oldest oldest-extras)
 
 failed=()
 for set in "${sets[@]}"; do
@@ -63,6 +79,11 @@ for set in "${sets[@]}"; do
     if [[ $# -eq 0 ]]; then
         arguments=(-n 4)
         [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
+    fi
+    if [[ $set == oldest-extras ]]; then
+        echo "Left out, since they need OpenEnv:"
+        printf '  %s\n' "${NEED_OPENENV[@]#*=}"
+        arguments+=("${NEED_OPENENV[@]}")
     fi
     build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
 done

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -13,6 +14,14 @@ def call(*command, cwd):
     done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def test_every_dependency_has_a_lower_bound():
+    """`make test-all` installs exactly those versions."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    groups = [project["dependencies"], *project["optional-dependencies"].values()]
+    unbounded = [each for group in groups for each in group if ">=" not in each]
+    assert [each for each in unbounded if not each.startswith("trialyard[")] == []
 
 
 @pytest.mark.process

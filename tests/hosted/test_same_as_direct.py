@@ -8,6 +8,7 @@ import pettingzoo
 import pytest
 
 import trialyard
+from gym_ids import TAXI
 
 
 def hosted(adapter, **options):
@@ -21,7 +22,7 @@ def assert_same(ours, theirs):
     assert getattr(ours, "dtype", None) == getattr(theirs, "dtype", None) or np.isscalar(theirs)
 
 
-@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "Blackjack-v1", "Taxi-v4"])
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "Blackjack-v1", TAXI])
 def test_gymnasium(name):
     for result in hosted(f"gymnasium:{name}", trials=3, parallel=2):
         env = gymnasium.make(name)

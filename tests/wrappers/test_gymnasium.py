@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from gym_ids import TAXI
 from trialyard import UsageError, records
 from trialyard.adapters import TrialFailed, as_gymnasium
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|symmetric|render modes)")
 
-HOSTED = ["CartPole-v1", "Pendulum-v1", "Blackjack-v1", "Taxi-v4"]
+HOSTED = ["CartPole-v1", "Pendulum-v1", "Blackjack-v1", TAXI]
 
 
 def pile(stones, **more):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
+from gym_ids import TAXI
 from trialyard import UsageError
 from trialyard._base import background
 from trialyard._hosted import instance_threads as homes
@@ -23,8 +24,8 @@ def walks(make, **keywords):
 
 
 def test_it_plays_as_gymnasiums_own_does(make):
-    ours = make(as_vector_env, "gymnasium:Taxi-v4", 3)
-    theirs = gymnasium.make_vec("Taxi-v4", 3, "sync")
+    ours = make(as_vector_env, f"gymnasium:{TAXI}", 3)
+    theirs = gymnasium.make_vec(TAXI, 3, "sync")
     assert ours.observation_space == theirs.observation_space
     np.testing.assert_equal(ours.reset(seed=0), theirs.reset(seed=0))
     ours.action_space.seed(0)
