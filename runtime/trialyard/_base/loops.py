@@ -8,7 +8,8 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from opcode import opmap
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -57,9 +58,24 @@ def heard_elsewhere(*_: object) -> None:
     """Do nothing. It is the handler of a signal that another thread acts on."""
 
 
-def is_from_outside(error: BaseException) -> bool:
-    """Whether this is a real Ctrl-C or a closing generator, not raised by user code."""
+def is_from_outside(error: BaseException, task: asyncio.Task[Any] | None = None) -> bool:
+    """Whether this is a real Ctrl-C, or the disposal of `task`, and not raised by user code."""
     if isinstance(error, KeyboardInterrupt):
         on_main_thread = threading.current_thread() is threading.main_thread()
-        return on_main_thread and signal.getsignal(signal.SIGINT) is not heard_elsewhere
-    return isinstance(error, GeneratorExit)
+        is_heard = on_main_thread and signal.getsignal(signal.SIGINT) is not heard_elsewhere
+        return is_heard and _is_from_signal(error)
+    if isinstance(error, GeneratorExit) and task:  # a coroutine is closed while its task is idle
+        return asyncio.current_task(task.get_loop()) is not task
+    return False
+
+
+def _is_from_signal(error: KeyboardInterrupt) -> bool:
+    """Whether it came from a signal's handler, rather than from any other `raise` statement."""
+    entry = error.__traceback__
+    while entry and (inner := entry.tb_next):
+        # A handler that is written in Python is passed the frame that it interrupts.
+        for value in inner.tb_frame.f_locals.values():
+            if any(each is entry.tb_frame for each in (value if type(value) is tuple else [value])):
+                return True
+        entry = inner
+    return not entry or entry.tb_frame.f_code.co_code[entry.tb_lasti] != opmap["RAISE_VARARGS"]

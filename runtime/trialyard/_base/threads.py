@@ -200,6 +200,6 @@ async def call_in_thread(
         _idle.append(thread)
     else:
         thread.stop()
-    if error:
+    if error is not None:
         raise error
     return result

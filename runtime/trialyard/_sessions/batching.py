@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.loops import is_from_outside
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.seat_driver import SeatDriver
@@ -87,6 +88,14 @@ class BatchQueue:
                 await asyncio.sleep(0)
             if batch := self._take():
                 await self._answer(batch)
+        except BaseException as error:
+            # Caught here, since a `GeneratorExit` from an awaited future skips the inner frames.
+            if isinstance(error, GeneratorExit) and is_from_outside(error, self._task):
+                raise
+            for driver in batch:  # each session raises it, as if it had made the call
+                driver.fail(error)
+            if not batch:
+                raise
         finally:
             for driver in batch:
                 driver.paused_for = None
@@ -106,26 +115,18 @@ class BatchQueue:
 
     @calls_user_code
     async def _answer(self, batch: list[SeatDriver]) -> None:
-        try:
-            observations = [driver.due.observation for driver in batch if driver.due is not None]
-            answers = self._decide(observations, Sessions([driver.session for driver in batch]))
-            if hasattr(answers, "__await__"):
-                self._in_call = set(batch)
-                answers = await answers
-            answers = _one_each(answers, len(batch))
-        except GeneratorExit:
-            raise
-        except BaseException as error:  # each session raises it, as if it had made the call
-            for driver in batch:
-                driver.fail(error)
-            return
-        for driver, answer in zip(batch, answers, strict=True):
+        observations = [driver.due.observation for driver in batch if driver.due is not None]
+        answers = self._decide(observations, Sessions([driver.session for driver in batch]))
+        if hasattr(answers, "__await__"):
+            self._in_call = set(batch)
+            answers = await answers
+        for driver, answer in zip(batch, _one_each(answers, len(batch)), strict=True):
             try:
                 if driver.is_late:
                     driver.clear()
                 else:
                     driver.submit(answer)
-            except Exception as error:
+            except BaseException as error:
                 driver.fail(error)
 
 

@@ -45,7 +45,7 @@ class Interrupted(asyncio.CancelledError):
 
 
 class Host:
-    """Runs implementations on one event loop, each with a session and a task of its own."""
+    """A runner of implementations on one event loop, each with a session and a task of its own."""
 
     def __init__(
         self,
@@ -138,6 +138,8 @@ class Host:
     @calls_user_code
     async def _run(self, implementation: Implementation, session: Session) -> None:
         uplink, who, fault = session._uplink, session._who, None
+        task = asyncio.current_task()
+        assert task is not None
         try:
             uplink.reached(who)
             try:
@@ -151,7 +153,7 @@ class Host:
                 fault = Fault("code", "its task was cancelled.")
             raise
         except BaseException as error:
-            if is_from_outside(error):
+            if is_from_outside(error, task):
                 raise
             inbox = session._inbox
             tick = inbox.read_tick if isinstance(session, ActorSession) else inbox.tick
@@ -159,8 +161,6 @@ class Host:
             if self._on_error:
                 self._on_error(session._init, error, fault)
         finally:
-            task = asyncio.current_task()
-            assert task is not None
             del self._tasks[task]
             if self.on_leave:
                 self.on_leave(session, fault)

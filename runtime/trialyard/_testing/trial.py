@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.faults import Fault
+from trialyard._base.loops import is_from_outside
 from trialyard._base.settings import read_limits
 from trialyard._base.tracebacks import fault_of
 from trialyard._core import ticks
@@ -127,9 +128,11 @@ class MockTrial:
     async def _run(self, implementation: Callable[..., Any]) -> None:
         try:
             await run_implementation(implementation, self.session)
-        except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
+        except asyncio.CancelledError:
             raise
         except BaseException as error:  # pytest.fail() raises no Exception
+            if is_from_outside(error, self.task):
+                raise
             self._crash = error
         finally:
             self.inbox.done = True

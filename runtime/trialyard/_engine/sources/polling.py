@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from trialyard._base.errors import TrialyardError, UsageError, suggest
 from trialyard._base.limits import Limits
+from trialyard._base.loops import is_from_outside
 from trialyard._base.rates import Rate
 from trialyard._base.tracebacks import fault_of
 from trialyard._core.cast import Cast
@@ -193,8 +194,8 @@ class _Source:
             self._wake.clear()
             try:
                 await self._attempt()
-            except (Exception, SystemExit, asyncio.CancelledError) as error:
-                if self._task and self._task.cancelling():
+            except BaseException as error:
+                if is_from_outside(error, self._task) or (self._task and self._task.cancelling()):
                     raise
                 self._fail(error)
                 began, asked = monotonic(), error.wait if isinstance(error, FeedRefused) else 0
