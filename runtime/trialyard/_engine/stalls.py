@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from time import monotonic, time
 from typing import Protocol
 
+from trialyard._engine.long_waits import LongWaitReporter, WaitingTrial
 from trialyard._sessions.host import Host
 from trialyard._sessions.internals import inbox_of
 
 _BEAT_SECONDS = 0.05
 _SHORTEST_STALL = 0.1
+_LONGEST_COUNTED_BEAT = 1.0  # the rest of a longer one is not a wait for any participant
 _SECONDS_TO_HEAR_OF_LOSSES = 2.0
 
 
-class StallableTrial(Protocol):
+class StallableTrial(WaitingTrial, Protocol):
     """A trial, as the stall detector sees it."""
 
     def postpone(self, seconds: float) -> None: ...
@@ -27,6 +29,8 @@ class StallDetector:
         self._liveness = liveness
         self._trials = trials
         self._host = host
+        self._long_waits = LongWaitReporter(trials)
+        self._beat_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._checked, self._checked_on_wall = monotonic(), time()
         self._long_stall = self._resumed_at = 0.0
@@ -35,6 +39,7 @@ class StallDetector:
         """Start the heartbeat, if it is not running. It stops when there are no trials."""
         if self._timer is None:
             self._host.blockers.clear()
+            self._beat_at = monotonic()
             self._checked, self._checked_on_wall = monotonic(), time()
             self._timer = asyncio.get_running_loop().call_later(_BEAT_SECONDS, self._beat)
 
@@ -72,5 +77,7 @@ class StallDetector:
 
     def _beat(self) -> None:
         self.check()
+        previous, self._beat_at = self._beat_at, self._checked
+        self._long_waits.advance(min(self._beat_at - previous, _LONGEST_COUNTED_BEAT))
         loop = asyncio.get_running_loop()
         self._timer = loop.call_later(_BEAT_SECONDS, self._beat) if self._trials else None
