@@ -24,6 +24,7 @@ from trialyard._hosted.games import (
     plain,
     refused_action,
 )
+from trialyard._hosted.openenv.blame import is_about_action
 from trialyard._hosted.openenv.forms import (
     first_mistake,
     observation_shape,
@@ -32,7 +33,7 @@ from trialyard._hosted.openenv.forms import (
     with_tool_actions,
 )
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shapes import Shape, ShapeError
 
 _SECONDS_TO_CONNECT = 10.0
 _SECONDS_TO_CLOSE = 1.0
@@ -64,14 +65,13 @@ class ServedGame(Game):
         self._direct = bool(_LOOPBACK.match(self._url))  # a proxy could not reach it
         self._trust = web_trust(self._url, settings)
         self._socket: ClientConnection | None = None
+        self._action_schema: Shape | None = None
         self._ahead: tuple[Any, asyncio.Task[GameStep]] | None = None
         """An action that was sent to hear any objection, and what comes of it."""
 
     def outline(self) -> Outline:
         try:
-            with httpx.Client(
-                timeout=_SECONDS_TO_CONNECT, trust_env=not self._direct, verify=self._trust or True
-            ) as client:
+            with self._client() as client:
                 schemas = self._get(client, "/schema")
                 if not (schemas or self._get(client, "/health")):
                     raise self._lost("it has neither /schema nor /health. Is it an OpenEnv server?")
@@ -95,6 +95,16 @@ class ServedGame(Game):
             Description(name, told.get("description") or name, schemas.get("state", {}), tools),
             {ONLY_SEAT: (seen, action or {"type": "object"})},
         )
+
+    def _client(self) -> httpx.Client:
+        return httpx.Client(
+            timeout=_SECONDS_TO_CONNECT, trust_env=not self._direct, verify=self._trust or True
+        )
+
+    def _fetch_action_schema(self) -> Shape:
+        with suppress(httpx.HTTPError), self._client() as client:
+            return dict(self._get(client, "/schema").get("action", {}))
+        return {}
 
     def _get(self, client: httpx.Client, path: str) -> dict[str, Any]:
         return _object(client.get(self._url + path))
@@ -167,7 +177,7 @@ class ServedGame(Game):
             await self._socket.send(_STATE)
         reply, result = await self._receive()
         if reply != "observation":
-            if isinstance(refusal := self._refusal(kind, result), _InvalidAction):
+            if isinstance(refusal := await self._refusal(kind, data, result), _InvalidAction):
                 await self._receive()  # the state, since the episode may go on
             raise refusal
         if isinstance(seen := result.get("observation"), dict):
@@ -189,13 +199,26 @@ class ServedGame(Game):
         except (ValueError, TypeError, KeyError):
             raise self._lost("its reply is not one of OpenEnv's.") from None
 
-    def _refusal(self, kind: str, error: dict[str, Any]) -> KnownFault:
+    async def _refusal(self, kind: str, sent: dict[str, Any], error: dict[str, Any]) -> KnownFault:
         code, message = error.get("code"), error.get("message")
         if code == "CAPACITY_REACHED":
             return ServerFull(Fault("connection", f"{self._url} has no room: {message}"))
-        if code == "VALIDATION_ERROR" and kind == "step":
-            return _InvalidAction(first_mistake(error.get("errors"), message))
-        return KnownFault(Fault("code", f"{self._url} failed to {kind}: {message} ({code})"))
+        if code == "VALIDATION_ERROR":
+            mistake = first_mistake(error.get("errors"), message)
+            if kind == "step" and await self._is_actors_mistake(sent, error):
+                return _InvalidAction(mistake)
+            if error.get("errors") and "reason" not in error:
+                message = f"one of its own models, such as its observation, is invalid: {mistake}"
+        text = f"{self._url} failed to {kind}: {message} ({code})"
+        return KnownFault(Fault("code", without_logins(text)))
+
+    async def _is_actors_mistake(self, action: dict[str, Any], error: dict[str, Any]) -> bool:
+        # Only trialyard's server gives a reason, and it keeps this code for what it was sent.
+        if "reason" in error or not error.get("errors"):
+            return True
+        if self._action_schema is None:
+            self._action_schema = await asyncio.to_thread(self._fetch_action_schema)
+        return is_about_action(error["errors"], to_json(action), self._action_schema)
 
     def _unreached(self, error: Exception) -> _ServerLost:
         if problem := tls_problem(without_logins(self._url), str(error)):
