@@ -6,14 +6,16 @@ It exits with status 1 unless every promise under "Soak" in docs/reliability.md 
 import argparse
 import asyncio
 import gc
+import json
 import os
 import random
+import shutil
 import signal
 import socket
 import sys
 import tempfile
 from collections import Counter
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from time import monotonic
 
@@ -80,8 +82,10 @@ class Service:
 
 
 class Soak:
-    def __init__(self, yard: trialyard.Orchestrator, trials: int, seed: int) -> None:
-        self.yard = yard
+    def __init__(self, store: Path, trials: int, seed: int) -> None:
+        self.store = store
+        self.yard = trialyard.Orchestrator(DUEL, store=store)
+        self.copies = 0
         self.steady, self.environment = Service("player"), Service("duel")
         self.batched, self.cogment = Service("player"), Service("player", "--protocol=cogment")
         self.outcomes: list[str | None] = [None] * trials
@@ -133,6 +137,7 @@ class Soak:
         began, room = monotonic(), asyncio.Semaphore(WAVES_AT_ONCE)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._inject_faults(seconds))
+            tasks.create_task(self._copy_store(after=seconds / 2))
             for count, number in enumerate(waves, 1):
                 await asyncio.sleep(began + seconds * count / len(waves) - monotonic())
                 await room.acquire()
@@ -151,6 +156,31 @@ class Soak:
             await asyncio.sleep(calm)
             self.faults[fault] += 1
             await victim.suffer(fault)
+
+    async def _copy_store(self, after: float) -> None:
+        """Copy the store's files in this process, then the store itself in another."""
+        await asyncio.sleep(after)
+        reported = self.outcomes.copy()
+        with tempfile.TemporaryDirectory() as folder:
+            with suppress(shutil.Error):  # a file may go while it is being copied
+                await asyncio.to_thread(shutil.copytree, self.store.parent, Path(folder, "files"))
+            copy = Path(folder, "copy.db")
+            await self._trials("copy", str(copy), f"--store={self.store}")
+            if await asyncio.to_thread(missing_from, copy, reported):
+                self.problems.append("A copy lacks trials that had been reported.")
+        listed = await self._trials("list", "--outcome=interrupted", f"--store={self.store}")
+        if listed["trials"]:
+            self.problems.append("Another process took live trials for interrupted.")
+        self.copies += 1
+
+    async def _trials(self, *arguments: str) -> dict:
+        process = await asyncio.create_subprocess_exec(
+            *TRIALYARD, "trials", *arguments, "--json", stdout=asyncio.subprocess.PIPE
+        )
+        answer, _ = await process.communicate()
+        if process.returncode:
+            raise SystemExit(f"`trials {arguments[0]}` gave the exit status {process.returncode}.")
+        return json.loads(answer)
 
     async def measure(self) -> dict[tuple[str, str], float]:
         await asyncio.sleep(0.3)  # for streams to close
@@ -174,6 +204,13 @@ class Soak:
                 self.problems.append(f"Trial {each.seed} is stored with {each.returns}.")
 
 
+def missing_from(path: Path, outcomes: list[str | None]) -> int:
+    """Count the reported trials that a store lacks, or has with another outcome."""
+    with Store(path) as store:
+        found = sum(outcomes[each.seed] == each.outcome for each in store.trials())
+    return len(outcomes) - outcomes.count(None) - found
+
+
 def length_of(seed: int) -> int:
     """In ticks. It is also the return."""
     return 45 if seed % WAVE == 0 else 6
@@ -183,7 +220,7 @@ async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path)
     samples, count = [], -(-trials // WAVE)
     trials = count * WAVE
     async with AsyncExitStack() as stack:
-        test = Soak(trialyard.Orchestrator(DUEL, store=store), trials, seed)
+        test = Soak(store, trials, seed)
         for service in (test.steady, test.environment, test.batched, test.cogment):
             await service.start()
             stack.push_async_callback(service.close)
@@ -201,6 +238,7 @@ async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path)
     print(f"\n{trials:,} trials, {test.ticks:,} ticks in {elapsed:.0f} s, with seed {seed}")
     print("Faults:  ", ", ".join(f"{n} {fault}" for fault, n in sorted(test.faults.items())))
     print("Outcomes:", ", ".join(f"{n:,} {name}" for name, n in Counter(test.outcomes).items()))
+    print(f"Copies of the live store: {test.copies}")
     print(f"Longest trial: {test.longest:.1f} s. Store: {store.stat().st_size / 2**20:.0f} MB\n")
     print(f"{'':22}{'After warm-up':>14}{'At the end':>12}")
     for (who, unit), warm in samples[max(rounds // 5 - 1, 0)].items():

@@ -190,10 +190,11 @@ class Runner:
         """
         if launch or schedule.spec.options.debug:
             schedule = replace(schedule, spec=replace(schedule.spec, parallel=1))
-        run = Run(schedule, self._executor(launch), self.settings.limits)
+        recorder = self._engine.recorder if self._engine else None
+        run = Run(schedule, self._executor(launch), self.settings.limits, recorder)
         self._runs.add(run)
-        if schedule.details and self._engine and self._engine.recorder:
-            await self._engine.recorder.note_run(schedule.id, schedule.spec.kind, schedule.details)
+        if schedule.details and recorder:
+            await recorder.note_run(schedule.id, schedule.spec.kind, schedule.details)
         return run
 
     async def stop_runs(self, reason: str) -> None:

@@ -15,6 +15,7 @@ from trialyard._engine.stopping import STOP_GRACE_SECONDS, drain_trials, stop_tr
 from trialyard._run.executors import Executor
 from trialyard._run.resuming import busy_seconds, lost_connection
 from trialyard._run.schedules import Job, Results, Schedule
+from trialyard._store.recorder import Recorder
 from trialyard._store.results import TrialResult
 
 _ABANDONED = "The run was abandoned."
@@ -23,7 +24,9 @@ _ABANDONED = "The run was abandoned."
 class Run:
     """A run under way. It plays as its results are read, and retries lost connections."""
 
-    def __init__(self, schedule: Schedule, executor: Executor, limits: Limits) -> None:
+    def __init__(
+        self, schedule: Schedule, executor: Executor, limits: Limits, recorder: Recorder | None
+    ) -> None:
         parallel = schedule.spec.parallel
         if parallel is None:
             parallel = min(executor.parallel, limits.trials.value)
@@ -35,6 +38,7 @@ class Run:
         self.retried = 0
         """How many attempts failed and were made again."""
         self._executor = executor
+        self._recorder = recorder
         self._jobs = schedule.jobs()
         self._running: dict[int, TrialHandle] = {}
         self._retries: dict[int, int] = {}
@@ -68,6 +72,8 @@ class Run:
                 job = await self._ended.get()
                 result = self._running.pop(job.key).ended.result()
                 if not await self._retry(job, result):
+                    if self._recorder:  # the store may have gone while the result waited
+                        await self._recorder.check_store()
                     yield job.key, result
             if self._refusal:
                 raise PeerError(str(self._refusal))

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.locations import DEFAULT_STORE
+from trialyard._store.connection import BUSY_SECONDS, StoreConnection
+from trialyard._store.file_locks import LocksUnsupported
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"TYRD")
-BUSY_SECONDS = 600.0
-"""How long a write waits for another process's."""
 
 _SCHEMA = """
 CREATE TABLE proto_files (
@@ -58,7 +58,7 @@ CREATE TABLE played (
 """
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
+def open_for_writing(path: Path) -> StoreConnection:
     """Connect to a store, and create it if there is no such file or only an empty one."""
     try:
         if not path.parent.is_dir():
@@ -74,14 +74,14 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     with explained(path):
         connection = _connect(path, "mode=rwc")
         try:
-            _set_up(connection)
+            _set_up(connection, path)
         except BaseException:
             connection.close()
             raise
     return connection
 
 
-def open_for_reading(path: Path) -> sqlite3.Connection:
+def open_for_reading(path: Path) -> StoreConnection:
     if not path.exists():
         raise UsageError(
             f"There is no store at {path}. Run a trial first, or name one with --store."
@@ -92,21 +92,10 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
         return _readable(path, "mode=rw")
 
 
-def open_in_memory() -> sqlite3.Connection:
-    connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+def open_in_memory() -> StoreConnection:
+    connection = StoreConnection(":memory:", isolation_level=None, check_same_thread=False)
     connection.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; {_SCHEMA}")
     return connection
-
-
-@contextmanager
-def transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    connection.execute("BEGIN IMMEDIATE")
-    try:
-        yield
-        connection.execute("COMMIT")
-    finally:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK")
 
 
 @contextmanager
@@ -114,6 +103,11 @@ def explained(path: Path) -> Iterator[None]:
     """Turn SQLite's errors in this block into a `StoreError` with advice."""
     try:
         yield
+    except LocksUnsupported:
+        raise StoreError(
+            f"The store {path} needs open file description locks, which this system or disk lacks. "
+            "Choose a --store on a local disk under Linux or macOS, or pass --no-record."
+        ) from None
     except (sqlite3.DatabaseError, OSError) as error:
         name = getattr(error, "sqlite_errorname", "SQLITE_IOERR")
         if isinstance(error, sqlite3.ProgrammingError):
@@ -143,7 +137,7 @@ def _check(path: Path) -> bool:
     mode = "mode=ro" if _has_log(path) else "mode=rw"
     with explained(path):
         try:
-            with closing(_readable(path, mode)) as connection:
+            with closing(_readable(path, mode)) as connection, connection.reading():
                 application, version, tables = _identity(connection)
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname == "SQLITE_NOTADB":
@@ -158,14 +152,14 @@ def _check(path: Path) -> bool:
             f"{path} is in format {version}, from a newer trialyard; this one reads up to "
             f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
         )
-    with explained(path), closing(_readable(path, mode)) as connection:
+    with explained(path), closing(_readable(path, mode)) as connection, connection.reading():
         # A full check would read the whole file. This finds gross damage before anything is added.
         for table in re.findall(r"CREATE TABLE (\w+)", _SCHEMA):
             connection.execute(f"SELECT * FROM {table} LIMIT 1").fetchall()
     return True
 
 
-def _identity(connection: sqlite3.Connection) -> tuple[int, int, int]:
+def _identity(connection: StoreConnection) -> tuple[int, int, int]:
     row: tuple[int, int, int] = connection.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
@@ -173,12 +167,13 @@ def _identity(connection: sqlite3.Connection) -> tuple[int, int, int]:
     return row
 
 
-def _readable(path: Path, mode: str) -> sqlite3.Connection:
+def _readable(path: Path, mode: str) -> StoreConnection:
     """Connect for reading, without WAL's index if the disk is full or read-only."""
     connection = _connect(path, mode)
     try:
+        connection.guard(path)
         _identity(connection)
-    except sqlite3.Error as error:
+    except BaseException as error:
         connection.close()
         if not isinstance(error, sqlite3.OperationalError):
             raise
@@ -187,22 +182,25 @@ def _readable(path: Path, mode: str) -> sqlite3.Connection:
     return connection
 
 
-def _set_up(connection: sqlite3.Connection) -> None:
+def _set_up(connection: StoreConnection, path: Path) -> None:
+    connection.guard(path)
     if _identity(connection)[0] != APPLICATION_ID:
         connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         _use_wal(connection)
-        with transaction(connection):
+        connection.guard(path)
+        with connection.transaction():
             if not _identity(connection)[2]:  # or else another process got there first
                 for statement in _SCHEMA.split(";"):
                     connection.execute(statement)
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     _use_wal(connection)
+    connection.guard(path)
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
 
 
-def _use_wal(connection: sqlite3.Connection) -> None:
+def _use_wal(connection: StoreConnection) -> None:
     # This one statement does not wait for a lock, which two processes that start at once need.
     for attempts_left in reversed(range(500)):
         try:
@@ -214,9 +212,9 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.02)
 
 
-def _connect(path: Path, mode: str) -> sqlite3.Connection:
+def _connect(path: Path, mode: str) -> StoreConnection:
     uri = f"{path.absolute().as_uri()}?{mode}"
-    return sqlite3.connect(
+    return StoreConnection(
         uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
 

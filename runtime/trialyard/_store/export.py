@@ -2,16 +2,15 @@
 
 import json
 import os
-import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from trialyard._base.errors import StoreError, UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._base.extras import require
 from trialyard._store.chat import conversations
+from trialyard._store.drafts import drafted
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.transitions import Transition, transitions
@@ -42,7 +41,7 @@ def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
         require("data", "pyarrow", "numpy")
     rows = export_rows(store, format == "chat", choice, as_json=not as_parquet)
     target = _checked_target(out, store.path)
-    with _replacing(target) as file:
+    with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         if not as_parquet:
             return sum(bool(file.write(f"{json.dumps(row)}\n".encode())) for row in rows)
         from trialyard._store.parquet import write_parquet
@@ -84,24 +83,3 @@ def _checked_target(out: Path, store: Path) -> Path:
     if os.path.exists(out) and not out.is_file():
         raise UsageError(f"{out} is not an ordinary file. Name one, such as rows.jsonl.")
     return target
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[IO[bytes]]:
-    """Write a file atomically: the target is either whole or as it was."""
-    draft = target.with_name(f".trialyard-{secrets.token_hex(4)}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise UsageError(f"Cannot write {target}: {error.strerror}. Name another file.") from None
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(target)
-    except OSError as error:
-        problem = error.strerror or error
-        raise StoreError(f"Cannot write {target}: {problem}. Is the disk full?") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -21,7 +21,8 @@ from trialyard._core.ticks import Tick
 from trialyard._sessions.weights import check_name, counting_number
 from trialyard._spaces.values import decode_value
 from trialyard._store.chunks import decode_chunk
-from trialyard._store.database import explained, open_for_reading, transaction
+from trialyard._store.copying import write_copy
+from trialyard._store.database import explained, open_for_reading
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
@@ -129,15 +130,8 @@ class Store:
         which together describe one seat. `sort` is "started", "seed", "ticks", "scenario",
         "outcome" or "return", with a "-" before it for the greatest first.
         """
-        chosen = Filter.of(filters)
-        if min(limit or 0, offset) < 0:
-            raise UsageError("limit and offset cannot be negative.")
-        query = (
-            f"SELECT *, {INTERRUPTED_SQL} AS interrupted FROM trials WHERE {chosen.where()}"
-            f" ORDER BY {order_by(sort, chosen)} LIMIT :limit OFFSET :offset"
-        )
-        page = {"limit": -1 if limit is None else min(limit, 2**62), "offset": min(offset, 2**62)}
-        return map(self._record, self._rows(query, self._values(chosen) | page))
+        columns = f"*, {INTERRUPTED_SQL} AS interrupted"
+        return map(self._record, self._select(columns, Filter.of(filters), sort, limit, offset))
 
     def count(self, **filters: Any) -> int:
         chosen = Filter.of(filters)
@@ -181,7 +175,7 @@ class Store:
         )
         connection = self._connection
         with explained(self.path):
-            with transaction(connection):
+            with connection.transaction():
                 settle_interrupted(connection, self.path)
             keys = [
                 row[0]
@@ -189,17 +183,40 @@ class Store:
             ]
             for start in range(0, len(keys), _PRUNED_AT_ONCE):
                 some = [json.dumps(keys[start : start + _PRUNED_AT_ONCE])]
-                with transaction(connection):
+                with connection.transaction():
                     for table in ("played", "chunks", "seats", "trials"):
                         key = "key" if table == "trials" else "trial"
                         connection.execute(
                             f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))",
                             some,
                         )
-            connection.executescript(
-                "DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM trials);"
-                " PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)"
-            )
+            with connection.writing():
+                connection.executescript(
+                    "DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM trials);"
+                    " PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)"
+                )
+        return len(keys)
+
+    def copy(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        sort: str = "started",
+        limit: int | None = None,
+        offset: int = 0,
+        **filters: Any,
+    ) -> int:
+        """Write a snapshot of the store to the new file `out`. Returns how many trials it has.
+
+        The keywords choose trials as in `trials`. One under way is interrupted in the copy.
+        """
+        chosen = Filter.of(filters)
+        whole = chosen == Filter() and limit is None and not offset
+        # A connection of its own: an unfinished iterator keeps this one at an earlier moment.
+        with Store(self.path) as source, explained(self.path), source._connection.reading():
+            source._connection.execute("BEGIN")
+            keys = [row[0] for row in source._select("key", chosen, sort, limit, offset)]
+            write_copy(source._connection, self.path, Path(out), keys, whole=whole)
         return len(keys)
 
     def fetch(self, name: str, version: int | None = None) -> Any:
@@ -209,8 +226,20 @@ class Store:
         wanted = table.latest(name).version if version is None else version
         return decode_value(table.data(name, counting_number(wanted, "A version")))
 
+    def _select(
+        self, columns: str, chosen: Filter, sort: str, limit: int | None, offset: int
+    ) -> Iterator[sqlite3.Row]:
+        if min(limit or 0, offset) < 0:
+            raise UsageError("limit and offset cannot be negative.")
+        query = (
+            f"SELECT {columns} FROM trials WHERE {chosen.where()}"
+            f" ORDER BY {order_by(sort, chosen)} LIMIT :limit OFFSET :offset"
+        )
+        page = {"limit": -1 if limit is None else min(limit, 2**62), "offset": min(offset, 2**62)}
+        return self._rows(query, self._values(chosen) | page)
+
     def _values(self, chosen: Filter) -> dict[str, Any]:
-        with explained(self.path):
+        with explained(self.path), self._connection.reading():
             return chosen.values() | {"dead": json.dumps(dead_writers(self._connection, self.path))}
 
     def _record(self, row: sqlite3.Row) -> TrialRecord:
@@ -267,7 +296,7 @@ class Store:
         return list(self._rows(query, values))
 
     def _rows(self, query: str, values: Any) -> Iterator[sqlite3.Row]:
-        with explained(self.path):
+        with explained(self.path), self._connection.reading():
             try:
                 cursor = self._connection.execute(query, values)
             except UnicodeEncodeError as error:

@@ -17,7 +17,7 @@ from trialyard._core.ticks import Tick
 from trialyard._spaces.space import ANYTHING
 from trialyard._store.chunks import encode_chunk
 from trialyard._store.results import TrialResult
-from trialyard._store.writer import TrialHeader, Update
+from trialyard._store.writer import TrialHeader, Update, Writer
 
 FLUSH_SECONDS = 0.25
 FLUSH_BYTES = 4 * 2**20
@@ -228,6 +228,12 @@ class Recorder:
 
     async def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
         await self._thread.run(self._destination.note_run, run, kind, details)
+
+    async def check_store(self) -> None:
+        """Raise `StoreError` if the store has been renamed, replaced or deleted."""
+        writer = self._destination
+        if isinstance(writer, Writer) and not self._closing and writer.may_have_moved():
+            await self._thread.run(writer.check)
 
     async def close(self) -> None:
         self._closing = True

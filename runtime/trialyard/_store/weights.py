@@ -1,7 +1,6 @@
 """The weight store: versions that an orchestrator has published, in its store or in memory."""
 
 import asyncio
-import sqlite3
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -23,12 +22,12 @@ from trialyard._sessions.weights import (
     not_kept,
     unknown_name,
 )
+from trialyard._store.connection import StoreConnection
 from trialyard._store.database import (
     explained,
     open_for_reading,
     open_for_writing,
     open_in_memory,
-    transaction,
 )
 
 T = TypeVar("T")
@@ -40,12 +39,12 @@ POLL_SECONDS = 0.25
 class WeightTable:
     """The SQL table of published weights, `models`. Its methods block."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+    def __init__(self, connection: StoreConnection, path: Path) -> None:
         self.connection = connection
         self._path = path
 
     def add(self, name: str, data: bytes) -> int:
-        with explained(self._path), transaction(self.connection):
+        with explained(self._path), self.connection.transaction():
             query = "SELECT coalesce(max(version), 0) + 1 FROM models WHERE name = ?"
             version: int = self._rows(query, name)[0][0]
             self._rows("INSERT INTO models VALUES (?, ?, ?, ?)", name, version, time.time(), data)
@@ -56,6 +55,7 @@ class WeightTable:
             "SELECT (SELECT max(version) FROM models WHERE name = ?),"
             " (SELECT min(version) FROM models WHERE name = ?)",
             *(name, name),
+            wait=False,  # the event loop asks this
         )[0]
         if version is None:
             names = self._rows("SELECT DISTINCT name FROM models")
@@ -71,7 +71,7 @@ class WeightTable:
     def prune(self, name: str, keep: int) -> int:
         """Delete old versions, and count them. The latest stays, so no number is used twice."""
         last = max(self.latest(name).version - keep, 0)
-        with explained(self._path):
+        with explained(self._path), self.connection.writing():
             query = "DELETE FROM models WHERE name = ? AND version <= ?"
             deleted = self.connection.execute(query, (name, last)).rowcount
             self.connection.executescript("PRAGMA incremental_vacuum")
@@ -82,8 +82,8 @@ class WeightTable:
         keys = "name", "version", "published", "bytes"
         return [dict(zip(keys, row, strict=True)) for row in self._rows(query)]
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with explained(self._path):
+    def _rows(self, query: str, *values: object, wait: bool = True) -> list[Any]:
+        with explained(self._path), self.connection.reading(wait=wait):
             return self.connection.execute(query, values).fetchall()
 
 

@@ -17,7 +17,7 @@ from trialyard._base.redaction import redact
 from trialyard._base.version import __version__
 from trialyard._core.spec import TrialSpec
 from trialyard._store import writer_locks
-from trialyard._store.database import explained, open_for_writing, transaction
+from trialyard._store.database import explained, open_for_writing
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.setups import Origin, Provenance, digest, spec_to_json, with_imports
 
@@ -85,7 +85,7 @@ class Writer:
             try:
                 for update in updates:
                     update.header.provenance.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
-                with transaction(self._connection):
+                with self._connection.transaction():
                     self._write(updates)
             except BaseException:
                 self._known_types.clear()
@@ -94,12 +94,21 @@ class Writer:
 
     def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
         """Store what a later `--resume` needs. Noting a run again replaces its details."""
-        with explained(self.path):
+        with explained(self.path), self._connection.writing():
             self._connection.execute(
                 "INSERT INTO runs VALUES (?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET details = excluded.details",
                 (run, kind, time.time(), json.dumps(details)),
             )
+
+    def may_have_moved(self) -> bool:
+        """Whether `check` is worth calling. This does not block, and any thread may ask."""
+        return self._connection.may_have_moved()
+
+    def check(self) -> None:
+        """Raise `StoreError` if the store has been renamed, replaced or deleted."""
+        with explained(self.path), self._connection.writing():
+            pass
 
     def close(self) -> None:
         self._connection.close()
@@ -176,9 +185,9 @@ class Writer:
 
     def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
         # Not executemany: it gives up the GIL for every row, and a busy loop is slow to return it.
-        done = 0
+        done, limit = 0, self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
         for count in _ROWS_PER_STATEMENT:
-            while len(rows) - done >= count:
+            while len(rows) - done >= count and (count == 1 or count * len(rows[0]) <= limit):
                 marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * count)
                 values = [*chain.from_iterable(rows[done : done + count])]
                 self._connection.execute(statement.format(marks), values)

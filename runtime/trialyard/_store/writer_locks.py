@@ -1,14 +1,18 @@
 """Lock files that show whether the process that began a trial is still writing.
 
 Each writer keeps a lock on a small file beside the store, which the system drops however the
-process ends. The file is a SQLite database only because that locks alike on every system.
+process ends. Others test the lock by opening the file as a SQLite database, which works alike on
+every system.
 """
 
 import glob
 import sqlite3
+import sys
 import uuid
 from contextlib import closing, suppress
 from pathlib import Path
+
+from trialyard._store.file_locks import WHOLE_FILE, LockableFile
 
 _NAME_LENGTH = 12
 
@@ -19,13 +23,19 @@ class WriterLock:
     def __init__(self, store: Path) -> None:
         self.name = uuid.uuid4().hex[:_NAME_LENGTH]
         self._path = _lock_file(store, self.name)
-        self._lock = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-        self._lock.execute("PRAGMA journal_mode = OFF")
-        self._lock.execute("BEGIN EXCLUSIVE")
+        if sys.platform == "win32":
+            self._lock = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+            self._lock.execute("PRAGMA journal_mode = OFF")
+            self._lock.execute("BEGIN EXCLUSIVE")
+        else:
+            self._path.touch()
+            self._lock = LockableFile(self._path)
+            self._lock.lock(WHOLE_FILE, exclusive=True)  # nobody knows of the file yet
 
     def close(self) -> None:
         self._lock.close()
-        self._path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._path.unlink()
 
 
 def is_writing(store: Path, writer: str) -> bool:

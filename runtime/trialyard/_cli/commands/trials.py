@@ -1,4 +1,4 @@
-"""`trialyard trials`: lists, shows, watches, stops and deletes trials."""
+"""`trialyard trials`: lists, shows, watches, stops, copies and deletes trials."""
 
 import re
 import sys
@@ -99,6 +99,27 @@ def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> Non
         with Store(store_path(store)) as records:
             record = records.trial(trial)
             show(trial_document(record), (tick.to_json() for tick in record.history()))
+
+
+@command.command("copy")
+@click.argument("out", type=click.Path(path_type=Path))
+@filter_options
+@paging_options
+@store_option
+@json_option
+def _copy(out: Path, store: Path | None, as_json: bool, **choice: Any) -> None:
+    """Copy the store to the new file OUT. It is safe while trials are being recorded.
+
+    The copy has the trials that `trials list --json` gives, their runs, and all weights. A trial
+    under way is interrupted in the copy, and goes on in the store.
+    """
+    choice = {"sort": "-started"} | given(choice)
+    with Store(store_path(store)) as records:
+        copied = records.copy(out, **choice)
+    if as_json:
+        output.say_json({"path": str(out), "copied": copied})
+    else:
+        output.say(f"Copied {output.counted(copied, 'trial')} to {out}.")
 
 
 @command.command("prune")

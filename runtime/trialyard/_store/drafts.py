@@ -1,0 +1,49 @@
+"""Atomic writes: a file is written under a temporary name, and gets its own once it is whole."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from trialyard._base.errors import StoreError, UsageError
+
+
+@contextmanager
+def drafted(target: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield an empty file beside the target, which becomes the target if the block succeeds."""
+    draft = target.with_name(f".trialyard-{secrets.token_hex(4)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise UsageError(f"Cannot write {target}: {error.strerror}. Name another file.") from None
+    try:
+        yield draft
+        if overwrite:
+            draft.replace(target)
+        else:
+            _add_name(draft, target)
+    except FileExistsError:
+        raise already_exists(target) from None
+    except OSError as error:
+        raise cannot_write(target, error.strerror or error) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def already_exists(path: Path) -> UsageError:
+    return UsageError(f"{path} exists already, and was left as it is. Name another file.")
+
+
+def cannot_write(target: Path, problem: object) -> StoreError:
+    return StoreError(f"Cannot write {target}: {problem}. Is the disk full?")
+
+
+def _add_name(draft: Path, target: Path) -> None:
+    try:
+        os.link(draft, target)
+    except OSError:  # some disks, such as exFAT, have no hard links
+        target.touch(exist_ok=False)
+        draft.replace(target)
