@@ -293,19 +293,23 @@ class Store:
         return self._setups[digest]
 
     def _all(self, query: str, values: Any) -> list[sqlite3.Row]:
-        return list(self._rows(query, values))
+        with explained(self.path), self._connection.reading():
+            return self._execute(query, values).fetchall()
 
     def _rows(self, query: str, values: Any) -> Iterator[sqlite3.Row]:
         with explained(self.path), self._connection.reading():
-            try:
-                cursor = self._connection.execute(query, values)
-            except UnicodeEncodeError as error:
-                raise UsageError(f"{error.object!a} is not valid text.") from None
+            cursor = self._execute(query, values)
             self._cursors.add(cursor)
             while row := cursor.fetchone():
                 if self._cancelled():
                     raise StoreError(f"A read of the store {self.path} was cancelled.")
                 yield row
+
+    def _execute(self, query: str, values: Any) -> sqlite3.Cursor:
+        try:
+            return self._connection.execute(query, values)
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{error.object!a} is not valid text.") from None
 
 
 _PLAYED = (
@@ -347,37 +351,43 @@ def detached(store: Store, record: TrialRecord) -> TrialRecord:
     query = "SELECT first_tick, data FROM chunks WHERE trial = ?"
     # A live trial's last chunk is replaced at each flush. All the others are final.
     last = store._all(f"{query} ORDER BY first_tick DESC LIMIT 1", [key])
-    lost = f"Trial {record.id} was deleted or restarted while it was read from {path}."
-    if not _key(store, record):
-        raise StoreError(lost)
 
-    def page_after(previous: list[sqlite3.Row], condition: str) -> list[sqlite3.Row]:
-        with Store(path) as again:
-            again._cancelled = store._cancelled
-            start = previous[0][0] if previous else -1
-            rows = again._rows(
-                f"{query} AND first_tick > ? AND first_tick < ?{condition} ORDER BY first_tick",
-                [key, start, last[0][0]],
+    def read_page(
+        source: Store, condition: str, previous: list[sqlite3.Row]
+    ) -> tuple[list[sqlite3.Row], bool]:
+        """Return the chunks that follow `previous`, and whether more may follow those."""
+        start, stop = (rows[0][0] if rows else -1 for rows in (previous, last))
+        rows = source._rows(
+            f"{query} AND first_tick > ? AND first_tick < ?{condition} ORDER BY first_tick",
+            [key, start, stop],
+        )
+        page, size = [], 0
+        while size < _PAGE_BYTES and (row := next(rows, None)):
+            page.append(row)
+            size += len(row[1])
+        unchanged = source._all(f"{query} AND first_tick = ?", [key, start]) == previous
+        if not (unchanged and key and _key(source, record) == key):
+            raise StoreError(
+                f"Trial {record.id} was deleted or restarted while it was read from {path}."
             )
-            page, size = [], 0
-            while size < _PAGE_BYTES and (row := next(rows, None)):
-                page.append(row)
-                size += len(row[1])
-            unchanged = again._all(f"{query} AND first_tick = ?", [key, start]) == previous
-            if not unchanged or _key(again, record) != key:
-                raise StoreError(lost)
-        return page
+        return page, size >= _PAGE_BYTES
 
-    def ticks(condition: str = "") -> Iterator[Tick]:
-        page: list[sqlite3.Row] = []
-        while last and (page := page_after(page[-1:], condition)):
+    def ticks(condition: str, page: list[sqlite3.Row], more: bool) -> Iterator[Tick]:
+        while more:
             for row in page:
                 yield from _decoded(path, row[1], actors)
-        for row in last:
+            with Store(path) as reopened:
+                reopened._cancelled = store._cancelled
+                page, more = read_page(reopened, condition, page[-1:])
+        for row in (*page, *last):
             yield from _decoded(path, row[1], actors)
 
-    late = partial(ticks, " AND has_late_rewards")
-    return replace(record, _history=partial(History, *setup_of(record), ticks, late))
+    # The first pages are read here, so that a short trial needs no further connection.
+    every, late = (
+        partial(ticks, condition, *read_page(store, condition, []))
+        for condition in ("", " AND has_late_rewards")
+    )
+    return replace(record, _history=partial(History, *setup_of(record), every, late))
 
 
 def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
 
 from trialyard._base.errors import UsageError
 from trialyard._engine import steering
@@ -16,7 +17,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.steering import LocalTrial
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
-from trialyard._store.reader import TrialRecord
+from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.streaming import in_batches
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
@@ -55,16 +56,17 @@ def trial_routes(api: ApiContext) -> APIRouter:
     @api.route
     async def show_trial(id: str, history: bool = True) -> Any:
         """As `trialyard trials show --json`, with the present pace and the open seats."""
-        trial_id = await repository.resolve(id)
-        head = await repository.read(trial_id, lambda reader: document(reader.record))
+        trial_id, cancelled = await repository.resolve(id), threading.Event()
+        if history:
+            record = await repository.snapshot(trial_id, cancelled)
+        else:
+            record = await repository.read(trial_id, lambda reader: reader.record)
         trial = repository.local(trial_id)
-        live = {"tick_interval": head["parameters"]["tick_interval"], **_progress(trial)}
+        live = {"tick_interval": setup_of(record)[0].tick_interval, **_progress(trial)}
         live["seats"] = api.links(trial)
         if not history:
-            return head | live
-        cancelled = threading.Event()
-        parts = _download(await repository.snapshot(trial_id, cancelled), live, cancelled)
-        return StreamingResponse(parts, media_type="application/json")
+            return await run_in_threadpool(document, record) | live
+        return StreamingResponse(_download(record, live, cancelled), media_type="application/json")
 
     @router.get("/{id}/ticks", **INTERNAL_ROUTE)
     @api.route
