@@ -1,12 +1,15 @@
 """Whose fault a validation error from the stock OpenEnv server is."""
 
+import socket
+import threading
+
 import pytest
+import uvicorn
 from openenv.core.env_server.http_server import create_fastapi_app
 from openenv.core.env_server.interfaces import Environment
 from openenv.core.env_server.types import Action, Observation, State
 from pydantic import BaseModel, Field, field_validator
 from pydantic_core import PydanticCustomError
-from test_openenv import run, served
 
 import trialyard
 from trialyard.adapters import as_gymnasium
@@ -58,16 +61,26 @@ class Auction(Environment):
 
 @pytest.fixture
 def auction():
-    with served(create_fastapi_app(Auction, Bid, Pot)) as (adapter, _):
-        yield adapter
+    app = create_fastapi_app(Auction, Bid, Pot)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield f"openenv:http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        thread.join()
+
+
+def run(adapter, action=None, **options):
+    actors = {"agent": trialyard.policy(lambda observation: action)}
+    return trialyard.run(adapter, actors=actors, record=False, **options)
 
 
 @pytest.mark.parametrize(
     "action", [{"bug": "type"}, {"bug": "extra"}, {"bug": "nested"}, {"amount": 7}, {}]
 )
 def test_a_bad_observation_is_the_servers_fault(auction, action):
-    actors = {"agent": trialyard.policy(lambda observation: action)}
-    [result] = trialyard.run(auction, actors=actors, record=False)
+    [result] = run(auction, action)
     assert "failed to step: one of its own models" in result.error.message
     assert "agent" not in result.error.message
 
