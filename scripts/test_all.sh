@@ -16,7 +16,7 @@ EXTRAS_TEST_TOOLS=(hatchling playwright pymunk trustme)
 
 # OpenEnv requires newer versions than our lower bounds, so oldest-extras runs without it.
 NEED_OPENENV=(
-    --ignore=tests/web/test_openenv.py
+    --ignore=tests/{web/test_openenv,hosted/test_openenv_blame}.py
     --deselect=tests/hosted/test_openenv.py::test_{a_class,tools,overridden_async_methods}
     --deselect=tests/hosted/test_openenv.py::test_{a_stock_server,a_dropped_connection}
     --deselect=tests/wrappers/test_spaces.py::test_values_with_only_a_schema_can_be_sampled

@@ -230,6 +230,17 @@ async def test_a_cancelled_or_stalled_show_holds_nothing(trial, channel, store, 
         assert (ticks, await call.read()) == (list(range(TICKS + 1)), grpc.aio.EOF)
 
 
+async def test_a_cancellation_during_a_write_logs_no_error(store, channel):
+    (short,) = await asyncio.to_thread(trialyard.run, **GAME, max_ticks=20, store=store)
+    show = method(channel, "trialyard.v1.Control", "Show")
+    for number in range(40):
+        call = show(control_pb2.ShowRequest(trial=short.id, history=True))
+        for _ in range(1 + number % 4):
+            await call.read()
+        call.cancel()
+    await until(lambda: not reader_threads())
+
+
 @pytest.mark.parametrize(
     ("service", "name", "message"),
     [

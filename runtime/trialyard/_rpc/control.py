@@ -13,7 +13,7 @@ from trialyard._base.errors import Draining, NoRoom, TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
 from trialyard._engine.engine import Engine
 from trialyard._engine.steering import Backlogged, LocalTrial
-from trialyard._links.grpc.rpc import CallContext, refuse
+from trialyard._links.grpc.rpc import CallContext, refuse, write_reply
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.lifecycle import STOPPED_BY_CONTROLLER, Lifecycle
 from trialyard._rpc.records import recorded_json
@@ -93,7 +93,7 @@ class Control:
             self._engine, present, lambda s: not named or s.result.id in named
         ) as changes:
             async for snapshot in changes:
-                await context.write(entry_message(snapshot.result))
+                await write_reply(context, entry_message(snapshot.result))
                 if named and snapshot.state is TrialState.ENDED:
                     named.pop(snapshot.result.id, None)
                     if not named:
@@ -113,7 +113,7 @@ class Control:
     async def _show(self, message: wire.ShowRequest, context: CallContext) -> None:
         async with aclosing(recorded_json(self._engine, message.trial, message.history)) as texts:
             async for text in texts:
-                await context.write(wire.Document(json=text))
+                await write_reply(context, wire.Document(json=text))
 
     def _steering(self, work: Callable[[LocalTrial, Any], Awaitable[Any]]) -> _Handler:
         async def handle(message: Any, _: CallContext) -> wire.Document:

@@ -13,7 +13,7 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import spec_of, through_hooks
-from trialyard._links.grpc.rpc import CallContext, metadata_values, refuse
+from trialyard._links.grpc.rpc import CallContext, metadata_values, refuse, write_reply
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.watchers import watching
 from trialyard._run.options import TrialOptions
@@ -151,7 +151,7 @@ class Lifecycle:
                         entry = wire.TrialListEntry(
                             trial_id=snapshot.result.id, state=snapshot.state.name
                         )
-                    await context.write(entry)
+                    await write_reply(context, entry)
             except TrialyardError as error:
                 await refuse(context, grpc.StatusCode.UNKNOWN, error)
 

@@ -3,6 +3,7 @@
 Generated `_pb2_grpc` modules would tie the package to one version of gRPC.
 """
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from operator import methodcaller
 from typing import Any, NoReturn
@@ -87,6 +88,16 @@ def trial_metadata(*trial_ids: str, user_id: str | None = None) -> list[tuple[st
     if user_id is not None:
         pairs.append(("user-id", user_id))
     return [(key, quote(value, safe=_PRINTABLE)) for key, value in pairs]
+
+
+async def write_reply(context: CallContext, message: object) -> None:
+    """Write one reply of a stream, without logging an error if the caller has just left."""
+    try:
+        await context.write(message)
+    except grpc.aio.InternalError:
+        # The write can fail just before gRPC cancels the handler, which ends this wait quietly.
+        await asyncio.sleep(1)
+        raise
 
 
 async def refuse(context: CallContext, code: grpc.StatusCode, reason: object) -> NoReturn:
