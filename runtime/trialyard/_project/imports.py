@@ -16,11 +16,18 @@ from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._config.problems import ProblemList, shown
+from trialyard._project.module_owners import (
+    ForeignModule,
+    activate,
+    module_file,
+    refuse_foreign,
+    roots,
+    top_level_names,
+)
 from trialyard._project.protos import GENERATED, Proto
 from trialyard._spaces.descriptors import attach_comments
 
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
-_roots: set[Path] = set()
 
 
 class _GeneratedModules:
@@ -38,29 +45,27 @@ _generated = _GeneratedModules()
 
 
 def extend_path(root: Path, protos: Sequence[Proto] = ()) -> None:
-    folders = [str(root / GENERATED), str(root)]
-    if sys.path[:2] != folders:
-        sys.path[:] = folders + [entry for entry in sys.path if entry not in folders]
+    """Make the project's code and generated modules importable, ahead of any other project's."""
+    activate(root)
     nested = (proto for proto in protos if "." in proto.module)
     _generated.files.update((each.module, root / GENERATED / each.outputs[0]) for each in nested)
     if _generated.files and _generated not in sys.meta_path:
         sys.meta_path.insert(0, _generated)
     importlib.invalidate_caches()
-    _roots.add(root)
 
 
 def report_module_clashes(root: Path, report: ProblemList) -> None:
     """Report loaded modules of an earlier project that this one has in another form."""
-    others = tuple(os.path.join(other, "") for other in _roots - {root})
+    others = tuple(os.path.join(other, "") for other in roots - {root.resolve()})
     if not others:
         return
-    top_level = {path.name.removesuffix(".py") for path in root.glob("*")} - {"conftest"}
+    top_level = top_level_names(root)
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] not in top_level or name.endswith("_pb2"):
             continue
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.startswith(others):
-            own = _module_file(root, name)
+            own = module_file(root, name)
             if own and not _same_content(own, Path(file)):
                 report.add(shown(own), _module_clash(name, file))
 
@@ -86,24 +91,28 @@ def import_protos(
     return tuple(files)
 
 
-def _register_again(module_file: Path) -> None:
+def _register_again(file: Path) -> None:
     """Run a generated module again, which raises `TypeError` if its proto has changed."""
-    runpy.run_path(str(module_file))
+    runpy.run_path(str(file))
 
 
 def import_object(root: Path, target: str) -> Any:
     """Import `module:attribute`. Raises `UsageError` with the place in the user's code."""
     module_name, _, attributes = target.partition(":")
     extend_path(root)
-    own = _module_file(root, module_name)
+    own = module_file(root, module_name)
     try:
         if own:
             _require_own(module_name, own)
+        else:
+            refuse_foreign(root, module_name)
         found = importlib.import_module(module_name)
     except _ShadowedModule:
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and _is_within(module_name, error.name):
+            if isinstance(error, ForeignModule):
+                raise UsageError(str(error)) from None
             hint = suggest(module_name, _modules_near(root, module_name))
             raise UsageError(f'there is no module "{module_name}". {hint}') from None
         raise UsageError(f'importing "{module_name}" failed: {_failure(error, root)}') from None
@@ -140,11 +149,6 @@ def _module_clash(name: str, other: str) -> str:
     if name.partition(".")[0] in sys.stdlib_module_names:
         return f'the module "{name}" has the name of one of Python\'s own. Rename it.'
     return f'the module "{name}" clashes with one already loaded from {other}. {_NEW_PROCESS}'
-
-
-def _module_file(root: Path, name: str) -> Path | None:
-    stem = root.joinpath(*name.split("."))
-    return next(filter(Path.is_file, (stem / "__init__.py", Path(f"{stem}.py"))), None)
 
 
 def _same_content(one: Path, other: Path) -> bool:
