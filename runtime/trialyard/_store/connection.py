@@ -8,7 +8,7 @@ https://sqlite.org/walformat.html gives or on bytes of our own.
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from trialyard._base.errors import StoreError
@@ -38,7 +38,7 @@ class StoreConnection(sqlite3.Connection):
     _database: LockableFile | None = None
     _index: LockableFile | None = None
     _ids: tuple[tuple[Path, FileId | None], ...] = ()
-    _readers = 0
+    _read_lock: "_ReadLock | None" = None
     _modified = 0
     _sample = (0, b"")
     _checkpoint = b""
@@ -68,23 +68,15 @@ class StoreConnection(sqlite3.Connection):
             _lock(self._index, _INDEX_IN_USE)
         self._ids = (database.path, database.id), (log, file_id(log)), (index, self._index.id)
         self._was_overwritten(database, self._index)  # takes the first sample
+        self._read_lock = _ReadLock(self._index)
         _connections[id(self)] = self
 
-    @contextmanager
-    def reading(self, *, wait: bool = True) -> Iterator[None]:
-        """Protect the snapshots read in this block. It waits for a checkpoint under way."""
-        if self._index and not self._readers:
-            if wait:
-                _lock(self._index, _READER_0)
-            else:
-                self._index.lock(_READER_0)
-        self._readers += 1
-        try:
-            yield
-        finally:
-            self._readers -= 1
-            if self._index and not self._readers:
-                self._index.unlock(_READER_0)
+    def reading(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        """Protect the snapshots read in a `with` block. It waits for a checkpoint under way."""
+        if not self._read_lock:
+            return nullcontext()
+        self._read_lock.wait = wait
+        return self._read_lock
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -93,7 +85,9 @@ class StoreConnection(sqlite3.Connection):
             yield
             return
         with _locked(self._database, _WRITING):
-            self._check_in_place()
+            # Every system call hands the GIL to a busy loop, so only this much is checked first.
+            if self._index and self._database.is_open and self._is_suspect(self._database):
+                self._check_in_place()
             yield
             self._check_in_place()
 
@@ -111,8 +105,9 @@ class StoreConnection(sqlite3.Connection):
     def may_have_moved(self) -> bool:
         """Whether `writing` could find the store moved or overwritten. Any thread may ask."""
         try:
-            modified = [path.stat().st_mtime_ns for path, _ in self._ids[:1]]
-            return self._has_moved() or modified != [self._modified]
+            return self._has_moved() or any(
+                path.stat().st_mtime_ns != self._modified for path, _ in self._ids[:1]
+            )
         except OSError:
             return True
 
@@ -134,7 +129,7 @@ class StoreConnection(sqlite3.Connection):
                 database.unlock(_SHARED)
         finally:
             super().close()
-            self._database = self._index = None
+            self._database = self._index = self._read_lock = None
             self._ids = ()
             _connections.pop(id(self), None)
             for file in filter(None, (index, database)):
@@ -148,13 +143,18 @@ class StoreConnection(sqlite3.Connection):
     def _has_moved(self) -> bool:
         return bool(self._lost) or any(file_id(path) != known for path, known in self._ids)
 
+    def _is_suspect(self, database: LockableFile) -> bool:
+        return (
+            bool(self._lost or self._overwritten) or database.stat().st_mtime_ns != self._modified
+        )
+
     def _check_in_place(self) -> None:
         database, index = self._database, self._index
         if not (database and index and database.is_open):
             return
         if not self._overwritten and self._was_overwritten(database, index):
-            for reference in _connections.valuerefs():
-                if (other := reference()) and other._ids == self._ids:
+            for other in _open_connections():
+                if other._ids == self._ids:
                     other._overwritten = True
         if not (self._overwritten or self._has_moved()):
             return
@@ -168,9 +168,9 @@ class StoreConnection(sqlite3.Connection):
     def _was_overwritten(self, database: LockableFile, index: LockableFile) -> bool:
         """Whether the file's content has changed with no checkpoint to explain it, as by `cp`."""
         before, status = _checkpoint_state(index), database.stat()
-        sample = self._sample
-        if status.st_mtime_ns != self._modified or before != self._checkpoint:
-            sample = status.st_size, database.read(0, _SAMPLED_BYTES)
+        if status.st_mtime_ns == self._modified and before == self._checkpoint:
+            return False
+        sample = status.st_size, database.read(0, _SAMPLED_BYTES)
         after = _checkpoint_state(index)
         overwritten = bool(after) and self._checkpoint == after and sample != self._sample
         self._modified, self._sample = status.st_mtime_ns, sample
@@ -207,11 +207,40 @@ class StoreConnection(sqlite3.Connection):
                         path.unlink()
 
 
+class _ReadLock:
+    """A reentrant lock against checkpoints. Every query takes it, so it has to be cheap."""
+
+    def __init__(self, index: LockableFile) -> None:
+        self.wait = True
+        self._index = index
+        self._depth = 0
+
+    def __enter__(self) -> None:
+        if not self._depth and not self._index.lock(_READER_0) and self.wait:
+            _lock(self._index, _READER_0)
+        self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._index.unlock(_READER_0)
+
+
+def is_open_here(path: Path) -> bool:
+    """Whether this process has a guarded connection to the file."""
+    wanted = file_id(path)
+    return any(known == wanted for each in _open_connections() for _, known in each._ids[:1])
+
+
+def _open_connections() -> Iterator[StoreConnection]:
+    return filter(None, (reference() for reference in _connections.valuerefs()))
+
+
 def _check_sidecars(database: LockableFile) -> None:
     """Keep off a WAL that is in use for an earlier file of this name."""
-    log, index = _sidecars(database.path)
-    if not (database.writable and index.exists() and database.lock(_SHARED, exclusive=True)):
+    if not (database.writable and database.lock(_SHARED, exclusive=True)):
         return
+    log, index = _sidecars(database.path)
     try:  # nobody has this database open, so nobody should have its index
         with suppress(FileNotFoundError), closing(LockableFile(index)) as probe:
             if probe.lock(_INDEX_IN_USE, exclusive=True, seconds=_SECONDS_TO_CLOSE / 4):

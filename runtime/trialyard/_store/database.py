@@ -5,12 +5,12 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.locations import DEFAULT_STORE
-from trialyard._store.connection import BUSY_SECONDS, StoreConnection
+from trialyard._store.connection import BUSY_SECONDS, StoreConnection, is_open_here
 from trialyard._store.file_locks import LocksUnsupported
 
 FORMAT_VERSION = 1
@@ -56,6 +56,7 @@ CREATE TABLE played (
     PRIMARY KEY (trial, tick, position, name, version)
 ) WITHOUT ROWID
 """
+_TABLES = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)
 
 
 def open_for_writing(path: Path) -> StoreConnection:
@@ -68,7 +69,8 @@ def open_for_writing(path: Path) -> StoreConnection:
     except OSError as error:
         raise UsageError(_cannot_create(path, error.strerror)) from None
     if path.exists():
-        _check(path)
+        if checked := _open_checked(path):
+            checked.close()
     elif not os.access(path.parent, os.W_OK):
         raise UsageError(_cannot_create(path, "the folder is read-only"))
     with explained(path):
@@ -86,10 +88,7 @@ def open_for_reading(path: Path) -> StoreConnection:
         raise UsageError(
             f"There is no store at {path}. Run a trial first, or name one with --store."
         )
-    if not _check(path):
-        return open_in_memory()  # its writer died before the first trial
-    with explained(path):
-        return _readable(path, "mode=rw")
+    return _open_checked(path) or open_in_memory()  # empty if its writer died while creating it
 
 
 def open_in_memory() -> StoreConnection:
@@ -126,37 +125,51 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreError(f"The store {path} failed: {error}. {advice}") from None
 
 
-def _check(path: Path) -> bool:
-    """Return True for a store and False for an empty file, and refuse anything else."""
-    not_ours = UsageError(
-        f"{path} is not a trialyard store. It was left as it is; name another file."
-    )
+def _open_checked(path: Path) -> StoreConnection | None:
+    """Connect to a store. Return None for an empty file, and refuse anything else."""
     if not path.is_file():
-        raise not_ours
-    # Closing a writable connection would fold a left-over log into a file that may not be ours.
-    mode = "mode=ro" if _has_log(path) else "mode=rw"
+        raise _not_a_store(path)
     with explained(path):
         try:
-            with closing(_readable(path, mode)) as connection, connection.reading():
-                application, version, tables = _identity(connection)
+            # Closing the last writable connection folds a log into a file that may not be ours.
+            if not is_open_here(path) and _has_log(path):
+                with closing(_readable(path, "mode=ro")) as connection:
+                    if not _check(connection, path):
+                        return None
+                return _readable(path, "mode=rw")
+            with ExitStack() as stack:
+                connection = stack.enter_context(closing(_readable(path, "mode=rw")))
+                if not _check(connection, path):
+                    return None
+                stack.pop_all()
+                return connection
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname == "SQLITE_NOTADB":
-                raise not_ours from None
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
+                raise _not_a_store(path) from None
             raise
-    if (application, version, tables) == (0, 0, 0) and path.stat().st_size != 1:
-        return False  # SQLite takes a file of one byte for an empty one
-    if application != APPLICATION_ID:
-        raise not_ours
-    if version > FORMAT_VERSION:
-        raise UsageError(
-            f"{path} is in format {version}, from a newer trialyard; this one reads up to "
-            f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
-        )
-    with explained(path), closing(_readable(path, mode)) as connection, connection.reading():
+
+
+def _check(connection: StoreConnection, path: Path) -> bool:
+    """Return True for a store and False for an empty file, and refuse anything else."""
+    with connection.reading():
+        application, version, tables = _identity(connection)
+        if (application, version, tables) == (0, 0, 0) and path.stat().st_size != 1:
+            return False  # SQLite takes a file of one byte for an empty one
+        if application != APPLICATION_ID:
+            raise _not_a_store(path)
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"{path} is in format {version}, from a newer trialyard; this one reads up to "
+                f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
+            )
         # A full check would read the whole file. This finds gross damage before anything is added.
-        for table in re.findall(r"CREATE TABLE (\w+)", _SCHEMA):
+        for table in _TABLES:
             connection.execute(f"SELECT * FROM {table} LIMIT 1").fetchall()
     return True
+
+
+def _not_a_store(path: Path) -> UsageError:
+    return UsageError(f"{path} is not a trialyard store. It was left as it is; name another file.")
 
 
 def _identity(connection: StoreConnection) -> tuple[int, int, int]:

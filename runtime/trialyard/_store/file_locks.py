@@ -68,8 +68,10 @@ class LockableFile:
         return os.fstat(self._descriptor)
 
     def read(self, start: int, length: int) -> bytes:
-        os.lseek(self._descriptor, start, os.SEEK_SET)
-        return os.read(self._descriptor, length)
+        if sys.platform == "win32":
+            os.lseek(self._descriptor, start, os.SEEK_SET)
+            return os.read(self._descriptor, length)
+        return os.pread(self._descriptor, length, start)
 
     def current_path(self) -> Path | None:
         """Return the name that the file has after any renaming, or None if it has been deleted."""
