@@ -33,6 +33,8 @@ class ParticipantSpec:
     args: str = ""
     """The keywords of the adapter's constructor, as JSON."""
     isolation: str = ""
+    reuse: bool = True
+    """False if a hosted environment is to be built for this trial alone."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

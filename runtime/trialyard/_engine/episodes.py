@@ -20,6 +20,7 @@ from trialyard._engine.external_seats import (
 )
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
+from trialyard._hosted.instances import InstanceOwner
 from trialyard._spaces.space import ANYTHING
 
 SECONDS_FOR_OTHER_ACTORS = 5.0
@@ -52,9 +53,17 @@ class TrialEpisode:
 
     `reset` is `begin` and `answer`, and `step` is `send` and `answer`. With these halves, one task
     can have many episodes under way.
+
+    With an `owner`, a hosted environment plays on an instance that only that owner uses.
     """
 
-    def __init__(self, engine: Engine, plan: Plan, seats: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        plan: Plan,
+        seats: Sequence[str] = (),
+        owner: InstanceOwner | None = None,
+    ) -> None:
         names = seats or [plan.spec.actors[0].name]
         self.seats = {name: seat_named(plan.spec, name) for name in names}
         self.use(plan)
@@ -68,6 +77,7 @@ class TrialEpisode:
         self.late: list[str] = []
         """The seats whose last action missed its tick, in a paced trial."""
         self._engine = engine
+        self._owner = owner
         adapter = adapter_of(plan)
         self.validator = adapter if adapter and adapter.validates_elsewhere else None
         """The hosted environment that validates each action first. `answer` raises `BadAction`."""
@@ -102,6 +112,8 @@ class TrialEpisode:
         self.turns, self.steps, self.done, self.late = {}, 0, False, []
         self.acting, self._unvalidated = [], None
         plan = with_external_seats(self.plan, self._playing)
+        if self._owner:
+            plan = _with_owner(plan, self._owner)
         trial = self.trial = self._engine.start(plan, seed, trial_id)
         trial.ended.add_done_callback(self._wake)
         self._refusal = _UNDER_WAY
@@ -236,3 +248,13 @@ class TrialEpisode:
     def _wake(self, _: object = None) -> None:
         if self._changed and not self._changed.done():
             self._changed.set_result(None)
+
+
+def _with_owner(plan: Plan, owner: InstanceOwner) -> Plan:
+    """Return the plan with its adapter bound to an owner."""
+    name, catalog = plan.spec.environment.implementation, plan.catalog
+    hosted = catalog.environments[name]
+    bound = replace(hosted, run=partial(hosted.run, owner=owner))
+    return replace(
+        plan, catalog=replace(catalog, environments={**catalog.environments, name: bound})
+    )

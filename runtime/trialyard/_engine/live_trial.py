@@ -255,6 +255,7 @@ class LiveTrial:
             seed=self.seed,
             config=seat.config,
             args=seat.args,
+            reuse=seat.reuse,
             types=(seat.config_type if seat.config else "",),
             record_pictures=self.spec.record_pictures,
             wants_state=self._wants_state,

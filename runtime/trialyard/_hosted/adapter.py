@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from time import monotonic
 from typing import Any
 
@@ -19,7 +20,7 @@ from trialyard._hosted.games import (
     ServerFull,
 )
 from trialyard._hosted.instance_threads import ThreadSharing
-from trialyard._hosted.instances import Instance, InstancePool
+from trialyard._hosted.instances import Instance, InstanceOwner, InstancePool
 from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.internals import inbox_of, init_of
@@ -87,7 +88,10 @@ class Adapter:
                     if mistake := await instance.call("objection", action):
                         raise BadAction([misfit(mistake)])
 
-    async def __call__(self, session: EnvironmentSession) -> None:
+    async def __call__(
+        self, session: EnvironmentSession, owner: InstanceOwner | None = None
+    ) -> None:
+        """Play one trial. With an `owner`, it plays on an instance that only that owner uses."""
         if (asked := init_of(session).args) not in ("", self.recipe.args):
             raise UsageError(
                 f"The trial has the args {asked}, but this service has "
@@ -97,28 +101,53 @@ class Adapter:
             await asyncio.to_thread(self.outline)
         # Reported as a backlog, a wait for other trials does not count against the start timeout.
         on_wait = inbox_of(session).report_congestion
+        if must_wait := owner and owner.playing.locked():
+            on_wait(True)
+        async with owner.playing if owner else nullcontext():
+            if must_wait:
+                on_wait(False)
+            await self._play_when_room(session, owner, on_wait)
+
+    async def _play_when_room(
+        self,
+        session: EnvironmentSession,
+        owner: InstanceOwner | None,
+        on_wait: Callable[[bool], None],
+    ) -> None:
+        reuse = self.recipe.reuse and init_of(session).reuse
         give_up_at, trial_id = None, session.get_trial_id()
         while True:
-            instance = await self.pool.take(self.recipe, on_wait)
+            instance = await self.pool.take(self.recipe, on_wait, owner, reuse=reuse)
             self._playing[trial_id] = instance
             try:
                 if not session.is_trial_over():
                     await self._play(session, instance)
                 return
             except ServerFull:
-                if not self.pool.note_server_full():
+                if not await self.pool.handle_server_full(instance, reuse=reuse):
                     give_up_at = give_up_at or monotonic() + _SECONDS_FOR_ROOM
                     if monotonic() > give_up_at:
+                        if owner:
+                            owner.found_no_room = True
                         raise
                     await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+            except Exception as error:
+                # As on OpenEnv's server, an exception does not cost a caller its instance.
+                is_lost = isinstance(error, KnownFault) and error.fault.kind != "code"
+                if owner and not is_lost:
+                    instance.sound = True
+                raise
             finally:
                 if self._playing.get(trial_id) is instance:  # a later trial may have the id by now
                     del self._playing[trial_id]
-                self.pool.give_back(instance)
+                self.pool.give_back(instance, reuse=reuse)
 
     async def _play(self, session: EnvironmentSession, instance: Instance) -> None:
         config = dict(session.config or {})
         turn = await instance.call("reset", session.seed, config, session.get_trial_id())
+        if owner := instance.owner:
+            owner.lost_state |= instance.was_restarted
+            owner.has_played.add(self.recipe)
         self._report_ignored(turn)
         instance.tell_state(init_of(session).wants_state)
         session.start()

@@ -7,6 +7,8 @@ from trialyard._base.settings import Settings
 from trialyard._hosted.games import Game, Recipe
 
 PROCESS = "process"
+ADAPTER_KEYS = ("args", "isolation", "reuse")
+"""The keys that an environment may have only if it is an adapter."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,13 +21,17 @@ class LibraryTraits:
     """Reset takes keywords that no config type declares, such as a task."""
     validates_actions: bool = False
     """Its action classes have validators of their own."""
+    keeps_state: bool = False
+    """An instance serves one client, and may remember that client's choices across resets."""
 
 
 _NO_TRAITS = LibraryTraits()
 LIBRARIES = {
     "gymnasium": _NO_TRAITS,
     "pettingzoo": _NO_TRAITS,
-    "openenv": LibraryTraits(has_episode_id=True, takes_any_reset_key=True, validates_actions=True),
+    "openenv": LibraryTraits(
+        has_episode_id=True, takes_any_reset_key=True, validates_actions=True, keeps_state=True
+    ),
 }
 
 

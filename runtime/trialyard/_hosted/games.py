@@ -30,6 +30,8 @@ class Recipe:
     args: str = ""
     """The constructor's keywords, as JSON."""
     isolation: str = ""
+    reuse: bool = True
+    """Whether an instance may play more than one trial."""
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -82,6 +84,8 @@ class Game:
 
     on_loop: Set[str] = frozenset()
     tells_state = True
+    was_restarted = False
+    """Whether the last reset had to open a new session on a server, in place of a lost one."""
     check_action: Callable[[Any], object] | None = None
     """For the outline, in the process where the instance lives. It must not touch the instance."""
 

@@ -21,9 +21,36 @@ log = logging.getLogger("trialyard")
 
 SECONDS_TO_CLOSE = 5.0
 _MOST_IDLE = 512
+_MOST_IDLE_WITH_OWNERS = 32
 
 _pinned_threads: dict[str, InstanceThread] = {}
 """By target, the thread of a class that needs just one. It lasts as long as the process."""
+
+
+class InstanceOwner:
+    """A caller whose instances are built for it, and never lent to anyone else.
+
+    A `pinned` owner keeps its instances until `close`. Those of any other are evicted, between its
+    trials, when the pool needs room.
+    """
+
+    def __init__(self, *, pinned: bool) -> None:
+        self.pinned = pinned
+        self.is_closed = False
+        self.lost_state = False
+        """Set when it gets a new instance in place of one it had, until the caller is told."""
+        self.found_no_room = False
+        """Whether its latest trial failed because a remote server was full."""
+        self.playing = asyncio.Lock()
+        """Held while a trial has its instance, which may be a moment past that trial's end."""
+        self.has_played: set[Recipe] = set()
+        self.pools: set[InstancePool] = set()
+
+    def close(self) -> None:
+        """Start closing its instances. One that a trial still has is closed when it comes back."""
+        self.is_closed = True
+        for pool in self.pools:
+            pool.close_owned(self)
 
 
 class Instance:
@@ -36,6 +63,9 @@ class Instance:
         self.recipe = recipe
         self.sound = True
         """False while a call is under way, and for good if one raised or was abandoned."""
+        self.is_new = True
+        """False once it may hold state from a reset or a step."""
+        self.owner: InstanceOwner | None = None
         self._game: Game | None = None
         self._thread: InstanceThread | None = None
         self._sharing = sharing
@@ -93,6 +123,10 @@ class Instance:
         else:
             thread.calls.post(game.step, (actions, False), reply)
 
+    @property
+    def was_restarted(self) -> bool:
+        return bool(self._game and self._game.was_restarted)
+
     def tell_state(self, wanted: bool) -> None:
         assert self._game
         self._game.tells_state = wanted
@@ -147,10 +181,12 @@ class InstancePool:
         self._room: int | None = None
         """How many instances a full server has accepted. It is forgotten once none is lent."""
         self._idle: list[Instance] = []
+        self._pinned: dict[InstanceOwner, list[Instance]] = {}
+        """The instances of pinned owners, between their trials. They count as lent."""
         self._lent = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._closing: set[asyncio.Task[None]] = set()
-        weakref.finalize(self, _close_leftovers, self._idle)
+        weakref.finalize(self, _close_all_leftovers, self._idle, self._pinned)
 
     def outline(self, recipe: Recipe) -> Outline:
         """Build and describe an instance, which the first trial then uses. This blocks."""
@@ -166,14 +202,49 @@ class InstancePool:
             raise
         if not (outline.concurrent or recipe.isolation):
             self.limit = 1
+        instance.is_new = not outline.description.tools  # listing them takes a step
         if self.limit and self._lent:
             _close_leftovers([instance])
         else:
             self._idle.append(instance)
         return outline
 
-    async def take(self, recipe: Recipe, on_wait: Callable[[bool], None]) -> Instance:
-        """Borrow an instance. `on_wait` reports the start and end of a wait for other trials."""
+    async def take(
+        self,
+        recipe: Recipe,
+        on_wait: Callable[[bool], None],
+        owner: InstanceOwner | None = None,
+        *,
+        reuse: bool = True,
+    ) -> Instance:
+        """Borrow an instance. `on_wait` reports the start and end of a wait for other trials.
+
+        It is a new one or, with `reuse`, one that has only ever played for this `owner`.
+        """
+        if owner:
+            for instance in (owned := self._pinned.get(owner, [])):
+                if instance.recipe == recipe:
+                    owned.remove(instance)
+                    return instance
+            if self.limit and owned:  # it would wait for its own instance, of other arguments
+                self.close_owned(owner)
+        if not _takes_place(recipe, owner):
+            instance = Instance(recipe, self._settings)
+        else:
+            instance = await self._take_in_turn(recipe, on_wait, owner, reuse)
+        if owner:
+            owner.lost_state |= instance.is_new and recipe in owner.has_played
+            owner.pools.add(self)
+        instance.owner, instance.is_new = owner, False
+        return instance
+
+    async def _take_in_turn(
+        self,
+        recipe: Recipe,
+        on_wait: Callable[[bool], None],
+        owner: InstanceOwner | None,
+        reuse: bool,
+    ) -> Instance:
         if self._waiting or self._is_full():
             on_wait(True)
             await self._wait_for_turn()
@@ -181,27 +252,47 @@ class InstancePool:
         else:
             self._lent += 1
         try:
-            for index in reversed(range(len(self._idle))):
-                if self._idle[index].recipe == recipe:
-                    if (instance := self._idle.pop(index)).is_on_right_thread(self.sharing):
-                        return instance
-                    self._close(instance)
-            if self.limit and self._idle:
-                await self._close(self._idle.pop())
+            if instance := self._pop_idle(recipe, owner, reuse):
+                return instance
+            await self._make_room()
             return Instance(recipe, self._settings, self.sharing)
         except BaseException:
             self._free_place()
             raise
 
-    def give_back(self, instance: Instance) -> None:
-        if instance.sound and len(self._idle) < _MOST_IDLE:
+    def give_back(self, instance: Instance, *, reuse: bool = True) -> None:
+        owner = instance.owner
+        if not (reuse and instance.sound) or (owner and owner.is_closed):
+            self._discard(instance)
+        elif owner and owner.pinned:
+            self._pinned.setdefault(owner, []).append(instance)
+        elif len(self._idle) < _MOST_IDLE:
             self._idle.append(instance)
             self._free_place()
         else:
-            self._close(instance).add_done_callback(lambda _: self._free_place())
+            self._discard(instance)
 
-    def note_server_full(self) -> bool:
-        """Lower the pool's size. Return True if another instance may come free."""
+    def holds_for(self, owner: InstanceOwner) -> bool:
+        """Return whether this owner has an instance here that cannot be evicted."""
+        return bool(self._pinned.get(owner))
+
+    def close_owned(self, owner: InstanceOwner) -> None:
+        """Start closing those of an owner's instances that no trial has."""
+        for instance in self._pinned.pop(owner, ()):
+            self._discard(instance)
+        for instance in [each for each in self._idle if each.owner is owner]:
+            self._idle.remove(instance)
+            self._close(instance)
+
+    async def handle_server_full(self, refused: Instance, *, reuse: bool) -> bool:
+        """Evict an idle instance, or lower the pool's size. Return True if room may come of it."""
+        for instance in self._idle:
+            if not _can_serve(instance, refused.recipe, refused.owner, reuse):
+                self._idle.remove(instance)
+                await self._close(instance)
+                return True
+        if not _takes_place(refused.recipe, refused.owner):
+            return False
         others = self._lent - 1 + len(self._idle)
         self._room = max(1, min(self._room or others, others))
         return others > 0
@@ -210,8 +301,38 @@ class InstancePool:
         """Close the instances that no trial has. The pool can be used again."""
         while self._idle:
             self._close(self._idle.pop())
+        for owner in list(self._pinned):
+            self.close_owned(owner)
         if self._closing:
             await asyncio.wait(self._closing)
+
+    def _pop_idle(
+        self, recipe: Recipe, owner: InstanceOwner | None, reuse: bool
+    ) -> Instance | None:
+        for index in reversed(range(len(self._idle))):
+            if _can_serve(self._idle[index], recipe, owner, reuse):
+                if (instance := self._idle.pop(index)).is_on_right_thread(self.sharing):
+                    return instance
+                self._close(instance)
+        return None
+
+    async def _make_room(self) -> None:
+        """Evict an idle instance, if one more would otherwise be too many."""
+        owned = [each for each in self._idle if each.owner]
+        if self.limit:
+            if self._idle:
+                self._close(self._idle.pop())
+            if self._closing:
+                await asyncio.wait(self._closing)
+        elif len(owned) >= _MOST_IDLE_WITH_OWNERS:
+            self._idle.remove(owned[0])
+            self._close(owned[0])
+
+    def _discard(self, instance: Instance) -> None:
+        """Close a lent instance, and then free its place."""
+        closing = self._close(instance)
+        if _takes_place(instance.recipe, instance.owner):
+            closing.add_done_callback(lambda _: self._free_place())
 
     def _is_full(self) -> bool:
         limit = self.limit or self._room
@@ -244,6 +365,18 @@ class InstancePool:
         return task
 
 
+def _can_serve(
+    instance: Instance, recipe: Recipe, owner: InstanceOwner | None, reuse: bool
+) -> bool:
+    is_own = reuse and instance.owner is owner
+    return (is_own or instance.is_new) and instance.recipe == recipe
+
+
+def _takes_place(recipe: Recipe, owner: InstanceOwner | None) -> bool:
+    """Return False for a pinned session on a server: nobody should queue until that one ends."""
+    return not (owner and owner.pinned and is_remote(recipe))
+
+
 async def _within_time(closing: Awaitable[None], recipe: Recipe) -> None:
     try:
         await asyncio.wait_for(closing, SECONDS_TO_CLOSE)
@@ -253,6 +386,10 @@ async def _within_time(closing: Awaitable[None], recipe: Recipe) -> None:
             "killed.",
             recipe.target,
         )
+
+
+def _close_all_leftovers(idle: list[Instance], pinned: dict[InstanceOwner, list[Instance]]) -> None:
+    _close_leftovers([*idle, *(each for owned in pinned.values() for each in owned)])
 
 
 def _close_leftovers(idle: list[Instance]) -> None:

@@ -282,6 +282,14 @@ class _Connection:
         self, channel: grpc.aio.Channel, probe: LivenessProbe, pending: _PendingParticipant
     ) -> None:
         init, trial, who = pending.init, pending.trial, pending.who
+        if not init.reuse:
+            message = (
+                f"{self.endpoint} speaks only Cogment's protocol, which cannot carry \"reuse: "
+                'false". Serve the environment with "trialyard serve --protocol both".'
+            )
+            if not pending.withdrawn:
+                trial.left(who, Fault("connection", message))
+            return
         service = "cogmentAPI.ServiceActorSP" if init.actor_class else "cogmentAPI.EnvironmentSP"
         metadata = (
             *trial_metadata(init.trial_id),

@@ -13,7 +13,7 @@ from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import TrialSpec
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.building import PROCESS, is_adapter, is_remote
+from trialyard._hosted.building import ADAPTER_KEYS, PROCESS, is_adapter, is_remote
 from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
 from trialyard._hosted.instances import InstancePool
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
@@ -35,8 +35,6 @@ HOSTED_CLASS = DeclaredClass(PLAIN, PLAIN, None)
 RANDOM = "random"
 BUILT_IN_RANDOM = "builtin:random"
 """Its name in a project that has a `random` of its own."""
-
-_ADAPTER_KEYS = ("args", "isolation")
 
 
 class Adapters:
@@ -79,7 +77,10 @@ class Adapters:
         except AttributeError:
             report.add(args.where, '"args" are recorded, so they must be plain data.')
             text = ""
-        recipe = Recipe(target, text, report.get(written, "isolation", _isolation, ""))
+        isolation = report.get(written, "isolation", _isolation, "")
+        recipe = Recipe(
+            target, text, isolation, report.get(written, "reuse", scalars.boolean, True)
+        )
         if is_remote(recipe) and (recipe.args or recipe.isolation):
             report.add(seat.where, 'a server builds its own instances: no "args" or "isolation".')
         return recipe
@@ -206,7 +207,11 @@ def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
     return replace(
         spec,
         environment=replace(
-            spec.environment, adapter=recipe.target, args=recipe.args, isolation=recipe.isolation
+            spec.environment,
+            adapter=recipe.target,
+            args=recipe.args,
+            isolation=recipe.isolation,
+            reuse=recipe.reuse,
         ),
         actors=tuple(
             replace(
@@ -231,7 +236,8 @@ def _isolation(node: Node) -> str:
 
 
 def _refuse_adapter_keys(entry: Node, report: ProblemList) -> None:
-    for key in _ADAPTER_KEYS:
+    for key in ADAPTER_KEYS:
         if entry[key].given:
-            message = f'"{key}" is for adapters, such as gymnasium:CartPole-v1. Use "config" here.'
+            advice = "Remove it" if key == "reuse" else 'Use "config" here'
+            message = f'"{key}" is for adapters, such as gymnasium:CartPole-v1. {advice}.'
             report.add(entry[key].where, message)

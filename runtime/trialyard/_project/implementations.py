@@ -10,7 +10,7 @@ from trialyard._base.errors import UsageError
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
-from trialyard._hosted.building import is_adapter
+from trialyard._hosted.building import ADAPTER_KEYS, is_adapter
 from trialyard._hosted.llm import settings as llm_settings
 from trialyard._hosted.llm.implementation import model_actor
 from trialyard._hosted.llm.settings import ModelSettings, is_model
@@ -25,7 +25,7 @@ ParticipantKind = Literal["environment", "actor"]
 
 _ENDPOINT_KEYS = ("endpoint", "endpoints")
 _KEYS: dict[ParticipantKind, tuple[str, ...]] = {
-    "environment": ("run", "config_type", "config", "args", "isolation", *_ENDPOINT_KEYS),
+    "environment": ("run", "config_type", "config", *ADAPTER_KEYS, *_ENDPOINT_KEYS),
     "actor": ("run", "classes", "config_type", "config", "blocking", *_ENDPOINT_KEYS),
 }
 

@@ -247,7 +247,7 @@ class Project:
         seat = spec.environment
         if not seat.adapter:
             return self._catalogs[local]
-        recipe = Recipe(seat.adapter, seat.args, seat.isolation)
+        recipe = Recipe(seat.adapter, seat.args, seat.isolation, seat.reuse)
         return self._hosting(self._catalogs[local], {seat.implementation: recipe})
 
     def _hosting(self, catalog: Catalog, recipes: Mapping[str, Recipe]) -> Catalog:

@@ -13,6 +13,7 @@ from trialyard._config.nodes import Node, merge
 from trialyard._config.problems import ProblemList
 from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
+from trialyard._hosted.building import ADAPTER_KEYS
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
@@ -45,7 +46,7 @@ _SEAT_KEYS = (
     "initial_connection_timeout",
     "response_timeout",
 )
-_ENVIRONMENT_KEYS = (*_SEAT_KEYS, "args", "isolation")
+_ENVIRONMENT_KEYS = (*_SEAT_KEYS, *ADAPTER_KEYS)
 _ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action")
 _DATALOG_KEYS = ("endpoint", "exclude_fields")
 _UNKNOWN_CLASS = DeclaredClass(BROKEN, BROKEN, BROKEN)

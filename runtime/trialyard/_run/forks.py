@@ -209,6 +209,7 @@ class Parent:
             written["config"] = self._written(seat.config_type, seat.config)
         if is_same and seat.adapter:
             written |= {"args": json.loads(seat.args or "{}"), "isolation": seat.isolation or None}
+            written["reuse"] = seat.reuse
         # The usual limits are left unwritten, so that they follow a change of endpoint.
         if seat.response_timeout != (0 if seat.endpoint == CLIENT else RESPONSE_TIMEOUT):
             written["response_timeout"] = seat.response_timeout

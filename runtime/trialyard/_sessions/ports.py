@@ -44,6 +44,8 @@ class SessionInit:
     default_action: bytes | None = None
     args: str = ""
     """The orchestrator's arguments for a hosted environment. A service only compares them."""
+    reuse: bool = True
+    """False if a hosted environment is to be built for this trial alone."""
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
     record_pictures: bool = False

@@ -88,6 +88,9 @@ def digest(*parts: bytes) -> str:
 def spec_to_json(spec: TrialSpec) -> str:
     """Encode a spec. Its field names are part of the store's format: add, but never rename."""
     fields = asdict(spec)
+    for seat in (fields["environment"], *fields["actors"]):
+        if seat["reuse"]:  # left out, so that every release encodes the same setup alike
+            del seat["reuse"]
     for source in fields["sources"]:
         for key in _UNRECORDED:
             del source[key]

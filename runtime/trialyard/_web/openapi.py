@@ -46,7 +46,10 @@ def components(schemas: Mapping[str, Schema]) -> dict[str, Schema]:
             request_id={**text, "description": "A step that is sent again is applied once."},
             timeout_s={"type": "number", "exclusiveMinimum": 0},
         ),
-        "Close": _object(episode_id=text),
+        "Close": _object(
+            episode_id=text,
+            next_episode_id={**text, "description": "The episode that gets this one's instance."},
+        ),
         "Reply": _object(
             observation=_reference("Observation"),
             reward={"type": ["number", "null"]},

@@ -66,6 +66,8 @@ class ServedGame(Game):
         self._trust = web_trust(self._url, settings)
         self._socket: ClientConnection | None = None
         self._action_schema: Shape | None = None
+        self._is_state_unread = False
+        """Whether the reply to the `state` request that followed a failed one is still to come."""
         self._ahead: tuple[Any, asyncio.Task[GameStep]] | None = None
         """An action that was sent to hear any objection, and what comes of it."""
 
@@ -111,11 +113,13 @@ class ServedGame(Game):
 
     async def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
         data = {"seed": seed, "episode_id": trial_id, **config}
+        had_session, self.was_restarted = self._socket is not None, False
         if self._ahead:  # its reply could pass for this one's
             await self.close()
         if self._socket:
             with suppress(_ServerLost):  # it was dropped while idle, so no episode was harmed
                 return await self._play("reset", data)
+        self.was_restarted, self._is_state_unread = had_session, False
         secure: dict[str, Any] = {"ssl": self._trust} if self._trust else {}
         try:
             self._socket = await connect(
@@ -172,20 +176,23 @@ class ServedGame(Game):
     async def _play(self, kind: str, data: dict[str, Any]) -> GameStep:
         """Send a request, and match replies by order: an interrupted game is never reused."""
         assert self._socket is not None
+        if self._is_state_unread:
+            self._is_state_unread = False
+            await self._receive()
         with suppress(ConnectionClosed):  # its last frame may say why
             await self._socket.send(json.dumps({"type": kind, "data": to_json(data)}))
             await self._socket.send(_STATE)
         reply, result = await self._receive()
+        self._is_state_unread = True
         if reply != "observation":
-            if isinstance(refusal := await self._refusal(kind, data, result), _InvalidAction):
-                await self._receive()  # the state, since the episode may go on
-            raise refusal
+            raise await self._refusal(kind, data, result)
         if isinstance(seen := result.get("observation"), dict):
             metadata = result.pop("metadata", None)  # the wire repeats it beside the observation
             if metadata and metadata != seen.get("metadata"):
                 result["metadata"] = metadata
         turn = turn_of(result)
         reply, state = await self._receive()
+        self._is_state_unread = False
         turn.state = state if reply == "state" else None
         return turn
 

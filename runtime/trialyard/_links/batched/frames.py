@@ -57,6 +57,9 @@ _PRESENT: Final = 1
 _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
 
+NO_REUSE: Final = "(reuse: false)"
+"""A suffix of an opening's `args`. A service too old to know it refuses it, unlike a new field."""
+
 _FRAME_BYTES: Final = 2**19
 _FEWEST_ITEMS: Final = 8  # a message has a fixed cost, so small rounds stay whole
 _MOST_ITEMS: Final = 512

@@ -197,7 +197,8 @@ def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
         types=tuple(message.types),
         action_shape=message.action_shape,
         default_action=message.default_action if message.HasField("default_action") else None,
-        args=message.args,
+        args=message.args.removesuffix(frames.NO_REUSE),
+        reuse=not message.args.endswith(frames.NO_REUSE),
         record_pictures=message.record_pictures,
         orchestrator=message.orchestrator,
     )

@@ -86,7 +86,7 @@ class BatchedParticipants:
             types=init.types,
             action_shape=init.action_shape,
             default_action=init.default_action,
-            args=init.args,
+            args=init.args if init.reuse else init.args + frames.NO_REUSE,
             record_pictures=init.record_pictures,
             orchestrator=init.orchestrator,
         )

@@ -15,6 +15,7 @@ from trialyard._base.certificates import tls_problem, web_trust
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._base.logins import without_logins
 from trialyard._base.settings import Settings
+from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._links.grpc import channels
 from trialyard._spaces.json_form import to_json
 from trialyard._web.clients.launcher import (
@@ -94,9 +95,10 @@ class AsyncEpisode:
         `options` are `task`, `seat`, `seats`, `max_ticks`, `episode_id` and config fields.
         """
         body = _as_json({"seed": seed, **options})
-        await self.close()
         # The id is chosen here, so that a reset whose answer is lost can still be closed.
-        self._id = body["episode_id"] = body.get("episode_id") or str(uuid.uuid4())
+        body["episode_id"] = body.get("episode_id") or str(uuid.uuid4())
+        await self._close(next_episode_id=str(body["episode_id"])[:LONGEST_ID])
+        self._id = body["episode_id"]
         self._client._open.add(self)
         try:
             return await self._exchange("/reset", body)
@@ -121,10 +123,13 @@ class AsyncEpisode:
 
     async def close(self) -> None:
         """End the episode. This never raises: if the server is unreachable, it expires there."""
+        await self._close()
+
+    async def _close(self, **fields: str) -> None:
         if episode_id := self._forget():
             with suppress(PeerError, TimeoutError):
                 async with asyncio.timeout(_SECONDS_TO_CLOSE):
-                    await self._client._request("/close", {"episode_id": episode_id})
+                    await self._client._request("/close", {"episode_id": episode_id, **fields})
 
     def _forget(self) -> str | None:
         episode_id, self._id, self._step_error = self._id, None, "Reset before the first step."

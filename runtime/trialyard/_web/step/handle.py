@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Literal
 
+from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import FaultCode
 from trialyard._config.scalars import quoted
 from trialyard._engine.engine import Engine
 from trialyard._engine.episodes import OutOfOrder, TrialEpisode, TrialFailed
 from trialyard._engine.handle import JsonObject
-from trialyard._engine.plan import adapter_of
+from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.adapter import Adapter
+from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import IGNORED_KEYS
+from trialyard._hosted.instances import InstanceOwner
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json
 from trialyard._web.refusals import Refusal, invalid, invalid_field
@@ -29,6 +32,7 @@ CallerProtocol = Literal["http", "socket", "session"]
 """How a caller reaches its episode. A session is one of MCP's, and outlives a socket."""
 
 _POLL_SECONDS = 0.01
+_INSTANCE_REPLACED = "instance_replaced"
 _REPLIES_KEPT = 32
 _REQUEST_IDS_KEPT = 10_000
 
@@ -61,6 +65,9 @@ class EpisodeHandle:
         self.waiting = 0
         """How many calls are in progress. It does not expire meanwhile."""
         self.used_at = monotonic()
+        self.released: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.owner = InstanceOwner(pinned=protocol != "http")
+        """The owner of this caller's OpenEnv instances."""
         self._engine = engine
         self._check: Callable[[Any], object] | None = None
         self._request_ids: OrderedDict[str, None] = OrderedDict()
@@ -72,25 +79,41 @@ class EpisodeHandle:
         return bool(self.episode and trial and (self.episode.done or trial.ended.done()))
 
     def uses(self, adapter: Adapter) -> bool:
-        """Return whether its episode occupies an instance from this adapter's pool."""
-        own = self.episode and not self.finished and adapter_of(self.episode.plan)
+        """Return whether it occupies an instance from this adapter's pool."""
+        if adapter.pool.holds_for(self.owner):
+            return True
+        owner = self.owner
+        is_playing = not self.finished or bool(
+            owner.pinned and owner.pools and owner.playing.locked()
+        )
+        own = self.episode and is_playing and adapter_of(self.episode.plan)
         return bool(own and own.pool is adapter.pool)
 
+    def take_owner(self) -> InstanceOwner:
+        """Give up its instances, for the caller's next episode, and return their owner."""
+        owner, self.owner = self.owner, InstanceOwner(pinned=self.owner.pinned)
+        return owner
+
     async def wait_for_any(self, others: Iterable["EpisodeHandle"], seconds: float) -> bool:
-        """Wait for one of the others' trials to end. Return False on timeout."""
-        trials = [each.episode.trial for each in others if each.episode]
-        if not all(trials):  # one is about to start
+        """Wait until one of the others may have freed its instance. Return False on timeout."""
+        ends = [each._end_of_use() for each in others]
+        if not all(ends):  # one is about to start
             await asyncio.sleep(_POLL_SECONDS)
             return True
         self.waiting += 1
         try:
-            ends = [trial.ended for trial in trials if trial]
             ended, _ = await asyncio.wait(
-                ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+                filter(None, ends), timeout=seconds, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
             self._end_wait()
         return bool(ended)
+
+    def _end_of_use(self) -> asyncio.Future[Any] | None:
+        if self.owner.pinned and self.owner.pools:
+            return self.released
+        trial = self.episode and self.episode.trial
+        return trial.ended if trial else None
 
     def is_action_field(self, key: str) -> bool:
         if self.keyed:
@@ -100,7 +123,8 @@ class EpisodeHandle:
     async def reset(self, request: ResetRequest) -> JsonObject:
         """Close the previous episode, start a new one, and return its first observation."""
         previous = self.episode
-        episode = self.episode = TrialEpisode(self._engine, request.plan, request.seats)
+        owner = self.owner if _needs_owner(request.plan) else None
+        episode = self.episode = TrialEpisode(self._engine, request.plan, request.seats, owner)
         self.episode_id, self.keyed = request.episode_id, request.keyed
         self.forms = {name: form_of(seat) for name, seat in episode.seats.items()}
         adapter = adapter_of(request.plan)
@@ -115,8 +139,11 @@ class EpisodeHandle:
                 raise OutOfOrder("The episode was reset or closed while this call was waiting.")
             # A trial whose id had a slash could not be addressed under /api/trials.
             addressable = "" if "/" in request.episode_id else request.episode_id
+            self.owner.found_no_room = False
             await episode.reset(request.seed, self._engine.trials.id_like(addressable))
         except TrialFailed as error:
+            if self.owner.found_no_room:
+                raise Refusal(503, "full", error.failure.message) from None
             refused = episode.trial and episode.trial.failure_code is FaultCode.RESET_REFUSED
             if request.passes_task and refused:
                 raise Refusal(404, "unknown_task", error.failure.message) from None
@@ -124,9 +151,12 @@ class EpisodeHandle:
         finally:
             self._end_wait()
         reply = self._reply(episode)
-        if request.ignored:
+        notes: JsonObject = {IGNORED_KEYS: request.ignored} if request.ignored else {}
+        if self.owner.lost_state:
+            notes[_INSTANCE_REPLACED], self.owner.lost_state = True, False
+        if notes:
             for key in ("info", "metadata"):
-                reply[key] = {**reply[key], IGNORED_KEYS: request.ignored}
+                reply[key] = {**reply[key], **notes}
         return reply
 
     def step(self, data: Any) -> Awaitable[JsonObject]:
@@ -262,6 +292,12 @@ class EpisodeHandle:
         if turn.done:
             part |= {"outcome": turn.outcome, "reason": turn.reason}
         return part
+
+
+def _needs_owner(plan: Plan) -> bool:
+    """Return whether the environment is hosted here, and keeps a caller's state across resets."""
+    seat = plan.spec.environment
+    return seat.reuse and seat.endpoint == LOCAL and traits_of(seat.adapter).keeps_state
 
 
 def request_id_of(body: Mapping[str, Any]) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from trialyard._engine.handle import JsonObject
+from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._web.openapi import step_route_docs
 from trialyard._web.refusals import Refusal, invalid_field, json_body, json_response
 from trialyard._web.step import descriptions
@@ -49,8 +50,12 @@ def step_routes(registry: EpisodeRegistry) -> APIRouter:
     @router.post("/close", **step_route_docs("Close", None, 409))
     async def close(request: Request) -> Response:
         """End an episode and free its place. Closing it again does no harm."""
-        episode_id = _episode_id(request, await json_body(request))
-        return json_response(await call(_close, registry, episode_id, cookie_of(request)))
+        body = await json_body(request)
+        episode_id, next_id = _episode_id(request, body), body.get("next_episode_id")
+        if not (next_id is None or (isinstance(next_id, str) and len(next_id) <= LONGEST_ID)):
+            message = f'"next_episode_id" must be text of up to {LONGEST_ID} characters.'
+            raise invalid_field("next_episode_id", message, body)
+        return json_response(await call(_close, registry, episode_id, cookie_of(request), next_id))
 
     @router.get("/health")
     async def health() -> Response:
@@ -131,7 +136,10 @@ async def _state(
 
 
 async def _close(
-    registry: EpisodeRegistry, episode_id: str | None, cookie: EpisodeCookie | None
+    registry: EpisodeRegistry,
+    episode_id: str | None,
+    cookie: EpisodeCookie | None,
+    next_id: str | None,
 ) -> JsonObject:
     try:
         handle, _ = registry.find(episode_id, cookie)
@@ -140,5 +148,5 @@ async def _close(
             raise
     else:
         episode_id = handle.episode_id
-        await registry.close(handle)
+        await registry.close(handle, next_id)
     return {"episode_id": episode_id, "closed": True}

@@ -13,6 +13,8 @@ from trialyard._engine.deadlines import Deadline
 from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.handle import JsonObject
 from trialyard._engine.plan import adapter_of
+from trialyard._hosted.adapter import Adapter
+from trialyard._hosted.instances import InstanceOwner
 from trialyard._web.backend import Backend
 from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.refusals import Refusal
@@ -20,6 +22,7 @@ from trialyard._web.step.catalog import ResetRequest, ScenarioCatalog
 from trialyard._web.step.handle import CallerProtocol, EpisodeHandle
 
 _SECONDS_FOR_AN_INSTANCE = 10.0
+_SECONDS_FOR_A_HANDOVER = 30.0
 _HOW_TO_NAME = 'Pass the "episode_id" that /reset gave, in the body or the query.'
 
 
@@ -57,6 +60,8 @@ class EpisodeRegistry:
         self.show_state = show_state
         self.handles: dict[str, EpisodeHandle] = {}
         self._by_id: dict[str, EpisodeHandle] = {}  # HTTP only: sockets may share an id
+        self._handovers: dict[str, tuple[InstanceOwner, Deadline]] = {}
+        """The owners of closed episodes, by the id that their caller will reset next."""
         self._expiries: dict[str, Deadline] = {}
         backend.on_close.append(self._release_all)
 
@@ -72,16 +77,26 @@ class EpisodeRegistry:
         return handle
 
     def release(self, handle: EpisodeHandle, reason: str) -> None:
-        """Forget a handle, and stop its trial without waiting."""
+        """Forget a handle, stop its trial and close its instances, without waiting."""
         if self.handles.pop(handle.key, None):
             if self._by_id.get(handle.episode_id or "") is handle:
                 del self._by_id[handle.episode_id or ""]
             if expiry := self._expiries.pop(handle.key, None):
                 self.backend.engine.deadlines.cancel(expiry)
             handle.abandon(reason)
+            handle.owner.close()
+            handle.released.set_result(None)
 
-    async def close(self, handle: EpisodeHandle) -> None:
-        """Release a handle, and wait until its trial is recorded."""
+    async def close(self, handle: EpisodeHandle, next_id: str | None = None) -> None:
+        """Release a handle, and wait until its trial is recorded.
+
+        With `next_id`, its instances are kept for the HTTP episode that is reset with that id.
+        """
+        if next_id and handle.owner.pools:
+            self._drop_handover(next_id)
+            due, drop = monotonic() + _SECONDS_FOR_A_HANDOVER, partial(self._drop_handover, next_id)
+            expiry = self.backend.engine.deadlines.add(due, drop)
+            self._handovers[next_id] = handle.take_owner(), expiry
         episode, reason = handle.episode, "The caller closed the episode."
         self.release(handle, reason)
         if episode:
@@ -89,24 +104,31 @@ class EpisodeRegistry:
 
     async def begin(self, handle: EpisodeHandle, request: ResetRequest) -> JsonObject:
         """Reset a handle. If its hosted class limits its instances, wait for a free one first."""
-        adapter = adapter_of(request.plan)
-        while adapter and (limit := adapter.pool.limit):
-            users = [
-                each for each in self.handles.values() if each.uses(adapter) and each is not handle
-            ]
-            if len(users) < limit:
-                break
-            if unused := _never_stepped(users, handle.caller):
-                self.release(unused, "Its place was needed for another episode.")
-            elif not await handle.wait_for_any(users, _SECONDS_FOR_AN_INSTANCE):
-                message = f"{adapter.recipe.target} can run {limit} at a time, and none is free."
-                advice = "Close an episode, or host a class with --isolation process."
-                raise _full(f"{message} {advice}", len(users), limit)
+        if (adapter := adapter_of(request.plan)) and (limit := adapter.pool.limit):
+            await self._wait_for_instance(handle, adapter, limit)
         if handle.key not in self.handles:
             raise OutOfOrder("The episode was closed while this call was waiting.")
         if not (self.show_state or self.backend.store):
             request = replace(request, plan=replace(request.plan, wants_state=False))
         return await handle.reset(request)
+
+    async def _wait_for_instance(self, handle: EpisodeHandle, adapter: Adapter, limit: int) -> None:
+        """Wait until other callers leave an instance free. Refuse if none of them lets go."""
+        is_overdue = False
+        while True:
+            users = [
+                each for each in self.handles.values() if each.uses(adapter) and each is not handle
+            ]
+            if len(users) < limit:
+                return
+            if unused := _never_stepped(users, handle.caller):
+                self.release(unused, "Its place was needed for another episode.")
+            elif not is_overdue:
+                is_overdue = not await handle.wait_for_any(users, _SECONDS_FOR_AN_INSTANCE)
+            else:
+                message = f"{adapter.recipe.target} can run {limit} at a time, and none is free."
+                advice = "Close an episode, or host a class with --isolation process."
+                raise _full(f"{message} {advice}", len(users), limit)
 
     def session(self, session_id: object) -> EpisodeHandle:
         handle = self.handles.get(session_id) if isinstance(session_id, str) else None
@@ -121,7 +143,15 @@ class EpisodeRegistry:
         self, data: Mapping[str, Any], cookie: EpisodeCookie | None
     ) -> tuple[JsonObject, EpisodeCookie]:
         """Serve `POST /reset`. Return the reply, and the cookie to set."""
-        request = self.catalog.parse_reset(data)
+        try:
+            return await self._reset(self.catalog.parse_reset(data), cookie)
+        except Refusal:
+            self._drop_handover(str(data.get("episode_id")))
+            raise
+
+    async def _reset(
+        self, request: ResetRequest, cookie: EpisodeCookie | None
+    ) -> tuple[JsonObject, EpisodeCookie]:
         caller = cookie.caller if cookie else ""
         handle = self._by_id.get(request.episode_id)
         # An owner that never returned a cookie may be this same caller, with no cookie jar.
@@ -130,11 +160,18 @@ class EpisodeRegistry:
             message = f"Another caller is using the episode_id {quoted(request.episode_id)}."
             raise Refusal(409, "id_in_use", f"{message} Choose another, or none.")
         previous = self.handles.get(cookie.handle_key) if cookie else None
+        owner = None
         if previous and previous is not handle and previous.found_by == {"cookie"}:
+            owner = previous.take_owner()
             self.release(previous, "The caller went on to another episode.")
         if handle is None:
             handle = self._by_id[request.episode_id] = self.open("http", caller)
             handle.episode_id = request.episode_id
+            owner = owner or self._take_handover(request.episode_id)
+        elif owner or handle.caller != caller:  # anyone may reset an id that another has used
+            handle.take_owner().close()
+        self._drop_handover(request.episode_id)
+        handle.owner = owner or handle.owner
         handle.caller = caller or handle.caller
         handle.returns_cookies, handle.found_by = bool(cookie), set()
         try:
@@ -200,6 +237,19 @@ class EpisodeRegistry:
     def _release_all(self) -> None:
         for handle in list(self.handles.values()):
             self.release(handle, "The server is stopping.")
+        for episode_id in list(self._handovers):
+            self._drop_handover(episode_id)
+
+    def _take_handover(self, episode_id: str) -> InstanceOwner | None:
+        if episode_id not in self._handovers:
+            return None
+        owner, expiry = self._handovers.pop(episode_id)
+        self.backend.engine.deadlines.cancel(expiry)
+        return owner
+
+    def _drop_handover(self, episode_id: str) -> None:
+        if owner := self._take_handover(episode_id):
+            owner.close()
 
 
 def _never_stepped(handles: Iterable[EpisodeHandle], caller: str) -> EpisodeHandle | None:
