@@ -2,6 +2,7 @@ import base64
 import sys
 
 from trialyard._project import Project, Scenario
+from trialyard._project.overrides import Overrides, Placement
 from trialyard._spaces.space import UNTYPED_CONFIG, VALUE
 
 
@@ -171,3 +172,14 @@ def test_a_datalog_that_cannot_be_used_is_reported_at_its_own_line(folder):
     assert folder.mistakes() == [
         "cogment.yaml:23: the datalog cannot be a client. Give it a grpc://HOST:PORT endpoint."
     ]
+
+
+def test_an_actor_without_an_implementation_needs_one_from_the_run(folder):
+    folder.edit("actor_class: player, implementation: free", "actor_class: judge")
+    project = folder.load()
+    [mistake] = folder.mistakes(project.resolve)
+    assert 'this actor has no "implementation"' in mistake
+    filled = Overrides(actors={"ana": Placement("free")})
+    assert project.resolve(None, filled).actors[0].implementation == "free"
+    folder.append("a mistake: elsewhere\n")
+    assert mistake in folder.mistakes()

@@ -90,13 +90,19 @@ class Project:
         self.sources: list[SourceSpec] = []
         """Those of every scenario."""
         self.models = NamedModels()
+        self.unfilled = ProblemList()
+        """The actors that have no implementation, which is a mistake unless a run gives one."""
         for key, params in self._params.items():
             if recipe := adapters.recipe(params["environment"], report):
                 self._recipes[key] = recipe  # its seats are unknown until it is first resolved
                 seated = with_seats(params, None, report)
                 spec = self._read(key, seated, _NO_OVERRIDES, recipe, report)
             else:
-                spec = self._specs[key] = self._read(key, params, _NO_OVERRIDES, None, report)
+                unfilled = ProblemList()
+                spec = self._read(key, params, _NO_OVERRIDES, None, report, unfilled)
+                self.unfilled.extend(unfilled)
+                if not unfilled:
+                    self._specs[key] = spec
             self.sources += spec.sources
             self.models.note(spec)
 
@@ -105,6 +111,8 @@ class Project:
         # Without its protos every import would fail, and only repeat that mistake.
         if report and descriptors is not None:
             self._import(self._keys(), report)
+        if report:
+            report.extend(self.unfilled)
         report.raise_any()
 
     def resolve(
@@ -157,6 +165,7 @@ class Project:
         overrides: Overrides,
         recipe: Recipe | None,
         report: ProblemList,
+        unfilled: ProblemList | None = None,
     ) -> TrialSpec:
         params = apply_overrides(params, overrides, report, self._limits)
         supplied: set[_Key] = {
@@ -170,7 +179,7 @@ class Project:
             supplied.add(("environment", recipe.target))
             declared = self._adapters.declared
             params = self._adapters.with_defaults(params, report)
-        spec = SpecReader(declared, self._listing, report, self.root, supplied).trial(
+        spec = SpecReader(declared, self._listing, report, self.root, supplied, unfilled).trial(
             key, params, self._limits
         )
         if overrides.remote:

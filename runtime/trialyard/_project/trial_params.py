@@ -62,6 +62,8 @@ class SpecReader:
     root: Path
     supplied: Collection[tuple[ParticipantKind, str]] = ()
     """Implementations that need no listing: built in, or brought by the caller."""
+    unfilled: ProblemList | None = None
+    """Where to report actors that have no implementation, if a run may yet give them one."""
 
     def trial(self, scenario: str | None, node: Node, limits: Limits) -> TrialSpec:
         report = self.report
@@ -211,7 +213,8 @@ class SpecReader:
             if kind == "environment" or actor_class in listed.classes:
                 return listed
         if kind == "environment" or actor_class:
-            self.report.add(where, f'this {kind} has no "implementation". {hint}')
+            report = self.report if kind != "actor" or self.unfilled is None else self.unfilled
+            report.add(where, f'this {kind} has no "implementation". {hint}')
         return None
 
 

@@ -76,6 +76,7 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
     start_log("warning", "bare")
     checked_seed(seed)
     project = Project.load(project_path(), command_settings())
+    project.unfilled.raise_any()
     catalog = project.catalog()
     _check_sources(project)
     verdicts = [_Verdict(scenario) for scenario in project.scenarios]
