@@ -32,7 +32,7 @@ log = logging.getLogger("trialyard")
 _MOST_KEYS_LOGGED = 100
 _SECONDS_FOR_ROOM = 3.0  # a server frees a place a moment after its socket has closed
 _SECONDS_BETWEEN_TRIES = 0.1
-_SECONDS_TO_OBJECT = 2.0  # after that the step is under way, and has the trial's deadline
+_SECONDS_TO_OBJECT = 2.0  # for validation; after that the trial's deadline applies
 
 
 class Adapter:

@@ -87,7 +87,7 @@ class Game:
     was_restarted = False
     """Whether the last reset had to open a new session on a server, in place of a lost one."""
     check_action: Callable[[Any], object] | None = None
-    """For the outline, in the process where the instance lives. It must not touch the instance."""
+    """Validates an action, in the instance's own process. It must not touch the instance."""
 
     def outline(self) -> Outline:
         raise NotImplementedError

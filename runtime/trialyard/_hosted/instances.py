@@ -62,7 +62,7 @@ class Instance:
         self._settings = settings
         self.recipe = recipe
         self.sound = True
-        """False while a call is under way, and for good if one raised or was abandoned."""
+        """Whether it can be used again: False during a call, or after a failed or abandoned one."""
         self.is_new = True
         """False once it may hold state from a reset or a step."""
         self.owner: InstanceOwner | None = None

@@ -50,7 +50,7 @@ class SeatForm:
         return {VALUE_KEY: written}
 
     def beside(self, turn: Turn) -> dict[str, Any]:
-        """The keys of a reply that only some turns have: choices, views, messages and signals."""
+        """Return the optional keys of a reply: choices, views, messages and signals."""
         extra: dict[str, Any] = {}
         if turn.choices and turn.must_act:
             spelt = choices_to_json(self._actions, turn.choices)
@@ -112,7 +112,7 @@ class SeatForm:
             raise invalid(error.problems, data, under) from None
 
     def lacks(self, field: str) -> bool:
-        """Whether an action is sure to have no such field."""
+        """Return whether an action is sure to have no such field."""
         closed = self._wraps_actions or self.action_schema.get("additionalProperties") is False
         return closed and field not in self.action_fields
 
@@ -125,7 +125,7 @@ def form_of(seat: ActorSpec) -> SeatForm:
 
 @lru_cache(256)
 def _cached_form(observations: Space, actions: Space, models: object) -> SeatForm:
-    """The models are part of the key, since they change when a proto's comments do."""
+    """Return a cached form. The models are in the key: they change with a proto's comments."""
     return SeatForm(observations, actions)
 
 

@@ -141,7 +141,7 @@ def _form(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> SeatForm:
 
 
 def _result(data: Any) -> dict[str, Any]:
-    """A tool's result, under MCP's keys and under those that OpenEnv's client reads."""
+    """Return a tool's result, under MCP's keys and those that OpenEnv's client reads."""
     if isinstance(data, dict) and "trial_id" in data:
         data = {key: value for key, value in data.items() if key != "metadata"}
     structured = data if isinstance(data, dict) else {"result": data}
