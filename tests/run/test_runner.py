@@ -121,7 +121,7 @@ async def test_an_executor_may_take_many_seeds_in_one_call():
     async with Runner.take(keywords) as runner:
         executor = Batching(runner)
         schedule = runner.schedule(RunSpec.take(keywords, runner.find_store))
-        results = await Run(schedule, executor, DEFAULT_LIMITS).gathered()
+        results = await Run(schedule, executor, DEFAULT_LIMITS, recorder=None).gathered()
     assert executor.calls == [[10, 11, 12, 13], [14]]
     assert {key: each.returns["ana"] for key, each in results.items()} == {
         key: 10 + key for key in range(5)
