@@ -23,7 +23,7 @@ from trialyard._project.protos import GENERATED
 
 _NOT_OWNED = ("__main__", "conftest")
 _CALLER = re.compile(r"(.*\.)?(__main__|conftest|test_\w*|\w*_test)")
-"""Scripts and tests, which may lie in one project's folder and use any project's modules."""
+"""Scripts and tests. They may lie in one project's folder, and use or serve any project."""
 
 roots: set[Path] = set()
 """The resolved folder of every project that this process has loaded."""
@@ -63,6 +63,8 @@ def module_file(root: Path, name: str) -> Path | None:
 
 def refuse_foreign(root: Path, name: str) -> None:
     """Raise `ForeignModule` if this name would be found only because another project was loaded."""
+    if _CALLER.fullmatch(name):
+        return
     parts = name.split(".")
     for length in range(1, len(parts) + 1):
         prefix = ".".join(parts[:length])
