@@ -223,12 +223,14 @@ def test_without_reuse_each_episode_of_a_socket_has_a_new_instance(make_app):
 
 
 @pytest.mark.process
-def test_callers_share_no_instance_of_a_service(make_app, parlour, caplog):
+def test_callers_of_a_service_share_no_instance_or_are_warned(make_app, parlour, caplog):
     with served("serve", DIARY, "--port", 0, cwd=parlour) as service:
-        app = make_app(DIARY, settings={"environment.endpoint": service.url})
-        with TestClient(app) as http:
+        settings = {"environment.endpoint": service.url}
+        with TestClient(make_app(DIARY, settings={**settings, "environment.reuse": False})) as http:
             for note in "abc":
                 with http.websocket_connect("/ws") as socket:
                     assert pages(socket, note=note) == [note]
                     assert ask(socket, "step", text="end")["done"]
-    assert "each episode gets a new instance" in caplog.text
+        assert "callers share its instances" not in caplog.text
+        with TestClient(make_app(DIARY, settings=settings)):
+            assert "callers share its instances" in caplog.text

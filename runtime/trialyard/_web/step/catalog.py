@@ -79,10 +79,11 @@ class ScenarioCatalog:
         self.scenario = without_logins(self.plan.spec.scenario or "")
         """The id that callers are shown. An adapter's is its target, which may hold a login."""
         self.description = self._describe()
-        if _without_shared_instances(self.plan).spec != self.plan.spec:
+        hosted = self.plan.spec.environment
+        if hosted.reuse and hosted.endpoint != LOCAL and traits_of(hosted.adapter).keeps_state:
             log.warning(
-                "The environment runs on a service, so each episode gets a new instance. To keep "
-                "one for each socket, host the class here, or use openenv:URL."
+                "The environment runs on a service, so callers share its instances and whatever "
+                "those remember. Set environment.reuse=false, or host the class here."
             )
 
     def parse_reset(self, data: Mapping[str, Any]) -> ResetRequest:
@@ -169,7 +170,7 @@ class ScenarioCatalog:
         if config:
             setting = "environment.config", json.loads(config)
             options = replace(options, settings=(*options.settings, setting))
-        return _without_shared_instances(self._planner.plan(options))
+        return self._planner.plan(options)
 
     def _seats(self, plan: Plan, given: Mapping[str, Any]) -> list[str]:
         cast = [actor.name for actor in plan.spec.actors]
@@ -204,14 +205,6 @@ class ScenarioCatalog:
         cast = ", ".join(actor.name for actor in spec.actors)
         text = (scenario and scenario.description) or f"The environment {name}, played by {cast}."
         return Description(name, text, {}, [])
-
-
-def _without_shared_instances(plan: Plan) -> Plan:
-    """Turn off reuse for an OpenEnv class behind a service, which cannot tell callers apart."""
-    seat = plan.spec.environment
-    if seat.endpoint == LOCAL or not traits_of(seat.adapter).keeps_state:
-        return plan
-    return replace(plan, spec=replace(plan.spec, environment=replace(seat, reuse=False)))
 
 
 def _config_fields(plan: Plan, config: Mapping[str, Any]) -> Collection[str]:
