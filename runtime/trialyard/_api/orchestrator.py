@@ -30,6 +30,8 @@ class Orchestrator:
     Its methods take the same changes to a scenario. `settings` maps paths, as in `--set`, to
     values. `environment`, and `actors` by name, are each `"IMPL"`, `"IMPL@ENDPOINT"` or a function.
     A scenario may be an adapter, such as `"gymnasium:CartPole-v1"`; `args` go to its constructor.
+    `environment` may also be a class or factory of a Gymnasium, PettingZoo or OpenEnv environment,
+    which is called with `args`, and needs no project or scenario.
     If the environment is a function and no project or scenario is named, none is used: `actors` is
     the whole cast, and observations and actions are any messages or plain values.
 

@@ -14,6 +14,7 @@ from trialyard._core.spec import ActorSpec
 from trialyard._eval.entrants import Entrant, entrants_of
 from trialyard._eval.statistics import ratings
 from trialyard._project import Placement
+from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import Keywords, Player, TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._run.resuming import played, stored_runs
@@ -97,14 +98,13 @@ class TournamentSpec(RunSpec):
         options, seats = self.options, self.seats
         if seats and (len(seats) != 2 or seats[0] == seats[1]):
             raise UsageError("Name two different seats for the entrants, or none.")
-        if options.environment_is_function and options.scenario is None:
+        if classified(options)[0] is EnvironmentKind.FUNCTION and options.scenario is None:
             if not seats:
                 raise UsageError(
                     'With a function as the environment, pass seats=["ana", "bo"] too.'
                 )
         elif not (remote and seats):
-            cast = planner.project_for(options.scenario).resolve(options.scenario, options).actors
-            seats = _contested(cast, seats)
+            seats = _contested(planner.resolve(options).actors, seats)
         for seat in options.actors.keys() & seats:
             raise UsageError(f'The entrants play the seat "{seat}", so no other actor can have it.')
         return replace(self, seats=seats)

@@ -41,9 +41,6 @@ class Adapter:
     def __init__(self, recipe: Recipe, pool: InstancePool) -> None:
         self.recipe = recipe
         self.pool = pool
-        validates = traits_of(recipe.target).validates_actions
-        self.validates_elsewhere = validates and bool(recipe.isolation or is_remote(recipe))
-        """Whether the class's own validators are out of reach, in another process or a server."""
         self._playing: dict[str, Instance] = {}
         self._said: set[str] = set()
         self._outline: Outline | None = None
@@ -52,6 +49,14 @@ class Adapter:
     @property
     def is_built(self) -> bool:
         return self._outline is not None
+
+    @property
+    def validates_elsewhere(self) -> bool:
+        """Whether the class's own validators are out of reach, in another process or a server."""
+        recipe = self.recipe
+        library = recipe.target if recipe.factory is None else self.outline().library
+        is_elsewhere = bool(recipe.isolation or is_remote(recipe))
+        return is_elsewhere and traits_of(library).validates_actions
 
     def outline(self) -> Outline:
         """Describe the environment. The first call blocks, and may raise `UsageError`."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from trialyard._base.extras import require
 from trialyard._base.settings import Settings
+from trialyard._hosted.factories import make_from_factory
 from trialyard._hosted.games import Game, Recipe
 
 PROCESS = "process"
@@ -55,7 +56,7 @@ def require_library(recipe: Recipe) -> None:
     library = recipe.target.partition(":")[0].lower()
     if is_remote(recipe):
         require("web", "websockets", "httpx")
-    elif library != "openenv":
+    elif library != "openenv" and recipe.factory is None:
         require("gym", library)
 
 
@@ -69,6 +70,8 @@ def build(recipe: Recipe, settings: Settings) -> Game:
         from trialyard._hosted.isolation import IsolatedGame
 
         return IsolatedGame(recipe)
+    if recipe.factory is not None:
+        return make_from_factory(recipe.factory, recipe.keywords)
     if library.lower() == "openenv":
         from trialyard._hosted.openenv.classes import make_openenv
 

@@ -32,6 +32,8 @@ class Recipe:
     isolation: str = ""
     reuse: bool = True
     """Whether an instance may play more than one trial."""
+    factory: Callable[..., Any] | None = field(default=None, hash=False)
+    """A class or factory that was passed from Python. The target is then only its name."""
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -63,6 +65,7 @@ class Outline:
     public_picture: bool = False
     board_order: str = "rows"
     """If the actions are the squares of a board, whether they count along "rows" or "columns"."""
+    library: str = "openenv"
 
 
 @dataclass(slots=True)

@@ -11,7 +11,9 @@ from dataclasses import replace
 from typing import Any
 
 from trialyard._base.child_process import ChildProcess, Receive, Send
+from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.pickling import installed_cloudpickle, pickled
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.building import build
@@ -24,8 +26,9 @@ class IsolatedGame(Game):
     """A proxy that forwards each call to the instance in a child process."""
 
     def __init__(self, recipe: Recipe) -> None:
+        self._recipe = _pickled_recipe(replace(recipe, isolation=""))
+        """Sent with the first call only, since a factory may be large."""
         self._child = ChildProcess(_serve, import_path=sys.path)
-        self._recipe = replace(recipe, isolation="")
         self._busy = False
 
     def outline(self) -> Any:
@@ -69,22 +72,35 @@ class IsolatedGame(Game):
         except (OSError, EOFError):
             message = f"its process ended with status {self._child.wait()}."
             raise KnownFault(Fault("connection", message)) from None
-        self._busy = False
+        self._busy, self._recipe = False, b""
         if isinstance(result, Fault):
             raise KnownFault(result)
         return result
 
 
+def _pickled_recipe(recipe: Recipe) -> bytes:
+    cloudpickle = None if recipe.factory is None else installed_cloudpickle()
+    try:
+        return pickled(recipe, cloudpickle)
+    except Exception as error:
+        advice = "" if cloudpickle else " Or, for lambdas and scripts: pip install cloudpickle"
+        raise UsageError(
+            f"It cannot be sent to a process of its own: {error}. Define it at the top of a "
+            f"module that can be imported.{advice}"
+        ) from None
+
+
 def _serve(receive: Receive, send: Send) -> None:
     """Run in the child: build the instance, and call it on the main thread until it is closed."""
-    game, method, runner = None, "", asyncio.Runner()
+    game, recipe, method, runner = None, b"", "", asyncio.Runner()
     while method != "close":
-        recipe, method, arguments = pickle.loads(receive())
+        sent, method, arguments = pickle.loads(receive())
+        recipe = recipe or sent
         result = None
         try:
             if game is None and method != "close":
                 _seed_globals(0)
-                game = build(recipe, Settings.read())
+                game = build(pickle.loads(recipe), Settings.read())
             if method == "reset":
                 _seed_globals(arguments[0])
             if game:

@@ -1,9 +1,10 @@
 """Adapters in a project: which one a scenario uses, and the seats that it brings."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import UsageError
@@ -58,15 +59,17 @@ class Adapters:
         if HUMAN not in listing["actor"]:
             self.built_in[HUMAN] = ABSENT_HUMAN
         self._adapters: dict[Recipe, Adapter] = {}
-        self._pools: dict[tuple[str, str], InstancePool] = {}
+        self._pools: dict[Recipe, InstancePool] = {}
 
-    def recipe(self, seat: Node, report: ProblemList) -> Recipe | None:
+    def recipe(
+        self, seat: Node, report: ProblemList, factory: Callable[..., Any] | None = None
+    ) -> Recipe | None:
         """Return the recipe of this environment's adapter, if any. Nothing is imported."""
         known = self._listing["environment"]
         name = ProblemList().get(seat, "implementation", scalars.name, "")
         listed = known.get(name or ("" if seat["endpoint"].value else next(iter(known), "")))
         target = listed.target if listed else name
-        if not is_adapter(target):
+        if factory is None and not is_adapter(target):
             _refuse_adapter_keys(seat, report)
             return None
         written = merge(listed.entry, seat) if listed else seat
@@ -78,9 +81,8 @@ class Adapters:
             report.add(args.where, '"args" are recorded, so they must be plain data.')
             text = ""
         isolation = report.get(written, "isolation", _isolation, "")
-        recipe = Recipe(
-            target, text, isolation, report.get(written, "reuse", scalars.boolean, True)
-        )
+        reuse = report.get(written, "reuse", scalars.boolean, True)
+        recipe = Recipe(target, text, isolation, reuse, factory)
         if is_remote(recipe) and (recipe.args or recipe.isolation):
             report.add(seat.where, 'a server builds its own instances: no "args" or "isolation".')
         return recipe
@@ -107,6 +109,7 @@ class Adapters:
         return self.recipe(
             apply_overrides(params, own, ProblemList(), self._settings.limits)["environment"],
             report,
+            overrides.factory,
         )
 
     def implementation(self, name: str, recipe: Recipe) -> Implementation:
@@ -136,9 +139,8 @@ class Adapters:
         if recipe not in self._adapters:
             if {":", "."} & set(recipe.target.partition(":")[2]) and not is_remote(recipe):
                 extend_path(self._root)  # it names a module, which may be the user's
-            pool = self._pools.get(key := (recipe.target, recipe.isolation)) or InstancePool(
-                self._settings
-            )
+            key = replace(recipe, args="", reuse=True)
+            pool = self._pools.get(key) or InstancePool(self._settings)
             self._adapters[recipe] = Adapter(recipe, self._pools.setdefault(key, pool))
         return self._adapters[recipe]
 
@@ -204,11 +206,12 @@ def with_seats(params: Node, agents: Collection[str] | None, report: ProblemList
 def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
     """Add the adapter and each seat's shapes to a spec, so that a record alone has them."""
     shapes = outline.seats or {}
+    library = "" if recipe.factory is None else f"{outline.library}:"
     return replace(
         spec,
         environment=replace(
             spec.environment,
-            adapter=recipe.target,
+            adapter=library + recipe.target,
             args=recipe.args,
             isolation=recipe.isolation,
             reuse=recipe.reuse,

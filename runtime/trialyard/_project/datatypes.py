@@ -13,8 +13,9 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.descriptors import messages_in
-from trialyard._spaces.space import UNTYPED_CONFIG, VALUE, Space, message_space, type_name
+from trialyard._spaces.space import ANYTHING, UNTYPED_CONFIG, VALUE, Space, message_space, type_name
 from trialyard._spaces.written import read_message, read_value
+from trialyard._wire.value_pb2 import Value
 
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
 
@@ -29,7 +30,9 @@ class DataType:
 
     @property
     def space(self) -> Space:
-        return message_space(self.message) if self.message else VALUE
+        if self.message:
+            return message_space(self.message)
+        return ANYTHING if self == UNDECLARED else VALUE
 
     @property
     def config_space(self) -> Space:
@@ -37,6 +40,8 @@ class DataType:
 
 
 PLAIN = DataType(VALUE.name)
+UNDECLARED = DataType(ANYTHING.name)
+"""Any message or plain value, where there is no project to declare a type."""
 BROKEN = DataType("")
 """Stands for a type whose mistake has been reported. Nothing is checked against it."""
 
@@ -76,6 +81,10 @@ def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes
     """Serialize what is written as fields, as a plain value or as Cogment's `{content: BASE64}`."""
     if kind is BROKEN:
         return b""
+    if kind == UNDECLARED:
+        is_message = isinstance(node.value, Message)
+        value = node.value if is_message else Value.FromString(read_value(node, label, report))
+        return ANYTHING.encode(value)
     if kind.message is None:
         return read_value(node, label, report)
     message: Message = kind.message()

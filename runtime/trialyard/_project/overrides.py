@@ -39,6 +39,8 @@ class Placement:
     supplied: bool = False
     """True if the caller brings the code for this name, so that it is not looked up."""
     code: Callable[..., Any] | None = None
+    factory: Callable[..., Any] | None = None
+    """In place of `code`, what builds instances of a hosted environment."""
 
     @classmethod
     def parse(cls, text: str) -> "Placement":
@@ -68,6 +70,10 @@ class Overrides:
     actors: Mapping[str, Placement] = field(default_factory=dict)
     remote: bool = field(default=False, compare=False)
     """True if they come from another process, which may not choose what is imported here."""
+
+    @property
+    def factory(self) -> Callable[..., Any] | None:
+        return self.environment.factory if self.environment else None
 
     @property
     def is_empty(self) -> bool:

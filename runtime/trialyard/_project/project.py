@@ -1,17 +1,18 @@
 """A loaded project: the one object through which the rest of trialyard sees `cogment.yaml`."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._base.endpoints import LOCAL
+from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import Problem, ProjectError, UsageError, suggest
 from trialyard._base.locations import SPEC_FILE, find_spec_file
 from trialyard._base.settings import Settings, read_limits
-from trialyard._config.nodes import Node, from_python
+from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
@@ -20,14 +21,14 @@ from trialyard._hosted.games import Recipe
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.builtin_actors import HUMAN, NamedModels
-from trialyard._project.datatypes import ProjectTypes
+from trialyard._project.datatypes import UNDECLARED, ProjectTypes
 from trialyard._project.implementations import ParticipantKind, read_listing
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
-from trialyard._project.scenarios import DEFAULT, Scenario, read_scenarios
+from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
 from trialyard._project.sources import report_unusable
-from trialyard._project.spec_file import SpecFile, locate
+from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
@@ -35,6 +36,7 @@ from trialyard._spaces.space import UNTYPED_CONFIG
 
 _Key = tuple[ParticipantKind, str]
 _NO_OVERRIDES = Overrides()
+_UNTYPED_CLASS = "actor"
 
 
 class Project:
@@ -62,8 +64,16 @@ class Project:
             return cls(Path.cwd() / SPEC_FILE, settings, empty=True)
         return cls.load(path, settings)
 
-    def __init__(self, spec_file: Path, settings: Settings, *, empty: bool = False) -> None:
+    @classmethod
+    def untyped(cls, settings: Settings) -> "Project":
+        """For a function as the environment: an empty one, whose seats take any value."""
+        return cls(Path.cwd() / SPEC_FILE, settings, empty=True, untyped=True)
+
+    def __init__(
+        self, spec_file: Path, settings: Settings, *, empty: bool = False, untyped: bool = False
+    ) -> None:
         self._limits = settings.limits
+        self.is_empty, self._is_untyped = empty, untyped
         self.spec_file, self.root = spec_file, spec_file.parent
         report = ProblemList()
         document = Node({}, "") if empty else read_yaml_file(spec_file, report, self._limits)
@@ -81,6 +91,9 @@ class Project:
 
         types = ProjectTypes(descriptors, report)
         self._declared = file.declared_types(types)
+        if untyped:
+            seats = DeclaredClass(UNDECLARED, UNDECLARED, None)
+            self._declared = replace(self._declared, classes={_UNTYPED_CLASS: seats})
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
         self.scenarios, self._params = read_scenarios(file.top, report)
         self._adapters = adapters = Adapters(self.root, self._listing, self._declared, settings)
@@ -133,8 +146,14 @@ class Project:
             self._specs[key] = spec
         return spec
 
+    def has_hosted(self, scenario: str) -> bool:
+        """Whether there is such a scenario, with an adapter as its environment."""
+        return scenario in self._recipes
+
     def resolve_params(self, key: str | None, params: Node, overrides: Overrides) -> TrialSpec:
         """As `resolve`, for parameters that need not be in the project's file."""
+        if self._is_untyped:
+            return self._resolve_untyped(params, overrides)
         report = ProblemList()
         recipe = self._adapters.recipe_after(params, overrides, report)
         if recipe is None:
@@ -157,6 +176,35 @@ class Project:
         spec = self._read(key, with_seats(params, outline.seats, report), overrides, recipe, report)
         report.raise_any()
         return as_hosted(spec, recipe, outline)
+
+    def _resolve_untyped(self, params: Node, overrides: Overrides) -> TrialSpec:
+        """Each actor that the overrides name gets a seat."""
+        report = ProblemList()
+        seats = report.items(params["actors"], "actors")
+        seats = seats + [
+            from_python({"name": name, "actor_class": _UNTYPED_CLASS}, "actors")
+            for name in overrides.actors
+            if name not in map(actor_name, seats)
+        ]
+        if not seats:
+            raise UsageError('With no project, name the actors: actors={"ana": function, ...}.')
+        advice = 'With a function as the environment, that needs a project: pass project="." too.'
+        for each in overrides.actors.values():
+            name = each.implementation
+            if name and not (each.supplied or name in self._adapters.built_in or is_model(name)):
+                raise UsageError(f"{quoted(name)} is no built-in actor. {advice}")
+        params = merge(params, Node({"actors": Node(seats, "actors")}, params.where))
+        self._adapters.recipe_after(params, overrides, report)
+        spec = self._read(None, params, overrides, None, report)
+        report.raise_any()
+
+        def local(seat: Any) -> Any:
+            if seat.endpoint not in (LOCAL, CLIENT):
+                raise UsageError(f'"{seat.name}" is to play on a service. {advice}')
+            return seat if seat.start_timeout is None else replace(seat, connection_timeout=0)
+
+        environment, actors = local(spec.environment), tuple(map(local, spec.actors))
+        return replace(spec, environment=environment, actors=actors, wait_for_services=False)
 
     def _read(
         self,
@@ -237,7 +285,7 @@ class Project:
         named |= self.models.among(self.models.in_scenarios if names is None else wanted)
         return self._hosting(replace(catalog, actors={**named, **catalog.actors}), hosted)
 
-    def catalog_for(self, spec: TrialSpec) -> Catalog:
+    def catalog_for(self, spec: TrialSpec, factory: Callable[..., Any] | None = None) -> Catalog:
         """Import what the trial runs in this process, as far as the project lists it."""
         local: frozenset[_Key] = frozenset(
             ("environment" if seat is spec.environment else "actor", seat.implementation)
@@ -256,7 +304,8 @@ class Project:
         seat = spec.environment
         if not seat.adapter:
             return self._catalogs[local]
-        recipe = Recipe(seat.adapter, seat.args, seat.isolation, seat.reuse)
+        target = seat.adapter if factory is None else seat.implementation
+        recipe = Recipe(target, seat.args, seat.isolation, seat.reuse, factory)
         return self._hosting(self._catalogs[local], {seat.implementation: recipe})
 
     def _hosting(self, catalog: Catalog, recipes: Mapping[str, Recipe]) -> Catalog:

@@ -20,6 +20,7 @@ from trialyard._core.replay import Script
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
+from trialyard._hosted.building import is_adapter
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
@@ -91,8 +92,8 @@ class Parent:
         return self.history.spec.environment
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it had no project, only functions."""
+    def is_untyped(self) -> bool:
+        """Whether its environment was a function, with no project."""
         return self.history.spec.actors[0].observation_type == ANYTHING.name
 
     @property
@@ -142,21 +143,6 @@ class Parent:
         )
         return replace(resolved, sources=resolved.sources or sources)
 
-    def plain_overrides(self, overrides: Overrides) -> Overrides:
-        """The recorded cast and limit, with the functions that the caller has brought again."""
-        spec = self.history.spec
-        for seat in spec.participants:
-            is_actor = isinstance(seat, ActorSpec)
-            placed = overrides.actors.get(seat.name) if is_actor else overrides.environment
-            if not (placed.supplied if placed else is_actor and self.at is None):
-                raise _function_needed(seat)
-        absent = Placement("", CLIENT, supplied=True)
-        actors = {each.name: overrides.actors.get(each.name, absent) for each in spec.actors}
-        max_ticks = spec.max_ticks if overrides.max_ticks is None else overrides.max_ticks
-        settings = (("tick_interval", spec.tick_interval), *overrides.settings)
-        actors |= overrides.actors
-        return replace(overrides, actors=actors, max_ticks=max_ticks, settings=settings)
-
     def script(self, spec: TrialSpec, costly: Collection[str]) -> Script | None:
         """What the rules replay in a trial with these parameters. None if there is nothing."""
         same_cast = _cast(spec) == _cast(self.history.spec)
@@ -204,10 +190,11 @@ class Parent:
         here = self.at is None or (seat.endpoint != CLIENT and project.can_run(seat))
         written["endpoint"] = LOCAL if here else seat.endpoint
         written["implementation"] = seat.implementation
-        is_same = placed is None or placed.implementation in ("", seat.implementation)
+        is_same = placed is None or _is_same_code(seat, placed)
         if is_same or self.at is None:
             written["config"] = self._written(seat.config_type, seat.config)
-        if is_same and seat.adapter:
+        is_factory = placed is not None and placed.factory is not None
+        if seat.adapter and (is_same or (is_factory and self.at is None)):
             written |= {"args": json.loads(seat.args or "{}"), "isolation": seat.isolation or None}
             written["reuse"] = seat.reuse
         # The usual limits are left unwritten, so that they follow a change of endpoint.
@@ -243,13 +230,24 @@ def _history(result: TrialResult) -> History:
     return history
 
 
+def _is_same_code(seat: ParticipantSpec, placed: Placement) -> bool:
+    """Whether the placement names what played the seat. A class may be passed, or be in a name."""
+    if placed.implementation in ("", seat.implementation):
+        return True
+    names = seat.adapter, placed.implementation
+    was_passed = seat.implementation.startswith(SUPPLIED) and is_adapter(placed.implementation)
+    is_class = bool(seat.adapter) and (placed.factory is not None or was_passed)
+    return is_class and len({name.rpartition(":")[2] for name in names}) == 1
+
+
 def _cast(spec: TrialSpec) -> list[object]:
     return [spec.environment.name, *((each.name, each.actor_class) for each in spec.actors)]
 
 
 def _function_needed(seat: ParticipantSpec) -> UsageError:
     how = f'actors={{"{seat.name}": ...}}' if isinstance(seat, ActorSpec) else "environment="
+    kind = "class or factory" if seat.adapter else "function"
     return UsageError(
-        f'"{seat.name}" was played by the function {seat.implementation.removeprefix(SUPPLIED)}, '
+        f'"{seat.name}" was played by the {kind} {seat.implementation.removeprefix(SUPPLIED)}, '
         f"which no project lists. From Python, pass it again as {how}."
     )

@@ -110,10 +110,6 @@ class TrialOptions(Overrides):
         placements = (self.environment, *self.actors.values())
         return {each.implementation: each.code for each in placements if each and each.code}
 
-    @property
-    def environment_is_function(self) -> bool:
-        return self.environment is not None and self.environment.code is not None
-
 
 def arguments(local_variables: Mapping[str, Any]) -> Keywords:
     """A function's arguments, from its `locals()`, so that no list of them is written twice."""
@@ -154,7 +150,14 @@ def _placed(player: Player, kind: str, functions: dict[str, Callable[..., Any]])
         if player.code is None:
             return player
         player = player.code
-    check_implementation(player, kind)
+    if kind == "actor":
+        check_implementation(player, kind)
+    elif not callable(player):  # the planner tells what kind of callable it is
+        raise UsageError(
+            f"The environment is a name, an `async def NAME(session)`, a class or a factory, not "
+            f"a {type(player).__name__}. Trials build their own instances: pass what builds one, "
+            'as in `lambda: gymnasium.make("CartPole-v1")`.'
+        )
     name = f"{SUPPLIED}{function_name(player)}"
     while functions.setdefault(name, player) is not player:
         name += "'"

@@ -3,24 +3,22 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from trialyard._base.endpoints import LOCAL
-from trialyard._base.errors import UsageError
-from trialyard._base.limits import Limits
 from trialyard._base.locations import default_store
 from trialyard._base.settings import Settings
-from trialyard._core.pace import checked_interval
-from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec, cast_mistakes
+from trialyard._config.nodes import from_python
+from trialyard._core.spec import ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan
-from trialyard._hosted.building import is_adapter
-from trialyard._project import Overrides, Project
-from trialyard._project.trial_params import RESPONSE_TIMEOUT
+from trialyard._project import Project
+from trialyard._project.scenarios import DEFAULT
+from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import TrialOptions
-from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
-from trialyard._spaces.space import ANYTHING, UNTYPED_CONFIG, Space, imported_type, message_space
+from trialyard._sessions.catalog import Catalog, Implementation
+from trialyard._spaces.space import UNTYPED_CONFIG, Space, imported_type, message_space
 from trialyard._store.setups import Origin, Provenance
 
 _PLAIN_CLASS = "actor"
@@ -46,16 +44,25 @@ class Planner:
     @property
     def loaded_project(self) -> Project | None:
         """The project, if one with a file has been loaded so far."""
-        return self._project if self._project and self._project.spec_file.exists() else None
+        return self._project if self._project and not self._project.is_empty else None
 
-    def project_for(self, scenario: str | None) -> Project:
-        """The project. An adapter needs none, and gets an empty one if there is none."""
-        self._allow_no_project(scenario)
+    def project_for(self, options: TrialOptions) -> Project:
+        """The project in which these options are resolved, which may be an empty one."""
+        kind, parent = classified(options)[0], options.parent
+        is_alone = self._path is None and options.scenario is None
+        if parent.is_untyped if parent else kind is EnvironmentKind.FUNCTION and is_alone:
+            return self._untyped
+        if kind is EnvironmentKind.HOSTED:
+            self._allow_no_project()
         return self.project
 
     @cached_property
+    def _untyped(self) -> Project:
+        return Project.untyped(self.settings)
+
+    @cached_property
     def _provenance(self) -> Provenance:
-        if not self.project.spec_file.exists():
+        if self.project.is_empty:
             return self._no_project
         return Provenance(self.project.root, self.project.proto_files)
 
@@ -70,91 +77,54 @@ class Planner:
 
     def plan_for(self, spec: TrialSpec) -> Plan:
         """The plan for ready-made parameters, in which no endpoint means this project."""
-        self._allow_no_project(spec.environment.adapter)
+        if spec.environment.adapter:
+            self._allow_no_project()
         self.project.models.refuse_others(spec)
         catalog = self.project.catalog_for(spec)
         if any(each.endpoint == LOCAL and not each.implementation for each in spec.participants):
             catalog = self.project.catalog()
         return Plan(spec, catalog, self._provenance)
 
-    def _allow_no_project(self, name: str | None) -> None:
-        if self._project is None and is_adapter(name):
+    def resolve(self, options: TrialOptions) -> TrialSpec:
+        """The parameters that these options describe. Raises `UsageError`."""
+        project, (kind, options) = self.project_for(options), classified(options)
+        if options.parent:
+            return options.parent.resolve(project, options.scenario, options)
+        own = options.environment.implementation if options.environment else ""
+        if options.factory is not None:
+            takes_default = self._path is not None and project.has_hosted(DEFAULT)
+            is_alone = options.scenario == own if options.scenario else not takes_default
+        else:
+            has_cast = kind is EnvironmentKind.HOSTED or project is self._untyped
+            is_alone = has_cast and options.scenario is None and DEFAULT not in project.scenarios
+        if is_alone:
+            return project.resolve_params(own, from_python({}, "environment="), options)
+        return project.resolve(options.scenario, options)
+
+    def _allow_no_project(self) -> None:
+        if self._project is None:
             self._project = Project.load_or_empty(self._path, self.settings)
 
-    def _costly(self, spec: TrialSpec, catalog: Catalog) -> set[str]:
-        """The actors' implementations that are people or language models, wherever they run."""
-        names = {name for name, each in catalog.actors.items() if each.costly}
-        if self._project:
-            names.update(filter(self._project.is_costly, (a.implementation for a in spec.actors)))
-        return names
-
     def _plan(self, options: TrialOptions) -> Plan:
-        parent, origin = options.parent, Origin(options.run, options.label)
-        self._allow_no_project(parent.environment.implementation if parent else options.scenario)
-        plain = options.environment_is_function and self._path is None and options.scenario is None
-        if parent.is_plain if parent else plain:
-            spec = _plain_spec(
-                parent.plain_overrides(options) if parent else options, self.settings.limits
-            )
-            catalog = Catalog({_PLAIN_CLASS: ClassSpaces(ANYTHING, ANYTHING)})
-            provenance = self._no_project
-        else:
-            resolve = partial(parent.resolve, self.project) if parent else self.project.resolve
-            spec = resolve(options.scenario, options)
-            if options.debug:
-                spec = _for_debugger(spec, self.project)
-            catalog = self.project.catalog_for(spec)
-            provenance = self._provenance
+        project, spec = self.project_for(options), self.resolve(options)
+        _, options = classified(options)
+        if options.debug:
+            spec = _for_debugger(spec, project)
+        catalog = project.catalog_for(spec, options.factory)
         if supplied := options.functions:
             catalog = _with_code(catalog, spec, supplied)
-        if parent:
+        origin, script = Origin(options.run, options.label), None
+        if parent := options.parent:
             origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
-        script = parent.script(spec, self._costly(spec, catalog)) if parent else None
+            script = parent.script(spec, _costly(spec, catalog, project))
+        provenance = self._no_project if project.is_empty else self._provenance
         return Plan(spec, catalog, provenance, origin, options.keep_ticks, script=script)
 
 
-def _plain_spec(overrides: Overrides, limits: Limits) -> TrialSpec:
-    """A trial of callables, in which observations and actions are any messages or plain values."""
-    assert overrides.environment is not None
-    settings = dict(overrides.settings)
-    tick_interval = checked_interval(settings.pop("tick_interval", None))
-    record_pictures = bool(settings.pop("record_pictures", False))
-    if settings or not all(each.supplied for each in overrides.actors.values()):
-        raise UsageError(
-            "With a function as the environment, settings and named implementations need a "
-            'project: pass project="." too.'
-        )
-    if not overrides.actors:
-        raise UsageError('With no project, name the actors: actors={"ana": function, ...}.')
-    max_ticks = overrides.max_ticks or 0
-    if not hasattr(max_ticks, "__index__") or max_ticks < 0:
-        raise UsageError(f"max_ticks is a whole number, 0 for no limit, not {max_ticks!r}.")
-    timeouts: dict[str, Any] = {
-        "start_timeout": RESPONSE_TIMEOUT,
-        "response_timeout": RESPONSE_TIMEOUT,
-    }
-    spec = TrialSpec(
-        environment=ParticipantSpec(
-            name="env", implementation=overrides.environment.implementation, **timeouts
-        ),
-        actors=tuple(
-            ActorSpec(
-                name=name,
-                implementation=placement.implementation,
-                actor_class=_PLAIN_CLASS,
-                observation_type=ANYTHING.name,
-                action_type=ANYTHING.name,
-                **timeouts,
-            )
-            for name, placement in overrides.actors.items()
-        ),
-        max_ticks=int(max_ticks),
-        tick_interval=tick_interval,
-        record_pictures=record_pictures,
-    )
-    for _, mistake in cast_mistakes(spec, limits):
-        raise UsageError(f"Bad actors: {mistake}")
-    return spec
+def _costly(spec: TrialSpec, catalog: Catalog, project: Project) -> set[str]:
+    """The actors' implementations that are people or language models, wherever they run."""
+    names = {name for name, each in catalog.actors.items() if each.costly}
+    return names.union(filter(project.is_costly, (a.implementation for a in spec.actors)))
 
 
 def _for_debugger(spec: TrialSpec, project: Project) -> TrialSpec:

@@ -147,8 +147,8 @@ def stored_player(stored: RunDetails) -> str:
     """The inverse of `player_json`. Raises `UsageError` for a function."""
     if "function" in stored:
         raise UsageError(
-            f"The run to resume used the Python function {stored['function']}, which a store "
-            "cannot keep. Resume it from Python, and pass that function again."
+            f"The run to resume used the Python class or function {stored['function']}, which a "
+            "store cannot keep. Resume it from Python, and pass that again."
         )
     return str(Placement(stored["implementation"], stored["endpoint"]))
 

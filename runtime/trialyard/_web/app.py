@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._links.metrics import CONTENT_TYPE, exposition
-from trialyard._run.options import Player, TrialOptions, arguments
+from trialyard._run.options import Code, Player, TrialOptions, arguments
 from trialyard._run.runner import Runner
 from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
@@ -41,6 +41,7 @@ def create_app(
     *,
     seat: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    environment: Code | None = None,
     actors: Mapping[str, Player] | None = None,
     args: Mapping[str, Any] | None = None,
     isolation: str | None = None,
@@ -51,6 +52,8 @@ def create_app(
     show_state: bool = False,
 ) -> FastAPI:
     """Return the ASGI app that `trialyard web` serves. The keywords are that command's flags.
+
+    `environment` is as in `trialyard.run`.
 
     It needs no lifespan: trials start on a background loop with the first request.
     """

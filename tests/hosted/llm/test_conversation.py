@@ -127,3 +127,22 @@ async def test_a_hosted_game_is_played_within_its_mask(server, tmp_path):
         move for tick in result.history() for move in tick.actions.values() if move is not None
     ]
     assert moves[0] == 4 and len(moves) == len(set(moves)) >= 5
+
+
+def test_a_model_needs_no_project(server, tmp_path, monkeypatch):
+    import gymnasium
+
+    async def riddle(session):
+        session.start([("*", "What has keys?")])
+        async for event in session.all_events():
+            if event.actions:
+                session.add_reward(event.actions[0].action == {"it": "piano"}, 1.0, ["agent"])
+                session.end([("*", "")])
+
+    monkeypatch.chdir(tmp_path)
+    cases = {riddle: '{"it": "piano"}', lambda: gymnasium.make("CartPole-v1"): '{"action": 1}'}
+    for environment, answer in cases.items():
+        server.script = [answer]
+        actors = {"agent": "llm:tiny"}
+        [result] = trialyard.run(environment=environment, actors=actors, max_ticks=1)
+        assert (result.error, result.returns, result.warnings) == (None, {"agent": 1}, [])

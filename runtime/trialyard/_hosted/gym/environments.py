@@ -38,14 +38,21 @@ _BOARD_ORDERS = {"tictactoe": "columns"}
 
 def make_gymnasium(name: str, keywords: dict[str, Any]) -> Game:
     make = partial(_factory(name) or partial(gymnasium.make, name), **keywords)
-    return _GymnasiumGame(make(), make)
+    return gymnasium_game(make(), make)
+
+
+def gymnasium_game(env: Any, make: Callable[..., Any]) -> Game:
+    """Wrap an instance. `make` builds another, with any further keywords."""
+    return _GymnasiumGame(env, make)
 
 
 def make_pettingzoo(name: str, keywords: dict[str, Any]) -> Game:
     make = partial(_pettingzoo_env, name)
-    env = make(keywords)
-    kind = _AecGame if hasattr(env, "last") else _ParallelGame
-    return kind(env, lambda **more: make(keywords | more))
+    return pettingzoo_game(make(keywords), lambda **more: make(keywords | more))
+
+
+def pettingzoo_game(env: Any, make: Callable[..., Any]) -> Game:
+    return (_AecGame if hasattr(env, "last") else _ParallelGame)(env, make)
 
 
 def _pettingzoo_env(name: str, keywords: dict[str, Any]) -> Any:
@@ -110,6 +117,7 @@ class _FaramaGame(Game):
             has_picture=rendering.can_render(self._env),
             public_picture=rendering.is_public(self._env),
             board_order=_BOARD_ORDERS.get(str(name).partition("_v")[0], "rows"),
+            library="gymnasium" if isinstance(self, _GymnasiumGame) else "pettingzoo",
         )
 
     def _reset(self, seed: int, config: dict[str, Any]) -> Any:

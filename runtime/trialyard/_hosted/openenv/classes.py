@@ -41,7 +41,10 @@ _TUPLES = {
 
 
 def make_openenv(name: str, keywords: dict[str, Any]) -> Game:
-    env = pkgutil.resolve_name(name)(**keywords)
+    return openenv_game(pkgutil.resolve_name(name)(**keywords))
+
+
+def openenv_game(env: Any) -> Game:
     for method in ("reset", "step"):
         if not callable(getattr(env, method, None)):
             raise UsageError(f"A {type(env).__name__} has no {method}(), so it is no environment.")

@@ -1,17 +1,15 @@
 """Pickles a trial's options, with the functions and the recorded parent that they may hold."""
 
-import io
 import pickle
 import pkgutil
 from collections import deque
 from contextlib import suppress
 from dataclasses import fields
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.pickling import installed_cloudpickle, pickled
 from trialyard._run.forks import Parent
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.policy import Policy
@@ -23,18 +21,18 @@ from trialyard._store.setups import with_imports
 
 def pickled_options(options: TrialOptions, cloudpickle: Any = None) -> bytes:
     """The options as bytes. With cloudpickle, given or installed, code goes by value too."""
-    if cloudpickle is None and find_spec("cloudpickle"):
-        cloudpickle = import_module("cloudpickle")
+    cloudpickle = cloudpickle or installed_cloudpickle()
     try:
-        return _dumps(options, cloudpickle)
+        return pickled(options, cloudpickle, _reduce)
     except Exception as error:
         culprit = "A setting"
         for name, placed in {"the environment": options.environment, **options.actors}.items():
             player = placed and placed.code
             try:
-                _dumps(player, cloudpickle)
+                pickled(player, cloudpickle, _reduce)
             except Exception:
-                culprit = f"The function {getattr(player, '__name__', player)}, which plays {name},"
+                kind = "class" if isinstance(player, type) else "function"
+                culprit = f"The {kind} {getattr(player, '__name__', player)}, which plays {name},"
         advice = "" if cloudpickle else " Or, for lambdas and scripts: pip install cloudpickle"
         raise UsageError(
             f"{culprit} cannot be sent to a worker: {error}. Define it at the top of a module "
@@ -53,28 +51,12 @@ def unpickled_options(data: bytes) -> TrialOptions:
     return options
 
 
-def _dumps(value: object, cloudpickle: Any) -> bytes:
-    base: Any = cloudpickle.Pickler if cloudpickle else pickle.Pickler
-
-    class Pickler(base):  # type: ignore[misc]
-        """A pickler that also handles parents and policies."""
-
-        def reducer_override(self, item: Any) -> Any:
-            if isinstance(item, Parent):
-                return _reduce_parent(item)
-            if isinstance(item, Policy) and (name := _importable_name(item)):
-                return pkgutil.resolve_name, (name,)
-            if cloudpickle:
-                return super().reducer_override(item)
-            if callable(item) and getattr(item, "__module__", None) == "__main__":
-                raise pickle.PicklingError(
-                    "it comes from the script itself, which workers never run"
-                )
-            return NotImplemented
-
-    buffer = io.BytesIO()
-    Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(value)
-    return buffer.getvalue()
+def _reduce(item: Any) -> Any:
+    if isinstance(item, Parent):
+        return _reduce_parent(item)
+    if isinstance(item, Policy) and (name := _importable_name(item)):
+        return pkgutil.resolve_name, (name,)
+    return None
 
 
 def _importable_name(policy: Any) -> str | None:

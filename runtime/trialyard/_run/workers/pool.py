@@ -6,6 +6,7 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from time import time
 
@@ -126,7 +127,9 @@ class WorkerPool(Executor):
             return known[1]
         plan = self._planner.plan(options)
         refuse_for_workers(plan)
-        data = pickled_options(options, self._transport.cloudpickle)
+        # A worker is always told its project, so it could take another scenario as the default.
+        sent = replace(options, scenario=plan.spec.scenario)
+        data = pickled_options(sent, self._transport.cloudpickle)
         in_project = plan.provenance.root is not None
         if in_project and self._project is None:
             self._project = await self._transport.locate(self._planner.project)

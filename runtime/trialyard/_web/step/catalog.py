@@ -25,6 +25,7 @@ from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
 from trialyard._project.scenarios import DEFAULT
+from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._web.refusals import Refusal, invalid, invalid_field
@@ -69,14 +70,14 @@ class ScenarioCatalog:
         self.joinable = joinable
         self._logged: set[str] = set()
         self._plan = lru_cache(_PLAN_CACHE_SIZE)(self._make_plan)
-        if options.scenario is None and DEFAULT not in (known := planner.project.scenarios):
-            options = replace(options, scenario=next(iter(known), None))
+        listed = planner.project_for(options).scenarios
+        if options.scenario is None and DEFAULT not in listed and not _brings_cast(options):
+            options = replace(options, scenario=next(iter(listed), None))
         self._options = options
         self.plan = planner.plan(options)
         self.seat = seat_named(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
-        listed = planner.project.scenarios
         self.scenarios = listed if self.plan.spec.scenario in listed else {}
-        self.scenario = without_logins(self.plan.spec.scenario or "")
+        self.scenario = without_logins(self.plan.spec.scenario or DEFAULT)
         """The id that callers are shown. An adapter's is its target, which may hold a login."""
         self.description = self._describe()
         hosted = self.plan.spec.environment
@@ -199,12 +200,16 @@ class ScenarioCatalog:
     def _describe(self) -> Description:
         if adapter := adapter_of(self.plan):
             return adapter.describe()
-        spec, project = self.plan.spec, self._planner.project
+        spec, project = self.plan.spec, self._planner.project_for(self._options)
         name = spec.environment.implementation or project.root.name
         scenario = self.scenarios.get(spec.scenario or "")
         cast = ", ".join(actor.name for actor in spec.actors)
         text = (scenario and scenario.description) or f"The environment {name}, played by {cast}."
         return Description(name, text, {}, [])
+
+
+def _brings_cast(options: TrialOptions) -> bool:
+    return classified(options)[0] is EnvironmentKind.HOSTED
 
 
 def _config_fields(plan: Plan, config: Mapping[str, Any]) -> Collection[str]:
