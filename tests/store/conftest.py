@@ -14,10 +14,10 @@ def store(tmp_path):
     return tmp_path / "trials.db"
 
 
-@pytest.fixture
-def relay_store(store):
-    """Three trials of `relay` in format 1: seed 1 finished, 2 failed and 3 was interrupted."""
-    return shutil.copy(HERE / "version-1.db", store)
+@pytest.fixture(params=[1, 2], ids=["format 1", "format 2"])
+def relay_store(store, request):
+    """Three trials of `relay`: seed 1 finished, 2 failed and 3 was interrupted."""
+    return shutil.copy(HERE / f"version-{request.param}.db", store)
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,11 @@ from contextlib import closing
 from pathlib import Path
 
 import trialyard
+from trialyard._store import recorder
+from trialyard._store.schema import TRIAL_TABLES
 
 HERE = Path(__file__).parent
+recorder.CHUNK_TICKS = 2  # so that a short trial has several chunks and an index
 
 
 async def publish_and_play(project):
@@ -35,7 +38,7 @@ with tempfile.TemporaryDirectory() as folder:
         store.execute("UPDATE trials SET error = replace(error, ?, '')", [f"{folder}/"])
         # By hand, since `prune` would also write down the outcome that readers are to work out.
         (key,) = store.execute("DELETE FROM trials WHERE id = 'forebear' RETURNING key").fetchone()
-        for table in ("seats", "chunks", "played"):
+        for table in TRIAL_TABLES:
             store.execute(f"DELETE FROM {table} WHERE trial = ?", [key])
         store.commit()
         (version,) = store.execute("PRAGMA user_version").fetchone()

@@ -1,4 +1,4 @@
-"""A store of format 1 reads the same for ever, and no other file is touched."""
+"""A store of each format reads the same for ever, and no other file is touched."""
 
 import json
 import sqlite3
@@ -91,13 +91,12 @@ def ask(store, query):
         return [row[0] for row in connection.execute(query)]
 
 
-def test_a_new_store_is_laid_out_as_the_old_one_which_uses_every_table(relay_store):
+def test_a_new_store_is_laid_out_as_an_old_one_that_has_been_written_to(relay_store):
     new = relay_store.with_name("new.db")
     record(new)
-    schema = "SELECT sql FROM sqlite_master ORDER BY name"
-    assert ask(new, schema) == ask(relay_store, schema)
-    for table in ask(new, "SELECT name FROM sqlite_master WHERE type = 'table'"):
-        assert ask(relay_store, f"SELECT count(*) FROM {table}") != [0], table
+    record(relay_store)
+    for query in ("SELECT sql FROM sqlite_master ORDER BY name", "PRAGMA user_version"):
+        assert ask(new, query) == ask(relay_store, query)
     then, now = (
         json.loads(ask(each, "SELECT parameters FROM setups")[0]) for each in (relay_store, new)
     )
@@ -181,6 +180,26 @@ def test_damaged_ticks_are_named(relay_store):
     with pytest.raises(trialyard.TrialyardError, match="damaged ticks"):
         records.export(relay_store.with_name("rows.jsonl"), store=relay_store)
     assert [each.name for each in relay_store.parent.iterdir()] == [relay_store.name]
+
+
+@pytest.mark.parametrize("relay_store", [2], indirect=True)
+def test_no_changed_bit_of_a_chunk_passes_for_other_ticks(relay_store):
+    def read():
+        with records.open(relay_store) as opened:
+            return [tick.to_json() for tick in next(opened.trials()).history()]
+
+    first = "WHERE trial = (SELECT min(key) FROM trials) AND first_tick = 0"
+    right, (chunk,) = read(), ask(relay_store, f"SELECT data FROM chunks {first}")
+    refused = 0
+    for at in (*range(16), *range(16, len(chunk), 17)):
+        changed = bytearray(chunk)
+        changed[at] ^= 1 << at % 8
+        run_sql(relay_store, f"UPDATE chunks SET data = x'{changed.hex()}' {first}")
+        try:
+            assert read() == right
+        except trialyard.StoreError as error:
+            refused += "damaged ticks" in str(error)
+    assert refused > 16
 
 
 def test_a_refusal_is_bad_usage_on_the_command_line(cli, store, duel):

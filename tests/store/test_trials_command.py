@@ -123,8 +123,13 @@ def test_prune_deletes_only_what_it_is_told_to(relay_store, cli, cli_json):
         assert list(opened.trials()) == [interrupted]
 
 
-def test_prune_gives_the_space_back(duel, store, cli):
-    cli("run", "heavy", "--max-ticks=20", "--project", duel)
+def test_prune_gives_the_space_back(store, cli):
+    async def noise(session):
+        session.start([("*", session.rng.randbytes(2_000_000))])
+        async for _ in session.all_events():
+            session.end([("*", 0)])
+
+    trialyard.run(environment=noise, actors={"ana": trialyard.policy(lambda _: 0)}, store=store)
     assert store.stat().st_size > 2_000_000
     assert json.loads(cli("trials", "prune", "--all", "--json").stdout) == {"deleted": 1}
     assert store.stat().st_size < 200_000

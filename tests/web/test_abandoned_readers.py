@@ -20,7 +20,7 @@ import trialyard
 from trialyard import records
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.rpc import method
-from trialyard._store import reader, recorder
+from trialyard._store import recorder, stored_ticks
 from trialyard._wire import cogment_pb2, control_pb2
 from trialyard.web import create_app
 
@@ -174,14 +174,15 @@ async def test_a_trial_that_is_pruned_meanwhile_breaks_its_download(trial, site,
 
 @pytest.mark.parametrize("route", ["/returns", "/reactions", "/ticks"])
 async def test_a_long_read_stops_when_its_client_leaves(trial, site, store, route, monkeypatch):
-    before, decode, decoded, go_on = connections(store), reader.decode_chunk, [], threading.Event()
+    before, decoded, go_on = connections(store), [], threading.Event()
+    decode = stored_ticks.decode_chunk
 
     def slowly(*arguments):
         decoded.append(None)
         go_on.wait(20)
         return decode(*arguments)
 
-    monkeypatch.setattr(reader, "decode_chunk", slowly)
+    monkeypatch.setattr(stored_ticks, "decode_chunk", slowly)
     async with site.asking(f"/api/trials/{trial}{route}"):
         await until(lambda: decoded)
     await until(lambda: not site.requests)

@@ -124,7 +124,8 @@ class LiveTrial:
             header = TrialHeader(plan.spec, plan.provenance, plan.origin, time())
             self._recording = engine.recorder.begin(self, header)
             self.sinks.append(self._recording.add)
-            self._history = partial(stored_history, engine.recorder.path, header)
+            store = engine.recorder.path
+            self._history = lambda: stored_history(store, header.key, header.spec)
         if plan.keep_ticks:
             kept: list[Tick] = []
             self.sinks.append(lambda tick, _: kept.append(tick))

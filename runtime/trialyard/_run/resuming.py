@@ -1,22 +1,25 @@
 """Finds the run to continue in a store, and what it has played already."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.logins import NO_LOGIN
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
-from trialyard._core.ticks import Tick
 from trialyard._project.scenarios import DEFAULT
 from trialyard._run.run_spec import RunDetails, RunKind, RunSpec
-from trialyard._store.decoding import Types
-from trialyard._store.history import History
-from trialyard._store.reader import Store, TrialRecord, noted_runs, was_played_with
-from trialyard._store.results import TrialResult, history_of, with_history
+from trialyard._store.reader import (
+    Store,
+    TrialRecord,
+    key_of,
+    noted_runs,
+    stored_history,
+    was_played_with,
+)
+from trialyard._store.results import TrialResult, with_history
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 _MAY_GROW = ("count", "entrants")
@@ -126,20 +129,9 @@ def kept_trials(
                     f" since {run} was played, so old and new trials would not compare. Undo that "
                     f"(`trialyard trials show {record.id[:8]}` has the old ones), or start afresh."
                 )
-            kept[key] = with_history(record, partial(_history, store.path, record.id, spec))
+            history = partial(stored_history, store.path, key_of(store, record), spec)
+            kept[key] = with_history(record, history)
     return kept
-
-
-def _history(path: Path, trial: str, spec: TrialSpec) -> History:
-    """A kept trial's history that, like a new trial's, needs no open store."""
-
-    def ticks() -> Iterator[Tick]:
-        with Store(path) as store:
-            history = history_of(store.trial(trial))
-            assert history is not None
-            yield from history.ticks()
-
-    return History(spec, Types(), ticks)
 
 
 def busy_seconds(records: Iterable[TrialRecord]) -> float:

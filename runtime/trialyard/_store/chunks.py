@@ -17,6 +17,7 @@ from trialyard._core.ticks import (
     SentSignal,
     Tick,
 )
+from trialyard._store.compression import decompress
 from trialyard._wire import record_pb2 as stored
 
 _OBSERVED, _STEPPED, _FINAL = 1, 2, 4
@@ -73,8 +74,8 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
 
 
 def decode_chunk(data: bytes, actors: int) -> Iterator[Tick]:
-    """Yield a chunk's ticks, whose times are Unix times."""
-    chunk = stored.Chunk.FromString(data)
+    """Yield the ticks of a serialized chunk, compressed or not. Their times are Unix times."""
+    chunk = stored.Chunk.FromString(decompress(data))
     observations = [None, *chunk.observations]
     routes = [(route.sender, route.target, tuple(route.receivers)) for route in chunk.routes]
     rewards = (

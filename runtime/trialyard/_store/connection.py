@@ -35,6 +35,8 @@ _connections: "weakref.WeakValueDictionary[int, StoreConnection]" = weakref.Weak
 class StoreConnection(sqlite3.Connection):
     """A connection to a store. Until `guard` is called, it has only SQLite's own locks."""
 
+    is_up_to_date = False
+    """Whether this connection has written to the store, which is then in today's format."""
     _database: LockableFile | None = None
     _index: LockableFile | None = None
     _ids: tuple[tuple[Path, FileId | None], ...] = ()

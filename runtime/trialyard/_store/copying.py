@@ -10,21 +10,21 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._store.connection import StoreConnection
-from trialyard._store.database import APPLICATION_ID, FORMAT_VERSION, explained
+from trialyard._store.database import explained
 from trialyard._store.drafts import already_exists, cannot_write, drafted
 from trialyard._store.results import INTERRUPTED_REASON
+from trialyard._store.schema import TRIAL_TABLES, add_tables, format_of, tables_of
 
 _KEYS = "(SELECT value FROM json_each(:keys))"
 _SETUPS = f"(SELECT setup FROM trials WHERE key IN {_KEYS})"
 _ROWS_KEPT = {
     "trials": f"key IN {_KEYS}",
-    "seats": f"trial IN {_KEYS}",
-    "chunks": f"trial IN {_KEYS}",
-    "played": f"trial IN {_KEYS}",
+    **dict.fromkeys(TRIAL_TABLES, f"trial IN {_KEYS}"),
     "setups": f"digest IN {_SETUPS}",
     "proto_files": f"protos IN (SELECT protos FROM setups WHERE digest IN {_SETUPS})",
     "runs": f":whole OR id IN (SELECT run FROM trials WHERE key IN {_KEYS}) ORDER BY rowid",
     "models": "1",
+    "model_properties": "1",
 }
 """Every table of the format, with the condition on the rows that a copy gets."""
 _COMPANIONS = ("-wal", "-shm", "-journal")
@@ -35,10 +35,11 @@ def write_copy(
 ) -> None:
     """Write a new store with the trials that have these keys. `source` is in a transaction.
 
-    A `whole` copy also has the runs that have no trial yet.
+    A `whole` copy also has the runs that have no trial yet. The copy is in the source's format.
     """
     _check_target(out, store)
     values = {"keys": json.dumps(keys), "whole": whole}
+    version = format_of(source)
 
     def rows(query: str, values: Mapping[str, Any]) -> Generator[Any, None, None]:
         with explained(store):  # so that the error below is the copy's own
@@ -50,15 +51,11 @@ def write_copy(
         try:
             with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
                 copy.executescript(
-                    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; BEGIN;"
-                    f" PRAGMA application_id = {APPLICATION_ID};"
-                    f" PRAGMA user_version = {FORMAT_VERSION}"
+                    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; BEGIN"
                 )
-                schema = "SELECT tbl_name, sql FROM sqlite_master WHERE sql NOT NULL ORDER BY rowid"
-                for table, statement in rows(schema, {}):
-                    if table in _ROWS_KEPT:
-                        copy.execute(statement)
-                for table, condition in _ROWS_KEPT.items():
+                add_tables(copy, version)
+                for table in tables_of(version):
+                    condition = _ROWS_KEPT[table]
                     marks = ", ".join("?" for _ in copy.execute(f"PRAGMA table_info({table})"))
                     with closing(rows(f"SELECT * FROM {table} WHERE {condition}", values)) as kept:
                         copy.executemany(f"INSERT INTO {table} VALUES ({marks})", kept)

@@ -1,7 +1,6 @@
-"""The store's SQLite schema and connections. Any other file is refused, and left unchanged."""
+"""The opening of a store's SQLite file. Any other file is refused, and left unchanged."""
 
 import os
-import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -12,51 +11,13 @@ from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.locations import DEFAULT_STORE
 from trialyard._store.connection import BUSY_SECONDS, StoreConnection, is_open_here
 from trialyard._store.file_locks import LocksUnsupported
-
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"TYRD")
-
-_SCHEMA = """
-CREATE TABLE proto_files (
-    protos TEXT NOT NULL, name TEXT NOT NULL, descriptor BLOB NOT NULL, PRIMARY KEY (protos, name)
-);
-CREATE TABLE setups (
-    digest TEXT PRIMARY KEY, parameters TEXT NOT NULL, protos TEXT NOT NULL,
-    git_commit TEXT, git_dirty INTEGER, release TEXT NOT NULL
-);
-CREATE TABLE runs (
-    id TEXT PRIMARY KEY, kind TEXT NOT NULL, started REAL NOT NULL, details TEXT NOT NULL
-);
-CREATE TABLE trials (
-    key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, scenario TEXT, seed INTEGER NOT NULL,
-    setup TEXT NOT NULL REFERENCES setups, run TEXT, label TEXT, parent TEXT, parent_tick INTEGER,
-    writer TEXT NOT NULL, started REAL NOT NULL, ended REAL, state TEXT NOT NULL, outcome TEXT,
-    reason TEXT NOT NULL, ticks INTEGER NOT NULL, error TEXT, warnings TEXT
-);
-CREATE INDEX trials_by_id ON trials (id);
-CREATE INDEX trials_by_run ON trials (run);
-CREATE INDEX trials_by_scenario ON trials (scenario);
-CREATE INDEX trials_by_seed ON trials (seed);
-CREATE INDEX trials_by_outcome ON trials (outcome);
-CREATE TABLE seats (
-    trial INTEGER NOT NULL REFERENCES trials, position INTEGER NOT NULL, name TEXT NOT NULL,
-    implementation TEXT NOT NULL, total REAL, PRIMARY KEY (trial, position)
-) WITHOUT ROWID;
-CREATE TABLE chunks (
-    trial INTEGER NOT NULL REFERENCES trials, first_tick INTEGER NOT NULL,
-    has_late_rewards INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (trial, first_tick)
-);
-CREATE TABLE models (
-    name TEXT NOT NULL, version INTEGER NOT NULL, published REAL NOT NULL, data BLOB NOT NULL,
-    PRIMARY KEY (name, version)
-);
-CREATE TABLE played (
-    trial INTEGER NOT NULL REFERENCES trials, position INTEGER NOT NULL, name TEXT NOT NULL,
-    version INTEGER NOT NULL, tick INTEGER NOT NULL,
-    PRIMARY KEY (trial, tick, position, name, version)
-) WITHOUT ROWID
-"""
-_TABLES = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)
+from trialyard._store.schema import (
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    add_tables,
+    stand_in_for_newer_tables,
+    tables_of,
+)
 
 
 def open_for_writing(path: Path) -> StoreConnection:
@@ -88,12 +49,16 @@ def open_for_reading(path: Path) -> StoreConnection:
         raise UsageError(
             f"There is no store at {path}. Run a trial first, or name one with --store."
         )
-    return _open_checked(path) or open_in_memory()  # empty if its writer died while creating it
+    connection = _open_checked(path) or open_in_memory()  # empty if its writer died creating it
+    with explained(path), connection.reading():
+        stand_in_for_newer_tables(connection)
+    return connection
 
 
 def open_in_memory() -> StoreConnection:
     connection = StoreConnection(":memory:", isolation_level=None, check_same_thread=False)
-    connection.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; {_SCHEMA}")
+    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    add_tables(connection)
     return connection
 
 
@@ -123,6 +88,14 @@ def explained(path: Path) -> Iterator[None]:
         else:
             advice = "It may be damaged; `sqlite3 FILE .recover` can often save its trials."
         raise StoreError(f"The store {path} failed: {error}. {advice}") from None
+
+
+def refuse_newer(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} is in format {version}, from a newer trialyard; this one reads up to "
+            f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
+        )
 
 
 def _open_checked(path: Path) -> StoreConnection | None:
@@ -155,15 +128,11 @@ def _check(connection: StoreConnection, path: Path) -> bool:
         application, version, tables = _identity(connection)
         if (application, version, tables) == (0, 0, 0) and path.stat().st_size != 1:
             return False  # SQLite takes a file of one byte for an empty one
-        if application != APPLICATION_ID:
+        if application != APPLICATION_ID or version < 1:
             raise _not_a_store(path)
-        if version > FORMAT_VERSION:
-            raise UsageError(
-                f"{path} is in format {version}, from a newer trialyard; this one reads up to "
-                f"{FORMAT_VERSION}. It was left as it is. Upgrade trialyard, or name another file."
-            )
+        refuse_newer(version, path)
         # A full check would read the whole file. This finds gross damage before anything is added.
-        for table in _TABLES:
+        for table in tables_of(version):
             connection.execute(f"SELECT * FROM {table} LIMIT 1").fetchall()
     return True
 
@@ -203,10 +172,7 @@ def _set_up(connection: StoreConnection, path: Path) -> None:
         connection.guard(path)
         with connection.transaction():
             if not _identity(connection)[2]:  # or else another process got there first
-                for statement in _SCHEMA.split(";"):
-                    connection.execute(statement)
-                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                add_tables(connection)
     _use_wal(connection)
     connection.guard(path)
     connection.execute("PRAGMA synchronous = FULL")

@@ -69,6 +69,8 @@ class History:
     ticks: Callable[[], Iterable[Tick]]
     ticks_with_late_rewards: Callable[[], Iterable[Tick]] | None = None
     """Spares a first pass over all the ticks."""
+    records_with_signals: Callable[[], Iterable[TickRecord]] | None = None
+    """Spares `reactions` a pass over them."""
 
     def __iter__(self) -> Iterator[TickRecord]:
         late: dict[int, list[Reward]] = defaultdict(list)
@@ -85,6 +87,10 @@ class History:
             dismissed = tuple(each for each in tick.dismissals if each.tick != number)
         if dismissed:  # the trial ended before the set that they belong to
             yield self.record_of(Tick(number + 1, len(self.spec.actors)), [], dismissed)
+
+    def reactions(self) -> list[dict[str, Any]]:
+        records = self.records_with_signals() if self.records_with_signals else self
+        return [record.reaction() for record in records if record.signals]
 
     def record_of(
         self, tick: Tick, late: Iterable[Reward] = (), dismissed: Iterable[Dismissal] = ()

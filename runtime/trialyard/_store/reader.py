@@ -6,13 +6,12 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakSet
-
-from google.protobuf.message import DecodeError
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._core.outcomes import Failure, Outcome
@@ -20,16 +19,18 @@ from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._sessions.weights import check_name, counting_number
 from trialyard._spaces.values import decode_value
-from trialyard._store.chunks import decode_chunk
 from trialyard._store.copying import write_copy
 from trialyard._store.database import explained, open_for_reading
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
+from trialyard._store.migration import write_transaction
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
+from trialyard._store.schema import TRIAL_TABLES
 from trialyard._store.setups import restored, spec_from_json, spec_to_json
+from trialyard._store.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
-from trialyard._store.writer import TrialHeader, dead_writers, settle_interrupted
+from trialyard._store.writer import dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
 _PAGE_BYTES = 2**20
@@ -175,7 +176,7 @@ class Store:
         )
         connection = self._connection
         with explained(self.path):
-            with connection.transaction():
+            with write_transaction(connection, self.path):
                 settle_interrupted(connection, self.path)
             keys = [
                 row[0]
@@ -183,8 +184,8 @@ class Store:
             ]
             for start in range(0, len(keys), _PRUNED_AT_ONCE):
                 some = [json.dumps(keys[start : start + _PRUNED_AT_ONCE])]
-                with connection.transaction():
-                    for table in ("played", "chunks", "seats", "trials"):
+                with write_transaction(connection, self.path):
+                    for table in (*TRIAL_TABLES, "trials"):
                         key = "key" if table == "trials" else "trial"
                         connection.execute(
                             f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))",
@@ -269,13 +270,10 @@ class Store:
         return record
 
     def _history(self, key: int, spec: TrialSpec, types: Types) -> History:
-        ticks = partial(self._ticks, key, len(spec.actors))
-        return History(spec, types, ticks, partial(ticks, " AND has_late_rewards"))
+        return history_in(lambda: nullcontext(self._ticks(key, spec)), spec, types)
 
-    def _ticks(self, key: int, actors: int, condition: str = "") -> Iterator[Tick]:
-        query = f"SELECT data FROM chunks WHERE trial = ?{condition} ORDER BY first_tick"
-        for row in self._rows(query, [key]):
-            yield from _decoded(self.path, row[0], actors)
+    def _ticks(self, key: int, spec: TrialSpec) -> StoredTicks:
+        return StoredTicks(self.path, self._rows, key, len(spec.actors))
 
     def _setup(self, digest: str) -> _StoredSetup:
         if digest not in self._setups:
@@ -322,14 +320,7 @@ _PLAIN_COLUMNS = (
 )
 
 
-def _decoded(path: Path, chunk: bytes, actors: int) -> Iterator[Tick]:
-    try:
-        yield from decode_chunk(chunk, actors)
-    except (DecodeError, ValueError, IndexError, RuntimeError):
-        raise StoreError(f"The store {path} holds damaged ticks for this trial.") from None
-
-
-def _key(store: Store, record: TrialRecord) -> int:
+def key_of(store: Store, record: TrialRecord) -> int:
     query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
     return int(store._all(query, [record.id, record.started])[0][0] or 0)
 
@@ -347,7 +338,8 @@ def detached(store: Store, record: TrialRecord) -> TrialRecord:
     The history is read in pages, and holds no connection between them. So a slow or lost reader
     keeps no file open, and does not stop SQLite from truncating its log.
     """
-    path, key, actors = store.path, _key(store, record), len(record.returns)
+    stored = stored_ticks(store, record)
+    path, key = store.path, stored.key
     query = "SELECT first_tick, data FROM chunks WHERE trial = ?"
     # A live trial's last chunk is replaced at each flush. All the others are final.
     last = store._all(f"{query} ORDER BY first_tick DESC LIMIT 1", [key])
@@ -366,7 +358,7 @@ def detached(store: Store, record: TrialRecord) -> TrialRecord:
             page.append(row)
             size += len(row[1])
         unchanged = source._all(f"{query} AND first_tick = ?", [key, start]) == previous
-        if not (unchanged and key and _key(source, record) == key):
+        if not (unchanged and key and key_of(source, record) == key):
             raise StoreError(
                 f"Trial {record.id} was deleted or restarted while it was read from {path}."
             )
@@ -375,12 +367,12 @@ def detached(store: Store, record: TrialRecord) -> TrialRecord:
     def ticks(condition: str, page: list[sqlite3.Row], more: bool) -> Iterator[Tick]:
         while more:
             for row in page:
-                yield from _decoded(path, row[1], actors)
+                yield from stored.decode(row[1])
             with Store(path) as reopened:
                 reopened._cancelled = store._cancelled
                 page, more = read_page(reopened, condition, page[-1:])
         for row in (*page, *last):
-            yield from _decoded(path, row[1], actors)
+            yield from stored.decode(row[1])
 
     # The first pages are read here, so that a short trial needs no further connection.
     every, late = (
@@ -401,30 +393,19 @@ def was_played_with(record: TrialRecord, spec: TrialSpec) -> bool:
     return record._setup.spec == spec_from_json(spec_to_json(spec))
 
 
-def stored_history(path: Path, header: TrialHeader) -> History:
-    """Return the history of a trial that this process ran, with its own message classes."""
+def stored_history(path: Path, key: int, spec: TrialSpec) -> History:
+    """Return a trial's history that needs no open store, with this process's message classes."""
 
-    def ticks(condition: str = "") -> Iterator[Tick]:
+    @contextmanager
+    def opened() -> Iterator[StoredTicks]:
         with Store(path) as store:
-            yield from store._ticks(header.key, len(header.spec.actors), condition)
+            yield store._ticks(key, spec)
 
-    return History(header.spec, Types(), ticks, partial(ticks, " AND has_late_rewards"))
+    return history_in(opened, spec, Types())
 
 
-def tick_reader(store: Store, record: TrialRecord) -> Callable[[int, int], Iterator[Tick]]:
-    """Return a function that yields the trial's ticks in the range from `start` to `stop`."""
-    key = _key(store, record)
-
-    def read(start: int, stop: int) -> Iterator[Tick]:
-        holder = f"SELECT max(first_tick) FROM chunks WHERE trial = {key} AND first_tick <= {start}"
-        chunks = f" AND first_tick >= coalesce(({holder}), 0) AND first_tick < {stop}"
-        for tick in store._ticks(key, len(record.returns), chunks):
-            if tick.number >= stop:
-                return
-            if tick.number >= start:
-                yield tick
-
-    return read
+def stored_ticks(store: Store, record: TrialRecord) -> StoredTicks:
+    return store._ticks(key_of(store, record), record._setup.spec)
 
 
 def setup_of(record: TrialRecord) -> tuple[TrialSpec, Types]:

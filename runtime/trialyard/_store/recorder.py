@@ -16,13 +16,17 @@ from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
 from trialyard._spaces.space import ANYTHING
 from trialyard._store.chunks import encode_chunk
+from trialyard._store.compression import compress
 from trialyard._store.results import TrialResult
+from trialyard._store.tick_index import TickIndex
 from trialyard._store.writer import TrialHeader, Update, Writer
 
 FLUSH_SECONDS = 0.25
 FLUSH_BYTES = 4 * 2**20
 BACKLOG_BYTES = 16 * 2**20
 """Backpressure: with this much waiting for the disk, trials wait before their next tick."""
+CHUNK_TICKS = 512
+"""The most ticks in a chunk, and about the most that a trial's stored index leaves out."""
 _UPDATES_BETWEEN_PAUSES = 8  # so that encoding them holds up no paced tick for long
 _TICK_BYTES = 1_000  # roughly what the objects of a tick take
 
@@ -54,6 +58,8 @@ class Recording:
 
     __slots__ = (
         "_final",
+        "_index",
+        "_indexed",
         "_on_stored",
         "_recorder",
         "_seen",
@@ -71,6 +77,8 @@ class Recording:
         self._recorder = recorder
         self._ticks: list[Tick] = []
         self._size = 0
+        self._index: TickIndex | None = None
+        self._indexed = 0
         self._seen: object = None
         self._final: TrialResult | None = None
         self._on_stored: Callable[[], None] | None = None
@@ -91,7 +99,7 @@ class Recording:
     def take_update(self) -> Update | None:
         """Empty the buffer into an update. Return None if nothing has changed since the last."""
         ticks, self._ticks, self._size = self._ticks, [], 0
-        runs = [ticks] if ticks else []
+        runs = [ticks[at : at + CHUNK_TICKS] for at in range(0, len(ticks), CHUNK_TICKS)]
         result = self._final or self.trial.result()
         if not self._final:
             # The tick under way is stored too, and replaced later: a trial may wait in it for days.
@@ -119,10 +127,21 @@ class Recording:
         for run in runs:
             chunk = encode_chunk(run, self.trial.epoch)
             late = any(reward.tick != tick.number for tick in run for reward in tick.rewards)
-            update.chunks.append((run[0].number, late, chunk.SerializeToString()))
+            update.chunks.append((run[0].number, late, compress(chunk.SerializeToString())))
             types.update(_type_names(_packed(chunk, untyped)))
         update.packed_types = types
+        if ticks and not (self._final and ticks[-1].number < CHUNK_TICKS):
+            update.tick_index = self._index_if_due(ticks)
         return update
+
+    def _index_if_due(self, ticks: list[Tick]) -> tuple[int, bytes] | None:
+        """Add ticks to the trial's index, and return it if the stored one has fallen behind."""
+        index = self._index = self._index or TickIndex()
+        index.add(ticks)
+        if index.scanned - self._indexed < CHUNK_TICKS and not self._final:
+            return None
+        self._indexed = index.scanned
+        return index.scanned, index.encode()
 
 
 class Relay:

@@ -39,11 +39,7 @@ class TrialResult:
 
     def history(self) -> Iterator[TickRecord]:
         """Every tick, the final observations included, read as it is needed."""
-        if self._history is None:
-            raise UsageError(
-                "This trial's ticks were not kept. Record it, or pass transitions=True to run()."
-            )
-        return iter(self._history())
+        return iter(self._kept_history())
 
     def transitions(self, actor: str | None = None) -> Iterator[Transition]:
         """One row for each action of this actor, or of all. Their rewards add up to its return."""
@@ -54,7 +50,7 @@ class TrialResult:
 
     def reactions(self) -> list[dict[str, Any]]:
         """For each tick that carried signals: `tick`, `signals`, `actions` and `rewards`."""
-        return [record.reaction() for record in self.history() if record.signals]
+        return self._kept_history().reactions()
 
     def to_json(self) -> dict[str, Any]:
         """The trial's entry in `trialyard run --json`."""
@@ -74,6 +70,13 @@ class TrialResult:
             "error": error,
             "warnings": self.warnings,
         }
+
+    def _kept_history(self) -> History:
+        if self._history is None:
+            raise UsageError(
+                "This trial's ticks were not kept. Record it, or pass transitions=True to run()."
+            )
+        return self._history()
 
 
 def complete_result(

@@ -29,6 +29,7 @@ from trialyard._store.database import (
     open_for_writing,
     open_in_memory,
 )
+from trialyard._store.migration import write_transaction
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ class WeightTable:
         self._path = path
 
     def add(self, name: str, data: bytes) -> int:
-        with explained(self._path), self.connection.transaction():
+        with explained(self._path), write_transaction(self.connection, self._path):
             query = "SELECT coalesce(max(version), 0) + 1 FROM models WHERE name = ?"
             version: int = self._rows(query, name)[0][0]
             self._rows("INSERT INTO models VALUES (?, ?, ?, ?)", name, version, time.time(), data)
@@ -71,10 +72,13 @@ class WeightTable:
     def prune(self, name: str, keep: int) -> int:
         """Delete old versions, and count them. The latest stays, so no number is used twice."""
         last = max(self.latest(name).version - keep, 0)
-        with explained(self._path), self.connection.writing():
-            query = "DELETE FROM models WHERE name = ? AND version <= ?"
-            deleted = self.connection.execute(query, (name, last)).rowcount
-            self.connection.executescript("PRAGMA incremental_vacuum")
+        connection, old = self.connection, "WHERE name = ? AND version BETWEEN 1 AND ?"
+        with explained(self._path):
+            with write_transaction(connection, self._path):
+                deleted = connection.execute(f"DELETE FROM models {old}", (name, last)).rowcount
+                connection.execute(f"DELETE FROM model_properties {old}", (name, last))
+            with connection.writing():
+                connection.executescript("PRAGMA incremental_vacuum")
         return deleted
 
     def listing(self) -> list[dict[str, Any]]:

@@ -18,7 +18,9 @@ from trialyard._base.version import __version__
 from trialyard._core.spec import TrialSpec
 from trialyard._store import writer_locks
 from trialyard._store.database import explained, open_for_writing
+from trialyard._store.migration import write_transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
+from trialyard._store.schema import TICK_TABLES
 from trialyard._store.setups import Origin, Provenance, digest, spec_to_json, with_imports
 
 _CHANGING = ("ended", "state", "outcome", "reason", "ticks", "error", "warnings")
@@ -61,11 +63,13 @@ class Update:
     result: TrialResult
     ended: float | None
     chunks: list[tuple[int, bool, bytes]] = field(default_factory=list)
-    """The first tick, whether any reward in it is for an earlier tick, and a serialized Chunk."""
+    """The first tick, whether any reward in it is for an earlier tick, and a compressed Chunk."""
     packed_types: Iterable[str] = ()
     """The message types inside any `Any` among those ticks."""
     played: Sequence[tuple[int, str, int, int]] = ()
     """Newly fetched weights: the participant's position, the name, the version and the tick."""
+    tick_index: tuple[int, bytes] | None = None
+    """A new `TickIndex`: how many ticks it covers, and its encoding."""
     restarted: bool = False
     """The trial began again, so the ticks that the store has for it are deleted first."""
 
@@ -85,7 +89,7 @@ class Writer:
             try:
                 for update in updates:
                     update.header.provenance.commit  # noqa: B018 (git is slow; hold no lock meanwhile)
-                with self._connection.transaction():
+                with write_transaction(self._connection, self.path):
                     self._write(updates)
             except BaseException:
                 self._known_types.clear()
@@ -94,7 +98,7 @@ class Writer:
 
     def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
         """Store what a later `--resume` needs. Noting a run again replaces its details."""
-        with explained(self.path), self._connection.writing():
+        with explained(self.path), write_transaction(self._connection, self.path):
             self._connection.execute(
                 "INSERT INTO runs VALUES (?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET details = excluded.details",
@@ -142,6 +146,10 @@ class Writer:
             "INSERT OR IGNORE INTO played VALUES {}",
             [(update.header.key, *row) for update in updates for row in update.played],
         )
+        self._insert(
+            "INSERT OR REPLACE INTO tick_indexes VALUES {}",
+            [(update.header.key, *update.tick_index) for update in updates if update.tick_index],
+        )
 
     def _assign_keys(self, headers: Sequence[TrialHeader]) -> None:
         if not headers:
@@ -167,7 +175,7 @@ class Writer:
         self._insert("INSERT OR IGNORE INTO setups VALUES {}", list(setups.values()))
 
     def _delete_ticks(self, header: TrialHeader) -> None:
-        for table in ("chunks", "played"):
+        for table in TICK_TABLES:
             self._connection.execute(f"DELETE FROM {table} WHERE trial = ?", (header.key,))
 
     def _note_type(self, provenance: Provenance, name: str) -> None:

@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Chunk(_message.Message):
-    __slots__ = ("first_tick", "opened_at", "flags", "reward_counts", "observation_places", "statuses", "observations", "actions", "reward_ticks", "reward_route_places", "reward_values", "reward_confidences", "routes", "details")
+    __slots__ = ("first_tick", "opened_at", "flags", "reward_counts", "observation_places", "statuses", "observations", "actions", "reward_ticks", "reward_route_places", "reward_values", "reward_confidences", "routes", "details", "block")
     FIRST_TICK_FIELD_NUMBER: _ClassVar[int]
     OPENED_AT_FIELD_NUMBER: _ClassVar[int]
     FLAGS_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +21,7 @@ class Chunk(_message.Message):
     REWARD_CONFIDENCES_FIELD_NUMBER: _ClassVar[int]
     ROUTES_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_FIELD_NUMBER: _ClassVar[int]
     first_tick: int
     opened_at: _containers.RepeatedScalarFieldContainer[float]
     flags: _containers.RepeatedScalarFieldContainer[int]
@@ -35,20 +36,33 @@ class Chunk(_message.Message):
     reward_confidences: _containers.RepeatedScalarFieldContainer[float]
     routes: _containers.RepeatedCompositeFieldContainer[Route]
     details: _containers.RepeatedCompositeFieldContainer[TickDetails]
-    def __init__(self, first_tick: _Optional[int] = ..., opened_at: _Optional[_Iterable[float]] = ..., flags: _Optional[_Iterable[int]] = ..., reward_counts: _Optional[_Iterable[int]] = ..., observation_places: _Optional[_Iterable[int]] = ..., statuses: _Optional[_Iterable[int]] = ..., observations: _Optional[_Iterable[bytes]] = ..., actions: _Optional[_Iterable[bytes]] = ..., reward_ticks: _Optional[_Iterable[int]] = ..., reward_route_places: _Optional[_Iterable[int]] = ..., reward_values: _Optional[_Iterable[float]] = ..., reward_confidences: _Optional[_Iterable[float]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., details: _Optional[_Iterable[_Union[TickDetails, _Mapping]]] = ...) -> None: ...
+    block: Block
+    def __init__(self, first_tick: _Optional[int] = ..., opened_at: _Optional[_Iterable[float]] = ..., flags: _Optional[_Iterable[int]] = ..., reward_counts: _Optional[_Iterable[int]] = ..., observation_places: _Optional[_Iterable[int]] = ..., statuses: _Optional[_Iterable[int]] = ..., observations: _Optional[_Iterable[bytes]] = ..., actions: _Optional[_Iterable[bytes]] = ..., reward_ticks: _Optional[_Iterable[int]] = ..., reward_route_places: _Optional[_Iterable[int]] = ..., reward_values: _Optional[_Iterable[float]] = ..., reward_confidences: _Optional[_Iterable[float]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., details: _Optional[_Iterable[_Union[TickDetails, _Mapping]]] = ..., block: _Optional[_Union[Block, _Mapping]] = ...) -> None: ...
+
+class Block(_message.Message):
+    __slots__ = ("ticks", "layout", "data")
+    TICKS_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    ticks: int
+    layout: bytes
+    data: bytes
+    def __init__(self, ticks: _Optional[int] = ..., layout: _Optional[bytes] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Route(_message.Message):
-    __slots__ = ("sender", "target", "receivers")
+    __slots__ = ("sender", "target", "receivers", "part")
     SENDER_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     RECEIVERS_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
     sender: str
     target: str
     receivers: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, sender: _Optional[str] = ..., target: _Optional[str] = ..., receivers: _Optional[_Iterable[int]] = ...) -> None: ...
+    part: str
+    def __init__(self, sender: _Optional[str] = ..., target: _Optional[str] = ..., receivers: _Optional[_Iterable[int]] = ..., part: _Optional[str] = ...) -> None: ...
 
 class TickDetails(_message.Message):
-    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals", "picture", "picture_type")
+    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals", "picture", "picture_type", "corrections")
     class ActionInfoEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +77,13 @@ class TickDetails(_message.Message):
         key: int
         value: bytes
         def __init__(self, key: _Optional[int] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class CorrectionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: Correction
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Correction, _Mapping]] = ...) -> None: ...
     TICK_FIELD_NUMBER: _ClassVar[int]
     HAS_ACTING_FIELD_NUMBER: _ClassVar[int]
     ACTING_FIELD_NUMBER: _ClassVar[int]
@@ -75,6 +96,7 @@ class TickDetails(_message.Message):
     SIGNALS_FIELD_NUMBER: _ClassVar[int]
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     PICTURE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    CORRECTIONS_FIELD_NUMBER: _ClassVar[int]
     tick: int
     has_acting: bool
     acting: _containers.RepeatedScalarFieldContainer[int]
@@ -87,7 +109,14 @@ class TickDetails(_message.Message):
     signals: _containers.RepeatedCompositeFieldContainer[StoredSignal]
     picture: bytes
     picture_type: str
-    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ..., picture: _Optional[bytes] = ..., picture_type: _Optional[str] = ...) -> None: ...
+    corrections: _containers.MessageMap[int, Correction]
+    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ..., picture: _Optional[bytes] = ..., picture_type: _Optional[str] = ..., corrections: _Optional[_Mapping[int, Correction]] = ...) -> None: ...
+
+class Correction(_message.Message):
+    __slots__ = ("proposed_action",)
+    PROPOSED_ACTION_FIELD_NUMBER: _ClassVar[int]
+    proposed_action: bytes
+    def __init__(self, proposed_action: _Optional[bytes] = ...) -> None: ...
 
 class StoredSignal(_message.Message):
     __slots__ = ("text", "source", "data", "receivers")
@@ -136,3 +165,41 @@ class StoredMessage(_message.Message):
     payload: bytes
     after_actions: bool
     def __init__(self, route: _Optional[_Union[Route, _Mapping]] = ..., payload: _Optional[bytes] = ..., after_actions: bool = ...) -> None: ...
+
+class TickIndex(_message.Message):
+    __slots__ = ("scanned", "width", "sums", "marks", "very_late")
+    class Sums(_message.Message):
+        __slots__ = ("buckets",)
+        BUCKETS_FIELD_NUMBER: _ClassVar[int]
+        buckets: _containers.RepeatedScalarFieldContainer[float]
+        def __init__(self, buckets: _Optional[_Iterable[float]] = ...) -> None: ...
+    class Arrivals(_message.Message):
+        __slots__ = ("blocks",)
+        BLOCKS_FIELD_NUMBER: _ClassVar[int]
+        blocks: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, blocks: _Optional[_Iterable[int]] = ...) -> None: ...
+    class MarksEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class VeryLateEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: TickIndex.Arrivals
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[TickIndex.Arrivals, _Mapping]] = ...) -> None: ...
+    SCANNED_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    SUMS_FIELD_NUMBER: _ClassVar[int]
+    MARKS_FIELD_NUMBER: _ClassVar[int]
+    VERY_LATE_FIELD_NUMBER: _ClassVar[int]
+    scanned: int
+    width: int
+    sums: _containers.RepeatedCompositeFieldContainer[TickIndex.Sums]
+    marks: _containers.ScalarMap[str, bytes]
+    very_late: _containers.MessageMap[int, TickIndex.Arrivals]
+    def __init__(self, scanned: _Optional[int] = ..., width: _Optional[int] = ..., sums: _Optional[_Iterable[_Union[TickIndex.Sums, _Mapping]]] = ..., marks: _Optional[_Mapping[str, bytes]] = ..., very_late: _Optional[_Mapping[int, TickIndex.Arrivals]] = ...) -> None: ...

@@ -15,7 +15,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.limits import Limits
 from trialyard._base.text import decode_text
 from trialyard._project.protos import GENERATED
-from trialyard._store.database import APPLICATION_ID
+from trialyard._store.schema import APPLICATION_ID
 
 IGNORE_FILE = ".rayignore"
 _NEVER = (".*", "__pycache__", "node_modules", "*-wal", "*-shm", f"*-writer-{'[0-9a-f]' * 12}")

@@ -117,6 +117,7 @@ class Progress(NamedTuple):
     chunks: list[tuple[int, bool, bytes]]
     packed_types: list[str]
     played: Sequence[tuple[int, str, int, int]]
+    tick_index: tuple[int, bytes] | None
 
 
 @dataclass(slots=True)

@@ -108,7 +108,7 @@ class WorkerTrial(TrialHandle):
             ticks = partial(decode_chunk, chunk, len(spec.actors)) if chunk else list
             history = partial(History, spec, Types(), ticks)
         elif store:
-            history = partial(stored_history, store, self.header)
+            history = partial(stored_history, store, self.header.key, spec)
         if not self.ended.done():
             self.ended.set_result(with_history(result, history))
 

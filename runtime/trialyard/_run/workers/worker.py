@@ -191,6 +191,7 @@ class _CallersStore:
                 each.chunks,
                 [*each.packed_types],
                 each.played,
+                each.tick_index,
             )
             for each in updates
         ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
-from starlette.concurrency import run_in_threadpool
+from anyio import to_thread
 
 from trialyard._base.errors import UsageError
 from trialyard._config.scalars import quoted
@@ -16,9 +16,10 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._spaces.json_form import to_json
 from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
-from trialyard._store.reader import Store, TrialRecord, cancellable_store, detached, tick_reader
+from trialyard._store.reader import Store, TrialRecord, cancellable_store, detached, stored_ticks
+from trialyard._store.tick_index import TickIndex
 from trialyard._web.api.tick_cache import TickCache
-from trialyard._web.api.trial_reader import RewardIndex, TrialReader
+from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal
 
@@ -34,7 +35,7 @@ class TrialRepository:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._cache: TickCache | None = None
-        self._index = lru_cache(_INDEX_CACHE_SIZE)(lambda _id, _started: RewardIndex())
+        self._index = lru_cache(_INDEX_CACHE_SIZE)(lambda _id, _started: TickIndex())
         self._flush_at = 0.0
 
     def cache(self) -> TickCache:
@@ -77,11 +78,12 @@ class TrialRepository:
     async def read(self, trial_id: str, work: Callable[[TrialReader], T]) -> T:
         """Call `work` with the trial's reader, on another thread."""
         if self.backend.store is None:
-            return await run_in_threadpool(work, self._cached_reader(trial_id))
+            return await to_thread.run_sync(work, self._cached_reader(trial_id))
 
         def read(store: Store, record: TrialRecord) -> T:
-            index = self._index(record.id, record.started)
-            return work(TrialReader(record, tick_reader(store, record), index))
+            ticks = stored_ticks(store, record)
+            index = ticks.advance(self._index(record.id, record.started))
+            return work(TrialReader(record, ticks.between, index))
 
         return await self._with_record(trial_id, read, threading.Event())
 
@@ -153,7 +155,7 @@ async def _read_store(path: Path, work: Callable[[Store], T], cancelled: threadi
             return work(store)
 
     try:
-        return await run_in_threadpool(read)
+        return await to_thread.run_sync(read, abandon_on_cancel=True)
     except asyncio.CancelledError:
         cancelled.set()
         raise

@@ -15,7 +15,8 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._store.reader import TrialRecord, unstored_record
 from trialyard._store.recorder import bytes_held
 from trialyard._store.setups import spec_from_json, spec_to_json
-from trialyard._web.api.trial_reader import BLOCK, RewardIndex, TrialReader, list_loader
+from trialyard._store.tick_index import BLOCK, TickIndex
+from trialyard._web.api.trial_reader import TrialReader
 
 TRIAL_BYTES = 16 * 2**20
 
@@ -27,7 +28,7 @@ class TickBuffer:
         self.trial = trial
         self.ticks: deque[Tick] = deque()
         self.size = 0
-        self._index = RewardIndex()
+        self._index = TickIndex()
         self._started = time() - trial.seconds
 
     def drop_oldest(self) -> int:
@@ -35,8 +36,8 @@ class TickBuffer:
         oldest, index = self.ticks.popleft(), self._index
         with index.lock:
             if oldest.number >= index.scanned:
-                index.add(oldest)
-            index.late.pop(oldest.number // BLOCK - 1, None)
+                index.add([oldest])
+            index.forget_rewards_for(oldest.number // BLOCK - 1)
         return bytes_held(oldest)
 
     def record(self, ticks: list[Tick] | None = None) -> TrialRecord:
@@ -51,7 +52,11 @@ class TickBuffer:
             ticks.append(self.trial.open_tick)
         record = self.record(ticks)
         span = range(ticks[0].number, ticks[-1].number + bool(record.outcome))
-        return TrialReader(record, list_loader(ticks), self._index, span)
+
+        def read(start: int, stop: int) -> list[Tick]:
+            return ticks[max(start - span.start, 0) : max(stop - span.start, 0)]
+
+        return TrialReader(record, read, self._index, span)
 
     @cached_property
     def _spec(self) -> TrialSpec:

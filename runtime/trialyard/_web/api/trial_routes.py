@@ -94,7 +94,7 @@ def trial_routes(api: ApiContext) -> APIRouter:
     @api.route
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
-        return await repository.read(await repository.resolve(id), TrialReader.returns)
+        return await repository.read(await repository.resolve(id), TrialReader.chart)
 
     @router.get("/{id}/picture", **INTERNAL_ROUTE)
     @api.route
