@@ -1,7 +1,8 @@
 """Read recorded trials. It needs no server and no project."""
 
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -55,11 +56,13 @@ def verify(
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     environment: str | Callable[..., Any] | None = None,
+    ignore: str | Iterable[str] = (),
 ) -> Divergence | None:
     """Feed a trial's recorded actions to today's environment code. None means that all matches.
 
     `trial` is an id in the store, a result or a record. This call does need the project, unless
-    the trial had none. `environment` replaces the recorded implementation.
+    the trial had none. `environment` replaces the recorded implementation. `ignore` has the paths
+    of fields to leave out, such as "info.episode.t"; one that matches no field draws a warning.
     """
     from trialyard._base import background
     from trialyard._run.forks import Parent
@@ -67,9 +70,13 @@ def verify(
     from trialyard._run.verification import Verification
 
     runner = Runner(Settings.read(), project, store=store, record=False)
-    verification = Verification(Parent.find(trial, runner.find_store()), runner, environment)
+    parent = Parent.find(trial, runner.find_store())
+    verification = Verification(parent, runner, environment, ignore)
     verifying = background.submit(verification.run())
     try:
-        return verifying.result()
+        found = verifying.result()
     finally:
         verifying.cancel()  # after Ctrl-C
+    for warning in verification.ignored.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return found

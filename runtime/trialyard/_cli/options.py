@@ -70,6 +70,23 @@ tick_interval_option = click.option(
 )
 
 
+ignore_option = click.option(
+    "--ignore",
+    multiple=True,
+    metavar="PATH",
+    help="Leave this field out of the comparison, as in info.episode.t. Repeatable.",
+)
+
+
+settings_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a parameter, as in environment.config.size=6. Repeatable.",
+)
+
+
 def recording_options(function: _Function) -> _Function:
     no_record = click.option("--no-record", is_flag=True, help="Keep no record.")
     return store_option(no_record(function))

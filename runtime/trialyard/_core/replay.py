@@ -34,7 +34,7 @@ class Divergence:
     present: str
     """The two values, as short texts."""
     note: str = ""
-    """A likely cause, if the record suggests one."""
+    """What makes the environment play differently each time, if anything does, and the cure."""
 
     def __str__(self) -> str:
         values = f"recorded {self.recorded}, now {self.present}"

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import pickle
-import random
 import sys
 import threading
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Any
 from trialyard._base.child_process import ChildProcess, Receive, Send
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.global_generators import seed_global_generators
 from trialyard._base.pickling import installed_cloudpickle, pickled
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
@@ -113,10 +113,6 @@ def _serve(receive: Receive, send: Send) -> None:
 
 
 def _seed_globals(seed: int) -> None:
-    random.seed(seed)
-    with suppress(ImportError):
-        import numpy
-
-        numpy.random.seed(seed % 2**32)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+    with suppress(ImportError):  # the environment may import it later
+        import numpy  # noqa: F401
+    seed_global_generators(seed)

@@ -1,4 +1,4 @@
-"""Comparison of two plays of one trial, a tick at a time, up to their first difference.
+"""Comparison of two plays of one trial, a tick at a time.
 
 Times, and the order in which different participants sent things, do not count.
 """
@@ -6,7 +6,7 @@ Times, and the order in which different participants sent things, do not count.
 from collections.abc import Iterable, Iterator
 from ctypes import c_float
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Any
 
 from trialyard._core.cast import ENVIRONMENT
@@ -14,6 +14,7 @@ from trialyard._core.replay import Divergence, Extent
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Extras, Tick
 from trialyard._hosted.building import traits_of
+from trialyard._run.ignoring import IgnoredPaths
 from trialyard._sessions.events import ActorStatus
 from trialyard._spaces.space import ANYTHING, VALUE
 from trialyard._store.decoding import Types, as_json
@@ -28,7 +29,7 @@ _Fields = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """The first value that differs between two plays of one trial."""
+    """A value that differs between two plays of one trial."""
 
     tick: int
     participant: str
@@ -45,17 +46,26 @@ class Difference:
         )
 
 
-def first_difference(
-    spec: TrialSpec, first: Iterable[Tick], second: Iterable[Tick]
-) -> Difference | None:
-    """Compare everything that every participant sent."""
-    fields = TickFields(spec, Types())
+def differences(
+    spec: TrialSpec, first: Iterable[Tick], second: Iterable[Tick], ignored: IgnoredPaths
+) -> Iterator[Difference]:
+    """Compare everything that every participant sent, and yield each difference in order."""
+    fields = TickFields(spec, Types(), ignored)
     for number, ticks in enumerate(zip_longest(first, second)):
         parts = (fields.by_sender(tick or Tick(number, len(spec.actors))) for tick in ticks)
         for (who, one), (_, other) in zip(*parts, strict=True):
             for mismatch in fields.mismatches(one, other):
-                return Difference(number, spec.participants[who].name, *mismatch)
-    return None
+                yield Difference(number, spec.participants[who].name, *mismatch)
+
+
+def match_ignored(
+    spec: TrialSpec, types: Types, ticks: Iterable[Tick], ignored: IgnoredPaths
+) -> None:
+    """Look for the ignored paths in a whole trial, of which a comparison saw only the start."""
+    fields = TickFields(spec, types, ignored)
+    for tick in takewhile(lambda _: ignored.unmatched, ticks):
+        for _, sent in fields.by_sender(tick):
+            fields.compared(sent)
 
 
 def divergence(
@@ -90,19 +100,29 @@ class _Encoded:
 class TickFields:
     """A converter of ticks to the named fields that are compared."""
 
-    def __init__(self, spec: TrialSpec, types: Types, *, as_cogment: bool = False) -> None:
+    def __init__(
+        self, spec: TrialSpec, types: Types, ignored: IgnoredPaths, *, as_cogment: bool = False
+    ) -> None:
         """`as_cogment` keeps only what an environment can send over Cogment's protocol."""
         self._actors = spec.actors
         self._names = [each.name for each in spec.participants]
         self._types = types
+        self._ignored = ignored
         self._as_cogment = as_cogment
         self._has_episode_id = traits_of(spec.environment.adapter).has_episode_id
 
     def mismatches(self, one: _Fields, other: _Fields) -> Iterator[tuple[str, str, str]]:
         """Yield each path that differs, with both values. No two trials share an episode's id."""
-        for mismatch in _mismatches("", one, other):
+        for mismatch in _mismatches("", self.compared(one), self.compared(other)):
             if not (self._has_episode_id and mismatch[0].endswith(".episode_id")):
                 yield mismatch
+
+    def compared(self, fields: _Fields) -> _Fields:
+        """Return the fields without those that are ignored."""
+        if not self._ignored.paths:
+            return fields
+        sent = {key: value for key, value in fields.items() if value is not _ABSENT}
+        return self._ignored.strip(sent, _decoded)
 
     def by_sender(self, tick: Tick) -> Iterator[tuple[int, _Fields]]:
         """Yield each sender with the fields that it sent, causes before their effects."""

@@ -4,7 +4,7 @@ import base64
 import json
 from collections import deque
 from collections.abc import Callable, Collection, Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,6 +24,7 @@ from trialyard._hosted.building import is_adapter
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
+from trialyard._run.ignoring import IgnoredPaths
 from trialyard._spaces.space import ANYTHING, Opaque
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
@@ -42,6 +43,8 @@ class Parent:
     history: History
     at: int | None
     """The first tick that the actors play. With None, the whole trial is replayed without them."""
+    ignored: IgnoredPaths = field(default_factory=IgnoredPaths, compare=False)
+    """The fields that are not compared with the record."""
 
     @classmethod
     def of(cls, result: TrialResult) -> "Parent":
@@ -159,7 +162,7 @@ class Parent:
                 "The limit counts the replayed ticks too."
             )
         then, now = [
-            TickFields(spec, types, as_cogment=self.spoke_cogment)
+            TickFields(spec, types, self.ignored, as_cogment=self.spoke_cogment)
             for types in (self.history.types, Types())
         ]
         return Script(

@@ -1,17 +1,26 @@
 """Verification: a record is replayed to the present environment code, to see if it still agrees."""
 
 import asyncio
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from trialyard._core.frozen_texts import exception_type
 from trialyard._core.replay import Divergence
+from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
 from trialyard._engine.live_trial import LiveTrial
-from trialyard._run.comparison import NOTHING
+from trialyard._engine.plan import Plan
+from trialyard._run.comparison import NOTHING, match_ignored
+from trialyard._run.diagnosis import Diagnosis, diagnose
+from trialyard._run.experiments import Experiments
 from trialyard._run.forks import Parent
+from trialyard._run.ignoring import IgnoredPaths
 from trialyard._run.options import Player, TrialOptions
 from trialyard._run.runner import Runner
 from trialyard._sessions.weights import Latest, Watcher, WeightSource
@@ -19,6 +28,8 @@ from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult, coded_warnings
 from trialyard._store.weights import WeightStore
 
+_TICKS_IN_EXPERIMENTS = 500
+"""Or up to the difference. An instance needs steps, and often an ending, to gather state."""
 _NO_SEED = (
     "The environment was on Cogment's protocol, which cannot carry the seed, "
     "so any random choices of its own will not repeat."
@@ -64,38 +75,80 @@ class _WeightsAsPlayed(WeightSource):
 
 
 class Verification:
-    """One replay of a recorded trial, and the first difference that it finds."""
+    """One replay of a recorded trial, the first difference that it finds, and the cause of that."""
 
-    def __init__(self, parent: Parent, runner: Runner, environment: Player | None = None) -> None:
+    def __init__(
+        self,
+        parent: Parent,
+        runner: Runner,
+        environment: Player | None = None,
+        ignore: str | Iterable[str] = (),
+    ) -> None:
         """Plan the replay. Raises `UsageError` if the project lacks the environment."""
-        self._parent = parent
+        self.ignored = IgnoredPaths(ignore)
+        self._parent = parent = replace(parent, ignored=self.ignored)
         self._runner = runner
-        self._plan = runner.planner.plan(
-            TrialOptions(parent=parent).changed(environment=environment)
-        )
+        self._options = TrialOptions(parent=parent).changed(environment=environment)
+        self._plan = runner.planner.plan(self._options)
+        self._weights = _WeightsAsPlayed(runner.find_store(), parent)
         self.note = _NO_SEED if parent.spoke_cogment else ""
         self.divergence: Divergence | None = None
+        self.diagnosis = Diagnosis()
         self.traceback = ""
         """The traceback of the replay's crash, if that is the difference."""
 
     async def run(self) -> Divergence | None:
         """Replay the record, and return the first divergence, if any."""
-        weights = _WeightsAsPlayed(self._runner.find_store(), self._parent)
-        engine = self._runner.open(weight_store=weights.weight_store, weights=weights).engine
+        self._runner.open(weight_store=self._weights.weight_store, weights=self._weights)
         try:
-            trial = weights.trial = engine.start(self._plan, self._parent.result.seed)
-            result = await asyncio.shield(trial.ended)
+            began = monotonic()
+            if found := await self._replay():
+                await self._explain(found, monotonic() - began)
         finally:
             await self._runner.close("The replay is over.", grace=0)
+        return self.divergence
+
+    def _start(self, plan: Plan, seed: int) -> LiveTrial:
+        self._weights.trial = self._runner.engine.start(plan, seed)
+        return self._weights.trial
+
+    async def _replay(self) -> Divergence | None:
+        trial = self._start(self._plan, self._parent.result.seed)
+        result = await asyncio.shield(trial.ended)
         replay = trial.replay
         assert replay is not None
         if replay.read_error:
             raise replay.read_error
-        if found := replay.divergence or _crash_divergence(self._parent, result):
-            self.divergence = replace(found, note=self.note)
-            if result.error and not replay.divergence:
-                self.traceback = result.error.traceback
-        return self.divergence
+        if result.error and not replay.divergence:
+            self.traceback = result.error.traceback
+        return replay.divergence or _crash_divergence(self._parent, result)
+
+    async def _explain(self, found: Divergence, seconds: float) -> None:
+        def plan_with(settings: Mapping[str, Any]) -> Plan:
+            plan = self._runner.planner.plan(self._options.changed(settings=settings))
+            return _uncompared(plan, max(found.tick + 2, _TICKS_IN_EXPERIMENTS))
+
+        history = self._parent.history
+        with closing(self._parent.ticks()) as ticks:
+            match_ignored(history.spec, history.types, ticks, self.ignored)
+        experiments = Experiments(
+            self._runner.engine, plan_with, self._parent.result.seed, self._start
+        )
+        self.diagnosis = await diagnose(experiments, self.ignored, seconds, recorded=found.field)
+        notes = self.note, self.diagnosis.text if self.diagnosis.is_unsteady else ""
+        self.divergence = replace(found, note="\n".join(filter(None, notes)))
+
+
+def _uncompared(plan: Plan, most_ticks: int) -> Plan:
+    """Return a replay of the first ticks, which goes on whatever the environment sends."""
+    script = plan.script
+    assert script is not None
+
+    def ticks() -> Generator[Tick, None, None]:
+        with closing(script.ticks()) as recorded:
+            yield from islice(recorded, most_ticks)
+
+    return replace(plan, script=replace(script, ticks=ticks, compare=lambda *_: None))
 
 
 def _crash_divergence(parent: Parent, result: TrialResult) -> Divergence | None:

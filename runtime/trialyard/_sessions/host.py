@@ -107,6 +107,11 @@ class Host:
             taken.append((self._tasks.get(task), seconds))
         return taken
 
+    async def vacated(self) -> None:
+        """Wait until the code of every present participant has returned."""
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
     async def drain(self, grace: float) -> None:
         """For a service: take no more participants, and evict those left after `grace` seconds."""
         self._draining = True

@@ -1,10 +1,12 @@
-"""`trialyard check`: finds a project's mistakes, and plays each scenario twice."""
+"""`trialyard check`: finds a project's mistakes, and plays each scenario, or an adapter, twice."""
 
 import asyncio
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from time import monotonic
 from typing import Any, TypeVar
 
 import click
@@ -13,27 +15,38 @@ from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import ProjectError
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
-from trialyard._cli.options import command_settings, json_option, store_path
+from trialyard._cli.options import (
+    adapter_options,
+    command_settings,
+    ignore_option,
+    json_option,
+    settings_option,
+    store_path,
+)
 from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
+from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.runs.tally import failure_text
 from trialyard._cli.shutdown import Shutdown, blocking_code, run_and_exit, until
 from trialyard._config.problems import ProblemList
 from trialyard._core.seeds import checked_seed
 from trialyard._core.spec import DatalogSpec, ParticipantSpec
-from trialyard._core.ticks import Tick
 from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._engine.sources.event_files import report_bad_files
-from trialyard._project import Overrides, Placement, Project
+from trialyard._project import Placement, Project
 from trialyard._project.sources import report_unusable
-from trialyard._run.comparison import Difference, first_difference
+from trialyard._run.comparison import Difference, differences, match_ignored
+from trialyard._run.diagnosis import Diagnosis, diagnose
+from trialyard._run.experiments import Experiments
+from trialyard._run.ignoring import IgnoredPaths
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
 from trialyard._run.runner import Runner
-from trialyard._store.results import TrialResult
+from trialyard._store.decoding import Types
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}
-_HOW_TO_REPEAT = "Draw from session.rng or session.seed, and keep nothing between trials."
 _SPARE_SECONDS = 2.0  # so that a missed deadline, which names its participant, comes first
 
 
@@ -46,10 +59,12 @@ class _Verdict:
     message: str = "The check ended early."
     error: dict[str, Any] | None = None
     difference: Difference | None = None
+    diagnosis: Diagnosis | None = None
     warnings: list[str] = field(default_factory=list)
 
 
 @click.command("check")
+@click.argument("scenario", required=False)
 @click.option("--seed", type=int, default=0, show_default=True, metavar="S", help="Of each trial.")
 @click.option(
     "--max-ticks",
@@ -67,23 +82,32 @@ class _Verdict:
     metavar="SECONDS",
     help="The longest response_timeout.",
 )
+@ignore_option
+@settings_option
+@adapter_options
 @json_option
-def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
+def command(
+    seed: int, max_ticks: int, timeout: int, ignore: tuple[str, ...], as_json: bool, **flags: Any
+) -> None:
     """Find the project's mistakes, then play a short trial of each scenario twice with one seed.
 
-    Every seat is played in this process, whatever its endpoint.
+    With SCENARIO, play only that. It may be an adapter, which needs no project: gymnasium:ID,
+    pettingzoo:ID, openenv:URL or openenv:MODULE:CLASS.
+
+    Every seat is played in this process, whatever its endpoint. If the trials differ, more are
+    played to find the cause.
     """
     start_log("warning", "bare")
     checked_seed(seed)
-    project = Project.load(project_path(), command_settings())
-    project.unfilled.raise_any()
-    catalog = project.catalog()
-    _check_sources(project)
-    verdicts = [_Verdict(scenario) for scenario in project.scenarios]
-    if not as_json:
-        implementations = len(catalog.environments) + len(catalog.actors)
-        loaded = counted(implementations, "implementation"), counted(len(verdicts), "scenario")
-        output.say(f"Loaded {' and '.join(loaded)}.")
+    ignored, options = IgnoredPaths(ignore), TrialOptions.take(keywords_of(flags))
+    project = Planner(project_path(), command_settings()).project_for(options.scenario)
+    scenarios = [options.scenario] if options.scenario else list(project.scenarios)
+    if not options.scenario:
+        _check_project(project, as_json)
+    if options.scenario or not options.is_empty:
+        for scenario in scenarios:  # a mistake in the command is an error, not a verdict
+            project.catalog_for(project.resolve(scenario, options))
+    verdicts = list(map(_Verdict, scenarios))
     pending = verdicts.copy()
 
     def report_next() -> None:
@@ -95,8 +119,11 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
         while pending:
             report_next()
         ok = all(each.status in ("ok", "not tried") for each in verdicts)
+        for warning in ignored.warnings:
+            output.note(f"Warning: {warning}", "yellow")
         if as_json:
-            output.say_json({"ok": ok, "scenarios": list(map(asdict, verdicts))})
+            shown = list(map(asdict, verdicts))
+            output.say_json({"ok": ok, "scenarios": shown, "unmatched": ignored.unmatched})
         return 0 if ok else 1
 
     def fail_blocked() -> None:
@@ -111,16 +138,19 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
 
     async def try_all(engine: Engine) -> None:
         while pending:
+            chosen = options.changed(scenario=pending[0].id)
+            plan_with = partial(_short_plan, project, chosen, max_ticks, timeout)
             try:
-                plan = _short_plan(project, pending[0].id, max_ticks, timeout)
+                experiments = Experiments(engine, plan_with, seed)
             except ProjectError as error:
                 problem = error.problems[0].message
                 pending[0].message = f"A seat cannot be played in this process: {problem}"
             else:
-                if costly := [a for a in plan.spec.actors if project.is_costly(a.implementation)]:
+                actors = experiments.plan.spec.actors
+                if costly := [a for a in actors if project.is_costly(a.implementation)]:
                     pending[0].message = f'"{costly[0].name}" is a language model or a person.'
                 else:
-                    await _try_twice(engine, plan, seed, pending[0])
+                    await _try_twice(experiments, ignored, pending[0])
             report_next()
 
     async def check(shutdown: Shutdown) -> int:
@@ -137,24 +167,36 @@ def command(seed: int, max_ticks: int, timeout: int, as_json: bool) -> None:
     run_and_exit(check)
 
 
-def _check_sources(project: Project) -> None:
+def _check_project(project: Project, quiet: bool) -> None:
+    project.unfilled.raise_any()
+    catalog = project.catalog()
     report = ProblemList()
     report_unusable(project.sources, report)
     report_bad_files(project.sources, report, command_settings().limits)
     report.raise_any()
+    if not quiet:
+        implementations = counted(len(catalog.environments) + len(catalog.actors), "implementation")
+        output.say(f"Loaded {implementations} and {counted(len(project.scenarios), 'scenario')}.")
 
 
-def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float) -> Plan:
+def _short_plan(
+    project: Project,
+    options: TrialOptions,
+    max_ticks: int,
+    timeout: float,
+    settings: Mapping[str, Any],
+) -> Plan:
     """Plan a short trial that runs in this process.
 
     Raises `ProjectError` if a seat has an endpoint and no implementation in the project.
     """
-    spec, here = project.resolve(scenario), Placement("", LOCAL)
-    local = Overrides(
+    options = options.changed(settings=settings)
+    spec, here = project.resolve(options.scenario, options), Placement("", LOCAL)
+    local = options.changed(
         environment=None if spec.environment.endpoint == LOCAL else here,
         actors={actor.name: here for actor in spec.actors if actor.endpoint != LOCAL},
     )
-    spec = project.resolve(scenario, local)
+    spec = project.resolve(options.scenario, local)
 
     def with_short_timeouts(seat: _Seat) -> _Seat:
         response = min(seat.response_timeout or timeout, timeout)
@@ -174,32 +216,32 @@ def _short_plan(project: Project, scenario: str, max_ticks: int, timeout: float)
     return Plan(short, project.catalog_for(short))
 
 
-async def _try_twice(engine: Engine, plan: Plan, seed: int, verdict: _Verdict) -> None:
-    histories = []
-    for which in ("", "Only when played again, "):
-        result, ticks = await _play(engine, plan, seed)
-        histories.append(ticks)
+async def _try_twice(experiments: Experiments, ignored: IgnoredPaths, verdict: _Verdict) -> None:
+    plan, began, first = experiments.plan, monotonic(), None
+    for number in range(3 if plan.spec.environment.adapter else 2):
+        if number == 2:  # two trials on one instance say nothing of what its constructor drew
+            await experiments.replace_instance(plan)
+        result, ticks = await experiments.play(plan)
         verdict.warnings = list(dict.fromkeys(verdict.warnings + result.warnings))
         if result.error:
+            which = "Only when played again, " if number else ""
             verdict.status, verdict.message = "failed", which + failure_text(result.error)
             verdict.error = result.to_json()["error"]
-            return
-    verdict.difference = first_difference(plan.spec, *histories)
-    if verdict.difference:
-        verdict.status = "differs"
-        verdict.message = (
-            f"Two trials with seed {seed} were not the same.\n"
-            f"{verdict.difference}\n{_HOW_TO_REPEAT}"
-        )
+            if not number:
+                return
+            break
+        if first is None:
+            first = ticks
+        elif found := next(differences(plan.spec, first, ticks, ignored), None):
+            verdict.status, verdict.difference = "differs", found
+            verdict.message = f"Two trials with seed {result.seed} were not the same.\n{found}"
+            break
     else:
         verdict.status, verdict.message = "ok", f"{counted(result.ticks, 'tick')}, the same twice"
-
-
-async def _play(engine: Engine, plan: Plan, seed: int) -> tuple[TrialResult, list[Tick]]:
-    ticks: list[Tick] = []
-    trial = engine.start(plan, seed)
-    trial.sinks.append(lambda tick, _: ticks.append(tick))
-    return await asyncio.shield(trial.ended), ticks
+        return
+    match_ignored(plan.spec, Types(), first or (), ignored)
+    verdict.diagnosis = await diagnose(experiments, ignored, monotonic() - began)
+    verdict.message += f"\n{verdict.diagnosis.text}"
 
 
 async def _watch_loop(seconds: float, on_blocked: Callable[[], None]) -> None:

@@ -2,14 +2,21 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
+from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._cli.options import command_settings, json_option, store_option, store_path
+from trialyard._cli.options import (
+    command_settings,
+    ignore_option,
+    json_option,
+    store_option,
+    store_path,
+)
 from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
 from trialyard._store.documents import trial_document
@@ -32,18 +39,23 @@ _STATUSES = {
 @click.command("replay")
 @click.argument("trial")
 @click.option("--verify", is_flag=True, help="Check that the environment still plays this way.")
+@ignore_option
 @store_option
 @json_option
-def command(trial: str, verify: bool, store: Path | None, as_json: bool) -> None:
+def command(
+    trial: str, verify: bool, ignore: tuple[str, ...], store: Path | None, as_json: bool
+) -> None:
     """Print a recorded trial tick by tick. The start of its id is enough.
 
     With --verify, feed the recorded actions to today's environment code. The exit status is 0 if
-    all matches, and 1 at the first difference.
+    all matches, and 1 at the first difference, whose cause is then looked for.
     """
+    if ignore and not verify:
+        raise UsageError("--ignore is for a comparison. Add --verify.")
     with Store(store_path(store)) as records:
         record = records.trial(trial)
         if verify:
-            _verify(record, records.path, as_json)
+            _verify(record, records.path, ignore, as_json)
         if as_json:
             ticks = (tick.to_json() for tick in record.history())
             output.say_json_stream(trial_document(record), "history", ticks)
@@ -86,7 +98,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
+def _verify(record: TrialRecord, store: Path, ignore: tuple[str, ...], as_json: bool) -> NoReturn:
     # Printing a trial should not load gRPC.
     from trialyard._cli.logs import start_log
     from trialyard._cli.shutdown import Shutdown, run_and_exit, until
@@ -96,7 +108,7 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
 
     start_log("warning", "bare")
     runner = Runner(command_settings(), project_path(), store=store, record=False)
-    check = Verification(Parent.of(record), runner)
+    check = Verification(Parent.of(record), runner, ignore=ignore)
 
     async def verify(shutdown: Shutdown) -> int:
         if not await until(shutdown.requested, check.run()):
@@ -104,11 +116,18 @@ def _verify(record: TrialRecord, store: Path, as_json: bool) -> NoReturn:
         found = check.divergence
         if found and check.traceback:
             output.note(check.traceback)
+        for warning in check.ignored.warnings:
+            output.note(f"Warning: {warning}", "yellow")
         if as_json:
             verdict = {"id": record.id, "matches": not found, "ticks": record.ticks}
-            output.say_json(verdict | {"difference": found and asdict(found), "note": check.note})
+            verdict |= {"difference": found and asdict(found), "note": check.note}
+            verdict |= {"diagnosis": found and asdict(check.diagnosis)}
+            output.say_json(verdict | {"unmatched": check.ignored.unmatched})
         elif found:
-            output.say(f"Trial {record.id} does not match its record.\n{found}", "red")
+            shown = replace(found, note=check.note)
+            output.say(f"Trial {record.id} does not match its record.\n{shown}", "red")
+            if check.diagnosis.is_unsteady or not check.note:
+                output.say(check.diagnosis.text)
         else:
             text = f"Trial {record.id} matches its record: {counted(record.ticks, 'tick')}."
             output.say(f"{text} {check.note}".rstrip(), "green")

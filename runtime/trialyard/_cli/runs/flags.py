@@ -16,6 +16,7 @@ from trialyard._cli.options import (
     fault_options,
     json_option,
     recording_options,
+    settings_option,
     tick_interval_option,
 )
 from trialyard._cli.output import counted
@@ -49,13 +50,7 @@ _OPTIONS = [
     ),
     click.option("--seed", type=int, metavar="S", help="The seeds are S, S + 1 and so on."),
     click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit."),
-    click.option(
-        "--set",
-        "settings",
-        multiple=True,
-        metavar="KEY=VALUE",
-        help="Change a parameter, as in environment.config.size=6. Repeatable.",
-    ),
+    settings_option,
     click.option("--environment", metavar="IMPL[@ENDPOINT]", help="Replace the environment."),
     click.option(
         "--actor",
