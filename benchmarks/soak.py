@@ -12,6 +12,7 @@ import random
 import shutil
 import signal
 import socket
+import struct
 import sys
 import tempfile
 from collections import Counter
@@ -19,6 +20,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from time import monotonic
 
+import httpx
 from harness import DUEL, TRIALYARD
 
 import trialyard
@@ -30,6 +32,9 @@ WAVES_AT_ONCE = 3
 SECONDS_UNTIL_HUNG = 90
 FAULTS = ["kill", "freeze", "terminate", "hiccup"]
 """A hiccup is a freeze too short to be noticed, so it excuses no failure."""
+PADDING = 200_000
+"""Bytes in each observation of one trial, whose download is then too large for socket buffers."""
+SECONDS_TO_LET_GO = 10
 ALLOWED_GROWTH = {"MB": 12, "tasks": 2, "threads": 4, "files": 4}
 
 
@@ -81,20 +86,87 @@ class Service:
         return any(began <= back and down <= ended for down, back in self.outages)
 
 
+class Viewer:
+    """A `trialyard web` on the soak's store, and callers that leave in mid-download."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self.abandoned = 0
+
+    async def start(self) -> None:
+        flags = f"--store={self._store}", "--host=127.0.0.1", "--port=0", "--log-level=warning"
+        self.process = await asyncio.create_subprocess_exec(
+            *TRIALYARD, "web", *flags, cwd=DUEL, stdout=asyncio.subprocess.PIPE
+        )
+        if not (line := await self.process.stdout.readline()):
+            raise SystemExit("The web server did not start.")
+        self._url = httpx.URL(line.decode().split()[-1])
+
+    async def close(self) -> None:
+        if self.process.returncode is None:
+            self.process.kill()
+        await self.process.wait()
+
+    async def read(self, path: str) -> dict:
+        async with httpx.AsyncClient(trust_env=False, timeout=SECONDS_UNTIL_HUNG) as http:
+            return (await http.get(self._url.join(path))).raise_for_status().json()
+
+    async def abandon(self, path: str, after_bytes: int, reset: bool) -> None:
+        """Leave after so much of the answer, with an orderly close or with a reset."""
+        reader, writer = await self._ask(path)
+        if after_bytes and not (await reader.readexactly(after_bytes)).startswith(b"HTTP/1.1 200"):
+            raise SystemExit(f"The web server refused {path}.")
+        await asyncio.sleep(0.05)  # for the server to fill the buffers, and wait for room
+        if reset:
+            at_once = struct.pack("ii", 1, 0)
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
+        writer.close()
+        await writer.wait_closed()
+        self.abandoned += 1
+
+    async def _ask(self, path: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        reader, writer = await asyncio.open_connection(self._url.host, self._url.port)
+        writer.write(f"GET {path} HTTP/1.1\r\nHost: {self._url.netloc.decode()}\r\n\r\n".encode())
+        return reader, writer
+
+    def connections(self) -> int:
+        """Count its sockets and its connections to the store, each of which opens the WAL.
+
+        The store's other descriptors say nothing: they are kept for the next connection.
+        """
+        count = 0
+        for descriptor in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                target = os.readlink(descriptor)
+                count += target.startswith("socket:") or target.endswith("-wal")
+        return count
+
+
 class Soak:
     def __init__(self, store: Path, trials: int, seed: int) -> None:
         self.store = store
         self.yard = trialyard.Orchestrator(DUEL, store=store)
         self.copies = 0
+        self.viewer = Viewer(store)
         self.steady, self.environment = Service("player"), Service("duel")
         self.batched, self.cogment = Service("player"), Service("player", "--protocol=cogment")
-        self.outcomes: list[str | None] = [None] * trials
+        self.outcomes: list[str | None] = [None] * (trials + 1)
+        """By seed. The last is the large trial."""
         self.faults: Counter[str] = Counter()
         self.problems: list[str] = []
         self.ticks = 0
         self.longest = 0.0
         self._rng = random.Random(seed)
         self._first_fault = self._rng.randrange(len(FAULTS))
+
+    async def play_large_trial(self) -> None:
+        """Play it in another process, so that it does not count in this one's size."""
+        seed = len(self.outcomes) - 1
+        config = f"--set=environment.config={{ticks: {length_of(seed)}, padding: {PADDING}}}"
+        report = await self._command("run", f"--project={DUEL}", f"--seed={seed}", config)
+        (self.large,) = report["trials"]
+        self.outcomes[seed] = self.large["outcome"]
+        self.ticks += self.large["ticks"]
 
     async def wave(self, first: int) -> None:
         """Fifty trials. The long one sees to it that a fault finds a trial in mid-play."""
@@ -138,6 +210,7 @@ class Soak:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._inject_faults(seconds))
             tasks.create_task(self._copy_store(after=seconds / 2))
+            tasks.create_task(self._abandon_downloads(after=seconds / 3))
             for count, number in enumerate(waves, 1):
                 await asyncio.sleep(began + seconds * count / len(waves) - monotonic())
                 await room.acquire()
@@ -165,21 +238,45 @@ class Soak:
             with suppress(shutil.Error):  # a file may go while it is being copied
                 await asyncio.to_thread(shutil.copytree, self.store.parent, Path(folder, "files"))
             copy = Path(folder, "copy.db")
-            await self._trials("copy", str(copy), f"--store={self.store}")
+            await self._command("trials", "copy", str(copy))
             if await asyncio.to_thread(missing_from, copy, reported):
                 self.problems.append("A copy lacks trials that had been reported.")
-        listed = await self._trials("list", "--outcome=interrupted", f"--store={self.store}")
+        listed = await self._command("trials", "list", "--outcome=interrupted")
         if listed["trials"]:
             self.problems.append("Another process took live trials for interrupted.")
         self.copies += 1
 
-    async def _trials(self, *arguments: str) -> dict:
+    async def _abandon_downloads(self, after: float) -> None:
+        """Leave every kind of read unfinished. The server must let go, and still answer in full."""
+        await asyncio.sleep(after)
+        viewer, large = self.viewer, f"/api/trials/{self.large['id']}"
+        recent = f"/api/trials/{(await viewer.read('/api/trials?limit=1'))['trials'][0]['id']}"
+        before = viewer.connections()
+        cuts = [(large, 0), (large, 100), (large, 2**20), (f"{large}/ticks", 100), (recent, 100)]
+        cuts += [(f"{large}/{part}", 0) for part in ("returns", "state", "reactions")]
+        cuts += [("/api/trials", 0), (f"{recent}/ticks?from=100&wait=60", 0)]
+        for reset in (False, True):
+            await asyncio.gather(*(viewer.abandon(path, size, reset) for path, size in cuts))
+        deadline = monotonic() + SECONDS_TO_LET_GO
+        while (kept := viewer.connections() - before) > 0 and monotonic() < deadline:
+            await asyncio.sleep(0.1)
+        if kept > 0:
+            self.problems.append(f"Abandoned downloads left {kept} connections open.")
+        shown = await viewer.read(recent)
+        if shown["outcome"] == "finished" and len(shown["history"]) != length_of(shown["seed"]) + 1:
+            self.problems.append(f"The download of trial {shown['seed']} lacks ticks.")
+
+    async def _command(self, *arguments: str) -> dict:
         process = await asyncio.create_subprocess_exec(
-            *TRIALYARD, "trials", *arguments, "--json", stdout=asyncio.subprocess.PIPE
+            *TRIALYARD,
+            *arguments,
+            f"--store={self.store}",
+            "--json",
+            stdout=asyncio.subprocess.PIPE,
         )
         answer, _ = await process.communicate()
         if process.returncode:
-            raise SystemExit(f"`trials {arguments[0]}` gave the exit status {process.returncode}.")
+            raise SystemExit(f"{arguments} gave the exit status {process.returncode}.")
         return json.loads(answer)
 
     async def measure(self) -> dict[tuple[str, str], float]:
@@ -225,6 +322,9 @@ async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path)
             await service.start()
             stack.push_async_callback(service.close)
         await stack.enter_async_context(test.yard)
+        await test.play_large_trial()
+        await test.viewer.start()
+        stack.push_async_callback(test.viewer.close)
         began = monotonic()
         for done in range(1, rounds + 1):
             waves = range(count * (done - 1) // rounds, count * done // rounds)
@@ -235,10 +335,10 @@ async def soak(trials: int, seconds: float, rounds: int, seed: int, store: Path)
         elapsed = monotonic() - began
     test.check_store(store)
 
-    print(f"\n{trials:,} trials, {test.ticks:,} ticks in {elapsed:.0f} s, with seed {seed}")
+    print(f"\n{trials + 1:,} trials, {test.ticks:,} ticks in {elapsed:.0f} s, with seed {seed}")
     print("Faults:  ", ", ".join(f"{n} {fault}" for fault, n in sorted(test.faults.items())))
     print("Outcomes:", ", ".join(f"{n:,} {name}" for name, n in Counter(test.outcomes).items()))
-    print(f"Copies of the live store: {test.copies}")
+    print(f"Copies of the live store: {test.copies}. Abandoned downloads: {test.viewer.abandoned}")
     print(f"Longest trial: {test.longest:.1f} s. Store: {store.stat().st_size / 2**20:.0f} MB\n")
     print(f"{'':22}{'After warm-up':>14}{'At the end':>12}")
     for (who, unit), warm in samples[max(rounds // 5 - 1, 0)].items():

@@ -21,3 +21,4 @@ def test_a_short_soak_finds_no_problem():
             with suppress(ProcessLookupError):  # its services too, if the test timed out
                 os.killpg(soak.pid, signal.SIGKILL)
     assert (soak.returncode, "Problems: 0" in said) == (0, True), said
+    assert "Abandoned downloads: 40" in said
