@@ -61,6 +61,10 @@ def normalized():
     return NormalizeObservation(gymnasium.make("CartPole-v1", max_episode_steps=5))
 
 
+def timed_and_normalized():
+    return RecordEpisodeStatistics(normalized())
+
+
 def everything():
     def blurred(observation):
         return observation + np.float32(random.random())

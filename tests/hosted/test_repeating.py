@@ -175,10 +175,9 @@ def test_both_commands_explain_a_clock_and_tell_of_a_path_that_matches_nothing(c
 
 
 def test_a_path_that_lies_beyond_the_first_difference_draws_no_warning(cli):
-    scenario, flag = "gymnasium:drifters:everything", "--ignore=info.episode.t"
-    trial = last_of_three(scenario, settings=PROCESS).id
-    for words in (["check", scenario, "--isolation=process"], ["replay", trial, "--verify"]):
-        done = cli(*words, flag)
+    scenario = "gymnasium:drifters:timed_and_normalized"
+    for words in (["check", scenario], ["replay", last_of_three(scenario).id, "--verify"]):
+        done = cli(*words, "--ignore=info.episode.t")
         assert (done.returncode, done.stderr) == (1, "")
 
 

@@ -115,6 +115,8 @@ class _Search:
             return
         if self._cure:
             await self._try_cure()
+        if self._recorded and self.found.causes == [REUSED_INSTANCE]:
+            self.found.say("If this trial was the first on its instance, the code has changed too.")
         if self._loose:
             self._report_loose()
 

@@ -100,7 +100,7 @@ def command(
     start_log("warning", "bare")
     checked_seed(seed)
     ignored, options = IgnoredPaths(ignore), TrialOptions.take(keywords_of(flags))
-    project = Planner(project_path(), command_settings()).project_for(options.scenario)
+    project = Planner(project_path(), command_settings()).project_for(options)
     scenarios = [options.scenario] if options.scenario else list(project.scenarios)
     if not options.scenario:
         _check_project(project, as_json)
