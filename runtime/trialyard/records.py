@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -57,12 +57,15 @@ def verify(
     store: str | os.PathLike[str] | None = None,
     environment: str | Callable[..., Any] | None = None,
     ignore: str | Iterable[str] = (),
+    args: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Divergence | None:
     """Feed a trial's recorded actions to today's environment code. None means that all matches.
 
     `trial` is an id in the store, a result or a record. This call does need the project, unless
     the trial had none. `environment` replaces the recorded implementation. `ignore` has the paths
     of fields to leave out, such as "info.episode.t"; one that matches no field draws a warning.
+    `args` and `settings` go over the recorded ones, to give a secret again.
     """
     from trialyard._base import background
     from trialyard._run.forks import Parent
@@ -71,7 +74,7 @@ def verify(
 
     runner = Runner(Settings.read(), project, store=store, record=False)
     parent = Parent.find(trial, runner.find_store())
-    verification = Verification(parent, runner, environment, ignore)
+    verification = Verification(parent, runner, environment, ignore, args=args, settings=settings)
     verifying = background.submit(verification.run())
     try:
         found = verifying.result()

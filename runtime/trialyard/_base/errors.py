@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from trialyard._base.logins import without_logins
+from trialyard._base.secret_values import without_secrets
 
 
 class TrialyardError(Exception):
     """Base of every error that trialyard raises on purpose."""
 
     def __init__(self, *args: object) -> None:
-        super().__init__(*(without_logins(arg) if type(arg) is str else arg for arg in args))
+        super().__init__(*(without_secrets(arg) if type(arg) is str else arg for arg in args))
 
 
 class UsageError(TrialyardError):
@@ -46,7 +46,7 @@ class Problem:
     """The value that the message is about, as in `config.walls[2]`, if it is about one."""
 
     def __str__(self) -> str:
-        return without_logins(f"{self.where}: {self.message}" if self.where else self.message)
+        return without_secrets(f"{self.where}: {self.message}" if self.where else self.message)
 
 
 class ProjectError(UsageError):

@@ -3,10 +3,7 @@
 import os
 import re
 
-from trialyard._base.logins import without_logins
-
-SHORTEST_REAL_SECRET = 6
-"""Anything shorter is a placeholder, such as "x", and hiding it would garble the text."""
+from trialyard._base.secret_values import MASK, without_secrets
 
 _VARIABLES = ("TRIALYARD_TOKEN", "OPENAI_API_KEY")
 # Shared by the whole process, since its log is: no orchestrator may print the token of another.
@@ -24,8 +21,6 @@ def keep_secret(token: str) -> None:
 
 
 def redact(text: str) -> str:
-    """The text without tokens, API keys or the logins of URLs."""
-    for secret in (*_tokens, *(os.environ.get(variable, "").strip() for variable in _VARIABLES)):
-        if len(secret) >= SHORTEST_REAL_SECRET:
-            text = text.replace(secret, "***")
-    return without_logins(_SEAT_TOKEN.sub("***", text))
+    """The text without tokens, API keys, secret arguments or the logins of URLs."""
+    variables = (os.environ.get(variable, "").strip() for variable in _VARIABLES)
+    return _SEAT_TOKEN.sub(MASK, without_secrets(text, *_tokens, *variables))

@@ -9,6 +9,7 @@ from typing import Any
 
 from trialyard._base.endpoints import normalise_endpoint, normalise_endpoints
 from trialyard._base.errors import UsageError
+from trialyard._base.secret_values import without_secrets
 from trialyard._config.nodes import Node
 
 _TRUE = ("true", "yes", "on")
@@ -40,6 +41,7 @@ def _described(node: Node) -> str:
 
 def quoted(written: str) -> str:
     """Quote text for an error message: shortened, and with invisible characters escaped."""
+    written = without_secrets(written)  # before it is cut short
     short = written if len(written) <= 80 else written[:77] + "..."
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short) + '"'
 

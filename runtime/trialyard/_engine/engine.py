@@ -30,6 +30,7 @@ from trialyard._links.services import ServicePool
 from trialyard._sessions.host import ErrorHandler, Host
 from trialyard._sessions.weights import WeightSource
 from trialyard._store.recorder import Recorder
+from trialyard._store.setups import masked_spec
 from trialyard._store.weights import WeightStore
 from trialyard._store.writer import Writer
 
@@ -165,7 +166,9 @@ class Engine:
 
     def _add_datalog(self, trial: LiveTrial, user_id: str) -> None:
         """Stream the trial's ticks to its Cogment datalog service, in a background task."""
-        datalog = Datalog(trial.spec, self.settings, partial(trial.congested, "datalog"))
+        datalog = Datalog(
+            masked_spec(trial.spec), self.settings, partial(trial.congested, "datalog")
+        )
         trial.sinks.append(
             lambda tick, state: datalog.add(tick, state, int(trial.wall_time(tick.opened_at) * 1e9))
         )

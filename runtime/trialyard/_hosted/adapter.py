@@ -1,6 +1,7 @@
 """`Adapter`: the environment implementation that hosts another library's environment."""
 
 import asyncio
+import json
 import logging
 import threading
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
+from trialyard._base.secret_arguments import keep_secrets, masked
 from trialyard._hosted.building import is_remote, require_library, traits_of
 from trialyard._hosted.games import (
     IGNORED_KEYS,
@@ -99,8 +101,8 @@ class Adapter:
         """Play one trial. With an `owner`, it plays on an instance that only that owner uses."""
         if (asked := init_of(session).args) not in ("", self.recipe.args):
             raise UsageError(
-                f"The trial has the args {asked}, but this service has "
-                f"{self.recipe.args or 'none'}. Give both the same."
+                f"The trial has the args {_shown(asked)}, but this service has "
+                f"{_shown(self.recipe.args)}. Give both the same, secrets included."
             )
         if not self.is_built:  # this settles how many instances there may be, on which threads
             await asyncio.to_thread(self.outline)
@@ -149,6 +151,9 @@ class Adapter:
 
     async def _play(self, session: EnvironmentSession, instance: Instance) -> None:
         config = dict(session.config or {})
+        keep_secrets(config, "environment.config")
+        if self.recipe.args:  # again, since only the latest are remembered
+            keep_secrets(self.recipe.keywords, "environment.args")
         turn = await instance.call("reset", session.seed, config, session.get_trial_id())
         if owner := instance.owner:
             owner.lost_state |= instance.was_restarted
@@ -165,3 +170,7 @@ class Adapter:
         if (new := keys - self._said) and len(self._said) < _MOST_KEYS_LOGGED:
             self._said |= new
             log.warning("The reset of %s does not take %s.", self.recipe.target, sorted(new))
+
+
+def _shown(args: str) -> str:
+    return json.dumps(masked(json.loads(args))) if args else "none"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from trialyard._base.extras import require
+from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.settings import Settings
 from trialyard._hosted.factories import make_from_factory
 from trialyard._hosted.games import Game, Recipe
@@ -62,6 +63,7 @@ def require_library(recipe: Recipe) -> None:
 
 def build(recipe: Recipe, settings: Settings) -> Game:
     library, _, name = recipe.target.partition(":")
+    keep_secrets(recipe.keywords, "environment.args")
     if is_remote(recipe):
         from trialyard._hosted.openenv.servers import ServedGame
 

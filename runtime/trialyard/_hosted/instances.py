@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from trialyard._base.faults import KnownFault
+from trialyard._base.redaction import redact
 from trialyard._base.settings import Settings
 from trialyard._base.threads import ResultCallback
 from trialyard._hosted.building import build, is_remote
@@ -166,7 +167,7 @@ class Instance:
                 game.close()
         except Exception as error:
             reason = error.fault.message if isinstance(error, KnownFault) else repr(error)
-            log.warning("Closing %s failed: %s", self.recipe.target, reason)
+            log.warning("Closing %s failed: %s", self.recipe.target, redact(reason))
 
 
 class InstancePool:

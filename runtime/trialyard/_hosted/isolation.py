@@ -14,6 +14,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.global_generators import seed_global_generators
 from trialyard._base.pickling import installed_cloudpickle, pickled
+from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.building import build
@@ -103,6 +104,7 @@ def _serve(receive: Receive, send: Send) -> None:
                 game = build(pickle.loads(recipe), Settings.read())
             if method == "reset":
                 _seed_globals(arguments[0])
+                keep_secrets(arguments[1], "environment.config")
             if game:
                 result = getattr(game, method)(*arguments)
             if inspect.iscoroutine(result):

@@ -21,7 +21,6 @@ from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._project.datatypes import PLAIN
 from trialyard._project.implementations import ListedImplementation, Listing
 from trialyard._project.imports import extend_path, import_object
-from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.scenarios import actor_name
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
 from trialyard._sessions.catalog import Implementation
@@ -95,22 +94,6 @@ class Adapters:
             elif recipe := self.recipe(from_python({"implementation": name}, listed.where), report):
                 recipes[name] = recipe
         return recipes
-
-    def recipe_after(
-        self, params: Node, overrides: Overrides, report: ProblemList
-    ) -> Recipe | None:
-        """Return the recipe after the environment's overrides. Others may need its seats."""
-        settings = tuple(
-            (path, value)
-            for path, value in overrides.settings
-            if path.removeprefix("trial_params.").partition(".")[0] == "environment"
-        )
-        own = Overrides(settings, environment=overrides.environment)
-        return self.recipe(
-            apply_overrides(params, own, ProblemList(), self._settings.limits)["environment"],
-            report,
-            overrides.factory,
-        )
 
     def implementation(self, name: str, recipe: Recipe) -> Implementation:
         adapter, listed = self._adapter(recipe), self._listing["environment"].get(name)

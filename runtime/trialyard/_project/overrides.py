@@ -103,7 +103,7 @@ def apply_overrides(
             report.add(where, "this is not a path, as in environment.config.ticks.")
             continue
         node = (
-            _typed(value, where, limits)
+            read_text(value, where, limits)
             if isinstance(value, Text)
             else from_python(value, where, limits)
         )
@@ -125,7 +125,7 @@ def _placed(placement: Placement, where: str, limits: Limits) -> Node:
     return from_python(seat, where, limits)
 
 
-def _typed(text: str, where: str, limits: Limits) -> Node:
+def read_text(text: str, where: str, limits: Limits) -> Node:
     """Read a `--set` value. It is YAML only in brackets or quotes, so text may hold ": "."""
     stripped = text.strip()
     if stripped.startswith(("{", "[", '"', "'")):

@@ -27,6 +27,7 @@ from trialyard._project.imports import extend_path, import_protos, report_module
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
+from trialyard._project.secrets import SecretFiller
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
 from trialyard._project.trial_params import SpecReader
@@ -104,12 +105,12 @@ class Project:
         """Those of every scenario."""
         self.models = NamedModels()
         self.unfilled = ProblemList()
-        """The actors that have no implementation, which is a mistake unless a run gives one."""
+        """The implementations and secrets that are left out: mistakes, unless a run gives them."""
         for key, params in self._params.items():
             if recipe := adapters.recipe(params["environment"], report):
                 self._recipes[key] = recipe  # its seats are unknown until it is first resolved
                 seated = with_seats(params, None, report)
-                spec = self._read(key, seated, _NO_OVERRIDES, recipe, report)
+                spec = self._read(key, seated, _NO_OVERRIDES, recipe, report, ProblemList())
             else:
                 unfilled = ProblemList()
                 spec = self._read(key, params, _NO_OVERRIDES, None, report, unfilled)
@@ -155,7 +156,7 @@ class Project:
         if self._is_untyped:
             return self._resolve_untyped(params, overrides)
         report = ProblemList()
-        recipe = self._adapters.recipe_after(params, overrides, report)
+        recipe = self._recipe(key, params, overrides, report)
         if recipe is None:
             spec = self._read(key, params, overrides, None, report)
             report.raise_any()
@@ -194,7 +195,7 @@ class Project:
             if name and not (each.supplied or name in self._adapters.built_in or is_model(name)):
                 raise UsageError(f"{quoted(name)} is no built-in actor. {advice}")
         params = merge(params, Node({"actors": Node(seats, "actors")}, params.where))
-        self._adapters.recipe_after(params, overrides, report)
+        self._recipe(None, params, overrides, report)
         spec = self._read(None, params, overrides, None, report)
         report.raise_any()
 
@@ -206,6 +207,24 @@ class Project:
         environment, actors = local(spec.environment), tuple(map(local, spec.actors))
         return replace(spec, environment=environment, actors=actors, wait_for_services=False)
 
+    def _recipe(
+        self, key: str | None, params: Node, overrides: Overrides, report: ProblemList
+    ) -> Recipe | None:
+        """The environment's recipe after its own overrides. The others may need its seats."""
+        settings = tuple(
+            (path, value)
+            for path, value in overrides.settings
+            if path.removeprefix("trial_params.").partition(".")[0] == "environment"
+        )
+        own = Overrides(settings, environment=overrides.environment)
+        seat = apply_overrides(params, own, ProblemList(), self._limits)["environment"]
+        seat = self._filler(key, overrides, report).environment(seat)
+        return self._adapters.recipe(seat, report, overrides.factory)
+
+    def _filler(self, key: str | None, overrides: Overrides, report: ProblemList) -> SecretFiller:
+        scenario = self._params.get(key or "", Node(None, ""))
+        return SecretFiller(self._listing, scenario, overrides, report)
+
     def _read(
         self,
         key: str | None,
@@ -216,6 +235,8 @@ class Project:
         unfilled: ProblemList | None = None,
     ) -> TrialSpec:
         params = apply_overrides(params, overrides, report, self._limits)
+        filler = self._filler(key, overrides, report if unfilled is None else unfilled)
+        params = filler.params(params)
         supplied: set[_Key] = {
             ("actor", seat.implementation) for seat in overrides.actors.values() if seat.supplied
         }
@@ -272,7 +293,7 @@ class Project:
         for name in () if names is None else wanted:
             if is_adapter(name) or name in self._listed_recipes:
                 params = from_python({"environment": {"implementation": name}}, name)
-                if recipe := self._adapters.recipe_after(params, overrides, report):
+                if recipe := self._recipe(None, params, overrides, report):
                     report.raise_any()
                     self._adapters.outline(recipe)
                     hosted[name] = recipe

@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError
+from trialyard._base.secret_arguments import has_secrets
 from trialyard._config.nodes import from_python
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Script
@@ -26,10 +27,12 @@ from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
 from trialyard._run.ignoring import IgnoredPaths
 from trialyard._spaces.space import ANYTHING, Opaque
+from trialyard._spaces.written import written_form
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult, coded_warnings, history_of
+from trialyard._store.setups import masked_spec
 
 SUPPLIED = "python:"
 """Starts the name of an implementation that was passed as a function."""
@@ -49,7 +52,10 @@ class Parent:
     @classmethod
     def of(cls, result: TrialResult) -> "Parent":
         next(result.history(), None)  # raises if its ticks cannot be read
-        return cls(result, _history(result), None)
+        history = _history(result)
+        if not isinstance(result, TrialRecord):  # so that it forks just as its record would
+            history = replace(history, spec=masked_spec(history.spec))
+        return cls(result, history, None)
 
     @classmethod
     def find(cls, trial: str | TrialResult, store: Path) -> "Parent":
@@ -210,6 +216,8 @@ class Parent:
     def _written(self, type_name: str, data: bytes | None) -> Any:
         """A recorded value as a project would write it. A message keeps its exact bytes."""
         value = self.history.types.decode(type_name, data)
+        if isinstance(value, Message) and has_secrets(fields := written_form(value)):
+            return fields  # for the project to fill in
         is_message = isinstance(value, Message) and "content" not in value.DESCRIPTOR.fields_by_name
         if data is not None and (is_message or isinstance(value, Opaque)):
             return {"content": base64.b64encode(data).decode()}

@@ -10,7 +10,8 @@ from trialyard._base.logins import NO_LOGIN
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._project.scenarios import DEFAULT
-from trialyard._run.run_spec import RunDetails, RunKind, RunSpec
+from trialyard._project.secret_settings import is_only_secrets
+from trialyard._run.run_spec import RunDetails, RunKind, RunSpec, masked_details, stored_setting
 from trialyard._store.reader import (
     Store,
     TrialRecord,
@@ -52,17 +53,25 @@ def stored_runs(store: Store, kinds: Sequence[RunKind], prefix: str = "") -> lis
 
 def run_to_resume(store: Store, asked: RunSpec, kinds: Sequence[RunKind], prefix: str) -> StoredRun:
     """The stored run that agrees with all that was asked: the closest match, then the latest."""
-    runs, wanted = stored_runs(store, kinds, prefix), asked.to_json()
+    runs, wanted = stored_runs(store, kinds, prefix), _public(asked.to_json())
     if not runs:
         raise UsageError(f"There is nothing to resume: {store.path} holds no {asked.kind}.")
-    if agreeing := [each for each in runs if not _conflicts(wanted, each.details)]:
-        return max(agreeing, key=lambda each: _likeness(wanted, each.details))
+    if agreeing := [each for each in runs if not _conflicts(wanted, _public(each.details))]:
+        return max(agreeing, key=lambda each: _likeness(wanted, _public(each.details)))
     which = f"The {runs[0].kind}" if prefix else "The latest,"
+    conflicts = _conflicts(wanted, _public(runs[0].details))
     raise UsageError(
         f"There is nothing to resume with these parameters in {store.path}. {which} {runs[0].id}"
-        f"{'' if prefix else ','} differs in: {', '.join(_conflicts(wanted, runs[0].details))}. "
+        f"{'' if prefix else ','} differs in: {', '.join(conflicts)}. "
         "Leave those out to resume it, or go without resuming to start afresh."
     )
+
+
+def _public(details: RunDetails) -> RunDetails:
+    """The details less the settings that only give secrets, which do not tell runs apart."""
+    details = masked_details(details)  # an older store has them in full
+    settings = [each for each in details["settings"] if not is_only_secrets(*stored_setting(each))]
+    return details | {"settings": settings}
 
 
 def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:

@@ -11,7 +11,9 @@ from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.logins import without_logins
+from trialyard._base.secret_arguments import masked
 from trialyard._project import Placement, Text
+from trialyard._project.secret_settings import is_only_secrets, masked_setting
 from trialyard._project.sources import fit_to_record
 from trialyard._run.options import Keywords, Player, TrialOptions, function_name, take_arguments
 from trialyard._run.planner import Planner
@@ -78,18 +80,16 @@ class RunSpec:
     def to_json(self) -> RunDetails:
         """What the store keeps of it: all that decides which trials are played."""
         text = without_logins(json.dumps(self._details(), default=_as_json, skipkeys=True))
-        details: RunDetails = json.loads(text)
-        return details
+        return masked_details(json.loads(text))
 
     def completed(self, stored: RunDetails) -> Self:
         """A copy in which what was left open is taken from the run that is resumed."""
         asked = self.options
-        settings = [
-            (each["path"], Text(each["text"]) if "text" in each else each["value"])
-            for each in stored["settings"]
-        ]
+        settings = list(map(stored_setting, stored["settings"]))
+        if not all(is_only_secrets(*each) for each in asked.settings):  # it repeats the others
+            settings = [each for each in settings if is_only_secrets(*each)]
         options = replace(
-            asked, max_ticks=stored["max_ticks"], settings=asked.settings or tuple(settings)
+            asked, max_ticks=stored["max_ticks"], settings=(*settings, *asked.settings)
         ).changed(
             scenario=asked.scenario or stored["scenario"],
             environment=asked.environment
@@ -131,6 +131,25 @@ class RunSpec:
             known = [known for each in scenarios for known in each.tags]
             raise UsageError(f'No scenario has the tag "{tag}". {suggest(tag, known)}')
         return [replace(self.options, scenario=each, label=each) for each in chosen]
+
+
+def stored_setting(stored: RunDetails) -> tuple[str, Any]:
+    return stored["path"], Text(stored["text"]) if "text" in stored else stored["value"]
+
+
+def masked_details(details: RunDetails) -> RunDetails:
+    """A copy with `***` for each secret."""
+    settings: list[RunDetails] = []
+    for each in details.get("settings") or ():
+        path, value = stored_setting(each)
+        hidden = {"path": path, "text" if "text" in each else "value": masked_setting(path, value)}
+        if not (is_only_secrets(path, value) and hidden in settings):  # each resume gives it again
+            settings.append(hidden)
+    entrants = {
+        label: each | {"config": masked(each["config"])}
+        for label, each in details["entrants"].items()
+    }
+    return details | {"settings": settings, "entrants": entrants}
 
 
 def player_json(player: Player) -> RunDetails:

@@ -83,12 +83,13 @@ class Verification:
         runner: Runner,
         environment: Player | None = None,
         ignore: str | Iterable[str] = (),
+        **changes: Any,
     ) -> None:
         """Plan the replay. Raises `UsageError` if the project lacks the environment."""
         self.ignored = IgnoredPaths(ignore)
         self._parent = parent = replace(parent, ignored=self.ignored)
         self._runner = runner
-        self._options = TrialOptions(parent=parent).changed(environment=environment)
+        self._options = TrialOptions(parent=parent).changed(environment=environment, **changes)
         self._plan = runner.planner.plan(self._options)
         self._weights = _WeightsAsPlayed(runner.find_store(), parent)
         self.note = _NO_SEED if parent.spoke_cogment else ""

@@ -1,6 +1,7 @@
 """Messages and plain values, read from what a person wrote in YAML or a caller sent as JSON."""
 
 import struct
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -25,6 +26,9 @@ _PARSER_ERRORS = (
     TypeError,
     ValueError,
 )
+_PLAIN_WELL_KNOWN = {
+    f"google.protobuf.{name}" for name in ("Struct", "Value", "ListValue", "StringValue")
+}
 _SCALARS = {"boolean": scalars.boolean, "string": scalars.text, "bytes": scalars.binary}
 
 
@@ -36,6 +40,26 @@ def read_message(message: M, node: Node, label: str, report: ProblemList) -> M:
     except EncodeError as error:  # proto2 has required fields
         report.add_about(node, label, f"is incomplete. {error}")
     return message
+
+
+def written_form(value: Any) -> Any:
+    """A message as the plain data that `read_message` reads. Anything else is returned as it is."""
+    if not isinstance(value, Message):
+        return value
+    name = type_name(value)
+    if name == VALUE.name:
+        return VALUE.decode(value.SerializeToString())
+    if name.startswith("google.protobuf."):
+        return json_format.MessageToDict(value) if name in _PLAIN_WELL_KNOWN else value
+    return {field.name: _written_field(each) for field, each in value.ListFields()}
+
+
+def _written_field(value: Any) -> Any:
+    if isinstance(value, Message | str | bytes | int | float):
+        return written_form(value)
+    if isinstance(value, Mapping):
+        return {key: written_form(value[key]) for key in sorted(value)}
+    return list(map(written_form, value))
 
 
 def read_plain(node: Node, label: str, report: ProblemList) -> Any:

@@ -27,7 +27,7 @@ from trialyard._store.migration import write_transaction
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.schema import TRIAL_TABLES
-from trialyard._store.setups import restored, spec_from_json, spec_to_json
+from trialyard._store.setups import is_same_setup, restored, spec_from_json
 from trialyard._store.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
 from trialyard._store.writer import dead_writers, settle_interrupted
@@ -82,6 +82,8 @@ class TrialRecord(TrialResult):
                 "config": as_json(decode(seat.config_type, seat.config)),
                 "response_timeout": seat.response_timeout,
             }
+            if seat.args:
+                shown["args"] = json.loads(seat.args)
             if isinstance(seat, ActorSpec):
                 default = as_json(decode(seat.action_type, seat.default_action))
                 shown |= {"actor_class": seat.actor_class, "optional": seat.optional}
@@ -390,7 +392,7 @@ def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
 
 def was_played_with(record: TrialRecord, spec: TrialSpec) -> bool:
     """Whether a record has this spec. They are compared as recorded, so without logins."""
-    return record._setup.spec == spec_from_json(spec_to_json(spec))
+    return is_same_setup(record._setup.spec, spec)
 
 
 def stored_history(path: Path, key: int, spec: TrialSpec) -> History:

@@ -6,17 +6,25 @@ import json
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.message import Message
 
 from trialyard._base.logins import without_logins
+from trialyard._base.secret_arguments import has_secrets, masked
+from trialyard._config.nodes import from_python
+from trialyard._config.problems import ProblemList
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
+from trialyard._spaces.space import VALUE
+from trialyard._spaces.written import read_message, written_form
+from trialyard._store.decoding import Types
 
 T = TypeVar("T")
+Seat = TypeVar("Seat", bound=ParticipantSpec)
 
 _BYTES = ("config", "default_action", "trial_config")
 _UNRECORDED = ("address", "root", "where")
@@ -85,9 +93,50 @@ def digest(*parts: bytes) -> str:
     return hashlib.blake2b(b"\0".join(parts), digest_size=16).hexdigest()
 
 
+def masked_spec(spec: TrialSpec) -> TrialSpec:
+    """The parameters as they may be kept or shown, with `***` for each secret argument."""
+    types = Types()
+    actors = tuple(_masked_seat(each, types) for each in spec.actors)
+    return replace(spec, environment=_masked_seat(spec.environment, types), actors=actors)
+
+
+def _masked_seat(seat: Seat, types: Types) -> Seat:
+    if seat.args:
+        seat = replace(seat, args=json.dumps(masked(json.loads(seat.args)), sort_keys=True))
+    config = types.decode(seat.config_type, seat.config)
+    if not has_secrets(written := written_form(config)):
+        return seat
+    if not isinstance(config, Message):
+        return replace(seat, config=VALUE.encode(masked(written)))
+    hidden = from_python(masked(written, typed=True), "")
+    message = read_message(type(config)(), hidden, "config", ProblemList())
+    return replace(seat, config=message.SerializePartialToString(deterministic=True))
+
+
+def is_same_setup(one: TrialSpec, other: TrialSpec) -> bool:
+    """Whether two specs agree, apart from their secrets and the order of their configs' keys."""
+
+    def comparable(spec: TrialSpec) -> TrialSpec:
+        spec = spec_from_json(spec_to_json(spec))
+        actors = tuple(map(_in_order, spec.actors))
+        return replace(spec, environment=_in_order(spec.environment), actors=actors)
+
+    return one == other or comparable(one) == comparable(other)
+
+
+def _in_order(seat: Seat) -> Seat:
+    def ordered(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: ordered(value[key]) for key in sorted(value)}
+        return list(map(ordered, value)) if isinstance(value, list) else value
+
+    config = Types().decode(seat.config_type, seat.config)
+    return replace(seat, config=VALUE.encode(ordered(config))) if type(config) is dict else seat
+
+
 def spec_to_json(spec: TrialSpec) -> str:
-    """Encode a spec. Its field names are part of the store's format: add, but never rename."""
-    fields = asdict(spec)
+    """Encode a spec, masked. Its field names are part of the store's format: never rename one."""
+    fields = asdict(masked_spec(spec))
     for seat in (fields["environment"], *fields["actors"]):
         if seat["reuse"]:  # left out, so that every release encodes the same setup alike
             del seat["reuse"]

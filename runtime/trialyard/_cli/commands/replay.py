@@ -22,6 +22,7 @@ from trialyard._cli.project_option import project_path
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord
 
+_AGAIN = "With --verify, replace a recorded {}, such as a secret. Repeatable."
 _LABELS = {
     "observations": "sees",
     "info": "info",
@@ -40,10 +41,19 @@ _STATUSES = {
 @click.argument("trial")
 @click.option("--verify", is_flag=True, help="Check that the environment still plays this way.")
 @ignore_option
+@click.option("--arg", "args", multiple=True, metavar="KEY=VALUE", help=_AGAIN.format("argument"))
+@click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help=_AGAIN.format("parameter")
+)
 @store_option
 @json_option
 def command(
-    trial: str, verify: bool, ignore: tuple[str, ...], store: Path | None, as_json: bool
+    trial: str,
+    verify: bool,
+    ignore: tuple[str, ...],
+    store: Path | None,
+    as_json: bool,
+    **changes: Any,
 ) -> None:
     """Print a recorded trial tick by tick. The start of its id is enough.
 
@@ -52,10 +62,12 @@ def command(
     """
     if ignore and not verify:
         raise UsageError("--ignore is for a comparison. Add --verify.")
+    if any(changes.values()) and not verify:
+        raise UsageError("--arg and --set are for playing the trial again. Add --verify.")
     with Store(store_path(store)) as records:
         record = records.trial(trial)
         if verify:
-            _verify(record, records.path, ignore, as_json)
+            _verify(record, records.path, ignore, changes, as_json)
         if as_json:
             ticks = (tick.to_json() for tick in record.history())
             output.say_json_stream(trial_document(record), "history", ticks)
@@ -98,9 +110,16 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _verify(record: TrialRecord, store: Path, ignore: tuple[str, ...], as_json: bool) -> NoReturn:
+def _verify(
+    record: TrialRecord,
+    store: Path,
+    ignore: tuple[str, ...],
+    changes: dict[str, Any],
+    as_json: bool,
+) -> NoReturn:
     # Printing a trial should not load gRPC.
     from trialyard._cli.logs import start_log
+    from trialyard._cli.runs.flags import keywords_of
     from trialyard._cli.shutdown import Shutdown, run_and_exit, until
     from trialyard._run.forks import Parent
     from trialyard._run.runner import Runner
@@ -108,7 +127,7 @@ def _verify(record: TrialRecord, store: Path, ignore: tuple[str, ...], as_json: 
 
     start_log("warning", "bare")
     runner = Runner(command_settings(), project_path(), store=store, record=False)
-    check = Verification(Parent.of(record), runner, ignore=ignore)
+    check = Verification(Parent.of(record), runner, ignore=ignore, **keywords_of(changes))
 
     async def verify(shutdown: Shutdown) -> int:
         if not await until(shutdown.requested, check.run()):

@@ -5,6 +5,7 @@ import shlex
 
 from trialyard._cli import output
 from trialyard._project import Text
+from trialyard._project.secret_settings import masked_setting
 from trialyard._run.options import TrialOptions
 from trialyard._store.results import TrialResult
 
@@ -45,7 +46,8 @@ class Reproducer:
 
 def _changes(options: TrialOptions) -> list[str]:
     flags = [("--actor", f"{name}={each}") for name, each in options.actors.items()]
-    flags += [("--set", f"{path}={_text(value)}") for path, value in options.settings]
+    settings = [(path, masked_setting(path, value)) for path, value in options.settings]
+    flags += [("--set", f"{path}={_text(value)}") for path, value in settings]
     if options.environment:
         flags.append(("--environment", str(options.environment)))
     if options.max_ticks is not None:

@@ -8,7 +8,7 @@ import re
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from trialyard._base.errors import UsageError
-from trialyard._base.redaction import SHORTEST_REAL_SECRET
+from trialyard._base.secret_values import SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.settings import URL_ADVICE, ModelSettings, is_url
 
 _OPENAI = "https://api.openai.com/v1"

@@ -14,7 +14,7 @@ import openai
 
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.rates import retry_after
-from trialyard._base.redaction import SHORTEST_REAL_SECRET
+from trialyard._base.secret_values import SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.credentials import Credentials
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._spaces.model import Schema

@@ -16,6 +16,7 @@ from trialyard._spaces.json_schemas import json_schema
 from trialyard._spaces.space import named_space
 from trialyard._spaces.web_forms import web_form
 from trialyard._store.decoding import Types, as_json
+from trialyard._store.setups import masked_spec
 from trialyard._web.api.bodies import INTERNAL_ROUTE, StartTrial, body_of, field_errors, route_docs
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.repository import entry
@@ -39,7 +40,7 @@ def scenario_routes(api: ApiContext) -> APIRouter:
         scenario = _scenario(catalog, id)
         plan = catalog.plan_of(scenario["id"])
         spec, opened = plan.spec, [*human_seats(plan), *_unjoinable(catalog, plan)]
-        typed, seat = config_type(plan), spec.environment
+        typed, seat = config_type(plan), masked_spec(spec).environment
         config = Types().decode(typed or seat.config_type, seat.config or (b"" if typed else None))
         seats = [
             {

@@ -1,0 +1,209 @@
+"""Secret arguments reach their participant, and nothing that is kept or shown."""
+
+import json
+import re
+import shutil
+import zlib
+from functools import partial
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+
+import processes
+import trialyard
+import trialyard.records
+from trialyard._base.secret_arguments import SECRET_ENDINGS, SECRET_NAMES
+from trialyard.adapters import as_gymnasium
+from trialyard.web import create_app
+
+GATE = "gymnasium:strongroom_code:Gate"
+LEAK = re.compile("SECRET-|U0VDUkVU")
+
+
+def checksum(args, options=None):
+    return zlib.crc32(json.dumps([args, options or {}], sort_keys=True).encode())
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secrets") / "strongroom"
+    return shutil.copytree(Path(__file__).parent / "strongroom", folder)
+
+
+@pytest.fixture
+def places(project, tmp_path):
+    """The project and a store, which must hold no secret when the test ends."""
+    yield {"project": project, "store": tmp_path / "trials.db"}
+    for file in tmp_path.glob("trials.db*"):
+        assert not LEAK.search(file.read_bytes().decode("latin-1"))
+    if (tmp_path / "trials.db").exists():
+        with trialyard.records.open(tmp_path / "trials.db") as store:
+            for record in store.trials():
+                assert not LEAK.search(repr([record, record.parameters, *record.history()]))
+
+
+@pytest.fixture
+def run(places):
+    return partial(trialyard.run, **places)
+
+
+@pytest.fixture
+def verify(places):
+    return partial(trialyard.records.verify, **places)
+
+
+@pytest.fixture
+def recorded(places):
+    def recorded(trial):
+        with trialyard.records.open(places["store"]) as store:
+            return store.trial(trial).parameters["environment"]
+
+    return recorded
+
+
+@pytest.fixture
+def unlisted(project):
+    """A project of the same code that holds no secret."""
+    (project / "unlisted.yaml").write_text("scenarios: {}")
+    return project / "unlisted.yaml"
+
+
+def test_every_documented_name_is_masked_and_no_other(run, recorded):
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
+    assert all(f"`{name}`" in page for name in (*SECRET_NAMES, *SECRET_ENDINGS))
+    names = [
+        *SECRET_NAMES,
+        *SECRET_ENDINGS,
+        "HF_TOKEN",
+        "openaiApiKey",
+        "OpenAIAPIKey",
+        "X-Api-Key",
+    ]
+    others = {"max_tokens": 5, "eos_token": "end", "key": "C", "secret": 7, "use_auth_token": True}
+    args = dict.fromkeys(names, "SECRET-any") | {"db_password": 918273645} | others
+    [result] = run(GATE, args=args)
+    assert result.returns == {"agent": checksum(args)}
+    assert recorded(result.id)["args"] == dict.fromkeys(args, "***") | others
+
+
+@pytest.mark.parametrize("scenario", ["gate", "typed"])
+def test_the_project_gives_them_again(run, verify, recorded, scenario):
+    [result] = run(scenario)
+    assert result.error is None and "***" in str(recorded(result.id)["config"])
+    assert verify(result.id) is None
+    [fork] = run(parent=result.id)
+    kept, new = run(scenario, resume=True, trials=2)
+    assert kept.id == result.id and fork.returns == new.returns == result.returns
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [
+        ({"args": {"size": 1, "api_key": "SECRET-1"}}, "args.api_key"),
+        ({"args": {"hub": {"credentials": {"pin": "SECRET-1"}}}}, "args.hub.credentials.pin"),
+        ({"settings": {"environment": {"args": {"token": "SECRET-1"}}}}, "args.token"),
+        ({"settings": {"environment.config": {"token": "SECRET-1", "a": 1}}}, "config.token"),
+        ({"args": {"all": [{"password": "SECRET-1"}]}}, "args.all.0.password"),
+    ],
+)
+def test_the_caller_gives_them_again_or_is_refused_by_name(run, verify, unlisted, given, path):
+    run, verify = partial(run, project=unlisted), partial(verify, project=unlisted)
+    [result] = run(GATE, **given)
+    fork, resume = partial(run, parent=result.id), partial(run, resume=True, trials=2)
+    for again in partial(verify, result.id), partial(verify, result), fork, resume:
+        with pytest.raises(trialyard.UsageError, match=f"environment.{path} holds a secret"):
+            again()
+    for secret in {"settings": {f"environment.{path}": "SECRET-1"}}, given:
+        assert verify(result.id, **secret) is None
+        assert fork(**secret)[0].returns == result.returns
+        assert [each.returns for each in resume(**secret)] == [result.returns] * 2
+
+
+def test_a_mask_never_reaches_an_environment(run, unlisted):
+    [result] = run(GATE, args={"url": "https://ana:SECRET-1@localhost"}, project=unlisted)
+    with pytest.raises(trialyard.UsageError, match="--arg url=VALUE"):
+        run(parent=result.id, project=unlisted)
+    with pytest.raises(trialyard.UsageError, match="--arg hf_token=VALUE"):
+        run(GATE, args={"hf_token": "***"}, project=unlisted)
+
+
+def test_an_entrant_and_a_function_keep_theirs_out(places):
+    async def draw(session):
+        assert session.config.password == "SECRET-env"
+        session.start([("*", 0)])
+        async for event in session.all_events():
+            if event.actions:
+                session.end([("*", 0)])
+
+    league = trialyard.tournament(
+        environment=draw,
+        seats=["ana", "bo"],
+        entrants=[trialyard.Entrant(name, "random", {"api_key": "SECRET-1"}) for name in "ab"],
+        settings={"environment.config.password": "SECRET-env"},
+        games=1,
+        store=places["store"],
+    )
+    assert [each.error for each in league.trials] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {},
+        pytest.param({"workers": 1}, marks=pytest.mark.process),
+        pytest.param({"settings": {"environment.isolation": "process"}}, marks=pytest.mark.process),
+    ],
+)
+def test_errors_and_logs_hide_them(run, caplog, request, where):
+    args = {"hf_token": f"SECRET-\\{request.node.name}"}
+    with pytest.raises(trialyard.UsageError, match="Cannot build") as refused:
+        run(GATE, args=args | {"fail": True}, **where)
+    config = {"environment.config": {"fail": True, "password": f"SECRET-2{request.node.name}"}}
+    [result] = run(GATE, args=args, **where | {"settings": where.get("settings", {}) | config})
+    assert "'password': '***'" in result.error.message
+    assert not LEAK.search(f"{refused.value!r} {result!r} {result.error!r} {caplog.text}")
+
+
+def test_a_wrappers_reset_options(places, recorded):
+    with as_gymnasium(GATE, **places) as env:
+        env.reset(options={"api_key": "SECRET-option"})
+        assert env.step(0)[1] == checksum({}, {"api_key": "SECRET-option"})
+    with trialyard.records.open(places["store"]) as store:
+        [record] = store.trials()
+    assert recorded(record.id)["config"] == {"api_key": "***"}
+
+
+@pytest.mark.parametrize("scenario", ["gate", "typed"])
+def test_web_routes_take_them_and_show_none(places, scenario):
+    with TestClient(create_app(scenario, **places)) as client:
+        shown = client.get(f"/api/scenarios/{scenario}")
+        started = client.post("/api/trials", json={"config": shown.json()["config"]})
+        reset = client.post("/reset", json={"api_key": "SECRET-reset"})
+        routes = ["/api/trials", f"/api/trials/{started.json()['id']}", "/schema", "/openapi.json"]
+        for answer in shown, started, reset, *map(client.get, routes):
+            assert answer.is_success and not LEAK.search(answer.text)
+
+
+@pytest.mark.process
+def test_the_command_line(places, unlisted):
+    def cli(*words):
+        done = processes.trialyard(*words, "--store", places["store"], "--project", unlisted)
+        assert not LEAK.search(done.stdout + done.stderr)
+        return done
+
+    config = "environment.config={password: SECRET-set, note: 'no', size: 2}"
+    first = cli("run", GATE, "--arg", "hf_token=SECRET-arg", "--set", config, "--json")
+    [trial] = json.loads(first.stdout)["trials"]
+    given = "--arg", "hf_token=SECRET-arg", "--set", "environment.config.password=SECRET-set"
+    for words in (
+        ("replay", trial["id"], "--verify"),
+        ("run", "--from", trial["id"]),
+        ("run", "--resume", "--trials", 2),
+    ):
+        refused = cli(*words)
+        assert refused.returncode == 2 and "--arg hf_token=VALUE" in refused.stderr
+        assert "--set environment.config.password=VALUE" in refused.stderr
+        assert cli(*words, *given).returncode == 0
+    failed = cli("run", GATE, *given, "--set", "environment.config.fail=true", "--no-record")
+    assert "hf_token=***" in failed.stderr
