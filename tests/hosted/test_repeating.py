@@ -4,6 +4,7 @@ import json
 import random
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -83,6 +84,16 @@ def test_seeding_a_global_generator_in_reset_is_no_protection_from_other_trials(
     found = verify(last_of_three(DICE, "reseeded", actors={"agent": neighbour}))
     assert "`numpy.random`" in found.note
     assert "Cure: `isolation: process`" in found.note
+
+
+@pytest.mark.process
+def test_a_cure_that_cannot_be_used_is_not_given_as_one(monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("OnlyHere-v0", "drifters:Dice")
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    note = verify(last_of_three("gymnasium:OnlyHere-v0", "random")).note
+    assert "`random`" in note
+    assert "does not work here" in note
+    assert "Cure:" not in note
 
 
 @pytest.mark.process

@@ -156,7 +156,7 @@ class _Search:
     async def _try_generator(self, name: str) -> None:
         if PROCESS_STATE in self.found.causes:
             return
-        for variant in _repeats():
+        for variant in _repeats(least=4):
             disturbance = Disturbance([name], variant)
             ticks, _ = await self._experiments.controlled(new=True, disturbance=disturbance)
             if change := self._first_change(ticks):
@@ -191,7 +191,8 @@ class _Search:
             return
         self.found.settings = self._cure
         again = " Record the trial again with that." if self._recorded else ""
-        self.found.say(f"Cure: {_shown(self._cure)}, with which the trial repeats.{again}")
+        but = f" apart from {' and '.join(self._loose)}" if self._loose else ""
+        self.found.say(f"Cure: {_shown(self._cure)}, with which the trial repeats{but}.{again}")
 
     async def _loose_with(
         self, settings: Mapping[str, Any], known: list[str], sought: list[str] | None = None
