@@ -88,7 +88,7 @@ class Relay(ParallelEnv):
 
     def reset(self, seed=None, options=None):
         self.agents, self.steps = ["coach", ("runner", 0)], 0
-        return dict.fromkeys(self.agents, 0), {"common": {}}
+        return dict.fromkeys(self.agents, np.int64(0)), {"common": {}}
 
     def step(self, actions):
         assert list(actions) == self.agents
@@ -99,7 +99,8 @@ class Relay(ParallelEnv):
             over |= {("runner", 0): True, ("runner", 1): False}
             rewards[("runner", 0)] = 5
         self.agents = [agent for agent in over if not over[agent]]
-        return dict.fromkeys(over, self.steps), rewards, over, dict.fromkeys(over, False), {}
+        seen = dict.fromkeys(over, np.int64(self.steps))
+        return seen, rewards, over, dict.fromkeys(over, False), {}
 
 
 class LookAlike:

@@ -35,6 +35,8 @@ class ParticipantSpec:
     isolation: str = ""
     reuse: bool = True
     """False if a hosted environment is to be built for this trial alone."""
+    record_state: bool = False
+    """Whether a hosted PettingZoo environment gives its `state()` on every tick."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -13,6 +13,7 @@ from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
+from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._sessions.seat_driver import SeatDriver
 
 CALLER = "caller"
@@ -58,6 +59,8 @@ class ExternalSeat:
         self._taken: RecvObservation | None = None
 
     async def play(self, session: ActorSession) -> None:
+        if session.name in init_of(session).own_seats:
+            inbox_of(session).read_own_values()
         driver = self.driver = SeatDriver(session, keep=_MOST_KEPT)
         try:
             await driver.run_pushed(self._on_change)

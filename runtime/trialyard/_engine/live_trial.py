@@ -45,7 +45,7 @@ from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.deadlines import Deadline, Deadlines
 from trialyard._engine.diagnostics import Diagnostics
 from trialyard._engine.pictures import PictureCache
-from trialyard._engine.plan import Plan
+from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.reaction_log import ReactionLog
 from trialyard._engine.sources.polling import Sources
 from trialyard._engine.stalls import StallDetector
@@ -108,6 +108,8 @@ class LiveTrial:
         self._engine = engine
         self._catalog = plan.catalog
         self._wants_state = plan.wants_state
+        self._own_seats = plan.own_seats
+        self._own_spaces = adapter.spaces if (adapter := adapter_of(plan)) else {}
         self._effects = self.rules.effects
         self._applying = False
         self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
@@ -257,14 +259,17 @@ class LiveTrial:
             config=seat.config,
             args=seat.args,
             reuse=seat.reuse,
+            record_state=seat.record_state,
             types=(seat.config_type if seat.config else "",),
             record_pictures=self.spec.record_pictures,
             wants_state=self._wants_state,
+            own_seats=self._own_seats,
             orchestrator=self.weights.id,
         )
         if isinstance(seat, ActorSpec):
             init.actor_class = seat.actor_class
             init.action_shape = seat.action_shape
+            init.own_spaces = self._own_spaces.get(seat.name)
             init.default_action = seat.default_action
             init.seed = actor_seed(self.seed, seat.name)
             init.types += (seat.observation_type, seat.action_type)

@@ -24,6 +24,8 @@ class Plan:
     keep_ticks: bool = False
     wants_state: bool = True
     """False if nobody will look at the world's state, so that a hosted class need not be asked."""
+    own_seats: frozenset[str] = frozenset()
+    """The external seats whose observations come as an `Own`, from a hosted environment here."""
     script: Script | None = None
     """A record that plays the first ticks, or all."""
     external_seats: frozenset[str] = frozenset()

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from time import monotonic
 from typing import Any
@@ -20,6 +20,7 @@ from trialyard._hosted.games import (
     Outline,
     Recipe,
     ServerFull,
+    Wanted,
 )
 from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._hosted.instances import Instance, InstanceOwner, InstancePool
@@ -27,6 +28,7 @@ from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._spaces.json_actions import BadAction, misfit
+from trialyard._spaces.own_values import Own, decode_own, has_notes
 from trialyard._spaces.shapes import ShapeError
 
 log = logging.getLogger("trialyard")
@@ -59,6 +61,11 @@ class Adapter:
         library = recipe.target if recipe.factory is None else self.outline().library
         is_elsewhere = bool(recipe.isolation or is_remote(recipe))
         return is_elsewhere and traits_of(library).validates_actions
+
+    @property
+    def spaces(self) -> Mapping[str, Own]:
+        """Those of the outline, or none until there is one."""
+        return self._outline.spaces if self._outline else {}
 
     def outline(self) -> Outline:
         """Describe the environment. The first call blocks, and may raise `UsageError`."""
@@ -94,6 +101,11 @@ class Adapter:
                 async with asyncio.timeout(_SECONDS_TO_OBJECT):
                     if mistake := await instance.call("objection", action):
                         raise BadAction([misfit(mistake)])
+
+    async def state(self, trial_id: str) -> Own | None:
+        """Return `Game.state` of a trial's instance, or None if it has none here."""
+        instance = None if is_remote(self.recipe) else self._playing.get(trial_id)
+        return await instance.state() if instance else None
 
     async def __call__(
         self, session: EnvironmentSession, owner: InstanceOwner | None = None
@@ -150,16 +162,21 @@ class Adapter:
                 self.pool.give_back(instance, reuse=reuse)
 
     async def _play(self, session: EnvironmentSession, instance: Instance) -> None:
-        config = dict(session.config or {})
+        init, config = init_of(session), dict(session.config or {})
         keep_secrets(config, "environment.config")
         if self.recipe.args:  # again, since only the latest are remembered
             keep_secrets(self.recipe.keywords, "environment.args")
-        turn = await instance.call("reset", session.seed, config, session.get_trial_id())
+        if not is_remote(self.recipe):  # a server takes JSON
+            inbox_of(session).read_own_values()
+            if init.config and has_notes(init.config):
+                config = dict(decode_own(init.config).value)
+        wanted = Wanted(init.own_seats, self.recipe.record_state or init.record_state)
+        turn = await instance.reset(wanted, session.seed, config, session.get_trial_id())
         if owner := instance.owner:
             owner.lost_state |= instance.was_restarted
             owner.has_played.add(self.recipe)
         self._report_ignored(turn)
-        instance.tell_state(init_of(session).wants_state)
+        instance.tell_state(init.wants_state)
         session.start()
         if self._outline and self._outline.has_picture:
             session.set_picture(instance.picture, public=self._outline.public_picture)

@@ -9,7 +9,7 @@ from trialyard._hosted.factories import make_from_factory
 from trialyard._hosted.games import Game, Recipe
 
 PROCESS = "process"
-ADAPTER_KEYS = ("args", "isolation", "reuse")
+ADAPTER_KEYS = ("args", "isolation", "reuse", "record_state")
 """The keys that an environment may have only if it is an adapter."""
 
 

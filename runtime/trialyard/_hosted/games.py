@@ -1,24 +1,20 @@
 """`Game`: one interface to every library's environments, in this process or another."""
 
-import dataclasses
-import enum
 import json
 import re
-import sys
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from trialyard._base.faults import KnownFault
-from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.tracebacks import user_traceback
 from trialyard._core.frozen_texts import action_refused, reset_refused
+from trialyard._spaces.own_values import Own, OwnTurn, own_copy
+from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shapes import Shape, ShapeError
 
 ONLY_SEAT = "agent"
 IGNORED_KEYS = "ignored_reset_keys"
-
-_AS_THEY_ARE = frozenset([str, float, bool, bytes, type(None)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +30,7 @@ class Recipe:
     """Whether an instance may play more than one trial."""
     factory: Callable[..., Any] | None = field(default=None, hash=False)
     """A class or factory that was passed from Python. The target is then only its name."""
+    record_state: bool = False
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -66,6 +63,17 @@ class Outline:
     board_order: str = "rows"
     """If the actions are the squares of a board, whether they count along "rows" or "columns"."""
     library: str = "openenv"
+    spaces: Mapping[str, Own] = field(default_factory=dict, compare=False)
+    """Each seat's Gymnasium spaces of observations and of actions, as the library has them."""
+    state_space: Own | None = field(default=None, compare=False)
+
+
+class Wanted(NamedTuple):
+    """What one trial wants of a game, beside plain observations."""
+
+    own_seats: frozenset[str] = frozenset()
+    """The seats of a wrapper, which get the library's own values."""
+    every_state: bool = False
 
 
 @dataclass(slots=True)
@@ -80,6 +88,25 @@ class GameStep:
     ended: dict[str, tuple[bool, bool]] = field(default_factory=dict)
     """Terminated and truncated, for the seats whose part ends here."""
     state: Any = None
+    own: dict[str, Own] | None = None
+    """An `OwnTurn` for each of the wanted seats that has an observation."""
+
+    def make_plain(self, own_seats: Set[str], own_state: Own | None = None) -> "GameStep":
+        """Replace the library's own values with plain copies. Nothing else converts them."""
+        seen, infos = self.observations, self.infos
+        if own_seats:
+            self.own = {
+                seat: Own(OwnTurn(own_copy(each), own_copy(infos.get(seat, {})), own_state))
+                for seat, each in seen.items()
+                if seat in own_seats
+            }
+        for seat, each in seen.items():
+            seen[seat] = plain(each)
+        for seat, each in infos.items():
+            infos[seat] = plain(each)
+        if self.state is not None:
+            self.state = plain(self.state)
+        return self
 
 
 class Game:
@@ -87,6 +114,8 @@ class Game:
 
     on_loop: Set[str] = frozenset()
     tells_state = True
+    wanted = Wanted()
+    """It is set before each reset."""
     was_restarted = False
     """Whether the last reset had to open a new session on a server, in place of a lost one."""
     check_action: Callable[[Any], object] | None = None
@@ -100,7 +129,10 @@ class Game:
         raise NotImplementedError
 
     def step(self, actions: dict[str, Any], last: bool) -> Any:
-        """Apply actions, and return a `GameStep`. If `last`, it has every agent's observation."""
+        """Apply actions, and return a `GameStep`. If `last`, it has every agent's observation.
+
+        An action is a plain form, or an `Own` that the environment is to get as it is.
+        """
         raise NotImplementedError
 
     def objection(self, action: Any) -> Any:
@@ -110,6 +142,10 @@ class Game:
                 self.check_action(action)
         except ShapeError as error:
             return error
+        return None
+
+    def state(self) -> Own | None:
+        """Return PettingZoo's `state()`, or the exception that it raised. Others have none."""
         return None
 
     def picture(self) -> Any:
@@ -139,43 +175,3 @@ def summary(owner: object) -> str:
     """Return the first paragraph of the class's own docstring."""
     text = re.sub(r"(?m)^\s*#.*$", "", type(owner).__doc__ or "")  # without Markdown headings
     return " ".join(re.split(r"\n\s*\n", text.strip())[0].split())
-
-
-def plain(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
-    """Return a copy that a Value can hold. Nothing is refused: libraries put anything in info."""
-    kind = type(value)
-    if kind in _AS_THEY_ARE:
-        return value
-    if kind is int:
-        return value if -(2**63) <= value < 2**63 else str(value)
-    if levels <= 2:
-        return "..."
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
-        return numpy.array(value)
-    if kind is dict or isinstance(value, Mapping):
-        return {
-            key if type(key) is str else str(plain(key)): (
-                item if type(item) in _AS_THEY_ARE else plain(item, levels - 1)
-            )
-            for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [plain(item, levels - 1) for item in value]
-    return plain(_simpler(value), levels - 1)
-
-
-def _simpler(value: Any) -> Any:
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, Set):
-        return sorted(value, key=repr)
-    if isinstance(value, type):
-        return value.__name__
-    if dataclasses.is_dataclass(value):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
-    for method in ("model_dump", "tolist", "isoformat"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    text = str(value)
-    return f"<{type(value).__name__}>" if " at 0x" in text else text  # an address never repeats

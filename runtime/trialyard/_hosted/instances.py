@@ -15,7 +15,7 @@ from trialyard._base.redaction import redact
 from trialyard._base.settings import Settings
 from trialyard._base.threads import ResultCallback
 from trialyard._hosted.building import build, is_remote
-from trialyard._hosted.games import Game, Outline, Recipe
+from trialyard._hosted.games import Game, Outline, Recipe, Wanted
 from trialyard._hosted.instance_threads import InstanceThread, ThreadSharing
 
 log = logging.getLogger("trialyard")
@@ -127,6 +127,17 @@ class Instance:
     @property
     def was_restarted(self) -> bool:
         return bool(self._game and self._game.was_restarted)
+
+    async def reset(self, wanted: Wanted, *arguments: Any) -> Any:
+        self.sound = False
+        game = self._game or await self._thread.calls.call(self._built)  # type: ignore[union-attr]
+        game.wanted = wanted
+        return await self.call("reset", *arguments)
+
+    def state(self) -> Awaitable[Any]:
+        """Queue a call of `Game.state`, behind the calls so far."""
+        assert self._thread and self._game
+        return self._thread.calls.call(self._game.state)
 
     def tell_state(self, wanted: bool) -> None:
         assert self._game

@@ -44,6 +44,9 @@ class IsolatedGame(Game):
     def objection(self, action: Any) -> Any:
         return self._call("objection", action)
 
+    def state(self) -> Any:
+        return self._call("state")
+
     def picture(self) -> Any:
         return self._call("picture")
 
@@ -68,7 +71,7 @@ class IsolatedGame(Game):
     def _call(self, method: str, *arguments: Any) -> Any:
         self._busy = True
         try:
-            self._child.send(pickle.dumps((self._recipe, method, arguments)))
+            self._child.send(pickle.dumps((self._recipe, self.wanted, method, arguments)))
             result = pickle.loads(self._child.receive())
         except (OSError, EOFError):
             message = f"its process ended with status {self._child.wait()}."
@@ -95,7 +98,7 @@ def _serve(receive: Receive, send: Send) -> None:
     """Run in the child: build the instance, and call it on the main thread until it is closed."""
     game, recipe, method, runner = None, b"", "", asyncio.Runner()
     while method != "close":
-        sent, method, arguments = pickle.loads(receive())
+        sent, wanted, method, arguments = pickle.loads(receive())
         recipe = recipe or sent
         result = None
         try:
@@ -106,6 +109,7 @@ def _serve(receive: Receive, send: Send) -> None:
                 _seed_globals(arguments[0])
                 keep_secrets(arguments[1], "environment.config")
             if game:
+                game.wanted = wanted
                 result = getattr(game, method)(*arguments)
             if inspect.iscoroutine(result):
                 result = runner.run(result)

@@ -6,13 +6,15 @@ from typing import Any
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.threads import ResultCallback, on_loop
-from trialyard._hosted.games import GameStep, plain, refused_action
+from trialyard._hosted.games import GameStep, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
 from trialyard._sessions.internals import cast_of, init_of
 from trialyard._sessions.push import PushListener
 from trialyard._spaces.model import WHOLE_ACTION
+from trialyard._spaces.own_values import carried
+from trialyard._spaces.plain_forms import plain
 
 _ACTED = ActorStatus.ACTIVE  # looking up an enum member on every step would be slow
 
@@ -97,6 +99,9 @@ class Stepper(PushListener):
         for seat in seen:
             if seat not in cast.targets:
                 raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
+        if step.own:
+            for seat, own in step.own.items():
+                seen[seat] = carried(seen[seat], own, self._init.limits)
         for seat, reward in step.rewards.items():
             session.add_reward(reward, 1.0, [seat])
         if step.state is not None and self._init.wants_state:

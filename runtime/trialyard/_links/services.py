@@ -282,10 +282,11 @@ class _Connection:
         self, channel: grpc.aio.Channel, probe: LivenessProbe, pending: _PendingParticipant
     ) -> None:
         init, trial, who = pending.init, pending.trial, pending.who
-        if not init.reuse:
+        if init.record_state or not init.reuse:
+            setting = "record_state: true" if init.reuse else "reuse: false"
             message = (
-                f"{self.endpoint} speaks only Cogment's protocol, which cannot carry \"reuse: "
-                'false". Serve the environment with "trialyard serve --protocol both".'
+                f"{self.endpoint} speaks only Cogment's protocol, which cannot carry "
+                f'"{setting}". Serve the environment with "trialyard serve --protocol both".'
             )
             if not pending.withdrawn:
                 trial.left(who, Fault("connection", message))

@@ -81,7 +81,8 @@ class Adapters:
             text = ""
         isolation = report.get(written, "isolation", _isolation, "")
         reuse = report.get(written, "reuse", scalars.boolean, True)
-        recipe = Recipe(target, text, isolation, reuse, factory)
+        record_state = report.get(written, "record_state", scalars.boolean, False)
+        recipe = Recipe(target, text, isolation, reuse, factory, record_state)
         if is_remote(recipe) and (recipe.args or recipe.isolation):
             report.add(seat.where, 'a server builds its own instances: no "args" or "isolation".')
         return recipe
@@ -122,7 +123,7 @@ class Adapters:
         if recipe not in self._adapters:
             if {":", "."} & set(recipe.target.partition(":")[2]) and not is_remote(recipe):
                 extend_path(self._root)  # it names a module, which may be the user's
-            key = replace(recipe, args="", reuse=True)
+            key = replace(recipe, args="", reuse=True, record_state=False)
             pool = self._pools.get(key) or InstancePool(self._settings)
             self._adapters[recipe] = Adapter(recipe, self._pools.setdefault(key, pool))
         return self._adapters[recipe]
@@ -188,6 +189,8 @@ def with_seats(params: Node, agents: Collection[str] | None, report: ProblemList
 
 def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
     """Add the adapter and each seat's shapes to a spec, so that a record alone has them."""
+    if recipe.record_state and outline.library == "gymnasium":
+        raise UsageError("A Gymnasium environment has no state() to record. Remove record_state.")
     shapes = outline.seats or {}
     library = "" if recipe.factory is None else f"{outline.library}:"
     return replace(
@@ -198,6 +201,7 @@ def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
             args=recipe.args,
             isolation=recipe.isolation,
             reuse=recipe.reuse,
+            record_state=recipe.record_state,
         ),
         actors=tuple(
             replace(
@@ -224,6 +228,6 @@ def _isolation(node: Node) -> str:
 def _refuse_adapter_keys(entry: Node, report: ProblemList) -> None:
     for key in ADAPTER_KEYS:
         if entry[key].given:
-            advice = "Remove it" if key == "reuse" else 'Use "config" here'
+            advice = "Remove it" if key in ("reuse", "record_state") else 'Use "config" here'
             message = f'"{key}" is for adapters, such as gymnasium:CartPole-v1. {advice}.'
             report.add(entry[key].where, message)

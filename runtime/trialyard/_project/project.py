@@ -326,7 +326,7 @@ class Project:
         if not seat.adapter:
             return self._catalogs[local]
         target = seat.adapter if factory is None else seat.implementation
-        recipe = Recipe(target, seat.args, seat.isolation, seat.reuse, factory)
+        recipe = Recipe(target, seat.args, seat.isolation, seat.reuse, factory, seat.record_state)
         return self._hosting(self._catalogs[local], {seat.implementation: recipe})
 
     def _hosting(self, catalog: Catalog, recipes: Mapping[str, Recipe]) -> Catalog:

@@ -26,6 +26,7 @@ from trialyard._project import Overrides, Placement, Project
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
 from trialyard._run.ignoring import IgnoredPaths
+from trialyard._spaces.own_values import with_own_types
 from trialyard._spaces.space import ANYTHING, Opaque
 from trialyard._spaces.written import written_form
 from trialyard._store.decoding import Types
@@ -141,6 +142,8 @@ class Parent:
         }
         where = f"trial {self.result.id}"
         resolved = project.resolve_params(spec.scenario, from_python(params, where), overrides)
+        config = with_own_types(resolved.environment.config, spec.environment.config)
+        resolved = replace(resolved, environment=replace(resolved.environment, config=config))
         if not spec.sources or self.at is None or spec.scenario not in project.scenarios:
             return resolved
         # A record holds no credentials, and is not trusted to name code, so the project does.
@@ -205,7 +208,7 @@ class Parent:
         is_factory = placed is not None and placed.factory is not None
         if seat.adapter and (is_same or (is_factory and self.at is None)):
             written |= {"args": json.loads(seat.args or "{}"), "isolation": seat.isolation or None}
-            written["reuse"] = seat.reuse
+            written |= {"reuse": seat.reuse, "record_state": seat.record_state}
         # The usual limits are left unwritten, so that they follow a change of endpoint.
         if seat.response_timeout != (0 if seat.endpoint == CLIENT else RESPONSE_TIMEOUT):
             written["response_timeout"] = seat.response_timeout

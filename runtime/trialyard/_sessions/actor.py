@@ -1,7 +1,7 @@
 """The session of an actor."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from trialyard._base.errors import UsageError
@@ -10,6 +10,8 @@ from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
 from trialyard._sessions.inbox import ANSWERED
 from trialyard._sessions.ports import SessionInit, Uplink
 from trialyard._sessions.session import Session, check_size, encode_info, not_started
+from trialyard._spaces.own_values import as_given
+from trialyard._spaces.shapes import shape_model
 
 
 class ActorSession(Session):
@@ -39,6 +41,10 @@ class ActorSession(Session):
         self.info: dict[str, Any] = {}
         self.choices: dict[str, list[Any]] = {}
         self._encode = spaces.action.encoder(init.limits)
+        if init.own_spaces or init.action_shape:
+            model = shape_model(init.action_shape)
+            if (init.own_spaces or model.gym) and not model.array:
+                self._encode = partial(_encode_element, self._encode)
 
     @cached_property
     def memory(self) -> dict[Any, Any]:
@@ -86,3 +92,11 @@ class ActorSession(Session):
 
     def _reward_tick(self) -> int:
         return self._inbox.read_tick
+
+
+def _encode_element(encode: Callable[[Any], bytes], action: Any) -> bytes:
+    """An element of a Gymnasium space may have keys and objects that no `Value` holds."""
+    try:
+        return encode(action)
+    except UsageError:
+        return as_given(action)

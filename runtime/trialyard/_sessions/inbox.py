@@ -27,6 +27,7 @@ from trialyard._sessions.events import (
 from trialyard._sessions.pictures import Renderer
 from trialyard._sessions.ports import SessionInit, Uplink
 from trialyard._sessions.push import PushListener
+from trialyard._spaces.own_values import OWN_VALUE
 from trialyard._spaces.space import DECODE_ERRORS, VALUE, Space
 from trialyard._spaces.values import decode_choices, decode_info, decode_value
 
@@ -81,6 +82,10 @@ class Inbox:
         self.on_end: Callable[[bool], None] = lambda orderly: None
         self.listener: PushListener | None = None
         """Only a `PushListener` sets this, for the length of its `with` block."""
+
+    def read_own_values(self) -> None:
+        """Decode payloads to an `Own` where they have one. All its spaces must be plain."""
+        self._spaces = [OWN_VALUE] * len(self._spaces)
 
     @property
     def is_ending(self) -> bool:

@@ -21,6 +21,7 @@ from trialyard._core.ticks import (
     SentSignal,
 )
 from trialyard._sessions.weights import WeightSource
+from trialyard._spaces.own_values import Own
 
 
 @dataclass(slots=True, kw_only=True)
@@ -50,6 +51,12 @@ class SessionInit:
     """Whether the orchestrator knows `acting` and `dismiss`."""
     record_pictures: bool = False
     wants_state: bool = True
+    record_state: bool = False
+    """Whether a hosted PettingZoo environment is to give its `state()` on every tick."""
+    own_seats: frozenset[str] = frozenset()
+    """The seats that want a hosted environment's own values. No link carries this."""
+    own_spaces: Own | None = None
+    """A hosted seat's two Gymnasium spaces. No link carries this."""
     orchestrator: str = ""
     """The orchestrator's id, which keeps its cached weights apart from others'. It may be empty."""
     limits: Limits = DEFAULT_LIMITS

@@ -6,7 +6,11 @@ from typing import Any, Protocol
 
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
+from trialyard._sessions.internals import action_space_of
 from trialyard._sessions.push import PushListener
+from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.space import Space
+from trialyard._spaces.validation import conform
 
 _ACTIVE = EventType.ACTIVE
 
@@ -115,7 +119,8 @@ class SeatDriver(PushListener):
         """Act on what a policy returned, an action or `(action, info)`, and gather afresh."""
         session = self.session
         self.due = None  # this is `act` and `clear` without the calls, which every tick would pay
-        if type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict):
+        is_pair = type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict)
+        if is_pair and not _is_element(action_space_of(session), answer):
             session.do_action(*answer)
         else:
             if answer is None:  # a message space refuses it: most likely a forgotten `return`
@@ -166,3 +171,14 @@ class SeatDriver(PushListener):
                     turn.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
+
+
+def _is_element(space: Space, pair: tuple[Any, ...]) -> bool:
+    """Whether what looks like `(action, info)` is one action of a Gymnasium space."""
+    if not space.shape or space.model.gym is None or space.model.array:
+        return False
+    try:
+        conform(space.model, pair, bounds=False)
+    except ShapeError:
+        return False
+    return True

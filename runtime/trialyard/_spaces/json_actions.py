@@ -12,6 +12,7 @@ from trialyard._config.nodes import from_json
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import WHOLE_ACTION, Choices, Field, ValueType
+from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.space import VALUE, Space
 from trialyard._spaces.validation import conform
@@ -67,6 +68,8 @@ def _plain(space: Space, data: Any, limits: Limits) -> Any:
     try:
         if space.shape:
             data = conform(space.model, data)
+            if space.model.gym:
+                data = plain(data)
         VALUE.encoder(limits)(data)
     except ShapeError as error:
         raise BadAction([misfit(error)]) from None
@@ -91,6 +94,8 @@ def _message(action: Message, data: Any, limits: Limits) -> Message:
 def _illegal_parts(space: Space, action: Any, choices: Choices) -> Iterator[Problem]:
     for path, allowed in choices.items():
         names = [] if path == WHOLE_ACTION else path.split(".")
+        if not (names or allowed) and space.model.gym:
+            continue  # a mask allows nothing, and yet the environment waits for an action
         if space.message_type:
             is_legal = _message_keeps_to(action, space.model, names, allowed)
         else:

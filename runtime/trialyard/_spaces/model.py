@@ -17,6 +17,9 @@ Choices = Mapping[str, Sequence[Any]]
 WHOLE_ACTION = ""
 """The path of choices for the action as a whole, such as the numbers of a discrete space."""
 
+CUSTOM = "Custom"
+"""The kind of a `GymSpec` whose argument "space" is of a class that Gymnasium does not ship."""
+
 TypeKind = Literal[
     "any", "null", "boolean", "integer", "number", "string", "array", "object",  # as in JSON Schema
     "bytes", "enum", "map",  # only in protos

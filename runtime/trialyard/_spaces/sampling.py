@@ -10,7 +10,16 @@ from random import Random
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._spaces.model import WHOLE_ACTION, ArraySpec, Choices, ValueType, is_placeholder
+from trialyard._spaces.gym import masks
+from trialyard._spaces.model import (
+    CUSTOM,
+    WHOLE_ACTION,
+    ArraySpec,
+    Choices,
+    ValueType,
+    is_placeholder,
+)
+from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.space import Space
 
 _MAX_MESSAGE_DEPTH = 4  # a type may contain itself
@@ -27,7 +36,8 @@ def random_action(space: Space, choices: Choices, rng: Random) -> Any:
     has one. Otherwise it is a dict of the chosen fields, or None if there are none.
     """
     if space.shape and not choices.get(WHOLE_ACTION):
-        return sample(space.model, rng)
+        drawn = sample(space.model, rng)
+        return plain(drawn) if space.model.gym else drawn
     picked = pick(choices, rng)
     if space.message_type is None:
         return picked.get(WHOLE_ACTION, picked or None)
@@ -42,9 +52,12 @@ def pick(choices: Choices, rng: Random) -> dict[str, Any]:
     return {path: rng.choice(allowed) for path, allowed in choices.items() if allowed}
 
 
-def sample(model: ValueType, rng: Random) -> Any:
-    """A plain value of a shape. An optional field is left out, unless it lists its values."""
-    return _gym_element(model, rng) if model.gym else _plain_value(model, rng, 0)
+def sample(model: ValueType, rng: Random, mask: Any = None) -> Any:
+    """A value of a shape. An optional field is left out, unless it lists its values.
+
+    An element of a Gymnasium space keeps to the mask, or else this raises `MaskError`.
+    """
+    return _gym_element(model, rng, mask) if model.gym else _plain_value(model, rng, 0)
 
 
 def _message(
@@ -139,48 +152,63 @@ def _range(model: ValueType, step: int, width: int) -> tuple[float, float]:
     return low, low + width if high is None or high == math.inf else high
 
 
-def _gym_element(model: ValueType, rng: Random) -> Any:
+def _gym_element(model: ValueType, rng: Random, mask: Any = None) -> Any:
     if model.gym is None:
         return None
     kind, parts, arguments = model.gym
-    if model.array:
-        is_discrete = kind == "Discrete"
-        return (
-            rng.randint(model.array.low, model.array.high)
-            if is_discrete
-            else _array(model.array, rng)
-        )
+    if spec := model.array:
+        drawn = rng.randint(spec.low, spec.high) if kind == "Discrete" else _array(spec, rng)
+        if mask is None or kind == "Box":
+            return drawn
+        if kind == "MultiBinary":
+            return masks.kept_bits(drawn, mask)
+        return masks.kept_numbers(spec, drawn, mask, rng)
     match kind:
         case "Text":
+            lengths, letters = masks.mask_parts(mask, 2)
             length = rng.randint(model.min_length or 0, model.max_length or 0)
-            return "".join(rng.choices(arguments["charset"], k=length))
+            drawn = rng.choices(arguments["charset"], k=masks.kept_length(length, lengths, rng))
+            return "".join(masks.kept_text(drawn, arguments["charset"], letters, rng))
         case "Tuple":
-            return tuple(_gym_element(each, rng) for each in parts.values())
+            pairs = zip(parts.values(), masks.mask_parts(mask, len(parts)), strict=True)
+            return tuple(_gym_element(part, rng, own) for part, own in pairs)
         case "Dict":
-            return {name: _gym_element(field.type, rng) for name, field in model.fields.items()}
+            entries = zip(parts.items(), masks.mask_fields(mask, [*model.fields]), strict=True)
+            return {key: _gym_element(part, rng, own) for (key, part), own in entries}
         case "Sequence":
-            items = _several(parts["feature"], rng)
-            return _stacked(items) if arguments["stack"] else tuple(items)
+            lengths, each = masks.mask_parts(mask, 2)
+            length = masks.kept_length(rng.randint(1, _LONGEST_SEQUENCE), lengths, rng)
+            items = [_gym_element(parts["feature"], rng, each) for _ in range(length)]
+            return _stacked(parts["feature"], items) if arguments["stack"] else tuple(items)
         case "OneOf":
             index = rng.randrange(len(parts))
-            return index, _gym_element(parts[index], rng)
+            return index, _gym_element(parts[index], rng, masks.mask_parts(mask, len(parts))[index])
         case "Graph":
-            return _stacked(_several(parts["node"], rng)), None, None
-    return None
+            node, each = parts["node"], masks.mask_parts(mask, 2)[0]
+            count = rng.randint(1, _LONGEST_SEQUENCE)
+            nodes = masks.node_masks(node, each) or [each] * count
+            return _stacked(node, [_gym_element(node, rng, own) for own in nodes]), None, None
+    return _custom_element(arguments["space"], rng, mask) if kind == CUSTOM else None
 
 
-def _several(model: ValueType, rng: Random) -> list[Any]:
-    return [_gym_element(model, rng) for _ in range(rng.randint(1, _LONGEST_SEQUENCE))]
+def _custom_element(space: Any, rng: Random, mask: Any) -> Any:
+    space.seed(rng.getrandbits(31))
+    try:
+        return space.sample() if mask is None else space.sample(mask)
+    except NotImplementedError:
+        return None
 
 
-def _stacked(items: list[Any]) -> Any:
+def _stacked(model: ValueType, items: list[Any]) -> Any:
     import numpy as np
 
-    if isinstance(items[0], dict):
-        return {key: _stacked([item[key] for item in items]) for key in items[0]}
-    if isinstance(items[0], tuple):
-        return tuple(_stacked(list(column)) for column in zip(*items, strict=True))
-    return np.stack(items) if isinstance(items[0], int | np.ndarray) else tuple(items)
+    if model.array:
+        return np.stack(items) if items else []
+    if model.gym is None or model.gym.kind not in ("Dict", "Tuple"):
+        return tuple(items)
+    parts = model.gym.parts.items()
+    columns = {key: _stacked(part, [item[key] for item in items]) for key, part in parts}
+    return columns if model.gym.kind == "Dict" else tuple(columns.values())
 
 
 def _array(spec: ArraySpec, rng: Random) -> Any:

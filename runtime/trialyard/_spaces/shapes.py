@@ -118,7 +118,8 @@ class _SchemaReader:
             case "Tuple":
                 parts = dict(enumerate(model.first_items))
             case "Dict":
-                parts = {key: model.fields[str(key)].type for key in notes["keys"]}
+                named = zip(notes["keys"], model.required, strict=True)
+                parts = {_hashable(key): model.fields[name].type for key, name in named}
             case "OneOf":
                 parts = {index: each.item_at(1) for index, each in enumerate(model.alternatives)}
         arguments = {key: notes[key] for key in _GYM_ARGUMENTS if key in notes}
@@ -126,6 +127,12 @@ class _SchemaReader:
         if "dtype" in notes:
             size = tuple(notes["shape"])
             model.array = ArraySpec(notes["dtype"], size, notes["low"], notes["high"])
+
+
+def _hashable(key: Any) -> Any:
+    if isinstance(key, list):
+        return tuple(map(_hashable, key))
+    return str(key) if isinstance(key, dict) else key
 
 
 def _oneofs(schema: Schema) -> tuple[Oneof, ...]:

@@ -32,12 +32,24 @@ _layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
 """A cache of recent arrays' header, dtype, shape and class, by the size of their wire form."""
 
 
+class Carrier(bytes):
+    """A serialized `Value` with an own value attached, which no copy of it has."""
+
+    own: Any
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return bytes, (bytes(memoryview(self)),)
+
+
 def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
     kind = type(value)
     if kind is int and 0 <= value < len(_SMALL_FORMS):
         return _SMALL_FORMS[int(value)]
     if kind.__name__ == "ndarray" and value.dtype.kind in _TENSOR_KINDS:
         return _write_tensor(value)
+    if kind is Carrier:
+        payload: bytes = value
+        return payload
     try:
         return _write(value, 0, limits)
     except UnicodeEncodeError:

@@ -140,6 +140,8 @@ def spec_to_json(spec: TrialSpec) -> str:
     for seat in (fields["environment"], *fields["actors"]):
         if seat["reuse"]:  # left out, so that every release encodes the same setup alike
             del seat["reuse"]
+        if not seat["record_state"]:
+            del seat["record_state"]
     for source in fields["sources"]:
         for key in _UNRECORDED:
             del source[key]

@@ -17,11 +17,11 @@ class TrialEnv(gymnasium.Env[Any, Any]):
     def __init__(self, scenario: BlockingScenario, seat: str | None, bounds: Bounds | None) -> None:
         actor = scenario.seat(seat)
         self._seat: str = actor.name
-        self._spaces: SeatSpaces = spaces_of([actor], bounds)[actor.name]
+        self._spaces: SeatSpaces = spaces_of([actor], bounds, scenario.adapter)[actor.name]
         self.observation_space = self._spaces.observation_space
         self.action_space = self._spaces.action_space
         self._scenario = scenario
-        self._rollouts = Rollouts(scenario, [self._seat])
+        self._rollouts = Rollouts(scenario, [self._seat], own_values=True)
 
     @property
     def trial_id(self) -> str | None:

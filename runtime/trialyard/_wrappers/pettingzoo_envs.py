@@ -11,6 +11,7 @@ from trialyard._core.seeds import actor_seed, checked_seed
 from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._spaces.gym.message_codecs import Bounds
+from trialyard._spaces.gym.spaces import detached
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, spaces_of
@@ -28,13 +29,16 @@ class _MultiAgentEnv:
         self, scenario: BlockingScenario, seats: Collection[str] | None, bounds: Bounds | None
     ) -> None:
         self._scenario = scenario
-        self._spaces = spaces = spaces_of(scenario.seats(seats).values(), bounds)
-        self._rollouts = Rollouts(scenario, spaces)
+        self._spaces = spaces = spaces_of(scenario.seats(seats).values(), bounds, scenario.adapter)
+        self._rollouts = Rollouts(scenario, spaces, own_values=True)
         self.metadata = {"name": scenario.name, "render_modes": []}
         self.possible_agents = list(spaces)
         self.agents: list[str] = []
         self.observation_spaces = {name: each.observation_space for name, each in spaces.items()}
         self.action_spaces = {name: each.action_space for name, each in spaces.items()}
+        own = scenario.adapter and scenario.adapter.outline().state_space
+        if own and own.value is not None:
+            self.state_space: Space[Any] = detached(own.value)
 
     @property
     def trial_id(self) -> str | None:
@@ -46,6 +50,18 @@ class _MultiAgentEnv:
 
     def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[self._known(agent)]
+
+    def state(self) -> Any:
+        """The `state()` of a hosted PettingZoo environment, as it is now."""
+        adapter = self._scenario.adapter
+        if not (adapter and adapter.outline().state_space):
+            raise NotImplementedError("Only a hosted PettingZoo environment has a state().")
+        if self.trial_id is None:
+            raise OutOfOrder("Reset before asking for the state.")
+        state = self._scenario.call(self._rollouts.state)
+        if isinstance(state, Exception):
+            raise state
+        return state
 
     def close(self) -> None:
         self._scenario.close()

@@ -6,11 +6,13 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._core.seeds import checked_seed
-from trialyard._engine.episodes import TrialEpisode
+from trialyard._engine.episodes import OutOfOrder, TrialEpisode
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import Plan
+from trialyard._spaces.own_values import Own
 from trialyard._wrappers.scenario import BlockingScenario
 
 _POLL_SECONDS = 0.25
@@ -23,8 +25,12 @@ class Rollouts:
     step reports that.
     """
 
-    def __init__(self, scenario: BlockingScenario, seats: Iterable[str]) -> None:
+    def __init__(
+        self, scenario: BlockingScenario, seats: Iterable[str], *, own_values: bool = False
+    ) -> None:
+        """With `own_values`, a hosted environment's observations come as an `Own` if they can."""
         self.episode = TrialEpisode(scenario.engine, scenario.plan, list(seats))
+        self._own_seats = frozenset(self.episode.seats if own_values and scenario.adapter else ())
         self._engine = scenario.engine
         self._adapter = scenario.adapter
         self._plan: Plan | None = None
@@ -52,6 +58,28 @@ class Rollouts:
         self.send(actions)
         return await self.answer()
 
+    async def state(self) -> Any:
+        """Return the hosted environment's state, or the exception that it raised for it."""
+        episode = self.episode
+        assert self._adapter and episode.trial
+        seat = episode.plan.spec.environment
+        if seat.endpoint != LOCAL:
+            if not seat.record_state:
+                raise UsageError(
+                    "A service sends its state only with "
+                    'settings={"environment.record_state": True}.'
+                )
+            return episode.state
+        own = None
+        if not episode.done:
+            own = await self._adapter.state(episode.trial.id)
+        elif episode.turns:  # its instance may be playing another trial by now
+            seen = max(episode.turns.values(), key=lambda turn: turn.tick).observation
+            own = seen.value.state if type(seen) is Own else None
+        if own is None:
+            raise OutOfOrder("The episode was cut off, and its state is gone. Reset first.")
+        return own.value
+
     async def begin(self, plan: Plan, seed: int | None) -> None:
         """Start a trial. With no seed, it gets one from a generator that the last seed seeded."""
         if seed is None:
@@ -59,9 +87,10 @@ class Rollouts:
         else:
             seed = checked_seed(seed)
             self._seeds.seed(seed)
-        if plan is not self._plan:  # no wrapper shows the state, so only a record has use for it
+        if plan is not self._plan:
             self._plan = plan
-            self.episode.use(plan if self._engine.recorder else replace(plan, wants_state=False))
+            wants_state = bool(self._engine.recorder) or plan.spec.environment.record_state
+            self.episode.use(replace(plan, wants_state=wants_state, own_seats=self._own_seats))
         self._ended_early, self._is_resetting = {}, True
         await self.episode.close()
         self.episode.begin(seed)

@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from concurrent import futures
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from trialyard._base import background
@@ -17,10 +18,12 @@ from trialyard._core.spec import ActorSpec
 from trialyard._engine.episodes import TrialFailed
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
-from trialyard._hosted.games import plain
 from trialyard._project.scenarios import DEFAULT
 from trialyard._run.options import Keywords, TrialOptions
 from trialyard._run.runner import Runner
+from trialyard._spaces.own_values import as_given, own_copy
+from trialyard._spaces.plain_forms import key_texts, plain
+from trialyard._spaces.values import decode_value
 
 log = logging.getLogger("trialyard")
 
@@ -81,10 +84,16 @@ class BlockingScenario:
                 log.warning("A reset gave %s, which no config field takes.", sorted(new))
             config = {key: value for key, value in config.items() if key in known}
         elif config.keys() == {"options"}:  # the host takes a lone "options" for all of them
-            config = {"options": config}
+            config, options = {"options": config}, {"options": options}
         if not config:
             return self.plan
-        return self._planner.plan(self._options.changed(settings={"environment.config": config}))
+        plan = self._planner.plan(self._options.changed(settings={"environment.config": config}))
+        seat = plan.spec.environment
+        if not (seat.adapter and seat.config):
+            return plan
+        given = _laid_over(decode_value(seat.config), own_copy(options))
+        seat = replace(seat, config=as_given(given, self.engine.settings.limits))
+        return replace(plan, spec=replace(plan.spec, environment=seat))
 
     def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
         """Block until `work` has run on the loop. Ctrl-C cancels it."""
@@ -113,6 +122,18 @@ class BlockingScenario:
         closing = self._lease.release()
         if closing and not background.is_current():
             closing.result()
+
+
+def _laid_over(merged: Any, given: Any) -> Any:
+    """The given options, with those of the scenario's that the `merged` config has besides."""
+    if not (isinstance(merged, dict) and isinstance(given, Mapping)):
+        return given
+    names = key_texts(given)
+    entries = {name: item for name, item in merged.items() if name not in names}
+    for name, (key, item) in zip(names, given.items(), strict=True):
+        entries[key] = _laid_over(merged.get(name), item)
+    is_same = len(entries) == len(given) and all(entries[key] is given[key] for key in given)
+    return given if is_same else entries
 
 
 class _Lease:

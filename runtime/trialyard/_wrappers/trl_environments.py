@@ -14,10 +14,10 @@ from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import declared_fields
 from trialyard._hosted.building import traits_of
-from trialyard._hosted.games import plain
 from trialyard._spaces import text_form
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json
 from trialyard._spaces.json_form import to_json
+from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.space import named_space
 from trialyard._spaces.tools import Tool, flat_tools
 from trialyard._wrappers.rollouts import Rollouts

@@ -35,7 +35,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
             raise UsageError(f"num_envs is a whole number from 1 up, not {count!r}.")
         actor = scenario.seat(seat)
         self._seat: str = actor.name
-        self._spaces: SeatSpaces = spaces_of([actor], bounds)[actor.name]
+        self._spaces: SeatSpaces = spaces_of([actor], bounds, scenario.adapter)[actor.name]
         self.num_envs = int(count)
         self.autoreset_mode: AutoresetMode = _mode(mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
@@ -44,7 +44,9 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._scenario = scenario
-        self._rollouts = [Rollouts(scenario, [self._seat]) for _ in range(self.num_envs)]
+        self._rollouts = [
+            Rollouts(scenario, [self._seat], own_values=True) for _ in range(self.num_envs)
+        ]
         for each in self._rollouts:
             each.episode.validator = None  # a refusal would come after other copies had stepped
         self._turns: list[Turn] = []
@@ -170,6 +172,7 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
     def _observations(self) -> Any:
         space = self.single_observation_space
         seen = [self._spaces.observation(turn.observation) for turn in self._turns]
+        seen = [self._spaces.observation(None) if each is None else each for each in seen]
         if isinstance(space, gymnasium.spaces.Box):  # several times as fast as stacking
             return np.array(seen, space.dtype)
         batch: Any = create_empty_array(space, self.num_envs)

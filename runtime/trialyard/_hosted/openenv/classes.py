@@ -1,13 +1,15 @@
 """An OpenEnv class, or any class with the same methods, as a `Game`."""
 
 import asyncio
+import dataclasses
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     ONLY_SEAT,
@@ -15,7 +17,6 @@ from trialyard._hosted.games import (
     Game,
     GameStep,
     Outline,
-    plain,
     refused_action,
     refused_reset,
     summary,
@@ -29,6 +30,8 @@ from trialyard._hosted.openenv.forms import (
     turn_of,
     with_tool_actions,
 )
+from trialyard._spaces.own_values import Own
+from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shapes import ShapeError
 
 _OTHER_NAME = {"task": "task_id", "task_id": "task"}
@@ -124,6 +127,8 @@ class _ClassGame(Game):
                 turn.rewards.clear()
             if ignored:
                 turn.infos.setdefault(ONLY_SEAT, {})[IGNORED_KEYS] = ignored
+                for own in (turn.own or {}).values():
+                    own.value.info[IGNORED_KEYS] = ignored
             return turn
 
         async def on_loop() -> GameStep:
@@ -166,6 +171,8 @@ class _ClassGame(Game):
         return self._turn(await self._step(action))
 
     def _typed(self, fields: Any) -> Any:
+        if type(fields) is Own:
+            fields = fields.value
         try:
             return _read_action(self._reader, self._has_tools, fields)
         except ShapeError as error:
@@ -175,13 +182,18 @@ class _ClassGame(Game):
         if isinstance(result, tuple) and len(result) in _TUPLES:
             named = getattr(result, "_fields", _TUPLES[len(result)])
             result = dict(zip(named, result, strict=True))
-        fields = _fields(result)
+        own_seats = self.wanted.own_seats
+        fields = _fields(result, _unpacked if own_seats else plain)
         if not isinstance(fields, dict) or not _is_wrapper(type(result), fields):
             fields = {"observation": fields}
         if isinstance(observation := fields["observation"], dict):
             for key in ("reward", "done"):
                 fields.setdefault(key, observation.pop(key, None))
+        if own_seats:
+            fields["reward"] = plain(fields.get("reward"))
         turn = turn_of(fields)
+        if own_seats:
+            turn.make_plain(own_seats)
         if self.tells_state:
             turn.state = self._state()
         return turn
@@ -205,12 +217,28 @@ def _has_state(env: Any) -> bool:
     return hasattr(type(env), "state") or "state" in getattr(env, "__dict__", ())
 
 
-def _fields(result: Any) -> Any:
+def _fields(result: Any, convert: Callable[[Any], Any] = plain) -> Any:
     if hasattr(result, "model_dump"):
-        return plain(result.model_dump())
-    if isinstance(fields := plain(result), str) and hasattr(result, "__dict__"):
-        return plain({key: each for key, each in vars(result).items() if not key.startswith("_")})
+        return convert(result.model_dump())
+    if isinstance(fields := convert(result), str) and hasattr(result, "__dict__"):
+        return convert({key: each for key, each in vars(result).items() if not key.startswith("_")})
     return fields
+
+
+def _unpacked(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
+    """Like `plain`, so that models become dicts, but keep tuples, keys and NumPy's types."""
+    if levels <= 2:
+        return plain(value, levels)
+    if hasattr(value, "model_dump"):
+        value = value.model_dump()
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _unpacked(item, levels - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_unpacked(item, levels - 1) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value if type(value).__module__ == "numpy" else plain(value, levels)
 
 
 def _is_wrapper(model: Any, fields: Any) -> bool:

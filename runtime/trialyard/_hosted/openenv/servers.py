@@ -21,7 +21,6 @@ from trialyard._hosted.games import (
     GameStep,
     Outline,
     ServerFull,
-    plain,
     refused_action,
 )
 from trialyard._hosted.openenv.blame import is_about_action
@@ -33,6 +32,7 @@ from trialyard._hosted.openenv.forms import (
     with_tool_actions,
 )
 from trialyard._spaces.json_form import to_json
+from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shapes import Shape, ShapeError
 
 _SECONDS_TO_CONNECT = 10.0

@@ -59,6 +59,8 @@ _TRUNCATED: Final = 4
 
 NO_REUSE: Final = "(reuse: false)"
 """A suffix of an opening's `args`. A service too old to know it refuses it, unlike a new field."""
+RECORD_STATE: Final = "(record_state: true)"
+"""Another such suffix, which comes before `NO_REUSE`."""
 
 _FRAME_BYTES: Final = 2**19
 _FEWEST_ITEMS: Final = 8  # a message has a fixed cost, so small rounds stay whole

@@ -73,6 +73,7 @@ class BatchedParticipants:
         link_id = next(self._link_ids)
         if declined:
             self._unreached[link_id] = declined
+        args = init.args + frames.RECORD_STATE if init.record_state else init.args
         message = link_pb2.Opening(
             trial_id=init.trial_id,
             name=init.name,
@@ -86,7 +87,7 @@ class BatchedParticipants:
             types=init.types,
             action_shape=init.action_shape,
             default_action=init.default_action,
-            args=init.args if init.reuse else init.args + frames.NO_REUSE,
+            args=args if init.reuse else args + frames.NO_REUSE,
             record_pictures=init.record_pictures,
             orchestrator=init.orchestrator,
         )

@@ -1,12 +1,14 @@
 """Validation of the elements of a Gymnasium space, from its model. It needs only NumPy."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trialyard._spaces.model import ArraySpec, GymSpec, ValueType
+from trialyard._spaces.model import CUSTOM, ArraySpec, GymSpec, ValueType
+from trialyard._spaces.plain_forms import key_texts
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.validation import expected, missing_field, unknown_field, within
 
@@ -31,8 +33,8 @@ def conform(model: ValueType, value: Any, path: str, bounds: bool) -> Any:
         case "Tuple":
             return tuple(part(i, x, i) for i, x in enumerate(_items(value, path, len(parts))))
         case "Dict":
-            fields = _fields(model, value, path)
-            return {key: part(key, fields[str(key)], key) for key in parts}
+            fields, names = _fields(model, value, path), zip(parts, model.fields, strict=True)
+            return {key: part(key, fields[name], name) for key, name in names}
         case "Sequence" if arguments["stack"]:
             return _stack(parts["feature"], value, path, bounds)
         case "Sequence":
@@ -44,7 +46,29 @@ def conform(model: ValueType, value: Any, path: str, bounds: bool) -> Any:
             return index, part(index, item, 1)
         case "Graph":
             return _graph(parts, value, path, bounds)
+    if kind == CUSTOM and value is None and bounds and None not in arguments["space"]:
+        raise expected(path, f"an element of {type(arguments['space']).__name__}", value)
     return value
+
+
+def unconverted(element: Any, given: Any) -> Any:
+    """The result of `conform`, with each number, array and tuple put back as it was given.
+
+    What stays converted is only what is not of its space's kind, such as a list for an array.
+    """
+    if element is given:
+        return given
+    if isinstance(element, np.ndarray):
+        return given if isinstance(given, np.ndarray | np.generic | tuple) else element
+    if isinstance(element, np.generic):
+        return element if isinstance(given, np.ndarray) else given
+    if isinstance(element, tuple):
+        build = getattr(element, "_make", None) or getattr(given, "_make", tuple)
+        return build(map(unconverted, element, given))
+    if isinstance(element, dict) and element.keys() == given.keys():
+        items = {key: unconverted(element[key], item) for key, item in given.items()}
+        return OrderedDict(items) if type(given) is OrderedDict else items
+    return element
 
 
 def _discrete(spec: ArraySpec, value: Any, path: str, bounds: bool) -> Any:
@@ -101,10 +125,12 @@ def _items(value: Any, path: str, count: int | None = None) -> list[Any]:
     return list(value)
 
 
-def _fields(model: ValueType, value: Any, path: str) -> dict[str, Any]:
+def _fields(model: ValueType, value: Any, path: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         raise expected(path, f"an object with {', '.join(model.fields)}", value)
-    fields = {str(key): item for key, item in value.items()}
+    if value.keys() == model.fields.keys():
+        return value
+    fields = dict(zip(key_texts(value), value.values(), strict=True))
     if fields.keys() != model.fields.keys():
         if unknown := [key for key in fields if key not in model.fields]:
             raise unknown_field(path, unknown[0], model.fields)

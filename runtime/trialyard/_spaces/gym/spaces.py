@@ -1,14 +1,17 @@
 """The reader of Gymnasium spaces: it writes their shapes, and rebuilds them from a model."""
 
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from trialyard._base.errors import UsageError
+from trialyard._spaces.gym.open_spaces import AnyValue
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.model import ValueType
-from trialyard._spaces.shapes import GYM_KEY, Shape
+from trialyard._spaces.model import CUSTOM, GymSpec, ValueType
+from trialyard._spaces.plain_forms import key_texts, plain
+from trialyard._spaces.shapes import GYM_KEY, Shape, schema_model
 
 
 def shape_of(space: Any) -> Shape:
@@ -28,12 +31,13 @@ def shape_of(space: Any) -> Shape:
         case spaces.Tuple():
             return {**_row(*map(shape_of, space.spaces)), GYM_KEY: {"kind": "Tuple"}}
         case spaces.Dict():
+            names = key_texts(space.spaces)
             return {
                 "type": "object",
-                "properties": {str(key): shape_of(each) for key, each in space.spaces.items()},
-                "required": list(map(str, space.spaces)),
+                "properties": dict(zip(names, map(shape_of, space.values()), strict=True)),
+                "required": names,
                 "additionalProperties": False,
-                GYM_KEY: {"kind": "Dict", "keys": to_json(list(space.spaces))},
+                GYM_KEY: {"kind": "Dict", "keys": to_json(plain(list(space.spaces)))},
             }
         case spaces.Sequence():
             feature = shape_of(space.feature_space)
@@ -83,10 +87,40 @@ def _stacked(feature: Shape) -> Shape:
     return _list(feature) if "dtype" in feature.get(GYM_KEY, ()) else {}
 
 
-def space_of(model: ValueType) -> Any:
-    """Rebuild the space that a shape was made from. Raises `UsageError` for any other model."""
+def detached(space: Any) -> Any:
+    """A copy with a generator of its own, or the space itself if no copy of it would be equal."""
+    try:
+        twin = deepcopy(space)
+        return twin if twin == space else space
+    except Exception:  # whatever a custom space holds, or its `__eq__` raises
+        return space
+
+
+def own_model(space: Any) -> ValueType:
+    """The model of a space, with what no shape can hold: its very keys, and its custom parts."""
+    return _completed(schema_model(shape_of(space)), space)
+
+
+def _completed(model: ValueType, space: Any) -> ValueType:
     if model.gym is None:
-        raise UsageError("This shape was not made from one of Gymnasium's spaces.")
+        return replace(model, gym=GymSpec(CUSTOM, {}, {"space": space}))
+    match model.gym.kind:
+        case "Dict":
+            inner = space.spaces
+            models = [each.type for each in model.fields.values()]
+        case "Tuple" | "OneOf":
+            inner, models = dict(enumerate(space.spaces)), list(model.gym.parts.values())
+        case _:
+            inner = {role: getattr(space, f"{role}_space") for role in model.gym.parts}
+            models = list(model.gym.parts.values())
+    parts = dict(zip(inner, map(_completed, models, inner.values()), strict=True))
+    return replace(model, gym=model.gym._replace(parts=parts))
+
+
+def space_of(model: ValueType) -> Any:
+    """Rebuild the space that a shape was made from. A custom one becomes `AnyValue`."""
+    if model.gym is None:
+        return AnyValue(model)
     kind, arguments = model.gym.kind, model.gym.arguments
     parts = {key: space_of(each) for key, each in model.gym.parts.items()}
     match kind:

@@ -131,6 +131,8 @@ def _cached_form(observations: Space, actions: Space, models: object) -> SeatFor
 
 def _is_never_an_object(model: ValueType) -> bool:
     model = model.in_json
+    if model.gym and model.gym.arguments.get("stack"):  # its shape need not say what it is
+        return _is_never_an_object(model.gym.parts["feature"])
     if model.alternatives:
         return all(map(_is_never_an_object, model.alternatives))
     if kinds := (model.schema or {}).get("type"):  # it may list several

@@ -1,0 +1,202 @@
+"""A library's own values, and how they pass through a trial beside their plain forms.
+
+A payload is always the plain form. Within one process it may be a `Carrier`, which has the own
+value attached. Links and records keep only the bytes, so what a replay must give an environment
+again, its actions and reset options, also has notes in those bytes on what the plain form lost.
+"""
+
+import copy
+import dataclasses
+import pickle
+import sys
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from trialyard._base.limits import DEFAULT_LIMITS, Limits
+from trialyard._base.pickling import installed_cloudpickle, pickled
+from trialyard._spaces.plain_forms import IMMUTABLE, plain
+from trialyard._spaces.space import VALUE
+from trialyard._spaces.values import Carrier, decode_value, encode_value
+
+_NOTES = b"\x7a"
+"""The tag of field 15 of a `Value`, which comes first. Every other reader skips that field."""
+_NOTES_SIZE_BYTES = 4
+_DEEPEST = DEFAULT_LIMITS.value_nesting.value
+_SEQUENCES = {"list": list, "tuple": tuple}
+_SETS = {"set": set, "frozenset": frozenset}
+
+
+class Own:
+    """A box for an own value. Between processes it is pickled, and loaded only if it is read.
+
+    Pickles pass only between a process and the child in which it isolates an instance.
+    """
+
+    __slots__ = ("_pickled", "_value")
+
+    def __init__(self, value: Any, data: bytes = b"") -> None:
+        self._value, self._pickled = value, data
+
+    @property
+    def value(self) -> Any:
+        if self._pickled:
+            self._value, self._pickled = pickle.loads(self._pickled), b""
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return Own, (None, self._pickled or _pickled(self._value))
+        except Exception:  # whatever an object's own methods raise
+            return Own, (None, _pickled(own_copy(self._value, _picklable)))
+
+
+class OwnTurn(NamedTuple):
+    """What an environment itself showed one seat."""
+
+    observation: Any
+    info: dict[Any, Any]
+    state: Own | None = None
+    """The world's state, if this may be the seat's last turn."""
+
+
+def _pickled(value: Any) -> bytes:
+    return pickled(value, installed_cloudpickle())  # spaces often have lambdas
+
+
+def _picklable(value: Any) -> Any:
+    try:
+        _pickled(value)
+    except Exception:
+        return plain(value)
+    return value
+
+
+def own_copy(value: Any, other: Callable[[Any], Any] | None = None, levels: int = _DEEPEST) -> Any:
+    """Copy arrays and containers, which a later step may change. Other objects go to `other`."""
+    kind = type(value)
+    if kind in IMMUTABLE or kind is int:
+        return value
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray) and not value.dtype.hasobject:
+        return value.copy("K")
+    if levels:
+        if isinstance(value, dict):
+            items = {key: own_copy(item, other, levels - 1) for key, item in value.items()}
+            if kind is dict:
+                return items
+            return _refilled(value, items, other)
+        if kind is list or kind is tuple or (isinstance(value, tuple) and hasattr(kind, "_make")):
+            build = getattr(kind, "_make", kind)
+            return build([own_copy(item, other, levels - 1) for item in value])
+        if dataclasses.is_dataclass(kind) and not other:
+            twin = copy.copy(value)
+            for name in (each.name for each in dataclasses.fields(kind)):
+                object.__setattr__(twin, name, own_copy(getattr(value, name), None, levels - 1))
+            return twin
+    if other:
+        return other(value)
+    return copy.copy(value) if isinstance(value, set | deque | bytearray) else value
+
+
+def _refilled(original: Any, items: dict[Any, Any], other: Callable[[Any], Any] | None) -> Any:
+    try:
+        twin = copy.copy(original)
+        twin.update(items)
+    except Exception:  # such as a frozen dict
+        twin = original
+    return other(twin) if other else twin
+
+
+def carried(plain_form: Any, own: Own, limits: Limits) -> Carrier:
+    """The payload of an observation, with the `OwnTurn` for a reader in this process."""
+    payload = Carrier(encode_value(plain_form, limits))
+    payload.own = own
+    return payload
+
+
+def as_given(value: Any, limits: Limits = DEFAULT_LIMITS) -> Carrier:
+    """The payload of an action or a config that is to reach its environment unchanged."""
+    notes = encode_value(_notes(value, _DEEPEST // 2 - 2))
+    # A varint may be padded. A fixed width lets the reader find the notes without a parser.
+    size = bytes(len(notes) >> 7 * i & 127 | 128 * (i < 3) for i in range(_NOTES_SIZE_BYTES))
+    plain_form = encode_value(plain(value, limits.value_nesting.value), limits)
+    payload = Carrier(b"".join([_NOTES, size, notes, plain_form]))
+    payload.own = Own(value)
+    return payload
+
+
+def with_own_types(config: bytes | None, recorded: bytes | None) -> bytes | None:
+    """A fork's config, in which each option that it has not changed has its recorded types."""
+    if not (config and recorded and has_notes(recorded)):
+        return config
+    now, then = decode_value(config), decode_value(recorded)
+    own = dict(zip(then, decode_own(recorded).value.items(), strict=True))
+    same = [name for name in then if encode_value(now.get(name)) == encode_value(then[name])]
+    return as_given(dict(own[name] if name in same else (name, now[name]) for name in now))
+
+
+def has_notes(data: bytes | None) -> bool:
+    return data is not None and data[:1] == _NOTES
+
+
+def decode_own(data: bytes) -> Any:
+    """An `Own` if the payload has one, or notes from which to make it. Else the plain form."""
+    if type(data) is Carrier:
+        return data.own
+    if data[:1] != _NOTES:
+        return decode_value(data)
+    start = 1 + _NOTES_SIZE_BYTES
+    end = start + sum((byte & 127) << 7 * i for i, byte in enumerate(data[1:start]))
+    try:
+        return Own(_restored(decode_value(data[end:]), decode_value(data[start:end])))
+    except (TypeError, LookupError, AttributeError, OverflowError):
+        raise ValueError("its notes do not fit its value") from None
+
+
+OWN_VALUE = replace(VALUE, decode=decode_own)
+
+
+def _notes(value: Any, levels: int) -> Any:
+    """What the plain form loses: None, a NumPy scalar's dtype, or a container's kind and parts."""
+    kind = type(value)
+    if kind in IMMUTABLE or kind is int or not levels:
+        return None
+    if isinstance(value, dict):
+        items = [_notes(item, levels - 1) for item in value.values()]
+        if all(type(key) is str for key in value):
+            return ["dict", *items] if any(items) else None
+        keys = list(value)
+        return ["keyed", plain(keys), _notes(keys, levels - 1), *items]
+    if isinstance(value, list | tuple):
+        items = [_notes(item, levels - 1) for item in value]
+        if isinstance(value, tuple):
+            return ["tuple", *(items if any(items) else ())]
+        return ["list", *items] if any(items) else None
+    if isinstance(value, set | frozenset):
+        name = "set" if isinstance(value, set) else "frozenset"
+        return [name, *(_notes(item, levels - 1) for item in sorted(value, key=repr))]
+    numpy = sys.modules.get("numpy")
+    is_scalar = numpy and isinstance(value, numpy.generic) and value.dtype.kind in "biuf"
+    return value.dtype.name if is_scalar else None
+
+
+def _restored(value: Any, notes: Any) -> Any:
+    if notes is None:
+        return value
+    if isinstance(notes, str):
+        import numpy
+
+        if (dtype := numpy.dtype(notes)).kind not in "biuf":
+            raise TypeError(notes)
+        return dtype.type(value)
+    kind, *parts = notes
+    if kind in _SEQUENCES or kind in _SETS:
+        pairs = zip(value, parts or [None] * len(value), strict=True)
+        return (_SEQUENCES | _SETS)[kind](_restored(*pair) for pair in pairs)
+    keys = list(value)
+    if kind == "keyed":
+        keys, parts = _restored(*parts[:2]), parts[2:]
+    entries = zip(keys, value.values(), parts, strict=True)
+    return {key: _restored(item, part) for key, item, part in entries}
