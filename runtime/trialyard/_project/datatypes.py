@@ -1,8 +1,10 @@
 """The types that a project file names, and the encoding of its configs and default actions."""
 
 import importlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 from google.protobuf import message_factory
@@ -13,8 +15,10 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.descriptors import messages_in
+from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.space import ANYTHING, UNTYPED_CONFIG, VALUE, Space, message_space, type_name
-from trialyard._spaces.written import read_message, read_value
+from trialyard._spaces.validation import conform
+from trialyard._spaces.written import read_message, read_plain, read_value
 from trialyard._wire.value_pb2 import Value
 
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
@@ -27,12 +31,14 @@ class DataType:
     name: str
     message: Any = None
     """The message class, or None for plain values."""
+    shape: str = ""
+    """That of a declared array space, as `Space.shape` has it."""
 
     @property
     def space(self) -> Space:
         if self.message:
             return message_space(self.message)
-        return ANYTHING if self == UNDECLARED else VALUE
+        return ANYTHING if self == UNDECLARED else VALUE.with_shape(self.shape)
 
     @property
     def config_space(self) -> Space:
@@ -77,6 +83,17 @@ class ProjectTypes:
         return DataType(descriptor.full_name, message_factory.GetMessageClass(descriptor))
 
 
+def array_type(node: Node, label: str, report: ProblemList) -> DataType:
+    """The type of an array space that is written out."""
+    if find_spec("numpy") is None:
+        report.add_about(node, label, "is an array space, which needs NumPy: pip install numpy")
+        return BROKEN
+    from trialyard._project.array_spaces import read_array_space
+
+    shape = read_array_space(node, label, report)
+    return DataType(VALUE.name, shape=json.dumps(shape, separators=(",", ":"))) if shape else BROKEN
+
+
 def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes:
     """Serialize what is written as fields, as a plain value or as Cogment's `{content: BASE64}`."""
     if kind is BROKEN:
@@ -85,6 +102,12 @@ def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes
         is_message = isinstance(node.value, Message)
         value = node.value if is_message else Value.FromString(read_value(node, label, report))
         return ANYTHING.encode(value)
+    if kind.shape:
+        try:
+            return VALUE.encode(conform(kind.space.model, read_plain(node, label, report)))
+        except ShapeError as error:
+            report.add_about(node, label, f"does not fit its space: {error}")
+            return b""
     if kind.message is None:
         return read_value(node, label, report)
     message: Message = kind.message()

@@ -10,7 +10,7 @@ from trialyard._base.locations import SPEC_FILE, find_spec_file
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
-from trialyard._project.datatypes import BROKEN, DataType, ProjectTypes
+from trialyard._project.datatypes import BROKEN, DataType, ProjectTypes, array_type
 
 _OUR_KEYS = ("implementations", "scenarios")
 _TOP_KEYS = ("import", "trial", "environment", "actor_classes", "trial_params", "commands")
@@ -95,8 +95,13 @@ class SpecFile:
 
     def _space(self, actor_class: Node, key: str, types: ProjectTypes) -> DataType:
         written = actor_class[key]
+        if _is_array_space(written):
+            return array_type(written, key, self._report)
+        if isinstance(written["space"].value, dict):
+            self._report.section(written, key, ["space"])
+            return array_type(written["space"], f"{key}.space", self._report)
         if not written["space"].given:
-            advice = f"Write {key}: {{space: PACKAGE.MESSAGE}}."
+            advice = f"Write {key}: {{space: PACKAGE.MESSAGE}}, or {{space: {{shape: [...]}}}}."
             self._report.add(written.where, f'this actor class has no "{key}.space". {advice}')
             return BROKEN
         entry = self._section(written, key, "space", *_DELTA_KEYS)
@@ -105,3 +110,11 @@ class SpecFile:
                 message = f'"{refused}" is not supported. Send whole observations.'
                 self._report.add(entry[refused].where, message)
         return types.named(entry, "space") or BROKEN
+
+
+def _is_array_space(written: Node) -> bool:
+    """Whether an array space stands directly under `observation` or `action`."""
+    if not isinstance(written.value, dict) or "space" in written.value:
+        return False
+    has_parts = any(isinstance(each.value, dict) for each in written.value.values())
+    return has_parts or not written.value.keys().isdisjoint(("shape", "dtype", "discrete"))

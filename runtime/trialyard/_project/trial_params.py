@@ -143,6 +143,8 @@ class SpecReader:
             actor_class=class_name,
             observation_type=actor_class.observation.name,
             action_type=actor_class.action.name,
+            observation_shape=actor_class.observation.shape,
+            action_shape=actor_class.action.shape,
             optional=report.get(seat, "optional", scalars.boolean, False),
             default_action=default_action,
             **self._participant("actor", seat, actor_class.config, known_class),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from trialyard._spaces.gym.array_shapes import array_shape, mapping_shape
 from trialyard._spaces.gym.open_spaces import AnyValue
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import CUSTOM, GymSpec, ValueType
@@ -31,14 +32,8 @@ def shape_of(space: Any) -> Shape:
         case spaces.Tuple():
             return {**_row(*map(shape_of, space.spaces)), GYM_KEY: {"kind": "Tuple"}}
         case spaces.Dict():
-            names = key_texts(space.spaces)
-            return {
-                "type": "object",
-                "properties": dict(zip(names, map(shape_of, space.values()), strict=True)),
-                "required": names,
-                "additionalProperties": False,
-                GYM_KEY: {"kind": "Dict", "keys": to_json(plain(list(space.spaces)))},
-            }
+            fields = zip(key_texts(space.spaces), map(shape_of, space.values()), strict=True)
+            return mapping_shape(dict(fields), plain(list(space.spaces)))
         case spaces.Sequence():
             feature = shape_of(space.feature_space)
             notes = {"kind": "Sequence", "stack": space.stack, "feature": feature}
@@ -57,20 +52,7 @@ def shape_of(space: Any) -> Shape:
 
 
 def _numbers(kind: str, space: Any, low: Any, high: Any, **more: Any) -> Shape:
-    dtype, low, high = np.dtype(space.dtype), np.asarray(low), np.asarray(high)
-    shape: Shape = {"type": {"f": "number", "b": "boolean"}.get(dtype.kind, "integer")}
-    if dtype.kind != "b" and low.size:
-        limits = {"minimum": low.min().item(), "maximum": high.max().item()}
-        shape |= {keyword: limit for keyword, limit in limits.items() if np.isfinite(limit)}
-    for size in reversed(space.shape):
-        shape = {**_list(shape), "minItems": int(size), "maxItems": int(size)}
-    notes = {"kind": kind, "dtype": dtype.name, "shape": to_json(space.shape), **more}
-    return {**shape, GYM_KEY: {**notes, "low": _compact(low), "high": _compact(high)}}
-
-
-def _compact(bound: Any) -> Any:
-    """A bound as one number if all its cells are equal, since an image has a cell per pixel."""
-    return to_json(bound.flat[0] if bound.size and (bound == bound.flat[0]).all() else bound)
+    return array_shape(kind, space.dtype, space.shape, low, high, **more)
 
 
 def _list(item: Shape) -> Shape:
