@@ -88,18 +88,23 @@ class GameStep:
     ended: dict[str, tuple[bool, bool]] = field(default_factory=dict)
     """Terminated and truncated, for the seats whose part ends here."""
     state: Any = None
+    last_state: Own | None = None
+    """`Game.state`, for a wrapper whose episode may end here."""
+    common: dict[Any, Any] | None = None
+    """As in `OwnTurn`."""
     own: dict[str, Own] | None = None
     """An `OwnTurn` for each of the wanted seats that has an observation."""
 
-    def make_plain(self, own_seats: Set[str], own_state: Own | None = None) -> "GameStep":
+    def make_plain(self, own_seats: Set[str]) -> "GameStep":
         """Replace the library's own values with plain copies. Nothing else converts them."""
         seen, infos = self.observations, self.infos
         if own_seats:
-            self.own = {
-                seat: Own(OwnTurn(own_copy(each), own_copy(infos.get(seat, {})), own_state))
-                for seat, each in seen.items()
-                if seat in own_seats
-            }
+            self.own, shared = {}, (self.last_state, own_copy(self.common))
+            for seat, each in seen.items():
+                if seat in own_seats:
+                    info = own_copy(infos[seat]) if seat in infos else {}
+                    self.own[seat] = Own(OwnTurn(own_copy(each), info, *shared))
+        self.last_state = self.common = None
         for seat, each in seen.items():
             seen[seat] = plain(each)
         for seat, each in infos.items():

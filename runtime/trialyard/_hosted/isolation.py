@@ -19,6 +19,7 @@ from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.building import build
 from trialyard._hosted.games import Game, Recipe
+from trialyard._spaces.own_values import Own
 
 _SECONDS_TO_EXIT = 3.0
 
@@ -36,7 +37,7 @@ class IsolatedGame(Game):
         return self._call("outline")
 
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> Any:
-        return self._call("reset", seed, config, trial_id)
+        return self._call("reset", seed, Own(config), trial_id)
 
     def step(self, actions: dict[str, Any], last: bool) -> Any:
         return self._call("step", actions, last)
@@ -106,6 +107,7 @@ def _serve(receive: Receive, send: Send) -> None:
                 _seed_globals(0)
                 game = build(pickle.loads(recipe), Settings.read())
             if method == "reset":
+                arguments = arguments[0], arguments[1].value, arguments[2]
                 _seed_globals(arguments[0])
                 keep_secrets(arguments[1], "environment.config")
             if game:

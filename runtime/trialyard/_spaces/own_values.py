@@ -12,10 +12,11 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
-from trialyard._base.pickling import installed_cloudpickle, pickled
+from trialyard._base.pickling import installed_cloudpickle
 from trialyard._spaces.plain_forms import IMMUTABLE, plain
 from trialyard._spaces.space import VALUE
 from trialyard._spaces.values import Carrier, decode_value, encode_value
@@ -57,12 +58,20 @@ class OwnTurn(NamedTuple):
 
     observation: Any
     info: dict[Any, Any]
-    state: Own | None = None
+    state: Own | None
     """The world's state, if this may be the seat's last turn."""
+    common: dict[Any, Any] | None
+    """The entries of PettingZoo's parallel infos that belong to no agent."""
 
 
 def _pickled(value: Any) -> bytes:
-    return pickled(value, installed_cloudpickle())  # spaces often have lambdas
+    data: bytes = _pickler().dumps(value)
+    return data
+
+
+@cache
+def _pickler() -> Any:
+    return installed_cloudpickle() or pickle  # spaces often have lambdas
 
 
 def _picklable(value: Any) -> Any:
@@ -132,9 +141,17 @@ def with_own_types(config: bytes | None, recorded: bytes | None) -> bytes | None
     if not (config and recorded and has_notes(recorded)):
         return config
     now, then = decode_value(config), decode_value(recorded)
-    own = dict(zip(then, decode_own(recorded).value.items(), strict=True))
+    try:
+        own = dict(zip(then, decode_own(recorded).value.items(), strict=True))
+    except ValueError:  # a secret that was a number has been masked
+        return config
     same = [name for name in then if encode_value(now.get(name)) == encode_value(then[name])]
     return as_given(dict(own[name] if name in same else (name, now[name]) for name in now))
+
+
+def notes_in(data: bytes | None) -> bytes:
+    """The start of a payload that has its notes, which fit any value of the same structure."""
+    return data[: _end_of_notes(data)] if data and has_notes(data) else b""
 
 
 def has_notes(data: bytes | None) -> bool:
@@ -147,8 +164,7 @@ def decode_own(data: bytes) -> Any:
         return data.own
     if data[:1] != _NOTES:
         return decode_value(data)
-    start = 1 + _NOTES_SIZE_BYTES
-    end = start + sum((byte & 127) << 7 * i for i, byte in enumerate(data[1:start]))
+    start, end = 1 + _NOTES_SIZE_BYTES, _end_of_notes(data)
     try:
         return Own(_restored(decode_value(data[end:]), decode_value(data[start:end])))
     except (TypeError, LookupError, AttributeError, OverflowError):
@@ -156,6 +172,11 @@ def decode_own(data: bytes) -> Any:
 
 
 OWN_VALUE = replace(VALUE, decode=decode_own)
+
+
+def _end_of_notes(data: bytes) -> int:
+    size = data[1 : 1 + _NOTES_SIZE_BYTES]
+    return 1 + len(size) + sum((byte & 127) << 7 * i for i, byte in enumerate(size))
 
 
 def _notes(value: Any, levels: int) -> Any:

@@ -19,6 +19,7 @@ from trialyard._base.secret_arguments import has_secrets, masked
 from trialyard._config.nodes import from_python
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
+from trialyard._spaces.own_values import notes_in
 from trialyard._spaces.space import VALUE
 from trialyard._spaces.written import read_message, written_form
 from trialyard._store.decoding import Types
@@ -107,7 +108,7 @@ def _masked_seat(seat: Seat, types: Types) -> Seat:
     if not has_secrets(written := written_form(config)):
         return seat
     if not isinstance(config, Message):
-        return replace(seat, config=VALUE.encode(masked(written)))
+        return replace(seat, config=notes_in(seat.config) + VALUE.encode(masked(written)))
     hidden = from_python(masked(written, typed=True), "")
     message = read_message(type(config)(), hidden, "config", ProblemList())
     return replace(seat, config=message.SerializePartialToString(deterministic=True))

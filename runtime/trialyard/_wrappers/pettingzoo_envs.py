@@ -12,9 +12,10 @@ from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._spaces.gym.message_codecs import Bounds
 from trialyard._spaces.gym.spaces import detached
+from trialyard._spaces.own_values import Own, own_copy
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
-from trialyard._wrappers.seat_spaces import Info, spaces_of
+from trialyard._wrappers.seat_spaces import Info, restored, spaces_of
 
 
 class _MultiAgentEnv:
@@ -59,9 +60,11 @@ class _MultiAgentEnv:
         if self.trial_id is None:
             raise OutOfOrder("Reset before asking for the state.")
         state = self._scenario.call(self._rollouts.state)
-        if isinstance(state, Exception):
-            raise state
-        return state
+        if type(state) is not Own:
+            return restored(self.state_space, state) if hasattr(self, "state_space") else state
+        if isinstance(state.value, Exception):
+            raise state.value
+        return own_copy(state.value)
 
     def close(self) -> None:
         self._scenario.close()
@@ -123,13 +126,16 @@ class TrialParallelEnv(_MultiAgentEnv, ParallelEnv):  # type: ignore[misc]
         )
 
     def _shown(self, turns: Mapping[str, Turn]) -> tuple[Info, Info]:
-        observations, infos = {}, {}
+        observations, infos, common = {}, {}, dict[Any, Any]()
+        latest = max((turn.tick for turn in turns.values()), default=0)
         for name, turn in turns.items():
             observations[name] = self._spaces[name].observation(turn.observation)
             infos[name] = self._spaces[name].info(turn)
             if not (turn.must_act or turn.done):
                 infos[name]["waiting"] = True
-        return observations, infos
+            if type(turn.observation) is Own and turn.tick == latest:
+                common = turn.observation.value.common or {}
+        return observations, infos | {key: common[key] for key in common if key not in infos}
 
 
 class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]

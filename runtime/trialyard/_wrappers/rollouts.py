@@ -59,7 +59,7 @@ class Rollouts:
         return await self.answer()
 
     async def state(self) -> Any:
-        """Return the hosted environment's state, or the exception that it raised for it."""
+        """Return `Game.state` of the hosted environment, or from a service its plain form."""
         episode = self.episode
         assert self._adapter and episode.trial
         seat = episode.plan.spec.environment
@@ -78,7 +78,7 @@ class Rollouts:
             own = seen.value.state if type(seen) is Own else None
         if own is None:
             raise OutOfOrder("The episode was cut off, and its state is gone. Reset first.")
-        return own.value
+        return own
 
     async def begin(self, plan: Plan, seed: int | None) -> None:
         """Start a trial. With no seed, it gets one from a generator that the last seed seeded."""

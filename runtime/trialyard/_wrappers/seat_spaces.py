@@ -130,6 +130,11 @@ def spaces_of(
     return made
 
 
+def restored(space: Any, plain_form: Any) -> Any:
+    """A plain form as an element of a hosted environment's space."""
+    return _HostedCodec(space).read(plain_form)
+
+
 def _plain_codec(model: ValueType, own: Any, adapter: Adapter | None) -> Codec:
     if isinstance(own, spaces.Space):
         return _HostedCodec(detached(own))
