@@ -12,7 +12,7 @@ BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli} --ignore te
 BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environment_is_drawn)
 BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
-EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk trustme)
+EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk torch==2.13.0 trustme)
 
 # OpenEnv requires newer versions than our lower bounds, so oldest-extras runs without it.
 NEED_OPENENV=(

@@ -1,6 +1,7 @@
 """Published weights as participants get them: the `WeightSource` interface, and a cache."""
 
 import asyncio
+import sys
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from trialyard._base.errors import PeerError, UsageError, suggest
 from trialyard._base.limits import Limits
-from trialyard._spaces.values import decode_value, encode_value
+from trialyard._spaces.values import decode_value, encode_value, with_arrays
 
 LONGEST_NAME = 255
 CACHED_VERSIONS = 256
@@ -154,7 +155,7 @@ def _copier(value: Any) -> _Copier:
 
 
 def encode_weights(data: object, limits: Limits) -> bytes:
-    encoded = encode_value(data, limits)
+    encoded = encode_value(with_arrays(data, limits) if "torch" in sys.modules else data, limits)
     check_size(len(encoded), limits)
     return encoded
 

@@ -14,6 +14,7 @@ from trialyard._wire.value_pb2 import Tensor, Value
 
 _MOST_EMPTY_ROWS = 10_000  # they take no bytes to send, and a list each to show
 _TENSOR_KINDS = "biufc"
+_NUMPY_FLOATS = ("torch.float32", "torch.float64", "torch.float16")  # bfloat16 is not among them
 _BINARY, _SEQUENCES = (bytes, bytearray, memoryview), (list, tuple)
 
 # Writing the wire form by hand takes about half the time of filling a `Value` field by field.
@@ -69,6 +70,35 @@ def decode_value(data: bytes) -> Any:
     return value
 
 
+def from_torch(value: Any) -> Any:
+    """A PyTorch tensor as a NumPy array, which may share its memory. All else is left as it is."""
+    torch = sys.modules.get("torch")  # whoever holds a tensor has imported it
+    if not isinstance(value, getattr(torch, "Tensor", ())):
+        return value
+    tensor: Any = value
+    try:
+        if tensor.is_floating_point() and str(tensor.dtype) not in _NUMPY_FLOATS:
+            tensor = tensor.float()
+        return tensor.numpy(force=True)  # detached, and on the CPU
+    except (TypeError, RuntimeError) as error:
+        raise UsageError(f"This PyTorch tensor cannot become a NumPy array: {error}") from None
+
+
+def with_arrays(value: Any, limits: Limits, depth: int = 0) -> Any:
+    """The value with arrays for PyTorch's tensors, also those that would encode as numbers."""
+    if not isinstance(value, Mapping | list | tuple):
+        return from_torch(value)
+    if depth >= limits.value_nesting.value:
+        raise _too_deep(limits)
+    if isinstance(value, Mapping):
+        return {key: with_arrays(item, limits, depth + 1) for key, item in value.items()}
+    return [with_arrays(item, limits, depth + 1) for item in value]
+
+
+def _too_deep(limits: Limits) -> UsageError:
+    return UsageError(f"A Value may be nested {limits.value_nesting} deep. Does it contain itself?")
+
+
 def _cache_layout(array: Any) -> None:
     if len(_layouts) >= _MOST_LAYOUTS:
         _layouts.clear()
@@ -105,9 +135,7 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
     if type(value) is not dict and isinstance(value, _BINARY):
         return _sized(_DATA, bytes(value))
     if depth >= limits.value_nesting.value:
-        raise UsageError(
-            f"A Value may be nested {limits.value_nesting} deep. Does it contain itself?"
-        )
+        raise _too_deep(limits)
     depth += 1
     if isinstance(value, _SEQUENCES):
         return _sized(
@@ -131,9 +159,11 @@ def _write_numpy(value: Any, depth: int, limits: Limits) -> bytes:
         return _write_tensor(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         return _write(value.tolist(), depth, limits)
+    if (array := from_torch(value)) is not value:
+        return _write(array if array.ndim else array.item(), depth - 1, limits)
     raise UsageError(
         f"A Value cannot hold a {type(value).__name__}. Use None, a boolean, a number, text, "
-        "bytes, a NumPy array, or lists and dicts of these."
+        "bytes, a NumPy array, a PyTorch tensor, or lists and dicts of these."
     )
 
 
