@@ -10,9 +10,10 @@ same = np.testing.assert_array_equal
 
 
 @pytest.fixture
-def torch():
+def torch(tmp_path, monkeypatch):
     import torch  # it takes seconds, which only the worker that runs these tests should pay
 
+    monkeypatch.chdir(tmp_path)  # away from the sample project
     torch.manual_seed(0)
     return torch
 
