@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._base.pickling import installed_cloudpickle
+from trialyard._base.secret_values import MASK
 from trialyard._spaces.plain_forms import IMMUTABLE, plain
 from trialyard._spaces.space import VALUE
 from trialyard._spaces.values import Carrier, decode_value, encode_value
@@ -137,20 +138,29 @@ def as_given(value: Any, limits: Limits = DEFAULT_LIMITS) -> Carrier:
 
 
 def with_own_types(config: bytes | None, recorded: bytes | None) -> bytes | None:
-    """A fork's config, in which each option that it has not changed has its recorded types."""
+    """A fork's config, in which all that it has not changed has its recorded types."""
     if not (config and recorded and has_notes(recorded)):
         return config
-    now, then = decode_value(config), decode_value(recorded)
-    try:
-        own = dict(zip(then, decode_own(recorded).value.items(), strict=True))
-    except ValueError:  # a secret that was a number has been masked
-        return config
-    same = [name for name in then if encode_value(now.get(name)) == encode_value(then[name])]
-    return as_given(dict(own[name] if name in same else (name, now[name]) for name in now))
+    own = decode_own(recorded).value
+    return as_given(_retyped(decode_value(config), decode_value(recorded), own))
+
+
+def _retyped(now: Any, then: Any, own: Any) -> Any:
+    """`now` with the types of `own`, whose plain form is `then`, as far as the two agree."""
+    if type(now) is type(then) is dict and type(own) is dict:
+        kept = {
+            key: _retyped(now[name], then[name], item)
+            for name, (key, item) in zip(then, own.items(), strict=True)
+            if name in now
+        }
+        return kept | {name: item for name, item in now.items() if name not in then}
+    if type(now) is list and type(own) in (list, tuple) and len(now) == len(own):
+        return type(own)(map(_retyped, now, then, own))
+    return own if encode_value(now) == encode_value(then) else now
 
 
 def notes_in(data: bytes | None) -> bytes:
-    """The start of a payload that has its notes, which fit any value of the same structure."""
+    """The start of a payload that has its notes, which hold keys but never a value."""
     return data[: _end_of_notes(data)] if data and has_notes(data) else b""
 
 
@@ -204,7 +214,7 @@ def _notes(value: Any, levels: int) -> Any:
 
 
 def _restored(value: Any, notes: Any) -> Any:
-    if notes is None:
+    if notes is None or (type(value) is str and value == MASK):  # a secret may have been a number
         return value
     if isinstance(notes, str):
         import numpy
