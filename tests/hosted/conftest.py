@@ -16,7 +16,7 @@ def empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def guests():
     module = importlib.import_module("guests")
-    module.CALLS.clear()
+    module.CALLS = []  # an earlier test's instance may close late, into that test's list
     module.STUCK.clear()
     module.GO_ON.clear()
     yield module

@@ -21,6 +21,8 @@ def diaries(parlour, monkeypatch):
     monkeypatch.syspath_prepend(parlour)
     module = importlib.import_module("diaries")
     module.GO_ON.clear()
+    # An earlier test's diary may still be open, or close late. It stays in that test's list.
+    module.OPEN = []
     yield module
     module.GO_ON.set()
 

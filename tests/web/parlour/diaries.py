@@ -23,8 +23,8 @@ class Diary(Environment):
     def __init__(self):
         super().__init__()
         assert self.SUPPORTS_CONCURRENT_SESSIONS or not OPEN
-        self.pages = []
-        OPEN.append(self)
+        self.pages, self.shelf = [], OPEN
+        self.shelf.append(self)
 
     def reset(self, seed=None, episode_id=None, note=None) -> Pages:
         if note == "bad":
@@ -46,7 +46,7 @@ class Diary(Environment):
         return State()
 
     def close(self):
-        OPEN.remove(self)
+        self.shelf.remove(self)
 
 
 class OnlyDiary(Diary):
