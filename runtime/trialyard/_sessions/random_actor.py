@@ -8,7 +8,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvObservation
 from trialyard._sessions.internals import action_space_of, init_of
 from trialyard._spaces.gym.masks import MaskError, mask_in
-from trialyard._spaces.model import WHOLE_ACTION, ValueType
+from trialyard._spaces.model import WHOLE_ACTION, ValueType, has_custom_part
 from trialyard._spaces.own_values import Own, as_given
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.sampling import random_action, sample
@@ -19,7 +19,7 @@ log = logging.getLogger("trialyard")
 async def play_at_random(session: ActorSession) -> None:
     """Any of the choices if there are some, else any action of the seat's shape or message type."""
     space, own = action_space_of(session), init_of(session).own_spaces
-    custom = _custom_model(own) if own and _has_custom_part(space.model) else None
+    custom = _custom_model(own) if own and has_custom_part(space.model) else None
     model = custom or space.model
     session.start()
     async for event in session.all_events():
@@ -46,11 +46,6 @@ def _warn_once(seat: str, problem: str) -> None:
         "action_space.sample(mask) takes.",
         *(seat, problem),
     )
-
-
-@lru_cache(256)
-def _has_custom_part(model: ValueType) -> bool:
-    return model.gym is None or any(map(_has_custom_part, model.gym.parts.values()))
 
 
 def _custom_model(spaces: Own) -> ValueType:

@@ -6,6 +6,7 @@ cached and shared, so only those two change one. A type may contain itself.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 Schema = dict[str, Any]
@@ -207,3 +208,10 @@ def is_placeholder(value: Any) -> bool:
 def paragraphs(*texts: str) -> str:
     """Join descriptions, leaving out those that are empty or repeated."""
     return "\n\n".join(dict.fromkeys(filter(None, texts)))
+
+
+@lru_cache(256)
+def has_custom_part(model: ValueType) -> bool:
+    """Whether any part is of a kind of space that Gymnasium does not ship."""
+    gym = model.gym
+    return gym is None or gym.kind == CUSTOM or any(map(has_custom_part, gym.parts.values()))

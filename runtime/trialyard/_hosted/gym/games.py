@@ -1,10 +1,11 @@
 """A Gymnasium environment as a game, and what PettingZoo's games share with it."""
 
 import itertools
+import logging
 import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,13 @@ from trialyard._hosted.gym import rendering
 from trialyard._spaces.gym.elements import unconverted
 from trialyard._spaces.gym.masks import MaskError, allowed_numbers, mask_in
 from trialyard._spaces.gym.spaces import own_model, shape_of
-from trialyard._spaces.model import ValueType
+from trialyard._spaces.model import ValueType, has_custom_part
 from trialyard._spaces.own_values import Own
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.validation import conform
+
+log = logging.getLogger("trialyard")
 
 _MOST_CHOICES = 4_096
 _BOARD_ORDERS = {"tictactoe": "columns"}
@@ -98,11 +101,27 @@ class FaramaGame(Game):
                 return action if is_own else space.dtype.type(action)
         if seat not in self._models or self._models[seat][0] is not space:
             self._models[seat] = space, own_model(space)
+        model = self._models[seat][1]
         try:
-            element = conform(self._models[seat][1], action)
+            element = conform(model, action)
         except ShapeError as error:
             raise refused_action(seat, error) from None
-        return unconverted(element, action) if is_own else element
+        if is_own:
+            return unconverted(element, action)
+        if has_custom_part(model):
+            with suppress(Exception):  # a custom `contains` may be missing, or raise anything
+                if element not in space:
+                    _warn_once(seat, type(getattr(self._env, "unwrapped", self._env)).__name__)
+        return element
+
+
+@lru_cache(256)
+def _warn_once(seat: str, environment: str) -> None:
+    log.warning(
+        'An action of "%s" is not in its space, and %s gets it as it is. A custom space cannot '
+        "convert plain values: to send its own elements, play through trialyard.adapters.",
+        *(seat, environment),
+    )
 
 
 def show(turn: GameStep, seat: str, observation: Any, info: Any) -> None:
