@@ -14,9 +14,10 @@ BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
 EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk torch==2.13.0 trustme)
 
-# OpenEnv requires newer versions than our lower bounds, so oldest-extras runs without it.
-NEED_OPENENV=(
-    --ignore=tests/{web/test_openenv,hosted/test_openenv_blame}.py
+# OpenEnv and MiniGrid require newer versions than our lower bounds, so oldest-extras lacks them.
+NEED_NEWER=(
+    --ignore=tests/hosted/test_minigrid.py
+    --ignore=tests/{web/test_openenv,web/test_own_instances,hosted/test_openenv_blame}.py
     --deselect=tests/hosted/test_openenv.py::test_{a_class,tools,overridden_async_methods}
     --deselect=tests/hosted/test_openenv.py::test_{a_stock_server,a_dropped_connection}
     --deselect=tests/wrappers/test_spaces.py::test_values_with_only_a_schema_can_be_sampled
@@ -81,9 +82,9 @@ for set in "${sets[@]}"; do
         [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
     fi
     if [[ $set == oldest-extras ]]; then
-        echo "Left out, since they need OpenEnv:"
-        printf '  %s\n' "${NEED_OPENENV[@]#*=}"
-        arguments+=("${NEED_OPENENV[@]}")
+        echo "Left out, since they need OpenEnv or MiniGrid:"
+        printf '  %s\n' "${NEED_NEWER[@]#*=}"
+        arguments+=("${NEED_NEWER[@]}")
     fi
     build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
 done

@@ -27,11 +27,11 @@ class Walk(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(2)
 
     def __init__(self, length=3):
-        self.length = length
+        self.length, self.calls = length, CALLS
         self.note("build")
 
     def note(self, call):
-        CALLS.append((call, self, threading.current_thread()))
+        self.calls.append((call, self, threading.current_thread()))
 
     def reset(self, *, seed=None, options=None):
         self.note("reset")
@@ -73,6 +73,21 @@ class LonelyWalk(Walk):
 
 class BoundWalk(Walk):
     REQUIRES_SINGLE_THREAD_EXECUTOR = True
+
+
+class Mirror(gymnasium.Env):
+    """Shows its options and actions in the info."""
+
+    observation_space = gymnasium.spaces.Discrete(1)
+    action_space = gymnasium.spaces.Tuple(
+        [gymnasium.spaces.Discrete(2), gymnasium.spaces.Box(0, 1, (1,), np.float16)]
+    )
+
+    def reset(self, seed=None, options=None):
+        return 0, {"given": options}
+
+    def step(self, action):
+        return 0, 0.0, True, False, {"given": action}
 
 
 class Relay(ParallelEnv):
