@@ -62,7 +62,7 @@ class Auction(Environment):
 @pytest.fixture
 def auction():
     app = create_fastapi_app(Auction, Bid, Pot)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
