@@ -23,7 +23,8 @@ from trialyard._hosted.games import (
     Wanted,
 )
 from trialyard._hosted.instance_threads import ThreadSharing
-from trialyard._hosted.instances import Instance, InstanceOwner, InstancePool
+from trialyard._hosted.instances import Instance, InstanceOwner
+from trialyard._hosted.pool import InstancePool
 from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.internals import inbox_of, init_of

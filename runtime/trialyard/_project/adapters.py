@@ -16,7 +16,7 @@ from trialyard._core.spec import TrialSpec
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import ADAPTER_KEYS, PROCESS, is_adapter, is_remote
 from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
-from trialyard._hosted.instances import InstancePool
+from trialyard._hosted.pool import InstancePool
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._project.datatypes import PLAIN
 from trialyard._project.implementations import ListedImplementation, Listing

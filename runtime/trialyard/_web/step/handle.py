@@ -84,7 +84,7 @@ class EpisodeHandle:
             return True
         owner = self.owner
         is_playing = not self.finished or bool(
-            owner.pinned and owner.pools and owner.playing.locked()
+            owner.pinned and owner.has_borrowed and owner.playing.locked()
         )
         own = self.episode and is_playing and adapter_of(self.episode.plan)
         return bool(own and own.pool is adapter.pool)
@@ -110,7 +110,7 @@ class EpisodeHandle:
         return bool(ended)
 
     def _end_of_use(self) -> asyncio.Future[Any] | None:
-        if self.owner.pinned and self.owner.pools:
+        if self.owner.pinned and self.owner.has_borrowed:
             return self.released
         trial = self.episode and self.episode.trial
         return trial.ended if trial else None

@@ -92,7 +92,7 @@ class EpisodeRegistry:
 
         With `next_id`, its instances are kept for the HTTP episode that is reset with that id.
         """
-        if next_id and handle.owner.pools:
+        if next_id and handle.owner.has_borrowed:
             self._drop_handover(next_id)
             due, drop = monotonic() + _SECONDS_FOR_A_HANDOVER, partial(self._drop_handover, next_id)
             expiry = self.backend.engine.deadlines.add(due, drop)
