@@ -9,7 +9,8 @@ from pathlib import Path
 from trialyard._base.errors import UsageError
 from trialyard._engine.engine import Engine
 from trialyard._store.documents import trial_document
-from trialyard._store.reader import cancellable_store, detached
+from trialyard._store.reader import cancellable_store
+from trialyard._store.snapshots import snapshot_of
 from trialyard._store.streaming import in_batches
 
 
@@ -29,7 +30,7 @@ async def recorded_json(engine: Engine, trial: str, history: bool) -> AsyncGener
 def _read(path: Path, trial: str, history: bool, cancelled: threading.Event) -> Iterator[str]:
     with cancellable_store(path, cancelled) as store:
         record = store.trial(trial)
-        ticks = detached(store, record).history() if history else ()
+        ticks = snapshot_of(store, record).history() if history else ()
     yield json.dumps(trial_document(record))
     for tick in ticks:
         yield json.dumps(tick.to_json())

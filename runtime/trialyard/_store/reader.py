@@ -24,17 +24,15 @@ from trialyard._store.database import explained, open_for_reading
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
+from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
-from trialyard._store.schema import TRIAL_TABLES
 from trialyard._store.setups import is_same_setup, restored, spec_from_json
 from trialyard._store.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
 from trialyard._store.writer import dead_writers, settle_interrupted
 
 _CACHED_SETUPS = 256
-_PAGE_BYTES = 2**20
-_PRUNED_AT_ONCE = 500  # so that a run which is writing meanwhile is not kept waiting
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,24 +178,9 @@ class Store:
         with explained(self.path):
             with write_transaction(connection, self.path):
                 settle_interrupted(connection, self.path)
-            keys = [
-                row[0]
-                for row in self._all(query, self._values(chosen) | {"ids": json.dumps(named)})
-            ]
-            for start in range(0, len(keys), _PRUNED_AT_ONCE):
-                some = [json.dumps(keys[start : start + _PRUNED_AT_ONCE])]
-                with write_transaction(connection, self.path):
-                    for table in (*TRIAL_TABLES, "trials"):
-                        key = "key" if table == "trials" else "trial"
-                        connection.execute(
-                            f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))",
-                            some,
-                        )
-            with connection.writing():
-                connection.executescript(
-                    "DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM trials);"
-                    " PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)"
-                )
+            values = self._values(chosen) | {"ids": json.dumps(named)}
+            keys = [row[0] for row in self._all(query, values)]
+            delete_trials(connection, self.path, keys)
         return len(keys)
 
     def copy(
@@ -323,6 +306,7 @@ _PLAIN_COLUMNS = (
 
 
 def key_of(store: Store, record: TrialRecord) -> int:
+    """Return the key of a trial's row, or 0 if it has been pruned."""
     query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
     return int(store._all(query, [record.id, record.started])[0][0] or 0)
 
@@ -332,56 +316,6 @@ def cancellable_store(path: Path, cancelled: threading.Event) -> Store:
     store = Store(path)
     store._cancelled = cancelled.is_set
     return store
-
-
-def detached(store: Store, record: TrialRecord) -> TrialRecord:
-    """Return a copy of the record whose history, as it stands now, can be read after `close`.
-
-    The history is read in pages, and holds no connection between them. So a slow or lost reader
-    keeps no file open, and does not stop SQLite from truncating its log.
-    """
-    stored = stored_ticks(store, record)
-    path, key = store.path, stored.key
-    query = "SELECT first_tick, data FROM chunks WHERE trial = ?"
-    # A live trial's last chunk is replaced at each flush. All the others are final.
-    last = store._all(f"{query} ORDER BY first_tick DESC LIMIT 1", [key])
-
-    def read_page(
-        source: Store, condition: str, previous: list[sqlite3.Row]
-    ) -> tuple[list[sqlite3.Row], bool]:
-        """Return the chunks that follow `previous`, and whether more may follow those."""
-        start, stop = (rows[0][0] if rows else -1 for rows in (previous, last))
-        rows = source._rows(
-            f"{query} AND first_tick > ? AND first_tick < ?{condition} ORDER BY first_tick",
-            [key, start, stop],
-        )
-        page, size = [], 0
-        while size < _PAGE_BYTES and (row := next(rows, None)):
-            page.append(row)
-            size += len(row[1])
-        unchanged = source._all(f"{query} AND first_tick = ?", [key, start]) == previous
-        if not (unchanged and key and key_of(source, record) == key):
-            raise StoreError(
-                f"Trial {record.id} was deleted or restarted while it was read from {path}."
-            )
-        return page, size >= _PAGE_BYTES
-
-    def ticks(condition: str, page: list[sqlite3.Row], more: bool) -> Iterator[Tick]:
-        while more:
-            for row in page:
-                yield from stored.decode(row[1])
-            with Store(path) as reopened:
-                reopened._cancelled = store._cancelled
-                page, more = read_page(reopened, condition, page[-1:])
-        for row in (*page, *last):
-            yield from stored.decode(row[1])
-
-    # The first pages are read here, so that a short trial needs no further connection.
-    every, late = (
-        partial(ticks, condition, *read_page(store, condition, []))
-        for condition in ("", " AND has_late_rewards")
-    )
-    return replace(record, _history=partial(History, *setup_of(record), every, late))
 
 
 def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:

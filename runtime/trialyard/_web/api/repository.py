@@ -16,7 +16,8 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._spaces.json_form import to_json
 from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
-from trialyard._store.reader import Store, TrialRecord, cancellable_store, detached, stored_ticks
+from trialyard._store.reader import Store, TrialRecord, cancellable_store, stored_ticks
+from trialyard._store.snapshots import snapshot_of
 from trialyard._store.tick_index import TickIndex
 from trialyard._web.api.tick_cache import TickCache
 from trialyard._web.api.trial_reader import TrialReader
@@ -91,7 +92,7 @@ class TrialRepository:
         """Return a record that holds no connection. Setting `cancelled` stops its reads."""
         if self.backend.store is None:
             return self._cached_reader(trial_id).record
-        return await self._with_record(trial_id, detached, cancelled)
+        return await self._with_record(trial_id, snapshot_of, cancelled)
 
     async def listing(self, limit: int, offset: int, **filters: Any) -> dict[str, Any]:
         """Return a page of trials, the newest first, by `id_prefix`, `scenario` and `outcome`."""

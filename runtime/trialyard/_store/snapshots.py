@@ -1,0 +1,81 @@
+"""A trial's history as it stands now, read in pages with no connection held between them.
+
+So a slow or lost reader keeps no file open, and does not stop SQLite from truncating its log.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from trialyard._base.errors import StoreError
+from trialyard._core.ticks import Tick
+from trialyard._store.history import History
+from trialyard._store.reader import Store, TrialRecord, key_of, setup_of, stored_ticks
+
+_PAGE_BYTES = 2**20
+_CHUNKS = "SELECT first_tick, data FROM chunks WHERE trial = ?"
+
+
+class _ChunkPage(NamedTuple):
+    """Consecutive rows of `chunks`."""
+
+    rows: list[sqlite3.Row]
+    is_full: bool
+    """Whether more may follow."""
+
+
+def snapshot_of(store: Store, record: TrialRecord) -> TrialRecord:
+    """Return a copy of the record whose history can be read after the store is closed."""
+    pager = _ChunkPager(store, record)
+    # The first pages are read here, so that a short trial needs no further connection.
+    every, late = (
+        partial(pager.ticks, condition, pager.read_page(store, condition, []))
+        for condition in ("1", "has_late_rewards")
+    )
+    return replace(record, _history=partial(History, *setup_of(record), every, late))
+
+
+class _ChunkPager:
+    """A reader of the chunks that one trial has now."""
+
+    def __init__(self, store: Store, record: TrialRecord) -> None:
+        self._record = record
+        self._stored = stored_ticks(store, record)
+        self._cancelled = store._cancelled
+        # A live trial's last chunk is replaced at each flush. All the others are final.
+        self._last = store._all(f"{_CHUNKS} ORDER BY first_tick DESC LIMIT 1", [self._stored.key])
+
+    def ticks(self, condition: str, page: _ChunkPage) -> Iterator[Tick]:
+        """Yield the ticks of this page, of those after it, and of the last chunk."""
+        while page.is_full:
+            yield from self._decoded(page.rows)
+            with Store(self._stored.path) as store:
+                store._cancelled = self._cancelled
+                page = self.read_page(store, condition, page.rows[-1:])
+        yield from self._decoded(page.rows + self._last)
+
+    def read_page(self, store: Store, condition: str, previous: list[sqlite3.Row]) -> _ChunkPage:
+        """Return the next chunks that meet an SQL condition. `previous` has the one before."""
+        key = self._stored.key
+        start, stop = (rows[0]["first_tick"] if rows else -1 for rows in (previous, self._last))
+        rows = store._rows(
+            f"{_CHUNKS} AND first_tick > ? AND first_tick < ? AND {condition} ORDER BY first_tick",
+            [key, start, stop],
+        )
+        page, size = [], 0
+        while size < _PAGE_BYTES and (row := next(rows, None)):
+            page.append(row)
+            size += len(row["data"])
+        is_unchanged = store._all(f"{_CHUNKS} AND first_tick = ?", [key, start]) == previous
+        if not (is_unchanged and key and key_of(store, self._record) == key):
+            raise StoreError(
+                f"Trial {self._record.id} was deleted or restarted while it was read from "
+                f"{store.path}."
+            )
+        return _ChunkPage(page, size >= _PAGE_BYTES)
+
+    def _decoded(self, rows: list[sqlite3.Row]) -> Iterator[Tick]:
+        for row in rows:
+            yield from self._stored.decode(row["data"])
