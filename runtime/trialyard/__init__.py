@@ -8,6 +8,7 @@ from trialyard._base.version import __version__
 if TYPE_CHECKING:
     from trialyard._api.blocking import benchmark, run, tournament
     from trialyard._api.orchestrator import Orchestrator, load_project
+    from trialyard._api.rollouts import rollouts
     from trialyard._base.errors import (
         PeerError,
         ProjectError,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     )
     from trialyard._core.outcomes import Failure, Outcome
     from trialyard._engine.handle import Trial
+    from trialyard._engine.rollout import Rollout
     from trialyard._eval.benchmarks import BenchmarkResult
     from trialyard._eval.entrants import Entrant
     from trialyard._eval.tournaments import TournamentResult
@@ -24,11 +26,14 @@ if TYPE_CHECKING:
     from trialyard._sessions.environment import EnvironmentSession
     from trialyard._sessions.events import ActorStatus, EventType, Signal
     from trialyard._sessions.policy import policy
+    from trialyard._sessions.vector.batch import Batch
+    from trialyard._sessions.vector.vector_step import VectorStep
     from trialyard._store.results import TrialResult
 
 __all__ = [
     "ActorSession",
     "ActorStatus",
+    "Batch",
     "BenchmarkResult",
     "Entrant",
     "EnvironmentSession",
@@ -38,6 +43,7 @@ __all__ = [
     "Outcome",
     "PeerError",
     "ProjectError",
+    "Rollout",
     "Signal",
     "StoreError",
     "TournamentResult",
@@ -45,10 +51,12 @@ __all__ = [
     "TrialResult",
     "TrialyardError",
     "UsageError",
+    "VectorStep",
     "__version__",
     "benchmark",
     "load_project",
     "policy",
+    "rollouts",
     "run",
     "tournament",
 ]
@@ -56,6 +64,7 @@ __all__ = [
 _DEFINED_IN = {
     "ActorSession": "_sessions.actor",
     "ActorStatus": "_sessions.events",
+    "Batch": "_sessions.vector.batch",
     "BenchmarkResult": "_eval.benchmarks",
     "Entrant": "_eval.entrants",
     "EnvironmentSession": "_sessions.environment",
@@ -65,6 +74,7 @@ _DEFINED_IN = {
     "Outcome": "_core.outcomes",
     "PeerError": "_base.errors",
     "ProjectError": "_base.errors",
+    "Rollout": "_engine.rollout",
     "Signal": "_sessions.events",
     "StoreError": "_base.errors",
     "TournamentResult": "_eval.tournaments",
@@ -72,9 +82,11 @@ _DEFINED_IN = {
     "TrialResult": "_store.results",
     "TrialyardError": "_base.errors",
     "UsageError": "_base.errors",
+    "VectorStep": "_sessions.vector.vector_step",
     "benchmark": "_api.blocking",
     "load_project": "_api.orchestrator",
     "policy": "_sessions.policy",
+    "rollouts": "_api.rollouts",
     "run": "_api.blocking",
     "tournament": "_api.blocking",
 }

@@ -13,14 +13,11 @@ import trialyard
 from processes import ROOT
 from processes import trialyard as command
 from trialyard import records
-from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._cli.commands import run, tournament
 from trialyard._eval.tournaments import TournamentSpec
-from trialyard._run.executors import Executor, LocalExecutor
 from trialyard._run.options import TrialOptions
 from trialyard._run.run_spec import RunSpec
 from trialyard._run.runner import Runner
-from trialyard._run.runs import Run
 
 
 async def pays_the_bid(session):
@@ -97,35 +94,6 @@ def test_a_tournament_is_paced_by_its_flag_and_python_resumes_it(tmp_path):
         assert [each.parameters["tick_interval"] for each in opened.trials()] == [0.01, 0.01]
     again = trialyard.tournament(project=ROOT, store=store, resume=True, tick_interval=0.01)
     assert (again.run, again.wins) == (played["run"], played["wins"])
-
-
-class Batching(Executor):
-    """Takes all the seeds of a call at once, as an executor on arrays would."""
-
-    def __init__(self, runner):
-        self.calls = []
-        self._local = LocalExecutor(runner.planner, runner.engine, steerable=False)
-
-    async def start(self, options, seed, trial_id=""):
-        return await self._local.start(options, seed)
-
-    async def start_many(self, options, seeds):
-        self.calls.append(list(seeds))
-        for trial in [await self.start(options, seed) for seed in self.calls[-1]]:
-            yield trial
-
-
-async def test_an_executor_may_take_many_seeds_in_one_call():
-    keywords = {"record": False, "trials": 5, "seed": 10, "parallel": 4}
-    keywords |= {"environment": pays_the_bid, "actors": {"ana": bids_the_seed}}
-    async with Runner.take(keywords) as runner:
-        executor = Batching(runner)
-        schedule = runner.schedule(RunSpec.take(keywords, runner.find_store))
-        results = await Run(schedule, executor, DEFAULT_LIMITS, recorder=None).gathered()
-    assert executor.calls == [[10, 11, 12, 13], [14]]
-    assert {key: each.returns["ana"] for key, each in results.items()} == {
-        key: 10 + key for key in range(5)
-    }
 
 
 def test_a_list_of_trials_may_reuse_its_dicts():

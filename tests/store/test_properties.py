@@ -19,7 +19,7 @@ from trialyard._core.ticks import (
     SentSignal,
     Tick,
 )
-from trialyard._store.chunks import decode_chunk, encode_chunk
+from trialyard._store.chunks import encode_chunk, ticks_in
 
 NAMES = ["ana", "bo", "cy"]
 seats = st.integers(0, len(NAMES) - 1)
@@ -69,7 +69,7 @@ def contents(tick):
 @given(st.data(), st.integers(0, 2**40), st.integers(1, 3))
 def test_ticks_come_back_from_a_chunk_as_they_went_in(data, first, count):
     written = [data.draw(ticks(number)) for number in range(first, first + count)]
-    read = decode_chunk(encode_chunk(written, 0).SerializeToString(), len(NAMES))
+    read = ticks_in(encode_chunk(written, 0), len(NAMES))
     assert list(map(contents, read)) == list(map(contents, written))
 
 

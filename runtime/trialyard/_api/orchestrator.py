@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from trialyard._engine.handle import Trial
+from trialyard._engine.rollout import Rollout
 from trialyard._eval.benchmarks import BenchmarkResult, play_benchmark
 from trialyard._eval.entrants import Entry
 from trialyard._eval.tournaments import TournamentResult, TournamentSpec, play_tournament
@@ -14,7 +15,7 @@ from trialyard._project import Project
 from trialyard._run.options import Code, TrialOptions, arguments
 from trialyard._run.run_spec import RunSpec, Trials
 from trialyard._run.runner import Runner
-from trialyard._sessions.weights import check_name, counting_number, encode_weights
+from trialyard._sessions.weights import check_name, counting_number
 from trialyard._store.results import TrialResult
 
 
@@ -85,6 +86,7 @@ class Orchestrator:
         *,
         trials: Trials | None = None,
         parallel: int | None = None,
+        vector: int | None = None,
         seed: int | None = None,
         max_ticks: int | None = None,
         tick_interval: float | str | None = None,
@@ -109,6 +111,9 @@ class Orchestrator:
         `resume=True` continues the store's latest run that agrees with the other arguments, and
         `resume=ID` that run. The results that it had come first.
 
+        `vector` plays so many trials in lockstep, with one call of each participant for a tick of
+        them all. It takes a vector class or a hosted environment, and policies that take arrays.
+
         `retries` is how often a trial that fails with the kind "connection" is played again, with
         the same seed. Only its last attempt is yielded.
 
@@ -127,6 +132,7 @@ class Orchestrator:
         *,
         trials: int | None = None,
         parallel: int | None = None,
+        vector: int | None = None,
         seed: int | None = None,
         max_ticks: int | None = None,
         tick_interval: float | str | None = None,
@@ -149,6 +155,7 @@ class Orchestrator:
         games: int | None = None,
         seats: Sequence[str] = (),
         parallel: int | None = None,
+        vector: int | None = None,
         seed: int | None = None,
         max_ticks: int | None = None,
         tick_interval: float | str | None = None,
@@ -167,15 +174,33 @@ class Orchestrator:
         spec = TournamentSpec.take(arguments(locals()), self._runner.find_store)
         return await play_tournament(self._runner, spec)
 
+    def rollouts(
+        self,
+        scenario: str | None = None,
+        *,
+        vector: int,
+        ticks: int,
+        seed: int | None = None,
+        max_ticks: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        environment: Code | None = None,
+        actors: Mapping[str, Code] | None = None,
+        args: Mapping[str, Any] | None = None,
+    ) -> AsyncGenerator[Rollout, None]:
+        """Yield `ticks` ticks of `vector` trials at a time, as arrays, until it is closed.
+
+        Trials go on from one rollout to the next, and trial i has the seed `seed + i`. A rollout
+        plays only when it is asked for, so it has the latest weights.
+        """
+        keywords = arguments(locals())
+        return self._runner.rollouts(TrialOptions.take(keywords), **keywords)
+
     async def publish(self, name: str, data: Any) -> int:
         """Keep a new version of a model for `session.fetch`, and return its number, from 1.
 
         `data` is bytes, or any plain value such as a dict of arrays. It is copied.
         """
-        check_name(name)
-        return await self._runner.weights.publish(
-            name, encode_weights(data, self._runner.settings.limits)
-        )
+        return await self._runner.publish(name, data)
 
     async def prune(self, name: str, *, keep: int) -> int:
         """Delete for good all but the latest `keep` versions of a model. Returns how many."""

@@ -2,6 +2,7 @@
 
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.faults import Fault, FaultCode
+from trialyard._core.frozen_texts import action_refused
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Divergence
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
@@ -64,6 +65,10 @@ def late_environment(environment: ParticipantSpec, last: bool) -> Fault:
     seconds = environment.response_timeout
     message = f"it sent no observations within {seconds:g} s. {advice} response_timeout."
     return Fault("timeout", message, code=FaultCode.LATE)
+
+
+def bad_action(seat: str, reason: object) -> Fault:
+    return action_refused(f'"{seat}" sent a bad action: {reason}')
 
 
 def missed_tick(tick: int, interval: float) -> Fault:

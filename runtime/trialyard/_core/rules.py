@@ -28,6 +28,7 @@ from trialyard._core.effects import (
     Observe,
     Release,
 )
+from trialyard._core.endings import at_limit, ending_of, last_extras
 from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
 from trialyard._core.pace import Pace, TickInterval
 from trialyard._core.replay import Cue, Replay
@@ -512,7 +513,7 @@ class Rules:
         if self._stop_reason:
             return Ending(Outcome.STOPPED, self._stop_reason)
         if 0 < (limit := self.spec.max_ticks) <= ticks:
-            return Ending(Outcome.TRUNCATED, f"The trial reached its limit, max_ticks: {limit}.")
+            return at_limit(limit)
         return None
 
     # Dismissals, state, rewards and messages
@@ -866,7 +867,7 @@ class Rules:
         self._move_on(now)
 
     def _send_final_observations(self, observations: ObservationSet, now: float) -> None:
-        self.ending = _ending_of(observations, self._imposed_ending)
+        self.ending = ending_of(observations, self._imposed_ending)
         self._phase = CLOSING
         self.tick.opened_at = now
         if self._cue is None:
@@ -876,7 +877,7 @@ class Rules:
         self._enter(TrialState.TERMINATING)
         self._stages[ENVIRONMENT] = FINISHING
         self._timers.allow(ENVIRONMENT, ENVIRONMENT_ACK_SECONDS, now)
-        observations.extras = _last_extras(observations, self.ending, self.cast)
+        observations.extras = last_extras(observations, self.ending.outcome, self.cast)
         deliveries = [
             self._last_delivery(who, observations.payloads[who], extras, now)
             for who, extras in observations.extras.items()
@@ -1015,22 +1016,3 @@ def _covers_those_asked(observations: ObservationSet, cast: Cast) -> bool:
     payloads = observations.payloads
     asked = cast.remaining if observations.acting is None else observations.acting
     return all(0 <= who < len(payloads) and payloads[who] is not None for who in asked)
-
-
-def _ending_of(last: ObservationSet, imposed: Ending | None) -> Ending:
-    """Decide how the trial ended. The environment's own end overrules a limit, but not a stop."""
-    if imposed and (not last.final or imposed.outcome is Outcome.STOPPED):
-        return imposed
-    if any(extras.truncated for extras in (last.extras or {}).values()):
-        return Ending(Outcome.TRUNCATED, "The environment cut the trial short.")
-    return Ending(Outcome.FINISHED, "The environment ended the trial.")
-
-
-def _last_extras(last: ObservationSet, ending: Ending, cast: Cast) -> dict[int, Extras]:
-    """Return the extras of each remaining actor, with how the trial ended for it."""
-    given = last.extras or {}
-    completed = {who: given.get(who) or Extras(terminated=last.final) for who in cast.remaining}
-    for extras in completed.values():
-        extras.truncated |= not last.final
-        extras.outcome = ending.outcome
-    return completed

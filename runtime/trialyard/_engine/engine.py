@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import grpc
 
@@ -39,6 +40,12 @@ log = logging.getLogger("trialyard")
 _SECONDS_FOR_BACKGROUND_TASKS = 5.0
 
 
+class OpenVector(Protocol):
+    """A vector of trials, as its engine sees it."""
+
+    async def stop(self, reason: str, grace: float) -> None: ...
+
+
 class Engine:
     """Runs live trials on one event loop, with the host, links, store and deadlines they share."""
 
@@ -63,6 +70,7 @@ class Engine:
         self.services = ServicePool(settings, credentials, self.weights)
         self.admission = Admission(settings.limits)
         self.live: dict[str, LiveTrial] = {}
+        self.vectors: set[OpenVector] = set()
         self.ended = EndedTrials(settings.limits, sweep_every)
         self.trials = TrialRegistry(self.live, self.ended, settings.limits)
         """Finds live and ended trials by id, and gives out new ids."""
@@ -79,13 +87,13 @@ class Engine:
     @asynccontextmanager
     async def preparing(self) -> AsyncIterator[None]:
         """Wrap a wait that comes before `start`, so that closing ends it with `Draining`."""
-        self._check_open()
+        self.check_open()
         try:
             async with asyncio.timeout(None) as limit:
                 self._pending_starts.add(limit)
                 yield
         except TimeoutError:
-            self._check_open()
+            self.check_open()
             raise
         finally:
             self._pending_starts.discard(limit)
@@ -94,9 +102,7 @@ class Engine:
         self, plan: Plan, seed: int | None = None, trial_id: str = "", user_id: str = ""
     ) -> LiveTrial:
         """Create a trial and admit it. It begins at once, or waits for a place."""
-        self._check_open()
-        if self._process != os.getpid():
-            raise forked("this orchestrator")
+        self.check_open()
         self.stalls.start()
         self.admission.check_room(plan)
         trial = LiveTrial(self, plan, self.trials.usable_id(trial_id), checked_seed(seed))
@@ -145,7 +151,10 @@ class Engine:
     async def close(self, reason: str, grace: float = 0) -> None:
         """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
         self._refuse_new_trials(reason)
-        await stop_trials(map(LocalTrial, self.live.values()), reason, grace)
+        await asyncio.gather(
+            stop_trials(map(LocalTrial, self.live.values()), reason, grace),
+            *(vector.stop(reason, grace) for vector in self.vectors),
+        )
         await asyncio.gather(
             self.host.close(), self.services.close(), self._finish_background_tasks()
         )
@@ -160,9 +169,11 @@ class Engine:
         while self._pending_starts:
             self._pending_starts.pop().reschedule(0)
 
-    def _check_open(self) -> None:
+    def check_open(self) -> None:
         if self._closing:
             raise Draining(f"No new trial can start. {self._closing}")
+        if self._process != os.getpid():
+            raise forked("this orchestrator")
 
     def _add_datalog(self, trial: LiveTrial, user_id: str) -> None:
         """Stream the trial's ticks to its Cogment datalog service, in a background task."""

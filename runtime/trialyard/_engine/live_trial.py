@@ -268,7 +268,7 @@ class LiveTrial:
         )
         if isinstance(seat, ActorSpec):
             init.actor_class = seat.actor_class
-            init.action_shape = seat.action_shape
+            init.observation_shape, init.action_shape = seat.observation_shape, seat.action_shape
             init.own_spaces = self._own_spaces.get(seat.name)
             init.default_action = seat.default_action
             init.seed = actor_seed(self.seed, seat.name)

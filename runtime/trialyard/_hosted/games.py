@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
 from trialyard._base.tracebacks import user_traceback
-from trialyard._core.frozen_texts import action_refused, reset_refused
+from trialyard._core.faults import bad_action
+from trialyard._core.frozen_texts import reset_refused
 from trialyard._spaces.own_values import Own, OwnTurn, own_copy
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shapes import Shape, ShapeError
@@ -169,7 +171,11 @@ class ServerFull(KnownFault):
 
 
 def refused_action(seat: str, reason: object) -> KnownFault:
-    return KnownFault(action_refused(f'"{seat}" sent a bad action: {reason}'))
+    return KnownFault(bad_action(seat, reason))
+
+
+def no_seat(agent: str) -> UsageError:
+    return UsageError(f'The agent "{agent}" has no seat. List it under "actors".')
 
 
 def refused_reset(error: ValueError) -> KnownFault:

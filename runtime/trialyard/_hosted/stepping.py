@@ -3,10 +3,9 @@
 import asyncio
 from typing import Any
 
-from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.threads import ResultCallback, on_loop
-from trialyard._hosted.games import GameStep, refused_action
+from trialyard._hosted.games import GameStep, no_seat, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
@@ -98,7 +97,7 @@ class Stepper(PushListener):
             step.state = plain(step.state, nesting.value)
         for seat in seen:
             if seat not in cast.targets:
-                raise UsageError(f'The agent "{seat}" has no seat. List it under "actors".')
+                raise no_seat(seat)
         if step.own:
             for seat, own in step.own.items():
                 seen[seat] = carried(seen[seat], own, self._init.limits)

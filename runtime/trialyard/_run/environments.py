@@ -13,6 +13,7 @@ from trialyard._project import Placement
 from trialyard._run.forks import SUPPLIED
 from trialyard._run.options import TrialOptions, function_name
 from trialyard._sessions.policy import Policy, check_implementation
+from trialyard._sessions.vector.vector_step import is_vector_class
 
 
 class EnvironmentKind(Enum):
@@ -23,7 +24,7 @@ class EnvironmentKind(Enum):
     HOSTED = auto()
     """An adapter, a class or a factory. It brings its seats, so the project is optional."""
     FUNCTION = auto()
-    """A function of a session. With no project or scenario named, `actors` is the whole cast."""
+    """A coroutine or a vector class. With no project or scenario, `actors` is the whole cast."""
 
 
 def classified(options: TrialOptions) -> tuple[EnvironmentKind, TrialOptions]:
@@ -49,6 +50,8 @@ def classified(options: TrialOptions) -> tuple[EnvironmentKind, TrialOptions]:
 def _callable_kind(code: Callable[..., Any], has_args: bool) -> EnvironmentKind:
     """Whether it plays a session, or builds an instance. It is not called to find out."""
     inner = _innermost(code)
+    if is_vector_class(code):
+        return EnvironmentKind.FUNCTION
     if inspect.isclass(inner):
         return EnvironmentKind.HOSTED
     if isinstance(code, Policy) or any(
@@ -79,6 +82,6 @@ def _check_function(code: Callable[..., Any]) -> None:
     try:
         check_implementation(code, "environment")
     except UsageError as error:
-        if isinstance(code, Policy) or inspect.iscoroutinefunction(code):
+        if isinstance(code, Policy) or inspect.iscoroutinefunction(code) or is_vector_class(code):
             raise
         raise UsageError(f"{error} If it is a factory, give its arguments as args=.") from None

@@ -1,7 +1,7 @@
 """`Executor`, the interface of whatever plays a run's trials, and the one for this process."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable
 
 from trialyard._base.errors import UsageError
 from trialyard._engine.engine import Engine
@@ -27,16 +27,6 @@ class Executor(ABC):
     @abstractmethod
     async def start(self, options: TrialOptions, seed: int, trial_id: str = "") -> TrialHandle:
         """Start one trial. Raises `UsageError` if it cannot be played there."""
-
-    async def start_many(
-        self, options: TrialOptions, seeds: Iterator[int]
-    ) -> AsyncIterator[TrialHandle]:
-        """Start a trial for each seed, and yield them in the same order.
-
-        An executor that plays trials in batches overrides this, and takes all the seeds at once.
-        """
-        for seed in seeds:
-            yield await self.start(options, seed)
 
 
 class LocalExecutor(Executor):

@@ -23,8 +23,8 @@ from trialyard._store.reader import (
 from trialyard._store.results import TrialResult, with_history
 
 _KEPT = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
-_MAY_GROW = ("count", "entrants")
-"""A resumed run may have more of these. All else that it stores must agree."""
+_MAY_DIFFER = ("count", "entrants", "vector")
+"""A resumed run may differ in these. All else that it stores must agree."""
 _OPEN: tuple[object, ...] = (None, [], {})
 
 LabelAndSeed = tuple[str | None, int]
@@ -75,7 +75,7 @@ def _public(details: RunDetails) -> RunDetails:
 
 
 def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
-    keys = [key for key in wanted if key not in _MAY_GROW and wanted[key] not in _OPEN]
+    keys = [key for key in wanted if key not in _MAY_DIFFER and wanted[key] not in _OPEN]
     return [key for key in keys if _text(wanted, key) != _text(stored, key)] + [
         f'the entrant "{label}"'
         for label in wanted["entrants"]
@@ -85,7 +85,7 @@ def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
 
 
 def _likeness(wanted: RunDetails, stored: RunDetails) -> tuple[bool, ...]:
-    options = wanted.keys() - {*_MAY_GROW, "seed", "seats"}
+    options = wanted.keys() - {*_MAY_DIFFER, "seed", "seats"}
     same = all(_text(wanted, key) == _text(stored, key) for key in options)
     entrants, league = set(wanted["entrants"]), set(stored["entrants"])
     whole_league = bool(league) and league <= entrants

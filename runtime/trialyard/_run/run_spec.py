@@ -40,6 +40,8 @@ class RunSpec:
     tag: str | None = None
     """Play every scenario with this tag, which makes the run a benchmark."""
     parallel: int | None = None
+    vector: int | None = None
+    """Play in lockstep, in so many rows."""
     retries: int = 0
     resume: bool | str = False
     """True for the latest run that agrees with this one, or the id of a run."""
@@ -98,7 +100,15 @@ class RunSpec:
             or {name: stored_player(each) for name, each in stored["actors"].items()},
         )
         trials = stored["count"] if self.trials is None else self.trials
-        return replace(self, options=options, seed=stored["seed"], trials=trials, tag=stored["tag"])
+        vector = self.vector or (None if self.parallel else stored.get("vector"))
+        return replace(
+            self,
+            options=options,
+            seed=stored["seed"],
+            trials=trials,
+            tag=stored["tag"],
+            vector=vector,
+        )
 
     def _details(self) -> RunDetails:
         options = self.options
@@ -117,6 +127,7 @@ class RunSpec:
             "actors": {name: player_json(each) for name, each in options.actors.items()},
             "seed": self.seed,
             "count": self.trials,
+            **({"vector": self.vector} if self.vector else {}),
             "entrants": {},
             "seats": [],
         }

@@ -2,25 +2,29 @@
 
 import asyncio
 import os
+from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-from trialyard._base.errors import UsageError
+from trialyard._base.errors import UsageError, whole_number
+from trialyard._base.extras import require
 from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._engine.handle import TrialHandle
+from trialyard._engine.rollout import Rollout
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
 from trialyard._run.control_client import ControlClient, RemoteWeightStore
 from trialyard._run.executors import Executor, Launcher, LocalExecutor
 from trialyard._run.options import Keywords, TrialOptions, take_arguments
 from trialyard._run.planner import Planner
 from trialyard._run.run_spec import RunSpec
-from trialyard._run.runs import Run
-from trialyard._run.schedules import Schedule, schedule_of
+from trialyard._run.runs import ParallelRun, Run, trials_at_once
+from trialyard._run.schedules import Schedule, new_run_id, schedule_of
 from trialyard._run.workers import transport_for
+from trialyard._sessions.weights import check_name, encode_weights
 from trialyard._store.reader import Store
 from trialyard._store.weights import WeightStore
 
@@ -170,7 +174,20 @@ class Runner:
         """Check a run and list its trials, or those that it lacks. This needs no opening."""
         if not self.steerable:
             spec = replace(spec, options=spec.options.unpaced_if_manual_fork())
+        if spec.vector is not None:
+            spec = replace(spec, vector=self._checked_vector(spec.vector, spec.options))
+            if spec.parallel is not None:
+                raise UsageError(
+                    "A vector plays as many trials at once as it has rows. "
+                    "Leave out --parallel, or parallel=."
+                )
         schedule = schedule_of(spec, self.planner, self.store, remote=bool(self.url))
+        if schedule.spec.vector:
+            self._checked_vector(schedule.spec.vector, spec.options)
+            from trialyard._engine.vector.seating import Seating
+
+            for part in schedule.parts:
+                Seating(self.planner.plan(part), self.settings)
         if self._transport:
             from trialyard._run.workers.trials import refuse_for_workers
 
@@ -191,14 +208,47 @@ class Runner:
         if launch or schedule.spec.options.debug:
             schedule = replace(schedule, spec=replace(schedule.spec, parallel=1))
         recorder = self._engine.recorder if self._engine else None
-        run = Run(schedule, self._executor(launch), self.settings.limits, recorder)
+        run: Run
+        if schedule.spec.vector:
+            from trialyard._run.vector_runs import VectorRun
+
+            run = VectorRun(schedule, self.planner, self.engine)
+        else:
+            run = ParallelRun(schedule, self._executor(launch), self.settings.limits, recorder)
         self._runs.add(run)
         if schedule.details and recorder:
             await recorder.note_run(schedule.id, schedule.spec.kind, schedule.details)
         return run
 
+    def rollouts(
+        self, options: TrialOptions, vector: int, ticks: int, seed: int | None
+    ) -> AsyncGenerator[Rollout, None]:
+        """Check a stream of rollouts, which plays while it is read. Raises `UsageError`."""
+        size, length = self._checked_vector(vector, options), whole_number(ticks, "ticks", 1)
+        from trialyard._engine.vector.seating import Seating
+        from trialyard._run.vector_runs import play_rollouts
+
+        plan = self.planner.plan(replace(options, run=new_run_id()))
+        Seating(plan, self.settings)
+        return play_rollouts(self.engine, plan, size, length, options.seed(seed))
+
+    async def publish(self, name: str, data: Any) -> int:
+        check_name(name)
+        return await self.weights.publish(name, encode_weights(data, self.settings.limits))
+
     async def stop_runs(self, reason: str) -> None:
         await asyncio.gather(*(run.stop(reason) for run in self._runs))
+
+    def _checked_vector(self, vector: object, options: TrialOptions) -> int:
+        size = trials_at_once(vector, "vector", self.settings.limits)
+        require("gym", "numpy")
+        if self.url:
+            raise UsageError("A vector cannot play at another orchestrator. Run it there instead.")
+        if self._transport:
+            raise UsageError("A vector cannot play on workers.")
+        if options.debug:
+            raise UsageError("--pdb plays one trial at a time. Leave out --vector.")
+        return size
 
     def _executor(self, launch: Launcher | None = None) -> Executor:
         remote = self._client or self._pool

@@ -67,7 +67,7 @@ class Schedule:
                 raise UsageError(f'A trial has no "{name}" to change. {hint}')
         options, rest = self.spec.options, dict(changes)
         seed = options.seed(rest.pop("seed", None if options.parent else self.seeds.start + key))
-        return Job(key, options.changed(**rest), seed)
+        return Job(key, options.changed(**rest) if rest else options, seed)
 
 
 def schedule_of(spec: RunSpec, planner: Planner, store: Path | None, remote: bool) -> Schedule:
@@ -79,7 +79,7 @@ def schedule_of(spec: RunSpec, planner: Planner, store: Path | None, remote: boo
         raise UsageError(f"trials is a count or a list of dicts, not {spec.trials!r:.80}.")
     spec = replace(spec, retries=whole_number(spec.retries, "retries"))
     if not spec.resume:
-        return _schedule(secrets.token_hex(4), spec, planner, remote)
+        return _schedule(new_run_id(), spec, planner, remote)
     if isinstance(spec.trials, Iterable):
         raise UsageError("Only a run whose `trials` is a count can be resumed.")
     if spec.options.parent:
@@ -93,6 +93,10 @@ def schedule_of(spec: RunSpec, planner: Planner, store: Path | None, remote: boo
         raise UsageError(f"There is nothing to resume: there is no store at {store}.")
     with Store(store) as opened:
         return _resumed(spec, planner, opened)
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(4)
 
 
 def seeds(trials: object, seed: int | None) -> range:

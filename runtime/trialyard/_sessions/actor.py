@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from trialyard._base.errors import UsageError
+from trialyard._base.limits import Limits
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvMessage, RecvObservation, Signal
 from trialyard._sessions.inbox import ANSWERED
@@ -12,6 +13,7 @@ from trialyard._sessions.ports import SessionInit, Uplink
 from trialyard._sessions.session import Session, check_size, encode_info, not_started
 from trialyard._spaces.own_values import as_given
 from trialyard._spaces.shapes import shape_model
+from trialyard._spaces.space import Space
 
 
 class ActorSession(Session):
@@ -40,11 +42,8 @@ class ActorSession(Session):
         self.signals: list[Signal] = []
         self.info: dict[str, Any] = {}
         self.choices: dict[str, list[Any]] = {}
-        self._encode = spaces.action.encoder(init.limits)
-        if init.own_spaces or init.action_shape:
-            model = shape_model(init.action_shape)
-            if (init.own_spaces or model.gym) and not model.array:
-                self._encode = partial(_encode_element, self._encode)
+        space = spaces.action.with_shape(init.action_shape)
+        self._encode = action_encoder(space, bool(init.own_spaces), init.limits)
 
     @cached_property
     def memory(self) -> dict[Any, Any]:
@@ -92,6 +91,15 @@ class ActorSession(Session):
 
     def _reward_tick(self) -> int:
         return self._inbox.read_tick
+
+
+def action_encoder(space: Space, is_hosted: bool, limits: Limits) -> Callable[[Any], bytes]:
+    encode = space.encoder(limits)
+    if is_hosted or space.shape:
+        model = shape_model(space.shape)
+        if (is_hosted or model.gym) and not model.array:
+            return partial(_encode_element, encode)
+    return encode
 
 
 def _encode_element(encode: Callable[[Any], bytes], action: Any) -> bytes:

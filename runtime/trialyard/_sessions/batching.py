@@ -33,16 +33,16 @@ class Batcher:
 
     def __init__(self, size: int) -> None:
         self.queues: dict[Hashable, BatchQueue] = {}
-        self._size = size
+        self.size = size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Batcher, (self._size,)  # a policy may be sent to a worker while it plays here
+        return Batcher, (self.size,)  # a policy may be sent to a worker while it plays here
 
     async def play(self, driver: SeatDriver, decide: BatchFunction, group: Hashable) -> None:
         """Play one seat to its end. The batches act for it, so this sleeps through most ticks."""
         key = asyncio.get_running_loop(), group
         if (queue := self.queues.get(key)) is None:
-            queue = self.queues[key] = BatchQueue(decide, self._size)
+            queue = self.queues[key] = BatchQueue(decide, self.size)
         queue.seats.add(driver)
         try:
             await driver.run_pushed(queue.add)
@@ -120,7 +120,7 @@ class BatchQueue:
         if hasattr(answers, "__await__"):
             self._in_call = set(batch)
             answers = await answers
-        for driver, answer in zip(batch, _one_each(answers, len(batch)), strict=True):
+        for driver, answer in zip(batch, one_each(answers, len(batch)), strict=True):
             try:
                 if driver.is_late:
                     driver.clear()
@@ -131,7 +131,7 @@ class BatchQueue:
 
 
 @calls_user_code
-def _one_each(answers: Any, count: int) -> list[Any]:
+def one_each(answers: Any, count: int) -> list[Any]:
     """Return what a batched policy returned as a list, or raise unless it has `count` answers."""
     dimensions = getattr(answers, "ndim", None)
     if type(answers) is not list:

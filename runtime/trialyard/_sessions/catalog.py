@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._spaces.space import Space
+from trialyard._spaces.space import DECODE_ERRORS, Space
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Implementation:
 
     name: str
     run: Callable[..., Any]
-    """An async function of one session, or a `Policy`."""
+    """An async function of one session, a `Policy` or a vector class."""
     classes: tuple[str, ...] = ()
     """The actor classes that it plays. Empty accepts any."""
     config_space: Space | None = None
@@ -35,6 +35,17 @@ class Implementation:
     """True for a person or a language model. A fork shows it the replayed ticks as views."""
     close: Callable[[], Awaitable[None]] | None = None
     """Releases what it keeps between trials. A host that has run it calls this on closing."""
+
+    def config_from(self, given: bytes | None, space: Space | None) -> Any:
+        """Decode the config that a trial gives, or else its own. Raises `UsageError`."""
+        if (data := self.config if given is None else given) is None:
+            return None
+        if space is None:
+            raise UsageError("It was given a config, but no config_type is declared for it here.")
+        try:
+            return space.decode(data)
+        except DECODE_ERRORS as error:
+            raise UsageError(f"Its config is not a {space.name} ({error}).") from None
 
 
 @dataclass(frozen=True, slots=True)

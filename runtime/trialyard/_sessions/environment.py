@@ -14,7 +14,7 @@ from trialyard._sessions.pictures import Renderer
 from trialyard._sessions.ports import SessionInit, Uplink
 from trialyard._sessions.session import Session, check_size, encode_info, names_in, not_started
 from trialyard._spaces.space import ANYTHING
-from trialyard._spaces.values import encode_value
+from trialyard._spaces.values import MaskedChoices, encode_choices, encode_value
 
 Observations = Iterable[tuple[str, Any]]
 ByTarget = Mapping[str, Mapping[str, Any]]
@@ -249,7 +249,9 @@ class EnvironmentSession(Session):
             extras[who] = Extras(info=encode_value(fields, self._limits))
         for who, fields in self._merged(call, "choices", choices or {}).items():
             allowed = {field: allowed_values(field, values) for field, values in fields.items()}
-            extras.setdefault(who, Extras()).choices = encode_value(allowed, self._limits)
+            if type(given := (choices or {}).get(self._cast.names[who])) is MaskedChoices:
+                allowed = given
+            extras.setdefault(who, Extras()).choices = encode_choices(allowed, self._limits)
         return extras
 
     def _merged(self, call: str, keyword: str, by_target: ByTarget) -> dict[int, dict[str, Any]]:

@@ -20,9 +20,9 @@ from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.policy import Policy
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
 from trialyard._sessions.session import Session
+from trialyard._sessions.vector.vector_step import is_vector_class
 from trialyard._sessions.watchdog import Watchdog
 from trialyard._sessions.weights import WeightCache
-from trialyard._spaces.space import DECODE_ERRORS, Space
 
 log = logging.getLogger("trialyard")
 
@@ -196,6 +196,11 @@ def run_implementation(run: Callable[..., Any], session: Session, blocking: bool
     if isinstance(run, Policy):
         assert isinstance(session, ActorSession)
         return run._play(session, blocking)
+    if is_vector_class(run):
+        from trialyard._sessions.vector.one_row import play_class
+
+        assert isinstance(session, EnvironmentSession)
+        return play_class(run, session)
     running = run(session)
     if not hasattr(running, "__await__"):
         raise UsageError("An implementation is `async def NAME(session)`, or a @trialyard.policy.")
@@ -227,20 +232,9 @@ def _prepare(
                 "Give both the same cogment.yaml."
             )
     init.implementation = implementation.name
-    config = implementation.config if init.config is None else init.config
-    session = session_type(init, uplink, who, catalog.classes, _config(config, config_space))
+    config = implementation.config_from(init.config, config_space)
+    session = session_type(init, uplink, who, catalog.classes, config)
     return implementation, session
-
-
-def _config(data: bytes | None, space: Space | None) -> Any:
-    if data is None:
-        return None
-    if space is None:
-        raise UsageError("It was given a config, but no config_type is declared for it here.")
-    try:
-        return space.decode(data)
-    except DECODE_ERRORS as error:
-        raise UsageError(f"Its config is not a {space.name} ({error}).") from None
 
 
 class Nobody:

@@ -40,8 +40,9 @@ class SessionInit:
     config: bytes | None = None
     types: tuple[str, ...] = ()
     """The orchestrator's type names for the config, observation and action. Empty if unknown."""
+    observation_shape: str = ""
     action_shape: str = ""
-    """As in `ActorSpec`."""
+    """These two are as in `ActorSpec`."""
     default_action: bytes | None = None
     args: str = ""
     """The orchestrator's arguments for a hosted environment. A service only compares them."""

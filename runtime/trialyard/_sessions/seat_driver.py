@@ -119,8 +119,7 @@ class SeatDriver(PushListener):
         """Act on what a policy returned, an action or `(action, info)`, and gather afresh."""
         session = self.session
         self.due = None  # this is `act` and `clear` without the calls, which every tick would pay
-        is_pair = type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict)
-        if is_pair and not _is_element(action_space_of(session), answer):
+        if type(answer) is tuple and has_info(action_space_of(session), answer):
             session.do_action(*answer)
         else:
             if answer is None:  # a message space refuses it: most likely a forgotten `return`
@@ -173,12 +172,14 @@ class SeatDriver(PushListener):
             raise group.exceptions[0] from None
 
 
-def _is_element(space: Space, pair: tuple[Any, ...]) -> bool:
-    """Whether what looks like `(action, info)` is one action of a Gymnasium space."""
+def has_info(space: Space, answer: Any) -> bool:
+    """Whether this is `(action, info)`. One action of a Gymnasium space may look like that."""
+    if not (type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict)):
+        return False
     if not space.shape or space.model.gym is None or space.model.array:
-        return False
+        return True
     try:
-        conform(space.model, pair, bounds=False)
+        conform(space.model, answer, bounds=False)
     except ShapeError:
-        return False
-    return True
+        return True
+    return False

@@ -22,7 +22,7 @@ _NULL, _FALSE, _TRUE = b"\x08\x01", b"\x10\x00", b"\x10\x01"
 _INTEGER, _NUMBER, _TEXT, _DATA = b"\x18", b"\x21", b"\x2a", b"\x32"
 _TENSOR, _LIST, _MAP = b"\x3a", b"\x42", b"\x4a"
 _LIST_ITEM, _MAP_KEY, _MAP_ITEM = b"\x0a", b"\x0a", b"\x12"
-_TENSOR_DATA = b"\x1a"
+_TENSOR_DATA, _MASK_WIDTHS = b"\x1a", b"\x72"
 _ONE_BYTE = [bytes([number]) for number in range(128)]
 _double = struct.Struct("<d").pack
 _SMALL_FORMS = [_INTEGER + _ONE_BYTE[number << 1] for number in range(64)]
@@ -112,10 +112,26 @@ def decode_info(data: bytes) -> dict[str, Any]:
     return info
 
 
+class MaskedChoices(dict[str, list[Any]]):
+    """Choices that were made from masks, and can become those again."""
+
+    widths: dict[str, int]
+
+
+def encode_choices(choices: Mapping[str, Any], limits: Limits = DEFAULT_LIMITS) -> bytes:
+    widths = choices.widths if isinstance(choices, MaskedChoices) else None
+    notes = _sized(_MASK_WIDTHS, encode_value(widths)) if widths else b""
+    return notes + encode_value(choices, limits)
+
+
 def decode_choices(data: bytes) -> dict[str, list[Any]]:
     choices = decode_value(data)
     if not (isinstance(choices, dict) and all(type(each) is list for each in choices.values())):
         raise ValueError("its choices are not lists, keyed by field")
+    if data[:1] == _MASK_WIDTHS:
+        masked = MaskedChoices(choices)
+        masked.widths = dict(_read(Value.FromString(data).mask_widths))
+        return masked
     return choices
 
 

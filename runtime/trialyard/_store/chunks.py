@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 
+from trialyard._base.extras import require
 from trialyard._core.outcomes import Outcome
+from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import (
     ACTIVE,
     DEFAULT,
@@ -18,6 +20,7 @@ from trialyard._core.ticks import (
     Tick,
 )
 from trialyard._store.compression import decompress
+from trialyard._store.decoding import Types
 from trialyard._wire import record_pb2 as stored
 
 _OBSERVED, _STEPPED, _FINAL = 1, 2, 4
@@ -73,9 +76,19 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
     return chunk
 
 
-def decode_chunk(data: bytes, actors: int) -> Iterator[Tick]:
+def decode_chunk(data: bytes, spec: TrialSpec, types: Types) -> Iterator[Tick]:
     """Yield the ticks of a serialized chunk, compressed or not. Their times are Unix times."""
     chunk = stored.Chunk.FromString(decompress(data))
+    if not chunk.HasField("block"):
+        return ticks_in(chunk, len(spec.actors))
+    require("gym", "numpy")
+    from trialyard._store.blocks import decode_block
+
+    return decode_block(chunk, spec, types)
+
+
+def ticks_in(chunk: stored.Chunk, actors: int) -> Iterator[Tick]:
+    """The inverse of `encode_chunk`."""
     observations = [None, *chunk.observations]
     routes = [(route.sender, route.target, tuple(route.receivers)) for route in chunk.routes]
     rewards = (

@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE, Opaque
+from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE, Opaque, Space
 
 
 class Types:
@@ -45,6 +45,14 @@ class Types:
                 return None
             self._classes[name] = found
         return self._classes[name]
+
+    def space(self, name: str) -> Space:
+        """The space of this name. Raises `ValueError` if it is an unknown message type."""
+        if name in (VALUE.name, ANYTHING.name):
+            return VALUE if name == VALUE.name else ANYTHING
+        if (message_class := self.message_class(name)) is None:
+            raise ValueError(f"the message type {name} is unknown")
+        return Space(name, message_class.SerializeToString, message_class.FromString, message_class)
 
     def decode(self, type_name: str, data: bytes | None) -> Any:
         """The message or value in `data`, or else the bytes as `Opaque`."""

@@ -8,7 +8,9 @@ from pathlib import Path
 from trialyard._base.errors import StoreError
 from trialyard._store.connection import StoreConnection
 from trialyard._store.database import refuse_newer
+from trialyard._store.decoding import Types
 from trialyard._store.schema import FORMAT_VERSION, add_tables, format_of
+from trialyard._store.setups import spec_from_json
 from trialyard._store.stored_ticks import StoredTicks
 from trialyard._store.tick_index import TickIndex
 
@@ -38,14 +40,15 @@ def _migrate(connection: StoreConnection, path: Path) -> None:
     )
     add_tables(connection)
     long_trials = connection.execute(
-        "SELECT key, (SELECT count(*) - 1 FROM seats WHERE trial = key) FROM trials"
+        "SELECT key, parameters FROM trials JOIN setups ON digest = setup"
         " WHERE outcome IS NOT NULL AND ticks >= ?",
         [_LONG_TRIAL],
     ).fetchall()
-    for key, actors in long_trials:
+    for key, parameters in long_trials:
         index = TickIndex()
         with suppress(StoreError):  # damaged ticks are reported to whoever reads them
-            index.add(StoredTicks(path, connection.execute, key, actors))
+            spec = spec_from_json(parameters)
+            index.add(StoredTicks(path, connection.execute, key, spec, Types()))
             connection.execute(
                 "INSERT INTO tick_indexes VALUES (?, ?, ?)", [key, index.scanned, index.encode()]
             )

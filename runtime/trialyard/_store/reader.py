@@ -255,10 +255,10 @@ class Store:
         return record
 
     def _history(self, key: int, spec: TrialSpec, types: Types) -> History:
-        return history_in(lambda: nullcontext(self._ticks(key, spec)), spec, types)
+        return history_in(lambda: nullcontext(self._ticks(key, spec, types)), spec, types)
 
-    def _ticks(self, key: int, spec: TrialSpec) -> StoredTicks:
-        return StoredTicks(self.path, self._rows, key, len(spec.actors))
+    def _ticks(self, key: int, spec: TrialSpec, types: Types) -> StoredTicks:
+        return StoredTicks(self.path, self._rows, key, spec, types)
 
     def _setup(self, digest: str) -> _StoredSetup:
         if digest not in self._setups:
@@ -335,13 +335,13 @@ def stored_history(path: Path, key: int, spec: TrialSpec) -> History:
     @contextmanager
     def opened() -> Iterator[StoredTicks]:
         with Store(path) as store:
-            yield store._ticks(key, spec)
+            yield store._ticks(key, spec, Types())
 
     return history_in(opened, spec, Types())
 
 
 def stored_ticks(store: Store, record: TrialRecord) -> StoredTicks:
-    return store._ticks(key_of(store, record), record._setup.spec)
+    return store._ticks(key_of(store, record), *setup_of(record))
 
 
 def setup_of(record: TrialRecord) -> tuple[TrialSpec, Types]:

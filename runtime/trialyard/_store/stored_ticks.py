@@ -26,7 +26,8 @@ class StoredTicks:
     rows: Callable[[str, Any], Iterable[Sequence[Any]]]
     """Runs a query with its values."""
     key: int
-    actors: int
+    spec: TrialSpec
+    types: Types
 
     def __iter__(self) -> Iterator[Tick]:
         return self._where("1")
@@ -55,8 +56,8 @@ class StoredTicks:
 
     def decode(self, chunk: bytes) -> Iterator[Tick]:
         try:
-            yield from decode_chunk(chunk, self.actors)
-        except (DecodeError, ValueError, IndexError, RuntimeError):
+            yield from decode_chunk(chunk, self.spec, self.types)
+        except (DecodeError, ValueError, LookupError, TypeError, RuntimeError):
             raise StoreError(f"The store {self.path} holds damaged ticks for this trial.") from None
 
     def _where(self, condition: str, **values: int) -> Iterator[Tick]:

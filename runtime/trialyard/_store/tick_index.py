@@ -2,7 +2,7 @@
 
 import threading
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from trialyard._core.ticks import Tick
@@ -57,6 +57,16 @@ class TickIndex:
             if tick.picture:
                 self._mark("picture", number // BLOCK)
             self.scanned = number + 1
+
+    def add_rewards(self, rewards: Sequence[Sequence[float]]) -> None:
+        """Add the next ticks, which hold nothing rare, from each actor's reward on each of them."""
+        first, stop = self.scanned, self.scanned + len(rewards[0])
+        self._make_room(stop - 1, len(rewards))
+        width, self.scanned = self.width, stop
+        for sums, own in zip(self.sums, rewards, strict=True):
+            for bucket in range(first // width, (stop - 1) // width + 1):
+                start = bucket * width - first
+                sums[bucket] += sum(own[max(start, 0) : start + width])
 
     def blocks_with(self, mark: Mark) -> Iterator[int]:
         marks, block = self._marks.get(mark, b""), -1

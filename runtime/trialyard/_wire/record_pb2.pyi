@@ -40,14 +40,24 @@ class Chunk(_message.Message):
     def __init__(self, first_tick: _Optional[int] = ..., opened_at: _Optional[_Iterable[float]] = ..., flags: _Optional[_Iterable[int]] = ..., reward_counts: _Optional[_Iterable[int]] = ..., observation_places: _Optional[_Iterable[int]] = ..., statuses: _Optional[_Iterable[int]] = ..., observations: _Optional[_Iterable[bytes]] = ..., actions: _Optional[_Iterable[bytes]] = ..., reward_ticks: _Optional[_Iterable[int]] = ..., reward_route_places: _Optional[_Iterable[int]] = ..., reward_values: _Optional[_Iterable[float]] = ..., reward_confidences: _Optional[_Iterable[float]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., details: _Optional[_Iterable[_Union[TickDetails, _Mapping]]] = ..., block: _Optional[_Union[Block, _Mapping]] = ...) -> None: ...
 
 class Block(_message.Message):
-    __slots__ = ("ticks", "layout", "data")
-    TICKS_FIELD_NUMBER: _ClassVar[int]
-    LAYOUT_FIELD_NUMBER: _ClassVar[int]
-    DATA_FIELD_NUMBER: _ClassVar[int]
-    ticks: int
-    layout: bytes
-    data: bytes
-    def __init__(self, ticks: _Optional[int] = ..., layout: _Optional[bytes] = ..., data: _Optional[bytes] = ...) -> None: ...
+    __slots__ = ("forms", "entries", "cells", "opened_at", "is_continued", "outcome", "failed", "is_stepped")
+    FORMS_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    OPENED_AT_FIELD_NUMBER: _ClassVar[int]
+    IS_CONTINUED_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    IS_STEPPED_FIELD_NUMBER: _ClassVar[int]
+    forms: bytes
+    entries: bytes
+    cells: _containers.RepeatedScalarFieldContainer[bytes]
+    opened_at: float
+    is_continued: bool
+    outcome: str
+    failed: _containers.RepeatedScalarFieldContainer[int]
+    is_stepped: bool
+    def __init__(self, forms: _Optional[bytes] = ..., entries: _Optional[bytes] = ..., cells: _Optional[_Iterable[bytes]] = ..., opened_at: _Optional[float] = ..., is_continued: bool = ..., outcome: _Optional[str] = ..., failed: _Optional[_Iterable[int]] = ..., is_stepped: bool = ...) -> None: ...
 
 class Route(_message.Message):
     __slots__ = ("sender", "target", "receivers", "part")

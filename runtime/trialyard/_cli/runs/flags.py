@@ -40,6 +40,12 @@ _OPTIONS = [
         metavar="N",
         help=f"How many trials run at once, in all.  [default: {DEFAULT_PARALLEL} for each worker]",
     ),
+    click.option(
+        "--vector",
+        type=COUNT,
+        metavar="N",
+        help="Play N trials in lockstep, with one call of each participant for a tick of them all.",
+    ),
     click.option("--workers", type=COUNT, metavar="N", help="Spread the trials over N processes."),
     click.option(
         "--ray",

@@ -42,7 +42,7 @@ class FaramaGame(Game):
     """What the `Game`s of Gymnasium and PettingZoo have in common."""
 
     def __init__(self, env: Any, make: Callable[..., Any]) -> None:
-        self._env = env
+        self.env = env
         self._make = make
         self._has_rendered = False
         self._models: dict[str, tuple[Any, ValueType]] = {}
@@ -63,14 +63,14 @@ class FaramaGame(Game):
 
     def picture(self) -> Any:
         first, self._has_rendered = not self._has_rendered, True
-        return rendering.render(self._env, partial(self._make, render_mode=rendering.RGB), first)
+        return rendering.render(self.env, partial(self._make, render_mode=rendering.RGB), first)
 
     def close(self) -> None:
         with rendering.PYGAME if self._has_rendered else nullcontext():
-            self._env.close()
+            self.env.close()
 
     def _outline(self, seats: Mapping[str, tuple[Any, Any]] | None) -> Outline:
-        inner = getattr(self._env, "unwrapped", self._env)
+        inner = getattr(self.env, "unwrapped", self.env)
         name = getattr(getattr(inner, "spec", None), "id", None)
         name = name or getattr(inner, "metadata", {}).get("name") or type(inner).__name__
         return Outline(
@@ -78,17 +78,17 @@ class FaramaGame(Game):
             seats and {seat: (shape_of(a), shape_of(b)) for seat, (a, b) in seats.items()},
             concurrent=getattr(inner, "SUPPORTS_CONCURRENT_SESSIONS", True),
             one_thread=getattr(inner, "REQUIRES_SINGLE_THREAD_EXECUTOR", False),
-            has_picture=rendering.can_render(self._env),
-            public_picture=rendering.is_public(self._env),
+            has_picture=rendering.can_render(self.env),
+            public_picture=rendering.is_public(self.env),
             board_order=_BOARD_ORDERS.get(str(name).partition("_v")[0], "rows"),
             spaces={seat: Own(pair) for seat, pair in (seats or {}).items()},
             library="gymnasium" if isinstance(self, GymnasiumGame) else "pettingzoo",
         )
 
-    def _reset(self, seed: int, config: dict[str, Any]) -> Any:
+    def bare_reset(self, seed: int, config: dict[str, Any]) -> Any:
         options = config["options"] if config.keys() == {"options"} else config
         try:
-            return self._env.reset(seed=seed, options=options or None)
+            return self.env.reset(seed=seed, options=options or None)
         except ValueError as error:
             raise refused_reset(error) from None
 
@@ -111,7 +111,7 @@ class FaramaGame(Game):
         if has_custom_part(model):
             with suppress(Exception):  # a custom `contains` may be missing, or raise anything
                 if element not in space:
-                    _warn_once(seat, type(getattr(self._env, "unwrapped", self._env)).__name__)
+                    _warn_once(seat, type(getattr(self.env, "unwrapped", self.env)).__name__)
         return element
 
 
@@ -156,24 +156,30 @@ class GymnasiumGame(FaramaGame):
     """A Gymnasium environment, which has one seat."""
 
     def outline(self) -> Outline:
-        return self._outline({ONLY_SEAT: (self._env.observation_space, self._env.action_space)})
+        return self._outline({ONLY_SEAT: (self.env.observation_space, self.env.action_space)})
 
     def own_reset(self, seed: int, config: dict[str, Any]) -> GameStep:
-        turn = GameStep()
-        show(turn, ONLY_SEAT, *self._reset(seed, config))
-        ask(turn, ONLY_SEAT, self._env.action_space)
-        return turn
+        return self.first_turn(*self.bare_reset(seed, config))
 
     def own_step(self, actions: dict[str, Any], last: bool) -> GameStep:
-        space = self._env.action_space
-        action = self._checked(ONLY_SEAT, space, actions[ONLY_SEAT])
-        observation, reward, terminated, truncated, info = self._env.step(action)
+        action = self._checked(ONLY_SEAT, self.env.action_space, actions[ONLY_SEAT])
+        return self.next_turn(self.env.step(action))
+
+    def first_turn(self, observation: Any, info: Any) -> GameStep:
+        turn = GameStep()
+        show(turn, ONLY_SEAT, observation, info)
+        ask(turn, ONLY_SEAT, self.env.action_space)
+        return turn
+
+    def next_turn(self, stepped: Any) -> GameStep:
+        """Read what the instance's `step` returned."""
+        observation, reward, terminated, truncated, info = stepped
         turn = GameStep({}, {}, {ONLY_SEAT: reward_of(reward)}, [], {}, {})
         show(turn, ONLY_SEAT, observation, info)
         if terminated or truncated:
             turn.ended[ONLY_SEAT] = bool(terminated), bool(truncated)
         else:
-            ask(turn, ONLY_SEAT, space)
+            ask(turn, ONLY_SEAT, self.env.action_space)
         return turn
 
 

@@ -19,7 +19,7 @@ class _PettingZooGame(FaramaGame):
         self._gone: set[Any] = set()
 
     def outline(self) -> Outline:
-        env = self._env
+        env = self.env
         seats = {
             self._seat(agent): (env.observation_space(agent), env.action_space(agent))
             for agent in self._possible
@@ -31,7 +31,7 @@ class _PettingZooGame(FaramaGame):
 
     def state(self) -> Own:
         try:
-            return Own(own_copy(self._env.state()))
+            return Own(own_copy(self.env.state()))
         except Exception as error:
             return Own(error)
 
@@ -39,7 +39,7 @@ class _PettingZooGame(FaramaGame):
         """Ask for the state only if it is recorded, or if a wrapper could not ask later."""
         if self.wanted.every_state:
             try:
-                turn.state = own_copy(self._env.state())
+                turn.state = own_copy(self.env.state())
             except NotImplementedError:
                 raise UsageError("It has no state() to record. Remove record_state.") from None
             turn.last_state = Own(turn.state)
@@ -58,29 +58,29 @@ class _PettingZooGame(FaramaGame):
         return "_".join(map(str, agent)) if isinstance(agent, tuple) else str(agent)
 
     def _ask(self, turn: GameStep, agent: Any) -> None:
-        ask(turn, self._seat(agent), self._env.action_space(agent), not self._possible)
+        ask(turn, self._seat(agent), self.env.action_space(agent), not self._possible)
 
     def _action(self, agent: Any, actions: dict[str, Any]) -> Any:
         seat = self._seat(agent)
-        return self._checked(seat, self._env.action_space(agent), actions[seat])
+        return self._checked(seat, self.env.action_space(agent), actions[seat])
 
 
 class ParallelGame(_PettingZooGame):
     """A PettingZoo environment whose agents act at once."""
 
     def own_reset(self, seed: int, config: dict[str, Any]) -> GameStep:
-        observations, infos = self._reset(seed, config)
+        observations, infos = self.bare_reset(seed, config)
         self._playing: list[Any] = []
         self._gone = set()
         return self._turn(False, observations, {}, {}, {}, infos)
 
     def own_step(self, actions: dict[str, Any], last: bool) -> GameStep:
         checked = {agent: self._action(agent, actions) for agent in self._playing}
-        return self._turn(last, *self._env.step(checked))
+        return self._turn(last, *self.env.step(checked))
 
     def _turn(self, last: bool, *results: Mapping[Any, Any]) -> GameStep:
         observations, rewards, terminations, truncations, infos = results
-        turn, present = GameStep(), dict.fromkeys(self._env.agents)
+        turn, present = GameStep(), dict.fromkeys(self.env.agents)
         # The results may have keys that are no agents, and one that ends has left `agents`.
         ending = (a for a in self._possible if terminations.get(a) or truncations.get(a))
         agents = dict.fromkeys([*present, *self._playing, *ending])
@@ -112,12 +112,12 @@ class AecGame(_PettingZooGame):
     """A PettingZoo environment whose agents take turns."""
 
     def own_reset(self, seed: int, config: dict[str, Any]) -> GameStep:
-        self._reset(seed, config)
+        self.bare_reset(seed, config)
         self._gone = set()
         return self._next(GameStep(), False)
 
     def own_step(self, actions: dict[str, Any], last: bool) -> GameStep:
-        env, mover = self._env, self._env.agent_selection
+        env, mover = self.env, self.env.agent_selection
         env.step(self._action(mover, actions))
         earned = env.rewards.items()  # of this step alone, unlike what `last()` gives
         turn = GameStep(rewards={self._seat(a): reward_of(r) for a, r in earned if r or a == mover})
@@ -129,7 +129,7 @@ class AecGame(_PettingZooGame):
 
     def _next(self, turn: GameStep, last: bool) -> GameStep:
         """Give each finished agent its closing turn, up to the next that has a move to make."""
-        env = self._env
+        env = self.env
         ends = any(env.terminations.values()) or any(env.truncations.values())
         self._note_state(turn, last or ends or not env.agents)
         while env.agents:

@@ -195,6 +195,7 @@ def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
         seed=message.seed,
         config=message.config if message.HasField("config") else None,
         types=tuple(message.types),
+        observation_shape=message.observation_shape,
         action_shape=message.action_shape,
         default_action=message.default_action if message.HasField("default_action") else None,
         args=message.args.removesuffix(frames.NO_REUSE).removesuffix(frames.RECORD_STATE),

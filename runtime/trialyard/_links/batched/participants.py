@@ -85,6 +85,7 @@ class BatchedParticipants:
             seed=init.seed,
             config=init.config,
             types=init.types,
+            observation_shape=init.observation_shape,
             action_shape=init.action_shape,
             default_action=init.default_action,
             args=args if init.reuse else args + frames.NO_REUSE,

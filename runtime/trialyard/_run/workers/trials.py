@@ -105,7 +105,7 @@ class WorkerTrial(TrialHandle):
     def end(self, result: TrialResult, chunk: bytes | None, store: Path | None) -> None:
         spec, history = self.header.spec, None
         if self.prepared.plan.keep_ticks:
-            ticks = partial(decode_chunk, chunk, len(spec.actors)) if chunk else list
+            ticks = partial(decode_chunk, chunk, spec, Types()) if chunk else list
             history = partial(History, spec, Types(), ticks)
         elif store:
             history = partial(stored_history, store, self.header.key, spec)

@@ -1,0 +1,146 @@
+"""`VectorRecording`, which takes the trials of a vector from its tape to the store."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from time import time
+
+import numpy as np
+
+from trialyard._base.errors import StoreError
+from trialyard._core.spec import TrialSpec
+from trialyard._core.ticks import Tick
+from trialyard._engine.plan import Plan
+from trialyard._engine.vector.ended import EndedRows, new_ids
+from trialyard._engine.vector.lockstep import Lockstep
+from trialyard._store.chunks import decode_chunk
+from trialyard._store.decoding import Types
+from trialyard._store.history import History
+from trialyard._store.reader import stored_history
+from trialyard._store.recorder import BACKLOG_BYTES, CHUNK_TICKS, Recorder, Relay
+from trialyard._store.tape import Reel, Tape
+from trialyard._store.writer import TrialHeader, Update
+
+_SECONDS_BETWEEN_LOOKS = 1.0
+"""A trial that ends sooner is written once. Others are written this often while they play."""
+_UPDATE_BYTES = 2_000  # roughly what the objects of an update take
+
+
+@dataclass(slots=True)
+class _KnownTrial:
+    """What a trial keeps between its updates."""
+
+    id: str
+    header: TrialHeader
+    indexed: int = 0
+    kept: list[bytes] = field(default_factory=list)
+    """Its finished chunks, if its result is to hold its ticks."""
+
+
+class VectorRecording:
+    """Gives ended trials their ids and histories, and passes them on once they are on disk."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        tape: Tape,
+        recorder: Recorder | None,
+        on_stored: Callable[[EndedRows], None],
+    ) -> None:
+        self.error: StoreError | None = None
+        self._plan = plan
+        self._tape = tape
+        self._relay = Relay(recorder, self._lose) if recorder else None
+        self._on_stored = on_stored
+        self._written: dict[Reel, _KnownTrial] = {}
+        self._looked_at = time()
+        self._backlog = 0
+        self._progress = asyncio.Event()
+
+    def add(self, ended: list[EndedRows], lockstep: Lockstep) -> None:
+        """Queue these trials for the store, and now and then those that are under way."""
+        if self.error:
+            return
+        now = time()
+        updates = [update for each in ended for update in self._updates(each, now)]
+        reels = self._tape.reels
+        if abs(now - self._looked_at) > _SECONDS_BETWEEN_LOOKS:
+            since, self._looked_at = self._looked_at, now
+            live = lockstep.state.live.nonzero()[0].tolist()
+            self._tape.full.update(row for row in live if reels[row].started <= since)
+        if rows := [row for row in sorted(self._tape.full) if lockstep.state.live[row]]:
+            standing = lockstep.standing(np.array(rows))
+            standing.endings = [None] * len(rows)
+            updates += self._updates(standing, None)
+        self._tape.full.clear()
+        if self._relay and updates:
+            size = sum(_UPDATE_BYTES + sum(len(c[2]) for c in each.chunks) for each in updates)
+            self._backlog += size
+            self._relay.write(updates, partial(self._stored, ended, size))
+        else:
+            self._stored(ended, 0)
+
+    async def catch_up(self, fully: bool) -> None:
+        """Wait until the store has all that was added, or else is not far behind."""
+        while self._backlog > (0 if fully else BACKLOG_BYTES):
+            self._progress.clear()
+            await self._progress.wait()
+
+    async def close(self) -> None:
+        if self._relay:
+            await self._relay.close()
+
+    def _stored(self, ended: list[EndedRows], size: int) -> None:
+        self._backlog -= size
+        self._progress.set()
+        for each in () if self.error else ended:
+            self._on_stored(each)
+
+    def _lose(self, error: StoreError) -> None:
+        self.error = self.error or error
+
+    def _updates(self, trials: EndedRows, ended_at: float | None) -> Iterator[Update]:
+        ids = new_ids(len(trials.reels))
+        written = list(map(self._written_for, trials.reels, ids))
+        histories = list(map(self._history, written))
+        results = trials.make_results(self._plan.spec, [each.id for each in written], histories)
+        for reel, own, (_, result) in zip(trials.reels, written, results, strict=True):
+            update = Update(own.header, result, ended_at, reel.chunks, played=reel.played)
+            reel.chunks, reel.played = [], []
+            if self._plan.keep_ticks:
+                own.kept += (chunk for _, _, chunk in update.chunks)
+            if reel.index and reel.index.scanned - own.indexed >= CHUNK_TICKS:
+                own.indexed = reel.index.scanned
+                update.tick_index = own.indexed, reel.index.encode()
+            if ended_at is None:
+                self._written[reel] = own
+                update.chunks += self._tape.chunk(reel) if self._relay else ()
+            yield update
+
+    def _written_for(self, reel: Reel, new_id: str) -> _KnownTrial:
+        attempt: Reel | None = reel
+        while attempt:
+            if own := self._written.pop(attempt, None):
+                if attempt is reel:
+                    return own
+                if self._relay:
+                    self._relay.rewind(own.header)
+                return _KnownTrial(own.id, own.header)
+            attempt = attempt.previous
+        plan = self._plan
+        return _KnownTrial(
+            new_id, TrialHeader(plan.spec, plan.provenance, plan.origin, reel.started)
+        )
+
+    def _history(self, written: _KnownTrial) -> Callable[[], History]:
+        spec, header = self._plan.spec, written.header
+        if self._plan.keep_ticks or not self._relay:
+            return partial(History, spec, Types(), partial(_ticks_in, written.kept, spec))
+        path = self._relay.path
+        return lambda: stored_history(path, header.key, spec)
+
+
+def _ticks_in(chunks: list[bytes], spec: TrialSpec) -> Iterator[Tick]:
+    for chunk in chunks:
+        yield from decode_chunk(chunk, spec, Types())

@@ -1,0 +1,167 @@
+"""`Seating`: who plays a plan in a vector, and why some plans cannot be played there."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from trialyard._base.endpoints import CLIENT, LOCAL
+from trialyard._base.errors import UsageError
+from trialyard._base.settings import Settings
+from trialyard._core import faults
+from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._engine.plan import Plan, adapter_of
+from trialyard._engine.vector.teams import Team
+from trialyard._hosted.adapter import Adapter
+from trialyard._hosted.vectors import hosted_rows, why_not_hosted
+from trialyard._sessions.catalog import Implementation
+from trialyard._sessions.vector.calls import Caller
+from trialyard._sessions.vector.classes import ClassRows
+from trialyard._sessions.vector.environments import LocalEnvironment, VectorEnvironment
+from trialyard._sessions.vector.players import PlayerKind, kind_of, player_for, why_not_player
+from trialyard._sessions.vector.policies import FetchVersion
+from trialyard._sessions.vector.steps import SeatRows, seat_rows
+from trialyard._sessions.vector.vector_step import is_vector_class
+
+_USUAL_TIMEOUT = 600.0
+"""A shorter deadline was asked for, so it is worth a thread that can be left behind."""
+
+
+class Seating:
+    """The participants of a plan, checked. Nothing is built until `environment` and `teams`."""
+
+    def __init__(self, plan: Plan, settings: Settings, held: Collection[str] = ()) -> None:
+        """The `held` seats are played by the caller. A `UsageError` says who is unfit."""
+        self._plan, self._settings = plan, settings
+        self._adapter: Adapter | None = adapter_of(plan)
+        spec = plan.spec
+        if reason := _why_not_trial(plan):
+            raise UsageError(f"This trial cannot play in a vector: {reason}")
+        if reason := self._why_not_environment(spec.environment):
+            raise _unfit("environment", spec.environment, reason)
+        self.seats = list(map(self._seat, spec.actors))
+        self._teams: dict[object, list[int]] = {}
+        for who, actor in enumerate(spec.actors):
+            if actor.name not in held:
+                if reason := self._why_not_actor(actor):
+                    raise _unfit("actor", actor, reason)
+                self._teams.setdefault(self._team_key(actor), []).append(who)
+
+    def environment(self, size: int, *, is_taped: bool, wants_arrays: bool) -> VectorEnvironment:
+        """With `wants_arrays`, every seat's observations are stacked, whoever plays it."""
+        seat = self._plan.spec.environment
+        implementation = self._plan.catalog.environment(seat.implementation)
+
+        def config() -> Any:
+            return implementation.config_from(seat.config, implementation.config_space)
+
+        def build() -> ClassRows:
+            return ClassRows(implementation.run, size, config(), self.seats)
+
+        if self._adapter is None:
+            return LocalEnvironment(build, self._caller([seat], False), implementation.name)
+        actors = self._plan.spec.actors
+        kinds = {who: kind_of(self._actor(actors[who])) for t in self._teams.values() for who in t}
+        stacked = [
+            who
+            for who in range(len(actors))
+            if wants_arrays or kinds.get(who, PlayerKind.VECTOR) is PlayerKind.VECTOR
+        ]
+        is_exact = is_taped or PlayerKind.BATCHED in kinds.values()
+        arguments = self._adapter, self._settings, size, config(), self.seats, stacked, is_exact
+        caller = self._caller([seat], True)
+        return LocalEnvironment(partial(hosted_rows, *arguments), caller, implementation.name)
+
+    def teams(self, size: int, fetch: FetchVersion) -> list[Team]:
+        teams = []
+        for seats in self._teams.values():
+            actors = [self._plan.spec.actors[who] for who in seats]
+            implementation = self._actor(actors[0])
+            player = player_for(
+                implementation,
+                self.seats[seats[0]],
+                places=len(seats) * size,
+                config=self._config(actors[0]),
+                own_spaces=self._adapter.spaces.get(actors[0].name) if self._adapter else None,
+                caller=self._caller(actors, implementation.blocking),
+                fetch=fetch,
+                limits=self._settings.limits,
+            )
+            teams.append(Team(player, seats, size))
+        return teams
+
+    def _seat(self, actor: ActorSpec) -> SeatRows:
+        spaces = self._plan.catalog.spaces(actor.actor_class)
+        observation = spaces.observation.with_shape(actor.observation_shape)
+        action = spaces.action.with_shape(actor.action_shape)
+        try:
+            return seat_rows(actor.name, actor.actor_class, observation, action)
+        except UsageError as error:
+            raise _unfit("actor", actor, str(error)) from None
+
+    def _actor(self, actor: ActorSpec) -> Implementation:
+        return self._plan.catalog.actor(actor.implementation, actor.actor_class)
+
+    def _config(self, actor: ActorSpec) -> Any:
+        implementation, spaces = self._actor(actor), self._plan.catalog.spaces(actor.actor_class)
+        return implementation.config_from(
+            actor.config, implementation.config_space or spaces.config
+        )
+
+    def _team_key(self, actor: ActorSpec) -> object:
+        implementation = self._actor(actor)
+        config = implementation.config if actor.config is None else actor.config
+        shapes = actor.observation_shape, actor.action_shape
+        if kind_of(implementation) is PlayerKind.RANDOM:  # a custom space may differ by seat
+            return actor.name
+        return id(implementation.run), implementation.blocking, actor.actor_class, config, shapes
+
+    def _caller(self, seats: list[Any], blocks: bool) -> Caller:
+        spec: TrialSpec = self._plan.spec
+        deadlines = [(spec.max_inactivity, faults.inactive(spec))]
+        for seat in seats:
+            is_actor = isinstance(seat, ActorSpec)
+            late = faults.late_actor(seat) if is_actor else faults.late_environment(seat, False)
+            deadlines.append((seat.response_timeout, late))
+        seconds, late = min(deadlines, key=lambda each: each[0] or float("inf"))
+        on_thread = blocks or 0 < seconds < _USUAL_TIMEOUT
+        owner, limits = seats[0].implementation or seats[0].name, self._settings.limits
+        return Caller(owner, limits, seconds=seconds, late=late, on_thread=on_thread)
+
+    def _why_not_environment(self, seat: ParticipantSpec) -> str:
+        if seat.endpoint != LOCAL:
+            return "it runs in another process."
+        if self._adapter:
+            return why_not_hosted(self._adapter)
+        if is_vector_class(self._plan.catalog.environment(seat.implementation).run):
+            return ""
+        return (
+            "it is a coroutine, which plays one trial. Write a class with `reset(rows, seeds)` and "
+            "`step(actions)`, or host a Gymnasium or PettingZoo environment."
+        )
+
+    def _why_not_actor(self, actor: ActorSpec) -> str:
+        if actor.endpoint == CLIENT:
+            return "its seat is left open for a client. Give it a policy."
+        if actor.optional:
+            return 'it is optional, and a vector has no stand-ins. Remove "optional".'
+        if actor.endpoint != LOCAL:
+            return "it runs in another process."
+        return why_not_player(self._actor(actor))
+
+
+def _why_not_trial(plan: Plan) -> str:
+    spec = plan.spec
+    if plan.script:
+        return "it is a fork. Fork it without --vector, or vector=."
+    reasons = {
+        "it has a tick_interval. Set that to 0.": spec.tick_interval,
+        'it has sources of signals. Remove "sources".': spec.sources,
+        'it has a datalog. Remove "datalog".': spec.datalog.endpoint,
+        "its pictures are to be recorded. Record them without a vector.": spec.record_pictures,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), "")
+
+
+def _unfit(role: str, seat: ParticipantSpec, reason: str) -> UsageError:
+    player = f" ({seat.implementation})" if seat.implementation not in ("", seat.name) else ""
+    return UsageError(f'The {role} "{seat.name}"{player} cannot play in a vector: {reason}')

@@ -1,0 +1,105 @@
+"""`Team`: the seats that share one player, and so one call for each tick."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from trialyard._base.faults import KnownFault
+from trialyard._core.faults import bad_action
+from trialyard._core.seeds import actor_seed
+from trialyard._engine.vector.state import RowState
+from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
+from trialyard._spaces.rows.arrays import Array, Arrays, joined, layout, spread, take
+
+_Asked = list[tuple[int, Array]]
+"""Seats, each with the rows in which it must act."""
+
+
+class Team:
+    """Gathers the turns of its seats for their player, and hands out the answer."""
+
+    def __init__(self, player: Player, seats: Sequence[int], size: int) -> None:
+        self.player = player
+        self._offsets = {who: place * size for place, who in enumerate(seats)}
+        self._size = size
+        self._hashed = np.full(len(seats) * size, -1)
+        """By place, the trial's seed from which `_seeds` has the seat's."""
+        self._seeds = np.zeros(len(seats) * size, np.int64)
+
+    async def play(self, state: RowState, asked: Array, moves: Moves) -> None:
+        """Add the actions of its seats, or their failures, where they are `asked`."""
+        for call in self._calls(state, asked):
+            try:
+                answer = await self.player.act(self._turns(state, call))
+            except KnownFault as error:
+                for who, rows in call:
+                    for row in rows.tolist():
+                        moves.failures.setdefault(row, {})[who] = error.fault
+                continue
+            start = 0
+            for who, rows in call:
+                self._hand_out(answer, start, state.seats[who].name, who, rows, moves)
+                start += len(rows)
+
+    def _calls(self, state: RowState, asked: Array) -> list[_Asked]:
+        """List the calls to make: one, unless the seats' arrays have different forms."""
+        due = [(who, rows) for who in self._offsets if len(rows := asked[who].nonzero()[0])]
+        if len(due) < 2 or self.player.takes_rows:
+            return [due] if due else []
+        calls: dict[object, _Asked] = {}
+        for who, rows in due:
+            form = layout(state.observations[who]), layout(state.masks[who])
+            calls.setdefault(form, []).append((who, rows))
+        return list(calls.values())
+
+    def _turns(self, state: RowState, call: _Asked) -> Turns:
+        places = joined([rows + self._offsets[who] for who, rows in call])
+        turns = Turns(
+            places,
+            joined([state.ticks[rows] for _, rows in call]),
+            joined([~state.has_acted[who][rows] for who, rows in call]),
+            partial(self._seeds_of, state, places),
+        )
+        if not self.player.takes_rows:
+            turns.observations = self._rows_of(state.observations, call)
+            turns.masks = self._rows_of(state.masks, call)
+        elif not self.player.reads_only_masks or any(state.has_mask[who] for who, _ in call):
+            turns.shown = [each for who, rows in call for each in state.shown(who, rows)]
+        return turns
+
+    def _rows_of(self, by_seat: Sequence[Arrays], call: _Asked) -> Arrays:
+        if by_seat[call[0][0]] is None:
+            return None
+        return joined([take(by_seat[who], rows) for who, rows in call])
+
+    def _seeds_of(self, state: RowState, places: Array) -> Array:
+        trial_seeds = state.seeds[places % self._size]
+        if (is_new := self._hashed[places] != trial_seeds).any():
+            new, seeds = places[is_new], trial_seeds[is_new]
+            names = [state.seats[who].name for who in self._offsets]
+            own_names = map(names.__getitem__, (new // self._size).tolist())
+            self._seeds[new] = list(map(actor_seed, seeds.tolist(), own_names))
+            self._hashed[new] = seeds
+        own: Array = self._seeds[places]
+        return own
+
+    def _hand_out(
+        self, answer: Answer, start: int, name: str, who: int, rows: Array, moves: Moves
+    ) -> None:
+        """Give one seat its part of an answer, which begins at `start`."""
+        part = slice(start, start + len(rows))
+        for given, by_seat in ((answer.actions, moves.actions), (answer.info, moves.info)):
+            if given is not None:
+                own = take(given, part)
+                by_seat[who] = own if len(rows) == self._size else spread(own, rows, self._size)
+        if answer.exact is not None:
+            moves.exact[who] = dict(zip(rows.tolist(), answer.exact[part], strict=True))
+        for model, version in answer.versions.items():
+            moves.versions.append((who, rows, model, version))
+        for place, fault in answer.failures.items():
+            if part.start <= place < part.stop:
+                moves.failures.setdefault(rows.item(place - start), {})[who] = fault
+        for place, reason in answer.refusals.items():
+            if part.start <= place < part.stop:
+                moves.refusals.setdefault(rows.item(place - start), bad_action(name, reason))

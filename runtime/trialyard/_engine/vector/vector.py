@@ -1,0 +1,151 @@
+"""`Vector`: one plan's rows on an engine, with their participants and their recording."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from time import monotonic
+from typing import Any, TypeVar
+
+from trialyard._engine.engine import Engine
+from trialyard._engine.plan import Plan
+from trialyard._engine.vector.ended import EndedRows
+from trialyard._engine.vector.lockstep import Lockstep
+from trialyard._engine.vector.recording import VectorRecording
+from trialyard._engine.vector.seating import Seating
+from trialyard._engine.vector.state import RowState
+from trialyard._sessions.weights import WeightCache
+from trialyard._spaces.rows.arrays import Array
+from trialyard._store.tape import Tape
+
+T = TypeVar("T")
+TakeJobs = Callable[[int], tuple[Array, Array]]
+"""Gives the keys and the seeds of up to so many trials that are to start."""
+
+SLICE_SECONDS = 0.005
+"""How long rows play before the loop gets a turn."""
+_SECONDS_TO_CANCEL = 2.0
+
+
+class Vector:
+    """Plays only while it is asked to. It stays open until `close`, or until its engine closes."""
+
+    def __init__(self, engine: Engine, plan: Plan, size: int, wants_arrays: bool = False) -> None:
+        """Raises `UsageError` if the plan cannot be played in a vector."""
+        engine.check_open()
+        seating = Seating(plan, engine.settings)
+        self.spec = plan.spec
+        self._engine = engine
+        self._ended: list[EndedRows] = []
+        self._recording: VectorRecording | None = None
+        tape = None
+        if engine.recorder or plan.keep_ticks:
+            tape = Tape(seating.seats, size, engine.settings.limits)
+        fetch = partial(WeightCache().fetch, engine.weights.id, engine.weights)
+        self._environment = seating.environment(
+            size, is_taped=tape is not None, wants_arrays=wants_arrays
+        )
+        self._teams = seating.teams(size, fetch)
+        state = RowState(seating.seats, size)
+        self.lockstep = Lockstep(plan.spec, state, self._environment, self._teams, tape)
+        if tape:
+            self._recording = VectorRecording(plan, tape, engine.recorder, self._ended.append)
+        self._task: asyncio.Task[Any] | None = None
+        self._closing: asyncio.Task[None] | None = None
+        self._is_over = asyncio.Event()
+        engine.vectors.add(self)
+
+    @property
+    def stop_reason(self) -> str:
+        return self.lockstep.stop_reason
+
+    async def advance(self, take: TakeJobs) -> bool:
+        """Play for a moment. Return False once no trial is left, and all are on disk."""
+        has_more = bool(await self.run(self._play_slice(take)))
+        await self.hand_over(fully=not has_more)
+        if not has_more:
+            self._is_over.set()
+        return has_more
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """Await work on the lockstep, in a task that `close` can cancel. Then it gives None."""
+        if self._closing:
+            work.close()
+            await self.close("")
+            return None
+        self._engine.weight_store.catch_up()
+        task = asyncio.create_task(work)
+        self._task = task
+        await asyncio.wait([task])
+        if not task.cancelled():
+            return task.result()
+        await self.close(self.stop_reason or "The run was interrupted.")
+        return None
+
+    async def hand_over(self, fully: bool) -> None:
+        """Pass on the trials that have ended, and wait for a store that is behind. May raise."""
+        self._pass_on()
+        if recording := self._recording:
+            await recording.catch_up(fully)
+            if recording.error:
+                raise recording.error
+
+    def take_ended(self) -> list[EndedRows]:
+        """Take the trials that have ended and, if they are recorded, are on disk."""
+        ended = self._ended.copy()
+        self._ended.clear()
+        return ended
+
+    async def stop(self, reason: str, grace: float) -> None:
+        """Make the next step the last, and close if that is not played within `grace` seconds."""
+        self.lockstep.stop_reason = self.stop_reason or reason
+        try:
+            if grace and self._task and not self._task.done():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._is_over.wait(), grace)
+        finally:
+            await self.close(reason)
+
+    async def close(self, reason: str) -> None:
+        """Stop the trials that are left, at once, record them, and release the participants."""
+        if self._closing is None:
+            self.lockstep.stop_reason = self.stop_reason or reason
+            if self._task:
+                self._task.cancel()
+            self._closing = asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _play_slice(self, take: TakeJobs) -> bool:
+        lockstep, state, until = self.lockstep, self.lockstep.state, monotonic() + SLICE_SECONDS
+        while monotonic() < until:
+            if not (has_trials := state.live.any()):
+                state.vacant[:] = True
+            if len(rows := state.vacant.nonzero()[0]):
+                keys, seeds = take(0 if lockstep.stop_reason else len(rows))
+                if not (has_trials or len(seeds)):
+                    return False
+                await lockstep.reset(rows, keys, seeds)
+            if state.live.any() and not state.vacant.any():
+                await lockstep.step()
+        return True
+
+    def _pass_on(self) -> None:
+        ended, self.lockstep.ended = self.lockstep.ended, []
+        if self._recording:
+            self._recording.add(ended, self.lockstep)
+        else:
+            self._ended += ended
+
+    async def _close(self) -> None:
+        async with AsyncExitStack() as stack:
+            stack.callback(self._is_over.set)
+            stack.callback(self._engine.vectors.discard, self)
+            if self._recording:
+                stack.push_async_callback(self._recording.close)
+            stack.push_async_callback(self._environment.close)
+            for team in self._teams:
+                stack.push_async_callback(team.player.close)
+            if self._task:
+                await asyncio.wait([self._task], timeout=_SECONDS_TO_CANCEL)
+            self.lockstep.stop_at_once(self.stop_reason)
+            self._pass_on()

@@ -1,0 +1,135 @@
+"""Runs in the rows of a vector: of a schedule's jobs, or of endless rollouts."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
+from itertools import groupby, islice
+from time import perf_counter
+
+import numpy as np
+
+from trialyard._base.errors import Draining, PeerError
+from trialyard._engine.engine import Engine
+from trialyard._engine.plan import Plan
+from trialyard._engine.rollout import Rollout
+from trialyard._engine.stopping import STOP_GRACE_SECONDS
+from trialyard._engine.vector.ended import Keyed
+from trialyard._engine.vector.rollouts import RolloutCollector
+from trialyard._engine.vector.vector import Vector
+from trialyard._run.planner import Planner
+from trialyard._run.runs import ABANDONED, Run
+from trialyard._run.schedules import Job, Schedule
+from trialyard._spaces.rows.arrays import Array
+
+_TRIALS_PER_ROW = 16
+"""For one part before the next has its turn, so that an unfinished run is about balanced."""
+
+
+class VectorRun(Run):
+    """A run in this process, on one vector for each stretch of jobs that share a plan."""
+
+    def __init__(self, schedule: Schedule, planner: Planner, engine: Engine) -> None:
+        super().__init__(schedule, engine.recorder)
+        self._planner = planner
+        self._engine = engine
+        self._size = schedule.spec.vector or 1
+        self._vector: Vector | None = None
+        self._again: deque[Job] = deque()
+        self._has_ended = asyncio.Event()
+        self._is_starting = True
+        if len(schedule.parts) > 1:
+            self._jobs = _part_by_part(self._jobs, schedule, self._size * _TRIALS_PER_ROW)
+
+    async def stop(self, reason: str, grace: float = STOP_GRACE_SECONDS) -> None:
+        self._stop_reason = reason
+        if self._vector:
+            await self._vector.stop(reason, grace)
+
+    async def drain(self, reason: str, grace: float) -> None:
+        self._stop_reason, softly = reason, min(STOP_GRACE_SECONDS, grace / 2)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_ended.wait(), grace - softly)
+        finally:
+            await self.stop(reason, softly)
+
+    def start_no_more(self) -> None:
+        self._is_starting = False
+
+    async def _play(self) -> AsyncGenerator[Keyed, None]:
+        try:
+            for plan, jobs in groupby(self._jobs, _Plans(self._planner).of):
+                if self._stop_reason or not self._is_starting:
+                    break
+                async with aclosing(self._play_alike(plan, jobs)) as results:
+                    async for result in results:
+                        yield result
+        except Draining as refusal:
+            raise PeerError(str(refusal)) from None
+        finally:
+            self._has_ended.set()
+
+    async def _play_alike(self, plan: Plan, jobs: Iterator[Job]) -> AsyncGenerator[Keyed, None]:
+        def take(count: int) -> tuple[Array, Array]:
+            count = count if self._is_starting and not self._stop_reason else 0
+            taken = [self._again.popleft() for _ in range(min(count, len(self._again)))]
+            taken += islice(jobs, count - len(taken))
+            keys, _, seeds = zip(*taken, strict=True) if taken else ((), (), ())
+            return np.array(keys, np.int64), np.array(seeds, np.int64)
+
+        vector = self._vector = Vector(self._engine, plan, self._size)
+        self._began = self._began or perf_counter()
+        try:
+            has_more = True
+            while has_more or (self._again and not (self._stop_reason or vector.stop_reason)):
+                has_more = await vector.advance(take)
+                self._seconds = perf_counter() - self._began
+                for ended in vector.take_ended():
+                    for key, result in ended.make_results(plan.spec):
+                        if result.error and not vector.stop_reason and self._may_retry(key, result):
+                            self._again.append(Job(key, self.schedule.spec.options, result.seed))
+                            self._note_retry(key)
+                        else:
+                            yield key, result
+            self._stop_reason = self._stop_reason or vector.stop_reason
+        finally:
+            await vector.close(ABANDONED)
+
+
+class _Plans:
+    """Plans jobs, and gives the same object for those in a row that can share a vector."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._latest: tuple[Job, Plan] | None = None
+
+    def of(self, job: Job) -> Plan:
+        if self._latest is None:
+            self._latest = job, self._planner.plan(job.options)
+        elif job.options is not self._latest[0].options:
+            (before, plan), new = self._latest, self._planner.plan(job.options)
+            is_same = (plan.spec, plan.origin) == (new.spec, new.origin)
+            is_same = is_same and before.options.functions == job.options.functions
+            self._latest = job, plan if is_same else new
+        return self._latest[1]
+
+
+def _part_by_part(jobs: Iterator[Job], schedule: Schedule, seeds: int) -> Iterator[Job]:
+    """Reorder jobs, so that each part plays so many seeds in a row."""
+    parts = len(schedule.parts)
+    for _, some in groupby(jobs, lambda job: job.key // parts // seeds):
+        yield from sorted(some, key=lambda job: job.key % parts)
+
+
+async def play_rollouts(
+    engine: Engine, plan: Plan, size: int, ticks: int, seed: int
+) -> AsyncGenerator[Rollout, None]:
+    """Yield rollouts until this is closed, which stops the trials under way."""
+    vector = Vector(engine, plan, size, wants_arrays=True)
+    try:
+        collector = RolloutCollector(vector, ticks, seed)
+        while (rollout := await collector.collect()) is not None:
+            yield rollout
+    finally:
+        await vector.close("The rollouts were closed.")

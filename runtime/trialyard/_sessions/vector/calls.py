@@ -1,0 +1,98 @@
+"""`Caller`, which calls one participant's code and keeps it to its deadline."""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from math import inf
+from time import monotonic
+from typing import Any
+
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.limits import Limits
+from trialyard._base.loops import is_from_outside
+from trialyard._base.threads import CallThread, check_room
+from trialyard._base.tracebacks import calls_user_code, fault_of
+
+_SECONDS_TO_CLOSE = 5.0
+
+
+class Caller:
+    """Makes calls on the loop, or on a thread of its own. Their exceptions become `KnownFault`.
+
+    Only a call on the thread can be left behind when it is late. One on the loop is faster, and is
+    found to be late when it returns.
+    """
+
+    def __init__(
+        self, owner: str, limits: Limits, *, seconds: float, late: Fault, on_thread: bool
+    ) -> None:
+        """`seconds` is the time that each call may take, or 0 for any."""
+        self._owner = owner
+        self._limits = limits
+        self._seconds = seconds or inf
+        self._late = late
+        self._on_thread = on_thread
+        self._thread: CallThread | None = None
+
+    @calls_user_code
+    async def call(self, function: Callable[..., Any], *arguments: Any, least: float = 0) -> Any:
+        """Call a function, and await what it returns if need be. It gets `least` seconds anyway."""
+        deadline = monotonic() + max(self._seconds, least)
+        try:
+            if self._on_thread:
+                result = await self._until(deadline, self._post(function, arguments))
+            else:
+                result = function(*arguments)
+            if hasattr(result, "__await__"):
+                result = await self._until(deadline, result)
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if type(error) is not asyncio.CancelledError or (task and task.cancelling()):
+                raise
+            raise KnownFault(Fault("code", "its task was cancelled.")) from None
+        except BaseException as error:
+            if isinstance(error, GeneratorExit) or is_from_outside(error):
+                raise
+            raise KnownFault(fault_of(error)) from None
+        if monotonic() > deadline:
+            raise KnownFault(self._late)
+        return result
+
+    async def finish(
+        self, last_call: Callable[[], object] | None = None, wait: bool = True
+    ) -> None:
+        """Make a last call, which must not raise, and end the thread. A later call gets a new one.
+
+        Without `wait`, the last call follows whenever one that is stuck returns.
+        """
+        thread, self._thread = self._thread, None
+        if thread is None:
+            if last_call:
+                last_call()
+            return
+        try:
+            if last_call and wait:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(thread.call(last_call), _SECONDS_TO_CLOSE)
+            elif last_call:
+                thread.submit(last_call)
+        finally:
+            thread.abandon(self._owner)
+
+    def _post(self, function: Callable[..., Any], arguments: Any) -> Awaitable[Any]:
+        if self._thread is None:
+            check_room(self._owner, self._limits)
+            self._thread = CallThread(self._owner)
+        return self._thread.call(contextvars.copy_context().run, function, *arguments)
+
+    @calls_user_code
+    async def _until(self, deadline: float, pending: Awaitable[Any]) -> Any:
+        limit = asyncio.timeout(None if deadline == inf else deadline - monotonic())
+        try:
+            async with limit:
+                return await pending
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        raise KnownFault(self._late)

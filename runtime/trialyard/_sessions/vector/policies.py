@@ -1,0 +1,101 @@
+"""`PolicyPlayer`, which calls a vector policy and checks what it returns."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.tracebacks import fault_of
+from trialyard._sessions.policy import Policy
+from trialyard._sessions.vector.batch import Batch
+from trialyard._sessions.vector.calls import Caller
+from trialyard._sessions.vector.turns import Answer, Turns
+from trialyard._spaces.rows.arrays import NUMERIC, any_rows
+from trialyard._spaces.rows.row_space import RowSpace
+from trialyard._spaces.shapes import ShapeError
+
+FetchVersion = Callable[[str, int | None], Awaitable[tuple[int, Any]]]
+"""Gives the version and the data of a published model."""
+
+
+class VectorPolicy:
+    """A vector policy with indexes for some seats, which it holds until `release`."""
+
+    def __init__(
+        self, policy: Policy[..., Any], space: RowSpace, config: Any, places: int, room: int = 0
+    ) -> None:
+        assert policy._indexes is not None
+        self.decide = policy._decide
+        self._name = getattr(policy, "__name__", "The policy")
+        self._space = space
+        self._config = config
+        self._lender = policy._indexes
+        self._indexes = np.array(self._lender.take(places, room))
+
+    def batch(self, turns: Turns, fetch: Callable[[str, int | None], Awaitable[Any]]) -> Batch:
+        return Batch(turns, self._indexes, self._lender.capacity, self._config, fetch)
+
+    def answer(self, returned: Any, count: int) -> Answer:
+        """Check what the policy returned for so many rows. Raises `KnownFault`."""
+        info = None
+        try:
+            if self._has_info(returned):
+                returned, info = returned[0], any_rows(returned[1], count, "info", NUMERIC + "U")
+            actions, misfits = self._space.actions(returned, count, "actions")
+        except ShapeError as error:
+            raise KnownFault(
+                Fault("code", f"{self._name} returned a bad result. {error}")
+            ) from None
+        answer = Answer(actions, info)
+        for row, misfit in misfits.items():
+            text = f"{self._name} chose an action outside the space. {misfit}"
+            answer.failures[row] = Fault("code", text)
+        return answer
+
+    def release(self) -> None:
+        self._lender.give_back(self._indexes.tolist())
+        self._indexes = self._indexes[:0]
+
+    def _has_info(self, returned: Any) -> bool:
+        if not (
+            type(returned) is tuple and len(returned) == 2 and isinstance(returned[1], Mapping)
+        ):
+            return False
+        form = self._space.form
+        ends_in_dict = type(form) is tuple and len(form) == 2 and type(form[1]) is dict
+        return not (ends_in_dict and form[1].keys() == returned[1].keys())
+
+
+class PolicyPlayer:
+    """The `Player` of a vector policy in this process."""
+
+    takes_rows = reads_only_masks = False
+
+    def __init__(self, policy: VectorPolicy, caller: Caller, fetch: FetchVersion) -> None:
+        self._policy = policy
+        self._caller = caller
+        self._fetch_version = fetch
+        self._versions: dict[str, int] = {}
+
+    async def act(self, turns: Turns) -> Answer:
+        policy, self._versions = self._policy, {}
+        batch = policy.batch(turns, self._fetch)
+        try:
+            returned = await self._caller.call(policy.decide, turns.observations, batch)
+            answer = policy.answer(returned, len(turns.places))
+        except KnownFault:
+            await self._caller.finish()  # its thread may be stuck
+            raise
+        except Exception as error:  # from the checks, or from an object that they convert
+            raise KnownFault(fault_of(error)) from None
+        answer.versions = self._versions
+        return answer
+
+    async def close(self) -> None:
+        self._policy.release()
+        await self._caller.finish()
+
+    async def _fetch(self, name: str, version: int | None) -> Any:
+        self._versions[name], data = await self._fetch_version(name, version)
+        return data

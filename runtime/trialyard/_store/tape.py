@@ -1,0 +1,250 @@
+"""`Tape`, which keeps the ticks of a vector's rows as blocks. `blocks` reads them back.
+
+Each reset or step is packed for all rows at once, and then costs a row one append.
+"""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from time import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trialyard._base.limits import Limits
+from trialyard._sessions.actor import action_encoder
+from trialyard._sessions.vector.steps import CheckedStep, SeatRows, View
+from trialyard._sessions.vector.turns import Moves
+from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, Path, leaves, row_info
+from trialyard._spaces.values import encode_choices, encode_value
+from trialyard._store.blocks import ACTING, PRESENT, SEEN, TERMINATED, TRUNCATED, record_type
+from trialyard._store.compression import compress
+from trialyard._store.recorder import CHUNK_TICKS
+from trialyard._store.tick_index import TickIndex
+from trialyard._wire import record_pb2 as stored
+
+_BYTES_HELD = 64 * 2**20
+"""About the most that the open blocks of all rows take together."""
+_FEWEST_TICKS = 4
+_MOST_FORMS = 64  # each block lists them all, so later ones go into cells
+
+
+@dataclass(slots=True, eq=False)
+class Reel:
+    """The ticks of one trial: its open block, and the chunks that it has filled."""
+
+    started: float
+    opened_at: float
+    entries: bytearray = field(default_factory=bytearray)
+    cells: list[bytes] = field(default_factory=list)
+    first_tick: int = 0
+    chunks: list[tuple[int, bool, bytes]] = field(default_factory=list)
+    """As in `Update`. Whoever stores them empties this, and `played`."""
+    played: list[tuple[int, str, int, int]] = field(default_factory=list)
+    index: TickIndex | None = None
+    previous: "Reel | None" = None
+    """The attempt that was lost, if the trial had to begin again."""
+
+
+class _Unpacked(NamedTuple):
+    """The parts of one entry for all rows, before they are packed."""
+
+    columns: list[tuple[Path, Array]]
+    cells: list[tuple[tuple[str, int], list[tuple[bytes, ...]]]]
+    """A part and a seat, with the payloads of each row that is written."""
+
+
+class Tape:
+    """A `Reel` for each row that has a trial."""
+
+    def __init__(self, seats: Sequence[SeatRows], size: int, limits: Limits) -> None:
+        self.reels = [Reel(0, 0)] * size
+        self.full: set[int] = set()
+        """The rows whose reels have chunks to store. Whoever stores them empties this."""
+        self._seats = seats
+        self._limits = limits
+        self._entries = [bytearray()] * size  # those of the reels, in a list for speed
+        self._first_ticks = np.zeros(size, np.int64)
+        self._forms: dict[object, tuple[int, np.dtype[Any]]] = {}
+        self._listed: list[object] = []
+        self._listed_as_json = b""
+        self._block_ticks = self._ticks_that_fit(32 * len(seats), CHUNK_TICKS)
+        self._clock = 0
+        self._rewards = np.zeros((self._block_ticks, len(seats), size))
+        """Those of the latest steps, in a ring, for the indexes of long trials."""
+        self._first_rewards = np.zeros((len(seats), size))
+        self._versions: dict[tuple[int, str], Array] = {}
+
+    def begin(self, rows: Array, again: bool = False) -> None:
+        now = time()
+        for row in rows.tolist():
+            reel = Reel(now, now)
+            if again:
+                reel.started, reel.previous = self.reels[row].started, self.reels[row]
+            self.reels[row], self._entries[row] = reel, reel.entries
+        self._first_ticks[rows] = 0
+        for versions in self._versions.values():
+            versions[rows] = 0
+
+    def add_reset(self, rows: Array, places: Array, step: CheckedStep) -> None:
+        """Add the first entry of the trials in `rows`, which the step has at these `places`."""
+        entry, present = _Unpacked([], []), np.ones(step.acting.shape, bool)
+        self._add_views(entry, step, present, places)
+        self._append(entry, rows, places, len(present[0]))
+        self._first_rewards[:, rows] = step.rewards[:, places]
+
+    def add_step(
+        self, rows: Array, moves: Moves, step: CheckedStep, present: Array, ticks: Array
+    ) -> None:
+        """Add a step of these rows. `present` is from before it, and `ticks` counts it."""
+        entry = _Unpacked([], [])
+        self._add_moves(entry, moves, rows)
+        self._add_views(entry, step, present, rows)
+        size = self._append(entry, rows, rows, len(self.reels))
+        self._rewards[self._clock % len(self._rewards)] = step.rewards
+        self._clock += 1
+        cells = [each[0] for _, each in entry.cells if each]
+        size_with_cells = size + sum(len(payload) for each in cells for payload in each)
+        self._block_ticks = self._ticks_that_fit(size_with_cells, self._block_ticks)
+        is_full = ticks - self._first_ticks >= self._block_ticks
+        if is_full.any():
+            for row in rows[is_full[rows]].tolist():
+                self._cut(row, ticks.item(row), size, sum(map(len, cells)))
+
+    def add_moves(self, rows: Array, moves: Moves) -> None:
+        """Add the actions of rows whose trials end with no further observations."""
+        entry = _Unpacked([], [])
+        self._add_moves(entry, moves, rows)
+        self._append(entry, rows, rows, len(self.reels))
+
+    def add_versions(self, moves: Moves, ticks: Array) -> None:
+        for who, rows, name, version in moves.versions:
+            if (known := self._versions.get((who, name))) is None:
+                known = self._versions[who, name] = np.zeros(len(self.reels), np.int64)
+            for row in rows[known[rows] != version].tolist():
+                self.reels[row].played.append((who, name, version, ticks.item(row)))
+            known[rows] = version
+
+    def chunk(self, reel: Reel, **ending: Any) -> list[tuple[int, bool, bytes]]:
+        """Encode a reel's open block, if it has begun. `ending` has more fields of a `Block`."""
+        if not reel.entries:
+            return []
+        block = stored.Block(
+            forms=self._listed_as_json,
+            entries=bytes(reel.entries),
+            cells=reel.cells,
+            opened_at=reel.opened_at,
+            **ending,
+        )
+        data = stored.Chunk(first_tick=reel.first_tick, block=block).SerializeToString()
+        return [(reel.first_tick, False, compress(data))]
+
+    def _ticks_that_fit(self, entry_bytes: int, most: int) -> int:
+        return min(max(_BYTES_HELD // (entry_bytes * len(self.reels)), _FEWEST_TICKS), most)
+
+    def _cut(self, row: int, tick: int, last_bytes: int, last_cells: int) -> None:
+        """Close a row's block, and open the next with its last entry."""
+        reel = self.reels[row]
+        reel.chunks += self.chunk(reel, is_continued=True)
+        steps = np.arange(self._clock - tick + reel.first_tick, self._clock) % len(self._rewards)
+        rewards = self._rewards[steps, :, row]
+        if not reel.first_tick:
+            rewards[0] += self._first_rewards[:, row]
+        reel.index = reel.index or TickIndex()
+        reel.index.add_rewards(rewards.T.tolist())
+        del reel.entries[:-last_bytes], reel.cells[: len(reel.cells) - last_cells]
+        reel.first_tick = self._first_ticks[row] = tick
+        reel.opened_at = time()
+        self.full.add(row)
+
+    def _append(self, entry: _Unpacked, rows: Array, places: Array, count: int) -> int:
+        """Pack an entry of `count` rows, and give `rows` those at `places`. Return its size."""
+        number, dtype = self._form_of(entry)
+        packed = np.empty(count, dtype)
+        for name, (_, column) in zip(
+            dtype.names or (), [((), number), *entry.columns], strict=True
+        ):
+            packed[name] = column
+        records: Array = packed.view(f"V{dtype.itemsize}")
+        entries: Iterable[bytearray] = self._entries
+        if len(rows) < len(self.reels):
+            entries = map(self._entries.__getitem__, rows.tolist())
+        if len(places) < count:
+            records = records[places]
+        deque(map(bytearray.__iadd__, entries, records.tolist()), 0)
+        for _, cells in entry.cells:
+            for row, payloads in zip(rows.tolist(), cells, strict=True):
+                self.reels[row].cells += payloads
+        return dtype.itemsize
+
+    def _form_of(self, entry: _Unpacked) -> tuple[int, np.dtype[Any]]:
+        columns = tuple([(path, each.dtype, each.shape[1:]) for path, each in entry.columns])
+        key = columns, tuple([part for part, _ in entry.cells])
+        if key not in self._forms:
+            listed = [(path, dtype.str, shape) for path, dtype, shape in columns]
+            self._forms[key] = len(self._listed), record_type(listed)
+            self._listed.append({"columns": listed, "cells": key[1]})
+            self._listed_as_json = json.dumps(self._listed, separators=(",", ":")).encode()
+        return self._forms[key]
+
+    def _add_views(
+        self, entry: _Unpacked, step: CheckedStep, present: Array, places: Array
+    ) -> None:
+        seen = SEEN if step.seen is None else step.seen.view(np.uint8) * SEEN
+        flags = present.view(np.uint8) * PRESENT + seen
+        for bit, given in (
+            (ACTING, step.acting),
+            (TERMINATED, step.terminated),
+            (TRUNCATED, step.truncated),
+        ):
+            flags += given.view(np.uint8) * bit
+        for who, view in enumerate(step.views):
+            entry.columns.append((("flags", who), flags[who]))
+            entry.columns.append((("reward", who), step.rewards[who]))
+            entry.columns.append((("rewarded", who), step.rewarded[who]))
+            if view.exact is None and self._fit_columns(view.info):
+                entry.columns.extend(leaves(view.observations, ("observation", who)))
+                entry.columns.extend(leaves(view.masks, ("masks", who)))
+                entry.columns.extend(leaves(view.info, ("info", who)))
+            else:
+                is_seen = flags[who] & SEEN
+                cells = [self._shown(who, view, at, is_seen[at]) for at in places.tolist()]
+                entry.cells.append((("observation", who), cells))
+
+    def _add_moves(self, entry: _Unpacked, moves: Moves, rows: Array) -> None:
+        for who in sorted(moves.actions.keys() | moves.exact.keys()):
+            actions, info = moves.actions.get(who), moves.info.get(who)
+            is_numeric = self._seats[who].action.is_numeric
+            if who not in moves.exact and is_numeric and self._fit_columns(info):
+                entry.columns.extend(leaves(actions, ("action", who)))
+                entry.columns.extend(leaves(info, ("action_info", who)))
+            else:
+                cells = [self._sent(who, moves, row) for row in rows.tolist()]
+                entry.cells.append((("action", who), cells))
+
+    def _fit_columns(self, info: Arrays) -> bool:
+        """Whether side data can lie in columns. Text, whose width varies, would need many forms."""
+        if info is None:
+            return True
+        is_numeric = all(array.dtype.kind in NUMERIC for _, array in leaves(info))
+        return is_numeric and len(self._listed) < _MOST_FORMS
+
+    def _shown(self, who: int, view: View, place: int, is_seen: bool) -> tuple[bytes, ...]:
+        if not is_seen:
+            return b"", b"", b""
+        seat = self._seats[who]
+        observation, info, choices = view.shown(seat, place)
+        return (
+            seat.observation.space.encode(observation),
+            encode_value(info) if info else b"",
+            encode_choices(choices) if choices else b"",
+        )
+
+    def _sent(self, who: int, moves: Moves, row: int) -> tuple[bytes, ...]:
+        if who in moves.exact:
+            action, info = moves.exact[who].get(row, (b"", None))
+            return action, info or b""
+        space, side = self._seats[who].action, row_info(moves.info.get(who), row)
+        encode = action_encoder(space.space, not space.is_numeric, self._limits)
+        return encode(space.value(moves.actions[who], row)), encode_value(side) if side else b""
