@@ -93,7 +93,7 @@ def single_values(value: Any, path: str, secret: bool = False) -> Iterator[tuple
 
 
 def has_secrets(value: Any) -> bool:
-    """Whether masking it would change it, or has."""
+    """Whether it holds a secret, or the mask of one."""
     return any(
         (secret and not is_blank(each)) or is_masked(masked(each), secret)
         for _, each, secret in single_values(value, "")

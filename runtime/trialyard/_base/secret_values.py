@@ -1,4 +1,7 @@
-"""The values of the secret arguments that this process has seen, and their removal from text."""
+"""The values of the secret arguments that this process has seen, and their removal from text.
+
+Every error uses this, so it is apart from `redaction`, which `_core` may not import.
+"""
 
 import json
 from collections import OrderedDict

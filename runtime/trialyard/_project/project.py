@@ -27,7 +27,7 @@ from trialyard._project.imports import extend_path, import_protos, report_module
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
-from trialyard._project.secrets import SecretFiller
+from trialyard._project.secret_filling import SecretFiller
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
 from trialyard._project.trial_params import SpecReader

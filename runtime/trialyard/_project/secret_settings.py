@@ -10,7 +10,7 @@ from trialyard._base.secret_arguments import is_blank, is_secret
 from trialyard._base.secret_values import MASK
 from trialyard._config.nodes import Node, from_python
 from trialyard._project.overrides import Text, read_text
-from trialyard._project.secrets import HOLDERS
+from trialyard._project.secret_filling import HOLDERS
 
 
 def masked_setting(path: str, value: Any) -> Any:

@@ -8,7 +8,7 @@ import re
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from trialyard._base.errors import UsageError
-from trialyard._base.secret_values import SHORTEST_REAL_SECRET
+from trialyard._base.secret_values import MASK, SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.settings import URL_ADVICE, ModelSettings, is_url
 
 _OPENAI = "https://api.openai.com/v1"
@@ -56,9 +56,9 @@ class Credentials(logging.Filter):
         """Mask the secrets, which a server may echo. Those under `shortest` are left, like "x"."""
         for secret in self._secrets:
             if len(secret) >= SHORTEST_REAL_SECRET:
-                text = text.replace(secret, "***")
+                text = text.replace(secret, MASK)
             elif len(secret) >= shortest:
-                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
         return text.encode(errors="replace").decode()  # JSON allows half a surrogate pair
 
     def filter(self, record: logging.LogRecord) -> bool:

@@ -54,11 +54,12 @@ class SecretFiller:
     def _seat(
         self, kind: ParticipantKind, path: str, seat: Node, own: Node, is_placed: bool
     ) -> Node:
+        """`own` is the seat in today's scenario. `is_placed` if the caller chose its player."""
         if not isinstance(seat.value, dict):
             return seat
         name, known = _implementation(seat), self._listing[kind]
         listed = known.get(name) if name else self._default(kind, seat)
-        # A record may come from anywhere, so what it alone names is not given the scenario's.
+        # A record is not trusted: an implementation that only it names gets no scenario's secret.
         sources = [own] if is_placed or listed or name == _implementation(own) else []
         sources += [e.entry for e in known.values() if e is listed or (name and e.target == name)]
         entries = {}
