@@ -1,4 +1,4 @@
-"""A SQLite connection that stays safe when its process opens, closes or moves the store's files.
+"""A SQLite connection that keeps its locks when its process opens and closes the store's files.
 
 SQLite's POSIX locks vanish when any code in the process closes one of those files, as
 `shutil.copytree` does. So each is backed by an OFD lock, on the bytes that
@@ -6,13 +6,13 @@ https://sqlite.org/walformat.html gives or on bytes of our own.
 """
 
 import sqlite3
-import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from trialyard._base.errors import StoreError
-from trialyard._store.file_locks import FileId, LockableFile, Span, file_id
+from trialyard._store.file_locks import LockableFile, Span
+from trialyard._store.file_watch import FileWatch, sidecars
 
 BUSY_SECONDS = 600.0
 """How long a write waits for another process's."""
@@ -26,10 +26,7 @@ _READER_0 = (123, 1)  # while this is held, no checkpoint overwrites what a read
 _INDEX_IN_USE = (128, 1)  # while this is held, nobody resets the index
 
 _WAL_VERSIONS = b"\2\2"  # at byte 18 of a database in WAL mode
-_SAMPLED_BYTES = 2**17
 _SECONDS_TO_CLOSE = 2.0
-
-_connections: "weakref.WeakValueDictionary[int, StoreConnection]" = weakref.WeakValueDictionary()
 
 
 class StoreConnection(sqlite3.Connection):
@@ -39,13 +36,8 @@ class StoreConnection(sqlite3.Connection):
     """Whether this connection has written to the store, which is then in today's format."""
     _database: LockableFile | None = None
     _index: LockableFile | None = None
-    _ids: tuple[tuple[Path, FileId | None], ...] = ()
+    _watch: FileWatch | None = None
     _read_lock: "_ReadLock | None" = None
-    _modified = 0
-    _sample = (0, b"")
-    _checkpoint = b""
-    _overwritten = False
-    _lost = ""
 
     def guard(self, path: Path) -> None:
         """Take the locks that last until `close`. Call it again after switching to WAL mode."""
@@ -59,7 +51,7 @@ class StoreConnection(sqlite3.Connection):
             _lock(database, _SHARED)
             # SQLite must open the index first: it rebuilds a stale one only if that is unlocked.
             self.execute("PRAGMA schema_version").fetchall()
-            log, index = _sidecars(database.path)
+            index = sidecars(database.path)[1]
             try:
                 self._index = LockableFile(index)
             except FileNotFoundError:
@@ -68,10 +60,8 @@ class StoreConnection(sqlite3.Connection):
                     f"{index.name} was deleted. Close what has it open, and try again."
                 ) from None
             _lock(self._index, _INDEX_IN_USE)
-        self._ids = (database.path, database.id), (log, file_id(log)), (index, self._index.id)
-        self._was_overwritten(database, self._index)  # takes the first sample
+        self._watch = FileWatch(database, self._index)
         self._read_lock = _ReadLock(self._index)
-        _connections[id(self)] = self
 
     def reading(self, *, wait: bool = True) -> AbstractContextManager[None]:
         """Protect the snapshots read in a `with` block. It waits for a checkpoint under way."""
@@ -88,10 +78,11 @@ class StoreConnection(sqlite3.Connection):
             return
         with _locked(self._database, _WRITING):
             # Every system call hands the GIL to a busy loop, so only this much is checked first.
-            if self._index and self._database.is_open and self._is_suspect(self._database):
-                self._check_in_place()
+            if self._watch and self._watch.may_be_overwritten():
+                self._watch.check(self)
             yield
-            self._check_in_place()
+            if self._watch:
+                self._watch.check(self)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -106,107 +97,36 @@ class StoreConnection(sqlite3.Connection):
 
     def may_have_moved(self) -> bool:
         """Whether `writing` could find the store moved or overwritten. Any thread may ask."""
-        try:
-            return self._has_moved() or any(
-                path.stat().st_mtime_ns != self._modified for path, _ in self._ids[:1]
-            )
-        except OSError:
-            return True
+        watch = self._watch
+        return watch is not None and watch.may_have_moved()
 
     def close(self) -> None:
-        database, index = self._database, self._index
+        database, index, watch = self._database, self._index, self._watch
         try:
-            if database and index and database.is_open:
+            if database and watch and database.is_open:
                 with suppress(StoreError, sqlite3.Error, OSError):
-                    patience = _SECONDS_TO_CLOSE if self._has_moved() else 0
+                    patience = _SECONDS_TO_CLOSE if watch.has_moved() else 0
                     if database.lock(_WRITING, exclusive=True, seconds=patience):
-                        self._check_in_place()
+                        watch.check(self)
                 database.unlock(_WRITING)
             # Without our lock in the way, the last connection folds the WAL in and deletes it.
             if (
                 database
-                and not self._lost
+                and not (watch and watch.loss)
                 and database.lock(_OPENING_OR_CLOSING, exclusive=True, seconds=_SECONDS_TO_CLOSE)
             ):
                 database.unlock(_SHARED)
         finally:
             super().close()
-            self._database = self._index = self._read_lock = None
-            self._ids = ()
-            _connections.pop(id(self), None)
-            for file in filter(None, (index, database)):
-                file.close()
+            self._database = self._index = self._watch = self._read_lock = None
+            for each in (watch, index, database):
+                if each:
+                    each.close()
 
     def __del__(self) -> None:
         if self._database:
             with suppress(Exception):  # the interpreter may be shutting down
                 self.close()
-
-    def _has_moved(self) -> bool:
-        return bool(self._lost) or any(file_id(path) != known for path, known in self._ids)
-
-    def _is_suspect(self, database: LockableFile) -> bool:
-        return (
-            bool(self._lost or self._overwritten) or database.stat().st_mtime_ns != self._modified
-        )
-
-    def _check_in_place(self) -> None:
-        database, index = self._database, self._index
-        if not (database and index and database.is_open):
-            return
-        if not self._overwritten and self._was_overwritten(database, index):
-            for other in _open_connections():
-                if other._ids == self._ids:
-                    other._overwritten = True
-        if not (self._overwritten or self._has_moved()):
-            return
-        fate = self._rescue(database)
-        self._lost = self._lost or (
-            f"The store {database.path} {fate}. Nothing more can be recorded in it. Start again, "
-            "and use `trialyard trials copy` to copy a store that is in use."
-        )
-        raise StoreError(self._lost)
-
-    def _was_overwritten(self, database: LockableFile, index: LockableFile) -> bool:
-        """Whether the file's content has changed with no checkpoint to explain it, as by `cp`."""
-        before, status = _checkpoint_state(index), database.stat()
-        if status.st_mtime_ns == self._modified and before == self._checkpoint:
-            return False
-        sample = status.st_size, database.read(0, _SAMPLED_BYTES)
-        after = _checkpoint_state(index)
-        overwritten = bool(after) and self._checkpoint == after and sample != self._sample
-        self._modified, self._sample = status.st_mtime_ns, sample
-        self._checkpoint = after if before == after else b""
-        return overwritten
-
-    def _rescue(self, database: LockableFile) -> str:
-        """Save what is in the WAL of a store that has moved, and say what became of the store."""
-        new_path = None if self._overwritten else database.current_path()
-        if database.stat().st_nlink and not self._overwritten:
-            with suppress(sqlite3.Error):  # a reader can prevent it, so the WAL is moved as well
-                self.execute("PRAGMA busy_timeout = 200")
-                self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-        if new_path == database.path:
-            self._move_sidecars(None, None)
-            return "lost its -wal or -shm file while in use"
-        if new_path:
-            self._move_sidecars(*_sidecars(new_path))
-            return f"was moved while in use. The trials reported so far are in {new_path}"
-        # A move to another disk looks like this too, and then only the WAL has the latest trials.
-        saved = Path(f"{database.path}-wal.saved")
-        self._move_sidecars(saved, None)
-        fate = f"was {'replaced' if file_id(database.path) else 'deleted'} while in use"
-        return f"{fate}. Its WAL was set aside as {saved.name}" if saved.exists() else fate
-
-    def _move_sidecars(self, log: Path | None, index: Path | None) -> None:
-        """Rename or delete them, or the next file to get the store's name would adopt them."""
-        for (path, known), target in zip(self._ids[1:], (log, index), strict=True):
-            with suppress(OSError):
-                if file_id(path) == known:
-                    if target:
-                        path.replace(target)
-                    else:
-                        path.unlink()
 
 
 class _ReadLock:
@@ -228,21 +148,11 @@ class _ReadLock:
             self._index.unlock(_READER_0)
 
 
-def is_open_here(path: Path) -> bool:
-    """Whether this process has a guarded connection to the file."""
-    wanted = file_id(path)
-    return any(known == wanted for each in _open_connections() for _, known in each._ids[:1])
-
-
-def _open_connections() -> Iterator[StoreConnection]:
-    return filter(None, (reference() for reference in _connections.valuerefs()))
-
-
 def _check_sidecars(database: LockableFile) -> None:
     """Keep off a WAL that is in use for an earlier file of this name."""
     if not (database.writable and database.lock(_SHARED, exclusive=True)):
         return
-    log, index = _sidecars(database.path)
+    log, index = sidecars(database.path)
     try:  # nobody has this database open, so nobody should have its index
         with suppress(FileNotFoundError), closing(LockableFile(index)) as probe:
             if probe.lock(_INDEX_IN_USE, exclusive=True, seconds=_SECONDS_TO_CLOSE / 4):
@@ -256,17 +166,6 @@ def _check_sidecars(database: LockableFile) -> None:
             log.unlink()
     finally:
         database.unlock(_SHARED)
-
-
-def _checkpoint_state(index: LockableFile) -> bytes:
-    """Return what identifies the latest checkpoint, or nothing if that is incomplete."""
-    header = index.read(0, 132)
-    salt, done, attempted = header[32:40], header[96:100], header[128:132]
-    return salt + done if done == attempted else b""
-
-
-def _sidecars(database: Path) -> tuple[Path, Path]:
-    return Path(f"{database}-wal"), Path(f"{database}-shm")
 
 
 def _lock(file: LockableFile, span: Span, *, exclusive: bool = False) -> None:

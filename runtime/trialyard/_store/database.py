@@ -9,8 +9,9 @@ from pathlib import Path
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.locations import DEFAULT_STORE
-from trialyard._store.connection import BUSY_SECONDS, StoreConnection, is_open_here
+from trialyard._store.connection import BUSY_SECONDS, StoreConnection
 from trialyard._store.file_locks import LocksUnsupported
+from trialyard._store.file_watch import is_open_here, sidecars
 from trialyard._store.schema import (
     APPLICATION_ID,
     FORMAT_VERSION,
@@ -199,7 +200,7 @@ def _connect(path: Path, mode: str) -> StoreConnection:
 
 
 def _has_log(path: Path) -> bool:
-    log = Path(f"{path.resolve()}-wal")
+    log, _ = sidecars(path.resolve())
     try:
         return log.stat().st_size > 0
     except OSError:
