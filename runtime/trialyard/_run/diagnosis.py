@@ -8,7 +8,7 @@ the cure only after plays with it have agreed.
 import asyncio
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from time import monotonic
@@ -21,7 +21,7 @@ from trialyard._engine.plan import adapter_of
 from trialyard._hosted.building import PROCESS, is_remote
 from trialyard._run.comparison import Difference, differences
 from trialyard._run.experiments import Disturbance, Experiments
-from trialyard._run.ignoring import IgnoredPaths, is_ignorable
+from trialyard._run.ignoring import IgnoredPaths, general_path, is_ignorable, paths_overlap
 
 REUSED_INSTANCE = "reused_instance"
 GLOBAL_GENERATOR = "global_generator"
@@ -31,9 +31,10 @@ OTHER = "other"
 _NEW_INSTANCES = {"environment.reuse": False}
 _OWN_PROCESS = {"environment.isolation": PROCESS}
 _SIDE_DATA = re.compile(r"(info|state|action_info)\b|.*\.metadata\b")
+"""What can differ without changing the play."""
 _IGNORABLE = re.compile(r"info|state|action_info|(observation|messages).*\.")
 """What is worth leaving out: without a whole observation or a reward, little is compared."""
-_MOST_LOOSE_FIELDS = 4
+_MOST_VARYING_FIELDS = 4
 _MOST_DIFFERENCES_READ = 10_000
 _MOST_REPEATS = 12  # two plays that toss one coin agree half the time
 _SECONDS_FOR_REPEATS = 2.0
@@ -52,11 +53,6 @@ class Diagnosis:
     ignore: list[str] = field(default_factory=list)
     """The fields that differ whatever is held fixed."""
     text: str = ""
-
-    @property
-    def is_unsteady(self) -> bool:
-        """Whether the trial was seen to play in more than one way."""
-        return bool(self.causes)
 
     def say(self, line: str) -> None:
         self.text = f"{self.text}\n{line}".lstrip()
@@ -94,44 +90,46 @@ class _Search:
         self._adapter = adapter_of(experiments.plan)
         self._is_remote = bool(self._adapter and is_remote(self._adapter.recipe))
         self._baseline: list[Tick] = []
-        self._loose: list[str] = []
+        self._varying: list[str] = []
         """The paths that differ between plays under the same conditions."""
         self._explains_record = recorded is None or not is_ignorable(recorded)
+        """Whether any play has differed in the field where the record does."""
         self._cure: dict[str, Any] = {}
 
     async def run(self) -> None:
         self._baseline, generators = await self._experiments.controlled(new=True)
         for _ in _repeats():
-            ticks, _used = await self._experiments.controlled(new=True)
-            self._note_loose(self._baseline, ticks, self._loose)
-        if self._loose:
+            ticks, _ = await self._experiments.controlled(new=True)
+            self._note_varying(self._baseline, ticks, self._varying)
+        if self._varying:
             await self._try_new_processes()
-        if all(map(_SIDE_DATA.match, self._loose)):  # or else any two plays may differ anywhere
+        if all(map(_SIDE_DATA.match, self._varying)):  # or else plays may differ anywhere
             await self._try_used_instance()
             for name in sorted(generators):
                 await self._try_generator(name)
-        if not (self.found.causes or self._loose) or not self._explains_record:
+        if not (self.found.causes or self._varying) or not self._explains_record:
             self.found = Diagnosis(text=self._steady_text())
             return
         if self._cure:
             await self._try_cure()
         if self._recorded and self.found.causes == [REUSED_INSTANCE]:
             self.found.say("If this trial was the first on its instance, the code has changed too.")
-        if self._loose:
-            self._report_loose()
+        if self._varying:
+            self._report_varying()
 
     # Causes
 
     async def _try_new_processes(self) -> None:
         if not self._adapter or self._is_remote:
             return
+        cure = _NEW_INSTANCES | _OWN_PROCESS
         try:
-            still_loose = await self._loose_with(_NEW_INSTANCES | _OWN_PROCESS, [], self._loose)
+            still_varying = await self._varying_with(cure, known=[], sought=self._varying)
         except UsageError:
             return  # then it cannot be the cure either
-        if not set(self._loose) <= set(still_loose):
-            self._cure |= _NEW_INSTANCES | _OWN_PROCESS
-            self._loose = still_loose
+        if not set(self._varying) <= set(still_varying):
+            self._cure |= cure
+            self._varying = still_varying
             self.found.causes.append(PROCESS_STATE)
             self.found.say(
                 "Cause: state outside the instance, as in a module or a class. Each new instance "
@@ -179,10 +177,11 @@ class _Search:
 
     async def _try_cure(self) -> None:
         try:
-            left = await self._loose_with(self._cure, self._loose)
+            left = await self._varying_with(self._cure, self._varying)
             if left and self._cure == _OWN_PROCESS and self._spec.environment.reuse:
-                left = await self._loose_with(self._cure | _NEW_INSTANCES, self._loose)
-                self._cure |= {} if left else _NEW_INSTANCES
+                left = await self._varying_with(self._cure | _NEW_INSTANCES, self._varying)
+                if not left:
+                    self._cure |= _NEW_INSTANCES
         except UsageError as error:
             self.found.say(f"The usual cure, {_shown(self._cure)}, does not work here: {error}")
             return
@@ -191,68 +190,67 @@ class _Search:
             return
         self.found.settings = self._cure
         again = " Record the trial again with that." if self._recorded else ""
-        but = f" apart from {' and '.join(self._loose)}" if self._loose else ""
+        but = f" apart from {' and '.join(self._varying)}" if self._varying else ""
         self.found.say(f"Cure: {_shown(self._cure)}, with which the trial repeats{but}.{again}")
 
-    async def _loose_with(
-        self, settings: Mapping[str, Any], known: list[str], sought: list[str] | None = None
+    async def _varying_with(
+        self, settings: Mapping[str, Any], known: list[str], sought: Collection[str] = ()
     ) -> list[str]:
-        """Return the further paths that differ with these settings, in plays as a run has them."""
-        experiments, loose = self._experiments, known.copy()
+        """Return the paths beyond `known` that differ with these settings, in plays as in a run.
+
+        It stops once all of `sought` have differed or, if there are none, at the first that does.
+        """
+        experiments, varying = self._experiments, known.copy()
         plan = await asyncio.to_thread(experiments.plan_with, settings)
         await experiments.replace_instance(plan)
         first, baseline = await experiments.play(plan)
-        if first.error and not baseline[1:] and self._baseline[1:]:
+        if first.error and len(baseline) <= 1 < len(self._baseline):  # it could not even start
             raise UsageError(first.error.message)
         for variant in _repeats(least=2):
             if variant % 2 == 0:
                 await experiments.replace_instance(plan)
             disturbance = Disturbance(global_generators(), variant)
             _, ticks = await experiments.play(plan, disturbance=disturbance)
-            self._note_loose(baseline, ticks, loose)
-            if set(sought or loose[len(known) :] or [""]) <= set(loose):
+            self._note_varying(baseline, ticks, varying)
+            if len(varying) > len(known) and set(sought) <= set(varying):
                 break
         await experiments.replace_instance(plan)
-        return loose[len(known) :]
+        return varying[len(known) :]
 
     # Comparing
 
     def _differences(
-        self, first: list[Tick], second: list[Tick], loose: list[str]
+        self, first: list[Tick], second: list[Tick], varying: list[str]
     ) -> Iterator[Difference]:
-        ignored = IgnoredPaths([*self._ignored.paths, *filter(is_ignorable, loose)])
+        ignored = IgnoredPaths([*self._ignored.paths, *filter(is_ignorable, varying)])
         return differences(self._spec, first, second, ignored)
 
-    def _note_loose(self, first: list[Tick], second: list[Tick], loose: list[str]) -> None:
-        """Add the paths that differ to `loose`, up to the first that can change the play."""
-        while len(loose) < _MOST_LOOSE_FIELDS and all(map(_SIDE_DATA.match, loose)):
-            path = self._first_path(first, second, loose)
-            if path is None or path in loose:
+    def _note_varying(self, first: list[Tick], second: list[Tick], varying: list[str]) -> None:
+        """Add the paths that differ to `varying`, up to the first that can change the play."""
+        while len(varying) < _MOST_VARYING_FIELDS and all(map(_SIDE_DATA.match, varying)):
+            found = self._first(self._differences(first, second, varying))
+            if found is None or (path := general_path(found.field)) in varying:
                 return
-            loose.append(path)
-
-    def _first_path(self, first: list[Tick], second: list[Tick], loose: list[str]) -> str | None:
-        found = self._first(self._differences(first, second, loose))
-        return _general(found.field) if found else None
+            varying.append(path)
 
     def _first_change(self, ticks: list[Tick]) -> Difference | None:
-        return self._first(self._differences(self._baseline, ticks, self._loose))
+        return self._first(self._differences(self._baseline, ticks, self._varying))
 
     def _first(self, found: Iterator[Difference]) -> Difference | None:
         """Return the first difference, and note whether any is where the record differs."""
         first = None
         for each in islice(found, _MOST_DIFFERENCES_READ):
             first = first or each
-            if self._explains_record or _overlap(each.field, self._recorded or ""):
+            if self._explains_record or paths_overlap(each.field, self._recorded or ""):
                 self._explains_record = True
                 break
         return first
 
     # Reporting
 
-    def _report_loose(self) -> None:
-        found, paths = self.found, [each for each in self._loose if _IGNORABLE.match(each)]
-        where = " and ".join(self._loose)
+    def _report_varying(self) -> None:
+        found, paths = self.found, [each for each in self._varying if _IGNORABLE.match(each)]
+        where = " and ".join(self._varying)
         if self._is_remote:
             found.say(
                 f"Even new instances differ in {where}, so earlier trials on one are not the cause "
@@ -287,18 +285,6 @@ def _repeats(least: int = 1) -> Iterator[int]:
         if number > least and monotonic() > until:
             return
         yield number
-
-
-def _general(path: str) -> str:
-    """Return the path of a field for any seat or index, as in `info.episode.t`."""
-    path = re.sub(r"^dismissals\[\d+\]\.(?=info|observation)|(\[\d+\])+$", "", path)
-    return re.sub(r"\[\d+\]", "[*]", re.sub(r"^(\w+)\[[^]]*\](?=\.|$)", r"\1", path))
-
-
-def _overlap(one: str, other: str) -> bool:
-    """Whether one of two fields is the other, or is inside it."""
-    shorter, longer = sorted((f"{_general(one)}.", f"{_general(other)}."), key=len)
-    return longer.replace("[", ".[").startswith(shorter.replace("[", ".["))
 
 
 def _shown(settings: Mapping[str, Any]) -> str:

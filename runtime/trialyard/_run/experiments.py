@@ -25,9 +25,10 @@ class Disturbance:
 
     generators: Collection[str]
     variant: int
-    """From 1."""
+    """Which of the other states it is, counted from 1."""
 
     def apply(self, moment: int) -> None:
+        """Reseed them. `moment` is 0 before the build, 1 before the reset, and so on by tick."""
         for name, generator in global_generators().items():
             if name in self.generators:
                 generator.seed(self.variant * 1_000_003 + moment)

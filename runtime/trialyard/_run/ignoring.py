@@ -1,4 +1,4 @@
-"""`IgnoredPaths`: the fields that a comparison leaves out."""
+"""The paths of a tick's fields, and `IgnoredPaths`, those that a comparison leaves out."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,14 +8,26 @@ from trialyard._base.errors import UsageError
 
 EXAMPLE = "info.episode.t"
 
-_COURSE = ("end", "acting", "waited_for_actions", "error")
+_CONTROL_FIELDS = ("end", "acting", "waited_for_actions", "error")
 _GONE: Any = object()
 _PATH = re.compile(r"\w+([.\[].*)?", re.DOTALL)
 
 
 def is_ignorable(path: str) -> bool:
-    """Return False for the course of a trial: once that differs, the ticks do not line up."""
-    return path not in _COURSE
+    """Return False for what steers a trial: once that differs, the ticks do not line up."""
+    return path not in _CONTROL_FIELDS
+
+
+def general_path(path: str) -> str:
+    """Return the path of a field for any seat or index, as in `info.episode.t`."""
+    path = re.sub(r"^dismissals\[\d+\]\.(?=info|observation)|(\[\d+\])+$", "", path)
+    return re.sub(r"\[\d+\]", "[*]", re.sub(r"^(\w+)\[[^]]*\](?=\.|$)", r"\1", path))
+
+
+def paths_overlap(one: str, other: str) -> bool:
+    """Whether one of two fields is the other, or is inside it."""
+    shorter, longer = sorted((f"{general_path(one)}.", f"{general_path(other)}."), key=len)
+    return longer.replace("[", ".[").startswith(shorter.replace("[", ".["))
 
 
 class IgnoredPaths:
@@ -26,12 +38,14 @@ class IgnoredPaths:
     """
 
     def __init__(self, paths: str | Iterable[str] = ()) -> None:
-        given = list(paths) if isinstance(paths, Iterable) and type(paths) is not str else [paths]
+        given = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else [*paths]
         for path in given:
             if not (isinstance(path, str) and _PATH.fullmatch(path)):
                 raise UsageError(f"A field to ignore is a path such as {EXAMPLE}, not {path!r}.")
             if not is_ignorable(path):
-                raise UsageError(f'"{path}" cannot be ignored: it is the course of the trial.')
+                raise UsageError(
+                    f'"{path}" cannot be ignored: once it differs, the ticks no longer line up.'
+                )
         self.paths = list(dict.fromkeys(map(str, given)))
         self.unmatched = self.paths.copy()
         """Those that have named no field so far."""

@@ -136,7 +136,7 @@ class Verification:
             self._runner.engine, plan_with, self._parent.result.seed, self._start
         )
         self.diagnosis = await diagnose(experiments, self.ignored, seconds, recorded=found.field)
-        notes = self.note, self.diagnosis.text if self.diagnosis.is_unsteady else ""
+        notes = self.note, self.diagnosis.text if self.diagnosis.causes else ""
         self.divergence = replace(found, note="\n".join(filter(None, notes)))
 
 

@@ -150,7 +150,7 @@ def command(
                 if costly := [a for a in actors if project.is_costly(a.implementation)]:
                     pending[0].message = f'"{costly[0].name}" is a language model or a person.'
                 else:
-                    await _try_twice(experiments, ignored, pending[0])
+                    await _compare_plays(experiments, ignored, pending[0])
             report_next()
 
     async def check(shutdown: Shutdown) -> int:
@@ -216,7 +216,9 @@ def _short_plan(
     return Plan(short, project.catalog_for(short))
 
 
-async def _try_twice(experiments: Experiments, ignored: IgnoredPaths, verdict: _Verdict) -> None:
+async def _compare_plays(
+    experiments: Experiments, ignored: IgnoredPaths, verdict: _Verdict
+) -> None:
     plan, began, first = experiments.plan, monotonic(), None
     for number in range(3 if plan.spec.environment.adapter else 2):
         if number == 2:  # two trials on one instance say nothing of what its constructor drew

@@ -145,7 +145,7 @@ def _verify(
         elif found:
             shown = replace(found, note=check.note)
             output.say(f"Trial {record.id} does not match its record.\n{shown}", "red")
-            if check.diagnosis.is_unsteady or not check.note:
+            if check.diagnosis.causes or not check.note:
                 output.say(check.diagnosis.text)
         else:
             text = f"Trial {record.id} matches its record: {counted(record.ticks, 'tick')}."
