@@ -29,8 +29,9 @@ from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._spaces.json_actions import BadAction, misfit
-from trialyard._spaces.own_values import Own, decode_own, has_notes
+from trialyard._spaces.own_values import Own, decode_own
 from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.type_notes import has_notes
 
 log = logging.getLogger("trialyard")
 

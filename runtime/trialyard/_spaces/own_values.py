@@ -2,7 +2,7 @@
 
 A payload is always the plain form. Within one process it may be a `Carrier`, which has the own
 value attached. Links and records keep only the bytes, so what a replay must give an environment
-again, its actions and reset options, also has notes in those bytes on what the plain form lost.
+again, its actions and reset options, also has notes in those bytes (`type_notes`).
 """
 
 import copy
@@ -17,17 +17,12 @@ from typing import Any, NamedTuple
 
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._base.pickling import installed_cloudpickle
-from trialyard._base.secret_values import MASK
 from trialyard._spaces.plain_forms import IMMUTABLE, plain
 from trialyard._spaces.space import VALUE
+from trialyard._spaces.type_notes import decode_with_notes, encode_with_notes, has_notes
 from trialyard._spaces.values import Carrier, decode_value, encode_value
 
-_NOTES = b"\x7a"
-"""The tag of field 15 of a `Value`, which comes first. Every other reader skips that field."""
-_NOTES_SIZE_BYTES = 4
 _DEEPEST = DEFAULT_LIMITS.value_nesting.value
-_SEQUENCES = {"list": list, "tuple": tuple}
-_SETS = {"set": set, "frozenset": frozenset}
 
 
 class Own:
@@ -128,11 +123,7 @@ def carried(plain_form: Any, own: Own, limits: Limits) -> Carrier:
 
 def as_given(value: Any, limits: Limits = DEFAULT_LIMITS) -> Carrier:
     """The payload of an action or a config that is to reach its environment unchanged."""
-    notes = encode_value(_notes(value, _DEEPEST // 2 - 2))
-    # A varint may be padded. A fixed width lets the reader find the notes without a parser.
-    size = bytes(len(notes) >> 7 * i & 127 | 128 * (i < 3) for i in range(_NOTES_SIZE_BYTES))
-    plain_form = encode_value(plain(value, limits.value_nesting.value), limits)
-    payload = Carrier(b"".join([_NOTES, size, notes, plain_form]))
+    payload = Carrier(encode_with_notes(value, limits))
     payload.own = Own(value)
     return payload
 
@@ -159,75 +150,11 @@ def _retyped(now: Any, then: Any, own: Any) -> Any:
     return own if encode_value(now) == encode_value(then) else now
 
 
-def notes_in(data: bytes | None) -> bytes:
-    """The start of a payload that has its notes, which hold keys but never a value."""
-    return data[: _end_of_notes(data)] if data and has_notes(data) else b""
-
-
-def has_notes(data: bytes | None) -> bool:
-    return data is not None and data[:1] == _NOTES
-
-
 def decode_own(data: bytes) -> Any:
     """An `Own` if the payload has one, or notes from which to make it. Else the plain form."""
     if type(data) is Carrier:
         return data.own
-    if data[:1] != _NOTES:
-        return decode_value(data)
-    start, end = 1 + _NOTES_SIZE_BYTES, _end_of_notes(data)
-    try:
-        return Own(_restored(decode_value(data[end:]), decode_value(data[start:end])))
-    except (TypeError, LookupError, AttributeError, OverflowError):
-        raise ValueError("its notes do not fit its value") from None
+    return Own(decode_with_notes(data)) if has_notes(data) else decode_value(data)
 
 
 OWN_VALUE = replace(VALUE, decode=decode_own)
-
-
-def _end_of_notes(data: bytes) -> int:
-    size = data[1 : 1 + _NOTES_SIZE_BYTES]
-    return 1 + len(size) + sum((byte & 127) << 7 * i for i, byte in enumerate(size))
-
-
-def _notes(value: Any, levels: int) -> Any:
-    """What the plain form loses: None, a NumPy scalar's dtype, or a container's kind and parts."""
-    kind = type(value)
-    if kind in IMMUTABLE or kind is int or not levels:
-        return None
-    if isinstance(value, dict):
-        items = [_notes(item, levels - 1) for item in value.values()]
-        if all(type(key) is str for key in value):
-            return ["dict", *items] if any(items) else None
-        keys = list(value)
-        return ["keyed", plain(keys), _notes(keys, levels - 1), *items]
-    if isinstance(value, list | tuple):
-        items = [_notes(item, levels - 1) for item in value]
-        if isinstance(value, tuple):
-            return ["tuple", *(items if any(items) else ())]
-        return ["list", *items] if any(items) else None
-    if isinstance(value, set | frozenset):
-        name = "set" if isinstance(value, set) else "frozenset"
-        return [name, *(_notes(item, levels - 1) for item in sorted(value, key=repr))]
-    numpy = sys.modules.get("numpy")
-    is_scalar = numpy and isinstance(value, numpy.generic) and value.dtype.kind in "biuf"
-    return value.dtype.name if is_scalar else None
-
-
-def _restored(value: Any, notes: Any) -> Any:
-    if notes is None or (type(value) is str and value == MASK):  # a secret may have been a number
-        return value
-    if isinstance(notes, str):
-        import numpy
-
-        if (dtype := numpy.dtype(notes)).kind not in "biuf":
-            raise TypeError(notes)
-        return dtype.type(value)
-    kind, *parts = notes
-    if kind in _SEQUENCES or kind in _SETS:
-        pairs = zip(value, parts or [None] * len(value), strict=True)
-        return (_SEQUENCES | _SETS)[kind](_restored(*pair) for pair in pairs)
-    keys = list(value)
-    if kind == "keyed":
-        keys, parts = _restored(*parts[:2]), parts[2:]
-    entries = zip(keys, value.values(), parts, strict=True)
-    return {key: _restored(item, part) for key, item, part in entries}

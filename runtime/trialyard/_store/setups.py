@@ -19,8 +19,8 @@ from trialyard._base.secret_arguments import has_secrets, masked
 from trialyard._config.nodes import from_python
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
-from trialyard._spaces.own_values import notes_in
 from trialyard._spaces.space import VALUE
+from trialyard._spaces.type_notes import notes_in
 from trialyard._spaces.written import read_message, written_form
 from trialyard._store.decoding import Types
 

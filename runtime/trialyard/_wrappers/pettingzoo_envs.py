@@ -15,7 +15,7 @@ from trialyard._spaces.gym.spaces import detached
 from trialyard._spaces.own_values import Own, own_copy
 from trialyard._wrappers.rollouts import Rollouts
 from trialyard._wrappers.scenario import BlockingScenario
-from trialyard._wrappers.seat_spaces import Info, restored, spaces_of
+from trialyard._wrappers.seat_spaces import Info, as_element, spaces_of
 
 
 class _MultiAgentEnv:
@@ -61,7 +61,7 @@ class _MultiAgentEnv:
             raise OutOfOrder("Reset before asking for the state.")
         state = self._scenario.call(self._rollouts.state)
         if type(state) is not Own:
-            return restored(self.state_space, state) if hasattr(self, "state_space") else state
+            return as_element(self.state_space, state) if hasattr(self, "state_space") else state
         if isinstance(state.value, Exception):
             raise state.value
         return own_copy(state.value)

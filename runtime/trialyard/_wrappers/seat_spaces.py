@@ -130,7 +130,7 @@ def spaces_of(
     return made
 
 
-def restored(space: Any, plain_form: Any) -> Any:
+def as_element(space: Any, plain_form: Any) -> Any:
     """A plain form as an element of a hosted environment's space."""
     return _HostedCodec(space).read(plain_form)
 
