@@ -1,4 +1,4 @@
-"""Hosted environments in a vector: which of them can play there, and on which `Rows`."""
+"""Environments in a vector: which of them can play there, and on which `Rows`."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -8,7 +8,48 @@ from trialyard._base.settings import Settings
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import build
 from trialyard._hosted.rows import GameRows, Hosting
+from trialyard._sessions.catalog import Implementation
+from trialyard._sessions.vector.calls import Deadline, caller_for
+from trialyard._sessions.vector.classes import ClassRows
+from trialyard._sessions.vector.environments import LocalEnvironment
 from trialyard._sessions.vector.steps import Rows, SeatRows
+from trialyard._sessions.vector.vector_step import is_vector_class
+
+
+def why_not_environment(implementation: Implementation) -> str:
+    """Say why an environment cannot play in a vector. Empty if it can."""
+    if isinstance(implementation.run, Adapter):
+        return why_not_hosted(implementation.run)
+    if is_vector_class(implementation.run):
+        return ""
+    return (
+        "it is a coroutine, which plays one trial. Write a class with `reset(rows, seeds)` and "
+        "`step(actions)`, or host a Gymnasium or PettingZoo environment."
+    )
+
+
+def environment_for(
+    implementation: Implementation,
+    settings: Settings,
+    size: int,
+    config: bytes | None,
+    seats: Sequence[SeatRows],
+    *,
+    deadline: Deadline,
+    stacked: Collection[int],
+    is_exact: bool,
+) -> LocalEnvironment:
+    """Make an environment of so many rows. The last arguments are those of `Hosting`."""
+    run, name = implementation.run, implementation.name
+
+    def build() -> Rows:
+        own_config = implementation.config_from(config, implementation.config_space)
+        if isinstance(run, Adapter):
+            return hosted_rows(run, settings, size, own_config, seats, stacked, is_exact)
+        return ClassRows(run, size, own_config, seats)
+
+    caller = caller_for(name, settings.limits, deadline, isinstance(run, Adapter))
+    return LocalEnvironment(build, caller, name)
 
 
 def why_not_hosted(adapter: Adapter) -> str:

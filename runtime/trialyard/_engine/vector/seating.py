@@ -1,7 +1,6 @@
 """`Seating`: who plays a plan in a vector, and why some plans cannot be played there."""
 
 from collections.abc import Collection
-from functools import partial
 from typing import Any
 
 from trialyard._base.endpoints import CLIENT, LOCAL
@@ -12,18 +11,13 @@ from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.vector.teams import Team
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import hosted_rows, why_not_hosted
+from trialyard._hosted.vectors import environment_for, why_not_environment
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.vector.calls import Caller
-from trialyard._sessions.vector.classes import ClassRows
-from trialyard._sessions.vector.environments import LocalEnvironment, VectorEnvironment
+from trialyard._sessions.vector.calls import Deadline, caller_for
+from trialyard._sessions.vector.environments import VectorEnvironment
 from trialyard._sessions.vector.players import PlayerKind, kind_of, player_for, why_not_player
 from trialyard._sessions.vector.policies import FetchVersion
 from trialyard._sessions.vector.steps import SeatRows, seat_rows
-from trialyard._sessions.vector.vector_step import is_vector_class
-
-_USUAL_TIMEOUT = 600.0
-"""A shorter deadline was asked for, so it is worth a thread that can be left behind."""
 
 
 class Seating:
@@ -49,16 +43,6 @@ class Seating:
     def environment(self, size: int, *, is_taped: bool, wants_arrays: bool) -> VectorEnvironment:
         """With `wants_arrays`, every seat's observations are stacked, whoever plays it."""
         seat = self._plan.spec.environment
-        implementation = self._plan.catalog.environment(seat.implementation)
-
-        def config() -> Any:
-            return implementation.config_from(seat.config, implementation.config_space)
-
-        def build() -> ClassRows:
-            return ClassRows(implementation.run, size, config(), self.seats)
-
-        if self._adapter is None:
-            return LocalEnvironment(build, self._caller([seat], False), implementation.name)
         actors = self._plan.spec.actors
         kinds = {who: kind_of(self._actor(actors[who])) for t in self._teams.values() for who in t}
         stacked = [
@@ -66,25 +50,32 @@ class Seating:
             for who in range(len(actors))
             if wants_arrays or kinds.get(who, PlayerKind.VECTOR) is PlayerKind.VECTOR
         ]
-        is_exact = is_taped or PlayerKind.BATCHED in kinds.values()
-        arguments = self._adapter, self._settings, size, config(), self.seats, stacked, is_exact
-        caller = self._caller([seat], True)
-        return LocalEnvironment(partial(hosted_rows, *arguments), caller, implementation.name)
+        return environment_for(
+            self._plan.catalog.environment(seat.implementation),
+            self._settings,
+            size,
+            seat.config,
+            self.seats,
+            deadline=self._deadline([seat]),
+            stacked=stacked,
+            is_exact=is_taped or PlayerKind.BATCHED in kinds.values(),
+        )
 
     def teams(self, size: int, fetch: FetchVersion) -> list[Team]:
         teams = []
         for seats in self._teams.values():
             actors = [self._plan.spec.actors[who] for who in seats]
-            implementation = self._actor(actors[0])
+            implementation, limits = self._actor(actors[0]), self._settings.limits
+            owner, deadline = actors[0].implementation or actors[0].name, self._deadline(actors)
             player = player_for(
                 implementation,
                 self.seats[seats[0]],
                 places=len(seats) * size,
                 config=self._config(actors[0]),
                 own_spaces=self._adapter.spaces.get(actors[0].name) if self._adapter else None,
-                caller=self._caller(actors, implementation.blocking),
+                caller=caller_for(owner, limits, deadline, implementation.blocking),
                 fetch=fetch,
-                limits=self._settings.limits,
+                limits=limits,
             )
             teams.append(Team(player, seats, size))
         return teams
@@ -115,29 +106,19 @@ class Seating:
             return actor.name
         return id(implementation.run), implementation.blocking, actor.actor_class, config, shapes
 
-    def _caller(self, seats: list[Any], blocks: bool) -> Caller:
+    def _deadline(self, seats: list[Any]) -> Deadline:
         spec: TrialSpec = self._plan.spec
         deadlines = [(spec.max_inactivity, faults.inactive(spec))]
         for seat in seats:
             is_actor = isinstance(seat, ActorSpec)
             late = faults.late_actor(seat) if is_actor else faults.late_environment(seat, False)
             deadlines.append((seat.response_timeout, late))
-        seconds, late = min(deadlines, key=lambda each: each[0] or float("inf"))
-        on_thread = blocks or 0 < seconds < _USUAL_TIMEOUT
-        owner, limits = seats[0].implementation or seats[0].name, self._settings.limits
-        return Caller(owner, limits, seconds=seconds, late=late, on_thread=on_thread)
+        return Deadline(*min(deadlines, key=lambda each: each[0] or float("inf")))
 
     def _why_not_environment(self, seat: ParticipantSpec) -> str:
         if seat.endpoint != LOCAL:
             return "it runs in another process."
-        if self._adapter:
-            return why_not_hosted(self._adapter)
-        if is_vector_class(self._plan.catalog.environment(seat.implementation).run):
-            return ""
-        return (
-            "it is a coroutine, which plays one trial. Write a class with `reset(rows, seeds)` and "
-            "`step(actions)`, or host a Gymnasium or PettingZoo environment."
-        )
+        return why_not_environment(self._plan.catalog.environment(seat.implementation))
 
     def _why_not_actor(self, actor: ActorSpec) -> str:
         if actor.endpoint == CLIENT:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from math import inf
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.limits import Limits
@@ -15,6 +15,21 @@ from trialyard._base.threads import CallThread, check_room
 from trialyard._base.tracebacks import calls_user_code, fault_of
 
 _SECONDS_TO_CLOSE = 5.0
+_USUAL_TIMEOUT = 600.0
+"""A shorter deadline was asked for, so it is worth a thread that can be left behind."""
+
+
+class Deadline(NamedTuple):
+    """The seconds that each call may take, or 0 for any, and the fault of one that is late."""
+
+    seconds: float
+    late: Fault
+
+
+def caller_for(owner: str, limits: Limits, deadline: Deadline, blocks: bool) -> "Caller":
+    seconds, late = deadline
+    on_thread = blocks or 0 < seconds < _USUAL_TIMEOUT
+    return Caller(owner, limits, seconds=seconds, late=late, on_thread=on_thread)
 
 
 class Caller:
