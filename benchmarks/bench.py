@@ -12,8 +12,9 @@ import recording
 import scaling
 import speed
 import stepping
-import vector
 from harness import Table
+
+import vector
 
 SUITES = {
     "speed": speed.measure,
