@@ -6,6 +6,7 @@ Usage: python benchmarks/bench.py [--repeats N] [NAME...]
 import argparse
 import platform
 
+import arrays
 import batching
 import pacing
 import recording
@@ -21,6 +22,7 @@ SUITES = {
     "scaling": scaling.measure,
     "stepping": stepping.measure,
     "batching": batching.measure,
+    "arrays": arrays.measure,
     "pacing": pacing.measure,
     "recording": recording.measure,
     "vector": vector.measure,

@@ -6,7 +6,7 @@ from hypothesis.extra import numpy as arrays
 
 from trialyard import UsageError
 from trialyard._spaces.space import DECODE_ERRORS
-from trialyard._spaces.values import decode_value, encode_value
+from trialyard._spaces.values import decode_info, decode_value, encode_value
 from trialyard._wire.value_pb2 import Value
 
 values = st.recursive(
@@ -42,6 +42,22 @@ def test_a_tensor_comes_back_the_same_and_writable(array):
             assert (received.dtype, received.shape) == (sent.dtype, sent.shape)
             assert received.tobytes() == sent.tobytes()
             assert received.flags.writeable
+
+
+@given(
+    st.lists(
+        st.dictionaries(
+            st.sampled_from("abc"),
+            values | st.floats() | arrays.arrays(st.sampled_from(["f4", "i4"]), (1,)),
+        )
+    )
+)
+def test_dicts_of_one_size_or_with_the_same_keys_are_never_confused(dicts):
+    """The second time, each is written and read from a cached layout."""
+    for sent in dicts * 2:
+        data = encode_value(sent)
+        assert data == Value.FromString(encode_value([sent])).list.values[0].SerializeToString()
+        assert repr(decode_value(data)) == repr(decode_info(data)) == repr(sent)
 
 
 def test_numpy_scalars_and_tuples_become_plain():

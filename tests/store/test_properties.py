@@ -135,7 +135,13 @@ def test_each_reward_lands_on_one_row_so_that_rows_add_up_to_returns(script, fai
     with tempfile.TemporaryDirectory() as folder:
         (result,) = asyncio.run(play(Path(folder, "trials.db")))
         with records.open(Path(folder, "trials.db")) as opened:
-            assert list(opened.trial(result.id).transitions()) == list(result.transitions())
+            stored = opened.trial(result.id)
+            assert list(stored.history()) == list(result.history())
+            every = list(result.transitions())
+            assert list(stored.transitions()) == every
+            for name in NAMES:
+                own = [row for row in every if row.actor == name]
+                assert list(stored.transitions(name)) == list(result.transitions(name)) == own
     assert result.outcome == ("failed" if fails else "finished")
     for name in filter(acted.get, NAMES):
         rows, expected = list(result.transitions(name)), dict.fromkeys(acted[name], 0)

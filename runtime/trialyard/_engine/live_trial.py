@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from time import monotonic, time
 from typing import Any, Protocol
 
@@ -53,8 +53,8 @@ from trialyard._links.services import ServicePool
 from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, SessionInit
 from trialyard._sessions.weights import WeightSource
-from trialyard._store.decoding import Types
 from trialyard._store.history import History
+from trialyard._store.kept_ticks import KeptTicks
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import Recorder, Recording
 from trialyard._store.results import TrialResult, complete_result
@@ -129,9 +129,9 @@ class LiveTrial:
             store = engine.recorder.path
             self._history = lambda: stored_history(store, header.key, header.spec)
         if plan.keep_ticks:
-            kept: list[Tick] = []
-            self.sinks.append(lambda tick, _: kept.append(tick))
-            self._history = partial(History, plan.spec, Types(), kept.copy)
+            kept = KeptTicks(plan.spec)
+            self.sinks.append(kept.add)
+            self._history = kept.history
 
     @cached_property
     def reaction_log(self) -> ReactionLog:

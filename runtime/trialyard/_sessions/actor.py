@@ -80,7 +80,8 @@ class ActorSession(Session):
             )
         payload = b"" if action is None else self._encode(action)
         side = None if info is None else encode_info(info, self._limits)
-        if side or len(payload) > self._limits.message_bytes.value:  # most skip this call
+        size = len(payload) if side is None else len(payload) + len(side)
+        if size > self._limits.message_bytes.value:  # most skip this call
             check_size(payload, "This action", self._limits, side)
         inbox.tick_to_answer = ANSWERED
         if tick == inbox.tick:  # otherwise that tick has closed

@@ -50,6 +50,7 @@ class SeatDriver(PushListener):
         self.total_reward = 0.0
         self._keep = keep
         self._on_due: Callable[[SeatDriver], None] | None = None
+        self._action_space = action_space_of(session)
 
     @property
     def is_late(self) -> bool:
@@ -119,8 +120,8 @@ class SeatDriver(PushListener):
         """Act on what a policy returned, an action or `(action, info)`, and gather afresh."""
         session = self.session
         self.due = None  # this is `act` and `clear` without the calls, which every tick would pay
-        if type(answer) is tuple and has_info(action_space_of(session), answer):
-            session.do_action(*answer)
+        if type(answer) is tuple and has_info(self._action_space, answer):
+            session.do_action(answer[0], answer[1])
         else:
             if answer is None:  # a message space refuses it: most likely a forgotten `return`
                 session._encode(answer)
@@ -176,10 +177,10 @@ def has_info(space: Space, answer: Any) -> bool:
     """Whether this is `(action, info)`. One action of a Gymnasium space may look like that."""
     if not (type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict)):
         return False
-    if not space.shape or space.model.gym is None or space.model.array:
+    if not space.shape or (model := space.model).array or model.gym is None:
         return True
     try:
-        conform(space.model, answer, bounds=False)
+        conform(model, answer, bounds=False)
     except ShapeError:
         return True
     return False

@@ -229,7 +229,7 @@ def check_size(payload: bytes, what: str, limits: Limits, info: bytes | None = N
 
 
 def encode_info(info: Mapping[str, Any], limits: Limits) -> bytes:
-    if not isinstance(info, Mapping):
+    if type(info) is not dict and not isinstance(info, Mapping):
         raise UsageError(f"info must be a dict, not a {type(info).__name__}.")
     return encode_value(info, limits)
 

@@ -29,8 +29,16 @@ _SMALL_FORMS = [_INTEGER + _ONE_BYTE[number << 1] for number in range(64)]
 _SMALL_INTEGERS = {form: number for number, form in enumerate(_SMALL_FORMS)}
 """Small integers by their wire form. Most discrete actions are among them."""
 _MOST_LAYOUTS = 256
-_layouts: dict[int, tuple[bytes, Any, tuple[int, ...], Any]] = {}
-"""A cache of recent arrays' header, dtype, shape and class, by the size of their wire form."""
+_layouts: dict[int, tuple[bytes, int, Any, tuple[int, ...], Any]] = {}
+"""Recent arrays' header, its size, dtype, shape and class, by the size of their wire form."""
+_map_layouts: dict[int, tuple[Any, tuple[bytes, ...], tuple[tuple[str, int], ...]]] = {}
+"""Likewise for dicts: an unpacker, the bytes between items, and the place of each key's item."""
+_known_keys: dict[tuple[Any, ...], bytes] = {}
+"""A cache of the wire form of recent dicts' keys. Info has the same ones on every tick."""
+_MOST_KEY_BYTES = 1024
+_OF_ANY_SIZE = frozenset([str, bytes, list, dict])
+_NUMBER_ITEM = _MAP_ITEM + _ONE_BYTE[9] + _NUMBER
+_number_item = struct.Struct("<3sd").pack
 
 
 class Carrier(bytes):
@@ -46,28 +54,58 @@ def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
     kind = type(value)
     if kind is int and 0 <= value < len(_SMALL_FORMS):
         return _SMALL_FORMS[int(value)]
-    if kind.__name__ == "ndarray" and value.dtype.kind in _TENSOR_KINDS:
-        return _write_tensor(value)
-    if kind is Carrier:
-        payload: bytes = value
-        return payload
     try:
+        if kind is dict and (keys := _known_keys.get(tuple(value))) is not None:
+            parts = [keys]
+            for item in value.values():
+                parts.append(
+                    _number_item(_NUMBER_ITEM, item)
+                    if type(item) is float
+                    else _sized(_MAP_ITEM, _write(item, 1, limits))
+                )
+            return _sized(_MAP, b"".join(parts))
+        if kind.__name__ == "ndarray" and (header := _tensor_header(value.dtype, value.shape)):
+            numbers: bytes = value.tobytes()
+            return header + numbers
+        if kind is Carrier:
+            payload: bytes = value
+            return payload
         return _write(value, 0, limits)
     except UnicodeEncodeError:
         raise UsageError("A Value's text must be valid Unicode. Send this as bytes.") from None
 
 
-def decode_value(data: bytes) -> Any:
-    if len(data) == 2 and (number := _SMALL_INTEGERS.get(bytes(data))) is not None:
+def decode_value(data: bytes, is_item: bool = False) -> Any:
+    size = len(data)
+    if size == 2 and (number := _SMALL_INTEGERS.get(bytes(data))) is not None:
         return number
-    if layout := _layouts.get(len(data)):
-        header, dtype, shape, array_type = layout
-        if data[: len(header)] == header:
-            return array_type(shape, dtype, bytearray(memoryview(data)[len(header) :]))
+    if layout := _layouts.get(size):
+        header, start, dtype, shape, array_type = layout
+        if data[:start] == header:  # a view saves a copy, and costs more than a small one
+            numbers = data[start:] if size < 4096 else memoryview(data)[start:]
+            return array_type(shape, dtype, bytearray(numbers))
+    if not is_item and (entries := _read_known_map(data)):
+        return entries
     value = _read(Value.FromString(data))
     if data[:1] == _TENSOR and hasattr(value, "dtype"):
         _cache_layout(value)
+    elif type(value) is dict and size not in _map_layouts:
+        _cache_map_layout(value)
     return value
+
+
+def _read_known_map(data: bytes) -> dict[str, Any] | None:
+    if (layout := _map_layouts.get(len(data))) is None:
+        return None
+    unpack, frame, places = layout
+    parts = unpack(data)
+    if parts[::2] != frame:
+        return None
+    entries = {}
+    for key, place in places:
+        item = parts[place]
+        entries[key] = item if type(item) is float else decode_value(item, True)
+    return entries
 
 
 def from_torch(value: Any) -> Any:
@@ -100,13 +138,39 @@ def _too_deep(limits: Limits) -> UsageError:
 
 
 def _cache_layout(array: Any) -> None:
-    if len(_layouts) >= _MOST_LAYOUTS:
-        _layouts.clear()
     header = _tensor_header(array.dtype, array.shape)
-    _layouts[len(header) + array.nbytes] = header, array.dtype, array.shape, type(array)
+    layout = header, len(header), array.dtype, array.shape, type(array)
+    _remember(_layouts, len(header) + array.nbytes, layout)
+
+
+def _cache_map_layout(entries: dict[str, Any]) -> None:
+    """Note how `struct` unpacks a dict of numbers and arrays, as frame and item in turn."""
+    if not entries or any(type(item) in _OF_ANY_SIZE for item in entries.values()):
+        return
+    keys = b"".join([_sized(_MAP_KEY, key.encode()) for key in entries])
+    if len(keys) > _MOST_KEY_BYTES:
+        return
+    frame, codes = [], []
+    for item in entries.values():
+        size = len(encode_value(item))
+        frame.append(_NUMBER_ITEM if type(item) is float else _MAP_ITEM + varint(size))
+        codes.append("d" if type(item) is float else f"{size}s")
+    size = len(keys) + sum(map(len, frame)) + struct.calcsize(f"<{''.join(codes)}")
+    frame[0] = _MAP + varint(size) + keys + frame[0]
+    form = struct.Struct("<" + "".join(map("{}s{}".format, map(len, frame), codes)))
+    places = tuple((key, 2 * index + 1) for index, key in enumerate(entries))
+    _remember(_map_layouts, form.size, (form.unpack, tuple(frame), places))
+
+
+def _remember(cache: dict[Any, Any], key: Any, entry: Any) -> None:
+    if len(cache) >= _MOST_LAYOUTS:
+        cache.clear()
+    cache[key] = entry
 
 
 def decode_info(data: bytes) -> dict[str, Any]:
+    if entries := _read_known_map(data):
+        return entries
     if not isinstance(info := decode_value(data), dict):
         raise ValueError("its info is not a mapping")
     return info
@@ -153,6 +217,8 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
     if depth >= limits.value_nesting.value:
         raise _too_deep(limits)
     depth += 1
+    if type(value).__name__ == "ndarray":
+        return _write_numpy(value, depth, limits)
     if isinstance(value, _SEQUENCES):
         return _sized(
             _LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth, limits)) for item in value])
@@ -164,6 +230,8 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
                 raise UsageError(f"The keys of a Value must be text, but one is {key!r}.")
             keys.append(_sized(_MAP_KEY, key.encode()))
             items.append(_sized(_MAP_ITEM, _write(item, depth, limits)))
+        if depth == 1 and sum(map(len, keys)) <= _MOST_KEY_BYTES:
+            _remember(_known_keys, tuple(value), b"".join(keys))
         return _sized(_MAP, b"".join(keys + items))
     return _write_numpy(value, depth, limits)
 
@@ -190,7 +258,9 @@ def _write_tensor(array: Any) -> bytes:
 
 @lru_cache(256)
 def _tensor_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
-    """The bytes of a tensor's wire form that come before its numbers."""
+    """The bytes of a tensor's wire form that come before its numbers. Empty if it is none."""
+    if dtype.kind not in _TENSOR_KINDS:
+        return b""
     fields = Tensor(dtype=dtype.str, shape=shape).SerializeToString()
     if size := math.prod(shape) * dtype.itemsize:
         fields += _TENSOR_DATA + varint(size)

@@ -1,6 +1,6 @@
 """Decoding of recorded bytes into messages and values."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -58,15 +58,23 @@ class Types:
         """The message or value in `data`, or else the bytes as `Opaque`."""
         if data is None:
             return None
-        with suppress(*DECODE_ERRORS):
-            if type_name == VALUE.name:
-                return VALUE.decode(data)
-            if type_name == ANYTHING.name:
-                packed = any_pb2.Any.FromString(data)
-                return self.decode(packed.TypeName() or VALUE.name, packed.value)
-            if message_class := self.message_class(type_name):
-                return message_class.FromString(data)
-        return Opaque(data)
+        try:
+            return self.decoder(type_name)(data)
+        except DECODE_ERRORS:
+            return Opaque(data)
+
+    def decoder(self, type_name: str) -> Callable[[bytes], Any]:
+        """As `decode`, for many payloads of one type, except that it raises `DECODE_ERRORS`."""
+        if type_name == VALUE.name:
+            return VALUE.decode
+        if type_name == ANYTHING.name:
+            return self._unpack
+        message_class = self.message_class(type_name)
+        return message_class.FromString if message_class else Opaque
+
+    def _unpack(self, data: bytes) -> Any:
+        packed = any_pb2.Any.FromString(data)
+        return self.decode(packed.TypeName() or VALUE.name, packed.value)
 
     def packed_type(self, data: bytes) -> str:
         """The name of the type inside a serialized `Any`."""

@@ -13,7 +13,8 @@ from trialyard._store.chat import conversations
 from trialyard._store.drafts import drafted
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord
-from trialyard._store.transitions import Transition, transitions
+from trialyard._store.results import transitions_of
+from trialyard._store.transitions import Transition
 
 FORMATS = ("jsonl", "parquet", "chat")
 
@@ -62,7 +63,7 @@ def export_rows(
     return (
         row.to_json() if as_json else {name: getattr(row, name) for name in _TRANSITION_COLUMNS}
         for trial, actors in seats
-        for row in transitions(trial.id, trial.history(), actors, trial.outcome is not None)
+        for row in transitions_of(trial, actors)
     )
 
 

@@ -1,8 +1,9 @@
 """A trial's history: its ticks decoded and keyed by name, each reward under its own tick."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
@@ -14,6 +15,9 @@ from trialyard._store.decoding import Types, as_json
 
 _STATUSES = ("unanswered", "active", "unavailable", "default", "idle")
 _sender = attrgetter("sender")
+
+PlacedTick = tuple[Tick, Sequence[Reward], Sequence[Dismissal]]
+"""A tick, the rewards for it that came later, and the dismissals for it that came before."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -71,8 +75,14 @@ class History:
     """Spares a first pass over all the ticks."""
     records_with_signals: Callable[[], Iterable[TickRecord]] | None = None
     """Spares `reactions` a pass over them."""
+    outlines: Callable[[], Sequence[tuple[Any, ...]]] = tuple
+    """Gives the ticks' outlines if they are at hand, and otherwise none."""
 
     def __iter__(self) -> Iterator[TickRecord]:
+        return starmap(self.record_of, self.placed())
+
+    def placed(self) -> Iterator[PlacedTick]:
+        """Yield the ticks undecoded, each with what other ticks hold for it."""
         late: dict[int, list[Reward]] = defaultdict(list)
         for tick in (self.ticks_with_late_rewards or self.ticks)():
             for reward in tick.rewards:
@@ -83,10 +93,12 @@ class History:
         for tick in self.ticks():
             number = tick.number
             if tick.observations or tick.rewards or tick.messages:
-                yield self.record_of(tick, late.pop(number, []), dismissed)
-            dismissed = tuple(each for each in tick.dismissals if each.tick != number)
+                yield tick, late.pop(number, ()), dismissed
+            dismissed = tick.dismissals and tuple(
+                each for each in tick.dismissals if each.tick != number
+            )
         if dismissed:  # the trial ended before the set that they belong to
-            yield self.record_of(Tick(number + 1, len(self.spec.actors)), [], dismissed)
+            yield Tick(number + 1, len(self.spec.actors)), (), dismissed
 
     def reactions(self) -> list[dict[str, Any]]:
         records = self.records_with_signals() if self.records_with_signals else self
@@ -99,11 +111,7 @@ class History:
         decode, actors = self.types.decode, self.spec.actors
         names = [each.name for each in self.spec.participants]
         record = TickRecord(tick=tick.number, stepped=tick.stepped, picture=tick.picture)
-        seen = tick.observations
-        payloads: list[bytes | None] = list(seen.payloads) if seen else [None] * len(actors)
-        extras = dict(seen.extras or {}) if seen else {}
-        for each in (*dismissed, *(each for each in tick.dismissals if each.tick == tick.number)):
-            payloads[each.actor], extras[each.actor] = each.payload, each.extras
+        payloads, extras = observed(tick, dismissed)
         for who, actor in enumerate(actors):
             record.statuses[actor.name] = _STATUSES[tick.statuses[who]]
             if payloads[who] is not None:
@@ -111,12 +119,10 @@ class History:
             if tick.actions[who] is not None:
                 record.actions[actor.name] = decode(actor.action_type, tick.actions[who])
             if tick.action_info and who in tick.action_info:
-                record.action_info[actor.name] = _side_data(decode_info, tick.action_info[who])
+                record.action_info[actor.name] = side_data(decode_info, tick.action_info[who])
             if who in extras:
                 self._add_extras(record, actor.name, extras[who])
-        # Sorted by sender, because the order among senders depends on the link.
-        own = [reward for reward in tick.rewards if reward.tick == tick.number]
-        for reward in sorted([*own, *late], key=_sender):
+        for reward in rewards_for(tick, late):
             receivers = [names[who] for who in reward.receivers]
             for name in receivers:
                 record.rewards[name] = (
@@ -154,14 +160,32 @@ class History:
 
     def _add_extras(self, record: TickRecord, name: str, extras: Extras) -> None:
         if extras.info is not None:
-            record.info[name] = _side_data(decode_info, extras.info)
+            record.info[name] = side_data(decode_info, extras.info)
         if extras.choices is not None:
-            record.choices[name] = _side_data(decode_choices, extras.choices)
+            record.choices[name] = side_data(decode_choices, extras.choices)
         if extras.outcome:
             record.endings[name] = {"terminated": extras.terminated, "truncated": extras.truncated}
 
 
-def _side_data(decode: Callable[[bytes], dict[str, Any]], data: bytes) -> dict[str, Any]:
+def observed(
+    tick: Tick, dismissed: Iterable[Dismissal]
+) -> tuple[list[bytes | None], dict[int, Extras]]:
+    """A tick's observations and their extras, with the last ones of those who leave on it."""
+    seen = tick.observations
+    payloads: list[bytes | None] = list(seen.payloads) if seen else [None] * len(tick.statuses)
+    extras = dict(seen.extras or {}) if seen else {}
+    for each in (*dismissed, *(each for each in tick.dismissals if each.tick == tick.number)):
+        payloads[each.actor], extras[each.actor] = each.payload, each.extras
+    return payloads, extras
+
+
+def rewards_for(tick: Tick, late: Iterable[Reward]) -> list[Reward]:
+    """A tick's rewards, sorted by sender, because the order among senders depends on the link."""
+    own = [reward for reward in tick.rewards if reward.tick == tick.number]
+    return sorted([*own, *late], key=_sender)
+
+
+def side_data(decode: Callable[[bytes], dict[str, Any]], data: bytes) -> dict[str, Any]:
     """Decode info or choices as a mapping, whatever a peer sent."""
     try:
         return decode(data)

@@ -9,9 +9,12 @@ from trialyard._core.frozen_texts import read_warning
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.warnings import TrialWarning
 from trialyard._store.history import History, TickRecord
+from trialyard._store.outlines import LatestOutlines, outlines
 from trialyard._store.transitions import Transition, transitions
 
 INTERRUPTED_REASON = "The orchestrator died, or lost its store, before the trial ended."
+
+_latest = LatestOutlines()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,8 +48,7 @@ class TrialResult:
         """One row for each action of this actor, or of all. Their rewards add up to its return."""
         if actor is not None and actor not in self.returns:
             raise UsageError(f'The trial has no actor "{actor}". {suggest(actor, self.returns)}')
-        actors = list(self.returns) if actor is None else [actor]
-        return transitions(self.id, self.history(), actors, ended=self.outcome is not None)
+        return transitions_of(self, list(self.returns) if actor is None else [actor])
 
     def reactions(self) -> list[dict[str, Any]]:
         """For each tick that carried signals: `tick`, `signals`, `actions` and `rewards`."""
@@ -77,6 +79,14 @@ class TrialResult:
                 "This trial's ticks were not kept. Record it, or pass transitions=True to run()."
             )
         return self._history()
+
+
+def transitions_of(result: TrialResult, actors: list[str]) -> Iterator[Transition]:
+    """The rows of these actors, in the order in which they become complete."""
+    history, ended = result._kept_history(), result.outcome is not None
+    has_other_seats = len(actors) < len(result.returns)
+    ticks = _latest.of(history, result._history) if ended and has_other_seats else outlines(history)
+    return transitions(result.id, history, ticks, actors, ended)
 
 
 def complete_result(

@@ -1,11 +1,17 @@
 """A trial as rows for a learner: one for each action."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from trialyard._core.ticks import Extras
+from trialyard._spaces.space import DECODE_ERRORS, Opaque
+from trialyard._spaces.values import decode_info
 from trialyard._store.decoding import as_json
-from trialyard._store.history import TickRecord
+from trialyard._store.history import History, side_data
+from trialyard._store.outlines import EXTRAS, NUMBER, STEPPED, TickOutline, column_starts
+
+_blank = object.__new__  # the constructor takes as long as all the decoding of a row
 
 
 @dataclass(slots=True, kw_only=True)
@@ -34,36 +40,71 @@ class Transition:
 
 
 def transitions(
-    trial_id: str, history: Iterable[TickRecord], actors: Collection[str], ended: bool = True
+    trial_id: str,
+    history: History,
+    ticks: Iterable[TickOutline],
+    actors: Sequence[str],
+    ended: bool,
 ) -> Iterator[Transition]:
-    """Yield each row once it is complete. An action counts if the environment received it."""
-    latest: dict[str, Transition] = {}
-    before_acting = dict.fromkeys(actors, 0.0)
-    for record in history:
-        for actor in actors:
-            row = latest.get(actor)
-            if row and actor in record.observations:
-                row.next_observation = record.observations[actor]
-                row.info = record.info.get(actor, {})
-            if row and actor in record.endings:
-                row.terminated, row.truncated = record.endings[actor].values()
-            if record.stepped and actor in record.actions:
-                if row:
+    """Yield each row once it is complete. An action counts if the environment received it.
+
+    Only these actors' payloads are decoded.
+    """
+    seats = [_seat(history, name) for name in actors]
+    latest: dict[int, Transition] = {}
+    before_acting = [0.0] * len(history.spec.actors)
+    for tick in ticks:
+        for name, who, seen_at, action_at, info_at, reward_at, read_seen, read_action in seats:
+            row, observation = latest.get(who), None
+            if (payload := tick[seen_at]) is not None:
+                try:
+                    observation = read_seen(payload)
+                except DECODE_ERRORS:
+                    observation = Opaque(payload)
+                if row is not None:
+                    row.next_observation = observation
+                    if row.info:
+                        row.info = {}
+            if tick[EXTRAS] and row is not None and who in tick[EXTRAS]:
+                _add_extras(row, tick[EXTRAS][who], with_info=payload is not None)
+            if (payload := tick[action_at]) is not None and tick[STEPPED]:
+                if row is None:
+                    earned = before_acting[who]
+                else:
+                    earned = 0.0
                     yield row
-                row = latest[actor] = Transition(
-                    trial=trial_id,
-                    tick=record.tick,
-                    actor=actor,
-                    observation=record.observations.get(actor),
-                    action=record.actions[actor],
-                    reward=before_acting.pop(actor, 0.0),
-                    action_info=record.action_info.get(actor, {}),
-                )
-            if row:
-                row.reward += record.rewards.get(actor, 0.0)
+                row = latest[who] = _blank(Transition)
+                row.trial, row.tick, row.actor = trial_id, tick[NUMBER], name
+                row.observation, row.next_observation, row.info = observation, None, {}
+                row.terminated = row.truncated = False
+                row.reward = earned + tick[reward_at]
+                try:
+                    row.action = read_action(payload)
+                except DECODE_ERRORS:
+                    row.action = Opaque(payload)
+                info = tick[info_at]
+                row.action_info = {} if info is None else side_data(decode_info, info)
+            elif row is None:
+                before_acting[who] += tick[reward_at]
             else:
-                before_acting[actor] += record.rewards.get(actor, 0.0)
+                row.reward += tick[reward_at]
     if ended:
         for row in sorted(latest.values(), key=lambda row: row.tick):
             row.truncated |= not row.terminated
             yield row
+
+
+def _seat(history: History, name: str) -> tuple[Any, ...]:
+    """An actor's name and index, its place in each column of an outline, and its two decoders."""
+    actors = history.spec.actors
+    who = [each.name for each in actors].index(name)
+    places = [start + who for start in column_starts(len(actors))[:4]]
+    types = actors[who].observation_type, actors[who].action_type
+    return name, who, *places, *map(history.types.decoder, types)
+
+
+def _add_extras(row: Transition, extras: Extras, with_info: bool) -> None:
+    if with_info and extras.info is not None:
+        row.info = side_data(decode_info, extras.info)
+    if extras.outcome:
+        row.terminated, row.truncated = extras.terminated, extras.truncated

@@ -1,0 +1,80 @@
+"""Tick outlines: what transitions need of a tick, undecoded, in one flat tuple.
+
+An outline has the tick's number, whether it was stepped, and its extras by actor. Then come four
+columns with an entry for each actor: observations, actions, action info and total rewards. Python's
+garbage collector stops tracking a tuple that holds no container, so many outlines cost it nothing.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from trialyard._core.ticks import Dismissal, Extras, Reward, Tick
+from trialyard._store.history import History, observed, rewards_for
+
+TickOutline = tuple[Any, ...]
+NUMBER, STEPPED, EXTRAS, _COLUMNS = range(4)
+
+_MOST_KEPT_BYTES = 16 * 2**20
+_SEAT_BYTES = 400  # roughly what Python's objects take for one seat of one tick
+
+
+def column_starts(actors: int) -> list[int]:
+    """Where the four columns start, and where the last one ends."""
+    return [_COLUMNS + column * actors for column in range(5)]
+
+
+def outline(
+    tick: Tick, late: Sequence[Reward] = (), dismissed: Sequence[Dismissal] = ()
+) -> list[Any]:
+    """The items of a tick's outline."""
+    number, seen, rewards, info = tick.number, tick.observations, tick.rewards, tick.action_info
+    extras: dict[int, Extras] | None
+    if seen is None or dismissed or tick.dismissals:
+        payloads, extras = observed(tick, dismissed)
+    else:
+        payloads, extras = seen.payloads, seen.extras
+    if late or len(rewards) > 2:  # a sum of two is the same in either order
+        rewards = rewards_for(tick, late)
+    actors = len(payloads)
+    earned = [0.0] * actors
+    for reward in rewards:
+        if reward.tick == number:
+            for who in reward.receivers:
+                earned[who] += reward.value * reward.confidence
+    infos: list[bytes | None] = [None] * actors
+    if info:
+        for who, data in info.items():
+            infos[who] = data
+    return [number, tick.stepped, extras, *payloads, *tick.actions, *infos, *earned]
+
+
+def outlines(history: History) -> Iterable[TickOutline]:
+    return history.outlines() or (tuple(outline(*placed)) for placed in history.placed())
+
+
+class LatestOutlines:
+    """The outlines of the short trial that was read last, so that its seats share one pass."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[object, list[TickOutline]] = None, []
+
+    def of(self, history: History, source: object) -> Iterable[TickOutline]:
+        """`source` stands for the ticks of an ended trial, which never change."""
+        known, ticks = self._latest
+        return ticks if known is source else history.outlines() or self._read(history, source)
+
+    def _read(self, history: History, source: object) -> Iterator[TickOutline]:
+        actors, unread = len(history.spec.actors), iter(outlines(history))
+        payloads = slice(_COLUMNS, column_starts(actors)[3])
+        ticks, size = [], 0
+        for tick in unread:
+            yield tick
+            ticks.append(tick)
+            size += _SEAT_BYTES * actors + sum(map(len, filter(None, tick[payloads])))
+            for extras in (tick[EXTRAS] or {}).values():
+                size += len(extras.info or b"") + len(extras.choices or b"")
+            if size > _MOST_KEPT_BYTES:
+                ticks.clear()
+                yield from unread
+                return
+        self._latest = source, ticks
