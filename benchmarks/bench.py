@@ -13,6 +13,8 @@ import recording
 import scaling
 import speed
 import stepping
+import vector
+import vectors
 from harness import Table
 
 import vector
@@ -26,6 +28,7 @@ SUITES = {
     "pacing": pacing.measure,
     "recording": recording.measure,
     "vector": vector.measure,
+    "vectors": vectors.measure,
 }
 
 
