@@ -13,7 +13,6 @@ import recording
 import scaling
 import speed
 import stepping
-import vector
 import vectors
 from harness import Table
 

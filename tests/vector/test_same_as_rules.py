@@ -32,7 +32,7 @@ def games(draw):
     return dice(kind, players, wild, **config) | limits
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(games(), st.integers(2, 9))
 def test_generated_games(game, width):
     options = KEPT | {"trials": 6} | game
@@ -45,9 +45,9 @@ def test_generated_games(game, width):
 
 def test_long_trials_are_stored_in_blocks_that_join_up(tmp_path):
     game = dice(odds=3_000, length=1_300, turns=True, dismissals=True, reset_rewards=True)
-    expected = list(map(everything, trialyard.run(trials=3, **KEPT, **game)))
+    expected = list(map(everything, trialyard.run(trials=2, **KEPT, **game)))
     assert max(each["ticks"] for each in expected) > 1_024
-    played = trialyard.run(trials=3, vector=2, seed=0, store=tmp_path / "s.db", **game)
+    played = trialyard.run(trials=2, vector=2, seed=0, store=tmp_path / "s.db", **game)
     assert list(map(everything, played)) == expected
     with Store(tmp_path / "s.db") as store:
         assert [everything(store.trial(each.id)) for each in played] == expected

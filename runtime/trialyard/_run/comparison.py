@@ -155,7 +155,7 @@ class TickFields:
         """Return the rest of what the environment sent during the tick."""
         dismissals = [
             {"actor": self._names[each.actor], **self._seen(each.actor, each.payload, each.extras)}
-            for each in tick.dismissals
+            for each in sorted(tick.dismissals, key=lambda each: each.actor)
         ]
         return {
             "state": self._encoded(None if self._as_cogment else tick.state, ANYTHING.name),

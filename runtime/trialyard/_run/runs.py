@@ -44,23 +44,30 @@ class Run(ABC):
 
     async def gathered(self) -> Results:
         """All of `results`, in the order of their keys."""
-        async with aclosing(self.results()) as results:
+        async with aclosing(self.results(is_passed_on=False)) as results:
             return dict(sorted([each async for each in results]))
 
-    async def results(self) -> AsyncGenerator[tuple[int, TrialResult], None]:
+    async def results(
+        self, is_passed_on: bool = True
+    ) -> AsyncGenerator[tuple[int, TrialResult], None]:
         """Yield each job's key and result: first those that were kept, then others as they end.
 
         A trial starts only when the caller is back for more, so that its options can depend on the
         results so far. Those still going when the caller leaves are stopped.
+
+        The store may go while a result waits. That is checked for each one if it `is_passed_on`
+        to a user at once, and otherwise at the end.
         """
         for kept in self.schedule.kept.items():
             yield kept
         async with aclosing(self._play()) as played:
             async for keyed in played:
                 self._retries.pop(keyed[0], None)
-                if self._recorder:  # the store may have gone while the result waited
+                if self._recorder and is_passed_on:
                     await self._recorder.check_store()
                 yield keyed
+        if self._recorder and not is_passed_on:
+            await self._recorder.check_store()
 
     @abstractmethod
     async def stop(self, reason: str, grace: float = STOP_GRACE_SECONDS) -> None:

@@ -10,14 +10,15 @@ class _Contexts(threading.local):
 
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(write_checksum=True)
+        self.quick_compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
 _contexts = _Contexts()
 
 
-def compress(data: bytes) -> bytes:
-    return _contexts.compressor.compress(data)
+def compress(data: bytes, quickly: bool = False) -> bytes:
+    return (_contexts.quick_compressor if quickly else _contexts.compressor).compress(data)
 
 
 def decompress(data: bytes) -> bytes:

@@ -1,11 +1,10 @@
 """`Tape`, which keeps the ticks of a vector's rows as blocks. `blocks` reads them back.
 
-Each reset or step is packed for all rows at once, and then costs a row one append.
+Each reset or step is packed and written for all rows at once, with no Python for any one row.
 """
 
 import json
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import time
 from typing import Any, NamedTuple
@@ -27,16 +26,17 @@ from trialyard._wire import record_pb2 as stored
 _BYTES_HELD = 64 * 2**20
 """About the most that the open blocks of all rows take together."""
 _FEWEST_TICKS = 4
+_SMALL_BLOCK_BYTES = 2**16  # these come by the thousand, and gain little from more effort
 _MOST_FORMS = 64  # each block lists them all, so later ones go into cells
 
 
 @dataclass(slots=True, eq=False)
 class Reel:
-    """The ticks of one trial: its open block, and the chunks that it has filled."""
+    """What a tape has of one trial, apart from the entries of its open block."""
 
+    row: int
     started: float
     opened_at: float
-    entries: bytearray = field(default_factory=bytearray)
     cells: list[bytes] = field(default_factory=list)
     first_tick: int = 0
     chunks: list[tuple[int, bool, bytes]] = field(default_factory=list)
@@ -55,16 +55,41 @@ class _Unpacked(NamedTuple):
     """A part and a seat, with the payloads of each row that is written."""
 
 
+class _RowBuffers:
+    """A growing run of bytes for each row, all in one array, so that one call adds to them all."""
+
+    def __init__(self, size: int) -> None:
+        self.lengths = np.zeros(size, np.int64)
+        self._bytes = np.empty((size, 0), np.uint8)
+
+    def append(self, rows: Array, records: Array) -> None:
+        lengths, size = self.lengths[rows], records.itemsize
+        if (needed := int(lengths.max(initial=0)) + size) > (room := len(self._bytes[0])):
+            before, self._bytes = self._bytes, np.empty((len(self.lengths), 2 * needed), np.uint8)
+            self._bytes[:, :room] = before
+        # A view in which a record starts at every byte.
+        slots: Array = np.ndarray(self._bytes.size - size + 1, records.dtype, self._bytes, 0, 1)
+        slots[rows * len(self._bytes[0]) + lengths] = records
+        self.lengths[rows] = lengths + size
+
+    def read(self, row: int) -> bytes:
+        return self._bytes[row, : self.lengths.item(row)].tobytes()
+
+    def keep_last(self, row: int, count: int) -> None:
+        length, self.lengths[row] = self.lengths.item(row), count
+        self._bytes[row, :count] = self._bytes[row, length - count : length]
+
+
 class Tape:
     """A `Reel` for each row that has a trial."""
 
     def __init__(self, seats: Sequence[SeatRows], size: int, limits: Limits) -> None:
-        self.reels = [Reel(0, 0)] * size
+        self.reels = [Reel(0, 0, 0)] * size
         self.full: set[int] = set()
         """The rows whose reels have chunks to store. Whoever stores them empties this."""
         self._seats = seats
         self._limits = limits
-        self._entries = [bytearray()] * size  # those of the reels, in a list for speed
+        self._entries = _RowBuffers(size)
         self._first_ticks = np.zeros(size, np.int64)
         self._forms: dict[object, tuple[int, np.dtype[Any]]] = {}
         self._listed: list[object] = []
@@ -79,11 +104,11 @@ class Tape:
     def begin(self, rows: Array, again: bool = False) -> None:
         now = time()
         for row in rows.tolist():
-            reel = Reel(now, now)
+            reel = Reel(row, now, now)
             if again:
                 reel.started, reel.previous = self.reels[row].started, self.reels[row]
-            self.reels[row], self._entries[row] = reel, reel.entries
-        self._first_ticks[rows] = 0
+            self.reels[row] = reel
+        self._first_ticks[rows] = self._entries.lengths[rows] = 0
         for versions in self._versions.values():
             versions[rows] = 0
 
@@ -128,17 +153,17 @@ class Tape:
 
     def chunk(self, reel: Reel, **ending: Any) -> list[tuple[int, bool, bytes]]:
         """Encode a reel's open block, if it has begun. `ending` has more fields of a `Block`."""
-        if not reel.entries:
+        if not (entries := self._entries.read(reel.row)):
             return []
         block = stored.Block(
             forms=self._listed_as_json,
-            entries=bytes(reel.entries),
+            entries=entries,
             cells=reel.cells,
             opened_at=reel.opened_at,
             **ending,
         )
         data = stored.Chunk(first_tick=reel.first_tick, block=block).SerializeToString()
-        return [(reel.first_tick, False, compress(data))]
+        return [(reel.first_tick, False, compress(data, quickly=len(data) < _SMALL_BLOCK_BYTES))]
 
     def _ticks_that_fit(self, entry_bytes: int, most: int) -> int:
         return min(max(_BYTES_HELD // (entry_bytes * len(self.reels)), _FEWEST_TICKS), most)
@@ -153,7 +178,8 @@ class Tape:
             rewards[0] += self._first_rewards[:, row]
         reel.index = reel.index or TickIndex()
         reel.index.add_rewards(rewards.T.tolist())
-        del reel.entries[:-last_bytes], reel.cells[: len(reel.cells) - last_cells]
+        self._entries.keep_last(row, last_bytes)
+        del reel.cells[: len(reel.cells) - last_cells]
         reel.first_tick = self._first_ticks[row] = tick
         reel.opened_at = time()
         self.full.add(row)
@@ -167,12 +193,7 @@ class Tape:
         ):
             packed[name] = column
         records: Array = packed.view(f"V{dtype.itemsize}")
-        entries: Iterable[bytearray] = self._entries
-        if len(rows) < len(self.reels):
-            entries = map(self._entries.__getitem__, rows.tolist())
-        if len(places) < count:
-            records = records[places]
-        deque(map(bytearray.__iadd__, entries, records.tolist()), 0)
+        self._entries.append(rows, records if len(places) == count else records[places])
         for _, cells in entry.cells:
             for row, payloads in zip(rows.tolist(), cells, strict=True):
                 self.reels[row].cells += payloads

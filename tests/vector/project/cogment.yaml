@@ -31,11 +31,11 @@ trial_params:
 scenarios:
   pair:
     tags: [all]
-    environment: {config: {seats: [ana, bob]}}
-    actors:
+    environment: {config: {seats: [ana, bob], kind: declared}}
+    actors: &both
+      - {name: ana, actor_class: declared, implementation: drawing}
       - {name: bob, actor_class: declared, implementation: recurrent}
   turns:
     tags: [all]
-    environment: {config: {seats: [ana, bob], turns: true, masks: true, dismissals: true}}
-    actors:
-      - {name: bob, actor_class: declared, implementation: recurrent}
+    environment: {config: {seats: [ana, bob], kind: declared, turns: 1, masks: 1, dismissals: 1}}
+    actors: *both

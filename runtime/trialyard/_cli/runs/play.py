@@ -152,7 +152,8 @@ async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person |
         ):
             hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
-        async for index, result in await stack.enter_async_context(aclosing(run.results())):
+        results = await stack.enter_async_context(aclosing(run.results(is_passed_on=False)))
+        async for index, result in results:
             if person:
                 await person.see_the_end()
             report.add(index, result)

@@ -239,4 +239,3 @@ class Lockstep:
             for reel, ending in zip(ended.reels, endings, strict=True):
                 outcome = ending.outcome if is_orderly else ""
                 reel.chunks += tape.chunk(reel, outcome=outcome, **last_tick)
-                reel.entries.clear()

@@ -18,12 +18,13 @@ from trialyard._store.chunks import decode_chunk
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
-from trialyard._store.recorder import BACKLOG_BYTES, CHUNK_TICKS, Recorder, Relay
+from trialyard._store.recorder import BACKLOG_BYTES, CHUNK_TICKS, FLUSH_BYTES, Recorder, Relay
 from trialyard._store.tape import Reel, Tape
 from trialyard._store.writer import TrialHeader, Update
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 """A trial that ends sooner is written once. Others are written this often while they play."""
+_SECONDS_TO_GATHER = 0.1  # a few large transactions cost far less than many small ones
 _UPDATE_BYTES = 2_000  # roughly what the objects of an update take
 
 
@@ -36,6 +37,15 @@ class _KnownTrial:
     indexed: int = 0
     kept: list[bytes] = field(default_factory=list)
     """Its finished chunks, if its result is to hold its ticks."""
+
+
+@dataclass(slots=True)
+class _Queued:
+    """What is gathered for one write."""
+
+    updates: list[Update] = field(default_factory=list)
+    ended: list[EndedRows] = field(default_factory=list)
+    size: int = 0
 
 
 class VectorRecording:
@@ -55,6 +65,8 @@ class VectorRecording:
         self._on_stored = on_stored
         self._written: dict[Reel, _KnownTrial] = {}
         self._looked_at = time()
+        self._queued = _Queued()
+        self._timer: asyncio.TimerHandle | None = None
         self._backlog = 0
         self._progress = asyncio.Event()
 
@@ -74,22 +86,37 @@ class VectorRecording:
             standing.endings = [None] * len(rows)
             updates += self._updates(standing, None)
         self._tape.full.clear()
-        if self._relay and updates:
-            size = sum(_UPDATE_BYTES + sum(len(c[2]) for c in each.chunks) for each in updates)
-            self._backlog += size
-            self._relay.write(updates, partial(self._stored, ended, size))
-        else:
+        if not (self._relay and updates):
             self._stored(ended, 0)
+            return
+        self._queued.updates += updates
+        self._queued.ended += ended
+        for update in updates:
+            self._queued.size += _UPDATE_BYTES + sum([len(chunk[2]) for chunk in update.chunks])
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_SECONDS_TO_GATHER, self._send)
 
     async def catch_up(self, fully: bool) -> None:
         """Wait until the store has all that was added, or else is not far behind."""
+        if fully or self._queued.size > FLUSH_BYTES:
+            self._send()
         while self._backlog > (0 if fully else BACKLOG_BYTES):
             self._progress.clear()
             await self._progress.wait()
 
     async def close(self) -> None:
         if self._relay:
+            self._send()
             await self._relay.close()
+
+    def _send(self) -> None:
+        batch, self._queued = self._queued, _Queued()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._relay and batch.updates and not self.error:
+            self._backlog += batch.size
+            self._relay.write(batch.updates, partial(self._stored, batch.ended, batch.size))
 
     def _stored(self, ended: list[EndedRows], size: int) -> None:
         self._backlog -= size
@@ -125,6 +152,7 @@ class VectorRecording:
                 if attempt is reel:
                     return own
                 if self._relay:
+                    self._send()  # or the lost attempt's ticks would come after this
                     self._relay.rewind(own.header)
                 return _KnownTrial(own.id, own.header)
             attempt = attempt.previous

@@ -52,7 +52,9 @@ class Vector:
             self._recording = VectorRecording(plan, tape, engine.recorder, self._ended.append)
         self._task: asyncio.Task[Any] | None = None
         self._closing: asyncio.Task[None] | None = None
-        self._is_over = asyncio.Event()
+        self._turn = asyncio.Lock()
+        self._take: TakeJobs | None = None
+        """Set if it plays a run. Rollouts have no place for a last step."""
         engine.vectors.add(self)
 
     @property
@@ -61,24 +63,23 @@ class Vector:
 
     async def advance(self, take: TakeJobs) -> bool:
         """Play for a moment. Return False once no trial is left, and all are on disk."""
+        self._take = take
         has_more = bool(await self.run(self._play_slice(take)))
         await self.hand_over(fully=not has_more)
-        if not has_more:
-            self._is_over.set()
         return has_more
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T | None:
         """Await work on the lockstep, in a task that `close` can cancel. Then it gives None."""
-        if self._closing:
-            work.close()
-            await self.close("")
-            return None
-        self._engine.weight_store.catch_up()
-        task = asyncio.create_task(work)
-        self._task = task
-        await asyncio.wait([task])
-        if not task.cancelled():
-            return task.result()
+        async with self._turn:
+            if self._closing:
+                work.close()
+            else:
+                self._engine.weight_store.catch_up()
+                task = asyncio.create_task(work)
+                self._task = task
+                await asyncio.wait([task])
+                if not task.cancelled():
+                    return task.result()
         await self.close(self.stop_reason or "The run was interrupted.")
         return None
 
@@ -97,12 +98,13 @@ class Vector:
         return ended
 
     async def stop(self, reason: str, grace: float) -> None:
-        """Make the next step the last, and close if that is not played within `grace` seconds."""
+        """Play one last step, if that takes no more than `grace` seconds, and close."""
         self.lockstep.stop_reason = self.stop_reason or reason
         try:
-            if grace and self._task and not self._task.done():
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_over.wait(), grace)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(grace):
+                    while grace and self._take and await self.run(self._play_slice(self._take)):
+                        pass
         finally:
             await self.close(reason)
 
@@ -138,7 +140,6 @@ class Vector:
 
     async def _close(self) -> None:
         async with AsyncExitStack() as stack:
-            stack.callback(self._is_over.set)
             stack.callback(self._engine.vectors.discard, self)
             if self._recording:
                 stack.push_async_callback(self._recording.close)
