@@ -38,3 +38,10 @@ def dice(kind="declared", players=("drawing", "recurrent"), wild=False, **config
     ]
     settings = {"actors": actors, "environment.config": {"seats": seats, "kind": kind, **config}}
     return {"project": PROJECT, "settings": settings}
+
+
+FIXTURE_GAMES = [
+    dice("typed", turns=True, dismissals=True, masks=True, info=True) | {"trials": 2, "seed": 0},
+    dice("declared", ["batched"], info="text", reset_rewards=True) | {"trials": 2, "seed": 2},
+]
+"""What `blocks-N.db` holds: blocks of columns, and blocks with cells."""

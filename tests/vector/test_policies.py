@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import trialyard
-from vector_games import Count, count
+from trialyard.testing import ActorInfo, MockActorSession, MockEnvironmentSession
+from vector_games import Count, count, ones
 from vector_records import PROJECT
 
 UNRECORDED = {"project": PROJECT, "record": False, "seed": 0}
@@ -104,3 +105,13 @@ def test_a_vector_policy_can_play_in_a_coroutine():
 def test_a_vector_policy_takes_no_other_option(extra):
     with pytest.raises(trialyard.UsageError, match="not both"):
         trialyard.policy(lambda observations: 0, vector=True, **extra)
+
+
+async def test_mock_sessions_play_vector_classes_and_policies():
+    cast = [ActorInfo("ana", "player")]
+    async with MockEnvironmentSession("trial", None, cast, Count) as session:
+        assert (await session.receive_events()).observed["ana"].tolist() == [0, 0]
+        session.send_events(actions=[5])
+        assert (await session.receive_events()).rewards[0].value == 5
+    async with MockActorSession(ones) as session:
+        assert await session.observe(np.zeros(2)) == 1

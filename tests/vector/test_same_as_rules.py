@@ -1,6 +1,8 @@
 """A vector gives each seed the record that `Rules` gives it, at any width."""
 
 import re
+import shutil
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 import trialyard
 from trialyard.records import Store
-from vector_records import dice, everything
+from vector_records import FIXTURE_GAMES, dice, everything
 
 KEPT = {"record": False, "transitions": True, "seed": 0}
 
@@ -101,3 +103,11 @@ def test_hosted_games(scenario, options):
     expected = list(map(everything, trialyard.run(scenario, **options)))
     assert overreaching in options.get("actors", {}).values() or not expected[0]["error"]
     assert list(map(everything, trialyard.run(scenario, vector=3, **options))) == expected
+
+
+@pytest.mark.parametrize("fixture", sorted(Path(__file__).parent.glob("blocks-*.db")))
+def test_stored_blocks_keep_opening(fixture, tmp_path):
+    played = [trialyard.run(**KEPT | game) for game in FIXTURE_GAMES]
+    with Store(shutil.copy(fixture, tmp_path)) as store:
+        stored = sorted(store.trials(), key=lambda trial: trial.seed)
+        assert list(map(everything, stored)) == [everything(each) for run in played for each in run]
