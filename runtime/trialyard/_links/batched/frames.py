@@ -57,10 +57,8 @@ _PRESENT: Final = 1
 _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
 
-NO_REUSE: Final = "(reuse: false)"
-"""A suffix of an opening's `args`. A service too old to know it refuses it, unlike a new field."""
-RECORD_STATE: Final = "(record_state: true)"
-"""Another such suffix, which comes before `NO_REUSE`."""
+_NO_REUSE: Final = "(reuse: false)"
+_RECORD_STATE: Final = "(record_state: true)"
 
 _FRAME_BYTES: Final = 2**19
 _FEWEST_ITEMS: Final = 8  # a message has a fixed cost, so small rounds stay whole
@@ -241,3 +239,18 @@ def reading(frame: Frame | None) -> Iterator[FrameReader]:
     except (IndexError, ValueError, DecodeError) as error:
         cause = "cut short" if isinstance(error, IndexError) else str(error)[:200]
         raise PeerError(f"it sent a malformed frame ({cause}).") from None
+
+
+def join_args(args: str, *, record_state: bool, reuse: bool) -> str:
+    """Return an opening's `args`, with a suffix for each setting that is not at its default.
+
+    A service too old to know a setting refuses such args, whereas it would skip a new field.
+    """
+    return args + (_RECORD_STATE if record_state else "") + ("" if reuse else _NO_REUSE)
+
+
+def split_args(joined: str) -> tuple[str, bool, bool]:
+    """Undo `join_args`: return the args, `record_state` and `reuse`."""
+    rest = joined.removesuffix(_NO_REUSE)
+    args = rest.removesuffix(_RECORD_STATE)
+    return args, args != rest, rest == joined

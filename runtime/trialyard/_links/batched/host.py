@@ -182,6 +182,7 @@ class BatchedTrials(UplinkWriter):
 
 
 def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
+    args, record_state, reuse = frames.split_args(message.args)
     if len(message.actor_names) > limits.actors.value:
         raise ValueError(f"a trial has more than {limits.actors} actors")
     actors = tuple(zip(message.actor_names, message.actor_classes, strict=True))
@@ -198,9 +199,9 @@ def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
         observation_shape=message.observation_shape,
         action_shape=message.action_shape,
         default_action=message.default_action if message.HasField("default_action") else None,
-        args=message.args.removesuffix(frames.NO_REUSE).removesuffix(frames.RECORD_STATE),
-        record_state=message.args.removesuffix(frames.NO_REUSE).endswith(frames.RECORD_STATE),
-        reuse=not message.args.endswith(frames.NO_REUSE),
+        args=args,
+        record_state=record_state,
+        reuse=reuse,
         record_pictures=message.record_pictures,
         orchestrator=message.orchestrator,
     )

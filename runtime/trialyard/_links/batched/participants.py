@@ -73,7 +73,6 @@ class BatchedParticipants:
         link_id = next(self._link_ids)
         if declined:
             self._unreached[link_id] = declined
-        args = init.args + frames.RECORD_STATE if init.record_state else init.args
         message = link_pb2.Opening(
             trial_id=init.trial_id,
             name=init.name,
@@ -88,7 +87,7 @@ class BatchedParticipants:
             observation_shape=init.observation_shape,
             action_shape=init.action_shape,
             default_action=init.default_action,
-            args=args if init.reuse else args + frames.NO_REUSE,
+            args=frames.join_args(init.args, record_state=init.record_state, reuse=init.reuse),
             record_pictures=init.record_pictures,
             orchestrator=init.orchestrator,
         )
