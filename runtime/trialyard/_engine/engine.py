@@ -151,8 +151,9 @@ class Engine:
     async def close(self, reason: str, grace: float = 0) -> None:
         """Stop every trial, softly for `grace` seconds and then hard, and release everything."""
         self._refuse_new_trials(reason)
+        trials = [LocalTrial(each) for each in self.live.values()]  # `gather` starts a turn later
         await asyncio.gather(
-            stop_trials(map(LocalTrial, self.live.values()), reason, grace),
+            stop_trials(trials, reason, grace),
             *(vector.stop(reason, grace) for vector in self.vectors),
         )
         await asyncio.gather(

@@ -221,3 +221,25 @@ async def test_trials_on_workers_may_end_by_themselves_until_a_second_signal(rig
     assert status in (0, 143)
     assert {each["id"]: each["outcome"] for each in trials} == outcomes
     assert {key: outcome for key, (outcome, _) in stored(rig).items()} == outcomes
+
+
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_trial_may_end_in_any_turn_of_the_loop_as_the_orchestrator_closes(turns):
+    async def waits(session):
+        session.start([("*", 0)])
+        started.set()
+        async for _ in session.all_events():
+            pass
+
+    async def stop_soon():
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        trial.stop(hard=True)
+
+    started, actors = asyncio.Event(), {"ana": "random"}
+    async with trialyard.Orchestrator(record=False) as yard:
+        trial = await yard.start(environment=waits, actors=actors)
+        await started.wait()
+        stopping = asyncio.create_task(stop_soon())
+    await stopping
+    assert (await trial).outcome == "stopped"
