@@ -78,4 +78,5 @@ def _is_from_signal(error: KeyboardInterrupt) -> bool:
             if any(each is entry.tb_frame for each in (value if type(value) is tuple else [value])):
                 return True
         entry = inner
+    # Python's own handler has no frame: its error appears at an instruction that is no `raise`.
     return not entry or entry.tb_frame.f_code.co_code[entry.tb_lasti] != opmap["RAISE_VARARGS"]

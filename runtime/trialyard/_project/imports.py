@@ -19,6 +19,7 @@ from trialyard._config.problems import ProblemList, shown
 from trialyard._project.module_owners import (
     ForeignModule,
     activate,
+    file_of,
     module_file,
     refuse_foreign,
     roots,
@@ -63,8 +64,7 @@ def report_module_clashes(root: Path, report: ProblemList) -> None:
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] not in top_level or name.endswith("_pb2"):
             continue
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file.startswith(others):
+        if (file := file_of(module)) and file.startswith(others):
             own = module_file(root, name)
             if own and not _same_content(own, Path(file)):
                 report.add(shown(own), _module_clash(name, file))

@@ -2,6 +2,8 @@
 
 Python keeps one module for each name. Where two projects have a module of one name, `sys.modules`
 holds that of the project that asked last, and the other's is set aside until it asks again.
+Once a second project is loaded, `builtins.__import__` is wrapped to see which one asks: an import
+hook would not do, since Python consults none for a name that is in `sys.modules`.
 """
 
 import builtins
@@ -69,7 +71,7 @@ def refuse_foreign(root: Path, name: str) -> None:
     for length in range(1, len(parts) + 1):
         prefix = ".".join(parts[:length])
         if module := sys.modules.get(prefix):
-            file = _file_of(module)
+            file = file_of(module)
         elif spec := importlib.util.find_spec(prefix):
             file = spec.origin if spec.has_location else None
         else:
@@ -77,7 +79,8 @@ def refuse_foreign(root: Path, name: str) -> None:
         if file:
             home = _home(prefix, file)
             is_foreign = home in _added_to_path and home != _resolved(root)
-            if is_foreign and sys.path.count(str(home)) < 2 and not prefix.endswith("_pb2"):
+            user_added_it = sys.path.count(str(home)) > 1
+            if is_foreign and not user_added_it and not prefix.endswith("_pb2"):
                 raise ForeignModule(
                     f'the project in {root} has no module "{prefix}", and {file} belongs to '
                     "another project. Copy it, or add its folder to PYTHONPATH.",
@@ -105,11 +108,8 @@ def _import_for_owner(
         root = _home(importer, file)
         if root in roots and not _CALLER.fullmatch(importer):
             top = (importer if level else name).partition(".")[0]
-            if (
-                _claimed_by.get(top) != root
-                or top not in sys.modules
-                or sys.path[1:2] != [str(root)]
-            ):
+            is_claimed = _claimed_by.get(top) == root and top in sys.modules
+            if not (is_claimed and sys.path[1:2] == [str(root)]):  # as `_put_first` leaves it
                 with _lock:
                     _put_first(root)
                     _claim(root, top)
@@ -153,14 +153,14 @@ def _claim(root: Path, top: str) -> None:
 
 def _displaced_owner(root: Path, name: str) -> Path | None:
     """Return the other project whose module is loaded under a name that this project has too."""
-    file = _file_of(sys.modules[name])
+    file = file_of(sys.modules[name])
     if not file or name.endswith("_pb2") or not module_file(root, name):
         return None  # protobuf keeps one copy of each message for the whole process
     home = _home(name, file)
     return home if home != root and (home in roots or (home / SPEC_FILE).is_file()) else None
 
 
-def _file_of(module: object) -> str | None:
+def file_of(module: object) -> str | None:
     file = getattr(module, "__dict__", {}).get("__file__")
     return file if isinstance(file, str) else None
 

@@ -21,8 +21,6 @@ from trialyard._sessions.catalog import Catalog, Implementation
 from trialyard._spaces.space import UNTYPED_CONFIG, Space, imported_type, message_space
 from trialyard._store.setups import Origin, Provenance
 
-_PLAIN_CLASS = "actor"
-
 
 class Planner:
     """Resolves a trial's options against a project, into a `Plan`."""
@@ -50,7 +48,8 @@ class Planner:
         """The project in which these options are resolved, which may be an empty one."""
         kind, parent = classified(options)[0], options.parent
         is_alone = self._path is None and options.scenario is None
-        if parent.is_untyped if parent else kind is EnvironmentKind.FUNCTION and is_alone:
+        is_untyped = parent.is_untyped if parent else kind is EnvironmentKind.FUNCTION and is_alone
+        if is_untyped:
             return self._untyped
         if kind is EnvironmentKind.HOSTED:
             self._allow_no_project()

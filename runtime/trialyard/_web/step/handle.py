@@ -78,14 +78,16 @@ class EpisodeHandle:
         trial = self.episode and self.episode.trial
         return bool(self.episode and trial and (self.episode.done or trial.ended.done()))
 
+    @property
+    def _has_pinned(self) -> bool:
+        """Whether it keeps an instance between episodes, until it is released."""
+        return self.owner.pinned and self.owner.has_borrowed
+
     def uses(self, adapter: Adapter) -> bool:
         """Return whether it occupies an instance from this adapter's pool."""
         if adapter.pool.holds_for(self.owner):
             return True
-        owner = self.owner
-        is_playing = not self.finished or bool(
-            owner.pinned and owner.has_borrowed and owner.playing.locked()
-        )
+        is_playing = not self.finished or (self._has_pinned and self.owner.playing.locked())
         own = self.episode and is_playing and adapter_of(self.episode.plan)
         return bool(own and own.pool is adapter.pool)
 
@@ -110,7 +112,7 @@ class EpisodeHandle:
         return bool(ended)
 
     def _end_of_use(self) -> asyncio.Future[Any] | None:
-        if self.owner.pinned and self.owner.has_borrowed:
+        if self._has_pinned:
             return self.released
         trial = self.episode and self.episode.trial
         return trial.ended if trial else None
