@@ -59,10 +59,15 @@ def trial(store, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_garbage_collector(caplog):
+def no_garbage_collector():
     gc.disable()
     yield
     gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def no_error_is_logged(caplog):
+    yield
     assert [each for each in caplog.get_records("call") if each.levelname == "ERROR"] == []
 
 

@@ -28,29 +28,33 @@ async def game(session):
 
 async def stuck_game(session):
     session.start([("*", 0)])
-    await asyncio.sleep(0.6)
-    session.end([("*", 0)])
+    async for _ in session.all_events():
+        pass
 
 
 quick = trialyard.policy(lambda observation: 0)
 
 
-@trialyard.policy
-async def slow(observation):
-    await asyncio.sleep(0.5)
-    return 0
+async def stuck(session):
+    session.start()
+    async for _ in session.all_events():
+        pass
 
 
 @pytest.mark.parametrize(
-    ("environment", "actor", "name"), [(game, slow, "bo"), (stuck_game, quick, "env")]
+    ("environment", "actor", "name"), [(game, stuck, "bo"), (stuck_game, quick, "env")]
 )
 async def test_it_is_logged_once_whom_a_trial_waits_for(lines, environment, actor, name):
     async with trialyard.Orchestrator(record=False) as yard:
-        actors = {"ana": quick, "bo": actor}
-        result = await (await yard.start(environment=environment, actors=actors, max_ticks=2))
-    line = lines.get_nowait()
-    assert f'Trial {result.id} has waited 0.1 s for "{name}", at tick' in line.getMessage()
-    assert (line.trial, line.participant, lines.empty()) == (result.id, name, True)
+        trials = []
+        for _ in range(2):  # a second line about the first trial would come before the second's
+            trial = await yard.start(environment=environment, actors={"ana": quick, "bo": actor})
+            trials.append(trial)
+            line = await asyncio.wait_for(lines.get(), 30)
+            assert f'Trial {trial.id} has waited 0.1 s for "{name}", at tick' in line.getMessage()
+            assert (line.trial, line.participant) == (trial.id, name)
+        for trial in trials:
+            trial.stop(hard=True)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +71,8 @@ async def test_the_pace_and_open_seats_are_not_logged(lines, tmp_path, settings)
         " actors: [{name: ana, actor_class: p, implementation: quick}]}\n"
     )
     async with trialyard.Orchestrator(tmp_path, record=False) as yard:
-        await yard.start(settings=settings)
-        witness = await (await yard.start(actors={"ana": slow}, max_ticks=1))
-    assert (lines.get_nowait().trial, lines.empty()) == (witness.id, True)
+        held = await yard.start(settings=settings)
+        witness = await yard.start(actors={"ana": stuck})
+        assert (await asyncio.wait_for(lines.get(), 30)).trial == witness.id
+        for trial in (held, witness):
+            trial.stop(hard=True)
