@@ -42,6 +42,7 @@ def _memory(table: Table, folder: Path) -> None:
             ],
             "export to JSONL, 10x the rows": ["export", f"{folder}/rows.jsonl", many],
             "export to Parquet, 10x the rows": ["export", f"{folder}/rows.parquet", many],
+            "export to npz, 10x the rows": ["export", f"{folder}/rows.npz", many],
         }
         for name, words in commands.items():
             peaks.setdefault(name, []).append(peak_megabytes(*words))

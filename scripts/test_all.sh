@@ -2,8 +2,9 @@
 # Runs the tests that CI has no time for, each set in a venv of its own under .venv-all/:
 #   3.11, 3.13      the whole suite on that Python
 #   oldest          the base package's tests on 3.11, with no extra, at the lower bounds
-#   oldest-extras   the suite on 3.11, with every extra at its lower bounds
-# Usage: scripts/test_all.sh [3.11|3.13|oldest|oldest-extras]... [-- PYTEST ARGUMENTS]
+#   oldest-extras   the suite on 3.11, with every extra but minari at its lower bounds
+#   oldest-minari   the array exports' tests, with that extra, which needs NumPy 2, at its own
+# Usage: scripts/test_all.sh [SET]... [-- PYTEST ARGUMENTS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,9 +14,13 @@ BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environm
 BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
 EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk torch==2.13.0 trustme)
+OLDEST_EXTRAS=metrics,ray,llm,gym,data,fast,web
+MINARI_TESTS=(tests/store/test_array_exports.py)
 
-# OpenEnv and MiniGrid require newer versions than our lower bounds, so oldest-extras lacks them.
+# OpenEnv, MiniGrid and Minari need more than our lower bounds, so oldest-extras lacks them.
 NEED_NEWER=(
+    '-k=not minari'
+    '--deselect=tests/test_docs.py::test_examples_run[offline.md]'
     --ignore=tests/hosted/test_minigrid.py
     --ignore=tests/{web/test_openenv,web/test_own_instances,hosted/test_openenv_blame}.py
     --deselect=tests/hosted/test_openenv.py::test_{a_class,tools,overridden_async_methods}
@@ -55,9 +60,13 @@ build() {
     python=$(find_python "${1/oldest*/3.11}") || return
     test -x "$venv/bin/pip" || "$python" -m venv "$venv" || return
     if [[ $1 == oldest* ]]; then
-        [[ $1 == oldest-extras ]] && packages=(-e '.[all]' "${EXTRAS_TEST_TOOLS[@]}")
-        oldest_versions "$python" >"$venv/oldest.txt" &&
-            "$venv/bin/pip" install -q -c "$venv/oldest.txt" "${packages[@]}" "${TEST_TOOLS[@]}" ||
+        [[ $1 == oldest-extras ]] && packages=(-e ".[$OLDEST_EXTRAS]" "${EXTRAS_TEST_TOOLS[@]}")
+        oldest_versions "$python" >"$venv/oldest.txt" || return
+        if [[ $1 == oldest-minari ]]; then
+            packages=(-e '.[minari,gym]')
+            sed -i.bak 's/^numpy==.*/numpy==2.0.0/' "$venv/oldest.txt"
+        fi
+        "$venv/bin/pip" install -q -c "$venv/oldest.txt" "${packages[@]}" "${TEST_TOOLS[@]}" ||
             return
     else
         "$venv/bin/pip" install -q -e '.[dev]' || return
@@ -71,7 +80,7 @@ while [[ $# -gt 0 && $1 != -- ]]; do
     shift
 done
 [[ $# -gt 0 ]] && shift
-[[ ${#sets[@]} -gt 0 ]] || sets=(3.11 3.13 oldest oldest-extras)
+[[ ${#sets[@]} -gt 0 ]] || sets=(3.11 3.13 oldest oldest-extras oldest-minari)
 
 failed=()
 for set in "${sets[@]}"; do
@@ -80,9 +89,10 @@ for set in "${sets[@]}"; do
     if [[ $# -eq 0 ]]; then
         arguments=(-n 4)
         [[ $set == oldest ]] && arguments+=("${BASE_TESTS[@]}")
+        [[ $set == oldest-minari ]] && arguments+=("${MINARI_TESTS[@]}")
     fi
     if [[ $set == oldest-extras ]]; then
-        echo "Left out, since they need OpenEnv or MiniGrid:"
+        echo "Left out, since they need OpenEnv, MiniGrid or Minari:"
         printf '  %s\n' "${NEED_NEWER[@]#*=}"
         arguments+=("${NEED_NEWER[@]}")
     fi

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from trialyard._base.extras import require
 from trialyard._base.locations import default_store
 from trialyard._base.settings import Settings
 from trialyard._core.replay import Divergence
@@ -25,6 +26,7 @@ __all__ = [
     "TrialRecord",
     "export",
     "open",
+    "stack",
     "verify",
 ]
 
@@ -43,11 +45,27 @@ def export(
 ) -> int:
     """Write what `trialyard export` would, and return the number of rows.
 
-    `format` is "jsonl", "parquet" or "chat"; by default the ending of `out` tells. The other
-    keywords are those of `Store.trials`. If they describe a seat, only its rows are written.
+    `format` is "jsonl", "parquet", "npz", "minari" or "chat"; by default the ending of `out` tells.
+    The other keywords are those of `Store.trials`. If they describe a seat, only its rows are
+    written. Whatever arrays cannot hold, and is left out, draws a warning.
     """
+    notes: list[str] = []
     with open(store) as opened:
-        return exporting.export(opened, Path(out), format, **filters)
+        rows = exporting.export(opened, Path(out), format, notes.append, **filters)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return rows
+
+
+def stack(column: Any) -> Any:
+    """Turn a pyarrow column of a Parquet export into one NumPy array, whose first axis is the row.
+
+    A struct or a table gives a dict of arrays. Nulls and rows of different shapes are refused.
+    """
+    require("data", "pyarrow", "numpy")
+    from trialyard._store import stacking
+
+    return stacking.stack(column)
 
 
 def verify(

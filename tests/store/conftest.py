@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from processes import ROOT, trialyard
+from trialyard import policy, run
 
 HERE = Path(__file__).parent
 
@@ -41,3 +42,25 @@ def cli_json(cli):
         return json.loads(done.stdout)
 
     return ask
+
+
+@pytest.fixture
+def record(store):
+    """Records one actor, who sees each observation and gives each answer: (action, info)."""
+
+    def play(observations, answers=None):
+        async def show(session):
+            session.start([("*", observations[0])])
+            coming = [*observations[:0:-1]]
+            async for _ in session.all_events():
+                if coming:
+                    session.produce_observations([("*", coming.pop())])
+                else:
+                    session.end([("*", None)])
+
+        replies = iter(answers or [])
+        actor = policy(lambda observation: next(replies, 0))
+        (result,) = run(environment=show, actors={"ana": actor}, store=store)
+        assert result.outcome == "finished", result.error
+
+    return play

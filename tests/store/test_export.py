@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -27,28 +28,6 @@ def export(store):
         return rows
 
     return write
-
-
-@pytest.fixture
-def record(store):
-    """Records one actor, who sees each observation and gives each answer: (action, info)."""
-
-    def play(observations, answers=None):
-        async def show(session):
-            session.start([("*", observations[0])])
-            coming = [*observations[:0:-1]]
-            async for _ in session.all_events():
-                if coming:
-                    session.produce_observations([("*", coming.pop())])
-                else:
-                    session.end([("*", None)])
-
-        replies = iter(answers or [])
-        actor = trialyard.policy(lambda observation: next(replies, 0))
-        (result,) = trialyard.run(environment=show, actors={"ana": actor}, store=store)
-        assert result.outcome == "finished", result.error
-
-    return play
 
 
 def test_a_row_runs_from_one_action_to_the_actors_next(relay_store, export):
@@ -105,6 +84,8 @@ def nested(depth, inner):
         ([np.ones((1, 2), ">i2"), None, np.zeros((2, 1), "f2")], [[[1, 1]], None, [[0], [0]]]),
         ([np.ones(2, bool), [0.5], np.ones(0)], [[1, 1], [0.5], []]),
         ([np.ones((2, 0, 3)), np.ones((1, 0, 3))], [[[], []], [[]]]),
+        ([np.ones(1, "u8"), np.ones(1, "i1")], [["1"], ["1"]]),
+        ([np.ones(1, "f2"), [None]], [[1], [None]]),
         ([np.array(3), np.array(4.5)], [3, 4.5]),
         ([np.array([1 + 2j])], [[[1, 2]]]),
         ([np.ones(1, "u1"), ["x"]], [["1"], ['"x"']]),
@@ -115,6 +96,41 @@ def nested(depth, inner):
 def test_values_get_a_type_that_fits_them_all(record, export, observations, expected):
     record(observations)
     assert export("rows.parquet")["observation"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "u8", "f2", "f4", "f8", "?"])
+@pytest.mark.parametrize("shape", [(3,), (2, 1, 3)])
+def test_tensors_stack_back_with_their_shape_and_dtype(record, export, dtype, shape):
+    images = np.random.default_rng(0).integers(0, 9, (4, *shape)).astype(dtype)
+    record([{"eye": {"left": image}, "step": n} for n, image in enumerate(images)])
+    table, expected = export("rows.parquet"), images.astype(images.dtype.newbyteorder("="))
+    assert table.schema.field("observation").type["eye"].type["left"].type.list_size == shape[0]
+    assert table["observation"][1].as_py()["eye"]["left"] == images[1].tolist()
+    stacked = records.stack(table["observation"])
+    np.testing.assert_array_equal(stacked["eye"]["left"], expected, strict=True)
+    assert stacked["step"].tolist() == [0, 1, 2, 3]
+    with pytest.raises(trialyard.UsageError, match='"next_observation" has nulls'):
+        records.stack(table)
+    following = records.stack(table.slice(1, 2))["next_observation"]["eye"]["left"]
+    np.testing.assert_array_equal(following, expected[2:], strict=True)
+
+
+def test_tensors_of_different_shapes_stack_once_they_are_apart(record, export):
+    record([np.ones((2, 3), "f2")])
+    record([np.ones((3, 2), "f2"), np.zeros((3, 2), "f2")])
+    column = export("rows.parquet")["observation"]
+    with pytest.raises(trialyard.UsageError, match="lists of 2 to 3 items"):
+        records.stack(column)
+    expected = np.float16([np.ones((3, 2)), np.zeros((3, 2))])
+    np.testing.assert_array_equal(records.stack(column[1:]), expected, strict=True)
+    with pytest.raises(trialyard.UsageError, match="takes a pyarrow column"):
+        records.stack(column.to_pylist())
+
+
+def test_one_seats_rows_stack_without_the_fields_of_other_classes(relay_store, export):
+    table = export("rows.parquet", seed=1)
+    seen = records.stack(table.filter(pc.equal(table["actor"], "cam"))["observation"])
+    assert (seen["pixels"].ndim, seen["pixels"].dtype, "metres" in seen) == (3, np.uint8, False)
 
 
 def test_parquet_comes_in_row_groups_and_a_late_key_is_kept(record, export, store):

@@ -59,6 +59,8 @@ def widen(one: ColumnType, other: ColumnType) -> ColumnType:
         return fields if len(fields) <= MOST_FIELDS else JSON
     if not (one.startswith(_NUMBERS) and other.startswith(_NUMBERS)):
         return JSON
+    if {one, other} == {"float16", "float32"}:
+        return "float32"
     if one.startswith("float") or other.startswith("float"):
         return "float64"
     return JSON if "uint64" in (one, other) else "int64"
@@ -85,8 +87,8 @@ def _describe_tensor(tensor: Any, depth: int) -> tuple[Any, ColumnType]:
     if tensor.dtype.kind == "c" or depth + tensor.ndim > MOST_DEPTH:
         return describe(to_json(tensor), depth)
     name = tensor.dtype.name
-    if tensor.dtype.kind == "f":
-        name = "float32" if tensor.dtype.itemsize <= 4 else "float64"
+    if tensor.dtype.kind == "f" and tensor.dtype.itemsize > 8:
+        name = "float64"
     column_type: ColumnType = name
     for _ in tensor.shape:
         column_type = [column_type]

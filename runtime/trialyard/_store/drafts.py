@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,17 +11,20 @@ from trialyard._base.errors import StoreError, UsageError
 
 
 @contextmanager
-def drafted(target: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield an empty file beside the target, which becomes the target if the block succeeds."""
+def drafted(target: Path, *, overwrite: bool, as_folder: bool = False) -> Iterator[Path]:
+    """Yield an empty file beside the target, which becomes the target if the block succeeds.
+
+    A folder takes the place of an empty folder at most.
+    """
     draft = target.with_name(f".trialyard-{secrets.token_hex(4)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
+        (draft.mkdir if as_folder else draft.touch)(exist_ok=False)
     except OSError as error:
         raise UsageError(f"Cannot write {target}: {error.strerror}. Name another file.") from None
     try:
         yield draft
-        if overwrite:
+        if overwrite or as_folder:
             draft.replace(target)
         else:
             _add_name(draft, target)
@@ -30,7 +34,7 @@ def drafted(target: Path, *, overwrite: bool) -> Iterator[Path]:
         raise cannot_write(target, error.strerror or error) from None
     finally:
         with suppress(OSError):
-            draft.unlink()
+            (shutil.rmtree if as_folder else os.unlink)(draft)
 
 
 def already_exists(path: Path) -> UsageError:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import transitions_of
 from trialyard._store.transitions import Transition
 
-FORMATS = ("jsonl", "parquet", "chat")
+FORMATS = ("jsonl", "parquet", "chat", "npz", "minari")
 
 _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | {
     "trial": "string",
@@ -29,14 +29,20 @@ _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | 
 _CHAT_COLUMNS = {"messages": [{"role": "string", "content": "string"}], "return": "float64"}
 
 
-def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
+def export(
+    store: Store, out: Path, format: str | None, warn: Callable[[str], None], /, **choice: Any
+) -> int:
     """Write the trials that `choice` selects, as in `Store.trials`. Return the row count."""
     suffix = out.suffix.lower().removeprefix(".")
-    if format is None and suffix not in ("jsonl", "parquet"):
-        raise UsageError(f"{out} names no format. End it in .jsonl or .parquet, or give --format.")
+    if format is None and suffix not in ("jsonl", "parquet", "npz"):
+        raise UsageError(
+            f"{out} names no format. End it in .jsonl, .parquet or .npz, or give --format."
+        )
     format = (format or suffix).lower()
     if format not in FORMATS:
         raise UsageError(f'There is no format "{format}". {suggest(format, FORMATS)}')
+    if format in ("npz", "minari"):
+        return (_export_npz if format == "npz" else _export_minari)(store, out, warn, choice)
     as_parquet = format == "parquet" or (format, suffix) == ("chat", "parquet")
     if as_parquet:
         require("data", "pyarrow", "numpy")
@@ -51,13 +57,36 @@ def export(store: Store, out: Path, format: str | None, **choice: Any) -> int:
         return write_parquet(rows, columns, file, target.parent)
 
 
+def _export_npz(
+    store: Store, out: Path, warn: Callable[[str], None], choice: Mapping[str, Any]
+) -> int:
+    require("data", "numpy")
+    from trialyard._store.npz import write_npz
+
+    seats, target = _seats(store, choice), _checked_target(out, store.path)
+    with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
+        return write_npz(seats, file, target.parent, warn)
+
+
+def _export_minari(
+    store: Store, out: Path, warn: Callable[[str], None], choice: Mapping[str, Any]
+) -> int:
+    require("minari", "minari", "h5py", "PIL")
+    from trialyard._store.minari_dataset import dataset_id, write_minari
+
+    seats, target = _seats(store, choice), Path(os.path.realpath(out))
+    if os.path.exists(target) and not (target.is_dir() and next(target.glob("*"), None) is None):
+        raise UsageError(f"{out} exists already, and was left as it is. Name a new folder.")
+    name = dataset_id(target)
+    with drafted(target, overwrite=False, as_folder=True) as draft:
+        return write_minari(seats, draft, name, warn)
+
+
 def export_rows(
     store: Store, chat: bool, choice: Mapping[str, Any], *, as_json: bool = True
 ) -> Iterator[dict[str, Any]]:
     """Return conversations or transitions, lazily. A mistake in `choice` is raised at once."""
-    trials = store.trials(**choice)
-    chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
-    seats = ((trial, _actors(trial, chosen)) for trial in trials)
+    seats = _seats(store, choice)
     if chat:
         return (row for trial, actors in seats for row in conversations(trial, actors))
     return (
@@ -65,6 +94,12 @@ def export_rows(
         for trial, actors in seats
         for row in transitions_of(trial, actors)
     )
+
+
+def _seats(store: Store, choice: Mapping[str, Any]) -> Iterator[tuple[TrialRecord, list[str]]]:
+    trials = store.trials(**choice)
+    chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
+    return ((trial, _actors(trial, chosen)) for trial in trials)
 
 
 def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:

@@ -18,6 +18,9 @@ from trialyard._spaces.json_form import to_json
 GROUP_ROWS = 4_096
 GROUP_BYTES = 8 * 2**20
 
+Shapes = Any
+"""The tensors that every row has in one shape: that shape, or a dict of these, or else None."""
+
 
 def write_parquet(
     rows: Iterable[dict[str, Any]], columns: dict[str, ColumnType], file: IO[bytes], scratch: Path
@@ -26,17 +29,18 @@ def write_parquet(
 
     The types are known only after the last row, so the rows wait in a file under `scratch`.
     """
-    count = 0
+    count, shapes = 0, None
     with tempfile.TemporaryFile(dir=scratch) as waiting:
         for row in rows:
             plain, column_type = describe(row)
             columns = widen(columns, column_type)
+            shapes = _shared(shapes, plain) if count else _shapes(plain)
             pickle.dump(plain, waiting)
             count += 1
         waiting.seek(0)
-        with pq.ParquetWriter(file, _table(columns, []).schema) as writer:
+        with pq.ParquetWriter(file, _table(columns, shapes, []).schema) as writer:
             for group in _groups(waiting, count):
-                writer.write_table(_table(columns, group))
+                writer.write_table(_table(columns, shapes, group))
     return count
 
 
@@ -50,16 +54,29 @@ def _groups(waiting: IO[bytes], count: int) -> Iterator[list[Any]]:
         yield group
 
 
-def _table(columns: dict[str, ColumnType], rows: list[Any]) -> Any:
+def _shapes(value: Any) -> Shapes:
+    if isinstance(value, dict):
+        return {key: shapes for key, item in value.items() if (shapes := _shapes(item))}
+    return value.shape if isinstance(value, np.ndarray) and value.size else None
+
+
+def _shared(shapes: Shapes, value: Any) -> Shapes:
+    """Those of the shapes that this value has too."""
+    if isinstance(shapes, dict) and isinstance(value, dict):
+        return {key: kept for key in shapes if (kept := _shared(shapes[key], value.get(key)))}
+    return shapes if isinstance(value, np.ndarray) and value.shape == shapes else None
+
+
+def _table(columns: dict[str, ColumnType], shapes: Shapes, rows: list[Any]) -> Any:
     return pa.table(
         {
-            name: _column(column_type, [row[name] for row in rows])
+            name: _column(column_type, [row[name] for row in rows], shapes and shapes.get(name))
             for name, column_type in columns.items()
         }
     )
 
 
-def _column(column_type: ColumnType, values: Any) -> Any:
+def _column(column_type: ColumnType, values: Any, shapes: Shapes = None) -> Any:
     """Build an Arrow array from a list, or from one array with the items of many tensors."""
     if not column_type:  # Parquet has no struct without fields
         return pa.nulls(len(values))
@@ -68,6 +85,8 @@ def _column(column_type: ColumnType, values: Any) -> Any:
         return pa.array(texts, pa.string())
     if isinstance(column_type, str):
         return _scalars(column_type, values)
+    if isinstance(shapes, tuple):
+        return _tensors(column_type, values, shapes)
     if isinstance(column_type, list) and isinstance(values, np.ndarray):
         count, length, *rest = values.shape
         items = _column(column_type[0], values.reshape(count * length, *rest))
@@ -79,16 +98,32 @@ def _column(column_type: ColumnType, values: Any) -> Any:
         items = _column(column_type[0], _joined([each for each in values if each is not None]))
         return pa.ListArray.from_arrays(offsets, items, mask=missing)
     fields = [
-        _column(inner, [each.get(name) if each else None for each in values])
+        _column(inner, [(each or {}).get(name) for each in values], shapes and shapes.get(name))
         for name, inner in column_type.items()
     ]
     return pa.StructArray.from_arrays(fields, list(column_type), mask=missing)
 
 
+def _tensors(column_type: ColumnType, tensors: list[Any], shape: tuple[int, ...]) -> Any:
+    """Nested lists of fixed sizes, so that the column's type has the shape."""
+    for _ in shape:
+        (column_type,) = column_type
+    if column_type == JSON:
+        column = _column(JSON, [cell for each in tensors for cell in each.ravel().tolist()])
+    else:
+        cells = [each.ravel().astype(column_type, copy=False) for each in tensors]
+        column = _scalars(column_type, np.concatenate(cells or [np.empty(0)]))
+    for length in reversed(shape):
+        column = pa.FixedSizeListArray.from_arrays(column, length)
+    return column
+
+
 def _scalars(name: str, values: Any) -> Any:
+    number: Any
     if isinstance(values, np.ndarray):
         values = values.astype(name, copy=False)
     elif number := float if name.startswith("float") else int if "int" in name else None:
+        number = np.float16 if name == "float16" else number  # older pyarrows take no other
         values = [None if each is None else number(each) for each in values]
     return pa.array(values, pa.type_for_alias(name))
 

@@ -18,21 +18,22 @@ from trialyard._store.reader import Store
 @click.option(
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),
-    help="chat is one conversation for each actor and trial.  [default: by the ending of OUT]",
+    help="chat is one conversation for each actor and trial, and minari a dataset in the folder "
+    "OUT.  [default: by the ending of OUT]",
 )
 @filter_options
 @paging_options
 @store_option
 @json_option
 def command(out: str, format: str | None, store: Path | None, as_json: bool, **choice: Any) -> None:
-    """Write recorded trials to OUT.jsonl or OUT.parquet, one row for each action.
+    """Write recorded trials to OUT.jsonl, OUT.parquet or OUT.npz, one row for each action.
 
     With - for OUT, JSON Lines go to stdout. The options that describe a seat also choose whose
     rows are written.
     """
     if out == "-":
-        if as_json or format == "parquet":
-            flag = "--json" if as_json else "--format parquet"
+        if as_json or format in ("parquet", "npz", "minari"):
+            flag = "--json" if as_json else f"--format {format}"
             raise UsageError(f"{flag} needs a file for the rows. Name one in place of -.")
         with Store(store_path(store)) as records:
             for row in export_rows(records, format == "chat", given(choice)):
@@ -41,9 +42,13 @@ def command(out: str, format: str | None, store: Path | None, as_json: bool, **c
                     break
         return
     with Store(store_path(store)) as records:
-        rows = export(records, Path(out), format, **given(choice))
+        rows = export(records, Path(out), format, _warn, **given(choice))
     if as_json:
         output.say_json({"path": out, "rows": rows})
     else:
         noun = "conversation" if format == "chat" else "row"
         output.say(f"Wrote {output.counted(rows, noun)} to {out}")
+
+
+def _warn(text: str) -> None:
+    output.note(text, "yellow")

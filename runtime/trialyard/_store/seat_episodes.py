@@ -1,0 +1,87 @@
+"""Trials as episodes for offline learning: one for each seat, in which every row is whole."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from trialyard._core.spec import ActorSpec
+from trialyard._spaces.model import ValueType
+from trialyard._spaces.shapes import shape_model
+from trialyard._store.array_table import ArrayTable, name_of
+from trialyard._store.reader import TrialRecord, setup_of
+from trialyard._store.transitions import Transition
+
+Warn = Callable[[str], None]
+_MOST_NAMED = 5
+
+
+class SeatEpisode(NamedTuple):
+    """One seat's part in one trial. It has at least one row, and the last one ends it."""
+
+    trial: TrialRecord
+    seat: ActorSpec
+    rows: Iterator[Transition]
+
+    @property
+    def models(self) -> tuple[ValueType, ValueType]:
+        """Of its plain observations and actions. A message carries its own."""
+        return shape_model(self.seat.observation_shape), shape_model(self.seat.action_shape)
+
+    def place(self, tick: int) -> str:
+        return f'for "{self.seat.name}" at tick {tick} of trial {self.trial.id}'
+
+
+class SeatEpisodes:
+    """The episodes of the chosen seats, and a count of what had to be left out of them."""
+
+    def __init__(self, seats: Iterable[tuple[TrialRecord, list[str]]], on_other_spaces: Warn):
+        """`on_other_spaces` is told of the first seat whose spaces are not those of the rest."""
+        self._seats = seats
+        self._on_other_spaces = on_other_spaces
+        self._unanswered = 0
+
+    def __iter__(self) -> Iterator[SeatEpisode]:
+        seen: dict[tuple[str, ...], str] = {}
+        for trial, actors in self._seats:
+            for seat in setup_of(trial)[0].actors:
+                rows = self._whole(trial.transitions(seat.name) if seat.name in actors else ())
+                if (first := next(rows, None)) is None:
+                    continue
+                if len(seen) < 2:
+                    seen.setdefault(_spaces(seat), f'"{seat.name}" in trial {trial.id}')
+                    if len(seen) == 2:
+                        self._on_other_spaces(f"{' and '.join(seen.values())} differ in spaces.")
+                yield SeatEpisode(trial, seat, chain([first], rows))
+
+    def report(self, table: ArrayTable, warn: Warn) -> None:
+        """Say what the export lacks."""
+        if count := self._unanswered:
+            warn(
+                f"Left out the last action of {count:,} episode{'s' * (count > 1)}, with its "
+                "reward: the trial was cut short, and no observation followed."
+            )
+        if names := [*map(name_of, table.left_out)]:
+            listed = ", ".join(names[:_MOST_NAMED]) + ", and more" * (len(names) > _MOST_NAMED)
+            warn(f"Left out info that makes no array of numbers: {listed}.")
+
+    def _whole(self, rows: Iterable[Transition]) -> Iterator[Transition]:
+        latest = None
+        for row in rows:
+            if row.next_observation is None and row.terminated:
+                row.next_observation = row.observation  # no learner looks beyond a terminal state
+            elif row.next_observation is None and row.truncated:
+                self._unanswered += 1
+                continue
+            if latest:
+                yield latest
+            latest = row
+        if latest:
+            latest.truncated |= not latest.terminated
+            yield latest
+
+
+def _spaces(seat: ActorSpec) -> tuple[str, ...]:
+    return (
+        seat.observation_shape or seat.observation_type,
+        seat.action_shape or seat.action_type,
+    )
