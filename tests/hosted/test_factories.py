@@ -195,7 +195,6 @@ def test_a_factory_plays_in_another_process_or_is_refused(where):
         (lambda: Corridor, "not an instance"),
         (lambda: None, "has no reset"),
         (lambda: 1 / 0, "ZeroDivisionError"),
-        (lambda: gymnasium.make_vec("CartPole-v1", 2), "a single one"),
         (four, "can only be an actor"),
     ],
 )

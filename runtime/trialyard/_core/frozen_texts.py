@@ -21,6 +21,11 @@ _TRACEBACK: Final = "\nTraceback"
 _SPEAKS_COGMENT: Final = (
     "speaks Cogment's protocol, which cannot carry the seed, info, choices or signals."
 )
+SEEDS_ITSELF: Final = TrialWarning(
+    WarningCode.SEEDS_ITSELF,
+    "Its environment is a vector that seeds itself, so this trial does not repeat from its own "
+    "seed, but only as part of the whole run, with the same first seed and width.",
+)
 
 _SPEAKS_COGMENT_PATTERN: Final = re.compile(f'"(.*)" {re.escape(_SPEAKS_COGMENT)}', re.DOTALL)
 _LATE_CRASH_PATTERN: Final = re.compile(
@@ -84,7 +89,7 @@ def read_warning(text: str) -> TrialWarning:
         return TrialWarning(WarningCode.LATE_CRASH, text, found[1], int(found[2]), found[3])
     if found := _SPEAKS_COGMENT_PATTERN.fullmatch(text):
         return speaks_cogment(found[1])
-    return TrialWarning(WarningCode.OTHER, text)
+    return SEEDS_ITSELF if text == SEEDS_ITSELF.text else TrialWarning(WarningCode.OTHER, text)
 
 
 # Endings, which Cogment's protocol carries as one text

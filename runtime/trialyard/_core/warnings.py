@@ -24,6 +24,7 @@ class WarningCode(StrEnum):
     BEHIND_THE_PACE = auto()
     MODEL_FELL_BACK = auto()
     SPEAKS_COGMENT = auto()
+    SEEDS_ITSELF = auto()
     FORK_DIVERGED = auto()
     PICTURE_FAILED = auto()
     SOURCE_FAILED = auto()

@@ -7,11 +7,16 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._hosted.games import Game
+from trialyard._hosted.vector_factories import VectorFactory, is_vector
 
 
 def make_from_factory(factory: Callable[..., Any], keywords: dict[str, Any]) -> Game:
     make = partial(factory, **keywords)
-    env = make()
+    vectors = VectorFactory(factory, keywords)
+    if is_vector(env := vectors.vector_or_single()):
+        from trialyard._hosted.gym.foreign_row import OneRowGame
+
+        return OneRowGame(env, vectors)
     library = _library_of(env)
     if library == "openenv":
         from trialyard._hosted.openenv.classes import openenv_game
@@ -32,8 +37,6 @@ def _library_of(env: Any) -> str:
         )
     if inspect.isclass(env):
         raise UsageError(f"It gave the class {env.__name__}, not an instance. Pass that class.")
-    if any(base.__name__ == "VectorEnv" for base in type(env).__mro__):
-        raise UsageError("It gave a vector of environments. Build a single one.")
     own, spaces = _packages(env), getattr(env, "action_space", None)
     for library in ("openenv", "pettingzoo", "gymnasium"):
         if library in own:

@@ -68,6 +68,10 @@ class Outline:
     spaces: Mapping[str, Own] = field(default_factory=dict, compare=False)
     """Each seat's Gymnasium spaces of observations and of actions, as the library has them."""
     state_space: Own | None = field(default=None, compare=False)
+    vector_width: int | None = None
+    """For another library's vector: 0 if it is built to any width, or else the one that it has."""
+    resets_itself: bool = False
+    """Whether it is a vector that begins episodes unasked, and so without their options."""
 
 
 class Wanted(NamedTuple):
@@ -176,6 +180,15 @@ def refused_action(seat: str, reason: object) -> KnownFault:
 
 def no_seat(agent: str) -> UsageError:
     return UsageError(f'The agent "{agent}" has no seat. List it under "actors".')
+
+
+def wrong_width(own: int, asked: int | None) -> str:
+    """Say that another library's vector has a width other than ours, which is None for one row."""
+    ours = f"this vector has {asked}" if asked else "a trial outside a vector has one"
+    return (
+        f"Its vector has {own} rows, but {ours}. Play it with --vector {own}, or vector={own}, or "
+        'have its factory take "num_envs", and leave that out of its args.'
+    )
 
 
 def refused_reset(error: ValueError) -> KnownFault:

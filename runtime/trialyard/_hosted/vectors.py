@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
+from trialyard._base.errors import UsageError
 from trialyard._base.settings import Settings
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import build
+from trialyard._hosted.games import wrong_width
 from trialyard._hosted.rows import GameRows, Hosting
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.vector.calls import Deadline, caller_for
@@ -48,8 +50,32 @@ def environment_for(
             return hosted_rows(run, settings, size, own_config, seats, stacked, is_exact)
         return ClassRows(run, size, own_config, seats)
 
-    caller = caller_for(name, settings.limits, deadline, isinstance(run, Adapter))
+    if is_foreign := seeds_itself(run):
+        _check_foreign(run, size, implementation.config_from(config, implementation.config_space))
+    caller = caller_for(
+        name, settings.limits, deadline, isinstance(run, Adapter) and not is_foreign
+    )
     return LocalEnvironment(build, caller, name)
+
+
+def seeds_itself(adapter: object) -> TypeGuard[Adapter]:
+    """Whether this plays in a vector as another library's vector, and not as single instances."""
+    if not isinstance(adapter, Adapter):
+        return False
+    return adapter.outline().vector_width is not None and not adapter.recipe.isolation
+
+
+def _check_foreign(adapter: Adapter, size: int, config: Any) -> None:
+    outline = adapter.outline()
+    if outline.vector_width and outline.vector_width != size:
+        reason = wrong_width(outline.vector_width, size)
+    elif config and outline.resets_itself:
+        reason = 'Its vector resets its own rows, so they would not get "config". Use "args".'
+    elif not adapter.recipe.reuse:
+        reason = 'Its vector plays all trials on the same rows. Remove "reuse".'
+    else:
+        return
+    raise UsageError(f"{adapter.recipe.target} cannot play in this vector. {reason}")
 
 
 def why_not_hosted(adapter: Adapter) -> str:
@@ -77,6 +103,10 @@ def hosted_rows(
 ) -> Rows:
     """Build an instance for each row. The last arguments are those of `Hosting`."""
     recipe = adapter.recipe
+    if seeds_itself(adapter):
+        from trialyard._hosted.gym.foreign_rows import ForeignRows
+
+        return ForeignRows(recipe, adapter.outline(), size, dict(config or {}), seats[0], is_exact)
     make = partial(build, recipe, settings)
     hosting = Hosting(make, size, dict(config or {}), recipe.reuse, seats, stacked, is_exact)
     if adapter.outline().library == "gymnasium" and not recipe.isolation:

@@ -9,11 +9,15 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._hosted.building import is_adapter
+from trialyard._hosted.vector_factories import WIDTH_NAMES
 from trialyard._project import Placement
 from trialyard._run.forks import SUPPLIED
 from trialyard._run.options import TrialOptions, function_name
 from trialyard._sessions.policy import Policy, check_implementation
 from trialyard._sessions.vector.vector_step import is_vector_class
+
+_WIDTH_NAMES = (*WIDTH_NAMES, "n", "N", "num", "size", "count", "width", "rows", "batch_size")
+"""A lambda's only argument is the session, unless it is named as the width of a vector."""
 
 
 class EnvironmentKind(Enum):
@@ -68,7 +72,8 @@ def _callable_kind(code: Callable[..., Any], has_args: bool) -> EnvironmentKind:
     is_def = inspect.isfunction(inner) and inner.__name__ != "<lambda>"
     if first.kind is first.VAR_POSITIONAL and is_def and code is inner:
         return EnvironmentKind.HOSTED
-    needs_one = first.default is first.empty and not has_args
+    is_width = first.name in _WIDTH_NAMES or (is_def and code is inner)
+    needs_one = first.default is first.empty and not (has_args or is_width)
     is_function = needs_one or first.name == "session"
     return EnvironmentKind.FUNCTION if is_function else EnvironmentKind.HOSTED
 

@@ -16,6 +16,7 @@ from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._base.secret_arguments import has_secrets
 from trialyard._config.nodes import from_python
+from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Script
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
@@ -123,6 +124,11 @@ class Parent:
     def resolve(self, project: Project, scenario: str | None, overrides: Overrides) -> TrialSpec:
         """The recorded parameters in today's project, with the overrides on top."""
         spec = self.history.spec
+        if SEEDS_ITSELF.text in self.result.warnings:
+            raise UsageError(
+                f"Trial {self.result.id} cannot be {'verified' if self.at is None else 'forked'}. "
+                f"{SEEDS_ITSELF.text} Trials that are played without --vector, or vector=, can be."
+            )
         if scenario not in (None, spec.scenario):
             raise UsageError(
                 f'A fork has the parameters of its parent, so it cannot be of "{scenario}". '

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.logins import NO_LOGIN
+from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._project.scenarios import DEFAULT
@@ -141,6 +142,15 @@ def kept_trials(
             history = partial(stored_history, store.path, key_of(store, record), spec)
             kept[key] = with_history(record, history)
     return kept
+
+
+def refuse_if_self_seeded(run: str, records: Iterable[TrialRecord]) -> None:
+    if any(SEEDS_ITSELF.text in record.warnings for record in records):
+        raise UsageError(
+            f"{run} cannot be resumed. Its environment is a vector that seeds itself, so its "
+            "trials repeat only as a whole run, and a new vector might play the same episodes "
+            "again. Play the whole run afresh, or start another with a later seed."
+        )
 
 
 def busy_seconds(records: Iterable[TrialRecord]) -> float:

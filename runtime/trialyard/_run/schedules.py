@@ -130,9 +130,12 @@ def _resumed(asked: RunSpec, planner: Planner, store: Store) -> Schedule:
     schedule.details["count"] = max(len(schedule.seeds), stored.details["count"])
     specs = {part.label: planner.plan(part).spec for part in schedule.parts}
     places = {label: index for index, label in enumerate(specs)}
+    played = resuming.kept_trials(store, stored.id, specs)
     schedule.kept = {
         schedule.seeds.index(seed) * len(places) + places[label]: record
-        for (label, seed), record in resuming.kept_trials(store, stored.id, specs).items()
+        for (label, seed), record in played.items()
         if seed in schedule.seeds and not (asked.retries and resuming.lost_connection(record))
     }
+    if len(schedule.kept) < schedule.total:
+        resuming.refuse_if_self_seeded(stored.id, played.values())
     return schedule

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import compress, repeat
+from typing import Any
 
 from trialyard._base.logins import without_logins
 from trialyard._core.outcomes import Ending, Failure
@@ -29,7 +30,16 @@ class EndedRows:
     """None for a trial that is still under way, as a store is told of it."""
     failures: Sequence[Failure] | None = None
     reels: Sequence[Reel] = ()
+    warnings: Sequence[str] = ()
     results: list[Keyed] = field(default_factory=list)
+
+    def only(self, is_kept: Array) -> "EndedRows":
+        """The trials for which this is true."""
+        arrays = self.keys[is_kept], self.seeds[is_kept], self.ticks[is_kept]
+        lists: Any = self.endings, self.failures or (), self.reels, self.results
+        endings, failures, reels, results = ([*compress(each, is_kept)] for each in lists)
+        returns = self.returns[:, is_kept]
+        return EndedRows(*arrays, returns, endings, failures, reels, self.warnings, results)
 
     def make_results(
         self,
@@ -63,7 +73,7 @@ class EndedRows:
                 ticks=ticks,
                 returns=dict(zip(names, returns, strict=True)),
                 error=failure,
-                warnings=[],
+                warnings=[*self.warnings],
                 _history=history,
             )
             self.results.append((key, result))

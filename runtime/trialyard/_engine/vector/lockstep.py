@@ -55,6 +55,8 @@ class Lockstep:
         self.ended: list[EndedRows] = []
         self.stop_reason = ""
         """Once this is set, the next step is the last of every trial."""
+        self.warnings: tuple[str, ...] = ()
+        """Those that every trial gets."""
         self._spec = spec
         self._environment = environment
         self._teams = teams
@@ -94,6 +96,7 @@ class Lockstep:
         actions, live = self._idle.filled(moves.actions), state.live.copy()
         if not live.all():
             if not live.any():
+                state.vacant[:] = True
                 return Played(moves, actions, asked, present, None, live, None)
             for who, masks in enumerate(state.masks):
                 make_harmless(actions[who], masks, ~live, state.acting[who])
@@ -110,6 +113,10 @@ class Lockstep:
                 live[row] = False
                 self._fail(np.array([row]), ENVIRONMENT, fault, moves)
         cut = self._absorb(step, moves, last)
+        if step.ready is not None:
+            state.has_waits, state.vacant = True, step.ready > state.live
+            if not (state.vacant.any() or state.live.any()):  # an episode may never end by itself
+                state.vacant[:] = True
         return Played(moves, actions, asked, present, step, live, cut)
 
     def stop_at_once(self, reason: str) -> None:
@@ -122,7 +129,9 @@ class Lockstep:
         state = self.state
         reels = [self._tape.reels[row] for row in rows.tolist()] if self._tape else ()
         keys, seeds, ticks = state.keys[rows], state.seeds[rows], state.ticks[rows]
-        return EndedRows(keys, seeds, ticks, state.returns.take(rows, 1), (), None, reels)
+        return EndedRows(
+            keys, seeds, ticks, state.returns.take(rows, 1), (), None, reels, self.warnings
+        )
 
     async def _reset(self, rows: Array, playing: Array, again: bool = False) -> Fault | None:
         """Reset `rows`, of which the first are `playing`. Return the fault if the call failed."""

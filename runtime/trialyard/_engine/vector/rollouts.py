@@ -14,6 +14,7 @@ from trialyard._engine.rollout import Rollout, SeatRollout
 from trialyard._engine.vector.ended import EndedRows
 from trialyard._engine.vector.lockstep import Played
 from trialyard._engine.vector.vector import SLICE_SECONDS, Vector
+from trialyard._engine.vector.waits import WAITING, WaitRemover
 from trialyard._spaces.rows.arrays import Array, Arrays, Path, leaves, tree_of
 from trialyard._store.results import TrialResult
 
@@ -62,6 +63,7 @@ class _RolloutDraft:
             [_Track(ticks, f'the {part} of "{name}"') for name in names]
             for part in ("observations", "observations", "actions", "action info", "actions")
         )
+        self.keys = np.zeros((ticks, size), np.int64)
         self._names = names
 
     def add(self, tick: int, played: Played, seen: list[Arrays]) -> None:
@@ -120,9 +122,9 @@ class RolloutCollector:
     def __init__(self, vector: Vector, ticks: int, seed: int) -> None:
         self._vector = vector
         self._lockstep = vector.lockstep
-        self._ticks = ticks
         self._first_seed = seed
         self._started = 0
+        self._waits = WaitRemover(ticks, self._lockstep.state.size)
         self._futile = 0
         """How many rollouts in a row have had failures and no action."""
         self._failure: Failure | None = None
@@ -130,26 +132,35 @@ class RolloutCollector:
 
     async def collect(self) -> Rollout | None:
         """Play the next rollout. Return None if the vector was closed first."""
-        draft = await self._vector.run(self._play())
+        has_played = await self._vector.run(self._play_rollout())
         await self._vector.hand_over(fully=True)
-        if draft is None:
+        if not has_played:
             return None
-        ended = self._vector.take_ended()
+        seats, ended = self._waits.take(self._vector.take_ended())
         has_failed = any(each.failures for each in ended)
-        self._futile = self._futile + 1 if has_failed and not draft.acted.any() else 0
+        is_futile = has_failed and not any(seat.acted.any() for seat in seats.values())
+        self._futile = self._futile + 1 if is_futile else 0
         if self._futile > 1:
             raise self._nothing_plays()
-        return Rollout(draft.by_seat(), lambda: list(self._results(ended)))
+        return Rollout(seats, lambda: list(self._results(ended)))
 
     def _results(self, ended: list[EndedRows]) -> Iterator[TrialResult]:
         for each in ended:
             yield from (result for _, result in each.make_results(self._vector.spec))
 
-    async def _play(self) -> _RolloutDraft:
+    async def _play_rollout(self) -> bool:
+        while ticks := self._waits.ticks_to_play:
+            draft = await self._play(ticks)
+            self._waits.add(draft.by_seat(), draft.keys)
+        return True
+
+    async def _play(self, ticks: int) -> _RolloutDraft:
         state, until = self._lockstep.state, monotonic() + SLICE_SECONDS
-        draft = _RolloutDraft([seat.name for seat in state.seats], self._ticks, state.size)
+        draft = _RolloutDraft([seat.name for seat in state.seats], ticks, state.size)
         await self._fill()
-        for tick in range(self._ticks):
+        for tick in range(ticks):
+            if state.has_waits:
+                draft.keys[tick] = np.where(state.live, state.keys, WAITING)
             seen = state.observations
             for track, observations in zip(draft.observations, seen, strict=True):
                 track.write(tick, observations)

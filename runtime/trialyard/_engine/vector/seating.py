@@ -7,11 +7,12 @@ from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import Settings
 from trialyard._core import faults
+from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.vector.teams import Team
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import environment_for, why_not_environment
+from trialyard._hosted.vectors import environment_for, seeds_itself, why_not_environment
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.vector.calls import Deadline, caller_for
 from trialyard._sessions.vector.environments import VectorEnvironment
@@ -32,6 +33,7 @@ class Seating:
             raise UsageError(f"This trial cannot play in a vector: {reason}")
         if reason := self._why_not_environment(spec.environment):
             raise _unfit("environment", spec.environment, reason)
+        self.warnings = (SEEDS_ITSELF.text,) if seeds_itself(self._adapter) else ()
         self.seats = list(map(self._seat, spec.actors))
         self._teams: dict[object, list[int]] = {}
         for who, actor in enumerate(spec.actors):

@@ -18,6 +18,8 @@ class RowState:
         self.live = np.zeros(size, bool)
         self.vacant = np.ones(size, bool)
         """The rows that need a reset before the next step."""
+        self.has_waits = False
+        """Whether the environment says which rows are ready, so that others must wait."""
         self.keys, self.seeds, self.ticks = np.zeros((3, size), np.int64)
         self.returns = np.zeros((len(seats), size))
         self.rewards_resets = False

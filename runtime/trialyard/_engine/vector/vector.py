@@ -48,6 +48,7 @@ class Vector:
         self._teams = seating.teams(size, fetch)
         state = RowState(seating.seats, size)
         self.lockstep = Lockstep(plan.spec, state, self._environment, self._teams, tape)
+        self.lockstep.warnings = seating.warnings
         if tape:
             self._recording = VectorRecording(plan, tape, engine.recorder, self._ended.append)
         self._task: asyncio.Task[Any] | None = None
@@ -120,7 +121,7 @@ class Vector:
     async def _play_slice(self, take: TakeJobs) -> bool:
         lockstep, state, until = self.lockstep, self.lockstep.state, monotonic() + SLICE_SECONDS
         while monotonic() < until:
-            if not (has_trials := state.live.any()):
+            if not ((has_trials := state.live.any()) or (state.has_waits and state.vacant.any())):
                 state.vacant[:] = True
             if len(rows := state.vacant.nonzero()[0]):
                 keys, seeds = take(0 if lockstep.stop_reason else len(rows))

@@ -8,15 +8,34 @@ from typing import Any
 import gymnasium
 
 from trialyard._hosted.games import Game
+from trialyard._hosted.gym.foreign_row import OneRowGame
 from trialyard._hosted.gym.games import GymnasiumGame
 from trialyard._hosted.gym.pettingzoo_games import AecGame, ParallelGame
+from trialyard._hosted.vector_factories import VectorFactory, is_vector
 
+_VECTOR = "vector:"
 _FORMS = {"parallel": "parallel_env", "aec": "env"}
 
 
 def make_gymnasium(name: str, keywords: dict[str, Any]) -> Game:
-    make = partial(_factory(name) or partial(gymnasium.make, name), **keywords)
-    return gymnasium_game(make(), make)
+    if name.startswith(_VECTOR):
+        factory = vector_factory(name, keywords)
+        return OneRowGame(factory(None, 0), factory)
+    if (function := _factory(name)) is None:
+        make = partial(gymnasium.make, name, **keywords)
+        return gymnasium_game(make(), make)
+    factory = VectorFactory(function, keywords)
+    if is_vector(env := factory.vector_or_single()):
+        return OneRowGame(env, factory)
+    return gymnasium_game(env, partial(function, **keywords))
+
+
+def vector_factory(name: str | Callable[..., Any], keywords: dict[str, Any]) -> VectorFactory:
+    """A factory from Python, or the one named as `vector:ID` or `[vector:]module:factory`."""
+    if callable(name):
+        return VectorFactory(name, keywords)
+    name = name.removeprefix(_VECTOR)
+    return VectorFactory(_factory(name) or partial(gymnasium.make_vec, name), keywords)
 
 
 def gymnasium_game(env: Any, make: Callable[..., Any]) -> Game:

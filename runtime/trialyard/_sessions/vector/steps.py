@@ -75,6 +75,8 @@ class CheckedStep:
     """Where a seat has an observation. None if everywhere."""
     failures: dict[int, Fault] = field(default_factory=dict)
     """The rows whose trials the environment failed. All else about them means nothing."""
+    ready: Array | None = None
+    """By row, after a step: where a reset is possible, short of one of all. None if anywhere."""
 
     def fail_rows_without_finite_rewards(self, seats: Sequence[SeatRows]) -> None:
         if np.isfinite(self.rewards).all():
