@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trialyard
+from processes import served
 from trialyard.records import Store
-from vector_records import FIXTURE_GAMES, dice, everything
+from vector_records import FIXTURE_GAMES, PROJECT, dice, everything
 
 KEPT = {"record": False, "transitions": True, "seed": 0}
 
@@ -42,6 +43,25 @@ def test_generated_games(game, width):
     for result in expected:
         assert not result["error"] or re.search("finite|outside the space", result["reason"])
     for vector in (1, width):
+        assert list(map(everything, trialyard.run(vector=vector, **options))) == expected
+
+
+@pytest.fixture(scope="module")
+def service(other_processes):
+    with served("serve", "--port", 0, cwd=PROJECT) as server:
+        yield server.url
+
+
+@settings(max_examples=30)
+@given(games(), st.integers(2, 9), st.lists(st.booleans(), min_size=4, max_size=4).filter(any))
+def test_generated_games_behind_serve(service, game, width, are_remote):
+    options = KEPT | {"trials": 6} | game
+    expected = list(map(everything, trialyard.run(**options)))
+    environment, *actors = ({"endpoint": service} if each else {} for each in are_remote)
+    own = game["settings"]
+    options["settings"] = own | {f"environment.{key}": url for key, url in environment.items()}
+    options["settings"]["actors"] = list(map(dict.__or__, own["actors"], actors))
+    for vector in (None, 1, width):
         assert list(map(everything, trialyard.run(vector=vector, **options))) == expected
 
 

@@ -6,6 +6,7 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -83,6 +84,24 @@ class Adapter:
     def describe(self) -> Description:
         return self.outline().description
 
+    def for_trials(self, *, reuse: bool, record_state: bool) -> "Adapter":
+        """The same adapter, with what a caller's trials ask for on top. It may block."""
+        own = self.recipe
+        recipe = replace(
+            own, reuse=own.reuse and reuse, record_state=own.record_state or record_state
+        )
+        adapter = Adapter(recipe, self.pool)
+        adapter._outline = self.outline()
+        return adapter
+
+    def check_args(self, asked: str) -> None:
+        """Raise `UsageError` if another orchestrator's trial has other args than this."""
+        if asked not in ("", self.recipe.args):
+            raise UsageError(
+                f"The trial has the args {_shown(asked)}, but this service has "
+                f"{_shown(self.recipe.args)}. Give both the same, secrets included."
+            )
+
     def allow_sharing(self, sharing: ThreadSharing) -> None:
         outline = self.outline()
         if outline.concurrent and not (outline.one_thread or self.recipe.isolation):
@@ -113,11 +132,7 @@ class Adapter:
         self, session: EnvironmentSession, owner: InstanceOwner | None = None
     ) -> None:
         """Play one trial. With an `owner`, it plays on an instance that only that owner uses."""
-        if (asked := init_of(session).args) not in ("", self.recipe.args):
-            raise UsageError(
-                f"The trial has the args {_shown(asked)}, but this service has "
-                f"{_shown(self.recipe.args)}. Give both the same, secrets included."
-            )
+        self.check_args(init_of(session).args)
         if not self.is_built:  # this settles how many instances there may be, on which threads
             await asyncio.to_thread(self.outline)
         # Reported as a backlog, a wait for other trials does not count against the start timeout.

@@ -1,8 +1,8 @@
 """Environments in a vector: which of them can play there, and on which `Rows`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import Settings
@@ -11,11 +11,18 @@ from trialyard._hosted.building import build
 from trialyard._hosted.games import wrong_width
 from trialyard._hosted.rows import GameRows, Hosting
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.vector.calls import Deadline, caller_for
+from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.classes import ClassRows
 from trialyard._sessions.vector.environments import LocalEnvironment
 from trialyard._sessions.vector.steps import Rows, SeatRows
 from trialyard._sessions.vector.vector_step import is_vector_class
+
+
+class Needs(NamedTuple):
+    """What the players and the record need of a hosted environment, as `Hosting` has it."""
+
+    stacked: Collection[int]
+    is_exact: bool
 
 
 def why_not_environment(implementation: Implementation) -> str:
@@ -37,17 +44,16 @@ def environment_for(
     config: bytes | None,
     seats: Sequence[SeatRows],
     *,
-    deadline: Deadline,
-    stacked: Collection[int],
-    is_exact: bool,
+    deadline: CallDeadline,
+    needs: Callable[[], Needs],
 ) -> LocalEnvironment:
-    """Make an environment of so many rows. The last arguments are those of `Hosting`."""
+    """Make an environment of so many rows. Its `needs` are asked for when it is built."""
     run, name = implementation.run, implementation.name
 
     def build() -> Rows:
         own_config = implementation.config_from(config, implementation.config_space)
         if isinstance(run, Adapter):
-            return hosted_rows(run, settings, size, own_config, seats, stacked, is_exact)
+            return hosted_rows(run, settings, size, own_config, seats, *needs())
         return ClassRows(run, size, own_config, seats)
 
     if is_foreign := seeds_itself(run):

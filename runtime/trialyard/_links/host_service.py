@@ -15,6 +15,7 @@ from trialyard._links.cogment.messages import ORCHESTRATOR_KEY
 from trialyard._links.grpc.rpc import CallContext, metadata_value, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._links.grpc.streams import converse_as_server
+from trialyard._links.vector.host import VectorHost
 from trialyard._sessions.catalog import Catalog
 from trialyard._sessions.host import Host
 from trialyard._wire import cogment_pb2 as wire
@@ -23,12 +24,20 @@ ORCHESTRATOR_LOST = Ending(Outcome.INTERRUPTED, "The connection to the orchestra
 
 
 def add_participant_services(
-    server: Server, catalog: Catalog, host: Host, *, batched: bool = True
+    server: Server,
+    catalog: Catalog,
+    host: Host,
+    *,
+    batched: bool = True,
+    vectors: VectorHost | None = None,
 ) -> None:
     opener = partial(host.open, catalog)
     server.statuses["nb_sessions"] = host.__len__
     if batched:
-        server.add("trialyard.v1.Participants", Host=_batched_handler(opener, host.limits))
+        handlers = {"Host": _batched_handler(opener, host.limits)}
+        if vectors is not None:
+            handlers["Vector"] = vectors.handle
+        server.add("trialyard.v1.Participants", **handlers)
     server.add(
         "cogmentAPI.EnvironmentSP", RunTrial=_cogment_handler(opener, wire.EnvRunTrialOutput)
     )

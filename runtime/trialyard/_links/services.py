@@ -21,9 +21,14 @@ from trialyard._links.cogment.liveness import LivenessProbe
 from trialyard._links.cogment.messages import ORCHESTRATOR_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.grpc.channels import open_channel, token_metadata
-from trialyard._links.grpc.rpc import cause_of, explain, method, trial_metadata
+from trialyard._links.grpc.rpc import (
+    connection_lost,
+    explain,
+    method,
+    trial_metadata,
+    why_unreached,
+)
 from trialyard._links.grpc.streams import converse_as_client
-from trialyard._links.grpc.tls import tls_mismatch
 from trialyard._links.replicas import Replicas, TrialPort
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import SessionInit
@@ -31,8 +36,8 @@ from trialyard._sessions.weights import WeightSource
 
 log = logging.getLogger("trialyard")
 
-_RETRY_SECONDS = 0.2
-_ATTEMPTS_BEFORE_NOTICE = 10
+RETRY_SECONDS = 0.2
+ATTEMPTS_BEFORE_NOTICE = 10
 _SECONDS_TO_CLOSE = 1.0
 
 
@@ -122,7 +127,7 @@ class ServicePool:
         if self._connections.get(connection.endpoint) is connection:
             del self._connections[connection.endpoint]
         if connection.endpoint in self.replicas and not task.cancelled():
-            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._watch, connection.endpoint)
+            asyncio.get_running_loop().call_later(RETRY_SECONDS, self._watch, connection.endpoint)
 
     def _watch(self, endpoint: str) -> None:
         if endpoint in self.replicas:
@@ -195,11 +200,11 @@ class _Connection:
             attempts = 0
             while self._still_wanted() and not await self._try_once():
                 attempts += 1
-                if attempts == _ATTEMPTS_BEFORE_NOTICE:
+                if attempts == ATTEMPTS_BEFORE_NOTICE:
                     doing = "Waiting for" if self._waiting else "Sending no trials to"
                     log.warning("%s %s, which is not answering.", doing, self.endpoint)
                 if self._still_wanted():
-                    await asyncio.sleep(_RETRY_SECONDS)
+                    await asyncio.sleep(RETRY_SECONDS)
         finally:
             self._retired.set()
 
@@ -221,14 +226,8 @@ class _Connection:
                     channel, "trialyard.v1.Participants", "Host", token_metadata(self._settings)
                 )
             except grpc.aio.AioRpcError as error:
-                may_come_up = error.code() in (
-                    grpc.StatusCode.UNAVAILABLE,
-                    grpc.StatusCode.CANCELLED,
-                )
-                if mismatch := await tls_mismatch(error, self.endpoint, bool(credentials)):
-                    self._refuse_waiting(mismatch, keep_patient=False)
-                else:
-                    self._refuse_waiting(explain(error, self.endpoint), keep_patient=may_come_up)
+                reason, may_come_up = await why_unreached(error, self.endpoint, bool(credentials))
+                self._refuse_waiting(reason, keep_patient=may_come_up)
                 return False
             except PeerError as error:
                 self._refuse_waiting(str(error), keep_patient=False)
@@ -329,9 +328,5 @@ class _Connection:
                 return read_fault("code", error.details() or "its code raised.")
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 return Fault("connection", explain(error, self.endpoint))
-            return Fault(
-                "connection",
-                f"the connection to {self.endpoint} was lost ({cause_of(error)}). Check that "
-                "service and its log. --retries plays such a trial again.",
-            )
+            return Fault("connection", connection_lost(error, self.endpoint))
         return None

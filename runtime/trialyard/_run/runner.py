@@ -210,8 +210,9 @@ class Runner:
         recorder = self._engine.recorder if self._engine else None
         run: Run
         if schedule.spec.vector:
-            from trialyard._run.vector_runs import VectorRun
+            from trialyard._run.vector_runs import VectorRun, ask_services
 
+            await ask_services(schedule, self.planner, self.engine)
             run = VectorRun(schedule, self.planner, self.engine)
         else:
             run = ParallelRun(schedule, self._executor(launch), self.settings.limits, recorder)

@@ -16,6 +16,7 @@ from trialyard._engine.rollout import Rollout
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
 from trialyard._engine.vector.ended import Keyed
 from trialyard._engine.vector.rollouts import RolloutCollector
+from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.vector import Vector
 from trialyard._run.planner import Planner
 from trialyard._run.runs import ABANDONED, Run
@@ -95,6 +96,14 @@ class VectorRun(Run):
             self._stop_reason = self._stop_reason or vector.stop_reason
         finally:
             await vector.close(ABANDONED)
+
+
+async def ask_services(schedule: Schedule, planner: Planner, engine: Engine) -> None:
+    """Refuse a run with an unfit remote participant in any part, before its first part plays."""
+    asked: set[object] = set()
+    for part in schedule.parts:
+        seating = Seating(planner.plan(part), engine.settings, services=engine.services)
+        await seating.ask_services(asked)
 
 
 class _Plans:

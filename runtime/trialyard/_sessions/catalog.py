@@ -1,6 +1,6 @@
 """The implementations that one process can run, and the actor classes that they play."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -85,6 +85,16 @@ class Catalog:
             plays = ", ".join(found.classes)
             raise UsageError(f'"{name}" plays the class {plays}, not "{actor_class}".')
         return found
+
+
+def check_types(names: Iterable[str], spaces: Iterable[Space | None]) -> None:
+    """Raise `UsageError` unless an orchestrator's type names, where known, are those used here."""
+    for theirs, ours in zip(names, spaces, strict=False):
+        if theirs and ours and theirs != ours.name:
+            raise UsageError(
+                f"The orchestrator uses {theirs} where this side uses {ours.name}. "
+                "Give both the same cogment.yaml."
+            )
 
 
 def look_up(name: str, known: Mapping[str, Implementation], kind: str) -> Implementation:

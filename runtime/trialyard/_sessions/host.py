@@ -15,7 +15,7 @@ from trialyard._core.frozen_texts import DECLINED
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.catalog import Catalog, Implementation
+from trialyard._sessions.catalog import Catalog, Implementation, check_types
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.policy import Policy
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
@@ -34,7 +34,7 @@ _SECONDS_TO_CANCEL = 2.0
 
 ErrorHandler = Callable[[SessionInit, BaseException, Fault], None]
 
-_EVICTED = Fault(
+EVICTED = Fault(
     "connection",
     "its service was stopped before the trial had ended. Raise its --grace, or use --retries.",
 )
@@ -174,7 +174,7 @@ class Host:
             session._inbox.done = True
             if session._inbox.renderer:
                 session._inbox.renderer.close()
-            uplink.left(who, _EVICTED if session in self._evicted else fault)
+            uplink.left(who, EVICTED if session in self._evicted else fault)
 
     def _cancel_later(self, task: asyncio.Task[None], orderly: bool) -> None:
         if task in self._tasks:
@@ -225,12 +225,7 @@ def _prepare(
         config_space = implementation.config_space
         own_spaces = [config_space]
         session_type = EnvironmentSession
-    for theirs, ours in zip(init.types, own_spaces, strict=False):
-        if theirs and ours and theirs != ours.name:
-            raise UsageError(
-                f"The orchestrator uses {theirs} where this side uses {ours.name}. "
-                "Give both the same cogment.yaml."
-            )
+    check_types(init.types, own_spaces)
     init.implementation = implementation.name
     config = implementation.config_from(init.config, config_space)
     session = session_type(init, uplink, who, catalog.classes, config)

@@ -293,11 +293,11 @@ def _read(message: Value) -> Any:
         entries = message.map  # a slice is made in one call; iterating would end in an IndexError
         return dict(zip(entries.keys[:], map(_read, entries.values[:]), strict=True))
     if kind == "tensor":
-        return _read_tensor(message.tensor)
+        return read_tensor(message.tensor)
     return getattr(message, kind)
 
 
-def _read_tensor(tensor: Tensor) -> Any:
+def read_tensor(tensor: Tensor) -> Any:
     from_buffer, dtype = _tensor_type(tensor.dtype)
     shape, data = tensor.shape[:], bytearray(tensor.data)  # so that the array is writable
     if math.prod(shape) * dtype.itemsize != len(data):

@@ -12,21 +12,66 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from trialyard._wire import value_pb2 as trialyard_dot___wire_dot_value__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atrialyard/_wire/link.proto\x12\x0ctrialyard.v1\"Y\n\x05\x46rame\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05\x63odes\x18\x02 \x03(\x12\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05names\x18\x04 \x03(\t\x12\x10\n\x08payloads\x18\x05 \x03(\x0c\"\xf7\x02\n\x07Opening\x12\x10\n\x08trial_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\x0eimplementation\x18\x03 \x01(\t\x12\x13\n\x0b\x61\x63tor_class\x18\x04 \x01(\t\x12\x18\n\x10\x65nvironment_name\x18\x05 \x01(\t\x12\x13\n\x0b\x61\x63tor_names\x18\x06 \x03(\t\x12\x15\n\ractor_classes\x18\x07 \x03(\t\x12\x0c\n\x04seed\x18\x08 \x01(\x04\x12\x13\n\x06\x63onfig\x18\t \x01(\x0cH\x00\x88\x01\x01\x12\r\n\x05types\x18\n \x03(\t\x12\x14\n\x0c\x61\x63tion_shape\x18\x0b \x01(\t\x12\x19\n\x11observation_shape\x18\x15 \x01(\t\x12\x0c\n\x04\x61rgs\x18\x0f \x01(\t\x12\x1b\n\x0e\x64\x65\x66\x61ult_action\x18\x10 \x01(\x0cH\x01\x88\x01\x01\x12\x17\n\x0frecord_pictures\x18\x0c \x01(\x08\x12\x14\n\x0corchestrator\x18\x14 \x01(\tB\t\n\x07_configB\x11\n\x0f_default_action2D\n\x0cParticipants\x12\x34\n\x04Host\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x32=\n\x05Seats\x12\x34\n\x04Join\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atrialyard/_wire/link.proto\x12\x0ctrialyard.v1\x1a\x1btrialyard/_wire/value.proto\"Y\n\x05\x46rame\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05\x63odes\x18\x02 \x03(\x12\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05names\x18\x04 \x03(\t\x12\x10\n\x08payloads\x18\x05 \x03(\x0c\"\xf7\x02\n\x07Opening\x12\x10\n\x08trial_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\x0eimplementation\x18\x03 \x01(\t\x12\x13\n\x0b\x61\x63tor_class\x18\x04 \x01(\t\x12\x18\n\x10\x65nvironment_name\x18\x05 \x01(\t\x12\x13\n\x0b\x61\x63tor_names\x18\x06 \x03(\t\x12\x15\n\ractor_classes\x18\x07 \x03(\t\x12\x0c\n\x04seed\x18\x08 \x01(\x04\x12\x13\n\x06\x63onfig\x18\t \x01(\x0cH\x00\x88\x01\x01\x12\r\n\x05types\x18\n \x03(\t\x12\x14\n\x0c\x61\x63tion_shape\x18\x0b \x01(\t\x12\x19\n\x11observation_shape\x18\x15 \x01(\t\x12\x0c\n\x04\x61rgs\x18\x0f \x01(\t\x12\x1b\n\x0e\x64\x65\x66\x61ult_action\x18\x10 \x01(\x0cH\x01\x88\x01\x01\x12\x17\n\x0frecord_pictures\x18\x0c \x01(\x08\x12\x14\n\x0corchestrator\x18\x14 \x01(\tB\t\n\x07_configB\x11\n\x0f_default_action\"\xdd\x01\n\nVectorCall\x12.\n\x07opening\x18\x01 \x01(\x0b\x32\x1b.trialyard.v1.VectorOpeningH\x00\x12*\n\x05reset\x18\x02 \x01(\x0b\x32\x19.trialyard.v1.VectorResetH\x00\x12,\n\x06orders\x18\x03 \x01(\x0b\x32\x1a.trialyard.v1.VectorOrdersH\x00\x12*\n\x05turns\x18\x04 \x01(\x0b\x32\x19.trialyard.v1.VectorTurnsH\x00\x12\x11\n\x07weights\x18\x05 \x01(\x0cH\x00\x42\x06\n\x04kind\"\xfc\x01\n\x0bVectorReply\x12\x11\n\x07version\x18\x01 \x01(\rH\x00\x12\x10\n\x06opened\x18\x02 \x01(\tH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\tH\x00\x12,\n\x06result\x18\x04 \x01(\x0b\x32\x1a.trialyard.v1.VectorResultH\x00\x12,\n\x06\x61nswer\x18\x05 \x01(\x0b\x32\x1a.trialyard.v1.VectorAnswerH\x00\x12*\n\x05\x66\x61ult\x18\x06 \x01(\x0b\x32\x19.trialyard.v1.VectorFaultH\x00\x12\x11\n\x07weights\x18\x07 \x01(\x0cH\x00\x12\x12\n\x08\x64raining\x18\x08 \x01(\x08H\x00\x42\x06\n\x04kind\"\xd8\x03\n\rVectorOpening\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0eimplementation\x18\x02 \x01(\t\x12\x16\n\x0eis_environment\x18\x03 \x01(\x08\x12/\n\x05seats\x18\x04 \x03(\x0b\x32 .trialyard.v1.VectorOpening.Seat\x12\x0c\n\x04size\x18\x05 \x01(\r\x12\x13\n\x06\x63onfig\x18\x06 \x01(\x0cH\x00\x88\x01\x01\x12\x13\n\x0b\x63onfig_type\x18\x07 \x01(\t\x12\x0f\n\x07seconds\x18\x08 \x01(\x01\x12\x0c\n\x04late\x18\t \x01(\t\x12\x14\n\x0corchestrator\x18\n \x01(\t\x12\x0c\n\x04\x61rgs\x18\x0b \x01(\t\x12\r\n\x05reuse\x18\x0c \x01(\x08\x12\x14\n\x0crecord_state\x18\r \x01(\x08\x12\x0f\n\x07stacked\x18\x0e \x03(\r\x12\x10\n\x08is_exact\x18\x0f \x01(\x08\x1a\x89\x01\n\x04Seat\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x61\x63tor_class\x18\x02 \x01(\t\x12\x18\n\x10observation_type\x18\x03 \x01(\t\x12\x13\n\x0b\x61\x63tion_type\x18\x04 \x01(\t\x12\x19\n\x11observation_shape\x18\x05 \x01(\t\x12\x14\n\x0c\x61\x63tion_shape\x18\x06 \x01(\tB\t\n\x07_config\"\xf0\x02\n\x0cVectorArrays\x12\'\n\x07numbers\x18\x01 \x01(\x0b\x32\x14.trialyard.v1.TensorH\x00\x12$\n\x04text\x18\x02 \x01(\x0b\x32\x14.trialyard.v1.TensorH\x00\x12\x35\n\x07objects\x18\x03 \x01(\x0b\x32\".trialyard.v1.VectorArrays.ObjectsH\x00\x12\x30\n\x04\x64ict\x18\x04 \x01(\x0b\x32 .trialyard.v1.VectorArrays.PartsH\x00\x12\x31\n\x05tuple\x18\x05 \x01(\x0b\x32 .trialyard.v1.VectorArrays.PartsH\x00\x1a+\n\x07Objects\x12\x10\n\x08payloads\x18\x01 \x03(\x0c\x12\x0e\n\x06is_own\x18\x02 \x03(\x08\x1a@\n\x05Parts\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12)\n\x05parts\x18\x02 \x03(\x0b\x32\x1a.trialyard.v1.VectorArraysB\x06\n\x04kind\"V\n\x0bVectorShown\x12\x18\n\x0bobservation\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x12\x0c\n\x04info\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63hoices\x18\x03 \x01(\x0c\x42\x0e\n\x0c_observation\"?\n\x0bVectorFault\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x11\n\ttraceback\x18\x03 \x01(\t\"V\n\x0bVectorReset\x12\"\n\x04rows\x18\x01 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12#\n\x05seeds\x18\x02 \x01(\x0b\x32\x14.trialyard.v1.Tensor\"\xa8\x01\n\x0cVectorOrders\x12+\n\x07\x61\x63tions\x18\x01 \x03(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12#\n\x05\x61sked\x18\x02 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12\"\n\x04live\x18\x03 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12\"\n\x04last\x18\x04 \x01(\x0b\x32\x14.trialyard.v1.Tensor\"\xcf\x04\n\x0cVectorResult\x12.\n\x05views\x18\x01 \x03(\x0b\x32\x1f.trialyard.v1.VectorResult.View\x12%\n\x07rewards\x18\x02 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12&\n\x08rewarded\x18\x03 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12#\n\x05\x66lags\x18\x04 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12\"\n\x04seen\x18\x05 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12:\n\x08\x66\x61ilures\x18\x06 \x03(\x0b\x32(.trialyard.v1.VectorResult.FailuresEntry\x12#\n\x05ready\x18\x07 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x1a\xc9\x01\n\x04View\x12\x30\n\x0cobservations\x18\x01 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12)\n\x05masks\x18\x02 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12(\n\x04info\x18\x03 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12(\n\x05\x65xact\x18\x04 \x03(\x0b\x32\x19.trialyard.v1.VectorShown\x12\x10\n\x08has_mask\x18\x05 \x01(\x08\x1aJ\n\rFailuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.trialyard.v1.VectorFault:\x02\x38\x01\"\xbb\x01\n\x0bVectorTurns\x12%\n\x07numbers\x18\x01 \x01(\x0b\x32\x14.trialyard.v1.Tensor\x12\x30\n\x0cobservations\x18\x02 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12)\n\x05masks\x18\x03 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12(\n\x05shown\x18\x04 \x03(\x0b\x32\x19.trialyard.v1.VectorShown\"\xbe\x03\n\x0cVectorAnswer\x12+\n\x07\x61\x63tions\x18\x01 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12(\n\x04info\x18\x02 \x01(\x0b\x32\x1a.trialyard.v1.VectorArrays\x12.\n\x05\x65xact\x18\x03 \x03(\x0b\x32\x1f.trialyard.v1.VectorAnswer.Sent\x12:\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32(.trialyard.v1.VectorAnswer.FailuresEntry\x12:\n\x08versions\x18\x05 \x03(\x0b\x32(.trialyard.v1.VectorAnswer.VersionsEntry\x1a\x32\n\x04Sent\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\x0c\x12\x11\n\x04info\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x42\x07\n\x05_info\x1aJ\n\rFailuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.trialyard.v1.VectorFault:\x02\x38\x01\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x32\x87\x01\n\x0cParticipants\x12\x34\n\x04Host\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x12\x41\n\x06Vector\x12\x18.trialyard.v1.VectorCall\x1a\x19.trialyard.v1.VectorReply(\x01\x30\x01\x32=\n\x05Seats\x12\x34\n\x04Join\x12\x13.trialyard.v1.Frame\x1a\x13.trialyard.v1.Frame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'trialyard._wire.link_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_FRAME']._serialized_start=44
-  _globals['_FRAME']._serialized_end=133
-  _globals['_OPENING']._serialized_start=136
-  _globals['_OPENING']._serialized_end=511
-  _globals['_PARTICIPANTS']._serialized_start=513
-  _globals['_PARTICIPANTS']._serialized_end=581
-  _globals['_SEATS']._serialized_start=583
-  _globals['_SEATS']._serialized_end=644
+  _globals['_VECTORRESULT_FAILURESENTRY']._options = None
+  _globals['_VECTORRESULT_FAILURESENTRY']._serialized_options = b'8\001'
+  _globals['_VECTORANSWER_FAILURESENTRY']._options = None
+  _globals['_VECTORANSWER_FAILURESENTRY']._serialized_options = b'8\001'
+  _globals['_VECTORANSWER_VERSIONSENTRY']._options = None
+  _globals['_VECTORANSWER_VERSIONSENTRY']._serialized_options = b'8\001'
+  _globals['_FRAME']._serialized_start=73
+  _globals['_FRAME']._serialized_end=162
+  _globals['_OPENING']._serialized_start=165
+  _globals['_OPENING']._serialized_end=540
+  _globals['_VECTORCALL']._serialized_start=543
+  _globals['_VECTORCALL']._serialized_end=764
+  _globals['_VECTORREPLY']._serialized_start=767
+  _globals['_VECTORREPLY']._serialized_end=1019
+  _globals['_VECTOROPENING']._serialized_start=1022
+  _globals['_VECTOROPENING']._serialized_end=1494
+  _globals['_VECTOROPENING_SEAT']._serialized_start=1346
+  _globals['_VECTOROPENING_SEAT']._serialized_end=1483
+  _globals['_VECTORARRAYS']._serialized_start=1497
+  _globals['_VECTORARRAYS']._serialized_end=1865
+  _globals['_VECTORARRAYS_OBJECTS']._serialized_start=1748
+  _globals['_VECTORARRAYS_OBJECTS']._serialized_end=1791
+  _globals['_VECTORARRAYS_PARTS']._serialized_start=1793
+  _globals['_VECTORARRAYS_PARTS']._serialized_end=1857
+  _globals['_VECTORSHOWN']._serialized_start=1867
+  _globals['_VECTORSHOWN']._serialized_end=1953
+  _globals['_VECTORFAULT']._serialized_start=1955
+  _globals['_VECTORFAULT']._serialized_end=2018
+  _globals['_VECTORRESET']._serialized_start=2020
+  _globals['_VECTORRESET']._serialized_end=2106
+  _globals['_VECTORORDERS']._serialized_start=2109
+  _globals['_VECTORORDERS']._serialized_end=2277
+  _globals['_VECTORRESULT']._serialized_start=2280
+  _globals['_VECTORRESULT']._serialized_end=2871
+  _globals['_VECTORRESULT_VIEW']._serialized_start=2594
+  _globals['_VECTORRESULT_VIEW']._serialized_end=2795
+  _globals['_VECTORRESULT_FAILURESENTRY']._serialized_start=2797
+  _globals['_VECTORRESULT_FAILURESENTRY']._serialized_end=2871
+  _globals['_VECTORTURNS']._serialized_start=2874
+  _globals['_VECTORTURNS']._serialized_end=3061
+  _globals['_VECTORANSWER']._serialized_start=3064
+  _globals['_VECTORANSWER']._serialized_end=3510
+  _globals['_VECTORANSWER_SENT']._serialized_start=3335
+  _globals['_VECTORANSWER_SENT']._serialized_end=3385
+  _globals['_VECTORANSWER_FAILURESENTRY']._serialized_start=2797
+  _globals['_VECTORANSWER_FAILURESENTRY']._serialized_end=2871
+  _globals['_VECTORANSWER_VERSIONSENTRY']._serialized_start=3463
+  _globals['_VECTORANSWER_VERSIONSENTRY']._serialized_end=3510
+  _globals['_PARTICIPANTS']._serialized_start=3513
+  _globals['_PARTICIPANTS']._serialized_end=3648
+  _globals['_SEATS']._serialized_start=3650
+  _globals['_SEATS']._serialized_end=3711
 # @@protoc_insertion_point(module_scope)

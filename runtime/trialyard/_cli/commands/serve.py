@@ -28,11 +28,13 @@ from trialyard._hosted.llm.settings import is_model
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer
+from trialyard._links.vector.host import VectorHost
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.host import Host
 from trialyard._sessions.ports import SessionInit
+from trialyard._sessions.weights import WeightCache
 
 _SECONDS_TO_FLUSH_STREAMS = 5.0
 
@@ -85,8 +87,12 @@ def command(
         raise UsageError('There is nothing to serve. List code under "implementations".')
 
     async def serve(shutdown: Shutdown) -> int:
-        server, participants = Server(settings), Host(settings.limits, _log_fault)
-        add_participant_services(server, catalog, participants, batched=protocol == "both")
+        server, weights = Server(settings), WeightCache()
+        participants = Host(settings.limits, _log_fault, weights)
+        vectors = VectorHost(catalog, settings, weights, _log_vector_fault)
+        add_participant_services(
+            server, catalog, participants, batched=protocol == "both", vectors=vectors
+        )
         metrics = None
         if metrics_port is not None:
             metrics = MetricsServer(HostMetrics(participants).collect, settings)
@@ -96,17 +102,29 @@ def command(
         if metrics:
             output.say(f"listening on {metrics.url}")
         await shutdown.requested.wait()
-        shutdown.log_drain("Participants", len(participants))
+        shutdown.log_drain("Participants", len(participants) + len(vectors))
         # The port closes now, for a successor. Open streams last until their trials have ended.
         closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_TO_FLUSH_STREAMS))
-        await until(shutdown.forced, participants.drain(shutdown.grace_left))
-        await participants.close()
+        await until(shutdown.forced, _drain(participants, vectors, shutdown.grace_left))
+        await asyncio.gather(participants.close(), vectors.close())
         await asyncio.gather(server.stop(), closing)
         if metrics:
             await metrics.stop()
         return 0
 
     run_and_exit(serve)
+
+
+async def _drain(participants: Host, vectors: VectorHost, grace: float) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(vectors.drain(grace))
+        await participants.drain(grace)
+
+
+def _log_vector_fault(name: str, fault: Fault) -> None:
+    text = f"{fault.message}\n{fault.traceback}".rstrip()
+    about = {"participant": name, "kind": fault.kind}
+    log.error('In a vector, "%s" failed: %s', name, text, extra=about)
 
 
 def _log_fault(init: SessionInit, _: BaseException, fault: Fault) -> None:

@@ -86,6 +86,8 @@ class Lockstep:
         state, moves = self.state, moves or Moves()
         present, asked = state.present, state.acting & state.live
         for team in self._teams:
+            team.begin(state, asked)
+        for team in self._teams:
             await team.play(state, asked, moves)
         state.has_acted |= asked
         if self._tape and moves.versions:

@@ -1,6 +1,7 @@
 """`Seating`: who plays a plan in a vector, and why some plans cannot be played there."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from typing import Any
 
 from trialyard._base.endpoints import CLIENT, LOCAL
@@ -10,48 +11,61 @@ from trialyard._core import faults
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan, adapter_of
+from trialyard._engine.vector.remote import RemoteTeam, VectorLinks
 from trialyard._engine.vector.teams import Team
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import environment_for, seeds_itself, why_not_environment
+from trialyard._hosted.vectors import Needs, environment_for, seeds_itself, why_not_environment
+from trialyard._links.services import ServicePool
+from trialyard._links.vector.link import VectorLink, unfit
+from trialyard._links.vector.participants import RemoteEnvironment, RemotePlayer, opening_of
 from trialyard._sessions.catalog import Implementation
-from trialyard._sessions.vector.calls import Deadline, caller_for
+from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.environments import VectorEnvironment
 from trialyard._sessions.vector.players import PlayerKind, kind_of, player_for, why_not_player
 from trialyard._sessions.vector.policies import FetchVersion
+from trialyard._sessions.vector.row_players import RowAnswers
 from trialyard._sessions.vector.steps import SeatRows, seat_rows
+from trialyard._wire.link_pb2 import VectorOpening
 
 
 class Seating:
     """The participants of a plan, checked. Nothing is built until `environment` and `teams`."""
 
-    def __init__(self, plan: Plan, settings: Settings, held: Collection[str] = ()) -> None:
-        """The `held` seats are played by the caller. A `UsageError` says who is unfit."""
-        self._plan, self._settings = plan, settings
+    def __init__(
+        self,
+        plan: Plan,
+        settings: Settings,
+        held: Collection[str] = (),
+        services: ServicePool | None = None,
+    ) -> None:
+        """The `held` seats are played by the caller. A `UsageError` says who is unfit.
+
+        Only its service can say that of a remote participant, and that takes `services`.
+        """
+        self._plan, self._settings, self._services = plan, settings, services
+        self.links = VectorLinks()
         self._adapter: Adapter | None = adapter_of(plan)
         spec = plan.spec
         if reason := _why_not_trial(plan):
             raise UsageError(f"This trial cannot play in a vector: {reason}")
         if reason := self._why_not_environment(spec.environment):
-            raise _unfit("environment", spec.environment, reason)
+            raise unfit(spec.environment, reason)
         self.warnings = (SEEDS_ITSELF.text,) if seeds_itself(self._adapter) else ()
         self.seats = list(map(self._seat, spec.actors))
         self._teams: dict[object, list[int]] = {}
         for who, actor in enumerate(spec.actors):
             if actor.name not in held:
                 if reason := self._why_not_actor(actor):
-                    raise _unfit("actor", actor, reason)
+                    raise unfit(actor, reason)
                 self._teams.setdefault(self._team_key(actor), []).append(who)
 
     def environment(self, size: int, *, is_taped: bool, wants_arrays: bool) -> VectorEnvironment:
         """With `wants_arrays`, every seat's observations are stacked, whoever plays it."""
         seat = self._plan.spec.environment
-        actors = self._plan.spec.actors
-        kinds = {who: kind_of(self._actor(actors[who])) for t in self._teams.values() for who in t}
-        stacked = [
-            who
-            for who in range(len(actors))
-            if wants_arrays or kinds.get(who, PlayerKind.VECTOR) is PlayerKind.VECTOR
-        ]
+        needs = cache(partial(self._needs, is_taped, wants_arrays))
+        if seat.endpoint != LOCAL:
+            link = self.links.environment = self._link([seat], size, needs)
+            return RemoteEnvironment(link, self.seats, size, lambda: needs().stacked)
         return environment_for(
             self._plan.catalog.environment(seat.implementation),
             self._settings,
@@ -59,14 +73,16 @@ class Seating:
             seat.config,
             self.seats,
             deadline=self._deadline([seat]),
-            stacked=stacked,
-            is_exact=is_taped or PlayerKind.BATCHED in kinds.values(),
+            needs=needs,
         )
 
     def teams(self, size: int, fetch: FetchVersion) -> list[Team]:
         teams = []
         for seats in self._teams.values():
             actors = [self._plan.spec.actors[who] for who in seats]
+            if actors[0].endpoint != LOCAL:
+                teams.append(self._remote_team(seats, actors, size))
+                continue
             implementation, limits = self._actor(actors[0]), self._settings.limits
             owner, deadline = actors[0].implementation or actors[0].name, self._deadline(actors)
             player = player_for(
@@ -82,6 +98,55 @@ class Seating:
             teams.append(Team(player, seats, size))
         return teams
 
+    async def ask_services(self, asked: set[object]) -> None:
+        """Raise `UsageError` if a service that is up says that its participant is unfit.
+
+        What is in `asked` is not asked again, and the rest is added to it.
+        """
+        spec = self._plan.spec
+        for seat in (spec.environment, *(spec.actors[team[0]] for team in self._teams.values())):
+            if seat.endpoint != LOCAL and seat not in asked:
+                asked.add(seat)
+                link = self._link([seat], 0)
+                await link.reach()
+                await link.close()
+
+    def _remote_team(self, seats: list[int], actors: list[ActorSpec], size: int) -> Team:
+        link = self.links.players[seats[0]] = self._link(actors, size)
+        seat = self.seats[seats[0]]
+        answers = RowAnswers(seat, None, self._settings.limits)
+        return RemoteTeam(RemotePlayer(link, seat, len(seats) * size, answers), seats, size)
+
+    def _link(
+        self, seats: list[Any], size: int, needs: Callable[[], Needs] | None = None
+    ) -> VectorLink:
+        """Link the environment, or the actors of a team. With no rows, it waits for no service."""
+        assert self._services is not None
+        spec = self._plan.spec
+        actors = spec.actors if seats[0] is spec.environment else seats
+
+        def opening() -> VectorOpening:
+            made = opening_of(seats[0], actors, size)
+            if needs:
+                made.stacked[:], made.is_exact = needs()
+            return made
+
+        is_patient = spec.wait_for_services and size > 0
+        return VectorLink(self._services, seats[0], opening, self._deadline(seats), is_patient)
+
+    def _needs(self, is_taped: bool, wants_arrays: bool) -> Needs:
+        """A player whose service has not been reached yet may turn out to need anything."""
+        actors, kinds = self._plan.spec.actors, dict[int, PlayerKind | None]()
+        for team in self._teams.values():
+            link = self.links.players.get(team[0])
+            kind = link.kind if link else kind_of(self._actor(actors[team[0]]))
+            kinds |= dict.fromkeys(team, kind)
+        everyone = range(len(actors))
+        return Needs(
+            [w for w in everyone if wants_arrays or kinds.get(w) in (None, PlayerKind.VECTOR)],
+            is_taped or not {None, PlayerKind.BATCHED}.isdisjoint(kinds.values()),
+        )
+
     def _seat(self, actor: ActorSpec) -> SeatRows:
         spaces = self._plan.catalog.spaces(actor.actor_class)
         observation = spaces.observation.with_shape(actor.observation_shape)
@@ -89,7 +154,7 @@ class Seating:
         try:
             return seat_rows(actor.name, actor.actor_class, observation, action)
         except UsageError as error:
-            raise _unfit("actor", actor, str(error)) from None
+            raise unfit(actor, str(error)) from None
 
     def _actor(self, actor: ActorSpec) -> Implementation:
         return self._plan.catalog.actor(actor.implementation, actor.actor_class)
@@ -101,25 +166,27 @@ class Seating:
         )
 
     def _team_key(self, actor: ActorSpec) -> object:
+        shapes = actor.observation_shape, actor.action_shape
+        if actor.endpoint != LOCAL:
+            return actor.endpoint, actor.implementation, actor.actor_class, actor.config, shapes
         implementation = self._actor(actor)
         config = implementation.config if actor.config is None else actor.config
-        shapes = actor.observation_shape, actor.action_shape
         if kind_of(implementation) is PlayerKind.RANDOM:  # a custom space may differ by seat
             return actor.name
         return id(implementation.run), implementation.blocking, actor.actor_class, config, shapes
 
-    def _deadline(self, seats: list[Any]) -> Deadline:
+    def _deadline(self, seats: list[Any]) -> CallDeadline:
         spec: TrialSpec = self._plan.spec
         deadlines = [(spec.max_inactivity, faults.inactive(spec))]
         for seat in seats:
             is_actor = isinstance(seat, ActorSpec)
             late = faults.late_actor(seat) if is_actor else faults.late_environment(seat, False)
             deadlines.append((seat.response_timeout, late))
-        return Deadline(*min(deadlines, key=lambda each: each[0] or float("inf")))
+        return CallDeadline(*min(deadlines, key=lambda each: each[0] or float("inf")))
 
     def _why_not_environment(self, seat: ParticipantSpec) -> str:
         if seat.endpoint != LOCAL:
-            return "it runs in another process."
+            return ""
         return why_not_environment(self._plan.catalog.environment(seat.implementation))
 
     def _why_not_actor(self, actor: ActorSpec) -> str:
@@ -127,9 +194,7 @@ class Seating:
             return "its seat is left open for a client. Give it a policy."
         if actor.optional:
             return 'it is optional, and a vector has no stand-ins. Remove "optional".'
-        if actor.endpoint != LOCAL:
-            return "it runs in another process."
-        return why_not_player(self._actor(actor))
+        return why_not_player(self._actor(actor)) if actor.endpoint == LOCAL else ""
 
 
 def _why_not_trial(plan: Plan) -> str:
@@ -143,8 +208,3 @@ def _why_not_trial(plan: Plan) -> str:
         "its pictures are to be recorded. Record them without a vector.": spec.record_pictures,
     }
     return next((reason for reason, applies in reasons.items() if applies), "")
-
-
-def _unfit(role: str, seat: ParticipantSpec, reason: str) -> UsageError:
-    player = f" ({seat.implementation})" if seat.implementation not in ("", seat.name) else ""
-    return UsageError(f'The {role} "{seat.name}"{player} cannot play in a vector: {reason}')

@@ -1,6 +1,6 @@
 """`Team`: the seats that share one player, and so one call for each tick."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from trialyard._engine.vector.state import RowState
 from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
 from trialyard._spaces.rows.arrays import Array, Arrays, joined, layout, spread, take
 
-_Asked = list[tuple[int, Array]]
+Asked = list[tuple[int, Array]]
 """Seats, each with the rows in which it must act."""
 
 
@@ -27,11 +27,14 @@ class Team:
         """By place, the trial's seed from which `_seeds` has the seat's."""
         self._seeds = np.zeros(len(seats) * size, np.int64)
 
+    def begin(self, state: RowState, asked: Array) -> None:
+        """Start whatever can go on while other teams play. `play` follows."""
+
     async def play(self, state: RowState, asked: Array, moves: Moves) -> None:
         """Add the actions of its seats, or their failures, where they are `asked`."""
         for call in self._calls(state, asked):
             try:
-                answer = await self.player.act(self._turns(state, call))
+                answer = await self._ask(state, call)
             except KnownFault as error:
                 for who, rows in call:
                     for row in rows.tolist():
@@ -42,18 +45,21 @@ class Team:
                 self._hand_out(answer, start, state.seats[who].name, who, rows, moves)
                 start += len(rows)
 
-    def _calls(self, state: RowState, asked: Array) -> list[_Asked]:
+    def _ask(self, state: RowState, call: Asked) -> Awaitable[Answer]:
+        return self.player.act(self._turns(state, call))
+
+    def _calls(self, state: RowState, asked: Array) -> list[Asked]:
         """List the calls to make: one, unless the seats' arrays have different forms."""
         due = [(who, rows) for who in self._offsets if len(rows := asked[who].nonzero()[0])]
         if len(due) < 2 or self.player.takes_rows:
             return [due] if due else []
-        calls: dict[object, _Asked] = {}
+        calls: dict[object, Asked] = {}
         for who, rows in due:
             form = layout(state.observations[who]), layout(state.masks[who])
             calls.setdefault(form, []).append((who, rows))
         return list(calls.values())
 
-    def _turns(self, state: RowState, call: _Asked) -> Turns:
+    def _turns(self, state: RowState, call: Asked) -> Turns:
         places = joined([rows + self._offsets[who] for who, rows in call])
         turns = Turns(
             places,
@@ -68,7 +74,7 @@ class Team:
             turns.shown = [each for who, rows in call for each in state.shown(who, rows)]
         return turns
 
-    def _rows_of(self, by_seat: Sequence[Arrays], call: _Asked) -> Arrays:
+    def _rows_of(self, by_seat: Sequence[Arrays], call: Asked) -> Arrays:
         if by_seat[call[0][0]] is None:
             return None
         return joined([take(by_seat[who], rows) for who, rows in call])

@@ -33,7 +33,8 @@ class Vector:
     def __init__(self, engine: Engine, plan: Plan, size: int, wants_arrays: bool = False) -> None:
         """Raises `UsageError` if the plan cannot be played in a vector."""
         engine.check_open()
-        seating = Seating(plan, engine.settings)
+        seating = Seating(plan, engine.settings, services=engine.services)
+        self._links = seating.links
         self.spec = plan.spec
         self._engine = engine
         self._ended: list[EndedRows] = []
@@ -76,7 +77,7 @@ class Vector:
                 work.close()
             else:
                 self._engine.weight_store.catch_up()
-                task = asyncio.create_task(work)
+                task = asyncio.create_task(self._links.before(work))
                 self._task = task
                 await asyncio.wait([task])
                 if not task.cancelled():
@@ -121,10 +122,14 @@ class Vector:
     async def _play_slice(self, take: TakeJobs) -> bool:
         lockstep, state, until = self.lockstep, self.lockstep.state, monotonic() + SLICE_SECONDS
         while monotonic() < until:
+            if self._links.is_draining and not state.live.any():
+                await self._links.leave_draining()
+                state.vacant[:] = True
             if not ((has_trials := state.live.any()) or (state.has_waits and state.vacant.any())):
                 state.vacant[:] = True
             if len(rows := state.vacant.nonzero()[0]):
-                keys, seeds = take(0 if lockstep.stop_reason else len(rows))
+                is_ending = lockstep.stop_reason or (has_trials and self._links.is_draining)
+                keys, seeds = take(0 if is_ending else len(rows))
                 if not (has_trials or len(seeds)):
                     return False
                 await lockstep.reset(rows, keys, seeds)
@@ -147,6 +152,7 @@ class Vector:
             stack.push_async_callback(self._environment.close)
             for team in self._teams:
                 stack.push_async_callback(team.player.close)
+            stack.push_async_callback(self._links.close)
             if self._task:
                 await asyncio.wait([self._task], timeout=_SECONDS_TO_CANCEL)
             self.lockstep.stop_at_once(self.stop_reason)

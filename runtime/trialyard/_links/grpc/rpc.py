@@ -16,7 +16,7 @@ from trialyard._base.certificates import tls_problem
 from trialyard._base.endpoints import is_secure
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._links.grpc.channels import refuse_after_fork
-from trialyard._links.grpc.tls import hung_up
+from trialyard._links.grpc.tls import hung_up, tls_mismatch
 from trialyard._wire import cogment_pb2, control_pb2, link_pb2
 
 Metadata = Iterable[tuple[str, str | bytes]]
@@ -115,6 +115,24 @@ def cause_of(error: grpc.aio.AioRpcError) -> str:
     while cause.endswith(")") and cause.count(")") > cause.count("("):
         cause = cause[:-1]
     return cause
+
+
+def connection_lost(error: grpc.aio.AioRpcError, endpoint: str) -> str:
+    """Say why a participant's stream has failed."""
+    return (
+        f"the connection to {endpoint} was lost ({cause_of(error)}). Check that service and its "
+        "log. --retries plays such a trial again."
+    )
+
+
+async def why_unreached(
+    error: grpc.aio.AioRpcError, endpoint: str, tried_tls: bool
+) -> tuple[str, bool]:
+    """Say why a service could not be called, and whether a later attempt may work."""
+    if mismatch := await tls_mismatch(error, endpoint, tried_tls):
+        return mismatch, False
+    may_come_up = error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+    return explain(error, endpoint), may_come_up
 
 
 def explain(error: grpc.aio.AioRpcError, endpoint: str) -> str:

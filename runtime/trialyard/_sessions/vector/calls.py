@@ -19,14 +19,14 @@ _USUAL_TIMEOUT = 600.0
 """A shorter deadline was asked for, so it is worth a thread that can be left behind."""
 
 
-class Deadline(NamedTuple):
+class CallDeadline(NamedTuple):
     """The seconds that each call may take, or 0 for any, and the fault of one that is late."""
 
     seconds: float
     late: Fault
 
 
-def caller_for(owner: str, limits: Limits, deadline: Deadline, blocks: bool) -> "Caller":
+def caller_for(owner: str, limits: Limits, deadline: CallDeadline, blocks: bool) -> "Caller":
     seconds, late = deadline
     on_thread = blocks or 0 < seconds < _USUAL_TIMEOUT
     return Caller(owner, limits, seconds=seconds, late=late, on_thread=on_thread)

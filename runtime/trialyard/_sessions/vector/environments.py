@@ -14,7 +14,7 @@ from trialyard._spaces.rows.arrays import Array
 
 log = logging.getLogger("trialyard")
 
-_SECONDS_TO_BUILD = 600.0  # a deadline that suits a step may not suit building every row
+SECONDS_TO_BUILD = 600.0  # a deadline that suits a step may not suit building every row
 
 
 class VectorEnvironment(Protocol):
@@ -36,9 +36,13 @@ class LocalEnvironment:
         self._name = name
         self._rows: Rows | None = None
 
+    @property
+    def is_built(self) -> bool:
+        return self._rows is not None
+
     async def reset(self, rows: Array, seeds: Array) -> CheckedStep:
         if self._rows is None:
-            self._rows = await self._call(self._build, least=_SECONDS_TO_BUILD)
+            self._rows = await self._call(self._build, least=SECONDS_TO_BUILD)
         step: CheckedStep = await self._call(self._rows.reset, rows, seeds)
         return step
 

@@ -20,10 +20,10 @@ from trialyard._sessions.vector.calls import Caller
 from trialyard._sessions.vector.steps import SeatRows, Shown
 from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._spaces.own_values import Own, decode_own
-from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.rows.arrays import Arrays, joined, layout, objects, spread
 from trialyard._spaces.rows.forms import stacked
 from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.values import decode_info
 
 _NOTHING = Shown(None, {}, {})
 _Chosen = tuple[Any, Mapping[str, Any] | None] | Fault
@@ -39,29 +39,41 @@ class RowAnswers:
         self._limits = limits
 
     def __call__(self, chosen: Sequence[_Chosen]) -> Answer:
+        return self.of_sent(list(map(self._sent, chosen)))
+
+    def of_sent(self, sent: Sequence[SentAction | Fault]) -> Answer:
+        """Raises one of `DECODE_ERRORS` for bytes that no session would send."""
         answer = Answer(None)
-        exact: list[SentAction] = [(b"", None)] * len(chosen)
+        exact: list[SentAction] = [(b"", None)] * len(sent)
         actions: dict[int, Arrays] = {}
         infos: dict[int, Mapping[str, Any]] = {}
-        for row, each in enumerate(chosen):
+        for row, each in enumerate(sent):
             if isinstance(each, Fault):
                 answer.failures[row] = each
                 continue
-            action, info = each
+            payload, info = exact[row] = each
             try:
-                payload = b"" if action is None else self._encode(action)
-                exact[row] = payload, None if info is None else encode_info(info, self._limits)
                 actions[row] = self._row(payload, next(iter(actions.values()), None))
             except ShapeError as error:
                 answer.refusals[row] = str(error)
             except UsageError as error:
                 answer.failures[row] = fault_of(error)
             if info:
-                infos[row] = info
-        answer.exact, answer.info = exact, _columns(infos, len(chosen))
+                infos[row] = decode_info(info)
+        answer.exact, answer.info = exact, _columns(infos, len(sent))
         if actions:
-            answer.actions = spread(joined([*actions.values()]), np.array([*actions]), len(chosen))
+            answer.actions = spread(joined([*actions.values()]), np.array([*actions]), len(sent))
         return answer
+
+    def _sent(self, chosen: _Chosen) -> SentAction | Fault:
+        if isinstance(chosen, Fault):
+            return chosen
+        action, info = chosen
+        try:
+            payload = b"" if action is None else self._encode(action)
+            return payload, None if info is None else encode_info(info, self._limits)
+        except UsageError as error:
+            return fault_of(error)
 
     def _row(self, payload: bytes, first: Arrays) -> Arrays:
         space = self._space
@@ -77,7 +89,7 @@ def _columns(infos: Mapping[int, Mapping[str, Any]], count: int) -> Arrays:
     """Stack the values of each key, with zeros for the rows that lack it."""
     columns = {}
     for key in dict.fromkeys(key for info in infos.values() for key in info):
-        values = {row: plain(info[key]) for row, info in infos.items() if key in info}
+        values = {row: info[key] for row, info in infos.items() if key in info}
         columns[key] = spread(stacked(None, [*values.values()]), np.array([*values]), count)
     return columns or None
 

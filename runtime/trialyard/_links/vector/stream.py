@@ -1,0 +1,116 @@
+"""`VectorStream`: the orchestrator's end of one stream, for as long as that lasts."""
+
+import asyncio
+from typing import Any
+
+import grpc
+
+from trialyard._base.errors import PeerError
+from trialyard._base.faults import Fault
+from trialyard._base.limits import Limits
+from trialyard._links.batched.weights import as_frame, requests_in
+from trialyard._links.grpc.rpc import connection_lost
+from trialyard._links.grpc.streams import Outgoing, converse_as_client
+from trialyard._links.weights import WeightReply, WeightResponder
+from trialyard._sessions.host import EVICTED
+from trialyard._sessions.weights import WeightSource
+from trialyard._wire.link_pb2 import VectorCall, VectorReply
+
+Pending = asyncio.Future[VectorReply | Fault]
+"""The reply to a call, or why none will come."""
+
+_SECONDS_TO_CLOSE = 5.0
+
+
+class VectorStream:
+    """Sends one call at a time, and answers the service's fetches at any time."""
+
+    def __init__(
+        self,
+        endpoint: str,
+        channel: grpc.aio.Channel,
+        call: Any,
+        limits: Limits,
+        weights: WeightSource | None,
+    ) -> None:
+        """It takes over the channel, and the call on it, whose greeting has been read."""
+        self.endpoint = endpoint
+        self.loss: Fault | None = None
+        """Why the stream has ended, once it has."""
+        self.is_draining = False
+        self._channel = channel
+        self._limits = limits
+        self._outgoing = Outgoing[VectorCall]()
+        self._responder = weights and WeightResponder(weights, self._send_weights, limits)
+        self._pending: Pending | None = None
+        self._task = asyncio.create_task(self._talk(call))
+
+    def send(self, call: VectorCall) -> Pending:
+        pending: Pending = asyncio.get_running_loop().create_future()
+        if self.loss:
+            pending.set_result(self.loss)
+        elif (size := call.ByteSize()) > self._limits.message_bytes.value:
+            error = self._limits.too_large("A frame with all its rows", size)
+            pending.set_result(Fault("code", str(error)))
+        else:
+            self._pending = pending
+            self._outgoing.put(call)
+        return pending
+
+    def drop(self, fault: Fault) -> Fault:
+        """End the stream at once, for this reason unless it has ended already."""
+        self._task.cancel()
+        self._lose(fault)
+        return fault
+
+    def broken(self, error: PeerError) -> Fault:
+        return self.drop(Fault("connection", f"{self.endpoint} broke the protocol: {error}"))
+
+    async def close(self) -> None:
+        """Give the service a moment to release the participant, unless that is in a call."""
+        self._outgoing.close()
+        try:
+            if not (self._pending or self.loss):
+                await asyncio.wait([self._task], timeout=_SECONDS_TO_CLOSE)
+        finally:
+            self.drop(Fault("connection", f"the connection to {self.endpoint} was closed."))
+            await self._channel.close()
+
+    async def _talk(self, call: Any) -> None:
+        fault = Fault("connection", f"{self.endpoint} closed the connection.")
+        try:
+            await converse_as_client(call, self._outgoing, self._receive)
+        except PeerError as error:
+            self.broken(error)
+        except grpc.aio.AioRpcError as error:
+            fault = Fault("connection", connection_lost(error, self.endpoint))
+        finally:
+            self._lose(EVICTED if self.is_draining else fault)
+
+    def _receive(self, reply: VectorReply | None) -> None:
+        kind = reply and reply.WhichOneof("kind")
+        if reply is None or kind is None:
+            raise PeerError("it sent something that is not a frame.")
+        if kind == "draining":
+            self.is_draining = True
+        elif kind == "weights" and self._responder:
+            requests_in(reply.weights, self._responder.receive)
+        elif self._pending is None:
+            raise PeerError("it sent a reply to no call.")
+        else:
+            self._resolve(reply)
+
+    def _send_weights(self, reply: WeightReply) -> None:
+        self._outgoing.put(VectorCall(weights=as_frame(reply)))
+
+    def _lose(self, fault: Fault) -> None:
+        if self.loss is None:
+            self.loss = fault
+            self._resolve(fault)
+            if self._responder:
+                self._responder.close()
+
+    def _resolve(self, result: VectorReply | Fault) -> None:
+        pending, self._pending = self._pending, None
+        if pending and not pending.done():
+            pending.set_result(result)
