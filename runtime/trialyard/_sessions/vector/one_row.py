@@ -1,6 +1,7 @@
 """A vector class or a vector policy as an ordinary participant, one row wide."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ async def play_class(kind: Any, session: EnvironmentSession) -> None:
         _raise_failure(step)
         session.start()
         if picture := getattr(rows.instance, "picture", None):
-            session.set_picture(lambda: picture(0), public=getattr(kind, "public_picture", False))
+            session.set_picture(partial(picture, 0), public=getattr(kind, "public_picture", False))
         _show(session, seats, step)
         async for event in session.all_events():
             if event.actions:
