@@ -7,6 +7,7 @@ import { labelOf, pathTo, resolve, valuesOf } from "./schemas.js";
 
 const MOST_BUTTONS = 100;
 const SMALLEST_BOARD = 9;
+const ARROWS = { up: "↑", down: "↓", left: "←", right: "→" };
 const DRAFT = `draft:${location.pathname}`;
 
 /** A seat's controls. `play(action)` sends a move. `byColumns` numbers a square board downwards. */
@@ -47,9 +48,11 @@ export function moves(schema, play, { byColumns = false } = {}) {
 
   document.addEventListener("keydown", (event) => {
     const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.repeat;
-    if (isTaken || !/^\d$/.test(event.key) || event.target.matches("input, textarea, select"))
-      return;
-    node.querySelector(`[aria-keyshortcuts="${event.key}"]`)?.click();
+    if (isTaken || !/^(\d|Arrow\w+)$/.test(event.key)) return;
+    if (event.target.matches("input, textarea, select")) return;
+    const button = node.querySelector(`[aria-keyshortcuts~="${event.key}"]`);
+    if (button) event.preventDefault(); // an arrow would scroll the page too
+    button?.click();
   });
   return { node, show };
 }
@@ -84,17 +87,23 @@ function listedMoves(unresolved, root, choices, path) {
 function buttons({ moves: listed, hints }, send, byColumns) {
   const outcome = notice();
   const areNumbers = listed.every((move) => Number.isInteger(move.value));
+  const ways = listed.map((move) => move.label.toLowerCase());
+  const isPad = Object.keys(ARROWS).every((way) => ways.includes(way));
   const nodes = listed.map((move, index) => {
+    const way = isPad && own(ARROWS, ways[index]) ? ways[index] : null;
+    const arrowKey = way && `Arrow${way[0].toUpperCase()}${way.slice(1)}`;
     const digit = areNumbers ? move.value : index + 1;
     const key = digit >= 0 && digit <= 9 ? digit : null;
     const onclick = () => move.legal && outcome.attempt(() => send(move.action));
     const attributes = {
       type: "button",
       onclick,
-      "aria-keyshortcuts": key,
+      "aria-keyshortcuts": arrowKey ? `${arrowKey} ${key ?? ""}`.trim() : key,
+      "data-way": way,
       "data-key": move.label,
     };
-    const hint = key !== null && !areNumbers && h("kbd", { "aria-hidden": "true" }, key);
+    const shownKey = way ? ARROWS[way] : key;
+    const hint = shownKey !== null && !areNumbers && h("kbd", { "aria-hidden": "true" }, shownKey);
     return h("button.move", attributes, move.label, hint);
   });
   const side = Math.sqrt(listed.length);
@@ -106,7 +115,9 @@ function buttons({ moves: listed, hints }, send, byColumns) {
       : ".board"
     : areNumbers
       ? ".keys"
-      : ".options";
+      : isPad
+        ? ".options.pad"
+        : ".options";
   const grid = h(layout, { role: "group", "aria-label": "Moves" }, nodes);
   grid.style.setProperty("--side", side);
   // A disabled button would lose the focus with every move.
