@@ -21,7 +21,7 @@ from processes import ROOT, environment
 
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SAMPLES = ["cogment.yaml", "proto", "actors", "environments"]
+SAMPLES = ["cogment.yaml", "proto", "actors", "environments", "scripts"]
 
 
 def runnable(page):

@@ -1,6 +1,7 @@
 """People play in a seat's page."""
 
 import re
+from base64 import b64decode
 
 from playwright.sync_api import expect
 
@@ -85,6 +86,24 @@ def test_the_keyboard_is_enough_and_the_focus_stays(page, samples):
     expect(button(page, "Paper")).to_be_focused()
     moves = [action["move"] for action in samples.actions(trial, "ana")]
     assert moves == ["SCISSORS", "PAPER", "PAPER"]
+
+
+def test_the_arrow_keys_steer_a_footballer_who_has_a_picture_of_their_own(page, samples):
+    trial = samples.sit(page, "red", scenario="football")
+    up, left, down, right = (
+        button(page, way).bounding_box() for way in ("Up", "Left", "Down", "Right")
+    )
+    assert left["x"] < up["x"] == down["x"] < right["x"]
+    assert up["y"] < left["y"] == down["y"] == right["y"] < button(page, "Pass").bounding_box()["y"]
+    expect(page.get_by_role("img")).to_be_visible()
+    assert b">You<" in b64decode(page.get_by_role("img").get_attribute("src").partition(",")[2])
+
+    for tick, key in enumerate(["ArrowDown", "ArrowLeft", "2", "7"], 1):
+        page.keyboard.press(key)
+        expect_turn(page, tick)
+    moves = [action["move"] for action in samples.actions(trial, "red")]
+    assert moves == ["DOWN", "LEFT", "PASS", "RIGHT"]
+    assert page.evaluate("scrollY") == 0
 
 
 def test_a_conversation_and_its_draft_survive_a_reload(page, lounge):
