@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gymnasium.vector import AutoresetMode
 
     from trialyard._wrappers.gymnasium_envs import TrialEnv
-    from trialyard._wrappers.vector_envs import TrialVectorEnv
+    from trialyard._wrappers.vector.env import TrialVectorEnv
 
 __all__ = ["TrialFailed", "as_gymnasium", "as_pettingzoo", "as_trl_environment", "as_vector_env"]
 
@@ -55,6 +55,8 @@ def as_vector_env(
     num_envs: int = 1,
     *,
     seat: str | None = None,
+    seats: Collection[str] | None = None,
+    workers: int | None = None,
     autoreset_mode: "AutoresetMode | str" = "next_step",
     action_bounds: Mapping[str, tuple[float, float]] | None = None,
     project: str | os.PathLike[str] | None = None,
@@ -68,13 +70,17 @@ def as_vector_env(
 ) -> "TrialVectorEnv":
     """A `gymnasium.vector.VectorEnv` of trials that run at once, each as in `as_gymnasium`.
 
-    `autoreset_mode` is an `AutoresetMode`, or "next_step", "same_step" or "disabled".
+    `autoreset_mode` is an `AutoresetMode`, or "next_step", "same_step" or "disabled". With `seats`,
+    each of those seats of each of the `num_envs` trials is a row. `workers` spreads the
+    environment's instances over so many processes.
     """
     keywords = arguments(locals())
+    del keywords["workers"]  # a runner's would play whole trials
     require("gym", "gymnasium")
-    from trialyard._wrappers.vector_envs import TrialVectorEnv
+    from trialyard._wrappers.vector.env import TrialVectorEnv
 
-    return TrialVectorEnv(BlockingScenario(keywords), num_envs, seat, action_bounds, autoreset_mode)
+    opened = BlockingScenario(keywords)
+    return TrialVectorEnv(opened, num_envs, seat, seats, action_bounds, autoreset_mode, workers)
 
 
 def as_pettingzoo(

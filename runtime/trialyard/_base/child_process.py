@@ -5,6 +5,7 @@ It stands in for `multiprocessing`, whose children run the parent's main script 
 
 import os
 import pkgutil
+import select
 import subprocess
 import sys
 import threading
@@ -22,6 +23,7 @@ _BOOTSTRAP = (
 )
 _LENGTH_BYTES = 8
 _PARENT_POLL_SECONDS = 0.5
+_LONGEST_WAIT = 2_000_000  # in seconds, about the most that `poll` takes
 
 
 class ChildProcess:
@@ -36,14 +38,19 @@ class ChildProcess:
         *,
         import_path: Sequence[str] = (),
         variables: Mapping[str, str] | None = None,
+        descriptors: Sequence[int] = (),
     ) -> None:
-        """`import_path` replaces the child's `sys.path`, and `variables` its environment."""
+        """`import_path` replaces the child's `sys.path`, and `variables` its environment.
+
+        It inherits the open files of these `descriptors`.
+        """
         entry_point = f"{main.__module__}:{main.__qualname__}"
         self._process = process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOTSTRAP, entry_point, *map(str, import_path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=variables,
+            pass_fds=descriptors,
             start_new_session=True,  # Ctrl-C is for the parent, which ends its trials in order
         )
         assert process.stdin and process.stdout
@@ -57,6 +64,13 @@ class ChildProcess:
     def receive(self) -> bytes:
         """Return the next message. Raises `EOFError` if the child has gone."""
         return _read(self._from_child)
+
+    def has_sent(self, until: float | None) -> bool:
+        """Wait, up to a time of `monotonic`, for the child to exit or answer the last message."""
+        pipe = select.poll()
+        pipe.register(self._from_child, select.POLLIN)
+        left = None if until is None else min(max(until - time.monotonic(), 0), _LONGEST_WAIT)
+        return bool(pipe.poll(left and 1_000 * left))
 
     def kill(self) -> None:
         self._process.kill()

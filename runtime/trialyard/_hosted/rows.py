@@ -1,7 +1,6 @@
 """`GameRows`: hosted instances as the rows of a vector, stepped in a plain loop."""
 
-import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,7 +9,8 @@ import numpy as np
 from trialyard._base.faults import Fault
 from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.tracebacks import fault_of
-from trialyard._hosted.games import Game, GameStep, no_seat
+from trialyard._hosted.games import GameStep, Wanted, no_seat
+from trialyard._hosted.row_instances import RowInstance, RowInstances, Work
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, SeatRows, Shown, View
 from trialyard._spaces.gym.masks import mask_in
 from trialyard._spaces.model import WHOLE_ACTION
@@ -18,97 +18,70 @@ from trialyard._spaces.own_values import own_copy
 from trialyard._spaces.rows.arrays import Array, map_arrays, row_value, spread
 from trialyard._spaces.shapes import ShapeError
 
-log = logging.getLogger("trialyard")
-
 _UNSEEN = Shown(None, {}, {})
 
 
 class Hosting(NamedTuple):
-    """What the rows of a hosted environment are made from, and what is wanted of them."""
+    """What is wanted of the rows of a hosted environment."""
 
-    build: Callable[[], Game]
-    size: int
-    config: dict[str, Any]
-    reuse: bool
     seats: Sequence[SeatRows]
     stacked: Collection[int]
     """The seats whose observations are needed as arrays."""
     is_exact: bool
     """Whether anything reads info, or single rows as the environment gave them."""
+    own_seats: frozenset[str] = frozenset()
+    """The seats of a wrapper, which get the library's own values."""
 
 
 class GameRows:
     """The `Rows` of a hosted environment. An instance that raises fails its row and is replaced."""
 
-    def __init__(self, hosting: Hosting) -> None:
+    def __init__(self, hosting: Hosting, instances: RowInstances, config: dict[str, Any]) -> None:
+        """Each reset reads `config` anew, so its owner may change it between calls."""
         self._hosting = hosting
         self._seats = hosting.seats
         self._places = {seat.name: who for who, seat in enumerate(hosting.seats)}
-        self._games: dict[int, Game] = {}
-        self._used: set[int] = set()
-        keep_secrets(hosting.config, "environment.config")
+        self._instances = instances
+        self._size = len(instances.rows)
+        self._config = config
+        self._wanted = Wanted(hosting.own_seats)
         try:
-            for row in range(hosting.size):
-                self._games[row] = hosting.build()
+            instances.build()
         except BaseException:
             self.close()
             raise
 
     def reset(self, rows: Array, seeds: Array) -> CheckedStep:
-        turns: dict[int, GameStep | Fault] = {}
-        for place, (row, seed) in enumerate(zip(rows.tolist(), seeds.tolist(), strict=True)):
-            if seed != NO_TRIAL:
-                try:
-                    turns[place] = self._ready(row).reset(seed, self._config(), "")
-                except BaseException as error:
-                    turns[place] = self._failed(row, error)
-        return self._step_of(turns, len(rows))
+        places, turns = self._reset_each(self._reset_game, rows, seeds)
+        return self._step_of(dict(zip(places, turns, strict=True)), len(rows))
 
     def step(self, orders: Orders) -> CheckedStep:
         actions: dict[int, dict[str, Any]] = {row: {} for row in orders.live.nonzero()[0].tolist()}
         for who, row in np.argwhere(orders.asked).tolist():
             actions[row][self._seats[who].name] = row_value(orders.actions[who], row)
-        turns: dict[int, GameStep | Fault] = {}
-        for row, given in actions.items():
-            is_last = orders.last is not None and orders.last.item(row)
-            try:
-                turns[row] = self._games[row].step(given, is_last)
-            except BaseException as error:
-                turns[row] = self._failed(row, error)
-        return self._step_of(turns, self._hosting.size)
+        last = orders.last
+        arguments = [(given, last is not None and last.item(row)) for row, given in actions.items()]
+        turns = self._instances.step(_step_game, list(actions), arguments)
+        return self._step_of(dict(zip(actions, turns, strict=True)), self._size)
 
     def close(self) -> None:
-        for row in list(self._games):
-            self._discard(row)
+        self._instances.close()
 
     def interrupt(self) -> None:
-        for game in list(self._games.values()):
-            game.interrupt()
+        self._instances.interrupt()
 
-    def _config(self) -> dict[str, Any]:
-        config: dict[str, Any] = self._hosting.config and own_copy(self._hosting.config)
-        return config
+    def _reset_each(self, work: Work, rows: Array, seeds: Array) -> tuple[list[int], list[Any]]:
+        """Reset the rows that get a trial. Return their places among `rows`, and their results."""
+        if self._config:
+            keep_secrets(self._config, "environment.config")
+        places = (seeds != NO_TRIAL).nonzero()[0]
+        results = self._instances.reset(work, rows[places].tolist(), seeds[places].tolist())
+        return places.tolist(), results
 
-    def _ready(self, row: int) -> Game:
-        """Return the instance on which a row's next trial is to play."""
-        if not self._hosting.reuse:
-            if row in self._used:
-                self._discard(row)
-            self._used.add(row)
-        if row not in self._games:
-            self._games[row] = self._hosting.build()
-        return self._games[row]
-
-    def _failed(self, row: int, error: BaseException) -> Fault:
-        self._discard(row)
-        return fault_of(error)
-
-    def _discard(self, row: int) -> None:
-        try:
-            if game := self._games.pop(row, None):
-                game.close()
-        except Exception as error:
-            log.warning("Closing an instance failed: %s", fault_of(error).message)
+    def _reset_game(self, instance: RowInstance, seed: int) -> Any:
+        game = instance.ready()
+        game.wanted = self._wanted
+        return game.reset(seed, own_copy(self._config), "")
 
     def _step_of(self, turns: dict[int, GameStep | Fault], count: int) -> CheckedStep:
         """Gather the plain turns of some of so many rows."""
@@ -137,6 +110,8 @@ class GameRows:
             for name, flags in turn.ended.items():
                 terminated[places[name], row], truncated[places[name], row] = flags
         step.views = [self._view(who, each, step) for who, each in enumerate(shown)]
+        for name in self._hosting.own_seats:
+            _add_own_values(step.views[places[name]], name, turns, count)
         step.fail_rows_without_finite_rewards(self._seats)
         return step
 
@@ -169,3 +144,16 @@ class GameRows:
             else:
                 map_arrays(lambda array, one, row=row: array.__setitem__(row, one[0]), arrays, cell)
         return arrays
+
+
+def _step_game(instance: RowInstance, arguments: tuple[dict[str, Any], bool]) -> Any:
+    return instance.game.step(*arguments)
+
+
+def _add_own_values(view: View, seat: str, turns: dict[int, GameStep | Fault], count: int) -> None:
+    observations: list[Any] = [None] * count
+    infos: list[Any] = [None] * count
+    for row, turn in turns.items():
+        if isinstance(turn, GameStep) and turn.own and seat in turn.own:
+            observations[row], infos[row], *_ = turn.own[seat].value
+    view.own_observations, view.own_infos = observations, infos

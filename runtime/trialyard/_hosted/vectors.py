@@ -8,7 +8,9 @@ from trialyard._base.errors import UsageError
 from trialyard._base.settings import Settings
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import build
-from trialyard._hosted.games import wrong_width
+from trialyard._hosted.games import Recipe, wrong_width
+from trialyard._hosted.row_instances import OverlappingInstances, RowInstance, RowInstances
+from trialyard._hosted.row_workers import BuildRows, WorkerRows, pickled_builder
 from trialyard._hosted.rows import GameRows, Hosting
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.vector.calls import CallDeadline, caller_for
@@ -23,6 +25,17 @@ class Needs(NamedTuple):
 
     stacked: Collection[int]
     is_exact: bool
+
+
+class Holder(NamedTuple):
+    """A wrapper that holds seats of a vector, and what it asks of the environment."""
+
+    seats: frozenset[str]
+    config: dict[str, Any]
+    """A hosted environment's. The holder changes it in place, for the resets that follow."""
+    workers: int
+    has_loop: bool
+    """False if it drives the vector on its own thread."""
 
 
 def why_not_environment(implementation: Implementation) -> str:
@@ -46,21 +59,37 @@ def environment_for(
     *,
     deadline: CallDeadline,
     needs: Callable[[], Needs],
+    holder: Holder | None = None,
 ) -> LocalEnvironment:
     """Make an environment of so many rows. Its `needs` are asked for when it is built."""
     run, name = implementation.run, implementation.name
+    is_hosted, workers = isinstance(run, Adapter), holder.workers if holder else 0
+
+    def own_config() -> Any:
+        if holder and is_hosted:
+            return holder.config
+        return implementation.config_from(config, implementation.config_space)
+
+    def builder() -> BuildRows:
+        if not isinstance(run, Adapter):
+            return partial(ClassRows, run, seats=seats)
+        if seeds_itself(run):
+            return partial(_foreign_rows, run, seats[0], needs().is_exact)
+        hosting = Hosting(seats, *needs(), holder.seats if holder else frozenset())
+        make = partial(_hosted_rows, run.recipe, run.outline().library, hosting, settings)
+        return partial(make, deadline=deadline) if holder and not workers else make
 
     def build() -> Rows:
-        own_config = implementation.config_from(config, implementation.config_space)
-        if isinstance(run, Adapter):
-            return hosted_rows(run, settings, size, own_config, seats, *needs())
-        return ClassRows(run, size, own_config, seats)
+        if workers:
+            code = pickled_builder(builder())
+            return WorkerRows(code, size, own_config(), seats, workers, deadline)
+        return builder()(size, own_config())
 
-    if is_foreign := seeds_itself(run):
-        _check_foreign(run, size, implementation.config_from(config, implementation.config_space))
-    caller = caller_for(
-        name, settings.limits, deadline, isinstance(run, Adapter) and not is_foreign
-    )
+    if seeds_itself(run):
+        _check_foreign(run, size, own_config())
+    blocks = workers > 0 or (is_hosted and not seeds_itself(run))
+    kept = deadline._replace(seconds=0) if holder and blocks else deadline  # those rows keep it
+    caller = caller_for(name, settings.limits, kept, blocks, holder is None or holder.has_loop)
     return LocalEnvironment(build, caller, name)
 
 
@@ -98,26 +127,31 @@ def why_not_hosted(adapter: Adapter) -> str:
     return ""
 
 
-def hosted_rows(
-    adapter: Adapter,
+def _foreign_rows(adapter: Adapter, seat: SeatRows, is_exact: bool, size: int, config: Any) -> Rows:
+    from trialyard._hosted.gym.foreign_rows import ForeignRows
+
+    return ForeignRows(adapter.recipe, adapter.outline(), size, dict(config or {}), seat, is_exact)
+
+
+def _hosted_rows(
+    recipe: Recipe,
+    library: str,
+    hosting: Hosting,
     settings: Settings,
     size: int,
     config: Any,
-    seats: Sequence[SeatRows],
-    stacked: Collection[int],
-    is_exact: bool,
+    deadline: CallDeadline | None = None,
 ) -> Rows:
-    """Build an instance for each row. The last arguments are those of `Hosting`."""
-    recipe = adapter.recipe
-    if seeds_itself(adapter):
-        from trialyard._hosted.gym.foreign_rows import ForeignRows
-
-        return ForeignRows(recipe, adapter.outline(), size, dict(config or {}), seats[0], is_exact)
-    make = partial(build, recipe, settings)
-    hosting = Hosting(make, size, dict(config or {}), recipe.reuse, seats, stacked, is_exact)
-    if adapter.outline().library == "gymnasium" and not recipe.isolation:
+    """Build an instance for each row. With a `deadline` to keep, their slow calls overlap."""
+    make = partial(RowInstance, partial(build, recipe, settings), recipe.reuse)
+    instances = RowInstances(make, size)
+    if deadline:
+        stay = deadline.is_short or bool(recipe.isolation)
+        instances = OverlappingInstances(make, size, recipe.target, settings.limits, deadline, stay)
+    kind, config = GameRows, {} if config is None else config
+    if library == "gymnasium" and not recipe.isolation:
         from trialyard._hosted.gym.rows import GymnasiumRows, has_array_spaces
 
         if has_array_spaces(hosting):
-            return GymnasiumRows(hosting)
-    return GameRows(hosting)
+            kind = GymnasiumRows
+    return kind(hosting, instances, config)

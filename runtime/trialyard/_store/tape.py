@@ -137,6 +137,10 @@ class Tape:
             for row in rows[is_full[rows]].tolist():
                 self._cut(row, ticks.item(row), size, sum(map(len, cells)))
 
+    def skip_step(self, rows: Array) -> None:
+        """Note that the trials in these rows had no part in the latest step."""
+        self._rewards[:, :, rows] = np.roll(self._rewards[:, :, rows], 1, 0)
+
     def add_moves(self, rows: Array, moves: Moves) -> None:
         """Add the actions of rows whose trials end with no further observations."""
         entry = _Unpacked([], [])

@@ -29,6 +29,7 @@ log = logging.getLogger("trialyard")
 
 T = TypeVar("T")
 
+WAS_CLOSED = "The caller closed the environment."
 _SECONDS_AT_EXIT = 10.0
 
 
@@ -95,12 +96,19 @@ class BlockingScenario:
         seat = replace(seat, config=as_given(given, self.engine.settings.limits))
         return replace(plan, spec=replace(plan.spec, environment=seat))
 
-    def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
-        """Block until `work` has run on the loop. Ctrl-C cancels it."""
+    @property
+    def is_open(self) -> bool:
+        return self._lease.process == os.getpid() and not self._lease.closing
+
+    def check_open(self) -> None:
         if self._lease.process != os.getpid():
             raise UsageError("This environment was made before a fork. Make one in each process.")
         if self._lease.closing:
             raise UsageError("This environment is closed. Make another.")
+
+    def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
+        """Block until `work` has run on the loop. Ctrl-C cancels it."""
+        self.check_open()
         working = background.submit(work(*arguments))
         try:
             return working.result()
@@ -108,9 +116,7 @@ class BlockingScenario:
             working.cancel()
             raise
         except TrialyardError as error:
-            if isinstance(error, TrialFailed) and error.failure.traceback:
-                error.add_note(error.failure.traceback)
-            raise error.with_traceback(None) from None  # the loop's frames would tell nothing
+            raise without_our_frames(error) from None
 
     def soon(self, work: Callable[..., object], *arguments: Any) -> None:
         """Schedule a call on the loop. This is safe in a finalizer, and on any thread."""
@@ -122,6 +128,13 @@ class BlockingScenario:
         closing = self._lease.release()
         if closing and not background.is_current():
             closing.result()
+
+
+def without_our_frames(error: TrialyardError) -> TrialyardError:
+    """The error with the traceback of the user's code that failed, if any, in place of its own."""
+    if isinstance(error, TrialFailed) and error.failure.traceback:
+        error.add_note(error.failure.traceback)
+    return error.with_traceback(None)
 
 
 def _laid_over(merged: Any, given: Any) -> Any:
@@ -165,8 +178,8 @@ class _Lease:
     async def _close(self) -> None:
         try:
             for trial in list(self.engine.live.values()):
-                trial.stop("The caller closed the environment.", hard=True)
-            await self._runner.close()
+                trial.stop(WAS_CLOSED, hard=True)
+            await self._runner.close(WAS_CLOSED)
         finally:
             _leases.discard(self)
 

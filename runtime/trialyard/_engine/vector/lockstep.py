@@ -57,6 +57,7 @@ class Lockstep:
         """Once this is set, the next step is the last of every trial."""
         self.warnings: tuple[str, ...] = ()
         """Those that every trial gets."""
+        self.last_reset: CheckedStep | None = None
         self._spec = spec
         self._environment = environment
         self._teams = teams
@@ -121,9 +122,9 @@ class Lockstep:
                 state.vacant[:] = True
         return Played(moves, actions, asked, present, step, live, cut)
 
-    def stop_at_once(self, reason: str) -> None:
-        """End every trial where it stands, with no last observations."""
-        rows = self.state.live.nonzero()[0]
+    def stop_at_once(self, reason: str, among: Array | None = None) -> None:
+        """End all trials, or those `among` some rows, at once and with no last observations."""
+        rows = self.state.live.nonzero()[0] if among is None else among[self.state.live[among]]
         self._end(rows, [Ending(Outcome.STOPPED, reason)] * len(rows), is_orderly=False)
 
     def standing(self, rows: Array) -> EndedRows:
@@ -145,7 +146,7 @@ class Lockstep:
         if tape:
             tape.begin(playing, again)
         try:
-            step = await self._environment.reset(rows, state.seeds[rows])
+            step = self.last_reset = await self._environment.reset(rows, state.seeds[rows])
         except KnownFault as error:
             self._fail(playing, ENVIRONMENT, error.fault)
             self._lose_environment()

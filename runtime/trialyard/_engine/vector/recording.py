@@ -70,6 +70,13 @@ class VectorRecording:
         self._backlog = 0
         self._progress = asyncio.Event()
 
+    def announce(self, row: int, trial_id: str, plan: Plan) -> None:
+        """Give the trial that has just begun in a row its id, and a plan with its own config."""
+        reel = self._tape.reels[row]
+        header = TrialHeader(plan.spec, plan.provenance, plan.origin, reel.started)
+        self._written[reel] = _KnownTrial(trial_id, header)
+        self._tape.full.add(row)
+
     def add(self, ended: list[EndedRows], lockstep: Lockstep) -> None:
         """Queue these trials for the store, and now and then those that are under way."""
         if self.error:

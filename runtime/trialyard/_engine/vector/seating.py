@@ -1,6 +1,6 @@
 """`Seating`: who plays a plan in a vector, and why some plans cannot be played there."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -14,7 +14,13 @@ from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.vector.remote import RemoteTeam, VectorLinks
 from trialyard._engine.vector.teams import Team
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import Needs, environment_for, seeds_itself, why_not_environment
+from trialyard._hosted.vectors import (
+    Holder,
+    Needs,
+    environment_for,
+    seeds_itself,
+    why_not_environment,
+)
 from trialyard._links.services import ServicePool
 from trialyard._links.vector.link import VectorLink, unfit
 from trialyard._links.vector.participants import RemoteEnvironment, RemotePlayer, opening_of
@@ -35,14 +41,15 @@ class Seating:
         self,
         plan: Plan,
         settings: Settings,
-        held: Collection[str] = (),
+        holder: Holder | None = None,
         services: ServicePool | None = None,
     ) -> None:
-        """The `held` seats are played by the caller. A `UsageError` says who is unfit.
+        """The `holder` plays its seats itself. A `UsageError` says who is unfit.
 
         Only its service can say that of a remote participant, and that takes `services`.
         """
         self._plan, self._settings, self._services = plan, settings, services
+        self._holder = holder
         self.links = VectorLinks()
         self._adapter: Adapter | None = adapter_of(plan)
         spec = plan.spec
@@ -54,7 +61,7 @@ class Seating:
         self.seats = list(map(self._seat, spec.actors))
         self._teams: dict[object, list[int]] = {}
         for who, actor in enumerate(spec.actors):
-            if actor.name not in held:
+            if not (holder and actor.name in holder.seats):
                 if reason := self._why_not_actor(actor):
                     raise unfit(actor, reason)
                 self._teams.setdefault(self._team_key(actor), []).append(who)
@@ -74,10 +81,11 @@ class Seating:
             self.seats,
             deadline=self._deadline([seat]),
             needs=needs,
+            holder=self._holder,
         )
 
     def teams(self, size: int, fetch: FetchVersion) -> list[Team]:
-        teams = []
+        teams, has_loop = [], self._holder is None or self._holder.has_loop
         for seats in self._teams.values():
             actors = [self._plan.spec.actors[who] for who in seats]
             if actors[0].endpoint != LOCAL:
@@ -91,7 +99,7 @@ class Seating:
                 places=len(seats) * size,
                 config=self._config(actors[0]),
                 own_spaces=self._adapter.spaces.get(actors[0].name) if self._adapter else None,
-                caller=caller_for(owner, limits, deadline, implementation.blocking),
+                caller=caller_for(owner, limits, deadline, implementation.blocking, has_loop),
                 fetch=fetch,
                 limits=limits,
             )
@@ -129,6 +137,7 @@ class Seating:
             made = opening_of(seats[0], actors, size)
             if needs:
                 made.stacked[:], made.is_exact = needs()
+                made.is_exact |= self._holder is not None  # it reads info
             return made
 
         is_patient = spec.wait_for_services and size > 0
@@ -141,9 +150,9 @@ class Seating:
             link = self.links.players.get(team[0])
             kind = link.kind if link else kind_of(self._actor(actors[team[0]]))
             kinds |= dict.fromkeys(team, kind)
-        everyone = range(len(actors))
+        stacked = [who for who, kind in kinds.items() if kind in (None, PlayerKind.VECTOR)]
         return Needs(
-            [w for w in everyone if wants_arrays or kinds.get(w) in (None, PlayerKind.VECTOR)],
+            range(len(actors)) if wants_arrays else sorted(stacked),
             is_taped or not {None, PlayerKind.BATCHED}.isdisjoint(kinds.values()),
         )
 

@@ -14,6 +14,7 @@ from trialyard._engine.vector.lockstep import Lockstep
 from trialyard._engine.vector.recording import VectorRecording
 from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.state import RowState
+from trialyard._hosted.vectors import Holder
 from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.tape import Tape
@@ -30,28 +31,36 @@ _SECONDS_TO_CANCEL = 2.0
 class Vector:
     """Plays only while it is asked to. It stays open until `close`, or until its engine closes."""
 
-    def __init__(self, engine: Engine, plan: Plan, size: int, wants_arrays: bool = False) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        plan: Plan,
+        size: int,
+        wants_arrays: bool = False,
+        holder: Holder | None = None,
+    ) -> None:
         """Raises `UsageError` if the plan cannot be played in a vector."""
         engine.check_open()
-        seating = Seating(plan, engine.settings, services=engine.services)
-        self._links = seating.links
+        seating = Seating(plan, engine.settings, holder, services=engine.services)
+        self.links = seating.links
         self.spec = plan.spec
         self._engine = engine
         self._ended: list[EndedRows] = []
-        self._recording: VectorRecording | None = None
+        self.recording: VectorRecording | None = None
         tape = None
         if engine.recorder or plan.keep_ticks:
             tape = Tape(seating.seats, size, engine.settings.limits)
+        self.tape = tape
         fetch = partial(WeightCache().fetch, engine.weights.id, engine.weights)
-        self._environment = seating.environment(
+        self.environment = seating.environment(
             size, is_taped=tape is not None, wants_arrays=wants_arrays
         )
         self._teams = seating.teams(size, fetch)
         state = RowState(seating.seats, size)
-        self.lockstep = Lockstep(plan.spec, state, self._environment, self._teams, tape)
+        self.lockstep = Lockstep(plan.spec, state, self.environment, self._teams, tape)
         self.lockstep.warnings = seating.warnings
         if tape:
-            self._recording = VectorRecording(plan, tape, engine.recorder, self._ended.append)
+            self.recording = VectorRecording(plan, tape, engine.recorder, self._ended.append)
         self._task: asyncio.Task[Any] | None = None
         self._closing: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
@@ -77,7 +86,7 @@ class Vector:
                 work.close()
             else:
                 self._engine.weight_store.catch_up()
-                task = asyncio.create_task(self._links.before(work))
+                task = asyncio.create_task(self.links.before(work))
                 self._task = task
                 await asyncio.wait([task])
                 if not task.cancelled():
@@ -88,7 +97,7 @@ class Vector:
     async def hand_over(self, fully: bool) -> None:
         """Pass on the trials that have ended, and wait for a store that is behind. May raise."""
         self._pass_on()
-        if recording := self._recording:
+        if recording := self.recording:
             await recording.catch_up(fully)
             if recording.error:
                 raise recording.error
@@ -122,13 +131,13 @@ class Vector:
     async def _play_slice(self, take: TakeJobs) -> bool:
         lockstep, state, until = self.lockstep, self.lockstep.state, monotonic() + SLICE_SECONDS
         while monotonic() < until:
-            if self._links.is_draining and not state.live.any():
-                await self._links.leave_draining()
+            if self.links.is_draining and not state.live.any():
+                await self.links.leave_draining()
                 state.vacant[:] = True
             if not ((has_trials := state.live.any()) or (state.has_waits and state.vacant.any())):
                 state.vacant[:] = True
             if len(rows := state.vacant.nonzero()[0]):
-                is_ending = lockstep.stop_reason or (has_trials and self._links.is_draining)
+                is_ending = lockstep.stop_reason or (has_trials and self.links.is_draining)
                 keys, seeds = take(0 if is_ending else len(rows))
                 if not (has_trials or len(seeds)):
                     return False
@@ -139,20 +148,20 @@ class Vector:
 
     def _pass_on(self) -> None:
         ended, self.lockstep.ended = self.lockstep.ended, []
-        if self._recording:
-            self._recording.add(ended, self.lockstep)
+        if self.recording:
+            self.recording.add(ended, self.lockstep)
         else:
             self._ended += ended
 
     async def _close(self) -> None:
         async with AsyncExitStack() as stack:
             stack.callback(self._engine.vectors.discard, self)
-            if self._recording:
-                stack.push_async_callback(self._recording.close)
-            stack.push_async_callback(self._environment.close)
+            if self.recording:
+                stack.push_async_callback(self.recording.close)
+            stack.push_async_callback(self.environment.close)
             for team in self._teams:
                 stack.push_async_callback(team.player.close)
-            stack.push_async_callback(self._links.close)
+            stack.push_async_callback(self.links.close)
             if self._task:
                 await asyncio.wait([self._task], timeout=_SECONDS_TO_CANCEL)
             self.lockstep.stop_at_once(self.stop_reason)

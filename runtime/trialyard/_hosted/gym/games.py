@@ -162,8 +162,10 @@ class GymnasiumGame(FaramaGame):
         return self.first_turn(*self.bare_reset(seed, config))
 
     def own_step(self, actions: dict[str, Any], last: bool) -> GameStep:
-        action = self._checked(ONLY_SEAT, self.env.action_space, actions[ONLY_SEAT])
-        return self.next_turn(self.env.step(action))
+        return self.next_turn(self.bare_step(actions[ONLY_SEAT]))
+
+    def bare_step(self, action: Any) -> Any:
+        return self.env.step(self._checked(ONLY_SEAT, self.env.action_space, action))
 
     def first_turn(self, observation: Any, info: Any) -> GameStep:
         turn = GameStep()

@@ -1,18 +1,22 @@
 """`Caller`, which calls one participant's code and keeps it to its deadline."""
 
 import asyncio
-import contextvars
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent import futures
 from contextlib import suppress
+from contextvars import copy_context
 from math import inf
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from trialyard._base import background
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.limits import Limits
 from trialyard._base.loops import is_from_outside
 from trialyard._base.threads import CallThread, check_room
 from trialyard._base.tracebacks import calls_user_code, fault_of
+
+T = TypeVar("T")
 
 _SECONDS_TO_CLOSE = 5.0
 _USUAL_TIMEOUT = 600.0
@@ -25,11 +29,29 @@ class CallDeadline(NamedTuple):
     seconds: float
     late: Fault
 
+    @property
+    def is_short(self) -> bool:
+        return 0 < self.seconds < _USUAL_TIMEOUT
 
-def caller_for(owner: str, limits: Limits, deadline: CallDeadline, blocks: bool) -> "Caller":
+
+def caller_for(
+    owner: str, limits: Limits, deadline: CallDeadline, blocks: bool, has_loop: bool = True
+) -> "Caller":
+    """Code that `blocks` is kept off the loop. Without a loop, use `run_without_loop`."""
+    kind, on_thread = Caller if has_loop else BlockingCaller, blocks and has_loop
     seconds, late = deadline
-    on_thread = blocks or 0 < seconds < _USUAL_TIMEOUT
-    return Caller(owner, limits, seconds=seconds, late=late, on_thread=on_thread)
+    return kind(owner, limits, seconds=seconds, late=late, on_thread=on_thread or deadline.is_short)
+
+
+def run_without_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on this thread. All that it awaits must block, as `BlockingCaller` does."""
+    try:
+        work.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    work.close()
+    raise AssertionError("it waits for an event loop")
 
 
 class Caller:
@@ -56,7 +78,8 @@ class Caller:
         deadline = monotonic() + max(self._seconds, least)
         try:
             if self._on_thread:
-                result = await self._until(deadline, self._post(function, arguments))
+                pending = self._own_thread().call(copy_context().run, function, *arguments)
+                result = await self._until(deadline, pending)
             else:
                 result = function(*arguments)
             if hasattr(result, "__await__"):
@@ -88,18 +111,21 @@ class Caller:
             return
         try:
             if last_call and wait:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(thread.call(last_call), _SECONDS_TO_CLOSE)
+                await self._call_last(thread, last_call)
             elif last_call:
                 thread.submit(last_call)
         finally:
             thread.abandon(self._owner)
 
-    def _post(self, function: Callable[..., Any], arguments: Any) -> Awaitable[Any]:
+    async def _call_last(self, thread: CallThread, last_call: Callable[[], object]) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(thread.call(last_call), _SECONDS_TO_CLOSE)
+
+    def _own_thread(self) -> CallThread:
         if self._thread is None:
             check_room(self._owner, self._limits)
             self._thread = CallThread(self._owner)
-        return self._thread.call(contextvars.copy_context().run, function, *arguments)
+        return self._thread
 
     @calls_user_code
     async def _until(self, deadline: float, pending: Awaitable[Any]) -> Any:
@@ -111,3 +137,40 @@ class Caller:
             if not limit.expired():
                 raise
         raise KnownFault(self._late)
+
+
+class BlockingCaller(Caller):
+    """A `Caller` for a thread with no loop. Only what a function gives to await needs one."""
+
+    async def call(self, function: Callable[..., Any], *arguments: Any, least: float = 0) -> Any:
+        deadline = monotonic() + max(self._seconds, least)
+        try:
+            if self._on_thread:
+                pending = self._own_thread().submit(copy_context().run, function, *arguments)
+                result = self._result(deadline, pending)
+            else:
+                result = function(*arguments)
+            if hasattr(result, "__await__"):
+                result = self._result(deadline, background.submit(self._awaited(result)))
+        except BaseException as error:
+            if is_from_outside(error):
+                raise
+            raise KnownFault(fault_of(error)) from None
+        if monotonic() > deadline:
+            raise KnownFault(self._late)
+        return result
+
+    async def _call_last(self, thread: CallThread, last_call: Callable[[], object]) -> None:
+        futures.wait([thread.submit(last_call)], _SECONDS_TO_CLOSE)
+
+    def _awaited(self, pending: Awaitable[Any]) -> Coroutine[Any, Any, Any]:
+        on_loop = Caller(self._owner, self._limits, seconds=0, late=self._late, on_thread=False)
+        return on_loop.call(lambda: pending)
+
+    def _result(self, deadline: float, pending: futures.Future[Any]) -> Any:
+        try:
+            return pending.result(None if deadline == inf else deadline - monotonic())
+        except TimeoutError:
+            raise KnownFault(self._late) from None
+        finally:
+            pending.cancel()

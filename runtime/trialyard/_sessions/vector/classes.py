@@ -68,6 +68,7 @@ class ClassRows:
             self._flags("terminated", given.terminated, shape),
             self._flags("truncated", given.truncated, shape),
             self._flags("acting", True if given.acting is None else given.acting, shape),
+            has_turns=given.acting is not None,
         )
         if given.rewards:
             step.fail_rows_without_finite_rewards(self._seats)

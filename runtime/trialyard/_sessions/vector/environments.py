@@ -63,7 +63,7 @@ class LocalEnvironment:
         except KnownFault as error:
             await self.close(is_stuck=error.fault.kind == "timeout")
             raise
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, KeyboardInterrupt):
             await self.close(is_stuck=True)
             raise
 

@@ -50,6 +50,9 @@ class View:
     """Each row as it is to be recorded, if the arrays would not give that."""
     has_mask: bool = False
     """Whether any row has choices, or an `action_mask` in its observation or info."""
+    own_observations: Sequence[Any] | None = None
+    """For a wrapper: each row as a hosted environment gave it, unless the arrays have just that."""
+    own_infos: Sequence[dict[Any, Any] | None] | None = None
 
     def shown(self, seat: SeatRows, row: int) -> Shown:
         if self.exact is not None and (exact := self.exact[row]) is not None:
@@ -77,6 +80,8 @@ class CheckedStep:
     """The rows whose trials the environment failed. All else about them means nothing."""
     ready: Array | None = None
     """By row, after a step: where a reset is possible, short of one of all. None if anywhere."""
+    has_turns: bool = False
+    """Whether a vector class has said who is `acting`."""
 
     def fail_rows_without_finite_rewards(self, seats: Sequence[SeatRows]) -> None:
         if np.isfinite(self.rewards).all():

@@ -1,0 +1,1 @@
+"""`as_vector_env`: many trials as one Gymnasium vector environment."""
