@@ -213,7 +213,7 @@ class Runner:
             from trialyard._run.vector_runs import VectorRun, ask_services
 
             await ask_services(schedule, self.planner, self.engine)
-            run = VectorRun(schedule, self.planner, self.engine)
+            run = VectorRun(schedule, self.planner, self.engine, self._pool)
         else:
             run = ParallelRun(schedule, self._executor(launch), self.settings.limits, recorder)
         self._runs.add(run)
@@ -229,9 +229,12 @@ class Runner:
         from trialyard._engine.vector.seating import Seating
         from trialyard._run.vector_runs import play_rollouts
 
-        plan = self.planner.plan(replace(options, run=new_run_id()))
+        options = replace(options, run=new_run_id())
+        plan = self.planner.plan(options)
         Seating(plan, self.settings)
-        return play_rollouts(self.engine, plan, size, length, options.seed(seed))
+        return play_rollouts(
+            self.engine, self._pool, plan, options, size, length, options.seed(seed)
+        )
 
     async def publish(self, name: str, data: Any) -> int:
         check_name(name)
@@ -245,8 +248,6 @@ class Runner:
         require("gym", "numpy")
         if self.url:
             raise UsageError("A vector cannot play at another orchestrator. Run it there instead.")
-        if self._transport:
-            raise UsageError("A vector cannot play on workers.")
         if options.debug:
             raise UsageError("--pdb plays one trial at a time. Leave out --vector.")
         return size

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
+from functools import partial
 from itertools import groupby, islice
 from time import perf_counter
 
@@ -14,28 +15,36 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._engine.rollout import Rollout
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
-from trialyard._engine.vector.ended import Keyed
+from trialyard._engine.vector.ended import EndedRows, Keyed
 from trialyard._engine.vector.rollouts import RolloutCollector
 from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.vector import Vector
+from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._run.runs import ABANDONED, Run
 from trialyard._run.schedules import Job, Schedule
+from trialyard._run.workers.pool import WorkerPool
+from trialyard._run.workers.vector.jobs import SharedJobs
+from trialyard._run.workers.vector.rollouts import SharedRollouts
 from trialyard._spaces.rows.arrays import Array
+from trialyard._store.results import TrialResult
 
 _TRIALS_PER_ROW = 16
 """For one part before the next has its turn, so that an unfinished run is about balanced."""
 
 
 class VectorRun(Run):
-    """A run in this process, on one vector for each stretch of jobs that share a plan."""
+    """A run on one vector for each stretch of jobs that share a plan."""
 
-    def __init__(self, schedule: Schedule, planner: Planner, engine: Engine) -> None:
+    def __init__(
+        self, schedule: Schedule, planner: Planner, engine: Engine, pool: WorkerPool | None
+    ) -> None:
         super().__init__(schedule, engine.recorder)
         self._planner = planner
         self._engine = engine
+        self._pool = pool
         self._size = schedule.spec.vector or 1
-        self._vector: Vector | None = None
+        self._vector: Vector | SharedJobs | None = None
         self._again: deque[Job] = deque()
         self._has_ended = asyncio.Event()
         self._is_starting = True
@@ -60,10 +69,11 @@ class VectorRun(Run):
 
     async def _play(self) -> AsyncGenerator[Keyed, None]:
         try:
-            for plan, jobs in groupby(self._jobs, _Plans(self._planner).of):
+            plans = _Plans(self._planner)
+            for plan, jobs in groupby(self._jobs, plans.of):
                 if self._stop_reason or not self._is_starting:
                     break
-                async with aclosing(self._play_alike(plan, jobs)) as results:
+                async with aclosing(self._play_alike(plan, plans.options, jobs)) as results:
                     async for result in results:
                         yield result
         except Draining as refusal:
@@ -71,15 +81,22 @@ class VectorRun(Run):
         finally:
             self._has_ended.set()
 
-    async def _play_alike(self, plan: Plan, jobs: Iterator[Job]) -> AsyncGenerator[Keyed, None]:
-        def take(count: int) -> tuple[Array, Array]:
+    async def _play_alike(
+        self, plan: Plan, options: TrialOptions, jobs: Iterator[Job]
+    ) -> AsyncGenerator[Keyed, None]:
+        async def take(count: int) -> tuple[Array, Array]:
             count = count if self._is_starting and not self._stop_reason else 0
             taken = [self._again.popleft() for _ in range(min(count, len(self._again)))]
             taken += islice(jobs, count - len(taken))
             keys, _, seeds = zip(*taken, strict=True) if taken else ((), (), ())
             return np.array(keys, np.int64), np.array(seeds, np.int64)
 
-        vector = self._vector = Vector(self._engine, plan, self._size)
+        vector: Vector | SharedJobs
+        if pool := self._pool:
+            vector = SharedJobs(pool, await pool.prepare(options), self._recorder, self._size)
+        else:
+            vector = Vector(self._engine, plan, self._size)
+        self._vector = vector
         self._began = self._began or perf_counter()
         try:
             has_more = True
@@ -113,6 +130,12 @@ class _Plans:
         self._planner = planner
         self._latest: tuple[Job, Plan] | None = None
 
+    @property
+    def options(self) -> TrialOptions:
+        """Those of the latest job."""
+        assert self._latest
+        return self._latest[0].options
+
     def of(self, job: Job) -> Plan:
         if self._latest is None:
             self._latest = job, self._planner.plan(job.options)
@@ -132,13 +155,28 @@ def _part_by_part(jobs: Iterator[Job], schedule: Schedule, seeds: int) -> Iterat
 
 
 async def play_rollouts(
-    engine: Engine, plan: Plan, size: int, ticks: int, seed: int
+    engine: Engine,
+    pool: WorkerPool | None,
+    plan: Plan,
+    options: TrialOptions,
+    size: int,
+    ticks: int,
+    seed: int,
 ) -> AsyncGenerator[Rollout, None]:
     """Yield rollouts until this is closed, which stops the trials under way."""
-    vector = Vector(engine, plan, size, wants_arrays=True)
+    vector: Vector | SharedRollouts
+    if pool:
+        vector = SharedRollouts(pool, await pool.prepare(options), engine.recorder, size, seed)
+        collect = vector.collect
+    else:
+        vector = Vector(engine, plan, size, wants_arrays=True)
+        collect = RolloutCollector(vector, seed).collect
     try:
-        collector = RolloutCollector(vector, ticks, seed)
-        while (rollout := await collector.collect()) is not None:
-            yield rollout
+        while (part := await collect(ticks)) is not None:
+            yield Rollout(part.seats, partial(_results_of, part.ended, plan))
     finally:
         await vector.close("The rollouts were closed.")
+
+
+def _results_of(ended: list[EndedRows], plan: Plan) -> list[TrialResult]:
+    return [result for each in ended for _, result in each.make_results(plan.spec)]

@@ -72,6 +72,8 @@ class Update:
     """A new `TickIndex`: how many ticks it covers, and its encoding."""
     restarted: bool = False
     """The trial began again, so the ticks that the store has for it are deleted first."""
+    job: int = 0
+    """In a vector, the trial's key in its run, by which a pool knows it. It is not stored."""
 
 
 class Writer:

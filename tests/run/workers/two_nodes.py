@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+from contextlib import aclosing
 from pathlib import Path
 from unittest import mock
 
@@ -13,6 +14,7 @@ from trialyard._run.workers.ray_internals import loopback_only
 from trialyard._store.weights import WeightStore
 
 STUDENT = {"ana": "student"}
+ROWS = {"ana": "rows_student"}
 
 
 async def gathered(results):
@@ -40,7 +42,22 @@ async def check(cluster, doomed):
         for place in places:
             assert not Path(place["file"]).is_relative_to(Path.cwd())
             shipped = [name for name in place["files"] if "__pycache__" not in name]
-            assert shipped == ["cogment.yaml", "notes/kept.txt", "scale_game.py"], shipped
+            assert shipped == [
+                "cogment.yaml",
+                "notes/kept.txt",
+                "scale_game.py",
+                "scale_rows.py",
+            ], shipped
+
+        async with aclosing(yard.rollouts("rows", vector=3, ticks=2, actors=ROWS)) as rollouts:
+            pids = (await anext(rollouts))["ana"].action_info["pid"]
+        assert pids.shape == (2, 3)
+        assert set(pids.flat) == {each["pid"] for each in places}
+        spread = await gathered(yard.run("rows", trials=7, seed=0, vector=4, actors=ROWS))
+        assert sorted((each.seed, each.returns["ana"]) for each in spread) == [
+            (n, 5) for n in range(7)
+        ]
+        assert {place_of(each)["pid"] for each in spread} == set(pids.flat)
 
         move = 50
         closure = await (await yard.start(actors={"ana": trialyard.policy(lambda _: move)}))
@@ -53,7 +70,7 @@ async def check(cluster, doomed):
 
         await yard.publish("model", {"move": -1})  # which holds every trial in its first tick
         run = asyncio.create_task(gathered(yard.run(trials=8, seed=0, actors=STUDENT)))
-        while rows("own.db", "SELECT count(DISTINCT trial) FROM chunks") != [(17,)]:
+        while rows("own.db", "SELECT count(DISTINCT trial) FROM chunks") != [(27,)]:
             await asyncio.sleep(0.05)
         lost = asyncio.Event()
         logging.getLogger("trialyard").addFilter(lambda _: lost.set() or True)
@@ -64,7 +81,8 @@ async def check(cluster, doomed):
 
     assert sorted(map(gist, results)) == sorted(map(gist, expected))
     assert {place_of(each)["node"] for each in results} == {cluster.head_node.node_id}
-    assert rows("own.db", "SELECT outcome, count(*) FROM trials GROUP BY 1") == [("truncated", 17)]
+    outcomes = rows("own.db", "SELECT outcome, count(*) FROM trials GROUP BY 1")
+    assert outcomes == [("stopped", 3), ("truncated", 24)]
 
 
 with loopback_only():

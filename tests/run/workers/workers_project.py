@@ -11,6 +11,7 @@ actor_classes:
 implementations:
   environments:
     dice: "scale_game:dice"
+    rows: "scale_rows:Counting"
   actors:
     roller: "scale_game:roller"
     low: "scale_game:low"
@@ -22,6 +23,12 @@ implementations:
     frozen: "scale_game:frozen"
     busy: "scale_game:busy"
     student: "scale_game:student"
+    rows_roller: "scale_rows:roller"
+    rows_mortal: "scale_rows:mortal"
+    rows_doomed: "scale_rows:doomed"
+    rows_endless: "scale_rows:endless"
+    rows_stuck: "scale_rows:stuck"
+    rows_student: "scale_rows:student"
 trial_params:
   max_ticks: 5
   environment: {implementation: dice}
@@ -30,6 +37,10 @@ trial_params:
     - {name: bo, actor_class: player, implementation: roller}
 scenarios:
   brief: {extends: default, max_ticks: 2, tags: [quick]}
+  rows:
+    extends: default
+    environment: {implementation: rows}
+    actors: [{name: ana, implementation: rows_roller}, {name: bo, implementation: rows_roller}]
 """
 
 GAME = """
@@ -128,10 +139,87 @@ async def student(observation, session):
     return move, place()
 """
 
+ROWS = """
+import asyncio, os, sqlite3, time
+from pathlib import Path
+
+import numpy as np
+import trialyard
+
+
+class Counting:
+    '''Shows 1,000 times the seed plus the tick, and pays ana what she plays.'''
+
+    def __init__(self, size, config):
+        self.seen = np.zeros(size, np.int64)
+
+    def reset(self, rows, seeds):
+        self.seen[rows] = seeds * 1_000
+        return trialyard.VectorStep(dict.fromkeys(("ana", "bo"), self.seen[rows]))
+
+    def step(self, actions):
+        self.seen += 1
+        return trialyard.VectorStep(dict.fromkeys(actions, self.seen), {"ana": actions["ana"]})
+
+
+def roll(batch):
+    return (batch.random() * 6).astype(np.int64)
+
+
+@trialyard.policy(vector=True)
+def roller(seen, batch):
+    return roll(batch)
+
+
+@trialyard.policy(vector=True)
+async def mortal(seen, batch):
+    '''The first attempt at seed 3 dies, once some ticks are on disk if any are to be.'''
+    if 3_600 in seen and not Path("died").exists():
+        query = "SELECT 1 FROM trials WHERE seed = 3 AND ticks > 0"
+        while not (Path("impatient").exists() or stored(query)):
+            await asyncio.sleep(0.02)
+        Path("died").touch()
+        os._exit(7)
+    if 3_550 in seen:
+        await asyncio.sleep(0.01)  # which ends a slice, so the first chunk is on its way
+    return roll(batch)
+
+
+def stored(query):
+    return sqlite3.connect(".trialyard/trials.db").execute(query).fetchall()
+
+
+@trialyard.policy(vector=True)
+def doomed(seen, batch):
+    return os._exit(7) if 3_002 in seen else roll(batch)
+
+
+@trialyard.policy(vector=True)
+def endless(seen, batch):
+    if batch.first.any():
+        os.write(2, f"playing in {os.getpid()}\\n".encode())
+    if not Path("hurry").exists():
+        time.sleep(0.02)
+    return roll(batch)
+
+
+@trialyard.policy(vector=True)
+def stuck(seen):
+    os.write(2, f"playing in {os.getpid()}\\n".encode())
+    time.sleep(600)
+
+
+@trialyard.policy(vector=True)
+async def student(seen, batch):
+    move, zeros = (await batch.fetch("model"))["move"], seen * 0
+    return zeros + move, {"pid": zeros + os.getpid(), "capacity": zeros + batch.capacity}
+"""
+
 
 def write_project(folder):
     (folder / "cogment.yaml").write_text(SPEC)
     (folder / "scale_game.py").write_text(GAME)
+    (folder / "scale_rows.py").write_text(ROWS)
     return folder
 
 

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, repeat
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from trialyard._base.logins import without_logins
 from trialyard._core.outcomes import Ending, Failure
@@ -40,6 +42,23 @@ class EndedRows:
         endings, failures, reels, results = ([*compress(each, is_kept)] for each in lists)
         returns = self.returns[:, is_kept]
         return EndedRows(*arrays, returns, endings, failures, reels, self.warnings, results)
+
+    @classmethod
+    def of(cls, results: list[Keyed]) -> Self:
+        """Trials whose results were made elsewhere. It has nothing but those."""
+        none = np.zeros(0, np.int64)
+        return cls(none, none, none, none, (), results=results)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All of these trials, without their reels, in a form that is quick to pickle."""
+        columns = zip(*[(p.keys, p.seeds, p.ticks, p.returns) for p in parts], strict=True)
+        keys, seeds, ticks, returns = (np.concatenate(each, axis=-1) for each in columns)
+        endings = [ending for part in parts for ending in part.endings]
+        failures: list[Any] = []  # with None for each trial that did not fail
+        for part in parts:
+            failures += part.failures or [None] * len(part.keys)
+        return cls(keys, seeds, ticks, returns, endings, failures, warnings=parts[0].warnings)
 
     def make_results(
         self,

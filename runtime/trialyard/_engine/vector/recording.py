@@ -1,7 +1,7 @@
 """`VectorRecording`, which takes the trials of a vector from its tape to the store."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from time import time
@@ -139,8 +139,8 @@ class VectorRecording:
         written = list(map(self._written_for, trials.reels, ids))
         histories = list(map(self._history, written))
         results = trials.make_results(self._plan.spec, [each.id for each in written], histories)
-        for reel, own, (_, result) in zip(trials.reels, written, results, strict=True):
-            update = Update(own.header, result, ended_at, reel.chunks, played=reel.played)
+        for reel, own, (key, result) in zip(trials.reels, written, results, strict=True):
+            update = Update(own.header, result, ended_at, reel.chunks, played=reel.played, job=key)
             reel.chunks, reel.played = [], []
             if self._plan.keep_ticks:
                 own.kept += (chunk for _, _, chunk in update.chunks)
@@ -169,13 +169,19 @@ class VectorRecording:
         )
 
     def _history(self, written: _KnownTrial) -> Callable[[], History]:
-        spec, header = self._plan.spec, written.header
-        if self._plan.keep_ticks or not self._relay:
-            return partial(History, spec, Types(), partial(_ticks_in, written.kept, spec))
-        path = self._relay.path
-        return lambda: stored_history(path, header.key, spec)
+        return history_for(self._plan, self._relay, written.header, written.kept)
 
 
-def _ticks_in(chunks: list[bytes], spec: TrialSpec) -> Iterator[Tick]:
+def history_for(
+    plan: Plan, relay: Relay | None, header: TrialHeader, kept: Iterable[bytes]
+) -> Callable[[], History]:
+    """Where a result finds its ticks: in the chunks that were kept, or else in the store."""
+    if plan.keep_ticks or not relay:
+        return partial(History, plan.spec, Types(), partial(_ticks_in, kept, plan.spec))
+    path, spec = relay.path, plan.spec
+    return lambda: stored_history(path, header.key, spec)
+
+
+def _ticks_in(chunks: Iterable[bytes], spec: TrialSpec) -> Iterator[Tick]:
     for chunk in chunks:
         yield from decode_chunk(chunk, spec, Types())

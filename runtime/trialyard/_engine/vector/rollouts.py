@@ -2,26 +2,32 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
 from trialyard._core.seeds import checked_seed
-from trialyard._engine.rollout import Rollout, SeatRollout
+from trialyard._engine.rollout import SeatRollout
 from trialyard._engine.vector.ended import EndedRows
 from trialyard._engine.vector.lockstep import Played
 from trialyard._engine.vector.vector import SLICE_SECONDS, Vector
 from trialyard._engine.vector.waits import WAITING, WaitRemover
 from trialyard._spaces.rows.arrays import Array, Arrays, Path, leaves, tree_of
-from trialyard._store.results import TrialResult
 
 log = logging.getLogger("trialyard")
 
 _MOST_FUTILE_RESETS = 100
 _MOST_FAILURES_LOGGED = 20
+
+
+class RolloutPart(NamedTuple):
+    """What some rows have played of a rollout: all of them, or the share of one worker."""
+
+    seats: dict[str, SeatRollout]
+    ended: list[EndedRows]
 
 
 class _Track:
@@ -117,39 +123,35 @@ class _RolloutDraft:
 
 
 class RolloutCollector:
-    """Keeps every row of a vector playing, on the seeds from `seed` up."""
+    """Keeps every row of a vector playing, on the seeds from `seed` up, `stride` apart."""
 
-    def __init__(self, vector: Vector, ticks: int, seed: int) -> None:
+    def __init__(self, vector: Vector, seed: int, stride: int = 1) -> None:
         self._vector = vector
         self._lockstep = vector.lockstep
-        self._first_seed = seed
-        self._started = 0
-        self._waits = WaitRemover(ticks, self._lockstep.state.size)
+        self.next_seed = seed
+        self._stride = stride
+        self._waits = WaitRemover(self._lockstep.state.size)
         self._futile = 0
         """How many rollouts in a row have had failures and no action."""
         self._failure: Failure | None = None
         self._logged: set[tuple[str, str]] = set()
 
-    async def collect(self) -> Rollout | None:
+    async def collect(self, ticks: int) -> RolloutPart | None:
         """Play the next rollout. Return None if the vector was closed first."""
-        has_played = await self._vector.run(self._play_rollout())
+        has_played = await self._vector.run(self._play_rollout(ticks))
         await self._vector.hand_over(fully=True)
         if not has_played:
             return None
-        seats, ended = self._waits.take(self._vector.take_ended())
+        seats, ended = self._waits.take(ticks, self._vector.take_ended())
         has_failed = any(each.failures for each in ended)
         is_futile = has_failed and not any(seat.acted.any() for seat in seats.values())
         self._futile = self._futile + 1 if is_futile else 0
         if self._futile > 1:
             raise self._nothing_plays()
-        return Rollout(seats, lambda: list(self._results(ended)))
+        return RolloutPart(seats, ended)
 
-    def _results(self, ended: list[EndedRows]) -> Iterator[TrialResult]:
-        for each in ended:
-            yield from (result for _, result in each.make_results(self._vector.spec))
-
-    async def _play_rollout(self) -> bool:
-        while ticks := self._waits.ticks_to_play:
+    async def _play_rollout(self, length: int) -> bool:
+        while ticks := self._waits.ticks_to_play(length):
             draft = await self._play(ticks)
             self._waits.add(draft.by_seat(), draft.keys)
         return True
@@ -185,12 +187,10 @@ class RolloutCollector:
         for _ in range(_MOST_FUTILE_RESETS):
             if not len(rows := state.vacant.nonzero()[0]):
                 return restarted
-            keys = np.arange(self._started, self._started + len(rows))
-            self._started += len(rows)
-            checked_seed(self._first_seed + self._started - 1)
-            if (
-                again := await self._lockstep.reset(rows, keys, keys + self._first_seed)
-            ) is not None:
+            last = checked_seed(self.next_seed + (len(rows) - 1) * self._stride)
+            seeds = self.next_seed + np.arange(len(rows)) * self._stride
+            self.next_seed = last + self._stride
+            if (again := await self._lockstep.reset(rows, seeds, seeds)) is not None:
                 restarted.append(again)
         self._log_failures()
         raise self._nothing_plays()

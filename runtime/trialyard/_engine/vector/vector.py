@@ -1,7 +1,7 @@
 """`Vector`: one plan's rows on an engine, with their participants and their recording."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from time import monotonic
@@ -17,10 +17,11 @@ from trialyard._engine.vector.state import RowState
 from trialyard._hosted.vectors import Holder
 from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.rows.arrays import Array
+from trialyard._store.recorder import Recorder
 from trialyard._store.tape import Tape
 
 T = TypeVar("T")
-TakeJobs = Callable[[int], tuple[Array, Array]]
+TakeJobs = Callable[[int], Awaitable[tuple[Array, Array]]]
 """Gives the keys and the seeds of up to so many trials that are to start."""
 
 SLICE_SECONDS = 0.005
@@ -38,8 +39,10 @@ class Vector:
         size: int,
         wants_arrays: bool = False,
         holder: Holder | None = None,
+        recorder: Recorder | None = None,
     ) -> None:
-        """Raises `UsageError` if the plan cannot be played in a vector."""
+        """The `recorder` stands in for the engine's. Raises `UsageError` if the plan is unfit."""
+        recorder = recorder or engine.recorder
         engine.check_open()
         seating = Seating(plan, engine.settings, holder, services=engine.services)
         self.links = seating.links
@@ -48,7 +51,7 @@ class Vector:
         self._ended: list[EndedRows] = []
         self.recording: VectorRecording | None = None
         tape = None
-        if engine.recorder or plan.keep_ticks:
+        if recorder or plan.keep_ticks:
             tape = Tape(seating.seats, size, engine.settings.limits)
         self.tape = tape
         fetch = partial(WeightCache().fetch, engine.weights.id, engine.weights)
@@ -60,7 +63,7 @@ class Vector:
         self.lockstep = Lockstep(plan.spec, state, self.environment, self._teams, tape)
         self.lockstep.warnings = seating.warnings
         if tape:
-            self.recording = VectorRecording(plan, tape, engine.recorder, self._ended.append)
+            self.recording = VectorRecording(plan, tape, recorder, self._ended.append)
         self._task: asyncio.Task[Any] | None = None
         self._closing: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
@@ -138,7 +141,7 @@ class Vector:
                 state.vacant[:] = True
             if len(rows := state.vacant.nonzero()[0]):
                 is_ending = lockstep.stop_reason or (has_trials and self.links.is_draining)
-                keys, seeds = take(0 if is_ending else len(rows))
+                keys, seeds = await take(0 if is_ending else len(rows))
                 if not (has_trials or len(seeds)):
                     return False
                 await lockstep.reset(rows, keys, seeds)

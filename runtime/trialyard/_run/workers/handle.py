@@ -2,6 +2,8 @@
 
 import asyncio
 import pickle
+from itertools import count
+from typing import Protocol
 
 from trialyard._base.settings import Settings
 from trialyard._links.weights import WeightResponder
@@ -14,6 +16,14 @@ _CHECKS_IN_LIVENESS = 6
 _CHECKS_TO_GIVE_UP = 3  # so between a third and two thirds of that time, as with a service
 
 
+class PlayedShare(Protocol):
+    """Some rows of a vector, as the pool sees them."""
+
+    def handle(self, message: object) -> None: ...
+    def lose(self, loss: str) -> int:
+        """Hear that its worker is gone. Return how many trials will be played again."""
+
+
 class WorkerHandle:
     """One worker's channel, trials and cached plans, and the check that it is not frozen."""
 
@@ -23,6 +33,7 @@ class WorkerHandle:
         self._channel = channel
         self.responder = WeightResponder(weights, self.send, settings.limits)
         self.trials: dict[str, WorkerTrial] = {}
+        self.shares: dict[int, PlayedShare] = {}
         self.is_up = False
         self.plays_alone = False
         """True while this worker runs one trial alone."""
@@ -33,6 +44,7 @@ class WorkerHandle:
         self.problem = ""
         """Why it was killed."""
         self._prepared: dict[bytes, None] = {}
+        self._share_numbers = count()
         self._has_project = False
         self._outbox: list[m.ToWorker] = []
         self._sender: asyncio.Task[None] | None = None
@@ -68,6 +80,13 @@ class WorkerHandle:
         self.trials[trial.id] = trial
         self.send(m.Play(trial.id, trial.prepared.prepare.key, trial.seed))
 
+    def open_share(self, share: PlayedShare, opening: m.OpenShare) -> int:
+        """Return the number by which messages name it."""
+        number = next(self._share_numbers)
+        self.shares[number] = share
+        self.send(m.OfShare(number, opening))
+        return number
+
     def kill(self, problem: str = "") -> None:
         self.problem = self.problem or problem
         self._channel.kill()
@@ -82,7 +101,7 @@ class WorkerHandle:
         while failed_checks < _CHECKS_TO_GIVE_UP:
             self._was_heard = False
             await asyncio.sleep(liveness / _CHECKS_IN_LIVENESS)
-            is_overdue = (self.trials or self.unanswered) and not self._was_heard
+            is_overdue = (self.trials or self.shares or self.unanswered) and not self._was_heard
             failed_checks = (
                 failed_checks + 1 if is_overdue and await self._channel.is_frozen() else 0
             )

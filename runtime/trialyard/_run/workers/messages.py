@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from trialyard._base.settings import Settings
 from trialyard._links.weights import WeightReply, WeightRequest
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, with_history
+from trialyard._store.writer import Update
 
 PLANS_KEPT = 256
 """How many plans a worker caches. The pool evicts in the same order, the oldest first."""
+
+
+@dataclass(slots=True)
+class OfShare:
+    """One of `vector/messages.py`, in either direction, and the number of the share it is about."""
+
+    share: int
+    message: object
 
 
 # To a worker
@@ -56,6 +65,17 @@ class Play:
 
 
 @dataclass(slots=True)
+class OpenShare:
+    """Open some rows of a vector, for a prepared plan."""
+
+    key: bytes
+    rows: int
+    is_taped: bool
+    seeds: tuple[int, int] | None
+    """For rollouts, the first seed and the step to each next one."""
+
+
+@dataclass(slots=True)
 class Stop:
     """Stop a trial."""
 
@@ -74,7 +94,7 @@ class Close:
     """The last message: close the engine and exit."""
 
 
-ToWorker = Setup | Load | Prepare | Play | Stop | Written | WeightReply | Close
+ToWorker = Setup | Load | Prepare | Play | Stop | Written | OfShare | WeightReply | Close
 
 
 # To the pool
@@ -119,6 +139,11 @@ class Progress(NamedTuple):
     played: Sequence[tuple[int, str, int, int]]
     tick_index: tuple[int, bytes] | None
 
+    @classmethod
+    def of(cls, update: Update) -> Self:
+        result, types = with_history(update.result, None), [*update.packed_types]
+        return cls(result, update.ended, update.chunks, types, update.played, update.tick_index)
+
 
 @dataclass(slots=True)
 class Write:
@@ -135,4 +160,4 @@ class Logged:
     text: str
 
 
-ToPool = Ready | Incompatible | Ended | Rejected | Write | WeightRequest | Logged
+ToPool = Ready | Incompatible | Ended | Rejected | Write | OfShare | WeightRequest | Logged

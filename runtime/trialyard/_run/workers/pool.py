@@ -4,16 +4,16 @@ import asyncio
 import hashlib
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from time import time
+from time import monotonic, time
 
 from trialyard._base.errors import PeerError, StoreError, UsageError
 from trialyard._base.version import __version__
 from trialyard._core.seeds import checked_seed
-from trialyard._engine.engine import Engine
+from trialyard._engine.engine import Engine, OpenVector
 from trialyard._engine.stopping import stop_trials
 from trialyard._links.weights import Acknowledgement, Fetch
 from trialyard._run.executors import Executor
@@ -23,18 +23,16 @@ from trialyard._run.workers import messages as m
 from trialyard._run.workers.handle import WorkerHandle
 from trialyard._run.workers.pickling import pickled_options
 from trialyard._run.workers.transports import Transport, WorkerLost
-from trialyard._run.workers.trials import PreparedPlan, WorkerTrial, refuse_for_workers
+from trialyard._run.workers.trials import ATTEMPTS, PreparedPlan, WorkerTrial, refuse_for_workers
 from trialyard._store.recorder import Relay
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import Update
 
 log = logging.getLogger("trialyard")
 
-ATTEMPTS = 3
-"""For each trial. The last is alone on its worker, in case it is the trial that kills them."""
 SECONDS_TO_START = 120.0
 _SECONDS_FOR_STRAGGLERS = 10.0  # on a busy cluster they join later, or never
-_SECONDS_TO_STOP = 5.0
+SECONDS_TO_STOP = 5.0
 _SECONDS_TO_STOP_AT_THE_END = 1.0  # a second signal leaves the command two
 _FAILED_STARTS = 2  # after more in a row, the next would only fail too
 
@@ -46,7 +44,10 @@ class WorkerPool(Executor):
         self, transport: Transport, workers: int | None, planner: Planner, engine: Engine
     ) -> None:
         self._transport = transport
-        self._size = workers
+        self._asked_for = workers
+        self.size = 0
+        """How many workers it keeps, once it is open."""
+        self.vectors: set[OpenVector] = set()
         self._planner = planner
         self._engine = engine
         self._records: Relay | None = None
@@ -57,7 +58,10 @@ class WorkerPool(Executor):
         self._waiting: deque[WorkerTrial] = deque()
         self._last_attempts: deque[WorkerTrial] = deque()
         """Trials that have lost two workers. Each is played alone, in case it is the cause."""
-        self._changed = asyncio.Event()
+        self.changed = asyncio.Event()
+        """Set by any news of a worker or a vector. Whoever waits clears it."""
+        self._expected_by = 0.0
+        """When the latest worker to be started counts as a straggler."""
         self._last_loss = ""
         self._failed_starts = 0
         self._deadline: asyncio.TimerHandle | None = None
@@ -69,23 +73,21 @@ class WorkerPool(Executor):
             self._records = Relay(self._engine.recorder, self._lose_record)
         if project := self._planner.loaded_project:  # one too large is refused before Ray starts
             self._project = await self._transport.locate(project)
-        size = await self._transport.open(self._size)
+        size = self.size = await self._transport.open(self._asked_for)
         self.parallel = min(self.parallel * size, self._engine.settings.limits.trials.value)
         for _ in range(size):
             self._spawn()
-        await self._until(lambda: not self._workers or bool(self._up()))
+        await self.until(lambda: not self._workers or bool(self._up()))
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_FOR_STRAGGLERS):
-                await self._until(lambda: all(each.is_up for each in self._workers))
+                await self.until(lambda: all(each.is_up for each in self._workers))
         if not self._workers:
             raise self._no_workers()
         if len(self._up()) < size:
             log.warning("Only %d of %d workers are up. Going on with those.", len(self._up()), size)
 
     async def start(self, options: TrialOptions, seed: int, trial_id: str = "") -> WorkerTrial:
-        prepared = await self._prepare(options)
-        if self._closing:
-            raise UsageError("No new trial can start. The workers are closing.")
+        prepared = await self.prepare(options)
         seed, claim = checked_seed(seed), ExitStack()
         trial_id = claim.enter_context(self._engine.trials.reserving(trial_id))
         trial = WorkerTrial(prepared, trial_id, seed, self._pass_on_stop)
@@ -95,7 +97,7 @@ class WorkerPool(Executor):
             del self._live[trial]
 
         trial.ended.add_done_callback(forget)
-        self._engine.weight_store.catch_up()
+        self.announce_weights()
         self._live[trial] = None
         self._waiting.append(trial)
         self._dispatch()
@@ -104,14 +106,17 @@ class WorkerPool(Executor):
     async def close(self, reason: str, grace: float = 0) -> None:
         self._closing = True
         try:
-            await stop_trials(self._live, reason, grace)
+            await asyncio.gather(
+                stop_trials(self._live, reason, grace),
+                *(vector.stop(reason, grace) for vector in self.vectors),
+            )
             for worker in self._workers:
                 if worker.is_up:
                     worker.send(m.Close())
                 else:
                     worker.kill()
             if self._workers:
-                await asyncio.wait(self._workers.values(), timeout=_SECONDS_TO_STOP)
+                await asyncio.wait(self._workers.values(), timeout=SECONDS_TO_STOP)
         finally:
             for worker, listener in self._workers.items():
                 listener.cancel()
@@ -121,6 +126,36 @@ class WorkerPool(Executor):
             if self._records:
                 await self._records.close()
             await self._transport.close()
+
+    async def prepare(self, options: TrialOptions) -> PreparedPlan:
+        """Raises `UsageError` if no trial with these options can start."""
+        prepared = await self._prepare(options)
+        if self._closing:
+            raise UsageError("No new trial can start. The workers are closing.")
+        return prepared
+
+    def announce_weights(self) -> None:
+        """Tell the workers of what other processes have published, ahead of the next message."""
+        self._engine.weight_store.catch_up()
+
+    def worker_for(
+        self, prepared: PreparedPlan, taken: Collection[WorkerHandle]
+    ) -> WorkerHandle | None:
+        """A worker for a share of a vector, or None if a better one is on its way."""
+        if not self._workers:
+            raise self._no_workers()
+        is_awaited = len(self._up()) < len(self._workers) and monotonic() < self._expected_by
+        able = [each for each in self._up() if not (is_awaited and each in taken)]
+        if not able:
+            return None
+        worker = min(able, key=lambda each: (each in taken, len(each.shares)))
+        worker.prepare(prepared, self._project)
+        return worker
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self.changed.clear()
+            await self.changed.wait()
 
     async def _prepare(self, options: TrialOptions) -> PreparedPlan:
         if known := self._prepared_plans.get(id(options)):
@@ -138,7 +173,7 @@ class WorkerPool(Executor):
             warming = self._up()
             for worker in warming:
                 worker.prepare(prepared, self._project)
-            await self._until(lambda: not any(e.unanswered for e in warming if e in self._workers))
+            await self.until(lambda: not any(e.unanswered for e in warming if e in self._workers))
         self._prepared_plans[id(options)] = options, prepared
         if len(self._prepared_plans) > m.PLANS_KEPT:
             del self._prepared_plans[next(iter(self._prepared_plans))]
@@ -190,7 +225,7 @@ class WorkerPool(Executor):
 
         loop = asyncio.get_running_loop()
         loop.call_later(_SECONDS_TO_STOP_AT_THE_END, kill_if_not_needed, worker.ended)
-        loop.call_later(_SECONDS_TO_STOP, kill_if_still_playing)
+        loop.call_later(SECONDS_TO_STOP, kill_if_still_playing)
 
     def _conclude(self, trial: WorkerTrial, result: TrialResult) -> None:
         if records := self._records:
@@ -227,7 +262,10 @@ class WorkerPool(Executor):
         self._workers[worker] = asyncio.create_task(self._listen(worker))
         if self._deadline:
             self._deadline.cancel()
-        self._deadline = asyncio.get_running_loop().call_later(SECONDS_TO_START, self._give_up)
+        loop = asyncio.get_running_loop()
+        self._deadline = loop.call_later(SECONDS_TO_START, self._give_up)
+        self._expected_by = monotonic() + _SECONDS_FOR_STRAGGLERS
+        loop.call_later(_SECONDS_FOR_STRAGGLERS + 1, self.changed.set)
 
     def _give_up(self) -> None:
         for worker in () if self._up() else self._workers:
@@ -261,6 +299,9 @@ class WorkerPool(Executor):
                         trial.recorded = each.result
                         updates.append(Update(trial.header, **each._asdict()))
                 self._records.write(updates, partial(worker.send, m.Written()))
+            case m.OfShare(number, inner):
+                worker.shares[number].handle(inner)
+                self.changed.set()
             case Fetch() | Acknowledgement():
                 worker.responder.receive(message)
             case m.Rejected(trial_id, problem):
@@ -271,7 +312,7 @@ class WorkerPool(Executor):
                 if not worker.is_up:
                     worker.is_up, self._failed_starts = True, 0
                 worker.unanswered -= 1
-                self._changed.set()
+                self.changed.set()
             case m.Incompatible(problem):
                 worker.kill(problem)
 
@@ -279,7 +320,7 @@ class WorkerPool(Executor):
         del self._workers[worker]
         worker.discard()
         self._last_loss = loss
-        again = 0
+        again = sum(share.lose(loss) for share in worker.shares.values())
         for trial in worker.trials.values():
             if trial.ended.done():
                 continue
@@ -299,13 +340,8 @@ class WorkerPool(Executor):
         if may_come_up and not self._closing:
             log.warning("A worker was lost: %s. Trials to play again: %d.", loss, again)
             self._spawn()
-        self._changed.set()
+        self.changed.set()
         self._dispatch()
 
     def _no_workers(self) -> PeerError:
         return PeerError(f"No worker could be started: {self._last_loss}")
-
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            self._changed.clear()
-            await self._changed.wait()

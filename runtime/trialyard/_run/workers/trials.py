@@ -10,6 +10,7 @@ from time import time
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure, Outcome
+from trialyard._core.spec import TrialSpec
 from trialyard._engine.external_seats import human_seats
 from trialyard._engine.handle import STOPPED_BY_OWNER, TrialHandle
 from trialyard._engine.plan import Plan
@@ -20,6 +21,14 @@ from trialyard._store.history import History
 from trialyard._store.reader import stored_history
 from trialyard._store.results import TrialResult, with_history
 from trialyard._store.writer import TrialHeader
+
+ATTEMPTS = 3
+"""For each trial. The last is alone on its worker, in case it is the trial that kills them."""
+CRASH_ADVICE = "Look for code that exits, crashes or runs out of memory."
+LOST_EVERY_WORKER = (
+    f"the trial lost its worker {ATTEMPTS} times, the last time with no other trial on it: {{}}. "
+    + CRASH_ADVICE
+)
 
 
 def refuse_for_workers(plan: Plan) -> None:
@@ -33,6 +42,35 @@ def refuse_for_workers(plan: Plan) -> None:
             raise UsageError(f'The seat "{seat.name}" is played by a human, {advice}')
     if plan.needs_steering:
         raise UsageError(f"This trial is manual and needs steering, {advice}")
+
+
+def result_without_worker(
+    spec: TrialSpec,
+    trial_id: str,
+    seed: int,
+    recorded: TrialResult | None,
+    stop_reason: str | None,
+    problem: str,
+) -> TrialResult:
+    """End a trial as far as it is recorded: as stopped if there is a reason, or else as failed."""
+    result = recorded or TrialResult(
+        id=trial_id,
+        scenario=spec.scenario,
+        seed=seed,
+        state="pending",
+        outcome=None,
+        reason="",
+        ticks=0,
+        returns={actor.name: 0.0 for actor in spec.actors},
+        error=None,
+        warnings=[],
+    )
+    if result.outcome:
+        return result
+    if stop_reason is not None:
+        return replace(result, state="ended", outcome=Outcome.STOPPED, reason=stop_reason)
+    error = Failure(spec.environment.name, result.ticks, "connection", problem)
+    return replace(result, state="ended", outcome=Outcome.FAILED, reason=str(error), error=error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,31 +114,9 @@ class WorkerTrial(TrialHandle):
 
     def result_without_worker(self, loss: str = "") -> TrialResult:
         """The result of a trial that was stopped before it had a worker, or lost too many."""
-        spec, failure = self.header.spec, None
-        if self.stopping:
-            outcome, reason = Outcome.STOPPED, self.stopping.reason
-        else:
-            message = (
-                f"the trial lost its worker {self.losses} times, the last time with no other trial "
-                f"on it: {loss}. Look for code that exits, crashes or runs out of memory."
-            )
-            failure = Failure(spec.environment.name, 0, "connection", message)
-            outcome, reason = Outcome.FAILED, str(failure)
-        if self.recorded:
-            stopped = replace(self.recorded, state="ended", outcome=outcome, reason=reason)
-            return self.recorded if self.recorded.outcome else stopped
-        return TrialResult(
-            id=self.id,
-            scenario=spec.scenario,
-            seed=self.seed,
-            state="ended",
-            outcome=outcome,
-            reason=reason,
-            ticks=0,
-            returns={actor.name: 0.0 for actor in spec.actors},
-            error=failure,
-            warnings=[],
-        )
+        reason = self.stopping.reason if self.stopping else None
+        spec, problem = self.header.spec, LOST_EVERY_WORKER.format(loss)
+        return result_without_worker(spec, self.id, self.seed, self.recorded, reason, problem)
 
     def end(self, result: TrialResult, chunk: bytes | None, store: Path | None) -> None:
         spec, history = self.header.spec, None

@@ -7,12 +7,12 @@ import pickle
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._base.loops import new_loop, run_until_done, tune_collector
@@ -25,11 +25,15 @@ from trialyard._links.weights import Announcement, Fetched, RemoteWeights
 from trialyard._run.planner import Planner
 from trialyard._run.workers import messages as m
 from trialyard._run.workers.archives import unpack
+from trialyard._run.workers.callers_store import CallersStore
 from trialyard._run.workers.pickling import unpickled_options
 from trialyard._store.chunks import encode_chunk
 from trialyard._store.recorder import Recorder
 from trialyard._store.results import history_of, with_history
 from trialyard._store.writer import Update
+
+if TYPE_CHECKING:
+    from trialyard._run.workers.vector.player import SharePlayer
 
 log = logging.getLogger("trialyard")
 
@@ -67,12 +71,13 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._outbox: list[m.ToPool] = []
         self._weights = RemoteWeights(self.send)
-        self._store = _CallersStore(self)
+        self._store = CallersStore(self._send_updates)
         self._engine: Engine  # made by the first message, which brings the settings
         self._spec_file = ""
         self._planners: dict[bool, Planner] = {}
         self._plans: dict[bytes, Plan | str] = {}
         """By key: a plan, or the reason why there is none."""
+        self._shares: dict[int, tuple[SharePlayer, asyncio.Task[None]]] = {}
         self._scratch = ExitStack()
 
     def handle(self, message: m.ToWorker) -> bool:
@@ -82,6 +87,10 @@ class Worker:
                 self._play(message)
             case m.Written():
                 self._store.written.release()
+            case m.OfShare(number, m.OpenShare() as opening):
+                self._open_share(number, opening)
+            case m.OfShare(number, inner) if number in self._shares:
+                self._shares[number][0].handle(inner)
             case Fetched() | Announcement():
                 self._weights.receive(message)
             case m.Stop():
@@ -163,6 +172,17 @@ class Worker:
         else:
             trial.ended.add_done_callback(partial(self._report, trial, plan.keep_ticks))
 
+    def _open_share(self, number: int, opening: m.OpenShare) -> None:
+        from trialyard._run.workers.vector.player import SharePlayer
+
+        player = SharePlayer(opening, lambda inner: self.send_now([m.OfShare(number, inner)]))
+        task = asyncio.create_task(player.play(self._engine, self._plans[opening.key]))
+        self._shares[number] = player, task
+        task.add_done_callback(lambda _: self._shares.pop(number))
+
+    def _send_updates(self, updates: Sequence[Update]) -> None:
+        self.send_now([m.Write(list(map(m.Progress.of, updates)))])
+
     def _report(self, trial: LiveTrial, keep_ticks: bool, _: object) -> None:
         if error := trial.ended.exception():
             self.send(m.Rejected(trial.id, str(error)))
@@ -172,37 +192,6 @@ class Worker:
         if history and (ticks := list(history.ticks())):
             chunk = encode_chunk(ticks, trial.epoch).SerializeToString()
         self.send(m.Ended(with_history(result, None), chunk))
-
-
-class _CallersStore:
-    """A `Destination` that blocks until the pool has written, so a slow disk holds trials back."""
-
-    path = Path("the caller's store")
-
-    def __init__(self, worker: Worker) -> None:
-        self.written = threading.Semaphore(0)
-        self._worker = worker
-
-    def write(self, updates: Sequence[Update]) -> None:
-        trials = [
-            m.Progress(
-                with_history(each.result, None),
-                each.ended,
-                each.chunks,
-                [*each.packed_types],
-                each.played,
-                each.tick_index,
-            )
-            for each in updates
-        ]
-        self._worker.send_now([m.Write(trials)])
-        self.written.acquire()
-
-    def note_run(self, run: str, kind: str, details: Mapping[str, Any]) -> None:
-        raise AssertionError("Only the caller knows of runs.")
-
-    def close(self) -> None:
-        pass
 
 
 class _LogForwarder(logging.Handler):
