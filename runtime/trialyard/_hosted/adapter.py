@@ -23,7 +23,6 @@ from trialyard._hosted.games import (
     ServerFull,
     Wanted,
 )
-from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._hosted.instances import Instance, InstanceOwner
 from trialyard._hosted.pool import InstancePool
 from trialyard._hosted.stepping import Stepper
@@ -101,11 +100,6 @@ class Adapter:
                 f"The trial has the args {_shown(asked)}, but this service has "
                 f"{_shown(self.recipe.args)}. Give both the same, secrets included."
             )
-
-    def allow_sharing(self, sharing: ThreadSharing) -> None:
-        outline = self.outline()
-        if outline.concurrent and not (outline.one_thread or self.recipe.isolation):
-            self.pool.sharing = sharing
 
     def check(self, action: Any) -> None:
         """Raise `BadAction` if the class's validators are in this process, and refuse this."""

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable, Callable
 from concurrent import futures
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
 from trialyard._base.faults import KnownFault
@@ -14,7 +13,7 @@ from trialyard._base.settings import Settings
 from trialyard._base.threads import ResultCallback
 from trialyard._hosted.building import build, is_remote
 from trialyard._hosted.games import Game, Outline, Recipe, Wanted
-from trialyard._hosted.instance_threads import InstanceThread, ThreadSharing
+from trialyard._hosted.instance_threads import InstanceThread
 
 log = logging.getLogger("trialyard")
 
@@ -56,9 +55,7 @@ class InstanceOwner:
 class Instance:
     """A `Game` that is built, called and closed on one thread, apart from its async methods."""
 
-    def __init__(
-        self, recipe: Recipe, settings: Settings, sharing: ThreadSharing | None = None
-    ) -> None:
+    def __init__(self, recipe: Recipe, settings: Settings) -> None:
         self._settings = settings
         self.recipe = recipe
         self.sound = True
@@ -68,17 +65,12 @@ class Instance:
         self.owner: InstanceOwner | None = None
         self._game: Game | None = None
         self._thread: InstanceThread | None = None
-        self._sharing = sharing
         if is_remote(recipe):
             self._game = build(recipe, settings)
             return
         if not recipe.isolation:
             self._thread = _pinned_threads.get(recipe.target)
-        self._thread = (
-            self._thread
-            or (sharing and sharing.shared_thread(recipe.target, settings.limits))
-            or InstanceThread(recipe.target, settings.limits)
-        )
+        self._thread = self._thread or InstanceThread(recipe.target, settings.limits)
         self._thread.instances += 1
 
     def outline(self) -> Outline:
@@ -92,9 +84,6 @@ class Instance:
             thread.instances += 1
         return replace(outline, check_action=self._built().check_action)
 
-    def is_on_right_thread(self, sharing: ThreadSharing | None) -> bool:
-        return not (sharing and self._thread) or sharing.suits(self._thread)
-
     async def call(self, name: str, *arguments: Any) -> Any:
         self.sound = False
         thread = self._thread
@@ -102,8 +91,6 @@ class Instance:
         method = getattr(game, name)
         if thread is None or name in game.on_loop:
             result = await method(*arguments)
-        elif self._sharing:
-            result = await thread.calls.call(self._sharing.timed, thread, method, *arguments)
         else:
             result = await thread.calls.call(method, *arguments)
         self.sound = True
@@ -118,10 +105,7 @@ class Instance:
         thread, game = self._thread, self._game
         assert thread and game
         self.sound = False
-        if self._sharing:
-            thread.calls.post(self._sharing.timed, (thread, game.step, actions, False), reply)
-        else:
-            thread.calls.post(game.step, (actions, False), reply)
+        thread.calls.post(game.step, (actions, False), reply)
 
     @property
     def was_restarted(self) -> bool:
@@ -164,10 +148,7 @@ class Instance:
 
     def _built(self) -> Game:
         if self._game is None:
-            began = perf_counter()
             self._game = build(self.recipe, self._settings)
-            if self._sharing:
-                self._sharing.note_build(perf_counter() - began)
         return self._game
 
     def _close(self) -> None:

@@ -11,7 +11,6 @@ from trialyard._base.faults import KnownFault
 from trialyard._base.settings import Settings
 from trialyard._hosted.building import is_remote
 from trialyard._hosted.games import Outline, Recipe
-from trialyard._hosted.instance_threads import ThreadSharing
 from trialyard._hosted.instances import Instance, InstanceOwner
 
 log = logging.getLogger("trialyard")
@@ -28,8 +27,6 @@ class InstancePool:
         self._settings = settings
         self.limit: int | None = None
         """How many instances may exist at once."""
-        self.sharing: ThreadSharing | None = None
-        """Set by an owner whose instances may share a thread."""
         self._room: int | None = None
         """How many instances a full server has accepted. It is forgotten once none is lent."""
         self._idle: list[Instance] = []
@@ -107,7 +104,7 @@ class InstancePool:
             if instance := self._pop_idle(recipe, owner, reuse):
                 return instance
             await self._make_room()
-            return Instance(recipe, self._settings, self.sharing)
+            return Instance(recipe, self._settings)
         except BaseException:
             self._free_place()
             raise
@@ -163,9 +160,7 @@ class InstancePool:
     ) -> Instance | None:
         for index in reversed(range(len(self._idle))):
             if _can_serve(self._idle[index], recipe, owner, reuse):
-                if (instance := self._idle.pop(index)).is_on_right_thread(self.sharing):
-                    return instance
-                self._close(instance)
+                return self._idle.pop(index)
         return None
 
     async def _make_room(self) -> None:
