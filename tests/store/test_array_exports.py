@@ -7,6 +7,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
+from google.protobuf.type_pb2 import Field, Type
 from gymnasium import spaces
 
 import trialyard
@@ -290,8 +291,6 @@ def test_a_message_has_an_array_for_each_field(store, duel, npz):
 
 
 def test_an_unset_message_is_told_from_zeros(store, npz):
-    from google.protobuf.type_pb2 import Field, Type
-
     kinds = [Type(source_context={"file_name": "a"}), Type()]
     policy = trialyard.policy(lambda seen: Field(kind=Field.TYPE_BOOL, packed=True))
 
@@ -304,8 +303,15 @@ def test_an_unset_message_is_told_from_zeros(store, npz):
     data = npz()
     same(data["observations/source_context.present"], [True, False])
     same(data["observations/source_context/file_name"], ["a", ""])
-    same(data["actions/kind"], [Field.TYPE_BOOL] * 2)
+    same(data["actions/kind"], [Field.TYPE_BOOL] * 2, np.int32)
     same(data["actions/packed"], [True] * 2)
+
+
+def test_an_enum_is_discrete_in_minari(record, minari):
+    record([1], [Field(kind=Field.TYPE_BOOL)])
+    dataset = minari()
+    assert dataset.action_space["kind"] == spaces.Discrete(19, dtype=np.int32)
+    same(dataset[0].actions["kind"], [Field.TYPE_BOOL], np.int32)
 
 
 def test_npz_is_written_in_little_memory(store):

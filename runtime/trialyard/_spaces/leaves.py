@@ -118,4 +118,4 @@ def _add_field(
 
 def _dtype(model: ValueType) -> str:
     """That of a protobuf number, enum or flag. Empty for other fields."""
-    return model.dtype or {"enum": "int64", "boolean": "bool"}.get(model.kind, "")
+    return model.dtype or {"enum": "int32", "boolean": "bool"}.get(model.kind, "")

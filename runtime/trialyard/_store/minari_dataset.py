@@ -177,7 +177,7 @@ def _leaf_space(array: TableArray) -> Any:
         return space_of(array.model)
     if array.model.kind == "enum":
         least, most = min(array.model.names), max(array.model.names)
-        return spaces.Discrete(most - least + 1, start=least)
+        return spaces.Discrete(most - least + 1, start=least, dtype=np.int32)
     if array.dtype.kind == "U":
         used: set[str] = set()
         for piece in array.pieces():
