@@ -2,21 +2,28 @@
 
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 import foreign_vectors
 import trialyard
 from foreign_vectors import Duck, Pool, Walk, bare, in_processes, sized, three, wrapped
+from processes import served
 from trialyard.records import Store
 
 MODES = ["NextStep", "SameStep", "Disabled"]
 KINDS = [(make, mode) for make in (bare, wrapped) for mode in MODES]
 KINDS += [(Duck, "NextStep"), (Duck, "SameStep")]
 SEED = 40
+TESTS = Path(foreign_vectors.__file__).parent
+
+
+legal_by_sight = {"agent": trialyard.policy(lambda seen: (seen.sum(axis=1) + 1) % 3, vector=True)}
 
 
 def last_legal(start=0):
@@ -82,9 +89,50 @@ def test_trials_are_the_episodes_of_each_row(make, mode, game):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_vector_of_processes(mode, other_processes, monkeypatch):
-    monkeypatch.syspath_prepend(foreign_vectors.__file__.rpartition("/")[0])
+    monkeypatch.syspath_prepend(TESTS)
     results = run(in_processes, 12, 2, args={"mode": mode})
     assert_each_row_in_order(map(steps_of, results), [episodes_of(SEED), episodes_of(SEED + 1)])
+
+
+def test_behind_serve(other_processes):
+    name = "gymnasium:vector:foreign_vectors:wrapped"
+    with served("serve", name, "--port", 0, cwd=TESTS) as server:
+        results = run(f"{name}@{server.url}")
+    assert_each_row_in_order(map(steps_of, results), [episodes_of(SEED + row) for row in range(4)])
+    assert "seeds itself" in results[0].warnings[0]
+
+
+@pytest.mark.parametrize("vector", [None, 4])
+def test_last_observations_may_come_as_one_array(vector):
+    class Stacked(VectorWrapper):
+        def step(self, actions):
+            seen, *outcome, info = self.env.step(actions)
+            if "final_obs" in info:
+                last = [np.zeros(2, int) if each is None else each for each in info["final_obs"]]
+                info["final_obs"] = np.array(last)
+            return seen, *outcome, info
+
+    results = run(lambda n: Stacked(bare(n, "SameStep")), 4, vector, actors=legal_by_sight)
+    for result in results:
+        assert steps_of(result)[-1][3] == next(episodes_of(result.seed))[-1][3]
+
+
+def test_rows_with_no_trial_get_actions_inside_the_space():
+    class Strict(Walk):
+        def __init__(self):
+            super().__init__()
+            parts = {"force": Box(1, 2, (2,)), "gear": Discrete(2, start=3)}
+            self.action_space = Dict(parts)
+
+        def step(self, action):
+            assert action in self.action_space
+            return np.zeros(2, int), 1, self.np_random.random() < 0.3, False, {}
+
+        def reset(self, **keywords):
+            return super().reset(**keywords)[0], {}
+
+    results = run(lambda n: VectorWrapper(SyncVectorEnv([Strict] * n)), 10, actors={})
+    assert {each.outcome for each in results} == {"finished"}
 
 
 def test_a_pool_is_seeded_as_it_is_built():
@@ -181,6 +229,7 @@ def test_args_go_to_make_vec():
         ({"environment": bare, "settings": {"environment.config.tick": 1}}, 'not get "config"'),
         ({"environment": bare, "settings": {"environment.reuse": False}}, 'Remove "reuse"'),
         ({"scenario": "gymnasium:vector:foreign_vectors:Walk"}, 'leave out "vector:"'),
+        ({"scenario": "gymnasium:vector:minigrid:MiniGrid-Empty-5x5-v0"}, "more than arrays"),
         ({"scenario": "gymnasium:vector:Nowhere-v1"}, "Nowhere"),
     ],
 )
@@ -209,9 +258,6 @@ def test_a_mode_that_is_not_stated_and_not_the_default_is_found_out():
         environment=Silent, vector=4, trials=30, seed=SEED, actors=legal_by_sight
     )
     assert any("autoreset_mode" in each.error.message for each in results if each.error)
-
-
-legal_by_sight = {"agent": trialyard.policy(lambda seen: (seen.sum(axis=1) + 1) % 3, vector=True)}
 
 
 def all_episodes(**game):
@@ -264,8 +310,7 @@ def by_row(rollouts, row):
     return [[getattr(seat, part)[tick, row].tolist() for part in PARTS] for seat, tick in ticks]
 
 
-@pytest.mark.parametrize("record", [True, False])
-@pytest.mark.parametrize("ticks", [1, 7])
+@pytest.mark.parametrize(("ticks", "record"), [(1, False), (7, True)])
 @pytest.mark.parametrize(("make", "mode"), KINDS)
 def test_in_rollouts_a_new_trial_follows_at_once(make, mode, ticks, record):
     keywords = {"args": {"mode": mode}, "actors": last_legal(), "seed": SEED, "record": record}

@@ -86,7 +86,7 @@ def environment_for(
         return builder()(size, own_config())
 
     if seeds_itself(run):
-        _check_foreign(run, size, own_config())
+        _check_foreign(run, size, own_config(), seats[0])
     blocks = workers > 0 or (is_hosted and not seeds_itself(run))
     kept = deadline._replace(seconds=0) if holder and blocks else deadline  # those rows keep it
     caller = caller_for(name, settings.limits, kept, blocks, holder is None or holder.has_loop)
@@ -100,12 +100,14 @@ def seeds_itself(adapter: object) -> TypeGuard[Adapter]:
     return adapter.outline().vector_width is not None and not adapter.recipe.isolation
 
 
-def _check_foreign(adapter: Adapter, size: int, config: Any) -> None:
+def _check_foreign(adapter: Adapter, size: int, config: Any, seat: SeatRows) -> None:
     outline = adapter.outline()
     if outline.vector_width and outline.vector_width != size:
         reason = wrong_width(outline.vector_width, size)
     elif config and outline.resets_itself:
         reason = 'Its vector resets its own rows, so they would not get "config". Use "args".'
+    elif not (seat.observation.is_numeric and seat.action.is_numeric):
+        reason = "Its spaces hold more than arrays. Name a single environment in its place."
     elif not adapter.recipe.reuse:
         reason = 'Its vector plays all trials on the same rows. Remove "reuse".'
     else:

@@ -4,6 +4,7 @@ import json
 import shlex
 
 from trialyard._cli import output
+from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._project import Text
 from trialyard._project.secret_settings import masked_setting
 from trialyard._run.options import TrialOptions
@@ -20,6 +21,8 @@ class Reproducer:
         self._places = places if recorded else [*places, "--no-record"]
 
     def add(self, place: int, result: TrialResult, options: TrialOptions) -> None:
+        if SEEDS_ITSELF.text in result.warnings:  # no command would play it alone
+            return
         if result.error and not options.debug and (not self._first or place < self._first[0]):
             self._first = place, result, options
 

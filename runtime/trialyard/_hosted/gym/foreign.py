@@ -8,6 +8,7 @@ from gymnasium import Space
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from trialyard._base.errors import UsageError
+from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.games import refused_reset
 from trialyard._hosted.gym.foreign_infos import Info, final_observations
 from trialyard._hosted.vector_factories import VectorFactory
@@ -63,12 +64,16 @@ class ForeignVector:
         """Whether the step that gave this info, and ended some episodes, also began the next."""
         has_final = final_observations(info) is not None
         if self.mode is AutoresetMode.SAME_STEP and not has_final:
-            raise UsageError('It resets on the same step, but its info has no "final_obs".')
+            raise broken('It resets on the same step, but its info has no "final_obs".')
         return has_final and self.mode in (None, AutoresetMode.SAME_STEP)
 
     def close(self) -> None:
         if close := getattr(self.env, "close", None):
             close()
+
+
+def broken(reason: str) -> KnownFault:
+    return KnownFault(Fault("code", reason))
 
 
 def _width_of(env: Any) -> int:
@@ -102,8 +107,8 @@ def _mode_of(env: Any) -> AutoresetMode | None:
 
 def _checked(result: Any, method: str, count: int, wanted: str) -> Any:
     if not isinstance(result, tuple | list) or len(result) != count:
-        raise UsageError(f"The {method} of a Gymnasium vector must return {wanted}.")
+        raise broken(f"The {method} of a Gymnasium vector must return {wanted}.")
     if not isinstance(result[-1], dict):
         kind = type(result[-1]).__name__
-        raise UsageError(f"The info of a Gymnasium vector is a dict of arrays, not a {kind}.")
+        raise broken(f"The info of a Gymnasium vector is a dict of arrays, not a {kind}.")
     return result

@@ -7,9 +7,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from trialyard._base.errors import UsageError
 from trialyard._hosted.games import Outline, wrong_width
-from trialyard._hosted.gym.foreign import ForeignVector
+from trialyard._hosted.gym.foreign import ForeignVector, broken
 from trialyard._hosted.gym.foreign_infos import Info, final_info, final_observations, info_of_row
 from trialyard._hosted.gym.games import GymnasiumGame
 from trialyard._hosted.vector_factories import VectorFactory
@@ -26,6 +25,7 @@ class OneRowGame(GymnasiumGame):
         self._resets_itself = vector.mode is not AutoresetMode.DISABLED
 
     def outline(self) -> Outline:
+        self.env.close()  # a wider one may be built in its place, and it may hold processes
         return replace(
             super().outline(),
             has_picture=False,
@@ -40,6 +40,7 @@ class _OneRow:
     def __init__(self, vector: ForeignVector, factory: VectorFactory) -> None:
         self._vector = vector
         self._factory = factory
+        self._is_open = True
         self.observation_space, self.action_space = vector.observation_space, vector.action_space
         self._batched = batch_space(self.observation_space, 1)
 
@@ -49,10 +50,11 @@ class _OneRow:
 
     def reset(self, seed: int, options: dict[str, Any] | None) -> tuple[Any, Info]:
         if self._vector.width != 1:
-            raise UsageError(wrong_width(self._vector.width, None))
+            raise broken(wrong_width(self._vector.width, None))
         if self._factory.takes_seed:  # it may take a seed in no other way
-            self._vector.close()
-            self._vector = ForeignVector.built(self._factory, None, seed)
+            self.close()
+        if not self._is_open:
+            self._vector, self._is_open = ForeignVector.built(self._factory, None, seed), True
         observations, info = self._vector.reset(seed, {"options": options})
         return self._only(observations), info_of_row(info, 0, 1)
 
@@ -68,7 +70,10 @@ class _OneRow:
         return self._only(observations), *outcome, info_of_row(info, 0, 1)
 
     def close(self) -> None:
-        self._vector.close()
+        """Close the vector. The next reset builds another."""
+        was_open, self._is_open = self._is_open, False
+        if was_open:
+            self._vector.close()
 
     def _only(self, observations: Any) -> Any:
         return next(iter(iterate(self._batched, from_torch(observations))))

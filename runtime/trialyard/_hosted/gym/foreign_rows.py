@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from trialyard._base.errors import UsageError
 from trialyard._base.secret_arguments import keep_secrets
 from trialyard._core.seeds import actor_seed
 from trialyard._hosted.games import ONLY_SEAT, GameStep, Outline, Recipe, wrong_width
 from trialyard._hosted.gym import foreign_infos as infos
 from trialyard._hosted.gym.environments import vector_factory
-from trialyard._hosted.gym.foreign import ForeignVector
+from trialyard._hosted.gym.foreign import ForeignVector, broken
 from trialyard._hosted.gym.games import ask, show
 from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows, Shown, View
 from trialyard._spaces.gym.masks import MASK_KEY, mask_in
@@ -69,7 +68,7 @@ class ForeignRows:
             # Trials that begin again have seeds from which some episodes were played already.
             seed = seeds.item(0) if len(rows) == count else actor_seed(seeds.item(0), "again")
             self._reset_all(self._built(max(seed, 0)), max(seed, 0))
-        elif not self._fresh[rows].all() and len(rows) == count:
+        elif len(rows) == count and not self._fresh.all():
             self._reset_all(vector, None)
         elif not self._fresh[rows].all():
             assert vector.resets_rows, "a row was reset before it was ready"
@@ -95,7 +94,7 @@ class ForeignRows:
         ended = terminated | truncated
         self._latest = seen, info
         if vector.mode is None and (ended | (rewards != 0))[0, self._over].any():
-            raise UsageError(_UNSTATED_MODE)
+            raise broken(_UNSTATED_MODE)
         if ended.any() and vector.has_restarted(info):
             view = self._last_view(seen, info, ended[0].nonzero()[0])
             self._fresh = ended[0].copy()
@@ -119,7 +118,7 @@ class ForeignRows:
         width = self._size if self._passes_width and self._size > 1 else None
         vector = self._vector = ForeignVector.built(self._factory, width, seed)
         if vector.width != self._size:
-            raise UsageError(wrong_width(vector.width, self._size))
+            raise broken(wrong_width(vector.width, self._size))
         return vector
 
     def _reset_all(self, vector: ForeignVector, seed: int | None) -> None:
@@ -142,12 +141,12 @@ class ForeignRows:
         try:
             return conformed(self._seat.observation.form, given, count, "observations")
         except ShapeError as error:
-            raise UsageError(f"What it returned does not fit its space: {error}") from None
+            raise broken(f"What it returned does not fit its space: {error}") from None
 
     def _by_row(self, given: Any, name: str, kind: type) -> Array:
         array = as_array(given, name)
         if array.shape not in ((self._size,), (self._size, 1)):
-            raise UsageError(f"Its {name} have the shape {list(array.shape)}, not [{self._size}].")
+            raise broken(f"Its {name} have the shape {list(array.shape)}, not [{self._size}].")
         return array.astype(kind, copy=False).reshape(1, -1)
 
     def _last_view(self, seen: Arrays, info: infos.Info, ended: Array) -> View:
