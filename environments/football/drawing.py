@@ -36,7 +36,8 @@ def draw(
             parts.append(_line(were[team, player], now[team, player], COLOURS[team], TRAIL))
             label = "You" if seat and (team, player) == (us, 0) else ""
             parts.append(_player(*now[team, player], COLOURS[team], player == 0, label))
-    x, y = ball[0] + 20 * ahead, ball[1] + 14
+    is_shielded = (distance(now[1 - attacker], ball) < SQUARE).any()  # from a rival on its square
+    x, y = ball[0] + (-20 if is_shielded else 20) * ahead, ball[1] + 14
     parts.append(f'<circle cx="{x}" cy="{y}" r="9" fill="#fff" stroke="#111" stroke-width="2"/>')
     parts.append(f'<circle cx="{x}" cy="{y}" r="3.5" fill="#111"/>')
 

@@ -101,7 +101,7 @@ class Football:
         self.attacker ^= is_lost
         self._swap_players((is_lost & ~takes[:, 0])[:, None] & _flags(self.attacker))
         self.news[:] = ""
-        self.news[is_lost] = np.where(has_passed[is_lost], "The pass is cut off", "A tackle")
+        self.news[is_lost] = [f"{TEAMS[t].title()} takes the ball" for t in self.attacker[is_lost]]
 
     def _shot_chances(self) -> np.ndarray:
         ball, defenders = self._ball_and_defenders(self.squares)
