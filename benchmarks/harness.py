@@ -75,9 +75,9 @@ def peak_megabytes(*words: str) -> float:
 
 
 @contextmanager
-def service(implementation: str) -> Iterator[str]:
-    command = [*TRIALYARD, "serve", implementation, "--port", "0"]
-    with subprocess.Popen(command, cwd=DUEL, stdout=subprocess.PIPE, text=True) as process:
+def service(*implementations: str, project: Path = DUEL) -> Iterator[str]:
+    command = [*TRIALYARD, "serve", *implementations, "--port", "0"]
+    with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().split()[-1]
         finally:

@@ -13,7 +13,7 @@ from statistics import median
 
 import gymnasium
 import numpy as np
-from harness import TRIALYARD, Table, peak_megabytes
+from harness import TRIALYARD, Table, peak_megabytes, service
 
 TAG = Path(__file__).parent / "tag"
 _TRIALS, _WIDTH = 40_000, 1_024
@@ -27,6 +27,10 @@ def measure(table: Table, repeats: int) -> None:
     }
     for case, (flags, target) in cases.items():
         _compare(table, repeats, case, "bare.py", lambda flags=flags: _tag_rates(flags), target)
+    with service("chase", "limp", project=TAG) as url:
+        served = ["--no-record", f"--actor=chaser=chase@{url}", f"--actor=runner=limp@{url}"]
+        case = "Unrecorded, both policies behind one serve"
+        _compare(table, repeats, case, "bare.py", lambda: _tag_rates(served), 0.13)
     case = f"run gymnasium:CartPole-v1 --vector {_CARTPOLES}, recorded"
     _compare(table, repeats, case, "SyncVectorEnv", _cartpole_rates, 0.5)
     _memory(table)

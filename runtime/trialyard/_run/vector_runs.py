@@ -120,7 +120,7 @@ async def ask_services(schedule: Schedule, planner: Planner, engine: Engine) -> 
     asked: set[object] = set()
     for part in schedule.parts:
         seating = Seating(planner.plan(part), engine.settings, services=engine.services)
-        await seating.ask_services(asked)
+        await seating.ask_services(schedule.spec.vector or 1, asked)
 
 
 class _Plans:

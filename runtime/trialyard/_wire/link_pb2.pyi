@@ -91,7 +91,7 @@ class VectorReply(_message.Message):
     def __init__(self, version: _Optional[int] = ..., opened: _Optional[str] = ..., refusal: _Optional[str] = ..., result: _Optional[_Union[VectorResult, _Mapping]] = ..., answer: _Optional[_Union[VectorAnswer, _Mapping]] = ..., fault: _Optional[_Union[VectorFault, _Mapping]] = ..., weights: _Optional[bytes] = ..., draining: bool = ...) -> None: ...
 
 class VectorOpening(_message.Message):
-    __slots__ = ("name", "implementation", "is_environment", "seats", "size", "config", "config_type", "seconds", "late", "orchestrator", "args", "reuse", "record_state", "stacked", "is_exact")
+    __slots__ = ("name", "implementation", "is_environment", "seats", "size", "config", "config_type", "seconds", "late", "orchestrator", "args", "reuse", "record_state", "stacked", "is_exact", "may_seed_itself")
     class Seat(_message.Message):
         __slots__ = ("name", "actor_class", "observation_type", "action_type", "observation_shape", "action_shape")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +122,7 @@ class VectorOpening(_message.Message):
     RECORD_STATE_FIELD_NUMBER: _ClassVar[int]
     STACKED_FIELD_NUMBER: _ClassVar[int]
     IS_EXACT_FIELD_NUMBER: _ClassVar[int]
+    MAY_SEED_ITSELF_FIELD_NUMBER: _ClassVar[int]
     name: str
     implementation: str
     is_environment: bool
@@ -137,7 +138,8 @@ class VectorOpening(_message.Message):
     record_state: bool
     stacked: _containers.RepeatedScalarFieldContainer[int]
     is_exact: bool
-    def __init__(self, name: _Optional[str] = ..., implementation: _Optional[str] = ..., is_environment: bool = ..., seats: _Optional[_Iterable[_Union[VectorOpening.Seat, _Mapping]]] = ..., size: _Optional[int] = ..., config: _Optional[bytes] = ..., config_type: _Optional[str] = ..., seconds: _Optional[float] = ..., late: _Optional[str] = ..., orchestrator: _Optional[str] = ..., args: _Optional[str] = ..., reuse: bool = ..., record_state: bool = ..., stacked: _Optional[_Iterable[int]] = ..., is_exact: bool = ...) -> None: ...
+    may_seed_itself: bool
+    def __init__(self, name: _Optional[str] = ..., implementation: _Optional[str] = ..., is_environment: bool = ..., seats: _Optional[_Iterable[_Union[VectorOpening.Seat, _Mapping]]] = ..., size: _Optional[int] = ..., config: _Optional[bytes] = ..., config_type: _Optional[str] = ..., seconds: _Optional[float] = ..., late: _Optional[str] = ..., orchestrator: _Optional[str] = ..., args: _Optional[str] = ..., reuse: bool = ..., record_state: bool = ..., stacked: _Optional[_Iterable[int]] = ..., is_exact: bool = ..., may_seed_itself: bool = ...) -> None: ...
 
 class VectorArrays(_message.Message):
     __slots__ = ("numbers", "text", "objects", "dict", "tuple")

@@ -106,7 +106,7 @@ class Seating:
             teams.append(Team(player, seats, size))
         return teams
 
-    async def ask_services(self, asked: set[object]) -> None:
+    async def ask_services(self, size: int, asked: set[object]) -> None:
         """Raise `UsageError` if a service that is up says that its participant is unfit.
 
         What is in `asked` is not asked again, and the rest is added to it.
@@ -115,7 +115,7 @@ class Seating:
         for seat in (spec.environment, *(spec.actors[team[0]] for team in self._teams.values())):
             if seat.endpoint != LOCAL and seat not in asked:
                 asked.add(seat)
-                link = self._link([seat], 0)
+                link = self._link([seat], size, waits=False)
                 await link.reach()
                 await link.close()
 
@@ -126,21 +126,26 @@ class Seating:
         return RemoteTeam(RemotePlayer(link, seat, len(seats) * size, answers), seats, size)
 
     def _link(
-        self, seats: list[Any], size: int, needs: Callable[[], Needs] | None = None
+        self,
+        seats: list[Any],
+        size: int,
+        needs: Callable[[], Needs] | None = None,
+        waits: bool = True,
     ) -> VectorLink:
-        """Link the environment, or the actors of a team. With no rows, it waits for no service."""
+        """Link the environment, or the actors of a team."""
         assert self._services is not None
         spec = self._plan.spec
         actors = spec.actors if seats[0] is spec.environment else seats
 
         def opening() -> VectorOpening:
             made = opening_of(seats[0], actors, size)
+            made.may_seed_itself = seeds_itself(self._adapter)
             if needs:
                 made.stacked[:], made.is_exact = needs()
                 made.is_exact |= self._holder is not None  # it reads info
             return made
 
-        is_patient = spec.wait_for_services and size > 0
+        is_patient = spec.wait_for_services and waits
         return VectorLink(self._services, seats[0], opening, self._deadline(seats), is_patient)
 
     def _needs(self, is_taped: bool, wants_arrays: bool) -> Needs:

@@ -10,7 +10,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import Needs, environment_for, why_not_environment
+from trialyard._hosted.vectors import Needs, environment_for, seeds_itself, why_not_environment
 from trialyard._links.vector import messages
 from trialyard._sessions.catalog import Catalog, Implementation, check_types
 from trialyard._sessions.vector.calls import CallDeadline, caller_for
@@ -73,6 +73,11 @@ async def _environment(opening: VectorOpening, implementation: Implementation) -
         adapter.check_args(opening.args)
         await asyncio.to_thread(adapter.outline)
         adapter = adapter.for_trials(reuse=opening.reuse, record_state=opening.record_state)
+        if seeds_itself(adapter) and not opening.may_seed_itself:
+            raise UsageError(
+                "it is another library's vector, which seeds itself, and the record must say so. "
+                f"Name it as {adapter.recipe.target} on both sides."
+            )
         implementation = replace(implementation, run=adapter)
     if reason := why_not_environment(implementation):
         raise UsageError(reason)
