@@ -5,6 +5,7 @@ import pytest
 
 import trialyard
 from processes import started
+from processes import trialyard as command_line
 from trialyard import records
 
 
@@ -93,3 +94,23 @@ def test_a_changed_project_is_not_mixed_in(place):
     with pytest.raises(trialyard.UsageError, match="has changed the parameters"):
         trialyard.run(trials=2, resume=True, project=changed, store=place["store"])
     assert len(outcomes(place)) == 1
+
+
+@pytest.mark.usefixtures("other_processes")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run gymnasium:FrozenLake-v1",
+        "tournament pettingzoo:classic/tictactoe-v3 --entrant a=random --entrant b=random",
+    ],
+)
+def test_an_adapters_run_is_resumed_by_id_with_no_project(tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    command, *words = line.split()
+    count = "--trials" if command == "run" else "--games"
+    assert command_line(command, *words, count, "1", cwd=tmp_path).returncode == 0
+    with records.open() as store:
+        before, run = store.count(), next(iter(store.trials())).run
+    assert command_line(command, "--resume", run, count, "2", cwd=tmp_path).returncode == 0
+    with records.open() as store:
+        assert store.count(run=run) == 2 * before

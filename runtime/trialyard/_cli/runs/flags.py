@@ -150,7 +150,12 @@ def _split_ray_argument(scenario: str | None, ray: str | None) -> tuple[str | No
 
 def _is_scenario(word: str, runner: Runner) -> bool:
     """Whether `--resume WORD` has taken the scenario. A run's id is hexadecimal."""
-    return word in runner.planner.project.scenarios or not set(word) <= set(string.hexdigits)
+    if not set(word) <= set(string.hexdigits):
+        return True
+    try:
+        return word in runner.planner.project.scenarios
+    except UsageError:  # an adapter's run needs no project, and any other will report this
+        return False
 
 
 def _parse_actor(text: str) -> tuple[str, Placement]:
