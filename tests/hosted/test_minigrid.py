@@ -3,6 +3,7 @@
 import gymnasium
 import pytest
 from fastapi.testclient import TestClient
+from minigrid.core.actions import Actions
 from minigrid.wrappers import FlatObsWrapper
 
 import trialyard
@@ -49,3 +50,13 @@ def test_minigrid_plays_in_a_run_a_vector_and_the_step_api():
     with TestClient(create_app(adapter, record=False)) as client:
         assert client.post("/reset", json={"seed": 0}).json()["observation"]["mission"] == mission
         assert client.post("/step", json={"action": {"value": 1}}).is_success
+
+
+def test_minigrid_takes_its_own_named_actions():
+    direct = gymnasium.make(MINIGRID)
+    with as_gymnasium(f"gymnasium:{MINIGRID}", store="s") as env:
+        env.reset(seed=0)
+        direct.reset(seed=0)
+        for action in (Actions.left, Actions.forward, Actions.right):
+            assert typed(env.step(action)[0]) == typed(direct.step(action)[0])
+    assert verify(env.trial_id, store="s") is None

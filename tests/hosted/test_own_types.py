@@ -197,3 +197,11 @@ def test_an_agent_that_comes_back_is_reported(game, name):
         for _ in range(2):
             env.step(dict.fromkeys(env.agents, 0))
     env.close()
+
+
+def test_random_plays_an_array_with_no_elements():
+    class Idle(Divider):
+        action_space = spaces.Box(0, 1, (0, 3))
+
+    [result] = trialyard.run(environment=Idle, max_ticks=1, record=False)
+    assert result.error is None

@@ -1,10 +1,14 @@
 """PyTorch tensors as actions, as action info and as weights."""
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import trialyard
 from trialyard import records
+from trialyard.adapters import as_gymnasium
+from trialyard.web import Client, create_app
 
 same = np.testing.assert_array_equal
 
@@ -90,3 +94,30 @@ async def test_a_state_dict_is_published_and_loads_again(torch, tmp_path):
         weights = store.fetch("nets")["actor"]
     fresh.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     torch.testing.assert_close(fresh.state_dict(), trained.state_dict(), rtol=0, atol=0)
+
+
+class Echo(gymnasium.Env):
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Dict(
+        key=spaces.Discrete(3),
+        pair=spaces.Tuple([spaces.Discrete(3)] * 2),
+        push=spaces.Box(0, 1, (2,)),
+    )
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return 0, action["key"] + sum(action["pair"]) + sum(action["push"]), True, False, {}
+
+
+def test_a_wrapper_and_a_client_take_tensors_as_actions(torch):
+    push = torch.full((2,), 0.25, dtype=torch.bfloat16, requires_grad=True)
+    action = {"key": torch.tensor(2), "pair": torch.tensor([1, 2]), "push": push}
+    with as_gymnasium(environment=Echo, record=False) as env:
+        env.reset()
+        assert env.step(action)[1] == 5.5
+    with Client(create_app(environment=Echo, record=False)) as client:
+        client.reset()
+        assert client.step(action).reward == 5.5

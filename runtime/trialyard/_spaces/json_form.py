@@ -17,6 +17,7 @@ from google.protobuf.message import Message
 from trialyard._spaces.descriptors import message_model
 from trialyard._spaces.model import ValueType
 from trialyard._spaces.space import DECODE_ERRORS, VALUE
+from trialyard._spaces.values import from_torch
 
 _AS_THEY_ARE = frozenset([int, str, bool])
 _WIDER_THAN_PYTHON = {"g": float, "G": complex}  # `tolist` leaves long doubles as they are
@@ -45,6 +46,7 @@ def to_json(value: Any, pool: Any = None) -> Any:
         return base64.b64encode(value).decode()
     if isinstance(value, complex):
         return to_json([value.real, value.imag])
+    value = from_torch(value)
     if value.dtype.char in _WIDER_THAN_PYTHON:  # only NumPy is left
         value = value.astype(_WIDER_THAN_PYTHON[value.dtype.char])
     plain = value.tolist()

@@ -216,6 +216,8 @@ def _array(spec: ArraySpec, rng: Random) -> Any:
 
     generator = np.random.default_rng(rng.getrandbits(64))
     dtype: Any = np.dtype(spec.dtype)
+    if 0 in spec.shape:  # its bounds are empty lists, which have lost that shape
+        return np.empty(spec.shape, dtype)
     if dtype.kind != "f":
         low, high = np.array(spec.low, dtype), np.array(spec.high, dtype)
         return generator.integers(low, high, spec.shape, dtype, endpoint=True)

@@ -11,9 +11,9 @@ from trialyard._spaces.model import CUSTOM, ArraySpec, GymSpec, ValueType
 from trialyard._spaces.plain_forms import key_texts
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.validation import expected, missing_field, unknown_field, within
+from trialyard._spaces.values import from_torch
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
-_FROM_NUMPY = (np.ndarray, np.generic)
 
 
 def conform(model: ValueType, value: Any, path: str, bounds: bool) -> Any:
@@ -61,7 +61,7 @@ def unconverted(element: Any, given: Any) -> Any:
     if isinstance(element, np.ndarray):
         return given if isinstance(given, np.ndarray | np.generic | tuple) else element
     if isinstance(element, np.generic):
-        return element if isinstance(given, np.ndarray) else given
+        return given if isinstance(given, int | np.generic) else element
     if isinstance(element, tuple):
         build = getattr(element, "_make", None) or getattr(given, "_make", tuple)
         return build(map(unconverted, element, given))
@@ -72,8 +72,9 @@ def unconverted(element: Any, given: Any) -> Any:
 
 
 def _discrete(spec: ArraySpec, value: Any, path: str, bounds: bool) -> Any:
-    number = value.tolist() if isinstance(value, _FROM_NUMPY) else value
-    if type(number) is not int or (bounds and not spec.low <= number <= spec.high):
+    number = value.tolist() if hasattr(value, "tolist") else value  # NumPy's, or a tensor
+    is_whole = isinstance(number, int) and not isinstance(number, bool)  # an IntEnum is one
+    if not is_whole or (bounds and not spec.low <= number <= spec.high):
         raise expected(path, f"a whole number from {spec.low} to {spec.high}", number)
     return np.dtype(spec.dtype).type(number)
 
@@ -81,7 +82,7 @@ def _discrete(spec: ArraySpec, value: Any, path: str, bounds: bool) -> Any:
 def _array(spec: ArraySpec, value: Any, path: str, bounds: bool) -> Any:
     dtype, size = np.dtype(spec.dtype), spec.shape
     try:
-        given = np.asarray(value)
+        given = np.asarray(from_torch(value))
         if given.dtype.kind == "U":
             cells = np.asarray(value, object).flat
             if all(cell in _NOT_FINITE for cell in cells if isinstance(cell, str)):
@@ -119,6 +120,7 @@ def _text(model: ValueType, charset: str, value: Any, path: str, bounds: bool) -
 
 
 def _items(value: Any, path: str, count: int | None = None) -> list[Any]:
+    value = from_torch(value)
     is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
     if not is_list or count not in (None, len(value)):
         raise expected(path, "a list" if count is None else f"a list of {count}", value)
