@@ -242,3 +242,13 @@ def test_only_a_named_project_lends_its_default_scenario(tmp_path, workers):
     factory = partial(gymnasium.make, "CartPole-v1", max_episode_steps=4)
     assert trialyard.run(environment=factory, workers=workers)[0].ticks == 4
     assert trialyard.run(environment=factory, workers=workers, project=".")[0].ticks == 2
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, gymnasium.Wrapper])
+def test_trials_never_share_the_one_instance_that_a_factory_keeps_giving(wrap):
+    only = Corridor(50)
+    play = partial(trialyard.run, environment=lambda: wrap(only), trials=2, record=False)
+    assert [each.returns for each in play(parallel=1)] == [{"agent": 50}] * 2
+    first, second = play(parallel=2)
+    assert first.returns == {"agent": 50}
+    assert "Have it build a new one at each call" in second.error.message

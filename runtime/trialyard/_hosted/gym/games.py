@@ -3,14 +3,17 @@
 import itertools
 import logging
 import math
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from functools import lru_cache, partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
+from trialyard._base.errors import UsageError
 from trialyard._hosted.games import (
     ONLY_SEAT,
     Description,
@@ -36,6 +39,9 @@ log = logging.getLogger("trialyard")
 _MOST_CHOICES = 4_096
 _BOARD_ORDERS = {"tictactoe": "columns"}
 """PettingZoo's games, by name without the version, that do not number their squares by rows."""
+_open_games: WeakValueDictionary[int, "FaramaGame"] = WeakValueDictionary()
+"""By the `id` of the unwrapped environment that each holds."""
+_opening = threading.Lock()
 
 
 class FaramaGame(Game):
@@ -46,6 +52,13 @@ class FaramaGame(Game):
         self._make = make
         self._has_rendered = False
         self._models: dict[str, tuple[Any, ValueType]] = {}
+        self._key = id(getattr(env, "unwrapped", env))
+        with _opening:
+            if _open_games.setdefault(self._key, self) is not self:
+                raise UsageError(
+                    "The factory gave an environment that is in use already, so two trials would "
+                    "step the same one. Have it build a new one at each call."
+                )
 
     def reset(self, seed: int, config: dict[str, Any], trial_id: str) -> GameStep:
         return self.own_reset(seed, config).make_plain(self.wanted.own_seats)
@@ -66,6 +79,7 @@ class FaramaGame(Game):
         return rendering.render(self.env, partial(self._make, render_mode=rendering.RGB), first)
 
     def close(self) -> None:
+        _open_games.pop(self._key, None)
         with rendering.PYGAME if self._has_rendered else nullcontext():
             self.env.close()
 
