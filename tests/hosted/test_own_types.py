@@ -205,3 +205,27 @@ def test_random_plays_an_array_with_no_elements():
 
     [result] = trialyard.run(environment=Idle, max_ticks=1, record=False)
     assert result.error is None
+
+
+class Menu(gymnasium.Env):
+    """Pays the first of its prices."""
+
+    observation_space = action_space = spaces.Discrete(1)
+
+    def __init__(self, prices):
+        self.prices = prices
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, next(iter(self.prices.values())), True, False, {}
+
+
+def test_a_mapping_in_the_args_keeps_its_order():
+    menu = {"environment": Menu, "store": "s"}
+    [result] = trialyard.run(args={"prices": {"tea": 2, "ale": 5}}, **menu)
+    [fork] = trialyard.run(parent=result, **menu)
+    _, resumed = trialyard.run(resume=True, trials=2, **menu)
+    assert result.returns == fork.returns == resumed.returns == {"agent": 2}
+    assert verify(result.id, **menu) is None

@@ -1,4 +1,4 @@
-"""Text decoding for the files that users write."""
+"""Text that users write: the decoding of files, and JSON in a form to compare."""
 
 import io
 import json
@@ -17,6 +17,11 @@ def open_text(stream: BinaryIO, errors: str = "strict") -> io.TextIOWrapper:
     encoding = json.detect_encoding(stream.read(4))
     stream.seek(0)
     return io.TextIOWrapper(stream, encoding, errors, newline="")
+
+
+def sorted_json(text: str) -> str:
+    """JSON with its keys sorted, so that it can be compared as text. Empty text stays empty."""
+    return text and json.dumps(json.loads(text), sort_keys=True)
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:

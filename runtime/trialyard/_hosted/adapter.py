@@ -13,6 +13,7 @@ from typing import Any
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
 from trialyard._base.secret_arguments import keep_secrets, masked
+from trialyard._base.text import sorted_json
 from trialyard._hosted.building import is_remote, require_library, traits_of
 from trialyard._hosted.games import (
     IGNORED_KEYS,
@@ -47,6 +48,7 @@ class Adapter:
     def __init__(self, recipe: Recipe, pool: InstancePool) -> None:
         self.recipe = recipe
         self.pool = pool
+        self._accepted_args = "", recipe.args, sorted_json(recipe.args)
         self._playing: dict[str, Instance] = {}
         self._said: set[str] = set()
         self._outline: Outline | None = None
@@ -95,7 +97,7 @@ class Adapter:
 
     def check_args(self, asked: str) -> None:
         """Raise `UsageError` if another orchestrator's trial has other args than this."""
-        if asked not in ("", self.recipe.args):
+        if asked not in self._accepted_args:
             raise UsageError(
                 f"The trial has the args {_shown(asked)}, but this service has "
                 f"{_shown(self.recipe.args)}. Give both the same, secrets included."

@@ -75,7 +75,8 @@ class Adapters:
         args = Node(report.entries(written["args"], "args"), written["args"].where)
         keywords = read_plain(args, "args", report)
         try:
-            text = json.dumps(keywords, sort_keys=True, default=to_json) if keywords else ""
+            by_name = dict(sorted(keywords.items()))  # the mappings in them keep their order
+            text = json.dumps(by_name, default=to_json) if keywords else ""
         except AttributeError:
             report.add(args.where, '"args" are recorded, so they must be plain data.')
             text = ""

@@ -16,6 +16,7 @@ from google.protobuf.message import Message
 
 from trialyard._base.logins import without_logins
 from trialyard._base.secret_arguments import has_secrets, masked
+from trialyard._base.text import sorted_json
 from trialyard._config.nodes import from_python
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
@@ -103,7 +104,7 @@ def masked_spec(spec: TrialSpec) -> TrialSpec:
 
 def _masked_seat(seat: Seat, types: Types) -> Seat:
     if seat.args:
-        seat = replace(seat, args=json.dumps(masked(json.loads(seat.args)), sort_keys=True))
+        seat = replace(seat, args=json.dumps(masked(json.loads(seat.args))))
     config = types.decode(seat.config_type, seat.config)
     if not has_secrets(written := written_form(config)):
         return seat
@@ -115,7 +116,7 @@ def _masked_seat(seat: Seat, types: Types) -> Seat:
 
 
 def is_same_setup(one: TrialSpec, other: TrialSpec) -> bool:
-    """Whether two specs agree, apart from their secrets and the order of their configs' keys."""
+    """Whether two specs agree, apart from their secrets and the order of their mappings' keys."""
 
     def comparable(spec: TrialSpec) -> TrialSpec:
         spec = spec_from_json(spec_to_json(spec))
@@ -131,6 +132,7 @@ def _in_order(seat: Seat) -> Seat:
             return {key: ordered(value[key]) for key in sorted(value)}
         return list(map(ordered, value)) if isinstance(value, list) else value
 
+    seat = replace(seat, args=sorted_json(seat.args))
     config = Types().decode(seat.config_type, seat.config)
     return replace(seat, config=VALUE.encode(ordered(config))) if type(config) is dict else seat
 

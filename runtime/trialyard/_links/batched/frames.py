@@ -16,6 +16,7 @@ from typing import Final
 from google.protobuf.message import DecodeError
 
 from trialyard._base.errors import PeerError
+from trialyard._base.text import sorted_json
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import Extras, Reward
 from trialyard._links.grpc.streams import Outgoing
@@ -245,7 +246,9 @@ def join_args(args: str, *, record_state: bool, reuse: bool) -> str:
     """Return an opening's `args`, with a suffix for each setting that is not at its default.
 
     A service too old to know a setting refuses such args, whereas it would skip a new field.
+    The keys are sorted, since a service only compares the args with its own.
     """
+    args = sorted_json(args)
     return args + (_RECORD_STATE if record_state else "") + ("" if reuse else _NO_REUSE)
 
 
