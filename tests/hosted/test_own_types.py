@@ -229,3 +229,22 @@ def test_a_mapping_in_the_args_keeps_its_order():
     _, resumed = trialyard.run(resume=True, trials=2, **menu)
     assert result.returns == fork.returns == resumed.returns == {"agent": 2}
     assert verify(result.id, **menu) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "said"),
+    [
+        ("args.prices.cups", [(1, 2)], "a list in place of its tuple"),
+        ("args.prices.sizes", {1: 2}, "text in place of its keys"),
+        ("args.prices.logo", b"x", "base64 text"),
+        ("args.prices.tax", np.ones(2), "a list in place of its array"),
+        ("config.goal", (1, 2), "a list in place of its tuple"),
+        ("config.map", np.ones(2), None),
+        ("args.prices.tip", [np.float32(1), {"a": None}], None),
+    ],
+)
+def test_a_setting_that_loses_its_type_is_reported_once(caplog, path, value, said):
+    settings = {"environment.args.prices.tea": 2, f"environment.{path}": value}
+    for _ in range(2):
+        trialyard.run(environment=Menu, settings=settings, record=False)
+    assert [path in each and said in each for each in caplog.messages] == [True] * bool(said)

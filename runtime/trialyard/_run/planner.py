@@ -16,6 +16,7 @@ from trialyard._engine.plan import Plan
 from trialyard._project import Project
 from trialyard._project.scenarios import DEFAULT
 from trialyard._run.environments import EnvironmentKind, classified
+from trialyard._run.lost_types import warn_of_lost_types
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.catalog import Catalog, Implementation
 from trialyard._spaces.space import UNTYPED_CONFIG, Space, imported_type, message_space
@@ -107,6 +108,8 @@ class Planner:
     def _plan(self, options: TrialOptions) -> Plan:
         project, spec = self.project_for(options), self.resolve(options)
         _, options = classified(options)
+        if spec.environment.adapter:
+            warn_of_lost_types(options.settings)
         if options.debug:
             spec = _for_debugger(spec, project)
         catalog = project.catalog_for(spec, options.factory)
