@@ -128,6 +128,27 @@ def test_a_mask_never_reaches_an_environment(run, unlisted):
         run(GATE, args={"hf_token": "***"}, project=unlisted)
 
 
+@pytest.mark.parametrize("holder", ["args", "config"])
+def test_a_login_in_a_key(run, verify, recorded, project, unlisted, holder):
+    given = {"mirrors": {"https://ana:SECRET-1@localhost": 2, "https://localhost": 1}}
+    settings = {f"environment.{holder}": given}
+    [result] = run(GATE, settings=settings, project=unlisted)
+    assert recorded(result.id)[holder] == {
+        "mirrors": {"https://***@localhost": 2, "https://localhost": 1}
+    }
+    with pytest.raises(trialyard.UsageError, match=f"environment.{holder}.mirrors holds a secret"):
+        verify(result.id, project=unlisted)
+    assert verify(result.id, settings=settings, project=unlisted) is None
+    resumed = run(resume=True, trials=2, settings=settings, project=unlisted)
+    assert [each.returns for each in resumed] == [result.returns] * 2
+
+    listing = project / f"mirrors-in-{holder}.yaml"
+    environment = {"implementation": GATE, holder: given}
+    listing.write_text(json.dumps({"trial_params": {"environment": environment}}))
+    [listed] = run(project=listing)
+    assert listed.returns == result.returns and verify(listed.id, project=listing) is None
+
+
 def test_an_entrant_and_a_function_keep_theirs_out(places):
     async def draw(session):
         assert session.config.password == "SECRET-env"

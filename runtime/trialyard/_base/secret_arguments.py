@@ -69,7 +69,8 @@ def masked(value: Any, secret: bool = False, *, typed: bool = False) -> Any:
     """
     if isinstance(value, Mapping):
         return {
-            key: masked(item, secret or is_secret(key), typed=typed) for key, item in value.items()
+            masked_key(key): masked(item, secret or is_secret(key), typed=typed)
+            for key, item in value.items()
         }
     if isinstance(value, list | tuple):
         return [masked(item, secret, typed=typed) for item in value]
@@ -80,10 +81,16 @@ def masked(value: Any, secret: bool = False, *, typed: bool = False) -> Any:
     return MASK
 
 
+def masked_key(key: Any) -> Any:
+    """A key names its value, so it loses only the login of a URL."""
+    return without_logins(key) if isinstance(key, str) else key
+
+
 def single_values(value: Any, path: str, secret: bool = False) -> Iterator[tuple[str, Any, bool]]:
-    """Yield each value that holds no others, with its path and whether its name is secret."""
+    """Yield each key and each single value, with its path and whether its name is secret."""
     if isinstance(value, Mapping):
         for key, item in value.items():
+            yield f"{path}.{key}", key, False
             yield from single_values(item, f"{path}.{key}", secret or is_secret(key))
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):

@@ -81,6 +81,9 @@ class SecretFiller:
     def _filled(self, node: Node, sources: list[Node], path: str, secret: bool) -> Node:
         """The node itself, unless a mask in it has been replaced."""
         value = _opened(node).value
+        if isinstance(value, dict) and any(is_masked(key, False) for key in value):
+            value = self._with_real_keys(value, sources, path)
+            node = replace(node, value=value)
         if isinstance(value, dict | list):
             before = value if isinstance(value, dict) else dict(enumerate(value))
             after = {
@@ -102,6 +105,27 @@ class SecretFiller:
         if secret and not is_blank(node.value):
             keep_argument_secret(node.value)
         return node
+
+    def _with_real_keys(
+        self, entries: dict[str, Node], sources: list[Node], path: str
+    ) -> dict[str, Node]:
+        """The entries, with the login back in each key that is a URL."""
+        real = {}
+        for key, item in entries.items():
+            if not is_masked(key, False):
+                real[key] = item
+            elif not _keys_behind(key, entries):  # or else the caller has given the entry again
+                found = next(filter(None, (_keys_behind(key, each.value) for each in sources)), [])
+                if len(found) == 1:
+                    real[found[0]] = item
+                else:
+                    self._report.add(item.where, _missing(path))
+        return real
+
+
+def _keys_behind(mask: str, entries: object) -> list[str]:
+    keys = entries if isinstance(entries, dict) else ()
+    return [key for key in keys if key != mask and without_logins(key) == mask]
 
 
 def _opened(node: Node) -> Node:
