@@ -93,6 +93,18 @@ def test_frames_that_come_during_a_slow_step_wait_their_turn(socket):
     assert [socket.receive_json()["data"]["reward"] for _ in moves] == [*range(40)]
 
 
+def test_a_real_socket_is_read_again_after_frames_have_piled_up(url):
+    with connect(url.replace("http", "ws") + "/ws") as socket:
+        socket.send(json.dumps({"type": "reset", "data": {"ticks": 100}}))
+        socket.recv()
+        for count in (40, 1, 2, 1):
+            for add in range(count):
+                move = {"add": add, "say": "dawdle" * (add == 30)}
+                socket.send(json.dumps({"type": "step", "data": move}))
+            rewards = [json.loads(socket.recv())["data"]["reward"] for _ in range(count)]
+            assert rewards == [*range(count)]
+
+
 def rpc(http, method, headers=None, **params):
     body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     return http.post("/mcp", json=body, headers=headers)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from trialyard._base.certificates import own_identity
 from trialyard._base.settings import Settings
@@ -25,6 +26,21 @@ class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
+
+
+class _WebSocket(WebSocketsSansIOProtocol):
+    """A WebSocket that stops reading when a second message waits for the app.
+
+    uvicorn's stops at the first, which costs every step system calls to stop and start again.
+    """
+
+    def send_receive_event_to_app(self) -> None:
+        if self.read_paused or not self.queue.empty():
+            super().send_receive_event_to_app()
+        else:
+            self.read_paused = True  # so that it leaves the transport alone
+            super().send_receive_event_to_app()
+            self.read_paused = False
 
 
 class WebServer:
@@ -51,7 +67,7 @@ class WebServer:
                 ssl_ciphers="",  # Python's own; older uvicorns would pick those of TLS 1.0
                 timeout_keep_alive=_SECONDS_OF_KEEP_ALIVE,
                 timeout_graceful_shutdown=_SECONDS_TO_STOP,
-                ws="websockets-sansio",
+                ws=_WebSocket,
                 ws_max_size=settings.limits.request_bytes.value,
                 ws_per_message_deflate=False,
                 # A caller whose loop is blocked by a slow model answers no pings meanwhile.
