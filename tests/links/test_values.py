@@ -60,6 +60,29 @@ def test_dicts_of_one_size_or_with_the_same_keys_are_never_confused(dicts):
         assert repr(decode_value(data)) == repr(decode_info(data)) == repr(sent)
 
 
+@given(st.sampled_from(b"\x08\x10\x18\x2a"), st.binary(max_size=11))
+def test_short_forms_are_read_as_protobuf_reads_them(tag, rest):
+    data = bytes([tag]) + rest
+    try:
+        [expected] = decode_value(
+            Value(list={"values": [Value.FromString(data)]}).SerializeToString()
+        )
+    except DECODE_ERRORS:
+        with pytest.raises(DECODE_ERRORS):
+            decode_value(data)
+    else:
+        assert repr(decode_value(data)) == repr(expected)
+
+
+def test_empty_items_are_not_shared_between_readers():
+    sent = {"total": 100, "metadata": {}, "moves": []}
+    for _ in range(3):
+        received = decode_value(encode_value(sent))
+        assert received == sent
+        received["metadata"]["seen"] = True
+        received["moves"].append(1)
+
+
 def test_numpy_scalars_and_tuples_become_plain():
     sent = (numpy.float32(0.5), numpy.int8(3), numpy.bool_(True), numpy.array(["a"]))
     assert repr(decode_value(encode_value(sent))) == "[0.5, 3, True, ['a']]"

@@ -20,6 +20,8 @@ def plain(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
         return value if -(2**63) <= value < 2**63 else str(value)
     if levels <= 2:
         return "..."
+    if kind is dict and not value:
+        return {}
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
         return numpy.array(value)

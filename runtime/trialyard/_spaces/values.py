@@ -26,8 +26,11 @@ _TENSOR_DATA, _MASK_WIDTHS = b"\x1a", b"\x72"
 _ONE_BYTE = [bytes([number]) for number in range(128)]
 _double = struct.Struct("<d").pack
 _SMALL_FORMS = [_INTEGER + _ONE_BYTE[number << 1] for number in range(64)]
-_SMALL_INTEGERS = {form: number for number, form in enumerate(_SMALL_FORMS)}
-"""Small integers by their wire form. Most discrete actions are among them."""
+_CONSTANTS: dict[bytes, Any] = {_NULL: None, _FALSE: False, _TRUE: True, _TEXT + b"\0": ""}
+"""Immutable values by their two-byte wire form. Most discrete actions are among them."""
+_CONSTANTS |= {form: number for number, form in enumerate(_SMALL_FORMS)}
+_EMPTY_LIST, _EMPTY_MAP = _LIST + b"\0", _MAP + b"\0"
+_MOST_INTEGER_BYTES = 10  # a longer form may overflow
 _MOST_LAYOUTS = 256
 _layouts: dict[int, tuple[bytes, int, Any, tuple[int, ...], Any]] = {}
 """Recent arrays' header, its size, dtype, shape and class, by the size of their wire form."""
@@ -77,8 +80,17 @@ def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
 
 def decode_value(data: bytes, is_item: bool = False) -> Any:
     size = len(data)
-    if size == 2 and (number := _SMALL_INTEGERS.get(bytes(data))) is not None:
-        return number
+    if size == 2:
+        if (form := bytes(data)) in _CONSTANTS:
+            return _CONSTANTS[form]
+        if form in (_EMPTY_MAP, _EMPTY_LIST):
+            return {} if form == _EMPTY_MAP else []
+    elif size <= _MOST_INTEGER_BYTES and data[:1] == _INTEGER:
+        zigzag = 0
+        for digit in data[:0:-1]:
+            zigzag = zigzag << 7 | digit & 127
+        if varint(zigzag) == data[1:]:
+            return (zigzag >> 1) ^ -(zigzag & 1)
     if layout := _layouts.get(size):
         header, start, dtype, shape, array_type = layout
         if data[:start] == header:  # a view saves a copy, and costs more than a small one
@@ -144,8 +156,8 @@ def _cache_layout(array: Any) -> None:
 
 
 def _cache_map_layout(entries: dict[str, Any]) -> None:
-    """Note how `struct` unpacks a dict of numbers and arrays, as frame and item in turn."""
-    if not entries or any(type(item) in _OF_ANY_SIZE for item in entries.values()):
+    """Note how `struct` unpacks a dict of numbers, arrays and empty items: frame, item, frame..."""
+    if not entries or any(type(item) in _OF_ANY_SIZE and item for item in entries.values()):
         return
     keys = b"".join([_sized(_MAP_KEY, key.encode()) for key in entries])
     if len(keys) > _MOST_KEY_BYTES:
@@ -224,6 +236,8 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
             _LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth, limits)) for item in value])
         )
     if type(value) is dict or isinstance(value, Mapping):
+        if not value:
+            return _EMPTY_MAP
         keys, items = [], []
         for key, item in value.items():
             if not isinstance(key, str):
