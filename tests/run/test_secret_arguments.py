@@ -128,6 +128,15 @@ def test_a_mask_never_reaches_an_environment(run, unlisted):
         run(GATE, args={"hf_token": "***"}, project=unlisted)
 
 
+@pytest.mark.parametrize("login", ["ana:SECRET-ä", "zoë:SECRET-€/1", "SECRET-🔑"])
+def test_a_login_outside_ascii(run, recorded, unlisted, login):
+    args = {"url": f"https://{login}@localhost"}
+    [result] = run(GATE, args=args, project=unlisted)
+    assert recorded(result.id)["args"] == {"url": "https://***@localhost"}
+    resumed = run(resume=True, trials=2, args=args, project=unlisted)
+    assert [each.returns for each in resumed] == [{"agent": checksum(args)}] * 2
+
+
 @pytest.mark.parametrize("holder", ["args", "config"])
 def test_a_login_in_a_key(run, verify, recorded, project, unlisted, holder):
     given = {"mirrors": {"https://ana:SECRET-1@localhost": 2, "https://localhost": 1}}

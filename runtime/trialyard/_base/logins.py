@@ -4,8 +4,11 @@ import re
 
 NO_LOGIN = "://***@"
 
+_ESCAPE = r"\\{1,2}u"  # how a letter outside ASCII starts in JSON, or in JSON within JSON
+_PROPER_LOGIN = rf"""(?:[^\s/?#"\\]|{_ESCAPE}){{1,2000}}"""
 # People paste passwords with a / ? or # unescaped. The error for such a URL quotes it.
-_LOGIN = re.compile(r"""://(?:[\w.%-]{1,200}:(?!\d+\b)[^\s"\\,]{1,200}|[^\s/?#"\\]{1,2000})@""")
+_PASTED_LOGIN = rf"""(?:[\w.%-]|{_ESCAPE}){{1,200}}:(?!\d+\b)(?:[^\s"\\,]|{_ESCAPE}){{1,200}}"""
+_LOGIN = re.compile(f"://(?:{_PASTED_LOGIN}|{_PROPER_LOGIN})@")
 
 
 def without_logins(text: str) -> str:
