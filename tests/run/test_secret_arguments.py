@@ -158,6 +158,19 @@ def test_a_login_in_a_key(run, verify, recorded, project, unlisted, holder):
     assert listed.returns == result.returns and verify(listed.id, project=listing) is None
 
 
+def test_one_that_looks_like_a_number_keeps_its_digits(run, verify, project):
+    written = "{password: 00123456, api_key: 1234e567, hf_token: 918273645, size: 007}"
+    given = {"password": "00123456", "api_key": "1234e567", "hf_token": 918273645, "size": 7}
+    listing = project / "digits.yaml"
+    listing.write_text(
+        f"trial_params:\n environment: {{implementation: '{GATE}', args: {written}, "
+        f"config: {written}}}"
+    )
+    [result] = run(project=listing)
+    assert result.returns == {"agent": checksum(given, given)}
+    assert verify(result.id, project=listing) is None
+
+
 def test_an_entrant_and_a_function_keep_theirs_out(places):
     async def draw(session):
         assert session.config.password == "SECRET-env"

@@ -103,6 +103,7 @@ class SecretFiller:
             if is_masked(node.value, secret):
                 self._report.add(node.where, _missing(path))
         if secret and not is_blank(node.value):
+            node = _as_written(node)
             keep_argument_secret(node.value)
         return node
 
@@ -121,6 +122,12 @@ class SecretFiller:
                 else:
                     self._report.add(item.where, _missing(path))
         return real
+
+
+def _as_written(secret: Node) -> Node:
+    """Text for a secret that a number would change, such as 0042. The mask would hide the loss."""
+    is_changed = secret.unquoted is not None and secret.unquoted != str(secret.value)
+    return replace(secret, value=secret.unquoted) if is_changed else secret
 
 
 def _keys_behind(mask: str, entries: object) -> list[str]:

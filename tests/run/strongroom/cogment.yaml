@@ -21,5 +21,5 @@ scenarios:
         accounts: [{user: ana, password: SECRET-account}]
         headers: {X-API-Key: SECRET-header, Accept: json}
         extra: {hf_token: SECRET-struct}
-        token: 3
+        token: 03
     actors: [{name: ana, actor_class: guest, implementation: caller}]
