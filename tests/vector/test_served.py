@@ -1,6 +1,8 @@
 """A vector whose participants are behind `serve`: who may play, and services that come and go."""
 
 import asyncio
+import json
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
@@ -10,7 +12,7 @@ import pytest
 import trustme
 
 import trialyard
-from processes import served
+from processes import served, started
 from processes import trialyard as cli
 from trialyard.records import Store
 from vector_records import everything
@@ -73,6 +75,11 @@ def test_seats_that_share_a_served_policy_share_its_call(service):
     actors = dict.fromkeys(["ana", "bob"], f"rows@{service}")
     first = play(actors=actors, trials=4, transitions=True)[0]
     assert infos(first, "ana", "rows") == infos(first, "bob", "rows") == {4}
+
+
+def test_workers_play_served_participants_as_they_are_played_here(service):
+    actors = dict.fromkeys(["ana", "bob"], f"recall@{service}")
+    assert scores(play("environment", service, actors=actors, workers=2)) == scores(play())
 
 
 def test_a_served_environment_is_closed_with_its_run(service, tmp_path):
@@ -280,6 +287,17 @@ def test_a_draining_service_ends_its_trials_and_its_successor_gets_the_rest(plac
         assert not playing.done()
         with depot(port=closed_port):
             assert scores(playing.result()) == scores(play(trials=2_000, vector=16))
+
+
+def test_ctrl_c_ends_an_endless_run_whose_service_is_stuck():
+    with depot(MISHAP="SIGSTOP") as server:
+        flags = f"--trials={10**12}", "--vector=4", f"--actor=ana=recall@{server.url}"
+        with started("run", *flags, "--no-record", "--json", cwd=DEPOT) as run:
+            assert server.process.stdout.readline() == "SIGSTOP\n"
+            run.send_signal(signal.SIGINT)
+            report, log = run.communicate(timeout=60)
+    assert [each["outcome"] for each in json.loads(report)["trials"]] == ["stopped"] * 4
+    assert (run.returncode, "Warning" in log) == (0, False)
 
 
 async def test_rollouts_go_on_after_their_service_has_had_its_grace(closed_port):

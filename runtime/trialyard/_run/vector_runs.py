@@ -76,6 +76,8 @@ class VectorRun(Run):
                 async with aclosing(self._play_alike(plan, plans.options, jobs)) as results:
                     async for result in results:
                         yield result
+                if self._stop_reason or not self._is_starting:
+                    break  # or groupby would read through all the jobs that are left
         except Draining as refusal:
             raise PeerError(str(refusal)) from None
         finally:

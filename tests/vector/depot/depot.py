@@ -25,6 +25,7 @@ def mishap():
         case "hang":
             threading.Event().wait()
         case str(name):
+            print(name, flush=True)
             os.kill(os.getpid(), signal.Signals[name])
 
 

@@ -84,16 +84,18 @@ class Vector:
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T | None:
         """Await work on the lockstep, in a task that `close` can cancel. Then it gives None."""
-        async with self._turn:
-            if self._closing:
-                work.close()
-            else:
-                self._engine.weight_store.catch_up()
-                task = asyncio.create_task(self.links.before(work))
-                self._task = task
-                await asyncio.wait([task])
-                if not task.cancelled():
-                    return task.result()
+        task: asyncio.Task[T] | None = None
+        try:
+            async with self._turn:
+                if not self._closing:
+                    self._engine.weight_store.catch_up()
+                    task = self._task = asyncio.create_task(self.links.before(work))
+                    await asyncio.wait([task])
+                    if not task.cancelled():
+                        return task.result()
+        finally:
+            if task is None or task.done():
+                work.close()  # Python warns of one that never began
         await self.close(self.stop_reason or "The run was interrupted.")
         return None
 
