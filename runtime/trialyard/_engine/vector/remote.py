@@ -38,6 +38,10 @@ class RemoteTeam(Team):
         await self._remote.connect()
         return await super()._ask(state, call)
 
+    def _seeds_of(self, state: RowState, places: Array) -> Array:
+        """Give the trials' seeds. The service derives the seats' own, if its player reads them."""
+        return state.seeds.take(places % self._size)
+
 
 class VectorLinks:
     """All the links of one vector."""

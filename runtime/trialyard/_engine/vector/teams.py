@@ -3,12 +3,10 @@
 from collections.abc import Awaitable, Sequence
 from functools import partial
 
-import numpy as np
-
 from trialyard._base.faults import KnownFault
 from trialyard._core.faults import bad_action
-from trialyard._core.seeds import actor_seed
 from trialyard._engine.vector.state import RowState
+from trialyard._sessions.vector.seat_seeds import SeatSeeds
 from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
 from trialyard._spaces.rows.arrays import Array, Arrays, joined, layout, spread, take
 
@@ -23,9 +21,7 @@ class Team:
         self.player = player
         self._offsets = {who: place * size for place, who in enumerate(seats)}
         self._size = size
-        self._hashed = np.full(len(seats) * size, -1)
-        """By place, the trial's seed from which `_seeds` has the seat's."""
-        self._seeds = np.zeros(len(seats) * size, np.int64)
+        self._seeds: SeatSeeds | None = None
 
     def begin(self, state: RowState, asked: Array) -> None:
         """Start whatever can go on while other teams play. `play` follows."""
@@ -80,15 +76,9 @@ class Team:
         return joined([take(by_seat[who], rows) for who, rows in call])
 
     def _seeds_of(self, state: RowState, places: Array) -> Array:
-        trial_seeds = state.seeds[places % self._size]
-        if (is_new := self._hashed[places] != trial_seeds).any():
-            new, seeds = places[is_new], trial_seeds[is_new]
-            names = [state.seats[who].name for who in self._offsets]
-            own_names = map(names.__getitem__, (new // self._size).tolist())
-            self._seeds[new] = list(map(actor_seed, seeds.tolist(), own_names))
-            self._hashed[new] = seeds
-        own: Array = self._seeds[places]
-        return own
+        if self._seeds is None:
+            self._seeds = SeatSeeds([state.seats[who].name for who in self._offsets], self._size)
+        return self._seeds.of(places, state.seeds[places % self._size])
 
     def _hand_out(
         self, answer: Answer, start: int, name: str, who: int, rows: Array, moves: Moves

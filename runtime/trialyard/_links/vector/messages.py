@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from trialyard._core.frozen_texts import read_fault
 from trialyard._links.vector.arrays import read_array, read_arrays, write_array, write_arrays
 from trialyard._sessions.vector.players import PlayerKind
 from trialyard._sessions.vector.row_players import RowAnswers
+from trialyard._sessions.vector.seat_seeds import SeatSeeds
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, SeatRows, Shown, View
 from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._sessions.weights import check_name
@@ -152,6 +154,7 @@ def _read_view(message: wire.VectorResult.View, seat: SeatRows, count: int, stac
 
 
 def turns_call(turns: Turns, seat: SeatRows) -> wire.VectorCall:
+    """Here `turns.seeds` gives those of the trials."""
     call = wire.VectorCall()
     message = call.turns
     write_array(message.numbers, np.array([turns.places, turns.ticks, turns.first, turns.seeds()]))
@@ -162,9 +165,12 @@ def turns_call(turns: Turns, seat: SeatRows) -> wire.VectorCall:
     return call
 
 
-def read_turns(message: wire.VectorTurns, seat: SeatRows, capacity: int, kind: PlayerKind) -> Turns:
+def read_turns(
+    message: wire.VectorTurns, seat: SeatRows, capacity: int, kind: PlayerKind, own: SeatSeeds
+) -> Turns:
     places, ticks, first, seeds = read_array(message.numbers, np.int64, 4, -1)
-    turns, count = Turns(_places(places, capacity), ticks, first != 0, seeds.copy), len(places)
+    turns = Turns(_places(places, capacity), ticks, first != 0, partial(own.of, places, seeds))
+    count = len(places)
     if kind is PlayerKind.VECTOR:
         observations = read_arrays(message.observations, count)
         turns.observations = _in_form(seat.observation, observations, count, "observations")

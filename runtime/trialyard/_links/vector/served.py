@@ -16,6 +16,7 @@ from trialyard._sessions.catalog import Catalog, Implementation, check_types
 from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.players import kind_of, player_for, why_not_player
 from trialyard._sessions.vector.policies import FetchVersion
+from trialyard._sessions.vector.seat_seeds import SeatSeeds
 from trialyard._sessions.vector.steps import CheckedStep, SeatRows, seat_rows
 from trialyard._sessions.vector.turns import Turns
 from trialyard._wire.link_pb2 import VectorCall, VectorOpening, VectorReply
@@ -157,6 +158,7 @@ class _ServedPlayer:
         self._kind = kind_of(implementation)
         self.kind = self._kind.name
         self._places = len(seats) * opening.size
+        self._seeds = SeatSeeds([seat.name for seat in seats], opening.size)
         deadline = _deadline(opening)
         self._player = player_for(
             implementation,
@@ -172,7 +174,7 @@ class _ServedPlayer:
     def read(self, call: VectorCall) -> Work:
         if not call.HasField("turns"):
             raise ValueError("turns were due")
-        turns = messages.read_turns(call.turns, self._seat, self._places, self._kind)
+        turns = messages.read_turns(call.turns, self._seat, self._places, self._kind, self._seeds)
         return partial(self._play, turns)
 
     async def close(self) -> None:
