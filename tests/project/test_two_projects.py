@@ -35,6 +35,40 @@ PRIZE = int(next(each.name for each in Path(__file__).parents if each.name.isdig
 async def news():
     return str(PRIZE)
 """
+HOSTED = """\
+import gymnasium
+import pettingzoo
+
+SPACE = gymnasium.spaces.Discrete(1)
+
+class Gym(gymnasium.Env):
+    observation_space = action_space = SPACE
+    def reset(self, seed=None, options=None):
+        return 0, {}
+    def step(self, action):
+        return 0, PRIZE, True, False, {}
+
+class parallel_env(pettingzoo.ParallelEnv):
+    metadata, possible_agents = {}, ["agent"]
+    observation_space = action_space = lambda self, agent: SPACE
+    def reset(self, seed=None, options=None):
+        self.agents = ["agent"]
+        return {"agent": 0}, {"agent": {}}
+    def step(self, actions):
+        self.agents = []
+        return tuple({"agent": each} for each in (0, PRIZE, True, False, {}))
+
+class Open:
+    state = {}
+    def reset(self):
+        return {"done": False}
+    def step(self, action):
+        return {"done": True, "reward": PRIZE}
+
+gymnasium.register("GAME-v0", Gym)
+gymnasium.register("GAME_by_name-v0", "GAME_lib.envs:Gym")
+pettingzoo.register("parallel", "GAME-v0", entry_point=parallel_env)
+"""
 LAYOUTS = {
     "module": ("import GAME_prizes as prizes", {"GAME_prizes.py": PRIZES}),
     "package": (
@@ -119,3 +153,46 @@ async def test_each_copy_runs_its_own_source(copies, layout, folder):
             await trial
             [reaction] = await trial.reactions()
         assert [each["text"] for each in reaction["signals"]] == [project.name]
+
+
+@pytest.fixture
+def hosting_copies(folder):
+    folder.write("1/cogment.yaml", "scenarios: {}")
+    folder.write("1/GAME_lib/envs.py", PRIZES + HOSTED)
+    return folder.path("1"), shutil.copytree(folder.path("1"), folder.path("2"))
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.parametrize(
+    ("adapter", "isolation"),
+    [
+        ("gymnasium:GAME_lib.envs:Gym", "thread"),
+        ("gymnasium:GAME_lib.envs:GAME-v0", "thread"),
+        ("gymnasium:GAME_lib.envs:GAME_by_name-v0", "thread"),
+        ("gymnasium:vector:GAME_lib.envs:GAME-v0", "thread"),
+        ("pettingzoo:GAME_lib.envs", "thread"),
+        ("pettingzoo:GAME_lib.envs:GAME-v0", "thread"),
+        ("openenv:GAME_lib.envs:Open", "thread"),
+        pytest.param("openenv:GAME_lib.envs:Open", "process", marks=pytest.mark.process),
+    ],
+)
+async def test_each_copy_builds_its_own_instances(hosting_copies, folder, adapter, isolation):
+    adapter = adapter.replace("GAME", folder.name)
+    settings = {"environment.reuse": False, "environment.isolation": isolation}
+
+    async def prizes(yard):
+        run = yard.run(adapter, trials=2, settings=settings)
+        return [result.error or result.returns["agent"] async for result in run]
+
+    one, two = (trialyard.Orchestrator(each, record=False) for each in hosting_copies)
+    async with one, two:
+        assert [await prizes(each) for each in (one, two, one)] == [[1, 1], [2, 2], [1, 1]]
+
+
+def test_a_missing_hosted_class_is_not_taken_from_the_other_project(hosting_copies, folder):
+    one, two = hosting_copies
+    adapter = f"gymnasium:{folder.name}_lib.envs:Gym"
+    shutil.rmtree(folder.path("2/GAME_lib"))
+    trialyard.run(adapter, project=one, record=False)
+    with pytest.raises(trialyard.UsageError, match="belongs to another project"):
+        trialyard.run(adapter, project=two, record=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 SPEC_FILE = "cogment.yaml"
 DEFAULT_STORE = Path(".trialyard", "trials.db")
+GENERATED = Path(".trialyard", "generated")
 
 
 def find_spec_file(start: Path) -> Path | None:

@@ -77,8 +77,8 @@ def build(recipe: Recipe, settings: Settings) -> Game:
     if library.lower() == "openenv":
         from trialyard._hosted.openenv.classes import make_openenv
 
-        return make_openenv(name, recipe.keywords)
+        return make_openenv(name, recipe.keywords, recipe.root)
     from trialyard._hosted.gym.environments import make_gymnasium, make_pettingzoo
 
     make = make_gymnasium if library.lower() == "gymnasium" else make_pettingzoo
-    return make(name, recipe.keywords)
+    return make(name, recipe.keywords, recipe.root)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
@@ -33,6 +34,8 @@ class Recipe:
     factory: Callable[..., Any] | None = field(default=None, hash=False)
     """A class or factory that was passed from Python. The target is then only its name."""
     record_state: bool = False
+    root: Path | None = field(default=None, compare=False)
+    """The folder of the project, if the target names a module, which may be that project's."""
 
     @property
     def keywords(self) -> dict[str, Any]:

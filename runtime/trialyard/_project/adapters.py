@@ -122,11 +122,14 @@ class Adapters:
 
     def _adapter(self, recipe: Recipe) -> Adapter:
         if recipe not in self._adapters:
+            root = None
             if {":", "."} & set(recipe.target.partition(":")[2]) and not is_remote(recipe):
-                extend_path(self._root)  # it names a module, which may be the user's
+                extend_path(root := self._root)  # it names a module, which may be the user's
             key = replace(recipe, args="", reuse=True, record_state=False)
             pool = self._pools.get(key) or InstancePool(self._settings)
-            self._adapters[recipe] = Adapter(recipe, self._pools.setdefault(key, pool))
+            self._adapters[recipe] = Adapter(
+                replace(recipe, root=root), self._pools.setdefault(key, pool)
+            )
         return self._adapters[recipe]
 
     def with_defaults(self, params: Node, report: ProblemList) -> Node:

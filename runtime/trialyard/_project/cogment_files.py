@@ -7,13 +7,14 @@ from pathlib import Path
 
 from trialyard._base.errors import Problem, ProjectError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
+from trialyard._base.locations import GENERATED
 from trialyard._base.settings import read_limits
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
 from trialyard._project.datatypes import DataType, ProjectTypes
 from trialyard._project.imports import extend_path, import_protos
-from trialyard._project.protos import GENERATED, Proto, compile_protos, forget_bytecode, module_name
+from trialyard._project.protos import Proto, compile_protos, forget_bytecode, module_name
 from trialyard._project.spec_file import DeclaredTypes, SpecFile, locate
 from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._spaces.written import read_message

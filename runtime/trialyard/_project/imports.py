@@ -15,8 +15,8 @@ from typing import Any
 from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._config.problems import ProblemList, shown
-from trialyard._project.module_owners import (
+from trialyard._base.locations import GENERATED
+from trialyard._base.module_owners import (
     ForeignModule,
     activate,
     file_of,
@@ -25,7 +25,8 @@ from trialyard._project.module_owners import (
     roots,
     top_level_names,
 )
-from trialyard._project.protos import GENERATED, Proto
+from trialyard._config.problems import ProblemList, shown
+from trialyard._project.protos import Proto
 from trialyard._spaces.descriptors import attach_comments
 
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."

@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from trialyard._base.errors import suggest
+from trialyard._base.locations import GENERATED
 from trialyard._base.text import UNDECODABLE, decode_text
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
@@ -22,8 +23,6 @@ from trialyard._config.scalars import quoted
 from trialyard._project.proto_comments import comments_of
 from trialyard._project.yaml_reader import FENCE_ADVICE, ODD_SPACE, ODD_SPACE_ADVICE
 from trialyard._wire import value_pb2
-
-GENERATED = Path(".trialyard", "generated")
 
 _Comments = dict[str, dict[str, str]]
 """By the name of a proto file, then by the full name of a declaration in it."""

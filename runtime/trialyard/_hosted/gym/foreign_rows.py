@@ -46,7 +46,7 @@ class ForeignRows:
         """With `is_exact`, something reads info. Otherwise only its masks are kept."""
         keep_secrets(config, "environment.config")
         self._factory = vector_factory(
-            recipe.factory or recipe.target.partition(":")[2], recipe.keywords
+            recipe.factory or recipe.target.partition(":")[2], recipe.keywords, recipe.root
         )
         self._passes_width = not outline.vector_width
         self._size = size

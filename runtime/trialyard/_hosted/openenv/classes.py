@@ -6,10 +6,13 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
+from trialyard._base.module_owners import import_for
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     ONLY_SEAT,
@@ -43,8 +46,9 @@ _TUPLES = {
 }
 
 
-def make_openenv(name: str, keywords: dict[str, Any]) -> Game:
-    return openenv_game(pkgutil.resolve_name(name)(**keywords))
+def make_openenv(name: str, keywords: dict[str, Any], root: Path | None) -> Game:
+    module, _, attributes = name.partition(":")
+    return openenv_game(attrgetter(attributes)(import_for(root, module))(**keywords))
 
 
 def openenv_game(env: Any) -> Game:

@@ -13,8 +13,8 @@ from pathspec import GitIgnoreSpec
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import Limits
+from trialyard._base.locations import GENERATED
 from trialyard._base.text import decode_text
-from trialyard._project.protos import GENERATED
 from trialyard._store.schema import APPLICATION_ID
 
 IGNORE_FILE = ".rayignore"

@@ -20,9 +20,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from trialyard._base.locations import SPEC_FILE
-from trialyard._project.protos import GENERATED
+from trialyard._base.locations import GENERATED, SPEC_FILE
 
+_IMPORT_ATTEMPTS = 3
 _NOT_OWNED = ("__main__", "conftest")
 _CALLER = re.compile(r"(.*\.)?(__main__|conftest|test_\w*|\w*_test)")
 """Scripts and tests. They may lie in one project's folder, and use or serve any project."""
@@ -51,6 +51,23 @@ def activate(root: Path) -> None:
         _put_first(root)
         for name in top_level_names(root) & sys.modules.keys():
             _claim(root, name)
+
+
+def import_for(root: Path | None, name: str) -> ModuleType:
+    """Import a module as this project has it, on any thread and whichever project asked last."""
+    if root is None or roots == {_resolved(root)}:
+        return importlib.import_module(name)
+    for _ in range(_IMPORT_ATTEMPTS):  # another project may ask between the two steps
+        activate(root)
+        if not module_file(root, name):
+            refuse_foreign(root, name)
+        module = importlib.import_module(name)
+        if not _displaced_owner(_resolved(root), name, module):
+            return module
+    raise ForeignModule(
+        f'the module "{name}" clashes with one already loaded from {file_of(module)}. Rename it.',
+        name=name,
+    )
 
 
 def top_level_names(root: Path) -> set[str]:
@@ -139,7 +156,7 @@ def _claim(root: Path, top: str) -> None:
     owners: dict[str, Path] = {}
     for name in sorted(each for each in list(sys.modules) if each.partition(".")[0] == top):
         parent, _, child = name.rpartition(".")
-        if owner := owners.get(parent) or _displaced_owner(root, name):
+        if owner := owners.get(parent) or _displaced_owner(root, name, sys.modules[name]):
             owners[name] = owner
             _set_aside[owner, top][name] = sys.modules.pop(name)
             if parent in sys.modules:  # a namespace package, which the projects share
@@ -151,9 +168,9 @@ def _claim(root: Path, top: str) -> None:
             vars(sys.modules[parent]).setdefault(child, module)
 
 
-def _displaced_owner(root: Path, name: str) -> Path | None:
+def _displaced_owner(root: Path, name: str, module: object) -> Path | None:
     """Return the other project whose module is loaded under a name that this project has too."""
-    file = file_of(sys.modules[name])
+    file = file_of(module)
     if not file or name.endswith("_pb2") or not module_file(root, name):
         return None  # protobuf keeps one copy of each message for the whole process
     home = _home(name, file)
