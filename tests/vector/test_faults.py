@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from contextlib import aclosing
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 import trialyard
 from trialyard.records import Store
-from vector_games import Count, count
+from vector_games import Count, count, ones
 from vector_records import PROJECT, dice, everything
 
 
@@ -167,6 +168,7 @@ def returning(**fields):
             [".ana", "[2, 2]", "[3, 2]"],
         ),
         ({"observations": {"ana": np.zeros((2, 2), "f4")}}, ["dtype int64", "float32"]),
+        ({"observations": {"ana": (np.zeros(2, int),) * 2}}, [".ana", "a tuple of 2", "dict"]),
         ({"rewards": {"ana": np.zeros((2, 1))}}, ["rewards.ana", "[2]", "[2, 1]"]),
         ({"rewards": {"ana": ["a", "b"]}}, ["rewards.ana: expected numbers"]),
         ({"terminated": np.array([0, 2])}, ["terminated: expected booleans"]),
@@ -188,6 +190,8 @@ def test_a_bad_step_is_named_with_what_was_expected(fields, words):
         (np.zeros(3, int), ["the shape [2]", "[3]"]),
         (np.zeros(2), ["whole numbers", "float64"]),
         ((np.zeros(2, int), {"value": 0.5}), ["info.value", "length 2"]),
+        ((np.zeros(2, int), np.zeros(2, int)), ["info: expected a dict of arrays"]),
+        ((np.zeros(2, int),) * 3, ["actions", "a tuple of 3"]),
     ],
 )
 def test_a_bad_answer_is_named_with_what_was_expected(answer, words):
@@ -196,6 +200,40 @@ def test_a_bad_answer_is_named_with_what_was_expected(answer, words):
     for result in trialyard.run(trials=2, vector=2, **options):
         assert result.error.participant == "ana"
         assert all(word in result.error.message for word in words), result.error.message
+
+
+def test_an_array_of_whose_turn_it_is_does_not_pass_for_acting():
+    class Turns(Count):
+        def reset(self, rows, seeds):
+            return trialyard.VectorStep({"ana": seeds, "bob": seeds}, acting=seeds % 2)
+
+    [result] = trialyard.run(vector=1, **count(Turns) | {"actors": {"ana": ones, "bob": ones}})
+    assert "acting: expected a dict keyed by seat (ana, bob)" in result.error.message
+
+
+def test_a_reset_that_describes_every_row_is_told_so():
+    class Whole(Count):
+        def seen(self, rows):
+            return super().seen(slice(None))
+
+    results = trialyard.run(trials=3, vector=2, **count(Whole))
+    assert "only the rows that it is given" in results[2].error.message
+
+
+@pytest.mark.parametrize("vector", [None, 2])
+def test_random_is_told_to_declare_its_actions(vector):
+    [result] = trialyard.run(vector=vector, **count(ana="random"))
+    assert "{discrete: 5}" in result.error.message
+
+
+class Unseeded(Count):
+    def reset(self, rows_only): ...
+
+
+@pytest.mark.parametrize("given", [partial(Count), lambda size, config: None, Unseeded])
+def test_what_is_nearly_a_vector_class_is_refused(given):
+    with pytest.raises(trialyard.UsageError, match=r"class itself, with `reset\(rows, seeds\)`"):
+        trialyard.run(**count(given))
 
 
 async def coroutine(session):

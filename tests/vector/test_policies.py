@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from google.protobuf.descriptor_pb2 import DescriptorProto
 
 import trialyard
 from trialyard.testing import ActorInfo, MockActorSession, MockEnvironmentSession
@@ -115,3 +116,31 @@ async def test_mock_sessions_play_vector_classes_and_policies():
         assert (await session.receive_events()).rewards[0].value == 5
     async with MockActorSession(ones) as session:
         assert await session.observe(np.zeros(2)) == 1
+
+
+def test_a_policy_may_return_none_for_its_info():
+    plain = trialyard.policy(lambda seen: (np.ones(len(seen), int), None), vector=True)
+    assert trialyard.run(vector=2, **count(ana=plain))[0].returns == {"ana": 2}
+
+
+async def test_messages_are_columns_where_no_space_is_declared():
+    span = DescriptorProto.ReservedRange(start=2, end=7)
+
+    @trialyard.policy(vector=True)
+    def length(observations):
+        assert observations["end"].dtype == np.int32
+        return observations["end"] - observations["start"]
+
+    class Measuring(Count):
+        def step(self, actions):
+            return super().step({"ana": length(actions["ana"])})
+
+    async with MockActorSession(length) as session:
+        assert await session.observe(span) == 5
+    async with MockEnvironmentSession("trial", None, [("ana", "player")], Measuring) as session:
+        await session.receive_events()
+        session.send_events(actions=[span])
+        assert (await session.receive_events()).rewards[0].value == 5
+    with pytest.raises(RuntimeError, match='cannot be held in arrays: its field "name"'):
+        async with MockActorSession(length) as session:
+            await session.observe(DescriptorProto())

@@ -56,6 +56,11 @@ def _callable_kind(code: Callable[..., Any], has_args: bool) -> EnvironmentKind:
     inner = _innermost(code)
     if is_vector_class(code):
         return EnvironmentKind.FUNCTION
+    if is_vector_class(inner) or (not has_args and _needs_size_and_config(code)):
+        raise UsageError(
+            f"{function_name(inner)} is no vector class as it is given. Pass the class itself, "
+            "with `reset(rows, seeds)` and `step(actions)`, and put its options in its config."
+        )
     if inspect.isclass(inner):
         return EnvironmentKind.HOSTED
     if isinstance(code, Policy) or any(
@@ -76,6 +81,14 @@ def _callable_kind(code: Callable[..., Any], has_args: bool) -> EnvironmentKind:
     needs_one = first.default is first.empty and not (has_args or is_width)
     is_function = needs_one or first.name == "session"
     return EnvironmentKind.FUNCTION if is_function else EnvironmentKind.HOSTED
+
+
+def _needs_size_and_config(code: Callable[..., Any]) -> bool:
+    try:
+        parameters = inspect.signature(code).parameters.values()
+    except ValueError:
+        return False
+    return [each.name for each in parameters if each.default is each.empty] == ["size", "config"]
 
 
 def _innermost(code: Callable[..., Any]) -> Callable[..., Any]:

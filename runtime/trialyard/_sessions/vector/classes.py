@@ -17,6 +17,7 @@ from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.validation import expected
 
 _FIRST_SPARE_SEED = 2**31 - 1  # any library takes it, and few runs come this far
+_TURNS = (dict, bool, Mapping)
 
 
 class ClassRows:
@@ -54,10 +55,16 @@ class ClassRows:
             return self._step(given, count)
         except ShapeError as error:
             call = f"{type(self.instance).__name__}.{method}()"
-            raise KnownFault(Fault("code", f"{call} returned a bad result. {error}")) from None
+            text = f"{call} returned a bad result. {error}"
+            if count < self._size and f"got the shape [{self._size}" in text:
+                text += " A reset describes only the rows that it is given."
+            raise KnownFault(Fault("code", text)) from None
 
     def _step(self, given: VectorStep, count: int) -> CheckedStep:
         shape = len(self._seats), count
+        if given.acting is not None and shape[0] > 1 and not isinstance(given.acting, _TURNS):
+            # With two seats, an array of whose turn it is would pass for everyone's flags.
+            raise self._not_by_seat("acting", given.acting)
         rewards, rewarded = np.zeros(shape), np.zeros(shape, np.uint8)
         for who, path, value in self._by_seat("rewards", given.rewards):
             rewards[who], rewarded[who] = _column(value, count, path, "numbers"), 1
@@ -112,12 +119,15 @@ class ClassRows:
             return []
         places = self._places
         if type(given) is not dict and not isinstance(given, Mapping):
-            raise expected(field, f"a dict keyed by seat ({', '.join(places)})", given)
+            raise self._not_by_seat(field, given)
         try:
             return [(places[name], f"{field}.{name}", value) for name, value in given.items()]
         except KeyError as error:
             [name] = error.args
             raise ShapeError(field, f'there is no seat "{name}". {suggest(name, places)}') from None
+
+    def _not_by_seat(self, field: str, given: Any) -> ShapeError:
+        return expected(field, f"a dict keyed by seat ({', '.join(self._places)})", given)
 
 
 def _column(value: Any, count: int, path: str, cells: str) -> Array:

@@ -11,9 +11,10 @@ from trialyard._sessions.policy import Policy
 from trialyard._sessions.vector.batch import Batch
 from trialyard._sessions.vector.calls import Caller
 from trialyard._sessions.vector.turns import Answer, Turns
-from trialyard._spaces.rows.arrays import NUMERIC, any_rows
+from trialyard._spaces.rows.arrays import NUMERIC, Arrays, any_rows
 from trialyard._spaces.rows.row_space import RowSpace
 from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.validation import expected
 
 FetchVersion = Callable[[str, int | None], Awaitable[tuple[int, Any]]]
 """Gives the version and the data of a published model."""
@@ -41,7 +42,7 @@ class VectorPolicy:
         info = None
         try:
             if self._has_info(returned):
-                returned, info = returned[0], any_rows(returned[1], count, "info", NUMERIC + "U")
+                returned, info = returned[0], _checked_info(returned[1], count)
             actions, misfits = self._space.actions(returned, count, "actions")
         except ShapeError as error:
             raise KnownFault(
@@ -58,13 +59,22 @@ class VectorPolicy:
         self._indexes = self._indexes[:0]
 
     def _has_info(self, returned: Any) -> bool:
-        if not (
-            type(returned) is tuple and len(returned) == 2 and isinstance(returned[1], Mapping)
-        ):
+        if type(returned) is not tuple or len(returned) != 2:
             return False
-        form = self._space.form
-        ends_in_dict = type(form) is tuple and len(form) == 2 and type(form[1]) is dict
-        return not (ends_in_dict and form[1].keys() == returned[1].keys())
+        form, (first, last) = self._space.form, returned
+        if isinstance(last, Mapping):
+            ends_in_dict = type(form) is tuple and len(form) == 2 and type(form[1]) is dict
+            return not (ends_in_dict and form[1].keys() == last.keys())
+        has_rows = isinstance(first, Mapping) or getattr(first, "ndim", 0) > 0
+        return last is None or (has_rows and type(form) is not tuple)
+
+
+def _checked_info(info: Any, count: int) -> Arrays:
+    if info is None:
+        return None
+    if not isinstance(info, Mapping):
+        raise expected("info", 'a dict of arrays, as in `return actions, {"value": values}`', info)
+    return any_rows(info, count, "info", NUMERIC + "U")
 
 
 class PolicyPlayer:

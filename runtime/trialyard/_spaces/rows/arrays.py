@@ -96,6 +96,10 @@ def as_array(value: Any, path: str) -> Array:
     """Copy an array, a PyTorch tensor or nested lists. Raises `ShapeError`."""
     if type(value) is np.ndarray:
         return value.copy()
+    # NumPy would take the parts for rows, and that fits whenever there are as many of each.
+    if type(value) is tuple and any(getattr(part, "ndim", 0) for part in value):
+        got = f"a tuple of {len(value)}. Put several arrays in a dict"
+        raise ShapeError(path, f"expected one array, but got {got}.")
     try:
         return np.array(from_torch(value))
     except ValueError:
@@ -111,7 +115,8 @@ def any_rows(value: Any, count: int, path: str, kinds: str = NUMERIC) -> Arrays:
         return {key: any_rows(each, count, within(path, key), kinds) for key, each in value.items()}
     array = as_array(value, path)
     if array.shape[:1] != (count,) or array.dtype.kind not in kinds:
-        wanted = f"an array of numbers whose first axis has the length {count}, one for each row"
+        cells = "numbers or text" if "U" in kinds else "numbers"
+        wanted = f"an array of {cells} whose first axis has the length {count}, one for each row"
         raise mismatch(path, wanted, value, array)
     return array
 

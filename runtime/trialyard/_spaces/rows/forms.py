@@ -8,6 +8,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError
+from trialyard._spaces.descriptors import message_model
 from trialyard._spaces.model import ArraySpec, ValueType
 from trialyard._spaces.rows.arrays import (
     NUMERIC,
@@ -184,7 +185,7 @@ def _note(
 def stacked(form: Form | None, values: Sequence[Any], path: str = "") -> Arrays:
     """Turn plain values or messages into rows. Raises `ShapeError`.
 
-    With no form, dicts and numbers are stacked as they come, and all else stays an object.
+    With no form, dicts, messages and numbers are stacked as they come. All else stays an object.
     """
     if form is None:
         return _stacked_as_given(values)
@@ -201,6 +202,12 @@ def stacked(form: Form | None, values: Sequence[Any], path: str = "") -> Arrays:
 
 def _stacked_as_given(values: Sequence[Any]) -> Arrays:
     first = values[0]
+    if isinstance(first, Message) and all(type(each) is type(first) for each in values):
+        try:
+            form = form_of(message_model(first.DESCRIPTOR))
+        except UsageError as error:
+            raise ShapeError("", str(error)) from None
+        return stacked(form, values)
     if all(isinstance(each, dict) and each.keys() == first.keys() for each in values):
         return {key: _stacked_as_given([each[key] for each in values]) for key in first}
     try:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 
 from trialyard._spaces.rows.arrays import (
     Array,
@@ -16,10 +17,15 @@ from trialyard._spaces.rows.arrays import (
 )
 from trialyard._spaces.rows.forms import Misfits, conformed, form_like, form_of, stacked
 from trialyard._spaces.rows.masks import MaskCodec
+from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.space import Space
 from trialyard._spaces.validation import conform, expected
 
 _WIDEST = {"i": np.int64, "u": np.int64, "f": np.float64}
+_NO_ACTION = (
+    "expected a number, an array or a dict of those, but got None. To play at random, a seat needs "
+    "masks, or a class that declares its actions, as in `action: {space: {discrete: 5}}`."
+)
 
 
 class RowSpace:
@@ -62,7 +68,9 @@ class RowSpace:
         """Check one plain action or message, and return it as one row. Raises `ShapeError`."""
         model = self.space.model
         arrays = stacked(self.form, [conform(model, action) if model.gym else action])
-        if self.form is None:
+        if self.form is None and not isinstance(action, Message):
+            if action is None:
+                raise ShapeError("", _NO_ACTION)
             if any(array.dtype.hasobject for _, array in leaves(arrays)):
                 raise expected("", "a number, an array or a dict of those", action)
             arrays = map_arrays(_widened, arrays)
