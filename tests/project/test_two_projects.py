@@ -196,3 +196,12 @@ def test_a_missing_hosted_class_is_not_taken_from_the_other_project(hosting_copi
     trialyard.run(adapter, project=one, record=False)
     with pytest.raises(trialyard.UsageError, match="belongs to another project"):
         trialyard.run(adapter, project=two, record=False)
+
+
+def test_a_copy_on_the_users_own_path_stands_for_it(hosting_copies, folder):
+    one, two = hosting_copies
+    adapter = f"gymnasium:{folder.name}_lib.envs:Gym"
+    sys.path.append(str(shutil.copytree(one, folder.path("shared/1"))))
+    shutil.rmtree(folder.path("2/GAME_lib"))
+    for project in one, two:
+        assert trialyard.run(adapter, project=project, record=False)[0].returns == {"agent": 1}

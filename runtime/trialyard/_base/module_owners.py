@@ -96,8 +96,7 @@ def refuse_foreign(root: Path, name: str) -> None:
         if file:
             home = _home(prefix, file)
             is_foreign = home in _added_to_path and home != _resolved(root)
-            user_added_it = sys.path.count(str(home)) > 1
-            if is_foreign and not user_added_it and not prefix.endswith("_pb2"):
+            if is_foreign and not (prefix.endswith("_pb2") or _is_on_users_path(prefix, file)):
                 raise ForeignModule(
                     f'the project in {root} has no module "{prefix}", and {file} belongs to '
                     "another project. Copy it, or add its folder to PYTHONPATH.",
@@ -106,6 +105,20 @@ def refuse_foreign(root: Path, name: str) -> None:
             return
         if not hasattr(module or importlib.import_module(prefix), "__path__"):
             return  # only a namespace package can span projects
+
+
+def same_content(one: Path, other: Path) -> bool:
+    return one == other or (other.is_file() and one.read_bytes() == other.read_bytes())
+
+
+def _is_on_users_path(name: str, file: str) -> bool:
+    """Whether the user has put this module's folder on `sys.path`, or one with a copy of it."""
+    if sys.path.count(str(_home(name, file))) > 1:
+        return True
+    folders = (_resolved(os.path.abspath(entry)) for entry in sys.path)
+    found = (module_file(each, name) for each in folders if each not in _added_to_path)
+    first = next(filter(None, found), None)
+    return first is not None and same_content(first, Path(file))
 
 
 def _import_for_owner(

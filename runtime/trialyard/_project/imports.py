@@ -23,6 +23,7 @@ from trialyard._base.module_owners import (
     module_file,
     refuse_foreign,
     roots,
+    same_content,
     top_level_names,
 )
 from trialyard._config.problems import ProblemList, shown
@@ -67,7 +68,7 @@ def report_module_clashes(root: Path, report: ProblemList) -> None:
             continue
         if (file := file_of(module)) and file.startswith(others):
             own = module_file(root, name)
-            if own and not _same_content(own, Path(file)):
+            if own and not same_content(own, Path(file)):
                 report.add(shown(own), _module_clash(name, file))
 
 
@@ -141,7 +142,7 @@ def _require_own(name: str, own: Path) -> None:
             raise
         spec = None
     origin = spec.origin if spec else getattr(loaded, "__file__", None)
-    if not (origin and _same_content(own, Path(origin))):
+    if not (origin and same_content(own, Path(origin))):
         other = origin or getattr(sys.modules.get(package), "__file__", None) or "Python itself"
         raise _ShadowedModule(_module_clash(name if origin else package, other))
 
@@ -150,10 +151,6 @@ def _module_clash(name: str, other: str) -> str:
     if name.partition(".")[0] in sys.stdlib_module_names:
         return f'the module "{name}" has the name of one of Python\'s own. Rename it.'
     return f'the module "{name}" clashes with one already loaded from {other}. {_NEW_PROCESS}'
-
-
-def _same_content(one: Path, other: Path) -> bool:
-    return one == other or (other.is_file() and one.read_bytes() == other.read_bytes())
 
 
 def _is_within(module: str, package: str | None) -> bool:
