@@ -21,12 +21,10 @@ def write_array(tensor: Tensor, array: Array) -> None:
 
 
 def read_array(tensor: Tensor, dtype: Any, *shape: int) -> Array:
-    """Read an array that must have this dtype and shape. A length of -1 allows any."""
+    """Read an array that must have this dtype and shape. A last length of -1 allows any."""
     array = _numbers(tensor)
-    fits = array.ndim == len(shape) and all(
-        wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=True)
-    )
-    if not fits or array.dtype != dtype:
+    wanted = shape[:-1] + array.shape[-1:] if shape[-1] < 0 else shape
+    if array.shape != wanted or array.ndim != len(shape) or array.dtype != dtype:
         given = f"{array.dtype} of the shape {list(array.shape)}"
         raise ValueError(f"{given} came in place of {np.dtype(dtype)} of the shape {list(shape)}")
     return array

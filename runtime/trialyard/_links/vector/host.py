@@ -109,10 +109,7 @@ class _Visit:
         elif self._call or self.outgoing.depth > UNREAD_EVENTS:
             raise PeerError("it sent a call before it had the reply to the last.")
         elif self._rows:
-            from trialyard._links.vector.messages import reading
-
-            with reading():
-                self._start(self._play(self._rows.read(call)))
+            self._start(self._play(self._rows.read(call)))
         elif call.HasField("opening"):
             self._start(self._open(call.opening))
         else:

@@ -19,7 +19,7 @@ from trialyard._links.batched.handshake import open_batched_stream
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import why_unreached
 from trialyard._links.services import ATTEMPTS_BEFORE_NOTICE, RETRY_SECONDS, ServicePool
-from trialyard._links.vector.messages import read_failure, reading
+from trialyard._links.vector.messages import checked, read_failure
 from trialyard._links.vector.stream import Pending, VectorStream
 from trialyard._sessions.vector.calls import CallDeadline
 from trialyard._sessions.vector.players import PlayerKind
@@ -107,12 +107,11 @@ class VectorLink:
         if isinstance(reply := await _within(seconds, pending, stream, late), Fault):
             raise KnownFault(reply)
         try:
-            with reading():
-                if reply.HasField("fault"):
-                    raise KnownFault(read_failure(reply.fault))
-                if not reply.HasField(kind):
-                    raise ValueError(f"it is no {kind}")
-                return read(getattr(reply, kind))
+            if reply.HasField(kind):
+                return checked(read, getattr(reply, kind))
+            if reply.HasField("fault"):
+                raise KnownFault(checked(read_failure, reply.fault))
+            raise PeerError(f"it sent a frame that is no {kind}.")
         except PeerError as error:
             raise KnownFault(stream.broken(error)) from None
 

@@ -1,9 +1,8 @@
 """The calls and replies of the vector link. Each reader checks all that a peer has sent."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, cast, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -26,15 +25,16 @@ from trialyard._spaces.space import DECODE_ERRORS
 from trialyard._spaces.values import decode_choices, decode_info, encode_choices, encode_value
 from trialyard._wire import link_pb2 as wire
 
+T = TypeVar("T")
+
 _LONGEST_REPORT = 30_000  # a fault is passed on to others, and recorded
 _MALFORMED = (ShapeError, *DECODE_ERRORS)
 
 
-@contextmanager
-def reading() -> Iterator[None]:
-    """Turn what the readers of this module raise into a `PeerError`."""
+def checked(read: Callable[[Any], T], message: Any) -> T:
+    """Read a message, and turn what the readers of this module raise into a `PeerError`."""
     try:
-        yield
+        return read(message)
     except _MALFORMED as error:
         raise PeerError(f"it sent a malformed frame ({str(error)[:300].rstrip('.')}).") from None
 
@@ -221,7 +221,8 @@ def read_answer(
 
 
 def _places(places: Array, count: int) -> Array:
-    if not (0 < len(places) <= count and places.min() >= 0 and places.max() < count):
+    # Seen as unsigned, a negative number is too large as well.
+    if not 0 < len(places) <= count or np.count_nonzero(places.view(np.uint64) >= count):
         raise ValueError(f"its rows are not among the {count} that were opened")
     return places
 

@@ -32,7 +32,7 @@ class ServedRows(Protocol):
     """As `VectorReply.opened` has it."""
 
     def read(self, call: VectorCall) -> Work:
-        """Check a call. It raises as the readers of `messages` do."""
+        """Check a call. Raises `PeerError` if it is malformed."""
 
     async def close(self) -> None: ...
 
@@ -119,6 +119,9 @@ class _ServedEnvironment:
         )
 
     def read(self, call: VectorCall) -> Work:
+        return messages.checked(self._read, call)
+
+    def _read(self, call: VectorCall) -> Work:
         environment = self._environment
         if call.HasField("reset"):
             rows, seeds = messages.read_reset(call.reset, self._size)
@@ -172,6 +175,9 @@ class _ServedPlayer:
         )
 
     def read(self, call: VectorCall) -> Work:
+        return messages.checked(self._read, call)
+
+    def _read(self, call: VectorCall) -> Work:
         if not call.HasField("turns"):
             raise ValueError("turns were due")
         turns = messages.read_turns(call.turns, self._seat, self._places, self._kind, self._seeds)
