@@ -4,7 +4,6 @@ import logging
 import queue
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import repeat
 from math import inf
 from time import monotonic, perf_counter
 from typing import Any
@@ -24,6 +23,7 @@ _STEPS_TIMED = 8
 _SECONDS_FOR_A_QUICK_STEP = 0.000_25  # about what it costs to wake a thread among dozens
 _SECONDS_FOR_A_QUICK_BUILD = 1.0
 _SECONDS_TO_CLOSE = 5.0
+_SECONDS_BETWEEN_LOOKS = 0.1  # a Ctrl-C just before a wait is heard only after it
 
 
 class RowInstance:
@@ -103,11 +103,33 @@ class RowInstances:
         return results
 
 
-class OverlappingInstances(RowInstances):
-    """Builds, calls and closes each instance on a thread of its own, so that slow calls overlap.
+class _Errand:
+    """The calls that one thread makes, in turn, for one call of the vector."""
 
-    A call that misses the deadline fails only its row, and is left behind. If the first steps are
-    too quick to be worth a thread, each row's next trial gets an instance in the plain loop.
+    def __init__(self, rows: list[int], calls: Iterable[tuple[RowInstance, Any]]) -> None:
+        self.rows = rows
+        self.results: list[Any] = []
+        self.began = monotonic()
+        """When its latest call did."""
+        self.calls = list(calls)
+
+    def run(self, work: Work, done: queue.SimpleQueue[CallThread], thread: CallThread) -> None:
+        results = self.results
+        for instance, argument in self.calls:
+            self.began = monotonic()
+            try:
+                results.append(work(instance, argument))
+            except BaseException as error:
+                results.append(instance.failed(error))
+        done.put(thread)
+
+
+class OverlappingInstances(RowInstances):
+    """Builds, calls and closes each instance on one thread: at first its own, so calls overlap.
+
+    If the first steps are too quick to be worth that, each row's next trial gets an instance on a
+    thread that they share. A call that misses the deadline is left behind, and fails the rows of
+    its thread.
     """
 
     def __init__(
@@ -117,26 +139,25 @@ class OverlappingInstances(RowInstances):
         owner: str,
         limits: Limits,
         deadline: CallDeadline,
-        needs_threads: bool,
+        may_share: bool,
     ) -> None:
         super().__init__(make, size)
         self._make = make
         self._owner = owner
         self._limits = limits
         self._deadline = deadline
-        self._threads: dict[int, CallThread] = {}
-        self._steps_to_time = 0 if needs_threads else _STEPS_TIMED
+        self._own: dict[int, CallThread] = {}
+        self._shared: CallThread | None = None
+        """The thread of the rows that have none of their own."""
+        self._steps_to_time = _STEPS_TIMED if may_share and size > 1 else 0
         self._seconds: list[float] = []
-        self._is_quick = size == 1 and not needs_threads
+        self._is_quick = False
 
     def build(self) -> None:
-        if self._is_quick:
-            super().build()
-            return
         rows = list(range(len(self.rows)))
-        self._start_threads(rows)
+        self._find_threads(rows)
         work = partial(self._timed, RowInstance.build)
-        for result in self._at_once(work, rows, repeat(None), SECONDS_TO_BUILD):
+        for result in self._at_once(work, rows, rows, SECONDS_TO_BUILD):
             if result:
                 raise KnownFault(result)
         if min(self._seconds) > _SECONDS_FOR_A_QUICK_BUILD:
@@ -144,16 +165,10 @@ class OverlappingInstances(RowInstances):
         self._seconds.clear()
 
     def reset(self, work: Work, rows: list[int], arguments: Iterable[Any]) -> list[Any]:
-        if not self._is_quick:
-            self._start_threads(rows)
-            return self._at_once(work, rows, arguments, self._deadline.seconds)
-        if self._threads:
-            self._end_threads(rows)
-        return self._in_turn(work, rows, arguments)
+        self._find_threads(rows)
+        return self._at_once(work, rows, arguments, self._deadline.seconds)
 
     def step(self, work: Work, rows: list[int], arguments: Iterable[Any]) -> list[Any]:
-        if not self._threads:
-            return self._in_turn(work, rows, arguments)
         if not self._steps_to_time:
             return self._at_once(work, rows, arguments, self._deadline.seconds)
         results = self._at_once(partial(self._timed, work), rows, arguments, self._deadline.seconds)
@@ -164,8 +179,10 @@ class OverlappingInstances(RowInstances):
         return results
 
     def close(self) -> None:
-        self._end_threads(list(self._threads))
-        super().close()
+        self._close_rows([row for row, instance in enumerate(self.rows) if instance.game])
+        for thread in filter(None, [*self._own.values(), self._shared]):
+            thread.stop()
+        self._own, self._shared = {}, None
 
     def _timed(self, work: Work, instance: RowInstance, argument: Any) -> Any:
         began = perf_counter()
@@ -173,57 +190,83 @@ class OverlappingInstances(RowInstances):
         self._seconds.append(perf_counter() - began)
         return result
 
-    def _start_threads(self, rows: list[int]) -> None:
-        for row in rows:
-            if row not in self._threads:
-                check_room(self._owner, self._limits)
-                self._threads[row] = CallThread(self._owner)
+    def _find_threads(self, rows: list[int]) -> None:
+        """Give a thread to each of these rows, which are about to begin a trial."""
+        if not self._is_quick:
+            for row in rows:
+                self._own[row] = self._own.get(row) or self._new_thread()
+            return
+        self._shared = self._shared or self._new_thread()
+        if self._own and (moving := [row for row in rows if row in self._own]):
+            self._close_rows(moving)
+            for row in self._own.keys() & moving:
+                self._own.pop(row).stop()
 
-    def _end_threads(self, rows: list[int]) -> None:
-        rows = [row for row in rows if row in self._threads]
-        self._at_once(RowInstance.close, rows, repeat(None), _SECONDS_TO_CLOSE)
-        for row in rows:
-            if thread := self._threads.pop(row, None):
-                thread.stop()
+    def _new_thread(self) -> CallThread:
+        check_room(self._owner, self._limits)
+        return CallThread(self._owner)
+
+    def _close_rows(self, rows: list[int]) -> None:
+        self._at_once(RowInstance.close, rows, rows, _SECONDS_TO_CLOSE)
 
     def _at_once(
         self, work: Work, rows: list[int], arguments: Iterable[Any], seconds: float
     ) -> list[Any]:
-        """Call the rows that have a thread there, and meanwhile the others here."""
-        deadline = monotonic() + (seconds or inf)
-        replies: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
-        results: dict[int, Any] = {}
-        here: dict[int, Any] = {}
-
-        def attempt(row: int, instance: RowInstance, argument: Any) -> None:
-            try:
-                replies.put((row, work(instance, argument)))
-            except BaseException as error:
-                replies.put((row, instance.failed(error)))
-
+        """Call each row on its thread, with so many seconds for each call."""
+        errands = self._errands(rows, zip(map(self.rows.__getitem__, rows), arguments, strict=True))
+        unfinished, done = errands.copy(), queue.SimpleQueue[CallThread]()
         try:
-            for row, argument in zip(rows, arguments, strict=False):
-                if thread := self._threads.get(row):
-                    thread.post(attempt, (row, self.rows[row], argument), _ignore)
-                else:
-                    here[row] = argument
-            results |= zip(here, self._in_turn(work, list(here), here.values()), strict=True)
-            while len(results) < len(rows):
-                left = max(deadline - monotonic(), 0) if seconds else None
-                row, results[row] = replies.get(timeout=left)
-        except queue.Empty:
-            pass
+            for thread, errand in errands.items():
+                thread.post(errand.run, (work, done, thread), _ignore)
+            _wait_for(unfinished, done, seconds)
         finally:
-            for row in (self._threads.keys() & rows) - results.keys():
-                self._leave_behind(row)
+            for thread, errand in unfinished.items():
+                errand.calls.clear()
+                self._leave_behind(thread)
+        if len(errands) == 1 and not unfinished:
+            return errands.popitem()[1].results
+        results: dict[int, Any] = {}
+        for thread in errands.keys() - unfinished.keys():
+            results.update(zip(errands[thread].rows, errands[thread].results, strict=True))
         return [results.get(row, self._deadline.late) for row in rows]
 
-    def _leave_behind(self, row: int) -> None:
-        thread, instance = self._threads.pop(row), self.rows[row]
-        self.rows[row] = self._make()
-        instance.interrupt()
-        thread.post(instance.close, (), _ignore)
+    def _errands(
+        self, rows: list[int], calls: Iterable[tuple[RowInstance, Any]]
+    ) -> dict[CallThread, _Errand]:
+        if self._shared and not self._own:
+            return {self._shared: _Errand(rows, calls)}
+        errands: dict[CallThread, _Errand] = {}
+        for row, call in zip(rows, calls, strict=True):
+            thread = self._own.get(row, self._shared)
+            assert thread
+            errand = errands.get(thread) or errands.setdefault(thread, _Errand([], []))
+            errand.rows.append(row)
+            errand.calls.append(call)
+        return errands
+
+    def _leave_behind(self, thread: CallThread) -> None:
+        for row, instance in enumerate(self.rows):
+            if self._own.get(row, self._shared) is thread:
+                self._own.pop(row, None)
+                self.rows[row] = self._make()
+                instance.interrupt()
+                thread.post(instance.close, (), _ignore)
+        if thread is self._shared:
+            self._shared = None
         thread.abandon(self._owner)
+
+
+def _wait_for(
+    errands: dict[CallThread, _Errand], done: queue.SimpleQueue[CallThread], seconds: float
+) -> None:
+    """Take out the errands as they are done, until one has spent so many seconds on one call."""
+    left = seconds = seconds or inf
+    while errands:
+        try:
+            del errands[done.get(timeout=min(left, _SECONDS_BETWEEN_LOOKS))]
+        except queue.Empty:
+            if (left := min(each.began for each in errands.values()) + seconds - monotonic()) <= 0:
+                return
 
 
 def _ignore(result: object, error: BaseException | None) -> None:

@@ -148,8 +148,8 @@ def _hosted_rows(
     make = partial(RowInstance, partial(build, recipe, settings), recipe.reuse)
     instances = RowInstances(make, size)
     if deadline:
-        stay = deadline.is_short or bool(recipe.isolation)
-        instances = OverlappingInstances(make, size, recipe.target, settings.limits, deadline, stay)
+        owner, may_share = recipe.target, not recipe.isolation
+        instances = OverlappingInstances(make, size, owner, settings.limits, deadline, may_share)
     kind, config = GameRows, {} if config is None else config
     if library == "gymnasium" and not recipe.isolation:
         from trialyard._hosted.gym.rows import GymnasiumRows, has_array_spaces
