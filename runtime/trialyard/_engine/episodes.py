@@ -238,7 +238,9 @@ class TrialEpisode:
 
     def _add_final_reward(self, name: str, turn: Turn, trial: LiveTrial) -> None:
         """Add reward that the session never got, as after a hard end or a dismissal."""
-        result = trial.ended.result()
+        result, cast = trial.ended.result(), trial.cast
+        if turn.done and cast.names.index(name) in cast.dismissed and result.ticks > turn.tick:
+            return  # it played on without the seat, and only by chance is it over already
         if not isclose(result.returns[name], self._returned[name], abs_tol=1e-9):
             turn.reward += result.returns[name] - self._returned[name]
         if not turn.done:  # it was stopped before the seat had started
