@@ -1,4 +1,4 @@
-"""A vector game that is simple enough to work out by hand, and can be made to go wrong."""
+"""Vector games that are simple enough to work out by hand, and can be made to go wrong."""
 
 import numpy as np
 
@@ -22,6 +22,26 @@ class Count:
 
     def seen(self, rows):
         return {"ana": np.column_stack([self.seeds[rows], self.ticks[rows]])}
+
+
+class Cues:
+    """For three ticks, each seat is shown a number, and earns 1 for the action that follows it."""
+
+    def __init__(self, size, config):
+        self.seeds, self.ticks = np.zeros((2, size), np.int64)
+
+    def cues(self, rows=slice(None)):
+        base = self.seeds[rows] + self.ticks[rows]
+        return {seat: (base + place) % 4 for place, seat in enumerate(["ana", "bob", "cy"])}
+
+    def reset(self, rows, seeds):
+        self.seeds[rows], self.ticks[rows] = seeds, 0
+        return trialyard.VectorStep(self.cues(rows))
+
+    def step(self, actions):
+        rewards = {seat: actions[seat] == (cue + 1) % 4 for seat, cue in self.cues().items()}
+        self.ticks += 1
+        return trialyard.VectorStep(self.cues(), rewards, self.ticks == 3)
 
 
 @trialyard.policy(vector=True)

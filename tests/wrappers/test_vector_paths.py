@@ -1,5 +1,6 @@
 """`as_vector_env` gives the same in lockstep as on separate trials, and as `SyncVectorEnv`."""
 
+from contextlib import closing
 from copy import deepcopy
 from functools import partial
 from random import Random
@@ -11,12 +12,13 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import trialyard
 from gym_ids import TAXI
+from processes import served
 from random_spaces import typed
 from trialyard._spaces.type_notes import notes_in
 from trialyard._wrappers.vector.lockstep_copies import LockstepCopies
-from trialyard.adapters import as_vector_env
+from trialyard.adapters import TrialFailed, as_vector_env
 from trialyard.records import Store, verify
-from vector_records import dice, everything
+from vector_records import PROJECT, dice, everything
 
 SEPARATE = {"tick_interval": "manual"}
 """No vector takes a pace, and to a caller who asks for each tick this one makes no difference."""
@@ -210,3 +212,107 @@ def test_options_for_a_class_last_one_episode(both):
         results[-1] += [envs.step(np.zeros(2, int)) for _ in range(7)]
     assert_same(*results)
     assert [each[3].all() for each in results[0][1:]] == [0, 1, 0, 0, 0, 0, 1]
+
+
+class Painter(gymnasium.Env):
+    """Paints over its one large picture and its info, and spoils the action that it was given."""
+
+    observation_space = gymnasium.spaces.Box(0, 99, (64, 64), np.float32)
+    action_space = gymnasium.spaces.Box(1, 2, (1,), np.float32)
+
+    def __init__(self):
+        self.canvas = np.zeros((64, 64), np.float32)
+        self.info = {"canvas": self.canvas, "strokes": []}
+
+    def reset(self, seed=None, options=None):
+        self.canvas[:], self.info["strokes"][:] = seed % 5, []
+        return self.canvas, self.info
+
+    def step(self, action):
+        self.canvas += action
+        self.info["strokes"].append(action.item())
+        action[:] = 0
+        return self.canvas, 1.0, self.canvas[0, 0] > 6, False, self.info
+
+
+def arrays_in(value):
+    if isinstance(value, dict | tuple | list) or getattr(value, "dtype", None) == np.dtype(object):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from arrays_in(part)
+    elif isinstance(value, np.ndarray):
+        yield value
+
+
+def assert_shares_nothing(envs, untouched):
+    """Results stay as they were, and writing over them or the actions changes no later one."""
+    envs.action_space.seed(0)
+    results, copies = [envs.reset(seed=3)], []
+    untouched.reset(seed=3)
+    for _ in range(12):
+        actions = legal(envs, results[-1][0], results[-1][-1])
+        for array in arrays_in(results[-1]):
+            array[...] = 1
+        copies.append(deepcopy(results[-1]))
+        given = deepcopy(actions)
+        results.append(envs.step(given))
+        np.testing.assert_equal(given, actions)
+        assert_same(results[-1:], [untouched.step(actions)])
+    assert_same(results[:-1], copies)
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+@pytest.mark.parametrize("game", [*GAMES, "painter"])
+def test_results_share_no_arrays_with_later_steps(both, game, mode):
+    assert_shares_nothing(*both(3, mode, **GAMES.get(game, {"environment": Painter})))
+
+
+@pytest.mark.process
+def test_nor_with_the_memory_of_workers(make):
+    keywords = {"environment": Painter, "autoreset_mode": "same_step", "record": False}
+    with (
+        closing(as_vector_env(None, 3, workers=2, **keywords)) as envs,
+        closing(as_vector_env(None, 3, **keywords)) as untouched,
+    ):
+        assert_shares_nothing(envs, untouched)
+
+
+@pytest.fixture(scope="module")
+def service(other_processes):
+    with served("serve", "--port", 0, cwd=PROJECT) as server:
+        yield server.url
+
+
+def behind(url, game, who):
+    settings = deepcopy(game["settings"])
+    if who != "bob":
+        settings["environment.endpoint"] = url
+    if who != "environment":
+        settings["actors"][1]["endpoint"] = url
+    return game | {"settings": settings}
+
+
+@pytest.mark.parametrize("who", ["environment", "bob", "both"])
+@pytest.mark.parametrize("game", ["class", "class of messages", "turns"])
+def test_participants_behind_serve_change_nothing(make, service, game, who):
+    local = GAMES.get(game, dice(turns=True, dismissals=True, masks=True)) | {"seat": "ana"}
+    pair = [
+        make(as_vector_env, "default", 3, **each) for each in (behind(service, local, who), local)
+    ]
+    assert_same(*map(play, pair))
+    assert isinstance(pair[0]._copies, LockstepCopies) == (game != "turns")
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("who", ["environment", "bob"])
+def test_a_service_that_is_lost_fails_the_step(make, who):
+    with served("serve", "--port", 0, cwd=PROJECT) as server:
+        envs = make(as_vector_env, "default", 3, **behind(server.url, dice(odds=1_000), who))
+        envs.reset(seed=0)
+        envs.step([0, 0, 0])
+        server.process.kill()
+        server.process.wait()
+        with pytest.raises(TrialFailed) as raised:
+            envs.step([0, 0, 0])
+    failure = raised.value.failure
+    assert (failure.participant, failure.kind, failure.tick) == (who[:3], "connection", 1)
+    assert "was lost" in failure.message  # and not waited for

@@ -4,6 +4,7 @@ import pickle
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from time import monotonic
 from typing import Any
@@ -163,7 +164,7 @@ def _serve(receive: Receive, send: Send) -> None:
         config = given.value
         rows: Rows = pickle.loads(builder)(size, config)
     except BaseException as error:
-        send(pickles.dumps(fault_of(error)))
+        send(pickles.dumps(_build_fault(error)))
         return
     send(pickles.dumps(None))
     while (request := pickle.loads(receive()))[0] != "close":
@@ -179,6 +180,17 @@ def _serve(receive: Receive, send: Send) -> None:
             message = pickles.dumps(fault_of(error))
         send(message)
     rows.close()
+
+
+def _build_fault(error: BaseException) -> Fault:
+    fault, errors = fault_of(error), sys.modules.get("gymnasium.error")
+    if errors and isinstance(error, errors.UnregisteredEnv):
+        advice = (
+            "A worker does not know the ids that your script registers. Name the module that "
+            'does it, as in "gymnasium:MODULE:ID", or give the class as environment=.'
+        )
+        return replace(fault, message=f"{fault.message} {advice}")
+    return fault
 
 
 def _dumped(step: CheckedStep, pickles: SharedPickles) -> bytes:

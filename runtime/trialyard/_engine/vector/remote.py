@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Sequence
 from typing import Any, TypeVar
 
+from trialyard._base.faults import KnownFault
 from trialyard._engine.vector.state import RowState
 from trialyard._engine.vector.teams import Asked, Team
 from trialyard._links.vector.link import VectorLink
@@ -17,9 +18,13 @@ T = TypeVar("T")
 class RemoteTeam(Team):
     """Sends its call as a tick begins, so that its service works while the others are asked."""
 
-    def __init__(self, player: RemotePlayer, seats: Sequence[int], size: int) -> None:
+    def __init__(
+        self, player: RemotePlayer, seats: Sequence[int], size: int, all_or_none: bool
+    ) -> None:
+        """With `all_or_none`, the failure of one trial stops the others."""
         super().__init__(player, seats, size)
         self._remote = player
+        self._all_or_none = all_or_none
         self._sent: SentTurns | None = None
 
     def begin(self, state: RowState, asked: Array) -> None:
@@ -35,6 +40,10 @@ class RemoteTeam(Team):
         sent, self._sent = self._sent, None
         if sent:
             return await self._remote.answer_to(sent)
+        stream = self._remote.link.stream
+        has_begun = any(state.has_acted[who][rows].any() for who, rows in call)
+        if self._all_or_none and has_begun and stream and stream.loss:
+            raise KnownFault(stream.loss)  # a service that came back could not save that trial
         await self._remote.connect()
         return await super()._ask(state, call)
 

@@ -123,7 +123,8 @@ class Seating:
         link = self.links.players[seats[0]] = self._link(actors, size)
         seat = self.seats[seats[0]]
         answers = RowAnswers(seat, None, self._settings.limits)
-        return RemoteTeam(RemotePlayer(link, seat, len(seats) * size, answers), seats, size)
+        player = RemotePlayer(link, seat, len(seats) * size, answers)
+        return RemoteTeam(player, seats, size, all_or_none=self._holder is not None)
 
     def _link(
         self,

@@ -49,6 +49,8 @@ class TrialVectorEnv(VectorEnv[Any, Any, Any]):
         if seat is not None and seats is not None:
             raise UsageError("Give seat or seats, not both.")
         actors = [scenario.seat(seat)] if seats is None else scenario.seats(seats).values()
+        if seats is not None and (isinstance(seats, set | frozenset) or len(seats) > len(actors)):
+            raise UsageError(f"seats gives the order of the rows: list each once, not {seats!r}.")
         by_name = spaces_of(actors, bounds, scenario.adapter)
         _check_alike(by_name)
         self._seats, spaces = list(by_name), list(by_name.values())
