@@ -1,5 +1,7 @@
 """Rollouts: what lies at each index, and how they follow one another."""
 
+import asyncio
+import signal
 from contextlib import aclosing
 from itertools import islice, pairwise
 
@@ -138,3 +140,19 @@ def test_rollouts_in_which_nothing_plays_raise(method):
     )
     with pytest.raises(trialyard.TrialyardError, match="ValueError: broken"):
         list(islice(rollouts, 3))
+
+
+def test_ctrl_c_in_a_rollout_is_raised_as_itself():
+    @trialyard.policy(vector=True)
+    async def pressing(observations):
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.Event().wait()
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        rollouts = trialyard.rollouts(vector=2, ticks=2, **count(ana=pressing))
+        with pytest.raises(KeyboardInterrupt):
+            next(rollouts)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert list(rollouts) == []

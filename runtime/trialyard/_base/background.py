@@ -7,7 +7,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -38,7 +38,7 @@ def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any
 def sleep_until_done(working: Future[Any]) -> None:
     # A signal that comes just before a wait, or to another thread, would not end an endless one.
     while not working.done():
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, CancelledError):
             working.exception(_SECONDS_BETWEEN_WAKINGS)
 
 
