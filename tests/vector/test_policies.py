@@ -1,5 +1,6 @@
 """What a vector policy is told, and how vector classes and policies meet ordinary participants."""
 
+import gymnasium
 import numpy as np
 import pytest
 from google.protobuf.descriptor_pb2 import DescriptorProto
@@ -144,3 +145,23 @@ async def test_messages_are_columns_where_no_space_is_declared():
     with pytest.raises(RuntimeError, match='cannot be held in arrays: its field "name"'):
         async with MockActorSession(length) as session:
             await session.observe(DescriptorProto())
+
+
+class Echo(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Text(3)
+
+    def reset(self, *, seed, options):
+        return [0, 0] if seed else 0, {}
+
+    def step(self, action):
+        return 0, type(action) is str, True, False, {}
+
+
+@pytest.mark.parametrize("vector", [None, 2])
+def test_a_hosted_game_gets_plain_text_and_is_named_for_a_bad_observation(vector):
+    speaking = trialyard.policy(lambda seen: np.full(len(seen), "hi"), vector=True)
+    options = count(Echo) | {"actors": {"agent": speaking}}
+    good, bad = trialyard.run(trials=2, vector=vector, **options)
+    assert good.returns == {"agent": 1}
+    assert "observation" in bad.error.message
+    assert "does not fit its space" in bad.error.message

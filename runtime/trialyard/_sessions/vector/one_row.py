@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trialyard._base.errors import UsageError
-from trialyard._base.faults import KnownFault
+from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._core.faults import bad_action
 from trialyard._sessions.actor import ActorSession
@@ -60,6 +60,14 @@ def _rows(space: Space) -> RowSpace:
         return RowSpace(space)
     except UsageError as error:
         raise UsageError(f"It works on arrays, and {error}") from None
+
+
+def _as_row(space: RowSpace, observation: Any) -> Arrays:
+    try:
+        return space.stacked([observation])
+    except ShapeError as error:
+        text = f"the environment's observation does not fit its space: {error}"
+        raise KnownFault(Fault("code", text)) from None
 
 
 def _raise_failure(step: CheckedStep) -> None:
@@ -131,7 +139,7 @@ async def play_policy(
                 ticks=np.array([due.tick_id], np.int64),
                 first=np.array([is_first]),
                 seeds=lambda: np.array([session.seed], np.int64),
-                observations=seen.stacked([due.observation]),
+                observations=_as_row(seen, due.observation),
                 masks=chosen.masks.masks([due.choices]),
             )
             returned = decide(turns.observations, held.batch(turns, session.fetch))

@@ -140,7 +140,7 @@ def _conformed_column(
     if dtype.kind == "O":
         if not isinstance(value, list | np.ndarray) or len(value) != count:
             raise expected(path, f"a list of {count}, one for each row", value)
-        return objects(list(value))
+        return objects([str(each) if type(each) is np.str_ else each for each in value])
     given = array = as_array(value, path)
     shape = (count, *(given.shape[1:2] or (0,) if column.shape is None else column.shape))
     if given.dtype != dtype:
