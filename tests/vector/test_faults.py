@@ -310,3 +310,15 @@ async def test_a_store_that_is_deleted_ends_the_run_before_another_result(tmp_pa
         (tmp_path / "s.db").unlink()
         with pytest.raises(trialyard.StoreError):
             await anext(run)
+
+
+def test_a_mask_needs_a_flag_for_every_number_of_an_enum():
+    class Narrow(Count):
+        def reset(self, rows, seeds):
+            sight = {"position": np.zeros((1, 2)), "clock": [0], "odd": [False], "facing": [0]}
+            return trialyard.VectorStep({"ana": sight}, masks={"ana": {"move": [[True] * 3]}})
+
+    settings = {"actors.ana.actor_class": "typed"}
+    options = count(Narrow, "random", project=PROJECT, scenario="default", settings=settings)
+    [result] = trialyard.run(vector=1, **options)
+    assert "masks.ana.move: expected booleans of the shape [1, 4]" in result.error.message

@@ -83,7 +83,8 @@ class MaskCodec:
             advice = " Give a dict, with a mask for each such field." if model.fields else ""
             message = f"only a discrete number, an enum or a flag can have a mask.{advice}"
             raise ShapeError(within(path, key) if key else path, message)
-        return 2 if model.kind == "boolean" else None
+        # A mask that skipped an enum's unused zero would allow the wrong values.
+        return self._usual_width(key) or None
 
     def _usual_width(self, key: str) -> int:
         if (model := self._part(key)) and model.array:
