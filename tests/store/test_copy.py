@@ -106,6 +106,12 @@ def test_the_command_copies_what_list_gives(relay_store, cli_json, tmp_path, fla
         assert {each.id: each.to_json() for each in copy.trials()} == {t["id"]: t for t in listed}
 
 
+def test_a_copy_to_stdout_is_refused(relay_store, cli, tmp_path):
+    done = cli("trials", "copy", "-")
+    assert (done.returncode, done.stdout) == (2, "") and "stdout" in done.stderr
+    assert not (tmp_path / "-").exists()
+
+
 @pytest.mark.parametrize(
     ("out", "complaint"),
     [

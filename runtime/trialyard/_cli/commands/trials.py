@@ -113,6 +113,8 @@ def _copy(out: Path, store: Path | None, as_json: bool, **choice: Any) -> None:
     The copy has the trials that `trials list --json` gives, their runs, and all weights. A trial
     under way is interrupted in the copy, and goes on in the store.
     """
+    if str(out) == "-":  # as for `export`, it would be meant for a pipe
+        raise UsageError("A store cannot be written to stdout. Name a file, as in backup.db.")
     choice = {"sort": "-started"} | given(choice)
     with Store(store_path(store)) as records:
         copied = records.copy(out, **choice)
