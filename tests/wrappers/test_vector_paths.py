@@ -161,6 +161,8 @@ def test_both_paths_leave_the_same_records(both, game):
         ("masks in info", "same_step"),
         ("against a policy", "disabled"),
         ("class", "next_step"),
+        ("class of messages", "same_step"),
+        ("relay", "next_step"),
     ],
 )
 def test_workers_change_nothing(make, game, mode):

@@ -150,6 +150,48 @@ except TrialyardError as error:
     assert "environment=" in output
 
 
+PROJECT = {
+    "cogment.yaml": """
+import: {proto: [game/data.proto]}
+environment: {config_type: game.Config}
+actor_classes:
+  - {name: viewer, observation: {space: game.Sight}, action: {space: {discrete: 2}}}
+implementations:
+  environments: {clock: "game.clock:Clock"}
+trial_params:
+  environment: {implementation: clock, config: {hour: 7}}
+  actors: [{name: ana, actor_class: viewer, implementation: random}]
+""",
+    "game/data.proto": """syntax = "proto3";
+package game;
+message Sight { int32 hour = 1; }
+message Config { int32 hour = 1; }
+""",
+    "game/__init__.py": "",
+    "game/clock.py": """
+from trialyard import VectorStep
+
+class Clock:
+    def __init__(self, size, config):
+        self.hour = config.hour
+
+    def reset(self, rows, seeds):
+        return VectorStep({"ana": {"hour": seeds + self.hour}})
+
+    def step(self, actions): ...
+""",
+}
+
+
+def test_a_worker_finds_the_protos_in_a_package_of_the_project(tmp_path):
+    (tmp_path / "game").mkdir()
+    for name, text in PROJECT.items():
+        (tmp_path / name).write_text(text)
+    text = 'print(*as_vector_env(None, 2, workers=2).reset(seed=0)[0]["hour"].ravel())'
+    with script(tmp_path, text) as process:
+        assert process.communicate(timeout=100) == ("7 8\n", "")
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from itertools import pairwise
 from time import monotonic
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from trialyard._base.child_process import ChildProcess, Receive, Send
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.generated_modules import add_generated_files, generated_files
 from trialyard._base.pickling import installed_cloudpickle, pickled
 from trialyard._base.shared_pickles import SharedPickles, shared_file
 from trialyard._base.tracebacks import fault_of
@@ -46,10 +48,16 @@ def pickled_builder(build: BuildRows) -> bytes:
 
 
 def _space_by_name(item: object) -> Any:
-    return type(item) is RowSpace and (_row_space, (item.space.name, item.space.shape))
+    if type(item) is not RowSpace:
+        return None
+    space = item.space
+    module = space.message_type.__module__ if space.message_type else None
+    return _row_space, (space.name, space.shape, module)
 
 
-def _row_space(name: str, shape: str) -> RowSpace:
+def _row_space(name: str, shape: str, module: str | None) -> RowSpace:
+    if module:
+        import_module(module)
     return RowSpace(named_space(name, shape))
 
 
@@ -117,7 +125,7 @@ class WorkerRows:
             for start, stop in pairwise(self._edges):
                 self._workers.append(_RowWorker(slice(start, stop)))
             for worker, (start, stop) in zip(self._workers, pairwise(self._edges), strict=True):
-                worker.ask(worker.descriptor, builder, stop - start, Own(config))
+                worker.ask(worker.descriptor, generated_files, builder, stop - start, Own(config))
             self._answers(self._workers, SECONDS_TO_BUILD)
         except BaseException:
             self.close()
@@ -158,7 +166,8 @@ class WorkerRows:
 
 def _serve(receive: Receive, send: Send) -> None:
     """Run in the child: build the rows, and call them on the main thread until they are closed."""
-    descriptor, builder, size, given = pickle.loads(receive())
+    descriptor, generated, builder, size, given = pickle.loads(receive())
+    add_generated_files(generated)
     pickles = SharedPickles(descriptor)
     try:
         config = given.value

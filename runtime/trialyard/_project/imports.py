@@ -8,13 +8,13 @@ import runpy
 import sys
 import traceback
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._base.errors import UsageError, suggest
+from trialyard._base.generated_modules import add_generated_files
 from trialyard._base.locations import GENERATED
 from trialyard._base.module_owners import (
     ForeignModule,
@@ -33,27 +33,11 @@ from trialyard._spaces.descriptors import attach_comments
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
 
 
-class _GeneratedModules:
-    """An import hook that finds `game.data_pb2` even if the project has a package `game`."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, Path] = {}
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        file = self.files.get(name)
-        return importlib.util.spec_from_file_location(name, file) if file else None
-
-
-_generated = _GeneratedModules()
-
-
 def extend_path(root: Path, protos: Sequence[Proto] = ()) -> None:
     """Make the project's code and generated modules importable, ahead of any other project's."""
     activate(root)
     nested = (proto for proto in protos if "." in proto.module)
-    _generated.files.update((each.module, root / GENERATED / each.outputs[0]) for each in nested)
-    if _generated.files and _generated not in sys.meta_path:
-        sys.meta_path.insert(0, _generated)
+    add_generated_files({each.module: root / GENERATED / each.outputs[0] for each in nested})
     importlib.invalidate_caches()
 
 

@@ -84,7 +84,7 @@ class CheckedStep:
     """Whether a vector class has said who is `acting`."""
 
     def fail_rows_without_finite_rewards(self, seats: Sequence[SeatRows]) -> None:
-        if np.isfinite(self.rewards).all():
+        if np.count_nonzero(np.isfinite(self.rewards)) == self.rewards.size:
             return
         for who, row in np.argwhere(~np.isfinite(self.rewards)).tolist():
             value = self.rewards.item(who, row)

@@ -245,6 +245,8 @@ class LockstepCopies:
     async def _play_others(self) -> None:
         """Play on in the trials where no held seat must act, until one must or they end."""
         state, give_up_at = self._state, None
+        if self._can_pause and len(state.seats) == 1:  # a hosted game with nobody to act is over
+            return
         while np.count_nonzero(behind := state.live > state.acting[self._held].any(axis=0)):
             if len(left := (behind > state.present[self._held].any(axis=0)).nonzero()[0]):
                 give_up_at = give_up_at or monotonic() + SECONDS_FOR_OTHER_ACTORS
