@@ -95,6 +95,22 @@ def test_each_fault_is_named_and_a_reset_mends_it(make):
     assert not shared_files()
 
 
+def test_workers_step_at_once(tmp_path):
+    os.mkfifo(tmp_path / "meeting")
+    text = """
+class Meeting(Own):
+    def step(self, action):
+        open("meeting", "rw"[action]).close()  # each end waits for the other
+        return super().step(0)
+
+envs = as_vector_env(None, 2, environment=Meeting, workers=2, record=False)
+envs.reset()
+print(*envs.step([0, 1])[0])
+"""
+    with script(tmp_path, text) as process:
+        assert process.communicate(timeout=100) == ("1 1\n", "")
+
+
 def test_a_stuck_worker_is_killed_at_the_deadline(make):
     envs = make(as_vector_env, WALK, 4, workers=2, settings={"environment.response_timeout": 2})
     pids = start(envs)
