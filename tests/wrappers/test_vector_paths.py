@@ -296,7 +296,7 @@ def behind(url, game, who):
 @pytest.mark.parametrize("who", ["environment", "bob", "both"])
 @pytest.mark.parametrize("game", ["class", "class of messages", "turns"])
 def test_participants_behind_serve_change_nothing(make, service, game, who):
-    local = GAMES.get(game, dice(turns=True, dismissals=True, masks=True)) | {"seat": "ana"}
+    local = GAMES.get(game, dice(turns="later", masks=True)) | {"seat": "ana"}
     pair = [
         make(as_vector_env, "default", 3, **each) for each in (behind(service, local, who), local)
     ]

@@ -210,7 +210,7 @@ class VectorOrders(_message.Message):
     def __init__(self, actions: _Optional[_Iterable[_Union[VectorArrays, _Mapping]]] = ..., asked: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., live: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., last: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class VectorResult(_message.Message):
-    __slots__ = ("views", "rewards", "rewarded", "flags", "seen", "failures", "ready")
+    __slots__ = ("views", "rewards", "rewarded", "flags", "seen", "failures", "ready", "has_turns")
     class View(_message.Message):
         __slots__ = ("observations", "masks", "info", "exact", "has_mask")
         OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
@@ -238,6 +238,7 @@ class VectorResult(_message.Message):
     SEEN_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
+    HAS_TURNS_FIELD_NUMBER: _ClassVar[int]
     views: _containers.RepeatedCompositeFieldContainer[VectorResult.View]
     rewards: _value_pb2.Tensor
     rewarded: _value_pb2.Tensor
@@ -245,7 +246,8 @@ class VectorResult(_message.Message):
     seen: _value_pb2.Tensor
     failures: _containers.MessageMap[int, VectorFault]
     ready: _value_pb2.Tensor
-    def __init__(self, views: _Optional[_Iterable[_Union[VectorResult.View, _Mapping]]] = ..., rewards: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., rewarded: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., flags: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., seen: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., failures: _Optional[_Mapping[int, VectorFault]] = ..., ready: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    has_turns: bool
+    def __init__(self, views: _Optional[_Iterable[_Union[VectorResult.View, _Mapping]]] = ..., rewards: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., rewarded: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., flags: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., seen: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., failures: _Optional[_Mapping[int, VectorFault]] = ..., ready: _Optional[_Union[_value_pb2.Tensor, _Mapping]] = ..., has_turns: bool = ...) -> None: ...
 
 class VectorTurns(_message.Message):
     __slots__ = ("numbers", "observations", "masks", "shown")

@@ -64,6 +64,8 @@ class Dice:
             )
             self.out[who, rows] |= ends[seat][0] | ends[seat][1]
             turn = self.roll(rows, 30 + who, 2) == 0 if config.get("turns") else ticks >= 0
+            if config.get("turns") == "later":
+                turn |= ticks == 0
             step.acting[seat], self.acting[who, rows] = turn, turn & ~self.out[who, rows]
             if config.get("masks"):
                 mask = (self.roll(rows, 40 + who, 15) + 1)[:, None] >> np.arange(4) & 1

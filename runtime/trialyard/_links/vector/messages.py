@@ -104,6 +104,7 @@ def result_reply(step: CheckedStep, seats: Sequence[SeatRows]) -> wire.VectorRep
     write_array(message.rewards, step.rewards)
     write_array(message.rewarded, step.rewarded.astype(np.uint16))
     write_array(message.flags, np.array([step.terminated, step.truncated, step.acting]))
+    message.has_turns = step.has_turns
     if step.seen is not None:
         write_array(message.seen, step.seen)
     if step.ready is not None:
@@ -133,6 +134,7 @@ def read_result(
         read_array(message.seen, bool, *shape) if message.HasField("seen") else None,
         _read_failures(message.failures, count),
         read_array(message.ready, bool, count) if message.HasField("ready") else None,
+        message.has_turns,
     )
     step.fail_rows_without_finite_rewards(seats)
     return step
