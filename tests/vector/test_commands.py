@@ -1,6 +1,7 @@
 """`--vector` on the command line, and the commands that read what it records."""
 
 import json
+import shlex
 import signal
 
 import pytest
@@ -63,3 +64,16 @@ def test_an_interrupted_run_resumes_at_any_width(command, tmp_path):
     trials = command("run", "--resume", "--vector=512", "--json")["trials"]
     assert [trial["seed"] for trial in trials] == list(range(6_000))
     assert "stopped" not in {trial["outcome"] for trial in trials}
+
+
+def test_a_failure_that_needs_the_other_rows_can_be_repeated():
+    def failed(*words):
+        done = trialyard(*words, "--json", cwd=PROJECT.parent / "depot")
+        trials = json.loads(done.stdout)["trials"]
+        return [each["seed"] for each in trials if each["error"]], done.stderr
+
+    flags = "--actor=ana=shy", "--seed=4", "--trials=3", "--vector=3", "--no-record"
+    seeds, log = failed("run", *flags)
+    alone, together = (shlex.split(line)[1:] for line in log.splitlines() if "yard run" in line)
+    assert seeds == failed(*together)[0] == [4, 6]
+    assert failed(*alone)[0] == []

@@ -11,6 +11,7 @@ implementations:
     rows: "depot:rows"
     fetching: "depot:fetching"
     bulky: "depot:bulky"
+    shy: "depot:shy"
     lone: "depot:lone"
     single: "depot:single"
 trial_params:

@@ -84,6 +84,12 @@ def bulky(observations):
     return observations * 0, {"padding": np.zeros((len(observations), 10_000))}
 
 
+@trialyard.policy(vector=True)
+def shy(observations):
+    assert len(observations) == 1
+    return observations * 0
+
+
 async def lone(session):
     session.start()
 

@@ -30,11 +30,11 @@ class Report:
         self._store = ["--store", str(store)] if store else []
         self._results: Results = {}
         self._stopped = False
-        self._reproducer = Reproducer([*self._project, *self._store], recorded=recorded)
+        self._reproducer = Reproducer(schedule, [*self._project, *self._store], recorded=recorded)
 
     def add(self, index: int, result: TrialResult) -> None:
         self.tally.add(result)
-        self._reproducer.add(index, result, self.schedule.job(index).options)
+        self._reproducer.add(index, result)
         self._stopped |= result.outcome == "stopped"
         if self.as_json or self._keeps_results:
             self._results[index] = result

@@ -8,21 +8,26 @@ from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._project import Text
 from trialyard._project.secret_settings import masked_setting
 from trialyard._run.options import TrialOptions
+from trialyard._run.schedules import Schedule
 from trialyard._store.results import TrialResult
 
 
 class Reproducer:
     """Prints the command that repeats the first failure of a run."""
 
-    def __init__(self, places: list[str], *, recorded: bool) -> None:
+    def __init__(self, schedule: Schedule, places: list[str], *, recorded: bool) -> None:
         """`places` are the flags that name the project and the store."""
+        self._schedule = schedule
         self._recorded = recorded
+        self._last_seed = 0
         self._first: tuple[int, TrialResult, TrialOptions] | None = None
         self._places = places if recorded else [*places, "--no-record"]
 
-    def add(self, place: int, result: TrialResult, options: TrialOptions) -> None:
+    def add(self, place: int, result: TrialResult) -> None:
+        self._last_seed = max(self._last_seed, result.seed)
         if SEEDS_ITSELF.text in result.warnings:  # no command would play it alone
             return
+        options = self._schedule.job(place).options
         if result.error and not options.debug and (not self._first or place < self._first[0]):
             self._first = place, result, options
 
@@ -32,18 +37,23 @@ class Reproducer:
         _, result, options = self._first
         error = result.error
         assert error is not None
+        scenario = [result.scenario] if result.scenario else []
         # A fork would run a lost participant here, and the debugger would wait for a late one.
         if self._recorded and error.kind != "connection":
             words = ["--from", result.id, "--at", str(max(result.ticks, error.tick))]
         else:
-            words = [
-                *filter(None, [result.scenario]),
-                "--seed",
-                str(result.seed),
-                *_changes(options),
-            ]
+            words = [*scenario, "--seed", str(result.seed), *_changes(options)]
         debug = ["--pdb"] if error.kind == "code" else []
         output.note(f"To {'debug' if debug else 'repeat'} the first failure:")
+        self._show_command(words, debug)
+        if width := self._schedule.spec.vector:
+            # A call fails all its trials, so the cause may be another seed, or the width itself.
+            first = self._schedule.seeds.start
+            seeds = ["--seed", str(first), "--trials", str(self._last_seed - first + 1)]
+            output.note("If that trial does not fail alone, play it in its vector again:")
+            self._show_command([*scenario, *seeds, "--vector", str(width), *_changes(options)], [])
+
+    def _show_command(self, words: list[str], debug: list[str]) -> None:
         output.note(f"  trialyard run {shlex.join([*words, *self._places, *debug])}\n")
 
 
