@@ -23,7 +23,7 @@ from trialyard._sessions.weights import WeightCache
 from trialyard._wire.link_pb2 import VectorCall, VectorFault, VectorOpening, VectorReply
 
 if TYPE_CHECKING:
-    from trialyard._links.vector.served import ServedRows, Work
+    from trialyard._links.vector.served import ServedParticipant, Work
 
 _SECONDS_TO_CANCEL = 2.0
 _SECONDS_TO_CLOSE = 5.0
@@ -44,11 +44,11 @@ class VectorHost:
         self.settings = settings
         self.weights = weights
         self.on_fault = on_fault
-        self._visits: set[_Visit] = set()
+        self._streams: set[_ServedStream] = set()
         self._is_draining = False
 
     def __len__(self) -> int:
-        return len(self._visits)
+        return len(self._streams)
 
     async def handle(self, _: object, context: CallContext) -> None:
         await check_caller(context)
@@ -56,34 +56,34 @@ class VectorHost:
         if self._is_draining:
             await context.write(VectorReply(draining=True))
             return
-        visit = _Visit(self)
-        self._visits.add(visit)
+        stream = _ServedStream(self)
+        self._streams.add(stream)
         try:
-            await converse_as_server(context, visit.outgoing, visit.receive)
+            await converse_as_server(context, stream.outgoing, stream.receive)
         except PeerError as error:
             await refuse(context, grpc.StatusCode.INVALID_ARGUMENT, f"Orchestrator: {error}")
         finally:
-            visit.over.add_done_callback(lambda _: self._visits.discard(visit))
-            await asyncio.shield(visit.end())
+            stream.over.add_done_callback(lambda _: self._streams.discard(stream))
+            await asyncio.shield(stream.end())
 
     async def drain(self, grace: float) -> None:
-        """Take no more vectors, and give those here `grace` seconds to end their trials."""
+        """Take no more vectors, and give the open ones `grace` seconds to end their trials."""
         self._is_draining = True
-        for visit in self._visits:
-            visit.outgoing.put(VectorReply(draining=True))
-        await self._wait_for_visits(grace)
+        for stream in self._streams:
+            stream.outgoing.put(VectorReply(draining=True))
+        await self._wait_for_streams(grace)
 
     async def close(self) -> None:
-        for visit in self._visits:
-            visit.end()
-        await self._wait_for_visits(_SECONDS_TO_CLOSE)
+        for stream in self._streams:
+            stream.end()
+        await self._wait_for_streams(_SECONDS_TO_CLOSE)
 
-    async def _wait_for_visits(self, seconds: float) -> None:
-        if self._visits:
-            await asyncio.wait([visit.over for visit in self._visits], timeout=seconds)
+    async def _wait_for_streams(self, seconds: float) -> None:
+        if self._streams:
+            await asyncio.wait([stream.over for stream in self._streams], timeout=seconds)
 
 
-class _Visit:
+class _ServedStream:
     """One stream, and the participant that it opens."""
 
     def __init__(self, host: VectorHost) -> None:
@@ -95,7 +95,7 @@ class _Visit:
             lambda request: self.outgoing.put(VectorReply(weights=as_frame(request)))
         )
         self._name = ""
-        self._rows: ServedRows | None = None
+        self._participant: ServedParticipant | None = None
         self._call: asyncio.Task[None] | None = None
         self._ending: asyncio.Task[None] | None = None
 
@@ -108,8 +108,8 @@ class _Visit:
             replies_in(call.weights, self._weights.receive)
         elif self._call or self.outgoing.depth > UNREAD_EVENTS:
             raise PeerError("it sent a call before it had the reply to the last.")
-        elif self._rows:
-            self._start(self._play(self._rows.read(call)))
+        elif self._participant:
+            self._start(self._play(self._participant.read(call)))
         elif call.HasField("opening"):
             self._start(self._open(call.opening))
         else:
@@ -127,14 +127,14 @@ class _Visit:
         fetch = partial(host.weights.fetch, opening.orchestrator, self._weights)
         try:
             require("gym", "numpy")
-            from trialyard._links.vector.served import served_rows
+            from trialyard._links.vector.served import open_participant
 
-            self._rows = await served_rows(opening, host.catalog, host.settings, fetch)
+            self._participant = await open_participant(opening, host.catalog, host.settings, fetch)
         except Exception as error:
             reason = str(error) if isinstance(error, UsageError) else fault_of(error).message
             self._reply(VectorReply(refusal=reason))
         else:
-            self._reply(VectorReply(opened=self._rows.kind))
+            self._reply(VectorReply(opened=self._participant.kind))
 
     async def _play(self, work: "Work") -> None:
         limits = self._host.settings.limits
@@ -162,7 +162,7 @@ class _Visit:
             if call := self._call:
                 call.cancel()
                 await asyncio.wait([call], timeout=_SECONDS_TO_CANCEL)
-            if self._rows:
-                await self._rows.close()
+            if self._participant:
+                await self._participant.close()
         finally:
             self.over.set_result(None)

@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _SECONDS_FOR_ONE_ATTEMPT = 2.0
 _SECONDS_FOR_LATE_NOTICE = 1.0
-"""The service keeps the deadline, and the stream with it. This side's is for one that does not."""
+"""Added to a deadline, so that the service reports a late call first and the stream survives."""
 _TOO_OLD = (
     "its service speaks only Cogment's protocol, or is of a release that has no vectors. "
     'Host it with this release\'s "trialyard serve".'
@@ -51,7 +51,7 @@ class VectorLink:
     ) -> None:
         """A patient link waits for its service, until the seat's `connection_timeout`."""
         self.kind: PlayerKind | None = None
-        """That of a player, once a service has told it."""
+        """What kind of player the service has, once it has said. None for an environment."""
         self.stream: VectorStream | None = None
         self._services = services
         self._seat = seat
@@ -71,7 +71,7 @@ class VectorLink:
         self._give_up_at = self._give_up_at or monotonic() + self._patience
 
     async def open(self) -> None:
-        """Have a stream open, or raise `KnownFault`. Otherwise as `reach`."""
+        """Call `reach` unless a stream is open, and raise its fault as a `KnownFault`."""
         if not self.is_open and (fault := await self.reach()):
             self._give_up_at = None
             raise KnownFault(fault)
@@ -198,7 +198,7 @@ class VectorLink:
 
 
 async def _within(seconds: float, pending: Pending, stream: VectorStream, late: Fault) -> Any:
-    """Await a reply. The stream cannot go on without it, so giving up ends that."""
+    """Await a reply. Giving up drops the stream, or a late reply would answer the next call."""
     timer = asyncio.get_running_loop().call_later(seconds, stream.drop, late) if seconds else None
     try:
         return await pending

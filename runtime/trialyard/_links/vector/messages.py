@@ -39,7 +39,7 @@ def checked(read: Callable[[Any], T], message: Any) -> T:
         raise PeerError(f"it sent a malformed frame ({str(error)[:300].rstrip('.')}).") from None
 
 
-def write_failure(message: wire.VectorFault, fault: Fault) -> None:
+def _write_failure(message: wire.VectorFault, fault: Fault) -> None:
     message.kind, message.message, message.traceback = fault.kind, fault.message, fault.traceback
 
 
@@ -110,7 +110,7 @@ def result_reply(step: CheckedStep, seats: Sequence[SeatRows]) -> wire.VectorRep
     if step.ready is not None:
         write_array(message.ready, step.ready)
     for row, fault in step.failures.items():
-        write_failure(message.failures[row], fault)
+        _write_failure(message.failures[row], fault)
     return reply
 
 
@@ -156,7 +156,7 @@ def _read_view(message: wire.VectorResult.View, seat: SeatRows, count: int, stac
 
 
 def turns_call(turns: Turns, seat: SeatRows) -> wire.VectorCall:
-    """Here `turns.seeds` gives those of the trials."""
+    """`turns.seeds` must give the trials' seeds. The service derives the seats' own from them."""
     call = wire.VectorCall()
     message = call.turns
     write_array(message.numbers, np.array([turns.places, turns.ticks, turns.first, turns.seeds()]))
@@ -191,7 +191,7 @@ def answer_reply(answer: Answer) -> wire.VectorReply:
     for action, info in answer.exact or ():
         message.exact.add(action=bytes(action), info=info)
     for row, fault in answer.failures.items():
-        write_failure(message.failures[row], fault)
+        _write_failure(message.failures[row], fault)
     for name, version in answer.versions.items():
         message.versions[name] = version
     return reply
@@ -219,7 +219,7 @@ def read_answer(
     return answer
 
 
-# Their parts
+# Parts of both
 
 
 def _places(places: Array, count: int) -> Array:

@@ -64,7 +64,7 @@ class RemoteEnvironment:
         self._is_built = False
 
     async def reset(self, rows: Array, seeds: Array) -> CheckedStep:
-        # While other rows have trials, a lost stream must not be replaced without a word.
+        # If other rows have trials, the call must fail on a lost stream, so that they restart.
         if not self._is_built or (len(rows) == self._size and not self._link.is_open):
             self._is_built = False
             await self._link.open()
@@ -99,7 +99,7 @@ class SentTurns(NamedTuple):
 
 
 class RemotePlayer:
-    """The `Player` of a service. What it takes is known once its link has been open."""
+    """The `Player` of a service. Its two flags are right only after `connect`."""
 
     def __init__(self, link: VectorLink, seat: SeatRows, places: int, answers: RowAnswers) -> None:
         self.link = link
@@ -129,7 +129,7 @@ class RemotePlayer:
         return await self.answer_to(self.send(turns))
 
     def send(self, turns: Turns) -> SentTurns:
-        """Start a call. Trials of which the player has lost its memory will fail."""
+        """Start a call. A trial that began on an earlier stream fails, since its state is gone."""
         forgotten = {}
         if self._loss and (is_lost := ~(turns.first | self._is_known[turns.places])).any():
             forgotten = dict.fromkeys(is_lost.nonzero()[0].tolist(), self._loss)

@@ -1,10 +1,10 @@
 """An environment and a player on the service that hosts them, built from an opening."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Protocol
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
@@ -25,22 +25,27 @@ Work = Callable[[], Awaitable[tuple[VectorReply, Mapping[int, Fault]]]]
 """Plays a call, and gives its reply with the rows that failed. Raises `KnownFault`."""
 
 
-class ServedRows(Protocol):
+class ServedParticipant(ABC):
     """One participant of a vector, on its service."""
 
-    kind: str
-    """As `VectorReply.opened` has it."""
+    kind = ""
+    """The name of a player's `PlayerKind`, for `VectorReply.opened`. Empty for an environment."""
 
     def read(self, call: VectorCall) -> Work:
-        """Check a call. Raises `PeerError` if it is malformed."""
+        """Check a call, and return the work of playing it. Raises `PeerError`."""
+        return messages.checked(self._read, call)
 
+    @abstractmethod
     async def close(self) -> None: ...
 
+    @abstractmethod
+    def _read(self, call: VectorCall) -> Work: ...
 
-async def served_rows(
+
+async def open_participant(
     opening: VectorOpening, catalog: Catalog, settings: Settings, fetch: FetchVersion
-) -> ServedRows:
-    """Raises `UsageError` with the reason why the participant cannot play."""
+) -> ServedParticipant:
+    """Build the participant that an opening names. A `UsageError` says why it cannot play."""
     limits = settings.limits
     if opening.size > limits.trials.value:
         raise UsageError(f"its service plays at most {limits.trials} rows.")
@@ -93,10 +98,8 @@ def _deadline(opening: VectorOpening) -> CallDeadline:
     return CallDeadline(opening.seconds, Fault("timeout", opening.late))
 
 
-class _ServedEnvironment:
-    """The `ServedRows` of a vector class or a hosted environment."""
-
-    kind = ""
+class _ServedEnvironment(ServedParticipant):
+    """A vector class, or a hosted environment."""
 
     def __init__(
         self,
@@ -118,9 +121,6 @@ class _ServedEnvironment:
             needs=lambda: needs,
         )
 
-    def read(self, call: VectorCall) -> Work:
-        return messages.checked(self._read, call)
-
     def _read(self, call: VectorCall) -> Work:
         environment = self._environment
         if call.HasField("reset"):
@@ -141,8 +141,8 @@ class _ServedEnvironment:
         return messages.result_reply(step, self._seats), step.failures
 
 
-class _ServedPlayer:
-    """The `ServedRows` of a vector policy, a batched one or `random`."""
+class _ServedPlayer(ServedParticipant):
+    """A vector policy, a batched one or `random`."""
 
     def __init__(
         self,
@@ -173,9 +173,6 @@ class _ServedPlayer:
             fetch=fetch,
             limits=limits,
         )
-
-    def read(self, call: VectorCall) -> Work:
-        return messages.checked(self._read, call)
 
     def _read(self, call: VectorCall) -> Work:
         if not call.HasField("turns"):
