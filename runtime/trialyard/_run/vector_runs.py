@@ -30,7 +30,7 @@ from trialyard._spaces.rows.arrays import Array
 from trialyard._store.results import TrialResult
 
 _TRIALS_PER_ROW = 16
-"""For one part before the next has its turn, so that an unfinished run is about balanced."""
+"""What one part plays before the next has its turn, so an unfinished run is about balanced."""
 
 
 class VectorRun(Run):
@@ -126,7 +126,7 @@ async def ask_services(schedule: Schedule, planner: Planner, engine: Engine) -> 
 
 
 class _Plans:
-    """Plans jobs, and gives the same object for those in a row that can share a vector."""
+    """Plans jobs, and gives the same object for consecutive ones that can share a vector."""
 
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
@@ -150,7 +150,7 @@ class _Plans:
 
 
 def _part_by_part(jobs: Iterator[Job], schedule: Schedule, seeds: int) -> Iterator[Job]:
-    """Reorder jobs, so that each part plays so many seeds in a row."""
+    """Reorder jobs, so that each part plays so many seeds before the next has its turn."""
     parts = len(schedule.parts)
     for _, some in groupby(jobs, lambda job: job.key // parts // seeds):
         yield from sorted(some, key=lambda job: job.key % parts)

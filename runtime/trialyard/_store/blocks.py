@@ -1,4 +1,7 @@
-"""The reader of `trialyard.v1.Block`: it gives the ticks that `Rules` would have made of a row."""
+"""The reader of `trialyard.v1.Block`: it gives the ticks that `Rules` would have made of a row.
+
+`tape` writes blocks, and says what their entries, forms and cells are.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from trialyard._core.cast import Cast, cast_of
+from trialyard._core.cast import cast_of
 from trialyard._core.endings import last_extras
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
@@ -36,7 +39,7 @@ TRUNCATED: Final = 16
 
 _FORM_NUMBER = np.dtype("<u2")
 _CELLS = {"observation": 3, "action": 2}
-"""How many a part has: an observation, its info and its choices, or an action and its info."""
+"""How many cells a part has: an observation, info and choices, or an action and its info."""
 
 _Part = tuple[str, int]
 """The name of a part of an entry, and the seat that it is about."""
@@ -185,7 +188,7 @@ class _Reader:
 
     def end(self, tick: Tick, outcome: Outcome) -> None:
         assert tick.observations is not None
-        cast: Cast = cast_of(self._environment, tuple(seat[:2] for seat in self._seats))
+        cast = cast_of(self._environment, tuple(seat[:2] for seat in self._seats))
         for who in set(cast.remaining).difference(self._remaining):
             cast = cast.without(who)
         tick.observations.extras = last_extras(tick.observations, outcome, cast)

@@ -89,7 +89,7 @@ def _refuse_other_spaces(problem: str) -> None:
 
 
 def _add_rows(table: ArrayTable, episode: SeatEpisode) -> _EpisodeFacts:
-    """Add a row for each observation. The last one repeats the step before it, to be cut off."""
+    """Add a row for each observation. The last row's action is padding, which `_buffers` drops."""
     (seen, acted), trial, actor = episode.models, episode.trial, episode.seat.name
     start, info = table.rows, None
 
@@ -106,7 +106,7 @@ def _add_rows(table: ArrayTable, episode: SeatEpisode) -> _EpisodeFacts:
         table.add(episode.place(row.tick + (action_info is None)), leaves, infos)
 
     for row in episode.rows:
-        if info is None:  # a row has only that of its next observation
+        if info is None:  # a transition has only the info of its next observation
             info = next(each.info.get(actor) for each in trial.history() if each.tick == row.tick)
         add(row, row.observation, info, row.action_info)
         info = row.info

@@ -1,4 +1,4 @@
-"""Trials as episodes for offline learning: one for each seat, in which every row is whole."""
+"""Trials as episodes for offline learning: one for each seat, with no half transition."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -65,6 +65,7 @@ class SeatEpisodes:
             warn(f"Left out info that makes no array of numbers: {listed}.")
 
     def _whole(self, rows: Iterable[Transition]) -> Iterator[Transition]:
+        """Drop a cut-off action that has no next observation, and end with the last one kept."""
         latest = None
         for row in rows:
             if row.next_observation is None and row.terminated:

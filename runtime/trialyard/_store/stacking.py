@@ -11,6 +11,7 @@ _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def stack(column: Any, name: str = "This column") -> Any:
+    """Return a column as one array, or a table as a dict of them. Errors call it `name`."""
     if isinstance(column, pa.Table | pa.RecordBatch):
         return {key: stack(column[key], f'"{key}"') for key in column.schema.names}
     if not isinstance(column, pa.Array | pa.ChunkedArray):

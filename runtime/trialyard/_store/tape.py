@@ -1,6 +1,9 @@
 """`Tape`, which keeps the ticks of a vector's rows as blocks. `blocks` reads them back.
 
-Each reset or step is packed and written for all rows at once, with no Python for any one row.
+A block has an *entry* for each reset or step of one trial. An entry is a packed record of numbers,
+and a *form* lists the columns of such a record. What is no array of numbers lies beside the records
+in *cells*, as the bytes that a session would send. Records are packed and written for all rows at
+once, with no Python for any one row.
 """
 
 import json
@@ -27,7 +30,7 @@ _BYTES_HELD = 64 * 2**20
 """About the most that the open blocks of all rows take together."""
 _FEWEST_TICKS = 4
 _SMALL_BLOCK_BYTES = 2**16  # these come by the thousand, and gain little from more effort
-_MOST_FORMS = 64  # each block lists them all, so later ones go into cells
+_MOST_FORMS = 64  # each block lists every form, so info that would need more goes into cells
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +45,7 @@ class Reel:
     chunks: list[tuple[int, bool, bytes]] = field(default_factory=list)
     """As in `Update`. Whoever stores them empties this, and `played`."""
     played: list[tuple[int, str, int, int]] = field(default_factory=list)
+    """The weights that it has used: a seat, a name, a version, and the first tick with that."""
     index: TickIndex | None = None
     previous: "Reel | None" = None
     """The attempt that was lost, if the trial had to begin again."""
@@ -81,7 +85,7 @@ class _RowBuffers:
 
 
 class Tape:
-    """A `Reel` for each row that has a trial."""
+    """The unstored ticks of all rows, with a `Reel` for each row that has a trial."""
 
     def __init__(self, seats: Sequence[SeatRows], size: int, limits: Limits) -> None:
         self.reels = [Reel(0, 0, 0)] * size
@@ -97,7 +101,7 @@ class Tape:
         self._block_ticks = self._ticks_that_fit(32 * len(seats), CHUNK_TICKS)
         self._clock = 0
         self._rewards = np.zeros((self._block_ticks, len(seats), size))
-        """Those of the latest steps, in a ring, for the indexes of long trials."""
+        """The rewards of the latest steps, in a ring, for the `TickIndex` of a long trial."""
         self._first_rewards = np.zeros((len(seats), size))
         self._versions: dict[tuple[int, str], Array] = {}
 

@@ -1,1 +1,1 @@
-"""A vector whose rows are shared out among workers. Each plays its share on a `Vector`."""
+"""A vector whose rows are divided among workers. One worker's rows are called a share."""

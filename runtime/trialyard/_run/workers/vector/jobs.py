@@ -25,10 +25,12 @@ class SharedJobs(SharedVector):
     ) -> None:
         super().__init__(pool, prepared, recorder, size)
         self._losses: Counter[int] = Counter()
+        """By key, how many workers a job has been lost with."""
         self._again: deque[_KeyAndSeed] = deque()
         self._last_attempts: deque[_KeyAndSeed] = deque()
         """Each is played in a share of one row, in case it is what kills the workers."""
         self._alone: set[Share] = set()
+        """The shares that are open for those last attempts."""
         self._seeds_itself = seeds_itself(adapter_of(prepared.plan))
 
     async def advance(self, take: TakeJobs) -> bool:
@@ -67,7 +69,7 @@ class SharedJobs(SharedVector):
 
     def _conclude(self) -> None:
         lost = dict([*self._again, *self._last_attempts])
-        for share in self._shares:  # what else they still have had not begun
+        for share in self._shares:  # a job that was never lost has not begun, so it has no record
             lost |= {key: seed for key, seed in share.seeds.items() if key in self._losses}
         self.records.conclude(lost, self.stop_reason, "", self._shares[0].add_stored)
 
@@ -75,8 +77,10 @@ class SharedJobs(SharedVector):
         for share in self._shares:
             if not share.worker:
                 self._alone.discard(share)
-                if self._open(share, 1 if self._last_attempts else share.rows):
-                    self._alone |= {share} if self._last_attempts else set()
+                if not self._last_attempts:
+                    self._open(share, share.rows)
+                elif self._open(share, 1):
+                    self._alone.add(share)
             if share.worker and share in self._alone and not (share.seeds or share.is_finishing):
                 if self._last_attempts:
                     self._send(share, [self._last_attempts.popleft()], are_last=True)
@@ -101,6 +105,7 @@ class SharedJobs(SharedVector):
         return False
 
     def _asked(self) -> dict[Share, int]:
+        """How many jobs to send now to each share that wants some."""
         asked = {
             share: share.wanted - share.sent
             for share in self._shares
@@ -108,7 +113,7 @@ class SharedJobs(SharedVector):
         }
         if not self._seeds_itself:
             return asked
-        # Its run repeats only if timing has no say in which share gets which job.
+        # Such a run repeats only if timing does not decide who gets a job, so deal in full rounds.
         return {share: share.rows for share in asked} if len(asked) == len(self._shares) else {}
 
     def _send(self, share: Share, jobs: list[_KeyAndSeed], are_last: bool) -> None:

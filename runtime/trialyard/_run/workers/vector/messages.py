@@ -47,10 +47,10 @@ class Finish:
 
 @dataclass(slots=True)
 class Advanced:
-    """How a run goes on."""
+    """The trials of a run that have ended, and a request for more jobs."""
 
     ended: list[EndedRows]
-    """Empty in a taped share, whose results come with their ticks. So too in `Collected`."""
+    """Empty if ticks are recorded or kept, since results then come in `Taped`."""
     wanted: int
     """How many jobs it would like to have been sent, since it opened."""
 
@@ -61,6 +61,7 @@ class Collected:
 
     seats: dict[str, SeatRollout]
     ended: list[EndedRows]
+    """As in `Advanced`."""
     seeds: list[int]
     """Of the trials that are under way."""
     next_seed: int

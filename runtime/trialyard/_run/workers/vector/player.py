@@ -23,7 +23,7 @@ from trialyard._store.recorder import Recorder
 from trialyard._store.writer import Update
 
 _SECONDS_AHEAD = 0.05
-"""Jobs for so long are asked for early. More would leave other workers idle as a run ends."""
+"""A share asks for this much work in advance. More would leave others idle as a run ends."""
 
 
 class SharePlayer:
@@ -108,6 +108,7 @@ class SharePlayer:
         return keys, seeds
 
     def _report(self, vector: Vector, needed: int = 0) -> None:
+        """Send the trials that have ended, and ask for jobs for the free rows and a few more."""
         ended = vector.take_ended()
         self._completed += sum(len(each.keys) for each in ended)
         seconds = max(monotonic() - self._opened_at, _SECONDS_AHEAD)

@@ -38,7 +38,7 @@ class ShareRecords:
     ) -> None:
         self.is_taped = recorder is not None or plan.keep_ticks
         self.writes = 0
-        """How many are on their way to the disk."""
+        """How many writes are on their way to the disk."""
         self._plan = plan
         self._relay = Relay(recorder, self._lose) if recorder else None
         self._on_error = on_error

@@ -1,4 +1,4 @@
-"""`SharedRollouts`: rollouts whose columns are played by workers."""
+"""`SharedRollouts`: rollouts whose rows are played by workers, and joined here."""
 
 from itertools import accumulate
 
@@ -30,10 +30,10 @@ class SharedRollouts(SharedVector):
         self._next_seeds = {share: seed + at for at, share in enumerate(self._shares)}
         self._ticks = 0
         self._losses: dict[Share, int] = {}
-        """Since the last rollout. Such a share's first tick is spent on cutting its trials off."""
+        """How many workers each share has lost since the last rollout."""
         self._asked: set[Share] = set()
         self._forms: Columns = {}
-        """The arrays of the last rollout, with no ticks."""
+        """Empty arrays with the shapes and dtypes of the last rollout's."""
 
     async def collect(self, ticks: int) -> RolloutPart | None:
         """Play the next rollout. Return None if the vector was closed first."""
@@ -59,7 +59,7 @@ class SharedRollouts(SharedVector):
         return RolloutPart(seats, self.take_ended())
 
     def lose(self, share: Share, loss: str) -> int:
-        # The lost rollout may have begun a trial in each row at each tick, and one was deadly.
+        # Skip every seed that the lost rollout could have reached: one may have killed the worker.
         stored = [result.seed for each in share.ended for _, result in each.results]
         latest = max([self._next_seeds[share], *share.seeds, *stored])
         self._next_seeds[share] = latest + (share.rows * self._ticks + 1) * len(self._shares)
@@ -88,7 +88,7 @@ class SharedRollouts(SharedVector):
                 share.collected = Collected({}, [], [], first)
 
     def _is_cut(self, share: Share) -> bool:
-        """Whether the learner has seen the beginnings of trials that are lost."""
+        """Whether its first tick must only truncate lost trials that an earlier rollout began."""
         return share in self._losses and bool(self._forms)
 
     def _joined(self, parts: list[Columns]) -> Columns:

@@ -16,9 +16,11 @@ from trialyard._run.workers.vector import messages as m
 from trialyard._run.workers.vector.records import ShareRecords
 from trialyard._store.recorder import Recorder
 
+_KILLED = "it was killed, since code that blocks its loop kept it going"
+
 
 class Share:
-    """The pool's end of some rows. They pass to another worker if theirs is lost."""
+    """The pool's end of one worker's rows. They pass to another worker if that one is lost."""
 
     def __init__(self, vector: "SharedVector", rows: int) -> None:
         self.rows = rows
@@ -28,8 +30,9 @@ class Share:
         self.ended: list[EndedRows] = []
         """The trials that have ended and, if they are recorded, are on disk."""
         self.sent = self.wanted = 0
-        """Counts of jobs, as in `Advanced`."""
+        """How many jobs its worker has been sent, and how many it has asked for, in all."""
         self.has_last = False
+        """Whether its worker has been told not to wait for more jobs."""
         self.is_finishing = False
         self.collected: m.Collected | None = None
         self._vector = vector
@@ -163,14 +166,11 @@ class SharedVector(ABC):
     async def _close(self) -> None:
         try:
             await self._finish(self.stop_reason, SECONDS_TO_STOP, hard=True)
-            stuck = [
-                share for share in self._shares if share.seeds
-            ]  # others are only slow to close
+            # A worker that has no trial left is only slow to close.
+            stuck = [share for share in self._shares if share.seeds]
             for share in stuck:
                 if share.worker:
-                    share.worker.kill(
-                        "it was killed, since code that blocks its loop kept it going"
-                    )
+                    share.worker.kill(_KILLED)
             await self.pool.until(lambda: not any(share.worker for share in stuck))
             self._conclude()
             await self.records.close()
