@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import trialyard
+from sessions.test_exceptions import KINDS
 from trialyard.records import Store
 from vector_games import Count, count, ones
 from vector_records import PROJECT, dice, everything
@@ -96,6 +97,27 @@ def test_a_policy_that_raises_fails_only_the_rows_of_its_call():
     assert set(outcomes(results).values()) == {2, "truncated"}
     assert {each.error.participant for each in results if each.error} == {"ana"}
     assert list(map(everything, results)) == list(map(everything, alone))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("form", ["class", "vector", "batched", "async"])
+def test_any_kind_of_exception_fails_only_trials(form, kind):
+    def quits(*_):
+        raise kind
+
+    async def waits_and_quits(observations):
+        await asyncio.sleep(0)
+        raise kind
+
+    options = {
+        "class": count(type("Quitter", (Count,), {"step": quits})),
+        "vector": count(ana=trialyard.policy(lambda seen: quits(), vector=True)),
+        "batched": count(ana=trialyard.policy(lambda seen: quits(), batch=2)),
+        "async": count(ana=trialyard.policy(waits_and_quits, vector=True)),
+    }
+    results = trialyard.run(trials=3, vector=2, **options[form])
+    word = "cancelled" if kind is asyncio.CancelledError else kind.__name__
+    assert [word in each.error.message for each in results] == [True] * 3
 
 
 @pytest.mark.parametrize("who", ["env", "ana"])

@@ -75,7 +75,7 @@ class Caller:
     @calls_user_code
     async def call(self, function: Callable[..., Any], *arguments: Any, least: float = 0) -> Any:
         """Call a function, and await what it returns if need be. It gets `least` seconds anyway."""
-        deadline = monotonic() + max(self._seconds, least)
+        deadline, task = monotonic() + max(self._seconds, least), asyncio.current_task()
         try:
             if self._on_thread:
                 pending = self._own_thread().call(copy_context().run, function, *arguments)
@@ -85,12 +85,11 @@ class Caller:
             if hasattr(result, "__await__"):
                 result = await self._until(deadline, result)
         except asyncio.CancelledError as error:
-            task = asyncio.current_task()
             if type(error) is not asyncio.CancelledError or (task and task.cancelling()):
                 raise
             raise KnownFault(Fault("code", "its task was cancelled.")) from None
         except BaseException as error:
-            if isinstance(error, GeneratorExit) or is_from_outside(error):
+            if is_from_outside(error, task):
                 raise
             raise KnownFault(fault_of(error)) from None
         if monotonic() > deadline:
