@@ -165,3 +165,20 @@ def test_a_hosted_game_gets_plain_text_and_is_named_for_a_bad_observation(vector
     assert good.returns == {"agent": 1}
     assert "observation" in bad.error.message
     assert "does not fit its space" in bad.error.message
+
+
+@pytest.mark.parametrize("vector", [None, 2])
+def test_a_batch_that_is_kept_still_has_the_seeds_of_its_call(vector):
+    def seeds(keep):
+        kept = []
+
+        @trialyard.policy(vector=True)
+        def keeper(observations, batch):
+            kept.append(keep(batch))
+            return np.zeros(len(observations), int)
+
+        trialyard.run(trials=6, vector=vector, **count(ana=keeper))
+        return kept
+
+    late = [batch.seeds.tolist() for batch in seeds(lambda batch: batch)]
+    assert late == seeds(lambda batch: batch.seeds.tolist())

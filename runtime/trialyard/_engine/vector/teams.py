@@ -7,6 +7,7 @@ from trialyard._base.faults import KnownFault
 from trialyard._core.faults import bad_action
 from trialyard._engine.vector.state import RowState
 from trialyard._sessions.vector.seat_seeds import SeatSeeds
+from trialyard._sessions.vector.steps import SeatRows
 from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
 from trialyard._spaces.rows.arrays import Array, Arrays, joined, layout, spread, take
 
@@ -61,7 +62,7 @@ class Team:
             places,
             joined([state.ticks[rows] for _, rows in call]),
             joined([~state.has_acted[who][rows] for who, rows in call]),
-            partial(self._seeds_of, state, places),
+            partial(self._seeds_of, state.seats, state.seeds.copy(), places),  # it may be kept
         )
         if not self.player.takes_rows:
             turns.observations = self._rows_of(state.observations, call)
@@ -75,10 +76,11 @@ class Team:
             return None
         return joined([take(by_seat[who], rows) for who, rows in call])
 
-    def _seeds_of(self, state: RowState, places: Array) -> Array:
+    def _seeds_of(self, seats: Sequence[SeatRows], by_row: Array, places: Array) -> Array:
+        """Derive the seats' own seeds at these places, from those of the trials `by_row`."""
         if self._seeds is None:
-            self._seeds = SeatSeeds([state.seats[who].name for who in self._offsets], self._size)
-        return self._seeds.of(places, state.seeds[places % self._size])
+            self._seeds = SeatSeeds([seats[who].name for who in self._offsets], self._size)
+        return self._seeds.of(places, by_row[places % self._size])
 
     def _hand_out(
         self, answer: Answer, start: int, name: str, who: int, rows: Array, moves: Moves
