@@ -20,9 +20,9 @@ from trialyard._base.pickling import installed_cloudpickle, pickled
 from trialyard._base.shared_pickles import SharedPickles, shared_file
 from trialyard._base.tracebacks import fault_of
 from trialyard._sessions.vector.calls import CallDeadline
-from trialyard._sessions.vector.environments import SECONDS_TO_BUILD
+from trialyard._sessions.vector.environments import SECONDS_TO_BUILD, Rows
 from trialyard._sessions.vector.joining import joined_steps, orders_for
-from trialyard._sessions.vector.steps import CheckedStep, Orders, Rows, SeatRows
+from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows
 from trialyard._spaces.own_values import Own
 from trialyard._spaces.rows.arrays import Array
 from trialyard._spaces.rows.row_space import RowSpace

@@ -15,8 +15,8 @@ from trialyard._hosted.rows import GameRows, Hosting
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.classes import ClassRows
-from trialyard._sessions.vector.environments import LocalEnvironment
-from trialyard._sessions.vector.steps import Rows, SeatRows
+from trialyard._sessions.vector.environments import LocalEnvironment, Rows
+from trialyard._sessions.vector.steps import SeatRows
 from trialyard._sessions.vector.vector_step import is_vector_class
 
 
@@ -32,7 +32,7 @@ class Holder(NamedTuple):
 
     seats: frozenset[str]
     config: dict[str, Any]
-    """A hosted environment's. The holder changes it in place, for the resets that follow."""
+    """A hosted environment's config. The holder changes it in place, for the next resets."""
     workers: int
     has_loop: bool
     """False if it drives the vector on its own thread."""
@@ -41,7 +41,7 @@ class Holder(NamedTuple):
 def why_not_environment(implementation: Implementation) -> str:
     """Say why an environment cannot play in a vector. Empty if it can."""
     if isinstance(implementation.run, Adapter):
-        return why_not_hosted(implementation.run)
+        return _why_not_hosted(implementation.run)
     if is_vector_class(implementation.run):
         return ""
     return (
@@ -88,8 +88,11 @@ def environment_for(
     if seeds_itself(run):
         _check_foreign(run, size, own_config(), seats[0])
     blocks = workers > 0 or (is_hosted and not seeds_itself(run))
-    kept = deadline._replace(seconds=0) if holder and blocks else deadline  # those rows keep it
-    caller = caller_for(name, settings.limits, kept, blocks, holder is None or holder.has_loop)
+    # `WorkerRows` and `OverlappingInstances` keep the deadline themselves.
+    for_caller = deadline._replace(seconds=0) if holder and blocks else deadline
+    caller = caller_for(
+        name, settings.limits, for_caller, blocks, holder is None or holder.has_loop
+    )
     return LocalEnvironment(build, caller, name)
 
 
@@ -115,8 +118,7 @@ def _check_foreign(adapter: Adapter, size: int, config: Any, seat: SeatRows) -> 
     raise UsageError(f"{adapter.recipe.target} cannot play in this vector. {reason}")
 
 
-def why_not_hosted(adapter: Adapter) -> str:
-    """Say why an adapter cannot play in a vector. Empty if it can."""
+def _why_not_hosted(adapter: Adapter) -> str:
     recipe, outline = adapter.recipe, adapter.outline()
     if outline.library == "openenv":
         return "it is an OpenEnv environment, whose observations and actions are no arrays."

@@ -64,11 +64,12 @@ class Lockstep:
         self._tape = tape
         self._idle = IdleActions(state.seats, state.size)
         self._endings = objects([FINISHED, CUT_SHORT, at_limit(spec.max_ticks)])
+        """By code: 0 if a trial terminated, 1 if it was truncated, and 2 at `max_ticks`."""
 
     async def reset(self, rows: Array, keys: Array, seeds: Array) -> Array | None:
         """Start a trial for each seed in the first of these rows, and leave the rest empty.
 
-        If that costs the environment, other rows' trials begin again, and those rows are returned.
+        If the call fails, the environment is lost: other trials begin again. Return their rows.
         """
         state, playing = self.state, rows[: len(seeds)]
         state.live[rows], state.seeds[rows] = False, NO_TRIAL
@@ -76,7 +77,7 @@ class Lockstep:
         if (fault := await self._reset(rows, playing)) is None:
             return None
         others = state.live.nonzero()[0]
-        if not len(playing):  # they would begin again for ever
+        if not len(playing):  # no trial took the blame, so the others would begin again for ever
             self._fail(others, ENVIRONMENT, fault)
         elif len(others):
             await self._reset(others, others, again=True)
@@ -177,7 +178,7 @@ class Lockstep:
         return last if last.any() else None
 
     def _absorb(self, step: CheckedStep, moves: Moves, last: Array | None) -> Array | None:
-        """Take in a step. Return the rows whose trials were ended for them, if any."""
+        """Take in a step. Return the rows whose trials a limit or a stop has ended, if any."""
         state, present = self.state, self.state.present
         state.ticks += 1
         state.returns += step.rewards

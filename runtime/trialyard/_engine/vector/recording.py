@@ -63,7 +63,7 @@ class VectorRecording:
         self._tape = tape
         self._relay = Relay(recorder, self._lose) if recorder else None
         self._on_stored = on_stored
-        self._written: dict[Reel, _KnownTrial] = {}
+        self._known: dict[Reel, _KnownTrial] = {}
         self._looked_at = time()
         self._queued = _Queued()
         self._timer: asyncio.TimerHandle | None = None
@@ -74,7 +74,7 @@ class VectorRecording:
         """Give the trial that has just begun in a row its id, and a plan with its own config."""
         reel = self._tape.reels[row]
         header = TrialHeader(plan.spec, plan.provenance, plan.origin, reel.started)
-        self._written[reel] = _KnownTrial(trial_id, header)
+        self._known[reel] = _KnownTrial(trial_id, header)
         self._tape.full.add(row)
 
     def add(self, ended: list[EndedRows], lockstep: Lockstep) -> None:
@@ -136,10 +136,10 @@ class VectorRecording:
 
     def _updates(self, trials: EndedRows, ended_at: float | None) -> Iterator[Update]:
         ids = new_ids(len(trials.reels))
-        written = list(map(self._written_for, trials.reels, ids))
-        histories = list(map(self._history, written))
-        results = trials.make_results(self._plan.spec, [each.id for each in written], histories)
-        for reel, own, (key, result) in zip(trials.reels, written, results, strict=True):
+        known = list(map(self._known_for, trials.reels, ids))
+        histories = list(map(self._history, known))
+        results = trials.make_results(self._plan.spec, [each.id for each in known], histories)
+        for reel, own, (key, result) in zip(trials.reels, known, results, strict=True):
             update = Update(own.header, result, ended_at, reel.chunks, played=reel.played, job=key)
             reel.chunks, reel.played = [], []
             if self._plan.keep_ticks:
@@ -148,14 +148,14 @@ class VectorRecording:
                 own.indexed = reel.index.scanned
                 update.tick_index = own.indexed, reel.index.encode()
             if ended_at is None:
-                self._written[reel] = own
+                self._known[reel] = own
                 update.chunks += self._tape.chunk(reel) if self._relay else ()
             yield update
 
-    def _written_for(self, reel: Reel, new_id: str) -> _KnownTrial:
+    def _known_for(self, reel: Reel, new_id: str) -> _KnownTrial:
         attempt: Reel | None = reel
         while attempt:
-            if own := self._written.pop(attempt, None):
+            if own := self._known.pop(attempt, None):
                 if attempt is reel:
                     return own
                 if self._relay:
@@ -168,8 +168,8 @@ class VectorRecording:
             new_id, TrialHeader(plan.spec, plan.provenance, plan.origin, reel.started)
         )
 
-    def _history(self, written: _KnownTrial) -> Callable[[], History]:
-        return history_for(self._plan, self._relay, written.header, written.kept)
+    def _history(self, known: _KnownTrial) -> Callable[[], History]:
+        return history_for(self._plan, self._relay, known.header, known.kept)
 
 
 def history_for(

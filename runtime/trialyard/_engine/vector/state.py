@@ -25,12 +25,16 @@ class RowState:
         self.rewards_resets = False
         """Whether any reset so far has given rewards."""
         self.present, self.acting, self.has_acted = np.zeros((3, len(seats), size), bool)
+        """Where a seat is not dismissed, must act now, and has acted in its trial."""
         self.observations: list[Arrays] = [None] * len(seats)
         self.masks: list[Masks | None] = [None] * len(seats)
         self.has_mask = [False] * len(seats)
         self._stepped: list[View] = []
+        """The views of the latest step."""
         self._reset: dict[int, tuple[list[View], int]] = {}
+        """For each row that was reset since: the views of that reset, and its place in them."""
         self._resets: list[tuple[Array, list[View]]] = []
+        """The resets that are not in `_reset` yet, which is filled only if `shown` is called."""
 
     def show_step(self, views: list[View]) -> None:
         self._stepped, self._reset, self._resets = views, {}, []

@@ -68,7 +68,7 @@ class Vector:
         self._closing: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
         self._take: TakeJobs | None = None
-        """Set if it plays a run. Rollouts have no place for a last step."""
+        """Set if it plays a run. Only then does `stop` play a last step: a rollout has no room."""
         engine.vectors.add(self)
 
     @property

@@ -17,7 +17,16 @@ from trialyard._spaces.gym.masks import MASK_KEY, mask_in
 from trialyard._spaces.model import WHOLE_ACTION
 from trialyard._spaces.own_values import own_copy
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.rows.arrays import Array, Arrays, as_array, leaves, map_arrays, put, take
+from trialyard._spaces.rows.arrays import (
+    Array,
+    Arrays,
+    as_array,
+    copied,
+    leaves,
+    map_arrays,
+    put,
+    take,
+)
 from trialyard._spaces.rows.forms import Column, conformed
 from trialyard._spaces.shapes import ShapeError
 
@@ -112,7 +121,7 @@ class ForeignRows:
             self._vector.close()
 
     def interrupt(self) -> None:
-        """Gymnasium's API has no way to."""
+        """Do nothing: Gymnasium's API cannot end a call."""
 
     def _built(self, seed: int) -> ForeignVector:
         width = self._size if self._passes_width and self._size > 1 else None
@@ -128,7 +137,7 @@ class ForeignRows:
 
     def _actions(self, vector: ForeignVector, orders: Orders) -> Arrays:
         """Copy the actions, which the vector may change, and keep idle ones inside the space."""
-        actions, space = map_arrays(np.ndarray.copy, orders.actions[0]), vector.action_space
+        actions, space = copied(orders.actions[0]), vector.action_space
         if isinstance(space, Discrete):
             if space.start:  # an idle action is a place in the mask
                 actions[~orders.live] += space.start
@@ -151,7 +160,7 @@ class ForeignRows:
 
     def _last_view(self, seen: Arrays, info: infos.Info, ended: Array) -> View:
         """Describe a step after which the `ended` rows already show their next episodes."""
-        final, seen = infos.final_observations(info), take(seen, self._all)
+        final, seen = infos.final_observations(info), copied(seen)
         if getattr(final, "dtype", None) == np.dtype(object):
             put(seen, ended, self._seat.observation.stacked(final[ended].tolist()))
         else:

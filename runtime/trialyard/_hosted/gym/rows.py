@@ -1,4 +1,4 @@
-"""`GymnasiumRows`: the loop of `GameRows` at its shortest, for Gymnasium's arrays."""
+"""`GymnasiumRows`: a faster `GameRows`, for Gymnasium spaces that are single arrays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ def has_array_spaces(hosting: Hosting) -> bool:
 class GymnasiumRows(GameRows):
     """Calls the instances themselves, and stacks what they return. Numeric actions come checked.
 
-    Whenever some row's results are more than arrays can hold, they go the way of `GameRows`.
+    If arrays cannot hold some row's results, `GameRows` gathers that step row by row.
     """
 
     def __init__(self, hosting: Hosting, instances: RowInstances, config: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _SECONDS_TO_CLOSE = 5.0
 _USUAL_TIMEOUT = 600.0
-"""A shorter deadline was asked for, so it is worth a thread that can be left behind."""
+"""The default. Whoever sets a shorter one wants it kept, which takes a thread to leave behind."""
 
 
 class CallDeadline(NamedTuple):

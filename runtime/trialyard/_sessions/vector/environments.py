@@ -1,4 +1,4 @@
-"""The environment of a vector, as the engine calls it."""
+"""The environment of a vector: `Rows` once it is built, and what the engine awaits around that."""
 
 import asyncio
 import logging
@@ -9,12 +9,26 @@ from typing import Any, Protocol
 from trialyard._base.faults import KnownFault
 from trialyard._base.tracebacks import fault_of
 from trialyard._sessions.vector.calls import Caller
-from trialyard._sessions.vector.steps import CheckedStep, Orders, Rows
+from trialyard._sessions.vector.steps import CheckedStep, Orders
 from trialyard._spaces.rows.arrays import Array
 
 log = logging.getLogger("trialyard")
 
 SECONDS_TO_BUILD = 600.0  # a deadline that suits a step may not suit building every row
+
+
+class Rows(Protocol):
+    """A built environment of many rows. Its calls block, and one that raises ends its use."""
+
+    def reset(self, rows: Array, seeds: Array) -> CheckedStep:
+        """Start a trial in each of these rows, unless its seed is `NO_TRIAL`, and describe them."""
+
+    def step(self, orders: Orders) -> CheckedStep: ...
+
+    def close(self) -> None: ...
+
+    def interrupt(self) -> None:
+        """End a call that nobody waits for any more. It is called from another thread."""
 
 
 class VectorEnvironment(Protocol):

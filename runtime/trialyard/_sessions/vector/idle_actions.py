@@ -10,7 +10,7 @@ from trialyard._spaces.rows.masks import Masks
 
 
 class IdleActions:
-    """Gives zeros the form of the seat's latest actions, or else of its class's or its space's."""
+    """Makes zeros that are shaped like a seat's latest actions, or a classmate's, or its space."""
 
     def __init__(self, seats: Sequence[SeatRows], size: int) -> None:
         self._seats = seats

@@ -8,7 +8,7 @@ import numpy as np
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.tracebacks import fault_of
 from trialyard._sessions.policy import Policy
-from trialyard._sessions.vector.batch import Batch
+from trialyard._sessions.vector.batch import Batch, Fetch
 from trialyard._sessions.vector.calls import Caller
 from trialyard._sessions.vector.turns import Answer, Turns
 from trialyard._spaces.rows.arrays import NUMERIC, Arrays, any_rows
@@ -34,7 +34,7 @@ class VectorPolicy:
         self._lender = policy._indexes
         self._indexes = np.array(self._lender.take(places, room))
 
-    def batch(self, turns: Turns, fetch: Callable[[str, int | None], Awaitable[Any]]) -> Batch:
+    def batch(self, turns: Turns, fetch: Fetch) -> Batch:
         return Batch(turns, self._indexes, self._lender.capacity, self._config, fetch)
 
     def answer(self, returned: Any, count: int) -> Answer:

@@ -1,8 +1,8 @@
-"""`CheckedStep`: a copy of what a vector environment has shown, with its seats by index."""
+"""The two sides of one call of an environment: its `Orders`, and the `CheckedStep` it returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ NO_TRIAL = -1
 
 
 class SeatRows(NamedTuple):
-    """One seat of every row."""
+    """One seat of a vector, with its spaces as arrays. It is the same in every row."""
 
     name: str
     actor_class: str
@@ -51,7 +51,7 @@ class View:
     has_mask: bool = False
     """Whether any row has choices, or an `action_mask` in its observation or info."""
     own_observations: Sequence[Any] | None = None
-    """For a wrapper: each row as a hosted environment gave it, unless the arrays have just that."""
+    """For a wrapper: each row as a hosted environment gave it. None if the arrays are the same."""
     own_infos: Sequence[dict[Any, Any] | None] | None = None
 
     def shown(self, seat: SeatRows, row: int) -> Shown:
@@ -65,12 +65,12 @@ class View:
 
 @dataclass(slots=True)
 class CheckedStep:
-    """The result of a reset or a step. Its arrays are shaped [seat, row]."""
+    """A checked copy of the result of a reset or a step. Its arrays are shaped [seat, row]."""
 
     views: list[View]
     rewards: Array
     rewarded: Array
-    """0 where no reward was given. Rewards are recorded in this order, and then in the seats'."""
+    """0 where no reward was given. Otherwise its rank in the record, with ties going by seat."""
     terminated: Array
     truncated: Array
     acting: Array
@@ -79,7 +79,7 @@ class CheckedStep:
     failures: dict[int, Fault] = field(default_factory=dict)
     """The rows whose trials the environment failed. All else about them means nothing."""
     ready: Array | None = None
-    """By row, after a step: where a reset is possible, short of one of all. None if anywhere."""
+    """After a step, the rows that can be reset without resetting all. None if any can."""
     has_turns: bool = False
     """Whether a vector class has said who is `acting`."""
 
@@ -104,17 +104,3 @@ class Orders(NamedTuple):
     """The rows that have a trial."""
     last: Array | None = None
     """The rows whose trials get no further step, if there are any."""
-
-
-class Rows(Protocol):
-    """A built environment of many rows. Its calls block, and one that raises ends its use."""
-
-    def reset(self, rows: Array, seeds: Array) -> CheckedStep:
-        """Start a trial in each of these rows, unless its seed is `NO_TRIAL`, and describe them."""
-
-    def step(self, orders: Orders) -> CheckedStep: ...
-
-    def close(self) -> None: ...
-
-    def interrupt(self) -> None:
-        """End a call that nobody waits for any more. It is called from another thread."""

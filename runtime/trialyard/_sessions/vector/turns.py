@@ -18,7 +18,7 @@ class Turns:
     """The turns of the seats that share a player, in the rows where they must act."""
 
     places: Array
-    """For each turn: the seat's place among the player's, times the size, plus the row."""
+    """For each turn: its seat's index in the team, times the vector's size, plus its row."""
     ticks: Array
     first: Array
     seeds: Callable[[], Array]
@@ -64,9 +64,9 @@ class Player(Protocol):
     """What plays some seats of every row."""
 
     takes_rows: bool
-    """Whether it needs `Turns.shown`, in place of the arrays."""
+    """Whether it takes each turn as plain values, in `Turns.shown`, in place of the arrays."""
     reads_only_masks: bool
-    """Whether it can do without either, unless a view `has_mask`."""
+    """Whether it needs no observations at all, unless a view `has_mask`."""
 
     async def act(self, turns: Turns) -> Answer:
         """Raises `KnownFault` if the whole call failed."""

@@ -45,17 +45,18 @@ class HeldSeat:
     def checked_arrays(self, actions: Any, count: int) -> Arrays:
         """Copy so many rows of actions, if they are arrays that need no look at any one row."""
         rows, space = self._seat.action, self._action_space
+        is_discrete = isinstance(space, Discrete)
         if self._is_hosted:  # it must get the very type that each action has
             is_array = type(actions) is np.ndarray and type(column := rows.form) is Column
             if not (is_array and rows.is_numeric and actions.dtype == space.dtype):
                 return None
-            if actions.shape != (count, *column.shape) or not (column.shape or _counts(space)):
+            if actions.shape != (count, *column.shape) or not (column.shape or is_discrete):
                 return None
             inside = (actions >= column.low) & (actions <= column.high)
             return actions.astype(column.dtype) if np.count_nonzero(inside) == inside.size else None
         if rows.form is None:
             is_array = type(actions) is np.ndarray and actions.shape == (count,)
-            is_whole = is_array and actions.dtype.kind == "i" and _counts(space)
+            is_whole = is_array and actions.dtype.kind == "i" and is_discrete
             return actions.astype(np.int64) if is_whole else None
         if rows.space.message_type or isinstance(actions, list):
             return None
@@ -119,10 +120,6 @@ class HeldSeat:
     def show_nothing(self, copies: Array) -> None:
         for copy in copies.tolist():
             self._board.show(self._place, copy, _turn(None, {}, {}))
-
-
-def _counts(space: object) -> bool:
-    return isinstance(space, Discrete)
 
 
 def _turn(observation: Any, info: Any, choices: Any) -> Turn:

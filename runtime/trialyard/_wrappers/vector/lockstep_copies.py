@@ -77,8 +77,9 @@ class LockstepCopies:
             HeldSeat(self._state.seats[who], who, place, board, self._can_pause, limits)
             for place, who in enumerate(held)
         ]
-        is_run = held == list(range(held[0], held[-1] + 1))
-        self._held: Any = slice(held[0], held[-1] + 1) if is_run else held
+        are_adjacent = held == list(range(held[0], held[-1] + 1))
+        self._held: Any = slice(held[0], held[-1] + 1) if are_adjacent else held
+        """Picks the held seats out of an array by seat. A slice does so without a copy."""
         self._holds_all = len(held) == len(names)
         self._earned = np.zeros_like(board.rewards)
         self._ends = np.zeros_like(board.ends)
