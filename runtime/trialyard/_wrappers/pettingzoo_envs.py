@@ -13,7 +13,7 @@ from trialyard._engine.external_seats import Turn
 from trialyard._spaces.gym.message_codecs import Bounds
 from trialyard._spaces.gym.spaces import detached
 from trialyard._spaces.own_values import Own, own_copy
-from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.episode_series import EpisodeSeries
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.seat_spaces import Info, as_element, spaces_of
 
@@ -31,7 +31,7 @@ class _MultiAgentEnv:
     ) -> None:
         self._scenario = scenario
         self._spaces = spaces = spaces_of(scenario.seats(seats).values(), bounds, scenario.adapter)
-        self._rollouts = Rollouts(scenario, spaces, own_values=True)
+        self._series = EpisodeSeries(scenario, spaces, own_values=True)
         self.metadata = {"name": scenario.name, "render_modes": []}
         self.possible_agents = list(spaces)
         self.agents: list[str] = []
@@ -44,7 +44,7 @@ class _MultiAgentEnv:
     @property
     def trial_id(self) -> str | None:
         """The id of the latest episode's trial, by which its record can be found."""
-        return self._rollouts.trial_id
+        return self._series.trial_id
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[self._known(agent)]
@@ -59,7 +59,7 @@ class _MultiAgentEnv:
             raise NotImplementedError("Only a hosted PettingZoo environment has a state().")
         if self.trial_id is None:
             raise OutOfOrder("Reset before asking for the state.")
-        state = self._scenario.call(self._rollouts.state)
+        state = self._scenario.call(self._series.state)
         if type(state) is not Own:
             return as_element(self.state_space, state) if hasattr(self, "state_space") else state
         if isinstance(state.value, Exception):
@@ -76,9 +76,9 @@ class _MultiAgentEnv:
 
     def _begin(self, seed: int | None, options: Info | None, in_turns: bool) -> dict[str, Turn]:
         plan = self._scenario.plan_with(options)
-        turns = self._scenario.call(self._rollouts.reset, plan, seed)
+        turns = self._scenario.call(self._series.reset, plan, seed)
         # A game of turns need not show the others anything before their first move.
-        all_present = in_turns and len(self._rollouts.episode.acting) == 1
+        all_present = in_turns and len(self._series.episode.acting) == 1
         present = {
             name: turn for name, turn in turns.items() if all_present or turn.tick >= 0
         } or turns
@@ -89,7 +89,7 @@ class _MultiAgentEnv:
         return present
 
     def _play(self, actions: Mapping[str, Any]) -> dict[str, Turn]:
-        turns = self._scenario.call(self._rollouts.step, actions)
+        turns = self._scenario.call(self._series.step, actions)
         agents = set(self.agents)
         return {
             name: turn
@@ -108,10 +108,10 @@ class TrialParallelEnv(_MultiAgentEnv, ParallelEnv):  # type: ignore[misc]
         return self._shown(self._begin(seed, options, in_turns=False))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[Info, Info, Info, Info, Info]:
-        self._rollouts.check_steppable()
+        self._series.check_steppable()
         if not isinstance(actions, Mapping):
             raise UsageError("A parallel step takes a dict of actions, keyed by agent.")
-        given, acting = set(map(self._known, actions)), self._rollouts.episode.acting
+        given, acting = set(map(self._known, actions)), self._series.episode.acting
         if missing := [name for name in acting if name not in given]:
             raise UsageError(f"This step also needs an action for {', '.join(missing)}.")
         turns = self._play({name: self._spaces[name].action(actions[name]) for name in acting})
@@ -154,7 +154,7 @@ class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
         self._seen: dict[str, Any] = {}
         self._moves: dict[str, Any] = {}
         self._update(turns)
-        if not self._rollouts.episode.acting:  # it was over before anyone's first move
+        if not self._series.episode.acting:  # it was over before anyone's first move
             self._update(self._play({}))
         self._select()
 
@@ -180,10 +180,10 @@ class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
         self._was_dead_step(None)
 
     def _move(self, agent: str, action: Any) -> None:
-        self._rollouts.check_steppable()
+        self._series.check_steppable()
         moves = {**self._moves, agent: self._spaces[agent].action(action)}
         turns = {}
-        if len(moves) == len(self._rollouts.episode.acting):
+        if len(moves) == len(self._series.episode.acting):
             turns, moves = self._play(moves), {}
         self._moves = moves
         self._cumulative_rewards[agent] = 0.0
@@ -203,7 +203,7 @@ class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
     def _select(self) -> None:
         """Select the next agent. Those that are done get their closing turn first."""
         due = [name for name in self.agents if self._is_done(name)]
-        due += [name for name in self._rollouts.episode.acting if name not in self._moves]
+        due += [name for name in self._series.episode.acting if name not in self._moves]
         if due:
             self.agent_selection: str = due[0]
 

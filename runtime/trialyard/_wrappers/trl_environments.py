@@ -20,7 +20,7 @@ from trialyard._spaces.json_form import to_json
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.space import named_space
 from trialyard._spaces.tools import Tool, flat_tools
-from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.episode_series import EpisodeSeries
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.tool_methods import identifier, method_of
 
@@ -115,11 +115,11 @@ class _Environment:
     def __init__(self, factory: EnvironmentFactory) -> None:
         self._factory = factory
         self._scenario, self._seat = factory._scenario, factory._seat
-        self._rollouts = Rollouts(self._scenario, [self._seat.name])
+        self._series = EpisodeSeries(self._scenario, [self._seat.name])
         self._member = object()
         self._turn: Turn | None = None
         self._reward: float | None = 0.0
-        abandon = self._rollouts.episode.abandon, "The trainer dropped the episode."
+        abandon = self._series.episode.abandon, "The trainer dropped the episode."
         weakref.finalize(self, self._scenario.soon, *abandon).atexit = False
 
     @property
@@ -128,7 +128,7 @@ class _Environment:
 
     @property
     def trial_id(self) -> str | None:
-        return self._rollouts.trial_id
+        return self._series.trial_id
 
     def reset(self, /, **row: Any) -> str:
         """Stop the last episode if it is still going, and give the first observation of another."""
@@ -136,7 +136,7 @@ class _Environment:
         seed = drawn if row.get("seed") is None else row["seed"]
         plan = self._scenario.plan_with(self._factory._options(row))
         self._turn, self._reward = None, None
-        self._turn = self._scenario.call(self._rollouts.reset, plan, seed)[self._seat.name]
+        self._turn = self._scenario.call(self._series.reset, plan, seed)[self._seat.name]
         self._reward = 0.0
         gap = "\n\n" if _has_words(row.get("prompt")) else ""  # TRL joins the two as they are
         return gap + self._text(self._turn)
@@ -151,12 +151,12 @@ class _Environment:
             raise OutOfOrder("Reset before the first action.")
         if turn.done:
             return _OVER
-        self._rollouts.check_steppable()
+        self._series.check_steppable()
         choices = turn.choices if turn.must_act else None
         try:
             limits = self._scenario.engine.settings.limits
             action = action_from_json(self._factory._actions, data, choices, limits=limits)
-            turns = self._scenario.call(self._rollouts.step, {seat.name: action})
+            turns = self._scenario.call(self._series.step, {seat.name: action})
         except BadAction as error:  # TRL shows it to the model, which may try again
             raise UsageError(f"{error} Nothing was played.") from None
         except TrialyardError as error:

@@ -9,7 +9,7 @@ from trialyard._base.errors import UsageError
 from trialyard._engine.episodes import GAVE_UP, TrialFailed
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import Plan
-from trialyard._wrappers.rollouts import Rollouts
+from trialyard._wrappers.episode_series import EpisodeSeries
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.vector.board import Board
 
@@ -56,20 +56,20 @@ class SeparateCopies:
         self._scenario = scenario
         self._seats = seats
         self._board = board
-        self._rollouts = [Rollouts(scenario, seats, own_values=True) for _ in range(board.size)]
-        for each in self._rollouts:
+        self._series = [EpisodeSeries(scenario, seats, own_values=True) for _ in range(board.size)]
+        for each in self._series:
             each.episode.validator = None  # a refusal would come after other copies had stepped
 
     @property
     def trial_ids(self) -> list[str | None]:
-        return [each.trial_id for each in self._rollouts]
+        return [each.trial_id for each in self._series]
 
     def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
         async def all_or_none() -> T:
             try:
                 return await work(*arguments)
             except BaseException as error:
-                for each in self._rollouts:
+                for each in self._series:
                     each.episode.abandon(why_abandoned(error))
                 raise
 
@@ -80,23 +80,23 @@ class SeparateCopies:
 
     async def reset(self, plan: Plan, seeds: Seeds) -> None:
         for copy in seeds:  # all first, so that they reach the disk together
-            self._rollouts[copy].episode.abandon(WAS_RESET)
+            self._series[copy].episode.abandon(WAS_RESET)
         for copy, seed in seeds.items():
-            await self._rollouts[copy].begin(plan, seed)
+            await self._series[copy].begin(plan, seed)
         for copy in seeds:
-            self._show(copy, await self._rollouts[copy].answer())
+            self._show(copy, await self._series[copy].answer())
 
     async def step(self, actions: SingleActions, restarts: Seeds) -> None:
         # Starting a trial lets go of the GIL, so it comes before any thread has steps to take.
         for copy, seed in restarts.items():
-            await self._rollouts[copy].begin(self._scenario.plan, seed)
+            await self._series[copy].begin(self._scenario.plan, seed)
         by_seat = list(zip(self._seats, actions, strict=True))
-        for copy, each in enumerate(self._rollouts):
+        for copy, each in enumerate(self._series):
             if copy not in restarts:
                 each.send({name: given[copy] for name, given in by_seat if copy in given})
         self._board.rewards = np.zeros_like(self._board.rewards)
         self._board.start_episodes(list(restarts))
-        for copy, each in enumerate(self._rollouts):
+        for copy, each in enumerate(self._series):
             self._show(copy, await each.answer())
 
     def close(self) -> None:

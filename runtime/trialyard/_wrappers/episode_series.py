@@ -1,4 +1,4 @@
-"""`Rollouts`: a series of episodes, each a trial with its own seed."""
+"""`EpisodeSeries`: the episodes of a wrapper, one after another, each a trial with its own seed."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Mapping
@@ -18,7 +18,7 @@ from trialyard._wrappers.scenario import BlockingScenario
 _POLL_SECONDS = 0.25
 
 
-class Rollouts:
+class EpisodeSeries:
     """The reset/step loop of a wrapper. Its coroutines run on the scenario's event loop.
 
     No library lets a reset end an episode, so if a seat is done before its first move, the first
