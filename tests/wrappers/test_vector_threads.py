@@ -9,7 +9,7 @@ from math import inf
 import numpy as np
 import pytest
 
-from trialyard._hosted import row_instances
+from trialyard._hosted.vector import instances as row_instances
 from trialyard.adapters import TrialFailed, as_gymnasium, as_vector_env
 from vector_games import Count
 

@@ -14,7 +14,7 @@ def make_from_factory(factory: Callable[..., Any], keywords: dict[str, Any]) -> 
     make = partial(factory, **keywords)
     vectors = VectorFactory(factory, keywords)
     if is_vector(env := vectors.vector_or_single()):
-        from trialyard._hosted.gym.foreign_row import OneRowGame
+        from trialyard._hosted.gym.foreign.one_row import OneRowGame
 
         return OneRowGame(env, vectors)
     library = _library_of(env)

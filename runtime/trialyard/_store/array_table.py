@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from trialyard._base.errors import UsageError
-from trialyard._spaces.columns import MOST_FIELDS
+from trialyard._spaces.arrow_types import MOST_FIELDS
 from trialyard._spaces.leaves import PRESENT, Leaf, LeafPath, Leaves
 from trialyard._spaces.model import ANY, ValueType
 from trialyard._spaces.space import Opaque

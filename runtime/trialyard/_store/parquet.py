@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from trialyard._spaces.columns import JSON, ColumnType, describe, widen
+from trialyard._spaces.arrow_types import JSON, ColumnType, describe, widen
 from trialyard._spaces.json_form import to_json
 
 GROUP_ROWS = 4_096

@@ -14,7 +14,7 @@ from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.vector.remote import RemoteTeam, VectorLinks
 from trialyard._engine.vector.teams import Team
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import (
+from trialyard._hosted.vector.environments import (
     Holder,
     Needs,
     environment_for,

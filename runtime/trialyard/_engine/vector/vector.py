@@ -14,7 +14,7 @@ from trialyard._engine.vector.lockstep import Lockstep
 from trialyard._engine.vector.recording import VectorRecording
 from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.state import RowState
-from trialyard._hosted.vectors import Holder
+from trialyard._hosted.vector.environments import Holder
 from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.recorder import Recorder

@@ -10,7 +10,7 @@ import gymnasium
 
 from trialyard._base.module_owners import import_for
 from trialyard._hosted.games import Game
-from trialyard._hosted.gym.foreign_row import OneRowGame
+from trialyard._hosted.gym.foreign.one_row import OneRowGame
 from trialyard._hosted.gym.games import GymnasiumGame
 from trialyard._hosted.gym.pettingzoo_games import AecGame, ParallelGame
 from trialyard._hosted.vector_factories import VectorFactory, is_vector

@@ -10,7 +10,12 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.vectors import Needs, environment_for, seeds_itself, why_not_environment
+from trialyard._hosted.vector.environments import (
+    Needs,
+    environment_for,
+    seeds_itself,
+    why_not_environment,
+)
 from trialyard._links.vector import messages
 from trialyard._sessions.catalog import Catalog, Implementation, check_types
 from trialyard._sessions.vector.calls import CallDeadline, caller_for

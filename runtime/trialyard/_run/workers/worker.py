@@ -33,7 +33,7 @@ from trialyard._store.results import history_of, with_history
 from trialyard._store.writer import Update
 
 if TYPE_CHECKING:
-    from trialyard._run.workers.vector.player import SharePlayer
+    from trialyard._run.workers.vector.share_player import SharePlayer
 
 log = logging.getLogger("trialyard")
 
@@ -173,7 +173,7 @@ class Worker:
             trial.ended.add_done_callback(partial(self._report, trial, plan.keep_ticks))
 
     def _open_share(self, number: int, opening: m.OpenShare) -> None:
-        from trialyard._run.workers.vector.player import SharePlayer
+        from trialyard._run.workers.vector.share_player import SharePlayer
 
         player = SharePlayer(opening, lambda inner: self.send_now([m.OfShare(number, inner)]))
         task = asyncio.create_task(player.play(self._engine, self._plans[opening.key]))

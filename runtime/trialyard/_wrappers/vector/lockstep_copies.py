@@ -18,7 +18,7 @@ from trialyard._engine.vector.ended import new_ids
 from trialyard._engine.vector.lockstep import Played
 from trialyard._engine.vector.pausing import step_without
 from trialyard._engine.vector.vector import Vector
-from trialyard._hosted.vectors import Holder, seeds_itself
+from trialyard._hosted.vector.environments import Holder, seeds_itself
 from trialyard._sessions.vector.calls import run_without_loop
 from trialyard._sessions.vector.steps import CheckedStep
 from trialyard._sessions.vector.turns import Moves

@@ -7,7 +7,7 @@ import numpy as np
 
 from trialyard._engine.plan import adapter_of
 from trialyard._engine.vector.vector import TakeJobs
-from trialyard._hosted.vectors import seeds_itself
+from trialyard._hosted.vector.environments import seeds_itself
 from trialyard._run.workers.pool import WorkerPool
 from trialyard._run.workers.trials import ATTEMPTS, LOST_EVERY_WORKER, PreparedPlan
 from trialyard._run.workers.vector.messages import Jobs

@@ -8,8 +8,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from trialyard._hosted.games import Outline, wrong_width
-from trialyard._hosted.gym.foreign import ForeignVector, broken
-from trialyard._hosted.gym.foreign_infos import Info, final_info, final_observations, info_of_row
+from trialyard._hosted.gym.foreign.infos import Info, final_info, final_observations, info_of_row
+from trialyard._hosted.gym.foreign.vector import ForeignVector, broken
 from trialyard._hosted.gym.games import GymnasiumGame
 from trialyard._hosted.vector_factories import VectorFactory
 from trialyard._spaces.values import from_torch

@@ -9,9 +9,9 @@ from trialyard._base.settings import Settings
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import build
 from trialyard._hosted.games import Recipe, wrong_width
-from trialyard._hosted.row_instances import OverlappingInstances, RowInstance, RowInstances
-from trialyard._hosted.row_workers import BuildRows, WorkerRows, pickled_builder
-from trialyard._hosted.rows import GameRows, Hosting
+from trialyard._hosted.vector.game_rows import GameRows, Hosting
+from trialyard._hosted.vector.instances import OverlappingInstances, RowInstance, RowInstances
+from trialyard._hosted.vector.workers import BuildRows, WorkerRows, pickled_builder
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.classes import ClassRows
@@ -132,7 +132,7 @@ def _why_not_hosted(adapter: Adapter) -> str:
 
 
 def _foreign_rows(adapter: Adapter, seat: SeatRows, is_exact: bool, size: int, config: Any) -> Rows:
-    from trialyard._hosted.gym.foreign_rows import ForeignRows
+    from trialyard._hosted.gym.foreign.rows import ForeignRows
 
     return ForeignRows(adapter.recipe, adapter.outline(), size, dict(config or {}), seat, is_exact)
 
@@ -154,7 +154,7 @@ def _hosted_rows(
         instances = OverlappingInstances(make, size, owner, settings.limits, deadline, may_share)
     kind, config = GameRows, {} if config is None else config
     if library == "gymnasium" and not recipe.isolation:
-        from trialyard._hosted.gym.rows import GymnasiumRows, has_array_spaces
+        from trialyard._hosted.vector.gymnasium_rows import GymnasiumRows, has_array_spaces
 
         if has_array_spaces(hosting):
             kind = GymnasiumRows

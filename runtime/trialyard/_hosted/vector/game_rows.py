@@ -10,7 +10,7 @@ from trialyard._base.faults import Fault
 from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.games import GameStep, Wanted, no_seat
-from trialyard._hosted.row_instances import RowInstance, RowInstances, Work
+from trialyard._hosted.vector.instances import RowInstance, RowInstances, Work
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, SeatRows, Shown, View
 from trialyard._spaces.gym.masks import mask_in
 from trialyard._spaces.model import WHOLE_ACTION

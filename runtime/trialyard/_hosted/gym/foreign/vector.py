@@ -10,7 +10,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.games import refused_reset
-from trialyard._hosted.gym.foreign_infos import Info, final_observations
+from trialyard._hosted.gym.foreign.infos import Info, final_observations
 from trialyard._hosted.vector_factories import VectorFactory
 from trialyard._spaces.rows.arrays import Array
 

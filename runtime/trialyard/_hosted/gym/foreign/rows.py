@@ -8,9 +8,9 @@ from gymnasium.spaces import Discrete
 from trialyard._base.secret_arguments import keep_secrets
 from trialyard._core.seeds import actor_seed
 from trialyard._hosted.games import ONLY_SEAT, GameStep, Outline, Recipe, wrong_width
-from trialyard._hosted.gym import foreign_infos as infos
 from trialyard._hosted.gym.environments import vector_factory
-from trialyard._hosted.gym.foreign import ForeignVector, broken
+from trialyard._hosted.gym.foreign import infos
+from trialyard._hosted.gym.foreign.vector import ForeignVector, broken
 from trialyard._hosted.gym.games import ask, show
 from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows, Shown, View
 from trialyard._spaces.gym.masks import MASK_KEY, mask_in

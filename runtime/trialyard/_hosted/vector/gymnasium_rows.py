@@ -7,8 +7,8 @@ import numpy as np
 
 from trialyard._base.faults import Fault
 from trialyard._base.tracebacks import fault_of
-from trialyard._hosted.row_instances import RowInstance, RowInstances
-from trialyard._hosted.rows import GameRows, Hosting
+from trialyard._hosted.vector.game_rows import GameRows, Hosting
+from trialyard._hosted.vector.instances import RowInstance, RowInstances
 from trialyard._sessions.vector.steps import CheckedStep, Orders, View
 from trialyard._spaces.gym.masks import MASK_KEY
 from trialyard._spaces.own_values import own_copy
