@@ -24,7 +24,7 @@ from trialyard._core.ticks import (
     Reward,
     Tick,
 )
-from trialyard._sessions.vector.steps import SeatRows, View, seat_rows
+from trialyard._sessions.vector.steps import VectorSeat, View, vector_seat
 from trialyard._spaces.rows.arrays import Arrays, row_info, tree_of
 from trialyard._spaces.values import encode_choices, encode_value
 from trialyard._store.decoding import Types
@@ -134,7 +134,7 @@ class _Reader:
     def __init__(self, spec: TrialSpec, types: Types) -> None:
         self._environment = spec.environment.name
         self._seats = [
-            seat_rows(
+            vector_seat(
                 each.name,
                 each.actor_class,
                 types.space(each.observation_type).with_shape(each.observation_shape),
@@ -211,7 +211,7 @@ class _Reader:
             side.choices = None
         return payload, side
 
-    def _sent(self, entry: _Entry, who: int, seat: SeatRows) -> tuple[bytes, bytes]:
+    def _sent(self, entry: _Entry, who: int, seat: VectorSeat) -> tuple[bytes, bytes]:
         if cells := entry.cells.get(("action", who)):
             return cells[0], cells[1]
         action = seat.action.value(entry.columns.get(("action", who), {}), entry.place)

@@ -16,7 +16,7 @@ import numpy as np
 
 from trialyard._base.limits import Limits
 from trialyard._sessions.actor import action_encoder
-from trialyard._sessions.vector.steps import CheckedStep, SeatRows, View
+from trialyard._sessions.vector.steps import CheckedStep, VectorSeat, View
 from trialyard._sessions.vector.turns import Moves
 from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, Path, leaves, row_info
 from trialyard._spaces.values import encode_choices, encode_value
@@ -87,7 +87,7 @@ class _RowBuffers:
 class Tape:
     """The unstored ticks of all rows, with a `Reel` for each row that has a trial."""
 
-    def __init__(self, seats: Sequence[SeatRows], size: int, limits: Limits) -> None:
+    def __init__(self, seats: Sequence[VectorSeat], size: int, limits: Limits) -> None:
         self.reels = [Reel(0, 0, 0)] * size
         self.full: set[int] = set()
         """The rows whose reels have chunks to store. Whoever stores them empties this."""

@@ -9,7 +9,7 @@ from trialyard._engine.vector.state import RowState
 from trialyard._engine.vector.teams import Asked, Team
 from trialyard._links.vector.link import VectorLink
 from trialyard._links.vector.participants import RemotePlayer, SentTurns
-from trialyard._sessions.vector.steps import SeatRows
+from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.turns import Answer
 from trialyard._spaces.rows.arrays import Array
 
@@ -48,7 +48,7 @@ class RemoteTeam(Team):
         await self._remote.connect()
         return await super()._ask(state, call)
 
-    def _seeds_of(self, seats: Sequence[SeatRows], by_row: Array, places: Array) -> Array:
+    def _seeds_of(self, seats: Sequence[VectorSeat], by_row: Array, places: Array) -> Array:
         """Give the trials' seeds. The service derives the seats' own, if its player reads them."""
         return by_row.take(places % self._size)
 

@@ -30,7 +30,7 @@ from trialyard._sessions.vector.environments import VectorEnvironment
 from trialyard._sessions.vector.players import PlayerKind, kind_of, player_for, why_not_player
 from trialyard._sessions.vector.policies import FetchVersion
 from trialyard._sessions.vector.row_players import RowAnswers
-from trialyard._sessions.vector.steps import SeatRows, seat_rows
+from trialyard._sessions.vector.steps import VectorSeat, vector_seat
 from trialyard._wire.link_pb2 import VectorOpening
 
 
@@ -162,12 +162,12 @@ class Seating:
             is_taped or not {None, PlayerKind.BATCHED}.isdisjoint(kinds.values()),
         )
 
-    def _seat(self, actor: ActorSpec) -> SeatRows:
+    def _seat(self, actor: ActorSpec) -> VectorSeat:
         spaces = self._plan.catalog.spaces(actor.actor_class)
         observation = spaces.observation.with_shape(actor.observation_shape)
         action = spaces.action.with_shape(actor.action_shape)
         try:
-            return seat_rows(actor.name, actor.actor_class, observation, action)
+            return vector_seat(actor.name, actor.actor_class, observation, action)
         except UsageError as error:
             raise unfit(actor, str(error)) from None
 

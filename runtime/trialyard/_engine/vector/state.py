@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trialyard._sessions.vector.steps import SeatRows, Shown, View
+from trialyard._sessions.vector.steps import Shown, VectorSeat, View
 from trialyard._spaces.rows.arrays import Array, Arrays, put, spread
 from trialyard._spaces.rows.masks import Masks, put_masks
 
@@ -12,7 +12,7 @@ from trialyard._spaces.rows.masks import Masks, put_masks
 class RowState:
     """Arrays by row, or by seat and row. A row with no trial is followed too, but is not `live`."""
 
-    def __init__(self, seats: Sequence[SeatRows], size: int) -> None:
+    def __init__(self, seats: Sequence[VectorSeat], size: int) -> None:
         self.seats = seats
         self.size = size
         self.live = np.zeros(size, bool)

@@ -7,7 +7,7 @@ from trialyard._base.faults import KnownFault
 from trialyard._core.faults import bad_action
 from trialyard._engine.vector.state import RowState
 from trialyard._sessions.vector.seat_seeds import SeatSeeds
-from trialyard._sessions.vector.steps import SeatRows
+from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
 from trialyard._spaces.rows.arrays import Array, Arrays, joined, layout, spread, take
 
@@ -48,7 +48,7 @@ class Team:
     def _calls(self, state: RowState, asked: Array) -> list[Asked]:
         """List the calls to make: one, unless the seats' arrays have different forms."""
         due = [(who, rows) for who in self._offsets if len(rows := asked[who].nonzero()[0])]
-        if len(due) < 2 or self.player.takes_rows:
+        if len(due) < 2 or self.player.takes_plain:
             return [due] if due else []
         calls: dict[object, Asked] = {}
         for who, rows in due:
@@ -64,7 +64,7 @@ class Team:
             joined([~state.has_acted[who][rows] for who, rows in call]),
             partial(self._seeds_of, state.seats, state.seeds.copy(), places),  # it may be kept
         )
-        if not self.player.takes_rows:
+        if not self.player.takes_plain:
             turns.observations = self._rows_of(state.observations, call)
             turns.masks = self._rows_of(state.masks, call)
         elif not self.player.reads_only_masks or any(state.has_mask[who] for who, _ in call):
@@ -76,7 +76,7 @@ class Team:
             return None
         return joined([take(by_seat[who], rows) for who, rows in call])
 
-    def _seeds_of(self, seats: Sequence[SeatRows], by_row: Array, places: Array) -> Array:
+    def _seeds_of(self, seats: Sequence[VectorSeat], by_row: Array, places: Array) -> Array:
         """Derive the seats' own seeds at these places, from those of the trials `by_row`."""
         if self._seeds is None:
             self._seeds = SeatSeeds([seats[who].name for who in self._offsets], self._size)

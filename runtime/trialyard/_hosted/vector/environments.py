@@ -16,7 +16,7 @@ from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.classes import ClassRows
 from trialyard._sessions.vector.environments import LocalEnvironment, Rows
-from trialyard._sessions.vector.steps import SeatRows
+from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.vector_step import is_vector_class
 
 
@@ -55,7 +55,7 @@ def environment_for(
     settings: Settings,
     size: int,
     config: bytes | None,
-    seats: Sequence[SeatRows],
+    seats: Sequence[VectorSeat],
     *,
     deadline: CallDeadline,
     needs: Callable[[], Needs],
@@ -103,7 +103,7 @@ def seeds_itself(adapter: object) -> TypeGuard[Adapter]:
     return adapter.outline().vector_width is not None and not adapter.recipe.isolation
 
 
-def _check_foreign(adapter: Adapter, size: int, config: Any, seat: SeatRows) -> None:
+def _check_foreign(adapter: Adapter, size: int, config: Any, seat: VectorSeat) -> None:
     outline = adapter.outline()
     if outline.vector_width and outline.vector_width != size:
         reason = wrong_width(outline.vector_width, size)
@@ -131,7 +131,9 @@ def _why_not_hosted(adapter: Adapter) -> str:
     return ""
 
 
-def _foreign_rows(adapter: Adapter, seat: SeatRows, is_exact: bool, size: int, config: Any) -> Rows:
+def _foreign_rows(
+    adapter: Adapter, seat: VectorSeat, is_exact: bool, size: int, config: Any
+) -> Rows:
     from trialyard._hosted.gym.foreign.rows import ForeignRows
 
     return ForeignRows(adapter.recipe, adapter.outline(), size, dict(config or {}), seat, is_exact)

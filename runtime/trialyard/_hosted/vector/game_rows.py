@@ -11,7 +11,7 @@ from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.games import GameStep, Wanted, no_seat
 from trialyard._hosted.vector.instances import RowInstance, RowInstances, Work
-from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, SeatRows, Shown, View
+from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, Shown, VectorSeat, View
 from trialyard._spaces.gym.masks import mask_in
 from trialyard._spaces.model import WHOLE_ACTION
 from trialyard._spaces.own_values import own_copy
@@ -24,7 +24,7 @@ _UNSEEN = Shown(None, {}, {})
 class Hosting(NamedTuple):
     """What is wanted of the rows of a hosted environment."""
 
-    seats: Sequence[SeatRows]
+    seats: Sequence[VectorSeat]
     stacked: Collection[int]
     """The seats whose observations are needed as arrays."""
     is_exact: bool
@@ -126,7 +126,7 @@ class GameRows:
                 view.masks = seat.action.masks.masks([each.choices for each in shown])
         return view
 
-    def _stacked(self, seat: SeatRows, shown: list[Shown], step: CheckedStep) -> Any:
+    def _stacked(self, seat: VectorSeat, shown: list[Shown], step: CheckedStep) -> Any:
         """Stack observations, with zeros where there is none. A misfit fails its row."""
         space = seat.observation
         given = {row: each.observation for row, each in enumerate(shown)}

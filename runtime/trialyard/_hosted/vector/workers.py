@@ -22,7 +22,7 @@ from trialyard._base.tracebacks import fault_of
 from trialyard._sessions.vector.calls import CallDeadline
 from trialyard._sessions.vector.environments import SECONDS_TO_BUILD, Rows
 from trialyard._sessions.vector.joining import joined_steps, orders_for
-from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows
+from trialyard._sessions.vector.steps import CheckedStep, Orders, VectorSeat
 from trialyard._spaces.own_values import Own
 from trialyard._spaces.rows.arrays import Array
 from trialyard._spaces.rows.row_space import RowSpace
@@ -111,7 +111,7 @@ class WorkerRows:
         builder: bytes,
         size: int,
         config: Any,
-        seats: Sequence[SeatRows],
+        seats: Sequence[VectorSeat],
         workers: int,
         deadline: CallDeadline,
     ) -> None:

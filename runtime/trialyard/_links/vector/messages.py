@@ -13,7 +13,7 @@ from trialyard._links.vector.arrays import read_array, read_arrays, write_array,
 from trialyard._sessions.vector.players import PlayerKind
 from trialyard._sessions.vector.row_players import RowAnswers
 from trialyard._sessions.vector.seat_seeds import SeatSeeds
-from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, SeatRows, Shown, View
+from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, Shown, VectorSeat, View
 from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._sessions.weights import check_name
 from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, any_rows
@@ -80,7 +80,7 @@ def orders_call(orders: Orders) -> wire.VectorCall:
     return call
 
 
-def read_orders(message: wire.VectorOrders, seats: Sequence[SeatRows], size: int) -> Orders:
+def read_orders(message: wire.VectorOrders, seats: Sequence[VectorSeat], size: int) -> Orders:
     actions = [
         _in_form(seat.action, read_arrays(each, size), size, "actions")
         for seat, each in zip(seats, message.actions, strict=True)
@@ -91,7 +91,7 @@ def read_orders(message: wire.VectorOrders, seats: Sequence[SeatRows], size: int
     return Orders(actions, asked, live, last)
 
 
-def result_reply(step: CheckedStep, seats: Sequence[SeatRows]) -> wire.VectorReply:
+def result_reply(step: CheckedStep, seats: Sequence[VectorSeat]) -> wire.VectorReply:
     reply = wire.VectorReply()
     message = reply.result
     for seat, view in zip(seats, step.views, strict=True):
@@ -115,7 +115,7 @@ def result_reply(step: CheckedStep, seats: Sequence[SeatRows]) -> wire.VectorRep
 
 
 def read_result(
-    message: wire.VectorResult, seats: Sequence[SeatRows], count: int, stacked: Collection[int]
+    message: wire.VectorResult, seats: Sequence[VectorSeat], count: int, stacked: Collection[int]
 ) -> CheckedStep:
     """The observations of the `stacked` seats must come as arrays."""
     shape = len(seats), count
@@ -140,7 +140,9 @@ def read_result(
     return step
 
 
-def _read_view(message: wire.VectorResult.View, seat: SeatRows, count: int, stacked: bool) -> View:
+def _read_view(
+    message: wire.VectorResult.View, seat: VectorSeat, count: int, stacked: bool
+) -> View:
     view = View(read_arrays(message.observations, count), has_mask=message.has_mask)
     if message.exact:
         view.exact = _read_shown(message.exact, seat, count)
@@ -155,7 +157,7 @@ def _read_view(message: wire.VectorResult.View, seat: SeatRows, count: int, stac
 # A player's calls
 
 
-def turns_call(turns: Turns, seat: SeatRows) -> wire.VectorCall:
+def turns_call(turns: Turns, seat: VectorSeat) -> wire.VectorCall:
     """`turns.seeds` must give the trials' seeds. The service derives the seats' own from them."""
     call = wire.VectorCall()
     message = call.turns
@@ -168,7 +170,7 @@ def turns_call(turns: Turns, seat: SeatRows) -> wire.VectorCall:
 
 
 def read_turns(
-    message: wire.VectorTurns, seat: SeatRows, capacity: int, kind: PlayerKind, own: SeatSeeds
+    message: wire.VectorTurns, seat: VectorSeat, capacity: int, kind: PlayerKind, own: SeatSeeds
 ) -> Turns:
     places, ticks, first, seeds = read_array(message.numbers, np.int64, 4, -1)
     turns = Turns(_places(places, capacity), ticks, first != 0, partial(own.of, places, seeds))
@@ -198,7 +200,7 @@ def answer_reply(answer: Answer) -> wire.VectorReply:
 
 
 def read_answer(
-    message: wire.VectorAnswer, seat: SeatRows, count: int, answers: RowAnswers
+    message: wire.VectorAnswer, seat: VectorSeat, count: int, answers: RowAnswers
 ) -> Answer:
     failures = _read_failures(message.failures, count)
     if message.exact:
@@ -259,7 +261,7 @@ def _read_failures(messages: Mapping[int, wire.VectorFault], count: int) -> dict
     return {row: read_failure(messages[row]) for row in sorted(messages)} if messages else {}
 
 
-def _write_shown(message: wire.VectorShown, shown: Shown, seat: SeatRows) -> None:
+def _write_shown(message: wire.VectorShown, shown: Shown, seat: VectorSeat) -> None:
     if shown.observation is not None:
         message.observation = seat.observation.space.encode(shown.observation)
     if shown.info:
@@ -268,7 +270,7 @@ def _write_shown(message: wire.VectorShown, shown: Shown, seat: SeatRows) -> Non
         message.choices = encode_choices(shown.choices)
 
 
-def _read_shown(messages: Sequence[wire.VectorShown], seat: SeatRows, count: int) -> list[Shown]:
+def _read_shown(messages: Sequence[wire.VectorShown], seat: VectorSeat, count: int) -> list[Shown]:
     if len(messages) != count:
         raise ValueError(f"it shows {len(messages)} rows, not {count}")
     decode: Any = seat.observation.space.decode

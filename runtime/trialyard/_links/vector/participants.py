@@ -14,7 +14,7 @@ from trialyard._links.vector.stream import Pending, VectorStream
 from trialyard._sessions.vector.environments import SECONDS_TO_BUILD
 from trialyard._sessions.vector.players import PlayerKind
 from trialyard._sessions.vector.row_players import RowAnswers
-from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows
+from trialyard._sessions.vector.steps import CheckedStep, Orders, VectorSeat
 from trialyard._sessions.vector.turns import Answer, Turns
 from trialyard._spaces.rows.arrays import Array
 from trialyard._wire.link_pb2 import VectorCall, VectorOpening
@@ -51,7 +51,7 @@ class RemoteEnvironment:
     def __init__(
         self,
         link: VectorLink,
-        seats: Sequence[SeatRows],
+        seats: Sequence[VectorSeat],
         size: int,
         stacked: Callable[[], Collection[int]],
     ) -> None:
@@ -101,9 +101,11 @@ class SentTurns(NamedTuple):
 class RemotePlayer:
     """The `Player` of a service. Its two flags are right only after `connect`."""
 
-    def __init__(self, link: VectorLink, seat: SeatRows, places: int, answers: RowAnswers) -> None:
+    def __init__(
+        self, link: VectorLink, seat: VectorSeat, places: int, answers: RowAnswers
+    ) -> None:
         self.link = link
-        self.takes_rows = self.reads_only_masks = False
+        self.takes_plain = self.reads_only_masks = False
         self._seat = seat
         self._answers = answers
         self._stream: VectorStream | None = None
@@ -122,7 +124,7 @@ class RemotePlayer:
             self._loss = self._stream.loss if self._stream else None
             self._stream = self.link.stream
             self._is_known[:] = False
-            self.takes_rows = self.link.kind is not PlayerKind.VECTOR
+            self.takes_plain = self.link.kind is not PlayerKind.VECTOR
             self.reads_only_masks = self.link.kind is PlayerKind.RANDOM
 
     async def act(self, turns: Turns) -> Answer:

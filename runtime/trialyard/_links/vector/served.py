@@ -22,7 +22,7 @@ from trialyard._sessions.vector.calls import CallDeadline, caller_for
 from trialyard._sessions.vector.players import kind_of, player_for, why_not_player
 from trialyard._sessions.vector.policies import FetchVersion
 from trialyard._sessions.vector.seat_seeds import SeatSeeds
-from trialyard._sessions.vector.steps import CheckedStep, SeatRows, seat_rows
+from trialyard._sessions.vector.steps import CheckedStep, VectorSeat, vector_seat
 from trialyard._sessions.vector.turns import Turns
 from trialyard._wire.link_pb2 import VectorCall, VectorOpening, VectorReply
 
@@ -65,13 +65,13 @@ async def open_participant(
     return _ServedEnvironment(opening, implementation, settings, seats)
 
 
-def _seat(seat: VectorOpening.Seat, catalog: Catalog) -> SeatRows:
+def _seat(seat: VectorOpening.Seat, catalog: Catalog) -> VectorSeat:
     spaces = catalog.spaces(seat.actor_class)
     check_types((seat.observation_type, seat.action_type), (spaces.observation, spaces.action))
     observation = spaces.observation.with_shape(seat.observation_shape)
     action = spaces.action.with_shape(seat.action_shape)
     try:
-        return seat_rows(seat.name, seat.actor_class, observation, action)
+        return vector_seat(seat.name, seat.actor_class, observation, action)
     except (ValueError, TypeError, ArithmeticError, RecursionError):
         raise UsageError(f'the spaces of "{seat.name}" are malformed.') from None
 
@@ -111,7 +111,7 @@ class _ServedEnvironment(ServedParticipant):
         opening: VectorOpening,
         implementation: Implementation,
         settings: Settings,
-        seats: list[SeatRows],
+        seats: list[VectorSeat],
     ) -> None:
         self._seats = seats
         self._size = opening.size
@@ -154,7 +154,7 @@ class _ServedPlayer(ServedParticipant):
         opening: VectorOpening,
         catalog: Catalog,
         settings: Settings,
-        seats: list[SeatRows],
+        seats: list[VectorSeat],
         fetch: FetchVersion,
     ) -> None:
         self._seat, limits = seats[0], settings.limits

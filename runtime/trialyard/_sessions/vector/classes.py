@@ -8,7 +8,7 @@ import numpy as np
 from trialyard._base.errors import suggest
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.tracebacks import calls_user_code
-from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, SeatRows, View
+from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, VectorSeat, View
 from trialyard._sessions.vector.vector_step import VectorStep
 from trialyard._spaces.gym.masks import MASK_KEY
 from trialyard._spaces.rows.arrays import NUMERIC, Array, any_rows, as_array, copied, mismatch
@@ -24,7 +24,7 @@ class ClassRows:
     """The `Rows` of a vector class."""
 
     @calls_user_code
-    def __init__(self, kind: Any, size: int, config: Any, seats: Sequence[SeatRows]) -> None:
+    def __init__(self, kind: Any, size: int, config: Any, seats: Sequence[VectorSeat]) -> None:
         self._size = size
         self._seats = seats
         self._places = {seat.name: who for who, seat in enumerate(seats)}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trialyard._sessions.vector.steps import SeatRows
+from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._spaces.rows.arrays import Array, Arrays, leaves, map_arrays, zeros_like
 from trialyard._spaces.rows.masks import Masks
 
@@ -12,7 +12,7 @@ from trialyard._spaces.rows.masks import Masks
 class IdleActions:
     """Makes zeros that are shaped like a seat's latest actions, or a classmate's, or its space."""
 
-    def __init__(self, seats: Sequence[SeatRows], size: int) -> None:
+    def __init__(self, seats: Sequence[VectorSeat], size: int) -> None:
         self._seats = seats
         self._size = size
         self._latest: dict[int, Arrays] = {}

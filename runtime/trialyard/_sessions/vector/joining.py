@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows, View
+from trialyard._sessions.vector.steps import CheckedStep, Orders, VectorSeat, View
 from trialyard._spaces.rows.arrays import joined, layout, row_value, take
 from trialyard._spaces.rows.masks import Masks, put_masks
 
@@ -17,7 +17,7 @@ def orders_for(orders: Orders, rows: slice) -> Orders:
     return Orders(actions, orders.asked[:, rows], orders.live[rows], last)
 
 
-def joined_steps(steps: Sequence[CheckedStep], seats: Sequence[SeatRows]) -> CheckedStep:
+def joined_steps(steps: Sequence[CheckedStep], seats: Sequence[VectorSeat]) -> CheckedStep:
     """Lay the rows of these steps end to end."""
     if len(steps) == 1:
         return steps[0]
@@ -39,7 +39,7 @@ def joined_steps(steps: Sequence[CheckedStep], seats: Sequence[SeatRows]) -> Che
     return whole
 
 
-def _joined_views(seat: SeatRows, views: Sequence[View], counts: Sequence[int]) -> View:
+def _joined_views(seat: VectorSeat, views: Sequence[View], counts: Sequence[int]) -> View:
     """Some parts may have as arrays what others have row by row."""
     whole, parts = View(None), list(zip(views, counts, strict=True))
     whole.has_mask = any(view.has_mask for view in views)

@@ -19,7 +19,7 @@ from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.vector.classes import ClassRows
 from trialyard._sessions.vector.idle_actions import IdleActions
 from trialyard._sessions.vector.policies import VectorPolicy
-from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows
+from trialyard._sessions.vector.steps import CheckedStep, Orders, VectorSeat
 from trialyard._sessions.vector.turns import Turns
 from trialyard._spaces.rows.arrays import Arrays, row_info
 from trialyard._spaces.rows.row_space import RowSpace
@@ -34,7 +34,7 @@ async def play_class(kind: Any, session: EnvironmentSession) -> None:
     """Play one trial on an instance of its own."""
     classes = session._classes
     seats = [
-        SeatRows(name, group, _rows(classes[group].observation), _rows(classes[group].action))
+        VectorSeat(name, group, _rows(classes[group].observation), _rows(classes[group].action))
         for name, group in session._cast.actors
     ]
     idle = IdleActions(seats, 1)
@@ -75,7 +75,9 @@ def _raise_failure(step: CheckedStep) -> None:
         raise KnownFault(step.failures[0])
 
 
-def _orders(seats: Sequence[SeatRows], received: Sequence[RecvAction], idle: IdleActions) -> Orders:
+def _orders(
+    seats: Sequence[VectorSeat], received: Sequence[RecvAction], idle: IdleActions
+) -> Orders:
     given: dict[int, Arrays] = {}
     for who, (seat, each) in enumerate(zip(seats, received, strict=True)):
         try:
@@ -89,7 +91,7 @@ def _orders(seats: Sequence[SeatRows], received: Sequence[RecvAction], idle: Idl
     return Orders(idle.filled(given), asked, np.ones(1, bool))
 
 
-def _show(session: EnvironmentSession, seats: Sequence[SeatRows], step: CheckedStep) -> None:
+def _show(session: EnvironmentSession, seats: Sequence[VectorSeat], step: CheckedStep) -> None:
     for who in np.flatnonzero(step.rewarded).tolist():
         session.add_reward(step.rewards.item(who), 1.0, [seats[who].name])
     places = {seats[who].name: who for who in session._cast.remaining}

@@ -10,7 +10,7 @@ from trialyard._sessions.random_actor import play_at_random
 from trialyard._sessions.vector.calls import Caller
 from trialyard._sessions.vector.policies import FetchVersion, PolicyPlayer, VectorPolicy
 from trialyard._sessions.vector.row_players import BatchedPlayer, RandomPlayer, RowAnswers
-from trialyard._sessions.vector.steps import SeatRows
+from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.turns import Player
 from trialyard._spaces.own_values import Own
 
@@ -51,7 +51,7 @@ def kind_of(implementation: Implementation) -> PlayerKind:
 
 def player_for(
     implementation: Implementation,
-    seat: SeatRows,
+    seat: VectorSeat,
     *,
     places: int,
     config: Any,

@@ -80,7 +80,7 @@ def _checked_info(info: Any, count: int) -> Arrays:
 class PolicyPlayer:
     """The `Player` of a vector policy in this process."""
 
-    takes_rows = reads_only_masks = False
+    takes_plain = reads_only_masks = False
 
     def __init__(self, policy: VectorPolicy, caller: Caller, fetch: FetchVersion) -> None:
         self._policy = policy

@@ -17,7 +17,7 @@ from trialyard._sessions.random_actor import RandomActions
 from trialyard._sessions.seat_driver import has_info
 from trialyard._sessions.session import encode_info
 from trialyard._sessions.vector.calls import Caller
-from trialyard._sessions.vector.steps import SeatRows, Shown
+from trialyard._sessions.vector.steps import Shown, VectorSeat
 from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._spaces.own_values import Own, decode_own
 from trialyard._spaces.rows.arrays import Arrays, joined, layout, objects, spread
@@ -33,7 +33,7 @@ _Chosen = tuple[Any, Mapping[str, Any] | None] | Fault
 class RowAnswers:
     """Turns single actions into an `Answer`, by way of the bytes that a session would send."""
 
-    def __init__(self, seat: SeatRows, own_spaces: Own | None, limits: Limits) -> None:
+    def __init__(self, seat: VectorSeat, own_spaces: Own | None, limits: Limits) -> None:
         self._space = seat.action
         self._encode = action_encoder(seat.action.space, bool(own_spaces), limits)
         self._limits = limits
@@ -97,9 +97,9 @@ def _columns(infos: Mapping[int, Mapping[str, Any]], count: int) -> Arrays:
 class RandomPlayer:
     """The `Player` of `random`. Each seat draws what it would draw in a session."""
 
-    takes_rows = reads_only_masks = True
+    takes_plain = reads_only_masks = True
 
-    def __init__(self, seat: SeatRows, own_spaces: Own | None, limits: Limits) -> None:
+    def __init__(self, seat: VectorSeat, own_spaces: Own | None, limits: Limits) -> None:
         self._actions = RandomActions(seat.name, seat.action.space, own_spaces)
         self._answers = RowAnswers(seat, own_spaces, limits)
         self._generators: dict[int, Random] = {}
@@ -132,10 +132,10 @@ class RandomPlayer:
 class BatchedPlayer:
     """The `Player` of a batched policy that takes no sessions."""
 
-    takes_rows, reads_only_masks = True, False
+    takes_plain, reads_only_masks = True, False
 
     def __init__(
-        self, policy: Policy[..., Any], seat: SeatRows, answers: RowAnswers, caller: Caller
+        self, policy: Policy[..., Any], seat: VectorSeat, answers: RowAnswers, caller: Caller
     ) -> None:
         assert policy._batcher is not None
         self._decide: Callable[..., Any] = policy._decide

@@ -17,7 +17,7 @@ NO_TRIAL = -1
 """In place of a seed: the row is to stay empty."""
 
 
-class SeatRows(NamedTuple):
+class VectorSeat(NamedTuple):
     """One seat of a vector, with its spaces as arrays. It is the same in every row."""
 
     name: str
@@ -26,9 +26,9 @@ class SeatRows(NamedTuple):
     action: RowSpace
 
 
-def seat_rows(name: str, actor_class: str, observation: Space, action: Space) -> SeatRows:
+def vector_seat(name: str, actor_class: str, observation: Space, action: Space) -> VectorSeat:
     """Raises `UsageError` if arrays cannot hold one of the spaces."""
-    return SeatRows(name, actor_class, RowSpace(observation), RowSpace(action))
+    return VectorSeat(name, actor_class, RowSpace(observation), RowSpace(action))
 
 
 class Shown(NamedTuple):
@@ -54,7 +54,7 @@ class View:
     """For a wrapper: each row as a hosted environment gave it. None if the arrays are the same."""
     own_infos: Sequence[dict[Any, Any] | None] | None = None
 
-    def shown(self, seat: SeatRows, row: int) -> Shown:
+    def shown(self, seat: VectorSeat, row: int) -> Shown:
         if self.exact is not None and (exact := self.exact[row]) is not None:
             return exact
         choices = seat.action.masks.choices(self.masks, row) if self.masks else {}
@@ -83,7 +83,7 @@ class CheckedStep:
     has_turns: bool = False
     """Whether a vector class has said who is `acting`."""
 
-    def fail_rows_without_finite_rewards(self, seats: Sequence[SeatRows]) -> None:
+    def fail_rows_without_finite_rewards(self, seats: Sequence[VectorSeat]) -> None:
         if np.count_nonzero(np.isfinite(self.rewards)) == self.rewards.size:
             return
         for who, row in np.argwhere(~np.isfinite(self.rewards)).tolist():

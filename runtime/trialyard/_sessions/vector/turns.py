@@ -63,7 +63,7 @@ class Moves:
 class Player(Protocol):
     """What plays some seats of every row."""
 
-    takes_rows: bool
+    takes_plain: bool
     """Whether it takes each turn as plain values, in `Turns.shown`, in place of the arrays."""
     reads_only_masks: bool
     """Whether it needs no observations at all, unless a view `has_mask`."""

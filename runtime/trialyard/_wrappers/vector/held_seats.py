@@ -12,7 +12,7 @@ from trialyard._core.faults import bad_action
 from trialyard._engine.external_seats import Turn
 from trialyard._sessions.actor import action_encoder
 from trialyard._sessions.vector.row_players import RowAnswers
-from trialyard._sessions.vector.steps import SeatRows, View
+from trialyard._sessions.vector.steps import VectorSeat, View
 from trialyard._sessions.vector.turns import Moves
 from trialyard._spaces.model import Choices
 from trialyard._spaces.own_values import Own, OwnTurn, decode_own
@@ -26,7 +26,7 @@ class HeldSeat:
     """The seat `who` of the cast, which has this `place` among those of the board."""
 
     def __init__(
-        self, seat: SeatRows, who: int, place: int, board: Board, is_hosted: bool, limits: Limits
+        self, seat: VectorSeat, who: int, place: int, board: Board, is_hosted: bool, limits: Limits
     ) -> None:
         self.who = who
         self._seat = seat

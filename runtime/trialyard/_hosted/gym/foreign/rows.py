@@ -12,7 +12,7 @@ from trialyard._hosted.gym.environments import vector_factory
 from trialyard._hosted.gym.foreign import infos
 from trialyard._hosted.gym.foreign.vector import ForeignVector, broken
 from trialyard._hosted.gym.games import ask, show
-from trialyard._sessions.vector.steps import CheckedStep, Orders, SeatRows, Shown, View
+from trialyard._sessions.vector.steps import CheckedStep, Orders, Shown, VectorSeat, View
 from trialyard._spaces.gym.masks import MASK_KEY, mask_in
 from trialyard._spaces.model import WHOLE_ACTION
 from trialyard._spaces.own_values import own_copy
@@ -49,7 +49,7 @@ class ForeignRows:
         outline: Outline,
         size: int,
         config: dict[str, Any],
-        seat: SeatRows,
+        seat: VectorSeat,
         is_exact: bool,
     ) -> None:
         """With `is_exact`, something reads info. Otherwise only its masks are kept."""
