@@ -52,9 +52,9 @@ class FaramaGame(Game):
         self._make = make
         self._has_rendered = False
         self._models: dict[str, tuple[Any, ValueType]] = {}
-        self._key = id(getattr(env, "unwrapped", env))
+        self._unwrapped = getattr(env, "unwrapped", env)  # kept, so that no other gets its id
         with _opening:
-            if _open_games.setdefault(self._key, self) is not self:
+            if _open_games.setdefault(id(self._unwrapped), self) is not self:
                 raise UsageError(
                     "The factory gave an environment that is in use already, so two trials would "
                     "step the same one. Have it build a new one at each call."
@@ -79,7 +79,7 @@ class FaramaGame(Game):
         return rendering.render(self.env, partial(self._make, render_mode=rendering.RGB), first)
 
     def close(self) -> None:
-        _open_games.pop(self._key, None)
+        _open_games.pop(id(self._unwrapped), None)
         with rendering.PYGAME if self._has_rendered else nullcontext():
             self.env.close()
 
