@@ -53,8 +53,8 @@ def orchestrator_stalled(peer: str, seconds: float) -> Fault:
     return Fault("connection", message, code=FaultCode.ORCHESTRATOR_STALLED)
 
 
-def late_actor(actor: ActorSpec) -> Fault:
-    advice = "" if actor.optional else ", or make the actor optional"
+def late_actor(actor: ActorSpec, in_vector: bool = False) -> Fault:
+    advice = "" if actor.optional or in_vector else ", or make the actor optional"
     seconds = actor.response_timeout
     message = f"it sent no action within {seconds:g} s. Raise response_timeout{advice}."
     return Fault("timeout", message, code=FaultCode.LATE)

@@ -194,8 +194,10 @@ class Seating:
         spec: TrialSpec = self._plan.spec
         deadlines = [(spec.max_inactivity, faults.inactive(spec))]
         for seat in seats:
-            is_actor = isinstance(seat, ActorSpec)
-            late = faults.late_actor(seat) if is_actor else faults.late_environment(seat, False)
+            if isinstance(seat, ActorSpec):
+                late = faults.late_actor(seat, in_vector=True)
+            else:
+                late = faults.late_environment(seat, False)
             deadlines.append((seat.response_timeout, late))
         return CallDeadline(*min(deadlines, key=lambda each: each[0] or float("inf")))
 
