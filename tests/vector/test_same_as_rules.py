@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import trialyard
 from processes import served
 from trialyard.records import Store
+from vector_games import Count, count
 from vector_records import FIXTURE_GAMES, PROJECT, dice, everything
 
 KEPT = {"record": False, "transitions": True, "seed": 0}
@@ -123,6 +124,23 @@ def test_hosted_games(scenario, options):
     expected = list(map(everything, trialyard.run(scenario, **options)))
     assert overreaching in options.get("actors", {}).values() or not expected[0]["error"]
     assert list(map(everything, trialyard.run(scenario, vector=3, **options))) == expected
+
+
+class Hollow(Count):
+    def seen(self, rows):
+        return {"ana": {"ticks": self.ticks[rows], "items": {}}}
+
+
+def test_a_dict_with_nothing_in_it_is_recorded():
+    @trialyard.policy(vector=True)
+    def noting(observations):
+        return observations["ticks"], {"notes": {}}
+
+    options = count(Hollow, noting, trials=3, transitions=True)
+    expected = trialyard.run(**options)
+    assert next(iter(expected[0].transitions())).observation == {"ticks": 0, "items": {}}
+    in_vector = trialyard.run(vector=2, **options)
+    assert list(map(everything, in_vector)) == list(map(everything, expected))
 
 
 @pytest.mark.parametrize("fixture", sorted(Path(__file__).parent.glob("blocks-*.db")))

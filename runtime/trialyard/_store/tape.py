@@ -18,7 +18,15 @@ from trialyard._base.limits import Limits
 from trialyard._sessions.actor import action_encoder
 from trialyard._sessions.vector.steps import CheckedStep, VectorSeat, View
 from trialyard._sessions.vector.turns import Moves
-from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, Path, leaves, row_info
+from trialyard._spaces.rows.arrays import (
+    NUMERIC,
+    Array,
+    Arrays,
+    Path,
+    has_empty_part,
+    leaves,
+    row_info,
+)
 from trialyard._spaces.values import encode_choices, encode_value
 from trialyard._store.blocks import ACTING, PRESENT, SEEN, TERMINATED, TRUNCATED, record_type
 from trialyard._store.compression import compress
@@ -232,7 +240,7 @@ class Tape:
             entry.columns.append((("flags", who), flags[who]))
             entry.columns.append((("reward", who), step.rewards[who]))
             entry.columns.append((("rewarded", who), step.rewarded[who]))
-            if view.exact is None and self._fit_columns(view.info):
+            if view.exact is None and self._fit_columns(view.observations, view.info):
                 entry.columns.extend(leaves(view.observations, ("observation", who)))
                 entry.columns.extend(leaves(view.masks, ("masks", who)))
                 entry.columns.extend(leaves(view.info, ("info", who)))
@@ -245,15 +253,20 @@ class Tape:
         for who in sorted(moves.actions.keys() | moves.exact.keys()):
             actions, info = moves.actions.get(who), moves.info.get(who)
             is_numeric = self._seats[who].action.is_numeric
-            if who not in moves.exact and is_numeric and self._fit_columns(info):
+            if who not in moves.exact and is_numeric and self._fit_columns(actions, info):
                 entry.columns.extend(leaves(actions, ("action", who)))
                 entry.columns.extend(leaves(info, ("action_info", who)))
             else:
                 cells = [self._sent(who, moves, row) for row in rows.tolist()]
                 entry.cells.append((("action", who), cells))
 
-    def _fit_columns(self, info: Arrays) -> bool:
-        """Whether side data can lie in columns. Text, whose width varies, would need many forms."""
+    def _fit_columns(self, values: Arrays, info: Arrays) -> bool:
+        """Whether observations or actions, and their info, can lie in columns.
+
+        An empty dict has no column, and text, whose width varies, would need many forms.
+        """
+        if has_empty_part(values) or has_empty_part(info):
+            return False
         if info is None:
             return True
         is_numeric = all(array.dtype.kind in NUMERIC for _, array in leaves(info))

@@ -40,6 +40,16 @@ def leaves(tree: Arrays, path: Path = ()) -> Iterator[tuple[Path, Array]]:
         yield path, tree
 
 
+def has_empty_part(tree: Arrays) -> bool:
+    """Whether it holds a dict or tuple with nothing in it, of which `leaves` gives no sign."""
+    if type(tree) is not dict and type(tree) is not tuple:
+        return False
+    parts = tree.values() if type(tree) is dict else tree
+    return any(
+        type(part) is not np.ndarray and (not part or has_empty_part(part)) for part in parts
+    )
+
+
 def tree_of(entries: Iterable[tuple[Path, Any]]) -> Arrays:
     """The inverse of `leaves`. It gives None if there are none."""
     parts: dict[str | int, list[tuple[Path, Any]]] = {}
