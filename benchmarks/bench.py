@@ -13,10 +13,9 @@ import recording
 import scaling
 import speed
 import stepping
+import vector_envs
 import vectors
 from harness import Table
-
-import vector
 
 SUITES = {
     "speed": speed.measure,
@@ -26,8 +25,8 @@ SUITES = {
     "arrays": arrays.measure,
     "pacing": pacing.measure,
     "recording": recording.measure,
-    "vector": vector.measure,
     "vectors": vectors.measure,
+    "vector_envs": vector_envs.measure,
 }
 
 
