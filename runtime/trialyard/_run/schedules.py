@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,7 +56,7 @@ class Schedule:
         """The jobs that are still to be played. A list of trials is read only as they are taken."""
         if isinstance(listed := self.spec.trials, Iterable):
             return (self._listed_job(key, changes) for key, changes in enumerate(listed))
-        return (self.job(key) for key in range(self.total) if key not in self.kept)
+        return map(self.job, filterfalse(self.kept.__contains__, range(self.total)))
 
     def _listed_job(self, key: int, changes: Mapping[str, Any]) -> Job:
         if not isinstance(changes, Mapping):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from functools import partial
-from itertools import groupby, islice
+from itertools import filterfalse, groupby, islice
 from time import perf_counter
 
 import numpy as np
@@ -73,9 +73,10 @@ class VectorRun(Run):
             for plan, jobs in groupby(self._jobs, plans.of):
                 if self._stop_reason or not self._is_starting:
                     break
-                async with aclosing(self._play_alike(plan, plans.options, jobs)) as results:
-                    async for result in results:
-                        yield result
+                async with aclosing(self._play_alike(plan, plans.options, jobs)) as batches:
+                    async for results in batches:
+                        for result in results:
+                            yield result
                 if self._stop_reason or not self._is_starting:
                     break  # or groupby would read through all the jobs that are left
         except Draining as refusal:
@@ -85,7 +86,7 @@ class VectorRun(Run):
 
     async def _play_alike(
         self, plan: Plan, options: TrialOptions, jobs: Iterator[Job]
-    ) -> AsyncGenerator[Keyed, None]:
+    ) -> AsyncGenerator[list[Keyed], None]:
         async def take(count: int) -> tuple[Array, Array]:
             count = count if self._is_starting and not self._stop_reason else 0
             taken = [self._again.popleft() for _ in range(min(count, len(self._again)))]
@@ -106,15 +107,20 @@ class VectorRun(Run):
                 has_more = await vector.advance(take)
                 self._seconds = perf_counter() - self._began
                 for ended in vector.take_ended():
-                    for key, result in ended.make_results(plan.spec):
-                        if result.error and not vector.stop_reason and self._may_retry(key, result):
-                            self._again.append(Job(key, self.schedule.spec.options, result.seed))
-                            self._note_retry(key)
-                        else:
-                            yield key, result
+                    results = ended.make_results(plan.spec)
+                    may_retry = self.schedule.spec.retries and not vector.stop_reason
+                    yield list(filterfalse(self._put_back, results)) if may_retry else results
             self._stop_reason = self._stop_reason or vector.stop_reason
         finally:
             await vector.close(ABANDONED)
+
+    def _put_back(self, keyed: Keyed) -> bool:
+        """Queue a trial to be played again, if it may be."""
+        key, result = keyed
+        if is_retried := self._may_retry(key, result):
+            self._again.append(Job(key, self.schedule.spec.options, result.seed))
+            self._note_retry(key)
+        return is_retried
 
 
 async def ask_services(schedule: Schedule, planner: Planner, engine: Engine) -> None:

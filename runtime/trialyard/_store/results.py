@@ -1,7 +1,9 @@
 """`TrialResult`: the outcome of a trial, as it is reported to users."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, TypeVar
 
 from trialyard._base.errors import UsageError, suggest
@@ -95,6 +97,14 @@ def complete_result(
     """Give a new result what its promised signature has no place for: ticks and coded warnings."""
     object.__setattr__(result, "_history", history)
     object.__setattr__(result, "_coded_warnings", warnings)
+
+
+def results_from_columns(count: int, **columns: Iterable[Any]) -> list[TrialResult]:
+    """Make many results from the values of each field, several times as fast as one by one."""
+    results = list(map(object.__new__, repeat(TrialResult, count)))
+    for name, values in (columns | {"_coded_warnings": repeat(())}).items():
+        deque(map(getattr(TrialResult, name).__set__, results, values), 0)
+    return results
 
 
 def coded_warnings(result: TrialResult) -> tuple[TrialWarning, ...]:

@@ -23,9 +23,11 @@ from trialyard._spaces.rows.arrays import (
     Array,
     Arrays,
     Path,
+    constant,
     has_empty_part,
     leaves,
     row_info,
+    some,
 )
 from trialyard._spaces.values import encode_choices, encode_value
 from trialyard._store.blocks import ACTING, PRESENT, SEEN, TERMINATED, TRUNCATED, record_type
@@ -38,6 +40,7 @@ _BYTES_HELD = 64 * 2**20
 """About the most that the open blocks of all rows take together."""
 _FEWEST_TICKS = 4
 _SMALL_BLOCK_BYTES = 2**16  # these come by the thousand, and gain little from more effort
+_BITS = np.array([PRESENT, SEEN, ACTING, TERMINATED, TRUNCATED], np.uint8).reshape(-1, 1, 1)
 _MOST_FORMS = 64  # each block lists every form, so info that would need more goes into cells
 
 
@@ -76,12 +79,13 @@ class _RowBuffers:
 
     def append(self, rows: Array, records: Array) -> None:
         lengths, size = self.lengths[rows], records.itemsize
-        if (needed := int(lengths.max(initial=0)) + size) > (room := len(self._bytes[0])):
+        needed, room = self.lengths.item(self.lengths.argmax()) + size, self._bytes.shape[1]
+        if needed > room:
             before, self._bytes = self._bytes, np.empty((len(self.lengths), 2 * needed), np.uint8)
             self._bytes[:, :room] = before
         # A view in which a record starts at every byte.
         slots: Array = np.ndarray(self._bytes.size - size + 1, records.dtype, self._bytes, 0, 1)
-        slots[rows * len(self._bytes[0]) + lengths] = records
+        slots[rows * self._bytes.shape[1] + lengths] = records
         self.lengths[rows] = lengths + size
 
     def read(self, row: int) -> bytes:
@@ -126,7 +130,7 @@ class Tape:
 
     def add_reset(self, rows: Array, places: Array, step: CheckedStep) -> None:
         """Add the first entry of the trials in `rows`, which the step has at these `places`."""
-        entry, present = _Unpacked([], []), np.ones(step.acting.shape, bool)
+        entry, present = _Unpacked([], []), constant(step.acting.shape, 1, bool)
         self._add_views(entry, step, present, places)
         self._append(entry, rows, places, len(present[0]))
         self._first_rewards[:, rows] = step.rewards[:, places]
@@ -145,7 +149,7 @@ class Tape:
         size_with_cells = size + sum(len(payload) for each in cells for payload in each)
         self._block_ticks = self._ticks_that_fit(size_with_cells, self._block_ticks)
         is_full = ticks - self._first_ticks >= self._block_ticks
-        if is_full.any():
+        if some(is_full):
             for row in rows[is_full[rows]].tolist():
                 self._cut(row, ticks.item(row), size, sum(map(len, cells)))
 
@@ -171,14 +175,11 @@ class Tape:
         """Encode a reel's open block, if it has begun. `ending` has more fields of a `Block`."""
         if not (entries := self._entries.read(reel.row)):
             return []
-        block = stored.Block(
-            forms=self._listed_as_json,
-            entries=entries,
-            cells=reel.cells,
-            opened_at=reel.opened_at,
-            **ending,
-        )
-        data = stored.Chunk(first_tick=reel.first_tick, block=block).SerializeToString()
+        chunk = stored.Chunk(first_tick=reel.first_tick, block=ending)
+        block = chunk.block  # filled in place, since a message that is passed in is copied
+        block.forms, block.entries, block.opened_at = self._listed_as_json, entries, reel.opened_at
+        block.cells.extend(reel.cells)
+        data = chunk.SerializeToString()
         return [(reel.first_tick, False, compress(data, quickly=len(data) < _SMALL_BLOCK_BYTES))]
 
     def _ticks_that_fit(self, entry_bytes: int, most: int) -> int:
@@ -228,14 +229,9 @@ class Tape:
     def _add_views(
         self, entry: _Unpacked, step: CheckedStep, present: Array, places: Array
     ) -> None:
-        seen = SEEN if step.seen is None else step.seen.view(np.uint8) * SEEN
-        flags = present.view(np.uint8) * PRESENT + seen
-        for bit, given in (
-            (ACTING, step.acting),
-            (TERMINATED, step.terminated),
-            (TRUNCATED, step.truncated),
-        ):
-            flags += given.view(np.uint8) * bit
+        seen = constant(present.shape, 1, bool) if step.seen is None else step.seen
+        parts = np.array([present, seen, step.acting, step.terminated, step.truncated])
+        flags = np.bitwise_or.reduce(parts.view(np.uint8) * _BITS)
         for who, view in enumerate(step.views):
             entry.columns.append((("flags", who), flags[who]))
             entry.columns.append((("reward", who), step.rewards[who]))

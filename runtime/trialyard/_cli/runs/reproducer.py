@@ -24,11 +24,12 @@ class Reproducer:
         self._places = places if recorded else [*places, "--no-record"]
 
     def add(self, place: int, result: TrialResult) -> None:
-        self._last_seed = max(self._last_seed, result.seed)
-        if SEEDS_ITSELF.text in result.warnings:  # no command would play it alone
+        if result.seed > self._last_seed:
+            self._last_seed = result.seed
+        if not result.error or SEEDS_ITSELF.text in result.warnings:  # nothing plays those alone
             return
         options = self._schedule.job(place).options
-        if result.error and not options.debug and (not self._first or place < self._first[0]):
+        if not options.debug and (not self._first or place < self._first[0]):
             self._first = place, result, options
 
     def show(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 
 from trialyard._cli import output
@@ -69,7 +69,10 @@ class _Returns:
         step = value - self._mean
         self._mean += step / self._count
         self._squares += step * (value - self._mean)
-        self._lowest, self._highest = min(self._lowest, value), max(self._highest, value)
+        if value < self._lowest:
+            self._lowest = value
+        if value > self._highest:
+            self._highest = value
 
     def cells(self) -> list[str]:
         deviation = math.sqrt(max(self._squares, 0) / max(self._count - 1, 1))
@@ -86,8 +89,8 @@ class Tally:
     def __init__(self) -> None:
         self.trials = 0
         self.ticks = 0
-        self._outcomes: Counter[Outcome | None] = Counter()
-        self._returns: dict[str, _Returns] = {}
+        self._outcomes: defaultdict[Outcome | None, int] = defaultdict(int)
+        self._returns: defaultdict[str, _Returns] = defaultdict(_Returns)
         self._failures = Repeats(_KINDS_SHOWN)
         self._warnings = Repeats(_KINDS_SHOWN)
 
@@ -101,12 +104,12 @@ class Tally:
         self._outcomes[result.outcome] += 1
         for warning in result.warnings:
             self._warnings.add(warning, result.seed)
-        if result.outcome is Outcome.FAILED:
+        if result.outcome == "failed":
             text = failure_text(result.error) if result.error else result.reason
             self._failures.add(text, result.seed)
         else:
             for actor, value in result.returns.items():
-                self._returns.setdefault(actor, _Returns()).add(value)
+                self._returns[actor].add(value)
 
     def show_problems(self) -> None:
         self._warnings.show("warning", "yellow")

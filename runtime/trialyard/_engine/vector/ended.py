@@ -13,11 +13,13 @@ from trialyard._core.outcomes import Ending, Failure
 from trialyard._core.spec import TrialSpec
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.history import History
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, results_from_columns
 from trialyard._store.tape import Reel
 
 Keyed = tuple[int, TrialResult]
 """A trial's key in its run, and its result."""
+
+_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 @dataclass(slots=True)
@@ -51,14 +53,17 @@ class EndedRows:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """All of these trials, without their reels, in a form that is quick to pickle."""
+        """All of these trials, whose results have yet to be made."""
+        if len(parts) == 1:
+            return parts[0]
         columns = zip(*[(p.keys, p.seeds, p.ticks, p.returns) for p in parts], strict=True)
         keys, seeds, ticks, returns = (np.concatenate(each, axis=-1) for each in columns)
         endings = [ending for part in parts for ending in part.endings]
         failures: list[Any] = []  # with None for each trial that did not fail
         for part in parts:
             failures += part.failures or [None] * len(part.keys)
-        return cls(keys, seeds, ticks, returns, endings, failures, warnings=parts[0].warnings)
+        reels = [reel for part in parts for reel in part.reels]
+        return cls(keys, seeds, ticks, returns, endings, failures, reels, parts[0].warnings)
 
     def make_results(
         self,
@@ -69,38 +74,27 @@ class EndedRows:
         """Return `results`, which the first call fills in."""
         if self.results:
             return self.results
-        scenario = spec.scenario and without_logins(spec.scenario)
-        names = [actor.name for actor in spec.actors]
-        for key, trial_id, seed, ticks, returns, ending, failure, history in zip(
-            self.keys.tolist(),
-            ids or new_ids(len(self.keys)),
-            self.seeds.tolist(),
-            self.ticks.tolist(),
-            self.returns.T.tolist(),
-            self.endings,
-            self.failures or repeat(None),
-            histories or repeat(None),
-            strict=False,
-        ):
-            result = TrialResult(
-                id=trial_id,
-                scenario=scenario,
-                seed=seed,
-                state="ended" if ending else "running",
-                outcome=ending.outcome if ending else None,
-                reason=ending.reason if ending else "",
-                ticks=ticks,
-                returns=dict(zip(names, returns, strict=True)),
-                error=failure,
-                warnings=[*self.warnings],
-                _history=history,
-            )
-            self.results.append((key, result))
+        count, names = len(self.keys), [actor.name for actor in spec.actors]
+        results = results_from_columns(
+            count,
+            id=ids or new_ids(count),
+            scenario=repeat(spec.scenario and without_logins(spec.scenario)),
+            seed=self.seeds.tolist(),
+            state=["ended" if ending else "running" for ending in self.endings],
+            outcome=[ending.outcome if ending else None for ending in self.endings],
+            reason=[ending.reason if ending else "" for ending in self.endings],
+            ticks=self.ticks.tolist(),
+            returns=map(dict, map(zip, repeat(names), self.returns.T.tolist())),
+            error=self.failures or repeat(None),
+            warnings=map(list, repeat(self.warnings)),
+            _history=histories or repeat(None),
+        )
+        self.results += zip(self.keys.tolist(), results, strict=True)
         return self.results
 
 
 def new_ids(count: int) -> list[str]:
     """Return random UUIDs, several times as fast as `uuid4` would."""
-    digits = os.urandom(15 * count).hex()
-    parts = (digits[at : at + 30] for at in range(0, len(digits), 30))
-    return [f"{d[:8]}-{d[8:12]}-4{d[12:15]}-a{d[15:18]}-{d[18:]}" for d in parts]
+    letters = _DIGITS.take(np.frombuffer(os.urandom(37 * count), np.uint8) & 15).reshape(-1, 37)
+    letters[:, [8, 13, 14, 18, 19, 23, 36]] = np.frombuffer(b"--4-a- ", np.uint8)
+    return letters.tobytes().decode().split()

@@ -20,7 +20,7 @@ from trialyard._sessions.vector.environments import VectorEnvironment
 from trialyard._sessions.vector.idle_actions import IdleActions, make_harmless
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders
 from trialyard._sessions.vector.turns import Moves
-from trialyard._spaces.rows.arrays import Array, Arrays, objects
+from trialyard._spaces.rows.arrays import Array, Arrays, every, objects, some
 from trialyard._store.tape import Tape
 
 
@@ -72,7 +72,8 @@ class Lockstep:
         If the call fails, the environment is lost: other trials begin again. Return their rows.
         """
         state, playing = self.state, rows[: len(seeds)]
-        state.live[rows], state.seeds[rows] = False, NO_TRIAL
+        if len(empty := rows[len(seeds) :]):
+            state.live[empty], state.seeds[empty] = False, NO_TRIAL
         state.live[playing], state.seeds[playing], state.keys[playing] = True, seeds, keys
         if (fault := await self._reset(rows, playing)) is None:
             return None
@@ -98,8 +99,8 @@ class Lockstep:
             self._fail_moves(moves)
             asked &= state.live
         actions, live = self._idle.filled(moves.actions), state.live.copy()
-        if not live.all():
-            if not live.any():
+        if not every(live):
+            if not some(live):
                 state.vacant[:] = True
                 return Played(moves, actions, asked, present, None, live, None)
             for who, masks in enumerate(state.masks):
@@ -119,7 +120,7 @@ class Lockstep:
         cut = self._absorb(step, moves, last)
         if step.ready is not None:
             state.has_waits, state.vacant = True, step.ready > state.live
-            if not (state.vacant.any() or state.live.any()):  # an episode may never end by itself
+            if not (some(state.vacant) or some(state.live)):  # an episode may never end by itself
                 state.vacant[:] = True
         return Played(moves, actions, asked, present, step, live, cut)
 
@@ -140,10 +141,7 @@ class Lockstep:
     async def _reset(self, rows: Array, playing: Array, again: bool = False) -> Fault | None:
         """Reset `rows`, of which the first are `playing`. Return the fault if the call failed."""
         state, tape = self.state, self._tape
-        state.ticks[rows] = 0
-        state.vacant[rows] = False
-        for by_seat in (*state.returns, *state.has_acted):
-            by_seat[rows] = 0
+        state.clear(rows)
         if tape:
             tape.begin(playing, again)
         try:
@@ -159,12 +157,13 @@ class Lockstep:
         if tape and len(places):
             tape.add_reset(rows[places], places, step)
         staying = ~(step.terminated | step.truncated)
-        if step.rewarded.any():
+        if some(step.rewarded):
             state.returns[:, rows], state.rewards_resets = step.rewards, True
-        state.present[:, rows] = staying
-        state.acting[:, rows] = step.acting & staying
+        acting = step.acting & staying
+        for who in range(len(staying)):  # faster than an index of two axes
+            state.present[who][rows], state.acting[who][rows] = staying[who], acting[who]
         state.show_reset(rows, step.views)
-        if not staying.all():
+        if not every(staying):
             over = places[~staying[:, places].any(axis=0)]
             self._end(rows[over], self._endings[step.truncated[:, over].any(axis=0).view(np.int8)])
         return None
@@ -175,7 +174,7 @@ class Lockstep:
         if not (limit := self._spec.max_ticks):
             return None
         last: Array = self.state.ticks >= limit - 1
-        return last if last.any() else None
+        return last if some(last) else None
 
     def _absorb(self, step: CheckedStep, moves: Moves, last: Array | None) -> Array | None:
         """Take in a step. Return the rows whose trials a limit or a stop has ended, if any."""

@@ -65,7 +65,7 @@ class VectorLinks:
     @property
     def is_draining(self) -> bool:
         """Whether a service is stopping, and waits for the trials under way."""
-        return bool(self._draining())
+        return bool((self.players or self.environment) and self._draining())
 
     def before(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         """Put off the vector's first work until its services have been waited for."""

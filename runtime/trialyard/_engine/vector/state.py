@@ -36,6 +36,12 @@ class RowState:
         self._resets: list[tuple[Array, list[View]]] = []
         """The resets that are not in `_reset` yet, which is filled only if `shown` is called."""
 
+    def clear(self, rows: Array) -> None:
+        """Make these rows ready for a reset."""
+        self.vacant[rows] = self.ticks[rows] = 0
+        for who in range(len(self.seats)):
+            self.returns[who][rows] = self.has_acted[who][rows] = 0
+
     def show_step(self, views: list[View]) -> None:
         self._stepped, self._reset, self._resets = views, {}, []
         self.observations = [view.observations for view in views]
@@ -51,7 +57,8 @@ class RowState:
                 self.observations[who] = spread(view.observations, rows, self.size)
             else:
                 put(self.observations[who], rows, view.observations)
-            self.masks[who] = put_masks(self.masks[who], rows, view.masks, self.size)
+            if view.masks or self.masks[who]:
+                self.masks[who] = put_masks(self.masks[who], rows, view.masks, self.size)
             self.has_mask[who] |= view.has_mask
 
     def forget_views(self) -> None:

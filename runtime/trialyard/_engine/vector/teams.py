@@ -9,7 +9,7 @@ from trialyard._engine.vector.state import RowState
 from trialyard._sessions.vector.seat_seeds import SeatSeeds
 from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
-from trialyard._spaces.rows.arrays import Array, Arrays, joined, layout, spread, take
+from trialyard._spaces.rows.arrays import Array, Arrays, copied, joined, layout, spread, take
 
 Asked = list[tuple[int, Array]]
 """Seats, each with the rows in which it must act."""
@@ -39,8 +39,8 @@ class Team:
                 continue
             start = 0
             for who, rows in call:
-                self._hand_out(answer, start, state.seats[who].name, who, rows, moves)
-                start += len(rows)
+                part, start = slice(start, start + len(rows)), start + len(rows)
+                self._hand_out(answer, part, state.seats[who].name, who, rows, moves)
 
     def _ask(self, state: RowState, call: Asked) -> Awaitable[Answer]:
         return self.player.act(self._turns(state, call))
@@ -57,24 +57,28 @@ class Team:
         return list(calls.values())
 
     def _turns(self, state: RowState, call: Asked) -> Turns:
-        places = joined([rows + self._offsets[who] for who, rows in call])
-        turns = Turns(
-            places,
-            joined([state.ticks[rows] for _, rows in call]),
-            joined([~state.has_acted[who][rows] for who, rows in call]),
-            partial(self._seeds_of, state.seats, state.seeds.copy(), places),  # it may be kept
+        places, ticks, has_acted, observations, masks = (
+            self._seat_turns(state, *call[0])
+            if len(call) == 1
+            else map(_joined, zip(*[self._seat_turns(state, *seat) for seat in call], strict=True))
         )
-        if not self.player.takes_plain:
-            turns.observations = self._rows_of(state.observations, call)
-            turns.masks = self._rows_of(state.masks, call)
-        elif not self.player.reads_only_masks or any(state.has_mask[who] for who, _ in call):
+        seeds = partial(self._seeds_of, state.seats, state.seeds.copy(), places)  # it may be kept
+        turns = Turns(places, ticks, ~has_acted, seeds, observations, masks)
+        if self.player.takes_plain and (
+            not self.player.reads_only_masks or any(state.has_mask[who] for who, _ in call)
+        ):
             turns.shown = [each for who, rows in call for each in state.shown(who, rows)]
         return turns
 
-    def _rows_of(self, by_seat: Sequence[Arrays], call: Asked) -> Arrays:
-        if by_seat[call[0][0]] is None:
-            return None
-        return joined([take(by_seat[who], rows) for who, rows in call])
+    def _seat_turns(self, state: RowState, who: int, rows: Array) -> list[Arrays]:
+        """One seat's places, and its copy of all that is by row."""
+        arrays: list[Arrays] = [state.ticks, state.has_acted[who], None, None]
+        if not self.player.takes_plain:
+            arrays[2:] = state.observations[who], state.masks[who]
+        places = rows + offset if (offset := self._offsets[who]) else rows
+        if len(rows) == self._size:
+            return [places, *[None if each is None else copied(each) for each in arrays]]
+        return [places, *[take(each, rows) for each in arrays]]
 
     def _seeds_of(self, seats: Sequence[VectorSeat], by_row: Array, places: Array) -> Array:
         """Derive the seats' own seeds at these places, from those of the trials `by_row`."""
@@ -83,13 +87,13 @@ class Team:
         return self._seeds.of(places, by_row[places % self._size])
 
     def _hand_out(
-        self, answer: Answer, start: int, name: str, who: int, rows: Array, moves: Moves
+        self, answer: Answer, part: slice, name: str, who: int, rows: Array, moves: Moves
     ) -> None:
-        """Give one seat its part of an answer, which begins at `start`."""
-        part = slice(start, start + len(rows))
+        """Give one seat its part of an answer."""
+        start, is_alone = part.start, len(self._offsets) == 1
         for given, by_seat in ((answer.actions, moves.actions), (answer.info, moves.info)):
             if given is not None:
-                own = take(given, part)
+                own = given if is_alone else take(given, part)
                 by_seat[who] = own if len(rows) == self._size else spread(own, rows, self._size)
         if answer.exact is not None:
             moves.exact[who] = dict(zip(rows.tolist(), answer.exact[part], strict=True))
@@ -101,3 +105,7 @@ class Team:
         for place, reason in answer.refusals.items():
             if part.start <= place < part.stop:
                 moves.refusals.setdefault(rows.item(place - start), bad_action(name, reason))
+
+
+def _joined(by_seat: Sequence[Arrays]) -> Arrays:
+    return None if by_seat[0] is None else joined(by_seat)

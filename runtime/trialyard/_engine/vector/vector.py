@@ -16,7 +16,7 @@ from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.state import RowState
 from trialyard._hosted.vector.environments import Holder
 from trialyard._sessions.weights import WeightCache
-from trialyard._spaces.rows.arrays import Array
+from trialyard._spaces.rows.arrays import Array, some
 from trialyard._store.recorder import Recorder
 from trialyard._store.tape import Tape
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 TakeJobs = Callable[[int], Awaitable[tuple[Array, Array]]]
 """Gives the keys and the seeds of up to so many trials that are to start."""
 
-SLICE_SECONDS = 0.005
+SLICE_SECONDS = 0.02
 """How long rows play before the loop gets a turn."""
 _SECONDS_TO_CANCEL = 2.0
 
@@ -136,10 +136,11 @@ class Vector:
     async def _play_slice(self, take: TakeJobs) -> bool:
         lockstep, state, until = self.lockstep, self.lockstep.state, monotonic() + SLICE_SECONDS
         while monotonic() < until:
-            if self.links.is_draining and not state.live.any():
+            has_trials = some(state.live)
+            if not has_trials and self.links.is_draining:
                 await self.links.leave_draining()
                 state.vacant[:] = True
-            if not ((has_trials := state.live.any()) or (state.has_waits and state.vacant.any())):
+            if not (has_trials or (state.has_waits and some(state.vacant))):
                 state.vacant[:] = True
             if len(rows := state.vacant.nonzero()[0]):
                 is_ending = lockstep.stop_reason or (has_trials and self.links.is_draining)
@@ -147,12 +148,13 @@ class Vector:
                 if not (has_trials or len(seeds)):
                     return False
                 await lockstep.reset(rows, keys, seeds)
-            if state.live.any() and not state.vacant.any():
+            if some(state.live) and not some(state.vacant):
                 await lockstep.step()
         return True
 
     def _pass_on(self) -> None:
-        ended, self.lockstep.ended = self.lockstep.ended, []
+        parts, self.lockstep.ended = self.lockstep.ended, []
+        ended = [EndedRows.joined(parts)] if parts else []  # results are cheaper in bulk
         if self.recording:
             self.recording.add(ended, self.lockstep)
         else:

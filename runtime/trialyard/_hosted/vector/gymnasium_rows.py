@@ -12,7 +12,7 @@ from trialyard._hosted.vector.instances import RowInstance, RowInstances
 from trialyard._sessions.vector.steps import CheckedStep, Orders, View
 from trialyard._spaces.gym.masks import MASK_KEY
 from trialyard._spaces.own_values import own_copy
-from trialyard._spaces.rows.arrays import Array
+from trialyard._spaces.rows.arrays import Array, constant
 from trialyard._spaces.rows.forms import OBJECTS, Column
 
 _ARRAYS = {np.ndarray}
@@ -98,7 +98,7 @@ class GymnasiumRows(GameRows):
         if earned.ndim != 2 or flags.ndim != 2:
             return None
         acting = ~(flags[:1] | flags[1:])
-        rewarded = np.full((1, len(seen)), not is_reset, np.uint8)
+        rewarded = constant(earned.shape, not is_reset, np.uint8)
         step = CheckedStep([view], earned, rewarded, flags[:1], flags[1:], acting)
         step.fail_rows_without_finite_rewards(self._seats)
         return step

@@ -19,6 +19,8 @@ from trialyard._base.tracebacks import calls_user_code, fault_of
 T = TypeVar("T")
 
 _SECONDS_TO_CLOSE = 5.0
+_SECONDS_TO_BLOCK = 0.005
+"""How long the loop stands still for a call on a thread. Awaiting a quick one would cost more."""
 _USUAL_TIMEOUT = 600.0
 """The default. Whoever sets a shorter one wants it kept, which takes a thread to leave behind."""
 
@@ -75,14 +77,19 @@ class Caller:
     @calls_user_code
     async def call(self, function: Callable[..., Any], *arguments: Any, least: float = 0) -> Any:
         """Call a function, and await what it returns if need be. It gets `least` seconds anyway."""
-        deadline, task = monotonic() + max(self._seconds, least), asyncio.current_task()
+        deadline, task = monotonic() + max(self._seconds, least), None
         try:
             if self._on_thread:
-                pending = self._own_thread().call(copy_context().run, function, *arguments)
-                result = await self._until(deadline, pending)
+                pending = self._own_thread().submit(copy_context().run, function, *arguments)
+                try:
+                    result = pending.result(_SECONDS_TO_BLOCK)
+                except TimeoutError:
+                    task = asyncio.current_task()
+                    result = await self._until(deadline, asyncio.wrap_future(pending))
             else:
                 result = function(*arguments)
             if hasattr(result, "__await__"):
+                task = asyncio.current_task()
                 result = await self._until(deadline, result)
         except asyncio.CancelledError as error:
             if type(error) is not asyncio.CancelledError or (task and task.cancelling()):

@@ -11,7 +11,15 @@ from trialyard._base.tracebacks import calls_user_code
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, VectorSeat, View
 from trialyard._sessions.vector.vector_step import VectorStep
 from trialyard._spaces.gym.masks import MASK_KEY
-from trialyard._spaces.rows.arrays import NUMERIC, Array, any_rows, as_array, copied, mismatch
+from trialyard._spaces.rows.arrays import (
+    NUMERIC,
+    Array,
+    any_rows,
+    as_array,
+    constant,
+    copied,
+    mismatch,
+)
 from trialyard._spaces.rows.masks import is_flags
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.validation import expected
@@ -32,8 +40,9 @@ class ClassRows:
 
     @calls_user_code
     def reset(self, rows: Array, seeds: Array) -> CheckedStep:
-        seeds = np.where(seeds == NO_TRIAL, _FIRST_SPARE_SEED - rows, seeds)
-        return self._checked(self.instance.reset(rows.copy(), seeds), len(rows), "reset")
+        if NO_TRIAL in seeds.tolist():
+            seeds = np.where(seeds == NO_TRIAL, _FIRST_SPARE_SEED - rows, seeds)
+        return self._checked(self.instance.reset(rows.copy(), seeds.copy()), len(rows), "reset")
 
     @calls_user_code
     def step(self, orders: Orders) -> CheckedStep:
@@ -65,13 +74,9 @@ class ClassRows:
         if given.acting is not None and shape[0] > 1 and not isinstance(given.acting, _TURNS):
             # With two seats, an array of whose turn it is would pass for everyone's flags.
             raise self._not_by_seat("acting", given.acting)
-        rewards, rewarded = np.zeros(shape), np.zeros(shape, np.uint8)
-        for who, path, value in self._by_seat("rewards", given.rewards):
-            rewards[who], rewarded[who] = _column(value, count, path, "numbers"), 1
         step = CheckedStep(
             self._views(given, count),
-            rewards,
-            rewarded,
+            *self._rewards(given.rewards, shape),
             self._flags("terminated", given.terminated, shape),
             self._flags("truncated", given.truncated, shape),
             self._flags("acting", True if given.acting is None else given.acting, shape),
@@ -86,30 +91,44 @@ class ClassRows:
         if len(seen) < len(seats):
             absent = next(name for name in self._places if name not in (given.observations or ()))
             raise ShapeError("observations", f'there are none for the seat "{absent}".')
-        views = {
-            who: View(seats[who].observation.observations(value, count, path))
-            for who, path, value in seen
-        }
+        views: list[Any] = [None] * len(seats)
+        for who, path, value in seen:
+            view = views[who] = View(seats[who].observation.observations(value, count, path))
+            view.has_mask = type(view.observations) is dict and MASK_KEY in view.observations
+        if given.masks is None and given.info is None:
+            return views
         for who, path, value in self._by_seat("masks", given.masks):
             if value is not None:
                 views[who].masks = seats[who].action.masks.checked(value, count, path)
+                views[who].has_mask |= bool(views[who].masks)
         for who, path, value in self._by_seat("info", given.info):
             if not isinstance(value, Mapping):
                 raise expected(path, "a dict of arrays", value)
             views[who].info = any_rows(value, count, path, NUMERIC + "U")
-        for view in views.values():
-            parts = [each for each in (view.observations, view.info) if type(each) is dict]
-            view.has_mask = bool(view.masks) or any(MASK_KEY in each for each in parts)
-        return [views[who] for who in range(len(seats))]
+            views[who].has_mask |= MASK_KEY in value
+        return views
+
+    def _rewards(self, given: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
+        """The rewards, and where any was given."""
+        if given is None:
+            return constant(shape, 0, float), constant(shape, 0, np.uint8)
+        parts = self._by_seat("rewards", given)
+        is_for_all, rewards = len(parts) == shape[0], np.zeros(shape)
+        rewarded = constant(shape, 1, np.uint8) if is_for_all else np.zeros(shape, np.uint8)
+        for who, path, value in parts:
+            rewards[who] = _column(value, shape[1], path, "numbers")
+            if not is_for_all:
+                rewarded[who] = 1
+        return rewards, rewarded
 
     def _flags(self, field: str, given: Any, shape: tuple[int, int]) -> Array:
+        if given is True or given is False or given is None:
+            return constant(shape, bool(given), bool)
         flags = np.zeros(shape, bool)
-        if given is True:
-            flags.fill(True)
-        elif type(given) is not np.ndarray and isinstance(given, Mapping):
+        if type(given) is not np.ndarray and isinstance(given, Mapping):
             for who, path, value in self._by_seat(field, given):
                 flags[who] = _column(value, shape[1], path, "booleans")
-        elif given is not False and given is not None:
+        else:
             flags[:] = _column(given, shape[1], field, "booleans")
         return flags
 

@@ -1,6 +1,7 @@
 """The players that take rows one by one: `random`, and batched policies."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
 from random import Random
 from typing import Any
 
@@ -20,7 +21,7 @@ from trialyard._sessions.vector.calls import Caller
 from trialyard._sessions.vector.steps import Shown, VectorSeat
 from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._spaces.own_values import Own, decode_own
-from trialyard._spaces.rows.arrays import Arrays, joined, layout, objects, spread
+from trialyard._spaces.rows.arrays import Arrays, joined, layout, objects, some, spread
 from trialyard._spaces.rows.forms import stacked
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.values import decode_info
@@ -106,13 +107,13 @@ class RandomPlayer:
 
     async def act(self, turns: Turns) -> Answer:
         generators, numbers = self._generators, self._actions.numbers
-        if turns.first.any():
-            places, seeds = turns.places[turns.first].tolist(), turns.seeds()[turns.first].tolist()
-            generators.update(zip(places, map(Random, seeds), strict=True))
+        if some(turns.first):
+            new, seeds = turns.places[turns.first].tolist(), turns.seeds()[turns.first].tolist()
+            generators.update(zip(new, map(Random, seeds), strict=True))
         rngs = list(map(generators.__getitem__, turns.places.tolist()))
         if numbers and turns.shown is None:
-            first, stop = numbers.start, numbers.stop
-            return Answer(np.array([rng.randrange(first, stop) for rng in rngs], np.int64))
+            places = map(Random.randrange, rngs, repeat(numbers.stop - numbers.start))
+            return Answer(np.array([numbers.start + place for place in places], np.int64))
         shown = turns.shown or [_NOTHING] * len(rngs)
         if numbers:
             drawn = [self._actions.draw(*each, rng) for each, rng in zip(shown, rngs, strict=True)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trialyard._core.seeds import actor_seed
-from trialyard._spaces.rows.arrays import Array
+from trialyard._spaces.rows.arrays import Array, some
 
 
 class SeatSeeds:
@@ -19,7 +19,7 @@ class SeatSeeds:
         self._seeds = np.zeros(len(names) * size, np.int64)
 
     def of(self, places: Array, trial_seeds: Array) -> Array:
-        if (is_new := self._hashed[places] != trial_seeds).any():
+        if some(is_new := self._hashed[places] != trial_seeds):
             new, seeds = places[is_new], trial_seeds[is_new]
             names = map(self._names.__getitem__, (new // self._size).tolist())
             self._seeds[new] = list(map(actor_seed, seeds.tolist(), names))

@@ -1,6 +1,7 @@
 """`Arrays`: one array, or dicts and tuples of them, with the same rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,24 @@ Path = tuple[str | int, ...]
 NUMERIC = "biuf"
 # A row of any other dtype stays an array, of no axes, so that its dtype is not lost.
 _AS_IN_PYTHON = frozenset(map(np.dtype, (np.int64, np.float64, np.bool_, object)))
+
+
+def some(flags: Array) -> bool:
+    """As `flags.any()`, in a third of the time. That counts on the path of a tick."""
+    return bool(np.count_nonzero(flags))
+
+
+def every(flags: Array) -> bool:
+    """As `flags.all()`."""
+    return int(np.count_nonzero(flags)) == flags.size
+
+
+@lru_cache(512)
+def constant(shape: tuple[int, ...], value: int, dtype: type) -> Array:
+    """An array that is shared, and so cannot be changed."""
+    array: Array = np.full(shape, value, dtype)
+    array.flags.writeable = False
+    return array
 
 
 def map_arrays(function: Callable[..., Any], tree: Arrays, *others: Arrays) -> Arrays:
@@ -73,7 +92,10 @@ def take(tree: Arrays, rows: Array | slice) -> Arrays:
 
 
 def put(tree: Arrays, rows: Array, values: Arrays) -> None:
-    map_arrays(lambda array, given: array.__setitem__(rows, given), tree, values)
+    if type(tree) is np.ndarray:
+        tree[rows] = values
+    else:
+        map_arrays(lambda array, given: array.__setitem__(rows, given), tree, values)
 
 
 def spread(values: Arrays, rows: Array, size: int) -> Arrays:
@@ -88,7 +110,7 @@ def zeros_like(tree: Arrays, size: int) -> Arrays:
 
 
 def copied(tree: Arrays) -> Arrays:
-    return map_arrays(np.ndarray.copy, tree)
+    return tree.copy() if type(tree) is np.ndarray else map_arrays(np.ndarray.copy, tree)
 
 
 def joined(trees: Sequence[Arrays]) -> Arrays:

@@ -15,6 +15,7 @@ from trialyard._spaces.rows.arrays import (
     Array,
     Arrays,
     as_array,
+    every,
     map_arrays,
     mismatch,
     objects,
@@ -166,7 +167,7 @@ def _note(
     inside: Array, given: Array, path: str, wanted: str | Column, misfits: Misfits | None
 ) -> None:
     """Note the first cell of each row that is not inside. Without `misfits`, raise for it."""
-    if inside.all():
+    if every(inside):
         return
     for row in np.flatnonzero(~inside.reshape(len(inside), -1).all(axis=1)).tolist():
         place = np.unravel_index(np.argmin(inside[row]), given.shape[1:])
