@@ -191,7 +191,7 @@ async def play_tournament(runner: Runner, spec: RunSpec) -> TournamentResult:
 
 def tournament_result(schedule: Schedule, results: Results) -> TournamentResult:
     """Rank the entrants, from the results so far."""
-    games = [(schedule.job(key).options.label, results[key]) for key in sorted(results)]
+    games = [(schedule.part_of(key).label, results[key]) for key in sorted(results)]
     return _ranked(schedule.id, schedule.details, games)
 
 

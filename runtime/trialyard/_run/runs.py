@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
+from itertools import chain
 from time import perf_counter
 
 from trialyard._base.errors import Draining, PeerError, UsageError, whole_number
@@ -15,7 +16,7 @@ from trialyard._run.executors import Executor
 from trialyard._run.resuming import busy_seconds, lost_connection
 from trialyard._run.schedules import Job, Results, Schedule
 from trialyard._store.recorder import Recorder
-from trialyard._store.results import TrialResult
+from trialyard._store.results import Keyed, TrialResult
 
 ABANDONED = "The run was abandoned."
 
@@ -44,29 +45,31 @@ class Run(ABC):
 
     async def gathered(self) -> Results:
         """All of `results`, in the order of their keys."""
-        async with aclosing(self.results(is_passed_on=False)) as results:
-            return dict(sorted([each async for each in results]))
+        async with aclosing(self.batches()) as batches:
+            return dict(sorted(chain.from_iterable([each async for each in batches])))
 
-    async def results(
-        self, is_passed_on: bool = True
-    ) -> AsyncGenerator[tuple[int, TrialResult], None]:
+    async def results(self) -> AsyncGenerator[Keyed, None]:
         """Yield each job's key and result: first those that were kept, then others as they end.
 
         A trial starts only when the caller is back for more, so that its options can depend on the
         results so far. Those still going when the caller leaves are stopped.
-
-        The store may go while a result waits. That is checked for each one if it `is_passed_on`
-        to a user at once, and otherwise at the end.
         """
         for kept in self.schedule.kept.items():
             yield kept
-        async with aclosing(self._play()) as played:
-            async for keyed in played:
-                self._retries.pop(keyed[0], None)
-                if self._recorder and is_passed_on:
-                    await self._recorder.check_store()
-                yield keyed
-        if self._recorder and not is_passed_on:
+        async with aclosing(self._play()) as batches:
+            async for batch in batches:
+                for keyed in batch:
+                    if self._recorder:  # the store may have gone while the result waited
+                        await self._recorder.check_store()
+                    yield keyed
+
+    async def batches(self) -> AsyncGenerator[list[Keyed], None]:
+        """As `results`, for a caller that reports only at the end, when the store is checked."""
+        yield list(self.schedule.kept.items())
+        async with aclosing(self._play()) as batches:
+            async for batch in batches:
+                yield batch
+        if self._recorder:
             await self._recorder.check_store()
 
     @abstractmethod
@@ -82,8 +85,8 @@ class Run(ABC):
         self._jobs = iter(())
 
     @abstractmethod
-    def _play(self) -> AsyncGenerator[tuple[int, TrialResult], None]:
-        """Yield the key and the result of each job's last attempt."""
+    def _play(self) -> AsyncGenerator[list[Keyed], None]:
+        """Yield the last attempts of jobs, as they end."""
 
     def _may_retry(self, key: int, result: TrialResult) -> bool:
         has_retries = self._retries.get(key, 0) < self.schedule.spec.retries
@@ -118,7 +121,7 @@ class ParallelRun(Run):
         self._stop_reason = reason
         await drain_trials(self._running.values(), reason, grace)
 
-    async def _play(self) -> AsyncGenerator[tuple[int, TrialResult], None]:
+    async def _play(self) -> AsyncGenerator[list[Keyed], None]:
         try:
             while await self._fill():
                 job = await self._ended.get()
@@ -126,7 +129,8 @@ class ParallelRun(Run):
                 if self._may_retry(job.key, result) and await self._start(job):
                     self._note_retry(job.key)
                 else:
-                    yield job.key, result
+                    self._retries.pop(job.key, None)
+                    yield [(job.key, result)]
             if self._refusal:
                 raise PeerError(str(self._refusal))
         except GeneratorExit:  # closed on purpose, so the caller can wait for the records

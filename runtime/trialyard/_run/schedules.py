@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
+from itertools import chain, cycle, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,15 +48,17 @@ class Schedule:
     def total(self) -> int:
         return len(self.parts) * len(self.seeds)
 
-    def job(self, key: int) -> Job:
-        turn, part = divmod(key, len(self.parts))
-        return Job(key, self.parts[part], self.seeds[0 if self.spec.options.parent else turn])
+    def part_of(self, key: int) -> TrialOptions:
+        return self.parts[key % len(self.parts)]
 
     def jobs(self) -> Iterator[Job]:
         """The jobs that are still to be played. A list of trials is read only as they are taken."""
         if isinstance(listed := self.spec.trials, Iterable):
             return (self._listed_job(key, changes) for key, changes in enumerate(listed))
-        return map(self.job, filterfalse(self.kept.__contains__, range(self.total)))
+        seeds = repeat(self.seeds.start) if self.spec.options.parent else self.seeds
+        by_key = chain.from_iterable(map(repeat, seeds, repeat(len(self.parts))))
+        jobs = map(Job, range(self.total), cycle(self.parts), by_key)
+        return (job for job in jobs if job.key not in self.kept) if self.kept else jobs
 
     def _listed_job(self, key: int, changes: Mapping[str, Any]) -> Job:
         if not isinstance(changes, Mapping):

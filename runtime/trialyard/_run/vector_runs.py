@@ -15,7 +15,7 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._engine.rollout import Rollout
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
-from trialyard._engine.vector.ended import EndedRows, Keyed
+from trialyard._engine.vector.ended import EndedRows
 from trialyard._engine.vector.rollouts import RolloutCollector
 from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.vector import Vector
@@ -27,7 +27,7 @@ from trialyard._run.workers.pool import WorkerPool
 from trialyard._run.workers.vector.jobs import SharedJobs
 from trialyard._run.workers.vector.rollouts import SharedRollouts
 from trialyard._spaces.rows.arrays import Array
-from trialyard._store.results import TrialResult
+from trialyard._store.results import Keyed, TrialResult
 
 _TRIALS_PER_ROW = 16
 """What one part plays before the next has its turn, so an unfinished run is about balanced."""
@@ -67,7 +67,7 @@ class VectorRun(Run):
     def start_no_more(self) -> None:
         self._is_starting = False
 
-    async def _play(self) -> AsyncGenerator[Keyed, None]:
+    async def _play(self) -> AsyncGenerator[list[Keyed], None]:
         try:
             plans = _Plans(self._planner)
             for plan, jobs in groupby(self._jobs, plans.of):
@@ -75,8 +75,7 @@ class VectorRun(Run):
                     break
                 async with aclosing(self._play_alike(plan, plans.options, jobs)) as batches:
                     async for results in batches:
-                        for result in results:
-                            yield result
+                        yield results
                 if self._stop_reason or not self._is_starting:
                     break  # or groupby would read through all the jobs that are left
         except Draining as refusal:
@@ -120,6 +119,8 @@ class VectorRun(Run):
         if is_retried := self._may_retry(key, result):
             self._again.append(Job(key, self.schedule.spec.options, result.seed))
             self._note_retry(key)
+        else:
+            self._retries.pop(key, None)
         return is_retried
 
 

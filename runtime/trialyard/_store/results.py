@@ -83,6 +83,10 @@ class TrialResult:
         return self._history()
 
 
+Keyed = tuple[int, TrialResult]
+"""A trial's key in its run, and its result."""
+
+
 def transitions_of(result: TrialResult, actors: list[str]) -> Iterator[Transition]:
     """The rows of these actors, in the order in which they become complete."""
     history, ended = result._kept_history(), result.outcome is not None

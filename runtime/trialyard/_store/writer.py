@@ -136,10 +136,7 @@ class Writer:
             for name in update.packed_types:
                 self._note_type(update.header.provenance, name)
         self._insert(_UPSERT_TRIALS, [_trial_row(update, self._lock.name) for update in updates])
-        self._insert(
-            "INSERT OR REPLACE INTO seats VALUES {}",
-            [*chain.from_iterable(map(_seat_rows, updates))],
-        )
+        self._insert("INSERT OR REPLACE INTO seats VALUES {}", _seat_rows(updates))
         self._insert(
             "INSERT OR REPLACE INTO chunks VALUES {}",
             [(update.header.key, *chunk) for update in updates for chunk in update.chunks],
@@ -239,15 +236,16 @@ def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
     )
 
 
-def _seat_rows(update: Update) -> list[tuple[Any, ...]]:
-    spec, returns = update.header.spec, update.result.returns
-    return [
-        (
-            update.header.key,
-            position,
-            seat.name,
-            without_logins(seat.implementation),
-            returns.get(seat.name),
-        )
-        for position, seat in enumerate((spec.environment, *spec.actors), -1)
-    ]
+def _seat_rows(updates: Sequence[Update]) -> list[tuple[Any, ...]]:
+    rows, spec, seats = [], None, []
+    for update in updates:
+        if update.header.spec is not spec:  # the trials of a run share theirs
+            spec = update.header.spec
+            seats = [
+                (position, seat.name, without_logins(seat.implementation))
+                for position, seat in enumerate((spec.environment, *spec.actors), -1)
+            ]
+        key, returns = update.header.key, update.result.returns
+        for position, name, implementation in seats:
+            rows.append((key, position, name, implementation, returns.get(name)))
+    return rows

@@ -152,9 +152,8 @@ async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person |
         ):
             hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
-        results = await stack.enter_async_context(aclosing(run.results(is_passed_on=False)))
-        async for index, result in results:
-            if person:
+        async for batch in await stack.enter_async_context(aclosing(run.batches())):
+            if person and batch:
                 await person.see_the_end()
-            report.add(index, result)
-            shutdown.status |= result.error is not None
+            report.add(batch)
+            shutdown.status |= any(result.error for _, result in batch)

@@ -11,7 +11,7 @@ from trialyard._cli.runs.tally import Tally, figure
 from trialyard._eval.benchmarks import benchmark_result
 from trialyard._eval.tournaments import tournament_result
 from trialyard._run.schedules import Results, Schedule
-from trialyard._store.results import TrialResult
+from trialyard._store.results import Keyed
 
 
 class Report:
@@ -29,15 +29,13 @@ class Report:
         self._project = ["--project", path] if (path := project_path()) else []
         self._store = ["--store", str(store)] if store else []
         self._results: Results = {}
-        self._stopped = False
         self._reproducer = Reproducer(schedule, [*self._project, *self._store], recorded=recorded)
 
-    def add(self, index: int, result: TrialResult) -> None:
-        self.tally.add(result)
-        self._reproducer.add(index, result)
-        self._stopped |= result.outcome == "stopped"
+    def add(self, batch: list[Keyed]) -> None:
+        self.tally.add([result for _, result in batch])
+        self._reproducer.add(batch)
         if self.as_json or self._keeps_results:
-            self._results[index] = result
+            self._results.update(batch)
 
     def show(self, seconds: float) -> None:
         tally, schedule = self.tally, self.schedule
@@ -57,7 +55,7 @@ class Report:
             f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
             f"in {seconds:,.2f} s. {origin}"
         )
-        if self._recorded and (done or self._stopped) and not schedule.spec.options.parent:
+        if self._recorded and (done or tally.stopped) and not schedule.spec.options.parent:
             command = "tournament" if schedule.spec.kind == "tournament" else "run"
             words = shlex.join([command, "--resume", schedule.id, *self._store, *self._project])
             output.say(f"Play the rest with: trialyard {words}")

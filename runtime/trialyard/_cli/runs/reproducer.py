@@ -9,7 +9,7 @@ from trialyard._project import Text
 from trialyard._project.secret_settings import masked_setting
 from trialyard._run.options import TrialOptions
 from trialyard._run.schedules import Schedule
-from trialyard._store.results import TrialResult
+from trialyard._store.results import Keyed, TrialResult
 
 
 class Reproducer:
@@ -23,14 +23,14 @@ class Reproducer:
         self._first: tuple[int, TrialResult, TrialOptions] | None = None
         self._places = places if recorded else [*places, "--no-record"]
 
-    def add(self, place: int, result: TrialResult) -> None:
-        if result.seed > self._last_seed:
-            self._last_seed = result.seed
-        if not result.error or SEEDS_ITSELF.text in result.warnings:  # nothing plays those alone
-            return
-        options = self._schedule.job(place).options
-        if not options.debug and (not self._first or place < self._first[0]):
-            self._first = place, result, options
+    def add(self, batch: list[Keyed]) -> None:
+        self._last_seed = max([self._last_seed] + [result.seed for _, result in batch])
+        for key, result in batch:
+            if not result.error or SEEDS_ITSELF.text in result.warnings:  # those cannot play alone
+                continue
+            options = self._schedule.part_of(key)
+            if not options.debug and (not self._first or key < self._first[0]):
+                self._first = key, result, options
 
     def show(self) -> None:
         if self._first is None:

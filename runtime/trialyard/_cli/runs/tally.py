@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from trialyard._cli import output
@@ -64,15 +64,15 @@ class _Returns:
         self._mean = self._squares = 0.0
         self._lowest, self._highest = math.inf, -math.inf
 
-    def add(self, value: float) -> None:
-        self._count += 1
-        step = value - self._mean
-        self._mean += step / self._count
-        self._squares += step * (value - self._mean)
-        if value < self._lowest:
-            self._lowest = value
-        if value > self._highest:
-            self._highest = value
+    def add(self, values: list[float]) -> None:
+        count, mean, squares = self._count, self._mean, self._squares
+        for value in values:
+            count += 1
+            step = value - mean
+            mean += step / count
+            squares += step * (value - mean)
+        self._count, self._mean, self._squares = count, mean, squares
+        self._lowest, self._highest = min(self._lowest, *values), max(self._highest, *values)
 
     def cells(self) -> list[str]:
         deviation = math.sqrt(max(self._squares, 0) / max(self._count - 1, 1))
@@ -89,7 +89,7 @@ class Tally:
     def __init__(self) -> None:
         self.trials = 0
         self.ticks = 0
-        self._outcomes: defaultdict[Outcome | None, int] = defaultdict(int)
+        self._outcomes: Counter[Outcome | None] = Counter()
         self._returns: defaultdict[str, _Returns] = defaultdict(_Returns)
         self._failures = Repeats(_KINDS_SHOWN)
         self._warnings = Repeats(_KINDS_SHOWN)
@@ -98,18 +98,26 @@ class Tally:
     def failed(self) -> int:
         return self._outcomes[Outcome.FAILED]
 
-    def add(self, result: TrialResult) -> None:
-        self.trials += 1
-        self.ticks += result.ticks
-        self._outcomes[result.outcome] += 1
-        for warning in result.warnings:
-            self._warnings.add(warning, result.seed)
-        if result.outcome == "failed":
-            text = failure_text(result.error) if result.error else result.reason
-            self._failures.add(text, result.seed)
-        else:
-            for actor, value in result.returns.items():
-                self._returns[actor].add(value)
+    @property
+    def stopped(self) -> int:
+        return self._outcomes[Outcome.STOPPED]
+
+    def add(self, results: list[TrialResult]) -> None:
+        self.trials += len(results)
+        self.ticks += sum([result.ticks for result in results])
+        self._outcomes.update([result.outcome for result in results])
+        by_actor: defaultdict[str, list[float]] = defaultdict(list)
+        for result in results:
+            for warning in result.warnings:
+                self._warnings.add(warning, result.seed)
+            if result.outcome == "failed":
+                text = failure_text(result.error) if result.error else result.reason
+                self._failures.add(text, result.seed)
+            else:
+                for actor, value in result.returns.items():
+                    by_actor[actor].append(value)
+        for actor, values in by_actor.items():
+            self._returns[actor].add(values)
 
     def show_problems(self) -> None:
         self._warnings.show("warning", "yellow")
@@ -128,7 +136,7 @@ class Tally:
                 ["Actor", ">Mean return", ">Std dev", ">Min", ">Max"][:columns],
                 [[name, *returns.cells()][:columns] for name, returns in self._returns.items()],
             )
-            if stopped := self._outcomes[Outcome.STOPPED]:
-                output.say(f"Returns include {counted(stopped, 'stopped trial')}.")
+            if self.stopped:
+                output.say(f"Returns include {counted(self.stopped, 'stopped trial')}.")
             if self.failed:
                 output.say(f"Returns leave out {counted(self.failed, 'failed trial')}.")

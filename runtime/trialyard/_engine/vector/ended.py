@@ -13,11 +13,8 @@ from trialyard._core.outcomes import Ending, Failure
 from trialyard._core.spec import TrialSpec
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.history import History
-from trialyard._store.results import TrialResult, results_from_columns
+from trialyard._store.results import Keyed, results_from_columns
 from trialyard._store.tape import Reel
-
-Keyed = tuple[int, TrialResult]
-"""A trial's key in its run, and its result."""
 
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 

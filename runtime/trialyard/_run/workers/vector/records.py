@@ -6,13 +6,13 @@ from time import time
 
 from trialyard._base.errors import StoreError
 from trialyard._engine.plan import Plan
-from trialyard._engine.vector.ended import Keyed, new_ids
+from trialyard._engine.vector.ended import new_ids
 from trialyard._engine.vector.recording import history_for
 from trialyard._run.workers.messages import Progress
 from trialyard._run.workers.trials import result_without_worker
 from trialyard._run.workers.vector.messages import JobProgress
 from trialyard._store.recorder import Recorder, Relay
-from trialyard._store.results import TrialResult, complete_result
+from trialyard._store.results import Keyed, TrialResult, complete_result
 from trialyard._store.writer import TrialHeader, Update
 
 OnStored = Callable[[list[Keyed]], None]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from trialyard._base.errors import TrialyardError
-from trialyard._engine.vector.ended import EndedRows, Keyed
+from trialyard._engine.vector.ended import EndedRows
 from trialyard._run.workers.handle import WorkerHandle
 from trialyard._run.workers.messages import OfShare, OpenShare
 from trialyard._run.workers.pool import SECONDS_TO_STOP, WorkerPool
@@ -15,6 +15,7 @@ from trialyard._run.workers.trials import PreparedPlan
 from trialyard._run.workers.vector import messages as m
 from trialyard._run.workers.vector.records import ShareRecords
 from trialyard._store.recorder import Recorder
+from trialyard._store.results import Keyed
 
 _KILLED = "it was killed, since code that blocks its loop kept it going"
 
