@@ -1,6 +1,7 @@
 """The package as a newcomer gets it: in a clean environment, away from the checkout."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -20,7 +21,7 @@ def test_every_dependency_has_a_lower_bound():
     """`make test-all` installs exactly those versions."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     groups = [project["dependencies"], *project["optional-dependencies"].values()]
-    unbounded = [each for group in groups for each in group if ">=" not in each]
+    unbounded = [each for group in groups for each in group if not re.search("[>=]=", each)]
     assert [each for each in unbounded if not each.startswith("trialyard[")] == []
 
 

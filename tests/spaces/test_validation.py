@@ -92,7 +92,7 @@ def test_a_hosted_trialyard_server_keeps_its_oneof():
 @pytest.mark.process
 def test_the_views_import_no_heavy_library():
     views = [
-        "columns",
+        "arrow_types",
         "legal_actions",
         "sampling",
         "text_form",
