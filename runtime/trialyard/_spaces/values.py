@@ -10,7 +10,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
-from trialyard._wire.value_pb2 import Tensor, Value
+from trialyard._wire.value_pb2 import MaskNotes, Tensor, Value
 
 _MOST_EMPTY_ROWS = 10_000  # they take no bytes to send, and a list each to show
 _TENSOR_KINDS = "biufc"
@@ -206,7 +206,7 @@ def decode_choices(data: bytes) -> dict[str, list[Any]]:
         raise ValueError("its choices are not lists, keyed by field")
     if data[:1] == _MASK_WIDTHS:
         masked = MaskedChoices(choices)
-        masked.widths = dict(_read(Value.FromString(data).mask_widths))
+        masked.widths = dict(_read(MaskNotes.FromString(data).widths))
         return masked
     return choices
 

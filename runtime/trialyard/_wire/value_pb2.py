@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btrialyard/_wire/value.proto\x12\x0ctrialyard.v1\"\x99\x02\n\x05Value\x12\x0e\n\x04null\x18\x01 \x01(\x08H\x00\x12\x11\n\x07\x62oolean\x18\x02 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x03 \x01(\x12H\x00\x12\x10\n\x06number\x18\x04 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x05 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x06 \x01(\x0cH\x00\x12&\n\x06tensor\x18\x07 \x01(\x0b\x32\x14.trialyard.v1.TensorH\x00\x12\'\n\x04list\x18\x08 \x01(\x0b\x32\x17.trialyard.v1.ValueListH\x00\x12%\n\x03map\x18\t \x01(\x0b\x32\x16.trialyard.v1.ValueMapH\x00\x12(\n\x0bmask_widths\x18\x0e \x01(\x0b\x32\x13.trialyard.v1.ValueB\x06\n\x04kind\"4\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"0\n\tValueList\x12#\n\x06values\x18\x01 \x03(\x0b\x32\x13.trialyard.v1.Value\"=\n\x08ValueMap\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12#\n\x06values\x18\x02 \x03(\x0b\x32\x13.trialyard.v1.Valueb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btrialyard/_wire/value.proto\x12\x0ctrialyard.v1\"\xef\x01\n\x05Value\x12\x0e\n\x04null\x18\x01 \x01(\x08H\x00\x12\x11\n\x07\x62oolean\x18\x02 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x03 \x01(\x12H\x00\x12\x10\n\x06number\x18\x04 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x05 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x06 \x01(\x0cH\x00\x12&\n\x06tensor\x18\x07 \x01(\x0b\x32\x14.trialyard.v1.TensorH\x00\x12\'\n\x04list\x18\x08 \x01(\x0b\x32\x17.trialyard.v1.ValueListH\x00\x12%\n\x03map\x18\t \x01(\x0b\x32\x16.trialyard.v1.ValueMapH\x00\x42\x06\n\x04kind\"0\n\tMaskNotes\x12#\n\x06widths\x18\x0e \x01(\x0b\x32\x13.trialyard.v1.Value\"4\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"0\n\tValueList\x12#\n\x06values\x18\x01 \x03(\x0b\x32\x13.trialyard.v1.Value\"=\n\x08ValueMap\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12#\n\x06values\x18\x02 \x03(\x0b\x32\x13.trialyard.v1.Valueb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,11 +22,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'trialyard._wire.value_pb2',
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_VALUE']._serialized_start=46
-  _globals['_VALUE']._serialized_end=327
-  _globals['_TENSOR']._serialized_start=329
-  _globals['_TENSOR']._serialized_end=381
-  _globals['_VALUELIST']._serialized_start=383
-  _globals['_VALUELIST']._serialized_end=431
-  _globals['_VALUEMAP']._serialized_start=433
-  _globals['_VALUEMAP']._serialized_end=494
+  _globals['_VALUE']._serialized_end=285
+  _globals['_MASKNOTES']._serialized_start=287
+  _globals['_MASKNOTES']._serialized_end=335
+  _globals['_TENSOR']._serialized_start=337
+  _globals['_TENSOR']._serialized_end=389
+  _globals['_VALUELIST']._serialized_start=391
+  _globals['_VALUELIST']._serialized_end=439
+  _globals['_VALUEMAP']._serialized_start=441
+  _globals['_VALUEMAP']._serialized_end=502
 # @@protoc_insertion_point(module_scope)
