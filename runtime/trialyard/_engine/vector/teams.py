@@ -57,28 +57,29 @@ class Team:
         return list(calls.values())
 
     def _turns(self, state: RowState, call: Asked) -> Turns:
-        places, ticks, has_acted, observations, masks = (
-            self._seat_turns(state, *call[0])
-            if len(call) == 1
-            else map(_joined, zip(*[self._seat_turns(state, *seat) for seat in call], strict=True))
-        )
+        parts = self._seat_turns(state, *call[0])
+        if len(call) > 1:
+            others = [self._seat_turns(state, *seat) for seat in call[1:]]
+            parts = tuple(map(_joined, zip(parts, *others, strict=True)))
+        places, ticks, first, observations, masks = parts
         seeds = partial(self._seeds_of, state.seats, state.seeds.copy(), places)  # it may be kept
-        turns = Turns(places, ticks, ~has_acted, seeds, observations, masks)
+        turns = Turns(places, ticks, first, seeds, observations, masks)
         if self.player.takes_plain and (
             not self.player.reads_only_masks or any(state.has_mask[who] for who, _ in call)
         ):
             turns.shown = [each for who, rows in call for each in state.shown(who, rows)]
         return turns
 
-    def _seat_turns(self, state: RowState, who: int, rows: Array) -> list[Arrays]:
-        """One seat's places, and its copy of all that is by row."""
-        arrays: list[Arrays] = [state.ticks, state.has_acted[who], None, None]
-        if not self.player.takes_plain:
-            arrays[2:] = state.observations[who], state.masks[who]
+    def _seat_turns(self, state: RowState, who: int, rows: Array) -> tuple[Arrays, ...]:
+        """One seat's own copy of each array of `Turns`."""
         places = rows + offset if (offset := self._offsets[who]) else rows
-        if len(rows) == self._size:
-            return [places, *[None if each is None else copied(each) for each in arrays]]
-        return [places, *[take(each, rows) for each in arrays]]
+        first, seen, masks = ~state.has_acted[who], state.observations[who], state.masks[who]
+        if self.player.takes_plain:
+            seen = masks = None
+        if len(rows) < self._size:
+            return places, state.ticks[rows], first[rows], take(seen, rows), take(masks, rows)
+        seen = None if seen is None else copied(seen)
+        return places, state.ticks.copy(), first, seen, masks and copied(masks)
 
     def _seeds_of(self, seats: Sequence[VectorSeat], by_row: Array, places: Array) -> Array:
         """Derive the seats' own seeds at these places, from those of the trials `by_row`."""

@@ -113,12 +113,12 @@ class ClassRows:
         if given is None:
             return constant(shape, 0, float), constant(shape, 0, np.uint8)
         parts = self._by_seat("rewards", given)
-        is_for_all, rewards = len(parts) == shape[0], np.zeros(shape)
-        rewarded = constant(shape, 1, np.uint8) if is_for_all else np.zeros(shape, np.uint8)
+        rewards, rewarded = np.zeros(shape), constant(shape, 1, np.uint8)
         for who, path, value in parts:
             rewards[who] = _column(value, shape[1], path, "numbers")
-            if not is_for_all:
-                rewarded[who] = 1
+        if len(parts) < shape[0]:
+            rewarded = np.zeros(shape, np.uint8)
+            rewarded[[who for who, _, _ in parts]] = 1
         return rewards, rewarded
 
     def _flags(self, field: str, given: Any, shape: tuple[int, int]) -> Array:
