@@ -58,7 +58,9 @@ class EndedRows:
         endings = [ending for part in parts for ending in part.endings]
         failures: Any = None  # or else with None for each trial that did not fail
         if any(part.failures for part in parts):
-            failures = [each for part in parts for each in part.failures or [None] * len(part.keys)]
+            failures = []
+            for part in parts:
+                failures += part.failures or [None] * len(part.keys)
         reels = [reel for part in parts for reel in part.reels]
         return cls(keys, seeds, ticks, returns, endings, failures, reels, parts[0].warnings)
 
