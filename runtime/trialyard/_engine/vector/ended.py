@@ -56,9 +56,8 @@ class EndedRows:
         columns = zip(*[(p.keys, p.seeds, p.ticks, p.returns) for p in parts], strict=True)
         keys, seeds, ticks, returns = (np.concatenate(each, axis=-1) for each in columns)
         endings = [ending for part in parts for ending in part.endings]
-        failures: Any = None  # or else with None for each trial that did not fail
+        failures: list[Any] = []  # empty, or else with None for each trial that did not fail
         if any(part.failures for part in parts):
-            failures = []
             for part in parts:
                 failures += part.failures or [None] * len(part.keys)
         reels = [reel for part in parts for reel in part.reels]
