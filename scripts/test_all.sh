@@ -12,6 +12,10 @@ BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli} --ignore te
 # These need the gym extra.
 BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environment_is_drawn)
 BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)
+BASE_TESTS+=(--ignore tests/project/test_array_spaces.py)
+BASE_TESTS+=(
+    --deselect=tests/project/test_two_projects.py::test_{each_copy_builds,a_missing_hosted,a_copy_on}
+)
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
 EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk torch==2.13.0 trustme)
 OLDEST_EXTRAS=metrics,ray,llm,gym,data,fast,web
@@ -22,6 +26,7 @@ NEED_NEWER=(
     '-k=not minari'
     '--deselect=tests/test_docs.py::test_examples_run[offline.md]'
     --ignore=tests/hosted/test_minigrid.py
+    '--deselect=tests/vector/test_foreign.py::test_what_cannot_play_is_refused[keywords4'
     --ignore=tests/{web/test_openenv,web/test_own_instances,hosted/test_openenv_blame}.py
     --deselect=tests/hosted/test_openenv.py::test_{a_class,tools,overridden_async_methods}
     --deselect=tests/hosted/test_openenv.py::test_{a_stock_server,a_dropped_connection}

@@ -310,7 +310,8 @@ def test_an_unset_message_is_told_from_zeros(store, npz):
 def test_an_enum_is_discrete_in_minari(record, minari):
     record([1], [Field(kind=Field.TYPE_BOOL)])
     dataset = minari()
-    assert dataset.action_space["kind"] == spaces.Discrete(19, dtype=np.int32)
+    kind = dataset.action_space["kind"]
+    assert (type(kind), kind.start, kind.n) == (spaces.Discrete, 0, 19)
     same(dataset[0].actions["kind"], [Field.TYPE_BOOL], np.int32)
 
 

@@ -68,7 +68,9 @@ def no_garbage_collector():
 @pytest.fixture(autouse=True)
 def no_error_is_logged(caplog):
     yield
-    assert [each for each in caplog.get_records("call") if each.levelname == "ERROR"] == []
+    errors = [each.getMessage() for each in caplog.get_records("call") if each.levelname == "ERROR"]
+    # gRPC logs a harmless one whenever two loops of a process wake for the same event.
+    assert [each for each in errors if "PollerCompletionQueue" not in each] == []
 
 
 def connections(store):

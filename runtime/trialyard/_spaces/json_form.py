@@ -73,7 +73,7 @@ def _message(message: Any, model: ValueType, pool: Any) -> Any:
             return _typed(message.value, model.in_json, pool)
         try:
             return json_format.MessageToDict(message, preserving_proto_field_name=True)
-        except (ValueError, json_format.Error):
+        except (ValueError, OverflowError, json_format.Error):
             pass  # out of its JSON form's range, so shown field by field
     return {
         name: _typed(getattr(message, name), field.type, pool)

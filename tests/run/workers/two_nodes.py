@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 from contextlib import aclosing
+from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
@@ -29,8 +30,9 @@ async def check(cluster, doomed):
     terminated = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
     async with trialyard.Orchestrator(ray=cluster.address, store="own.db") as yard:
-        signal.raise_signal(signal.SIGTERM)  # which is the caller's to handle, not Ray's
-        await terminated.wait()
+        if tuple(map(int, version("ray").split(".")[:2])) >= (2, 53):  # earlier ones abort on it
+            signal.raise_signal(signal.SIGTERM)  # which is the caller's to handle, not Ray's
+            await terminated.wait()
 
         await yard.publish("model", {"move": 1})
         with mock.patch.object(
