@@ -54,12 +54,13 @@ class Cluster:
         self._limits = limits
         self._ray: Any = None
         self._actor: Any = None
+        self._is_closing = False
 
     async def open(self, workers: int | None) -> int:
         return await asyncio.wrap_future(_ray_thread.submit(self._connect, workers))
 
     def spawn(self) -> Channel:
-        return _ActorChannel(self._ray, self._actor.remote())
+        return _ActorChannel(self._ray, self._actor.remote(), self._is_connected)
 
     async def locate(self, project: Project) -> Load:
         return Load(
@@ -67,7 +68,12 @@ class Cluster:
         )
 
     async def close(self) -> None:
+        self._is_closing = True
         await asyncio.wrap_future(_ray_thread.submit(self._disconnect))
+
+    def _is_connected(self) -> bool:
+        """Whether Ray may be called. A call during or after its shutdown would start it again."""
+        return not self._is_closing and self._ray.is_initialized()
 
     def _connect(self, workers: int | None) -> int:
         with loopback_only() if self._address == LOCAL else nullcontext():
@@ -150,8 +156,9 @@ def _kill_if_suspended(pid: int) -> None:
 class _ActorChannel:
     """A `Channel` to a worker on Ray."""
 
-    def __init__(self, ray: Any, actor: Any) -> None:
+    def __init__(self, ray: Any, actor: Any, is_connected: Callable[[], bool]) -> None:
         self._ray = ray
+        self._is_connected = is_connected
         self._actor = actor
         self._pulled: list[bytes] = []
         self._location: tuple[str, int] | None = None
@@ -159,7 +166,8 @@ class _ActorChannel:
 
     async def send(self, data: bytes) -> None:
         try:
-            await self._actor.push.remote(data)
+            if self._is_connected():
+                await self._actor.push.remote(data)
         except Exception:  # it may have missed messages, so it must not go on
             self.kill()
 
@@ -176,13 +184,13 @@ class _ActorChannel:
 
     async def is_frozen(self) -> bool:
         self._was_frozen = False
-        if self._location and self._ray.is_initialized():
+        if self._location and self._is_connected():
             with suppress(Exception):  # Ray itself tells of a node that is lost
                 self._was_frozen = await self._on_its_node(is_suspended)
         return self._was_frozen
 
     def kill(self) -> None:
-        if self._ray.is_initialized():  # or else this call would start Ray
+        if self._is_connected():
             with suppress(Exception):
                 self._ray.kill(self._actor)
                 if self._was_frozen:  # Ray asks the actor to exit, which it cannot hear
