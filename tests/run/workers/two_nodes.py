@@ -16,6 +16,7 @@ from trialyard._store.weights import WeightStore
 
 STUDENT = {"ana": "student"}
 ROWS = {"ana": "rows_student"}
+IS_OLD_RAY = tuple(map(int, version("ray").split(".")[:2])) < (2, 53)
 
 
 async def gathered(results):
@@ -30,7 +31,7 @@ async def check(cluster, doomed):
     terminated = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
     async with trialyard.Orchestrator(ray=cluster.address, store="own.db") as yard:
-        if tuple(map(int, version("ray").split(".")[:2])) >= (2, 53):  # earlier ones abort on it
+        if not IS_OLD_RAY:  # which would abort
             signal.raise_signal(signal.SIGTERM)  # which is the caller's to handle, not Ray's
             await terminated.wait()
 
@@ -88,12 +89,16 @@ async def check(cluster, doomed):
 
 
 with loopback_only():
+    import ray
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "object_store_memory": 80 * 2**20, "include_dashboard": False}
     haste = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"_system_config": haste})
     try:
+        if IS_OLD_RAY:  # later, it might attach this process to the node that is to be removed
+            cluster.connect()
         asyncio.run(check(cluster, cluster.add_node(**node)))
     finally:
+        ray.shutdown()
         cluster.shutdown()
