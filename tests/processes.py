@@ -21,6 +21,16 @@ def environment(**variables):
     return inherited | variables
 
 
+def on_small_disk(size):
+    """The words that go before a command, so that none of its files can grow past this size.
+
+    `preexec_fn` would do, but it runs gRPC's handlers for a fork, which can abort the child.
+    """
+    limit = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    code = f"import os, resource, sys; {limit}; os.execv(sys.argv[1], sys.argv[1:])"
+    return [sys.executable, "-c", code]
+
+
 @contextmanager
 def started(*arguments, cwd=ROOT, env=None, stderr=subprocess.PIPE, fresh=False):
     """Start a command, with pipes of text for its streams, and kill it when the block is left.

@@ -1,6 +1,5 @@
 """`Store.copy` and `trialyard trials copy`."""
 
-import resource
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import trialyard
-from processes import COMMAND, environment
+from processes import COMMAND, environment, on_small_disk
 from trialyard import records
 
 
@@ -135,12 +134,12 @@ def test_a_copy_overwrites_nothing(relay_store, tmp_path, out, complaint):
 
 
 def test_a_full_disk_leaves_no_partial_copy(relay_store, tmp_path, other_processes):
+    command = [*COMMAND, "trials", "copy", tmp_path / "copy.db", "--store", relay_store]
     done = subprocess.run(
-        [*COMMAND, "trials", "copy", tmp_path / "copy.db", "--store", relay_store],
+        [*on_small_disk(40_000), *command],
         env=environment(),
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000)),
     )
     assert done.returncode == 1
     assert "Cannot write" in done.stderr

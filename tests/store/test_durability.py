@@ -3,7 +3,6 @@
 import asyncio
 import json
 import random
-import resource
 import sqlite3
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import trialyard
-from processes import COMMAND, environment, served
+from processes import COMMAND, environment, on_small_disk, served
 from processes import trialyard as run_command
 from trialyard import records
 
@@ -155,8 +154,7 @@ async def test_a_slow_disk_holds_trials_back(store):
     assert [row.next_observation[0] for row in result.transitions()] == list(range(1, 61))
 
 
-def small_disk():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+SMALL_DISK = on_small_disk(2**20)
 
 
 def check_full_disk(done, store):
@@ -177,12 +175,12 @@ MANY = ["run", "short", "--trials=100000", "--parallel=4", "--json"]
 
 
 def test_a_full_disk_stops_the_run(spawn, store, duel):
-    check_full_disk(spawn(*COMMAND, *MANY, "--store", store, preexec_fn=small_disk), store)
+    check_full_disk(spawn(*SMALL_DISK, *COMMAND, *MANY, "--store", store), store)
     assert run_command("run", "short", "--store", store, cwd=duel).returncode == 0
 
 
 def test_an_orchestrators_full_disk_stops_the_run_too(spawn, store):
-    server = spawn(*COMMAND, "orchestrator", "--port=0", "--store", store, preexec_fn=small_disk)
+    server = spawn(*SMALL_DISK, *COMMAND, "orchestrator", "--port=0", "--store", store)
     url = server.stdout.readline().split()[-1]
     check_full_disk(spawn(*COMMAND, *MANY, "--orchestrator", url), store)
 

@@ -1,7 +1,6 @@
 """A store of format 1 is read as it is, and migrated whole or not at all when it is written to."""
 
 import asyncio
-import resource
 import shutil
 import signal
 import sqlite3
@@ -14,7 +13,7 @@ import pytest
 import zstandard
 
 import trialyard
-from processes import environment
+from processes import environment, on_small_disk
 from trialyard import records
 from trialyard._store import migration
 
@@ -128,17 +127,13 @@ def test_new_chunks_are_compressed_and_old_ones_are_left(old):
     assert new and all(map(zstandard.decompress, new))
 
 
-def small_disk():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (33_000, 33_000))  # room for the WAL's index only
-
-
 @pytest.mark.process
 @pytest.mark.parametrize("fate", ["die", "full"])
 def test_a_migration_that_is_cut_short_leaves_format_1_whole(old, fate, tmp_path):
     before = contents(old)
+    disk = on_small_disk(33_000) if fate == "full" else []  # room for the WAL's index only
     done = subprocess.run(
-        [sys.executable, "-B", "-c", RUN, old, fate],
-        preexec_fn=small_disk if fate == "full" else None,
+        [*disk, sys.executable, "-B", "-c", RUN, old, fate],
         env=environment(),
         cwd=tmp_path,
         capture_output=True,
