@@ -7,7 +7,7 @@ import os
 import socket
 import sqlite3
 import threading
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import grpc
@@ -75,8 +75,11 @@ def no_error_is_logged(caplog):
 
 def connections(store):
     """Count this process's connections. Each has the log open, and closes it with itself."""
-    links = [os.path.realpath(f"/proc/self/fd/{each}") for each in os.listdir("/proc/self/fd")]
-    return links.count(f"{store}-wal")
+    count = 0
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):  # it has closed meanwhile
+            count += os.readlink(descriptor) == f"{store}-wal"
+    return count
 
 
 def reader_threads():
