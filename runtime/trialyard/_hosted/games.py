@@ -194,6 +194,11 @@ def wrong_width(own: int, asked: int | None) -> str:
     )
 
 
+def reset_options(config: dict[str, Any]) -> Any:
+    """The `options` of a reset: the config, or else what it holds under that one key."""
+    return config["options"] if config.keys() == {"options"} else config
+
+
 def refused_reset(error: ValueError) -> KnownFault:
     return KnownFault(reset_refused(str(error), user_traceback(error)))
 

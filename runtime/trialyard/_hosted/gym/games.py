@@ -22,6 +22,7 @@ from trialyard._hosted.games import (
     Outline,
     refused_action,
     refused_reset,
+    reset_options,
     summary,
 )
 from trialyard._hosted.gym import rendering
@@ -100,9 +101,8 @@ class FaramaGame(Game):
         )
 
     def bare_reset(self, seed: int, config: dict[str, Any]) -> Any:
-        options = config["options"] if config.keys() == {"options"} else config
         try:
-            return self.env.reset(seed=seed, options=options or None)
+            return self.env.reset(seed=seed, options=reset_options(config) or None)
         except ValueError as error:
             raise refused_reset(error) from None
 

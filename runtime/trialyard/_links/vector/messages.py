@@ -16,7 +16,7 @@ from trialyard._sessions.vector.seat_seeds import SeatSeeds
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders, Shown, VectorSeat, View
 from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._sessions.weights import check_name
-from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, any_rows
+from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, any_rows, some
 from trialyard._spaces.rows.forms import conformed
 from trialyard._spaces.rows.masks import Masks
 from trialyard._spaces.rows.row_space import RowSpace
@@ -226,7 +226,7 @@ def read_answer(
 
 def _places(places: Array, count: int) -> Array:
     # Seen as unsigned, a negative number is too large as well.
-    if not 0 < len(places) <= count or np.count_nonzero(places.view(np.uint64) >= count):
+    if not 0 < len(places) <= count or some(places.view(np.uint64) >= count):
         raise ValueError(f"its rows are not among the {count} that were opened")
     return places
 

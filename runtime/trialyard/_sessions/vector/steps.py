@@ -8,7 +8,7 @@ import numpy as np
 
 from trialyard._base.faults import Fault
 from trialyard._spaces.model import Choices
-from trialyard._spaces.rows.arrays import Array, Arrays, row_info
+from trialyard._spaces.rows.arrays import Array, Arrays, every, row_info
 from trialyard._spaces.rows.masks import Masks
 from trialyard._spaces.rows.row_space import RowSpace
 from trialyard._spaces.space import Space
@@ -84,7 +84,7 @@ class CheckedStep:
     """Whether a vector class has said who is `acting`."""
 
     def fail_rows_without_finite_rewards(self, seats: Sequence[VectorSeat]) -> None:
-        if np.count_nonzero(np.isfinite(self.rewards)) == self.rewards.size:
+        if every(np.isfinite(self.rewards)):
             return
         for who, row in np.argwhere(~np.isfinite(self.rewards)).tolist():
             value = self.rewards.item(who, row)

@@ -16,7 +16,7 @@ from trialyard._sessions.vector.steps import VectorSeat, View
 from trialyard._sessions.vector.turns import Moves
 from trialyard._spaces.model import Choices
 from trialyard._spaces.own_values import Own, OwnTurn, decode_own
-from trialyard._spaces.rows.arrays import Array, Arrays, leaves, objects, spread, take
+from trialyard._spaces.rows.arrays import Array, Arrays, every, leaves, objects, spread, take
 from trialyard._spaces.rows.forms import Column
 from trialyard._spaces.shapes import ShapeError
 from trialyard._wrappers.vector.board import Board
@@ -53,7 +53,7 @@ class HeldSeat:
             if actions.shape != (count, *column.shape) or not (column.shape or is_discrete):
                 return None
             inside = (actions >= column.low) & (actions <= column.high)
-            return actions.astype(column.dtype) if np.count_nonzero(inside) == inside.size else None
+            return actions.astype(column.dtype) if every(inside) else None
         if rows.form is None:
             is_array = type(actions) is np.ndarray and actions.shape == (count,)
             is_whole = is_array and actions.dtype.kind == "i" and is_discrete

@@ -23,7 +23,7 @@ from trialyard._sessions.vector.calls import run_without_loop
 from trialyard._sessions.vector.steps import CheckedStep
 from trialyard._sessions.vector.turns import Moves
 from trialyard._spaces.own_values import decode_own
-from trialyard._spaces.rows.arrays import take
+from trialyard._spaces.rows.arrays import some, take
 from trialyard._spaces.type_notes import has_notes
 from trialyard._wrappers.scenario import WAS_CLOSED, BlockingScenario, without_our_frames
 from trialyard._wrappers.vector.board import Board
@@ -130,7 +130,7 @@ class LockstepCopies:
                 seat.add_singles(moves, actions[place])
             else:
                 seat.add_arrays(moves, take(actions, slice(place, None, len(self._seats))))
-        if np.count_nonzero(self._state.live):
+        if some(self._state.live):
             if not self._can_pause:
                 await self._fill_with_spares()
             self._take_in(await self._lockstep.step(moves))
@@ -248,7 +248,7 @@ class LockstepCopies:
         state, give_up_at = self._state, None
         if self._can_pause and len(state.seats) == 1:  # a hosted game with nobody to act is over
             return
-        while np.count_nonzero(behind := state.live > state.acting[self._held].any(axis=0)):
+        while some(behind := state.live > state.acting[self._held].any(axis=0)):
             if len(left := (behind > state.present[self._held].any(axis=0)).nonzero()[0]):
                 give_up_at = give_up_at or monotonic() + SECONDS_FOR_OTHER_ACTORS
                 # The rest of such a trial is only for its record.

@@ -9,7 +9,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._hosted.games import refused_reset
+from trialyard._hosted.games import refused_reset, reset_options
 from trialyard._hosted.gym.foreign.infos import Info, final_observations
 from trialyard._hosted.vector_factories import VectorFactory
 from trialyard._spaces.rows.arrays import Array
@@ -43,7 +43,7 @@ class ForeignVector:
 
     def reset(self, seed: int | None, config: dict[str, Any], rows: Array | None = None) -> Any:
         """Return observations and info: of every row, or perhaps only of `rows`."""
-        options = config["options"] if config.keys() == {"options"} else config
+        options = reset_options(config)
         keywords: dict[str, Any] = {"seed": seed} if seed is not None and self._takes_seed else {}
         if rows is not None and self._is_pool:
             keywords["env_id"] = rows.astype(np.int32)
