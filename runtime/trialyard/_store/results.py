@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.frozen_texts import read_warning
@@ -17,6 +17,16 @@ from trialyard._store.transitions import Transition, transitions
 INTERRUPTED_REASON = "The orchestrator died, or lost its store, before the trial ended."
 
 _latest = LatestOutlines()
+
+
+class Total(NamedTuple):
+    """A named sum that a trial keeps for one actor."""
+
+    actor: str
+    kind: Literal["part", "tokens", "cost", "fallbacks"]
+    name: str
+    """A reward's part; "prompt" or "completion"; empty; or who is to blame, "model" or "server"."""
+    value: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +47,15 @@ class TrialResult:
     """Each actor's rewards, as the sum of value x confidence."""
     error: Failure | None
     warnings: list[str]
+    task: str | None = None
+    """The id of its task. In a run with no tasks, the number of its seed, from "0"."""
+    sample: int = 0
+    """Which play of the task it is, from 0."""
+    variant: dict[str, Any] = field(default_factory=dict)
+    """The value that it has for each path that its run varies."""
+    team_returns: dict[str, float] = field(default_factory=dict)
+    """The sum of the returns of each team's members."""
+    _totals: tuple[Total, ...] = field(default=(), repr=False, compare=False)
     _coded_warnings: tuple[TrialWarning, ...] = field(
         default=(), init=False, repr=False, compare=False
     )
@@ -73,6 +92,10 @@ class TrialResult:
             "returns": self.returns,
             "error": error,
             "warnings": self.warnings,
+            "task": self.task,
+            "sample": self.sample,
+            "variant": self.variant,
+            "team_returns": self.team_returns,
         }
 
     def _kept_history(self) -> History:
@@ -106,7 +129,7 @@ def complete_result(
 def results_from_columns(count: int, **columns: Iterable[Any]) -> list[TrialResult]:
     """Make many results from the values of each field, several times as fast as one by one."""
     results = list(map(object.__new__, repeat(TrialResult, count)))
-    for name, values in (columns | {"_coded_warnings": repeat(())}).items():
+    for name, values in (columns | {"_coded_warnings": repeat(()), "_totals": repeat(())}).items():
         deque(map(getattr(TrialResult, name).__set__, results, values), 0)
     return results
 
@@ -117,6 +140,10 @@ def coded_warnings(result: TrialResult) -> tuple[TrialWarning, ...]:
     One that came from a store or from another orchestrator has only their texts.
     """
     return result._coded_warnings or tuple(map(read_warning, result.warnings))
+
+
+def totals_of(result: TrialResult) -> tuple[Total, ...]:
+    return result._totals
 
 
 _R = TypeVar("_R", bound=TrialResult)

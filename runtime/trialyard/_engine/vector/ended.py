@@ -85,6 +85,10 @@ class EndedRows:
             returns=map(dict, map(zip, repeat(names), self.returns.T.tolist())),
             error=self.failures or repeat(None),
             warnings=map(list, repeat(self.warnings)),
+            task=repeat(None),
+            sample=repeat(0),
+            variant=map(dict, repeat(())),
+            team_returns=map(dict, repeat(())),
             _history=histories or repeat(None),
         )
         self.results += zip(self.keys.tolist(), results, strict=True)
