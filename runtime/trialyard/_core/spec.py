@@ -85,6 +85,10 @@ class SourceSpec:
     where: str = field(default="", compare=False, repr=False)
 
 
+Teams = Mapping[str, tuple[str, ...]]
+"""The members of each team. No actor is in two."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrialSpec:
     """The parameters of one trial."""
@@ -103,11 +107,20 @@ class TrialSpec:
     trial_config: bytes | None = None
     properties: Mapping[str, str] = field(default_factory=dict)
     datalog: DatalogSpec = DatalogSpec()
+    teams: Teams = field(default_factory=dict)
 
     @property
     def participants(self) -> tuple[ParticipantSpec, ...]:
         """The actors by their index, then the environment, whose index is -1."""
         return (*self.actors, self.environment)
+
+    def team_returns(self, returns: Mapping[str, float]) -> dict[str, float]:
+        """Add up the returns of each team's members."""
+        return {team: sum(returns[name] for name in names) for team, names in self.teams.items()}
+
+
+def is_wildcard(name: str) -> bool:
+    return name == "*" or name.endswith(".*")
 
 
 Culprit = int | Literal["actors", "datalog"]
@@ -135,6 +148,6 @@ def cast_mistakes(spec: TrialSpec, limits: Limits) -> Iterator[tuple[Culprit, st
             yield index, f'two actors are named "{actor.name}". Rename one.'
         elif actor.name == spec.environment.name:
             yield index, f'actor "{actor.name}" has the name of the environment. Rename one.'
-        elif actor.name == "*" or actor.name.endswith(".*"):
+        elif is_wildcard(actor.name):
             yield index, f'"{actor.name}" is a wildcard, so it cannot name an actor. Rename it.'
         seen.add(actor.name)

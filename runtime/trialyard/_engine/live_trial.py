@@ -243,6 +243,8 @@ class LiveTrial:
             error=rules.failure,
             warnings=[each.text for each in warnings] if warnings else [],
         )
+        if self.spec.teams:
+            result.team_returns.update(self.spec.team_returns(result.returns))
         complete_result(result, self._history, warnings)
         return result
 

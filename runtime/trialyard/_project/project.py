@@ -248,9 +248,11 @@ class Project:
             supplied.add(("environment", recipe.target))
             declared = self._adapters.declared
             params = self._adapters.with_defaults(params, report)
-        spec = SpecReader(declared, self._listing, report, self.root, supplied, unfilled).trial(
-            key, params, self._limits
+        has_cast = recipe is None or unfilled is None  # no adapter is built as the project loads
+        reader = SpecReader(
+            declared, self._listing, report, self.root, supplied, unfilled, has_cast
         )
+        spec = reader.trial(key, params, self._limits)
         if overrides.remote:
             self.models.refuse_others(spec)
         return spec

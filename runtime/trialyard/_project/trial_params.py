@@ -19,6 +19,7 @@ from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
 from trialyard._project.sources import read_sources
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
+from trialyard._project.teams import read_teams
 from trialyard._wire.cogment_pb2 import DatalogSample
 
 RESPONSE_TIMEOUT = 600.0
@@ -27,6 +28,7 @@ CONNECTION_TIMEOUT = 30.0
 TRIAL_KEYS = (
     "environment",
     "actors",
+    "teams",
     "max_ticks",
     "max_steps",
     "max_inactivity",
@@ -64,6 +66,8 @@ class SpecReader:
     """Implementations that need no listing: built in, or brought by the caller."""
     unfilled: ProblemList | None = None
     """Where to report actors that have no implementation, if a run may yet give them one."""
+    has_cast: bool = True
+    """False while an adapter has yet to say which seats it has."""
 
     def trial(self, scenario: str | None, node: Node, limits: Limits) -> TrialSpec:
         report = self.report
@@ -76,12 +80,17 @@ class SpecReader:
             kind = self.declared.trial_config
             trial_config, _ = encode_config(kind, params["trial_config"], "trial_config", report)
         actors = tuple(map(self._actor, seats))
+        environment_name = report.get(environment, "name", scalars.name, "") or "env"
+        names = [actor.name for actor in actors] if self.has_cast else None
         spec = TrialSpec(
             environment=ParticipantSpec(
-                name=report.get(environment, "name", scalars.name, "") or "env",
+                name=environment_name,
                 **self._participant("environment", environment, self.declared.environment_config),
             ),
             actors=actors,
+            teams=read_teams(
+                params["teams"], names, self.declared.classes, environment_name, report
+            ),
             scenario=scenario,
             max_ticks=self._max_ticks(params),
             max_inactivity=report.get(params, "max_inactivity", scalars.seconds, 0.0),

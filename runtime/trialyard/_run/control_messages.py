@@ -93,6 +93,8 @@ def entry_message(result: TrialResult) -> wire.TrialEntry:
         ticks=result.ticks,
         actors=result.returns,
         returns=result.returns.values(),
+        teams=result.team_returns,
+        team_returns=result.team_returns.values(),
         error=asdict(result.error) if result.error else None,
         warnings=result.warnings,
     )
@@ -111,6 +113,7 @@ def result_of(entry: wire.TrialEntry) -> TrialResult:
         reason=entry.reason,
         ticks=entry.ticks,
         returns=dict(zip(entry.actors, entry.returns, strict=True)),
+        team_returns=dict(zip(entry.teams, entry.team_returns, strict=True)),
         error=failure if entry.HasField("error") else None,
         warnings=list(entry.warnings),
     )

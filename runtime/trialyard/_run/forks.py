@@ -139,6 +139,7 @@ class Parent:
             "actors": [
                 self._seat(project, each, overrides.actors.get(each.name)) for each in spec.actors
             ],
+            "teams": spec.teams,
             "max_ticks": spec.max_ticks,
             "max_inactivity": spec.max_inactivity,
             "tick_interval": spec.tick_interval,

@@ -90,6 +90,7 @@ class TrialRecord(TrialResult):
         return {
             "environment": seats.pop(),
             "actors": seats,
+            **({"teams": {k: list(v) for k, v in spec.teams.items()}} if spec.teams else {}),
             "max_ticks": spec.max_ticks,
             "max_inactivity": spec.max_inactivity,
             "tick_interval": spec.tick_interval,
@@ -248,6 +249,7 @@ class Store:
             _setup=setup,
             _history=partial(self._history, row["key"], setup.spec, setup.types),
         )
+        record.team_returns.update(setup.spec.team_returns(record.returns))
         if row["interrupted"]:
             return replace(
                 record, state="ended", outcome=Outcome.INTERRUPTED, reason=INTERRUPTED_REASON

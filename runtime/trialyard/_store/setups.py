@@ -145,6 +145,8 @@ def spec_to_json(spec: TrialSpec) -> str:
             del seat["reuse"]
         if not seat["record_state"]:
             del seat["record_state"]
+    if not fields["teams"]:
+        del fields["teams"]
     for source in fields["sources"]:
         for key in _UNRECORDED:
             del source[key]
@@ -157,6 +159,7 @@ def spec_from_json(text: str) -> TrialSpec:
     fields["actors"] = [restored(ActorSpec, each) for each in fields["actors"]]
     fields["sources"] = [restored(SourceSpec, each) for each in fields["sources"]]
     fields["datalog"] = restored(DatalogSpec, fields["datalog"])
+    fields["teams"] = {team: tuple(names) for team, names in fields.get("teams", {}).items()}
     return restored(TrialSpec, fields)
 
 

@@ -168,7 +168,7 @@ class TrialEntries(_message.Message):
     def __init__(self, trials: _Optional[_Iterable[_Union[TrialEntry, _Mapping]]] = ...) -> None: ...
 
 class TrialEntry(_message.Message):
-    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings")
+    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "teams", "team_returns")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -180,6 +180,8 @@ class TrialEntry(_message.Message):
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    TEAMS_FIELD_NUMBER: _ClassVar[int]
+    TEAM_RETURNS_FIELD_NUMBER: _ClassVar[int]
     id: str
     scenario: str
     seed: int
@@ -191,7 +193,9 @@ class TrialEntry(_message.Message):
     returns: _containers.RepeatedScalarFieldContainer[float]
     error: Failure
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    teams: _containers.RepeatedScalarFieldContainer[str]
+    team_returns: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("participant", "tick", "kind", "message", "traceback")

@@ -91,6 +91,8 @@ class EndedRows:
             team_returns=map(dict, repeat(())),
             _history=histories or repeat(None),
         )
+        for result in results if spec.teams else ():
+            result.team_returns.update(spec.team_returns(result.returns))
         self.results += zip(self.keys.tolist(), results, strict=True)
         return self.results
 

@@ -62,6 +62,7 @@ def result_without_worker(
         reason="",
         ticks=0,
         returns={actor.name: 0.0 for actor in spec.actors},
+        team_returns=dict.fromkeys(spec.teams, 0.0),
         error=None,
         warnings=[],
     )
