@@ -6,7 +6,7 @@ import pytest
 import trialyard
 from processes import served
 from trialyard import Entrant, records
-from trialyard._eval.statistics import ratings
+from trialyard._eval.ratings import ratings
 from trialyard._eval.tournaments import stored_tournament
 
 

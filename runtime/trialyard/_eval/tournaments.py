@@ -12,7 +12,7 @@ from trialyard._base.extras import require
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import ActorSpec
 from trialyard._eval.entrants import Entrant, entrants_of
-from trialyard._eval.statistics import ratings
+from trialyard._eval.ratings import ratings
 from trialyard._project import Placement
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import Keywords, Player, TrialOptions

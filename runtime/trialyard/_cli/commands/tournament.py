@@ -11,7 +11,7 @@ from trialyard._cli.runs.flags import (
     scheduled,
 )
 from trialyard._cli.runs.play import play_and_exit
-from trialyard._cli.runs.reports import TournamentReport
+from trialyard._cli.runs.tournament_report import TournamentReport
 from trialyard._eval.tournaments import DEFAULT_GAMES, TournamentSpec
 
 

@@ -1,0 +1,43 @@
+"""What `tournament` prints at the end."""
+
+from trialyard._cli import output
+from trialyard._cli.output import counted
+from trialyard._cli.runs.reports import Report
+from trialyard._eval.tournaments import tournament_result
+
+
+class TournamentReport(Report):
+    """The report of `tournament`: who beat whom, and the ranking."""
+
+    _keeps_results = True
+
+    def _document(self, seconds: float) -> object:
+        return tournament_result(self.schedule, self._results).to_json()
+
+    def _show_tables(self) -> None:
+        result = tournament_result(self.schedule, self._results)
+        # Numbered columns keep the matrix narrow, however long the labels are.
+        numbers = {label: str(number) for number, label in enumerate(result.wins, 1)}
+        output.say_table(
+            [">#", "Wins against", *(f">#{number}" for number in numbers.values())],
+            [
+                [numbers[label], label, *(f"{wins[r]:,}" if r in wins else "-" for r in numbers)]
+                for label, wins in result.wins.items()
+            ],
+        )
+        output.say()
+        counts = [">Wins", ">Draws", ">Losses", ">Failures"]
+        output.say_table(
+            [">#", "Entrant", ">Rating", ">Uncertainty", *counts],
+            [
+                [numbers[each.entrant], each.entrant, f"{each.rating:z.2f}"]
+                + [f"{each.uncertainty:.2f}"]
+                + [f"{n:,}" for n in (each.wins, each.draws, each.losses, each.failures)]
+                for each in result.ranking
+            ],
+        )
+        if self.tally.failed:
+            output.say(f"Ratings leave out {counted(self.tally.failed, 'failed trial')}.")
+        for each in result.ranking:
+            if not each.wins + each.draws + each.losses:
+                output.say(f'"{each.entrant}" completed no game, so its rating says nothing.')
