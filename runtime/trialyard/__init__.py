@@ -8,6 +8,7 @@ from trialyard._base.version import __version__
 if TYPE_CHECKING:
     from trialyard._api.blocking import benchmark, run, tournament
     from trialyard._api.orchestrator import Orchestrator, load_project
+    from trialyard._api.reports import report
     from trialyard._api.rollouts import rollouts
     from trialyard._base.errors import (
         PeerError,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from trialyard._engine.rollout import Rollout
     from trialyard._eval.benchmarks import BenchmarkResult
     from trialyard._eval.entrants import Entrant
+    from trialyard._eval.reports.report import Report
     from trialyard._eval.tournaments import TournamentResult
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
@@ -43,6 +45,7 @@ __all__ = [
     "Outcome",
     "PeerError",
     "ProjectError",
+    "Report",
     "Rollout",
     "Signal",
     "StoreError",
@@ -56,6 +59,7 @@ __all__ = [
     "benchmark",
     "load_project",
     "policy",
+    "report",
     "rollouts",
     "run",
     "tournament",
@@ -74,6 +78,7 @@ _DEFINED_IN = {
     "Outcome": "_core.outcomes",
     "PeerError": "_base.errors",
     "ProjectError": "_base.errors",
+    "Report": "_eval.reports.report",
     "Rollout": "_engine.rollout",
     "Signal": "_sessions.events",
     "StoreError": "_base.errors",
@@ -86,6 +91,7 @@ _DEFINED_IN = {
     "benchmark": "_api.blocking",
     "load_project": "_api.orchestrator",
     "policy": "_sessions.policy",
+    "report": "_api.reports",
     "rollouts": "_api.rollouts",
     "run": "_api.blocking",
     "tournament": "_api.blocking",

@@ -1,20 +1,8 @@
 import json
-from statistics import stdev
 
 import pytest
 
 import trialyard
-from trialyard._eval.statistics import mean_and_interval
-
-
-@pytest.mark.parametrize(
-    ("count", "t"),
-    [(2, 12.7062), (3, 4.3027), (4, 3.1824), (11, 2.2281), (101, 1.9840), (10_001, 1.9602)],
-)
-def test_intervals_agree_with_the_tables_of_t(count, t):
-    mean, (low, high) = mean_and_interval(range(count))
-    assert mean == pytest.approx((count - 1) / 2) == (low + high) / 2
-    assert (high - mean) / (stdev(range(count)) / count**0.5) == pytest.approx(t, abs=1e-4)
 
 
 def test_scenarios_share_seeds_and_failed_trials_are_left_out(cli):

@@ -11,6 +11,8 @@ from typing import Any, TextIO
 
 import click
 
+from trialyard._base.figures import counted as counted
+
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNLIMITED_WIDTH = 100_000
 INTERRUPTED = 130
@@ -140,7 +142,3 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         console.print(table)
     sys.stdout.writelines(f"{line.rstrip()}\n" for line in capture.get().splitlines())
     sys.stdout.flush()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import Outcome
-from trialyard._eval.statistics import mean_and_interval
+from trialyard._eval.statistics import RunningMean
 from trialyard._run.run_spec import RunSpec
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule
@@ -21,7 +21,7 @@ class Score:
     scenario: str
     actor: str
     mean: float | None
-    """None if no trial was completed."""
+    """None if no trial was completed, or if it is not finite."""
     interval: tuple[float, float] | None
     """The mean's 95% Student-t interval. None with fewer than two trials."""
     trials: int
@@ -72,9 +72,8 @@ def benchmark_result(schedule: Schedule, results: Results, seconds: float) -> Be
         complete = [trial for trial in own if trial.outcome in _COMPLETE]
         failures = sum(trial.outcome is Outcome.FAILED for trial in own)
         for actor in own[0].returns if own else ():
-            returns = [trial.returns[actor] for trial in complete]
-            mean, interval = mean_and_interval(returns) if returns else (None, None)
-            scores.append(Score(scenario, actor, mean, interval, len(returns), failures))
+            mean = RunningMean(trial.returns[actor] for trial in complete)
+            scores.append(Score(scenario, actor, mean.mean, mean.interval, mean.count, failures))
     return BenchmarkResult(
         run=schedule.id,
         tag=schedule.spec.tag or "",

@@ -1,7 +1,7 @@
 """Means with their intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from statistics import NormalDist
 
@@ -9,15 +9,61 @@ _CONFIDENCE = 0.95
 _MANY_DEGREES = 2_000
 
 
-def mean_and_interval(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
-    """The mean, and its 95% Student-t interval if there are two values or more."""
-    count = len(values)
-    mean = sum(values) / count
-    if count == 1:
-        return mean, None
-    error = math.dist(values, [mean] * count) / math.sqrt(count * (count - 1))
-    margin = _critical_t(count - 1) * error
-    return mean, (mean - margin, mean + margin)
+class RunningMean:
+    """The mean of independent values and its uncertainty, in constant memory.
+
+    A figure is None if there are too few values for it, or if it is beyond a float.
+    """
+
+    __slots__ = ("_centre", "_squares", "_total", "count")
+
+    def __init__(self, values: Iterable[float] = ()) -> None:
+        self.count = 0
+        self._total = self._centre = self._squares = 0.0
+        for value in values:
+            self.add(value)
+
+    def add(self, value: float) -> None:
+        self.count += 1
+        self._total += value  # exact for whole numbers, which the running centre is not
+        step = value - self._centre
+        self._centre += step / self.count
+        self._squares += step * (value - self._centre)
+
+    @property
+    def mean(self) -> float | None:
+        return finite(self._total / self.count) if self.count else None
+
+    @property
+    def stderr(self) -> float | None:
+        if self.count < 2 or finite(self._squares) is None:
+            return None
+        return math.sqrt(self._squares / (self.count * (self.count - 1)))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The mean's 95% Student-t interval."""
+        mean, stderr = self.mean, self.stderr
+        if mean is None or stderr is None:
+            return None
+        margin = _critical_t(self.count - 1) * stderr
+        return mean - margin, mean + margin
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def pass_chances(samples: int, passes: int) -> list[float]:
+    """For k from 1 to `samples`, the chance that k of the samples, drawn at random, have a pass.
+
+    That is 1 - C(samples - passes, k) / C(samples, k), the unbiased estimate of pass@k.
+    """
+    chances, all_fail = [], 1.0
+    for drawn in range(samples):
+        all_fail *= max(samples - passes - drawn, 0) / (samples - drawn)
+        chances.append(1 - all_fail if drawn else passes / samples)
+    return chances
 
 
 @cache

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from trialyard._base.figures import figure as figure
 from trialyard._cli import output
 from trialyard._cli.output import counted
 from trialyard._core.outcomes import Failure, Outcome
@@ -77,10 +78,6 @@ class _Returns:
     def cells(self) -> list[str]:
         deviation = math.sqrt(max(self._squares, 0) / max(self._count - 1, 1))
         return list(map(figure, (self._mean, deviation, self._lowest, self._highest)))
-
-
-def figure(value: float) -> str:
-    return f"{value:z,.3f}" if 1e-3 <= abs(value) < 1e9 or abs(value) < 1e-12 else f"{value:.3e}"
 
 
 class Tally:

@@ -1,0 +1,45 @@
+"""`trialyard report`."""
+
+from pathlib import Path
+
+import click
+
+from trialyard._cli import output
+from trialyard._cli.options import json_option, store_option, store_path
+from trialyard._cli.project_option import project_path
+from trialyard._cli.report_tables import show_report
+from trialyard._eval.reports.building import DEFAULT_THRESHOLD
+from trialyard._eval.reports.stored import stored_report
+from trialyard._store.reader import Store
+
+
+@click.command("report")
+@click.argument("runs", nargs=-1, metavar="[RUN]...")
+@click.option(
+    "--threshold",
+    type=float,
+    default=DEFAULT_THRESHOLD,
+    metavar="X",
+    help=f"A return of at least X is a pass.  [default: {DEFAULT_THRESHOLD:g}]",
+)
+@click.option("--score", metavar="NAME", help="Use the notes of this name in place of returns.")
+@store_option
+@json_option
+def command(
+    runs: tuple[str, ...], threshold: float, score: str | None, store: Path | None, as_json: bool
+) -> None:
+    """Give each variant's mean and pass@k, and say whether it differs from the first.
+
+    RUN is a run's id or a prefix, by default the latest. Several runs are compared with the first,
+    on the tasks that they share.
+    """
+    project = project_path()
+    flags = ["--store", str(store)] if store else ["--project", project] if project else []
+    with Store(store_path(store)) as records:
+        report = stored_report(records, runs, threshold, score)
+    if as_json:
+        output.say_json(report.to_json())
+    else:
+        show_report(report, flags)
+    for warning in report.warnings:
+        output.note(warning, "yellow")

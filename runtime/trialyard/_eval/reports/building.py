@@ -1,0 +1,229 @@
+"""Makes a report from trials that come task by task, in memory that does not grow with them."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from numbers import Real
+from operator import attrgetter
+
+from trialyard._base.errors import UsageError
+from trialyard._base.figures import counted
+from trialyard._core.outcomes import Outcome
+from trialyard._eval.reports.report import Comparison, Group, Report, Variant
+from trialyard._eval.reports.sums import GroupSums, PairSums
+from trialyard._eval.statistics import finite
+from trialyard._store.seat_table import COMPLETE, SeatRow, TrialRow
+
+DEFAULT_THRESHOLD = 1.0
+_COUNTED = COMPLETE | {Outcome.FAILED.value}
+_LABELS = {"benchmark": "scenario", "tournament": "pairing"}
+"""What the labels stand for in a run that has several. Only trials of one label are compared."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunLayout:
+    """What a run set out to play."""
+
+    id: str
+    kind: str = "run"
+    variants: Sequence[Variant] = ()
+    """The first is the baseline."""
+    samples: int = 1
+    tasks: int = 0
+    """0 if that is not known."""
+
+
+@dataclass(slots=True, eq=False)
+class _Arm:
+    """One variant of one run, under one label."""
+
+    run: RunLayout
+    label: str
+    variant: Variant
+    order: tuple[int, int]
+    """The places of its run and its variant."""
+    groups: dict[str, GroupSums] = field(default_factory=dict)
+    pairs: defaultdict[str, PairSums] = field(default_factory=lambda: defaultdict(PairSums))
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.order == (0, 0)
+
+
+def build_report(
+    runs: Sequence[RunLayout], trials: Iterable[TrialRow], threshold: float, score: str | None
+) -> Report:
+    """`trials` has each task's trials together, and those in the order of starting."""
+    if isinstance(threshold, bool) or not (
+        isinstance(threshold, Real) and math.isfinite(threshold)
+    ):
+        raise UsageError(f"The threshold must be a finite number, not {threshold!r}.")
+    builder = _ReportBuilder(runs, float(threshold))
+    for task, of_task in groupby(trials, attrgetter("task")):
+        builder.add(task or "", of_task)
+    return builder.report(score)
+
+
+class _ReportBuilder:
+    """Sorts each task's trials into arms, and pairs those with their baseline."""
+
+    def __init__(self, runs: Sequence[RunLayout], threshold: float) -> None:
+        self._runs = {run.id: run for run in runs}
+        self._threshold = threshold
+        self._variants = {run.id: list(map(_canonical, run.variants)) for run in runs}
+        self._arms: dict[tuple[str | None, str | None, str], _Arm] = {}
+        self._played: Counter[str] = Counter()
+        self._unfinished: Counter[str] = Counter()
+        self._doubts = _Doubts()
+
+    def add(self, task: str, trials: Iterable[TrialRow]) -> None:
+        by_label: defaultdict[str, list[tuple[_Arm, TrialRow]]] = defaultdict(list)
+        for trial in trials:
+            arm = self._arms.get((trial.run, trial.label, trial.variant)) or self._new_arm(trial)
+            by_label[arm.label].append((arm, trial))
+        for attempts in by_label.values():
+            self._add_attempts(task, attempts)
+
+    def report(self, score: str | None) -> Report:
+        if len(self._runs) > 1 and not self._doubts.shared:
+            raise UsageError(
+                f"The runs {' and '.join(self._runs)} have played no task in common, so they "
+                "cannot be compared. Report each one by itself."
+            )
+        groups: list[Group] = []
+        comparisons: list[Comparison] = []
+        baselines: dict[tuple[str, str], Group] = {}
+        for arm in sorted(self._arms.values(), key=attrgetter("label", "order")):
+            for actor, sums in arm.groups.items():
+                groups.append(group := sums.group(arm.run.id, arm.variant, actor, arm.run.samples))
+                if arm.is_baseline:
+                    baselines[arm.label, actor] = group
+                elif baseline := baselines.get((arm.label, actor)):
+                    comparisons.append(arm.pairs[actor].comparison(group, baseline))
+        warnings = self._doubts.sentences()
+        if len(self._runs) > 1 and not any(
+            each.variant["run"] != each.baseline["run"] for each in comparisons
+        ):
+            warnings.append("The runs have no actor or team of the same name to compare.")
+        return Report(
+            runs=list(self._runs),
+            score=score,
+            threshold=self._threshold,
+            groups=groups,
+            comparisons=comparisons,
+            unplayed=sum(map(self._unplayed, self._runs.values())),
+            warnings=warnings,
+        )
+
+    def _add_attempts(self, task: str, attempts: list[tuple[_Arm, TrialRow]]) -> None:
+        latest = {(arm, trial.sample): trial for arm, trial in attempts}
+        counting = {}
+        for place, trial in latest.items():
+            if trial.outcome in _COUNTED:
+                counting[place] = trial
+                self._played[place[0].run.id] += 1
+            else:
+                self._unfinished[place[0].run.id] += 1
+        if len(self._runs) > 1 and not self._doubts.admit(task, counting.values(), len(self._runs)):
+            return
+        # In a fixed order, so that the sums' last digits do not depend on which ended first.
+        for arm, trial in sorted(attempts, key=lambda attempt: attempt[1].sample):
+            counts = counting.get((arm, trial.sample)) is trial
+            for name, members, seats, score in _sides(trial):
+                if name not in arm.groups:
+                    arm.groups[name] = GroupSums(members, self._threshold)
+                arm.groups[name].spend(seats)
+                if counts:
+                    arm.groups[name].count(trial, seats, score)
+        self._end_task(task, attempts[0][1].seed, {arm for arm, _ in attempts})
+
+    def _end_task(self, task: str, seed: int, arms: set[_Arm]) -> None:
+        baseline: dict[str, float] = {}
+        for arm in sorted(arms, key=attrgetter("order")):
+            for name, sums in arm.groups.items():
+                if (mean := sums.end_task()) is None:
+                    continue
+                if arm.is_baseline:
+                    baseline[name] = mean
+                elif name in baseline:
+                    arm.pairs[name].add(task, seed, mean, baseline[name])
+
+    def _new_arm(self, trial: TrialRow) -> _Arm:
+        run, variant = self._runs[trial.run or ""], json.loads(trial.variant)
+        known = self._variants[run.id]
+        if (text := _canonical(variant)) not in known:
+            known.append(text)
+        label = (trial.label or "") if run.kind in _LABELS else ""
+        named = {"run": run.id} if len(self._runs) > 1 else {}
+        named |= {_LABELS[run.kind]: label} if label else {}
+        arm = _Arm(run, label, named | variant, (list(self._runs).index(run.id), known.index(text)))
+        self._arms[trial.run, trial.label, trial.variant] = arm
+        return arm
+
+    def _unplayed(self, run: RunLayout) -> int:
+        labels = {arm.label for arm in self._arms.values() if arm.run is run}
+        planned = run.tasks * run.samples * (len(self._variants[run.id]) or 1) * (len(labels) or 1)
+        return max(planned - self._played[run.id], self._unfinished[run.id])
+
+
+def _canonical(variant: Variant) -> str:
+    return json.dumps(variant, sort_keys=True, default=str)
+
+
+def _sides(trial: TrialRow) -> Iterator[tuple[str, Sequence[str], list[SeatRow], float | None]]:
+    """Each actor and then each team: its name, a team's members, its seats and its score."""
+    scored = list(zip(trial.seats, trial.scores(), strict=True))
+    for seat, score in scored:
+        yield seat.actor, (), [seat], score
+    for team, members in trial.teams.items():
+        own = [(seat, score) for seat, score in scored if seat.actor in members]
+        total = sum([math.nan if score is None else score for _, score in own])
+        yield team, members, [seat for seat, _ in own], finite(total)
+
+
+class _Doubts:
+    """Counts the ways in which the tasks of several runs are not the same."""
+
+    def __init__(self) -> None:
+        self.shared = 0
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def admit(self, task: str, trials: Iterable[TrialRow], runs: int) -> bool:
+        """Return whether every run has played the task."""
+        by_run = {trial.run: trial for trial in trials}.values()
+        if len(by_run) < runs:
+            if by_run:
+                self._note("unshared", task)
+            return False
+        self.shared += 1
+        if len({trial.task_digest for trial in by_run}) > 1:
+            self._note("rows", task)
+        elif (
+            len({(trial.seed, trial.task_digest) for trial in by_run if not trial.task_digest}) > 1
+        ):
+            self._note("seeds", task)
+        return True
+
+    def sentences(self) -> list[str]:
+        return [
+            _DOUBTS[kind].format(tasks=counted(self._counts[kind], "task"), task=self._first[kind])
+            for kind in _DOUBTS
+            if kind in self._counts
+        ]
+
+    def _note(self, kind: str, task: str) -> None:
+        self._counts[kind] += 1
+        self._first.setdefault(kind, task)
+
+
+_DOUBTS = {
+    "rows": 'The runs have different rows under the same id for {tasks}, such as "{task}". They '
+    "are paired by id, so a difference may come from the tasks themselves.",
+    "seeds": "The runs played {tasks} with different seeds. They are paired by number, which is "
+    "fair but less sensitive: give each run the same --seed.",
+    "unshared": 'This leaves out {tasks} that not every run has played, such as "{task}".',
+}

@@ -1,0 +1,79 @@
+"""`ScoreSheet`: the results of a run as they come, kept on disk for its report."""
+
+import json
+import pickle
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
+from trialyard._eval.reports.report import Report, Variant
+from trialyard._store.results import TrialResult, totals_of
+from trialyard._store.seat_table import SeatRow, TeamMembers, TrialRow
+
+
+class ScoreSheet:
+    """Gives the report that the store would, for a run that may not be in one.
+
+    `teams` has the teams of each variant, in their order. `tasks` is 0 if it is not known.
+    """
+
+    def __init__(
+        self,
+        run: str,
+        variants: Sequence[Variant] = (),
+        teams: Sequence[TeamMembers] = (),
+        *,
+        samples: int = 1,
+        tasks: int = 0,
+    ) -> None:
+        self._layout = RunLayout(id=run, variants=variants, samples=samples, tasks=tasks)
+        self._teams = dict(zip(map(_as_json, variants or [{}]), map(dict, teams), strict=False))
+        # With no name, SQLite makes a file that it deletes, and only once its cache is full.
+        self._connection = sqlite3.connect("", check_same_thread=False)
+        self._connection.executescript(
+            "PRAGMA cache_size = -1024; PRAGMA journal_mode = OFF; CREATE TABLE trials (task, row)"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def add(self, results: Iterable[TrialResult]) -> None:
+        """Of two results for one task, sample and variant, the later one counts."""
+        rows = ((result.task, pickle.dumps(self._row(result))) for result in results)
+        self._connection.executemany("INSERT INTO trials VALUES (?, ?)", rows)
+
+    def report(self, threshold: float = DEFAULT_THRESHOLD) -> Report:
+        rows = self._connection.execute("SELECT row FROM trials ORDER BY task, rowid")
+        return build_report([self._layout], (pickle.loads(row) for (row,) in rows), threshold, None)
+
+    def _row(self, result: TrialResult) -> TrialRow:
+        seats = {name: SeatRow(name, "", total, total) for name, total in result.returns.items()}
+        for actor, *total in totals_of(result):
+            seats[actor].add_totals([total])
+        variant = _as_json(result.variant)
+        return TrialRow(
+            id=result.id,
+            run=self._layout.id,
+            label=None,
+            scenario=result.scenario,
+            task=result.task,
+            task_digest=None,
+            sample=result.sample,
+            variant=variant,
+            seed=result.seed,
+            outcome=result.outcome and result.outcome.value,
+            ticks=result.ticks,
+            teams=self._teams.get(variant, {}),
+            seats=list(seats.values()),
+        )
+
+
+def _as_json(variant: Variant) -> str:
+    return json.dumps(variant, default=str)

@@ -1,0 +1,192 @@
+"""What each seat earned and spent in each trial, as a stream of rows that decodes no ticks."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from trialyard._base.errors import UsageError, suggest
+from trialyard._core.outcomes import Outcome
+from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by
+from trialyard._store.reader import Store
+
+TASK_SQL = """coalesce((SELECT task FROM samples WHERE trial = key),
+ (SELECT CAST(seed - json_extract(details, '$.seed') AS TEXT) FROM runs WHERE runs.id = run))"""
+SAMPLE_SQL = "coalesce((SELECT sample FROM samples WHERE trial = key), 0)"
+VARIANT_SQL = "coalesce((SELECT variant FROM samples WHERE trial = key), '{}')"
+
+
+def score_of(value: Any) -> tuple[float, dict[str, float]] | None:
+    return (sum(value.values()), value) if isinstance(value, dict) else (value, {})
+
+
+TeamMembers = Mapping[str, Sequence[str]]
+COMPLETE = frozenset({Outcome.FINISHED.value, Outcome.TRUNCATED.value})
+
+
+@dataclass(slots=True)
+class SeatRow:
+    """One actor's part in a trial."""
+
+    actor: str
+    implementation: str
+    total: float
+    """Its return."""
+    value: float
+    """What is to be averaged: its return, or else the chosen note. NaN if there is none."""
+    parts: dict[str, float] = field(default_factory=dict)
+    """The parts of `value`."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+    fallbacks: int = 0
+    """The turns on which a model fell back after its own bad answers."""
+    server_fallbacks: int = 0
+
+    def add_totals(self, totals: Iterable[Sequence[Any]]) -> None:
+        """Take in rows of the table `totals`, each a kind, a name and a value."""
+        for kind, name, value in totals:
+            if kind == "part":
+                self.parts[name] = value
+            elif not math.isfinite(value):
+                continue
+            elif kind == "cost":
+                self.cost = value
+            elif attribute := _COUNTS.get((kind, name)):
+                setattr(self, attribute, int(value))
+
+
+_COUNTS = {
+    ("tokens", "prompt"): "prompt_tokens",
+    ("tokens", "completion"): "completion_tokens",
+    ("fallbacks", "model"): "fallbacks",
+    ("fallbacks", "server"): "server_fallbacks",
+}
+
+
+class TrialRow(NamedTuple):
+    """A trial's place in its run, its outcome and its seats."""
+
+    id: str
+    run: str | None
+    label: str | None
+    scenario: str | None
+    task: str | None
+    task_digest: str | None
+    sample: int
+    variant: str
+    """As JSON."""
+    seed: int
+    outcome: str | None
+    ticks: int
+    teams: TeamMembers
+    seats: list[SeatRow]
+
+    def scores(self) -> list[float | None]:
+        """Each seat's score, or None where the trial says nothing of how well it plays."""
+        if self.outcome not in COMPLETE or any(seat.server_fallbacks for seat in self.seats):
+            return [None] * len(self.seats)
+        return [seat.value if math.isfinite(seat.value) else None for seat in self.seats]
+
+
+_TRIAL_COLUMNS = f"""
+    key, setup, id, run, label, scenario, {TASK_SQL} AS task,
+    (SELECT task_digest FROM samples WHERE trial = key) AS task_digest,
+    {SAMPLE_SQL} AS sample, {VARIANT_SQL} AS variant, seed,
+    CASE WHEN {INTERRUPTED_SQL} THEN 'interrupted' ELSE outcome END AS outcome, ticks"""
+# SQLite's own JSON keeps only 15 digits of a number, and `quote` keeps all.
+_TOTALS = """(
+    SELECT group_concat('[' || json_quote(kind) || ',' || json_quote(totals.name) || ','
+        || replace(replace(quote(totals.total), 'Inf', 'Infinity'), 'NULL', 'NaN') || ']')
+    FROM totals WHERE totals.trial = seats.trial AND totals.position = seats.position
+)"""
+_NOTE = """(
+    SELECT value FROM notes WHERE notes.trial = seats.trial AND notes.name = :score
+    AND tick IS NULL AND (notes.actor = seats.name OR notes.actor IS NULL)
+    ORDER BY notes.id DESC LIMIT 1
+)"""
+_SEAT_COLUMNS_START = 13
+
+
+def rows_by_task(store: Store, runs: Sequence[str], score: str | None) -> Iterator[TrialRow]:
+    """Every trial of these runs, with each task's trials together and in the order of starting."""
+    where = "run IN (SELECT value FROM json_each(:runs))"
+    values = store._values(Filter()) | {"runs": json.dumps(runs)}
+    _check_score(store, where, values, score)
+    return _trial_rows(store, where, "task, key", values, score)
+
+
+def chosen_rows(
+    store: Store, chosen: Filter, sort: str, limit: int | None, offset: int, score: str | None
+) -> Iterator[TrialRow]:
+    """The trials that `Store.trials` would give, in its order."""
+    keys = [row[0] for row in store._select("key", chosen, sort, limit, offset)]
+    where = "key IN (SELECT value FROM json_each(:keys))"
+    values = store._values(chosen) | {"keys": json.dumps(keys)}
+    _check_score(store, "1", values, score)
+    return _trial_rows(store, where, order_by(sort, chosen), values, score)
+
+
+def _check_score(store: Store, where: str, values: dict[str, Any], score: str | None) -> None:
+    if score is None:
+        return
+    notes = f"notes WHERE tick IS NULL AND trial IN (SELECT key FROM trials WHERE {where})"
+    values = values | {"score": score}
+    if not store._all(f"SELECT 1 FROM {notes} AND name = :score LIMIT 1", values):
+        names = [row[0] for row in store._all(f"SELECT DISTINCT name FROM {notes}", values)]
+        advice = suggest(score, names) if names else "`trialyard score` writes such notes."
+        raise UsageError(f'None of these trials has a note "{score}". {advice}')
+
+
+def _trial_rows(
+    store: Store, where: str, order: str, values: dict[str, Any], score: str | None
+) -> Iterator[TrialRow]:
+    note = "NULL" if score is None else _NOTE
+    query = f"""
+        SELECT chosen.*, name, implementation, total, {_TOTALS}, {note}
+        FROM (SELECT {_TRIAL_COLUMNS} FROM trials WHERE {where}) AS chosen
+        CROSS JOIN seats ON trial = key AND position >= 0 ORDER BY {order}, position"""
+    teams = _TeamFinder(store)
+    for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):
+        rows = list(group)
+        seats = [_seat(row[_SEAT_COLUMNS_START:], score is not None) for row in rows]
+        setup, *columns = rows[0][1:_SEAT_COLUMNS_START]
+        _, run, label, scenario, task, _, _, variant = columns[:8]
+        likeness = setup if task is None else (run, label, scenario, variant)
+        yield TrialRow._make((*columns, teams.find(likeness, setup), seats))
+
+
+def _seat(columns: Sequence[Any], from_note: bool) -> SeatRow:
+    actor, implementation, total, totals, note = columns
+    total = math.nan if total is None else total  # SQLite stores NaN as NULL
+    seat = SeatRow(actor, implementation, total, total)
+    if totals:
+        seat.add_totals(_decoded(f"[{totals}]"))
+    if from_note:
+        seat.value, seat.parts = (note and score_of(json.loads(note))) or (math.nan, {})
+    return seat
+
+
+_decoded = lru_cache(maxsize=256)(json.loads)
+
+
+class _TeamFinder:
+    """Reads teams from setups. Each task has its own setup, but a variant's teams are the same."""
+
+    _REMEMBERED = 1_024
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: dict[object, TeamMembers] = {}
+
+    def find(self, likeness: object, setup: str) -> TeamMembers:
+        if likeness not in self._known:
+            if len(self._known) >= self._REMEMBERED:
+                self._known.clear()
+            query = "SELECT json_extract(parameters, '$.teams') FROM setups WHERE digest = ?"
+            self._known[likeness] = json.loads(self._store._all(query, [setup])[0][0] or "{}")
+        return self._known[likeness]
