@@ -88,6 +88,7 @@ class Limits:
     sends_per_tick: Limit = Limit(
         "SENDS_PER_TICK", 10_000, "Rewards and messages of a participant in a tick"
     )
+    parts: Limit = Limit("PARTS", 100, "Names of rewards' parts in a trial")
     sent_bytes: Limit = Limit(
         "SENT_BYTES", 256 * _MIB, "All messages and user data of a tick", 512 * _MIB
     )
@@ -156,6 +157,7 @@ DEFAULT_LIMITS = Limits()
 UNREAD_EVENTS = 1_000
 """Beyond this backlog, a participant's trial waits for it before the next tick."""
 WARNINGS_PER_TRIAL = 20
+PART_CHARACTERS = 100
 MAX_SEED = 2**63 - 1
 SECONDS_TO_HEAR = 10.0
 """How long `publish` waits for a peer. A later one still hears before its next observation."""

@@ -44,6 +44,12 @@ def say_summary(trial: dict[str, Any]) -> None:
         for seat in (parameters["environment"], *parameters["actors"])
     ]
     output.say_table(["Participant", "Implementation", "Endpoint", ">Return", "Config"], rows)
+    if parts := trial.get("parts"):  # an orchestrator of an earlier release sends none
+        output.say()
+        rows = [
+            [actor, part, f"{total:g}"] for actor in parts for part, total in parts[actor].items()
+        ]
+        output.say_table(["Actor", "Part", ">Total"], rows)
     if weights:
         output.say()
         rows = [[str(value) for value in each.values()] for each in weights[:_WEIGHTS_SHOWN]]

@@ -99,6 +99,22 @@ def send_dropped(sender: str, tick: int, what: str) -> TrialWarning:
     return TrialWarning(WarningCode.SEND_DROPPED, text, sender, tick)
 
 
+def part_dropped(sender: str, tick: int, part: str, problem: str) -> TrialWarning:
+    text = (
+        f'At tick {tick}, "{sender}" sent a reward whose part, {part!r:.80}, {problem}. '
+        "The reward counts without its name."
+    )
+    return TrialWarning(WarningCode.SEND_DROPPED, text, sender, tick)
+
+
+def parts_not_delivered(actor: str) -> TrialWarning:
+    text = (
+        f'"{actor}" gets its rewards without the names of their parts, since '
+        "Cogment's protocol cannot carry those. The record has them."
+    )
+    return TrialWarning(WarningCode.SEND_DROPPED, text, actor)
+
+
 def optional_actor_failed(failure: Failure) -> TrialWarning:
     name, tick = failure.participant, failure.tick
     text = f'"{name}" failed at tick {tick}, but is optional: {failure.message}'

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
+from trialyard._base.limits import PART_CHARACTERS
 from trialyard._core.ticks import Reward
 
 _tick = attrgetter("tick")
@@ -12,10 +13,12 @@ _tick = attrgetter("tick")
 class Ledger:
     """The returns of a trial's actors, and the rewards that wait to be delivered to them."""
 
-    __slots__ = ("_pending", "returns")
+    __slots__ = ("_pending", "parts", "returns")
 
     def __init__(self, actors: int) -> None:
         self.returns = [0.0] * actors
+        self.parts: dict[str, dict[int, float]] = {}
+        """The share of the returns that each named part has, by the actors that it reached."""
         self._pending: list[list[Reward] | None] = [[] for _ in range(actors)]
 
     def add(self, reward: Reward, worth: float) -> None:
@@ -24,6 +27,10 @@ class Ledger:
             pending = self._pending[actor]
             if pending is not None:
                 pending.append(reward)
+        if reward.part:
+            totals = self.parts.setdefault(reward.part, {})
+            for actor in reward.receivers:
+                totals[actor] = totals.get(actor, 0.0) + worth
 
     def take(self, actor: int) -> Sequence[Reward]:
         pending = self._pending[actor]
@@ -45,6 +52,10 @@ class Ledger:
 
     def reopen(self, actor: int) -> None:
         self._pending[actor] = []
+
+
+def is_part_name(text: str) -> bool:
+    return len(text) <= PART_CHARACTERS and text.isprintable() and bool(text.strip())
 
 
 def by_tick(rewards: Sequence[Reward]) -> Sequence[Sequence[Reward]]:

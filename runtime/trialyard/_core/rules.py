@@ -32,7 +32,7 @@ from trialyard._core.endings import at_limit, ending_of, last_extras
 from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
 from trialyard._core.pace import Pace, TickInterval
 from trialyard._core.replay import Cue, Replay
-from trialyard._core.rewards import Ledger
+from trialyard._core.rewards import Ledger, is_part_name
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import (
     ACT,
@@ -480,6 +480,7 @@ class Rules:
     def _stand_in_for(self, who: int, fault: Fault) -> None:
         """Handle an actor that was asked to act and will not: a default action, or a failure."""
         self._substitute(who, use_default=self.spec.actors[who].optional)
+        self.meters[who].absences += 1
         self._blame(who, fault)
 
     def _substitute(self, who: int, use_default: bool) -> None:
@@ -560,6 +561,7 @@ class Rules:
         value: float,
         confidence: float,
         user_data: bytes | None,
+        part: str = "",
     ) -> None:
         """A participant has sent a reward for tick `number`."""
         if self._cue is not None and who != ENVIRONMENT:
@@ -579,11 +581,25 @@ class Rules:
                 receivers = ()
             if user_data is not None and not self._has_room_for(who, user_data):
                 user_data = None
+            if part and part not in self.ledger.parts and not self._may_add_part(who, part):
+                part = ""
             reward = Reward(
-                cast.names[who], rewarded, value, confidence, user_data, target, receivers
+                cast.names[who], rewarded, value, confidence, user_data, target, receivers, part
             )
             tick.rewards.append(reward)
             self.ledger.add(reward, worth)
+
+    def _may_add_part(self, who: int, part: str) -> bool:
+        """Whether the trial takes this new name. If not, warn that its reward goes without."""
+        if not is_part_name(part):
+            problem = "is no short line of text"
+        elif len(self.ledger.parts) >= self._limits.parts.value:
+            problem = f"is past the trial's limit of {self._limits.parts} names"
+        else:
+            return True
+        warning = faults.part_dropped(self.cast.names[who], self.tick.number, part, problem)
+        self.warnings.add(warning, (who, problem))
+        return False
 
     def _rewarded_tick(self, who: int, number: int) -> int | None:
         current = self.tick.number

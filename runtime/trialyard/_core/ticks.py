@@ -37,6 +37,8 @@ class Reward:
     user_data: bytes | None
     target: str = ""
     receivers: tuple[int, ...] = ()
+    part: str = ""
+    """The name of its part, if it has one."""
 
 
 @dataclass(slots=True)

@@ -81,13 +81,15 @@ class Timers:
 class Meter:
     """The statistics of one participant: latencies, timeouts and default actions."""
 
-    __slots__ = ("defaults", "last_error", "latencies", "missed_in_a_row", "timeouts")
+    __slots__ = ("absences", "defaults", "last_error", "latencies", "missed_in_a_row", "timeouts")
 
     def __init__(self) -> None:
         self.latencies: deque[float] = deque(maxlen=LATENCIES_KEPT)
         """The seconds that each of its latest answers took."""
         self.timeouts = 0
         self.defaults = 0
+        self.absences = 0
+        """The turns on which it had timed out or was gone. A missed paced tick is not one."""
         self.missed_in_a_row = 0
         """The paced ticks that it has missed since it last acted."""
         self.last_error: str | None = None

@@ -1,67 +1,72 @@
 """The diagnostics of a trial: each participant's latencies, timeouts and use of a model."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from math import ceil
 from typing import Any
 
-from trialyard._base.errors import UsageError
 from trialyard._base.logins import without_logins
 from trialyard._core.rules import Rules
 from trialyard._core.spec import ActorSpec
-from trialyard._spaces.space import DECODE_ERRORS
-from trialyard._spaces.values import decode_value
+from trialyard._core.ticks import Tick
+from trialyard._store.results import Total
+from trialyard._store.totals import ModelUse, fallbacks_in, read_report
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
-_LONGEST_TEXT = 2_000
-_REPORT_KEY = "llm"
-_ENCODED_REPORT_KEY = _REPORT_KEY.encode()
-
-
-@dataclass(slots=True)
-class _ModelUse:
-    """What one actor has reported of its calls to a language model."""
-
-    model: str | None = None
-    retries: int = 0
-    prompt: int = 0
-    completion: int = 0
 
 
 class Diagnostics:
     """One trial's diagnostics: the rules' meters, and what actors report as "llm" in their info."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, model_seats: Collection[str] = ()) -> None:
+        """`model_seats` are known to be language models before they report anything."""
         self.endpoints: dict[str, str] = {}
         """The replica that plays each participant that has several endpoints, by name."""
         self._rules = rules
-        self._models: dict[int, _ModelUse] = {}
+        self._models: dict[int, ModelUse] = defaultdict(ModelUse)
+        for name in model_seats:
+            self._models[rules.cast.names.index(name)] = ModelUse()
 
     def note(self, who: int, info: bytes) -> None:
         """Count the model's report in an action's info, if any, after the rules had the action."""
-        if info.find(_ENCODED_REPORT_KEY) < 0:  # other side data is not worth decoding
+        if (report := read_report(info)) is None:
             return
-        try:  # any actor may send anything here
-            report = _entry(decode_value(info), _REPORT_KEY, dict)
-        except (UsageError, *DECODE_ERRORS):
-            return
-        if report is None:
-            return
-        use, meter = self._models.setdefault(who, _ModelUse()), self._rules.meters[who]
-        use.model = _text(report, "model") or use.model
-        use.retries += _count(report, "retries")
-        use.prompt += _count(report.get("tokens"), "prompt")
-        use.completion += _count(report.get("tokens"), "completion")
-        meter.last_error = _text(report, "error") or meter.last_error
+        use, meter = self._models[who], self._rules.meters[who]
+        use.add_spending(report)
+        meter.last_error = report.error or meter.last_error
         in_time = (self._rules.tick.action_info or {}).get(who) is info
-        if in_time and _entry(report, "fallback", bool):  # a late action has been counted already
-            self._rules.mark_default(who, _text(report, "error"))
+        if in_time and report.blame:  # a late action has been counted already
+            use.fallbacks[report.blame] += 1
+            self._rules.mark_default(who, report.error)
+
+    def note_replayed(self, tick: Tick, _state: object) -> None:
+        """Count the fallbacks that a fork takes over from its parent. It spent no tokens there."""
+        if self._rules.replay and self._rules.replay.replays(tick.number):
+            for who, blame in fallbacks_in(tick):
+                self._models[who].fallbacks[blame] += 1
+
+    def totals(self) -> tuple[Total, ...]:
+        """Return the trial's totals so far, in the store's order: by actor, kind and name."""
+        rules = self._rules
+        if not (rules.ledger.parts or self._models):
+            return ()
+        totals = []
+        for who, actor in enumerate(rules.spec.actors):
+            own = [
+                Total(actor.name, "part", part, sums[who])
+                for part, sums in rules.ledger.parts.items()
+                if who in sums
+            ]
+            if use := self._models.get(who):
+                own += use.totals(actor.name, rules.meters[who].absences if actor.optional else 0)
+            totals += sorted(own)
+        return tuple(totals)
 
     def to_json(self) -> dict[str, dict[str, Any]]:
         """Return the diagnostics by name: the actors in order, then the environment."""
         described = {}
         for who, seat in enumerate(self._rules.spec.participants):
-            meter, use = self._rules.meters[who], self._models.get(who) or _ModelUse()
+            meter, use = self._rules.meters[who], self._models.get(who) or ModelUse()
             kind, _, named_model = seat.implementation.partition(":")
             described[seat.name] = {
                 "role": "actor" if isinstance(seat, ActorSpec) else "environment",
@@ -84,16 +89,3 @@ def _percentiles(latencies: Iterable[float]) -> dict[str, float | None]:
         name: round(ranked[ceil(len(ranked) * percent / 100) - 1], 6) if ranked else None
         for name, percent in _PERCENTILES.items()
     } | {"samples": len(ranked)}
-
-
-def _entry(report: object, key: str, kind: type) -> Any:
-    value = report.get(key) if isinstance(report, dict) else None
-    return value if type(value) is kind else None
-
-
-def _count(report: object, key: str) -> int:
-    return max(_entry(report, key, int) or 0, 0)
-
-
-def _text(report: object, key: str) -> str:
-    return (_entry(report, key, str) or "")[:_LONGEST_TEXT]

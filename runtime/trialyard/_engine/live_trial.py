@@ -101,7 +101,9 @@ class LiveTrial:
         self.reward = self.rules.reward  # it has no effects, and needs no time
         self.pictures: PictureCache | None = None
         """None until a picture has been asked for or recorded."""
-        self.diagnostics = Diagnostics(self.rules)
+        self.diagnostics = Diagnostics(self.rules, plan.model_seats - plan.external_seats)
+        if replay:
+            self.sinks.append(self.diagnostics.note_replayed)
         self.world: bytes | None = None
         """What the environment last gave to `set_state`."""
         self.weights = engine.weights
@@ -242,6 +244,7 @@ class LiveTrial:
             returns=dict(zip(rules.cast.names, rules.ledger.returns, strict=False)),
             error=rules.failure,
             warnings=[each.text for each in warnings] if warnings else [],
+            _totals=self.diagnostics.totals(),
         )
         if self.spec.teams:
             result.team_returns.update(self.spec.team_returns(result.returns))

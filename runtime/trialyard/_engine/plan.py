@@ -30,6 +30,8 @@ class Plan:
     """A record that plays the first ticks, or all."""
     external_seats: frozenset[str] = frozenset()
     """The seats that a person or a caller plays from this process."""
+    model_seats: frozenset[str] = frozenset()
+    """The seats that the project knows to be language models, wherever they run."""
     external_specs: dict[tuple[str, ...], tuple[TrialSpec, str]] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )

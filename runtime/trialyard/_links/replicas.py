@@ -1,7 +1,7 @@
 """Load balancing over replicas: several endpoints that serve one implementation."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from time import monotonic
 from typing import Any, Protocol, cast
 
@@ -17,6 +17,7 @@ class TrialPort(Uplink, Protocol):
     """A trial's `Uplink`, with the calls that a link needs while it connects."""
 
     def attach(self, who: int, downlink: Downlink, caveat: TrialWarning | None = None) -> None: ...
+    def warn(self, warning: TrialWarning, subject: Hashable = None) -> None: ...
     def place(self, who: int, endpoint: str) -> None: ...
     def is_awaiting(self, who: int) -> bool: ...
     def unreached(self, who: int) -> None: ...

@@ -18,7 +18,7 @@ from trialyard._core.ticks import Reward
 from trialyard._links.batched.handshake import open_batched_stream
 from trialyard._links.batched.participants import BatchedParticipants
 from trialyard._links.cogment.liveness import LivenessProbe
-from trialyard._links.cogment.messages import ORCHESTRATOR_KEY
+from trialyard._links.cogment.messages import KEEPS_PARTS, ORCHESTRATOR_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import (
@@ -293,7 +293,7 @@ class _Connection:
         service = "cogmentAPI.ServiceActorSP" if init.actor_class else "cogmentAPI.EnvironmentSP"
         metadata = (
             *trial_metadata(init.trial_id),
-            (ORCHESTRATOR_KEY, "1"),
+            (ORCHESTRATOR_KEY, KEEPS_PARTS),
             *token_metadata(self._settings),
         )
         call = method(channel, service, "RunTrial")(metadata=metadata)

@@ -259,8 +259,11 @@ class Project:
 
     def is_costly(self, name: str) -> bool:
         """Whether this actor implementation is a language model or a person, wherever it runs."""
+        return self.is_model(name) or (name == HUMAN and name not in self._listing["actor"])
+
+    def is_model(self, name: str) -> bool:
         listed = self._listing["actor"].get(name)
-        return bool(listed.model) if listed else name == HUMAN or is_model(name)
+        return bool(listed.model) if listed else is_model(name)
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""

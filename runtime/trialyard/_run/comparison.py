@@ -186,6 +186,7 @@ class TickFields:
                 "value": self._number(each.value),
                 "confidence": self._number(each.confidence),
                 "user_data": self._encoded(each.user_data, ANYTHING.name),
+                "part": each.part or _ABSENT,
             }
             for each in tick.rewards
             if each.sender == self._names[who]

@@ -15,7 +15,7 @@ from trialyard._project import Placement, Text
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.signals import SignalsLike, read_signals
 from trialyard._spaces.values import decode_value, encode_value
-from trialyard._store.results import TrialResult
+from trialyard._store.results import Total, TrialResult, totals_of
 from trialyard._wire import control_pb2 as wire
 from trialyard._wire.value_pb2 import Value
 
@@ -97,6 +97,7 @@ def entry_message(result: TrialResult) -> wire.TrialEntry:
         team_returns=result.team_returns.values(),
         error=asdict(result.error) if result.error else None,
         warnings=result.warnings,
+        totals=[each._asdict() for each in totals_of(result)],
     )
 
 
@@ -116,6 +117,7 @@ def result_of(entry: wire.TrialEntry) -> TrialResult:
         team_returns=dict(zip(entry.teams, entry.team_returns, strict=True)),
         error=failure if entry.HasField("error") else None,
         warnings=list(entry.warnings),
+        _totals=tuple(Total(t.actor, cast(Any, t.kind), t.name, t.value) for t in entry.totals),
     )
 
 

@@ -120,7 +120,10 @@ class Planner:
             origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
             script = parent.script(spec, _costly(spec, catalog, project))
         provenance = self._no_project if project.is_empty else self._provenance
-        return Plan(spec, catalog, provenance, origin, options.keep_ticks, script=script)
+        models = frozenset(a.name for a in spec.actors if project.is_model(a.implementation))
+        return Plan(
+            spec, catalog, provenance, origin, options.keep_ticks, script=script, model_seats=models
+        )
 
 
 def _costly(spec: TrialSpec, catalog: Catalog, project: Project) -> set[str]:

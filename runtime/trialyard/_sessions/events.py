@@ -92,9 +92,9 @@ class RecvAction:
 
 
 class RecvRewardSource:
-    """One sender's part of a reward."""
+    """One `add_reward` that went into a reward. `part` is its name, or None."""
 
-    __slots__ = ("confidence", "sender_name", "user_data", "value")
+    __slots__ = ("confidence", "part", "sender_name", "user_data", "value")
 
     def __init__(self, src: Any) -> None:
         self.value: float = src.value
@@ -102,8 +102,9 @@ class RecvRewardSource:
         if isinstance(src, ticks.Reward):
             self.sender_name: str = src.sender
             self.user_data: any_pb2.Any = any_pb2.Any.FromString(src.user_data or b"")
+            self.part: str | None = src.part or None
         else:
-            self.sender_name, self.user_data = src.sender_name, src.user_data
+            self.sender_name, self.user_data, self.part = src.sender_name, src.user_data, None
 
     def __repr__(self) -> str:
         return f"RecvRewardSource({self.sender_name!r}, {self.value}, {self.confidence})"

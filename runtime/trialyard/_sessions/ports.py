@@ -50,6 +50,8 @@ class SessionInit:
     """False if a hosted environment is to be built for this trial alone."""
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
+    keeps_parts: bool = True
+    """Whether the orchestrator knows the names of rewards' parts."""
     record_pictures: bool = False
     wants_state: bool = True
     record_state: bool = False
@@ -95,6 +97,7 @@ class Uplink(Protocol):
         value: float,
         confidence: float,
         user_data: bytes | None,
+        part: str = "",
         /,
     ) -> None: ...
 

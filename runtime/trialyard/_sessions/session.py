@@ -15,6 +15,7 @@ from trialyard._core.ticks import NOW
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.events import RecvEvent
 from trialyard._sessions.inbox import ANSWERED, Inbox
+from trialyard._sessions.parts import PartNames
 from trialyard._sessions.ports import SessionInit, Uplink
 from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.space import Space, pack
@@ -65,6 +66,10 @@ class Session:
         """The cache of fetched weights. A host replaces it with one that its sessions share."""
         return WeightCache()
 
+    @cached_property
+    def _parts(self) -> PartNames:
+        return PartNames(self._init)
+
     @property
     def outcome(self) -> Outcome | None:
         """How the trial ended for this participant. None until then."""
@@ -102,8 +107,12 @@ class Session:
         to: Iterable[str],
         tick_id: int = NOW,
         user_data: Message | None = None,
+        part: str | None = None,
     ) -> None:
-        """Reward the targets in `to` for the current tick, or for the past tick `tick_id`."""
+        """Reward the targets in `to` for the current tick, or for the past tick `tick_id`.
+
+        `part` names what the reward is for. Records, exports and reports sum each part by itself.
+        """
         if not self._started:
             raise not_started("add_reward")
         inbox = self._inbox
@@ -123,8 +132,11 @@ class Session:
             if user_data is None
             else check_size(pack(user_data), "This user_data", self._limits)
         )
+        part = "" if part is None else self._parts.checked(part)
         for target in self._receivers(to, "add_reward"):
-            self._uplink.reward(self._who, target, tick, float(value), float(confidence), packed)
+            self._uplink.reward(
+                self._who, target, tick, float(value), float(confidence), packed, part
+            )
 
     def send_message(
         self, payload: Message, to: Iterable[str] = (), to_environment: bool = False

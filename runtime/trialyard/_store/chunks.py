@@ -30,7 +30,7 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
     """Encode consecutive ticks. `epoch` is added to their times, to make Unix times."""
     nobody: list[bytes | None] = [None] * len(ticks[0].statuses)
     places: dict[bytes | None, int] = {None: 0}
-    routes: dict[tuple[str, str, tuple[int, ...]], int] = {}
+    routes: dict[tuple[str, str, tuple[int, ...], str], int] = {}
     rewards = [reward for tick in ticks for reward in tick.rewards]
     chunk = stored.Chunk(
         first_tick=ticks[0].number,
@@ -51,14 +51,14 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
         actions=[action for tick in ticks for action in tick.actions if action is not None],
         reward_ticks=[reward.tick for reward in rewards],
         reward_route_places=[
-            routes.setdefault((reward.sender, reward.target, reward.receivers), len(routes))
-            for reward in rewards
+            routes.setdefault((each.sender, each.target, each.receivers, each.part), len(routes))
+            for each in rewards
         ],
         reward_values=[reward.value for reward in rewards],
         reward_confidences=[reward.confidence for reward in rewards],
     )
-    for sender, target, receivers in routes:
-        chunk.routes.add(sender=sender, target=target, receivers=receivers)
+    for sender, target, receivers, part in routes:
+        chunk.routes.add(sender=sender, target=target, receivers=receivers, part=part)
     with_user_data = any(reward.user_data is not None for reward in rewards)
     for tick in ticks:
         seen = tick.observations
@@ -90,7 +90,7 @@ def decode_chunk(data: bytes, spec: TrialSpec, types: Types) -> Iterator[Tick]:
 def ticks_in(chunk: stored.Chunk, actors: int) -> Iterator[Tick]:
     """The inverse of `encode_chunk`."""
     observations = [None, *chunk.observations]
-    routes = [(route.sender, route.target, tuple(route.receivers)) for route in chunk.routes]
+    routes = [(each.sender, each.target, tuple(each.receivers), each.part) for each in chunk.routes]
     rewards = (
         Reward(routes[place][0], number, value, confidence, None, *routes[place][1:])
         for number, place, value, confidence in zip(

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from trialyard._store.reader import TrialRecord
+from trialyard._store.totals import parts_of
 
 
 def trial_document(trial: TrialRecord) -> dict[str, Any]:
@@ -12,6 +13,7 @@ def trial_document(trial: TrialRecord) -> dict[str, Any]:
         "state": trial.state,
         "reason": trial.reason,
         "traceback": trial.error and trial.error.traceback,
+        "parts": parts_of(trial),
         "run": trial.run,
         "label": trial.label,
         "parent": trial.parent,

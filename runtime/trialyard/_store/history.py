@@ -40,7 +40,7 @@ class TickRecord:
     endings: dict[str, dict[str, bool]] = field(default_factory=dict)
     """`terminated` and `truncated`, for each actor whose last observation this is."""
     reward_sources: list[dict[str, Any]] = field(default_factory=list)
-    """Each with `sender`, `to`, `value`, `confidence` and `user_data`."""
+    """Each with `sender`, `to`, `value`, `confidence`, `user_data` and `part`."""
     messages: list[dict[str, Any]] = field(default_factory=list)
     """Each with `sender`, `to`, `type` and `payload`."""
     signals: list[dict[str, Any]] = field(default_factory=list)
@@ -135,6 +135,7 @@ class History:
                     "value": reward.value,
                     "confidence": reward.confidence,
                     "user_data": decode(ANYTHING.name, reward.user_data),
+                    "part": reward.part or None,
                 }
             )
         record.messages = [

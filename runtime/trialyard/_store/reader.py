@@ -26,7 +26,7 @@ from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
-from trialyard._store.results import INTERRUPTED_REASON, TrialResult
+from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
 from trialyard._store.setups import is_same_setup, restored, spec_from_json
 from trialyard._store.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
@@ -231,7 +231,7 @@ class Store:
 
     def _record(self, row: sqlite3.Row) -> TrialRecord:
         setup = self._setup(row["setup"])
-        seats = self._all("SELECT * FROM seats WHERE trial = ? ORDER BY position", [row["key"]])
+        seats = self._all(_SEATS, [row["key"]])
         record = TrialRecord(
             **{key: row[key] for key in _PLAIN_COLUMNS},
             outcome=row["outcome"] and Outcome(row["outcome"]),
@@ -246,6 +246,7 @@ class Store:
             dirty=setup.dirty,
             implementations={seat["name"]: seat["implementation"] for seat in seats},
             weights=[dict(each) for each in self._all(_PLAYED, [row["key"]])],
+            _totals=self._totals(row["key"]) if seats and seats[0]["has_totals"] else (),
             _setup=setup,
             _history=partial(self._history, row["key"], setup.spec, setup.types),
         )
@@ -255,6 +256,12 @@ class Store:
                 record, state="ended", outcome=Outcome.INTERRUPTED, reason=INTERRUPTED_REASON
             )
         return record
+
+    def _totals(self, key: int) -> tuple[Total, ...]:
+        return tuple(
+            Total(actor, kind, name, math.nan if total is None else total)
+            for actor, kind, name, total in self._all(_TOTALS, [key])
+        )
 
     def _history(self, key: int, spec: TrialSpec, types: Types) -> History:
         return history_in(lambda: nullcontext(self._ticks(key, spec, types)), spec, types)
@@ -297,6 +304,14 @@ class Store:
             raise UsageError(f"{error.object!a} is not valid text.") from None
 
 
+_SEATS = (
+    "SELECT *, EXISTS (SELECT 1 FROM totals WHERE totals.trial = seats.trial) AS has_totals"
+    " FROM seats WHERE trial = ? ORDER BY position"
+)
+_TOTALS = (
+    "SELECT seats.name, kind, totals.name, totals.total FROM totals"
+    " JOIN seats USING (trial, position) WHERE trial = ? ORDER BY position, kind, totals.name"
+)
 _PLAYED = (
     "SELECT seats.name AS participant, played.name, version, tick FROM played"
     " JOIN seats USING (trial, position) WHERE trial = ? ORDER BY tick, position, 2, version"

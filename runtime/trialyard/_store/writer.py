@@ -22,6 +22,7 @@ from trialyard._store.migration import write_transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.schema import TICK_TABLES
 from trialyard._store.setups import Origin, Provenance, digest, spec_to_json, with_imports
+from trialyard._store.totals import total_rows
 
 _CHANGING = ("ended", "state", "outcome", "reason", "ticks", "error", "warnings")
 _FIXED = (
@@ -137,6 +138,10 @@ class Writer:
                 self._note_type(update.header.provenance, name)
         self._insert(_UPSERT_TRIALS, [_trial_row(update, self._lock.name) for update in updates])
         self._insert("INSERT OR REPLACE INTO seats VALUES {}", _seat_rows(updates))
+        self._insert(
+            "INSERT OR REPLACE INTO totals VALUES {}",
+            [row for update in updates for row in total_rows(update.header.key, update.result)],
+        )
         self._insert(
             "INSERT OR REPLACE INTO chunks VALUES {}",
             [(update.header.key, *chunk) for update in updates for chunk in update.chunks],

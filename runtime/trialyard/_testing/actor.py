@@ -14,6 +14,7 @@ from trialyard._core.ticks import Extras, Reward
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import allowed_values
 from trialyard._sessions.events import ActorInfo
+from trialyard._sessions.parts import part_name
 from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import encode_info
 from trialyard._spaces.space import pack
@@ -162,6 +163,7 @@ class MockActorSession(MockSession):
         tick: int | None = None,
         sender: str = ENVIRONMENT_NAME,
         user_data: Message | None = None,
+        part: str | None = None,
     ) -> None:
         """Reward the latest tick, or a past one. It arrives before the next observation or view."""
         latest = max(self._sets_sent - 1, 0)
@@ -171,7 +173,9 @@ class MockActorSession(MockSession):
             raise UsageError(f"A reward must be finite, not {value!r} x {confidence!r}.")
         packed = None if user_data is None else pack(user_data)
         number = latest if tick is None else tick
-        self._rewards.append(Reward(sender, number, float(value), float(confidence), packed))
+        name = "" if part is None else part_name(part)
+        reward = Reward(sender, number, float(value), float(confidence), packed, part=name)
+        self._rewards.append(reward)
 
     def send_message(self, payload: Message, sender: str = ENVIRONMENT_NAME) -> None:
         """Give the actor a message."""

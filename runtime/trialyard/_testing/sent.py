@@ -1,19 +1,50 @@
 """Records of what an implementation sent, for its test to read."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from trialyard._core.ticks import NOW
 
 
-class SentReward(NamedTuple):
-    """The arguments of one `add_reward`."""
+class _RewardFields(NamedTuple):
+    """The fields of `SentReward` that unpack as a tuple."""
 
     value: float
     confidence: float
     to: list[str]
     tick_id: int = NOW
     user_data: Any = None
+
+
+class SentReward(_RewardFields):
+    """The arguments of one `add_reward`. `part` is compared, but is not in the tuple."""
+
+    part: str | None = None
+
+    def __new__(
+        cls,
+        value: float,
+        confidence: float,
+        to: list[str],
+        tick_id: int = NOW,
+        user_data: Any = None,
+        part: str | None = None,
+    ) -> Self:
+        sent = super().__new__(cls, value, confidence, to, tick_id, user_data)
+        sent.part = part
+        return sent
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, SentReward):
+            return (*self, self.part) == (*other, other.part)
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        shown = super().__repr__()
+        return shown if self.part is None else f"{shown[:-1]}, part={self.part!r})"
 
 
 class SentMessage(NamedTuple):

@@ -57,12 +57,14 @@ class SpySession(Session):
         to: Iterable[str],
         tick_id: int = ticks.NOW,
         user_data: Message | None = None,
+        part: str | None = None,
     ) -> None:
         if self._trial.inbox.done:
             return
         to = names_in(to, "add_reward")
-        super().add_reward(value, confidence, to, tick_id, user_data)
-        self._trial.rewards.append(SentReward(value, confidence, to, tick_id, snapshot(user_data)))
+        super().add_reward(value, confidence, to, tick_id, user_data, part)
+        sent = SentReward(value, confidence, to, tick_id, snapshot(user_data), part)
+        self._trial.rewards.append(sent)
 
     def send_message(
         self, payload: Message, to: Iterable[str] = (), to_environment: bool = False

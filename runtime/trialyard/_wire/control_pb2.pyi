@@ -168,7 +168,7 @@ class TrialEntries(_message.Message):
     def __init__(self, trials: _Optional[_Iterable[_Union[TrialEntry, _Mapping]]] = ...) -> None: ...
 
 class TrialEntry(_message.Message):
-    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "teams", "team_returns")
+    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "teams", "team_returns", "totals")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -182,6 +182,7 @@ class TrialEntry(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     TEAMS_FIELD_NUMBER: _ClassVar[int]
     TEAM_RETURNS_FIELD_NUMBER: _ClassVar[int]
+    TOTALS_FIELD_NUMBER: _ClassVar[int]
     id: str
     scenario: str
     seed: int
@@ -195,7 +196,20 @@ class TrialEntry(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     teams: _containers.RepeatedScalarFieldContainer[str]
     team_returns: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ...) -> None: ...
+    totals: _containers.RepeatedCompositeFieldContainer[ActorTotal]
+    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
+
+class ActorTotal(_message.Message):
+    __slots__ = ("actor", "kind", "name", "value")
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    actor: str
+    kind: str
+    name: str
+    value: float
+    def __init__(self, actor: _Optional[str] = ..., kind: _Optional[str] = ..., name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("participant", "tick", "kind", "message", "traceback")

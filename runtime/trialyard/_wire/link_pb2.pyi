@@ -7,21 +7,30 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Frame(_message.Message):
-    __slots__ = ("version", "codes", "numbers", "names", "payloads")
+    __slots__ = ("version", "codes", "numbers", "names", "payloads", "parts")
+    class PartsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CODES_FIELD_NUMBER: _ClassVar[int]
     NUMBERS_FIELD_NUMBER: _ClassVar[int]
     NAMES_FIELD_NUMBER: _ClassVar[int]
     PAYLOADS_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
     version: int
     codes: _containers.RepeatedScalarFieldContainer[int]
     numbers: _containers.RepeatedScalarFieldContainer[float]
     names: _containers.RepeatedScalarFieldContainer[str]
     payloads: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, version: _Optional[int] = ..., codes: _Optional[_Iterable[int]] = ..., numbers: _Optional[_Iterable[float]] = ..., names: _Optional[_Iterable[str]] = ..., payloads: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    parts: _containers.ScalarMap[int, str]
+    def __init__(self, version: _Optional[int] = ..., codes: _Optional[_Iterable[int]] = ..., numbers: _Optional[_Iterable[float]] = ..., names: _Optional[_Iterable[str]] = ..., payloads: _Optional[_Iterable[bytes]] = ..., parts: _Optional[_Mapping[int, str]] = ...) -> None: ...
 
 class Opening(_message.Message):
-    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "seed", "config", "types", "action_shape", "observation_shape", "args", "default_action", "record_pictures", "orchestrator")
+    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "seed", "config", "types", "action_shape", "observation_shape", "args", "default_action", "record_pictures", "orchestrator", "keeps_parts")
     TRIAL_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     IMPLEMENTATION_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +47,7 @@ class Opening(_message.Message):
     DEFAULT_ACTION_FIELD_NUMBER: _ClassVar[int]
     RECORD_PICTURES_FIELD_NUMBER: _ClassVar[int]
     ORCHESTRATOR_FIELD_NUMBER: _ClassVar[int]
+    KEEPS_PARTS_FIELD_NUMBER: _ClassVar[int]
     trial_id: str
     name: str
     implementation: str
@@ -54,7 +64,8 @@ class Opening(_message.Message):
     default_action: bytes
     record_pictures: bool
     orchestrator: str
-    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ...) -> None: ...
+    keeps_parts: bool
+    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ..., keeps_parts: bool = ...) -> None: ...
 
 class VectorCall(_message.Message):
     __slots__ = ("opening", "reset", "orders", "turns", "weights")

@@ -36,9 +36,11 @@ class _Attempts:
     tokens: dict[str, int] = field(default_factory=lambda: {"prompt": 0, "completion": 0})
     error: str | None = None
     failed: list[dict[str, str | None]] = field(default_factory=list)
+    blame: str = "model"
+    """Whose fault it is that the latest try failed: "model" or "server"."""
 
     def fail(self, answer: str | None, error: str) -> None:
-        self.error = error
+        self.error, self.blame = error, "server" if answer is None else "model"
         self.failed = [*self.failed, {"answer": answer, "error": error}][-_MOST_FAILURES_KEPT:]
 
 
@@ -86,6 +88,8 @@ class ModelSeat:
             "retries": attempts.retries,
             "tokens": attempts.tokens,
             "fallback": answer is None,
+            "blame": attempts.blame if answer is None else None,
+            "cost": price.of(attempts.tokens) if (price := self._settings.price) else None,
             "error": attempts.error,
             "messages": [*self._unrecorded, _message("user", question)],
             "answer": answer,
@@ -114,6 +118,8 @@ class ModelSeat:
                 reply = await self._reply(question, corrections, legal)
             except NoCompletion as error:
                 attempts.fail(None, str(error))
+                if isinstance(error, TooLong) and corrections:  # it fitted until the bad answers
+                    attempts.blame = "model"
                 if isinstance(error, TooSlow):
                     continue
                 break

@@ -26,6 +26,7 @@ _LONGEST_PAUSE = 60.0
 _SECONDS_TO_CONNECT = 10.0
 _LONGEST_PROBLEM = 400
 _LONGEST_ANSWER = 200_000
+_MOST_TOKENS = 2**40  # so that sums fit an action's info, whatever a server claims
 _HTTP_LOGS = [logging.getLogger(name) for name in ("httpx", "httpx2", "openai._base_client")]
 _TOO_LONG = re.compile(r"context.(length|size|window)|too long|too many tokens", re.IGNORECASE)
 _ABOUT_SCHEMA = re.compile(r"response_format|schema|grammar", re.IGNORECASE)
@@ -164,6 +165,7 @@ class ModelServer:
             raise _MalformedResponse(
                 f"The server sent no chat completion, but: {self._quoted(text)}"
             ) from None
+        tokens = {key: min(max(count, 0), _MOST_TOKENS) for key, count in tokens.items()}
         answer = self._credentials.redact(content, SHORTEST_REAL_SECRET)[-_LONGEST_ANSWER:]
         return Completion(answer, choice.get("finish_reason") == "length", tokens)
 

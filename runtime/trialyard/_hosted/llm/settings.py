@@ -16,6 +16,17 @@ from trialyard._spaces.written import read_plain
 URL_ADVICE = "must be an http or https URL, such as http://127.0.0.1:8080/v1."
 
 
+@dataclass(frozen=True, slots=True)
+class Price:
+    """What a million tokens cost."""
+
+    prompt: float
+    completion: float
+
+    def of(self, tokens: Mapping[str, int]) -> float:
+        return (tokens["prompt"] * self.prompt + tokens["completion"] * self.completion) / 1e6
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelSettings:
     """The settings of one `llm:MODEL` implementation."""
@@ -30,6 +41,7 @@ class ModelSettings:
     concurrency: int = 4
     timeout: float = 120.0
     structured: bool = True
+    price: Price | None = None
     body: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of each request."""
 
@@ -103,7 +115,17 @@ _SYNONYMS = {
     "retries": "max_retries",
     "concurrency": "max_concurrency",
 }
-KEYS = (*_OWN, *_SENT, "extra_body", *_SYNONYMS.values(), "api_key")
+KEYS = (*_OWN, *_SENT, "price", "extra_body", *_SYNONYMS.values(), "api_key")
+
+
+def _price(node: Node, report: ProblemList) -> Price | None:
+    if not isinstance(node.value, dict):
+        report.add_about(node, "price", "must be {prompt: P, completion: C}, for a million tokens.")
+        return None
+    kinds = ("prompt", "completion")
+    price = report.section(node, "price", kinds)
+    given = {kind: report.require(price, kind, '"price"') for kind in kinds}
+    return Price(*(report.read(given[kind], kind, _not_negative, 0.0) for kind in kinds))
 
 
 def read_settings(entry: Node, report: ProblemList) -> ModelSettings:
@@ -122,6 +144,8 @@ def read_settings(entry: Node, report: ProblemList) -> ModelSettings:
             )
         if written and (value := report.get(entry, written[0], reader, None)) is not None:
             values[key] = value
+    if entry["price"].given:
+        values["price"] = _price(entry["price"], report)
     extra = Node(report.entries(entry["extra_body"], "extra_body"), entry["extra_body"].where)
     body = to_json(read_plain(extra, "extra_body", report))
     body |= {key: values.pop(key) for key in _SENT if key in values}

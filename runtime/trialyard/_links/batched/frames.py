@@ -7,6 +7,8 @@ The rest is listed beside each kind.
 - `observation?` is a code: absent, next in the column, or the same as the previous observation.
 - `extras?` is a code of flags. Unless it is 0, `info?`, `choices?` and an outcome's name follow.
 - `rewards` is a count and, for each, a tick, a sender's name, two numbers and `user_data?`.
+
+The name of a reward's part, in either direction, travels beside the columns in `Frame.parts`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -95,6 +97,7 @@ class FrameWriter(Outgoing[Frame | _BulkyFrame]):
         self.names: list[str] = []
         self.payloads: list[bytes] = []
         self.size = 0
+        self._parts: dict[int, str] = {}
         self._observation: bytes | None = None
         self._items = 0
         self._most_items = _MOST_ITEMS
@@ -136,11 +139,18 @@ class FrameWriter(Outgoing[Frame | _BulkyFrame]):
             self.names.append(reward.sender)
             self.numbers += (reward.value, reward.confidence)
             self.size += REWARD_BYTES
+            if reward.part:
+                self.add_part(reward.part)
             if reward.user_data is None:
                 codes += (reward.tick, ABSENT)
             else:
                 codes.append(reward.tick)
                 self.add_optional(reward.user_data)
+
+    def add_part(self, part: str) -> None:
+        """Name the reward whose numbers were added last."""
+        self._parts[len(self.numbers)] = part
+        self.size += len(part)
 
     def add_extras(self, extras: Extras | None) -> None:
         if extras is None:
@@ -173,6 +183,9 @@ class FrameWriter(Outgoing[Frame | _BulkyFrame]):
             self.codes, self.numbers, self.names, self.payloads, self.size = [], [], [], [], 0
             self._observation, self._items = None, 0
             frame = Frame(codes=codes, numbers=numbers, names=names)
+            if self._parts:
+                frame.parts.update(self._parts)
+                self._parts = {}
             if payloads and max(map(len, payloads)) >= _BULKY_BYTES:
                 self.put(_BulkyFrame(frame, payloads))
             else:
@@ -183,16 +196,24 @@ class FrameWriter(Outgoing[Frame | _BulkyFrame]):
 class FrameReader:
     """A cursor over a frame's columns. Reading past the end of one raises `IndexError`."""
 
-    __slots__ = ("_observation", "code", "codes", "name", "number", "payload")
+    __slots__ = ("_numbers", "_observation", "code", "codes", "name", "number", "parts", "payload")
 
     def __init__(self, frame: Frame) -> None:
         # Popping a reversed list is a cheaper call than an iterator's `__next__`.
         self.codes = frame.codes[::-1]
         self.code: Callable[[], int] = self.codes.pop
-        self.number: Callable[[], float] = frame.numbers[::-1].pop
+        self._numbers = numbers = frame.numbers[::-1]
+        self.number: Callable[[], float] = numbers.pop
         self.name: Callable[[], str] = frame.names[::-1].pop
         self.payload: Callable[[], bytes] = frame.payloads[::-1].pop
         self._observation = b""
+        parts = frame.parts
+        self.parts = {len(numbers) - end: part for end, part in parts.items()} if parts else {}
+        """The names of rewards' parts, by how many numbers follow each reward."""
+
+    def part(self) -> str:
+        """Return the name of the reward whose numbers were read last, if it has one."""
+        return self.parts.get(len(self._numbers), "")
 
     def several_codes(self, count: int) -> list[int]:
         codes = self.codes
@@ -217,6 +238,8 @@ class FrameReader:
             rewards.append(
                 Reward(self.name(), code(), number(), number(), self.payload() if code() else None)
             )
+            if self.parts:
+                rewards[-1].part = self.part()
         return rewards
 
     def extras(self) -> Extras | None:

@@ -87,9 +87,12 @@ class UplinkWriter(frames.FrameWriter):
         value: float,
         confidence: float,
         user_data: bytes | None,
+        part: str = "",
     ) -> None:
         self.names.append(target)
         self.numbers += (value, confidence)
+        if part:
+            self.add_part(part)
         if user_data is None:
             self.codes += (REWARD, who, tick, ABSENT)
         else:
@@ -202,6 +205,7 @@ def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
         args=args,
         record_state=record_state,
         reuse=reuse,
+        keeps_parts=message.keeps_parts,
         record_pictures=message.record_pictures,
         orchestrator=message.orchestrator,
     )

@@ -88,6 +88,7 @@ class BatchedParticipants:
             action_shape=init.action_shape,
             default_action=init.default_action,
             args=frames.join_args(init.args, record_state=init.record_state, reuse=init.reuse),
+            keeps_parts=True,
             record_pictures=init.record_pictures,
             orchestrator=init.orchestrator,
         )
@@ -252,7 +253,13 @@ def read_items(
                 uplink.act(who, code(), payload(), payload() if code() else None)
             elif kind == REWARD:
                 uplink.reward(
-                    who, read.name(), code(), number(), number(), payload() if code() else None
+                    who,
+                    read.name(),
+                    code(),
+                    number(),
+                    number(),
+                    payload() if code() else None,
+                    read.part() if read.parts else "",
                 )
             elif kind == OBSERVATIONS:
                 uplink.observe(who, _observations(read))

@@ -46,7 +46,13 @@ class CogmentTrial:
     )
 
     def __init__(
-        self, trial_id: str, output: Any, open_participant: Opener, *, asides: bool = False
+        self,
+        trial_id: str,
+        output: Any,
+        open_participant: Opener,
+        *,
+        asides: bool = False,
+        keeps_parts: bool = False,
     ) -> None:
         """`output` is the type of the messages to send. `asides` needs a trialyard orchestrator."""
         self.outgoing: Outgoing[Any] = Outgoing()
@@ -57,6 +63,7 @@ class CogmentTrial:
         self._output = output
         self._open_participant = open_participant
         self._asides = UplinkWriter() if asides else None
+        self._keeps_parts = keeps_parts
         self._greeted = False
         self._rewards: list[Reward] = []
         self._tick = 0
@@ -130,6 +137,7 @@ class CogmentTrial:
             seed=checked_seed(None),
             config=messages.content_of(initial, "config"),
             turns=self._asides is not None,
+            keeps_parts=self._keeps_parts,
         )
         if isinstance(initial, wire.ActorInitialInput):
             if not initial.actor_class:
@@ -188,7 +196,12 @@ class CogmentTrial:
         value: float,
         confidence: float,
         user_data: bytes | None,
+        part: str = "",
     ) -> None:
+        if part and self._asides:
+            self._asides.reward(who, target, tick, value, confidence, user_data, part)
+            self._send_aside()
+            return
         self._send(reward=messages.reward(target, [Reward("", tick, value, confidence, user_data)]))
 
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None:

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from trialyard._base.errors import PeerError
 from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
+from trialyard._core.faults import parts_not_delivered
 from trialyard._core.frozen_texts import ending_text, speaks_cogment
 from trialyard._core.outcomes import Ending
 from trialyard._core.rewards import by_tick
@@ -23,10 +24,11 @@ from trialyard._core.ticks import (
     Reward,
     SentSignal,
 )
-from trialyard._links.batched.participants import read_items
+from trialyard._links.batched.participants import UplinkAddress, read_items
 from trialyard._links.cogment import messages
 from trialyard._links.grpc.streams import Outgoing
-from trialyard._sessions.ports import SessionInit, Uplink
+from trialyard._links.replicas import TrialPort
+from trialyard._sessions.ports import SessionInit
 from trialyard._wire import cogment_pb2 as wire
 from trialyard._wire.link_pb2 import Frame
 
@@ -41,7 +43,7 @@ class CogmentParticipant:
     def __init__(
         self,
         init: SessionInit,
-        uplink: Uplink,
+        uplink: TrialPort,
         who: int,
         limits: Limits,
         declined: Callable[[], None] | None = None,
@@ -55,7 +57,7 @@ class CogmentParticipant:
         self._limits = limits
         self._uplink = uplink
         self._who = who
-        self._uplinks = {0: (uplink, who)}
+        self._uplinks: dict[int, UplinkAddress] = {0: (uplink, who)}
         self._unreached = {0: declined} if declined else {}
         self._input = wire.ActorRunTrialInput if init.actor_class else wire.EnvRunTrialInput
         self._unsent_rewards: list[Reward] = []
@@ -172,6 +174,9 @@ class CogmentParticipant:
 
     def _send_rewards(self) -> None:
         rewards, self._unsent_rewards = self._unsent_rewards, []
+        if any(reward.part for reward in rewards):
+            warning = parts_not_delivered(self._name)
+            self._uplink.warn(warning, parts_not_delivered)  # one for the trial
         for sources in by_tick(rewards):
             self._send(reward=messages.reward(self._name, sources))
 
