@@ -55,6 +55,10 @@ def test_run_takes_plain_callables_and_gives_results_in_order():
         "returns": {"ana": 6},
         "error": None,
         "warnings": [],
+        "task": None,
+        "sample": 0,
+        "variant": {},
+        "team_returns": {},
     }
 
 

@@ -110,6 +110,8 @@ class Limits:
     yaml_text_bytes: Limit = Limit(
         "YAML_TEXT_BYTES", 16 * _MIB, "Text in YAML, with its aliases expanded"
     )
+    task_bytes: Limit = Limit("TASK_BYTES", 16 * _MIB, "A row of a task file", 256 * _MIB)
+    plays_of_task: Limit = Limit("PLAYS_OF_TASK", 100_000, "Samples times variants in a run")
     event_bytes: Limit = Limit("EVENT_BYTES", _MIB, "A line of an event file", _GIB)
     feed_bytes: Limit = Limit("FEED_BYTES", 4 * _MIB, "One answer of a feed")
     feed_seconds: Limit = Limit("FEED_SECONDS", 20, "Time to fetch a feed")

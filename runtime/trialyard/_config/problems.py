@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 from unicodedata import normalize
 
-from trialyard._base.errors import Problem, ProjectError, suggest
+from trialyard._base.errors import Problem, ProjectError, UsageError, suggest
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 
@@ -25,6 +25,16 @@ def shown(path: Path | str) -> str:
 
 def snake_case(key: str) -> str:
     return re.sub(r"(?<=[a-z])[A-Z]", lambda capital: "_" + capital[0].lower(), key)
+
+
+def without_duplicates(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """A dict of the pairs of a JSON object. Raises `UsageError` for a key that comes twice."""
+    entries: dict[str, T] = {}
+    for key, value in pairs:
+        if key in entries:
+            raise UsageError(f"duplicate key {scalars.quoted(key)}. Keep one of the two.")
+        entries[key] = value
+    return entries
 
 
 class ProblemList:

@@ -18,10 +18,11 @@ def checked_seed(seed: Any) -> int:
     return operator.index(seed)
 
 
-def actor_seed(trial_seed: int, actor_name: str) -> int:
+def actor_seed(trial_seed: int, actor_name: str, sample: int = 0) -> int:
     """Derive an actor's seed, of the 32 bits that every random library accepts.
 
     Changing this would change the results of seeded trials.
     """
-    digest = hashlib.blake2b(f"{trial_seed}/{actor_name}".encode(), digest_size=4).digest()
+    play = f"{trial_seed}.{sample}" if sample else trial_seed
+    digest = hashlib.blake2b(f"{play}/{actor_name}".encode(), digest_size=4).digest()
     return int.from_bytes(digest, "big")

@@ -108,9 +108,7 @@ class LiveTrial:
         """What the environment last gave to `set_state`."""
         self.weights = engine.weights
         self._engine = engine
-        self._catalog = plan.catalog
-        self._wants_state = plan.wants_state
-        self._own_seats = plan.own_seats
+        self._plan = plan
         self._own_spaces = adapter.spaces if (adapter := adapter_of(plan)) else {}
         self._effects = self.rules.effects
         self._applying = False
@@ -245,6 +243,7 @@ class LiveTrial:
             error=rules.failure,
             warnings=[each.text for each in warnings] if warnings else [],
             _totals=self.diagnostics.totals(),
+            **self._plan.origin.key.fields_of(self.seed),
         )
         if self.spec.teams:
             result.team_returns.update(self.spec.team_returns(result.returns))
@@ -267,8 +266,8 @@ class LiveTrial:
             record_state=seat.record_state,
             types=(seat.config_type if seat.config else "",),
             record_pictures=self.spec.record_pictures,
-            wants_state=self._wants_state,
-            own_seats=self._own_seats,
+            wants_state=self._plan.wants_state,
+            own_seats=self._plan.own_seats,
             orchestrator=self.weights.id,
         )
         if isinstance(seat, ActorSpec):
@@ -276,7 +275,7 @@ class LiveTrial:
             init.observation_shape, init.action_shape = seat.observation_shape, seat.action_shape
             init.own_spaces = self._own_spaces.get(seat.name)
             init.default_action = seat.default_action
-            init.seed = actor_seed(self.seed, seat.name)
+            init.seed = actor_seed(self.seed, seat.name, self._plan.origin.key.sample)
             init.types += (seat.observation_type, seat.action_type)
         return init
 
@@ -502,7 +501,8 @@ class LiveTrial:
     def _contact(self, who: int) -> None:
         endpoint = (self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]).endpoint
         if endpoint == LOCAL:
-            self._downlinks[who] = self._engine.host.open(self._catalog, self.init(who), self, who)
+            catalog = self._plan.catalog
+            self._downlinks[who] = self._engine.host.open(catalog, self.init(who), self, who)
         elif endpoint != CLIENT:
             patient = self.spec.wait_for_services and self.spec.participants[who].connection_timeout
             self._engine.services.open(endpoint, self.init(who), self, who, bool(patient))

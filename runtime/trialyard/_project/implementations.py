@@ -77,6 +77,15 @@ class ListedImplementation:
 Listing = Mapping[ParticipantKind, Mapping[str, ListedImplementation]]
 
 
+def listed_for(listing: Listing, kind: ParticipantKind, seat: Node) -> ListedImplementation | None:
+    """The implementation that a seat names, or else the one that plays it by default."""
+    if name := ProblemList().get(seat, "implementation", scalars.name, ""):
+        return listing[kind].get(name)
+    known = () if seat["endpoint"].value else listing[kind].values()
+    actor_class = seat["actor_class"].value
+    return next((e for e in known if kind == "environment" or actor_class in e.classes), None)
+
+
 def read_listing(
     node: Node, declared: DeclaredTypes, types: ProjectTypes, report: ProblemList
 ) -> Listing:

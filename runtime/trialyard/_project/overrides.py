@@ -12,6 +12,7 @@ from trialyard._config.scalars import guess, quoted
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
+from trialyard._project.task_rows import TaskRow
 from trialyard._project.yaml_reader import read_yaml
 
 
@@ -68,6 +69,8 @@ class Overrides:
     max_ticks: int | None = None
     environment: Placement | None = None
     actors: Mapping[str, Placement] = field(default_factory=dict)
+    row: TaskRow | None = None
+    """A task's values. They go over the environment's config, and under the settings."""
     remote: bool = field(default=False, compare=False)
     """True if they come from another process, which may not choose what is imported here."""
 
@@ -77,7 +80,8 @@ class Overrides:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.settings or self.environment or self.actors) and self.max_ticks is None
+        changes = self.settings or self.environment or self.actors or self.row
+        return not changes and self.max_ticks is None
 
 
 def apply_overrides(

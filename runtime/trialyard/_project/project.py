@@ -22,7 +22,12 @@ from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.builtin_actors import HUMAN, NamedModels
 from trialyard._project.datatypes import UNDECLARED, ProjectTypes
-from trialyard._project.implementations import ParticipantKind, read_listing
+from trialyard._project.implementations import (
+    ListedImplementation,
+    ParticipantKind,
+    listed_for,
+    read_listing,
+)
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
@@ -96,7 +101,9 @@ class Project:
             seats = DeclaredClass(UNDECLARED, UNDECLARED, None)
             self._declared = replace(self._declared, classes={_UNTYPED_CLASS: seats})
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
-        self.scenarios, self._params = read_scenarios(file.top, report)
+        self.scenarios, self._params, task_files = read_scenarios(file.top, report)
+        self.task_files = {key: self.root / name for key, name in task_files.items()}
+        """By scenario, the tasks that a run of it plays."""
         self._adapters = adapters = Adapters(self.root, self._listing, self._declared, settings)
         self._listed_recipes = adapters.listed_recipes(report)
         self._recipes: dict[str, Recipe] = {}
@@ -234,6 +241,8 @@ class Project:
         report: ProblemList,
         unfilled: ProblemList | None = None,
     ) -> TrialSpec:
+        if overrides.row:
+            params = self._with_row(params, overrides, is_hosted=recipe is not None)
         params = apply_overrides(params, overrides, report, self._limits)
         filler = self._filler(key, overrides, report if unfilled is None else unfilled)
         params = filler.params(params)
@@ -257,6 +266,22 @@ class Project:
             self.models.refuse_others(spec)
         return spec
 
+    def _with_row(self, params: Node, overrides: Overrides, *, is_hosted: bool) -> Node:
+        """Lay a task's values over the environment's config, as far as its type takes them."""
+        assert overrides.row
+        seat = apply_overrides(params, overrides, ProblemList(), self._limits)["environment"]
+        listed = listed_for(self._listing, "environment", seat)
+        kind = (listed and listed.config_type) or self._declared.environment_config
+        model = kind.space.model if kind and kind.message and not is_hosted else None
+        config = overrides.row.config(model, self._limits, is_hosted=is_hosted)
+        own = params["environment"]
+        own = merge(own, Node({"config": merge(own["config"], config)}, own.where))
+        return replace(params, value={**params.value, "environment": own})
+
+    def listed(self, seat: ParticipantSpec) -> ListedImplementation | None:
+        kind: ParticipantKind = "actor" if isinstance(seat, ActorSpec) else "environment"
+        return self._listing[kind].get(seat.implementation)
+
     def is_costly(self, name: str) -> bool:
         """Whether this actor implementation is a language model or a person, wherever it runs."""
         return self.is_model(name) or (name == HUMAN and name not in self._listing["actor"])
@@ -267,8 +292,7 @@ class Project:
 
     def can_run(self, seat: ParticipantSpec) -> bool:
         """Whether the seat's implementation could run in this process."""
-        kind: ParticipantKind = "actor" if isinstance(seat, ActorSpec) else "environment"
-        if (listed := self._listing[kind].get(seat.implementation)) and not listed.target:
+        if (listed := self.listed(seat)) and not listed.target:
             return False
         if isinstance(seat, ActorSpec):
             return seat.implementation in {*self._listing["actor"], *self._adapters.built_in}

@@ -9,6 +9,7 @@ from trialyard._project.trial_params import TRIAL_KEYS
 
 DEFAULT = "default"
 
+_INHERITED_KEYS = (*TRIAL_KEYS, "tasks")
 _OWN_KEYS = ("name", "description", "tags", "extends")
 
 
@@ -22,8 +23,10 @@ class Scenario:
     tags: tuple[str, ...]
 
 
-def read_scenarios(top: Node, report: ProblemList) -> tuple[dict[str, Scenario], dict[str, Node]]:
-    """Return every scenario, and the merged parameters of those with a valid `extends`."""
+def read_scenarios(
+    top: Node, report: ProblemList
+) -> tuple[dict[str, Scenario], dict[str, Node], dict[str, str]]:
+    """Return all scenarios, and the parameters and task files of those with a valid `extends`."""
     written = {DEFAULT: top["trial_params"]} if top["trial_params"].value else {}
     for key, node in report.entries(top["scenarios"], "scenarios").items():
         if key in written:
@@ -31,7 +34,7 @@ def read_scenarios(top: Node, report: ProblemList) -> tuple[dict[str, Scenario],
         else:
             written[key] = node
     entries = {
-        key: report.section(written[key], key, (*TRIAL_KEYS, *_OWN_KEYS))
+        key: report.section(written[key], key, (*_INHERITED_KEYS, *_OWN_KEYS))
         for key in sorted(written, key=lambda key: key != DEFAULT)
     }
     scenarios = {
@@ -43,7 +46,13 @@ def read_scenarios(top: Node, report: ProblemList) -> tuple[dict[str, Scenario],
         )
         for key, entry in entries.items()
     }
-    return scenarios, _follow_extends(entries, report)
+    params, task_files = {}, {}
+    for key, node in _follow_extends(entries, report).items():
+        if file := report.get(node, "tasks", scalars.name, ""):
+            task_files[key] = file
+        own = {name: each for name, each in node.value.items() if name != "tasks"}
+        params[key] = replace(node, value=own)
+    return scenarios, params, task_files
 
 
 def _follow_extends(entries: dict[str, Node], report: ProblemList) -> dict[str, Node]:
@@ -64,7 +73,9 @@ def _follow_extends(entries: dict[str, Node], report: ProblemList) -> dict[str, 
         else:
             base = merged.get(key, Node(None, ""))
             for link, entry in reversed(chain.items()):
-                params = {name: node for name, node in entry.value.items() if name in TRIAL_KEYS}
+                params = {
+                    name: node for name, node in entry.value.items() if name in _INHERITED_KEYS
+                }
                 base = merged[link] = extend(base, Node(params, entry.where))
     return merged
 

@@ -10,7 +10,7 @@ from trialyard._base.secret_values import MASK, keep_argument_secret
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
-from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
+from trialyard._project.implementations import Listing, ParticipantKind, listed_for
 from trialyard._project.overrides import Overrides
 from trialyard._project.scenarios import actor_name
 from trialyard._spaces.written import written_form
@@ -58,7 +58,7 @@ class SecretFiller:
         if not isinstance(seat.value, dict):
             return seat
         name, known = _implementation(seat), self._listing[kind]
-        listed = known.get(name) if name else self._default(kind, seat)
+        listed = listed_for(self._listing, kind, seat)
         # A record is not trusted: an implementation that only it names gets no scenario's secret.
         sources = [own] if is_placed or listed or name == _implementation(own) else []
         sources += [e.entry for e in known.values() if e is listed or (name and e.target == name)]
@@ -71,12 +71,6 @@ class SecretFiller:
             if filled is not given:
                 entries[key] = filled
         return _with_entries(seat, entries)
-
-    def _default(self, kind: ParticipantKind, seat: Node) -> ListedImplementation | None:
-        """The implementation of a seat that names none."""
-        known = () if seat["endpoint"].value else self._listing[kind].values()
-        actor_class = seat["actor_class"].value
-        return next((e for e in known if kind == "environment" or actor_class in e.classes), None)
 
     def _filled(self, node: Node, sources: list[Node], path: str, secret: bool) -> Node:
         """The node itself, unless a mask in it has been replaced."""

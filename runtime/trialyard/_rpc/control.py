@@ -21,6 +21,7 @@ from trialyard._rpc.watchers import watching
 from trialyard._run.control_messages import entry_message, options_of, signals_of
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
+from trialyard._store.samples import SampleKey
 from trialyard._wire import control_pb2 as wire
 
 _Handler = Callable[[Any, CallContext], Awaitable[Any]]
@@ -63,7 +64,7 @@ class Control:
         with self._engine.trials.reserving(message.trial_id) as trial_id:
             if self._planner:
                 plan = self._planner.plan(options)
-            elif replace(options, run=None, label=None) == TrialOptions():
+            elif replace(options, run=None, label=None, key=SampleKey()) == TrialOptions():
                 plan = await self._lifecycle.default_plan(trial_id, None, "")
             else:
                 raise UsageError(

@@ -1,5 +1,6 @@
 """Options and results as the messages of `trialyard.v1.Control`, and back."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, cast
@@ -12,10 +13,12 @@ from trialyard._base.faults import FailureKind
 from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._project import Placement, Text
+from trialyard._project.task_rows import TaskRow
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.signals import SignalsLike, read_signals
 from trialyard._spaces.values import decode_value, encode_value
 from trialyard._store.results import Total, TrialResult, totals_of
+from trialyard._store.samples import NO_VARIANT, SampleKey
 from trialyard._wire import control_pb2 as wire
 from trialyard._wire.value_pb2 import Value
 
@@ -30,6 +33,7 @@ def start_message(options: TrialOptions, seed: int | None, trial_id: str = "") -
         raise UsageError("Forks and --pdb run in this process, not at another orchestrator.")
     if options.keep_ticks:
         raise UsageError("Another orchestrator keeps the ticks itself: read them from its store.")
+    key = options.key
     return wire.StartRequest(
         scenario=options.scenario,
         seed=seed,
@@ -45,6 +49,11 @@ def start_message(options: TrialOptions, seed: int | None, trial_id: str = "") -
         trial_id=trial_id,
         run=options.run,
         label=options.label,
+        task=None if seed is None else key.task_of(seed),
+        task_digest=key.task_digest,
+        sample=key.sample,
+        variant=key.variant,
+        row=_row_message(options.row) if options.row else None,
     )
 
 
@@ -54,6 +63,8 @@ def options_of(message: wire.StartRequest) -> TrialOptions:
         scenario=message.scenario or None,
         run=message.run or None,
         label=message.label or None,
+        key=_sample_key(message) if message.task else SampleKey(),
+        row=_row(message.row) if message.HasField("row") else None,
         max_ticks=message.max_ticks if message.HasField("max_ticks") else None,
         settings=tuple(
             (each.path, Text(each.text) if each.HasField("text") else _plain(each.value))
@@ -98,6 +109,9 @@ def entry_message(result: TrialResult) -> wire.TrialEntry:
         error=asdict(result.error) if result.error else None,
         warnings=result.warnings,
         totals=[each._asdict() for each in totals_of(result)],
+        task=result.task,
+        sample=result.sample,
+        variant=json.dumps(result.variant),
     )
 
 
@@ -118,7 +132,30 @@ def result_of(entry: wire.TrialEntry) -> TrialResult:
         error=failure if entry.HasField("error") else None,
         warnings=list(entry.warnings),
         _totals=tuple(Total(t.actor, cast(Any, t.kind), t.name, t.value) for t in entry.totals),
+        task=entry.task or None,
+        sample=entry.sample,
+        variant=json.loads(entry.variant or NO_VARIANT),
     )
+
+
+def _sample_key(message: wire.StartRequest) -> SampleKey:
+    try:
+        variant = json.dumps({**json.loads(message.variant or NO_VARIANT)}, allow_nan=False)
+    except (ValueError, TypeError, RecursionError):
+        raise UsageError("The request's variant is not a JSON object.") from None
+    digest = message.task_digest or None
+    return SampleKey(task=message.task, task_digest=digest, sample=message.sample, variant=variant)
+
+
+def _row_message(row: TaskRow) -> wire.TaskRow:
+    return wire.TaskRow(where=row.where, values=_value(row.values), separator=row.separator)
+
+
+def _row(message: wire.TaskRow) -> TaskRow:
+    values = _plain(message.values)
+    if not isinstance(values, dict):
+        raise UsageError("The request's task is not a mapping.")
+    return TaskRow(message.where, values, message.separator)
 
 
 def _placement_message(placement: Placement) -> wire.Placement:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from trialyard._core.seeds import checked_seed
 from trialyard._project import Overrides, Placement, Text
 from trialyard._run.forks import SUPPLIED, Parent, parent_of
 from trialyard._sessions.policy import check_implementation
+from trialyard._store.samples import SampleKey
 
 Code = str | Callable[..., Any]
 """`IMPL`, `IMPL@ENDPOINT`, or the code itself."""
@@ -35,6 +36,7 @@ class TrialOptions(Overrides):
     run: str | None = None
     label: str | None = None
     """These two are recorded, to find the trials of a run, and of one part of it, again."""
+    key: SampleKey = field(default_factory=SampleKey)
     keep_ticks: bool = False
     """Hand the ticks over with the result, whether or not they are recorded."""
     debug: bool = False

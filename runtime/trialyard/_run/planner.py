@@ -20,6 +20,7 @@ from trialyard._run.lost_types import warn_of_lost_types
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.catalog import Catalog, Implementation
 from trialyard._spaces.space import UNTYPED_CONFIG, Space, imported_type, message_space
+from trialyard._store.samples import SampleKey
 from trialyard._store.setups import Origin, Provenance
 
 
@@ -115,9 +116,10 @@ class Planner:
         catalog = project.catalog_for(spec, options.factory)
         if supplied := options.functions:
             catalog = _with_code(catalog, spec, supplied)
-        origin, script = Origin(options.run, options.label), None
+        origin, script = Origin(options.run, options.label, key=options.key), None
         if parent := options.parent:
-            origin = replace(origin, parent=parent.result.id, parent_tick=parent.at)
+            key = SampleKey(task=parent.result.task, sample=parent.result.sample)
+            origin = replace(origin, parent=parent.result.id, parent_tick=parent.at, key=key)
             script = parent.script(spec, _costly(spec, catalog, project))
         provenance = self._no_project if project.is_empty else self._provenance
         models = frozenset(a.name for a in spec.actors if project.is_model(a.implementation))

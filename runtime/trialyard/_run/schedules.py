@@ -16,6 +16,7 @@ from trialyard._run.planner import Planner
 from trialyard._run.run_spec import RunDetails, RunKind, RunSpec
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult
+from trialyard._store.samples import SampleKey
 
 Results = dict[int, TrialResult]
 """The results of a run, by the keys of their jobs."""
@@ -117,7 +118,8 @@ def _schedule(run: str, spec: RunSpec, planner: Planner, remote: bool) -> Schedu
     ):  # each is checked when its turn comes
         return Schedule(id=run, spec=spec, parts=(), seeds=seeds(0, spec.seed))
     all_seeds = seeds(spec.default_trials if spec.trials is None else spec.trials, spec.seed)
-    spec = replace(spec, trials=len(all_seeds)).settled(planner, remote)
+    options = replace(options, key=SampleKey(first_seed=all_seeds.start))
+    spec = replace(spec, options=options, trials=len(all_seeds)).settled(planner, remote)
     parts = spec.parts(planner, remote)
     details = {} if options.parent else spec.to_json() | {"began": time.time()}
     return Schedule(id=run, spec=spec, parts=parts, seeds=all_seeds, details=details)

@@ -106,7 +106,7 @@ class VectorRun(Run):
                 has_more = await vector.advance(take)
                 self._seconds = perf_counter() - self._began
                 for ended in vector.take_ended():
-                    results = ended.make_results(plan.spec)
+                    results = ended.make_results(plan)
                     may_retry = self.schedule.spec.retries and not vector.stop_reason
                     yield list(filterfalse(self._put_back, results)) if may_retry else results
             self._stop_reason = self._stop_reason or vector.stop_reason
@@ -188,4 +188,4 @@ async def play_rollouts(
 
 
 def _results_of(ended: list[EndedRows], plan: Plan) -> list[TrialResult]:
-    return [result for each in ended for _, result in each.make_results(plan.spec)]
+    return [result for each in ended for _, result in each.make_results(plan)]

@@ -1,5 +1,6 @@
 """The SQL that filters and sorts trials."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,27 @@ SORTS = ("started", "seed", "ticks", "scenario", "outcome", "return")
 
 INTERRUPTED_SQL = "(outcome IS NULL AND writer IN (SELECT value FROM json_each(:dead)))"
 
+# A trial with no row in `samples` is sample 0 of no variant, and its seed's number is its task.
+TASK_SQL = (
+    "coalesce((SELECT task FROM samples WHERE trial = trials.key), (SELECT CAST(trials.seed"
+    " - json_extract(details, '$.seed') AS TEXT) FROM runs WHERE runs.id = trials.run))"
+)
+SAMPLE_SQL = "coalesce((SELECT sample FROM samples WHERE trial = trials.key), 0)"
+VARIANT_SQL = "coalesce((SELECT variant FROM samples WHERE trial = trials.key), '{}')"
+RECORD_COLUMNS = (
+    f"*, {INTERRUPTED_SQL} AS interrupted,"
+    f" {TASK_SQL} AS task, {SAMPLE_SQL} AS sample, {VARIANT_SQL} AS variant"
+)
+LATEST_ATTEMPTS_SQL = (
+    "SELECT max(key) FROM trials WHERE run = :run"
+    f" GROUP BY seed, label, {SAMPLE_SQL}, {VARIANT_SQL}"
+)
+"""The keys of a run's trials, less those that were played again. It takes the run's whole id."""
+_HAS_VARIANT = (
+    f"(SELECT count(*) FROM json_each({VARIANT_SQL}) AS own JOIN json_each(:variant) AS wanted"
+    " USING (key, value)) = (SELECT count(*) FROM json_each(:variant))"
+)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
@@ -27,6 +49,9 @@ class Filter:
     label: str | None = None
     id_prefix: str | None = None
     seed: int | None = None
+    task: str | None = None
+    variant: Mapping[str, Any] | None = None
+    """The value of one varied path or more."""
     before: float | None = None
     """Started before this Unix time."""
     implementation: str | None = None
@@ -43,6 +68,12 @@ class Filter:
             raise UsageError("The id to look for is empty.")
         if self.seed is not None:
             checked_seed(self.seed)
+        if not isinstance(self.task, str | int | None):
+            raise UsageError(f"A task is named by its id, not {self.task!r:.80}.")
+        if not isinstance(self.variant, Mapping | None):
+            raise UsageError(
+                f"A variant is a dict, as in {{PATH: VALUE}}, not {self.variant!r:.80}."
+            )
         if any(math.isnan(bound or 0) for bound in (self.min_return, self.max_return)):
             raise UsageError("A bound on returns must be a number.")
 
@@ -56,7 +87,11 @@ class Filter:
 
     def values(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return values | {"outcome": self.outcome and self.outcome.lower()}
+        return values | {
+            "outcome": self.outcome and self.outcome.lower(),
+            "task": None if self.task is None else str(self.task),
+            "variant": json.dumps(dict(self.variant or {}), sort_keys=True, default=str),
+        }
 
     def where(self) -> str:
         """Return the WHERE clause. It takes `values()`, and `dead`: the dead writers, as JSON."""
@@ -68,6 +103,8 @@ class Filter:
             label="label = :label",
             id_prefix=starts_with("id", ":id_prefix"),
             seed="seed = :seed",
+            task=f"{TASK_SQL} = :task",
+            variant=_HAS_VARIANT,
             before="started < :before",
         )
         if seat != "1":

@@ -25,7 +25,7 @@ from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
 from trialyard._store.pruning import delete_trials
-from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by, starts_with
+from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
 from trialyard._store.setups import is_same_setup, restored, spec_from_json
 from trialyard._store.stored_ticks import StoredTicks, history_in
@@ -127,13 +127,14 @@ class Store:
     ) -> Iterator[TrialRecord]:
         """The trials that meet all the filters, read as they are needed.
 
-        The filters are `scenario`, `outcome` (or "running"), `run`, `label`, `id_prefix`, `seed`
-        and `before` (a Unix time); and `implementation`, `actor`, `min_return` and `max_return`,
-        which together describe one seat. `sort` is "started", "seed", "ticks", "scenario",
-        "outcome" or "return", with a "-" before it for the greatest first.
+        The filters are `scenario`, `outcome` (or "running"), `run`, `label`, `id_prefix`, `seed`,
+        `task`, `variant` (`{path: value}`) and `before` (a Unix time); and `implementation`,
+        `actor`, `min_return` and `max_return`, which together describe one seat. `sort` is
+        "started", "seed", "ticks", "scenario", "outcome" or "return", with a "-" before it for the
+        greatest first.
         """
-        columns = f"*, {INTERRUPTED_SQL} AS interrupted"
-        return map(self._record, self._select(columns, Filter.of(filters), sort, limit, offset))
+        rows = self._select(RECORD_COLUMNS, Filter.of(filters), sort, limit, offset)
+        return map(self._record, rows)
 
     def count(self, **filters: Any) -> int:
         chosen = Filter.of(filters)
@@ -156,10 +157,7 @@ class Store:
                 f'Several trials start with "{id_or_prefix}", such as {ids[0]} and {ids[1]}. '
                 "Give more of the id."
             )
-        query = (
-            f"SELECT *, {INTERRUPTED_SQL} AS interrupted FROM trials WHERE id = :id"
-            " ORDER BY key DESC LIMIT 1"
-        )
+        query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE id = :id ORDER BY key DESC LIMIT 1"
         return self._record(self._all(query, self._values(Filter()) | {"id": ids[0]})[0])
 
     def prune(self, ids: Sequence[str] = (), *, everything: bool = False, **filters: Any) -> int:
@@ -235,6 +233,7 @@ class Store:
         record = TrialRecord(
             **{key: row[key] for key in _PLAIN_COLUMNS},
             outcome=row["outcome"] and Outcome(row["outcome"]),
+            variant=json.loads(row["variant"]),
             # SQLite stores NaN, which an overflow can give, as NULL.
             returns={
                 seat["name"]: math.nan if seat["total"] is None else seat["total"]
@@ -318,7 +317,7 @@ _PLAYED = (
 )
 _PLAIN_COLUMNS = (
     *("id", "scenario", "seed", "state", "reason", "ticks"),
-    *("run", "label", "parent", "parent_tick", "started", "ended"),
+    *("run", "label", "parent", "parent_tick", "started", "ended", "task", "sample"),
 )
 
 

@@ -6,7 +6,7 @@ import json
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +24,7 @@ from trialyard._spaces.space import VALUE
 from trialyard._spaces.type_notes import notes_in
 from trialyard._spaces.written import read_message, written_form
 from trialyard._store.decoding import Types
+from trialyard._store.samples import SampleKey
 
 T = TypeVar("T")
 Seat = TypeVar("Seat", bound=ParticipantSpec)
@@ -74,6 +75,7 @@ class Origin:
     label: str | None = None
     parent: str | None = None
     parent_tick: int | None = None
+    key: SampleKey = field(default_factory=SampleKey)
 
 
 def with_imports(files: Iterable[FileDescriptor]) -> Iterator[FileDescriptor]:

@@ -130,7 +130,8 @@ class Writer:
         if self._lock is None:
             settle_interrupted(self._connection, self.path)
             self._lock = writer_locks.WriterLock(self.path)
-        self._assign_keys([update.header for update in updates if not update.header.key])
+        new = {update.header: update.result.seed for update in updates if not update.header.key}
+        self._assign_keys(list(new))
         for update in updates:
             if update.restarted:
                 self._delete_ticks(update.header)
@@ -138,6 +139,7 @@ class Writer:
                 self._note_type(update.header.provenance, name)
         self._insert(_UPSERT_TRIALS, [_trial_row(update, self._lock.name) for update in updates])
         self._insert("INSERT OR REPLACE INTO seats VALUES {}", _seat_rows(updates))
+        self._insert("INSERT INTO samples VALUES {}", _sample_rows(new))
         self._insert(
             "INSERT OR REPLACE INTO totals VALUES {}",
             [row for update in updates for row in total_rows(update.header.key, update.result)],
@@ -239,6 +241,14 @@ def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
         json.dumps(asdict(error)) if error else None,
         json.dumps([*map(redact, result.warnings)]) if result.warnings else None,
     )
+
+
+def _sample_rows(seeds: Mapping[TrialHeader, int]) -> list[tuple[Any, ...]]:
+    return [
+        (header.key, key.task_of(seed), key.sample, key.variant, key.task_digest)
+        for header, seed in seeds.items()
+        if (key := header.origin.key).needs_row
+    ]
 
 
 def _seat_rows(updates: Sequence[Update]) -> list[tuple[Any, ...]]:

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StartRequest(_message.Message):
-    __slots__ = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "trial_id", "run", "label")
+    __slots__ = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "trial_id", "run", "label", "task", "task_digest", "sample", "variant", "row")
     class ActorsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,11 @@ class StartRequest(_message.Message):
     TRIAL_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    TASK_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    VARIANT_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
     scenario: str
     seed: int
     max_ticks: int
@@ -33,7 +38,22 @@ class StartRequest(_message.Message):
     trial_id: str
     run: str
     label: str
-    def __init__(self, scenario: _Optional[str] = ..., seed: _Optional[int] = ..., max_ticks: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., environment: _Optional[_Union[Placement, _Mapping]] = ..., actors: _Optional[_Mapping[str, Placement]] = ..., trial_id: _Optional[str] = ..., run: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
+    task: str
+    task_digest: str
+    sample: int
+    variant: str
+    row: TaskRow
+    def __init__(self, scenario: _Optional[str] = ..., seed: _Optional[int] = ..., max_ticks: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., environment: _Optional[_Union[Placement, _Mapping]] = ..., actors: _Optional[_Mapping[str, Placement]] = ..., trial_id: _Optional[str] = ..., run: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[str] = ..., task_digest: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., row: _Optional[_Union[TaskRow, _Mapping]] = ...) -> None: ...
+
+class TaskRow(_message.Message):
+    __slots__ = ("where", "values", "separator")
+    WHERE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    where: str
+    values: _value_pb2.Value
+    separator: str
+    def __init__(self, where: _Optional[str] = ..., values: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., separator: _Optional[str] = ...) -> None: ...
 
 class Setting(_message.Message):
     __slots__ = ("path", "text", "value")
@@ -168,7 +188,7 @@ class TrialEntries(_message.Message):
     def __init__(self, trials: _Optional[_Iterable[_Union[TrialEntry, _Mapping]]] = ...) -> None: ...
 
 class TrialEntry(_message.Message):
-    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "teams", "team_returns", "totals")
+    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "task", "sample", "variant", "teams", "team_returns", "totals")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -180,6 +200,9 @@ class TrialEntry(_message.Message):
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    VARIANT_FIELD_NUMBER: _ClassVar[int]
     TEAMS_FIELD_NUMBER: _ClassVar[int]
     TEAM_RETURNS_FIELD_NUMBER: _ClassVar[int]
     TOTALS_FIELD_NUMBER: _ClassVar[int]
@@ -194,10 +217,13 @@ class TrialEntry(_message.Message):
     returns: _containers.RepeatedScalarFieldContainer[float]
     error: Failure
     warnings: _containers.RepeatedScalarFieldContainer[str]
+    task: str
+    sample: int
+    variant: str
     teams: _containers.RepeatedScalarFieldContainer[str]
     team_returns: _containers.RepeatedScalarFieldContainer[float]
     totals: _containers.RepeatedCompositeFieldContainer[ActorTotal]
-    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., task: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
 
 class ActorTotal(_message.Message):
     __slots__ = ("actor", "kind", "name", "value")

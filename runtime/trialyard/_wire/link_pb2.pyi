@@ -102,7 +102,7 @@ class VectorReply(_message.Message):
     def __init__(self, version: _Optional[int] = ..., opened: _Optional[str] = ..., refusal: _Optional[str] = ..., result: _Optional[_Union[VectorResult, _Mapping]] = ..., answer: _Optional[_Union[VectorAnswer, _Mapping]] = ..., fault: _Optional[_Union[VectorFault, _Mapping]] = ..., weights: _Optional[bytes] = ..., draining: bool = ...) -> None: ...
 
 class VectorOpening(_message.Message):
-    __slots__ = ("name", "implementation", "is_environment", "seats", "size", "config", "config_type", "seconds", "late", "orchestrator", "args", "reuse", "record_state", "stacked", "is_exact", "may_seed_itself")
+    __slots__ = ("name", "implementation", "is_environment", "seats", "size", "config", "config_type", "seconds", "late", "orchestrator", "sample", "args", "reuse", "record_state", "stacked", "is_exact", "may_seed_itself")
     class Seat(_message.Message):
         __slots__ = ("name", "actor_class", "observation_type", "action_type", "observation_shape", "action_shape")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -128,6 +128,7 @@ class VectorOpening(_message.Message):
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     LATE_FIELD_NUMBER: _ClassVar[int]
     ORCHESTRATOR_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
     ARGS_FIELD_NUMBER: _ClassVar[int]
     REUSE_FIELD_NUMBER: _ClassVar[int]
     RECORD_STATE_FIELD_NUMBER: _ClassVar[int]
@@ -144,13 +145,14 @@ class VectorOpening(_message.Message):
     seconds: float
     late: str
     orchestrator: str
+    sample: int
     args: str
     reuse: bool
     record_state: bool
     stacked: _containers.RepeatedScalarFieldContainer[int]
     is_exact: bool
     may_seed_itself: bool
-    def __init__(self, name: _Optional[str] = ..., implementation: _Optional[str] = ..., is_environment: bool = ..., seats: _Optional[_Iterable[_Union[VectorOpening.Seat, _Mapping]]] = ..., size: _Optional[int] = ..., config: _Optional[bytes] = ..., config_type: _Optional[str] = ..., seconds: _Optional[float] = ..., late: _Optional[str] = ..., orchestrator: _Optional[str] = ..., args: _Optional[str] = ..., reuse: bool = ..., record_state: bool = ..., stacked: _Optional[_Iterable[int]] = ..., is_exact: bool = ..., may_seed_itself: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., implementation: _Optional[str] = ..., is_environment: bool = ..., seats: _Optional[_Iterable[_Union[VectorOpening.Seat, _Mapping]]] = ..., size: _Optional[int] = ..., config: _Optional[bytes] = ..., config_type: _Optional[str] = ..., seconds: _Optional[float] = ..., late: _Optional[str] = ..., orchestrator: _Optional[str] = ..., sample: _Optional[int] = ..., args: _Optional[str] = ..., reuse: bool = ..., record_state: bool = ..., stacked: _Optional[_Iterable[int]] = ..., is_exact: bool = ..., may_seed_itself: bool = ...) -> None: ...
 
 class VectorArrays(_message.Message):
     __slots__ = ("numbers", "text", "objects", "dict", "tuple")

@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from time import time
-from typing import Any, TextIO
+from typing import TextIO
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
 from trialyard._base.text import LINE_ENDS, PADDING, UNDECODABLE, open_text
-from trialyard._config.problems import ProblemList, shown
-from trialyard._config.scalars import quoted
+from trialyard._config.problems import ProblemList, shown, without_duplicates
 from trialyard._core.spec import SourceSpec
 from trialyard._sessions.signals import Draft, read_signals
 
@@ -113,33 +112,24 @@ def _checksum(text: str, so_far: int) -> int:
 def _draft(line: str, limits: Limits) -> Draft:
     try:
         line.encode()  # bytes that could not be decoded are lone surrogates
-        event = json.loads(line, object_pairs_hook=_without_duplicates)
+        event = json.loads(line, object_pairs_hook=without_duplicates)
     except UnicodeEncodeError:
         raise UsageError(UNDECODABLE) from None
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "it is too large")
         raise UsageError(f'this is not JSON ({cause}). Write one {{"text": ...}} a line.') from None
     if isinstance(event, dict):
-        own = _without_duplicates(
+        own = without_duplicates(
             (key.lower(), value) for key, value in event.items() if key.lower() in _OWN_KEYS
         )
         others = {key: value for key, value in event.items() if key.lower() not in _OWN_KEYS}
         data = own.get("data") or {}
         if others and own.get("text") and isinstance(data, dict):
-            own["data"], others = _without_duplicates([*others.items(), *data.items()]), {}
+            own["data"], others = without_duplicates([*others.items(), *data.items()]), {}
         if isinstance(own.get("to"), str):
             own["to"] = [own["to"]]
         event = own | others
     return read_signals([event], limits)[0]
-
-
-def _without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in entries:
-            raise UsageError(f"duplicate key {quoted(key)}. Keep one of the two.")
-        entries[key] = value
-    return entries
 
 
 def report_bad_files(sources: Iterable[SourceSpec], report: ProblemList, limits: Limits) -> None:

@@ -1,5 +1,6 @@
 """`EndedRows`: trials of a vector that ended together. Results are made only when asked for."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 
 from trialyard._base.logins import without_logins
 from trialyard._core.outcomes import Ending, Failure
-from trialyard._core.spec import TrialSpec
+from trialyard._engine.plan import Plan
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.history import History
 from trialyard._store.results import Keyed, results_from_columns
@@ -65,19 +66,20 @@ class EndedRows:
 
     def make_results(
         self,
-        spec: TrialSpec,
+        plan: Plan,
         ids: Sequence[str] = (),
         histories: Sequence[Callable[[], History]] = (),
     ) -> list[Keyed]:
         """Return `results`, which the first call fills in."""
         if self.results:
             return self.results
+        spec, key, seeds = plan.spec, plan.origin.key, self.seeds.tolist()
         count, names = len(self.keys), [actor.name for actor in spec.actors]
         results = results_from_columns(
             count,
             id=ids or new_ids(count),
             scenario=repeat(spec.scenario and without_logins(spec.scenario)),
-            seed=self.seeds.tolist(),
+            seed=seeds,
             state=["ended" if ending else "running" for ending in self.endings],
             outcome=[ending.outcome if ending else None for ending in self.endings],
             reason=[ending.reason if ending else "" for ending in self.endings],
@@ -85,9 +87,9 @@ class EndedRows:
             returns=map(dict, map(zip, repeat(names), self.returns.T.tolist())),
             error=self.failures or repeat(None),
             warnings=map(list, repeat(self.warnings)),
-            task=repeat(None),
-            sample=repeat(0),
-            variant=map(dict, repeat(())),
+            task=map(key.task_of, seeds),
+            sample=repeat(key.sample),
+            variant=map(dict.copy, repeat(json.loads(key.variant))),
             team_returns=map(dict, repeat(())),
             _history=histories or repeat(None),
         )

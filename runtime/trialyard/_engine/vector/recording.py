@@ -138,7 +138,7 @@ class VectorRecording:
         ids = new_ids(len(trials.reels))
         known = list(map(self._known_for, trials.reels, ids))
         histories = list(map(self._history, known))
-        results = trials.make_results(self._plan.spec, [each.id for each in known], histories)
+        results = trials.make_results(self._plan, [each.id for each in known], histories)
         for reel, own, (key, result) in zip(trials.reels, known, results, strict=True):
             update = Update(own.header, result, ended_at, reel.chunks, played=reel.played, job=key)
             reel.chunks, reel.played = [], []

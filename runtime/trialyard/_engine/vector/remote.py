@@ -20,10 +20,10 @@ class RemoteTeam(Team):
     """Sends its call as a tick begins, so that its service works while the others are asked."""
 
     def __init__(
-        self, player: RemotePlayer, seats: Sequence[int], size: int, all_or_none: bool
+        self, player: RemotePlayer, seats: Sequence[int], size: int, sample: int, all_or_none: bool
     ) -> None:
         """With `all_or_none`, the failure of one trial stops the others."""
-        super().__init__(player, seats, size)
+        super().__init__(player, seats, size, sample)
         self._remote = player
         self._all_or_none = all_or_none
         self._sent: SentTurns | None = None

@@ -50,6 +50,7 @@ class Seating:
         """
         self._plan, self._settings, self._services = plan, settings, services
         self._holder = holder
+        self._sample = plan.origin.key.sample
         self.links = VectorLinks()
         self._adapter: Adapter | None = adapter_of(plan)
         spec = plan.spec
@@ -103,7 +104,7 @@ class Seating:
                 fetch=fetch,
                 limits=limits,
             )
-            teams.append(Team(player, seats, size))
+            teams.append(Team(player, seats, size, self._sample))
         return teams
 
     async def ask_services(self, size: int, asked: set[object]) -> None:
@@ -124,7 +125,7 @@ class Seating:
         seat = self.seats[seats[0]]
         answers = RowAnswers(seat, None, self._settings.limits)
         player = RemotePlayer(link, seat, len(seats) * size, answers)
-        return RemoteTeam(player, seats, size, all_or_none=self._holder is not None)
+        return RemoteTeam(player, seats, size, self._sample, all_or_none=self._holder is not None)
 
     def _link(
         self,
@@ -140,6 +141,7 @@ class Seating:
 
         def opening() -> VectorOpening:
             made = opening_of(seats[0], actors, size)
+            made.sample = self._sample
             made.may_seed_itself = seeds_itself(self._adapter)
             if needs:
                 made.stacked[:], made.is_exact = needs()

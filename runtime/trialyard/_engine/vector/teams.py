@@ -18,10 +18,11 @@ Asked = list[tuple[int, Array]]
 class Team:
     """Gathers the turns of its seats for their player, and hands out the answer."""
 
-    def __init__(self, player: Player, seats: Sequence[int], size: int) -> None:
+    def __init__(self, player: Player, seats: Sequence[int], size: int, sample: int) -> None:
         self.player = player
         self._offsets = {who: place * size for place, who in enumerate(seats)}
         self._size = size
+        self._sample = sample
         self._seeds: SeatSeeds | None = None
 
     def begin(self, state: RowState, asked: Array) -> None:
@@ -84,7 +85,8 @@ class Team:
     def _seeds_of(self, seats: Sequence[VectorSeat], by_row: Array, places: Array) -> Array:
         """Derive the seats' own seeds at these places, from those of the trials `by_row`."""
         if self._seeds is None:
-            self._seeds = SeatSeeds([seats[who].name for who in self._offsets], self._size)
+            names = [seats[who].name for who in self._offsets]
+            self._seeds = SeatSeeds(names, self._size, self._sample)
         return self._seeds.of(places, by_row[places % self._size])
 
     def _hand_out(

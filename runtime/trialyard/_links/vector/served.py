@@ -166,7 +166,7 @@ class _ServedPlayer(ServedParticipant):
         self._kind = kind_of(implementation)
         self.kind = self._kind.name
         self._places = len(seats) * opening.size
-        self._seeds = SeatSeeds([seat.name for seat in seats], opening.size)
+        self._seeds = SeatSeeds([seat.name for seat in seats], opening.size, opening.sample)
         deadline = _deadline(opening)
         self._player = player_for(
             implementation,

@@ -10,7 +10,6 @@ from time import time
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure, Outcome
-from trialyard._core.spec import TrialSpec
 from trialyard._engine.external_seats import human_seats
 from trialyard._engine.handle import STOPPED_BY_OWNER, TrialHandle
 from trialyard._engine.plan import Plan
@@ -45,7 +44,7 @@ def refuse_for_workers(plan: Plan) -> None:
 
 
 def result_without_worker(
-    spec: TrialSpec,
+    plan: Plan,
     trial_id: str,
     seed: int,
     recorded: TrialResult | None,
@@ -53,6 +52,7 @@ def result_without_worker(
     problem: str,
 ) -> TrialResult:
     """End a trial as far as it is recorded: as stopped if there is a reason, or else as failed."""
+    spec = plan.spec
     result = recorded or TrialResult(
         id=trial_id,
         scenario=spec.scenario,
@@ -65,6 +65,7 @@ def result_without_worker(
         team_returns=dict.fromkeys(spec.teams, 0.0),
         error=None,
         warnings=[],
+        **plan.origin.key.fields_of(seed),
     )
     if result.outcome:
         return result
@@ -116,8 +117,8 @@ class WorkerTrial(TrialHandle):
     def result_without_worker(self, loss: str = "") -> TrialResult:
         """The result of a trial that was stopped before it had a worker, or lost too many."""
         reason = self.stopping.reason if self.stopping else None
-        spec, problem = self.header.spec, LOST_EVERY_WORKER.format(loss)
-        return result_without_worker(spec, self.id, self.seed, self.recorded, reason, problem)
+        plan, problem = self.prepared.plan, LOST_EVERY_WORKER.format(loss)
+        return result_without_worker(plan, self.id, self.seed, self.recorded, reason, problem)
 
     def end(self, result: TrialResult, chunk: bytes | None, store: Path | None) -> None:
         spec, history = self.header.spec, None

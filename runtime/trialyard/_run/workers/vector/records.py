@@ -68,7 +68,7 @@ class ShareRecords:
         for (key, seed), new_id in zip(seeds.items(), new_ids(len(seeds)), strict=True):
             record = self._open.get(key)
             result = result_without_worker(
-                self._plan.spec,
+                self._plan,
                 new_id,
                 seed,
                 record.result if record else None,
