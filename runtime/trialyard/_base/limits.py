@@ -83,6 +83,7 @@ class Limits:
     )
     picture_bytes: Limit = Limit("PICTURE_BYTES", 4 * _MIB, "One picture", 512 * _MIB)
     draw_seconds: Limit = Limit("DRAW_SECONDS", 5, "Time to draw one picture")
+    note_bytes: Limit = Limit("NOTE_BYTES", _MIB, "One note on a trial", 512 * _MIB)
     project_bytes: Limit = Limit("PROJECT_BYTES", 100 * _MIB, "A project that is sent to Ray")
 
     sends_per_tick: Limit = Limit(

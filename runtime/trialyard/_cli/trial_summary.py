@@ -7,6 +7,8 @@ from typing import Any
 from trialyard._cli import output
 
 _WEIGHTS_SHOWN = 20
+_NOTES_SHOWN = 40
+_NOTE_WIDTH = 200
 
 
 def say_summary(trial: dict[str, Any]) -> None:
@@ -56,7 +58,23 @@ def say_summary(trial: dict[str, Any]) -> None:
         output.say_table(["Participant", "Model", ">Version", ">From tick"], rows)
         if more := weights[_WEIGHTS_SHOWN:]:
             output.say(f"and {len(more):,} more, which --json lists")
+    if notes := trial.get("notes"):  # an orchestrator of an earlier release has none
+        _say_notes(notes)
     for warning in trial["warnings"]:
         output.say(f"\nWarning: {warning}", "yellow")
     if trial["traceback"]:
         output.say(f"\n{trial['traceback'].rstrip()}", "red")
+
+
+def _say_notes(notes: list[dict[str, Any]]) -> None:
+    rows = []
+    for note in notes[-_NOTES_SHOWN:]:
+        value = json.dumps(note["value"], ensure_ascii=False)
+        if len(value) > _NOTE_WIDTH:
+            value = f"{value[: _NOTE_WIDTH - 3]}..."
+        about = [note[key] for key in ("name", "actor", "tick", "author")]
+        rows.append([*("" if each is None else str(each) for each in about), value])
+    output.say()
+    output.say_table(["Note", "Actor", ">Tick", "Author", "Value"], rows)
+    if earlier := notes[:-_NOTES_SHOWN]:
+        output.say(f"and {len(earlier):,} earlier, which --json lists")

@@ -31,6 +31,7 @@ def _read(path: Path, trial: str, history: bool, cancelled: threading.Event) -> 
     with cancellable_store(path, cancelled) as store:
         record = store.trial(trial)
         ticks = snapshot_of(store, record).history() if history else ()
-    yield json.dumps(trial_document(record))
+        document = trial_document(record)
+    yield json.dumps(document)
     for tick in ticks:
         yield json.dumps(tick.to_json())

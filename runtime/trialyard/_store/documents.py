@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from trialyard._store.notes import notes_of
 from trialyard._store.reader import TrialRecord
 from trialyard._store.totals import parts_of
 
@@ -25,6 +26,7 @@ def trial_document(trial: TrialRecord) -> dict[str, Any]:
         "implementations": trial.implementations,
         "weights": trial.weights,
         "parameters": trial.parameters,
+        "notes": [note | {"created": moment(note["created"])} for note in notes_of(trial)],
     }
 
 

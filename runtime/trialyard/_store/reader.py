@@ -14,6 +14,7 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from trialyard._base.errors import StoreError, UsageError
+from trialyard._base.settings import read_limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._core.ticks import Tick
@@ -24,6 +25,7 @@ from trialyard._store.database import explained, open_for_reading
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
+from trialyard._store.notes import NoteTable, new_note, not_in_store, record_named
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
@@ -66,6 +68,7 @@ class TrialRecord(TrialResult):
     weights: list[dict[str, Any]]
     """Each `participant` that fetched a model: its `name` and `version`, and from which `tick`."""
     _setup: _StoredSetup = field(repr=False, compare=False)
+    _notes: Callable[[], list[dict[str, Any]]] = field(default=list, repr=False, compare=False)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -109,6 +112,7 @@ class Store:
         self._setups: dict[str, _StoredSetup] = {}
         self._types: dict[str, Types] = {}
         self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
+        self._notes = NoteTable(self._connection, self.path)
         self._cancelled: Callable[[], bool] = lambda: False
 
     def __enter__(self) -> Self:
@@ -120,6 +124,7 @@ class Store:
     def close(self) -> None:
         while self._cursors:  # SQLite keeps its files open for as long as a query is unfinished
             self._cursors.pop().close()
+        self._notes.close()
         self._connection.close()
 
     def trials(
@@ -159,6 +164,29 @@ class Store:
             )
         query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE id = :id ORDER BY key DESC LIMIT 1"
         return self._record(self._all(query, self._values(Filter()) | {"id": ids[0]})[0])
+
+    def add_note(
+        self,
+        trial: str | TrialResult,
+        name: str,
+        value: Any,
+        actor: str | None = None,
+        tick: int | None = None,
+        author: str | None = None,
+    ) -> None:
+        """Keep a named JSON value about a trial, or about one actor or tick of it.
+
+        `trial` is an id, a prefix, a result or a record. Earlier notes of the name are kept.
+        """
+        record = record_named(self, trial)
+        note = new_note(record, name, value, actor, tick, author, read_limits())
+        if not self._notes.add([note]):
+            raise not_in_store(self, record.id)
+
+    def notes(self, trial: str | TrialResult) -> list[dict[str, Any]]:
+        """A trial's notes, oldest first: `name`, `value`, `actor`, `tick`, `author`, `created`."""
+        record = record_named(self, trial)
+        return self._notes.read(record.id, record.started)
 
     def prune(self, ids: Sequence[str] = (), *, everything: bool = False, **filters: Any) -> int:
         """Delete ended trials for good, and give their space back. Returns how many.
@@ -247,6 +275,7 @@ class Store:
             weights=[dict(each) for each in self._all(_PLAYED, [row["key"]])],
             _totals=self._totals(row["key"]) if seats and seats[0]["has_totals"] else (),
             _setup=setup,
+            _notes=partial(self._notes.read, row["id"], row["started"]),
             _history=partial(self._history, row["key"], setup.spec, setup.types),
         )
         record.team_returns.update(setup.spec.team_returns(record.returns))

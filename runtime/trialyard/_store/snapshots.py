@@ -27,14 +27,15 @@ class _ChunkPage(NamedTuple):
 
 
 def snapshot_of(store: Store, record: TrialRecord) -> TrialRecord:
-    """Return a copy of the record whose history can be read after the store is closed."""
+    """Return a copy of the record whose history and notes can be read after the store is closed."""
     pager = _ChunkPager(store, record)
     # The first pages are read here, so that a short trial needs no further connection.
     every, late = (
         partial(pager.ticks, condition, pager.read_page(store, condition, []))
         for condition in ("1", "has_late_rewards")
     )
-    return replace(record, _history=partial(History, *setup_of(record), every, late))
+    history = partial(History, *setup_of(record), every, late)
+    return replace(record, _history=history, _notes=record._notes().copy)
 
 
 class _ChunkPager:

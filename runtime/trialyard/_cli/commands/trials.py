@@ -11,7 +11,7 @@ import click
 
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._cli.commands import live_trials
+from trialyard._cli.commands import live_trials, note
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, orchestrator_option, store_option, store_path
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
@@ -30,7 +30,10 @@ _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 @click.group("trials", commands=dict(live_trials.commands.commands))
 def command() -> None:
-    """Look at, start, steer, stop or delete trials. The start of an id is enough to name one."""
+    """Look at, annotate, start, steer, stop or delete trials. The start of an id names one."""
+
+
+command.add_command(note.command)
 
 
 @command.command("list")

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
-from starlette.concurrency import run_in_threadpool
 
 from trialyard._base.errors import UsageError
 from trialyard._engine import steering
@@ -60,12 +59,14 @@ def trial_routes(api: ApiContext) -> APIRouter:
         if history:
             record = await repository.snapshot(trial_id, cancelled)
         else:
-            record = await repository.read(trial_id, lambda reader: reader.record)
+            record, shown = await repository.read(
+                trial_id, lambda reader: (reader.record, document(reader.record))
+            )
         trial = repository.local(trial_id)
         live = {"tick_interval": setup_of(record)[0].tick_interval, **_progress(trial)}
         live["seats"] = api.links(trial)
         if not history:
-            return await run_in_threadpool(document, record) | live
+            return shown | live
         return StreamingResponse(_download(record, live, cancelled), media_type="application/json")
 
     @router.get("/{id}/ticks", **INTERNAL_ROUTE)
