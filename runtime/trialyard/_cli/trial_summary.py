@@ -52,6 +52,11 @@ def say_summary(trial: dict[str, Any]) -> None:
             [actor, part, f"{total:g}"] for actor in parts for part, total in parts[actor].items()
         ]
         output.say_table(["Actor", "Part", ">Total"], rows)
+    if teams := parameters.get("teams"):
+        output.say()
+        totals = trial["team_returns"]
+        rows = [[team, ", ".join(members), f"{totals[team]:g}"] for team, members in teams.items()]
+        output.say_table(["Team", "Members", ">Return"], rows)
     if weights:
         output.say()
         rows = [[str(value) for value in each.values()] for each in weights[:_WEIGHTS_SHOWN]]

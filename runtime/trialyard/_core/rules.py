@@ -33,7 +33,7 @@ from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
 from trialyard._core.pace import Pace, TickInterval
 from trialyard._core.replay import Cue, Replay
 from trialyard._core.rewards import Ledger, is_part_name
-from trialyard._core.spec import TrialSpec
+from trialyard._core.spec import TrialSpec, teams_by_actor
 from trialyard._core.ticks import (
     ACT,
     ACTIVE,
@@ -139,7 +139,9 @@ class Rules:
         self.effects: deque[Effect] = deque()
         self.state = TrialState.INITIALIZING
         self.cast = cast_of(
-            spec.environment.name, tuple((actor.name, actor.actor_class) for actor in spec.actors)
+            spec.environment.name,
+            tuple((actor.name, actor.actor_class) for actor in spec.actors),
+            teams_by_actor([actor.name for actor in spec.actors], spec.teams) if spec.teams else (),
         )
         self._size = len(spec.actors)
         self._participants = spec.participants

@@ -4,7 +4,7 @@ Times are in seconds. For times and counts alike, 0 means no limit. Records stor
 name, so they cannot be renamed.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -117,6 +117,12 @@ class TrialSpec:
     def team_returns(self, returns: Mapping[str, float]) -> dict[str, float]:
         """Add up the returns of each team's members."""
         return {team: sum(returns[name] for name in names) for team, names in self.teams.items()}
+
+
+def teams_by_actor(actors: Iterable[str], teams: Teams) -> tuple[str, ...]:
+    """Return the teams as a `Cast` has them."""
+    team_of = {member: team for team, members in teams.items() for member in members}
+    return tuple(team_of.get(name, "") for name in actors) if teams else ()
 
 
 def is_wildcard(name: str) -> bool:

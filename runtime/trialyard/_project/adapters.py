@@ -23,14 +23,13 @@ from trialyard._project.implementations import ListedImplementation, Listing
 from trialyard._project.imports import extend_path, import_object
 from trialyard._project.scenarios import actor_name
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
+from trialyard._project.targets import HOSTED
 from trialyard._sessions.catalog import Implementation
 from trialyard._sessions.random_actor import play_at_random
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.space import UNTYPED_CONFIG
 from trialyard._spaces.written import read_plain
 
-HOSTED = "hosted"
-"""The class of an adapter's seats, unless a scenario gives another."""
 HOSTED_CLASS = DeclaredClass(PLAIN, PLAIN, None)
 RANDOM = "random"
 BUILT_IN_RANDOM = "builtin:random"

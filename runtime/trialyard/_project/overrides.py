@@ -1,8 +1,8 @@
 """What a command line or a caller changes in a scenario."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
@@ -12,6 +12,7 @@ from trialyard._config.scalars import guess, quoted
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
+from trialyard._project.targets import Targets
 from trialyard._project.task_rows import TaskRow
 from trialyard._project.yaml_reader import read_yaml
 
@@ -69,6 +70,7 @@ class Overrides:
     max_ticks: int | None = None
     environment: Placement | None = None
     actors: Mapping[str, Placement] = field(default_factory=dict)
+    """By target: an actor, a team or a wildcard."""
     row: TaskRow | None = None
     """A task's values. They go over the environment's config, and under the settings."""
     remote: bool = field(default=False, compare=False)
@@ -87,37 +89,109 @@ class Overrides:
 def apply_overrides(
     params: Node, overrides: Overrides, report: ProblemList, limits: Limits
 ) -> Node:
-    """Lay the overrides over the parameters: placements, then settings, then `max_ticks`."""
+    """Lay the overrides over the parameters: placements, then settings, then `max_ticks`.
+
+    Those for a group of seats come before all others, the widest first, so narrower ones win.
+    """
     if overrides.remote:
         refuse_remote_changes(overrides.settings)
+    changes = list(_changes(overrides, report, limits))
+    if all(_is_for_no_group(each, params) for each in changes):
+        return _changed(params, changes, report)
+    # The other changes may add seats or teams, so the groups are those that they leave.
+    targets = Targets.of_params(_changed(params, changes, ProblemList()))
+    for_groups, others = [], []
+    for change in changes:
+        target, keys = _addressed(change.keys, targets)
+        if targets.is_group(target):
+            for_groups.append((target, keys, change.value))
+        elif not target or target in targets.actors or _is_for_no_group(change, params):
+            others.append(change)
+        else:
+            kind = "actor or team" if targets.teams else "actor"
+            report.unknown(change.value.where, kind, target, targets.names(target))
+    if for_groups:
+        seats = list(report.items(params["actors"], "actors"))
+        seats += [
+            from_python({"name": each}, params.where) for each in targets.actors[len(seats) :]
+        ]
+        for target, keys, value in sorted(for_groups, key=lambda each: targets.precedence(each[0])):
+            for place in targets.places[target]:
+                seats[place] = _put(seats[place], ["actors", target, *keys], value, report, 2)
+        params = _put(params, ["actors"], Node(seats, params["actors"].where), report)
+    return _changed(params, others, report)
+
+
+def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:
+    """For each seat that is placed, the placement that decides its implementation."""
+    order = sorted(actors, key=lambda it: (bool(actors[it].implementation), targets.precedence(it)))
+    return {seat: actors[target] for target in order for seat in targets.seats(target)}
+
+
+def setting_target(path: str, targets: Targets) -> tuple[str, list[str]]:
+    """The actor or group that a setting is for, or "" for none, and the keys within its seats."""
+    return _addressed(_keys(path), targets)
+
+
+class _Change(NamedTuple):
+    """A value, and the path at which it is merged into the parameters."""
+
+    keys: list[str]
+    value: Node
+
+
+def _changes(overrides: Overrides, report: ProblemList, limits: Limits) -> Iterator[_Change]:
     if overrides.environment:
-        seat = _placed(overrides.environment, "--environment", limits)
-        params = _put(params, ["environment"], seat, report)
+        yield _Change(["environment"], _placed(overrides.environment, "--environment", limits))
     for name, placement in overrides.actors.items():
-        params = _put(
-            params, ["actors", name], _placed(placement, f"--actor {name}", limits), report
-        )
+        yield _Change(["actors", name], _placed(placement, f"--actor {name}", limits))
     for path, value in overrides.settings:
-        where = f"--set {path}"
-        keys = path.removeprefix("trial_params.").split(".")
+        where, keys = f"--set {path}", _keys(path)
         if len(keys) > limits.nesting.value:
             report.add(where, f"this is nested past the limit of {limits.nesting}.")
-            continue
-        if not all(keys):
+        elif not all(keys):
             report.add(where, "this is not a path, as in environment.config.ticks.")
-            continue
-        node = (
-            read_text(value, where, limits)
-            if isinstance(value, Text)
-            else from_python(value, where, limits)
-        )
-        if keys == ["actors"]:
-            params = extend(params, Node({"actors": node}, params.where))
+        elif isinstance(value, Text):
+            yield _Change(keys, read_text(value, where, limits))
         else:
-            params = _put(params, _rejoined(keys, params), node, report)
+            yield _Change(keys, from_python(value, where, limits))
     if overrides.max_ticks is not None:
-        params = _put(params, ["max_ticks"], Node(overrides.max_ticks, "--max-ticks"), report)
+        yield _Change(["max_ticks"], Node(overrides.max_ticks, "--max-ticks"))
+
+
+def _keys(path: str) -> list[str]:
+    return path.removeprefix("trial_params.").split(".")
+
+
+def _changed(params: Node, changes: Iterable[_Change], report: ProblemList) -> Node:
+    for keys, value in changes:
+        if keys == ["actors"]:
+            params = extend(params, Node({"actors": value}, params.where))
+        else:
+            params = _put(params, _rejoined(keys, params), value, report)
     return params
+
+
+def _is_for_no_group(change: _Change, params: Node) -> bool:
+    """Whether it is for something other than seats, or for one that the parameters have."""
+    if change.keys[0] != "actors" or not change.keys[1:]:
+        return True
+    names = map(actor_name, ProblemList().items(params["actors"], "actors"))
+    return "*" not in change.keys[:3] and _rejoined(change.keys, params)[1] in names
+
+
+def _addressed(path: list[str], targets: Targets) -> tuple[str, list[str]]:
+    """The target that a path under `actors` starts with, known or not, and the rest of it."""
+    first, *keys = path
+    if first != "actors" or not keys:
+        return "", []
+    least = 2 if keys[1:2] == ["*"] else 1
+    ends = range(len(keys), least, -1)  # a name may have dots
+    end = next((end for end in ends if ".".join(keys[:end]) in targets.places), least)
+    target = ".".join(keys[:end])
+    if target not in targets.places and target in map(str, range(len(targets.actors))):
+        target = targets.actors[int(target)]
+    return target, keys[end:]
 
 
 def _placed(placement: Placement, where: str, limits: Limits) -> Node:

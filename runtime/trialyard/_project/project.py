@@ -35,6 +35,8 @@ from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_sce
 from trialyard._project.secret_filling import SecretFiller
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
+from trialyard._project.targets import named_seats
+from trialyard._project.teams import written_teams
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
@@ -186,12 +188,13 @@ class Project:
         return as_hosted(spec, recipe, outline)
 
     def _resolve_untyped(self, params: Node, overrides: Overrides) -> TrialSpec:
-        """Each actor that the overrides name gets a seat."""
+        """Each actor that the overrides name gets a seat, as does each member of such a team."""
         report = ProblemList()
         seats = report.items(params["actors"], "actors")
+        teams = written_teams(apply_overrides(params, overrides, ProblemList(), self._limits))
         seats = seats + [
             from_python({"name": name, "actor_class": _UNTYPED_CLASS}, "actors")
-            for name in overrides.actors
+            for name in named_seats(overrides.actors, teams)
             if name not in map(actor_name, seats)
         ]
         if not seats:

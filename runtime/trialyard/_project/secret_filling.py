@@ -1,5 +1,6 @@
 """Secrets in a trial's parameters: `***` is replaced by the project's value, or else refused."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from google.protobuf.message import Message
@@ -11,8 +12,9 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
 from trialyard._project.implementations import Listing, ParticipantKind, listed_for
-from trialyard._project.overrides import Overrides
+from trialyard._project.overrides import Overrides, placements_by_seat
 from trialyard._project.scenarios import actor_name
+from trialyard._project.targets import Targets
 from trialyard._spaces.written import written_form
 
 HOLDERS = ("args", "config")
@@ -42,13 +44,14 @@ class SecretFiller:
         if isinstance(params["actors"].value, list):
             written = ProblemList().items(self._scenario["actors"], "actors")
             own = {actor_name(each): each for each in written}
-            actors = [self._actor(each, own) for each in params["actors"].value]
+            placed = placements_by_seat(self._overrides.actors, Targets.of_params(params))
+            actors = [self._actor(each, own, placed) for each in params["actors"].value]
             seats["actors"] = replace(params["actors"], value=actors)
         return _with_entries(params, seats)
 
-    def _actor(self, seat: Node, written: dict[str, Node]) -> Node:
+    def _actor(self, seat: Node, written: dict[str, Node], placed: Container[str]) -> Node:
         name = actor_name(seat)
-        own, is_placed = written.get(name, Node(None, "")), name in self._overrides.actors
+        own, is_placed = written.get(name, Node(None, "")), name in placed
         return self._seat("actor", f"actors.{name}", seat, own, is_placed)
 
     def _seat(

@@ -13,7 +13,7 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, snake_case
 from trialyard._core.cast import cast_of
-from trialyard._core.spec import ActorSpec, SourceKind, SourceSpec
+from trialyard._core.spec import ActorSpec, SourceKind, SourceSpec, Teams, teams_by_actor
 from trialyard._project.implementations import read_target
 from trialyard._project.imports import import_object
 
@@ -47,9 +47,10 @@ _SHORTEST_INTERVAL = 0.001
 
 
 def read_sources(
-    node: Node, actors: Sequence[ActorSpec], root: Path, report: ProblemList
+    node: Node, actors: Sequence[ActorSpec], teams: Teams, root: Path, report: ProblemList
 ) -> tuple[SourceSpec, ...]:
-    targets = cast_of("", tuple((each.name, each.actor_class) for each in actors)).targets
+    seats = tuple((each.name, each.actor_class) for each in actors)
+    targets = cast_of("", seats, teams_by_actor([name for name, _ in seats], teams)).targets
     sources: dict[str, SourceSpec] = {}
     for entry in report.items(node, "sources"):
         if source := _source(entry, targets, root, report):

@@ -56,3 +56,8 @@ def read_teams(
                 members.append(member)
         teams[team] = tuple(members)
     return teams
+
+
+def written_teams(params: Node) -> Teams:
+    """Return the teams of parameters that have yet to be checked. Mistakes are passed over."""
+    return read_teams(params["teams"], None, (), "", ProblemList())

@@ -82,20 +82,19 @@ class SpecReader:
         actors = tuple(map(self._actor, seats))
         environment_name = report.get(environment, "name", scalars.name, "") or "env"
         names = [actor.name for actor in actors] if self.has_cast else None
+        teams = read_teams(params["teams"], names, self.declared.classes, environment_name, report)
         spec = TrialSpec(
             environment=ParticipantSpec(
                 name=environment_name,
                 **self._participant("environment", environment, self.declared.environment_config),
             ),
             actors=actors,
-            teams=read_teams(
-                params["teams"], names, self.declared.classes, environment_name, report
-            ),
+            teams=teams,
             scenario=scenario,
             max_ticks=self._max_ticks(params),
             max_inactivity=report.get(params, "max_inactivity", scalars.seconds, 0.0),
             tick_interval=report.get(params, "tick_interval", _interval, None),
-            sources=read_sources(params["sources"], actors, self.root, report),
+            sources=read_sources(params["sources"], actors, teams, self.root, report),
             record_pictures=report.get(params, "record_pictures", scalars.boolean, False),
             wait_for_services=True,
             trial_config=trial_config,

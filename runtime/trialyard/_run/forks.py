@@ -24,6 +24,8 @@ from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Overrides, Placement, Project
+from trialyard._project.overrides import placements_by_seat
+from trialyard._project.targets import Targets
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
 from trialyard._run.ignoring import IgnoredPaths
@@ -134,11 +136,10 @@ class Parent:
                 f'A fork has the parameters of its parent, so it cannot be of "{scenario}". '
                 "Leave the scenario out."
             )
+        placed = placements_by_seat(overrides.actors, Targets.of_spec(spec))
         params = {
             "environment": self._seat(project, spec.environment, overrides.environment),
-            "actors": [
-                self._seat(project, each, overrides.actors.get(each.name)) for each in spec.actors
-            ],
+            "actors": [self._seat(project, each, placed.get(each.name)) for each in spec.actors],
             "teams": spec.teams,
             "max_ticks": spec.max_ticks,
             "max_inactivity": spec.max_inactivity,

@@ -217,6 +217,7 @@ class Session:
             raise UsageError(f'{call}() is for actors, and "{target}" is the environment.')
         if not (target.endswith(".*") and target[:-2] in self._classes):
             known = [*cast.names[:-1], *([environment] if environment else [])]
+            known += filter(None, cast.teams)
             known += [name for name in cast.targets if name.endswith("*") and name != "*.*"]
             raise UsageError(f'{call}(): "{target}" matches nobody. {suggest(target, known)}')
         return False

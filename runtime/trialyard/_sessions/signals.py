@@ -113,7 +113,7 @@ def _names(to: object, limits: Limits) -> tuple[str, ...]:
 def _reached_by(name: str, cast: Cast) -> tuple[int, ...]:
     receivers = cast.targets.get(name)
     if receivers is None:
-        hint = suggest(name[:80], cast.names[:-1])
+        hint = suggest(name[:80], [*cast.names[:-1], *filter(None, cast.teams)])
         raise UsageError(f'The trial has no actor "{name[:80]}". {hint}')
     if cast.dismissed.intersection(receivers):
         raise UsageError(f'"{name}" has been dismissed, so no signal can reach it.')

@@ -30,7 +30,7 @@ class Frame(_message.Message):
     def __init__(self, version: _Optional[int] = ..., codes: _Optional[_Iterable[int]] = ..., numbers: _Optional[_Iterable[float]] = ..., names: _Optional[_Iterable[str]] = ..., payloads: _Optional[_Iterable[bytes]] = ..., parts: _Optional[_Mapping[int, str]] = ...) -> None: ...
 
 class Opening(_message.Message):
-    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "seed", "config", "types", "action_shape", "observation_shape", "args", "default_action", "record_pictures", "orchestrator", "keeps_parts")
+    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "actor_teams", "seed", "config", "types", "action_shape", "observation_shape", "args", "default_action", "record_pictures", "orchestrator", "keeps_parts")
     TRIAL_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     IMPLEMENTATION_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class Opening(_message.Message):
     ENVIRONMENT_NAME_FIELD_NUMBER: _ClassVar[int]
     ACTOR_NAMES_FIELD_NUMBER: _ClassVar[int]
     ACTOR_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_TEAMS_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +56,7 @@ class Opening(_message.Message):
     environment_name: str
     actor_names: _containers.RepeatedScalarFieldContainer[str]
     actor_classes: _containers.RepeatedScalarFieldContainer[str]
+    actor_teams: _containers.RepeatedScalarFieldContainer[str]
     seed: int
     config: bytes
     types: _containers.RepeatedScalarFieldContainer[str]
@@ -65,7 +67,7 @@ class Opening(_message.Message):
     record_pictures: bool
     orchestrator: str
     keeps_parts: bool
-    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ..., keeps_parts: bool = ...) -> None: ...
+    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., actor_teams: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ..., keeps_parts: bool = ...) -> None: ...
 
 class VectorCall(_message.Message):
     __slots__ = ("opening", "reset", "orders", "turns", "weights")

@@ -63,9 +63,9 @@ _OPTIONS = [
         "actors",
         multiple=True,
         metavar="NAME=IMPL[@ENDPOINT]",
-        help="Replace who plays a seat. Repeatable. The endpoint is grpc://HOST:PORT, "
-        "several of those with commas, or cogment://client to leave the seat open for "
-        "`trialyard join`.",
+        help="Replace who plays a seat, a team, CLASS.* or *. Repeatable. The endpoint is "
+        "grpc://HOST:PORT, several of those with commas, or cogment://client to leave the seat "
+        "open for `trialyard join`.",
     ),
     click.option("--orchestrator", "url", metavar="URL", help="Run there, from its project."),
     click.option(

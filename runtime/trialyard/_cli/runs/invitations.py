@@ -3,13 +3,16 @@
 import shlex
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
+from trialyard._base.errors import TrialyardError
 from trialyard._cli import output
 from trialyard._cli.options import command_settings
 from trialyard._cli.project_option import project_path
 from trialyard._engine.handle import Trial
 from trialyard._project import Placement
+from trialyard._run.control_client import RemoteTrial
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 
@@ -29,6 +32,11 @@ def open_seats_of(options: TrialOptions, planner: Planner | None = None) -> dict
 
 async def invite(url: str, trial: Trial, seats: Mapping[str, str]) -> None:
     """Print how each of the open seats is taken. Only a terminal is shown their tokens."""
+    if seats and isinstance(trial, RemoteTrial):  # only there is it known which names are groups
+        expected = set(seats.values())
+        usual = expected.pop() if len(expected) == 1 else ""
+        with suppress(TrialyardError):  # it may have ended already
+            seats = {name: seats.get(name, usual) for name in await trial.seat_tokens()}
     guarded = bool(seats and command_settings().token)
     tokens = await trial.seat_tokens() if guarded and sys.stderr.isatty() else {}
     for name, implementation in seats.items():

@@ -58,7 +58,7 @@ class Repeats:
 
 
 class _Returns:
-    """The running mean, spread and range of one actor's returns."""
+    """The running mean, spread and range of one actor's or team's returns."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -88,6 +88,7 @@ class Tally:
         self.ticks = 0
         self._outcomes: Counter[Outcome | None] = Counter()
         self._returns: defaultdict[str, _Returns] = defaultdict(_Returns)
+        self._team_returns: defaultdict[str, _Returns] = defaultdict(_Returns)
         self._failures = Repeats(_KINDS_SHOWN)
         self._warnings = Repeats(_KINDS_SHOWN)
 
@@ -104,6 +105,7 @@ class Tally:
         self.ticks += sum([result.ticks for result in results])
         self._outcomes.update([result.outcome for result in results])
         by_actor: defaultdict[str, list[float]] = defaultdict(list)
+        by_team: defaultdict[str, list[float]] = defaultdict(list)
         for result in results:
             for warning in result.warnings:
                 self._warnings.add(warning, result.seed)
@@ -113,8 +115,13 @@ class Tally:
             else:
                 for actor, value in result.returns.items():
                     by_actor[actor].append(value)
+                if result.team_returns:
+                    for team, value in result.team_returns.items():
+                        by_team[team].append(value)
         for actor, values in by_actor.items():
             self._returns[actor].add(values)
+        for team, values in by_team.items():
+            self._team_returns[team].add(values)
 
     def show_problems(self) -> None:
         self._warnings.show("warning", "yellow")
@@ -128,11 +135,13 @@ class Tally:
         )
         if self._returns:
             columns = 5 if self.trials - self.failed > 1 else 2
-            output.say()
-            output.say_table(
-                ["Actor", ">Mean return", ">Std dev", ">Min", ">Max"][:columns],
-                [[name, *returns.cells()][:columns] for name, returns in self._returns.items()],
-            )
+            for heading, rows in ("Actor", self._returns), ("Team", self._team_returns):
+                if rows:
+                    output.say()
+                    output.say_table(
+                        [heading, ">Mean return", ">Std dev", ">Min", ">Max"][:columns],
+                        [[name, *returns.cells()][:columns] for name, returns in rows.items()],
+                    )
             if self.stopped:
                 output.say(f"Returns include {counted(self.stopped, 'stopped trial')}.")
             if self.failed:

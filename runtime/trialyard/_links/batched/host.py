@@ -189,13 +189,15 @@ def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
     if len(message.actor_names) > limits.actors.value:
         raise ValueError(f"a trial has more than {limits.actors} actors")
     actors = tuple(zip(message.actor_names, message.actor_classes, strict=True))
+    if len(message.actor_teams) not in (0, len(actors)):
+        raise ValueError("a trial's teams do not match its actors")
     return SessionInit(
         trial_id=message.trial_id,
         name=message.name,
         implementation=message.implementation,
         actor_class=message.actor_class,
         environment_name=message.environment_name,
-        cast=cast_of(message.environment_name, actors),
+        cast=cast_of(message.environment_name, actors, tuple(message.actor_teams)),
         seed=message.seed,
         config=message.config if message.HasField("config") else None,
         types=tuple(message.types),

@@ -81,6 +81,7 @@ class BatchedParticipants:
             environment_name=init.environment_name,
             actor_names=init.cast.names[:-1],
             actor_classes=[actor_class for _, actor_class in init.cast.actors],
+            actor_teams=init.cast.teams,
             seed=init.seed,
             config=init.config,
             types=init.types,

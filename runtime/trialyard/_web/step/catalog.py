@@ -18,13 +18,14 @@ from trialyard._base.logins import without_logins
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._core.seeds import checked_seed
-from trialyard._core.spec import ActorSpec
+from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
 from trialyard._project.scenarios import DEFAULT
+from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
@@ -75,7 +76,7 @@ class ScenarioCatalog:
             options = replace(options, scenario=next(iter(listed), None))
         self._options = options
         self.plan = planner.plan(options)
-        self.seat = seat_named(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
+        self.seat = _only_seat(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
         self.scenarios = listed if self.plan.spec.scenario in listed else {}
         self.scenario = without_logins(self.plan.spec.scenario or DEFAULT)
         """The id that callers are shown. An adapter's is its target, which may hold a login."""
@@ -183,6 +184,9 @@ class ScenarioCatalog:
         if not (isinstance(seats, list) and seats and all(type(each) is str for each in seats)):
             form = "a list of names" if key == "seats" else "a name"
             raise invalid_field(key, f'"{key}" must be {form}, from: {", ".join(cast)}.', given)
+        if key == "seats":
+            targets = Targets.of_spec(plan.spec)
+            seats = [seat for each in seats for seat in targets.seats(each) or [each]]
         for name in seats:
             if name not in cast:
                 advice = f"The seats are: {', '.join(cast)}."
@@ -206,6 +210,17 @@ class ScenarioCatalog:
         cast = ", ".join(actor.name for actor in spec.actors)
         text = (scenario and scenario.description) or f"The environment {name}, played by {cast}."
         return Description(name, text, {}, [])
+
+
+def _only_seat(spec: TrialSpec, target: str) -> ActorSpec:
+    """Return the seat that `--seat` names, perhaps by its team or its class."""
+    seats = Targets.of_spec(spec).seats(target) or (target,)
+    if seats[1:]:
+        raise UsageError(
+            f'--seat is the one seat that callers hold, and "{target}" has several. Choose from: '
+            f'{", ".join(seats)}. A caller holds them all by resetting with "seats": ["{target}"].'
+        )
+    return seat_named(spec, seats[0])
 
 
 def _brings_cast(options: TrialOptions) -> bool:
