@@ -37,6 +37,17 @@ def drafted(target: Path, *, overwrite: bool, as_folder: bool = False) -> Iterat
             (shutil.rmtree if as_folder else os.unlink)(draft)
 
 
+def checked_target(out: Path, store: Path, example: str = "rows.jsonl") -> Path:
+    """Return the file that `out` leads to, unless it is the store or no ordinary file."""
+    target, store = Path(os.path.realpath(out)), store.resolve()
+    own = [Path(f"{store}{ending}") for ending in ("", "-wal", "-shm")]
+    if target in own or (os.path.exists(target) and target.samefile(store)):
+        raise UsageError(f"{out} is the store itself. Name another file.")
+    if os.path.exists(out) and not out.is_file():
+        raise UsageError(f"{out} is not an ordinary file. Name one, such as {example}.")
+    return target
+
+
 def already_exists(path: Path) -> UsageError:
     return UsageError(f"{path} exists already, and was left as it is. Name another file.")
 

@@ -10,7 +10,7 @@ from typing import Any
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.extras import require
 from trialyard._store.chat import conversations
-from trialyard._store.drafts import drafted
+from trialyard._store.drafts import checked_target, drafted
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import transitions_of
@@ -47,7 +47,7 @@ def export(
     if as_parquet:
         require("data", "pyarrow", "numpy")
     rows = export_rows(store, format == "chat", choice, as_json=not as_parquet)
-    target = _checked_target(out, store.path)
+    target = checked_target(out, store.path)
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         if not as_parquet:
             return sum(bool(file.write(f"{json.dumps(row)}\n".encode())) for row in rows)
@@ -63,7 +63,7 @@ def _export_npz(
     require("data", "numpy")
     from trialyard._store.npz import write_npz
 
-    seats, target = _seats(store, choice), _checked_target(out, store.path)
+    seats, target = _seats(store, choice), checked_target(out, store.path)
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         return write_npz(seats, file, target.parent, warn)
 
@@ -109,13 +109,3 @@ def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
         for name, total in trial.returns.items()
         if chosen.describes(name, trial.implementations[name], total)
     ] or list(trial.returns)
-
-
-def _checked_target(out: Path, store: Path) -> Path:
-    target, store = Path(os.path.realpath(out)), store.resolve()
-    own = [Path(f"{store}{ending}") for ending in ("", "-wal", "-shm")]
-    if target in own or (os.path.exists(target) and target.samefile(store)):
-        raise UsageError(f"{out} is the store itself. Name another file.")
-    if os.path.exists(out) and not out.is_file():
-        raise UsageError(f"{out} is not an ordinary file. Name one, such as rows.jsonl.")
-    return target

@@ -85,6 +85,7 @@ class TrialRow(NamedTuple):
     ticks: int
     teams: TeamMembers
     seats: list[SeatRow]
+    key: int = 0
 
     def scores(self) -> list[float | None]:
         """Each seat's score, or None where the trial says nothing of how well it plays."""
@@ -107,7 +108,7 @@ _TOTALS = """(
 _NOTE = """(
     SELECT value FROM notes WHERE notes.trial = seats.trial AND notes.name = :score
     AND tick IS NULL AND (notes.actor = seats.name OR notes.actor IS NULL)
-    ORDER BY notes.id DESC LIMIT 1
+    ORDER BY notes.actor IS NULL, notes.id DESC LIMIT 1
 )"""
 _SEAT_COLUMNS_START = 13
 
@@ -154,10 +155,10 @@ def _trial_rows(
     for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):
         rows = list(group)
         seats = [_seat(row[_SEAT_COLUMNS_START:], score is not None) for row in rows]
-        setup, *columns = rows[0][1:_SEAT_COLUMNS_START]
+        key, setup, *columns = rows[0][:_SEAT_COLUMNS_START]
         _, run, label, scenario, task, _, _, variant = columns[:8]
         likeness = setup if task is None else (run, label, scenario, variant)
-        yield TrialRow._make((*columns, teams.find(likeness, setup), seats))
+        yield TrialRow._make((*columns, teams.find(likeness, setup), seats, key))
 
 
 def _seat(columns: Sequence[Any], from_note: bool) -> SeatRow:

@@ -9,6 +9,7 @@ from trialyard._cli.options import json_option, store_option, store_path
 from trialyard._cli.project_option import project_path
 from trialyard._cli.report_tables import show_report
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD
+from trialyard._eval.reports.page.document import write_page
 from trialyard._eval.reports.stored import stored_report
 from trialyard._store.reader import Store
 
@@ -23,10 +24,21 @@ from trialyard._store.reader import Store
     help=f"A return of at least X is a pass.  [default: {DEFAULT_THRESHOLD:g}]",
 )
 @click.option("--score", metavar="NAME", help="Use the notes of this name in place of returns.")
+@click.option(
+    "--html",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write one self-contained page, with charts and transcripts.",
+)
 @store_option
 @json_option
 def command(
-    runs: tuple[str, ...], threshold: float, score: str | None, store: Path | None, as_json: bool
+    runs: tuple[str, ...],
+    threshold: float,
+    score: str | None,
+    html: Path | None,
+    store: Path | None,
+    as_json: bool,
 ) -> None:
     """Give each variant's mean and pass@k, and say whether it differs from the first.
 
@@ -37,9 +49,13 @@ def command(
     flags = ["--store", str(store)] if store else ["--project", project] if project else []
     with Store(store_path(store)) as records:
         report = stored_report(records, runs, threshold, score)
+        if html:
+            write_page(report, records, html, flags)
     if as_json:
         output.say_json(report.to_json())
     else:
         show_report(report, flags)
     for warning in report.warnings:
         output.note(warning, "yellow")
+    if html:
+        (output.note if as_json else output.say)(f"\nWrote {html}")

@@ -43,7 +43,7 @@ class Wording:
             yield self.differences()
             yield "\n".join([*map(self.verdict, self.report.comparisons), *self.cautions()])
         for comparison in self.widest_comparisons():
-            yield f"The tasks that differ most{self._scope(comparison)}:"
+            yield f"{self.tasks_heading(comparison)}:"
             yield self.tasks(comparison)
             if commands := self.listings(comparison):
                 yield "\n".join(f"See their trials with: {each}" for each in commands)
@@ -53,12 +53,12 @@ class Wording:
         runs = f"Run{'s' * (len(report.runs) > 1)} {', '.join(report.runs)}"
         if not report.groups:
             return f"{runs}: no trial has ended."
-        varied = f", by {' and '.join(self._paths)}" if self._paths else ""
-        return f"{runs}: the mean {self.measure} of each task, averaged over tasks{varied}."
+        varied = f" by {' and '.join(self._paths)}" if self._paths else ""
+        return f"{runs}: mean {self.measure}{varied}. Each task has the same weight."
 
     def name(self, variant: Variant) -> str:
-        """A variant's values. With several paths, each comes with the end of its path."""
-        if len(self._paths) == 1:
+        """A variant's values, each with the end of its path unless it is one name."""
+        if len(self._paths) == 1 and all(isinstance(it, str) for it in variant.values()):
             return "".join(map(_value_text, variant.values()))
         return ", ".join(f"{self._short(path)}={_value_text(it)}" for path, it in variant.items())
 
@@ -73,16 +73,17 @@ class Wording:
         counts = ["tasks", "trials"]
         counts += [n for n in ("failed", "unscored", "fallbacks") if _any(groups, n)]
         return self._grid(
-            ["Mean", "95% interval", *map(str.capitalize, counts)],
+            ["Mean", "95% interval", "pass@1", *map(str.capitalize, counts)],
             [
-                [_figure(each.mean), _span(each.interval)]
+                [_figure(each.mean), _span(each.interval), _share(each.pass_at["1"])]
                 + [f"{getattr(each, name):,}" for name in counts]
                 for each in groups
             ],
         )
 
-    def passes(self) -> Grid:
-        ks = self.ks()
+    def passes(self) -> Grid | None:
+        if len(ks := self.ks()) == 1:
+            return None
         return self._grid(
             [f"pass@{k}" for k in ks],
             [[_share(each.pass_at.get(str(k))) for k in ks] for each in self.report.groups],
@@ -120,7 +121,7 @@ class Wording:
         return Grid(
             ["Variant", "Actor", ">Difference", ">95% interval", ">Tasks", ">Higher", ">Lower"],
             [
-                [self.name(each.variant), each.actor, _signed(each.difference)]
+                [self.name(each.variant), each.actor, signed(each.difference)]
                 + [_span(each.interval)]
                 + [f"{count:,}" for count in (each.tasks, each.higher, each.lower)]
                 for each in self.report.comparisons
@@ -194,12 +195,16 @@ class Wording:
         differing = [each for each in self.report.comparisons if each.differ_most]
         return sorted(differing, key=lambda each: -abs(each.difference or 0))[:_MOST_TASK_TABLES]
 
+    def tasks_heading(self, comparison: Comparison) -> str:
+        scope = f" for {self.label(comparison)}" if len(self.report.comparisons) > 1 else ""
+        return f"The tasks that differ most{scope}"
+
     def tasks(self, comparison: Comparison) -> Grid:
         names = self.name(comparison.baseline), self.name(comparison.variant)
         return Grid(
             ["Task", *(f">{name}" for name in names), ">Difference"],
             [
-                [task, figure(baseline), figure(mean), _signed(mean - baseline)]
+                [task, figure(baseline), figure(mean), signed(mean - baseline)]
                 for task, mean, baseline in comparison.differ_most
             ],
         )
@@ -214,9 +219,6 @@ class Wording:
 
     def command(self, *words: str) -> str:
         return shlex.join(["trialyard", *words, *(self._flags or ())])
-
-    def _scope(self, comparison: Comparison) -> str:
-        return f" for {self.label(comparison)}" if len(self.report.comparisons) > 1 else ""
 
     def _fallback_caveat(self, comparison: Comparison) -> str:
         leader = comparison.groups[(comparison.difference or 0) < 0]
@@ -271,7 +273,7 @@ def _figure(value: float | None) -> str:
     return "-" if value is None else figure(value)
 
 
-def _signed(value: float | None) -> str:
+def signed(value: float | None) -> str:
     return "+" * (value is not None and value > 0) + _figure(value)
 
 
