@@ -14,6 +14,7 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from trialyard._base.errors import StoreError, UsageError
+from trialyard._base.extras import require
 from trialyard._base.settings import read_limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
@@ -140,6 +141,25 @@ class Store:
         """
         rows = self._select(RECORD_COLUMNS, Filter.of(filters), sort, limit, offset)
         return map(self._record, rows)
+
+    def table(
+        self,
+        *,
+        score: str | None = None,
+        sort: str = "started",
+        limit: int | None = None,
+        offset: int = 0,
+        **filters: Any,
+    ) -> Any:
+        """A pyarrow table with a row for each trial and seat. It needs the `data` extra.
+
+        The keywords choose trials as in `trials`, and those that describe a seat choose its rows.
+        The column "score" has what a report averages: returns, or the notes that `score` names.
+        """
+        require("data", "pyarrow")
+        from trialyard._store.seat_arrow import arrow_table
+
+        return arrow_table(self, Filter.of(filters), sort, limit, offset, score)
 
     def count(self, **filters: Any) -> int:
         chosen = Filter.of(filters)

@@ -85,7 +85,7 @@ def _seat_values(
 
 
 def _variant_columns(variants: list[str]) -> dict[str, Any]:
-    """A column for each varied path. It has the type of its values if they share one, or is text."""
+    """A column for each varied path: numbers or booleans if all its values are, and else text."""
     decoded = {text: json.loads(text) for text in dict.fromkeys(variants)}
     places = pa.array(map({text: n for n, text in enumerate(decoded)}.get, variants), _WHOLE)
     columns = {}

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
-from trialyard._store.queries import INTERRUPTED_SQL, Filter, order_by
+from trialyard._store.queries import (
+    INTERRUPTED_SQL,
+    SAMPLE_SQL,
+    TASK_SQL,
+    VARIANT_SQL,
+    Filter,
+    order_by,
+)
 from trialyard._store.reader import Store
-
-TASK_SQL = """coalesce((SELECT task FROM samples WHERE trial = key),
- (SELECT CAST(seed - json_extract(details, '$.seed') AS TEXT) FROM runs WHERE runs.id = run))"""
-SAMPLE_SQL = "coalesce((SELECT sample FROM samples WHERE trial = key), 0)"
-VARIANT_SQL = "coalesce((SELECT variant FROM samples WHERE trial = key), '{}')"
 
 
 def score_of(value: Any) -> tuple[float, dict[str, float]] | None:

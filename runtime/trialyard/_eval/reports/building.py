@@ -200,6 +200,8 @@ class _Doubts:
                 self._note("unshared", task)
             return False
         self.shared += 1
+        if len({trial.scenario for trial in by_run}) > 1:
+            self._note("scenarios", task)
         if len({trial.task_digest for trial in by_run}) > 1:
             self._note("rows", task)
         elif (
@@ -221,6 +223,7 @@ class _Doubts:
 
 
 _DOUBTS = {
+    "scenarios": "The runs played different scenarios, so a difference may come from those.",
     "rows": 'The runs have different rows under the same id for {tasks}, such as "{task}". They '
     "are paired by id, so a difference may come from the tasks themselves.",
     "seeds": "The runs played {tasks} with different seeds. They are paired by number, which is "
