@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
+from trialyard._store.notes import score_of
 from trialyard._store.queries import (
     INTERRUPTED_SQL,
     SAMPLE_SQL,
@@ -20,11 +21,6 @@ from trialyard._store.queries import (
     order_by,
 )
 from trialyard._store.reader import Store
-
-
-def score_of(value: Any) -> tuple[float, dict[str, float]] | None:
-    return (sum(value.values()), value) if isinstance(value, dict) else (value, {})
-
 
 TeamMembers = Mapping[str, Sequence[str]]
 COMPLETE = frozenset({Outcome.FINISHED.value, Outcome.TRUNCATED.value})
@@ -160,7 +156,8 @@ def _trial_rows(
         key, setup, *columns = rows[0][:_SEAT_COLUMNS_START]
         _, run, label, scenario, task, _, _, variant = columns[:8]
         likeness = setup if task is None else (run, label, scenario, variant)
-        yield TrialRow._make((*columns, teams.find(likeness, setup), seats, key))
+        columns += teams.find(likeness, setup), seats, key
+        yield TrialRow(*columns)
 
 
 def _seat(columns: Sequence[Any], from_note: bool) -> SeatRow:
