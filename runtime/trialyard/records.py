@@ -41,6 +41,7 @@ def export(
     *,
     store: str | os.PathLike[str] | None = None,
     format: str | None = None,
+    score: str | None = None,
     **filters: Any,
 ) -> int:
     """Write what `trialyard export` would, and return the number of rows.
@@ -48,10 +49,13 @@ def export(
     `format` is "jsonl", "parquet", "npz", "minari" or "chat"; by default the ending of `out` tells.
     The other keywords are those of `Store.trials`. If they describe a seat, only its rows are
     written. Whatever arrays cannot hold, and is left out, draws a warning.
+
+    `score` names notes that take the place of returns. An actor's score is the reward of its last
+    action, and trials that have none are left out, with a warning.
     """
     notes: list[str] = []
     with open(store) as opened:
-        rows = exporting.export(opened, Path(out), format, notes.append, **filters)
+        rows = exporting.export(opened, Path(out), format, notes.append, score=score, **filters)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return rows

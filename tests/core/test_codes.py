@@ -25,6 +25,13 @@ def test_a_warning_names_its_participant_and_tick():
     ]
 
 
+def test_a_peers_bad_part_is_dropped_and_its_reward_kept():
+    rules = running().trial
+    rules.reward(ANA, "bo", 0, 2.0, 1.0, None, "x" * 10**6)
+    assert (rules.ledger.returns[BO], rules.ledger.parts, rules.tick.rewards[0].part) == (2, {}, "")
+    assert [each.code for each in rules.warnings] == [WarningCode.SEND_DROPPED]
+
+
 def test_a_failure_keeps_the_code_of_its_fault():
     referee = running(bo={"response_timeout": 2})
     referee.act(ANA)

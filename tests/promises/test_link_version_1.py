@@ -138,3 +138,10 @@ async def test_items_about_models():
         ([30, -1, 1, 1], ["net"]),
         ([33, -1], []),
     ]
+
+
+def test_the_name_of_a_reward_leaves_the_columns_as_they_are():
+    link = UplinkWriter()
+    link.reward(9, "ana", 7, 0.5, 1.0, None, "style")
+    link.add_rewards([Reward("env", 6, 2.0, 1.0, None, part="style")])
+    assert columns(link) == ([17, 9, 7, 0, *[1, 6, 0]], [0.5, 1.0, 2.0, 1.0], ["ana", "env"], [])

@@ -11,7 +11,7 @@ from trialyard import records
 
 COLUMNS = [
     *("trial", "tick", "actor", "observation", "action", "reward", "next_observation"),
-    *("terminated", "truncated", "info", "action_info"),
+    *("terminated", "truncated", "info", "action_info", "parts", "task", "sample", "variant"),
 ]
 
 
@@ -150,7 +150,8 @@ def turns(conversation):
 
 def test_chat_tells_each_seat_what_it_saw(relay_store, export):
     lines = export("chat.jsonl", format="chat")
-    assert export("chat.parquet", format="chat").to_pylist() == lines
+    empty = {"parts": None, "variant": None}  # Parquet has no struct without fields
+    assert export("chat.parquet", format="chat").to_pylist() == [each | empty for each in lines]
     for line in lines:
         roles = [role for role, _ in turns(line)]
         assert roles == ["user", "assistant"] * (len(roles) // 2)

@@ -21,6 +21,9 @@ _TRACEBACK: Final = "\nTraceback"
 _SPEAKS_COGMENT: Final = (
     "speaks Cogment's protocol, which cannot carry the seed, info, choices or signals."
 )
+FELL_BACK: Final = "had no usable answer from its model"
+WARNINGS_LEFT_OUT: Final = "Further warnings were left out."
+"""As release 1 wrote these two, in the only records that need them."""
 SEEDS_ITSELF: Final = TrialWarning(
     WarningCode.SEEDS_ITSELF,
     "Its environment is a vector that seeds itself, so this trial does not repeat from its own "

@@ -44,6 +44,7 @@ class Session:
         """The trial's seed for the environment; one derived from it and the name for an actor."""
         self._init = init
         self._limits = init.limits
+        self._most_sends = init.limits.sends_per_tick.value
         self._uplink = uplink
         self._who = who
         self._classes = classes
@@ -198,8 +199,9 @@ class Session:
             if type(target) is not str or not cast or target not in cast.targets:
                 targets = [each for each in targets if self._matches(each, call, environment)]
                 break
-        self._inbox.sends += len(targets)
-        if self._inbox.sends > self._limits.sends_per_tick.value:
+        inbox = self._inbox
+        inbox.sends = sends = inbox.sends + len(targets)
+        if sends > self._most_sends:
             raise UsageError(
                 f"One participant may send {self._limits.sends_per_tick} rewards and messages "
                 "in a tick. Add them up, or use a wildcard."

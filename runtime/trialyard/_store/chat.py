@@ -1,24 +1,35 @@
 """A trial as conversations for fine-tuning: one for each actor."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text, view_text
+from trialyard._store.chosen_seats import ChosenSeats
 from trialyard._store.history import TickRecord
-from trialyard._store.results import TrialResult
 
 
-def conversations(trial: TrialResult, actors: Collection[str]) -> Iterator[dict[str, Any]]:
+def conversations(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
     """Yield a conversation for each of these actors that gave an action of its own."""
-    seats = [_Conversation(actor) for actor in actors]
+    trial, seats = chosen.trial, [_Conversation(actor) for actor in chosen.actors]
     for record in trial.history():
         for seat in seats:
             seat.hear(record)
     for seat in seats:
         if messages := seat.answered():
-            total = trial.returns[seat.name]
-            yield {"messages": messages, "return": total if math.isfinite(total) else None}
+            total, parts = chosen.earned(seat.name)
+            yield {
+                "messages": messages,
+                "return": _finite(total),
+                "parts": {part: _finite(amount) for part, amount in parts.items()},
+                "task": trial.task,
+                "sample": trial.sample,
+                "variant": trial.variant,
+            }
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
 
 
 class _Conversation:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,9 @@ from typing import Any
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.extras import require
 from trialyard._store.chat import conversations
+from trialyard._store.chosen_seats import Warn, chosen_seats
 from trialyard._store.drafts import checked_target, drafted
-from trialyard._store.queries import Filter
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.results import transitions_of
 from trialyard._store.transitions import Transition
 
@@ -25,14 +25,20 @@ _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | 
     "reward": "float64",
     "terminated": "bool",
     "truncated": "bool",
+    "sample": "int64",
 }
-_CHAT_COLUMNS = {"messages": [{"role": "string", "content": "string"}], "return": "float64"}
+_CHAT_COLUMNS = {
+    "messages": [{"role": "string", "content": "string"}],
+    "return": "float64",
+    "parts": None,
+    "task": None,
+    "sample": "int64",
+    "variant": None,
+}
 
 
-def export(
-    store: Store, out: Path, format: str | None, warn: Callable[[str], None], /, **choice: Any
-) -> int:
-    """Write the trials that `choice` selects, as in `Store.trials`. Return the row count."""
+def export(store: Store, out: Path, format: str | None, warn: Warn, /, **choice: Any) -> int:
+    """Write the trials that `choice` selects, as in `chosen_seats`. Return the row count."""
     suffix = out.suffix.lower().removeprefix(".")
     if format is None and suffix not in ("jsonl", "parquet", "npz"):
         raise UsageError(
@@ -46,7 +52,7 @@ def export(
     as_parquet = format == "parquet" or (format, suffix) == ("chat", "parquet")
     if as_parquet:
         require("data", "pyarrow", "numpy")
-    rows = export_rows(store, format == "chat", choice, as_json=not as_parquet)
+    rows = export_rows(store, format == "chat", choice, warn, as_json=not as_parquet)
     target = checked_target(out, store.path)
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         if not as_parquet:
@@ -57,24 +63,20 @@ def export(
         return write_parquet(rows, columns, file, target.parent)
 
 
-def _export_npz(
-    store: Store, out: Path, warn: Callable[[str], None], choice: Mapping[str, Any]
-) -> int:
+def _export_npz(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any]) -> int:
     require("data", "numpy")
     from trialyard._store.npz import write_npz
 
-    seats, target = _seats(store, choice), checked_target(out, store.path)
+    seats, target = chosen_seats(store, choice, warn), checked_target(out, store.path)
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         return write_npz(seats, file, target.parent, warn)
 
 
-def _export_minari(
-    store: Store, out: Path, warn: Callable[[str], None], choice: Mapping[str, Any]
-) -> int:
+def _export_minari(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any]) -> int:
     require("minari", "minari", "h5py", "PIL")
     from trialyard._store.minari_dataset import dataset_id, write_minari
 
-    seats, target = _seats(store, choice), Path(os.path.realpath(out))
+    seats, target = chosen_seats(store, choice, warn), Path(os.path.realpath(out))
     if os.path.exists(target) and not (target.is_dir() and next(target.glob("*"), None) is None):
         raise UsageError(f"{out} exists already, and was left as it is. Name a new folder.")
     name = dataset_id(target)
@@ -83,29 +85,14 @@ def _export_minari(
 
 
 def export_rows(
-    store: Store, chat: bool, choice: Mapping[str, Any], *, as_json: bool = True
+    store: Store, chat: bool, choice: Mapping[str, Any], warn: Warn, *, as_json: bool = True
 ) -> Iterator[dict[str, Any]]:
     """Return conversations or transitions, lazily. A mistake in `choice` is raised at once."""
-    seats = _seats(store, choice)
+    seats = chosen_seats(store, choice, warn)
     if chat:
-        return (row for trial, actors in seats for row in conversations(trial, actors))
+        return (row for each in seats for row in conversations(each))
     return (
         row.to_json() if as_json else {name: getattr(row, name) for name in _TRANSITION_COLUMNS}
-        for trial, actors in seats
-        for row in transitions_of(trial, actors)
+        for each in seats
+        for row in each.rewarded(transitions_of(each.trial, each.actors))
     )
-
-
-def _seats(store: Store, choice: Mapping[str, Any]) -> Iterator[tuple[TrialRecord, list[str]]]:
-    trials = store.trials(**choice)
-    chosen = Filter.of({key: choice[key] for key in choice.keys() - {"sort", "limit", "offset"}})
-    return ((trial, _actors(trial, chosen)) for trial in trials)
-
-
-def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
-    """Return the actors that the filter describes, or all if it describes the environment."""
-    return [
-        name
-        for name, total in trial.returns.items()
-        if chosen.describes(name, trial.implementations[name], total)
-    ] or list(trial.returns)

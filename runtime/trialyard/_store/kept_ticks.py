@@ -58,7 +58,7 @@ class KeptTicks:
 def _restored(kept: TickOutline, actors: int) -> Tick:
     payloads, actions, infos, earned, statuses = column_starts(actors)
     rest, width = statuses + actors, len(_REWARD_FIELDS)
-    number, stepped, extras = kept[:payloads]
+    number, stepped, extras, _ = kept[:payloads]
     tick = Tick(number, actors)
     tick.opened_at, tick.state, acting, final = kept[rest : rest + 4]
     tick.observations = ObservationSet([*kept[payloads:actions]], acting, extras, final)

@@ -21,12 +21,13 @@ from trialyard._base.errors import UsageError
 from trialyard._spaces.gym.spaces import space_of
 from trialyard._spaces.leaves import Leaf, LeafPath, Leaves, add_leaves
 from trialyard._store.array_table import ADVICE, ArrayTable, TableArray, name_of
+from trialyard._store.chosen_seats import ChosenSeats, Warn
 from trialyard._store.reader import TrialRecord, setup_of
-from trialyard._store.seat_episodes import SeatEpisode, SeatEpisodes, Warn
+from trialyard._store.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
 from trialyard._store.transitions import Transition
 
 _STEP_FIELDS = ("rewards", "terminations", "truncations")
-_METADATA = ("trial", "actor", "implementation", "outcome")
+_METADATA = ("trial", "actor", "implementation", "outcome", "task", "sample", "variant")
 
 
 class _EpisodeFacts(NamedTuple):
@@ -38,6 +39,9 @@ class _EpisodeFacts(NamedTuple):
     actor: str
     implementation: str
     outcome: str
+    task: str
+    sample: int
+    variant: str
 
 
 def dataset_id(target: Path) -> str:
@@ -53,9 +57,7 @@ def dataset_id(target: Path) -> str:
     return f"{name}-v0"
 
 
-def write_minari(
-    seats: Iterable[tuple[TrialRecord, list[str]]], folder: Path, name: str, warn: Warn
-) -> int:
+def write_minari(seats: Iterable[ChosenSeats], folder: Path, name: str, warn: Warn) -> int:
     """Write the dataset into an empty folder, and return its number of steps."""
     episodes = SeatEpisodes(seats, _refuse_other_spaces)
     facts: list[_EpisodeFacts] = []
@@ -100,6 +102,8 @@ def _add_rows(table: ArrayTable, episode: SeatEpisode) -> _EpisodeFacts:
         }
         add_leaves(leaves, ("observations",), observation, seen)
         add_leaves(leaves, ("actions",), row.action, acted)
+        if action_info is not None:
+            leaves |= part_leaves(row.parts)
         infos: Leaves = {}
         add_leaves(infos, ("infos",), info)
         add_leaves(infos, ("infos", "action_info"), action_info)
@@ -112,7 +116,8 @@ def _add_rows(table: ArrayTable, episode: SeatEpisode) -> _EpisodeFacts:
         info = row.info
     add(row, row.next_observation, info, None)
     steps, outcome = table.rows - start - 1, trial.outcome.value if trial.outcome else "running"
-    return _EpisodeFacts(steps, trial.seed, trial.id, actor, trial.implementations[actor], outcome)
+    seat = trial.id, actor, trial.implementations[actor]
+    return _EpisodeFacts(steps, trial.seed, *seat, outcome, *episode.place_in_run)
 
 
 def _plain_gymnasium(trial: TrialRecord) -> tuple[str, str, int] | None:
@@ -145,12 +150,15 @@ def _storable(table: ArrayTable) -> dict[LeafPath, TableArray]:
     """The arrays that HDF5 can hold, by their paths there."""
     arrays: dict[LeafPath, TableArray] = {}
     groups: set[LeafPath] = set()
-    for array in table.arrays():
-        is_info = array.path[0] == "infos"
-        path = tuple(name_of(array.path).split("/")) if is_info else array.path
+    # Minari has no other place for parts than the infos, where they go before an info's own.
+    for array in sorted(table.arrays(), key=lambda each: each.path[0] != "parts"):
+        path = ("infos", *array.path) if array.path[0] == "parts" else array.path
+        if is_info := path[0] == "infos":
+            path = tuple(name_of(path).split("/"))
         parents = {path[:length] for length in range(1, len(path))}
         has_bad_key = any(key in ("", ".") or "/" in str(key) for key in path)
-        if has_bad_key or path in groups or parents & arrays.keys() or array.dtype.kind == "c":
+        is_taken = path in groups or path in arrays or parents & arrays.keys()
+        if has_bad_key or is_taken or array.dtype.kind == "c":
             if not is_info:
                 raise UsageError(
                     f'Minari cannot hold "{name_of(path)}": it takes no complex numbers, and no '

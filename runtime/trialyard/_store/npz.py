@@ -10,8 +10,8 @@ import numpy as np
 
 from trialyard._spaces.leaves import Leaf, Leaves, add_leaves
 from trialyard._store.array_table import ArrayTable, name_of
-from trialyard._store.reader import TrialRecord
-from trialyard._store.seat_episodes import SeatEpisode, SeatEpisodes, Warn
+from trialyard._store.chosen_seats import ChosenSeats, Warn
+from trialyard._store.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
 
 _PLAIN_ARRAYS = {
     "trial": str,
@@ -22,12 +22,13 @@ _PLAIN_ARRAYS = {
     "rewards": np.float64,
     "terminated": bool,
     "truncated": bool,
+    "task": str,
+    "sample": np.int64,
+    "variant": str,
 }
 
 
-def write_npz(
-    seats: Iterable[tuple[TrialRecord, list[str]]], file: IO[bytes], scratch: Path, warn: Warn
-) -> int:
+def write_npz(seats: Iterable[ChosenSeats], file: IO[bytes], scratch: Path, warn: Warn) -> int:
     """Write the seats' rows, and return their number. They wait in a file under `scratch`."""
     mixed: list[str] = []
     episodes = SeatEpisodes(seats, mixed.append)
@@ -49,16 +50,17 @@ def write_npz(
 
 
 def _add_rows(table: ArrayTable, number: int, episode: SeatEpisode) -> None:
-    seen, acted = episode.models
+    (seen, acted), in_run = episode.models, episode.place_in_run
     for row in episode.rows:
         plain = (row.trial, row.actor, episode.trial.seed, number, row.tick)
         ending = (row.reward, row.terminated, row.truncated)
         leaves: Leaves = {}
-        for name, value in zip(_PLAIN_ARRAYS, plain + ending, strict=True):
+        for name, value in zip(_PLAIN_ARRAYS, plain + ending + in_run, strict=True):
             leaves[name,] = Leaf(value if type(value) is str else np.asarray(value))
         add_leaves(leaves, ("observations",), row.observation, seen)
         add_leaves(leaves, ("actions",), row.action, acted)
         add_leaves(leaves, ("next_observations",), row.next_observation, seen)
+        leaves |= part_leaves(row.parts)
         info: Leaves = {}
         add_leaves(info, ("info",), row.info)
         add_leaves(info, ("action_info",), row.action_info)

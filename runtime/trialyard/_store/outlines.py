@@ -1,8 +1,9 @@
 """Tick outlines: what transitions need of a tick, undecoded, in one flat tuple.
 
-An outline has the tick's number, whether it was stepped, and its extras by actor. Then come four
-columns with an entry for each actor: observations, actions, action info and total rewards. Python's
-garbage collector stops tracking a tuple that holds no container, so many outlines cost it nothing.
+An outline has the tick's number, whether it was stepped, and its extras and named rewards by actor,
+or None. Then come four columns with an entry for each actor: observations, actions, action info and
+total rewards. Python's garbage collector stops tracking a tuple that holds no container, so many
+outlines cost it nothing.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ from trialyard._core.ticks import Dismissal, Extras, Reward, Tick
 from trialyard._store.history import History, observed, rewards_for
 
 TickOutline = tuple[Any, ...]
-NUMBER, STEPPED, EXTRAS, _COLUMNS = range(4)
+NUMBER, STEPPED, EXTRAS, PARTS, _COLUMNS = range(5)
 
 _MOST_KEPT_BYTES = 16 * 2**20
 _SEAT_BYTES = 400  # roughly what Python's objects take for one seat of one tick
@@ -36,16 +37,28 @@ def outline(
     if late or len(rewards) > 2:  # a sum of two is the same in either order
         rewards = rewards_for(tick, late)
     actors = len(payloads)
-    earned = [0.0] * actors
+    earned, parts = [0.0] * actors, None
     for reward in rewards:
         if reward.tick == number:
             for who in reward.receivers:
                 earned[who] += reward.value * reward.confidence
+            if reward.part and parts is None:
+                parts = _parts(number, rewards)
     infos: list[bytes | None] = [None] * actors
     if info:
         for who, data in info.items():
             infos[who] = data
-    return [number, tick.stepped, extras, *payloads, *tick.actions, *infos, *earned]
+    return [number, tick.stepped, extras, parts, *payloads, *tick.actions, *infos, *earned]
+
+
+def _parts(number: int, rewards: Iterable[Reward]) -> dict[int, dict[str, float]]:
+    parts: dict[int, dict[str, float]] = {}
+    for reward in rewards:
+        if reward.part and reward.tick == number:
+            for who in reward.receivers:
+                own = parts.setdefault(who, {})
+                own[reward.part] = own.get(reward.part, 0.0) + reward.value * reward.confidence
+    return parts
 
 
 def outlines(history: History) -> Iterable[TickOutline]:
@@ -73,6 +86,7 @@ class LatestOutlines:
             size += _SEAT_BYTES * actors + sum(map(len, filter(None, tick[payloads])))
             for extras in (tick[EXTRAS] or {}).values():
                 size += len(extras.info or b"") + len(extras.choices or b"")
+            size += _SEAT_BYTES * sum(map(len, (tick[PARTS] or {}).values()))
             if size > _MOST_KEPT_BYTES:
                 ticks.clear()
                 yield from unread

@@ -115,7 +115,7 @@ def transitions_of(result: TrialResult, actors: list[str]) -> Iterator[Transitio
     history, ended = result._kept_history(), result.outcome is not None
     has_other_seats = len(actors) < len(result.returns)
     ticks = _latest.of(history, result._history) if ended and has_other_seats else outlines(history)
-    return transitions(result.id, history, ticks, actors, ended)
+    return transitions(result, history, ticks, actors)
 
 
 def complete_result(

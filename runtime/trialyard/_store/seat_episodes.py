@@ -1,17 +1,21 @@
 """Trials as episodes for offline learning: one for each seat, with no half transition."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from trialyard._core.spec import ActorSpec
+from trialyard._spaces.leaves import Leaf, Leaves
 from trialyard._spaces.model import ValueType
 from trialyard._spaces.shapes import shape_model
 from trialyard._store.array_table import ArrayTable, name_of
+from trialyard._store.chosen_seats import ChosenSeats, Warn
 from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.transitions import Transition
 
-Warn = Callable[[str], None]
 _MOST_NAMED = 5
 
 
@@ -27,6 +31,11 @@ class SeatEpisode(NamedTuple):
         """Of its plain observations and actions. A message carries its own."""
         return shape_model(self.seat.observation_shape), shape_model(self.seat.action_shape)
 
+    @property
+    def place_in_run(self) -> tuple[str, int, str]:
+        """The trial's task, sample and variant, as arrays can hold them."""
+        return self.trial.task or "", self.trial.sample, json.dumps(self.trial.variant)
+
     def place(self, tick: int) -> str:
         return f'for "{self.seat.name}" at tick {tick} of trial {self.trial.id}'
 
@@ -34,7 +43,7 @@ class SeatEpisode(NamedTuple):
 class SeatEpisodes:
     """The episodes of the chosen seats, and a count of what had to be left out of them."""
 
-    def __init__(self, seats: Iterable[tuple[TrialRecord, list[str]]], on_other_spaces: Warn):
+    def __init__(self, seats: Iterable[ChosenSeats], on_other_spaces: Warn):
         """`on_other_spaces` is told of the first seat whose spaces are not those of the rest."""
         self._seats = seats
         self._on_other_spaces = on_other_spaces
@@ -42,7 +51,8 @@ class SeatEpisodes:
 
     def __iter__(self) -> Iterator[SeatEpisode]:
         seen: dict[tuple[str, ...], str] = {}
-        for trial, actors in self._seats:
+        for chosen in self._seats:
+            trial, actors = chosen.trial, chosen.actors
             for seat in setup_of(trial)[0].actors:
                 rows = self._whole(trial.transitions(seat.name) if seat.name in actors else ())
                 if (first := next(rows, None)) is None:
@@ -51,7 +61,7 @@ class SeatEpisodes:
                     seen.setdefault(_spaces(seat), f'"{seat.name}" in trial {trial.id}')
                     if len(seen) == 2:
                         self._on_other_spaces(f"{' and '.join(seen.values())} differ in spaces.")
-                yield SeatEpisode(trial, seat, chain([first], rows))
+                yield SeatEpisode(trial, seat, chosen.rewarded(chain([first], rows)))
 
     def report(self, table: ArrayTable, warn: Warn) -> None:
         """Say what the export lacks."""
@@ -79,6 +89,13 @@ class SeatEpisodes:
         if latest:
             latest.truncated |= not latest.terminated
             yield latest
+
+
+def part_leaves(parts: Mapping[str, float]) -> Leaves:
+    """Return the leaves of a reward's parts. A table has zero where a row lacks one."""
+    return {
+        ("parts", name): Leaf(np.asarray(each), is_optional=True) for name, each in parts.items()
+    }
 
 
 def _spaces(seat: ActorSpec) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
 from trialyard._store.notes import score_of
+from trialyard._store.old_fallbacks import MAY_HAVE_UNCOUNTED_SQL, count_fallbacks
 from trialyard._store.queries import (
     INTERRUPTED_SQL,
     SAMPLE_SQL,
@@ -96,7 +97,8 @@ _TRIAL_COLUMNS = f"""
     key, setup, id, run, label, scenario, {TASK_SQL} AS task,
     (SELECT task_digest FROM samples WHERE trial = key) AS task_digest,
     {SAMPLE_SQL} AS sample, {VARIANT_SQL} AS variant, seed,
-    CASE WHEN {INTERRUPTED_SQL} THEN 'interrupted' ELSE outcome END AS outcome, ticks"""
+    CASE WHEN {INTERRUPTED_SQL} THEN 'interrupted' ELSE outcome END AS outcome, ticks,
+    {MAY_HAVE_UNCOUNTED_SQL} AS uncounted"""
 # SQLite's own JSON keeps only 15 digits of a number, and `quote` keeps all.
 _TOTALS = """(
     SELECT group_concat('[' || json_quote(kind) || ',' || json_quote(totals.name) || ','
@@ -108,7 +110,7 @@ _NOTE = """(
     AND tick IS NULL AND (notes.actor = seats.name OR notes.actor IS NULL)
     ORDER BY notes.actor IS NULL, notes.id DESC LIMIT 1
 )"""
-_SEAT_COLUMNS_START = 13
+_SEAT_COLUMNS_START = 14
 
 
 def rows_by_task(store: Store, runs: Sequence[str], score: str | None) -> Iterator[TrialRow]:
@@ -153,7 +155,10 @@ def _trial_rows(
     for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):
         rows = list(group)
         seats = [_seat(row[_SEAT_COLUMNS_START:], score is not None) for row in rows]
-        key, setup, *columns = rows[0][:_SEAT_COLUMNS_START]
+        key, setup, *columns, uncounted = rows[0][:_SEAT_COLUMNS_START]
+        if uncounted:
+            for (who, blame), count in count_fallbacks(store, key, setup).items():
+                seats[who].add_totals([("fallbacks", blame, count)])
         _, run, label, scenario, task, _, _, variant = columns[:8]
         likeness = setup if task is None else (run, label, scenario, variant)
         columns += teams.find(likeness, setup), seats, key

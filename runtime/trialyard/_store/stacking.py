@@ -8,12 +8,18 @@ import pyarrow.compute as pc
 from trialyard._base.errors import UsageError
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_MAY_HAVE_GAPS = ("parts", "task", "variant")
 
 
 def stack(column: Any, name: str = "This column") -> Any:
     """Return a column as one array, or a table as a dict of them. Errors call it `name`."""
     if isinstance(column, pa.Table | pa.RecordBatch):
-        return {key: stack(column[key], f'"{key}"') for key in column.schema.names}
+        return {
+            key: _with_gaps(column[key])
+            if key in _MAY_HAVE_GAPS
+            else stack(column[key], f'"{key}"')
+            for key in column.schema.names
+        }
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         raise UsageError(
             f"stack() takes a pyarrow column or table, not a {type(column).__name__}. "
@@ -22,6 +28,16 @@ def stack(column: Any, name: str = "This column") -> Any:
     if isinstance(column, pa.Array):
         column = pa.chunked_array([column])
     return _stacked(column, (len(column),), name)
+
+
+def _with_gaps(column: Any) -> Any:
+    """A null becomes NaN among numbers, and None among anything else."""
+    if pa.types.is_null(column.type):
+        return None
+    if pa.types.is_struct(column.type):
+        fields = zip(column.type, column.flatten(), strict=True)
+        return {field.name: _with_gaps(each) for field, each in fields}
+    return column.to_numpy(zero_copy_only=False).copy()
 
 
 def _stacked(column: Any, shape: tuple[int, ...], name: str) -> Any:

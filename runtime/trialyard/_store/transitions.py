@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trialyard._core.ticks import Extras
 from trialyard._spaces.space import DECODE_ERRORS, Opaque
 from trialyard._spaces.values import decode_info
 from trialyard._store.decoding import as_json
 from trialyard._store.history import History, side_data
-from trialyard._store.outlines import EXTRAS, NUMBER, STEPPED, TickOutline, column_starts
+from trialyard._store.outlines import EXTRAS, NUMBER, PARTS, STEPPED, TickOutline, column_starts
+
+if TYPE_CHECKING:
+    from trialyard._store.results import TrialResult
 
 _blank = object.__new__  # the constructor takes as long as all the decoding of a row
 
@@ -33,6 +36,12 @@ class Transition:
     info: dict[str, Any] = field(default_factory=dict)
     """That of `next_observation`."""
     action_info: dict[str, Any] = field(default_factory=dict)
+    parts: dict[str, float] = field(default_factory=dict)
+    """How much of `reward` came under each name."""
+    task: str | None = None
+    sample: int = 0
+    variant: dict[str, Any] = field(default_factory=dict)
+    """These three are the trial's. Its rows share one `variant`."""
 
     def to_json(self) -> dict[str, Any]:
         """The row of `trialyard export OUT.jsonl`."""
@@ -40,11 +49,7 @@ class Transition:
 
 
 def transitions(
-    trial_id: str,
-    history: History,
-    ticks: Iterable[TickOutline],
-    actors: Sequence[str],
-    ended: bool,
+    trial: "TrialResult", history: History, ticks: Iterable[TickOutline], actors: Sequence[str]
 ) -> Iterator[Transition]:
     """Yield each row once it is complete. An action counts if the environment received it.
 
@@ -53,6 +58,8 @@ def transitions(
     seats = [_seat(history, name) for name in actors]
     latest: dict[int, Transition] = {}
     before_acting = [0.0] * len(history.spec.actors)
+    parts_before_acting: dict[int, dict[str, float]] = {}
+    trial_id, task, sample, variant = trial.id, trial.task, trial.sample, dict(trial.variant)
     for tick in ticks:
         for name, who, seen_at, action_at, info_at, reward_at, read_seen, read_action in seats:
             row, observation = latest.get(who), None
@@ -69,13 +76,15 @@ def transitions(
                 _add_extras(row, tick[EXTRAS][who], with_info=payload is not None)
             if (payload := tick[action_at]) is not None and tick[STEPPED]:
                 if row is None:
-                    earned = before_acting[who]
+                    earned, parts = before_acting[who], parts_before_acting.get(who, {})
                 else:
-                    earned = 0.0
+                    earned, parts = 0.0, {}
                     yield row
                 row = latest[who] = _blank(Transition)
                 row.trial, row.tick, row.actor = trial_id, tick[NUMBER], name
                 row.observation, row.next_observation, row.info = observation, None, {}
+                row.task, row.sample, row.variant = task, sample, variant
+                row.parts = parts
                 row.terminated = row.truncated = False
                 row.reward = earned + tick[reward_at]
                 try:
@@ -88,7 +97,11 @@ def transitions(
                 before_acting[who] += tick[reward_at]
             else:
                 row.reward += tick[reward_at]
-    if ended:
+            if tick[PARTS] and who in tick[PARTS]:
+                parts = parts_before_acting.setdefault(who, {}) if row is None else row.parts
+                for part, amount in tick[PARTS][who].items():
+                    parts[part] = parts.get(part, 0.0) + amount
+    if trial.outcome is not None:
         for row in sorted(latest.values(), key=lambda row: row.tick):
             row.truncated |= not row.terminated
             yield row

@@ -21,6 +21,11 @@ from trialyard._store.reader import Store
     help="chat is one conversation for each actor and trial, and minari a dataset in the folder "
     "OUT.  [default: by the ending of OUT]",
 )
+@click.option(
+    "--score",
+    metavar="NAME",
+    help="Use the notes of this name in place of returns, and leave out trials that have none.",
+)
 @filter_options
 @paging_options
 @store_option
@@ -36,7 +41,7 @@ def command(out: str, format: str | None, store: Path | None, as_json: bool, **c
             flag = "--json" if as_json else f"--format {format}"
             raise UsageError(f"{flag} needs a file for the rows. Name one in place of -.")
         with Store(store_path(store)) as records:
-            for row in export_rows(records, format == "chat", given(choice)):
+            for row in export_rows(records, format == "chat", given(choice), _warn):
                 output.say_json(row)
                 if output.reader_left():
                     break
