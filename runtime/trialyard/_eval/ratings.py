@@ -7,6 +7,15 @@ _SMALLEST_STEP = 0.5
 _STEP_GROWTH = 0.1
 
 
+def comparison_weight(sides: int) -> float:
+    """How many games of two sides one comparison within a game of so many is worth.
+
+    A game's comparisons all come from one order of finishing. Between equals, the variance of a
+    side's points is (sides + 1) / 3 times that of as many independent games.
+    """
+    return 3 / (sides + 1)
+
+
 def ratings(
     labels: Iterable[str], points: Mapping[tuple[str, str], float]
 ) -> dict[str, tuple[float, float]]:

@@ -1,5 +1,6 @@
-"""Tournaments: the pairings to play, and the ranking that comes of them."""
+"""Tournaments: the games to play, and the ranking that comes of them."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -7,13 +8,17 @@ from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any, Self
 
-from trialyard._base.errors import ProjectError, UsageError, suggest, whole_number
+from trialyard._base.errors import ProjectError, UsageError, whole_number
 from trialyard._base.extras import require
 from trialyard._core.outcomes import Outcome
-from trialyard._core.spec import ActorSpec
+from trialyard._core.spec import TrialSpec
+from trialyard._eval.contests import Contest, too_few_sides
 from trialyard._eval.entrants import Entrant, entrants_of
-from trialyard._eval.ratings import ratings
+from trialyard._eval.lineups import Group, groups_of, label_of, lineups_of
+from trialyard._eval.ratings import comparison_weight, ratings
 from trialyard._project import Placement
+from trialyard._project.overrides import setting_target
+from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import Keywords, Player, TrialOptions
 from trialyard._run.planner import Planner
@@ -24,7 +29,10 @@ from trialyard._run.schedules import Results, Schedule
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 
+log = logging.getLogger("trialyard")
+
 DEFAULT_GAMES = 10
+_STAND_IN = Placement("entrant", supplied=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +56,16 @@ class TournamentResult:
     run: str
     seed: int
     seats: tuple[str, ...]
+    """What the entrants contested: the name of each team or seat."""
     ranking: list[Standing]
     """The best first. Entrants with no completed game come last."""
     wins: dict[str, dict[str, int]]
     """`wins[a][b]` is how often a beat b."""
     trials: list[TrialResult] = field(repr=False)
+    teams: dict[str, list[str]] = field(default_factory=dict)
+    """The members of each team in `seats`."""
+    warnings: list[str] = field(default_factory=list)
+    """Why the ranking may not say what it seems to."""
 
     def to_json(self) -> dict[str, Any]:
         """What `trialyard tournament --json` prints."""
@@ -62,23 +75,32 @@ class TournamentResult:
             "run": self.run,
             "seed": self.seed,
             "seats": list(self.seats),
+            "teams": self.teams,
+            "warnings": self.warnings,
             "trials": [trial.to_json() for trial in self.trials],
         }
 
 
 @dataclass(frozen=True, kw_only=True)
 class TournamentSpec(RunSpec):
-    """A run whose parts are every two entrants, in both seat orders."""
+    """A run whose parts are groups of entrants, each in every rotation of the sides."""
 
     entrants: tuple[Entrant, ...] = ()
     seats: tuple[str, ...] = ()
-    """The two that the entrants play."""
+    """The seats, teams or wildcards that were named for the entrants."""
+    contest: Contest | None = None
+    groups: tuple[Group, ...] = ()
+    """These two are chosen by `settled`, unless they come from the tournament that is resumed."""
+    predates_teams: bool = False
+    """True if release 1 began it. It goes on without any teams that the scenario has gained."""
 
     @classmethod
     def take(cls, keywords: Keywords, store: Callable[[], Path]) -> Self:
         seats = keywords["seats"]
         if isinstance(seats, str) or not isinstance(seats, Iterable | None):
-            raise UsageError(f'seats is a list of two names, as in ["ana", "bo"], not {seats!r}.')
+            raise UsageError(
+                f'seats is a list of two names or more, as in ["ana", "bo"], not {seats!r}.'
+            )
         keywords["seats"] = tuple(seats or ())
         keywords["entrants"] = entrants_of(keywords["entrants"])
         if (games := keywords.pop("games")) is not None:
@@ -94,29 +116,35 @@ class TournamentSpec(RunSpec):
         return DEFAULT_GAMES
 
     def settled(self, planner: Planner, remote: bool) -> Self:
-        """The seats are those that were named, or else the scenario's first two of one class."""
-        options, seats = self.options, self.seats
-        if seats and (len(seats) != 2 or seats[0] == seats[1]):
-            raise UsageError("Name two different seats for the entrants, or none.")
-        if classified(options)[0] is EnvironmentKind.FUNCTION and options.scenario is None:
-            if not seats:
-                raise UsageError(
-                    'With a function as the environment, pass seats=["ana", "bo"] too.'
-                )
-        elif not (remote and seats):
-            seats = _contested(planner.resolve(options).actors, seats)
-        for seat in options.actors.keys() & seats:
-            raise UsageError(f'The entrants play the seat "{seat}", so no other actor can have it.')
-        return replace(self, seats=seats)
-
-    def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
-        require("data", "openskill")
+        """Choose the sides that are contested, and the groups of entrants that play."""
         if len(self.entrants) < 2:
             raise UsageError(
                 "A tournament needs two entrants or more, as in --entrant A --entrant B."
             )
-        pairs = permutations(self.entrants, 2)
-        parts = [self._pairing(pair, None if remote else planner) for pair in pairs]
+        if len(set(self.seats)) < len(self.seats):
+            raise too_few_sides()
+        spec = self._scenario(planner, remote)
+        if spec is None:
+            contest = Contest.unchecked(self.seats)
+        elif self.predates_teams:
+            contest = Contest.of_seats(self.seats, spec.teams)
+        else:
+            contest = self.contest or Contest.chosen(spec, self.seats)
+        targets = Targets.of_spec(spec) if spec else Targets(((it, "") for it in self.seats), {})
+        _refuse_other_players(self.options, targets, contest.seats)
+        for warning in contest.teammate_warnings():
+            log.warning("%s", warning)
+        groups = groups_of(self._labels, len(contest.sides), self.groups)
+        seats = self.seats or tuple(contest.sides)
+        return replace(self, seats=seats, contest=contest, groups=tuple(groups))
+
+    def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
+        require("data", "openskill")
+        entrants = {each.label: each for each in self.entrants}
+        parts = [
+            self._part([entrants[label] for label in lineup], None if remote else planner)
+            for lineup in lineups_of(self._labels, self.groups)
+        ]
         for label, count in Counter(part.label for part in parts).items():
             if count > 1:
                 raise UsageError(f'Two pairings would be called "{label}". Relabel an entrant.')
@@ -131,57 +159,107 @@ class TournamentSpec(RunSpec):
             else Entrant(label, stored_player(each), each["config"])
             for label, each in stored["entrants"].items()
         ]
-        return replace(spec, entrants=(*league, *given.values()), seats=tuple(stored["seats"]))
+        return replace(
+            spec,
+            entrants=(*league, *given.values()),
+            seats=tuple(stored["seats"]),
+            contest=_stored_contest(stored),
+            groups=tuple(_stored_groups(stored)),
+            predates_teams="contest" not in stored,
+        )
+
+    @property
+    def _labels(self) -> list[str]:
+        return [each.label for each in self.entrants]
 
     def _details(self) -> RunDetails:
         entrants = {
             each.label: player_json(each.implementation) | {"config": each.config}
             for each in self.entrants
         }
-        return super()._details() | {"entrants": entrants, "seats": self.seats}
+        details = super()._details() | {"entrants": entrants, "seats": self.seats}
+        if self.contest and not self.predates_teams:
+            details["contest"] = self.contest.to_json()
+            if len(self.contest.sides) > 2:
+                details["groups"] = self.groups
+        return details
 
-    def _pairing(self, pair: Sequence[Entrant], planner: Planner | None) -> TrialOptions:
-        base, seated = self.options, dict(zip(self.seats, pair, strict=True))
+    def _scenario(self, planner: Planner, remote: bool) -> TrialSpec | None:
+        """The parameters without the entrants. None if only another orchestrator has them."""
+        options = self.options
+        if classified(options)[0] is EnvironmentKind.FUNCTION and options.scenario is None:
+            if not self.seats:
+                raise UsageError(
+                    'With a function as the environment, pass seats=["ana", "bo"] too.'
+                )
+            if planner.project_for(options).is_empty:  # then only those who are named have seats
+                stand_ins = dict.fromkeys(self.seats, _STAND_IN)
+                options = replace(options, actors={**stand_ins, **options.actors})
+        try:
+            spec = planner.resolve(options)
+        except UsageError:
+            if remote and self.seats:
+                return None
+            # The scenario may leave its seats to the entrants. If not, this raises again.
+            spec = planner.resolve(replace(options, actors={"*": _STAND_IN, **options.actors}))
+        return None if remote and not all(map(Targets.of_spec(spec).seats, self.seats)) else spec
+
+    def _part(self, lineup: Sequence[Entrant], planner: Planner | None) -> TrialOptions:
+        assert self.contest
+        base, sides = self.options, zip(self.contest.sides.values(), lineup, strict=True)
+        seated = {seat: entrant for seats, entrant in sides for seat in seats}
         actors: dict[str, Player] = {}
-        configs: list[tuple[str, Any]] = []
+        settings: list[tuple[str, Any]] = []
         for seat, entrant in seated.items():
             if isinstance(player := entrant.implementation, str):
                 actors[seat] = replace(Placement.parse(player), config=entrant.config)
             else:
                 actors[seat] = player
                 if entrant.config is not None:
-                    configs.append((f"actors.{seat}.config", entrant.config))
-        label = _label(*(entrant.label for entrant in pair))
-        options = replace(base, actors={}, settings=(*configs, *base.settings), label=label)
+                    settings.append((f"actors.{seat}.config", entrant.config))
+        if self.predates_teams and self.contest.teams:  # its recorded trials have none
+            settings.append(("teams", None))
+        label = label_of(entrant.label for entrant in lineup)
+        options = replace(base, actors={}, settings=(*settings, *base.settings), label=label)
         options = options.changed(actors={**actors, **base.actors})
-        optional = list(self.seats)
+        optional = list(seated)
         if planner:
             try:
                 cast = planner.plan(options).spec.actors
             except ProjectError as error:
                 flags = {f"--actor {seat}": f"--entrant {it.label}" for seat, it in seated.items()}
-                raise ProjectError(
-                    [replace(it, where=flags.get(it.where, it.where)) for it in error.problems]
-                ) from None
+                problems = (
+                    replace(it, where=flags.get(it.where, it.where)) for it in error.problems
+                )
+                raise ProjectError(list(dict.fromkeys(problems))) from None
             optional = [actor.name for actor in cast if actor.optional and actor.name in actors]
         # In an optional seat, an entrant that crashed would play on as a score of zero.
         return options.changed(settings={f"actors.{seat}.optional": False for seat in optional})
 
 
-def _contested(cast: Sequence[ActorSpec], named: tuple[str, ...]) -> tuple[str, ...]:
-    names = [actor.name for actor in cast]
-    for seat in named:
-        if seat not in names:
-            raise UsageError(f'The scenario has no seat "{seat}". {suggest(seat, names)}')
-    alike = ((a.name, b.name) for a, b in combinations(cast, 2) if a.actor_class == b.actor_class)
-    if not (seats := named or next(alike, ())):
-        advice = "Name two with --seat." if cast[1:] else "Compare actors with `run --actor`."
-        raise UsageError(f"The scenario has no two seats of one class to contest. {advice}")
-    return seats
+def _refuse_other_players(options: TrialOptions, targets: Targets, contested: list[str]) -> None:
+    """Refuse a choice of player for seats that all go to entrants. A wider one has the rest."""
+    chosen = list(options.actors)
+    for path, _ in options.settings:
+        target, keys = setting_target(path, targets)
+        if keys == ["implementation"]:
+            chosen.append(target)
+    for seats in map(targets.seats, chosen):
+        if seats and set(seats) <= set(contested):
+            raise UsageError(
+                f'The entrants play the seat "{seats[0]}", so no other actor can have it.'
+            )
 
 
-def _label(first: str, second: str) -> str:
-    return f"{first} vs {second}"
+def _stored_contest(details: RunDetails) -> Contest:
+    if "contest" in details:
+        return Contest.from_json(details["contest"])
+    return Contest.of_seats(details["seats"], {})
+
+
+def _stored_groups(details: RunDetails) -> list[Group]:
+    """A tournament of two sides stores none, since every two entrants play."""
+    return list(map(tuple, details.get("groups") or combinations(details["entrants"], 2)))
 
 
 async def play_tournament(runner: Runner, spec: RunSpec) -> TournamentResult:
@@ -198,28 +276,38 @@ def tournament_result(schedule: Schedule, results: Results) -> TournamentResult:
 def _ranked(
     run: str, details: RunDetails, games: Iterable[tuple[str | None, TrialResult]]
 ) -> TournamentResult:
-    """`games` pairs each trial with the label of its pairing. Stopped trials count for nothing."""
-    labels, seats = list(details["entrants"]), tuple(details["seats"])
-    pairs = {_label(*pair): pair for pair in permutations(labels, 2)}
+    """`games` pairs each trial with the label of its lineup. Stopped trials count for nothing.
+
+    A game counts as a win, a draw or a loss between every two sides that have different entrants.
+    """
+    labels, contest = list(details["entrants"]), _stored_contest(details)
+    lineups = {label_of(each): each for each in lineups_of(labels, _stored_groups(details))}
     wins: Counter[tuple[str, str]] = Counter()
     draws: Counter[tuple[str, str]] = Counter()
     failures: Counter[str] = Counter()
     trials = []
     for label, trial in games:
         trials.append(trial)
-        first, second = pair = pairs[label or ""]
+        lineup = lineups[label or ""]
         if trial.outcome is Outcome.FAILED:
-            culprit = trial.error and trial.error.participant
-            failures.update([pair[seats.index(culprit)]] if culprit in seats else pair)
+            failures.update({lineup[side] for side in contest.sides_at_fault(trial)})
         elif trial.outcome in (Outcome.FINISHED, Outcome.TRUNCATED):
-            one, other = (trial.returns[seat] for seat in seats)
-            if one > other:
-                wins[first, second] += 1
-            elif other > one:
-                wins[second, first] += 1
-            else:
-                draws.update([(first, second), (second, first)])
-    rated = ratings(labels, {pair: wins[pair] + draws[pair] / 2 for pair in pairs.values()})
+            scored = zip(lineup, contest.scores(trial), strict=True)
+            for (first, one), (second, other) in combinations(scored, 2):
+                if first == second:
+                    continue
+                if one > other:
+                    wins[first, second] += 1
+                elif other > one:
+                    wins[second, first] += 1
+                else:
+                    draws.update([(first, second), (second, first)])
+    weight = comparison_weight(len(contest.sides))
+    points = {pair: weight * (wins[pair] + draws[pair] / 2) for pair in permutations(labels, 2)}
+    rated = ratings(labels, points)
+    warnings = list(contest.teammate_warnings())
+    if draws and not wins:
+        warnings.append(contest.all_drawn_warning())
     ranking = [
         Standing(
             label,
@@ -236,7 +324,9 @@ def _ranked(
     return TournamentResult(
         run=run,
         seed=details["seed"],
-        seats=seats,
+        seats=tuple(contest.sides),
+        teams=contest.contested_teams,
+        warnings=warnings,
         ranking=ranking,
         wins={a: {b: wins[a, b] for b in ranked if b != a} for a in ranked},
         trials=trials,

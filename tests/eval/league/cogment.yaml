@@ -9,6 +9,7 @@ actor_classes:
 implementations:
   environments:
     auction: {run: "league_code:auction", config: {bonus: 0, breaks_on: -1}}
+    prizes: "league_code:prizes"
   actors:
     low: {run: "league_code:bid", config: {amount: -2}}
     middle: {run: "league_code:bid", config: {amount: -1}}
@@ -27,3 +28,9 @@ trial_params:
 scenarios:
   plain: {extends: default, tags: [suite]}
   shaky: {extends: default, tags: [suite], environment: {config: {breaks_on: 1}}}
+  four:
+    extends: default
+    actors:
+      - {name: cy, actor_class: bidder, implementation: low}
+      - {name: di, actor_class: bidder, implementation: low, optional: true}
+  doubles: {extends: four, teams: {red: [ana, bo], blue: [cy, di]}}

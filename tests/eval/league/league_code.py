@@ -40,3 +40,12 @@ async def gated(seed):
         print("hanging", file=sys.stderr)
         await asyncio.Event().wait()
     return seed
+
+
+async def prizes(session):
+    session.start([("red", 1), ("blue.*", 2), ("clerk", 3)])
+    async for event in session.all_events():
+        if event.actions:
+            session.add_reward(1, 1.0, ["red"])
+            session.add_reward(5, 1.0, ["blue.*"])
+            session.end([("*", 0)])

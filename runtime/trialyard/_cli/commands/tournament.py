@@ -28,20 +28,21 @@ from trialyard._eval.tournaments import DEFAULT_GAMES, TournamentSpec
     "--games",
     type=COUNT,
     metavar="N",
-    help=f"For each pairing in each seat order.  [default: {DEFAULT_GAMES}]",
+    help=f"For each group of entrants in each seat order.  [default: {DEFAULT_GAMES}]",
 )
 @click.option(
     "--seat",
     "seats",
     multiple=True,
     metavar="NAME",
-    help="Give it twice, for the seats that entrants play.  [default: the first two of one class]",
+    help="A seat, a team or CLASS.* that one entrant plays. Give two or more, or one wildcard for "
+    "each of its seats.  [default: the teams, or else the first two seats of one class]",
 )
 @run_flags
 def command(as_json: bool, **flags: Any) -> None:
-    """Play every pairing of the entrants in SCENARIO, in both seat orders, and rank them.
+    """Play the entrants against each other in SCENARIO, with seats rotated, and rank them.
 
-    The higher return wins a game. A failed trial is a failure, never a loss.
+    The team or seat with the higher return wins. A failed trial is a failure, never a loss.
     """
     start_log("warning", "bare")
     runner, schedule = scheduled(TournamentSpec, flags)

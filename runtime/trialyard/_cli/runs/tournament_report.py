@@ -3,7 +3,7 @@
 from trialyard._cli import output
 from trialyard._cli.output import counted
 from trialyard._cli.runs.reports import Report
-from trialyard._eval.tournaments import tournament_result
+from trialyard._eval.tournaments import TournamentResult, tournament_result
 
 
 class TournamentReport(Report):
@@ -16,6 +16,8 @@ class TournamentReport(Report):
 
     def _show_tables(self) -> None:
         result = tournament_result(self.schedule, self._results)
+        output.say(f"Contested: {_contested(result)}")
+        output.say()
         # Numbered columns keep the matrix narrow, however long the labels are.
         numbers = {label: str(number) for number, label in enumerate(result.wins, 1)}
         output.say_table(
@@ -36,8 +38,19 @@ class TournamentReport(Report):
                 for each in result.ranking
             ],
         )
+        if (sides := len(result.seats)) > 2:
+            output.say(f"A game of {sides} sides counts as a win, a draw or a loss to each rival.")
         if self.tally.failed:
             output.say(f"Ratings leave out {counted(self.tally.failed, 'failed trial')}.")
         for each in result.ranking:
             if not each.wins + each.draws + each.losses:
                 output.say(f'"{each.entrant}" completed no game, so its rating says nothing.')
+        for warning in result.warnings:
+            output.say(warning, "yellow")
+
+
+def _contested(result: TournamentResult) -> str:
+    return " vs ".join(
+        f"team {side} ({', '.join(result.teams[side])})" if side in result.teams else f"seat {side}"
+        for side in result.seats
+    )

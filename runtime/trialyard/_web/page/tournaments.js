@@ -35,10 +35,12 @@ export async function tournamentsScreen({ show, signal }) {
 }
 
 export async function tournamentScreen({ id, show, signal }) {
-  const { run, seed, trials, ranking, wins } = await get(route`tournaments/${id}`, signal);
+  const result = await get(route`tournaments/${id}`, signal);
+  const { run, seed, seats, warnings, trials, ranking, wins } = result;
   const facts = [
     h("code", shortId(run)),
     trials[0]?.scenario,
+    seats.join(" vs "),
     `seed ${seed}`,
     count(trials.length, "game"),
   ];
@@ -55,6 +57,7 @@ export async function tournamentScreen({ id, show, signal }) {
     card("Ranking").show(
       rankingTable(ranking),
       h("p.hint", "The ratings are OpenSkill's, with one standard deviation."),
+      ...warnings.map((warning) => h("p.hint", warning)),
     ),
     card("Who beat whom").show(
       winMatrix(ranking, wins),
