@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import closing
 from itertools import combinations, pairwise
 
+import numpy as np
 import pytest
 
 import trialyard
@@ -25,7 +26,7 @@ def seatings(place, seats):
         return [tuple(t.implementations[seat] for seat in seats) for t in store.trials()]
 
 
-@pytest.mark.parametrize("how", [{}, {"vector": 2}, {"seats": ["red.*", "blue"]}])
+@pytest.mark.parametrize("how", [{}, {"seats": ["red.*", "blue"]}])
 def test_entrants_take_whole_teams(place, how):
     result = trialyard.tournament("doubles", entrants=["low", "high"], games=2, **how, **place)
     assert table(result) == [("high", 4, 0, 0, 0), ("low", 0, 0, 4, 0)]
@@ -175,6 +176,39 @@ def test_nothing_but_draws_gets_a_hint_which_works():
     teams = {"teams": {"red": ["ana", "bo"], "blue": ["cy", "di"]}}
     decided = trialyard.tournament(seats=["red", "blue"], settings=teams, **how)
     assert (table(decided)[0], decided.warnings) == (("two", 2, 0, 0, 0), [])
+
+
+class Hall:
+    """One tick for many trials, in which each seat is paid its bid."""
+
+    def __init__(self, size, config):
+        self.size = size
+
+    def reset(self, rows, seeds):
+        return trialyard.VectorStep(dict.fromkeys([*THREE, "di"], seeds))
+
+    def step(self, actions):
+        bids = {seat: np.array(each, float) for seat, each in actions.items()}
+        return trialyard.VectorStep(bids, bids, terminated=np.ones(self.size, bool))
+
+
+@trialyard.policy(vector=True)
+def bids(observations, batch):
+    return np.full(len(observations), 6 // batch.config["divisor"])
+
+
+def test_teams_play_in_a_vector_where_a_crash_is_still_one_entrants(tmp_path):
+    result = trialyard.tournament(
+        environment=Hall,
+        entrants=[Entrant(f"by {n}", bids, {"divisor": n}) for n in (1, 2, 0)],
+        seats=["red", "blue"],
+        settings={"teams": {"red": ["ana", "bo"], "blue": ["cy", "di"]}},
+        games=2,
+        vector=2,
+        store=tmp_path / "trials.db",
+    )
+    assert table(result) == [("by 1", 4, 0, 0, 0), ("by 2", 0, 0, 4, 0), ("by 0", 0, 0, 0, 8)]
+    assert result.trials[0].team_returns == {"red": 12, "blue": 6}
 
 
 def test_a_tournament_from_before_teams_keeps_its_seats(place, tmp_path):

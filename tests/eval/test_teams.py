@@ -11,9 +11,8 @@ PLAYERS = {"red": "high", "bo": "middle"}
 RETURNS = {"red": 2, "blue": -4}
 
 
-@pytest.mark.parametrize("how", [{}, {"vector": 2}])
-def test_results_records_forks_and_resumed_runs_have_team_returns(place, how):
-    [result] = trialyard.run("doubles", actors=PLAYERS, **how, **place)
+def test_results_records_forks_and_resumed_runs_have_team_returns(place):
+    [result] = trialyard.run("doubles", actors=PLAYERS, **place)
     assert result.team_returns == RETURNS
     with records.open(place["store"]) as store:
         record = store.trial(result.id)

@@ -101,7 +101,7 @@ def test_a_team_has_the_seats_that_other_settings_give_it(teams):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("rde=free", '--actor rde: unknown actor or team "rde". Did you mean "red"?'),
+        ("reds=free", '--actor reds: unknown actor or team "reds". Did you mean "red"?'),
         ("player=free", 'Did you mean "player.*"?'),
         ("ana.*=free", 'unknown actor or team "ana.*"'),
         ("actors.bleu.*.optional=true", '"bleu.*". Did you mean "blue.*"?'),
