@@ -24,6 +24,7 @@ implementations:
     recurrent: "dice_game:recurrent"
     batched: "dice_game:batched"
     fetching: "dice_game:fetching"
+    following: "dice_game:following"
 trial_params:
   environment: {implementation: dice, config: {seats: [ana], kind: declared}}
   actors:

@@ -6,6 +6,7 @@ All that happens in a row follows from its seed and its actions, so any slip sho
 import numpy as np
 
 import trialyard
+from trialyard.cogment import EventType
 
 PRIME = 2**31 - 1
 
@@ -147,3 +148,13 @@ def batched(observations):
 @trialyard.policy(vector=True)
 async def fetching(observations, batch):
     return np.full(len(batch.ticks), (await batch.fetch("model"))["move"])
+
+
+async def following(session):
+    """An actor as Cogment's users write them. It moves the way that it faces."""
+    from dice_pb2 import Move
+
+    session.start()
+    async for event in session.all_events():
+        if (seen := event.observation) and event.type is EventType.ACTIVE:
+            session.do_action(Move(move=seen.observation.facing, boost=seen.observation.odd))
