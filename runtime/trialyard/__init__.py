@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from trialyard._api.orchestrator import Orchestrator, load_project
     from trialyard._api.reports import report
     from trialyard._api.rollouts import rollouts
+    from trialyard._api.scores import score
     from trialyard._base.errors import (
         PeerError,
         ProjectError,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from trialyard._eval.benchmarks import BenchmarkResult
     from trialyard._eval.entrants import Entrant
     from trialyard._eval.reports.report import Report
+    from trialyard._eval.scoring.results import ScoreResult
     from trialyard._eval.tournaments import TournamentResult
     from trialyard._sessions.actor import ActorSession
     from trialyard._sessions.environment import EnvironmentSession
@@ -47,6 +49,7 @@ __all__ = [
     "ProjectError",
     "Report",
     "Rollout",
+    "ScoreResult",
     "Signal",
     "StoreError",
     "TournamentResult",
@@ -62,6 +65,7 @@ __all__ = [
     "report",
     "rollouts",
     "run",
+    "score",
     "tournament",
 ]
 
@@ -80,6 +84,7 @@ _DEFINED_IN = {
     "ProjectError": "_base.errors",
     "Report": "_eval.reports.report",
     "Rollout": "_engine.rollout",
+    "ScoreResult": "_eval.scoring.results",
     "Signal": "_sessions.events",
     "StoreError": "_base.errors",
     "TournamentResult": "_eval.tournaments",
@@ -94,6 +99,7 @@ _DEFINED_IN = {
     "report": "_api.reports",
     "rollouts": "_api.rollouts",
     "run": "_api.blocking",
+    "score": "_api.scores",
     "tournament": "_api.blocking",
 }
 _MODULES = ("adapters", "cogment", "records", "testing", "web")

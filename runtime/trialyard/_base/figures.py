@@ -1,5 +1,9 @@
 """Numbers as people read them."""
 
+import re
+
+_NUMBER = re.compile(r"(?<![\w-])-?\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}")
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -7,3 +11,8 @@ def counted(count: int, noun: str) -> str:
 
 def figure(value: float) -> str:
     return f"{value:z,.3f}" if 1e-3 <= abs(value) < 1e9 or abs(value) < 1e-12 else f"{value:.3e}"
+
+
+def without_numbers(text: str) -> str:
+    """The text with its numbers and ids blanked, so that similar messages compare equal."""
+    return _NUMBER.sub("#", text)

@@ -21,6 +21,7 @@ _COMMANDS = {
     "check": "Find the mistakes in a project, and try each scenario.",
     "scenarios": "List a project's scenarios.",
     "run": "Run trials and report their results.",
+    "score": "Score recorded trials with a function or a model.",
     "report": "Compare the variants of a run, or several runs.",
     "tournament": "Rank implementations by playing them against each other.",
     "serve": "Host implementations as a gRPC service.",

@@ -89,7 +89,7 @@ def listed_for(listing: Listing, kind: ParticipantKind, seat: Node) -> ListedImp
 def read_listing(
     node: Node, declared: DeclaredTypes, types: ProjectTypes, report: ProblemList
 ) -> Listing:
-    section = report.section(node, "implementations", [f"{kind}s" for kind in _KEYS])
+    section = report.section(node, "implementations", [*(f"{kind}s" for kind in _KEYS), "scorers"])
     return {
         kind: {
             name: _read(kind, name, entry, declared, types, report)

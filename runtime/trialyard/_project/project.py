@@ -32,6 +32,7 @@ from trialyard._project.imports import extend_path, import_protos, report_module
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
+from trialyard._project.scorers import JudgeSettings, read_scorers
 from trialyard._project.secret_filling import SecretFiller
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
@@ -103,6 +104,7 @@ class Project:
             seats = DeclaredClass(UNDECLARED, UNDECLARED, None)
             self._declared = replace(self._declared, classes={_UNTYPED_CLASS: seats})
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
+        self.scorers = read_scorers(file.top["implementations"]["scorers"], report)
         self.scenarios, self._params, task_files = read_scenarios(file.top, report)
         self.task_files = {key: self.root / name for key, name in task_files.items()}
         """By scenario, the tasks that a run of it plays."""
@@ -284,6 +286,19 @@ class Project:
     def listed(self, seat: ParticipantSpec) -> ListedImplementation | None:
         kind: ParticipantKind = "actor" if isinstance(seat, ActorSpec) else "environment"
         return self._listing[kind].get(seat.implementation)
+
+    def scorer(self, name: str) -> Callable[..., Any] | JudgeSettings:
+        """Import a listed scorer. Raises `ProjectError`."""
+        report = ProblemList()
+        if name in self.scorers:
+            if code := self.scorers[name].load(self.root, report):
+                return code
+        elif self.scorers:
+            report.unknown(shown(self.spec_file), "scorer", name, self.scorers)
+        else:
+            advice = 'List it under "scorers" in "implementations".'
+            report.add(shown(self.spec_file), f"unknown scorer {quoted(name)}. {advice}")
+        raise ProjectError(list(report))
 
     def is_costly(self, name: str) -> bool:
         """Whether this actor implementation is a language model or a person, wherever it runs."""

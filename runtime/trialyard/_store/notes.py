@@ -33,6 +33,11 @@ _INSERT = (
     "INSERT INTO notes (trial, name, value, actor, tick, author, created)"
     f" SELECT key, ?, ?, ?, ?, ?, ? FROM trials WHERE key = ({_KEY})"
 )
+# A judge signs with its model in brackets, which may have changed since.
+_DELETE = (
+    "DELETE FROM notes WHERE trial IN (SELECT key FROM trials WHERE run = :run)"
+    " AND (author = :author OR instr(author, :author || ' (llm:') = 1)"
+)
 
 
 class NewNote(NamedTuple):
@@ -72,11 +77,16 @@ class NoteTable:
                 notes = [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
         return [note | {"value": json.loads(note["value"])} for note in notes]
 
-    def add(self, notes: Sequence[NewNote]) -> int:
-        """Commit notes together, and return how many. Those of a deleted trial are left out."""
+    def add(self, notes: Sequence[NewNote], replacing: tuple[str, str] | None = None) -> int:
+        """Commit notes together, and return how many. Those of a deleted trial are left out.
+
+        `replacing` is a run and an author, whose notes on it are deleted first.
+        """
         with self._lock, explained(self._path):
             self._writer = self._writer or self._connect()
             with write_transaction(self._writer, self._path):
+                if replacing:
+                    self._writer.execute(_DELETE, {"run": replacing[0], "author": replacing[1]})
                 now = time.time()
                 rows = [(*note[2:], now, note.trial, note.started) for note in notes]
                 return self._writer.executemany(_INSERT, rows).rowcount
@@ -119,11 +129,11 @@ def new_note(
     return NewNote(record.id, record.started, name, encoded, actor, tick, author)
 
 
-def checked_name(name: object, what: str) -> str:
+def checked_name(name: object, what: str, longest: int = _LONGEST_NAME) -> str:
     is_text = isinstance(name, str) and name.isprintable()
-    if not (is_text and 0 < len(text := str(name)) <= _LONGEST_NAME and text == text.strip()):
+    if not (is_text and 0 < len(text := str(name)) <= longest and text == text.strip()):
         raise UsageError(
-            f"{what} is one line of 1 to {_LONGEST_NAME} characters, with no space at either end, "
+            f"{what} is one line of 1 to {longest} characters, with no space at either end, "
             f"not {name!r:.80}."
         )
     return text
@@ -173,8 +183,8 @@ def not_in_store(store: "Store", trial: str) -> UsageError:
     return UsageError(f"Trial {trial} is not in {store.path}. It may have been pruned.")
 
 
-def add_notes(store: "Store", notes: Sequence[NewNote]) -> int:
-    return store._notes.add(notes)
+def add_notes(store: "Store", notes: Sequence[NewNote], replacing: tuple[str, str] | None) -> int:
+    return store._notes.add(notes, replacing)
 
 
 def notes_of(record: "TrialRecord") -> list[dict[str, Any]]:

@@ -171,11 +171,14 @@ def _check_project(project: Project, quiet: bool) -> None:
     project.unfilled.raise_any()
     catalog = project.catalog()
     report = ProblemList()
+    for scorer in project.scorers.values():
+        scorer.load(project.root, report)
     report_unusable(project.sources, report)
     report_bad_files(project.sources, report, command_settings().limits)
     report.raise_any()
     if not quiet:
-        implementations = counted(len(catalog.environments) + len(catalog.actors), "implementation")
+        loaded = len(catalog.environments) + len(catalog.actors) + len(project.scorers)
+        implementations = counted(loaded, "implementation")
         output.say(f"Loaded {implementations} and {counted(len(project.scenarios), 'scenario')}.")
 
 

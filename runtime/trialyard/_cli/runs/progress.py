@@ -4,15 +4,25 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Protocol
 
 from trialyard._cli.output import counted
-from trialyard._cli.runs.tally import Tally
 
 _BAR_WIDTH = 16  # leaves room for the terminal to echo ^C without breaking the line
 
 
+class Counts(Protocol):
+    """How many trials are done, and how many of those failed."""
+
+    @property
+    def trials(self) -> int: ...
+
+    @property
+    def failed(self) -> int: ...
+
+
 @contextmanager
-def progress_bar(trials: int, tally: Tally) -> Iterator[Callable[[], None]]:
+def progress_bar(trials: int, tally: Counts) -> Iterator[Callable[[], None]]:
     """Show the tally's progress on stderr. Yields a function that hides the bar."""
     from rich.console import Console
     from rich.live import Live

@@ -1,18 +1,17 @@
 """Sums up the results of any number of trials, in constant memory."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from trialyard._base.figures import figure as figure
+from trialyard._base.figures import without_numbers
 from trialyard._cli import output
 from trialyard._cli.output import counted
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._store.results import TrialResult
 
 _KINDS_SHOWN = 20
-_NUMBER = re.compile(r"(?<![\w-])-?\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}")
 
 
 def failure_text(failure: Failure) -> str:
@@ -38,7 +37,7 @@ class Repeats:
 
     def add(self, text: str, seed: int) -> int:
         """Count a text, and return how many like it have come. Past the limit, that is 1."""
-        key = _NUMBER.sub("#", text)
+        key = without_numbers(text)
         if key not in self.kinds and len(self.kinds) >= self._most_kinds:
             self.others += 1
             return 1

@@ -63,10 +63,11 @@ def _candidates(text: str) -> list[Any]:
             found.append(_decoder.decode(piece))
             if piece is text:
                 break
-    return found or list(_objects(text))
+    return found or [data for data, _, _ in objects_in(text)]
 
 
-def _objects(text: str) -> Iterator[Any]:
+def objects_in(text: str) -> Iterator[tuple[Any, int, int]]:
+    """The JSON objects amid prose, each with where it starts and ends."""
     position = 0
     for _ in range(_MOST_CANDIDATES):
         if (start := text.find("{", position)) < 0:
@@ -78,4 +79,4 @@ def _objects(text: str) -> Iterator[Any]:
         except (ValueError, RecursionError):
             return
         else:
-            yield data
+            yield data, start, position

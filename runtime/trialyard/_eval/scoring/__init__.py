@@ -1,0 +1,1 @@
+"""Scorers, which read recorded trials and write their scores as notes."""

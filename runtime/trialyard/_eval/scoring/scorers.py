@@ -1,0 +1,104 @@
+"""A scorer, whether a function or a model, and the check of what it returns."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from trialyard._base.errors import UsageError, suggest
+from trialyard._base.limits import Limits
+from trialyard._base.threads import call_in_thread
+from trialyard._base.tracebacks import calls_user_code
+from trialyard._project.scorers import takes_notes
+from trialyard._store.notes import NewNote, new_note, score_of
+from trialyard._store.reader import TrialRecord
+
+_AT_ONCE = 32
+_SHAPE = "{actor: number} or {actor: {part: number}}"
+
+
+class NoScore(Exception):
+    """A trial cannot be scored, for a reason that needs no traceback."""
+
+
+class ScorerDown(NoScore):
+    """No other trial could be scored either, as when a server refuses the key."""
+
+
+class TrialNotes:
+    """The notes that a scorer makes on one trial. They are written together, or not at all."""
+
+    def __init__(self, record: TrialRecord, name: str, author: str, limits: Limits) -> None:
+        self._record, self._name, self._author, self._limits = record, name, author, limits
+        self._extra: list[NewNote] = []
+
+    def note(
+        self, name: str, value: Any, actor: str | None = None, tick: int | None = None
+    ) -> None:
+        """Keep a note beside the scores."""
+        if name == self._name and tick is None:
+            raise UsageError(f'"{name}" is the name of the scores. Give this note another.')
+        self._extra.append(self._checked(name, value, actor, tick))
+
+    def with_scores(self, returned: object) -> list[NewNote]:
+        """Return all that is to be written, which with no scores is nothing. Raises `NoScore`."""
+        if not isinstance(returned, Mapping):
+            raise NoScore(f"The scorer returned {returned!r:.200}, and not {_SHAPE}.")
+        actors, scores = self._record.returns, []
+        for actor, value in returned.items():
+            if actor not in actors:
+                raise NoScore(
+                    f"The scorer scored {actor!r:.80}, who is no actor of the trial. "
+                    f"{suggest(actor, actors)}"
+                )
+            if not (score := score_of(_plain(value))):
+                raise NoScore(
+                    f'The scorer gave "{actor}" {value!r:.200}, and not a finite number or '
+                    "{part: number}."
+                )
+            scores.append(self._checked(self._name, score[1] or score[0], actor, None))
+        return scores and scores + self._extra
+
+    def _checked(self, name: str, value: Any, actor: str | None, tick: int | None) -> NewNote:
+        return new_note(self._record, name, value, actor, tick, self._author, self._limits)
+
+
+def _plain(value: Any) -> Any:
+    """The value with NumPy's and Torch's numbers as Python's."""
+    if isinstance(value, Mapping):
+        return {part: _plain(number) for part, number in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class Scorer(Protocol):
+    """What scores trials. It belongs to one event loop."""
+
+    at_once: int
+    """How many trials it is given at a time, unless the caller says."""
+    model: str | None
+    tokens: dict[str, int] | None
+    cost: float | None
+
+    async def score(self, record: TrialRecord, notes: TrialNotes) -> object: ...
+
+    async def close(self) -> None: ...
+
+
+class FunctionScorer(Scorer):
+    """A user's function. One that is not async runs on threads."""
+
+    def __init__(self, function: Callable[..., Any], name: str, limits: Limits) -> None:
+        self.at_once, self.model, self.tokens, self.cost = _AT_ONCE, None, None, None
+        self._function, self._takes_notes = function, takes_notes(function)
+        self._owner, self._limits = f'the scorer "{name}"', limits
+
+    @calls_user_code
+    async def score(self, record: TrialRecord, notes: TrialNotes) -> object:
+        def call() -> Any:
+            return self._function(record, **{"note": notes.note} if self._takes_notes else {})
+
+        is_async = inspect.iscoroutinefunction(self._function)
+        returned = call() if is_async else await call_in_thread(self._owner, self._limits, call)
+        return await returned if inspect.isawaitable(returned) else returned
+
+    async def close(self) -> None:
+        pass
