@@ -12,6 +12,7 @@ from trialyard._eval.tournaments import TournamentResult, TournamentSpec, play_t
 from trialyard._run.options import Code, Keywords, arguments
 from trialyard._run.run_spec import RunSpec, Trials
 from trialyard._run.runner import Runner
+from trialyard._run.tasks.task_list import Tasks
 from trialyard._store.results import TrialResult
 
 T = TypeVar("T")
@@ -23,6 +24,9 @@ def run(
     scenario: str | None = None,
     *,
     trials: Trials | None = None,
+    tasks: Tasks | None = None,
+    samples: int | None = None,
+    vary: Mapping[str, Iterable[Any]] | None = None,
     parallel: int | None = None,
     vector: int | None = None,
     seed: int | None = None,
@@ -40,6 +44,7 @@ def run(
     workers: int | None = None,
     ray: bool | str | None = None,
     resume: bool | str = False,
+    retry_failed: bool = False,
     retries: int = 0,
     parent: str | TrialResult | None = None,
     at: int | None = None,
@@ -66,6 +71,7 @@ def benchmark(
     actors: Mapping[str, Code] | None = None,
     args: Mapping[str, Any] | None = None,
     resume: bool | str = False,
+    retry_failed: bool = False,
     retries: int = 0,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
@@ -97,6 +103,7 @@ def tournament(
     actors: Mapping[str, Code] | None = None,
     args: Mapping[str, Any] | None = None,
     resume: bool | str = False,
+    retry_failed: bool = False,
     retries: int = 0,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,

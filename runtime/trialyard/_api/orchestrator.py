@@ -15,6 +15,7 @@ from trialyard._project import Project
 from trialyard._run.options import Code, TrialOptions, arguments
 from trialyard._run.run_spec import RunSpec, Trials
 from trialyard._run.runner import Runner
+from trialyard._run.tasks.task_list import Tasks
 from trialyard._sessions.weights import check_name, counting_number
 from trialyard._store.results import TrialResult
 
@@ -85,6 +86,9 @@ class Orchestrator:
         scenario: str | None = None,
         *,
         trials: Trials | None = None,
+        tasks: Tasks | None = None,
+        samples: int | None = None,
+        vary: Mapping[str, Iterable[Any]] | None = None,
         parallel: int | None = None,
         vector: int | None = None,
         seed: int | None = None,
@@ -96,6 +100,7 @@ class Orchestrator:
         args: Mapping[str, Any] | None = None,
         transitions: bool = False,
         resume: bool | str = False,
+        retry_failed: bool = False,
         retries: int = 0,
         parent: str | TrialResult | None = None,
         at: int | None = None,
@@ -105,11 +110,16 @@ class Orchestrator:
         `trials` is a count, by default 1, or an iterable of dicts that hold each trial's own
         `scenario`, or any of the keywords from `seed` to `args`. It is read only as trials start.
 
+        `tasks` is a file or an iterable of dicts. Each goes over the environment's config, and
+        `trials` then takes the first so many. Each task, or else each seed, is played `samples`
+        times by every combination of the values that `vary` lists for the paths of `settings`.
+
         To leave early, loop inside `async with contextlib.aclosing(yard.run(...))`. That stops the
         trials under way, and waits until they are recorded.
 
         `resume=True` continues the store's latest run that agrees with the other arguments, and
-        `resume=ID` that run. The results that it had come first.
+        `resume=ID` that run. The results that it had come first. With `retry_failed`, its failed
+        and unscored trials are played again too.
 
         `vector` plays so many trials in lockstep, with one call of each participant for a tick of
         them all. It takes a vector class or a hosted environment, and policies that take arrays.
@@ -141,6 +151,7 @@ class Orchestrator:
         actors: Mapping[str, Code] | None = None,
         args: Mapping[str, Any] | None = None,
         resume: bool | str = False,
+        retry_failed: bool = False,
         retries: int = 0,
     ) -> BenchmarkResult:
         """Run `trials` of every scenario with the tag, on common seeds, and score each actor."""
@@ -164,6 +175,7 @@ class Orchestrator:
         actors: Mapping[str, Code] | None = None,
         args: Mapping[str, Any] | None = None,
         resume: bool | str = False,
+        retry_failed: bool = False,
         retries: int = 0,
     ) -> TournamentResult:
         """Play `games`, by default 10, for each pairing in each seat order, on common seeds.

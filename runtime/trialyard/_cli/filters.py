@@ -9,6 +9,16 @@ from trialyard._store.queries import SORTS
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+
+def _variant(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, Any] | None:
+    if not given:
+        return None
+    from trialyard._project import parse_setting
+    from trialyard._run.tasks.variants import variant_filter
+
+    return variant_filter(parse_setting(each, "--variant") for each in given)
+
+
 _FILTERS = [
     click.option("--scenario", metavar="NAME", help="Only trials of this scenario."),
     click.option(
@@ -18,6 +28,14 @@ _FILTERS = [
     ),
     click.option("--run", metavar="ID", help="Only trials of this run."),
     click.option("--seed", type=int, metavar="S", help="Only trials with this seed."),
+    click.option("--task", metavar="ID", help="Only trials of this task."),
+    click.option(
+        "--variant",
+        multiple=True,
+        metavar="PATH=VALUE",
+        callback=_variant,
+        help="Only trials in which --vary gave the path this value. Repeatable.",
+    ),
     click.option("--implementation", metavar="IMPL", help="A seat that this played."),
     click.option("--actor", metavar="NAME", help="A seat of this name."),
     click.option("--min-return", type=float, metavar="X", help="A seat that earned at least X."),

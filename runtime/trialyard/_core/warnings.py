@@ -29,6 +29,7 @@ class WarningCode(StrEnum):
     PICTURE_FAILED = auto()
     SOURCE_FAILED = auto()
     DATALOG_FAILED = auto()
+    COLUMNS_IGNORED = auto()
     TOO_MANY = auto()
 
 

@@ -22,7 +22,7 @@ from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import Keywords, Player, TrialOptions
 from trialyard._run.planner import Planner
-from trialyard._run.resuming import played, stored_runs
+from trialyard._run.resuming.stored_runs import played, stored_runs
 from trialyard._run.run_spec import RunDetails, RunKind, RunSpec, player_json, stored_player
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule

@@ -16,6 +16,8 @@ from trialyard._project.targets import Targets
 from trialyard._project.task_rows import TaskRow
 from trialyard._project.yaml_reader import read_yaml
 
+_EXAMPLES = {"--arg": "size=6", "--vary": "environment.config.ticks=6,12"}
+
 
 class Text(str):
     """A `--set` value as typed. It is read as YAML against the type of the field it lands on."""
@@ -24,7 +26,7 @@ class Text(str):
 def parse_setting(text: str, flag: str = "--set") -> tuple[str, Text]:
     key, equals, value = text.partition("=")
     if not (equals and key.strip()):
-        example = "environment.config.ticks=6" if flag == "--set" else "size=6"
+        example = _EXAMPLES.get(flag, "environment.config.ticks=6")
         raise ProjectError([Problem(flag, f"{quoted(text)} is not KEY=VALUE, as in {example}.")])
     return key.strip(), Text(value)
 

@@ -21,7 +21,12 @@ def masked_setting(path: str, value: Any) -> Any:
         return value
     if not isinstance(value, Text):
         return _plain(hidden)
-    return Text(_as_yaml(hidden) if isinstance(hidden.value, dict | list) else MASK)
+    return Text(as_yaml(hidden) if isinstance(hidden.value, dict | list) else MASK)
+
+
+def plain_setting(value: Any) -> Any:
+    """The value of a setting as plain data."""
+    return _plain(_node_of(value))
 
 
 def is_only_secrets(path: str, value: Any) -> bool:
@@ -69,13 +74,13 @@ def _plain(node: Node) -> Any:
     return list(map(_plain, node.value)) if isinstance(node.value, list) else node.value
 
 
-def _as_yaml(node: Node) -> str:
+def as_yaml(node: Node) -> str:
     """One line that reads back the same: what had no quotes gets none."""
     if isinstance(node.value, dict):
-        entries = (f"{_quoted(key)}: {_as_yaml(each)}" for key, each in node.value.items())
+        entries = (f"{_quoted(key)}: {as_yaml(each)}" for key, each in node.value.items())
         return f"{{{', '.join(entries)}}}"
     if isinstance(node.value, list):
-        return f"[{', '.join(map(_as_yaml, node.value))}]"
+        return f"[{', '.join(map(as_yaml, node.value))}]"
     return node.unquoted or _quoted(node.value)
 
 

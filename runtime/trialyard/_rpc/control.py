@@ -11,7 +11,9 @@ import grpc
 
 from trialyard._base.errors import Draining, NoRoom, TrialyardError, UsageError
 from trialyard._core.outcomes import TrialState
+from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.engine import Engine
+from trialyard._engine.plan import Plan
 from trialyard._engine.steering import Backlogged, LocalTrial
 from trialyard._links.grpc.rpc import CallContext, refuse, write_reply
 from trialyard._links.grpc.server import Server
@@ -21,6 +23,7 @@ from trialyard._rpc.watchers import watching
 from trialyard._run.control_messages import entry_message, options_of, signals_of
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
+from trialyard._run.tasks.checks import ignored_in
 from trialyard._store.samples import SampleKey
 from trialyard._wire import control_pb2 as wire
 
@@ -64,6 +67,7 @@ class Control:
         with self._engine.trials.reserving(message.trial_id) as trial_id:
             if self._planner:
                 plan = self._planner.plan(options)
+                _refuse_run_without_tasks(self._planner, options, plan)
             elif replace(options, run=None, label=None, key=SampleKey()) == TrialOptions():
                 plan = await self._lifecycle.default_plan(trial_id, None, "")
             else:
@@ -73,6 +77,8 @@ class Control:
                 )
         seed = message.seed if message.HasField("seed") else None
         trial = self._engine.start(plan, seed, trial_id)
+        if options.row and (text := ignored_in(options.row, plan.spec.environment.config_type)):
+            trial.warn(TrialWarning(WarningCode.COLUMNS_IGNORED, text))
         await self._engine.stored()
         return entry_message(trial.result())
 
@@ -151,3 +157,12 @@ def _refusing(handler: _Handler) -> _Handler:
             await refuse(context, grpc.StatusCode.ABORTED, error)
 
     return handle
+
+
+def _refuse_run_without_tasks(planner: Planner, options: TrialOptions, plan: Plan) -> None:
+    """The caller of a run reads its tasks, and cannot know that the scenario has any."""
+    scenario = plan.spec.scenario or ""
+    if options.run and not options.row and scenario in planner.project_for(options).task_files:
+        raise UsageError(
+            f'"{scenario}" has tasks, which are read where the run is started. Pass --tasks FILE.'
+        )

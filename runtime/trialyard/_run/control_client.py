@@ -58,7 +58,14 @@ class ControlClient(Executor):
         self, request: TrialOptions, seed: int | None, trial_id: str = ""
     ) -> TrialResult:
         """Start a trial, and do not follow it."""
-        return result_of(await self._call("Start", start_message(request, seed, trial_id)))
+        entry = await self._call("Start", start_message(request, seed, trial_id))
+        if request.key.needs_row and not entry.task:  # it has ignored fields that it does not know
+            await self.stop([entry.id], hard=True)
+            raise PeerError(
+                "That orchestrator cannot play tasks, samples or variants. It needs a project, and "
+                "as new a trialyard as this one."
+            )
+        return result_of(entry)
 
     async def document(self, name: str, message: Any, *, patient: bool = False) -> Any:
         """Make a call that answers in JSON. A `patient` one waits as long as the trial does."""

@@ -7,6 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
 from trialyard._base.errors import UsageError
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
@@ -125,6 +128,15 @@ def take_arguments(function: Callable[..., Any], keywords: Keywords) -> Keywords
 
 def function_name(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
+
+
+def as_json(value: Any) -> object:
+    """The `default` of `json.dumps` for the values of settings."""
+    if isinstance(value, Message):
+        return json_format.MessageToDict(value, preserving_proto_field_name=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 @cache

@@ -1,28 +1,44 @@
 """`RunSpec`: all that a caller can choose about a run, and the form in which a store keeps it."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from google.protobuf import json_format
-from google.protobuf.message import Message
-
-from trialyard._base.errors import UsageError, suggest
+from trialyard._base.errors import ProjectError, UsageError, suggest, whole_number
 from trialyard._base.logins import without_logins
 from trialyard._base.secret_arguments import masked
 from trialyard._project import Placement, Text
 from trialyard._project.secret_settings import is_only_secrets, masked_setting
 from trialyard._project.sources import fit_to_record
-from trialyard._run.options import Keywords, Player, TrialOptions, function_name, take_arguments
+from trialyard._run.options import (
+    Keywords,
+    Player,
+    TrialOptions,
+    as_json,
+    function_name,
+    take_arguments,
+)
 from trialyard._run.planner import Planner
+from trialyard._run.tasks.task_list import Tasks
+from trialyard._run.tasks.variants import Varied, variants_of, varied_from, with_variants
 
 RunKind = Literal["run", "benchmark", "tournament"]
 Trials = int | Iterable[Mapping[str, Any]]
 """A count, or each trial's own changes to the options."""
 RunDetails = dict[str, Any]
 """A `RunSpec` as JSON. Its keys are part of the store's format."""
+
+_FROM_PYTHON = "python:"
+"""Stands in a store for tasks that were not a file."""
+_ADDRESSES_AND_TIMEOUTS = (
+    "endpoint",
+    "response_timeout",
+    "initial_connection_timeout",
+    "max_inactivity",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +53,10 @@ class RunSpec:
     trials: Trials | None = None
     """As a count, how many seeds each part plays."""
     seed: int | None = None
+    tasks: Tasks | None = None
+    """In place of the scenario's own. With any, `trials` is how many of them to play."""
+    samples: int | None = None
+    vary: tuple[Varied, ...] = ()
     tag: str | None = None
     """Play every scenario with this tag, which makes the run a benchmark."""
     parallel: int | None = None
@@ -45,6 +65,7 @@ class RunSpec:
     retries: int = 0
     resume: bool | str = False
     """True for the latest run that agrees with this one, or the id of a run."""
+    retry_failed: bool = False
     any_tag: bool = False
     """Whether `resume` may find a benchmark although no tag is given."""
     trial_keywords: tuple[str, ...] = ()
@@ -55,11 +76,19 @@ class RunSpec:
         """Build it from a call's keywords: those of `TrialOptions`, and its own fields."""
         names = tuple(take_arguments(TrialOptions.changed, dict(keywords)))
         options = TrialOptions.take(keywords, store)
+        keywords["vary"] = varied_from(keywords.get("vary"))
+        if keywords.get("samples") is not None:
+            keywords["samples"] = whole_number(keywords["samples"], "samples", 1)
         return cls(options=options, trial_keywords=names, **keywords)
 
     @property
     def kind(self) -> RunKind:
         return "run" if self.tag is None else "benchmark"
+
+    @property
+    def is_evaluation(self) -> bool:
+        """Whether it asks for tasks, samples or variants."""
+        return self.tasks is not None or self.samples is not None or bool(self.vary)
 
     @property
     def default_trials(self) -> int:
@@ -70,42 +99,60 @@ class RunSpec:
         return self
 
     def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
-        """The options of each part of the run. Every part plays every seed.
+        """The options of each part of the run. Every part plays every sample of every seed.
 
         They are checked against the project, unless a `remote` orchestrator will do that.
         """
         parts = [self.options] if self.tag is None else self._tagged(self.tag, planner)
+        if self.vary:
+            parts = list(with_variants(self.options, self.vary))
         for part in () if remote else parts:
-            planner.plan(part)
+            try:
+                planner.plan(part)
+            except ProjectError as error:
+                flags = {f"--set {path}": f"--vary {path}" for path, _ in self.vary}
+                raise ProjectError(
+                    [replace(it, where=flags.get(it.where, it.where)) for it in error.problems]
+                ) from None
         return parts
 
     def to_json(self) -> RunDetails:
         """What the store keeps of it: all that decides which trials are played."""
-        text = without_logins(json.dumps(self._details(), default=_as_json, skipkeys=True))
+        text = without_logins(json.dumps(self._details(), default=as_json, skipkeys=True))
         return masked_details(json.loads(text))
 
     def completed(self, stored: RunDetails) -> Self:
         """A copy in which what was left open is taken from the run that is resumed."""
         asked = self.options
-        settings = list(map(stored_setting, stored["settings"]))
-        if not all(is_only_secrets(*each) for each in asked.settings):  # it repeats the others
-            settings = [each for each in settings if is_only_secrets(*each)]
-        options = replace(
-            asked, max_ticks=stored["max_ticks"], settings=(*settings, *asked.settings)
-        ).changed(
+        given = {path: value for path, value in asked.settings if not may_change(path, value)}
+        settings = [
+            (path, value if may_change(path, value) else given.get(path, value))
+            for path, value in map(stored_setting, stored["settings"])
+        ]
+        # These go last, and so over the stored addresses and the stored masks of secrets.
+        settings += [e for e in asked.settings if may_change(*e) or masked_setting(*e) is not e[1]]
+        options = replace(asked, max_ticks=stored["max_ticks"], settings=tuple(settings), actors={})
+        options = options.changed(
             scenario=asked.scenario or stored["scenario"],
-            environment=asked.environment
-            or (stored["environment"] and stored_player(stored["environment"])),
-            actors=asked.actors
-            or {name: stored_player(each) for name, each in stored["actors"].items()},
+            environment=_completed_player(asked.environment, stored["environment"]),
+            actors={
+                name: player
+                for name in {**stored["actors"], **asked.actors}
+                if (player := _completed_player(asked.actors.get(name), stored["actors"].get(name)))
+            },
         )
-        trials = stored["count"] if self.trials is None else self.trials
+        trials = self.trials
+        if trials is None and not stored.get("all_tasks"):
+            trials = stored["count"]
         vector = self.vector or (None if self.parallel else stored.get("vector"))
         return replace(
             self,
             options=options,
             seed=stored["seed"],
             trials=trials,
+            tasks=_stored_tasks(stored.get("tasks")) if self.tasks is None else self.tasks,
+            samples=self.samples or stored.get("samples"),
+            vary=self.vary or tuple(map(_stored_varied, stored.get("vary", ()))),
             tag=stored["tag"],
             vector=vector,
         )
@@ -116,17 +163,15 @@ class RunSpec:
             "scenario": options.scenario,
             "tag": self.tag,
             "max_ticks": options.max_ticks,
-            "settings": [
-                {
-                    "path": path,
-                    "text" if isinstance(value, Text) else "value": fit_to_record(path, value),
-                }
-                for path, value in options.settings
-            ],
+            "settings": [_setting_json(*each) for each in options.settings],
             "environment": options.environment and player_json(options.environment),
             "actors": {name: player_json(each) for name, each in options.actors.items()},
             "seed": self.seed,
             "count": self.trials,
+            "tasks": _tasks_json(self.tasks),
+            "samples": self.samples,
+            "vary": [[_setting_json(path, each) for each in values] for path, values in self.vary],
+            "variants": variants_of(self.vary) if self.vary else [],
             **({"vector": self.vector} if self.vector else {}),
             "entrants": {},
             "seats": [],
@@ -144,6 +189,20 @@ class RunSpec:
         return [replace(self.options, scenario=each, label=each) for each in chosen]
 
 
+def may_change(path: str, value: Any) -> bool:
+    """Whether a setting is only a secret, an address or a timeout, so that a resume may differ."""
+    keys = path.removeprefix("trial_params.").split(".")
+    is_own_key = "config" not in keys and "args" not in keys and keys[0] != "properties"
+    return (is_own_key and keys[-1] in _ADDRESSES_AND_TIMEOUTS) or is_only_secrets(path, value)
+
+
+def _setting_json(path: str, value: Any) -> RunDetails:
+    if callable(value):
+        return {"path": path, **player_json(value)}
+    kind = "text" if isinstance(value, Text) else "value"
+    return {"path": path, kind: fit_to_record(path, value)}
+
+
 def stored_setting(stored: RunDetails) -> tuple[str, Any]:
     return stored["path"], Text(stored["text"]) if "text" in stored else stored["value"]
 
@@ -152,15 +211,52 @@ def masked_details(details: RunDetails) -> RunDetails:
     """A copy with `***` for each secret."""
     settings: list[RunDetails] = []
     for each in details.get("settings") or ():
-        path, value = stored_setting(each)
-        hidden = {"path": path, "text" if "text" in each else "value": masked_setting(path, value)}
-        if not (is_only_secrets(path, value) and hidden in settings):  # each resume gives it again
-            settings.append(hidden)
+        hidden = _masked_setting_json(each)
+        is_repeatable = hidden != each or may_change(*stored_setting(each))
+        if is_repeatable and hidden in settings:  # each resume gives it again
+            settings.remove(hidden)
+        settings.append(hidden)
+    vary = [list(map(_masked_setting_json, values)) for values in details.get("vary", ())]
     entrants = {
         label: each | {"config": masked(each["config"])}
         for label, each in details["entrants"].items()
     }
-    return details | {"settings": settings, "entrants": entrants}
+    return details | {"settings": settings, "vary": vary, "entrants": entrants}
+
+
+def _masked_setting_json(stored: RunDetails) -> RunDetails:
+    if "function" in stored:
+        return stored
+    return stored | {
+        "text" if "text" in stored else "value": masked_setting(*stored_setting(stored))
+    }
+
+
+def _stored_varied(values: list[RunDetails]) -> Varied:
+    read = [stored_player(v) if "function" in v else stored_setting(v)[1] for v in values]
+    return Varied(values[0]["path"], tuple(read))
+
+
+def _tasks_json(tasks: Tasks | None) -> str | None:
+    if isinstance(tasks, str | os.PathLike):
+        return os.path.abspath(tasks)
+    return None if tasks is None else _FROM_PYTHON
+
+
+def _stored_tasks(stored: str | None) -> str | None:
+    if stored == _FROM_PYTHON:
+        raise UsageError(
+            "The run to resume had its tasks from Python, and a store does not keep those. "
+            "Pass them again, as tasks= or --tasks."
+        )
+    return stored
+
+
+def _completed_player(asked: Placement | None, stored: RunDetails | None) -> Player | None:
+    """A placement that is only a new address keeps the stored implementation."""
+    if asked is None or stored is None:
+        return asked or (stored_player(stored) if stored else None)
+    return replace(asked, implementation=asked.implementation or stored.get("implementation", ""))
 
 
 def player_json(player: Player) -> RunDetails:
@@ -181,11 +277,3 @@ def stored_player(stored: RunDetails) -> str:
             "store cannot keep. Resume it from Python, and pass that again."
         )
     return str(Placement(stored["implementation"], stored["endpoint"]))
-
-
-def _as_json(value: Any) -> object:
-    if isinstance(value, Message):
-        return json_format.MessageToDict(value, preserving_proto_field_name=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)

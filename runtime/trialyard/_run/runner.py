@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -20,9 +20,10 @@ from trialyard._run.control_client import ControlClient, RemoteWeightStore
 from trialyard._run.executors import Executor, Launcher, LocalExecutor
 from trialyard._run.options import Keywords, TrialOptions, take_arguments
 from trialyard._run.planner import Planner
+from trialyard._run.resuming.schedules import note_for_resuming, resumed_schedule
 from trialyard._run.run_spec import RunSpec
 from trialyard._run.runs import ParallelRun, Run, trials_at_once
-from trialyard._run.schedules import Schedule, new_run_id, schedule_of
+from trialyard._run.schedules import Schedule, new_run_id, new_schedule
 from trialyard._run.workers import transport_for
 from trialyard._sessions.weights import check_name, encode_weights
 from trialyard._store.reader import Store
@@ -181,7 +182,7 @@ class Runner:
                     "A vector plays as many trials at once as it has rows. "
                     "Leave out --parallel, or parallel=."
                 )
-        schedule = schedule_of(spec, self.planner, self.store, remote=bool(self.url))
+        schedule = self._schedule(spec)
         if schedule.spec.vector:
             self._checked_vector(schedule.spec.vector, spec.options)
             from trialyard._engine.vector.seating import Seating
@@ -242,6 +243,19 @@ class Runner:
 
     async def stop_runs(self, reason: str) -> None:
         await asyncio.gather(*(run.stop(reason) for run in self._runs))
+
+    def _schedule(self, spec: RunSpec) -> Schedule:
+        if isinstance(spec.trials, str | Mapping):
+            raise UsageError(f"trials is a count or a list of dicts, not {spec.trials!r:.80}.")
+        spec = replace(spec, retries=whole_number(spec.retries, "retries"))
+        if spec.resume:
+            return resumed_schedule(spec, self.planner, self.store)
+        if spec.retry_failed:
+            raise UsageError("Only a resumed run has failures to retry. Add --resume, or resume=.")
+        schedule = new_schedule(new_run_id(), spec, self.planner, remote=bool(self.url))
+        if self.store and schedule.details:
+            note_for_resuming(schedule, self.planner)
+        return schedule
 
     def _checked_vector(self, vector: object, options: TrialOptions) -> int:
         size = trials_at_once(vector, "vector", self.settings.limits)

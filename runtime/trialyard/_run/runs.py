@@ -13,7 +13,6 @@ from trialyard._base.limits import Limits
 from trialyard._engine.handle import TrialHandle
 from trialyard._engine.stopping import STOP_GRACE_SECONDS, drain_trials, stop_trials
 from trialyard._run.executors import Executor
-from trialyard._run.resuming import busy_seconds, lost_connection
 from trialyard._run.schedules import Job, Results, Schedule
 from trialyard._store.recorder import Recorder
 from trialyard._store.results import Keyed, TrialResult
@@ -35,13 +34,12 @@ class Run(ABC):
         self._retries: dict[int, int] = {}
         self._stop_reason = ""
         self._began: float | None = None
-        self._seconds_before = busy_seconds(schedule.kept.values())
         self._seconds = 0.0
 
     @property
     def seconds(self) -> float:
         """From the first trial's start to the latest end, with the time before any resuming."""
-        return self._seconds_before + self._seconds
+        return self.schedule.kept.seconds + self._seconds
 
     async def gathered(self) -> Results:
         """All of `results`, in the order of their keys."""
@@ -54,7 +52,7 @@ class Run(ABC):
         A trial starts only when the caller is back for more, so that its options can depend on the
         results so far. Those still going when the caller leaves are stopped.
         """
-        for kept in self.schedule.kept.items():
+        for kept in chain.from_iterable(self.schedule.kept.pages()):
             yield kept
         async with aclosing(self._play()) as batches:
             async for batch in batches:
@@ -65,7 +63,9 @@ class Run(ABC):
 
     async def batches(self) -> AsyncGenerator[list[Keyed], None]:
         """As `results`, for a caller that reports only at the end, when the store is checked."""
-        yield list(self.schedule.kept.items())
+        for page in self.schedule.kept.pages():
+            yield page
+            await asyncio.sleep(0)  # so that a long run can be stopped meanwhile
         async with aclosing(self._play()) as batches:
             async for batch in batches:
                 yield batch
@@ -90,7 +90,8 @@ class Run(ABC):
 
     def _may_retry(self, key: int, result: TrialResult) -> bool:
         has_retries = self._retries.get(key, 0) < self.schedule.spec.retries
-        return has_retries and lost_connection(result) and not self._stop_reason
+        has_lost_connection = result.error is not None and result.error.kind == "connection"
+        return has_retries and has_lost_connection and not self._stop_reason
 
     def _note_retry(self, key: int) -> None:
         self._retries[key] = self._retries.get(key, 0) + 1

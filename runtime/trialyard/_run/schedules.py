@@ -4,17 +4,18 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, cycle, repeat
-from pathlib import Path
+from itertools import chain, count, cycle, repeat
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest, whole_number
 from trialyard._core.seeds import checked_seed
-from trialyard._run import resuming
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
-from trialyard._run.run_spec import RunDetails, RunKind, RunSpec
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._run.resuming.kept import KeptTrials
+from trialyard._run.run_spec import RunDetails, RunSpec
+from trialyard._run.tasks.checks import RowChecker
+from trialyard._run.tasks.task_list import TaskList, Tasks
+from trialyard._run.tasks.variants import refuse_equal_variants, variant_count
 from trialyard._store.results import TrialResult
 from trialyard._store.samples import SampleKey
 
@@ -33,33 +34,72 @@ class Job(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class Schedule:
-    """A checked run. Each part plays each seed: seed by seed, so an unfinished run is balanced."""
+    """A checked run. It plays seed by seed, or task by task, so an unfinished run is balanced.
+
+    Each seed is played by every part, and by each part once for every sample.
+    """
 
     id: str
     spec: RunSpec
     """With nothing left open."""
     parts: Sequence[TrialOptions]
     seeds: range
+    """For a stream of tasks, whose length is unknown, only the first."""
+    tasks: TaskList | None = None
     details: RunDetails = field(default_factory=dict)
     """What the store keeps, to resume it. Empty if it cannot be resumed."""
-    kept: dict[int, TrialRecord] = field(default_factory=dict)
-    """What was played before it was resumed, by key."""
+    kept: KeptTrials = field(default_factory=KeptTrials)
+    """What was played before it was resumed."""
+
+    @property
+    def samples(self) -> int:
+        return self.spec.samples or 1
+
+    @property
+    def plays_per_seed(self) -> int:
+        return len(self.parts) * self.samples
 
     @property
     def total(self) -> int:
-        return len(self.parts) * len(self.seeds)
+        return self.plays_per_seed * len(self.seeds)
+
+    @property
+    def is_evaluation(self) -> bool:
+        """Whether it has tasks, samples or variants, and so ends with a report."""
+        return self.spec.kind == "run" and (self.spec.is_evaluation or self.tasks is not None)
+
+    def key_of(self, seed: int, part: int, sample: int) -> int:
+        return (seed - self.seeds.start) * self.plays_per_seed + part * self.samples + sample
+
+    def part_index(self, key: int) -> int:
+        return key % self.plays_per_seed // self.samples
 
     def part_of(self, key: int) -> TrialOptions:
-        return self.parts[key % len(self.parts)]
+        return self.parts[self.part_index(key)]
 
     def jobs(self) -> Iterator[Job]:
         """The jobs that are still to be played. A list of trials is read only as they are taken."""
         if isinstance(listed := self.spec.trials, Iterable):
             return (self._listed_job(key, changes) for key, changes in enumerate(listed))
+        plays = [
+            replace(part, key=replace(part.key, sample=sample)) if sample else part
+            for part in self.parts
+            for sample in range(self.samples)
+        ]
+        if self.tasks:
+            return self._task_jobs(self.tasks, plays)
         seeds = repeat(self.seeds.start) if self.spec.options.parent else self.seeds
-        by_key = chain.from_iterable(map(repeat, seeds, repeat(len(self.parts))))
-        jobs = map(Job, range(self.total), cycle(self.parts), by_key)
+        by_key = chain.from_iterable(map(repeat, seeds, repeat(len(plays))))
+        jobs = map(Job, range(self.total), cycle(plays), by_key)
         return (job for job in jobs if job.key not in self.kept) if self.kept else jobs
+
+    def _task_jobs(self, tasks: TaskList, plays: Sequence[TrialOptions]) -> Iterator[Job]:
+        keys = count()
+        for seed, task in enumerate(tasks, self.seeds.start):
+            for play, key in zip(plays, keys, strict=False):
+                if key not in self.kept:
+                    own = replace(play.key, task=task.id, task_digest=task.digest)
+                    yield Job(key, replace(play, row=task.row, key=own), checked_seed(seed))
 
     def _listed_job(self, key: int, changes: Mapping[str, Any]) -> Job:
         if not isinstance(changes, Mapping):
@@ -74,31 +114,6 @@ class Schedule:
         return Job(key, options.changed(**rest) if rest else options, seed)
 
 
-def schedule_of(spec: RunSpec, planner: Planner, store: Path | None, remote: bool) -> Schedule:
-    """A new schedule, or the rest of a stored one. Raises `UsageError` before anything is played.
-
-    With `remote`, the orchestrator that plays the trials checks their options.
-    """
-    if isinstance(spec.trials, str | Mapping):
-        raise UsageError(f"trials is a count or a list of dicts, not {spec.trials!r:.80}.")
-    spec = replace(spec, retries=whole_number(spec.retries, "retries"))
-    if not spec.resume:
-        return _schedule(new_run_id(), spec, planner, remote)
-    if isinstance(spec.trials, Iterable):
-        raise UsageError("Only a run whose `trials` is a count can be resumed.")
-    if spec.options.parent:
-        raise UsageError("A run of forks cannot be resumed. Fork the trial again.")
-    if store is None:
-        raise UsageError(
-            "Resuming needs the store that the run is in, so it cannot go with recording off or "
-            "with another orchestrator."
-        )
-    if not store.exists():
-        raise UsageError(f"There is nothing to resume: there is no store at {store}.")
-    with Store(store) as opened:
-        return _resumed(spec, planner, opened)
-
-
 def new_run_id() -> str:
     return secrets.token_hex(4)
 
@@ -110,37 +125,71 @@ def seeds(trials: object, seed: int | None) -> range:
     return range(first, first + count)
 
 
-def _schedule(run: str, spec: RunSpec, planner: Planner, remote: bool) -> Schedule:
+def new_schedule(run: str, spec: RunSpec, planner: Planner, remote: bool) -> Schedule:
+    """Raises `UsageError` before anything is played.
+
+    With `remote`, the orchestrator that plays the trials checks their options.
+    """
+    _refuse_misfits(spec, planner)
     options = replace(spec.options, run=run)
-    spec = replace(spec, options=options, seed=options.seed(spec.seed))
-    if (
-        isinstance(spec.trials, Iterable) and spec.kind == "run"
-    ):  # each is checked when its turn comes
-        return Schedule(id=run, spec=spec, parts=(), seeds=seeds(0, spec.seed))
-    all_seeds = seeds(spec.default_trials if spec.trials is None else spec.trials, spec.seed)
-    options = replace(options, key=SampleKey(first_seed=all_seeds.start))
-    spec = replace(spec, options=options, trials=len(all_seeds)).settled(planner, remote)
-    parts = spec.parts(planner, remote)
-    details = {} if options.parent else spec.to_json() | {"began": time.time()}
-    return Schedule(id=run, spec=spec, parts=parts, seeds=all_seeds, details=details)
-
-
-def _resumed(asked: RunSpec, planner: Planner, store: Store) -> Schedule:
-    kinds: list[RunKind] = [asked.kind]
-    if asked.any_tag and asked.kind == "run":
-        kinds.append("benchmark")
-    prefix = asked.resume if isinstance(asked.resume, str) else ""
-    stored = resuming.run_to_resume(store, asked, kinds, prefix)
-    schedule = _schedule(stored.id, asked.completed(stored.details), planner, remote=False)
-    schedule.details["count"] = max(len(schedule.seeds), stored.details["count"])
-    specs = {part.label: planner.plan(part).spec for part in schedule.parts}
-    places = {label: index for index, label in enumerate(specs)}
-    played = resuming.kept_trials(store, stored.id, specs)
-    schedule.kept = {
-        schedule.seeds.index(seed) * len(places) + places[label]: record
-        for (label, seed), record in played.items()
-        if seed in schedule.seeds and not (asked.retries and resuming.lost_connection(record))
-    }
-    if len(schedule.kept) < schedule.total:
-        resuming.refuse_if_self_seeded(stored.id, played.values())
+    first = options.seed(spec.seed)
+    spec = replace(spec, options=options, seed=first)
+    if isinstance(spec.trials, Iterable) and spec.kind == "run":  # each is checked in its turn
+        return Schedule(id=run, spec=spec, parts=(), seeds=seeds(0, first))
+    asked = None if spec.trials is None else len(seeds(spec.trials, first))
+    spec = replace(spec, options=replace(options, key=SampleKey(first_seed=first)))
+    spec = spec.settled(planner, remote)
+    parts, tasks = spec.parts(planner, remote), None
+    if spec.vary and not remote:
+        refuse_equal_variants(planner, parts)
+    most = spec.default_trials if asked is None else asked
+    if (source := _tasks_of(spec, planner, parts, remote)) is not None:
+        checker = RowChecker(planner, () if remote else parts)
+        limit = asked if spec.kind == "run" else most
+        tasks = TaskList(source, limit, checker, planner.settings.limits)
+        if spec.resume:
+            tasks.read_all()
+        most = tasks.count
+    spec = replace(spec, trials=most if tasks is None or tasks.is_complete else asked)
+    schedule = Schedule(id=run, spec=spec, parts=parts, seeds=seeds(most, first), tasks=tasks)
+    if not options.parent:
+        schedule.details = spec.to_json() | {"began": time.time()}
+        if tasks and asked is None and spec.kind == "run":
+            schedule.details["all_tasks"] = True
     return schedule
+
+
+def _refuse_misfits(spec: RunSpec, planner: Planner) -> None:
+    if not spec.is_evaluation:
+        return
+    if isinstance(spec.trials, Iterable):
+        raise UsageError("With tasks, samples or vary, trials is a count: how many tasks to play.")
+    if spec.options.parent:
+        raise UsageError(
+            "A fork has its parent's task and seeds. Leave out tasks, samples and vary."
+        )
+    if spec.tag is not None:
+        raise UsageError("Tasks, samples and variants are for one scenario. Name it, and no tag.")
+    limit = planner.settings.limits.plays_of_task
+    if (plays := variant_count(spec.vary) * (spec.samples or 1)) > limit.value:
+        raise UsageError(
+            f"{plays:,} samples and variants of each task are over the limit of {limit}."
+        )
+
+
+def _tasks_of(
+    spec: RunSpec, planner: Planner, parts: Sequence[TrialOptions], remote: bool
+) -> Tasks | None:
+    """Those that were given, or else the scenario's."""
+    if spec.tasks is not None or remote or spec.options.parent:
+        return spec.tasks
+    for part in parts:
+        scenario = planner.plan(part).spec.scenario or ""
+        if file := planner.project_for(part).task_files.get(scenario):
+            if spec.tag is None:
+                return file
+            raise UsageError(
+                f'"{scenario}" has tasks, and a benchmark plays only seeds. Run that scenario by '
+                "itself, and take the tag off it."
+            )
+    return None

@@ -1,6 +1,7 @@
 """Runs in the rows of a vector: of a schedule's jobs, or of endless rollouts."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
@@ -29,6 +30,12 @@ from trialyard._run.workers.vector.rollouts import SharedRollouts
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.results import Keyed, TrialResult
 
+log = logging.getLogger("trialyard")
+
+_TASKS_PLAY_ALONE = (
+    "Warning: the rows of a vector share one config, and each task has its own, so these trials "
+    "play one at a time. Without --vector, or vector=, they play side by side."
+)
 _TRIALS_PER_ROW = 16
 """What one part plays before the next has its turn, so an unfinished run is about balanced."""
 
@@ -48,7 +55,10 @@ class VectorRun(Run):
         self._again: deque[Job] = deque()
         self._has_ended = asyncio.Event()
         self._is_starting = True
-        if len(schedule.parts) > 1:
+        if schedule.tasks:
+            log.warning(_TASKS_PLAY_ALONE)
+            self._size = 1
+        elif schedule.plays_per_seed > 1:
             self._jobs = _part_by_part(self._jobs, schedule, self._size * _TRIALS_PER_ROW)
 
     async def stop(self, reason: str, grace: float = STOP_GRACE_SECONDS) -> None:
@@ -158,7 +168,7 @@ class _Plans:
 
 def _part_by_part(jobs: Iterator[Job], schedule: Schedule, seeds: int) -> Iterator[Job]:
     """Reorder jobs, so that each part plays so many seeds before the next has its turn."""
-    parts = len(schedule.parts)
+    parts = schedule.plays_per_seed
     for _, some in groupby(jobs, lambda job: job.key // parts // seeds):
         yield from sorted(some, key=lambda job: job.key % parts)
 

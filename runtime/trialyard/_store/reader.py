@@ -30,7 +30,7 @@ from trialyard._store.notes import NoteTable, new_note, not_in_store, record_nam
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
-from trialyard._store.setups import is_same_setup, restored, spec_from_json
+from trialyard._store.setups import restored, spec_from_json
 from trialyard._store.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
 from trialyard._store.writer import dead_writers, settle_interrupted
@@ -387,11 +387,6 @@ def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
     """Return the ids and details that `note_run` stored, the latest first."""
     rows = store._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
     return [(row["id"], json.loads(row["details"])) for row in rows]
-
-
-def was_played_with(record: TrialRecord, spec: TrialSpec) -> bool:
-    """Whether a record has this spec. They are compared as recorded, so without logins."""
-    return is_same_setup(record._setup.spec, spec)
 
 
 def stored_history(path: Path, key: int, spec: TrialSpec) -> History:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import Message
 
+from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.logins import without_logins
 from trialyard._base.secret_arguments import has_secrets, masked
 from trialyard._base.text import sorted_json
@@ -118,14 +119,22 @@ def _masked_seat(seat: Seat, types: Types) -> Seat:
 
 
 def is_same_setup(one: TrialSpec, other: TrialSpec) -> bool:
-    """Whether two specs agree, apart from their secrets and the order of their mappings' keys."""
+    """Whether two specs agree, apart from secrets, addresses, timeouts and the order of keys."""
 
     def comparable(spec: TrialSpec) -> TrialSpec:
         spec = spec_from_json(spec_to_json(spec))
-        actors = tuple(map(_in_order, spec.actors))
-        return replace(spec, environment=_in_order(spec.environment), actors=actors)
+        *actors, environment = (_in_order(_without_link(each)) for each in spec.participants)
+        return replace(spec, environment=environment, actors=tuple(actors), max_inactivity=0)
 
     return one == other or comparable(one) == comparable(other)
+
+
+def _without_link(seat: Any) -> Any:
+    """A client brings a player of its own, so an open seat stays one."""
+    endpoint = CLIENT if seat.endpoint == CLIENT else LOCAL
+    return replace(
+        seat, endpoint=endpoint, connection_timeout=0, start_timeout=0, response_timeout=0
+    )
 
 
 def _in_order(seat: Seat) -> Seat:

@@ -36,6 +36,7 @@ from trialyard._engine.plan import Plan
 from trialyard._engine.sources.event_files import report_bad_files
 from trialyard._project import Placement, Project
 from trialyard._project.sources import report_unusable
+from trialyard._project.task_rows import TaskRow
 from trialyard._run.comparison import Difference, differences, match_ignored
 from trialyard._run.diagnosis import Diagnosis, diagnose
 from trialyard._run.experiments import Experiments
@@ -43,6 +44,8 @@ from trialyard._run.ignoring import IgnoredPaths
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._run.runner import Runner
+from trialyard._run.tasks.checks import RowChecker
+from trialyard._run.tasks.task_list import TaskList
 from trialyard._store.decoding import Types
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
@@ -100,13 +103,15 @@ def command(
     start_log("warning", "bare")
     checked_seed(seed)
     ignored, options = IgnoredPaths(ignore), TrialOptions.take(keywords_of(flags))
-    project = Planner(project_path(), command_settings()).project_for(options)
+    planner = Planner(project_path(), command_settings())
+    project = planner.project_for(options)
     scenarios = [options.scenario] if options.scenario else list(project.scenarios)
     if not options.scenario:
         _check_project(project, as_json)
     if options.scenario or not options.is_empty:
         for scenario in scenarios:  # a mistake in the command is an error, not a verdict
             project.catalog_for(project.resolve(scenario, options))
+    first_rows = {each: _first_row(planner, options.changed(scenario=each)) for each in scenarios}
     verdicts = list(map(_Verdict, scenarios))
     pending = verdicts.copy()
 
@@ -138,7 +143,7 @@ def command(
 
     async def try_all(engine: Engine) -> None:
         while pending:
-            chosen = options.changed(scenario=pending[0].id)
+            chosen = replace(options, scenario=pending[0].id, row=first_rows[pending[0].id])
             plan_with = partial(_short_plan, project, chosen, max_ticks, timeout)
             try:
                 experiments = Experiments(engine, plan_with, seed)
@@ -180,6 +185,13 @@ def _check_project(project: Project, quiet: bool) -> None:
         loaded = len(catalog.environments) + len(catalog.actors) + len(project.scorers)
         implementations = counted(loaded, "implementation")
         output.say(f"Loaded {implementations} and {counted(len(project.scenarios), 'scenario')}.")
+
+
+def _first_row(planner: Planner, options: TrialOptions) -> TaskRow | None:
+    """Check all the tasks of a scenario, if it has any. Its trial plays the first."""
+    if (file := planner.project_for(options).task_files.get(options.scenario or "")) is None:
+        return None
+    return TaskList(file, None, RowChecker(planner, [options]), planner.settings.limits)[0].row
 
 
 def _short_plan(

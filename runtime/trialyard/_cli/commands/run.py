@@ -13,14 +13,31 @@ from trialyard._cli.runs.flags import (
     scheduled,
 )
 from trialyard._cli.runs.play import play_and_exit
-from trialyard._cli.runs.reports import BenchmarkReport, Report
+from trialyard._cli.runs.summaries import BenchmarkSummary, Summary
 from trialyard._run.run_spec import RunSpec
 from trialyard._web import defaults as web_defaults
 
 
 @click.command("run")
 @click.argument("scenario", required=False)
-@click.option("--trials", type=COUNT, metavar="N", help="How many to run.  [default: 1]")
+@click.option(
+    "--trials",
+    type=COUNT,
+    metavar="N",
+    help="How many seeds, or tasks, to play.  [default: 1, or every task]",
+)
+@click.option(
+    "--tasks",
+    metavar="FILE",
+    help="Play each row over the environment's config: JSON Lines, JSON, CSV or Parquet.",
+)
+@click.option("--samples", type=COUNT, metavar="K", help="Play each task K times.  [default: 1]")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="PATH=A,B",
+    help="Compare these values of a --set path on the same tasks. Repeatable, for a grid.",
+)
 @click.option("--tag", metavar="TAG", help="Run --trials of every scenario with this tag.")
 @click.option("--from", "parent", metavar="TRIAL", help="Fork this recorded trial.")
 @click.option(
@@ -36,6 +53,8 @@ def command(web: bool, as_json: bool, **flags: Any) -> None:
     SCENARIO may be an adapter, which needs no project: gymnasium:ID, pettingzoo:ID, openenv:URL or
     openenv:MODULE:CLASS.
 
+    With tasks, samples or variants, it ends with a report, which `trialyard report` gives again.
+
     Ctrl-C stops the trials under way and reports what was done.
     """
     if web and flags["url"]:
@@ -44,12 +63,18 @@ def command(web: bool, as_json: bool, **flags: Any) -> None:
         raise UsageError("--web needs the trials in this process. Leave out --workers and --ray.")
     start_log("warning", "bare")
     runner, schedule = scheduled(RunSpec, flags)
-    reporter = Report if schedule.spec.tag is None else BenchmarkReport
-    report = reporter(schedule, as_json, recorded=bool(runner.store), store=flags["store"])
+    summary: Summary
+    if schedule.is_evaluation:
+        from trialyard._cli.runs.evaluation_summary import EvaluationSummary
+
+        summary = EvaluationSummary(schedule, as_json, runner, store=flags["store"])
+    else:
+        kind = Summary if schedule.spec.tag is None else BenchmarkSummary
+        summary = kind(schedule, as_json, recorded=bool(runner.store), store=flags["store"])
     seats = None
     if web:
         require("web", *web_defaults.MODULES)
         from trialyard._cli.runs.web_seats import WebSeats
 
         seats = WebSeats(runner, schedule, on_stderr=as_json)
-    play_and_exit(runner, report, seats)
+    play_and_exit(runner, summary, seats)

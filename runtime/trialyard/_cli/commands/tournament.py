@@ -11,7 +11,7 @@ from trialyard._cli.runs.flags import (
     scheduled,
 )
 from trialyard._cli.runs.play import play_and_exit
-from trialyard._cli.runs.tournament_report import TournamentReport
+from trialyard._cli.runs.tournament_summary import TournamentSummary
 from trialyard._eval.tournaments import DEFAULT_GAMES, TournamentSpec
 
 
@@ -46,5 +46,7 @@ def command(as_json: bool, **flags: Any) -> None:
     """
     start_log("warning", "bare")
     runner, schedule = scheduled(TournamentSpec, flags)
-    report = TournamentReport(schedule, as_json, recorded=bool(runner.store), store=flags["store"])
-    play_and_exit(runner, report)
+    summary = TournamentSummary(
+        schedule, as_json, recorded=bool(runner.store), store=flags["store"]
+    )
+    play_and_exit(runner, summary)

@@ -17,6 +17,7 @@ from trialyard._cli.options import json_option, orchestrator_option, store_optio
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._cli.steering import ask, control_client
 from trialyard._cli.trial_summary import say_summary
+from trialyard._spaces.text_form import to_text
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
@@ -60,8 +61,7 @@ def _list(
         if as_json:
             output.say_json_stream({}, "trials", (each.to_json() for each in results))
         elif found := list(results):
-            headings = ["Trial", "Scenario", ">Seed", "Outcome", ">Ticks", "Returns"]
-            output.say_table(headings, _rows(found[:page]))
+            output.say_table(*_table(found[:page]))
             if len(found) > page:
                 output.say(f"\nThere are more. For the next page, pass --offset {offset + page}")
         else:
@@ -220,17 +220,27 @@ def _say_state(result: TrialResult) -> None:
     output.say(f"{result.id}  {result.state}{ending}", colour)
 
 
-def _rows(results: Sequence[TrialResult]) -> list[list[str]]:
+def _table(results: Sequence[TrialResult]) -> tuple[list[str], list[list[str]]]:
+    """Tasks, samples and variants have a column only where they say more than the seed."""
     starts = {each.id[:8] for each in results}
     width = 8 if sys.stdout.isatty() and len(starts) == len(results) else None
-    return [
-        [
-            each.id[:width],
-            each.scenario or "",
-            str(each.seed),
-            each.outcome or f"({each.state})",
-            f"{each.ticks:,}",
-            ", ".join(f"{actor} {value:g}" for actor, value in each.returns.items()),
-        ]
-        for each in results
-    ]
+    columns = {
+        "Trial": [each.id[:width] for each in results],
+        "Scenario": [each.scenario or "" for each in results],
+        ">Seed": [str(each.seed) for each in results],
+    }
+    if any(each.sample or each.variant or not (each.task or "0").isdecimal() for each in results):
+        columns["Task"] = [each.task or "" for each in results]
+    if any(each.sample for each in results):
+        columns[">Sample"] = [str(each.sample) for each in results]
+    if any(each.variant for each in results):
+        columns["Variant"] = [", ".join(map(to_text, each.variant.values())) for each in results]
+    columns |= {
+        "Outcome": [each.outcome or f"({each.state})" for each in results],
+        ">Ticks": [f"{each.ticks:,}" for each in results],
+        "Returns": [
+            ", ".join(f"{actor} {value:g}" for actor, value in each.returns.items())
+            for each in results
+        ],
+    }
+    return list(columns), list(map(list, zip(*columns.values(), strict=True)))

@@ -76,6 +76,11 @@ _OPTIONS = [
         help="Play only what is missing from that run, or from the latest that matches.",
     ),
     click.option(
+        "--retry-failed",
+        is_flag=True,
+        help="With --resume, play the failed and the unscored trials again too.",
+    ),
+    click.option(
         "--retries",
         type=click.IntRange(min=0),
         default=0,
@@ -168,5 +173,6 @@ def _parse_actor(text: str) -> tuple[str, Placement]:
 _ASSIGNMENTS: dict[str, Callable[[str], tuple[str, Any]]] = {
     "settings": parse_setting,
     "args": partial(parse_setting, flag="--arg"),
+    "vary": partial(parse_setting, flag="--vary"),
     "actors": _parse_actor,
 }

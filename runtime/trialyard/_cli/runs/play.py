@@ -13,7 +13,7 @@ from trialyard._cli.human.person import Person
 from trialyard._cli.runs.debugger import Debugger
 from trialyard._cli.runs.invitations import invite, open_seats_of
 from trialyard._cli.runs.progress import progress_bar
-from trialyard._cli.runs.reports import Report
+from trialyard._cli.runs.summaries import Summary
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._core.pace import MANUAL, TickInterval, checked_interval
 from trialyard._engine.external_seats import human_seats
@@ -32,23 +32,24 @@ if TYPE_CHECKING:
 _STOPPING = "Stopping. Another Ctrl-C or signal stops at once."
 
 
-def play_and_exit(runner: Runner, report: Report, web: "WebSeats | None" = None) -> NoReturn:
-    """Play the report's schedule, print the report, and exit with the run's status."""
-    schedule = report.schedule
+def play_and_exit(runner: Runner, summary: Summary, web: "WebSeats | None" = None) -> NoReturn:
+    """Play the summary's schedule, print the summary, and exit with the run's status."""
+    schedule = summary.schedule
     planner = None if runner.url else runner.planner
-    open_seats = {part.label: open_seats_of(part, planner) for part in schedule.parts}
-    paces = {part.label: _pace(part, planner) for part in schedule.parts}
+    open_seats = [open_seats_of(part, planner) for part in schedule.parts]
+    paces = [_pace(part, planner) for part in schedule.parts]
     debugger = Debugger() if schedule.spec.options.debug else None
-    person = None if web else _person(report, planner)
-    needs_port = planner and not runner.has_workers and any([*open_seats.values(), *paces.values()])
+    person = None if web else _person(summary, planner)
+    needs_port = planner and not runner.has_workers and any([*open_seats, *paces])
 
     def seat_person(plan: Plan, seed: int) -> LiveTrial:
         assert person is not None
         return runner.engine.start(person.seated(plan), seed)
 
     async def announce(url: str, job: Job, trial: TrialHandle) -> None:
-        await invite(url, trial, open_seats[job.options.label])
-        _explain_steering(url, paces[job.options.label], trial)
+        part = schedule.part_index(job.key)
+        await invite(url, trial, open_seats[part])
+        _explain_steering(url, paces[part], trial)
 
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
@@ -57,24 +58,24 @@ def play_and_exit(runner: Runner, report: Report, web: "WebSeats | None" = None)
             url = await _serve(runner) if needs_port else runner.url
             if web:
                 await web.open(stack)
-            interrupted = runner.has_workers and not await _start_workers(runner, report, shutdown)
+            interrupted = runner.has_workers and not await _start_workers(runner, summary, shutdown)
             run = await runner.run(schedule, web.start if web else seat_person if person else None)
-            if interrupted:  # the run is in the store by now, so the report can offer to resume it
-                report.show(0.0)
+            if interrupted:  # the run is in the store by now, so the summary can offer to resume it
+                summary.show(0.0)
                 return 0
             if url:
                 run.on_start = partial(announce, url)
             if debugger:
                 debugger.on_quit = run.start_no_more
-            await _follow(run, report, shutdown, person)
-        return 1 if report.tally.failed else 0
+            await _follow(run, summary, shutdown, person)
+        return 1 if summary.tally.failed else 0
 
     run_and_exit(play)
 
 
-async def _start_workers(runner: Runner, report: Report, shutdown: Shutdown) -> bool:
+async def _start_workers(runner: Runner, summary: Summary, shutdown: Shutdown) -> bool:
     """Start the runner's workers, and return True unless Ctrl-C came first."""
-    shutdown.notice, shutdown.before_forced_exit = _STOPPING, partial(report.show, 0.0)
+    shutdown.notice, shutdown.before_forced_exit = _STOPPING, partial(summary.show, 0.0)
     started = await until(shutdown.requested, runner.start_workers())
     shutdown.before_forced_exit = lambda: None
     return started
@@ -89,13 +90,13 @@ async def _serve(runner: Runner) -> str:
     return url
 
 
-def _person(report: Report, planner: Planner | None) -> Person | None:
+def _person(summary: Summary, planner: Planner | None) -> Person | None:
     """The person at this terminal, if the run has a seat for them."""
-    schedule = report.schedule
+    schedule = summary.schedule
     if planner is None or schedule.spec.kind == "tournament":
         return None
     if any(human_seats(planner.plan(part)) for part in schedule.parts):
-        return Person(on_stderr=report.as_json)
+        return Person(on_stderr=summary.as_json)
     return None
 
 
@@ -116,8 +117,8 @@ def _explain_steering(url: str, pace: TickInterval, trial: TrialHandle) -> None:
         output.note(f"  trialyard signal {where} TEXT")
 
 
-async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person | None) -> None:
-    """Read the results into the report, until the run is over or is asked to stop."""
+async def _follow(run: Run, summary: Summary, shutdown: Shutdown, person: Person | None) -> None:
+    """Read the results into the summary, until the run is over or is asked to stop."""
 
     async def stop_when_asked() -> None:
         if person:  # a soft stop would ask them for one more action
@@ -140,20 +141,20 @@ async def _follow(run: Run, report: Report, shutdown: Shutdown, person: Person |
         if run.retried:
             again = output.counted(run.retried, "attempt")
             output.note(f"Played again after a lost connection: {again}.", "yellow")
-        report.show(run.seconds)
+        summary.show(run.seconds)
 
     async with AsyncExitStack() as stack:
         # An error, such as a lost orchestrator, still leaves the trials so far to report.
-        stack.push(lambda error, *_: show() if report.tally.trials or not error else None)
+        stack.push(lambda error, *_: show() if summary.tally.trials or not error else None)
         shutdown.notice = "" if person else _STOPPING
         shutdown.before_forced_exit = show
         if sys.stderr.isatty() and not (
-            person or report.as_json or report.schedule.spec.options.debug
+            person or summary.as_json or summary.schedule.spec.options.debug
         ):
-            hide_bar = stack.enter_context(progress_bar(report.schedule.total, report.tally))
+            hide_bar = stack.enter_context(progress_bar(summary.schedule.total, summary.tally))
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
         async for batch in await stack.enter_async_context(aclosing(run.batches())):
             if person and batch:
                 await person.see_the_end()
-            report.add(batch)
+            summary.add(batch)
             shutdown.status |= any(result.error for _, result in batch)

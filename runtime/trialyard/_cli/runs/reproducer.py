@@ -42,15 +42,18 @@ class Reproducer:
         # A fork would run a lost participant here, and the debugger would wait for a late one.
         if self._recorded and error.kind != "connection":
             words = ["--from", result.id, "--at", str(max(result.ticks, error.tick))]
+        elif self._schedule.tasks or result.sample:  # no flags name one of those alone
+            return
         else:
             words = [*scenario, "--seed", str(result.seed), *_changes(options)]
         debug = ["--pdb"] if error.kind == "code" else []
         output.note(f"To {'debug' if debug else 'repeat'} the first failure:")
         self._show_command(words, debug)
-        if width := self._schedule.spec.vector:
+        if (width := self._schedule.spec.vector) and not self._schedule.tasks:
             # A call fails all its trials, so the cause may be another seed, or the width itself.
             first = self._schedule.seeds.start
             seeds = ["--seed", str(first), "--trials", str(self._last_seed - first + 1)]
+            seeds += ["--samples", str(result.sample + 1)] if result.sample else []
             output.note("If that trial does not fail alone, play it in its vector again:")
             self._show_command([*scenario, *seeds, "--vector", str(width), *_changes(options)], [])
 

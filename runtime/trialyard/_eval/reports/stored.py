@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from trialyard._base.errors import UsageError
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
 from trialyard._eval.reports.report import Report
-from trialyard._run.resuming import StoredRun, stored_runs
+from trialyard._run.resuming.stored_runs import StoredRun, stored_runs
 from trialyard._store.reader import Store
 from trialyard._store.seat_table import rows_by_task
 

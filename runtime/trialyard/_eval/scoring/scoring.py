@@ -16,7 +16,7 @@ from trialyard._base.tracebacks import fault_of
 from trialyard._eval.scoring.results import ScoreResult
 from trialyard._eval.scoring.scorers import FunctionScorer, NoScore, Scorer, ScorerDown, TrialNotes
 from trialyard._project.scorers import JudgeSettings
-from trialyard._run.resuming import stored_runs
+from trialyard._run.resuming.stored_runs import stored_runs
 from trialyard._run.runner import Runner
 from trialyard._run.runs import trials_at_once
 from trialyard._store.notes import NewNote, add_notes, checked_name

@@ -12,7 +12,7 @@ from trialyard._config.scalars import quoted
 from trialyard._eval.benchmarks import benchmark_result
 from trialyard._eval.tournaments import stored_tournament
 from trialyard._run.options import TrialOptions
-from trialyard._run.resuming import stored_runs
+from trialyard._run.resuming.stored_runs import stored_runs
 from trialyard._run.run_spec import RunSpec
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule, seeds

@@ -13,8 +13,8 @@ from trialyard._run.schedules import Results, Schedule
 from trialyard._store.results import Keyed
 
 
-class Report:
-    """The report of a plain run. It keeps no results, unless it is to print JSON."""
+class Summary:
+    """The summary of a plain run. It keeps no results, unless it is to print JSON."""
 
     _keeps_results = False
 
@@ -33,15 +33,14 @@ class Report:
     def add(self, batch: list[Keyed]) -> None:
         self.tally.add([result for _, result in batch])
         self._reproducer.add(batch)
-        if self.as_json or self._keeps_results:
-            self._results.update(batch)
+        self._keep(batch)
 
     def show(self, seconds: float) -> None:
         tally, schedule = self.tally, self.schedule
         tally.show_problems()
         self._reproducer.show()
         if self.as_json:
-            output.say_json(self._document(seconds))
+            self._show_json(seconds)
             return
         if tally.trials:
             self._show_tables()
@@ -54,13 +53,26 @@ class Report:
             f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
             f"in {seconds:,.2f} s. {origin}"
         )
-        if self._recorded and (done or tally.stopped) and not schedule.spec.options.parent:
-            command = "tournament" if schedule.spec.kind == "tournament" else "run"
-            words = shlex.join([command, "--resume", schedule.id, *self._store, *self._project])
-            output.say(f"Play the rest with: trialyard {words}")
         if self._recorded:
-            words = shlex.join(["--run", schedule.id, *(self._store or self._project)])
-            output.say(f"Recorded. See them with: trialyard trials list {words}")
+            self._show_next_steps(is_unfinished=bool(done or tally.stopped))
+
+    def _keep(self, batch: list[Keyed]) -> None:
+        if self.as_json or self._keeps_results:
+            self._results.update(batch)
+
+    def _show_next_steps(self, is_unfinished: bool) -> None:
+        if is_unfinished and not self.schedule.spec.options.parent:
+            output.say(f"Play the rest with: {self._resume_command()}")
+        words = shlex.join(["--run", self.schedule.id, *(self._store or self._project)])
+        output.say(f"Recorded. See them with: trialyard trials list {words}")
+
+    def _resume_command(self) -> str:
+        command = "tournament" if self.schedule.spec.kind == "tournament" else "run"
+        words = [command, "--resume", self.schedule.id, *self._store, *self._project]
+        return f"trialyard {shlex.join(words)}"
+
+    def _show_json(self, seconds: float) -> None:
+        output.say_json(self._document(seconds))
 
     def _document(self, seconds: float) -> object:
         entries = [self._results[index].to_json() for index in sorted(self._results)]
@@ -70,8 +82,8 @@ class Report:
         self.tally.show_tables()
 
 
-class BenchmarkReport(Report):
-    """The report of `run --tag`: a score for each scenario and actor."""
+class BenchmarkSummary(Summary):
+    """The summary of `run --tag`: a score for each scenario and actor."""
 
     _keeps_results = True
 

@@ -2,12 +2,12 @@
 
 from trialyard._cli import output
 from trialyard._cli.output import counted
-from trialyard._cli.runs.reports import Report
+from trialyard._cli.runs.summaries import Summary
 from trialyard._eval.tournaments import TournamentResult, tournament_result
 
 
-class TournamentReport(Report):
-    """The report of `tournament`: who beat whom, and the ranking."""
+class TournamentSummary(Summary):
+    """The summary of `tournament`: who beat whom, and the ranking."""
 
     _keeps_results = True
 

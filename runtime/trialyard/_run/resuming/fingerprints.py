@@ -1,0 +1,111 @@
+"""Fingerprints of a run's implementations and code, which show whether it can be resumed."""
+
+import inspect
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from trialyard._base.errors import UsageError
+from trialyard._base.secret_arguments import masked
+from trialyard._core.spec import ActorSpec
+from trialyard._project.implementations import ListedImplementation
+from trialyard._run.options import TrialOptions, function_name
+from trialyard._run.planner import Planner
+from trialyard._run.run_spec import RunDetails
+from trialyard._store.setups import digest
+
+log = logging.getLogger("trialyard")
+
+_MAY_CHANGE = ("base_url", "api_key_env", "concurrency", "timeout", "price")
+"""A model's settings that say how it is reached and paid for, and not how it answers."""
+_NAMES_SHOWN = 5
+_PACKAGE = os.path.join(Path(__file__).parents[2], "")
+
+
+def fingerprints(planner: Planner, parts: Iterable[TrialOptions]) -> RunDetails:
+    """Digests of each implementation's settings, and of the user's code that has been imported."""
+    settings, code = {}, dict[str, str]()
+    for part in parts:
+        project = planner.project_for(part)
+        for seat in planner.plan(part).spec.participants:
+            if listed := project.listed(seat):
+                kind = "actor" if isinstance(seat, ActorSpec) else "environment"
+                settings[f'{kind} "{listed.name}"'] = _settings_of(listed)
+        code |= {function_name(each): _source_of(each) for each in part.functions.values()}
+    if loaded := planner.loaded_project:
+        code |= {name: _content_of(loaded.root / name) for name in _imported_from(loaded.root)}
+    return {"implementations": settings, "code": code}
+
+
+def compare_fingerprints(run: str, then: RunDetails, now: RunDetails, root: Path | None) -> None:
+    """Refuse settings that have changed, and warn of changed code. Older runs have neither."""
+    for name, before in then.get("implementations", {}).items():
+        if (after := now["implementations"].get(name)) is None:
+            continue
+        if changed := _changed_settings(before, after):
+            raise UsageError(
+                f"The project has changed {', '.join(changed)} of the {name} since {run} was "
+                "played, so old and new trials would not compare. Undo that, or start afresh."
+            )
+    files = [name for name in then.get("code", {}) if name.endswith(".py")]
+    today = {name: _content_of(root / name) for name in files if root} | now["code"]
+    if changed := [n for n, old in then.get("code", {}).items() if today.get(n, old) != old]:
+        names = ", ".join(changed[:_NAMES_SHOWN] + ["..."] * (len(changed) > _NAMES_SHOWN))
+        log.warning(
+            "Warning: the code has changed since %s was played (%s), so its old and new trials "
+            "may not compare.",
+            *(run, names),
+        )
+
+
+def _settings_of(listed: ListedImplementation) -> dict[str, str]:
+    settings: dict[str, Any] = {"run": listed.target} if listed.target else {}
+    if listed.model:
+        own = asdict(listed.model)
+        body = own.pop("body")
+        # Only what differs from the default, so that a setting that a later release adds is none.
+        usual = asdict(type(listed.model)(model=listed.model.model))
+        settings |= {
+            key: own[key] for key in own if key not in _MAY_CHANGE and own[key] != usual[key]
+        }
+        settings |= body
+    return {key: _short(json.dumps(each, sort_keys=True)) for key, each in masked(settings).items()}
+
+
+def _changed_settings(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    if not (before and after):  # it has moved to a service, or from one
+        return []
+    return [f'"{key}"' for key in {**before, **after} if before.get(key) != after.get(key)]
+
+
+def _imported_from(root: Path) -> Iterator[str]:
+    """Yield the project's own files among the modules. The caller's script is not one."""
+    inside = os.path.join(root, "")
+    for name, module in list(sys.modules.items()):
+        file = inspect.ismodule(module) and vars(module).get("__file__")
+        if isinstance(file, str) and file.startswith(inside) and not file.startswith(_PACKAGE):
+            is_foreign = "site-packages" in file or file.endswith("_pb2.py")
+            if file.endswith(".py") and not is_foreign and name != "__main__":
+                yield Path(file.removeprefix(inside)).as_posix()
+
+
+def _content_of(file: Path) -> str:
+    with suppress(OSError):
+        return _short(file.read_text(errors="replace"))
+    return ""
+
+
+def _source_of(code: Callable[..., Any]) -> str:
+    with suppress(OSError, TypeError, SyntaxError):  # as for what was typed at a prompt
+        return _short(inspect.getsource(code))
+    return ""
+
+
+def _short(text: str) -> str:
+    return digest(text.encode(errors="replace"))[:12]

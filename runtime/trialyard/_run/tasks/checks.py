@@ -1,0 +1,94 @@
+"""`RowChecker`: whether the environment's config takes a task, before anything is played."""
+
+import logging
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from trialyard._base.errors import suggest
+from trialyard._config.problems import ProblemList
+from trialyard._config.scalars import quoted
+from trialyard._project.task_rows import ID, TaskRow, fields_for
+from trialyard._run.options import TrialOptions
+from trialyard._run.planner import Planner
+from trialyard._spaces.model import ValueType
+from trialyard._spaces.space import UNTYPED_CONFIG, VALUE, imported_type, named_space
+from trialyard._spaces.written import read_message, read_value
+
+log = logging.getLogger("trialyard")
+
+_COLUMNS_NAMED = 20
+_CONFIG = "environment.config."
+
+
+class RowChecker:
+    """Checks rows against each type of config that a run's parts have.
+
+    With no parts, as when another orchestrator has the project, every row passes as it is.
+    """
+
+    def __init__(self, planner: Planner, parts: Sequence[TrialOptions]) -> None:
+        self._limits = planner.settings.limits
+        seats = [planner.resolve(replace(each, row=TaskRow("", {}))).environment for each in parts]
+        self._base_configs = {seat.config_type: seat.config or b"" for seat in seats}
+        paths = (path.removeprefix("trial_params.") for each in parts for path, _ in each.settings)
+        self._set_fields = {path.removeprefix(_CONFIG) for path in paths if _CONFIG in path}
+        self._ignored: dict[str, ValueType] = {}
+        self._overridden: dict[str, None] = {}
+        self._has_warned = False
+
+    def checked(self, row: TaskRow) -> TaskRow:
+        """The row without the columns that no config takes. Raises `ProjectError`."""
+        if not self._base_configs:
+            return row
+        report, taken = ProblemList(), set[str]()
+        for name, base in self._base_configs.items():
+            model = _config_model(name)
+            config, fields = row.config(model, self._limits), fields_for(row.values, model)
+            if model:
+                read_message(imported_type(name).FromString(base), config, "config", report)
+                self._note_ignored(row.values.keys() - fields.keys(), model)
+            else:
+                read_value(config, "config", report)
+            taken.update(fields)
+            self._overridden |= dict.fromkeys(c for c in fields if fields[c] in self._set_fields)
+        report.raise_any()
+        return replace(row, values={key: row.values[key] for key in row.values if key in taken})
+
+    def warn(self) -> None:
+        """Say, once, which columns have no effect."""
+        if self._has_warned:
+            return
+        self._has_warned = bool(self._ignored or self._overridden)
+        if self._ignored:
+            log.warning(
+                "Warning: %s", _ignored_text(self._ignored, next(iter(self._ignored.values())))
+            )
+        if self._overridden:
+            names = ", ".join(map(quoted, self._overridden))
+            log.warning("Warning: what is set or varied replaces each task's own %s.", names)
+
+    def _note_ignored(self, columns: Iterable[str], model: ValueType) -> None:
+        for column in sorted(columns):
+            if column != ID and len(self._ignored) <= _COLUMNS_NAMED:
+                self._ignored.setdefault(column, model)
+
+
+def ignored_in(row: TaskRow, config_type: str) -> str:
+    """The warning for a row that no checker has seen. Empty if the config takes all of it."""
+    model = _config_model(config_type)
+    ignored = sorted(row.values.keys() - fields_for(row.values, model).keys() - {ID})
+    return _ignored_text(ignored, model) if model and ignored else ""
+
+
+def _config_model(config_type: str) -> ValueType | None:
+    """The model of a config with this type. None if it takes any values."""
+    is_untyped = config_type in ("", VALUE.name, UNTYPED_CONFIG.name)
+    return None if is_untyped else named_space(config_type).model
+
+
+def _ignored_text(columns: Collection[str], model: ValueType) -> str:
+    names = [*map(quoted, columns)][:_COLUMNS_NAMED]
+    listed = ", ".join(names + ["..."] * (len(columns) > len(names)))
+    hints = (suggest(each, model.fields) for each in columns)
+    hint = next((each for each in hints if each.startswith("Did you")), "")
+    return f"{model.name} has no field for {listed}, so the tasks play without that. {hint}".strip()
