@@ -188,7 +188,7 @@ class Hall:
         return trialyard.VectorStep(dict.fromkeys([*THREE, "di"], seeds))
 
     def step(self, actions):
-        bids = {seat: np.array(each, float) for seat, each in actions.items()}
+        bids = {seat: np.array(each, np.int64) for seat, each in actions.items()}
         return trialyard.VectorStep(bids, bids, terminated=np.ones(self.size, bool))
 
 
