@@ -10,6 +10,7 @@ import pytest
 
 import trialyard
 from processes import served
+from processes import trialyard as command
 from trialyard import Entrant, records
 from trialyard._eval.lineups import groups_of, lineups_of
 from trialyard._eval.tournaments import stored_tournament
@@ -231,6 +232,10 @@ def test_teams_play_on_workers_and_at_another_orchestrator(cli, league, tmp_path
     with served("orchestrator", "--port", 0, "--no-record", cwd=league) as yard:
         there = cli("tournament", *flags, "--seat=red", "--seat=blue", "--orchestrator", yard.url)
         documents.append(json.loads(there.stdout))
+        flags += ["--entrant=broken", "--seat=red", "--seat=blue", "--orchestrator", yard.url]
+        without_project = json.loads(command("tournament", *flags, cwd=tmp_path).stdout)
+    assert without_project["wins"]["high"]["low"] == 2
+    assert "Pass --project" in without_project["warnings"][0]
     for document in documents:
         assert document["wins"]["high"] == {"low": 2}
         assert document["trials"][0]["team_returns"] == {"red": -4, "blue": 6}

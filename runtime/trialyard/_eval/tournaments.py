@@ -305,7 +305,7 @@ def _ranked(
     weight = comparison_weight(len(contest.sides))
     points = {pair: weight * (wins[pair] + draws[pair] / 2) for pair in permutations(labels, 2)}
     rated = ratings(labels, points)
-    warnings = list(contest.teammate_warnings())
+    warnings = [*contest.teammate_warnings(), *contest.blame_warnings(trials)]
     if draws and not wins:
         warnings.append(contest.all_drawn_warning())
     ranking = [
