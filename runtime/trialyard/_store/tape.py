@@ -70,6 +70,23 @@ class _Unpacked(NamedTuple):
     """A part and a seat, with the payloads of each row that is written."""
 
 
+class _Packer:
+    """Packs the entries of one form."""
+
+    def __init__(self, number: int, record: np.dtype[Any]) -> None:
+        self._number = number
+        self._record = record
+        self._names = (record.names or ())[1:]
+        self._as_bytes = np.dtype(f"V{record.itemsize}")
+
+    def pack(self, entry: _Unpacked, count: int) -> Array:
+        packed = np.empty(count, self._record)
+        packed["form"] = self._number
+        for name, (_, column) in zip(self._names, entry.columns, strict=True):
+            packed[name] = column
+        return np.frombuffer(packed, self._as_bytes)
+
+
 class _RowBuffers:
     """A growing run of bytes for each row, all in one array, so that one call adds to them all."""
 
@@ -107,7 +124,7 @@ class Tape:
         self._limits = limits
         self._entries = _RowBuffers(size)
         self._first_ticks = np.zeros(size, np.int64)
-        self._forms: dict[object, tuple[int, np.dtype[Any]]] = {}
+        self._packers: dict[object, _Packer] = {}
         self._listed: list[object] = []
         self._listed_as_json = b""
         self._block_ticks = self._ticks_that_fit(32 * len(seats), CHUNK_TICKS)
@@ -171,15 +188,14 @@ class Tape:
                 self.reels[row].played.append((who, name, version, ticks.item(row)))
             known[rows] = version
 
-    def chunk(self, reel: Reel, **ending: Any) -> list[tuple[int, bool, bytes]]:
-        """Encode a reel's open block, if it has begun. `ending` has more fields of a `Block`."""
+    def chunk(self, reel: Reel, **block: Any) -> list[tuple[int, bool, bytes]]:
+        """Encode a reel's open block, if it has begun, with these further fields of a `Block`."""
         if not (entries := self._entries.read(reel.row)):
             return []
-        chunk = stored.Chunk(first_tick=reel.first_tick, block=ending)
-        block = chunk.block  # filled in place, since a message that is passed in is copied
-        block.forms, block.entries, block.opened_at = self._listed_as_json, entries, reel.opened_at
-        block.cells.extend(reel.cells)
-        data = chunk.SerializeToString()
+        block.update(forms=self._listed_as_json, entries=entries, opened_at=reel.opened_at)
+        if reel.cells:
+            block["cells"] = reel.cells
+        data = stored.Chunk(first_tick=reel.first_tick, block=block).SerializeToString()
         return [(reel.first_tick, False, compress(data, quickly=len(data) < _SMALL_BLOCK_BYTES))]
 
     def _ticks_that_fit(self, entry_bytes: int, most: int) -> int:
@@ -203,28 +219,22 @@ class Tape:
 
     def _append(self, entry: _Unpacked, rows: Array, places: Array, count: int) -> int:
         """Pack an entry of `count` rows, and give `rows` those at `places`. Return its size."""
-        number, dtype = self._form_of(entry)
-        packed = np.empty(count, dtype)
-        for name, (_, column) in zip(
-            dtype.names or (), [((), number), *entry.columns], strict=True
-        ):
-            packed[name] = column
-        records: Array = packed.view(f"V{dtype.itemsize}")
+        records = self._packer_for(entry).pack(entry, count)
         self._entries.append(rows, records if len(places) == count else records[places])
         for _, cells in entry.cells:
             for row, payloads in zip(rows.tolist(), cells, strict=True):
                 self.reels[row].cells += payloads
-        return dtype.itemsize
+        return records.itemsize
 
-    def _form_of(self, entry: _Unpacked) -> tuple[int, np.dtype[Any]]:
+    def _packer_for(self, entry: _Unpacked) -> _Packer:
         columns = tuple([(path, each.dtype, each.shape[1:]) for path, each in entry.columns])
         key = columns, tuple([part for part, _ in entry.cells])
-        if key not in self._forms:
+        if (packer := self._packers.get(key)) is None:
             listed = [(path, dtype.str, shape) for path, dtype, shape in columns]
-            self._forms[key] = len(self._listed), record_type(listed)
+            packer = self._packers[key] = _Packer(len(self._listed), record_type(listed))
             self._listed.append({"columns": listed, "cells": key[1]})
             self._listed_as_json = json.dumps(self._listed, separators=(",", ":")).encode()
-        return self._forms[key]
+        return packer
 
     def _add_views(
         self, entry: _Unpacked, step: CheckedStep, present: Array, places: Array
