@@ -17,6 +17,7 @@ from trialyard._base.threads import CallThread, check_room
 from trialyard._base.tracebacks import calls_user_code, fault_of
 
 T = TypeVar("T")
+_Pending = Awaitable[Any] | futures.Future[Any]
 
 _SECONDS_TO_CLOSE = 5.0
 _SECONDS_TO_BLOCK = 0.005
@@ -84,12 +85,12 @@ class Caller:
                 try:
                     result = pending.result(_SECONDS_TO_BLOCK)
                 except TimeoutError:
-                    task = asyncio.current_task()
-                    result = await self._until(deadline, asyncio.wrap_future(pending))
+                    task = self._task()
+                    result = await self._until(deadline, pending)
             else:
                 result = function(*arguments)
             if hasattr(result, "__await__"):
-                task = asyncio.current_task()
+                task = self._task()
                 result = await self._until(deadline, result)
         except asyncio.CancelledError as error:
             if type(error) is not asyncio.CancelledError or (task and task.cancelling()):
@@ -133,8 +134,13 @@ class Caller:
             self._thread = CallThread(self._owner)
         return self._thread
 
+    def _task(self) -> asyncio.Task[Any] | None:
+        return asyncio.current_task()
+
     @calls_user_code
-    async def _until(self, deadline: float, pending: Awaitable[Any]) -> Any:
+    async def _until(self, deadline: float, pending: _Pending) -> Any:
+        if isinstance(pending, futures.Future):
+            pending = asyncio.wrap_future(pending)
         limit = asyncio.timeout(None if deadline == inf else deadline - monotonic())
         try:
             async with limit:
@@ -148,35 +154,22 @@ class Caller:
 class BlockingCaller(Caller):
     """A `Caller` for a thread with no loop. Only what a function gives to await needs one."""
 
-    async def call(self, function: Callable[..., Any], *arguments: Any, least: float = 0) -> Any:
-        deadline = monotonic() + max(self._seconds, least)
-        try:
-            if self._on_thread:
-                pending = self._own_thread().submit(copy_context().run, function, *arguments)
-                result = self._result(deadline, pending)
-            else:
-                result = function(*arguments)
-            if hasattr(result, "__await__"):
-                result = self._result(deadline, background.submit(self._awaited(result)))
-        except BaseException as error:
-            if is_from_outside(error):
-                raise
-            raise KnownFault(fault_of(error)) from None
-        if monotonic() > deadline:
-            raise KnownFault(self._late)
-        return result
-
     async def _call_last(self, thread: CallThread, last_call: Callable[[], object]) -> None:
         futures.wait([thread.submit(last_call)], _SECONDS_TO_CLOSE)
 
-    def _awaited(self, pending: Awaitable[Any]) -> Coroutine[Any, Any, Any]:
-        on_loop = Caller(self._owner, self._limits, seconds=0, late=self._late, on_thread=False)
-        return on_loop.call(lambda: pending)
+    def _task(self) -> None:
+        return None
 
-    def _result(self, deadline: float, pending: futures.Future[Any]) -> Any:
+    async def _until(self, deadline: float, pending: _Pending) -> Any:
+        if not isinstance(pending, futures.Future):
+            pending = background.submit(self._awaited(pending))
         try:
             return pending.result(None if deadline == inf else deadline - monotonic())
         except TimeoutError:
             raise KnownFault(self._late) from None
         finally:
             pending.cancel()
+
+    def _awaited(self, pending: Awaitable[Any]) -> Coroutine[Any, Any, Any]:
+        on_loop = Caller(self._owner, self._limits, seconds=0, late=self._late, on_thread=False)
+        return on_loop.call(lambda: pending)
