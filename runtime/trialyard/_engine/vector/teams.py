@@ -6,6 +6,7 @@ from functools import partial
 from trialyard._base.faults import KnownFault
 from trialyard._core.faults import bad_action
 from trialyard._engine.vector.state import RowState
+from trialyard._sessions.vector.policies import PolicyPlayer
 from trialyard._sessions.vector.seat_seeds import SeatSeeds
 from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.turns import Answer, Moves, Player, Turns
@@ -44,7 +45,14 @@ class Team:
                 self._hand_out(answer, part, state.seats[who].name, who, rows, moves)
 
     def _ask(self, state: RowState, call: Asked) -> Awaitable[Answer]:
-        return self.player.act(self._turns(state, call))
+        player = self.player
+        if type(player) is not PolicyPlayer or player.takes_batch:
+            return player.act(self._turns(state, call))
+        seen, count = [], 0  # the rest of `Turns` is only for a batch
+        for who, rows in call:
+            whole, count = state.observations[who], count + len(rows)
+            seen.append(take(whole, rows) if len(rows) < self._size else copied(whole))
+        return player.act_on(joined(seen), count)
 
     def _calls(self, state: RowState, asked: Array) -> list[Asked]:
         """List the calls to make: one, unless the seats' arrays have different forms."""

@@ -28,6 +28,7 @@ class VectorPolicy:
     ) -> None:
         assert policy._indexes is not None
         self.decide = policy._decide
+        self.takes_batch = policy._takes_sessions
         self._name = getattr(policy, "__name__", "The policy")
         self._space = space
         self._config = config
@@ -83,24 +84,29 @@ class PolicyPlayer:
     takes_plain = reads_only_masks = False
 
     def __init__(self, policy: VectorPolicy, caller: Caller, fetch: FetchVersion) -> None:
+        self.takes_batch = policy.takes_batch
         self._policy = policy
         self._caller = caller
         self._fetch_version = fetch
         self._versions: dict[str, int] = {}
 
     async def act(self, turns: Turns) -> Answer:
-        policy, self._versions = self._policy, {}
-        batch = policy.batch(turns, self._fetch)
+        self._versions = {}
+        batch = self._policy.batch(turns, self._fetch)
+        answer = await self.act_on(turns.observations, len(turns.places), batch)
+        answer.versions = self._versions
+        return answer
+
+    async def act_on(self, observations: Arrays, count: int, batch: Batch | None = None) -> Answer:
+        """As `act`, for so many rows. Only a policy that `takes_batch` needs one."""
         try:
-            returned = await self._caller.call(policy.decide, turns.observations, batch)
-            answer = policy.answer(returned, len(turns.places))
+            returned = await self._caller.call(self._policy.decide, observations, batch)
+            return self._policy.answer(returned, count)
         except KnownFault:
             await self._caller.finish()  # its thread may be stuck
             raise
         except Exception as error:  # from the checks, or from an object that they convert
             raise KnownFault(fault_of(error)) from None
-        answer.versions = self._versions
-        return answer
 
     async def close(self) -> None:
         self._policy.release()
