@@ -43,7 +43,7 @@ def test_a_step_that_raises_fails_its_trials_and_the_environment_is_built_anew()
     assert "in step" in error.traceback
     assert "_sessions" not in error.traceback
     assert log == ["built", "closed"] * 2
-    [alone] = trialyard.run(**count(Fragile, transitions=True, seed=2))
+    *_, alone = trialyard.run(trials=3, **count(Fragile, transitions=True))
     assert everything(results[2]) == everything(alone)
 
 
