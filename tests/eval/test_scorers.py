@@ -144,11 +144,11 @@ def throw(error):
 @pytest.mark.parametrize(
     "bad, complaint",
     [
-        (lambda: {"ana": 1, "anna": 1}, 'no actor of the trial. Did you mean "ana"'),
-        (lambda: {"ana": 1, "bo": math.nan}, "not a finite number"),
-        (lambda: {"ana": {"part": "1"}}, "not a finite number"),
-        (lambda: 1.0, "returned 1.0, and not {actor: number}"),
-        (lambda: None, "returned None"),
+        (lambda: {"ana": 1, "anna": 1}, 'There is no .anna.. Did you mean "ana"'),
+        (lambda: {"ana": 1, "bo": math.nan}, "must be a finite number"),
+        (lambda: {"ana": {"part": "1"}}, "must be a finite number"),
+        (lambda: 1.0, "must return {actor: number}.*It gave 1.0"),
+        (lambda: None, "It gave None"),
         (lambda: 1 / 0, "ZeroDivisionError"),
         (lambda: throw(SystemExit(3)), "SystemExit"),
         (lambda: throw(asyncio.CancelledError()), "CancelledError"),

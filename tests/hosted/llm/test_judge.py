@@ -126,6 +126,7 @@ def test_a_failure_on_the_second_actor_leaves_no_note_on_the_first(server, judge
 def test_a_server_that_serves_nobody_stops_it_early(server, judge, monkeypatch, reply, most, words):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdef")
     server.script = [reply]
+    server.handle_error = lambda *_: None  # the requests under way are dropped
     with pytest.warns(UserWarning):
         result, _ = judge(trials=100)
     assert words in result.stopped and "0123456789" not in result.stopped

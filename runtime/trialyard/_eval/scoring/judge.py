@@ -103,7 +103,7 @@ class Judge(Scorer):
             except KnownFault as error:
                 raise ScorerDown(str(error)) from None
             except TooLong as error:
-                raise NoScore(f"The transcript is too long for the judge. {error}") from None
+                raise NoScore("The transcript is too long for the judge.", str(error)) from None
             except NoCompletion as error:
                 if isinstance(error, TooSlow) and retries:
                     retries -= 1

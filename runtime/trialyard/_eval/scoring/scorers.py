@@ -19,6 +19,11 @@ _SHAPE = "{actor: number} or {actor: {part: number}}"
 class NoScore(Exception):
     """A trial cannot be scored, for a reason that needs no traceback."""
 
+    def __init__(self, kind: str, detail: str = "") -> None:
+        """Failures are grouped by `kind`, so what differs from trial to trial is a `detail`."""
+        super().__init__(f"{kind} {detail}".rstrip())
+        self.kind = kind
+
 
 class ScorerDown(NoScore):
     """No other trial could be scored either, as when a server refuses the key."""
@@ -42,18 +47,18 @@ class TrialNotes:
     def with_scores(self, returned: object) -> list[NewNote]:
         """Return all that is to be written, which with no scores is nothing. Raises `NoScore`."""
         if not isinstance(returned, Mapping):
-            raise NoScore(f"The scorer returned {returned!r:.200}, and not {_SHAPE}.")
+            raise NoScore(f"A scorer must return {_SHAPE}.", f"It gave {returned!r:.200}.")
         actors, scores = self._record.returns, []
         for actor, value in returned.items():
             if actor not in actors:
                 raise NoScore(
-                    f"The scorer scored {actor!r:.80}, who is no actor of the trial. "
-                    f"{suggest(actor, actors)}"
+                    "A scorer may only score the trial's actors.",
+                    f"There is no {actor!r:.80}. {suggest(actor, actors)}",
                 )
             if not (score := score_of(_plain(value))):
                 raise NoScore(
-                    f'The scorer gave "{actor}" {value!r:.200}, and not a finite number or '
-                    "{part: number}."
+                    "A score must be a finite number or {part: number}.",
+                    f'For "{actor}" it is {value!r:.200}.',
                 )
             scores.append(self._checked(self._name, score[1] or score[0], actor, None))
         return scores and scores + self._extra

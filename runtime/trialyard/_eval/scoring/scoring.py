@@ -134,7 +134,7 @@ class Scoring:
         except ScorerDown:
             raise
         except NoScore as error:
-            self._fail(record, redact(" ".join(error.args)), "", error.args[0])
+            self._fail(record, redact(str(error)), "", error.kind)
         except BaseException as error:
             if (task and task.cancelling()) or is_from_outside(error, task):
                 raise
