@@ -58,8 +58,9 @@ async def review(session: trialyard.EnvironmentSession) -> None:
     show("")
     async for event in session.all_events():
         if event.actions:
-            reward, feedback = waiting[0].grade(event.actions[0].action or Action())
-            session.add_reward(reward, 1.0, seats)
+            rewards, feedback = waiting[0].grade(event.actions[0].action or Action())
+            for part, reward in rewards.items():
+                session.add_reward(reward, 1.0, seats, part=part)
             if waiting[0].closed:
                 waiting.pop(0)
             show(feedback)

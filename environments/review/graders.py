@@ -36,11 +36,13 @@ class ModuleReview:
     actions_left: int = ACTIONS_PER_MODULE
     closed: bool = False
 
-    def grade(self, action: Action) -> Grade:
+    def grade(self, action: Action) -> tuple[dict[str, float], str]:
+        """The rewards for an action, by part, and the feedback on it."""
         self.actions_left -= 1
         if action.verdict in (APPROVE, REQUEST_CHANGES):
             self.closed = True
-            return self._approval() if action.verdict == APPROVE else self._request_for_changes()
+            grade = self._approval() if action.verdict == APPROVE else self._request_for_changes()
+            return {"verdicts": grade.reward}, grade.feedback
         if action.HasField("flag_line"):
             grade = self._flag(action.flag_line)
         elif action.HasField("read_neighbour"):
@@ -48,11 +50,12 @@ class ModuleReview:
         else:
             kinds = "read_neighbour, flag_line, or a verdict of APPROVE or REQUEST_CHANGES"
             grade = Grade(WASTED_ACTION, f"An action needs one of {kinds}.")
+        rewards = {"flags" if action.HasField("flag_line") else "waste": grade.reward}
         if self.actions_left:
-            return grade
+            return rewards, grade.feedback
         self.closed = True
         late = f"You ran out of actions for {self.module.name} before giving a verdict."
-        return Grade(grade.reward + WRONG_VERDICT, f"{grade.feedback} {late}")
+        return rewards | {"verdicts": WRONG_VERDICT}, f"{grade.feedback} {late}"
 
     def _flag(self, line: int) -> Grade:
         last = len(self.module.lines)

@@ -8,6 +8,7 @@ import trialyard
 from actors.review import rule_based
 from environments.review import review
 from processes import ROOT
+from trialyard import records
 from trialyard.testing import ActorInfo, MockEnvironmentSession, check_environment
 
 SCENARIOS = ["review_style", "review_logic", "review_cross_module"]
@@ -221,3 +222,45 @@ def test_the_rules_work_on_code_from_elsewhere(parameters, expected):
     )
     action = rule_based(seen)
     assert (action.verdict, action.flag_line) == expected
+
+
+def test_reviewers_are_compared_on_the_tasks_by_return_and_by_score(tmp_path):
+    place = {"project": ROOT, "store": tmp_path / "trials.db"}
+    vary = {"actors.reviewer.implementation": ["random", "rule_based"]}
+    results = trialyard.run("review", trials=6, samples=2, vary=vary, seed=0, **place)
+    assert len(results) == 24 and {"style-0", "cross_module-1"} < {each.task for each in results}
+    assert trialyard.score(scorer="findings", **place).scored == 24
+    by_return, by_score = (trialyard.report(score=s, **place).to_json() for s in (None, "findings"))
+    for group in by_return["groups"]:
+        assert group["parts"].keys() == {"flags", "verdicts", "waste"}
+        assert sum(group["parts"].values()) == pytest.approx(group["mean"])
+    for report in (by_return, by_score):
+        assert report["comparisons"][0]["interval"][0] > 0
+
+
+def scored(tmp_path, reviewer, **options):
+    place = {"project": ROOT, "store": tmp_path / "trials.db"}
+    actors = {"reviewer": reviewer}
+    (result,) = trialyard.run("review_style", seed=0, actors=actors, **options, **place)
+    trialyard.score(scorer="findings", **place)
+    with records.open(place["store"]) as store:
+        score, *notes = store.notes(result)
+        return score["value"], notes, list(store.trial(result.id).history())
+
+
+def test_the_reviewers_notes_on_each_module_are_stored(tmp_path):
+    score, notes, ticks = scored(tmp_path, "rule_based")
+    assert score == 1
+    assert [note["name"] for note in notes] == [f"review.{module}" for module in MODULES]
+    for module, note in zip(MODULES, notes, strict=True):
+        faults, said = ticks[-1].state[module], note["value"]
+        assert said["verdict"] == ("REQUEST_CHANGES" if faults else "APPROVE")
+        assert len(said["flags"]) == len(faults) and all(f["comment"] for f in said["flags"])
+        assert ticks[note["tick"]].observations[note["actor"]].module == module
+
+
+def test_a_review_that_is_cut_short_or_finds_nothing_is_scored(tmp_path):
+    vague = trialyard.policy(lambda observation: Action(comment="Hmm."))
+    score, (note,), _ = scored(tmp_path, vague, max_ticks=2)
+    assert score == 0
+    assert note["value"] == {"verdict": None, "flags": [], "read": [], "comments": ["Hmm."] * 2}
