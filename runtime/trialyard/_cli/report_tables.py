@@ -16,3 +16,9 @@ def show_report(report: Report, flags: Sequence[str] | None = ()) -> None:
             output.say(block)
         else:
             output.say_table(*block)
+    show_warnings(report)
+
+
+def show_warnings(report: Report) -> None:
+    for warning in report.warnings:
+        output.note(warning, "yellow")

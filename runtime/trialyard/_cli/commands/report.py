@@ -7,7 +7,7 @@ import click
 from trialyard._cli import output
 from trialyard._cli.options import json_option, store_option, store_path
 from trialyard._cli.project_option import project_path
-from trialyard._cli.report_tables import show_report
+from trialyard._cli.report_tables import show_report, show_warnings
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD
 from trialyard._eval.reports.page.document import write_page
 from trialyard._eval.reports.stored import stored_report
@@ -53,9 +53,8 @@ def command(
             write_page(report, records, html, flags)
     if as_json:
         output.say_json(report.to_json())
+        show_warnings(report)
     else:
         show_report(report, flags)
-    for warning in report.warnings:
-        output.note(warning, "yellow")
     if html:
-        (output.note if as_json else output.say)(f"\nWrote {html}")
+        output.note(f"Wrote {html}")

@@ -112,7 +112,7 @@ class Report:
     unplayed: int
     """The trials that are still to be played."""
     warnings: list[str]
-    """Reasons to doubt that the runs compare."""
+    """What is left out, and reasons to doubt that the runs compare."""
 
     def to_json(self) -> dict[str, Any]:
         """What `trialyard report --json` prints."""

@@ -4,12 +4,18 @@ import json
 import pickle
 import sqlite3
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
 from trialyard._eval.reports.report import Report, Variant
 from trialyard._store.results import TrialResult, totals_of
 from trialyard._store.seat_table import SeatRow, TeamMembers, TrialRow
+
+_UNKNOWN_TEAMS = (
+    "Only the orchestrator knows who is in each team, so here a team has no parts, tokens or cost, "
+    "and any actor's fallback counts against it. `trialyard report` on its store has them."
+)
 
 
 class ScoreSheet:
@@ -29,6 +35,7 @@ class ScoreSheet:
     ) -> None:
         self._layout = RunLayout(id=run, variants=variants, samples=samples, tasks=tasks)
         self._teams = dict(zip(map(_as_json, variants or [{}]), map(dict, teams), strict=False))
+        self._has_unknown_teams = False
         # With no name, SQLite makes a file that it deletes, and only once its cache is full.
         self._connection = sqlite3.connect("", check_same_thread=False)
         self._connection.executescript(
@@ -51,13 +58,20 @@ class ScoreSheet:
 
     def report(self, threshold: float = DEFAULT_THRESHOLD) -> Report:
         rows = self._connection.execute("SELECT row FROM trials ORDER BY task, rowid")
-        return build_report([self._layout], (pickle.loads(row) for (row,) in rows), threshold, None)
+        trials = (pickle.loads(row) for (row,) in rows)
+        report = build_report([self._layout], trials, threshold, None)
+        return replace(report, warnings=[_UNKNOWN_TEAMS]) if self._has_unknown_teams else report
 
     def _row(self, result: TrialResult) -> TrialRow:
         seats = {name: SeatRow(name, "", total, total) for name, total in result.returns.items()}
         for actor, *total in totals_of(result):
             seats[actor].add_totals([total])
         variant = _as_json(result.variant)
+        teams, fallbacks = self._teams.get(variant, {}), sum(it.fallbacks for it in seats.values())
+        for team, total in result.team_returns.items():
+            if team not in teams:
+                self._has_unknown_teams = True
+                seats[team] = SeatRow(team, "", total, total, fallbacks=fallbacks)
         return TrialRow(
             id=result.id,
             run=self._layout.id,
@@ -70,7 +84,7 @@ class ScoreSheet:
             seed=result.seed,
             outcome=result.outcome and result.outcome.value,
             ticks=result.ticks,
-            teams=self._teams.get(variant, {}),
+            teams=teams,
             seats=list(seats.values()),
         )
 

@@ -73,14 +73,16 @@ class GroupSums:
         samples, self._task = self._task, []
         if not samples:
             return None
-        total, passes, parts = 0.0, 0, self._parts
+        total, passes, parts = 0.0, 0, dict[str, float]()
         for score, fell_back, _, seats in samples:
             total += score
             self._fallbacks += fell_back
             passes += score >= self._lowest_pass and not fell_back
             for seat in seats:
                 for name, value in seat.parts.items():
-                    parts[name] = parts.get(name, 0.0) + value / len(samples)
+                    parts[name] = parts.get(name, 0.0) + value
+        for name, value in parts.items():
+            self._parts[name] = self._parts.get(name, 0.0) + value / len(samples)
         mean = total / len(samples)
         self._means.add(mean)
         self._histogram.add(mean)

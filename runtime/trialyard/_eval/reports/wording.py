@@ -41,12 +41,13 @@ class Wording:
             yield "\n".join(remarks)
         if self.report.comparisons:
             yield self.differences()
-            yield "\n".join([*map(self.verdict, self.report.comparisons), *self.cautions()])
         for comparison in self.widest_comparisons():
             yield f"{self.tasks_heading(comparison)}:"
             yield self.tasks(comparison)
             if commands := self.listings(comparison):
                 yield "\n".join(f"See their trials with: {each}" for each in commands)
+        if self.report.comparisons:  # last, where a terminal leaves the eye
+            yield "\n".join([*map(self.verdict, self.report.comparisons), *self.cautions()])
 
     def title(self) -> str:
         report = self.report
@@ -72,10 +73,12 @@ class Wording:
         groups = self.report.groups
         counts = ["tasks", "trials"]
         counts += [n for n in ("failed", "unscored", "fallbacks") if _any(groups, n)]
+        is_only_k = len(self.ks()) == 1  # or else `passes` has it
         return self._grid(
-            ["Mean", "95% interval", "pass@1", *map(str.capitalize, counts)],
+            ["Mean", "95% interval", *["pass@1"] * is_only_k, *map(str.capitalize, counts)],
             [
-                [_figure(each.mean), _span(each.interval), _share(each.pass_at["1"])]
+                [_figure(each.mean), _span(each.interval)]
+                + [_share(each.pass_at["1"])] * is_only_k
                 + [f"{getattr(each, name):,}" for name in counts]
                 for each in groups
             ],
@@ -103,7 +106,7 @@ class Wording:
             [_figure(each.parts.get(name, 0.0 if each.tasks else None)) for name in names]
             for each in self.report.groups
         ]
-        return self._grid([f"Part {name}" for name in names], rows) if names else None
+        return self._grid([f"Part: {name}" for name in names], rows) if names else None
 
     def spending(self) -> Grid | None:
         groups = self.report.groups
@@ -119,7 +122,8 @@ class Wording:
 
     def differences(self) -> Grid:
         return Grid(
-            ["Variant", "Actor", ">Difference", ">95% interval", ">Tasks", ">Higher", ">Lower"],
+            [self._variant_heading(), "Actor", ">Difference", ">95% interval"]
+            + [">Tasks", ">Higher", ">Lower"],
             [
                 [self.name(each.variant), each.actor, signed(each.difference)]
                 + [_span(each.interval)]
@@ -169,6 +173,7 @@ class Wording:
             remarks.append("pass@k leaves out the tasks that have fewer than k scores.")
         if _any(groups, "failed"):
             remarks.append("A failed trial is no score, so the means leave it out.")
+            remarks += [f"See the failures with: {each}" for each in self._failure_listings()]
         if any(each.details.server_faults for each in groups):
             remarks.append("A trial is unscored if a model fell back through its server's fault.")
         if any(each.unscored > each.details.server_faults for each in groups):
@@ -178,8 +183,8 @@ class Wording:
             remarks.append(f"A trial is unscored if {lacking}.")
         if _any(groups, "fallbacks"):
             remarks.append(
-                "A model gains nothing by falling back after its own bad answers: such a trial "
-                "stays in the means, and is never a pass."
+                "Where a model fell back after its own bad answers, it gets no credit: the trial "
+                "is never a pass, and is not dropped from the means."
             )
         if any(each.cost is not None and each.details.unpriced_tokens for each in groups):
             remarks.append("Some tokens had no price, and the cost leaves them out.")
@@ -220,6 +225,11 @@ class Wording:
     def command(self, *words: str) -> str:
         return shlex.join(["trialyard", *words, *(self._flags or ())])
 
+    def _failure_listings(self) -> list[str]:
+        groups = () if self._flags is None else self.report.groups
+        runs = dict.fromkeys(each.details.run for each in groups if each.failed)
+        return [self.command("trials", "list", "--run", it, "--outcome", "failed") for it in runs]
+
     def _fallback_caveat(self, comparison: Comparison) -> str:
         leader = comparison.groups[(comparison.difference or 0) < 0]
         if not (comparison.difference and leader.fallbacks):
@@ -236,9 +246,14 @@ class Wording:
             for each in self.report.groups
         ]
         return Grid(
-            ["Variant"] * bool(self._paths) + ["Actor", *(f">{each}" for each in headings)],
+            [self._variant_heading()] * bool(self._paths)
+            + ["Actor", *(f">{each}" for each in headings)],
             [name + row for name, row in zip(names, rows, strict=True)],
         )
+
+    def _variant_heading(self) -> str:
+        is_own_key = self._paths in (["run"], ["scenario"], ["pairing"])
+        return self._paths[0].capitalize() if is_own_key else "Variant"
 
     def _short(self, path: str) -> str:
         endings = Counter(each.rpartition(".")[2] for each in self._paths)

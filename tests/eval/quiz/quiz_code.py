@@ -1,0 +1,25 @@
+"""One question. An actor is paid its answer, 0 or 1, and the task's `ease` and `style`."""
+
+import trialyard
+
+
+async def quiz(session):
+    config = session.config
+    session.start([("*", config.question)])
+    async for event in session.all_events():
+        if event.actions:
+            for actor, played in zip(session.get_active_actors(), event.actions, strict=True):
+                if played.action == config.fails_at:
+                    raise ValueError("the pencil broke")
+                to = [actor.actor_name]
+                session.add_reward(played.action, 1.0, to, part="answer")
+                for ease in config.ease if isinstance(config.ease, list) else [config.ease]:
+                    session.add_reward(ease, 1.0, to)
+                if config.style is not None:
+                    session.add_reward(config.style, 1.0, to, part="style")
+            session.end([("*", "Thank you.")])
+
+
+@trialyard.policy
+def guess(question, session):
+    return int(session.rng.random() < session.config.skill)
