@@ -87,6 +87,13 @@ def test_each_variant_is_a_group_and_is_compared_with_the_first(play, store):
     assert json.loads(json.dumps(document, allow_nan=False)) == document
 
 
+def test_a_variant_is_compared_and_shown_without_its_login(play, store):
+    play(trials=2, vary={"environment.config.url": ["db://me:secret@one", "db://me:secret@two"]})
+    report = trialyard.report(store=store)
+    assert (len(report.comparisons), report.unplayed) == (1, 0)
+    assert "secret" not in str(report)
+
+
 def test_a_plain_run_has_a_task_for_each_seed_and_the_latest_is_the_default(play, store):
     earlier, latest = play(trials=5), play(trials=1, actors={"ana": "sure"})
     report = trialyard.report(store=store)

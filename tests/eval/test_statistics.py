@@ -12,24 +12,29 @@ from trialyard._eval.reports.sheet import ScoreSheet
 from trialyard._eval.statistics import RunningMean, pass_chances
 
 
+def result_of(number, task, sample, value, **more):
+    return TrialResult(
+        id=f"{number}-{task}-{sample}",
+        scenario=None,
+        seed=task,
+        state="ended",
+        outcome=Outcome.FINISHED,
+        reason="",
+        ticks=1,
+        returns={"ana": value},
+        error=None,
+        warnings=[],
+        task=str(task),
+        sample=sample,
+        variant={"n": number},
+        **more,
+    )
+
+
 def report_of(*variants, threshold=1.0):
     """Each variant is a list of tasks, and each task a list of its samples' returns."""
     results = [
-        TrialResult(
-            id=f"{number}-{task}-{sample}",
-            scenario=None,
-            seed=task,
-            state="ended",
-            outcome=Outcome.FINISHED,
-            reason="",
-            ticks=1,
-            returns={"ana": value},
-            error=None,
-            warnings=[],
-            task=str(task),
-            sample=sample,
-            variant={"n": number},
-        )
+        result_of(number, task, sample, value)
         for number, tasks in enumerate(variants)
         for task, samples in enumerate(tasks)
         for sample, value in enumerate(samples)
@@ -138,6 +143,14 @@ def test_rounding_makes_no_difference_and_fails_no_pass():
 def test_a_return_that_is_not_finite_is_unscored():
     (group,) = report_of([[1, float("nan")], [float("inf")], [3, float("-inf")]]).groups
     assert (group.tasks, group.trials, group.unscored, group.mean) == (2, 5, 3, 2)
+
+
+def test_a_team_whose_members_are_unknown_has_its_returns_and_a_warning():
+    with ScoreSheet("run") as sheet:
+        sheet.add([result_of(0, 0, 0, 1.0, team_returns={"red": 3.0})])
+        report = sheet.report()
+    assert {each.actor: each.mean for each in report.groups} == {"ana": 1, "red": 3}
+    assert "who is in each team" in report.warnings[0]
 
 
 def test_figures_beyond_a_float_are_none():

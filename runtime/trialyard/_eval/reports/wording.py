@@ -102,10 +102,7 @@ class Wording:
 
     def parts(self) -> Grid | None:
         names = sorted({name for each in self.report.groups for name in each.parts})
-        rows = [
-            [_figure(each.parts.get(name, 0.0 if each.tasks else None)) for name in names]
-            for each in self.report.groups
-        ]
+        rows = [[_figure(each.parts.get(name)) for name in names] for each in self.report.groups]
         return self._grid([f"Part: {name}" for name in names], rows) if names else None
 
     def spending(self) -> Grid | None:
@@ -121,9 +118,9 @@ class Wording:
         )
 
     def differences(self) -> Grid:
+        figures = [">Difference", ">95% interval", ">Tasks", ">Higher", ">Lower"]
         return Grid(
-            [self._variant_heading(), "Actor", ">Difference", ">95% interval"]
-            + [">Tasks", ">Higher", ">Lower"],
+            [self._variant_heading(), "Actor", *figures],
             [
                 [self.name(each.variant), each.actor, signed(each.difference)]
                 + [_span(each.interval)]
