@@ -352,6 +352,22 @@ def test_the_page_stands_alone_and_keeps_text_as_text(play, store, tmp_path):
     assert "asks 20" not in page.text
 
 
+def test_a_long_transcript_keeps_both_its_ends(tmp_path, store):
+    async def talk(session):
+        session.start([("*", "opening " + "x" * 9_000 + " closing")])
+        async for event in session.all_events():
+            if event.actions:
+                session.produce_observations([("*", f"line {session.get_tick_id() + 1}.")])
+
+    actors = {"ana": trialyard.policy(lambda seen: "go on")}
+    trialyard.run(environment=talk, actors=actors, max_ticks=30, store=store)
+    trialyard.report(store=store, html=tmp_path / "report.html")
+    text = Page(tmp_path / "report.html").text
+    for kept in ("opening", "6,016 characters left out", "closing", "line 7.", "19 ticks left out"):
+        assert kept in text
+    assert ("line 8." in text, "line 26." in text, "line 30." in text) == (False, False, True)
+
+
 def test_the_table_has_a_row_for_each_trial_and_seat(play, store):
     vary = {WHO: ["never", "sure"], "environment.config.ease": [0, 0.5]}
     run = play("pair", tasks=[{"id": "a", "style": 2}, {"id": "b", "fails_at": 0}], vary=vary)

@@ -68,10 +68,10 @@ class ScoreSheet:
             seats[actor].add_totals([total])
         variant = _as_json(result.variant)
         teams, fallbacks = self._teams.get(variant, {}), sum(it.fallbacks for it in seats.values())
-        for team, total in result.team_returns.items():
+        for team, earned in result.team_returns.items():
             if team not in teams:
                 self._has_unknown_teams = True
-                seats[team] = SeatRow(team, "", total, total, fallbacks=fallbacks)
+                seats[team] = SeatRow(team, "", earned, earned, fallbacks=fallbacks)
         return TrialRow(
             id=result.id,
             run=self._layout.id,

@@ -13,6 +13,7 @@ from trialyard._eval.reports.report import Comparison, Group, Report, Variant
 _MOST_KS = 5
 _MANY_COMPARISONS = 5
 _MOST_TASK_TABLES = 3
+_NAMING_PATHS = ("implementation", "run", "scenario", "pairing")
 
 
 class Grid(NamedTuple):
@@ -58,10 +59,13 @@ class Wording:
         return f"{runs}: mean {self.measure}{varied}. Each task has the same weight."
 
     def name(self, variant: Variant) -> str:
-        """A variant's values, each with the end of its path unless it is one name."""
-        if len(self._paths) == 1 and all(isinstance(it, str) for it in variant.values()):
-            return "".join(map(_value_text, variant.values()))
-        return ", ".join(f"{self._short(path)}={_value_text(it)}" for path, it in variant.items())
+        """A variant's values, each with the end of its path unless it speaks for itself."""
+        words = []
+        for path, value in variant.items():
+            short = self._short(path)
+            is_plain = isinstance(value, str) and (len(self._paths) == 1 or short in _NAMING_PATHS)
+            words.append(f"{short}=" * (not is_plain) + _value_text(value))
+        return ", ".join(words)
 
     def label(self, group: Group | Comparison) -> str:
         """The least that tells a group from the others."""
@@ -131,7 +135,7 @@ class Wording:
 
     def verdict(self, comparison: Comparison) -> str:
         """Whether the difference is beyond chance, in a sentence or two."""
-        variant, baseline = self.name(comparison.variant), self.name(comparison.baseline)
+        variant, baseline = map(self._subject, (comparison.variant, comparison.baseline))
         lead = f"For {comparison.actor}, " if self._several_actors else ""
         tasks, difference = counted(comparison.tasks, "task"), comparison.difference
         if not comparison.tasks:
@@ -193,8 +197,10 @@ class Wording:
         return remarks
 
     def widest_comparisons(self) -> list[Comparison]:
-        """The few whose tasks are named: those with the largest differences."""
+        """The few whose tasks are named: the largest, of the varied seats if there are any."""
         differing = [each for each in self.report.comparisons if each.differ_most]
+        varied = {path.split(".")[1] for path in self._paths if path.startswith("actors.")}
+        differing = [each for each in differing if each.actor in varied] or differing
         return sorted(differing, key=lambda each: -abs(each.difference or 0))[:_MOST_TASK_TABLES]
 
     def tasks_heading(self, comparison: Comparison) -> str:
@@ -222,6 +228,9 @@ class Wording:
     def command(self, *words: str) -> str:
         return shlex.join(["trialyard", *words, *(self._flags or ())])
 
+    def _subject(self, variant: Variant) -> str:
+        return f"({self.name(variant)})" if len(variant) > 1 else self.name(variant)
+
     def _failure_listings(self) -> list[str]:
         groups = () if self._flags is None else self.report.groups
         runs = dict.fromkeys(each.details.run for each in groups if each.failed)
@@ -231,8 +240,9 @@ class Wording:
         leader = comparison.groups[(comparison.difference or 0) < 0]
         if not (comparison.difference and leader.fallbacks):
             return ""
+        trials = counted(leader.fallbacks, "trial")
         return (
-            f" But {self.name(leader.variant)} fell back in {counted(leader.fallbacks, 'trial')}, "
+            f" But {self._subject(leader.variant)} fell back in {trials}, "
             "and what a fallback earns is not its own: compare pass@1."
         )
 

@@ -35,7 +35,11 @@ class _ReportPage:
         self._report = report
         self._store = store
         self._words = Wording(report, flags)
-        self._coloured = list(dict.fromkeys(map(self._colour_key, report.groups)))
+        actors = list(dict.fromkeys(each.actor for each in report.groups))
+        # Charts put an actor's variants side by side.
+        self._groups = sorted(report.groups, key=lambda each: actors.index(each.actor))
+        self._comparisons = sorted(report.comparisons, key=lambda each: actors.index(each.actor))
+        self._coloured = list(dict.fromkeys(map(self._colour_key, self._groups)))
 
     def root(self) -> Element:
         report = self._report
@@ -62,14 +66,14 @@ class _ReportPage:
     def _verdicts(self) -> Content:
         verdicts = [
             node(f"p.verdict.{_direction(each)}", self._words.verdict(each))
-            for each in self._report.comparisons
+            for each in self._comparisons
         ]
         return [verdicts, [node("p.muted", each) for each in self._words.cautions()]]
 
     def _means(self) -> Content:
         estimates = [
             Estimate(self._series(each), each.mean, each.interval, figure(each.mean))
-            for each in self._report.groups
+            for each in self._groups
             if each.mean is not None
         ]
         return _section(
@@ -81,7 +85,7 @@ class _ReportPage:
         )
 
     def _differences(self) -> Content:
-        if not (comparisons := self._report.comparisons):
+        if not (comparisons := self._comparisons):
             return None
         estimates = [
             Estimate(self._series(it.groups[0]), it.difference, it.interval, signed(it.difference))
@@ -108,7 +112,7 @@ class _ReportPage:
     def _passes(self) -> Content:
         if not (grid := self._words.passes()):
             return None
-        lines = [(self._series(it), list(it.pass_at.values())) for it in self._report.groups]
+        lines = [(self._series(it), list(it.pass_at.values())) for it in self._groups]
         return _section(
             "pass@k",
             f"The chance that one of k samples reaches {self._report.threshold:g}.",
@@ -117,7 +121,7 @@ class _ReportPage:
         )
 
     def _spread(self) -> Content:
-        groups = [each for each in self._report.groups if each.tasks > 1]
+        groups = [each for each in self._groups if each.tasks > 1]
         chart = charts.histogram_chart([(self._series(it), it.details.histogram) for it in groups])
         if chart is None:
             return None
@@ -131,7 +135,7 @@ class _ReportPage:
         ]
 
     def _transcripts(self) -> Content:
-        groups = [each for each in self._report.groups if each.tasks]
+        groups = [each for each in self._groups if each.tasks]
         if not groups:
             return None
         shown = groups[:_MOST_GROUPS_WITH_TRANSCRIPTS]
@@ -164,6 +168,7 @@ class _ReportPage:
 
     def _example(self, group: Group, title: str, example: Example, unfolded: bool) -> Element:
         record = self._store.trial(example.trial)
+        passages = transcript(record, group.details.members or [group.actor])
         summary = node(
             "summary",
             node(f"b.{title.lower()}", title),
@@ -173,7 +178,7 @@ class _ReportPage:
         return node(
             "details.example",
             summary,
-            map(_passage, transcript(record, group.details.members or [group.actor])),
+            node("div.passages", map(_passage, passages), tabindex=0),
             _command(self._words.command("trials", "show", record.id)),
             open="" if unfolded else None,
         )
