@@ -8,6 +8,7 @@ import platform
 
 import arrays
 import batching
+import evaluating
 import pacing
 import recording
 import scaling
@@ -25,6 +26,7 @@ SUITES = {
     "arrays": arrays.measure,
     "pacing": pacing.measure,
     "recording": recording.measure,
+    "evaluating": evaluating.measure,
     "vectors": vectors.measure,
     "vector_envs": vector_envs.measure,
 }

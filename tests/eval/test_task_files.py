@@ -126,6 +126,15 @@ def test_cells_with_no_type_are_read_as_json_would_write_them(configs):
         configs("t.csv", "a;b\n1;1,5\n", "untyped")
 
 
+def test_a_column_finds_an_untyped_configs_key_in_any_letter_case(configs):
+    assert configs("t.csv", "ID,Points\na,3\n", "untyped") == [{"id": "a", "points": 3}]
+
+
+def test_a_row_of_totals_draws_a_warning(configs, caplog):
+    configs("t.csv", "id,points\na,3\nTotal,3\n")
+    assert "t.csv:3 looks like a row of totals" in caplog.text
+
+
 def test_columns_that_a_typed_config_lacks_draw_one_warning(configs, caplog):
     with caplog.at_level(logging.WARNING, "trialyard"):
         played = configs("t.csv", "id,pionts,source\na,3,x\nb,4,y\n")

@@ -37,6 +37,7 @@ from trialyard._project.secret_filling import SecretFiller
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
 from trialyard._project.targets import named_seats
+from trialyard._project.task_rows import respelt
 from trialyard._project.teams import written_teams
 from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_yaml_file
@@ -279,6 +280,9 @@ class Project:
         kind = (listed and listed.config_type) or self._declared.environment_config
         model = kind.space.model if kind and kind.message and not is_hosted else None
         config = overrides.row.config(model, self._limits, is_hosted=is_hosted)
+        if model is None:
+            layers = (seat["config"], listed.config) if listed else (seat["config"],)
+            config = respelt(config, [key for e in layers for key in ProblemList().entries(e, "")])
         own = params["environment"]
         own = merge(own, Node({"config": merge(own["config"], config)}, own.where))
         return replace(params, value={**params.value, "environment": own})

@@ -65,8 +65,18 @@ def fields_for(columns: Iterable[str], model: ValueType | None) -> dict[str, str
     if not (others := [column for column in columns if column not in exact]):
         return exact
     filled = {model.spellings[column].name for column in exact}
-    unfilled = {_folded(name): name for name in model.fields if name not in filled}
-    return exact | {each: name for each in others if (name := unfilled.pop(_folded(each), ""))}
+    return exact | _matched(others, [name for name in model.fields if name not in filled])
+
+
+def respelt(config: Node, keys: Iterable[str]) -> Node:
+    """A row with no type, whose columns are spelt as the keys that its config has already."""
+    names = _matched(config.value, [key for key in keys if key not in config.value])
+    return Node({names.get(key, key): each for key, each in config.value.items()}, config.where)
+
+
+def _matched(columns: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    free = {_folded(name): name for name in names}
+    return {column: name for column in columns if (name := free.pop(_folded(column), ""))}
 
 
 def _folded(name: str) -> str:

@@ -1,6 +1,7 @@
 """The rows of a CSV file of tasks, as spreadsheets save one."""
 
 import csv
+import logging
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -11,6 +12,9 @@ from trialyard._base.text import PADDING
 from trialyard._config.scalars import quoted
 from trialyard._project.task_rows import TaskRow
 
+log = logging.getLogger("trialyard")
+
+_TOTALS = ("total", "totals", "grand total")
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _STATED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[,;\t|]*\s*', re.IGNORECASE)
 _FIRST_ROW = "The first row must name every column, with no title above it."
@@ -36,12 +40,14 @@ def csv_rows(lines: Iterator[str], name: str, limit: Limit) -> Iterator[TaskRow]
         skipinitialspace=f"{separator} " in line,
         strict=True,
     )
-    header: list[str] = []
+    header, last = list[str](), ("", "")
     while True:
         where = f"{name}:{skipped + reader.line_num + 1}"
         try:
             cells = next(reader)
         except StopIteration:
+            if last[0].casefold() in _TOTALS:
+                log.warning("Warning: %s looks like a row of totals, and plays as a task.", last[1])
             return
         except csv.Error as error:
             message = f'this row is not valid CSV ({error}). In a quoted cell, write a " as "".'
@@ -50,6 +56,7 @@ def csv_rows(lines: Iterator[str], name: str, limit: Limit) -> Iterator[TaskRow]
         if not header:
             header = _checked_header(words, where)
         elif any(words) and words != header:  # files that were joined repeat their header
+            last = words[0].removesuffix(":"), where
             yield TaskRow(where, _values(header, cells, separator, where), separator)
 
 
