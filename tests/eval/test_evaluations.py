@@ -143,7 +143,7 @@ def test_functions_can_be_varied(exam):
 
 
 def test_a_varied_secret_is_not_recorded(exam, tmp_path):
-    configs = [{"api_key": "SECRET-1", "points": 1}, {"api_key": "SECRET-2", "points": 2}]
+    configs = [{"api_key": "SECRET-1", "points": 1}, {"text": "http://me:SECRET-2@a.invalid"}]
     unseen = {"environment.config.fail_without": "nothing"}  # or the environment would show it
     results = exam("typed", vary={"environment.config": configs}, settings=unseen)
     assert results[0].variant == {"environment.config": {"api_key": "***", "points": 1}}

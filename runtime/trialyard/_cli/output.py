@@ -11,8 +11,6 @@ from typing import Any, TextIO
 
 import click
 
-from trialyard._base.figures import counted as counted
-
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNLIMITED_WIDTH = 100_000
 INTERRUPTED = 130

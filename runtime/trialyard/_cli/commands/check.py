@@ -13,6 +13,7 @@ import click
 
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import ProjectError
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import (
@@ -23,7 +24,6 @@ from trialyard._cli.options import (
     settings_option,
     store_path,
 )
-from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
 from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.runs.tally import failure_text

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from trialyard._base.errors import UsageError
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, store_option, store_path
@@ -52,7 +53,7 @@ def command(out: str, format: str | None, store: Path | None, as_json: bool, **c
         output.say_json({"path": out, "rows": rows})
     else:
         noun = "conversation" if format == "chat" else "row"
-        output.say(f"Wrote {output.counted(rows, noun)} to {out}")
+        output.say(f"Wrote {counted(rows, noun)} to {out}")
 
 
 def _warn(text: str) -> None:

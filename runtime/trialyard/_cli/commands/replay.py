@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from trialyard._base.errors import UsageError
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.options import (
     command_settings,
@@ -17,7 +18,6 @@ from trialyard._cli.options import (
     store_option,
     store_path,
 )
-from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord

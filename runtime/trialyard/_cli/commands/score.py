@@ -7,11 +7,10 @@ from pathlib import Path
 
 import click
 
-from trialyard._base.figures import figure
+from trialyard._base.figures import counted, figure
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import command_settings, json_option, store_option
-from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
 from trialyard._cli.runs.progress import progress_bar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until

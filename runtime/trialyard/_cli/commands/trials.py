@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from trialyard._base.errors import UsageError
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.commands import live_trials, note
 from trialyard._cli.filters import filter_options, given, paging_options
@@ -124,7 +125,7 @@ def _copy(out: Path, store: Path | None, as_json: bool, **choice: Any) -> None:
     if as_json:
         output.say_json({"path": str(out), "copied": copied})
     else:
-        output.say(f"Copied {output.counted(copied, 'trial')} to {out}.")
+        output.say(f"Copied {counted(copied, 'trial')} to {out}.")
 
 
 @command.command("prune")
@@ -155,7 +156,7 @@ def _prune(
     if as_json:
         output.say_json({"deleted": deleted})
     else:
-        output.say(f"Deleted {output.counted(deleted, 'trial')}.")
+        output.say(f"Deleted {counted(deleted, 'trial')}.")
 
 
 @command.command("watch")

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.options import json_option, store_option, store_path
 from trialyard._sessions.weights import check_name
@@ -61,7 +62,7 @@ def _prune(name: str, keep: int, store: Path | None, as_json: bool) -> None:
     if as_json:
         output.say_json({"deleted": deleted})
     else:
-        output.say(f'Deleted {output.counted(deleted, "version")} of "{name}".')
+        output.say(f'Deleted {counted(deleted, "version")} of "{name}".')
 
 
 def _row(versions: list[dict[str, Any]]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from trialyard._base.errors import UsageError
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.options import (
     adapter_options,
@@ -19,7 +20,6 @@ from trialyard._cli.options import (
     settings_option,
     tick_interval_option,
 )
-from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Placement, parse_setting

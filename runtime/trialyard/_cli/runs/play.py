@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
+from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.human.person import Person
 from trialyard._cli.runs.debugger import Debugger
@@ -139,7 +140,7 @@ async def _follow(run: Run, summary: Summary, shutdown: Shutdown, person: Person
         if hide_bar:
             hide_bar()
         if run.retried:
-            again = output.counted(run.retried, "attempt")
+            again = counted(run.retried, "attempt")
             output.note(f"Played again after a lost connection: {again}.", "yellow")
         summary.show(run.seconds)
 

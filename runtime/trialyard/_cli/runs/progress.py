@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Protocol
 
-from trialyard._cli.output import counted
+from trialyard._base.figures import counted
 
 _BAR_WIDTH = 16  # leaves room for the terminal to echo ^C without breaking the line
 

@@ -3,11 +3,11 @@
 import shlex
 from pathlib import Path
 
+from trialyard._base.figures import counted, figure
 from trialyard._cli import output
-from trialyard._cli.output import counted
 from trialyard._cli.project_option import project_path
 from trialyard._cli.runs.reproducer import Reproducer
-from trialyard._cli.runs.tally import Tally, figure
+from trialyard._cli.runs.tally import Tally
 from trialyard._eval.benchmarks import benchmark_result
 from trialyard._run.schedules import Results, Schedule
 from trialyard._store.results import Keyed

@@ -4,10 +4,8 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from trialyard._base.figures import figure as figure
-from trialyard._base.figures import without_numbers
+from trialyard._base.figures import counted, figure, without_numbers
 from trialyard._cli import output
-from trialyard._cli.output import counted
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._store.results import TrialResult
 

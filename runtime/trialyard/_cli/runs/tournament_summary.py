@@ -1,7 +1,7 @@
 """What `tournament` prints at the end."""
 
+from trialyard._base.figures import counted
 from trialyard._cli import output
-from trialyard._cli.output import counted
 from trialyard._cli.runs.summaries import Summary
 from trialyard._eval.tournaments import TournamentResult, tournament_result
 

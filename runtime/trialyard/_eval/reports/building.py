@@ -11,7 +11,6 @@ from operator import attrgetter
 
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
-from trialyard._base.logins import without_logins
 from trialyard._core.outcomes import Outcome
 from trialyard._eval.reports.report import Comparison, Group, Report, Variant
 from trialyard._eval.reports.sums import GroupSums, PairSums
@@ -153,7 +152,7 @@ class _ReportBuilder:
                     arm.pairs[name].add(task, seed, mean, baseline[name])
 
     def _new_arm(self, trial: TrialRow) -> _Arm:
-        run, variant = self._runs[trial.run or ""], json.loads(without_logins(trial.variant))
+        run, variant = self._runs[trial.run or ""], json.loads(trial.variant)
         known = self._variants[run.id]
         if (text := _canonical(variant)) not in known:
             known.append(text)
@@ -171,7 +170,7 @@ class _ReportBuilder:
 
 
 def _canonical(variant: Variant) -> str:
-    return without_logins(json.dumps(variant, sort_keys=True, default=str))
+    return json.dumps(variant, sort_keys=True, default=str)
 
 
 def _sides(trial: TrialRow) -> Iterator[tuple[str, Sequence[str], list[SeatRow], float | None]]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
+from trialyard._base.logins import without_logins
 from trialyard._config.nodes import Node
 from trialyard._config.scalars import quoted
 from trialyard._project import Text
@@ -70,7 +71,7 @@ def variant_value(path: str, value: Any) -> Any:
     if callable(value):
         return function_name(value)
     text = json.dumps(plain_setting(masked_setting(path, value)), default=as_json, sort_keys=True)
-    return json.loads(text, parse_constant=str)  # SQLite's JSON has no Infinity
+    return json.loads(without_logins(text), parse_constant=str)  # SQLite's JSON has no Infinity
 
 
 def variant_filter(pairs: Iterable[tuple[str, Text]]) -> dict[str, Any]:
