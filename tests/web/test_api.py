@@ -286,3 +286,14 @@ def test_an_orchestrator_shares_its_trials_with_its_web_port():
         run = command("run", "--orchestrator", server.url, "--json", cwd=VAULT)
         [trial] = json.loads(run.stdout)["trials"]
         assert len(httpx.get(f"{web}/api/trials/{trial['id']}").json()["history"]) == 4
+
+
+def test_a_trials_document_has_its_notes(tmp_path):
+    store = tmp_path / "trials.db"
+    with TestClient(create_app(project=VAULT, store=store)) as api:
+        trial = start(api)
+        with trialyard.records.open(store) as opened:
+            opened.add_note(ended(api, trial)["id"], "comment", "Bold.", "ana")
+        for history in ("true", "false"):
+            (note,) = api.get(f"{trial}?history={history}").json()["notes"]
+            assert (note["value"], note["actor"]) == ("Bold.", "ana")

@@ -4,7 +4,7 @@ import json
 import math
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -209,15 +209,11 @@ def score_of(value: Any) -> Score | None:
 
 
 def scores_of(store: "Store", record: "TrialRecord", name: str) -> dict[str, Score]:
-    """Return each actor's score under this name. An actor that has none is left out."""
-    return scores_in(store._notes.read(record.id, record.started, name), record.returns)
+    """Return each actor's score under this name. An actor that has none is left out.
 
-
-def scores_in(notes: Iterable[Mapping[str, Any]], actors: Iterable[str]) -> dict[str, Score]:
-    """Return the scores in notes of one name, which come oldest first.
-
-    An actor's is its latest note with no tick, or else the latest about the whole trial.
+    It is the actor's latest note with no tick, or else the latest about the whole trial.
     """
+    notes = store._notes.read(record.id, record.started, name)
     latest = {note["actor"]: note["value"] for note in notes if note["tick"] is None}
-    scores = {actor: score_of(latest.get(actor, latest.get(None))) for actor in actors}
+    scores = {actor: score_of(latest.get(actor, latest.get(None))) for actor in record.returns}
     return {actor: score for actor, score in scores.items() if score}

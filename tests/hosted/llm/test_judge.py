@@ -110,6 +110,13 @@ def test_a_bad_answer_and_a_busy_server_are_retried(server, judge):
     assert judge()[0].scored == 1
 
 
+def test_a_refused_transcript_stops_no_other(server, judge):
+    server.script = [(400, "Filtered"), '{"score": 1}']
+    with pytest.warns(UserWarning, match="Filtered"):
+        result, _ = judge(trials=3, concurrency=1, structured=False)
+    assert (result.failed, result.scored) == (1, 2)
+
+
 def test_a_failure_on_the_second_actor_leaves_no_note_on_the_first(server, judge):
     server.script = ['{"score": 1}', (400, "The context length is exceeded")]
     with pytest.warns(UserWarning, match="too long for the judge"):

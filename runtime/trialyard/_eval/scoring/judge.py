@@ -50,7 +50,6 @@ class Judge(Scorer):
         self._settings, self._name = settings, name
         self._system = _INSTRUCTIONS.format(rubric=settings.rubric, form=_FORM)
         self._server = ModelServer(settings.model)
-        self._has_answered = False
         self._failures_in_a_row = 0
 
     async def score(self, record: TrialRecord, notes: TrialNotes) -> object:
@@ -92,10 +91,8 @@ class Judge(Scorer):
                 ]
 
     async def _ask(self, messages: list[dict[str, str]]) -> Completion:
-        state, retries = (
-            RetryState(lambda _: None, self._has_answered),
-            self._settings.model.retries,
-        )
+        # As if the server had answered before, so that one refused transcript stops no other.
+        state, retries = RetryState(lambda _: None, answered=True), self._settings.model.retries
         while True:
             try:
                 reply = await self._server.ask(state, messages, _SCHEMA)
@@ -113,7 +110,7 @@ class Judge(Scorer):
                     said = f"{self.model} failed {_MOST_FAILURES_IN_A_ROW} times in a row. {error}"
                     raise ScorerDown(said) from None
                 raise NoScore(f"{self.model}: {error}") from None
-        self._has_answered, self._failures_in_a_row = True, 0
+        self._failures_in_a_row = 0
         for kind, count in reply.tokens.items():
             self._tokens[kind] += count
         if price := self._settings.model.price:
