@@ -36,6 +36,7 @@ def test_every_variant_plays_every_sample_of_every_task_on_the_tasks_seed(exam, 
     assert [each.returns["solver"] for each in results] == [1, 1, 0, 0, 5, 5, 0, 0]
     with trialyard.records.open(tmp_path / "trials.db") as store:
         assert places(store.trials()) == places(results)
+        assert {each.run for each in results} == {*trialyard.report(store=store.path).runs}
         chosen = store.trials(task="a", variant={PLAYER: "wrong"})
         assert places(chosen) == places(results[2:4])
 
@@ -167,6 +168,8 @@ def test_a_varied_secret_is_not_recorded(exam, tmp_path):
         ({"vary": {POINTS: [1, "x"]}}, f'--vary {POINTS}: "config.points" must be a number'),
         ({"vary": {PLAYER: ["right", "rigth"]}}, 'Did you mean "right"'),
         ({"vary": {POINTS: [1, 2]}, "settings": {POINTS: 3}}, "both set and varied"),
+        ({"vary": {PLAYER: ["right", "dice"]}, "actors": {"solver": "wrong"}}, "both set and"),
+        ({"vary": {"environment.config.api_key": ["SECRET-1", "SECRET-2"]}}, "cannot tell"),
         ({"vary": {"max_ticks": [1, 2]}, "max_ticks": 3}, "both set and varied"),
         ({"vary": {"max_steps": [1, 2]}, "max_ticks": 3}, "give the same parameters"),
         ({"retry_failed": True}, "Add --resume"),

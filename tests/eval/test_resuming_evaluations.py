@@ -1,8 +1,10 @@
 """Resuming runs with tasks, samples and variants."""
 
+import itertools
 import json
 import shutil
 import signal
+from contextlib import aclosing
 
 import pytest
 
@@ -67,6 +69,39 @@ def test_changed_tasks_and_variants_are_refused(exam, keywords, message):
         exam(resume=True, **keywords)
 
 
+def test_a_number_that_became_text_is_a_change_and_the_order_of_keys_is_none(exam):
+    exam("untyped", tasks=[{"a": 12, "b": {"x": 1, "y": 2}}])
+    assert len(exam(tasks=[{"b": {"y": 2, "x": 1}, "a": 12}], resume=True)) == 1
+    with pytest.raises(trialyard.UsageError, match="has changed"):
+        exam(tasks=[{"a": "12", "b": {"x": 1, "y": 2}}], resume=True)
+
+
+def test_the_varied_paths_may_come_in_another_order(exam, tmp_path):
+    vary = {PLAYER: ["right", "wrong"], "max_ticks": [1, 2]}
+    exam("typed", trials=1, vary=vary)
+    exam("typed", trials=2, vary=dict(reversed(vary.items())), resume=True)
+    assert [each.tasks for each in trialyard.report(store=tmp_path / "trials.db").groups] == [2] * 4
+
+
+def test_functions_of_one_name_draw_a_warning(exam, caplog):
+    vary = {PLAYER: [trialyard.policy(lambda _: 1), trialyard.policy(lambda _: 2)]}
+    exam("typed", vary=vary)
+    exam("typed", vary=vary, trials=2, resume=True)
+    assert "only by their order" in caplog.text
+
+
+async def test_an_endless_stream_resumes(exam_project, tmp_path):
+    async def first(count, **keywords):
+        tasks = ({"points": number} for number in itertools.count())
+        async with aclosing(yard.run("typed", tasks=tasks, parallel=1, **keywords)) as results:
+            return [await anext(results) for _ in range(count)]
+
+    async with trialyard.Orchestrator(exam_project, store=tmp_path / "trials.db") as yard:
+        before, after = await first(2), await first(4, resume=True)
+    assert [each.id for each in after[:2]] == [each.id for each in before]
+    assert [each.returns["solver"] for each in after] == [0, 1, 2, 3]
+
+
 def test_failures_are_kept_until_they_are_retried_and_then_count_once(exam_cli, tmp_path):
     rows = [{"id": "a"}, {"id": "b", "fail_without": str(tmp_path / "ready")}]
     (file := tmp_path / "t.json").write_text(json.dumps(rows))
@@ -128,7 +163,7 @@ def test_changed_code_draws_a_warning(exam_cli, copy):
     assert "exam_code.py" in done.stderr
 
 
-@pytest.mark.parametrize("workers", [[], ["--workers", "2"]])
+@pytest.mark.parametrize("workers", [[], ["--workers=2"], ["--workers=1", "--ray"]])
 def test_a_killed_run_resumes_with_each_trial_counted_once(exam_cli, copy, tmp_path, workers):
     (file := tmp_path / "t.jsonl").write_text("".join(f'{{"points": {n}}}\n' for n in range(30)))
     # One task kills the process, until the file is there.

@@ -40,9 +40,9 @@ def report_of(*variants, threshold=1.0):
         for sample, value in enumerate(samples)
     ]
     random.Random(0).shuffle(results)
-    with ScoreSheet("run", [{"n": number} for number in range(len(variants))]) as sheet:
-        sheet.add(results)
-        return sheet.report(threshold)
+    sheet = ScoreSheet("run", [{"n": number} for number in range(len(variants))])
+    sheet.add(results)
+    return sheet.report(threshold)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 11, 30, 101, 2_001, 2_002, 50_000])
@@ -146,9 +146,9 @@ def test_a_return_that_is_not_finite_is_unscored():
 
 
 def test_a_team_whose_members_are_unknown_has_its_returns_and_a_warning():
-    with ScoreSheet("run") as sheet:
-        sheet.add([result_of(0, 0, 0, 1.0, team_returns={"red": 3.0})])
-        report = sheet.report()
+    sheet = ScoreSheet("run")
+    sheet.add([result_of(0, 0, 0, 1.0, team_returns={"red": 3.0})])
+    report = sheet.report()
     assert {each.actor: each.mean for each in report.groups} == {"ana": 1, "red": 3}
     assert "who is in each team" in report.warnings[0]
 

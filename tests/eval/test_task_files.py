@@ -130,6 +130,17 @@ def test_a_column_finds_an_untyped_configs_key_in_any_letter_case(configs):
     assert configs("t.csv", "ID,Points\na,3\n", "untyped") == [{"id": "a", "points": 3}]
 
 
+def test_a_row_like_the_header_is_left_out_aloud_unless_it_could_be_a_task(configs, caplog):
+    assert [each["text"] for each in configs("t.csv", "text\na\ntext\n")] == ["a", "text"]
+    assert len(configs("t.csv", "id,text\n1,a\nid,text\n2,b\n")) == 2
+    assert "t.csv:3 repeats the header" in caplog.text
+
+
+def test_a_column_with_a_secrets_name_draws_a_warning(configs, caplog):
+    assert configs("t.csv", "token\nthe\n", "untyped")[0]["token"] == "the"
+    assert '"token" is the name of a secret' in caplog.text
+
+
 def test_a_row_of_totals_draws_a_warning(configs, caplog):
     configs("t.csv", "id,points\na,3\nTotal,3\n")
     assert "t.csv:3 looks like a row of totals" in caplog.text

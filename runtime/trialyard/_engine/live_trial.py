@@ -243,6 +243,7 @@ class LiveTrial:
             error=rules.failure,
             warnings=[each.text for each in warnings] if warnings else [],
             _totals=self.diagnostics.totals(),
+            run=self._plan.origin.run,
             **self._plan.origin.key.fields_of(self.seed),
         )
         if self.spec.teams:

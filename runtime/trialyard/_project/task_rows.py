@@ -43,6 +43,18 @@ class TaskRow:
         }
         return Node({name: node for name, node in entries.items() if node.given}, self.where)
 
+    def as_json_has_it(self) -> Mapping[str, Any]:
+        """The values, with each cell as the JSON value that it spells exactly, if it spells one."""
+
+        def exact(cell: str) -> Any:
+            value = _cell_value(cell)
+            written = json.dumps(value, ensure_ascii=False).replace(" ", "")
+            return value if written.lower() == cell.replace(" ", "").lower() else cell
+
+        if not self.separator:
+            return self.values
+        return {column: exact(cell) for column, cell in self.values.items()}
+
     def _node(self, column: str, kind: ValueType | None, limits: Limits) -> Node:
         value = self.values[column]
         if not self.separator:

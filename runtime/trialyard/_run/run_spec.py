@@ -141,6 +141,7 @@ class RunSpec:
                 if (player := _completed_player(asked.actors.get(name), stored["actors"].get(name)))
             },
         )
+        varied = {each.path: each for each in self.vary}  # the stored order of paths holds
         trials = self.trials
         if trials is None and not stored.get("all_tasks"):
             trials = stored["count"]
@@ -152,7 +153,9 @@ class RunSpec:
             trials=trials,
             tasks=_stored_tasks(stored.get("tasks")) if self.tasks is None else self.tasks,
             samples=self.samples or stored.get("samples"),
-            vary=self.vary or tuple(map(_stored_varied, stored.get("vary", ()))),
+            vary=tuple(
+                varied.get(e[0]["path"]) or _stored_varied(e) for e in stored.get("vary", ())
+            ),
             tag=stored["tag"],
             vector=vector,
         )

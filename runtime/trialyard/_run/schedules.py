@@ -68,6 +68,11 @@ class Schedule:
         """Whether it has tasks, samples or variants, and so ends with a report."""
         return self.spec.kind == "run" and (self.spec.is_evaluation or self.tasks is not None)
 
+    def plays(self, seed: int, sample: int) -> bool:
+        number = seed - self.seeds.start
+        has_seed = self.tasks.has(number) if self.tasks else seed in self.seeds
+        return has_seed and sample < self.samples
+
     def key_of(self, seed: int, part: int, sample: int) -> int:
         return (seed - self.seeds.start) * self.plays_per_seed + part * self.samples + sample
 
@@ -147,8 +152,6 @@ def new_schedule(run: str, spec: RunSpec, planner: Planner, remote: bool) -> Sch
         checker = RowChecker(planner, () if remote else parts)
         limit = asked if spec.kind == "run" else most
         tasks = TaskList(source, limit, checker, planner.settings.limits)
-        if spec.resume:
-            tasks.read_all()
         most = tasks.count
     spec = replace(spec, trials=most if tasks is None or tasks.is_complete else asked)
     schedule = Schedule(id=run, spec=spec, parts=parts, seeds=seeds(most, first), tasks=tasks)

@@ -52,7 +52,6 @@ class _StoredSetup:
 class TrialRecord(TrialResult):
     """A `TrialResult` with what else the store knows. Its ticks can be read while that is open."""
 
-    run: str | None
     label: str | None
     """What a tournament calls this trial's pairing."""
     parent: str | None
@@ -414,7 +413,7 @@ def unstored_record(
     """Return an unrecorded trial as a `TrialRecord`, without what only a store knows."""
     plain = {each.name: getattr(result, each.name) for each in fields(TrialResult) if each.init}
     plain["_history"] = partial(History, spec, Types(), ticks.copy)
-    plain |= dict.fromkeys(["run", "label", "parent", "parent_tick", "commit", "dirty"])
+    plain |= dict.fromkeys(["label", "parent", "parent_tick", "commit", "dirty"])
     return TrialRecord(
         **plain,
         weights=[],

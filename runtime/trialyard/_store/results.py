@@ -47,6 +47,8 @@ class TrialResult:
     """Each actor's rewards, as the sum of value x confidence."""
     error: Failure | None
     warnings: list[str]
+    run: str | None = None
+    """The id of its run, which `trialyard.report` and `resume=` take."""
     task: str | None = None
     """The id of its task. In a run with no tasks, the number of its seed, from "0"."""
     sample: int = 0

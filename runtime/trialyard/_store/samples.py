@@ -15,7 +15,7 @@ class SampleKey:
     task_digest: str | None = None
     """Of the task's row, if it has one."""
     first_seed: int | None = None
-    """The run's. Where no task is named, each seed is one, so that all of them can share a plan."""
+    """The first seed of a run with no tasks. Each trial's task is its own seed less this one."""
     sample: int = 0
     variant: str = NO_VARIANT
     """`{path: value}`, as JSON."""

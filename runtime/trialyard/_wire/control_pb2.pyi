@@ -188,7 +188,7 @@ class TrialEntries(_message.Message):
     def __init__(self, trials: _Optional[_Iterable[_Union[TrialEntry, _Mapping]]] = ...) -> None: ...
 
 class TrialEntry(_message.Message):
-    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "task", "sample", "variant", "teams", "team_returns", "totals")
+    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "task", "sample", "variant", "run", "teams", "team_returns", "totals")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -203,6 +203,7 @@ class TrialEntry(_message.Message):
     TASK_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     VARIANT_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
     TEAMS_FIELD_NUMBER: _ClassVar[int]
     TEAM_RETURNS_FIELD_NUMBER: _ClassVar[int]
     TOTALS_FIELD_NUMBER: _ClassVar[int]
@@ -220,10 +221,11 @@ class TrialEntry(_message.Message):
     task: str
     sample: int
     variant: str
+    run: str
     teams: _containers.RepeatedScalarFieldContainer[str]
     team_returns: _containers.RepeatedScalarFieldContainer[float]
     totals: _containers.RepeatedCompositeFieldContainer[ActorTotal]
-    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., task: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., task: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., run: _Optional[str] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
 
 class ActorTotal(_message.Message):
     __slots__ = ("actor", "kind", "name", "value")

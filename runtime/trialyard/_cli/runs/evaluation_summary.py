@@ -1,11 +1,11 @@
 """What a run with tasks, samples or variants prints at the end: its report."""
 
 import json
-import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
 from trialyard._base.errors import StoreError
+from trialyard._base.scratch import Scratch
 from trialyard._cli import output
 from trialyard._cli.report_tables import show_report
 from trialyard._cli.runs.summaries import Summary
@@ -36,22 +36,19 @@ class EvaluationSummary(Summary):
             samples=schedule.samples,
             tasks=len(schedule.seeds),
         )
-        self._entries = sqlite3.connect("", check_same_thread=False)
-        self._entries.executescript(
-            "PRAGMA cache_size = -512; CREATE TABLE entries (key INTEGER PRIMARY KEY, entry)"
-        )
+        self._entries = Scratch("entries (key INTEGER PRIMARY KEY, entry)")
 
     def _keep(self, batch: list[Keyed]) -> None:
         if self._path is None:
             self._sheet.add(result for _, result in batch)
         if self.as_json:
             rows = [(key, json.dumps(result.to_json())) for key, result in batch]
-            self._entries.executemany("INSERT INTO entries VALUES (?, ?)", rows)
+            self._entries.write("INSERT INTO entries VALUES (?, ?)", rows)
 
     def _show_json(self, seconds: float) -> None:
         report = self._report()
         head = {"run": self.schedule.id, "ticks": self.tally.ticks, "seconds": seconds}
-        rows = self._entries.execute("SELECT entry FROM entries ORDER BY key")
+        rows = self._entries.read("SELECT entry FROM entries ORDER BY key")
         entries = (json.loads(entry) for (entry,) in rows)
         output.say_json_stream(head | {"report": report and report.to_json()}, "trials", entries)
 

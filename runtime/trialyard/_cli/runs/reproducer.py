@@ -42,7 +42,7 @@ class Reproducer:
         # A fork would run a lost participant here, and the debugger would wait for a late one.
         if self._recorded and error.kind != "connection":
             words = ["--from", result.id, "--at", str(max(result.ticks, error.tick))]
-        elif self._schedule.tasks or result.sample:  # no flags name one of those alone
+        elif self._schedule.tasks or result.sample:  # no command plays just that one
             return
         else:
             words = [*scenario, "--seed", str(result.seed), *_changes(options)]

@@ -87,6 +87,7 @@ class EndedRows:
             returns=map(dict, map(zip, repeat(names), self.returns.T.tolist())),
             error=self.failures or repeat(None),
             warnings=map(list, repeat(self.warnings)),
+            run=repeat(plan.origin.run),
             task=map(key.task_of, seeds),
             sample=repeat(key.sample),
             variant=map(dict.copy, repeat(json.loads(key.variant))),

@@ -2,11 +2,10 @@
 
 import json
 import pickle
-import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
 
+from trialyard._base.scratch import Scratch
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
 from trialyard._eval.reports.report import Report, Variant
 from trialyard._store.results import TrialResult, totals_of
@@ -36,28 +35,15 @@ class ScoreSheet:
         self._layout = RunLayout(id=run, variants=variants, samples=samples, tasks=tasks)
         self._teams = dict(zip(map(_as_json, variants or [{}]), map(dict, teams), strict=False))
         self._has_unknown_teams = False
-        # With no name, SQLite makes a file that it deletes, and only once its cache is full.
-        self._connection = sqlite3.connect("", check_same_thread=False)
-        self._connection.executescript(
-            "PRAGMA cache_size = -1024; PRAGMA journal_mode = OFF; CREATE TABLE trials (task, row)"
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._connection.close()
+        self._table = Scratch("trials (task, row)")
 
     def add(self, results: Iterable[TrialResult]) -> None:
         """Of two results for one task, sample and variant, the later one counts."""
         rows = ((result.task, pickle.dumps(self._row(result))) for result in results)
-        self._connection.executemany("INSERT INTO trials VALUES (?, ?)", rows)
+        self._table.write("INSERT INTO trials VALUES (?, ?)", rows)
 
     def report(self, threshold: float = DEFAULT_THRESHOLD) -> Report:
-        rows = self._connection.execute("SELECT row FROM trials ORDER BY task, rowid")
+        rows = self._table.read("SELECT row FROM trials ORDER BY task, rowid")
         trials = (pickle.loads(row) for (row,) in rows)
         report = build_report([self._layout], trials, threshold, None)
         return replace(report, warnings=[_UNKNOWN_TEAMS]) if self._has_unknown_teams else report

@@ -69,7 +69,7 @@ def _settings_of(listed: ListedImplementation) -> dict[str, str]:
     if listed.model:
         own = asdict(listed.model)
         body = own.pop("body")
-        # Only what differs from the default, so that a setting that a later release adds is none.
+        # Defaults are left out, so that a release can add a setting and still resume older runs.
         usual = asdict(type(listed.model)(model=listed.model.model))
         settings |= {
             key: own[key] for key in own if key not in _MAY_CHANGE and own[key] != usual[key]

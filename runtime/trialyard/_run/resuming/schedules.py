@@ -1,6 +1,7 @@
 """The schedule of a resumed run. All that it has played must be what it would play today."""
 
 import json
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from trialyard._config.scalars import quoted
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
+from trialyard._run.options import function_name
 from trialyard._run.planner import Planner
 from trialyard._run.resuming.fingerprints import compare_fingerprints, fingerprints
 from trialyard._run.resuming.kept import KeptTrials
@@ -19,6 +21,8 @@ from trialyard._run.schedules import Schedule, new_schedule
 from trialyard._store.attempts import Attempt, latest_attempts
 from trialyard._store.reader import Store, setup_of
 from trialyard._store.setups import is_same_setup, spec_from_json, spec_to_json
+
+log = logging.getLogger("trialyard")
 
 _SEEDS_ITSELF = json.dumps(SEEDS_ITSELF.text)
 
@@ -59,9 +63,16 @@ def resumed_schedule(asked: RunSpec, planner: Planner, path: Path | None) -> Sch
         schedule = new_schedule(stored.id, asked.completed(stored.details), planner, remote=False)
         note_for_resuming(schedule, planner)
         schedule.kept = _Resumption(store, stored, schedule, planner).kept()
+    for varied, values in schedule.spec.vary:
+        if len({*map(function_name, functions := [*filter(callable, values)])}) < len(functions):
+            log.warning(
+                "Warning: functions for %s have the same name, so the record knows them only by "
+                "their order. It must be the one that they had before.",
+                varied,
+            )
     root = project.root if (project := planner.loaded_project) else None
     compare_fingerprints(stored.id, stored.details, schedule.details, root)
-    for key in ("count", "samples"):  # asking for fewer only plays and shows fewer
+    for key in ("count", "samples"):  # a run never shrinks
         schedule.details[key] = max(schedule.details[key] or 0, stored.details.get(key) or 0)
     schedule.details["samples"] = schedule.details["samples"] or None
     if stored.details.get("all_tasks"):
@@ -99,8 +110,7 @@ class _Resumption:
                 continue
             self._check_parameters(attempt, part)
             seeds_itself |= _SEEDS_ITSELF in (attempt.warnings or "")
-            is_asked = attempt.seed in schedule.seeds and attempt.sample < schedule.samples
-            if is_asked and not self._is_retried(attempt):
+            if schedule.plays(attempt.seed, attempt.sample) and not self._is_retried(attempt):
                 kept.add(schedule.key_of(attempt.seed, part, attempt.sample), attempt)
         if seeds_itself and len(kept) < schedule.total:
             raise UsageError(
@@ -121,7 +131,7 @@ class _Resumption:
         number, then = attempt.seed - self._schedule.seeds.start, quoted(attempt.task or "")
         if (tasks is None) != (attempt.task_digest is None):
             problem = f"{run} was played {'without' if tasks else 'with'} tasks"
-        elif tasks is None or (number >= tasks.count and tasks.is_cut_short):
+        elif tasks is None or (not tasks.has(number) and tasks.is_cut_short):
             return
         elif number >= tasks.count:
             problem = f"The task {then}, which {run} has played, is no longer in {tasks.name}"

@@ -118,6 +118,8 @@ def _text(details: RunDetails, key: str) -> str:
     value = details.get(key)  # an older store lacks the newer keys
     if key == "scenario":
         value = value or DEFAULT
+    elif key == "variants":  # the order of the paths makes no difference, but the baseline does
+        value = value and [value[0], sorted(map(_sorted_json, value))]
     elif key == "settings":
         value = sorted(value or (), key=lambda setting: setting["path"])
     return _sorted_json(None if value in _OPEN else value)

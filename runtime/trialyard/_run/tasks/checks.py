@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from trialyard._base.errors import suggest
+from trialyard._base.secret_arguments import is_secret
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import quoted
 from trialyard._project.task_rows import ID, TaskRow, fields_for
@@ -34,6 +35,7 @@ class RowChecker:
         self._set_fields = {path.removeprefix(_CONFIG) for path in paths if _CONFIG in path}
         self._ignored: dict[str, ValueType] = {}
         self._overridden: dict[str, None] = {}
+        self._secret: dict[str, None] = {}
         self._has_warned = False
 
     def checked(self, row: TaskRow) -> TaskRow:
@@ -52,13 +54,14 @@ class RowChecker:
             taken.update(fields)
             self._overridden |= dict.fromkeys(c for c in fields if fields[c] in self._set_fields)
         report.raise_any()
+        self._secret |= dict.fromkeys(filter(is_secret, taken))
         return replace(row, values={key: row.values[key] for key in row.values if key in taken})
 
     def warn(self) -> None:
-        """Say, once, which columns have no effect."""
+        """Say, once, which columns have no effect or are not recorded."""
         if self._has_warned:
             return
-        self._has_warned = bool(self._ignored or self._overridden)
+        self._has_warned = bool(self._ignored or self._overridden or self._secret)
         if self._ignored:
             log.warning(
                 "Warning: %s", _ignored_text(self._ignored, next(iter(self._ignored.values())))
@@ -66,6 +69,12 @@ class RowChecker:
         if self._overridden:
             names = ", ".join(map(quoted, self._overridden))
             log.warning("Warning: what is set or varied replaces each task's own %s.", names)
+        if self._secret:
+            log.warning(
+                "Warning: %s is the name of a secret, so records, scorers and resuming see *** "
+                "for that column. If it is none, rename it.",
+                ", ".join(map(quoted, self._secret)),
+            )
 
     def _note_ignored(self, columns: Iterable[str], model: ValueType) -> None:
         for column in sorted(columns):

@@ -55,7 +55,9 @@ def csv_rows(lines: Iterator[str], name: str, limit: Limit) -> Iterator[TaskRow]
         words = [cell.strip(PADDING) for cell in cells]
         if not header:
             header = _checked_header(words, where)
-        elif any(words) and words != header:  # files that were joined repeat their header
+        elif words == header and len(header) > 1:  # as in files that were joined
+            log.warning("Warning: %s repeats the header, and is left out.", where)
+        elif any(words):
             last = words[0].removesuffix(":"), where
             yield TaskRow(where, _values(header, cells, separator, where), separator)
 

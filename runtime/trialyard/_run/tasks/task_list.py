@@ -3,21 +3,22 @@
 import json
 import os
 import pickle
-import sqlite3
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
+from trialyard._base.scratch import Scratch
 from trialyard._base.secret_arguments import masked
+from trialyard._base.text import sorted_json
 from trialyard._config.problems import shown
 from trialyard._config.scalars import quoted
 from trialyard._project.task_rows import ID, TaskRow
+from trialyard._run.options import as_json
 from trialyard._run.tasks.checks import RowChecker
 from trialyard._run.tasks.files import read_rows
 from trialyard._store.setups import digest
@@ -49,24 +50,17 @@ class TaskList:
         self._rows = islice(_rows_of(tasks, limits), most)
         self._most = most
         self._checker = checker
-        self._table = sqlite3.connect("", check_same_thread=False)
-        weakref.finalize(self, self._table.close)
-        self._table.executescript(
-            "PRAGMA cache_size = -512; PRAGMA journal_mode = OFF;"
-            "CREATE TABLE tasks (number INTEGER PRIMARY KEY, id TEXT UNIQUE, digest, place, row)"
-        )
+        self._table = Scratch("tasks (number INTEGER PRIMARY KEY, id UNIQUE, digest, place, row)")
         if self._read_one() and not self._is_stream:
-            self.read_all()
+            while self._read_one():
+                pass
 
     def __iter__(self) -> Iterator[Task]:
-        for number in count():
-            if number == self.count and not self._read_one():
-                return
-            yield self[number]
+        return map(self.__getitem__, takewhile(self.has, count()))
 
     def __getitem__(self, number: int) -> Task:
         query = "SELECT id, digest, row FROM tasks WHERE number = ?"
-        name, row_digest, row = self._table.execute(query, [number]).fetchone()
+        [(name, row_digest, row)] = self._table.read(query, number)
         return Task(name, row_digest, pickle.loads(row))
 
     @property
@@ -74,9 +68,11 @@ class TaskList:
         """Whether more may follow than were asked for."""
         return self.count == self._most
 
-    def read_all(self) -> None:
-        while self._read_one():
+    def has(self, number: int) -> bool:
+        """Whether there is a task with this number. A stream is read that far."""
+        while number >= self.count and self._read_one():
             pass
+        return number < self.count
 
     def _read_one(self) -> bool:
         if self.is_complete or (row := next(self._rows, None)) is None:
@@ -88,18 +84,11 @@ class TaskList:
         name, row = _named(row, self.count)
         row_digest, taken = _digest_of(row), self._checker.checked(row)
         try:
+            for (first,) in self._table.read("SELECT place FROM tasks WHERE id = ?", name):
+                message = f"the id {quoted(name)} is that of {first} too. Give each task its own."
+                raise ProjectError([Problem(row.where, message)])
             values = self.count, name, row_digest, row.where, pickle.dumps(taken)
-            self._table.execute("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", values)
-        except sqlite3.IntegrityError:
-            (first,) = self._table.execute(
-                "SELECT place FROM tasks WHERE id = ?", [name]
-            ).fetchone()
-            message = f"the id {quoted(name)} is that of {first} too. Give each task its own."
-            raise ProjectError([Problem(row.where, message)]) from None
-        except sqlite3.Error as error:
-            raise UsageError(
-                f"The tasks cannot be kept in the temporary folder: {error}."
-            ) from None
+            self._table.write("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", [values])
         except (pickle.PicklingError, TypeError, AttributeError, UnicodeError) as error:
             raise ProjectError([Problem(row.where, f"this cannot be sent: {error}.")]) from None
         self.count += 1
@@ -141,22 +130,16 @@ def _named(row: TaskRow, number: int) -> tuple[str, TaskRow]:
 
 
 def _digest_of(row: TaskRow) -> str:
-    """It does not depend on secrets, on the order of columns, or on the file's format."""
+    """It does not depend on secrets, on the order of keys, or on the file's format."""
 
-    def as_json(value: Any) -> object:
+    def described(value: Any) -> object:
         if isinstance(value, bytes):
             return digest(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        return type(value).__name__ if " at 0x" in (text := str(value)) else text
-
-    def as_cell(value: Any) -> str:
-        if isinstance(value, str):
-            return value
-        return json.dumps(value, default=as_json, skipkeys=True)
+        form = as_json(value)
+        return type(value).__name__ if isinstance(form, str) and " at 0x" in form else form
 
     try:
-        cells = {key: as_cell(value) for key, value in masked(row.values).items()}
+        text = json.dumps(masked(row.as_json_has_it()), default=described, skipkeys=True)
+        return digest(sorted_json(text).encode())
     except RecursionError:
         raise ProjectError([Problem(row.where, "this is nested too deeply.")]) from None
-    return digest(json.dumps(cells, sort_keys=True).encode())

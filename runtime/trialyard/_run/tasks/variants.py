@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.logins import without_logins
+from trialyard._base.secret_values import MASK
 from trialyard._config.nodes import Node
 from trialyard._config.scalars import quoted
 from trialyard._project import Text
@@ -37,7 +38,10 @@ class Varied(NamedTuple):
             if any(
                 name == each and isinstance(name, bool) == isinstance(each, bool) for each in shown
             ):
-                raise UsageError(f"{self.path} is given the value {json.dumps(name)} twice.")
+                advice = " A secret is recorded so, and cannot tell variants apart." * (
+                    MASK in (text := json.dumps(name))
+                )
+                raise UsageError(f"{self.path} is given the value {text} twice.{advice}")
             shown.append(name)
         return shown
 
@@ -98,7 +102,13 @@ def with_variants(options: TrialOptions, vary: tuple[Varied, ...]) -> Iterator[T
     """Yield the options of each variant, in the order of `variants_of`."""
     paths = [each.path for each in vary]
     fixed = {_shortest(path) for path, _ in options.settings}
-    for path in fixed.union(["max_ticks"] * (options.max_ticks is not None)).intersection(paths):
+    placed = {f"actors.{name}": each for name, each in options.actors.items()}
+    for seat, placement in (placed | {"environment": options.environment}).items():
+        if placement and placement.implementation:
+            fixed.add(f"{seat}.implementation")
+    if options.max_ticks is not None:
+        fixed.add("max_ticks")
+    for path in fixed.intersection(paths):
         raise UsageError(f"{path} is both set and varied. Leave out one of the two.")
     for variant, values in zip(variants_of(vary), product(*(e.values for e in vary)), strict=True):
         own = replace(options, key=replace(options.key, variant=json.dumps(variant)))

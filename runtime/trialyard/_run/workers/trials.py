@@ -65,6 +65,7 @@ def result_without_worker(
         team_returns=dict.fromkeys(spec.teams, 0.0),
         error=None,
         warnings=[],
+        run=plan.origin.run,
         **plan.origin.key.fields_of(seed),
     )
     if result.outcome:
