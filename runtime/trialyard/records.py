@@ -11,7 +11,7 @@ from trialyard._base.locations import default_store
 from trialyard._base.settings import Settings
 from trialyard._core.replay import Divergence
 from trialyard._core.ticks import Picture
-from trialyard._store import export as exporting
+from trialyard._store.exports import export as exporting
 from trialyard._store.history import TickRecord
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import TrialResult
@@ -67,7 +67,7 @@ def stack(column: Any) -> Any:
     A struct or a table gives a dict of arrays. Nulls and rows of different shapes are refused.
     """
     require("data", "pyarrow", "numpy")
-    from trialyard._store import stacking
+    from trialyard._store.exports import stacking
 
     return stacking.stack(column)
 

@@ -15,7 +15,7 @@ import pytest
 import trialyard
 from processes import environment
 from trialyard import records
-from trialyard._store.connection import StoreConnection
+from trialyard._store.files.connection import StoreConnection
 
 
 async def one_tick(session):

@@ -20,7 +20,8 @@ from trialyard._store import migration
 FORMAT_1 = Path(__file__).parent / "version-1.db"
 RUN = """
 import os, sys, trialyard
-from trialyard._store import migration, tick_index
+from trialyard._store import migration
+from trialyard._store.ticks import tick_index
 
 migration._LONG_TRIAL = 1
 if sys.argv[2] == "die":

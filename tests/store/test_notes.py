@@ -7,7 +7,7 @@ import pytest
 
 import trialyard
 from trialyard import UsageError, records
-from trialyard._store.notes import score_of, scores_of
+from trialyard._store.scores.notes import score_of, scores_of
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from trialyard._core.ticks import (
     SentSignal,
     Tick,
 )
-from trialyard._store.chunks import encode_chunk, ticks_in
+from trialyard._store.ticks.chunks import encode_chunk, ticks_in
 
 NAMES = ["ana", "bo", "cy"]
 seats = st.integers(0, len(NAMES) - 1)

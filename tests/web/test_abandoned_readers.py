@@ -20,7 +20,8 @@ import trialyard
 from trialyard import records
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.rpc import method
-from trialyard._store import recorder, stored_ticks
+from trialyard._store import recorder
+from trialyard._store.ticks import stored_ticks
 from trialyard._wire import cogment_pb2, control_pb2
 from trialyard.web import create_app
 

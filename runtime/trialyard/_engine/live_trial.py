@@ -54,10 +54,10 @@ from trialyard._sessions.host import Host, Nobody
 from trialyard._sessions.ports import Downlink, SessionInit
 from trialyard._sessions.weights import WeightSource
 from trialyard._store.history import History
-from trialyard._store.kept_ticks import KeptTicks
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import Recorder, Recording
 from trialyard._store.results import TrialResult, complete_result
+from trialyard._store.ticks.kept_ticks import KeptTicks
 from trialyard._store.writer import TrialHeader
 
 TickSink = Callable[[Tick, TrialState], None]

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._store.connection import StoreConnection
-from trialyard._store.database import explained
-from trialyard._store.drafts import already_exists, cannot_write, drafted
+from trialyard._store.files.connection import StoreConnection
+from trialyard._store.files.database import explained
+from trialyard._store.files.drafts import already_exists, cannot_write, drafted
 from trialyard._store.results import INTERRUPTED_REASON
 from trialyard._store.schema import TRIAL_TABLES, add_tables, format_of, tables_of
 

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from trialyard._store.notes import notes_of
 from trialyard._store.reader import TrialRecord
+from trialyard._store.scores.notes import notes_of
 from trialyard._store.totals import parts_of
 
 

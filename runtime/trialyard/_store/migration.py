@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from trialyard._base.errors import StoreError
-from trialyard._store.connection import StoreConnection
-from trialyard._store.database import refuse_newer
 from trialyard._store.decoding import Types
+from trialyard._store.files.connection import StoreConnection
+from trialyard._store.files.database import refuse_newer
 from trialyard._store.schema import FORMAT_VERSION, add_tables, format_of
 from trialyard._store.setups import spec_from_json
-from trialyard._store.stored_ticks import StoredTicks
-from trialyard._store.tick_index import TickIndex
+from trialyard._store.ticks.stored_ticks import StoredTicks
+from trialyard._store.ticks.tick_index import TickIndex
 
 _LONG_TRIAL = 10_000  # a reader indexes a shorter one in a tenth of a second
 

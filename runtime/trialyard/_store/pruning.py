@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from trialyard._store.connection import StoreConnection
+from trialyard._store.files.connection import StoreConnection
 from trialyard._store.migration import write_transaction
 from trialyard._store.schema import TRIAL_TABLES
 

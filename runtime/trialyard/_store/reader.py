@@ -22,16 +22,16 @@ from trialyard._core.ticks import Tick
 from trialyard._sessions.weights import check_name, counting_number
 from trialyard._spaces.values import decode_value
 from trialyard._store.copying import write_copy
-from trialyard._store.database import explained, open_for_reading
 from trialyard._store.decoding import Types, as_json
+from trialyard._store.files.database import explained, open_for_reading
 from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
-from trialyard._store.notes import NoteTable, new_note, not_in_store, record_named
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
+from trialyard._store.scores.notes import NoteTable, new_note, not_in_store, record_named
 from trialyard._store.setups import restored, spec_from_json
-from trialyard._store.stored_ticks import StoredTicks, history_in
+from trialyard._store.ticks.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
 from trialyard._store.writer import dead_writers, settle_interrupted
 
@@ -156,7 +156,7 @@ class Store:
         The column "score" has what a report averages: returns, or the notes that `score` names.
         """
         require("data", "pyarrow")
-        from trialyard._store.seat_arrow import arrow_table
+        from trialyard._store.scores.seat_arrow import arrow_table
 
         return arrow_table(self, Filter.of(filters), sort, limit, offset, score)
 

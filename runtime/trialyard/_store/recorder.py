@@ -15,10 +15,10 @@ from trialyard._base.threads import SerialExecutor
 from trialyard._core.outcomes import TrialState
 from trialyard._core.ticks import Tick
 from trialyard._spaces.space import ANYTHING
-from trialyard._store.chunks import encode_chunk
-from trialyard._store.compression import compress
 from trialyard._store.results import TrialResult
-from trialyard._store.tick_index import TickIndex
+from trialyard._store.ticks.chunks import encode_chunk
+from trialyard._store.ticks.compression import compress
+from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._store.writer import TrialHeader, Update, Writer
 
 FLUSH_SECONDS = 0.25

@@ -22,8 +22,8 @@ from trialyard._sessions.weights import (
     not_kept,
     unknown_name,
 )
-from trialyard._store.connection import StoreConnection
-from trialyard._store.database import (
+from trialyard._store.files.connection import StoreConnection
+from trialyard._store.files.database import (
     explained,
     open_for_reading,
     open_for_writing,

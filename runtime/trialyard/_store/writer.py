@@ -16,8 +16,8 @@ from trialyard._base.logins import without_logins
 from trialyard._base.redaction import redact
 from trialyard._base.version import __version__
 from trialyard._core.spec import TrialSpec
-from trialyard._store import writer_locks
-from trialyard._store.database import explained, open_for_writing
+from trialyard._store.files import writer_locks
+from trialyard._store.files.database import explained, open_for_writing
 from trialyard._store.migration import write_transaction
 from trialyard._store.results import INTERRUPTED_REASON, TrialResult
 from trialyard._store.schema import TICK_TABLES

@@ -10,7 +10,7 @@ from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.filters import filter_options, given, paging_options
 from trialyard._cli.options import json_option, store_option, store_path
-from trialyard._store.export import FORMATS, export, export_rows
+from trialyard._store.exports.export import FORMATS, export, export_rows
 from trialyard._store.reader import Store
 
 

@@ -15,7 +15,7 @@ from trialyard._engine.plan import Plan
 from trialyard._spaces.rows.arrays import Array
 from trialyard._store.history import History
 from trialyard._store.results import Keyed, results_from_columns
-from trialyard._store.tape import Reel
+from trialyard._store.ticks.tape import Reel
 
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 

@@ -21,7 +21,7 @@ from trialyard._sessions.vector.idle_actions import IdleActions, make_harmless
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders
 from trialyard._sessions.vector.turns import Moves
 from trialyard._spaces.rows.arrays import Array, Arrays, every, objects, some
-from trialyard._store.tape import Tape
+from trialyard._store.ticks.tape import Tape
 
 
 class Played(NamedTuple):

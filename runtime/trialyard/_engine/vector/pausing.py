@@ -3,7 +3,7 @@
 from trialyard._engine.vector.lockstep import Lockstep, Played
 from trialyard._sessions.vector.steps import View
 from trialyard._spaces.rows.arrays import Array, take
-from trialyard._store.tape import Tape
+from trialyard._store.ticks.tape import Tape
 
 
 async def step_without(lockstep: Lockstep, tape: Tape | None, paused: Array) -> Played:

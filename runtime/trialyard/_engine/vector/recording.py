@@ -14,12 +14,12 @@ from trialyard._core.ticks import Tick
 from trialyard._engine.plan import Plan
 from trialyard._engine.vector.ended import EndedRows, new_ids
 from trialyard._engine.vector.lockstep import Lockstep
-from trialyard._store.chunks import decode_chunk
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
 from trialyard._store.recorder import BACKLOG_BYTES, CHUNK_TICKS, FLUSH_BYTES, Recorder, Relay
-from trialyard._store.tape import Reel, Tape
+from trialyard._store.ticks.chunks import decode_chunk
+from trialyard._store.ticks.tape import Reel, Tape
 from trialyard._store.writer import TrialHeader, Update
 
 _SECONDS_BETWEEN_LOOKS = 1.0

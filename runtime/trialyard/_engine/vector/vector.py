@@ -18,7 +18,7 @@ from trialyard._hosted.vector.environments import Holder
 from trialyard._sessions.weights import WeightCache
 from trialyard._spaces.rows.arrays import Array, some
 from trialyard._store.recorder import Recorder
-from trialyard._store.tape import Tape
+from trialyard._store.ticks.tape import Tape
 
 T = TypeVar("T")
 TakeJobs = Callable[[int], Awaitable[tuple[Array, Array]]]

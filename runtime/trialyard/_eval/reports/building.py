@@ -15,7 +15,7 @@ from trialyard._core.outcomes import Outcome
 from trialyard._eval.reports.report import Comparison, Group, Report, Variant
 from trialyard._eval.reports.sums import GroupSums, PairSums
 from trialyard._eval.statistics import finite
-from trialyard._store.seat_table import COMPLETE, SeatRow, TrialRow
+from trialyard._store.scores.seat_table import COMPLETE, SeatRow, TrialRow
 
 DEFAULT_THRESHOLD = 1.0
 _COUNTED = COMPLETE | {Outcome.FAILED.value}

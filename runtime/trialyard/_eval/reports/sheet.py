@@ -9,7 +9,7 @@ from trialyard._base.scratch import Scratch
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
 from trialyard._eval.reports.report import Report, Variant
 from trialyard._store.results import TrialResult, totals_of
-from trialyard._store.seat_table import SeatRow, TeamMembers, TrialRow
+from trialyard._store.scores.seat_table import SeatRow, TeamMembers, TrialRow
 
 _UNKNOWN_TEAMS = (
     "Only the orchestrator knows who is in each team, so here a team has no parts, tokens or cost, "

@@ -7,7 +7,7 @@ from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build
 from trialyard._eval.reports.report import Report
 from trialyard._run.resuming.stored_runs import StoredRun, stored_runs
 from trialyard._store.reader import Store
-from trialyard._store.seat_table import rows_by_task
+from trialyard._store.scores.seat_table import rows_by_task
 
 
 def stored_report(

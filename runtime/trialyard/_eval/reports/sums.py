@@ -17,7 +17,7 @@ from trialyard._eval.reports.report import (
     Variant,
 )
 from trialyard._eval.statistics import RunningMean, finite, pass_chances
-from trialyard._store.seat_table import SeatRow, TrialRow
+from trialyard._store.scores.seat_table import SeatRow, TrialRow
 
 T = TypeVar("T")
 

@@ -16,8 +16,8 @@ from trialyard._hosted.llm.server import (
     TooSlow,
 )
 from trialyard._project.scorers import JudgeSettings
-from trialyard._store.chat import conversations
-from trialyard._store.chosen_seats import ChosenSeats
+from trialyard._store.exports.chat import conversations
+from trialyard._store.exports.chosen_seats import ChosenSeats
 from trialyard._store.reader import TrialRecord
 
 _MOST_FAILURES_IN_A_ROW = 10

@@ -9,8 +9,8 @@ from trialyard._base.limits import Limits
 from trialyard._base.threads import call_in_thread
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._project.scorers import takes_notes
-from trialyard._store.notes import NewNote, new_note, score_of
 from trialyard._store.reader import TrialRecord
+from trialyard._store.scores.notes import NewNote, new_note, score_of
 
 _AT_ONCE = 32
 _SHAPE = "{actor: number} or {actor: {part: number}}"

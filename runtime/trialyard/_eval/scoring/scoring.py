@@ -19,9 +19,9 @@ from trialyard._project.scorers import JudgeSettings
 from trialyard._run.resuming.stored_runs import stored_runs
 from trialyard._run.runner import Runner
 from trialyard._run.runs import trials_at_once
-from trialyard._store.notes import NewNote, add_notes, checked_name
 from trialyard._store.reader import Store, TrialRecord
-from trialyard._store.unscored import UnscoredTrials, run_of_latest_trial, runs_starting_with
+from trialyard._store.scores.notes import NewNote, add_notes, checked_name
+from trialyard._store.scores.unscored import UnscoredTrials, run_of_latest_trial, runs_starting_with
 
 _PAGE = 64
 _KINDS_KEPT = 20

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice, repeat
 from pathlib import Path
 
-from trialyard._store.attempts import Attempt, records_with_keys
 from trialyard._store.reader import Store
 from trialyard._store.results import Keyed
+from trialyard._store.scores.attempts import Attempt, records_with_keys
 
 _PAGE = 256
 

@@ -14,11 +14,11 @@ from trialyard._engine.external_seats import human_seats
 from trialyard._engine.handle import STOPPED_BY_OWNER, TrialHandle
 from trialyard._engine.plan import Plan
 from trialyard._run.workers.messages import Prepare, Stop
-from trialyard._store.chunks import decode_chunk
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.reader import stored_history
 from trialyard._store.results import TrialResult, with_history
+from trialyard._store.ticks.chunks import decode_chunk
 from trialyard._store.writer import TrialHeader
 
 ATTEMPTS = 3

@@ -27,9 +27,9 @@ from trialyard._run.workers import messages as m
 from trialyard._run.workers.archives import unpack
 from trialyard._run.workers.callers_store import CallersStore
 from trialyard._run.workers.pickling import unpickled_options
-from trialyard._store.chunks import encode_chunk
 from trialyard._store.recorder import Recorder
 from trialyard._store.results import history_of, with_history
+from trialyard._store.ticks.chunks import encode_chunk
 from trialyard._store.writer import Update
 
 if TYPE_CHECKING:

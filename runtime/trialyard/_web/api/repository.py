@@ -18,7 +18,7 @@ from trialyard._store.documents import moment, trial_document
 from trialyard._store.queries import RUNNING, Filter
 from trialyard._store.reader import Store, TrialRecord, cancellable_store, stored_ticks
 from trialyard._store.snapshots import snapshot_of
-from trialyard._store.tick_index import TickIndex
+from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._web.api.tick_cache import TickCache
 from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.backend import Backend

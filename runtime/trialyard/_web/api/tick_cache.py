@@ -15,7 +15,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._store.reader import TrialRecord, unstored_record
 from trialyard._store.recorder import bytes_held
 from trialyard._store.setups import spec_from_json, spec_to_json
-from trialyard._store.tick_index import BLOCK, TickIndex
+from trialyard._store.ticks.tick_index import BLOCK, TickIndex
 from trialyard._web.api.trial_reader import TrialReader
 
 TRIAL_BYTES = 16 * 2**20

@@ -4,8 +4,8 @@ from typing import Any
 
 from trialyard._spaces.json_form import to_json
 from trialyard._store.reader import TrialRecord, setup_of
-from trialyard._store.tick_index import TickIndex
-from trialyard._store.tick_reader import EVERY_TICK, TickLoader, TickReader
+from trialyard._store.ticks.tick_index import TickIndex
+from trialyard._store.ticks.tick_reader import EVERY_TICK, TickLoader, TickReader
 
 
 class TrialReader(TickReader):

@@ -12,7 +12,7 @@ from trialyard._eval.reports.page.markup import Content, node
 from trialyard._eval.reports.page.transcripts import Passage, transcript
 from trialyard._eval.reports.report import Comparison, Example, Group, Report
 from trialyard._eval.reports.wording import Grid, Wording, signed
-from trialyard._store.drafts import checked_target, drafted
+from trialyard._store.files.drafts import checked_target, drafted
 from trialyard._store.reader import Store
 
 _COLOURS = 8

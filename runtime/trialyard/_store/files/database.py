@@ -9,9 +9,9 @@ from pathlib import Path
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.locations import DEFAULT_STORE
-from trialyard._store.connection import BUSY_SECONDS, StoreConnection
-from trialyard._store.file_locks import LocksUnsupported
-from trialyard._store.file_watch import is_open_here, sidecars
+from trialyard._store.files.connection import BUSY_SECONDS, StoreConnection
+from trialyard._store.files.file_locks import LocksUnsupported
+from trialyard._store.files.file_watch import is_open_here, sidecars
 from trialyard._store.schema import (
     APPLICATION_ID,
     FORMAT_VERSION,

@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._store.notes import Score, scores_of
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.scores.notes import Score, scores_of
 from trialyard._store.totals import parts_of
 from trialyard._store.transitions import Transition
 

@@ -11,11 +11,11 @@ from google.protobuf.message import DecodeError
 from trialyard._base.errors import StoreError
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Tick
-from trialyard._store.chunks import decode_chunk
 from trialyard._store.decoding import Types
 from trialyard._store.history import History, TickRecord
-from trialyard._store.tick_index import TickIndex
-from trialyard._store.tick_reader import TickReader
+from trialyard._store.ticks.chunks import decode_chunk
+from trialyard._store.ticks.tick_index import TickIndex
+from trialyard._store.ticks.tick_reader import TickReader
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Dismissal, Reward, Tick
 from trialyard._store.decoding import Types
 from trialyard._store.history import History, TickRecord
-from trialyard._store.tick_index import BLOCK, TickIndex
+from trialyard._store.ticks.tick_index import BLOCK, TickIndex
 
 EVERY_TICK = range(sys.maxsize)
 _BLOCKS_AT_ONCE = 32

@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 
 from trialyard._spaces.leaves import Leaf, Leaves, add_leaves
-from trialyard._store.array_table import ArrayTable, name_of
-from trialyard._store.chosen_seats import ChosenSeats, Warn
-from trialyard._store.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
+from trialyard._store.exports.array_table import ArrayTable, name_of
+from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
 
 _PLAIN_ARRAYS = {
     "trial": str,

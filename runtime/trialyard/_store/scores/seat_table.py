@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
-from trialyard._store.notes import score_of
-from trialyard._store.old_fallbacks import MAY_HAVE_UNCOUNTED_SQL, count_fallbacks
 from trialyard._store.queries import (
     INTERRUPTED_SQL,
     SAMPLE_SQL,
@@ -22,6 +20,8 @@ from trialyard._store.queries import (
     order_by,
 )
 from trialyard._store.reader import Store
+from trialyard._store.scores.notes import score_of
+from trialyard._store.scores.old_fallbacks import MAY_HAVE_UNCOUNTED_SQL, count_fallbacks
 
 TeamMembers = Mapping[str, Sequence[str]]
 COMPLETE = frozenset({Outcome.FINISHED.value, Outcome.TRUNCATED.value})

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trialyard._base.errors import StoreError
-from trialyard._store.file_locks import LockableFile, file_id
+from trialyard._store.files.file_locks import LockableFile, file_id
 
 _SAMPLED_BYTES = 2**17
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.extras import require
-from trialyard._store.chat import conversations
-from trialyard._store.chosen_seats import Warn, chosen_seats
-from trialyard._store.drafts import checked_target, drafted
+from trialyard._store.exports.chat import conversations
+from trialyard._store.exports.chosen_seats import Warn, chosen_seats
+from trialyard._store.files.drafts import checked_target, drafted
 from trialyard._store.reader import Store
 from trialyard._store.results import transitions_of
 from trialyard._store.transitions import Transition
@@ -57,7 +57,7 @@ def export(store: Store, out: Path, format: str | None, warn: Warn, /, **choice:
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         if not as_parquet:
             return sum(bool(file.write(f"{json.dumps(row)}\n".encode())) for row in rows)
-        from trialyard._store.parquet import write_parquet
+        from trialyard._store.exports.parquet import write_parquet
 
         columns = _CHAT_COLUMNS if format == "chat" else _TRANSITION_COLUMNS
         return write_parquet(rows, columns, file, target.parent)
@@ -65,7 +65,7 @@ def export(store: Store, out: Path, format: str | None, warn: Warn, /, **choice:
 
 def _export_npz(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any]) -> int:
     require("data", "numpy")
-    from trialyard._store.npz import write_npz
+    from trialyard._store.exports.npz import write_npz
 
     seats, target = chosen_seats(store, choice, warn), checked_target(out, store.path)
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
@@ -74,7 +74,7 @@ def _export_npz(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any]) 
 
 def _export_minari(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any]) -> int:
     require("minari", "minari", "h5py", "PIL")
-    from trialyard._store.minari_dataset import dataset_id, write_minari
+    from trialyard._store.exports.minari_dataset import dataset_id, write_minari
 
     seats, target = chosen_seats(store, choice, warn), Path(os.path.realpath(out))
     if os.path.exists(target) and not (target.is_dir() and next(target.glob("*"), None) is None):

@@ -30,10 +30,10 @@ from trialyard._spaces.rows.arrays import (
     some,
 )
 from trialyard._spaces.values import encode_choices, encode_value
-from trialyard._store.blocks import ACTING, PRESENT, SEEN, TERMINATED, TRUNCATED, record_type
-from trialyard._store.compression import compress
 from trialyard._store.recorder import CHUNK_TICKS
-from trialyard._store.tick_index import TickIndex
+from trialyard._store.ticks.blocks import ACTING, PRESENT, SEEN, TERMINATED, TRUNCATED, record_type
+from trialyard._store.ticks.compression import compress
+from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._wire import record_pb2 as stored
 
 _BYTES_HELD = 64 * 2**20

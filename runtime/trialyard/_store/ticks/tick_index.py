@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from trialyard._core.ticks import Tick
-from trialyard._store.compression import compress, decompress
+from trialyard._store.ticks.compression import compress, decompress
 from trialyard._wire import record_pb2 as stored
 
 POINTS = 512

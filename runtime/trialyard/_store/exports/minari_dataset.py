@@ -20,10 +20,10 @@ from minari.dataset.minari_storage import MinariStorage
 from trialyard._base.errors import UsageError
 from trialyard._spaces.gym.spaces import space_of
 from trialyard._spaces.leaves import Leaf, LeafPath, Leaves, add_leaves
-from trialyard._store.array_table import ADVICE, ArrayTable, TableArray, name_of
-from trialyard._store.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.array_table import ADVICE, ArrayTable, TableArray, name_of
+from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
 from trialyard._store.reader import TrialRecord, setup_of
-from trialyard._store.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
 from trialyard._store.transitions import Transition
 
 _STEP_FIELDS = ("rewards", "terminations", "truncations")

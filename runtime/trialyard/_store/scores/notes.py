@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from trialyard._base.errors import UsageError, suggest, whole_number
 from trialyard._base.limits import Limits
 from trialyard._config.nodes import from_python
-from trialyard._store.connection import StoreConnection
-from trialyard._store.database import explained, open_for_writing
+from trialyard._store.files.connection import StoreConnection
+from trialyard._store.files.database import explained, open_for_writing
 from trialyard._store.migration import write_transaction
 from trialyard._store.results import TrialResult
 

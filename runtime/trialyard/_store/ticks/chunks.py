@@ -19,8 +19,8 @@ from trialyard._core.ticks import (
     SentSignal,
     Tick,
 )
-from trialyard._store.compression import decompress
 from trialyard._store.decoding import Types
+from trialyard._store.ticks.compression import decompress
 from trialyard._wire import record_pb2 as stored
 
 _OBSERVED, _STEPPED, _FINAL = 1, 2, 4
@@ -82,7 +82,7 @@ def decode_chunk(data: bytes, spec: TrialSpec, types: Types) -> Iterator[Tick]:
     if not chunk.HasField("block"):
         return ticks_in(chunk, len(spec.actors))
     require("gym", "numpy")
-    from trialyard._store.blocks import decode_block
+    from trialyard._store.ticks.blocks import decode_block
 
     return decode_block(chunk, spec, types)
 

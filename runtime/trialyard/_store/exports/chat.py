@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text, view_text
-from trialyard._store.chosen_seats import ChosenSeats
+from trialyard._store.exports.chosen_seats import ChosenSeats
 from trialyard._store.history import TickRecord
 
 

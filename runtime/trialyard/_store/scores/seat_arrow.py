@@ -11,7 +11,7 @@ import pyarrow as pa
 from trialyard._spaces.text_form import to_text
 from trialyard._store.queries import LATEST_ATTEMPTS_SQL, Filter
 from trialyard._store.reader import Store
-from trialyard._store.seat_table import SeatRow, TrialRow, chosen_rows
+from trialyard._store.scores.seat_table import SeatRow, TrialRow, chosen_rows
 
 _TEXT, _WHOLE, _NUMBER = pa.string(), pa.int64(), pa.float64()
 _COLUMNS = {

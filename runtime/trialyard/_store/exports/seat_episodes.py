@@ -11,8 +11,8 @@ from trialyard._core.spec import ActorSpec
 from trialyard._spaces.leaves import Leaf, Leaves
 from trialyard._spaces.model import ValueType
 from trialyard._spaces.shapes import shape_model
-from trialyard._store.array_table import ArrayTable, name_of
-from trialyard._store.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.array_table import ArrayTable, name_of
+from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.transitions import Transition
 

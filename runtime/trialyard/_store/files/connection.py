@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 
 from trialyard._base.errors import StoreError
-from trialyard._store.file_locks import LockableFile, Span
-from trialyard._store.file_watch import FileWatch, sidecars
+from trialyard._store.files.file_locks import LockableFile, Span
+from trialyard._store.files.file_watch import FileWatch, sidecars
 
 BUSY_SECONDS = 600.0
 """How long a write waits for another process's."""

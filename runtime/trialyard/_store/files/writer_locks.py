@@ -12,7 +12,7 @@ import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 
-from trialyard._store.file_locks import WHOLE_FILE, LockableFile
+from trialyard._store.files.file_locks import WHOLE_FILE, LockableFile
 
 _NAME_LENGTH = 12
 

@@ -1,0 +1,1 @@
+"""Trials as files for learners and data tools."""
