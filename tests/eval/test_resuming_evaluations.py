@@ -83,6 +83,18 @@ def test_the_varied_paths_may_come_in_another_order(exam, tmp_path):
     assert [each.tasks for each in trialyard.report(store=tmp_path / "trials.db").groups] == [2] * 4
 
 
+def test_a_function_that_its_factory_made_otherwise_draws_a_warning_each_time(exam, caplog):
+    def always(answer):
+        return {"solver": trialyard.policy(lambda _: answer)}
+
+    exam("typed", actors=always(1))
+    exam("typed", actors=always(1), trials=2, resume=True)
+    assert caplog.messages == []
+    for trials in (3, 4):
+        exam("typed", actors=always(2), trials=trials, resume=True)
+    assert ["<lambda> as solver" in each for each in caplog.messages] == [True, True]
+
+
 def test_functions_of_one_name_draw_a_warning(exam, caplog):
     vary = {PLAYER: [trialyard.policy(lambda _: 1), trialyard.policy(lambda _: 2)]}
     exam("typed", vary=vary)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import logging
+import re
 
 import pyarrow
 import pyarrow.parquet
@@ -139,6 +140,18 @@ def test_a_row_like_the_header_is_left_out_aloud_unless_it_could_be_a_task(confi
 def test_a_column_with_a_secrets_name_draws_a_warning(configs, caplog):
     assert configs("t.csv", "token\nthe\n", "untyped")[0]["token"] == "the"
     assert '"token" is the name of a secret' in caplog.text
+
+
+def test_an_untyped_column_of_numbers_and_text_draws_a_warning(configs, caplog):
+    configs("t.csv", 'id,answer\n1,900\nb,"1,200"\n', "untyped")
+    [warning] = caplog.messages
+    assert re.search(r'"answer" is read as text at .*t.csv:3, and as a number.*t.csv:2', warning)
+
+
+def test_a_map_of_parquet_is_a_mapping(configs):
+    column = pyarrow.array([[("k", 1)]], pyarrow.map_(pyarrow.string(), pyarrow.int64()))
+    pyarrow.parquet.write_table(pyarrow.table({"m": column}), sink := io.BytesIO())
+    assert configs("t.parquet", sink.getvalue(), "untyped")[0]["m"] == {"k": 1}
 
 
 def test_a_row_of_totals_draws_a_warning(configs, caplog):

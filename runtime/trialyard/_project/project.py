@@ -281,7 +281,7 @@ class Project:
         model = kind.space.model if kind and kind.message and not is_hosted else None
         config = overrides.row.config(model, self._limits, is_hosted=is_hosted)
         if model is None:
-            layers = (seat["config"], listed.config) if listed else (seat["config"],)
+            layers = [params["environment"]["config"], *([listed.config] if listed else [])]
             config = respelt(config, [key for e in layers for key in ProblemList().entries(e, "")])
         own = params["environment"]
         own = merge(own, Node({"config": merge(own["config"], config)}, own.where))

@@ -18,6 +18,12 @@ from trialyard._run.run_spec import RunSpec
 from trialyard._web import defaults as web_defaults
 
 
+def _one_file(_context: object, _option: object, files: tuple[str, ...]) -> str | None:
+    if files[1:]:
+        raise UsageError("--tasks takes one file. Join the files, or give each a run of its own.")
+    return files[0] if files else None
+
+
 @click.command("run")
 @click.argument("scenario", required=False)
 @click.option(
@@ -28,6 +34,8 @@ from trialyard._web import defaults as web_defaults
 )
 @click.option(
     "--tasks",
+    multiple=True,
+    callback=_one_file,
     metavar="FILE",
     help="Play each row over the environment's config: JSON Lines, JSON, CSV or Parquet.",
 )

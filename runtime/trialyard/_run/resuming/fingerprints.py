@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,11 @@ def fingerprints(planner: Planner, parts: Iterable[TrialOptions]) -> RunDetails:
             if listed := project.listed(seat):
                 kind = "actor" if isinstance(seat, ActorSpec) else "environment"
                 settings[f'{kind} "{listed.name}"'] = _settings_of(listed)
-        code |= {function_name(each): _source_of(each) for each in part.functions.values()}
+        for name, placed in {"the environment": part.environment, **part.actors}.items():
+            if placed and placed.code:
+                variant = ", ".join(map(str, json.loads(part.key.variant).values()))
+                place = " in ".join(filter(None, [name, part.label or variant]))
+                code[f"{function_name(placed.code)} as {place}"] = _code_of(placed.code)
     if loaded := planner.loaded_project:
         code |= {name: _content_of(loaded.root / name) for name in _imported_from(loaded.root)}
     return {"implementations": settings, "code": code}
@@ -101,10 +106,19 @@ def _content_of(file: Path) -> str:
     return ""
 
 
-def _source_of(code: Callable[..., Any]) -> str:
+def _code_of(code: Callable[..., Any]) -> str:
+    """A digest of its source, and of the constants that a factory or `partial` has bound in it."""
+    bound: list[Any] = []
+    while isinstance(code := inspect.unwrap(code), partial):
+        bound += [*code.args, *code.keywords.values()]
+        code = code.func
+    if inspect.isfunction(code):
+        with suppress(ValueError):  # a variable of the factory may have no value yet
+            bound += [*(code.__defaults__ or ()), *inspect.getclosurevars(code).nonlocals.values()]
+    text = repr([each for each in bound if isinstance(each, str | int | float | Path)])
     with suppress(OSError, TypeError, SyntaxError):  # as for what was typed at a prompt
-        return _short(inspect.getsource(code))
-    return ""
+        text += inspect.getsource(code)
+    return _short(text)
 
 
 def _short(text: str) -> str:

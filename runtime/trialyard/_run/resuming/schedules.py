@@ -72,6 +72,7 @@ def resumed_schedule(asked: RunSpec, planner: Planner, path: Path | None) -> Sch
             )
     root = project.root if (project := planner.loaded_project) else None
     compare_fingerprints(stored.id, stored.details, schedule.details, root)
+    schedule.details["code"] |= stored.details.get("code", {})  # so every later resume warns too
     for key in ("count", "samples"):  # a run never shrinks
         schedule.details[key] = max(schedule.details[key] or 0, stored.details.get(key) or 0)
     schedule.details["samples"] = schedule.details["samples"] or None

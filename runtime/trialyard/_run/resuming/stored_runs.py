@@ -75,8 +75,9 @@ def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
     keys = ("scenario", "tag", "max_ticks", "seed", "seats", "variants")
     found = [k for k in keys if wanted[k] not in _OPEN and _text(wanted, k) != _text(stored, k)]
     settings = [each for each in wanted["settings"] if not may_change(*stored_setting(each))]
-    if not {*map(_sorted_json, settings)} <= {*map(_sorted_json, stored["settings"])}:
-        found.append("settings")
+    known = {*map(_sorted_json, stored["settings"])}
+    if paths := [each["path"] for each in settings if _sorted_json(each) not in known]:
+        found.append(f"settings ({', '.join(paths)})")
     if wanted["tasks"] and not (stored.get("tasks") or stored.get("parameters")):
         found.append("tasks")
     if wanted["environment"] and not _is_same_player(wanted["environment"], stored["environment"]):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trialyard._base.errors import suggest
 from trialyard._base.secret_arguments import is_secret
+from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import quoted
 from trialyard._project.task_rows import ID, TaskRow, fields_for
@@ -36,6 +37,8 @@ class RowChecker:
         self._ignored: dict[str, ValueType] = {}
         self._overridden: dict[str, None] = {}
         self._secret: dict[str, None] = {}
+        self._kinds: dict[str, dict[bool, str]] = {}
+        """For each untyped column of cells, where it first held text, and where anything else."""
         self._has_warned = False
 
     def checked(self, row: TaskRow) -> TaskRow:
@@ -51,6 +54,7 @@ class RowChecker:
                 self._note_ignored(row.values.keys() - fields.keys(), model)
             else:
                 read_value(config, "config", report)
+                self._note_types(config, row)
             taken.update(fields)
             self._overridden |= dict.fromkeys(c for c in fields if fields[c] in self._set_fields)
         report.raise_any()
@@ -61,7 +65,15 @@ class RowChecker:
         """Say, once, which columns have no effect or are not recorded."""
         if self._has_warned:
             return
-        self._has_warned = bool(self._ignored or self._overridden or self._secret)
+        mixed = {column: places for column, places in self._kinds.items() if len(places) > 1}
+        self._has_warned = bool(self._ignored or self._overridden or self._secret or mixed)
+        for column, places in mixed.items():
+            log.warning(
+                "Warning: %s is read as text at %s, and as a number, flag or list at %s. If they "
+                "should be alike, write numbers plainly and lists as JSON, or give the config a "
+                "type.",
+                *(quoted(column), places[True], places[False]),
+            )
         if self._ignored:
             log.warning(
                 "Warning: %s", _ignored_text(self._ignored, next(iter(self._ignored.values())))
@@ -75,6 +87,11 @@ class RowChecker:
                 "for that column. If it is none, rename it.",
                 ", ".join(map(quoted, self._secret)),
             )
+
+    def _note_types(self, config: Node, row: TaskRow) -> None:
+        for column, node in config.value.items() if row.separator else ():
+            if column != ID:
+                self._kinds.setdefault(column, {}).setdefault(type(node.value) is str, row.where)
 
     def _note_ignored(self, columns: Iterable[str], model: ValueType) -> None:
         for column in sorted(columns):

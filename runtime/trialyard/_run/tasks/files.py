@@ -170,7 +170,9 @@ def _parquet_rows(path: Path, name: str) -> Iterator[TaskRow]:
         ):
             batches = file.iter_batches(_PARQUET_BATCH, use_threads=False)
             rows = (values for batch in batches for values in batch.to_pylist())
+            maps = [each.name for each in file.schema_arrow if pyarrow.types.is_map(each.type)]
             for number, values in enumerate(rows, 1):
+                values |= {key: dict(values[key]) for key in maps if values[key] is not None}
                 yield TaskRow(f"{name}, row {number}", values)
     except (OSError, pyarrow.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")

@@ -26,6 +26,11 @@ from trialyard._store.setups import digest
 Tasks = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 """A file, or the rows themselves."""
 
+_MAPPING_ADVICE = (
+    'Of a data set with splits, pass one: data["test"]. To play only its first rows, pass trials=.'
+)
+_FRAME_ADVICE = 'Pass frame.to_dict("records") for pandas, or frame.to_dicts() for Polars.'
+
 
 class Task(NamedTuple):
     """One task of a run."""
@@ -102,15 +107,14 @@ def _rows_of(tasks: Tasks, limits: Limits) -> Iterator[TaskRow]:
         yield from read_rows(Path(tasks), limits)
         return
     if isinstance(tasks, Mapping) or not isinstance(tasks, Iterable):
-        advice = ' Of a data set with splits, pass one: data["test"].' * isinstance(tasks, Mapping)
-        raise UsageError(
-            f"tasks is a file or a list of dicts, not a {type(tasks).__name__}.{advice}"
-        )
+        advice = _MAPPING_ADVICE if isinstance(tasks, Mapping) else ""
+        kind = type(tasks).__name__
+        raise UsageError(f"tasks is a file or a list of dicts, not a {kind}. {advice}".strip())
     for number, values in enumerate(tasks):
         where = f"tasks[{number}]"
         if not (isinstance(values, Mapping) and all(isinstance(key, str) for key in values)):
-            advice = ' For a data frame, pass frame.to_dict("records").' * hasattr(tasks, "columns")
-            message = f"a task is a dict with text keys, not {values!r:.80}.{advice}"
+            advice = _FRAME_ADVICE if hasattr(tasks, "columns") else ""
+            message = f"a task is a dict with text keys, not {values!r:.80}. {advice}".strip()
             raise ProjectError([Problem(where, message)])
         yield TaskRow(where, values)
 
