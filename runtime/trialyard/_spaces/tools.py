@@ -1,5 +1,6 @@
 """An action space as tools for a language model: one to act, or one for each field of a oneof."""
 
+import json
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from trialyard._spaces.model import Field, Schema, ValueType, paragraphs
 
 ACT = "act"
 
+_COMBINERS = ("allOf", "anyOf", "oneOf")
+_REFUSED_AT_THE_TOP = (*_COMBINERS, "not", "enum", "const")
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
@@ -18,7 +22,7 @@ class Tool:
     name: str
     description: str
     schema: Schema
-    """Of an object, whose properties are the arguments."""
+    """Of an object, whose properties are the arguments. See `arguments_schema`."""
     action: Callable[[dict[str, Any]], Any]
     """From the arguments to the action, as JSON."""
     commented: Collection[str] = ()
@@ -39,7 +43,7 @@ def message_tools(model: ValueType) -> list[Tool]:
         Tool(
             field.name,
             _purpose(model, field),
-            {**expanded(root["properties"][field.name], root), **definitions},
+            arguments_schema({**expanded(root["properties"][field.name], root), **definitions}),
             _under(field.name, ()),
         )
         for field in fields
@@ -53,12 +57,39 @@ def flat_tools(model: ValueType) -> list[Tool]:
     """
     root = json_schema(model)
     if "properties" not in root:
-        whole = {**root, "properties": {"action": root}, "required": ["action"]}
+        inner = {key: value for key, value in root.items() if key != "$defs"}
+        whole = {"type": "object", "properties": {"action": inner}, "required": ["action"]}
+        whole |= {"$defs": root["$defs"]} if "$defs" in root else {}
         return [Tool(ACT, "Take an action.", whole, lambda given: given.get("action"))]
     if fields := _alternative_fields(model):
         return [_flat_tool(model, field, root) for field in fields]
     description = f"Take an action. {root.get('description', '')}"
-    return [Tool(ACT, description, {**root, "required": _required(root)}, dict, _commented(model))]
+    schema = arguments_schema({**root, "required": _required(root)})
+    return [Tool(ACT, description, schema, dict, _commented(model))]
+
+
+def arguments_schema(schema: Schema) -> Schema:
+    """An object's schema as tool-calling servers take it: with properties, and no rule above them.
+
+    The members of a union give their properties. The result may allow more than the schema did, so
+    validate a call against the action's own.
+    """
+    root, schema = schema, expanded(schema, schema) if "$ref" in schema else schema
+    properties, required = dict(schema.get("properties", {})), list(schema.get("required", ()))
+    for combiner in _COMBINERS:
+        members = [expanded(each, root) for each in schema.get(combiner, ())]
+        members = [each for each in members if each.get("type") != "null"]
+        for name, field in _merged_properties(members).items():
+            properties.setdefault(name, field)
+            needs = [name in each.get("required", ()) for each in members]
+            if name not in required and (any(needs) if combiner == "allOf" else all(needs)):
+                required.append(name)
+    kept = {key: value for key, value in schema.items() if key not in _REFUSED_AT_THE_TOP}
+    kept |= {"type": "object", "properties": properties}
+    if legal := schema.get("enum") or ([schema["const"]] if "const" in schema else []):
+        listed = f"The arguments must be one of: {json.dumps(legal, ensure_ascii=False)}"
+        kept["description"] = paragraphs(schema.get("description", ""), listed)
+    return kept | ({"required": required} if required else {})
 
 
 def expanded(schema: Any, root: Schema) -> Schema:
@@ -80,6 +111,16 @@ def as_sentences(description: str) -> str:
     return re.sub(r"(?<=\w)(?=\n\n|\Z)", ".", description)
 
 
+def _merged_properties(members: list[Schema]) -> dict[str, Any]:
+    """The properties of all these objects. One that they disagree about may be any of theirs."""
+    forms: dict[str, list[Any]] = {}
+    for member in members:
+        for name, field in member.get("properties", {}).items():
+            if field not in forms.setdefault(name, []):
+                forms[name].append(field)
+    return {name: {"anyOf": each} if each[1:] else each[0] for name, each in forms.items()}
+
+
 def _alternative_fields(model: ValueType) -> list[Field]:
     """The fields of its oneof, if it has exactly one that offers a choice."""
     model = model.in_json
@@ -91,6 +132,7 @@ def _flat_tool(model: ValueType, field: Field, root: Schema) -> Tool:
     name, own = field.name, expanded(root["properties"][field.name], root)
     alternatives = (name, *field.rivals)
     shared = {key: each for key, each in root["properties"].items() if key not in alternatives}
+    root = {key: value for key, value in root.items() if key not in _REFUSED_AT_THE_TOP}
     description = f'Take the action "{name}". {as_sentences(_purpose(model, field))}'
     inner = own.get("properties")
     if inner is None or inner.keys() & shared.keys():

@@ -7,7 +7,7 @@ from trialyard._base.errors import suggest
 from trialyard._config.scalars import quoted
 from trialyard._engine.handle import JsonObject
 from trialyard._spaces.model import Schema, paragraphs
-from trialyard._spaces.tools import ACT
+from trialyard._spaces.tools import ACT, arguments_schema
 from trialyard._web.refusals import Refusal, dumps
 from trialyard._web.step.forms import SeatForm, form_of
 from trialyard._web.step.handle import EpisodeHandle
@@ -27,7 +27,7 @@ _RESET_TOOL = {
 
 def list_tools(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> list[dict[str, Any]]:
     if own := registry.catalog.description.tools:
-        return own
+        return [{**each, "inputSchema": arguments_schema(each["inputSchema"])} for each in own]
     form = _form(registry, handle)
     if handle and handle.keyed:
         seats = {name: {"type": "object"} for name in handle.forms}
@@ -41,7 +41,7 @@ def list_tools(registry: EpisodeRegistry, handle: EpisodeHandle | None) -> list[
 
 def _listed(name: str, purpose: str, schema: Schema) -> dict[str, Any]:
     description = paragraphs(purpose, f"Take this action. {_OUTCOME}")
-    return {"name": name, "description": description, "inputSchema": schema}
+    return {"name": name, "description": description, "inputSchema": arguments_schema(schema)}
 
 
 async def call_tool(
