@@ -7,14 +7,9 @@ from trialyard._base.faults import KnownFault
 from trialyard._eval.scoring.judgements import Judgement, Unusable, judgement_in
 from trialyard._eval.scoring.scorers import NoScore, Scorer, ScorerDown, TrialNotes
 from trialyard._hosted.llm.answers import without_thoughts
-from trialyard._hosted.llm.server import (
-    Completion,
-    ModelServer,
-    NoCompletion,
-    RetryState,
-    TooLong,
-    TooSlow,
-)
+from trialyard._hosted.llm.completions import Completion, Request
+from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._project.scorers import JudgeSettings
 from trialyard._store.exports.chat import conversations
 from trialyard._store.exports.chosen_seats import ChosenSeats
@@ -77,8 +72,8 @@ class Judge(Scorer):
         while True:
             reply = await self._ask(messages)
             try:
-                if reply.cut_short:
-                    raise Unusable("The answer was cut off at the token limit.")
+                if reply.flaw:
+                    raise Unusable(f"The answer is of no use. {reply.flaw}")
                 return judgement_in(reply.text, actor, record.returns)
             except Unusable as mistake:
                 if not retries:
@@ -93,9 +88,17 @@ class Judge(Scorer):
     async def _ask(self, messages: list[dict[str, str]]) -> Completion:
         # As if the server had answered before, so that one refused transcript stops no other.
         state, retries = RetryState(lambda _: None, answered=True), self._settings.model.retries
+        model = self._settings.model
+        request = Request(
+            messages=messages,
+            schema=_SCHEMA,
+            body=model.body,
+            timeout=model.timeout,
+            structured=model.structured,
+        )
         while True:
             try:
-                reply = await self._server.ask(state, messages, _SCHEMA)
+                reply = await self._server.ask(state, request)
                 break
             except KnownFault as error:
                 raise ScorerDown(str(error)) from None

@@ -5,14 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trialyard._hosted.llm.answers import action_in, answer_schema, without_thoughts
-from trialyard._hosted.llm.server import (
-    Completion,
-    ModelServer,
-    NoCompletion,
-    RetryState,
-    TooLong,
-    TooSlow,
-)
+from trialyard._hosted.llm.completions import Completion, Request
+from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
@@ -125,10 +120,11 @@ class ModelSeat:
                 break
             for kind, count in reply.tokens.items():
                 attempts.tokens[kind] += count
-            try:
-                return action_in(reply.text, legal), reply.text
-            except BadAction as error:
-                mistake = f"{error}{' It was cut off at the token limit.' * reply.cut_short}"
+            if not (mistake := reply.flaw):
+                try:
+                    return action_in(reply.text, legal), reply.text
+                except BadAction as error:
+                    mistake = str(error)
             attempts.fail(reply.text, mistake)
             corrections += [
                 _message("assistant", without_thoughts(reply.text) or "(nothing)"),
@@ -141,8 +137,15 @@ class ModelSeat:
     ) -> Completion:
         while True:
             messages = [self._system, *self._conversation(question), *corrections]
+            request = Request(
+                messages=messages,
+                schema=answer_schema(legal),
+                body=self._settings.body,
+                timeout=self._settings.timeout,
+                structured=self._settings.structured,
+            )
             try:
-                return await self._server.ask(self._retry_state, messages, answer_schema(legal))
+                return await self._server.ask(self._retry_state, request)
             except TooLong:
                 if not self._history:
                     raise

@@ -6,8 +6,9 @@ import logging
 import random
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import openai
@@ -15,9 +16,10 @@ import openai
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.rates import retry_after
 from trialyard._base.secret_values import SHORTEST_REAL_SECRET
+from trialyard._hosted.llm.completions import MALFORMED, Completion, Request, read_completion
 from trialyard._hosted.llm.credentials import Credentials
+from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
 from trialyard._hosted.llm.settings import ModelSettings
-from trialyard._spaces.model import Schema
 
 _MOST_TRIES = 6
 _TRIES_IF_NEVER_REACHED = 3
@@ -25,37 +27,14 @@ _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
 _SECONDS_TO_CONNECT = 10.0
 _LONGEST_PROBLEM = 400
-_LONGEST_ANSWER = 200_000
-_MOST_TOKENS = 2**40  # so that sums fit an action's info, whatever a server claims
 _HTTP_LOGS = [logging.getLogger(name) for name in ("httpx", "httpx2", "openai._base_client")]
 _TOO_LONG = re.compile(r"context.(length|size|window)|too long|too many tokens", re.IGNORECASE)
 _ABOUT_SCHEMA = re.compile(r"response_format|schema|grammar", re.IGNORECASE)
 _jitter = random.Random()  # drawing from the global one would upset code that has seeded it
 
 
-class NoCompletion(Exception):
-    """The server gave no answer for this action, but may for the next."""
-
-
-class TooSlow(NoCompletion):
-    """The request timed out."""
-
-
-class TooLong(NoCompletion):
-    """The conversation does not fit the model's context."""
-
-
 class _MalformedResponse(Exception):
     """The server's response was not a chat completion."""
-
-
-@dataclass(frozen=True, slots=True)
-class Completion:
-    """A model's answer, and the tokens that it cost."""
-
-    text: str
-    cut_short: bool
-    tokens: Mapping[str, int]
 
 
 @dataclass(slots=True)
@@ -86,7 +65,7 @@ class ModelServer:
         )
         self._concurrency = asyncio.Semaphore(settings.concurrency)
         self._resume_at = 0.0
-        self._structured = settings.structured
+        self._structured = True
         for log in _HTTP_LOGS:
             log.addFilter(credentials)
 
@@ -95,33 +74,35 @@ class ModelServer:
         for log in _HTTP_LOGS:
             log.removeFilter(self._credentials)
 
-    async def ask(
-        self, state: RetryState, messages: Sequence[Mapping[str, str]], schema: Schema
-    ) -> Completion:
-        body = {**self._settings.body, "model": self._settings.model, "messages": messages}
-        structured = self._structured and bool(schema)
+    async def ask(self, state: RetryState, request: Request) -> Completion:
+        body = {**request.body, "model": self._settings.model}
+        if request.tools:
+            body = {"tools": list(request.tools), **body}
+        if request.token_ids:
+            body = {"logprobs": True, "return_token_ids": True, **body}
+        schema = request.schema
+        structured = self._structured and request.structured and bool(schema)
         shaped = {"type": "json_schema", "json_schema": {"name": "action", "schema": schema}}
         schema_refused = False
         tries = _MOST_TRIES if state.answered else _TRIES_IF_NEVER_REACHED
         while True:
             with_schema = structured and not schema_refused
+            sent = {"response_format": shaped, **body} if with_schema else body
             try:
-                reply = await self._send(
-                    {"response_format": shaped, **body} if with_schema else body
-                )
+                reply = await self._send(request, sent)
             except openai.APIStatusError as error:
                 status, problem = error.status_code, self._describe(error)
                 is_bad_request = status in (400, 413, 422)
                 if is_bad_request and (status == 413 or _TOO_LONG.search(problem)):
-                    raise TooLong(problem) from None
+                    raise TooLong(problem, sent) from None
                 is_schema_crash = status in (500, 501) and _ABOUT_SCHEMA.search(problem)
                 if with_schema and (is_bad_request or is_schema_crash):
                     schema_refused = True
                 elif is_bad_request and state.answered:  # so only this conversation is at fault
-                    raise NoCompletion(problem) from None
+                    raise NoCompletion(problem, sent) from None
                 elif (status in (408, 409, 429) or status >= 500) and not _is_unpaid(error):
                     if not self._back_off(state, problem, _MOST_TRIES, error.response.headers):
-                        raise NoCompletion(problem) from None
+                        raise NoCompletion(problem, sent) from None
                 else:
                     raise self._fault(f"{problem} {self._advice(status)}") from None
             except openai.APIConnectionError as error:
@@ -138,8 +119,8 @@ class ModelServer:
                     self._structured = False
                 return reply
 
-    async def _send(self, body: Mapping[str, Any]) -> Completion:
-        seconds = self._settings.timeout
+    async def _send(self, request: Request, sent: Mapping[str, Any]) -> Completion:
+        seconds, body = request.timeout, {**sent, "messages": request.messages}
         headers: Any = {"Authorization": self._credentials.authorization or openai.Omit()}
         async with self._concurrency:
             while (pause := self._resume_at - time.monotonic()) > 0:
@@ -150,24 +131,18 @@ class ModelServer:
                         "/chat/completions", cast_to=str, body=body, options={"headers": headers}
                     )
             except TimeoutError:
-                raise TooSlow(f'No answer came within the "timeout" of {seconds:g} s.') from None
-        return self._reply(text)
+                problem = f'No answer came within the "timeout" of {seconds:g} s.'
+                raise TooSlow(problem, sent) from None
+        return self._reply(text, sent)
 
-    def _reply(self, text: str) -> Completion:
+    def _reply(self, text: str, sent: Mapping[str, Any]) -> Completion:
+        redact = partial(self._credentials.redact, shortest=SHORTEST_REAL_SECRET)
         try:
-            completion = json.loads(text)
-            choice, usage = completion["choices"][0], completion.get("usage") or {}
-            content = choice["message"].get("content") or choice["message"].get("refusal") or ""
-            if not isinstance(content, str):
-                content = "".join(part.get("text", "") for part in content)
-            tokens = {key: int(usage.get(f"{key}_tokens") or 0) for key in ("prompt", "completion")}
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+            return read_completion(json.loads(text), sent, redact)
+        except MALFORMED:
             raise _MalformedResponse(
                 f"The server sent no chat completion, but: {self._quoted(text)}"
             ) from None
-        tokens = {key: min(max(count, 0), _MOST_TOKENS) for key, count in tokens.items()}
-        answer = self._credentials.redact(content, SHORTEST_REAL_SECRET)[-_LONGEST_ANSWER:]
-        return Completion(answer, choice.get("finish_reason") == "length", tokens)
 
     def _back_off(
         self, state: RetryState, problem: str, most: int, headers: Mapping[str, str]
