@@ -14,8 +14,8 @@ from trialyard._core.endings import CUT_SHORT, FINISHED, at_limit
 from trialyard._core.outcomes import Ending, Failure, Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._engine.vector.ended import EndedRows
+from trialyard._engine.vector.squads import Squad
 from trialyard._engine.vector.state import RowState
-from trialyard._engine.vector.teams import Team
 from trialyard._sessions.vector.environments import VectorEnvironment
 from trialyard._sessions.vector.idle_actions import IdleActions, make_harmless
 from trialyard._sessions.vector.steps import NO_TRIAL, CheckedStep, Orders
@@ -48,7 +48,7 @@ class Lockstep:
         spec: TrialSpec,
         state: RowState,
         environment: VectorEnvironment,
-        teams: Sequence[Team],
+        squads: Sequence[Squad],
         tape: Tape | None,
     ) -> None:
         self.state = state
@@ -60,7 +60,7 @@ class Lockstep:
         self.last_reset: CheckedStep | None = None
         self._spec = spec
         self._environment = environment
-        self._teams = teams
+        self._squads = squads
         self._tape = tape
         self._idle = IdleActions(state.seats, state.size)
         self._endings = objects([FINISHED, CUT_SHORT, at_limit(spec.max_ticks)])
@@ -85,13 +85,13 @@ class Lockstep:
         return others
 
     async def step(self, moves: Moves | None = None) -> Played:
-        """Play one tick of every row. `moves` has those of the seats that are in no team."""
+        """Play one tick of every row. `moves` has those of the seats that are in no squad."""
         state, moves = self.state, moves or Moves()
         present, asked = state.present, state.acting & state.live
-        for team in self._teams:
-            team.begin(state, asked)
-        for team in self._teams:
-            await team.play(state, asked, moves)
+        for squad in self._squads:
+            squad.begin(state, asked)
+        for squad in self._squads:
+            await squad.play(state, asked, moves)
         state.has_acted |= asked
         if self._tape and moves.versions:
             self._tape.add_versions(moves, state.ticks)

@@ -1,12 +1,12 @@
-"""The participants of a vector that are behind `serve`: their links, and their teams."""
+"""The participants of a vector that are behind `serve`: their links, and their squads."""
 
 import asyncio
 from collections.abc import Coroutine, Sequence
 from typing import Any, TypeVar
 
 from trialyard._base.faults import KnownFault
+from trialyard._engine.vector.squads import Asked, Squad
 from trialyard._engine.vector.state import RowState
-from trialyard._engine.vector.teams import Asked, Team
 from trialyard._links.vector.link import VectorLink
 from trialyard._links.vector.participants import RemotePlayer, SentTurns
 from trialyard._sessions.vector.steps import VectorSeat
@@ -16,7 +16,7 @@ from trialyard._spaces.rows.arrays import Array
 T = TypeVar("T")
 
 
-class RemoteTeam(Team):
+class RemoteSquad(Squad):
     """Sends its call as a tick begins, so that its service works while the others are asked."""
 
     def __init__(
@@ -58,7 +58,7 @@ class VectorLinks:
 
     def __init__(self) -> None:
         self.players: dict[int, VectorLink] = {}
-        """By the first seat of each team."""
+        """By the first seat of each squad."""
         self.environment: VectorLink | None = None
         self._are_new = True
 

@@ -11,8 +11,8 @@ from trialyard._core import faults
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan, adapter_of
-from trialyard._engine.vector.remote import RemoteTeam, VectorLinks
-from trialyard._engine.vector.teams import Team
+from trialyard._engine.vector.remote import RemoteSquad, VectorLinks
+from trialyard._engine.vector.squads import Squad
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.vector.environments import (
     Holder,
@@ -35,7 +35,7 @@ from trialyard._wire.link_pb2 import VectorOpening
 
 
 class Seating:
-    """The participants of a plan, checked. Nothing is built until `environment` and `teams`."""
+    """The participants of a plan, checked. Nothing is built until `environment` and `squads`."""
 
     def __init__(
         self,
@@ -60,12 +60,12 @@ class Seating:
             raise unfit(spec.environment, reason)
         self.warnings = (SEEDS_ITSELF.text,) if seeds_itself(self._adapter) else ()
         self.seats = list(map(self._seat, spec.actors))
-        self._teams: dict[object, list[int]] = {}
+        self._squads: dict[object, list[int]] = {}
         for who, actor in enumerate(spec.actors):
             if not (holder and actor.name in holder.seats):
                 if reason := self._why_not_actor(actor):
                     raise unfit(actor, reason)
-                self._teams.setdefault(self._team_key(actor), []).append(who)
+                self._squads.setdefault(self._squad_key(actor), []).append(who)
 
     def environment(self, size: int, *, is_taped: bool, wants_arrays: bool) -> VectorEnvironment:
         """With `wants_arrays`, every seat's observations are stacked, whoever plays it."""
@@ -85,12 +85,12 @@ class Seating:
             holder=self._holder,
         )
 
-    def teams(self, size: int, fetch: FetchVersion) -> list[Team]:
-        teams, has_loop = [], self._holder is None or self._holder.has_loop
-        for seats in self._teams.values():
+    def squads(self, size: int, fetch: FetchVersion) -> list[Squad]:
+        squads, has_loop = [], self._holder is None or self._holder.has_loop
+        for seats in self._squads.values():
             actors = [self._plan.spec.actors[who] for who in seats]
             if actors[0].endpoint != LOCAL:
-                teams.append(self._remote_team(seats, actors, size))
+                squads.append(self._remote_squad(seats, actors, size))
                 continue
             implementation, limits = self._actor(actors[0]), self._settings.limits
             owner, deadline = actors[0].implementation or actors[0].name, self._deadline(actors)
@@ -104,8 +104,8 @@ class Seating:
                 fetch=fetch,
                 limits=limits,
             )
-            teams.append(Team(player, seats, size, self._sample))
-        return teams
+            squads.append(Squad(player, seats, size, self._sample))
+        return squads
 
     async def ask_services(self, size: int, asked: set[object]) -> None:
         """Raise `UsageError` if a service that is up says that its participant is unfit.
@@ -113,19 +113,19 @@ class Seating:
         What is in `asked` is not asked again, and the rest is added to it.
         """
         spec = self._plan.spec
-        for seat in (spec.environment, *(spec.actors[team[0]] for team in self._teams.values())):
+        for seat in (spec.environment, *(spec.actors[squad[0]] for squad in self._squads.values())):
             if seat.endpoint != LOCAL and seat not in asked:
                 asked.add(seat)
                 link = self._link([seat], size, waits=False)
                 await link.reach()
                 await link.close()
 
-    def _remote_team(self, seats: list[int], actors: list[ActorSpec], size: int) -> Team:
+    def _remote_squad(self, seats: list[int], actors: list[ActorSpec], size: int) -> Squad:
         link = self.links.players[seats[0]] = self._link(actors, size)
         seat = self.seats[seats[0]]
         answers = RowAnswers(seat, None, self._settings.limits)
         player = RemotePlayer(link, seat, len(seats) * size, answers)
-        return RemoteTeam(player, seats, size, self._sample, all_or_none=self._holder is not None)
+        return RemoteSquad(player, seats, size, self._sample, all_or_none=self._holder is not None)
 
     def _link(
         self,
@@ -134,7 +134,7 @@ class Seating:
         needs: Callable[[], Needs] | None = None,
         waits: bool = True,
     ) -> VectorLink:
-        """Link the environment, or the actors of a team."""
+        """Link the environment, or the actors of a squad."""
         assert self._services is not None
         spec = self._plan.spec
         actors = spec.actors if seats[0] is spec.environment else seats
@@ -154,10 +154,10 @@ class Seating:
     def _needs(self, is_taped: bool, wants_arrays: bool) -> Needs:
         """A player whose service has not been reached yet may turn out to need anything."""
         actors, kinds = self._plan.spec.actors, dict[int, PlayerKind | None]()
-        for team in self._teams.values():
-            link = self.links.players.get(team[0])
-            kind = link.kind if link else kind_of(self._actor(actors[team[0]]))
-            kinds |= dict.fromkeys(team, kind)
+        for squad in self._squads.values():
+            link = self.links.players.get(squad[0])
+            kind = link.kind if link else kind_of(self._actor(actors[squad[0]]))
+            kinds |= dict.fromkeys(squad, kind)
         stacked = [who for who, kind in kinds.items() if kind in (None, PlayerKind.VECTOR)]
         return Needs(
             range(len(actors)) if wants_arrays else sorted(stacked),
@@ -182,7 +182,7 @@ class Seating:
             actor.config, implementation.config_space or spaces.config
         )
 
-    def _team_key(self, actor: ActorSpec) -> object:
+    def _squad_key(self, actor: ActorSpec) -> object:
         shapes = actor.observation_shape, actor.action_shape
         if actor.endpoint != LOCAL:
             return actor.endpoint, actor.implementation, actor.actor_class, actor.config, shapes

@@ -58,9 +58,9 @@ class Vector:
         self.environment = seating.environment(
             size, is_taped=tape is not None, wants_arrays=wants_arrays
         )
-        self._teams = seating.teams(size, fetch)
+        self._squads = seating.squads(size, fetch)
         state = RowState(seating.seats, size)
-        self.lockstep = Lockstep(plan.spec, state, self.environment, self._teams, tape)
+        self.lockstep = Lockstep(plan.spec, state, self.environment, self._squads, tape)
         self.lockstep.warnings = seating.warnings
         if tape:
             self.recording = VectorRecording(plan, tape, recorder, self._ended.append)
@@ -166,8 +166,8 @@ class Vector:
             if self.recording:
                 stack.push_async_callback(self.recording.close)
             stack.push_async_callback(self.environment.close)
-            for team in self._teams:
-                stack.push_async_callback(team.player.close)
+            for squad in self._squads:
+                stack.push_async_callback(squad.player.close)
             stack.push_async_callback(self.links.close)
             if self._task:
                 await asyncio.wait([self._task], timeout=_SECONDS_TO_CANCEL)

@@ -18,7 +18,7 @@ class Turns:
     """The turns of the seats that share a player, in the rows where they must act."""
 
     places: Array
-    """For each turn: its seat's index in the team, times the vector's size, plus its row."""
+    """For each turn: its seat's index in the squad, times the vector's size, plus its row."""
     ticks: Array
     first: Array
     seeds: Callable[[], Array]

@@ -1,4 +1,4 @@
-"""`Team`: the seats that share one player, and so one call for each tick."""
+"""`Squad`: the seats that share one player, and so one call for each tick."""
 
 from collections.abc import Awaitable, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ Asked = list[tuple[int, Array]]
 """Seats, each with the rows in which it must act."""
 
 
-class Team:
+class Squad:
     """Gathers the turns of its seats for their player, and hands out the answer."""
 
     def __init__(self, player: Player, seats: Sequence[int], size: int, sample: int) -> None:
@@ -27,7 +27,7 @@ class Team:
         self._seeds: SeatSeeds | None = None
 
     def begin(self, state: RowState, asked: Array) -> None:
-        """Start whatever can go on while other teams play. `play` follows."""
+        """Start whatever can go on while other squads play. `play` follows."""
 
     async def play(self, state: RowState, asked: Array, moves: Moves) -> None:
         """Add the actions of its seats, or their failures, where they are `asked`."""
