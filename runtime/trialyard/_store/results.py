@@ -11,6 +11,7 @@ from trialyard._core.frozen_texts import read_warning
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.warnings import TrialWarning
 from trialyard._store.history import History, TickRecord
+from trialyard._store.model_calls import ModelCall, calls_of
 from trialyard._store.outlines import LatestOutlines, outlines
 from trialyard._store.transitions import Transition, transitions
 
@@ -69,9 +70,11 @@ class TrialResult:
 
     def transitions(self, actor: str | None = None) -> Iterator[Transition]:
         """One row for each action of this actor, or of all. Their rewards add up to its return."""
-        if actor is not None and actor not in self.returns:
-            raise UsageError(f'The trial has no actor "{actor}". {suggest(actor, self.returns)}')
-        return transitions_of(self, list(self.returns) if actor is None else [actor])
+        return transitions_of(self, list(self.returns) if actor is None else [self._known(actor)])
+
+    def calls(self, actor: str) -> Iterator[ModelCall]:
+        """Each request that this actor made to its language model, as sent, with the reply."""
+        return calls_of(self, self._known(actor))
 
     def reactions(self) -> list[dict[str, Any]]:
         """For each tick that carried signals: `tick`, `signals`, `actions` and `rewards`."""
@@ -99,6 +102,11 @@ class TrialResult:
             "variant": self.variant,
             "team_returns": self.team_returns,
         }
+
+    def _known(self, actor: str) -> str:
+        if actor not in self.returns:
+            raise UsageError(f'The trial has no actor "{actor}". {suggest(actor, self.returns)}')
+        return actor
 
     def _kept_history(self) -> History:
         if self._history is None:

@@ -1,0 +1,132 @@
+"""The calls that a seat made to its language model, rebuilt from the record.
+
+`_hosted/llm/call_log.py` writes them. A request and its prompt ids are each a JSON text, stored as
+pieces: new text, or `[start, end]` of the text before.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from trialyard._spaces.text_form import to_text
+
+if TYPE_CHECKING:
+    from trialyard._store.results import TrialResult
+
+_Message = dict[str, Any]
+_AS_STORED = ("reply", "reasoning", "finish_reason", "usage", "completion_ids", "logprobs", "error")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelCall:
+    """One request to a language model, and what came of it."""
+
+    tick: int
+    """That of the observation which it was to answer."""
+    messages: list[_Message]
+    """As they were sent, in OpenAI's form."""
+    fields: dict[str, Any] = field(default_factory=dict)
+    """The rest of the request's body, such as `model` and `tools`."""
+    reply: _Message | None = None
+    """The assistant's message, with any `tool_calls`. None if none came."""
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    usage: dict[str, Any] | None = None
+    prompt_ids: list[int] | None = None
+    completion_ids: list[int] | None = None
+    logprobs: list[float] | None = None
+    """One for each token of the completion."""
+    error: str | None = None
+    """Why it gave no action."""
+    was_played: bool = False
+    is_exact: bool = True
+    """False if the record lacks the request. `messages` is then the whole conversation so far."""
+
+
+def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
+    """Yield an actor's calls in order, failed ones too. Any actor may put anything in its info."""
+    requests, conversation = _Requests(), list[_Message]()
+    for record in trial.history():
+        report = record.action_info.get(actor, {}).get("llm")
+        if not isinstance(report, Mapping):
+            continue
+        _extend(conversation, report.get("messages"))
+        answer = None if report.get("fallback") else report.get("answer")
+        was_played = record.stepped and record.statuses[actor] == "active"
+        stored = _mappings(report.get("calls")) or _outlined(report, answer)
+        for call in stored:
+            request = requests.rebuilt(call) or {
+                "messages": [dict(each) for each in conversation],
+                "fields": {"model": report["model"]} if "model" in report else {},
+                "is_exact": False,
+            }
+            request |= {key: call.get(key) for key in _AS_STORED}
+            yield ModelCall(
+                tick=call.get("tick", record.tick),
+                was_played=was_played and answer is not None and call is stored[-1],
+                **request,
+            )
+        if answer is not None:
+            conversation.append(_said(answer))
+
+
+class _Requests:
+    """The latest request and prompt ids of one seat, from which the next are rebuilt."""
+
+    def __init__(self) -> None:
+        self._next = 0
+        self._request = self._ids = ""
+
+    def rebuilt(self, call: Mapping[str, Any]) -> dict[str, Any] | None:
+        """None if it, or a call before it, is not in the record. A fork's seat counts afresh."""
+        if call.get("number") not in (0, self._next):
+            self._next = 0
+            return None
+        try:
+            self._request = _joined(call["request"], self._request)
+            fields, ids = json.loads(self._request), None
+            if call.get("prompt_ids") is not None:
+                self._ids = _joined(call["prompt_ids"], self._ids)
+                ids = json.loads(self._ids)
+            messages = fields.pop("messages")
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+            self._next = 0
+            return None
+        self._next = call["number"] + 1
+        return {"messages": messages, "fields": fields, "prompt_ids": ids}
+
+
+def _joined(pieces: list[Any], before: str) -> str:
+    return "".join(each if isinstance(each, str) else before[each[0] : each[1]] for each in pieces)
+
+
+def _outlined(report: Mapping[str, Any], answer: Any) -> list[Mapping[str, Any]]:
+    """The calls of a report that has only the text of its answers, as those of release 1 do."""
+    tries = [*_mappings(report.get("failed")), *([] if answer is None else [{"answer": answer}])]
+    return [
+        {
+            "reply": None if each.get("answer") is None else _said(each["answer"]),
+            "error": each.get("error"),
+        }
+        for each in tries
+    ]
+
+
+def _extend(conversation: list[_Message], messages: Any) -> None:
+    """A question that got no answer was sent again, joined to the next."""
+    for message in _mappings(messages):
+        role, text = message.get("role", "user"), to_text(message.get("content", ""))
+        if role == "system":
+            conversation.clear()
+        elif conversation and role == conversation[-1]["role"] == "user":
+            text = f"{conversation.pop()['content']}\n\n{text}"
+        conversation.append({"role": role, "content": text})
+
+
+def _mappings(items: Any) -> list[Mapping[str, Any]]:
+    return [each for each in items if isinstance(each, Mapping)] if isinstance(items, list) else []
+
+
+def _said(answer: Any) -> _Message:
+    return {"role": "assistant", "content": to_text(answer)}
