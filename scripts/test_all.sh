@@ -18,7 +18,7 @@ BASE_TESTS+=(
 )
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
 EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk scipy torch==2.13.0 trustme)
-OLDEST_EXTRAS=metrics,ray,llm,gym,data,fast,web
+OLDEST_EXTRAS=metrics,ray,llm,gym,data,fast,web,textarena
 MINARI_TESTS=(tests/store/test_array_exports.py)
 
 # OpenEnv, MiniGrid and Minari need more than our lower bounds, so oldest-extras lacks them.

@@ -31,6 +31,7 @@ _NO_TRAITS = LibraryTraits()
 LIBRARIES = {
     "gymnasium": _NO_TRAITS,
     "pettingzoo": _NO_TRAITS,
+    "textarena": _NO_TRAITS,
     "openenv": LibraryTraits(
         has_episode_id=True, takes_any_reset_key=True, validates_actions=True, keeps_state=True
     ),
@@ -57,6 +58,8 @@ def require_library(recipe: Recipe) -> None:
     library = recipe.target.partition(":")[0].lower()
     if is_remote(recipe):
         require("web", "websockets", "httpx")
+    elif library == "textarena":
+        require("textarena", "textarena")
     elif library != "openenv" and recipe.factory is None:
         require("gym", library)
 
@@ -78,6 +81,10 @@ def build(recipe: Recipe, settings: Settings) -> Game:
         from trialyard._hosted.openenv.classes import make_openenv
 
         return make_openenv(name, recipe.keywords, recipe.root)
+    if library.lower() == "textarena":
+        from trialyard._hosted.textarena.games import TextArenaGame
+
+        return TextArenaGame(name, recipe.keywords, recipe.root)
     from trialyard._hosted.gym.environments import make_gymnasium, make_pettingzoo
 
     make = make_gymnasium if library.lower() == "gymnasium" else make_pettingzoo

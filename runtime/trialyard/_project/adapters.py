@@ -194,6 +194,8 @@ def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
     """Add the adapter and each seat's shapes to a spec, so that a record alone has them."""
     if recipe.record_state and outline.library == "gymnasium":
         raise UsageError("A Gymnasium environment has no state() to record. Remove record_state.")
+    if recipe.record_state and outline.library == "textarena":
+        raise UsageError("A TextArena game has no state() to record. Remove record_state.")
     shapes = outline.seats or {}
     library = "" if recipe.factory is None else f"{outline.library}:"
     return replace(

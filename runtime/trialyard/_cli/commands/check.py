@@ -95,7 +95,7 @@ def command(
     """Find the project's mistakes, then play a short trial of each scenario twice with one seed.
 
     With SCENARIO, play only that. It may be an adapter, which needs no project: gymnasium:ID,
-    pettingzoo:ID, openenv:URL or openenv:MODULE:CLASS.
+    pettingzoo:ID, textarena:ID, openenv:URL or openenv:MODULE:CLASS.
 
     Every seat is played in this process, whatever its endpoint. If the trials differ, more are
     played to find the cause.

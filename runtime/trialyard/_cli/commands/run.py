@@ -58,8 +58,8 @@ def _one_file(_context: object, _option: object, files: tuple[str, ...]) -> str 
 def command(web: bool, as_json: bool, **flags: Any) -> None:
     """Run trials of SCENARIO, by default the project's trial_params, and report their results.
 
-    SCENARIO may be an adapter, which needs no project: gymnasium:ID, pettingzoo:ID, openenv:URL or
-    openenv:MODULE:CLASS.
+    SCENARIO may be an adapter, which needs no project: gymnasium:ID, pettingzoo:ID, textarena:ID,
+    openenv:URL or openenv:MODULE:CLASS.
 
     With tasks, samples or variants, it ends with a report, which `trialyard report` gives again.
 

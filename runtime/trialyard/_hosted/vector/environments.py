@@ -122,6 +122,8 @@ def _why_not_hosted(adapter: Adapter) -> str:
     recipe, outline = adapter.recipe, adapter.outline()
     if outline.library == "openenv":
         return "it is an OpenEnv environment, whose observations and actions are no arrays."
+    if outline.library == "textarena":
+        return "it is a TextArena game, whose observations and actions are no arrays."
     if outline.seats is None:
         return "it does not list its possible_agents, so its spaces are unknown."
     if recipe.record_state:

@@ -1,0 +1,1 @@
+"""TextArena's games, hosted as they are."""
