@@ -251,7 +251,7 @@ def test_a_tournament_is_reported_pairing_by_pairing(place):
 
 def test_what_cannot_be_reported_is_refused(play, store, quiz):
     listed = play(trials=[{"seed": 1}, {"seed": 1}])
-    with pytest.raises(UsageError, match="holds no run"):
+    with pytest.raises(UsageError, match=f"{listed} played forks or a list"):
         trialyard.report(store=store)
     one, other = play(tasks=[{"id": "a"}]), play(tasks=[{"id": "b"}])
     league = trialyard.tournament(

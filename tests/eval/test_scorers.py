@@ -190,7 +190,7 @@ def test_scoring_again_never_mixes_old_scores_with_new(play, store):
         ({}, "Say what scores"),
         ({"scorer": lambda trial: {}}, "name="),
         ({"scorer": throw, "run": "zz"}, 'no run "zz"'),
-        ({"scorer": throw, "run": ""}, "named by its id"),
+        ({"scorer": throw, "run": ""}, "is empty"),
         ({"scorer": throw, "parallel": 0}, "from 1 up"),
         ({"scorer": lambda a, b: {}, "name": "two"}, r"takes \(trial\) or \(trial, note\)"),
     ],

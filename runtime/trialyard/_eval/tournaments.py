@@ -344,5 +344,5 @@ def stored_tournament(store: Store, run: str = "") -> TournamentResult:
     require("data", "openskill")
     if not (runs := stored_runs(store, ["tournament"], run)):
         raise UsageError(f"{store.path} holds no tournament.")
-    games = played(store.trials(run=runs[0].id)).values()
+    games = played(store, runs[0].id)
     return _ranked(runs[0].id, runs[0].details, [(each.label, each) for each in games])

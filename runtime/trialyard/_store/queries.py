@@ -26,11 +26,6 @@ RECORD_COLUMNS = (
     f"*, {INTERRUPTED_SQL} AS interrupted,"
     f" {TASK_SQL} AS task, {SAMPLE_SQL} AS sample, {VARIANT_SQL} AS variant"
 )
-LATEST_ATTEMPTS_SQL = (
-    "SELECT max(key) FROM trials WHERE run = :run"
-    f" GROUP BY seed, label, {SAMPLE_SQL}, {VARIANT_SQL}"
-)
-"""The keys of a run's trials, less those that were played again. It takes the run's whole id."""
 _HAS_VARIANT = (
     f"(SELECT count(*) FROM json_each({VARIANT_SQL}) AS own JOIN json_each(:variant) AS wanted"
     " USING (key, value)) = (SELECT count(*) FROM json_each(:variant))"

@@ -17,6 +17,7 @@ from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._eval.scoring.results import ScoreResult, problems_of
 from trialyard._eval.scoring.scoring import Scoring
 from trialyard._run.runner import Runner
+from trialyard._store.scores.counting import Exclusion
 
 
 @click.command("score")
@@ -39,7 +40,7 @@ def command(
     store: Path | None,
     as_json: bool,
 ) -> None:
-    """Score a run's finished and truncated trials, and keep the scores as notes.
+    """Score the trials of a run that count in its report, and keep the scores as notes.
 
     RUN is a run's id or a prefix, by default the latest. Trials that have scores are skipped, so
     the same command goes on after an interruption or a failure.
@@ -74,7 +75,8 @@ def _show(result: ScoreResult, again: bool, flags: list[str]) -> None:
     )
     for count, remark in (
         (result.skipped, "Skipped {} with scores already. --again scores them anew."),
-        (result.incomplete, "Left out {} that failed, stopped or did not end."),
+        (result.incomplete, f"Left out {{}} {Exclusion.INCOMPLETE.value}."),
+        (result.server_faults, f"Left out {{}} {Exclusion.SERVER_FAULT.value}."),
         (result.declined, "The scorer returned no scores for {}."),
         (result.failed, "The scorer failed on {}."),
         (result.remaining, "Did not reach {}."),

@@ -3,9 +3,9 @@
 import re
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -22,9 +22,12 @@ from trialyard._spaces.text_form import to_text
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
+from trialyard._store.scores.counting import CountingRule
 
 if TYPE_CHECKING:
     from trialyard._run.control_client import ControlClient
+
+_R = TypeVar("_R", bound=TrialResult)
 
 PAGE = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -58,11 +61,14 @@ def _list(
     wanted = limit if as_json else page + 1  # one more tells whether there is a next page
     path = store_path(store)
 
-    def show(results: Iterable[TrialResult]) -> None:
+    def show(results: Iterable[_R], superseded: Callable[[_R], bool] = lambda _: False) -> None:
         if as_json:
-            output.say_json_stream({}, "trials", (each.to_json() for each in results))
+            entries = (
+                it.to_json() | ({"superseded": True} if superseded(it) else {}) for it in results
+            )
+            output.say_json_stream({}, "trials", entries)
         elif found := list(results):
-            output.say_table(*_table(found[:page]))
+            output.say_table(*_table(found[:page], superseded))
             if len(found) > page:
                 output.say(f"\nThere are more. For the next page, pass --offset {offset + page}")
         else:
@@ -77,7 +83,8 @@ def _list(
         show([])
     else:
         with Store(path) as records:
-            show(records.trials(limit=wanted, offset=offset, **{"sort": "-started"} | choice))
+            trials = records.trials(limit=wanted, offset=offset, **{"sort": "-started"} | choice)
+            show(trials, CountingRule(records).is_superseded)
 
 
 @command.command("show")
@@ -221,7 +228,9 @@ def _say_state(result: TrialResult) -> None:
     output.say(f"{result.id}  {result.state}{ending}", colour)
 
 
-def _table(results: Sequence[TrialResult]) -> tuple[list[str], list[list[str]]]:
+def _table(
+    results: Sequence[_R], superseded: Callable[[_R], bool]
+) -> tuple[list[str], list[list[str]]]:
     """Tasks, samples and variants have a column only where they say more than the seed."""
     starts = {each.id[:8] for each in results}
     width = 8 if sys.stdout.isatty() and len(starts) == len(results) else None
@@ -237,7 +246,10 @@ def _table(results: Sequence[TrialResult]) -> tuple[list[str], list[list[str]]]:
     if any(each.variant for each in results):
         columns["Variant"] = [", ".join(map(to_text, each.variant.values())) for each in results]
     columns |= {
-        "Outcome": [each.outcome or f"({each.state})" for each in results],
+        "Outcome": [
+            (each.outcome or f"({each.state})") + " (played again)" * superseded(each)
+            for each in results
+        ],
         ">Ticks": [f"{each.ticks:,}" for each in results],
         "Returns": [
             ", ".join(f"{actor} {value:g}" for actor, value in each.returns.items())

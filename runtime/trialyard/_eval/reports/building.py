@@ -11,14 +11,13 @@ from operator import attrgetter
 
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
-from trialyard._core.outcomes import Outcome
 from trialyard._eval.reports.report import Comparison, Group, Report, Variant
 from trialyard._eval.reports.sums import GroupSums, PairSums
 from trialyard._eval.statistics import finite
-from trialyard._store.scores.seat_table import COMPLETE, SeatRow, TrialRow
+from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES
+from trialyard._store.scores.seat_table import SeatRow, TrialRow
 
 DEFAULT_THRESHOLD = 1.0
-_COUNTED = COMPLETE | {Outcome.FAILED.value}
 _LABELS = {"benchmark": "scenario", "tournament": "pairing"}
 """What the labels stand for in a run that has several. Only trials of one label are compared."""
 
@@ -56,7 +55,7 @@ class _Arm:
 def build_report(
     runs: Sequence[RunLayout], trials: Iterable[TrialRow], threshold: float, score: str | None
 ) -> Report:
-    """`trials` has each task's trials together, and those in the order of starting."""
+    """`trials` has each task's trials together."""
     if isinstance(threshold, bool) or not (
         isinstance(threshold, Real) and math.isfinite(threshold)
     ):
@@ -88,7 +87,7 @@ class _ReportBuilder:
             self._add_attempts(task, attempts)
 
     def report(self, score: str | None) -> Report:
-        if len(self._runs) > 1 and not self._doubts.shared:
+        if len(self._runs) > 1 and not any(arm.groups for arm in self._arms.values()):
             raise UsageError(
                 f"The runs {' and '.join(self._runs)} have played no task in common, so they "
                 "cannot be compared. Report each one by itself."
@@ -119,24 +118,27 @@ class _ReportBuilder:
         )
 
     def _add_attempts(self, task: str, attempts: list[tuple[_Arm, TrialRow]]) -> None:
-        latest = {(arm, trial.sample): trial for arm, trial in attempts}
-        counting = {}
-        for place, trial in latest.items():
-            if trial.outcome in _COUNTED:
-                counting[place] = trial
-                self._played[place[0].run.id] += 1
-            else:
-                self._unfinished[place[0].run.id] += 1
-        if len(self._runs) > 1 and not self._doubts.admit(task, counting.values(), len(self._runs)):
-            return
+        played = []
+        for arm, trial in attempts:
+            if _is_played(trial):
+                played.append(trial)
+                self._played[arm.run.id] += 1
+            elif not trial.superseded:
+                self._unfinished[arm.run.id] += 1
+        if len(self._runs) > 1:
+            by_run = list({trial.run: trial for trial in played}.values())
+            if len(by_run) < len(self._runs):
+                if by_run:
+                    self._doubts.note("unshared", task)
+                return
+            self._doubts.compare(task, by_run)
         # In a fixed order, so that the sums' last digits do not depend on which ended first.
         for arm, trial in sorted(attempts, key=lambda attempt: attempt[1].sample):
-            counts = counting.get((arm, trial.sample)) is trial
             for name, members, seats, score in _sides(trial):
                 if name not in arm.groups:
                     arm.groups[name] = GroupSums(members, self._threshold)
                 arm.groups[name].spend(seats)
-                if counts:
+                if _is_played(trial):
                     arm.groups[name].count(trial, seats, score)
         self._end_task(task, attempts[0][1].seed, {arm for arm, _ in attempts})
 
@@ -169,6 +171,11 @@ class _ReportBuilder:
         return max(planned - self._played[run.id], self._unfinished[run.id])
 
 
+def _is_played(trial: TrialRow) -> bool:
+    """Whether it is among a group's `trials`, with a score or without."""
+    return trial.outcome in KEPT_OUTCOMES and not trial.superseded
+
+
 def _canonical(variant: Variant) -> str:
     return json.dumps(variant, sort_keys=True, default=str)
 
@@ -188,27 +195,19 @@ class _Doubts:
     """Counts the ways in which the tasks of several runs are not the same."""
 
     def __init__(self) -> None:
-        self.shared = 0
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
 
-    def admit(self, task: str, trials: Iterable[TrialRow], runs: int) -> bool:
-        """Return whether every run has played the task."""
-        by_run = {trial.run: trial for trial in trials}.values()
-        if len(by_run) < runs:
-            if by_run:
-                self._note("unshared", task)
-            return False
-        self.shared += 1
+    def compare(self, task: str, by_run: Sequence[TrialRow]) -> None:
+        """Note how a task differs between the runs, given one trial of each."""
         if len({trial.scenario for trial in by_run}) > 1:
-            self._note("scenarios", task)
+            self.note("scenarios", task)
         if len({trial.task_digest for trial in by_run}) > 1:
-            self._note("rows", task)
+            self.note("rows", task)
         elif (
             len({(trial.seed, trial.task_digest) for trial in by_run if not trial.task_digest}) > 1
         ):
-            self._note("seeds", task)
-        return True
+            self.note("seeds", task)
 
     def sentences(self) -> list[str]:
         return [
@@ -217,7 +216,7 @@ class _Doubts:
             if kind in self._counts
         ]
 
-    def _note(self, kind: str, task: str) -> None:
+    def note(self, kind: str, task: str) -> None:
         self._counts[kind] += 1
         self._first.setdefault(kind, task)
 

@@ -38,7 +38,7 @@ class ScoreSheet:
         self._table = Scratch("trials (task, row)")
 
     def add(self, results: Iterable[TrialResult]) -> None:
-        """Of two results for one task, sample and variant, the later one counts."""
+        """Each task, sample and variant has one result, that of its latest attempt."""
         rows = ((result.task, pickle.dumps(self._row(result))) for result in results)
         self._table.write("INSERT INTO trials VALUES (?, ?)", rows)
 

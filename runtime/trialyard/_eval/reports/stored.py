@@ -1,11 +1,13 @@
 """The report of runs that are in a store."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from trialyard._base.errors import UsageError
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
 from trialyard._eval.reports.report import Report
-from trialyard._run.resuming.stored_runs import StoredRun, stored_runs
+from trialyard._run.resuming.stored_runs import StoredRun, find_run, stored_runs
+from trialyard._run.run_spec import RunKind
 from trialyard._store.reader import Store
 from trialyard._store.scores.seat_table import rows_by_task
 
@@ -22,13 +24,18 @@ def stored_report(
     return build_report(layouts, trials, threshold, score)
 
 
-def _found(store: Store, prefixes: Sequence[str]) -> list[StoredRun]:
-    known = stored_runs(store, ["run", "benchmark", "tournament"])
-    if not prefixes:
-        if not known:
+def _found(store: Store, prefixes: Sequence[str | None]) -> list[StoredRun]:
+    known = {each.id: each for each in stored_runs(store, get_args(RunKind))}
+    runs = []
+    for prefix in prefixes or [None]:
+        if (found := find_run(store, prefix)) is None:
             raise UsageError(f"{store.path} holds no run to report. `trialyard run` plays one.")
-        return known[:1]
-    runs = [_named(store, known, prefix) for prefix in prefixes]
+        if found not in known:
+            raise UsageError(
+                f"The run {found} played forks or a list of trials, which have no tasks to report "
+                f"on. `trialyard trials list --run {found}` shows their returns."
+            )
+        runs.append(known[found])
     for index, run in enumerate(runs):
         if run in runs[:index]:
             raise UsageError(f"The run {run.id} is named twice. Name different runs to compare.")
@@ -38,26 +45,6 @@ def _found(store: Store, prefixes: Sequence[str]) -> list[StoredRun]:
                 "tasks in common. Report each one by itself."
             )
     return runs
-
-
-def _named(store: Store, known: list[StoredRun], prefix: str) -> StoredRun:
-    if not prefix:  # as from an unset variable
-        raise UsageError("The id of a run is empty.")
-    matches = [each for each in known if each.id.startswith(prefix.lower())]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise UsageError(
-            f'Several runs start with "{prefix}", such as {matches[0].id} and {matches[1].id}. '
-            "Give more of the id."
-        )
-    if store.count(run=prefix.lower()):
-        raise UsageError(
-            f'The run "{prefix}" played forks or a list of trials, which have no tasks to report '
-            f"on. `trialyard trials list --run {prefix}` shows their returns."
-        )
-    latest = f" The latest are {', '.join(each.id for each in known[:5])}." if known else ""
-    raise UsageError(f'There is no run "{prefix}" in {store.path}.{latest}')
 
 
 def _layout(run: StoredRun) -> RunLayout:

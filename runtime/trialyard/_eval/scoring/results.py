@@ -20,6 +20,8 @@ class ScoreResult:
     """Those for which it returned `{}`."""
     incomplete: int = 0
     """Those that are neither finished nor truncated, and so are never scored."""
+    server_faults: int = 0
+    """Those in which a model fell back through its server's fault, which are never scored."""
     remaining: int = 0
     """Those that were not reached, since the scoring stopped early."""
     stopped: str | None = None

@@ -16,12 +16,13 @@ from trialyard._base.tracebacks import fault_of
 from trialyard._eval.scoring.results import ScoreResult
 from trialyard._eval.scoring.scorers import FunctionScorer, NoScore, Scorer, ScorerDown, TrialNotes
 from trialyard._project.scorers import JudgeSettings
-from trialyard._run.resuming.stored_runs import stored_runs
+from trialyard._run.resuming.stored_runs import find_run
 from trialyard._run.runner import Runner
 from trialyard._run.runs import trials_at_once
 from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.scores.backlog import Backlog
+from trialyard._store.scores.counting import Exclusion
 from trialyard._store.scores.notes import NewNote, add_notes, checked_name
-from trialyard._store.scores.unscored import UnscoredTrials, run_of_latest_trial, runs_starting_with
 
 _PAGE = 64
 _KINDS_KEPT = 20
@@ -57,9 +58,17 @@ class Scoring:
         checked_name(name, "A scorer's name", _LONGEST_NAME)
         self._path = runner.find_store()
         with Store(self._path) as store:
-            run = _run_named(store, run)
-            self.total, skipped, incomplete = UnscoredTrials(store, run, name, again).counts()
-        self.result = ScoreResult(run=run, scorer=name, skipped=skipped, incomplete=incomplete)
+            if (run := find_run(store, run)) is None:
+                raise UsageError(f"{store.path} holds no run to score. `trialyard run` plays one.")
+            self._backlog = backlog = Backlog(store, run, name, again)
+        self.total = len(backlog)
+        self.result = ScoreResult(
+            run=run,
+            scorer=name,
+            skipped=backlog.noted,
+            incomplete=backlog.excluded[Exclusion.INCOMPLETE],
+            server_faults=backlog.excluded[Exclusion.SERVER_FAULT],
+        )
         self._scorer: Scorer
         if isinstance(code, JudgeSettings):
             from trialyard._eval.scoring.judge import Judge
@@ -94,11 +103,10 @@ class Scoring:
             # From here on only the thread uses the store, so this comes after every commit.
             stack.push_async_callback(self._thread.run, store.close)
             stack.push_async_callback(self._thread.run, self._commit, store)
-            trials = UnscoredTrials(store, self.result.run, self.result.scorer, self._again)
             try:
                 async with asyncio.TaskGroup() as tasks:
                     for _ in range(min(self._parallel or self._scorer.at_once, self.total)):
-                        tasks.create_task(self._work(trials))
+                        tasks.create_task(self._work(store))
             except ExceptionGroup as errors:
                 if not isinstance(error := errors.exceptions[0], ScorerDown):
                     raise error from None
@@ -107,22 +115,22 @@ class Scoring:
             write.result()
         return self.result
 
-    async def _work(self, trials: UnscoredTrials) -> None:
-        while record := await self._next(trials):
+    async def _work(self, store: Store) -> None:
+        while record := await self._next(store):
             if notes := await self._notes_on(record):
                 self._unwritten.append(notes)
                 # Asked for at once, since an async scorer may keep the loop from any timer. While
                 # the thread commits, scores gather into the next batch.
-                self._writes.append(self._thread.submit(self._commit, trials.store))
+                self._writes.append(self._thread.submit(self._commit, store))
             while self._writes and self._writes[0].done():
                 self._writes.popleft().result()
             await asyncio.sleep(0)  # for Ctrl-C, if the scorer never waits
 
-    async def _next(self, trials: UnscoredTrials) -> TrialRecord | None:
+    async def _next(self, store: Store) -> TrialRecord | None:
         # A page is read after the commits that are queued, so a slow store holds the scorer back.
         async with self._reading:
             if not self._unread:
-                self._unread += await self._thread.run(trials.page, _PAGE)
+                self._unread += await self._thread.run(self._backlog.page, store, _PAGE)
             return self._unread.popleft() if self._unread else None
 
     async def _notes_on(self, record: TrialRecord) -> list[NewNote]:
@@ -180,25 +188,3 @@ def _name_of(scorer: object) -> str:
             "of its own one for its notes, with name=."
         )
     return str(name)
-
-
-def _run_named(store: Store, prefix: str | None) -> str:
-    """Return the id of the run with this prefix, or else of the latest."""
-    if prefix is None:
-        noted = [each.id for each in stored_runs(store, ["run", "benchmark", "tournament"])]
-        if (latest := run_of_latest_trial(store)) is None:
-            raise UsageError(f"{store.path} holds no run to score. `trialyard run` plays one.")
-        return noted[0] if latest in noted else latest  # a run of forks or of a list is not noted
-    if not (isinstance(prefix, str) and prefix):
-        raise UsageError(f"A run is named by its id, not by {prefix!r:.80}.")
-    runs = runs_starting_with(store, prefix.lower())
-    if len(runs) > 1:
-        raise UsageError(
-            f'Several runs start with "{prefix}", such as {runs[0]} and {runs[1]}. '
-            "Give more of the id."
-        )
-    if not runs:
-        raise UsageError(
-            f'There is no run "{prefix}" in {store.path}. With none named, the latest is scored.'
-        )
-    return runs[0]

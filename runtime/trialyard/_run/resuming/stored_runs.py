@@ -1,8 +1,8 @@
 """Finds the stored run that a resume continues."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, get_args
 
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._base.errors import UsageError
@@ -18,6 +18,8 @@ from trialyard._run.run_spec import (
     stored_setting,
 )
 from trialyard._store.reader import Store, TrialRecord, noted_runs
+from trialyard._store.scores.attempts import latest_attempts, records_with_keys
+from trialyard._store.scores.runs import unnoted_runs
 
 KEPT_OUTCOMES = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 """Trials that were stopped or interrupted are to be played again."""
@@ -40,11 +42,39 @@ def stored_runs(store: Store, kinds: Sequence[RunKind], prefix: str = "") -> lis
     runs = [
         StoredRun(run, kind, details) for kind in kinds for run, details in noted_runs(store, kind)
     ]
-    runs = [each for each in runs if each.id.startswith(prefix.lower())]
-    if prefix and len(runs) != 1:
-        problem = f"Several {kinds[0]}s start with" if runs else f"There is no {kinds[0]}"
-        raise UsageError(f'{problem} "{prefix}" in {store.path}. Give its id, as it was printed.')
-    return sorted(runs, key=lambda each: -each.details["began"])
+    runs.sort(key=lambda each: -each.details["began"])
+    if not prefix:
+        return runs
+    named = _named(store, [each.id for each in runs], prefix, kinds[0])
+    return [each for each in runs if each.id == named]
+
+
+def find_run(store: Store, prefix: str | None) -> str | None:
+    """Return the id of the run with this prefix, or else of the one last started or resumed.
+
+    Forks and lists of trials are the latest only in a store that has no other run.
+    """
+    runs = [each.id for each in stored_runs(store, get_args(RunKind))]
+    if prefix is None:
+        return next(iter(runs or unnoted_runs(store)), None)
+    if prefix == "":  # as from an unset variable
+        raise UsageError("The id of a run is empty.")
+    if not isinstance(prefix, str):
+        raise UsageError(f"A run is named by its id, not by {prefix!r:.80}.")
+    return _named(store, runs + unnoted_runs(store), prefix, "run")
+
+
+def _named(store: Store, runs: Sequence[str], prefix: str, kind: str) -> str:
+    matches = [run for run in runs if run.startswith(prefix.lower())]
+    if len(matches) > 1:
+        raise UsageError(
+            f'Several {kind}s start with "{prefix}", such as {matches[0]} and {matches[1]}. '
+            "Give more of the id."
+        )
+    if not matches:
+        latest = f" The latest are {', '.join(runs[:5])}." if runs else ""
+        raise UsageError(f'There is no {kind} "{prefix}" in {store.path}.{latest}')
+    return matches[0]
 
 
 def run_to_resume(store: Store, asked: RunSpec, kinds: Sequence[RunKind], prefix: str) -> StoredRun:
@@ -130,7 +160,7 @@ def _sorted_json(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def played(records: Iterable[TrialRecord]) -> dict[tuple[str | None, int], TrialRecord]:
-    """By label and seed, the last attempt of each trial, if that one counts."""
-    latest = {(record.label, record.seed): record for record in records}
-    return {key: record for key, record in latest.items() if record.outcome in KEPT_OUTCOMES}
+def played(store: Store, run: str) -> list[TrialRecord]:
+    """The latest attempts of a run that a resume would keep."""
+    keys = [each.key for each in latest_attempts(store, run) if each.outcome in KEPT_OUTCOMES]
+    return [record for _, record in sorted(records_with_keys(store, keys).items())]

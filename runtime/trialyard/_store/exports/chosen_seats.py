@@ -1,18 +1,26 @@
 """The seats that an export writes, and the scores that may stand in for their returns."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from trialyard._base.errors import UsageError, suggest
+from trialyard._base.errors import UsageError
+from trialyard._base.figures import counted
+from trialyard._core.outcomes import Outcome
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord
-from trialyard._store.scores.notes import Score, scores_of
+from trialyard._store.scores.counting import CountingRule, Exclusion
+from trialyard._store.scores.notes import Score, check_score_name, scores_of
 from trialyard._store.totals import parts_of
 from trialyard._store.transitions import Transition
 
 Warn = Callable[[str], None]
+_LeftOut = Counter[tuple[str, str]]
+"""How many were left out, by a noun and the reason."""
+
+_BROKEN_OFF = (Outcome.FAILED, Outcome.STOPPED, Outcome.INTERRUPTED)
 
 
 class ChosenSeats(NamedTuple):
@@ -22,6 +30,13 @@ class ChosenSeats(NamedTuple):
     actors: list[str]
     scores: Mapping[str, Score] | None = None
     """Each one's score, if that takes the place of its return."""
+    exclusion: Exclusion | None = None
+    """Why the trial does not count, if it does not."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether the trial says how well its actors play, as those in a report's means do."""
+        return self.exclusion is None
 
     def earned(self, actor: str) -> Score:
         """Return the actor's return or score, and its parts."""
@@ -40,15 +55,34 @@ class ChosenSeats(NamedTuple):
 
 
 def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterator[ChosenSeats]:
-    """Choose by the keywords of `Store.trials`, and by `score`. A mistake is raised at once."""
+    """Choose by the keywords of `Store.trials`, and by `score`. A mistake is raised at once.
+
+    With a score, the bounds on returns and a sort by them apply to it. Paging comes last.
+    """
     filters = dict(choice)
-    score = filters.pop("score", None)
-    paging = {key: filters.pop(key) for key in ("sort", "limit", "offset") if key in filters}
+    score, sort = filters.pop("score", None), filters.pop("sort", "started")
+    limit, offset = filters.pop("limit", None), filters.pop("offset", 0)
     chosen = Filter.of(filters)
-    if score is not None:
-        return _by_score(store, score, filters, warn, **paging)
-    trials = store.trials(**filters, **paging)
-    return (ChosenSeats(trial, _actors(trial, chosen)) for trial in trials)
+    if min(limit or 0, offset) < 0:
+        raise UsageError("limit and offset cannot be negative.")
+    left_out: _LeftOut = Counter()
+    if score is None:
+        seats = _played_seats(store, store.trials(sort=sort, **filters), chosen, left_out)
+    else:
+        check_score_name(store, score)
+        unbounded: dict[str, Any] = filters | {"min_return": None, "max_return": None}
+        trials = store.trials(sort=sort.lower().replace("return", "started"), **unbounded)
+        seats = _scored_seats(store, score, trials, chosen, left_out)
+
+    def page() -> Iterator[ChosenSeats]:
+        ranks = score is not None and sort.lower().removeprefix("-") == "return"
+        ranked = sorted(seats, key=_best, reverse=sort.startswith("-")) if ranks else seats
+        end = None if limit is None else min(offset + limit, 2**62)
+        yield from islice(ranked, min(offset, 2**62), end)
+        for (noun, reason), count in left_out.items():
+            warn(f"Left out {counted(count, noun)} {reason}.")
+
+    return page()
 
 
 def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
@@ -60,58 +94,36 @@ def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
     ] or list(trial.returns)
 
 
-def _by_score(
-    store: Store,
-    name: str,
-    filters: dict[str, Any],
-    warn: Warn,
-    sort: str = "started",
-    limit: int | None = None,
-    offset: int = 0,
+def _played_seats(
+    store: Store, trials: Iterable[TrialRecord], chosen: Filter, left_out: _LeftOut
 ) -> Iterator[ChosenSeats]:
-    """The bounds on returns, and a sort by them, apply to the score. Paging comes after both."""
-    names = [row[0] for row in store._all("SELECT DISTINCT name FROM notes WHERE tick IS NULL", [])]
-    if name not in names:
-        advice = suggest(name, names) if names else "`trialyard score` writes such notes."
-        raise UsageError(f'No trial in {store.path} has a note "{name}". {advice}')
-    if min(limit or 0, offset) < 0:
-        raise UsageError("limit and offset cannot be negative.")
-    chosen = Filter.of(filters)
-    ranks = sort.lower().removeprefix("-") == "return"
-    unbounded: dict[str, Any] = filters | {"min_return": None, "max_return": None}
-    trials = store.trials(sort=sort.lower().replace("return", "started"), **unbounded)
-    lacking = {"trial": 0, "seat": 0}
-
-    def pages() -> Iterator[ChosenSeats]:
-        seats: Iterable[ChosenSeats] = _scored_seats(store, name, trials, chosen, lacking)
-        if ranks:
-            seats = sorted(seats, key=_best, reverse=sort.startswith("-"))
-        end = None if limit is None else min(offset + limit, 2**62)
-        yield from islice(seats, min(offset, 2**62), end)
-        if count := lacking["trial"]:
-            warn(f'Left out {count:,} trial{"s" * (count > 1)} with no score "{name}".')
-        if count := lacking["seat"]:
-            warn(
-                f'Left out {count:,} seat{"s" * (count > 1)} with no score "{name}", in trials '
-                "where others have one."
-            )
-
-    return pages()
+    """Attempts that were played again are kept only for one who asks for what broke off."""
+    rule, keeps_all = CountingRule(store), (chosen.outcome or "").lower() in _BROKEN_OFF
+    for trial in trials:
+        exclusion = rule.exclusion(trial)
+        if exclusion is Exclusion.SUPERSEDED and not keeps_all:
+            left_out["trial", exclusion.value] += 1
+        else:
+            yield ChosenSeats(trial, _actors(trial, chosen), exclusion=exclusion)
 
 
 def _scored_seats(
-    store: Store, name: str, trials: Iterable[TrialRecord], chosen: Filter, lacking: dict[str, int]
+    store: Store, name: str, trials: Iterable[TrialRecord], chosen: Filter, left_out: _LeftOut
 ) -> Iterator[ChosenSeats]:
     unbounded = replace(chosen, min_return=None, max_return=None)
     bounds = Filter(min_return=chosen.min_return, max_return=chosen.max_return)
+    rule, lack = CountingRule(store), f'with no score "{name}"'
     for trial in trials:
-        # A trial under way has no last action to put a score on.
-        scores = scores_of(store, trial, name) if trial.outcome else {}
+        if exclusion := rule.exclusion(trial):
+            left_out["trial", exclusion.value] += 1
+            continue
+        scores = scores_of(store, trial, name)
         described = _actors(trial, unbounded)
         if not (scored := [actor for actor in described if actor in scores]):
-            lacking["trial"] += 1
+            left_out["trial", lack] += 1
             continue
-        lacking["seat"] += len(described) - len(scored)
+        if lacking := len(described) - len(scored):
+            left_out["seat", f"{lack}, in trials where others have one"] += lacking
         if actors := [actor for actor in scored if bounds.describes(actor, "", scores[actor][0])]:
             yield ChosenSeats(trial, actors, scores)
 

@@ -1,13 +1,11 @@
-"""The trials that count in a run: of each task, sample and variant, the one played last."""
+"""A run's latest attempts: of each task, sample and variant, the one played last."""
 
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import starmap
 from typing import NamedTuple
 
 from trialyard._store.queries import (
-    LATEST_ATTEMPTS_SQL,
     RECORD_COLUMNS,
     SAMPLE_SQL,
     TASK_SQL,
@@ -15,10 +13,17 @@ from trialyard._store.queries import (
 )
 from trialyard._store.reader import Store, TrialRecord, stored_history
 from trialyard._store.results import with_history
+from trialyard._store.scores.counting import CountingRule, Exclusion, exclusion
+from trialyard._store.scores.old_fallbacks import (
+    MAY_HAVE_UNCOUNTED_SQL,
+    count_fallbacks,
+    with_old_fallbacks,
+)
+from trialyard._store.totals import SERVER
 
 
 class Attempt(NamedTuple):
-    """What resuming needs to know of a trial. It is read far faster than a record."""
+    """What resuming and scoring need to know of a trial. It is read far faster than a record."""
 
     key: int
     id: str
@@ -32,25 +37,37 @@ class Attempt(NamedTuple):
     outcome: str | None
     error_kind: str | None
     warnings: str | None
-    is_unscored: bool
-    """Whether a model fell back through its server's fault."""
     started: float
     ended: float | None
+    exclusion: Exclusion | None
+
+    @property
+    def is_unscored(self) -> bool:
+        """Whether it is complete, but a model fell back through its server's fault."""
+        return self.exclusion is Exclusion.SERVER_FAULT
 
 
 _ATTEMPTS = f"""
 SELECT key, id, label, {VARIANT_SQL}, {SAMPLE_SQL}, seed, {TASK_SQL},
     (SELECT task_digest FROM samples WHERE trial = key), setup, outcome,
-    json_extract(error, '$.kind'), warnings,
-    EXISTS (SELECT 1 FROM totals WHERE trial = key AND kind = 'fallbacks' AND name = 'server'),
-    started, ended
-FROM trials WHERE key IN ({LATEST_ATTEMPTS_SQL}) ORDER BY started
+    json_extract(error, '$.kind'), warnings, started, ended,
+    EXISTS (SELECT 1 FROM totals WHERE trial = key AND kind = 'fallbacks' AND name = '{SERVER}'),
+    {MAY_HAVE_UNCOUNTED_SQL}
+FROM trials WHERE run = ? ORDER BY started
 """
 
 
 def latest_attempts(store: Store, run: str) -> Iterator[Attempt]:
     """Yield them in the order in which they started."""
-    return starmap(Attempt, store._rows(_ATTEMPTS, {"run": run}))
+    superseded = CountingRule(store).superseded(run)
+    for row in store._rows(_ATTEMPTS, [run]):
+        if row["key"] in superseded:
+            continue
+        *columns, server_fault, uncounted = row
+        if uncounted:
+            fallbacks = count_fallbacks(store, row["key"], row["setup"])
+            server_fault = any(blame == SERVER for _, blame in fallbacks)
+        yield Attempt._make([*columns, exclusion(row["outcome"], server_fault, superseded=False)])
 
 
 def records_with_keys(store: Store, keys: Sequence[int]) -> dict[int, TrialRecord]:
@@ -58,7 +75,7 @@ def records_with_keys(store: Store, keys: Sequence[int]) -> dict[int, TrialRecor
     query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE key IN (SELECT value FROM json_each(:keys))"
     records = {}
     for row in store._all(query, {"keys": json.dumps(keys), "dead": "[]"}):
-        record = store._record(row)
+        record = with_old_fallbacks(store, store._record(row))
         history = partial(stored_history, store.path, row["key"], record._setup.spec)
         records[row["key"]] = with_history(record, history)
     return records

@@ -192,6 +192,20 @@ def notes_of(record: "TrialRecord") -> list[dict[str, Any]]:
     return record._notes()
 
 
+def check_score_name(store: "Store", name: str | None, runs: Sequence[str] = ()) -> None:
+    """Raise `UsageError` if no trial of these runs, or else of the store, has such a note."""
+    notes, values = "notes WHERE tick IS NULL", {"name": name, "runs": json.dumps(runs)}
+    if runs:
+        notes += " AND trial IN (SELECT key FROM trials, (SELECT value FROM json_each(:runs))"
+        notes += " WHERE run = value)"
+    if name is None or store._all(f"SELECT 1 FROM {notes} AND name = :name LIMIT 1", values):
+        return
+    names = [row[0] for row in store._all(f"SELECT DISTINCT name FROM {notes}", values)]
+    advice = suggest(name, names) if names else "`trialyard score` writes such notes."
+    place = f"of {' or '.join(runs)}" if runs else f"in {store.path}"
+    raise UsageError(f'No trial {place} has a note "{name}". {advice}')
+
+
 def score_of(value: Any) -> Score | None:
     """Read a finite number, or `{part: number}` whose sum is the score. Anything else is None.
 

@@ -1,9 +1,11 @@
 """The fallbacks of trials that release 1 recorded, which kept no totals."""
 
 from collections import Counter
+from dataclasses import replace
 
 from trialyard._core.frozen_texts import FELL_BACK, WARNINGS_LEFT_OUT
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, TrialRecord, key_of
+from trialyard._store.results import Total, totals_of
 from trialyard._store.totals import fallbacks_in
 
 MAY_HAVE_UNCOUNTED_SQL = f"""(
@@ -18,3 +20,13 @@ def count_fallbacks(store: Store, key: int, setup: str) -> Counter[tuple[int, st
     stored = store._setup(setup)
     ticks = store._history(key, stored.spec, stored.types).ticks()
     return Counter(fallback for tick in ticks for fallback in fallbacks_in(tick))
+
+
+def with_old_fallbacks(store: Store, record: TrialRecord) -> TrialRecord:
+    """Return the record with its fallbacks among its totals, as a newer one has them."""
+    query = f"SELECT key, setup FROM trials WHERE key = ? AND {MAY_HAVE_UNCOUNTED_SQL}"
+    if not (record.warnings and (rows := store._all(query, [key_of(store, record)]))):
+        return record
+    actors, counts = list(record.returns), count_fallbacks(store, *rows[0])
+    found = (Total(actors[who], "fallbacks", blame, n) for (who, blame), n in counts.items())
+    return replace(record, _totals=(*totals_of(record), *found))

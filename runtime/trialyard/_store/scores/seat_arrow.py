@@ -3,13 +3,12 @@
 import json
 import math
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import pyarrow as pa
 
 from trialyard._spaces.text_form import to_text
-from trialyard._store.queries import LATEST_ATTEMPTS_SQL, Filter
+from trialyard._store.queries import Filter
 from trialyard._store.reader import Store
 from trialyard._store.scores.seat_table import SeatRow, TrialRow, chosen_rows
 
@@ -46,7 +45,7 @@ def arrow_table(
     columns: list[list[Any]] = [[] for _ in _COLUMNS]
     variants, seats = [], []
     trials = chosen_rows(store, chosen, sort, limit, offset, score)
-    for trial, seat, values in _seat_values(store, trials, chosen):
+    for trial, seat, values in _seat_values(trials, chosen):
         for column, value in zip(columns, values, strict=True):
             column.append(value)
         variants.append(trial.variant)
@@ -59,14 +58,9 @@ def arrow_table(
 
 
 def _seat_values(
-    store: Store, trials: Iterator[TrialRow], chosen: Filter
+    trials: Iterator[TrialRow], chosen: Filter
 ) -> Iterator[tuple[TrialRow, SeatRow, tuple[Any, ...]]]:
-    @cache
-    def latest_of(run: str) -> set[int]:
-        return {row[0] for row in store._rows(LATEST_ATTEMPTS_SQL, {"run": run})}
-
     for trial in trials:
-        latest = trial.task is None or trial.key in latest_of(trial.run)
         # A filter that only the environment meets chooses the whole trial.
         own = [it for it in trial.seats if chosen.describes(it.actor, it.implementation, it.total)]
         for seat, score in zip(trial.seats, trial.scores(), strict=True):
@@ -78,7 +72,7 @@ def _seat_values(
                 *(trial.id, trial.run, trial.scenario, trial.label),
                 *(trial.task, trial.sample, trial.variant, trial.seed),
                 *(seat.actor, team, seat.implementation, trial.outcome or "running", trial.ticks),
-                *(seat.total, score if latest else None, latest),
+                *(seat.total, score, not trial.superseded),
                 *(seat.fallbacks, seat.server_fallbacks, sum(tokens), *tokens, seat.cost),
             )
             yield trial, seat, values

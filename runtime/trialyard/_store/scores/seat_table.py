@@ -9,8 +9,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from trialyard._base.errors import UsageError, suggest
-from trialyard._core.outcomes import Outcome
 from trialyard._store.queries import (
     INTERRUPTED_SQL,
     SAMPLE_SQL,
@@ -20,11 +18,11 @@ from trialyard._store.queries import (
     order_by,
 )
 from trialyard._store.reader import Store
-from trialyard._store.scores.notes import score_of
+from trialyard._store.scores.counting import CountingRule, exclusion
+from trialyard._store.scores.notes import check_score_name, score_of
 from trialyard._store.scores.old_fallbacks import MAY_HAVE_UNCOUNTED_SQL, count_fallbacks
 
 TeamMembers = Mapping[str, Sequence[str]]
-COMPLETE = frozenset({Outcome.FINISHED.value, Outcome.TRUNCATED.value})
 
 
 @dataclass(slots=True)
@@ -84,11 +82,16 @@ class TrialRow(NamedTuple):
     ticks: int
     teams: TeamMembers
     seats: list[SeatRow]
-    key: int = 0
+    superseded: bool = False
+    """Whether it was played again."""
+
+    def counts(self) -> bool:
+        server_fault = any(seat.server_fallbacks for seat in self.seats)
+        return not exclusion(self.outcome, server_fault, self.superseded)
 
     def scores(self) -> list[float | None]:
         """Each seat's score, or None where the trial says nothing of how well it plays."""
-        if self.outcome not in COMPLETE or any(seat.server_fallbacks for seat in self.seats):
+        if not self.counts():
             return [None] * len(self.seats)
         return [seat.value if math.isfinite(seat.value) else None for seat in self.seats]
 
@@ -117,7 +120,7 @@ def rows_by_task(store: Store, runs: Sequence[str], score: str | None) -> Iterat
     """Every trial of these runs, with each task's trials together and in the order of starting."""
     where = "run IN (SELECT value FROM json_each(:runs))"
     values = store._values(Filter()) | {"runs": json.dumps(runs)}
-    _check_score(store, where, values, score)
+    check_score_name(store, score, runs)
     return _trial_rows(store, where, "task, key", values, score)
 
 
@@ -128,19 +131,8 @@ def chosen_rows(
     keys = [row[0] for row in store._select("key", chosen, sort, limit, offset)]
     where = "key IN (SELECT value FROM json_each(:keys))"
     values = store._values(chosen) | {"keys": json.dumps(keys)}
-    _check_score(store, "1", values, score)
+    check_score_name(store, score)
     return _trial_rows(store, where, order_by(sort, chosen), values, score)
-
-
-def _check_score(store: Store, where: str, values: dict[str, Any], score: str | None) -> None:
-    if score is None:
-        return
-    notes = f"notes WHERE tick IS NULL AND trial IN (SELECT key FROM trials WHERE {where})"
-    values = values | {"score": score}
-    if not store._all(f"SELECT 1 FROM {notes} AND name = :score LIMIT 1", values):
-        names = [row[0] for row in store._all(f"SELECT DISTINCT name FROM {notes}", values)]
-        advice = suggest(score, names) if names else "`trialyard score` writes such notes."
-        raise UsageError(f'None of these trials has a note "{score}". {advice}')
 
 
 def _trial_rows(
@@ -151,7 +143,7 @@ def _trial_rows(
         SELECT chosen.*, name, implementation, total, {_TOTALS}, {note}
         FROM (SELECT {_TRIAL_COLUMNS} FROM trials WHERE {where}) AS chosen
         CROSS JOIN seats ON trial = key AND position >= 0 ORDER BY {order}, position"""
-    teams = _TeamFinder(store)
+    teams, rule = _TeamFinder(store), CountingRule(store)
     for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):
         rows = list(group)
         seats = [_seat(row[_SEAT_COLUMNS_START:], score is not None) for row in rows]
@@ -161,7 +153,7 @@ def _trial_rows(
                 seats[who].add_totals([("fallbacks", blame, count)])
         _, run, label, scenario, task, _, _, variant = columns[:8]
         likeness = setup if task is None else (run, label, scenario, variant)
-        columns += teams.find(likeness, setup), seats, key
+        columns += teams.find(likeness, setup), seats, key in rule.superseded(run)
         yield TrialRow(*columns)
 
 
