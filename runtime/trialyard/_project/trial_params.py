@@ -17,6 +17,7 @@ from trialyard._hosted.building import ADAPTER_KEYS
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
+from trialyard._project.model_seats import encode_model_config
 from trialyard._project.sources import read_sources
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
 from trialyard._project.teams import read_teams
@@ -172,10 +173,12 @@ class SpecReader:
         endpoint = ("?" if seat["endpoint"].given else LOCAL) if endpoint is None else endpoint
         name = report.get(seat, "implementation", scalars.name, "")
         config = seat["config"]
-        if (kind, name) in self.supplied or (kind == "actor" and is_model(name)):
+        has_model = kind == "actor" and is_model(name)
+        if (kind, name) in self.supplied or has_model:
             pass
         elif listed := self._listed(kind, name, seat, actor_class, local=endpoint == LOCAL):
             name, config_type = listed.name, listed.config_type or config_type
+            has_model = listed.model is not None
             config = merge(listed.config, config) if config.given else listed.config
             if not seat["endpoint"].given:
                 endpoint = listed.endpoint
@@ -183,7 +186,10 @@ class SpecReader:
                 report.add(seat["endpoint"].where, f'"{name}" has no "run", so needs an endpoint.')
         elif endpoint == LOCAL:
             config_type = BROKEN
-        encoded, type_name = encode_config(config_type, config, "config", report)
+        if has_model:
+            encoded, type_name = encode_model_config(config_type, config, report)
+        else:
+            encoded, type_name = encode_config(config_type, config, "config", report)
 
         is_client = endpoint == CLIENT
         response = report.get(

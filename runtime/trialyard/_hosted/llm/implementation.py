@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from trialyard._base.errors import UsageError
 from trialyard._base.extras import require
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._hosted.llm.overrides import UNREAD_CONFIG, settings_of_seat
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
+from trialyard._sessions.internals import init_of
 
 if TYPE_CHECKING:
     from trialyard._hosted.llm.server import ModelServer
@@ -22,7 +24,12 @@ def model_actor(
     require("llm", "openai")
     model = _ModelActor(settings)
     return Implementation(
-        name=name, run=model.play, classes=classes, costly=True, close=model.close
+        name=name,
+        run=model.play,
+        classes=classes,
+        config_space=UNREAD_CONFIG,
+        costly=True,
+        close=model.close,
     )
 
 
@@ -35,7 +42,11 @@ class _ModelActor:
         self._playing: dict[ActorSession, ModelServer] = {}
 
     async def play(self, session: ActorSession) -> None:
-        loop = asyncio.get_running_loop()
+        init, loop = init_of(session), asyncio.get_running_loop()
+        try:
+            settings = settings_of_seat(self._settings, init.config, next(iter(init.types), ""))
+        except UsageError as error:
+            raise KnownFault(Fault("code", str(error))) from None
         if loop not in self._servers:  # the client takes a second to import
             await asyncio.to_thread(import_module, "trialyard._hosted.llm.seat")
         from trialyard._hosted.llm.seat import ModelSeat
@@ -48,7 +59,7 @@ class _ModelActor:
                 raise KnownFault(Fault("connection", str(error))) from None
         server = self._playing[session] = self._servers[loop]
         try:
-            await ModelSeat(session, self._settings, server).play()
+            await ModelSeat(session, settings, server).play()
         finally:
             del self._playing[session]
 

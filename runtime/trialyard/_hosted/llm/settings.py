@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -135,6 +135,16 @@ def read_settings(entry: Node, report: ProblemList) -> ModelSettings:
             "a key does not belong in this file. Put it in OPENAI_API_KEY, or in a variable that "
             '"api_key_env" names.',
         )
+    try:
+        model = model_in(str(entry["run"].value))
+    except UsageError as error:
+        model = ""
+        report.add(entry["run"].where, str(error))
+    return with_values(ModelSettings(model=model), read_values(entry, report))
+
+
+def read_values(entry: Node, report: ProblemList) -> dict[str, Any]:
+    """The settings that are written, as plain data under their usual names."""
     values: dict[str, Any] = {}
     for key, reader in (_OWN | _SENT).items():
         written = [each for each in (key, _SYNONYMS.get(key)) if each and entry[each].given]
@@ -144,14 +154,18 @@ def read_settings(entry: Node, report: ProblemList) -> ModelSettings:
             )
         if written and (value := report.get(entry, written[0], reader, None)) is not None:
             values[key] = value
-    if entry["price"].given:
-        values["price"] = _price(entry["price"], report)
-    extra = Node(report.entries(entry["extra_body"], "extra_body"), entry["extra_body"].where)
-    body = to_json(read_plain(extra, "extra_body", report))
-    body |= {key: values.pop(key) for key in _SENT if key in values}
-    try:
-        model = model_in(str(entry["run"].value))
-    except UsageError as error:
-        model = ""
-        report.add(entry["run"].where, str(error))
-    return ModelSettings(model=model, body=body, **values)
+    if entry["price"].given and (price := _price(entry["price"], report)):
+        values["price"] = asdict(price)
+    if extra := report.entries(entry["extra_body"], "extra_body"):
+        node = Node(extra, entry["extra_body"].where)
+        values["extra_body"] = to_json(read_plain(node, "extra_body", report))
+    return values
+
+
+def with_values(settings: ModelSettings, values: Mapping[str, Any]) -> ModelSettings:
+    """The settings with what `read_values` gave. Their `body` is replaced whole."""
+    own = {key: values[key] for key in _OWN if key in values}
+    if "price" in values:
+        own["price"] = Price(**values["price"])
+    body = values.get("extra_body", {}) | {key: values[key] for key in _SENT if key in values}
+    return replace(settings, body=body, **own)
