@@ -46,9 +46,10 @@ def export(
 ) -> int:
     """Write what `trialyard export` would, and return the number of rows.
 
-    `format` is "jsonl", "parquet", "npz", "minari" or "chat"; by default the ending of `out` tells.
-    The other keywords are those of `Store.trials`. If they describe a seat, only its rows are
-    written. Whatever arrays cannot hold, and is left out, draws a warning.
+    `format` is "jsonl", "parquet", "npz", "minari", "chat", "calls" or "pairs"; by default the
+    ending of `out` tells. The other keywords are those of `Store.trials`. If they describe a seat,
+    only its rows are written. What the command would note, such as tasks that gave no pair or
+    values that arrays cannot hold, is a warning.
 
     `score` names notes that take the place of returns. An actor's score is the reward of its last
     action, and trials that have none are left out, with a warning.

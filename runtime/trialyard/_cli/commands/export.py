@@ -19,8 +19,9 @@ from trialyard._store.reader import Store
 @click.option(
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),
-    help="chat is one conversation for each actor and trial, and minari a dataset in the folder "
-    "OUT.  [default: by the ending of OUT]",
+    help="chat is a conversation for each actor and trial, calls a row for each answer of a model, "
+    "pairs a chosen and a rejected answer for each task, and minari a dataset in the folder OUT.  "
+    "[default: by the ending of OUT]",
 )
 @click.option(
     "--score",
@@ -42,7 +43,7 @@ def command(out: str, format: str | None, store: Path | None, as_json: bool, **c
             flag = "--json" if as_json else f"--format {format}"
             raise UsageError(f"{flag} needs a file for the rows. Name one in place of -.")
         with Store(store_path(store)) as records:
-            for row in export_rows(records, format == "chat", given(choice), _warn):
+            for row in export_rows(records, format or "jsonl", given(choice), _warn):
                 output.say_json(row)
                 if output.reader_left():
                     break
@@ -52,7 +53,7 @@ def command(out: str, format: str | None, store: Path | None, as_json: bool, **c
     if as_json:
         output.say_json({"path": out, "rows": rows})
     else:
-        noun = "conversation" if format == "chat" else "row"
+        noun = {"chat": "conversation", "pairs": "pair"}.get(format or "", "row")
         output.say(f"Wrote {counted(rows, noun)} to {out}")
 
 

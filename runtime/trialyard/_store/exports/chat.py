@@ -1,55 +1,102 @@
-"""A trial as conversations for fine-tuning: one for each actor."""
+"""Trials as conversations for fine-tuning: one for each actor."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from trialyard._base.figures import counted
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text, view_text
-from trialyard._store.exports.chosen_seats import ChosenSeats
+from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns, answers_in
+from trialyard._store.exports.trainer_form import MESSAGES, finite, for_trainer, parts_of
 from trialyard._store.history import TickRecord
+from trialyard._store.reader import TrialRecord
+
+CHAT_COLUMNS = {
+    "messages": MESSAGES,
+    "return": "float64",
+    "parts": None,
+    "trial": "string",
+    "actor": "string",
+    "task": "string",
+    "sample": "int64",
+    "variant": None,
+}
+
+
+def chat_rows(seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, Any]]:
+    """Yield the conversations, and then warn of those that show what their model was not sent."""
+    shortened = retooled = 0
+    for chosen in seats:
+        for conversation in read_conversations(chosen):
+            shortened += conversation.saw_less
+            retooled += conversation.tools_changed
+            yield _row(chosen, conversation)
+    advice = "`--format calls` has each prompt as it was sent."
+    if shortened:
+        warn(
+            f"In {counted(shortened, 'conversation')} the model saw less history than the row "
+            f"shows. {advice}"
+        )
+    if retooled:
+        warn(
+            f"In {counted(retooled, 'conversation')} the tools changed between turns, and the row "
+            f"has each as it was first offered. {advice}"
+        )
 
 
 def conversations(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
-    """Yield a conversation for each of these actors that gave an action of its own."""
-    trial, seats = chosen.trial, [_Conversation(actor) for actor in chosen.actors]
-    for record in trial.history():
+    """Yield a row for each of these actors that gave an action of its own."""
+    return (_row(chosen, each) for each in read_conversations(chosen))
+
+
+def read_conversations(chosen: ChosenSeats) -> list["Conversation"]:
+    seats = [Conversation(chosen.trial, actor) for actor in chosen.actors]
+    for record in chosen.trial.history():
         for seat in seats:
             seat.hear(record)
-    for seat in seats:
-        if messages := seat.answered():
-            total, parts = chosen.earned(seat.name)
-            yield {
-                "messages": messages,
-                "return": _finite(total),
-                "parts": {part: _finite(amount) for part, amount in parts.items()},
-                "task": trial.task,
-                "sample": trial.sample,
-                "variant": trial.variant,
-            }
+    return [seat for seat in seats if seat.messages]
 
 
-def _finite(number: float) -> float | None:
-    return number if math.isfinite(number) else None
+def _row(chosen: ChosenSeats, conversation: "Conversation") -> dict[str, Any]:
+    trial, (total, parts) = chosen.trial, chosen.earned(conversation.actor)
+    return {
+        **for_trainer(messages=conversation.messages),
+        **({"tools": conversation.tools} if conversation.tools else {}),
+        "return": finite(total),
+        "parts": {part: finite(amount) for part, amount in parts.items()},
+        "trial": trial.id,
+        "actor": conversation.actor,
+        "task": trial.task,
+        "sample": trial.sample,
+        "variant": trial.variant,
+    }
 
 
-class _Conversation:
-    """One actor's turns, built up tick by tick."""
+class Conversation:
+    """One actor's messages up to its last answer, built up tick by tick."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._turns: list[tuple[str, list[str]]] = []
+    def __init__(self, trial: TrialRecord, actor: str) -> None:
+        self.actor = actor
+        self.messages: list[Message] = []
+        self.tools: list[dict[str, Any]] = []
+        self.saw_less = self.tools_changed = False
+        self._turns = ModelTurns(trial, actor)
         self._news: list[str] = []
+        self._answers = 0
 
     def hear(self, record: TickRecord) -> None:
-        name = self.name
+        name, turn = self.actor, self._turns.at(record)
         self._news += [
             signal_text(signal["source"], signal["text"], signal["data"])
             for signal in record.signals
             if name in signal["to"]
         ]
-        # A model's fallback has the status "default", and still holds what the model was told.
-        if record.stepped and (record.statuses[name] == "active" or name in record.action_info):
-            self._act(record)
+        if record.stepped and turn:  # the next question repeats what a fallback left unanswered
+            self._add_turn(record, turn)
+            self._news.clear()
+        elif record.stepped and record.statuses[name] == "active":
+            self._add({"role": "user", "content": self._prompt(record)})
+            self._add({"role": "assistant", "content": to_text(record.actions[name])})
             self._news.clear()
         elif name in record.observations:
             self._news.append(view_text(record.observations[name]))
@@ -60,38 +107,52 @@ class _Conversation:
             if name in message["to"]
         ]
 
-    def answered(self) -> list[dict[str, str]]:
-        """Return the turns up to the last answer."""
-        while self._turns and self._turns[-1][0] != "assistant":
-            self._turns.pop()
-        return [{"role": role, "content": "\n\n".join(parts)} for role, parts in self._turns]
-
-    def _act(self, record: TickRecord) -> None:
-        exchange = record.action_info.get(self.name, {}).get("llm")
-        if isinstance(exchange, Mapping) and isinstance(exchange.get("messages"), list):
-            for message in exchange["messages"]:
-                if isinstance(message, Mapping):
-                    self._add(message.get("role"), to_text(message.get("content", "")))
-            if exchange.get("answer") is None or exchange.get("fallback"):
-                return
-            answer = exchange["answer"]
-            if not self._turns or self._turns[-1][0] != "user":
-                self._add("user", self._prompt(record))
-        else:
-            answer = record.actions[self.name]
-            self._add("user", self._prompt(record))
-        self._add("assistant", to_text(answer))
+    def _add_turn(self, record: TickRecord, turn: ModelTurn) -> None:
+        if not (played := turn.played) or not played.reply:
+            return
+        self.saw_less |= min(answers_in(call.messages) for call in turn.calls) < self._answers
+        offered = played.fields.get("tools") or []
+        self.tools_changed |= bool(self.tools) and offered != self.tools
+        known = {tool["function"]["name"] for tool in self.tools}
+        self.tools += [tool for tool in offered if tool["function"]["name"] not in known]
+        for message in turn.asked:
+            self._add(message)
+        if not self.messages or self.messages[-1]["role"] not in ("user", "tool"):
+            self._add({"role": "user", "content": self._prompt(record)})
+        self._add(played.reply)
 
     def _prompt(self, record: TickRecord) -> str:
-        observation = record.observations.get(self.name)
-        return turn_text(observation, record.choices.get(self.name), self._news)
+        observation = record.observations.get(self.actor)
+        return turn_text(observation, record.choices.get(self.actor), self._news)
 
-    def _add(self, role: object, text: str) -> None:
-        """Add text, keeping to chat templates: one system turn, then user and assistant."""
-        latest = self._turns[-1][0] if self._turns else "system"
-        if role != ("system" if latest == "system" else "assistant"):
-            role = "user"
-        if self._turns and role == latest:
-            self._turns[-1][1].append(text)
+    def _add(self, message: Message) -> None:
+        """Keep to chat templates: one system turn, alternating turns, and a result for a call."""
+        latest = self.messages[-1] if self.messages else {"role": "system"}
+        allowed = {"system": "system", "user": "assistant", "tool": "assistant"}.get(latest["role"])
+        is_result = "tool_call_id" in message and (
+            latest.get("tool_calls") or "tool_call_id" in latest
+        )
+        if message["role"] != allowed and not is_result:
+            message = {"role": "user", "content": message["content"]}
+        if latest.get("tool_calls") and not is_result:  # a model with no history got no result
+            *others, last = (each["id"] for each in latest["tool_calls"])
+            self.messages += [_result(each, "") for each in others]
+            if isinstance(message["content"], str):
+                message = _result(last, message["content"])
+            else:
+                self.messages.append(_result(last, ""))
+        if self.messages and message["role"] == latest["role"] != "tool":
+            self.messages[-1] = latest | {"content": _joined(latest["content"], message["content"])}
         else:
-            self._turns.append((str(role), [text]))
+            self.messages.append(message)
+            self._answers += message["role"] == "assistant"
+
+
+def _result(call: str, text: str) -> Message:
+    return {"role": "tool", "tool_call_id": call, "content": text}
+
+
+def _joined(one: Any, other: Any) -> Any:
+    if isinstance(one, str) and isinstance(other, str):
+        return f"{one}\n\n{other}"
+    return parts_of(one) + parts_of(other)

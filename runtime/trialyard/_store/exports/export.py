@@ -9,14 +9,16 @@ from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.extras import require
-from trialyard._store.exports.chat import conversations
+from trialyard._store.exports.calls import CALL_COLUMNS, call_rows
+from trialyard._store.exports.chat import CHAT_COLUMNS, chat_rows
 from trialyard._store.exports.chosen_seats import Warn, chosen_seats
+from trialyard._store.exports.pairs import PAIR_COLUMNS, pair_rows
 from trialyard._store.files.drafts import checked_target, drafted
 from trialyard._store.reader import Store
 from trialyard._store.results import transitions_of
 from trialyard._store.transitions import Transition
 
-FORMATS = ("jsonl", "parquet", "chat", "npz", "minari")
+FORMATS = ("jsonl", "parquet", "chat", "calls", "pairs", "npz", "minari")
 
 _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | {
     "trial": "string",
@@ -27,14 +29,8 @@ _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | 
     "truncated": "bool",
     "sample": "int64",
 }
-_CHAT_COLUMNS = {
-    "messages": [{"role": "string", "content": "string"}],
-    "return": "float64",
-    "parts": None,
-    "task": None,
-    "sample": "int64",
-    "variant": None,
-}
+_FINE_TUNING_COLUMNS = {"chat": CHAT_COLUMNS, "calls": CALL_COLUMNS, "pairs": PAIR_COLUMNS}
+_DOCUMENT_COLUMNS = ("messages", "prompt", "completion", "chosen", "rejected", "tools")
 
 
 def export(store: Store, out: Path, format: str | None, warn: Warn, /, **choice: Any) -> int:
@@ -49,18 +45,18 @@ def export(store: Store, out: Path, format: str | None, warn: Warn, /, **choice:
         raise UsageError(f'There is no format "{format}". {suggest(format, FORMATS)}')
     if format in ("npz", "minari"):
         return (_export_npz if format == "npz" else _export_minari)(store, out, warn, choice)
-    as_parquet = format == "parquet" or (format, suffix) == ("chat", "parquet")
+    as_parquet = format == "parquet" or (format in _FINE_TUNING_COLUMNS and suffix == "parquet")
     if as_parquet:
         require("data", "pyarrow", "numpy")
-    rows = export_rows(store, format == "chat", choice, warn, as_json=not as_parquet)
+    rows = export_rows(store, format, choice, warn, as_json=not as_parquet)
     target = checked_target(out, store.path)
     with drafted(target, overwrite=True) as draft, draft.open("wb") as file:
         if not as_parquet:
             return sum(bool(file.write(f"{json.dumps(row)}\n".encode())) for row in rows)
         from trialyard._store.exports.parquet import write_parquet
 
-        columns = _CHAT_COLUMNS if format == "chat" else _TRANSITION_COLUMNS
-        return write_parquet(rows, columns, file, target.parent)
+        columns = _FINE_TUNING_COLUMNS.get(format, _TRANSITION_COLUMNS)
+        return write_parquet(rows, columns, file, target.parent, _DOCUMENT_COLUMNS)
 
 
 def _export_npz(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any]) -> int:
@@ -85,12 +81,16 @@ def _export_minari(store: Store, out: Path, warn: Warn, choice: Mapping[str, Any
 
 
 def export_rows(
-    store: Store, chat: bool, choice: Mapping[str, Any], warn: Warn, *, as_json: bool = True
+    store: Store, format: str, choice: Mapping[str, Any], warn: Warn, *, as_json: bool = True
 ) -> Iterator[dict[str, Any]]:
-    """Return conversations or transitions, lazily. A mistake in `choice` is raised at once."""
+    """Return the rows of a format, lazily. A mistake in `choice` is raised at once."""
     seats = chosen_seats(store, choice, warn)
-    if chat:
-        return (row for each in seats for row in conversations(each))
+    if format == "chat":
+        return chat_rows(seats, warn)
+    if format == "calls":
+        return call_rows(seats, warn, as_sent=as_json)
+    if format == "pairs":
+        return pair_rows(store, seats, warn)
     return (
         row.to_json() if as_json else {name: getattr(row, name) for name in _TRANSITION_COLUMNS}
         for each in seats

@@ -3,7 +3,7 @@
 import json
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any
@@ -18,18 +18,28 @@ from trialyard._spaces.json_form import to_json
 GROUP_ROWS = 4_096
 GROUP_BYTES = 8 * 2**20
 
+_DOCUMENTS = "documents"
+"""A list whose items are each kept whole, in Arrow's JSON type."""
+_DOCUMENT = pa.field("item", pa.string(), metadata={"ARROW:extension:name": "arrow.json"})
+
 Shapes = Any
 """The tensors that every row has in one shape: that shape, or a dict of these, or else None."""
 
 
 def write_parquet(
-    rows: Iterable[dict[str, Any]], columns: dict[str, ColumnType], file: IO[bytes], scratch: Path
+    rows: Iterable[dict[str, Any]],
+    columns: dict[str, ColumnType],
+    file: IO[bytes],
+    scratch: Path,
+    documents: Collection[str] = (),
 ) -> int:
     """Write the rows, and return their number.
 
     The types are known only after the last row, so the rows wait in a file under `scratch`.
+    A column of `documents` that outgrows its declared type becomes a list of JSON items, since a
+    struct would give each item the keys of all the others.
     """
-    count, shapes = 0, None
+    count, shapes, declared = 0, None, columns
     with tempfile.TemporaryFile(dir=scratch) as waiting:
         for row in rows:
             plain, column_type = describe(row)
@@ -38,6 +48,8 @@ def write_parquet(
             pickle.dump(plain, waiting)
             count += 1
         waiting.seek(0)
+        outgrown = [name for name in documents if columns.get(name) != declared.get(name)]
+        columns = columns | dict.fromkeys(outgrown, _DOCUMENTS)
         with pq.ParquetWriter(file, _table(columns, shapes, []).schema) as writer:
             for group in _groups(waiting, count):
                 writer.write_table(_table(columns, shapes, group))
@@ -70,7 +82,7 @@ def _shared(shapes: Shapes, value: Any) -> Shapes:
 def _table(columns: dict[str, ColumnType], shapes: Shapes, rows: list[Any]) -> Any:
     return pa.table(
         {
-            name: _column(column_type, [row[name] for row in rows], shapes and shapes.get(name))
+            name: _column(column_type, [row.get(name) for row in rows], shapes and shapes.get(name))
             for name, column_type in columns.items()
         }
     )
@@ -80,6 +92,9 @@ def _column(column_type: ColumnType, values: Any, shapes: Shapes = None) -> Any:
     """Build an Arrow array from a list, or from one array with the items of many tensors."""
     if not column_type:  # Parquet has no struct without fields
         return pa.nulls(len(values))
+    if column_type == _DOCUMENTS:
+        lists = [each and list(map(json.dumps, each)) for each in values]
+        return pa.array(lists, pa.list_(_DOCUMENT))
     if column_type == JSON:
         texts = [None if each is None else json.dumps(to_json(each)) for each in values]
         return pa.array(texts, pa.string())

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trialyard._base.figures import counted
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text
+from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns
+from trialyard._store.exports.trainer_form import text_of
 from trialyard._store.history import TickRecord
 from trialyard._store.reader import TrialRecord
 
@@ -19,23 +21,28 @@ class Passage(NamedTuple):
     """One thing that was seen or said."""
 
     kind: str
-    """system, seen, said, refused or remark."""
+    """system, seen, reasoning, said, refused or remark."""
     heading: str
     text: str = ""
 
 
 def transcript(record: TrialRecord, actors: Sequence[str]) -> list[Passage]:
     """Of a long trial it has the first and the last ticks in which these actors had a part."""
-    ticks = (tick for tick in record.history() if _involves(tick, actors))
+    models = {actor: ModelTurns(record, actor) for actor in actors}
+    ticks = (
+        (tick, {actor: turns.at(tick) for actor, turns in models.items()})
+        for tick in record.history()
+        if _involves(tick, actors)
+    )
     first = list(islice(ticks, _FIRST_TICKS))
     last = deque(enumerate(ticks), _LAST_TICKS)
     passages = []
     if config := record.parameters["environment"]["config"]:
         passages.append(Passage("system", "The environment's config", turn_text(config)))
-    passages += [each for tick in first for each in _passages(tick, actors)]
+    passages += [each for tick in first for each in _passages(*tick)]
     if last and (skipped := last[0][0]):
         passages.append(Passage("remark", f"{counted(skipped, 'tick')} left out"))
-    passages += [each for _, tick in last for each in _passages(tick, actors)]
+    passages += [each for _, tick in last for each in _passages(*tick)]
     return [each._replace(text=_shortened(each.text)) for each in passages]
 
 
@@ -43,11 +50,10 @@ def _involves(tick: TickRecord, actors: Sequence[str]) -> bool:
     return any(actor in tick.observations or actor in tick.rewards for actor in actors)
 
 
-def _passages(tick: TickRecord, actors: Sequence[str]) -> Iterator[Passage]:
-    for actor in actors:
-        exchange = tick.action_info.get(actor, {}).get("llm")
-        if isinstance(exchange, Mapping) and isinstance(exchange.get("messages"), list):
-            yield from _conversation(tick, actor, exchange)
+def _passages(tick: TickRecord, turns: Mapping[str, ModelTurn | None]) -> Iterator[Passage]:
+    for actor, turn in turns.items():
+        if turn and turn.calls:
+            yield from _conversation(tick, actor, turn)
         else:
             yield from _turn(tick, actor)
         if actor in tick.rewards:
@@ -72,28 +78,33 @@ def _turn(tick: TickRecord, actor: str) -> Iterator[Passage]:
             yield Passage("seen", f"To {actor}", message_text(each["sender"], each["payload"]))
 
 
-def _conversation(tick: TickRecord, actor: str, exchange: Mapping[str, Any]) -> Iterator[Passage]:
-    for message in _mappings(exchange["messages"]):
-        text = to_text(message.get("content", ""))
-        if message.get("role") == "system":
-            yield Passage("system", f"The system prompt of {actor}", text)
+def _conversation(tick: TickRecord, actor: str, turn: ModelTurn) -> Iterator[Passage]:
+    for message in turn.asked:
+        if message["role"] == "system":
+            yield Passage("system", f"The system prompt of {actor}", text_of(message))
         else:
-            yield Passage("seen", f"Tick {tick.tick}: {actor} is asked", text)
-    for attempt in _mappings(exchange.get("failed")):
-        answer, error = attempt.get("answer"), to_text(attempt.get("error"))
-        if answer is None:
+            verb = "gets its tool's result" if message["role"] == "tool" else "is asked"
+            yield Passage("seen", f"Tick {tick.tick}: {actor} {verb}", text_of(message))
+    for call in turn.calls:
+        if call.reasoning:
+            yield Passage("reasoning", f"The reasoning of {actor}", to_text(call.reasoning))
+        error = "" if call.error is None else to_text(call.error)
+        if call.reply is None:
             yield Passage("refused", f"{actor} got no answer from its server", error)
+        elif error:
+            said = f"{_reply_text(call.reply)}\n\n{error}"
+            yield Passage("refused", f"{actor} gives a bad answer", said)
         else:
-            yield Passage("refused", f"{actor} gives a bad answer", f"{to_text(answer)}\n\n{error}")
-    if exchange.get("fallback"):
+            verb = "calls a tool" if call.reply.get("tool_calls") else "answers"
+            yield Passage("said", f"{actor} {verb}", _reply_text(call.reply))
+    if tick.statuses[actor] == "default":
         yield Passage("refused", f"{actor} falls back to", to_text(tick.actions.get(actor)))
-    else:
-        yield Passage("said", f"{actor} answers", to_text(exchange.get("answer")))
 
 
-def _mappings(items: object) -> list[Mapping[str, Any]]:
-    """Any actor can put anything in its info."""
-    return [each for each in items if isinstance(each, Mapping)] if isinstance(items, list) else []
+def _reply_text(reply: Message) -> str:
+    functions = (each["function"] for each in reply.get("tool_calls") or ())
+    calls = [f"{each['name']}({to_text(each['arguments'])})" for each in functions]
+    return "\n".join(filter(None, [text_of(reply), *calls]))
 
 
 def _shortened(text: str) -> str:

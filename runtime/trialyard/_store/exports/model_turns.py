@@ -1,0 +1,65 @@
+"""`ModelTurns`: a seat's calls to its model, tick by tick, and what each turn added to them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from trialyard._store.history import TickRecord
+from trialyard._store.model_calls import ModelCall, calls_of
+from trialyard._store.results import TrialResult
+
+Message = dict[str, Any]
+
+
+class ModelTurn(NamedTuple):
+    """All tries for one action."""
+
+    asked: list[Message]
+    """The messages that came after the last answer that was played. They hold no correction."""
+    calls: list[ModelCall]
+
+    @property
+    def played(self) -> ModelCall | None:
+        return next((call for call in self.calls if call.was_played), None)
+
+
+class ModelTurns:
+    """Reads one actor's calls in step with the trial's history."""
+
+    def __init__(self, trial: TrialResult, actor: str) -> None:
+        self._actor = actor
+        self._calls: Iterator[ModelCall] = calls_of(trial, actor)
+        self._ahead: ModelCall | None = None
+        self._answered: list[Message] | None = None
+        """The prompt of the latest turn that had an answer."""
+
+    def at(self, record: TickRecord) -> ModelTurn | None:
+        """Return the turn, or None if the tick holds no conversation. Give every tick, in order."""
+        report = record.action_info.get(self._actor, {}).get("llm")
+        if not isinstance(report, Mapping) or not any(
+            isinstance(report.get(key), list) for key in ("messages", "calls")
+        ):
+            return None
+        calls = []
+        while (call := self._ahead or next(self._calls, None)) and call.tick <= record.tick:
+            self._ahead = None
+            if call.tick == record.tick:
+                calls.append(call)
+        self._ahead = call
+        turn = ModelTurn(self._new_in(calls[0].messages) if calls else [], calls)
+        if turn.played:
+            self._answered = calls[0].messages
+        return turn
+
+    def _new_in(self, prompt: list[Message]) -> list[Message]:
+        if (before := self._answered) is None:
+            return prompt
+        if prompt[: len(before)] == before and answers_in(prompt[len(before) :][:1]):
+            return prompt[len(before) + 1 :]
+        # The history was cut, so only the end is sure to be new.
+        ends = [index + 1 for index, each in enumerate(prompt) if each["role"] == "assistant"]
+        recent = prompt[max(ends, default=0) :]
+        return [each for each in recent if each["role"] != "system" or each not in before]
+
+
+def answers_in(messages: Sequence[Message]) -> int:
+    return sum(message["role"] == "assistant" for message in messages)

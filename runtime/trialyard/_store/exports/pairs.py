@@ -1,0 +1,208 @@
+"""Trials as preferences: two answers to one prompt, from a task's best and worst sample."""
+
+import hashlib
+import json
+import math
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import cached_property
+from itertools import groupby, islice, product
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+from trialyard._base.figures import counted
+from trialyard._hosted.llm.answers import without_thoughts
+from trialyard._store.exports.chat import read_conversations
+from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.model_turns import Message
+from trialyard._store.exports.trainer_form import (
+    MESSAGES,
+    converted,
+    for_trainer,
+    reply_of,
+    text_of,
+)
+from trialyard._store.model_calls import calls_of
+from trialyard._store.reader import Store, TrialRecord
+
+PAIR_COLUMNS = {
+    "prompt": MESSAGES,
+    "chosen": MESSAGES,
+    "rejected": MESSAGES,
+    "actor": "string",
+    "task": "string",
+    "variant": None,
+    "chosen_trial": "string",
+    "rejected_trial": "string",
+    "chosen_return": "float64",
+    "rejected_return": "float64",
+}
+
+_TOO_FEW = "with fewer than two samples that count and have an answer"
+_TIED = "whose samples tie"
+_NO_DIFFERENCE = "with no different answers to the same prompt"
+
+
+def pair_rows(store: Store, seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, Any]]:
+    """Yield a pair for each task, actor and variant of a run, and then say how many gave none."""
+    tasks, unpaired = 0, Counter[str]()
+    for samples in _samples_by_task(store, seats, warn):
+        tasks += 1
+        if isinstance(pair := _best_and_worst(samples), str):
+            unpaired[pair] += 1
+        else:
+            yield pair
+    if unpaired:
+        reasons = "; ".join(f"{count:,} {reason}" for reason, count in unpaired.most_common())
+        warn(
+            f"{counted(unpaired.total(), 'task')} gave no pair, of {tasks:,} (each actor and "
+            f"variant counted apart): {reasons}."
+        )
+
+
+class _Answer(NamedTuple):
+    """An answer that was played. Its prompt is the start of `messages`."""
+
+    messages: list[Message]
+    length: int
+    tools: list[Any] | None
+    reply: Message
+    prompt_digest: bytes
+
+
+class Sample:
+    """One actor's play in one trial, and what that earned. Its ticks are read when needed."""
+
+    def __init__(self, store: Store, trial: str, actor: str, score: float) -> None:
+        self._store, self._id, self.actor, self.score = store, trial, actor, score
+
+    @cached_property
+    def trial(self) -> TrialRecord:
+        return self._store.trial(self._id)
+
+    @cached_property
+    def digests(self) -> list[tuple[bytes, bytes] | None]:
+        """Of the prompt and the answer, for each turn. None where the model gave no answer."""
+        return [each and (each.prompt_digest, _digest(_gist(each.reply))) for each in self._turns()]
+
+    def answer(self, turn: int) -> _Answer:
+        return next(filter(None, islice(self._turns(), turn, None)))
+
+    def _turns(self) -> Iterator[_Answer | None]:
+        """A model's own calls or, where the record has none, the actor's conversation."""
+        has_calls = False
+        for _, calls in groupby(calls_of(self.trial, self.actor), attrgetter("tick")):
+            if not (call := [*calls][-1]).is_exact and not has_calls:
+                break
+            has_calls, tools = True, call.fields.get("tools")
+            if call.was_played and call.is_exact:
+                digest = _digest([tools, *map(_without_ids, call.messages)])
+                yield _Answer(call.messages, len(call.messages), tools, reply_of(call), digest)
+            else:
+                yield None
+        if not has_calls:
+            yield from self._chat_turns()
+
+    def _chat_turns(self) -> Iterator[_Answer]:
+        for chat in read_conversations(ChosenSeats(self.trial, [self.actor])):
+            digest = b""
+            for index, message in enumerate(chat.messages):
+                if message["role"] == "assistant":
+                    yield _Answer(chat.messages, index, chat.tools, message, digest)
+                digest = _digest([digest.hex(), _without_ids(message)])
+
+
+def pair_of(chosen: Sample, rejected: Sample) -> dict[str, Any] | None:
+    """Return the row of their first different answers to the same prompt, if there are any."""
+    for turn, (one, other) in enumerate(zip(chosen.digests, rejected.digests, strict=False)):
+        if one and other and one[0] == other[0] and one[1] != other[1]:
+            better, worse = chosen.answer(turn), rejected.answer(turn)
+            prompt = better.messages[: better.length]
+            return {
+                **for_trainer(prompt=prompt, chosen=[better.reply], rejected=[worse.reply]),
+                **({"tools": better.tools} if better.tools else {}),
+                "actor": chosen.actor,
+                "task": chosen.trial.task,
+                "variant": chosen.trial.variant,
+                "chosen_trial": chosen.trial.id,
+                "rejected_trial": rejected.trial.id,
+                "chosen_return": chosen.score,
+                "rejected_return": rejected.score,
+            }
+    return None
+
+
+def _best_and_worst(samples: list[Sample]) -> dict[str, Any] | str:
+    """Return the pair, or why there is none. Samples that tie for a place are tried in turn."""
+    if len(samples) < 2:
+        return _TOO_FEW
+    if _tie(min(each.score for each in samples), max(each.score for each in samples)):
+        return _TIED
+    best = _first_place(sorted(samples, key=attrgetter("score"), reverse=True))
+    worst = _first_place(sorted(samples, key=attrgetter("score")))
+    if not best or _tie(best[0].score, worst[0].score):
+        return _TIED if len(best) > 1 else _TOO_FEW
+    return next(filter(None, (pair_of(*each) for each in product(best, worst))), _NO_DIFFERENCE)
+
+
+def _first_place(ranked: list[Sample]) -> list[Sample]:
+    """Return the first sample that has an answer, and those that tie with it."""
+    found: list[Sample] = []
+    for sample in ranked:
+        if found and not _tie(sample.score, found[0].score):
+            break
+        if any(sample.digests):
+            found.append(sample)
+    return found
+
+
+def _tie(one: float, other: float) -> bool:
+    """The same rewards, added in another order, may differ in their last digits."""
+    return math.isclose(one, other, rel_tol=1e-12)
+
+
+def _samples_by_task(
+    store: Store, seats: Iterable[ChosenSeats], warn: Warn
+) -> Iterator[list[Sample]]:
+    """Yield the samples that count, of each task, actor and variant. They wait on disk."""
+    alone = 0
+    with closing(sqlite3.connect("")) as waiting:
+        waiting.execute("CREATE TABLE seats (task, actor, sample, trial, score)")
+        for chosen in seats:
+            trial = chosen.trial
+            if trial.run is None or trial.task is None:
+                alone += 1
+                continue
+            task = json.dumps([trial.run, trial.label, trial.task, trial.variant], sort_keys=True)
+            for actor in chosen.actors:
+                score = chosen.earned(actor)[0]
+                kept = score if chosen.counts and math.isfinite(score) else None
+                row = (task, actor, trial.sample, trial.id, kept)
+                waiting.execute("INSERT INTO seats VALUES (?, ?, ?, ?, ?)", row)
+        rows = waiting.execute(
+            "SELECT min(rowid) OVER (PARTITION BY task, actor) AS first, trial, actor, score"
+            " FROM seats ORDER BY first, sample"
+        )
+        for _, group in groupby(rows, itemgetter(0)):
+            yield [Sample(store, *row[1:]) for row in group if row[-1] is not None]
+    if alone:
+        warn(f"Left out {counted(alone, 'trial')} of no run, which no other sample belongs with.")
+
+
+def _gist(reply: Message) -> list[Any]:
+    """What an answer says: its tool calls or else its text, but never its reasoning."""
+    calls = [each["function"] for each in converted(reply).get("tool_calls", ())]
+    return calls or [without_thoughts(text_of(reply))]
+
+
+def _without_ids(message: Message) -> list[Any]:
+    """A server gives each tool call a new id, which does not make a prompt another."""
+    plain = converted(message)
+    calls = [each["function"] for each in plain.get("tool_calls", ())]
+    return [plain["role"], plain["content"], calls]
+
+
+def _digest(value: Any) -> bytes:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
