@@ -62,7 +62,7 @@ def pair_rows(store: Store, seats: Iterable[ChosenSeats], warn: Warn) -> Iterato
         )
 
 
-class _Answer(NamedTuple):
+class _PlayedAnswer(NamedTuple):
     """An answer that was played. Its prompt is the start of `messages`."""
 
     messages: list[Message]
@@ -87,10 +87,10 @@ class Sample:
         """Of the prompt and the answer, for each turn. None where the model gave no answer."""
         return [each and (each.prompt_digest, _digest(_gist(each.reply))) for each in self._turns()]
 
-    def answer(self, turn: int) -> _Answer:
+    def answer(self, turn: int) -> _PlayedAnswer:
         return next(filter(None, islice(self._turns(), turn, None)))
 
-    def _turns(self) -> Iterator[_Answer | None]:
+    def _turns(self) -> Iterator[_PlayedAnswer | None]:
         """A model's own calls or, where the record has none, the actor's conversation."""
         has_calls = False
         for _, calls in groupby(calls_of(self.trial, self.actor), attrgetter("tick")):
@@ -99,18 +99,20 @@ class Sample:
             has_calls, tools = True, call.fields.get("tools")
             if call.was_played and call.is_exact:
                 digest = _digest([tools, *map(_without_ids, call.messages)])
-                yield _Answer(call.messages, len(call.messages), tools, reply_of(call), digest)
+                yield _PlayedAnswer(
+                    call.messages, len(call.messages), tools, reply_of(call), digest
+                )
             else:
                 yield None
         if not has_calls:
             yield from self._chat_turns()
 
-    def _chat_turns(self) -> Iterator[_Answer]:
+    def _chat_turns(self) -> Iterator[_PlayedAnswer]:
         for chat in read_conversations(ChosenSeats(self.trial, [self.actor])):
             digest = b""
             for index, message in enumerate(chat.messages):
                 if message["role"] == "assistant":
-                    yield _Answer(chat.messages, index, chat.tools, message, digest)
+                    yield _PlayedAnswer(chat.messages, index, chat.tools, message, digest)
                 digest = _digest([digest.hex(), _without_ids(message)])
 
 
