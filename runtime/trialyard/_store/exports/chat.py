@@ -127,7 +127,7 @@ class Conversation:
 
     def _add(self, message: Message) -> None:
         """Keep to chat templates: one system turn, alternating turns, and a result for a call."""
-        latest = self.messages[-1] if self.messages else {"role": "system"}
+        latest: Message = self.messages[-1] if self.messages else {"role": "system"}
         allowed = {"system": "system", "user": "assistant", "tool": "assistant"}.get(latest["role"])
         is_result = "tool_call_id" in message and (
             latest.get("tool_calls") or "tool_call_id" in latest

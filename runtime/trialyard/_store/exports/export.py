@@ -29,7 +29,11 @@ _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | 
     "truncated": "bool",
     "sample": "int64",
 }
-_FINE_TUNING_COLUMNS = {"chat": CHAT_COLUMNS, "calls": CALL_COLUMNS, "pairs": PAIR_COLUMNS}
+_FINE_TUNING_COLUMNS: dict[str, dict[str, Any]] = {
+    "chat": CHAT_COLUMNS,
+    "calls": CALL_COLUMNS,
+    "pairs": PAIR_COLUMNS,
+}
 _DOCUMENT_COLUMNS = ("messages", "prompt", "completion", "chosen", "rejected", "tools")
 
 

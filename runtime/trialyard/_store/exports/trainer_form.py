@@ -32,7 +32,7 @@ def for_trainer(**columns: list[Message]) -> dict[str, Any]:
 
 def converted(message: Message) -> Message:
     """Return a copy whose content is never null, and whose tool calls have objects as arguments."""
-    copy = message | {"content": message.get("content") or ""}
+    copy: Message = message | {"content": message.get("content") or ""}
     if calls := copy.pop("tool_calls", None):
         copy["tool_calls"] = [each | {"function": _parsed(each["function"])} for each in calls]
     return copy
