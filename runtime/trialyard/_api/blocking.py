@@ -46,6 +46,7 @@ def run(
     resume: bool | str = False,
     retry_failed: bool = False,
     retries: int = 0,
+    max_cost: float | None = None,
     parent: str | TrialResult | None = None,
     at: int | None = None,
 ) -> list[TrialResult]:
@@ -73,6 +74,7 @@ def benchmark(
     resume: bool | str = False,
     retry_failed: bool = False,
     retries: int = 0,
+    max_cost: float | None = None,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     record: bool = True,
@@ -105,6 +107,7 @@ def tournament(
     resume: bool | str = False,
     retry_failed: bool = False,
     retries: int = 0,
+    max_cost: float | None = None,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     record: bool = True,

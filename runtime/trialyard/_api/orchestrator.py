@@ -102,6 +102,7 @@ class Orchestrator:
         resume: bool | str = False,
         retry_failed: bool = False,
         retries: int = 0,
+        max_cost: float | None = None,
         parent: str | TrialResult | None = None,
         at: int | None = None,
     ) -> AsyncGenerator[TrialResult, None]:
@@ -126,6 +127,8 @@ class Orchestrator:
 
         `retries` is how often a trial that fails with the kind "connection" is played again, with
         the same seed. Only its last attempt is yielded.
+
+        No trial starts once the run's language models have cost `max_cost`, before a resume too.
 
         `result.transitions(actor)` reads the store. With `transitions=True` each result holds its
         own ticks instead, which is faster and works with recording off.
@@ -153,6 +156,7 @@ class Orchestrator:
         resume: bool | str = False,
         retry_failed: bool = False,
         retries: int = 0,
+        max_cost: float | None = None,
     ) -> BenchmarkResult:
         """Run `trials` of every scenario with the tag, on common seeds, and score each actor."""
         spec = RunSpec.take(arguments(locals()), self._runner.find_store)
@@ -177,6 +181,7 @@ class Orchestrator:
         resume: bool | str = False,
         retry_failed: bool = False,
         retries: int = 0,
+        max_cost: float | None = None,
     ) -> TournamentResult:
         """Play `games`, by default 10, for each pairing in each seat order, on common seeds.
 

@@ -23,6 +23,9 @@ class FaultCode(StrEnum):
     RESET_REFUSED = auto()
     """A hosted environment rejected the arguments of its reset."""
     ACTION_REFUSED = auto()
+    BALANCE_SPENT = auto()
+    KEY_REFUSED = auto()
+    """These two come from a model's server, and would end every later trial too."""
 
     # Found by the orchestrator
     NEVER_STARTED = auto()

@@ -16,3 +16,7 @@ def figure(value: float) -> str:
 def without_numbers(text: str) -> str:
     """The text with its numbers and ids blanked, so that similar messages compare equal."""
     return _NUMBER.sub("#", text)
+
+
+def money(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.2f}" if value >= 1 else f"{value:.3g}"

@@ -6,6 +6,7 @@ and `read_warning` where a warning comes from a store or from another orchestrat
 """
 
 import re
+from collections.abc import Iterable
 from typing import Final
 
 from trialyard._base.faults import FailureKind, Fault, FaultCode
@@ -17,6 +18,8 @@ DECLINED: Final = Fault(
 )
 _RESET_REFUSED: Final = "Reset refused: "
 _ACTION_REFUSED: Final = "Action refused: "
+_BALANCE_SPENT: Final = "Balance spent: "
+_KEY_REFUSED: Final = "Key refused: "
 _TRACEBACK: Final = "\nTraceback"
 _SPEAKS_COGMENT: Final = (
     "speaks Cogment's protocol, which cannot carry the seed, info, choices or signals."
@@ -31,6 +34,7 @@ SEEDS_ITSELF: Final = TrialWarning(
 )
 
 _SPEAKS_COGMENT_PATTERN: Final = re.compile(f'"(.*)" {re.escape(_SPEAKS_COGMENT)}', re.DOTALL)
+_OPTIONAL_FAILURE_PATTERN: Final = re.compile(r'"[^"]*" failed at tick \d+, but is optional: ')
 _LATE_CRASH_PATTERN: Final = re.compile(
     rf'"(.*?)" failed at tick (\d+), after its last observation: (.*?){_TRACEBACK}', re.DOTALL
 )
@@ -47,6 +51,14 @@ def action_refused(reason: str) -> Fault:
     return Fault("code", f"{_ACTION_REFUSED}{reason}", code=FaultCode.ACTION_REFUSED)
 
 
+def balance_spent(reason: str) -> Fault:
+    return Fault("connection", f"{_BALANCE_SPENT}{reason}", code=FaultCode.BALANCE_SPENT)
+
+
+def key_refused(reason: str) -> Fault:
+    return Fault("connection", f"{_KEY_REFUSED}{reason}", code=FaultCode.KEY_REFUSED)
+
+
 def read_fault(
     kind: FailureKind, message: str, traceback: str = "", tick: int | None = None
 ) -> Fault:
@@ -58,7 +70,24 @@ def read_fault(
         code = FaultCode.RESET_REFUSED
     elif message.startswith(_ACTION_REFUSED):
         code = FaultCode.ACTION_REFUSED
+    elif message.startswith(_BALANCE_SPENT):
+        code = FaultCode.BALANCE_SPENT
+    elif message.startswith(_KEY_REFUSED):
+        code = FaultCode.KEY_REFUSED
     return Fault(kind, message, traceback, tick, code)
+
+
+def read_lockout(error: str | None, warnings: Iterable[str]) -> FaultCode | None:
+    """Return the code if a model's server shut a seat out of a trial, even an optional seat."""
+    messages = [error] if error else []
+    for warning in warnings:
+        if found := _OPTIONAL_FAILURE_PATTERN.match(warning):
+            messages.append(warning[found.end() :])
+    for message in messages:
+        code = read_fault("connection", message).code
+        if code in (FaultCode.BALANCE_SPENT, FaultCode.KEY_REFUSED):
+            return code
+    return None
 
 
 def exception_type(message: str) -> str:

@@ -7,6 +7,8 @@ from trialyard._core.outcomes import Outcome
 
 NOW: Final = -1
 """In place of a tick: whichever is current on arrival."""
+NO_TICK: Final = -2
+"""In place of an action's tick: there is no action, and only its info counts."""
 
 # What an observation asks of its actor. Plain integers here and below: they are read on every tick.
 ACT: Final = 1

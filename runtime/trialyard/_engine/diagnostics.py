@@ -9,6 +9,7 @@ from trialyard._base.logins import without_logins
 from trialyard._core.rules import Rules
 from trialyard._core.spec import ActorSpec
 from trialyard._core.ticks import Tick
+from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._store.results import Total
 from trialyard._store.totals import ModelUse, fallbacks_in, read_report
 
@@ -34,6 +35,10 @@ class Diagnostics:
         use, meter = self._models[who], self._rules.meters[who]
         use.add_spending(report)
         meter.last_error = report.error or meter.last_error
+        if report.warning:
+            name = self._rules.cast.names[who]
+            text = f'"{name}": {report.warning}'
+            self._rules.warnings.add(TrialWarning(WarningCode.OTHER, text, name))
         in_time = (self._rules.tick.action_info or {}).get(who) is info
         if in_time and report.blame:  # a late action has been counted already
             use.fallbacks[report.blame] += 1

@@ -33,6 +33,7 @@ from trialyard._core.rules import Rules
 from trialyard._core.seeds import actor_seed
 from trialyard._core.spec import ActorSpec
 from trialyard._core.ticks import (
+    NO_TICK,
     NOW,
     WHOLE_WORLD,
     Dismissal,
@@ -393,7 +394,8 @@ class LiveTrial:
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         if self._blockers:  # the sender may have overrun its timeout by blocking the loop
             self._engine.stalls.check()
-        self.rules.act(who, tick, action, info, monotonic())
+        if tick != NO_TICK or info is None:
+            self.rules.act(who, tick, action, info, monotonic())
         if info is not None:
             self.diagnostics.note(who, info)
         if self._effects:

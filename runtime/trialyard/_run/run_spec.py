@@ -22,6 +22,7 @@ from trialyard._run.options import (
     take_arguments,
 )
 from trialyard._run.planner import Planner
+from trialyard._run.spending import checked_max_cost
 from trialyard._run.tasks.task_list import Tasks
 from trialyard._run.tasks.variants import Varied, variants_of, varied_from, with_variants
 
@@ -63,6 +64,8 @@ class RunSpec:
     vector: int | None = None
     """Play in lockstep, in so many rows."""
     retries: int = 0
+    max_cost: float | None = None
+    """No trial starts once the run has cost so much. A resumed run is given it anew."""
     resume: bool | str = False
     """True for the latest run that agrees with this one, or the id of a run."""
     retry_failed: bool = False
@@ -79,6 +82,7 @@ class RunSpec:
         keywords["vary"] = varied_from(keywords.get("vary"))
         if keywords.get("samples") is not None:
             keywords["samples"] = whole_number(keywords["samples"], "samples", 1)
+        keywords["max_cost"] = checked_max_cost(keywords.get("max_cost"))
         return cls(options=options, trial_keywords=names, **keywords)
 
     @property

@@ -24,6 +24,7 @@ from trialyard._run.resuming.schedules import note_for_resuming, resumed_schedul
 from trialyard._run.run_spec import RunSpec
 from trialyard._run.runs import ParallelRun, Run, trials_at_once
 from trialyard._run.schedules import Schedule, new_run_id, new_schedule
+from trialyard._run.spending import require_price
 from trialyard._run.workers import transport_for
 from trialyard._sessions.weights import check_name, encode_weights
 from trialyard._store.reader import Store
@@ -183,6 +184,10 @@ class Runner:
                     "Leave out --parallel, or parallel=."
                 )
         schedule = self._schedule(spec)
+        if spec.max_cost and schedule.spec.vector:
+            raise UsageError("A vector seats no model. Leave out --max-cost, or max_cost=.")
+        if spec.max_cost and schedule.parts and not self.url:
+            require_price(schedule.parts, self.planner)
         if schedule.spec.vector:
             self._checked_vector(schedule.spec.vector, spec.options)
             from trialyard._engine.vector.seating import Seating

@@ -1,6 +1,7 @@
 """`Run`, a schedule under way, and the kind of run that feeds its jobs to an executor."""
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
@@ -9,13 +10,18 @@ from itertools import chain
 from time import perf_counter
 
 from trialyard._base.errors import Draining, PeerError, UsageError, whole_number
+from trialyard._base.faults import FaultCode
+from trialyard._base.figures import money
 from trialyard._base.limits import Limits
+from trialyard._core.frozen_texts import read_lockout
 from trialyard._engine.handle import TrialHandle
 from trialyard._engine.stopping import STOP_GRACE_SECONDS, drain_trials, stop_trials
 from trialyard._run.executors import Executor
 from trialyard._run.schedules import Job, Results, Schedule
 from trialyard._store.recorder import Recorder
-from trialyard._store.results import Keyed, TrialResult
+from trialyard._store.results import Keyed, TrialResult, totals_of
+
+log = logging.getLogger("trialyard")
 
 ABANDONED = "The run was abandoned."
 
@@ -29,6 +35,10 @@ class Run(ABC):
         """Called for each trial that has a handle of its own."""
         self.retried = 0
         """How many attempts failed and were made again."""
+        self.ends_at_lockout = False
+        """Whether to start no more trials after a `lockout`."""
+        self.lockout: FaultCode | None = None
+        """Set once a model's server has refused its key, or found its balance spent."""
         self._recorder = recorder
         self._jobs = schedule.jobs()
         self._retries: dict[int, int] = {}
@@ -91,7 +101,36 @@ class Run(ABC):
     def _may_retry(self, key: int, result: TrialResult) -> bool:
         has_retries = self._retries.get(key, 0) < self.schedule.spec.retries
         has_lost_connection = result.error is not None and result.error.kind == "connection"
-        return has_retries and has_lost_connection and not self._stop_reason
+        if not (has_retries and has_lost_connection) or _lockout(result):
+            return False
+        return not (self._stop_reason or self._is_halted)
+
+    @property
+    def _is_halted(self) -> bool:
+        if self.lockout and self.ends_at_lockout:
+            return True
+        return self.schedule.spending.has_reached(self.schedule.spec.max_cost)
+
+    def _note_models(self, result: TrialResult) -> None:
+        """Take in what an attempt says of its language models."""
+        if result.error or result.warnings:
+            self.lockout = self.lockout or _lockout(result)
+        if not (totals := totals_of(result)):
+            return
+        spending = self.schedule.spending
+        was_priced = not spending.unpriced
+        spending.add(totals)
+        if self.schedule.spec.max_cost and was_priced and spending.unpriced:
+            log.warning('Warning: a model has no "price", so the limit on cost leaves it out.')
+
+    def _halt(self) -> None:
+        self.start_no_more()
+        spending, limit = self.schedule.spending, self.schedule.spec.max_cost
+        if spending.has_reached(limit):
+            log.warning(
+                "The run has cost %s, and its limit is %s, so no more trials start.",
+                *(money(spending.cost), money(limit)),
+            )
 
     def _note_retry(self, key: int) -> None:
         self._retries[key] = self._retries.get(key, 0) + 1
@@ -146,6 +185,9 @@ class ParallelRun(Run):
         while len(self._running) < self._parallel and not (self._stop_reason or self._refusal):
             if (job := next(self._jobs, None)) is None:
                 break
+            if self._is_halted:
+                self._halt()
+                break
             await self._start(job)
         return bool(self._running)
 
@@ -165,10 +207,16 @@ class ParallelRun(Run):
             trial.stop(self._stop_reason, hard=True)
         return True
 
-    def _note_end(self, job: Job, _: object) -> None:
+    def _note_end(self, job: Job, ended: asyncio.Future[TrialResult]) -> None:
+        if not (ended.cancelled() or ended.exception()):  # now, since its result may have to queue
+            self._note_models(ended.result())
         assert self._began is not None
         self._seconds = perf_counter() - self._began
         self._ended.put_nowait(job)
+
+
+def _lockout(result: TrialResult) -> FaultCode | None:
+    return read_lockout(result.error.message if result.error else None, result.warnings)
 
 
 def trials_at_once(number: object, name: str, limits: Limits) -> int:

@@ -13,6 +13,7 @@ from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._run.resuming.kept import KeptTrials
 from trialyard._run.run_spec import RunDetails, RunSpec
+from trialyard._run.spending import Spending
 from trialyard._run.tasks.checks import RowChecker
 from trialyard._run.tasks.task_list import TaskList, Tasks
 from trialyard._run.tasks.variants import refuse_equal_variants, variant_count
@@ -50,6 +51,8 @@ class Schedule:
     """What the store keeps, to resume it. Empty if it cannot be resumed."""
     kept: KeptTrials = field(default_factory=KeptTrials)
     """What was played before it was resumed."""
+    spending: Spending = field(default_factory=Spending)
+    """Of every attempt so far, before a resume too. The run adds to it."""
 
     @property
     def samples(self) -> int:

@@ -72,6 +72,8 @@ class Inbox:
         """The number of rewards and messages sent in this tick."""
         self.auto_done = True
         self.last_data = False
+        self.before_done: Callable[[], None] | None = None
+        """The last chance to send, since the trial may end before its last event is read."""
         """Whether an actor has had its last observation, or the environment has sent its own."""
         self.done = False
         """Whether the participant may send no more."""
@@ -320,6 +322,8 @@ class Inbox:
     def finish_sending(self) -> None:
         if not self.done:
             self.done = True
+            if self.before_done:
+                self.before_done()
             if not (self.renderer and self.renderer.defer(partial(self._uplink.done, self.who))):
                 self._uplink.done(self.who)
 

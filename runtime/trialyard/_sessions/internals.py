@@ -3,12 +3,16 @@
 These are functions because every public attribute of a session is promised to users.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from trialyard._core.cast import Cast
+from trialyard._core.ticks import NO_TICK
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.inbox import Inbox
 from trialyard._sessions.ports import SessionInit
-from trialyard._sessions.session import Session
+from trialyard._sessions.session import Session, encode_info
 from trialyard._spaces.space import Space
 
 
@@ -20,6 +24,11 @@ def init_of(session: Session) -> SessionInit:
 def inbox_of(session: Session) -> Inbox:
     """Return the session's `Downlink`, which also knows how far the participant has come."""
     return session._inbox
+
+
+def send_info(session: ActorSession, info: Mapping[str, Any]) -> None:
+    """Send the trial's diagnostics what an action's info would have told them, with no action."""
+    session._uplink.act(session._who, NO_TICK, b"", encode_info(info, session._limits))
 
 
 def cast_of(session: EnvironmentSession) -> Cast:

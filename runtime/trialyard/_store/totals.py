@@ -32,6 +32,7 @@ class ModelReport:
     cost: float | None
     blame: str
     """If the action was a fallback, `MODEL` or `SERVER`."""
+    warning: str
 
 
 class ModelUse:
@@ -82,6 +83,7 @@ def read_report(info: bytes) -> ModelReport | None:
         completion=_count(tokens, "completion"),
         cost=float(cost) if type(cost) in (int, float) and 0 <= cost < _MOST else None,
         blame=_blame(report) if _entry(report, "fallback", bool) else "",
+        warning=_text(report, "warning"),
     )
 
 

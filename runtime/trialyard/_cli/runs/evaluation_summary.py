@@ -8,7 +8,7 @@ from trialyard._base.errors import StoreError
 from trialyard._base.scratch import Scratch
 from trialyard._cli import output
 from trialyard._cli.report_tables import show_report
-from trialyard._cli.runs.summaries import Summary
+from trialyard._cli.runs.summaries import Summary, trial_json
 from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.sheet import ScoreSheet
 from trialyard._eval.reports.stored import stored_report
@@ -42,12 +42,13 @@ class EvaluationSummary(Summary):
         if self._path is None:
             self._sheet.add(result for _, result in batch)
         if self.as_json:
-            rows = [(key, json.dumps(result.to_json())) for key, result in batch]
+            rows = [(key, json.dumps(trial_json(result))) for key, result in batch]
             self._entries.write("INSERT INTO entries VALUES (?, ?)", rows)
 
     def _show_json(self, seconds: float) -> None:
         report = self._report()
         head = {"run": self.schedule.id, "ticks": self.tally.ticks, "seconds": seconds}
+        head |= self.schedule.spending.to_json()
         rows = self._entries.read("SELECT entry FROM entries ORDER BY key")
         entries = (json.loads(entry) for (entry,) in rows)
         output.say_json_stream(head | {"report": report and report.to_json()}, "trials", entries)

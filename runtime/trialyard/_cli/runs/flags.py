@@ -87,6 +87,12 @@ _OPTIONS = [
         metavar="N",
         help="Play a trial that lost a connection again, with the same seed, up to N times.",
     ),
+    click.option(
+        "--max-cost",
+        type=float,
+        metavar="X",
+        help="Start no more trials once the run's models have cost X, by their `price`.",
+    ),
     fault_options,
     tick_interval_option,
     adapter_options,

@@ -64,12 +64,13 @@ def play_and_exit(runner: Runner, summary: Summary, web: "WebSeats | None" = Non
             if interrupted:  # the run is in the store by now, so the summary can offer to resume it
                 summary.show(0.0)
                 return 0
+            run.ends_at_lockout = True
             if url:
                 run.on_start = partial(announce, url)
             if debugger:
                 debugger.on_quit = run.start_no_more
             await _follow(run, summary, shutdown, person)
-        return 1 if summary.tally.failed else 0
+        return 1 if summary.tally.failed or run.lockout else 0
 
     run_and_exit(play)
 
@@ -142,7 +143,7 @@ async def _follow(run: Run, summary: Summary, shutdown: Shutdown, person: Person
         if run.retried:
             again = counted(run.retried, "attempt")
             output.note(f"Played again after a lost connection: {again}.", "yellow")
-        summary.show(run.seconds)
+        summary.show(run.seconds, run.lockout)
 
     async with AsyncExitStack() as stack:
         # An error, such as a lost orchestrator, still leaves the trials so far to report.
@@ -152,7 +153,8 @@ async def _follow(run: Run, summary: Summary, shutdown: Shutdown, person: Person
         if sys.stderr.isatty() and not (
             person or summary.as_json or summary.schedule.spec.options.debug
         ):
-            hide_bar = stack.enter_context(progress_bar(summary.schedule.total, summary.tally))
+            bar = progress_bar(summary.schedule.total, summary.tally, summary.schedule.spending)
+            hide_bar = stack.enter_context(bar)
         stack.callback(asyncio.create_task(stop_when_asked()).cancel)
         async for batch in await stack.enter_async_context(aclosing(run.batches())):
             if person and batch:

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Protocol
 
-from trialyard._base.figures import counted
+from trialyard._base.figures import counted, money
+from trialyard._run.spending import Spending
 
 _BAR_WIDTH = 16  # leaves room for the terminal to echo ^C without breaking the line
 
@@ -22,7 +23,9 @@ class Counts(Protocol):
 
 
 @contextmanager
-def progress_bar(trials: int, tally: Counts) -> Iterator[Callable[[], None]]:
+def progress_bar(
+    trials: int, tally: Counts, spending: Spending | None = None
+) -> Iterator[Callable[[], None]]:
     """Show the tally's progress on stderr. Yields a function that hides the bar."""
     from rich.console import Console
     from rich.live import Live
@@ -41,6 +44,10 @@ def progress_bar(trials: int, tally: Counts) -> Iterator[Callable[[], None]]:
         parts = [f"{tally.trials:,} of {counted(trials, 'trial')}"]
         if tally.failed:
             parts.append(f"[red]{tally.failed:,} failed[/]")
+        if spending:
+            parts.append(f"{_short(spending.prompt + spending.completion)} tokens")
+            if spending.cost is not None:
+                parts.append(f"cost {money(spending.cost)}")
         if seconds := progress.tasks[0].time_remaining:
             parts.append(f"{timedelta(seconds=seconds)} left")
         progress.update(task, completed=tally.trials, description=", ".join(parts))
@@ -54,3 +61,7 @@ def progress_bar(trials: int, tally: Counts) -> Iterator[Callable[[], None]]:
         redirect_stdout=sys.stdout.isatty(),
     ) as live:
         yield live.stop
+
+
+def _short(count: int) -> str:
+    return f"{count:,}" if count < 1_000_000 else f"{count / 1e6:,.1f}M"

@@ -1,16 +1,34 @@
 """What `run` and `run --tag` print at the end."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from trialyard._base.figures import counted, figure
+from trialyard._base.faults import FaultCode
+from trialyard._base.figures import counted, figure, money
 from trialyard._cli import output
 from trialyard._cli.project_option import project_path
 from trialyard._cli.runs.reproducer import Reproducer
 from trialyard._cli.runs.tally import Tally
 from trialyard._eval.benchmarks import benchmark_result
 from trialyard._run.schedules import Results, Schedule
-from trialyard._store.results import Keyed
+from trialyard._run.spending import Spending
+from trialyard._store.results import Keyed, TrialResult, totals_of
+
+_LOCKOUTS = {
+    FaultCode.BALANCE_SPENT: "A model's balance is spent, so no more trials started. Add credit.",
+    FaultCode.KEY_REFUSED: "A model's key was refused, so no more trials started. Correct it.",
+}
+
+
+def trial_json(result: TrialResult) -> dict[str, Any]:
+    """A trial's entry in `--json`, with its tokens and cost if it had a model."""
+    if not (totals := totals_of(result)):
+        return result.to_json()
+    spending = Spending()
+    spending.add(totals)
+    return result.to_json() | spending.to_json()
 
 
 class Summary:
@@ -35,12 +53,18 @@ class Summary:
         self._reproducer.add(batch)
         self._keep(batch)
 
-    def show(self, seconds: float) -> None:
+    def show(self, seconds: float, lockout: FaultCode | None = None) -> None:
         tally, schedule = self.tally, self.schedule
         tally.show_problems()
-        self._reproducer.show()
+        if lockout:
+            output.note(_LOCKOUTS[lockout], "red")
+        else:
+            self._reproducer.show()
+        is_unfinished = bool(tally.trials != schedule.total or tally.stopped or lockout)
         if self.as_json:
             self._show_json(seconds)
+            if self._recorded and is_unfinished and (lockout or self._is_at_max_cost):
+                self._show_resuming(output.note)
             return
         if tally.trials:
             self._show_tables()
@@ -53,29 +77,55 @@ class Summary:
             f"{done}{counted(schedule.total, 'trial')}, {counted(tally.ticks, 'tick')} "
             f"in {seconds:,.2f} s. {origin}"
         )
+        self._show_spending()
         if self._recorded:
-            self._show_next_steps(is_unfinished=bool(done or tally.stopped))
+            self._show_next_steps(is_unfinished)
+
+    @property
+    def _is_at_max_cost(self) -> bool:
+        return self.schedule.spending.has_reached(self.schedule.spec.max_cost)
+
+    def _show_spending(self) -> None:
+        spent = self.schedule.spending
+        if spent:
+            cost = "" if spent.cost is None else f", at a cost of {money(spent.cost)}"
+            output.say(
+                f"Models used {counted(spent.prompt + spent.completion, 'token')} "
+                f"({spent.prompt:,} prompt, {spent.completion:,} completion){cost}."
+                + (" Some had no price." if cost and spent.unpriced else "")
+            )
+        if self.schedule.spec.max_cost and self.tally.trials and spent.cost is None:
+            output.note("--max-cost had no effect, since no seat reported a cost.", "yellow")
+
+    def _show_resuming(self, say: Callable[[str], None]) -> None:
+        if self.schedule.spec.options.parent:
+            return
+        say(f"Play the rest with: {self._resume_command()}")
+        if self._is_at_max_cost:
+            say("That has no limit. To keep one, add a higher --max-cost: it is for the whole run.")
 
     def _keep(self, batch: list[Keyed]) -> None:
         if self.as_json or self._keeps_results:
             self._results.update(batch)
 
     def _show_next_steps(self, is_unfinished: bool) -> None:
-        if is_unfinished and not self.schedule.spec.options.parent:
-            output.say(f"Play the rest with: {self._resume_command()}")
+        if is_unfinished:
+            self._show_resuming(output.say)
         words = shlex.join(["--run", self.schedule.id, *(self._store or self._project)])
         output.say(f"Recorded. See them with: trialyard trials list {words}")
 
     def _resume_command(self) -> str:
         command = "tournament" if self.schedule.spec.kind == "tournament" else "run"
         words = [command, "--resume", self.schedule.id, *self._store, *self._project]
+        if (limit := self.schedule.spec.max_cost) and not self._is_at_max_cost:
+            words += ["--max-cost", f"{limit:.15g}"]
         return f"trialyard {shlex.join(words)}"
 
     def _show_json(self, seconds: float) -> None:
-        output.say_json(self._document(seconds))
+        output.say_json(self._document(seconds) | self.schedule.spending.to_json())
 
-    def _document(self, seconds: float) -> object:
-        entries = [self._results[index].to_json() for index in sorted(self._results)]
+    def _document(self, seconds: float) -> dict[str, Any]:
+        entries = [trial_json(self._results[index]) for index in sorted(self._results)]
         return {"trials": entries, "ticks": self.tally.ticks, "seconds": seconds}
 
     def _show_tables(self) -> None:
@@ -87,7 +137,7 @@ class BenchmarkSummary(Summary):
 
     _keeps_results = True
 
-    def _document(self, seconds: float) -> object:
+    def _document(self, seconds: float) -> dict[str, Any]:
         return benchmark_result(self.schedule, self._results, seconds).to_json()
 
     def _show_tables(self) -> None:

@@ -1,5 +1,7 @@
 """What `tournament` prints at the end."""
 
+from typing import Any
+
 from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.runs.summaries import Summary
@@ -11,7 +13,7 @@ class TournamentSummary(Summary):
 
     _keeps_results = True
 
-    def _document(self, seconds: float) -> object:
+    def _document(self, seconds: float) -> dict[str, Any]:
         return tournament_result(self.schedule, self._results).to_json()
 
     def _show_tables(self) -> None:

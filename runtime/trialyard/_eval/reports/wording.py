@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from trialyard._base.figures import counted, figure
+from trialyard._base.figures import counted, figure, money
 from trialyard._eval.reports.report import Comparison, Group, Report, Variant
 
 _MOST_KS = 5
@@ -116,7 +116,7 @@ class Wording:
         return self._grid(
             ["Prompt tokens", "Completion tokens", "Cost"],
             [
-                [f"{each.prompt_tokens:,}", f"{each.completion_tokens:,}", _money(each.cost)]
+                [f"{each.prompt_tokens:,}", f"{each.completion_tokens:,}", money(each.cost)]
                 for each in groups
             ],
         )
@@ -305,7 +305,3 @@ def _span(interval: tuple[float, float] | None) -> str:
 
 def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
-
-
-def _money(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.2f}" if value >= 1 else f"{value:.3g}"

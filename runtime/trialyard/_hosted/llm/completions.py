@@ -74,9 +74,7 @@ def read_completion(
     reply: Mapping[str, Any], sent: Mapping[str, Any], redact: Callable[[str], str]
 ) -> Completion:
     """Read a chat completion. Any other shape raises one of `MALFORMED`."""
-    (choice, *_), usage = reply["choices"], reply.get("usage") or None
-    if "message" not in choice and not {"finish_reason", "error"} & choice.keys():
-        raise KeyError("message")
+    choice, usage = (reply["choices"] or [{}])[0], reply.get("usage") or None
     message = choice.get("message") or {}
     text, thoughts = _text_and_thoughts(message.get("content") or "")
     reasoning = message.get("reasoning") or message.get("reasoning_content") or thoughts
@@ -88,26 +86,25 @@ def read_completion(
         flaw = flaw or _BROKE_OFF
     elif refusal:
         text, flaw = text or refusal, flaw or "It was a refusal."
-    elif message.get("content") is None and not calls:
+    elif not (text.strip() or calls):
         flaw = flaw or "It had no message."
     if len(text) > _LONGEST_ANSWER:
         flaw = f"It was longer than {_LONGEST_ANSWER:,} characters, and only its start is kept."
-    scored = _entries(choice.get("logprobs"))
+    prompt_ids, completion_ids, logprobs = _token_data(reply, choice)
+    shown = redact(text)
+    if shown != text:  # the ids would spell the secret
+        completion_ids = None
     return Completion(
-        text=redact(text)[:_LONGEST_ANSWER],
+        text=shown[:_LONGEST_ANSWER],
         reasoning=redact(reasoning) if reasoning and isinstance(reasoning, str) else None,
         tool_calls=calls,
         finish_reason=reason,
         flaw=flaw,
         tokens={kind: _count(usage, kind) for kind in ("prompt", "completion")},
         usage=usage and _storable(usage, redact),
-        prompt_ids=_ids(reply.get("prompt_token_ids") or choice.get("prompt_token_ids")),
-        completion_ids=_ids(
-            choice.get("token_ids")
-            or choice.get("response_token_ids")
-            or [each.get("id") for each in scored]
-        ),
-        logprobs=_logprobs(scored),
+        prompt_ids=prompt_ids,
+        completion_ids=completion_ids,
+        logprobs=logprobs,
         sent=sent,
     )
 
@@ -152,6 +149,30 @@ def _storable(value: Any, redact: Callable[[str], str]) -> Any:
         case int() | float() if not abs(value) <= _MOST_TOKENS:
             return None
     return value
+
+
+def _token_data(
+    reply: Mapping[str, Any], choice: Mapping[str, Any]
+) -> tuple[list[int] | None, list[int] | None, list[float] | None]:
+    """The prompt's ids, the answer's, and their log-probabilities."""
+    entries, sglang = _entries(choice.get("logprobs")), reply.get("sglext") or {}
+    prompt_ids = _ids(
+        reply.get("prompt_token_ids") or choice.get("prompt_token_ids") or sglang.get("input_ids")
+    )
+    ids = _ids(
+        choice.get("token_ids")
+        or choice.get("response_token_ids")
+        or (sglang.get("output_ids") or [None])[0]
+        or list(map(_id_of, entries))
+    )
+    lines_up = ids is None or len(ids) == len(entries)
+    return prompt_ids, ids, _logprobs(entries) if lines_up else None
+
+
+def _id_of(entry: Mapping[str, Any]) -> Any:
+    """As llama.cpp gives it, or vLLM with `return_tokens_as_token_ids`."""
+    kind, _, number = str(entry.get("token")).partition(":")
+    return int(number) if kind == "token_id" and number.isdecimal() else entry.get("id")
 
 
 def _entries(logprobs: Any) -> list[Mapping[str, Any]]:

@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import random
-import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,9 +15,12 @@ import openai
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.rates import retry_after
 from trialyard._base.secret_values import SHORTEST_REAL_SECRET
+from trialyard._core.frozen_texts import balance_spent, key_refused
+from trialyard._hosted.llm.bodies import Body, Support
 from trialyard._hosted.llm.completions import MALFORMED, Completion, Request, read_completion
 from trialyard._hosted.llm.credentials import Credentials
-from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.refusals import Cause, Refusal, read_refusal, refusal_in
 from trialyard._hosted.llm.settings import ModelSettings
 
 _MOST_TRIES = 6
@@ -28,13 +30,20 @@ _LONGEST_PAUSE = 60.0
 _SECONDS_TO_CONNECT = 10.0
 _LONGEST_PROBLEM = 400
 _HTTP_LOGS = [logging.getLogger(name) for name in ("httpx", "httpx2", "openai._base_client")]
-_TOO_LONG = re.compile(r"context.(length|size|window)|too long|too many tokens", re.IGNORECASE)
-_ABOUT_SCHEMA = re.compile(r"response_format|schema|grammar", re.IGNORECASE)
+_ADDRESS_ADVICE = 'Check the model\'s name, and "base_url", which usually ends in /v1.'
+_CONNECTION_FAULT = partial(Fault, "connection")
 _jitter = random.Random()  # drawing from the global one would upset code that has seeded it
 
 
 class _MalformedResponse(Exception):
     """The server's response was not a chat completion."""
+
+
+class _Refused(Exception):
+    """The server's response was an error, whatever its status."""
+
+    def __init__(self, refusal: Refusal, headers: Mapping[str, str]) -> None:
+        self.refusal, self.headers = refusal, headers
 
 
 @dataclass(slots=True)
@@ -65,7 +74,7 @@ class ModelServer:
         )
         self._concurrency = asyncio.Semaphore(settings.concurrency)
         self._resume_at = 0.0
-        self._structured = True
+        self._support = Support()
         for log in _HTTP_LOGS:
             log.addFilter(credentials)
 
@@ -75,36 +84,16 @@ class ModelServer:
             log.removeFilter(self._credentials)
 
     async def ask(self, state: RetryState, request: Request) -> Completion:
-        body = {**request.body, "model": self._settings.model}
-        if request.tools:
-            body = {"tools": list(request.tools), **body}
-        if request.token_ids:
-            body = {"logprobs": True, "return_token_ids": True, **body}
-        schema = request.schema
-        structured = self._structured and request.structured and bool(schema)
-        shaped = {"type": "json_schema", "json_schema": {"name": "action", "schema": schema}}
-        schema_refused = False
+        """Return the model's reply, which may have a flaw. Raises `NoCompletion`."""
+        body = Body(request, self._settings.model, self._support)
         tries = _MOST_TRIES if state.answered else _TRIES_IF_NEVER_REACHED
         while True:
-            with_schema = structured and not schema_refused
-            sent = {"response_format": shaped, **body} if with_schema else body
+            sent = body.fields()
             try:
                 reply = await self._send(request, sent)
-            except openai.APIStatusError as error:
-                status, problem = error.status_code, self._describe(error)
-                is_bad_request = status in (400, 413, 422)
-                if is_bad_request and (status == 413 or _TOO_LONG.search(problem)):
-                    raise TooLong(problem, sent) from None
-                is_schema_crash = status in (500, 501) and _ABOUT_SCHEMA.search(problem)
-                if with_schema and (is_bad_request or is_schema_crash):
-                    schema_refused = True
-                elif is_bad_request and state.answered:  # so only this conversation is at fault
-                    raise NoCompletion(problem, sent) from None
-                elif (status in (408, 409, 429) or status >= 500) and not _is_unpaid(error):
-                    if not self._back_off(state, problem, _MOST_TRIES, error.response.headers):
-                        raise NoCompletion(problem, sent) from None
-                else:
-                    raise self._fault(f"{problem} {self._advice(status)}") from None
+            except _Refused as error:
+                if not body.give_way(error.refusal):
+                    self._wait_or_raise(state, error, sent)
             except openai.APIConnectionError as error:
                 cause = self._quoted(str(error.__cause__ or "") or error.message)
                 problem = f"The server cannot be reached: {cause}"
@@ -112,12 +101,36 @@ class ModelServer:
                     raise self._fault(f'{problem} Start it, or correct "base_url".') from None
             except _MalformedResponse as error:
                 if not self._back_off(state, str(error), tries, {}):
-                    raise self._fault(f"{error} {self._advice(404)}") from None
+                    raise self._fault(f"{error} {_ADDRESS_ADVICE}") from None
             else:
                 state.answered, state.failures = True, 0
-                if schema_refused:
-                    self._structured = False
+                body.note_taken()
                 return reply
+
+    def _wait_or_raise(self, state: RetryState, error: _Refused, sent: Mapping[str, Any]) -> None:
+        refusal = error.refusal
+        words = self._quoted(refusal.message or "no reason")
+        problem = f"The server answered {refusal.status}: {words}"
+        match refusal.cause:
+            case Cause.BUSY:
+                if not self._back_off(state, problem, _MOST_TRIES, error.headers):
+                    raise NoCompletion(problem, sent) from None
+            case Cause.TOO_LONG:
+                raise TooLong(problem, sent) from None
+            case Cause.FILTERED:
+                raise Filtered(problem, sent) from None
+            case Cause.BAD_REQUEST if state.answered:  # so only this conversation is at fault
+                raise NoCompletion(problem, sent) from None
+            case Cause.BALANCE:
+                advice = "Add credit to the account, or raise its limit."
+                raise self._fault(f"{problem} {advice}", balance_spent) from None
+            case Cause.KEY:
+                raise self._fault(f"{problem} {self._credentials.advice}", key_refused) from None
+            case Cause.ADDRESS:
+                raise self._fault(f"{problem} {_ADDRESS_ADVICE}") from None
+            case _:
+                advice = "Check the account and this implementation's settings."
+                raise self._fault(f"{problem} {advice}") from None
 
     async def _send(self, request: Request, sent: Mapping[str, Any]) -> Completion:
         seconds, body = request.timeout, {**sent, "messages": request.messages}
@@ -127,18 +140,28 @@ class ModelServer:
                 await asyncio.sleep(pause)
             try:
                 async with asyncio.timeout(seconds or None):
-                    text = await self._client.post(
-                        "/chat/completions", cast_to=str, body=body, options={"headers": headers}
+                    response = await self._client.post(
+                        "/chat/completions",
+                        cast_to=openai.AsyncAPIResponse[str],
+                        body=body,
+                        options={"headers": headers},
                     )
+                    text = await response.text()
             except TimeoutError:
                 problem = f'No answer came within the "timeout" of {seconds:g} s.'
                 raise TooSlow(problem, sent) from None
-        return self._reply(text, sent)
+            except openai.APIStatusError as error:
+                refusal = read_refusal(error.status_code, error.response.text)
+                return _unless_refused(refusal, error.response.headers, sent)
+        return self._reply(text, response.headers, sent)
 
-    def _reply(self, text: str, sent: Mapping[str, Any]) -> Completion:
+    def _reply(self, text: str, headers: Mapping[str, str], sent: Mapping[str, Any]) -> Completion:
         redact = partial(self._credentials.redact, shortest=SHORTEST_REAL_SECRET)
         try:
-            return read_completion(json.loads(text), sent, redact)
+            reply = json.loads(text)
+            if (refusal := refusal_in(reply)) and refusal.cause is not Cause.UNKNOWN:
+                return _unless_refused(refusal, headers, sent)
+            return read_completion(reply, sent, redact)
         except MALFORMED:
             raise _MalformedResponse(
                 f"The server sent no chat completion, but: {self._quoted(text)}"
@@ -160,25 +183,18 @@ class ModelServer:
             state.failures = 0
         return again
 
-    def _describe(self, error: openai.APIStatusError) -> str:
-        said = error.body.get("message") if isinstance(error.body, dict) else None
-        words = self._quoted(str(said or error.response.text) or "no reason")
-        return f"The server answered {error.status_code}: {words}"
-
     def _quoted(self, text: str) -> str:
         return " ".join(self._credentials.redact(text).split())[:_LONGEST_PROBLEM].rstrip(".") + "."
 
-    def _advice(self, status: int) -> str:
-        if status in (401, 403):
-            return self._credentials.advice
-        if status in (404, 405):
-            return 'Check the model\'s name, and "base_url", which usually ends in /v1.'
-        return "Check the account and this implementation's settings."
-
-    def _fault(self, text: str) -> KnownFault:
-        where = f"llm:{self._settings.model} at {self._credentials.url}"
-        return KnownFault(Fault("connection", f"{where}: {text}"))
+    def _fault(self, text: str, make: Callable[[str], Fault] = _CONNECTION_FAULT) -> KnownFault:
+        return KnownFault(make(f"llm:{self._settings.model} at {self._credentials.url}: {text}"))
 
 
-def _is_unpaid(error: openai.APIStatusError) -> bool:
-    return error.code == "insufficient_quota"
+def _unless_refused(
+    refusal: Refusal, headers: Mapping[str, str], sent: Mapping[str, Any]
+) -> Completion:
+    """Raise `_Refused`, unless the error is the model's own."""
+    if refusal.cause is not Cause.BAD_ANSWER:
+        raise _Refused(refusal, headers)
+    flaw = "The server could not parse it."
+    return Completion(text="", flaw=flaw, tokens={"prompt": 0, "completion": 0}, sent=sent)

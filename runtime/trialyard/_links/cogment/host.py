@@ -16,6 +16,7 @@ from trialyard._core.ticks import (
     ACTIVE,
     IDLE,
     LAST,
+    NO_TICK,
     NOW,
     UNAVAILABLE,
     Dismissal,
@@ -186,7 +187,8 @@ class CogmentTrial:
         """Do nothing: no picture can be asked for over this link."""
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
-        self._send(action=wire.Action(tick_id=tick, timestamp=time_ns(), content=action))
+        if tick != NO_TICK:
+            self._send(action=wire.Action(tick_id=tick, timestamp=time_ns(), content=action))
 
     def reward(
         self,

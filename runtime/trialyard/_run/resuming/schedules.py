@@ -8,7 +8,7 @@ from pathlib import Path
 from trialyard._base.errors import UsageError
 from trialyard._base.logins import NO_LOGIN
 from trialyard._config.scalars import quoted
-from trialyard._core.frozen_texts import SEEDS_ITSELF
+from trialyard._core.frozen_texts import SEEDS_ITSELF, read_lockout
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._run.options import function_name
@@ -19,7 +19,7 @@ from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES, StoredRun, run_to
 from trialyard._run.run_spec import RunKind, RunSpec
 from trialyard._run.schedules import Schedule, new_schedule
 from trialyard._store.reader import Store, setup_of
-from trialyard._store.scores.attempts import Attempt, latest_attempts
+from trialyard._store.scores.attempts import Attempt, latest_attempts, spending_totals
 from trialyard._store.setups import is_same_setup, spec_from_json, spec_to_json
 
 log = logging.getLogger("trialyard")
@@ -63,6 +63,8 @@ def resumed_schedule(asked: RunSpec, planner: Planner, path: Path | None) -> Sch
         schedule = new_schedule(stored.id, asked.completed(stored.details), planner, remote=False)
         note_for_resuming(schedule, planner)
         schedule.kept = _Resumption(store, stored, schedule, planner).kept()
+        for totals in spending_totals(store, stored.id):
+            schedule.spending.add(totals)
     for varied, values in schedule.spec.vary:
         if len({*map(function_name, functions := [*filter(callable, values)])}) < len(functions):
             log.warning(
@@ -124,6 +126,8 @@ class _Resumption:
     def _is_retried(self, attempt: Attempt) -> bool:
         spec = self._schedule.spec
         if spec.retry_failed and (attempt.outcome == Outcome.FAILED or attempt.is_unscored):
+            return True
+        if read_lockout(attempt.error_message, json.loads(attempt.warnings or "[]")):
             return True
         return spec.retries > 0 and attempt.error_kind == "connection"
 

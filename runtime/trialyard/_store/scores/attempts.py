@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from trialyard._store.queries import (
@@ -12,7 +13,7 @@ from trialyard._store.queries import (
     VARIANT_SQL,
 )
 from trialyard._store.reader import Store, TrialRecord, stored_history
-from trialyard._store.results import with_history
+from trialyard._store.results import Total, with_history
 from trialyard._store.scores.counting import CountingRule, Exclusion, exclusion
 from trialyard._store.scores.old_fallbacks import (
     MAY_HAVE_UNCOUNTED_SQL,
@@ -36,6 +37,7 @@ class Attempt(NamedTuple):
     setup: str
     outcome: str | None
     error_kind: str | None
+    error_message: str | None
     warnings: str | None
     started: float
     ended: float | None
@@ -50,7 +52,7 @@ class Attempt(NamedTuple):
 _ATTEMPTS = f"""
 SELECT key, id, label, {VARIANT_SQL}, {SAMPLE_SQL}, seed, {TASK_SQL},
     (SELECT task_digest FROM samples WHERE trial = key), setup, outcome,
-    json_extract(error, '$.kind'), warnings, started, ended,
+    json_extract(error, '$.kind'), json_extract(error, '$.message'), warnings, started, ended,
     EXISTS (SELECT 1 FROM totals WHERE trial = key AND kind = 'fallbacks' AND name = '{SERVER}'),
     {MAY_HAVE_UNCOUNTED_SQL}
 FROM trials WHERE run = ? ORDER BY started
@@ -68,6 +70,14 @@ def latest_attempts(store: Store, run: str) -> Iterator[Attempt]:
             fallbacks = count_fallbacks(store, row["key"], row["setup"])
             server_fault = any(blame == SERVER for _, blame in fallbacks)
         yield Attempt._make([*columns, exclusion(row["outcome"], server_fault, superseded=False)])
+
+
+def spending_totals(store: Store, run: str) -> Iterator[list[Total]]:
+    """Yield the tokens and cost of each attempt, replaced or not. A seat goes by its position."""
+    query = """SELECT key, position, kind, name, total FROM trials JOIN totals ON trial = key
+        WHERE run = :run AND kind IN ('tokens', 'cost') AND total IS NOT NULL ORDER BY key"""
+    for _, rows in groupby(store._rows(query, {"run": run}), lambda row: row[0]):
+        yield [Total(str(position), *rest) for _, position, *rest in rows]
 
 
 def records_with_keys(store: Store, keys: Sequence[int]) -> dict[int, TrialRecord]:

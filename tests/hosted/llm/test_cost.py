@@ -1,0 +1,92 @@
+"""Runs that stop at their cost, or at a spent balance."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+import trialyard
+from chat_bodies import HOLD, error
+from processes import served
+from processes import trialyard as command
+
+PRICE = {"prompt": 10_000, "completion": 0}  # 0.1 for each call
+SPENT = error(402, "No credit is left")
+
+
+def test_no_trial_starts_at_the_limit_and_a_resume_counts_what_was_spent(project, store, caplog):
+    run = {"project": project(price=PRICE), "store": store, "trials": 12, "parallel": 1}
+    assert len(trialyard.run(**run, max_cost=0.25)) == 3
+    assert "has cost 0.3, and its limit is 0.25" in caplog.text
+    assert len(trialyard.run(**run, max_cost=0.25, resume=True)) == 3
+    assert len(trialyard.run(**run, max_cost=1, resume=True)) == 10
+    assert len(trialyard.run(**run, resume=True)) == 12
+
+
+def test_a_tournament_has_a_limit_too(project, server):
+    run = {"project": project(price=PRICE), "record": False, "parallel": 1}
+    trialyard.tournament(**run, entrants=["model", "random"], max_cost=0.2)
+    assert len(server.requests) == 2
+
+
+def test_a_price_in_a_seats_config_counts(project):
+    run = {"project": project(), "record": False, "trials": 3, "parallel": 1, "max_cost": 0.1}
+    assert len(trialyard.run(**run, settings={"actors.ana.config": {"price": PRICE}})) == 1
+    with pytest.raises(trialyard.UsageError, match="no seat has a price"):
+        trialyard.run(**run)
+
+
+@pytest.mark.parametrize("limit", [0, -1, float("nan"), float("inf"), "5", True])
+def test_a_limit_is_a_positive_number(project, limit):
+    with pytest.raises(trialyard.UsageError, match="above 0"):
+        trialyard.run(project=project(price=PRICE), record=False, max_cost=limit)
+
+
+def resumed(done, *flags, cwd):
+    words = shlex.split(re.search("Play the rest with: trialyard (.*)", done.stdout)[1])
+    again = command(*words, *flags, "--json", cwd=cwd)
+    assert again.returncode == 0, again.stderr
+    return json.loads(again.stdout)
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("flags", [[], ["--samples=1"], ["--workers=1"]])
+def test_the_command_shows_the_cost_and_how_to_go_on(project, bazaar, store, flags):
+    run = "run", "--project", project(price=PRICE), "--store", store, "--trials=4", "--parallel=1"
+    done = command(*run, *flags, "--max-cost=0.2", cwd=bazaar)
+    assert done.returncode == 0 and "its limit is 0.2" in done.stderr
+    assert "26 tokens (20 prompt, 6 completion), at a cost of 0.2." in done.stdout
+    whole = resumed(done, cwd=bazaar)
+    assert (whole["tokens"], whole["cost"]) == ({"prompt": 40, "completion": 12}, 0.4)
+    assert [each["cost"] for each in whole["trials"]] == [0.1] * 4
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    ("refusal", "flags", "said"),
+    [
+        (SPENT, ["run", "--trials=4", "--retries=3"], "balance is spent"),
+        (SPENT, ["run", "--trials=4", "--workers=1"], "balance is spent"),
+        (SPENT, ["run", "--trials=4", "--set=actors.ana.optional=true"], "balance is spent"),
+        (SPENT, ["tournament", "--entrant=model", "--entrant=random", "--games=4"], "is spent"),
+        (error(401, "No"), ["run", "--trials=4"], "key was refused"),
+    ],
+)
+def test_a_lockout_ends_the_run_and_a_resume_plays_its_trial_again(
+    server, bazaar, store, refusal, flags, said
+):
+    server.script = [HOLD, refusal, HOLD]
+    done = command(*flags, "--parallel=1", "--store", store, cwd=bazaar)
+    assert (done.returncode, len(server.requests)) == (1, 2) and said in done.stderr
+    resumed(done, cwd=bazaar)
+    assert len(server.requests) == 5
+
+
+@pytest.mark.process
+def test_a_spent_balance_behind_serve_ends_the_run(server, bazaar):
+    server.script = [SPENT]
+    with served("serve", "llm:tiny", "--port", 0, cwd=bazaar) as service:
+        seat = f"--actor=ana=llm:tiny@{service.url}"
+        done = command("run", seat, "--trials=4", "--parallel=1", "--no-record", cwd=bazaar)
+    assert (done.returncode, len(server.requests)) == (1, 1) and "balance is spent" in done.stderr
