@@ -29,6 +29,7 @@ from trialyard._project.implementations import (
     read_listing,
 )
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
+from trialyard._project.model_seats import check_model_seats, with_hosted_tools
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
@@ -188,7 +189,8 @@ class Project:
             )
         spec = self._read(key, with_seats(params, outline.seats, report), overrides, recipe, report)
         report.raise_any()
-        return as_hosted(spec, recipe, outline)
+        spec = as_hosted(spec, recipe, outline)
+        return with_hosted_tools(spec, self._listing, outline.description.tools)
 
     def _resolve_untyped(self, params: Node, overrides: Overrides) -> TrialSpec:
         """Each actor that the overrides name gets a seat, as does each member of such a team."""
@@ -364,6 +366,7 @@ class Project:
             for seat in spec.participants
             if seat.endpoint == LOCAL
         )
+        check_model_seats(spec, self._listing)
         if spec.sources:
             report = ProblemList()
             report_unusable(spec.sources, report)

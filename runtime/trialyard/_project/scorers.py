@@ -16,7 +16,8 @@ from trialyard._hosted.llm.settings import ModelSettings, is_model
 from trialyard._project.implementations import read_target
 from trialyard._project.imports import import_object
 
-_FOR_PLAYERS = ("prompt", "system_prompt", "history", "history_length")
+_FOR_PLAYERS: tuple[str, ...] = ("prompt", "system_prompt", "history", "history_length")
+_FOR_PLAYERS += ("answer", "pictures", "token_ids", "on_failure")
 _JUDGE_KEYS = ("run", "rubric", "actors", *(k for k in llm_settings.KEYS if k not in _FOR_PLAYERS))
 
 

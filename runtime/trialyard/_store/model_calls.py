@@ -41,7 +41,7 @@ class ModelCall:
     """Why it gave no action."""
     was_played: bool = False
     is_exact: bool = True
-    """False if the record lacks the request. `messages` is then the whole conversation so far."""
+    """False if the record lacks the request. `messages` is then the best that is known."""
 
 
 def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
@@ -94,7 +94,8 @@ class _Requests:
             self._next = 0
             return None
         self._next = call["number"] + 1
-        return {"messages": messages, "fields": fields, "prompt_ids": ids}
+        is_exact = not call.get("is_partial")
+        return {"messages": messages, "fields": fields, "prompt_ids": ids, "is_exact": is_exact}
 
 
 def _joined(pieces: list[Any], before: str) -> str:

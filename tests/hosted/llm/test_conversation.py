@@ -51,12 +51,14 @@ async def test_an_action_is_found_in_whatever_surrounds_it(server, play):
         f"Let me {{think}}. I go with {BUY}, as in [1].",
         f'<think>Perhaps {{"move": "HOLD"}}?</think>\n{BUY}',
         f'Not {{"move": "HOLD"}} but {BUY}. The board was {{"notice": "day"}}.',
-        f'{{"action": {BUY}}}',
+        f'```json\n{{"move": "HOLD"}}\n```\nNo, rather {BUY}',
+        f'{{"move": "HOLD"}}, or better:\n```\n{BUY}\n```',
+        f'Say {{"move": "HOLD"}}?</think>{BUY} <think>Or {{"move": "HOLD"}}',
         '{"move": "BUY", "amount": 2, "note": "two\nlines </think> ```"}',
     ]
     server.script = answers.copy()
     _, turns = await play(max_ticks=2 * len(answers), model={"retries": 0})
-    assert [action.amount for _, action, _ in turns] == [2] * 6
+    assert [action.amount for _, action, _ in turns] == [2] * len(answers)
     assert [report["answer"] for *_, report in turns] == answers
 
 
@@ -114,7 +116,7 @@ async def test_a_fork_shows_the_replayed_ticks_and_asks_nothing_of_them(server, 
 
 
 async def test_a_hosted_game_is_played_within_its_mask(server, tmp_path):
-    server.script = ["4", '{"action": 4}', "I resign"]
+    server.script = ['{"action": 4}', '{"action": 4}', "I resign"]
     (tmp_path / "cogment.yaml").write_text("implementations: {}")
     async with trialyard.Orchestrator(tmp_path, store=tmp_path / "trials.db") as yard:
         game, actors = "pettingzoo:classic/tictactoe-v3", {"player_1": "llm:@org/tiny"}
@@ -140,7 +142,10 @@ def test_a_model_needs_no_project(server, tmp_path, monkeypatch):
                 session.end([("*", "")])
 
     monkeypatch.chdir(tmp_path)
-    cases = {riddle: '{"it": "piano"}', lambda: gymnasium.make("CartPole-v1"): '{"action": 1}'}
+    cases = {
+        riddle: '{"action": {"it": "piano"}}',
+        lambda: gymnasium.make("CartPole-v1"): '{"action": 1}',
+    }
     for environment, answer in cases.items():
         server.script = [answer]
         actors = {"agent": "llm:tiny"}

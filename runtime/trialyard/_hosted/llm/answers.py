@@ -3,80 +3,114 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from trialyard._base.errors import Problem
+from trialyard._config.problems import snake_case
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.legal_actions import LegalActions
 from trialyard._spaces.model import Schema
 
+DEFAULT_ANSWER = "x-answer"
+"""The key of an action's shape by which an environment says how models are to answer."""
+HOSTED_TOOLS = "x-tools"
+"""The key of an action's shape that lists a hosted environment's own tools, in MCP's form."""
+
 _WRAPPER = "action"
-_TAG = "(?:think|thinking|reasoning|thought)"
-_THOUGHTS_END = re.compile(f"</{_TAG}>", re.IGNORECASE)
-_THOUGHTS_BEGIN = re.compile(rf"\s*<{_TAG}>", re.IGNORECASE)
-_FENCED = re.compile(r"```(?:[a-zA-Z]*\s)?(.*?)```", re.DOTALL)
-_MOST_CANDIDATES = 200
+_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|thought)>|\[(/?)THINK\]", re.IGNORECASE)
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_FIRST_KEY = re.compile(r"""\{\s*["']?(\w+)["']?\s*:""")
+_MOST_BROKEN_OBJECTS = 200
 _decoder = json.JSONDecoder(strict=False)  # models write line breaks inside strings
 
 
 def answer_schema(legal: LegalActions) -> Schema:
     """The schema of an answer. Servers want an object, so any other action goes inside one."""
-    if legal.schema.get("type") == "object":
-        return legal.schema
-    inner = dict(legal.schema)
+    inner = {k: v for k, v in legal.schema.items() if k not in (DEFAULT_ANSWER, HOSTED_TOOLS)}
+    if not _is_wrapped(legal):
+        return inner
     definitions = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
     fields = {"properties": {_WRAPPER: inner}, "required": [_WRAPPER]}
     return {"type": "object", **fields, "additionalProperties": False, **definitions}
 
 
+def bad_answer(mistake: str) -> BadAction:
+    return BadAction([Problem("", mistake)])
+
+
+def split_thoughts(answer: str) -> tuple[str, str]:
+    """The reasoning that a model writes between `<think>` tags, and the rest of its answer."""
+    tags = list(_TAG.finditer(answer))
+    spans = [range(start, end) for _, start, end in objects_in(answer)] if tags else []
+    thoughts, kept, position, is_open = list[str](), list[str](), 0, False
+    for tag in tags:
+        is_end = bool(tag[1] or tag[2])
+        if (is_open and not is_end) or any(tag.start() in span for span in spans):
+            continue  # a tag inside JSON is part of the action
+        (thoughts if is_open else kept).append(answer[position : tag.start()])
+        if is_end and not is_open:  # a template may have opened the tag itself
+            thoughts, kept = thoughts + kept, []
+        position, is_open = tag.end(), not is_end
+    if not position:
+        return "", answer
+    (thoughts if is_open else kept).append(answer[position:])
+    return "\n".join(thoughts).strip(), "".join(kept).strip()
+
+
 def without_thoughts(answer: str) -> str:
-    """The answer without the reasoning that a model writes between `<think>` tags."""
-    if answer.lstrip().startswith("{") and answer.rstrip().endswith("}"):
-        with suppress(ValueError, RecursionError):
-            _decoder.decode(answer)
-            return answer.strip()  # any tag is part of the action
-    conclusion = _THOUGHTS_END.split(answer)[-1]  # a template may have opened the tag itself
-    return "" if _THOUGHTS_BEGIN.match(conclusion) else conclusion.strip()
+    return split_thoughts(answer)[1].strip()
 
 
 def action_in(answer: str, legal: LegalActions) -> Any:
-    """The last well-formed action in the answer. Raises `BadAction` if it is absent or illegal."""
-    mistake = None
-    for data in reversed(_candidates(without_thoughts(answer))):
-        if isinstance(data, dict) and data.keys() == {_WRAPPER}:
-            data = data if _WRAPPER in legal.schema.get("properties", ()) else data[_WRAPPER]
-        try:
-            legal.read(data, any_choice=True)
-        except BadAction as error:
-            mistake = mistake or error
-        else:
-            return legal.read(data)
-    raise mistake or BadAction([Problem("", "The answer holds no complete JSON object.")])
+    """The action of the last answer in the text. Raises `BadAction` if it is absent or illegal.
+
+    An object with none of the keys that were asked for, such as a quoted board, is no answer.
+    """
+    text, keys = without_thoughts(answer), answer_schema(legal).get("properties", {})
+
+    def is_asked_for(key: str) -> bool:
+        return not keys or key in keys or snake_case(key) in keys or key == _WRAPPER
+
+    found = list(objects_in(text))
+    if not found:
+        raise bad_answer("The answer holds no complete JSON object.")
+    data, start, end = ([e for e in found if any(map(is_asked_for, e[0]))] or found)[-1]
+    rest = text[end:]
+    for _, later, later_end in reversed([each for each in found if each[1] > start]):
+        rest = rest[: later - end] + rest[later_end - end :]
+    if any(map(is_asked_for, _FIRST_KEY.findall(rest))):
+        raise bad_answer("The last answer is no complete JSON object.")
+    if re.match(r"\s*\]", rest) and text[:start].rstrip().endswith(("[", ",")):
+        raise bad_answer("The answer must be one JSON object, not a list.")
+    return action_of(data, legal)
 
 
-def _candidates(text: str) -> list[Any]:
-    """JSON that stands alone or in a fence, or else the objects amid prose."""
-    found = []
-    for piece in (text, *_FENCED.findall(text)[-_MOST_CANDIDATES:]):
-        with suppress(ValueError, RecursionError):
-            found.append(_decoder.decode(piece))
-            if piece is text:
-                break
-    return found or [data for data, _, _ in objects_in(text)]
+def action_of(data: dict[str, Any], legal: LegalActions) -> Any:
+    """The action of an object that is to fit `answer_schema`. Raises `BadAction`."""
+    if _is_wrapped(legal):
+        if data.keys() != {_WRAPPER}:
+            raise bad_answer(f'The answer must have the key "{_WRAPPER}", and no other.')
+        return legal.read(data[_WRAPPER])
+    action = legal.read(data)
+    given = {*data, *map(snake_case, data)}
+    if missing := [key for key in legal.schema.get("required", ()) if key not in given]:
+        raise bad_answer(f'The answer has no "{missing[0]}".')
+    return action
+
+
+def _is_wrapped(legal: LegalActions) -> bool:
+    return bool(legal.schema.get("type") != "object")
 
 
 def objects_in(text: str) -> Iterator[tuple[Any, int, int]]:
     """The JSON objects amid prose, each with where it starts and ends."""
-    position = 0
-    for _ in range(_MOST_CANDIDATES):
-        if (start := text.find("{", position)) < 0:
-            return
+    position = broken = 0
+    while broken < _MOST_BROKEN_OBJECTS and (start := _OBJECT_START.search(text, position)):
         try:
-            data, position = _decoder.raw_decode(text, start)
+            data, position = _decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:  # a part of a broken object is no answer
-            position = max(error.pos, start + 1)
+            position, broken = max(error.pos, start.start() + 1), broken + 1
         except (ValueError, RecursionError):
             return
         else:
-            yield data, start, position
+            yield data, start.start(), position

@@ -60,6 +60,8 @@ class _ModelActor:
         server = self._playing[session] = self._servers[loop]
         try:
             await ModelSeat(session, settings, server).play()
+        except UsageError as error:
+            raise KnownFault(Fault("code", str(error))) from None
         finally:
             del self._playing[session]
 

@@ -1,26 +1,43 @@
 """A language model's conversation with one trial."""
 
+import logging
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from trialyard._hosted.llm.answers import action_in, answer_schema, without_thoughts
+from trialyard._base.errors import UsageError
+from trialyard._base.faults import Fault, KnownFault
+from trialyard._hosted.llm.call_log import CallLog, LoggedCall
 from trialyard._hosted.llm.completions import Completion, Request
+from trialyard._hosted.llm.conversation import (
+    ChatMessage,
+    Exchange,
+    Question,
+    chat_message,
+    messages_of,
+)
 from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.pictures import picture_url, without_images
 from trialyard._hosted.llm.server import ModelServer, RetryState
-from trialyard._hosted.llm.settings import ModelSettings
+from trialyard._hosted.llm.settings import ModelSettings, recorded
+from trialyard._hosted.llm.styles import STYLES
+from trialyard._hosted.llm.texts import way_to_answer
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of, init_of
 from trialyard._sessions.seat_driver import SeatDriver
-from trialyard._sessions.text_seats import legal_actions, news_in, observation_legend
+from trialyard._sessions.sight import own_picture
+from trialyard._sessions.text_seats import legal_actions
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.legal_actions import LegalActions
-from trialyard._spaces.text_form import to_text, turn_text, view_text
+from trialyard._spaces.text_form import message_text, signal_text, to_text
+
+log = logging.getLogger("trialyard")
 
 _MOST_NEWS = 200
 _MOST_FAILURES_KEPT = 20
 _TOO_LATE = "The trial moved on before you had answered that."
+_CANCELLED = "The trial moved on before the answer came."
 
 
 @dataclass(slots=True)
@@ -39,131 +56,218 @@ class _Attempts:
         self.failed = [*self.failed, {"answer": answer, "error": error}][-_MOST_FAILURES_KEPT:]
 
 
+class _TurnResult(NamedTuple):
+    """What came of a turn's tries."""
+
+    action: Any = None
+    reply: Completion | None = None
+    """None if no answer could be played."""
+    was_refused: bool = False
+    """Whether the server would not take the question, which must then not be sent again."""
+
+
 class ModelSeat:
     """One seat that a language model plays: it keeps the conversation, and asks for actions."""
 
     def __init__(self, session: ActorSession, settings: ModelSettings, server: ModelServer) -> None:
+        """Raises `UsageError` if the seat cannot be played with these settings."""
         self._session = session
         self._driver = SeatDriver(session, keep=0)
         self._settings = settings
         self._server = server
         self._retry_state = RetryState(self._note_retry)
-        self._system = _message("system", _instructions(session, settings.prompt))
-        self._unrecorded = [self._system]
-        self._history: deque[tuple[str, str | None]] = deque(maxlen=settings.history)
+        way = way_to_answer(settings, action_space_of(session).model)
+        self._style = STYLES[way](session, settings)
+        self._system = [chat_message("system", text)] if (text := self._style.system()) else []
+        self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
+        """What only the first report has."""
+        self._history: deque[Exchange] = deque(maxlen=settings.history)
         self._news: deque[str] = deque(maxlen=_MOST_NEWS)
-        self._was_rewarded = False
+        self._was_rewarded = self._was_refused = self._has_looked = False
         self._told: list[str] = []
         """The news that went with the observation that is due."""
         self._attempts = _Attempts()
+        self._log = CallLog(settings.body)
+        self._tries: list[LoggedCall] = []
+        """Those of the latest request, which the server's client may repeat."""
 
     async def play(self) -> None:
         await self._driver.run_interruptible(self)
 
     def on_missed(self, seen: RecvObservation) -> None:
-        view = f"{view_text(seen.observation, seen.info)}\n{_TOO_LATE}"
+        view = self._view(seen) + f"\n{_TOO_LATE}" * self._style.adds_words
         self._news, self._told = deque([*self._told, view, *self._news], _MOST_NEWS), []
 
     def on_event(self, event: RecvEvent) -> None:
-        self._news += news_in(event)
-        self._was_rewarded |= bool(event.rewards)
+        if self._style.adds_words:
+            self._news += (signal_text(each.source, each.text, each.data) for each in event.signals)
+            self._news += (message_text(each.sender_name, each.payload) for each in event.messages)
+            self._was_rewarded |= bool(event.rewards)
+        if event.view:
+            self._news.append(self._view(event.view))
 
     async def take_turn(self, seen: RecvObservation) -> None:
         legal = legal_actions(self._session, seen)
-        question = self._question(seen, legal)
-        action, answer = await self._ask(question, legal)
+        question = await self._question(seen, legal)
+        action, reply, was_refused = await self._ask(seen.tick_id, question, legal)
         if self._driver.is_late:
             return
-        if answer is None:
+        if reply is None:
             action = self._fallback_action(legal)
-            self._news.append(f"You gave no usable answer, so this was played: {to_text(action)}")
+            if self._style.adds_words:
+                played = to_text(action)
+                self._news.append(f"You gave no usable answer, so this was played: {played}")
+        else:
+            self._log.calls[-1].error = None
+        if not was_refused:
+            answer = self._style.remembered(reply) if reply else None
+            self._history.append(Exchange(question, answer))
+        self._told, self._was_refused = [], was_refused
+        self._driver.act(action, {"llm": self._report(question, reply)})
+
+    def _report(self, question: Question, reply: Completion | None) -> dict[str, Any]:
         attempts, self._attempts = self._attempts, _Attempts()
-        report = {
+        opening, self._opening = self._opening, {}
+        return {
             "model": self._settings.model,
             "retries": attempts.retries,
             "tokens": attempts.tokens,
-            "fallback": answer is None,
-            "blame": attempts.blame if answer is None else None,
+            "fallback": reply is None,
+            "blame": attempts.blame if reply is None else None,
             "cost": price.of(attempts.tokens) if (price := self._settings.price) else None,
             "error": attempts.error,
-            "messages": [*self._unrecorded, _message("user", question)],
-            "answer": answer,
+            "messages": [*(self._system if opening else ()), chat_message("user", question.text)],
+            "answer": reply and _answer_text(reply),
             "failed": attempts.failed,
+            "calls": self._log.take(),
+            **opening,
         }
-        self._history.append((question, answer and without_thoughts(answer)))
-        self._told, self._unrecorded = [], []
-        self._driver.act(action, {"llm": report})
 
-    def _question(self, seen: RecvObservation, legal: LegalActions) -> str:
+    def _view(self, seen: RecvObservation) -> str:
+        shown = seen.observation
+        return self._style.view(
+            without_images(shown, []) if self._settings.pictures else shown, seen.info
+        )
+
+    async def _question(self, seen: RecvObservation, legal: LegalActions) -> Question:
+        shown, pictures = (
+            await self._look(seen) if self._settings.pictures else (seen.observation, [])
+        )
         if self._was_rewarded:
             self._news.append(f"Reward since your last action: {self._session.reward:g}")
-        if len(self._news) == _MOST_NEWS:
+        if len(self._news) == _MOST_NEWS and self._style.adds_words:
             self._news[0] = "(Earlier news is left out.)"
         self._told, self._was_rewarded = list(self._news), False
         self._driver.clear()
         self._news.clear()
-        return turn_text(seen.observation, legal.choices, self._told, seen.info)
+        text = self._style.turn(shown, seen.info, legal, self._told, bool(pictures))
+        return Question(text, pictures)
 
-    async def _ask(self, question: str, legal: LegalActions) -> tuple[Any, str | None]:
-        """Return the action and the answer that held it, or `(None, None)` if none was usable."""
-        attempts, corrections = self._attempts, list[dict[str, str]]()
+    async def _look(self, seen: RecvObservation) -> tuple[Any, list[str]]:
+        """Return the observation without its images, and those with the seat's picture."""
+        pictures, fetch = list[str](), own_picture(self._session)
+        shown = without_images(seen.observation, pictures)
+        if fetch and (picture := await fetch()) and (url := picture_url(picture)) not in pictures:
+            pictures.append(url)
+        if not (pictures or self._has_looked):
+            if not fetch:
+                raise UsageError(
+                    '"pictures" is on, but the observation has no image, and a seat\'s picture '
+                    "does not reach a service. Play the model in the orchestrator's process."
+                )
+            log.warning('"%s" has "pictures" on, but no picture to see.', self._session.name)
+        self._has_looked = True
+        return shown, pictures
+
+    async def _ask(self, tick: int, question: Question, legal: LegalActions) -> _TurnResult:
+        attempts, mistakes, was_refused = self._attempts, list[Exchange](), False
         for attempt in range(self._settings.retries + 1):
             attempts.retries += attempt > 0
             try:
-                reply = await self._reply(question, corrections, legal)
+                reply = await self._reply(tick, mistakes, question, legal)
+            except TooSlow as error:
+                attempts.fail(None, str(error))
+                continue
             except NoCompletion as error:
                 attempts.fail(None, str(error))
-                if isinstance(error, TooLong) and corrections:  # it fitted until the bad answers
+                if isinstance(error, TooLong) and mistakes:  # it fitted until the bad answers
                     attempts.blame = "model"
-                if isinstance(error, TooSlow):
-                    continue
-                break
-            for kind, count in reply.tokens.items():
-                attempts.tokens[kind] += count
+                return _TurnResult(was_refused=not mistakes and self._is_refusal(error))
             if not (mistake := reply.flaw):
                 try:
-                    return action_in(reply.text, legal), reply.text
+                    return _TurnResult(self._style.action(reply, legal), reply)
                 except BadAction as error:
                     mistake = str(error)
-            attempts.fail(reply.text, mistake)
-            corrections += [
-                _message("assistant", without_thoughts(reply.text) or "(nothing)"),
-                _message("user", f"That cannot be played. {mistake} Answer again, in JSON only."),
-            ]
-        return None, None
+            attempts.fail(_answer_text(reply), mistake)
+            self._tries[-1].error = mistake
+            was_refused = reply.finish_reason == "content_filter"
+            if self._style.adds_words:
+                mistakes.append(Exchange(question, self._style.remembered(reply)))
+                question = Question(f"That cannot be played. {mistake} {self._style.advice}")
+        return _TurnResult(was_refused=was_refused)
 
     async def _reply(
-        self, question: str, corrections: list[dict[str, str]], legal: LegalActions
+        self, tick: int, mistakes: list[Exchange], question: Question, legal: LegalActions
     ) -> Completion:
+        """Ask, with less history if need be. It stays dropped only if dropping it helped."""
+        history, whole = self._history, list(self._history)
         while True:
-            messages = [self._system, *self._conversation(question), *corrections]
-            request = Request(
-                messages=messages,
-                schema=answer_schema(legal),
-                body=self._settings.body,
-                timeout=self._settings.timeout,
-                structured=self._settings.structured,
-            )
+            messages = [*self._system, *messages_of([*history, *mistakes], question)]
             try:
-                return await self._server.ask(self._retry_state, request)
-            except TooLong:
-                if not self._history:
+                return await self._call(tick, messages, legal)
+            except NoCompletion as error:
+                if history and isinstance(error, TooLong):
+                    for _ in range((len(history) + 1) // 2):
+                        history.popleft()
+                elif history and self._was_refused and self._is_refusal(error):
+                    history.clear()  # two turns in a row: the cause may be an earlier one
+                else:
+                    if self._is_refusal(error):
+                        self._history = deque(whole, history.maxlen)
                     raise
-                for _ in range((len(self._history) + 1) // 2):
-                    self._history.popleft()
 
-    def _conversation(self, question: str) -> list[dict[str, str]]:
-        """Return the history as messages. Roles must alternate, so unanswered questions merge."""
-        messages, waiting = [], []
-        for asked, answer in self._history:
-            waiting.append(asked)
-            if answer is not None:
-                messages += [_message("user", "\n\n".join(waiting)), _message("assistant", answer)]
-                waiting = []
-        return [*messages, _message("user", "\n\n".join([*waiting, question]))]
+    async def _call(
+        self, tick: int, messages: list[ChatMessage], legal: LegalActions
+    ) -> Completion:
+        settings = self._settings
+        request = Request(
+            messages=messages,
+            schema=self._style.schema(legal),
+            tools=self._style.tools(legal),
+            body=settings.body,
+            token_ids=settings.token_ids,
+            timeout=settings.timeout,
+            structured=settings.structured,
+        )
+        tries = self._tries = [LoggedCall(tick, messages, error=_CANCELLED)]
+        self._log.calls += tries
+        try:
+            reply = await self._server.ask(self._retry_state, request)
+        except NoCompletion as error:
+            tries[-1].error = str(error)
+            for each in tries:
+                each.sent = error.sent
+            raise
+        tries[-1].reply = reply
+        for each in tries:
+            each.sent = reply.sent
+        for kind, count in reply.tokens.items():
+            self._attempts.tokens[kind] += count
+        return reply
+
+    def _is_refusal(self, error: NoCompletion) -> bool:
+        """Whether the request was at fault. A server that is busy or down is tried again first."""
+        return not isinstance(error, TooSlow) and not (
+            type(error) is NoCompletion and self._tries[1:]
+        )
 
     def _fallback_action(self, legal: LegalActions) -> Any:
-        session = self._session
+        session, attempts = self._session, self._attempts
+        if self._settings.on_failure == "fail":
+            text = (
+                f"llm:{self._settings.model} gave no answer that could be played. {attempts.error}"
+            )
+            raise KnownFault(Fault("code" if attempts.blame == "model" else "connection", text))
         default = init_of(session).default_action
         if default is None:
             return legal.neutral(session.rng)
@@ -172,19 +276,13 @@ class ModelSeat:
     def _note_retry(self, problem: str) -> None:
         self._attempts.retries += 1
         self._attempts.fail(None, problem)
+        latest = self._tries[-1]
+        latest.error = problem
+        self._tries.append(LoggedCall(latest.tick, latest.messages, error=_CANCELLED))
+        self._log.calls.append(self._tries[-1])
 
 
-def _instructions(session: ActorSession, prompt: str) -> str:
-    schema = to_text(answer_schema(legal_actions(session)))
-    form = (
-        f'You play as "{session.name}". Each message shows what you have seen since your last '
-        "action. Answer with your next action alone: one JSON object that keeps to any allowed "
-        f"values and fits this JSON Schema.\n{schema}"
-    )
-    legend = observation_legend(session)
-    meanings = legend and f"What the parts of an observation mean:\n{legend}"
-    return "\n\n".join(filter(None, [prompt.strip(), meanings, form]))
-
-
-def _message(role: str, content: str) -> dict[str, str]:
-    return {"role": role, "content": content}
+def _answer_text(reply: Completion) -> str:
+    if not reply.tool_calls:
+        return reply.text
+    return f"{reply.tool_calls[-1].name}({reply.tool_calls[-1].arguments})"

@@ -1,12 +1,14 @@
 """Parses the settings of an `llm:MODEL` implementation in a project."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from trialyard._base.errors import UsageError
+from trialyard._base.secret_arguments import masked
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
@@ -14,6 +16,7 @@ from trialyard._spaces.json_form import to_json
 from trialyard._spaces.written import read_plain
 
 URL_ADVICE = "must be an http or https URL, such as http://127.0.0.1:8080/v1."
+ANSWERS = ("json", "text", "tools")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,11 @@ class ModelSettings:
     """Left out of the repr, since it may hold credentials."""
     api_key_env: str = "OPENAI_API_KEY"
     prompt: str = ""
+    answer: str = ""
+    """One of `ANSWERS`. Empty leaves it to the environment."""
+    pictures: bool = False
+    token_ids: bool = False
+    on_failure: str = "fallback"
     history: int = 20
     retries: int = 2
     concurrency: int = 4
@@ -44,6 +52,15 @@ class ModelSettings:
     price: Price | None = None
     body: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of each request."""
+
+
+def recorded(settings: ModelSettings) -> dict[str, Any]:
+    """The settings as a record has them: without the address, and with secrets masked."""
+    own = {key: getattr(settings, key) for key in _OWN if key not in ("base_url", "api_key_env")}
+    extra = dict(settings.body)
+    sent = {key: extra.pop(key) for key in _SENT if key in extra}
+    price = settings.price and asdict(settings.price)
+    return {"model": settings.model, **own, **sent, "price": price, "extra_body": masked(extra)}
 
 
 def is_model(name: str | None) -> bool:
@@ -92,10 +109,20 @@ def _not_negative(node: Node) -> float:
     return number
 
 
-_OWN = {
+def _one_of(words: tuple[str, ...], node: Node) -> str:
+    if (word := scalars.name(node).lower()) not in words:
+        raise scalars.expected(" or ".join(map(scalars.quoted, words)), node)
+    return word
+
+
+_OWN: dict[str, Callable[[Node], Any]] = {
     "base_url": _url,
     "api_key_env": _variable,
     "prompt": scalars.text,
+    "answer": partial(_one_of, ANSWERS),
+    "pictures": scalars.boolean,
+    "token_ids": scalars.boolean,
+    "on_failure": partial(_one_of, ("fallback", "fail")),
     "history": scalars.count,
     "retries": scalars.count,
     "concurrency": _positive,
