@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from trialyard._hosted.llm.completions import Request
-from trialyard._hosted.llm.refusals import Cause, Refusal
+from trialyard._hosted.llm.refusals import Cause, ErrorReply
 from trialyard._hosted.llm.strict import allows_strict
 
 _IDS, _LOGPROBS, _STRICT, _SCHEMA = "return_token_ids", "logprobs", "strict", "response_format"
@@ -26,7 +26,7 @@ class Support:
         """Each addition, with the hash of its schema if it has one. The oldest is first."""
 
 
-class Body:
+class RequestBody:
     """One request's body. It gives up its additions one by one, as the server refuses them."""
 
     def __init__(self, request: Request, model: str, support: Support) -> None:
@@ -57,7 +57,7 @@ class Body:
         fields.pop("messages", None)
         return fields
 
-    def give_way(self, refusal: Refusal) -> bool:
+    def give_way(self, refusal: ErrorReply) -> bool:
         """Leave out an addition that may be what was refused. Return False if there is none."""
         is_bad_request = refusal.cause is Cause.BAD_REQUEST
         if not (is_bad_request or (refusal.status in (403, 500, 501) and refusal.cause in _MAYBE)):
@@ -83,7 +83,7 @@ class Body:
             if len(refused) > _MOST_REMEMBERED:
                 del refused[next(iter(refused))]
 
-    def _blames_another(self, refusal: Refusal) -> bool:
+    def _blames_another(self, refusal: ErrorReply) -> bool:
         if refusal.param or not all(map(_SAYS_NOTHING.fullmatch, refusal.codes)):
             return True
         others = {*self._request.body, "messages", "roles", "prompt", "image", "tools"}
@@ -98,7 +98,7 @@ _MAYBE = (Cause.KEY, Cause.BUSY)
 """OpenAI forbids `logprobs` with a 403, and llama.cpp fails on a schema with a 500."""
 
 
-def _names(refusal: Refusal, addition: str) -> bool:
+def _names(refusal: ErrorReply, addition: str) -> bool:
     if addition in (_STRICT, _SCHEMA) and refusal.is_about_schema:
         return not refusal.param.startswith(("tools", "messages"))
     return bool(re.search(rf"\b{addition}\b", f"{refusal.param} {refusal.message}"))

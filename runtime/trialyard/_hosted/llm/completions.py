@@ -91,11 +91,10 @@ def read_completion(
     if len(text) > _LONGEST_ANSWER:
         flaw = f"It was longer than {_LONGEST_ANSWER:,} characters, and only its start is kept."
     prompt_ids, completion_ids, logprobs = _token_data(reply, choice)
-    shown = redact(text)
-    if shown != text:  # the ids would spell the secret
-        completion_ids = None
+    if completion_ids and redact(whole := json.dumps(message)) != whole:
+        completion_ids = None  # they would spell the secret
     return Completion(
-        text=shown[:_LONGEST_ANSWER],
+        text=redact(text)[:_LONGEST_ANSWER],
         reasoning=redact(reasoning) if reasoning and isinstance(reasoning, str) else None,
         tool_calls=calls,
         finish_reason=reason,

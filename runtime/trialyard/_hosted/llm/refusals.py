@@ -74,14 +74,17 @@ _TOO_LONG = _words(
     r"context.(length|size|window)|too many tokens|(?<!took )too long",
     r"(input|prompt) (length|token).{0,60}(exceed|must be)",
 )
-_OVER_LIMIT_ALONE = _words(r"request (is )?too (large|long|big)|tokens must be reduced")
+_OVER_LIMIT_ALONE = _words(
+    r"request (is )?too (large|long|big)|tokens must be reduced",
+    r"(this|single|one) request (alone |by itself )?(exceeds|is larger than)",
+)
 _LIMIT = _words(r"limit(?: of| is|:)? (\d[\d,]{0,20})")
 _REQUESTED = _words(r"(?:requested|needs|requires):? ~?(\d[\d,]{0,20})")
 _FLAGGED = _words(r"flagged|moderation|guardrail|content.?(filter|policy|management)|usage polic")
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class ErrorReply:
     """An error as a server sent it, in any of their forms."""
 
     status: int
@@ -140,20 +143,20 @@ class Refusal:
         return bool(_OVER_LIMIT_ALONE.search(self.message))
 
 
-def read_refusal(status: int, text: str) -> Refusal:
+def read_refusal(status: int, text: str) -> ErrorReply:
     """Read the body of a response whose status is an error's."""
     try:
         body = json.loads(text)
     except (ValueError, RecursionError):
-        return Refusal(status, text)
+        return ErrorReply(status, text)
     if body and isinstance(body, list):
         body = body[0]
     if not isinstance(body, dict):
-        return Refusal(status, text)
+        return ErrorReply(status, text)
     return _refusal(status, body.get("error") or body.get("detail") or body)
 
 
-def refusal_in(reply: Any) -> Refusal | None:
+def refusal_in(reply: Any) -> ErrorReply | None:
     """The error inside a 200, unless it only ended an answer that had begun."""
     match reply:
         case {"choices": [{"message": {"content": str(begun)}} as choice, *_]} if begun:
@@ -169,9 +172,9 @@ def refusal_in(reply: Any) -> Refusal | None:
     return None
 
 
-def _refusal(status: int, error: Any) -> Refusal:
+def _refusal(status: int, error: Any) -> ErrorReply:
     if not isinstance(error, dict):
-        return Refusal(status, error if isinstance(error, str) else json.dumps(error))
+        return ErrorReply(status, error if isinstance(error, str) else json.dumps(error))
     inner, notes = (
         _part(error, "innererror") or _part(error, "inner_error"),
         _part(error, "metadata"),
@@ -188,7 +191,7 @@ def _refusal(status: int, error: Any) -> Refusal:
         first = read_refusal(status, raw)
         message, param = f"{message}: {first.message}", param or first.param
         codes += first.codes
-    return Refusal(status, message, frozenset(codes), param)
+    return ErrorReply(status, message, frozenset(codes), param)
 
 
 def _part(error: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -16,11 +16,11 @@ from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.rates import retry_after
 from trialyard._base.secret_values import SHORTEST_REAL_SECRET
 from trialyard._core.frozen_texts import balance_spent, key_refused
-from trialyard._hosted.llm.bodies import Body, Support
+from trialyard._hosted.llm.bodies import RequestBody, Support
 from trialyard._hosted.llm.completions import MALFORMED, Completion, Request, read_completion
 from trialyard._hosted.llm.credentials import Credentials
 from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
-from trialyard._hosted.llm.refusals import Cause, Refusal, read_refusal, refusal_in
+from trialyard._hosted.llm.refusals import Cause, ErrorReply, read_refusal, refusal_in
 from trialyard._hosted.llm.settings import ModelSettings
 
 _MOST_TRIES = 6
@@ -39,10 +39,10 @@ class _MalformedResponse(Exception):
     """The server's response was not a chat completion."""
 
 
-class _Refused(Exception):
+class _ErrorResponse(Exception):
     """The server's response was an error, whatever its status."""
 
-    def __init__(self, refusal: Refusal, headers: Mapping[str, str]) -> None:
+    def __init__(self, refusal: ErrorReply, headers: Mapping[str, str]) -> None:
         self.refusal, self.headers = refusal, headers
 
 
@@ -85,13 +85,13 @@ class ModelServer:
 
     async def ask(self, state: RetryState, request: Request) -> Completion:
         """Return the model's reply, which may have a flaw. Raises `NoCompletion`."""
-        body = Body(request, self._settings.model, self._support)
+        body = RequestBody(request, self._settings.model, self._support)
         tries = _MOST_TRIES if state.answered else _TRIES_IF_NEVER_REACHED
         while True:
             sent = body.fields()
             try:
                 reply = await self._send(request, sent)
-            except _Refused as error:
+            except _ErrorResponse as error:
                 if not body.give_way(error.refusal):
                     self._wait_or_raise(state, error, sent)
             except openai.APIConnectionError as error:
@@ -107,7 +107,9 @@ class ModelServer:
                 body.note_taken()
                 return reply
 
-    def _wait_or_raise(self, state: RetryState, error: _Refused, sent: Mapping[str, Any]) -> None:
+    def _wait_or_raise(
+        self, state: RetryState, error: _ErrorResponse, sent: Mapping[str, Any]
+    ) -> None:
         refusal = error.refusal
         words = self._quoted(refusal.message or "no reason")
         problem = f"The server answered {refusal.status}: {words}"
@@ -191,10 +193,10 @@ class ModelServer:
 
 
 def _unless_refused(
-    refusal: Refusal, headers: Mapping[str, str], sent: Mapping[str, Any]
+    refusal: ErrorReply, headers: Mapping[str, str], sent: Mapping[str, Any]
 ) -> Completion:
-    """Raise `_Refused`, unless the error is the model's own."""
+    """Raise `_ErrorResponse`, unless the error is the model's own."""
     if refusal.cause is not Cause.BAD_ANSWER:
-        raise _Refused(refusal, headers)
+        raise _ErrorResponse(refusal, headers)
     flaw = "The server could not parse it."
     return Completion(text="", flaw=flaw, tokens={"prompt": 0, "completion": 0}, sent=sent)
