@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo quick test pytest test-all chromium lint ruff bench soak learn wire
+.PHONY: demo quick test pytest test-all chromium mcp2 lint ruff bench soak learn wire
 
 demo: .venv/base
 	$(BIN)/python scripts/demo.py
@@ -14,14 +14,22 @@ test: $(READY)
 	@$(MAKE) --no-print-directory -j 2 lint pytest
 
 # Many tests wait on a timer or on a process, so more workers than cores finish sooner.
-pytest: chromium
+pytest: chromium mcp2
 	$(BIN)/pytest -q -n 4
 
-test-all: chromium
+test-all: chromium mcp2
 	scripts/test_all.sh
 
 chromium: $(READY)
 	@$(BIN)/python tests/browsers.py
+
+# OpenEnv holds the `mcp` package at version 1, so the tests run version 2's client from here.
+mcp2: .venv-mcp2/installed
+
+.venv-mcp2/installed:
+	$(PYTHON) -m venv .venv-mcp2
+	.venv-mcp2/bin/pip install -q 'mcp>=2.4,<3'
+	touch $@
 
 lint: ruff
 	$(BIN)/mypy

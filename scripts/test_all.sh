@@ -21,10 +21,12 @@ EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk scipy torch==2.13.0 trustm
 OLDEST_EXTRAS=metrics,ray,llm,gym,data,fast,web,textarena
 MINARI_TESTS=(tests/store/test_array_exports.py)
 
-# OpenEnv, MiniGrid and Minari need more than our lower bounds, so oldest-extras lacks them.
+# OpenEnv, MCP, MiniGrid and Minari need more than our lower bounds, so oldest-extras lacks them.
 NEED_NEWER=(
     '-k=not minari'
     '--deselect=tests/test_docs.py::test_examples_run[offline.md]'
+    '--deselect=tests/test_docs.py::test_examples_run[agents.md]'
+    --ignore=tests/web/test_mcp_clients.py
     --ignore=tests/hosted/test_minigrid.py
     '--deselect=tests/vector/test_foreign.py::test_what_cannot_play_is_refused[keywords4'
     --ignore=tests/{web/test_openenv,web/test_own_instances,hosted/test_openenv_blame}.py
@@ -97,10 +99,11 @@ for set in "${sets[@]}"; do
         [[ $set == oldest-minari ]] && arguments+=("${MINARI_TESTS[@]}")
     fi
     if [[ $set == oldest-extras ]]; then
-        echo "Left out, since they need OpenEnv, MiniGrid or Minari:"
+        echo "Left out, since they need OpenEnv, MCP, MiniGrid or Minari:"
         printf '  %s\n' "${NEED_NEWER[@]#*=}"
         arguments+=("${NEED_NEWER[@]}")
     fi
+    [[ $set != 3.* ]] || make -s mcp2
     build "$set" && ".venv-all/$set/bin/pytest" -q "${arguments[@]}" || failed+=("$set")
 done
 

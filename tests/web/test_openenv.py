@@ -42,6 +42,8 @@ async def test_the_tool_client_plays_a_scenario(url):
         tools = await env.list_tools()
         assert list(tools[0].input_schema["properties"]) == ["add", "say"]
         assert (await env.step(ListToolsAction())).observation.tools == tools
+        with pytest.raises(RuntimeError, match="add"):
+            await env.call_tool("act", add="many")
         assert (await env.call_tool("act", add=4))["observation"] == {"total": 5, "seed": 3}
         last = await env.step(CallToolAction(tool_name="act", arguments={"add": 2}))
         assert (last.reward, last.done) == (2, True)
@@ -52,7 +54,7 @@ async def test_the_tool_client_uses_a_hosted_environment_s_own_tools(parlour):
     target = "openenv:parlour_classes:Calculator"
     with served("web", target, "--port", 0, "--no-record", cwd=parlour) as server:
         async with MCPToolClient(base_url=server.url) as env:
-            [tool] = await env.list_tools()
+            tool, _look = await env.list_tools()
             assert (tool.name, list(tool.input_schema["properties"])) == ("add", ["a", "b"])
             assert await env.call_tool("add", a=1, b=2) == 3
             await env.reset()

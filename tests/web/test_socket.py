@@ -119,9 +119,9 @@ def test_an_mcp_client_gets_a_tool_for_each_kind_of_action(make_app):
     planted = rpc(http, "tools/call", session, name="plant", arguments={"label": "elm"}).json()
     assert planted["result"]["structuredContent"]["observation"]["label"] == "elm"
     refused = rpc(http, "tools/call", session, name="play", arguments={"suit": "SPADES"}).json()
-    assert "HEARTS" in refused["error"]["message"]
+    assert refused["result"]["isError"] and "HEARTS" in refused["result"]["content"][0]["text"]
     assert http.delete("/mcp", headers=session).is_success
-    assert rpc(http, "tools/list", session).json()["error"]["code"] == -32602
+    assert rpc(http, "tools/list", session).status_code == 404
 
 
 def test_mcp_errors_have_their_codes(make_app):

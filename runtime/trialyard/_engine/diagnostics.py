@@ -1,6 +1,6 @@
 """The diagnostics of a trial: each participant's latencies, timeouts and use of a model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from math import ceil
 from typing import Any
@@ -14,6 +14,7 @@ from trialyard._store.results import Total
 from trialyard._store.totals import ModelUse, fallbacks_in, read_report
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+_LONGEST_REFUSAL = 500
 
 
 class Diagnostics:
@@ -25,6 +26,8 @@ class Diagnostics:
         """The replica that plays each participant that has several endpoints, by name."""
         self._rules = rules
         self._models: dict[int, ModelUse] = defaultdict(ModelUse)
+        self._refused: Counter[str] = Counter()
+        self._last_refusals: dict[str, str] = {}
         for name in model_seats:
             self._models[rules.cast.names.index(name)] = ModelUse()
 
@@ -43,6 +46,11 @@ class Diagnostics:
         if in_time and report.blame:  # a late action has been counted already
             use.fallbacks[report.blame] += 1
             self._rules.mark_default(who, report.error)
+
+    def note_refused(self, name: str, why: str) -> None:
+        """Count an action from outside that was malformed or illegal, and so was not played."""
+        self._refused[name] += 1
+        self._last_refusals[name] = why[:_LONGEST_REFUSAL]
 
     def note_replayed(self, tick: Tick, _state: object) -> None:
         """Count the fallbacks that a fork takes over from its parent. It spent no tokens there."""
@@ -81,8 +89,9 @@ class Diagnostics:
                 "latency": _percentiles(meter.latencies),
                 "timeouts": meter.timeouts,
                 "defaults_used": meter.defaults,
+                "refused_actions": self._refused[seat.name],
                 "retries": use.retries,
-                "last_error": meter.last_error,
+                "last_error": meter.last_error or self._last_refusals.get(seat.name),
                 "tokens": {"prompt": use.prompt, "completion": use.completion},
             }
         return described

@@ -23,12 +23,12 @@ from trialyard._web.api.trial_routes import trial_routes
 from trialyard._web.backend import Backend
 from trialyard._web.defaults import IDLE_SECONDS, MAX_EPISODES
 from trialyard._web.guard import AccessGuard
+from trialyard._web.mcp.routes import mcp_routes
 from trialyard._web.page_routes import page_routes
 from trialyard._web.refusals import Refusal, json_response, refusal_of
 from trialyard._web.step import descriptions
 from trialyard._web.step.catalog import ScenarioCatalog
 from trialyard._web.step.http_routes import step_routes
-from trialyard._web.step.mcp_routes import mcp_routes
 from trialyard._web.step.registry import EpisodeRegistry
 from trialyard._web.step.socket_routes import socket_routes
 
@@ -86,10 +86,11 @@ def build_app(api: ApiContext, host: str | None = None) -> FastAPI:
     app.add_middleware(AccessGuard, settings=registry.backend.settings, host=host)
     app.add_exception_handler(TrialyardError, _refuse)
     app.add_exception_handler(Exception, _refuse)
-    for routes in (step_routes, socket_routes, mcp_routes):
+    for routes in (step_routes, socket_routes):
         app.include_router(routes(registry))
     for more in (scenario_routes, trial_routes, steering_routes, run_routes, seat_routes):
         app.include_router(more(api))
+    app.include_router(mcp_routes(api))
     app.include_router(page_routes())
     _add_docs(app, registry)
     _add_metrics(app, registry.backend)

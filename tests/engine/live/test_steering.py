@@ -142,6 +142,7 @@ async def test_diagnostics_add_up_what_a_model_reports(yard):
         "model": "tiny",
         "timeouts": 0,
         "defaults_used": 1,
+        "refused_actions": 0,
         "retries": 3,
         "last_error": "no JSON",
         "tokens": {"prompt": 200, "completion": 14},

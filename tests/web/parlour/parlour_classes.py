@@ -55,6 +55,11 @@ class Calculator(MCPEnvironment):
             """Add two numbers."""
             return a + b
 
+        @tools.tool
+        def look() -> str:
+            """Look at the calculator."""
+            return "A display."
+
         super().__init__(tools)
 
     def reset(self, seed=None, episode_id=None, **options):

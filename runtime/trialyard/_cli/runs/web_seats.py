@@ -1,4 +1,4 @@
-"""`trialyard run --web`: the seats of `human` are played in a browser."""
+"""`trialyard run --web`: the seats of `human` are played in a browser, or by an agent over MCP."""
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
@@ -49,16 +49,21 @@ class WebSeats:
         about = self._catalog.listed().get(plan.spec.scenario or "")
         name = about["name"] if about else self._catalog.description.name
         trial = self._api.seats.start(plan, seed, (), name)
-        for seat, link in self._api.links(trial).items():
-            self._say(f'The seat "{seat}" is yours. Take it at {self._server.url}{link}')
+        links, url = self._api.links(trial), self._server.url
+        for seat, link in links["seats"].items():
+            self._say(f'The seat "{seat}" is yours. Take it at {url}{link}')
+        for seat, address in links["mcp"].items():
+            self._say(f'An agent can play "{seat}" over MCP at {url}{address}')
         return trial
 
     async def _linger(self) -> None:
-        """Wait a moment for every page that was opened to show the ending."""
+        """Wait a moment for every page that was opened to show the ending, and agents to leave."""
         opened = [seat for seat in self._api.seats.all() if seat.visited]
         if opened:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_TO_SEE_THE_END):
                     for seat in opened:
                         await seat.saw_ending.wait()
+                        if seat.tools:
+                            await seat.tools.vacated.wait()
             await asyncio.sleep(_SECONDS_FOR_THE_LAST_PICTURE)

@@ -19,7 +19,7 @@ LONGEST_WAIT = 60.0
 """The most seconds for which a request waits for a trial."""
 
 _CLIENT_CLOSED_REQUEST = 499
-_PRIVATE_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+PRIVATE_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 _SANDBOX = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -50,9 +50,9 @@ class ApiContext:
         @wraps(handle)
         async def on_engine_loop(request: Request, **parameters: Any) -> Response:
             work = self.backend.call(handle, **parameters)
-            answer = await (_while_connected(request, work) if request.method == "GET" else work)
+            answer = await (while_connected(request, work) if request.method == "GET" else work)
             response = answer if isinstance(answer, Response) else json_response(answer)
-            response.headers.update(_PRIVATE_HEADERS)
+            response.headers.update(PRIVATE_HEADERS)
             return response
 
         # FastAPI passes what the signature asks for.
@@ -62,11 +62,13 @@ class ApiContext:
         vars(on_engine_loop)["__signature__"] = signature.replace(parameters=parameters)
         return on_engine_loop
 
-    def links(self, trial: LiveTrial | None) -> dict[str, str]:
-        return {name: seat.link for name, seat in self.seats.of(trial).items()}
+    def links(self, trial: LiveTrial | None) -> dict[str, dict[str, str]]:
+        """Return each open seat's link under "seats", and its MCP address under "mcp"."""
+        links = {name: seat.link for name, seat in self.seats.of(trial).items()}
+        return {"seats": links, "mcp": {name: f"{link}/mcp" for name, link in links.items()}}
 
 
-async def _while_connected(request: Request, work: Awaitable[Any]) -> Any:
+async def while_connected(request: Request, work: Awaitable[Any]) -> Any:
     """Return the work's result, or cancel the work if the client disconnects first."""
 
     async def disconnected() -> None:

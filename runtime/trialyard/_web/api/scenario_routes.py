@@ -67,7 +67,7 @@ def scenario_routes(api: ApiContext) -> APIRouter:
     @router.post("/trials", **route_docs(404, 422, 503, takes=StartTrial))
     @api.route
     async def start_trial(body: Annotated[StartTrial, body_of(StartTrial)]) -> Any:
-        """Start a trial. Gives its entry, and in `seats` a link for each open seat."""
+        """Start a trial. Gives its entry, and each open seat's link and address: `seats`, `mcp`."""
         scenario = _scenario(catalog, body.scenario)
         plan = _plan(catalog, scenario["id"], body)
         with field_errors("open_seats"):
@@ -81,7 +81,7 @@ def scenario_routes(api: ApiContext) -> APIRouter:
         trial = api.seats.start(plan, body.seed, names, scenario["name"])
         buffer = cache.get(trial.id)
         assert buffer is not None
-        started = entry(buffer.record()) | {"seats": api.links(trial)}
+        started = entry(buffer.record()) | api.links(trial)
         await cache.engine.stored()
         return started
 

@@ -1,11 +1,11 @@
-"""Web seats: the seats that people play in a browser, each opened by a secret link."""
+"""Web seats: the seats that people and agents play from outside, each opened by a secret link."""
 
 import asyncio
 import secrets
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import AWAITED, Tick
@@ -24,6 +24,9 @@ from trialyard._spaces.values import decode_value
 from trialyard._spaces.web_forms import web_form
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal, dumps, invalid
+
+if TYPE_CHECKING:
+    from trialyard._web.mcp.seats import SeatTools
 
 LOG_ENTRIES = 2_000
 LOG_BYTES = 2 * 2**20
@@ -48,17 +51,22 @@ class WebSeat:
         self.version = 0
         self.visited = False
         self.saw_ending = asyncio.Event()
+        self.tools: SeatTools | None = None
+        """What its MCP address offers, once an agent has come."""
+        self.scenario = scenario
+        self.adapter = adapter_of(plan)
+        self.seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
+        """The latest observation or view, as JSON."""
         self._driver: SeatDriver | None = None
         self._has_left = False
-        self._scenario = scenario
-        self._adapter = adapter_of(plan)
         self._who = [actor.name for actor in plan.spec.actors].index(name)
-        spec = plan.spec.actors[self._who]
+        spec = self.spec = plan.spec.actors[self._who]
         self._actions = named_space(spec.action_type, spec.action_shape)
-        self._seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
-        self._ready: tuple[int, Any] | None = None  # an action that came before its observation
+        # An action that came before its observation: the tick, the action and its side data.
+        self._ready: tuple[int, Any, Mapping[str, Any] | None] | None = None
         self._log: deque[tuple[dict[str, Any], int]] = deque()
         self._size = self._dropped = 0
+        self._dropped_version = -1
         self._changed = asyncio.Event()
 
     def follow(self, trial: LiveTrial) -> None:
@@ -93,20 +101,21 @@ class WebSeat:
     def read(self, data: Any) -> Any:
         """Parse an action, and check it against the tick's choices. Raises `Refusal`."""
         try:
-            return action_from_json(self._actions, data, self._choices(), limits=self.trial.limits)
+            return action_from_json(self._actions, data, self.choices(), limits=self.trial.limits)
         except BadAction as error:
+            self.trial.diagnostics.note_refused(self.name, str(error))
             raise invalid(error.problems, data) from None
 
-    def give(self, action: Any) -> None:
+    def give(self, action: Any, info: Mapping[str, Any] | None = None) -> None:
         """Play an action from `read` on the open tick, as soon as the seat is asked."""
-        self._ready = self.trial.open_tick.number, action
+        self._ready = self.trial.open_tick.number, action, info
         self._act_if_ready()
 
     def act(self, tick: int, data: Any) -> None:
-        if not self._must_act or tick != self._due_tick:
-            why = f"It is tick {self._due_tick} now." if self._must_act else "It is not your turn."
+        if not self.must_act or tick != self._due_tick:
+            why = f"It is tick {self._due_tick} now." if self.must_act else "It is not your turn."
             message = f"This action for tick {tick} was not played. {why}"
-            raise Refusal(409, "stale_tick", "The game is over." if self._outcome else message)
+            raise Refusal(409, "stale_tick", "The game is over." if self.outcome else message)
         try:
             self.give(self.read(data))
         except Refusal as refusal:
@@ -118,36 +127,80 @@ class WebSeat:
                 async with asyncio.timeout(seconds):
                     await self._changed.wait()
 
+    async def until(self, is_ready: Callable[[], object], seconds: float) -> None:
+        """Wait for a condition, and then until the log has all that the trial has sent."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (is_ready() and self._is_caught_up):
+                    await (asyncio.sleep(0) if is_ready() else self._changed.wait())
+
+    def log_since(self, version: int) -> list[dict[str, Any]]:
+        return [entry for entry, _ in self._log if entry["version"] > version]
+
+    def dropped_since(self, version: int) -> bool:
+        return self._dropped_version > version
+
+    def note_visit(self) -> None:
+        """Note that its player is being shown the seat as it is now."""
+        self.visited = True
+        if self.outcome:
+            self.saw_ending.set()
+
     def to_json(self, since: int = -1) -> dict[str, Any]:
         """Describe the seat, with the log entries that came after the version `since`."""
-        outcome, must_act = self._outcome, self._must_act
-        ended = self.trial.result() if self.trial.ended.done() else None
-        driver = self._driver
-        reason = (driver and driver.session.reason) or (ended.reason if ended else "")
-        so_far = driver.total_reward if driver else 0.0
-        self.visited = True
-        if outcome:
-            self.saw_ending.set()
+        outcome, must_act = self.outcome, self.must_act
+        self.note_visit()
         return {
             "version": self.version,
             "name": self.name,
-            "scenario": self._scenario,
-            "status": "over" if outcome else "must_act" if must_act else "waiting",
+            "scenario": self.scenario,
+            "status": self.status,
             "outcome": outcome and outcome.value,
-            "reason": _REASONS.get(outcome, reason) if outcome else None,
-            **self._seen,
+            "reason": self.reason,
+            **self.seen,
             "action_schema": json_schema(self._actions.model),
             "action_form": web_form(self._actions.model),
             "board_order": self._board_order,
-            "choices": choices_to_json(self._actions, self._choices()) if must_act else {},
-            "return": to_json(ended.returns[self.name] if ended else so_far),
-            "log": [entry for entry, _ in self._log if entry["version"] > since],
+            "choices": choices_to_json(self._actions, self.choices()) if must_act else {},
+            "return": to_json(self.total_reward),
+            "log": self.log_since(since),
             "dropped": self._dropped,
         }
 
     @property
+    def status(self) -> str:
+        return "over" if self.outcome else "must_act" if self.must_act else "waiting"
+
+    @property
+    def reason(self) -> str | None:
+        if not (outcome := self.outcome):
+            return None
+        own = self._driver and self._driver.session.reason
+        ended = self.trial.result().reason if self.trial.ended.done() else ""
+        return _REASONS.get(outcome, own or ended)
+
+    @property
+    def end_flags(self) -> dict[str, bool]:
+        """Whether the game reached its own end, and whether it was cut short."""
+        session, is_over = self._driver and self._driver.session, bool(self.outcome)
+        terminated = bool(is_over and session and session.terminated)
+        truncated = is_over and bool((session and session.truncated) or not terminated)
+        return {"terminated": terminated, "truncated": truncated}
+
+    @property
+    def total_reward(self) -> float:
+        if self.trial.ended.done():
+            return self.trial.result().returns[self.name]
+        return self._driver.total_reward if self._driver else 0.0
+
+    @property
+    def _is_caught_up(self) -> bool:
+        driver = self._driver
+        return not driver or self._has_left or self.trial.ended.done() or driver.is_caught_up
+
+    @property
     def _board_order(self) -> str:
-        adapter = self._adapter
+        adapter = self.adapter
         return adapter.outline().board_order if adapter and adapter.is_built else "rows"
 
     @property
@@ -155,16 +208,16 @@ class WebSeat:
         return self._driver.due.tick_id if self._driver and self._driver.due else None
 
     @property
-    def _must_act(self) -> bool:
+    def must_act(self) -> bool:
         return self.is_awaited and self._due_tick == self.trial.open_tick.number
 
     @property
-    def _outcome(self) -> Outcome | None:
+    def outcome(self) -> Outcome | None:
         if self._has_left and self._driver and self._driver.session.outcome:
             return self._driver.session.outcome
         return self.trial.result().outcome if self.trial.ended.done() else None
 
-    def _choices(self) -> dict[str, Any]:
+    def choices(self) -> dict[str, Any]:
         shown = self.trial.open_tick.observations
         extras = shown.extras.get(self._who) if shown and shown.extras else None
         return dict(decode_value(extras.choices)) if extras and extras.choices else {}
@@ -180,13 +233,13 @@ class WebSeat:
                 self._note("signal", tick, text=sent.text, source=sent.source, data=sent.data)
             kind = "view" if event.view else "observation"
             entry = self._note(kind, tick, observation=seen.observation, info=seen.info)
-            self._seen = {key: entry[key] for key in self._seen}
+            self.seen = {key: entry[key] for key in self.seen}
 
     def _act_if_ready(self) -> None:
         if self._driver and self._ready and self._ready[0] == self._due_tick:
-            (tick, action), self._ready = self._ready, None
+            (tick, action, info), self._ready = self._ready, None
             self._note("action", tick, action=action)
-            self._driver.act(action)
+            self._driver.act(action, info)
 
     def _on_tick_closed(self, tick: Tick) -> None:
         self._ready = None
@@ -199,7 +252,9 @@ class WebSeat:
         self._log.append((entry, len(dumps(entry))))
         self._size += self._log[-1][1]
         while len(self._log) > (1 if self._size > LOG_BYTES else LOG_ENTRIES):
-            self._size -= self._log.popleft()[1]
+            oldest, size = self._log.popleft()
+            self._size -= size
+            self._dropped_version = oldest["version"]
             self._dropped += 1
         return entry
 

@@ -64,7 +64,7 @@ def trial_routes(api: ApiContext) -> APIRouter:
             )
         trial = repository.local(trial_id)
         live = {"tick_interval": setup_of(record)[0].tick_interval, **_progress(trial)}
-        live["seats"] = api.links(trial)
+        live |= api.links(trial)
         if not history:
             return shown | live
         return StreamingResponse(_download(record, live, cancelled), media_type="application/json")

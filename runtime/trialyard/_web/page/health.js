@@ -28,12 +28,14 @@ export function diagnosticsTable(diagnostics) {
   const entries = Object.entries(diagnostics);
   const tokens = ({ tokens: { prompt, completion } }) => prompt + completion;
   const hasModels = entries.some(([, each]) => each.model || tokens(each));
+  const hasRefusals = entries.some(([, each]) => each.refused_actions);
   const figures = {
     Latency: (each) => duration(each.latency.p50),
     p90: (each) => duration(each.latency.p90),
     p99: (each) => duration(each.latency.p99),
     Timeouts: (each) => each.timeouts,
     Defaults: (each) => each.defaults_used,
+    ...(hasRefusals && { Refused: (each) => each.refused_actions }),
     ...(hasModels && { Retries: (each) => each.retries, Tokens: tokens }),
   };
   const column = (name) => (/^p\d/.test(name) ? ".right.optional" : ".right");

@@ -1,1 +1,1 @@
-"""The step API: reset and step over HTTP, WebSocket and MCP."""
+"""The step API: reset and step over HTTP and WebSocket."""

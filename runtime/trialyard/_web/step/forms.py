@@ -10,7 +10,7 @@ from trialyard._engine.external_seats import Turn
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, misfit
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.json_schemas import json_schema
-from trialyard._spaces.model import WHOLE_ACTION, Schema, ValueType
+from trialyard._spaces.model import WHOLE_ACTION, Choices, Schema, ValueType
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.space import VALUE, Space, named_space
 from trialyard._spaces.tools import message_tools
@@ -49,12 +49,15 @@ class SeatForm:
             return written
         return {VALUE_KEY: written}
 
+    def choices(self, choices: Choices) -> dict[str, Any]:
+        spelt = choices_to_json(self._actions, choices)
+        return {path or VALUE_KEY: each for path, each in spelt.items()}
+
     def beside(self, turn: Turn) -> dict[str, Any]:
         """Return the optional keys of a reply: choices, views, messages and signals."""
         extra: dict[str, Any] = {}
         if turn.choices and turn.must_act:
-            spelt = choices_to_json(self._actions, turn.choices)
-            extra["choices"] = {path or VALUE_KEY: each for path, each in spelt.items()}
+            extra["choices"] = self.choices(turn.choices)
         if turn.views:
             extra["views"] = [
                 {
@@ -79,7 +82,7 @@ class SeatForm:
     def action(
         self,
         data: Any,
-        turn: Turn,
+        choices: Choices,
         limits: Limits,
         check: Callable[[Any], object] | None,
         under: str = "",
@@ -87,7 +90,7 @@ class SeatForm:
         """Read an action, and the side data to record with it. Raises `Refusal`."""
         side = None
         if type(data) is dict:
-            unwraps = self._wraps_actions or (self._takes_anything and WHOLE_ACTION in turn.choices)
+            unwraps = self._wraps_actions or (self._takes_anything and WHOLE_ACTION in choices)
             # OpenEnv's typed clients put "metadata" in every action.
             if type(data.get("metadata")) is dict and (unwraps or self.lacks("metadata")):
                 data = dict(data)
@@ -100,9 +103,9 @@ class SeatForm:
         try:
             action = data
             has_own_check = check and type(data) is dict
-            if turn.choices or not has_own_check:
+            if choices or not has_own_check:
                 space = self._unshaped if has_own_check else self._actions
-                action = action_from_json(space, data, turn.choices, limits=limits)
+                action = action_from_json(space, data, choices, limits=limits)
             if check:
                 check(action)
             return action, side and action_from_json(VALUE, side, limits=limits)

@@ -214,17 +214,27 @@ class EpisodeHandle:
         episode = self.check_steppable()
         acting = episode.acting
         if self.keyed:
-            _check_keys(data, acting)
+            try:
+                _check_keys(data, acting)
+            except Refusal as refusal:
+                given = data if isinstance(data, dict) else {}
+                _count(episode, [name for name in acting if name not in given] or acting, refusal)
+                raise
         actions, infos = {}, {}
         for name in acting:
             given, under = (data[name], name) if self.keyed else (data, "")
             form, turn = self.forms[name], episode.turns[name]
-            actions[name], infos[name] = form.action(
-                given, turn, self._engine.settings.limits, self._check, under
-            )
+            try:
+                actions[name], infos[name] = form.action(
+                    given, turn.choices, self._engine.settings.limits, self._check, under
+                )
+            except Refusal as refusal:
+                _count(episode, [name], refusal)
+                raise
         try:
             episode.send(actions, infos)
         except UsageError as error:
+            _count(episode, acting, error)
             raise invalid_field("", f"The action cannot be sent. {error}") from None
         return episode
 
@@ -245,6 +255,7 @@ class EpisodeHandle:
             if request_id is not None:
                 self._request_ids.pop(request_id, None)
                 self._cached_steps.pop(request_id, None)
+            _count(episode, episode.acting[:1], error)
             under = episode.acting[0] if self.keyed else ""
             raise invalid(error.problems, data[under] if under else data, under) from None
         finally:
@@ -329,6 +340,13 @@ async def _answer_within(seconds: float, episode: TrialEpisode) -> None:
         raise Refusal(504, "timeout", message, participant=slowest)
     finally:
         stepping.cancel()
+
+
+def _count(episode: TrialEpisode, seats: Iterable[str], error: Exception) -> None:
+    """Count a refused action in the diagnostics of each of these seats."""
+    assert episode.trial is not None
+    for name in seats:
+        episode.trial.diagnostics.note_refused(name, str(error))
 
 
 def _check_keys(data: Any, acting: list[str]) -> None:

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Request, Response
 
 from trialyard._engine.handle import JsonObject
 from trialyard._engine.trial_registry import LONGEST_ID
+from trialyard._web.mcp.episodes import step_or_use_tool
 from trialyard._web.openapi import step_route_docs
 from trialyard._web.refusals import Refusal, invalid_field, json_body, json_response
 from trialyard._web.step import descriptions
 from trialyard._web.step.handle import request_id_of
 from trialyard._web.step.registry import EpisodeCookie, EpisodeRegistry
-from trialyard._web.step.tools import step_or_use_tool
 
 _STEP_KEYS = ("episode_id", "request_id", "timeout_s")
 

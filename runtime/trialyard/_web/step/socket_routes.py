@@ -13,11 +13,11 @@ from starlette.types import Message
 
 from trialyard._base.errors import TrialyardError, suggest
 from trialyard._config.scalars import quoted
+from trialyard._web.mcp.episodes import EpisodeTools, step_or_use_tool
+from trialyard._web.mcp.protocol import answer_message
 from trialyard._web.refusals import Refusal, dumps, invalid_field, parse_json, refusal_of
 from trialyard._web.step.handle import EpisodeHandle, request_id_of
-from trialyard._web.step.mcp_routes import answer_rpc
 from trialyard._web.step.registry import EpisodeRegistry
-from trialyard._web.step.tools import step_or_use_tool
 
 log = logging.getLogger("trialyard")
 
@@ -167,7 +167,8 @@ async def _frame_for(
     elif kind == "state":
         return {"type": "state", "data": handle.state(registry.show_state)}
     elif kind == "mcp":
-        return {"type": "mcp", "data": await answer_rpc(registry, data, handle)}
+        answered = await answer_message(EpisodeTools(registry, handle), data, {}, {})
+        return {"type": "mcp", "data": answered.body}
     else:
         message = f"There is no request of the type {quoted(str(kind))}. {suggest(kind, _TYPES)}"
         raise Refusal(400, "unknown_type", message)
