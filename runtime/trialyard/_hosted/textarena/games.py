@@ -74,7 +74,7 @@ class TextArenaGame(Game):
         self._invalid_in_a_row = 0
         self._last_invalid: tuple[Any, ...] = ()
         with explained(), self._generators.in_use():
-            self._env = self._make()
+            self._env = self._new_env()
             self._env.reset(num_players=len(self._seats), seed=seed)
             self._count_invalid_moves()
             _guard_rotation(self._env.state)
@@ -116,7 +116,7 @@ class TextArenaGame(Game):
         else:
             redirect_globals(getattr(inspect.getmodule(entry), "__name__", ""))
 
-    def _make(self) -> Any:
+    def _new_env(self) -> Any:
         env = textarena.make(self._id, **self._keywords)
         layers = _layers(env)
         watch_jury(layers[-1])
@@ -139,7 +139,7 @@ class TextArenaGame(Game):
 
     def _refusal(self, players: int) -> str:
         """Say why the game does not start with so many players. Empty if it does."""
-        self._env = self._make()
+        self._env = self._new_env()
         try:
             with explained():
                 self._env.reset(num_players=players, seed=0)
