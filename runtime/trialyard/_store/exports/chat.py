@@ -83,6 +83,8 @@ class Conversation:
         self._turns = ModelTurns(trial, actor)
         self._news: list[str] = []
         self._answers = 0
+        self._open_calls: list[str] = []
+        """The ids of the tool calls that have no result yet."""
 
     def hear(self, record: TickRecord) -> None:
         name, turn = self.actor, self._turns.at(record)
@@ -127,29 +129,29 @@ class Conversation:
 
     def _add(self, message: Message) -> None:
         """Keep to chat templates: one system turn, alternating turns, and a result for a call."""
-        latest: Message = self.messages[-1] if self.messages else {"role": "system"}
-        allowed = {"system": "system", "user": "assistant", "tool": "assistant"}.get(latest["role"])
-        is_result = "tool_call_id" in message and (
-            latest.get("tool_calls") or "tool_call_id" in latest
-        )
-        if message["role"] != allowed and not is_result:
+        if self._open_calls:
+            self._add_result(message)
+            return
+        latest = self.messages[-1]["role"] if self.messages else "system"
+        allowed = {"system": "system", "user": "assistant", "tool": "assistant"}.get(latest)
+        if message["role"] != allowed:
             message = {"role": "user", "content": message["content"]}
-        if latest.get("tool_calls") and not is_result:  # a model with no history got no result
-            *others, last = (each["id"] for each in latest["tool_calls"])
-            self.messages += [_result(each, "") for each in others]
-            if isinstance(message["content"], str):
-                message = _result(last, message["content"])
-            else:
-                self.messages.append(_result(last, ""))
-        if self.messages and message["role"] == latest["role"] != "tool":
-            self.messages[-1] = latest | {"content": _joined(latest["content"], message["content"])}
+        if self.messages and message["role"] == latest:
+            content = _joined(self.messages[-1]["content"], message["content"])
+            self.messages[-1] = {"role": latest, "content": content}
         else:
             self.messages.append(message)
             self._answers += message["role"] == "assistant"
+            self._open_calls = [each["id"] for each in message.get("tool_calls") or ()]
 
-
-def _result(call: str, text: str) -> Message:
-    return {"role": "tool", "tool_call_id": call, "content": text}
+    def _add_result(self, message: Message) -> None:
+        """A model with no history got a user's message in place of its last call's result."""
+        is_last = len(self._open_calls) == 1
+        fits = message["role"] == "tool" or (is_last and isinstance(message["content"], str))
+        call, content = self._open_calls.pop(0), message["content"] if fits else ""
+        self.messages.append({"role": "tool", "tool_call_id": call, "content": content})
+        if not fits:
+            self._add(message)
 
 
 def _joined(one: Any, other: Any) -> Any:

@@ -39,11 +39,12 @@ class ModelTurns:
             isinstance(report.get(key), list) for key in ("messages", "calls")
         ):
             return None
-        calls = []
+        calls: list[ModelCall] = []
         while (call := self._ahead or next(self._calls, None)) and call.tick <= record.tick:
+            if calls and calls[0].tick != call.tick:  # those were for a tick that it missed
+                calls = []
+            calls.append(call)
             self._ahead = None
-            if call.tick == record.tick:
-                calls.append(call)
         self._ahead = call
         turn = ModelTurn(self._new_in(calls[0].messages) if calls else [], calls)
         if turn.played:

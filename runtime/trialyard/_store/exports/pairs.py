@@ -92,20 +92,16 @@ class Sample:
 
     def _turns(self) -> Iterator[_PlayedAnswer | None]:
         """A model's own calls or, where the record has none, the actor's conversation."""
-        has_calls = False
+        if not any(call.is_exact for call in calls_of(self.trial, self.actor)):
+            yield from self._chat_turns()
+            return
         for _, calls in groupby(calls_of(self.trial, self.actor), attrgetter("tick")):
-            if not (call := [*calls][-1]).is_exact and not has_calls:
-                break
-            has_calls, tools = True, call.fields.get("tools")
-            if call.was_played and call.is_exact:
-                digest = _digest([tools, *map(_without_ids, call.messages)])
-                yield _PlayedAnswer(
-                    call.messages, len(call.messages), tools, reply_of(call), digest
-                )
+            if (call := [*calls][-1]).was_played and call.is_exact:
+                prompt, tools = call.messages, call.fields.get("tools")
+                digest = _digest([tools, *map(_without_ids, prompt)])
+                yield _PlayedAnswer(prompt, len(prompt), tools, reply_of(call), digest)
             else:
                 yield None
-        if not has_calls:
-            yield from self._chat_turns()
 
     def _chat_turns(self) -> Iterator[_PlayedAnswer]:
         for chat in read_conversations(ChosenSeats(self.trial, [self.actor])):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from trialyard._hosted.llm.answers import without_thoughts
 from trialyard._store.exports.model_turns import Message
 from trialyard._store.model_calls import ModelCall
 
@@ -39,9 +40,11 @@ def converted(message: Message) -> Message:
 
 
 def reply_of(call: ModelCall) -> Message:
-    """Return the reply, with the reasoning that its server gave apart from it."""
+    """Return the reply, with its reasoning beside it unless that is in its text."""
     reply = call.reply or {"role": "assistant"}
-    return reply | {"reasoning_content": call.reasoning} if call.reasoning else reply
+    if not call.reasoning or without_thoughts(text_of(reply)) != text_of(reply).strip():
+        return reply
+    return reply | {"reasoning_content": call.reasoning}
 
 
 def parts_of(content: Any) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from trialyard._base.figures import counted
+from trialyard._hosted.llm.answers import without_thoughts
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns
 from trialyard._store.exports.trainer_form import text_of
@@ -92,19 +93,20 @@ def _conversation(tick: TickRecord, actor: str, turn: ModelTurn) -> Iterator[Pas
         if call.reply is None:
             yield Passage("refused", f"{actor} got no answer from its server", error)
         elif error:
-            said = f"{_reply_text(call.reply)}\n\n{error}"
+            said = f"{_reply_text(call.reply, call.reasoning)}\n\n{error}"
             yield Passage("refused", f"{actor} gives a bad answer", said)
         else:
             verb = "calls a tool" if call.reply.get("tool_calls") else "answers"
-            yield Passage("said", f"{actor} {verb}", _reply_text(call.reply))
+            yield Passage("said", f"{actor} {verb}", _reply_text(call.reply, call.reasoning))
     if tick.statuses[actor] == "default":
         yield Passage("refused", f"{actor} falls back to", to_text(tick.actions.get(actor)))
 
 
-def _reply_text(reply: Message) -> str:
+def _reply_text(reply: Message, reasoning: str | None) -> str:
+    text = without_thoughts(text_of(reply)) if reasoning else text_of(reply)
     functions = (each["function"] for each in reply.get("tool_calls") or ())
     calls = [f"{each['name']}({to_text(each['arguments'])})" for each in functions]
-    return "\n".join(filter(None, [text_of(reply), *calls]))
+    return "\n".join(filter(None, [text, *calls]))
 
 
 def _shortened(text: str) -> str:
