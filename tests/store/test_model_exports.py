@@ -18,9 +18,12 @@ PROJECT = """
 import: {proto: [auction.proto]}
 actor_classes:
   - {name: bidder, observation: {space: auction.Lot}, action: {space: auction.Bid}}
+implementations:
+  environments: {auction: "auction_house:auction"}
+  actors: {model: "llm:tiny"}
 trial_params:
-  environment: {implementation: "auction_house:auction"}
-  actors: [{name: ana, actor_class: bidder, implementation: "llm:tiny"}]
+  environment: {implementation: auction}
+  actors: [{name: ana, actor_class: bidder, implementation: model}]
 """
 PROTO = """
 syntax = "proto3";
