@@ -1,13 +1,15 @@
 """Runs that stop at their cost, or at a spent balance."""
 
+import asyncio
 import json
 import re
 import shlex
+import threading
 
 import pytest
 
 import trialyard
-from chat_bodies import HOLD, error
+from chat_bodies import HOLD, error, reply
 from processes import served
 from processes import trialyard as command
 
@@ -85,8 +87,39 @@ def test_a_lockout_ends_the_run_and_a_resume_plays_its_trial_again(
 
 @pytest.mark.process
 def test_a_spent_balance_behind_serve_ends_the_run(server, bazaar):
-    server.script = [SPENT]
+    server.script = ["junk", SPENT]
     with served("serve", "llm:tiny", "--port", 0, cwd=bazaar) as service:
         seat = f"--actor=ana=llm:tiny@{service.url}"
         done = command("run", seat, "--trials=4", "--parallel=1", "--no-record", cwd=bazaar)
-    assert (done.returncode, len(server.requests)) == (1, 1) and "balance is spent" in done.stderr
+    assert (done.returncode, len(server.requests)) == (1, 2) and "balance is spent" in done.stderr
+    assert "13 tokens" in done.stdout
+
+
+def test_a_turn_that_fails_its_trial_counts_towards_the_limit(project, server):
+    server.script = ["junk"]
+    path = project(price=PRICE, on_failure="fail", retries=1)
+    results = trialyard.run(project=path, record=False, trials=5, parallel=1, max_cost=0.4)
+    assert [each.outcome for each in results] == ["failed"] * 2
+
+
+async def test_a_turn_that_the_trial_outran_is_counted(project, server):
+    asked_again = threading.Event()
+
+    def never(request):
+        asked_again.set()
+        request.rfile.read(1)  # until the client hangs up
+
+    server.script = ["junk", never]
+    async with trialyard.Orchestrator(project(), record=False) as yard:
+        trial = await yard.start()
+        assert await asyncio.to_thread(asked_again.wait, 30)
+        await trial.set_pace(0.01)
+        assert (await trial).outcome == "truncated"
+        assert (await trial.diagnostics())["ana"]["tokens"] == {"prompt": 10, "completion": 3}
+
+
+@pytest.mark.parametrize("price", [{"price": PRICE}, {}])
+async def test_a_priced_server_that_counts_nothing_is_warned_of(server, play, price):
+    server.script = [reply(usage=None)]
+    result, _ = await play(model=price, max_ticks=3)
+    assert ["how many tokens" in each for each in result.warnings] == [True] * len(price)

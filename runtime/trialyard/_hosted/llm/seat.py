@@ -2,11 +2,13 @@
 
 import logging
 from collections import deque
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._hosted.llm.account import Account
 from trialyard._hosted.llm.call_log import CallLog, LoggedCall
 from trialyard._hosted.llm.completions import Completion, Request
 from trialyard._hosted.llm.conversation import (
@@ -87,12 +89,14 @@ class ModelSeat:
         self._told: list[str] = []
         """The news that went with the observation that is due."""
         self._attempts = _Attempts()
+        self._account = Account(session, settings)
         self._log = CallLog(settings.body)
         self._tries: list[LoggedCall] = []
         """Those of the latest request, which the server's client may repeat."""
 
     async def play(self) -> None:
-        await self._driver.run_interruptible(self)
+        with closing(self._account):
+            await self._driver.run_interruptible(self)
 
     def on_missed(self, seen: RecvObservation) -> None:
         view = self._view(seen) + f"\n{_TOO_LATE}" * self._style.adds_words
@@ -127,6 +131,7 @@ class ModelSeat:
 
     def _report(self, question: Question, reply: Completion | None) -> dict[str, Any]:
         attempts, self._attempts = self._attempts, _Attempts()
+        self._account.note_action()
         opening, self._opening = self._opening, {}
         return {
             "model": self._settings.model,
@@ -249,6 +254,7 @@ class ModelSeat:
                 each.sent = error.sent
             raise
         tries[-1].reply = reply
+        self._account.note(request, reply)
         for each in tries:
             each.sent = reply.sent
         for kind, count in reply.tokens.items():
