@@ -28,6 +28,11 @@ def cli(league, place, other_processes):
 
 
 @pytest.fixture(scope="session")
+def quiz(tmp_path_factory):
+    return shutil.copytree(Path(__file__).parent / "quiz", tmp_path_factory.mktemp("r") / "p")
+
+
+@pytest.fixture(scope="session")
 def exam_project(tmp_path_factory):
     return shutil.copytree(Path(__file__).parent / "exam", tmp_path_factory.mktemp("e") / "p")
 

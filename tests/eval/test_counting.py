@@ -1,10 +1,8 @@
 """Which trials count: the same ones in reports, scoring, exports, resuming and rankings."""
 
 import json
-import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -13,27 +11,13 @@ from processes import trialyard as command
 from trialyard import records
 
 TASKS = [{"id": each, "question": each} for each in ("fine", "crash", "down")]
+WHO = "actors.ana.implementation"
 PAIR = {"seats": ["ana", "bo"], "games": 2, "seed": 1}
-MODELS = """
-@trialyard.policy
-def down(question, session):
-    if session.seed % 2:
-        return None, {"llm": {"fallback": True, "blame": "server"}}
-    return 1
-"""
 
 
 @pytest.fixture
-def place(tmp_path):
-    """The quiz, in which a fallback answers 0, and "down" falls back on odd seeds."""
-    project = shutil.copytree(Path(__file__).parent / "quiz", tmp_path / "quiz")
-    (project / "models.py").write_text(f"import trialyard\n{MODELS}")
-    text = (project / "cogment.yaml").read_text()
-    text = text.replace("    weak:", '    down: "models:down"\n    weak:')
-    code = project / "quiz_code.py"
-    code.write_text(code.read_text().replace("played.action", "(played.action or 0)"))
-    (project / "cogment.yaml").write_text(f"{text}    tags: [both]\n")
-    return {"project": project, "store": tmp_path / "trials.db"}
+def place(quiz, tmp_path):
+    return {"project": quiz, "store": tmp_path / "trials.db"}
 
 
 @pytest.fixture
@@ -97,6 +81,7 @@ def test_only_trials_that_count_are_scored_and_exported_with_scores(play, place,
         assert exported(place, score="mark") == [("fine", 7), ("crash", 7), ("down", 7)]
 
 
+@pytest.mark.filterwarnings("error:Left out")
 def test_an_attempt_that_was_played_again_is_marked_and_not_exported(play, place, cli):
     play("crash", "down")
     assert exported(place) == [("fine", 1), ("down", 0)]
@@ -120,3 +105,56 @@ def test_the_latest_run_is_the_same_for_scoring_and_reporting(play, place):
     assert trialyard.score(scorer=mark, store=place["store"]).run == first.run
     assert trialyard.report(store=place["store"], score="mark").runs == [first.run]
     assert trialyard.score(fork.run[:8], mark, store=place["store"]).scored == 1
+
+
+def test_a_servers_fault_is_no_loss_in_a_tournament(place):
+    league = trialyard.tournament("pair", entrants=["sure", "down"], **PAIR, **place)
+    assert {(it.wins, it.draws, it.losses, it.unscored) for it in league.ranking} == {(0, 2, 0, 2)}
+    assert "Unscored games by entrant: sure 2, down 2." in " ".join(league.warnings)
+    resumed = trialyard.tournament(resume=league.run, **place)
+    assert resumed.ranking == league.ranking
+
+
+def test_a_servers_fault_is_in_no_mean_of_a_benchmark_or_a_plain_run(cli):
+    flags = ["--actor", "ana=down", "--trials", "4", "--seed", "0"]
+    done = cli("run", "--tag", "both", *flags, "--json")
+    ana, _ = json.loads(done.stdout)["scores"]
+    assert (ana["mean"], ana["trials"], ana["unscored"]) == (1, 2, 2)
+    assert "Unscored, and in no mean or rating: 2 trials" in done.stderr
+    shown = cli("run", *flags).stdout
+    assert ["ana", "1.000", "0.000", "1.000", "1.000"] in map(str.split, shown.splitlines())
+    assert "Returns leave out 2 unscored trials." in shown
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("hard", "is_earned"), [(10, False), (1, True)])
+def test_a_lead_is_beyond_chance_only_without_its_fallbacks(place, order, hard, is_earned, recwarn):
+    """A scorer gives 1 to all that "garbled" does, and it falls back on the hard tasks."""
+    tasks = [{"question": "hard" if number < hard else "easy"} for number in range(12)]
+    trialyard.run(tasks=tasks, vary={WHO: ["never", "garbled"][::order]}, **place)
+
+    def lucky(trial):
+        return {"ana": trial.implementations["ana"] == "garbled"}
+
+    trialyard.score(scorer=lucky, store=place["store"])
+    report = trialyard.report(store=place["store"], score="lucky")
+    (comparison,) = report.comparisons
+    assert (comparison.difference, comparison.beyond_chance) == (order, is_earned)
+    assert comparison.rests_on_fallbacks == bool(report.warnings) == (not is_earned)
+    assert ("The lead rests on what fallback actions earned" in str(report)) != is_earned
+    assert ("That is beyond chance" in str(report)) == is_earned
+
+
+def test_a_verdict_tells_of_the_tasks_that_it_leaves_out(place):
+    trialyard.run(trials=8, seed=0, vary={WHO: ["sure", "down"]}, **place)
+    report = trialyard.report(store=place["store"])
+    assert (report.comparisons[0].tasks, report.comparisons[0].unpaired) == (2, 6)
+    assert "the same as sure on 2 tasks. This leaves out 6 of 8 tasks" in str(report)
+
+
+def test_a_model_whose_server_counts_no_tokens_does_not_look_free(place):
+    trialyard.run(trials=2, actors={"ana": "unmetered"}, **place)
+    with pytest.warns(UserWarning, match="sent no token counts in 2 trials"):
+        assert trialyard.report(store=place["store"]).groups[0].cost is None
+    with records.open(place["store"]) as opened:
+        assert opened.table()["cost"].to_pylist() == [None, None]

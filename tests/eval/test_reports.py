@@ -2,13 +2,11 @@
 
 import json
 import shlex
-import shutil
 import sqlite3
 import tracemalloc
 from collections import defaultdict
 from contextlib import closing
 from html.parser import HTMLParser
-from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -19,11 +17,6 @@ from trialyard import UsageError, records
 
 WHO = "actors.ana.implementation"
 TASKS = [{"id": f"q{number}"} for number in range(12)]
-
-
-@pytest.fixture(scope="session")
-def quiz(tmp_path_factory):
-    return shutil.copytree(Path(__file__).parent / "quiz", tmp_path_factory.mktemp("r") / "p")
 
 
 @pytest.fixture
@@ -410,3 +403,72 @@ def test_the_table_has_a_row_for_each_trial_and_seat(play, store):
         if group.actor != "red":
             key = next(it for it, _ in means.index if json.loads(it) == group.variant)
             assert means[key, group.actor] == group.mean
+
+
+@pytest.mark.parametrize(
+    ("notes", "means"),
+    [
+        ({None: 1}, [1, 1, 1]),
+        ({"red": 3, None: 1}, [3, 3, 3]),
+        ({"red": 3, "ana": 2}, [2, 3, 3]),
+        ({"ana": 2, "bo": 4}, [2, 4, 6]),
+        ({"ana": 2}, [2, None, None]),
+    ],
+)
+def test_a_note_that_members_share_counts_once_for_their_team(play, store, notes, means):
+    play("pair", trials=1)
+    with records.open(store) as opened:
+        for subject, value in notes.items():
+            opened.add_note(next(opened.trials()), "won", {"all": value}, actor=subject)
+    groups = trialyard.report(store=store, score="won").groups
+    assert [it.mean for it in groups] == [it.parts.get("all") for it in groups] == means
+
+
+def test_a_scorer_may_name_a_team_and_a_filter_gives_its_members(play, store, tmp_path):
+    play(trials=1)
+    play("pair", trials=1)
+    trialyard.score(scorer=lambda trial: {"red": 5}, name="won", store=store)
+    assert trialyard.report(store=store, score="won").groups[-1].mean == 5
+    records.export(out := tmp_path / "rows.jsonl", store=store, actor="red", score="won")
+    rows = map(json.loads, out.read_text().splitlines())
+    assert [(row["actor"], row["reward"]) for row in rows] == [("ana", 5), ("bo", 5)]
+    with records.open(store) as opened:
+        assert (opened.count(actor="red"), opened.count(actor="red.*")) == (1, 1)
+        assert opened.table(actor="red", sort="return")["actor"].to_pylist() == ["ana", "bo"]
+
+
+def test_a_report_of_several_runs_says_how_they_differ(play, store, tmp_path):
+    first = play(trials=2, actors={"ana": "never"})
+    second = play(trials=2, actors={"ana": "sure"}, settings={"environment.config.ease": 1})
+    report = trialyard.report(first, second, store=store, html=tmp_path / "r.html")
+    assert report.to_json()["run_differences"] == {
+        first: {WHO: "never", "environment.config.ease": None},
+        second: {WHO: "sure", "environment.config.ease": 1},
+    }
+    assert f"{second} (sure) scores 2.000 higher than {first} (never)" in str(report)
+    assert "environment.config.ease" in (tmp_path / "r.html").read_text()
+
+
+def test_a_filter_that_names_what_no_trial_has_says_what_there_is(play, cli):
+    play(tasks=TASKS[:2], vary={WHO: ["weak", "sure"]})
+    for words, remark in [
+        (["trials", "list", "--task", "z"], 'the task "z". Choose from: q0, q1.'),
+        (["export", "-", "--variant", "model=a"], f'varies "model". Choose from: {WHO}.'),
+        (["trials", "prune", "--variant", f"{WHO}=x"], "Its values are: weak, sure."),
+        (["trials", "list", "--actor", "anna"], 'Did you mean "ana"?'),
+    ]:
+        assert remark in cli(*words).stderr
+    assert not cli("trials", "list", "--task", "q1", "--variant", f"{WHO}=sure").stderr
+
+
+def test_a_doubtful_value_of_a_note_is_named(play, cli, store):
+    play(trials=1)
+    with records.open(store) as opened:
+        trial = next(opened.trials()).id
+    assert '"no" could be a boolean or text' in cli("trials", "note", trial, "e", "no").stderr
+
+
+def test_a_small_cost_has_no_exponent(play, store):
+    usage = {"llm": {"tokens": {"prompt": 1}, "cost": 6.6e-5}}
+    play(trials=1, actors={"ana": trialyard.policy(lambda _: (1, usage))})
+    assert " 0.000066" in str(trialyard.report(store=store))

@@ -232,3 +232,20 @@ def test_check_imports_scorers(here):
     assert done.returncode == 2
     assert 'cogment.yaml:5: scorer "picky": A scorer is a function' in done.stderr
     assert '"markers" has no "stuck"' in done.stderr
+
+
+def test_scores_of_a_changed_scorer_draw_a_warning(play, store, caplog):
+    def lenient(trial):
+        return {} if trial.seed else {"ana": 1}
+
+    def strict(trial):
+        return {"ana": 0}
+
+    play(2)
+    for scorer, is_changed in [(lenient, False), (lenient, False), (strict, True)]:
+        trialyard.score(scorer=scorer, name="mark", store=store)
+        assert ('the scorer "mark" has changed' in caplog.text) == is_changed
+    with pytest.warns(UserWarning, match='2 versions of the scorer "mark"'):
+        trialyard.report(store=store, score="mark")
+    trialyard.score(scorer=strict, name="mark", store=store, again=True)
+    assert not trialyard.report(store=store, score="mark").warnings

@@ -70,7 +70,7 @@ def test_remote_entrants_and_orchestrators(cli, league):
             there = cli("tournament", *arguments, "--orchestrator", yard.url)
     assert json.loads(there.stdout)["ranking"] == here
     assert [(each["entrant"], each["wins"]) for each in here] == [("high", 2), ("low", 0)]
-    assert " ".join(here[0]) == "entrant rating uncertainty wins draws losses failures"
+    assert " ".join(here[0]) == "entrant rating uncertainty wins draws losses failures unscored"
 
 
 def test_a_hosted_game_gets_its_arguments_and_a_manual_one_a_pace(place):

@@ -141,7 +141,8 @@ def test_parquet_comes_in_row_groups_and_a_late_key_is_kept(record, export, stor
 
 def test_no_match_gives_an_empty_file(relay_store, export):
     assert export("rows.jsonl", seed=9) == export("chat.jsonl", seed=9, format="chat") == []
-    assert export("rows.parquet", actor="nobody").column_names == COLUMNS
+    with pytest.warns(UserWarning, match="Choose from: ana, bo, cam"):
+        assert export("rows.parquet", actor="nobody").column_names == COLUMNS
 
 
 def turns(conversation):

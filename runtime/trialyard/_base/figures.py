@@ -1,6 +1,7 @@
 """Numbers as people read them."""
 
 import re
+from decimal import Decimal
 
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}")
 
@@ -19,4 +20,7 @@ def without_numbers(text: str) -> str:
 
 
 def money(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.2f}" if value >= 1 else f"{value:.3g}"
+    """An amount to the cent, or below 1 to three digits, and never with an exponent."""
+    if value is None:
+        return "-"
+    return f"{value:,.2f}" if value >= 1 else f"{Decimal(f'{value:.3g}'):f}"

@@ -37,7 +37,7 @@ _FILTERS = [
         help="Only trials in which --vary gave the path this value. Repeatable.",
     ),
     click.option("--implementation", metavar="IMPL", help="A seat that this played."),
-    click.option("--actor", metavar="NAME", help="A seat of this name."),
+    click.option("--actor", metavar="NAME", help="A seat of this name, or in this team."),
     click.option("--min-return", type=float, metavar="X", help="A seat that earned at least X."),
     click.option("--max-return", type=float, metavar="X", help="A seat that earned at most X."),
 ]

@@ -10,8 +10,7 @@ from trialyard._run.run_spec import RunSpec
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule
 from trialyard._store.results import TrialResult
-
-_COMPLETE = (Outcome.FINISHED, Outcome.TRUNCATED)
+from trialyard._store.scores.counting import Exclusion, exclusion_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +24,10 @@ class Score:
     interval: tuple[float, float] | None
     """The mean's 95% Student-t interval. None with fewer than two trials."""
     trials: int
-    """How many are in the mean: the finished and the truncated ones."""
+    """How many are in the mean."""
     failures: int
+    unscored: int = 0
+    """The trials in which a model fell back through its server's fault."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,11 +70,13 @@ def benchmark_result(schedule: Schedule, results: Results, seconds: float) -> Be
     scores = []
     for scenario in (part.label or "" for part in schedule.parts):
         own = [trial for trial in trials if trial.scenario == scenario]
-        complete = [trial for trial in own if trial.outcome in _COMPLETE]
+        counting = [trial for trial in own if not exclusion_of(trial)]
+        unscored = sum(exclusion_of(trial) is Exclusion.SERVER_FAULT for trial in own)
         failures = sum(trial.outcome is Outcome.FAILED for trial in own)
         for actor in own[0].returns if own else ():
-            mean = RunningMean(trial.returns[actor] for trial in complete)
-            scores.append(Score(scenario, actor, mean.mean, mean.interval, mean.count, failures))
+            mean = RunningMean(trial.returns[actor] for trial in counting)
+            counts = mean.count, failures, unscored
+            scores.append(Score(scenario, actor, mean.mean, mean.interval, *counts))
     return BenchmarkResult(
         run=schedule.id,
         tag=schedule.spec.tag or "",

@@ -8,13 +8,15 @@ from math import comb
 MOST_GROUPS = 64
 """With more ways than this to choose a game's entrants, it is enough that every two meet."""
 
-Group = tuple[str, ...]
+EntrantGroup = tuple[str, ...]
 """The entrants of a game, by label: one for each side, in no particular order."""
 Lineup = tuple[str, ...]
 """The entrant on each side of a game."""
 
 
-def groups_of(labels: Sequence[str], sides: int, earlier: Iterable[Group] = ()) -> list[Group]:
+def groups_of(
+    labels: Sequence[str], sides: int, earlier: Iterable[EntrantGroup] = ()
+) -> list[EntrantGroup]:
     """The groups that play: those that a resumed tournament has, then any that it lacks."""
     groups = dict.fromkeys(earlier)
     count = len(labels)
@@ -29,7 +31,7 @@ def groups_of(labels: Sequence[str], sides: int, earlier: Iterable[Group] = ()) 
     return list(groups | dict.fromkeys(needed))
 
 
-def lineups_of(labels: Sequence[str], groups: Sequence[Group]) -> list[Lineup]:
+def lineups_of(labels: Sequence[str], groups: Sequence[EntrantGroup]) -> list[Lineup]:
     """Every group in each of its rotations."""
     if (sides := len(groups[0])) == 2:
         return list(permutations(labels, 2))
@@ -52,7 +54,9 @@ def _rotations(sides: int) -> list[list[int]]:
     return orders + [order[::-1] for order in orders] if sides % 2 else orders
 
 
-def _covering(labels: Sequence[str], sides: int, earlier: Sequence[Group]) -> Iterator[Group]:
+def _covering(
+    labels: Sequence[str], sides: int, earlier: Sequence[EntrantGroup]
+) -> Iterator[EntrantGroup]:
     """Further groups until every two entrants have met, with about as many for each entrant."""
     unmet = {label: set(labels) - {label} for label in labels}
     played: Counter[str] = Counter()

@@ -14,7 +14,7 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._eval.contests import Contest, too_few_sides
 from trialyard._eval.entrants import Entrant, entrants_of
-from trialyard._eval.lineups import Group, groups_of, label_of, lineups_of
+from trialyard._eval.lineups import EntrantGroup, groups_of, label_of, lineups_of
 from trialyard._eval.ratings import comparison_weight, ratings
 from trialyard._project import Placement
 from trialyard._project.overrides import setting_target
@@ -28,6 +28,7 @@ from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
+from trialyard._store.scores.counting import Exclusion, exclusion_of
 
 log = logging.getLogger("trialyard")
 
@@ -47,6 +48,8 @@ class Standing:
     draws: int
     losses: int
     failures: int
+    unscored: int = 0
+    """Its games in which any model fell back through its server's fault."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,7 +92,7 @@ class TournamentSpec(RunSpec):
     seats: tuple[str, ...] = ()
     """The seats, teams or wildcards that were named for the entrants."""
     contest: Contest | None = None
-    groups: tuple[Group, ...] = ()
+    groups: tuple[EntrantGroup, ...] = ()
     """These two are chosen by `settled`, unless they come from the tournament that is resumed."""
     predates_teams: bool = False
     """True if release 1 began it. It goes on without any teams that the scenario has gained."""
@@ -257,7 +260,7 @@ def _stored_contest(details: RunDetails) -> Contest:
     return Contest.of_seats(details["seats"], {})
 
 
-def _stored_groups(details: RunDetails) -> list[Group]:
+def _stored_groups(details: RunDetails) -> list[EntrantGroup]:
     """A tournament of two sides stores none, since every two entrants play."""
     return list(map(tuple, details.get("groups") or combinations(details["entrants"], 2)))
 
@@ -285,13 +288,16 @@ def _ranked(
     wins: Counter[tuple[str, str]] = Counter()
     draws: Counter[tuple[str, str]] = Counter()
     failures: Counter[str] = Counter()
+    unscored: Counter[str] = Counter()
     trials = []
     for label, trial in games:
         trials.append(trial)
         lineup = lineups[label or ""]
         if trial.outcome is Outcome.FAILED:
             failures.update({lineup[side] for side in contest.sides_at_fault(trial)})
-        elif trial.outcome in (Outcome.FINISHED, Outcome.TRUNCATED):
+        elif (exclusion := exclusion_of(trial)) is Exclusion.SERVER_FAULT:
+            unscored.update(set(lineup))
+        elif exclusion is None:
             scored = zip(lineup, contest.scores(trial), strict=True)
             for (first, one), (second, other) in combinations(scored, 2):
                 if first == second:
@@ -306,6 +312,12 @@ def _ranked(
     points = {pair: weight * (wins[pair] + draws[pair] / 2) for pair in permutations(labels, 2)}
     rated = ratings(labels, points)
     warnings = [*contest.teammate_warnings(), *contest.blame_warnings(trials)]
+    if unscored:
+        each = ", ".join(f"{label} {unscored[label]:,}" for label in labels if unscored[label])
+        warnings.append(
+            f"Wins and ratings leave out the games {Exclusion.SERVER_FAULT.value}. "
+            f"Unscored games by entrant: {each}."
+        )
     if draws and not wins:
         warnings.append(contest.all_drawn_warning())
     ranking = [
@@ -316,6 +328,7 @@ def _ranked(
             draws=sum(draws[label, rival] for rival in labels),
             losses=sum(wins[rival, label] for rival in labels),
             failures=failures[label],
+            unscored=unscored[label],
         )
         for label in labels
     ]

@@ -11,6 +11,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError
+from trialyard._base.plain import plain
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
 from trialyard._project import Overrides, Placement, Text
@@ -134,9 +135,7 @@ def as_json(value: Any) -> object:
     """The `default` of `json.dumps` for the values of settings."""
     if isinstance(value, Message):
         return json_format.MessageToDict(value, preserving_proto_field_name=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return str(value) if (converted := plain(value)) is value else converted
 
 
 @cache

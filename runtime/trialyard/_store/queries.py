@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,11 @@ VARIANT_SQL = "coalesce((SELECT variant FROM samples WHERE trial = trials.key), 
 RECORD_COLUMNS = (
     f"*, {INTERRUPTED_SQL} AS interrupted,"
     f" {TASK_SQL} AS task, {SAMPLE_SQL} AS sample, {VARIANT_SQL} AS variant"
+)
+_MEMBERS = (
+    "SELECT member.value FROM setups, json_each(parameters, '$.teams') AS team,"
+    " json_each(team.value) AS member WHERE digest = setup AND instr(parameters, '\"teams\"')"
+    " AND :actor IN (team.key, team.key || '.*')"
 )
 _HAS_VARIANT = (
     f"(SELECT count(*) FROM json_each({VARIANT_SQL}) AS own JOIN json_each(:variant) AS wanted"
@@ -51,6 +56,7 @@ class Filter:
     """Started before this Unix time."""
     implementation: str | None = None
     actor: str | None = None
+    """An actor, or a team for each of its members."""
     min_return: float | None = None
     max_return: float | None = None
     """These four describe one seat. Without a return or an actor, it may be the environment's."""
@@ -109,16 +115,19 @@ class Filter:
     def seat_where(self) -> str:
         conditions = self._given(
             implementation="implementation = :implementation",
-            actor="name = :actor AND position >= 0",
+            actor=f"position >= 0 AND (name = :actor OR name IN ({_MEMBERS}))",
             min_return="total >= :min_return",
             max_return="total <= :max_return",
         )
         return " AND ".join(conditions) or "1"
 
-    def describes(self, actor: str, implementation: str, total: float) -> bool:
+    def describes(
+        self, actor: str, implementation: str, total: float, teams: Mapping[str, Sequence[str]]
+    ) -> bool:
         """Whether an actor meets the conditions of `seat_where`."""
+        members = teams.get((self.actor or "").removesuffix(".*"), ())
         return (
-            self.actor in (None, actor)
+            (self.actor in (None, actor) or actor in members)
             and self.implementation in (None, implementation)
             and (self.min_return is None or total >= self.min_return)
             and (self.max_return is None or total <= self.max_return)

@@ -29,7 +29,7 @@ from trialyard._store.migration import write_transaction
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
-from trialyard._store.scores.notes import NoteTable, new_note, not_in_store, record_named
+from trialyard._store.scores.note_table import NoteTable, new_note
 from trialyard._store.setups import restored, spec_from_json
 from trialyard._store.ticks.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
@@ -193,18 +193,18 @@ class Store:
         tick: int | None = None,
         author: str | None = None,
     ) -> None:
-        """Keep a named JSON value about a trial, or about one actor or tick of it.
+        """Keep a named JSON value about a trial, or about one actor, team or tick of it.
 
         `trial` is an id, a prefix, a result or a record. Earlier notes of the name are kept.
         """
-        record = record_named(self, trial)
-        note = new_note(record, name, value, actor, tick, author, read_limits())
+        record = self._record_named(trial)
+        note = new_note(record, record.started, name, value, actor, tick, author, read_limits())
         if not self._notes.add([note]):
-            raise not_in_store(self, record.id)
+            raise self._not_in_store(record.id)
 
     def notes(self, trial: str | TrialResult) -> list[dict[str, Any]]:
         """A trial's notes, oldest first: `name`, `value`, `actor`, `tick`, `author`, `created`."""
-        record = record_named(self, trial)
+        record = self._record_named(trial)
         return self._notes.read(record.id, record.started)
 
     def prune(self, ids: Sequence[str] = (), *, everything: bool = False, **filters: Any) -> int:
@@ -257,6 +257,23 @@ class Store:
         table = WeightTable(self._connection, self.path)
         wanted = table.latest(name).version if version is None else version
         return decode_value(table.data(name, counting_number(wanted, "A version")))
+
+    def _record_named(self, trial: str | TrialResult) -> TrialRecord:
+        """Return the record that an id, a prefix, a result or a record stands for, as it is now."""
+        if isinstance(trial, TrialRecord) and trial.outcome:
+            if not key_of(self, trial):
+                raise self._not_in_store(trial.id)
+            return trial
+        if isinstance(trial, str):
+            return self.trial(trial)
+        if not isinstance(trial, TrialResult):
+            raise UsageError(f"A trial is an id, a result or a record, not {trial!r:.80}.")
+        if (record := self.trial(trial.id)).id != trial.id:
+            raise self._not_in_store(trial.id)
+        return record
+
+    def _not_in_store(self, trial: str) -> UsageError:
+        return UsageError(f"Trial {trial} is not in {self.path}. It may have been pruned.")
 
     def _select(
         self, columns: str, chosen: Filter, sort: str, limit: int | None, offset: int

@@ -11,6 +11,9 @@ implementations:
     strong: {run: "quiz_code:guess", config: {skill: 0.8}}
     sure: {run: "quiz_code:guess", config: {skill: 1}}
     never: {run: "quiz_code:guess", config: {skill: 0}}
+    down: "quiz_code:down"
+    garbled: "quiz_code:garbled"
+    unmetered: "quiz_code:unmetered"
 
 trial_params:
   environment: {implementation: quiz}
@@ -20,6 +23,7 @@ trial_params:
 scenarios:
   pair:
     extends: default
+    tags: [both]
     actors:
       - {name: ana, actor_class: pupil, implementation: weak}
       - {name: bo, actor_class: pupil, implementation: sure}

@@ -1,6 +1,7 @@
 """A language model as a scorer."""
 
 import json
+import re
 
 import pytest
 
@@ -21,12 +22,12 @@ async def question(session):
 def judge(server, store, tmp_path):
     """Plays some trials, scores them with these settings, and returns the result and the notes."""
 
-    def score(trials=1, **settings):
+    def score(trials=1, teams=None, **settings):
         actors = {
             "ana": trialyard.policy(lambda _: "four"),
             "bo": trialyard.policy(lambda _: TRICK),
         }
-        config = {"environment.config.answer": 4}
+        config = {"environment.config.answer": 4} | ({"teams": teams} if teams else {})
         options = {"environment": question, "actors": actors, "settings": config}
         results = trialyard.run(trials=trials, store=store, **options)
         entry = {"run": "llm:wise", "rubric": "1 if {right}.", "actors": ["ana"]} | settings
@@ -49,7 +50,7 @@ def test_it_sees_each_actors_transcript_as_data_and_keeps_its_reasons(server, ju
         ("judge.reason", "ana", "Right."),
         ("judge.reason", "bo", "A trick."),
     ]
-    assert notes[0]["author"] == "scorer judge (llm:wise)"
+    assert re.fullmatch(r"scorer judge \(version \w{8}, llm:wise\)", notes[0]["author"])
     assert (result.tokens, result.cost) == ({"prompt": 20, "completion": 6}, 20)
     (_, system), (_, case) = server.messages(1)
     assert "1 if {right}." in system and server.requests[1].body["temperature"] == 0
@@ -146,3 +147,18 @@ def test_a_server_that_serves_nobody_stops_it_early(server, judge, monkeypatch, 
 def test_its_settings_are_checked(judge, settings, complaint):
     with pytest.raises(ProjectError, match=complaint):
         judge(**settings)
+
+
+def test_a_team_is_judged_once_on_its_members_transcripts(server, judge):
+    server.script = ['{"reason": "Fine.", "score": 1}']
+    _, notes = judge(teams={"red": ["ana", "bo"]}, actors=["red"])
+    assert [(each["actor"], each["value"]) for each in notes] == [("red", 1), ("red", "Fine.")]
+    assert list(json.loads(server.messages(0)[-1][1])["transcript"]) == ["ana", "bo"]
+
+
+def test_only_a_change_that_bears_on_scores_makes_another_version(server, judge):
+    server.script = ['{"score": 1}']
+    changes = [{}, {"concurrency": 2, "timeout": 9}, {"rubric": "Be strict."}, {"temperature": 1}]
+    first, same, *others = (judge(**each)[1][0]["author"] for each in changes)
+    assert first == same
+    assert len({first, *others}) == 3

@@ -50,4 +50,7 @@ def test_a_models_own_fallback_is_no_pass_and_its_servers_is_no_score(run, store
 
 def test_a_lead_that_came_of_fallbacks_is_not_called_a_win(run, store):
     run(*[GOOD, BAD] * 6, trials=6, vary={"max_inactivity": [100, 200]})
-    assert "But max_inactivity=200 fell back in 6 trials" in str(trialyard.report(store=store))
+    with pytest.warns(UserWarning, match="rests on what its fallback actions earned"):
+        report = trialyard.report(store=store)
+    assert not report.comparisons[0].beyond_chance
+    assert "max_inactivity=200 fell back in 6 trials" in str(report)

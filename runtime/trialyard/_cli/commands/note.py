@@ -17,7 +17,7 @@ from trialyard._store.reader import Store
 @click.argument("trial")
 @click.argument("name")
 @click.argument("value")
-@click.option("--actor", metavar="NAME", help="The actor that it is about.")
+@click.option("--actor", metavar="NAME", help="The actor or team that it is about.")
 @click.option("--tick", type=int, metavar="N", help="The tick that it is about.")
 @click.option("--author", metavar="NAME", help="Who made it.")
 @store_option
@@ -43,7 +43,9 @@ def command(
     for word in (trial, name, value):
         if word.startswith("--"):
             raise click.NoSuchOption(word.partition("=")[0])
-    plain = read_plain(node, name, mistakes)
+    plain = read_plain(
+        node, "VALUE" if isinstance(node.value, dict | list) else value.strip(), mistakes
+    )
     mistakes.raise_any()
     with Store(store_path(store)) as records:
         record = records.trial(trial)

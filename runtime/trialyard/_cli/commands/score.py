@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from trialyard._base.figures import counted, figure
+from trialyard._base.figures import counted, money
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import command_settings, json_option, store_option
@@ -84,7 +84,7 @@ def _show(result: ScoreResult, again: bool, flags: list[str]) -> None:
         if count:
             output.say(remark.format(counted(count, "trial")))
     if result.tokens and any(result.tokens.values()):
-        cost = "" if result.cost is None else f", at a cost of {figure(result.cost)}"
+        cost = "" if result.cost is None else f", at a cost of {money(result.cost)}"
         output.say(f"The judge used {counted(sum(result.tokens.values()), 'token')}{cost}.")
     if again and not result.scored:
         output.say("Any earlier scores are unchanged.")

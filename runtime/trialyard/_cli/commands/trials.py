@@ -23,6 +23,7 @@ from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 from trialyard._store.scores.counting import CountingRule
+from trialyard._store.unmet_filters import unmet_filters
 
 if TYPE_CHECKING:
     from trialyard._run.control_client import ControlClient
@@ -85,6 +86,7 @@ def _list(
         with Store(path) as records:
             trials = records.trials(limit=wanted, offset=offset, **{"sort": "-started"} | choice)
             show(trials, CountingRule(records).is_superseded)
+            _explain(records, choice)
 
 
 @command.command("show")
@@ -129,6 +131,7 @@ def _copy(out: Path, store: Path | None, as_json: bool, **choice: Any) -> None:
     choice = {"sort": "-started"} | given(choice)
     with Store(store_path(store)) as records:
         copied = records.copy(out, **choice)
+        _explain(records, choice)
     if as_json:
         output.say_json({"path": str(out), "copied": copied})
     else:
@@ -160,6 +163,8 @@ def _prune(
         raise UsageError("Say what to delete: ids, a filter such as --outcome failed, or --all.")
     with Store(store_path(store)) as records:
         deleted = records.prune(trials, everything=everything, **filters)
+        if not deleted:
+            _explain(records, filters)
     if as_json:
         output.say_json({"deleted": deleted})
     else:
@@ -209,6 +214,11 @@ def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
             _say_state(result)
         else:
             output.say(f"{result.id}  stopping, once its actors have acted")
+
+
+def _explain(records: Store, filters: dict[str, Any]) -> None:
+    for remark in unmet_filters(records, filters):
+        output.note(remark, "yellow")
 
 
 def _seconds(age: str) -> float:

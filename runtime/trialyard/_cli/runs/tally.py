@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from trialyard._base.figures import counted, figure, without_numbers
 from trialyard._cli import output
 from trialyard._core.outcomes import Failure, Outcome
-from trialyard._store.results import TrialResult
+from trialyard._store.results import TrialResult, totals_of
+from trialyard._store.scores.counting import Exclusion, exclusion_of
 
 _KINDS_SHOWN = 20
 
@@ -83,6 +84,8 @@ class Tally:
     def __init__(self) -> None:
         self.trials = 0
         self.ticks = 0
+        self.unscored = 0
+        """The trials in which a model fell back through its server's fault."""
         self._outcomes: Counter[Outcome | None] = Counter()
         self._returns: defaultdict[str, _Returns] = defaultdict(_Returns)
         self._team_returns: defaultdict[str, _Returns] = defaultdict(_Returns)
@@ -109,6 +112,8 @@ class Tally:
             if result.outcome == "failed":
                 text = failure_text(result.error) if result.error else result.reason
                 self._failures.add(text, result.seed)
+            elif totals_of(result) and exclusion_of(result) is Exclusion.SERVER_FAULT:
+                self.unscored += 1
             else:
                 for actor, value in result.returns.items():
                     by_actor[actor].append(value)
@@ -123,6 +128,9 @@ class Tally:
     def show_problems(self) -> None:
         self._warnings.show("warning", "yellow")
         self._failures.show("failure", "red")
+        if self.unscored:
+            trials = f"{counted(self.unscored, 'trial')} {Exclusion.SERVER_FAULT.value}"
+            output.note(f"Unscored, and in no mean or rating: {trials}.\n", "yellow")
 
     def show_tables(self) -> None:
         counts = [(each, self._outcomes[each]) for each in Outcome if self._outcomes[each]]
@@ -131,7 +139,7 @@ class Tally:
             [(each.value, f"{count:,}", f"{count / self.trials:.1%}") for each, count in counts],
         )
         if self._returns:
-            columns = 5 if self.trials - self.failed > 1 else 2
+            columns = 5 if self.trials - self.failed - self.unscored > 1 else 2
             for heading, rows in ("Actor", self._returns), ("Team", self._team_returns):
                 if rows:
                     output.say()
@@ -143,3 +151,5 @@ class Tally:
                 output.say(f"Returns include {counted(self.stopped, 'stopped trial')}.")
             if self.failed:
                 output.say(f"Returns leave out {counted(self.failed, 'failed trial')}.")
+        if self.unscored:
+            output.say(f"Returns leave out {counted(self.unscored, 'unscored trial')}.")

@@ -3,17 +3,19 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from numbers import Real
 from operator import attrgetter
+from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
-from trialyard._eval.reports.report import Comparison, Group, Report, Variant
-from trialyard._eval.reports.sums import GroupSums, PairSums
-from trialyard._eval.statistics import finite
+from trialyard._eval.reports.figures import Comparison, Group, Variant
+from trialyard._eval.reports.report import Report
+from trialyard._eval.reports.sums import GroupSums, PairSums, TaskScores
+from trialyard._eval.reports.wording import Wording
 from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES
 from trialyard._store.scores.seat_table import SeatRow, TrialRow
 
@@ -33,6 +35,8 @@ class RunLayout:
     samples: int = 1
     tasks: int = 0
     """0 if that is not known."""
+    setup: Mapping[str, Any] = field(default_factory=dict)
+    """What may tell it from another run, such as its implementations, by path."""
 
 
 @dataclass(slots=True, eq=False)
@@ -76,6 +80,7 @@ class _ReportBuilder:
         self._arms: dict[tuple[str | None, str | None, str], _Arm] = {}
         self._played: Counter[str] = Counter()
         self._unfinished: Counter[str] = Counter()
+        self._tasks_by_label: Counter[str] = Counter()
         self._doubts = _Doubts()
 
     def add(self, task: str, trials: Iterable[TrialRow]) -> None:
@@ -101,14 +106,16 @@ class _ReportBuilder:
                 if arm.is_baseline:
                     baselines[arm.label, actor] = group
                 elif baseline := baselines.get((arm.label, actor)):
-                    comparisons.append(arm.pairs[actor].comparison(group, baseline))
+                    tasks = self._tasks_by_label[arm.label]
+                    comparisons.append(arm.pairs[actor].comparison(group, baseline, tasks))
         warnings = self._doubts.sentences()
         if len(self._runs) > 1 and not any(
             each.variant["run"] != each.baseline["run"] for each in comparisons
         ):
             warnings.append("The runs have no actor or team of the same name to compare.")
-        return Report(
+        report = Report(
             runs=list(self._runs),
+            run_differences=_differences(list(self._runs.values())),
             score=score,
             threshold=self._threshold,
             groups=groups,
@@ -116,6 +123,7 @@ class _ReportBuilder:
             unplayed=sum(map(self._unplayed, self._runs.values())),
             warnings=warnings,
         )
+        return replace(report, warnings=[*warnings, *Wording(report).warnings()])
 
     def _add_attempts(self, task: str, attempts: list[tuple[_Arm, TrialRow]]) -> None:
         played = []
@@ -134,24 +142,25 @@ class _ReportBuilder:
             self._doubts.compare(task, by_run)
         # In a fixed order, so that the sums' last digits do not depend on which ended first.
         for arm, trial in sorted(attempts, key=lambda attempt: attempt[1].sample):
-            for name, members, seats, score in _sides(trial):
+            for name, members, seats in _sides(trial):
                 if name not in arm.groups:
                     arm.groups[name] = GroupSums(members, self._threshold)
                 arm.groups[name].spend(seats)
                 if _is_played(trial):
-                    arm.groups[name].count(trial, seats, score)
+                    arm.groups[name].count(trial, seats, trial.earned(name, seats))
+        self._tasks_by_label[attempts[0][0].label] += bool(played)
         self._end_task(task, attempts[0][1].seed, {arm for arm, _ in attempts})
 
     def _end_task(self, task: str, seed: int, arms: set[_Arm]) -> None:
-        baseline: dict[str, float] = {}
+        baseline: dict[str, TaskScores] = {}
         for arm in sorted(arms, key=attrgetter("order")):
             for name, sums in arm.groups.items():
-                if (mean := sums.end_task()) is None:
+                if (scores := sums.end_task()) is None:
                     continue
                 if arm.is_baseline:
-                    baseline[name] = mean
+                    baseline[name] = scores
                 elif name in baseline:
-                    arm.pairs[name].add(task, seed, mean, baseline[name])
+                    arm.pairs[name].add(task, seed, scores, baseline[name])
 
     def _new_arm(self, trial: TrialRow) -> _Arm:
         run, variant = self._runs[trial.run or ""], json.loads(trial.variant)
@@ -180,15 +189,19 @@ def _canonical(variant: Variant) -> str:
     return json.dumps(variant, sort_keys=True, default=str)
 
 
-def _sides(trial: TrialRow) -> Iterator[tuple[str, Sequence[str], list[SeatRow], float | None]]:
-    """Each actor and then each team: its name, a team's members, its seats and its score."""
-    scored = list(zip(trial.seats, trial.scores(), strict=True))
-    for seat, score in scored:
-        yield seat.actor, (), [seat], score
+def _differences(runs: Sequence[RunLayout]) -> dict[str, dict[str, Any]]:
+    paths = dict.fromkeys(path for run in runs for path in run.setup)
+    first = runs[0].setup
+    differing = [it for it in paths if any(run.setup.get(it) != first.get(it) for run in runs)]
+    return {run.id: {it: run.setup.get(it) for it in differing} for run in runs if differing}
+
+
+def _sides(trial: TrialRow) -> Iterator[tuple[str, Sequence[str], list[SeatRow]]]:
+    """Each actor and then each team: its name, a team's members, and its seats."""
+    for seat in trial.seats:
+        yield seat.actor, (), [seat]
     for team, members in trial.teams.items():
-        own = [(seat, score) for seat, score in scored if seat.actor in members]
-        total = sum([math.nan if score is None else score for _, score in own])
-        yield team, members, [seat for seat, _ in own], finite(total)
+        yield team, members, [seat for seat in trial.seats if seat.actor in members]
 
 
 class _Doubts:

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from trialyard._base.scratch import Scratch
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
-from trialyard._eval.reports.report import Report, Variant
+from trialyard._eval.reports.figures import Variant
+from trialyard._eval.reports.report import Report
 from trialyard._store.results import TrialResult, totals_of
 from trialyard._store.scores.seat_table import SeatRow, TeamMembers, TrialRow
 
@@ -46,7 +47,8 @@ class ScoreSheet:
         rows = self._table.read("SELECT row FROM trials ORDER BY task, rowid")
         trials = (pickle.loads(row) for (row,) in rows)
         report = build_report([self._layout], trials, threshold, None)
-        return replace(report, warnings=[_UNKNOWN_TEAMS]) if self._has_unknown_teams else report
+        unknown = [_UNKNOWN_TEAMS] if self._has_unknown_teams else []
+        return replace(report, warnings=[*unknown, *report.warnings])
 
     def _row(self, result: TrialResult) -> TrialRow:
         seats = {name: SeatRow(name, "", total, total) for name, total in result.returns.items()}

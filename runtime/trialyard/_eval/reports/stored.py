@@ -1,15 +1,20 @@
 """The report of runs that are in a store."""
 
-from collections.abc import Sequence
-from typing import get_args
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
 
 from trialyard._base.errors import UsageError
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
 from trialyard._eval.reports.report import Report
+from trialyard._eval.scoring.signatures import signatures_on
+from trialyard._project.scenarios import DEFAULT
 from trialyard._run.resuming.stored_runs import StoredRun, find_run, stored_runs
-from trialyard._run.run_spec import RunKind
+from trialyard._run.run_spec import RunDetails, RunKind, masked_details
 from trialyard._store.reader import Store
+from trialyard._store.scores.runs import players_of
 from trialyard._store.scores.seat_table import rows_by_task
+from trialyard._store.setups import digest
 
 
 def stored_report(
@@ -19,9 +24,16 @@ def stored_report(
     score: str | None = None,
 ) -> Report:
     """Report the runs with these ids or prefixes, or else the latest. It needs no project."""
-    layouts = list(map(_layout, _found(store, runs)))
-    trials = rows_by_task(store, [each.id for each in layouts], score)
-    return build_report(layouts, trials, threshold, score)
+    found = _found(store, runs)
+    ids = [each.id for each in found]
+    layouts = list(map(_layout, found, _setups(store, found) if found[1:] else [{}]))
+    report = build_report(layouts, rows_by_task(store, ids, score), threshold, score)
+    if score is not None and len(versions := signatures_on(store, ids, score)) > 1:
+        report.warnings.append(
+            f'These scores come from {len(versions)} versions of the scorer "{score}", so they may '
+            "not compare. `trialyard score --again` scores a run anew."
+        )
+    return report
 
 
 def _found(store: Store, prefixes: Sequence[str | None]) -> list[StoredRun]:
@@ -47,11 +59,33 @@ def _found(store: Store, prefixes: Sequence[str | None]) -> list[StoredRun]:
     return runs
 
 
-def _layout(run: StoredRun) -> RunLayout:
+def _setups(store: Store, runs: list[StoredRun]) -> list[dict[str, Any]]:
+    """What each run was played with, as far as the store knows, and with secrets masked."""
+    setups, versions = [], [dict(_versions(run.details)) for run in runs]
+    for run, own in zip(runs, versions, strict=True):
+        details = masked_details(run.details)
+        setup = {"scenario": details["scenario"] or DEFAULT, "max_ticks": details["max_ticks"]}
+        setup |= {each["path"]: each.get("value", each.get("text")) for each in details["settings"]}
+        setup |= players_of(store, run.id)
+        setups.append(setup | {it: own[it] for it in own if all(it in each for each in versions)})
+    return setups
+
+
+def _versions(details: RunDetails) -> Iterator[tuple[str, str]]:
+    """Of the project's files and implementations, the store has only digests."""
+    for name, settings in details.get("implementations", {}).items():
+        text = json.dumps(settings, sort_keys=True)
+        yield f"settings of the {name}", f"version {digest(text.encode())[:8]}"
+    for name, content in details.get("code", {}).items():
+        yield f"code of {name}", f"version {content[:8]}"
+
+
+def _layout(run: StoredRun, setup: dict[str, Any]) -> RunLayout:
     return RunLayout(
         id=run.id,
         kind=run.kind,
         variants=run.details.get("variants") or (),
         samples=run.details.get("samples") or 1,
         tasks=run.details.get("count") or 0,
+        setup=setup,
     )

@@ -4,10 +4,10 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from trialyard._core.outcomes import Outcome
-from trialyard._eval.reports.report import (
+from trialyard._eval.reports.figures import (
     Bar,
     Comparison,
     Example,
@@ -17,6 +17,7 @@ from trialyard._eval.reports.report import (
     Variant,
 )
 from trialyard._eval.statistics import RunningMean, finite, pass_chances
+from trialyard._store.scores.notes import Earned
 from trialyard._store.scores.seat_table import SeatRow, TrialRow
 
 T = TypeVar("T")
@@ -30,6 +31,19 @@ _FEWEST_ALIKE = 6
 """With no real difference, fewer tasks than this all lean one way more than 5% of the time."""
 
 
+class TaskScores(NamedTuple):
+    """One group's samples of one task."""
+
+    mean: float
+    samples: list[tuple[float, bool]]
+    """Each score, and whether a model fell back in its trial."""
+
+    def lead_over(self, other: float) -> float:
+        """The mean less `other`, if no trial with a fallback scores more than that."""
+        capped = [min(score, other) if fell_back else score for score, fell_back in self.samples]
+        return _difference(sum(capped) / len(capped), other)
+
+
 class GroupSums:
     """The trials of one actor or team under one variant."""
 
@@ -38,6 +52,7 @@ class GroupSums:
         self._lowest_pass = threshold - _ROUNDING * abs(threshold)
         self._trials = self._failed = self._unscored = self._server_faults = self._fallbacks = 0
         self._prompt_tokens = self._completion_tokens = self._unpriced_tokens = 0
+        self._without_usage = 0
         self._cost: float | None = None
         self._means = RunningMean()
         self._parts: dict[str, float] = {}
@@ -45,42 +60,42 @@ class GroupSums:
         self._histogram = _Histogram()
         self._best: _Greatest[Example] = _Greatest(_EXAMPLES)
         self._worst: _Greatest[Example] = _Greatest(_EXAMPLES)
-        self._task: list[tuple[float, bool, TrialRow, Sequence[SeatRow]]] = []
+        self._task: list[tuple[float, bool, TrialRow, dict[str, float]]] = []
 
     def spend(self, seats: Sequence[SeatRow]) -> None:
         """Add what one attempt cost, whether or not it counts."""
+        self._without_usage += any(seat.lacks_usage for seat in seats)
         for seat in seats:
             self._prompt_tokens += seat.prompt_tokens
             self._completion_tokens += seat.completion_tokens
             if seat.cost is None:
                 self._unpriced_tokens += seat.prompt_tokens + seat.completion_tokens
-            else:
+            elif not seat.lacks_usage:
                 self._cost = (self._cost or 0.0) + seat.cost
 
-    def count(self, trial: TrialRow, seats: Sequence[SeatRow], score: float | None) -> None:
+    def count(self, trial: TrialRow, seats: Sequence[SeatRow], earned: Earned | None) -> None:
         """Add one sample of the present task."""
         self._trials += 1
         if trial.outcome == Outcome.FAILED:
             self._failed += 1
-        elif score is None:
+        elif earned is None:
             self._unscored += 1
             self._server_faults += any(seat.server_fallbacks for seat in trial.seats)
         else:
-            self._task.append((score, any(seat.fallbacks for seat in seats), trial, seats))
+            self._task.append((earned[0], any(seat.fallbacks for seat in seats), trial, earned[1]))
 
-    def end_task(self) -> float | None:
-        """Close the present task, and return its mean if it has one."""
+    def end_task(self) -> TaskScores | None:
+        """Close the present task, and return its scores if it has any."""
         samples, self._task = self._task, []
         if not samples:
             return None
         total, passes, parts = 0.0, 0, dict[str, float]()
-        for score, fell_back, _, seats in samples:
+        for score, fell_back, _, own_parts in samples:
             total += score
             self._fallbacks += fell_back
             passes += score >= self._lowest_pass and not fell_back
-            for seat in seats:
-                for name, value in seat.parts.items():
-                    parts[name] = parts.get(name, 0.0) + value
+            for name, value in own_parts.items():
+                parts[name] = parts.get(name, 0.0) + value
         for name, value in parts.items():
             self._parts[name] = self._parts.get(name, 0.0) + value / len(samples)
         mean = total / len(samples)
@@ -88,7 +103,7 @@ class GroupSums:
         self._histogram.add(mean)
         self._tasks_by_passes[len(samples), passes] += 1
         self._keep_examples(samples)
-        return mean
+        return TaskScores(mean, [sample[:2] for sample in samples])
 
     def group(self, run: str, variant: Variant, actor: str, samples: int) -> Group:
         tasks = self._means.count
@@ -123,6 +138,7 @@ class GroupSums:
                 members=self._members,
                 server_faults=self._server_faults,
                 unpriced_tokens=self._unpriced_tokens,
+                without_usage=self._without_usage,
                 pass_tasks=pass_tasks,
                 histogram=self._histogram.bars(),
                 best=self._best.items(),
@@ -149,22 +165,27 @@ class PairSums:
 
     def __init__(self) -> None:
         self._differences = RunningMean()
+        self._own_lead, self._baseline_lead = RunningMean(), RunningMean()
+        """What each is ahead by, with no credit for its fallbacks."""
         self._higher = self._lower = 0
         self._widest: _Greatest[TaskGap] = _Greatest(_TASKS_NAMED)
 
-    def add(self, task: str, seed: int, mean: float, baseline: float) -> None:
-        difference = 0.0 if math.isclose(mean, baseline, rel_tol=1e-14) else mean - baseline
+    def add(self, task: str, seed: int, own: TaskScores, other: TaskScores) -> None:
+        mean, baseline = own.mean, other.mean
+        difference = _difference(mean, baseline)
+        self._own_lead.add(own.lead_over(baseline))
+        self._baseline_lead.add(other.lead_over(mean))
         self._differences.add(difference)
         self._higher += difference > 0
         self._lower += difference < 0
         if finite(difference) and self._widest.takes(rank := (abs(difference), -seed)):
             self._widest.add(rank, TaskGap(task, mean, baseline))
 
-    def comparison(self, group: Group, baseline: Group) -> Comparison:
+    def comparison(self, group: Group, baseline: Group, tasks: int) -> Comparison:
+        """`tasks` is how many could have been compared."""
         sums = self._differences
-        low, high = sums.interval or (0.0, 0.0)
-        # A few tasks that differ by the same amount have no spread, and so too sure an interval.
-        too_alike = sums.count < _FEWEST_ALIKE and math.isclose(low, high, rel_tol=_ROUNDING)
+        side = _side_of_chance(sums)
+        is_earned = _side_of_chance(self._own_lead if side > 0 else self._baseline_lead) > 0
         return Comparison(
             actor=group.actor,
             variant=group.variant,
@@ -173,12 +194,27 @@ class PairSums:
             stderr=sums.stderr,
             interval=sums.interval,
             tasks=sums.count,
+            unpaired=tasks - sums.count,
             higher=self._higher,
             lower=self._lower,
-            beyond_chance=(low > 0 or high < 0) and not too_alike,
+            beyond_chance=bool(side) and is_earned,
+            rests_on_fallbacks=bool(side) and not is_earned,
             differ_most=self._widest.items(),
             groups=(group, baseline),
         )
+
+
+def _difference(mean: float, other: float) -> float:
+    return 0.0 if math.isclose(mean, other, rel_tol=1e-14) else mean - other
+
+
+def _side_of_chance(differences: RunningMean) -> int:
+    """Return 1 if their mean is above 0 beyond chance, -1 if it is below, and else 0."""
+    low, high = differences.interval or (0.0, 0.0)
+    # A few tasks that differ by the same amount have no spread, and so too sure an interval.
+    if differences.count < _FEWEST_ALIKE and math.isclose(low, high, rel_tol=_ROUNDING):
+        return 0
+    return (low > 0) - (high < 0)
 
 
 class _Greatest(Generic[T]):

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from trialyard._base.figures import counted, figure, money
-from trialyard._eval.reports.report import Comparison, Group, Report, Variant
+from trialyard._eval.reports.figures import Comparison, Figures, Group, Variant
 
 _MOST_KS = 5
 _MANY_COMPARISONS = 5
@@ -26,7 +26,7 @@ class Grid(NamedTuple):
 class Wording:
     """The parts of one report's text. `flags` lead a printed command to the same store."""
 
-    def __init__(self, report: Report, flags: Sequence[str] | None = ()) -> None:
+    def __init__(self, report: Figures, flags: Sequence[str] | None = ()) -> None:
         self.report = report
         self._flags = flags
         self._paths = list(dict.fromkeys(path for each in report.groups for path in each.variant))
@@ -36,6 +36,8 @@ class Wording:
     def blocks(self) -> Iterator[str | Grid]:
         """The whole report, as paragraphs and tables."""
         yield self.title()
+        if runs := self.runs():
+            yield runs
         if self.report.groups:
             yield from filter(None, [self.means(), self.passes(), self.parts(), self.spending()])
         if remarks := self.remarks():
@@ -58,6 +60,22 @@ class Wording:
         varied = f" by {' and '.join(self._paths)}" if self._paths else ""
         return f"{runs}: mean {self.measure}{varied}. Each task has the same weight."
 
+    def runs(self) -> Grid | None:
+        """How several runs differ."""
+        if not (differences := self.report.run_differences):
+            return None
+        rows = [
+            [
+                path,
+                *(
+                    "-" if (it := run[path]) is None else _value_text(it)
+                    for run in differences.values()
+                ),
+            ]
+            for path in differences[self.report.runs[0]]
+        ]
+        return Grid(["The runs differ in", *differences], rows)
+
     def name(self, variant: Variant) -> str:
         """A variant's values, each with the end of its path unless it speaks for itself."""
         words = []
@@ -65,6 +83,8 @@ class Wording:
             short = self._short(path)
             is_plain = isinstance(value, str) and (len(self._paths) == 1 or short in _NAMING_PATHS)
             words.append(f"{short}=" * (not is_plain) + _value_text(value))
+            if path == "run" and (players := self._players(value)):
+                words[-1] += f" ({players})"
         return ", ".join(words)
 
     def label(self, group: Group | Comparison) -> str:
@@ -142,9 +162,15 @@ class Wording:
             return f"{lead}{variant} and {baseline} have no scored task in common."
         if difference is None:
             return f"{lead}{variant} and {baseline} have scores too large to compare."
+        left_out = ""
+        if unpaired := comparison.unpaired:
+            left_out = (
+                f" This leaves out {unpaired:,} of {comparison.tasks + unpaired:,} tasks, for lack "
+                "of a score on one side or both."
+            )
         if not (comparison.higher or comparison.lower):
-            finding = f"scores the same as {baseline} on {'all ' * (comparison.tasks > 1)}{tasks}."
-            return f"{lead}{variant} {finding}"
+            every = "all " * (comparison.tasks > 1 and not comparison.unpaired)
+            return f"{lead}{variant} scores the same as {baseline} on {every}{tasks}.{left_out}"
         side = "higher" if difference > 0 else "lower"
         finding = f"scores {figure(abs(difference))} {side} than {baseline} on {tasks}"
         if not difference:
@@ -152,11 +178,31 @@ class Wording:
         low, high = comparison.interval or (1.0, 1.0)
         if comparison.beyond_chance:
             judgement = "That is beyond chance."
+        elif comparison.rests_on_fallbacks:
+            judgement = "That does not show that it is better."
         elif low <= 0 <= high:
             judgement = "That could be chance."
         else:
             judgement = "That is too few tasks to rule out chance."
-        return f"{lead}{variant} {finding}. {judgement}{self._fallback_caveat(comparison)}"
+        return (
+            f"{lead}{variant} {finding}. {judgement}{self._fallback_caveat(comparison)}{left_out}"
+        )
+
+    def warnings(self) -> Iterator[str]:
+        """Where a figure would mislead one who reads only the figures."""
+        for each in self.report.comparisons:
+            if each.rests_on_fallbacks:
+                leader, other = each.groups[:: -1 if (each.difference or 0) < 0 else 1]
+                yield (
+                    f"The lead of {self.label(leader)} over {self.label(other)} rests on what its "
+                    "fallback actions earned, so it is not called beyond chance."
+                )
+        for group in self.report.groups:
+            if (count := group.details.without_usage) and not group.details.members:
+                yield (
+                    f"The server of {self.label(group)} sent no token counts in "
+                    f"{counted(count, 'trial')}, whose tokens and cost are unknown and left out."
+                )
 
     def cautions(self) -> list[str]:
         variants = {self.name(each.variant) for each in self.report.comparisons}
@@ -175,17 +221,20 @@ class Wording:
         if _any(groups, "failed"):
             remarks.append("A failed trial is no score, so the means leave it out.")
             remarks += [f"See the failures with: {each}" for each in self._failure_listings()]
-        if any(each.details.server_faults for each in groups):
+        if faults := any(each.details.server_faults for each in groups):
             remarks.append("A trial is unscored if a model fell back through its server's fault.")
         if any(each.unscored > each.details.server_faults for each in groups):
             lacking = "its return is not finite"
             if report.score is not None:
-                lacking = f'it has no note "{report.score}" with a number for that actor'
-            remarks.append(f"A trial is unscored if {lacking}.")
+                lacking = (
+                    f'it has no note "{report.score}" with a number for that actor: the scorer '
+                    "failed on it, gave the actor no score, or has not seen it yet"
+                )
+            remarks.append(f"A trial is {'also ' * faults}unscored if {lacking}.")
         if _any(groups, "fallbacks"):
             remarks.append(
-                "Where a model fell back after its own bad answers, it gets no credit: the trial "
-                "is never a pass, and is not dropped from the means."
+                "Where a model fell back after its own bad answers, the trial stays in the means "
+                "with all that it earned. It is never a pass, and cannot make a lead beyond chance."
             )
         if any(each.cost is not None and each.details.unpriced_tokens for each in groups):
             remarks.append("Some tokens had no price, and the cost leaves them out.")
@@ -228,6 +277,12 @@ class Wording:
     def command(self, *words: str) -> str:
         return shlex.join(["trialyard", *words, *(self._flags or ())])
 
+    def _players(self, run: str) -> str:
+        """The implementations that tell a run from the others."""
+        own = self.report.run_differences.get(run, {})
+        names = (value for path, value in own.items() if path.endswith(".implementation"))
+        return ", ".join(dict.fromkeys(each for each in names if isinstance(each, str)))
+
     def _subject(self, variant: Variant) -> str:
         return f"({self.name(variant)})" if len(variant) > 1 else self.name(variant)
 
@@ -241,10 +296,12 @@ class Wording:
         if not (comparison.difference and leader.fallbacks):
             return ""
         trials = counted(leader.fallbacks, "trial")
-        return (
-            f" But {self._subject(leader.variant)} fell back in {trials}, "
-            "and what a fallback earns is not its own: compare pass@1."
-        )
+        fact = f"{self._subject(leader.variant)} fell back in {trials}"
+        if comparison.beyond_chance:
+            return f" It holds without what fallback actions earned, though {fact}."
+        if comparison.rests_on_fallbacks:
+            return f" The lead rests on what fallback actions earned: {fact}. Compare pass@1."
+        return f" Also, {fact}, and what a fallback earns is not its own: compare pass@1."
 
     def _grid(self, headings: list[str], rows: list[list[str]]) -> Grid:
         names = [
@@ -268,7 +325,7 @@ class Wording:
         return ending if endings[ending] == 1 else path.removeprefix("actors.")
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Figures) -> str:
     blocks = chain(Wording(report).blocks(), report.warnings)
     return "\n\n".join(each if isinstance(each, str) else _aligned(each) for each in blocks)
 

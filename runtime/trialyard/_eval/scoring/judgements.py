@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from trialyard._hosted.llm.answers import objects_in, without_thoughts
-from trialyard._store.scores.notes import Score, score_of
+from trialyard._store.scores.notes import Earned, score_of
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
 _ALONE = re.compile(rf"(?:```\w*\s)?[\s*`]*({_NUMBER})[\s*`.]*")
@@ -23,7 +23,7 @@ class Unusable(Exception):
 class Judgement(NamedTuple):
     """A judge's score for one actor, with its reasons."""
 
-    score: Score
+    score: Earned
     reason: str
 
 
@@ -48,7 +48,7 @@ def judgement_in(answer: str, actor: str, actors: Collection[str]) -> Judgement:
     return found[-1]
 
 
-def _score(data: Any, actor: str, actors: Collection[str], is_inner: bool = False) -> Score | None:
+def _score(data: Any, actor: str, actors: Collection[str], is_inner: bool = False) -> Earned | None:
     if isinstance(data, str):
         return score_of(float(data)) if re.fullmatch(_NUMBER, data.strip()) else None
     if isinstance(data, Mapping):

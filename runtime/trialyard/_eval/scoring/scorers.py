@@ -6,11 +6,13 @@ from typing import Any, Protocol
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.limits import Limits
+from trialyard._base.plain import plain
 from trialyard._base.threads import call_in_thread
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._project.scorers import takes_notes
 from trialyard._store.reader import TrialRecord
-from trialyard._store.scores.notes import NewNote, new_note, score_of
+from trialyard._store.scores.note_table import NewNote, new_note
+from trialyard._store.scores.notes import score_of
 
 _AT_ONCE = 32
 _SHAPE = "{actor: number} or {actor: {part: number}}"
@@ -48,14 +50,14 @@ class TrialNotes:
         """Return all that is to be written, which with no scores is nothing. Raises `NoScore`."""
         if not isinstance(returned, Mapping):
             raise NoScore(f"A scorer must return {_SHAPE}.", f"It gave {returned!r:.200}.")
-        actors, scores = self._record.returns, []
+        actors, scores = self._record.returns | self._record.team_returns, []
         for actor, value in returned.items():
             if actor not in actors:
                 raise NoScore(
-                    "A scorer may only score the trial's actors.",
+                    "A scorer may only score the trial's actors and teams.",
                     f"There is no {actor!r:.80}. {suggest(actor, actors)}",
                 )
-            if not (score := score_of(_plain(value))):
+            if not (score := score_of(plain(value))):
                 raise NoScore(
                     "A score must be a finite number or {part: number}.",
                     f'For "{actor}" it is {value!r:.200}.',
@@ -64,14 +66,10 @@ class TrialNotes:
         return scores and scores + self._extra
 
     def _checked(self, name: str, value: Any, actor: str | None, tick: int | None) -> NewNote:
-        return new_note(self._record, name, value, actor, tick, self._author, self._limits)
-
-
-def _plain(value: Any) -> Any:
-    """The value with NumPy's and Torch's numbers as Python's."""
-    if isinstance(value, Mapping):
-        return {part: _plain(number) for part, number in value.items()}
-    return value.tolist() if hasattr(value, "tolist") else value
+        record = self._record
+        return new_note(
+            record, record.started, name, value, actor, tick, self._author, self._limits
+        )
 
 
 class Scorer(Protocol):
@@ -79,7 +77,6 @@ class Scorer(Protocol):
 
     at_once: int
     """How many trials it is given at a time, unless the caller says."""
-    model: str | None
     tokens: dict[str, int] | None
     cost: float | None
 
@@ -92,7 +89,7 @@ class FunctionScorer(Scorer):
     """A user's function. One that is not async runs on threads."""
 
     def __init__(self, function: Callable[..., Any], name: str, limits: Limits) -> None:
-        self.at_once, self.model, self.tokens, self.cost = _AT_ONCE, None, None, None
+        self.at_once, self.tokens, self.cost = _AT_ONCE, None, None
         self._function, self._takes_notes = function, takes_notes(function)
         self._owner, self._limits = f'the scorer "{name}"', limits
 

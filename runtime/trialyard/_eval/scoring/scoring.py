@@ -1,6 +1,7 @@
 """`Scoring`: one scorer's pass over a run, many trials at once and in level memory."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -15,6 +16,7 @@ from trialyard._base.threads import SerialExecutor
 from trialyard._base.tracebacks import fault_of
 from trialyard._eval.scoring.results import ScoreResult
 from trialyard._eval.scoring.scorers import FunctionScorer, NoScore, Scorer, ScorerDown, TrialNotes
+from trialyard._eval.scoring.signatures import signature, signature_start, signatures_on
 from trialyard._project.scorers import JudgeSettings
 from trialyard._run.resuming.stored_runs import find_run
 from trialyard._run.runner import Runner
@@ -22,7 +24,10 @@ from trialyard._run.runs import trials_at_once
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.scores.backlog import Backlog
 from trialyard._store.scores.counting import Exclusion
-from trialyard._store.scores.notes import NewNote, add_notes, checked_name
+from trialyard._store.scores.note_table import NewNote, checked_name
+from trialyard._store.scores.notes import add_notes
+
+log = logging.getLogger("trialyard")
 
 _PAGE = 64
 _KINDS_KEPT = 20
@@ -56,11 +61,18 @@ class Scoring:
         code = runner.planner.project.scorer(scorer) if isinstance(scorer, str) else scorer
         name = _name_of(scorer) if name is None else name
         checked_name(name, "A scorer's name", _LONGEST_NAME)
+        self._author = signature(name, code, isinstance(scorer, str))
         self._path = runner.find_store()
         with Store(self._path) as store:
             if (run := find_run(store, run)) is None:
                 raise UsageError(f"{store.path} holds no run to score. `trialyard run` plays one.")
             self._backlog = backlog = Backlog(store, run, name, again)
+            if not again and signatures_on(store, [run], name) - {self._author}:
+                log.warning(
+                    'Warning: the scorer "%s" has changed since it scored %s, so its old and new '
+                    "scores may not compare. --again, or again=True, scores every trial anew.",
+                    *(name, run),
+                )
         self.total = len(backlog)
         self.result = ScoreResult(
             run=run,
@@ -76,7 +88,7 @@ class Scoring:
             self._scorer = Judge(code, name)
         else:
             self._scorer = FunctionScorer(code, name, limits)
-        self._again, self._author = again, f"scorer {name}"
+        self._again = again
         self._thread = SerialExecutor("trialyard-scores")
         self._unread: deque[TrialRecord] = deque()
         self._reading = asyncio.Lock()
@@ -134,9 +146,8 @@ class Scoring:
             return self._unread.popleft() if self._unread else None
 
     async def _notes_on(self, record: TrialRecord) -> list[NewNote]:
-        model, task = self._scorer.model, asyncio.current_task()
-        author = f"{self._author} ({model[:100]})" if model else self._author
-        notes = TrialNotes(record, self.result.scorer, author, self._limits)
+        task = asyncio.current_task()
+        notes = TrialNotes(record, self.result.scorer, self._author, self._limits)
         try:
             made = notes.with_scores(await self._scorer.score(record, notes))
         except ScorerDown:
@@ -169,7 +180,8 @@ class Scoring:
     def _commit(self, store: Store) -> None:
         if batch := [self._unwritten.popleft() for _ in range(len(self._unwritten))]:
             is_first = self._again and not self.result.scored
-            replacing = (self.result.run, self._author) if is_first else None
+            earlier = self.result.run, signature_start(self.result.scorer)
+            replacing = earlier if is_first else None
             add_notes(store, [note for notes in batch for note in notes], replacing)
             self.result.scored += len(batch)
 

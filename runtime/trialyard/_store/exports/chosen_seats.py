@@ -10,11 +10,12 @@ from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
 from trialyard._core.outcomes import Outcome
 from trialyard._store.queries import Filter
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store, TrialRecord, setup_of
 from trialyard._store.scores.counting import CountingRule, Exclusion
-from trialyard._store.scores.notes import Score, check_score_name, scores_of
+from trialyard._store.scores.notes import Earned, check_score_name, scores_of
 from trialyard._store.totals import parts_of
 from trialyard._store.transitions import Transition
+from trialyard._store.unmet_filters import unmet_filters
 
 Warn = Callable[[str], None]
 _LeftOut = Counter[tuple[str, str]]
@@ -28,7 +29,7 @@ class ChosenSeats(NamedTuple):
 
     trial: TrialRecord
     actors: list[str]
-    scores: Mapping[str, Score] | None = None
+    scores: Mapping[str, Earned] | None = None
     """Each one's score, if that takes the place of its return."""
     exclusion: Exclusion | None = None
     """Why the trial does not count, if it does not."""
@@ -38,7 +39,7 @@ class ChosenSeats(NamedTuple):
         """Whether the trial says how well its actors play, as those in a report's means do."""
         return self.exclusion is None
 
-    def earned(self, actor: str) -> Score:
+    def earned(self, actor: str) -> Earned:
         """Return the actor's return or score, and its parts."""
         if self.scores is None:
             return self.trial.returns[actor], parts_of(self.trial).get(actor, {})
@@ -79,6 +80,8 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
         ranked = sorted(seats, key=_best, reverse=sort.startswith("-")) if ranks else seats
         end = None if limit is None else min(offset + limit, 2**62)
         yield from islice(ranked, min(offset, 2**62), end)
+        for remark in unmet_filters(store, filters):
+            warn(remark)
         for (noun, reason), count in left_out.items():
             warn(f"Left out {counted(count, noun)} {reason}.")
 
@@ -90,7 +93,7 @@ def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:
     return [
         name
         for name, total in trial.returns.items()
-        if chosen.describes(name, trial.implementations[name], total)
+        if chosen.describes(name, trial.implementations[name], total, setup_of(trial)[0].teams)
     ] or list(trial.returns)
 
 
@@ -124,7 +127,9 @@ def _scored_seats(
             continue
         if lacking := len(described) - len(scored):
             left_out["seat", f"{lack}, in trials where others have one"] += lacking
-        if actors := [actor for actor in scored if bounds.describes(actor, "", scores[actor][0])]:
+        if actors := [
+            actor for actor in scored if bounds.describes(actor, "", scores[actor][0], {})
+        ]:
             yield ChosenSeats(trial, actors, scores)
 
 

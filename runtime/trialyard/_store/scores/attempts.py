@@ -69,7 +69,8 @@ def latest_attempts(store: Store, run: str) -> Iterator[Attempt]:
         if uncounted:
             fallbacks = count_fallbacks(store, row["key"], row["setup"])
             server_fault = any(blame == SERVER for _, blame in fallbacks)
-        yield Attempt._make([*columns, exclusion(row["outcome"], server_fault, superseded=False)])
+        columns.append(exclusion(row["outcome"], server_fault, superseded=False))
+        yield Attempt(*columns)
 
 
 def spending_totals(store: Store, run: str) -> Iterator[list[Total]]:

@@ -62,7 +62,11 @@ def _seat_values(
 ) -> Iterator[tuple[TrialRow, SeatRow, tuple[Any, ...]]]:
     for trial in trials:
         # A filter that only the environment meets chooses the whole trial.
-        own = [it for it in trial.seats if chosen.describes(it.actor, it.implementation, it.total)]
+        own = [
+            it
+            for it in trial.seats
+            if chosen.describes(it.actor, it.implementation, it.total, trial.teams)
+        ]
         for seat, score in zip(trial.seats, trial.scores(), strict=True):
             if own and seat not in own:
                 continue
@@ -73,7 +77,8 @@ def _seat_values(
                 *(trial.task, trial.sample, trial.variant, trial.seed),
                 *(seat.actor, team, seat.implementation, trial.outcome or "running", trial.ticks),
                 *(seat.total, score, not trial.superseded),
-                *(seat.fallbacks, seat.server_fallbacks, sum(tokens), *tokens, seat.cost),
+                *(seat.fallbacks, seat.server_fallbacks, sum(tokens), *tokens),
+                None if seat.lacks_usage else seat.cost,
             )
             yield trial, seat, values
 

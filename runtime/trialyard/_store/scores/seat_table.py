@@ -19,7 +19,7 @@ from trialyard._store.queries import (
 )
 from trialyard._store.reader import Store
 from trialyard._store.scores.counting import CountingRule, exclusion
-from trialyard._store.scores.notes import check_score_name, score_of
+from trialyard._store.scores.notes import Earned, check_score_name, scores_in, sum_of
 from trialyard._store.scores.old_fallbacks import MAY_HAVE_UNCOUNTED_SQL, count_fallbacks
 
 TeamMembers = Mapping[str, Sequence[str]]
@@ -43,6 +43,12 @@ class SeatRow:
     fallbacks: int = 0
     """The turns on which a model fell back after its own bad answers."""
     server_fallbacks: int = 0
+
+    @property
+    def lacks_usage(self) -> bool:
+        """Whether its model has a price and answered, but its server told of no tokens."""
+        tokens = self.prompt_tokens + self.completion_tokens
+        return self.cost == 0 and not (tokens or self.server_fallbacks)
 
     def add_totals(self, totals: Iterable[Sequence[Any]]) -> None:
         """Take in rows of the table `totals`, each a kind, a name and a value."""
@@ -84,6 +90,8 @@ class TrialRow(NamedTuple):
     seats: list[SeatRow]
     superseded: bool = False
     """Whether it was played again."""
+    noted: Mapping[str, Earned] | None = None
+    """The scores of actors and teams, if notes take the place of returns."""
 
     def counts(self) -> bool:
         server_fault = any(seat.server_fallbacks for seat in self.seats)
@@ -94,6 +102,14 @@ class TrialRow(NamedTuple):
         if not self.counts():
             return [None] * len(self.seats)
         return [seat.value if math.isfinite(seat.value) else None for seat in self.seats]
+
+    def earned(self, name: str, seats: Iterable[SeatRow]) -> Earned | None:
+        """The score of the actor or team that has these seats, with its parts."""
+        if not self.counts():
+            return None
+        if self.noted is not None:
+            return self.noted.get(name)
+        return sum_of([(seat.value, seat.parts) for seat in seats])
 
 
 _TRIAL_COLUMNS = f"""
@@ -108,12 +124,11 @@ _TOTALS = """(
         || replace(replace(quote(totals.total), 'Inf', 'Infinity'), 'NULL', 'NaN') || ']')
     FROM totals WHERE totals.trial = seats.trial AND totals.position = seats.position
 )"""
-_NOTE = """(
-    SELECT value FROM notes WHERE notes.trial = seats.trial AND notes.name = :score
-    AND tick IS NULL AND (notes.actor = seats.name OR notes.actor IS NULL)
-    ORDER BY notes.actor IS NULL, notes.id DESC LIMIT 1
+_NOTES = """(
+    SELECT json_group_array(json_array(notes.id, actor, value)) FROM notes
+    WHERE trial = key AND name = :score AND tick IS NULL
 )"""
-_SEAT_COLUMNS_START = 14
+_SEAT_COLUMNS_START = 15
 
 
 def rows_by_task(store: Store, runs: Sequence[str], score: str | None) -> Iterator[TrialRow]:
@@ -138,33 +153,37 @@ def chosen_rows(
 def _trial_rows(
     store: Store, where: str, order: str, values: dict[str, Any], score: str | None
 ) -> Iterator[TrialRow]:
-    note = "NULL" if score is None else _NOTE
+    notes = "NULL" if score is None else _NOTES
     query = f"""
-        SELECT chosen.*, name, implementation, total, {_TOTALS}, {note}
-        FROM (SELECT {_TRIAL_COLUMNS} FROM trials WHERE {where}) AS chosen
+        SELECT chosen.*, name, implementation, total, {_TOTALS}
+        FROM (SELECT {_TRIAL_COLUMNS}, {notes} FROM trials WHERE {where}) AS chosen
         CROSS JOIN seats ON trial = key AND position >= 0 ORDER BY {order}, position"""
     teams, rule = _TeamFinder(store), CountingRule(store)
     for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):
         rows = list(group)
-        seats = [_seat(row[_SEAT_COLUMNS_START:], score is not None) for row in rows]
-        key, setup, *columns, uncounted = rows[0][:_SEAT_COLUMNS_START]
+        seats = [_seat(row[_SEAT_COLUMNS_START:]) for row in rows]
+        key, setup, *columns, uncounted, written = rows[0][:_SEAT_COLUMNS_START]
         if uncounted:
             for (who, blame), count in count_fallbacks(store, key, setup).items():
                 seats[who].add_totals([("fallbacks", blame, count)])
         _, run, label, scenario, task, _, _, variant = columns[:8]
         likeness = setup if task is None else (run, label, scenario, variant)
-        columns += teams.find(likeness, setup), seats, key in rule.superseded(run)
+        members, noted = teams.find(likeness, setup), None
+        if written:
+            about = [(actor, json.loads(value)) for _, actor, value in sorted(json.loads(written))]
+            noted = scores_in(about, [seat.actor for seat in seats], members)
+            for seat in seats:
+                seat.value, seat.parts = noted.get(seat.actor, (math.nan, {}))
+        columns += members, seats, key in rule.superseded(run), noted
         yield TrialRow(*columns)
 
 
-def _seat(columns: Sequence[Any], from_note: bool) -> SeatRow:
-    actor, implementation, total, totals, note = columns
+def _seat(columns: Sequence[Any]) -> SeatRow:
+    actor, implementation, total, totals = columns
     total = math.nan if total is None else total  # SQLite stores NaN as NULL
     seat = SeatRow(actor, implementation, total, total)
     if totals:
         seat.add_totals(_decoded(f"[{totals}]"))
-    if from_note:
-        seat.value, seat.parts = (note and score_of(json.loads(note))) or (math.nan, {})
     return seat
 
 

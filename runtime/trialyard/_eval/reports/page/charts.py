@@ -7,8 +7,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from trialyard._base.figures import counted, figure
+from trialyard._eval.reports.figures import Bar
 from trialyard._eval.reports.page.markup import Content, node
-from trialyard._eval.reports.report import Bar
 
 _STEPS = 4
 _LARGEST = 1e300

@@ -6,11 +6,12 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from trialyard._base.figures import counted, figure
+from trialyard._eval.reports.figures import Comparison, Example, Group
 from trialyard._eval.reports.page import charts
 from trialyard._eval.reports.page.charts import Estimate, Series
 from trialyard._eval.reports.page.markup import Content, node
 from trialyard._eval.reports.page.transcripts import Passage, transcript
-from trialyard._eval.reports.report import Comparison, Example, Group, Report
+from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.wording import Grid, Wording, signed
 from trialyard._store.files.drafts import checked_target, drafted
 from trialyard._store.reader import Store
@@ -57,7 +58,13 @@ class _ReportPage:
             [node("p.warning", each) for each in report.warnings],
         ]
         if report.groups:
-            body += [self._verdicts(), self._means(), self._differences(), self._passes()]
+            body += [
+                self._verdicts(),
+                self._runs(),
+                self._means(),
+                self._differences(),
+                self._passes(),
+            ]
             body += [self._spread(), self._totals(), self._transcripts()]
         else:
             body += [node("p", each) for each in self._words.remarks()]
@@ -69,6 +76,10 @@ class _ReportPage:
             for each in self._comparisons
         ]
         return [verdicts, [node("p.muted", each) for each in self._words.cautions()]]
+
+    def _runs(self) -> Content:
+        grid = self._words.runs()
+        return grid and _section("The runs", "What they do not have in common.", _table(grid))
 
     def _means(self) -> Content:
         estimates = [

@@ -1,0 +1,14 @@
+"""Other libraries' values as Python's own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def plain(value: Any) -> Any:
+    """Return a mapping as a dict, and an array or number of NumPy or Torch as a list or number.
+
+    Anything else is returned itself.
+    """
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value

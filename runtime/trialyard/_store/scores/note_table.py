@@ -1,0 +1,153 @@
+"""`NoteTable`: named JSON values about trials, kept beside their records."""
+
+import json
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trialyard._base.errors import UsageError, suggest, whole_number
+from trialyard._base.limits import Limits
+from trialyard._base.plain import plain
+from trialyard._config.nodes import from_python
+from trialyard._store.files.connection import StoreConnection
+from trialyard._store.files.database import explained, open_for_writing
+from trialyard._store.migration import write_transaction
+from trialyard._store.results import TrialResult
+
+_LONGEST_NAME = 200
+_KEY = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
+_SELECT = (
+    f"SELECT name, value, actor, tick, author, created FROM notes WHERE trial = ({_KEY})"
+    " AND name = coalesce(?, name) ORDER BY id"
+)
+_INSERT = (
+    "INSERT INTO notes (trial, name, value, actor, tick, author, created)"
+    f" SELECT key, ?, ?, ?, ?, ?, ? FROM trials WHERE key = ({_KEY})"
+)
+_DELETE = (
+    "DELETE FROM notes WHERE trial IN (SELECT key FROM trials WHERE run = :run)"
+    " AND instr(author, :author) = 1"
+)
+
+
+class NewNote(NamedTuple):
+    """A checked note, ready to be written."""
+
+    trial: str
+    started: float
+    """With the id, this tells the trial from any other."""
+    name: str
+    value: str
+    """As JSON."""
+    actor: str | None
+    tick: int | None
+    author: str | None
+
+
+class NoteTable:
+    """The notes of one store. Any thread may use it.
+
+    It writes on a connection of its own, since an unfinished `Store.trials` keeps the store's at
+    an earlier moment, from which SQLite cannot write.
+    """
+
+    def __init__(self, reader: StoreConnection, path: Path) -> None:
+        self._reader, self._path = reader, path
+        self._writer: StoreConnection | None = None
+        self._lock = threading.Lock()
+
+    def read(self, trial: str, started: float, name: str | None = None) -> list[dict[str, Any]]:
+        """Return a trial's notes, or those of one name, the oldest first."""
+        with self._lock, explained(self._path):
+            writer = self._writer
+            connection = writer if writer and writer.is_up_to_date else self._reader
+            with connection.reading():
+                cursor = connection.execute(_SELECT, [trial, started, name])
+                columns = [column[0] for column in cursor.description]
+                notes = [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+        return [note | {"value": json.loads(note["value"])} for note in notes]
+
+    def add(self, notes: Sequence[NewNote], replacing: tuple[str, str] | None = None) -> int:
+        """Commit notes together, and return how many. Those of a deleted trial are left out.
+
+        `replacing` is a run and the start of an author's name, whose notes on it go first.
+        """
+        with self._lock, explained(self._path):
+            self._writer = self._writer or self._connect()
+            with write_transaction(self._writer, self._path):
+                if replacing:
+                    self._writer.execute(_DELETE, {"run": replacing[0], "author": replacing[1]})
+                now = time.time()
+                rows = [(*note[2:], now, note.trial, note.started) for note in notes]
+                return self._writer.executemany(_INSERT, rows).rowcount
+
+    def close(self) -> None:
+        with self._lock:
+            if self._writer:
+                self._writer.close()
+
+    def _connect(self) -> StoreConnection:
+        with self._reader.reading():
+            ((mode,),) = self._reader.execute("PRAGMA journal_mode").fetchall()
+        if mode != "wal":  # as after VACUUM INTO; a second connection would wait for the first
+            return self._reader
+        if not self._path.exists():
+            raise UsageError(f"The store {self._path} has been moved or deleted.")
+        return open_for_writing(self._path)
+
+
+def new_note(
+    record: TrialResult,
+    started: float,
+    name: str,
+    value: Any,
+    actor: str | None,
+    tick: int | None,
+    author: str | None,
+    limits: Limits,
+) -> NewNote:
+    """Check a note against its trial. Raises `UsageError`."""
+    checked_name(name, "A note's name")
+    if author is not None:
+        checked_name(author, "A note's author")
+    subjects = [*record.returns, *record.team_returns]
+    if actor is not None and not (isinstance(actor, str) and actor in subjects):
+        kind = "actor or team" if record.team_returns else "actor"
+        raise UsageError(f'Trial {record.id} has no {kind} "{actor}". {suggest(actor, subjects)}')
+    if tick is not None and (tick := whole_number(tick, "A note's tick")) > record.ticks:
+        raise UsageError(f"Trial {record.id} has no tick {tick}. Its last is {record.ticks}.")
+    encoded = _encoded(value, f'The note "{name}"', limits)
+    return NewNote(record.id, started, name, encoded, actor, tick, author)
+
+
+def checked_name(name: object, what: str, longest: int = _LONGEST_NAME) -> str:
+    is_text = isinstance(name, str) and name.isprintable()
+    if not (is_text and 0 < len(text := str(name)) <= longest and text == text.strip()):
+        raise UsageError(
+            f"{what} is one line of 1 to {longest} characters, with no space at either end, "
+            f"not {name!r:.80}."
+        )
+    return text
+
+
+def _encoded(value: Any, what: str, limits: Limits) -> str:
+    from_python(value, what, limits)  # for the limit on nesting
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_convertible)
+        size = len(text.encode())
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f"{what} must be JSON: text, a finite number, true, false, null, or lists and "
+            f"mappings of these. {str(error).rstrip('.')}."
+        ) from None
+    if size > limits.note_bytes.value:
+        raise UsageError(f"{what} takes {size:,} bytes, over the limit of {limits.note_bytes}.")
+    return text
+
+
+def _convertible(value: Any) -> Any:
+    if (converted := plain(value)) is not value:
+        return converted
+    raise TypeError(f"It holds a {type(value).__name__}")
