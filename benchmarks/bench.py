@@ -9,6 +9,7 @@ import platform
 import arrays
 import batching
 import evaluating
+import model_client
 import pacing
 import recording
 import scaling
@@ -27,6 +28,7 @@ SUITES = {
     "pacing": pacing.measure,
     "recording": recording.measure,
     "evaluating": evaluating.measure,
+    "model_client": model_client.measure,
     "vectors": vectors.measure,
     "vector_envs": vector_envs.measure,
 }

@@ -18,7 +18,7 @@ from trialyard._hosted.llm.conversation import (
     chat_message,
     messages_of,
 )
-from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
 from trialyard._hosted.llm.pictures import picture_url, without_images
 from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._hosted.llm.settings import ModelSettings, recorded
@@ -221,11 +221,12 @@ class ModelSeat:
             try:
                 return await self._call(tick, messages, legal)
             except NoCompletion as error:
+                is_repeated = self._was_refused and self._is_refusal(error)
                 if history and isinstance(error, TooLong):
                     for _ in range((len(history) + 1) // 2):
                         history.popleft()
-                elif history and self._was_refused and self._is_refusal(error):
-                    history.clear()  # two turns in a row: the cause may be an earlier one
+                elif history and (isinstance(error, Filtered) or is_repeated):
+                    history.clear()  # the cause may be an earlier turn
                 else:
                     if self._is_refusal(error):
                         self._history = deque(whole, history.maxlen)
