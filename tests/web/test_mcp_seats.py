@@ -69,7 +69,7 @@ async def result_of(call):
 
 async def test_an_action_returns_all_that_the_seat_saw_until_its_next_turn(sit):
     table = await sit("ana", scenario="turns")
-    first = await table.call("ana", "look", wait=True)
+    first = await table.call("ana", "look")
     assert (first["status"], first["reward"], first["choices"]) == (
         "must_act",
         None,
@@ -85,6 +85,13 @@ async def test_an_action_returns_all_that_the_seat_saw_until_its_next_turn(sit):
     assert (last["reward"], last["return"], last["outcome"]) == (-8, -6, "finished")
     assert (last["done"], last["terminated"], last["truncated"]) == (True, True, False)
     assert "over" in (await table.call("ana", "act", add=1))["error"]
+
+
+async def test_look_does_not_wait_out_another_seat_s_turn(sit):
+    table = await sit("ana", "bo", scenario="turns")
+    seen = await table.call("bo", "look")
+    assert (seen["status"], seen["tick"], "choices" in seen) == ("waiting", 0, False)
+    assert "wait" in (await table.call("bo", "look", at="ana"))["error"]
 
 
 async def test_reward_before_the_first_action_is_paid_with_it(sit):
@@ -260,3 +267,12 @@ async def test_a_hosted_game_gives_its_mask_as_choices(sit, make_app):
     while not seen["done"]:
         seen = await table.call("player_1", "act", value=seen["choices"]["value"][0])
     assert seen["outcome"] == "finished"
+
+
+async def test_a_move_that_a_remote_environment_refuses_does_not_fail_the_trial(sit, make_app, url):
+    app = make_app(f"openenv:{url}")
+    table = await sit("agent", app=app, config={"task": "turns"})
+    assert "not played" in (await table.call("agent", "act", add=7))["error"]
+    assert await table.refused("agent") == 1
+    assert (await table.call("agent", "act", add=1))["reward"] == 2
+    assert (await table.call("agent", "act", add=2))["outcome"] == "finished"

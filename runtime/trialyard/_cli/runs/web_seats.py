@@ -28,7 +28,7 @@ class WebSeats:
     def __init__(self, runner: Runner, schedule: Schedule, *, on_stderr: bool) -> None:
         planner = runner.planner
         if not any(human_seats(planner.plan(part)) for part in schedule.parts):
-            raise UsageError("--web needs a seat for a person. Add --actor NAME=human.")
+            raise UsageError("--web needs a seat for a person or an agent. Add --actor NAME=human.")
         self._runner = runner
         self._catalog = ScenarioCatalog(planner, schedule.parts[0], joinable=True)
         self._say = output.note if on_stderr else output.say

@@ -25,6 +25,7 @@ from trialyard._web.step.forms import form_of
 
 _USUAL_WAIT = 50.0  # many clients give up on a call after a minute
 _GLANCE_SECONDS = 1.0  # a script's turn is over by then
+_START_SECONDS = 10.0
 _MOST_SESSIONS = 64
 
 _LOOK = "look"
@@ -154,6 +155,11 @@ class SeatTools(ToolServer):
         wait = arguments.get("wait")
         if arguments.keys() - {"wait"} or not isinstance(wait, bool | None):
             return tool_result({"error": 'look takes only "wait": true or false.'}, is_error=True)
+        seat = self._seat
+        if not wait and seat.trial.tick_interval != MANUAL:  # a slow start is no empty game
+            await seat.until(
+                lambda: seat.seen["tick"] is not None or seat.outcome, min(seconds, _START_SECONDS)
+            )
         await self._until_turn(seconds if wait else min(seconds, _GLANCE_SECONDS))
         return self._report()
 

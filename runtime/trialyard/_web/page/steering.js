@@ -94,6 +94,7 @@ export function seatLinks(seats) {
       address,
       h("button", { onclick: copy }, "Copy"),
       h("a.button.primary", take, "Take seat"),
+      h("p.hint", "An agent can play it over MCP at ", h("code", `${href}/mcp`)),
     );
   };
   const rows = Object.entries(seats).map(row);
