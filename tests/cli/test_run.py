@@ -30,6 +30,10 @@ def test_json_lists_trials_in_order_and_nothing_else(cli):
         "returns": {"ana": 4.0, "bo": None},
         "error": None,
         "warnings": [],
+        "task": "0",
+        "sample": 0,
+        "variant": {},
+        "team_returns": {},
     }
     assert done.stderr.count("from Python") == done.stderr.count("from C") == 20
 

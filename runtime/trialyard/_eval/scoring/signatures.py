@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from trialyard._project.scorers import JudgeSettings
+from trialyard._run.resuming.fingerprints import code_digest
 from trialyard._store.reader import Store
 from trialyard._store.scores.notes import authors_of
 from trialyard._store.setups import digest
@@ -24,9 +25,10 @@ def signature(name: str, code: Callable[..., Any] | JudgeSettings, is_listed: bo
         text = json.dumps([code.rubric, code.actors, model.model, model.body], sort_keys=True)
         judge = f", llm:{model.model[:80]}"
     else:
-        text, judge = getattr(code, "__qualname__", ""), ""
-        with suppress(OSError, TypeError, SyntaxError):  # as for what was typed at a prompt
-            text += inspect.getsource((is_listed and inspect.getmodule(code)) or code)
+        text, judge = code_digest(code), ""
+        if is_listed and (module := inspect.getmodule(code)):
+            with suppress(OSError, TypeError):  # as for a compiled module
+                text += inspect.getsource(module)
     return f"{signature_start(name)}{digest(text.encode(errors='replace'))[:8]}{judge})"
 
 

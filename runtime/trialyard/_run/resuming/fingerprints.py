@@ -42,7 +42,7 @@ def fingerprints(planner: Planner, parts: Iterable[TrialOptions]) -> RunDetails:
             if placed and placed.code:
                 variant = ", ".join(map(str, json.loads(part.key.variant).values()))
                 place = " in ".join(filter(None, [name, part.label or variant]))
-                code[f"{function_name(placed.code)} as {place}"] = _code_of(placed.code)
+                code[f"{function_name(placed.code)} as {place}"] = code_digest(placed.code)
     if loaded := planner.loaded_project:
         code |= {name: _content_of(loaded.root / name) for name in _imported_from(loaded.root)}
     return {"implementations": settings, "code": code}
@@ -106,7 +106,7 @@ def _content_of(file: Path) -> str:
     return ""
 
 
-def _code_of(code: Callable[..., Any]) -> str:
+def code_digest(code: Callable[..., Any]) -> str:
     """A digest of its source, and of the constants that a factory or `partial` has bound in it."""
     bound: list[Any] = []
     while isinstance(code := inspect.unwrap(code), partial):
@@ -115,7 +115,8 @@ def _code_of(code: Callable[..., Any]) -> str:
     if inspect.isfunction(code):
         with suppress(ValueError):  # a variable of the factory may have no value yet
             bound += [*(code.__defaults__ or ()), *inspect.getclosurevars(code).nonlocals.values()]
-    text = repr([each for each in bound if isinstance(each, str | int | float | Path)])
+    text = getattr(code, "__qualname__", "")
+    text += repr([each for each in bound if isinstance(each, str | int | float | Path)])
     with suppress(OSError, TypeError, SyntaxError):  # as for what was typed at a prompt
         text += inspect.getsource(code)
     return _short(text)
