@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from trialyard._spaces.json_schemas import json_schema
@@ -68,6 +69,19 @@ def flat_tools(model: ValueType) -> list[Tool]:
     return [Tool(ACT, description, schema, dict, _commented(model))]
 
 
+def hosted_tools(entries: Iterable[Mapping[str, Any]]) -> list[Tool]:
+    """A hosted environment's own tools, as it lists them. Each call is one of its actions."""
+    return [
+        Tool(
+            each["name"],
+            each["description"],
+            arguments_schema(each["inputSchema"]),
+            partial(_hosted_call, each["name"]),
+        )
+        for each in entries
+    ]
+
+
 def arguments_schema(schema: Schema) -> Schema:
     """An object's schema as tool-calling servers take it: with properties, and no rule above them.
 
@@ -109,6 +123,10 @@ def expanded(schema: Any, root: Schema) -> Schema:
 def as_sentences(description: str) -> str:
     """End each paragraph with a full stop, so that they stay apart when put on one line."""
     return re.sub(r"(?<=\w)(?=\n\n|\Z)", ".", description)
+
+
+def _hosted_call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "call_tool", "tool_name": name, "arguments": arguments}
 
 
 def _merged_properties(members: list[Schema]) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from trialyard._base.errors import TrialyardError
 from trialyard._engine.handle import JsonObject
-from trialyard._spaces.tools import ACT
+from trialyard._spaces.tools import ACT, hosted_tools
 from trialyard._web.mcp.protocol import RpcRequest, ToolServer
-from trialyard._web.mcp.tools import action_tools, check_known, hosted_tools, listed, tool_result
+from trialyard._web.mcp.tools import action_tools, check_known, listed, tool_result
 from trialyard._web.refusals import Refusal, refusal_of
 from trialyard._web.step.forms import SeatForm, form_of
 from trialyard._web.step.handle import EpisodeHandle

@@ -16,10 +16,10 @@ from trialyard._hosted.games import Outline
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import Choices
-from trialyard._spaces.tools import Tool
+from trialyard._spaces.tools import Tool, hosted_tools
 from trialyard._web.api.seats import WebSeat
 from trialyard._web.mcp.protocol import STATELESS_VERSION, RpcRequest, ToolServer
-from trialyard._web.mcp.tools import action_tools, check_known, hosted_tools, listed, tool_result
+from trialyard._web.mcp.tools import action_tools, check_known, listed, tool_result
 from trialyard._web.refusals import Refusal, invalid
 from trialyard._web.step.forms import form_of
 

@@ -1,7 +1,6 @@
 """A seat's actions as MCP's tools, and the results of calling them."""
 
-from collections.abc import Collection, Iterable, Mapping
-from functools import partial
+from collections.abc import Collection
 from typing import Any
 
 from trialyard._base.errors import suggest
@@ -16,14 +15,6 @@ from trialyard._web.step.forms import SeatForm
 def action_tools(form: SeatForm) -> list[Tool]:
     """Return `act`, or a tool for each member if the action is a oneof of messages."""
     return [*form.tools.values()] or [Tool(ACT, form.action_description, form.action_schema, dict)]
-
-
-def hosted_tools(entries: Iterable[Mapping[str, Any]]) -> list[Tool]:
-    """Return a hosted environment's own tools. Each call is one of its actions."""
-    return [
-        Tool(each["name"], each["description"], each["inputSchema"], partial(_call, each["name"]))
-        for each in entries
-    ]
 
 
 def listed(name: str, schema: Schema, *texts: str) -> JsonObject:
@@ -45,7 +36,3 @@ def tool_result(data: Any, *, is_error: bool = False) -> JsonObject:
         "structuredContent": data if isinstance(data, dict) else {"result": data},
         "isError": is_error,
     }
-
-
-def _call(name: str, arguments: JsonObject) -> JsonObject:
-    return {"type": "call_tool", "tool_name": name, "arguments": arguments}
