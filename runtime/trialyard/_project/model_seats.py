@@ -26,10 +26,12 @@ def encode_model_config(
     if kind is BROKEN or not isinstance(config.value, dict):
         return encode_config(kind, config, "config", report)
     own = [*kind.space.model.spellings, "content"] if kind and kind.message else []
-    if values := read_overrides(config, report, own):
+    values = read_overrides(config, report, own)
+    fields = {key: node for key, node in config.value.items() if key in own and key not in values}
+    declared = encode_config(kind, replace(config, value=fields if own else None), "config", report)
+    if values:
         return encode_config(None, from_python(values, config.where), "config", report)
-    fields = {key: node for key, node in config.value.items() if key in own}
-    return encode_config(kind, replace(config, value=fields if own else None), "config", report)
+    return declared
 
 
 def check_model_seats(spec: TrialSpec, listing: Listing) -> None:

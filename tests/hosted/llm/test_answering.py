@@ -113,6 +113,19 @@ def test_what_cannot_be_text_is_refused(server, ask):
     assert not server.requests
 
 
+@pytest.mark.process
+def test_an_environment_makes_text_the_default_also_behind_serve(server, tmp_path):
+    server.script = ["[think]"]
+    flags = "run", "textarena:GuessTheNumber-v0", "--max-ticks=1"
+    with served("serve", "llm:tiny", "--port", 0, cwd=tmp_path) as service:
+        flags += (f"--actor=player_0=llm:tiny@{service.url}",)
+        assert command(*flags, cwd=tmp_path).returncode == 0
+        [request] = server.requests
+        assert [each["role"] for each in request.body["messages"]] == ["user"]
+        command(*flags, "--set=actors.player_0.config.answer=json", cwd=tmp_path)
+    assert "x-answer" not in str(server.requests[1].body["response_format"])
+
+
 @pytest.fixture(scope="module")
 def tavern(tmp_path_factory):
     return shutil.copytree(TESTS / "spaces" / "tavern", tmp_path_factory.mktemp("tools") / "p")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +18,7 @@ HOSTED_TOOLS = "x-tools"
 """The key of an action's shape that lists a hosted environment's own tools, in MCP's form."""
 
 _WRAPPER = "action"
-_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|thought)>|\[(/?)THINK\]", re.IGNORECASE)
+_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|thought)>", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _FIRST_KEY = re.compile(r"""\{\s*["']?(\w+)["']?\s*:""")
 _MOST_BROKEN_OBJECTS = 200
@@ -41,11 +42,11 @@ def bad_answer(mistake: str) -> BadAction:
 def split_thoughts(answer: str) -> tuple[str, str]:
     """The reasoning that a model writes between `<think>` tags, and the rest of its answer."""
     tags = list(_TAG.finditer(answer))
-    spans = [range(start, end) for _, start, end in objects_in(answer)] if tags else []
+    edges = [edge for _, *span in objects_in(answer) for edge in span] if tags else []
     thoughts, kept, position, is_open = list[str](), list[str](), 0, False
     for tag in tags:
-        is_end = bool(tag[1] or tag[2])
-        if (is_open and not is_end) or any(tag.start() in span for span in spans):
+        is_end = bool(tag[1])
+        if (is_open and not is_end) or bisect(edges, tag.start()) % 2:
             continue  # a tag inside JSON is part of the action
         (thoughts if is_open else kept).append(answer[position : tag.start()])
         if is_end and not is_open:  # a template may have opened the tag itself
@@ -75,9 +76,8 @@ def action_in(answer: str, legal: LegalActions) -> Any:
     if not found:
         raise bad_answer("The answer holds no complete JSON object.")
     data, start, end = ([e for e in found if any(map(is_asked_for, e[0]))] or found)[-1]
-    rest = text[end:]
-    for _, later, later_end in reversed([each for each in found if each[1] > start]):
-        rest = rest[: later - end] + rest[later_end - end :]
+    edges = [end, *(edge for _, *span in found if span[0] > start for edge in span), len(text)]
+    rest = "".join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
     if any(map(is_asked_for, _FIRST_KEY.findall(rest))):
         raise bad_answer("The last answer is no complete JSON object.")
     if re.match(r"\s*\]", rest) and text[:start].rstrip().endswith(("[", ",")):

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from trialyard._base.errors import UsageError
 from trialyard._base.secret_arguments import is_secret, spelling
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList, snake_case
 from trialyard._hosted.llm.settings import KEYS, ModelSettings, read_values, with_values
-from trialyard._spaces.space import ANYTHING, VALUE, Space, named_space
+from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE, Space, named_space
 from trialyard._spaces.written import read_plain, written_form
 
 _WHICH_MODEL = ("run", "model", "base_url", "api_key_env", "api_key")
@@ -70,8 +71,11 @@ def settings_of_seat(settings: ModelSettings, config: bytes | None, kind: str) -
     """
     if not config or not kind:  # bytes of no known type are a class's config
         return settings
-    space, report = named_space(kind), ProblemList()
-    node = from_python(written_form(space.decode(config)), "config")
+    try:
+        space, report = named_space(kind), ProblemList()
+        node = from_python(written_form(space.decode(config)), "config")
+    except DECODE_ERRORS as error:
+        raise UsageError(f"Its config is not a {kind} ({error}).") from None
     values = read_overrides(node, report, () if space.name == VALUE.name else space.model.spellings)
     report.raise_any()
     return overridden(settings, values)
