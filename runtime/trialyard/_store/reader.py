@@ -52,6 +52,7 @@ class _StoredSetup:
 class TrialRecord(TrialResult):
     """A `TrialResult` with what else the store knows. Its ticks can be read while that is open."""
 
+    run: str | None
     label: str | None
     """What a tournament calls this trial's pairing."""
     parent: str | None

@@ -213,6 +213,7 @@ def _cells(participant: Mapping[str, Any]) -> list[str]:
         player += f"@{participant['endpoint']}"
     latencies = [participant["latency"][rank] for rank in ("p50", "p99")]
     counts = [participant[key] for key in ("timeouts", "defaults_used", "retries")]
+    counts.append(participant.get("refused_actions", 0))  # an earlier release sends none
     return [
         player,
         *("" if seconds is None else f"{seconds * 1000:,.1f}" for seconds in latencies),
