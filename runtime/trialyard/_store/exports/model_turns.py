@@ -35,9 +35,7 @@ class ModelTurns:
     def at(self, record: TickRecord) -> ModelTurn | None:
         """Return the turn, or None if the tick holds no conversation. Give every tick, in order."""
         report = record.action_info.get(self._actor, {}).get("llm")
-        if not isinstance(report, Mapping) or not any(
-            isinstance(report.get(key), list) for key in ("messages", "calls")
-        ):
+        if not isinstance(report, Mapping) or not isinstance(report.get("messages"), list):
             return None
         calls: list[ModelCall] = []
         while (call := self._ahead or next(self._calls, None)) and call.tick <= record.tick:
