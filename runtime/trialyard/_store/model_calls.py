@@ -54,7 +54,7 @@ def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
         _extend(conversation, report.get("messages"))
         answer = None if report.get("fallback") else report.get("answer")
         was_played = record.stepped and record.statuses[actor] == "active"
-        stored = _mappings(report.get("calls")) or _outlined(report, answer)
+        stored = [*filter(_is_call, _mappings(report.get("calls")))] or _outlined(report, answer)
         for call in stored:
             request = requests.rebuilt(call) or {
                 "messages": [dict(each) for each in conversation],
@@ -96,6 +96,12 @@ class _Requests:
         self._next = call["number"] + 1
         is_exact = not call.get("is_partial")
         return {"messages": messages, "fields": fields, "prompt_ids": ids, "is_exact": is_exact}
+
+
+def _is_call(entry: Mapping[str, Any]) -> bool:
+    """A user's own actor may keep something else under the same key."""
+    has_place = type(entry.get("number")) is int and type(entry.get("tick", 0)) is int
+    return has_place and isinstance(entry.get("reply"), Mapping | None)
 
 
 def _joined(pieces: list[Any], before: str) -> str:

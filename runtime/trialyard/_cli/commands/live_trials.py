@@ -167,7 +167,7 @@ def _diagnostics(trial: str, url: str, as_json: bool) -> None:
     if as_json:
         output.say_json({"diagnostics": participants})
         return
-    numbers = ["p50 ms", "p99 ms", "Timeouts", "Defaults", "Retries", "Tokens"]
+    numbers = ["p50 ms", "p99 ms", "Timeouts", "Defaults", "Retries", "Refused", "Tokens"]
     headings = ["Name", "Played by", *(f">{each}" for each in numbers)]
     output.say_table(headings, [[name, *_cells(each)] for name, each in participants.items()])
     for name, each in participants.items():

@@ -52,7 +52,7 @@ def _one_file(_context: object, _option: object, files: tuple[str, ...]) -> str 
     "--at", type=int, metavar="TICK", help="Where a fork's actors take over.  [default: 0]"
 )
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your code raises.")
-@click.option("--web", is_flag=True, help="Play the seats of `human` in a browser.")
+@click.option("--web", is_flag=True, help="Open the seats of `human` to a browser or an agent.")
 @click.option("--record-pictures", is_flag=True, help="Record the picture of each tick too.")
 @run_flags
 def command(web: bool, as_json: bool, **flags: Any) -> None:
