@@ -18,7 +18,7 @@ from harness import TRIALYARD, Table
 from trialyard import records
 
 FEW, MANY = 200, 2_200
-AT_ONCE = 16
+AT_ONCE = (16, 64)
 
 _PROJECT = """
 actor_classes:
@@ -70,17 +70,20 @@ def measure(table: Table, repeats: int) -> None:
     ):
         try:
             url = server.stdout.readline().strip()
-            pairs = [_per_sample(Path(folder) / str(each), url) for each in range(repeats)]
+            for at_once in AT_ONCE:
+                folders = (Path(folder) / f"{at_once}-{each}" for each in range(repeats))
+                pairs = [_per_sample(each, url, at_once) for each in folders]
+                ours, bare = (statistics.median(each) * 1000 for each in zip(*pairs, strict=True))
+                case = f"Processor time of a model's sample, {at_once} at once"
+                yardstick = f"bare openai: {bare:.2f} ms"
+                table.add(case, f"{ours:.2f} ms", yardstick, ours / bare, 2, most=True)
         finally:
             server.terminate()
-    ours, bare = (statistics.median(each) * 1000 for each in zip(*pairs, strict=True))
-    case = "Processor time of a model's sample, recorded"
-    table.add(case, f"{ours:.2f} ms", f"bare openai: {bare:.2f} ms", ours / bare, 2, most=True)
 
 
-def _per_sample(folder: Path, url: str) -> tuple[float, float]:
+def _per_sample(folder: Path, url: str, at_once: int) -> tuple[float, float]:
     folder.mkdir()
-    project = _PROJECT.replace("URL", url).replace("AT_ONCE", str(AT_ONCE))
+    project = _PROJECT.replace("URL", url).replace("AT_ONCE", str(at_once))
     (folder / "cogment.yaml").write_text(project)
     (folder / "quiz.py").write_text(_QUIZ)
     ours, bare = {}, {}
@@ -88,9 +91,9 @@ def _per_sample(folder: Path, url: str) -> tuple[float, float]:
         tasks, store = folder / f"{count}.jsonl", folder / f"{count}.db"
         rows = ({"id": n, "question": f"{n} + 1", "answer": str(n + 1)} for n in range(count))
         tasks.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-        flags = f"--tasks={tasks}", f"--store={store}", f"--parallel={AT_ONCE}"
+        flags = f"--tasks={tasks}", f"--store={store}", f"--parallel={at_once}"
         ours[count] = _processor_seconds([*TRIALYARD, "run", *flags], folder)
-        loop = [sys.executable, "-c", _BARE, url, str(tasks), str(AT_ONCE)]
+        loop = [sys.executable, "-c", _BARE, url, str(tasks), str(at_once)]
         bare[count] = _processor_seconds(loop, folder)
         with records.open(store) as opened:
             assert sum(each.returns["solver"] for each in opened.trials()) == count
