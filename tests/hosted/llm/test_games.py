@@ -25,6 +25,15 @@ def test_a_model_answers_a_textarena_game_in_text(server, tmp_path, monkeypatch)
     assert "response_format" not in server.requests[-1].body
 
 
+def test_a_model_keeps_the_rules_when_it_forgets_other_turns(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server.script = ["[0]", "[1]", "[2]", "[4]", "[3]", "[5]", "[7]", "[6]", "[8]"]
+    trialyard.run("textarena:TicTacToe-v0", actors=MODELS, settings={"actors.*.config.history": 1})
+    messages = server.messages(-1)
+    assert "You are Player 0" in messages[0][1]
+    assert [text for role, text in messages if role == "assistant"] == ["[0]", "[7]"]
+
+
 def test_a_model_can_be_asked_as_textarena_asks(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     server.script = ["[0]", "[3]", "[1]", "[4]", "[2]"]

@@ -23,7 +23,7 @@ from trialyard._hosted.llm.pictures import picture_url, without_images
 from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._hosted.llm.settings import ModelSettings, recorded
 from trialyard._hosted.llm.styles import STYLES
-from trialyard._hosted.llm.texts import way_to_answer
+from trialyard._hosted.llm.texts import is_text_game, way_to_answer
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of, init_of
@@ -84,6 +84,11 @@ class ModelSeat:
         self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
         """What only the first report has."""
         self._history: deque[Exchange] = deque(maxlen=settings.history)
+        self._first_turn: list[Exchange] = []
+        """Outlasts the history, in a game whose first observation has its rules."""
+        self._has_rules_first = settings.history > 0 and is_text_game(
+            action_space_of(session).model
+        )
         self._news: deque[str] = deque(maxlen=_MOST_NEWS)
         self._was_rewarded = self._was_refused = self._has_looked = False
         self._told: list[str] = []
@@ -125,7 +130,8 @@ class ModelSeat:
             self._log.calls[-1].error = None
         if not was_refused:
             answer = self._style.remembered(reply) if reply else None
-            self._history.append(Exchange(question, answer))
+            is_first = self._has_rules_first and not self._first_turn
+            (self._first_turn if is_first else self._history).append(Exchange(question, answer))
         self._told, self._was_refused = [], was_refused
         self._driver.act(action, {"llm": self._report(question, reply)})
 
@@ -217,7 +223,8 @@ class ModelSeat:
         """Ask, with less history if need be. It stays dropped only if dropping it helped."""
         history, whole = self._history, list(self._history)
         while True:
-            messages = [*self._system, *messages_of([*history, *mistakes], question)]
+            earlier = [*self._first_turn, *history, *mistakes]
+            messages = [*self._system, *messages_of(earlier, question)]
             try:
                 return await self._call(tick, messages, legal)
             except NoCompletion as error:

@@ -17,6 +17,11 @@ def way_to_answer(settings: ModelSettings, action: ValueType) -> str:
     return settings.answer or (str(default) if default in ANSWERS else "json")
 
 
+def is_text_game(action: ValueType) -> bool:
+    """Whether the environment itself asks for answers in text, as TextArena's games do."""
+    return (action.document or {}).get(DEFAULT_ANSWER) == "text"
+
+
 def check_text_seat(observation: ValueType, action: ValueType, pictures: bool) -> None:
     """Raise `UsageError` if these types rule text out. An image is told only by its value."""
     action_field(action)
