@@ -123,3 +123,10 @@ async def test_a_priced_server_that_counts_nothing_is_warned_of(server, play, pr
     server.script = [reply(usage=None)]
     result, _ = await play(model=price, max_ticks=3)
     assert ["how many tokens" in each for each in result.warnings] == [True] * len(price)
+
+
+@pytest.mark.process
+def test_no_debugger_is_offered_where_no_code_raised(project, server, bazaar, store):
+    server.script = ["junk"]
+    done = command("run", "--project", project(on_failure="fail"), "--store", store, cwd=bazaar)
+    assert "To repeat the first failure" in done.stderr and "--pdb" not in done.stderr

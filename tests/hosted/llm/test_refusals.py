@@ -84,6 +84,11 @@ async def test_a_refused_first_prompt_costs_only_its_turn(server, play, refusal)
         raw(200, {"choices": [{"index": 0}]}),
         raw(200, {"choices": []}),
         error(400, "Generated JSON does not match the schema", "json_validate_failed"),
+        error(
+            500, "error parsing tool call: raw='maximum context length', err=invalid", "api_error"
+        ),
+        error(500, "Failed to parse input at pos 13: <tool_call>{", 500, type="server_error"),
+        error(500, "The model produced output that does not match the expected peg-native format"),
         reply(" " * 2_000_000 + HOLD),
     ],
 )
@@ -132,3 +137,64 @@ async def test_a_refused_schema_costs_no_other_its_place(server, project):
     first, second, third = (each.body.get("response_format") for each in server.requests)
     assert "strict" not in first["json_schema"], "it has optional fields"
     assert second is None and third["json_schema"]["strict"]
+
+
+async def test_a_dropped_schema_is_warned_of_once(server, play):
+    server.script = [BAD_SCHEMA, HOLD]
+    result, _ = await play(max_ticks=5)
+    assert ["refused the action's schema" in each for each in result.warnings] == [True]
+
+
+@pytest.mark.parametrize("status", [400, 422])
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        "You have not enough credits to buy",
+        "Insufficient funds: your credit balance is too low",
+        "Your input is too long, and you hold too many tokens",
+        "The input length must be 5",
+        "You flagged a mine by the guardrail",
+    ],
+)
+async def test_a_games_words_in_an_error_decide_nothing(server, play, status, quoted):
+    server.script = [HOLD, error(status, f"Invalid message: {quoted!r}", param="messages"), HOLD]
+    _, turns = await play(max_ticks=5)
+    assert [status for status, *_ in turns] == ["active", "default", "active"]
+
+
+@pytest.mark.parametrize(("asked", "outcome"), [(4096, "failed"), (4000, "truncated")])
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "'max_tokens' is too large. This model's maximum context length is 4096 tokens"),
+        error(400, "Requested token count exceeds the model's maximum context length of 4096"),
+        error(413, "Request too large on tokens per minute (TPM): Limit 4096, Requested 4200"),
+    ],
+)
+async def test_max_tokens_that_leaves_no_room_fails(server, play, refusal, asked, outcome):
+    server.script = [refusal]
+    result, _ = await play(model={"max_tokens": asked})
+    assert result.outcome == outcome
+    assert not result.error or '"max_tokens" leaves no room' in result.error.message
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, '"auto" tool choice requires --enable-auto-tool-choice to be set'),
+        error(500, "tools param requires --jinja flag"),
+    ],
+)
+async def test_a_server_that_takes_no_tools_fails_the_trial(server, play, refusal):
+    server.script = [refusal]
+    result, _ = await play(model={"answer": "tools"})
+    assert "with tool calls on" in result.error.message and len(server.requests) == 1
+
+
+@pytest.mark.parametrize("echo", [lambda text: (400, text), lambda text: text])
+async def test_a_secret_in_the_body_is_masked_when_echoed(server, play, echo):
+    server.script = [HOLD, lambda got: echo(f"Bad: {got.body['auth']['api_key']}")]
+    body = {"auth": {"api_key": "sk-of-the-body"}}
+    result, turns = await play(model={"extra_body": body}, max_ticks=3)
+    assert "Bad: ***" in str(turns[1][2]["failed"])
+    assert "sk-of-the-body" not in repr((result.warnings, turns))

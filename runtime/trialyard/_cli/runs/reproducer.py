@@ -46,7 +46,7 @@ class Reproducer:
             return
         else:
             words = [*scenario, "--seed", str(result.seed), *_changes(options)]
-        debug = ["--pdb"] if error.kind == "code" else []
+        debug = ["--pdb"] if error.kind == "code" and error.traceback else []
         output.note(f"To {'debug' if debug else 'repeat'} the first failure:")
         self._show_command(words, debug)
         if (width := self._schedule.spec.vector) and not self._schedule.tasks:

@@ -69,7 +69,8 @@ class RequestBody:
         untried = [each for each in self._additions if each not in self._support.taken]
         if not (untried and is_bad_request) or self._blames_another(refusal):
             return False
-        # Such an error may have been about something else, and gone by chance.
+        # The next try may pass for another reason, so later requests keep the addition, unless
+        # the error speaks of an unknown field.
         self._guessed = untried[:1] if _UNKNOWN_FIELD.search(refusal.message) else []
         self._additions.remove(untried[0])
         return True

@@ -5,13 +5,25 @@ import json
 import logging
 import os
 import re
+from collections.abc import Mapping
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from trialyard._base.errors import UsageError
+from trialyard._base.secret_arguments import is_blank, single_values
 from trialyard._base.secret_values import MASK, SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.settings import URL_ADVICE, ModelSettings, is_url
 
 _OPENAI = "https://api.openai.com/v1"
+
+
+def secrets_in(body: Mapping[str, Any]) -> list[str]:
+    """The values under secret names. A server may echo "Bearer KEY" without its first word."""
+    fields = {name: each for name, each in body.items() if name not in ("tools", "response_format")}
+    values = [
+        str(each) for _, each, secret in single_values(fields, "") if secret and not is_blank(each)
+    ]
+    return [*values, *(each.removeprefix("Bearer ") for each in values)]
 
 
 class Credentials(logging.Filter):
@@ -39,7 +51,7 @@ class Credentials(logging.Filter):
         self.query = dict(parse_qsl(parts.query))
         self.authorization = f"Bearer {key}" if key else ""
         self.advice = f"Check the key in {variable}." if key else f"Set {variable} to its key."
-        secrets = [key, *self.query.values()]
+        secrets = [key, *self.query.values(), *secrets_in(settings.body)]
         if login:
             user, _, password = map(unquote, login.partition(":"))
             basic = base64.b64encode(f"{user}:{password}".encode()).decode()
@@ -48,7 +60,12 @@ class Credentials(logging.Filter):
         forms = {
             form
             for secret in filter(None, secrets)
-            for form in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+            for form in (
+                secret,
+                quote(secret, safe=""),
+                json.dumps(secret)[1:-1],
+                repr(secret)[1:-1],
+            )
         }
         self._secrets = sorted(forms, key=len, reverse=True)
 

@@ -20,6 +20,8 @@ class Cause(Enum):
     FILTERED = auto()
     BAD_ANSWER = auto()
     """The model answered, and the server could not parse that."""
+    NO_TOOLS = auto()
+    """The server, as it was started, takes no tools."""
     BAD_REQUEST = auto()
     UNKNOWN = auto()
 
@@ -57,30 +59,55 @@ def _words(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
+# An error may quote the request or the answer, and games speak of credits, tokens and flags too.
+# So these are providers' own phrases. The loose ones are only for statuses that blame the account.
 _SPENT = _words(
+    r"credit balance is too low to access|you exceeded your current quota",
+    r"budget has been exceeded! .{0,80}current cost|billing hard limit has been reached",
+    r"reached your specified (workspace )?api usage limits",
+)
+_SPENT_LOOSELY = _words(
     r"insufficient.(account )?(balance|credit|funds|quota)",
     r"(balance|credits?) (is|are) (too low|exhausted|spent|depleted)",
     r"(out of|no|not enough|more) credits?\b",
-    r"budget has been exceeded|exceeded your current quota|key limit exceeded",
+    r"budget has been exceeded|key limit exceeded",
+    _SPENT.pattern,
 )
-_PASSES = _words(r"(retry|try again) (in|after)|per.?min")
+_FLAGGED = _words(
+    r"flagged as potentially violating|content (management|filtering) policy",
+    r"requires moderation on|violated guardrail policy|content exists risk",
+)
+_FLAGGED_LOOSELY = _words(
+    r"flagged|moderation|guardrail|content.?(filter|policy|management)|usage polic"
+)
 _CONTEXT_FULL = _words(
     r"maximum (context|model|prompt) length",
     r"(exceed|longer than|larger than|greater than).{0,40}context.(length|size|window|limit)",
     r"context.?(length|size|window).{0,20}exceeded",
-    r"(prompt|input) (is )?too long",
+    r"prompt is too long: \d|input is too long for requested model",
 )
 _TOO_LONG = _words(
-    r"context.(length|size|window)|too many tokens|(?<!took )too long",
-    r"(input|prompt) (length|token).{0,60}(exceed|must be)",
+    r"context.(length|size|window)|too many tokens: (total|size|max)",
+    r"(input|prompt) (length|token count) (of )?\(?\d+( tokens)?\)? exceeds",
+    r"input tokens exceed the configured limit|range of input length should be",
+    r"`inputs` (tokens \+|must have less than)|reduce the length of the messages",
 )
+_UNPARSED_ANSWER = _words(
+    r"error parsing tool call",  # Ollama; the others are llama.cpp's
+    r"failed to parse (input at pos \d|tool call arguments as json)",
+    r"model produced output that does not match the expected",
+)
+_NO_TOOLS = _words(
+    r"requires --(enable-auto-tool-choice|tool-call-parser|jinja)", "not support tools"
+)
+_CONTEXT = _words(r"context (?:length|size|window)(?: is| of)? \(?(\d[\d,]{0,20})")
+_PASSES = _words(r"(retry|try again) (in|after)|per.?min")
 _OVER_LIMIT_ALONE = _words(
     r"request (is )?too (large|long|big)|tokens must be reduced",
     r"(this|single|one) request (alone |by itself )?(exceeds|is larger than)",
 )
 _LIMIT = _words(r"limit(?: of| is|:)? (\d[\d,]{0,20})")
 _REQUESTED = _words(r"(?:requested|needs|requires):? ~?(\d[\d,]{0,20})")
-_FLAGGED = _words(r"flagged|moderation|guardrail|content.?(filter|policy|management)|usage polic")
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,13 +139,22 @@ class ErrorReply:
         """Words decide only among the causes that servers are known to give this status."""
         status, words = self.status, self.message
         is_vague = status in (200, 400, 422)
+        if (is_vague or status == 500) and _NO_TOOLS.search(words):
+            return Cause.NO_TOOLS
         if self.param.startswith(("response_format", "tools")) and is_vague:
             return Cause.BAD_REQUEST
-        if (is_vague or status == 500) and _CONTEXT_FULL.search(words):
-            return Cause.TOO_LONG
-        if (is_vague or status in (403, 429)) and _SPENT.search(words):
+        if is_vague or status == 500:
+            if _UNPARSED_ANSWER.search(words):  # first, since it quotes the answer
+                return Cause.BAD_ANSWER
+            if _CONTEXT_FULL.search(words):
+                return Cause.TOO_LONG
+        if is_vague and _SPENT.search(words):
+            return Cause.BALANCE
+        if status in (403, 429) and _SPENT_LOOSELY.search(words):
             return Cause.BUSY if status == 429 and _PASSES.search(words) else Cause.BALANCE
-        if (is_vague or status == 403) and _FLAGGED.search(words):
+        if (is_vague and _FLAGGED.search(words)) or (
+            status == 403 and _FLAGGED_LOOSELY.search(words)
+        ):
             return Cause.FILTERED
         if status in (400, 422):
             is_too_long = _TOO_LONG.search(words) and not self.is_about_schema
@@ -135,6 +171,14 @@ class ErrorReply:
     def is_about_schema(self) -> bool:
         about = r"(?i)response.?format|schema|grammar|structured.output|guided.(json|decoding)"
         return bool(re.search(about, f"{self.param} {self.message}"))
+
+    @property
+    def most_tokens(self) -> int | None:
+        """What the prompt and the answer may have together, if it says so."""
+        found = _CONTEXT.search(self.message)
+        if not found and self.status in (413, 429) and _REQUESTED.search(self.message):
+            found = _LIMIT.search(self.message)
+        return int(found[1].replace(",", "")) if found else None
 
     def _is_over_limit_alone(self) -> bool:
         limit, requested = _LIMIT.search(self.message), _REQUESTED.search(self.message)

@@ -20,6 +20,10 @@ _CUT = (
     "Its server seems to have cut the prompt short: it read {:,} tokens, which is fewer than were "
     'sent. Give it a longer context (for Ollama, OLLAMA_CONTEXT_LENGTH), or lower "history".'
 )
+_NO_SCHEMA = (
+    "Its server refused the action's schema, so the model was asked without it, and may give more "
+    "bad answers."
+)
 _NO_TOKENS = 'Its server gives neither token ids nor log-probabilities, which "token_ids" asks for.'
 
 _Messages = Sequence[Mapping[str, Any]]
@@ -42,6 +46,8 @@ class ReplyChecks:
             found["usage"] = _NO_USAGE
         if request.token_ids and not (reply.flaw or reply.completion_ids or reply.logprobs):
             found["tokens"] = _NO_TOKENS
+        if request.structured and request.schema and "response_format" not in reply.sent:
+            found["schema"] = _NO_SCHEMA
         if "cut" not in self._given and self._was_cut(request, reply):
             found["cut"] = _CUT.format(reply.tokens["prompt"])
         new = [text for subject, text in found.items() if subject not in self._given]

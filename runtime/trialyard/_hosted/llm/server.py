@@ -14,11 +14,11 @@ import openai
 
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.rates import retry_after
-from trialyard._base.secret_values import SHORTEST_REAL_SECRET
+from trialyard._base.secret_values import SHORTEST_REAL_SECRET, without_secrets
 from trialyard._core.frozen_texts import balance_spent, key_refused
 from trialyard._hosted.llm.bodies import RequestBody, Support
 from trialyard._hosted.llm.completions import MALFORMED, Completion, Request, read_completion
-from trialyard._hosted.llm.credentials import Credentials
+from trialyard._hosted.llm.credentials import Credentials, secrets_in
 from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
 from trialyard._hosted.llm.refusals import Cause, ErrorReply, read_refusal, refusal_in
 from trialyard._hosted.llm.settings import ModelSettings
@@ -111,13 +111,16 @@ class ModelServer:
         self, state: RetryState, error: _ErrorResponse, sent: Mapping[str, Any]
     ) -> None:
         refusal = error.refusal
-        words = self._quoted(refusal.message or "no reason")
+        # A seat's config may have added secrets that the implementation's settings lack.
+        words = self._quoted(without_secrets(refusal.message, *secrets_in(sent)) or "no reason")
         problem = f"The server answered {refusal.status}: {words}"
         match refusal.cause:
             case Cause.BUSY:
                 if not self._back_off(state, problem, _MOST_TRIES, error.headers):
                     raise NoCompletion(problem, sent) from None
             case Cause.TOO_LONG:
+                if advice := _no_room_for_prompt(sent, refusal.most_tokens):
+                    raise self._fault(f"{problem} {advice}") from None
                 raise TooLong(problem, sent) from None
             case Cause.FILTERED:
                 raise Filtered(problem, sent) from None
@@ -130,8 +133,11 @@ class ModelServer:
                 raise self._fault(f"{problem} {self._credentials.advice}", key_refused) from None
             case Cause.ADDRESS:
                 raise self._fault(f"{problem} {_ADDRESS_ADVICE}") from None
+            case Cause.NO_TOOLS:
+                advice = 'Serve the model with tool calls on, or set "answer" to json or text.'
+                raise self._fault(f"{problem} {advice}") from None
             case _:
-                advice = "Check the account and this implementation's settings."
+                advice = "Check this implementation's settings."
                 raise self._fault(f"{problem} {advice}") from None
 
     async def _send(self, request: Request, sent: Mapping[str, Any]) -> Completion:
@@ -190,6 +196,14 @@ class ModelServer:
 
     def _fault(self, text: str, make: Callable[[str], Fault] = _CONNECTION_FAULT) -> KnownFault:
         return KnownFault(make(f"llm:{self._settings.model} at {self._credentials.url}: {text}"))
+
+
+def _no_room_for_prompt(sent: Mapping[str, Any], most_tokens: int | None) -> str:
+    """Advice, if the room asked for the answer is so large that no prompt would fit."""
+    for name in ("max_completion_tokens", "max_tokens"):
+        if most_tokens and isinstance(asked := sent.get(name), int) and asked >= most_tokens:
+            return f'"{name}" leaves no room for a prompt. Set it well below {most_tokens}.'
+    return ""
 
 
 def _unless_refused(
