@@ -276,7 +276,7 @@ async def test_trials_run_at_another_orchestrator_as_they_do_here():
 
 
 async def test_an_orchestrator_with_a_token_refuses_callers_without_it(monkeypatch):
-    monkeypatch.setenv("TRIALYARD_TOKEN", "secret")
+    monkeypatch.setenv("TRIALYARD_TOKEN", "token-3")
     async with (
         trialyard.Orchestrator(ROOT, record=False) as here,
         trialyard.Orchestrator(url=(url := await here.serve())) as there,

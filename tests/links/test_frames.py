@@ -37,12 +37,15 @@ from trialyard._wire.link_pb2 import Frame
 payloads = st.sampled_from([b"", b"same", bytes(2**20)]) | st.binary(max_size=3)
 optional = st.none() | payloads
 names = st.text(max_size=3)
+parts = st.sampled_from(["", "style"])
 ticks = st.integers(-1, 2**63 - 1)
 numbers = st.floats(allow_nan=False)
 actors = st.integers(0, 3)
 outcomes = st.none() | st.sampled_from(Outcome)
 extras = st.builds(Extras, optional, optional, st.booleans(), st.booleans(), outcomes)
-rewards = st.lists(st.builds(Reward, names, ticks, numbers, numbers, optional), max_size=2)
+rewards = st.lists(
+    st.builds(Reward, names, ticks, numbers, numbers, optional, part=parts), max_size=2
+)
 
 
 def call(name, *arguments):
@@ -76,7 +79,7 @@ upward = st.one_of(
     call("dismiss", st.builds(Dismissal, actors, payloads, extras)),
     call("set_state", payloads),
     call("act", ticks, payloads, optional),
-    call("reward", names, ticks, numbers, numbers, optional),
+    call("reward", names, ticks, numbers, numbers, optional, parts),
     call("message", names, ticks, payloads),
     call("congested", st.booleans()),
 )
@@ -98,7 +101,7 @@ def over_the_wire(writer):
 
 
 def opening(name, **fields):
-    cast = cast_of("env", (("ana", "player"),))
+    cast = cast_of("env", (("ana", "player"),), ())
     return SessionInit(trial_id="t", name=name, environment_name="env", cast=cast, **fields)
 
 

@@ -39,8 +39,9 @@ async def test_each_asks_for_its_own_token(made_with):
         async with made_with(url, TOKEN=token) as remote:
             return (await (await remote.start())).outcome
 
-    async with made_with(TOKEN="first") as first, made_with(TOKEN="second") as second:
-        urls = {"first": await first.serve(), "second": await second.serve()}
+    # A token is hidden in every later message of this process, so it must be no ordinary word.
+    async with made_with(TOKEN="token-1") as first, made_with(TOKEN="token-2") as second:
+        urls = {"token-1": await first.serve(), "token-2": await second.serve()}
         for token, url in urls.items():
             assert await play(url, token) == "finished"
         for token, url in zip(reversed(urls), urls.values(), strict=True):
