@@ -217,11 +217,12 @@ class Recorder:
         return monotonic() - self._stored_up_to if self._live else 0.0
 
     def begin(self, trial: Recorded, header: TrialHeader) -> Recording:
+        """The trial gets its row with the next batch, so a start needs no commit of its own."""
         if not self._live:
             self._stored_up_to = monotonic()
+            self._wake.set()  # no timer is running
         recording = Recording(self, trial, header)
-        self._live[recording] = None
-        self.hurry(recording)
+        self._live[recording] = self._urgent[recording] = None
         return recording
 
     def hurry(self, recording: Recording) -> None:
