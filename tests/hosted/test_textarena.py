@@ -236,3 +236,11 @@ def test_the_step_api_and_the_wrappers_play():
     with closing(as_vector_env(NOUGHTS, 2, record=False)) as env:
         env.reset(seed=1)
         assert list(env.step(("[4]", "[0]"))[1]) == [1, 1]
+
+
+@pytest.mark.process
+def test_a_seat_beyond_the_last_points_to_the_number_of_players(tmp_path):
+    words = "run", LIARS, "--actor=player_2=random", "--no-record"
+    done = command(*words, cwd=tmp_path)
+    assert done.returncode == 2 and "add --arg players=3." in done.stderr
+    assert command(*words, "--arg", "players=3", cwd=tmp_path).returncode == 0

@@ -56,6 +56,7 @@ class Bidder(BaseHTTPRequestHandler):
         item = self.server.script.pop(0)
         item = {"words": item} if isinstance(item, str) else {"words": "junk"} | item
         bid, number = json.dumps({"words": item["words"]}), next(self.server.numbers)
+        bid = item.get("form", "{}").format(bid)
         message = {"content": bid if "response_format" in body else item["words"]}
         if "tools" in body:
             function = {"name": body["tools"][0]["function"]["name"], "arguments": bid}
@@ -305,3 +306,33 @@ def test_results_match_their_calls_although_the_server_repeats_an_id(play, expor
     messages = export("chat")[0][0]["messages"]
     calls = [each["tool_calls"][0]["id"] for each in messages[2:-1:2]]
     assert [each["tool_call_id"] for each in messages[3::2]] == calls != []
+
+
+@pytest.mark.parametrize(
+    ("answer", "form"),
+    [("json", "Well:\n```json\n{}\n```"), ("json", "{} Done."), ("tools", " {}")],
+)
+def test_a_pair_is_of_actions_and_never_of_wordings(play, export, server, answer, form):
+    play([{"words": "a", "form": form}, "best", "c"], ["a", "b", "c"], answer=answer)
+    (row,), _ = export("pairs")
+    assert (words(*row["chosen"]), words(*row["rejected"])) == ("best", "b")
+    assert roles(row["prompt"]) == roles(server.sent[1]["messages"])
+
+
+@pytest.mark.parametrize("format", ["jsonl", "chat", "calls", "pairs", "npz"])
+def test_an_unknown_run_is_refused_and_the_file_is_kept(play, store, tmp_path, format):
+    play(["a", "b", "c"])
+    (out := tmp_path / "out").write_text("kept")
+    with pytest.raises(trialyard.UsageError, match='There is no run "deadbeef"'):
+        records.export(out, store=store, format=format, run="deadbeef")
+    assert out.read_text() == "kept"
+
+
+@each_answer
+def test_a_fork_exports_no_answer_or_observation_twice(
+    play, export, server, project, store, answer
+):
+    (parent,) = play(["a", "b", "c"], answer=answer)
+    server.script = ["z"]
+    trialyard.run(project=project, store=store, parent=parent.id, at=2)
+    assert [words(*row["completion"]) for row in export("calls")[0]] == ["a", "b", "c", "z"]

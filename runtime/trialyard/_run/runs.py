@@ -128,8 +128,7 @@ class Run(ABC):
         spending, limit = self.schedule.spending, self.schedule.spec.max_cost
         if spending.has_reached(limit):
             log.warning(
-                "The run has cost %s, and its limit is %s, so no more trials start.",
-                *(money(spending.cost), money(limit)),
+                "The run has reached its cost limit of %s, so no more trials start.", money(limit)
             )
 
     def _note_retry(self, key: int) -> None:
@@ -150,6 +149,8 @@ class ParallelRun(Run):
         super().__init__(schedule, recorder)
         self._executor = executor
         self._running: dict[int, TrialHandle] = {}
+        self._under_way = 0
+        """Those of `_running` whose cost is not yet counted."""
         self._ended: asyncio.Queue[Job] = asyncio.Queue()
         self._refusal: Draining | None = None
 
@@ -183,6 +184,8 @@ class ParallelRun(Run):
     async def _fill(self) -> bool:
         """Start jobs until there is no room. Returns whether any trial is under way."""
         while len(self._running) < self._parallel and not (self._stop_reason or self._refusal):
+            if self._under_way and self._is_limit_in_sight:
+                break  # not for good, since they may cost less than is expected
             if (job := next(self._jobs, None)) is None:
                 break
             if self._is_halted:
@@ -190,6 +193,10 @@ class ParallelRun(Run):
                 break
             await self._start(job)
         return bool(self._running)
+
+    @property
+    def _is_limit_in_sight(self) -> bool:
+        return self.schedule.spending.has_reached(self.schedule.spec.max_cost, self._under_way)
 
     async def _start(self, job: Job) -> bool:
         if self._refusal:
@@ -202,6 +209,7 @@ class ParallelRun(Run):
         if self.on_start:
             await self.on_start(job, trial)
         self._began = self._began or perf_counter()
+        self._under_way += 1
         trial.ended.add_done_callback(partial(self._note_end, job))
         if self._stop_reason:
             trial.stop(self._stop_reason, hard=True)
@@ -210,6 +218,7 @@ class ParallelRun(Run):
     def _note_end(self, job: Job, ended: asyncio.Future[TrialResult]) -> None:
         if not (ended.cancelled() or ended.exception()):  # now, since its result may have to queue
             self._note_models(ended.result())
+        self._under_way -= 1
         assert self._began is not None
         self._seconds = perf_counter() - self._began
         self._ended.put_nowait(job)

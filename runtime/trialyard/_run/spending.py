@@ -26,6 +26,7 @@ class Spending:
     cost: float | None = None
     unpriced: bool = False
     """Whether some of the tokens had no price."""
+    priced_trials: int = 0
 
     def __bool__(self) -> bool:
         return bool(self.prompt or self.completion) or self.cost is not None
@@ -33,6 +34,7 @@ class Spending:
     def add(self, totals: Sequence[Total]) -> None:
         """Add the totals of one trial."""
         priced = {each.actor for each in totals if each.kind == "cost"}
+        self.priced_trials += bool(priced)
         for actor, kind, name, value in totals:
             if kind == "cost":
                 self.cost = (self.cost or 0.0) + value
@@ -41,10 +43,12 @@ class Spending:
                 self.completion += int(value) if name == "completion" else 0
                 self.unpriced |= actor not in priced
 
-    def has_reached(self, limit: float | None) -> bool:
+    def has_reached(self, limit: float | None, under_way: int = 0) -> bool:
+        """Each trial that is `under_way` is expected to cost the mean so far."""
         if limit is None or self.cost is None:
             return False
-        return self.cost >= limit or math.isclose(self.cost, limit)  # ten times 0.1 is below 1
+        cost = self.cost + under_way * self.cost / self.priced_trials
+        return cost >= limit or math.isclose(cost, limit)  # ten times 0.1 is below 1
 
     def to_json(self) -> dict[str, Any]:
         """Empty if no model was used."""

@@ -20,10 +20,16 @@ SPENT = error(402, "No credit is left")
 def test_no_trial_starts_at_the_limit_and_a_resume_counts_what_was_spent(project, store, caplog):
     run = {"project": project(price=PRICE), "store": store, "trials": 12, "parallel": 1}
     assert len(trialyard.run(**run, max_cost=0.25)) == 3
-    assert "has cost 0.3, and its limit is 0.25" in caplog.text
+    assert "its cost limit of 0.25" in caplog.text
     assert len(trialyard.run(**run, max_cost=0.25, resume=True)) == 3
     assert len(trialyard.run(**run, max_cost=1, resume=True)) == 10
     assert len(trialyard.run(**run, resume=True)) == 12
+
+
+@pytest.mark.parametrize(("limit", "played"), [(0.55, 6), (1.15, 12), (1.2, 12)])
+def test_trials_under_way_count_towards_the_limit(project, limit, played):
+    run = {"project": project(price=PRICE), "record": False, "trials": 12, "parallel": 4}
+    assert len(trialyard.run(**run, max_cost=limit)) == played
 
 
 def test_a_tournament_has_a_limit_too(project, server):
@@ -57,7 +63,8 @@ def resumed(done, *flags, cwd):
 def test_the_command_shows_the_cost_and_how_to_go_on(project, bazaar, store, flags):
     run = "run", "--project", project(price=PRICE), "--store", store, "--trials=4", "--parallel=1"
     done = command(*run, *flags, "--max-cost=0.2", cwd=bazaar)
-    assert done.returncode == 0 and "its limit is 0.2" in done.stderr
+    assert done.returncode == 0 and "its cost limit of 0.2," in done.stderr
+    assert "--parallel 1" in done.stdout
     assert "26 tokens (20 prompt, 6 completion), at a cost of 0.2." in done.stdout
     whole = resumed(done, cwd=bazaar)
     assert (whole["tokens"], whole["cost"]) == ({"prompt": 40, "completion": 12}, 0.4)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import click
+
 from trialyard._base.faults import FaultCode
 from trialyard._base.figures import counted, figure, money
 from trialyard._cli import output
@@ -31,6 +33,13 @@ def trial_json(result: TrialResult) -> dict[str, Any]:
     return result.to_json() | spending.to_json()
 
 
+def _unstored_flags() -> list[str]:
+    """This command's flags for how trials are played, which the store does not keep."""
+    given = click.get_current_context().params
+    names = ("parallel", "workers", "ray", "retries")
+    return [word for name in names if given.get(name) for word in (f"--{name}", str(given[name]))]
+
+
 class Summary:
     """The summary of a plain run. It keeps no results, unless it is to print JSON."""
 
@@ -45,6 +54,7 @@ class Summary:
         self._recorded = recorded
         self._project = ["--project", path] if (path := project_path()) else []
         self._store = ["--store", str(store)] if store else []
+        self._unstored = _unstored_flags()
         self._results: Results = {}
         self._reproducer = Reproducer(schedule, [*self._project, *self._store], recorded=recorded)
 
@@ -117,6 +127,7 @@ class Summary:
     def _resume_command(self) -> str:
         command = "tournament" if self.schedule.spec.kind == "tournament" else "run"
         words = [command, "--resume", self.schedule.id, *self._store, *self._project]
+        words += self._unstored
         if (limit := self.schedule.spec.max_cost) and not self._is_at_max_cost:
             words += ["--max-cost", f"{limit:.15g}"]
         return f"trialyard {shlex.join(words)}"

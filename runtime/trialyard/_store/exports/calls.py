@@ -81,7 +81,8 @@ def call_rows(seats: Iterable[ChosenSeats], warn: Warn, as_sent: bool) -> Iterat
 
 def _played(seats: Iterable[ChosenSeats]) -> Iterator[tuple[ChosenSeats, str, ModelCall]]:
     for chosen in seats:
+        first = chosen.trial.parent_tick or 0  # a fork's earlier answers are its parent's
         for actor in chosen.actors:
             for call in calls_of(chosen.trial, actor):
-                if call.was_played and call.messages:
+                if call.was_played and call.messages and call.tick >= first:
                     yield chosen, actor, call

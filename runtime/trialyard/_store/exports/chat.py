@@ -79,6 +79,8 @@ class Conversation:
         self.actor = actor
         self.messages: list[Message] = []
         self.tools: list[dict[str, Any]] = []
+        self.ticks: dict[int, int] = {}
+        """The tick of each answer that was played, by its index in `messages`."""
         self.saw_less = self.tools_changed = False
         self._turns = ModelTurns(trial, actor)
         self._news: list[str] = []
@@ -99,6 +101,7 @@ class Conversation:
         elif record.stepped and record.statuses[name] == "active":
             self._add({"role": "user", "content": self._prompt(record)})
             self._add({"role": "assistant", "content": to_text(record.actions[name])})
+            self.ticks[len(self.messages) - 1] = record.tick
             self._news.clear()
         elif name in record.observations:
             self._news.append(view_text(record.observations[name]))
@@ -122,6 +125,7 @@ class Conversation:
         if not self.messages or self.messages[-1]["role"] not in ("user", "tool"):
             self._add({"role": "user", "content": self._prompt(record)})
         self._add(played.reply)
+        self.ticks[len(self.messages) - 1] = record.tick
 
     def _prompt(self, record: TickRecord) -> str:
         observation = record.observations.get(self.actor)

@@ -66,6 +66,11 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
     chosen = Filter.of(filters)
     if min(limit or 0, offset) < 0:
         raise UsageError("limit and offset cannot be negative.")
+    if chosen.run is not None and not store.count(run=chosen.run):
+        raise UsageError(
+            f'There is no run "{chosen.run}" among the trials in {store.path}. '
+            "`trialyard trials list --json` gives each trial's run."
+        )
     left_out: _LeftOut = Counter()
     if score is None:
         seats = _played_seats(store, store.trials(sort=sort, **filters), chosen, left_out)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from trialyard._base.figures import counted
 from trialyard._hosted.llm.answers import without_thoughts
+from trialyard._store.decoding import as_json
 from trialyard._store.exports.chat import read_conversations
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.exports.model_turns import Message
@@ -70,6 +71,35 @@ class _PlayedAnswer(NamedTuple):
     tools: list[Any] | None
     reply: Message
     prompt_digest: bytes
+    action_digest: bytes
+
+
+class _TurnDigests(NamedTuple):
+    prompt: bytes
+    answer: bytes
+    action: bytes
+
+    def pairs_with(self, other: "_TurnDigests") -> bool:
+        return (
+            self.prompt == other.prompt
+            and self.answer != other.answer
+            and self.action != other.action
+        )
+
+
+class _PlayedActions:
+    """The actions that a sample's answers stood for, so that their wording counts for nothing."""
+
+    def __init__(self) -> None:
+        self._by_answer: dict[bytes, bytes] = {}
+
+    def note(self, reply: Message, action: bytes) -> None:
+        self._by_answer[_digest(_gist(reply))] = action
+
+    def meaning(self, message: Message) -> list[Any]:
+        """What a message adds to a prompt."""
+        action = message["role"] == "assistant" and self._by_answer.get(_digest(_gist(message)))
+        return [action.hex()] if action else _without_ids(message)
 
 
 class Sample:
@@ -83,9 +113,22 @@ class Sample:
         return self._store.trial(self._id)
 
     @cached_property
-    def digests(self) -> list[tuple[bytes, bytes] | None]:
-        """Of the prompt and the answer, for each turn. None where the model gave no answer."""
-        return [each and (each.prompt_digest, _digest(_gist(each.reply))) for each in self._turns()]
+    def digests(self) -> list[_TurnDigests | None]:
+        """For each turn. None where the model gave no answer."""
+        return [
+            each
+            and _TurnDigests(each.prompt_digest, _digest(_gist(each.reply)), each.action_digest)
+            for each in self._turns()
+        ]
+
+    @cached_property
+    def _actions(self) -> dict[int, bytes]:
+        """The digest of each tick's action."""
+        return {
+            record.tick: _digest(as_json(record.actions[self.actor]))
+            for record in self.trial.history()
+            if self.actor in record.actions
+        }
 
     def answer(self, turn: int) -> _PlayedAnswer:
         return next(filter(None, islice(self._turns(), turn, None)))
@@ -95,27 +138,32 @@ class Sample:
         if not any(call.is_exact for call in calls_of(self.trial, self.actor)):
             yield from self._chat_turns()
             return
-        for _, calls in groupby(calls_of(self.trial, self.actor), attrgetter("tick")):
+        played = _PlayedActions()
+        for tick, calls in groupby(calls_of(self.trial, self.actor), attrgetter("tick")):
             if (call := [*calls][-1]).was_played and call.is_exact:
                 prompt, tools = call.messages, call.fields.get("tools")
-                digest = _digest([tools, *map(_without_ids, prompt)])
-                yield _PlayedAnswer(prompt, len(prompt), tools, reply_of(call), digest)
+                digest = _digest([tools, *map(played.meaning, prompt)])
+                reply, action = reply_of(call), self._actions.get(tick, b"")
+                played.note(reply, action)
+                yield _PlayedAnswer(prompt, len(prompt), tools, reply, digest, action)
             else:
                 yield None
 
     def _chat_turns(self) -> Iterator[_PlayedAnswer]:
         for chat in read_conversations(ChosenSeats(self.trial, [self.actor])):
-            digest = b""
+            digest, played = b"", _PlayedActions()
             for index, message in enumerate(chat.messages):
-                if message["role"] == "assistant":
-                    yield _PlayedAnswer(chat.messages, index, chat.tools, message, digest)
-                digest = _digest([digest.hex(), _without_ids(message)])
+                if message["role"] == "assistant" and index in chat.ticks:
+                    action = self._actions.get(chat.ticks[index], b"")
+                    played.note(message, action)
+                    yield _PlayedAnswer(chat.messages, index, chat.tools, message, digest, action)
+                digest = _digest([digest.hex(), played.meaning(message)])
 
 
 def pair_of(chosen: Sample, rejected: Sample) -> dict[str, Any] | None:
-    """Return the row of their first different answers to the same prompt, if there are any."""
+    """Return the row of their first different actions for the same prompt, if there are any."""
     for turn, (one, other) in enumerate(zip(chosen.digests, rejected.digests, strict=False)):
-        if one and other and one[0] == other[0] and one[1] != other[1]:
+        if one and other and one.pairs_with(other):
             better, worse = chosen.answer(turn), rejected.answer(turn)
             prompt = better.messages[: better.length]
             return {
