@@ -88,9 +88,12 @@ class Catalog:
 
 
 def check_types(names: Iterable[str], spaces: Iterable[Space | None]) -> None:
-    """Raise `UsageError` unless an orchestrator's type names, where known, are those used here."""
+    """Raise `UsageError` unless an orchestrator's type names, where known, are those used here.
+
+    A space with no name takes any type.
+    """
     for theirs, ours in zip(names, spaces, strict=False):
-        if theirs and ours and theirs != ours.name:
+        if theirs and ours and ours.name not in ("", theirs):
             raise UsageError(
                 f"The orchestrator uses {theirs} where this side uses {ours.name}. "
                 "Give both the same cogment.yaml."

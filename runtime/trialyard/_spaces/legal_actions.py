@@ -41,10 +41,9 @@ class LegalActions:
         whole = player_schema(self._space.model)
         return _narrowed_schema(whole, self.model, "", whole)
 
-    def read(self, data: Any, *, any_choice: bool = False) -> Any:
+    def read(self, data: Any) -> Any:
         """The action that this JSON stands for. Raises `BadAction`."""
-        choices = None if any_choice else self._enforced
-        return action_from_json(self._space, data, choices, limits=self._limits)
+        return action_from_json(self._space, data, self._enforced, limits=self._limits)
 
     def neutral(self, rng: Random) -> Any:
         """The first of any choices, with all else empty or zero. Failing that, any legal action."""

@@ -13,7 +13,7 @@ from trialyard._spaces.model import Field, Schema, ValueType, paragraphs
 ACT = "act"
 
 _COMBINERS = ("allOf", "anyOf", "oneOf")
-_REFUSED_AT_THE_TOP = (*_COMBINERS, "not", "enum", "const")
+REFUSED_AT_THE_TOP = (*_COMBINERS, "not", "enum", "const")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ def arguments_schema(schema: Schema) -> Schema:
             needs = [name in each.get("required", ()) for each in members]
             if name not in required and (any(needs) if combiner == "allOf" else all(needs)):
                 required.append(name)
-    kept = {key: value for key, value in schema.items() if key not in _REFUSED_AT_THE_TOP}
+    kept = {key: value for key, value in schema.items() if key not in REFUSED_AT_THE_TOP}
     kept |= {"type": "object", "properties": properties}
     if legal := schema.get("enum") or ([schema["const"]] if "const" in schema else []):
         listed = f"The arguments must be one of: {json.dumps(legal, ensure_ascii=False)}"
@@ -150,7 +150,8 @@ def _flat_tool(model: ValueType, field: Field, root: Schema) -> Tool:
     name, own = field.name, expanded(root["properties"][field.name], root)
     alternatives = (name, *field.rivals)
     shared = {key: each for key, each in root["properties"].items() if key not in alternatives}
-    root = {key: value for key, value in root.items() if key not in _REFUSED_AT_THE_TOP}
+    about_the_whole = (*REFUSED_AT_THE_TOP, "title", "description")
+    root = {key: value for key, value in root.items() if key not in about_the_whole}
     description = f'Take the action "{name}". {as_sentences(_purpose(model, field))}'
     inner = own.get("properties")
     if inner is None or inner.keys() & shared.keys():

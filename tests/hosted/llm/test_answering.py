@@ -84,6 +84,63 @@ def test_text_goes_word_for_word_both_ways(server, ask):
     assert list(result.calls("ana"))[-1].reasoning == "Hm."
 
 
+ANALYSIS = "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}"
+
+
+def test_text_loses_only_the_reasoning_that_opens_it(server, ask):
+    kept = [
+        "I would use the <thought> tag here. [A C]",
+        "<reasoning>2+2</reasoning><answer>4</answer>",
+        "Write <think> and </think> around it.",
+    ]
+    closing = "Close it with the </think> tag."
+    apart = whole(closing, message={"reasoning_content": "Hm."})
+    server.script = [*kept, apart, "Hm.</think>4", "<think>Hm", "<think>Hm.</think>A </think> b"]
+    result, actions = ask(*"abcdef", answer="text")
+    assert actions == [*kept, closing, "4", "A </think> b"]
+    assert [each.reasoning for each in result.calls("ana")][:3] == [None] * 3
+
+
+@pytest.mark.parametrize("form", ["[THINK]{}[/THINK]{}", ANALYSIS, "analysis{}assistantfinal{}"])
+@pytest.mark.parametrize(("answer", "played"), [("text", '{"action": 2}'), ("json", 2)])
+def test_other_models_reasoning_is_not_played(server, ask, form, answer, played):
+    server.script = [form.format('{"action": 1}', each) for each in ("", '{"action": 2}')]
+    result, actions = ask("Pick.", answer=answer)
+    assert actions == [played]
+    assert list(result.calls("ana"))[-1].reasoning == '{"action": 1}'
+
+
+def test_a_filter_that_fires_once_costs_no_history(server, ask):
+    server.script = ["A", "B", refusal("content_filter"), "C", "D"]
+    result, actions = ask(*"abcd", answer="text")
+    said = ["".join(text for _, text in server.messages(index)) for index in (3, 4)]
+    assert (actions, said) == ([*"ABCD"], ["aAc", "aAbBcCd"])
+    assert ["earlier turns" in each for each in result.warnings] == [True]
+
+
+def test_only_the_turn_that_a_filter_objects_to_is_dropped(server, ask):
+    def answer(got):
+        is_rude = "RUDE" in str(got.body["messages"])
+        return refusal("content_filter")(got) if is_rude else "X"
+
+    server.script = ["A", "RUDE", answer]
+    result, actions = ask(*"abcde", answer="text")
+    assert actions[2:] == ["X"] * 3 and len(result.warnings) == 1 and len(server.requests) == 7
+    assert "".join(text for _, text in server.messages(-1)) == "aAcXdXe"
+
+
+def test_a_full_context_draws_one_warning(server, ask):
+    full = refusal("context_length_exceeded")
+    server.script = [lambda got: full(got) if got.body["messages"][3:] else "X"]
+    result, actions = ask(*"abcde", answer="text")
+    assert actions == ["X"] * 5 and ["too long" in each for each in result.warnings] == [True]
+
+
+def test_a_reply_that_was_cut_off_names_the_setting(server, ask):
+    server.script = [whole("Well", finish_reason="length")]
+    assert "max_tokens" in ask("a", on_failure="fail")[0].error.message
+
+
 async def test_text_fills_the_only_text_field_of_a_message(server, project):
     path = project(answer="text")
     path.write_text(path.read_text().replace("space: bazaar.Order", "space: bazaar.Board"))
@@ -141,6 +198,9 @@ def test_each_member_of_a_oneof_is_a_tool(server, tavern, store):
     tools = {each["function"]["name"]: each["function"] for each in first["tools"]}
     assert tools.keys() == {"call", "nap"} and "Costs a coin" in tools["call"]["description"]
     assert "response_format" not in first and "hours" in second["messages"][-1]["content"]
+    assert not any(each["parameters"].keys() & {"title", "description"} for each in tools.values())
+    command("run", flags[0], flags[2], cwd=tavern)
+    assert "not" not in server.requests[-1].body["response_format"]["json_schema"]["schema"]
 
 
 @pytest.mark.parametrize("history", [0, 1, 20])
@@ -191,7 +251,16 @@ def test_a_hosted_environments_own_tools_are_offered(server, tmp_path, is_served
         "Add two numbers.",
     )
     role, text = server.messages(1)[-1]
-    assert role == "tool" and "42" in text
+    assert role == "tool" and text.splitlines()[-1] == "42" and "content" not in text
+
+
+@pytest.mark.process
+def test_a_fallback_calls_no_hosted_tool(server, tmp_path):
+    shutil.copy(TESTS / "hosted" / "stock_guests.py", tmp_path)
+    server.script = ["I would rather talk."]
+    flags = "--actor=agent=llm:tiny", "--max-ticks=2", "--set=actors.agent.config.answer=tools"
+    command("run", "openenv:stock_guests:Tools", *flags, cwd=tmp_path)
+    assert 'was played: {"type": "list_tools"}' in server.messages(-1)[1][1]
 
 
 def colours(message):

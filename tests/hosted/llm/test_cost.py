@@ -38,9 +38,8 @@ def test_a_tournament_has_a_limit_too(project, server):
     assert len(server.requests) == 2
 
 
-def test_a_price_in_a_seats_config_counts(project):
+def test_a_limit_needs_a_price(project):
     run = {"project": project(), "record": False, "trials": 3, "parallel": 1, "max_cost": 0.1}
-    assert len(trialyard.run(**run, settings={"actors.ana.config": {"price": PRICE}})) == 1
     with pytest.raises(trialyard.UsageError, match="no seat has a price"):
         trialyard.run(**run)
 

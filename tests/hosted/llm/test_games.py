@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import trialyard
+from tests.hosted.llm.replies import refusal
 
 ROOT = Path(__file__).parents[3]
 MODELS = {"*": "llm:tiny"}
@@ -23,6 +24,14 @@ def test_a_model_answers_a_textarena_game_in_text(server, tmp_path, monkeypatch)
         ("user", seen[4]),
     ]
     assert "response_format" not in server.requests[-1].body
+
+
+def test_a_refused_first_turn_keeps_its_rules(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server.script = [refusal("content_filter"), "[A C]"]
+    (result,) = trialyard.run("textarena:TowerOfHanoi-v0", actors=MODELS, max_ticks=2)
+    rules = next(result.history()).observations["player_0"]
+    assert server.messages(1)[0][1].startswith(rules)
 
 
 def test_a_model_keeps_the_rules_when_it_forgets_other_turns(server, tmp_path, monkeypatch):

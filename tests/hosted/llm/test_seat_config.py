@@ -43,6 +43,12 @@ async def test_what_a_config_leaves_out_stays(server, play):
         ({"api_key_env": "HOME"}, "model, address or key"),
         ({"extra_body": {"model": "dearer"}}, "model, address or key"),
         ({"extra_body": {"api_key": "sk-123456"}}, "model, address or key"),
+        ({"extra_body": {"provider": {"order": ["dear"]}}}, "model, address or key"),
+        ({"extra_body": {"lora_path": "other"}}, "model, address or key"),
+        ({"extra_body": {"azure_endpoint": "elsewhere"}}, "model, address or key"),
+        ({"model_settings": {"model": "dearer"}}, "model, address or key"),
+        ({"price": {"prompt": 0, "completion": 0}}, "what its model costs"),
+        ({"extra_body": None}, "each of its keys"),
         ({"concurrency": 99}, "share it"),
         ({"temprature": 1}, '"temperature"'),
         ({"temperature": "hot"}, "must be a number"),
@@ -55,6 +61,56 @@ async def test_an_unfit_config_is_refused_before_play(server, play, values, word
 
 
 @pytest.mark.parametrize(
+    "body",
+    [{"n": 50}, {"extra_body": {"top_k": 1}}, {"more": {"b": 1}}, {"more": {"model": "dearer"}}],
+)
+async def test_extra_body_takes_only_sampling_keys_and_the_implementations(server, play, body):
+    listed = {"extra_body": {"more": {"a": 1, "model": "cheap"}}}
+    with pytest.raises(trialyard.UsageError, match=r'"ana".*cannot be in a config'):
+        await play(model=listed, settings=config(extra_body=body))
+    assert not server.requests
+    await play(model=listed, settings=config(extra_body={"min_p": 0.1}))
+    assert server.requests[0].body["min_p"] == 0.1
+
+
+async def test_null_unsets_the_implementations_value(server, play):
+    listed = {"prompt": "Listed.", "temperature": 1, "top_p": 1, "extra_body": {"top_k": 3}}
+    nulls = config(system_prompt=None, temperature=None, extra_body={"top_k": None})
+    await play(model=listed, settings=nulls)
+    assert server.requests[0].body.keys() & {"temperature", "top_p", "top_k"} == {"top_p"}
+    assert "Listed." not in server.messages(0)[0][1]
+
+
+def written(path, config, typed=False):
+    """Writes a config for the model's seat into the project, and perhaps a type for its class."""
+    text = path.read_text().replace("tion: model}", f"tion: model, config: {config}}}")
+    if typed:
+        (path.parent / "knobs.proto").write_text(TYPED)
+        text = text.replace("[bazaar.proto]", "[bazaar.proto, knobs.proto]")
+        text = text.replace("- name: trader", "- name: trader\n    config_type: knobs.Knobs")
+    path.write_text(text)
+    return path
+
+
+def test_a_projects_unknown_key_draws_a_warning(server, project, store):
+    run = {"project": written(project(), "{temprature: 3, top_p: 1}"), "store": store}
+    [result] = trialyard.run(**run, max_ticks=3)
+    [warning] = result.warnings
+    assert '"temprature"' in warning and '"temperature"' in warning
+    assert result.error is None and server.requests[0].body["top_p"] == 1
+    assert trialyard.run(**run, parent=result.id, at=0)[0].error is None
+
+
+@pytest.mark.parametrize("given", [{}, {"temperature": 0.5}])
+def test_what_a_project_wrote_for_a_classs_field_is_no_setting(server, project, store, given):
+    path = written(project(temperature=1), "{level: 3, temperature: 2}", typed=True)
+    [result] = trialyard.run(project=path, store=store, settings=config(**given))
+    trialyard.run(project=path, store=store, parent=result.id, at=0)
+    sent = [each.body["temperature"] for each in server.requests]
+    assert sent == [given.get("temperature", 1)] * 2 and not result.warnings
+
+
+@pytest.mark.parametrize(
     ("values", "temperature"),
     [
         ({"level": 3, "model": "linear"}, None),
@@ -63,10 +119,7 @@ async def test_an_unfit_config_is_refused_before_play(server, play, values, word
     ],
 )
 def test_a_class_may_have_a_config_type_of_its_own(server, project, values, temperature):
-    path = project()
-    (path.parent / "knobs.proto").write_text(TYPED)
-    text = path.read_text().replace("[bazaar.proto]", "[bazaar.proto, knobs.proto]")
-    path.write_text(text.replace("- name: trader", "- name: trader\n    config_type: knobs.Knobs"))
+    path = written(project(), "{}", typed=True)
     [result] = trialyard.run(project=path, settings=config(**values), record=False)
     body = server.requests[0].body
     assert (result.error, body["model"], body.get("temperature")) == (

@@ -4,6 +4,8 @@ import json
 import re
 from bisect import bisect
 from collections.abc import Iterator
+from contextlib import suppress
+from random import Random
 from typing import Any
 
 from trialyard._base.errors import Problem
@@ -18,7 +20,18 @@ HOSTED_TOOLS = "x-tools"
 """The key of an action's shape that lists a hosted environment's own tools, in MCP's form."""
 
 _WRAPPER = "action"
-_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|thought)>", re.IGNORECASE)
+_LISTS_TOOLS = {"const": "list_tools"}
+_TAG = re.compile(r"(?i:<(/?)(?:think|thinking|reasoning|thought)>)|\[(/?)THINK\]")
+_OPENING_THOUGHT = re.compile(
+    r"\s*(?:<think>(.*?)(?:</think>|\Z)|\[THINK\](.*?)(?:\[/THINK\]|\Z))", re.DOTALL
+)
+_ANALYSIS_CHANNEL = re.compile(
+    r"\s*(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>(.*?)"
+    r"(?:<\|channel\|>final[^\n{]{0,40}?<\|message\|>|\Z)|analysis(.*?)assistantfinal",
+    re.DOTALL,
+)
+"""gpt-oss's reasoning: with its special tokens, or as it reads once a server has removed them."""
+_END_OF_CHANNEL = re.compile(r"<\|(?:end|return)\|>(?:<\|start\|>assistant)?\s*\Z")
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _FIRST_KEY = re.compile(r"""\{\s*["']?(\w+)["']?\s*:""")
 _MOST_BROKEN_OBJECTS = 200
@@ -35,17 +48,28 @@ def answer_schema(legal: LegalActions) -> Schema:
     return {"type": "object", **fields, "additionalProperties": False, **definitions}
 
 
+def neutral_action(legal: LegalActions, rng: Random) -> Any:
+    """What a seat with no default plays. To list an environment's tools calls none of them."""
+    for form in legal.schema.get("anyOf", ()):
+        if isinstance(form, dict) and form.get("properties", {}).get("type") == _LISTS_TOOLS:
+            with suppress(BadAction):
+                return legal.read({"type": _LISTS_TOOLS["const"]})
+    return legal.neutral(rng)
+
+
 def bad_answer(mistake: str) -> BadAction:
     return BadAction([Problem("", mistake)])
 
 
 def split_thoughts(answer: str) -> tuple[str, str]:
-    """The reasoning that a model writes between `<think>` tags, and the rest of its answer."""
+    """The reasoning that is marked anywhere around a JSON answer, and the rest of the answer."""
+    if channels := _split_channels(answer):
+        return channels
     tags = list(_TAG.finditer(answer))
     edges = [edge for _, *span in objects_in(answer) for edge in span] if tags else []
     thoughts, kept, position, is_open = list[str](), list[str](), 0, False
     for tag in tags:
-        is_end = bool(tag[1])
+        is_end = bool(tag[1] or tag[2])
         if (is_open and not is_end) or bisect(edges, tag.start()) % 2:
             continue  # a tag inside JSON is part of the action
         (thoughts if is_open else kept).append(answer[position : tag.start()])
@@ -56,6 +80,25 @@ def split_thoughts(answer: str) -> tuple[str, str]:
         return "", answer
     (thoughts if is_open else kept).append(answer[position:])
     return "\n".join(thoughts).strip(), "".join(kept).strip()
+
+
+def split_opening_thought(answer: str, has_reasoning_apart: bool) -> tuple[str, str]:
+    """The reasoning that opens an answer in free text, and the rest, in which a tag is a word."""
+    if channels := _split_channels(answer):
+        return channels
+    if opening := _OPENING_THOUGHT.match(answer):
+        return (opening[1] or opening[2] or "").strip(), answer[opening.end() :].strip()
+    thought, end, rest = answer.partition("</think>")
+    if end and not has_reasoning_apart and "<think>" not in thought:  # a template opened the tag
+        return thought.strip(), rest.strip()
+    return "", answer
+
+
+def _split_channels(answer: str) -> tuple[str, str] | None:
+    if not (analysis := _ANALYSIS_CHANNEL.match(answer)):
+        return None
+    thought, rest = analysis[1] or analysis[2] or "", answer[analysis.end() :]
+    return _END_OF_CHANNEL.sub("", thought).strip(), _END_OF_CHANNEL.sub("", rest).strip()
 
 
 def without_thoughts(answer: str) -> str:

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from trialyard._base.secret_arguments import masked
-from trialyard._hosted.llm.answers import split_thoughts
 from trialyard._hosted.llm.completions import Completion
 from trialyard._hosted.llm.conversation import ChatMessage, chat_message
 
@@ -32,6 +31,8 @@ class LoggedCall:
     sent: Mapping[str, Any] | None = None
     """The rest of its body, once that is known."""
     reply: Completion | None = None
+    thought: str = ""
+    """The reasoning in the reply's text."""
     error: str | None = None
 
 
@@ -63,7 +64,7 @@ class CallLog:
         if reply := call.reply:
             entry |= {
                 "reply": _as_sent(reply),
-                "reasoning": reply.reasoning or split_thoughts(reply.text)[0] or None,
+                "reasoning": reply.reasoning or call.thought or None,
                 "finish_reason": reply.finish_reason,
                 "usage": reply.usage,
                 "completion_ids": reply.completion_ids,

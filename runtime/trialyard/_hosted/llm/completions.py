@@ -11,7 +11,7 @@ from trialyard._spaces.model import Schema
 _LONGEST_ANSWER = 2_000_000
 _MOST_TOKENS = 2**40  # so that sums fit an action's info, whatever a server claims
 _NO_CHANCE = -9999.0  # as OpenAI and vLLM write it, since JSON has no infinity
-_CUT_OFF = "It was cut off at the token limit."
+_CUT_OFF = 'It was cut off at the token limit: "max_tokens", or else the end of the context.'
 _FILTERED = "It was stopped by the server's content filter."
 _BROKE_OFF = "It broke off with an error."
 _FLAWS = {

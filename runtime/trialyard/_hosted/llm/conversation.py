@@ -23,6 +23,65 @@ class Exchange(NamedTuple):
     answer: ChatMessage | None
 
 
+class History:
+    """The earlier turns that go with a request, by number, and which to leave out of a refused one.
+
+    With `keeps_first`, turn 0 outlasts the others: it has the rules of a text game.
+    """
+
+    def __init__(self, length: int, keeps_first: bool) -> None:
+        self._length, self._keeps_first = length, keeps_first and length > 0
+        self._turns: dict[int, Exchange] = {}
+        self._count = 0
+        self._is_first_refused = False
+        self.suspects: set[int] = set()
+        """The turns without which the last request was taken, after it was refused with them."""
+
+    def add(self, exchange: Exchange, was_refused: bool) -> None:
+        """A refused turn could spoil later requests, so it is kept only if it has the rules."""
+        if self._keeps_first and not self._count:
+            self._is_first_refused = was_refused
+        elif was_refused:
+            return
+        self._turns[self._count] = exchange
+        self._count += 1
+        if len(recent := self._recent()) > self._length:
+            del self._turns[recent[0]]
+
+    def without(self, numbers: set[int]) -> list[Exchange]:
+        return [each for number, each in self._turns.items() if number not in numbers]
+
+    def older_half(self, left_out: set[int]) -> set[int]:
+        """What to leave out next of a request that is too long. Empty if nothing can go."""
+        left = [each for each in self._recent() if each not in left_out]
+        return set(left[: (len(left) + 1) // 2]) or self._refused_first() - left_out
+
+    def possible_causes(self) -> list[set[int]]:
+        """What to leave out of a refused request, in the order to try.
+
+        The server has taken all but the latest answer before, so that is the likeliest.
+        """
+        recent, causes = self._recent(), list[set[int]]()
+        suspects, first = self.suspects & self._turns.keys(), self._refused_first()
+        for each in (suspects, set(recent[-1:]), set(recent), {*recent, *first}):
+            if each and each not in causes:
+                causes.append(each)
+        return causes
+
+    def note_taken(self, too_old: set[int], suspects: set[int]) -> None:
+        """A request was taken without these. A suspect is dropped the second time in a row."""
+        self._is_first_refused &= 0 in too_old | suspects
+        for number in too_old | (suspects & self.suspects):
+            del self._turns[number]
+        self.suspects = suspects & self._turns.keys()
+
+    def _recent(self) -> list[int]:
+        return [number for number in self._turns if number or not self._keeps_first]
+
+    def _refused_first(self) -> set[int]:
+        return {0} & self._turns.keys() if self._is_first_refused else set()
+
+
 def chat_message(role: str, content: Any) -> ChatMessage:
     return {"role": role, "content": content}
 

@@ -13,7 +13,7 @@ from trialyard._spaces.json_form import to_json
 SHOWN = "(a picture)"
 
 _SIGNATURES = {"iVBORw0KGgo": PNG, "/9j/": "image/jpeg"}
-"""How their files begin, in base64."""
+"""Each image format, by the first characters of any of its files in base64."""
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{40,}=*")
 _DATA_URL = re.compile(r"data:image/(png|jpeg|webp|gif);base64,")
 _CHANNELS = (1, 3, 4)

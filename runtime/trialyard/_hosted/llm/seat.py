@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.llm.account import Account
+from trialyard._hosted.llm.answers import neutral_action
 from trialyard._hosted.llm.call_log import CallLog, LoggedCall
 from trialyard._hosted.llm.completions import Completion, Request
 from trialyard._hosted.llm.conversation import (
     ChatMessage,
     Exchange,
+    History,
     Question,
     chat_message,
     messages_of,
@@ -26,7 +29,7 @@ from trialyard._hosted.llm.styles import STYLES
 from trialyard._hosted.llm.texts import is_text_game, way_to_answer
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
-from trialyard._sessions.internals import action_space_of, init_of
+from trialyard._sessions.internals import action_space_of, init_of, send_info
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.sight import own_picture
 from trialyard._sessions.text_seats import legal_actions
@@ -40,6 +43,13 @@ _MOST_NEWS = 200
 _MOST_FAILURES_KEPT = 20
 _TOO_LATE = "The trial moved on before you had answered that."
 _CANCELLED = "The trial moved on before the answer came."
+_DROPPED_AS_TOO_LONG = (
+    "a request was too long, so the model played without its older turns. "
+    'Give it a larger context, or a shorter "history".'
+)
+_DROPPED_AS_REFUSED = (
+    "the server filtered or refused a request, so the model played without some earlier turns."
+)
 
 
 @dataclass(slots=True)
@@ -83,12 +93,9 @@ class ModelSeat:
         self._system = [chat_message("system", text)] if (text := self._style.system()) else []
         self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
         """What only the first report has."""
-        self._history: deque[Exchange] = deque(maxlen=settings.history)
-        self._first_turn: list[Exchange] = []
-        """Outlasts the history, in a game whose first observation has its rules."""
-        self._has_rules_first = settings.history > 0 and is_text_game(
-            action_space_of(session).model
-        )
+        self._history = History(settings.history, is_text_game(action_space_of(session).model))
+        self._warnings: set[str] = set()
+        self._opening_warnings: Sequence[str] = ()
         self._news: deque[str] = deque(maxlen=_MOST_NEWS)
         self._was_rewarded = self._was_refused = self._has_looked = False
         self._told: list[str] = []
@@ -99,7 +106,9 @@ class ModelSeat:
         self._tries: list[LoggedCall] = []
         """Those of the latest request, which the server's client may repeat."""
 
-    async def play(self) -> None:
+    async def play(self, warnings: Sequence[str] = ()) -> None:
+        """`warnings` go on the trial with the seat's first turn."""
+        self._opening_warnings = warnings
         with closing(self._account):
             await self._driver.run_interruptible(self)
 
@@ -116,6 +125,8 @@ class ModelSeat:
             self._news.append(self._view(event.view))
 
     async def take_turn(self, seen: RecvObservation) -> None:
+        for warning in self._opening_warnings:
+            self._warn(warning)
         legal = legal_actions(self._session, seen)
         question = await self._question(seen, legal)
         action, reply, was_refused = await self._ask(seen.tick_id, question, legal)
@@ -128,10 +139,8 @@ class ModelSeat:
                 self._news.append(f"You gave no usable answer, so this was played: {played}")
         else:
             self._log.calls[-1].error = None
-        if not was_refused:
-            answer = self._style.remembered(reply) if reply else None
-            is_first = self._has_rules_first and not self._first_turn
-            (self._first_turn if is_first else self._history).append(Exchange(question, answer))
+        answer = self._style.remembered(reply) if reply else None
+        self._history.add(Exchange(question, answer), was_refused)
         self._told, self._was_refused = [], was_refused
         self._driver.act(action, {"llm": self._report(question, reply)})
 
@@ -203,7 +212,7 @@ class ModelSeat:
                 attempts.fail(None, str(error))
                 if isinstance(error, TooLong) and mistakes:  # it fitted until the bad answers
                     attempts.blame = "model"
-                return _TurnResult(was_refused=not mistakes and self._is_refusal(error))
+                return _TurnResult(was_refused=not mistakes and self._was_rejected(error))
             if not (mistake := reply.flaw):
                 try:
                     return _TurnResult(self._style.action(reply, legal), reply)
@@ -220,24 +229,37 @@ class ModelSeat:
     async def _reply(
         self, tick: int, mistakes: list[Exchange], question: Question, legal: LegalActions
     ) -> Completion:
-        """Ask, with less history if need be. It stays dropped only if dropping it helped."""
-        history, whole = self._history, list(self._history)
+        """Ask, with less history if need be. Nothing is dropped unless dropping it helped."""
+        history, too_old, suspects = self._history, set[int](), set[int]()
+        causes: list[set[int]] | None = None
         while True:
-            earlier = [*self._first_turn, *history, *mistakes]
+            earlier = [*history.without(too_old | suspects), *mistakes]
             messages = [*self._system, *messages_of(earlier, question)]
             try:
-                return await self._call(tick, messages, legal)
-            except NoCompletion as error:
-                is_repeated = self._was_refused and self._is_refusal(error)
-                if history and isinstance(error, TooLong):
-                    for _ in range((len(history) + 1) // 2):
-                        history.popleft()
-                elif history and (isinstance(error, Filtered) or is_repeated):
-                    history.clear()  # the cause may be an earlier turn
-                else:
-                    if self._is_refusal(error):
-                        self._history = deque(whole, history.maxlen)
+                reply = await self._call(tick, messages, legal)
+                break
+            except TooLong:
+                if not (older := history.older_half(too_old | suspects)):
                     raise
+                too_old |= older
+            except NoCompletion as error:
+                causes = history.possible_causes() if causes is None else causes
+                is_repeated = (self._was_refused or history.suspects) and self._was_rejected(error)
+                if not (causes and (isinstance(error, Filtered) or is_repeated)):
+                    raise
+                suspects = causes.pop(0)
+        history.note_taken(too_old, suspects)
+        if too_old:
+            self._warn(_DROPPED_AS_TOO_LONG)
+        if suspects:
+            self._warn(_DROPPED_AS_REFUSED)
+        return reply
+
+    def _warn(self, warning: str) -> None:
+        """Put a warning on the trial, once."""
+        if warning not in self._warnings:
+            self._warnings.add(warning)
+            send_info(self._session, {"llm": {"warning": warning}})
 
     async def _call(
         self, tick: int, messages: list[ChatMessage], legal: LegalActions
@@ -261,7 +283,7 @@ class ModelSeat:
             for each in tries:
                 each.sent = error.sent
             raise
-        tries[-1].reply = reply
+        tries[-1].reply, tries[-1].thought = reply, self._style.split(reply)[0]
         self._account.note(request, reply)
         for each in tries:
             each.sent = reply.sent
@@ -269,11 +291,12 @@ class ModelSeat:
             self._attempts.tokens[kind] += count
         return reply
 
-    def _is_refusal(self, error: NoCompletion) -> bool:
-        """Whether the request was at fault. A server that is busy or down is tried again first."""
-        return not isinstance(error, TooSlow) and not (
-            type(error) is NoCompletion and self._tries[1:]
-        )
+    def _was_rejected(self, error: NoCompletion) -> bool:
+        """Whether the server objected to the request itself, and was not slow, busy or down."""
+        if isinstance(error, TooLong | Filtered):
+            return True
+        was_retried = len(self._tries) > 1  # the client retries only a server that is busy or down
+        return not (isinstance(error, TooSlow) or was_retried)
 
     def _fallback_action(self, legal: LegalActions) -> Any:
         session, attempts = self._session, self._attempts
@@ -284,7 +307,7 @@ class ModelSeat:
             raise KnownFault(Fault("code" if attempts.blame == "model" else "connection", text))
         default = init_of(session).default_action
         if default is None:
-            return legal.neutral(session.rng)
+            return neutral_action(legal, session.rng)
         return action_space_of(session).decode(default)
 
     def _note_retry(self, problem: str) -> None:

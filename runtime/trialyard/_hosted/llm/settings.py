@@ -189,9 +189,20 @@ def read_values(entry: Node, report: ProblemList) -> dict[str, Any]:
     return values
 
 
+def unset_values(entry: Node) -> dict[str, None]:
+    """The settings that are written as null, under their usual names."""
+    nulls = {key for key, node in entry.value.items() if not node.given}
+    return {key: None for key in _OWN | _SENT if nulls & {key, _SYNONYMS.get(key)}}
+
+
 def with_values(settings: ModelSettings, values: Mapping[str, Any]) -> ModelSettings:
-    """The settings with what `read_values` gave. Their `body` is replaced whole."""
-    own = {key: values[key] for key in _OWN if key in values}
+    """The settings with what `read_values` gave, or the default for None. `body` is replaced."""
+    usual = ModelSettings(model="")
+    own = {
+        key: getattr(usual, key) if values[key] is None else values[key]
+        for key in _OWN
+        if key in values
+    }
     if "price" in values:
         own["price"] = Price(**values["price"])
     body = values.get("extra_body", {}) | {key: values[key] for key in _SENT if key in values}

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
@@ -24,28 +24,90 @@ from trialyard._spaces.json_form import to_json
 from trialyard._spaces.legal_actions import LegalActions
 from trialyard._spaces.model import Schema, paragraphs
 from trialyard._spaces.text_form import to_text, turn_text, view_text
-from trialyard._spaces.tools import ACT, Tool, arguments_schema, flat_tools
+from trialyard._spaces.tools import (
+    ACT,
+    REFUSED_AT_THE_TOP,
+    Tool,
+    arguments_schema,
+    flat_tools,
+    hosted_tools,
+)
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64
+_RESULT_WRAPPER = ("tool_name", "result", "error", "metadata")
 
 
-class JsonStyle:
-    """The seat explains itself, and the model answers with a JSON object."""
+class Style(ABC):
+    """A way to answer: what a model is told, and what is made of its replies."""
 
-    adds_words = True
+    adds_words = False
     """Whether the model is told more than its observations: news, and its mistakes."""
-    advice = "Answer again, in JSON only."
+    advice = ""
+    """What it is told after a mistake."""
 
     def __init__(self, session: ActorSession, settings: ModelSettings) -> None:
         self._session = session
         self._settings = settings
+
+    @abstractmethod
+    def system(self) -> str: ...
+
+    @abstractmethod
+    def view(self, seen: Any, info: dict[str, Any]) -> str: ...
+
+    @abstractmethod
+    def turn(
+        self, seen: Any, info: dict[str, Any], legal: LegalActions, news: list[str], shown: bool
+    ) -> str:
+        """The text of a turn. `shown` says whether pictures go with it."""
+
+    @abstractmethod
+    def action(self, reply: Completion, legal: LegalActions) -> Any:
+        """Raises `BadAction`."""
+
+    def schema(self, legal: LegalActions) -> Schema | None:
+        return None
+
+    def tools(self, legal: LegalActions) -> Sequence[dict[str, Any]]:
+        return ()
+
+    def split(self, reply: Completion) -> tuple[str, str]:
+        """The reasoning in the reply's text, and the rest of that text."""
+        return answers.split_thoughts(reply.text)
+
+    def remembered(self, reply: Completion) -> ChatMessage:
+        """The reply as later requests have it."""
+        return chat_message("assistant", without_thoughts(reply.text) or "(nothing)")
+
+
+class _ExplainedStyle(Style):
+    """A style in which the seat explains itself, and gives each turn with its news."""
+
+    adds_words = True
+
+    @abstractmethod
+    def _rules(self) -> str: ...
 
     def system(self) -> str:
         legend = observation_legend(self._session)
         meanings = legend and f"What the parts of an observation mean:\n{legend}"
         role = f'You play as "{self._session.name}". {self._rules()}'
         return "\n\n".join(filter(None, [self._settings.prompt.strip(), meanings, role]))
+
+    def view(self, seen: Any, info: dict[str, Any]) -> str:
+        return view_text(seen, info)
+
+    def turn(
+        self, seen: Any, info: dict[str, Any], legal: LegalActions, news: list[str], shown: bool
+    ) -> str:
+        return turn_text(seen, legal.choices, news, info)
+
+
+class JsonStyle(_ExplainedStyle):
+    """The model answers with a JSON object."""
+
+    advice = "Answer again, in JSON only."
 
     def _rules(self) -> str:
         return (
@@ -54,34 +116,16 @@ class JsonStyle:
             f"Schema.\n{to_text(answers.answer_schema(legal_actions(self._session)))}"
         )
 
-    def view(self, seen: Any, info: dict[str, Any]) -> str:
-        return view_text(seen, info)
-
-    def turn(
-        self, seen: Any, info: dict[str, Any], legal: LegalActions, news: list[str], shown: bool
-    ) -> str:
-        """The text of a turn. `shown` says whether pictures go with it."""
-        return turn_text(seen, legal.choices, news, info)
-
-    def schema(self, legal: LegalActions) -> Schema | None:
-        return answers.answer_schema(legal)
-
-    def tools(self, legal: LegalActions) -> Sequence[dict[str, Any]]:
-        return ()
+    def schema(self, legal: LegalActions) -> Schema:
+        schema = answers.answer_schema(legal)
+        return schema if schema.keys().isdisjoint(REFUSED_AT_THE_TOP) else arguments_schema(schema)
 
     def action(self, reply: Completion, legal: LegalActions) -> Any:
-        """Raises `BadAction`."""
         return answers.action_in(reply.text, legal)
 
-    def remembered(self, reply: Completion) -> ChatMessage:
-        """The reply as later requests have it."""
-        return chat_message("assistant", without_thoughts(reply.text) or "(nothing)")
 
-
-class TextStyle(JsonStyle):
+class TextStyle(Style):
     """The model reads observations word for word, and its reply is the action."""
-
-    adds_words = False
 
     def __init__(self, session: ActorSession, settings: ModelSettings) -> None:
         super().__init__(session, settings)
@@ -106,11 +150,11 @@ class TextStyle(JsonStyle):
         following = [*told[1:], None]
         return "\n\n".join(a for a, b in zip(told, following, strict=True) if a and a != b)
 
-    def schema(self, legal: LegalActions) -> None:
-        return None
+    def split(self, reply: Completion) -> tuple[str, str]:
+        return answers.split_opening_thought(reply.text, bool(reply.reasoning))
 
     def action(self, reply: Completion, legal: LegalActions) -> Any:
-        text = answers.split_thoughts(reply.text)[1]
+        text = self.split(reply)[1]
         if not text.strip():
             raise bad_answer("The reply has no text.")
         with suppress(BadAction):
@@ -118,10 +162,10 @@ class TextStyle(JsonStyle):
         return legal.read({self._field: text.strip()} if self._field else text.strip())
 
     def remembered(self, reply: Completion) -> ChatMessage:
-        return chat_message("assistant", answers.split_thoughts(reply.text)[1])
+        return chat_message("assistant", self.split(reply)[1])
 
 
-class ToolStyle(JsonStyle):
+class ToolStyle(_ExplainedStyle):
     """The model acts by a native tool call, whose result is what it sees next."""
 
     advice = "Call one of the tools."
@@ -129,7 +173,7 @@ class ToolStyle(JsonStyle):
     def __init__(self, session: ActorSession, settings: ModelSettings) -> None:
         super().__init__(session, settings)
         self._model = model = action_space_of(session).model
-        self._hosted = list(map(_hosted_tool, (model.document or {}).get(answers.HOSTED_TOOLS, ())))
+        self._hosted = hosted_tools((model.document or {}).get(answers.HOSTED_TOOLS, ()))
         self._members = [each for each in flat_tools(model) if each.name in model.in_json.fields]
         self._ids: set[str] = set()
 
@@ -139,8 +183,10 @@ class ToolStyle(JsonStyle):
             "have seen since."
         )
 
-    def schema(self, legal: LegalActions) -> None:
-        return None
+    def turn(
+        self, seen: Any, info: dict[str, Any], legal: LegalActions, news: list[str], shown: bool
+    ) -> str:
+        return super().turn(_tool_result(seen) if self._hosted else seen, info, legal, news, shown)
 
     def tools(self, legal: LegalActions) -> list[dict[str, Any]]:
         return [
@@ -198,16 +244,27 @@ class ToolStyle(JsonStyle):
         return {**chat_message("assistant", without_thoughts(reply.text)), "tool_calls": calls}
 
 
-STYLES = {"json": JsonStyle, "text": TextStyle, "tools": ToolStyle}
+STYLES: dict[str, Callable[[ActorSession, ModelSettings], Style]] = {
+    "json": JsonStyle,
+    "text": TextStyle,
+    "tools": ToolStyle,
+}
 
 
-def _hosted_tool(entry: dict[str, Any]) -> Tool:
-    action = partial(_call_of, entry["name"])
-    return Tool(entry["name"], entry["description"], arguments_schema(entry["inputSchema"]), action)
-
-
-def _call_of(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "call_tool", "tool_name": name, "arguments": arguments}
+def _tool_result(seen: Any) -> Any:
+    """What a hosted tool gave, without OpenEnv's wrapper. Any other observation stays whole."""
+    if not (isinstance(seen, dict) and "tool_name" in seen and seen.keys() & {"result", "error"}):
+        return seen
+    result, error = seen.get("result"), seen.get("error")
+    if error:
+        result = f"Error: {error.get('message', error) if isinstance(error, dict) else error}"
+    elif isinstance(result, dict) and isinstance(parts := result.get("content"), list) and parts:
+        text = "\n".join(to_text(e.get("text", e) if isinstance(e, dict) else e) for e in parts)
+        result = f"Error: {text}" if result.get("is_error") else text
+    others = {key: each for key, each in seen.items() if key not in _RESULT_WRAPPER}
+    if seen.get("metadata"):
+        others["metadata"] = seen["metadata"]
+    return {"result": result, **others} if others else to_text(result)
 
 
 def _arguments(call: ToolCall) -> dict[str, Any] | None:
