@@ -79,8 +79,8 @@ class _Requests:
         self._request = self._ids = ""
 
     def rebuilt(self, call: Mapping[str, Any]) -> dict[str, Any] | None:
-        """None if it, or a call before it, is not in the record. A fork's seat counts afresh."""
-        if call.get("number") not in (0, self._next):
+        """None if it, or a call that it builds on, is not in the record."""
+        if not call.get("is_whole") and call.get("number") not in (0, self._next):
             self._next = 0
             return None
         try:

@@ -65,6 +65,35 @@ async def test_a_call_that_missed_its_tick_is_kept(server, project, store):
     assert {**played.fields, "messages": played.messages} == server.requests[1].body
 
 
+async def test_calls_are_exact_again_after_a_late_action(server, project, store):
+    closed = [threading.Event(), threading.Event()]
+    server.script = [lambda _: closed[0].wait() and None, lambda _: closed[1].wait() and HOLD, HOLD]
+
+    async def market(session):
+        from bazaar_pb2 import Board
+
+        session.start([("*", Board())])
+        async for event in session.all_events():
+            if event.actions:
+                if session.get_tick_id() < 2:
+                    closed[session.get_tick_id()].set()
+                while closed[1].is_set() and not await spent():
+                    await asyncio.sleep(0)
+                session.produce_observations([("*", Board())])
+
+    async def spent():
+        return (await trial.diagnostics())["ana"]["tokens"]["prompt"]
+
+    async with trialyard.Orchestrator(project(), store=store) as yard:
+        settings = {"actors.ana.default_action": {"move": "HOLD"}}
+        trial = await yard.start(
+            environment=market, max_ticks=3, tick_interval=0.5, settings=settings
+        )
+        result = await trial
+    [call] = result.calls("ana")
+    assert call.is_exact and call.messages == server.requests[2].body["messages"]
+
+
 async def test_reasoning_and_token_ids_are_kept(server, play):
     scored = {"content": [{"logprob": -0.5}, {"logprob": -1.5}]}
     ids = {"prompt_token_ids": [1, 2, 3], "token_ids": [4, 5], "logprobs": scored}

@@ -17,6 +17,8 @@ from trialyard._hosted.llm.conversation import ChatMessage, chat_message
 
 _MOST_CALLS = 200
 """For one action. A seat that misses tick after tick could outgrow the limit on a message."""
+_LONGEST_REPEAT = 200_000
+"""Of a request that is stored whole again. One with many pictures could outgrow that limit too."""
 _PROBES = (1024, 40)
 """The lengths of text to look for. The long one finds the right place in a repetitive game."""
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
@@ -45,8 +47,12 @@ class CallLog:
         self._masks = {key: each for key, each in masked(body).items() if each != body.get(key)}
         self._count = 0
         self._request = self._ids = ""
+        self.may_be_late = False
+        """Whether an action may miss its tick, and so be missing from the record."""
 
     def take(self) -> list[dict[str, Any]]:
+        if self.may_be_late and len(self._request) <= _LONGEST_REPEAT:
+            self._request = self._ids = ""
         entries = list(map(self._entry, self.calls))
         self.calls.clear()
         return entries
@@ -57,6 +63,7 @@ class CallLog:
             "number": self._count,
             "tick": call.tick,
             "request": _pieces(request, self._request),
+            "is_whole": not self._request or None,
             "error": call.error,
             "is_partial": call.sent is None or None,
         }

@@ -113,6 +113,7 @@ class ModelSeat:
             await self._driver.run_interruptible(self)
 
     def on_missed(self, seen: RecvObservation) -> None:
+        self._log.may_be_late = True  # a seat has no other sign that its trial is paced
         view = self._view(seen) + f"\n{_TOO_LATE}" * self._style.adds_words
         self._news, self._told = deque([*self._told, view, *self._news], _MOST_NEWS), []
 
