@@ -336,3 +336,5 @@ def test_a_fork_exports_no_answer_or_observation_twice(
     server.script = ["z"]
     trialyard.run(project=project, store=store, parent=parent.id, at=2)
     assert [words(*row["completion"]) for row in export("calls")[0]] == ["a", "b", "c", "z"]
+    (_, row), warning = export("chat")
+    assert row["messages"][:-1] == server.sent[-1]["messages"] and not warning

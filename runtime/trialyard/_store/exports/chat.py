@@ -45,16 +45,25 @@ def chat_rows(seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, An
 
 
 def conversations(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
-    """Yield a row for each of these actors that gave an action of its own."""
-    return (_row(chosen, each) for each in read_conversations(chosen))
+    """Yield a row for each of these actors that gave an action of its own, over the whole trial."""
+    return (_row(chosen, each) for each in read_conversations(chosen, is_whole=True))
 
 
-def read_conversations(chosen: ChosenSeats) -> list["Conversation"]:
+def read_conversations(chosen: ChosenSeats, is_whole: bool = False) -> list["Conversation"]:
+    """Unless they are to be whole, that of a fork's model starts with what it was first sent."""
+    restarts = chosen.trial.parent is not None and not is_whole
     seats = [Conversation(chosen.trial, actor) for actor in chosen.actors]
     for record in chosen.trial.history():
         for seat in seats:
+            if restarts and _is_models_first(record, seat.actor):
+                seat.start_afresh()
             seat.hear(record)
     return [seat for seat in seats if seat.messages]
+
+
+def _is_models_first(record: TickRecord, actor: str) -> bool:
+    report = record.action_info.get(actor, {}).get("llm")
+    return isinstance(report, dict) and "settings" in report
 
 
 def _row(chosen: ChosenSeats, conversation: "Conversation") -> dict[str, Any]:
@@ -77,13 +86,17 @@ class Conversation:
 
     def __init__(self, trial: TrialRecord, actor: str) -> None:
         self.actor = actor
+        self._turns = ModelTurns(trial, actor)
+        self._news: list[str] = []
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._turns.start_afresh()
         self.messages: list[Message] = []
         self.tools: list[dict[str, Any]] = []
         self.ticks: dict[int, int] = {}
         """The tick of each answer that was played, by its index in `messages`."""
         self.saw_less = self.tools_changed = False
-        self._turns = ModelTurns(trial, actor)
-        self._news: list[str] = []
         self._answers = 0
         self._open_calls: list[str] = []
         """The ids of the tool calls that have no result yet."""

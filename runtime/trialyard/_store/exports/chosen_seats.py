@@ -67,10 +67,7 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
     if min(limit or 0, offset) < 0:
         raise UsageError("limit and offset cannot be negative.")
     if chosen.run is not None and not store.count(run=chosen.run):
-        raise UsageError(
-            f'There is no run "{chosen.run}" among the trials in {store.path}. '
-            "`trialyard trials list --json` gives each trial's run."
-        )
+        raise _no_such_run(store, chosen.run)
     left_out: _LeftOut = Counter()
     if score is None:
         seats = _played_seats(store, store.trials(sort=sort, **filters), chosen, left_out)
@@ -91,6 +88,15 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
             warn(f"Left out {counted(count, noun)} {reason}.")
 
     return page()
+
+
+def _no_such_run(store: Store, run: str) -> UsageError:
+    query = (
+        "SELECT run FROM trials WHERE run IS NOT NULL GROUP BY run ORDER BY max(key) DESC LIMIT 5"
+    )
+    runs = ", ".join(row[0] for row in store._all(query, []))
+    latest = runs and f" The latest are {runs}."
+    return UsageError(f'There is no run "{run}" among the trials in {store.path}.{latest}')
 
 
 def _actors(trial: TrialRecord, chosen: Filter) -> list[str]:

@@ -32,6 +32,10 @@ class ModelTurns:
         self._answered: list[Message] | None = None
         """The prompt of the latest turn that had an answer."""
 
+    def start_afresh(self) -> None:
+        """Take the whole of the next prompt as new."""
+        self._answered = None
+
     def at(self, record: TickRecord) -> ModelTurn | None:
         """Return the turn, or None if the tick holds no conversation. Give every tick, in order."""
         report = record.action_info.get(self._actor, {}).get("llm")
