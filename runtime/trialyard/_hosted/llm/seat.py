@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._hosted.llm.account import Account
 from trialyard._hosted.llm.answers import neutral_action
 from trialyard._hosted.llm.call_log import CallLog, LoggedCall
 from trialyard._hosted.llm.completions import Completion, Request
@@ -27,6 +26,7 @@ from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._hosted.llm.settings import ModelSettings, recorded
 from trialyard._hosted.llm.styles import STYLES
 from trialyard._hosted.llm.texts import is_text_game, way_to_answer
+from trialyard._hosted.llm.trial_reporter import TrialReporter
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of, init_of, send_info
@@ -101,7 +101,7 @@ class ModelSeat:
         self._told: list[str] = []
         """The news that went with the observation that is due."""
         self._attempts = _Attempts()
-        self._account = Account(session, settings)
+        self._reporter = TrialReporter(session, settings)
         self._log = CallLog(settings.body)
         self._tries: list[LoggedCall] = []
         """Those of the latest request, which the server's client may repeat."""
@@ -109,7 +109,7 @@ class ModelSeat:
     async def play(self, warnings: Sequence[str] = ()) -> None:
         """`warnings` go on the trial with the seat's first turn."""
         self._opening_warnings = warnings
-        with closing(self._account):
+        with closing(self._reporter):
             await self._driver.run_interruptible(self)
 
     def on_missed(self, seen: RecvObservation) -> None:
@@ -147,7 +147,7 @@ class ModelSeat:
 
     def _report(self, question: Question, reply: Completion | None) -> dict[str, Any]:
         attempts, self._attempts = self._attempts, _Attempts()
-        self._account.note_action()
+        self._reporter.note_action()
         opening, self._opening = self._opening, {}
         return {
             "model": self._settings.model,
@@ -285,7 +285,7 @@ class ModelSeat:
                 each.sent = error.sent
             raise
         tries[-1].reply, tries[-1].thought = reply, self._style.split(reply)[0]
-        self._account.note(request, reply)
+        self._reporter.note(request, reply)
         for each in tries:
             each.sent = reply.sent
         for kind, count in reply.tokens.items():

@@ -9,7 +9,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.internals import inbox_of, send_info
 
 
-class Account:
+class TrialReporter:
     """One seat's calls, so that the trial hears of those that no action reports."""
 
     def __init__(self, session: ActorSession, settings: ModelSettings) -> None:
