@@ -75,6 +75,8 @@ class _PlayedAnswer(NamedTuple):
 
 
 class _TurnDigests(NamedTuple):
+    """What two samples are compared by, at one turn."""
+
     prompt: bytes
     answer: bytes
     action: bytes
