@@ -9,8 +9,7 @@ from typing import Any
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._core.spec import ActorSpec
-from trialyard._hosted.llm.overrides import settings_of_seat
-from trialyard._hosted.llm.settings import ModelSettings, is_model
+from trialyard._hosted.llm.settings import is_model
 from trialyard._project import Project
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
@@ -77,10 +76,7 @@ def require_price(parts: Iterable[TrialOptions], planner: Planner) -> None:
 
 
 def _may_have_price(seat: ActorSpec, project: Project) -> bool:
-    if project.is_model(seat.implementation):
-        listed = project.listed(seat)
-        settings = (listed and listed.model) or ModelSettings(model="")
-        if settings_of_seat(settings, seat.config, seat.config_type).price:
-            return True
+    if (listed := project.listed(seat)) and listed.model and listed.model.price:
+        return True
     # A service has a project of its own.
     return seat.endpoint != LOCAL and not is_model(seat.implementation)

@@ -23,7 +23,7 @@ class Exchange(NamedTuple):
     answer: ChatMessage | None
 
 
-class History:
+class EarlierTurns:
     """The earlier turns that go with a request, by number, and which to leave out of a refused one.
 
     With `keeps_first`, turn 0 outlasts the others: it has the rules of a text game.

@@ -14,8 +14,8 @@ from trialyard._hosted.llm.call_log import CallLog, LoggedCall
 from trialyard._hosted.llm.completions import Completion, Request
 from trialyard._hosted.llm.conversation import (
     ChatMessage,
+    EarlierTurns,
     Exchange,
-    History,
     Question,
     chat_message,
     messages_of,
@@ -93,7 +93,7 @@ class ModelSeat:
         self._system = [chat_message("system", text)] if (text := self._style.system()) else []
         self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
         """What only the first report has."""
-        self._history = History(settings.history, is_text_game(action_space_of(session).model))
+        self._history = EarlierTurns(settings.history, is_text_game(action_space_of(session).model))
         self._warnings: set[str] = set()
         self._opening_warnings: Sequence[str] = ()
         self._news: deque[str] = deque(maxlen=_MOST_NEWS)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from trialyard._hosted.llm.answers import without_thoughts
+from trialyard._hosted.llm.answers import split_thoughts
 from trialyard._store.exports.model_turns import Message
 from trialyard._store.model_calls import ModelCall
 
@@ -42,9 +42,14 @@ def converted(message: Message) -> Message:
 def reply_of(call: ModelCall) -> Message:
     """Return the reply, with its reasoning beside it unless that is in its text."""
     reply = call.reply or {"role": "assistant"}
-    if not call.reasoning or without_thoughts(text_of(reply)) != text_of(reply).strip():
+    if not call.reasoning or _has_thoughts_inside(text_of(reply), call.reasoning):
         return reply
     return reply | {"reasoning_content": call.reasoning}
+
+
+def _has_thoughts_inside(text: str, reasoning: str) -> bool:
+    """An answer that only mentions a tag has none."""
+    return split_thoughts(text)[0] == reasoning.strip()
 
 
 def parts_of(content: Any) -> list[dict[str, Any]]:
