@@ -68,6 +68,11 @@ def from_json(value: object, limits: Limits, path: str = "", depth: int = 0) -> 
     return Node(value, path, exact=True)
 
 
+def setting_keys(path: str) -> list[str]:
+    """The keys of a path of `--set`, which may start with `trial_params`."""
+    return path.removeprefix("trial_params.").split(".")
+
+
 def merge(base: Node, over: Node) -> Node:
     """Lay `over` on `base`. Mappings merge deeply, and anything else is replaced."""
     if not isinstance(over.value, dict):

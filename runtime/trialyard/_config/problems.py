@@ -3,7 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 from unicodedata import normalize
@@ -35,6 +36,12 @@ def without_duplicates(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
             raise UsageError(f"duplicate key {scalars.quoted(key)}. Keep one of the two.")
         entries[key] = value
     return entries
+
+
+def relocated(error: ProjectError, places: Mapping[str, str]) -> ProjectError:
+    """The same mistakes, blamed on the flags that the user gave and not on those they stand for."""
+    problems = (replace(each, where=places.get(each.where, each.where)) for each in error.problems)
+    return ProjectError(list(dict.fromkeys(problems)))
 
 
 class ProblemList:

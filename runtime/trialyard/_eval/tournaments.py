@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from trialyard._base.errors import ProjectError, UsageError, whole_number
 from trialyard._base.extras import require
+from trialyard._config.problems import relocated
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._eval.contests import Contest, too_few_sides
@@ -231,10 +232,7 @@ class TournamentSpec(RunSpec):
                 cast = planner.plan(options).spec.actors
             except ProjectError as error:
                 flags = {f"--actor {seat}": f"--entrant {it.label}" for seat, it in seated.items()}
-                problems = (
-                    replace(it, where=flags.get(it.where, it.where)) for it in error.problems
-                )
-                raise ProjectError(list(dict.fromkeys(problems))) from None
+                raise relocated(error, flags) from None
             optional = [actor.name for actor in cast if actor.optional and actor.name in actors]
         # In an optional seat, an entrant that crashed would play on as a score of zero.
         return options.changed(settings={f"actors.{seat}.optional": False for seat in optional})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
-from trialyard._config.nodes import Node, from_python, merge
+from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
 from trialyard._hosted.llm.settings import is_model
@@ -132,7 +132,7 @@ def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dic
 
 def setting_target(path: str, targets: Targets) -> tuple[str, list[str]]:
     """The actor or group that a setting is for, or "" for none, and the keys within its seats."""
-    return _addressed(_keys(path), targets)
+    return _addressed(setting_keys(path), targets)
 
 
 class _Change(NamedTuple):
@@ -148,7 +148,7 @@ def _changes(overrides: Overrides, report: ProblemList, limits: Limits) -> Itera
     for name, placement in overrides.actors.items():
         yield _Change(["actors", name], _placed(placement, f"--actor {name}", limits))
     for path, value in overrides.settings:
-        where, keys = f"--set {path}", _keys(path)
+        where, keys = f"--set {path}", setting_keys(path)
         if len(keys) > limits.nesting.value:
             report.add(where, f"this is nested past the limit of {limits.nesting}.")
         elif not all(keys):
@@ -159,10 +159,6 @@ def _changes(overrides: Overrides, report: ProblemList, limits: Limits) -> Itera
             yield _Change(keys, from_python(value, where, limits))
     if overrides.max_ticks is not None:
         yield _Change(["max_ticks"], Node(overrides.max_ticks, "--max-ticks"))
-
-
-def _keys(path: str) -> list[str]:
-    return path.removeprefix("trial_params.").split(".")
 
 
 def _changed(params: Node, changes: Iterable[_Change], report: ProblemList) -> Node:

@@ -12,7 +12,7 @@ from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import Problem, ProjectError, UsageError, suggest
 from trialyard._base.locations import SPEC_FILE, find_spec_file
 from trialyard._base.settings import Settings, read_limits
-from trialyard._config.nodes import Node, from_python, merge
+from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
@@ -256,7 +256,7 @@ class Project:
         settings = tuple(
             (path, value)
             for path, value in overrides.settings
-            if path.removeprefix("trial_params.").partition(".")[0] == "environment"
+            if setting_keys(path)[0] == "environment"
         )
         own = Overrides(settings, environment=overrides.environment)
         seat = apply_overrides(params, own, ProblemList(), self._limits)["environment"]

@@ -8,7 +8,7 @@ from typing import Any
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.secret_arguments import is_blank, is_secret
 from trialyard._base.secret_values import MASK
-from trialyard._config.nodes import Node, from_python
+from trialyard._config.nodes import Node, from_python, setting_keys
 from trialyard._project.overrides import Text, read_text
 from trialyard._project.secret_filling import HOLDERS
 
@@ -16,7 +16,7 @@ from trialyard._project.secret_filling import HOLDERS
 def masked_setting(path: str, value: Any) -> Any:
     """The value of a setting, which is `Text` or plain data, with `***` for its secrets."""
     node = _node_of(value)
-    hidden = _masked(node, _keys(path))
+    hidden = _masked(node, setting_keys(path))
     if hidden == node:
         return value
     if not isinstance(value, Text):
@@ -37,17 +37,13 @@ def is_only_secrets(path: str, value: Any) -> bool:
             return bool(node.value) and all(only(e, [*keys, key]) for key, e in _children(node))
         return _is_secret_path(keys) and not is_blank(node.value)
 
-    return only(_node_of(value), _keys(path))
+    return only(_node_of(value), setting_keys(path))
 
 
 def _node_of(value: Any) -> Node:
     return (
         read_text(value, "", DEFAULT_LIMITS) if isinstance(value, Text) else from_python(value, "")
     )
-
-
-def _keys(path: str) -> list[str]:
-    return path.removeprefix("trial_params.").split(".")
 
 
 def _is_secret_path(keys: Sequence[str]) -> bool:

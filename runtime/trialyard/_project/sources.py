@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from trialyard._base.errors import UsageError
 from trialyard._base.extras import require
 from trialyard._config import scalars
-from trialyard._config.nodes import Node
+from trialyard._config.nodes import Node, setting_keys
 from trialyard._config.problems import ProblemList, snake_case
 from trialyard._core.cast import cast_of
 from trialyard._core.spec import ActorSpec, SourceKind, SourceSpec, Teams, teams_by_actor
@@ -187,7 +187,7 @@ def refuse_remote_changes(settings: Iterable[tuple[str, Any]]) -> None:
     """Refuse settings by which a remote caller would choose what is run or read."""
     harmless = {key for keys in _HARMLESS.values() for key in keys}
     for path, value in settings:
-        first, *rest = path.removeprefix("trial_params.").split(".")
+        first, *rest = setting_keys(path)
         switches_off = not rest and isinstance(value, str | list) and value in ("[]", [])
         is_harmless = len(rest) == 2 and snake_case(rest[1]) in harmless
         if first == "sources" and not (switches_off or is_harmless):

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from trialyard._config.nodes import setting_keys
+
 log = logging.getLogger("trialyard")
 
 _ADVICE = {
@@ -16,7 +18,7 @@ _ADVICE = {
 def warn_of_lost_types(settings: Iterable[tuple[str, Any]]) -> None:
     """Name, once, the first value in each setting that its recorded form does not keep."""
     for path, value in settings:
-        if loss := next(_losses(value, path.removeprefix("trial_params.").split(".")), None):
+        if loss := next(_losses(value, setting_keys(path)), None):
             _warn_once(*loss)
 
 

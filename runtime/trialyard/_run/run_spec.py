@@ -10,6 +10,8 @@ from typing import Any, Literal, Self
 from trialyard._base.errors import ProjectError, UsageError, suggest, whole_number
 from trialyard._base.logins import without_logins
 from trialyard._base.secret_arguments import masked
+from trialyard._config.nodes import setting_keys
+from trialyard._config.problems import relocated
 from trialyard._project import Placement, Text
 from trialyard._project.secret_settings import is_only_secrets, masked_setting
 from trialyard._project.sources import fit_to_record
@@ -115,9 +117,7 @@ class RunSpec:
                 planner.plan(part)
             except ProjectError as error:
                 flags = {f"--set {path}": f"--vary {path}" for path, _ in self.vary}
-                raise ProjectError(
-                    [replace(it, where=flags.get(it.where, it.where)) for it in error.problems]
-                ) from None
+                raise relocated(error, flags) from None
         return parts
 
     def to_json(self) -> RunDetails:
@@ -198,7 +198,7 @@ class RunSpec:
 
 def may_change(path: str, value: Any) -> bool:
     """Whether a setting is only a secret, an address or a timeout, so that a resume may differ."""
-    keys = path.removeprefix("trial_params.").split(".")
+    keys = setting_keys(path)
     is_own_key = "config" not in keys and "args" not in keys and keys[0] != "properties"
     return (is_own_key and keys[-1] in _ADDRESSES_AND_TIMEOUTS) or is_only_secrets(path, value)
 

@@ -26,21 +26,14 @@ class EvaluationSummary(Summary):
         self, schedule: Schedule, as_json: bool, runner: Runner, *, store: Path | None
     ) -> None:
         super().__init__(schedule, as_json, recorded=bool(runner.store), store=store)
-        self._path = runner.store
         self._can_retry = False
-        planned = () if runner.url else map(runner.planner.plan, schedule.parts)
-        self._sheet = ScoreSheet(
-            schedule.id,
-            variants_of(schedule.spec.vary),
-            [plan.spec.teams for plan in planned],
-            samples=schedule.samples,
-            tasks=len(schedule.seeds),
-        )
+        self._source: Path | ScoreSheet = runner.store or _score_sheet(schedule, runner)
+        """What the report is made from: the store, or else the results as they come."""
         self._entries = Scratch("entries (key INTEGER PRIMARY KEY, entry)")
 
     def _keep(self, batch: list[Keyed]) -> None:
-        if self._path is None:
-            self._sheet.add(result for _, result in batch)
+        if isinstance(self._source, ScoreSheet):
+            self._source.add(result for _, result in batch)
         if self.as_json:
             rows = [(key, json.dumps(trial_json(result))) for key, result in batch]
             self._entries.write("INSERT INTO entries VALUES (?, ?)", rows)
@@ -55,7 +48,7 @@ class EvaluationSummary(Summary):
 
     def _show_tables(self) -> None:
         if report := self._report():
-            show_report(report, self._store or self._project if self._path else None)
+            show_report(report, self._store or self._project if self._recorded else None)
             self._can_retry = any(each.failed or each.unscored for each in report.groups)
 
     def _show_next_steps(self, is_unfinished: bool) -> None:
@@ -68,8 +61,19 @@ class EvaluationSummary(Summary):
         """None if there are no results, or if the store is lost, as the run's error will say."""
         if not self.tally.trials:
             return None
-        if self._path is None:
-            return self._sheet.report()
-        with suppress(StoreError), Store(self._path) as store:
+        if isinstance(self._source, ScoreSheet):
+            return self._source.report()
+        with suppress(StoreError), Store(self._source) as store:
             return stored_report(store, [self.schedule.id])
         return None
+
+
+def _score_sheet(schedule: Schedule, runner: Runner) -> ScoreSheet:
+    planned = () if runner.url else map(runner.planner.plan, schedule.parts)
+    return ScoreSheet(
+        schedule.id,
+        variants_of(schedule.spec.vary),
+        [plan.spec.teams for plan in planned],
+        samples=schedule.samples,
+        tasks=len(schedule.seeds),
+    )

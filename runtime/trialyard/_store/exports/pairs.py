@@ -3,16 +3,15 @@
 import hashlib
 import json
 import math
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from functools import cached_property
 from itertools import groupby, islice, product
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from trialyard._base.figures import counted
+from trialyard._base.scratch import Scratch
 from trialyard._hosted.llm.answers import without_thoughts
 from trialyard._store.decoding import as_json
 from trialyard._store.exports.chat import read_conversations
@@ -216,25 +215,24 @@ def _samples_by_task(
 ) -> Iterator[list[Sample]]:
     """Yield the samples that count, of each task, actor and variant. They wait on disk."""
     alone = 0
-    with closing(sqlite3.connect("")) as waiting:
-        waiting.execute("CREATE TABLE seats (task, actor, sample, trial, score)")
-        for chosen in seats:
-            trial = chosen.trial
-            if trial.run is None or trial.task is None:
-                alone += 1
-                continue
-            task = json.dumps([trial.run, trial.label, trial.task, trial.variant], sort_keys=True)
-            for actor in chosen.actors:
-                score = chosen.earned(actor)[0]
-                kept = score if chosen.counts and math.isfinite(score) else None
-                row = (task, actor, trial.sample, trial.id, kept)
-                waiting.execute("INSERT INTO seats VALUES (?, ?, ?, ?, ?)", row)
-        rows = waiting.execute(
-            "SELECT min(rowid) OVER (PARTITION BY task, actor) AS first, trial, actor, score"
-            " FROM seats ORDER BY first, sample"
-        )
-        for _, group in groupby(rows, itemgetter(0)):
-            yield [Sample(store, *row[1:]) for row in group if row[-1] is not None]
+    waiting = Scratch("seats (task, actor, sample, trial, score)")
+    for chosen in seats:
+        trial = chosen.trial
+        if trial.run is None or trial.task is None:
+            alone += 1
+            continue
+        task = json.dumps([trial.run, trial.label, trial.task, trial.variant], sort_keys=True)
+        for actor in chosen.actors:
+            score = chosen.earned(actor)[0]
+            kept = score if chosen.counts and math.isfinite(score) else None
+            row = (task, actor, trial.sample, trial.id, kept)
+            waiting.write("INSERT INTO seats VALUES (?, ?, ?, ?, ?)", [row])
+    rows = waiting.read(
+        "SELECT min(rowid) OVER (PARTITION BY task, actor) AS first, trial, actor, score"
+        " FROM seats ORDER BY first, sample"
+    )
+    for _, group in groupby(rows, itemgetter(0)):
+        yield [Sample(store, *row[1:]) for row in group if row[-1] is not None]
     if alone:
         warn(f"Left out {counted(alone, 'trial')} of no run, which no other sample belongs with.")
 
