@@ -41,6 +41,21 @@ def pytest_configure():
     sys.addaudithook(_note_processes)
 
 
+def pytest_sessionstart():
+    """Keep pytest from describing a finalizer that failed for want of stack.
+
+    Tests of deep nesting run to the recursion limit. A collection at that moment finalizes what
+    earlier tests left, and pytest's own hook would overflow too, and fail an innocent test.
+    """
+    describe = sys.unraisablehook
+
+    def unless_overflowed(unraisable):
+        if unraisable.exc_type is not RecursionError:
+            describe(unraisable)
+
+    sys.unraisablehook = unless_overflowed
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
