@@ -87,6 +87,17 @@ async def test_an_action_returns_all_that_the_seat_saw_until_its_next_turn(sit):
     assert "over" in (await table.call("ana", "act", add=1))["error"]
 
 
+async def test_the_record_tells_an_agent_s_actions_from_a_person_s(sit):
+    table = await sit("ana")
+    await table.call("ana", "act", add=1)
+    await table.http.post(f"{table.page('ana')}/action", json={"tick": 1, "action": {"add": 1}})
+    await table.call("ana", "look", wait=True)
+    await table.call("ana", "act", add=1)
+    history = (await table.http.get(table.path)).json()["history"]
+    marks = [tick["action_info"].get("ana") for tick in history[:3]]
+    assert marks == [{"via": "mcp"}, None, {"via": "mcp"}]
+
+
 async def test_look_does_not_wait_out_another_seat_s_turn(sit):
     table = await sit("ana", "bo", scenario="turns")
     seen = await table.call("bo", "look")

@@ -27,6 +27,7 @@ _USUAL_WAIT = 50.0  # many clients give up on a call after a minute
 _GLANCE_SECONDS = 1.0  # a script's turn is over by then
 _START_SECONDS = 10.0
 _MOST_SESSIONS = 64
+_BY_AN_AGENT = {"via": "mcp"}  # the seat is `human` in the record, whoever takes its link
 
 _LOOK = "look"
 _LOOK_TOOL = {
@@ -207,7 +208,7 @@ class SeatTools(ToolServer):
 
         def give() -> bool:
             if is_open := seat.must_act and seat.seen["tick"] == tick:
-                seat.give(action, info)
+                seat.give(action, {**(info or {}), **_BY_AN_AGENT})
                 self._news_from, self._unanswered = self._told, data
                 self._told = _Mark(self._told.version, self._told.total)
             return is_open
