@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from pettingzoo import ParallelEnv
 
 import trialyard
 from gym_ids import TAXI
@@ -276,6 +277,49 @@ def test_nor_with_the_memory_of_workers(make):
         closing(as_vector_env(None, 3, **keywords)) as untouched,
     ):
         assert_shares_nothing(envs, untouched)
+
+
+class Gallery(ParallelEnv):
+    """Shows both agents a large picture of a number, and pays ana whatever bob plays."""
+
+    possible_agents = ("bob", "ana")
+
+    def observation_space(self, agent):
+        return Painter.observation_space
+
+    def action_space(self, agent):
+        return gymnasium.spaces.Discrete(9)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.number = ["ana", "bob"], seed % 5
+        return self.pictures(), {"ana": {}, "bob": {}}
+
+    def pictures(self):
+        return dict.fromkeys(self.agents, np.full((64, 64), self.number, np.float32))
+
+    def step(self, actions):
+        self.number += 1
+        seen, ends = self.pictures(), dict.fromkeys(self.agents, self.number > 6)
+        self.agents = [] if self.number > 6 else self.agents
+        return seen, {"ana": actions["bob"], "bob": 0}, ends, dict.fromkeys(ends, False), {}
+
+
+@trialyard.policy(vector=True)
+def read_the_picture(observations):
+    return observations[:, 0, 0].astype(int)
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_reset_in_a_worker_spoils_no_picture_that_a_policy_has_yet_to_see(make, workers):
+    keywords = {"environment": Gallery, "seat": "ana", "actors": {"bob": read_the_picture}}
+    with closing(as_vector_env(None, 4, workers=workers, record=False, **keywords)) as envs:
+        seen, _ = envs.reset(seed=0)
+        is_over = np.zeros(4, bool)
+        for _ in range(12):
+            expected = np.where(is_over, 0, seen[:, 0, 0])
+            seen, rewards, is_over, _, _ = envs.step(np.zeros(4, int))
+            assert rewards.tolist() == expected.tolist()
 
 
 @pytest.fixture(scope="module")

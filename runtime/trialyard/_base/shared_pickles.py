@@ -5,11 +5,14 @@ import os
 import pickle
 import struct
 import tempfile
+from collections.abc import Iterable
 from typing import IO, Any
 
 _LEAST_BYTES = 4_096
 _ALIGNMENT = 64
 _COUNT = struct.Struct("I")
+_ENTRY = struct.Struct("=Q?")
+"""For each large buffer: its size, and whether it is lent."""
 
 
 def shared_file() -> IO[bytes]:
@@ -26,7 +29,8 @@ class SharedPickles:
         self._descriptor = descriptor
         self._memory = memoryview(b"")
 
-    def dumps(self, value: object) -> bytes:
+    def dumps(self, value: object, lent: Iterable[object] = ()) -> bytes:
+        """The `lent` arrays of the value are loaded with no copy, and last only until the next."""
         large: list[memoryview] = []
 
         def stays_inside(buffer: pickle.PickleBuffer) -> bool:
@@ -39,12 +43,20 @@ class SharedPickles:
         sizes = [each.nbytes for each in large]
         for place, raw in zip(self._places(sizes), large, strict=True):
             place[:] = raw
-        return struct.pack(f"=I{len(sizes)}Q", len(sizes), *sizes) + data
+        lent_ids = set(map(id, lent))
+        entries = [_ENTRY.pack(raw.nbytes, id(raw.obj) in lent_ids) for raw in large]
+        return b"".join([_COUNT.pack(len(large)), *entries, data])
 
     def loads(self, message: bytes) -> Any:
         [count] = _COUNT.unpack_from(message)
-        places = self._places(struct.unpack_from(f"={count}Q", message, _COUNT.size))
-        return pickle.loads(message[_COUNT.size + 8 * count :], buffers=map(bytearray, places))
+        start = _COUNT.size + count * _ENTRY.size
+        entries = list(_ENTRY.iter_unpack(message[_COUNT.size : start]))
+        places = self._places([size for size, _ in entries])
+        buffers = [
+            place if is_lent else bytearray(place)
+            for place, (_, is_lent) in zip(places, entries, strict=True)
+        ]
+        return pickle.loads(message[start:], buffers=buffers)
 
     def close(self) -> None:
         self._memory = memoryview(b"")

@@ -24,7 +24,7 @@ from trialyard._sessions.vector.environments import SECONDS_TO_BUILD, Rows
 from trialyard._sessions.vector.joining import joined_steps, orders_for
 from trialyard._sessions.vector.steps import CheckedStep, Orders, VectorSeat
 from trialyard._spaces.own_values import Own
-from trialyard._spaces.rows.arrays import Array
+from trialyard._spaces.rows.arrays import Array, copied, leaves
 from trialyard._spaces.rows.row_space import RowSpace
 from trialyard._spaces.space import named_space
 
@@ -139,12 +139,12 @@ class WorkerRows:
             if start < stop:
                 worker.ask("reset", rows[start:stop] - worker.rows.start, seeds[start:stop], config)
                 asked.append(worker)
-        return joined_steps(self._answers(asked, self._deadline.seconds), self._seats)
+        return self._joined_answers(asked)
 
     def step(self, orders: Orders) -> CheckedStep:
         for worker in self._workers:
             worker.ask("step", orders_for(orders, worker.rows))
-        return joined_steps(self._answers(self._workers, self._deadline.seconds), self._seats)
+        return self._joined_answers(self._workers)
 
     def close(self) -> None:
         self.interrupt()
@@ -158,6 +158,15 @@ class WorkerRows:
         for worker in self._workers:
             if worker.is_busy:
                 worker.child.kill()
+
+    def _joined_answers(self, workers: list[_RowWorker]) -> CheckedStep:
+        """The observations that workers send are only lent. Joining several copies them."""
+        step = joined_steps(self._answers(workers, self._deadline.seconds), self._seats)
+        if len(workers) == 1:
+            for view in step.views:
+                if view.observations is not None:
+                    view.observations = copied(view.observations)
+        return step
 
     def _answers(self, workers: list[_RowWorker], seconds: float) -> list[Any]:
         until = monotonic() + seconds if seconds else None
@@ -203,13 +212,14 @@ def _build_fault(error: BaseException) -> Fault:
 
 
 def _dumped(step: CheckedStep, pickles: SharedPickles) -> bytes:
+    lent = [array for view in step.views for _, array in leaves(view.observations)]
     try:
-        return pickles.dumps(step)
+        return pickles.dumps(step, lent)
     except Exception:  # an info may hold any object, and `Own` finds a way for each
         for view in step.views:
             boxes: Any = map(_Boxed, (view.own_observations, view.own_infos))
             view.own_observations, view.own_infos = boxes
-        return pickles.dumps(step)
+        return pickles.dumps(step, lent)
 
 
 class _Boxed:
