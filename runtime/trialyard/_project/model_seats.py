@@ -1,7 +1,7 @@
 """What a project does for the seats that language models play."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from trialyard._hosted.llm.answers import HOSTED_TOOLS
 from trialyard._hosted.llm.overrides import (
     OVERRIDABLE,
     SET_APART,
-    read_overrides,
+    SeatConfig,
+    entries_of,
+    read_config,
     settings_of_seat,
-    unknown_entries,
 )
 from trialyard._hosted.llm.settings import ModelSettings, is_model
 from trialyard._hosted.llm.texts import check_text_seat, way_to_answer
@@ -31,39 +32,45 @@ def encode_model_config(
     """Serialize a model seat's settings or, if it has none, the config that its class declares."""
     if kind is BROKEN or not isinstance(config.value, dict):
         return encode_config(kind, config, "config", report)
-    own = [*kind.space.model.spellings, "content"] if kind and kind.message else []
-    fields = {key: e for key, e in config.value.items() if key in own and not _sets(key, e)}
-    rest = replace(config, value={key: e for key, e in config.value.items() if key not in fields})
-    values, ignored = read_overrides(rest, report), {}
-    for key, node in unknown_entries(rest).items():
-        if own or _is_for_this_run(node):
-            report.unknown(node.where, "setting of a model", key, [*OVERRIDABLE, *own])
-        else:  # it may be meant for the seat's usual player, so the model only warns of it
-            ignored[key] = node
+    own = config_fields(kind)
+    fields = {key: node for key, node in config.value.items() if key in own}
+    entries = entries_of(without_keys(config, own))
+    read = read_config(entries)
+    values, ignored = read.values, {key: entries[key] for key in (*read.misfits, *read.unknown)}
+    if own:  # the class says what its players' data is, so the rest is meant for the model
+        refuse_untaken(read, ignored, own, report)
     declared = encode_config(kind, replace(config, value=fields if own else None), "config", report)
     # A fork reads the recorded config again, and must not take these for the class's fields.
     if apart := {key: values.pop(key) for key in own if key in values}:
         values[SET_APART] = apart
-    if values or ignored:
+    if values or ignored:  # the seat warns of those that it ignores
         entries = ignored | from_python(values, config.where).value
         return encode_config(None, Node(entries, config.where), "config", report)
     return declared
 
 
-def _sets(key: str, node: Node) -> bool:
-    """Whether this value for a field of the seat's class is meant as a setting, and fits as one."""
-    mistakes = ProblemList()
-    values = read_overrides(Node({key: node}, node.where), mistakes)
-    return _is_for_this_run(node) and bool(values) and not mistakes
+def refuse_untaken(
+    config: SeatConfig, entries: Mapping[str, Node], fields: Sequence[str], report: ProblemList
+) -> None:
+    """Report each of these entries that is not taken as a setting."""
+    for key, node in entries.items():
+        if key in config.unknown:
+            report.unknown(node.where, "setting of a model", key, [*OVERRIDABLE, *fields])
+        for reason in config.misfits.get(key, ()):
+            report.add(node.where, reason)
 
 
-def _is_for_this_run(node: Node) -> bool:
-    """Whether a flag or an argument gave it, and neither the project nor a record."""
-    return node.where.startswith(("--set ", "--actor "))
+def config_fields(kind: DataType | None) -> list[str]:
+    """The keys that a config of this type may have."""
+    return [*kind.space.model.spellings, "content"] if kind and kind.message else []
+
+
+def without_keys(config: Node, keys: Sequence[str]) -> Node:
+    return replace(config, value={key: e for key, e in config.value.items() if key not in keys})
 
 
 def check_model_seats(spec: TrialSpec, listing: Listing) -> None:
-    """Raise `UsageError` if a model's seat has an unfit config, or types that rule text out."""
+    """Raise `UsageError` if a model's seat has types that rule its way to answer out."""
     for seat in spec.actors:
         try:
             if seat.endpoint == LOCAL and (settings := _settings(seat, listing)):
@@ -93,4 +100,4 @@ def _settings(seat: ActorSpec, listing: Listing) -> ModelSettings | None:
     listed = listing["actor"].get(seat.implementation)
     named = ModelSettings(model="") if is_model(seat.implementation) else None
     settings = listed.model if listed else named
-    return settings and settings_of_seat(settings, seat.config, seat.config_type)
+    return settings and settings_of_seat(settings, seat.config, seat.config_type)[0]

@@ -32,6 +32,7 @@ from trialyard._project.imports import extend_path, import_protos, report_module
 from trialyard._project.model_seats import check_model_seats, with_hosted_tools
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
+from trialyard._project.run_settings import with_run_settings
 from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
 from trialyard._project.scorers import JudgeSettings, read_scorers
 from trialyard._project.secret_filling import SecretFiller
@@ -278,7 +279,10 @@ class Project:
     ) -> TrialSpec:
         if overrides.row:
             params = self._with_row(params, overrides, is_hosted=recipe is not None)
-        params = apply_overrides(params, overrides, report, self._limits)
+        written, params = params, apply_overrides(params, overrides, report, self._limits)
+        if overrides.settings or overrides.actors:
+            classes = self._declared.classes
+            params = with_run_settings(params, written, self._listing, classes, report)
         filler = self._filler(key, overrides, report if unfilled is None else unfilled)
         params = filler.params(params)
         supplied: set[_Key] = {

@@ -66,7 +66,7 @@ async def test_an_unfit_config_is_refused_before_play(server, play, values, word
 )
 async def test_extra_body_takes_only_sampling_keys_and_the_implementations(server, play, body):
     listed = {"extra_body": {"more": {"a": 1, "model": "cheap"}}}
-    with pytest.raises(trialyard.UsageError, match=r'"ana".*cannot be in a config'):
+    with pytest.raises(trialyard.UsageError, match=r"ana.*cannot be in a config"):
         await play(model=listed, settings=config(extra_body=body))
     assert not server.requests
     await play(model=listed, settings=config(extra_body={"min_p": 0.1}))
@@ -99,6 +99,47 @@ def test_a_projects_unknown_key_draws_a_warning(server, project, store):
     assert '"temprature"' in warning and '"temperature"' in warning
     assert result.error is None and server.requests[0].body["top_p"] == 1
     assert trialyard.run(**run, parent=result.id, at=0)[0].error is None
+
+
+GAME_DATA = [
+    ("model", "linear"),
+    ("baseUrl", "http://127.0.0.1:1/v1"),
+    ("api_key_env", "HOME"),
+    ("price", "12"),
+    ("run", "3"),
+    ("temperature", "hot"),
+    ("history", "[rome, gaul]"),
+    ("retries", "1, max_retries: 2"),
+    ("extra_body", "{model: dearer}"),
+    ("extra_body", "{tail: true}"),
+    ("extra_body", "null"),
+]
+
+
+@pytest.mark.parametrize(("key", "value"), GAME_DATA)
+def test_a_projects_data_under_a_settings_name_draws_a_warning(server, project, store, key, value):
+    """Release 1 passed over a model's config, so it may hold anything."""
+    path = written(project(temperature=1), f"{{{key}: {value}, top_p: 0.5}}")
+    run = {"project": path, "store": store}
+    [result] = trialyard.run(**run, settings=config(seed=7))
+    [fork] = trialyard.run(**run, parent=result.id, at=0)
+    for each, request in zip((result, fork), server.requests, strict=True):
+        assert each.error is None
+        assert f'"{key}", which is not taken as a setting' in " ".join(each.warnings)
+        sent = {key: request.body[key] for key in request.body.keys() - {"messages"}}
+        del sent["response_format"]
+        assert sent == {"model": "org/tiny:1b", "temperature": 1, "top_p": 0.5, "seed": 7}
+
+
+def test_a_run_cannot_give_what_the_project_may_have(server, project):
+    run = {"project": written(project(), "{model: linear, temperature: hot}"), "record": False}
+    with pytest.raises(trialyard.ProjectError, match="model, address or key"):
+        trialyard.run(**run, settings=config(model="linear"))
+    with pytest.raises(trialyard.ProjectError, match="must be a number"):
+        trialyard.run(**run, vary={"actors.*.config.temperature": [1, "hot"]})
+    assert not server.requests
+    [result] = trialyard.run(**run, actors={"ana": "llm:other"}, settings=config(temperature=0))
+    assert (server.requests[0].body["temperature"], len(result.warnings)) == (0, 1)
 
 
 @pytest.mark.parametrize("given", [{}, {"temperature": 0.5}])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from trialyard._base.errors import UsageError
 from trialyard._base.extras import require
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._hosted.llm.overrides import UNREAD_CONFIG, config_warnings, settings_of_seat
+from trialyard._hosted.llm.overrides import UNREAD_CONFIG, settings_of_seat
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Implementation
@@ -45,7 +45,7 @@ class _ModelActor:
         init, loop = init_of(session), asyncio.get_running_loop()
         config_type = next(iter(init.types), "")
         try:
-            settings = settings_of_seat(self._settings, init.config, config_type)
+            settings, warnings = settings_of_seat(self._settings, init.config, config_type)
         except UsageError as error:
             raise KnownFault(Fault("code", str(error))) from None
         if loop not in self._servers:  # the client takes a second to import
@@ -60,9 +60,7 @@ class _ModelActor:
                 raise KnownFault(Fault("connection", str(error))) from None
         server = self._playing[session] = self._servers[loop]
         try:
-            await ModelSeat(session, settings, server).play(
-                config_warnings(init.config, config_type)
-            )
+            await ModelSeat(session, settings, server).play(warnings)
         except UsageError as error:
             raise KnownFault(Fault("code", str(error))) from None
         finally:

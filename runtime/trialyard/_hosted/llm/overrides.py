@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.secret_arguments import is_secret, spelling
@@ -14,6 +14,7 @@ from trialyard._hosted.llm.settings import (
     ModelSettings,
     read_values,
     unset_values,
+    usual_name,
     with_values,
 )
 from trialyard._spaces.space import DECODE_ERRORS, VALUE, Space
@@ -53,58 +54,87 @@ UNREAD_CONFIG = Space("", bytes, bytes)
 """A seat may bring settings or its class's message, so `settings_of_seat` does the decoding."""
 
 
-def read_overrides(config: Node, report: ProblemList) -> dict[str, Any]:
-    """The settings in a config, with None for those that it unsets. Other keys are passed over."""
-    entries = {}
-    for written, node in _entries(config, report).items():
-        if (key := snake_case(written)) in _FIXED:
-            report.add(node.where, _not_here(key, _FIXED[key]))
-        elif key in OVERRIDABLE:
-            entries[key] = node
-    section = Node(entries, config.where)
-    body = section["extra_body"]
-    if "extra_body" in entries and not body.given:
-        report.add(body.where, '"extra_body" cannot be unset whole. Set each of its keys to null.')
-    for key, node in report.entries(body, "extra_body").items():
-        if _is_routing(key):
-            report.add(node.where, _not_here(f"extra_body.{key}", _FIXED_MODEL))
-        elif key == "messages":
-            report.add(node.where, 'the seat writes "messages" itself. Give it a "prompt".')
-    return unset_values(section) | read_values(section, report)
+class SeatConfig(NamedTuple):
+    """A config, sorted into settings and the rest, which may be data for another player."""
+
+    values: dict[str, Any]
+    """The settings, with None for those that it unsets."""
+    misfits: dict[str, list[str]]
+    """What is wrong with each key that is named as a setting, and cannot be taken as one."""
+    unknown: list[str]
 
 
-def unknown_entries(config: Node) -> dict[str, Node]:
-    """Those of a config that name no setting."""
-    entries = _entries(config, ProblemList())
-    return {key: node for key, node in entries.items() if snake_case(key) not in KEYS}
+def read_config(entries: Mapping[str, Node], body: Mapping[str, Any] | None = None) -> SeatConfig:
+    """Sort a config's entries. `body` is that of the implementation, if it is known."""
+    config, spellings = SeatConfig({}, {}, []), dict[str, list[str]]()
+    for written in entries:
+        spellings.setdefault(usual_name(written), []).append(written)
+    for name, keys in spellings.items():
+        if name in _FIXED:
+            config.misfits.update({key: [_not_here(key, _FIXED[name])] for key in keys})
+        elif name in OVERRIDABLE:
+            report = ProblemList()
+            values = _read_setting({snake_case(key): entries[key] for key in keys}, body, report)
+            if report:
+                config.misfits.update({key: [each.message for each in report] for key in keys})
+            else:
+                config.values.update(values)
+        else:
+            config.unknown.extend(keys)
+    return config
 
 
-def settings_of_seat(settings: ModelSettings, config: bytes | None, kind: str) -> ModelSettings:
-    """The settings in force under a config of this type. Raises `UsageError` if it is unfit.
+def entries_of(config: Node) -> dict[str, Node]:
+    """A config's entries, with those that are set apart among them."""
+    entries = ProblemList().entries(config, "config")
+    if not isinstance(apart := config[SET_APART].value, dict):
+        return entries
+    return {**apart, **{key: node for key, node in entries.items() if key != SET_APART}}
 
-    Whoever sent it may be remote, so it is checked again.
+
+def settings_of_seat(
+    settings: ModelSettings, config: bytes | None, kind: str
+) -> tuple[ModelSettings, list[str]]:
+    """The settings in force under a config of this type, and a warning for each key left out.
+
+    Whoever sent it may be remote, so it is checked again. Raises `UsageError` if it is no config.
     """
     if not (node := _decoded(config, kind)).given:
-        return settings
-    report = ProblemList()
-    values = read_overrides(node, report)
-    report.raise_any()
-    for complaint in _unfit_keys(values.get("extra_body", {}), settings.body, "extra_body"):
-        raise UsageError(complaint)
-    changed = with_values(settings, values)
-    merged = merge(from_python(settings.body, ""), from_python(changed.body, ""))
-    body = read_plain(merged, "extra_body", report)
-    unset = {key for key, value in changed.body.items() if value is None}
-    return replace(changed, body={key: body[key] for key in body if key not in unset})
-
-
-def config_warnings(config: bytes | None, kind: str) -> list[str]:
-    """One for each key that the model ignores. The config may be meant for another player."""
-    return [
+        return settings, []
+    values, misfits, unknown = read_config(entries_of(node), settings.body)
+    warnings = [
+        f"its config has {quoted(key)}, which is not taken as a setting of the model: {reasons[0]}"
+        for key, reasons in misfits.items()
+    ]
+    warnings += (
         f"its config has {quoted(key)}, which is no setting of a model and has no effect. "
         + suggest(key, OVERRIDABLE)
-        for key in unknown_entries(_decoded(config, kind))
-    ]
+        for key in unknown
+    )
+    changed = with_values(settings, values)
+    merged = merge(from_python(settings.body, ""), from_python(changed.body, ""))
+    body = read_plain(merged, "extra_body", ProblemList())
+    unset = {key for key, value in changed.body.items() if value is None}
+    return replace(changed, body={key: body[key] for key in body if key not in unset}), warnings
+
+
+def _read_setting(
+    spellings: dict[str, Node], own_body: Mapping[str, Any] | None, report: ProblemList
+) -> dict[str, Any]:
+    section = Node(spellings, "")
+    body = section["extra_body"]
+    if "extra_body" in spellings and not body.given:
+        report.add("", '"extra_body" cannot be unset whole. Set each of its keys to null.')
+    for key in report.entries(body, "extra_body"):
+        if _is_routing(key):
+            report.add("", _not_here(f"extra_body.{key}", _FIXED_MODEL))
+        elif key == "messages":
+            report.add("", 'the seat writes "messages" itself. Give it a "prompt".')
+    values: dict[str, Any] = unset_values(section) | read_values(section, report)
+    if own_body is not None and not report:
+        for complaint in _unfit_keys(values.get("extra_body", {}), own_body, "extra_body"):
+            report.add("", complaint)
+    return values
 
 
 def _decoded(config: bytes | None, kind: str) -> Node:
@@ -115,13 +145,6 @@ def _decoded(config: bytes | None, kind: str) -> Node:
         )
     except DECODE_ERRORS as error:
         raise UsageError(f"Its config is not a {kind} ({error}).") from None
-
-
-def _entries(config: Node, report: ProblemList) -> dict[str, Node]:
-    entries = report.entries(config, "config")
-    if not isinstance(apart := config[SET_APART].value, dict):
-        return entries
-    return {**apart, **{key: node for key, node in entries.items() if key != SET_APART}}
 
 
 def _unfit_keys(given: Mapping[str, Any], own: object, path: str) -> Iterator[str]:

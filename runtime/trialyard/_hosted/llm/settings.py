@@ -11,7 +11,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.secret_arguments import masked
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
-from trialyard._config.problems import ProblemList
+from trialyard._config.problems import ProblemList, snake_case
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.written import read_plain
 
@@ -143,6 +143,12 @@ _SYNONYMS = {
     "concurrency": "max_concurrency",
 }
 KEYS = (*_OWN, *_SENT, "price", "extra_body", *_SYNONYMS.values(), "api_key")
+
+
+def usual_name(written: str) -> str:
+    """The name of a setting that may be written in camelCase, or as its synonym."""
+    key = snake_case(written)
+    return next((usual for usual, other in _SYNONYMS.items() if other == key), key)
 
 
 def _price(node: Node, report: ProblemList) -> Price | None:
