@@ -94,8 +94,7 @@ class _Requests:
             self._next = 0
             return None
         self._next = call["number"] + 1
-        is_exact = not call.get("is_partial")
-        return {"messages": messages, "fields": fields, "prompt_ids": ids, "is_exact": is_exact}
+        return {"messages": messages, "fields": fields, "prompt_ids": ids}
 
 
 def _is_call(entry: Mapping[str, Any]) -> bool:

@@ -320,3 +320,14 @@ def test_a_trial_can_fail_in_place_of_a_fallback(server, ask, bad, kind):
     server.script = [bad]
     result, actions = ask("a", on_failure="fail")
     assert (result.outcome, result.error.kind, actions) == ("failed", kind, [])
+
+
+async def test_only_the_form_that_was_asked_for_is_played(server, play):
+    server.script = ['{"action": {"move": "BUY"}}', '{"move": "HOLD"}']
+    _, [(*_, report)] = await play()
+    assert (report["answer"], report["retries"]) == ('{"move": "HOLD"}', 1)
+
+
+def test_a_bare_value_is_a_bad_answer(server, ask):
+    server.script = ["4", '{"action": 5}']
+    assert ask("Pick.")[1] == [5]

@@ -8,6 +8,7 @@ import numpy
 import pytest
 
 import trialyard
+import trialyard.records
 from tests.hosted.llm.replies import assert_recorded_exactly, refusal, whole
 from tests.processes import served
 
@@ -61,8 +62,31 @@ async def test_a_call_that_missed_its_tick_is_kept(server, project, store):
         answer.set()
     missed, played = result.calls("ana")
     assert (missed.tick, missed.reply, played.tick, played.was_played) == (0, None, 2, True)
-    assert missed.messages == server.requests[0].body["messages"]
-    assert {**played.fields, "messages": played.messages} == server.requests[1].body
+    assert missed.is_exact
+    assert_recorded_exactly(server, result, "ana")
+
+
+async def test_a_request_that_was_refused_for_its_schema_is_kept(server, play):
+    def no_schemas(handler):
+        return (
+            (400, "response_format is not supported") if "response_format" in handler.body else HOLD
+        )
+
+    server.script = [BUSY, no_schemas]
+    result, [(*_, report)] = await play()
+    assert_recorded_exactly(server, result, "ana")
+    busy, *refused, played = result.calls("ana")
+    assert refused and all("not supported" in each.error for each in refused)
+    assert "429" in busy.error and played.was_played and report["retries"] == 1
+
+
+async def test_a_turn_that_fails_its_trial_leaves_its_answers_in_the_failure(server, play, store):
+    server.script = ["I\nwonder", BUSY, "x" * 3000]
+    result, _ = await play(model={"on_failure": "fail", "retries": 1})
+    with trialyard.records.open(store) as recorded:
+        _, first, second = recorded.trial(result.id).error.message.splitlines()
+    assert first == 'It answered: "I\\nwonder"' and second.endswith('x" (cut short here)')
+    assert (play.diagnostics["retries"], play.diagnostics["tokens"]["prompt"]) == (2, 20)
 
 
 async def test_calls_are_exact_again_after_a_late_action(server, project, store):

@@ -133,6 +133,8 @@ async def test_a_priced_server_that_counts_nothing_is_warned_of(server, play, pr
 
 @pytest.mark.process
 def test_no_debugger_is_offered_where_no_code_raised(project, server, bazaar, store):
-    server.script = ["junk"]
-    done = command("run", "--project", project(on_failure="fail"), "--store", store, cwd=bazaar)
+    server.script = ["junk", "rubbish"]
+    run = "run", "--project", project(on_failure="fail"), "--store", store, "--trials=2"
+    done = command(*run, cwd=bazaar)
+    assert "2 failures like this" in done.stderr and 'It answered: "rubbish"' in done.stderr
     assert "To repeat the first failure" in done.stderr and "--pdb" not in done.stderr

@@ -34,9 +34,12 @@ class Repeats:
         self.others = 0
         self._most_kinds = most_kinds
 
-    def add(self, text: str, seed: int) -> int:
-        """Count a text, and return how many like it have come. Past the limit, that is 1."""
-        key = without_numbers(text)
+    def add(self, text: str, seed: int, gist: str = "") -> int:
+        """Count a text, and return how many like it have come. Past the limit, that is 1.
+
+        If it has a `gist`, only that is compared.
+        """
+        key = without_numbers(gist or text)
         if key not in self.kinds and len(self.kinds) >= self._most_kinds:
             self.others += 1
             return 1
@@ -111,7 +114,10 @@ class Tally:
                 self._warnings.add(warning, result.seed)
             if result.outcome == "failed":
                 text = failure_text(result.error) if result.error else result.reason
-                self._failures.add(text, result.seed)
+                # Without a traceback, later lines are details, such as what a model answered.
+                has_traceback = result.error and result.error.traceback
+                gist = "" if has_traceback else text.partition("\n")[0]
+                self._failures.add(text, result.seed, gist)
             elif totals_of(result) and exclusion_of(result) is Exclusion.SERVER_FAULT:
                 self.unscored += 1
             else:

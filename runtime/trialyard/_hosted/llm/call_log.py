@@ -30,8 +30,8 @@ class LoggedCall:
 
     tick: int
     messages: Sequence[ChatMessage]
-    sent: Mapping[str, Any] | None = None
-    """The rest of its body, once that is known."""
+    sent: Mapping[str, Any]
+    """The rest of its body."""
     reply: Completion | None = None
     thought: str = ""
     """The reasoning in the reply's text."""
@@ -58,14 +58,13 @@ class CallLog:
         return entries
 
     def _entry(self, call: LoggedCall) -> dict[str, Any]:
-        request = _COMPACT.encode({**(call.sent or {}), **self._masks, "messages": call.messages})
+        request = _COMPACT.encode({**call.sent, **self._masks, "messages": call.messages})
         entry: dict[str, Any] = {
             "number": self._count,
             "tick": call.tick,
             "request": _pieces(request, self._request),
             "is_whole": not self._request or None,
             "error": call.error,
-            "is_partial": call.sent is None or None,
         }
         self._count, self._request = self._count + 1, request
         if reply := call.reply:

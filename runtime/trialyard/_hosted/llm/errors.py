@@ -1,16 +1,8 @@
 """Why a model's server gave no completion."""
 
-from collections.abc import Mapping
-from typing import Any
-
 
 class NoCompletion(Exception):
     """The server gave no answer for this action, but may for the next."""
-
-    def __init__(self, problem: str, sent: Mapping[str, Any]) -> None:
-        super().__init__(problem)
-        self.sent = sent
-        """The body of the last request, without its messages."""
 
 
 class TooSlow(NoCompletion):

@@ -1,9 +1,9 @@
 """A language model's conversation with one trial."""
 
+import json
 import logging
 from collections import deque
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,14 +22,14 @@ from trialyard._hosted.llm.conversation import (
 )
 from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
 from trialyard._hosted.llm.pictures import picture_url, without_images
+from trialyard._hosted.llm.reply_checks import ReplyChecks
 from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._hosted.llm.settings import ModelSettings, recorded
 from trialyard._hosted.llm.styles import STYLES
 from trialyard._hosted.llm.texts import is_text_game, way_to_answer
-from trialyard._hosted.llm.trial_reporter import TrialReporter
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
-from trialyard._sessions.internals import action_space_of, init_of, send_info
+from trialyard._sessions.internals import action_space_of, inbox_of, init_of, send_info
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.sight import own_picture
 from trialyard._sessions.text_seats import legal_actions
@@ -41,6 +41,7 @@ log = logging.getLogger("trialyard")
 
 _MOST_NEWS = 200
 _MOST_FAILURES_KEPT = 20
+_LONGEST_QUOTED_ANSWER = 2_000
 _TOO_LATE = "The trial moved on before you had answered that."
 _CANCELLED = "The trial moved on before the answer came."
 _DROPPED_AS_TOO_LONG = (
@@ -67,6 +68,15 @@ class _Attempts:
         self.error, self.blame = error, "server" if answer is None else "model"
         self.failed = [*self.failed, {"answer": answer, "error": error}][-_MOST_FAILURES_KEPT:]
 
+    def quoted_answers(self) -> list[str]:
+        """A line for each answer that could not be played."""
+        answers = (each["answer"] for each in self.failed if each["answer"] is not None)
+        return [
+            f"It answered: {json.dumps(each[:_LONGEST_QUOTED_ANSWER], ensure_ascii=False)}"
+            + " (cut short here)" * (len(each) > _LONGEST_QUOTED_ANSWER)
+            for each in answers
+        ]
+
 
 class _TurnResult(NamedTuple):
     """What came of a turn's tries."""
@@ -87,7 +97,7 @@ class ModelSeat:
         self._driver = SeatDriver(session, keep=0)
         self._settings = settings
         self._server = server
-        self._retry_state = RetryState(self._note_retry)
+        self._retry_state = RetryState(self._note_retry, on_give_way=self._note_error)
         way = way_to_answer(settings, action_space_of(session).model)
         self._style = STYLES[way](session, settings)
         self._system = [chat_message("system", text)] if (text := self._style.system()) else []
@@ -101,16 +111,19 @@ class ModelSeat:
         self._told: list[str] = []
         """The news that went with the observation that is due."""
         self._attempts = _Attempts()
-        self._reporter = TrialReporter(session, settings)
+        self._checks = ReplyChecks(is_priced=settings.price is not None)
         self._log = CallLog(settings.body)
-        self._tries: list[LoggedCall] = []
-        """Those of the latest request, which the server's client may repeat."""
+        self._was_retried = False
+        """Whether the server's client has repeated the latest request."""
 
     async def play(self, warnings: Sequence[str] = ()) -> None:
         """`warnings` go on the trial with the seat's first turn."""
         self._opening_warnings = warnings
-        with closing(self._reporter):
+        inbox_of(self._session).before_done = self._report_last_turn
+        try:
             await self._driver.run_interruptible(self)
+        finally:
+            self._report_last_turn()
 
     def on_missed(self, seen: RecvObservation) -> None:
         self._log.may_be_late = True  # a seat has no other sign that its trial is paced
@@ -145,18 +158,29 @@ class ModelSeat:
         self._told, self._was_refused = [], was_refused
         self._driver.act(action, {"llm": self._report(question, reply)})
 
-    def _report(self, question: Question, reply: Completion | None) -> dict[str, Any]:
+    def _report_last_turn(self) -> None:
+        """Tell the trial's diagnostics and totals of the tries that no action will report."""
+        inbox_of(self._session).before_done = None
         attempts, self._attempts = self._attempts, _Attempts()
-        self._reporter.note_action()
-        opening, self._opening = self._opening, {}
+        if attempts.error or any(attempts.tokens.values()):
+            send_info(self._session, {"llm": self._spending(attempts)})
+
+    def _spending(self, attempts: _Attempts) -> dict[str, Any]:
         return {
             "model": self._settings.model,
             "retries": attempts.retries,
             "tokens": attempts.tokens,
-            "fallback": reply is None,
-            "blame": attempts.blame if reply is None else None,
             "cost": price.of(attempts.tokens) if (price := self._settings.price) else None,
             "error": attempts.error,
+        }
+
+    def _report(self, question: Question, reply: Completion | None) -> dict[str, Any]:
+        attempts, self._attempts = self._attempts, _Attempts()
+        opening, self._opening = self._opening, {}
+        return {
+            **self._spending(attempts),
+            "fallback": reply is None,
+            "blame": attempts.blame if reply is None else None,
             "messages": [*(self._system if opening else ()), chat_message("user", question.text)],
             "answer": reply and _answer_text(reply),
             "failed": attempts.failed,
@@ -220,7 +244,7 @@ class ModelSeat:
                 except BadAction as error:
                     mistake = str(error)
             attempts.fail(_answer_text(reply), mistake)
-            self._tries[-1].error = mistake
+            self._note_error(mistake)
             was_refused = reply.finish_reason == "content_filter"
             if self._style.adds_words:
                 mistakes.append(Exchange(question, self._style.remembered(reply)))
@@ -275,19 +299,20 @@ class ModelSeat:
             timeout=settings.timeout,
             structured=settings.structured,
         )
-        tries = self._tries = [LoggedCall(tick, messages, error=_CANCELLED)]
-        self._log.calls += tries
+
+        def note_sent(sent: Mapping[str, Any]) -> None:
+            self._log.calls.append(LoggedCall(tick, messages, sent, error=_CANCELLED))
+
+        self._retry_state.on_send, self._was_retried = note_sent, False
         try:
             reply = await self._server.ask(self._retry_state, request)
         except NoCompletion as error:
-            tries[-1].error = str(error)
-            for each in tries:
-                each.sent = error.sent
+            self._note_error(str(error))
             raise
-        tries[-1].reply, tries[-1].thought = reply, self._style.split(reply)[0]
-        self._reporter.note(request, reply)
-        for each in tries:
-            each.sent = reply.sent
+        call = self._log.calls[-1]
+        call.reply, call.thought = reply, self._style.split(reply)[0]
+        for warning in self._checks.warnings(request, reply):
+            self._warn(warning)
         for kind, count in reply.tokens.items():
             self._attempts.tokens[kind] += count
         return reply
@@ -296,8 +321,8 @@ class ModelSeat:
         """Whether the server objected to the request itself, and was not slow, busy or down."""
         if isinstance(error, TooLong | Filtered):
             return True
-        was_retried = len(self._tries) > 1  # the client retries only a server that is busy or down
-        return not (isinstance(error, TooSlow) or was_retried)
+        # The client retries only a server that is busy or down.
+        return not (isinstance(error, TooSlow) or self._was_retried)
 
     def _fallback_action(self, legal: LegalActions) -> Any:
         session, attempts = self._session, self._attempts
@@ -305,6 +330,8 @@ class ModelSeat:
             text = (
                 f"llm:{self._settings.model} gave no answer that could be played. {attempts.error}"
             )
+            # No action will carry this turn's calls, so the failure keeps what was answered.
+            text = "\n".join([text, *attempts.quoted_answers()])
             raise KnownFault(Fault("code" if attempts.blame == "model" else "connection", text))
         default = init_of(session).default_action
         if default is None:
@@ -314,10 +341,12 @@ class ModelSeat:
     def _note_retry(self, problem: str) -> None:
         self._attempts.retries += 1
         self._attempts.fail(None, problem)
-        latest = self._tries[-1]
-        latest.error = problem
-        self._tries.append(LoggedCall(latest.tick, latest.messages, error=_CANCELLED))
-        self._log.calls.append(self._tries[-1])
+        self._was_retried = True
+        self._note_error(problem)
+
+    def _note_error(self, problem: str) -> None:
+        """Say why the latest call gave no action."""
+        self._log.calls[-1].error = problem
 
 
 def _answer_text(reply: Completion) -> str:

@@ -54,6 +54,10 @@ class RetryState:
     answered: bool = False
     failures: int = 0
     """The number of failures in a row."""
+    on_send: Callable[[Mapping[str, Any]], None] = lambda _: None
+    """Called as each request goes out, with its body apart from the messages."""
+    on_give_way: Callable[[str], None] = lambda _: None
+    """Called when a request is refused, and will be sent again without one of our additions."""
 
 
 class ModelServer:
@@ -90,9 +94,11 @@ class ModelServer:
         while True:
             sent = body.fields()
             try:
-                reply = await self._send(request, sent)
+                reply = await self._send(state, request, sent)
             except _ErrorResponse as error:
-                if not body.give_way(error.refusal):
+                if body.give_way(error.refusal):
+                    state.on_give_way(self._problem(error.refusal, sent))
+                else:
                     self._wait_or_raise(state, error, sent)
             except openai.APIConnectionError as error:
                 cause = self._quoted(str(error.__cause__ or "") or error.message)
@@ -111,21 +117,19 @@ class ModelServer:
         self, state: RetryState, error: _ErrorResponse, sent: Mapping[str, Any]
     ) -> None:
         refusal = error.refusal
-        # A seat's config may have added secrets that the implementation's settings lack.
-        words = self._quoted(without_secrets(refusal.message, *secrets_in(sent)) or "no reason")
-        problem = f"The server answered {refusal.status}: {words}"
+        problem = self._problem(refusal, sent)
         match refusal.cause:
             case Cause.BUSY:
                 if not self._back_off(state, problem, _MOST_TRIES, error.headers):
-                    raise NoCompletion(problem, sent) from None
+                    raise NoCompletion(problem) from None
             case Cause.TOO_LONG:
                 if advice := _no_room_for_prompt(sent, refusal.most_tokens):
                     raise self._fault(f"{problem} {advice}") from None
-                raise TooLong(problem, sent) from None
+                raise TooLong(problem) from None
             case Cause.FILTERED:
-                raise Filtered(problem, sent) from None
+                raise Filtered(problem) from None
             case Cause.BAD_REQUEST if state.answered:  # so only this conversation is at fault
-                raise NoCompletion(problem, sent) from None
+                raise NoCompletion(problem) from None
             case Cause.BALANCE:
                 advice = "Add credit to the account, or raise its limit."
                 raise self._fault(f"{problem} {advice}", balance_spent) from None
@@ -140,12 +144,20 @@ class ModelServer:
                 advice = "Check this implementation's settings."
                 raise self._fault(f"{problem} {advice}") from None
 
-    async def _send(self, request: Request, sent: Mapping[str, Any]) -> Completion:
+    def _problem(self, refusal: ErrorReply, sent: Mapping[str, Any]) -> str:
+        # A seat's config may have added secrets that the implementation's settings lack.
+        words = self._quoted(without_secrets(refusal.message, *secrets_in(sent)) or "no reason")
+        return f"The server answered {refusal.status}: {words}"
+
+    async def _send(
+        self, state: RetryState, request: Request, sent: Mapping[str, Any]
+    ) -> Completion:
         seconds, body = request.timeout, {**sent, "messages": request.messages}
         headers: Any = {"Authorization": self._credentials.authorization or openai.Omit()}
         async with self._concurrency:
             while (pause := self._resume_at - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
+            state.on_send(sent)
             try:
                 async with asyncio.timeout(seconds or None):
                     response = await self._client.post(
@@ -157,7 +169,7 @@ class ModelServer:
                     text = await response.text()
             except TimeoutError:
                 problem = f'No answer came within the "timeout" of {seconds:g} s.'
-                raise TooSlow(problem, sent) from None
+                raise TooSlow(problem) from None
             except openai.APIStatusError as error:
                 refusal = read_refusal(error.status_code, error.response.text)
                 return _unless_refused(refusal, error.response.headers, sent)
