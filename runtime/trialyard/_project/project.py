@@ -49,7 +49,6 @@ from trialyard._spaces.space import UNTYPED_CONFIG
 _Key = tuple[ParticipantKind, str]
 _NO_OVERRIDES = Overrides()
 _UNTYPED_CLASS = "actor"
-_MOST_PARTS_KEPT = 256
 
 
 class Project:
@@ -116,7 +115,6 @@ class Project:
         self._listed_recipes = adapters.listed_recipes(report)
         self._recipes: dict[str, Recipe] = {}
         self._specs: dict[str, TrialSpec] = {}
-        self._earlier_tasks: dict[object, tuple[TrialSpec, object]] = {}
         self.sources: list[SourceSpec] = []
         """Those of every scenario."""
         self.models = NamedModels()
@@ -172,19 +170,10 @@ class Project:
         if self._is_untyped:
             return self._resolve_untyped(params, overrides)
         report = ProblemList()
-        # The tasks of a run share these objects. They are kept, so that their ids stay theirs.
-        shared = params, overrides.settings, overrides.environment, overrides.actors
-        part = key, overrides.max_ticks, overrides.remote, *map(id, shared)
-        if overrides.row and part in self._earlier_tasks:
-            return self._next_task(self._earlier_tasks[part][0], key, params, overrides)
         recipe = self._recipe(key, params, overrides, report)
         if recipe is None:
             spec = self._read(key, params, overrides, None, report)
             report.raise_any()
-            if overrides.row:
-                if len(self._earlier_tasks) >= _MOST_PARTS_KEPT:
-                    self._earlier_tasks.clear()
-                self._earlier_tasks[part] = spec, shared
             return spec
         report.raise_any()
         written = *self._recipes.values(), *self._listed_recipes.values()
@@ -203,22 +192,6 @@ class Project:
         report.raise_any()
         spec = as_hosted(spec, recipe, outline)
         return with_hosted_tools(spec, self._listing, outline.description.tools)
-
-    def _next_task(
-        self, earlier: TrialSpec, key: str | None, params: Node, overrides: Overrides
-    ) -> TrialSpec:
-        """A task changes only the environment's config, so the rest is not read again."""
-        report, placed = ProblemList(), overrides.environment
-        params = self._with_row(params, overrides, is_hosted=False)
-        seat = apply_overrides(params, overrides, report, self._limits)["environment"]
-        seat = self._filler(key, overrides, report).environment(seat)
-        supplied: list[_Key] = []
-        if placed and placed.supplied:
-            supplied.append(("environment", placed.implementation))
-        reader = SpecReader(self._declared, self._listing, report, self.root, supplied)
-        spec = reader.with_environment_config(earlier, seat)
-        report.raise_any()
-        return spec
 
     def _resolve_untyped(self, params: Node, overrides: Overrides) -> TrialSpec:
         """Each actor that the overrides name gets a seat, as does each member of such a team."""

@@ -111,13 +111,6 @@ class SpecReader:
             report.add(where, reason)
         return spec
 
-    def with_environment_config(self, spec: TrialSpec, seat: Node) -> TrialSpec:
-        """A spec that was read before, with the config that this environment gives."""
-        seat = self.report.section(seat, "environment", _ENVIRONMENT_KEYS)
-        read = self._participant("environment", seat, self.declared.environment_config)
-        config = {key: read[key] for key in ("config", "config_type")}
-        return replace(spec, environment=replace(spec.environment, **config))
-
     def _max_ticks(self, params: Node) -> int:
         limits = [key for key in params.value if key in ("max_ticks", "max_steps")]
         limits = [key for key in limits if params[key].given]
