@@ -1,5 +1,6 @@
 """What a command line or a caller changes in a scenario."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -101,7 +102,8 @@ def apply_overrides(
     if all(_is_for_no_group(each, params) for each in changes):
         return _changed(params, changes, report)
     # The other changes may add seats or teams, so the groups are those that they leave.
-    targets = Targets.of_params(_changed(params, changes, ProblemList()))
+    outcome = _changed(params, changes, ProblemList())
+    targets = Targets.of_params(outcome)
     for_groups, others = [], []
     for change in changes:
         target, keys = _addressed(change.keys, targets)
@@ -111,7 +113,10 @@ def apply_overrides(
             others.append(change)
         else:
             kind = "actor or team" if targets.teams else "actor"
-            report.unknown(change.value.where, kind, target, targets.names(target))
+            if advice := _players_advice(target, outcome["environment"]):
+                report.add(change.value.where, f"unknown {kind} {quoted(target)}. {advice}")
+            else:
+                report.unknown(change.value.where, kind, target, targets.names(target))
     if for_groups:
         seats = list(report.items(params["actors"], "actors"))
         seats += [
@@ -168,6 +173,14 @@ def _changed(params: Node, changes: Iterable[_Change], report: ProblemList) -> N
         else:
             params = _put(params, _rejoined(keys, params), value, report)
     return params
+
+
+def _players_advice(target: str, environment: Node) -> str:
+    """A TextArena game has the fewest seats that it takes, so one more is no misspelling."""
+    is_textarena = str(environment["implementation"].value).lower().startswith("textarena:")
+    if is_textarena and (seat := re.fullmatch(r"player_([0-9]{1,2})", target)):
+        return f"If the game takes so many players, add --arg players={int(seat[1]) + 1}."
+    return ""
 
 
 def _is_for_no_group(change: _Change, params: Node) -> bool:

@@ -1,6 +1,5 @@
 """The flags that `run` and `tournament` share, and how flags become a runner and a schedule."""
 
-import re
 import string
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from trialyard._base.errors import Problem, ProjectError, UsageError
+from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.options import (
@@ -137,23 +136,10 @@ def scheduled(kind: type[RunSpec], flags: Keywords) -> tuple[Runner, Schedule]:
     keywords |= {"resume": resume or resume is not None, "any_tag": True}
     spec = kind.take(keywords, runner.find_store)
     spec = replace(spec, options=spec.options.unpaced_if_manual_fork())
-    try:
-        schedule = runner.schedule(spec)
-    except ProjectError as error:
-        if not (spec.options.scenario or "").lower().startswith("textarena:"):
-            raise
-        raise ProjectError([*map(_with_players_advice, error.problems)]) from None
+    schedule = runner.schedule(spec)
     if spec.resume:
         _announce_resuming(schedule)
     return runner, schedule
-
-
-def _with_players_advice(problem: Problem) -> Problem:
-    """A TextArena game has the fewest seats that it takes, so one more is no misspelling."""
-    if not (seat := re.match(r'unknown actor "player_(\d{1,2})"\.', problem.message)):
-        return problem
-    advice = f"If the game takes so many players, add --arg players={int(seat[1]) + 1}."
-    return replace(problem, message=f"{seat[0]} {advice}")
 
 
 def _announce_resuming(schedule: Schedule) -> None:
