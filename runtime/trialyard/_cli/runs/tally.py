@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from trialyard._base.figures import counted, figure, without_numbers
 from trialyard._cli import output
 from trialyard._core.outcomes import Failure, Outcome
+from trialyard._eval.statistics import RunningMean
 from trialyard._store.results import TrialResult, totals_of
 from trialyard._store.scores.counting import Exclusion, exclusion_of
 
@@ -62,23 +63,19 @@ class _Returns:
     """The running mean, spread and range of one actor's or team's returns."""
 
     def __init__(self) -> None:
-        self._count = 0
-        self._mean = self._squares = 0.0
+        self._running = RunningMean()
         self._lowest, self._highest = math.inf, -math.inf
 
     def add(self, values: list[float]) -> None:
-        count, mean, squares = self._count, self._mean, self._squares
         for value in values:
-            count += 1
-            step = value - mean
-            mean += step / count
-            squares += step * (value - mean)
-        self._count, self._mean, self._squares = count, mean, squares
+            self._running.add(value)
         self._lowest, self._highest = min(self._lowest, *values), max(self._highest, *values)
 
     def cells(self) -> list[str]:
-        deviation = math.sqrt(max(self._squares, 0) / max(self._count - 1, 1))
-        return list(map(figure, (self._mean, deviation, self._lowest, self._highest)))
+        mean, stderr = self._running.mean, self._running.stderr
+        deviation = None if stderr is None else stderr * math.sqrt(self._running.count)
+        figures = mean, deviation, self._lowest, self._highest
+        return ["-" if each is None else figure(each) for each in figures]
 
 
 class Tally:

@@ -83,10 +83,16 @@ def spending_totals(store: Store, run: str) -> Iterator[list[Total]]:
 
 def records_with_keys(store: Store, keys: Sequence[int]) -> dict[int, TrialRecord]:
     """Their ticks need no open store, and have this process's message classes."""
-    query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE key IN (SELECT value FROM json_each(:keys))"
     records = {}
-    for row in store._all(query, {"keys": json.dumps(keys), "dead": "[]"}):
-        record = with_old_fallbacks(store, store._record(row))
-        history = partial(stored_history, store.path, row["key"], record._setup.spec)
-        records[row["key"]] = with_history(record, history)
+    for key, record in read_records(store, keys).items():
+        history = partial(stored_history, store.path, key, record._setup.spec)
+        records[key] = with_history(with_old_fallbacks(store, record), history)
     return records
+
+
+def read_records(store: Store, keys: Sequence[int]) -> dict[int, TrialRecord]:
+    """Those of these trials that the store still has, in the order of their keys."""
+    query = f"""SELECT {RECORD_COLUMNS} FROM trials
+        WHERE key IN (SELECT value FROM json_each(:keys)) ORDER BY key"""
+    rows = store._all(query, {"keys": json.dumps(keys), "dead": "[]"})
+    return {row["key"]: store._record(row) for row in rows}
