@@ -12,7 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import trialyard
-from hosted.llm.conftest import Scripted
+from chat_servers import Scripted
 from processes import served
 from processes import trialyard as command
 from trialyard.adapters import as_trl_environment

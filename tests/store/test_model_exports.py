@@ -3,15 +3,16 @@
 import html
 import itertools
 import json
-import threading
 import warnings
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from functools import partial
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 import trialyard
+from chat_bodies import error, raw
+from chat_servers import scripted_server
 from trialyard import records
 
 PROJECT = """
@@ -44,52 +45,40 @@ async def auction(session):
             send = session.end if tick == 3 else session.produce_observations
             send([("*", Lot(name=f"lot {tick}"))])
 '''
-BAD, DOWN = {"finish_reason": "length"}, {"status": 400}
+BAD, DOWN = {"finish_reason": "length"}, object()
 
 
-class Bidder(BaseHTTPRequestHandler):
-    """Bids the next words of the script, in the form that is asked for, as vLLM would."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.sent.append(body)
-        item = self.server.script.pop(0)
-        item = {"words": item} if isinstance(item, str) else {"words": "junk"} | item
-        bid, number = json.dumps({"words": item["words"]}), next(self.server.numbers)
-        bid = item.get("form", "{}").format(bid)
-        message = {"content": bid if "response_format" in body else item["words"]}
-        if "tools" in body:
-            function = {"name": body["tools"][0]["function"]["name"], "arguments": bid}
-            call = {"id": f"call_{number}", "type": "function", "function": function}
-            message = {"content": None, "tool_calls": [call]}
-        choice = {
-            "message": message | {"role": "assistant", "reasoning": item.get("reasoning")},
-            "finish_reason": item.get("finish_reason", "stop"),
-        }
-        reply = {"choices": [choice]}
-        if body.get("logprobs"):
-            scores = [{"token": "a", "logprob": 0}, {"token": "b", "logprob": -0.25}]
-            choice |= {"token_ids": [7, number], "logprobs": {"content": scores}}
-            reply["prompt_token_ids"] = list(range(len(body["messages"])))
-        data = json.dumps({"error": {"message": "No."}} if "status" in item else reply).encode()
-        self.send_response(item.get("status", 200))
-        self.send_header("Content-Length", len(data))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
+def bid(bids, request):
+    """Bids the next words of `bids`, in the form that is asked for, as vLLM would."""
+    body, item = request.body, bids.pop(0)
+    if item is DOWN:
+        return error(400, "No.")(request)
+    item = {"words": item} if isinstance(item, str) else {"words": "junk"} | item
+    text, number = json.dumps({"words": item["words"]}), next(request.server.numbers)
+    text = item.get("form", "{}").format(text)
+    message = {"content": text if "response_format" in body else item["words"]}
+    if "tools" in body:
+        function = {"name": body["tools"][0]["function"]["name"], "arguments": text}
+        call = {"id": f"call_{number}", "type": "function", "function": function}
+        message = {"content": None, "tool_calls": [call]}
+    choice = {
+        "message": message | {"role": "assistant", "reasoning": item.get("reasoning")},
+        "finish_reason": item.get("finish_reason", "stop"),
+    }
+    reply = {"choices": [choice]}
+    if body.get("logprobs"):
+        scores = [{"token": "a", "logprob": 0}, {"token": "b", "logprob": -0.25}]
+        choice |= {"token_ids": [7, number], "logprobs": {"content": scores}}
+        reply["prompt_token_ids"] = list(range(len(body["messages"])))
+    return raw(200, reply)(request)
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with HTTPServer(("127.0.0.1", 0), Bidder) as http:
-        http.sent, http.script, http.numbers = [], [], itertools.count()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{http.server_port}/v1")
-        threading.Thread(target=http.serve_forever, args=[0.01]).start()
-        yield http
-        http.shutdown()
+    with scripted_server(monkeypatch) as scripted:
+        scripted.bids, scripted.numbers = [], itertools.count()
+        scripted.script = [partial(bid, scripted.bids)]
+        yield scripted
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +95,7 @@ def play(project, server, store):
     """Plays one task, with a sample for each script. The keywords are the model's settings."""
 
     def run(*scripts, environment=None, **settings):
-        server.script = [*itertools.chain(*scripts)]
+        server.bids[:] = [*itertools.chain(*scripts)]
         results = trialyard.run(
             **({"environment": environment} if environment else {"project": project}),
             **({"actors": {"ana": "llm:tiny"}} if environment else {}),
@@ -115,7 +104,7 @@ def play(project, server, store):
             samples=len(scripts),
             settings={"actors.ana.config": {"prompt": "Bid."} | settings},
         )
-        assert not server.script, [each.error for each in results]
+        assert not server.bids, [each.error for each in results]
         return results
 
     return run
@@ -165,7 +154,7 @@ def test_calls_have_each_played_answer_with_the_request_as_sent(play, export, se
     (result,) = play(script, answer=answer, token_ids=True, retries=1)
     (first, second), _ = export("calls")
     for row, number, tick in [(first, 0, 0), (second, 2, 1)]:
-        sent = server.sent[number]
+        sent = server.requests[number].body
         assert (row["prompt"], row["tools"]) == (sent["messages"], sent.get("tools"))
         assert row["prompt_ids"] == list(range(len(sent["messages"])))
         assert (row["completion_ids"], row["logprobs"]) == ([7, number], [0, -0.25])
@@ -184,7 +173,7 @@ def test_only_parquet_has_a_prompts_earlier_tool_calls_as_objects(play, export, 
     assert not warning
     assert rows[2]["prompt"][2] == rows[0]["completion"][0] == lines[0]["completion"][0]
     assert rows[2]["prompt"][2]["content"] == ""
-    assert rows[2]["tools"] == server.sent[2]["tools"]
+    assert rows[2]["tools"] == server.requests[2].body["tools"]
 
 
 def test_parquet_declares_the_types_of_columns_that_are_all_null(play, export, tmp_path):
@@ -212,8 +201,8 @@ def test_chat_is_the_conversation_without_its_failures(play, export, server, ans
     question = "tool" if answer == "tools" else "user"
     assert roles(row["messages"]) == ["system", "user", "assistant", question, "assistant"]
     assert list(map(words, row["messages"][2::2])) == ["a", "c"]
-    assert row["messages"][3] == server.sent[-1]["messages"][3]
-    assert row.get("tools") == server.sent[0].get("tools")
+    assert row["messages"][3] == server.requests[-1].body["messages"][3]
+    assert row.get("tools") == server.requests[0].body.get("tools")
     assert (row["trial"], row["actor"], row["task"], row["sample"]) == (result.id, "ana", "0", 0)
     assert not warning
 
@@ -237,9 +226,9 @@ def test_a_pair_passes_over_what_differs_only_in_ids_and_reasoning(play, export,
     play([thought[0], "best", "c"], [thought[1], "b", "c"], answer=answer)
     (row,), warning = export("pairs")
     assert (words(*row["chosen"]), words(*row["rejected"])) == ("best", "b")
-    assert roles(row["prompt"]) == roles(server.sent[1]["messages"])
-    assert row["prompt"][-1] == server.sent[1]["messages"][-1]
-    assert row.get("tools") == server.sent[1].get("tools")
+    assert roles(row["prompt"]) == roles(server.requests[1].body["messages"])
+    assert row["prompt"][-1] == server.requests[1].body["messages"][-1]
+    assert row.get("tools") == server.requests[1].body.get("tools")
     assert not warning
 
 
@@ -265,7 +254,7 @@ def test_pictures_move_to_a_column_of_their_own(play, export, server):
                 session.end([("*", None)])
 
     play(["42"], environment=gallery, answer="text", pictures=True)
-    sent = server.sent[0]["messages"]
+    sent = server.requests[0].body["messages"]
     urls = [part["image_url"]["url"] for part in sent[1]["content"] if "image_url" in part]
     (row,), _ = export("chat")
     assert row["images"] == urls != []
@@ -316,7 +305,7 @@ def test_a_pair_is_of_actions_and_never_of_wordings(play, export, server, answer
     play([{"words": "a", "form": form}, "best", "c"], ["a", "b", "c"], answer=answer)
     (row,), _ = export("pairs")
     assert (words(*row["chosen"]), words(*row["rejected"])) == ("best", "b")
-    assert roles(row["prompt"]) == roles(server.sent[1]["messages"])
+    assert roles(row["prompt"]) == roles(server.requests[1].body["messages"])
 
 
 @pytest.mark.parametrize("format", ["jsonl", "chat", "calls", "pairs", "npz"])
@@ -333,8 +322,8 @@ def test_a_fork_exports_no_answer_or_observation_twice(
     play, export, server, project, store, answer
 ):
     (parent,) = play(["a", "b", "c"], answer=answer)
-    server.script = ["z"]
+    server.bids[:] = ["z"]
     trialyard.run(project=project, store=store, parent=parent.id, at=2)
     assert [words(*row["completion"]) for row in export("calls")[0]] == ["a", "b", "c", "z"]
     (_, row), warning = export("chat")
-    assert row["messages"][:-1] == server.sent[-1]["messages"] and not warning
+    assert row["messages"][:-1] == server.requests[-1].body["messages"] and not warning
