@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,8 @@ _UPSERT_TRIALS = (
     f"INSERT INTO trials (key, {', '.join(_FIXED + _CHANGING)}) VALUES {{}} ON CONFLICT (key) DO"
     f" UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in _CHANGING)}"
 )
-_ROWS_PER_STATEMENT = (256, 64, 16, 4, 1)
+_ROWS_PER_STATEMENT = (256, 64, *range(16, 0, -1))
+"""Few enough that every statement stays prepared, while a small batch takes one for each table."""
 
 
 @dataclass(slots=True, eq=False)
@@ -83,6 +84,8 @@ class Writer:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._connection = open_for_writing(path)
+        # Or else a statement of many rows writes each page that it changes to a temporary file.
+        self._connection.execute("PRAGMA temp_store = MEMORY")
         self._lock: writer_locks.WriterLock | None = None
         self._known_types: set[tuple[str, str]] = set()
 
@@ -200,12 +203,20 @@ class Writer:
     def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
         # Not executemany: it gives up the GIL for every row, and a busy loop is slow to return it.
         done, limit = 0, self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
-        for count in _ROWS_PER_STATEMENT:
-            while len(rows) - done >= count and (count == 1 or count * len(rows[0]) <= limit):
-                marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * count)
-                values = [*chain.from_iterable(rows[done : done + count])]
-                self._connection.execute(statement.format(marks), values)
-                done += count
+        while done < len(rows):
+            width = len(rows[0])
+            most = min(len(rows) - done, max(limit // width, 1))
+            count = next(each for each in _ROWS_PER_STATEMENT if each <= most)
+            values: list[Any] = []
+            for row in rows[done : done + count]:
+                values += row
+            self._connection.execute(_with_marks(statement, width, count), values)
+            done += count
+
+
+@cache
+def _with_marks(statement: str, width: int, count: int) -> str:
+    return statement.format(", ".join([f"({', '.join('?' * width)})"] * count))
 
 
 def dead_writers(connection: sqlite3.Connection, path: Path) -> list[str]:
@@ -233,9 +244,20 @@ def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
         reason = redact(reason)
         error = replace(error, message=redact(error.message), traceback=redact(error.traceback))
     return (
-        *(header.key, result.id, result.scenario, result.seed, header.setup),
-        *(origin.run, origin.label, origin.parent, origin.parent_tick, writer, header.started),
-        *(update.ended, result.state, result.outcome and result.outcome.value),
+        header.key,
+        result.id,
+        result.scenario,
+        result.seed,
+        header.setup,
+        origin.run,
+        origin.label,
+        origin.parent,
+        origin.parent_tick,
+        writer,
+        header.started,
+        update.ended,
+        result.state,
+        result.outcome and str(result.outcome),
         reason.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates
         result.ticks,
         json.dumps(asdict(error)) if error else None,

@@ -195,7 +195,12 @@ def _use_wal(connection: StoreConnection) -> None:
 def _connect(path: Path, mode: str) -> StoreConnection:
     uri = f"{path.absolute().as_uri()}?{mode}"
     return StoreConnection(
-        uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        uri,
+        timeout=BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+        cached_statements=256,  # a writer has 18 for each table
+        uri=True,
     )
 
 
