@@ -6,7 +6,7 @@ import json
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -101,8 +101,10 @@ def digest(*parts: bytes) -> str:
 def masked_spec(spec: TrialSpec) -> TrialSpec:
     """The parameters as they may be kept or shown, with `***` for each secret argument."""
     types = Types()
-    actors = tuple(_masked_seat(each, types) for each in spec.actors)
-    return replace(spec, environment=_masked_seat(spec.environment, types), actors=actors)
+    *actors, environment = seats = tuple(_masked_seat(each, types) for each in spec.participants)
+    if seats == spec.participants:
+        return spec
+    return replace(spec, environment=environment, actors=tuple(actors))
 
 
 def _masked_seat(seat: Seat, types: Types) -> Seat:
@@ -150,18 +152,25 @@ def _in_order(seat: Seat) -> Seat:
 
 def spec_to_json(spec: TrialSpec) -> str:
     """Encode a spec, masked. Its field names are part of the store's format: never rename one."""
-    fields = asdict(masked_spec(spec))
-    for seat in (fields["environment"], *fields["actors"]):
-        if seat["reuse"]:  # left out, so that every release encodes the same setup alike
-            del seat["reuse"]
-        if not seat["record_state"]:
-            del seat["record_state"]
-    if not fields["teams"]:
+    return without_logins(json.dumps(masked_spec(spec), default=_stored_form))
+
+
+def _stored_form(part: Any) -> object:
+    """The JSON of bytes, or of one dataclass of a spec. `asdict` would copy every value."""
+    if not is_dataclass(part):
+        return base64.b64encode(part).decode()
+    fields = {name: getattr(part, name) for name in part.__dataclass_fields__}
+    if isinstance(part, ParticipantSpec):
+        if part.reuse:  # left out, so that every release encodes the same setup alike
+            del fields["reuse"]
+        if not part.record_state:
+            del fields["record_state"]
+    elif isinstance(part, TrialSpec) and not part.teams:
         del fields["teams"]
-    for source in fields["sources"]:
+    elif isinstance(part, SourceSpec):
         for key in _UNRECORDED:
-            del source[key]
-    return without_logins(json.dumps(fields, default=lambda data: base64.b64encode(data).decode()))
+            del fields[key]
+    return fields
 
 
 def spec_from_json(text: str) -> TrialSpec:
