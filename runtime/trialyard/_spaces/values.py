@@ -3,7 +3,7 @@
 import math
 import struct
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -188,6 +188,19 @@ def decode_info(data: bytes) -> dict[str, Any]:
     return info
 
 
+def decode_part(data: bytes, key: str, wanted: Container[str]) -> dict[str, Any] | None:
+    """Decode only the wanted entries of the dict under a dict's key. None if there is none."""
+    part = _unread_entries(Value.FromString(data)).get(key)
+    if part is None or not part.HasField("map"):
+        return None
+    return {name: _read(item) for name, item in _unread_entries(part).items() if name in wanted}
+
+
+def _unread_entries(message: Value) -> dict[str, Value]:
+    entries = message.map
+    return dict(zip(entries.keys[:], entries.values[:], strict=True))
+
+
 class MaskedChoices(dict[str, list[Any]]):
     """Choices that were made from masks, and can become those again."""
 
@@ -238,16 +251,22 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
     if type(value) is dict or isinstance(value, Mapping):
         if not value:
             return _EMPTY_MAP
-        keys, items = [], []
-        for key, item in value.items():
-            if not isinstance(key, str):
-                raise UsageError(f"The keys of a Value must be text, but one is {key!r}.")
-            keys.append(_sized(_MAP_KEY, key.encode()))
-            items.append(_sized(_MAP_ITEM, _write(item, depth, limits)))
-        if depth == 1 and sum(map(len, keys)) <= _MOST_KEY_BYTES:
-            _remember(_known_keys, tuple(value), b"".join(keys))
-        return _sized(_MAP, b"".join(keys + items))
+        names = tuple(value)
+        parts = [_known_keys.get(names) or _write_keys(names)]
+        for item in value.values():
+            parts.append(_sized(_MAP_ITEM, _write(item, depth, limits)))
+        return _sized(_MAP, b"".join(parts))
     return _write_numpy(value, depth, limits)
+
+
+def _write_keys(names: tuple[Any, ...]) -> bytes:
+    for name in names:
+        if not isinstance(name, str):
+            raise UsageError(f"The keys of a Value must be text, but one is {name!r}.")
+    keys = b"".join([_sized(_MAP_KEY, name.encode()) for name in names])
+    if len(keys) <= _MOST_KEY_BYTES:
+        _remember(_known_keys, names, keys)
+    return keys
 
 
 def _write_numpy(value: Any, depth: int, limits: Limits) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any, Final
 from trialyard._base.errors import UsageError
 from trialyard._core.ticks import DEFAULT, Tick
 from trialyard._spaces.space import DECODE_ERRORS
-from trialyard._spaces.values import decode_value
+from trialyard._spaces.values import decode_part
 from trialyard._store.results import Total, TrialResult, totals_of
 
 MODEL: Final = "model"
@@ -16,6 +16,10 @@ SERVER: Final = "server"
 
 _KEY = "llm"
 _ENCODED_KEY = _KEY.encode()
+_REPORTED = frozenset(
+    ["model", "error", "retries", "tokens", "cost", "fallback", "blame", "failed", "warning"]
+)
+"""The keys that are read. The others hold the conversation, and are most of a report."""
 _LONGEST_TEXT = 2_000
 _MOST = 2**63
 
@@ -69,7 +73,7 @@ def read_report(info: bytes) -> ModelReport | None:
     if info.find(_ENCODED_KEY) < 0:  # other side data is not worth decoding
         return None
     try:
-        report = _entry(decode_value(info), _KEY, dict)
+        report = decode_part(info, _KEY, _REPORTED)
     except (UsageError, *DECODE_ERRORS):
         return None
     if report is None:
