@@ -101,10 +101,11 @@ def digest(*parts: bytes) -> str:
 def masked_spec(spec: TrialSpec) -> TrialSpec:
     """The parameters as they may be kept or shown, with `***` for each secret argument."""
     types = Types()
-    *actors, environment = seats = tuple(_masked_seat(each, types) for each in spec.participants)
-    if seats == spec.participants:
+    actors = tuple(_masked_seat(each, types) for each in spec.actors)
+    environment = _masked_seat(spec.environment, types)
+    if (*actors, environment) == spec.participants:
         return spec
-    return replace(spec, environment=environment, actors=tuple(actors))
+    return replace(spec, environment=environment, actors=actors)
 
 
 def _masked_seat(seat: Seat, types: Types) -> Seat:

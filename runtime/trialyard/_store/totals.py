@@ -73,7 +73,7 @@ def read_report(info: bytes) -> ModelReport | None:
     if info.find(_ENCODED_KEY) < 0:  # other side data is not worth decoding
         return None
     try:
-        report = decode_part(info, _KEY, _REPORTED)
+        report: Any = decode_part(info, _KEY, _REPORTED)
     except (UsageError, *DECODE_ERRORS):
         return None
     if report is None:
