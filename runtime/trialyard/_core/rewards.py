@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
+from typing import Final
 
 from trialyard._base.limits import PART_CHARACTERS
 from trialyard._core.ticks import Reward
+
+COACH_PART: Final = "coach"
+"""The part of every reward from a coach, and of no other. It is in no return."""
 
 _tick = attrgetter("tick")
 

@@ -117,6 +117,8 @@ class Tick:
     __slots__ = (
         "action_info",
         "actions",
+        "coach_info",
+        "corrections",
         "dismissals",
         "messages",
         "number",
@@ -143,6 +145,10 @@ class Tick:
         """In order of arrival. One for a past tick keeps that tick's number."""
         self.messages: list[Message] = []
         self.action_info: dict[int, bytes] | None = None
+        self.corrections: dict[int, bytes | None] | None = None
+        """The actors whose action a coach replaced, each with its proposal if it had made one."""
+        self.coach_info: dict[int, bytes] | None = None
+        """The side data of coaches' answers, by the actor that each coaches."""
         self.dismissals: tuple[Dismissal, ...] = ()
         self.signals: tuple[SentSignal, ...] = ()
         self.state: bytes | None = None
