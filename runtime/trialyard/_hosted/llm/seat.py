@@ -124,6 +124,7 @@ class ModelSeat:
             await self._driver.run_interruptible(self)
         finally:
             self._report_last_turn()
+            del self._retry_state  # a cycle, which would leave the whole trial to the collector
 
     def on_missed(self, seen: RecvObservation) -> None:
         self._log.may_be_late = True  # a seat has no other sign that its trial is paced
