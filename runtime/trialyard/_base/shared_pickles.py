@@ -1,12 +1,15 @@
 """Pickles whose large arrays pass between two processes in shared memory, not through a pipe."""
 
+import io
 import mmap
 import os
 import pickle
 import struct
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import IO, Any
+
+import numpy as np
 
 _LEAST_BYTES = 4_096
 _ALIGNMENT = 64
@@ -20,6 +23,27 @@ def shared_file() -> IO[bytes]:
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("trialyard"), "r+b", 0)
     return tempfile.TemporaryFile(buffering=0)
+
+
+class _ArrayPickler(pickle.Pickler):
+    """Names the dtype of a plain array by its letter. NumPy's own way takes twice as long."""
+
+    def reducer_override(self, item: Any) -> Any:
+        kind = type(item)
+        if kind is np.ndarray and item.flags.c_contiguous:
+            dtype = item.dtype
+            if dtype.isbuiltin == 1 and dtype.kind in "biuf":
+                return np.ndarray, (item.shape, dtype.char, pickle.PickleBuffer(item))
+        return NotImplemented
+
+
+def quick_pickle(
+    value: object, stays_inside: Callable[[pickle.PickleBuffer], bool] | None = None
+) -> bytes:
+    """Pickle a value with many small arrays, for a process on this machine."""
+    file = io.BytesIO()
+    _ArrayPickler(file, 5, buffer_callback=stays_inside).dump(value)
+    return file.getvalue()
 
 
 class SharedPickles:
@@ -39,7 +63,7 @@ class SharedPickles:
             large.append(raw)
             return False
 
-        data = pickle.dumps(value, 5, buffer_callback=stays_inside)
+        data = quick_pickle(value, stays_inside)
         sizes = [each.nbytes for each in large]
         for place, raw in zip(self._places(sizes), large, strict=True):
             place[:] = raw

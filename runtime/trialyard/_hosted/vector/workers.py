@@ -17,7 +17,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.generated_modules import add_generated_files, generated_files
 from trialyard._base.pickling import installed_cloudpickle, pickled
-from trialyard._base.shared_pickles import SharedPickles, shared_file
+from trialyard._base.shared_pickles import SharedPickles, quick_pickle, shared_file
 from trialyard._base.tracebacks import fault_of
 from trialyard._sessions.vector.calls import CallDeadline
 from trialyard._sessions.vector.environments import SECONDS_TO_BUILD, Rows
@@ -75,7 +75,7 @@ class _RowWorker:
     def ask(self, *request: Any) -> None:
         self.is_busy = True
         with suppress(OSError):  # the answer tells of it
-            self.child.send(pickle.dumps(request, 5))
+            self.child.send(quick_pickle(request))
 
     def answer(self, until: float | None, late: Fault) -> Any:
         """Raises `KnownFault` if the call failed, or is late."""
