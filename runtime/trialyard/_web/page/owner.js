@@ -1,5 +1,6 @@
 // The owner's page: shows the screen that the address names.
 
+import { here } from "./address.js";
 import { fill, h } from "./dom.js";
 import { startScreen } from "./start.js";
 import { tournamentScreen, tournamentsScreen } from "./tournaments.js";
@@ -19,7 +20,7 @@ async function open() {
   leaving.abort();
   leaving = new AbortController();
   const { signal } = leaving;
-  const [path, search] = location.hash.slice(2).split("?");
+  const { path, query } = here();
   const [named, id] = path.split("/");
   const section = SCREENS.has(named) ? named : "start";
   for (const link of document.querySelectorAll("nav a")) {
@@ -32,12 +33,7 @@ async function open() {
   };
   try {
     const screen = SCREENS.get(section)[id ? 1 : 0];
-    await screen({
-      id: id && decodeURIComponent(id),
-      query: new URLSearchParams(search),
-      show,
-      signal,
-    });
+    await screen({ id: id && decodeURIComponent(id), query, show, signal });
   } catch (error) {
     if (!signal.aborted)
       show("Error", h("h1", "This cannot be shown"), h("p.card.text", error.message));
