@@ -4,9 +4,9 @@ Times are in seconds. For times and counts alike, 0 means no limit. Records stor
 name, so they cannot be renamed.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.limits import Limits
@@ -51,6 +51,18 @@ class ActorSpec(ParticipantSpec):
     """A JSON Schema, as text, for a seat whose values are plain. Empty if unknown."""
     optional: bool = False
     default_action: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CoachSpec(ActorSpec):
+    """The parameters of one coach. Its class, types and shapes are those of its seat."""
+
+    seat: str
+    """The name of the actor that it coaches."""
+
+
+def coach_name(seat: str) -> str:
+    return f"{seat}.coach"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,11 +120,22 @@ class TrialSpec:
     properties: Mapping[str, str] = field(default_factory=dict)
     datalog: DatalogSpec = DatalogSpec()
     teams: Teams = field(default_factory=dict)
+    coaches: tuple[CoachSpec, ...] = ()
+
+    @property
+    def players(self) -> tuple[ActorSpec, ...]:
+        """All that have an actor's session, by their index: the actors, then the coaches."""
+        return self.actors + self.coaches
 
     @property
     def participants(self) -> tuple[ParticipantSpec, ...]:
-        """The actors by their index, then the environment, whose index is -1."""
-        return (*self.actors, self.environment)
+        """The players by their index, then the environment, whose index is -1."""
+        return (*self.actors, *self.coaches, self.environment)
+
+    def with_players(self, change: Callable[[Any], Any]) -> "TrialSpec":
+        """Return a copy in which each actor and coach is what `change` makes of it."""
+        actors, coaches = tuple(map(change, self.actors)), tuple(map(change, self.coaches))
+        return replace(self, actors=actors, coaches=coaches)
 
     def team_returns(self, returns: Mapping[str, float]) -> dict[str, float]:
         """Add up the returns of each team's members."""

@@ -117,10 +117,10 @@ def seat_named(spec: TrialSpec, name: str) -> ActorSpec:
 
 
 def human_seats(plan: Plan) -> list[str]:
-    """Return the seats of the built-in `human`. A project's own `human` takes none."""
+    """Return the actors and coaches that are the built-in `human`, not a project's own."""
     if plan.catalog.built_in.get(HUMAN) is not ABSENT_HUMAN:
         return []
-    actors = plan.spec.actors
+    actors = plan.spec.players
     return [each.name for each in actors if (each.implementation, each.endpoint) == (HUMAN, LOCAL)]
 
 
@@ -150,11 +150,12 @@ def with_external_seats(
 
 def _external_spec(spec: TrialSpec, seats: Collection[str], name: str) -> tuple[TrialSpec, str]:
     """Return the changed spec, and `name`, with primes added while another seat uses it."""
-    while any(each.implementation == name for each in spec.actors if each.name not in seats):
+    while any(each.implementation == name for each in spec.players if each.name not in seats):
         name += "'"
+    coaches = {each.name: each for each in spec.coaches}
     changed = {
         seat: replace(
-            seat_named(spec, seat),
+            coaches.get(seat) or seat_named(spec, seat),
             implementation=name,
             endpoint=LOCAL,
             config=None,
@@ -163,4 +164,4 @@ def _external_spec(spec: TrialSpec, seats: Collection[str], name: str) -> tuple[
         )
         for seat in seats
     }
-    return replace(spec, actors=tuple(changed.get(each.name, each) for each in spec.actors)), name
+    return spec.with_players(lambda each: changed.get(each.name, each)), name

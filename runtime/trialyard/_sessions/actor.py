@@ -24,6 +24,9 @@ class ActorSession(Session):
     these on its events.
     """
 
+    proposal: Any = None
+    """For a coach, the action that its actor proposes. None if the actor has yet to act."""
+
     def __init__(
         self,
         init: SessionInit,

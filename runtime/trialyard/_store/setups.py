@@ -20,7 +20,14 @@ from trialyard._base.secret_arguments import has_secrets, masked
 from trialyard._base.text import sorted_json
 from trialyard._config.nodes import from_python
 from trialyard._config.problems import ProblemList
-from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, SourceSpec, TrialSpec
+from trialyard._core.spec import (
+    ActorSpec,
+    CoachSpec,
+    DatalogSpec,
+    ParticipantSpec,
+    SourceSpec,
+    TrialSpec,
+)
 from trialyard._spaces.space import VALUE
 from trialyard._spaces.type_notes import notes_in
 from trialyard._spaces.written import read_message, written_form
@@ -101,11 +108,11 @@ def digest(*parts: bytes) -> str:
 def masked_spec(spec: TrialSpec) -> TrialSpec:
     """The parameters as they may be kept or shown, with `***` for each secret argument."""
     types = Types()
-    actors = tuple(_masked_seat(each, types) for each in spec.actors)
-    environment = _masked_seat(spec.environment, types)
-    if (*actors, environment) == spec.participants:
+    seats = {each.name: _masked_seat(each, types) for each in spec.participants}
+    if tuple(seats.values()) == spec.participants:
         return spec
-    return replace(spec, environment=environment, actors=actors)
+    spec = spec.with_players(lambda each: seats[each.name])
+    return replace(spec, environment=seats[spec.environment.name])
 
 
 def _masked_seat(seat: Seat, types: Types) -> Seat:
@@ -126,8 +133,9 @@ def is_same_setup(one: TrialSpec, other: TrialSpec) -> bool:
 
     def comparable(spec: TrialSpec) -> TrialSpec:
         spec = spec_from_json(spec_to_json(spec))
-        *actors, environment = (_in_order(_without_link(each)) for each in spec.participants)
-        return replace(spec, environment=environment, actors=tuple(actors), max_inactivity=0)
+        spec = spec.with_players(lambda each: _in_order(_without_link(each)))
+        environment = _in_order(_without_link(spec.environment))
+        return replace(spec, environment=environment, max_inactivity=0)
 
     return one == other or comparable(one) == comparable(other)
 
@@ -166,8 +174,10 @@ def _stored_form(part: Any) -> object:
             del fields["reuse"]
         if not part.record_state:
             del fields["record_state"]
-    elif isinstance(part, TrialSpec) and not part.teams:
-        del fields["teams"]
+    elif isinstance(part, TrialSpec):
+        for key in ("teams", "coaches"):
+            if not fields[key]:
+                del fields[key]
     elif isinstance(part, SourceSpec):
         for key in _UNRECORDED:
             del fields[key]
@@ -178,6 +188,7 @@ def spec_from_json(text: str) -> TrialSpec:
     fields = json.loads(text)
     fields["environment"] = restored(ParticipantSpec, fields["environment"])
     fields["actors"] = [restored(ActorSpec, each) for each in fields["actors"]]
+    fields["coaches"] = [restored(CoachSpec, each) for each in fields.get("coaches", ())]
     fields["sources"] = [restored(SourceSpec, each) for each in fields["sources"]]
     fields["datalog"] = restored(DatalogSpec, fields["datalog"])
     fields["teams"] = {team: tuple(names) for team, names in fields.get("teams", {}).items()}
