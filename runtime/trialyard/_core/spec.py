@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.limits import Limits
+from trialyard._core.briefings import Briefing
 from trialyard._core.pace import TickInterval
 
 
@@ -114,6 +115,10 @@ class TrialSpec:
     tick_interval: TickInterval = None
     sources: tuple[SourceSpec, ...] = ()
     record_pictures: bool = False
+    public_picture: bool = False
+    """Whether a seat with no picture of its own is shown that of the whole world."""
+    briefing: Briefing = field(default=Briefing(), compare=False, repr=False)
+    """It is not recorded."""
     wait_for_services: bool = False
     """Keep trying an unreachable service until its `connection_timeout`. Cogment gives up."""
     trial_config: bytes | None = None

@@ -314,11 +314,11 @@ class LiveTrial:
         def ask(key: str) -> bool:
             return bool(self.rules.tick.observations) and self._downlinks[ENVIRONMENT].draw(key)
 
-        return await self._picture_cache().fetch(seat, self.rules.tick.number, ask)
+        return await self._picture_cache().shown_to(seat, self.rules.tick.number, ask)
 
     def _picture_cache(self) -> PictureCache:
         if self.pictures is None:
-            self.pictures = PictureCache(self.cast.names[:-1], self.limits)
+            self.pictures = PictureCache(self.spec, self.limits)
         return self.pictures
 
     # Events

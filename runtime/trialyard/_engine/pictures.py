@@ -6,6 +6,7 @@ from time import monotonic
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.limits import Limits
+from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import WHOLE_WORLD, Picture
 
 _SECONDS_IN_TRANSIT = 2
@@ -14,13 +15,15 @@ _SECONDS_IN_TRANSIT = 2
 class PictureCache:
     """The latest picture of the world and of each seat, with the requests that are pending."""
 
-    def __init__(self, seats: tuple[str, ...], limits: Limits) -> None:
+    def __init__(self, spec: TrialSpec, limits: Limits) -> None:
         self._limits = limits
-        self._seats = seats
+        self._seats = tuple(actor.name for actor in spec.actors)
+        self._is_public = spec.public_picture or spec.briefing.picture == "public"
+        self._has_one_picture = bool(spec.environment.adapter)
         self._latest: dict[str, tuple[int, Picture | None]] = {}
         self._pending: dict[str, tuple[asyncio.Future[None], float]] = {}
 
-    async def fetch(
+    async def shown_to(
         self, seat: str | None, tick: int, ask: Callable[[str], bool]
     ) -> Picture | None:
         """Return a picture of `tick` or later if one comes in time, or else the latest.
@@ -28,6 +31,12 @@ class PictureCache:
         `ask` requests one from the environment, and returns whether an answer will come.
         """
         key = self._key(seat)
+        if key == WHOLE_WORLD or not self._is_public:
+            return await self._fetch(key, tick, ask)
+        own = None if self._has_one_picture else await self._fetch(key, tick, ask)
+        return own or await self._fetch(WHOLE_WORLD, tick, ask)
+
+    async def _fetch(self, key: str, tick: int, ask: Callable[[str], bool]) -> Picture | None:
         deadline = monotonic() + self._limits.draw_seconds.value + _SECONDS_IN_TRANSIT
         while self._latest.get(key, (-1, None))[0] < tick and (now := monotonic()) < deadline:
             if (

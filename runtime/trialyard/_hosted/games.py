@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
 from trialyard._base.tracebacks import user_traceback
+from trialyard._core.briefings import SeatBriefing
 from trialyard._core.faults import bad_action
 from trialyard._core.frozen_texts import reset_refused
 from trialyard._spaces.own_values import Own, OwnTurn, own_copy
@@ -65,6 +66,8 @@ class Outline:
     """Raises `ShapeError` for an action that fits its shape, but not the class's own validators."""
     has_picture: bool = False
     public_picture: bool = False
+    briefings: Mapping[str, SeatBriefing] = field(default_factory=dict, compare=False)
+    """By seat, for the games that trialyard knows."""
     board_order: str = "rows"
     """If the actions are the squares of a board, whether they count along "rows" or "columns"."""
     library: str = "openenv"

@@ -17,9 +17,10 @@ from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
 from trialyard._hosted.building import is_adapter
-from trialyard._hosted.games import Recipe
+from trialyard._hosted.games import Outline, Recipe
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
+from trialyard._project.briefings import read_briefing
 from trialyard._project.builtin_actors import HUMAN, NamedModels
 from trialyard._project.datatypes import UNDECLARED, ProjectTypes
 from trialyard._project.implementations import (
@@ -188,7 +189,8 @@ class Project:
                 f'{recipe.target} has no "possible_agents", and a trial\'s cast is fixed. '
                 'List every agent that may appear under "actors", in cogment.yaml.'
             )
-        spec = self._read(key, with_seats(params, outline.seats, report), overrides, recipe, report)
+        seated = with_seats(params, outline.seats, report)
+        spec = self._read(key, seated, overrides, recipe, report, outline=outline)
         report.raise_any()
         spec = as_hosted(spec, recipe, outline)
         return with_hosted_tools(spec, self._listing, outline.description.tools)
@@ -249,6 +251,7 @@ class Project:
         recipe: Recipe | None,
         report: ProblemList,
         unfilled: ProblemList | None = None,
+        outline: Outline | None = None,
     ) -> TrialSpec:
         if overrides.row:
             params = self._with_row(params, overrides, is_hosted=recipe is not None)
@@ -276,7 +279,10 @@ class Project:
         spec = reader.trial(key, params, self._limits)
         if overrides.remote:
             self.models.refuse_others(spec)
-        return spec
+        briefing = read_briefing(spec, params, declared.classes, outline, report)
+        if (scenario := self.scenarios.get(key or "")) and scenario.description:
+            briefing = replace(briefing, description=scenario.description)
+        return replace(spec, briefing=briefing)
 
     def _with_row(self, params: Node, overrides: Overrides, *, is_hosted: bool) -> Node:
         """Lay a task's values over the environment's config, as far as its type takes them."""

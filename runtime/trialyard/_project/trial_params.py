@@ -15,6 +15,7 @@ from trialyard._core.pace import TickInterval, checked_interval
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._hosted.building import ADAPTER_KEYS
 from trialyard._hosted.llm.settings import is_model
+from trialyard._project.briefings import BRIEFING_KEYS
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
 from trialyard._project.model_seats import encode_model_config
@@ -36,6 +37,8 @@ TRIAL_KEYS = (
     "tick_interval",
     "sources",
     "record_pictures",
+    "public_picture",
+    *BRIEFING_KEYS,
     "properties",
     "trial_config",
     "datalog",
@@ -50,7 +53,7 @@ _SEAT_KEYS = (
     "response_timeout",
 )
 _ENVIRONMENT_KEYS = (*_SEAT_KEYS, *ADAPTER_KEYS)
-_ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action")
+_ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action", *BRIEFING_KEYS)
 _DATALOG_KEYS = ("endpoint", "exclude_fields")
 _UNKNOWN_CLASS = DeclaredClass(BROKEN, BROKEN, BROKEN)
 
@@ -97,6 +100,7 @@ class SpecReader:
             tick_interval=report.get(params, "tick_interval", _interval, None),
             sources=read_sources(params["sources"], actors, teams, self.root, report),
             record_pictures=report.get(params, "record_pictures", scalars.boolean, False),
+            public_picture=report.get(params, "public_picture", scalars.boolean, False),
             wait_for_services=True,
             trial_config=trial_config,
             properties={

@@ -145,6 +145,7 @@ class Parent:
             "max_inactivity": spec.max_inactivity,
             "tick_interval": spec.tick_interval,
             "record_pictures": spec.record_pictures and self.at is not None,
+            "public_picture": spec.public_picture,
             "properties": spec.properties,
             "trial_config": self._written("", spec.trial_config),
         }

@@ -66,6 +66,7 @@ class TrialOptions(Overrides):
         actors: Mapping[str, Player] | Assignments | None = None,
         tick_interval: float | str | None = None,
         record_pictures: bool = False,
+        public_picture: bool = False,
         args: Mapping[str, Any] | Assignments | None = None,
         isolation: str | None = None,
         transitions: bool = False,
@@ -81,6 +82,8 @@ class TrialOptions(Overrides):
         paths = [*self.settings, *_pairs("settings", settings)]
         if record_pictures:
             paths.append(("record_pictures", Text("true")))
+        if public_picture:
+            paths.append(("public_picture", Text("true")))
         if tick_interval is not None:
             paths.append(("tick_interval", checked_interval(tick_interval) or 0))
         paths += [(f"environment.args.{key}", value) for key, value in _pairs("args", args)]

@@ -169,6 +169,10 @@ def _stored_form(part: Any) -> object:
     if not is_dataclass(part):
         return base64.b64encode(part).decode()
     fields = {name: getattr(part, name) for name in part.__dataclass_fields__}
+    if isinstance(part, TrialSpec):
+        del fields["briefing"]
+        if not part.public_picture:
+            del fields["public_picture"]
     if isinstance(part, ParticipantSpec):
         if part.reuse:  # left out, so that every release encodes the same setup alike
             del fields["reuse"]

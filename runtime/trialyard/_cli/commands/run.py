@@ -53,6 +53,7 @@ def _one_file(_context: object, _option: object, files: tuple[str, ...]) -> str 
 )
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your code raises.")
 @click.option("--web", is_flag=True, help="Open the seats of `human` to a browser or an agent.")
+@click.option("--public-picture", is_flag=True, help="Show every seat the whole picture.")
 @click.option("--record-pictures", is_flag=True, help="Record the picture of each tick too.")
 @run_flags
 def command(web: bool, as_json: bool, **flags: Any) -> None:

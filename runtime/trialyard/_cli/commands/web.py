@@ -53,6 +53,7 @@ from trialyard._web import defaults as web_defaults
     f"[default: TRIALYARD_MAX_IDLE_SECONDS, or {web_defaults.IDLE_SECONDS:g}]",
 )
 @click.option("--show-state", is_flag=True, help="Let /state show what the seat cannot see.")
+@click.option("--public-picture", is_flag=True, help="Show every seat the whole picture.")
 @click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
 @click.option(
     "--set",

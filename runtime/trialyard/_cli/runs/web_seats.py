@@ -13,6 +13,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Schedule
+from trialyard._web.api.briefing import with_pictures
 from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer
 from trialyard._web.step.catalog import ScenarioCatalog
@@ -48,7 +49,7 @@ class WebSeats:
     def start(self, plan: Plan, seed: int) -> LiveTrial:
         about = self._catalog.listed().get(plan.spec.scenario or "")
         name = about["name"] if about else self._catalog.description.name
-        trial = self._api.seats.start(plan, seed, (), name)
+        trial = self._api.seats.start(with_pictures(plan), seed, (), name)
         links, url = self._api.links(trial), self._server.url
         for seat, link in links["seats"].items():
             self._say(f'The seat "{seat}" is yours. Take it at {url}{link}')

@@ -47,6 +47,7 @@ class StartTrial(_Body):
     tick_interval: _Interval = None
     open_seats: list[str] | None = None
     record_pictures: bool | None = None
+    public_picture: bool | None = Field(None, description="Show seats the whole picture.")
 
 
 class ChangeTrial(_Body):

@@ -18,6 +18,7 @@ from trialyard._spaces.web_forms import web_form
 from trialyard._store.decoding import Types, as_json
 from trialyard._store.setups import masked_spec
 from trialyard._web.api.bodies import INTERNAL_ROUTE, StartTrial, body_of, field_errors, route_docs
+from trialyard._web.api.briefing import with_pictures
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.repository import entry
 from trialyard._web.refusals import Refusal
@@ -36,7 +37,11 @@ def scenario_routes(api: ApiContext) -> APIRouter:
     @router.get("/scenarios/{id:path}", **INTERNAL_ROUTE)
     @api.route
     async def show_scenario(id: str) -> Any:
-        """A scenario's seats, pace and config, with the config's schema."""
+        """A scenario's seats, pace and config, with the config's schema.
+
+        `picture` is "public" if the seats see it anyway, "private" if they need `public_picture`,
+        "none", or "unknown" until it plays. `record_pictures` is what the page should suggest.
+        """
         scenario = _scenario(catalog, id)
         plan = catalog.plan_of(scenario["id"])
         spec, opened = plan.spec, [*human_seats(plan), *_unjoinable(catalog, plan)]
@@ -60,7 +65,9 @@ def scenario_routes(api: ApiContext) -> APIRouter:
             "config": {} if config is None else as_json(config),
             "max_ticks": spec.max_ticks,
             "tick_interval": spec.tick_interval,
-            "record_pictures": spec.record_pictures,
+            "picture": spec.briefing.picture,
+            "record_pictures": with_pictures(plan).spec.record_pictures,
+            "public_picture": spec.public_picture,
             "sources": [source.name for source in spec.sources],
         }
 
@@ -107,6 +114,8 @@ def _plan(catalog: ScenarioCatalog, scenario: str, body: StartTrial) -> Plan:
         raise refusal.under("config") if under else refusal from None
     if body.record_pictures is not None:
         plan = replace(plan, spec=replace(plan.spec, record_pictures=body.record_pictures))
+    if body.public_picture is not None:
+        plan = replace(plan, spec=replace(plan.spec, public_picture=body.public_picture))
     if body.tick_interval is None:
         return plan
     with field_errors("tick_interval"):
