@@ -19,7 +19,7 @@ from trialyard._store.results import TrialResult
 _LONGEST_NAME = 200
 _KEY = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
 _SELECT = (
-    f"SELECT name, value, actor, tick, author, created FROM notes WHERE trial = ({_KEY})"
+    f"SELECT id, name, value, actor, tick, author, created FROM notes WHERE trial = ({_KEY})"
     " AND name = coalesce(?, name) ORDER BY id"
 )
 _INSERT = (
@@ -60,6 +60,12 @@ class NoteTable:
 
     def read(self, trial: str, started: float, name: str | None = None) -> list[dict[str, Any]]:
         """Return a trial's notes, or those of one name, the oldest first."""
+        return list(self.by_id(trial, started, name).values())
+
+    def by_id(
+        self, trial: str, started: float, name: str | None = None
+    ) -> dict[int, dict[str, Any]]:
+        """As `read`, with the id that `remove` takes as each note's key."""
         with self._lock, explained(self._path):
             writer = self._writer
             connection = writer if writer and writer.is_up_to_date else self._reader
@@ -67,7 +73,7 @@ class NoteTable:
                 cursor = connection.execute(_SELECT, [trial, started, name])
                 columns = [column[0] for column in cursor.description]
                 notes = [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
-        return [note | {"value": json.loads(note["value"])} for note in notes]
+        return {note.pop("id"): note | {"value": json.loads(note["value"])} for note in notes}
 
     def add(self, notes: Sequence[NewNote], replacing: tuple[str, str] | None = None) -> int:
         """Commit notes together, and return how many. Those of a deleted trial are left out.
@@ -82,6 +88,13 @@ class NoteTable:
                 now = time.time()
                 rows = [(*note[2:], now, note.trial, note.started) for note in notes]
                 return self._writer.executemany(_INSERT, rows).rowcount
+
+    def remove(self, trial: str, started: float, note_id: int) -> None:
+        query = f"DELETE FROM notes WHERE trial = ({_KEY}) AND id = ?"
+        with self._lock, explained(self._path):
+            self._writer = self._writer or self._connect()
+            with write_transaction(self._writer, self._path):
+                self._writer.execute(query, [trial, started, note_id])
 
     def close(self) -> None:
         with self._lock:

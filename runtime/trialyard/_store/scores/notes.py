@@ -23,6 +23,14 @@ def notes_of(record: TrialRecord) -> list[dict[str, Any]]:
     return record._notes()
 
 
+def notes_by_id(store: Store, record: TrialRecord) -> dict[int, dict[str, Any]]:
+    return store._notes.by_id(record.id, record.started)
+
+
+def remove_note(store: Store, record: TrialRecord, note_id: int) -> None:
+    store._notes.remove(record.id, record.started, note_id)
+
+
 def check_score_name(store: Store, name: str | None, runs: Sequence[str] = ()) -> None:
     """Raise `UsageError` if no trial of these runs, or else of the store, has such a note."""
     notes, values = "notes WHERE tick IS NULL", {"name": name, "runs": json.dumps(runs)}
