@@ -15,6 +15,7 @@ from trialyard._run.runner import Runner
 from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
 from trialyard._web.api.context import ApiContext
+from trialyard._web.api.note_routes import note_routes
 from trialyard._web.api.run_routes import run_routes
 from trialyard._web.api.scenario_routes import scenario_routes
 from trialyard._web.api.seat_routes import seat_routes
@@ -90,6 +91,7 @@ def build_app(api: ApiContext, host: str | None = None) -> FastAPI:
         app.include_router(routes(registry))
     for more in (scenario_routes, trial_routes, steering_routes, run_routes, seat_routes):
         app.include_router(more(api))
+    app.include_router(note_routes(api))
     app.include_router(mcp_routes(api))
     app.include_router(page_routes())
     _add_docs(app, registry)

@@ -77,6 +77,16 @@ class RefreshSources(_Body):
     source: str | None = Field(None, description="By default, all of them.")
 
 
+class AddNote(_Body):
+    """A named value about a trial, or about one actor, team or tick of it."""
+
+    name: str
+    value: Any
+    actor: str | None = None
+    tick: Annotated[int, Field(ge=0)] | None = None
+    author: str | None = None
+
+
 class StartBenchmark(_Body):
     """The tag whose scenarios to run, and how many trials of each."""
 

@@ -21,6 +21,7 @@ from trialyard._store.streaming import in_batches
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.repository import document, entry
+from trialyard._web.api.transcript_pages import transcript_page
 from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.refusals import Refusal, dumps
 
@@ -96,6 +97,15 @@ def trial_routes(api: ApiContext) -> APIRouter:
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
         return await repository.read(await repository.resolve(id), TrialReader.chart)
+
+    @router.get("/{id}/transcript", **INTERNAL_ROUTE)
+    @api.route
+    async def transcript(id: str, actor: str, tick: _Number = 0) -> Any:
+        """The page of an actor's turns that holds a tick."""
+        trial_id = await repository.resolve(id)
+        return await repository.read(
+            trial_id, lambda reader: transcript_page(reader.record, actor, tick)
+        )
 
     @router.get("/{id}/picture", **INTERNAL_ROUTE)
     @api.route

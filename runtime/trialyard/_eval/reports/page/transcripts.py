@@ -27,31 +27,38 @@ class Passage(NamedTuple):
     text: str = ""
 
 
+SeenTick = tuple[TickRecord, dict[str, ModelTurn | None]]
+"""A tick, and the turn of each actor's model in it."""
+
+
 def transcript(record: TrialRecord, actors: Sequence[str]) -> list[Passage]:
     """Of a long trial it has the first and the last ticks in which these actors had a part."""
-    models = {actor: ModelTurns(record, actor) for actor in actors}
-    ticks = (
-        (tick, {actor: turns.at(tick) for actor, turns in models.items()})
-        for tick in record.history()
-        if _involves(tick, actors)
-    )
+    ticks = ticks_seen(record, actors)
     first = list(islice(ticks, _FIRST_TICKS))
     last = deque(enumerate(ticks), _LAST_TICKS)
     passages = []
     if config := record.parameters["environment"]["config"]:
         passages.append(Passage("system", "The environment's config", turn_text(config)))
-    passages += [each for tick in first for each in _passages(*tick)]
+    passages += [each for tick in first for each in passages_of(*tick)]
     if last and (skipped := last[0][0]):
         passages.append(Passage("remark", f"{counted(skipped, 'tick')} left out"))
-    passages += [each for _, tick in last for each in _passages(*tick)]
-    return [each._replace(text=_shortened(each.text)) for each in passages]
+    passages += [each for _, tick in last for each in passages_of(*tick)]
+    return [each._replace(text=shortened(each.text)) for each in passages]
+
+
+def ticks_seen(record: TrialRecord, actors: Sequence[str]) -> Iterator[SeenTick]:
+    """Yield the ticks in which these actors had a part."""
+    models = {actor: ModelTurns(record, actor) for actor in actors}
+    for tick in record.history():
+        if _involves(tick, actors):
+            yield tick, {actor: turns.at(tick) for actor, turns in models.items()}
 
 
 def _involves(tick: TickRecord, actors: Sequence[str]) -> bool:
     return any(actor in tick.observations or actor in tick.rewards for actor in actors)
 
 
-def _passages(tick: TickRecord, turns: Mapping[str, ModelTurn | None]) -> Iterator[Passage]:
+def passages_of(tick: TickRecord, turns: Mapping[str, ModelTurn | None]) -> Iterator[Passage]:
     for actor, turn in turns.items():
         if turn and turn.calls:
             yield from _conversation(tick, actor, turn)
@@ -109,8 +116,8 @@ def _reply_text(reply: Message, reasoning: str | None) -> str:
     return "\n".join(filter(None, [text, *calls]))
 
 
-def _shortened(text: str) -> str:
-    if len(text) <= _LONGEST_TEXT:
+def shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+    if len(text) <= longest:
         return text
-    half, skipped = _LONGEST_TEXT // 2, counted(len(text) - _LONGEST_TEXT, "character")
+    half, skipped = longest // 2, counted(len(text) - longest, "character")
     return f"{text[:half]}\n[{skipped} left out]\n{text[-half:]}"
