@@ -5,7 +5,7 @@ import math
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
@@ -29,7 +29,7 @@ from trialyard._store.migration import write_transaction
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
-from trialyard._store.scores.note_table import NoteTable, new_note
+from trialyard._store.scores.note_table import CHOICE, NoteTable, new_note
 from trialyard._store.setups import restored, spec_from_json
 from trialyard._store.ticks.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
@@ -197,8 +197,16 @@ class Store:
         """Keep a named JSON value about a trial, or about one actor, team or tick of it.
 
         `trial` is an id, a prefix, a result or a record. Earlier notes of the name are kept.
+
+        The note "choice" compares two samples of a task. Its value is `{"over": other}` or
+        `{"tie": other}`, and it replaces an earlier choice on the same two trials and actor.
         """
         record = self._record_named(trial)
+        if name == CHOICE and isinstance(value, str | Mapping | TrialResult):
+            from trialyard._store.scores.choices import add_written_choice
+
+            add_written_choice(self, record, value, actor, tick, author)
+            return
         note = new_note(record, record.started, name, value, actor, tick, author, read_limits())
         if not self._notes.add([note]):
             raise self._not_in_store(record.id)

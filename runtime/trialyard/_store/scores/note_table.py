@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,9 @@ from trialyard._store.files.connection import StoreConnection
 from trialyard._store.files.database import explained, open_for_writing
 from trialyard._store.migration import write_transaction
 from trialyard._store.results import TrialResult
+
+CHOICE = "choice"
+"""The name of the notes that `choices` keeps."""
 
 _LONGEST_NAME = 200
 _KEY = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
@@ -80,11 +83,20 @@ class NoteTable:
 
         `replacing` is a run and the start of an author's name, whose notes on it go first.
         """
+        if not replacing:
+            return self._write(notes, "", {})
+        return self._write(notes, _DELETE, {"run": replacing[0], "author": replacing[1]})
+
+    def replace(self, note: NewNote, condition: str, values: Mapping[str, Any]) -> int:
+        """As `add`, in one transaction with the deletion of the notes that meet a condition."""
+        return self._write([note], f"DELETE FROM notes WHERE {condition}", values)
+
+    def _write(self, notes: Sequence[NewNote], deletion: str, values: Mapping[str, Any]) -> int:
         with self._lock, explained(self._path):
             self._writer = self._writer or self._connect()
             with write_transaction(self._writer, self._path):
-                if replacing:
-                    self._writer.execute(_DELETE, {"run": replacing[0], "author": replacing[1]})
+                if deletion:
+                    self._writer.execute(deletion, values)
                 now = time.time()
                 rows = [(*note[2:], now, note.trial, note.started) for note in notes]
                 return self._writer.executemany(_INSERT, rows).rowcount
