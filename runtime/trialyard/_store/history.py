@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from itertools import starmap
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
+from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import TrialSpec
-from trialyard._core.ticks import Dismissal, Extras, Picture, Reward, Tick
+from trialyard._core.ticks import DEFAULT, Dismissal, Extras, Picture, Reward, Tick
 from trialyard._spaces.space import ANYTHING, DECODE_ERRORS, VALUE
 from trialyard._spaces.values import decode_choices, decode_info
 from trialyard._store.decoding import Types, as_json
@@ -16,6 +17,7 @@ from trialyard._store.decoding import Types, as_json
 _STATUSES = ("unanswered", "active", "unavailable", "default", "idle")
 _sender = attrgetter("sender")
 
+Chooser = Literal["actor", "coach", "default"]
 PlacedTick = tuple[Tick, Sequence[Reward], Sequence[Dismissal]]
 """A tick, the rewards for it that came later, and the dismissals for it that came before."""
 
@@ -28,8 +30,13 @@ class TickRecord:
     observations: dict[str, Any] = field(default_factory=dict)
     """Views and last observations too."""
     actions: dict[str, Any] = field(default_factory=dict)
+    """What was played."""
+    chosen_by: dict[str, str] = field(default_factory=dict)
+    """Who chose each action: "actor", "coach" or "default", which a model's fallback is too."""
+    proposed_actions: dict[str, Any] = field(default_factory=dict)
+    """The actions that coaches replaced."""
     rewards: dict[str, float] = field(default_factory=dict)
-    """The total of each actor's rewards for this tick, whenever they were sent."""
+    """What this tick adds to each return, whenever it was sent. A coach's rewards add nothing."""
     info: dict[str, Any] = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)
     """active, default, unavailable, idle (not asked), or unanswered (the tick never closed)."""
@@ -37,6 +44,9 @@ class TickRecord:
     """Whether the environment received these actions."""
     choices: dict[str, Any] = field(default_factory=dict)
     action_info: dict[str, Any] = field(default_factory=dict)
+    """The actor's own, even if its action was replaced."""
+    coach_info: dict[str, Any] = field(default_factory=dict)
+    """What each actor's coach attached to its answer."""
     endings: dict[str, dict[str, bool]] = field(default_factory=dict)
     """`terminated` and `truncated`, for each actor whose last observation this is."""
     reward_sources: list[dict[str, Any]] = field(default_factory=list)
@@ -118,13 +128,18 @@ class History:
                 record.observations[actor.name] = decode(actor.observation_type, payloads[who])
             if tick.actions[who] is not None:
                 record.actions[actor.name] = decode(actor.action_type, tick.actions[who])
+                record.chosen_by[actor.name] = chooser(tick, who)
+            if tick.corrections and (proposal := tick.corrections.get(who)) is not None:
+                record.proposed_actions[actor.name] = decode(actor.action_type, proposal)
+            if tick.coach_info and who in tick.coach_info:
+                record.coach_info[actor.name] = side_data(decode_info, tick.coach_info[who])
             if tick.action_info and who in tick.action_info:
                 record.action_info[actor.name] = side_data(decode_info, tick.action_info[who])
             if who in extras:
                 self._add_extras(record, actor.name, extras[who])
         for reward in rewards_for(tick, late):
             receivers = [names[who] for who in reward.receivers]
-            for name in receivers:
+            for name in receivers if reward.part != COACH_PART else ():
                 record.rewards[name] = (
                     record.rewards.get(name, 0.0) + reward.value * reward.confidence
                 )
@@ -166,6 +181,13 @@ class History:
             record.choices[name] = side_data(decode_choices, extras.choices)
         if extras.outcome:
             record.endings[name] = {"terminated": extras.terminated, "truncated": extras.truncated}
+
+
+def chooser(tick: Tick, who: int) -> Chooser:
+    """Who chose the action that this actor has on a tick."""
+    if tick.corrections and who in tick.corrections:
+        return "coach"
+    return "default" if tick.statuses[who] == DEFAULT else "actor"
 
 
 def observed(

@@ -354,6 +354,10 @@ def bytes_held(tick: Tick) -> int:
         size += len(tick.picture.data)
     if tick.action_info:
         size += sum(map(len, tick.action_info.values()))
+    if tick.corrections:
+        size += sum(len(proposal or b"") for proposal in tick.corrections.values())
+    if tick.coach_info:
+        size += sum(map(len, tick.coach_info.values()))
     return size
 
 

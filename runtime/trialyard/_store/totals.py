@@ -94,7 +94,8 @@ def read_report(info: bytes) -> ModelReport | None:
 def fallbacks_in(tick: Tick) -> Iterable[tuple[int, str]]:
     """Yield each actor that fell back on a recorded tick, and who is to blame."""
     for who, info in (tick.action_info or {}).items():
-        if tick.statuses[who] == DEFAULT and (report := read_report(info)) and report.blame:
+        is_not_own = tick.statuses[who] == DEFAULT or who in (tick.corrections or ())
+        if is_not_own and (report := read_report(info)) and report.blame:
             yield who, report.blame
 
 

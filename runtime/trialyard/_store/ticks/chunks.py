@@ -66,6 +66,8 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
             (seen and (seen.extras or seen.acting is not None))
             or tick.messages
             or tick.action_info
+            or tick.corrections
+            or tick.coach_info
             or tick.dismissals
             or tick.signals
             or tick.state is not None
@@ -144,6 +146,11 @@ def _fill_details(details: stored.TickDetails, tick: Tick) -> None:
     for signal in tick.signals:
         details.signals.add(**asdict(signal))
     details.action_info.update(tick.action_info or {})
+    if tick.corrections:
+        for who, proposal in tick.corrections.items():
+            details.corrections[who].CopyFrom(stored.Correction(proposed_action=proposal))
+    if tick.coach_info:
+        details.coach_info.update(tick.coach_info)
     for place, reward in enumerate(tick.rewards):
         if reward.user_data is not None:
             details.reward_user_data[place] = reward.user_data
@@ -182,6 +189,13 @@ def _read_details(details: stored.TickDetails, tick: Tick) -> None:
         for each in details.signals
     )
     tick.action_info = dict(details.action_info) or None
+    if details.corrections:
+        tick.corrections = {
+            who: each.proposed_action if each.HasField("proposed_action") else None
+            for who, each in details.corrections.items()
+        }
+    if details.coach_info:
+        tick.coach_info = dict(details.coach_info)
     for place, user_data in details.reward_user_data.items():
         tick.rewards[place].user_data = user_data
     tick.picture = Picture(details.picture_type, details.picture) if details.picture else None

@@ -27,7 +27,14 @@ class KeptTicks:
 
     def add(self, tick: Tick, _state: object = None) -> None:
         seen = tick.observations
-        if seen and not (tick.messages or tick.signals or tick.dismissals or tick.picture):
+        if seen and not (
+            tick.messages
+            or tick.signals
+            or tick.dismissals
+            or tick.picture
+            or tick.corrections
+            or tick.coach_info
+        ):
             items = outline(tick)
             items += tick.statuses
             items += tick.opened_at, tick.state, seen.acting, seen.final

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from trialyard._core.rewards import COACH_PART
 from trialyard._core.ticks import Tick
 from trialyard._store.ticks.compression import compress, decompress
 from trialyard._wire import record_pb2 as stored
@@ -46,8 +47,9 @@ class TickIndex:
             if number >= room:
                 room = self._make_room(number, len(tick.statuses))
             for reward in tick.rewards:
-                for who in reward.receivers:
-                    sums[who][reward.tick // self.width] += reward.value * reward.confidence
+                if reward.part != COACH_PART:
+                    for who in reward.receivers:
+                        sums[who][reward.tick // self.width] += reward.value * reward.confidence
                 if reward.tick != number:
                     self._add_late(reward.tick // BLOCK, number // BLOCK)
             if tick.signals:
