@@ -5,7 +5,7 @@ import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
-from itertools import count, islice, takewhile
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ from trialyard._store.setups import digest
 Tasks = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 """A file, or the rows themselves."""
 
+_TASKS_IN_PAGE = 16
 _MAPPING_ADVICE = (
     'Of a data set with splits, pass one: data["test"]. To play only its first rows, pass trials=.'
 )
@@ -61,12 +62,23 @@ class TaskList:
                 pass
 
     def __iter__(self) -> Iterator[Task]:
-        return map(self.__getitem__, takewhile(self.has, count()))
+        number = 0
+        while self.has(number):
+            page = self._page(number, _TASKS_IN_PAGE)
+            yield from page
+            number += len(page)
 
     def __getitem__(self, number: int) -> Task:
-        query = "SELECT id, digest, row FROM tasks WHERE number = ?"
-        [(name, row_digest, row)] = self._table.read(query, number)
-        return Task(name, row_digest, pickle.loads(row))
+        [task] = self._page(number, 1)
+        return task
+
+    def _page(self, first: int, most: int) -> list[Task]:
+        """Of the tasks that have been read so far."""
+        query = "SELECT id, digest, place, row FROM tasks WHERE number >= ? AND number < ?"
+        return [
+            Task(name, row_digest, TaskRow(place, *pickle.loads(row)))
+            for name, row_digest, place, row in self._table.read(query, first, first + most)
+        ]
 
     @property
     def is_cut_short(self) -> bool:
@@ -92,7 +104,8 @@ class TaskList:
             for (first,) in self._table.read("SELECT place FROM tasks WHERE id = ?", name):
                 message = f"the id {quoted(name)} is that of {first} too. Give each task its own."
                 raise ProjectError([Problem(row.where, message)])
-            values = self.count, name, row_digest, row.where, pickle.dumps(taken)
+            content = pickle.dumps((taken.values, taken.separator))
+            values = self.count, name, row_digest, row.where, content
             self._table.write("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", [values])
         except (pickle.PicklingError, TypeError, AttributeError, UnicodeError) as error:
             raise ProjectError([Problem(row.where, f"this cannot be sent: {error}.")]) from None
