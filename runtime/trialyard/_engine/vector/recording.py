@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from time import time
 
 import numpy as np
@@ -178,8 +179,12 @@ def history_for(
     """Where a result finds its ticks: in the chunks that were kept, or else in the store."""
     if plan.keep_ticks or not relay:
         return partial(History, plan.spec, Types(), partial(_ticks_in, kept, plan.spec))
-    path, spec = relay.path, plan.spec
-    return lambda: stored_history(path, header.key, spec)
+    return partial(_history_in, relay.path, header, plan.spec)
+
+
+def _history_in(store: Path, header: TrialHeader, spec: TrialSpec) -> History:
+    """Every result keeps this, and a closure would be five objects for the collector to visit."""
+    return stored_history(store, header.key, spec)
 
 
 def _ticks_in(chunks: Iterable[bytes], spec: TrialSpec) -> Iterator[Tick]:
