@@ -1,6 +1,7 @@
 """The writer, which commits batches of trials and ticks. It blocks, so it runs off the loop."""
 
 import json
+import math
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,8 +42,10 @@ _UPSERT_TRIALS = (
     f"INSERT INTO trials (key, {', '.join(_FIXED + _CHANGING)}) VALUES {{}} ON CONFLICT (key) DO"
     f" UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in _CHANGING)}"
 )
-_ROWS_PER_STATEMENT = (256, 64, *range(16, 0, -1))
+_ROWS_PER_STATEMENT = (1024, 256, 64, *range(16, 0, -1))
 """Few enough that every statement stays prepared, while a small batch takes one for each table."""
+_NULL = math.nan
+"""SQLite stores this as NULL. It binds ten times as fast as None, which Python tries to adapt."""
 
 
 @dataclass(slots=True, eq=False)
@@ -149,7 +152,11 @@ class Writer:
         )
         self._insert(
             "INSERT OR REPLACE INTO chunks VALUES {}",
-            [(update.header.key, *chunk) for update in updates for chunk in update.chunks],
+            [
+                (update.header.key, first_tick, int(has_late_rewards), data)
+                for update in updates
+                for first_tick, has_late_rewards, data in update.chunks
+            ],
         )
         self._insert(
             "INSERT OR IGNORE INTO played VALUES {}",
@@ -246,13 +253,13 @@ def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
     return (
         header.key,
         result.id,
-        result.scenario,
+        _NULL if result.scenario is None else result.scenario,
         result.seed,
         header.setup,
         origin.run,
-        origin.label,
-        origin.parent,
-        origin.parent_tick,
+        _NULL if origin.label is None else origin.label,
+        _NULL if origin.parent is None else origin.parent,
+        _NULL if origin.parent_tick is None else origin.parent_tick,
         writer,
         header.started,
         update.ended,
@@ -260,8 +267,8 @@ def _trial_row(update: Update, writer: str) -> tuple[Any, ...]:
         result.outcome and str(result.outcome),
         reason.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates
         result.ticks,
-        json.dumps(asdict(error)) if error else None,
-        json.dumps([*map(redact, result.warnings)]) if result.warnings else None,
+        json.dumps(asdict(error)) if error else _NULL,
+        json.dumps([*map(redact, result.warnings)]) if result.warnings else _NULL,
     )
 
 
@@ -284,5 +291,5 @@ def _seat_rows(updates: Sequence[Update]) -> list[tuple[Any, ...]]:
             ]
         key, returns = update.header.key, update.result.returns
         for position, name, implementation in seats:
-            rows.append((key, position, name, implementation, returns.get(name)))
+            rows.append((key, position, name, implementation, returns.get(name, _NULL)))
     return rows

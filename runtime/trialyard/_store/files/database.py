@@ -199,7 +199,7 @@ def _connect(path: Path, mode: str) -> StoreConnection:
         timeout=BUSY_SECONDS,
         isolation_level=None,
         check_same_thread=False,
-        cached_statements=256,  # a writer has 18 for each table
+        cached_statements=256,  # a writer has 19 for each table
         uri=True,
     )
 
