@@ -26,6 +26,7 @@ def rollouts(
     settings: Mapping[str, Any] | None = None,
     environment: Code | None = None,
     actors: Mapping[str, Code] | None = None,
+    coaches: Mapping[str, Code] | None = None,
     args: Mapping[str, Any] | None = None,
     project: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,

@@ -5,7 +5,7 @@ from trialyard._base.faults import Fault, FaultCode
 from trialyard._core.frozen_texts import action_refused
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Divergence
-from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._core.spec import ActorSpec, CoachSpec, ParticipantSpec, TrialSpec
 from trialyard._core.warnings import TrialWarning, WarningCode
 
 # Faults
@@ -56,6 +56,9 @@ def orchestrator_stalled(peer: str, seconds: float) -> Fault:
 def late_actor(actor: ActorSpec, in_vector: bool = False) -> Fault:
     advice = "" if actor.optional or in_vector else ", or make the actor optional"
     seconds = actor.response_timeout
+    if isinstance(actor, CoachSpec):
+        message = f"it neither accepted nor acted within {seconds:g} s. Raise its response_timeout."
+        return Fault("timeout", message, code=FaultCode.LATE)
     message = f"it sent no action within {seconds:g} s. Raise response_timeout{advice}."
     return Fault("timeout", message, code=FaultCode.LATE)
 
@@ -140,6 +143,14 @@ def model_fell_back(actor: ActorSpec, tick: int, reason: str) -> TrialWarning:
         f"and fell back to {played}. {reason}"
     )
     return TrialWarning(WarningCode.MODEL_FELL_BACK, text.rstrip(), actor.name, tick)
+
+
+def coach_fell_back(coach: str, tick: int, reason: str) -> TrialWarning:
+    text = (
+        f'"{coach}" had no usable answer from its model, first at tick {tick}, '
+        f"and so accepted. {reason}"
+    )
+    return TrialWarning(WarningCode.MODEL_FELL_BACK, text.rstrip(), coach, tick)
 
 
 def fork_diverged(divergence: Divergence) -> TrialWarning:

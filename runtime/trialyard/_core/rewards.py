@@ -1,6 +1,6 @@
 """Rewards: the ledger of a trial, and how those of one actor and tick are merged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Final
@@ -26,15 +26,18 @@ class Ledger:
         self._pending: list[list[Reward] | None] = [[] for _ in range(actors)]
 
     def add(self, reward: Reward, worth: float) -> None:
+        if reward.part:
+            if reward.part == COACH_PART:
+                worth = 0.0
+            else:
+                totals = self.parts.setdefault(reward.part, {})
+                for actor in reward.receivers:
+                    totals[actor] = totals.get(actor, 0.0) + worth
         for actor in reward.receivers:
             self.returns[actor] += worth
             pending = self._pending[actor]
             if pending is not None:
                 pending.append(reward)
-        if reward.part:
-            totals = self.parts.setdefault(reward.part, {})
-            for actor in reward.receivers:
-                totals[actor] = totals.get(actor, 0.0) + worth
 
     def take(self, actor: int) -> Sequence[Reward]:
         pending = self._pending[actor]
@@ -56,6 +59,24 @@ class Ledger:
 
     def reopen(self, actor: int) -> None:
         self._pending[actor] = []
+
+
+class CoachedLedger(Ledger):
+    """A ledger that also keeps, for each coach, the rewards of its seat. A coach has no return."""
+
+    __slots__ = ("_coach_of",)
+
+    def __init__(self, actors: int, coach_of: Mapping[int, int]) -> None:
+        super().__init__(actors)
+        self._coach_of = coach_of
+        self._pending += ([] for _ in coach_of)
+
+    def add(self, reward: Reward, worth: float) -> None:
+        super().add(reward, worth)
+        for actor in reward.receivers:
+            coach = self._coach_of.get(actor)
+            if coach is not None and (pending := self._pending[coach]) is not None:
+                pending.append(reward)
 
 
 def is_part_name(text: str) -> bool:

@@ -6,7 +6,7 @@ dropped with a warning.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf, isfinite
 from operator import itemgetter
@@ -32,7 +32,7 @@ from trialyard._core.endings import at_limit, ending_of, last_extras
 from trialyard._core.outcomes import Ending, Failure, Outcome, TrialState
 from trialyard._core.pace import Pace, TickInterval
 from trialyard._core.replay import Cue, Replay
-from trialyard._core.rewards import Ledger, is_part_name
+from trialyard._core.rewards import COACH_PART, Ledger, is_part_name
 from trialyard._core.spec import TrialSpec, teams_by_actor
 from trialyard._core.ticks import (
     ACT,
@@ -82,7 +82,7 @@ ACTOR_ACK_SECONDS: Final = 30.0
 LEAVING_SECONDS: Final = 2.0
 """How long a trial waits for its participants' code to return, to learn of a late crash."""
 
-_Expiry = tuple[float, Callable[[int, float], None], int]
+Expiry = tuple[float, Callable[[int, float], None], int]
 """A deadline: its time, what to call when it passes, and the participant to call that with."""
 _when = itemgetter(0)
 
@@ -91,6 +91,7 @@ class Rules:
     """The rules of one trial: events and the time go in, effects come out.
 
     A participant, `who`, is an actor's index or `ENVIRONMENT`. `now` is a time in seconds.
+    A trial with coaches needs `CoachedRules`, which `rules_for` chooses.
     """
 
     # With over 30 attributes in a dict, CPython would look each one up by name.
@@ -99,12 +100,13 @@ class Rules:
         "_cue",
         "_dismissal_endings",
         "_imposed_ending",
+        "_last",
         "_limits",
         "_linger_until",
         "_lost",
+        "_names",
         "_next_state",
         "_opened_at",
-        "_participants",
         "_phase",
         "_send_limit",
         "_sent_bytes",
@@ -123,6 +125,7 @@ class Rules:
         "ledger",
         "meters",
         "pace",
+        "participants",
         "replay",
         "spec",
         "state",
@@ -144,13 +147,15 @@ class Rules:
             teams_by_actor([actor.name for actor in spec.actors], spec.teams) if spec.teams else (),
         )
         self._size = len(spec.actors)
-        self._participants = spec.participants
+        self.participants = spec.participants
+        self._last = len(self.participants) - 1  # the environment's place from the front
+        self._names = [e.name for e in self.participants] if spec.coaches else self.cast.names
         self.tick = Tick(0, self._size)
         self.steps = 0
         """The action sets that the environment has been given."""
         self.ledger = Ledger(self._size)
         self.warnings = WarningLog()
-        self.meters = [Meter() for _ in self._participants]
+        self.meters = [Meter() for _ in self.participants]
         self.pace = Pace(spec.tick_interval)
         self.dismissals: list[Dismissal] = []
         self.ending: Ending | None = None
@@ -158,8 +163,8 @@ class Rules:
         self.failure_code: FaultCode | None = None
 
         self._phase = QUEUED
-        self._stages = [UNCONTACTED] * (self._size + 1)
-        self._timers = Timers(spec.max_inactivity, self._participants, self.effects)
+        self._stages = [UNCONTACTED] * len(self.participants)
+        self._timers = Timers(spec.max_inactivity, self.participants, self.effects)
         self._step_latencies = self.meters[ENVIRONMENT].latencies
         self._awaited: set[int] = set()  # the actors that have yet to act
         self._lost: dict[int, Fault] = {}
@@ -171,7 +176,7 @@ class Rules:
         self._imposed_ending: Ending | None = None  # by a stop or max_ticks, from the last step on
 
         self._limits = limits
-        self._send_limit = limits.sends_per_tick.value * len(self._participants)
+        self._send_limit = limits.sends_per_tick.value * len(self.participants)
         self._sent_bytes = (0, 0)  # a tick, and the size of its messages and user data
 
         self._cue: Cue | None = None  # set while the present tick is a replayed one
@@ -217,7 +222,7 @@ class Rules:
 
     def free_seats(self) -> list[int]:
         """Return the client seats that can be joined now."""
-        return [i for i in self._in_stages(CONTACTED) if self._participants[i].endpoint == CLIENT]
+        return [i for i in self._in_stages(CONTACTED) if self.participants[i].endpoint == CLIENT]
 
     def vacated_seats(self) -> list[int]:
         """Return the client seats of optional actors that were lost, while ticks are to come."""
@@ -227,7 +232,7 @@ class Rules:
         return [who for who, actor in lost if actor.optional and actor.endpoint == CLIENT]
 
     def _in_stages(self, *stages: int) -> list[int]:
-        return [who for who in range(ENVIRONMENT, self._size) if self._stages[who] in stages]
+        return [who for who in range(ENVIRONMENT, self._last) if self._stages[who] in stages]
 
     @property
     def _is_on_the_clock(self) -> bool:
@@ -268,7 +273,7 @@ class Rules:
         self._enter(TrialState.PENDING)
         self._timers.active_at = now
         has_actors = self.replay is None or self.replay.has_actors
-        for who in range(self._size):
+        for who in range(self._last):
             if has_actors:
                 self._contact(who, now)
             else:
@@ -282,21 +287,21 @@ class Rules:
 
     def _contact(self, who: int, now: float) -> None:
         self._stages[who] = CONTACTED
-        self._timers.allow(who, self._participants[who].connection_timeout, now)
+        self._timers.allow(who, self.participants[who].connection_timeout, now)
         self.effects.append(Contact(who))
 
     def reached(self, who: int, now: float) -> None:
         """The participant's code is running."""
         if self._stages[who] == CONTACTED:
             self._stages[who] = REACHED
-            if (seconds := self._participants[who].start_timeout) is not None:
+            if (seconds := self.participants[who].start_timeout) is not None:
                 self._timers.allow(who, seconds, now)
 
     def unreached(self, who: int, now: float) -> None:
         """The participant's service declined it, so the wait for a connection starts again."""
         if self._stages[who] == REACHED:
             self._stages[who] = CONTACTED
-            self._timers.allow(who, self._participants[who].connection_timeout, now)
+            self._timers.allow(who, self.participants[who].connection_timeout, now)
 
     def ready(self, who: int, now: float) -> None:
         """The participant has called `start()`."""
@@ -325,7 +330,7 @@ class Rules:
         """The environment has sent a set of observations, which completes the previous tick."""
         is_early = False
         # The environment's stage is read from the front, since a negative index is slower.
-        if who != ENVIRONMENT or self._phase != STEPPING or self._stages[self._size] != PLAYING:
+        if who != ENVIRONMENT or self._phase != STEPPING or self._stages[self._last] != PLAYING:
             is_early = True
             if not self._accept_early_observations(who, now):
                 return
@@ -442,9 +447,13 @@ class Rules:
     def _announce(self, signals: tuple[SentSignal, ...]) -> None:
         self.tick.signals = signals
         for signal in signals:
-            addressed = (*signal.receivers, ENVIRONMENT)
+            addressed = (*self._audience(signal.receivers), ENVIRONMENT)
             listening = [who for who in addressed if self._stages[who] == PLAYING]
             self.effects.append(Announce(signal, listening))
+
+    def _audience(self, receivers: Sequence[int]) -> Sequence[int]:
+        """Return all who get what is sent to these participants."""
+        return receivers
 
     # Actions: a tick closes
 
@@ -471,6 +480,10 @@ class Rules:
         self._timers.active_at = now
         if not awaited:
             self._close_tick(now)
+
+    def accept(self, who: int, number: int, info: bytes | None, now: float) -> None:
+        """A coach lets its actor's action for tick `number` stand."""
+        self._drop(who, "an acceptance, which only a coach can do")
 
     def mark_default(self, who: int, reason: str) -> None:
         """The action just taken from this actor was a fallback of its own, not a real choice."""
@@ -536,15 +549,18 @@ class Rules:
         extras = dismissal.extras
         extras.outcome = Outcome.TRUNCATED if extras.truncated else Outcome.FINISHED
         ending = Ending(extras.outcome, "The environment dismissed this actor.")
-        self._dismissal_endings[actor] = ending
-        if self._stages[actor] == PLAYING:
-            delivery = self._last_delivery(actor, dismissal.payload, extras, now)
-            self.effects.append(Observe(dismissal.tick, [delivery]))
-        self.ledger.close(actor)
+        self._send_off(actor, dismissal, ending, now)
         if actor in self._awaited:
             self._awaited.remove(actor)
             self.tick.statuses[actor] = IDLE
         self._move_on(now)
+
+    def _send_off(self, who: int, dismissal: Dismissal, ending: Ending, now: float) -> None:
+        self._dismissal_endings[who] = ending
+        if self._stages[who] == PLAYING:
+            delivery = self._last_delivery(who, dismissal.payload, dismissal.extras, now)
+            self.effects.append(Observe(dismissal.tick, [delivery]))
+        self.ledger.close(who)
 
     def set_state(self, who: int, state: bytes) -> None:
         """The environment has shown its world. During a step, that is the world after the step."""
@@ -586,7 +602,7 @@ class Rules:
             if part and part not in self.ledger.parts and not self._may_add_part(who, part):
                 part = ""
             reward = Reward(
-                cast.names[who], rewarded, value, confidence, user_data, target, receivers, part
+                self._names[who], rewarded, value, confidence, user_data, target, receivers, part
             )
             tick.rewards.append(reward)
             self.ledger.add(reward, worth)
@@ -595,24 +611,26 @@ class Rules:
         """Whether the trial takes this new name. If not, warn that its reward goes without."""
         if not is_part_name(part):
             problem = "is no short line of text"
+        elif part == COACH_PART:
+            problem = "is reserved for coaches"
         elif len(self.ledger.parts) >= self._limits.parts.value:
             problem = f"is past the trial's limit of {self._limits.parts} names"
         else:
             return True
-        warning = faults.part_dropped(self.cast.names[who], self.tick.number, part, problem)
+        warning = faults.part_dropped(self._names[who], self.tick.number, part, problem)
         self.warnings.add(warning, (who, problem))
         return False
 
     def _rewarded_tick(self, who: int, number: int) -> int | None:
         current = self.tick.number
         # The last observation of a dismissed actor is numbered ahead of the trial.
-        if number == NOW or (number == current + 1 and who in self.cast.dismissed):
+        if number == NOW or (number == current + 1 and who in self._dismissal_endings):
             return current
         return number if 0 <= number <= current else None
 
     def message(self, who: int, target: str, number: int, payload: bytes) -> None:
         """A participant has sent a message during tick `number`."""
-        tick, sender = self.tick, self.cast.names[who]
+        tick, sender = self.tick, self._names[who]
         if self._cue is not None and who != ENVIRONMENT:
             # The record does not say which messages came before the first observations. This does.
             is_early = tick.observations is None
@@ -642,7 +660,7 @@ class Rules:
     def _post(self, message: Message) -> None:
         self.tick.messages.append(message)
         listening = []
-        for receiver in message.receivers:
+        for receiver in self._audience(message.receivers):
             if self._stages[receiver] < PLAYING:
                 self._undelivered.setdefault(receiver, []).append(message)
             elif self._stages[receiver] <= DONE:
@@ -653,7 +671,7 @@ class Rules:
     def _drop(self, who: int, what: str, subject: str = "") -> None:
         """Warn that something was dropped, unless it merely crossed with the trial's end."""
         if self._stages[who] < DONE and self._phase < CLOSING:
-            warning = faults.send_dropped(self.cast.names[who], self.tick.number, what)
+            warning = faults.send_dropped(self._names[who], self.tick.number, what)
             self.warnings.add(warning, (who, subject or what))
 
     # Pace, signals and backpressure
@@ -680,7 +698,7 @@ class Rules:
         """Delay the next tick for a participant with a backlog, or for anything else by name."""
         timers = self._timers
         if isinstance(holder, int) and self._stages[holder] == REACHED:
-            seat = self._participants[holder]  # it is queueing behind other trials, not slow
+            seat = self.participants[holder]  # it is queueing behind other trials, not slow
             usual = seat.connection_timeout if seat.start_timeout is None else seat.start_timeout
             timers.allow(holder, 0 if held else usual, now)
         elif not held:
@@ -689,7 +707,7 @@ class Rules:
         elif isinstance(holder, str):
             timers.holds[holder] = inf
         elif self._stages[holder] == PLAYING and holder not in timers.holds:
-            timers.holds[holder] = now + (self._participants[holder].response_timeout or inf)
+            timers.holds[holder] = now + (self.participants[holder].response_timeout or inf)
             timers.wake_by(timers.holds[holder])
 
     # Deadlines
@@ -711,17 +729,21 @@ class Rules:
 
     def charge(self, who: int, seconds: float, now: float) -> None:
         """This participant caused a stall of the driver, so that time does count against it."""
-        timers, timeout = self._timers, self._participants[who].response_timeout
+        timers, timeout = self._timers, self.participants[who].response_timeout
         if who in timers.due:
             timers.due[who] -= seconds
             timers.wake_by(timers.due[who])
         elif timeout and who in self.awaited and self._stages[who] == PLAYING:
             blocked = timers.add_blocked(who, self.tick.number, seconds)
             timed = self._phase in (ACTING, STEPPING) and not self._is_on_the_clock
-            if timed and now - timers.asked_at + blocked > timeout:
+            if timed and now - self._asked_at(who) + blocked > timeout:
                 self._on_response_timeout(who, now)
 
-    def _deadlines(self) -> Iterator[_Expiry]:
+    def _asked_at(self, who: int) -> float:
+        """Return the time from which an awaited participant's response timeout counts."""
+        return self._timers.asked_at
+
+    def _deadlines(self) -> Iterator[Expiry]:
         """Yield every deadline that applies at this moment."""
         timers = self._timers
         if self._linger_until is not None:
@@ -744,9 +766,9 @@ class Rules:
             yield from ((self.pace.closes_at, self._on_missed_tick, who) for who in awaited)
             return
         for who in awaited:
-            timeout = self._participants[who].response_timeout
+            timeout = self.participants[who].response_timeout
             if timeout and self._stages[who] == PLAYING:
-                yield timers.asked_at + timeout, self._on_response_timeout, who
+                yield self._asked_at(who) + timeout, self._on_response_timeout, who
         if self.spec.max_inactivity and exempt is None:
             yield timers.active_at + self.spec.max_inactivity, self._on_inactivity, awaited[0]
 
@@ -754,7 +776,7 @@ class Rules:
         del self._timers.due[who]
         stage = self._stages[who]
         if stage < PLAYING:
-            self._lose(who, faults.absent(self._participants[who], stage == REACHED), now)
+            self._lose(who, faults.absent(self.participants[who], stage == REACHED), now)
             return
         self._stages[who] = GONE
         if stage == FINISHING:
@@ -763,7 +785,7 @@ class Rules:
         self._move_on(now)
 
     def _on_backlog_timeout(self, who: int, now: float) -> None:
-        self._lose(who, faults.not_reading(self._participants[who]), now)
+        self._lose(who, faults.not_reading(self.participants[who]), now)
 
     def _on_missed_tick(self, who: int, now: float) -> None:
         self._substitute(who, use_default=True)
@@ -782,7 +804,7 @@ class Rules:
         elif self._cue is not None:
             self._stop_waiting_for(who, now)
         else:
-            fault = faults.late_actor(self.spec.actors[who])
+            fault = faults.late_actor(self.spec.players[who])
             self.meters[who].note(fault)
             self._stand_in_for(who, fault)
             self._move_on(now)
@@ -840,7 +862,7 @@ class Rules:
             self._stand_in_for(actor, fault)
 
     def _blame(self, who: int, fault: Fault) -> None:
-        if who != ENVIRONMENT and self.spec.actors[who].optional:
+        if 0 <= who < self._size and self.spec.actors[who].optional:
             self._warn_of(who, fault, faults.optional_actor_failed)
         else:
             self._note_failure(who, fault)
@@ -853,13 +875,13 @@ class Rules:
         failure = self._failure_of(who, fault)
         warning = word(failure)
         if fault.code is FaultCode.ORCHESTRATOR_STALLED:  # the usual words would blame the peer
-            warning = replace(warning, text=str(failure), participant=self.cast.names[who])
+            warning = replace(warning, text=str(failure), participant=self._names[who])
         self.warnings.add(warning, (who, fault.kind, fault.traceback))
 
     def _failure_of(self, who: int, fault: Fault) -> Failure:
         tick = self.tick.number if fault.tick is None else fault.tick
         is_ours = fault.code is FaultCode.ORCHESTRATOR_STALLED
-        name = "orchestrator" if is_ours else self.cast.names[who]
+        name = "orchestrator" if is_ours else self._names[who]
         return Failure(name, tick, fault.kind, fault.message, fault.traceback)
 
     # Ending
@@ -880,7 +902,7 @@ class Rules:
             return
         self._stages[who] = DONE
         self._timers.due.pop(who, None)
-        if who in self.cast.dismissed:
+        if who in self._dismissal_endings:
             self._release(who, now)
         self._move_on(now)
 
@@ -1005,6 +1027,7 @@ class Rules:
         tick, recorded = self.tick, cue.recorded
         tick.actions, tick.statuses = list(recorded.actions), list(recorded.statuses)
         tick.action_info = recorded.action_info
+        tick.corrections, tick.coach_info = recorded.corrections, recorded.coach_info
         self._replay_messages(cue, _came_before_actions)
         for reward in cue.take_rewards():
             tick.rewards.append(reward)

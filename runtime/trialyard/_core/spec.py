@@ -62,8 +62,27 @@ class CoachSpec(ActorSpec):
     """The name of the actor that it coaches."""
 
 
+_COACH_SUFFIX = ".coach"
+
+
 def coach_name(seat: str) -> str:
-    return f"{seat}.coach"
+    return seat + _COACH_SUFFIX
+
+
+def coached_by(name: str) -> str | None:
+    """Undo `coach_name`. None if this is no such name."""
+    return name.removesuffix(_COACH_SUFFIX) if name.endswith(_COACH_SUFFIX) else None
+
+
+def role_of(participant: ParticipantSpec) -> str:
+    if isinstance(participant, CoachSpec):
+        return "coach"
+    return "actor" if isinstance(participant, ActorSpec) else "environment"
+
+
+def seat_of(player: ActorSpec) -> str:
+    """Return the name of the seat that an actor plays, or that a coach watches."""
+    return player.seat if isinstance(player, CoachSpec) else player.name
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -185,3 +204,8 @@ def cast_mistakes(spec: TrialSpec, limits: Limits) -> Iterator[tuple[Culprit, st
         elif is_wildcard(actor.name):
             yield index, f'"{actor.name}" is a wildcard, so it cannot name an actor. Rename it.'
         seen.add(actor.name)
+    for index, coach in enumerate(spec.coaches, len(spec.actors)):
+        if coach.name in seen or coach.name == spec.environment.name:
+            yield index, f'the coach of "{coach.seat}" needs the name "{coach.name}". Free it.'
+        elif coach.endpoint == CLIENT:
+            yield index, 'a coach cannot be a client. Make it "human", or run it with `serve`.'

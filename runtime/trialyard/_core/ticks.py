@@ -85,6 +85,8 @@ class Extras:
     terminated: bool = False
     truncated: bool = False
     outcome: Outcome | None = None
+    proposal: bytes | None = None
+    """For a coach that is asked: its actor's action, if that has acted."""
 
 
 @dataclass(slots=True)

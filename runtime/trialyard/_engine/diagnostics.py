@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from copy import copy
 from math import ceil
 from typing import Any
 
 from trialyard._base.logins import without_logins
+from trialyard._core.faults import coach_fell_back
 from trialyard._core.rules import Rules
-from trialyard._core.spec import ActorSpec
+from trialyard._core.spec import CoachSpec, role_of
 from trialyard._core.ticks import Tick
 from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._store.results import Total
@@ -29,7 +31,7 @@ class Diagnostics:
         self._refused: Counter[str] = Counter()
         self._last_refusals: dict[str, str] = {}
         for name in model_seats:
-            self._models[rules.cast.names.index(name)] = ModelUse()
+            self._models[[each.name for each in rules.participants].index(name)] = ModelUse()
 
     def note(self, who: int, info: bytes) -> None:
         """Count the model's report in an action's info, if any, after the rules had the action."""
@@ -38,10 +40,13 @@ class Diagnostics:
         use, meter = self._models[who], self._rules.meters[who]
         use.add_spending(report)
         meter.last_error = report.error or meter.last_error
+        name = self._rules.participants[who].name
         if report.warning:
-            name = self._rules.cast.names[who]
             text = f'"{name}": {report.warning}'
             self._rules.warnings.add(TrialWarning(WarningCode.OTHER, text, name))
+        if report.blame and isinstance(self._rules.participants[who], CoachSpec):
+            warning = coach_fell_back(name, self._rules.tick.number, report.error)
+            self._rules.warnings.add(warning, (who, warning.code))
         in_time = (self._rules.tick.action_info or {}).get(who) is info
         if in_time and report.blame:  # a late action has been counted already
             use.fallbacks[report.blame] += 1
@@ -64,25 +69,30 @@ class Diagnostics:
         if not (rules.ledger.parts or self._models):
             return ()
         totals = []
+        coaches = {e.seat: who for who, e in enumerate(rules.spec.coaches, len(rules.spec.actors))}
         for who, actor in enumerate(rules.spec.actors):
             own = [
                 Total(actor.name, "part", part, sums[who])
                 for part, sums in rules.ledger.parts.items()
                 if who in sums
             ]
-            if use := self._models.get(who):
-                own += use.totals(actor.name, rules.meters[who].absences if actor.optional else 0)
+            use = self._models.get(who)
+            absences = rules.meters[who].absences if use and actor.optional else 0
+            if actor.name in coaches and (coach := self._models.get(coaches[actor.name])):
+                use = _with_spending(use or ModelUse(), coach)
+            if use:
+                own += use.totals(actor.name, absences)
             totals += sorted(own)
         return tuple(totals)
 
     def to_json(self) -> dict[str, dict[str, Any]]:
-        """Return the diagnostics by name: the actors in order, then the environment."""
+        """Return the diagnostics by name: the actors in order, any coaches, the environment."""
         described = {}
         for who, seat in enumerate(self._rules.spec.participants):
             meter, use = self._rules.meters[who], self._models.get(who) or ModelUse()
             kind, _, named_model = seat.implementation.partition(":")
             described[seat.name] = {
-                "role": "actor" if isinstance(seat, ActorSpec) else "environment",
+                "role": role_of(seat),
                 "implementation": without_logins(seat.implementation),
                 "endpoint": self.endpoints.get(seat.name, seat.endpoint) or None,
                 "model": use.model or (named_model if kind == "llm" else None),
@@ -95,6 +105,16 @@ class Diagnostics:
                 "tokens": {"prompt": use.prompt, "completion": use.completion},
             }
         return described
+
+
+def _with_spending(use: ModelUse, coach: ModelUse) -> ModelUse:
+    """Return a seat's use of models, with the tokens and the cost of its coach's."""
+    both = copy(use)
+    both.prompt += coach.prompt
+    both.completion += coach.completion
+    if coach.cost is not None:
+        both.cost = (use.cost or 0.0) + coach.cost
+    return both
 
 
 def _percentiles(latencies: Iterable[float]) -> dict[str, float | None]:

@@ -15,6 +15,7 @@ from trialyard._base.rates import Rate
 from trialyard._base.redaction import new_seat_token
 from trialyard._base.settings import Settings
 from trialyard._core.cast import ENVIRONMENT, Cast
+from trialyard._core.coaching import rules_for
 from trialyard._core.effects import (
     Alarm,
     Announce,
@@ -29,9 +30,8 @@ from trialyard._core.faults import orchestrator_stalled
 from trialyard._core.outcomes import Ending, Outcome, TrialState
 from trialyard._core.pace import TickInterval
 from trialyard._core.replay import Replay
-from trialyard._core.rules import Rules
 from trialyard._core.seeds import actor_seed
-from trialyard._core.spec import ActorSpec
+from trialyard._core.spec import ActorSpec, CoachSpec, ParticipantSpec, seat_of
 from trialyard._core.ticks import (
     NO_TICK,
     NOW,
@@ -95,7 +95,7 @@ class LiveTrial:
         self.spec = plan.spec
         self.external_seats = plan.external_seats
         replay = Replay(plan.spec, plan.script) if plan.script else None
-        self.rules = Rules(plan.spec, engine.settings.limits, replay)
+        self.rules = rules_for(plan.spec, engine.settings.limits, replay)
         self.state = TrialState.INITIALIZING
         self.ended: asyncio.Future[TrialResult] = asyncio.get_running_loop().create_future()
         self.sinks: list[TickSink] = []
@@ -113,7 +113,7 @@ class LiveTrial:
         self._own_spaces = adapter.spaces if (adapter := adapter_of(plan)) else {}
         self._effects = self.rules.effects
         self._applying = False
-        self._downlinks: list[Downlink] = [_NOBODY] * (len(plan.spec.actors) + 1)
+        self._downlinks: list[Downlink] = [_NOBODY] * len(self.rules.meters)
         self._backlogs: dict[int, int] = {}
         self._linked: set[int] = set()
         self._blockers = engine.host.blockers
@@ -252,9 +252,12 @@ class LiveTrial:
         complete_result(result, self._history, warnings)
         return result
 
+    def participant(self, who: int) -> ParticipantSpec:
+        return self.rules.participants[who]
+
     def init(self, who: int) -> SessionInit:
         """Return what a participant is told before it starts."""
-        seat = self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]
+        seat = self.participant(who)
         init = SessionInit(
             trial_id=self.id,
             name=seat.name,
@@ -275,10 +278,12 @@ class LiveTrial:
         if isinstance(seat, ActorSpec):
             init.actor_class = seat.actor_class
             init.observation_shape, init.action_shape = seat.observation_shape, seat.action_shape
-            init.own_spaces = self._own_spaces.get(seat.name)
+            init.own_spaces = self._own_spaces.get(seat_of(seat))
             init.default_action = seat.default_action
             init.seed = actor_seed(self.seed, seat.name, self._plan.origin.key.sample)
             init.types += (seat.observation_type, seat.action_type)
+        if isinstance(seat, CoachSpec):
+            init.coached = seat.seat
         return init
 
     def attach(self, who: int, downlink: Downlink, caveat: TrialWarning | None = None) -> None:
@@ -294,7 +299,7 @@ class LiveTrial:
 
     def place(self, who: int, endpoint: str) -> None:
         """Note which replica plays this participant."""
-        self.diagnostics.endpoints[self.rules.cast.names[who]] = endpoint
+        self.diagnostics.endpoints[self.participant(who).name] = endpoint
 
     def is_awaiting(self, who: int) -> bool:
         """Whether the trial still wants this participant, rather than having given up on it."""
@@ -401,6 +406,14 @@ class LiveTrial:
         if self._effects:
             self._apply()
 
+    def accept(self, who: int, tick: int, info: bytes | None) -> None:
+        if self._blockers:
+            self._engine.stalls.check()
+        self.rules.accept(who, tick, info, monotonic())
+        if info is not None:
+            self.diagnostics.note(who, info)
+        self._apply()
+
     def message(self, who: int, target: str, tick: int, payload: bytes) -> None:
         self.rules.message(who, target, tick, payload)
         self._apply()
@@ -427,7 +440,7 @@ class LiveTrial:
         self._backlogs.pop(who, None)
         cut_off = remote and fault and fault.kind == "connection"
         if cut_off and (seconds := self._engine.stalls.recent_stall()):
-            fault = orchestrator_stalled(self.rules.cast.names[who], seconds)
+            fault = orchestrator_stalled(self.participant(who).name, seconds)
         self.rules.left(who, fault, monotonic())
         self._apply()
 
@@ -502,12 +515,12 @@ class LiveTrial:
             self._enter(effect.state)
 
     def _contact(self, who: int) -> None:
-        endpoint = (self.spec.environment if who == ENVIRONMENT else self.spec.actors[who]).endpoint
+        endpoint = self.participant(who).endpoint
         if endpoint == LOCAL:
             catalog = self._plan.catalog
             self._downlinks[who] = self._engine.host.open(catalog, self.init(who), self, who)
         elif endpoint != CLIENT:
-            patient = self.spec.wait_for_services and self.spec.participants[who].connection_timeout
+            patient = self.spec.wait_for_services and self.participant(who).connection_timeout
             self._engine.services.open(endpoint, self.init(who), self, who, bool(patient))
 
     def _set_alarm(self, when: float | None) -> None:

@@ -6,7 +6,7 @@ from itertools import islice
 from math import ceil
 
 from trialyard._core.outcomes import Outcome, TrialState
-from trialyard._core.spec import ActorSpec
+from trialyard._core.spec import role_of
 from trialyard._core.timing import Meter
 from trialyard._engine.live_trial import EngineParts, LiveTrial
 from trialyard._links.metrics import Family, Labels, unread_events
@@ -70,8 +70,7 @@ class Metrics:
     def _meters(self, trial: LiveTrial) -> Iterator[tuple[_LabelValues, Meter]]:
         for seat, meter in zip(trial.spec.participants, trial.rules.meters, strict=True):
             if meter.latencies:
-                role = "actor" if isinstance(seat, ActorSpec) else "environment"
-                yield (role, self._labels.of(seat.implementation)), meter
+                yield (role_of(seat), self._labels.of(seat.implementation)), meter
 
     def _quantiles(self) -> dict[_LabelValues, float]:
         """Return the quantiles of the latest latencies, by role and implementation."""

@@ -155,7 +155,7 @@ def awaited_seats(trial: LiveTrial) -> list[str]:
     awaited = trial.awaited
     return [
         actor.name
-        for who, actor in enumerate(trial.spec.actors)
+        for who, actor in enumerate(trial.spec.players)
         if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.external_seats)
     ]
 

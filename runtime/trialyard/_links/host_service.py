@@ -8,7 +8,7 @@ import grpc
 from trialyard._base.errors import PeerError
 from trialyard._base.limits import Limits
 from trialyard._core.outcomes import Ending, Outcome
-from trialyard._links.batched.handshake import check_caller, greeting
+from trialyard._links.batched.handshake import COACHES, check_caller, greeting
 from trialyard._links.batched.host import BatchedTrials, Opener
 from trialyard._links.cogment.host import CogmentTrial
 from trialyard._links.cogment.messages import KEEPS_PARTS, ORCHESTRATOR_KEY
@@ -49,7 +49,7 @@ def add_participant_services(
 def _batched_handler(opener: Opener, limits: Limits) -> Any:
     async def host(_: object, context: CallContext) -> None:
         await check_caller(context)
-        await context.write(greeting())
+        await context.write(greeting(COACHES))
         trials = BatchedTrials(opener, limits)
         try:
             await converse_as_server(context, trials, trials.receive)

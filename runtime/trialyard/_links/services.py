@@ -15,7 +15,7 @@ from trialyard._base.settings import Settings
 from trialyard._core.frozen_texts import DECLINED, read_fault
 from trialyard._core.outcomes import Ending
 from trialyard._core.ticks import Reward
-from trialyard._links.batched.handshake import open_batched_stream
+from trialyard._links.batched.handshake import COACHES, open_batched_stream
 from trialyard._links.batched.participants import BatchedParticipants
 from trialyard._links.cogment.liveness import LivenessProbe
 from trialyard._links.cogment.messages import KEEPS_PARTS, ORCHESTRATOR_KEY
@@ -143,6 +143,7 @@ class _Connection:
         self._services = services
         self._settings = services.settings
         self._streams = 0
+        self._abilities: list[str] = []
         self._retired = asyncio.Event()
         self._waiting: list[_PendingParticipant] = []
         self._batched: BatchedParticipants | None = None
@@ -169,6 +170,9 @@ class _Connection:
             self._batched.writer.close()
 
     def open(self, pending: _PendingParticipant) -> None:
+        if pending.init.coached and self.is_up and COACHES not in self._abilities:
+            self._refuse_coach(pending)
+            return
         if self._batched:
             declined = partial(self._declined, pending)
             downlink = self._batched.open(pending.init, pending.trial, pending.who, declined)
@@ -182,6 +186,17 @@ class _Connection:
             stream.add_done_callback(self._count_down)
         else:
             self._waiting.append(pending)
+
+    def _refuse_coach(self, pending: _PendingParticipant) -> None:
+        """Such a service would take it for an actor, and so could never accept."""
+        why = "runs an earlier release" if self._batched else "speaks only Cogment's protocol"
+        message = (
+            f"{self.endpoint} {why}, which has no coaches. "
+            'Run the coach with this release\'s "trialyard serve".'
+        )
+        pending.trial.attach(pending.who, pending)
+        fault = Fault("connection", message)
+        asyncio.get_running_loop().call_soon(pending.trial.left, pending.who, fault)
 
     def _declined(self, pending: _PendingParticipant) -> None:
         """Handle a draining service: its trials go on, and new ones wait for its successor."""
@@ -223,7 +238,11 @@ class _Connection:
         async with channel:
             try:
                 call = await open_batched_stream(
-                    channel, "trialyard.v1.Participants", "Host", token_metadata(self._settings)
+                    channel,
+                    "trialyard.v1.Participants",
+                    "Host",
+                    token_metadata(self._settings),
+                    lambda greeting: self._abilities.extend(greeting.names),
                 )
             except grpc.aio.AioRpcError as error:
                 reason, may_come_up = await why_unreached(error, self.endpoint, bool(credentials))

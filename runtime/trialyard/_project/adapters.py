@@ -12,14 +12,15 @@ from trialyard._base.settings import Settings
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
-from trialyard._core.spec import TrialSpec
+from trialyard._core.spec import ActorSpec, TrialSpec, seat_of
 from trialyard._hosted.adapter import Adapter
 from trialyard._hosted.building import ADAPTER_KEYS, PROCESS, is_adapter, is_remote
 from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
 from trialyard._hosted.pool import InstancePool
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
+from trialyard._project.coaches import with_coach
 from trialyard._project.datatypes import PLAIN
-from trialyard._project.implementations import ListedImplementation, Listing
+from trialyard._project.implementations import ListedImplementation, Listing, listed_for
 from trialyard._project.imports import extend_path, import_object
 from trialyard._project.scenarios import actor_name
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
@@ -147,7 +148,9 @@ class Adapters:
             return seat
         name = ProblemList().get(seat, "implementation", scalars.name, "")
         listed = self._listing["actor"].get(name)
-        fitting = self._plain_classes(listed)
+        seat = with_coach(seat, self._completed_coach)
+        coach = listed_for(self._listing, "actor", seat["coach"]) if seat["coach"].given else None
+        fitting = self._plain_classes(listed if listed and listed.classes else coach)
         changes = {}
         is_open = ProblemList().get(seat, "endpoint", scalars.endpoints, "") == CLIENT
         if (name == RANDOM and self._is_for_messages(listed)) or not (name or is_open):
@@ -158,6 +161,12 @@ class Adapters:
         elif (chosen := str(written.value)) in self.declared.classes and not self._is_plain(chosen):
             report.add(written.where, f"an adapter's seats need the space {PLAIN.name}. Omit this.")
         return merge(seat, from_python(changes, seat.where))
+
+    def _completed_coach(self, coach: Node) -> Node:
+        name = ProblemList().get(coach, "implementation", scalars.name, "")
+        if name != RANDOM or not self._is_for_messages(self._listing["actor"].get(name)):
+            return coach
+        return merge(coach, from_python({"implementation": next(iter(self.built_in))}, coach.where))
 
     def _is_for_messages(self, listed: ListedImplementation | None) -> bool:
         classes = (listed and listed.classes) or self.declared.classes.keys() - {HOSTED}
@@ -198,8 +207,13 @@ def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
         raise UsageError("A TextArena game has no state() to record. Remove record_state.")
     shapes = outline.seats or {}
     library = "" if recipe.factory is None else f"{outline.library}:"
+
+    def with_shapes(player: ActorSpec) -> ActorSpec:
+        observation, action = shapes.get(seat_of(player), ({}, {}))
+        return replace(player, observation_shape=_text(observation), action_shape=_text(action))
+
     return replace(
-        spec,
+        spec.with_players(with_shapes),
         environment=replace(
             spec.environment,
             adapter=library + recipe.target,
@@ -207,14 +221,6 @@ def as_hosted(spec: TrialSpec, recipe: Recipe, outline: Outline) -> TrialSpec:
             isolation=recipe.isolation,
             reuse=recipe.reuse,
             record_state=recipe.record_state,
-        ),
-        actors=tuple(
-            replace(
-                actor,
-                observation_shape=_text(shapes.get(actor.name, ({}, {}))[0]),
-                action_shape=_text(shapes.get(actor.name, ({}, {}))[1]),
-            )
-            for actor in spec.actors
         ),
     )
 

@@ -34,11 +34,11 @@ class NamedModels:
         self._made: dict[str, Implementation] = {}
 
     def note(self, scenario: TrialSpec) -> None:
-        self.in_scenarios.update(filter(is_model, (a.implementation for a in scenario.actors)))
+        self.in_scenarios.update(filter(is_model, (a.implementation for a in scenario.players)))
 
     def refuse_others(self, spec: TrialSpec) -> None:
         """Refuse a remote caller any model that no scenario has: it spends our key."""
-        for actor in spec.actors:
+        for actor in spec.players:
             name = actor.implementation
             if actor.endpoint == LOCAL and is_model(name) and name not in self.in_scenarios:
                 raise UsageError(

@@ -71,7 +71,7 @@ def without_keys(config: Node, keys: Sequence[str]) -> Node:
 
 def check_model_seats(spec: TrialSpec, listing: Listing) -> None:
     """Raise `UsageError` if a model's seat has types that rule its way to answer out."""
-    for seat in spec.actors:
+    for seat in spec.players:
         try:
             if seat.endpoint == LOCAL and (settings := _settings(seat, listing)):
                 action = named_space(seat.action_type, seat.action_shape).model
@@ -93,7 +93,7 @@ def with_hosted_tools(spec: TrialSpec, listing: Listing, tools: Sequence[Any]) -
         shape = {**json.loads(seat.action_shape or "{}"), HOSTED_TOOLS: tools}
         return replace(seat, action_shape=json.dumps(shape, separators=(",", ":")))
 
-    return replace(spec, actors=tuple(map(offered, spec.actors))) if tools else spec
+    return spec.with_players(offered) if tools else spec
 
 
 def _settings(seat: ActorSpec, listing: Listing) -> ModelSettings | None:

@@ -10,7 +10,9 @@ from trialyard._base.limits import Limits
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
+from trialyard._core.spec import coached_by
 from trialyard._hosted.llm.settings import is_model
+from trialyard._project.coaches import with_coach
 from trialyard._project.scenarios import actor_name, extend
 from trialyard._project.sources import refuse_remote_changes
 from trialyard._project.targets import Targets
@@ -73,7 +75,7 @@ class Overrides:
     max_ticks: int | None = None
     environment: Placement | None = None
     actors: Mapping[str, Placement] = field(default_factory=dict)
-    """By target: an actor, a team or a wildcard."""
+    """By target: an actor, a team or a wildcard. Their coaches are under `TARGET.coach`."""
     row: TaskRow | None = None
     """A task's values. They go over the environment's config, and under the settings."""
     remote: bool = field(default=False, compare=False)
@@ -135,6 +137,17 @@ def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dic
     return {seat: actors[target] for target in order for seat in targets.seats(target)}
 
 
+def coaches_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:
+    """The same for the seats' coaches."""
+    coaches = {seats: each for name, each in actors.items() if (seats := coached_by(name))}
+    return placements_by_seat(coaches, targets)
+
+
+def placement_flag(name: str) -> tuple[str, str]:
+    """The flag and the target that give this key of `Overrides.actors`."""
+    return ("--coach", seats) if (seats := coached_by(name)) else ("--actor", name)
+
+
 def setting_target(path: str, targets: Targets) -> tuple[str, list[str]]:
     """The actor or group that a setting is for, or "" for none, and the keys within its seats."""
     return _addressed(setting_keys(path), targets)
@@ -151,7 +164,9 @@ def _changes(overrides: Overrides, report: ProblemList, limits: Limits) -> Itera
     if overrides.environment:
         yield _Change(["environment"], _placed(overrides.environment, "--environment", limits))
     for name, placement in overrides.actors.items():
-        yield _Change(["actors", name], _placed(placement, f"--actor {name}", limits))
+        seats = coached_by(name)
+        keys = ["actors", name] if seats is None else ["actors", seats, "coach"]
+        yield _Change(keys, _placed(placement, " ".join(placement_flag(name)), limits))
     for path, value in overrides.settings:
         where, keys = f"--set {path}", setting_keys(path)
         if len(keys) > limits.nesting.value:
@@ -245,6 +260,8 @@ def _put(base: Node, keys: list[str], value: Node, report: ProblemList, depth: i
     if depth == len(keys):
         return merge(base, value)
     key = keys[depth]
+    if keys[0] == "actors" and depth == 2 and key == "coach":
+        base = with_coach(base)
     if isinstance(base.value, list):
         items = list(base.value)
         places = [str(index) for index in range(len(items))]

@@ -15,7 +15,7 @@ from trialyard._base.settings import Settings, read_limits
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
-from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
+from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec, coached_by
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Outline, Recipe
 from trialyard._hosted.llm.settings import is_model
@@ -202,7 +202,7 @@ class Project:
         teams = written_teams(apply_overrides(params, overrides, ProblemList(), self._limits))
         seats = seats + [
             from_python({"name": name, "actor_class": _UNTYPED_CLASS}, "actors")
-            for name in named_seats(overrides.actors, teams)
+            for name in named_seats([e for e in overrides.actors if not coached_by(e)], teams)
             if name not in map(actor_name, seats)
         ]
         if not seats:
@@ -222,8 +222,8 @@ class Project:
                 raise UsageError(f'"{seat.name}" is to play on a service. {advice}')
             return seat if seat.start_timeout is None else replace(seat, connection_timeout=0)
 
-        environment, actors = local(spec.environment), tuple(map(local, spec.actors))
-        return replace(spec, environment=environment, actors=actors, wait_for_services=False)
+        environment = local(spec.environment)
+        return replace(spec.with_players(local), environment=environment, wait_for_services=False)
 
     def _recipe(
         self, key: str | None, params: Node, overrides: Overrides, report: ProblemList

@@ -6,12 +6,14 @@ What a run gives must take effect, or else it is refused.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, snake_case
 from trialyard._hosted.llm.overrides import SET_APART, entries_of, read_config
 from trialyard._hosted.llm.settings import is_model
+from trialyard._project.coaches import with_coach
 from trialyard._project.implementations import Listing, listed_for
 from trialyard._project.model_seats import config_fields, refuse_untaken, without_keys
 from trialyard._project.scenarios import actor_name
@@ -28,25 +30,37 @@ def with_run_settings(
     """Take what a run has laid over the `written` parameters as settings of its models."""
     ignored = ProblemList()  # the reader of the parameters reports these
     before = {actor_name(each): each for each in ignored.items(written["actors"], "actors")}
-    seats = list(ignored.items(params["actors"], "actors"))
-    for index, seat in enumerate(seats):
-        config, earlier = seat["config"], before.get(actor_name(seat), Node(None, ""))["config"]
-        if config is earlier or not isinstance(config.value, dict):
-            continue
-        keys = Node({snake_case(key): node for key, node in seat.value.items()}, seat.where)
-        listed = listed_for(listing, "actor", keys)
+
+    def checked(player: Node, earlier: Node, declared: DeclaredClass | None) -> Node:
+        config = player["config"]
+        if config is earlier["config"] or not isinstance(config.value, dict):
+            return player
+        listed = listed_for(listing, "actor", keys := _in_snake_case(player))
         model = listed and listed.model
         if not (model or is_model(ignored.get(keys, "implementation", scalars.name, ""))):
-            continue
-        declared = classes.get(ignored.get(keys, "actor_class", scalars.name, ""))
-        is_served = seat["endpoint"].value or (listed and listed.endpoint)
+            return player
+        is_served = player["endpoint"].value or (listed and listed.endpoint)
         body = None if is_served else model.body if model else {}
         fields = config_fields(declared.config if declared else None)
-        config = _checked(config, earlier, fields, body, report)
-        seats[index] = replace(seat, value=seat.value | {"config": config})
+        config = _checked(config, earlier["config"], fields, body, report)
+        return replace(player, value=player.value | {"config": config})
+
+    seats = list(ignored.items(params["actors"], "actors"))
+    for index, seat in enumerate(seats):
+        if isinstance(seat.value, dict):
+            earlier = before.get(actor_name(seat), Node(None, ""))
+            declared = classes.get(
+                ignored.get(_in_snake_case(seat), "actor_class", scalars.name, "")
+            )
+            coach = partial(checked, earlier=earlier["coach"], declared=declared)
+            seats[index] = with_coach(checked(seat, earlier, declared), coach)
     if not seats:
         return params
     return replace(params, value=params.value | {"actors": replace(params["actors"], value=seats)})
+
+
+def _in_snake_case(seat: Node) -> Node:
+    return Node({snake_case(key): node for key, node in seat.value.items()}, seat.where)
 
 
 def _checked(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, merge
 from trialyard._config.problems import ProblemList
+from trialyard._project.coaches import with_coach
 from trialyard._project.trial_params import TRIAL_KEYS
 
 DEFAULT = "default"
@@ -92,7 +93,7 @@ def extend(base: Node, over: Node) -> Node:
         if (index := seats.pop(actor_name(actor), None)) is None:
             actors.append(actor)
         else:
-            actors[index] = merge(actors[index], actor)
+            actors[index] = merge(with_coach(actors[index]), actor)
     return replace(result, value={**result.value, "actors": Node(actors, over["actors"].where)})
 
 

@@ -11,8 +11,10 @@ from trialyard._base.secret_values import MASK, keep_argument_secret
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
+from trialyard._core.spec import coach_name
+from trialyard._project.coaches import as_mapping, with_coach
 from trialyard._project.implementations import Listing, ParticipantKind, listed_for
-from trialyard._project.overrides import Overrides, placements_by_seat
+from trialyard._project.overrides import Overrides, coaches_by_seat, placements_by_seat
 from trialyard._project.scenarios import actor_name
 from trialyard._project.targets import Targets
 from trialyard._spaces.written import written_form
@@ -44,7 +46,9 @@ class SecretFiller:
         if isinstance(params["actors"].value, list):
             written = ProblemList().items(self._scenario["actors"], "actors")
             own = {actor_name(each): each for each in written}
-            placed = placements_by_seat(self._overrides.actors, Targets.of_params(params))
+            chosen, targets = self._overrides.actors, Targets.of_params(params)
+            placed = {*placements_by_seat(chosen, targets)}
+            placed.update(map(coach_name, coaches_by_seat(chosen, targets)))
             actors = [self._actor(each, own, placed) for each in params["actors"].value]
             seats["actors"] = replace(params["actors"], value=actors)
         return _with_entries(params, seats)
@@ -52,7 +56,11 @@ class SecretFiller:
     def _actor(self, seat: Node, written: dict[str, Node], placed: Container[str]) -> Node:
         name = actor_name(seat)
         own, is_placed = written.get(name, Node(None, "")), name in placed
-        return self._seat("actor", f"actors.{name}", seat, own, is_placed)
+        seat = self._seat("actor", f"actors.{name}", seat, own, is_placed)
+        name, own = coach_name(name), as_mapping(own["coach"])
+        return with_coach(
+            seat, lambda coach: self._seat("actor", f"actors.{name}", coach, own, name in placed)
+        )
 
     def _seat(
         self, kind: ParticipantKind, path: str, seat: Node, own: Node, is_placed: bool

@@ -12,10 +12,19 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node, merge
 from trialyard._config.problems import ProblemList
 from trialyard._core.pace import TickInterval, checked_interval
-from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
+from trialyard._core.spec import (
+    ActorSpec,
+    CoachSpec,
+    DatalogSpec,
+    ParticipantSpec,
+    TrialSpec,
+    cast_mistakes,
+    coach_name,
+)
 from trialyard._hosted.building import ADAPTER_KEYS
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.briefings import BRIEFING_KEYS
+from trialyard._project.coaches import as_mapping
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
 from trialyard._project.model_seats import encode_model_config
@@ -53,7 +62,8 @@ _SEAT_KEYS = (
     "response_timeout",
 )
 _ENVIRONMENT_KEYS = (*_SEAT_KEYS, *ADAPTER_KEYS)
-_ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action", *BRIEFING_KEYS)
+_ACTOR_KEYS = (*_SEAT_KEYS, "actor_class", "optional", "default_action", *BRIEFING_KEYS, "coach")
+_COACH_KEYS = tuple(key for key in _SEAT_KEYS if key != "name")
 _DATALOG_KEYS = ("endpoint", "exclude_fields")
 _UNKNOWN_CLASS = DeclaredClass(BROKEN, BROKEN, BROKEN)
 
@@ -84,6 +94,7 @@ class SpecReader:
             kind = self.declared.trial_config
             trial_config, _ = encode_config(kind, params["trial_config"], "trial_config", report)
         actors = tuple(map(self._actor, seats))
+        coached = [(a, seat) for a, seat in zip(actors, seats, strict=True) if seat["coach"].given]
         environment_name = report.get(environment, "name", scalars.name, "") or "env"
         names = [actor.name for actor in actors] if self.has_cast else None
         teams = read_teams(params["teams"], names, self.declared.classes, environment_name, report)
@@ -93,6 +104,7 @@ class SpecReader:
                 **self._participant("environment", environment, self.declared.environment_config),
             ),
             actors=actors,
+            coaches=tuple(self._coach(actor, seat["coach"]) for actor, seat in coached),
             teams=teams,
             scenario=scenario,
             max_ticks=self._max_ticks(params),
@@ -109,7 +121,8 @@ class SpecReader:
             },
             datalog=self._datalog(params),
         )
-        places = [*(seat.where for seat in seats), environment["endpoint"].where]
+        places = [*(seat.where for seat in seats), *(seat["coach"].where for _, seat in coached)]
+        places.append(environment["endpoint"].where)
         for culprit, reason in cast_mistakes(spec, limits):
             where = places[culprit] if isinstance(culprit, int) else params[culprit].where
             report.add(where, reason)
@@ -161,6 +174,24 @@ class SpecReader:
             optional=report.get(seat, "optional", scalars.boolean, False),
             default_action=default_action,
             **self._participant("actor", seat, actor_class.config, known_class),
+        )
+
+    def _coach(self, actor: ActorSpec, node: Node) -> CoachSpec:
+        coach = self.report.section(as_mapping(node), "coach", _COACH_KEYS)
+        declared = self.declared.classes.get(actor.actor_class)
+        known_class = actor.actor_class if declared else None
+        if not (coach["implementation"].given or coach["endpoint"].given):
+            self.report.add(node.where, f'the coach of "{actor.name}" has no "implementation".')
+            known_class = None  # or the first that is listed would be taken
+        return CoachSpec(
+            name=coach_name(actor.name),
+            seat=actor.name,
+            actor_class=actor.actor_class,
+            observation_type=actor.observation_type,
+            action_type=actor.action_type,
+            observation_shape=actor.observation_shape,
+            action_shape=actor.action_shape,
+            **self._participant("actor", coach, (declared or _UNKNOWN_CLASS).config, known_class),
         )
 
     def _participant(

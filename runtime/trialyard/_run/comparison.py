@@ -106,6 +106,7 @@ class TickFields:
         """`as_cogment` keeps only what an environment can send over Cogment's protocol."""
         self._actors = spec.actors
         self._names = [each.name for each in spec.participants]
+        self._coach_of = {e.seat: who for who, e in enumerate(spec.coaches, len(spec.actors))}
         self._types = types
         self._ignored = ignored
         self._as_cogment = as_cogment
@@ -133,7 +134,20 @@ class TickFields:
                 "action_info": self._encoded((tick.action_info or {}).get(who), VALUE.name),
                 "status": _STATUSES.get(tick.statuses[who], _ABSENT),
             }
+            if (coach := self._coach_of.get(actor.name)) is None:
+                yield who, acted | self._sent(tick, who)
+                continue
+            coached = {
+                "action": _ABSENT,
+                "action_info": self._encoded((tick.coach_info or {}).get(who), VALUE.name),
+            }
+            if tick.corrections and who in tick.corrections:
+                coached["action"] = acted["action"]
+                acted["action"] = self._encoded(tick.corrections[who], actor.action_type)
+            status = acted.pop("status")  # a correction changes it, so the coach is named first
             yield who, acted | self._sent(tick, who)
+            yield coach, coached | self._sent(tick, coach)
+            yield who, {"status": status}
         yield ENVIRONMENT, self.step_fields(tick)
 
     def observation_fields(self, tick: Tick) -> _Fields:

@@ -19,12 +19,12 @@ from trialyard._config.nodes import from_python
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Script
-from trialyard._core.spec import ActorSpec, ParticipantSpec, TrialSpec
+from trialyard._core.spec import ActorSpec, CoachSpec, ParticipantSpec, TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Overrides, Placement, Project
-from trialyard._project.overrides import placements_by_seat
+from trialyard._project.overrides import coaches_by_seat, placements_by_seat
 from trialyard._project.targets import Targets
 from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
@@ -137,9 +137,13 @@ class Parent:
                 "Leave the scenario out."
             )
         placed = placements_by_seat(overrides.actors, Targets.of_spec(spec))
+        seats = {e.name: self._seat(project, e, placed.get(e.name)) for e in spec.actors}
+        placed = coaches_by_seat(overrides.actors, Targets.of_spec(spec))
+        for coach in () if self.at is None else spec.coaches:
+            seats[coach.seat]["coach"] = self._seat(project, coach, placed.get(coach.seat))
         params = {
             "environment": self._seat(project, spec.environment, overrides.environment),
-            "actors": [self._seat(project, each, placed.get(each.name)) for each in spec.actors],
+            "actors": list(seats.values()),
             "teams": spec.teams,
             "max_ticks": spec.max_ticks,
             "max_inactivity": spec.max_inactivity,
@@ -189,8 +193,11 @@ class Parent:
             compare=partial(divergence, then, now),
             unasked=frozenset(
                 who
-                for who, actor in enumerate(spec.actors)
-                if actor.endpoint == CLIENT or actor.implementation in costly
+                for who, actor in enumerate(spec.players)
+                if actor.endpoint == CLIENT
+                or actor.implementation in costly
+                # On a paced tick it may have been silent, and would then be waited for in vain.
+                or (isinstance(actor, CoachSpec) and self.history.spec.tick_interval)
             ),
             paced=bool(self.history.spec.tick_interval),
             raised=self.crash is not None,
@@ -199,8 +206,8 @@ class Parent:
     def _seat(
         self, project: Project, seat: ParticipantSpec, placed: Placement | None
     ) -> dict[str, Any]:
-        written: dict[str, Any] = {"name": seat.name}
-        if isinstance(seat, ActorSpec):
+        written: dict[str, Any] = {} if isinstance(seat, CoachSpec) else {"name": seat.name}
+        if isinstance(seat, ActorSpec) and not isinstance(seat, CoachSpec):
             written |= {"actor_class": seat.actor_class, "optional": seat.optional}
             if self.at is None:  # nobody will sit there, so the project need not have its player
                 return written | {"endpoint": CLIENT}
@@ -269,6 +276,8 @@ def _cast(spec: TrialSpec) -> list[object]:
 
 def _function_needed(seat: ParticipantSpec) -> UsageError:
     how = f'actors={{"{seat.name}": ...}}' if isinstance(seat, ActorSpec) else "environment="
+    if isinstance(seat, CoachSpec):
+        how = f'coaches={{"{seat.seat}": ...}}'
     kind = "class or factory" if seat.adapter else "function"
     return UsageError(
         f'"{seat.name}" was played by the {kind} {seat.implementation.removeprefix(SUPPLIED)}, '

@@ -14,6 +14,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.plain import plain
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
+from trialyard._core.spec import coach_name
 from trialyard._project import Overrides, Placement, Text
 from trialyard._run.forks import SUPPLIED, Parent, parent_of
 from trialyard._sessions.policy import check_implementation
@@ -64,6 +65,7 @@ class TrialOptions(Overrides):
         settings: Mapping[str, Any] | Assignments | None = None,
         environment: Player | None = None,
         actors: Mapping[str, Player] | Assignments | None = None,
+        coaches: Mapping[str, Player] | Assignments | None = None,
         tick_interval: float | str | None = None,
         record_pictures: bool = False,
         public_picture: bool = False,
@@ -90,6 +92,7 @@ class TrialOptions(Overrides):
         if isolation:
             paths.append(("environment.isolation", isolation))
         players = {**self.actors, **dict(_pairs("actors", actors))}
+        players |= {coach_name(seats): each for seats, each in _pairs("coaches", coaches)}
         functions: dict[str, Callable[..., Any]] = {}
         environment = environment or self.environment
         return replace(

@@ -122,7 +122,7 @@ class Planner:
             origin = replace(origin, parent=parent.result.id, parent_tick=parent.at, key=key)
             script = parent.script(spec, _costly(spec, catalog, project))
         provenance = self._no_project if project.is_empty else self._provenance
-        models = frozenset(a.name for a in spec.actors if project.is_model(a.implementation))
+        models = frozenset(a.name for a in spec.players if project.is_model(a.implementation))
         return Plan(
             spec, catalog, provenance, origin, options.keep_ticks, script=script, model_seats=models
         )
@@ -131,7 +131,7 @@ class Planner:
 def _costly(spec: TrialSpec, catalog: Catalog, project: Project) -> set[str]:
     """The actors' implementations that are people or language models, wherever they run."""
     names = {name for name, each in catalog.actors.items() if each.costly}
-    return names.union(filter(project.is_costly, (a.implementation for a in spec.actors)))
+    return names.union(filter(project.is_costly, (a.implementation for a in spec.players)))
 
 
 def _for_debugger(spec: TrialSpec, project: Project) -> TrialSpec:
@@ -144,9 +144,8 @@ def _for_debugger(spec: TrialSpec, project: Project) -> TrialSpec:
         )
 
     return replace(
-        spec,
+        spec.with_players(patient),
         environment=patient(spec.environment),
-        actors=tuple(map(patient, spec.actors)),
         max_inactivity=0,
         tick_interval=None,
     )
@@ -169,7 +168,7 @@ def _with_code(
     return replace(
         catalog,
         environments={**catalog.environments, **brought(spec.environment)},
-        actors={**catalog.actors, **brought(*spec.actors)},
+        actors={**catalog.actors, **brought(*spec.players)},
     )
 
 

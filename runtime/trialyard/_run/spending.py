@@ -67,7 +67,7 @@ def require_price(parts: Iterable[TrialOptions], planner: Planner) -> None:
     """Raise `UsageError` if these trials are known to have no cost."""
     for part in parts:
         project = planner.project_for(part)
-        if any(_may_have_price(seat, project) for seat in planner.plan(part).spec.actors):
+        if any(_may_have_price(seat, project) for seat in planner.plan(part).spec.players):
             return
     raise UsageError(
         "--max-cost, or max_cost=, would have no effect, since no seat has a price. Give the model "

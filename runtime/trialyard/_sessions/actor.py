@@ -24,9 +24,6 @@ class ActorSession(Session):
     these on its events.
     """
 
-    proposal: Any = None
-    """For a coach, the action that its actor proposes. None if the actor has yet to act."""
-
     def __init__(
         self,
         init: SessionInit,
@@ -54,6 +51,16 @@ class ActorSession(Session):
         return {}
 
     @property
+    def seat(self) -> str:
+        """The actor's name. For a coach, that of the actor that it coaches."""
+        return self._init.coached or self.name
+
+    @property
+    def proposal(self) -> Any:
+        """For a coach, its actor's answer to the latest observation read. None if it has none."""
+        return None
+
+    @property
     def terminated(self) -> bool:
         """Whether the task itself ended for this actor."""
         return self._inbox.extras.terminated
@@ -68,7 +75,10 @@ class ActorSession(Session):
         self._start(auto_done_sending)
 
     def do_action(self, action: Any, info: Mapping[str, Any] | None = None) -> None:
-        """Answer the latest observation read. `info` is recorded; the environment never sees it."""
+        """Answer the latest observation read. `info` is recorded; the environment never sees it.
+
+        From a coach, None accepts the proposal.
+        """
         if not self._started:
             raise not_started("do_action")
         inbox = self._inbox
@@ -88,7 +98,17 @@ class ActorSession(Session):
             check_size(payload, "This action", self._limits, side)
         inbox.tick_to_answer = ANSWERED
         if tick == inbox.tick:  # otherwise that tick has closed
-            self._uplink.act(self._who, tick, payload, side)
+            if action is None:
+                self._send_no_action(tick, side)
+            else:
+                self._uplink.act(self._who, tick, payload, side)
+
+    def _check_no_action(self) -> None:
+        """Refuse a policy's None in a message space: most likely it is a forgotten `return`."""
+        self._encode(None)
+
+    def _send_no_action(self, tick: int, info: bytes | None) -> None:
+        self._uplink.act(self._who, tick, b"", info)
 
     def get_active_actors(self) -> NoReturn:
         raise UsageError("Only the environment's session has get_active_actors().")

@@ -16,6 +16,7 @@ from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import Extras, Message, Reward, SentSignal
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation, check_types
+from trialyard._sessions.coach import CoachSession
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.policy import Policy
 from trialyard._sessions.ports import Downlink, SessionInit, Uplink
@@ -216,7 +217,7 @@ def _prepare(
         implementation = catalog.actor(init.implementation, init.actor_class)
         config_space = implementation.config_space or spaces.config
         own_spaces = [config_space, spaces.observation, spaces.action]
-        session_type = ActorSession
+        session_type = CoachSession if init.coached else ActorSession
     else:
         assert init.cast is not None
         for _, actor_class in init.cast.actors:

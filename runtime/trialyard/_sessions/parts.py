@@ -5,7 +5,7 @@ from functools import cache
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import PART_CHARACTERS
-from trialyard._core.rewards import is_part_name
+from trialyard._core.rewards import COACH_PART, is_part_name
 from trialyard._sessions.ports import SessionInit
 
 log = logging.getLogger("trialyard")
@@ -23,6 +23,8 @@ class PartNames:
         if type(part) is str and part in self._used:
             return part
         name, limit = part_name(part), self._init.limits.parts
+        if name == COACH_PART:
+            raise UsageError(f'The part "{name}" is reserved for coaches. Choose another name.')
         if name not in self._used and len(self._used) >= limit.value:
             raise UsageError(
                 f'The rewards of a trial may have {limit} different parts, and "{name}" is one '

@@ -33,6 +33,8 @@ class SessionInit:
     implementation: str = ""
     actor_class: str = ""
     """Empty for the environment."""
+    coached: str = ""
+    """For a coach, the name of its actor."""
     environment_name: str
     cast: Cast | None = None
     """None for an actor over Cogment's protocol, which tells only the environment."""
@@ -88,6 +90,9 @@ class Uplink(Protocol):
         """Deliver a picture of the world at `tick`, or the `problem` that prevented it."""
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None: ...
+
+    def accept(self, who: int, tick: int, info: bytes | None) -> None:
+        """For a coach: let its actor's action stand."""
 
     def reward(
         self,

@@ -123,8 +123,8 @@ class SeatDriver(PushListener):
         if type(answer) is tuple and has_info(self._action_space, answer):
             session.do_action(answer[0], answer[1])
         else:
-            if answer is None:  # a message space refuses it: most likely a forgotten `return`
-                session._encode(answer)
+            if answer is None:
+                session._check_no_action()
             session.do_action(answer)
         session.reward, session.views, session.messages, session.signals = 0.0, [], [], []
 

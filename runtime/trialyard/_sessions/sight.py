@@ -25,4 +25,4 @@ def observation_space_of(session: ActorSession) -> Space:
 def own_picture(session: ActorSession) -> Callable[[], Awaitable[Picture | None]] | None:
     """Return what fetches the seat's picture. None behind a link, since none carries it there."""
     uplink = session._uplink
-    return partial(uplink.picture, session.name) if isinstance(uplink, _Drawing) else None
+    return partial(uplink.picture, session.seat) if isinstance(uplink, _Drawing) else None

@@ -10,8 +10,10 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._core import ticks
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.seeds import checked_seed
+from trialyard._core.spec import coach_name
 from trialyard._core.ticks import Extras, Reward
 from trialyard._sessions.actor import ActorSession
+from trialyard._sessions.coach import CoachSession
 from trialyard._sessions.environment import allowed_values
 from trialyard._sessions.events import ActorInfo
 from trialyard._sessions.parts import part_name
@@ -36,7 +38,8 @@ class MockActorSession(MockSession):
 
     The actor is a coroutine or a policy, and runs on the current loop. `actor_infos` gives it a
     cast, against which its targets are checked; `name` picks its seat, by default the first.
-    `actor_classes` and `patience` are as for `MockEnvironmentSession`.
+    `actor_classes` and `patience` are as for `MockEnvironmentSession`. With `coach`, the code is
+    that seat's coach.
     """
 
     _trial: "_ActorTrial"
@@ -52,6 +55,7 @@ class MockActorSession(MockSession):
         seed: int = 0,
         actor_classes: ActorClasses | None = None,
         patience: float = PATIENCE,
+        coach: bool = False,
     ) -> None:
         self.config = config
         self.seed = checked_seed(seed)
@@ -69,7 +73,8 @@ class MockActorSession(MockSession):
             raise UsageError(f'No actor is named "{name}". {suggest(name, seats)}')
         init = SessionInit(
             trial_id=trial_id,
-            name=name,
+            name=coach_name(name) if coach else name,
+            coached=name if coach else "",
             implementation=getattr(actor_impl, "__name__", ""),
             actor_class=seats[name],
             environment_name=ENVIRONMENT_NAME,
@@ -81,7 +86,8 @@ class MockActorSession(MockSession):
         self._rewards: list[Reward] = []
         trial = self._trial = _ActorTrial("actor", patience)
         init.limits = trial.limits
-        self._session = _ActorSpy(init, trial, 0, classes, session_config(config))
+        spy = _CoachSpy if coach else _ActorSpy
+        self._session: ActorSession = spy(init, trial, 0, classes, session_config(config))
         trial.launch(actor_impl, self._session)
 
     @property
@@ -114,17 +120,25 @@ class MockActorSession(MockSession):
         *,
         info: Mapping[str, Any] | None = None,
         choices: Mapping[str, Iterable[Any]] | None = None,
+        proposal: Any = None,
     ) -> Any:
-        """Ask for an action, and return it. Raises `RuntimeError` if none can come."""
-        trial = self._trial
-        tick = self._show(observation, ticks.ACT, self._extras(info, choices))
+        """Ask for an action, and return it. Raises `RuntimeError` if none can come.
+
+        A coach is given the `proposal`. If it accepts, this returns None.
+        """
+        trial, extras = self._trial, self._extras(info, choices)
+        if proposal is not None:
+            if not isinstance(self._session, CoachSession):
+                raise UsageError("Only a coach gets a proposal. Give MockActorSession coach=True.")
+            extras.proposal = self._spaces.action.encode(proposal)
+        tick = self._show(observation, ticks.ACT, extras)
         await trial.until(
             lambda: trial.answered == tick,
             "acting",
             "Call session.do_action() for each observation of an ACTIVE event.",
         )
         trial.raise_crash()
-        return self._spaces.action.decode(trial.action)
+        return None if trial.action is None else self._spaces.action.decode(trial.action)
 
     async def view(self, observation: Any, *, info: Mapping[str, Any] | None = None) -> None:
         """Show an observation that asks for nothing, and wait until it has been read."""
@@ -204,13 +218,21 @@ class _ActorSpy(SpySession, ActorSession):
     """An actor's session that records its rewards and messages."""
 
 
+class _CoachSpy(CoachSession, _ActorSpy):
+    """A coach's session that records its rewards."""
+
+
 class _ActorTrial(MockTrial):
     """The mock trial of an actor, which keeps its latest action."""
 
     answered = -1
-    action = b""
+    action: bytes | None = None
     action_info: bytes | None = None
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         self.answered, self.action, self.action_info = tick, action, info
+        self.changed.set()
+
+    def accept(self, who: int, tick: int, info: bytes | None) -> None:
+        self.answered, self.action, self.action_info = tick, None, info
         self.changed.set()

@@ -44,6 +44,7 @@ def create_app(
     settings: Mapping[str, Any] | None = None,
     environment: Code | None = None,
     actors: Mapping[str, Player] | None = None,
+    coaches: Mapping[str, Player] | None = None,
     args: Mapping[str, Any] | None = None,
     isolation: str | None = None,
     store: str | os.PathLike[str] | None = None,

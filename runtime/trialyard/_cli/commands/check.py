@@ -151,7 +151,7 @@ def command(
                 problem = error.problems[0].message
                 pending[0].message = f"A seat cannot be played in this process: {problem}"
             else:
-                actors = experiments.plan.spec.actors
+                actors = experiments.plan.spec.players
                 if costly := [a for a in actors if project.is_costly(a.implementation)]:
                     pending[0].message = f'"{costly[0].name}" is a language model or a person.'
                 else:
@@ -209,7 +209,7 @@ def _short_plan(
     spec, here = project.resolve(options.scenario, options), Placement("", LOCAL)
     local = options.changed(
         environment=None if spec.environment.endpoint == LOCAL else here,
-        actors={actor.name: here for actor in spec.actors if actor.endpoint != LOCAL},
+        actors={actor.name: here for actor in spec.players if actor.endpoint != LOCAL},
     )
     spec = project.resolve(options.scenario, local)
 
@@ -220,9 +220,8 @@ def _short_plan(
         )
 
     short = replace(
-        spec,
+        spec.with_players(with_short_timeouts),
         environment=with_short_timeouts(spec.environment),
-        actors=tuple(map(with_short_timeouts, spec.actors)),
         max_ticks=min(spec.max_ticks or max_ticks, max_ticks),
         tick_interval=None,
         sources=tuple(each for each in spec.sources if each.every_ticks),  # only these repeat

@@ -34,6 +34,7 @@ commands = click.Group()
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="As for `run`.")
 @click.option("--environment", metavar="IMPL[@ENDPOINT]", help="As for `run`.")
 @click.option("--actor", "actors", multiple=True, metavar="NAME=IMPL", help="As for `run`.")
+@click.option("--coach", "coaches", multiple=True, metavar="SEAT=IMPL", help="As for `run`.")
 @orchestrator_option
 @json_option
 def _start(

@@ -69,6 +69,7 @@ from trialyard._web import defaults as web_defaults
     metavar="NAME=IMPL[@ENDPOINT]",
     help="Replace who plays another seat. Repeatable.",
 )
+@click.option("--coach", "coaches", multiple=True, metavar="SEAT=IMPL", help="As for `run`.")
 @adapter_options
 @recording_options
 @admission_options

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from trialyard._base.errors import UsageError
 from trialyard._cli.human.form import ActionPrompt
 from trialyard._cli.human.terminal import Terminal
 from trialyard._engine.external_seats import human_seats, with_external_seats
@@ -9,9 +10,12 @@ from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
+from trialyard._sessions.internals import init_of
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.text_seats import legal_actions, news_in
-from trialyard._spaces.text_form import turn_text
+from trialyard._spaces.text_form import to_text, turn_text
+
+_COACH_PROMPT = "Enter accepts; c corrects; r 1 or r -1 rewards:"
 
 
 class Person:
@@ -51,14 +55,21 @@ class _TerminalSeat:
         task = asyncio.current_task()
         assert task is not None
         self._person.playing.add(task)
-        self._tell(f'You play "{session.name}". Ctrl-C or Ctrl-D stops the trial.', "cyan")
+        verb = "coach" if self._coaches else "play"
+        self._tell(f'You {verb} "{session.seat}". Ctrl-C or Ctrl-D stops the trial.', "cyan")
         await driver.run_interruptible(self)
         self._person.terminal.withdraw()
-        self._tell(f"{session.reason} Your return is {driver.total_reward:g}.\n".lstrip(), "cyan")
+        total = "" if self._coaches else f"Your return is {driver.total_reward:g}."
+        self._tell(f"{session.reason} {total}".strip() + "\n", "cyan")
+
+    @property
+    def _coaches(self) -> bool:
+        return bool(init_of(self._driver.session).coached)
 
     def on_missed(self, seen: RecvObservation) -> None:
         self._person.terminal.withdraw()
-        self._tell("Too late: the trial has moved on.", "yellow")
+        if not self._coaches:  # whose silence accepts
+            self._tell("Too late: the trial has moved on.", "yellow")
 
     def on_event(self, event: RecvEvent) -> None:
         for reward in event.rewards:
@@ -75,11 +86,30 @@ class _TerminalSeat:
             self._show(seen, "your turn")
             legal = legal_actions(self._driver.session, seen)
             try:
-                action = await ActionPrompt(person.terminal, legal).fill()
+                accepts = self._coaches and await self._accepts(seen)
+                action = None if accepts else await ActionPrompt(person.terminal, legal).fill()
             except EOFError:
                 person.gone.set()
                 await asyncio.Future()  # keep the keyboard until the trial has stopped
         self._driver.act(action)
+
+    async def _accepts(self, seen: RecvObservation) -> bool:
+        """Show a coach the proposal, and take its rewards until it accepts or wants to correct."""
+        session = self._driver.session
+        if session.proposal is None:
+            self._tell(f'"{session.seat}" has not acted.')
+        else:
+            self._tell(f'"{session.seat}" proposes: {to_text(session.proposal)}')
+        while line := (await self._person.terminal.ask(_COACH_PROMPT)).lower():
+            if line == "c":
+                return False
+            try:
+                if not line.startswith("r"):
+                    raise ValueError
+                session.add_reward(float(line[1:]), 1.0, [session.seat], seen.tick_id)
+            except (ValueError, UsageError):
+                self._tell("Press Enter, or type c, or r and a number.", "red")
+        return True
 
     def _show(self, seen: RecvObservation, occasion: str) -> None:
         terminal = self._person.terminal

@@ -67,6 +67,14 @@ _OPTIONS = [
         "grpc://HOST:PORT, several of those with commas, or cogment://client to leave the seat "
         "open for `trialyard join`.",
     ),
+    click.option(
+        "--coach",
+        "coaches",
+        multiple=True,
+        metavar="SEAT=IMPL[@ENDPOINT]",
+        help="Give a seat, a team, CLASS.* or * a coach, which may replace its actions and reward "
+        "it: human, a model or a policy. Repeatable.",
+    ),
     click.option("--orchestrator", "url", metavar="URL", help="Run there, from its project."),
     click.option(
         "--resume",
@@ -169,10 +177,10 @@ def _is_scenario(word: str, runner: Runner) -> bool:
         return False
 
 
-def _parse_actor(text: str) -> tuple[str, Placement]:
+def _parse_actor(text: str, flag: str = "--actor") -> tuple[str, Placement]:
     name, _, player = (part.strip() for part in text.partition("="))
     if not (name and player):
-        raise UsageError(f'--actor: "{text}" is not NAME=IMPL or NAME=IMPL@ENDPOINT.')
+        raise UsageError(f'{flag}: "{text}" is not NAME=IMPL or NAME=IMPL@ENDPOINT.')
     return name, Placement.parse(player)
 
 
@@ -181,4 +189,5 @@ _ASSIGNMENTS: dict[str, Callable[[str], tuple[str, Any]]] = {
     "args": partial(parse_setting, flag="--arg"),
     "vary": partial(parse_setting, flag="--vary"),
     "actors": _parse_actor,
+    "coaches": partial(_parse_actor, flag="--coach"),
 }

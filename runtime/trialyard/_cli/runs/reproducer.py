@@ -6,6 +6,7 @@ import shlex
 from trialyard._cli import output
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._project import Text
+from trialyard._project.overrides import placement_flag
 from trialyard._project.secret_settings import masked_setting
 from trialyard._run.options import TrialOptions
 from trialyard._run.schedules import Schedule
@@ -62,7 +63,8 @@ class Reproducer:
 
 
 def _changes(options: TrialOptions) -> list[str]:
-    flags = [("--actor", f"{name}={each}") for name, each in options.actors.items()]
+    placed = [(*placement_flag(name), each) for name, each in options.actors.items()]
+    flags = [(flag, f"{target}={each}") for flag, target, each in placed]
     settings = [(path, masked_setting(path, value)) for path, value in options.settings]
     flags += [("--set", f"{path}={_text(value)}") for path, value in settings]
     if options.environment:

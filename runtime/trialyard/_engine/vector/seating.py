@@ -220,6 +220,9 @@ def _why_not_trial(plan: Plan) -> str:
     spec = plan.spec
     if plan.script:
         return "it is a fork. Fork it without --vector, or vector=."
+    if spec.coaches:
+        seat = spec.coaches[0].seat
+        return f'"{seat}" has a coach, and a vector takes none. Play it as ordinary trials.'
     reasons = {
         "it has a tick_interval. Set that to 0.": spec.tick_interval,
         'it has sources of signals. Remove "sources".': spec.sources,

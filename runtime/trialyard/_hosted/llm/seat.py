@@ -11,6 +11,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.llm.answers import neutral_action
 from trialyard._hosted.llm.call_log import CallLog, LoggedCall
+from trialyard._hosted.llm.coaching import COACH_STYLES, proposal_text
 from trialyard._hosted.llm.completions import Completion, Request
 from trialyard._hosted.llm.conversation import (
     ChatMessage,
@@ -99,7 +100,8 @@ class ModelSeat:
         self._server = server
         self._retry_state = RetryState(self._note_retry, on_give_way=self._note_error)
         way = way_to_answer(settings, action_space_of(session).model)
-        self._style = STYLES[way](session, settings)
+        self._coaches = bool(init_of(session).coached)
+        self._style = (COACH_STYLES if self._coaches else STYLES)[way](session, settings)
         self._system = [chat_message("system", text)] if (text := self._style.system()) else []
         self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
         """What only the first report has."""
@@ -150,7 +152,7 @@ class ModelSeat:
         if reply is None:
             action = self._fallback_action(legal)
             if self._style.adds_words:
-                played = to_text(action)
+                played = "the proposal" if self._coaches else to_text(action)
                 self._news.append(f"You gave no usable answer, so this was played: {played}")
         else:
             self._log.calls[-1].error = None
@@ -207,6 +209,8 @@ class ModelSeat:
         self._driver.clear()
         self._news.clear()
         text = self._style.turn(shown, seen.info, legal, self._told, bool(pictures))
+        if self._coaches:
+            text = f"{text}\n\n{proposal_text(self._session)}".lstrip()
         return Question(text, pictures)
 
     async def _look(self, seen: RecvObservation) -> tuple[Any, list[str]]:
@@ -334,6 +338,8 @@ class ModelSeat:
             # No action will carry this turn's calls, so the failure keeps what was answered.
             text = "\n".join([text, *attempts.quoted_answers()])
             raise KnownFault(Fault("code" if attempts.blame == "model" else "connection", text))
+        if self._coaches:
+            return None
         default = init_of(session).default_action
         if default is None:
             return neutral_action(legal, session.rng)

@@ -92,8 +92,10 @@ class _ExplainedStyle(Style):
     def system(self) -> str:
         legend = observation_legend(self._session)
         meanings = legend and f"What the parts of an observation mean:\n{legend}"
-        role = f'You play as "{self._session.name}". {self._rules()}'
-        return "\n\n".join(filter(None, [self._settings.prompt.strip(), meanings, role]))
+        return "\n\n".join(filter(None, [self._settings.prompt.strip(), meanings, self._role()]))
+
+    def _role(self) -> str:
+        return f'You play as "{self._session.name}". {self._rules()}'
 
     def view(self, seen: Any, info: dict[str, Any]) -> str:
         return view_text(seen, info)

@@ -5,7 +5,8 @@ The rest is listed beside each kind.
 
 - `payload?` is a code that says whether a payload follows.
 - `observation?` is a code: absent, next in the column, or the same as the previous observation.
-- `extras?` is a code of flags. Unless it is 0, `info?`, `choices?` and an outcome's name follow.
+- `extras?` is a code of flags. Unless it is 0, `info?`, `choices?` and an outcome's name follow,
+  and then a coach's proposal if a flag says so.
 - `rewards` is a count and, for each, a tick, a sender's name, two numbers and `user_data?`.
 
 The name of a reward's part, in either direction, travels beside the columns in `Frame.parts`.
@@ -33,6 +34,7 @@ MESSAGE_IN: Final = 4  # tick, sender's name, payload
 END: Final = 5  # outcome's name, reason, rewards
 SIGNAL: Final = 6  # text and source as names, data?
 DRAW: Final = 8  # seat's name
+OPEN_COACH: Final = 9  # as OPEN, and its actor's name; only for a host that greets with COACHES
 LATEST: Final = 30  # no id; weights' name, latest version, oldest; HEARD answers it
 WEIGHTS: Final = 31  # no id; version, or 0 for the latest; name and problem as names; data?
 
@@ -49,6 +51,7 @@ CONGESTED: Final = 19  # 1 or 0
 DONE: Final = 20
 LEFT: Final = 21  # 0, or 1 and a fault: tick or -1, and kind, message and traceback as names
 DRAWN: Final = 23  # tick; seat, problem and media type as names; data?
+ACCEPT: Final = 24  # tick, info?
 FETCH: Final = 32  # no id; version, or 0 to be told the latest from now on; weights' name
 HEARD: Final = 33  # no id
 PLAYED: Final = 34  # version, tick, weights' name
@@ -59,6 +62,7 @@ _SAME: Final = 2
 _PRESENT: Final = 1
 _TERMINATED: Final = 2
 _TRUNCATED: Final = 4
+_PROPOSED: Final = 8
 
 _NO_REUSE: Final = "(reuse: false)"
 _RECORD_STATE: Final = "(record_state: true)"
@@ -156,12 +160,13 @@ class FrameWriter(Outgoing[Frame | _BulkyFrame]):
         if extras is None:
             self.codes.append(ABSENT)
             return
-        self.codes.append(
-            _PRESENT | _TERMINATED * extras.terminated | _TRUNCATED * extras.truncated
-        )
+        flags = _PRESENT | _TERMINATED * extras.terminated | _TRUNCATED * extras.truncated
+        self.codes.append(flags if extras.proposal is None else flags | _PROPOSED)
         self.add_optional(extras.info)
         self.add_optional(extras.choices)
         self.names.append(extras.outcome or "")
+        if extras.proposal is not None:
+            self.add_payload(extras.proposal)
 
     def end_item(self) -> None:
         self._items += 1
@@ -247,7 +252,10 @@ class FrameReader:
         if flags == ABSENT:
             return None
         terminated, truncated = bool(flags & _TERMINATED), bool(flags & _TRUNCATED)
-        return Extras(self.optional(), self.optional(), terminated, truncated, self.outcome())
+        extras = Extras(self.optional(), self.optional(), terminated, truncated, self.outcome())
+        if flags & _PROPOSED:
+            extras.proposal = self.payload()
+        return extras
 
     def outcome(self) -> Outcome | None:
         return Outcome(name) if (name := self.name()) else None

@@ -1,5 +1,6 @@
 """The handshake of a batched stream, in which both sides state their version."""
 
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -10,10 +11,16 @@ from trialyard._wire.link_pb2 import Frame
 
 VERSION = 1
 VERSION_KEY = "trialyard-link"
+COACHES = "coaches"
+"""A name in the greeting of a service that can run coaches. Release 1 sends and reads no names."""
 
 
 async def open_batched_stream(
-    channel: grpc.aio.Channel, service: str, name: str, metadata: Metadata
+    channel: grpc.aio.Channel,
+    service: str,
+    name: str,
+    metadata: Metadata,
+    on_greeting: Callable[[Any], None] | None = None,
 ) -> Any | None:
     """Return the call, or None if the peer speaks only Cogment's protocol."""
     call = method(channel, service, name)(metadata=((VERSION_KEY, str(VERSION)), *metadata))
@@ -27,6 +34,8 @@ async def open_batched_stream(
     if (version := getattr(greeting, "version", None)) != VERSION:
         call.cancel()
         raise PeerError(_mismatch(VERSION, version))
+    if on_greeting:
+        on_greeting(greeting)
     return call
 
 
@@ -35,8 +44,8 @@ async def check_caller(context: CallContext) -> None:
         await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _mismatch(version, VERSION))
 
 
-def greeting() -> Frame:
-    return Frame(version=VERSION)
+def greeting(*abilities: str) -> Frame:
+    return Frame(version=VERSION, names=abilities)
 
 
 def _mismatch(caller: object, server: object) -> str:

@@ -79,6 +79,11 @@ class UplinkWriter(frames.FrameWriter):
             self.add_optional(info)
         self.end_item()
 
+    def accept(self, who: int, tick: int, info: bytes | None) -> None:
+        self.codes += (frames.ACCEPT, who, tick)
+        self.add_optional(info)
+        self.end_item()
+
     def reward(
         self,
         who: int,
@@ -177,8 +182,9 @@ class BatchedTrials(UplinkWriter):
                     self.weights.receive(read_reply(kind, read))
                 elif kind == frames.END:
                     participant.end(Ending(read.outcome(), read.name()), read.rewards())
-                elif kind == frames.OPEN and link_id not in participants:
+                elif kind in (frames.OPEN, frames.OPEN_COACH) and link_id not in participants:
                     init = _init(link_pb2.Opening.FromString(read.payload()), self._limits)
+                    init.coached = read.name() if kind == frames.OPEN_COACH else ""
                     participants[link_id] = self._open_participant(init, self, link_id)
                 else:
                     raise ValueError(f"an item of kind {kind} is out of place")

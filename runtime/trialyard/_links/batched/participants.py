@@ -99,7 +99,9 @@ class BatchedParticipants:
             asyncio.get_running_loop().call_soon(uplink.left, who, fault)
             return Nobody()
         self._uplinks[link_id] = uplink, who
-        self.writer.codes += (frames.OPEN, link_id)
+        self.writer.codes += (frames.OPEN_COACH if init.coached else frames.OPEN, link_id)
+        if init.coached:
+            self.writer.names.append(init.coached)
         self.writer.add_payload(payload)
         self.writer.end_item()
         return _RemoteDownlink(self.writer, link_id, self._uplinks, self._limits)
@@ -151,6 +153,7 @@ class _RemoteDownlink:
             size += len(reward.user_data) + REWARD_BYTES if reward.user_data else REWARD_BYTES
         if extras:
             size += len(extras.info or b"") + len(extras.choices or b"")
+            size += len(extras.proposal or b"")
         if size > self._room:
             self._give_up("Its observation, with its rewards,", size)
             return
@@ -264,6 +267,8 @@ def read_items(
                 )
             elif kind == OBSERVATIONS:
                 uplink.observe(who, _observations(read))
+            elif kind == frames.ACCEPT:
+                uplink.accept(who, code(), read.optional())
             elif kind == frames.MESSAGE_OUT:
                 uplink.message(who, read.name(), code(), read.payload())
             elif kind == frames.REACHED:

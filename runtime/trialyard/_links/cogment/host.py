@@ -186,6 +186,9 @@ class CogmentTrial:
     def drawn(self, who: int, seat: str, tick: int, picture: Picture | None, problem: str) -> None:
         """Do nothing: no picture can be asked for over this link."""
 
+    def accept(self, who: int, tick: int, info: bytes | None) -> None:
+        raise AssertionError("Cogment's protocol starts no coach.")
+
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:
         if tick != NO_TICK:
             self._send(action=wire.Action(tick_id=tick, timestamp=time_ns(), content=action))

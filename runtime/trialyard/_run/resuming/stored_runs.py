@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import Outcome
+from trialyard._core.spec import coached_by
 from trialyard._project.scenarios import DEFAULT
 from trialyard._project.secret_settings import is_only_secrets
 from trialyard._run.run_spec import (
@@ -112,8 +113,10 @@ def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
         found.append("tasks")
     if wanted["environment"] and not _is_same_player(wanted["environment"], stored["environment"]):
         found.append("environment")
-    if not all(_is_same_player(e, stored["actors"].get(n)) for n, e in wanted["actors"].items()):
-        found.append("actors")
+    others = [
+        n for n, e in wanted["actors"].items() if not _is_same_player(e, stored["actors"].get(n))
+    ]
+    found += sorted({"coaches" if coached_by(name) else "actors" for name in others})
     return found + [
         f'the entrant "{label}"'
         for label, each in wanted["entrants"].items()

@@ -34,7 +34,7 @@ def refuse_for_workers(plan: Plan) -> None:
     """Raise `UsageError` for a trial that needs a person, a client or steering."""
     advice = "so it cannot run on workers or on Ray. Run it without them."
     people = human_seats(plan)
-    for seat in plan.spec.actors:
+    for seat in plan.spec.players:
         if seat.endpoint == CLIENT:
             raise UsageError(f'The seat "{seat.name}" is left open for a client, {advice}')
         if seat.name in people:

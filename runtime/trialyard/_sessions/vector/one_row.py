@@ -145,10 +145,14 @@ async def play_policy(
                 masks=chosen.masks.masks([due.choices]),
             )
             returned = decide(turns.observations, held.batch(turns, session.fetch))
-            answer = held.answer(await returned if hasattr(returned, "__await__") else returned, 1)
+            returned = await returned if hasattr(returned, "__await__") else returned
+            is_first = False
+            if returned is None and session._init.coached:
+                driver.act(None)
+                continue
+            answer = held.answer(returned, 1)
             if answer.failures:
                 raise KnownFault(answer.failures[0])
             driver.act(chosen.value(answer.actions, 0), row_info(answer.info, 0) or None)
-            is_first = False
     finally:
         held.release()

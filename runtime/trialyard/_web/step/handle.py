@@ -331,7 +331,9 @@ async def _answer_within(seconds: float, episode: TrialEpisode) -> None:
             return
         assert episode.trial is not None
         trial = episode.trial
-        slow = [trial.cast.names[who] if isinstance(who, int) else who for who in trial.awaited]
+        slow = [
+            trial.participant(who).name if isinstance(who, int) else who for who in trial.awaited
+        ]
         slowest = min(slow, default="store")
         message = (
             f'"{slowest}" took more than the timeout_s of {seconds:g}, which ended the episode.'
