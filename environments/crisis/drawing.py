@@ -9,7 +9,8 @@ from crisis_pb2 import Faction, Island, View
 
 from environments.crisis.chart import chart
 
-WIDTH, HEIGHT = 880, 720
+WIDTH, HEIGHT = 560, 690
+"""So narrow that text of size 18 can be read on a phone."""
 COLOURS = ["#f2a65a", "#8fb8ff", "#7fd6a4", "#f08ba8", "#c9a7ff", "#f1e27a"]
 INK, PALE, DIM, FREE, ALARM = "#10202f", "#eef4f8", "#9db4c6", "#ddd3b8", "#ff6b5e"
 
@@ -29,7 +30,7 @@ _DEFINITIONS = """<defs>
 def draw_map(view: View, seat: str | None = None) -> str:
     colours = {faction.name: COLOURS[index] for index, faction in enumerate(view.factions)}
     points = {
-        name: (WIDTH / 2 + place.x * 358, 348 + place.y * 250)
+        name: (WIDTH / 2 + place.x * 226, 300 + place.y * 212)
         for name, place in chart(len(view.factions)).items()
     }
     attacked = {attack.island for attack in view.attacks}
@@ -70,8 +71,8 @@ def _lanes(view: View, points: dict[str, Point]) -> Iterator[str]:
             if island.name < other:
                 (x1, y1), (x2, y2) = points[island.name], points[other]
                 yield (
-                    f'<path d="M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}" stroke="{DIM}" opacity=".5" '
-                    'stroke-width="2" stroke-dasharray="1 8" stroke-linecap="round"/>'
+                    f'<path d="M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}" stroke="{DIM}" opacity=".8" '
+                    'stroke-width="2" stroke-dasharray="1 6" stroke-linecap="round"/>'
                 )
 
 
@@ -91,49 +92,55 @@ def _coast(name: str, centre: Point, radius: float) -> str:
 
 def _island(island: Island, at: Point, colours: dict[str, str], attacked: bool) -> Iterator[str]:
     x, y = at
-    radius = 38 if island.home else 32
-    shore, shallows = (_coast(island.name, at, radius + more) for more in (0, 9))
+    radius = 27 if island.home else 30
+    shore, shallows = (_coast(island.name, at, radius + more) for more in (0, 6))
     if not island.HasField("owner"):
         yield f'<path d="{shallows}" fill="#b9c9d6" opacity=".35" filter="url(#mist)"/>'
         yield f'<path d="{shore}" fill="none" stroke="{DIM}" stroke-dasharray="4 5"/>'
-        yield _text(x, y + 8, "?", 22, DIM)
+        yield _text(x, y + 8, "?", 24, DIM)
     else:
         glow = f'fill="{ALARM}" opacity=".8"' if attacked else 'fill="#7fd0e0" opacity=".2"'
         yield f'<path d="{shallows}" {glow}/>'
         yield f'<path d="{shore}" fill="{colours.get(island.owner, FREE)}" stroke="#fff8e6"/>'
         if island.home:
             keep = "v-20h5v5h5v-5h6v5h5v-5h5v20h-9v-7h-8v7z"
-            yield f'<path d="M{x - 13:.0f} {y + 3:.0f}{keep}" fill="{INK}"/>'
+            yield f'<path d="M{x - 26:.0f} {y + 9:.0f}{keep}" fill="{INK}"/>'
         else:
-            shield = "l12 4v10q0 9-12 14q-12-5-12-14v-10z"
-            yield f'<path d="M{x:.0f} {y - 21:.0f}{shield}" fill="{INK}"/>'
-            yield _text(x, y - 3, island.garrison if island.HasField("garrison") else "?", 14)
-        yield _text(x, y + 21, f"+{island.harvest}", 13, INK, 'font-weight="700"')
+            shield = "l15 4v13q0 11-15 17q-15-6-15-17v-13z"
+            yield f'<path d="M{x - 15:.0f} {y - 17:.0f}{shield}" fill="{INK}"/>'
+            yield _text(x - 15, y + 5, island.garrison if island.HasField("garrison") else "?", 18)
+        yield _text(x + 16, y + 6, f"+{island.harvest}", 18, INK, 'font-weight="700"')
     halo = f'stroke="{INK}" stroke-width="3" stroke-opacity=".6" paint-order="stroke"'
-    yield _text(x, y + radius + 19, island.name, 15, PALE, f'font-family="Georgia, serif" {halo}')
+    is_at_edge = abs(x - WIDTH / 2) > 220  # below, its name would run into its neighbour's
+    yield _text(min(x, WIDTH - 60), y - 32 if is_at_edge else y + 45, island.name, 18, PALE, halo)
 
 
 def _heading(view: View, seat: str | None) -> Iterator[str]:
-    left = 'text-anchor="start"'
-    yield _text(28, 42, "The Sundered Isles", 26, PALE, f'{left} font-family="Georgia, serif"')
-    turn = f"Turn {view.turn + 1} of {view.turns}" + (f", as {seat[:24]} sees it" if seat else "")
-    yield _text(28, 65, view.verdict or turn, 14, DIM, left)
+    left, right = 'text-anchor="start"', 'text-anchor="end"'
+    yield _text(16, 34, "The Sundered Isles", 24, PALE, f'{left} font-family="Georgia, serif"')
+    turns = view.turns - view.turn
+    remaining = f"{turns} turns left" if turns > 1 else "The last turn"
+    sight = f", as {seat[:14]} sees it" if seat else ""
+    line = view.verdict or remaining + sight
+    yield _text(16, 60, line, min(18, 980 // len(line)), DIM, left)
     share = min(view.tension / view.war_at, 1)
-    yield _text(652, 36, f"Tension {view.tension}, war at {view.war_at}", 14, PALE, left)
-    for width, fill in ((200, INK), (200 * share, ALARM if share > 0.6 else COLOURS[0])):
-        yield f'<rect x="652" y="46" width="{width:.0f}" height="10" rx="5" fill="{fill}"/>'
-    key = "Shield: garrison. +N: harvest each turn. Red shore: just attacked."
-    yield _text(WIDTH / 2, HEIGHT - 12, key, 12, DIM)
+    yield _text(WIDTH - 16, 26, f"Tension {view.tension}, war at {view.war_at}", 18, PALE, right)
+    for width, fill in ((190, INK), (190 * share, ALARM if share > 0.6 else COLOURS[0])):
+        yield f'<rect x="354" y="33" width="{width:.0f}" height="8" rx="4" fill="{fill}"/>'
+    key = "Shield: garrison. +N: harvest. Red shore: attacked."
+    yield _text(WIDTH / 2, HEIGHT - 12, key, 18, DIM)
 
 
 def _card(faction: Faction, index: int, count: int, is_own: bool) -> Iterator[str]:
-    width = (WIDTH - 46) / count
-    x, colour = 28 + index * width, COLOURS[index]
+    columns = math.ceil(count / 2)
+    width, colour = (WIDTH - 16) / columns, COLOURS[index]
+    x, y = 12 + index % columns * width, 552 + index // columns * 54
     yield (
-        f'<rect x="{x:.0f}" y="642" width="{width - 10:.0f}" height="48" rx="8" fill="{INK}" '
+        f'<rect x="{x:.0f}" y="{y}" width="{width - 8:.0f}" height="48" rx="8" fill="{INK}" '
         f'stroke="{colour}" stroke-opacity="{1 if is_own else 0.3}"/>'
     )
     known = faction.HasField("ships")
     stock = f"wealth {faction.wealth}, ships {faction.ships}" if known else "hidden by fog"
-    yield _text(x + width / 2 - 5, 662, faction.name[:14], 15, colour, 'font-weight="700"')
-    yield _text(x + width / 2 - 5, 680, stock, 13 if count < 6 else 11, PALE if known else DIM)
+    middle, size = x + width / 2 - 4, 18 if columns < 3 else 16
+    yield _text(middle, y + 20, faction.name[:14], 18, colour, 'font-weight="700"')
+    yield _text(middle, y + 41, stock, size, PALE if known else DIM)

@@ -83,9 +83,8 @@ class World:
         self.letters, self.attacks, self._reports = [], [], []
         landings: dict[str, list[str]] = defaultdict(list)
         for name, given in orders.items():
-            if given.letter and given.letter_to in self.factions:
-                text = given.letter[:LONGEST_LETTER]
-                self.letters.append(Letter(sender=name, to=given.letter_to, text=text))
+            if given.letter:
+                self._post(name, given.letter_to, given.letter)
             if self._prepare(name, given):
                 landings[given.island].append(name)
         for island, attackers in landings.items():
@@ -99,6 +98,15 @@ class World:
         rise = TENSION_PER_ATTACK * len(self.attacks) if self.attacks else -1
         self.tension = max(self.tension + rise - len(censured), 0)
         self._storms.clear()
+
+    def _post(self, sender: str, to: str, text: str) -> None:
+        """The proto's rules stop a person or a model earlier. Code is told in its reports."""
+        if to not in self.factions:
+            self._report(sender, "Your letter named no faction, and was not sent.")
+            return
+        if len(text) > LONGEST_LETTER:
+            self._report(sender, f"Your letter was cut at {LONGEST_LETTER} characters.")
+        self.letters.append(Letter(sender=sender, to=to, text=text[:LONGEST_LETTER]))
 
     def _prepare(self, name: str, given: Orders) -> bool:
         """Carry out an order, unless it is a landing. Gives whether it is."""

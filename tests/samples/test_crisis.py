@@ -159,5 +159,5 @@ def test_a_paced_trial_records_its_maps_and_replays(tmp_path):
     with records.open(store[1]) as opened:
         [trial] = opened.trials()
         for tick in trial.history():
-            assert f"Turn {tick.tick + 1} of 24".encode() in tick.picture.data
+            assert f"{24 - tick.tick} turns left".encode() in tick.picture.data
     assert command("replay", trial.id, "--verify", *store).returncode == 0
