@@ -191,7 +191,7 @@ async def test_recorded_pictures_are_stored_with_their_ticks(stage, case, tmp_pa
 @pytest.mark.parametrize(
     ("adapter", "seat", "public"),
     [
-        ("gymnasium:CartPole-v1", "agent", False),
+        ("gymnasium:CartPole-v1", "agent", True),
         ("pettingzoo:classic/tictactoe-v3", "player_1", True),
         ("pettingzoo:classic/rps-v2", "player_0", False),
     ],

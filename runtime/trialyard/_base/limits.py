@@ -82,6 +82,9 @@ class Limits:
         "MODEL_BYTES", 250 * _MIB, "One version of a published model", 512 * _MIB
     )
     picture_bytes: Limit = Limit("PICTURE_BYTES", 4 * _MIB, "One picture", 512 * _MIB)
+    watched_picture_bytes: Limit = Limit(
+        "WATCHED_PICTURE_BYTES", 64 * _MIB, "The pictures that the web page records of a trial"
+    )
     draw_seconds: Limit = Limit("DRAW_SECONDS", 5, "Time to draw one picture")
     note_bytes: Limit = Limit("NOTE_BYTES", _MIB, "One note on a trial", 512 * _MIB)
     project_bytes: Limit = Limit("PROJECT_BYTES", 100 * _MIB, "A project that is sent to Ray")

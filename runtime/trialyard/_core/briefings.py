@@ -1,5 +1,6 @@
 """Briefings: what the players of a trial are told beforehand. No record keeps them."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -29,6 +30,18 @@ class SeatBriefing:
     controls: tuple[Control, ...] = ()
     side: str = ""
     """Its team, or what the game calls it."""
+
+    def as_text(self) -> str:
+        """All of it for a player who has no buttons, and so must know what each action means."""
+        meanings = "; ".join(
+            f"{json.dumps(each.action)} is {each.name}"
+            for each in self.controls
+            if not isinstance(each.action, dict)  # fields have names of their own
+        )
+        side = self.side and f"Your side: {self.side}."
+        return "\n\n".join(
+            filter(None, [self.instructions, side, meanings and f"Actions: {meanings}."])
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -321,6 +321,15 @@ class LiveTrial:
 
         return await self._picture_cache().shown_to(seat, self.rules.tick.number, ask)
 
+    def _within_cap(self, picture: Picture | None, tick: int) -> Picture | None:
+        """Return a picture to record, unless the trial has had its share."""
+        if not (picture and self._plan.caps_pictures) or self._picture_cache().admits(picture):
+            return picture
+        limit = self.limits.watched_picture_bytes
+        text = f"Pictures from tick {tick} on were not recorded: they may take {limit} in all."
+        self.warn(TrialWarning(WarningCode.PICTURE_FAILED, text, tick=tick), "picture cap")
+        return None
+
     def _picture_cache(self) -> PictureCache:
         if self.pictures is None:
             self.pictures = PictureCache(self.spec, self.limits)
@@ -393,7 +402,7 @@ class LiveTrial:
             warning = TrialWarning(WarningCode.PICTURE_FAILED, text, tick=tick)
             self.warn(warning, warning.code)
         if self.spec.record_pictures and seat == WHOLE_WORLD and tick == current.number:
-            current.picture = current.picture or picture
+            current.picture = current.picture or self._within_cap(picture, tick)
         self._picture_cache().add(seat, current.number if tick == NOW else tick, picture)
 
     def act(self, who: int, tick: int, action: bytes, info: bytes | None) -> None:

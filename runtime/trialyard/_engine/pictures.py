@@ -20,6 +20,7 @@ class PictureCache:
         self._seats = tuple(actor.name for actor in spec.actors)
         self._is_public = spec.public_picture or spec.briefing.picture == "public"
         self._has_one_picture = bool(spec.environment.adapter)
+        self._recorded_bytes = 0
         self._latest: dict[str, tuple[int, Picture | None]] = {}
         self._pending: dict[str, tuple[asyncio.Future[None], float]] = {}
 
@@ -49,6 +50,11 @@ class PictureCache:
             if key in self._pending:
                 await asyncio.wait([self._pending[key][0]], timeout=deadline - now)
         return self._latest.get(key, (-1, None))[1]
+
+    def admits(self, picture: Picture) -> bool:
+        """Count a picture towards those that may be recorded for the page's sake."""
+        self._recorded_bytes += len(picture.data)
+        return self._recorded_bytes <= self._limits.watched_picture_bytes.value
 
     def add(self, seat: str, tick: int, picture: Picture | None) -> None:
         if seat != WHOLE_WORLD and seat not in self._seats:

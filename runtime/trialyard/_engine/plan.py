@@ -22,6 +22,8 @@ class Plan:
     provenance: Provenance = field(default_factory=Provenance)
     origin: Origin = field(default_factory=Origin)
     keep_ticks: bool = False
+    caps_pictures: bool = False
+    """True if pictures are recorded only because people watch, and so up to a limit."""
     wants_state: bool = True
     """False if nobody will look at the world's state, so that a hosted class need not be asked."""
     own_seats: frozenset[str] = frozenset()

@@ -13,6 +13,7 @@ from trialyard._hosted.games import Outline
 from trialyard._project.datatypes import BROKEN, PLAIN, DataType, encode
 from trialyard._project.key_names import combination, key_named
 from trialyard._project.spec_file import DeclaredClass
+from trialyard._spaces.field_rules import broken_rules
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import paragraphs
 
@@ -95,7 +96,11 @@ def _control(name: str, node: Node, kind: DataType, report: ProblemList) -> Cont
     action, mistakes = None, ProblemList()
     if report.require(node, "action", f'the control "{name}"').given and kind is not BROKEN:
         encoded = encode(kind, node["action"], label, mistakes)
-        action = None if mistakes else to_json(kind.space.decode(encoded))
+        if not mistakes:
+            value = kind.space.decode(encoded)
+            action = to_json(value)
+            for problem in broken_rules(value, kind.space.model) if kind.message else ():
+                mistakes.add(node.where, f'in the control "{name}", {problem.message}')
     report.extend(mistakes)
     idle = report.get(node, "idle", scalars.boolean, False)
     return Control(name, action, tuple(dict.fromkeys(filter(None, keys))), idle)

@@ -4,6 +4,7 @@ import base64
 import json
 from collections import deque
 from collections.abc import Callable, Collection, Generator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -157,6 +158,10 @@ class Parent:
         resolved = project.resolve_params(spec.scenario, from_python(params, where), overrides)
         config = with_own_types(resolved.environment.config, spec.environment.config)
         resolved = replace(resolved, environment=replace(resolved.environment, config=config))
+        if spec.scenario in project.scenarios and self.at is not None:
+            with suppress(UsageError):  # a fork plays even if today's scenario does not
+                seats = project.resolve(spec.scenario).briefing.seats
+                resolved = replace(resolved, briefing=replace(resolved.briefing, seats=seats))
         if not spec.sources or self.at is None or spec.scenario not in project.scenarios:
             return resolved
         # A record holds no credentials, and is not trusted to name code, so the project does.

@@ -19,6 +19,8 @@ from trialyard._sessions.ports import SessionInit, Uplink
 _PAUSE_PER_SECOND_DRAWN = 4.0
 """A rate limit: a viewer gets at most about a fifth of the environment's time."""
 _LONGEST_PAUSE = 1.0
+_MOST_BYTES_ON_THE_LOOP = 2**17
+"""Encoding so few pixels, as in an Atari frame, costs about as much as handing them to a thread."""
 _SVG_ROOT = re.compile(r"<svg(?=[\s>/])[^>]*")
 
 
@@ -58,6 +60,8 @@ class Renderer:
 
     def request(self, seat: str) -> None:
         """Draw this seat's picture as soon as its rate limit allows."""
+        if self._recording and seat == WHOLE_WORLD:
+            return  # the record's picture of this tick is on its way, and answers the request
         delay = self._next_draw_at.setdefault(seat, 0) - monotonic()
         asyncio.get_running_loop().call_later(delay, self._draw_requested, seat)
 
@@ -205,7 +209,9 @@ async def _finished(drawn: Any, limits: Limits) -> Picture | None:
         return None
     picture = drawn
     if not isinstance(picture, Picture):
-        picture = Picture(PNG, await asyncio.to_thread(png.encode_png, drawn))
+        is_quick = drawn.size <= _MOST_BYTES_ON_THE_LOOP
+        data = png.encode_png(drawn) if is_quick else await asyncio.to_thread(png.encode_png, drawn)
+        picture = Picture(PNG, data)
     for limit in (limits.picture_bytes, limits.message_bytes):
         if len(picture.data) > limit.value:
             raise UsageError(f"A picture may take {limit}. Draw it smaller.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor, FileDescriptor
 
+from trialyard._spaces.field_rules import apply_rules
 from trialyard._spaces.model import EnumValue, Field, Oneof, Schema, TypeKind, ValueType
 from trialyard._spaces.shapes import schema_model
 from trialyard._wire.value_pb2 import Value
@@ -103,6 +104,7 @@ class _DescriptorReader:
             for name in (field.json_name, field.name)
         }
         message.required = tuple(each.name for each in descriptor.fields if _is(each, "required"))
+        apply_rules(message)
         if file.name == _WRAPPERS:
             message.is_wrapper, message.json_type = True, message.fields["value"].type
         elif message.name in _JSON_FORMS:

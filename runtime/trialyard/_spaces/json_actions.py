@@ -10,6 +10,7 @@ from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
 from trialyard._config.nodes import from_json
 from trialyard._config.problems import ProblemList
+from trialyard._spaces.field_rules import broken_rules
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import WHOLE_ACTION, Choices, Field, ValueType
 from trialyard._spaces.plain_forms import plain
@@ -46,6 +47,8 @@ def action_from_json(
     else:
         action = _plain(space, data, limits)
     if choices and (problems := list(_illegal_parts(space, action, choices))):
+        raise BadAction(problems)
+    if space.message_type and (problems := list(broken_rules(action, space.model))):
         raise BadAction(problems)
     return action
 

@@ -108,7 +108,7 @@ class _SchemaWriter:
             case "object":
                 return self._message(model) if self._uses[model] == 1 else self._reference(model)
             case "array":
-                return {"type": "array", "items": self._type(model.element)}
+                return {"type": "array", "items": self._type(model.element), **self._lengths(model)}
             case "map":
                 return self._map(model)
             case "enum":
@@ -117,7 +117,13 @@ class _SchemaWriter:
                 return {"type": "string", "contentEncoding": "base64"}
             case "number" if self._written:
                 return {"anyOf": [{"type": "number"}, {"enum": ["NaN", "Infinity", "-Infinity"]}]}
-        return {"type": model.kind, **exact_bounds(model)}
+        return {"type": model.kind, **exact_bounds(model), **self._lengths(model)}
+
+    def _lengths(self, model: ValueType) -> Schema:
+        """Only actions are held to a proto's rules, so what is written may break them."""
+        unit = "Items" if model.kind == "array" else "Length"
+        lengths = {f"min{unit}": model.min_length, f"max{unit}": model.max_length}
+        return {key: each for key, each in lengths.items() if not (each is None or self._written)}
 
     def _reference(self, message: ValueType) -> Schema:
         if message.name not in self._definitions:

@@ -47,6 +47,13 @@ class Oneof(NamedTuple):
     description: str = ""
 
 
+class Condition(NamedTuple):
+    """That another field is given, or has one of some values. With no field, it always holds."""
+
+    field: str = ""
+    values: tuple[str, ...] = ()
+
+
 class ArraySpec(NamedTuple):
     """A NumPy array or scalar. A bound is one number for all cells, or nested lists."""
 
@@ -80,6 +87,8 @@ class Field:
     has_presence: bool = False
     """Whether a message tells "not set" from the default value."""
     oneof: Oneof | None = None
+    required_when: tuple[Condition, ...] = ()
+    """If any of these holds, an action must give it, and not as an empty text or list."""
 
     @property
     def rivals(self) -> tuple[str, ...]:
@@ -136,6 +145,8 @@ class ValueType:
     """A message's fields, by their own names and by their camelCase names."""
     required: tuple[str, ...] = ()
     oneofs: tuple[Oneof, ...] = ()
+    bad_rules: tuple[tuple[str, str], ...] = ()
+    """Each field whose comment has a rule that cannot be applied, with the reason."""
     is_open: bool = False
     """Its schema says outright that it takes other properties."""
 

@@ -1,8 +1,9 @@
 """A model as JSON, from which the web page builds a form.
 
-It uses JSON Schema's keywords, and adds what a schema cannot say plainly: `oneofs`, and `notes`
-with the description of each listed value. Objects and lists are kept under `$defs`, since they may
-contain themselves.
+It uses JSON Schema's keywords, and adds what a schema cannot say plainly: `oneofs`, `notes`
+with the description of each listed value, and a field's `requiredWhen`: a list of other fields,
+each with the `values` that call for it, or with none if any does. Objects and lists are kept under
+`$defs`, since they may contain themselves.
 """
 
 from trialyard._spaces.json_schemas import exact_bounds
@@ -67,6 +68,10 @@ class _FormWriter:
             control["description"] = text
         if field.default is not None:
             control["default"] = field.default
+        if conditions := [each for each in field.required_when if each.field]:
+            control["requiredWhen"] = [
+                {"field": c.field, "values": [*c.values]} for c in conditions
+            ]
         return control
 
 

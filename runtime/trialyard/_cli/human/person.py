@@ -5,6 +5,8 @@ import asyncio
 from trialyard._base.errors import UsageError
 from trialyard._cli.human.form import ActionPrompt
 from trialyard._cli.human.terminal import Terminal
+from trialyard._core.briefings import SeatBriefing
+from trialyard._core.spec import coached_by
 from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
@@ -37,7 +39,14 @@ class Person:
     def seated(self, plan: Plan) -> Plan:
         """Return the plan with its `human` seats played by this person."""
         names = human_seats(plan)
-        seats = {name: _TerminalSeat(self, f"[{name}] " if names[1:] else "") for name in names}
+        seats = {
+            name: _TerminalSeat(
+                self,
+                f"[{name}] " if names[1:] else "",
+                plan.spec.briefing.of(coached_by(name) or name),
+            )
+            for name in names
+        }
         return with_external_seats(plan, seats, HUMAN) if seats else plan
 
 
@@ -46,7 +55,8 @@ class _TerminalSeat:
 
     _driver: SeatDriver
 
-    def __init__(self, person: Person, label: str) -> None:
+    def __init__(self, person: Person, label: str, briefing: SeatBriefing) -> None:
+        self._briefing = briefing
         self._person = person
         self._label = label
 
@@ -57,6 +67,8 @@ class _TerminalSeat:
         self._person.playing.add(task)
         verb = "coach" if self._coaches else "play"
         self._tell(f'You {verb} "{session.seat}". Ctrl-C or Ctrl-D stops the trial.', "cyan")
+        if text := self._briefing.as_text():
+            self._tell(text)
         await driver.run_interruptible(self)
         self._person.terminal.withdraw()
         total = "" if self._coaches else f"Your return is {driver.total_reward:g}."

@@ -26,6 +26,7 @@ from trialyard._hosted.games import (
     summary,
 )
 from trialyard._hosted.gym import rendering
+from trialyard._hosted.gym.briefings import stock_briefings
 from trialyard._spaces.gym.elements import unconverted
 from trialyard._spaces.gym.masks import MaskError, allowed_numbers, mask_in
 from trialyard._spaces.gym.spaces import own_model, shape_of
@@ -95,6 +96,7 @@ class FaramaGame(Game):
             one_thread=getattr(inner, "REQUIRES_SINGLE_THREAD_EXECUTOR", False),
             has_picture=rendering.can_render(self.env),
             public_picture=rendering.is_public(self.env),
+            briefings=stock_briefings(self.env, seats or ()),
             board_order=_BOARD_ORDERS.get(str(name).partition("_v")[0], "rows"),
             spaces={seat: Own(pair) for seat, pair in (seats or {}).items()},
             library="gymnasium" if isinstance(self, GymnasiumGame) else "pettingzoo",

@@ -12,12 +12,12 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._hosted.gym.briefings import has_open_picture
 
 RGB = "rgb_array"
 PYGAME = threading.RLock()
 """All instances share one pygame, which any of them may shut down as it closes."""
 
-_OPEN_BOARDS = ("tictactoe", "connect_four", "chess", "go")
 _HEADLESS = {
     "SDL_VIDEODRIVER": "dummy",
     "SDL_AUDIODRIVER": "dummy",
@@ -35,9 +35,8 @@ def can_render(env: Any) -> bool:
 def is_public(env: Any) -> bool:
     """Whether a frame shows nothing that is hidden from a player."""
     inner = _inner(env)
-    boards = tuple(f"pettingzoo.classic.{game}." for game in _OPEN_BOARDS)
     stated = getattr(inner, "metadata", {}).get("public_picture")
-    return bool(type(inner).__module__.startswith(boards) if stated is None else stated)
+    return bool(has_open_picture(inner) if stated is None else stated)
 
 
 def render(env: Any, build_rendering: Callable[[], Any], first: bool) -> Any:

@@ -55,12 +55,15 @@ def _expected_picture(spec: TrialSpec) -> str:
     return "none" if spec.briefing.picture == "none" else "shown"
 
 
-def with_pictures(plan: Plan) -> Plan:
-    """Return the plan of a trial that people watch, which records what its environment draws."""
-    briefing = plan.spec.briefing
-    if briefing.picture == "none" or briefing.refuses_recording:
+def with_pictures(plan: Plan, record: bool | None = None) -> Plan:
+    """Return the plan of a trial that people watch. By default it records what is drawn."""
+    spec = plan.spec
+    if record is None:
+        is_useful = spec.briefing.picture != "none" and not spec.briefing.refuses_recording
+        record = spec.record_pictures or is_useful
+    if record == spec.record_pictures:
         return plan
-    return replace(plan, spec=replace(plan.spec, record_pictures=True))
+    return replace(plan, spec=replace(spec, record_pictures=record), caps_pictures=True)
 
 
 def with_images(value: Any) -> Any:

@@ -113,7 +113,7 @@ def _plan(catalog: ScenarioCatalog, scenario: str, body: StartTrial) -> Plan:
         under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
         raise refusal.under("config") if under else refusal from None
     if body.record_pictures is not None:
-        plan = replace(plan, spec=replace(plan.spec, record_pictures=body.record_pictures))
+        plan = with_pictures(plan, body.record_pictures)
     if body.public_picture is not None:
         plan = replace(plan, spec=replace(plan.spec, public_picture=body.public_picture))
     if body.tick_interval is None:

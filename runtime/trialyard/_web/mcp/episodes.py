@@ -5,6 +5,7 @@ from typing import Any
 
 from trialyard._base.errors import TrialyardError
 from trialyard._engine.handle import JsonObject
+from trialyard._spaces.model import paragraphs
 from trialyard._spaces.tools import ACT, hosted_tools
 from trialyard._web.mcp.protocol import RpcRequest, ToolServer
 from trialyard._web.mcp.tools import action_tools, check_known, listed, tool_result
@@ -38,7 +39,9 @@ class EpisodeTools(ToolServer):
 
     def __init__(self, registry: EpisodeRegistry, socket: EpisodeHandle | None = None) -> None:
         self.name = registry.catalog.description.name
-        self.instructions = registry.catalog.description.description
+        catalog = registry.catalog
+        briefing = catalog.plan.spec.briefing.of(catalog.seat.name)
+        self.instructions = paragraphs(catalog.description.description, briefing.as_text())
         self._registry = registry
         self._socket = socket
 

@@ -11,11 +11,12 @@ from typing import Any
 from trialyard._base.errors import UsageError
 from trialyard._config.scalars import quoted
 from trialyard._core.pace import MANUAL
+from trialyard._core.spec import seat_of
 from trialyard._engine.handle import JsonObject
 from trialyard._hosted.games import Outline
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.model import Choices
+from trialyard._spaces.model import Choices, paragraphs
 from trialyard._spaces.tools import Tool, hosted_tools
 from trialyard._web.api.seats import WebSeat
 from trialyard._web.mcp.protocol import STATELESS_VERSION, RpcRequest, ToolServer
@@ -68,10 +69,11 @@ class SeatTools(ToolServer):
 
     def __init__(self, seat: WebSeat) -> None:
         self.name = "trialyard"
-        self.instructions = (
+        self.instructions = paragraphs(
             f"You hold the seat {quoted(seat.name)} in the game {quoted(seat.scenario)}. Call look "
             "to see it. Then take one action at a time with the other tools, within the "
-            '"choices" if there are any, until a result has "done": true.'
+            '"choices" if there are any, until a result has "done": true.',
+            seat.trial.spec.briefing.of(seat_of(seat.spec)).as_text(),
         )
         self.vacated = asyncio.Event()
         """Set while no session is open."""
