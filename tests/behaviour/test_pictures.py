@@ -109,6 +109,20 @@ async def test_viewers_share_one_drawing_per_tick_and_keep_the_last(stage, link)
 
 
 @on_our_own_links
+async def test_a_public_picture_goes_to_the_seats_that_have_none(stage):
+    settings = {"public_picture": True}
+    play = await stage.start(
+        painted, case="by_seat", ana=pauses_at_one, max_ticks=3, settings=settings
+    )
+    await play.flag("paused")
+    assert [text_of(await play.trial.picture(seat)) for seat in ("ana", "bo")] == [
+        "ana 1",
+        "world 1",
+    ]
+    await finish(play)
+
+
+@on_our_own_links
 @pytest.mark.parametrize(
     ("case", "expected"),
     [

@@ -160,8 +160,8 @@ class Parent:
         resolved = replace(resolved, environment=replace(resolved.environment, config=config))
         if spec.scenario in project.scenarios and self.at is not None:
             with suppress(UsageError):  # a fork plays even if today's scenario does not
-                seats = project.resolve(spec.scenario).briefing.seats
-                resolved = replace(resolved, briefing=replace(resolved.briefing, seats=seats))
+                told = project.resolve(spec.scenario).briefing.seats
+                resolved = replace(resolved, briefing=replace(resolved.briefing, seats=told))
         if not spec.sources or self.at is None or spec.scenario not in project.scenarios:
             return resolved
         # A record holds no credentials, and is not trusted to name code, so the project does.
