@@ -19,6 +19,8 @@ from trialyard._sessions.ports import SessionInit, Uplink
 _PAUSE_PER_SECOND_DRAWN = 4.0
 """A rate limit: a viewer gets at most about a fifth of the environment's time."""
 _LONGEST_PAUSE = 1.0
+_FRAME_SECONDS = 0.03
+"""But a drawing that takes under half of this keeps up with 30 ticks a second."""
 _MOST_BYTES_ON_THE_LOOP = 2**17
 """Encoding so few pixels, as in an Atari frame, costs about as much as handing them to a thread."""
 _SVG_ROOT = re.compile(r"<svg(?=[\s>/])[^>]*")
@@ -141,9 +143,14 @@ class Renderer:
                 problem = str(error)
         if seat in self._next_draw_at:
             now = monotonic()
-            pause = min((now - began) * _PAUSE_PER_SECOND_DRAWN, _LONGEST_PAUSE)
-            self._next_draw_at[seat] = now + pause
+            self._next_draw_at[seat] = now + _pause_after(now - began)
         self._uplink.drawn(self._who, seat, tick, picture, problem)
+
+
+def _pause_after(seconds_drawn: float) -> float:
+    is_quick = seconds_drawn < _FRAME_SECONDS / 2
+    longest = _FRAME_SECONDS - seconds_drawn if is_quick else _LONGEST_PAUSE
+    return min(seconds_drawn * _PAUSE_PER_SECOND_DRAWN, longest)
 
 
 def _seat_usage(draw: Callable[..., Any]) -> tuple[bool, bool]:
