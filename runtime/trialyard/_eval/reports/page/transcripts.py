@@ -16,6 +16,7 @@ from trialyard._store.reader import TrialRecord
 _FIRST_TICKS = 8
 _LAST_TICKS = 4
 _LONGEST_TEXT = 3_000
+_PLAYS = {"actor": "plays", "default": "plays its default", "coach": "plays its coach's action"}
 
 
 class Passage(NamedTuple):
@@ -79,7 +80,7 @@ def _turn(tick: TickRecord, actor: str) -> Iterator[Passage]:
         if text := turn_text(*seen):
             yield Passage("seen", f"Tick {tick.tick}: {actor} sees", text)
     if actor in tick.actions:
-        verb = "plays its default" if tick.statuses[actor] == "default" else "plays"
+        verb = _PLAYS[tick.chosen_by[actor]]
         yield Passage("said", f"{actor} {verb}", to_text(tick.actions[actor]))
     for each in tick.messages:
         if actor in each["to"]:
@@ -105,7 +106,9 @@ def _conversation(tick: TickRecord, actor: str, turn: ModelTurn) -> Iterator[Pas
         else:
             verb = "calls a tool" if call.reply.get("tool_calls") else "answers"
             yield Passage("said", f"{actor} {verb}", _reply_text(call.reply, call.reasoning))
-    if tick.statuses[actor] == "default":
+    if tick.chosen_by.get(actor) == "coach":
+        yield Passage("said", f"{actor} {_PLAYS['coach']}", to_text(tick.actions[actor]))
+    elif tick.statuses[actor] == "default":
         yield Passage("refused", f"{actor} falls back to", to_text(tick.actions.get(actor)))
 
 
