@@ -1,22 +1,30 @@
 """Tick outlines: what transitions need of a tick, undecoded, in one flat tuple.
 
-An outline has the tick's number, whether it was stepped, and its extras and named rewards by actor,
-or None. Then come four columns with an entry for each actor: observations, actions, action info and
-total rewards. Python's garbage collector stops tracking a tuple that holds no container, so many
-outlines cost it nothing.
+An outline has the tick's number, whether it was stepped, and its extras and its `Rare` things by
+actor, or None. Then come four columns with an entry for each actor: observations, actions, action
+info and total rewards. Python's garbage collector stops tracking a tuple that holds no container,
+so many outlines cost it nothing.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from trialyard._core.ticks import Dismissal, Extras, Reward, Tick
-from trialyard._store.history import History, observed, rewards_for
+from trialyard._core.ticks import DEFAULT, Dismissal, Extras, Reward, Tick
+from trialyard._store.history import Chooser, History, chooser, observed, rewards_for
 
 TickOutline = tuple[Any, ...]
-NUMBER, STEPPED, EXTRAS, PARTS, _COLUMNS = range(5)
+NUMBER, STEPPED, EXTRAS, RARE, _COLUMNS = range(5)
 
 _MOST_KEPT_BYTES = 16 * 2**20
 _SEAT_BYTES = 400  # roughly what Python's objects take for one seat of one tick
+
+
+class Rare(NamedTuple):
+    """What few ticks have for an actor. It shares one place, so that a row makes one check."""
+
+    parts: dict[str, float]
+    chosen_by: Chooser
+    proposal: bytes | None
 
 
 def column_starts(actors: int) -> list[int]:
@@ -37,28 +45,35 @@ def outline(
     if late or len(rewards) > 2:  # a sum of two is the same in either order
         rewards = rewards_for(tick, late)
     actors = len(payloads)
-    earned, parts = [0.0] * actors, None
+    earned, rare = [0.0] * actors, None
+    if tick.corrections or DEFAULT in tick.statuses:
+        rare = _rare(tick, rewards)
     for reward in rewards:
         if reward.tick == number:
             for who in reward.receivers:
                 earned[who] += reward.value * reward.confidence
-            if reward.part and parts is None:
-                parts = _parts(number, rewards)
+            if reward.part and rare is None:
+                rare = _rare(tick, rewards)
     infos: list[bytes | None] = [None] * actors
     if info:
         for who, data in info.items():
             infos[who] = data
-    return [number, tick.stepped, extras, parts, *payloads, *tick.actions, *infos, *earned]
+    return [number, tick.stepped, extras, rare, *payloads, *tick.actions, *infos, *earned]
 
 
-def _parts(number: int, rewards: Iterable[Reward]) -> dict[int, dict[str, float]]:
+def _rare(tick: Tick, rewards: Iterable[Reward]) -> dict[int, Rare]:
     parts: dict[int, dict[str, float]] = {}
     for reward in rewards:
-        if reward.part and reward.tick == number:
+        if reward.part and reward.tick == tick.number:
             for who in reward.receivers:
                 own = parts.setdefault(who, {})
                 own[reward.part] = own.get(reward.part, 0.0) + reward.value * reward.confidence
-    return parts
+    proposals = tick.corrections or {}
+    return {
+        who: Rare(parts.get(who, {}), chooser(tick, who), proposals.get(who))
+        for who, status in enumerate(tick.statuses)
+        if who in parts or who in proposals or status == DEFAULT
+    }
 
 
 def outlines(history: History) -> Iterable[TickOutline]:
@@ -86,7 +101,8 @@ class LatestOutlines:
             size += _SEAT_BYTES * actors + sum(map(len, filter(None, tick[payloads])))
             for extras in (tick[EXTRAS] or {}).values():
                 size += len(extras.info or b"") + len(extras.choices or b"")
-            size += _SEAT_BYTES * sum(map(len, (tick[PARTS] or {}).values()))
+            for rare in (tick[RARE] or {}).values():
+                size += _SEAT_BYTES * (1 + len(rare.parts)) + len(rare.proposal or b"")
             if size > _MOST_KEPT_BYTES:
                 ticks.clear()
                 yield from unread

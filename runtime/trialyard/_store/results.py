@@ -69,7 +69,10 @@ class TrialResult:
         return iter(self._kept_history())
 
     def transitions(self, actor: str | None = None) -> Iterator[Transition]:
-        """One row for each action of this actor, or of all. Their rewards add up to its return."""
+        """One row for each action of this actor, or of all.
+
+        An actor's rewards add up to its return, plus any that are from a coach.
+        """
         return transitions_of(self, list(self.returns) if actor is None else [self._known(actor)])
 
     def calls(self, actor: str) -> Iterator[ModelCall]:

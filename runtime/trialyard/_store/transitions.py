@@ -9,7 +9,7 @@ from trialyard._spaces.space import DECODE_ERRORS, Opaque
 from trialyard._spaces.values import decode_info
 from trialyard._store.decoding import as_json
 from trialyard._store.history import History, side_data
-from trialyard._store.outlines import EXTRAS, NUMBER, PARTS, STEPPED, TickOutline, column_starts
+from trialyard._store.outlines import EXTRAS, NUMBER, RARE, STEPPED, TickOutline, column_starts
 
 if TYPE_CHECKING:
     from trialyard._store.results import TrialResult
@@ -26,8 +26,13 @@ class Transition:
     actor: str
     observation: Any
     action: Any
+    """What was played."""
+    chosen_by: str = "actor"
+    """One of "actor", "coach" or "default", which a model's fallback is too."""
+    proposed_action: Any = None
+    """The action that a coach replaced. None if it stood, or if the actor had yet to act."""
     reward: float
-    """All that the actor earned from this action until its next one."""
+    """All that the actor earned from this action until its next one, from a coach too."""
     next_observation: Any = None
     """The one that it next acted on, or its last. None if the trial ended hard before any came."""
     terminated: bool = False
@@ -36,6 +41,7 @@ class Transition:
     info: dict[str, Any] = field(default_factory=dict)
     """That of `next_observation`."""
     action_info: dict[str, Any] = field(default_factory=dict)
+    """The actor's own, so after a correction it is about `proposed_action`."""
     parts: dict[str, float] = field(default_factory=dict)
     """How much of `reward` came under each name."""
     task: str | None = None
@@ -56,13 +62,14 @@ def transitions(
     Only these actors' payloads are decoded.
     """
     seats = [_seat(history, name) for name in actors]
-    latest: dict[int, Transition] = {}
+    latest: list[Transition | None] = [None] * len(history.spec.actors)
+    acted: list[int] = []
     before_acting = [0.0] * len(history.spec.actors)
     parts_before_acting: dict[int, dict[str, float]] = {}
     trial_id, task, sample, variant = trial.id, trial.task, trial.sample, dict(trial.variant)
     for tick in ticks:
         for name, who, seen_at, action_at, info_at, reward_at, read_seen, read_action in seats:
-            row, observation = latest.get(who), None
+            row, observation = latest[who], None
             if (payload := tick[seen_at]) is not None:
                 try:
                     observation = read_seen(payload)
@@ -77,6 +84,7 @@ def transitions(
             if (payload := tick[action_at]) is not None and tick[STEPPED]:
                 if row is None:
                     earned, parts = before_acting[who], parts_before_acting.get(who, {})
+                    acted.append(who)
                 else:
                     earned, parts = 0.0, {}
                     yield row
@@ -84,7 +92,7 @@ def transitions(
                 row.trial, row.tick, row.actor = trial_id, tick[NUMBER], name
                 row.observation, row.next_observation, row.info = observation, None, {}
                 row.task, row.sample, row.variant = task, sample, variant
-                row.parts = parts
+                row.parts, row.chosen_by, row.proposed_action = parts, "actor", None
                 row.terminated = row.truncated = False
                 row.reward = earned + tick[reward_at]
                 try:
@@ -97,12 +105,16 @@ def transitions(
                 before_acting[who] += tick[reward_at]
             else:
                 row.reward += tick[reward_at]
-            if tick[PARTS] and who in tick[PARTS]:
+            if tick[RARE] and (rare := tick[RARE].get(who)):
                 parts = parts_before_acting.setdefault(who, {}) if row is None else row.parts
-                for part, amount in tick[PARTS][who].items():
+                for part, amount in rare.parts.items():
                     parts[part] = parts.get(part, 0.0) + amount
+                if row is not None and row.tick == tick[NUMBER]:
+                    action_type = history.spec.actors[who].action_type
+                    row.chosen_by = rare.chosen_by
+                    row.proposed_action = history.types.decode(action_type, rare.proposal)
     if trial.outcome is not None:
-        for row in sorted(latest.values(), key=lambda row: row.tick):
+        for row in sorted(filter(None, map(latest.__getitem__, acted)), key=lambda row: row.tick):
             row.truncated |= not row.terminated
             yield row
 

@@ -19,6 +19,7 @@ from trialyard._cli.options import (
     store_path,
 )
 from trialyard._cli.project_option import project_path
+from trialyard._core.rewards import COACH_PART
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store, TrialRecord
 
@@ -29,6 +30,7 @@ _LABELS = {
     "choices": "may choose",
     "actions": "does",
     "action_info": "notes",
+    "coach_info": "has a coach who notes",
 }
 _STATUSES = {
     "default": "is given its default action",
@@ -97,13 +99,25 @@ def _lines(tick: dict[str, Any]) -> Iterator[str]:
     for key, label in _LABELS.items():
         yield from (f"{name} {label} {_json(value)}" for name, value in tick[key].items())
     for name, status in tick["statuses"].items():
-        if status in _STATUSES:
+        if tick["chosen_by"].get(name) == "coach":
+            yield f"{name}'s coach chose that action, {_instead(tick, name)}"
+        elif status in _STATUSES:
             yield f"{name} {_STATUSES[status]}"
     for each in tick["messages"]:
         yield f"{each['sender']} tells {', '.join(each['to']) or 'nobody'} {_json(each['payload'])}"
     yield from (f"{name} earns {float(total):g}" for name, total in tick["rewards"].items())
+    for each in tick["reward_sources"]:
+        if each["part"] == COACH_PART:
+            amount = float(each["value"]) * float(each["confidence"])
+            yield f"{', '.join(each['to'])} gets {amount:g} from its coach"
     for name, flags in tick["endings"].items():
         yield f"{name} is {' and '.join(flag for flag in flags if flags[flag]) or 'done'}"
+
+
+def _instead(tick: dict[str, Any], name: str) -> str:
+    if name in tick["proposed_actions"]:
+        return f"in place of {_json(tick['proposed_actions'][name])}"
+    return f"and {name} proposed none"
 
 
 def _json(value: object) -> str:

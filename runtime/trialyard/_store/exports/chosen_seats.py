@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
 from trialyard._core.outcomes import Outcome
+from trialyard._core.rewards import COACH_PART
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord, setup_of
 from trialyard._store.scores.counting import CountingRule, Exclusion
@@ -46,12 +47,19 @@ class ChosenSeats(NamedTuple):
         return self.scores[actor]
 
     def rewarded(self, rows: Iterator[Transition]) -> Iterator[Transition]:
-        """Return the rows. With scores, an actor's last has its score, and the others nothing."""
+        """Return the rows. With scores, an actor's last has its score, and the others nothing.
+
+        A coach's rewards are no part of the return that a score replaces, so they stay.
+        """
         return rows if self.scores is None else map(self._scored, rows)
 
     def _scored(self, row: Transition) -> Transition:
         is_last = row.terminated or row.truncated
+        coached = row.parts.get(COACH_PART)
         row.reward, row.parts = self.earned(row.actor) if is_last else (0.0, {})
+        if coached is not None:
+            row.reward += coached
+            row.parts = row.parts | {COACH_PART: row.parts.get(COACH_PART, 0.0) + coached}
         return row
 
 

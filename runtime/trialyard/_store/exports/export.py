@@ -24,6 +24,7 @@ _TRANSITION_COLUMNS = dict.fromkeys(each.name for each in fields(Transition)) | 
     "trial": "string",
     "tick": "int64",
     "actor": "string",
+    "chosen_by": "string",
     "reward": "float64",
     "terminated": "bool",
     "truncated": "bool",

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import gymnasium
 import minari
@@ -19,14 +19,22 @@ from minari.dataset.minari_storage import MinariStorage
 
 from trialyard._base.errors import UsageError
 from trialyard._spaces.gym.spaces import space_of
-from trialyard._spaces.leaves import Leaf, LeafPath, Leaves, add_leaves
+from trialyard._spaces.leaves import PRESENT, Leaf, LeafPath, Leaves, add_leaves
 from trialyard._store.exports.array_table import ADVICE, ArrayTable, TableArray, name_of
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
-from trialyard._store.exports.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
+from trialyard._store.exports.seat_episodes import (
+    PROPOSALS,
+    SeatEpisode,
+    SeatEpisodes,
+    part_leaves,
+    proposal_leaves,
+)
+from trialyard._store.history import Chooser
 from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.transitions import Transition
 
 _STEP_FIELDS = ("rewards", "terminations", "truncations")
+_AMONG_INFOS = ("parts", "chosen_by", PROPOSALS, PROPOSALS + PRESENT)
 _METADATA = ("trial", "actor", "implementation", "outcome", "task", "sample", "variant")
 
 
@@ -103,7 +111,10 @@ def _add_rows(table: ArrayTable, episode: SeatEpisode) -> _EpisodeFacts:
         add_leaves(leaves, ("observations",), observation, seen)
         add_leaves(leaves, ("actions",), row.action, acted)
         if action_info is not None:
-            leaves |= part_leaves(row.parts)
+            leaves |= part_leaves(row.parts) | proposal_leaves(row, acted)
+        for who in get_args(Chooser):  # as flags, since Minari gives text back as bytes
+            chose = action_info is not None and row.chosen_by == who
+            leaves["chosen_by", who] = Leaf(np.asarray(chose))
         infos: Leaves = {}
         add_leaves(infos, ("infos",), info)
         add_leaves(infos, ("infos", "action_info"), action_info)
@@ -150,9 +161,9 @@ def _storable(table: ArrayTable) -> dict[LeafPath, TableArray]:
     """The arrays that HDF5 can hold, by their paths there."""
     arrays: dict[LeafPath, TableArray] = {}
     groups: set[LeafPath] = set()
-    # Minari has no other place for parts than the infos, where they go before an info's own.
-    for array in sorted(table.arrays(), key=lambda each: each.path[0] != "parts"):
-        path = ("infos", *array.path) if array.path[0] == "parts" else array.path
+    # Minari has no other place for these than the infos, where they go before an info's own.
+    for array in sorted(table.arrays(), key=lambda each: each.path[0] not in _AMONG_INFOS):
+        path = ("infos", *array.path) if array.path[0] in _AMONG_INFOS else array.path
         if is_info := path[0] == "infos":
             path = tuple(name_of(path).split("/"))
         parents = {path[:length] for length in range(1, len(path))}

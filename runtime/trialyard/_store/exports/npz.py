@@ -11,7 +11,12 @@ import numpy as np
 from trialyard._spaces.leaves import Leaf, Leaves, add_leaves
 from trialyard._store.exports.array_table import ArrayTable, name_of
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
-from trialyard._store.exports.seat_episodes import SeatEpisode, SeatEpisodes, part_leaves
+from trialyard._store.exports.seat_episodes import (
+    SeatEpisode,
+    SeatEpisodes,
+    part_leaves,
+    proposal_leaves,
+)
 
 _PLAIN_ARRAYS = {
     "trial": str,
@@ -19,6 +24,7 @@ _PLAIN_ARRAYS = {
     "seed": np.int64,
     "episode": np.int64,
     "tick": np.int64,
+    "chosen_by": str,
     "rewards": np.float64,
     "terminated": bool,
     "truncated": bool,
@@ -52,7 +58,7 @@ def write_npz(seats: Iterable[ChosenSeats], file: IO[bytes], scratch: Path, warn
 def _add_rows(table: ArrayTable, number: int, episode: SeatEpisode) -> None:
     (seen, acted), in_run = episode.models, episode.place_in_run
     for row in episode.rows:
-        plain = (row.trial, row.actor, episode.trial.seed, number, row.tick)
+        plain = (row.trial, row.actor, episode.trial.seed, number, row.tick, row.chosen_by)
         ending = (row.reward, row.terminated, row.truncated)
         leaves: Leaves = {}
         for name, value in zip(_PLAIN_ARRAYS, plain + ending + in_run, strict=True):
@@ -60,7 +66,7 @@ def _add_rows(table: ArrayTable, number: int, episode: SeatEpisode) -> None:
         add_leaves(leaves, ("observations",), row.observation, seen)
         add_leaves(leaves, ("actions",), row.action, acted)
         add_leaves(leaves, ("next_observations",), row.next_observation, seen)
-        leaves |= part_leaves(row.parts)
+        leaves |= part_leaves(row.parts) | proposal_leaves(row, acted)
         info: Leaves = {}
         add_leaves(info, ("info",), row.info)
         add_leaves(info, ("action_info",), row.action_info)

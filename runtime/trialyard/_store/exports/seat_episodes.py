@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trialyard._core.spec import ActorSpec
-from trialyard._spaces.leaves import Leaf, Leaves
+from trialyard._spaces.leaves import PRESENT, Leaf, Leaves, add_leaves
 from trialyard._spaces.model import ValueType
 from trialyard._spaces.shapes import shape_model
 from trialyard._store.exports.array_table import ArrayTable, name_of
@@ -16,6 +16,7 @@ from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.transitions import Transition
 
+PROPOSALS = "proposed_actions"
 _MOST_NAMED = 5
 
 
@@ -96,6 +97,15 @@ def part_leaves(parts: Mapping[str, float]) -> Leaves:
     return {
         ("parts", name): Leaf(np.asarray(each), is_optional=True) for name, each in parts.items()
     }
+
+
+def proposal_leaves(row: Transition, model: ValueType) -> Leaves:
+    """Return the leaves of an action that a coach replaced, with a flag that there is one."""
+    leaves: Leaves = {}
+    if row.proposed_action is not None:
+        add_leaves(leaves, (PROPOSALS,), row.proposed_action, model, is_optional=True)
+        leaves[PROPOSALS + PRESENT,] = Leaf(np.asarray(True), is_optional=True)
+    return leaves
 
 
 def _spaces(seat: ActorSpec) -> tuple[str, ...]:

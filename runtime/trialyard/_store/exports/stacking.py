@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from trialyard._base.errors import UsageError
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-_MAY_HAVE_GAPS = ("parts", "task", "variant")
+_MAY_HAVE_GAPS = ("proposed_action", "parts", "task", "variant")
 
 
 def stack(column: Any, name: str = "This column") -> Any:

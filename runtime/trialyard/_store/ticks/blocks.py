@@ -17,6 +17,7 @@ from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import (
     ACTIVE,
     AWAITED,
+    DEFAULT,
     UNAVAILABLE,
     Dismissal,
     Extras,
@@ -28,6 +29,7 @@ from trialyard._sessions.vector.steps import VectorSeat, View, vector_seat
 from trialyard._spaces.rows.arrays import Arrays, row_info, tree_of
 from trialyard._spaces.values import encode_choices, encode_value
 from trialyard._store.decoding import Types
+from trialyard._store.totals import read_report
 from trialyard._wire import record_pb2 as stored
 
 # The bits of a seat's flags. PRESENT means that it had not been dismissed before this entry.
@@ -185,6 +187,8 @@ class _Reader:
                 tick.actions[who], info = self._sent(entry, who, seat)
                 if info:
                     tick.action_info = (tick.action_info or {}) | {who: info}
+                    if (report := read_report(info)) and report.blame:
+                        tick.statuses[who] = DEFAULT
 
     def end(self, tick: Tick, outcome: Outcome) -> None:
         assert tick.observations is not None
