@@ -52,7 +52,8 @@ def export(
     values that arrays cannot hold, is a warning.
 
     `score` names notes that take the place of returns. An actor's score is the reward of its last
-    action, and trials that have none are left out, with a warning.
+    action, and trials that have none are left out, with a warning. For pairs, "choice" uses the
+    choices that were made between two samples.
     """
     notes: list[str] = []
     with open(store) as opened:

@@ -104,7 +104,7 @@ def test_minari_has_the_info_of_every_observation_and_the_environments_arguments
     trialyard.run("gymnasium:FrozenLake-v1", args={"map_name": "8x8"}, seed=0, store=store)
     dataset = minari()
     assert dataset.recover_environment().observation_space == spaces.Discrete(64)
-    assert dataset[0].infos.keys() == {"prob"}
+    assert dataset[0].infos.keys() == {"prob", "chosen_by"}
     same(dataset[0].infos["prob"][:2].round(2), [1, 0.33])
 
 

@@ -1,18 +1,25 @@
 """Prints the summary of one recorded trial, for `trialyard trials show`."""
 
 import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 from trialyard._cli import output
+from trialyard._core.rewards import COACH_PART
+from trialyard._store.history import Chooser
 
 _WEIGHTS_SHOWN = 20
 _NOTES_SHOWN = 40
 _NOTE_WIDTH = 200
 
 
-def say_summary(trial: dict[str, Any]) -> None:
-    """Print a document that `trial_document` made, here or at an orchestrator."""
+def say_summary(trial: dict[str, Any], history: Callable[[], Iterable[dict[str, Any]]]) -> None:
+    """Print a document that `trial_document` made, here or at an orchestrator.
+
+    The history is read only for a trial with coaches.
+    """
     parameters, returns, weights = trial["parameters"], trial["returns"], trial["weights"]
     ending = f"{trial['outcome']}: {trial['reason']}" if trial["outcome"] else f"({trial['state']})"
     started = datetime.fromisoformat(trial["started"])
@@ -46,9 +53,15 @@ def say_summary(trial: dict[str, Any]) -> None:
             f"{returns[seat['name']]:g}" if seat["name"] in returns else "",
             "" if seat["config"] is None else json.dumps(seat["config"], ensure_ascii=False),
         ]
-        for seat in (parameters["environment"], *parameters["actors"])
+        for seat in (
+            parameters["environment"],
+            *parameters["actors"],
+            *parameters.get("coaches", ()),
+        )
     ]
     output.say_table(["Participant", "Implementation", "Endpoint", ">Return", "Config"], rows)
+    if parameters.get("coaches"):
+        _say_choosers(history())
     if parts := trial.get("parts"):  # an orchestrator of an earlier release sends none
         output.say()
         rows = [
@@ -72,6 +85,25 @@ def say_summary(trial: dict[str, Any]) -> None:
         output.say(f"\nWarning: {warning}", "yellow")
     if trial["traceback"]:
         output.say(f"\n{trial['traceback'].rstrip()}", "red")
+
+
+def _say_choosers(ticks: Iterable[dict[str, Any]]) -> None:
+    """Print how many actions each actor, its coach and its default chose, from a history."""
+    chosen, rewards = defaultdict[str, Counter[str]](Counter), defaultdict[str, float](float)
+    for tick in ticks:
+        for actor, chooser in tick["chosen_by"].items() if tick["stepped"] else ():
+            chosen[actor][chooser] += 1
+        for each in tick["reward_sources"]:
+            for actor in each["to"] if each["part"] == COACH_PART else ():
+                rewards[actor] += float(each["value"]) * float(each["confidence"])
+    rows = [
+        [actor, *(f"{counts[each]:,}" for each in get_args(Chooser)), f"{rewards[actor]:g}"]
+        for actor, counts in chosen.items()
+    ]
+    if rows:
+        output.say()
+        columns = ["Actions of", ">Its own", ">Its coach's", ">Default", ">Coach's rewards"]
+        output.say_table(columns, rows)
 
 
 def _say_notes(notes: list[dict[str, Any]]) -> None:

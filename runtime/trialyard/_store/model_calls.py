@@ -40,6 +40,8 @@ class ModelCall:
     error: str | None = None
     """Why it gave no action."""
     was_played: bool = False
+    was_replaced: bool = False
+    """Whether it gave an action, and a coach played another."""
     is_exact: bool = True
     """False if the record lacks the request. `messages` is then the best that is known."""
 
@@ -53,7 +55,7 @@ def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
             continue
         _extend(conversation, report.get("messages"))
         answer = None if report.get("fallback") else report.get("answer")
-        was_played = record.stepped and record.statuses[actor] == "active"
+        chosen_by = record.chosen_by.get(actor) if record.stepped and answer is not None else None
         stored = [*filter(_is_call, _mappings(report.get("calls")))] or _outlined(report, answer)
         for call in stored:
             request = requests.rebuilt(call) or {
@@ -64,7 +66,8 @@ def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
             request |= {key: call.get(key) for key in _AS_STORED}
             yield ModelCall(
                 tick=call.get("tick", record.tick),
-                was_played=was_played and answer is not None and call is stored[-1],
+                was_played=chosen_by == "actor" and call is stored[-1],
+                was_replaced=chosen_by == "coach" and call is stored[-1],
                 **request,
             )
         if answer is not None:

@@ -17,7 +17,7 @@ from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.extras import require
 from trialyard._base.settings import read_limits
 from trialyard._core.outcomes import Failure, Outcome
-from trialyard._core.spec import ActorSpec, TrialSpec
+from trialyard._core.spec import ActorSpec, CoachSpec, TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._sessions.weights import check_name, counting_number
 from trialyard._spaces.values import decode_value
@@ -86,14 +86,17 @@ class TrialRecord(TrialResult):
             }
             if seat.args:
                 shown["args"] = json.loads(seat.args)
-            if isinstance(seat, ActorSpec):
+            if isinstance(seat, CoachSpec):
+                shown["seat"] = seat.seat
+            elif isinstance(seat, ActorSpec):
                 default = as_json(decode(seat.action_type, seat.default_action))
                 shown |= {"actor_class": seat.actor_class, "optional": seat.optional}
                 shown |= {"default_action": default}
             seats.append(shown)
         return {
             "environment": seats.pop(),
-            "actors": seats,
+            "actors": seats[: len(spec.actors)],
+            **({"coaches": seats[len(spec.actors) :]} if spec.coaches else {}),
             **({"teams": {k: list(v) for k, v in spec.teams.items()}} if spec.teams else {}),
             "max_ticks": spec.max_ticks,
             "max_inactivity": spec.max_inactivity,

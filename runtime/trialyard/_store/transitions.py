@@ -27,10 +27,6 @@ class Transition:
     observation: Any
     action: Any
     """What was played."""
-    chosen_by: str = "actor"
-    """One of "actor", "coach" or "default", which a model's fallback is too."""
-    proposed_action: Any = None
-    """The action that a coach replaced. None if it stood, or if the actor had yet to act."""
     reward: float
     """All that the actor earned from this action until its next one, from a coach too."""
     next_observation: Any = None
@@ -48,6 +44,10 @@ class Transition:
     sample: int = 0
     variant: dict[str, Any] = field(default_factory=dict)
     """These three are the trial's. Its rows share one `variant`."""
+    chosen_by: str = "actor"
+    """One of "actor", "coach" or "default", which a model's fallback is too."""
+    proposed_action: Any = None
+    """The action that a coach replaced. None if it stood, or if the actor had yet to act."""
 
     def to_json(self) -> dict[str, Any]:
         """The row of `trialyard export OUT.jsonl`."""
@@ -68,6 +68,7 @@ def transitions(
     parts_before_acting: dict[int, dict[str, float]] = {}
     trial_id, task, sample, variant = trial.id, trial.task, trial.sample, dict(trial.variant)
     for tick in ticks:
+        number, stepped, extras, rares = tick[NUMBER], tick[STEPPED], tick[EXTRAS], tick[RARE]
         for name, who, seen_at, action_at, info_at, reward_at, read_seen, read_action in seats:
             row, observation = latest[who], None
             if (payload := tick[seen_at]) is not None:
@@ -79,9 +80,9 @@ def transitions(
                     row.next_observation = observation
                     if row.info:
                         row.info = {}
-            if tick[EXTRAS] and row is not None and who in tick[EXTRAS]:
-                _add_extras(row, tick[EXTRAS][who], with_info=payload is not None)
-            if (payload := tick[action_at]) is not None and tick[STEPPED]:
+            if extras and row is not None and who in extras:
+                _add_extras(row, extras[who], with_info=payload is not None)
+            if (payload := tick[action_at]) is not None and stepped:
                 if row is None:
                     earned, parts = before_acting[who], parts_before_acting.get(who, {})
                     acted.append(who)
@@ -89,7 +90,7 @@ def transitions(
                     earned, parts = 0.0, {}
                     yield row
                 row = latest[who] = _blank(Transition)
-                row.trial, row.tick, row.actor = trial_id, tick[NUMBER], name
+                row.trial, row.tick, row.actor = trial_id, number, name
                 row.observation, row.next_observation, row.info = observation, None, {}
                 row.task, row.sample, row.variant = task, sample, variant
                 row.parts, row.chosen_by, row.proposed_action = parts, "actor", None
@@ -100,16 +101,19 @@ def transitions(
                 except DECODE_ERRORS:
                     row.action = Opaque(payload)
                 info = tick[info_at]
-                row.action_info = {} if info is None else side_data(decode_info, info)
+                try:
+                    row.action_info = {} if info is None else decode_info(info)
+                except DECODE_ERRORS:
+                    row.action_info = side_data(decode_info, info)
             elif row is None:
                 before_acting[who] += tick[reward_at]
             else:
                 row.reward += tick[reward_at]
-            if tick[RARE] and (rare := tick[RARE].get(who)):
+            if rares and (rare := rares.get(who)):
                 parts = parts_before_acting.setdefault(who, {}) if row is None else row.parts
                 for part, amount in rare.parts.items():
                     parts[part] = parts.get(part, 0.0) + amount
-                if row is not None and row.tick == tick[NUMBER]:
+                if row is not None and row.tick == number:
                     action_type = history.spec.actors[who].action_type
                     row.chosen_by = rare.chosen_by
                     row.proposed_action = history.types.decode(action_type, rare.proposal)

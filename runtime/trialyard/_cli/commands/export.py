@@ -20,13 +20,14 @@ from trialyard._store.reader import Store
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),
     help="chat is a conversation for each actor and trial, calls a row for each answer of a model, "
-    "pairs a chosen and a rejected answer for each task, and minari a dataset in the folder OUT.  "
-    "[default: by the ending of OUT]",
+    "pairs a chosen and a rejected answer for each task and correction, and minari a dataset in "
+    "the folder OUT.  [default: by the ending of OUT]",
 )
 @click.option(
     "--score",
     metavar="NAME",
-    help="Use the notes of this name in place of returns, and leave out trials that have none.",
+    help="Use the notes of this name in place of returns, and leave out trials that have none. "
+    "For pairs, `choice` uses the choices made between two samples.",
 )
 @filter_options
 @paging_options

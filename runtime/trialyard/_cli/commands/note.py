@@ -1,5 +1,6 @@
 """`trialyard trials note`: adds a note to a recorded trial."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -7,9 +8,12 @@ import click
 from trialyard._base.settings import read_limits
 from trialyard._cli import output
 from trialyard._cli.options import json_option, store_option, store_path
+from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.written import read_plain
 from trialyard._store.reader import Store
+from trialyard._store.scores.choices import OVER, TIE
+from trialyard._store.scores.note_table import CHOICE
 
 
 # Without this setting, a negative VALUE would be taken for an option.
@@ -35,6 +39,8 @@ def command(
     """Keep a named value about a trial, or about one actor or tick of it.
 
     VALUE is a number, true, false, text, or YAML in brackets or quotes, as for --set.
+
+    The note `choice` compares two samples of a task, by '{over: OTHER_ID}' or '{tie: OTHER_ID}'.
     """
     from trialyard._project.overrides import read_text  # the other commands need no project
 
@@ -43,6 +49,12 @@ def command(
     for word in (trial, name, value):
         if word.startswith("--"):
             raise click.NoSuchOption(word.partition("=")[0])
+    if name == CHOICE and isinstance(node.value, dict) and node.value.keys() & {OVER, TIE}:
+        # The start of an id may look like a number.
+        ids = {
+            key: Node(each.unquoted or each.value, each.where) for key, each in node.value.items()
+        }
+        node = replace(node, value=ids)
     plain = read_plain(
         node, "VALUE" if isinstance(node.value, dict | list) else value.strip(), mistakes
     )

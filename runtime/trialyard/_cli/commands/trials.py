@@ -97,21 +97,25 @@ def _list(
 def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> None:
     """Sum up a recorded trial. With --json, print every tick too."""
 
-    def show(document: dict[str, Any], ticks: Iterable[object]) -> None:
+    def show(document: dict[str, Any], history: Callable[[], Iterable[dict[str, Any]]]) -> None:
         if as_json:
-            output.say_json_stream(document, "history", ticks)
+            output.say_json_stream(document, "history", history())
         else:
-            say_summary(document)
+            say_summary(document, history)
 
     if url:
         if store:
             raise UsageError("Name --store or --orchestrator, not both.")
-        document, *ticks = ask(url, lambda client: client.show(trial, history=as_json))
-        show(document, ticks)
+
+        def fetch(name: str, history: bool) -> list[dict[str, Any]]:
+            return ask(url, lambda client: client.show(name, history=history))
+
+        document, *ticks = fetch(trial, as_json)
+        show(document, lambda: ticks if as_json else fetch(document["id"], True)[1:])
     else:
         with Store(store_path(store)) as records:
             record = records.trial(trial)
-            show(trial_document(record), (tick.to_json() for tick in record.history()))
+            show(trial_document(record), lambda: (tick.to_json() for tick in record.history()))
 
 
 @command.command("copy")

@@ -1,18 +1,23 @@
 """Trials as conversations for fine-tuning: one for each actor."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from trialyard._base.figures import counted
+from trialyard._core.rewards import COACH_PART
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text, view_text
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.coach_answers import coach_answers, unwritten_warning
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns, answers_in
 from trialyard._store.exports.trainer_form import MESSAGES, finite, for_trainer, parts_of
 from trialyard._store.history import TickRecord
+from trialyard._store.model_calls import calls_of
 from trialyard._store.reader import TrialRecord
 
 CHAT_COLUMNS = {
     "messages": MESSAGES,
+    "chosen_by": ["string"],
     "return": "float64",
     "parts": None,
     "trial": "string",
@@ -25,12 +30,15 @@ CHAT_COLUMNS = {
 
 def chat_rows(seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, Any]]:
     """Yield the conversations, and then warn of those that show what their model was not sent."""
-    shortened = retooled = 0
+    shortened = retooled = unwritten = 0
     for chosen in seats:
         for conversation in read_conversations(chosen):
             shortened += conversation.saw_less
             retooled += conversation.tools_changed
+            unwritten += conversation.unwritten
             yield _row(chosen, conversation)
+    if unwritten:
+        warn(unwritten_warning(counted(unwritten, "turn")))
     advice = "`--format calls` has each prompt as it was sent."
     if shortened:
         warn(
@@ -45,7 +53,7 @@ def chat_rows(seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, An
 
 
 def conversations(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
-    """Yield a row for each of these actors that gave an action of its own, over the whole trial."""
+    """Yield a row for each of these actors that has a turn, over the whole trial."""
     return (_row(chosen, each) for each in read_conversations(chosen, is_whole=True))
 
 
@@ -68,8 +76,15 @@ def _is_models_first(record: TickRecord, actor: str) -> bool:
 
 def _row(chosen: ChosenSeats, conversation: "Conversation") -> dict[str, Any]:
     trial, (total, parts) = chosen.trial, chosen.earned(conversation.actor)
+    if conversation.coach_reward is not None:
+        parts = parts | {COACH_PART: conversation.coach_reward}
     return {
         **for_trainer(messages=conversation.messages),
+        "chosen_by": [
+            "coach" if index in conversation.corrected else "actor"
+            for index, message in enumerate(conversation.messages)
+            if message["role"] == "assistant"
+        ],
         **({"tools": conversation.tools} if conversation.tools else {}),
         "return": finite(total),
         "parts": {part: finite(amount) for part, amount in parts.items()},
@@ -86,6 +101,8 @@ class Conversation:
 
     def __init__(self, trial: TrialRecord, actor: str) -> None:
         self.actor = actor
+        self.coach_reward: float | None = None
+        self._trial = trial
         self._turns = ModelTurns(trial, actor)
         self._news: list[str] = []
         self.start_afresh()
@@ -96,10 +113,23 @@ class Conversation:
         self.tools: list[dict[str, Any]] = []
         self.ticks: dict[int, int] = {}
         """The tick of each answer that was played, by its index in `messages`."""
+        self.corrected: dict[int, Message | None] = {}
+        """The indices of the coach's answers, each with the actor's own if it had one."""
+        self.unwritten = 0
+        """How many of a coach's actions are left out, for want of a way to write them."""
         self.saw_less = self.tools_changed = False
+        self._unanswered: list[Message] = []
         self._answers = 0
         self._open_calls: list[str] = []
         """The ids of the tool calls that have no result yet."""
+
+    @cached_property
+    def _coach_replies(self) -> dict[int, Message | None]:
+        return {call.tick: reply for call, reply in coach_answers(self._trial, self.actor)}
+
+    @cached_property
+    def _is_model(self) -> bool:
+        return any(calls_of(self._trial, self.actor))
 
     def hear(self, record: TickRecord) -> None:
         name, turn = self.actor, self._turns.at(record)
@@ -108,13 +138,20 @@ class Conversation:
             for signal in record.signals
             if name in signal["to"]
         ]
+        for each in record.reward_sources:
+            if each["part"] == COACH_PART and name in each["to"]:
+                self.coach_reward = (self.coach_reward or 0.0) + each["value"] * each["confidence"]
+        chosen_by = record.chosen_by.get(name) if record.stepped else None
         if record.stepped and turn:  # the next question repeats what a fallback left unanswered
             self._add_turn(record, turn)
             self._news.clear()
-        elif record.stepped and record.statuses[name] == "active":
+        # If a coach acts before a model has, the model's next question tells of the missed turn.
+        elif chosen_by == "actor" or (chosen_by == "coach" and not self._is_model):
             self._add({"role": "user", "content": self._prompt(record)})
             self._add({"role": "assistant", "content": to_text(record.actions[name])})
             self.ticks[len(self.messages) - 1] = record.tick
+            if chosen_by == "coach":
+                self.corrected[len(self.messages) - 1] = _proposal(record, name)
             self._news.clear()
         elif name in record.observations:
             self._news.append(view_text(record.observations[name]))
@@ -126,18 +163,25 @@ class Conversation:
         ]
 
     def _add_turn(self, record: TickRecord, turn: ModelTurn) -> None:
-        if not (played := turn.played) or not played.reply:
+        if not (call := turn.answered) or not call.reply:
             return
-        self.saw_less |= min(answers_in(call.messages) for call in turn.calls) < self._answers
-        offered = played.fields.get("tools") or []
+        asked, self._unanswered = [*self._unanswered, *turn.asked], []
+        if not (reply := self._coach_replies.get(call.tick) if call.was_replaced else call.reply):
+            self._unanswered = asked
+            self.unwritten += 1
+            return
+        self.saw_less |= min(answers_in(each.messages) for each in turn.calls) < self._answers
+        offered = call.fields.get("tools") or []
         self.tools_changed |= bool(self.tools) and offered != self.tools
         known = {tool["function"]["name"] for tool in self.tools}
         self.tools += [tool for tool in offered if tool["function"]["name"] not in known]
-        for message in turn.asked:
+        for message in asked:
             self._add(message)
         if not self.messages or self.messages[-1]["role"] not in ("user", "tool"):
             self._add({"role": "user", "content": self._prompt(record)})
-        self._add(played.reply)
+        self._add(reply)
+        if call.was_replaced:
+            self.corrected[len(self.messages) - 1] = call.reply
         self.ticks[len(self.messages) - 1] = record.tick
 
     def _prompt(self, record: TickRecord) -> str:
@@ -169,6 +213,12 @@ class Conversation:
         self.messages.append({"role": "tool", "tool_call_id": call, "content": content})
         if not fits:
             self._add(message)
+
+
+def _proposal(record: TickRecord, actor: str) -> Message | None:
+    if actor not in record.proposed_actions:
+        return None
+    return {"role": "assistant", "content": to_text(record.proposed_actions[actor])}
 
 
 def _joined(one: Any, other: Any) -> Any:

@@ -12,7 +12,9 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.rewards import COACH_PART
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.scores.choices import all_choices
 from trialyard._store.scores.counting import CountingRule, Exclusion
+from trialyard._store.scores.note_table import CHOICE
 from trialyard._store.scores.notes import Earned, check_score_name, scores_of
 from trialyard._store.totals import parts_of
 from trialyard._store.transitions import Transition
@@ -80,6 +82,8 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
     if score is None:
         seats = _played_seats(store, store.trials(sort=sort, **filters), chosen, left_out)
     else:
+        if score == CHOICE:
+            _check_numbers(store)
         check_score_name(store, score)
         unbounded: dict[str, Any] = filters | {"min_return": None, "max_return": None}
         trials = store.trials(sort=sort.lower().replace("return", "started"), **unbounded)
@@ -96,6 +100,18 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
             warn(f"Left out {counted(count, noun)} {reason}.")
 
     return page()
+
+
+def _check_numbers(store: Store) -> None:
+    """Raise `UsageError` unless a scorer, too, has written notes with the name of choices."""
+    ((notes,),) = store._all("SELECT count(*) FROM notes WHERE name = ?", [CHOICE])
+    if not notes:
+        raise UsageError(
+            f"There are no choices in {store.path}. Make one on the web page, or with "
+            "`trialyard trials note ID choice '{over: OTHER_ID}'`."
+        )
+    if notes == len(all_choices(store)):
+        raise UsageError("A choice gives neither of its trials a score. Add --format pairs.")
 
 
 def _no_such_run(store: Store, run: str) -> UsageError:

@@ -11,11 +11,14 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._base.extras import require
 from trialyard._store.exports.calls import CALL_COLUMNS, call_rows
 from trialyard._store.exports.chat import CHAT_COLUMNS, chat_rows
+from trialyard._store.exports.choice_pairs import choice_rows
 from trialyard._store.exports.chosen_seats import Warn, chosen_seats
 from trialyard._store.exports.pairs import PAIR_COLUMNS, pair_rows
 from trialyard._store.files.drafts import checked_target, drafted
 from trialyard._store.reader import Store
 from trialyard._store.results import transitions_of
+from trialyard._store.scores.choices import all_choices
+from trialyard._store.scores.note_table import CHOICE
 from trialyard._store.transitions import Transition
 
 FORMATS = ("jsonl", "parquet", "chat", "calls", "pairs", "npz", "minari")
@@ -89,6 +92,9 @@ def export_rows(
     store: Store, format: str, choice: Mapping[str, Any], warn: Warn, *, as_json: bool = True
 ) -> Iterator[dict[str, Any]]:
     """Return the rows of a format, lazily. A mistake in `choice` is raised at once."""
+    if format == "pairs" and choice.get("score") == CHOICE and (choices := all_choices(store)):
+        seats = chosen_seats(store, {**choice, "score": None}, warn)
+        return choice_rows(store, choices, seats, warn)
     seats = chosen_seats(store, choice, warn)
     if format == "chat":
         return chat_rows(seats, warn)

@@ -14,12 +14,13 @@ class ModelTurn(NamedTuple):
     """All tries for one action."""
 
     asked: list[Message]
-    """The messages that came after the last answer that was played. They hold no correction."""
+    """The messages that came after the last answer that gave an action. They hold no retry."""
     calls: list[ModelCall]
 
     @property
-    def played(self) -> ModelCall | None:
-        return next((call for call in self.calls if call.was_played), None)
+    def answered(self) -> ModelCall | None:
+        """The try that gave an action, whether or not a coach let that be played."""
+        return next((call for call in self.calls if call.was_played or call.was_replaced), None)
 
 
 class ModelTurns:
@@ -49,7 +50,7 @@ class ModelTurns:
             self._ahead = None
         self._ahead = call
         turn = ModelTurn(self._new_in(calls[0].messages) if calls else [], calls)
-        if turn.played:
+        if turn.answered:
             self._answered = calls[0].messages
         return turn
 

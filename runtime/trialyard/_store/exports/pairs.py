@@ -1,4 +1,7 @@
-"""Trials as preferences: two answers to one prompt, from a task's best and worst sample."""
+"""Trials as preferences: two answers to one prompt.
+
+They come from a task's best and worst sample, from a choice between two, or from a correction.
+"""
 
 import hashlib
 import json
@@ -12,26 +15,30 @@ from typing import Any, NamedTuple
 
 from trialyard._base.figures import counted
 from trialyard._base.scratch import Scratch
-from trialyard._hosted.llm.answers import without_thoughts
+from trialyard._hosted.llm.answers import split_thoughts, without_thoughts
 from trialyard._store.decoding import as_json
 from trialyard._store.exports.chat import read_conversations
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
+from trialyard._store.exports.coach_answers import coach_answers, may_be_coached
 from trialyard._store.exports.model_turns import Message
 from trialyard._store.exports.trainer_form import (
     MESSAGES,
     converted,
+    finite,
     for_trainer,
     reply_of,
     text_of,
 )
-from trialyard._store.model_calls import calls_of
+from trialyard._store.model_calls import ModelCall, calls_of
 from trialyard._store.reader import Store, TrialRecord
 
 PAIR_COLUMNS = {
     "prompt": MESSAGES,
     "chosen": MESSAGES,
     "rejected": MESSAGES,
+    "basis": "string",
     "actor": "string",
+    "tick": "int64",
     "task": "string",
     "variant": None,
     "chosen_trial": "string",
@@ -42,29 +49,51 @@ PAIR_COLUMNS = {
 
 _TOO_FEW = "with fewer than two samples that count and have an answer"
 _TIED = "whose samples tie"
-_NO_DIFFERENCE = "with no different answers to the same prompt"
+NO_DIFFERENCE = "with no different answers to the same prompt"
 
 
 def pair_rows(store: Store, seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, Any]]:
-    """Yield a pair for each task, actor and variant of a run, and then say how many gave none."""
+    """Yield a pair for each correction, and for each task, actor and variant of a run.
+
+    Then say how many tasks gave none.
+    """
+    by_task, alone, basis = _SamplesByTask(store), 0, "return"
+    for chosen in seats:
+        corrected = False
+        if chosen.scores is None:
+            for row in _correction_pairs(chosen):
+                corrected = True
+                yield row
+        else:
+            basis = "score"
+        if chosen.trial.run is None or chosen.trial.task is None:
+            alone += not corrected
+        else:
+            by_task.add(chosen)
     tasks, unpaired = 0, Counter[str]()
-    for samples in _samples_by_task(store, seats, warn):
+    for samples in by_task:
         tasks += 1
-        if isinstance(pair := _best_and_worst(samples), str):
+        if isinstance(pair := _best_and_worst(samples, basis), str):
             unpaired[pair] += 1
         else:
             yield pair
+    if alone:
+        warn(f"Left out {counted(alone, 'trial')} of no run, which no other sample belongs with.")
     if unpaired:
-        reasons = "; ".join(f"{count:,} {reason}" for reason, count in unpaired.most_common())
         warn(
             f"{counted(unpaired.total(), 'task')} gave no pair, of {tasks:,} (each actor and "
-            f"variant counted apart): {reasons}."
+            f"variant counted apart): {listed(unpaired)}."
         )
+
+
+def listed(reasons: Counter[str]) -> str:
+    return "; ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
 
 
 class _PlayedAnswer(NamedTuple):
     """An answer that was played. Its prompt is the start of `messages`."""
 
+    tick: int
     messages: list[Message]
     length: int
     tools: list[Any] | None
@@ -115,7 +144,7 @@ class Sample:
 
     @cached_property
     def digests(self) -> list[_TurnDigests | None]:
-        """For each turn. None where the model gave no answer."""
+        """For each turn. None where the actor gave no answer, or a coach replaced it."""
         return [
             each
             and _TurnDigests(each.prompt_digest, _digest(_gist(each.reply)), each.action_digest)
@@ -146,42 +175,88 @@ class Sample:
                 digest = _digest([tools, *map(played.meaning, prompt)])
                 reply, action = reply_of(call), self._actions.get(tick, b"")
                 played.note(reply, action)
-                yield _PlayedAnswer(prompt, len(prompt), tools, reply, digest, action)
+                yield _PlayedAnswer(tick, prompt, len(prompt), tools, reply, digest, action)
             else:
                 yield None
 
-    def _chat_turns(self) -> Iterator[_PlayedAnswer]:
+    def _chat_turns(self) -> Iterator[_PlayedAnswer | None]:
         for chat in read_conversations(ChosenSeats(self.trial, [self.actor])):
             digest, played = b"", _PlayedActions()
             for index, message in enumerate(chat.messages):
                 if message["role"] == "assistant" and index in chat.ticks:
-                    action = self._actions.get(chat.ticks[index], b"")
+                    tick = chat.ticks[index]
+                    action = self._actions.get(tick, b"")
                     played.note(message, action)
-                    yield _PlayedAnswer(chat.messages, index, chat.tools, message, digest, action)
+                    answer = (tick, chat.messages, index, chat.tools, message, digest, action)
+                    yield None if index in chat.corrected else _PlayedAnswer(*answer)
                 digest = _digest([digest.hex(), played.meaning(message)])
 
 
-def pair_of(chosen: Sample, rejected: Sample) -> dict[str, Any] | None:
+def pair_of(chosen: Sample, rejected: Sample, basis: str) -> dict[str, Any] | None:
     """Return the row of their first different actions for the same prompt, if there are any."""
     for turn, (one, other) in enumerate(zip(chosen.digests, rejected.digests, strict=False)):
         if one and other and one.pairs_with(other):
             better, worse = chosen.answer(turn), rejected.answer(turn)
             prompt = better.messages[: better.length]
-            return {
-                **for_trainer(prompt=prompt, chosen=[better.reply], rejected=[worse.reply]),
-                **({"tools": better.tools} if better.tools else {}),
-                "actor": chosen.actor,
-                "task": chosen.trial.task,
-                "variant": chosen.trial.variant,
-                "chosen_trial": chosen.trial.id,
-                "rejected_trial": rejected.trial.id,
-                "chosen_return": chosen.score,
-                "rejected_return": rejected.score,
-            }
+            row = _turn_row(better.tick, prompt, better.tools, better.reply, worse.reply)
+            sides = (chosen.trial, chosen.score), (rejected.trial, rejected.score)
+            return row | _origin(basis, chosen.actor, *sides)
     return None
 
 
-def _best_and_worst(samples: list[Sample]) -> dict[str, Any] | str:
+def _turn_row(
+    tick: int, prompt: list[Message], tools: list[Any] | None, chosen: Message, rejected: Message
+) -> dict[str, Any]:
+    messages = for_trainer(prompt=prompt, chosen=[chosen], rejected=[rejected])
+    return messages | ({"tools": tools} if tools else {}) | {"tick": tick}
+
+
+def _origin(
+    basis: str, actor: str, chosen: tuple[TrialRecord, float], rejected: tuple[TrialRecord, float]
+) -> dict[str, Any]:
+    return {
+        "basis": basis,
+        "actor": actor,
+        "task": chosen[0].task,
+        "variant": chosen[0].variant,
+        "chosen_trial": chosen[0].id,
+        "rejected_trial": rejected[0].id,
+        "chosen_return": finite(chosen[1]),
+        "rejected_return": finite(rejected[1]),
+    }
+
+
+def _correction_pairs(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
+    """These hold however the trial ended. A fork's earlier corrections are its parent's."""
+    trial = chosen.trial
+    for actor in chosen.actors:
+        both = trial, trial.returns[actor]
+        for row in _corrected_turns(trial, actor) if may_be_coached(trial, actor) else ():
+            if row["tick"] >= (trial.parent_tick or 0) and row["chosen"] != row["rejected"]:
+                yield row | _origin("coach", actor, both, both)
+
+
+def _corrected_turns(trial: TrialRecord, actor: str) -> Iterator[dict[str, Any]]:
+    """The coach gave no reasoning, so the model's is left out: a pair would count against it."""
+    if any(calls_of(trial, actor)):
+        for call, reply in coach_answers(trial, actor):
+            if reply and call.reply and call.was_replaced and call.messages:
+                own = call.reply | {"content": _without_reasoning(call)}
+                yield _turn_row(call.tick, call.messages, call.fields.get("tools"), reply, own)
+        return
+    for chat in read_conversations(ChosenSeats(trial, [actor])):
+        for index, proposal in chat.corrected.items():
+            if proposal:
+                prompt, reply = chat.messages[:index], chat.messages[index]
+                yield _turn_row(chat.ticks[index], prompt, None, reply, proposal)
+
+
+def _without_reasoning(call: ModelCall) -> str:
+    thoughts, rest = split_thoughts(text := text_of(call.reply or {}))
+    return rest if thoughts and thoughts == (call.reasoning or "").strip() else text
+
+
+def _best_and_worst(samples: list[Sample], basis: str) -> dict[str, Any] | str:
     """Return the pair, or why there is none. Samples that tie for a place are tried in turn."""
     if len(samples) < 2:
         return _TOO_FEW
@@ -191,7 +266,8 @@ def _best_and_worst(samples: list[Sample]) -> dict[str, Any] | str:
     worst = _first_place(sorted(samples, key=attrgetter("score")))
     if not best or _tie(best[0].score, worst[0].score):
         return _TIED if len(best) > 1 else _TOO_FEW
-    return next(filter(None, (pair_of(*each) for each in product(best, worst))), _NO_DIFFERENCE)
+    pairs = (pair_of(*each, basis) for each in product(best, worst))
+    return next(filter(None, pairs), NO_DIFFERENCE)
 
 
 def _first_place(ranked: list[Sample]) -> list[Sample]:
@@ -210,31 +286,29 @@ def _tie(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=1e-12)
 
 
-def _samples_by_task(
-    store: Store, seats: Iterable[ChosenSeats], warn: Warn
-) -> Iterator[list[Sample]]:
-    """Yield the samples that count, of each task, actor and variant. They wait on disk."""
-    alone = 0
-    waiting = Scratch("seats (task, actor, sample, trial, score)")
-    for chosen in seats:
+class _SamplesByTask:
+    """The samples that count, of each task, actor and variant. They wait on disk."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting = Scratch("seats (task, actor, sample, trial, score)")
+
+    def add(self, chosen: ChosenSeats) -> None:
         trial = chosen.trial
-        if trial.run is None or trial.task is None:
-            alone += 1
-            continue
         task = json.dumps([trial.run, trial.label, trial.task, trial.variant], sort_keys=True)
         for actor in chosen.actors:
             score = chosen.earned(actor)[0]
             kept = score if chosen.counts and math.isfinite(score) else None
             row = (task, actor, trial.sample, trial.id, kept)
-            waiting.write("INSERT INTO seats VALUES (?, ?, ?, ?, ?)", [row])
-    rows = waiting.read(
-        "SELECT min(rowid) OVER (PARTITION BY task, actor) AS first, trial, actor, score"
-        " FROM seats ORDER BY first, sample"
-    )
-    for _, group in groupby(rows, itemgetter(0)):
-        yield [Sample(store, *row[1:]) for row in group if row[-1] is not None]
-    if alone:
-        warn(f"Left out {counted(alone, 'trial')} of no run, which no other sample belongs with.")
+            self._waiting.write("INSERT INTO seats VALUES (?, ?, ?, ?, ?)", [row])
+
+    def __iter__(self) -> Iterator[list[Sample]]:
+        rows = self._waiting.read(
+            "SELECT min(rowid) OVER (PARTITION BY task, actor) AS first, trial, actor, score"
+            " FROM seats ORDER BY first, sample"
+        )
+        for _, group in groupby(rows, itemgetter(0)):
+            yield [Sample(self._store, *row[1:]) for row in group if row[-1] is not None]
 
 
 def _gist(reply: Message) -> list[Any]:

@@ -13,15 +13,15 @@ from trialyard._store.reader import Store, TrialRecord, key_of
 from trialyard._store.results import TrialResult
 from trialyard._store.scores.note_table import CHOICE, new_note
 
-_OVER: Final = "over"
-_TIE: Final = "tie"
+OVER: Final = "over"
+TIE: Final = "tie"
 _SELECT = f"""
 SELECT trials.id, value, actor, author FROM notes JOIN trials ON key = trial
 WHERE name = '{CHOICE}' AND tick IS NULL
 """
 _ON_THE_SAME_TWO = f"""
 name = '{CHOICE}' AND actor IS :actor
-AND (trial, coalesce(json_extract(value, '$.{_OVER}'), json_extract(value, '$.{_TIE}')))
+AND (trial, coalesce(json_extract(value, '$.{OVER}'), json_extract(value, '$.{TIE}')))
     IN (VALUES (:one_key, :other), (:other_key, :one))
 AND trial IN (:one_key, :other_key)
 """
@@ -50,7 +50,7 @@ def add_choice(
     """Keep a choice, in place of any earlier one on the same two trials and actor."""
     one, other = store._record_named(chosen), store._record_named(rejected)
     check_samples(one, other)
-    value, limits = {_TIE if tie else _OVER: other.id}, read_limits()
+    value, limits = {TIE if tie else OVER: other.id}, read_limits()
     note = new_note(one, one.started, CHOICE, value, actor, None, author, limits)
     new_note(other, other.started, CHOICE, value, actor, None, author, limits)  # has it the actor?
     if not store._notes.replace(note, _ON_THE_SAME_TWO, _two(store, one, other, actor)):
@@ -67,7 +67,7 @@ def add_written_choice(
     if (read := _read(value)) is None:
         raise UsageError(
             f'The note "{CHOICE}" compares this trial with another sample of its task. Its value '
-            f"is {{{_OVER}: ID}} or {{{_TIE}: ID}}, with the other's id as text, not {value!r:.80}."
+            f"is {{{OVER}: ID}} or {{{TIE}: ID}}, with the other's id as text, not {value!r:.80}."
         )
     add_choice(store, trial, read[0], actor, author, tie=read[1])
 
@@ -122,5 +122,5 @@ def _read(value: Any) -> tuple[Any, bool] | None:
     if not isinstance(value, Mapping) or len(value) != 1:
         return None
     ((kind, other),) = value.items()
-    is_choice = kind in (_OVER, _TIE) and isinstance(other, str | TrialResult)
-    return (other, kind == _TIE) if is_choice else None
+    is_choice = kind in (OVER, TIE) and isinstance(other, str | TrialResult)
+    return (other, kind == TIE) if is_choice else None
