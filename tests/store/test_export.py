@@ -12,6 +12,7 @@ from trialyard import records
 COLUMNS = [
     *("trial", "tick", "actor", "observation", "action", "reward", "next_observation"),
     *("terminated", "truncated", "info", "action_info", "parts", "task", "sample", "variant"),
+    *("chosen_by", "proposed_action"),
 ]
 
 

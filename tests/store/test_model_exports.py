@@ -94,7 +94,7 @@ def project(tmp_path_factory):
 def play(project, server, store):
     """Plays one task, with a sample for each script. The keywords are the model's settings."""
 
-    def run(*scripts, environment=None, **settings):
+    def run(*scripts, environment=None, coaches=None, **settings):
         server.bids[:] = [*itertools.chain(*scripts)]
         results = trialyard.run(
             **({"environment": environment} if environment else {"project": project}),
@@ -102,6 +102,7 @@ def play(project, server, store):
             store=store,
             parallel=1,
             samples=len(scripts),
+            coaches=coaches,
             settings={"actors.ana.config": {"prompt": "Bid."} | settings},
         )
         assert not server.bids, [each.error for each in results]
@@ -327,3 +328,90 @@ def test_a_fork_exports_no_answer_or_observation_twice(
     assert [words(*row["completion"]) for row in export("calls")[0]] == ["a", "b", "c", "z"]
     (_, row), warning = export("chat")
     assert row["messages"][:-1] == server.requests[-1].body["messages"] and not warning
+
+
+@trialyard.policy
+def outbids(lot, session):
+    """A coach who replaces the bid for the second lot."""
+    if lot.name != "lot 1":
+        return None
+    session.add_reward(-0.5)
+    return type(session.proposal)(words="coached")
+
+
+@pytest.fixture
+def coached(play):
+    return partial(play, coaches={"ana": outbids})
+
+
+@each_answer
+def test_a_replaced_answer_gives_way_to_the_coachs_in_the_models_own_form(coached, export, answer):
+    (result,) = coached(
+        ["a", {"words": "wrong", "reasoning": "Hm."}, "c"], answer=answer, token_ids=True
+    )
+    facts = [(call.was_played, call.was_replaced) for call in result.calls("ana")]
+    assert facts == [(True, False), (False, True), (True, False)]
+
+    (chat,), _ = export("chat")
+    said = [each for each in chat["messages"] if each["role"] == "assistant"]
+    assert list(map(words, said)) == ["a", "coached", "c"]
+    assert len(chat["messages"]) == 7
+    assert chat["chosen_by"] == ["actor", "coach", "actor"]
+    assert (chat["return"], chat["parts"]) == (9, {"coach": -0.5})
+
+    (own, corrected, _), warned = export("calls", "parquet")
+    (completion,) = corrected["completion"]
+    assert completion.keys() == own["completion"][0].keys()
+    assert (words(completion), corrected["chosen_by"]) == ("coached", "coach")
+    assert (corrected["logprobs"], corrected["completion_ids"]) == (None, None)
+    assert (own["coach_reward"], corrected["coach_reward"], corrected["return"]) == (0, -0.5, 9)
+    assert "In 1 row the completion is a coach's action" in warned
+
+    (pair,), _ = export("pairs", "parquet")
+    assert (pair["prompt"], pair["chosen"]) == (corrected["prompt"], [completion])
+    assert (words(pair["rejected"][0]), pair["rejected"][0].keys()) == ("wrong", completion.keys())
+
+
+@each_answer
+def test_a_replaced_fallback_is_a_demonstration_but_no_pair(coached, export, answer):
+    coached([*[BAD] * 6, "c"], answer=answer)
+    assert [row["chosen_by"] for row in export("jsonl")[0]] == ["default", "coach", "actor"]
+    calls, _ = export("calls", "parquet")
+    assert [(row["tick"], words(row["completion"][0])) for row in calls] == [
+        (1, "coached"),
+        (2, "c"),
+    ]
+    (chat,), _ = export("chat")
+    said = [words(each) for each in chat["messages"] if each["role"] == "assistant"]
+    labels = dict(zip(said, chat["chosen_by"], strict=True))
+    assert labels.items() <= {"coached": "coach", "c": "actor"}.items()
+    assert export("pairs")[0] == []
+
+
+def test_a_coach_who_repeats_the_models_action_gives_no_pair(coached, export):
+    coached(["a", {"words": "coached", "form": "```json\n{}\n```"}, "c"])
+    assert export("pairs")[0] == []
+
+
+@pytest.mark.parametrize("answer", ["json", "tools"])
+def test_a_coachs_action_that_is_no_object_is_wrapped(store, server, export, monkeypatch, answer):
+    monkeypatch.chdir(store.parent)
+    message = {"role": "assistant", "content": '{"action": 0}'}
+    if answer == "tools":
+        function = {"name": "act", "arguments": message.pop("content")}
+        message["tool_calls"] = [{"id": "1", "type": "function", "function": function}]
+    server.script = [raw(200, {"choices": [{"message": message, "finish_reason": "stop"}]})]
+    trialyard.run(
+        environment="gymnasium:CartPole-v1",
+        actors={"agent": "llm:tiny"},
+        coaches={"agent": trialyard.policy(lambda _: 1)},
+        settings={"actors.agent.config": {"answer": answer}},
+        max_ticks=1,
+        store=store,
+    )
+    (pair,), _ = export("pairs")
+    (chosen,) = pair["chosen"]
+    if answer == "tools":
+        assert chosen["tool_calls"][0]["function"] == {"name": "act", "arguments": {"action": 1}}
+    else:
+        assert chosen["content"] == '{"action": 1}'

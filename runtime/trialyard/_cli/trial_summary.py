@@ -21,6 +21,7 @@ def say_summary(trial: dict[str, Any], history: Callable[[], Iterable[dict[str, 
     The history is read only for a trial with coaches.
     """
     parameters, returns, weights = trial["parameters"], trial["returns"], trial["weights"]
+    coaches = parameters.get("coaches", ())
     ending = f"{trial['outcome']}: {trial['reason']}" if trial["outcome"] else f"({trial['state']})"
     started = datetime.fromisoformat(trial["started"])
     took = trial["ended"] and datetime.fromisoformat(trial["ended"]) - started
@@ -53,14 +54,10 @@ def say_summary(trial: dict[str, Any], history: Callable[[], Iterable[dict[str, 
             f"{returns[seat['name']]:g}" if seat["name"] in returns else "",
             "" if seat["config"] is None else json.dumps(seat["config"], ensure_ascii=False),
         ]
-        for seat in (
-            parameters["environment"],
-            *parameters["actors"],
-            *parameters.get("coaches", ()),
-        )
+        for seat in (parameters["environment"], *parameters["actors"], *coaches)
     ]
     output.say_table(["Participant", "Implementation", "Endpoint", ">Return", "Config"], rows)
-    if parameters.get("coaches"):
+    if coaches:
         _say_choosers(history())
     if parts := trial.get("parts"):  # an orchestrator of an earlier release sends none
         output.say()

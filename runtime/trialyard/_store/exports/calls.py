@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import merge
-from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
@@ -116,7 +115,7 @@ def _played(seats: Iterable[ChosenSeats]) -> Iterator[tuple[ChosenSeats, str, Mo
 def _answers(trial: TrialRecord, actor: str) -> Iterator[ModelCall]:
     """Yield the calls that were played and, in order among them, those with a coach's reply."""
     own = (call for call in calls_of(trial, actor) if call.was_played)
-    coached = starmap(_with_reply, coach_answers(trial, actor))
+    coached = (_with_reply(call, reply) for call, reply, _ in coach_answers(trial, actor))
     return merge(own, coached, key=attrgetter("tick"))
 
 

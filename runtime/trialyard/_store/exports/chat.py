@@ -81,7 +81,7 @@ def _row(chosen: ChosenSeats, conversation: "Conversation") -> dict[str, Any]:
     return {
         **for_trainer(messages=conversation.messages),
         "chosen_by": [
-            "coach" if index in conversation.corrected else "actor"
+            conversation.chosen_by.get(index, "actor")
             for index, message in enumerate(conversation.messages)
             if message["role"] == "assistant"
         ],
@@ -105,6 +105,8 @@ class Conversation:
         self._trial = trial
         self._turns = ModelTurns(trial, actor)
         self._news: list[str] = []
+        self._played_for_it: list[str] = []
+        """Who chose the latest actions that a coach or a fork's record played for a model."""
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -113,8 +115,10 @@ class Conversation:
         self.tools: list[dict[str, Any]] = []
         self.ticks: dict[int, int] = {}
         """The tick of each answer that was played, by its index in `messages`."""
-        self.corrected: dict[int, Message | None] = {}
-        """The indices of the coach's answers, each with the actor's own if it had one."""
+        self.chosen_by: dict[int, str] = {}
+        """Who chose the action of each answer, by the same index."""
+        self.proposals: dict[int, Message] = {}
+        """What a coach replaced, by the same index, for an actor that is no model."""
         self.unwritten = 0
         """How many of a coach's actions are left out, for want of a way to write them."""
         self.saw_less = self.tools_changed = False
@@ -125,7 +129,7 @@ class Conversation:
 
     @cached_property
     def _coach_replies(self) -> dict[int, Message | None]:
-        return {call.tick: reply for call, reply in coach_answers(self._trial, self.actor)}
+        return {call.tick: reply for call, reply, _ in coach_answers(self._trial, self.actor)}
 
     @cached_property
     def _is_model(self) -> bool:
@@ -149,12 +153,15 @@ class Conversation:
         elif chosen_by == "actor" or (chosen_by == "coach" and not self._is_model):
             self._add({"role": "user", "content": self._prompt(record)})
             self._add({"role": "assistant", "content": to_text(record.actions[name])})
-            self.ticks[len(self.messages) - 1] = record.tick
-            if chosen_by == "coach":
-                self.corrected[len(self.messages) - 1] = _proposal(record, name)
+            self._note_answer(record)
+            if name in record.proposed_actions:
+                proposal = to_text(record.proposed_actions[name])
+                self.proposals[len(self.messages) - 1] = {"role": "assistant", "content": proposal}
             self._news.clear()
         elif name in record.observations:
             self._news.append(view_text(record.observations[name]))
+        if chosen_by and (chosen_by == "coach" or record.tick < (self._trial.parent_tick or 0)):
+            self._played_for_it.append(chosen_by)
         # Whether these came before the action depends on the link, so they wait for the next turn.
         self._news += [
             message_text(message["sender"], message["payload"])
@@ -175,14 +182,20 @@ class Conversation:
         self.tools_changed |= bool(self.tools) and offered != self.tools
         known = {tool["function"]["name"] for tool in self.tools}
         self.tools += [tool for tool in offered if tool["function"]["name"] not in known]
+        # A model that answers in text is shown what was played for it as answers of its own.
+        choosers = self._played_for_it[-answers_in(asked) :]
         for message in asked:
             self._add(message)
+            if message["role"] == "assistant" and choosers:
+                self.chosen_by[len(self.messages) - 1] = choosers.pop(0)
         if not self.messages or self.messages[-1]["role"] not in ("user", "tool"):
             self._add({"role": "user", "content": self._prompt(record)})
         self._add(reply)
-        if call.was_replaced:
-            self.corrected[len(self.messages) - 1] = call.reply
-        self.ticks[len(self.messages) - 1] = record.tick
+        self._note_answer(record)
+
+    def _note_answer(self, record: TickRecord) -> None:
+        index = len(self.messages) - 1
+        self.ticks[index], self.chosen_by[index] = record.tick, record.chosen_by[self.actor]
 
     def _prompt(self, record: TickRecord) -> str:
         observation = record.observations.get(self.actor)
@@ -213,12 +226,6 @@ class Conversation:
         self.messages.append({"role": "tool", "tool_call_id": call, "content": content})
         if not fits:
             self._add(message)
-
-
-def _proposal(record: TickRecord, actor: str) -> Message | None:
-    if actor not in record.proposed_actions:
-        return None
-    return {"role": "assistant", "content": to_text(record.proposed_actions[actor])}
 
 
 def _joined(one: Any, other: Any) -> Any:

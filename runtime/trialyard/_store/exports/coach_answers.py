@@ -29,6 +29,8 @@ class CoachAnswer(NamedTuple):
     """The try that was replaced or, if none gave an action, the first."""
     reply: Message | None
     """None if the model's way of answering cannot express the action."""
+    differs: bool
+    """Whether the model gave an action, and it was another."""
 
 
 def may_be_coached(trial: TrialRecord, actor: str) -> bool:
@@ -49,12 +51,13 @@ def coach_answers(trial: TrialRecord, actor: str) -> Iterator[CoachAnswer]:
         if not (record.stepped and record.chosen_by.get(actor) == "coach" and turn.calls):
             continue
         call, action = turn.answered or turn.calls[0], to_json(record.actions[actor])
+        proposal = to_json(record.proposed_actions.get(actor))
         if way in ("json", "text", "tools"):
-            yield CoachAnswer(call, _reply(_action_space(trial, actor), way, call, action))
+            reply = _reply(_action_space(trial, actor), way, call, action)
         else:  # a user's own actor, whose form is known only if its answer is the bare action
-            said = without_thoughts(text_of(call.reply or {}))
-            is_bare = said == to_text(record.proposed_actions.get(actor))
-            yield CoachAnswer(call, _said(to_text(action)) if is_bare else None)
+            is_bare = without_thoughts(text_of(call.reply or {})) == to_text(proposal)
+            reply = _said(to_text(action)) if is_bare else None
+        yield CoachAnswer(call, reply, call.was_replaced and proposal != action)
 
 
 def _action_space(trial: TrialRecord, actor: str) -> Space:

@@ -188,7 +188,7 @@ class Sample:
                     action = self._actions.get(tick, b"")
                     played.note(message, action)
                     answer = (tick, chat.messages, index, chat.tools, message, digest, action)
-                    yield None if index in chat.corrected else _PlayedAnswer(*answer)
+                    yield _PlayedAnswer(*answer) if chat.chosen_by[index] == "actor" else None
                 digest = _digest([digest.hex(), played.meaning(message)])
 
 
@@ -232,21 +232,21 @@ def _correction_pairs(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
     for actor in chosen.actors:
         both = trial, trial.returns[actor]
         for row in _corrected_turns(trial, actor) if may_be_coached(trial, actor) else ():
-            if row["tick"] >= (trial.parent_tick or 0) and row["chosen"] != row["rejected"]:
+            if row["tick"] >= (trial.parent_tick or 0):
                 yield row | _origin("coach", actor, both, both)
 
 
 def _corrected_turns(trial: TrialRecord, actor: str) -> Iterator[dict[str, Any]]:
     """The coach gave no reasoning, so the model's is left out: a pair would count against it."""
     if any(calls_of(trial, actor)):
-        for call, reply in coach_answers(trial, actor):
-            if reply and call.reply and call.was_replaced and call.messages:
+        for call, reply, differs in coach_answers(trial, actor):
+            if differs and reply and call.reply and call.messages:
                 own = call.reply | {"content": _without_reasoning(call)}
                 yield _turn_row(call.tick, call.messages, call.fields.get("tools"), reply, own)
         return
     for chat in read_conversations(ChosenSeats(trial, [actor])):
-        for index, proposal in chat.corrected.items():
-            if proposal:
+        for index, proposal in chat.proposals.items():
+            if proposal != chat.messages[index]:
                 prompt, reply = chat.messages[:index], chat.messages[index]
                 yield _turn_row(chat.ticks[index], prompt, None, reply, proposal)
 
