@@ -9,7 +9,7 @@ PictureKind = Literal["public", "private", "none", "unknown"]
 """Whether an environment draws, and for its seats too. Only a hosted one can tell beforehand."""
 
 
-class Control(NamedTuple):
+class NamedAction(NamedTuple):
     """An action that has a name, and the keys that play it."""
 
     name: str
@@ -27,7 +27,7 @@ class SeatBriefing:
 
     instructions: str = ""
     """Markdown."""
-    controls: tuple[Control, ...] = ()
+    controls: tuple[NamedAction, ...] = ()
     side: str = ""
     """Its team, or what the game calls it."""
 

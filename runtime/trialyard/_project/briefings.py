@@ -7,7 +7,7 @@ from dataclasses import replace
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, snake_case
-from trialyard._core.briefings import Briefing, Control, PictureKind, SeatBriefing
+from trialyard._core.briefings import Briefing, NamedAction, PictureKind, SeatBriefing
 from trialyard._core.spec import TrialSpec
 from trialyard._hosted.games import Outline
 from trialyard._project.datatypes import BROKEN, PLAIN, DataType, encode
@@ -65,8 +65,8 @@ def _picture_kind(outline: Outline | None) -> PictureKind:
     return "none" if not outline.has_picture else "public" if outline.public_picture else "private"
 
 
-def _controls(written: Node, kind: DataType, report: ProblemList) -> tuple[Control, ...]:
-    controls: list[Control] = []
+def _controls(written: Node, kind: DataType, report: ProblemList) -> tuple[NamedAction, ...]:
+    controls: list[NamedAction] = []
     owners: dict[frozenset[str], str] = {}
     for name, node in report.entries(written, "controls").items():
         if not node.given:  # this takes away one that was inherited
@@ -82,7 +82,7 @@ def _controls(written: Node, kind: DataType, report: ProblemList) -> tuple[Contr
     return tuple(controls)
 
 
-def _control(name: str, node: Node, kind: DataType, report: ProblemList) -> Control:
+def _control(name: str, node: Node, kind: DataType, report: ProblemList) -> NamedAction:
     label = f"controls.{name}"
     if isinstance(node.value, dict) and not node.value.keys().isdisjoint(_CONTROL_KEYS):
         node = report.section(node, label, _CONTROL_KEYS)
@@ -103,4 +103,4 @@ def _control(name: str, node: Node, kind: DataType, report: ProblemList) -> Cont
                 mistakes.add(node.where, f'in the control "{name}", {problem.message}')
     report.extend(mistakes)
     idle = report.get(node, "idle", scalars.boolean, False)
-    return Control(name, action, tuple(dict.fromkeys(filter(None, keys))), idle)
+    return NamedAction(name, action, tuple(dict.fromkeys(filter(None, keys))), idle)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gymnasium.spaces import Discrete
 
-from trialyard._core.briefings import Control, SeatBriefing
+from trialyard._core.briefings import NamedAction, SeatBriefing
 
 _KEYS = {
     "left": ("ArrowLeft", "a"),
@@ -19,17 +19,17 @@ _KEYS = {
 _LEFT, _RIGHT = _KEYS["left"], _KEYS["right"]
 
 
-def _walks(*ways: str) -> tuple[Control, ...]:
-    return tuple(Control(way, action, _KEYS[way]) for action, way in enumerate(ways))
+def _walks(*ways: str) -> tuple[NamedAction, ...]:
+    return tuple(NamedAction(way, action, _KEYS[way]) for action, way in enumerate(ways))
 
 
-def _pushes(left: str, right: str, strongest_left: float) -> tuple[Control, ...]:
+def _pushes(left: str, right: str, strongest_left: float) -> tuple[NamedAction, ...]:
     return (
-        Control(left, [strongest_left], _LEFT),
-        Control(f"gently {left}", [strongest_left / 2], ("q",)),
-        Control("let go", [0.0], (" ",), idle=True),
-        Control(f"gently {right}", [-strongest_left / 2], ("e",)),
-        Control(right, [-strongest_left], _RIGHT),
+        NamedAction(left, [strongest_left], _LEFT),
+        NamedAction(f"gently {left}", [strongest_left / 2], ("q",)),
+        NamedAction("let go", [0.0], (" ",), idle=True),
+        NamedAction(f"gently {right}", [-strongest_left / 2], ("e",)),
+        NamedAction(right, [-strongest_left], _RIGHT),
     )
 
 
@@ -49,9 +49,9 @@ _GYMNASIUM = {
     "classic_control.mountain_car": SeatBriefing(
         f"{_HILL}Each tick costs 1.{_CAR}",
         (
-            Control("left", 0, _LEFT),
-            Control("coast", 1, (" ",), idle=True),
-            Control("right", 2, _RIGHT),
+            NamedAction("left", 0, _LEFT),
+            NamedAction("coast", 1, (" ",), idle=True),
+            NamedAction("right", 2, _RIGHT),
         ),
     ),
     "classic_control.continuous_mountain_car": SeatBriefing(
@@ -71,9 +71,9 @@ _GYMNASIUM = {
         "joint between the two links, so pump as on a swing. Each tick costs 1.\n\nThe numbers are "
         "the cosine and sine of each joint's angle, then how fast each turns.",
         (
-            Control("clockwise", 0, _LEFT),
-            Control("let go", 1, (" ",), idle=True),
-            Control("anticlockwise", 2, _RIGHT),
+            NamedAction("clockwise", 0, _LEFT),
+            NamedAction("let go", 1, (" ",), idle=True),
+            NamedAction("anticlockwise", 2, _RIGHT),
         ),
     ),
     # Its picture is drawn from the observation alone: the dealer's second card stays face down.
@@ -82,7 +82,7 @@ _GYMNASIUM = {
         "**Stick** ends your turn, and the dealer then draws to 17 or more. Court cards count 10, "
         "and an ace 11 or 1. A win earns 1, and a loss costs 1.\n\nThe numbers are your total, the "
         "dealer's open card (1 is an ace), and 1 if you hold an ace that counts 11.",
-        (Control("stick", 0, ("s",)), Control("hit", 1, ("h",))),
+        (NamedAction("stick", 0, ("s",)), NamedAction("hit", 1, ("h",))),
     ),
     "toy_text.frozen_lake": SeatBriefing(
         "Cross the ice to the goal without falling into a hole. Either ends the game. If the ice "
@@ -102,8 +102,8 @@ _GYMNASIUM = {
         "stands for the places of the taxi, the passenger and the destination together.",
         (
             *_walks("down", "up", "right", "left"),
-            Control("pick up", 4, ("p",)),
-            Control("drop off", 5, ("o",)),
+            NamedAction("pick up", 4, ("p",)),
+            NamedAction("drop off", 5, ("o",)),
         ),
     ),
 }
@@ -202,6 +202,6 @@ def _atari(inner: Any) -> SeatBriefing:
             parts = [{"right": "up", "left": "down"}.get(each, each) for each in parts]
         keys = ("+".join(each) for each in zip(*(_KEYS[part] for part in parts), strict=True))
         name = " + ".join(parts) or "nothing"
-        controls.append(Control(name, action, tuple(dict.fromkeys(keys)), idle=not parts))
+        controls.append(NamedAction(name, action, tuple(dict.fromkeys(keys)), idle=not parts))
     is_turned = is_pong and ["up"] not in meanings
     return SeatBriefing(_PONG if is_turned else _ATARI, tuple(controls))
