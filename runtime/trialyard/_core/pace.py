@@ -84,6 +84,10 @@ class Pace:
     def waiting_signals(self) -> int:
         return len(self._queued) + len(self._signals) + sum(map(len, self.asked))
 
+    def pending(self) -> list[SentSignal]:
+        """Return the signals that wait for a tick, in the order in which they will come."""
+        return [*self._queued, *self._signals, *(each for tick in self.asked for each in tick)]
+
     @property
     def closes_at(self) -> float:
         """When the open tick closes. However late it opened, its actors get half an interval."""
