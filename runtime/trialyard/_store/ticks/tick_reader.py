@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
+from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Dismissal, Reward, Tick
 from trialyard._store.decoding import Types
@@ -69,6 +70,25 @@ class TickReader:
             totals = [list(accumulate(row[: len(ticks)])) for row in index.sums]
         return ticks, totals or [[] for _ in self.spec.actors]
 
+    def returns_at(self, tick: int) -> list[float] | None:
+        """Return each actor's return up to and including a complete tick, from one bucket's ticks.
+
+        None if a copy in memory no longer has those that it needs.
+        """
+        index = self._index
+        with index.lock:
+            start = tick - tick % index.width
+            end = min(start + index.width, index.scanned)
+            is_added = start >= self.first and tick + 1 < end  # or else the rest is taken away
+            totals = [sum(row[: tick // index.width + (not is_added)]) for row in index.sums]
+        rest, sign = (range(start, tick + 1), 1) if is_added else (range(tick + 1, end), -1)
+        if rest and (rest.start < self.first or rest.stop > self._stop):
+            return None
+        for reward in self._rewards_for(rest) if rest else ():
+            for who in reward.receivers if reward.part != COACH_PART else ():
+                totals[who] += sign * reward.value * reward.confidence
+        return totals
+
     def latest(self, part: Literal["state", "picture"], until: int | None = None) -> Any:
         """Return the last `state` or `picture` at or before the tick `until`, or None."""
         stop = self.complete() + 1
@@ -92,6 +112,12 @@ class TickReader:
             if tick.number >= start and begun and wanted(tick):
                 yield self._history.record_of(tick, late[tick.number], dismissed)
             dismissed = [each for each in tick.dismissals if each.tick != tick.number]
+
+    def _rewards_for(self, ticks: range) -> Iterator[Reward]:
+        for tick in self._read(ticks.start, ticks.stop):
+            yield from (reward for reward in tick.rewards if reward.tick == tick.number)
+        for late in self._late_rewards(ticks.start, ticks.stop).values():
+            yield from late
 
     def _late_rewards(self, start: int, stop: int) -> dict[int, list[Reward]]:
         with self._index.lock:
