@@ -162,6 +162,10 @@ class Adapters:
             report.add(written.where, f"an adapter's seats need the space {PLAIN.name}. Omit this.")
         return merge(seat, from_python(changes, seat.where))
 
+    def can_seat(self, name: str) -> bool:
+        """Whether this listed actor implementation can take an adapter's seat."""
+        return not self._is_for_messages(self._listing["actor"][name])
+
     def _completed_coach(self, coach: Node) -> Node:
         name = ProblemList().get(coach, "implementation", scalars.name, "")
         if name != RANDOM or not self._is_for_messages(self._listing["actor"].get(name)):

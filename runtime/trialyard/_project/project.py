@@ -39,7 +39,7 @@ from trialyard._project.scorers import JudgeSettings, read_scorers
 from trialyard._project.secret_filling import SecretFiller
 from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
-from trialyard._project.targets import named_seats
+from trialyard._project.targets import HOSTED, named_seats
 from trialyard._project.task_rows import respelt
 from trialyard._project.teams import written_teams
 from trialyard._project.trial_params import SpecReader
@@ -302,6 +302,13 @@ class Project:
     def listed(self, seat: ParticipantSpec) -> ListedImplementation | None:
         kind: ParticipantKind = "actor" if isinstance(seat, ActorSpec) else "environment"
         return self._listing[kind].get(seat.implementation)
+
+    def actors_for(self, seat: ActorSpec) -> list[str]:
+        """The listed implementations that can play this seat's class."""
+        classes = {name: each.classes for name, each in self._listing["actor"].items()}
+        if seat.actor_class == HOSTED:
+            return [name for name in classes if self._adapters.can_seat(name)]
+        return [name for name, own in classes.items() if not own or seat.actor_class in own]
 
     def scorer(self, name: str) -> Callable[..., Any] | JudgeSettings:
         """Import a listed scorer. Raises `ProjectError`."""

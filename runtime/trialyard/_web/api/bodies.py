@@ -46,6 +46,9 @@ class StartTrial(_Body):
     config: dict[str, Any] | None = Field(None, description="Fields of the environment's config.")
     tick_interval: _Interval = None
     open_seats: list[str] | None = None
+    coaches: dict[str, str] | None = Field(
+        None, description='By seat: "human", or an implementation that the project lists.'
+    )
     record_pictures: bool | None = None
     public_picture: bool | None = Field(None, description="Show seats the whole picture.")
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from trialyard._base.endpoints import CLIENT
+from trialyard._base.errors import UsageError, suggest
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.logins import without_logins
 from trialyard._config.scalars import quoted
@@ -54,6 +55,10 @@ def scenario_routes(api: ApiContext) -> APIRouter:
                 "implementation": actor.implementation,
                 "optional": actor.optional,
                 "open": actor.name in opened,
+                "coach": next(
+                    (c.implementation for c in spec.coaches if c.seat == actor.name), None
+                ),
+                "coaches": catalog.coaches_for(actor),
             }
             for actor in spec.actors
         ]
@@ -105,10 +110,19 @@ def _scenario(catalog: ScenarioCatalog, key: str | None) -> dict[str, Any]:
 
 
 def _plan(catalog: ScenarioCatalog, scenario: str, body: StartTrial) -> Plan:
-    catalog.plan_of(scenario)  # a fault of the scenario itself is not the config's
+    spec = catalog.plan_of(scenario).spec  # a fault of the scenario itself is not the config's
+    with field_errors("coaches"):
+        for seat, coach in (body.coaches or {}).items():
+            if coach not in (known := catalog.coaches_for(seat_named(spec, seat))):
+                advice = suggest(coach[:80], known)
+                raise UsageError(f"{quoted(coach)} cannot coach {quoted(seat)}. {advice}")
+        try:
+            catalog.plan_of(scenario, coaches=body.coaches)
+        except Refusal as refusal:
+            raise UsageError(str(refusal)) from None
     try:
         with field_errors("config"):
-            plan = catalog.plan_of(scenario, body.max_ticks, body.config or {})
+            plan = catalog.plan_of(scenario, body.max_ticks, body.config or {}, body.coaches)
     except Refusal as refusal:
         under = all(error["loc"] != ["config"] for error in refusal.extra.get("errors", ()))
         raise refusal.under("config") if under else refusal from None

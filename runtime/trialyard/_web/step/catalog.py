@@ -24,6 +24,7 @@ from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
+from trialyard._project.builtin_actors import HUMAN
 from trialyard._project.scenarios import DEFAULT
 from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
@@ -146,27 +147,41 @@ class ScenarioCatalog:
         return named or self._options.scenario
 
     def plan_of(
-        self, scenario: str | None, max_ticks: int | None = None, config: Any = None
+        self,
+        scenario: str | None,
+        max_ticks: int | None = None,
+        config: Any = None,
+        coaches: Mapping[str, str] | None = None,
     ) -> Plan:
         """Return a scenario's plan, with these fields of the environment's config.
 
-        Raises `Refusal` if they do not fit.
+        Raises `Refusal` if they do not fit. `coaches` must be from `coaches_for`.
         """
         if scenario == self.scenario:
             scenario = self._options.scenario
         try:
-            return self._plan(scenario, max_ticks, json.dumps(config) if config else "")
+            written = json.dumps(config) if config else ""
+            return self._plan(scenario, max_ticks, written, *(coaches or {}).items())
         except ProjectError as error:
             problems = [Problem(_config_key(each, config), each.message) for each in error.problems]
             raise invalid(problems, config) from None
 
-    def _make_plan(self, scenario: str | None, max_ticks: int | None, config: str) -> Plan:
+    def coaches_for(self, seat: ActorSpec) -> list[str]:
+        """Return what a caller may choose as a seat's coach: a person, or the project's code."""
+        listed = self._planner.project_for(self._options).actors_for(seat)
+        return list(dict.fromkeys([HUMAN, *listed]))
+
+    def _make_plan(
+        self, scenario: str | None, max_ticks: int | None, config: str, *coaches: tuple[str, str]
+    ) -> Plan:
         options = replace(self._options, scenario=scenario)
         if scenario not in (self._options.scenario, self.plan.spec.scenario):
             try:
                 self._planner.plan(options)
             except ProjectError:  # the server's changes were written for another scenario
                 options = TrialOptions(scenario=scenario)
+        if coaches:
+            options = options.changed(coaches=dict(coaches))
         if max_ticks is not None:
             options = replace(options, max_ticks=max_ticks)
         if config:
