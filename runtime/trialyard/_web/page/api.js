@@ -15,6 +15,7 @@ export class Refused extends Error {
     const { detail = `The server answered with status ${status}.` } = body ?? {};
     super(Array.isArray(detail) ? detail.map((each) => each.msg).join("\n") : detail);
     this.status = status;
+    this.detail = detail;
   }
 }
 

@@ -112,6 +112,9 @@ export function form(submit, ...children) {
     await outcome.attempt(() => submit(outcome.say));
     node.ariaBusy = "false";
   };
-  const node = h("form.stack", { onsubmit }, children, outcome.node);
+  // The second click of a double click may come after the first has been answered.
+  const onclick = (event) =>
+    event.detail > 1 && event.target.closest("button")?.type === "submit" && event.preventDefault();
+  const node = h("form.stack", { onsubmit, onclick }, children, outcome.node);
   return node;
 }
