@@ -64,6 +64,23 @@ def test_a_typed_config_has_a_schema_and_is_checked(http):
     assert [each["loc"][1:] for each in both["detail"]] == [["config"], ["config", "ticks"]]
 
 
+def test_a_coach_is_a_person_or_one_of_the_project_s_implementations(api):
+    shown = ended(api, start(api, coaches={"ana": "two"}))
+    assert shown["history"][0]["chosen_by"] == {"ana": "coach", "rival": "actor"}
+    for coaches in ({"ana": "vault_code:two"}, {"ana": "llm:any"}, {"nobody": "two"}):
+        assert blamed(api.post("/api/trials", json={"coaches": coaches})) == ["coaches"]
+
+
+def test_the_returns_at_a_tick_are_exact_between_the_chart_s_samples(api):
+    trial = start(api, config={"ticks": 1100, "late": 300})
+    history = ended(api, trial)["history"]
+    for tick in (0, 10, 11, 513, 799, len(history) - 1):
+        page = api.get(f"{trial}/ticks?from={tick}&limit=1&returns=true").json()
+        for name, total in page["returns"].items():
+            assert total == sum(each["rewards"].get(name, 0) for each in history[: tick + 1])
+    assert any(page["returns"].values())
+
+
 def test_a_trial_starts_with_no_body_and_is_found_by_a_prefix(api):
     entry = api.post("/api/trials").json()
     assert (entry["scenario"], entry["seats"]) == ("default", {})

@@ -1,9 +1,12 @@
 """The owner watches, steers and reads trials."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
+from chat_bodies import reply
+from chat_servers import scripted_server
 from processes import trialyard
 
 
@@ -89,6 +92,141 @@ def test_a_failure_names_who_when_and_where(page, lounge):
     failure = region(page, "Why it failed")
     expect(failure.get_by_role("definition")).to_contain_text(["bo", "2", "code", "ValueError"])
     expect(failure.get_by_label("Traceback")).to_contain_text("in plotter")
+    widths = """(node) => ["iiii", "MMMM"].map((text) => {
+        const pen = new OffscreenCanvas(1, 1).getContext("2d");
+        pen.font = getComputedStyle(node).font;
+        return pen.measureText(text).width;
+    })"""
+    narrow, wide = failure.get_by_label("Traceback").evaluate(widths)
+    assert narrow == wide
+
+    page.get_by_role("slider", name="Tick").fill("0")
+    expect_tick(page, 0)
+    failure.get_by_role("link", name="Tick 2").click()
+    expect_tick(page, 2)
+
+
+def live(page, site, **body):
+    trial = site.start(**{"scenario": "crisis", "config": {"turns": 1000}} | body)["id"]
+    site.watch(page, trial)
+    expect(region(page, "Steer")).to_be_visible()
+    return trial
+
+
+def sent_by(page, method):
+    """The bodies of the page's requests, from now on."""
+    bodies = []
+    page.on("request", lambda each: each.method == method and bodies.append(each.post_data_json))
+    return bodies
+
+
+def test_a_pause_resumes_at_the_same_pace_after_a_reload(page, samples):
+    trial, paces = live(page, samples, tick_interval=500), sent_by(page, "PATCH")
+    page.get_by_label("Seconds a tick").fill("700")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("a tick every 12 min")).to_be_visible()
+    page.get_by_role("button", name="Pause", exact=True).dblclick()
+    expect(page.get_by_text("paused", exact=True)).to_be_visible()
+    page.reload()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_text("a tick every 12 min")).to_be_visible()
+
+    page.get_by_label("Seconds a tick").fill("0.001")
+    page.get_by_role("radio", name="Manual").click()
+    expect(page.get_by_text("paused", exact=True)).to_be_visible()
+    assert [each["tick_interval"] for each in paces] == [700, "manual", 700, "manual"]
+    samples.ask("DELETE", f"trials/{trial}")
+
+
+def test_the_right_arrow_on_manual_opens_one_tick(page, samples):
+    trial, asked = live(page, samples, tick_interval="manual"), sent_by(page, "POST")
+    page.get_by_role("button", name="One tick").dblclick()
+    expect(page.get_by_text("1 tick", exact=True)).to_be_visible()
+    page.get_by_role("radio", name="Manual").focus()
+    for key in ("ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("2 ticks", exact=True)).to_be_visible()
+    expect(page.get_by_role("radio", name="Manual")).to_be_checked()
+    assert (len(asked), samples.ask("GET", f"trials/{trial}")["tick_interval"]) == (2, "manual")
+
+    expect_tick(page, 1)
+    page.keyboard.press("ArrowLeft")
+    expect(page.get_by_text("The picture of this tick was not recorded")).to_be_visible()
+    page.get_by_role("button", name="Live").click()
+    expect(page.get_by_role("img", name="picture")).to_be_visible()
+    expect(page.get_by_text("The picture of this tick was not recorded")).to_be_hidden()
+    samples.ask("DELETE", f"trials/{trial}")
+
+
+def test_a_signal_is_pending_while_a_seat_is_awaited(page, lounge):
+    trial = lounge.start(open_seats=["guest"])
+    lounge.watch(page, trial["id"])
+    expect(region(page, "Who plays").get_by_text("awaited").first).to_be_visible()
+    expect(page.get_by_text("waiting for guest", exact=True)).to_be_visible()
+    page.get_by_role("textbox", name="Signal").fill("Last orders")
+    page.get_by_role("button", name="Send").dblclick()
+    signals = region(page, "Signals and reactions").locator(".pending")
+    expect(signals).to_have_text([re.compile("pending.*Last orders")])
+    page.reload()
+    expect(signals).to_have_text([re.compile("pending.*Last orders")])
+
+
+def test_the_address_holds_the_tick_and_its_returns_are_exact(page, lounge):
+    trial = lounge.start(scenario="race")["id"]
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{lounge.url}/#/trials/{trial}")
+    expect(page.get_by_text("truncated", exact=True)).to_be_visible()
+    page.get_by_role("slider", name="Tick").fill("10")
+    returns = region(page, "Returns")
+    expect(returns.locator("b")).to_have_text(["11", "22", "11", "22"])
+    expect(returns.locator("b").first).to_be_in_viewport()
+    expect(returns.locator("polyline")).to_have_class(["series-red", "series-blue"])
+    expect(region(page, "Who plays")).to_contain_text("team red")
+
+    page.get_by_role("link", name="Start", exact=True).click()
+    expect(page.get_by_role("button", name="Start trial")).to_be_visible()
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        expect_tick(page, 10)
+    page.goto(f"{lounge.url}/#/trials/{trial}?tick=9999")
+    expect(page.get_by_text("There is no tick 9999")).to_be_visible()
+
+
+def test_a_tick_says_who_chose_and_what_was_proposed(page, lounge):
+    trial = lounge.start(coaches={"guest": "plotter"}, max_ticks=1)["id"]
+    page.goto(f"{lounge.url}/#/trials/{trial}?tick=0")
+    expect(region(page, "Who plays")).to_contain_text("Coach: plotter")
+    played = re.compile("SECRET action.*chosen by its coach.*guest proposed tea")
+    expect(region(page, "Tick").get_by_role("listitem")).to_have_text([played])
+
+
+def test_a_model_s_conversation_follows_the_ticks(page, samples, store, monkeypatch):
+    call = {"id": "1", "type": "function"}
+    call["function"] = {"name": "act", "arguments": '{"move": "ROCK"}'}
+    with scripted_server(monkeypatch) as server:
+        server.script = [
+            reply(None, message={"reasoning_content": f"Thought {n}.", "tool_calls": [call]})
+            for n in range(25)
+        ]
+        settings = [
+            "--set=environment.config.target_score=99",
+            "--set=actors.ana.config.answer=tools",
+        ]
+        flags = ["--actor=ana=llm:tiny", "--max-ticks=25", "--store", store, "--json", *settings]
+        played = trialyard("run", *flags, env={"OPENAI_BASE_URL": server.url})
+    (trial,) = json.loads(played.stdout)["trials"]
+    page.goto(f"{samples.url}/#/trials/{trial['id']}?tick=3")
+    expect(region(page, "Who plays")).to_contain_text("Model: tiny")
+    expect(page.get_by_role("link", name=re.compile("^run "))).to_be_visible()
+    talk = region(page, "Conversation of ana")
+    expect(talk.locator("[aria-current]")).to_contain_text(
+        re.compile(r'Thought 3\..*calls a tool.*act\(\{"move": "ROCK"', re.DOTALL)
+    )
+    expect(talk).not_to_contain_text("Thought 22.")
+    talk.get_by_role("button", name="Later").click()
+    talk.get_by_role("link", name="Tick 22").click()
+    expect_tick(page, 22)
+    expect(talk.locator("[aria-current]")).to_contain_text("Thought 22.")
 
 
 def test_a_tournament_has_a_ranking_and_a_matrix(page, samples, store):

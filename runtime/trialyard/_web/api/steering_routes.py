@@ -9,6 +9,7 @@ from fastapi import APIRouter
 
 from trialyard._base.errors import suggest
 from trialyard._config.scalars import quoted
+from trialyard._core.pace import MANUAL
 from trialyard._engine import steering
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.steering import LocalTrial
@@ -60,6 +61,8 @@ def steering_routes(api: ApiContext) -> APIRouter:
     async def change_trial(id: str, body: Annotated[ChangeTrial, body_of(ChangeTrial)]) -> Any:
         """Change the pace. Gives the trial's entry, with its `tick_interval`."""
         trial = await repository.require_local(id)
+        if trial.tick_interval != MANUAL and (buffer := repository.cache().get(trial.id)):
+            buffer.running_pace = trial.tick_interval
         given = "tick_interval" in body.model_fields_set
         with field_errors("tick_interval"):
             interval = body.tick_interval if given else trial.tick_interval

@@ -28,6 +28,8 @@ class TickBuffer:
         self.trial = trial
         self.ticks: deque[Tick] = deque()
         self.size = 0
+        self.running_pace = trial.spec.tick_interval
+        """The pace that it last had before a manual one, at which a pause ends."""
         self._index = TickIndex()
         self._started = time() - trial.seconds
 

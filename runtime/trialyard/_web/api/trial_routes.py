@@ -11,14 +11,17 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from trialyard._base.errors import UsageError
+from trialyard._core.pace import MANUAL
 from trialyard._engine import steering
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.steering import LocalTrial
+from trialyard._spaces.space import Opaque
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
 from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.streaming import in_batches
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
+from trialyard._web.api.briefing import with_images
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.repository import document, entry
 from trialyard._web.api.transcript_pages import transcript_page
@@ -26,6 +29,7 @@ from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.refusals import Refusal, dumps
 
 _Number = Annotated[int, Query(ge=0, lt=2**53)]
+_MOST_PENDING = 20
 _POLL_SECONDS = 0.05
 _STORE_POLL_SECONDS = 0.5  # of a trial that another process runs
 
@@ -77,8 +81,12 @@ def trial_routes(api: ApiContext) -> APIRouter:
         start: Annotated[int, Query(alias="from", gt=-(2**53), lt=2**53)] = 0,
         limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
         wait: Annotated[float, Query(ge=0)] = 0,
+        returns: bool = False,
     ) -> Any:
-        """History items. A negative `from` counts from the end. It can `wait` for the first."""
+        """History items. A negative `from` counts from the end. It can `wait` for the first.
+
+        With `returns`, it also gives each actor's return after the last of them.
+        """
         trial_id, deadline = await repository.resolve(id), monotonic() + min(wait, LONGEST_WAIT)
         if trial := repository.local(trial_id):
             before = _progress(trial)
@@ -87,9 +95,14 @@ def trial_routes(api: ApiContext) -> APIRouter:
                     break
                 await asyncio.sleep(_POLL_SECONDS)
         while True:
-            page = await repository.read(trial_id, lambda reader: _page(reader, start, limit))
+            page = await repository.read(
+                trial_id, lambda reader: _page(reader, start, limit, returns)
+            )
             if trial or page["history"] or page["trial"]["outcome"] or monotonic() >= deadline:
-                return page | _progress(trial)
+                buffer = repository.cache().get(trial_id)
+                pace = buffer.running_pace if buffer else MANUAL
+                kept = {"running_pace": pace, "is_recorded": api.backend.store is not None}
+                return page | _activity(trial) | kept
             await asyncio.sleep(_STORE_POLL_SECONDS)
 
     @router.get("/{id}/returns", **INTERNAL_ROUTE)
@@ -97,6 +110,12 @@ def trial_routes(api: ApiContext) -> APIRouter:
     async def returns(id: str) -> Any:
         """Each actor's return so far, at up to 512 evenly spaced `ticks`."""
         return await repository.read(await repository.resolve(id), TrialReader.chart)
+
+    @router.get("/{id}/players", **INTERNAL_ROUTE)
+    @api.route
+    async def players(id: str) -> Any:
+        """Who plays each actor's seat."""
+        return {"players": await repository.read(await repository.resolve(id), TrialReader.players)}
 
     @router.get("/{id}/transcript", **INTERNAL_ROUTE)
     @api.route
@@ -168,26 +187,48 @@ def _progress(trial: LiveTrial | None) -> dict[str, Any]:
     return {"here": True, "waiting_for": waiting_for, "tick_interval": trial.tick_interval}
 
 
-def _page(reader: TrialReader, start: int, limit: int) -> dict[str, Any]:
+def _activity(trial: LiveTrial | None) -> dict[str, Any]:
+    """Add what the page shows to `_progress`: all who are `awaited`, and the pending signals."""
+    if trial is None or trial.is_ending:
+        return _progress(trial) | {"awaited": [], "pending": [], "pending_count": 0}
+    names, pending = [each.name for each in trial.spec.participants], trial.rules.pace.pending()
+    return _progress(trial) | {
+        "awaited": [names[who] for who in trial.awaited if isinstance(who, int)],
+        "pending": [
+            {"text": each.text, "source": each.source, "to": [names[who] for who in each.receivers]}
+            for each in pending[-_MOST_PENDING:]
+        ],
+        "pending_count": len(pending),
+    }
+
+
+def _page(reader: TrialReader, start: int, limit: int, returns: bool) -> dict[str, Any]:
     complete = reader.complete()
     start = max(complete + start if start < 0 else start, reader.first)
     stop = max(min(start + limit, complete), start)
     under_way = () if reader.record.outcome else reader.records(complete, complete + 1)
     return {
         "history": [_item(each) for each in reader.records(start, stop)] if stop > start else [],
+        "returns": reader.returns_by_name(stop - 1) if returns and stop > start else None,
         "next": stop,
         "first": reader.first,
         "total": complete,
         "current": next(map(_item, under_way), None),
         "trial": entry(reader.record),
         "tick_interval": reader.spec.tick_interval,
+        "record_pictures": reader.spec.record_pictures,
     }
 
 
 def _item(record: TickRecord) -> dict[str, Any]:
     """Return a history item without its picture's data, which has a route of its own."""
     picture, record.picture = record.picture, None
-    return record.to_json() | ({"picture": {"media_type": picture.media_type}} if picture else {})
+    observations, record.observations = record.observations, {}
+    seen = {
+        k: (as_json if isinstance(v, Opaque) else with_images)(v) for k, v in observations.items()
+    }
+    item = record.to_json() | {"observations": seen}
+    return item | ({"picture": {"media_type": picture.media_type}} if picture else {})
 
 
 async def _download(

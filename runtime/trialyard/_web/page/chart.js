@@ -3,33 +3,59 @@
 import { fill, h, svg } from "./dom.js";
 import { number } from "./format.js";
 
-const HEIGHT = 190;
 const MARGIN = { top: 10, right: 12, bottom: 24, left: 44 };
-const COLOURS = 8;
+const COLOURS = ["orange", "blue", "green", "pink", "purple", "yellow", "cyan", "grey"];
+const NAMED = new Map([
+  ...[...COLOURS, "red", "black", "white"].map((colour) => [colour, colour]),
+  ...Object.entries({ gold: "yellow", gray: "grey", teal: "cyan", violet: "purple" }),
+]);
+const DASHES = [null, "7 5", "1 5", "10 5 1 5"];
+
+/** A colour for each of these series. One whose team or own name has a colour's word gets that. */
+export function coloursOf(names, teams = {}) {
+  const wordIn = (name = "") =>
+    name
+      .toLowerCase()
+      .split(/[^a-z]+/)
+      .map((word) => NAMED.get(word))
+      .find(Boolean);
+  const teamOf = (name) => Object.keys(teams).find((team) => teams[team].includes(name));
+  const named = names.map((name) => wordIn(teamOf(name)) ?? wordIn(name));
+  const left = COLOURS.filter((colour) => !named.includes(colour));
+  const free = left.length ? left : COLOURS;
+  let used = 0;
+  return named.map((colour) => colour ?? free[used++ % free.length]);
+}
 
 /** The mark by which an actor is known in the chart and beside its name. */
-export const swatch = (index) => h(`span.swatch.series-${index % COLOURS}`);
+export const swatch = (colour) => h(`span.swatch.series-${colour}`);
 
-export function chart() {
+export function chart(teams = {}) {
   const plot = h(".plot");
   const legend = h("ul.legend");
   let latest = null;
 
-  /** `series` is `[name, values]` pairs, with a value for each of `ticks`. `cursor` is a tick. */
-  function show(ticks, series, cursor = null) {
-    latest = [ticks, series, cursor];
-    const at = cursor === null ? ticks.length - 1 : ticks.findLastIndex((tick) => tick <= cursor);
-    const entry = ([name, values], index) =>
-      h("li", swatch(index), name, h("b.number", number(values[at] ?? 0)));
+  /**
+   * `series` is `[name, values]` pairs, with a value for each of `ticks`. `cursor` is a tick.
+   * The legend has a number of `figures` for each series, by default its last value.
+   */
+  function show(ticks, series, cursor = null, figures = series.map(([, each]) => each.at(-1))) {
+    latest = [ticks, series, cursor, figures];
+    const colours = coloursOf(
+      series.map(([name]) => name),
+      teams,
+    );
+    const entry = ([name], index) =>
+      h("li", swatch(colours[index]), name, h("b.number", number(figures[index] ?? "–")));
     fill(legend, series.map(entry));
-    if (plot.clientWidth) fill(plot, drawing(plot.clientWidth, ...latest));
+    if (plot.clientWidth) fill(plot, drawing(plot, ticks, series, cursor, colours));
   }
 
   new ResizeObserver(() => latest && show(...latest)).observe(plot);
   return { node: h("figure.chart", plot, legend), show };
 }
 
-function drawing(width, ticks, series, cursor) {
+function drawing({ clientWidth: width, clientHeight: height }, ticks, series, cursor, colours) {
   const finite = series.flatMap(([, values]) => values).filter(Number.isFinite);
   const low = finite.reduce((a, b) => Math.min(a, b), 0);
   const levels = roundSteps(
@@ -39,7 +65,7 @@ function drawing(width, ticks, series, cursor) {
   );
   const [first, last] = [ticks[0] ?? 0, Math.max(ticks.at(-1) ?? 0, (ticks[0] ?? 0) + 1)];
   const x = scale(first, last, MARGIN.left, width - MARGIN.right);
-  const y = scale(levels[0], levels.at(-1), HEIGHT - MARGIN.bottom, MARGIN.top);
+  const y = scale(levels[0], levels.at(-1), height - MARGIN.bottom, MARGIN.top);
 
   const level = (value) => [
     svg(value ? "line.grid" : "line.axis", {
@@ -52,15 +78,19 @@ function drawing(width, ticks, series, cursor) {
   ];
   const marks = roundSteps(first, last, width / 90)
     .filter((tick) => Number.isInteger(tick) && tick >= first && tick <= last)
-    .map((tick) => svg("text", { x: x(tick), y: HEIGHT - 6, "text-anchor": "middle" }, tick));
+    .map((tick) => svg("text", { x: x(tick), y: height - 6, "text-anchor": "middle" }, tick));
   const line = ([, values], index) => {
     const points = values.map((value, at) => Number.isFinite(value) && [x(ticks[at]), y(value)]);
-    return svg(`polyline.series-${index % COLOURS}`, { points: points.filter(Boolean).join(" ") });
+    const alike = colours.slice(0, index).filter((each) => each === colours[index]).length;
+    return svg(`polyline.series-${colours[index]}`, {
+      points: points.filter(Boolean).join(" "),
+      "stroke-dasharray": DASHES[alike % DASHES.length],
+    });
   };
-  const now = { x1: x(cursor), x2: x(cursor), y1: MARGIN.top, y2: HEIGHT - MARGIN.bottom };
+  const now = { x1: x(cursor), x2: x(cursor), y1: MARGIN.top, y2: height - MARGIN.bottom };
   return svg(
     "svg",
-    { width, height: HEIGHT, role: "img", "aria-label": "Each actor's return, by tick" },
+    { width, height, role: "img", "aria-label": "Each actor's return, by tick" },
     levels.map(level),
     marks,
     cursor !== null && svg("line.cursor", now),

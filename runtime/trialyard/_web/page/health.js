@@ -5,6 +5,10 @@ import { count, duration } from "./format.js";
 
 const TONES = { ok: "good", failing: "failed", finished: "finished" };
 
+/** An error of several lines holds a traceback or a piece of a file, whose columns must line up. */
+export const errorText = (text) =>
+  text.trim().includes("\n") ? h("pre", { tabindex: 0 }, text.trimEnd()) : text;
+
 export function sourceItem(source) {
   const isStale = source.stale && source.status !== "failing";
   const status = isStale
@@ -55,11 +59,11 @@ export function diagnosticsTable(diagnostics) {
     ...Object.entries(figures).map(([name, figure]) => h(`td${column(name)}`, figure(each))),
   ];
   const error = ([name, each]) =>
-    each.last_error && h("p.hint.error", `${name}: ${each.last_error}`);
+    each.last_error && h(".hint.error", errorText(`${name}: ${each.last_error}`));
   return [table(headings, entries.map(row)), entries.map(error).filter(Boolean)];
 }
 
-export function failureReport({ error, traceback }) {
+export function failureReport({ error, traceback }, tickLink) {
   const causes = {
     code: "Its code failed",
     timeout: "It ran out of time",
@@ -70,9 +74,9 @@ export function failureReport({ error, traceback }) {
     h(
       "dl.record",
       fact("Participant", h("b", error.participant)),
-      fact("Tick", error.tick),
+      fact("When", error.tick === null ? "Before the first tick" : tickLink(error.tick)),
       fact("Cause", causes[error.kind] ?? error.kind),
-      fact("Message", error.message),
+      fact("Message", errorText(error.message)),
     ),
     traceback ? h("pre", { tabindex: 0, "aria-label": "Traceback" }, traceback.trimEnd()) : null,
   ];

@@ -3,6 +3,7 @@
 import { fill, h, svg } from "./dom.js";
 
 const PLAY_MS = 500;
+const USES_ARROWS = "input:not([type=radio], [type=checkbox], [type=range]), textarea, select, pre";
 const ICONS = {
   back: "M3 3h2v10H3zM13 3v10L6 8z",
   on: "M11 3h2v10h-2zM3 3v10l7-5z",
@@ -13,8 +14,11 @@ const ICONS = {
 const icon = (name) =>
   svg("svg", { width: 16, height: 16, "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
 
-/** `onMove` is called whenever the viewer changes `tick`. */
-export function scrubber(onMove, signal) {
+/**
+ * `onMove` is called whenever the viewer changes `tick`, and `onBeyond` when they press the right
+ * arrow at the end of a live trial.
+ */
+export function scrubber(onMove, onBeyond, signal) {
   let [first, last] = [0, 0];
   let chosen = null; // null follows the last
   let timer = null;
@@ -22,20 +26,20 @@ export function scrubber(onMove, signal) {
 
   const button = (label, name, onclick) =>
     h("button", { "aria-label": label, title: label, onclick }, icon(name));
-  const play = button("Play", "play", () => setPlaying(!timer));
+  const play = button("Play the replay", "play", () => setPlaying(!timer));
   const range = h("input", {
     type: "range",
     "aria-label": "Tick",
     oninput: () => go(range.valueAsNumber),
   });
   const place = h("span.place");
-  const latest = h("button.latest", { onclick: () => go(last) }, "Live");
+  const latest = h("button.latest", { onclick: () => go(Infinity) }, "Live");
   const steps = [
     button("Previous tick", "back", () => go(tick() - 1)),
     play,
     button("Next tick", "on", () => go(tick() + 1)),
   ];
-  const tick = () => Math.max(chosen ?? last, first);
+  const tick = () => Math.max(Math.min(chosen ?? last, last), first);
 
   function draw() {
     Object.assign(range, { min: first, max: last, value: tick() });
@@ -59,7 +63,7 @@ export function scrubber(onMove, signal) {
   function setPlaying(playing) {
     clearInterval(timer);
     timer = playing ? setInterval(() => move(tick() + 1), PLAY_MS) : null;
-    play.ariaLabel = play.title = playing ? "Pause" : "Play";
+    play.ariaLabel = play.title = playing ? "Pause the replay" : "Play the replay";
     fill(play, icon(playing ? "pause" : "play"));
     if (playing && chosen === null) move(first);
   }
@@ -67,8 +71,11 @@ export function scrubber(onMove, signal) {
   const onKey = (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const isTaken = event.altKey || event.metaKey || event.ctrlKey;
-    if (step && !isTaken && !event.target.matches("input, textarea, select, pre"))
-      go(tick() + step);
+    if (!step || isTaken || event.target.matches(USES_ARROWS)) return;
+    event.preventDefault();
+    // A key that is held to reach the end must not go on to play the trial.
+    if (step > 0 && isLive && chosen === null && !event.repeat) onBeyond();
+    else go(tick() + step);
   };
   document.addEventListener("keydown", onKey, { signal });
   signal.addEventListener("abort", () => clearInterval(timer));
@@ -76,6 +83,13 @@ export function scrubber(onMove, signal) {
   return {
     node: h(".card.scrubber", steps, range, place, latest),
     go,
+    /** As `go`, but it stays there even if that is the latest tick of a live trial. */
+    hold(to) {
+      setPlaying(false);
+      chosen = Math.max(Math.min(to, last), first);
+      draw();
+      onMove();
+    },
     tick,
     follows: () => chosen === null,
     span(from, to, live) {

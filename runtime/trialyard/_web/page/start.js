@@ -1,10 +1,14 @@
 // The screen that starts a scenario.
 
-import { get, route, send } from "./api.js";
-import { badge, card, chip, form, h, labelled } from "./dom.js";
+import { get, ROOT, route, send } from "./api.js";
+import { badge, card, chip, fill, form, h, labelled } from "./dom.js";
 import { fields } from "./fields.js";
-import { isRecord, own, parse, same } from "./json.js";
+import { isRecord, own, parse, same, stringify } from "./json.js";
+import { errorText } from "./health.js";
+import { markdown } from "./markdown.js";
 import { paceField } from "./pace.js";
+import { labelOf } from "./schemas.js";
+import { inFormWords } from "./sending.js";
 import { isEmpty } from "./values.js";
 
 export async function startScreen({ id, show, signal }) {
@@ -20,7 +24,7 @@ export async function startScreen({ id, show, signal }) {
         h("b", scenario.name),
         scenario.tags.map((tag) => badge(tag, "")),
       ),
-      h(".hint", scenario.description),
+      h(".hint", summaryOf(scenario.description)),
     );
   const option = (each) =>
     h("option", { value: address(each), selected: each.id === chosen }, each.name);
@@ -29,10 +33,13 @@ export async function startScreen({ id, show, signal }) {
     { onchange: () => (location.hash = select.value) },
     scenarios.map(option),
   );
-  const settings = await get(route`scenarios/${chosen}`, signal).then(startCard, (error) => {
-    signal.throwIfAborted();
-    return h("p.card.failure.text", error.message);
-  });
+  const settings = await get(route`scenarios/${chosen}`, signal).then(
+    (scenario) => startCard(scenario, signal),
+    (error) => {
+      signal.throwIfAborted();
+      return h(".card.failure.text", errorText(error.message));
+    },
+  );
   show(
     "Start",
     h("h1", "Start a trial"),
@@ -44,54 +51,168 @@ export async function startScreen({ id, show, signal }) {
   );
 }
 
-function startCard(scenario) {
-  const whole = { type: "number", min: 0, step: 1 };
-  const seed = h("input", { ...whole, placeholder: "Random" });
-  const ticks = h("input", {
-    ...whole,
-    placeholder: "No limit",
-    value: scenario.max_ticks || null,
-  });
-  const pace = paceField(scenario.tick_interval);
-  const pictures = h("input", { type: "checkbox", checked: scenario.record_pictures });
-  const hasConfig = !isEmpty(scenario.config_form) || !isEmpty(scenario.config);
-  const config = hasConfig && fields(configSchema(scenario), { value: scenario.config });
-  const seats = scenario.seats.map(({ name, implementation, open }) => {
-    const attributes = { type: "checkbox", value: name, checked: open, disabled: open };
-    return chip([name, h("small.muted", open ? "open" : implementation)], {
-      ...attributes,
-      "aria-label": name,
-    });
-  });
+/** The first paragraph as plain text, since it goes inside a link. */
+const summaryOf = (description) => markdown(description ?? "").querySelector("p")?.textContent;
 
-  async function start() {
-    const wholeIn = (input) =>
-      parse(String(BigInt(/^\d+$/.test(input.value) ? input.value : +input.value)));
-    const trial = await send("POST", "trials", {
-      scenario: scenario.id,
-      seed: seed.value ? wholeIn(seed) : undefined,
-      max_ticks: wholeIn(ticks),
-      tick_interval: pace.read(),
-      record_pictures: pictures.checked,
-      config: config ? changes(scenario.config, config.read()) : undefined,
-      open_seats: seats.filter((seat) => seat.control.checked).map((seat) => seat.control.value),
-    });
-    location.hash = route`#/trials/${trial.id}`;
+/** The form of one scenario. What is typed in it is kept for as long as the tab is open. */
+function startCard(scenario, signal) {
+  const key = `start ${ROOT.pathname} ${scenario.id}`;
+  const frame = card(scenario.name);
+  // A draft is for the scenario as it was: the project may have changed, or be another.
+  const basis = stringify(scenario);
+  const saved = drafts.read(key);
+
+  function draw(draft) {
+    const { nodes, read } = startFields(scenario, draft);
+    const keep = () => {
+      drafts.write(key, { basis, draft: read(true) });
+      reset.hidden = false;
+    };
+    const onclick = () => {
+      drafts.write(key, null);
+      draw({});
+    };
+    const reset = h("button.quiet", { type: "button", onclick, hidden: isEmpty(draft) }, "Reset");
+    async function start() {
+      if (!reset.hidden) keep(); // removing a row of a list fires no event
+      const body = { scenario: scenario.id, ...read(false) };
+      const trial = await inFormWords(() => send("POST", "trials", body));
+      if (signal.aborted) return;
+      location.hash = route`#/trials/${trial.id}`;
+      // The form stays busy while it is on the screen, so it starts no second trial.
+      await new Promise(() => {});
+    }
+    const node = form(start, nodes, h(".inline", h("button.primary", "Start trial"), reset));
+    for (const kind of ["input", "change"]) node.addEventListener(kind, keep);
+    return frame.show(scenario.description ? markdown(scenario.description) : null, node);
   }
 
-  const hint = h("span.hint", "Each open seat gets a link, by which a person plays it.");
-  return card(scenario.name).show(
-    scenario.description ? h("p.muted", scenario.description) : null,
-    form(
-      start,
-      h("fieldset.field", h("legend.label", "Open seats"), h(".chips", seats), hint),
-      pace.node,
-      h(".columns", labelled("Seed", seed), labelled("Tick limit", ticks)),
-      config?.node && h(".config", h("h3", "Config"), config.node),
-      h("label.check", pictures, "Record pictures, for the replay"),
-      h("div", h("button.primary", "Start trial")),
-    ),
+  return draw(saved?.basis === basis ? saved.draft : {});
+}
+
+/** A browser may forbid storage, or have no room. The form then works without it. */
+const drafts = {
+  read(key) {
+    try {
+      return parse(sessionStorage.getItem(key) ?? "null");
+    } catch {
+      return null;
+    }
+  },
+  write(key, value) {
+    try {
+      sessionStorage.setItem(key, stringify(value));
+    } catch {}
+  },
+};
+
+/** `read(false)` gives the body of a request, and `read(true)` a draft to pass back in. */
+function startFields(scenario, draft) {
+  const given = { ...scenario, max_ticks: scenario.max_ticks || null, ...draft };
+  const whole = { type: "number", min: 0, step: 1 };
+  const seed = h("input", { ...whole, placeholder: "Random", value: given.seed });
+  const ticks = h("input", { ...whole, placeholder: "No limit", value: given.max_ticks });
+  const pace = paceField(given.tick_interval);
+  const hasConfig = !isEmpty(scenario.config_form) || !isEmpty(scenario.config);
+  const config = hasConfig && fields(configSchema(scenario), { value: given.config });
+  if (config && config.node) showDefaults(config.node, scenario.config);
+  const seats = scenario.seats.map((seat) => seatChoice(seat, draft));
+  const [recorded, shared] = [given.record_pictures, given.public_picture].map((checked) =>
+    h("input", { type: "checkbox", checked }),
   );
+
+  function read(isDraft) {
+    const typed = (input) => (isDraft ? input.value : wholeIn(input));
+    const values = config ? config.read(isDraft) : undefined;
+    const coached = seats.map(({ name, coach }) => [name, coach.value]).filter(([, each]) => each);
+    return {
+      seed: seed.value ? typed(seed) : undefined,
+      max_ticks: typed(ticks),
+      tick_interval: pace.read(),
+      record_pictures: recorded.checked,
+      public_picture: shared.checked,
+      config: isDraft ? values : changes(scenario.config, values),
+      open_seats: seats.filter((seat) => seat.open.checked).map((seat) => seat.name),
+      coaches: coached.length ? Object.fromEntries(coached) : undefined,
+    };
+  }
+
+  const hint = "A person who plays or coaches a seat gets a link to it on the next screen.";
+  const rows = seats.map((seat) => seat.node);
+  const option = (box, text, more) => h("div", h("label.check", box, text), h("p.hint", more));
+  const pictures = [
+    option(recorded, "Record pictures", "The replay then has the picture of every tick."),
+    scenario.picture !== "public" &&
+      option(
+        shared,
+        "Show the whole picture to the players",
+        "A seat with no picture of its own then sees yours, with all that the game hides from it.",
+      ),
+  ];
+  const nodes = [
+    h("fieldset.field", h("legend.label", "Seats"), h(".seat-choices", rows), h("span.hint", hint)),
+    pace.node,
+    h(".columns", labelled("Seed", seed), labelled("Tick limit", ticks)),
+    config?.node &&
+      h(
+        ".config",
+        h("h3", "Config"),
+        h("p.hint", "What is left empty keeps its default."),
+        config.node,
+      ),
+    scenario.picture !== "none" &&
+      h(
+        "fieldset.field",
+        h(
+          "legend.label",
+          scenario.picture === "unknown" ? "Pictures, if it draws any" : "Pictures",
+        ),
+        pictures,
+      ),
+  ];
+  return { nodes, read };
+}
+
+const wholeIn = (input) =>
+  parse(String(BigInt(/^\d+$/.test(input.value) ? input.value : +input.value)));
+
+/** Who plays a seat, and who coaches it. What the scenario has settled cannot be taken away. */
+function seatChoice({ name, implementation, open, coach: settled, coaches = [] }, draft) {
+  const plays = chip("A person plays", {
+    type: "checkbox",
+    checked: open || !!draft.open_seats?.includes(name),
+    disabled: open,
+    "aria-label": `A person plays ${name}`,
+  });
+  const text = (each) => (each === "human" ? "A person coaches" : `Coach: ${each}`);
+  const option = (value) =>
+    h("option", { value, selected: value === own(draft.coaches, name) }, text(value));
+  const coach = h(
+    "select",
+    { "aria-label": `Coach of ${name}` },
+    h("option", { value: "" }, settled ? text(settled) : "No coach"),
+    coaches.filter((each) => each !== settled).map(option),
+  );
+  const who = h("span.who", h("b", name), " ", h("span.muted", open ? "open" : implementation));
+  return { name, open: plays.control, coach, node: h("div", who, plays, coach) };
+}
+
+/** An emptied field takes the scenario's value, so it says what that is. */
+function showDefaults(node, defaults) {
+  const show = () => {
+    for (const control of node.querySelectorAll("[data-key]")) {
+      const [key, choice] = control.dataset.key.split("=");
+      const step = (value, name) => (isRecord(value) ? own(value, name) : undefined);
+      const value = key.split(".").slice(1).reduce(step, defaults);
+      if (isEmpty(value)) continue;
+      const text = `Default: ${labelOf(value)}`;
+      if (choice === "Not set") fill(control.nextElementSibling, text);
+      else if (control.matches("select")) fill(control.options[0], text);
+      else if (control.matches("textarea, [type=number]")) control.placeholder = text;
+    }
+  };
+  show();
+  node.addEventListener("change", show); // which may have made more fields
 }
 
 /** A config with no type has the fields that the scenario gives it. */

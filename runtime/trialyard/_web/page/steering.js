@@ -1,9 +1,10 @@
 // What the owner can do to a live trial.
 
-import { ROOT, send } from "./api.js";
-import { card, chip, form, h, labelled, notice } from "./dom.js";
+import { latestOnly, ROOT, send } from "./api.js";
+import { card, chip, fill, form, h, labelled, notice } from "./dom.js";
 import { textBox } from "./fields.js";
-import { paceField } from "./pace.js";
+import { keepFocus, paceField } from "./pace.js";
+import { inFormWords, sendingButton } from "./sending.js";
 
 const STOP_FREELY_MS = 5 * 60_000;
 
@@ -11,9 +12,10 @@ const waiting = ({ waiting_for: names }) => (names.length ? names.join(", ") : "
 
 /** `path` is the trial's route. `changed` is called after each thing that was done. */
 export function steering(path, names, trial, changed) {
-  let interval = trial.tick_interval;
+  let [interval, running] = [trial.tick_interval, "manual"];
+  let changedAt = 0;
   const call = async (method, part, body) => {
-    const answer = await send(method, path + part, body);
+    const answer = await inFormWords(() => send(method, path + part, body));
     changed(answer);
     return answer;
   };
@@ -28,9 +30,26 @@ export function steering(path, names, trial, changed) {
     say(answer.waiting_for ? `Sent. The trial is waiting for ${waiting(answer)}.` : "");
   }
 
-  const pace = paceField(interval);
-  const paceForm = form(() => call("PATCH", "", { tick_interval: pace.read() }), pace.node);
-  paceForm.addEventListener("change", () => paceForm.requestSubmit());
+  // Not a `form`, which would drop a choice that is made while another is on its way.
+  const [pace, paceOutcome] = [paceField(interval), notice()];
+  const changePace = latestOnly(async (wanted) => {
+    if ((wanted || null) === interval) return;
+    changedAt = Infinity;
+    try {
+      await call("PATCH", "", { tick_interval: wanted });
+      if (interval !== "manual") running = interval;
+      interval = wanted || null;
+    } finally {
+      changedAt = performance.now();
+    }
+  });
+  const setPace = (wanted) => changePace(wanted).finally(drawPace);
+  const onsubmit = (event) => {
+    event.preventDefault();
+    paceOutcome.attempt(() => setPace(pace.read()));
+  };
+  const onchange = () => paceForm.requestSubmit();
+  const paceForm = h("form.stack", { onsubmit, onchange }, pace.node, paceOutcome.node);
 
   const outcome = notice();
   async function tick() {
@@ -41,16 +60,24 @@ export function steering(path, names, trial, changed) {
     const isYoung = Date.now() - Date.parse(trial.started) < STOP_FREELY_MS;
     if (isYoung || confirm("Stop this trial for good?")) await call("DELETE", "");
   }
-  const button = (selector, label, work) =>
-    h(selector, { onclick: () => outcome.attempt(work) }, label);
+  const toggle = () => setPace(interval === "manual" ? (running ?? 0) : "manual");
+  const pause = sendingButton("button", "Pause", outcome, toggle, { onmousedown: keepFocus });
+
+  function drawPace() {
+    const isManual = interval === "manual";
+    pace.set(interval, isManual ? running : interval);
+    fill(pause, isManual ? "Resume" : "Pause").hidden = isManual && running === "manual";
+  }
+  drawPace();
 
   const addressees = h("fieldset.field", h("legend.label", "Only to"), h(".chips", to));
   return {
     buttons: h(
       ".inline",
       outcome.node,
-      button("button", "One tick", tick),
-      button("button.danger", "Stop", stop),
+      pause,
+      sendingButton("button", "One tick", outcome, tick),
+      sendingButton("button.danger", "Stop", outcome, stop),
     ),
     node: card("Steer").show(
       form(
@@ -60,13 +87,18 @@ export function steering(path, names, trial, changed) {
       ),
       paceForm,
     ),
-    showPace(to) {
-      if (to !== interval) pace.set((interval = to));
+    tickIfManual: () => interval === "manual" && outcome.attempt(tick),
+    /** A page that was asked for before the latest change may still have the old pace. */
+    showPace(page, askedAt) {
+      const isSame = page.tick_interval === interval && page.running_pace === running;
+      if (isSame || askedAt < changedAt) return;
+      [interval, running] = [page.tick_interval, page.running_pace];
+      drawPace();
     },
   };
 }
 
-export function seatLinks(seats) {
+export function seatLinks(seats, names) {
   const outcome = notice();
   const row = ([name, link]) => {
     const href = new URL(`seat/${link.split("/").pop()}`, ROOT).href;
@@ -87,16 +119,24 @@ export function seatLinks(seats) {
       }
       outcome.say(`Copied the link for ${name}.`);
     };
-    const take = { href, target: "_blank", rel: "noopener", "aria-label": `Take seat ${name}` };
+    const take = names.includes(name)
+      ? `Take seat ${name}`
+      : `Coach ${name.replace(/\.coach$/, "")}`;
     return h(
       ".seat-link",
-      h("b", name),
+      h("a.button.primary", { href, target: "_blank", rel: "noopener" }, take),
       address,
       h("button", { onclick: copy }, "Copy"),
-      h("a.button.primary", take, "Take seat"),
       h("p.hint", "An agent can play it over MCP at ", h("code", `${href}/mcp`)),
     );
   };
   const rows = Object.entries(seats).map(row);
-  return card("Open seats").show(rows.length > 0 && [rows, outcome.node]);
+  const lead = h(
+    "p",
+    "Open your own seat in a new tab, or send its link to whoever plays it. ",
+    h("span.muted", "This screen shows everything, also what a seat may not see."),
+  );
+  const node = card("Open seats").show(rows.length > 0 && [lead, rows, outcome.node]);
+  node.classList.add("open-seats");
+  return node;
 }

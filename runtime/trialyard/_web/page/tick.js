@@ -3,15 +3,20 @@
 import { swatch } from "./chart.js";
 import { badge, h, table } from "./dom.js";
 import { signed } from "./format.js";
-import { own } from "./json.js";
+import { own, stringify } from "./json.js";
 import { messageItem, signalItem } from "./news.js";
 import { brief, isEmpty, line, view } from "./values.js";
 
-const STATUSES = { default: "default action", unavailable: "unavailable" };
+const CHOOSERS = {
+  default: ["default action", "warning"],
+  coach: ["chosen by its coach", "finished"],
+};
 const LONGEST_OPEN = 300;
 
+const hasImage = (value) => stringify(value).includes('{"$image":');
+
 /** Gives a function from a history item to its elements. Opened folds stay open. */
-export function tickView(names) {
+export function tickView(names, colours) {
   const unfolded = new Map();
 
   function part(key, title, value, opens = false) {
@@ -22,7 +27,8 @@ export function tickView(names) {
       unfolded.set(key, !node.open);
       draw();
     };
-    const open = unfolded.get(key) ?? (opens && brief(value).length <= LONGEST_OPEN);
+    const open =
+      unfolded.get(key) ?? (opens && (hasImage(value) || brief(value).length <= LONGEST_OPEN));
     const node = h("details", { open }, h("summary", { onclick, "data-key": key }, title), body);
     if (open) draw();
     return node;
@@ -32,19 +38,35 @@ export function tickView(names) {
     const [action, reward, status] = [item.actions, item.rewards, item.statuses].map((each) =>
       own(each, name),
     );
+    const [chooser, proposed] = [own(item.chosen_by, name), own(item.proposed_actions, name)];
+    const coaching = item.reward_sources
+      .filter(({ part, to }) => part === "coach" && to.includes(name))
+      .reduce((sum, { value, confidence }) => sum + value * confidence, 0);
     const head = h(
       ".actor-line",
-      h("b.name", swatch(index), name),
+      h("b.name", swatch(colours[index]), name),
       h("span.action", action === undefined ? h("span.muted", "no action") : line(action)),
-      STATUSES[status] && badge(STATUSES[status], "warning"),
+      CHOOSERS[chooser] && badge(...CHOOSERS[chooser]),
+      status === "unavailable" && badge("unavailable", "warning"),
+      coaching ? badge(`${signed(coaching)} from its coach`, "") : null,
       reward ? badge(signed(reward), reward > 0 ? "good" : "failed") : null,
     );
     const parts = [
       part(`saw ${name}`, "Observation", own(item.observations, name), names.length <= 2),
       part(`info ${name}`, "Info", own(item.info, name)),
       part(`did ${name}`, "Action info", own(item.action_info, name)),
+      part(`coach ${name}`, "Coach's info", own(item.coach_info, name)),
     ];
-    return h("li.actor", head, h(".parts", parts));
+    const proposal =
+      proposed === undefined
+        ? h("span.muted", "The coach acted first.")
+        : [h("span.muted", `${name} proposed `), line(proposed)];
+    return h(
+      "li.actor",
+      head,
+      chooser === "coach" && h("p.proposal", proposal),
+      h(".parts", parts),
+    );
   }
 
   return (item) => [

@@ -44,7 +44,10 @@ export function transcript(trialId, actor, { signal, tick: first = null, tickLin
 
   const load = latestOnly(async (tick) => {
     if (!holds(tick ?? 0)) {
-      page = await get(route`trials/${trialId}/transcript?actor=${actor}&tick=${tick ?? 0}`, signal);
+      page = await get(
+        route`trials/${trialId}/transcript?actor=${actor}&tick=${tick ?? 0}`,
+        signal,
+      );
       draw();
     }
     const at = tick === null ? null : page.turns.findLast((turn) => turn.tick <= tick)?.tick;

@@ -14,6 +14,7 @@ implementations:
     talk: {run: "lounge:talk"}
     cards: {run: "lounge:cards"}
     markup: {run: "lounge:markup"}
+    race: {run: "lounge:race"}
     counter: {run: "lounge:counter", config_type: lounge.Order}
   actors:
     parrot: {run: "lounge:parrot", classes: [talker]}
@@ -40,6 +41,14 @@ scenarios:
     actors:
       - {name: <img src=x onerror=ran()>, actor_class: talker, implementation: parrot}
       - {name: constructor, actor_class: talker, implementation: clumsy}
+  race:
+    description: "Two **teams** race.\n\n- Blue is faster"
+    max_ticks: 600
+    environment: {implementation: race}
+    teams: {red: [ana], blue: [bo]}
+    actors:
+      - {name: ana, actor_class: talker, implementation: parrot}
+      - {name: bo, actor_class: talker, implementation: parrot}
   counter:
     environment: {implementation: counter, config: {ticket: 1}}
     actors:

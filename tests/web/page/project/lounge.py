@@ -1,5 +1,6 @@
 """Small environments that each try one thing on the web page."""
 
+import numpy as np
 from google.protobuf.wrappers_pb2 import StringValue
 
 import trialyard
@@ -23,6 +24,16 @@ async def counter(session):
     async for event in session.all_events():
         if event.actions:
             session.end([("*", event.actions[0].action)])
+
+
+async def race(session):
+    seen = [("*", {"track": np.full((32, 48, 3), 90, np.uint8)})]
+    session.start(seen)
+    async for event in session.all_events():
+        if event.actions:
+            session.add_reward(1, 1, to=["ana"])
+            session.add_reward(2, 1, to=["bo"])
+            session.produce_observations(seen)
 
 
 async def cards(session):

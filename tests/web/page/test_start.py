@@ -1,0 +1,47 @@
+"""The Start screen."""
+
+import re
+
+from playwright.sync_api import expect
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def test_a_double_click_starts_one_trial_and_back_keeps_the_form(page, samples):
+    started = []
+    page.on("request", lambda each: each.method == "POST" and started.append(each.post_data_json))
+    page.goto(f"{samples.url}/#/start/default")
+    score = page.get_by_label("Target score")
+    default = score.input_value()
+    score.fill("1")
+    page.get_by_label("Seed").fill("9007199254740993")
+    page.get_by_role("checkbox", name="A person plays ana").check()
+    button(page, "Start trial").dblclick(delay=60)
+    expect(page.get_by_role("link", name="Take seat ana")).to_be_in_viewport()
+    assert [(each["seed"], each["config"]) for each in started] == [
+        (2**53 + 1, {"target_score": 1})
+    ]
+    button(page, "Stop").click()
+
+    page.go_back()
+    expect(score).to_have_value("1")
+    expect(page.get_by_label("Seed")).to_have_value("9007199254740993")
+    expect(page.get_by_role("checkbox", name="A person plays ana")).to_be_checked()
+    score.fill("")
+    expect(score).to_have_attribute("placeholder", f"Default: {default}")
+    button(page, "Reset").click()
+    expect(score).to_have_value(default)
+    expect(page.get_by_label("Seed")).to_have_value("")
+
+
+def test_descriptions_are_markdown_and_errors_use_the_labels(page, lounge, complaints):
+    page.goto(f"{lounge.url}/#/start/race")
+    form = page.get_by_role("region", name="race")
+    expect(form.locator("strong")).to_have_text("teams")
+    expect(page.get_by_role("navigation", name="Scenarios")).not_to_contain_text("**")
+    page.get_by_label("Tick limit").fill("99999999999")
+    button(page, "Start trial").click()
+    expect(form.get_by_role("status")).to_have_text(re.compile("^Tick limit: It should be less"))
+    assert "422" in complaints.pop()
