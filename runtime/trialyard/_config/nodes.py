@@ -14,9 +14,9 @@ from trialyard._base.limits import DEFAULT_LIMITS, Limits
 _DEEPEST = Limits(nesting=replace(DEFAULT_LIMITS.nesting, value=DEFAULT_LIMITS.nesting.most))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would take a quarter of the time of planning a task
 class Node:
-    """One value of a configuration, with the place where it was written."""
+    """One value of a configuration, with the place where it was written. It is never changed."""
 
     value: Any
     """A dict or list of nodes, or a single value. None counts as not written."""

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 from unicodedata import normalize
@@ -24,6 +25,7 @@ def shown(path: Path | str) -> str:
         return str(path)
 
 
+@lru_cache(1024)
 def snake_case(key: str) -> str:
     return re.sub(r"(?<=[a-z])[A-Z]", lambda capital: "_" + capital[0].lower(), key)
 

@@ -72,9 +72,9 @@ class Inbox:
         """The number of rewards and messages sent in this tick."""
         self.auto_done = True
         self.last_data = False
+        """Whether an actor has had its last observation, or the environment has sent its own."""
         self.before_done: Callable[[], None] | None = None
         """The last chance to send, since the trial may end before its last event is read."""
-        """Whether an actor has had its last observation, or the environment has sent its own."""
         self.done = False
         """Whether the participant may send no more."""
         self.extras = Extras()
