@@ -52,7 +52,8 @@ def read_briefing(
         snake_case(key) for key, node in ProblemList().entries(params, "").items() if node.given
     }
     return Briefing(
-        outline.description.description if outline else "",
+        # A stock game's docstring would only repeat its instructions.
+        outline.description.description if outline and not outline.briefings else "",
         seats,
         _picture_kind(outline),
         refuses_recording="record_pictures" in written and not spec.record_pictures,
