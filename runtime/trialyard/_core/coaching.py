@@ -12,7 +12,7 @@ from math import inf
 from trialyard._base.faults import Fault
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.effects import Delivery, Observe
+from trialyard._core.effects import Delivery, Observe, Overrule
 from trialyard._core.outcomes import Ending
 from trialyard._core.replay import Replay
 from trialyard._core.rewards import COACH_PART, CoachedLedger
@@ -226,6 +226,8 @@ class CoachedRules(Rules):
             tick.corrections[seat] = self._proposals.get(seat)
             tick.actions[seat] = action
             self._mark_active(seat)
+            if self._stages[seat] == PLAYING:
+                self.effects.append(Overrule(seat, tick.number, action))
         for coach in self._seat_of:
             self._excuse(coach)
         self._asked.clear()

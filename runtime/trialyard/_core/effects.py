@@ -50,6 +50,15 @@ class Announce:
 
 
 @dataclass(slots=True)
+class Overrule:
+    """Tell this actor what a coach or a record played for it."""
+
+    who: int
+    tick: int
+    action: bytes
+
+
+@dataclass(slots=True)
 class Release:
     """Give this participant its remaining rewards and its ending. It gets nothing after that."""
 
@@ -72,4 +81,15 @@ class Alarm:
     when: float
 
 
-Effect = Contact | Observe | DeliverActions | Forward | Announce | Release | Enter | Alarm | Tick
+Effect = (
+    Contact
+    | Observe
+    | DeliverActions
+    | Forward
+    | Announce
+    | Overrule
+    | Release
+    | Enter
+    | Alarm
+    | Tick
+)

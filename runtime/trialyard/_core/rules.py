@@ -26,6 +26,7 @@ from trialyard._core.effects import (
     Enter,
     Forward,
     Observe,
+    Overrule,
     Release,
 )
 from trialyard._core.endings import at_limit, ending_of, last_extras
@@ -1028,6 +1029,9 @@ class Rules:
         tick.actions, tick.statuses = list(recorded.actions), list(recorded.statuses)
         tick.action_info = recorded.action_info
         tick.corrections, tick.coach_info = recorded.corrections, recorded.coach_info
+        for who, action in enumerate(tick.actions):
+            if action is not None and who in cue.unasked and self._stages[who] == PLAYING:
+                self.effects.append(Overrule(who, tick.number, action))
         self._replay_messages(cue, _came_before_actions)
         for reward in cue.take_rewards():
             tick.rewards.append(reward)

@@ -24,6 +24,7 @@ from trialyard._core.effects import (
     Enter,
     Forward,
     Observe,
+    Overrule,
     Release,
 )
 from trialyard._core.faults import orchestrator_stalled
@@ -500,7 +501,7 @@ class LiveTrial:
             self._applying = False
 
     def _apply_rare(
-        self, effect: Tick | Forward | Announce | Contact | Release | Enter | Alarm
+        self, effect: Tick | Forward | Announce | Overrule | Contact | Release | Enter | Alarm
     ) -> None:
         if isinstance(effect, Tick):
             last = effect is self.rules.tick
@@ -520,6 +521,8 @@ class LiveTrial:
             downlink.end(effect.ending, effect.rewards)
         elif isinstance(effect, Alarm):
             self._set_alarm(effect.when)
+        elif isinstance(effect, Overrule):
+            self._downlinks[effect.who].overrule(effect.tick, effect.action)
         else:
             self._enter(effect.state)
 

@@ -287,6 +287,7 @@ class _Connection:
         participants = self._batched = BatchedParticipants(
             self._settings.limits, self._services.weights
         )
+        participants.takes_coaches = COACHES in self._abilities
         self._admit_waiting()
         fault = Fault("connection", f"{self.endpoint} closed the connection.")
         try:

@@ -257,6 +257,9 @@ class Nobody:
     def signal(self, signal: SentSignal) -> None:
         pass
 
+    def overrule(self, tick: int, action: bytes) -> None:
+        pass
+
     def draw(self, seat: str) -> bool:
         return False
 

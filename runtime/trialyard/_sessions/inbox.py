@@ -80,6 +80,8 @@ class Inbox:
         self.extras = Extras()
         self.outcome: Outcome | None = None
         self.ending: Ending | None = None
+        self.overruled: deque[tuple[int, bytes]] | None = None
+        """For a player that sets this: each tick whose action another chose, with that action."""
         self.renderer: Renderer | None = None
         self.on_end: Callable[[bool], None] = lambda orderly: None
         self.listener: PushListener | None = None
@@ -280,6 +282,10 @@ class Inbox:
         else:
             self._signals.append(Signal(signal.text, signal.source, data))
             del self._signals[: -self._init.limits.unread_signals.value]
+
+    def overrule(self, tick: int, action: bytes) -> None:
+        if self.overruled is not None:
+            self.overruled.append((tick, action))
 
     def draw(self, seat: str) -> bool:
         if self.renderer:

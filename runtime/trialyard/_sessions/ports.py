@@ -144,6 +144,9 @@ class Downlink(Protocol):
     def signal(self, signal: SentSignal) -> None:
         """Queue a signal, to be delivered with the next observation, view or set of actions."""
 
+    def overrule(self, tick: int, action: bytes) -> None:
+        """Tell an actor what a coach or a record played for it. A link may drop this."""
+
     def draw(self, seat: str) -> bool:
         """Ask the environment for a picture. Return False if `drawn` will not follow."""
 

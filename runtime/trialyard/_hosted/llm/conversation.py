@@ -48,6 +48,11 @@ class EarlierTurns:
         if len(recent := self._recent()) > self._length:
             del self._turns[recent[0]]
 
+    def amend(self, answer: ChatMessage) -> None:
+        """Replace the answer of the latest turn, if that is kept."""
+        if latest := self._turns.get(self._count - 1):
+            self._turns[self._count - 1] = latest._replace(answer=answer)
+
     def without(self, numbers: set[int]) -> list[Exchange]:
         return [each for number, each in self._turns.items() if number not in numbers]
 

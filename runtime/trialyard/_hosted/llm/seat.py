@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
@@ -26,7 +27,7 @@ from trialyard._hosted.llm.pictures import picture_url, without_images
 from trialyard._hosted.llm.reply_checks import ReplyChecks
 from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._hosted.llm.settings import ModelSettings, recorded
-from trialyard._hosted.llm.styles import STYLES
+from trialyard._hosted.llm.styles import STYLES, TextStyle
 from trialyard._hosted.llm.texts import is_text_game, way_to_answer
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
@@ -112,6 +113,9 @@ class ModelSeat:
         self._was_rewarded = self._was_refused = self._has_looked = False
         self._told: list[str] = []
         """The news that went with the observation that is due."""
+        self._answered_tick = -1
+        """The tick of the latest turn in the history."""
+        self._overruled = inbox_of(session).overruled = deque[tuple[int, bytes]]()
         self._attempts = _Attempts()
         self._checks = ReplyChecks(is_priced=settings.price is not None)
         self._log = CallLog(settings.body)
@@ -134,12 +138,27 @@ class ModelSeat:
         self._news, self._told = deque([*self._told, view, *self._news], _MOST_NEWS), []
 
     def on_event(self, event: RecvEvent) -> None:
+        if seen := event.observation or event.view:
+            while self._overruled and self._overruled[0][0] < seen.tick_id:
+                self._note_overruled(*self._overruled.popleft())
         if self._style.adds_words:
             self._news += (signal_text(each.source, each.text, each.data) for each in event.signals)
             self._news += (message_text(each.sender_name, each.payload) for each in event.messages)
             self._was_rewarded |= bool(event.rewards)
         if event.view:
             self._news.append(self._view(event.view))
+
+    def _note_overruled(self, tick: int, payload: bytes) -> None:
+        """Keep the conversation true to a tick on which a coach or a fork's record acted."""
+        action, style = action_space_of(self._session).decode(payload), self._style
+        if not isinstance(style, TextStyle):
+            cause = "A coach replaced your answer. " * (tick == self._answered_tick)
+            self._news.append(f"{cause}This was played for you: {to_text(action)}")
+        elif tick == self._answered_tick:  # no words can be added, so it becomes the model's own
+            self._history.amend(style.answer_for(action))
+        elif shown := "\n\n".join(text for text, _ in groupby(filter(None, self._news))):
+            self._history.add(Exchange(Question(shown), style.answer_for(action)), False)
+            self._news.clear()
 
     async def take_turn(self, seen: RecvObservation) -> None:
         for warning in self._opening_warnings:
@@ -159,6 +178,7 @@ class ModelSeat:
         answer = self._style.remembered(reply) if reply else None
         self._history.add(Exchange(question, answer), was_refused)
         self._told, self._was_refused = [], was_refused
+        self._answered_tick = -1 if was_refused else seen.tick_id
         self._driver.act(action, {"llm": self._report(question, reply)})
 
     def _report_last_turn(self) -> None:

@@ -166,6 +166,13 @@ class TextStyle(Style):
     def remembered(self, reply: Completion) -> ChatMessage:
         return chat_message("assistant", self.split(reply)[1])
 
+    def answer_for(self, action: Any) -> ChatMessage:
+        """The reply that would have given this action."""
+        given = to_json(action)
+        return chat_message(
+            "assistant", to_text(given.get(self._field, "") if self._field else given)
+        )
+
 
 class ToolStyle(_ExplainedStyle):
     """The model acts by a native tool call, whose result is what it sees next."""

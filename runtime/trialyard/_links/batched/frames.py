@@ -35,6 +35,7 @@ END: Final = 5  # outcome's name, reason, rewards
 SIGNAL: Final = 6  # text and source as names, data?
 DRAW: Final = 8  # seat's name
 OPEN_COACH: Final = 9  # as OPEN, and its actor's name; only for a host that greets with COACHES
+OVERRULE: Final = 10  # tick, payload; likewise
 LATEST: Final = 30  # no id; weights' name, latest version, oldest; HEARD answers it
 WEIGHTS: Final = 31  # no id; version, or 0 for the latest; name and problem as names; data?
 

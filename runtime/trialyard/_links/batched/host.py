@@ -175,6 +175,8 @@ class BatchedTrials(UplinkWriter):
                     participant.message(Message(read.name(), code(), read.payload()))
                 elif kind == frames.SIGNAL:
                     participant.signal(SentSignal(read.name(), read.name(), read.optional()))
+                elif kind == frames.OVERRULE:
+                    participant.overrule(code(), read.payload())
                 elif kind == frames.DRAW:
                     if not participant.draw(seat := read.name()):
                         self.drawn(link_id, seat, NOW, None, "")

@@ -57,6 +57,8 @@ class BatchedParticipants:
         self._uplinks: dict[int, UplinkAddress] = {}
         self._unreached: DeclineHandlers = {}
         self._link_ids = count()
+        self.takes_coaches = False
+        """Whether the host has said that it knows the items about coaching."""
 
     @property
     def seated(self) -> int:
@@ -104,7 +106,9 @@ class BatchedParticipants:
             self.writer.names.append(init.coached)
         self.writer.add_payload(payload)
         self.writer.end_item()
-        return _RemoteDownlink(self.writer, link_id, self._uplinks, self._limits)
+        return _RemoteDownlink(
+            self.writer, link_id, self._uplinks, self._limits, self.takes_coaches
+        )
 
     def receive(self, frame: link_pb2.Frame | None) -> None:
         read_items(frame, self._uplinks, self._limits, self._responder, self._unreached)
@@ -125,7 +129,7 @@ class _RemoteDownlink:
     it, and then gRPC would end the whole stream.
     """
 
-    __slots__ = ("_limits", "_link_id", "_room", "_uplinks", "_writer")
+    __slots__ = ("_limits", "_link_id", "_room", "_takes_coaches", "_uplinks", "_writer")
 
     def __init__(
         self,
@@ -133,8 +137,10 @@ class _RemoteDownlink:
         link_id: int,
         uplinks: dict[int, UplinkAddress],
         limits: Limits,
+        takes_coaches: bool,
     ) -> None:
         self._limits = limits
+        self._takes_coaches = takes_coaches
         self._room = self._limits.message_bytes.value + _SPARE_BYTES
         self._uplinks = uplinks
         self._writer = writer
@@ -203,6 +209,12 @@ class _RemoteDownlink:
         writer.size += texts
         writer.add_optional(signal.data)
         writer.end_item()
+
+    def overrule(self, tick: int, action: bytes) -> None:
+        if self._takes_coaches and len(action) <= self._room:
+            self._writer.codes += (frames.OVERRULE, self._link_id, tick)
+            self._writer.add_payload(action)
+            self._writer.end_item()
 
     def draw(self, seat: str) -> bool:
         self._writer.codes += (frames.DRAW, self._link_id)

@@ -109,6 +109,9 @@ class CogmentParticipant:
     def signal(self, signal: SentSignal) -> None:
         """Do nothing: the protocol has no signals, as the trial's warning says."""
 
+    def overrule(self, tick: int, action: bytes) -> None:
+        """Do nothing: Cogment's protocol has no such message."""
+
     def draw(self, seat: str) -> bool:
         return False
 
