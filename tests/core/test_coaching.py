@@ -88,6 +88,8 @@ class Table:
                 self.rules.act(COACH, tick, answer, None, self.now)
 
     def observe(self, acting=None, final=False):
+        if "pace" in self.rules.awaited and ANA in self.rules._lost:
+            return  # the tick would open and close in one event, before any coach could answer
         extras = {ANA: Extras(b"ana's info"), BO: Extras(b"bo's info")}
         self.send(
             "observe", ENVIRONMENT, ObservationSet([b"ana's", b"bo's"], acting, extras, final)

@@ -73,7 +73,7 @@ async def test_a_service_refuses_another_version(service):
 async def test_a_service_drops_only_the_connection_that_sent_nonsense(service, yard, nonsense):
     assert (await play_at(yard, service.url)).outcome == "truncated"
     async with calling(service.url, "1") as call:
-        assert await call.read() == GREETING
+        assert await call.read() == Frame(version=1, names=["coaches"]).SerializeToString()
         await call.write(NONSENSE[nonsense])
         with pytest.raises(grpc.aio.AioRpcError, match="frame") as refusal:
             await call.read()

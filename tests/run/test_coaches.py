@@ -11,7 +11,9 @@ from chat_servers import scripted_server
 from hosted.llm.replies import assert_well_formed, whole
 from processes import served
 from processes import trialyard as command
+from trialyard import records
 from trialyard._links import services
+from trialyard._store.results import totals_of
 from trialyard.testing import MockActorSession, SentReward
 
 DOJO = Path(__file__).parent / "dojo"
@@ -112,7 +114,6 @@ def test_a_coach_can_be_varied(store):
         ({"settings": {"actors.ana.coach.config.x": 1}}, 'coach of "ana" has no "implementation"'),
         ({"settings": {"actors.ana.coach.optional": True}}, 'unknown key "optional"'),
         ({"coaches": {"ana": "teacher"}, "vector": 2}, '"ana" has a coach'),
-        ({"coaches": {"ana": "human"}, "workers": 1}, '"ana.coach" is played by a human'),
     ],
 )
 def test_what_cannot_be_is_refused(run, changes, message):
@@ -220,8 +221,9 @@ def test_a_service_that_knows_no_coaches_is_refused(run, urls, monkeypatch):
 @pytest.mark.process
 def test_workers_and_another_orchestrator_take_a_coach(run, store):
     assert_taught(run(coaches={"ana": "teacher"}, workers=1))
-    ports = ["--lifecycle_port", 0, "--actor_port", 0]
-    with served("orchestrator", *ports, "--store", store, cwd=DOJO) as other:
+    with pytest.raises(trialyard.UsageError, match=r'"ana\.coach" is played by a human'):
+        run(coaches={"ana": "human"}, workers=1)
+    with served("orchestrator", "--port", 0, "--store", store, cwd=DOJO) as other:
         [result] = trialyard.run(coaches={"ana": "teacher"}, orchestrator=other.url)
     assert result.returns == {"ana": 8, "bo": 10}
 
@@ -232,7 +234,7 @@ def test_a_person_coaches_at_the_terminal_and_the_trial_verifies(store):
     typed = "\nr 2\nr nan\nc\n7\n\n\n"
     done = command("run", "--coach", "ana=human", *place, input=typed)
     assert '"ana" proposes: {"number": 2}' in done.stdout, done.stderr
-    with trialyard.Store(store) as opened:
+    with records.open(store) as opened:
         [record] = opened.trials()
         assert lessons(record)[:3] == [(1, "actor", None), (7, "coach", 2), (3, "actor", None)]
         assert [each.reward for each in record.transitions("ana")] == [1, 9, 3, 4]
@@ -256,7 +258,8 @@ def test_a_model_coaches(run, server, way, accept, correct):
     assert_well_formed(server.requests[-1].body["messages"])
     reports = [tick.coach_info["ana"]["llm"] for tick in result.history() if tick.coach_info]
     assert [len(each["calls"]) for each in reports] == [1, 2, 1, 1]
-    assert result.tokens["ana"]["prompt"] == sum(each["tokens"]["prompt"] for each in reports)
+    spent = sum(each["tokens"]["prompt"] for each in reports)
+    assert ("ana", "tokens", "prompt", spent) in totals_of(result)
 
 
 def test_a_model_with_no_usable_answer_accepts(run, server):
@@ -319,3 +322,33 @@ async def test_a_mock_session_gives_a_coach_its_proposal():
     async with MockActorSession(caps) as session:
         with pytest.raises(trialyard.UsageError, match="coach=True"):
             await session.observe(3, proposal=2)
+
+
+def test_a_coach_takes_over_a_paced_seat_and_is_otherwise_silent(run):
+    async def idle(session):
+        session.start()
+        async for _ in session.all_events():
+            pass
+
+    async def until_corrected(session):
+        session.start([("*", 0)])
+        async for event in session.all_events():
+            if event.actions:
+                is_over = event.actions[0].action == 1 or event.actions[0].tick_id == 500
+                (session.end if is_over else session.produce_observations)([("*", 0)])
+
+    always = trialyard.policy(lambda _, session: (1, {"asked with": session.proposal}))
+    paced = {"environment": until_corrected, "tick_interval": 0.05, "project": None}
+    *_, tick, _ = run(actors={"ana": idle}, coaches={"ana": always}, **paced).history()
+    assert (tick.chosen_by, tick.coach_info) == ({"ana": "coach"}, {"ana": {"asked with": None}})
+    result = run(actors={"ana": always}, coaches={"ana": idle}, **paced)
+    *_, tick, _ = result.history()
+    assert tick.chosen_by == {"ana": "actor"}
+    assert not any("ana.coach" in each for each in result.warnings)
+
+
+def test_a_tournament_takes_a_coach(store):
+    place = {"project": DOJO, "store": store}
+    trialyard.tournament(entrants=["pupil", "random"], coaches={"ana": "teacher"}, **place)
+    with records.open(store) as opened:
+        assert {lessons(each)[1][:2] for each in opened.trials()} == {(0, "coach")}
