@@ -5,10 +5,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from fastapi.testclient import TestClient
 
 import trialyard
 from processes import trialyard as command
 from trialyard import records
+from trialyard.web import create_app
 
 TASKS = [{"id": each, "question": each} for each in ("fine", "crash", "down")]
 WHO = "actors.ana.implementation"
@@ -113,6 +115,20 @@ def test_a_servers_fault_is_no_loss_in_a_tournament(place):
     assert "Unscored games by entrant: sure 2, down 2." in " ".join(league.warnings)
     resumed = trialyard.tournament(resume=league.run, **place)
     assert resumed.ranking == league.ranking
+
+
+def test_the_page_finds_the_unscored_games_and_the_fallbacks(place):
+    league = trialyard.tournament("pair", entrants=["sure", "down"], **PAIR, **place).run
+    tasks = [{"question": each} for each in ("hard", "easy", "easy")]
+    run = trialyard.run(tasks=tasks, actors={"ana": "garbled"}, **place)[0].run
+    with TestClient(create_app(**place)) as api:
+        ranking = api.get(f"/api/runs/{league}/ranking").json()["ranking"]
+        assert [each["unscored"] for each in ranking] == [2, 2]
+        assert (
+            api.get(f"/api/trial-list?run={league}&entrant=sure&result=unscored").json()["total"]
+            == 2
+        )
+        assert api.get(f"/api/trial-list?run={run}&actor=ana&only=fallbacks").json()["total"] == 1
 
 
 def test_a_servers_fault_is_in_no_mean_of_a_benchmark_or_a_plain_run(cli):

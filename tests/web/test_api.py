@@ -262,14 +262,14 @@ def test_pictures_are_live_or_recorded_and_sandboxed(api):
 
 
 def test_what_another_run_recorded_can_be_read(stored, tmp_path):
-    assert stored.get("/api/tournaments").json() == {"tournaments": []}
+    assert stored.get("/api/runs").json()["runs"] == []
     played = trialyard.tournament(
         entrants=["one", "two"], games=1, project=VAULT, store=tmp_path / "trials.db"
     )
-    [listed] = stored.get("/api/tournaments").json()["tournaments"]
-    assert (listed["run"], listed["trials"]) == (played.run, 2)
-    assert stored.get(f"/api/tournaments/{played.run}").json()["ranking"][0]["entrant"] == "two"
-    assert stored.get("/api/tournaments/nothing").status_code == 404
+    [listed] = stored.get("/api/runs?kind=tournament").json()["runs"]
+    assert (listed["id"], listed["played"]) == (played.run, 2)
+    assert stored.get(f"/api/runs/{played.run}/ranking").json()["ranking"][0]["entrant"] == "two"
+    assert stored.get("/api/runs/nothing").status_code == 404
     trial = f"/api/trials/{played.trials[0].id}"
     assert stored.get(f"{trial}/state").json() == {"state": {"combination": 3}}
     assert stored.post(f"{trial}/tick").status_code == 409

@@ -1,21 +1,23 @@
 """Tournaments: the games to play, and the ranking that comes of them."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations, permutations
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from trialyard._base.errors import ProjectError, UsageError, whole_number
 from trialyard._base.extras import require
+from trialyard._base.figures import counted
 from trialyard._config.problems import relocated
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._eval.contests import Contest, too_few_sides
 from trialyard._eval.entrants import Entrant, entrants_of
-from trialyard._eval.lineups import EntrantGroup, groups_of, label_of, lineups_of
+from trialyard._eval.lineups import EntrantGroup, Lineup, groups_of, label_of, lineups_of
 from trialyard._eval.ratings import comparison_weight, ratings
 from trialyard._project import Placement
 from trialyard._project.overrides import setting_target
@@ -30,10 +32,14 @@ from trialyard._run.schedules import Results, Schedule
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 from trialyard._store.scores.counting import Exclusion, exclusion_of
+from trialyard._store.scores.run_table import brief_results
 
 log = logging.getLogger("trialyard")
 
 DEFAULT_GAMES = 10
+RESULTS = ("wins", "draws", "losses", "failures", "unscored")
+Credit = tuple[str, str, str | None]
+"""What a game counts as for an entrant: its label, one of `RESULTS` or "games", and any rival."""
 _STAND_IN = Placement("entrant", supplied=True)
 
 
@@ -277,77 +283,145 @@ def tournament_result(schedule: Schedule, results: Results) -> TournamentResult:
 def _ranked(
     run: str, details: RunDetails, games: Iterable[tuple[str | None, TrialResult]]
 ) -> TournamentResult:
-    """`games` pairs each trial with the label of its lineup. Stopped trials count for nothing.
-
-    A game counts as a win, a draw or a loss between every two sides that have different entrants.
-    """
-    labels, contest = list(details["entrants"]), _stored_contest(details)
-    lineups = {label_of(each): each for each in lineups_of(labels, _stored_groups(details))}
-    wins: Counter[tuple[str, str]] = Counter()
-    draws: Counter[tuple[str, str]] = Counter()
-    failures: Counter[str] = Counter()
-    unscored: Counter[str] = Counter()
-    trials = []
+    """`games` pairs each trial with the label of its lineup."""
+    scoreboard, trials = _Scoreboard(details), []
     for label, trial in games:
+        scoreboard.add(label, trial)
         trials.append(trial)
-        lineup = lineups[label or ""]
+    return scoreboard.result(run, trials)
+
+
+class _Scoreboard:
+    """Counts what each game means for its entrants. Stopped trials count for nothing."""
+
+    def __init__(self, details: RunDetails) -> None:
+        self._labels, self._contest = list(details["entrants"]), _stored_contest(details)
+        self._seed = details["seed"]
+        lineups = lineups_of(self._labels, _stored_groups(details))
+        self._lineups = {label_of(each): each for each in lineups}
+        self._counts: Counter[Credit] = Counter()
+        self._blame: dict[str, None] = {}
+
+    def add(self, label: str | None, trial: TrialResult) -> list[Credit]:
+        lineup = self._lineups[label or ""]
+        credits = list(self._credits(lineup, trial))
+        self._counts.update(credits)
+        if trial.error:
+            self._blame |= dict.fromkeys(self._contest.blame_warnings([trial]))
+        return credits + [(one, "games", other) for one, other in permutations(set(lineup), 2)]
+
+    def _credits(self, lineup: Lineup, trial: TrialResult) -> Iterator[Credit]:
+        """A game is a win, a draw or a loss between every two sides with different entrants."""
         if trial.outcome is Outcome.FAILED:
-            failures.update({lineup[side] for side in contest.sides_at_fault(trial)})
+            at_fault = {lineup[side] for side in self._contest.sides_at_fault(trial)}
+            yield from ((entrant, "failures", None) for entrant in at_fault)
         elif (exclusion := exclusion_of(trial)) is Exclusion.SERVER_FAULT:
-            unscored.update(set(lineup))
+            yield from ((entrant, "unscored", None) for entrant in set(lineup))
         elif exclusion is None:
-            scored = zip(lineup, contest.scores(trial), strict=True)
-            for (first, one), (second, other) in combinations(scored, 2):
-                if first == second:
-                    continue
-                if one > other:
-                    wins[first, second] += 1
-                elif other > one:
-                    wins[second, first] += 1
-                else:
-                    draws.update([(first, second), (second, first)])
-    weight = comparison_weight(len(contest.sides))
-    points = {pair: weight * (wins[pair] + draws[pair] / 2) for pair in permutations(labels, 2)}
-    rated = ratings(labels, points)
-    warnings = [*contest.teammate_warnings(), *contest.blame_warnings(trials)]
-    if unscored:
-        each = ", ".join(f"{label} {unscored[label]:,}" for label in labels if unscored[label])
-        warnings.append(
-            f"Wins and ratings leave out the games {Exclusion.SERVER_FAULT.value}. "
-            f"Unscored games by entrant: {each}."
+            scored = zip(lineup, self._contest.scores(trial), strict=True)
+            for (entrant, own), (rival, other) in permutations(scored, 2):
+                if entrant != rival:
+                    result = "wins" if own > other else "losses" if other > own else "draws"
+                    yield entrant, result, rival
+
+    def _against_rivals(self, result: str) -> Counter[tuple[str, str]]:
+        counts = self._counts.items()
+        return Counter({(a, b): n for (a, kind, b), n in counts if b and kind == result})
+
+    def result(self, run: str, trials: list[TrialResult]) -> TournamentResult:
+        labels, contest = self._labels, self._contest
+        wins, draws = self._against_rivals("wins"), self._against_rivals("draws")
+        failures, unscored = (
+            {label: self._counts[label, kind, None] for label in labels}
+            for kind in ("failures", "unscored")
         )
-    if draws and not wins:
-        warnings.append(contest.all_drawn_warning())
-    ranking = [
-        Standing(
-            label,
-            *rated[label],
-            wins=sum(wins[label, rival] for rival in labels),
-            draws=sum(draws[label, rival] for rival in labels),
-            losses=sum(wins[rival, label] for rival in labels),
-            failures=failures[label],
-            unscored=unscored[label],
+        weight = comparison_weight(len(contest.sides))
+        points = {pair: weight * (wins[pair] + draws[pair] / 2) for pair in permutations(labels, 2)}
+        rated = ratings(labels, points)
+        warnings = [*contest.teammate_warnings(), *self._blame]
+        if any(unscored.values()):
+            each = ", ".join(f"{label} {unscored[label]:,}" for label in labels if unscored[label])
+            warnings.append(
+                f"Wins and ratings leave out the games {Exclusion.SERVER_FAULT.value}. "
+                f"Unscored games by entrant: {each}."
+            )
+        if draws and not wins:
+            warnings.append(contest.all_drawn_warning())
+        ranking = [
+            Standing(
+                label,
+                *rated[label],
+                wins=sum(wins[label, rival] for rival in labels),
+                draws=sum(draws[label, rival] for rival in labels),
+                losses=sum(wins[rival, label] for rival in labels),
+                failures=failures[label],
+                unscored=unscored[label],
+            )
+            for label in labels
+        ]
+        ranking.sort(key=_rank)
+        ranked = [each.entrant for each in ranking]
+        return TournamentResult(
+            run=run,
+            seed=self._seed,
+            seats=tuple(contest.sides),
+            teams=contest.contested_teams,
+            warnings=warnings,
+            ranking=ranking,
+            wins={a: {b: wins[a, b] for b in ranked if b != a} for a in ranked},
+            trials=trials,
         )
-        for label in labels
-    ]
-    ranking.sort(key=_rank)
-    ranked = [each.entrant for each in ranking]
-    return TournamentResult(
-        run=run,
-        seed=details["seed"],
-        seats=tuple(contest.sides),
-        teams=contest.contested_teams,
-        warnings=warnings,
-        ranking=ranking,
-        wins={a: {b: wins[a, b] for b in ranked if b != a} for a in ranked},
-        trials=trials,
-    )
 
 
 def _rank(each: Standing) -> tuple[bool, float, int, float, str]:
     """A sort key. The starting rating of an entrant with no completed game earns no place."""
-    is_unrated = not (each.wins or each.draws or each.losses)
-    return is_unrated, -each.rating, each.failures, each.uncertainty, each.entrant
+    return bool(why_unrated(each)), -each.rating, each.failures, each.uncertainty, each.entrant
+
+
+def why_unrated(each: Standing) -> str | None:
+    """What to say of an entrant whose rating is only the one that all start with."""
+    if each.wins or each.draws or each.losses:
+        return None
+    if each.failures and not each.unscored:
+        return f"failed in {counted(each.failures, 'game')} and completed none"
+    return "has no scored game" if each.unscored else "completed no game"
+
+
+def lineup_count(details: RunDetails) -> int:
+    """How many trials a stored tournament plays for each seed."""
+    return len(lineups_of(list(details["entrants"]), _stored_groups(details)))
+
+
+class Games(NamedTuple):
+    """A stored tournament's ranking without its trials, and the games behind each count."""
+
+    result: TournamentResult
+    by_credit: Mapping[Credit, Sequence[int]]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.result.wins)
+
+    def keys(self, entrant: str, result: str | None, rival: str | None) -> list[int]:
+        """The store's keys of an entrant's games: all, or those with this result or rival."""
+        found = (
+            keys
+            for (own, kind, other), keys in self.by_credit.items()
+            if own == entrant and result in (None, kind) and rival in (None, other)
+        )
+        return list(set().union(*found))
+
+
+def stored_games(store: Store, run: str) -> Games:
+    """As `stored_tournament`, but much quicker, since it reads no whole records."""
+    require("data", "openskill")
+    (found,) = stored_runs(store, ["tournament"], run)
+    scoreboard = _Scoreboard(found.details)
+    by_credit = defaultdict[Credit, "array[int]"](lambda: array("q"))
+    for key, label, trial in brief_results(store, found.id):
+        for credit in scoreboard.add(label, trial):
+            by_credit[credit].append(key)
+    return Games(scoreboard.result(found.id, []), dict(by_credit))
 
 
 def stored_tournament(store: Store, run: str = "") -> TournamentResult:

@@ -11,7 +11,10 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.seeds import checked_seed
 
 RUNNING = "running"
-SORTS = ("started", "seed", "ticks", "scenario", "outcome", "return")
+SORTS = (
+    *("started", "seed", "ticks", "scenario", "outcome", "return"),
+    *("id", "run", "label", "task", "sample", "variant"),
+)
 
 INTERRUPTED_SQL = "(outcome IS NULL AND writer IN (SELECT value FROM json_each(:dead)))"
 
@@ -137,9 +140,44 @@ class Filter:
         return [sql for name, sql in conditions.items() if getattr(self, name) is not None]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NarrowFilter(Filter):
+    """A `Filter` with what else it takes to list the trials behind one figure of a run."""
+
+    failure: str | None = None
+    participant: str | None = None
+    """The kind of a trial's failure, and who failed."""
+    outcomes: Sequence[str] | None = None
+    tasks: Sequence[str] | None = None
+    keys: Sequence[int] | None = None
+    not_keys: Sequence[int] | None = None
+
+    def values(self) -> dict[str, Any]:
+        lists = "outcomes", "tasks", "keys", "not_keys"
+        return Filter.values(self) | {name: json.dumps(getattr(self, name)) for name in lists}
+
+    def where(self) -> str:
+        conditions = self._given(
+            failure="json_extract(error, '$.kind') = :failure",
+            participant="json_extract(error, '$.participant') = :participant",
+            outcomes="+outcome IN (SELECT value FROM json_each(:outcomes))",
+            tasks=f"{TASK_SQL} IN (SELECT value FROM json_each(:tasks))",
+            keys="key IN (SELECT value FROM json_each(:keys))",
+            not_keys="key NOT IN (SELECT value FROM json_each(:not_keys))",
+        )
+        return " AND ".join([Filter.where(self), *conditions])
+
+
 _OUTCOMES = {
     RUNNING: f"outcome IS NULL AND NOT {INTERRUPTED_SQL}",
     Outcome.INTERRUPTED: f"(outcome = :outcome OR {INTERRUPTED_SQL})",
+}
+
+
+_SORT_TERMS = {
+    "task": (f"CAST({TASK_SQL} AS INTEGER)", TASK_SQL),  # so that task 2 comes before task 10
+    "sample": (SAMPLE_SQL,),
+    "variant": (VARIANT_SQL,),
 }
 
 
@@ -157,4 +195,4 @@ def order_by(sort: str, chosen: Filter) -> str:
         return f"key {direction}"
     if name == "return":  # of the best seat that the filter describes
         name = f"(SELECT max(total) FROM seats WHERE trial = key AND {chosen.seat_where()})"
-    return f"{name} {direction}, key {direction}"
+    return ", ".join(f"{term} {direction}" for term in (*_SORT_TERMS.get(name, [name]), "key"))

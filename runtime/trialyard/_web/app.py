@@ -14,7 +14,9 @@ from trialyard._run.options import Code, Player, TrialOptions, arguments
 from trialyard._run.runner import Runner
 from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
+from trialyard._web.api.choice_routes import choice_routes
 from trialyard._web.api.context import ApiContext
+from trialyard._web.api.list_routes import list_routes
 from trialyard._web.api.note_routes import note_routes
 from trialyard._web.api.run_routes import run_routes
 from trialyard._web.api.scenario_routes import scenario_routes
@@ -93,6 +95,8 @@ def build_app(api: ApiContext, host: str | None = None) -> FastAPI:
     for more in (scenario_routes, trial_routes, steering_routes, run_routes, seat_routes):
         app.include_router(more(api))
     app.include_router(note_routes(api))
+    app.include_router(list_routes(api))
+    app.include_router(choice_routes(api))
     app.include_router(mcp_routes(api))
     app.include_router(page_routes())
     _add_docs(app, registry)

@@ -5,7 +5,13 @@ from typing import Any
 from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.runs.summaries import Summary
-from trialyard._eval.tournaments import TournamentResult, tournament_result
+from trialyard._eval.tournaments import (
+    RESULTS,
+    Standing,
+    TournamentResult,
+    tournament_result,
+    why_unrated,
+)
 
 
 class TournamentSummary(Summary):
@@ -30,13 +36,13 @@ class TournamentSummary(Summary):
             ],
         )
         output.say()
-        counts = [">Wins", ">Draws", ">Losses", ">Failures"]
+        counts = [each for each in RESULTS if each != "unscored"]
+        counts += ["unscored"] * any(each.unscored for each in result.ranking)
         output.say_table(
-            [">#", "Entrant", ">Rating", ">Uncertainty", *counts],
+            [">#", "Entrant", ">Rating", ">Uncertainty", *(f">{it.title()}" for it in counts)],
             [
-                [numbers[each.entrant], each.entrant, f"{each.rating:z.2f}"]
-                + [f"{each.uncertainty:.2f}"]
-                + [f"{n:,}" for n in (each.wins, each.draws, each.losses, each.failures)]
+                [numbers[each.entrant], each.entrant, *_rating(each)]
+                + [f"{getattr(each, name):,}" for name in counts]
                 for each in result.ranking
             ],
         )
@@ -45,10 +51,14 @@ class TournamentSummary(Summary):
         if self.tally.failed:
             output.say(f"Ratings leave out {counted(self.tally.failed, 'failed trial')}.")
         for each in result.ranking:
-            if not each.wins + each.draws + each.losses:
-                output.say(f'"{each.entrant}" completed no game, so its rating says nothing.')
+            if why := why_unrated(each):
+                output.say(f'"{each.entrant}" {why}, so it has no rating.')
         for warning in result.warnings:
             output.say(warning, "yellow")
+
+
+def _rating(each: Standing) -> list[str]:
+    return ["-", "-"] if why_unrated(each) else [f"{each.rating:z.2f}", f"{each.uncertainty:.2f}"]
 
 
 def _contested(result: TournamentResult) -> str:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from numbers import Real
@@ -12,15 +12,17 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
+from trialyard._core.outcomes import Outcome
 from trialyard._eval.reports.figures import Comparison, Group, Variant
 from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.sums import GroupSums, PairSums, TaskScores
+from trialyard._eval.reports.task_scores import ScoresByTask
 from trialyard._eval.reports.wording import Wording
 from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES
 from trialyard._store.scores.seat_table import SeatRow, TrialRow
 
 DEFAULT_THRESHOLD = 1.0
-_LABELS = {"benchmark": "scenario", "tournament": "pairing"}
+LABELS = {"benchmark": "scenario", "tournament": "pairing"}
 """What the labels stand for in a run that has several. Only trials of one label are compared."""
 
 
@@ -57,14 +59,18 @@ class _Arm:
 
 
 def build_report(
-    runs: Sequence[RunLayout], trials: Iterable[TrialRow], threshold: float, score: str | None
+    runs: Sequence[RunLayout],
+    trials: Iterable[TrialRow],
+    threshold: float,
+    score: str | None,
+    by_task: ScoresByTask | None = None,
 ) -> Report:
-    """`trials` has each task's trials together."""
+    """`trials` has each task's trials together. `by_task` is filled with their scores."""
     if isinstance(threshold, bool) or not (
         isinstance(threshold, Real) and math.isfinite(threshold)
     ):
         raise UsageError(f"The threshold must be a finite number, not {threshold!r}.")
-    builder = _ReportBuilder(runs, float(threshold))
+    builder = _ReportBuilder(runs, float(threshold), by_task)
     for task, of_task in groupby(trials, attrgetter("task")):
         builder.add(task or "", of_task)
     return builder.report(score)
@@ -73,7 +79,10 @@ def build_report(
 class _ReportBuilder:
     """Sorts each task's trials into arms, and pairs those with their baseline."""
 
-    def __init__(self, runs: Sequence[RunLayout], threshold: float) -> None:
+    def __init__(
+        self, runs: Sequence[RunLayout], threshold: float, by_task: ScoresByTask | None
+    ) -> None:
+        self._by_task = by_task
         self._runs = {run.id: run for run in runs}
         self._threshold = threshold
         self._variants = {run.id: list(map(_canonical, run.variants)) for run in runs}
@@ -100,7 +109,10 @@ class _ReportBuilder:
         groups: list[Group] = []
         comparisons: list[Comparison] = []
         baselines: dict[tuple[str, str], Group] = {}
-        for arm in sorted(self._arms.values(), key=attrgetter("label", "order")):
+        arms = sorted(self._arms.values(), key=attrgetter("label", "order"))
+        if self._by_task:
+            self._by_task.close([sums for arm in arms for sums in arm.groups.values()])
+        for arm in arms:
             for actor, sums in arm.groups.items():
                 groups.append(group := sums.group(arm.run.id, arm.variant, actor, arm.run.samples))
                 if arm.is_baseline:
@@ -153,23 +165,27 @@ class _ReportBuilder:
 
     def _end_task(self, task: str, seed: int, arms: set[_Arm]) -> None:
         baseline: dict[str, TaskScores] = {}
+        scored: dict[Hashable, TaskScores] = {}
         for arm in sorted(arms, key=attrgetter("order")):
             for name, sums in arm.groups.items():
                 if (scores := sums.end_task()) is None:
                     continue
+                scored[sums] = scores
                 if arm.is_baseline:
                     baseline[name] = scores
                 elif name in baseline:
                     arm.pairs[name].add(task, seed, scores, baseline[name])
+        if self._by_task:
+            self._by_task.add(task, seed, scored)
 
     def _new_arm(self, trial: TrialRow) -> _Arm:
         run, variant = self._runs[trial.run or ""], json.loads(trial.variant)
         known = self._variants[run.id]
         if (text := _canonical(variant)) not in known:
             known.append(text)
-        label = (trial.label or "") if run.kind in _LABELS else ""
+        label = (trial.label or "") if run.kind in LABELS else ""
         named = {"run": run.id} if len(self._runs) > 1 else {}
-        named |= {_LABELS[run.kind]: label} if label else {}
+        named |= {LABELS[run.kind]: label} if label else {}
         arm = _Arm(run, label, named | variant, (list(self._runs).index(run.id), known.index(text)))
         self._arms[trial.run, trial.label, trial.variant] = arm
         return arm
@@ -183,6 +199,18 @@ class _ReportBuilder:
 def _is_played(trial: TrialRow) -> bool:
     """Whether it is among a group's `trials`, with a score or without."""
     return trial.outcome in KEPT_OUTCOMES and not trial.superseded
+
+
+def subsets_of(trial: TrialRow, actor: str | None) -> Iterator[str]:
+    """Yield "unscored" or "fallbacks" if a group of this actor, or any, counts the trial so."""
+    if _is_played(trial) and trial.outcome != Outcome.FAILED:
+        for name, _, seats in _sides(trial):
+            if actor not in (None, name):
+                continue
+            if trial.earned(name, seats) is None:
+                yield "unscored"
+            elif any(seat.fallbacks for seat in seats):
+                yield "fallbacks"
 
 
 def _canonical(variant: Variant) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from trialyard._base.errors import UsageError
-from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report
+from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report, subsets_of
 from trialyard._eval.reports.report import Report
+from trialyard._eval.reports.task_scores import ScoresByTask
 from trialyard._eval.scoring.signatures import signatures_on
 from trialyard._project.scenarios import DEFAULT
 from trialyard._run.resuming.stored_runs import StoredRun, find_run, stored_runs
@@ -16,24 +17,34 @@ from trialyard._store.scores.runs import players_of
 from trialyard._store.scores.seat_table import rows_by_task
 from trialyard._store.setups import digest
 
+SUBSETS = ("unscored", "fallbacks")
+
 
 def stored_report(
     store: Store,
     runs: Sequence[str] = (),
     threshold: float = DEFAULT_THRESHOLD,
     score: str | None = None,
+    by_task: ScoresByTask | None = None,
 ) -> Report:
     """Report the runs with these ids or prefixes, or else the latest. It needs no project."""
     found = _found(store, runs)
     ids = [each.id for each in found]
     layouts = list(map(_layout, found, _setups(store, found) if found[1:] else [{}]))
-    report = build_report(layouts, rows_by_task(store, ids, score), threshold, score)
+    report = build_report(layouts, rows_by_task(store, ids, score), threshold, score, by_task)
     if score is not None and len(versions := signatures_on(store, ids, score)) > 1:
         report.warnings.append(
             f'These scores come from {len(versions)} versions of the scorer "{score}", so they may '
             "not compare. `trialyard score --again` scores a run anew."
         )
     return report
+
+
+def trials_behind(
+    store: Store, run: str, subset: str, actor: str | None, score: str | None
+) -> list[str]:
+    """Return the ids of the trials that a run's report counts under one of `SUBSETS`."""
+    return [it.id for it in rows_by_task(store, [run], score) if subset in subsets_of(it, actor)]
 
 
 def _found(store: Store, prefixes: Sequence[str | None]) -> list[StoredRun]:

@@ -41,7 +41,7 @@ class TaskScores(NamedTuple):
     def lead_over(self, other: float) -> float:
         """The mean less `other`, if no trial with a fallback scores more than that."""
         capped = [min(score, other) if fell_back else score for score, fell_back in self.samples]
-        return _difference(sum(capped) / len(capped), other)
+        return difference_of(sum(capped) / len(capped), other)
 
 
 class GroupSums:
@@ -172,7 +172,7 @@ class PairSums:
 
     def add(self, task: str, seed: int, own: TaskScores, other: TaskScores) -> None:
         mean, baseline = own.mean, other.mean
-        difference = _difference(mean, baseline)
+        difference = difference_of(mean, baseline)
         self._own_lead.add(own.lead_over(baseline))
         self._baseline_lead.add(other.lead_over(mean))
         self._differences.add(difference)
@@ -204,7 +204,7 @@ class PairSums:
         )
 
 
-def _difference(mean: float, other: float) -> float:
+def difference_of(mean: float, other: float) -> float:
     return 0.0 if math.isclose(mean, other, rel_tol=1e-14) else mean - other
 
 

@@ -155,8 +155,8 @@ def _trial_rows(
 ) -> Iterator[TrialRow]:
     notes = "NULL" if score is None else _NOTES
     query = f"""
-        SELECT chosen.*, name, implementation, total, {_TOTALS}
-        FROM (SELECT {_TRIAL_COLUMNS}, {notes} FROM trials WHERE {where}) AS chosen
+        SELECT trials.*, name, implementation, total, {_TOTALS}
+        FROM (SELECT {_TRIAL_COLUMNS}, {notes} FROM trials WHERE {where}) AS trials
         CROSS JOIN seats ON trial = key AND position >= 0 ORDER BY {order}, position"""
     teams, rule = _TeamFinder(store), CountingRule(store)
     for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -90,6 +90,15 @@ class AddNote(_Body):
     author: str | None = None
 
 
+class Choose(_Body):
+    """Which of two samples of a task an actor played better."""
+
+    a: str
+    b: str
+    actor: str | None = None
+    choice: Literal["a", "b", "tie"]
+
+
 class StartBenchmark(_Body):
     """The tag whose scenarios to run, and how many trials of each."""
 
@@ -106,7 +115,7 @@ class SeatAction(_Body):
 
 
 def components() -> dict[str, Schema]:
-    public = (model for model in _Body.__subclasses__() if model is not SeatAction)
+    public = (model for model in _Body.__subclasses__() if model not in (SeatAction, Choose))
     return {model.__name__: model.model_json_schema() for model in public}
 
 

@@ -15,10 +15,12 @@ from trialyard._config.scalars import quoted
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._spaces.json_form import to_json
 from trialyard._store.documents import moment, trial_document
-from trialyard._store.queries import RUNNING, Filter
+from trialyard._store.listing import TrialPage, stored_page, unstored_page
+from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord, cancellable_store, stored_ticks
 from trialyard._store.snapshots import snapshot_of
 from trialyard._store.ticks.tick_index import TickIndex
+from trialyard._web.api.run_cache import RunCache
 from trialyard._web.api.tick_cache import TickCache
 from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.backend import Backend
@@ -35,6 +37,7 @@ class TrialRepository:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        self.runs = RunCache()
         self._cache: TickCache | None = None
         self._index = lru_cache(_INDEX_CACHE_SIZE)(lambda _id, _started: TickIndex())
         self._flush_at = 0.0
@@ -98,17 +101,25 @@ class TrialRepository:
         """Return a page of trials, the newest first, by `id_prefix`, `scenario` and `outcome`."""
         chosen = Filter.of(filters)
 
-        def page(store: Store) -> dict[str, Any]:
-            records = store.trials(sort="-started", limit=limit, offset=offset, **filters)
-            return {"trials": list(map(entry, records)), "total": store.count(**filters)}
+        def read(store: Store) -> TrialPage:
+            return stored_page(store, chosen, "-started", limit, offset)
 
-        if self.backend.store is not None:
-            if self.backend.engine.live:
-                await self._flush()
-            return await self.in_store(page) or {"trials": [], "total": 0}
-        matching = [each for each in self.cache().buffers() if _matches(each.trial, chosen)]
-        shown = matching[::-1][offset : offset + limit]
-        return {"trials": [entry(each.record()) for each in shown], "total": len(matching)}
+        if self.backend.store is None:
+            page = await self.unstored(chosen, "-started", limit, offset)
+        else:
+            page = await self.in_fresh_store(read) or TrialPage([], 0)
+        return {"trials": await to_thread.run_sync(_entries, page), "total": page.total}
+
+    async def unstored(self, chosen: Filter, sort: str, limit: int, offset: int) -> TrialPage:
+        """Return a page of the trials that a server with no store remembers."""
+        records = [each.record() for each in self.cache().buffers()]
+        return await to_thread.run_sync(unstored_page, records, chosen, sort, limit, offset)
+
+    async def in_fresh_store(self, work: Callable[[Store], T]) -> T | None:
+        """As `in_store`, once the store has this server's live trials as they are now."""
+        if self.backend.engine.live:
+            await self._flush()
+        return await self.in_store(work)
 
     async def in_store(self, work: Callable[[Store], T]) -> T | None:
         """Call `work` with the store, on another thread. Return None if there is no store yet."""
@@ -180,13 +191,8 @@ def _ids_like(store: Store, prefix: str) -> list[str]:
         return [each.id for each in store.trials(id_prefix=prefix, limit=100)]
 
 
-def _matches(trial: LiveTrial, chosen: Filter) -> bool:
-    result = trial.result()
-    return (
-        trial.id.startswith(chosen.id_prefix or "")
-        and chosen.scenario in (None, result.scenario)
-        and (not chosen.outcome or chosen.outcome.lower() == (result.outcome or RUNNING))
-    )
+def _entries(page: TrialPage) -> list[dict[str, Any]]:
+    return list(map(entry, page.records))
 
 
 def _unknown(prefix: str) -> Refusal:

@@ -1,23 +1,31 @@
-"""The routes that start and poll benchmarks, and rank recorded tournaments."""
+"""The routes that start and poll benchmarks, and read recorded runs."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import aclosing
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
-from trialyard._base.errors import UsageError
+from trialyard._base.errors import suggest
 from trialyard._config.scalars import quoted
+from trialyard._core.outcomes import Outcome
 from trialyard._eval.benchmarks import benchmark_result
-from trialyard._eval.tournaments import stored_tournament
+from trialyard._eval.reports.building import DEFAULT_THRESHOLD
 from trialyard._run.options import TrialOptions
-from trialyard._run.resuming.stored_runs import stored_runs
 from trialyard._run.run_spec import RunSpec
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule, seeds
 from trialyard._spaces.json_form import to_json
 from trialyard._store.reader import Store
+from trialyard._store.scores.run_table import (
+    KINDS,
+    RunRow,
+    failure_groups,
+    run_page,
+    runs_like,
+    score_names,
+)
 from trialyard._web.api.bodies import (
     INTERNAL_ROUTE,
     StartBenchmark,
@@ -26,9 +34,18 @@ from trialyard._web.api.bodies import (
     route_docs,
 )
 from trialyard._web.api.context import ApiContext
+from trialyard._web.api.list_routes import refusing_bad_input
+from trialyard._web.api.run_documents import (
+    ReportDocument,
+    failure_document,
+    progress_of,
+    ranking_document,
+)
 from trialyard._web.refusals import Refusal, json_response
 
 BENCHMARKS_KEPT = 100
+_RUNS_PER_PAGE = 25
+_Page = Annotated[int, Query(ge=1, le=2**40)]
 
 
 class _Benchmark:
@@ -68,6 +85,7 @@ class _Benchmark:
 def run_routes(api: ApiContext) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["Rankings"])
     benchmarks: dict[str, _Benchmark] = {}
+    cache = api.repository.runs
 
     def cancel_all() -> None:
         for each in benchmarks.values():
@@ -110,40 +128,82 @@ def run_routes(api: ApiContext) -> APIRouter:
             raise Refusal(404, "unknown_benchmark", f"There is no benchmark {quoted(id)} here.")
         return benchmarks[id].to_json()
 
-    @router.get("/tournaments", **INTERNAL_ROUTE)
+    @router.get("/runs", **INTERNAL_ROUTE)
     @api.route
-    async def list_tournaments() -> Any:
-        """The tournaments in the store, the latest first."""
-        return {"tournaments": await api.repository.in_store(_tournaments) or []}
+    async def list_runs(kind: str = "", page: _Page = 1) -> Any:
+        """The runs in the store with their progress, the last started or resumed first."""
+        if kind and kind not in KINDS:
+            message = f"{quoted(kind)} is no kind of run. {suggest(kind[:80], KINDS)}"
+            raise Refusal(422, "invalid", message)
 
-    @router.get("/tournaments/{run}", **INTERNAL_ROUTE)
+        def read(store: Store) -> dict[str, Any]:
+            rows, total = run_page(store, kind or None, _RUNS_PER_PAGE, _RUNS_PER_PAGE * (page - 1))
+            runs = [progress_of(store, each, cache.counts(store, each.id)) for each in rows]
+            return {"runs": runs, "total": total}
+
+        found = await api.repository.in_fresh_store(read) or {"runs": [], "total": 0}
+        return found | {"per_page": _RUNS_PER_PAGE, "recording": api.backend.store is not None}
+
+    @router.get("/runs/{id}", **INTERNAL_ROUTE)
     @api.route
-    async def show_tournament(run: str) -> Any:
-        """How a tournament stands, as `trialyard tournament --json` prints it."""
+    async def show_run(id: str) -> Any:
+        """A run's progress and failures."""
 
-        def ranked(store: Store) -> Any:
-            try:
-                stored_runs(store, ["tournament"], run)
-            except UsageError:
-                return None
-            return to_json(stored_tournament(store, run).to_json())
+        def read(store: Store, run: RunRow) -> dict[str, Any]:
+            counts = cache.counts(store, run.id)
+            has_failures = Outcome.FAILED in counts.outcomes
+            failures = failure_groups(store, run.id, counts.superseded) if has_failures else []
+            return progress_of(store, run, counts) | {
+                "failures": list(map(failure_document, failures)),
+                "scores": score_names(store, run.id),
+                "has_pairs": (run.details.get("samples") or 1) > 1
+                or len(run.details.get("variants") or ()) > 1,
+            }
 
-        if found := await api.repository.in_store(ranked):
-            return found
-        message = f"{quoted(run)} names no one tournament. GET /api/tournaments lists them."
-        raise Refusal(404, "unknown_tournament", message)
+        return await with_run(api, id, read)
+
+    @router.get("/runs/{id}/report", **INTERNAL_ROUTE)
+    @api.route
+    async def show_report(
+        id: str,
+        score: str | None = None,
+        threshold: float = DEFAULT_THRESHOLD,
+        actor: str | None = None,
+        sort: str = "task",
+        page: _Page = 1,
+    ) -> Any:
+        """What `trialyard report` prints, with returns over time and a page of tasks."""
+
+        def read(store: Store, run: RunRow) -> dict[str, Any]:
+            report, by_task = cache.report(store, run.id, score, threshold)
+            return ReportDocument(run, report, by_task).to_json(actor, sort, page)
+
+        return await with_run(api, id, read)
+
+    @router.get("/runs/{id}/ranking", **INTERNAL_ROUTE)
+    @api.route
+    async def show_ranking(id: str) -> Any:
+        """What `trialyard tournament --json` prints, without the trials."""
+        return await with_run(
+            api, id, lambda store, run: ranking_document(cache.games(store, run.id))
+        )
 
     return router
 
 
-def _tournaments(store: Store) -> list[dict[str, Any]]:
-    return [
-        {
-            "run": run.id,
-            "scenario": run.details.get("scenario"),
-            "entrants": list(run.details["entrants"]),
-            "started": datetime.fromtimestamp(run.details["began"], UTC).isoformat(),
-            "trials": store.count(run=run.id),
-        }
-        for run in stored_runs(store, ["tournament"])
-    ]
+async def with_run(
+    api: ApiContext, prefix: str, work: Callable[[Store, RunRow], dict[str, Any]]
+) -> Any:
+    """Return the JSON that `work` makes, on another thread, of the run that `prefix` names."""
+
+    def read(store: Store) -> Any:
+        runs = runs_like(store, prefix)
+        if runs[1:]:
+            message = f"Several runs start with {quoted(prefix)}. Give more of the id."
+            raise Refusal(404, "ambiguous_run", message)
+        return to_json(work(store, runs[0])) if runs else None
+
+    with refusing_bad_input():
+        if found := await api.repository.in_fresh_store(read):
+            return found
+    raise Refusal(404, "unknown_run", f"There is no run {quoted(prefix)} in this server's store.")

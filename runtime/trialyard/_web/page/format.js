@@ -1,5 +1,7 @@
 // Numbers, times and names as people read them.
 
+import { stringify } from "./json.js";
+
 export function number(value) {
   if (typeof value !== "number" || Number.isInteger(value)) return String(value);
   return String(Math.abs(value) >= 100 ? +value.toFixed(2) : +value.toPrecision(4));
@@ -7,7 +9,9 @@ export function number(value) {
 
 export const signed = (value) => (value > 0 ? "+" : "") + number(value);
 
-export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+export const whole = (n) => n.toLocaleString("en");
+
+export const count = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
   if (seconds === null || seconds === undefined) return "–";
@@ -33,6 +37,14 @@ export const isUnspecified = (value) =>
   typeof value === "string" && /^([A-Z0-9]+_)*UNSPECIFIED$/.test(value);
 
 export const shortId = (id) => (/^[0-9a-f]{8}-[0-9a-f-]{27}$/.test(id) ? id.slice(0, 8) : id);
+
+/** A variant's values. One that is not a word comes with the end of its path. */
+export const variantName = (variant) =>
+  Object.entries(variant)
+    .map(([path, value]) =>
+      typeof value === "string" && value ? value : `${path.split(".").at(-1)}=${stringify(value)}`,
+    )
+    .join(", ");
 
 export function pace(interval) {
   if (interval === "manual") return "manual pace";

@@ -1,109 +1,92 @@
-// Recorded tournaments: their list, and the ranking and pairwise results of each.
+// A tournament's ranking and pairwise results. Each count leads to its games.
 
 import { get, route } from "./api.js";
-import { card, h, svg, table } from "./dom.js";
-import { count, moment, shortId } from "./format.js";
+import { card, h, table } from "./dom.js";
+import { whole } from "./format.js";
 import { own } from "./json.js";
+import { refresher, spreadCells, tally, toTrials } from "./lists.js";
 
-export async function tournamentsScreen({ show, signal }) {
-  const { tournaments } = await get("tournaments", signal);
-  const row = (each) => [
-    h("a", { href: route`#/tournaments/${each.run}` }, h("code", shortId(each.run))),
-    h("td.optional", each.scenario ?? "default"),
-    each.entrants.join(", "),
-    h("td.right", each.trials),
-    h("td.optional.right.muted", moment(each.started)),
-  ];
-  const headings = [
-    "Run",
-    h("th.optional", "Scenario"),
-    "Entrants",
-    h("th.right", "Games"),
-    h("th.optional.right", "Started"),
-  ];
-  const none = h(
-    "p.empty",
-    "There are none yet. Play one with ",
-    h("code", "trialyard tournament"),
-    ".",
-  );
-  show(
-    "Tournaments",
-    h("h1", "Tournaments"),
-    h(".card", tournaments.length ? table(headings, tournaments.map(row)) : none),
-  );
-}
+export function rankingCards(run, signal) {
+  const [standings, matrix] = [card("Ranking"), card("Who beat whom")];
+  standings.show(h("p.empty", "Reading the games…"));
 
-export async function tournamentScreen({ id, show, signal }) {
-  const result = await get(route`tournaments/${id}`, signal);
-  const { run, seed, seats, warnings, trials, ranking, wins } = result;
-  const facts = [
-    h("code", shortId(run)),
-    trials[0]?.scenario,
-    seats.join(" vs "),
-    `seed ${seed}`,
-    count(trials.length, "game"),
-  ];
-  show(
-    "Tournament",
-    h(
-      "div",
-      h("h1", "Tournament"),
+  async function draw() {
+    const { seats, warnings, ranking, wins } = await get(route`runs/${run}/ranking`, signal);
+    standings.show(
+      rankingTable(run, ranking),
       h(
-        "p.facts",
-        facts.filter(Boolean).map((fact) => h("span", fact)),
+        "p.hint",
+        `The entrants take turns at ${seats.join(" vs ")}. `,
+        "The ratings are OpenSkill's, with one standard deviation. ",
+        ranking.some((each) => each.failures) && "They leave out failed games. ",
+        seats.length > 2 && "A game counts as a win, a draw or a loss to each rival.",
       ),
-    ),
-    card("Ranking").show(
-      rankingTable(ranking),
-      h("p.hint", "The ratings are OpenSkill's, with one standard deviation."),
-      ...warnings.map((warning) => h("p.hint", warning)),
-    ),
-    card("Who beat whom").show(
-      winMatrix(ranking, wins),
-      h("p.hint", "Wins and losses of the row against the column."),
-    ),
-  );
+      warnings.map((warning) => h("p.hint", warning)),
+    );
+    matrix.show(
+      winMatrix(run, ranking, wins),
+      h(
+        "p.hint",
+        "Wins and losses of the row against the column. Each leads to its games, and the dash to all.",
+      ),
+    );
+  }
+
+  const { load } = refresher(draw, (error) => standings.show(h("p.error", error.message)), signal);
+  return { nodes: [standings.node, matrix.node], load };
 }
 
-function rankingTable(ranking) {
-  const low = Math.min(...ranking.map((each) => each.rating - each.uncertainty));
-  const high = Math.max(...ranking.map((each) => each.rating + each.uncertainty));
-  const x = (rating) => `${(100 * (rating - low)) / (high - low || 1)}%`;
-  const spread = ({ rating, uncertainty }) =>
-    svg(
-      "svg",
-      { "aria-hidden": "true" },
-      svg("line", {
-        x1: x(rating - uncertainty),
-        x2: x(rating + uncertainty),
-        y1: "50%",
-        y2: "50%",
-      }),
-      svg("circle", { cx: x(rating), cy: "50%", r: 5 }),
-    );
+function rankingTable(run, ranking) {
+  const spreads = spreadCells(
+    ranking.map(({ rating, uncertainty, unrated }) =>
+      unrated ? [null] : [rating, [rating - uncertainty, rating + uncertainty]],
+    ),
+  );
   const tallies = { Won: "wins", Drawn: "draws", Lost: "losses" };
   if (ranking.some((each) => each.failures)) tallies.Failed = "failures";
-  const row = (each, index) => [
-    [h("span.rank.muted", index + 1), h("b", each.entrant)],
-    h("td.right", each.rating.toFixed(1), h("span.muted", ` ± ${each.uncertainty.toFixed(1)}`)),
-    h("td.rating.optional", spread(each)),
-    ...Object.values(tallies).map((key) => h("td.right", each[key])),
-  ];
+  if (ranking.some((each) => each.unscored)) tallies.Unscored = "unscored";
+  const row = (each, index) => {
+    const { entrant, rating, uncertainty, unrated } = each;
+    const figure = [rating.toFixed(1), h("span.muted", ` ± ${uncertainty.toFixed(1)}`)];
+    const counts = Object.values(tallies).map((result) =>
+      h("td.right", tally(each[result], { run, entrant, result })),
+    );
+    const place = h("span.rank.muted", unrated ? "–" : index + 1);
+    // With no rating it has no wins, draws or losses either, so the reason takes their room.
+    const results = unrated
+      ? [h("td.right.unrated", { colspan: 4 }, `No rating: it ${unrated}`), ...counts.slice(3)]
+      : [h("td.right", figure), ...counts];
+    return [
+      h("td.entrant", place, toTrials({ run, entrant }, h("b", entrant))),
+      spreads[index],
+      ...results,
+    ];
+  };
   const headings = Object.keys(tallies).map((name) => h("th.right", name));
-  return table(
-    ["Entrant", h("th.right", "Rating"), h("td.optional"), ...headings],
+  const node = table(
+    ["Entrant", h("td.optional"), h("th.right", "Rating"), ...headings],
     ranking.map(row),
   );
+  node.classList.add("figures", "ranking");
+  return node;
 }
 
-function winMatrix(ranking, wins) {
+function winMatrix(run, ranking, wins) {
   const names = ranking.map((each) => each.entrant);
   const beat = (one, other) => own(own(wins, one), other) ?? 0;
-  const cell = (one, other) => {
-    if (one === other) return h("td.self");
-    const [won, lost] = [beat(one, other), beat(other, one)];
-    const node = h("td", `${won}–${lost}`);
+  const cell = (entrant, rival) => {
+    if (entrant === rival) return h("td.self");
+    const [won, lost] = [beat(entrant, rival), beat(rival, entrant)];
+    const games = (text, result) => {
+      const node = toTrials({ run, entrant, result, rival }, text);
+      node.title = `The ${result ?? "games"} of ${entrant} against ${rival}`;
+      return node;
+    };
+    const part = (n, result) => (n ? games(whole(n), result) : h("span", 0));
+    const node = h(
+      "td",
+      won || lost ? [part(won, "wins"), games("–"), part(lost, "losses")] : games("0–0"),
+    );
     node.style.setProperty("--share", won / (won + lost || 1));
     return node;
   };

@@ -1,0 +1,186 @@
+"""A store's runs, and how far each has got. Nothing here reads ticks."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from trialyard._core.outcomes import Failure, Outcome
+from trialyard._store.files.writer_locks import is_writing
+from trialyard._store.queries import INTERRUPTED_SQL, RUNNING, Filter
+from trialyard._store.reader import Store
+from trialyard._store.results import Total, TrialResult
+from trialyard._store.scores.attempts import latest_attempts
+from trialyard._store.scores.counting import CountingRule
+from trialyard._store.setups import restored
+from trialyard._store.totals import SERVER
+
+KINDS = ("run", "evaluation", "benchmark", "tournament", "list")
+"""An evaluation is a run with tasks, samples or variants. A list has forks or given trials."""
+
+_BATCH = 1_000
+_MOST_FAILURE_GROUPS = 50
+_MOST_SCORE_NAMES = 50
+_RUNS = """(
+    SELECT id, started, json_extract(details, '$.began') AS began, details, CASE
+        WHEN kind = 'run' AND (json_extract(details, '$.tasks') IS NOT NULL
+            OR json_extract(details, '$.samples') IS NOT NULL
+            OR json_array_length(details, '$.variants')) THEN 'evaluation'
+        ELSE kind END AS kind
+    FROM runs
+    UNION ALL
+    SELECT run, started, started, '{}', 'list' FROM trials WHERE key IN (
+        SELECT min(key) FROM trials WHERE run NOT IN (SELECT id FROM runs) AND run NOT NULL
+        GROUP BY run
+    )
+)"""
+_NOT_IN_KEYS = "key NOT IN (SELECT value FROM json_each(:keys))"
+
+
+class RunRow(NamedTuple):
+    """A run, as it was noted."""
+
+    id: str
+    kind: str
+    started: float
+    details: dict[str, Any]
+    """Empty for a list."""
+
+
+class RunCounts(NamedTuple):
+    """A run's trials, counted."""
+
+    outcomes: dict[str, int]
+    """Of the latest attempts, with "running" for those that have none."""
+    superseded: set[int]
+    labels: int
+    scenarios: list[str]
+    last_active: float | None
+    writer: str | None
+    """Of the latest trial."""
+
+
+class FailureGroup(NamedTuple):
+    """A run's failures of one kind in one participant, with the latest as an example."""
+
+    trials: int
+    example: str
+    failure: Failure
+
+
+def run_page(store: Store, kind: str | None, limit: int, offset: int) -> tuple[list[RunRow], int]:
+    """Return some runs, the last started or resumed first, and how many there are."""
+    chosen = f"FROM {_RUNS} WHERE :kind IS NULL OR kind = :kind"
+    values = {"kind": kind, "limit": limit, "offset": offset}
+    rows = store._all(f"SELECT * {chosen} ORDER BY began DESC LIMIT :limit OFFSET :offset", values)
+    return list(map(_run_row, rows)), store._all(f"SELECT count(*) {chosen}", values)[0][0]
+
+
+def runs_like(store: Store, prefix: str) -> list[RunRow]:
+    """Return up to two runs whose ids start so."""
+    query = f"SELECT * FROM {_RUNS} WHERE substr(id, 1, length(:id)) = :id LIMIT 2"
+    return list(map(_run_row, store._all(query, {"id": prefix.lower()})))
+
+
+def _run_row(row: Any) -> RunRow:
+    return RunRow(row["id"], row["kind"], row["started"], json.loads(row["details"]))
+
+
+def run_version(store: Store, run: str) -> tuple[Any, ...]:
+    """Return what changes when a trial of the run starts, ends or is pruned. It reads indexes."""
+    query = f"""SELECT count(*), max(key), (SELECT details FROM runs WHERE id = :run), (
+        SELECT count(*) FROM trials WHERE outcome IS NULL AND +run = :run AND NOT {INTERRUPTED_SQL}
+    ) FROM trials WHERE run = :run"""
+    return tuple(store._all(query, store._values(Filter(run=run)))[0])
+
+
+def notes_version(store: Store) -> tuple[Any, ...]:
+    """Return what changes when a note is added, replaced or deleted."""
+    return tuple(store._all("SELECT count(*), max(created) FROM notes", [])[0])
+
+
+def run_counts(store: Store, run: str) -> RunCounts:
+    superseded = CountingRule(store).superseded(run)
+    query = f"""
+        SELECT CASE WHEN {INTERRUPTED_SQL} THEN 'interrupted' ELSE outcome END AS ending, label,
+            scenario, count(*) AS trials, max(coalesce(ended, started)) AS active
+        FROM trials WHERE run = :run AND {_NOT_IN_KEYS} GROUP BY 1, 2, 3"""
+    rows = store._all(query, store._values(Filter(run=run)) | {"keys": json.dumps([*superseded])})
+    outcomes = Counter[str]()
+    for row in rows:
+        outcomes[row["ending"] or RUNNING] += row["trials"]
+    latest = store._all("SELECT writer FROM trials WHERE run = ? ORDER BY key DESC LIMIT 1", [run])
+    return RunCounts(
+        dict(outcomes),
+        superseded,
+        len({row["label"] for row in rows}),
+        sorted({row["scenario"] for row in rows} - {None}),
+        max((row["active"] for row in rows), default=None),
+        latest[0][0] if latest else None,
+    )
+
+
+def has_writer(store: Store, counts: RunCounts) -> bool:
+    """Whether the process that began the run's latest trial still has the store open."""
+    return counts.writer is not None and is_writing(store.path, counts.writer)
+
+
+def failure_groups(store: Store, run: str, superseded: set[int]) -> list[FailureGroup]:
+    """Group the failures of a run's latest attempts, the most common first."""
+    query = f"""
+        SELECT count(*), id, error, max(key) FROM trials
+        WHERE run = :run AND +outcome = 'failed' AND error NOT NULL AND {_NOT_IN_KEYS}
+        GROUP BY json_extract(error, '$.kind'), json_extract(error, '$.participant')
+        ORDER BY 1 DESC LIMIT {_MOST_FAILURE_GROUPS}"""
+    rows = store._all(query, {"run": run, "keys": json.dumps([*superseded])})
+    return [FailureGroup(n, id, restored(Failure, json.loads(error))) for n, id, error, _ in rows]
+
+
+def score_names(store: Store, run: str) -> list[str]:
+    """Return the names of a run's notes that a report can take for scores."""
+    query = f"""
+        SELECT DISTINCT name FROM notes CROSS JOIN trials ON trial = key
+        WHERE run = ? AND tick IS NULL AND json_valid(value) AND NOT EXISTS (
+            SELECT 1 FROM json_each(notes.value) WHERE type IN ('text', 'null', 'array', 'object')
+        ) ORDER BY name LIMIT {_MOST_SCORE_NAMES}"""
+    return [row[0] for row in store._all(query, [run])]
+
+
+def keys_of(store: Store, run: str, ids: Sequence[str]) -> list[int]:
+    query = "SELECT key FROM trials WHERE +run = ? AND id IN (SELECT value FROM json_each(?))"
+    return [row[0] for row in store._all(query, [run, json.dumps(ids)])]
+
+
+def brief_results(store: Store, run: str) -> Iterator[tuple[int, str | None, TrialResult]]:
+    """Yield the key, label and result of each latest attempt that has ended.
+
+    A result has only its outcome, returns, failure and servers' faults, which is far quicker.
+    """
+    query = """SELECT trial, name, total, error FROM seats CROSS JOIN trials ON trial = key
+        WHERE trial IN (SELECT value FROM json_each(?)) AND position >= 0"""
+    attempts = (each for each in latest_attempts(store, run) if each.outcome)
+    while batch := list(islice(attempts, _BATCH)):
+        returns, errors = defaultdict[int, dict[str, float]](dict), {}
+        for key, name, total, error in store._all(query, [json.dumps([it.key for it in batch])]):
+            returns[key][name], errors[key] = math.nan if total is None else total, error
+        for each in batch:
+            if each.key not in errors:  # it has just been pruned
+                continue
+            error = errors[each.key]
+            result = TrialResult(
+                id=each.id,
+                scenario=None,
+                seed=each.seed,
+                state="ended",
+                outcome=Outcome(each.outcome or ""),
+                reason="",
+                ticks=0,
+                returns=returns[each.key],
+                team_returns=store._setup(each.setup).spec.team_returns(returns[each.key]),
+                error=error and restored(Failure, json.loads(error)),
+                warnings=[],
+                _totals=(Total("", "fallbacks", SERVER, 1),) if each.is_unscored else (),
+            )
+            yield each.key, each.label, result
