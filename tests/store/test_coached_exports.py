@@ -12,7 +12,9 @@ import pytest
 
 import trialyard
 from trialyard import records
+from trialyard._core.ticks import Tick
 from trialyard._store.reader import setup_of, stored_ticks
+from trialyard._store.ticks.chunks import encode_chunk, ticks_in
 from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._store.ticks.tick_reader import TickReader
 
@@ -211,3 +213,10 @@ def test_a_reported_fallback_is_no_demonstration(store, export, vector, monkeypa
     game = {"environment": "gymnasium:CartPole-v1", "actors": {"agent": falling_back}}
     trialyard.run(**game, trials=2, vector=vector, store=store)
     assert set(column(export(), "chosen_by")) == {"default"}
+
+
+def test_a_proposal_of_no_bytes_is_told_from_none():
+    tick = Tick(0, 2)
+    tick.corrections = {0: b"", 1: None}
+    (read,) = ticks_in(encode_chunk([tick], 0.0), 2)
+    assert read.corrections == {0: b"", 1: None}

@@ -415,3 +415,58 @@ def test_a_coachs_action_that_is_no_object_is_wrapped(store, server, export, mon
         assert chosen["tool_calls"][0]["function"] == {"name": "act", "arguments": {"action": 1}}
     else:
         assert chosen["content"] == '{"action": 1}'
+
+
+MOVES_PROTO = """
+syntax = "proto3";
+package market;
+message Lot { string name = 1; }
+message Offer { int32 coins = 1; }
+message Move {
+  oneof kind { Offer offer = 1; bool leave = 2; }
+  string remark = 3;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("move", "function"),
+    [
+        ({"offer": {"coins": 3}, "remark": "Hi"}, ("offer", {"coins": 3, "remark": "Hi"})),
+        ({"leave": True}, ("leave", {"leave": True, "remark": ""})),
+        ({"remark": "No tool plays this."}, None),
+    ],
+)
+def test_a_coachs_action_calls_the_tool_of_its_oneof(
+    tmp_path, store, server, export, move, function
+):
+    async def market(session):
+        from market_pb2 import Lot
+
+        session.start([("*", Lot())])
+        async for _ in session.all_events():
+            session.end([("*", Lot())])
+
+    project = PROJECT.replace("auction.Bid", "market.Move").replace("auction.Lot", "market.Lot")
+    (tmp_path / "market.proto").write_text(MOVES_PROTO)
+    (tmp_path / "cogment.yaml").write_text(project.replace("auction.proto", "market.proto"))
+    call = {
+        "id": "1",
+        "type": "function",
+        "function": {"name": "offer", "arguments": '{"coins": 1}'},
+    }
+    message = {"role": "assistant", "tool_calls": [call]}
+    server.script = [raw(200, {"choices": [{"message": message, "finish_reason": "stop"}]})]
+    (result,) = trialyard.run(
+        project=tmp_path,
+        environment=market,
+        coaches={"ana": trialyard.policy(lambda _, session: type(session.proposal)(**move))},
+        settings={"actors.ana.config": {"answer": "tools"}},
+        store=store,
+    )
+    assert result.outcome == "finished", result.error
+    for format, column in ("calls", "completion"), ("chat", "messages"):
+        rows, warned = export(format)
+        made = [tuple(row[column][-1]["tool_calls"][0]["function"].values()) for row in rows]
+        assert made == ([function] if function else [])
+        assert ("Left out 1 turn on which a coach" in warned) == (function is None)

@@ -36,7 +36,7 @@ def outline(
     tick: Tick, late: Sequence[Reward] = (), dismissed: Sequence[Dismissal] = ()
 ) -> list[Any]:
     """The items of a tick's outline."""
-    number, seen, rewards, info = tick.number, tick.observations, tick.rewards, tick.action_info
+    number, seen, rewards = tick.number, tick.observations, tick.rewards
     extras: dict[int, Extras] | None
     if seen is None or dismissed or tick.dismissals:
         payloads, extras = observed(tick, dismissed)
@@ -55,7 +55,7 @@ def outline(
             if reward.part and rare is None:
                 rare = _rare(tick, rewards)
     infos: list[bytes | None] = [None] * actors
-    if info:
+    if info := tick.action_info:
         for who, data in info.items():
             infos[who] = data
     return [number, tick.stepped, extras, rare, *payloads, *tick.actions, *infos, *earned]

@@ -68,7 +68,6 @@ def transitions(
     parts_before_acting: dict[int, dict[str, float]] = {}
     trial_id, task, sample, variant = trial.id, trial.task, trial.sample, dict(trial.variant)
     for tick in ticks:
-        number, stepped, extras, rares = tick[NUMBER], tick[STEPPED], tick[EXTRAS], tick[RARE]
         for name, who, seen_at, action_at, info_at, reward_at, read_seen, read_action in seats:
             row, observation = latest[who], None
             if (payload := tick[seen_at]) is not None:
@@ -80,9 +79,9 @@ def transitions(
                     row.next_observation = observation
                     if row.info:
                         row.info = {}
-            if extras and row is not None and who in extras:
-                _add_extras(row, extras[who], with_info=payload is not None)
-            if (payload := tick[action_at]) is not None and stepped:
+            if tick[EXTRAS] and row is not None and who in tick[EXTRAS]:
+                _add_extras(row, tick[EXTRAS][who], with_info=payload is not None)
+            if (payload := tick[action_at]) is not None and tick[STEPPED]:
                 if row is None:
                     earned, parts = before_acting[who], parts_before_acting.get(who, {})
                     acted.append(who)
@@ -90,7 +89,7 @@ def transitions(
                     earned, parts = 0.0, {}
                     yield row
                 row = latest[who] = _blank(Transition)
-                row.trial, row.tick, row.actor = trial_id, number, name
+                row.trial, row.tick, row.actor = trial_id, tick[NUMBER], name
                 row.observation, row.next_observation, row.info = observation, None, {}
                 row.task, row.sample, row.variant = task, sample, variant
                 row.parts, row.chosen_by, row.proposed_action = parts, "actor", None
@@ -109,11 +108,11 @@ def transitions(
                 before_acting[who] += tick[reward_at]
             else:
                 row.reward += tick[reward_at]
-            if rares and (rare := rares.get(who)):
+            if tick[RARE] and (rare := tick[RARE].get(who)):
                 parts = parts_before_acting.setdefault(who, {}) if row is None else row.parts
                 for part, amount in rare.parts.items():
                     parts[part] = parts.get(part, 0.0) + amount
-                if row is not None and row.tick == number:
+                if row is not None and row.tick == tick[NUMBER]:
                     action_type = history.spec.actors[who].action_type
                     row.chosen_by = rare.chosen_by
                     row.proposed_action = history.types.decode(action_type, rare.proposal)

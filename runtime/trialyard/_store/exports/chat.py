@@ -36,7 +36,8 @@ def chat_rows(seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, An
             shortened += conversation.saw_less
             retooled += conversation.tools_changed
             unwritten += conversation.unwritten
-            yield _row(chosen, conversation)
+            if conversation.messages:
+                yield _row(chosen, conversation)
     if unwritten:
         warn(unwritten_warning(counted(unwritten, "turn")))
     advice = "`--format calls` has each prompt as it was sent."
@@ -54,7 +55,9 @@ def chat_rows(seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, An
 
 def conversations(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
     """Yield a row for each of these actors that has a turn, over the whole trial."""
-    return (_row(chosen, each) for each in read_conversations(chosen, is_whole=True))
+    return (
+        _row(chosen, each) for each in read_conversations(chosen, is_whole=True) if each.messages
+    )
 
 
 def read_conversations(chosen: ChosenSeats, is_whole: bool = False) -> list["Conversation"]:
@@ -66,7 +69,7 @@ def read_conversations(chosen: ChosenSeats, is_whole: bool = False) -> list["Con
             if restarts and _is_models_first(record, seat.actor):
                 seat.start_afresh()
             seat.hear(record)
-    return [seat for seat in seats if seat.messages]
+    return seats
 
 
 def _is_models_first(record: TickRecord, actor: str) -> bool:
