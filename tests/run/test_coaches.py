@@ -352,3 +352,16 @@ def test_a_tournament_takes_a_coach(store):
     trialyard.tournament(entrants=["pupil", "random"], coaches={"ana": "teacher"}, **place)
     with records.open(store) as opened:
         assert {lessons(each)[1][:2] for each in opened.trials()} == {(0, "coach")}
+
+
+async def test_the_record_has_the_weights_that_a_coach_fetched(store):
+    @trialyard.policy
+    async def learned(lesson, session):
+        await session.fetch("advice")
+
+    async with trialyard.Orchestrator(DOJO, store=store) as yard:
+        await yard.publish("advice", {"level": 1})
+        result = await (await yard.start(coaches={"ana": learned}))
+    with records.open(store) as opened:
+        weights = opened.trial(result.id).weights
+    assert weights == [{"participant": "ana.coach", "name": "advice", "version": 1, "tick": 0}]

@@ -320,7 +320,10 @@ class Store:
             commit=setup.commit,
             dirty=setup.dirty,
             implementations={seat["name"]: seat["implementation"] for seat in seats},
-            weights=[dict(each) for each in self._all(_PLAYED, [row["key"]])],
+            weights=[  # the spec names them, since a coach has no row among the seats
+                dict(each) | {"participant": setup.spec.participants[each["participant"]].name}
+                for each in self._all(_PLAYED, [row["key"]])
+            ],
             _totals=self._totals(row["key"]) if seats and seats[0]["has_totals"] else (),
             _setup=setup,
             _notes=partial(self._notes.read, row["id"], row["started"]),
@@ -389,8 +392,8 @@ _TOTALS = (
     " JOIN seats USING (trial, position) WHERE trial = ? ORDER BY position, kind, totals.name"
 )
 _PLAYED = (
-    "SELECT seats.name AS participant, played.name, version, tick FROM played"
-    " JOIN seats USING (trial, position) WHERE trial = ? ORDER BY tick, position, 2, version"
+    "SELECT position AS participant, name, version, tick FROM played"
+    " WHERE trial = ? ORDER BY tick, position, 2, version"
 )
 _PLAIN_COLUMNS = (
     *("id", "scenario", "seed", "state", "reason", "ticks"),
