@@ -384,7 +384,7 @@ def test_a_replaced_fallback_is_a_demonstration_but_no_pair(coached, export, ans
     (chat,), _ = export("chat")
     said = [words(each) for each in chat["messages"] if each["role"] == "assistant"]
     labels = dict(zip(said, chat["chosen_by"], strict=True))
-    assert labels.items() <= {"coached": "coach", "c": "actor"}.items()
+    assert labels == ({"coached": "coach"} if answer == "text" else {}) | {"c": "actor"}
     assert export("pairs")[0] == []
 
 
