@@ -90,8 +90,8 @@ def test_the_routes_of_seats_and_scenarios(http):
     link = http.post("/api/trials", json={"open_seats": ["ana"]}).json()["seats"]["ana"]
     seat = http.get(f"/api/seats/{link.rpartition('/')[2]}").json()
     scenario = http.get("/api/scenarios/default").json()
+    assert missing(OF_ACTIONS, seat["action_form"]) == []
     for view in ("schema", "form"):
-        assert missing(OF_ACTIONS, seat[f"action_{view}"]) == []
         assert missing(OF_CONFIGS, scenario[f"config_{view}"]) == []
 
 

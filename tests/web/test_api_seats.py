@@ -23,18 +23,26 @@ def seated(api, headers=None, **body):
     return entry, entry["seats"]["ana"].replace("/seat/", "/api/seats/")
 
 
-def next_turn(api, seat):
+def once(api, seat, is_ready):
     view = api.get(seat).json()
-    while view["status"] == "waiting":
-        view = api.get(seat, params={"after": view["version"]}).json()
+    while not is_ready(view):
+        view |= api.get(seat, params={"after": view["version"]}).json()
     return view
+
+
+def next_turn(api, seat):
+    return once(api, seat, lambda view: view["status"] != "waiting")
 
 
 def play_out(api, seat):
     while (view := next_turn(api, seat))["status"] == "must_act":
         action = {"tick": view["tick"], "action": view["choices"][""][-1]}
         assert api.post(f"{seat}/action", json=action).status_code == 200
-    return view
+    return at_the_end(api, seat)
+
+
+def at_the_end(api, seat):
+    return once(api, seat, lambda view: view["has_ended"])
 
 
 def test_a_whole_game_is_in_the_log(api):
@@ -61,11 +69,9 @@ def test_an_illegal_stale_or_second_action_is_refused(api):
 
 
 def test_a_seat_that_misses_a_paced_tick_is_told(api):
-    entry, seat = seated(api, tick_interval=0.01)
-    api.get(f"/api/trials/{entry['id']}/ticks?from=9&wait=30")
-    view = api.get(seat).json()
-    while view["status"] != "over":
-        view = api.get(seat, params={"after": view["version"]}).json()
+    _, seat = seated(api, tick_interval=0.01)
+    api.post(f"{seat}/begin")
+    view = at_the_end(api, seat)
     assert [each["tick"] for each in view["log"] if each["kind"] == "missed"] == [0, 1, 2]
 
 

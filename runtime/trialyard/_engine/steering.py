@@ -156,8 +156,14 @@ def awaited_seats(trial: LiveTrial) -> list[str]:
     return [
         actor.name
         for who, actor in enumerate(trial.spec.players)
-        if who in awaited and (actor.endpoint == CLIENT or actor.name in trial.external_seats)
+        if (who in awaited and (actor.endpoint == CLIENT or actor.name in trial.external_seats))
+        or arrival_of(actor.name) in awaited
     ]
+
+
+def arrival_of(seat: str) -> str:
+    """The name of the hold that keeps the clock from starting until a seat's player is ready."""
+    return f"arrival of {seat}"
 
 
 def _require_going(trial: LiveTrial) -> None:

@@ -78,7 +78,7 @@ def test_the_keyboard_is_enough_and_the_focus_stays(page, samples):
     trial = samples.sit(page, "ana")
     page.keyboard.press("3")
     expect_turn(page, 1)
-    page.keyboard.press("Tab")
+    button(page, "Rock").focus()
     page.keyboard.press("Tab")
     for tick in (2, 3):
         page.keyboard.press("Enter")
@@ -98,7 +98,7 @@ def test_the_arrow_keys_steer_a_footballer_who_has_a_picture_of_their_own(page, 
     expect(page.get_by_role("img")).to_be_visible()
     assert b">You<" in b64decode(page.get_by_role("img").get_attribute("src").partition(",")[2])
 
-    for tick, key in enumerate(["ArrowDown", "ArrowLeft", "2", "7"], 1):
+    for tick, key in enumerate(["ArrowDown", "ArrowLeft", "p", "d"], 1):
         page.keyboard.press(key)
         expect_turn(page, tick)
     moves = [action["move"] for action in samples.actions(trial, "red")]
@@ -160,7 +160,7 @@ def test_a_form_covers_lists_maps_nesting_and_big_numbers(page, lounge, complain
     button(page, "Add to Lines").click()
     page.keyboard.type("figs")
     page.get_by_label("Weight").fill("0.5")
-    for tips, problem in [("{bo", "Tips is not valid JSON"), ('{"bo": "x"}', "action.tips")]:
+    for tips, problem in [("{bo", "Tips is not valid JSON"), ('{"bo": "x"}', "must be a whole number")]:
         page.get_by_label("Tips").fill(tips)
         button(page, "Send").click()
         expect(page.get_by_text(problem)).to_be_visible()

@@ -50,11 +50,15 @@ class WebSeats:
         about = self._catalog.listed().get(plan.spec.scenario or "")
         name = about["name"] if about else self._catalog.description.name
         trial = self._api.seats.start(with_pictures(plan), seed, (), name)
-        links, url = self._api.links(trial), self._server.url
-        for seat, link in links["seats"].items():
-            self._say(f'The seat "{seat}" is yours. Take it at {url}{link}')
-        for seat, address in links["mcp"].items():
-            self._say(f'An agent can play "{seat}" over MCP at {url}{address}')
+        seats, url = self._api.seats.of(trial).values(), self._server.url
+        for seat in seats:
+            if seat.is_coach:
+                self._say(f'You coach "{seat.actor}". Do so at {url}{seat.link}')
+            else:
+                self._say(f'The seat "{seat.name}" is yours. Take it at {url}{seat.link}')
+        for seat in seats:
+            verb = "coach" if seat.is_coach else "play"
+            self._say(f'An agent can {verb} "{seat.actor}" over MCP at {url}{seat.link}/mcp')
         return trial
 
     async def _linger(self) -> None:

@@ -114,8 +114,23 @@ class SeatAction(_Body):
     action: Any
 
 
+class SeatReward(_Body):
+    """A coach's reward, and the tick that it is for."""
+
+    tick: int
+    value: Annotated[float, Field(allow_inf_nan=False)]
+
+
+class SeatKeys(_Body):
+    """The actions whose keys a seat's page has pressed, and the one that it holds, if any."""
+
+    pressed: Annotated[list[Any], Field(max_length=100)]
+    held: Annotated[list[Any], Field(max_length=1)]
+
+
 def components() -> dict[str, Schema]:
-    public = (model for model in _Body.__subclasses__() if model not in (SeatAction, Choose))
+    internal = (SeatAction, SeatReward, SeatKeys, Choose)
+    public = (model for model in _Body.__subclasses__() if model not in internal)
     return {model.__name__: model.model_json_schema() for model in public}
 
 

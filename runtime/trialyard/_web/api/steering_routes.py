@@ -79,6 +79,8 @@ def steering_routes(api: ApiContext) -> APIRouter:
             message = f"{quoted(name)} is not an open seat. {suggest(name[:80], seats)}"
             raise invalid_field("actions", message)
         _check_signals(trial, body)
+        for seat in seats.values():
+            seat.begin()
         if body.actions:
             await _until_actions_are_due(trial, seats)
         return await _answer(trial, _open(trial, seats, body), TickRecord.to_json)

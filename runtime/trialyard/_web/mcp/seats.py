@@ -50,6 +50,13 @@ _ACTION_TEXT = (
     "Take this action on your turn. Returns when you must act again or the game is over, with the "
     "next observation, the reward earned, and all that you saw meanwhile."
 )
+_ACCEPT = "accept"
+_ACCEPT_TOOL = {
+    "name": _ACCEPT,
+    "description": 'Let the "proposal" be played. Returns as an action does.',
+    "inputSchema": {"type": "object", "properties": {}, "additionalProperties": False},
+}
+_ACCEPTANCE = object()  # stands where an action would
 _KEEP_WAITING = 'Call look with "wait": true to wait for your turn.'
 
 
@@ -74,6 +81,14 @@ class SeatTools(ToolServer):
             "to see it. Then take one action at a time with the other tools, within the "
             '"choices" if there are any, until a result has "done": true.',
             seat.trial.spec.briefing.of(seat_of(seat.spec)).as_text(),
+        )
+        if seat.is_coach:
+            self.instructions += (
+                f"\n\nYou coach {quoted(seat.actor)}, and see what it sees. Call accept to let its "
+                '"proposal" be played, or take another action in its place.'
+            )
+        self._own_tools: list[JsonObject] = (
+            [_LOOK_TOOL, _ACCEPT_TOOL] if seat.is_coach else [_LOOK_TOOL]
         )
         self.vacated = asyncio.Event()
         """Set while no session is open."""
@@ -120,18 +135,21 @@ class SeatTools(ToolServer):
     async def list_tools(self, request: RpcRequest) -> list[JsonObject]:
         tools = (await self._actions()).items()
         return [
-            _LOOK_TOOL,
+            *self._own_tools,
             *(listed(name, tool.schema, tool.description, _ACTION_TEXT) for name, tool in tools),
         ]
 
     async def call_tool(self, request: RpcRequest, name: str, arguments: JsonObject) -> JsonObject:
         tools, seconds = await self._actions(), _longest_wait(request.query)
-        check_known(name, [_LOOK, *tools])
-        call = asyncio.create_task(
-            self._look(arguments, seconds)
-            if name == _LOOK
-            else self._act_alone(tools[name].action(arguments), seconds)
-        )
+        check_known(name, [*(tool["name"] for tool in self._own_tools), *tools])
+        self._seat.begin()
+        if name == _LOOK:
+            call = asyncio.create_task(self._look(arguments, seconds))
+        elif name not in tools and arguments:
+            return tool_result({"error": "accept takes no arguments."}, is_error=True)
+        else:
+            data = tools[name].action(arguments) if name in tools else _ACCEPTANCE
+            call = asyncio.create_task(self._act_alone(data, seconds))
         self._calls[call] = request
         try:
             await asyncio.wait([call])
@@ -143,16 +161,18 @@ class SeatTools(ToolServer):
         return call.result()
 
     async def _actions(self) -> dict[str, Tool]:
-        """Return the action tools by name. One that the game calls `look` gets another name."""
+        """Return the action tools by name. One that is called as ours are gets another name."""
         if (adapter := self._seat.adapter) and not self._outline:
             with suppress(UsageError):  # the trial fails then, and its owner is told why
                 self._outline = await asyncio.to_thread(adapter.outline)
         own = hosted_tools(self._outline.description.tools) if self._outline else []
         tools = {tool.name: tool for tool in own or action_tools(self._form)}
-        spare = _LOOK
-        while spare in tools:
-            spare = f"act_{spare}"
-        return {spare if name == _LOOK else name: tool for name, tool in tools.items()}
+        for tool in self._own_tools:
+            spare = taken = tool["name"]
+            while spare in tools:
+                spare = f"act_{spare}"
+            tools = {spare if name == taken else name: each for name, each in tools.items()}
+        return tools
 
     async def _look(self, arguments: JsonObject, seconds: float) -> JsonObject:
         wait = arguments.get("wait")
@@ -216,7 +236,7 @@ class SeatTools(ToolServer):
             return is_open
 
         is_paced = seat.trial.tick_interval not in (None, 0, MANUAL)
-        if is_paced or not (adapter and adapter.validates_elsewhere):
+        if is_paced or data is _ACCEPTANCE or not (adapter and adapter.validates_elsewhere):
             return give()
 
         async def give_if_accepted() -> bool:
@@ -234,6 +254,8 @@ class SeatTools(ToolServer):
             await asyncio.gather(checking, return_exceptions=True)
 
     def _read(self, data: Any, choices: Choices) -> tuple[Any, Any]:
+        if data is _ACCEPTANCE:
+            return None, None
         check = self._outline.check_action if self._outline else None
         return self._form.action(data, choices, self._seat.trial.limits, check)
 
@@ -265,6 +287,8 @@ class SeatTools(ToolServer):
             **seat.end_flags,
             **self._news(since.version),
         }
+        if seat.must_act and seat.is_coach:
+            report["proposal"] = to_json(seat.proposal)
         if seat.must_act and (choices := seat.choices()):
             report["choices"] = self._form.choices(choices)
         if outcome:
@@ -277,7 +301,7 @@ class SeatTools(ToolServer):
         if notes:
             report["note"] = " ".join(notes)
         due = seen["tick"] if seat.must_act else None
-        self._told, self._unanswered = _Mark(seat.version, total if is_paid else 0.0, due), None
+        self._told, self._unanswered = _Mark(seat.log.version, total if is_paid else 0.0, due), None
         seat.note_visit()
         has_own_tools = self._outline and self._outline.description.tools
         tool_failed = is_answer and has_own_tools and report["observation"].get("error")
@@ -287,7 +311,7 @@ class SeatTools(ToolServer):
         """Return the log after a version, by kind. An observation that has passed is a view."""
         seat = self._seat
         news: dict[str, list[Any]] = {"views": [], "messages": [], "signals": [], "missed": []}
-        for entry in seat.log_since(since):
+        for entry in seat.log.since(since):
             kind, tick = entry["kind"], entry["tick"]
             if kind == "view" or (kind == "observation" and tick != seat.seen["tick"]):
                 shown = {"observation": self._observation(entry), "info": entry["info"]}
@@ -297,11 +321,14 @@ class SeatTools(ToolServer):
                 news[f"{kind}s"].append(own)
             elif kind == "missed":
                 news["missed"].append(tick)
-        dropped = {"dropped": True} if seat.dropped_since(since) else {}
+        dropped = {"dropped": True} if seat.log.dropped_since(since) else {}
         return {**{key: each for key, each in news.items() if each}, **dropped}
 
     def _observation(self, entry: JsonObject) -> JsonObject:
-        return self._form.observation(entry["observation"])
+        seat = self._seat
+        return self._form.observation(
+            to_json(seat.observation) if entry is seat.seen else entry["observation"]
+        )
 
 
 def _longest_wait(query: Mapping[str, str]) -> float:

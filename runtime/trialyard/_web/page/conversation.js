@@ -4,7 +4,7 @@ import { badge, h } from "./dom.js";
 import { signed } from "./format.js";
 import { isRecord } from "./json.js";
 import { messageItem, signalItem } from "./news.js";
-import { brief, folded, isEmpty, line, view } from "./values.js";
+import { brief, folded, isEmpty, isImage, line, view } from "./values.js";
 
 const MOST_ENTRIES = 2000;
 const LONGEST_UNFOLDED = 80;
@@ -13,7 +13,7 @@ const SPOKEN = ["text", "message", "prompt", "content", "question", "reply", "re
 /** `[text, rest]` if the value is a text, or a record that is mainly one. */
 export function spoken(value) {
   if (typeof value === "string") return [value, {}];
-  if (!isRecord(value)) return null;
+  if (!isRecord(value) || isImage(value)) return null;
   const given = Object.entries(value).filter(([, each]) => !isEmpty(each));
   const texts = given.filter(([, each]) => typeof each === "string" && !/^[A-Z0-9_]+$/.test(each));
   const isProse = texts.length === 1 && (given.length === 1 || /\s/.test(texts[0][1]));
@@ -23,7 +23,8 @@ export function spoken(value) {
   return main && [main[1], Object.fromEntries(given.filter((entry) => entry !== main))];
 }
 
-export function conversation() {
+/** `nameOf(action)` gives an action's name, if it has one. */
+export function conversation(nameOf) {
   const node = h(".conversation", { role: "log", tabindex: 0, "aria-label": "So far" });
   let sticks = true;
   let top = 0;
@@ -36,7 +37,7 @@ export function conversation() {
   new ResizeObserver(settle).observe(node);
 
   function add(entries) {
-    node.append(...entries.map(item).filter(Boolean));
+    node.append(...entries.map((entry) => logItem(entry, nameOf)).filter(Boolean));
     while (node.childElementCount > MOST_ENTRIES) node.firstChild.remove();
     settle();
   }
@@ -49,20 +50,23 @@ function bubble(selector, [text, rest]) {
   return h(selector, view(text), !isEmpty(rest) && h(".hint", brief(rest)));
 }
 
-function item(entry) {
+export function logItem(entry, nameOf) {
+  const named = ({ action }) => nameOf(action) ?? line(action);
   switch (entry.kind) {
     case "observation":
     case "view": {
       const said = spoken(entry.observation);
       if (said) return said[0] && bubble(".said", said);
-      if (isSmall(entry.observation)) return h(".said.moment", line(entry.observation));
+      if (isSmall(entry.observation) && !isImage(entry.observation)) {
+        return h(".said.moment", line(entry.observation));
+      }
       return h(
         ".moment",
         folded(`What you saw at tick ${entry.tick}`, () => view(entry.observation)),
       );
     }
     case "action": {
-      const said = spoken(entry.action);
+      const said = spoken(nameOf(entry.action) ?? entry.action);
       return said && isEmpty(said[1])
         ? bubble(".said.mine", said)
         : h(".said.mine", line(entry.action));
@@ -73,6 +77,14 @@ function item(entry) {
       );
     case "missed":
       return badge(`Tick ${entry.tick} went by without your action`, "warning");
+    case "coaching":
+      return badge(`From the coach ${signed(entry.value)}`, "finished");
+    case "accepted":
+      return h(".said.mine.moment", "Accepted", entry.action !== null && [": ", named(entry)]);
+    case "replaced":
+      return h(".news.message", h(".hint", "Your coach played instead"), named(entry));
+    case "refused":
+      return badge(`Your move was not legal at tick ${entry.tick}, and was not played`, "warning");
     case "signal":
       return signalItem(entry);
     case "message":

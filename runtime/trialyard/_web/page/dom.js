@@ -74,13 +74,6 @@ export const labelled = (text, control, hint) =>
 /** Small print, if there is any. Its paragraphs follow each other without a gap. */
 export const hintOf = (text) => (text ? h("span.hint.text", text.replace(/\n+/g, "\n")) : null);
 
-/** What each of several options means, from `[label, description]` pairs. */
-export function optionNotes(pairs) {
-  const described = pairs.filter(([, text]) => text);
-  const row = ([label, text]) => [h("dt", label), h("dd", hintOf(text))];
-  return described.length ? h("dl.notes.hint", described.map(row)) : null;
-}
-
 /** A radio button or a checkbox that looks like a button. */
 export const chip = (text, attributes) => h("label.chip", h("input", attributes), h("span", text));
 

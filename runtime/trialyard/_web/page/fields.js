@@ -1,7 +1,8 @@
 // The controls of a form. Each is `{node, read}`, and reads undefined while left empty.
 
-import { chip, fill, h, hintOf, labelled, optionNotes } from "./dom.js";
-import { words } from "./format.js";
+import { described, optionNotes } from "./descriptions.js";
+import { chip, fill, h, labelled } from "./dom.js";
+import { count, words } from "./format.js";
 import { isRecord, own, parse, same, stringify } from "./json.js";
 import { isRuledOut, labelOf, notesOf, pathTo, resolve, valuesOf } from "./schemas.js";
 import { isEmpty } from "./values.js";
@@ -40,14 +41,14 @@ const inside = (at, key, more) => ({
 
 function framed(selector, schema, at, ...children) {
   const legend = at.label ? h("legend.label", at.label) : null;
-  return h(`fieldset${selector}`, legend, hintOf(schema.description), children);
+  return h(`fieldset${selector}`, legend, described(schema.description), children);
 }
 
 /** One labelled control. Its description stays outside the label, so that its name stays short. */
 function single(schema, at, control, hint, notes) {
   const label = labelled(at.label || "Value", control, hint);
   if (schema.description) control.setAttribute("aria-description", schema.description);
-  const description = hintOf(schema.description);
+  const description = described(schema.description);
   return description || notes ? h(".field", label, description, notes) : label;
 }
 
@@ -92,13 +93,31 @@ function numeric(schema, at, value) {
   return { node: single(schema, at, input, isNarrow && `${min} to ${max}`), read };
 }
 
+/** It may hold too much, and is then refused: `maxlength` would cut a pasted text without a word. */
 function text(schema, at, value) {
-  const limits = { minlength: schema.minLength, maxlength: schema.maxLength };
-  const input = textBox({ ...limits, "data-key": at.key }, typeof value === "string" ? value : "");
-  return {
-    node: single(schema, at, input),
-    read: () => input.value || (at.required ? "" : undefined),
+  const { minLength: least = 0, maxLength: most = Infinity } = schema;
+  const input = textBox({ "data-key": at.key }, typeof value === "string" ? value : "");
+  const length = () => [...input.value].length;
+  const tally = most < 1e6 ? h("span.hint") : null;
+  const recount = () => {
+    input.ariaInvalid = String(length() > most);
+    tally?.classList.toggle("error", length() > most);
+    tally?.replaceChildren(`${length()} of at most ${count(most, "character")}`);
   };
+  input.addEventListener("input", recount);
+  recount();
+  const read = (draft) => {
+    if (!input.value && !at.required) return undefined;
+    if (!draft) checkSize(at, length(), least, most, "character");
+    return input.value;
+  };
+  return { node: single(schema, at, input, null, tally), read };
+}
+
+function checkSize({ label }, size, least, most, unit) {
+  if (size >= least && size <= most) return;
+  const rule = size > most ? `may have at most ${most}` : `needs at least ${least}`;
+  throw new Error(`${label || "The value"} has ${count(size, unit)}, and ${rule}.`);
 }
 
 /** A text box in which Enter sends the form, and Shift+Enter starts a new line. */
@@ -106,7 +125,7 @@ export function textBox(attributes, value = "") {
   const onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    event.target.form.requestSubmit();
+    if (!event.repeat) event.target.form.requestSubmit();
   };
   return h("textarea", { rows: 1, enterkeyhint: "send", onkeydown, ...attributes }, value);
 }
@@ -148,11 +167,25 @@ function group(schema, at, value) {
   });
   const read = (draft) => {
     const entries = parts.map((part) => part.entry(draft));
-    return Object.fromEntries(entries.filter(([, each]) => each !== undefined));
+    const whole = Object.fromEntries(entries.filter(([, each]) => each !== undefined));
+    if (!draft) checkNeeds(schema, whole);
+    return whole;
   };
   const nodes = parts.map((part) => part.node).filter(Boolean);
   const node = nodes.length ? framed(at.path ? ".group" : ".stack", schema, at, nodes) : null;
-  return { node: node ?? hintOf(schema.description), read };
+  return { node: node ?? described(schema.description), read };
+}
+
+/** Throws if a field is empty though another one calls for it. */
+function checkNeeds(schema, whole) {
+  for (const [name, { requiredWhen = [] }] of Object.entries(schema.properties)) {
+    for (const { field: other, values } of isEmpty(own(whole, name)) ? requiredWhen : []) {
+      const given = own(whole, other);
+      if (values.length ? !values.includes(given) : isEmpty(given)) continue;
+      const state = values.length ? words(given) : "given";
+      throw new Error(`“${words(name)}” is needed when “${words(other)}” is ${state}.`);
+    }
+  }
 }
 
 /** A checkbox with a group that is built only once ticked, since a message may contain itself. */
@@ -175,7 +208,7 @@ function optionalGroup(schema, at, value) {
   });
   onchange();
   return {
-    node: h("div", h("label.check.label", box, at.label), hintOf(schema.description), body),
+    node: h("div", h("label.check.label", box, at.label), described(schema.description), body),
     read: (draft) => part?.read(draft),
   };
 }
@@ -198,7 +231,7 @@ function oneof({ fields: names, description }, schema, at, given, member) {
   const kinds = [...(at.required ? [] : [null]), ...names].map(radio);
   const chips = h(".chips", { role: "radiogroup", "aria-label": "Kind" }, kinds);
   const notes = open.map((name) => [words(name), schema.properties[name].description]);
-  const node = h(".oneof", hintOf(description), chips, optionNotes(notes), body);
+  const node = h(".oneof", described(description), chips, optionNotes(notes), body);
   const entry = (draft) => [
     picked,
     members.get(picked)?.read(draft) ?? (draft && picked ? null : undefined),
@@ -214,10 +247,18 @@ function list(schema, at, value, allowed) {
     return isFlat ? cells(schema, at, given) : json(schema, at, value);
   }
   const options = allowed ?? (item.enum && valuesOf(item));
-  const whole = { description: [schema.description, item.description].filter(Boolean).join("\n") };
-  return options?.length <= 2 * MOST_CHIPS
-    ? several(whole, item, at, given, options)
-    : rows(whole, item, at, given, allowed);
+  const whole = { description: [schema.description, item.description] };
+  const part =
+    options?.length <= 2 * MOST_CHIPS
+      ? several(whole, item, at, given, options)
+      : rows(whole, item, at, given, allowed);
+  const read = (draft) => {
+    const items = part.read(draft);
+    const { minItems = 0, maxItems = Infinity } = schema;
+    if (items && !draft) checkSize(at, items.length, minItems, maxItems, "item");
+    return items;
+  };
+  return { node: part.node, read };
 }
 
 function cells(schema, at, given) {

@@ -1,139 +1,131 @@
-// A seat's controls: a button for each move if they are few, and otherwise a form.
+// A seat's controls: a button for each move if they are few or have names, and otherwise a form.
 
-import { form, h, hintOf, notice, optionNotes, refill } from "./dom.js";
+import { buttons, movesOf } from "./buttons.js";
+import { form, h, notice, refill } from "./dom.js";
 import { fields } from "./fields.js";
-import { own, parse, same, stringify } from "./json.js";
-import { labelOf, pathTo, resolve, valuesOf } from "./schemas.js";
+import { parse, same, stringify } from "./json.js";
+import { followKeyboard, inTurns, onTheClock } from "./keys.js";
+import { resolve } from "./schemas.js";
+import { inFormWords } from "./sending.js";
 
-const MOST_BUTTONS = 100;
-const SMALLEST_BOARD = 9;
-const ARROWS = { up: "↑", down: "↓", left: "←", right: "→" };
 const DRAFT = `draft:${location.pathname}`;
 
-/** A seat's controls. `play(action)` sends a move. `byColumns` numbers a square board downwards. */
-export function moves(schema, play, { byColumns = false } = {}) {
-  const node = h(".moves");
-  let current = null;
-  let shownChoices = null;
-  let isOpen = false;
+/** Whether its ticks come too fast to be answered one by one. */
+export const isFast = ({ tick_interval: seconds }) => seconds > 0 && seconds < 0.5;
 
-  const send = async (action) => {
-    if (isOpen) await play(action);
-  };
+/** `play(action)` answers the open tick, and `tell(keys)` reports what is pressed and held. */
+export function moves({ action_form: schema, controls, coaches }, play, tell) {
+  const [body, outcome] = [h(".stack"), notice()];
+  let seat, listed, pad, entry, shownChoices;
+  let isSending = false;
 
-  function build(choices, value) {
-    const listed = listedMoves(schema, schema, choices, "");
-    const sendForm = async (action) => {
-      if (!isOpen) throw new Error("It is not your turn yet. What you have entered is kept.");
-      await play(action);
-      sessionStorage.removeItem(DRAFT);
-      build(shownChoices);
-    };
-    current = listed
-      ? buttons(listed, send, byColumns)
-      : actionForm(schema, choices, value, sendForm);
-    refill(node, current.node);
-    current.open(isOpen);
-  }
+  const isOpen = () => seat.status === "must_act" && !isSending;
+  const isPlaying = () => seat.has_begun && seat.status !== "over";
+  const hasIdle = !!coaches || controls.some((each) => each.idle);
+  const isSteered = () => isPlaying() && (isFast(seat) || (hasIdle && seat.tick_interval > 0));
+  const showOpen = () => (pad?.open(isOpen() || isSteered()), entry?.open(isOpen()));
+  const refuse = (why) => outcome.say(`Not played: ${why}`, "warning");
 
-  function show(choices, open) {
-    isOpen = open;
-    // A seat that waits has no choices, and its controls should not jump about meanwhile.
-    if (!current || (open && !same(choices, shownChoices))) {
-      shownChoices = choices;
-      build(choices, current?.draft?.() ?? parse(sessionStorage.getItem(DRAFT) ?? "null"));
+  async function send(action) {
+    isSending = true;
+    showOpen();
+    try {
+      await inFormWords(() => play(action));
+    } finally {
+      isSending = false;
+      showOpen();
     }
-    current.open(open);
   }
 
-  document.addEventListener("keydown", (event) => {
-    const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.repeat;
-    if (isTaken || !/^(\d|Arrow\w+)$/.test(event.key)) return;
-    if (event.target.matches("input, textarea, select")) return;
-    const button = node.querySelector(`[aria-keyshortcuts~="${event.key}"]`);
-    if (button) event.preventDefault(); // an arrow would scroll the page too
-    button?.click();
-  });
-  return { node, show };
-}
-
-/**
- * Every move as `{value, label, note, action, legal}`, if the action comes down to one short choice.
- * `hints` has the descriptions on the way to that choice.
- */
-function listedMoves(unresolved, root, choices, path) {
-  const schema = resolve(unresolved, root);
-  const allowed = own(choices, path);
-  const names = Object.keys(schema.properties ?? {});
-  if (!allowed && names.length === 1 && path.split(".").length < 5) {
-    const inner = listedMoves(schema.properties[names[0]], root, choices, pathTo(path, names[0]));
-    if (!inner) return null;
-    const moves = inner.moves.map((move) => ({ ...move, action: { [names[0]]: move.action } }));
-    return { moves, hints: [schema.description, ...inner.hints] };
+  function isLegal({ action, label }) {
+    const legal = listed.moves.some((move) => move.legal && same(move.action, action));
+    if (!legal) refuse(`${label} is not a legal move now.`);
+    return legal;
   }
-  if (schema.type === "array" && !allowed?.every(Array.isArray)) return null;
-  const values = valuesOf(schema) ?? allowed;
-  if (!values?.length || values.length > MOST_BUTTONS) return null;
-  const moves = values.map((value) => ({
-    value,
-    label: labelOf(value, schema),
-    note: own(schema.notes, value),
-    action: value,
-    legal: !allowed || allowed.some((each) => same(each, value)),
-  }));
-  return { moves, hints: [schema.description] };
-}
 
-function buttons({ moves: listed, hints }, send, byColumns) {
-  const outcome = notice();
-  const areNumbers = listed.every((move) => Number.isInteger(move.value));
-  const ways = listed.map((move) => move.label.toLowerCase());
-  const isPad = Object.keys(ARROWS).every((way) => ways.includes(way));
-  const nodes = listed.map((move, index) => {
-    const way = isPad && own(ARROWS, ways[index]) ? ways[index] : null;
-    const arrowKey = way && `Arrow${way[0].toUpperCase()}${way.slice(1)}`;
-    const digit = areNumbers ? move.value : index + 1;
-    const key = digit >= 0 && digit <= 9 ? digit : null;
-    const onclick = () => move.legal && outcome.attempt(() => send(move.action));
-    const attributes = {
-      type: "button",
-      onclick,
-      "aria-keyshortcuts": arrowKey ? `${arrowKey} ${key ?? ""}`.trim() : key,
-      "data-way": way,
-      "data-key": move.label,
-    };
-    const shownKey = way ? ARROWS[way] : key;
-    const hint = shownKey !== null && !areNumbers && h("kbd", { "aria-hidden": "true" }, shownKey);
-    return h("button.move", attributes, move.label, hint);
+  const complain = (error) => outcome.say(error.message, "failed");
+  const turns = inTurns({
+    isOpen,
+    play: (move) => isLegal(move) && send(move.action).catch(complain),
+    refuse: (late, why) => refuse(`${late.map((move) => move.label).join(", ")}. ${why}`),
   });
-  const side = Math.sqrt(listed.length);
-  const isRun = areNumbers && listed.at(-1).value - listed[0].value === listed.length - 1;
-  const isBoard = isRun && Number.isInteger(side) && listed.length >= SMALLEST_BOARD;
-  const layout = isBoard
-    ? byColumns
-      ? ".board.by-columns"
-      : ".board"
-    : areNumbers
-      ? ".keys"
-      : isPad
-        ? ".options.pad"
-        : ".options";
-  const grid = h(layout, { role: "group", "aria-label": "Moves" }, nodes);
-  grid.style.setProperty("--side", side);
-  // A disabled button would lose the focus with every move.
-  const open = (isOpen) =>
-    nodes.forEach(
-      (button, index) => (button.ariaDisabled = String(!(isOpen && listed[index].legal))),
-    );
-  const notes = optionNotes(listed.map((move) => [move.label, move.note]));
-  const hint = hintOf(hints.filter(Boolean).join("\n"));
-  return { node: h(".stack", hint, grid, notes, outcome.node), open };
+  const clock = onTheClock({ isActive: isSteered, tell: (keys) => tell(keys).catch(complain) });
+
+  function hold(move) {
+    clock.hold(move);
+    pad?.mark(move);
+  }
+
+  function press(move, { isRepeat = false, isHeld = false } = {}) {
+    if (!isRepeat) outcome.say("");
+    if (isHeld) pad.mark(move);
+    // A key that sticks should not fill a column, or take square after square.
+    const repeats = !(seat.choices?.[""] && ["row", "board"].includes(pad.layout));
+    if (!isSteered()) return void ((repeats || !isRepeat) && turns.press(move, isRepeat));
+    if (isRepeat) hold(move);
+    else if (isLegal(move)) clock.press(move, isHeld);
+  }
+
+  const fingers = new Set();
+  const pointer = {
+    click: press,
+    down: (move) => isSteered() && (fingers.add(move), press(move, { isHeld: true }), true),
+    up: (move) => (fingers.delete(move), hold([...fingers].at(-1) ?? null)),
+  };
+  followKeyboard(
+    () => (isPlaying() ? listed.moves : []),
+    (move, isRepeat) => press(move, { isRepeat, isHeld: true }),
+    hold,
+  );
+
+  async function sendForm(action) {
+    if (!isOpen()) throw new Error("It is not your turn yet. What you have entered is kept.");
+    await send(action);
+    sessionStorage.removeItem(DRAFT);
+    build(undefined, true);
+  }
+
+  function build(value, hasSent) {
+    const choices = (shownChoices = seat.choices);
+    listed = movesOf(schema, choices ?? {}, controls);
+    pad = listed.moves.length ? buttons(listed, pointer, seat.board_order === "columns") : null;
+    // Before the first turn nobody knows which of a form's fields are choices.
+    entry = listed.isWhole || !choices ? null : actionForm(schema, choices, value, sendForm, hasSent);
+    const typed = pad && entry ? h("details", h("summary", "Another action"), entry.node) : entry?.node;
+    const later = !pad && !entry && h("p.muted", "Your controls appear on your first turn.");
+    refill(body, pad?.node, typed, later);
+    showOpen();
+  }
+
+  function show(next) {
+    seat = next;
+    if (!listed || !same(seat.choices, shownChoices)) {
+      build(entry?.draft() ?? parse(sessionStorage.getItem(DRAFT) ?? "null"), entry?.isUntouched());
+    }
+    body.classList.toggle("steered", isSteered());
+    showOpen();
+    turns.next();
+  }
+
+  return {
+    node: h(".moves.stack", body, outcome.node),
+    show,
+    /** For a coach. It is never kept for a later turn, whose proposal nobody has seen. */
+    accept(isRepeat) {
+      if (isOpen()) outcome.attempt(() => send(null));
+      else if (!isRepeat) refuse("there is no proposal to accept yet.");
+    },
+    isRow: () => pad?.layout === "row",
+    nameOf: (action) => listed?.moves.find((move) => same(move.action, action))?.label,
+  };
 }
 
-function actionForm(schema, choices, value, send) {
+/** Once it `hasSent`, a second Enter does not send the emptied form as another move. */
+function actionForm(schema, choices, value, send, hasSent) {
   const isMessage = !!resolve(schema, schema).properties;
   const entry = fields(schema, { value, choices, label: isMessage ? "" : "Action" });
-  const button = h("button.primary", { "data-key": "send" }, "Send");
+  const onkeydown = (event) => event.key === "Enter" && event.repeat && event.preventDefault();
+  const button = h("button.primary", { onkeydown, "data-key": "send" }, "Send");
   const submit = () => {
     const action = entry.read();
     if (action === undefined) throw new Error("Enter an action first.");
@@ -141,8 +133,23 @@ function actionForm(schema, choices, value, send) {
   };
   const node = form(submit, entry.node, h("div", button));
   const draft = () => entry.read(true);
+  let isUntouched = hasSent;
   for (const type of ["input", "change"]) {
-    node.addEventListener(type, () => sessionStorage.setItem(DRAFT, stringify(draft() ?? null)));
+    node.addEventListener(type, () => {
+      isUntouched = false;
+      sessionStorage.setItem(DRAFT, stringify(draft() ?? null));
+    });
   }
-  return { node, draft, open: (isOpen) => (button.ariaDisabled = String(!isOpen)) };
+  const ignoreEnter = (event) => {
+    if (!isUntouched || event.key !== "Enter" || !event.target.matches("input, textarea")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  node.addEventListener("keydown", ignoreEnter, { capture: true });
+  return {
+    node,
+    draft,
+    isUntouched: () => isUntouched,
+    open: (isOpen) => (button.ariaDisabled = String(!isOpen)),
+  };
 }

@@ -9,17 +9,22 @@ export function picture(signal) {
   image.addEventListener("load", () => (node.hidden = false));
   image.addEventListener("error", () => (node.hidden = true));
 
+  let isDrawn = false;
   // After a game's end its server may stop, so the last picture is asked for only once.
-  const load = latestOnly(async (path, isLast = false) => {
+  const fetchLatest = latestOnly(async (path, isLast = false) => {
+    isDrawn = false;
     try {
       const blob = await (isLast ? send("GET", path) : get(path, signal));
       if (blob) image.src = await dataAddress(blob);
       else node.hidden = true;
+      isDrawn = !!blob;
     } catch (error) {
       if (error instanceof Refused) node.hidden = true;
       else if (!isLast && error.name !== "AbortError") throw error;
     }
   });
+  /** Gives whether there was a picture. */
+  const load = (...values) => fetchLatest(...values).then(() => isDrawn);
   return { node, load };
 }
 

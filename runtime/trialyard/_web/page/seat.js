@@ -1,109 +1,171 @@
 // A seat's page. It asks only the routes that the seat's own token opens.
 
-import { get, pause, poll, route, send } from "./api.js";
+import { get, pause, poll, route, send, untilVisible } from "./api.js";
+import { coaching } from "./coaching.js";
 import { conversation, spoken } from "./conversation.js";
-import { badge, card, fill, h } from "./dom.js";
-import { number } from "./format.js";
+import { card, fill, form, h } from "./dom.js";
+import { pace } from "./format.js";
 import { changeDetector } from "./json.js";
-import { moves } from "./moves.js";
+import { latest } from "./latest.js";
+import { markdown } from "./markdown.js";
+import { isFast, moves } from "./moves.js";
+import { observation } from "./observation.js";
 import { picture } from "./picture.js";
-import { folded, isEmpty, view } from "./values.js";
+import { ending, heading } from "./standing.js";
+import { folded, isEmpty, isImage, view } from "./values.js";
 
-const FRAME_MS = 30;
 const POLL_SECONDS = 25;
-const STATUSES = {
-  must_act: ["Your turn", "good"],
-  waiting: ["Waiting", ""],
-  over: ["Game over", "finished"],
-};
+const POLL_GAP_MS = 15;
+const POLL_GAP_BESIDE_FRAMES_MS = 200;
 
 const main = document.querySelector("main");
 const path = route`seats/${location.pathname.split("/").pop()}`;
 
 async function sit() {
-  let seat = await get(path);
+  const about = await get(path);
+  let seat = about;
   const viewChanged = changeDetector();
-  const [status, facts] = [h("span", { role: "status" }), h("p.facts")];
-  const [seen, past, yours, ending] = ["What you see", "So far", "Your move", "The end"].map(
+  const [seen, past, yours, end] = ["What you see", "So far", "Your move", "The end"].map(
     (title) => card(title),
   );
-  const [drawing, log] = [picture(), conversation()];
-  const byColumns = seat.board_order === "columns";
-  const controls = moves(seat.action_form, play, { byColumns });
+  const controls = moves(about, play, (keys) => send("POST", `${path}/keys`, keys));
+  const coach = about.coaches !== null && coaching(about.coaches, controls, reward);
+  const [head, guide, news] = [heading(about), instructions(about), latest(controls.nameOf)];
+  const [drawing, log] = [seatPicture(about, () => seat), conversation(controls.nameOf)];
 
   async function play(action) {
-    controls.show(seat.choices, false);
-    try {
-      update(
-        await send("POST", `${path}/action?since=${seat.version}`, { tick: seat.tick, action }),
-      );
-    } finally {
-      controls.show(seat.choices, seat.status === "must_act");
-    }
+    update(await send("POST", `${path}/action?since=${seat.version}`, { tick: seat.tick, action }));
+  }
+
+  async function reward(value) {
+    const { tick } = seat;
+    if (tick === null) throw new Error("There is nothing to reward yet.");
+    await send("POST", `${path}/reward`, { tick, value });
+    return tick;
   }
 
   /** The answers to a poll and to an action may overlap, and come in either order. */
   function update(next) {
     if (next.version < seat.version) return;
-    const [known, wasOver] = [seat.version, seat.status === "over"];
+    const before = seat;
     seat = next;
-    if (next.version > known || (next.status === "over" && !wasOver)) {
-      show(next.log.filter((entry) => entry.version > known));
-    }
+    show(next.log.filter((entry) => entry.version > before.version));
+    const isTalk = main.classList.contains("talk");
+    if (seat.status === "over") end.node.scrollIntoView({ block: "nearest" });
+    else if (isTalk && seat.tick !== before.tick) yours.node.scrollIntoView({ block: "nearest" });
   }
 
   function show(entries) {
-    const [label, tone] = STATUSES[seat.status];
     const isOver = seat.status === "over";
-    document.title = `${label} · ${seat.name}`;
-    if (status.textContent !== label) fill(status, badge(label, tone));
-    const told = [
-      seat.scenario !== "default" && seat.scenario,
-      seat.tick !== null && `tick ${seat.tick}`,
-      `return ${number(seat.return)}`,
-    ];
-    fill(
-      facts,
-      told.filter(Boolean).map((fact) => h("span", fact)),
-    );
-    if (!isEmpty(seat.observation)) main.classList.toggle("talk", !!spoken(seat.observation));
-    if (viewChanged([seat.observation, seat.info])) {
+    head.show(seat);
+    guide.show(seat);
+    controls.show(seat);
+    if (coach) coach.show(seat);
+    drawing.show();
+    if (!isEmpty(seat.observation)) {
+      main.classList.toggle("talk", !isFast(seat) && !!spoken(seat.observation));
+    }
+    // An observation that is just an image would only repeat the picture.
+    const isRepeated = isImage(seat.observation) && drawing.isShown();
+    if (seat.tick !== null && viewChanged(isRepeated || [seat.observation, seat.info])) {
       seen.show(
-        view(seat.observation),
-        !isEmpty(seat.info) && folded("Info", () => view(seat.info)),
+        !isRepeated && [
+          observation(seat.observation, about.observation_form),
+          !isEmpty(seat.info) && folded("Info", () => view(seat.info)),
+        ],
       );
     }
-    log.add(entries);
+    if (entries.length) log.add(entries);
+    news.add(entries);
     past.node.hidden = !log.node.hasChildNodes();
-    controls.show(seat.choices, seat.status === "must_act");
     yours.node.hidden = isOver;
-    ending.show(
-      isOver && [
-        h("p.score", `Your return is ${number(seat.return)}`),
-        seat.reason ? h("p.muted.text", seat.reason) : null,
-      ],
-    );
-    drawing.load(`${path}/picture`, isOver);
+    main.classList.toggle("in-columns", controls.isRow());
+    end.show(isOver && ending(seat, about.coaches));
   }
 
   seen.node.classList.add("seen");
   past.show(log.node).classList.add("past");
-  yours.show(controls.node);
+  yours.show((coach || controls).node).classList.add("yours");
+  end.node.classList.add("yours");
   main.classList.add("seat");
   fill(
     main,
-    h("div", h(".heading", h("h1", seat.name), status), facts),
+    head.node,
     h(
       ".split",
       h(".stack", drawing.node, seen.node),
-      h(".stack", yours.node, ending.node, past.node),
+      h(".stack", guide.node, yours.node, end.node, news.node, past.node),
     ),
   );
   show(seat.log);
-  while (seat.status !== "over") {
-    update(await poll(`${path}?after=${seat.version}&since=${seat.version}`, POLL_SECONDS));
-    await pause(FRAME_MS);
+  while (!seat.has_ended) {
+    const query = `after=${seat.version}&since=${seat.version}&only_news=${isFast(seat)}`;
+    update(await poll(`${path}?${query}`, POLL_SECONDS));
+    await pause(isFast(seat) && drawing.isShown() ? POLL_GAP_BESIDE_FRAMES_MS : POLL_GAP_MS);
   }
+}
+
+/** What the seat is told beforehand, with the button that starts a trial on the clock. */
+function instructions(about) {
+  const { description, instructions: text, coaches, tick_interval: interval, log } = about;
+  const role = `You coach ${coaches}. You see what it sees, and may replace its moves or reward it.`;
+  const told = [
+    coaches !== null && h("p", role),
+    description !== about.scenario && description && h(".muted", markdown(description)),
+    text && markdown(text),
+  ].filter(Boolean);
+  const isNew = !log.some((entry) => ["action", "accepted", "missed"].includes(entry.kind));
+  const fold = h("details", { open: isNew }, h("summary", "How to play"), h(".stack", told));
+  const begin = async () => {
+    await send("POST", `${path}/begin`);
+    fold.open = false;
+    scrollTo(0, 0);
+  };
+  const rate = interval < 1 ? `${+(1 / interval).toFixed(1)} ticks a second` : pace(interval);
+  const starter = form(
+    begin,
+    h("p", `This game runs on a clock, at ${rate}. It starts when every player is ready.`),
+    h("div", h("button.primary", "Start")),
+  );
+  const node = h("section.card.guide.stack", { "aria-label": "How to play" });
+  const show = (seat) => {
+    starter.hidden = seat.has_begun || seat.status === "over";
+    node.hidden = starter.hidden && !told.length;
+  };
+  return { node: fill(node, told.length ? fold : null, starter), show };
+}
+
+/** The seat's picture, or a word on why there is none. A fast game's frames come one by one. */
+function seatPicture(about, current) {
+  const drawing = picture();
+  const withheld = h(
+    "p.card.muted.withheld",
+    { hidden: about.picture !== "withheld" },
+    "This game has a picture, which is withheld from your seat, since it may show what you " +
+      "should not know. Whoever starts the game can make it public.",
+  );
+  let [isStreaming, hasAsked] = [false, false];
+  const wantsFrames = () => isFast(current()) && current().has_begun && !current().has_ended;
+  const isShown = () => !drawing.node.hidden;
+
+  async function show() {
+    if (about.picture !== "shown" || isStreaming) return;
+    if (wantsFrames() && isShown()) {
+      isStreaming = true;
+      while (wantsFrames() && isShown()) {
+        await untilVisible();
+        if (!(await drawing.load(`${path}/picture?fresh=true`, true))) break;
+      }
+      isStreaming = false;
+    }
+    const { tick, has_ended: isLast } = current();
+    if (await drawing.load(`${path}/picture`, isLast)) withheld.hidden = true;
+    else if (!hasAsked && !isLast && tick !== null) {
+      hasAsked = true;
+      withheld.hidden = (await get(`${path}/picture/state`)).picture !== "withheld";
+    }
+  }
+  return { node: [drawing.node, withheld], show, isShown };
 }
 
 sit().catch((error) =>

@@ -32,11 +32,11 @@ function reworded({ loc: [, field, ...inner], msg }) {
   const text = msg
     .replace(/^"[^"]*" is malformed: Input/, "It")
     .replace(/^The note "comment"/, "The comment")
-    .replace(/\b(?:environment\.)?config\.([\w.[\]]*\w\]?)/g, (_, path) =>
+    .replace(/\b(?:(?:environment\.)?config|action)\.([\w.[\]]*\w\]?)/g, (_, path) =>
       pathLabel(path.split(".")),
     )
     .replace(/\b(?:max_ticks|tick_interval|open_seats)\b/g, (key) => LABELS.get(key));
-  if (field === undefined) return text;
+  if (field === undefined || field === "action") return text;
   const label =
     field === "config" && inner.length ? pathLabel(inner) : (LABELS.get(field) ?? words(field));
   return text.includes(label) ? text : `${label}: ${text}`;

@@ -14,11 +14,17 @@ const isShort = (value) => isScalar(value) && String(value).length <= LONGEST_CE
 const isRow = (value) => Array.isArray(value) && value.every(isShort);
 const nothing = () => h("span.muted", "–");
 
-export function view(value) {
+/** An image, as the server sends it. Any other address could make the page fetch something. */
+export const isImage = (value) =>
+  typeof value?.$image === "string" && value.$image.startsWith("data:image/png;base64,");
+
+/** `noteOn(key)` may give a node to show under a field of the outermost record. */
+export function view(value, noteOn) {
   if (isScalar(value)) return scalar(value);
+  if (isImage(value)) return h("img.pixels", { src: value.$image, alt: "An observed image" });
   if (!Object.keys(value).length) return nothing();
-  if (!Array.isArray(value)) return record(value);
-  if (value.length > MOST_ITEMS) return inParts(value, view);
+  if (!Array.isArray(value)) return record(value, noteOn);
+  if (value.length > MOST_ITEMS) return inParts(value, (part) => view(part));
   if (isRow(value)) return h("span", value.flatMap((each) => [", ", scalar(each)]).slice(1));
   if (value.every((row) => isRow(row) && row.length <= MOST_ITEMS)) return matrix(value);
   if (value.every((plane) => Array.isArray(plane) && plane.every(isRow))) {
@@ -36,6 +42,7 @@ export function view(value) {
 /** One line, for an action or a payload. What is empty is left out. */
 export function brief(value) {
   if (isScalar(value)) return typeof value === "string" ? value : number(value);
+  if (isImage(value)) return "an image";
   const inner = (each) => (isRecord(each) ? `(${brief(each)})` : brief(each));
   if (Array.isArray(value)) {
     const more = value.length > MOST_ITEMS ? ", …" : "";
@@ -50,7 +57,7 @@ export function brief(value) {
 
 /** As `brief`, with the names of a record's fields set apart. */
 export function line(value) {
-  if (!isRecord(value)) return brief(value);
+  if (!isRecord(value) || isImage(value)) return brief(value);
   const pair = ([key, each]) => [
     h("span.pair", h("span.muted", key.replaceAll("_", " ")), " ", brief(each)),
     " ",
@@ -69,19 +76,27 @@ export function isEmpty(value) {
 function scalar(value) {
   if (isEmpty(value)) return nothing();
   if (typeof value !== "string") return h("span.number", number(value));
-  // Columns that were lined up with spaces or bars need a font of fixed width.
-  const isLaidOut = value.includes("\n") && /\S {2,}\S|^ {2,}\S|\|/m.test(value);
-  return isLaidOut ? h("pre", { tabindex: 0 }, value) : h("span.text", value);
+  const lines = value.split("\n");
+  if (lines.length < 2 || !lines.some(isLaidOut)) return h("span.text", value);
+  const shown = (each) => (isLaidOut(each) ? `${each}\n` : h("span.text", `${each}\n`));
+  const node = h("pre", { tabindex: 0 }, lines.map(shown));
+  node.lastChild.textContent = lines.at(-1);
+  return node;
 }
 
-function record(value) {
+/** Columns that were lined up with spaces or bars, and rows of cells, need a font of fixed width. */
+const isLaidOut = (text) =>
+  /\S {2,}\S|^ {2,}\S|[|\u2500-\u259f]|[-+=#.]{4}|^ ?(\S\S? ){2,}\S\S? ?$/.test(text);
+
+function record(value, noteOn) {
   const entries = Object.entries(value);
   if (entries.length > MOST_ITEMS)
     return inParts(entries, (part) => view(Object.fromEntries(part)));
   const row = ([key, each]) => {
     const shown = nested(each);
-    const isWide = shown.matches("pre, .scroll, .items") || shown.textContent.length > 120;
-    return h(isWide ? ".wide" : "div", h("dt", key.replaceAll("_", " ")), h("dd", shown));
+    const isWide = shown.matches("pre, img, .scroll, .items") || shown.textContent.length > 120;
+    const term = h("dt", key.replaceAll("_", " "));
+    return h(isWide ? ".wide" : "div", term, h("dd", shown, noteOn?.(key)));
   };
   return h("dl.record", entries.map(row));
 }
