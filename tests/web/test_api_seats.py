@@ -9,6 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from processes import started, trialyard
+from trialyard._web.api import seat_keys
 
 VAULT = Path(__file__).parent / "vault"
 
@@ -75,6 +76,98 @@ def test_a_seat_that_misses_a_paced_tick_is_told(api):
     assert [each["tick"] for each in view["log"] if each["kind"] == "missed"] == [0, 1, 2]
 
 
+def test_the_clock_waits_for_every_seat_or_for_the_owner(api):
+    entry, seat = seated(api, open_seats=["ana", "rival"], tick_interval=0.01)
+    trial = f"/api/trials/{entry['id']}"
+    api.post(f"{seat}/begin")
+    waiting = api.post(f"{trial}/signals", json={"signals": ["Ready?"]}).json()
+    assert waiting == {"tick": 0, "waiting_for": ["rival"]}
+    api.post(f"{trial}/tick")
+    assert at_the_end(api, seat)["outcome"] == "finished"
+
+
+def test_a_tap_is_played_once_and_a_hold_until_its_page_is_silent(api, monkeypatch):
+    def played(silent_seconds, **keys):
+        monkeypatch.setattr(seat_keys, "SILENT_SECONDS", silent_seconds)
+        _, seat = seated(api, tick_interval=0.1, config={"ticks": 6})
+        assert api.post(f"{seat}/keys", json=keys).status_code == 200
+        api.post(f"{seat}/keys", json={**keys, "pressed": []})
+        api.post(f"{seat}/begin")
+        return [each["action"] for each in at_the_end(api, seat)["log"] if "action" in each]
+
+    assert played(600, pressed=[2], held=[]) == [2]
+    first, *rest = played(600, pressed=[2], held=[1])
+    assert (first, set(rest)) == (2, {1})
+    assert played(0, pressed=[2], held=[1]) == [2]
+
+
+def test_a_poll_repeats_nothing_that_never_changes(api):
+    _, seat = seated(api)
+    again = api.get(seat, params={"after": -1}).json()
+    assert {"action_form", "instructions", "controls"} <= api.get(seat).json().keys() - again.keys()
+
+
+def test_the_winner_is_named_only_once_the_trial_has_ended(api):
+    _, seat = seated(api)
+    assert next_turn(api, seat)["result"] is None
+    assert play_out(api, seat)["result"] == {"winners": ["ana"], "side": "ana", "is_team": False}
+
+
+def test_teams_win_together_and_a_referee_does_not_compete(make_app):
+    def result(scenario, name):
+        api = TestClient(make_app(project=Path(__file__).parents[2]))
+        body = {"scenario": scenario, "coaches": {name: "human"}, "tick_interval": 0.001}
+        entry = api.post("/api/trials", json={**body, "seed": 1, "max_ticks": 3}).json()
+        seat = entry["seats"][f"{name}.coach"].replace("/seat/", "/api/seats/")
+        api.post(f"{seat}/begin")
+        return at_the_end(api, seat)["result"]
+
+    assert result("football", "red") == {"winners": [], "side": "away", "is_team": True}
+    assert result("crisis", "overseer")["side"] is None
+
+
+def test_a_coach_learns_nothing_that_is_hidden_from_its_seat(api):
+    body = {"coaches": {"ana": "human"}, "seed": 987654321, "tick_interval": "manual"}
+    entry = api.post("/api/trials", json={**body, "config": {"crash": True}}).json()
+    link = entry["seats"]["ana.coach"]
+    coach = link.replace("/seat/", "/api/seats/")
+
+    def mcp(method, **params):
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return api.post(entry["mcp"]["ana.coach"], json=body)
+
+    signals = [{"text": "for-ana", "to": ["ana"]}, {"text": "whisper", "to": ["rival"]}]
+    api.post(f"/api/trials/{entry['id']}/tick", json={"signals": signals})
+    assert next_turn(api, coach)["proposal"] == 1
+    look = mcp("tools/call", name="look")
+    assert look.json()["result"]["structuredContent"]["proposal"] == 1
+    answers = [api.get(path) for path in (link, coach, f"{coach}/picture")]
+    answers += [api.get(f"{coach}/picture/state"), look, mcp("tools/list")]
+    answers += [mcp("initialize", protocolVersion="2025-06-18"), mcp("tools/call", name="accept")]
+    assert answers[-1].json()["result"]["structuredContent"]["outcome"] == "failed"
+    answers += [api.get(coach), api.post(f"{coach}/reward", json={"tick": 0, "value": 1})]
+    told = " ".join(each.text for each in answers)
+    assert all(own in told for own in ("key-of-ana", "for-ana", "ana 0", "You coach"))
+    for hidden in (entry["id"], "987654321", "rival", "whisper", "combination", "world", ".py"):
+        assert hidden not in told
+
+
+def test_a_seat_is_told_of_its_coach_whose_rewards_stay_out_of_its_return(api):
+    entry, seat = seated(api, coaches={"ana": "human"})
+    coach = entry["seats"]["ana.coach"].replace("/seat/", "/api/seats/")
+    next_turn(api, seat)
+    assert api.post(f"{seat}/reward", json={"tick": 0, "value": 9}).status_code == 403
+    api.post(f"{seat}/action", json={"tick": 0, "action": 1})
+    next_turn(api, coach)
+    assert api.post(f"{coach}/reward", json={"tick": 1, "value": 9}).status_code == 409
+    api.post(f"{coach}/reward", json={"tick": 0, "value": 9})
+    assert api.post(f"{coach}/action", json={"tick": 0, "action": 7}).status_code == 422
+    api.post(f"{coach}/action", json={"tick": 0, "action": 3})
+    view = next_turn(api, seat)
+    told = {each["kind"]: each.get("value", each.get("action")) for each in view["log"]}
+    assert (told["replaced"], told["coaching"], view["return"]) == (3, 9, 3)
+
+
 def test_a_seat_learns_nothing_that_is_hidden_from_it(api):
     entry, seat = seated(api, seed=987654321, tick_interval="manual", config={"crash": True})
     signals = [{"text": "for-ana", "to": ["ana"]}, {"text": "whisper", "to": ["rival"]}]
@@ -114,6 +207,15 @@ def test_run_prints_a_link_and_stays_for_the_ending():
     words = ["run", "--actor", "ana=human", "--web", "--no-record"]
     with started(*words, cwd=VAULT) as process, httpx.Client() as api:
         [link] = re.findall(r"http://\S+", process.stdout.readline())
+        assert play_out(api, link.replace("/seat/", "/api/seats/"))["return"] == 12
+        assert process.wait() == 0
+
+
+@pytest.mark.process
+def test_run_prints_a_coach_s_link():
+    words = ["run", "--coach", "ana=human", "--web", "--no-record"]
+    with started(*words, cwd=VAULT) as process, httpx.Client() as api:
+        [link] = re.findall(r'You coach "ana".* (http://\S+)', process.stdout.readline())
         assert play_out(api, link.replace("/seat/", "/api/seats/"))["return"] == 12
         assert process.wait() == 0
 

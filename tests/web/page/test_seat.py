@@ -160,7 +160,7 @@ def test_a_form_covers_lists_maps_nesting_and_big_numbers(page, lounge, complain
     button(page, "Add to Lines").click()
     page.keyboard.type("figs")
     page.get_by_label("Weight").fill("0.5")
-    for tips, problem in [("{bo", "Tips is not valid JSON"), ('{"bo": "x"}', "must be a whole number")]:
+    for tips, problem in [("{bo", "Tips is not valid JSON"), ('{"bo": "x"}', "whole number")]:
         page.get_by_label("Tips").fill(tips)
         button(page, "Send").click()
         expect(page.get_by_text(problem)).to_be_visible()

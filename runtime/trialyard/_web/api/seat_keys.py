@@ -41,10 +41,14 @@ class Keys:
                 raise invalid(error.problems, data) from None
         room = _MOST_PRESSES - len(self._pressed)
         self._pressed += pressed[:room]
-        self._held, self._heard_at = held, monotonic()
+        self._held = held
+        self.note_presence()
         self._play_pressed()
         if pressed[room:]:
             raise Refusal(409, "backlogged", "Not played: your earlier moves are still waiting.")
+
+    def note_presence(self) -> None:
+        self._heard_at = monotonic()
 
     def on_turn(self) -> None:
         """Play a press now. What is only held can wait, so that a press may still answer."""

@@ -41,7 +41,7 @@ def seat_routes(api: ApiContext) -> APIRouter:
     async def begin(token: str) -> Any:
         """Say that the seat's person is ready for the clock to start."""
         seat = api.seats.find(token)
-        seat.keys.report((), ())
+        seat.keys.note_presence()
         seat.begin()
         return {}
 

@@ -14,6 +14,7 @@ implementations:
     talk: {run: "lounge:talk"}
     cards: {run: "lounge:cards"}
     markup: {run: "lounge:markup"}
+    corridor: {run: "lounge:corridor"}
     race: {run: "lounge:race"}
     counter: {run: "lounge:counter", config_type: lounge.Order}
   actors:
@@ -53,3 +54,18 @@ scenarios:
     environment: {implementation: counter, config: {ticket: 1}}
     actors:
       - {name: clerk, actor_class: clerk, implementation: random}
+  corridor:
+    instructions: |
+      Walk **up and down**, as `<b>far</b>` as you like.
+
+      1. Hold a key.
+      2. Read [the rules](https://example.com/rules), and not [these](javascript:ran()).
+    controls:
+      left: {action: left, keys: [left]}
+      right: {action: right, keys: [right]}
+      leap: {action: leap, keys: [right+space]}
+      stay: {action: stay, idle: true}
+    max_ticks: 0
+    environment: {implementation: corridor}
+    actors:
+      - {name: walker, actor_class: talker, implementation: parrot}

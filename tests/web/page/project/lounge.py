@@ -55,6 +55,20 @@ async def cards(session):
             session.produce_observations(hands)
 
 
+async def corridor(session):
+    """It shows the latest action, an image and a board, and keeps its picture to itself."""
+
+    def seen(last):
+        camera = np.full((40, 48, 3), 200, "uint8")
+        return [("*", {"last": last, "camera": camera, "board": ". X .\nO . ."})]
+
+    session.set_picture(lambda: SCRIPTED_PICTURE)
+    session.start(seen("nothing"))
+    async for event in session.all_events():
+        if event.actions:
+            session.produce_observations(seen(event.actions[0].action))
+
+
 async def markup(session):
     seen = [("*", {MARKUP: [MARKUP, {"text": f"{MARKUP}\n  {MARKUP}"}]})]
     session.set_picture(lambda: SCRIPTED_PICTURE, public=True)
