@@ -65,6 +65,9 @@ def test_a_typed_config_has_a_schema_and_is_checked(http):
 
 
 def test_a_coach_is_a_person_or_one_of_the_project_s_implementations(api):
+    assert list(api.post("/api/trials", json={"coaches": {"ana": "human"}}).json()["seats"]) == [
+        "ana.coach"
+    ]
     shown = ended(api, start(api, coaches={"ana": "two"}))
     assert shown["history"][0]["chosen_by"] == {"ana": "coach", "rival": "actor"}
     for coaches in ({"ana": "vault_code:two"}, {"ana": "llm:any"}, {"nobody": "two"}):

@@ -188,6 +188,7 @@ def test_the_address_holds_the_tick_and_its_returns_are_exact(page, lounge):
     for come_back in (page.go_back, page.reload):
         come_back()
         expect_tick(page, 10)
+    expect(region(page, "Tick").locator("img")).to_have_count(2)
     page.goto(f"{lounge.url}/#/trials/{trial}?tick=9999")
     expect(page.get_by_text("There is no tick 9999")).to_be_visible()
 

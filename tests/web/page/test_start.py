@@ -36,6 +36,19 @@ def test_a_double_click_starts_one_trial_and_back_keeps_the_form(page, samples):
     expect(page.get_by_label("Seed")).to_have_value("")
 
 
+def test_a_person_may_coach_and_be_shown_the_picture(page, lounge):
+    page.goto(f"{lounge.url}/#/start/cards")
+    page.get_by_label("Coach of bo").select_option(label="A person coaches")
+    page.get_by_label("Show the whole picture").check()
+    with page.expect_request(lambda each: each.method == "POST") as sent:
+        button(page, "Start trial").click()
+    assert sent.value.post_data_json["public_picture"] is True
+    expect(page.get_by_role("link", name="Coach bo")).to_be_in_viewport()
+    expect(page.get_by_role("region", name="Who plays")).to_contain_text("Coach: a person")
+    button(page, "Stop").click()
+    expect(page.get_by_text("stopped", exact=True)).to_be_visible()
+
+
 def test_descriptions_are_markdown_and_errors_use_the_labels(page, lounge, complaints):
     page.goto(f"{lounge.url}/#/start/race")
     form = page.get_by_role("region", name="race")
