@@ -178,6 +178,11 @@ def _check_project(project: Project, quiet: bool) -> None:
     report = ProblemList()
     for scorer in project.scorers.values():
         scorer.load(project.root, report)
+    for scenario in filter(project.has_hosted, project.scenarios):
+        try:
+            project.resolve(scenario)  # its seats and their spaces are known only once it is built
+        except ProjectError as error:
+            report.extend(error.problems)
     report_unusable(project.sources, report)
     report_bad_files(project.sources, report, command_settings().limits)
     report.raise_any()
