@@ -101,6 +101,17 @@ def test_a_tap_is_played_once_and_a_hold_until_its_page_is_silent(api, monkeypat
     assert played(0, pressed=[2], held=[1]) == [2]
 
 
+def test_a_hosted_game_outlives_the_ticks_that_its_person_misses(make_app):
+    api = TestClient(make_app("gymnasium:CartPole-v1"))
+    entry = api.post("/api/trials", json={"open_seats": ["agent"], "tick_interval": 0.01}).json()
+    seat = entry["seats"]["agent"].replace("/seat/", "/api/seats/")
+    api.post(f"{seat}/begin")
+    view = at_the_end(api, seat)
+    assert (view["outcome"], view["default_action"], view["result"]) == ("finished", 0, None)
+    first = api.get(f"/api/trials/{entry['id']}").json()["history"][0]
+    assert (first["actions"], first["chosen_by"]) == ({"agent": 0}, {"agent": "default"})
+
+
 def test_a_poll_repeats_nothing_that_never_changes(api):
     _, seat = seated(api)
     again = api.get(seat, params={"after": -1}).json()

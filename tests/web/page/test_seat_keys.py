@@ -76,7 +76,7 @@ def test_a_slow_tick_has_a_countdown(page, lounge):
     trial = begin(page, lounge, "walker", open_seats=["walker"], tick_interval=600)
     expect(page.get_by_role("timer")).to_contain_text("s left")
     page.keyboard.press("ArrowLeft")
-    expect(page.get_by_role("timer")).to_be_empty()
+    expect(page.get_by_role("timer")).to_contain_text("next in")
     assert history_once_stopped(lounge, trial)[0]["actions"] == {"walker": "left"}
 
 

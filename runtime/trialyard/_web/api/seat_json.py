@@ -20,6 +20,17 @@ def introduction(seat: WebSeat) -> dict[str, Any]:
         "scenario": seat.scenario,
         "action_form": web_form(seat.actions.model),
         **seat.briefing,
+        **_on_a_miss(seat),
+    }
+
+
+def _on_a_miss(seat: WebSeat) -> dict[str, Any]:
+    """What comes of a paced tick that the seat lets pass."""
+    spec = seat.trial.spec
+    default = next(each for each in spec.players if each.name == seat.name).default_action
+    return {
+        "default_action": None if default is None else to_json(seat.actions.decode(default)),
+        "must_not_miss": bool(spec.environment.adapter) and default is None and not seat.is_coach,
     }
 
 

@@ -53,7 +53,7 @@ class Keys:
     def on_turn(self) -> None:
         """Play a press now. What is only held can wait, so that a press may still answer."""
         self._play_pressed()
-        if (left := self._seat.seconds_left) is None:
+        if not self._seat.must_act or (left := self._seat.seconds_left) is None:
             return
         tick = self._seat.seen["tick"]
         if left <= _LAST_MOMENT:
@@ -70,7 +70,7 @@ class Keys:
     def _play_held(self, tick: int) -> None:
         """Without its page the seat misses the tick, so that no record credits a person with it."""
         seat = self._seat
-        is_due = tick == seat.seen["tick"] and seat.seconds_left is not None
+        is_due = seat.must_act and tick == seat.seen["tick"] and seat.seconds_left is not None
         if not is_due or monotonic() - self._heard_at > SILENT_SECONDS:
             return
         if any(map(self._play_if_legal, self._held)):

@@ -1,11 +1,16 @@
 """Starts trials that have web seats, and finds those seats by their links."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+from trialyard._base.limits import Limits
+from trialyard._core.spec import ActorSpec
 from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
+from trialyard._sessions.actor import action_encoder
+from trialyard._spaces.json_actions import action_from_json
 from trialyard._web.api.seats import WebSeat
 from trialyard._web.backend import Backend
 from trialyard._web.refusals import Refusal
@@ -27,6 +32,12 @@ class SeatRegistry:
         seats = {name: WebSeat(plan, name, scenario) for name in (*names, *human_seats(plan))}
         if not seats:
             return engine.start(plan, seed)
+        if plan.spec.environment.adapter:
+            limits = engine.settings.limits
+            spec = plan.spec.with_players(
+                lambda each: _with_default(seats[each.name], limits) if each.name in seats else each
+            )
+            plan = replace(plan, spec=spec)
         trial = engine.start(with_external_seats(plan, seats, HUMAN), seed)
         for seat in seats.values():
             seat.follow(trial)
@@ -51,3 +62,12 @@ class SeatRegistry:
     def _drop_links(self, seats: Iterable[WebSeat]) -> None:
         for seat in seats:
             del self._by_token[seat.token]
+
+
+def _with_default(seat: WebSeat, limits: Limits) -> ActorSpec:
+    """A hosted game fails without an action, and a person on the clock is bound to miss a tick."""
+    controls = sorted(seat.briefing["controls"], key=lambda each: not each["idle"])
+    if seat.is_coach or seat.spec.default_action is not None or not controls:
+        return seat.spec
+    action = action_from_json(seat.actions, controls[0]["action"], limits=limits)
+    return replace(seat.spec, default_action=action_encoder(seat.actions, True, limits)(action))

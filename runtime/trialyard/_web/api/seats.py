@@ -181,9 +181,9 @@ class WebSeat:
 
     @property
     def seconds_left(self) -> float | None:
-        """How long it has to act, if the tick is on the clock."""
+        """How long it is until the next tick, if the trial is on the clock."""
         pace = self.trial.rules.pace
-        return max(pace.closes_at - monotonic(), 0) if pace.interval and self.must_act else None
+        return max(pace.closes_at - monotonic(), 0) if pace.interval and not self.outcome else None
 
     @property
     def status(self) -> str:

@@ -102,7 +102,7 @@ function text(schema, at, value) {
   const recount = () => {
     input.ariaInvalid = String(length() > most);
     tally?.classList.toggle("error", length() > most);
-    tally?.replaceChildren(`${length()} of at most ${count(most, "character")}`);
+    tally?.replaceChildren(`${length()} of ${most}`);
   };
   input.addEventListener("input", recount);
   recount();

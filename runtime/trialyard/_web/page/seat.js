@@ -12,7 +12,7 @@ import { isFast, moves } from "./moves.js";
 import { observation } from "./observation.js";
 import { picture } from "./picture.js";
 import { ending, heading } from "./standing.js";
-import { folded, isEmpty, isImage, view } from "./values.js";
+import { brief, folded, isEmpty, isImage, view } from "./values.js";
 
 const POLL_SECONDS = 25;
 const POLL_GAP_MS = 15;
@@ -30,8 +30,9 @@ async function sit() {
   );
   const controls = moves(about, play, (keys) => send("POST", `${path}/keys`, keys));
   const coach = about.coaches !== null && coaching(about.coaches, controls, reward);
-  const [head, guide, news] = [heading(about), instructions(about), latest(controls.nameOf)];
-  const [drawing, log] = [seatPicture(about, () => seat), conversation(controls.nameOf)];
+  const [head, guide, news] = [heading(about), instructions(about, controls), latest(controls.nameOf)];
+  const drawing = seatPicture(about, () => seat);
+  const log = conversation(controls.nameOf);
 
   async function play(action) {
     update(await send("POST", `${path}/action?since=${seat.version}`, { tick: seat.tick, action }));
@@ -58,8 +59,8 @@ async function sit() {
   function show(entries) {
     const isOver = seat.status === "over";
     head.show(seat);
-    guide.show(seat);
     controls.show(seat);
+    guide.show(seat);
     if (coach) coach.show(seat);
     drawing.show();
     if (!isEmpty(seat.observation)) {
@@ -106,7 +107,7 @@ async function sit() {
 }
 
 /** What the seat is told beforehand, with the button that starts a trial on the clock. */
-function instructions(about) {
+function instructions(about, controls) {
   const { description, instructions: text, coaches, tick_interval: interval, log } = about;
   const role = `You coach ${coaches}. You see what it sees, and may replace its moves or reward it.`;
   const told = [
@@ -115,24 +116,36 @@ function instructions(about) {
     text && markdown(text),
   ].filter(Boolean);
   const isNew = !log.some((entry) => ["action", "accepted", "missed"].includes(entry.kind));
-  const fold = h("details", { open: isNew }, h("summary", "How to play"), h(".stack", told));
-  const begin = async () => {
-    await send("POST", `${path}/begin`);
+  const close = () => {
     fold.open = false;
     scrollTo(0, 0);
   };
+  const closer = h("div", h("button", { type: "button", onclick: close }, "Got it"));
+  const fold = h("details", { open: isNew }, h("summary", "How to play"), h(".stack", told, closer));
+  const begin = () => send("POST", `${path}/begin`).then(close);
+  const silence = h("p");
   const rate = interval < 1 ? `${+(1 / interval).toFixed(1)} ticks a second` : pace(interval);
   const starter = form(
     begin,
     h("p", `This game runs on a clock, at ${rate}. It starts when every player is ready.`),
+    silence,
     h("div", h("button.primary", "Start")),
   );
   const node = h("section.card.guide.stack", { "aria-label": "How to play" });
   const show = (seat) => {
     starter.hidden = seat.has_begun || seat.status === "over";
+    closer.hidden = !starter.hidden;
     node.hidden = starter.hidden && !told.length;
+    if (!starter.hidden) fill(silence, ifSilent(about, controls.nameOf));
   };
   return { node: fill(node, told.length ? fold : null, starter), show };
+}
+
+function ifSilent({ coaches, controls, default_action: usual, must_not_miss: isFatal }, nameOf) {
+  if (coaches !== null) return `While you do nothing, ${coaches} plays by itself.`;
+  const action = controls.find((each) => each.idle)?.action ?? usual;
+  if (action !== null) return `A tick on which you do nothing plays: ${nameOf(action) ?? brief(action)}.`;
+  return isFatal ? "If you let your turn pass, the game fails." : "A turn that you let pass is lost.";
 }
 
 /** The seat's picture, or a word on why there is none. A fast game's frames come one by one. */

@@ -20,14 +20,15 @@ export function heading({ name: own, coaches, side, scenario }) {
   const [status, facts] = [h("span", { role: "status" }), h("p.facts")];
   const [seconds, bar] = [h("span.number", { role: "timer" }), h(".countdown", { hidden: true })];
   const factsChanged = changeDetector();
-  let [closesAt, interval] = [null, 0];
+  let [closesAt, interval, isDue] = [null, 0, false];
 
   function countDown() {
-    const left = closesAt === null ? null : Math.max(closesAt - performance.now(), 0) / 1000;
-    const text = left === null ? "" : `${interval < 3 ? left.toFixed(1) : Math.ceil(left)} s left`;
+    const left = closesAt === null ? 0 : Math.max(closesAt - performance.now(), 0) / 1000;
+    const time = `${interval < 3 ? left.toFixed(1) : Math.ceil(left)} s`;
+    const text = !left ? "" : isDue ? `${time} left` : `next in ${time}`;
     if (seconds.textContent !== text) fill(seconds, text);
-    bar.hidden = left === null;
-    if (left !== null) bar.style.setProperty("--left", Math.min(left / interval, 1));
+    bar.hidden = !(left && isDue);
+    if (left) bar.style.setProperty("--left", Math.min(left / interval, 1));
   }
   setInterval(countDown, COUNTDOWN_MS);
 
@@ -46,7 +47,7 @@ export function heading({ name: own, coaches, side, scenario }) {
     if (factsChanged(told)) fill(facts, ...told.map((fact) => h("span.number", fact)));
     const isTimed = seat.seconds_left !== null && !isFast(seat);
     closesAt = isTimed ? performance.now() + 1000 * seat.seconds_left : null;
-    interval = seat.tick_interval;
+    [interval, isDue] = [seat.tick_interval, seat.status === "must_act"];
     countDown();
   }
 
@@ -55,7 +56,8 @@ export function heading({ name: own, coaches, side, scenario }) {
 }
 
 export function ending(seat, coaches) {
-  const score = `${coaches === null ? "Your return" : `The return of ${coaches}`} is ${number(seat.return)}`;
+  const whose = coaches === null ? "Your return" : `The return of ${coaches}`;
+  const score = `${whose} is ${number(seat.return)}`;
   return [
     seat.result && h("p.score", verdict(seat.result, coaches === null)),
     h(seat.result ? "p" : "p.score", score),
@@ -68,5 +70,6 @@ function verdict({ winners, side, is_team: isTeam }, isPlayer) {
   if (!winners.length) return "It is a draw";
   if (!isPlayer || !winners.includes(side)) return `${NAMES.format(winners)} won`;
   const others = winners.filter((each) => each !== side);
-  return `${isTeam ? "Your team" : "You"} won${others.length ? `, with ${NAMES.format(others)}` : ""}`;
+  const won = isTeam ? "Your team won" : "You won";
+  return others.length ? `${won}, with ${NAMES.format(others)}` : won;
 }
