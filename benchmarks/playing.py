@@ -7,6 +7,7 @@ import argparse
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -76,13 +77,16 @@ def main() -> None:
             finally:
                 server.terminate()
         with records.open(store) as opened:
-            played = [each for each in opened.trial(trial)._history().ticks() if each.stepped]
+            history = list(opened.trial(trial)._history().ticks())
+    played = [each for each in history if each.stepped]
     own = sum(each.statuses[0] == ACTIVE for each in played)
+    screens = [each.observations.payloads[0] for each in history]
+    changes = sum(one != other for one, other in pairwise(screens))
     rate = (len(played) - 1) / (played[-1].opened_at - played[0].opened_at)
     table, total = Table(), f"{len(played)} ticks"
     table.add("Pong in a browser, ticks a second", f"{rate:.1f}", f"{RATE}", rate / RATE, 0.98)
     table.add("Ticks that the page's keys played", str(own), total, own / len(played), 0.98)
-    table.add("Frames shown", str(frames), total, frames / len(played), 0.9)
+    table.add("New frames shown", str(frames), f"{changes} in the record", frames / changes, 0.9)
 
 
 if __name__ == "__main__":

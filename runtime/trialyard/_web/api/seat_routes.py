@@ -82,12 +82,9 @@ def seat_routes(api: ApiContext) -> APIRouter:
     @router.get("/picture")
     @api.route
     async def seat_picture(token: str, fresh: bool = False) -> Any:
-        """What the environment draws for this seat. With `fresh`, once the seat has changed."""
+        """What the environment draws for this seat. With `fresh`, of a tick not fetched yet."""
         seat = api.seats.find(token)
-        if fresh:
-            await seat.changed(seat.pictured, _WAIT_FOR_A_FRAME)
-        seat.pictured = seat.log.version
-        return picture_response(await seat.trial.picture(seat.actor))
+        return picture_response(await seat.picture(_WAIT_FOR_A_FRAME if fresh else 0))
 
     @router.get("/picture/state")
     @api.route

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from trialyard._core.outcomes import Outcome
 from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import CoachSpec
-from trialyard._core.ticks import AWAITED, IDLE, Tick
+from trialyard._core.ticks import AWAITED, IDLE, Picture, Tick
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.steering import arrival_of
@@ -60,8 +60,6 @@ class WebSeat:
         self.briefing = briefing_of(plan, self.actor)
         self.has_begun = True
         """False while a trial on the clock waits for this seat's player to be ready."""
-        self.pictured = -1
-        """The version of the log at which its picture was last asked for."""
         self.visited = False
         self.saw_ending = asyncio.Event()
         self.tools: SeatTools | None = None
@@ -75,6 +73,8 @@ class WebSeat:
         self._driver: SeatDriver | None = None
         self._has_left = False
         self._earned = 0.0
+        self._pictured = -1  # the tick whose picture was last asked for
+        self._stepped = asyncio.Event()
         self.actions = named_space(spec.action_type, spec.action_shape)
         # An action that came before its observation: the tick, the action and its side data.
         self._ready: tuple[int, Any, Mapping[str, Any] | None] | None = None
@@ -162,6 +162,15 @@ class WebSeat:
             async with asyncio.timeout(seconds):
                 while not (is_ready() and self._is_caught_up):
                     await (asyncio.sleep(0) if is_ready() else self.log.changed.wait())
+
+    async def picture(self, seconds: float) -> Picture | None:
+        """Fetch its picture, after waiting up to `seconds` for another tick than the last time."""
+        if seconds and self._pictured == self.trial.open_tick.number:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._stepped.wait()
+        self._pictured = self.trial.open_tick.number
+        return await self.trial.picture(self.actor)
 
     def note_visit(self) -> None:
         """Note that its player is being shown the seat as it is now."""
@@ -276,6 +285,8 @@ class WebSeat:
 
     def _on_tick_closed(self, tick: Tick) -> None:
         self._ready = None
+        self._stepped.set()
+        self._stepped.clear()
         if self._driver and self._driver.expire(tick.number) and tick.stepped:
             if self.is_coach:
                 self.log.add("accepted", tick.number, action=self._driver.session.proposal)

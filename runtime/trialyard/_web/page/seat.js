@@ -127,7 +127,7 @@ function instructions(about, controls) {
   const rate = interval < 1 ? `${+(1 / interval).toFixed(1)} ticks a second` : pace(interval);
   const starter = form(
     begin,
-    h("p", `This game runs on a clock, at ${rate}. It starts when every player is ready.`),
+    h("p", `This game runs on a clock: ${rate}. It starts when every player is ready.`),
     silence,
     h("div", h("button.primary", "Start")),
   );
@@ -163,6 +163,7 @@ function seatPicture(about, current) {
 
   async function show() {
     if (about.picture !== "shown" || isStreaming) return;
+    if (hasAsked && wantsFrames() && !isShown()) return; // it would be refused on every tick
     if (wantsFrames() && isShown()) {
       isStreaming = true;
       while (wantsFrames() && isShown()) {
