@@ -53,7 +53,7 @@ export function latest(nameOf) {
       h(
         ".news.report",
         h(".hint", words(key)),
-        told.slice(-MOST_ITEMS).map((each) => h(".text", line(each))),
+        told.slice(-MOST_ITEMS).map(reportLine),
       );
     const ofKinds = (...kinds) =>
       items.filter((each) => kinds.includes(each.kind)).map((each) => logItem(each, nameOf));
@@ -73,6 +73,11 @@ export function latest(nameOf) {
   panel.node.classList.add("latest-news");
   panel.node.tabIndex = 0;
   return { node: panel.node, add };
+}
+
+function reportLine(value) {
+  const [text, rest] = spoken(value);
+  return h(".text", !isEmpty(rest) && h("span.hint", line(rest)), h("span.pair", text));
 }
 
 /** A value as a list. Of a list that has only grown, such as a transcript, just the new items. */
