@@ -80,7 +80,7 @@ def test_mutual_tls_lets_in_only_those_with_a_certificate(tmp_path):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["services", "model_registry"], "model_registry"),
+        (["services", "proxy"], "no `services web_proxy`"),
         ([*ANY_PORTS, "--actor_http_port=8080"], "--actor_http_port"),
         ([*ANY_PORTS, "--directory_auto_register"], "--directory_auto_register"),
         ([*ANY_PORTS, "--pre_trial_hooks=nonsense,more"], '"nonsense"'),

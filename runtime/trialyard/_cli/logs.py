@@ -56,28 +56,34 @@ class _TextFormatter(_RedactingFormatter):
 class _JsonFormatter(_RedactingFormatter):
     """Formats a record as one line of JSON."""
 
+    def __init__(self, component: str | None) -> None:
+        super().__init__()
+        self._always = {"component": component} if component else {}
+
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": time, "level": record.levelname.lower(), "msg": super().format(record)}
         for name in _FIELDS:
             if (value := getattr(record, name, None)) is not None:
                 entry[name] = redact(value) if isinstance(value, str) else value
-        return json.dumps(entry, default=str)
+        return json.dumps(entry | self._always, default=str)
 
 
-def start_log(level: str = "info", style: str = "text", file: str | None = None) -> None:
+def start_log(
+    level: str = "info", style: str = "text", file: str | None = None, component: str | None = None
+) -> None:
     """Set up logging. `style` is `text`, `json`, or `bare` for the message alone.
 
-    A file always gets JSON.
+    A file always gets JSON. Each line of JSON names the `component`, if there is one.
     """
     try:
         handler = logging.FileHandler(file) if file else _StderrHandler()
     except OSError as error:
         raise UsageError(f"The log file {file} cannot be written: {error.strerror}.") from None
-    formatter = {"json": _JsonFormatter, "text": _TextFormatter, "bare": _RedactingFormatter}[
-        "json" if file else style
-    ]
-    handler.setFormatter(formatter())
+    if file or style == "json":
+        handler.setFormatter(_JsonFormatter(component))
+    else:
+        handler.setFormatter(_TextFormatter() if style == "text" else _RedactingFormatter())
     _set_handler(log, handler, LEVELS[level])
     if style != "bare":
         logging.captureWarnings(True)

@@ -27,7 +27,10 @@ class Server:
         self,
         settings: Settings,
         credentials: grpc.ServerCredentials | None = None,
+        *,
+        reflects: bool = True,
     ) -> None:
+        self._reflects = reflects
         self._host = bind_host(settings)
         self._credentials = credentials or server_credentials(settings)
         # Cogment's programs, which bring their own credentials, write grpc:// for TLS too.
@@ -52,8 +55,9 @@ class Server:
         """Return the port, which is a free one if 0 was asked for."""
         where = address(self._host, port)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(names, self._server)
+        if self._reflects:
+            names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+            reflection.enable_server_reflection(names, self._server)
         try:
             if self._credentials:
                 port = self._server.add_secure_port(where, self._credentials)

@@ -1,4 +1,4 @@
-"""`trialyard services`: a stand-in for Cogment's own command, with its flags and variables."""
+"""`trialyard services orchestrator`: an orchestrator with no project, and Cogment's flags."""
 
 import os
 from collections.abc import Callable
@@ -12,7 +12,8 @@ import grpc
 from trialyard._base.certificates import Identity, authorities
 from trialyard._base.endpoints import service_url
 from trialyard._base.errors import UsageError
-from trialyard._cli.logs import LEVELS, start_log
+from trialyard._cli.commands.services.flags import flag, log_flags, start_service_log
+from trialyard._cli.logs import log
 from trialyard._cli.options import (
     DEFAULT_PORT,
     PORT,
@@ -47,31 +48,10 @@ _UNSUPPORTED_FLAGS = {
 }
 
 
-class _ServicesGroup(click.Group):
-    """A group that explains which of Cogment's services trialyard does not have."""
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in ("directory", "model_registry", "trial_datastore"):
-            raise UsageError(f"trialyard has no `services {cmd_name}`, only `orchestrator`.")
-        return super().get_command(ctx, cmd_name)
-
-
-@click.group("services", cls=_ServicesGroup)
-def command() -> None:
-    """Stand in for `cogment services`."""
-
-
-def _flag(name: str, *variables: str, **settings: Any) -> Callable[[Any], Any]:
-    """Make an option that is spelt as Cogment's, and reads Cogment's environment variables."""
-    names = list(variables or [f"COGMENT_{name.upper()}"])
-    flags = [f"--{name}", *([f"--{name}".replace("_", "-")] if name.startswith("log_") else [])]
-    return click.option(*flags, envvar=names, show_envvar=True, show_default=True, **settings)
-
-
-def _refuse_unless_off(_: click.Context, flag: click.Parameter, value: str | None) -> None:
+def _refuse_unless_off(_: click.Context, option: click.Parameter, value: str | None) -> None:
     if (value or "").strip().lower() not in ("", "0", "false", "off"):
-        feature, variables = _UNSUPPORTED_FLAGS[flag.name or ""]
-        names = " or ".join([f"--{flag.name}", *variables])
+        feature, variables = _UNSUPPORTED_FLAGS[option.name or ""]
+        names = " or ".join([f"--{option.name}", *variables])
         raise UsageError(f"trialyard has no {feature} service. Go without {names}.")
 
 
@@ -89,8 +69,8 @@ def _unsupported_flags(function: Any) -> Any:
     return function
 
 
-@command.command("orchestrator")
-@_flag(
+@click.command("orchestrator")
+@flag(
     "lifecycle_port",
     "COGMENT_LIFECYCLE_PORT",
     "TRIAL_LIFECYCLE_PORT",
@@ -99,7 +79,7 @@ def _unsupported_flags(function: Any) -> Any:
     metavar="N",
     help="For controllers. 0 picks a free one.",
 )
-@_flag(
+@flag(
     "actor_port",
     "COGMENT_ACTOR_PORT",
     "TRIAL_ACTOR_PORT",
@@ -108,20 +88,20 @@ def _unsupported_flags(function: Any) -> Any:
     metavar="N",
     help="For client actors.",
 )
-@_flag("params", "COGMENT_DEFAULT_PARAMS_FILE", metavar="FILE", help="The default parameters.")
-@_flag("pre_trial_hooks", multiple=True, metavar="URL,...", help="Called in this order.")
-@_flag("status_file", metavar="FILE", help="Gets I when starting, R when ready, T when stopped.")
-@_flag(
+@flag("params", "COGMENT_DEFAULT_PARAMS_FILE", metavar="FILE", help="The default parameters.")
+@flag("pre_trial_hooks", multiple=True, metavar="URL,...", help="Called in this order.")
+@flag("status_file", metavar="FILE", help="Gets I when starting, R when ready, T when stopped.")
+@flag(
     "gc_frequency",
     type=click.IntRange(min=0),
     default=10,
     metavar="N",
     help="The ids of ended trials are freed every N starts.",
 )
-@_flag("private_key", "COGMENT_PRIVATE_KEY_FILE", type=_PEM_FILE, help="For mutual TLS: our key.")
-@_flag("root_cert", "COGMENT_ROOT_CERT_FILE", type=_PEM_FILE, help="Who signs for our peers.")
-@_flag("trust_chain", "COGMENT_TRUST_CHAIN_FILE", type=_PEM_FILE, help="Our certificates.")
-@_flag(
+@flag("private_key", "COGMENT_PRIVATE_KEY_FILE", type=_PEM_FILE, help="For mutual TLS: our key.")
+@flag("root_cert", "COGMENT_ROOT_CERT_FILE", type=_PEM_FILE, help="Who signs for our peers.")
+@flag("trust_chain", "COGMENT_TRUST_CHAIN_FILE", type=_PEM_FILE, help="Our certificates.")
+@flag(
     "prometheus_port",
     "COGMENT_ORCHESTRATOR_PROMETHEUS_PORT",
     "PROMETHEUS_PORT",
@@ -130,9 +110,7 @@ def _unsupported_flags(function: Any) -> Any:
     metavar="N",
     help="Serve Prometheus metrics here. 0 for none.",
 )
-@_flag("log_level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
-@_flag("log_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
-@_flag("log_file", metavar="FILE", help="Log here, as JSON, in place of stderr.")
+@log_flags
 @click.option(
     "--store", type=click.Path(path_type=Path), metavar="FILE", help="Record trials here."
 )
@@ -140,7 +118,7 @@ def _unsupported_flags(function: Any) -> Any:
 @admission_options
 @binding_options
 @fault_options
-def _orchestrator(
+def command(
     lifecycle_port: int,
     actor_port: int,
     params: str | None,
@@ -151,13 +129,10 @@ def _orchestrator(
     root_cert: Path | None,
     trust_chain: Path | None,
     prometheus_port: int,
-    log_level: str,
-    log_format: str,
-    log_file: str | None,
     store: Path | None,
 ) -> None:
     """Run an orchestrator with no project, as `cogment services orchestrator` does."""
-    start_log(log_level, log_format, log_file)
+    start_service_log()
     settings = command_settings()
     report = _status_reporter(status_file)
     report(b"I")
@@ -180,6 +155,7 @@ def _orchestrator(
             metrics = MetricsServer(engine.metrics.collect, settings)
             listeners.append((metrics, prometheus_port))
         async with orchestrating(runner, listeners):
+            log.info("Trial Lifecycle service active on %s", ports[0][0].url)
             report(b"R")
             await until_drained(shutdown, engine, [server for server, _ in ports])
         report(b"T")

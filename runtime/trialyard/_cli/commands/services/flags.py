@@ -1,0 +1,72 @@
+"""The flags that Cogment's services share, in Cogment's spelling."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from trialyard._cli.logs import LEVELS, start_log
+from trialyard._cli.options import PORT, binding_options, fault_options
+
+Decorator = Callable[[Any], Any]
+
+
+def flag(name: str, *variables: str, **settings: Any) -> Decorator:
+    """Make an option that is spelt as Cogment's. Its variable is `COGMENT_NAME`, unless given."""
+    names = list(variables or [f"COGMENT_{name.upper()}"])
+    flags = [f"--{name}", *([f"--{name}".replace("_", "-")] if name.startswith("log_") else [])]
+    return click.option(*flags, envvar=names, show_envvar=True, show_default=True, **settings)
+
+
+def switch(name: str, *variables: str, default: bool = False, **settings: Any) -> Decorator:
+    """Make a boolean option, which may be given bare or as `--name=false`."""
+    settings |= {"type": click.BOOL, "is_flag": False, "flag_value": True, "metavar": "[BOOL]"}
+    return flag(name, *variables, default=default, **settings)
+
+
+def _save(context: click.Context, option: click.Parameter, value: object) -> None:
+    context.meta[f"cogment.{option.name}"] = value
+
+
+SAVED: dict[str, Any] = {"expose_value": False, "callback": _save}
+"""The settings of an option that is read with `saved`, and is not passed to its command."""
+
+
+def saved(name: str) -> Any:
+    return click.get_current_context().meta[f"cogment.{name}"]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    """Return one decorator that adds these options, in this order."""
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+log_flags = combined(
+    flag("log_level", type=click.Choice(list(LEVELS), False), default="info", **SAVED),
+    flag("log_format", type=click.Choice(["text", "json"], False), default="text", **SAVED),
+    flag("log_file", metavar="FILE", help="Log here, as JSON, in place of stderr.", **SAVED),
+)
+
+
+def start_service_log() -> None:
+    """Set up logging as `log_flags` say. JSON lines name the command as their `component`."""
+    component = click.get_current_context().command.name
+    start_log(saved("log_level"), saved("log_format"), saved("log_file"), component)
+
+
+def service_flags(prefix: str, port: int) -> Decorator:
+    """Add the flags that `run_service` reads. `prefix` is such as `COGMENT_DIRECTORY_`."""
+    listening = {"type": PORT, "default": port, "metavar": "N", "help": "0 picks a free one."}
+    return combined(
+        flag("port", f"{prefix}PORT", **listening, **SAVED),
+        switch("grpc_reflection", f"{prefix}GRPC_REFLECTION", help="Offer reflection.", **SAVED),
+        log_flags,
+        binding_options,
+        fault_options,
+    )

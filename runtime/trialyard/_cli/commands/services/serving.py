@@ -1,0 +1,42 @@
+"""Runs one of Cogment's standalone services, from listening to draining."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import NoReturn
+
+from trialyard._cli import output
+from trialyard._cli.commands.services.flags import saved, start_service_log
+from trialyard._cli.logs import log
+from trialyard._cli.options import command_settings
+from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+from trialyard._links.grpc.server import Server
+
+Service = Callable[[Server, asyncio.Event], AbstractAsyncContextManager[object]]
+"""Adds its handlers to the server on entry, and is left once the server has stopped.
+
+The event is set by the first signal. Calls that never end by themselves must end then: after
+SIGTERM the server waits for all open calls, up to the grace period.
+"""
+
+
+def run_service(service: Service) -> NoReturn:
+    """Serve until a signal, as the command's `service_flags` say, and exit with 0."""
+    start_service_log()
+    settings, port, reflection = command_settings(), saved("port"), saved("grpc_reflection")
+
+    async def serve(shutdown: Shutdown) -> int:
+        server = Server(settings, reflects=reflection)
+        async with service(server, shutdown.requested):
+            bound = await server.start(port)
+            try:
+                output.say(f"listening on {server.url}")
+                log.info("Listening [port:%d]", bound)
+                await shutdown.requested.wait()
+                if shutdown.drain_by:
+                    await until(shutdown.forced, asyncio.shield(server.stop(shutdown.grace_left)))
+            finally:
+                await server.stop()
+        return 0
+
+    run_and_exit(serve)
