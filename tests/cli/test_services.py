@@ -39,8 +39,9 @@ trial_params:
             assert server.process.wait() == 0
             assert (server.process.stdout.read(), server.log()) == ("", "")
     assert (tmp_path / "status").read_text() == "xIRT"
-    entry = json.loads((tmp_path / "log").read_text())
-    assert entry["level"] == "error"
+    ready, entry = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert "Trial Lifecycle service active" in ready["msg"]
+    assert (entry["level"], entry["component"]) == ("error", "orchestrator")
     assert '"missing"' in entry["msg"]
 
 
