@@ -210,7 +210,7 @@ def test_on_a_paced_tick_silence_accepts_at_its_close():
         assert table.rules.awaited == {COACH}
         table.wait(1)
         assert table.got[ENVIRONMENT].pop() == ("step", b"move", b"move", ACTIVE, ACTIVE)
-    assert not list(table.rules.warnings)
+    assert not list(table.rules.warnings) and table.rules.meters[COACH].timeouts == 5
 
 
 @pytest.mark.parametrize(

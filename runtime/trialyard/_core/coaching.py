@@ -268,7 +268,8 @@ class CoachedRules(Rules):
         self._asked = {coach: min(when + seconds, now) for coach, when in self._asked.items()}
 
     def _on_missed_tick(self, who: int, now: float) -> None:
-        if who in self._seat_of:
+        if who in self._seat_of:  # no fault, but a coach that is always too slow should show
+            self.meters[who].timeouts += 1
             self._excuse(who)
             self._move_on(now)
         else:
