@@ -41,6 +41,7 @@ def play(url: str, ticks: int) -> tuple[str, int]:
         [scenario] = api.get("scenarios").json()["scenarios"]
         [seat] = [each["name"] for each in api.get(f"scenarios/{scenario['id']}").json()["seats"]]
         body = {"open_seats": [seat], "tick_interval": 1 / RATE, "max_ticks": ticks, "seed": 1}
+        body["wait_for_players"] = True
         trial = api.post("trials", json=body).raise_for_status().json()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(), args=["--disable-gpu"])

@@ -71,13 +71,14 @@ def test_an_illegal_stale_or_second_action_is_refused(api):
 
 def test_a_seat_that_misses_a_paced_tick_is_told(api):
     _, seat = seated(api, tick_interval=0.01)
-    api.post(f"{seat}/begin")
     view = at_the_end(api, seat)
     assert [each["tick"] for each in view["log"] if each["kind"] == "missed"] == [0, 1, 2]
 
 
 def test_the_clock_waits_for_every_seat_or_for_the_owner(api):
-    entry, seat = seated(api, open_seats=["ana", "rival"], tick_interval=0.01)
+    entry, seat = seated(
+        api, open_seats=["ana", "rival"], tick_interval=0.01, wait_for_players=True
+    )
     trial = f"/api/trials/{entry['id']}"
     api.post(f"{seat}/begin")
     waiting = api.post(f"{trial}/signals", json={"signals": ["Ready?"]}).json()
@@ -89,7 +90,7 @@ def test_the_clock_waits_for_every_seat_or_for_the_owner(api):
 def test_a_tap_is_played_once_and_a_hold_until_its_page_is_silent(api, monkeypatch):
     def played(silent_seconds, **keys):
         monkeypatch.setattr(seat_keys, "SILENT_SECONDS", silent_seconds)
-        _, seat = seated(api, tick_interval=0.1, config={"ticks": 6})
+        _, seat = seated(api, tick_interval=0.1, wait_for_players=True, config={"ticks": 6})
         assert api.post(f"{seat}/keys", json=keys).status_code == 200
         api.post(f"{seat}/keys", json={**keys, "pressed": []})
         api.post(f"{seat}/begin")
@@ -105,7 +106,6 @@ def test_a_hosted_game_outlives_the_ticks_that_its_person_misses(make_app):
     api = TestClient(make_app("gymnasium:CartPole-v1"))
     entry = api.post("/api/trials", json={"open_seats": ["agent"], "tick_interval": 0.01}).json()
     seat = entry["seats"]["agent"].replace("/seat/", "/api/seats/")
-    api.post(f"{seat}/begin")
     view = at_the_end(api, seat)
     assert (view["outcome"], view["default_action"], view["result"]) == ("finished", 0, None)
     first = api.get(f"/api/trials/{entry['id']}").json()["history"][0]
@@ -130,7 +130,6 @@ def test_teams_win_together_and_a_referee_does_not_compete(make_app):
         body = {"scenario": scenario, "coaches": {name: "human"}, "tick_interval": 0.001}
         entry = api.post("/api/trials", json={**body, "seed": 1, "max_ticks": 3}).json()
         seat = entry["seats"][f"{name}.coach"].replace("/seat/", "/api/seats/")
-        api.post(f"{seat}/begin")
         return at_the_end(api, seat)["result"]
 
     assert result("football", "red") == {"winners": [], "side": "away", "is_team": True}

@@ -13,7 +13,7 @@ def expect_last(page, action):
 
 
 def begin(page, site, seat, **body):
-    trial = site.start(scenario="corridor", **body)
+    trial = site.start(scenario="corridor", wait_for_players=True, **body)
     page.goto(site.url + trial["seats"][seat])
     expect(page.get_by_text("Not started")).to_be_visible()
     assert site.ask("GET", f"trials/{trial['id']}")["ticks"] == 0

@@ -14,11 +14,13 @@ from trialyard._engine.plan import Plan
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Schedule
 from trialyard._web.api.briefing import with_pictures
+from trialyard._web.api.seats import WebSeat
 from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer
 from trialyard._web.step.catalog import ScenarioCatalog
 from trialyard._web.step.registry import EpisodeRegistry
 
+_SECONDS_TO_OPEN_A_LINK = 30.0
 _SECONDS_TO_SEE_THE_END = 3.0
 _SECONDS_FOR_THE_LAST_PICTURE = 0.5
 
@@ -52,6 +54,9 @@ class WebSeats:
         trial = self._api.seats.start(with_pictures(plan), seed, (), name)
         seats, url = self._api.seats.of(trial).values(), self._server.url
         for seat in seats:
+            seat.await_player()
+            if not seat.has_begun:
+                asyncio.get_running_loop().call_later(_SECONDS_TO_OPEN_A_LINK, _give_up_on, seat)
             if seat.is_coach:
                 self._say(f'You coach "{seat.actor}". Do so at {url}{seat.link}')
             else:
@@ -72,3 +77,9 @@ class WebSeats:
                         if seat.tools:
                             await seat.tools.vacated.wait()
             await asyncio.sleep(_SECONDS_FOR_THE_LAST_PICTURE)
+
+
+def _give_up_on(seat: WebSeat) -> None:
+    """A paced run plays on without a player who never comes, so that a script does not hang."""
+    if not seat.visited:
+        seat.begin()

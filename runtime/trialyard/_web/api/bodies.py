@@ -49,6 +49,9 @@ class StartTrial(_Body):
     coaches: dict[str, str] | None = Field(
         None, description='By seat: "human", or an implementation that the project lists.'
     )
+    wait_for_players: bool = Field(
+        False, description="Hold a paced trial's first tick until each link's player presses Start."
+    )
     record_pictures: bool | None = None
     public_picture: bool | None = Field(None, description="Show seats the whole picture.")
 

@@ -91,6 +91,9 @@ def scenario_routes(api: ApiContext) -> APIRouter:
             raise Refusal(503, "full", message)
         names += _unjoinable(catalog, plan)
         trial = api.seats.start(plan, body.seed, names, scenario["name"])
+        if body.wait_for_players:
+            for seat in api.seats.of(trial).values():
+                seat.await_player()
         buffer = cache.get(trial.id)
         assert buffer is not None
         started = entry(buffer.record()) | api.links(trial)

@@ -84,9 +84,12 @@ class WebSeat:
         self.trial = trial
         trial.sinks.append(lambda tick, _: self._on_tick_closed(tick))
         trial.ended.add_done_callback(lambda _: self.log.touch())
-        if trial.rules.pace.interval:
+
+    def await_player(self) -> None:
+        """Hold the first tick of a trial on the clock until `begin`."""
+        if self.trial.rules.pace.interval:
             self.has_begun = False
-            trial.congested(arrival_of(self.name), True)
+            self.trial.congested(arrival_of(self.name), True)
 
     def begin(self) -> None:
         """Let a trial on the clock open its first tick, as far as this seat is concerned."""

@@ -75,7 +75,7 @@ function startCard(scenario, signal) {
     const reset = h("button.quiet", { type: "button", onclick, hidden: isEmpty(draft) }, "Reset");
     async function start() {
       if (!reset.hidden) keep(); // removing a row of a list fires no event
-      const body = { scenario: scenario.id, ...read(false) };
+      const body = { scenario: scenario.id, wait_for_players: true, ...read(false) };
       const trial = await inFormWords(() => send("POST", "trials", body));
       if (signal.aborted) return;
       location.hash = route`#/trials/${trial.id}`;
