@@ -81,11 +81,8 @@ def test_actor_classes_are_found_by_name(settings):
 
 async def test_what_is_not_built_is_refused_by_name(context, settings):
     attempts = {
-        "Model needs .* model registry": lambda: cogment.Model,
         "DatastoreFields needs .* datastore": lambda: cogment.DatastoreFields,
         "get_datastore": context.get_datastore,
-        "get_model_registry": context.get_model_registry,
-        "get_model_registry_v2": context.get_model_registry_v2,
         "cogment://discover": context.get_controller,
         "directory_auth_token": lambda: cogment.Context("me", settings, directory_auth_token="x"),
     }

@@ -8,6 +8,7 @@ from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.control import Control
 from trialyard._rpc.lifecycle import Lifecycle
+from trialyard._rpc.registry import RegistryService
 from trialyard._rpc.seats import register_seats
 from trialyard._run.planner import Planner
 from trialyard._run.runner import Runner
@@ -28,6 +29,7 @@ def register_orchestrator(
     lifecycle = Lifecycle(engine, planner, defaults, hooks)
     lifecycle.register(server)
     Control(engine, planner, lifecycle).register(server)
+    RegistryService(engine.weight_store, engine.settings.limits).register(server)
     register_seats(actor_server or server, engine)
 
 

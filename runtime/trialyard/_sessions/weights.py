@@ -190,6 +190,11 @@ def unknown_name(name: str, known: list[str]) -> UsageError:
 def not_kept(name: str, version: int, latest: Latest) -> UsageError:
     if version > latest.version:
         return UsageError(f'"{name}" has no version {version}. The latest is {latest.version}.')
+    if version > latest.oldest:
+        return UsageError(
+            f'Version {version} of "{name}" was not archived, and the model registry has dropped '
+            "it. Keep a version with store_model, or raise --cache_max_items."
+        )
     return UsageError(
         f'Version {version} of "{name}" has been pruned. The oldest left is {latest.oldest}.'
     )

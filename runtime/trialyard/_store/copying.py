@@ -24,6 +24,7 @@ _ROWS_KEPT = {
     "proto_files": f"protos IN (SELECT protos FROM setups WHERE digest IN {_SETUPS})",
     "runs": f":whole OR id IN (SELECT run FROM trials WHERE key IN {_KEYS}) ORDER BY rowid",
     "models": "1",
+    "registered_models": "1",
     "model_properties": "1",
 }
 """Every table of the format, with the condition on the rows that a copy gets."""

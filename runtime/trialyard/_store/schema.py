@@ -64,10 +64,16 @@ CREATE TABLE notes (
     value TEXT NOT NULL, actor TEXT, tick INTEGER, author TEXT, created REAL NOT NULL
 );
 CREATE INDEX notes_by_trial ON notes (trial, name);
+CREATE TABLE registered_models (
+    name TEXT PRIMARY KEY, properties TEXT, keeps_numbers INTEGER NOT NULL,
+    last_removed INTEGER NOT NULL
+);
 CREATE TABLE model_properties (
-    name TEXT NOT NULL, version INTEGER NOT NULL, properties TEXT NOT NULL, digest TEXT,
-    archived INTEGER NOT NULL, PRIMARY KEY (name, version)
-)
+    name TEXT NOT NULL, version INTEGER NOT NULL, properties TEXT NOT NULL, digest TEXT NOT NULL,
+    size INTEGER NOT NULL, created INTEGER NOT NULL, archived INTEGER NOT NULL,
+    PRIMARY KEY (name, version)
+);
+CREATE INDEX unarchived_versions ON model_properties (name, version) WHERE NOT archived
 """
 _ADDED = (_FORMAT_1, _FORMAT_2)
 

@@ -35,6 +35,7 @@ T = TypeVar("T")
 
 POLL_SECONDS = 0.25
 """How often watchers hear of what other processes have published to the same store."""
+_KEEP_NUMBERS = "UPDATE registered_models SET keeps_numbers = 1 WHERE name = ?"
 
 
 class WeightTable:
@@ -45,48 +46,78 @@ class WeightTable:
         self._path = path
 
     def add(self, name: str, data: bytes) -> int:
-        with explained(self._path), write_transaction(self.connection, self._path):
-            query = "SELECT coalesce(max(version), 0) + 1 FROM models WHERE name = ?"
-            version: int = self._rows(query, name)[0][0]
-            self._rows("INSERT INTO models VALUES (?, ?, ?, ?)", name, version, time.time(), data)
+        with self.transaction():
+            self.rows(_KEEP_NUMBERS, name)
+            return self.insert(name, data)
+
+    def insert(self, name: str, data: bytes) -> int:
+        """Add a version, within a transaction."""
+        version = self.last_number(name) + 1
+        self.rows("INSERT INTO models VALUES (?, ?, ?, ?)", name, version, time.time(), data)
         return version
 
+    def last_number(self, name: str) -> int:
+        number: int | None = self.rows(
+            "SELECT coalesce((SELECT max(version) FROM models WHERE name = ?),"
+            " (SELECT last_removed FROM registered_models WHERE name = ?))",
+            *(name, name),
+        )[0][0]
+        return number or 0
+
     def latest(self, name: str) -> Latest:
-        version, oldest = self._rows(
+        version, oldest = self.rows(
             "SELECT (SELECT max(version) FROM models WHERE name = ?),"
             " (SELECT min(version) FROM models WHERE name = ?)",
             *(name, name),
             wait=False,  # the event loop asks this
         )[0]
         if version is None:
-            names = self._rows("SELECT DISTINCT name FROM models")
+            names = self.rows("SELECT DISTINCT name FROM models")
             raise unknown_name(name, [row[0] for row in names])
         return Latest(version, oldest)
 
     def data(self, name: str, version: int) -> bytes:
-        rows = self._rows("SELECT data FROM models WHERE name = ? AND version = ?", name, version)
+        rows = self.rows("SELECT data FROM models WHERE name = ? AND version = ?", name, version)
         if not rows:
             raise not_kept(name, version, self.latest(name))
         return bytes(rows[0][0])
 
+    def data_for_sessions(self, name: str, version: int) -> bytes:
+        """Return a version that caches and records will know by its number, for good."""
+        if self.rows("SELECT 1 FROM registered_models WHERE name = ? AND NOT keeps_numbers", name):
+            with self.transaction():
+                self.rows(_KEEP_NUMBERS, name)
+        return self.data(name, version)
+
     def prune(self, name: str, keep: int) -> int:
         """Delete old versions, and count them. The latest stays, so no number is used twice."""
         last = max(self.latest(name).version - keep, 0)
-        connection, old = self.connection, "WHERE name = ? AND version BETWEEN 1 AND ?"
-        with explained(self._path):
-            with write_transaction(connection, self._path):
-                deleted = connection.execute(f"DELETE FROM models {old}", (name, last)).rowcount
-                connection.execute(f"DELETE FROM model_properties {old}", (name, last))
-            with connection.writing():
-                connection.executescript("PRAGMA incremental_vacuum")
+        with self.transaction():
+            deleted = self.delete(name, 1, last)
+        self.shrink()
         return deleted
+
+    def delete(self, name: str, first: int, last: int) -> int:
+        """Delete a range of versions, within a transaction, and count them."""
+        chosen, values = "WHERE name = ? AND version BETWEEN ? AND ?", (name, first, last)
+        self.connection.execute(f"DELETE FROM model_properties {chosen}", values)
+        return self.connection.execute(f"DELETE FROM models {chosen}", values).rowcount
+
+    def shrink(self) -> None:
+        with explained(self._path), self.connection.writing():
+            self.connection.executescript("PRAGMA incremental_vacuum")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(self._path), write_transaction(self.connection, self._path):
+            yield
 
     def listing(self) -> list[dict[str, Any]]:
         query = "SELECT name, version, published, length(data) FROM models ORDER BY name, version"
         keys = "name", "version", "published", "bytes"
-        return [dict(zip(keys, row, strict=True)) for row in self._rows(query)]
+        return [dict(zip(keys, row, strict=True)) for row in self.rows(query)]
 
-    def _rows(self, query: str, *values: object, wait: bool = True) -> list[Any]:
+    def rows(self, query: str, *values: object, wait: bool = True) -> list[Any]:
         with explained(self._path), self.connection.reading(wait=wait):
             return self.connection.execute(query, values).fetchall()
 
@@ -116,12 +147,16 @@ class WeightStore(WeightSource):
         """Add a version, and return its number once every watcher has been told."""
         check_name(name)
         check_size(len(data), self._limits)
-        return await asyncio.shield(self._change(name, lambda table: table.add(name, data)))
+        return await self.change(name, lambda table: table.add(name, data))
 
     async def prune(self, name: str, keep: int) -> int:
         check_name(name)
         keep = counting_number(keep, "keep")
-        return await asyncio.shield(self._change(name, lambda table: table.prune(name, keep)))
+        return await self.change(name, lambda table: table.prune(name, keep))
+
+    async def change(self, name: str, work: Callable[[WeightTable], T]) -> T:
+        """Change a name's versions, and tell its watchers even if the caller is cancelled."""
+        return await asyncio.shield(self._change(name, work))
 
     async def latest(self, name: str) -> Latest:
         return self._latest(name)
@@ -139,7 +174,7 @@ class WeightStore(WeightSource):
         return self._known[name]
 
     async def data(self, name: str, version: int) -> bytes:
-        return await self._off_loop(lambda table: table.data(name, version))
+        return await self.off_loop(lambda table: table.data_for_sessions(name, version))
 
     def watch(self, name: str, watcher: Watcher) -> None:
         self._watchers.add(name, watcher)
@@ -164,11 +199,19 @@ class WeightStore(WeightSource):
             await self._thread.run(self._close_tables)
         self._thread.shutdown(wait=False)
 
-    async def _change(self, name: str, work: Callable[[WeightTable], int]) -> int:
-        answer, latest = await self._off_loop(lambda table: (work(table), table.latest(name)))
-        if self._store:
-            self._known.pop(name, None)
-        else:
+    async def _change(self, name: str, work: Callable[[WeightTable], T]) -> T:
+        def changed(table: WeightTable) -> tuple[T, Latest | None]:
+            answer = work(table)
+            try:
+                return answer, table.latest(name)
+            except UsageError:  # the model has been removed
+                return answer, None
+
+        answer, latest = await self.off_loop(changed)
+        self._known.pop(name, None)
+        if latest is None:
+            return answer
+        if not self._store:
             self._known[name] = latest
         if deliveries := self._announce(name, latest):
             await asyncio.wait(deliveries, timeout=SECONDS_TO_HEAR)
@@ -183,7 +226,7 @@ class WeightStore(WeightSource):
             await asyncio.sleep(POLL_SECONDS)
             self.catch_up()
 
-    async def _off_loop(self, work: Callable[[WeightTable], T]) -> T:
+    async def off_loop(self, work: Callable[[WeightTable], T]) -> T:
         self._used = True
         return await self._thread.run(lambda: work(self._table("thread")))
 

@@ -13,6 +13,8 @@ from trialyard.cogment import (
     endpoints,
     environment,
     errors,
+    model_registry,
+    model_registry_v2,
     parameters,
     prehook,
     session,
@@ -25,6 +27,7 @@ from trialyard.cogment.datalog import LogParams, LogSample
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.errors import CogmentError
 from trialyard.cogment.grpc_metadata import GrpcMetadata
+from trialyard.cogment.model_registry import Model
 from trialyard.cogment.parameters import ActorParameters, TrialParameters
 from trialyard.cogment.session import ActorStatus, EventType
 from trialyard.cogment.utils import make_logger
@@ -42,6 +45,7 @@ __all__ = [
     "GrpcMetadata",
     "LogParams",
     "LogSample",
+    "Model",
     "ServedEndpoint",
     "TrialParameters",
     "TrialState",
@@ -55,6 +59,8 @@ __all__ = [
     "errors",
     "install",
     "make_logger",
+    "model_registry",
+    "model_registry_v2",
     "parameters",
     "prehook",
     "session",

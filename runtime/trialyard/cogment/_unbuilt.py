@@ -6,15 +6,11 @@ from trialyard._base.errors import UsageError
 
 DIRECTORY = "directory, which trialyard does not have. Give endpoints as grpc://HOST:PORT."
 DATASTORE = "trial datastore, which trialyard does not have. Collect samples with a datalog."
-REGISTRY = "model registry, which trialyard does not have. Save and load models yourself."
 
 _ATTRIBUTES = {
     "DatastoreFields": DATASTORE,
-    "Model": REGISTRY,
     "datastore": DATASTORE,
     "directory": DIRECTORY,
-    "model_registry": REGISTRY,
-    "model_registry_v2": REGISTRY,
 }
 
 

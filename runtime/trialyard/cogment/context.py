@@ -29,10 +29,12 @@ from trialyard.cogment._services import (
     log_fault,
 )
 from trialyard.cogment._settings import class_spaces, config_space
-from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, REGISTRY, refuse, refuse_directory
+from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, refuse, refuse_directory
 from trialyard.cogment.control import Controller
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
+from trialyard.cogment.model_registry import FirstModelRegistry
+from trialyard.cogment.model_registry_v2 import ModelRegistry
 from trialyard.cogment.utils import logger
 
 __all__ = ["Context"]
@@ -213,11 +215,12 @@ class Context:
     def get_datastore(self, endpoint: Endpoint | None = None) -> NoReturn:
         refuse("get_datastore()", DATASTORE)
 
-    def get_model_registry(self, endpoint: Endpoint | None = None) -> NoReturn:
-        refuse("get_model_registry()", REGISTRY)
+    async def get_model_registry(self, endpoint: Endpoint | None = None) -> FirstModelRegistry:
+        """Return the registry client that Cogment has deprecated."""
+        return FirstModelRegistry(endpoint, self._metadata)
 
-    def get_model_registry_v2(self, endpoint: Endpoint | None = None) -> NoReturn:
-        refuse("get_model_registry_v2()", REGISTRY)
+    async def get_model_registry_v2(self, endpoint: Endpoint | None = None) -> ModelRegistry:
+        return ModelRegistry(endpoint, self._metadata)
 
     def get_directory(
         self, endpoint: Endpoint, authentication_token: str | None = None

@@ -1,6 +1,5 @@
 """Start, watch and stop trials on an orchestrator, trialyard's or Cogment's."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,14 +8,13 @@ import grpc
 from google.protobuf.message import Message
 
 from trialyard._base.errors import UsageError
-from trialyard._base.settings import Settings
 from trialyard._core.outcomes import TrialState
-from trialyard._links.grpc.channels import open_channel, token_metadata
-from trialyard._links.grpc.rpc import method, trial_metadata
+from trialyard._links.grpc.rpc import trial_metadata
 from trialyard._sessions.events import ActorInfo
 from trialyard._spaces.space import type_name
 from trialyard._wire import cogment_pb2 as wire
-from trialyard.cogment._arguments import checked_trial_id, destination
+from trialyard.cogment._arguments import checked_trial_id
+from trialyard.cogment._client import ServiceConnection
 from trialyard.cogment.endpoints import Endpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
 from trialyard.cogment.parameters import TrialParameters
@@ -48,11 +46,9 @@ class Controller:
     """
 
     def __init__(self, endpoint: Endpoint | None, user_id: str, metadata: GrpcMetadata) -> None:
-        self._url, self._credentials = destination(endpoint)
+        self._connection = ServiceConnection("TrialLifecycleSP", endpoint, metadata)
+        self._url = self._connection.url
         self._user_id = user_id
-        self._settings = Settings.read()
-        self._metadata = metadata.to_grpc_metadata()
-        self._connection: tuple[asyncio.AbstractEventLoop, grpc.aio.Channel] | None = None
 
     def __await__(self) -> Generator[None, None, Self]:
         """Return the controller itself, since programs may await `get_controller()`."""
@@ -135,20 +131,8 @@ class Controller:
             trial_ids = ()
         elif isinstance(trial_ids, str) or not isinstance(trial_ids, Iterable):
             trial_ids = [trial_ids]
-        metadata = [
-            *trial_metadata(*map(checked_trial_id, trial_ids)),
-            *token_metadata(self._settings),
-            *self._metadata,
-        ]
-        call = method(self._channel(), "cogmentAPI.TrialLifecycleSP", name)
-        return call(request, metadata=metadata)
-
-    def _channel(self) -> grpc.aio.Channel:
-        """Return a channel for the running loop. A controller may be made before its loop runs."""
-        loop = asyncio.get_running_loop()
-        if self._connection is None or self._connection[0] is not loop:
-            self._connection = loop, open_channel(self._url, self._settings, self._credentials)
-        return self._connection[1]
+        metadata = trial_metadata(*map(checked_trial_id, trial_ids))
+        return self._connection.call(name, request, metadata)
 
     def __repr__(self) -> str:
         return f"Controller({self._url!r}, user_id={self._user_id!r})"

@@ -3,7 +3,7 @@
 import click
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._cli.commands.services import orchestrator
+from trialyard._cli.commands.services import orchestrator, registry
 
 _ALIASES = {"registry": "model_registry", "datastore": "trial_datastore", "proxy": "web_proxy"}
 
@@ -28,3 +28,4 @@ def command() -> None:
 
 
 command.add_command(orchestrator.command)
+command.add_command(registry.command)
