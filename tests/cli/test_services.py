@@ -83,7 +83,7 @@ def test_mutual_tls_lets_in_only_those_with_a_certificate(tmp_path):
     [
         (["services", "proxy"], "no `services web_proxy`"),
         ([*ANY_PORTS, "--actor_http_port=8080"], "--actor_http_port"),
-        ([*ANY_PORTS, "--directory_auto_register"], "--directory_auto_register"),
+        ([*ANY_PORTS, "--directory_registration_host=here"], "needs a directory"),
         ([*ANY_PORTS, "--pre_trial_hooks=nonsense,more"], '"nonsense"'),
         ([*ANY_PORTS, "--root_cert", __file__], "--trust_chain"),
     ],

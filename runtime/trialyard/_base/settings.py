@@ -21,6 +21,8 @@ CERT_VARIABLE = "TRIALYARD_TLS_CERT"
 KEY_VARIABLE = "TRIALYARD_TLS_KEY"
 CA_VARIABLE = "TRIALYARD_TLS_CA"
 LIVENESS_VARIABLE = "TRIALYARD_LIVENESS"
+DIRECTORY_VARIABLE = "COGMENT_DIRECTORY_ENDPOINT"
+DIRECTORY_TOKEN_VARIABLE = "COGMENT_DIRECTORY_AUTHENTICATION_TOKEN"
 
 LOOPBACK = "127.0.0.1"
 LIVENESS_SECONDS = 60.0
@@ -46,6 +48,10 @@ class Settings:
     pings, so a participant that is only slow never misses one.
     """
     raw_token: str = field(default="", repr=False)
+    directory: str = ""
+    """Where servers register and `cogment://discover` asks. It is checked when it is needed."""
+    directory_token: str = field(default="", repr=False)
+    """Cogment's authentication token, which picks a partition of the directory's entries."""
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ) -> Self:
@@ -64,6 +70,8 @@ class Settings:
             tls_ca=text(CA_VARIABLE),
             liveness=_liveness(text(LIVENESS_VARIABLE)),
             raw_token=text(TOKEN_VARIABLE),
+            directory=text(DIRECTORY_VARIABLE),
+            directory_token=text(DIRECTORY_TOKEN_VARIABLE),
         )
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.extras import require
 from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
@@ -18,6 +19,7 @@ from trialyard._cli.options import (
     metrics_option,
     recording_options,
 )
+from trialyard._cli.registration import registrar, registration_options
 from trialyard._cli.runs.flags import keywords_of, runner_of
 from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limit, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
@@ -43,6 +45,7 @@ from trialyard._web import defaults as web_defaults
 @recording_options
 @admission_options
 @binding_options
+@registration_options
 @metrics_option
 @log_options
 @fault_options
@@ -57,7 +60,7 @@ def command(
         require("web", *web_defaults.MODULES)
         raise_open_file_limit()
     start_server_log()
-    settings = command_settings()
+    settings, listed = command_settings(), registrar()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         runner = runner_of(keywords_of(flags))
         planner, project = runner.planner, runner.planner.project
@@ -81,6 +84,8 @@ def command(
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
         async with orchestrating(runner, ports):
+            async with listed(server, [(ServiceKind.LIFECYCLE, {}), (ServiceKind.ACTSERVICE, {})]):
+                await shutdown.requested.wait()
             await until_drained(shutdown, engine, [server])
             if backend:
                 await backend.close()

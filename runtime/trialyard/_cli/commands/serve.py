@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from trialyard._base.errors import UsageError
+from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._base.faults import Fault
 from trialyard._cli import output
 from trialyard._cli.logs import log, log_options, start_server_log
@@ -21,10 +21,12 @@ from trialyard._cli.options import (
     metrics_option,
 )
 from trialyard._cli.project_option import project_path
+from trialyard._cli.registration import registrar, registration_options
 from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.llm.settings import is_model
+from trialyard._links.discovery import listings_of
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer
@@ -58,6 +60,7 @@ _SECONDS_TO_FLUSH_STREAMS = 5.0
 )
 @adapter_options
 @binding_options
+@registration_options
 @metrics_option
 @log_options
 @fault_options
@@ -73,7 +76,7 @@ def command(
     An IMPL may be an adapter, such as gymnasium:CartPole-v1, which needs no project.
     """
     start_server_log()
-    settings = command_settings()
+    settings, registered = command_settings(), registrar()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         listed = [
             name
@@ -98,10 +101,15 @@ def command(
             metrics = MetricsServer(HostMetrics(participants).collect, settings)
             await metrics.start(metrics_port)
         await server.start(port)
-        output.say(f"listening on {server.url}")
-        if metrics:
-            output.say(f"listening on {metrics.url}")
-        await shutdown.requested.wait()
+        try:
+            async with registered(server, listings_of(catalog)):  # left before the drain begins
+                output.say(f"listening on {server.url}")
+                if metrics:
+                    output.say(f"listening on {metrics.url}")
+                await shutdown.requested.wait()
+        except TrialyardError:
+            await server.stop()
+            raise
         shutdown.log_drain("Participants", len(participants) + len(vectors))
         # The port closes now, for a successor. Open streams last until their trials have ended.
         closing = asyncio.create_task(server.stop(shutdown.grace + _SECONDS_TO_FLUSH_STREAMS))

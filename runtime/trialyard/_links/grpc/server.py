@@ -31,7 +31,7 @@ class Server:
         reflects: bool = True,
     ) -> None:
         self._reflects = reflects
-        self._host = bind_host(settings)
+        self.host = bind_host(settings)
         self._credentials = credentials or server_credentials(settings)
         # Cogment's programs, which bring their own credentials, write grpc:// for TLS too.
         self._scheme = "grpcs" if self._credentials and not credentials else "grpc"
@@ -40,23 +40,25 @@ class Server:
         guards = [TokenCheck(settings.token, self.guests)] if settings.token else []
         self._server = grpc.aio.server(options=server_options(settings), interceptors=guards)
         self._health = health.aio.HealthServicer()
-        self._services: list[str] = []
+        self.services: list[str] = []
         self.statuses: dict[str, Callable[[], object]] = {"overall_load": lambda: 0}
         """What Cogment's Status call can ask for."""
         self.url = ""
+        self.port = 0
+        self.uses_tls = self._credentials is not None
 
     def add(self, service: str, **handlers: Callable[..., Any]) -> None:
         if service.startswith("cogmentAPI."):
             handlers |= {"Version": _version, "Status": self._status}
         self._server.add_generic_rpc_handlers([service_handler(service, handlers)])
-        self._services.append(service)
+        self.services.append(service)
 
     async def start(self, port: int) -> int:
         """Return the port, which is a free one if 0 was asked for."""
-        where = address(self._host, port)
+        where = address(self.host, port)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         if self._reflects:
-            names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+            names = [*self.services, health.SERVICE_NAME, reflection.SERVICE_NAME]
             reflection.enable_server_reflection(names, self._server)
         try:
             if self._credentials:
@@ -68,10 +70,11 @@ class Server:
                 f"Cannot listen on {where}: the port is in use, or the address is not this "
                 "machine's. Choose another port, or 0 for a free one."
             ) from None
-        for service in ("", *self._services):
+        for service in ("", *self.services):
             await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
         await self._server.start()
-        self.url = f"{self._scheme}://{address(self._host, port)}"
+        self.port = port
+        self.url = f"{self._scheme}://{address(self.host, port)}"
         return port
 
     async def report_draining(self) -> None:

@@ -7,6 +7,7 @@ import click
 
 from trialyard._cli.logs import LEVELS, start_log
 from trialyard._cli.options import PORT, binding_options, fault_options
+from trialyard._cli.registration import cogment_registration_flags
 
 Decorator = Callable[[Any], Any]
 
@@ -60,12 +61,13 @@ def start_service_log() -> None:
     start_log(saved("log_level"), saved("log_format"), saved("log_file"), component)
 
 
-def service_flags(prefix: str, port: int) -> Decorator:
+def service_flags(prefix: str, port: int, *, registers: bool = True) -> Decorator:
     """Add the flags that `run_service` reads. `prefix` is such as `COGMENT_DIRECTORY_`."""
     listening = {"type": PORT, "default": port, "metavar": "N", "help": "0 picks a free one."}
     return combined(
         flag("port", f"{prefix}PORT", **listening, **SAVED),
         switch("grpc_reflection", f"{prefix}GRPC_REFLECTION", help="Offer reflection.", **SAVED),
+        *([cogment_registration_flags(prefix)] if registers else []),
         log_flags,
         binding_options,
         fault_options,

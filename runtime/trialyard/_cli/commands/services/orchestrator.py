@@ -10,9 +10,10 @@ import click
 import grpc
 
 from trialyard._base.certificates import Identity, authorities
+from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.endpoints import service_url
 from trialyard._base.errors import UsageError
-from trialyard._cli.commands.services.flags import flag, log_flags, start_service_log
+from trialyard._cli.commands.services.flags import flag, log_flags, start_service_log, switch
 from trialyard._cli.logs import log
 from trialyard._cli.options import (
     DEFAULT_PORT,
@@ -22,6 +23,7 @@ from trialyard._cli.options import (
     command_settings,
     fault_options,
 )
+from trialyard._cli.registration import cogment_registration_flags, registrar
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._links.grpc.server import Server
@@ -31,20 +33,9 @@ from trialyard._rpc.services import register_orchestrator
 from trialyard._run.runner import Runner
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_DIRECTORY_FLAGS = (
-    "endpoint",
-    "authentication_token",
-    "auto_register",
-    "registration_host",
-    "registration_properties",
-)
 _UNSUPPORTED_FLAGS = {
     "actor_web_port": ("gRPC-Web", ["COGMENT_WEB_PROXY_PORT"]),
     "actor_http_port": ("gRPC-Web", []),
-    **{
-        f"directory_{name}": ("directory", [f"COGMENT_DIRECTORY_{name.upper()}"])
-        for name in _DIRECTORY_FLAGS
-    },
 }
 
 
@@ -110,6 +101,13 @@ def _unsupported_flags(function: Any) -> Any:
     metavar="N",
     help="Serve Prometheus metrics here. 0 for none.",
 )
+@cogment_registration_flags("COGMENT_ORCHESTRATOR_")
+@switch(
+    "directory_auto_register",
+    "COGMENT_ORCHESTRATOR_DIRECTORY_AUTO_REGISTER",
+    default=True,
+    help="Register at the directory, besides asking it.",
+)
 @log_flags
 @click.option(
     "--store", type=click.Path(path_type=Path), metavar="FILE", help="Record trials here."
@@ -129,6 +127,7 @@ def command(
     root_cert: Path | None,
     trust_chain: Path | None,
     prometheus_port: int,
+    directory_auto_register: bool,
     store: Path | None,
 ) -> None:
     """Run an orchestrator with no project, as `cogment services orchestrator` does."""
@@ -139,6 +138,7 @@ def command(
     defaults = read_parameter_file(Path(params), settings.limits) if params else None
     hooks = [service_url(hook) for hook in ",".join(pre_trial_hooks).replace(",", " ").split()]
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
+    listed = registrar(directory_auto_register)
 
     async def serve(shutdown: Shutdown) -> int:
         runner = Runner(settings, store=store, record=store is not None)
@@ -155,8 +155,13 @@ def command(
             metrics = MetricsServer(engine.metrics.collect, settings)
             listeners.append((metrics, prometheus_port))
         async with orchestrating(runner, listeners):
-            log.info("Trial Lifecycle service active on %s", ports[0][0].url)
-            report(b"R")
+            async with (
+                listed(ports[0][0], [(ServiceKind.LIFECYCLE, {})]),
+                listed(ports[-1][0], [(ServiceKind.ACTSERVICE, {})]),
+            ):
+                log.info("Trial Lifecycle service active on %s", ports[0][0].url)
+                report(b"R")
+                await shutdown.requested.wait()
             await until_drained(shutdown, engine, [server for server, _ in ports])
         report(b"T")
         return 0

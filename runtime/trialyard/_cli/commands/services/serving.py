@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NoReturn
 
 from trialyard._cli import output
 from trialyard._cli.commands.services.flags import saved, start_service_log
 from trialyard._cli.logs import log
 from trialyard._cli.options import command_settings
+from trialyard._cli.registration import registrar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+from trialyard._links.discovery import listings_at
 from trialyard._links.grpc.server import Server
 
 Service = Callable[[Server, asyncio.Event], AbstractAsyncContextManager[object]]
@@ -20,19 +22,21 @@ SIGTERM the server waits for all open calls, up to the grace period.
 """
 
 
-def run_service(service: Service) -> NoReturn:
+def run_service(service: Service, *, registers: bool = True) -> NoReturn:
     """Serve until a signal, as the command's `service_flags` say, and exit with 0."""
     start_service_log()
     settings, port, reflection = command_settings(), saved("port"), saved("grpc_reflection")
+    listed = registrar() if registers else lambda *_: nullcontext()
 
     async def serve(shutdown: Shutdown) -> int:
         server = Server(settings, reflects=reflection)
         async with service(server, shutdown.requested):
             bound = await server.start(port)
             try:
-                output.say(f"listening on {server.url}")
-                log.info("Listening [port:%d]", bound)
-                await shutdown.requested.wait()
+                async with listed(server, listings_at(server)):
+                    output.say(f"listening on {server.url}")
+                    log.info("Listening [port:%d]", bound)
+                    await shutdown.requested.wait()
                 if shutdown.drain_by:
                     await until(shutdown.forced, asyncio.shield(server.stop(shutdown.grace_left)))
             finally:

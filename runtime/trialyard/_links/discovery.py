@@ -1,0 +1,305 @@
+"""The client of a directory: finds services, and keeps a server's own entries listed."""
+
+import asyncio
+import ipaddress
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import grpc
+
+from trialyard._base.discovery_queries import (
+    ACTOR_CLASS,
+    IMPLEMENTATION,
+    DiscoveryQuery,
+    ServiceKind,
+    is_discovery,
+)
+from trialyard._base.endpoints import CLIENT, service_url
+from trialyard._base.errors import PeerError, TrialyardError, UsageError
+from trialyard._base.settings import DIRECTORY_VARIABLE, TOKEN_VARIABLE, Settings
+from trialyard._base.version import __version__
+from trialyard._links.grpc.channels import open_channel, token_metadata
+from trialyard._links.grpc.rpc import Metadata, method, why_unreached
+from trialyard._links.grpc.server import Server
+from trialyard._sessions.catalog import Catalog
+from trialyard._wire import directory_pb2 as wire
+
+log = logging.getLogger("trialyard")
+
+SERVICE = "cogmentAPI.DirectorySP"
+SERVICES = {
+    ServiceKind.LIFECYCLE: "cogmentAPI.TrialLifecycleSP",
+    ServiceKind.ACTSERVICE: "cogmentAPI.ClientActorSP",
+    ServiceKind.ACTOR: "cogmentAPI.ServiceActorSP",
+    ServiceKind.ENVIRONMENT: "cogmentAPI.EnvironmentSP",
+    ServiceKind.PREHOOK: "cogmentAPI.TrialHooksSP",
+    ServiceKind.DATALOG: "cogmentAPI.DatalogSP",
+    ServiceKind.DATASTORE: "cogmentAPI.TrialDatastoreSP",
+    ServiceKind.MODELREGISTRY: "cogmentAPI.ModelRegistrySP",
+    ServiceKind.DIRECTORY: SERVICE,
+}
+PARTITION_KEY = "authentication-token"
+GUARDED = ("trialyard-guarded", "1")
+"""Trailing metadata, by which a directory says that all who registered had its bearer token."""
+
+Listing = tuple[ServiceKind, Mapping[str, str]]
+"""The kind and the properties of an entry that a server is to have."""
+Receipt = tuple[int, str]
+"""An entry's id, and the secret that removes it."""
+
+_SECONDS_TO_REGISTER = 10.0
+_SECONDS_TO_LEAVE = 2.0
+_SECONDS_TO_RETRY = 0.5
+_CHECKS_PER_LIVENESS = 12
+
+
+class DirectoryDown(PeerError):
+    """The directory did not answer, and may later."""
+
+
+class DirectoryClient:
+    """The calls of `DirectorySP`. Each has a channel of its own, so nothing needs closing."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        credentials: grpc.ChannelCredentials | None = None,
+        metadata: Metadata = (),
+    ) -> None:
+        if not settings.directory:
+            raise UsageError(
+                f"cogment://discover needs a directory, and none is named. Set {DIRECTORY_VARIABLE}"
+                " to its address, or give the service's own, as grpc://HOST:PORT."
+            )
+        try:
+            self.url = service_url(settings.directory)
+        except UsageError as error:
+            raise UsageError(f"The directory's endpoint cannot be used: {error}") from None
+        self.settings = settings
+        self._credentials = credentials
+        self._metadata = list(metadata)
+
+    async def register(self, request: wire.RegisterRequest) -> Receipt:
+        replies, _ = await self._call("Register", iter([request]))
+        self._check(replies, "did not take the entry")
+        return replies[0].service_id, replies[0].secret
+
+    async def deregister(self, *receipts: Receipt) -> None:
+        requests = [wire.DeregisterRequest(service_id=id, secret=secret) for id, secret in receipts]
+        replies, _ = await self._call("Deregister", iter(requests))
+        self._check(replies, "did not remove the entry")
+
+    async def inquire(self, query: DiscoveryQuery) -> list[wire.FullServiceData]:
+        """Return the entries that match, to be shown. `locate` gives those that may be called."""
+        return (await self._inquire(query))[0]
+
+    async def locate(self, query: DiscoveryQuery) -> list[str]:
+        """Return the endpoints that match, in the directory's order."""
+        entries, guarded = await self._inquire(query)
+        if self.settings.token and not guarded:
+            raise UsageError(
+                f"Anyone may register an address at the directory {self.url}, and this process "
+                f"would send {TOKEN_VARIABLE} there. Run `trialyard services directory` with the "
+                "same token, or unset it here."
+            )
+        urls = []
+        for entry in entries:
+            with suppress(UsageError):  # such as port 0
+                url = url_of(entry.endpoint)
+                urls.append(url if url == CLIENT else service_url(url))
+        return list(dict.fromkeys(urls))
+
+    async def ping(self) -> None:
+        await self._call("Inquire", wire.InquireRequest(service_id=0), seconds=1)
+
+    def no_match(self, query: DiscoveryQuery) -> str:
+        return (
+            f"The directory at {self.url} has no service for {query}. Start one that registers "
+            "there, with the same authentication token if any."
+        )
+
+    async def _inquire(self, query: DiscoveryQuery) -> tuple[list[wire.FullServiceData], bool]:
+        if query.service_id is None:
+            details: Any = {"type": query.kind or 0, "properties": dict(query.properties)}
+            request = wire.InquireRequest(details=details)
+        else:
+            request = wire.InquireRequest(service_id=query.service_id)
+        replies, guarded = await self._call("Inquire", request, query.token)
+        return [it.data for it in replies if query.admits(it.data.details.properties)], guarded
+
+    async def _call(
+        self, name: str, request: object, partition: str | None = None, seconds: float = 0
+    ) -> tuple[list[Any], bool]:
+        """Return the replies, and whether the directory is guarded by our token."""
+        settings = self.settings
+        partition = settings.directory_token if partition is None else partition
+        if not (partition.isascii() and partition.isprintable()):
+            raise UsageError("A directory's authentication token holds printable ASCII only.")
+        metadata = [(PARTITION_KEY, partition)] if partition else []
+        async with open_channel(self.url, settings, self._credentials) as channel:
+            call = method(channel, SERVICE, name)(
+                request,
+                metadata=(*metadata, *token_metadata(settings), *self._metadata),
+                timeout=seconds or settings.liveness,
+            )
+            try:
+                replies = [reply async for reply in call]
+            except grpc.aio.AioRpcError as error:
+                reason, may_come_up = await why_unreached(error, self.url, bool(self._credentials))
+                is_down = may_come_up or error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+                kind = DirectoryDown if is_down else PeerError
+                raise kind(f"The directory cannot be used: {reason}") from None
+            return replies, GUARDED in list(await call.trailing_metadata())
+
+    def _check(self, replies: Sequence[Any], failure: str) -> None:
+        for reply in replies or [wire.RegisterReply(error_msg="it gave no answer.")]:
+            if reply.status != reply.OK:
+                raise PeerError(f"The directory at {self.url} {failure}: {reply.error_msg}")
+
+
+def url_of(endpoint: wire.ServiceEndpoint) -> str:
+    if endpoint.protocol == endpoint.COGMENT:
+        return f"cogment://{endpoint.host}"
+    scheme = "grpcs" if endpoint.protocol == endpoint.GRPC_SSL else "grpc"
+    host = endpoint.host.strip("[]")
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{endpoint.port}"
+
+
+def request_for(
+    kind: int, host: str, port: int, secure: bool, properties: Mapping[str, str]
+) -> wire.RegisterRequest:
+    endpoint: Any = {"protocol": "GRPC_SSL" if secure else "GRPC", "host": host, "port": port}
+    details: Any = {"type": kind, "properties": properties}
+    return wire.RegisterRequest(endpoint=endpoint, details=details)
+
+
+async def resolve(
+    endpoint: str,
+    kind: ServiceKind,
+    settings: Settings,
+    implementation: str = "",
+    actor_class: str = "",
+) -> str:
+    """Return the directory's first answer for a discovery endpoint, and any other as it is."""
+    if not is_discovery(endpoint):
+        return endpoint
+    query = DiscoveryQuery.parse(endpoint).used_as(kind, implementation, actor_class)
+    directory = DirectoryClient(settings)
+    for url in await directory.locate(query):
+        if url != CLIENT or kind is ServiceKind.ACTOR:
+            return url
+    raise PeerError(directory.no_match(query))
+
+
+def listings_at(server: Server) -> list[Listing]:
+    """Return an entry for each of Cogment's services that the server has."""
+    return [(kind, {}) for kind, name in SERVICES.items() if name in server.services]
+
+
+def listings_of(catalog: Catalog) -> list[Listing]:
+    """Return an entry for each environment, and for each actor and class that it plays."""
+    listings: list[Listing] = [
+        (ServiceKind.ENVIRONMENT, {IMPLEMENTATION: name}) for name in catalog.environments
+    ]
+    for name, actor in catalog.actors.items():
+        classes = actor.classes or catalog.classes
+        listings += [(ServiceKind.ACTOR, {IMPLEMENTATION: name, ACTOR_CLASS: it}) for it in classes]
+        if not actor.classes:  # it also plays the classes of hosted environments, unknown here
+            listings.append((ServiceKind.ACTOR, {IMPLEMENTATION: name}))
+    return listings
+
+
+@asynccontextmanager
+async def registered(
+    directory: DirectoryClient | None,
+    server: Server,
+    listings: Iterable[Listing],
+    host: str = "",
+    properties: Mapping[str, str] | None = None,
+) -> AsyncIterator[None]:
+    """List a listening server in the directory, if there is one, until the block ends.
+
+    A directory that is down is waited for in the background. One that refuses raises.
+    """
+    common = {"__registration_source": "trialyard", "__version": __version__, **(properties or {})}
+    host = host or _own_host(server)
+    requests = [
+        request_for(kind, host, server.port, server.uses_tls, {**common, **own})
+        for kind, own in listings
+    ]
+    if not (directory and requests):
+        yield
+        return
+    registration = _Registration(directory, requests)
+    try:
+        await registration.enter()
+        keeper = asyncio.create_task(registration.keep())
+        try:
+            yield
+        finally:
+            keeper.cancel()
+            await asyncio.wait([keeper])
+    finally:
+        await registration.leave()
+
+
+def _own_host(server: Server) -> str:
+    """The address that was bound or, if that is all of them, this machine's name."""
+    with suppress(ValueError):
+        if ipaddress.ip_address(server.host).is_unspecified:
+            return socket.gethostname()
+    return server.host
+
+
+class _Registration:
+    """A server's entries, which are made again if the directory loses them."""
+
+    def __init__(self, directory: DirectoryClient, requests: list[wire.RegisterRequest]) -> None:
+        self._directory = directory
+        self._requests = requests
+        self._receipts: list[Receipt] = []
+        self._warned: set[str] = set()
+
+    async def enter(self) -> None:
+        try:
+            for request in self._requests[len(self._receipts) :]:
+                async with asyncio.timeout(_SECONDS_TO_REGISTER):
+                    self._receipts.append(await self._directory.register(request))
+        except (DirectoryDown, TimeoutError):
+            self._warn(f"Waiting for the directory at {self._directory.url} to answer.")
+
+    async def keep(self) -> None:
+        interval = self._directory.settings.liveness / _CHECKS_PER_LIVENESS
+        while True:
+            is_whole = len(self._receipts) == len(self._requests)
+            await asyncio.sleep(interval if is_whole else _SECONDS_TO_RETRY)
+            try:
+                if is_whole and not await self._is_listed():
+                    self._warn(
+                        f"The directory at {self._directory.url} has lost this service, or cannot "
+                        f"reach it at {url_of(self._requests[0].endpoint)}. Registering again."
+                    )
+                    await self.leave()
+                await self.enter()
+            except TrialyardError as error:
+                self._warn(str(error))
+
+    async def leave(self) -> None:
+        """If this fails, the directory's health checks remove the entries."""
+        if self._receipts:
+            with suppress(TrialyardError, TimeoutError):
+                async with asyncio.timeout(_SECONDS_TO_LEAVE):
+                    await self._directory.deregister(*self._receipts)
+            self._receipts = []
+
+    async def _is_listed(self) -> bool:
+        # The oldest is the one that a restart of the directory is surest to have lost.
+        return bool(await self._directory.inquire(DiscoveryQuery(service_id=self._receipts[0][0])))
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            log.warning("%s", text)
