@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import lru_cache
 from typing import Self
 
 from trialyard._base.errors import UsageError, suggest
@@ -14,7 +15,7 @@ ACTOR_CLASS = "__actor_class"
 
 _ID = "__id"
 _TOKEN = "__authentication-token"
-_ENDPOINT = re.compile(rf"{DISCOVER}(?:/([^?]*?)/?)?(?:\?(.*))?", re.IGNORECASE | re.DOTALL)
+_ENDPOINT = re.compile(rf"{DISCOVER}(?:/([^?\s]*?)/?)?(?:\?(\S*))?", re.IGNORECASE)
 
 
 class ServiceKind(IntEnum):
@@ -52,7 +53,9 @@ class DiscoveryQuery:
     def parse(cls, endpoint: str) -> Self:
         """Read an endpoint. As in Cogment's orchestrator, nothing is percent-decoded."""
         if not (match := _ENDPOINT.fullmatch(endpoint.strip())):
-            raise UsageError(f"Write a discovery endpoint as {DISCOVER}[/TYPE][?NAME=VALUE&...].")
+            raise UsageError(
+                f"Write a discovery endpoint as {DISCOVER}[/TYPE][?NAME=VALUE&...], with no spaces."
+            )
         path = (match[1] or "").lower()
         properties = read_properties(match[2] or "", "&")
         token = properties.pop(_TOKEN, None)
@@ -99,6 +102,13 @@ class DiscoveryQuery:
 
 def is_discovery(endpoint: str) -> bool:
     return endpoint.lstrip()[: len(DISCOVER)].lower() == DISCOVER
+
+
+@lru_cache(maxsize=1_000)
+def seat_query(endpoint: str, implementation: str, actor_class: str) -> DiscoveryQuery:
+    """The question for an actor's endpoint or, with no class, for the environment's."""
+    kind = ServiceKind.ACTOR if actor_class else ServiceKind.ENVIRONMENT
+    return DiscoveryQuery.parse(endpoint).used_as(kind, implementation, actor_class)
 
 
 def read_properties(text: str, separator: str = ",") -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from trialyard._base.discovery_queries import DISCOVER, DiscoveryQuery, is_discovery
 from trialyard._base.errors import UsageError
 
 LOCAL = ""
@@ -11,17 +12,15 @@ _SERVICE = re.compile(r"grpcs?://(\[[0-9a-f:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.I
 
 
 def normalise_endpoint(endpoint: str) -> str:
-    """Return `LOCAL`, `CLIENT` or `grpc[s]://HOST:PORT`. Raise `UsageError` for anything else."""
+    """Return `LOCAL`, `CLIENT`, `grpc[s]://HOST:PORT` or a discovery. Else raise `UsageError`."""
     text = endpoint.strip()
     if not text:
         return LOCAL
     if text.lower() in (CLIENT, "client"):
         return CLIENT
-    if text.lower().startswith("cogment://discover"):
-        raise UsageError(
-            f'"{text}" asks Cogment\'s directory, which trialyard does not have. '
-            "Give the address itself, as grpc://HOST:PORT."
-        )
+    if is_discovery(text):
+        DiscoveryQuery.parse(text).check_for_trials()
+        return DISCOVER + text[len(DISCOVER) :]
     if "@" in text:  # and must not be echoed
         raise UsageError("An endpoint holds no login. Write grpc://HOST:PORT; set TRIALYARD_TOKEN.")
     match = _SERVICE.fullmatch(text)
@@ -43,6 +42,8 @@ def normalise_endpoints(endpoints: str) -> str:
 
 def service_url(endpoint: str) -> str:
     """Normalise an endpoint that must be a service."""
+    if is_discovery(endpoint):
+        raise UsageError(f"{DISCOVER} cannot stand here. Write grpc://HOST:PORT.")
     normal = normalise_endpoint(endpoint)
     if normal in (LOCAL, CLIENT):
         raise UsageError(f'"{endpoint}" is not the address of a service. Write grpc://HOST:PORT.')

@@ -70,6 +70,7 @@ class Limits:
     # Long enough for a slow model, or for a trainer's update between two batches.
     idle_seconds: Limit = Limit("IDLE_SECONDS", 900, "Time for which an episode may lie idle")
     benchmarks: Limit = Limit("BENCHMARKS", 4, "Benchmarks at once on a web server")
+    entries: Limit = Limit("ENTRIES", 10_000, "Entries in a directory")
     workers: Limit = Limit("WORKERS", 256, "Workers on one machine")
     abandoned_threads: Limit = Limit("ABANDONED_THREADS", 64, "Stuck threads of one implementation")
 
@@ -87,6 +88,7 @@ class Limits:
     )
     draw_seconds: Limit = Limit("DRAW_SECONDS", 5, "Time to draw one picture")
     note_bytes: Limit = Limit("NOTE_BYTES", _MIB, "One note on a trial", 512 * _MIB)
+    entry_bytes: Limit = Limit("ENTRY_BYTES", 16 * _KIB, "One entry in a directory")
     project_bytes: Limit = Limit("PROJECT_BYTES", 100 * _MIB, "A project that is sent to Ray")
 
     sends_per_tick: Limit = Limit(

@@ -35,6 +35,7 @@ _COMMANDS = {
     "weights": "List or prune the versions of published models.",
     "generate": "Write the modules that Cogment programs import.",
     "services": "Stand in for Cogment's orchestrator, with its flags.",
+    "client": "Add, find and remove the entries of a directory.",
     "limits": "List the limits in force.",
     "version": "Print the version.",
 }

@@ -1,5 +1,6 @@
 """The faults and warnings that the rules find by themselves, with their wording."""
 
+from trialyard._base.discovery_queries import is_discovery
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.faults import Fault, FaultCode
 from trialyard._core.frozen_texts import action_refused
@@ -38,6 +39,12 @@ def absent(participant: ParticipantSpec, reached: bool) -> Fault:
     if participant.endpoint == CLIENT:
         message = f"nobody joined its seat within {seconds:g} s. Use `trialyard join`, {advice}"
         return Fault("timeout", message, code=FaultCode.ABSENT)
+    if is_discovery(participant.endpoint):
+        message = (
+            f"the directory listed no service for it that answered within {seconds:g} s. "
+            f"Start `trialyard serve --directory URL`, {advice}"
+        )
+        return Fault("connection", message, code=FaultCode.ABSENT)
     message = (
         f"{participant.endpoint or 'it'} could not be reached within {seconds:g} s. "
         f"Start `trialyard serve` there, {advice}"

@@ -25,6 +25,7 @@ from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import Metadata, method, why_unreached
 from trialyard._links.grpc.server import Server
 from trialyard._sessions.catalog import Catalog
+from trialyard._wire import cogment_pb2
 from trialyard._wire import directory_pb2 as wire
 
 log = logging.getLogger("trialyard")
@@ -112,8 +113,12 @@ class DirectoryClient:
                 urls.append(url if url == CLIENT else service_url(url))
         return list(dict.fromkeys(urls))
 
+    async def locate_services(self, query: DiscoveryQuery) -> list[str]:
+        """The same without `cogment://client`, which only a trial that has yet to start can use."""
+        return [url for url in await self.locate(query) if url != CLIENT]
+
     async def ping(self) -> None:
-        await self._call("Inquire", wire.InquireRequest(service_id=0), seconds=1)
+        await self._call("Version", cogment_pb2.VersionRequest())
 
     def no_match(self, query: DiscoveryQuery) -> str:
         return (
@@ -131,7 +136,7 @@ class DirectoryClient:
         return [it.data for it in replies if query.admits(it.data.details.properties)], guarded
 
     async def _call(
-        self, name: str, request: object, partition: str | None = None, seconds: float = 0
+        self, name: str, request: object, partition: str | None = None
     ) -> tuple[list[Any], bool]:
         """Return the replies, and whether the directory is guarded by our token."""
         settings = self.settings
@@ -143,10 +148,10 @@ class DirectoryClient:
             call = method(channel, SERVICE, name)(
                 request,
                 metadata=(*metadata, *token_metadata(settings), *self._metadata),
-                timeout=seconds or settings.liveness,
+                timeout=settings.liveness,
             )
             try:
-                replies = [reply async for reply in call]
+                replies = [await call] if name == "Version" else [it async for it in call]
             except grpc.aio.AioRpcError as error:
                 reason, may_come_up = await why_unreached(error, self.url, bool(self._credentials))
                 is_down = may_come_up or error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
@@ -188,9 +193,9 @@ async def resolve(
         return endpoint
     query = DiscoveryQuery.parse(endpoint).used_as(kind, implementation, actor_class)
     directory = DirectoryClient(settings)
-    for url in await directory.locate(query):
-        if url != CLIENT or kind is ServiceKind.ACTOR:
-            return url
+    locate = directory.locate if kind is ServiceKind.ACTOR else directory.locate_services
+    if urls := await locate(query):
+        return urls[0]
     raise PeerError(directory.no_match(query))
 
 

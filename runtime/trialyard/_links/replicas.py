@@ -44,8 +44,24 @@ class Replicas:
         self._endpoints = list(endpoints)
         """The one that was used longest ago comes first."""
         self._contact = contact
+        self._vacancy: tuple[str, bool] | None = None
         self._waiting: list[_Candidate] = []
         self._first_up_at: float | None = None
+
+    @property
+    def endpoints(self) -> Sequence[str]:
+        return self._endpoints
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def update(self, endpoints: Sequence[str], vacancy: tuple[str, bool] | None) -> None:
+        """Choose among these from now on. `vacancy` is the refusal while there are none."""
+        known = [each for each in self._endpoints if each in endpoints]
+        self._endpoints = [each for each in endpoints if each not in known] + known
+        self._vacancy = vacancy
+        self.reconsider()
 
     def open(self, init: SessionInit, trial: TrialPort, who: int, patient: bool) -> None:
         self.assign(_Candidate(self, init, trial, who, patient))
@@ -63,6 +79,8 @@ class Replicas:
 
     def _settle(self, candidate: "_Candidate") -> bool:
         """Give a participant to a replica, or fail it. Return False if it has to wait."""
+        if not (self._endpoints or self._vacancy):  # a directory has yet to answer
+            return False
         replicas = list(map(self._contact, self._endpoints))
         up = [each for each in replicas if each.is_up]
         undecided = any(not (each.is_up or each.refusal) for each in replicas)
@@ -75,6 +93,8 @@ class Replicas:
             candidate.try_on(replica)
             return True
         refusals = [each.refusal for each in replicas if each.refusal]
+        if self._vacancy and not replicas:
+            refusals = [self._vacancy]
         if up:  # each has turned it down, as one that lacks the implementation does
             fault = candidate.faults[up[0]]
         elif undecided or (candidate.patient and any(hope for _, hope in refusals)):

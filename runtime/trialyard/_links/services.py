@@ -9,6 +9,7 @@ from typing import Any
 
 import grpc
 
+from trialyard._base.discovery_queries import DiscoveryQuery, is_discovery, seat_query
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
@@ -20,6 +21,7 @@ from trialyard._links.batched.participants import BatchedParticipants
 from trialyard._links.cogment.liveness import LivenessProbe
 from trialyard._links.cogment.messages import KEEPS_PARTS, ORCHESTRATOR_KEY
 from trialyard._links.cogment.participant import CogmentParticipant
+from trialyard._links.directory_follower import DirectoryFollower
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import (
     connection_lost,
@@ -69,7 +71,8 @@ class ServicePool:
         self.credentials = credentials
         self._connections: dict[str, _Connection] = {}
         self._tasks: dict[asyncio.Task[None], _Connection] = {}
-        self._groups: dict[str, Replicas] = {}
+        self._groups: dict[str | DiscoveryQuery, Replicas] = {}
+        self._followers: dict[DiscoveryQuery, DirectoryFollower] = {}
         self.replicas: set[str] = set()
         """Endpoints that are kept connected, so that it is known which are up."""
 
@@ -77,14 +80,18 @@ class ServicePool:
         self, endpoint: str, init: SessionInit, trial: TrialPort, who: int, patient: bool
     ) -> None:
         """Start a participant. A `patient` one waits for its service until the trial gives up."""
-        if "," not in endpoint:
+        if is_discovery(endpoint):
+            group = self._discovered(seat_query(endpoint, init.implementation, init.actor_class))
+        elif "," in endpoint:
+            if endpoint not in self._groups:
+                self._groups[endpoint] = Replicas(endpoint.split(","), self._connection)
+                self._review_replicas()
+            group = self._groups[endpoint]
+        else:
             self.route(endpoint, _PendingParticipant(init, trial, who, patient))
             return
-        if endpoint not in self._groups:
-            self._groups[endpoint] = Replicas(endpoint.split(","), self._connection)
-            self.replicas.update(endpoint.split(","))
         trial.attach(who, Nobody())
-        self._groups[endpoint].open(init, trial, who, patient)
+        group.open(init, trial, who, patient)
 
     def route(self, endpoint: str, pending: _PendingParticipant) -> None:
         self._connection(endpoint).open(pending)
@@ -102,6 +109,28 @@ class ServicePool:
         for group in list(self._groups.values()):
             group.reconsider()
 
+    def _discovered(self, query: DiscoveryQuery) -> Replicas:
+        """Return the replicas that the directory lists, and follow it while they are in use."""
+        if query not in self._followers:
+            group = self._groups[query] = Replicas((), self._connection)
+            self._followers[query] = DirectoryFollower(
+                query, self.settings, group, self._review_replicas, partial(self._unfollow, query)
+            )
+        self._followers[query].note_use()
+        return self._groups[query]
+
+    def _unfollow(self, query: DiscoveryQuery) -> None:
+        del self._followers[query], self._groups[query]
+        self._review_replicas()
+
+    def _review_replicas(self) -> None:
+        """Keep the replicas of every group connected, and let go of those that have left."""
+        before = self.replicas
+        self.replicas = {each for group in self._groups.values() for each in group.endpoints}
+        for endpoint in before - self.replicas:
+            if connection := self._connections.get(endpoint):
+                connection.release()
+
     def _connection(self, endpoint: str) -> "_Connection":
         connection = self._connections.get(endpoint)
         if connection is None or connection.retired:
@@ -113,6 +142,7 @@ class ServicePool:
 
     async def close(self) -> None:
         """Close all connections, after a moment for ended trials' last messages to go out."""
+        await asyncio.gather(*(each.stop() for each in self._followers.values()))
         self.replicas.clear()
         for connection in self._tasks.values():
             connection.retire()
@@ -168,6 +198,11 @@ class _Connection:
         self._retired.set()
         if self._batched:
             self._batched.writer.close()
+
+    def release(self) -> None:
+        """Close once its trials have ended. A batched link is closed by its service."""
+        if self._cogment:
+            self._retired.set()
 
     def open(self, pending: _PendingParticipant) -> None:
         if pending.init.coached and self.is_up and COACHES not in self._abilities:

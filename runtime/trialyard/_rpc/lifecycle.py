@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import grpc
 
-from trialyard._base.endpoints import LOCAL
+from trialyard._base.discovery_queries import DISCOVER, ServiceKind, is_discovery
+from trialyard._base.endpoints import LOCAL, normalise_endpoint
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
 from trialyard._engine.ended_trials import Snapshot
 from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import spec_of, through_hooks
+from trialyard._links.discovery import resolve
 from trialyard._links.grpc.rpc import CallContext, metadata_values, refuse, write_reply
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.watchers import watching
@@ -75,9 +77,10 @@ class Lifecycle:
         except PeerError as error:
             log.error("Trial %s was refused: %s", trial_id, error, extra={"trial": trial_id})
             raise
-        return self._plan(params)
+        return await self._plan(params)
 
-    def _plan(self, params: wire.TrialParams) -> Plan:
+    async def _plan(self, params: wire.TrialParams) -> Plan:
+        await self._discover(params)
         spec = spec_of(params, self._engine.settings.limits)
         if self._planner:
             return self._planner.plan_for(spec)
@@ -85,9 +88,41 @@ class Lifecycle:
             if each.endpoint == LOCAL:
                 raise UsageError(
                     f'"{each.name}" has no endpoint, and there is no directory to ask. '
-                    "Give it one, or use `trialyard orchestrator` to run it in this process."
+                    "Give it one, pass --directory_endpoint, or use `trialyard orchestrator` to "
+                    "run it in this process."
                 )
         return Plan(spec, Catalog({}), self._provenance)
+
+    async def _discover(self, params: wire.TrialParams) -> None:
+        """Put the directory's first answer in place of each endpoint that asks it."""
+        settings, environment = self._engine.settings, params.environment
+        # With a project, no endpoint means its code.
+        unnamed = DISCOVER if settings.directory and not self._planner else LOCAL
+        found: dict[tuple[str, ServiceKind, str, str], str] = {}
+
+        async def address(
+            written: str, kind: ServiceKind, name: str = "", actor_class: str = ""
+        ) -> str:
+            if not is_discovery(written):
+                return written
+            key = normalise_endpoint(written), kind, name, actor_class
+            if key not in found:
+                async with self._engine.preparing():
+                    found[key] = await resolve(key[0], kind, settings, name, actor_class)
+            return found[key]
+
+        if params.datalog.endpoint:
+            params.datalog.endpoint = await address(params.datalog.endpoint, ServiceKind.DATALOG)
+        environment.endpoint = await address(
+            environment.endpoint.strip() or unnamed,
+            ServiceKind.ENVIRONMENT,
+            environment.implementation,
+        )
+        for actor in params.actors:
+            written = actor.endpoint.strip() or unnamed
+            actor.endpoint = await address(
+                written, ServiceKind.ACTOR, actor.implementation, actor.actor_class
+            )
 
     async def _start(
         self, request: wire.TrialStartRequest, context: CallContext
@@ -97,7 +132,7 @@ class Lifecycle:
         try:
             with self._engine.trials.reserving(request.trial_id_requested) as trial_id:
                 if request.HasField("params"):
-                    plan = self._plan(request.params)
+                    plan = await self._plan(request.params)
                 else:
                     config = messages.content_of(request, "config")
                     plan = await self.default_plan(trial_id, config, request.user_id)

@@ -8,13 +8,15 @@ from time import time_ns
 
 import grpc
 
-from trialyard._base.errors import UsageError
+from trialyard._base.discovery_queries import ServiceKind
+from trialyard._base.errors import TrialyardError
 from trialyard._base.settings import Settings
 from trialyard._core.outcomes import TrialState
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import params_of
+from trialyard._links.discovery import resolve
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method, trial_metadata
 from trialyard._links.grpc.streams import Outgoing
@@ -68,9 +70,11 @@ class Datalog:
         """Send until the trial has ended. Return the reason if that failed, or else ""."""
         metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata(self._settings))
         try:
+            self._endpoint = await resolve(self._endpoint, ServiceKind.DATALOG, self._settings)
             channel = open_channel(self._endpoint, self._settings, credentials)
-        except UsageError as error:
+        except TrialyardError as error:
             self._outgoing.close()
+            self._hold(False)
             return str(error)
         async with channel:
             call = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")(metadata=metadata)

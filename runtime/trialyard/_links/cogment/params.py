@@ -5,6 +5,7 @@ from math import ceil, isfinite
 
 import grpc
 
+from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.endpoints import normalise_endpoint
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._base.limits import Limits
@@ -12,6 +13,7 @@ from trialyard._base.settings import Settings
 from trialyard._core.spec import ActorSpec, DatalogSpec, ParticipantSpec, TrialSpec, cast_mistakes
 from trialyard._links.cogment.liveness import LivenessProbe
 from trialyard._links.cogment.messages import content_of, serialized
+from trialyard._links.discovery import resolve
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method, trial_metadata
 from trialyard._wire import cogment_pb2 as wire
@@ -102,7 +104,8 @@ async def through_hooks(
     credentials: grpc.ChannelCredentials | None,
 ) -> wire.TrialParams:
     metadata = (*trial_metadata(trial_id, user_id=user_id), *token_metadata(settings))
-    for hook in hooks:
+    for written in hooks:
+        hook = await resolve(written, ServiceKind.PREHOOK, settings)  # each time, as it may move
         async with (
             open_channel(hook, settings, credentials) as channel,
             LivenessProbe(channel, hook, settings, credentials) as probe,

@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 
 import grpc
 
+from trialyard._base.discovery_queries import DiscoveryQuery, is_discovery, seat_query
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._core import faults
 from trialyard._core.frozen_texts import DECLINED
 from trialyard._core.spec import ActorSpec, ParticipantSpec
 from trialyard._links.batched.handshake import open_batched_stream
+from trialyard._links.discovery import DirectoryClient, DirectoryDown
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import why_unreached
 from trialyard._links.services import ATTEMPTS_BEFORE_NOTICE, RETRY_SECONDS, ServicePool
@@ -59,7 +61,11 @@ class VectorLink:
         self._deadline = deadline
         self._patience = seat.connection_timeout if is_patient else 0
         self._give_up_at: float | None = None
-        self._endpoints = seat.endpoint.split(",")
+        self._query: DiscoveryQuery | None = None
+        if is_discovery(seat.endpoint):
+            actor_class = seat.actor_class if isinstance(seat, ActorSpec) else ""
+            self._query = seat_query(seat.endpoint, seat.implementation, actor_class)
+        self._endpoints = [] if self._query else seat.endpoint.split(",")
         Random().shuffle(self._endpoints)  # so that vectors spread over the replicas
 
     @property
@@ -88,7 +94,9 @@ class VectorLink:
             if not self._seconds_left():
                 return faults.absent(self._seat, False) if self._patience else reached
             if (attempts := attempts + 1) == ATTEMPTS_BEFORE_NOTICE:
-                log.warning("Waiting for %s, which is not answering.", self._seat.endpoint)
+                log.warning(
+                    "Waiting for %s, which is not answering.", self._query or self._seat.endpoint
+                )
             await asyncio.sleep(RETRY_SECONDS)
         self.stream, self._give_up_at = reached, None
         return None
@@ -125,6 +133,8 @@ class VectorLink:
 
     async def _reach_any(self) -> VectorStream | Fault:
         """Try each replica in turn. It is an error only if every one of them refuses."""
+        if self._query and (vacancy := await self._discover(self._query)):
+            return vacancy
         fault, refusal = None, None
         for _ in self._endpoints:
             self._endpoints.append(endpoint := self._endpoints.pop(0))
@@ -138,6 +148,18 @@ class VectorLink:
             assert refusal
             raise refusal
         return fault
+
+    async def _discover(self, query: DiscoveryQuery) -> Fault | None:
+        """Ask the directory for the replicas, or say why there are none."""
+        directory = DirectoryClient(self._services.settings)
+        try:
+            async with asyncio.timeout(max(self._seconds_left(), _SECONDS_FOR_ONE_ATTEMPT)):
+                self._endpoints = await directory.locate_services(query)
+            problem = directory.no_match(query)
+        except (DirectoryDown, TimeoutError) as error:  # those that it last listed will do
+            problem = str(error) or directory.no_match(query)
+        Random().shuffle(self._endpoints)
+        return None if self._endpoints else Fault("connection", problem)
 
     async def _reach(self, endpoint: str) -> VectorStream:
         settings, credentials = self._services.settings, self._services.credentials

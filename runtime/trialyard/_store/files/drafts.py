@@ -11,15 +11,18 @@ from trialyard._base.errors import StoreError, UsageError
 
 
 @contextmanager
-def drafted(target: Path, *, overwrite: bool, as_folder: bool = False) -> Iterator[Path]:
+def drafted(
+    target: Path, *, overwrite: bool, as_folder: bool = False, private: bool = False
+) -> Iterator[Path]:
     """Yield an empty file beside the target, which becomes the target if the block succeeds.
 
-    A folder takes the place of an empty folder at most.
+    A folder takes the place of an empty folder at most. Only its owner can read what is `private`.
     """
     draft = target.with_name(f".trialyard-{secrets.token_hex(4)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        (draft.mkdir if as_folder else draft.touch)(exist_ok=False)
+        mode = (0o777 if as_folder else 0o666) & (0o700 if private else 0o777)
+        (draft.mkdir if as_folder else draft.touch)(mode, exist_ok=False)
     except OSError as error:
         raise UsageError(f"Cannot write {target}: {error.strerror}. Name another file.") from None
     try:

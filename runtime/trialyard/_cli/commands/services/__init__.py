@@ -3,7 +3,7 @@
 import click
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._cli.commands.services import orchestrator, registry
+from trialyard._cli.commands.services import directory, orchestrator, registry
 
 _ALIASES = {"registry": "model_registry", "datastore": "trial_datastore", "proxy": "web_proxy"}
 
@@ -27,5 +27,6 @@ def command() -> None:
     """Stand in for `cogment services`."""
 
 
+command.add_command(directory.command)
 command.add_command(orchestrator.command)
 command.add_command(registry.command)

@@ -16,7 +16,9 @@ def flag(name: str, *variables: str, **settings: Any) -> Decorator:
     """Make an option that is spelt as Cogment's. Its variable is `COGMENT_NAME`, unless given."""
     names = list(variables or [f"COGMENT_{name.upper()}"])
     flags = [f"--{name}", *([f"--{name}".replace("_", "-")] if name.startswith("log_") else [])]
-    return click.option(*flags, envvar=names, show_envvar=True, show_default=True, **settings)
+    return click.option(
+        *flags, envvar=names, **{"show_envvar": True, "show_default": True, **settings}
+    )
 
 
 def switch(name: str, *variables: str, default: bool = False, **settings: Any) -> Decorator:

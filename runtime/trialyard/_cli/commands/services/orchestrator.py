@@ -10,9 +10,10 @@ import click
 import grpc
 
 from trialyard._base.certificates import Identity, authorities
-from trialyard._base.discovery_queries import ServiceKind
-from trialyard._base.endpoints import service_url
+from trialyard._base.discovery_queries import ServiceKind, is_discovery
+from trialyard._base.endpoints import normalise_endpoint, service_url
 from trialyard._base.errors import UsageError
+from trialyard._base.settings import Settings
 from trialyard._cli.commands.services.flags import flag, log_flags, start_service_log, switch
 from trialyard._cli.logs import log
 from trialyard._cli.options import (
@@ -26,6 +27,7 @@ from trialyard._cli.options import (
 from trialyard._cli.registration import cogment_registration_flags, registrar
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
+from trialyard._links.discovery import DirectoryClient
 from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
 from trialyard._project import read_parameter_file
@@ -136,7 +138,7 @@ def command(
     report = _status_reporter(status_file)
     report(b"I")
     defaults = read_parameter_file(Path(params), settings.limits) if params else None
-    hooks = [service_url(hook) for hook in ",".join(pre_trial_hooks).replace(",", " ").split()]
+    hooks = [_hook(hook, settings) for hook in ",".join(pre_trial_hooks).replace(",", " ").split()]
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
     listed = registrar(directory_auto_register)
 
@@ -167,6 +169,13 @@ def command(
         return 0
 
     run_and_exit(serve)
+
+
+def _hook(endpoint: str, settings: Settings) -> str:
+    if not is_discovery(endpoint):
+        return service_url(endpoint)
+    DirectoryClient(settings)  # which refuses now, and not at each trial, if none is named
+    return normalise_endpoint(endpoint)
 
 
 def _status_reporter(path: str | None) -> Callable[[bytes], None]:
