@@ -83,14 +83,10 @@ async def test_what_is_not_built_is_refused_by_name(context, settings):
     attempts = {
         "DatastoreFields needs .* datastore": lambda: cogment.DatastoreFields,
         "get_datastore": context.get_datastore,
-        "cogment://discover": context.get_controller,
-        "directory_auth_token": lambda: cogment.Context("me", settings, directory_auth_token="x"),
     }
     for complaint, attempt in attempts.items():
         with pytest.raises(cogment.CogmentError, match=complaint):
             attempt()
-    with pytest.raises(cogment.CogmentError, match="directory_registration_host"):
-        await context.serve_all_registered(directory_registration_host="here")
 
 
 def test_a_context_needs_a_loop(settings):

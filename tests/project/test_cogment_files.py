@@ -87,7 +87,7 @@ def test_parameter_file(folder):
 def test_mistakes_in_a_parameter_file(folder):
     write_cogment_project(folder)
     folder.edit("max_steps", "max_step")
-    folder.edit("grpc://environment:9000", "cogment://discover")
+    folder.edit("grpc://environment:9000", "cogment://discover/datastore")
     folder.edit("content: CAc=", "level: 3")
     key, endpoint, config = folder.mistakes(
         lambda: read_parameter_file(folder.path("cogment.yaml"))
@@ -95,5 +95,5 @@ def test_mistakes_in_a_parameter_file(folder):
     assert key.startswith("cogment.yaml:18:")
     assert key.endswith('Did you mean "max_steps"?')
     assert endpoint.startswith("cogment.yaml:21:")
-    assert "directory" in endpoint
+    assert "A trial cannot use cogment://discover/datastore" in endpoint
     assert config.endswith('"level". Choose from: content.')

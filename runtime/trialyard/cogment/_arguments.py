@@ -1,7 +1,10 @@
 """Checks the endpoints and ids that a program passes, and turns them into what gRPC takes."""
 
+from collections.abc import Mapping
+
 import grpc
 
+from trialyard._base.discovery_queries import is_discovery
 from trialyard._base.endpoints import normalise_endpoint, service_address
 from trialyard._base.errors import UsageError
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
@@ -20,6 +23,21 @@ def destination(endpoint: Endpoint | None) -> tuple[str, grpc.ChannelCredentials
         raise UsageError("An Endpoint needs both private_key and certificate_chain, or neither.")
     pems = endpoint.root_certificates, endpoint.private_key, endpoint.certificate_chain
     return url, grpc.ssl_channel_credentials(*map(_encoded, pems))
+
+
+def asks_directory(endpoint: Endpoint | None) -> bool:
+    if endpoint is None:
+        return True
+    return isinstance(endpoint, Endpoint) and is_discovery(str(endpoint.url))
+
+
+def checked_properties(properties: Mapping[str, str] | None) -> dict[str, str]:
+    given = properties or {}
+    if not (
+        isinstance(given, Mapping) and all(isinstance(it, str) for it in (*given, *given.values()))
+    ):
+        raise UsageError(f"Properties are a dict of text to text, not {properties!r}.")
+    return dict(given)
 
 
 def server_credentials(endpoint: ServedEndpoint) -> grpc.ServerCredentials | None:

@@ -4,13 +4,11 @@ from typing import NoReturn
 
 from trialyard._base.errors import UsageError
 
-DIRECTORY = "directory, which trialyard does not have. Give endpoints as grpc://HOST:PORT."
 DATASTORE = "trial datastore, which trialyard does not have. Collect samples with a datalog."
 
 _ATTRIBUTES = {
     "DatastoreFields": DATASTORE,
     "datastore": DATASTORE,
-    "directory": DIRECTORY,
 }
 
 
@@ -23,9 +21,3 @@ def refuse_attribute(name: str) -> NoReturn:
     if name in _ATTRIBUTES:
         refuse(f"cogment.{name}", _ATTRIBUTES[name])
     raise AttributeError(f"module 'trialyard.cogment' has no attribute {name!r}")
-
-
-def refuse_directory(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if value is not None:
-            refuse(name, DIRECTORY)

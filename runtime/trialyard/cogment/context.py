@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any, NoReturn
 
+from trialyard._base.discovery_queries import IMPLEMENTATION, ServiceKind
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
 from trialyard._links.client_actor import join
+from trialyard._links.discovery import Listing, listings_of, registered
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer, require_metrics
@@ -21,6 +24,7 @@ from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import names_in
 from trialyard._sessions.weights import WeightCache
 from trialyard.cogment._arguments import checked_trial_id, destination, server_credentials
+from trialyard.cogment._discovering import client_at, found, own_directory, own_properties
 from trialyard.cogment._services import (
     DatalogFunction,
     DatalogService,
@@ -29,8 +33,9 @@ from trialyard.cogment._services import (
     log_fault,
 )
 from trialyard.cogment._settings import class_spaces, config_space
-from trialyard.cogment._unbuilt import DATASTORE, DIRECTORY, refuse, refuse_directory
+from trialyard.cogment._unbuilt import DATASTORE, refuse
 from trialyard.cogment.control import Controller
+from trialyard.cogment.directory import Directory, ServiceType
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
 from trialyard.cogment.model_registry import FirstModelRegistry
@@ -46,8 +51,9 @@ class Context:
     """The entry point of a Cogment program, which registers, serves and joins with its code.
 
     `cog_settings` may be None where no types are needed, as for a controller. The `properties` of a
-    registration describe it to Cogment's directory, so they have no effect. `prometheus_registry`,
-    by default the client library's own, is served beside our metrics.
+    registration describe it to the directory, which is by default the one in
+    COGMENT_DIRECTORY_ENDPOINT. `prometheus_registry`, by default the client library's own, is
+    served beside our metrics.
     """
 
     def __init__(
@@ -60,9 +66,6 @@ class Context:
         directory_auth_token: str | None = None,
         metadata: GrpcMetadata | None = None,
     ) -> None:
-        refuse_directory(
-            directory_endpoint=directory_endpoint, directory_auth_token=directory_auth_token
-        )
         if not isinstance(user_id, str):
             raise UsageError(f"Context takes user_id as text, not {user_id!r}.")
         if not isinstance(metadata, GrpcMetadata | None):
@@ -78,6 +81,8 @@ class Context:
         self._cog_settings = cog_settings
         self._weights = WeightCache()
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
+        self._directory = own_directory(directory_endpoint, directory_auth_token, self._metadata)
+        self._properties: dict[tuple[ServiceKind, str], dict[str, str]] = {}
         self._environments: dict[str, Implementation] = {}
         self._actors: dict[str, Implementation] = {}
         self._hook: HookFunction | None = None
@@ -101,6 +106,7 @@ class Context:
     ) -> None:
         """Register an environment. A trial that names none gets the first one registered."""
         self._check_registration(impl, "environment", impl_name in self._environments, impl_name)
+        self._properties[ServiceKind.ENVIRONMENT, impl_name] = own_properties(properties)
         self._environments[impl_name] = Implementation(
             name=impl_name, run=impl, config_space=config_space(self._specs().environment)
         )
@@ -119,18 +125,21 @@ class Context:
         self._check_registration(impl, "actor", impl_name in self._actors, impl_name)
         self._specs()
         classes = tuple(names_in(actor_classes or (), "register_actor"))
+        self._properties[ServiceKind.ACTOR, impl_name] = own_properties(properties)
         self._actors[impl_name] = Implementation(name=impl_name, run=impl, classes=classes)
 
     def register_pre_trial_hook(
         self, impl: HookFunction, properties: _DirectoryProperties = None
     ) -> None:
         self._check_registration(impl, "pre-trial hook", self._hook is not None)
+        self._properties[ServiceKind.PREHOOK, ""] = own_properties(properties)
         self._hook = impl
 
     def register_datalog(
         self, impl: DatalogFunction, properties: _DirectoryProperties = None
     ) -> None:
         self._check_registration(impl, "datalog", self._datalog is not None)
+        self._properties[ServiceKind.DATALOG, ""] = own_properties(properties)
         self._datalog = impl
 
     async def serve_all_registered(
@@ -139,8 +148,12 @@ class Context:
         prometheus_port: int | None = None,
         directory_registration_host: str | None = None,
     ) -> None:
-        """Serve until cancelled: on loopback, unless TRIALYARD_HOST names another address."""
-        refuse_directory(directory_registration_host=directory_registration_host)
+        """Serve until cancelled: on loopback, unless TRIALYARD_HOST names another address.
+
+        With a directory, each implementation is listed there meanwhile.
+        """
+        if not isinstance(directory_registration_host, str | None):
+            raise UsageError("directory_registration_host takes a host's name or address.")
         endpoint = ServedEndpoint() if served_endpoint is None else served_endpoint
         if not isinstance(endpoint, ServedEndpoint):
             raise UsageError(f"Expected cogment.ServedEndpoint(PORT), but got {endpoint!r}.")
@@ -159,6 +172,10 @@ class Context:
                     await self._serve_metrics(host, settings, prometheus_port, stack)
                 port = await server.start(int(endpoint.port))
                 stack.push_async_callback(server.stop)
+                if self._directory:
+                    client, where = self._directory._client, directory_registration_host or ""
+                    listed = registered(client, server, self._listings(), where)
+                    await stack.enter_async_context(listed)
                 self._port = port
                 logger.info("Serving on port %d.", port)
                 await asyncio.Future()
@@ -178,6 +195,7 @@ class Context:
         `impl_name` overrides the trial's choice of implementation. Given alone, it asks for a seat
         of the first class that it lists. What the actor's code raises is raised here.
         """
+        endpoint = await found(self._directory, endpoint, ServiceType.CLIENT_ACTOR)
         url, credentials = destination(endpoint)
         if not self._actors:
             raise UsageError("join_trial() needs an actor to play. Call register_actor() first.")
@@ -209,26 +227,40 @@ class Context:
             raise errors[0]
 
     def get_controller(self, endpoint: Endpoint | None = None) -> Controller:
-        """Return a controller, with or without `await`. It connects on its first call."""
-        return Controller(endpoint, self._user_id, self._metadata)
+        """Return a controller. Only `cogment://discover`, the default, needs `await`."""
+        make = partial(Controller, user_id=self._user_id, metadata=self._metadata)
+        return client_at(self._directory, endpoint, ServiceType.LIFE_CYCLE, make)
 
     def get_datastore(self, endpoint: Endpoint | None = None) -> NoReturn:
         refuse("get_datastore()", DATASTORE)
 
     async def get_model_registry(self, endpoint: Endpoint | None = None) -> FirstModelRegistry:
         """Return the registry client that Cogment has deprecated."""
+        endpoint = await found(self._directory, endpoint, ServiceType.MODEL_REG)
         return FirstModelRegistry(endpoint, self._metadata)
 
     async def get_model_registry_v2(self, endpoint: Endpoint | None = None) -> ModelRegistry:
+        endpoint = await found(self._directory, endpoint, ServiceType.MODEL_REG)
         return ModelRegistry(endpoint, self._metadata)
 
     def get_directory(
         self, endpoint: Endpoint, authentication_token: str | None = None
-    ) -> NoReturn:
-        refuse("get_directory()", DIRECTORY)
+    ) -> Directory:
+        """Return a client of any directory. The token picks a partition of its entries."""
+        return Directory(endpoint, authentication_token, self._metadata)
 
-    def get_context_directory(self) -> NoReturn:
-        refuse("get_context_directory()", DIRECTORY)
+    def get_context_directory(self) -> Directory | None:
+        """Return the directory that this context registers at and asks, if it has one."""
+        return self._directory
+
+    def _listings(self) -> list[Listing]:
+        listings = listings_of(self._catalog()) if self._environments or self._actors else []
+        others = {ServiceKind.PREHOOK: self._hook, ServiceKind.DATALOG: self._datalog}
+        listings += [(kind, {}) for kind, function in others.items() if function]
+        return [
+            (kind, {**self._properties[kind, own.get(IMPLEMENTATION, "")], **own})
+            for kind, own in listings
+        ]
 
     def _check_registration(self, impl: object, kind: str, taken: bool, name: object = "") -> None:
         if self._serving:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from time import monotonic
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 import click
 
-from trialyard._base.endpoints import LOCAL
+from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import ProjectError
 from trialyard._base.figures import counted
 from trialyard._cli import output
@@ -50,6 +51,7 @@ from trialyard._store.decoding import Types
 
 _Seat = TypeVar("_Seat", bound=ParticipantSpec)
 _COLOURS = {"ok": "green", "not tried": "yellow", "failed": "red", "differs": "red"}
+_HERE = Placement("", LOCAL)
 _SPARE_SECONDS = 2.0  # so that a missed deadline, which names its participant, comes first
 
 
@@ -149,7 +151,8 @@ def command(
                 experiments = Experiments(engine, plan_with, seed)
             except ProjectError as error:
                 problem = error.problems[0].message
-                pending[0].message = f"A seat cannot be played in this process: {problem}"
+                reason = _without_code(project, chosen) or problem
+                pending[0].message = f"A seat cannot be played in this process: {reason}"
             else:
                 actors = experiments.plan.spec.players
                 if costly := [a for a in actors if project.is_costly(a.implementation)]:
@@ -211,10 +214,10 @@ def _short_plan(
     Raises `ProjectError` if a seat has an endpoint and no implementation in the project.
     """
     options = options.changed(settings=settings)
-    spec, here = project.resolve(options.scenario, options), Placement("", LOCAL)
+    spec = project.resolve(options.scenario, options)
     local = options.changed(
-        environment=None if spec.environment.endpoint == LOCAL else here,
-        actors={actor.name: here for actor in spec.players if actor.endpoint != LOCAL},
+        environment=None if spec.environment.endpoint == LOCAL else _HERE,
+        actors={actor.name: _HERE for actor in spec.players if actor.endpoint != LOCAL},
     )
     spec = project.resolve(options.scenario, local)
 
@@ -233,6 +236,27 @@ def _short_plan(
         datalog=DatalogSpec(),
     )
     return Plan(short, project.catalog_for(short))
+
+
+def _without_code(project: Project, options: TrialOptions) -> str:
+    """Name a seat that is played elsewhere, and for which the project has no code, if any."""
+    with suppress(ProjectError):
+        spec = project.resolve(options.scenario, options)
+        for seat in spec.participants:
+            if seat.endpoint == LOCAL or project.can_run(seat):
+                continue
+            is_actor = seat is not spec.environment
+            with suppress(ProjectError):  # one that names no implementation gets the first listed
+                moved = {"actors": {seat.name: _HERE}} if is_actor else {"environment": _HERE}
+                project.resolve(options.scenario, options.changed(**moved))
+                continue
+            who = "a client" if seat.endpoint == CLIENT else "a service"
+            return (
+                f'"{seat.name}" is played by {who}, and the project has no code for it. To try '
+                f'this scenario, list some under "implementations.'
+                f'{"actors" if is_actor else "environments"}".'
+            )
+    return ""
 
 
 async def _compare_plays(
