@@ -9,7 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from processes import started, trialyard
-from trialyard._web.api import seat_keys
+from trialyard._web.api.seats import keys as seat_keys
 
 VAULT = Path(__file__).parent / "vault"
 
@@ -204,7 +204,7 @@ def test_a_link_opens_its_seat_and_the_page_but_nothing_else(make_app, monkeypat
     api = TestClient(make_app(project=VAULT))
     entry, seat = seated(api, {"authorization": "Bearer owners-secret"})
     assert play_out(api, seat)["outcome"] == "finished"
-    for path in ("/", "/page/api.js", entry["seats"]["ana"]):
+    for path in ("/", "/page/shared/api.js", entry["seats"]["ana"]):
         assert api.get(path).status_code == 200
     assert api.get("/api/seats/guess").status_code == 404
     as_bearer = {"authorization": f"Bearer {seat.rpartition('/')[2]}"}

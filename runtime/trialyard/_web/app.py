@@ -14,13 +14,13 @@ from trialyard._run.options import Code, Player, TrialOptions, arguments
 from trialyard._run.runner import Runner
 from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
-from trialyard._web.api.choice_routes import choice_routes
 from trialyard._web.api.context import ApiContext
-from trialyard._web.api.list_routes import list_routes
 from trialyard._web.api.note_routes import note_routes
-from trialyard._web.api.run_routes import run_routes
+from trialyard._web.api.runs.choice_routes import choice_routes
+from trialyard._web.api.runs.list_routes import list_routes
+from trialyard._web.api.runs.run_routes import run_routes
 from trialyard._web.api.scenario_routes import scenario_routes
-from trialyard._web.api.seat_routes import seat_routes
+from trialyard._web.api.seats.routes import seat_routes
 from trialyard._web.api.steering_routes import steering_routes
 from trialyard._web.api.trial_routes import trial_routes
 from trialyard._web.backend import Backend

@@ -38,15 +38,15 @@ def page_routes() -> APIRouter:
 
     @router.get("/")
     async def owner_page() -> Response:
-        return _file_response("index.html")
+        return _file_response("owner/index.html")
 
     @router.get("/seat/{token}")
     async def seat_page(token: str) -> Response:
-        return _file_response("seat.html")
+        return _file_response("seat/seat.html")
 
-    @router.get("/page/{name}")
-    async def page_file(name: str) -> Response:
-        return _file_response(name)
+    @router.get("/page/{folder}/{name}")
+    async def page_file(folder: str, name: str) -> Response:
+        return _file_response(f"{folder}/{name}")
 
     return router
 
@@ -61,6 +61,9 @@ def _file_response(name: str) -> Response:
 
 @cache
 def _files() -> dict[str, bytes]:
-    folder = files("trialyard._web") / "page"
-    known = tuple(_MEDIA_TYPES)
-    return {each.name: each.read_bytes() for each in folder.iterdir() if each.name.endswith(known)}
+    return {
+        f"{folder}/{each.name}": each.read_bytes()
+        for folder in ("owner", "seat", "shared")
+        for each in (files("trialyard._web") / "page" / folder).iterdir()
+        if each.name.endswith(tuple(_MEDIA_TYPES))
+    }

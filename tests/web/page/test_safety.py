@@ -91,5 +91,5 @@ def test_the_page_may_load_only_its_own_files(lounge):
         for path in ("/", "/seat/any"):
             policy = client.get(path).headers["content-security-policy"]
             assert "default-src 'none'" in policy and "unsafe" not in policy
-        assert client.get("/page/icon.svg").headers["content-type"] == "image/svg+xml"
+        assert client.get("/page/shared/icon.svg").headers["content-type"] == "image/svg+xml"
         assert client.get("/page/..%2Fapp.py").status_code == 404

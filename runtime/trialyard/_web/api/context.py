@@ -11,7 +11,7 @@ from fastapi import Request, Response
 from trialyard._core.ticks import Picture
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._web.api.repository import TrialRepository
-from trialyard._web.api.seat_registry import SeatRegistry
+from trialyard._web.api.seats.registry import SeatRegistry
 from trialyard._web.refusals import json_response
 from trialyard._web.step.registry import EpisodeRegistry
 

@@ -20,7 +20,7 @@ from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord, cancellable_store, stored_ticks
 from trialyard._store.snapshots import snapshot_of
 from trialyard._store.ticks.tick_index import TickIndex
-from trialyard._web.api.run_cache import RunCache
+from trialyard._web.api.runs.cache import RunCache
 from trialyard._web.api.tick_cache import TickCache
 from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.backend import Backend

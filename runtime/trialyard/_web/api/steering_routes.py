@@ -27,7 +27,7 @@ from trialyard._web.api.bodies import (
 )
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext
 from trialyard._web.api.repository import entry
-from trialyard._web.api.seats import WebSeat
+from trialyard._web.api.seats.web_seat import WebSeat
 from trialyard._web.refusals import Refusal, invalid_field, json_response
 
 _POLL_SECONDS = 0.005

@@ -18,7 +18,7 @@ from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import Choices, paragraphs
 from trialyard._spaces.tools import Tool, hosted_tools
-from trialyard._web.api.seats import WebSeat
+from trialyard._web.api.seats.web_seat import WebSeat
 from trialyard._web.mcp.protocol import STATELESS_VERSION, RpcRequest, ToolServer
 from trialyard._web.mcp.tools import action_tools, check_known, listed, tool_result
 from trialyard._web.refusals import Refusal, invalid

@@ -1,0 +1,156 @@
+// The list of trials. Its address holds the filters, the sort and the page.
+
+import { link, remember, searchOf } from "./address.js";
+import { get, route } from "../shared/api.js";
+import { badge, h, refill, table } from "../shared/dom.js";
+import { filterControls } from "./filters.js";
+import { moment, number, shortId, variantName, whole } from "../shared/format.js";
+import { changeDetector, own } from "../shared/json.js";
+import { pager, refresher, showStart, sortHeading, toTrials, trialAddress } from "./lists.js";
+
+const MOST_RETURNS = 4;
+const NEWEST_FIRST = "-started";
+
+export const outcomeBadge = (trial) => badge(trial.outcome ?? trial.state);
+
+export async function trialsScreen({ query: asked, show, signal }) {
+  const query = new URLSearchParams(
+    [...asked].map(([name, value]) => [name.replaceAll("-", "_"), value]),
+  );
+  const hasChanged = changeDetector();
+  const [body, ways] = [h(".card.stack"), h(".inline")];
+
+  function change(values = {}) {
+    for (const [name, value] of Object.entries({ page: "", ...values })) {
+      if (value) query.set(name, value);
+      else query.delete(name);
+    }
+    remember(query);
+    list.load().then(() => showStart(body));
+  }
+
+  async function draw() {
+    const shown = new URLSearchParams(query);
+    const page = await get(`trial-list?${searchOf(shown)}`, signal);
+    if (!hasChanged([String(shown), page])) return;
+    const sortBy = (sort) => change({ sort: sort !== NEWEST_FIRST && sort });
+    const turnTo = (to) => change({ page: to > 1 && to });
+    refill(ways, page.trials.length > 0 && waysOn(shown, page));
+    if (!page.total) return refill(body, nothing(shown, page.remarks));
+    refill(
+      body,
+      page.trials.length > 0 && trialsTable(page.trials, shown, sortBy),
+      pager(page, Number(shown.get("page") || 1), "trial", turnTo),
+    );
+  }
+
+  function refused(error) {
+    hasChanged(null);
+    refill(ways);
+    const back = h("a", { href: "#/trials" }, "Show all trials");
+    refill(body, h("p.notice", { role: "alert", "data-tone": "failed" }, error.message), back);
+  }
+
+  const list = refresher(draw, refused, signal);
+  const { bar, fields, tags } = filterControls(query, change);
+  await list.load();
+  show(
+    "Trials",
+    h(".heading", h(".inline.titled", h("h1", "Trials"), ways), bar),
+    fields,
+    tags,
+    body,
+  );
+  await list.repeat();
+}
+
+/** Where one can go from the trials of one run. */
+function waysOn(query, { trials: [{ run, task }], total }) {
+  if (!query.get("run")) return null;
+  const canJudge = query.get("task") && total > 1;
+  return [
+    h("a", { href: route`#/runs/${run}`, "data-key": "run" }, "The run's report"),
+    canJudge &&
+      h("a", { href: link("compare", { run, task }), "data-key": "judge" }, "Judge side by side"),
+  ];
+}
+
+function nothing(query, remarks) {
+  const filters = [...query.keys()].filter((name) => !["sort", "page"].includes(name));
+  if (String(filters) === "id")
+    return h("p.empty", `No trial's id starts with “${query.get("id")}”.`);
+  if (filters.length)
+    return h("p.empty.text", ["No trial meets these filters.", ...remarks].join("\n"));
+  return h("p.empty", "There are no trials yet. ", h("a", { href: "#/start" }, "Start one"), ".");
+}
+
+function trialsTable(trials, query, sortBy) {
+  const [sort, actor] = [query.get("sort") || NEWEST_FIRST, query.get("actor")];
+  const variantOf = (trial) => variantName(trial.variant);
+  const pairingOf = (trial) => (trial.label === trial.scenario ? null : trial.label);
+  const runOf = ({ run }) => run && h("a", { href: route`#/runs/${run}` }, h("code", shortId(run)));
+  const taskOf = ({ run, task }) => (run && task !== null ? toTrials({ run, task }, task) : task);
+  const isSampled = trials.some((each) => each.sample);
+  const hasTasks =
+    isSampled || trials.some((each) => variantOf(each) || /\D/.test(each.task ?? ""));
+
+  function idOf(trial) {
+    const href = trialAddress(trial.id, trial.error);
+    const task = hasTasks && trial.task !== null && `task ${trial.task}`;
+    const scenario = !query.get("run") && trial.scenario;
+    const place = [scenario, task, variantOf(trial), pairingOf(trial)];
+    return [
+      h("a", { href, title: trial.id, "data-key": trial.id }, h("code", shortId(trial.id))),
+      h(".hint.narrow-only", place.filter(Boolean).join(" · ") || trial.scenario),
+    ];
+  }
+
+  // Each column: its heading, its sort, its classes, its content, and whether it says anything.
+  const columns = [
+    ["Trial", "id", "", idOf, true],
+    ["Scenario", "scenario", ".optional", (trial) => trial.scenario ?? "–", true],
+    ["Run", "run", ".optional", runOf, !query.get("run") && trials.some((each) => each.run)],
+    ["Pairing", "label", ".optional", pairingOf, trials.some(pairingOf)],
+    ["Task", "task", ".optional", taskOf, hasTasks],
+    ["Sample", "sample", ".optional.right", (trial) => trial.sample, isSampled],
+    ["Variant", "variant", ".optional", variantOf, trials.some(variantOf)],
+    ["Seed", "seed", ".optional.right.muted", (trial) => String(trial.seed), !hasTasks],
+    ["Outcome", "outcome", "", outcomeOf, true],
+    ["Ticks", "-ticks", ".optional.right", (trial) => whole(trial.ticks), true],
+    ["Returns", "-return", ".returns", (trial) => returnsOf(trial, actor), true],
+    ["Started", NEWEST_FIRST, ".optional.right.muted", (trial) => moment(trial.started), true],
+  ].filter(([, key, , , says]) => says || key === sort.replace(/^-/, ""));
+
+  const isUnclear =
+    /^-?return$/.test(sort) && !actor && trials.some((each) => Object.keys(each.returns)[1]);
+  return [
+    isUnclear &&
+      h("p.hint", "Sorted by the best seat's return. Filter by an actor to sort by its own."),
+    table(
+      columns.map(([text, key, classes]) => sortHeading(`th${classes}`, text, key, sort, sortBy)),
+      trials.map((trial) => columns.map(([, , classes, of]) => h(`td${classes}`, of(trial)))),
+    ),
+  ];
+}
+
+const outcomeOf = (trial) => [
+  outcomeBadge(trial),
+  trial.error &&
+    h(
+      ".hint",
+      { title: trial.error.message },
+      `${trial.error.participant}, tick ${trial.error.tick}`,
+    ),
+  trial.superseded && h(".hint", "played again"),
+];
+
+/** The actor or team that the list is filtered by comes first. */
+function returnsOf({ returns, team_returns: teams }, actor) {
+  const first = own(returns, actor) ?? own(teams, actor);
+  const others = Object.entries(returns).filter(([name]) => name !== actor);
+  const all = first === undefined ? others : [[actor, first], ...others];
+  const shown = ([name, value]) => [
+    h("span", h("span.muted", name), " ", name === actor ? h("b", number(value)) : number(value)),
+  ];
+  return [all.slice(0, MOST_RETURNS).map(shown), all.length > MOST_RETURNS && h("span.muted", "…")];
+}
