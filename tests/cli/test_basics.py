@@ -32,7 +32,6 @@ def test_json_needs_no_rich(cli):
     ("words", "said"),
     [
         ("rnu", 'Did you mean "run"?'),
-        ("launch", "no `launch`"),
         ("run endles", 'Did you mean "endless"?'),
         ("run --actor bo", "is not NAME=IMPL"),
         ("--project nowhere scenarios", "does not exist"),

@@ -36,6 +36,7 @@ _COMMANDS = {
     "generate": "Write the modules that Cogment programs import.",
     "services": "Stand in for Cogment's orchestrator, with its flags.",
     "client": "Add, find and remove the entries of a directory.",
+    "launch": "Run the scripts of one of Cogment's launch files.",
     "limits": "List the limits in force.",
     "version": "Print the version.",
 }
@@ -50,8 +51,6 @@ class _LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _COMMANDS:
             return accept_project(import_module(f"{__name__}.commands.{cmd_name}").command)
-        if cmd_name == "launch":
-            raise UsageError("trialyard has no `launch`. Start each process yourself.")
         if cmd_name.startswith("-") or ctx.resilient_parsing:
             return None
         raise UsageError(f'There is no command "{cmd_name}". {suggest(cmd_name, _COMMANDS)}')
