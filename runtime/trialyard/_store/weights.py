@@ -30,6 +30,7 @@ from trialyard._store.files.database import (
     open_in_memory,
 )
 from trialyard._store.migration import write_transaction
+from trialyard._store.schema import stand_in_for_newer_tables
 
 T = TypeVar("T")
 
@@ -235,7 +236,10 @@ class WeightStore(WeightSource):
         if user not in self._tables:
             self._used, path = True, self._store
             connection = open_for_writing(path) if path else open_in_memory()
-            self._tables[user] = WeightTable(connection, path or Path("in memory"))
+            path = path or Path("in memory")
+            self._tables[user] = WeightTable(connection, path)
+            with explained(path), connection.reading():  # reading must not migrate a store
+                stand_in_for_newer_tables(connection)
         return self._tables[user]
 
     def _close_tables(self) -> None:
