@@ -80,6 +80,8 @@ def install() -> None:
     for module in _pkgutil.iter_modules(__path__):
         if not module.name.startswith("_"):
             _sys.modules[f"cogment.{module.name}"] = _import_module(f"{__name__}.{module.name}")
+    for name in [name for name in _sys.modules if name.startswith(f"{__name__}.api.")]:
+        _sys.modules[name.removeprefix("trialyard.")] = _sys.modules[name]
 
 
 if not _typing.TYPE_CHECKING:  # type checkers should still report a misspelt name
