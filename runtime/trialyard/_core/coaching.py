@@ -49,9 +49,8 @@ class CoachedRules(Rules):
         self, spec: TrialSpec, limits: Limits = DEFAULT_LIMITS, replay: Replay | None = None
     ) -> None:
         super().__init__(spec, limits, replay)
-        places = {actor.name: who for who, actor in enumerate(spec.actors)}
-        self._seat_of = {who: places[e.seat] for who, e in enumerate(spec.coaches, self._size)}
-        self._coach_of = {seat: coach for coach, seat in self._seat_of.items()}
+        self._coach_of = spec.coach_of
+        self._seat_of = {coach: seat for seat, coach in self._coach_of.items()}
         self.ledger = CoachedLedger(self._size, self._coach_of)
 
         # These are about the open tick.

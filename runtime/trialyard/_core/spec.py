@@ -69,7 +69,7 @@ def coach_name(seat: str) -> str:
     return seat + _COACH_SUFFIX
 
 
-def coached_by(name: str) -> str | None:
+def seat_coached(name: str) -> str | None:
     """Undo `coach_name`. None if this is no such name."""
     return name.removesuffix(_COACH_SUFFIX) if name.endswith(_COACH_SUFFIX) else None
 
@@ -156,6 +156,17 @@ class TrialSpec:
         """The players by their index, then the environment, whose index is -1."""
         return (*self.actors, *self.coaches, self.environment)
 
+    @property
+    def team_of(self) -> dict[str, str]:
+        """The team of each actor that is in one."""
+        return team_by_member(self.teams)
+
+    @property
+    def coach_of(self) -> dict[int, int]:
+        """For the index of each actor that has a coach, the index of that coach."""
+        seats = {actor.name: who for who, actor in enumerate(self.actors)}
+        return {seats[each.seat]: who for who, each in enumerate(self.coaches, len(self.actors))}
+
     def with_players(self, change: Callable[[Any], Any]) -> "TrialSpec":
         """Return a copy in which each actor and coach is what `change` makes of it."""
         actors, coaches = tuple(map(change, self.actors)), tuple(map(change, self.coaches))
@@ -166,9 +177,13 @@ class TrialSpec:
         return {team: sum(returns[name] for name in names) for team, names in self.teams.items()}
 
 
+def team_by_member(teams: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    return {member: team for team, members in teams.items() for member in members}
+
+
 def teams_by_actor(actors: Iterable[str], teams: Teams) -> tuple[str, ...]:
     """Return the teams as a `Cast` has them."""
-    team_of = {member: team for team, members in teams.items() for member in members}
+    team_of = team_by_member(teams)
     return tuple(team_of.get(name, "") for name in actors) if teams else ()
 
 

@@ -69,7 +69,7 @@ class Diagnostics:
         if not (rules.ledger.parts or self._models):
             return ()
         totals = []
-        coaches = {e.seat: who for who, e in enumerate(rules.spec.coaches, len(rules.spec.actors))}
+        coaches = rules.spec.coach_of
         for who, actor in enumerate(rules.spec.actors):
             own = [
                 Total(actor.name, "part", part, sums[who])
@@ -78,7 +78,7 @@ class Diagnostics:
             ]
             use = self._models.get(who)
             absences = rules.meters[who].absences if use and actor.optional else 0
-            if actor.name in coaches and (coach := self._models.get(coaches[actor.name])):
+            if who in coaches and (coach := self._models.get(coaches[who])):
                 use = _with_spending(use or ModelUse(), coach)
             if use:
                 own += use.totals(actor.name, absences)

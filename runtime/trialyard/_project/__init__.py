@@ -3,7 +3,7 @@
 from trialyard._project.cogment_files import read_parameter_file, write_cogment_modules
 from trialyard._project.overrides import Overrides, Placement, Text, parse_setting
 from trialyard._project.project import Project, prepare_imports
-from trialyard._project.scenarios import Scenario
+from trialyard._project.scenarios.layers import Scenario
 
 __all__ = [
     "Overrides",

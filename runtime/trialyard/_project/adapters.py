@@ -18,11 +18,11 @@ from trialyard._hosted.building import ADAPTER_KEYS, PROCESS, is_adapter, is_rem
 from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
 from trialyard._hosted.pool import InstancePool
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
-from trialyard._project.coaches import with_coach
 from trialyard._project.datatypes import PLAIN
 from trialyard._project.implementations import ListedImplementation, Listing, listed_for
 from trialyard._project.imports import extend_path, import_object
-from trialyard._project.scenarios import actor_name
+from trialyard._project.scenarios.coaches import with_coach
+from trialyard._project.scenarios.layers import actor_name
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
 from trialyard._project.targets import HOSTED
 from trialyard._sessions.catalog import Implementation

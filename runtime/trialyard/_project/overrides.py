@@ -10,11 +10,11 @@ from trialyard._base.limits import Limits
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
-from trialyard._core.spec import coached_by
+from trialyard._core.spec import seat_coached
 from trialyard._hosted.llm.settings import is_model
-from trialyard._project.coaches import with_coach
-from trialyard._project.scenarios import actor_name, extend
-from trialyard._project.sources import refuse_remote_changes
+from trialyard._project.scenarios.coaches import with_coach
+from trialyard._project.scenarios.layers import actor_name, extend
+from trialyard._project.scenarios.sources import refuse_remote_changes
 from trialyard._project.targets import Targets
 from trialyard._project.task_rows import TaskRow
 from trialyard._project.yaml_reader import read_yaml
@@ -139,13 +139,13 @@ def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dic
 
 def coaches_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:
     """The same for the seats' coaches."""
-    coaches = {seats: each for name, each in actors.items() if (seats := coached_by(name))}
+    coaches = {seats: each for name, each in actors.items() if (seats := seat_coached(name))}
     return placements_by_seat(coaches, targets)
 
 
 def placement_flag(name: str) -> tuple[str, str]:
     """The flag and the target that give this key of `Overrides.actors`."""
-    return ("--coach", seats) if (seats := coached_by(name)) else ("--actor", name)
+    return ("--coach", seats) if (seats := seat_coached(name)) else ("--actor", name)
 
 
 def setting_target(path: str, targets: Targets) -> tuple[str, list[str]]:
@@ -164,7 +164,7 @@ def _changes(overrides: Overrides, report: ProblemList, limits: Limits) -> Itera
     if overrides.environment:
         yield _Change(["environment"], _placed(overrides.environment, "--environment", limits))
     for name, placement in overrides.actors.items():
-        seats = coached_by(name)
+        seats = seat_coached(name)
         keys = ["actors", name] if seats is None else ["actors", seats, "coach"]
         yield _Change(keys, _placed(placement, " ".join(placement_flag(name)), limits))
     for path, value in overrides.settings:

@@ -15,12 +15,11 @@ from trialyard._base.settings import Settings, read_limits
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
-from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec, coached_by
+from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec, seat_coached
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Outline, Recipe
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
-from trialyard._project.briefings import read_briefing
 from trialyard._project.builtin_actors import HUMAN, NamedModels
 from trialyard._project.datatypes import UNDECLARED, ProjectTypes
 from trialyard._project.implementations import (
@@ -30,19 +29,20 @@ from trialyard._project.implementations import (
     read_listing,
 )
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
-from trialyard._project.model_seats import check_model_seats, with_hosted_tools
 from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
-from trialyard._project.run_settings import with_run_settings
-from trialyard._project.scenarios import DEFAULT, Scenario, actor_name, read_scenarios
+from trialyard._project.scenarios.briefings import read_briefing
+from trialyard._project.scenarios.layers import DEFAULT, Scenario, actor_name, read_scenarios
+from trialyard._project.scenarios.model_seats import check_model_seats, with_hosted_tools
+from trialyard._project.scenarios.run_settings import with_run_settings
+from trialyard._project.scenarios.sources import report_unusable
+from trialyard._project.scenarios.teams import written_teams
+from trialyard._project.scenarios.trial_params import SpecReader
 from trialyard._project.scorers import JudgeSettings, read_scorers
 from trialyard._project.secret_filling import SecretFiller
-from trialyard._project.sources import report_unusable
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
 from trialyard._project.targets import HOSTED, named_seats
 from trialyard._project.task_rows import respelt
-from trialyard._project.teams import written_teams
-from trialyard._project.trial_params import SpecReader
 from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
 from trialyard._spaces.space import UNTYPED_CONFIG
@@ -202,7 +202,7 @@ class Project:
         teams = written_teams(apply_overrides(params, overrides, ProblemList(), self._limits))
         seats = seats + [
             from_python({"name": name, "actor_class": _UNTYPED_CLASS}, "actors")
-            for name in named_seats([e for e in overrides.actors if not coached_by(e)], teams)
+            for name in named_seats([e for e in overrides.actors if not seat_coached(e)], teams)
             if name not in map(actor_name, seats)
         ]
         if not seats:

@@ -12,10 +12,10 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import coach_name
-from trialyard._project.coaches import as_mapping, with_coach
 from trialyard._project.implementations import Listing, ParticipantKind, listed_for
 from trialyard._project.overrides import Overrides, coaches_by_seat, placements_by_seat
-from trialyard._project.scenarios import actor_name
+from trialyard._project.scenarios.coaches import as_mapping, with_coach
+from trialyard._project.scenarios.layers import actor_name
 from trialyard._project.targets import Targets
 from trialyard._spaces.written import written_form
 

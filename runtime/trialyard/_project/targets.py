@@ -9,8 +9,8 @@ from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._core.cast import cast_of
 from trialyard._core.spec import Teams, TrialSpec, is_wildcard, teams_by_actor
-from trialyard._project.scenarios import actor_name
-from trialyard._project.teams import written_teams
+from trialyard._project.scenarios.layers import actor_name
+from trialyard._project.scenarios.teams import written_teams
 
 HOSTED = "hosted"
 """The class of an adapter's seats, unless a scenario gives another."""

@@ -106,7 +106,7 @@ class TickFields:
         """`as_cogment` keeps only what an environment can send over Cogment's protocol."""
         self._actors = spec.actors
         self._names = [each.name for each in spec.participants]
-        self._coach_of = {e.seat: who for who, e in enumerate(spec.coaches, len(spec.actors))}
+        self._coach_of = spec.coach_of
         self._types = types
         self._ignored = ignored
         self._as_cogment = as_cogment
@@ -134,7 +134,7 @@ class TickFields:
                 "action_info": self._encoded((tick.action_info or {}).get(who), VALUE.name),
                 "status": _STATUSES.get(tick.statuses[who], _ABSENT),
             }
-            if (coach := self._coach_of.get(actor.name)) is None:
+            if (coach := self._coach_of.get(who)) is None:
                 yield who, acted | self._sent(tick, who)
                 continue
             coached = {

@@ -26,8 +26,8 @@ from trialyard._core.warnings import WarningCode
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.overrides import coaches_by_seat, placements_by_seat
+from trialyard._project.scenarios.trial_params import RESPONSE_TIMEOUT
 from trialyard._project.targets import Targets
-from trialyard._project.trial_params import RESPONSE_TIMEOUT
 from trialyard._run.comparison import TickFields, divergence
 from trialyard._run.ignoring import IgnoredPaths
 from trialyard._spaces.own_values import with_own_types

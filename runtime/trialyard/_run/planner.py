@@ -14,7 +14,7 @@ from trialyard._config.nodes import from_python
 from trialyard._core.spec import ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan
 from trialyard._project import Project
-from trialyard._project.scenarios import DEFAULT
+from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.lost_types import warn_of_lost_types
 from trialyard._run.options import TrialOptions

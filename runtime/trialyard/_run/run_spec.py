@@ -13,8 +13,8 @@ from trialyard._base.secret_arguments import masked
 from trialyard._config.nodes import setting_keys
 from trialyard._config.problems import relocated
 from trialyard._project import Placement, Text
+from trialyard._project.scenarios.sources import fit_to_record
 from trialyard._project.secret_settings import is_only_secrets, masked_setting
-from trialyard._project.sources import fit_to_record
 from trialyard._run.options import (
     Keywords,
     Player,

@@ -1,6 +1,6 @@
 """Tick outlines: what transitions need of a tick, undecoded, in one flat tuple.
 
-An outline has the tick's number, whether it was stepped, and its extras and its `Rare` things by
+An outline has the tick's number, whether it was stepped, and its extras and attributions by
 actor, or None. Then come four columns with an entry for each actor: observations, actions, action
 info and total rewards. Python's garbage collector stops tracking a tuple that holds no container,
 so many outlines cost it nothing.
@@ -13,14 +13,17 @@ from trialyard._core.ticks import DEFAULT, Dismissal, Extras, Reward, Tick
 from trialyard._store.history import Chooser, History, chooser, observed, rewards_for
 
 TickOutline = tuple[Any, ...]
-NUMBER, STEPPED, EXTRAS, RARE, _COLUMNS = range(5)
+NUMBER, STEPPED, EXTRAS, ATTRIBUTIONS, _COLUMNS = range(5)
 
 _MOST_KEPT_BYTES = 16 * 2**20
 _SEAT_BYTES = 400  # roughly what Python's objects take for one seat of one tick
 
 
-class Rare(NamedTuple):
-    """What few ticks have for an actor. It shares one place, so that a row makes one check."""
+class Attribution(NamedTuple):
+    """What an actor's reward was for, and who chose its action.
+
+    Few ticks have either. They share one place, so that a row makes one check.
+    """
 
     parts: dict[str, float]
     chosen_by: Chooser
@@ -45,23 +48,23 @@ def outline(
     if late or len(rewards) > 2:  # a sum of two is the same in either order
         rewards = rewards_for(tick, late)
     actors = len(payloads)
-    earned, rare = [0.0] * actors, None
+    earned, attributions = [0.0] * actors, None
     if tick.corrections or DEFAULT in tick.statuses:
-        rare = _rare(tick, rewards)
+        attributions = _attributions(tick, rewards)
     for reward in rewards:
         if reward.tick == number:
             for who in reward.receivers:
                 earned[who] += reward.value * reward.confidence
-            if reward.part and rare is None:
-                rare = _rare(tick, rewards)
+            if reward.part and attributions is None:
+                attributions = _attributions(tick, rewards)
     infos: list[bytes | None] = [None] * actors
     if info := tick.action_info:
         for who, data in info.items():
             infos[who] = data
-    return [number, tick.stepped, extras, rare, *payloads, *tick.actions, *infos, *earned]
+    return [number, tick.stepped, extras, attributions, *payloads, *tick.actions, *infos, *earned]
 
 
-def _rare(tick: Tick, rewards: Iterable[Reward]) -> dict[int, Rare]:
+def _attributions(tick: Tick, rewards: Iterable[Reward]) -> dict[int, Attribution]:
     parts: dict[int, dict[str, float]] = {}
     for reward in rewards:
         if reward.part and reward.tick == tick.number:
@@ -70,7 +73,7 @@ def _rare(tick: Tick, rewards: Iterable[Reward]) -> dict[int, Rare]:
                 own[reward.part] = own.get(reward.part, 0.0) + reward.value * reward.confidence
     proposals = tick.corrections or {}
     return {
-        who: Rare(parts.get(who, {}), chooser(tick, who), proposals.get(who))
+        who: Attribution(parts.get(who, {}), chooser(tick, who), proposals.get(who))
         for who, status in enumerate(tick.statuses)
         if who in parts or who in proposals or status == DEFAULT
     }
@@ -101,8 +104,8 @@ class LatestOutlines:
             size += _SEAT_BYTES * actors + sum(map(len, filter(None, tick[payloads])))
             for extras in (tick[EXTRAS] or {}).values():
                 size += len(extras.info or b"") + len(extras.choices or b"")
-            for rare in (tick[RARE] or {}).values():
-                size += _SEAT_BYTES * (1 + len(rare.parts)) + len(rare.proposal or b"")
+            for each in (tick[ATTRIBUTIONS] or {}).values():
+                size += _SEAT_BYTES * (1 + len(each.parts)) + len(each.proposal or b"")
             if size > _MOST_KEPT_BYTES:
                 ticks.clear()
                 yield from unread

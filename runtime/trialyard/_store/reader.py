@@ -29,6 +29,13 @@ from trialyard._store.migration import write_transaction
 from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
 from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
+from trialyard._store.scores.choice_notes import (
+    ON_THE_SAME_TWO,
+    OVER,
+    TIE,
+    check_samples,
+    checked_choice,
+)
 from trialyard._store.scores.note_table import CHOICE, NoteTable, new_note
 from trialyard._store.setups import restored, spec_from_json
 from trialyard._store.ticks.stored_ticks import StoredTicks, history_in
@@ -206,9 +213,7 @@ class Store:
         """
         record = self._record_named(trial)
         if name == CHOICE and isinstance(value, str | Mapping | TrialResult):
-            from trialyard._store.scores.choices import add_written_choice
-
-            add_written_choice(self, record, value, actor, tick, author)
+            self._add_choice(record, *checked_choice(value, tick), actor, author)
             return
         note = new_note(record, record.started, name, value, actor, tick, author, read_limits())
         if not self._notes.add([note]):
@@ -283,6 +288,30 @@ class Store:
         if (record := self.trial(trial.id)).id != trial.id:
             raise self._not_in_store(trial.id)
         return record
+
+    def _add_choice(
+        self,
+        one: TrialRecord,
+        rejected: str | TrialResult,
+        is_tie: bool,
+        actor: str | None,
+        author: str | None,
+    ) -> None:
+        other = self._record_named(rejected)
+        check_samples(one, other)
+        value, limits = {TIE if is_tie else OVER: other.id}, read_limits()
+        note = new_note(one, one.started, CHOICE, value, actor, None, author, limits)
+        # This one is not kept. It raises unless the other trial has the actor too.
+        new_note(other, other.started, CHOICE, value, actor, None, author, limits)
+        if not self._notes.replace(note, ON_THE_SAME_TWO, self._choice_keys(one, other, actor)):
+            raise self._not_in_store(one.id)
+
+    def _choice_keys(
+        self, one: TrialRecord, other: TrialRecord, actor: str | None
+    ) -> dict[str, Any]:
+        """Return the values that `ON_THE_SAME_TWO` needs."""
+        keys = {"one_key": key_of(self, one), "other_key": key_of(self, other)}
+        return keys | {"one": one.id, "other": other.id, "actor": actor}
 
     def _not_in_store(self, trial: str) -> UsageError:
         return UsageError(f"Trial {trial} is not in {self.path}. It may have been pruned.")

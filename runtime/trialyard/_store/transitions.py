@@ -9,7 +9,14 @@ from trialyard._spaces.space import DECODE_ERRORS, Opaque
 from trialyard._spaces.values import decode_info
 from trialyard._store.decoding import as_json
 from trialyard._store.history import History, side_data
-from trialyard._store.outlines import EXTRAS, NUMBER, RARE, STEPPED, TickOutline, column_starts
+from trialyard._store.outlines import (
+    ATTRIBUTIONS,
+    EXTRAS,
+    NUMBER,
+    STEPPED,
+    TickOutline,
+    column_starts,
+)
 
 if TYPE_CHECKING:
     from trialyard._store.results import TrialResult
@@ -108,14 +115,14 @@ def transitions(
                 before_acting[who] += tick[reward_at]
             else:
                 row.reward += tick[reward_at]
-            if tick[RARE] and (rare := tick[RARE].get(who)):
+            if tick[ATTRIBUTIONS] and (attribution := tick[ATTRIBUTIONS].get(who)):
                 parts = parts_before_acting.setdefault(who, {}) if row is None else row.parts
-                for part, amount in rare.parts.items():
+                for part, amount in attribution.parts.items():
                     parts[part] = parts.get(part, 0.0) + amount
                 if row is not None and row.tick == tick[NUMBER]:
                     action_type = history.spec.actors[who].action_type
-                    row.chosen_by = rare.chosen_by
-                    row.proposed_action = history.types.decode(action_type, rare.proposal)
+                    row.chosen_by = attribution.chosen_by
+                    row.proposed_action = history.types.decode(action_type, attribution.proposal)
     if trial.outcome is not None:
         for row in sorted(filter(None, map(latest.__getitem__, acted)), key=lambda row: row.tick):
             row.truncated |= not row.terminated

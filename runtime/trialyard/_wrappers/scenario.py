@@ -18,7 +18,7 @@ from trialyard._core.spec import ActorSpec
 from trialyard._engine.episodes import TrialFailed
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
-from trialyard._project.scenarios import DEFAULT
+from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._run.options import Keywords, TrialOptions
 from trialyard._run.runner import Runner
 from trialyard._spaces.own_values import as_given, own_copy

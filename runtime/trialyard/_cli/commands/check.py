@@ -36,7 +36,7 @@ from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
 from trialyard._engine.sources.event_files import report_bad_files
 from trialyard._project import Placement, Project
-from trialyard._project.sources import report_unusable
+from trialyard._project.scenarios.sources import report_unusable
 from trialyard._project.task_rows import TaskRow
 from trialyard._run.comparison import Difference, differences, match_ignored
 from trialyard._run.diagnosis import Diagnosis, diagnose

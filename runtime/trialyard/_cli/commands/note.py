@@ -12,7 +12,7 @@ from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.written import read_plain
 from trialyard._store.reader import Store
-from trialyard._store.scores.choices import OVER, TIE
+from trialyard._store.scores.choice_notes import OVER, TIE
 from trialyard._store.scores.note_table import CHOICE
 
 

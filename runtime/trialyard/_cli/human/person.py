@@ -6,7 +6,7 @@ from trialyard._base.errors import UsageError
 from trialyard._cli.human.form import ActionPrompt
 from trialyard._cli.human.terminal import Terminal
 from trialyard._core.briefings import SeatBriefing
-from trialyard._core.spec import coached_by
+from trialyard._core.spec import seat_coached
 from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
@@ -43,7 +43,7 @@ class Person:
             name: _TerminalSeat(
                 self,
                 f"[{name}] " if names[1:] else "",
-                plan.spec.briefing.of(coached_by(name) or name),
+                plan.spec.briefing.of(seat_coached(name) or name),
             )
             for name in names
         }

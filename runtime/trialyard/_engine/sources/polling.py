@@ -21,7 +21,7 @@ from trialyard._core.ticks import SentSignal, Tick
 from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.sources.event_files import BadLine, EventFile
 from trialyard._engine.sources.feeds import Feed, FeedRefused
-from trialyard._project.sources import function_of
+from trialyard._project.scenarios.sources import function_of
 from trialyard._sessions.signals import Draft, read_signals
 
 DEFAULT_INTERVALS = {"rss": 60.0, "file": 1.0, "run": 1.0}

@@ -9,7 +9,7 @@ from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build
 from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.task_scores import ScoresByTask
 from trialyard._eval.scoring.signatures import signatures_on
-from trialyard._project.scenarios import DEFAULT
+from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._run.resuming.stored_runs import StoredRun, find_run, stored_runs
 from trialyard._run.run_spec import RunDetails, RunKind, masked_details
 from trialyard._store.reader import Store

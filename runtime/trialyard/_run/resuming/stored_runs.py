@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, get_args
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import Outcome
-from trialyard._core.spec import coached_by
-from trialyard._project.scenarios import DEFAULT
+from trialyard._core.spec import seat_coached
+from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._project.secret_settings import is_only_secrets
 from trialyard._run.run_spec import (
     RunDetails,
@@ -116,7 +116,7 @@ def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
     others = [
         n for n, e in wanted["actors"].items() if not _is_same_player(e, stored["actors"].get(n))
     ]
-    found += sorted({"coaches" if coached_by(name) else "actors" for name in others})
+    found += sorted({"coaches" if seat_coached(name) else "actors" for name in others})
     return found + [
         f'the entrant "{label}"'
         for label, each in wanted["entrants"].items()

@@ -82,8 +82,8 @@ def _actors(choice: Choice, found: _Seats) -> list[str]:
 
 def _names(actor: str, seats: ChosenSeats) -> list[str]:
     """An actor's name, and then that of its team if it has one."""
-    teams = setup_of(seats.trial)[0].teams
-    return [actor, *(team for team, members in teams.items() if actor in members)]
+    team = setup_of(seats.trial)[0].team_of.get(actor)
+    return [actor] if team is None else [actor, team]
 
 
 def _holds(choice: Choice, names: list[str], made: set[object]) -> bool:

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
+from trialyard._core.spec import team_by_member
 from trialyard._store.reader import Store, TrialRecord, setup_of
 from trialyard._store.scores.note_table import NewNote
 
@@ -73,7 +74,7 @@ def scores_in(
     own, or else the sum of those that its members have, with a shared one counted once.
     """
     latest = {subject: score_of(value) for subject, value in notes}
-    team_of = {member: team for team, members in teams.items() for member in members}
+    team_of = team_by_member(teams)
     subjects = {
         actor: next((each for each in (actor, team_of.get(actor)) if each in latest), None)
         for actor in actors

@@ -36,7 +36,7 @@ class TrialReader(TickReader):
     def players(self) -> list[dict[str, Any]]:
         """Describe who plays each actor's seat: its code, team, coach, model and weights."""
         record, models = self.record, self._models()
-        teams = {member: team for team, members in self.spec.teams.items() for member in members}
+        teams = self.spec.team_of
         coaches = {each.seat: each.implementation for each in self.spec.coaches}
         return [
             {

@@ -25,7 +25,7 @@ from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
 from trialyard._project.builtin_actors import HUMAN
-from trialyard._project.scenarios import DEFAULT
+from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import TrialOptions

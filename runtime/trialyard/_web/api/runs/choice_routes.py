@@ -11,7 +11,8 @@ from trialyard._config.scalars import quoted
 from trialyard._spaces.json_form import to_json
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import totals_of
-from trialyard._store.scores.choices import add_choice, all_choices, check_samples, choice_between
+from trialyard._store.scores.choice_notes import check_samples
+from trialyard._store.scores.choices import add_choice, all_choices, choice_between
 from trialyard._store.scores.run_table import RunRow
 from trialyard._web.api.bodies import INTERNAL_ROUTE, Choose, body_of
 from trialyard._web.api.context import ApiContext

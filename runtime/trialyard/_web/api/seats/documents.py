@@ -76,7 +76,7 @@ def _result(seat: WebSeat) -> dict[str, Any] | None:
     result, teams = trial.result(), trial.spec.teams
     if result.outcome not in (Outcome.FINISHED, Outcome.TRUNCATED):
         return None
-    teamed = {name: team for team, names in teams.items() for name in names}
+    teamed = trial.spec.team_of
     classes = Counter(each.actor_class for each in trial.spec.actors)
     # One of a kind among several alike, such as a referee, plays another game than theirs.
     has_peers = max(classes.values()) > 1

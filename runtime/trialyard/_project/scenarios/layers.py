@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, merge
 from trialyard._config.problems import ProblemList
-from trialyard._project.coaches import with_coach
-from trialyard._project.trial_params import TRIAL_KEYS
+from trialyard._project.scenarios.coaches import with_coach
+from trialyard._project.scenarios.trial_params import TRIAL_KEYS
 
 DEFAULT = "default"
 

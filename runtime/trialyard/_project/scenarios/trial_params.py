@@ -23,14 +23,14 @@ from trialyard._core.spec import (
 )
 from trialyard._hosted.building import ADAPTER_KEYS
 from trialyard._hosted.llm.settings import is_model
-from trialyard._project.briefings import BRIEFING_KEYS
-from trialyard._project.coaches import as_mapping
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind
-from trialyard._project.model_seats import encode_model_config
-from trialyard._project.sources import read_sources
+from trialyard._project.scenarios.briefings import BRIEFING_KEYS
+from trialyard._project.scenarios.coaches import as_mapping
+from trialyard._project.scenarios.model_seats import encode_model_config
+from trialyard._project.scenarios.sources import read_sources
+from trialyard._project.scenarios.teams import read_teams
 from trialyard._project.spec_file import DeclaredClass, DeclaredTypes
-from trialyard._project.teams import read_teams
 from trialyard._wire.cogment_pb2 import DatalogSample
 
 RESPONSE_TIMEOUT = 600.0

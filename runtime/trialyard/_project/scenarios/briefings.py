@@ -11,7 +11,7 @@ from trialyard._core.briefings import Briefing, NamedAction, PictureKind, SeatBr
 from trialyard._core.spec import TrialSpec
 from trialyard._hosted.games import Outline
 from trialyard._project.datatypes import BROKEN, PLAIN, DataType, encode
-from trialyard._project.key_names import combination, key_named
+from trialyard._project.scenarios.key_names import combination, key_named
 from trialyard._project.spec_file import DeclaredClass
 from trialyard._spaces.field_rules import broken_rules
 from trialyard._spaces.json_form import to_json
@@ -32,7 +32,7 @@ def read_briefing(
 ) -> Briefing:
     """`outline` is that of a hosted environment, once it has been built."""
     common = report.get(params, "instructions", scalars.name, None)
-    teams = {member: team for team, members in spec.teams.items() for member in members}
+    teams = spec.team_of
     seats = {}
     for actor, seat in zip(spec.actors, ProblemList().items(params["actors"], ""), strict=True):
         stock = outline.briefings.get(actor.name, SeatBriefing()) if outline else SeatBriefing()

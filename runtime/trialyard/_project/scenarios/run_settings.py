@@ -13,10 +13,10 @@ from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, snake_case
 from trialyard._hosted.llm.overrides import SET_APART, entries_of, read_config
 from trialyard._hosted.llm.settings import is_model
-from trialyard._project.coaches import with_coach
 from trialyard._project.implementations import Listing, listed_for
-from trialyard._project.model_seats import config_fields, refuse_untaken, without_keys
-from trialyard._project.scenarios import actor_name
+from trialyard._project.scenarios.coaches import with_coach
+from trialyard._project.scenarios.layers import actor_name
+from trialyard._project.scenarios.model_seats import config_fields, refuse_untaken, without_keys
 from trialyard._project.spec_file import DeclaredClass
 
 

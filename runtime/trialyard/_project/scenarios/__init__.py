@@ -1,0 +1,1 @@
+"""The readers of a scenario: its layers, its parameters, and each of its larger keys."""
