@@ -145,6 +145,8 @@ class TrialSpec:
     datalog: DatalogSpec = DatalogSpec()
     teams: Teams = field(default_factory=dict)
     coaches: tuple[CoachSpec, ...] = ()
+    logged_by: str | None = None
+    """Set, to a user id, if the trial was played elsewhere and logged to the datastore."""
 
     @property
     def players(self) -> tuple[ActorSpec, ...]:

@@ -182,7 +182,9 @@ class Engine:
             masked_spec(trial.spec), self.settings, partial(trial.congested, "datalog")
         )
         trial.sinks.append(
-            lambda tick, state: datalog.add(tick, state, int(trial.wall_time(tick.opened_at) * 1e9))
+            lambda tick, state: datalog.add(
+                tick, state, int(trial.wall_time(tick.opened_at) * 1e9), trial.ending
+            )
         )
 
         async def send() -> None:

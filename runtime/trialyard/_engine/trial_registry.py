@@ -13,6 +13,13 @@ from trialyard._engine.live_trial import LiveTrial
 LONGEST_ID = 255
 
 
+def checked_id(trial_id: str) -> str:
+    printable = trial_id.isascii() and trial_id.isprintable() and trial_id == trial_id.strip()
+    if not printable or len(trial_id) > LONGEST_ID:
+        raise UsageError(f"A trial id is up to {LONGEST_ID} printable ASCII characters.")
+    return trial_id
+
+
 class TrialRegistry:
     """One view by id of an engine's live trials, its ended ones, and the ids that are reserved."""
 
@@ -30,10 +37,7 @@ class TrialRegistry:
         """Return this id, or a fresh one if it is empty. Raises `UsageError` if it is not free."""
         if not trial_id:
             return str(uuid.uuid4())
-        printable = trial_id.isascii() and trial_id.isprintable() and trial_id == trial_id.strip()
-        if not printable or len(trial_id) > LONGEST_ID:
-            raise UsageError(f"A trial id is up to {LONGEST_ID} printable ASCII characters.")
-        if self.is_taken(trial_id):
+        if self.is_taken(checked_id(trial_id)):
             raise UsageError(f'The trial id "{trial_id}" is in use. Choose another, or none.')
         return trial_id
 

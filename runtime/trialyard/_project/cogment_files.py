@@ -4,6 +4,9 @@ import logging
 import os
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
+
+from google.protobuf.descriptor import FileDescriptor
 
 from trialyard._base.errors import Problem, ProjectError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
@@ -42,13 +45,17 @@ def read_parameter_file(path: Path, limits: Limits = DEFAULT_LIMITS) -> TrialPar
     return params
 
 
-def write_cogment_modules(
-    path: str | os.PathLike[str] | None, output: Path | None = None
-) -> list[Path]:
-    """Write `cog_settings.py`, with the `_pb2` modules and their stubs beside it.
+class SpecTypes(NamedTuple):
+    """The types that a spec file declares, with the protos that define them."""
 
-    `output` is the settings file, or a folder for it. It defaults to the spec's folder.
-    """
+    root: Path
+    protos: list[Proto]
+    files: tuple[FileDescriptor, ...]
+    declared: DeclaredTypes
+
+
+def read_spec_types(path: str | os.PathLike[str] | None) -> SpecTypes:
+    """Read the part of a spec file that Cogment defines. No implementation is imported."""
     spec_file, report = locate(path), ProblemList()
     root = spec_file.parent
     document = read_yaml_file(spec_file, report, read_limits())
@@ -60,13 +67,23 @@ def write_cogment_modules(
     descriptors = None if protos is None else import_protos(root, protos, report)
     declared = file.declared_types(ProjectTypes(descriptors, report))
     report.raise_any()
+    return SpecTypes(root, protos or [], descriptors or (), declared)
 
+
+def write_cogment_modules(
+    path: str | os.PathLike[str] | None, output: Path | None = None
+) -> list[Path]:
+    """Write `cog_settings.py`, with the `_pb2` modules and their stubs beside it.
+
+    `output` is the settings file, or a folder for it. It defaults to the spec's folder.
+    """
+    root, protos, _, declared = read_spec_types(path)
     settings = Path(output or root).absolute()
     if settings.suffix != ".py":
         settings /= "cog_settings.py"
-    modules = [module for proto in protos or () for module in proto.outputs]
+    modules = [module for proto in protos for module in proto.outputs]
     files = {settings.parent / each: (root / GENERATED / each).read_bytes() for each in modules}
-    files[settings] = _settings_source(protos or [], declared).encode()
+    files[settings] = _settings_source(protos, declared).encode()
     for target, content in files.items():
         _write(target, content)
     return list(files)

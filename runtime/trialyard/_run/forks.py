@@ -127,6 +127,11 @@ class Parent:
     def resolve(self, project: Project, scenario: str | None, overrides: Overrides) -> TrialSpec:
         """The recorded parameters in today's project, with the overrides on top."""
         spec = self.history.spec
+        if spec.logged_by is not None:
+            raise UsageError(
+                f"Trial {self.result.id} cannot be {'verified' if self.at is None else 'forked'}. "
+                "It was logged to the datastore, and a log does not carry the seed."
+            )
         if SEEDS_ITSELF.text in self.result.warnings:
             raise UsageError(
                 f"Trial {self.result.id} cannot be {'verified' if self.at is None else 'forked'}. "

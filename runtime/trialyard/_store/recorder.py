@@ -1,8 +1,10 @@
 """The recorder, which writes trials in batches so that the loop never waits for the disk."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 from time import monotonic, time
 from typing import Any, Protocol
@@ -22,6 +24,8 @@ from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._store.writer import TrialHeader, Update, Writer
 
 FLUSH_SECONDS = 0.25
+FOLLOWED_SECONDS = 0.02
+"""The flush interval of a trial that a reader follows."""
 FLUSH_BYTES = 4 * 2**20
 BACKLOG_BYTES = 16 * 2**20
 """Backpressure: with this much waiting for the disk, trials wait before their next tick."""
@@ -198,6 +202,9 @@ class Recorder:
         self.path = destination.path
         self.backlog = 0
         """Bytes that wait for the disk."""
+        self.listeners: list[Callable[[Sequence[Update]], None]] = []
+        """Each is called with every batch, once that is in the store."""
+        self._followed: Counter[int] = Counter()
         self._destination = destination
         self._thread = SerialExecutor("trialyard-store")
         self._live: dict[Recording, None] = {}
@@ -205,7 +212,7 @@ class Recorder:
         self._held: set[Recording] = set()
         self._relays: dict[Relay, None] = {}
         self._waiting: list[asyncio.Future[None]] = []
-        self._due = 0.0
+        self._due = self._followed_due = 0.0
         self._stored_up_to = 0.0
         self._wake = asyncio.Event()
         self._closing = False
@@ -230,6 +237,17 @@ class Recorder:
         if recording in self._live:
             self._urgent[recording] = None
             self._wake.set()
+
+    @contextmanager
+    def following(self, keys: Iterable[int]) -> Iterator[None]:
+        """Write the ticks of the trials with these keys sooner, until the block ends."""
+        counts = Counter(keys)
+        self._followed += counts
+        self._wake.set()
+        try:
+            yield
+        finally:
+            self._followed -= counts
 
     def on_backlog(self, recording: Recording) -> None:
         """Flush at once, and hold this trial back if the backlog is over its bound."""
@@ -267,7 +285,8 @@ class Recorder:
     async def _flush_until_closed(self) -> None:
         loop = asyncio.get_running_loop()
         while not self._closing:
-            timer = loop.call_later(self._due - monotonic(), self._wake.set) if self._live else None
+            pause = min(self._due - monotonic(), FOLLOWED_SECONDS if self._followed else inf)
+            timer = loop.call_later(pause, self._wake.set) if self._live else None
             await self._wake.wait()
             if timer:
                 timer.cancel()
@@ -282,6 +301,11 @@ class Recorder:
         began = monotonic()
         if whole := began >= self._due:
             batch, self._due = dict(self._live), began + FLUSH_SECONDS
+        elif self._followed and began >= self._followed_due:
+            self._followed_due = began + FOLLOWED_SECONDS / 2  # a timer may fire early
+            for recording in self._live:
+                if recording._ticks and recording.header.key in self._followed:
+                    batch[recording] = None
         size, updates, finished, callbacks = 0, [], [], []
         try:
             for count, recording in enumerate(batch, 1):
@@ -309,6 +333,8 @@ class Recorder:
             for recording, on_stored in finished:
                 del self._live[recording]
                 on_stored()
+            for listener in self.listeners if updates else ():
+                listener(updates)
         for callback in callbacks:
             callback()
         if self.backlog <= BACKLOG_BYTES:

@@ -173,6 +173,8 @@ def _stored_form(part: Any) -> object:
         del fields["briefing"]
         if not part.public_picture:
             del fields["public_picture"]
+        if part.logged_by is None:
+            del fields["logged_by"]
     if isinstance(part, ParticipantSpec):
         if part.reuse:  # left out, so that every release encodes the same setup alike
             del fields["reuse"]

@@ -4,14 +4,18 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from time import time_ns
+from typing import Any
 
 import grpc
 
 from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.errors import TrialyardError
+from trialyard._base.redaction import redact
 from trialyard._base.settings import Settings
-from trialyard._core.outcomes import TrialState
+from trialyard._core.frozen_texts import ending_text, read_ending
+from trialyard._core.outcomes import Ending, TrialState
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
 from trialyard._links.cogment import messages
@@ -26,6 +30,7 @@ log = logging.getLogger("trialyard")
 
 _NO_ACTION = -2
 _STATUS_LOST = "Internal error from Core"  # what gRPC says if a write crosses the end of the call
+_ENDING = "trialyard: "  # starts the note that says how a trial ended; other releases read it
 _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
 
@@ -48,9 +53,12 @@ class Datalog:
         self._keep = max(spec.datalog.buffered_ticks, 2) - 2
         self._kept: deque[wire.DatalogSample] = deque()
 
-    def add(self, tick: Tick, state: TrialState, timestamp: int) -> None:
-        """Log a complete tick. The last one comes with the state ENDED."""
+    def add(self, tick: Tick, state: TrialState, timestamp: int, ending: Ending | None) -> None:
+        """Log a complete tick. The last one comes with the state ENDED, and the trial's ending."""
         self._kept.append(_sample(tick, state, timestamp))
+        if ending and state is TrialState.ENDED:
+            text = redact(ending_text(ending)).encode(errors="backslashreplace").decode()
+            self._kept[-1].info.special_events.append(_ENDING + text)
         oldest = self._kept[0].info.tick_id
         for reward in tick.rewards:
             logged = messages.reward(reward.target, [reward])
@@ -78,6 +86,7 @@ class Datalog:
             return str(error)
         async with channel:
             call = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")(metadata=metadata)
+            answers = asyncio.create_task(_discard_answers(call))
             try:
                 await self._outgoing.drain_into(
                     lambda sample: asyncio.wait_for(call.write(sample), self._patience)
@@ -93,6 +102,7 @@ class Datalog:
             except asyncio.InvalidStateError:
                 return await self._why_it_stopped(call)
             finally:
+                answers.cancel()
                 self._hold(False)
 
     async def _why_it_stopped(self, call: grpc.aio.Call) -> str:
@@ -105,6 +115,21 @@ class Datalog:
         for name in self._excluded:
             sample.ClearField(name)
         self._outgoing.put(wire.RunTrialDatalogInput(sample=sample))
+
+
+def told_ending(info: wire.SampleInfo) -> Ending | None:
+    """Return how a trial ended, if its last sample says. Those of Cogment's orchestrator do not."""
+    for note in info.special_events:
+        if note.startswith(_ENDING) and (ending := read_ending(note[len(_ENDING) :])).outcome:
+            return ending
+    return None
+
+
+async def _discard_answers(call: Any) -> None:
+    """Read what a datastore answers to each message, since the call's status comes after that."""
+    with suppress(grpc.aio.AioRpcError):  # the writer reports it
+        while await call.read() is not grpc.aio.EOF:
+            pass
 
 
 def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample:

@@ -4,13 +4,13 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._base.locations import DEFAULT_STORE
 from trialyard._store.files.connection import BUSY_SECONDS, StoreConnection
-from trialyard._store.files.file_locks import LocksUnsupported
+from trialyard._store.files.file_locks import LockableFile, LocksUnsupported
 from trialyard._store.files.file_watch import is_open_here, sidecars
 from trialyard._store.schema import (
     APPLICATION_ID,
@@ -19,6 +19,8 @@ from trialyard._store.schema import (
     stand_in_for_newer_tables,
     tables_of,
 )
+
+_BOLT_MAGIC = (0xED0CDAED).to_bytes(4, "little")  # after the 16 bytes of the first page's header
 
 
 def open_for_writing(path: Path) -> StoreConnection:
@@ -139,7 +141,21 @@ def _check(connection: StoreConnection, path: Path) -> bool:
 
 
 def _not_a_store(path: Path) -> UsageError:
+    if _is_bolt(path):
+        return UsageError(
+            f"{path} is a bolt database, such as Cogment's own datastore writes, and trialyard "
+            "cannot read it. It was left as it is; name another file."
+        )
     return UsageError(f"{path} is not a trialyard store. It was left as it is; name another file.")
+
+
+def _is_bolt(path: Path) -> bool:
+    # Not `open`: closing the file would drop the locks of any connection in this process.
+    with suppress(OSError):
+        if path.is_file():
+            with closing(LockableFile(path)) as file:
+                return file.read(16, 4) == _BOLT_MAGIC
+    return False
 
 
 def _identity(connection: StoreConnection) -> tuple[int, int, int]:

@@ -89,6 +89,14 @@ def decode_chunk(data: bytes, spec: TrialSpec, types: Types) -> Iterator[Tick]:
     return decode_block(chunk, spec, types)
 
 
+def observed_ticks(data: bytes, spec: TrialSpec, types: Types) -> int:
+    """Return how many ticks a trial has had observations for, by the end of this chunk."""
+    chunk = stored.Chunk.FromString(decompress(data))
+    if chunk.HasField("block"):
+        return chunk.first_tick + sum(bool(t.observations) for t in decode_chunk(data, spec, types))
+    return chunk.first_tick + sum(flags & _OBSERVED for flags in chunk.flags)
+
+
 def ticks_in(chunk: stored.Chunk, actors: int) -> Iterator[Tick]:
     """The inverse of `encode_chunk`."""
     observations = [None, *chunk.observations]

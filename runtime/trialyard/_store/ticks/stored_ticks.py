@@ -1,7 +1,7 @@
 """`StoredTicks`: the queries for one trial's ticks and their index."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._store.decoding import Types
 from trialyard._store.history import History, TickRecord
-from trialyard._store.ticks.chunks import decode_chunk
+from trialyard._store.ticks.chunks import decode_chunk, observed_ticks
 from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._store.ticks.tick_reader import TickReader
 
@@ -55,8 +55,20 @@ class StoredTicks:
         return index
 
     def decode(self, chunk: bytes) -> Iterator[Tick]:
-        try:
+        with self._undamaged():
             yield from decode_chunk(chunk, self.spec, self.types)
+
+    def count(self) -> int:
+        """Return how many ticks have observations, the one under way included."""
+        query = "SELECT data FROM chunks WHERE trial = ? ORDER BY first_tick DESC LIMIT 1"
+        with self._undamaged():
+            last = self.rows(query, [self.key])
+            return sum(observed_ticks(data, self.spec, self.types) for (data,) in last)
+
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        try:
+            yield
         except (DecodeError, ValueError, LookupError, TypeError, RuntimeError):
             raise StoreError(f"The store {self.path} holds damaged ticks for this trial.") from None
 

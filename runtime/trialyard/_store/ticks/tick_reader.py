@@ -10,7 +10,7 @@ from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Dismissal, Reward, Tick
 from trialyard._store.decoding import Types
-from trialyard._store.history import History, TickRecord
+from trialyard._store.history import History, PlacedTick, TickRecord
 from trialyard._store.ticks.tick_index import BLOCK, TickIndex
 
 EVERY_TICK = range(sys.maxsize)
@@ -52,6 +52,15 @@ class TickReader:
     def records(self, start: int, stop: int) -> Iterator[TickRecord]:
         """Yield history records, with the late rewards that `complete` has indexed."""
         return self._records(start, stop, lambda _: True)
+
+    def placed(self, start: int, stop: int) -> Iterator[PlacedTick]:
+        """As `records`, with the ticks undecoded."""
+        late = self._late_rewards(start, stop)
+        dismissed: Sequence[Dismissal] = ()
+        for tick in self._read(max(start - 1, 0), stop):
+            if tick.number >= start and (tick.observations or tick.rewards or tick.messages):
+                yield tick, late[tick.number], dismissed
+            dismissed = [each for each in tick.dismissals if each.tick != tick.number]
 
     def with_signals(self) -> Iterator[TickRecord]:
         """Yield the records of the complete ticks that carried signals."""
@@ -105,13 +114,9 @@ class TickReader:
     def _records(
         self, start: int, stop: int, wanted: Callable[[Tick], bool]
     ) -> Iterator[TickRecord]:
-        late = self._late_rewards(start, stop)
-        dismissed: Sequence[Dismissal] = ()
-        for tick in self._read(max(start - 1, 0), stop):
-            begun = tick.observations or tick.rewards or tick.messages
-            if tick.number >= start and begun and wanted(tick):
-                yield self._history.record_of(tick, late[tick.number], dismissed)
-            dismissed = [each for each in tick.dismissals if each.tick != tick.number]
+        for tick, late, dismissed in self.placed(start, stop):
+            if wanted(tick):
+                yield self._history.record_of(tick, late, dismissed)
 
     def _rewards_for(self, ticks: range) -> Iterator[Reward]:
         for tick in self._read(ticks.start, ticks.stop):

@@ -3,7 +3,7 @@
 import click
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._cli.commands.services import directory, orchestrator, registry
+from trialyard._cli.commands.services import datastore, directory, orchestrator, registry
 
 _ALIASES = {"registry": "model_registry", "datastore": "trial_datastore", "proxy": "web_proxy"}
 
@@ -30,3 +30,4 @@ def command() -> None:
 command.add_command(directory.command)
 command.add_command(orchestrator.command)
 command.add_command(registry.command)
+command.add_command(datastore.command)

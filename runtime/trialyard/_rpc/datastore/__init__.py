@@ -1,0 +1,1 @@
+"""Cogment's trial datastore, as a protocol over a store."""

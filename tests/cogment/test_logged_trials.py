@@ -1,0 +1,184 @@
+"""Trials that are logged to `services trial_datastore` become ordinary records."""
+
+import asyncio
+import json
+import random
+import re
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import grpc
+import pytest
+
+from processes import ROOT, served, trialyard
+from trialyard._links.grpc.rpc import method
+from trialyard._wire import cogment_pb2 as wire
+from trialyard.records import Store
+
+pytestmark = pytest.mark.process
+SERVICE = ("services", "trial_datastore", "--port=0")
+ANN = {"actors": [{"name": "ann", "actor_class": "red", "endpoint": "cogment://discover"}]}
+
+
+def sample(tick, state="RUNNING", seen=b"seen", rewards=(), **info):
+    return wire.DatalogSample(
+        info={"tick_id": tick, "state": state, **info},
+        observations={"observations": [seen], "actors_map": [0]},
+        actions=[{"tick_id": -2} if state == "ENDED" else {"tick_id": tick, "content": b"act"}],
+        rewards=rewards,
+    )
+
+
+def reward(value, tick=-1):
+    source = {"sender_name": "env", "value": value, "confidence": 1}
+    return {"tick_id": tick, "receiver_name": "*", "sources": [source]}
+
+
+@asynccontextmanager
+async def logging_to(server, trial_id, params=ANN):
+    """Give a function that sends samples and awaits their answers. Its `call` is the stream."""
+    async with grpc.aio.insecure_channel(server.url.removeprefix("grpc://")) as channel:
+        open_stream = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")
+        call = open_stream(metadata=[("trial-id", trial_id)])
+
+        async def send(*samples):
+            for each in samples:
+                await call.write(wire.RunTrialDatalogInput(sample=each))
+                await call.read()
+
+        await call.write(wire.RunTrialDatalogInput(trial_params=params))
+        await call.read()
+        send.call = call
+        yield send
+
+
+async def log(server, trial_id, *samples, params=ANN):
+    async with logging_to(server, trial_id, params) as send:
+        await send(*samples)
+        await send.call.done_writing()
+        assert await send.call.code() is grpc.StatusCode.OK
+
+
+async def soon(condition):
+    async with asyncio.timeout(30):
+        while not condition():  # another process writes the store
+            await asyncio.sleep(0.01)
+
+
+def store_of(server):
+    return Path(re.search(r"recorded in (\S+\.db)", server.log())[1])
+
+
+@pytest.fixture(scope="module")
+def untyped(tmp_path_factory, other_processes):
+    folder = tmp_path_factory.mktemp("bare")
+    with served(*SERVICE, "--file_storage", cwd=folder) as server, Store(store_of(server)) as store:
+        server.store = store
+        yield server
+
+
+@pytest.mark.parametrize("limit", [[], ["--set", "max_ticks=2"]])
+def test_a_logged_trial_exports_as_its_own_record_does(tmp_path, limit):
+    own, logged = tmp_path / "own.db", tmp_path / "logged.db"
+    with served(*SERVICE, f"--file_storage={logged}", "--project", ROOT, cwd=tmp_path) as server:
+        datalog = f"datalog.endpoint={server.url}"
+        played = trialyard("run", "--seed=1", "--store", own, "--set", datalog, *limit)
+        assert played.returncode == 0, played.stderr
+    shown, rows = [], []
+    for store in (own, logged):
+        with Store(store) as opened:
+            (trial,) = opened.trials()
+        printed = trialyard("trials", "show", trial.id, "--json", "--store", store).stdout
+        document = json.loads(printed)
+        keys = "id", "outcome", "reason", "ticks", "returns", "warnings"
+        shown.append([*map(document.get, keys), document["parameters"]["actors"][0]["name"]])
+        assert trialyard("export", store.with_suffix(".jsonl"), "--store", store).returncode == 0
+        lines = store.with_suffix(".jsonl").read_text().splitlines()
+        keys = "tick", "actor", "observation", "action", "reward", "terminated", "truncated"
+        rows.append([[*map(json.loads(line).get, keys)] for line in lines])
+    assert shown[0] == shown[1]
+    assert rows[0] == rows[1] and "move" in rows[1][0][3]
+    refusal = trialyard("replay", trial.id, "--verify", "--store", logged)
+    assert "does not carry the seed" in refusal.stderr
+
+
+async def test_with_no_project_the_record_says_that_it_has_no_types(untyped):
+    await log(untyped, "bare", sample(0), sample(1, "ENDED"))
+    trial = untyped.store.trial("bare")
+    assert store_of(untyped).parts[-2:] == (".cogment", "trial_datastore.db")
+    assert "no known type" in trial.warnings[0] and "--project" in untyped.log()
+    (row,) = trial.transitions()
+    assert (row.to_json()["action"], row.terminated) == ({"content": "YWN0"}, True)
+    assert trial.parameters["actors"][0]["endpoint"] == "cogment://discover"
+
+
+async def test_a_late_reward_joins_its_tick_and_a_bad_one_is_reported(untyped):
+    late = wire.DatalogSample(info={"tick_id": 0, "out_of_sync": True}, rewards=[reward(5, 0)])
+    bad = [reward(float("nan")), reward(1, tick=9)]
+    samples = sample(0, rewards=[reward(1)]), sample(1, rewards=bad), late, sample(2, "ENDED")
+    await log(untyped, "late", *samples)
+    trial = untyped.store.trial("late")
+    assert [tick.rewards for tick in trial.history()] == [{"ann": 6}, {}, {}]
+    assert trial.returns == {"ann": 6} and "reward was dropped" in trial.warnings[1]
+
+
+async def test_a_log_may_exclude_info(untyped):
+    samples = [sample(0, rewards=[reward(2)]), sample(1), sample(2, "ENDED")]
+    for each in samples:
+        each.ClearField("info")
+    await log(untyped, "no-info", *samples, params=ANN | {"max_steps": 1})
+    trial = untyped.store.trial("no-info")
+    assert (trial.outcome, trial.ticks, trial.returns) == ("truncated", 2, {"ann": 2})
+
+
+@pytest.mark.parametrize("with_info", [True, False])
+async def test_a_log_that_breaks_off_is_interrupted(untyped, with_info):
+    name, samples = f"broken-{with_info}", [sample(0), sample(1)]
+    for each in samples if not with_info else ():
+        each.ClearField("info")
+    async with logging_to(untyped, name) as send:
+        await send(*samples)
+        send.call.cancel()
+    await soon(lambda: untyped.store.count(id_prefix=name, outcome="interrupted"))
+    assert "broke off" in untyped.store.trial(name).reason
+
+
+async def test_a_gap_in_the_ticks_is_refused(untyped):
+    with pytest.raises(grpc.aio.AioRpcError, match="tick 2 where tick 1 was due") as caught:
+        await log(untyped, "gap", sample(0), sample(2))
+    assert caught.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+
+
+async def test_a_temporary_store_keeps_to_its_size_and_goes_with_its_service(tmp_path):
+    options = {"cwd": tmp_path, "env": {"TMPDIR": str(tmp_path)}, "fresh": True}
+    with served(*SERVICE, **options) as killed:
+        left = store_of(killed)
+    with served(*SERVICE, "--memory_storage_max_samples_size=25000", **options) as server:
+        assert not left.parent.exists()
+        for name in "abcd":
+            await log(server, name, sample(0, "ENDED", random.Random(name).randbytes(10_000)))
+        with Store(path := store_of(server)) as store:
+            await soon(lambda: [trial.id for trial in store.trials()] == ["c", "d"])
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+        assert not path.parent.exists()
+
+
+def test_a_file_of_cogment_is_refused_and_unharmed(tmp_path):
+    content = (bytes(16) + bytes.fromhex("edda0ced02000000")).ljust(32_768, b"\0")
+    (file := tmp_path / "cogment.db").write_bytes(content)
+    refusal = trialyard(*SERVICE, f"--file_storage={file}", cwd=tmp_path)
+    assert refusal.returncode == 2 and "Cogment's own datastore" in refusal.stderr
+    assert file.read_bytes() == content and list(tmp_path.iterdir()) == [file]
+
+
+def test_a_size_for_a_file_is_refused(tmp_path):
+    flags = "--file_storage=a.db", "--memory_storage_max_samples_size=9"
+    assert "only one of them" in trialyard(*SERVICE, *flags, cwd=tmp_path).stderr
+
+
+def test_a_broken_project_stops_the_service_only_if_it_was_named(tmp_path):
+    (tmp_path / "cogment.yaml").write_text("import: {proto: [missing.proto]}")
+    assert trialyard(*SERVICE, "--project=.", cwd=tmp_path).returncode == 2
+    with served(*SERVICE, "--file_storage=a.db", cwd=tmp_path) as server:
+        assert "no known type" in server.log() and "missing.proto" in server.log()
