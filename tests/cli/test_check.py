@@ -51,6 +51,23 @@ def test_each_scenario_gets_a_verdict(check):
     }
 
 
+@pytest.mark.process
+@pytest.mark.parametrize("endpoint", ["client", "cogment://discover"])
+def test_a_seat_with_an_endpoint_is_not_told_to_give_one(tmp_path, endpoint):
+    (tmp_path / "game.py").write_text("async def game(session): ...\n")
+    value = {"space": "trialyard.v1.Value"}
+    spec = {
+        "actor_classes": [{"name": "player", "observation": value, "action": value}],
+        "implementations": {"environments": {"game": "game:game"}},
+        "trial_params": {"actors": [{"name": "bo", "actor_class": "player", "endpoint": endpoint}]},
+    }
+    (tmp_path / "cogment.yaml").write_text(json.dumps(spec))
+    done = trialyard("check", cwd=tmp_path)
+    assert done.returncode == 0
+    assert '"bo" is played by a' in done.stdout
+    assert "endpoint" not in done.stdout
+
+
 def test_code_that_never_answers_cannot_hang_it(check):
     done = check("--timeout", 1, waits="implementation: idle", blocks="implementation: frozen")
     assert done.returncode == 1

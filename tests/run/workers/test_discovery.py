@@ -1,0 +1,158 @@
+"""Runs whose seats are at `cogment://discover`, while replicas of `serve` come and go."""
+
+import asyncio
+import json
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+
+import trialyard
+from processes import served
+from processes import trialyard as command
+from run.workers.workers_project import place_of
+
+DISCOVER = "cogment://discover"
+VARIABLE = "COGMENT_DIRECTORY_ENDPOINT"
+
+
+@pytest.fixture
+def directory(other_processes, monkeypatch):
+    with served("services", "directory", "--port=0", "--persistence_file=") as server:
+        monkeypatch.setenv(VARIABLE, server.url)
+        yield server
+
+
+def replica(project, directory, *words):
+    return served("serve", "--port=0", f"--directory={directory.url}", *words, cwd=project)
+
+
+async def pids(yard, endpoint=DISCOVER, trials=8):
+    results = yard.run(trials=trials, actors={"ana": f"spy@{endpoint}"}, transitions=True)
+    return Counter([place_of(each)["pid"] async for each in results])
+
+
+@pytest.mark.parametrize("flags", [[], ["--protocol=cogment"]])
+async def test_replicas_come_and_go_and_no_trial_is_lost(project, directory, flags):
+    outcomes, places = Counter(), set()
+
+    async def play():
+        while True:
+            async for result in yard.run(trials=40, parallel=8, actors=actors):
+                outcomes[result.outcome] += 1
+
+    async def until_playing_at(server):
+        while server.url not in places:
+            trial = await yard.start(max_ticks=0, actors=actors)
+            while not (ana := (await trial.diagnostics())["ana"])["latency"]["samples"]:
+                await asyncio.sleep(0.01)
+            places.add(ana["endpoint"])
+            trial.stop()
+
+    async def start():
+        starting = replica(project, directory, "endless", *flags)
+        return await asyncio.to_thread(stack.enter_context, starting)
+
+    async def drain(server):
+        server.process.terminate()
+        assert await asyncio.to_thread(server.process.wait, 60) == 0
+
+    actors = {"ana": f"endless@{DISCOVER}"}
+    with ExitStack() as stack:
+        async with trialyard.Orchestrator(record=False) as yard:
+            playing = asyncio.create_task(play())  # before any replica is there
+            await until_playing_at(first := await start())
+            await until_playing_at(second := await start())
+            await drain(first)
+            await drain(second)
+            await until_playing_at(await start())
+            enough = outcomes.total() + 16
+            while outcomes.total() < enough:
+                await asyncio.sleep(0.01)
+            playing.cancel()
+            await asyncio.wait([playing])
+    assert set(outcomes) == {"truncated"}
+
+
+async def test_a_draining_replica_has_left_the_directory(project, directory):
+    with replica(project, directory, "endless") as server:
+        async with trialyard.Orchestrator(record=False) as yard:
+            trial = await yard.start(max_ticks=0, actors={"ana": f"endless@{DISCOVER}"})
+            while not (await trial.diagnostics())["ana"]["latency"]["samples"]:
+                await asyncio.sleep(0.01)
+            server.process.terminate()
+            while "Participants under way: 1" not in server.log():
+                await asyncio.sleep(0.01)
+            listed = command("client", "directory", "inquire", env={VARIABLE: directory.url})
+            assert (listed.stdout, server.process.poll()) == ("[0] Services found\n", None)
+
+
+async def test_properties_choose_and_a_lost_replica_or_directory_is_survived(project, directory):
+    with (
+        replica(project, directory, "spy", "--directory-properties=gpu=yes") as a,
+        replica(project, directory, "spy") as b,
+        replica(project, directory, "low"),
+    ):
+        async with trialyard.Orchestrator(record=False) as yard:
+            assert set(await pids(yard, f"{DISCOVER}?gpu=yes")) == {a.process.pid}
+            while set(await pids(yard)) != {a.process.pid, b.process.pid}:
+                pass
+            for server in (a, directory):
+                server.process.kill()
+                server.process.wait()
+                assert await pids(yard) == {b.process.pid: 8}
+
+
+def test_a_project_file_discovers_for_workers_and_vectors(project, directory):
+    spec = project / "cogment.yaml"
+    text = spec.read_text()
+    for name in ("dice", "roller", "rows", "rows_roller"):
+        seat = f"implementation: {name}"
+        text = text.replace(f"{seat}}}", f'{seat}, endpoint: "{DISCOVER}"}}')
+    spec.write_text(text)
+    assert command("check", "brief", cwd=project).stdout.startswith("ok")
+    with replica(project, directory):
+        for flags in (["--workers=2"], ["rows", "--vector=2"]):
+            words = "run", "--trials=4", "--json", "--no-record", *flags
+            done = command(*words, cwd=project, env={VARIABLE: directory.url})
+            assert done.returncode == 0, done.stderr
+            assert {each["outcome"] for each in json.loads(done.stdout)["trials"]} == {"truncated"}
+
+
+def test_an_adapter_and_a_built_in_actor_are_found(tmp_path, directory):
+    game = "gymnasium:CartPole-v1"
+    with replica(tmp_path, directory, game, "random"):
+        words = "run", game, f"--set=environment.endpoint={DISCOVER}", "--no-record"
+        done = command(*words, cwd=tmp_path, env={VARIABLE: directory.url})
+    assert done.returncode == 0, done.stderr
+
+
+def failure(**settings):
+    own = {f"actors.ana.{key}": value for key, value in settings.items()}
+    (result,) = trialyard.run(settings={"actors.ana.endpoint": DISCOVER, **own}, record=False)
+    assert (result.outcome, result.error.participant) == ("failed", "ana")
+    return result.error.message
+
+
+def test_a_trial_says_why_it_found_nobody(project, directory, monkeypatch):
+    assert "listed no service for it" in failure(initial_connection_timeout=0.3)
+    monkeypatch.setenv("TRIALYARD_TOKEN", "the-owners-token")
+    assert "Anyone may register" in failure()
+    monkeypatch.delenv(VARIABLE)
+    assert f"Set {VARIABLE}" in failure()
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "said"),
+    [
+        (f"{DISCOVER}/actors", 'Did you mean "actor"'),
+        (f"{DISCOVER}/datastore", "A trial cannot use"),
+        (f"{DISCOVER}/service?__id=1&zone=a", "alone"),
+        (f"{DISCOVER}?zone=far north", "no spaces"),
+        (f"{DISCOVER}y", "Write a discovery endpoint"),
+        ([DISCOVER, "grpc://127.0.0.1:9001"], "cannot stand here"),
+    ],
+)
+def test_a_bad_query_is_refused(project, endpoint, said):
+    with pytest.raises(trialyard.TrialyardError, match=said):
+        trialyard.run(settings={"actors.ana.endpoint": endpoint}, record=False)
