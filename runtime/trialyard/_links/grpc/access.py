@@ -66,16 +66,17 @@ class TokenCheck(grpc.aio.ServerInterceptor):
         self._secret = secret
         self._guests = guests
 
-    async def intercept_service(
-        self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
-    ) -> Any:
-        path = handler_call_details.method
-        metadata = handler_call_details.invocation_metadata or ()
-        if (
+    def admits(self, path: str, metadata: Metadata) -> bool:
+        return bool(
             path.startswith(f"/{health.SERVICE_NAME}/")
             or bears(metadata, self._secret)
             or (path in self._guests and self._guests[path](metadata))
-        ):
+        )
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
+    ) -> Any:
+        if self.admits(handler_call_details.method, handler_call_details.invocation_metadata or ()):
             return await continuation(handler_call_details)
         return grpc.stream_stream_rpc_method_handler(_refuse)
 

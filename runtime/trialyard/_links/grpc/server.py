@@ -1,6 +1,7 @@
 """The gRPC server that all our services run on."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import grpc
@@ -37,10 +38,12 @@ class Server:
         self._scheme = "grpcs" if self._credentials and not credentials else "grpc"
         self.guests: dict[str, Callable[[Metadata], object]] = {}
         """The methods that accept another credential than the server's token, such as a seat's."""
-        guards = [TokenCheck(settings.token, self.guests)] if settings.token else []
+        self.token_check = TokenCheck(settings.token, self.guests) if settings.token else None
+        guards = [self.token_check] if self.token_check else []
         self._server = grpc.aio.server(options=server_options(settings), interceptors=guards)
         self._health = health.aio.HealthServicer()
         self.services: list[str] = []
+        self._handlers: list[Any] = []
         self.statuses: dict[str, Callable[[], object]] = {"overall_load": lambda: 0}
         """What Cogment's Status call can ask for."""
         self.url = ""
@@ -50,8 +53,14 @@ class Server:
     def add(self, service: str, **handlers: Callable[..., Any]) -> None:
         if service.startswith("cogmentAPI."):
             handlers |= {"Version": _version, "Status": self._status}
-        self._server.add_generic_rpc_handlers([service_handler(service, handlers)])
+        self._handlers.append(service_handler(service, handlers))
+        self._server.add_generic_rpc_handlers(self._handlers[-1:])
         self.services.append(service)
+
+    def handler(self, path: str) -> Any:
+        """Return the `grpc.RpcMethodHandler` at this path, or None, for another transport."""
+        call = SimpleNamespace(method=path)
+        return next(filter(None, (each.service(call) for each in self._handlers)), None)
 
     async def start(self, port: int) -> int:
         """Return the port, which is a free one if 0 was asked for."""
