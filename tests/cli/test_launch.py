@@ -100,6 +100,13 @@ def test_a_file_from_windows_reads_like_any_other(tmp_path, encoding):
     assert trialyard("launch", "-qqq", tmp_path / "go.yaml").stderr == "é\n"
 
 
+def test_text_that_the_locale_lacks_is_explained(write):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = trialyard("launch", write({"a": sh("echo é")}), env=ascii_only)
+    assert done.returncode == 1
+    assert "Set LC_ALL" in done.stderr
+
+
 def test_all_mistakes_come_with_their_lines_and_nothing_runs(write, tmp_path):
     write("""scripts:
   fine: {commands: [[touch, ran]]}

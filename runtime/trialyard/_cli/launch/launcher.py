@@ -133,7 +133,7 @@ class Launcher:
         self._console.progress(run.label, f"Starting: {shlex.join(words)}")
         try:
             run.process = process = start_group(words, script.folder, variables)
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             self._fail(run, f"cannot start: {_why_not_started(error, words[0], script, path)}")
             return
         run.groups.ids.add(process.pid)
@@ -257,7 +257,11 @@ def _stand_in_for_cogment() -> Iterator[str]:
         yield folder
 
 
-def _why_not_started(error: OSError, program: str, script: LaunchScript, path: str) -> str:
+def _why_not_started(
+    error: OSError | UnicodeError, program: str, script: LaunchScript, path: str
+) -> str:
+    if isinstance(error, UnicodeError):
+        return "it has text that this locale cannot hold. Set LC_ALL=C.UTF-8."
     if not script.folder.is_dir():
         return f"there is no folder {script.folder}."
     if not isinstance(error, FileNotFoundError):
