@@ -82,7 +82,8 @@ def test_mutual_tls_lets_in_only_those_with_a_certificate(tmp_path):
     ("words", "said"),
     [
         (["services", "proxy"], "no `services web_proxy`"),
-        ([*ANY_PORTS, "--actor_http_port=8080"], "--actor_http_port"),
+        ([*ANY_PORTS, "--actor_web_origins=http://a.example"], "without --actor_web_port"),
+        ([*ANY_PORTS, "--actor_web_origins=*"], '"*" is not an origin'),
         ([*ANY_PORTS, "--directory_registration_host=here"], "needs a directory"),
         ([*ANY_PORTS, "--pre_trial_hooks=nonsense,more"], '"nonsense"'),
         ([*ANY_PORTS, "--root_cert", __file__], "--trust_chain"),

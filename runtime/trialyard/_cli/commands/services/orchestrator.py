@@ -1,18 +1,19 @@
 """`trialyard services orchestrator`: an orchestrator with no project, and Cogment's flags."""
 
 import os
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import click
 import grpc
 
-from trialyard._base.certificates import Identity, authorities
+from trialyard._base.certificates import Identity, authorities, own_identity
 from trialyard._base.discovery_queries import ServiceKind, is_discovery
 from trialyard._base.endpoints import normalise_endpoint, service_url
 from trialyard._base.errors import UsageError
+from trialyard._base.extras import require
 from trialyard._base.settings import Settings
 from trialyard._cli.commands.services.flags import flag, log_flags, start_service_log, switch
 from trialyard._cli.logs import log
@@ -32,34 +33,10 @@ from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
 from trialyard._project import read_parameter_file
 from trialyard._rpc.services import register_orchestrator
+from trialyard._rpc.web.origins import ORIGINS_FLAG, AllowedOrigins
 from trialyard._run.runner import Runner
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_UNSUPPORTED_FLAGS = {
-    "actor_web_port": ("gRPC-Web", ["COGMENT_WEB_PROXY_PORT"]),
-    "actor_http_port": ("gRPC-Web", []),
-}
-
-
-def _refuse_unless_off(_: click.Context, option: click.Parameter, value: str | None) -> None:
-    if (value or "").strip().lower() not in ("", "0", "false", "off"):
-        feature, variables = _UNSUPPORTED_FLAGS[option.name or ""]
-        names = " or ".join([f"--{option.name}", *variables])
-        raise UsageError(f"trialyard has no {feature} service. Go without {names}.")
-
-
-def _unsupported_flags(function: Any) -> Any:
-    for name, (_, variables) in _UNSUPPORTED_FLAGS.items():
-        function = click.option(
-            f"--{name}",
-            envvar=variables or None,
-            is_flag=False,
-            flag_value="true",
-            hidden=True,
-            expose_value=False,
-            callback=_refuse_unless_off,
-        )(function)
-    return function
 
 
 @click.command("orchestrator")
@@ -80,6 +57,22 @@ def _unsupported_flags(function: Any) -> Any:
     default=DEFAULT_PORT,
     metavar="N",
     help="For client actors.",
+)
+@flag(
+    "actor_web_port",
+    "COGMENT_WEB_PROXY_PORT",
+    type=PORT,
+    default=0,
+    metavar="N",
+    help="Offer the actor port to browsers here, as gRPC-Web. 0 for none.",
+)
+@click.option("--actor_http_port", type=PORT, default=0, hidden=True)  # its former name
+@flag(
+    "actor_web_origins",
+    "TRIALYARD_ACTOR_WEB_ORIGINS",
+    multiple=True,
+    metavar="ORIGIN,...",
+    help="The sites whose pages may call, besides those on loopback.",
 )
 @flag("params", "COGMENT_DEFAULT_PARAMS_FILE", metavar="FILE", help="The default parameters.")
 @flag("pre_trial_hooks", multiple=True, metavar="URL,...", help="Called in this order.")
@@ -114,13 +107,15 @@ def _unsupported_flags(function: Any) -> Any:
 @click.option(
     "--store", type=click.Path(path_type=Path), metavar="FILE", help="Record trials here."
 )
-@_unsupported_flags
 @admission_options
 @binding_options
 @fault_options
 def command(
     lifecycle_port: int,
     actor_port: int,
+    actor_web_port: int,
+    actor_http_port: int,
+    actor_web_origins: tuple[str, ...],
     params: str | None,
     pre_trial_hooks: tuple[str, ...],
     status_file: str | None,
@@ -138,8 +133,13 @@ def command(
     report = _status_reporter(status_file)
     report(b"I")
     defaults = read_parameter_file(Path(params), settings.limits) if params else None
-    hooks = [_hook(hook, settings) for hook in ",".join(pre_trial_hooks).replace(",", " ").split()]
+    hooks = [_hook(hook, settings) for hook in _items(pre_trial_hooks)]
     as_server, as_client = _credentials(private_key, root_cert, trust_chain)
+    web_port, origins = actor_http_port or actor_web_port, AllowedOrigins(_items(actor_web_origins))
+    if web_port:
+        require("web", "uvicorn", "starlette", "websockets")
+    elif actor_web_origins:
+        raise UsageError(f"{ORIGINS_FLAG} has no effect without --actor_web_port.")
     listed = registrar(directory_auto_register)
 
     async def serve(shutdown: Shutdown) -> int:
@@ -153,6 +153,11 @@ def command(
             engine, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
         )
         listeners: list[tuple[Listener, int]] = [*ports]
+        if web_port:
+            from trialyard._rpc.web.server import GrpcWebServer
+
+            tls = _web_tls(settings, private_key, root_cert, trust_chain)
+            listeners.append((GrpcWebServer(ports[-1][0], settings, origins, tls), web_port))
         if prometheus_port:
             metrics = MetricsServer(engine.metrics.collect, settings)
             listeners.append((metrics, prometheus_port))
@@ -169,6 +174,10 @@ def command(
         return 0
 
     run_and_exit(serve)
+
+
+def _items(values: tuple[str, ...]) -> list[str]:
+    return ",".join(values).replace(",", " ").split()
 
 
 def _hook(endpoint: str, settings: Settings) -> str:
@@ -207,3 +216,15 @@ def _credentials(
         grpc.ssl_server_credentials([(key_pem, chain_pem)], root_pem, require_client_auth=True),
         grpc.ssl_channel_credentials(root_pem, key_pem, chain_pem),
     )
+
+
+def _web_tls(
+    settings: Settings, key: Path | None, root: Path | None, chain: Path | None
+) -> ssl.SSLContext | None:
+    """Secure the web port as the gRPC ports are, so that it is no way round mutual TLS."""
+    if not (key and root and chain):
+        return identity.server_context() if (identity := own_identity(settings)) else None
+    context = Identity(chain, key).server_context()
+    context.load_verify_locations(cadata=authorities(root, "--root_cert").decode("ascii", "ignore"))
+    context.verify_mode = ssl.CERT_REQUIRED
+    return context

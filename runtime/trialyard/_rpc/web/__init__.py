@@ -1,0 +1,1 @@
+"""gRPC-Web: browsers reach the handlers of a gRPC server, over HTTP or a WebSocket."""
