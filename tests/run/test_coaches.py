@@ -13,6 +13,8 @@ from processes import served
 from processes import trialyard as command
 from trialyard import records
 from trialyard._links import services
+from trialyard._run import control_client
+from trialyard._run.control_messages import start_message
 from trialyard._store.results import totals_of
 from trialyard.testing import MockActorSession, SentReward
 
@@ -218,13 +220,22 @@ def test_a_service_that_knows_no_coaches_is_refused(run, urls, monkeypatch):
     assert "an earlier release" in run("taught", coaches={"ana": f"@{urls['batched']}"}).reason
 
 
+def as_release_1_reads_it(*arguments):
+    message = start_message(*arguments)
+    message.ClearField("coaches")
+    return message
+
+
 @pytest.mark.process
-def test_workers_and_another_orchestrator_take_a_coach(run, store):
+def test_workers_and_another_orchestrator_take_a_coach(run, store, monkeypatch):
     assert_taught(run(coaches={"ana": "teacher"}, workers=1))
     with pytest.raises(trialyard.UsageError, match=r'"ana\.coach" is played by a human'):
         run(coaches={"ana": "human"}, workers=1)
     with served("orchestrator", "--port", 0, "--store", store, cwd=DOJO) as other:
         [result] = trialyard.run(coaches={"ana": "teacher"}, orchestrator=other.url)
+        monkeypatch.setattr(control_client, "start_message", as_release_1_reads_it)
+        with pytest.raises(trialyard.TrialyardError, match="has no coaches"):
+            trialyard.run(coaches={"ana": "teacher"}, orchestrator=other.url)
     assert result.returns == {"ana": 8, "bo": 10}
 
 
@@ -365,3 +376,50 @@ async def test_the_record_has_the_weights_that_a_coach_fetched(store):
     with records.open(store) as opened:
         weights = opened.trial(result.id).weights
     assert weights == [{"participant": "ana.coach", "name": "advice", "version": 1, "tick": 0}]
+
+
+async def one_tick(session):
+    session.start([("*", 0)])
+    async for event in session.all_events():
+        if event.actions:
+            session.end([("*", 0)])
+
+
+def test_a_seat_may_have_a_name_like_a_coachs(store):
+    zero, one = trialyard.policy(lambda seen: 0), trialyard.policy(lambda seen: 1)
+    game = {"environment": one_tick, "actors": {"blue": zero, "blue.coach": zero}, "store": store}
+    [result] = trialyard.run(**game)
+    assert list(result.returns) == ["blue", "blue.coach"]
+    [result] = trialyard.run(**game, coaches={"blue.coach": one})
+    assert next(iter(result.history())).actions == {"blue": 0, "blue.coach": 1}
+    with pytest.raises(trialyard.UsageError, match=r'"blue" cannot have a coach.*"blue\.coach"'):
+        trialyard.run(**game, coaches={"blue": one})
+
+
+def test_a_key_of_actors_is_never_a_coach(run):
+    with pytest.raises(trialyard.UsageError, match="unknown actor"):
+        run(actors={"ana.coach": "teacher"})
+
+
+def test_a_function_is_varied_as_a_coach_unless_a_seat_has_that_name(store):
+    accepts = trialyard.policy(lambda lesson: None)
+    vary = {"actors.ana.coach.implementation": [accepts, "teacher"]}
+    results = trialyard.run("taught", project=DOJO, store=store, vary=vary)
+    assert [each.returns["ana"] for each in results] == [10, 8]
+    first = next(iter(results[0].history())).actions["ana"]
+    echo = trialyard.policy(lambda lesson: first)
+    vary = {"actors.ana.coach.implementation": [echo, "pupil"]}
+    seated = trialyard.run("namesake", project=DOJO, store=store, vary=vary)
+    assert [each.returns["ana.coach"] for each in seated] == [4, 10]
+
+
+def test_a_vector_policy_that_coaches_is_given_the_proposal(store):
+    @trialyard.policy(vector=True)
+    def contrary(observations, batch):
+        return 1 - batch.proposals
+
+    [result] = trialyard.run(
+        "gymnasium:CartPole-v1", coaches={"agent": contrary}, max_ticks=6, seed=1, store=store
+    )
+    ticks = [each for each in result.history() if each.actions]
+    assert [e.actions["agent"] + e.proposed_actions["agent"] for e in ticks] == [1] * 6

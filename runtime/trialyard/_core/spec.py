@@ -223,6 +223,7 @@ def cast_mistakes(spec: TrialSpec, limits: Limits) -> Iterator[tuple[Culprit, st
         seen.add(actor.name)
     for index, coach in enumerate(spec.coaches, len(spec.actors)):
         if coach.name in seen or coach.name == spec.environment.name:
-            yield index, f'the coach of "{coach.seat}" needs the name "{coach.name}". Free it.'
+            taken = f'"{coach.seat}" cannot have a coach, which would be named "{coach.name}"'
+            yield index, f"{taken}: another participant has that name. Rename that one."
         elif coach.endpoint == CLIENT:
             yield index, 'a coach cannot be a client. Make it "human", or run it with `serve`.'

@@ -107,7 +107,8 @@ class TrialEpisode:
 
     def begin(self, seed: int | None = None, trial_id: str = "") -> None:
         """Start a new trial for this episode. The previous one must be closed."""
-        self._playing = {name: ExternalSeat(self._wake) for name in self.seats}
+        coached = {each.seat: self.seats.get(each.seat) for each in self.plan.spec.coaches}
+        self._playing = {name: ExternalSeat(self._wake, coached.get(name)) for name in self.seats}
         self._returned = dict.fromkeys(self.seats, 0.0)
         self.turns, self.steps, self.done, self.late = {}, 0, False, []
         self.acting, self._unvalidated = [], None
@@ -193,6 +194,8 @@ class TrialEpisode:
         for name, seat in [*playing.items()]:
             turn = self.turns[name] = seat.take(keep_reward=not (self.steps or seat.over))
             self._returned[name] += turn.reward
+            if turn.coaching:  # which is in no return
+                self._returned[name] -= turn.coaching.reward
             if ended:
                 self._add_final_reward(name, turn, trial)
             if turn.done:

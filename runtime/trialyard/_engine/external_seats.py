@@ -8,6 +8,7 @@ from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import ActorSpec, TrialSpec
+from trialyard._engine.coached_seats import CoachedDriver, Coaching
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._sessions.actor import ActorSession
@@ -42,26 +43,35 @@ class Turn:
     truncated: bool = False
     outcome: Outcome | None = None
     reason: str = ""
+    coaching: Coaching | None = None
+    """For a seat with a coach, once there is anything to tell."""
 
 
 class ExternalSeat:
     """A seat that a reset/step caller plays, by `take` and `act`.
 
     `on_change` is called when an action becomes due, and at the end. The trial may still be
-    sending then, so it should only wake the caller.
+    sending then, so it should only wake the caller. `coached` is the seat, if it has a coach.
     """
 
-    def __init__(self, on_change: Callable[[object], None]) -> None:
+    def __init__(
+        self, on_change: Callable[[object], None], coached: ActorSpec | None = None
+    ) -> None:
         self.driver: SeatDriver | None = None
         """None until the session has started."""
         self.over = False
         self._on_change = on_change
+        self._coached = coached
         self._taken: RecvObservation | None = None
 
     async def play(self, session: ActorSession) -> None:
         if session.name in init_of(session).own_seats:
             inbox_of(session).read_own_values()
-        driver = self.driver = SeatDriver(session, keep=_MOST_KEPT)
+        driver = self.driver = (
+            CoachedDriver(session, _MOST_KEPT, self._coached.default_action)
+            if self._coached
+            else SeatDriver(session, keep=_MOST_KEPT)
+        )
         try:
             await driver.run_pushed(self._on_change)
         finally:
@@ -86,6 +96,8 @@ class ExternalSeat:
             self._taken is not None,
             self.over,
         )
+        if type(driver) is CoachedDriver and driver.has_news and not keep_reward:
+            turn.coaching = driver.coaching()
         driver.clear(keep_reward)
         if self.over:
             turn.terminated = session.terminated
@@ -97,6 +109,8 @@ class ExternalSeat:
         """Answer the turn last taken. Return False if its tick has closed, as in a paced trial."""
         driver = self.driver
         if driver is None or driver.due is not self._taken or driver.is_late:
+            if type(driver) is CoachedDriver and self._taken:
+                driver.miss(self._taken.tick_id)
             return False
         driver.act(action, info)
         return True

@@ -28,7 +28,7 @@ from trialyard._base.module_owners import (
 )
 from trialyard._config.problems import ProblemList, shown
 from trialyard._project.protos import Proto
-from trialyard._spaces.descriptors import attach_comments, message_model, messages_in
+from trialyard._spaces.descriptors import attach_comments
 
 _NEW_PROCESS = "Start a new process (in a notebook, restart the kernel)."
 
@@ -74,21 +74,7 @@ def import_protos(
                 problem = f"cannot be imported as {proto.module}: {_failure(error, root)}"
             report.add(f"{shown(proto.path)}:1", f"this proto {problem}")
             return None
-    for proto, file in zip(protos, files, strict=True):
-        _report_bad_rules(proto, file, report)
     return tuple(files)
-
-
-def _report_bad_rules(proto: Proto, file: FileDescriptor, report: ProblemList) -> None:
-    if not any("[" in comment for comment in proto.comments.values()):
-        return
-    for message in messages_in([file]):
-        for name, mistake in message_model(message).bad_rules:
-            text = proto.path.read_text(errors="replace")
-            number = message.fields_by_name[name].number
-            found = re.search(rf"(?s)message\s+{message.name}\b.*?\b{name}\s*=\s*{number}\b", text)
-            line = text.count("\n", 0, found.end() if found else 0) + 1
-            report.add(f"{shown(proto.path)}:{line}", f'on "{name}", {mistake}')
 
 
 def _register_again(file: Path) -> None:

@@ -10,7 +10,7 @@ from trialyard._base.limits import Limits
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
-from trialyard._core.spec import seat_coached
+from trialyard._core.spec import coach_name
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.scenarios.coaches import with_coach
 from trialyard._project.scenarios.layers import actor_name, extend
@@ -75,7 +75,9 @@ class Overrides:
     max_ticks: int | None = None
     environment: Placement | None = None
     actors: Mapping[str, Placement] = field(default_factory=dict)
-    """By target: an actor, a team or a wildcard. Their coaches are under `TARGET.coach`."""
+    """By target: an actor, a team or a wildcard."""
+    coaches: Mapping[str, Placement] = field(default_factory=dict)
+    """By the target that they coach."""
     row: TaskRow | None = None
     """A task's values. They go over the environment's config, and under the settings."""
     remote: bool = field(default=False, compare=False)
@@ -86,8 +88,14 @@ class Overrides:
         return self.environment.factory if self.environment else None
 
     @property
+    def players(self) -> list[tuple[str, Placement]]:
+        """The placements of actors and then of coaches, each with the name of whom it places."""
+        coaches = [(coach_name(target), each) for target, each in self.coaches.items()]
+        return [*self.actors.items(), *coaches]
+
+    @property
     def is_empty(self) -> bool:
-        changes = self.settings or self.environment or self.actors or self.row
+        changes = self.settings or self.environment or self.actors or self.coaches or self.row
         return not changes and self.max_ticks is None
 
 
@@ -137,17 +145,6 @@ def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dic
     return {seat: actors[target] for target in order for seat in targets.seats(target)}
 
 
-def coaches_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:
-    """The same for the seats' coaches."""
-    coaches = {seats: each for name, each in actors.items() if (seats := seat_coached(name))}
-    return placements_by_seat(coaches, targets)
-
-
-def placement_flag(name: str) -> tuple[str, str]:
-    """The flag and the target that give this key of `Overrides.actors`."""
-    return ("--coach", seats) if (seats := seat_coached(name)) else ("--actor", name)
-
-
 def setting_target(path: str, targets: Targets) -> tuple[str, list[str]]:
     """The actor or group that a setting is for, or "" for none, and the keys within its seats."""
     return _addressed(setting_keys(path), targets)
@@ -163,10 +160,12 @@ class _Change(NamedTuple):
 def _changes(overrides: Overrides, report: ProblemList, limits: Limits) -> Iterator[_Change]:
     if overrides.environment:
         yield _Change(["environment"], _placed(overrides.environment, "--environment", limits))
-    for name, placement in overrides.actors.items():
-        seats = seat_coached(name)
-        keys = ["actors", name] if seats is None else ["actors", seats, "coach"]
-        yield _Change(keys, _placed(placement, " ".join(placement_flag(name)), limits))
+    for target, placement in overrides.actors.items():
+        yield _Change(["actors", target], _placed(placement, f"--actor {target}", limits))
+    for target, placement in overrides.coaches.items():
+        # In the path, "coach" could be taken for the end of another seat's name.
+        coach = _placed(placement, f"--coach {target}", limits)
+        yield _Change(["actors", target], Node({"coach": coach}, coach.where))
     for path, value in overrides.settings:
         where, keys = f"--set {path}", setting_keys(path)
         if len(keys) > limits.nesting.value:
@@ -257,11 +256,11 @@ def _rejoined(keys: list[str], params: Node) -> list[str]:
 
 def _put(base: Node, keys: list[str], value: Node, report: ProblemList, depth: int = 0) -> Node:
     """Merge `value` into `base`, at the end of the path."""
+    if keys[0] == "actors" and depth == 2 and (keys[2:3] == ["coach"] or value["coach"].given):
+        base = with_coach(base)
     if depth == len(keys):
         return merge(base, value)
     key = keys[depth]
-    if keys[0] == "actors" and depth == 2 and key == "coach":
-        base = with_coach(base)
     if isinstance(base.value, list):
         items = list(base.value)
         places = [str(index) for index in range(len(items))]

@@ -1,7 +1,7 @@
 """A loaded project: the one object through which the rest of trialyard sees `cogment.yaml`."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from trialyard._base.settings import Settings, read_limits
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
-from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec, seat_coached
+from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Outline, Recipe
 from trialyard._hosted.llm.settings import is_model
@@ -36,6 +36,10 @@ from trialyard._project.scenarios.layers import DEFAULT, Scenario, actor_name, r
 from trialyard._project.scenarios.model_seats import check_model_seats, with_hosted_tools
 from trialyard._project.scenarios.run_settings import with_run_settings
 from trialyard._project.scenarios.sources import report_unusable
+from trialyard._project.scenarios.stale_briefings import (
+    replaces_environment,
+    without_stale_briefing,
+)
 from trialyard._project.scenarios.teams import written_teams
 from trialyard._project.scenarios.trial_params import SpecReader
 from trialyard._project.scorers import JudgeSettings, read_scorers
@@ -43,8 +47,10 @@ from trialyard._project.secret_filling import SecretFiller
 from trialyard._project.spec_file import DeclaredClass, SpecFile, locate
 from trialyard._project.targets import HOSTED, named_seats
 from trialyard._project.task_rows import respelt
+from trialyard._project.unapplied_rules import unapplied_rules
 from trialyard._project.yaml_reader import read_yaml_file
 from trialyard._sessions.catalog import Catalog, ClassSpaces, Implementation
+from trialyard._spaces.descriptors import declare_actions
 from trialyard._spaces.space import UNTYPED_CONFIG
 
 _Key = tuple[ParticipantKind, str]
@@ -107,6 +113,9 @@ class Project:
         if untyped:
             seats = DeclaredClass(UNDECLARED, UNDECLARED, None)
             self._declared = replace(self._declared, classes={_UNTYPED_CLASS: seats})
+        actions = (each.action.message for each in self._declared.classes.values())
+        self._in_actions = declare_actions(each.DESCRIPTOR for each in actions if each)
+        self._protos = protos or ()
         self._listing = read_listing(file.top["implementations"], self._declared, types, report)
         self.scorers = read_scorers(file.top["implementations"]["scorers"], report)
         self.scenarios, self._params, task_files = read_scenarios(file.top, report)
@@ -162,6 +171,11 @@ class Project:
             self._specs[key] = spec
         return spec
 
+    def warnings(self) -> Iterator[Problem]:
+        """Yield what may be a mistake, but does not keep the project from being played."""
+        for proto, file in zip(self._protos, self.proto_files, strict=True):
+            yield from unapplied_rules(proto, file, self._in_actions)
+
     def has_hosted(self, scenario: str) -> bool:
         """Whether there is such a scenario, with an adapter as its environment."""
         return scenario in self._recipes
@@ -202,13 +216,13 @@ class Project:
         teams = written_teams(apply_overrides(params, overrides, ProblemList(), self._limits))
         seats = seats + [
             from_python({"name": name, "actor_class": _UNTYPED_CLASS}, "actors")
-            for name in named_seats([e for e in overrides.actors if not seat_coached(e)], teams)
+            for name in named_seats(list(overrides.actors), teams)
             if name not in map(actor_name, seats)
         ]
         if not seats:
             raise UsageError('With no project, name the actors: actors={"ana": function, ...}.')
         advice = 'With a function as the environment, that needs a project: pass project="." too.'
-        for each in overrides.actors.values():
+        for _, each in overrides.players:
             name = each.implementation
             if name and not (each.supplied or name in self._adapters.built_in or is_model(name)):
                 raise UsageError(f"{quoted(name)} is no built-in actor. {advice}")
@@ -256,13 +270,19 @@ class Project:
         if overrides.row:
             params = self._with_row(params, overrides, is_hosted=recipe is not None)
         written, params = params, apply_overrides(params, overrides, report, self._limits)
-        if overrides.settings or overrides.actors:
+        params = without_stale_briefing(
+            written,
+            params,
+            lambda base: apply_overrides(base, overrides, ProblemList(), self._limits),
+            self._default_environment,
+        )
+        if overrides.settings or overrides.players:
             classes = self._declared.classes
             params = with_run_settings(params, written, self._listing, classes, report)
         filler = self._filler(key, overrides, report if unfilled is None else unfilled)
         params = filler.params(params)
         supplied: set[_Key] = {
-            ("actor", seat.implementation) for seat in overrides.actors.values() if seat.supplied
+            ("actor", seat.implementation) for _, seat in overrides.players if seat.supplied
         }
         if overrides.environment and overrides.environment.supplied:
             supplied.add(("environment", overrides.environment.implementation))
@@ -280,9 +300,14 @@ class Project:
         if overrides.remote:
             self.models.refuse_others(spec)
         briefing = read_briefing(spec, params, declared.classes, outline, report)
-        if (scenario := self.scenarios.get(key or "")) and scenario.description:
-            briefing = replace(briefing, description=scenario.description)
+        if key in self._params and (description := self.scenarios[key].description):
+            is_stale = replaces_environment(self._params[key], params, self._default_environment)
+            briefing = briefing if is_stale else replace(briefing, description=description)
         return replace(spec, briefing=briefing)
+
+    @property
+    def _default_environment(self) -> str:
+        return next(iter(self._listing["environment"]), "")
 
     def _with_row(self, params: Node, overrides: Overrides, *, is_hosted: bool) -> Node:
         """Lay a task's values over the environment's config, as far as its type takes them."""

@@ -13,7 +13,7 @@ from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import coach_name
 from trialyard._project.implementations import Listing, ParticipantKind, listed_for
-from trialyard._project.overrides import Overrides, coaches_by_seat, placements_by_seat
+from trialyard._project.overrides import Overrides, placements_by_seat
 from trialyard._project.scenarios.coaches import as_mapping, with_coach
 from trialyard._project.scenarios.layers import actor_name
 from trialyard._project.targets import Targets
@@ -46,9 +46,9 @@ class SecretFiller:
         if isinstance(params["actors"].value, list):
             written = ProblemList().items(self._scenario["actors"], "actors")
             own = {actor_name(each): each for each in written}
-            chosen, targets = self._overrides.actors, Targets.of_params(params)
-            placed = {*placements_by_seat(chosen, targets)}
-            placed.update(map(coach_name, coaches_by_seat(chosen, targets)))
+            chosen, targets = self._overrides, Targets.of_params(params)
+            placed = {*placements_by_seat(chosen.actors, targets)}
+            placed.update(map(coach_name, placements_by_seat(chosen.coaches, targets)))
             actors = [self._actor(each, own, placed) for each in params["actors"].value]
             seats["actors"] = replace(params["actors"], value=actors)
         return _with_entries(params, seats)

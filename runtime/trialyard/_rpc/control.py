@@ -80,7 +80,9 @@ class Control:
         if options.row and (text := ignored_in(options.row, plan.spec.environment.config_type)):
             trial.warn(TrialWarning(WarningCode.COLUMNS_IGNORED, text))
         await self._engine.stored()
-        return entry_message(trial.result())
+        entry = entry_message(trial.result())
+        entry.is_coached = bool(options.coaches)
+        return entry
 
     async def _wait(self, message: wire.WaitRequest, _: CallContext) -> wire.TrialEntry:
         result = self._engine.trials.find(message.trial).result

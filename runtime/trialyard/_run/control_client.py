@@ -65,6 +65,11 @@ class ControlClient(Executor):
                 "That orchestrator cannot play tasks, samples or variants. It needs a project, and "
                 "as new a trialyard as this one."
             )
+        if request.coaches and not entry.is_coached:
+            await self.stop([entry.id], hard=True)
+            raise PeerError(
+                "That orchestrator has no coaches. It needs as new a trialyard as this one."
+            )
         return result_of(entry)
 
     async def document(self, name: str, message: Any, *, patient: bool = False) -> Any:

@@ -46,6 +46,7 @@ def start_message(options: TrialOptions, seed: int | None, trial_id: str = "") -
         ],
         environment=_placement_message(options.environment) if options.environment else None,
         actors={name: _placement_message(each) for name, each in options.actors.items()},
+        coaches={name: _placement_message(each) for name, each in options.coaches.items()},
         trial_id=trial_id,
         run=options.run,
         label=options.label,
@@ -72,6 +73,7 @@ def options_of(message: wire.StartRequest) -> TrialOptions:
         ),
         environment=_placement(message.environment) if message.HasField("environment") else None,
         actors={name: _placement(each) for name, each in message.actors.items()},
+        coaches={name: _placement(each) for name, each in message.coaches.items()},
     )
 
 

@@ -17,6 +17,7 @@ from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError
 from trialyard._base.secret_arguments import has_secrets
 from trialyard._config.nodes import from_python
+from trialyard._core.briefings import SeatBriefing
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._core.outcomes import Failure
 from trialyard._core.replay import Script
@@ -25,7 +26,7 @@ from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
 from trialyard._hosted.building import is_adapter
 from trialyard._project import Overrides, Placement, Project
-from trialyard._project.overrides import coaches_by_seat, placements_by_seat
+from trialyard._project.overrides import placements_by_seat
 from trialyard._project.scenarios.trial_params import RESPONSE_TIMEOUT
 from trialyard._project.targets import Targets
 from trialyard._run.comparison import TickFields, divergence
@@ -144,7 +145,7 @@ class Parent:
             )
         placed = placements_by_seat(overrides.actors, Targets.of_spec(spec))
         seats = {e.name: self._seat(project, e, placed.get(e.name)) for e in spec.actors}
-        placed = coaches_by_seat(overrides.actors, Targets.of_spec(spec))
+        placed = placements_by_seat(overrides.coaches, Targets.of_spec(spec))
         for coach in () if self.at is None else spec.coaches:
             seats[coach.seat]["coach"] = self._seat(project, coach, placed.get(coach.seat))
         params = {
@@ -165,7 +166,7 @@ class Parent:
         resolved = replace(resolved, environment=replace(resolved.environment, config=config))
         if spec.scenario in project.scenarios and self.at is not None:
             with suppress(UsageError):  # a fork plays even if today's scenario does not
-                told = project.resolve(spec.scenario).briefing.seats
+                told = _still_told(project.resolve(spec.scenario), resolved)
                 resolved = replace(resolved, briefing=replace(resolved.briefing, seats=told))
         if not spec.sources or self.at is None or spec.scenario not in project.scenarios:
             return resolved
@@ -293,3 +294,15 @@ def _function_needed(seat: ParticipantSpec) -> UsageError:
         f'"{seat.name}" was played by the {kind} {seat.implementation.removeprefix(SUPPLIED)}, '
         f"which no project lists. From Python, pass it again as {how}."
     )
+
+
+def _still_told(scenario: TrialSpec, fork: TrialSpec) -> dict[str, SeatBriefing]:
+    """The briefings of a fork's seats: its scenario's, as far as the game and classes are those."""
+    told = dict(fork.briefing.seats)
+    if scenario.environment.implementation == fork.environment.implementation:
+        classes = {actor.name: actor.actor_class for actor in fork.actors}
+        for actor in scenario.actors:
+            own = scenario.briefing.of(actor.name)
+            is_same = classes.get(actor.name) == actor.actor_class
+            told[actor.name] = own if is_same else replace(own, controls=())
+    return told

@@ -14,7 +14,6 @@ from trialyard._base.errors import UsageError
 from trialyard._base.plain import plain
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
-from trialyard._core.spec import coach_name
 from trialyard._project import Overrides, Placement, Text
 from trialyard._run.forks import SUPPLIED, Parent, parent_of
 from trialyard._sessions.policy import check_implementation
@@ -92,7 +91,7 @@ class TrialOptions(Overrides):
         if isolation:
             paths.append(("environment.isolation", isolation))
         players = {**self.actors, **dict(_pairs("actors", actors))}
-        players |= {coach_name(seats): each for seats, each in _pairs("coaches", coaches)}
+        watchers = {**self.coaches, **dict(_pairs("coaches", coaches))}
         functions: dict[str, Callable[..., Any]] = {}
         environment = environment or self.environment
         return replace(
@@ -102,6 +101,7 @@ class TrialOptions(Overrides):
             settings=tuple(paths),
             environment=_placed(environment, "environment", functions) if environment else None,
             actors={name: _placed(each, "actor", functions) for name, each in players.items()},
+            coaches={name: _placed(each, "actor", functions) for name, each in watchers.items()},
             keep_ticks=transitions or self.keep_ticks,
             debug=debug or self.debug,
         )
@@ -119,7 +119,7 @@ class TrialOptions(Overrides):
     @property
     def functions(self) -> dict[str, Callable[..., Any]]:
         """The code that the caller passed, by the name that stands for it."""
-        placements = (self.environment, *self.actors.values())
+        placements = (self.environment, *self.actors.values(), *self.coaches.values())
         return {each.implementation: each.code for each in placements if each and each.code}
 
 

@@ -111,7 +111,7 @@ class RunSpec:
         """
         parts = [self.options] if self.tag is None else self._tagged(self.tag, planner)
         if self.vary:
-            parts = list(with_variants(self.options, self.vary))
+            parts = list(with_variants(self.options, self.vary, planner))
         for part in () if remote else parts:
             try:
                 planner.plan(part)
@@ -135,15 +135,14 @@ class RunSpec:
         ]
         # These go last, and so over the stored addresses and the stored masks of secrets.
         settings += [e for e in asked.settings if may_change(*e) or masked_setting(*e) is not e[1]]
-        options = replace(asked, max_ticks=stored["max_ticks"], settings=tuple(settings), actors={})
+        options = replace(
+            asked, max_ticks=stored["max_ticks"], settings=tuple(settings), actors={}, coaches={}
+        )
         options = options.changed(
             scenario=asked.scenario or stored["scenario"],
             environment=_completed_player(asked.environment, stored["environment"]),
-            actors={
-                name: player
-                for name in {**stored["actors"], **asked.actors}
-                if (player := _completed_player(asked.actors.get(name), stored["actors"].get(name)))
-            },
+            actors=_completed_players(asked.actors, stored["actors"]),
+            coaches=_completed_players(asked.coaches, stored.get("coaches", {})),
         )
         varied = {each.path: each for each in self.vary}  # the stored order of paths holds
         trials = self.trials
@@ -173,6 +172,7 @@ class RunSpec:
             "settings": [_setting_json(*each) for each in options.settings],
             "environment": options.environment and player_json(options.environment),
             "actors": {name: player_json(each) for name, each in options.actors.items()},
+            "coaches": {name: player_json(each) for name, each in options.coaches.items()},
             "seed": self.seed,
             "count": self.trials,
             "tasks": _tasks_json(self.tasks),
@@ -257,6 +257,14 @@ def _stored_tasks(stored: str | None) -> str | None:
             "Pass them again, as tasks= or --tasks."
         )
     return stored
+
+
+def _completed_players(asked: Mapping[str, Placement], stored: RunDetails) -> dict[str, Player]:
+    return {
+        name: player
+        for name in {**stored, **asked}
+        if (player := _completed_player(asked.get(name), stored.get(name)))
+    }
 
 
 def _completed_player(asked: Placement | None, stored: RunDetails | None) -> Player | None:

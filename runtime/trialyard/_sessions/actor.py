@@ -50,15 +50,21 @@ class ActorSession(Session):
         """A dict for the actor's own use, kept for the length of the trial."""
         return {}
 
-    @property
+    # Programs keep their own state on a session, so what is newer than release 1 is assignable.
+
+    @cached_property
     def seat(self) -> str:
         """The actor's name. For a coach, that of the actor that it coaches."""
-        return self._init.coached or self.name
+        return self._init.coached or self._init.name
 
     @property
     def proposal(self) -> Any:
         """For a coach, its actor's answer to the latest observation read. None if it has none."""
-        return None
+        return vars(self).get("proposal", self._inbox.proposal)
+
+    @proposal.setter
+    def proposal(self, value: Any) -> None:
+        vars(self)["proposal"] = value
 
     @property
     def terminated(self) -> bool:

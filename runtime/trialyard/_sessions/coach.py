@@ -1,6 +1,6 @@
 """The session of a coach."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from google.protobuf.message import Message
@@ -50,22 +50,9 @@ class CoachInbox(Inbox):
 class CoachSession(ActorSession):
     """A coach's part in one trial: an actor's session in which to give no action is to accept."""
 
-    _inbox: CoachInbox
-
-    def __init__(
-        self,
-        init: SessionInit,
-        uplink: Uplink,
-        who: int,
-        classes: Mapping[str, ClassSpaces],
-        config: Any,
-    ) -> None:
-        super().__init__(init, uplink, who, classes, config)
-        self._inbox = CoachInbox(init, uplink, who, classes[init.actor_class])
-
-    @property
-    def proposal(self) -> Any:
-        return self._inbox.proposal
+    def _new_inbox(self, received: Sequence[Space]) -> Inbox:
+        spaces = self._classes[self._init.actor_class]
+        return CoachInbox(self._init, self._uplink, self._who, spaces)
 
     def add_reward(
         self,
@@ -77,14 +64,15 @@ class CoachSession(ActorSession):
         part: str | None = None,
     ) -> None:
         """Reward the actor that is coached. It gets this as the part "coach"."""
-        if to is not None and (others := [e for e in names_in(to, "add_reward") if e != self.seat]):
+        seat = self._init.coached
+        if to is not None and (others := [e for e in names_in(to, "add_reward") if e != seat]):
             raise UsageError(
-                f'A coach rewards only its own actor, "{self.seat}", not {others[0]!r:.80}. '
+                f'A coach rewards only its own actor, "{seat}", not {others[0]!r:.80}. '
                 "Leave out to=."
             )
         if part not in (None, COACH_PART):
             raise UsageError(f'A coach\'s rewards are the part "{COACH_PART}". Leave out part=.')
-        super().add_reward(value, confidence, [self.seat], tick_id, user_data)
+        super().add_reward(value, confidence, [seat], tick_id, user_data)
 
     def send_message(
         self, payload: Message, to: Iterable[str] = (), to_environment: bool = False

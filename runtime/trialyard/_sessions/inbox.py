@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from functools import partial
 from time import time_ns
 from types import SimpleNamespace
+from typing import Any
 
 from google.protobuf import any_pb2
 
@@ -282,6 +283,11 @@ class Inbox:
         else:
             self._signals.append(Signal(signal.text, signal.source, data))
             del self._signals[: -self._init.limits.unread_signals.value]
+
+    @property
+    def proposal(self) -> Any:
+        """None, since only a coach gets proposals."""
+        return None
 
     def overrule(self, tick: int, action: bytes) -> None:
         if self.overruled is not None:

@@ -49,7 +49,7 @@ class Session:
         self._who = who
         self._classes = classes
         self._cast = init.cast
-        self._inbox = Inbox(init, uplink, who, received)
+        self._inbox = self._new_inbox(received)
         self._started = False
 
     @cached_property
@@ -186,6 +186,9 @@ class Session:
         self._inbox.auto_done = auto_done_sending
         if not self._inbox.done:
             self._uplink.ready(self._who)
+
+    def _new_inbox(self, received: Sequence[Space]) -> Inbox:
+        return Inbox(self._init, self._uplink, self._who, received)
 
     def _reward_tick(self) -> int:
         """Return the tick that a reward sent now belongs to."""

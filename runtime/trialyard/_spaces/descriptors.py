@@ -38,6 +38,8 @@ _WRAPPERS = "google/protobuf/wrappers.proto"
 
 # Protobuf's pool drops comments. Like the pool, this has one version of a file for each process.
 _comments: dict[FileDescriptor, Mapping[str, str]] = {}
+_in_actions: set[Any] = set()
+"""The descriptors of the messages whose comments may set rules."""
 
 
 def attach_comments(file: FileDescriptor, comments: Mapping[str, str]) -> None:
@@ -45,6 +47,19 @@ def attach_comments(file: FileDescriptor, comments: Mapping[str, str]) -> None:
     if comments != _comments.get(file, {}):
         _comments[file] = comments
         message_model.cache_clear()
+
+
+def declare_actions(actions: Iterable[Any]) -> list[Any]:
+    """Turn on the rules of these messages and all that they contain. Return the descriptors."""
+    reached = list(dict.fromkeys(actions))
+    for descriptor in reached:  # each appends those that it contains
+        for field in descriptor.fields:
+            if field.message_type and field.message_type not in reached:
+                reached.append(field.message_type)
+    if not _in_actions.issuperset(reached):
+        _in_actions.update(reached)
+        message_model.cache_clear()
+    return reached
 
 
 @lru_cache(1024)
@@ -104,7 +119,8 @@ class _DescriptorReader:
             for name in (field.json_name, field.name)
         }
         message.required = tuple(each.name for each in descriptor.fields if _is(each, "required"))
-        apply_rules(message)
+        if descriptor in _in_actions:
+            apply_rules(message)
         if file.name == _WRAPPERS:
             message.is_wrapper, message.json_type = True, message.fields["value"].type
         elif message.name in _JSON_FORMS:

@@ -18,12 +18,16 @@ _FORMS = (
 
 
 def apply_rules(message: ValueType) -> None:
-    """Give a message's fields the rules in their comments, which become plain sentences."""
+    """Give a message's fields the rules in their comments, which become plain sentences.
+
+    One that cannot be applied may be an ordinary comment, and stays as it is.
+    """
     for field in message.fields.values():
         for written in _RULE.finditer(field.description):
             rule = " ".join(written[1].split()).removesuffix(".")
             if mistake := _apply(rule, field, message):
                 message.bad_rules += ((field.name, f'the rule "{rule}" {mistake}'),)
+                continue
             sentence = f"{rule[:1].upper()}{rule[1:]}."
             field.description = field.description.replace(written[0], sentence)
 

@@ -7,8 +7,15 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StartRequest(_message.Message):
-    __slots__ = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "trial_id", "run", "label", "task", "task_digest", "sample", "variant", "row")
+    __slots__ = ("scenario", "seed", "max_ticks", "settings", "environment", "actors", "trial_id", "run", "label", "task", "task_digest", "sample", "variant", "row", "coaches")
     class ActorsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Placement
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Placement, _Mapping]] = ...) -> None: ...
+    class CoachesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +36,7 @@ class StartRequest(_message.Message):
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     VARIANT_FIELD_NUMBER: _ClassVar[int]
     ROW_FIELD_NUMBER: _ClassVar[int]
+    COACHES_FIELD_NUMBER: _ClassVar[int]
     scenario: str
     seed: int
     max_ticks: int
@@ -43,7 +51,8 @@ class StartRequest(_message.Message):
     sample: int
     variant: str
     row: TaskRow
-    def __init__(self, scenario: _Optional[str] = ..., seed: _Optional[int] = ..., max_ticks: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., environment: _Optional[_Union[Placement, _Mapping]] = ..., actors: _Optional[_Mapping[str, Placement]] = ..., trial_id: _Optional[str] = ..., run: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[str] = ..., task_digest: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., row: _Optional[_Union[TaskRow, _Mapping]] = ...) -> None: ...
+    coaches: _containers.MessageMap[str, Placement]
+    def __init__(self, scenario: _Optional[str] = ..., seed: _Optional[int] = ..., max_ticks: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., environment: _Optional[_Union[Placement, _Mapping]] = ..., actors: _Optional[_Mapping[str, Placement]] = ..., trial_id: _Optional[str] = ..., run: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[str] = ..., task_digest: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., row: _Optional[_Union[TaskRow, _Mapping]] = ..., coaches: _Optional[_Mapping[str, Placement]] = ...) -> None: ...
 
 class TaskRow(_message.Message):
     __slots__ = ("where", "values", "separator")
@@ -188,7 +197,7 @@ class TrialEntries(_message.Message):
     def __init__(self, trials: _Optional[_Iterable[_Union[TrialEntry, _Mapping]]] = ...) -> None: ...
 
 class TrialEntry(_message.Message):
-    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "task", "sample", "variant", "run", "teams", "team_returns", "totals")
+    __slots__ = ("id", "scenario", "seed", "state", "outcome", "reason", "ticks", "actors", "returns", "error", "warnings", "task", "sample", "variant", "run", "is_coached", "teams", "team_returns", "totals")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -204,6 +213,7 @@ class TrialEntry(_message.Message):
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     VARIANT_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
+    IS_COACHED_FIELD_NUMBER: _ClassVar[int]
     TEAMS_FIELD_NUMBER: _ClassVar[int]
     TEAM_RETURNS_FIELD_NUMBER: _ClassVar[int]
     TOTALS_FIELD_NUMBER: _ClassVar[int]
@@ -222,10 +232,11 @@ class TrialEntry(_message.Message):
     sample: int
     variant: str
     run: str
+    is_coached: bool
     teams: _containers.RepeatedScalarFieldContainer[str]
     team_returns: _containers.RepeatedScalarFieldContainer[float]
     totals: _containers.RepeatedCompositeFieldContainer[ActorTotal]
-    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., task: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., run: _Optional[str] = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., scenario: _Optional[str] = ..., seed: _Optional[int] = ..., state: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., ticks: _Optional[int] = ..., actors: _Optional[_Iterable[str]] = ..., returns: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., task: _Optional[str] = ..., sample: _Optional[int] = ..., variant: _Optional[str] = ..., run: _Optional[str] = ..., is_coached: bool = ..., teams: _Optional[_Iterable[str]] = ..., team_returns: _Optional[_Iterable[float]] = ..., totals: _Optional[_Iterable[_Union[ActorTotal, _Mapping]]] = ...) -> None: ...
 
 class ActorTotal(_message.Message):
     __slots__ = ("actor", "kind", "name", "value")

@@ -8,6 +8,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.seeds import actor_seed, checked_seed
+from trialyard._engine.coached_seats import COACH_REWARD
 from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._spaces.gym.message_codecs import Bounds
@@ -151,6 +152,7 @@ class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
         self.terminations: dict[str, bool] = {}
         self.truncations: dict[str, bool] = {}
         self.infos: dict[str, Info] = {}
+        self._coach_rewards: dict[str, float] = {}
         self._seen: dict[str, Any] = {}
         self._moves: dict[str, Any] = {}
         self._update(turns)
@@ -186,7 +188,7 @@ class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
         if len(moves) == len(self._series.episode.acting):
             turns, moves = self._play(moves), {}
         self._moves = moves
-        self._cumulative_rewards[agent] = 0.0
+        self._cumulative_rewards[agent] = self._coach_rewards[agent] = 0.0
         self._update(turns)
 
     def _update(self, turns: Mapping[str, Turn]) -> None:
@@ -198,6 +200,9 @@ class TrialAECEnv(_MultiAgentEnv, AECEnv):  # type: ignore[misc]
             self._cumulative_rewards[name] = self._cumulative_rewards.get(name, 0.0) + turn.reward
             self.terminations[name], self.truncations[name] = turn.terminated, turn.truncated
             self.infos[name] = self._spaces[name].info(turn)
+            if turn.coaching:  # it adds up as the reward of `last()` does
+                earned = self._coach_rewards.get(name, 0.0) + turn.coaching.reward
+                self.infos[name][COACH_REWARD] = self._coach_rewards[name] = earned
             self._seen[name] = turn.observation
 
     def _select(self) -> None:

@@ -94,6 +94,8 @@ class SeatSpaces:
             info = turn.observation.value.info
         elif self._hosted and MASK_KEY in info:
             info = {**info, MASK_KEY: restored_mask(self._hosted.model, info[MASK_KEY])}
+        if turn.coaching:
+            info = {**info, **turn.coaching.as_info(self._action_codec.read)}
         if not (turn.choices or turn.views or turn.messages or turn.signals):
             return dict(info)
         added: Info = {}

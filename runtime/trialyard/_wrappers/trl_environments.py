@@ -176,7 +176,8 @@ class _Environment:
             *(text_form.signal_text(each.source, each.text, each.data) for each in turn.signals),
         ]
         spelt = choices_to_json(self._factory._actions, turn.choices if turn.must_act else {})
-        return text_form.turn_text(turn.observation, spelt, news, turn.info)
+        info = turn.info | turn.coaching.as_info(to_json) if turn.coaching else turn.info
+        return text_form.turn_text(turn.observation, spelt, news, info)
 
 
 def _has_words(prompt: Any) -> bool:

@@ -25,3 +25,7 @@ scenarios:
     extends: taught
     actors:
       - {name: ana, coach: {config: {praise: 3}}}
+  namesake:
+    extends: default
+    actors:
+      - {name: ana.coach, actor_class: pupil, implementation: pupil}

@@ -108,6 +108,8 @@ def command(
     planner = Planner(project_path(), command_settings())
     project = planner.project_for(options)
     scenarios = [options.scenario] if options.scenario else list(project.scenarios)
+    for problem in project.warnings():
+        output.note(f"Warning: {problem}", "yellow")
     if not options.scenario:
         _check_project(project, as_json)
     if options.scenario or not options.is_empty:
@@ -217,7 +219,8 @@ def _short_plan(
     spec = project.resolve(options.scenario, options)
     local = options.changed(
         environment=None if spec.environment.endpoint == LOCAL else _HERE,
-        actors={actor.name: _HERE for actor in spec.players if actor.endpoint != LOCAL},
+        actors={actor.name: _HERE for actor in spec.actors if actor.endpoint != LOCAL},
+        coaches={coach.seat: _HERE for coach in spec.coaches if coach.endpoint != LOCAL},
     )
     spec = project.resolve(options.scenario, local)
 

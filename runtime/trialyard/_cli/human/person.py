@@ -6,7 +6,7 @@ from trialyard._base.errors import UsageError
 from trialyard._cli.human.form import ActionPrompt
 from trialyard._cli.human.terminal import Terminal
 from trialyard._core.briefings import SeatBriefing
-from trialyard._core.spec import seat_coached
+from trialyard._core.spec import seat_of
 from trialyard._engine.external_seats import human_seats, with_external_seats
 from trialyard._engine.plan import Plan
 from trialyard._project.builtin_actors import HUMAN
@@ -39,11 +39,12 @@ class Person:
     def seated(self, plan: Plan) -> Plan:
         """Return the plan with its `human` seats played by this person."""
         names = human_seats(plan)
+        watched = {each.name: seat_of(each) for each in plan.spec.players}
         seats = {
             name: _TerminalSeat(
                 self,
                 f"[{name}] " if names[1:] else "",
-                plan.spec.briefing.of(seat_coached(name) or name),
+                plan.spec.briefing.of(watched[name]),
             )
             for name in names
         }

@@ -6,7 +6,6 @@ import shlex
 from trialyard._cli import output
 from trialyard._core.frozen_texts import SEEDS_ITSELF
 from trialyard._project import Text
-from trialyard._project.overrides import placement_flag
 from trialyard._project.secret_settings import masked_setting
 from trialyard._run.options import TrialOptions
 from trialyard._run.schedules import Schedule
@@ -63,8 +62,8 @@ class Reproducer:
 
 
 def _changes(options: TrialOptions) -> list[str]:
-    placed = [(*placement_flag(name), each) for name, each in options.actors.items()]
-    flags = [(flag, f"{target}={each}") for flag, target, each in placed]
+    flags = [("--actor", f"{target}={each}") for target, each in options.actors.items()]
+    flags += [("--coach", f"{target}={each}") for target, each in options.coaches.items()]
     settings = [(path, masked_setting(path, value)) for path, value in options.settings]
     flags += [("--set", f"{path}={_text(value)}") for path, value in settings]
     if options.environment:

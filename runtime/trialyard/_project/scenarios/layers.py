@@ -1,11 +1,13 @@
 """Scenarios: layers of trial parameters, each over the one that it extends."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, merge
 from trialyard._config.problems import ProblemList
 from trialyard._project.scenarios.coaches import with_coach
+from trialyard._project.scenarios.stale_briefings import without_stale_briefing
 from trialyard._project.scenarios.trial_params import TRIAL_KEYS
 
 DEFAULT = "default"
@@ -77,7 +79,8 @@ def _follow_extends(entries: dict[str, Node], report: ProblemList) -> dict[str, 
                 params = {
                     name: node for name, node in entry.value.items() if name in _INHERITED_KEYS
                 }
-                base = merged[link] = extend(base, Node(params, entry.where))
+                layer = partial(extend, over=Node(params, entry.where))
+                base = merged[link] = without_stale_briefing(base, layer(base), layer)
     return merged
 
 

@@ -38,7 +38,7 @@ def fingerprints(planner: Planner, parts: Iterable[TrialOptions]) -> RunDetails:
             if listed := project.listed(seat):
                 kind = "actor" if isinstance(seat, ActorSpec) else "environment"
                 settings[f'{kind} "{listed.name}"'] = _settings_of(listed)
-        for name, placed in {"the environment": part.environment, **part.actors}.items():
+        for name, placed in [("the environment", part.environment), *part.players]:
             if placed and placed.code:
                 variant = ", ".join(map(str, json.loads(part.key.variant).values()))
                 place = " in ".join(filter(None, [name, part.label or variant]))

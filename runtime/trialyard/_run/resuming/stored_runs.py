@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, get_args
 from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import Outcome
-from trialyard._core.spec import seat_coached
 from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._project.secret_settings import is_only_secrets
 from trialyard._run.run_spec import (
@@ -113,10 +112,10 @@ def _conflicts(wanted: RunDetails, stored: RunDetails) -> list[str]:
         found.append("tasks")
     if wanted["environment"] and not _is_same_player(wanted["environment"], stored["environment"]):
         found.append("environment")
-    others = [
-        n for n, e in wanted["actors"].items() if not _is_same_player(e, stored["actors"].get(n))
-    ]
-    found += sorted({"coaches" if seat_coached(name) else "actors" for name in others})
+    for key in ("actors", "coaches"):
+        players = stored.get(key, {})  # release 1 stored no coaches
+        if not all(_is_same_player(each, players.get(name)) for name, each in wanted[key].items()):
+            found.append(key)
     return found + [
         f'the entrant "{label}"'
         for label, each in wanted["entrants"].items()

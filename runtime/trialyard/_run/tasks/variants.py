@@ -13,6 +13,7 @@ from trialyard._base.logins import without_logins
 from trialyard._base.secret_values import MASK
 from trialyard._config.nodes import Node
 from trialyard._config.scalars import quoted
+from trialyard._core.spec import seat_coached
 from trialyard._project import Text
 from trialyard._project.overrides import read_text
 from trialyard._project.secret_settings import as_yaml, masked_setting, plain_setting
@@ -98,14 +99,19 @@ def variants_of(vary: Iterable[Varied]) -> list[dict[str, Any]]:
     return [dict(zip(shown, values, strict=True)) for values in product(*shown.values())]
 
 
-def with_variants(options: TrialOptions, vary: tuple[Varied, ...]) -> Iterator[TrialOptions]:
+def with_variants(
+    options: TrialOptions, vary: tuple[Varied, ...], planner: Planner
+) -> Iterator[TrialOptions]:
     """Yield the options of each variant, in the order of `variants_of`."""
     paths = [each.path for each in vary]
     fixed = {_shortest(path) for path, _ in options.settings}
-    placed = {f"actors.{name}": each for name, each in options.actors.items()}
+    placed = {f"actors.{name}": each for name, each in options.players}
     for seat, placement in (placed | {"environment": options.environment}).items():
         if placement and placement.implementation:
             fixed.add(f"{seat}.implementation")
+    fixed.update(
+        f"actors.{seat}.coach" for seat, each in options.coaches.items() if each.implementation
+    )
     if options.max_ticks is not None:
         fixed.add("max_ticks")
     for path in fixed.intersection(paths):
@@ -113,7 +119,7 @@ def with_variants(options: TrialOptions, vary: tuple[Varied, ...]) -> Iterator[T
     for variant, values in zip(variants_of(vary), product(*(e.values for e in vary)), strict=True):
         own = replace(options, key=replace(options.key, variant=json.dumps(variant)))
         for path, value in zip(paths, values, strict=True):
-            own = own.changed(**_keywords(path, value))
+            own = own.changed(**_keywords(path, value, options, planner))
         yield own
 
 
@@ -129,15 +135,25 @@ def refuse_equal_variants(planner: Planner, parts: Iterable[TrialOptions]) -> No
             )
 
 
-def _keywords(path: str, value: Any) -> dict[str, Any]:
+def _keywords(path: str, value: Any, options: TrialOptions, planner: Planner) -> dict[str, Any]:
     if not callable(value):
         return {"settings": {path: value}}
     seat, _, last = path.rpartition(".")
     if last == "implementation" and seat == "environment":
         return {"environment": value}
     if last == "implementation" and seat.startswith("actors."):
-        return {"actors": {seat.removeprefix("actors."): value}}
+        name = seat.removeprefix("actors.")
+        if (coached := seat_coached(name)) and name not in _seat_names(options, planner):
+            return {"coaches": {coached: value}}
+        return {"actors": {name: value}}
     raise UsageError(f"Only an implementation can be a function, and {path} is none.")
+
+
+def _seat_names(options: TrialOptions, planner: Planner) -> list[str]:
+    try:
+        return [actor.name for actor in planner.resolve(options).actors]
+    except UsageError:  # the variants may fill what is missing, or else will raise this again
+        return []
 
 
 def _shortest(path: str) -> str:

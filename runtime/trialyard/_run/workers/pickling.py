@@ -26,7 +26,7 @@ def pickled_options(options: TrialOptions, cloudpickle: Any = None) -> bytes:
         return pickled(options, cloudpickle, _reduce)
     except Exception as error:
         culprit = "A setting"
-        for name, placed in {"the environment": options.environment, **options.actors}.items():
+        for name, placed in [("the environment", options.environment), *options.players]:
             player = placed and placed.code
             try:
                 pickled(player, cloudpickle, _reduce)

@@ -50,6 +50,11 @@ class Batch:
         return masks and masks.get("", masks)
 
     @property
+    def proposals(self) -> Any:
+        """For a coach, its actor's actions, in the form that a policy returns. Otherwise None."""
+        return self._turns.proposals
+
+    @property
     def index(self) -> "Array":
         """A number that stays with a seat for its whole trial, and that no other has meanwhile."""
         return self._indexes[self._turns.places]

@@ -70,6 +70,13 @@ def _as_row(space: RowSpace, observation: Any) -> Arrays:
         raise KnownFault(Fault("code", text)) from None
 
 
+def _proposed_row(space: RowSpace, proposal: Any) -> Arrays:
+    try:
+        return None if proposal is None else space.action_row(proposal)
+    except ShapeError:  # no array can hold it, but the coach may still replace it
+        return None
+
+
 def _raise_failure(step: CheckedStep) -> None:
     if step.failures:
         raise KnownFault(step.failures[0])
@@ -143,6 +150,7 @@ async def play_policy(
                 seeds=lambda: np.array([session.seed], np.int64),
                 observations=_as_row(seen, due.observation),
                 masks=chosen.masks.masks([due.choices]),
+                proposals=_proposed_row(chosen, session.proposal),
             )
             returned = decide(turns.observations, held.batch(turns, session.fetch))
             returned = await returned if hasattr(returned, "__await__") else returned

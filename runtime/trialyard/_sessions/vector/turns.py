@@ -27,6 +27,8 @@ class Turns:
     masks: Masks | None = None
     shown: Sequence[Shown] | None = None
     """In place of the arrays, for a player that takes rows one by one."""
+    proposals: Arrays = None
+    """For a coach, its actor's actions."""
 
 
 @dataclass(slots=True)

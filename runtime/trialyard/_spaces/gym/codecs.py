@@ -294,6 +294,14 @@ class FlatActionCodec(Codec):
             low, high = np.hstack([e.low for e in inner]), np.hstack([e.high for e in inner])
             self.space = spaces.Box(low, high, dtype=np.float32)
 
+    def read(self, value: Any) -> Any:
+        fields = self._fields.read(value)
+        if self.space is self._fields.space:
+            return fields
+        if len(fields) == 1:
+            return next(iter(fields.values()))
+        return np.hstack(list(fields.values())).astype(self.space.dtype)
+
     def write(self, element: Any) -> Any:
         names = list(self._fields.parts)
         as_given = isinstance(element, Mapping) and (names[1:] or list(element) == names)

@@ -221,9 +221,8 @@ class ScenarioCatalog:
             return adapter.describe()
         spec, project = self.plan.spec, self._planner.project_for(self._options)
         name = spec.environment.implementation or project.root.name
-        scenario = self.scenarios.get(spec.scenario or "")
         cast = ", ".join(actor.name for actor in spec.actors)
-        text = (scenario and scenario.description) or f"The environment {name}, played by {cast}."
+        text = spec.briefing.description or f"The environment {name}, played by {cast}."
         return Description(name, text, {}, [])
 
 

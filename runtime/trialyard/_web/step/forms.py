@@ -49,6 +49,10 @@ class SeatForm:
             return written
         return {VALUE_KEY: written}
 
+    def played(self, action: Any) -> Any:
+        """Return an action as its schema has it."""
+        return {VALUE_KEY: to_json(action)} if self._wraps_actions else to_json(action)
+
     def choices(self, choices: Choices) -> dict[str, Any]:
         spelt = choices_to_json(self._actions, choices)
         return {path or VALUE_KEY: each for path, each in spelt.items()}

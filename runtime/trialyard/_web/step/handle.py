@@ -288,6 +288,8 @@ class EpisodeHandle:
         turn, form = episode.turns[name], self.forms[name]
         observation = form.observation(turn.observation) if turn.tick >= 0 else {}
         info, extras = to_json(turn.info) if turn.info else {}, form.beside(turn)
+        if turn.coaching:
+            info |= turn.coaching.as_info(form.played)
         if name in episode.late:
             extras["late"] = True
         # OpenEnv's clients hand on nothing from beside the observation but "metadata".
