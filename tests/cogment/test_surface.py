@@ -79,16 +79,6 @@ def test_actor_classes_are_found_by_name(settings):
     assert classes.get("nobody") is getattr(classes, "nobody", None) is None
 
 
-async def test_what_is_not_built_is_refused_by_name(context, settings):
-    attempts = {
-        "DatastoreFields needs .* datastore": lambda: cogment.DatastoreFields,
-        "get_datastore": context.get_datastore,
-    }
-    for complaint, attempt in attempts.items():
-        with pytest.raises(cogment.CogmentError, match=complaint):
-            attempt()
-
-
 def test_a_context_needs_a_loop(settings):
     with pytest.raises(cogment.CogmentError, match="needs an event loop"):
         cogment.Context("me", settings)

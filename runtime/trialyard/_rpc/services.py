@@ -7,6 +7,7 @@ from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.control import Control
+from trialyard._rpc.datastore.services import register_records
 from trialyard._rpc.lifecycle import Lifecycle
 from trialyard._rpc.registry import RegistryService
 from trialyard._rpc.seats import register_seats
@@ -30,6 +31,7 @@ def register_orchestrator(
     lifecycle.register(server)
     Control(engine, planner, lifecycle).register(server)
     RegistryService(engine.weight_store, engine.settings.limits).register(server)
+    register_records(server, engine.recorder)
     register_seats(actor_server or server, engine)
 
 

@@ -2,7 +2,6 @@
 
 import pkgutil as _pkgutil
 import sys as _sys
-import typing as _typing
 from importlib import import_module as _import_module
 
 from trialyard.cogment import (
@@ -10,6 +9,7 @@ from trialyard.cogment import (
     context,
     control,
     datalog,
+    datastore,
     directory,
     endpoints,
     environment,
@@ -20,11 +20,11 @@ from trialyard.cogment import (
     prehook,
     session,
 )
-from trialyard.cogment._unbuilt import refuse_attribute as _refuse_attribute
 from trialyard.cogment.actor import ActorClass, ActorClassList
 from trialyard.cogment.context import Context
 from trialyard.cogment.control import TrialState
 from trialyard.cogment.datalog import LogParams, LogSample
+from trialyard.cogment.datastore import DatastoreFields
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.errors import CogmentError
 from trialyard.cogment.grpc_metadata import GrpcMetadata
@@ -41,6 +41,7 @@ __all__ = [
     "ActorStatus",
     "CogmentError",
     "Context",
+    "DatastoreFields",
     "Endpoint",
     "EventType",
     "GrpcMetadata",
@@ -55,6 +56,7 @@ __all__ = [
     "context",
     "control",
     "datalog",
+    "datastore",
     "directory",
     "endpoints",
     "environment",
@@ -82,7 +84,3 @@ def install() -> None:
             _sys.modules[f"cogment.{module.name}"] = _import_module(f"{__name__}.{module.name}")
     for name in [name for name in _sys.modules if name.startswith(f"{__name__}.api.")]:
         _sys.modules[name.removeprefix("trialyard.")] = _sys.modules[name]
-
-
-if not _typing.TYPE_CHECKING:  # type checkers should still report a misspelt name
-    __getattr__ = _refuse_attribute

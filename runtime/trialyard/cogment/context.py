@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from trialyard._base.discovery_queries import IMPLEMENTATION, ServiceKind
 from trialyard._base.errors import UsageError
@@ -33,8 +33,8 @@ from trialyard.cogment._services import (
     log_fault,
 )
 from trialyard.cogment._settings import class_spaces, config_space
-from trialyard.cogment._unbuilt import DATASTORE, refuse
 from trialyard.cogment.control import Controller
+from trialyard.cogment.datastore import Datastore
 from trialyard.cogment.directory import Directory, ServiceType
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
@@ -231,8 +231,10 @@ class Context:
         make = partial(Controller, user_id=self._user_id, metadata=self._metadata)
         return client_at(self._directory, endpoint, ServiceType.LIFE_CYCLE, make)
 
-    def get_datastore(self, endpoint: Endpoint | None = None) -> NoReturn:
-        refuse("get_datastore()", DATASTORE)
+    def get_datastore(self, endpoint: Endpoint | None = None) -> Datastore:
+        """Return a datastore client. Only `cogment://discover`, the default, needs `await`."""
+        make = partial(Datastore, cog_settings=self._cog_settings, metadata=self._metadata)
+        return client_at(self._directory, endpoint, ServiceType.DATASTORE, make)
 
     async def get_model_registry(self, endpoint: Endpoint | None = None) -> FirstModelRegistry:
         """Return the registry client that Cogment has deprecated."""

@@ -17,7 +17,14 @@ from trialyard._base.endpoints import is_secure
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._links.grpc.channels import refuse_after_fork
 from trialyard._links.grpc.tls import hung_up, tls_mismatch
-from trialyard._wire import cogment_pb2, control_pb2, directory_pb2, link_pb2, registry_pb2
+from trialyard._wire import (
+    cogment_pb2,
+    control_pb2,
+    datastore_pb2,
+    directory_pb2,
+    link_pb2,
+    registry_pb2,
+)
 
 Metadata = Iterable[tuple[str, str | bytes]]
 CallContext = Any
@@ -29,7 +36,7 @@ _PRINTABLE = "".join(map(chr, range(32, 127)))
 
 def _methods() -> dict[tuple[str, str], tuple[str, Any, Any]]:
     table = {}
-    for module in (cogment_pb2, control_pb2, directory_pb2, link_pb2, registry_pb2):
+    for module in (cogment_pb2, control_pb2, datastore_pb2, directory_pb2, link_pb2, registry_pb2):
         file = module.DESCRIPTOR
         for service in descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb).service:
             for call in service.method:

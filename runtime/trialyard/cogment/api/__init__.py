@@ -13,7 +13,7 @@ import grpc
 from google.protobuf.descriptor import ServiceDescriptor
 
 from trialyard._links.grpc.rpc import method, service_handler
-from trialyard._wire import cogment_pb2, cogment_v1_pb2, directory_pb2, registry_pb2
+from trialyard._wire import cogment_pb2, cogment_v1_pb2, datastore_pb2, directory_pb2, registry_pb2
 
 
 def _declared(*modules: ModuleType) -> dict[str, Any]:
@@ -47,6 +47,7 @@ def _files() -> dict[str, list[Any]]:
         "common": list(rest.values()),
         "directory": list(_declared(directory_pb2).values()),
         "model_registry": list(_declared(registry_pb2).values()),
+        "trial_datastore": list(_declared(datastore_pb2).values()),
     }
 
 
@@ -99,7 +100,7 @@ def _add_module(name: str, contents: dict[str, Any]) -> None:
 
 def _add_modules() -> None:
     ours: dict[str, Any] = {}
-    for module in (cogment_pb2, cogment_v1_pb2, directory_pb2, registry_pb2):
+    for module in (cogment_pb2, cogment_v1_pb2, datastore_pb2, directory_pb2, registry_pb2):
         ours |= vars(module)
     for file, descriptors in _files().items():
         messages = {"DESCRIPTOR": descriptors[0].file}

@@ -1,0 +1,141 @@
+"""The SDK's datastore client, against `services trial_datastore` and against an orchestrator."""
+
+import asyncio
+
+import grpc
+import pytest
+from google.protobuf.wrappers_pb2 import Int32Value, StringValue
+
+import trialyard.cogment as cogment
+from processes import served
+from trialyard.cogment.api import trial_datastore_pb2 as api
+from trialyard.cogment.api import trial_datastore_pb2_grpc as api_grpc
+
+Code = grpc.StatusCode
+ORCHESTRATOR = ("services", "orchestrator", "--lifecycle_port=0", "--actor_port=0")
+
+
+def datastore_service(folder, **options):
+    return served("services", "datastore", "--port=0", "--file_storage=a.db", cwd=folder, **options)
+
+
+@pytest.fixture(scope="module")
+def urls(tmp_path_factory, other_processes):
+    folder = tmp_path_factory.mktemp("datastore")
+    with (
+        datastore_service(folder) as logs,
+        served(*ORCHESTRATOR, "--store", folder / "b.db") as own,
+    ):
+        yield {"service": logs.url, "orchestrator": own.url}
+
+
+@pytest.fixture
+async def play(context, serve, settings, urls):
+    """Start a trial of ticks 0 to 3, which waits for `play.gate` on tick 2."""
+
+    async def environment(session):
+        session.start([("*", Int32Value(value=0))])
+        async for event in session.all_events():
+            if event.actions:
+                if (tick := session.get_tick_id()) == 2:
+                    await start.gate.wait()
+                session.add_reward(tick + 1, 1, ["*"], user_data=StringValue(value="why"))
+                send = session.end if tick == 2 else session.produce_observations
+                send([("*", Int32Value(value=tick + 1))])
+
+    async def actor(session):
+        session.start()
+        async for event in session.all_events():
+            if event.observation and event.type == cogment.EventType.ACTIVE:
+                if session.name == "bob":
+                    session.send_message(StringValue(value="hello"), ["ann"])
+                session.do_action(StringValue(value=session.name))
+
+    async def start():
+        cast = [("player", "ann"), ("judge", "bob")]
+        actors = [cogment.ActorParameters(settings, k, name=n, endpoint=url) for k, n in cast]
+        params = cogment.TrialParameters(
+            settings, actors=actors, environment_endpoint=url, datalog_endpoint=urls["service"]
+        )
+        controller = context.get_controller(cogment.Endpoint(urls["orchestrator"]))
+        return await controller.start_trial(trial_params=params)
+
+    context.register_environment(environment)
+    context.register_actor(actor, "actor", ["player", "judge"])
+    url, start.gate = await serve(context), asyncio.Event()
+    return start
+
+
+async def info_of(datastore, trial_id):
+    (info,) = [each async for each in datastore.all_trials(ids=[trial_id], wait_for_trials=60)]
+    return info
+
+
+async def refusal(work):
+    with pytest.raises(grpc.aio.AioRpcError) as caught:
+        await work
+    return caught.value
+
+
+async def every(stream):
+    return [item async for item in stream]
+
+
+@pytest.mark.parametrize("server", ["service", "orchestrator"])
+async def test_a_running_trial_is_followed_to_its_end(context, play, urls, server):
+    datastore = context.get_datastore(cogment.Endpoint(urls[server]))
+    datastore.note = "frameworks set attributes"
+    assert await datastore is datastore
+    info = await info_of(datastore, await play())
+    stream = datastore.all_samples([info])
+    samples = [await anext(stream), await anext(stream)]
+    play.gate.set()
+    samples += await every(stream)
+    assert [each.trial_state.name for each in samples] == ["RUNNING"] * 3 + ["ENDED"]
+    ann = [each.actors_data["ann"] for each in samples]
+    seen = [(each.observation.value, each.action.value, each.reward) for each in ann]
+    assert seen == [(0, "ann", 1), (1, "ann", 2), (2, "ann", 3), (3, "", 0)]
+    (reward,), (message,) = ann[0].all_received_rewards(), ann[0].all_received_messages()
+    assert (reward.sender, reward.receiver, message.sender) == ("env", "ann", "bob")
+    assert reward.user_data.Is(StringValue.DESCRIPTOR) and b"hello" in message.payload.value
+    (ended,) = await datastore.get_trials([info.trial_id])
+    assert (ended.trial_state.name, ended.sample_count) == ("ENDED", 4)
+    filters = {"actor_classes": ["judge"], "fields": [cogment.DatastoreFields.ACTION]}
+    (bob,) = (await every(datastore.all_samples([info], **filters)))[0].actors_data.values()
+    assert (bob.name, bob.observation, bob.action.value, bob.reward) == ("bob", None, "bob", 0)
+
+
+async def test_deleting_a_running_trial_frees_its_reader(context, play, urls):
+    datastore = context.get_datastore(cogment.Endpoint(urls["service"]))
+    info = await info_of(datastore, await play())
+    stream = datastore.all_samples([info])
+    await anext(stream)
+    await datastore.delete_trials([info.trial_id])
+    assert (await refusal(every(stream))).code() is Code.ABORTED
+    assert await datastore.get_trials([info.trial_id]) == []
+    assert (await refusal(every(datastore.all_samples([info])))).code() is Code.NOT_FOUND
+
+
+async def test_an_orchestrator_lists_a_trial_at_once_and_deletes_none(context, play, urls):
+    datastore = context.get_datastore(cogment.Endpoint(urls["orchestrator"]))
+    assert len(await datastore.get_trials([trial_id := await play()])) == 1
+    assert "trials prune" in (await refusal(datastore.delete_trials([trial_id]))).details()
+
+
+@pytest.mark.process
+async def test_an_added_trial_that_is_left_idle_frees_its_reader(context, tmp_path):
+    with datastore_service(tmp_path, env={"TRIALYARD_MAX_IDLE_SECONDS": "1"}) as server:
+        async with grpc.aio.insecure_channel(server.url.removeprefix("grpc://")) as channel:
+            params = {"actors": [{"name": "ann", "actor_class": "player"}]}
+            request = api.AddTrialRequest(user_id="importer", trial_params=params)
+            await api_grpc.TrialDatastoreSPStub(channel).AddTrial(
+                request, metadata=[("trial-id", "idle")]
+            )
+        datastore = context.get_datastore(cogment.Endpoint(server.url))
+        (info,) = await datastore.get_trials()
+        try:
+            await every(datastore.all_samples([info]))
+        except grpc.aio.AioRpcError as error:  # unless it had ended before the read
+            assert error.code() is Code.ABORTED
+        (info,) = await datastore.get_trials()
+        assert (info.user_id, info.trial_state.name, info.sample_count) == ("importer", "ENDED", 0)
