@@ -24,7 +24,7 @@ def seated(api, headers=None, **body):
     return entry, entry["seats"]["ana"].replace("/seat/", "/api/seats/")
 
 
-def once(api, seat, is_ready):
+def view_when(api, seat, is_ready):
     view = api.get(seat).json()
     while not is_ready(view):
         view |= api.get(seat, params={"after": view["version"]}).json()
@@ -32,7 +32,7 @@ def once(api, seat, is_ready):
 
 
 def next_turn(api, seat):
-    return once(api, seat, lambda view: view["status"] != "waiting")
+    return view_when(api, seat, lambda view: view["status"] != "waiting")
 
 
 def play_out(api, seat):
@@ -43,7 +43,7 @@ def play_out(api, seat):
 
 
 def at_the_end(api, seat):
-    return once(api, seat, lambda view: view["has_ended"])
+    return view_when(api, seat, lambda view: view["has_ended"])
 
 
 def test_a_whole_game_is_in_the_log(api):

@@ -16,6 +16,7 @@ from trialyard._web import openapi
 from trialyard._web.api import bodies as api_bodies
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.note_routes import note_routes
+from trialyard._web.api.runs.benchmark_routes import benchmark_routes
 from trialyard._web.api.runs.choice_routes import choice_routes
 from trialyard._web.api.runs.list_routes import list_routes
 from trialyard._web.api.runs.run_routes import run_routes
@@ -92,9 +93,10 @@ def build_app(api: ApiContext, host: str | None = None) -> FastAPI:
     app.add_exception_handler(Exception, _refuse)
     for routes in (step_routes, socket_routes):
         app.include_router(routes(registry))
-    for more in (scenario_routes, trial_routes, steering_routes, run_routes, seat_routes):
+    for more in (scenario_routes, trial_routes, steering_routes, benchmark_routes, seat_routes):
         app.include_router(more(api))
     app.include_router(note_routes(api))
+    app.include_router(run_routes(api))
     app.include_router(list_routes(api))
     app.include_router(choice_routes(api))
     app.include_router(mcp_routes(api))

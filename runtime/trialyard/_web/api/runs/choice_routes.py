@@ -16,8 +16,7 @@ from trialyard._store.scores.choices import add_choice, all_choices, choice_betw
 from trialyard._store.scores.run_table import RunRow
 from trialyard._web.api.bodies import INTERNAL_ROUTE, Choose, body_of
 from trialyard._web.api.context import ApiContext
-from trialyard._web.api.runs.list_routes import refusing_bad_input
-from trialyard._web.api.runs.run_routes import with_run
+from trialyard._web.api.runs.reading import refusing_bad_input, with_run
 from trialyard._web.refusals import Refusal
 
 _Change = Callable[[Store, TrialRecord, TrialRecord, str], object]

@@ -1,14 +1,13 @@
 """The route behind the page's list of trials. Its filters are those of `trialyard trials list`."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 from starlette.datastructures import QueryParams
 
-from trialyard._base.errors import ProjectError, UsageError, suggest
+from trialyard._base.errors import UsageError, suggest
 from trialyard._config.scalars import quoted
 from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.stored import SUBSETS, trials_behind
@@ -26,7 +25,7 @@ from trialyard._web.api.bodies import INTERNAL_ROUTE
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.repository import entry
 from trialyard._web.api.runs.cache import RunCache
-from trialyard._web.refusals import Refusal
+from trialyard._web.api.runs.reading import refusing_bad_input
 
 PAGE = 50
 
@@ -70,15 +69,6 @@ def list_routes(api: ApiContext) -> APIRouter:
             return await repository.in_fresh_store(read) or _document(TrialPage([], 0), set(), [])
 
     return router
-
-
-@contextmanager
-def refusing_bad_input() -> Iterator[None]:
-    """Answer a mistake in an address with a 422."""
-    try:
-        yield
-    except (UsageError, ProjectError) as error:
-        raise Refusal(422, "invalid", str(error)) from None
 
 
 def _given(query: QueryParams) -> dict[str, str]:
