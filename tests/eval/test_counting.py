@@ -87,6 +87,7 @@ def test_only_trials_that_count_are_scored_and_exported_with_scores(play, place,
 def test_an_attempt_that_was_played_again_is_marked_and_not_exported(play, place, cli):
     play("crash", "down")
     assert exported(place) == [("fine", 1), ("down", 0)]
+    assert cli("trials", "list").stdout.count("(unscored)") == 1
     play(resume=True, retry_failed=True)
     with pytest.warns(UserWarning, match="2 trials that a later attempt replaced"):
         assert exported(place, offset=1, limit=2) == [("crash", 1), ("down", 1)]

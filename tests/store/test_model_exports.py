@@ -115,11 +115,11 @@ def play(project, server, store):
 def export(store, tmp_path):
     """Returns the rows and the warnings. Parquet's JSON items are read as `datasets` reads them."""
 
-    def write(format, ending="jsonl"):
+    def write(format, ending="jsonl", **choice):
         out = tmp_path / f"{format}.{ending}"
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            records.export(out, store=store, format=format)
+            records.export(out, store=store, format=format, **choice)
         said = " ".join(str(each.message) for each in caught if each.category is UserWarning)
         if ending == "jsonl":
             return list(map(json.loads, out.read_text().splitlines())), said
@@ -245,6 +245,17 @@ def test_an_answer_to_a_correction_is_no_answer_to_the_same_prompt(play, export)
     rows, warning = export("pairs")
     assert not rows
     assert "1 task gave no pair" in warning and "no different answers" in warning
+
+
+def test_a_choice_against_a_fallback_says_why_it_gives_no_pair(play, export, store):
+    play(["best", "b", "c"], [BAD, "b", "c"], answer="text", retries=0)
+    with records.open(store) as opened:
+        better, worse = opened.trials()
+        opened.add_note(better, "choice", {"over": worse})
+    for choice in ({}, {"score": "choice"}):
+        rows, warning = export("pairs", **choice)
+        assert not rows
+        assert "1 in which a fallback" in warning
 
 
 def test_pictures_move_to_a_column_of_their_own(play, export, server):

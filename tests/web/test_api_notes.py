@@ -64,3 +64,20 @@ def test_a_seat_s_token_opens_no_notes_and_no_transcript(make_app, monkeypatch):
             api.get(f"{trial}/transcript?actor=ana"),
         ]
     assert [each.status_code for each in answers] == [401] * 4
+
+
+def test_a_note_replaces_only_its_like_and_never_takes_over_an_id(store):
+    with TestClient(create_app(store=store)) as api:
+        notes = f"/api/trials/{api.get('/api/trials').json()['trials'][0]['id']}/notes"
+
+        def rate(value, **more):
+            note = {"name": "rating", "value": value, "author": "kim", "replace": True} | more
+            return api.post(notes, json=note).json().get("notes")
+
+        (stale,) = rate(1)
+        rate(2)
+        assert api.delete(f"{notes}/{stale['id']}").status_code == 404
+        rate(3, tick=0)
+        rate(4, author=None)
+        assert rate(0, actor="nobody") is None
+        assert [each["value"] for each in rate(5)] == [3, 4, 5]

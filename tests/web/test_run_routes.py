@@ -63,7 +63,7 @@ def test_each_count_of_a_report_is_that_of_its_list(api, run, store):
     assert (shown["played"], shown["superseded"], shown["scores"]) == (48, 2, ["style"])
     assert [each["count"] for each in shown["failures"]] == [2]
     failed = get(api, "trial-list", run=run, outcome="failed")["trials"]
-    assert [each["superseded"] for each in failed] == [False, False, True, True]
+    assert [each["exclusion"] for each in failed] == [None, None, "superseded", "superseded"]
 
 
 def test_higher_and_lower_lead_to_the_trials_of_their_tasks(api, run):
@@ -118,6 +118,7 @@ def test_every_column_sorts(api, run, store):
         ("variant=hasty", "is not KEY=VALUE"),
         ("page=0", "numbered from 1"),
         ("only=played", "Name the run"),
+        ("sort=score", "name it"),
         ("seed=1&seed=2", "twice"),
     ],
 )
@@ -190,3 +191,62 @@ def test_the_pairs_are_each_met_once_and_spread_over_the_tasks(api, store):
     assert sorted(met) == sorted(
         sorted([a.id, b.id]) for a, b in combinations(results, 2) if a.task == b.task
     )
+
+
+def test_variants_that_python_or_sqlite_confuse_each_lead_to_their_own_trials(api, store):
+    path, values = "environment.config.level", [1, True, None, "1", "null", 0, False, [1], "[1]"]
+    run = trialyard.run("quiz", vary={path: values}, project=QUIZ, store=store)[0].run
+    rows = get(api, f"runs/{run}/report")["tables"][0]["rows"]
+    for value, row in zip(values, rows, strict=True):
+        (trial,) = get(api, "trial-list", **row[0]["trials"])["trials"]
+        assert repr(trial["variant"][path]) == repr(value)
+    with records.open(store) as opened:
+        assert opened.count(variant={path: 1.0}) == opened.count(variant={path: None}) == 1
+    (remark,) = get(api, "trial-list", variant=f'{path}="0"')["remarks"]
+    assert 'level="0". Its values are: 1, true, null, "1"' in remark
+
+
+def test_a_task_s_links_leave_out_attempts_that_were_played_again(api, run):
+    row = get(api, f"runs/{run}/report")["tasks"]["rows"][5]
+    assert [get(api, "trial-list", **cell["trials"])["total"] for cell in row] == [4, 2, 2]
+
+
+def test_a_mean_score_leads_to_trials_in_the_order_of_their_scores(api, run, store):
+    with records.open(store) as opened:
+        for task, rating in {"1": 3, "2": 5, "3": 1}.items():
+            trial = next(opened.trials(task=task, variant={PUPIL: "careful"}))
+            opened.add_note(trial, "rating", rating)
+    query = get(api, f"runs/{run}/report", score="rating")["tables"][0]["rows"][0][2]["trials"]
+    for sort, ratings in {query["sort"]: [1, 3, 5, None], "-score": [5, 3, 1, None]}.items():
+        listed = get(api, "trial-list", **query | {"sort": sort})
+        assert [each["scores"].get("pupil") for each in listed["trials"][:4]] == ratings
+        assert listed["total"] == 24
+
+
+def test_failures_are_grouped_by_entrant_and_exception(api, store):
+    @trialyard.policy
+    def moody(number):
+        raise (OSError if number else TypeError)(f"Task {number}: no")
+
+    entrants = {"absent": "absent", "moody": trialyard.Entrant("moody", moody)}
+    for rival, errors in {"absent": ["RuntimeError"], "moody": ["OSError", "TypeError"]}.items():
+        pair = ["careful", entrants[rival]]
+        played = trialyard.tournament(
+            "duel", entrants=pair, games=3, seed=0, project=QUIZ, store=store
+        )
+        groups = get(api, f"runs/{played.run}")["failures"]
+        assert sum(each["count"] for each in groups) == 6
+        for group, error in zip(groups, errors, strict=True):
+            assert (group["entrant"], group["participants"]) == (rival, ["ana", "bo"])
+            listed = get(api, "trial-list", run=played.run, like=group["example"]["id"])["trials"]
+            assert [error in it["error"]["message"] for it in listed] == [True] * group["count"]
+
+
+def test_a_list_of_wins_says_when_a_game_counts_more_than_once(api, store):
+    options = {"entrants": ["careful", "steady", "hasty"], "games": 1, "project": QUIZ}
+    played = trialyard.tournament("trio", seats=["ana", "bo", "cy"], seed=0, store=store, **options)
+    wins = get(api, "trial-list", run=played.run, entrant="careful", result="wins")
+    assert (played.ranking[0].wins, wins["total"]) == (12, 6)
+    assert wins["remarks"][0].startswith("The 12 wins of careful come from 6 games.")
+    against = {"entrant": "careful", "result": "wins", "rival": "steady"}
+    assert get(api, "trial-list", run=played.run, **against)["remarks"] == []

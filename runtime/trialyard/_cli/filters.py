@@ -38,8 +38,12 @@ _FILTERS = [
     ),
     click.option("--implementation", metavar="IMPL", help="A seat that this played."),
     click.option("--actor", metavar="NAME", help="A seat of this name, or in this team."),
-    click.option("--min-return", type=float, metavar="X", help="A seat that earned at least X."),
-    click.option("--max-return", type=float, metavar="X", help="A seat that earned at most X."),
+    click.option(
+        "--min-return", type=float, metavar="X", help="A seat or team that earned at least X."
+    ),
+    click.option(
+        "--max-return", type=float, metavar="X", help="A seat or team that earned at most X."
+    ),
 ]
 _PAGING = [
     click.option(

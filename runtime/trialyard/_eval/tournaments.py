@@ -392,6 +392,17 @@ def lineup_count(details: RunDetails) -> int:
     return len(lineups_of(list(details["entrants"]), _stored_groups(details)))
 
 
+def entrants_by_seat(details: RunDetails) -> dict[tuple[str | None, str], str]:
+    """Who plays in a stored tournament, by a trial's label and a seat."""
+    sides = _stored_contest(details).sides.values()
+    return {
+        (label_of(lineup), seat): entrant
+        for lineup in lineups_of(list(details["entrants"]), _stored_groups(details))
+        for seats, entrant in zip(sides, lineup, strict=True)
+        for seat in seats
+    }
+
+
 class Games(NamedTuple):
     """A stored tournament's ranking without its trials, and the games behind each count."""
 
@@ -404,12 +415,18 @@ class Games(NamedTuple):
 
     def keys(self, entrant: str, result: str | None, rival: str | None) -> list[int]:
         """The store's keys of an entrant's games: all, or those with this result or rival."""
-        found = (
-            keys
-            for (own, kind, other), keys in self.by_credit.items()
-            if own == entrant and result in (None, kind) and rival in (None, other)
-        )
-        return list(set().union(*found))
+        return list(set().union(*self._credited(entrant, result, rival)))
+
+    def tally(self, entrant: str, result: str, rival: str | None) -> int:
+        """The ranking's count. A game of more than two sides may add to it several times."""
+        return sum(map(len, self._credited(entrant, result, rival)))
+
+    def _credited(
+        self, entrant: str, result: str | None, rival: str | None
+    ) -> Iterator[Sequence[int]]:
+        for (own, kind, other), keys in self.by_credit.items():
+            if own == entrant and result in (None, kind) and rival in (None, other):
+                yield keys
 
 
 def stored_games(store: Store, run: str) -> Games:

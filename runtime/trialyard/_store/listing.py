@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -19,13 +19,25 @@ class TrialPage(NamedTuple):
 
 
 def stored_page(store: Store, chosen: Filter, sort: str, limit: int, offset: int) -> TrialPage:
-    values = store._values(chosen)
     # Only keys go through the sort, since a record's columns take several lookups each.
     keys = [row[0] for row in store._select("key", chosen, sort, limit, offset)]
+    query = f"SELECT count(*) FROM trials WHERE {chosen.where()}"
+    return TrialPage(_records(store, keys), store._all(query, store._values(chosen))[0][0])
+
+
+def ranked_page(
+    store: Store, chosen: Filter, rank: Callable[[str], float], limit: int, offset: int
+) -> TrialPage:
+    """As `stored_page`, in the order of what `rank` makes of each trial's id."""
+    rows = sorted(store._select("key, id", chosen, "started", None, 0), key=lambda it: rank(it[1]))
+    return TrialPage(_records(store, [row[0] for row in rows[offset : offset + limit]]), len(rows))
+
+
+def _records(store: Store, keys: list[int]) -> list[TrialRecord]:
     query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE key IN (SELECT value FROM json_each(:page))"
-    rows = {row["key"]: row for row in store._all(query, values | {"page": json.dumps(keys)})}
-    ((total,),) = store._all(f"SELECT count(*) FROM trials WHERE {chosen.where()}", values)
-    return TrialPage([store._record(rows[key]) for key in keys if key in rows], total)
+    values = store._values(Filter()) | {"page": json.dumps(keys)}
+    rows = {row["key"]: row for row in store._all(query, values)}
+    return [store._record(rows[key]) for key in keys if key in rows]
 
 
 def unstored_page(

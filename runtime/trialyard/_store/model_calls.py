@@ -6,12 +6,14 @@ pieces: new text, or `[start, end]` of the text before.
 
 import json
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from trialyard._spaces.text_form import to_text
 
 if TYPE_CHECKING:
+    from trialyard._store.history import TickRecord
     from trialyard._store.results import TrialResult
 
 _Message = dict[str, Any]
@@ -47,12 +49,30 @@ class ModelCall:
 
 
 def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
-    """Yield an actor's calls in order, failed ones too. Any actor may put anything in its info."""
-    requests, conversation = _Requests(), list[_Message]()
+    """Yield an actor's calls in order, failed ones too."""
+    reader = CallReader(actor)
     for record in trial.history():
+        yield from reader.calls_in(record)
+
+
+class CallReader:
+    """Rebuilds one actor's calls. Give it every tick, in order."""
+
+    def __init__(self, actor: str) -> None:
+        self._actor = actor
+        self._requests, self._conversation = _Requests(), list[_Message]()
+
+    def copy(self) -> "CallReader":
+        other = CallReader(self._actor)
+        other._requests, other._conversation = copy(self._requests), self._conversation.copy()
+        return other
+
+    def calls_in(self, record: "TickRecord") -> Iterator[ModelCall]:
+        """Any actor may put anything in its info."""
+        actor, requests, conversation = self._actor, self._requests, self._conversation
         report = record.action_info.get(actor, {}).get("llm")
         if not isinstance(report, Mapping):
-            continue
+            return
         _extend(conversation, report.get("messages"))
         answer = None if report.get("fallback") else report.get("answer")
         chosen_by = record.chosen_by.get(actor) if record.stepped and answer is not None else None

@@ -34,9 +34,17 @@ _MEMBERS = (
     " json_each(team.value) AS member WHERE digest = setup AND instr(parameters, '\"teams\"')"
     " AND :actor IN (team.key, team.key || '.*')"
 )
+# SQLite stores NaN as NULL, which `sum` would pass over.
+_TEAM_RETURN = (
+    "SELECT CASE count(mate.total) WHEN count(*) THEN sum(mate.total) END FROM seats AS mate"
+    f" WHERE mate.trial = seats.trial AND mate.position >= 0 AND mate.name IN ({_MEMBERS})"
+)
+# By value alone, true would be 1 and a list its text. 1 and 1.0 are the same number.
 _HAS_VARIANT = (
     f"(SELECT count(*) FROM json_each({VARIANT_SQL}) AS own JOIN json_each(:variant) AS wanted"
-    " USING (key, value)) = (SELECT count(*) FROM json_each(:variant))"
+    " ON own.key = wanted.key AND own.value IS wanted.value"
+    " AND replace(own.type, 'real', 'integer') = replace(wanted.type, 'real', 'integer'))"
+    " = (SELECT count(*) FROM json_each(:variant))"
 )
 
 
@@ -59,7 +67,7 @@ class Filter:
     """Started before this Unix time."""
     implementation: str | None = None
     actor: str | None = None
-    """An actor, or a team for each of its members."""
+    """An actor, or a team. Its members then have the team's return, or with `TEAM.*` their own."""
     min_return: float | None = None
     max_return: float | None = None
     """These four describe one seat. Without a return or an actor, it may be the environment's."""
@@ -119,21 +127,31 @@ class Filter:
         conditions = self._given(
             implementation="implementation = :implementation",
             actor=f"position >= 0 AND (name = :actor OR name IN ({_MEMBERS}))",
-            min_return="total >= :min_return",
-            max_return="total <= :max_return",
+            min_return=f"{self.seat_return()} >= :min_return",
+            max_return=f"{self.seat_return()} <= :max_return",
         )
         return " AND ".join(conditions) or "1"
+
+    def seat_return(self) -> str:
+        """Return the SQL of what bounds and sorts take for the return of a chosen seat."""
+        if self.actor is None or self.actor.endswith(".*"):
+            return "total"
+        return f"(CASE name WHEN :actor THEN total ELSE ({_TEAM_RETURN}) END)"
 
     def describes(
         self, actor: str, implementation: str, total: float, teams: Mapping[str, Sequence[str]]
     ) -> bool:
-        """Whether an actor meets the conditions of `seat_where`."""
+        """Whether an actor of a trial that meets the filter is one of those in `seat_where`."""
         members = teams.get((self.actor or "").removesuffix(".*"), ())
         return (
             (self.actor in (None, actor) or actor in members)
             and self.implementation in (None, implementation)
-            and (self.min_return is None or total >= self.min_return)
-            and (self.max_return is None or total <= self.max_return)
+            and (self.actor in teams or self.is_within_bounds(total))
+        )
+
+    def is_within_bounds(self, total: float) -> bool:
+        return (self.min_return is None or total >= self.min_return) and (
+            self.max_return is None or total <= self.max_return
         )
 
     def _given(self, **conditions: str) -> list[str]:
@@ -193,6 +211,7 @@ def order_by(sort: str, chosen: Filter) -> str:
         raise UsageError(f'Trials cannot be sorted by "{name}". {suggest(name, SORTS)}')
     if name == "started":
         return f"key {direction}"
-    if name == "return":  # of the best seat that the filter describes
-        name = f"(SELECT max(total) FROM seats WHERE trial = key AND {chosen.seat_where()})"
+    if name == "return":  # of the team or the best seat that the filter describes
+        seats = f"seats WHERE trial = key AND {chosen.seat_where()}"
+        name = f"(SELECT max({chosen.seat_return()}) FROM {seats})"
     return ", ".join(f"{term} {direction}" for term in (*_SORT_TERMS.get(name, [name]), "key"))

@@ -145,9 +145,9 @@ class Store:
 
         The filters are `scenario`, `outcome` (or "running"), `run`, `label`, `id_prefix`, `seed`,
         `task`, `variant` (`{path: value}`) and `before` (a Unix time); and `implementation`,
-        `actor`, `min_return` and `max_return`, which together describe one seat. `sort` is
-        "started", "seed", "ticks", "scenario", "outcome", "return", "id", "run", "label", "task",
-        "sample" or "variant", with a "-" before it for the greatest first.
+        `actor`, `min_return` and `max_return`, which together describe one seat or team. `sort`
+        is "started", "seed", "ticks", "scenario", "outcome", "return", "id", "run", "label",
+        "task", "sample" or "variant", with a "-" before it for the greatest first.
         """
         rows = self._select(RECORD_COLUMNS, Filter.of(filters), sort, limit, offset)
         return map(self._record, rows)

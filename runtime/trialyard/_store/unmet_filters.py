@@ -37,9 +37,12 @@ def unmet_filters(store: Store, filters: Mapping[str, Any]) -> Iterator[str]:
     for path, value in (filters.get("variant") or {}).items():
         if lacks(variant={path: value}):
             variants = list(map(json.loads, known(VARIANT_SQL)))
-            if values := [to_text(each[path]) for each in variants if path in each]:
-                listed = ", ".join(dict.fromkeys(values))
-                yield f"No trial {place} has {path}={to_text(value)}. Its values are: {listed}."
+            if values := [each[path] for each in variants if path in each]:
+                # Without quotes, the text "1" would look like the number that was asked for.
+                is_alike = to_text(value) in map(to_text, values)
+                written = json.dumps if is_alike else to_text
+                listed = ", ".join(dict.fromkeys(map(written, values)))
+                yield f"No trial {place} has {path}={written(value)}. Its values are: {listed}."
             else:
                 paths = [each for variant in variants for each in variant]
                 yield f'No trial {place} varies "{path}". {suggest(path, paths)}'

@@ -63,6 +63,7 @@ def test_the_trials_of_a_task_lead_to_its_pairs_and_to_no_others(page, samples, 
     page.goto(f"{samples.url}/#/trials?run={run}&task=1")
     page.get_by_role("link", name="Judge side by side").click()
     expect(page.get_by_text("0 of 3 pairs judged")).to_be_visible()
+    expect(page.get_by_text("exports no pair")).to_contain_text("no different answers")
     first = shown_pair(page)
     page.get_by_role("button", name="Skip").click()
     page.wait_for_url(lambda url: not all(each in url for each in first))

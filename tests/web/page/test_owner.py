@@ -169,6 +169,10 @@ def test_a_signal_is_pending_while_a_seat_is_awaited(page, lounge):
     expect(signals).to_have_text([re.compile("pending.*Last orders")])
     page.reload()
     expect(signals).to_have_text([re.compile("pending.*Last orders")])
+    page.get_by_role("button", name="Stop").click()
+    expect(signals).to_have_text([re.compile("never delivered.*Last orders")])
+    page.reload()
+    expect(signals).to_have_text([re.compile("never delivered.*Last orders")])
 
 
 def test_the_address_holds_the_tick_and_its_returns_are_exact(page, lounge):

@@ -1,11 +1,13 @@
 """The owner goes from a run to its trials, and from those to a tick."""
 
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from processes import started, trialyard
+from trialyard import records
 
 from .recorded import PROJECT, PUPILS, play, printed, region
 
@@ -113,6 +115,42 @@ def test_a_phone_shows_the_returns(page, samples, evaluation):
     page.get_by_role("link", name="The run's report").click()
     expect(region(page, "By task")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_scores_unscored_trials_and_long_tasks_are_listed(page, samples, store, tmp_path):
+    tasks = tmp_path / "tasks.jsonl"
+    tasks.write_text("\n".join(json.dumps({"id": letter * 150}) for letter in "xy"))
+    pupils = "actors.pupil.implementation=careful,offline"
+    run = play(store, "run", "quiz", "--tasks", tasks, "--vary", pupils)["run"]
+    with records.open(store) as opened:
+        for trial in opened.trials(run=run):
+            opened.add_note(trial, "rating", 5 if "x" in trial.task else 2)
+    page.goto(f"{samples.url}/#/runs/{run}?score=rating")
+    expect(region(page, "The score “rating” over time")).to_be_visible()
+    region(page, "Report").get_by_role("link", name="3.500").first.click()
+    expect(page.get_by_role("columnheader", name="Score")).to_have_attribute(
+        "aria-sort", "ascending"
+    )
+    expect(page.locator("tbody b")).to_have_text(["2", "3", "5", "3"])
+
+    page.goto(f"{samples.url}/#/trials?run={run}")
+    unscored = page.get_by_role("row", name="unscored")
+    expect(unscored).to_have_count(2)
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.get_by_role("cell", name="pupil 0").first).to_be_in_viewport(ratio=1)
+    unscored.get_by_role("link").first.click()
+    expect(page.locator(".heading .badge")).to_have_text(["finished", "unscored"])
+
+
+def test_a_tournament_s_failures_name_their_entrants(page, samples, store):
+    entrants = [f"--entrant={each}" for each in ("careful", "absent", "confused")]
+    run = play(store, "tournament", "duel", *entrants, "--games", 1)["run"]
+    page.goto(f"{samples.url}/#/tournaments/{run}")
+    rows = region(page, "Failures").locator("tbody tr")
+    expect(rows).to_have_count(2)
+    for entrant, error in {"absent": "not today", "confused": "which number?"}.items():
+        expect(rows.filter(has_text=entrant)).to_contain_text(error)
 
 
 def test_a_ranking_leads_to_its_games(page, samples, tournament):

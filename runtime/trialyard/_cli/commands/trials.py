@@ -22,7 +22,7 @@ from trialyard._spaces.text_form import to_text
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
-from trialyard._store.scores.counting import CountingRule
+from trialyard._store.scores.counting import CountingRule, is_unscored
 from trialyard._store.unmet_filters import unmet_filters
 
 if TYPE_CHECKING:
@@ -261,12 +261,13 @@ def _table(
         columns["Variant"] = [", ".join(map(to_text, each.variant.values())) for each in results]
     columns |= {
         "Outcome": [
-            (each.outcome or f"({each.state})") + " (played again)" * superseded(each)
+            (each.outcome or f"({each.state})")
+            + (" (played again)" if superseded(each) else " (unscored)" * is_unscored(each))
             for each in results
         ],
         ">Ticks": [f"{each.ticks:,}" for each in results],
         "Returns": [
-            ", ".join(f"{actor} {value:g}" for actor, value in each.returns.items())
+            ", ".join(f"{k} {v:g}" for k, v in (each.returns | each.team_returns).items())
             for each in results
         ],
     }

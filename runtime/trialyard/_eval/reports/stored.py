@@ -18,6 +18,8 @@ from trialyard._store.scores.seat_table import rows_by_task
 from trialyard._store.setups import digest
 
 SUBSETS = ("unscored", "fallbacks")
+TrialScores = dict[str, dict[str, float]]
+"""By a trial's id, and then by actor or team."""
 
 
 def stored_report(
@@ -45,6 +47,15 @@ def trials_behind(
 ) -> list[str]:
     """Return the ids of the trials that a run's report counts under one of `SUBSETS`."""
     return [it.id for it in rows_by_task(store, [run], score) if subset in subsets_of(it, actor)]
+
+
+def scores_by_trial(store: Store, run: str, score: str) -> TrialScores:
+    """Return the scores that a run's report averages."""
+    return {
+        trial.id: {name: earned[0] for name, earned in trial.noted.items()}
+        for trial in rows_by_task(store, [run], score)
+        if trial.noted and trial.counts()
+    }
 
 
 def _found(store: Store, prefixes: Sequence[str | None]) -> list[StoredRun]:

@@ -106,7 +106,7 @@ class Conversation:
         self.actor = actor
         self.coach_reward: float | None = None
         self._trial = trial
-        self._turns = ModelTurns(trial, actor)
+        self._turns = ModelTurns(actor)
         self._news: list[str] = []
         self._played_for_it: list[str] = []
         """Who chose the latest actions that a coach or a fork's record played for a model."""

@@ -6,9 +6,10 @@ from typing import Any
 
 from trialyard._base.figures import counted
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
-from trialyard._store.exports.pairs import NO_DIFFERENCE, Sample, listed, pair_of
-from trialyard._store.reader import Store, setup_of
+from trialyard._store.exports.pairs import Sample, listed, pair_of, why_unpaired
+from trialyard._store.reader import Store, TrialRecord, setup_of
 from trialyard._store.scores.choices import Choice
+from trialyard._store.scores.counting import CountingRule, Exclusion
 
 _TIED = "that called a tie"
 _HALF_THERE = "of which one trial was pruned, played again or filtered out"
@@ -41,6 +42,16 @@ def choice_rows(
         warn(f"None of the store's {counted(len(choices), 'choice')} is about these seats.")
 
 
+def why_no_pair(store: Store, one: TrialRecord, other: TrialRecord, actor: str) -> str | None:
+    """Return why a choice between these would export no pair. It goes after "samples"."""
+    rule, choice = CountingRule(store), Choice(one.id, other.id, False, actor, None)
+    found = {it.id: ChosenSeats(it, [actor], exclusion=rule.exclusion(it)) for it in (one, other)}
+    if any(each.exclusion is Exclusion.SUPERSEDED for each in found.values()):
+        return "of which one was played again"
+    pairs = _pairs(store, choice, found, {_subject(choice, actor)})
+    return pairs if isinstance(pairs, str) else None
+
+
 def _pairs(
     store: Store, choice: Choice, found: _Seats, made: set[object]
 ) -> list[dict[str, Any]] | str:
@@ -64,8 +75,9 @@ def _pairs(
     def sample(seats: ChosenSeats, actor: str) -> Sample:
         return Sample(store, seats.trial.id, actor, seats.trial.returns[actor])
 
-    pairs = (pair_of(sample(better, each), sample(worse, each), "choice") for each in actors)
-    return list(filter(None, pairs)) or NO_DIFFERENCE
+    samples = [(sample(better, each), sample(worse, each)) for each in actors]
+    pairs = (pair_of(*each, "choice") for each in samples)
+    return list(filter(None, pairs)) or why_unpaired(*samples[0])
 
 
 def _actors(choice: Choice, found: _Seats) -> list[str]:

@@ -1,8 +1,10 @@
 """The seats that an export writes, and the scores that may stand in for their returns."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -91,7 +93,8 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
 
     def page() -> Iterator[ChosenSeats]:
         ranks = score is not None and sort.lower().removeprefix("-") == "return"
-        ranked = sorted(seats, key=_best, reverse=sort.startswith("-")) if ranks else seats
+        best = partial(_best, chosen)
+        ranked = sorted(seats, key=best, reverse=sort.startswith("-")) if ranks else seats
         end = None if limit is None else min(offset + limit, 2**62)
         yield from islice(ranked, min(offset, 2**62), end)
         for remark in unmet_filters(store, filters):
@@ -149,7 +152,6 @@ def _scored_seats(
     store: Store, name: str, trials: Iterable[TrialRecord], chosen: Filter, left_out: _LeftOut
 ) -> Iterator[ChosenSeats]:
     unbounded = replace(chosen, min_return=None, max_return=None)
-    bounds = Filter(min_return=chosen.min_return, max_return=chosen.max_return)
     rule, lack = CountingRule(store), f'with no score "{name}"'
     for trial in trials:
         if exclusion := rule.exclusion(trial):
@@ -162,11 +164,17 @@ def _scored_seats(
             continue
         if lacking := len(described) - len(scored):
             left_out["seat", f"{lack}, in trials where others have one"] += lacking
-        if actors := [
-            actor for actor in scored if bounds.describes(actor, "", scores[actor][0], {})
-        ]:
-            yield ChosenSeats(trial, actors, scores)
+        seats = ChosenSeats(trial, scored, scores)
+        if actors := [it for it in scored if chosen.is_within_bounds(_score(chosen, seats, it))]:
+            yield seats._replace(actors=actors)
 
 
-def _best(seats: ChosenSeats) -> float:
-    return max(seats.earned(actor)[0] for actor in seats.actors)
+def _score(chosen: Filter, seats: ChosenSeats, actor: str) -> float:
+    """An actor's score, or that of the team which the filter names. NaN if that has none."""
+    name = chosen.actor if chosen.actor and chosen.actor in seats.trial.team_returns else actor
+    return seats.earned(name)[0] if name in (seats.scores or ()) else math.nan
+
+
+def _best(chosen: Filter, seats: ChosenSeats) -> float:
+    best = max(_score(chosen, seats, actor) for actor in seats.actors)
+    return -math.inf if math.isnan(best) else best

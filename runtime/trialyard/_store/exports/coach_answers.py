@@ -42,7 +42,7 @@ def may_be_coached(trial: TrialRecord, actor: str) -> bool:
 def coach_answers(trial: TrialRecord, actor: str) -> Iterator[CoachAnswer]:
     if not may_be_coached(trial, actor):
         return
-    turns, way = ModelTurns(trial, actor), None
+    turns, way = ModelTurns(actor), None
     for record in trial.history():
         if not (turn := turns.at(record)):
             continue

@@ -1,11 +1,11 @@
 """`ModelTurns`: a seat's calls to its model, tick by tick, and what each turn added to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from trialyard._store.history import TickRecord
-from trialyard._store.model_calls import ModelCall, calls_of
-from trialyard._store.results import TrialResult
+from trialyard._store.model_calls import CallReader, ModelCall
 
 Message = dict[str, Any]
 
@@ -26,12 +26,19 @@ class ModelTurn(NamedTuple):
 class ModelTurns:
     """Reads one actor's calls in step with the trial's history."""
 
-    def __init__(self, trial: TrialResult, actor: str) -> None:
+    def __init__(self, actor: str) -> None:
         self._actor = actor
-        self._calls: Iterator[ModelCall] = calls_of(trial, actor)
-        self._ahead: ModelCall | None = None
+        self._reader = CallReader(actor)
+        self._unplaced: deque[ModelCall] = deque()
         self._answered: list[Message] | None = None
         """The prompt of the latest turn that had an answer."""
+
+    def copy(self) -> "ModelTurns":
+        """Return one that can go on from this tick, whatever this one reads next."""
+        other = ModelTurns(self._actor)
+        other._reader, other._unplaced = self._reader.copy(), self._unplaced.copy()
+        other._answered = self._answered
+        return other
 
     def start_afresh(self) -> None:
         """Take the whole of the next prompt as new."""
@@ -39,16 +46,16 @@ class ModelTurns:
 
     def at(self, record: TickRecord) -> ModelTurn | None:
         """Return the turn, or None if the tick holds no conversation. Give every tick, in order."""
+        self._unplaced.extend(self._reader.calls_in(record))
         report = record.action_info.get(self._actor, {}).get("llm")
         if not isinstance(report, Mapping) or not isinstance(report.get("messages"), list):
             return None
         calls: list[ModelCall] = []
-        while (call := self._ahead or next(self._calls, None)) and call.tick <= record.tick:
+        while self._unplaced and self._unplaced[0].tick <= record.tick:
+            call = self._unplaced.popleft()
             if calls and calls[0].tick != call.tick:  # those were for a tick that it missed
                 calls = []
             calls.append(call)
-            self._ahead = None
-        self._ahead = call
         turn = ModelTurn(self._new_in(calls[0].messages) if calls else [], calls)
         if turn.answered:
             self._answered = calls[0].messages

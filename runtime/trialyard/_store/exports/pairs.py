@@ -50,6 +50,7 @@ PAIR_COLUMNS = {
 _TOO_FEW = "with fewer than two samples that count and have an answer"
 _TIED = "whose samples tie"
 NO_DIFFERENCE = "with no different answers to the same prompt"
+NO_ANSWER = "in which a fallback, a default or a coach played in place of an answer"
 
 
 def pair_rows(store: Store, seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, Any]]:
@@ -204,6 +205,18 @@ def pair_of(chosen: Sample, rejected: Sample, basis: str) -> dict[str, Any] | No
     return None
 
 
+def why_unpaired(one: Sample, other: Sample) -> str:
+    """Return the reason for two samples of which `pair_of` gives no row."""
+    if not (any(one.digests) and any(other.digests)):
+        return NO_ANSWER
+    for own, others in zip(one.digests, other.digests, strict=False):
+        if not (own and others):
+            return NO_ANSWER
+        if own.prompt != others.prompt:
+            break
+    return NO_DIFFERENCE
+
+
 def _turn_row(
     tick: int, prompt: list[Message], tools: list[Any] | None, chosen: Message, rejected: Message
 ) -> dict[str, Any]:
@@ -267,7 +280,7 @@ def _best_and_worst(samples: list[Sample], basis: str) -> dict[str, Any] | str:
     if not best or _tie(best[0].score, worst[0].score):
         return _TIED if len(best) > 1 else _TOO_FEW
     pairs = (pair_of(*each, basis) for each in product(best, worst))
-    return next(filter(None, pairs), NO_DIFFERENCE)
+    return next(filter(None, pairs), None) or why_unpaired(best[0], worst[0])
 
 
 def _first_place(ranked: list[Sample]) -> list[Sample]:

@@ -45,6 +45,11 @@ def exclusion_of(result: TrialResult) -> Exclusion | None:
     return exclusion(result.outcome, bool(server_faults(result)), superseded=False)
 
 
+def is_unscored(result: TrialResult) -> bool:
+    """Whether it is complete, but a model fell back through its server's fault."""
+    return exclusion_of(result) is Exclusion.SERVER_FAULT
+
+
 def server_faults(result: TrialResult) -> list[str]:
     """Return the actors that fell back through their servers' fault."""
     return [it.actor for it in totals_of(result) if (it.kind, it.name) == ("fallbacks", SERVER)]

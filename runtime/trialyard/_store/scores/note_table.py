@@ -101,12 +101,13 @@ class NoteTable:
                 rows = [(*note[2:], now, note.trial, note.started) for note in notes]
                 return self._writer.executemany(_INSERT, rows).rowcount
 
-    def remove(self, trial: str, started: float, note_id: int) -> None:
-        query = f"DELETE FROM notes WHERE trial = ({_KEY}) AND id = ?"
+    def remove(self, trial: str, started: float, note_id: int, created: float) -> None:
+        """A later note may get the id of one that is gone, so its time must match too."""
+        query = f"DELETE FROM notes WHERE trial = ({_KEY}) AND id = ? AND created = ?"
         with self._lock, explained(self._path):
             self._writer = self._writer or self._connect()
             with write_transaction(self._writer, self._path):
-                self._writer.execute(query, [trial, started, note_id])
+                self._writer.execute(query, [trial, started, note_id, created])
 
     def close(self) -> None:
         with self._lock:

@@ -8,7 +8,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.spec import team_by_member
-from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.reader import Store, TrialRecord, key_of, setup_of
 from trialyard._store.scores.note_table import NewNote
 
 Earned = tuple[float, dict[str, float]]
@@ -24,12 +24,25 @@ def notes_of(record: TrialRecord) -> list[dict[str, Any]]:
     return record._notes()
 
 
-def notes_by_id(store: Store, record: TrialRecord) -> dict[int, dict[str, Any]]:
-    return store._notes.by_id(record.id, record.started)
+def notes_by_id(store: Store, record: TrialRecord) -> dict[str, dict[str, Any]]:
+    """SQLite gives a deleted row's number to the next, so an id has the note's time too."""
+    notes = store._notes.by_id(record.id, record.started)
+    return {f"{row}-{note['created'] * 1e6:.0f}": note for row, note in notes.items()}
 
 
-def remove_note(store: Store, record: TrialRecord, note_id: int) -> None:
-    store._notes.remove(record.id, record.started, note_id)
+def remove_note(store: Store, record: TrialRecord, note_id: str) -> bool:
+    """Remove a note by its key in `notes_by_id`, and return whether it was there."""
+    if note := notes_by_id(store, record).get(note_id):
+        row = int(note_id.partition("-")[0])
+        store._notes.remove(record.id, record.started, row, note["created"])
+    return note is not None
+
+
+def replace_note(store: Store, record: TrialRecord, note: NewNote) -> None:
+    """Keep a note in place of its author's others of that name, on the same actor and tick."""
+    same = "trial = :key AND name = :name AND (actor, tick, author) IS (:actor, :tick, :author)"
+    if not store._notes.replace(note, same, note._asdict() | {"key": key_of(store, record)}):
+        raise store._not_in_store(record.id)
 
 
 def check_score_name(store: Store, name: str | None, runs: Sequence[str] = ()) -> None:

@@ -21,7 +21,6 @@ KINDS = ("run", "evaluation", "benchmark", "tournament", "list")
 """An evaluation is a run with tasks, samples or variants. A list has forks or given trials."""
 
 _BATCH = 1_000
-_MOST_FAILURE_GROUPS = 50
 _MOST_SCORE_NAMES = 50
 _RUNS = """(
     SELECT id, started, json_extract(details, '$.began') AS began, details, CASE
@@ -62,11 +61,14 @@ class RunCounts(NamedTuple):
     """Of the latest trial."""
 
 
-class FailureGroup(NamedTuple):
-    """A run's failures of one kind in one participant, with the latest as an example."""
+class FailedTrial(NamedTuple):
+    """A trial's failure, with what tells who was at fault."""
 
-    trials: int
-    example: str
+    key: int
+    id: str
+    label: str | None
+    implementation: str | None
+    """Of the participant that failed."""
     failure: Failure
 
 
@@ -127,15 +129,18 @@ def has_writer(store: Store, counts: RunCounts) -> bool:
     return counts.writer is not None and is_writing(store.path, counts.writer)
 
 
-def failure_groups(store: Store, run: str, superseded: set[int]) -> list[FailureGroup]:
-    """Group the failures of a run's latest attempts, the most common first."""
+def failed_trials(store: Store, run: str, superseded: set[int]) -> Iterator[FailedTrial]:
+    """Yield the failures of a run's latest attempts, the oldest first."""
     query = f"""
-        SELECT count(*), id, error, max(key) FROM trials
+        SELECT key, id, label, (
+            SELECT implementation FROM seats
+            WHERE trial = key AND name = json_extract(error, '$.participant')
+        ), error FROM trials
         WHERE run = :run AND +outcome = 'failed' AND error NOT NULL AND {_NOT_IN_KEYS}
-        GROUP BY json_extract(error, '$.kind'), json_extract(error, '$.participant')
-        ORDER BY 1 DESC LIMIT {_MOST_FAILURE_GROUPS}"""
-    rows = store._all(query, {"run": run, "keys": json.dumps([*superseded])})
-    return [FailureGroup(n, id, restored(Failure, json.loads(error))) for n, id, error, _ in rows]
+        ORDER BY key"""
+    rows = store._rows(query, {"run": run, "keys": json.dumps([*superseded])})
+    for key, id, label, implementation, error in rows:
+        yield FailedTrial(key, id, label, implementation, restored(Failure, json.loads(error)))
 
 
 def score_names(store: Store, run: str) -> list[str]:

@@ -91,6 +91,7 @@ class AddNote(_Body):
     actor: str | None = None
     tick: Annotated[int, Field(ge=0)] | None = None
     author: str | None = None
+    replace: bool = False
 
 
 class Choose(_Body):

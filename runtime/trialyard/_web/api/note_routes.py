@@ -8,7 +8,8 @@ from fastapi import APIRouter
 from trialyard._config.scalars import quoted
 from trialyard._store.documents import moment
 from trialyard._store.reader import Store, TrialRecord
-from trialyard._store.scores.notes import notes_by_id, remove_note
+from trialyard._store.scores.note_table import CHOICE, new_note
+from trialyard._store.scores.notes import notes_by_id, remove_note, replace_note
 from trialyard._web.api.bodies import AddNote, body_of, field_errors, route_docs
 from trialyard._web.api.context import ApiContext
 from trialyard._web.refusals import Refusal
@@ -43,8 +44,13 @@ def note_routes(api: ApiContext) -> APIRouter:
         """Keep a named value about the trial, an actor, a team or a tick. Gives all its notes."""
 
         def add(store: Store, record: TrialRecord) -> None:
+            fields = body.name, body.value, body.actor, body.tick, body.author
             with field_errors(""):
-                store.add_note(record, body.name, body.value, body.actor, body.tick, body.author)
+                if body.replace and body.name != CHOICE:  # a choice replaces by its own rule
+                    limits = api.backend.settings.limits
+                    replace_note(store, record, new_note(record, record.started, *fields, limits))
+                else:
+                    store.add_note(record, *fields)
 
         return await notes_after(id, add)
 
@@ -54,10 +60,9 @@ def note_routes(api: ApiContext) -> APIRouter:
         """Remove the note with this id. Gives those that are left."""
 
         def remove(store: Store, record: TrialRecord) -> None:
-            if note not in map(str, notes_by_id(store, record)):
+            if not remove_note(store, record, note):
                 message = f"Trial {record.id} has no note {quoted(note)}. It may have been removed."
                 raise Refusal(404, "unknown_note", message)
-            remove_note(store, record, int(note))
 
         return await notes_after(id, remove)
 

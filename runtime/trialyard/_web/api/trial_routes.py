@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
+from functools import partial
 from time import monotonic
 from typing import Annotated, Any
 
@@ -24,7 +25,7 @@ from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.repository import document, entry
 from trialyard._web.api.seats.briefing import with_images
-from trialyard._web.api.transcript_pages import transcript_page
+from trialyard._web.api.transcript_pages import TranscriptPages
 from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.refusals import Refusal, dumps
 
@@ -36,6 +37,7 @@ _STORE_POLL_SECONDS = 0.5  # of a trial that another process runs
 
 def trial_routes(api: ApiContext) -> APIRouter:
     router, repository = APIRouter(prefix="/api/trials", tags=["Trials"]), api.repository
+    transcripts = TranscriptPages()
 
     @router.get("", **route_docs(422))
     @api.route
@@ -117,14 +119,20 @@ def trial_routes(api: ApiContext) -> APIRouter:
         """Who plays each actor's seat."""
         return {"players": await repository.read(await repository.resolve(id), TrialReader.players)}
 
+    @router.get("/{id}/exclusion", **INTERNAL_ROUTE)
+    @api.route
+    async def exclusion(id: str) -> Any:
+        """Whether the trial is "unscored" or "superseded", and so in no report."""
+        record = await repository.read(await repository.resolve(id), lambda reader: reader.record)
+        marks = partial(repository.runs.exclusions, records=[record])
+        return {"exclusion": (await repository.in_store(marks) or marks(None))[0]}
+
     @router.get("/{id}/transcript", **INTERNAL_ROUTE)
     @api.route
     async def transcript(id: str, actor: str, tick: _Number = 0) -> Any:
         """The page of an actor's turns that holds a tick."""
         trial_id = await repository.resolve(id)
-        return await repository.read(
-            trial_id, lambda reader: transcript_page(reader.record, actor, tick)
-        )
+        return await repository.read(trial_id, lambda reader: transcripts.page(reader, actor, tick))
 
     @router.get("/{id}/picture", **INTERNAL_ROUTE)
     @api.route
@@ -188,12 +196,16 @@ def _progress(trial: LiveTrial | None) -> dict[str, Any]:
 
 
 def _activity(trial: LiveTrial | None) -> dict[str, Any]:
-    """Add what the page shows to `_progress`: all who are `awaited`, and the pending signals."""
-    if trial is None or trial.is_ending:
+    """Add what the page shows to `_progress`: all who are `awaited`, and the pending signals.
+
+    Those that are pending once the trial has ended were never delivered.
+    """
+    if trial is None:
         return _progress(trial) | {"awaited": [], "pending": [], "pending_count": 0}
     names, pending = [each.name for each in trial.spec.participants], trial.rules.pace.pending()
+    awaited = () if trial.is_ending else trial.awaited
     return _progress(trial) | {
-        "awaited": [names[who] for who in trial.awaited if isinstance(who, int)],
+        "awaited": [names[who] for who in awaited if isinstance(who, int)],
         "pending": [
             {"text": each.text, "source": each.source, "to": [names[who] for who in each.receivers]}
             for each in pending[-_MOST_PENDING:]

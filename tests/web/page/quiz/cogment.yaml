@@ -11,6 +11,8 @@ implementations:
     hasty: doubling:hasty
     steady: doubling:steady
     absent: doubling:absent
+    confused: doubling:confused
+    offline: doubling:offline
 
 scenarios:
   quiz:
@@ -24,3 +26,9 @@ scenarios:
     actors:
       - {name: ana, actor_class: pupil, implementation: careful}
       - {name: bo, actor_class: pupil, implementation: steady}
+  trio:
+    environment: {implementation: quiz}
+    actors:
+      - {name: ana, actor_class: pupil, implementation: careful}
+      - {name: bo, actor_class: pupil, implementation: steady}
+      - {name: cy, actor_class: pupil, implementation: steady}

@@ -36,3 +36,14 @@ def hasty(number):
 @trialyard.policy
 def absent(number):
     raise RuntimeError("not today")
+
+
+@trialyard.policy
+def confused(number):
+    raise KeyError("which number?")
+
+
+@trialyard.policy
+def offline(number):
+    """Reports as a model whose server does not answer."""
+    return 0, {"llm": {"fallback": True, "failed": [{"answer": None}]}}

@@ -34,7 +34,7 @@ SeenTick = tuple[TickRecord, dict[str, ModelTurn | None]]
 
 def transcript(record: TrialRecord, actors: Sequence[str]) -> list[Passage]:
     """Of a long trial it has the first and the last ticks in which these actors had a part."""
-    ticks = ticks_seen(record, actors)
+    ticks = _ticks_seen(record, actors)
     first = list(islice(ticks, _FIRST_TICKS))
     last = deque(enumerate(ticks), _LAST_TICKS)
     passages = []
@@ -47,15 +47,16 @@ def transcript(record: TrialRecord, actors: Sequence[str]) -> list[Passage]:
     return [each._replace(text=shortened(each.text)) for each in passages]
 
 
-def ticks_seen(record: TrialRecord, actors: Sequence[str]) -> Iterator[SeenTick]:
+def _ticks_seen(record: TrialRecord, actors: Sequence[str]) -> Iterator[SeenTick]:
     """Yield the ticks in which these actors had a part."""
-    models = {actor: ModelTurns(record, actor) for actor in actors}
+    models = {actor: ModelTurns(actor) for actor in actors}
     for tick in record.history():
-        if _involves(tick, actors):
-            yield tick, {actor: turns.at(tick) for actor, turns in models.items()}
+        turns = {actor: each.at(tick) for actor, each in models.items()}
+        if involves(tick, actors):
+            yield tick, turns
 
 
-def _involves(tick: TickRecord, actors: Sequence[str]) -> bool:
+def involves(tick: TickRecord, actors: Sequence[str]) -> bool:
     return any(actor in tick.observations or actor in tick.rewards for actor in actors)
 
 

@@ -6,12 +6,15 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from trialyard._eval.failures import FailureGroup, failure_groups
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD
 from trialyard._eval.reports.report import Report
-from trialyard._eval.reports.stored import stored_report
+from trialyard._eval.reports.stored import TrialScores, scores_by_trial, stored_report
 from trialyard._eval.reports.task_scores import ScoresByTask
 from trialyard._eval.tournaments import Games, stored_games
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, TrialRecord, key_of
+from trialyard._store.scores.counting import is_unscored
+from trialyard._store.scores.old_fallbacks import with_old_fallbacks
 from trialyard._store.scores.pairings import Pairings
 from trialyard._store.scores.run_table import RunCounts, notes_version, run_counts, run_version
 
@@ -56,6 +59,8 @@ class RunCache:
         self._counts = _VersionCache[RunCounts](_COUNTS_KEPT)
         self._reports = _VersionCache[tuple[Report, ScoresByTask]](_RESULTS_KEPT)
         self._games = _VersionCache[Games](_RESULTS_KEPT)
+        self._scores = _VersionCache[TrialScores](_RESULTS_KEPT)
+        self._failures = _VersionCache[list[FailureGroup]](_RESULTS_KEPT)
         self._pairings = _VersionCache[Pairings](_RESULTS_KEPT)
 
     def counts(self, store: Store, run: str) -> RunCounts:
@@ -70,6 +75,30 @@ class RunCache:
 
         version = run_version(store, run), score and notes_version(store)
         return self._reports.get((run, score, threshold), version, read)
+
+    def scores(self, store: Store, run: str, score: str) -> TrialScores:
+        version = run_version(store, run), notes_version(store)
+        return self._scores.get((run, score), version, lambda: scores_by_trial(store, run, score))
+
+    def failures(self, store: Store, run: str) -> list[FailureGroup]:
+        def read() -> list[FailureGroup]:
+            return failure_groups(store, run, self.counts(store, run).superseded)
+
+        return self._failures.get(run, run_version(store, run), read)
+
+    def exclusions(self, store: Store | None, records: list[TrialRecord]) -> list[str | None]:
+        """For each trial, why its outcome and returns count for nothing, if they seem to count."""
+        if store is None:
+            return ["unscored" if is_unscored(each) else None for each in records]
+        runs = {each.run for each in records if each.run}
+        superseded = set[int]().union(*(self.counts(store, run).superseded for run in runs))
+
+        def exclusion(record: TrialRecord) -> str | None:
+            if superseded and key_of(store, record) in superseded:
+                return "superseded"
+            return "unscored" if is_unscored(with_old_fallbacks(store, record)) else None
+
+        return list(map(exclusion, records))
 
     def pairings(self, store: Store, run: str) -> Pairings:
         return self._pairings.get(run, run_version(store, run), lambda: Pairings.of_run(store, run))

@@ -9,6 +9,7 @@ from fastapi import APIRouter
 from trialyard._base.errors import UsageError, suggest
 from trialyard._config.scalars import quoted
 from trialyard._spaces.json_form import to_json
+from trialyard._store.exports.choice_pairs import why_no_pair
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import totals_of
 from trialyard._store.scores.choice_notes import check_samples
@@ -45,6 +46,19 @@ def choice_routes(api: ApiContext) -> APIRouter:
     async def show_pair(a: str = "", b: str = "", actor: str | None = None) -> Any:
         """Two samples of one task, and the choice between them if there is one."""
         return await pair_after(a, b, actor, lambda *_: None)
+
+    @router.get("/pair/export", **INTERNAL_ROUTE)
+    @api.route
+    async def check_export(a: str, b: str, actor: str) -> Any:
+        """Why a choice would export no pair, or null. It reads all the ticks of both samples."""
+
+        def read(store: Store) -> dict[str, Any]:
+            left, right = store.trial(a), store.trial(b)
+            check_samples(left, right)
+            return {"obstacle": why_no_pair(store, left, right, _judged_actor(left, actor))}
+
+        with refusing_bad_input():
+            return await repository.in_store(read) or {"obstacle": None}
 
     @router.post("/pair", **INTERNAL_ROUTE)
     @api.route

@@ -12,6 +12,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import figure
+from trialyard._eval.failures import FailureGroup
 from trialyard._eval.reports.building import LABELS
 from trialyard._eval.reports.figures import Comparison, Group
 from trialyard._eval.reports.report import Report
@@ -24,7 +25,7 @@ from trialyard._run.tasks.variants import variant_value
 from trialyard._store.documents import moment
 from trialyard._store.queries import RUNNING
 from trialyard._store.reader import Store
-from trialyard._store.scores.run_table import FailureGroup, RunCounts, RunRow, has_writer
+from trialyard._store.scores.run_table import RunCounts, RunRow, has_writer
 
 Json = dict[str, Any]
 
@@ -68,13 +69,15 @@ def progress_of(store: Store, run: RunRow, counts: RunCounts) -> Json:
 
 
 def failure_document(group: FailureGroup) -> Json:
-    failure = group.failure
+    failure = group.latest.failure
     return {
         "kind": failure.kind,
-        "participant": failure.participant,
-        "count": group.trials,
+        "participants": sorted(group.participants),
+        "entrant": group.entrant,
+        "implementation": group.latest.implementation,
+        "count": len(group.keys),
         "example": {
-            "id": group.example,
+            "id": group.latest.id,
             "tick": failure.tick,
             "message": failure.message[:_LONGEST_MESSAGE],
         },
@@ -93,6 +96,7 @@ class ReportDocument:
     def __init__(self, run: RunRow, report: Report, by_task: ScoresByTask) -> None:
         self._run, self._report, self._by_task = run, report, by_task
         self._wording = Wording(report, flags=None)
+        self._played: Json = {"run": run.id, "only": "played", "score": report.score}
 
     def to_json(self, actor: str | None, sort: str, page: int) -> Json:
         """`actor` chooses the groups of the chart and of the tasks. `sort` is a group's number."""
@@ -112,6 +116,7 @@ class ReportDocument:
         trials, means = self._by_task.over_time(scored[:_MOST_SERIES], _STRETCHES)
         return {
             "measure": wording.measure,
+            "score": report.score,
             "threshold": report.threshold,
             "tables": tables,
             "remarks": wording.remarks(),
@@ -140,25 +145,25 @@ class ReportDocument:
         variant = dict(group.variant)
         label = variant.pop(LABELS.get(self._run.kind, ""), None)
         values = [f"{path}={_written(path, value)}" for path, value in variant.items()]
-        return {"run": self._run.id, "label": label, "variant": values, "actor": group.actor}
+        return self._played | {"label": label, "variant": values, "actor": group.actor}
 
     def _of_groups(self, grid: Grid) -> Json:
         rows = zip(self._report.groups, grid.rows, strict=True)
-        cells = [self._cells(grid, *each, sort="return") for each in rows]
+        sort = "return" if self._report.score is None else "score"
+        cells = [self._cells(grid, *each, sort) for each in rows]
         return {"headings": grid.headings, "rows": cells}
 
     def _cells(self, grid: Grid, group: Group, row: list[str], sort: str) -> list[Json]:
         """A count leads to what it counts, and any other figure to all the group's trials."""
-        score = self._report.score
         counts: dict[str, Json] = {
-            ">Trials": {"only": "played"},
-            ">Failed": {"only": "played", "outcome": "failed"},
-            ">Unscored": {"only": "unscored", "score": score},
-            ">Fallbacks": {"only": "fallbacks", "score": score},
-            ">Higher": {"only": "higher", "score": score, "sort": sort},
-            ">Lower": {"only": "lower", "score": score, "sort": sort},
+            ">Trials": {},
+            ">Failed": {"outcome": "failed"},
+            ">Unscored": {"only": "unscored"},
+            ">Fallbacks": {"only": "fallbacks"},
+            ">Higher": {"only": "higher", "sort": sort},
+            ">Lower": {"only": "lower", "sort": sort},
         }
-        trials, others = self._trials(group), {"only": "played", "sort": sort}
+        trials, others = self._trials(group), {"sort": sort}
         return [
             _cell(text, None if it in counts and text == "0" else trials | counts.get(it, others))
             for it, text in zip(grid.headings, row, strict=True)
@@ -181,7 +186,7 @@ class ReportDocument:
 
     def _widest(self, comparison: Comparison) -> Json:
         grid, (own, baseline) = self._wording.tasks(comparison), comparison.groups
-        both = {"run": self._run.id, "actor": own.actor}
+        both = self._played | {"actor": own.actor}
         columns = both, self._trials(baseline), self._trials(own), both
         rows = [
             [_cell(text, it | {"task": row[0]}) for text, it in zip(row, columns, strict=True)]
@@ -199,7 +204,7 @@ class ReportDocument:
 
         def cells(index: int) -> Iterator[Json]:
             task = by_task.names[index]
-            yield _cell(task, {"run": self._run.id, "task": task})
+            yield _cell(task, self._played | {"task": task})
             for group, trials in queries.items():
                 mean = by_task.mean(group, index)
                 yield _cell("-" if mean is None else figure(mean), trials | {"task": task})

@@ -12,7 +12,6 @@ from trialyard._store.reader import Store
 from trialyard._store.scores.run_table import (
     KINDS,
     RunRow,
-    failure_groups,
     run_page,
     score_names,
 )
@@ -30,6 +29,7 @@ from trialyard._web.api.runs.reading import with_run
 from trialyard._web.refusals import Refusal
 
 _RUNS_PER_PAGE = 25
+_MOST_FAILURE_GROUPS = 50
 _Page = Annotated[int, Query(ge=1, le=2**40)]
 
 
@@ -61,9 +61,10 @@ def run_routes(api: ApiContext) -> APIRouter:
         def read(store: Store, run: RunRow) -> dict[str, Any]:
             counts = cache.counts(store, run.id)
             has_failures = Outcome.FAILED in counts.outcomes
-            failures = failure_groups(store, run.id, counts.superseded) if has_failures else []
+            failures = cache.failures(store, run.id) if has_failures else []
             return progress_of(store, run, counts) | {
-                "failures": list(map(failure_document, failures)),
+                "failures": list(map(failure_document, failures[:_MOST_FAILURE_GROUPS])),
+                "other_failures": sum(len(it.keys) for it in failures[_MOST_FAILURE_GROUPS:]),
                 "scores": score_names(store, run.id),
                 "has_pairs": (run.details.get("samples") or 1) > 1
                 or len(run.details.get("variants") or ()) > 1,

@@ -40,6 +40,12 @@ export async function compareScreen({ query, show, signal }) {
     sides.map((each) => each.node),
   );
 
+  const obstacle = notice();
+  obstacle.attempt(async () => {
+    const { obstacle: why } = await get(`pair/export?${searchOf({ a, b, actor })}`, signal);
+    if (why) obstacle.say(`A choice here exports no pair. These are samples ${why}.`, "warning");
+  });
+
   function side(title, narrow, key) {
     const { id, ticks, failed } = pair[key];
     const [told, drawing] = [h(".inline"), picture(signal)];
@@ -136,6 +142,7 @@ export async function compareScreen({ query, show, signal }) {
       pair.actors.length > 1 &&
         h("label.setting", "The play of", h("select", { onchange }, pair.actors.map(option))),
     ),
+    obstacle.node,
     both,
     h(".card.verdict", h(".verdict-buttons", buttons, next), status.node),
     exportHint(pairs),

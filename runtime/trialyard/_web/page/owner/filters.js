@@ -1,7 +1,7 @@
 // The filters of the list of trials. Their names are those of `trialyard trials list`.
 
 import { h, labelled, refill } from "../shared/dom.js";
-import { words } from "../shared/format.js";
+import { shortId, words } from "../shared/format.js";
 
 const OUTCOMES = ["finished", "truncated", "stopped", "failed", "interrupted", "running"];
 const FIELDS = [
@@ -20,6 +20,7 @@ const NAMES = new Map([
   ["failure", "Kind of failure"],
   ["participant", "Failed in"],
   ["label", "Label"],
+  ["like", "Failed like"],
 ]);
 const ONLY = new Map([
   ["latest", "Not played again"],
@@ -32,9 +33,8 @@ const ONLY = new Map([
 const NO_TAG = ["id", "outcome", "sort", "page"];
 // These mean nothing without the filter that they are listed under.
 const DEPENDENTS = new Map([
-  ["run", ["only", "score", "entrant", "result", "rival"]],
+  ["run", ["only", "score", "like", "entrant", "result", "rival"]],
   ["entrant", ["result", "rival"]],
-  ["only", ["score"]],
 ]);
 
 /** Controls that edit `query` in place, and then call `changed`. */
@@ -43,6 +43,7 @@ export function filterControls(query, changed) {
     query.delete(name);
     for (const value of values.filter(Boolean)) query.append(name, value);
     if (!query.has(name)) DEPENDENTS.get(name)?.forEach((each) => query.delete(each));
+    if (!query.has("score") && /^-?score$/.test(query.get("sort"))) query.delete("sort");
     draw();
     changed();
   }
@@ -83,7 +84,8 @@ export function filterControls(query, changed) {
 
   function tag([name, value]) {
     const title = NAMES.get(name) ?? words(name);
-    const text = (name === "only" && ONLY.get(value)) || [h("span.muted", title), " ", value];
+    const shown = name === "like" ? shortId(value) : value;
+    const text = (name === "only" && ONLY.get(value)) || [h("span.muted", title), " ", shown];
     const others = () => query.getAll(name).filter((each) => each !== value);
     const remove = { onclick: () => put(name, others()), title: "Remove this filter" };
     return h("button.tag", remove, h("span", text));

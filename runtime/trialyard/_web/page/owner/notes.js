@@ -41,7 +41,14 @@ export function notesCard(path, notes, subjects, position, tickLink) {
     draw();
   }
   const add = (name, value, on) => change("POST", "", { name, value, author: AUTHOR, ...on });
-  const remove = (note) => change("DELETE", `/${note.id}`);
+  async function remove(note) {
+    try {
+      await change("DELETE", `/${note.id}`);
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      await change("GET", ""); // another tab has removed or replaced it
+    }
+  }
 
   const ownRatings = ({ actor, tick }) =>
     notes.filter(
@@ -51,11 +58,7 @@ export function notesCard(path, notes, subjects, position, tickLink) {
         note.actor === actor &&
         note.tick === tick,
     );
-  async function rate(value) {
-    const on = subject();
-    await add("rating", value, on);
-    for (const earlier of ownRatings(on).slice(0, -1)) await remove(earlier);
-  }
+  const rate = (value) => add("rating", value, { ...subject(), replace: true });
   const stars = RATINGS.map((value) =>
     sendingButton("button.quiet", "★", outcome, () => rate(value), {
       "aria-label": `Rate ${value} of 5`,

@@ -45,21 +45,24 @@ export function sidePanels(path, names, teams, tickLink, signal) {
   const reactionList = h(".reactions");
 
   function showReactions() {
-    const { pending, pending_count: count, current } = page;
+    const { pending, pending_count: count, current, trial } = page;
     const isUnanswered = current && !reactions.some((each) => each.tick === current.tick);
     const delivered = isUnanswered ? current.signals : [];
-    if (!reactionsChanged([reactions, pending, count, delivered])) return;
+    if (!reactionsChanged([reactions, pending, count, delivered, trial.outcome])) return;
+    const [state, fate] = trial.outcome
+      ? ["never delivered", "The trial ended before its next tick."]
+      : ["pending", "It comes with the next tick."];
     const waiting = (signals, why) =>
       signals.length > 0 &&
       h(
         ".reaction.pending",
-        h(".inline", badge("pending"), h("span.hint", why)),
+        h(".inline", badge(state, "pending"), h("span.hint", why)),
         signals.map((each) => signalItem(each, names)),
       );
     const some = count > pending.length ? ` These are the latest of ${count}.` : "";
     refill(
       reactionList,
-      waiting(pending, `It comes with the next tick.${some}`),
+      waiting(pending, fate + some),
       waiting(delivered, `It came with tick ${current?.tick}, which is under way.`),
       reactions.length > 0 &&
         h(

@@ -76,7 +76,9 @@ export function reportCards(run, query, signal) {
     actorBox.hidden = !actors.length;
   }
 
-  function drawChart({ measure, over_time: { trials, series, left_out: leftOut } }) {
+  function drawChart({ measure, score, over_time: { trials, series, left_out: leftOut } }) {
+    overTime.node.ariaLabel = `${score === null ? "Returns" : `The score “${score}”`} over time`;
+    fill(overTime.heading, overTime.node.ariaLabel);
     const what =
       trials[0] > 1 ? `mean ${measure} of ${trials[0]} trials` : `${measure} of one trial`;
     const more = leftOut > 0 && ` ${leftOut} more lines are left out.`;

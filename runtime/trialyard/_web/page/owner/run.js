@@ -98,13 +98,16 @@ function progressOf({ id, kind, state, played, planned, outcomes, superseded }) 
   ];
 }
 
-function failuresTable({ id, failures, superseded }) {
-  const row = ({ kind, participant, count: n, example }) => [
-    h(
-      "td.right",
-      tally(n, { run: id, only: superseded ? "latest" : null, failure: kind, participant }),
-    ),
-    h("td.kind", h("b", kind.replaceAll("_", " ")), h(".hint", `in ${participant}`)),
+function failuresTable({ id, failures, other_failures: others }) {
+  const culprit = ({ entrant, implementation, participants }) => {
+    const seats = participants.join(", ");
+    if (entrant !== null) return [h("b", entrant), h(".hint", `as ${seats}`)];
+    return [h("b", seats), implementation && h(".hint", implementation)];
+  };
+  const row = ({ kind, count: n, example, ...who }) => [
+    h("td.right", tally(n, { run: id, like: example.id })),
+    h("td.culprit", culprit(who)),
+    h("td.kind.optional", kind.replaceAll("_", " ")),
     h(
       "td.example",
       h(
@@ -116,5 +119,9 @@ function failuresTable({ id, failures, superseded }) {
       example.message,
     ),
   ];
-  return table([h("th.right", "Trials"), "Kind", "The latest"], failures.map(row));
+  const headings = [h("th.right", "Trials"), "Who", h("th.optional", "Kind"), "The latest"];
+  return [
+    table(headings, failures.map(row)),
+    others > 0 && h("p.hint", `This leaves out ${count(others, "trial")} with rarer failures.`),
+  ];
 }

@@ -3,7 +3,7 @@
 import { link, remember } from "./address.js";
 import { get, latestOnly, pause, poll, route, untilVisible } from "../shared/api.js";
 import { coloursOf } from "./chart.js";
-import { card, fill, h, notice } from "../shared/dom.js";
+import { badge, card, fill, h, notice } from "../shared/dom.js";
 import { count, moment, pace, shortId } from "../shared/format.js";
 import { failureReport } from "./health.js";
 import { changeDetector, stringify } from "../shared/json.js";
@@ -15,7 +15,7 @@ import { scrubber } from "./scrubber.js";
 import { seatLinks, steering } from "./steering.js";
 import { tickView } from "./tick.js";
 import { transcript } from "./transcript.js";
-import { outcomeBadge } from "./trials.js";
+import { EXCLUSIONS, outcomeBadge } from "./trials.js";
 
 const FRAME_MS = 200;
 const SIDE_MS = 1000;
@@ -34,6 +34,7 @@ export async function trialScreen({ id, query, show, signal }) {
   const [itemChanged, pageChanged] = [changeDetector(), changeDetector()];
 
   const [status, facts] = [h("span"), h("p.facts")];
+  const [mark, whyExcluded] = [h("span"), h("p.hint", { hidden: true })];
   const [failure, warnings, tick] = [card("Why it failed"), card("Warnings"), card("Tick")];
   failure.node.classList.add("failure");
   warnings.node.classList.add("warnings");
@@ -124,7 +125,11 @@ export async function trialScreen({ id, query, show, signal }) {
   showPage(false);
   show(
     `${title} ${shortId(head.id)}`,
-    h(".heading", h("div", h(".inline", h("h1", title), status), facts), steer.buttons),
+    h(
+      ".heading",
+      h("div", h(".inline", h("h1", title), status, mark), facts, whyExcluded),
+      steer.buttons,
+    ),
     trouble.node,
     isAbsent &&
       h(
@@ -154,6 +159,11 @@ export async function trialScreen({ id, query, show, signal }) {
     await poll(`${path}/ticks?from=${total}&limit=1`, POLL_SECONDS, signal);
     [askedAt, page] = [performance.now(), await askTick(-1)];
     showPage(page.total === total);
+  }
+  const exclusion = EXCLUSIONS.get((await ask("/exclusion")).exclusion);
+  if (exclusion) {
+    fill(mark, badge(exclusion.name, "warning"));
+    fill(whyExcluded, exclusion.why).hidden = false;
   }
   if (page.trial.error) failure.show(failureReport(await ask("?history=false"), tickLink));
   await loadSide();
@@ -205,16 +215,15 @@ function factsOf(head, page, awaited) {
   ];
   const { run, task, sample, variant, parent, parent_tick: forkedAt } = head;
   const to = (place, query, text) => h("a", { href: link(place, query) }, text);
-  const varied = Object.entries(variant).map(
-    ([key, value]) => `${key}=${typeof value === "string" ? value : stringify(value)}`,
-  );
+  const written = (write) => Object.entries(variant).map(([key, it]) => `${key}=${write(it)}`);
+  const varied = written((value) => (typeof value === "string" ? value : stringify(value)));
   const facts = [
     h("code", { title: trial.id }, shortId(trial.id)),
     head.scenario && head.scenario !== environment && environment,
     run && to(route`runs/${run}`, {}, `run ${shortId(run)}`),
     task !== null && to("trials", { run, task }, `task ${task}`),
     task !== null && `sample ${sample}`,
-    varied.length > 0 && to("trials", { run, variant: varied }, varied.join(", ")),
+    varied.length > 0 && to("trials", { run, variant: written(stringify) }, varied.join(", ")),
     head.label && to("trials", { run, label: head.label }, head.label),
     `seed ${trial.seed}`,
     count(trial.ticks, "tick"),

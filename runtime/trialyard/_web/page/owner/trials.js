@@ -9,7 +9,23 @@ import { changeDetector, own } from "../shared/json.js";
 import { pager, refresher, showStart, sortHeading, toTrials, trialAddress } from "./lists.js";
 
 const MOST_RETURNS = 4;
+const LONGEST_UNBROKEN = 20;
 const NEWEST_FIRST = "-started";
+
+/** Why a trial is in no report, whatever its outcome and returns say. */
+export const EXCLUSIONS = new Map([
+  [
+    "unscored",
+    {
+      name: "unscored",
+      why: "A model's server failed and a fallback played, so these returns are in no mean or rating.",
+    },
+  ],
+  [
+    "superseded",
+    { name: "played again", why: "A later attempt takes its place in reports and exports." },
+  ],
+]);
 
 export const outcomeBadge = (trial) => badge(trial.outcome ?? trial.state);
 
@@ -39,6 +55,7 @@ export async function trialsScreen({ query: asked, show, signal }) {
     if (!page.total) return refill(body, nothing(shown, page.remarks));
     refill(
       body,
+      page.remarks.map((remark) => h("p.hint", remark)),
       page.trials.length > 0 && trialsTable(page.trials, shown, sortBy),
       pager(page, Number(shown.get("page") || 1), "trial", turnTo),
     );
@@ -86,10 +103,12 @@ function nothing(query, remarks) {
 
 function trialsTable(trials, query, sortBy) {
   const [sort, actor] = [query.get("sort") || NEWEST_FIRST, query.get("actor")];
+  const score = query.get("score");
   const variantOf = (trial) => variantName(trial.variant);
   const pairingOf = (trial) => (trial.label === trial.scenario ? null : trial.label);
   const runOf = ({ run }) => run && h("a", { href: route`#/runs/${run}` }, h("code", shortId(run)));
-  const taskOf = ({ run, task }) => (run && task !== null ? toTrials({ run, task }, task) : task);
+  const taskOf = ({ run, task }) =>
+    run && task !== null ? toTrials({ run, task }, fitted(task)) : fitted(task);
   const isSampled = trials.some((each) => each.sample);
   const hasTasks =
     isSampled || trials.some((each) => variantOf(each) || /\D/.test(each.task ?? ""));
@@ -101,31 +120,34 @@ function trialsTable(trials, query, sortBy) {
     const place = [scenario, task, variantOf(trial), pairingOf(trial)];
     return [
       h("a", { href, title: trial.id, "data-key": trial.id }, h("code", shortId(trial.id))),
-      h(".hint.narrow-only", place.filter(Boolean).join(" · ") || trial.scenario),
+      h(".hint.narrow-only", fitted(place.filter(Boolean).join(" · ") || trial.scenario)),
     ];
   }
 
   // Each column: its heading, its sort, its classes, its content, and whether it says anything.
   const columns = [
     ["Trial", "id", "", idOf, true],
-    ["Scenario", "scenario", ".optional", (trial) => trial.scenario ?? "–", true],
+    ["Scenario", "scenario", ".optional", (trial) => fitted(trial.scenario ?? "–"), true],
     ["Run", "run", ".optional", runOf, !query.get("run") && trials.some((each) => each.run)],
-    ["Pairing", "label", ".optional", pairingOf, trials.some(pairingOf)],
+    ["Pairing", "label", ".optional", (trial) => fitted(pairingOf(trial)), trials.some(pairingOf)],
     ["Task", "task", ".optional", taskOf, hasTasks],
     ["Sample", "sample", ".optional.right", (trial) => trial.sample, isSampled],
-    ["Variant", "variant", ".optional", variantOf, trials.some(variantOf)],
+    ["Variant", "variant", ".optional", (trial) => fitted(variantOf(trial)), trials.some(variantOf)],
     ["Seed", "seed", ".optional.right.muted", (trial) => String(trial.seed), !hasTasks],
     ["Outcome", "outcome", "", outcomeOf, true],
     ["Ticks", "-ticks", ".optional.right", (trial) => whole(trial.ticks), true],
-    ["Returns", "-return", ".returns", (trial) => returnsOf(trial, actor), true],
+    [`Score “${score}”`, "-score", ".returns", (trial) => scoresOf(trial, actor), score],
+    ["Returns", "-return", `.returns${score ? ".optional" : ""}`, (it) => returnsOf(it, actor), true],
     ["Started", NEWEST_FIRST, ".optional.right.muted", (trial) => moment(trial.started), true],
   ].filter(([, key, , , says]) => says || key === sort.replace(/^-/, ""));
 
-  const isUnclear =
-    /^-?return$/.test(sort) && !actor && trials.some((each) => Object.keys(each.returns)[1]);
+  const measure = /^-?(return|score)$/.exec(sort)?.[1];
+  const isUnclear = measure && !actor && trials.some((each) => Object.keys(each.returns)[1]);
+  const hasUnscored = trials.some((each) => each.exclusion === "unscored");
   return [
     isUnclear &&
-      h("p.hint", "Sorted by the best seat's return. Filter by an actor to sort by its own."),
+      h("p.hint", `Sorted by the best ${measure}. Filter by an actor or a team to sort by its own.`),
+    hasUnscored && h("p.hint", "Unscored: ", EXCLUSIONS.get("unscored").why),
     table(
       columns.map(([text, key, classes]) => sortHeading(`th${classes}`, text, key, sort, sortBy)),
       trials.map((trial) => columns.map(([, , classes, of]) => h(`td${classes}`, of(trial)))),
@@ -141,16 +163,29 @@ const outcomeOf = (trial) => [
       { title: trial.error.message },
       `${trial.error.participant}, tick ${trial.error.tick}`,
     ),
-  trial.superseded && h(".hint", "played again"),
+  trial.exclusion && exclusionMark(EXCLUSIONS.get(trial.exclusion)),
 ];
 
+const exclusionMark = ({ name, why }) => h(".hint.excluded", { title: why }, name);
+
+/** A long name breaks anywhere and is cut off after some lines, so that it pushes nothing out. */
+const fitted = (text) =>
+  text?.length > LONGEST_UNBROKEN ? h("span.long-name", { title: text }, text) : text;
+
+const returnsOf = ({ returns, team_returns: teams, exclusion }, actor) =>
+  figuresOf(returns, actor, own(returns, actor) ?? own(teams, actor), !exclusion);
+
+function scoresOf({ scores }, actor) {
+  const isLacking = actor ? own(scores, actor) === undefined : !Object.keys(scores).length;
+  return isLacking ? h("span.muted", "none") : figuresOf(scores, actor, own(scores, actor), true);
+}
+
 /** The actor or team that the list is filtered by comes first. */
-function returnsOf({ returns, team_returns: teams }, actor) {
-  const first = own(returns, actor) ?? own(teams, actor);
-  const others = Object.entries(returns).filter(([name]) => name !== actor);
+function figuresOf(byName, actor, first, counts) {
+  const others = Object.entries(byName).filter(([name]) => name !== actor);
   const all = first === undefined ? others : [[actor, first], ...others];
-  const shown = ([name, value]) => [
-    h("span", h("span.muted", name), " ", name === actor ? h("b", number(value)) : number(value)),
-  ];
+  const figure = (name) => (!counts ? "span.muted" : name === actor ? "b" : "span");
+  const shown = ([name, value]) =>
+    h("span", h("span.muted", fitted(name)), " ", h(figure(name), number(value)));
   return [all.slice(0, MOST_RETURNS).map(shown), all.length > MOST_RETURNS && h("span.muted", "…")];
 }

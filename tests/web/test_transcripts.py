@@ -1,0 +1,47 @@
+"""A model's transcript, page by page."""
+
+from fastapi.testclient import TestClient
+
+import trialyard
+from chat_bodies import reply
+from chat_servers import scripted_server
+from trialyard._store.history import History
+from trialyard.web import create_app
+
+
+async def counting(session):
+    session.start([("*", "Number 0")])
+    async for event in session.all_events():
+        if event.actions:
+            session.produce_observations([("*", f"Number {session.get_tick_id() + 1}")])
+
+
+def test_paging_reads_each_tick_about_once_and_gives_the_same_pages(tmp_path, monkeypatch):
+    store, decoded, decode = tmp_path / "trials.db", [], History.record_of
+    with scripted_server(monkeypatch) as server:
+        server.script = [reply(f"Answer {n}") for n in range(110)]
+        (trial,) = trialyard.run(
+            environment=counting,
+            actors={"ana": "llm:tiny"},
+            max_ticks=100,
+            store=store,
+            settings={"actors.ana.config.answer": "text"},
+        )
+
+    def noting(self, tick, *rest):
+        decoded.append(tick.number)
+        return decode(self, tick, *rest)
+
+    def page(api, tick):
+        return api.get(f"/api/trials/{trial.id}/transcript?actor=ana&tick={tick}").json()
+
+    monkeypatch.setattr(History, "record_of", noting)
+    with TestClient(create_app(store=store)) as api:
+        pages = [page(api, tick) for tick in range(0, 100, 20)]
+        assert [page(api, each["earlier"]) for each in pages[:0:-1]] == pages[-2::-1]
+    assert decoded.count(5) == 2
+    assert [each["later"] for each in pages[:4]] == [20, 40, 60, 80]
+    asked, answered = (each["text"] for each in pages[3]["turns"][0]["passages"])
+    assert ("Number 60" in asked, answered) == (True, "Answer 60")
+    with TestClient(create_app(store=store)) as api:
+        assert page(api, 79) == pages[3]
