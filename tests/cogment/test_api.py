@@ -44,6 +44,8 @@ from cogment.api.directory_pb2 import ACTOR_SERVICE, RegisterRequest
 from cogment.api.environment_pb2 import ActionSet, EnvRunTrialInput
 from cogment.api.model_registry_pb2 import ModelInfo
 from cogment.api.orchestrator_pb2_grpc import ClientActorSPStub, TrialLifecycleSPServicer
+from cogment.api.trial_datastore_pb2 import STORED_TRIAL_SAMPLE_FIELD_REWARD, StoredTrialSample
+from cogment.api.trial_datastore_pb2_grpc import add_TrialDatastoreSPServicer_to_server
 assert common is trialyard.cogment.api.common_pb2 and not hasattr(common, "TrialInfo")
 assert orchestrator_pb2.TrialInfo(state=common.ENDED).state == common.TrialState.Value("ENDED")
 """

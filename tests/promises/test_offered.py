@@ -44,7 +44,17 @@ def routes():
 
 
 def wire():
-    for name in ("cogment", "control", "datastore", "link", "record", "registry", "value"):
+    for name in (
+        "cogment",
+        "cogment_v1",
+        "control",
+        "datastore",
+        "directory",
+        "link",
+        "record",
+        "registry",
+        "value",
+    ):
         module = importlib.import_module(f"trialyard._wire.{name}_pb2")
         file = FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for service in file.service:

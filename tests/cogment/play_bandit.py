@@ -1,0 +1,65 @@
+"""Launches the program in bandit/, unchanged, on either SDK, and checks what it has learnt.
+
+python tests/cogment/play_bandit.py          after trialyard.cogment.install()
+python tests/cogment/play_bandit.py KIT      on the real SDK, which that conformance kit installs
+"""
+
+import json
+import os
+import runpy
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from trialyard import records
+
+OUR_SDK = "import trialyard.cogment; trialyard.cogment.install()"
+# The real SDK listens on every interface, and has no setting for that.
+REAL_SDK = """
+from grpc.aio._server import Server
+bind = Server.add_insecure_port
+Server.add_insecure_port = lambda server, where: bind(server, where.replace("[::]", "127.0.0.1"))
+"""
+RUN = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+
+def play(folder, python=sys.executable, prelude=OUR_SDK):
+    """The launch file's `python3` becomes this Python, which runs the prelude first."""
+    project = shutil.copytree(Path(__file__).with_name("bandit"), folder / "bandit")
+    shim = folder / "python3"
+    command = shlex.join([str(python), "-c", f"{prelude}\n{RUN}"])
+    shim.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    shim.chmod(0o755)
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+    variables = {
+        k: v for k, v in os.environ.items() if not k.startswith(("TRIALYARD_", "COGMENT_"))
+    }
+    variables |= {"PATH": f"{folder}{os.pathsep}{os.defpath}", "no_grpc_proxy": "127.0.0.1"}
+    words = [sys.executable, "-m", "trialyard", "launch", "launch.yaml", str(port)]
+    options = {"cwd": project, "env": variables, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(words, **options) as launch:
+        try:
+            _, log = launch.communicate(timeout=100)
+        except subprocess.TimeoutExpired:
+            launch.terminate()  # so that it stops its scripts
+            _, log = launch.communicate()
+            raise AssertionError(f"The launch did not end.\n{log}") from None
+    assert launch.returncode == 0, log
+    assert "Iteration 1 won 12." in log and "Iteration 2 won 18." in log, log
+    with records.open(project / "trials.db") as archive:
+        assert json.loads(archive.fetch("values", 3)) == [0.75, 3 - 3 / 2**8, 1.5]
+    return log
+
+
+if __name__ == "__main__":
+    sdk = ()
+    if len(sys.argv) > 1:
+        kit = runpy.run_path(str(Path(sys.argv[1], "run")))
+        sdk = kit["sdk_python"](kit["cache_folder"]()), REAL_SDK
+    with tempfile.TemporaryDirectory() as scratch:
+        print(play(Path(scratch), *sdk), end="")
