@@ -105,6 +105,33 @@ async def test_a_running_trial_is_followed_to_its_end(context, play, urls, serve
     assert (bob.name, bob.observation, bob.action.value, bob.reward) == ("bob", None, "bob", 0)
 
 
+async def test_samples_that_are_added_read_back_as_they_were(context, play, urls):
+    play.gate.set()
+    info = await info_of(context.get_datastore(cogment.Endpoint(urls["service"])), await play())
+    async with grpc.aio.insecure_channel(urls["service"].removeprefix("grpc://")) as channel:
+        stub, metadata = api_grpc.TrialDatastoreSPStub(channel), [("trial-id", "copy")]
+
+        async def samples_of(trial_id):
+            replies = stub.RetrieveSamples(api.RetrieveSamplesRequest(trial_ids=[trial_id]))
+            samples = [reply.trial_sample async for reply in replies]
+            for sample in samples:
+                sample.trial_id, sample.user_id, sample.timestamp = "", "", 0
+            return samples
+
+        def add(samples):
+            requests = (api.AddSampleRequest(trial_sample=each) for each in samples)
+            return stub.AddSample(requests, metadata=metadata)
+
+        samples = await samples_of(info.trial_id)
+        listed = await stub.RetrieveTrials(api.RetrieveTrialsRequest(trial_ids=[info.trial_id]))
+        request = api.AddTrialRequest(trial_params=listed.trial_infos[0].params)
+        await stub.AddTrial(request, metadata=metadata)
+        await add(samples[:2])
+        assert "tick 2 was due" in (await refusal(add(samples[3:]))).details()
+        await add(samples[2:])
+        assert len(samples) == 4 and await samples_of("copy") == samples
+
+
 async def test_deleting_a_running_trial_frees_its_reader(context, play, urls):
     datastore = context.get_datastore(cogment.Endpoint(urls["service"]))
     info = await info_of(datastore, await play())
