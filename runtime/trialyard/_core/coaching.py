@@ -13,6 +13,7 @@ from trialyard._base.faults import Fault
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.effects import Delivery, Observe, Overrule
+from trialyard._core.faults import with_sender
 from trialyard._core.outcomes import Ending
 from trialyard._core.replay import Replay
 from trialyard._core.rewards import COACH_PART, CoachedLedger
@@ -273,6 +274,12 @@ class CoachedRules(Rules):
             self._move_on(now)
         else:
             super()._on_missed_tick(who, now)
+
+    def _lose(self, who: int, fault: Fault, now: float) -> None:
+        if who == ENVIRONMENT:  # it knows nothing of coaches
+            for seat in self._coach_of.keys() & (self.tick.corrections or {}).keys():
+                fault = with_sender(fault, self._names[seat], self._names[self._coach_of[seat]])
+        super()._lose(who, fault, now)
 
     def _stand_in_for(self, who: int, fault: Fault) -> None:
         if who in self._seat_of:

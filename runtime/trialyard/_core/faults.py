@@ -1,5 +1,7 @@
 """The faults and warnings that the rules find by themselves, with their wording."""
 
+from dataclasses import replace
+
 from trialyard._base.discovery_queries import is_discovery
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.faults import Fault, FaultCode
@@ -79,6 +81,14 @@ def late_environment(environment: ParticipantSpec, last: bool) -> Fault:
 
 def bad_action(seat: str, reason: object) -> Fault:
     return action_refused(f'"{seat}" sent a bad action: {reason}')
+
+
+def with_sender(fault: Fault, seat: str, sender: str) -> Fault:
+    """If this is `bad_action` for the seat, name who really sent it. Only its text says whose."""
+    blamed = bad_action(seat, "").message
+    if fault.code is not FaultCode.ACTION_REFUSED or not fault.message.startswith(blamed):
+        return fault
+    return replace(fault, message=bad_action(sender, fault.message.removeprefix(blamed)).message)
 
 
 def missed_tick(tick: int, interval: float) -> Fault:

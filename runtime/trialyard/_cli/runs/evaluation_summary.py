@@ -1,6 +1,7 @@
 """What a run with tasks, samples or variants prints at the end: its report."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,6 +51,10 @@ class EvaluationSummary(Summary):
         if report := self._report():
             show_report(report, self._store or self._project if self._recorded else None)
             self._can_retry = any(each.failed or each.unscored for each in report.groups)
+
+    def _show_coaching(self, say: Callable[[str], None]) -> None:
+        if not self._recorded:  # a stored report says so itself
+            super()._show_coaching(say)
 
     def _show_next_steps(self, is_unfinished: bool) -> None:
         super()._show_next_steps(is_unfinished)

@@ -51,6 +51,7 @@ class Summary:
         self.schedule = schedule
         self.as_json = as_json
         self.tally = Tally()
+        self.coaching_notes: Callable[[], list[str]] = list
         self._recorded = recorded
         self._project = ["--project", path] if (path := project_path()) else []
         self._store = ["--store", str(store)] if store else []
@@ -73,11 +74,13 @@ class Summary:
         is_unfinished = bool(tally.trials != schedule.total or tally.stopped or lockout)
         if self.as_json:
             self._show_json(seconds)
+            self._show_coaching(output.note)
             if self._recorded and is_unfinished and (lockout or self._is_at_max_cost):
                 self._show_resuming(output.note)
             return
         if tally.trials:
             self._show_tables()
+            self._show_coaching(output.say)
             output.say()
         done = "" if tally.trials == schedule.total else f"{tally.trials:,} of "
         origin = f"Repeat with --seed {schedule.seeds.start}"
@@ -94,6 +97,10 @@ class Summary:
     @property
     def _is_at_max_cost(self) -> bool:
         return self.schedule.spending.has_reached(self.schedule.spec.max_cost)
+
+    def _show_coaching(self, say: Callable[[str], None]) -> None:
+        for note in self.coaching_notes() if self.tally.trials else ():
+            say(note)
 
     def _show_spending(self) -> None:
         spent = self.schedule.spending

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from trialyard._base.errors import UsageError
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD, RunLayout, build_report, subsets_of
+from trialyard._eval.reports.coaching import stored_coaching_notes
 from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.task_scores import ScoresByTask
 from trialyard._eval.scoring.signatures import signatures_on
@@ -39,6 +40,7 @@ def stored_report(
             f'These scores come from {len(versions)} versions of the scorer "{score}", so they may '
             "not compare. `trialyard score --again` scores a run anew."
         )
+    report.warnings.extend(stored_coaching_notes(store, ids))
     return report
 
 
