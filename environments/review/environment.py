@@ -11,15 +11,15 @@ from environments.review.planter import plant
 
 LOOK_FOR = {
     STYLE: "style faults (an unused import, a name not in snake_case, a parameter with no "
-    "annotation, a bare except, `== None`, `not x in y`)",
+    "annotation, a bare except, '== None', 'not x in y')",
     LOGIC: "logic faults (code that does not do what its docstring says)",
     CROSS_MODULE: "faults across modules (a name, or an order of arguments or results, that does "
     "not match the module it is imported from)",
 }
 HOW_TO_ANSWER = (
-    "It may be clean. Do one thing at a time: `read_neighbour` to see a module that it imports or "
-    "is imported by; `flag_line` to report a fault, though false and repeated flags cost; or give "
-    "a `verdict`, APPROVE or REQUEST_CHANGES, which ends its review."
+    "It may be clean. Do one thing at a time: 'read_neighbour' to see a module that it imports or "
+    "is imported by; 'flag_line' to report a fault, though false and repeated flags cost; or give "
+    "a 'verdict', APPROVE or REQUEST_CHANGES, which ends its review."
 )
 
 

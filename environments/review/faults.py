@@ -73,13 +73,13 @@ def _style_mistakes(module: Module) -> Mistakes:
                 case ast.arg(arg=name):
                     yield [replace(node, name)], f"the parameter {name} has no annotation"
                 case ast.Compare(left=left, ops=[ast.Is()]):
-                    yield [module.change_operator(left, "is", "==")], "compare to None with `is`"
+                    yield [module.change_operator(left, "is", "==")], "compare to None with 'is'"
                 case ast.Compare(left=left, ops=[ast.NotIn()], comparators=[right]):
                     clumsy = f"not {module.text(left)} in {module.text(right)}"
-                    yield [replace(node, clumsy)], "write `x not in y`, not `not x in y`"
+                    yield [replace(node, clumsy)], "write 'x not in y', not 'not x in y'"
                 case ast.ExceptHandler(type=ast.Name(id=name, col_offset=start)):
                     edit = Edit(node.lineno, start - 1, start + len(name), "")
-                    yield [edit], f"a bare `except` catches more than the {name} it is meant for"
+                    yield [edit], f"a bare 'except' catches more than the {name} it is meant for"
 
 
 def _camel_case(function: ast.FunctionDef) -> Mistakes:
@@ -105,14 +105,14 @@ def _logic_mistakes(module: Module) -> Mistakes:
                     right, *wrong = WRONG_OPERATORS[type(operator)]
                     for symbol in wrong:
                         edit = module.change_operator(left, right, symbol)
-                        yield [edit], f"`{symbol}` should be `{right}`"
+                        yield [edit], f"'{symbol}' should be '{right}'"
                 case ast.AugAssign(target=target, op=ast.Add()):
                     for symbol in ("=", "-="):
                         edit = module.change_operator(target, "+=", symbol)
-                        yield [edit], f"`{symbol}` should be `+=`"
+                        yield [edit], f"'{symbol}' should be '+='"
                 case ast.Name(id="min" | "max" as name):
                     other = "max" if name == "min" else "min"
-                    yield [replace(node, other)], f"`{other}` should be `{name}`"
+                    yield [replace(node, other)], f"'{other}' should be '{name}'"
                 case ast.Return(value=ast.Call() | ast.BinOp() as value):
                     yield [replace(node, module.text(value))], "the result is never returned"
 
@@ -123,4 +123,4 @@ def _wrong_parameters(function: ast.FunctionDef) -> Mistakes:
         if isinstance(node, ast.Name) and node.id in types:
             for other in types:
                 if other != node.id and types[other] == types[node.id]:
-                    yield [replace(node, other)], f"`{other}` should be `{node.id}`"
+                    yield [replace(node, other)], f"'{other}' should be '{node.id}'"

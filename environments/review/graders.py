@@ -82,7 +82,7 @@ class ModuleReview:
         if name in self.read:
             return Grade(WASTED_ACTION, f"You already have the source of {name}.")
         self.read.append(name)
-        return Grade(0.0, f"The source of {name} is now under `neighbours`.")
+        return Grade(0.0, f"The source of {name} is now under 'neighbours'.")
 
     def _approval(self) -> Grade:
         if self.faults:
