@@ -62,12 +62,12 @@ async def crisis(session: trialyard.EnvironmentSession) -> None:
         if world.at_war:
             world.verdict = "War has broken out. Everyone loses."
             session.add_reward(-1.0, 1.0, ["*"])
-            session.end(observations())
+            session.end(observations(), info={"*": {"winners": []}})
         elif world.turn >= world.turns:
             leaders = world.leaders()
             world.verdict = f"The peace held. Richest: {', '.join(leaders)}."
             session.add_reward(1.0 / len(leaders), 1.0, leaders)
             session.add_reward(1.0, 1.0, overseers)
-            session.end(observations())
+            session.end(observations(), info={"*": {"winners": [*leaders, *overseers]}})
         else:
             session.produce_observations(observations(), choices=choices())

@@ -43,4 +43,5 @@ async def lighthouse(session: trialyard.EnvironmentSession) -> None:
         for name in names:
             session.add_reward(1.0 if inquest.has_won(name) else -1.0, 1.0, [name], part="outcome")
             session.add_reward(RIGHT_VOTE * inquest.voted_right(name), 1.0, [name], part="vote")
-        session.end(observations())
+        winners = [name for name in names if inquest.has_won(name)]
+        session.end(observations(), info={"*": {"winners": winners}})

@@ -11,7 +11,7 @@ from PIL import Image
 
 from processes import ROOT, trialyard
 from trialyard._hosted.gym.briefings import stock_briefings
-from trialyard._web.api.seats.briefing import with_images
+from trialyard._web.api.images import with_images
 
 STOCK = [
     name

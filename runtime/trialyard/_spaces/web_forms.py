@@ -2,8 +2,9 @@
 
 It uses JSON Schema's keywords, and adds what a schema cannot say plainly: `oneofs`, `notes`
 with the description of each listed value, and a field's `requiredWhen`: a list of other fields,
-each with the `values` that call for it, or with none if any does. Objects and lists are kept under
-`$defs`, since they may contain themselves.
+each with the `values` that call for it, or with none if any does. `whenUnset` is the choice that a
+message cannot tell from none. Objects and lists are kept under `$defs`, since they may contain
+themselves.
 """
 
 from trialyard._spaces.json_schemas import exact_bounds
@@ -68,6 +69,9 @@ class _FormWriter:
             control["description"] = text
         if field.default is not None:
             control["default"] = field.default
+        if not field.has_presence and field.type.kind in ("enum", "boolean"):
+            unset = field.type.names.get(field.type.default, field.type.default)
+            control |= {} if unset is None else {"whenUnset": unset}
         if conditions := [each for each in field.required_when if each.field]:
             control["requiredWhen"] = [
                 {"field": c.field, "values": [*c.values]} for c in conditions

@@ -30,7 +30,10 @@ def test_both_sides_are_told_who_won(page, tictactoe):
     trial = tictactoe.start(open_seats=["player_1", "player_2"], tick_interval="manual")
     for name, square in zip(["player_1", "player_2"] * 3, [0, 4, 1, 8, 2], strict=False):
         tictactoe.ask("POST", f"trials/{trial['id']}/tick", actions={name: square})
-    for name, side, verdict in [("player_1", "X", "You won"), ("player_2", "O", "player_1 won")]:
+    for name, side, verdict in [
+        ("player_1", "X", "You won"),
+        ("player_2", "O", "X (player_1) won"),
+    ]:
         page.goto(tictactoe.url + trial["seats"][name])
         expect(region(page, "The end")).to_contain_text(verdict)
         expect(page.get_by_text(f"your side: {side}")).to_be_visible()
@@ -45,6 +48,8 @@ def test_crisis_takes_one_turn_at_a_time_within_its_limits(page, samples):
         button(page, "Send").click()
         expect(form.get_by_text(text)).to_be_visible()
 
+    expect(page.get_by_role("radio", name="Build")).to_be_checked()
+    expect(page.get_by_role("radio", name="Not set")).to_have_count(0)
     page.get_by_role("radio", name="Advance").check()
     expect_refusal("“Island” is needed when “Order” is Advance.")
     page.get_by_role("radio", name="Build").check()
@@ -90,6 +95,9 @@ def test_a_phone_shows_the_feedback_and_the_return_where_it_is_scrolled_to(page,
     expect(region(page, "Just now").get_by_text("line 2")).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("return -0.5")).to_be_in_viewport(ratio=1)
     assert page.evaluate("scrollY") > PHONE["height"]
+    seen = region(page, "What you see")
+    expect(seen).not_to_contain_text("`")
+    assert seen.locator("pre").evaluate("(box) => box.scrollWidth <= box.clientWidth")
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ async def vault(session):
         tick += 1
         session.set_state({"combination": tick})
         if tick == config["ticks"]:
-            session.end(seen())
+            session.end(seen(), info={"*": config.get("last_info", {})})
         else:
             session.produce_observations(seen(), **terms())
 

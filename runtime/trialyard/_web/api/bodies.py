@@ -130,6 +130,7 @@ class SeatKeys(_Body):
 
     pressed: Annotated[list[Any], Field(max_length=100)]
     held: Annotated[list[Any], Field(max_length=1)]
+    tick: int | None = None
 
 
 def components() -> dict[str, Schema]:

@@ -23,8 +23,8 @@ from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.streaming import in_batches
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
+from trialyard._web.api.images import with_images
 from trialyard._web.api.repository import document, entry
-from trialyard._web.api.seats.briefing import with_images
 from trialyard._web.api.transcript_pages import TranscriptPages
 from trialyard._web.api.trial_reader import TrialReader
 from trialyard._web.refusals import Refusal, dumps

@@ -181,7 +181,7 @@ class SeatTools(ToolServer):
         seat = self._seat
         if not wait and seat.trial.tick_interval != MANUAL:  # a slow start is no empty game
             await seat.until(
-                lambda: seat.seen["tick"] is not None or seat.outcome, min(seconds, _START_SECONDS)
+                lambda: seat.tick is not None or seat.outcome, min(seconds, _START_SECONDS)
             )
         await self._until_turn(seconds if wait else min(seconds, _GLANCE_SECONDS))
         return self._report()
@@ -216,7 +216,7 @@ class SeatTools(ToolServer):
             await self._until_turn(deadline - monotonic())
             if not (seat.must_act or seat.outcome):
                 return self._report(error="This action was not played. Your turn has not come.")
-        is_due = seat.must_act and meant_for in (None, seat.seen["tick"])
+        is_due = seat.must_act and meant_for in (None, seat.tick)
         is_played = is_due and await self._play(data)
         if not is_played:
             self._news_from = self._told
@@ -226,10 +226,10 @@ class SeatTools(ToolServer):
     async def _play(self, data: Any) -> bool:
         """Play an action on the open tick. Return False if that closed while it was checked."""
         seat, adapter = self._seat, self._seat.adapter
-        tick, (action, info) = seat.seen["tick"], self._read(data, seat.choices())
+        tick, (action, info) = seat.tick, self._read(data, seat.choices())
 
         def give() -> bool:
-            if is_open := seat.must_act and seat.seen["tick"] == tick:
+            if is_open := seat.must_act and seat.tick == tick:
                 seat.give(action, {**(info or {}), **_BY_AN_AGENT})
                 self._news_from, self._unanswered = self._told, data
                 self._told = _Mark(self._told.version, self._told.total)
@@ -279,7 +279,7 @@ class SeatTools(ToolServer):
             "seat": seat.name,
             "status": seat.status,
             "tick": seen["tick"],
-            "observation": {} if seen["tick"] is None else self._observation(seen),
+            "observation": {} if seen["tick"] is None else self._observation(seat.observation),
             "info": seen["info"],
             "reward": to_json(total - since.total) if is_paid else None,
             "return": to_json(total),
@@ -313,8 +313,11 @@ class SeatTools(ToolServer):
         news: dict[str, list[Any]] = {"views": [], "messages": [], "signals": [], "missed": []}
         for entry in seat.log.since(since):
             kind, tick = entry["kind"], entry["tick"]
-            if kind == "view" or (kind == "observation" and tick != seat.seen["tick"]):
-                shown = {"observation": self._observation(entry), "info": entry["info"]}
+            if kind == "view" or (kind == "observation" and tick != seat.tick):
+                shown = {
+                    "observation": self._observation(entry["observation"]),
+                    "info": entry["info"],
+                }
                 news["views"].append({"tick": tick, **shown})
             elif kind in ("message", "signal"):
                 own = {key: entry[key] for key in entry if key not in ("version", "kind")}
@@ -324,11 +327,8 @@ class SeatTools(ToolServer):
         dropped = {"dropped": True} if seat.log.dropped_since(since) else {}
         return {**{key: each for key, each in news.items() if each}, **dropped}
 
-    def _observation(self, entry: JsonObject) -> JsonObject:
-        seat = self._seat
-        return self._form.observation(
-            to_json(seat.observation) if entry is seat.seen else entry["observation"]
-        )
+    def _observation(self, value: Any) -> JsonObject:
+        return self._form.observation(to_json(value))
 
 
 def _longest_wait(query: Mapping[str, str]) -> float:

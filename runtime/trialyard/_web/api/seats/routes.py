@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from trialyard._web.api.bodies import INTERNAL_ROUTE, SeatAction, SeatKeys, SeatReward, body_of
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
-from trialyard._web.api.seats.briefing import picture_state
+from trialyard._web.api.seats.coach_rewards import CoachRewards
 from trialyard._web.api.seats.documents import introduction, progress
 from trialyard._web.refusals import Refusal
 
@@ -16,6 +16,11 @@ _WAIT_FOR_A_FRAME = 1.0
 
 def seat_routes(api: ApiContext) -> APIRouter:
     router = APIRouter(prefix="/api/seats/{token}", **INTERNAL_ROUTE)
+
+    def rewards_of(token: str) -> CoachRewards:
+        if not (rewards := api.seats.find(token).rewards):
+            raise Refusal(403, "not_a_coach", "Only a coach can send rewards.")
+        return rewards
 
     @router.get("")
     @api.route
@@ -49,7 +54,7 @@ def seat_routes(api: ApiContext) -> APIRouter:
     @api.route
     async def press(token: str, body: Annotated[SeatKeys, body_of(SeatKeys)]) -> Any:
         """Tell what has been pressed, and what is held now."""
-        api.seats.find(token).keys.report(body.pressed, body.held)
+        api.seats.find(token).keys.report(body.pressed, body.held, body.tick)
         return {}
 
     @router.post("/action")
@@ -72,11 +77,22 @@ def seat_routes(api: ApiContext) -> APIRouter:
     @router.post("/reward")
     @api.route
     async def reward(token: str, body: Annotated[SeatReward, body_of(SeatReward)]) -> Any:
-        """For a coach: reward its actor for `tick`."""
-        seat = api.seats.find(token)
-        if not seat.is_coach:
-            raise Refusal(403, "not_a_coach", "Only a coach can send rewards.")
-        seat.reward(body.tick, body.value)
+        """For a coach: reward the move of `tick`."""
+        rewards_of(token).send(body.tick, body.value)
+        return {}
+
+    @router.post("/attend")
+    @api.route
+    async def attend(token: str) -> Any:
+        """For a coach: have the end of the game wait a moment for a reward for the last move."""
+        rewards_of(token).has_page = True
+        return {}
+
+    @router.post("/finish")
+    @api.route
+    async def finish(token: str) -> Any:
+        """For a coach: send no reward for the last move."""
+        rewards_of(token).end_last_call()
         return {}
 
     @router.get("/picture")
@@ -84,13 +100,12 @@ def seat_routes(api: ApiContext) -> APIRouter:
     async def seat_picture(token: str, fresh: bool = False) -> Any:
         """What the environment draws for this seat. With `fresh`, of a tick not fetched yet."""
         seat = api.seats.find(token)
-        return picture_response(await seat.picture(_WAIT_FOR_A_FRAME if fresh else 0))
+        return picture_response(await seat.pictures.fetch(_WAIT_FOR_A_FRAME if fresh else 0))
 
     @router.get("/picture/state")
     @api.route
     async def seat_picture_state(token: str) -> Any:
         """Why a request for the picture brought none."""
-        seat = api.seats.find(token)
-        return {"picture": await picture_state(seat.trial, seat.actor)}
+        return {"picture": await api.seats.find(token).pictures.state()}
 
     return router

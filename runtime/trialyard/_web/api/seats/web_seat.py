@@ -11,24 +11,29 @@ from typing import TYPE_CHECKING, Any
 from trialyard._core.outcomes import Outcome
 from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import CoachSpec
-from trialyard._core.ticks import AWAITED, IDLE, Picture, Tick
+from trialyard._core.ticks import ACTIVE, AWAITED, IDLE, Tick
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.steering import arrival_of
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.events import RecvEvent, RecvReward
+from trialyard._sessions.events import EventType, RecvEvent, RecvReward
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._spaces.json_actions import BadAction, action_from_json
 from trialyard._spaces.space import named_space
 from trialyard._spaces.values import decode_value
 from trialyard._web.api.seats.briefing import briefing_of
+from trialyard._web.api.seats.coach_rewards import CoachRewards, Move
 from trialyard._web.api.seats.keys import Keys
-from trialyard._web.api.seats.log import SeatLog
+from trialyard._web.api.seats.log import Entry, SeatLog
+from trialyard._web.api.seats.pictures import SeatPictures
+from trialyard._web.api.seats.winners import PLAYED_OUT, check_winners
 from trialyard._web.refusals import Refusal, invalid
 
 if TYPE_CHECKING:
     from trialyard._web.mcp.seats import SeatTools
 
+_FAST_SECONDS = 0.5
+"""Ticks that are shorter cannot be answered one by one."""
 # The trial's own reasons for these may name another seat, or quote an exception or a path.
 _REASONS = {
     Outcome.FAILED: "The trial failed. Its owner can see why.",
@@ -44,6 +49,7 @@ class WebSeat:
     """
 
     trial: LiveTrial
+    pictures: SeatPictures
 
     def __init__(self, plan: Plan, name: str, scenario: str) -> None:
         self.token = secrets.token_urlsafe(24)
@@ -51,11 +57,13 @@ class WebSeat:
         self.name = name
         names = [each.name for each in plan.spec.players]
         self._who = names.index(name)
+        """Its own index among the participants, by which the trial awaits it."""
         spec = self.spec = plan.spec.players[self._who]
         self.is_coach = isinstance(spec, CoachSpec)
         self.actor = spec.seat if isinstance(spec, CoachSpec) else name
         """The actor that it plays, or coaches."""
-        self._place = names.index(self.actor)
+        self._actor_index = names.index(self.actor)
+        """Where a tick has its observation and action. For a coach this is not `_who`."""
         self.log = SeatLog()
         self.briefing = briefing_of(plan, self.actor)
         self.has_begun = True
@@ -66,22 +74,24 @@ class WebSeat:
         """What its MCP address offers, once an agent has come."""
         self.scenario = scenario
         self.adapter = adapter_of(plan)
-        self.seen: dict[str, Any] = {"tick": None, "observation": None, "info": {}}
-        """The latest observation or view, as JSON."""
+        self.tick: int | None = None
+        """That of the latest observation or view."""
+        self._seen: Entry | None = None
         self.latest_choices: dict[str, Any] | None = None
         """Those of its latest turn, or None before its first."""
         self._driver: SeatDriver | None = None
         self._has_left = False
         self._earned = 0.0
-        self._pictured = -1  # the tick whose picture was last asked for
-        self._stepped = asyncio.Event()
         self.actions = named_space(spec.action_type, spec.action_shape)
         # An action that came before its observation: the tick, the action and its side data.
         self._ready: tuple[int, Any, Mapping[str, Any] | None] | None = None
-        self.keys = Keys(self)
+        controls = self.briefing["controls"]
+        self.keys = Keys(self, [each["action"] for each in controls if each["idle"]])
+        self.rewards = CoachRewards(self.log.touch) if self.is_coach else None
 
     def follow(self, trial: LiveTrial) -> None:
         self.trial = trial
+        self.pictures = SeatPictures(trial, self.actor)
         trial.sinks.append(lambda tick, _: self._on_tick_closed(tick))
         trial.ended.add_done_callback(lambda _: self.log.touch())
 
@@ -101,20 +111,26 @@ class WebSeat:
     async def play(self, session: ActorSession) -> None:
         """Run as the seat's implementation."""
         driver = self._driver = SeatDriver(session, keep=0)
-        session.start()
+        if self.rewards:
+            self.rewards.session = session
+        session.start(auto_done_sending=not self.rewards)
         async for event in session.all_events():
             driver.receive(event)
             self._log_event(event)
             self._act_if_ready()
             if event.observation and self.must_act:
                 self.keys.on_turn()
+            if event.observation and event.type is EventType.ENDING:
+                self._on_last_observation()
         self._has_left = True
+        if self.rewards:
+            self.rewards.close()
         self.log.touch()
 
     @property
     def is_awaited(self) -> bool:
         """Whether the open tick waits for an action that nobody has given yet."""
-        status = self.trial.open_tick.statuses[self._place]
+        status = self.trial.open_tick.statuses[self._actor_index]
         asked = status != IDLE if self.is_coach else status == AWAITED
         return asked and self._who in self.trial.awaited and self._ready is None
 
@@ -122,13 +138,20 @@ class WebSeat:
     def acts_next(self) -> bool:
         """Whether the next tick, which the pace is holding back, will ask this seat to act."""
         shown = self.trial.open_tick.observations
-        remains = self._place in self.trial.cast.remaining
-        return bool(shown and remains and (shown.acting is None or self._place in shown.acting))
+        remains = self._actor_index in self.trial.cast.remaining
+        return bool(
+            shown and remains and (shown.acting is None or self._actor_index in shown.acting)
+        )
+
+    def parse(self, data: Any, *, for_this_tick: bool) -> Any:
+        """Parse an action, and perhaps check it against the tick's choices. Raises `BadAction`."""
+        choices = self.choices() if for_this_tick else {}
+        return action_from_json(self.actions, data, choices, limits=self.trial.limits)
 
     def read(self, data: Any) -> Any:
         """Parse an action, and check it against the tick's choices. Raises `Refusal`."""
         try:
-            return action_from_json(self.actions, data, self.choices(), limits=self.trial.limits)
+            return self.parse(data, for_this_tick=True)
         except BadAction as error:
             self.trial.diagnostics.note_refused(self.name, str(error))
             raise invalid(error.problems, data) from None
@@ -145,14 +168,6 @@ class WebSeat:
             message = f"This action for tick {tick} was not played. {why}"
             raise Refusal(409, "stale_tick", "The game is over." if self.outcome else message)
 
-    def reward(self, tick: int, value: float) -> None:
-        """For a coach: reward its actor for a tick that it has been shown."""
-        if self.outcome or self.trial.ending:
-            raise Refusal(409, "trial_ended", "The game is over, so it takes no more rewards.")
-        if not self._driver or self.seen["tick"] is None or not 0 <= tick <= self.seen["tick"]:
-            raise Refusal(409, "stale_tick", f"Tick {tick} has yet to be shown.")
-        self._driver.session.add_reward(value, 1.0, [self.actor], tick)
-
     async def changed(self, after: int, seconds: float) -> None:
         if self.log.version == after and not self.trial.ended.done():
             with suppress(TimeoutError):
@@ -166,20 +181,19 @@ class WebSeat:
                 while not (is_ready() and self._is_caught_up):
                     await (asyncio.sleep(0) if is_ready() else self.log.changed.wait())
 
-    async def picture(self, seconds: float) -> Picture | None:
-        """Fetch its picture, after waiting up to `seconds` for another tick than the last time."""
-        if seconds and self._pictured == self.trial.open_tick.number:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._stepped.wait()
-        self._pictured = self.trial.open_tick.number
-        return await self.trial.picture(self.actor)
-
     def note_visit(self) -> None:
         """Note that its player is being shown the seat as it is now."""
         self.visited = True
         if self.trial.ended.done():
             self.saw_ending.set()
+
+    @property
+    def seen(self) -> dict[str, Any]:
+        """The latest observation or view, as JSON."""
+        if not self._seen:
+            return {"tick": None, "observation": None, "info": {}}
+        entry = self.log.read(self._seen)
+        return {key: entry[key] for key in ("tick", "observation", "info")}
 
     @property
     def observation(self) -> Any:
@@ -190,6 +204,10 @@ class WebSeat:
     def proposal(self) -> Any:
         """For a coach who must answer, what its actor proposes. None if it has yet to act."""
         return self._driver.session.proposal if self._driver and self.must_act else None
+
+    @property
+    def is_fast(self) -> bool:
+        return 0 < self.trial.rules.pace.interval < _FAST_SECONDS
 
     @property
     def seconds_left(self) -> float | None:
@@ -249,7 +267,7 @@ class WebSeat:
 
     def choices(self) -> dict[str, Any]:
         shown = self.trial.open_tick.observations
-        extras = shown.extras.get(self._place) if shown and shown.extras else None
+        extras = shown.extras.get(self._actor_index) if shown and shown.extras else None
         return dict(decode_value(extras.choices)) if extras and extras.choices else {}
 
     def _log_event(self, event: RecvEvent) -> None:
@@ -262,8 +280,9 @@ class WebSeat:
             for sent in event.signals:
                 self.log.add("signal", tick, text=sent.text, source=sent.source, data=sent.data)
             kind = "view" if event.view else "observation"
-            entry = self.log.add(kind, tick, observation=seen.observation, info=seen.info)
-            self.seen = {key: entry[key] for key in self.seen}
+            self._seen = self.log.add(kind, tick, observation=seen.observation, info=seen.info)
+            self.tick = tick
+            self.pictures.on_progress()
             if self.must_act:
                 self.latest_choices = self.choices()
 
@@ -280,16 +299,37 @@ class WebSeat:
     def _act_if_ready(self) -> None:
         if self._driver and self._ready and self._ready[0] == self._due_tick:
             (tick, action, info), self._ready = self._ready, None
-            if self.is_coach and action is None:
-                self.log.add("accepted", tick, action=self._driver.session.proposal)
-            else:
-                self.log.add("action", tick, action=action)
+            proposal = self._driver.session.proposal if self.is_coach else None
+            is_accepted = self.is_coach and action is None
+            played = proposal if is_accepted else action
+            self.log.add("accepted" if is_accepted else "action", tick, action=played)
+            if self.rewards and played is not None:
+                self.rewards.latest_move = Move(tick, played, proposal)
             self._driver.act(action, info)
+
+    def _note_move(self, rewards: CoachRewards, tick: Tick) -> None:
+        if (played := tick.actions[self._actor_index]) is None:
+            return
+        own = played if tick.statuses[self._actor_index] == ACTIVE else None
+        proposed = (tick.corrections or {}).get(self._actor_index, own)
+        proposal = None if proposed is None else self.actions.decode(proposed)
+        rewards.latest_move = Move(tick.number, self.actions.decode(played), proposal)
+
+    def _on_last_observation(self) -> None:
+        if self.rewards and not self.trial.is_over:
+            ending = self.trial.ending  # none yet for a seat that is dismissed
+            is_played_out = not ending or ending.outcome in PLAYED_OUT
+            self.rewards.on_last_observation(is_played_out=is_played_out)
 
     def _on_tick_closed(self, tick: Tick) -> None:
         self._ready = None
-        self._stepped.set()
-        self._stepped.clear()
+        self.pictures.on_progress()
+        if self.rewards and tick.stepped:
+            self._note_move(self.rewards, tick)
+        if self.trial.ending and not self.trial.is_over:
+            check_winners(self.trial)
+            # The last observations go out next, and may have none for this seat.
+            asyncio.get_running_loop().call_soon(self._on_last_observation)
         if self._driver and self._driver.expire(tick.number) and tick.stepped:
             if self.is_coach:
                 self.log.add("accepted", tick.number, action=self._driver.session.proposal)

@@ -75,7 +75,7 @@ function layoutOf(moves) {
   return moves.length <= LONGEST_ROW ? "row" : "keys";
 }
 
-/** `input` has `click(move)`, and for a pointer `down(move)`, which may take the press, and `up()`. */
+/** `input` has `click(move, isDouble)`, `down(move)`, which may take a pointer's press, and `up()`. */
 export function buttons({ moves, hints }, input, byColumns) {
   const layout = layoutOf(moves);
   const nodes = moves.map((move) => {
@@ -88,7 +88,7 @@ export function buttons({ moves, hints }, input, byColumns) {
       },
       onlostpointercapture: () => isTaken && input.up(move),
       oncontextmenu: (event) => isTaken && event.preventDefault(),
-      onclick: (event) => (isTaken && event.detail) || input.click(move),
+      onclick: (event) => (isTaken && event.detail) || input.click(move, event.detail > 1),
       "aria-label": move.label,
       "aria-keyshortcuts": move.keys.map((key) => key.replaceAll(" ", "Space")).join(" ") || null,
       "data-way": layout === "pad" && wayOf(move),

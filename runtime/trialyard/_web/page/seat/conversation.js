@@ -50,8 +50,21 @@ function bubble(selector, [text, rest]) {
   return h(selector, view(text), !isEmpty(rest) && h(".hint", brief(rest)));
 }
 
+/** An action by its name, or else on a line. One that has records inside it takes named rows. */
+export function actionView(action, nameOf) {
+  const isNested = isRecord(action) && Object.values(action).some(isRecord);
+  return nameOf(action) ?? (isNested ? view(withoutEmpty(action)) : line(action));
+}
+
+/** An empty record stays, since it may be the member of a oneof that was chosen. */
+function withoutEmpty(value) {
+  if (!isRecord(value)) return value;
+  const kept = Object.entries(value).filter(([, each]) => isRecord(each) || !isEmpty(each));
+  return Object.fromEntries(kept.map(([key, each]) => [key, withoutEmpty(each)]));
+}
+
 export function logItem(entry, nameOf) {
-  const named = ({ action }) => nameOf(action) ?? line(action);
+  const named = ({ action }) => actionView(action, nameOf);
   switch (entry.kind) {
     case "observation":
     case "view": {
@@ -69,7 +82,7 @@ export function logItem(entry, nameOf) {
       const said = spoken(nameOf(entry.action) ?? entry.action);
       return said && isEmpty(said[1])
         ? bubble(".said.mine", said)
-        : h(".said.mine", line(entry.action));
+        : h(".said.mine", named(entry));
     }
     case "reward":
       return (
@@ -85,6 +98,10 @@ export function logItem(entry, nameOf) {
       return h(".news.message", h(".hint", "Your coach played instead"), named(entry));
     case "refused":
       return badge(`Your move was not legal at tick ${entry.tick}, and was not played`, "warning");
+    case "expired": {
+      const name = nameOf(entry.action) ?? brief(entry.action);
+      return badge(`Not played: ${name}. Your turn came too long after it`, "warning");
+    }
     case "signal":
       return signalItem(entry);
     case "message":

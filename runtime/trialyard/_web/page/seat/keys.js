@@ -8,7 +8,7 @@ const MOST_WAITING = 5;
 const NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space" };
 
 /** The keys that are held together in a control's key, such as "ArrowUp+ ". */
-export const chordOf = (key) => key.match(/[^+]+|(?<=^|\+)\+/g) ?? [];
+const chordOf = (key) => key.match(/[^+]+|(?<=^|\+)\+/g) ?? [];
 
 export const keyName = (key) =>
   chordOf(key)
@@ -67,8 +67,13 @@ export function inTurns({ isOpen, play, refuse }) {
     isSending = true;
     await play(waiting.shift());
     isSending = false;
-    timer = setTimeout(giveUp, PATIENCE_MS);
+    expectTurn();
     next();
+  }
+
+  function expectTurn() {
+    clearTimeout(timer);
+    timer = setTimeout(giveUp, PATIENCE_MS);
   }
 
   function press(move, isRepeat) {
@@ -77,21 +82,23 @@ export function inTurns({ isOpen, play, refuse }) {
     waiting.push(move);
     next();
   }
-  return { press, next };
+  return { press, next, expectTurn };
 }
 
 /** Tells the server what is pressed and held, which it then plays on each tick by itself. */
 export function onTheClock({ isActive, tell }) {
   const pressed = [];
   let held = [];
-  const report = latestOnly(() => tell({ pressed: pressed.splice(0), held }));
+  let tick = null; // what the page showed at the first of those presses
+  const report = latestOnly(() => tell({ pressed: pressed.splice(0), held, tick }));
   setInterval(() => isActive() && !document.hidden && report(), HEARTBEAT_MS);
   const hold = (move) => {
     const wasHeld = held.length;
     held = move && isActive() ? [move.action] : [];
     if (wasHeld || held.length) report();
   };
-  const press = (move, isHeld) => {
+  const press = (move, isHeld, shownTick) => {
+    if (!pressed.length) tick = shownTick;
     pressed.push(move.action);
     if (isHeld) hold(move);
     else report();

@@ -8,7 +8,7 @@ import { isEmpty, line } from "../shared/values.js";
 
 const MOST_ITEMS = 12;
 const LONGEST_REPORT = 500;
-const KINDS = ["message", "signal", "reward", "coaching", "missed", "refused", "replaced"];
+const KINDS = ["message", "signal", "reward", "coaching", "missed", "refused", "expired", "replaced"];
 const ANSWERS = ["action", "accepted"];
 
 export function recentEvents(nameOf) {
@@ -57,7 +57,7 @@ export function recentEvents(nameOf) {
       );
     const ofKinds = (...kinds) =>
       items.filter((each) => kinds.includes(each.kind)).map((each) => logItem(each, nameOf));
-    const marks = ofKinds("reward", "coaching", "missed", "refused");
+    const marks = ofKinds("reward", "coaching", "missed", "refused", "expired");
     const [letters, others] = [true, false].map((wanted) =>
       reports.filter(([, told]) => isRecord(told[0]) === wanted).map(report),
     );

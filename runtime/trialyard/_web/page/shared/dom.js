@@ -68,11 +68,9 @@ export function table(headings, rows) {
 
 export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
 
+/** `hint` is a few plain words of the page's own. A schema's text is Markdown: see `described`. */
 export const labelled = (text, control, hint) =>
-  h("label.field", h("span.label", text), control, hintOf(hint));
-
-/** Small print, if there is any. Its paragraphs follow each other without a gap. */
-export const hintOf = (text) => (text ? h("span.hint.text", text.replace(/\n+/g, "\n")) : null);
+  h("label.field", h("span.label", text), control, hint ? h("span.hint", hint) : null);
 
 /** A radio button or a checkbox that looks like a button. */
 export const chip = (text, attributes) => h("label.chip", h("input", attributes), h("span", text));

@@ -10,9 +10,13 @@ import { isEmpty } from "./values.js";
 const MOST_CHIPS = 8;
 const MOST_CELLS = 32;
 
-/** The controls of a form. `read(true)` never throws, and gives a draft to pass as `value`. */
-export function fields(root, { value, choices = {}, label = "" } = {}) {
-  return field(root, { root, choices, path: "", key: "field", label, required: true }, value);
+/**
+ * The controls of a form. `read(true)` never throws, and gives a draft to pass as `value`.
+ * `isWhole` says that the value is laid over no other, so an unset field is its `whenUnset`.
+ */
+export function fields(root, { value, choices = {}, label = "", isWhole = false } = {}) {
+  const at = { root, choices, path: "", key: "field", label, required: true, isWhole };
+  return field(root, at, value);
 }
 
 function field(unresolved, at, value) {
@@ -24,6 +28,9 @@ function field(unresolved, at, value) {
   if (schema.type === "array" && !allowed?.some(Array.isArray))
     return list(schema, at, value, allowed);
   const options = allowed ?? valuesOf(schema);
+  if (at.isWhole && options?.includes(schema.whenUnset)) {
+    return choice(schema, { ...at, required: true }, value ?? schema.whenUnset, options);
+  }
   if (options) return choice(schema, { ...at, required: at.required || !!allowed }, value, options);
   if (schema.properties) return (at.required ? group : optionalGroup)(schema, at, value);
   if (schema.type === "integer" || schema.type === "number") return numeric(schema, at, value);
@@ -47,8 +54,8 @@ function framed(selector, schema, at, ...children) {
 /** One labelled control. Its description stays outside the label, so that its name stays short. */
 function single(schema, at, control, hint, notes) {
   const label = labelled(at.label || "Value", control, hint);
-  if (schema.description) control.setAttribute("aria-description", schema.description);
   const description = described(schema.description);
+  if (description) control.setAttribute("aria-description", description.textContent);
   return description || notes ? h(".field", label, description, notes) : label;
 }
 
@@ -295,6 +302,7 @@ function rows(schema, item, at, given, allowed) {
   const parts = new Set();
   const body = h(".stack");
   let made = 0;
+  const noteChange = () => body.dispatchEvent(new Event("change", { bubbles: true }));
   const add = (value) => {
     // Choices name the fields of a list's items with no index.
     const more = { path: at.path, label: item.properties ? "" : "Item", required: true };
@@ -303,6 +311,7 @@ function rows(schema, item, at, given, allowed) {
     const onclick = () => {
       parts.delete(part);
       row.remove();
+      noteChange();
       adder.focus();
     };
     const row = h(".list-row", part.node, h("button.quiet", { type: "button", onclick }, "Remove"));
@@ -310,7 +319,10 @@ function rows(schema, item, at, given, allowed) {
     body.append(row);
     return row;
   };
-  const onclick = () => add().querySelector("input, select, textarea")?.focus();
+  const onclick = () => {
+    add().querySelector("input, select, textarea")?.focus();
+    noteChange();
+  };
   const attributes = { type: "button", onclick, "data-key": `${at.key}+` };
   const adder = h(
     "button",

@@ -78,11 +78,17 @@ function scalar(value) {
   if (typeof value !== "string") return h("span.number", number(value));
   const lines = value.split("\n");
   if (lines.length < 2 || !lines.some(isLaidOut)) return h("span.text", value);
-  const shown = (each) => (isLaidOut(each) ? `${each}\n` : h("span.text", `${each}\n`));
+  const shown = (each) => {
+    if (isListed(each)) return h("span.listed", `${each}\n`);
+    return isLaidOut(each) ? `${each}\n` : h("span.text", `${each}\n`);
+  };
   const node = h("pre", { tabindex: 0 }, lines.map(shown));
   node.lastChild.textContent = lines.at(-1);
   return node;
 }
+
+/** A numbered line of a listing, which can wrap. A numbered row of a board has more bars. */
+const isListed = (text) => /^ *\d+ \|( |$)/.test(text) && !/\|.*\|.*\|/.test(text);
 
 /** Columns that were lined up with spaces or bars, and rows of cells, need a font of fixed width. */
 const isLaidOut = (text) =>
