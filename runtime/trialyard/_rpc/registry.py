@@ -1,7 +1,6 @@
 """Cogment's model registry service, on a store's weights."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -9,10 +8,11 @@ from typing import Any, TypeVar
 
 from grpc import StatusCode
 
-from trialyard._base.errors import StoreError, UsageError
+from trialyard._base.errors import UsageError
 from trialyard._base.limits import Limits
 from trialyard._links.grpc.rpc import CallContext, refuse, write_reply
 from trialyard._links.grpc.server import Server
+from trialyard._rpc.refusals import place_in, refusing
 from trialyard._sessions.weights import check_name, check_size
 from trialyard._store.model_registry import NotInRegistry, RegistryTables
 from trialyard._store.weights import WeightStore, WeightTable
@@ -76,7 +76,11 @@ class RegistryService:
     async def _models(
         self, request: wire.RetrieveModelsRequest, _: CallContext
     ) -> wire.RetrieveModelsReply:
-        names, start, count = request.model_ids, _place(request.model_handle), request.models_count
+        names, start, count = (
+            request.model_ids,
+            place_in(request.model_handle),
+            request.models_count,
+        )
         page = await self._run(lambda tables: tables.models(names, start, count))
         return wire.RetrieveModelsReply(model_infos=page, next_model_handle=str(start + len(page)))
 
@@ -109,7 +113,7 @@ class RegistryService:
     async def _versions(
         self, request: wire.RetrieveVersionInfosRequest, _: CallContext
     ) -> wire.RetrieveVersionInfosReply:
-        name, start = request.model_id, _place(request.version_handle)
+        name, start = request.model_id, place_in(request.version_handle)
         count = request.versions_count
         if request.version_numbers:
             numbers = request.version_numbers[start:][: count or None]
@@ -170,19 +174,7 @@ class RegistryService:
 
 def _with_statuses(handler: Callable[..., Awaitable[object]]) -> Callable[..., Awaitable[object]]:
     async def answer(request: Any, context: CallContext) -> object:
-        try:
+        async with refusing(context, request):
             return await handler(request, context)
-        except NotInRegistry as error:
-            await refuse(context, StatusCode.NOT_FOUND, error)
-        except UsageError as error:
-            await refuse(context, StatusCode.INVALID_ARGUMENT, error)
-        except StoreError as error:
-            await refuse(context, StatusCode.INTERNAL, error)
 
     return answer
-
-
-def _place(handle: str) -> int:
-    if not re.fullmatch("[0-9]{0,18}", handle):
-        raise UsageError(f"{handle!r:.60} is not a handle. Pass the last reply's, or none.")
-    return int(handle or 0)

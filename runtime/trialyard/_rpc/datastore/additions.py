@@ -11,9 +11,9 @@ from trialyard._base.limits import Limits
 from trialyard._links.grpc.rpc import CallContext, refuse
 from trialyard._rpc.datastore.access import StoreAccess
 from trialyard._rpc.datastore.intake import BROKE_OFF, STOPPED, Intake, trial_id_of
-from trialyard._rpc.datastore.logged_trial import LogClosed, LoggedTrial
-from trialyard._rpc.datastore.refusals import refusing
+from trialyard._rpc.datastore.logged_trial import LoggedTrial
 from trialyard._rpc.datastore.stored_samples import add_sample
+from trialyard._rpc.refusals import LogClosed, NotInDatastore, refusing
 from trialyard._store.following import keys_of
 from trialyard._wire import datastore_pb2 as wire
 
@@ -55,12 +55,12 @@ class Additions:
     async def add_samples(
         self, requests: AsyncIterator[wire.AddSampleRequest], context: CallContext
     ) -> wire.AddSamplesReply:
-        async with refusing(context):
+        async with refusing(context, requests):
             trial_id = trial_id_of(context)
             if (trial := self._added.get(trial_id)) is None:
                 if not await self._is_stored(trial_id):
                     reason = f'The datastore has no trial "{trial_id}". Call AddTrial first.'
-                    await refuse(context, grpc.StatusCode.NOT_FOUND, reason)
+                    raise NotInDatastore(reason)
                 async for request in requests:
                     _check_id(request.trial_sample, trial_id)
                     raise LogClosed(f'Trial "{trial_id}" has ended, or a datalog is writing it.')

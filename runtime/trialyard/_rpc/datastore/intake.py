@@ -13,8 +13,8 @@ from trialyard._links.grpc.rpc import CallContext, metadata_value, metadata_valu
 from trialyard._rpc.datastore.access import StoreAccess
 from trialyard._rpc.datastore.datalog_samples import DatalogReader
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
-from trialyard._rpc.datastore.refusals import refusing
 from trialyard._rpc.datastore.specs import LoggedSpecs
+from trialyard._rpc.refusals import refusing
 from trialyard._store import following
 from trialyard._store.setups import Origin
 from trialyard._store.writer import TrialHeader

@@ -4,21 +4,18 @@ import asyncio
 from collections.abc import Iterable
 from math import isfinite
 
-from trialyard._base.errors import StoreError, TrialyardError, UsageError
+from trialyard._base.errors import StoreError, UsageError
 from trialyard._core.cast import cast_of
 from trialyard._core.endings import at_limit, last_extras
 from trialyard._core.outcomes import Ending, Outcome, TrialState
 from trialyard._core.ticks import ObservationSet, Reward, Tick
+from trialyard._rpc.refusals import LogClosed
 from trialyard._store.recorder import Recorder
 from trialyard._store.results import TrialResult
 from trialyard._store.writer import TrialHeader
 
 _UNTOLD = Ending(Outcome.FINISHED, "Its log ended, without saying how the trial did.")
 _BAD_REWARD = "A reward was dropped: it was not finite, or it was for a tick that had yet to come."
-
-
-class LogClosed(TrialyardError):
-    """A refusal of a sample, because its trial has ended or was deleted."""
 
 
 class LoggedTrial:

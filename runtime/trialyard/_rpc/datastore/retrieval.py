@@ -8,12 +8,11 @@ from time import monotonic
 
 import grpc
 
-from trialyard._base.errors import UsageError
 from trialyard._links.cogment.params import params_of
 from trialyard._links.grpc.rpc import CallContext, refuse, write_reply
 from trialyard._rpc.datastore.access import StoreAccess, StoreThread
-from trialyard._rpc.datastore.refusals import refusing
 from trialyard._rpc.datastore.stored_samples import SampleMaker
+from trialyard._rpc.refusals import NotInDatastore, place_in, refusing
 from trialyard._store.following import (
     ListedTrial,
     TickFollower,
@@ -28,7 +27,6 @@ from trialyard._wire import datastore_pb2 as wire
 log = logging.getLogger("trialyard")
 
 _LISTED_AT_ONCE = 200  # so that a long listing holds up no follower for long
-_HANDLE_DIGITS = 18
 
 
 class Retrieval:
@@ -46,7 +44,7 @@ class Retrieval:
         enough = min(limit, len(set(ids))) if ids and request.trials_count else limit
         deadline, found = monotonic() + request.timeout / 1000, list[ListedTrial]()
         async with refusing(context):
-            key, properties = _key_in(request.trial_handle), dict(request.properties)
+            key, properties = place_in(request.trial_handle), dict(request.properties)
             with self._access.connected() as store, self._access.watching() as watch:
                 await self._access.recorder.flush()  # a trial that has just started is listed
                 while True:
@@ -66,11 +64,10 @@ class Retrieval:
                 await access.recorder.flush()
                 trials, _ = await _listed(store, 0, ids, {}, sys.maxsize)
                 for missing in sorted(set(ids) - {each.id for each in trials}):
-                    reason = (
+                    raise NotInDatastore(
                         f'The datastore has no trial "{missing}". It may have been deleted, or '
                         "dropped to make room."
                     )
-                    await refuse(context, grpc.StatusCode.NOT_FOUND, reason)
                 with access.reading(each.key for each in trials):
                     problems = await self._follow(store, trials, request, context)
         if problems:  # last, so that one lost trial costs the reader no other's samples
@@ -148,12 +145,6 @@ async def _listed(
         if len(more) < count:
             break
     return TrialListing(found, key)
-
-
-def _key_in(handle: str) -> int:
-    if handle and not (handle.isascii() and handle.isdigit() and len(handle) <= _HANDLE_DIGITS):
-        raise UsageError(f"{handle!r:.80} is no trial_handle. Pass the one that a reply gave.")
-    return int(handle or 0)
 
 
 def _info(trial: ListedTrial) -> wire.StoredTrialInfo:
