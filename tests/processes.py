@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -70,6 +71,13 @@ class Served:
 
     def log(self):
         return Path(self._log.name).read_text()
+
+    def wait_for(self, text):
+        """Block until the log has this text."""
+        deadline = time.monotonic() + 60
+        while text not in self.log():
+            assert time.monotonic() < deadline, f"{text!r} is not in the log:\n{self.log()}"
+            time.sleep(0.01)
 
 
 @contextmanager

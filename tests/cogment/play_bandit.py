@@ -9,12 +9,14 @@ import os
 import runpy
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent))  # for when this runs as a script
+
+from ports import reserved_port
 from trialyard import records
 
 OUR_SDK = "import trialyard.cogment; trialyard.cogment.install()"
@@ -34,15 +36,13 @@ def play(folder, python=sys.executable, prelude=OUR_SDK):
     command = shlex.join([str(python), "-c", f"{prelude}\n{RUN}"])
     shim.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     shim.chmod(0o755)
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        port = holder.getsockname()[1]
     variables = {
         k: v for k, v in os.environ.items() if not k.startswith(("TRIALYARD_", "COGMENT_"))
     }
     variables |= {"PATH": f"{folder}{os.pathsep}{os.defpath}", "no_grpc_proxy": "127.0.0.1"}
-    words = [sys.executable, "-m", "trialyard", "launch", "launch.yaml", str(port)]
+    words = [sys.executable, "-m", "trialyard", "launch", "launch.yaml"]
     options = {"cwd": project, "env": variables, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(words, **options) as launch:
+    with reserved_port() as port, subprocess.Popen([*words, str(port)], **options) as launch:
         try:
             _, log = launch.communicate(timeout=100)
         except subprocess.TimeoutExpired:

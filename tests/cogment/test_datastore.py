@@ -152,17 +152,14 @@ async def test_an_orchestrator_lists_a_trial_at_once_and_deletes_none(context, p
 @pytest.mark.process
 async def test_an_added_trial_that_is_left_idle_frees_its_reader(context, tmp_path):
     with datastore_service(tmp_path, env={"TRIALYARD_MAX_IDLE_SECONDS": "1"}) as server:
-        async with grpc.aio.insecure_channel(server.url.removeprefix("grpc://")) as channel:
-            params = {"actors": [{"name": "ann", "actor_class": "player"}]}
-            request = api.AddTrialRequest(user_id="importer", trial_params=params)
-            await api_grpc.TrialDatastoreSPStub(channel).AddTrial(
-                request, metadata=[("trial-id", "idle")]
-            )
         datastore = context.get_datastore(cogment.Endpoint(server.url))
-        (info,) = await datastore.get_trials()
-        try:
-            await every(datastore.all_samples([info]))
-        except grpc.aio.AioRpcError as error:  # unless it had ended before the read
-            assert error.code() is Code.ABORTED
-        (info,) = await datastore.get_trials()
+        params = {"actors": [{"name": "ann", "actor_class": "player"}]}
+        request = api.AddTrialRequest(user_id="importer", trial_params=params)
+        async with grpc.aio.insecure_channel(server.url.removeprefix("grpc://")) as channel:
+            stub = api_grpc.TrialDatastoreSPStub(channel)
+            with pytest.raises(grpc.aio.AioRpcError, match="broke off while it was read"):
+                for name in "abcdefghij":  # a slow reader finds the trial ended, and tries another
+                    await stub.AddTrial(request, metadata=[("trial-id", name)])
+                    await every(datastore.all_samples(await datastore.get_trials([name])))
+        (info,) = await datastore.get_trials([name])
         assert (info.user_id, info.trial_state.name, info.sample_count) == ("importer", "ENDED", 0)

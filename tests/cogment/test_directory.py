@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-import socket
 import stat
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import grpc
 import pytest
 from google.protobuf.wrappers_pb2 import Int32Value, StringValue
 
 import trialyard.cogment as cogment
+from ports import reserved_port
 from processes import served, trialyard
 from trialyard._wire.cogment_pb2 import StatusReply
 from trialyard.cogment.directory import ServiceType
@@ -45,8 +45,25 @@ async def ports(directory, kind=ServiceType.ACTOR, **properties):
 
 
 async def until(read, expected):
-    while await read() != expected:
-        await asyncio.sleep(0.02)
+    async with asyncio.timeout(60):
+        while await read() != expected:
+            await asyncio.sleep(0.02)
+
+
+async def until_listed(directory, kind, count=1):
+    """A service on a busy machine may fail its first health check, and pass a later one."""
+
+    async def listed():
+        return len(await ports(directory, kind))
+
+    await until(listed, count)
+
+
+async def add_actor(directory, port):
+    """Register an actor service, and wait until it has passed a health check."""
+    receipt = await directory.register_host(ServiceType.ACTOR, HOST, port)
+    await until(lambda: directory.inquire_by_id(receipt[0]), [(f"grpc://{HOST}:{port}", False)])
+    return receipt
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +76,6 @@ def shared(other_processes):
 def token(request):
     """A partition of the shared directory for this test alone."""
     return request.node.originalname
-
-
-@contextmanager
-def closed_port():
-    with socket.socket() as holder:
-        holder.bind((HOST, 0))
-        yield holder.getsockname()[1]
 
 
 @asynccontextmanager
@@ -112,6 +122,8 @@ async def test_a_context_is_listed_while_it_serves(shared, token, settings, serv
     context.register_environment(environment)
     url = await serve(context)
     directory = context.get_context_directory()
+    await until_listed(directory, ServiceType.ACTOR, 2)
+    await until_listed(directory, ServiceType.ENVIRONMENT)
     wanted = {"zone": "north", "__implementation": "both", "__actor_class": "judge"}
     assert await directory.inquire_by_type(ServiceType.ACTOR, wanted) == [(url, False)]
     found = await directory.get_inquired_endpoint(cogment.Endpoint(), ServiceType.ENVIRONMENT)
@@ -143,6 +155,8 @@ async def test_a_trial_finds_all_its_services_and_a_hook_may_move(shared, token,
         context.register_actor(player(seen, name), name, ["player"])
         context.register_environment(environment)
         await serve(context)
+        for kind in (ServiceType.HOOK, ServiceType.ACTOR, ServiceType.ENVIRONMENT):
+            await until_listed(directory, kind)
 
     flags = [f"--directory_endpoint={shared.url}", f"--directory_authentication_token={token}"]
     flags += ["--lifecycle_port=0", "--actor_port=0", "--pre_trial_hooks=cogment://discover"]
@@ -151,6 +165,7 @@ async def test_a_trial_finds_all_its_services_and_a_hook_may_move(shared, token,
     directory = guest.get_context_directory()
     with served("services", "orchestrator", *flags) as orchestrator:
         await until(lambda: ports(directory, ServiceType.CLIENT_ACTOR), [port_of(orchestrator)])
+        await until_listed(directory, ServiceType.LIFE_CYCLE)
         with pytest.raises(AttributeError, match="must be awaited"):
             guest.get_controller().start_trial()
         controller = await guest.get_controller()
@@ -182,11 +197,9 @@ async def test_an_entry_that_stops_answering_is_hidden_and_then_deleted(settings
     with running("--liveness=1") as server:
         directory = joined(settings, server).get_context_directory()
         async with actor_service(load=None) as port:
-            receipt = await directory.register_host(ServiceType.ACTOR, HOST, port)
-            assert await ports(directory) == [port]
+            receipt = await add_actor(directory, port)
         await until(lambda: ports(directory), [])
-        while "Deleted entry" not in server.log():
-            await asyncio.sleep(0.05)
+        server.wait_for("Deleted entry")
         with pytest.raises(cogment.CogmentError, match="no entry has that id"):
             await directory.deregister_service(*receipt)
 
@@ -200,23 +213,24 @@ async def test_load_balancing_lists_the_least_loaded(settings):
             actor_service(30) as near,
             actor_service(20) as light,
         ):
-            await directory.register_host(ServiceType.ACTOR, HOST, full)
+            await add_actor(directory, full)
             assert await ports(directory) == []
             for port in (busy, near, light):
-                await directory.register_host(ServiceType.ACTOR, HOST, port)
+                await add_actor(directory, port)
             assert sorted(await ports(directory)) == sorted([near, light])
 
 
 async def test_a_service_waits_for_its_directory_and_outlives_it(settings, serve, monkeypatch):
     monkeypatch.setenv("TRIALYARD_LIVENESS", "6")
-    with running() as first:
-        context = joined(settings, first)
-    context.register_environment(environment)
-    await serve(context)
-    directory = context.get_context_directory()
-    for _ in range(2):
-        with running(port=port_of(first)):
-            await until(lambda: ports(directory, ServiceType.ENVIRONMENT), [context.served_port])
+    with reserved_port() as port:
+        endpoint = cogment.Endpoint(f"grpc://{HOST}:{port}")
+        context = cogment.Context("me", settings, directory_endpoint=endpoint)
+        context.register_environment(environment)
+        await serve(context)
+        directory = context.get_context_directory()
+        for _ in range(2):
+            with running(port=port):
+                await until_listed(directory, ServiceType.ENVIRONMENT)
 
 
 async def test_the_token_goes_only_where_a_holder_of_it_has_pointed(
@@ -225,7 +239,7 @@ async def test_the_token_goes_only_where_a_holder_of_it_has_pointed(
     heard = []
     async with actor_service(heard=heard) as port:
         stranger = joined(settings, shared, token).get_context_directory()
-        await stranger.register_host(ServiceType.ACTOR, HOST, port)
+        await add_actor(stranger, port)
         with running(env=TOKEN) as guarded:
             with pytest.raises(cogment.CogmentError, match="needs its token"):
                 await ports(joined(settings, guarded).get_context_directory())
@@ -233,17 +247,26 @@ async def test_the_token_goes_only_where_a_holder_of_it_has_pointed(
             owner = joined(settings, guarded)
             owner.register_environment(environment)
             url, directory = await serve(owner), owner.get_context_directory()
+            await until_listed(directory, ServiceType.ENVIRONMENT)
             found = await directory.get_inquired_endpoint(
                 cogment.Endpoint(), ServiceType.ENVIRONMENT
             )
             assert found.url == url
-            await directory.register_host(ServiceType.ACTOR, HOST, port)
+            await add_actor(directory, port)
         with pytest.raises(cogment.CogmentError, match="Anyone may register"):
             await joined(settings, shared, token).get_controller(
                 cogment.Endpoint("cogment://discover/actor")
             )
-    assert len(heard) == 2
+    assert len(heard) >= 2
     assert not any("authorization" in metadata for metadata in heard)
+
+
+async def test_force_permanent_lists_an_entry_that_never_answers(settings):
+    with running("--force_permanent") as server, reserved_port() as dead:
+        directory = joined(settings, server).get_context_directory()
+        await directory.register_host(ServiceType.ACTOR, HOST, dead)
+        assert await ports(directory) == [dead]
+        assert "Permanent [true]" in client(server, "inquire", "--type=actor").stdout
 
 
 def test_beyond_loopback_it_needs_a_token():
@@ -255,7 +278,7 @@ def test_beyond_loopback_it_needs_a_token():
 async def test_the_file_is_private_and_outlives_the_directory(settings, tmp_path):
     file = tmp_path / "entries"
     with ExitStack() as stack:
-        dead = stack.enter_context(closed_port())
+        dead = stack.enter_context(reserved_port())
         async with actor_service() as alive:
             with running(file=file) as server:
                 directory = joined(settings, server, "ours").get_context_directory()
@@ -283,7 +306,7 @@ def test_a_file_that_cannot_be_trusted_is_left_alone(tmp_path):
         return done.stderr
 
     file = tmp_path / ".cogment-directory-data"
-    with running(file=file) as server, closed_port() as port:
+    with running(file=file) as server, reserved_port() as port:
         client(
             server, "register", f"--host={HOST}", f"--port={port}", "--type=actor", "--permanent"
         )
@@ -323,7 +346,7 @@ def test_the_client_adds_lists_and_removes():
     ],
 )
 def test_what_the_client_cannot_do_is_named(words, status, said):
-    with closed_port() as port:
+    with reserved_port() as port:
         where = {"COGMENT_DIRECTORY_ENDPOINT": f"grpc://{HOST}:{port}"}
         done = trialyard("client", *words, env=where)
     assert (done.returncode, len(done.stderr.splitlines())) == (status, 1)

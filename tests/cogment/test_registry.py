@@ -7,7 +7,6 @@ import json
 import random
 import shutil
 import signal
-import socket
 from contextlib import contextmanager
 
 import grpc
@@ -17,6 +16,7 @@ from trialyard.cogment.api.model_registry_pb2_grpc import ModelRegistrySPStub
 import processes
 import trialyard
 import trialyard.cogment as cogment
+from ports import reserved_port
 from trialyard import records
 from trialyard.cogment.api import model_registry_pb2 as api
 
@@ -47,6 +47,12 @@ async def registry(context, endpoint):
 async def stub(endpoint):
     async with grpc.aio.insecure_channel(endpoint.url.removeprefix("grpc://")) as channel:
         yield ModelRegistrySPStub(channel)
+
+
+@pytest.fixture
+def port():
+    with reserved_port() as number:
+        yield number
 
 
 @contextmanager
@@ -151,9 +157,8 @@ async def test_what_is_missing_is_none_or_an_error(registry):
 
 
 async def test_a_registry_that_is_down_does_not_read_as_empty(context):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        endpoint = cogment.Endpoint(f"grpc://127.0.0.1:{deaf.getsockname()[1]}")
+    with reserved_port() as deaf:
+        endpoint = cogment.Endpoint(f"grpc://127.0.0.1:{deaf}")
         registry = await context.get_model_registry_v2(endpoint)
         with pytest.raises(cogment.CogmentError, match="cannot be reached"):
             await registry.get_model_info("net")
@@ -195,6 +200,23 @@ async def test_bad_uploads_are_refused(registry, stub):
             await stub.CreateVersion(api.CreateVersionRequestChunk(**each) for each in chunks)
         assert caught.value.code() is grpc.StatusCode.INVALID_ARGUMENT
     assert await numbers(registry, "net") == []
+
+
+async def test_a_refusal_waits_for_the_client_to_finish_writing(stub):
+    call = stub.CreateVersion()
+    header = {"version_info": {"model_id": "net", "data_size": 2**40}}
+    await call.write(api.CreateVersionRequestChunk(header=header))
+    for _ in range(20):  # more than gRPC buffers, so that the server has seen the header
+        await call.write(api.CreateVersionRequestChunk(body={"data_chunk": bytes(2**20)}))
+    await call.done_writing()
+    assert "TRIALYARD_MAX_MODEL_BYTES" in await call.details()
+
+
+async def test_a_client_that_never_finishes_writing_is_refused_too(stub, monkeypatch):
+    monkeypatch.setattr("trialyard._rpc.refusals._SECONDS_TO_FINISH_WRITING", 0.01)
+    call = stub.CreateVersion()
+    await call.write(api.CreateVersionRequestChunk(header={}))
+    assert await call.code() is not grpc.StatusCode.OK
 
 
 async def test_a_count_may_go_beyond_what_is_listed(registry, stub):
@@ -267,8 +289,8 @@ async def test_two_processes_share_a_store(context, tmp_path, store):
 
 
 @pytest.mark.process
-async def test_numbers_and_trackers_outlast_a_restart(context, tmp_path):
-    with service(tmp_path) as server:
+async def test_numbers_and_trackers_outlast_a_restart(context, tmp_path, port):
+    with service(tmp_path, port=port) as server:
         registry = await context.get_model_registry_v2(server.endpoint)
         await registry.publish_model("net", b"1")
         latest, updates = (
@@ -279,7 +301,7 @@ async def test_numbers_and_trackers_outlast_a_restart(context, tmp_path):
         server.process.send_signal(signal.SIGTERM)
         assert [each async for each in updates] == []
         assert await asyncio.to_thread(server.process.wait) == 0
-    with service(tmp_path, port=server.url.rpartition(":")[2]):
+    with service(tmp_path, port=port):
         registry = await context.get_model_registry_v2(server.endpoint)
         assert (await registry.publish_model("net", b"2")).iteration == 2
         await latest.wait_for_newer(1)

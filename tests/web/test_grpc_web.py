@@ -3,7 +3,7 @@
 import json
 import socket
 import ssl
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,9 +12,11 @@ import pytest
 import trustme
 from websockets.client import ClientProtocol
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.frames import Opcode
 from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
+from ports import reserved_port
 from processes import served, trialyard
 from trialyard._wire import cogment_pb2 as wire
 
@@ -105,15 +107,13 @@ def until_ended(changes, trial_id):
     assert ended in map(wire.TrialListEntry.FromString, changes)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
 @contextmanager
 def opened(*flags, env=None):
-    ports = ["--lifecycle_port=0", "--actor_port=0", f"--actor_web_port={free_port()}"]
-    with served("services", "orchestrator", *ports, *flags, env=env) as server:
+    command = "services", "orchestrator", "--lifecycle_port=0", "--actor_port=0"
+    with (
+        reserved_port() as number,
+        served(*command, f"--actor_web_port={number}", *flags, env=env) as server,
+    ):
         urls = (line.split()[-1] for line in server.process.stdout)
         port = Port(server, next(url for url in urls if url.startswith("http")))
         with port.http:
@@ -286,7 +286,7 @@ def test_tokens_open_what_they_open_on_the_grpc_port(params):
 
 @pytest.mark.process
 def test_a_separate_lifecycle_port_stays_out_of_reach():
-    with opened(f"--lifecycle_port={free_port()}") as port:
+    with reserved_port() as number, opened(f"--lifecycle_port={number}") as port:
         code, details, _ = port.call("StartTrial")
     assert code == UNIMPLEMENTED
     assert "--lifecycle_port" in details
@@ -313,20 +313,37 @@ def test_tls_is_that_of_the_grpc_port(tmp_path, mutual):
         assert client.get(port.url).status_code == 200
 
 
-def test_silent_peers_are_given_up(params):
-    with opened(params, "--liveness=3") as port, port.watch() as changes, port.connect() as mute:
-        trial_id, url = port.start(), parse_uri(port.url.replace("http", "ws") + RUN_TRIAL)
-        protocol = ClientProtocol(url, subprotocols=["grpc-websockets"])
-        with socket.create_connection((url.host, url.port)) as frozen:  # it answers no ping
-            protocol.send_request(protocol.connect())
-            frozen.sendall(b"".join(protocol.data_to_send()))
-            while not protocol.events_received():
-                protocol.receive_data(frozen.recv(4096))
-            protocol.send_binary(f"trial-id: {trial_id}".encode())
-            protocol.send_binary(b"\0" + frame(AS_ANA))
-            frozen.sendall(b"".join(protocol.data_to_send()))
-            until_ended(changes, trial_id)
-        assert status(list(frames(mute))[-1])[0] == TOO_LATE
+def freeze_in_seat(port, trial_id):
+    """Ask for a seat, and answer no ping until dropped. Return whether the seat was given."""
+    url = parse_uri(port.url.replace("http", "ws") + RUN_TRIAL)
+    protocol = ClientProtocol(url, subprotocols=["grpc-websockets"])
+    with socket.create_connection((url.host, url.port), 60) as frozen, suppress(ConnectionError):
+        protocol.send_request(protocol.connect())
+        frozen.sendall(b"".join(protocol.data_to_send()))
+        while not protocol.events_received():
+            protocol.receive_data(frozen.recv(4096))
+        protocol.send_binary(f"trial-id: {trial_id}".encode())
+        protocol.send_binary(b"\0" + frame(AS_ANA))
+        frozen.sendall(b"".join(protocol.data_to_send()))
+        while data := frozen.recv(4096):
+            protocol.receive_data(data)
+    chunks = [each.data for each in protocol.events_received() if each.opcode is Opcode.BINARY]
+    return any(not isinstance(each, dict) for each in frames(chunks))
+
+
+def test_a_seat_that_answers_no_ping_is_given_up(params):
+    with opened(params, "--liveness=3") as port, port.watch() as changes:
+        trials = (port.start() for _ in range(10))  # a slow client is dropped before it has a seat
+        until_ended(changes, next(each for each in trials if freeze_in_seat(port, each)))
+
+
+def test_a_socket_that_sends_no_request_is_given_up(params):
+    def last_words():
+        with port.connect() as mute, suppress(ConnectionClosed):  # a slow client misses a ping
+            return list(frames(mute))[-1]
+
+    with opened(params, "--liveness=3") as port:
+        assert status(next(filter(None, (last_words() for _ in range(10)))))[0] == TOO_LATE
 
 
 def test_sigterm_lets_a_trial_finish_and_then_tells_watchers(params):
@@ -334,8 +351,8 @@ def test_sigterm_lets_a_trial_finish_and_then_tells_watchers(params):
         with port.seat(port.start()) as (connection, replies):
             next(replies)
             port.server.process.terminate()
-            while port.call("Version")[0] == OK and "Stopping" not in port.server.log():
-                pass
+            port.server.wait_for("Stopping")
+            assert port.call("Version")[0] == OK
             assert "stopping" in port.call("StartTrial")[1]
             assert play(connection, replies) == (3, (OK, ""))
         assert status(list(changes)[-1])[0] == UNAVAILABLE

@@ -50,7 +50,7 @@ async def test_replicas_come_and_go_and_no_trial_is_lost(project, directory, fla
             trial.stop()
 
     async def start():
-        starting = replica(project, directory, "endless", *flags)
+        starting = replica(project, directory, "endless", "--grace=100", *flags)
         return await asyncio.to_thread(stack.enter_context, starting)
 
     async def drain(server):
@@ -75,14 +75,13 @@ async def test_replicas_come_and_go_and_no_trial_is_lost(project, directory, fla
 
 
 async def test_a_draining_replica_has_left_the_directory(project, directory):
-    with replica(project, directory, "endless") as server:
+    with replica(project, directory, "endless", "--grace=100") as server:
         async with trialyard.Orchestrator(record=False) as yard:
             trial = await yard.start(max_ticks=0, actors={"ana": f"endless@{DISCOVER}"})
             while not (await trial.diagnostics())["ana"]["latency"]["samples"]:
                 await asyncio.sleep(0.01)
             server.process.terminate()
-            while "Participants under way: 1" not in server.log():
-                await asyncio.sleep(0.01)
+            await asyncio.to_thread(server.wait_for, "Participants under way: 1")
             listed = command("client", "directory", "inquire", env={VARIABLE: directory.url})
             assert (listed.stdout, server.process.poll()) == ("[0] Services found\n", None)
 
@@ -95,8 +94,9 @@ async def test_properties_choose_and_a_lost_replica_or_directory_is_survived(pro
     ):
         async with trialyard.Orchestrator(record=False) as yard:
             assert set(await pids(yard, f"{DISCOVER}?gpu=yes")) == {a.process.pid}
-            while set(await pids(yard)) != {a.process.pid, b.process.pid}:
-                pass
+            async with asyncio.timeout(60):
+                while set(await pids(yard)) != {a.process.pid, b.process.pid}:
+                    await asyncio.sleep(0.05)
             for server in (a, directory):
                 server.process.kill()
                 server.process.wait()
