@@ -12,15 +12,6 @@ def unnoted_runs(store: Store) -> list[str]:
     return [row[0] for row in store._all(query, [])]
 
 
-def coached_trials(store: Store, run: str) -> list[tuple[int, str, int]]:
-    """Return the key, the setup and the number of ticks of each of a run's trials with a coach."""
-    query = (
-        "SELECT key, setup, ticks FROM trials CROSS JOIN setups ON digest = setup"
-        """ WHERE run = ? AND instr(parameters, '"coaches"') ORDER BY setup"""
-    )
-    return [tuple(row) for row in store._all(query, [run]) if store._setup(row[1]).spec.coaches]
-
-
 def players_of(store: Store, run: str) -> dict[str, str]:
     """Return the implementations that a run's trials had, by their paths, as `--set` takes them."""
     query = (

@@ -16,7 +16,7 @@ _NOT_KEPT = "An image, which was not kept."
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class LogEntry:
     """One thing that a seat saw or did. `SeatLog.read` gives it as JSON."""
 
     version: int
@@ -36,14 +36,14 @@ class SeatLog:
         self.version = 0
         self.dropped = 0
         self.changed = asyncio.Event()
-        self._entries: deque[Entry] = deque()
+        self._entries: deque[LogEntry] = deque()
         self._size = 0
-        self._unread: dict[Entry, int] = {}  # those that still hold arrays, with their bytes
+        self._unread: dict[LogEntry, int] = {}  # those that still hold arrays, with their bytes
         self._dropped_version = -1
 
-    def add(self, kind: str, tick: int, **parts: Any) -> Entry:
+    def add(self, kind: str, tick: int, **parts: Any) -> LogEntry:
         self.touch()
-        entry = Entry(self.version, kind, {"tick": tick, **parts})
+        entry = LogEntry(self.version, kind, {"tick": tick, **parts})
         self._entries.append(entry)
         if size := image_bytes(parts):
             self._unread[entry] = size
@@ -63,7 +63,7 @@ class SeatLog:
         self.changed.set()
         self.changed.clear()
 
-    def read(self, entry: Entry) -> dict[str, Any]:
+    def read(self, entry: LogEntry) -> dict[str, Any]:
         if entry in self._unread:
             self._encode(entry)
         return {"version": entry.version, "kind": entry.kind, **entry.parts}
@@ -79,7 +79,7 @@ class SeatLog:
     def dropped_since(self, version: int) -> bool:
         return self._dropped_version > version
 
-    def _encode(self, entry: Entry, *, keeps_images: bool = True) -> None:
+    def _encode(self, entry: LogEntry, *, keeps_images: bool = True) -> None:
         self._unread.pop(entry, None)
         entry.parts = with_images(entry.parts, image_json if keeps_images else lambda _: _NOT_KEPT)
         if not self.dropped_since(entry.version - 1):

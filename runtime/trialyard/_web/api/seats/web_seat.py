@@ -24,7 +24,7 @@ from trialyard._spaces.values import decode_value
 from trialyard._web.api.seats.briefing import briefing_of
 from trialyard._web.api.seats.coach_rewards import CoachRewards, Move
 from trialyard._web.api.seats.keys import Keys
-from trialyard._web.api.seats.log import Entry, SeatLog
+from trialyard._web.api.seats.log import LogEntry, SeatLog
 from trialyard._web.api.seats.pictures import SeatPictures
 from trialyard._web.api.seats.winners import PLAYED_OUT, check_winners
 from trialyard._web.refusals import Refusal, invalid
@@ -76,7 +76,7 @@ class WebSeat:
         self.adapter = adapter_of(plan)
         self.tick: int | None = None
         """That of the latest observation or view."""
-        self._seen: Entry | None = None
+        self._seen: LogEntry | None = None
         self.latest_choices: dict[str, Any] | None = None
         """Those of its latest turn, or None before its first."""
         self._driver: SeatDriver | None = None

@@ -16,7 +16,7 @@ PLAYED_OUT = (Outcome.FINISHED, Outcome.TRUNCATED)
 _MOST_MEMBERS_NAMED = 3
 
 
-class Verdict(NamedTuple):
+class GameVerdict(NamedTuple):
     """How a game came out. It holds no return, since a seat may not see another's."""
 
     kind: Literal["won", "highest", "draw", "level"]
@@ -25,13 +25,13 @@ class Verdict(NamedTuple):
     """Actors or teams."""
 
 
-def verdict_of(trial: LiveTrial) -> Verdict | None:
+def verdict_of(trial: LiveTrial) -> GameVerdict | None:
     """None unless the game was played out, and has several sides or names its winners."""
     if not trial.ended.done() or (result := trial.result()).outcome not in PLAYED_OUT:
         return None
     try:
         if (named := _named_winners(trial)) is not None:
-            return Verdict("won", named)
+            return GameVerdict("won", named)
     except UsageError:  # the returns may say the opposite of what it meant
         return None
     teamed = trial.spec.team_of
@@ -44,9 +44,9 @@ def verdict_of(trial: LiveTrial) -> Verdict | None:
     if not leaders:  # a return is NaN
         return None
     if len(leaders) < len(sides):
-        return Verdict("won" if len(sides) == 2 else "highest", leaders)
+        return GameVerdict("won" if len(sides) == 2 else "highest", leaders)
     # Any other return that all have may be a reward that they shared.
-    return Verdict("draw" if len(sides) == 2 and _are_equal(best, 0) else "level")
+    return GameVerdict("draw" if len(sides) == 2 and _are_equal(best, 0) else "level")
 
 
 def check_winners(trial: LiveTrial) -> None:
