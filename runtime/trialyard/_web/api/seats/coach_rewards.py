@@ -59,11 +59,11 @@ class CoachRewards:
         if tick == self.latest_move.tick:
             self.end_last_call()
 
-    def on_last_observation(self, *, is_played_out: bool) -> None:
+    def on_last_observation(self, *, may_wait: bool) -> None:
         if self._closes_at is not None or self._is_closed:
             return
         self._closes_at = monotonic() + LAST_CALL_SECONDS
-        if is_played_out and self.has_page and self.latest_move:
+        if may_wait and self.has_page and self.latest_move:
             asyncio.get_running_loop().call_later(LAST_CALL_SECONDS, self.end_last_call)
             self._on_change()
         else:

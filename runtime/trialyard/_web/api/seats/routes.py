@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 
 from trialyard._web.api.bodies import INTERNAL_ROUTE, SeatAction, SeatKeys, SeatReward, body_of
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
@@ -15,7 +15,13 @@ _WAIT_FOR_A_FRAME = 1.0
 
 
 def seat_routes(api: ApiContext) -> APIRouter:
-    router = APIRouter(prefix="/api/seats/{token}", **INTERNAL_ROUTE)
+    async def check_token(token: str) -> None:
+        """Refuse an unknown link before its request's body is read."""
+        api.seats.find(token)
+
+    router = APIRouter(
+        prefix="/api/seats/{token}", dependencies=[Depends(check_token)], **INTERNAL_ROUTE
+    )
 
     def rewards_of(token: str) -> CoachRewards:
         if not (rewards := api.seats.find(token).rewards):

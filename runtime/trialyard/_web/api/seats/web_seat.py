@@ -319,7 +319,8 @@ class WebSeat:
         if self.rewards and not self.trial.is_over:
             ending = self.trial.ending  # none yet for a seat that is dismissed
             is_played_out = not ending or ending.outcome in PLAYED_OUT
-            self.rewards.on_last_observation(is_played_out=is_played_out)
+            may_wait = is_played_out and not self.trial.rules.pace.interval
+            self.rewards.on_last_observation(may_wait=may_wait)
 
     def _on_tick_closed(self, tick: Tick) -> None:
         self._ready = None
