@@ -231,3 +231,27 @@ def test_cogment_is_trialyard_unless_it_is_installed(write, tmp_path):
     (tmp_path / "cogment").chmod(0o700)
     file = write({"a": {"commands": [["cogment", "version"]]}})
     assert trialyard("launch", "-qqq", file, env=path).stderr == "the real one\n"
+
+
+def test_it_says_who_waits_for_whom_and_who_never_started(write):
+    scripts = {
+        "server": sh(WAIT, ready_output="^up$"),
+        "unneeded": sh(WAIT, ready_output="^up$"),
+        "client": sh("true", depends_on=["server"]),
+        "report": sh("true", depends_on=["client"]),
+    }
+    with started("launch", "-q", write(scripts)) as process:
+        notice = process.stderr.readline()
+        process.terminate()
+        rest = [line.partition("] ")[2] for line in process.stderr.read().splitlines()]
+    assert 'start "client": no line of "server" has matched its "ready_output", "^up$"' in notice
+    assert rest == [
+        'The script "client" never started: the launch ended while it waited for "server".',
+        'The script "report" never started: the launch ended while it waited for "client".',
+    ]
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_quiet_script_shows_its_last_lines_only_if_it_fails(write, status):
+    done = trialyard("launch", "-qqq", write({"a": sh(f"seq 100; exit {status}", quiet=True)}))
+    assert done.stderr.splitlines()[:-1] == ([str(n) for n in range(81, 101)] if status else [])

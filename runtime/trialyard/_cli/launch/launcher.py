@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +27,9 @@ from trialyard._cli.launch.processes import Orphans, exited_children, signal_gro
 
 _POLL_SECONDS = 0.02  # while stopping: nothing tells of the exit of a grandchild
 _SECONDS_TO_DIE = 5.0
+_SECONDS_BEFORE_NOTICE = 5.0
 _READ_BYTES = 2**20
+_LAST_LINES = 20
 
 
 @dataclass(eq=False)
@@ -58,6 +61,10 @@ class _ScriptRun:
     """How many of its commands."""
     ready: bool = False
     process: subprocess.Popen[bytes] | None = None
+    notice_at: float | None = None
+    """When to say that others wait for it, if that is still to be said."""
+    hidden: deque[tuple[str, str, str]] = field(default_factory=lambda: deque(maxlen=_LAST_LINES))
+    """The last lines of a quiet script, each after its stream and label."""
 
     @property
     def label(self) -> str:
@@ -88,7 +95,8 @@ class Launcher:
             try:
                 while not (self._ended or self._signals):
                     self._start_what_can()
-                    self._attend(0 if self._ended else None)
+                    self._attend(0 if self._ended else self._tell_who_waits())
+                self._tell_who_never_started()
             finally:
                 self._ended = True
                 self._stop()
@@ -118,7 +126,36 @@ class Launcher:
     def _start_what_can(self) -> None:
         while not self._ended and (run := next(filter(self._can_start, self._runs.values()), None)):
             run.ready = run.script.ready_output is None
+            if self._dependents(run):
+                run.notice_at = time.monotonic() + _SECONDS_BEFORE_NOTICE
             self._start_next_command(run)
+
+    def _tell_who_waits(self) -> float | None:
+        """Name the scripts that are slow to be ready. Return the seconds until the next is."""
+        now, delays = time.monotonic(), []
+        for run in self._runs.values():
+            if run.ready or run.notice_at is None or run.script.ready_output is None:
+                continue
+            if run.notice_at > now:
+                delays.append(run.notice_at - now)
+                continue
+            run.notice_at = None
+            self._console.note(
+                f"Still waiting to start {_names(self._dependents(run))}: no line of "
+                f'"{run.script.name}" has matched its "ready_output", '
+                f'"{run.script.ready_output.pattern}". A log level above info may hide that line.'
+            )
+        return min(delays, default=None)
+
+    def _tell_who_never_started(self) -> None:
+        for run in self._runs.values():
+            if not run.started:
+                needs = [self._runs[name] for name in run.script.depends_on]
+                unready = _names([each for each in needs if not each.ready])
+                when = f"while it waited for {unready}" if unready else "first"
+                self._console.note(
+                    f'The script "{run.script.name}" never started: the launch ended {when}.'
+                )
 
     def _can_start(self, run: _ScriptRun) -> bool:
         return not run.started and all(self._runs[name].ready for name in run.script.depends_on)
@@ -151,7 +188,9 @@ class Launcher:
             self._selector.unregister(pipe)
             pipe.close()
         for line in lines.feed(data):
-            if not run.script.quiet:
+            if run.script.quiet:
+                run.hidden.append((stream, label, line))
+            else:
                 self._console.line(stream, label, line)
             if not run.ready and run.script.ready_output and run.script.ready_output.search(line):
                 run.ready = True
@@ -198,6 +237,10 @@ class Launcher:
 
     def _fail(self, run: _ScriptRun, what: str) -> None:
         self._ended = self._failed = True
+        if run.hidden:
+            self._console.note(f'The last lines of "{run.script.name}", which is quiet:')
+        for line in run.hidden:
+            self._console.line(*line)
         self._console.failure(f'{run.command.where}: the script "{run.script.name}" {what}')
 
     def _dependents(self, run: _ScriptRun) -> list[_ScriptRun]:
@@ -245,6 +288,10 @@ class Launcher:
                 self._console.note(f"Killing {groups.name}, which SIGTERM has not ended.")
                 groups.killed, groups.kill_at = True, now
             groups.send(signal.SIGKILL)
+
+
+def _names(runs: Sequence[_ScriptRun]) -> str:
+    return ", ".join(f'"{run.script.name}"' for run in runs)
 
 
 @contextmanager
