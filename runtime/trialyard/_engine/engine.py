@@ -17,6 +17,7 @@ from trialyard._core.outcomes import TrialState
 from trialyard._core.seeds import checked_seed
 from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._engine.admission import Admission
+from trialyard._engine.datalog_waits import DatalogWaits
 from trialyard._engine.deadlines import Deadlines
 from trialyard._engine.ended_trials import EndedTrials, Snapshot
 from trialyard._engine.live_trial import LiveTrial
@@ -80,6 +81,8 @@ class Engine:
         self._listeners: list[Callable[[Snapshot], None]] = []
         self.background_tasks: set[asyncio.Task[None]] = set()
         """Datalogs and sources, which get a moment to finish when the engine closes."""
+        self._datalogs: dict[LiveTrial, Datalog] = {}
+        self._datalog_waits = DatalogWaits(settings)
         self._closing = ""
         self._pending_starts: set[asyncio.Timeout] = set()
         self._process = os.getpid()
@@ -114,6 +117,11 @@ class Engine:
         self.state_changed(trial)
         self.admission.enter(trial)
         return trial
+
+    async def logged(self, trial: LiveTrial) -> None:
+        """Just after `start` with a chosen id, wait briefly for a datastore to have the trial."""
+        if datalog := self._datalogs.get(trial):
+            await self._datalog_waits.wait(datalog, trial.spec.datalog.endpoint, trial.id)
 
     async def stored(self) -> None:
         """Wait until everything that has happened so far is in the store, if there is one."""
@@ -199,7 +207,12 @@ class Engine:
                         extra={"trial": trial.id},
                     )
 
+        def forget(_: object) -> None:
+            self._datalogs.pop(trial).opened.set()
+
+        self._datalogs[trial] = datalog
         task = asyncio.create_task(send())
+        task.add_done_callback(forget)
         self.background_tasks.add(task)
         task.add_done_callback(self.background_tasks.discard)
 

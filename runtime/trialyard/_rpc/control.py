@@ -79,6 +79,8 @@ class Control:
         trial = self._engine.start(plan, seed, trial_id)
         if options.row and (text := ignored_in(options.row, plan.spec.environment.config_type)):
             trial.warn(TrialWarning(WarningCode.COLUMNS_IGNORED, text))
+        if message.trial_id:
+            await self._engine.logged(trial)
         await self._engine.stored()
         entry = entry_message(trial.result())
         entry.is_coached = bool(options.coaches)

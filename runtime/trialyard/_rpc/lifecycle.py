@@ -136,9 +136,11 @@ class Lifecycle:
                 else:
                     config = messages.content_of(request, "config")
                     plan = await self.default_plan(trial_id, config, request.user_id)
-            self._engine.start(plan, None, trial_id, request.user_id)
+            trial = self._engine.start(plan, None, trial_id, request.user_id)
         except TrialyardError as error:
             await refuse(context, grpc.StatusCode.UNKNOWN, error)
+        if request.trial_id_requested:
+            await self._engine.logged(trial)
         return wire.TrialStartReply(trial_id=trial_id)
 
     async def _terminate(

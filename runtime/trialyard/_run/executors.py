@@ -49,4 +49,8 @@ class LocalExecutor(Executor):
             )
         if self._launch:
             return LocalTrial(self._launch(plan, seed))
-        return LocalTrial(self._engine.start(plan, seed, trial_id))
+        trial = self._engine.start(plan, seed, trial_id)
+        handle = LocalTrial(trial)
+        if trial_id:
+            await self._engine.logged(trial)
+        return handle

@@ -43,6 +43,10 @@ class Datalog:
         self._settings = settings
         self._hold = hold
         self._patience = settings.liveness / 2
+        self.opened = asyncio.Event()
+        """Set once a datastore has the trial, or it is known that none will."""
+        self.is_awaited = False
+        """Set before `run` if a caller waits for `opened`."""
         self._outgoing: Outgoing[wire.RunTrialDatalogInput] = Outgoing(hold)
         self._outgoing.put(wire.RunTrialDatalogInput(trial_params=params_of(spec)))
         excluded = {name.lower() for name in spec.datalog.exclude_fields}
@@ -86,7 +90,8 @@ class Datalog:
             return str(error)
         async with channel:
             call = method(channel, "cogmentAPI.DatalogSP", "RunTrialDatalog")(metadata=metadata)
-            answers = asyncio.create_task(_discard_answers(call))
+            answers = asyncio.create_task(self._read_answers(call))
+            probe = asyncio.create_task(self._probe(channel))
             try:
                 await self._outgoing.drain_into(
                     lambda sample: asyncio.wait_for(call.write(sample), self._patience)
@@ -103,7 +108,24 @@ class Datalog:
                 return await self._why_it_stopped(call)
             finally:
                 answers.cancel()
+                probe.cancel()
                 self._hold(False)
+
+    async def _read_answers(self, call: Any) -> None:
+        """Read what a datastore answers to each message, since the status comes after that."""
+        with suppress(grpc.aio.AioRpcError):  # the writer reports it
+            while await call.read() is not grpc.aio.EOF:
+                self.opened.set()
+        self.opened.set()
+
+    async def _probe(self, channel: grpc.aio.Channel) -> None:
+        """Keep a caller from waiting for a server that is no datastore, and need never answer."""
+        if self.is_awaited:
+            version = method(channel, "cogmentAPI.TrialDatastoreSP", "Version")
+            try:
+                await version(wire.VersionRequest(), metadata=token_metadata(self._settings))
+            except grpc.aio.AioRpcError:
+                self.opened.set()
 
     async def _why_it_stopped(self, call: grpc.aio.Call) -> str:
         details = await call.details()
@@ -123,13 +145,6 @@ def told_ending(info: wire.SampleInfo) -> Ending | None:
         if note.startswith(_ENDING) and (ending := read_ending(note[len(_ENDING) :])).outcome:
             return ending
     return None
-
-
-async def _discard_answers(call: Any) -> None:
-    """Read what a datastore answers to each message, since the call's status comes after that."""
-    with suppress(grpc.aio.AioRpcError):  # the writer reports it
-        while await call.read() is not grpc.aio.EOF:
-            pass
 
 
 def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample:
