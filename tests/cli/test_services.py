@@ -2,13 +2,14 @@
 
 import json
 import os
+import socket
 import subprocess
 
 import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from processes import served, trialyard
+from processes import served, started, trialyard
 
 ANY_PORTS = ["services", "orchestrator", "--lifecycle_port=0", "--actor_port", "0"]
 
@@ -94,3 +95,39 @@ def test_what_it_cannot_do_is_refused_by_name(words, said):
     assert done.returncode == 2
     assert said in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("service", ["directory", "model_registry", "trial_datastore"])
+def test_with_json_logs_a_service_prints_nothing_else(tmp_path, service):
+    with started("services", service, "--port=0", "--log_format=json", cwd=tmp_path) as process:
+        first = json.loads(process.stdout.readline())
+        process.terminate()
+        rest = [json.loads(line) for line in "".join(process.communicate()).splitlines()]
+    assert first["msg"].startswith("listening on grpc://127.0.0.1:")
+    assert {(each["level"], each["component"]) for each in [first, *rest]} == {("info", service)}
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("services directory --persistence_file= --port={port}", "the port is in use"),
+        ("services orchestrator --actor_port=0 --lifecycle_port={port}", "the port is in use"),
+        ("serve random --port={port}", "the port is in use"),
+        ("services registry --port=0 --archive_dir=missing", "does not exist"),
+    ],
+)
+def test_with_json_logs_a_fatal_error_is_json(tmp_path, words, said):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        words = words.format(port=holder.getsockname()[1]).split()
+        done = trialyard(*words, "--log-format=json", "--log-level=off", cwd=tmp_path)
+    entry = json.loads(done.stderr)
+    assert (done.returncode, done.stdout, entry["level"]) == (2, "", "error")
+    assert said in entry["msg"]
+
+
+@pytest.mark.process
+def test_with_json_logs_the_orchestrators_address_stays_plain():
+    with started(*ANY_PORTS, "--log_format=json") as process:
+        assert process.stdout.readline().startswith("listening on grpc://")

@@ -66,13 +66,26 @@ class _LazyCommands(click.Group):
             read_limits()
             return super().invoke(ctx)
         except TrialyardError as error:
-            from trialyard._base.redaction import redact
-
-            output.note(redact(str(error)), "red")
+            _report(str(error))
             _release_locals(error)
             sys.exit(2 if isinstance(error, UsageError) else 1)
+        except click.ClickException as error:
+            from trialyard._cli.logs import logs_json
+
+            if not logs_json():
+                raise
+            _report(error.format_message())
+            sys.exit(error.exit_code)
         except KeyboardInterrupt:
             sys.exit(output.INTERRUPTED)
+
+
+def _report(text: str) -> None:
+    from logging import ERROR
+
+    from trialyard._cli.logs import as_logged, logs_json
+
+    output.note(as_logged(text, ERROR), None if logs_json() else "red")
 
 
 def _release_locals(error: BaseException | None) -> None:

@@ -26,6 +26,7 @@ _COLOURS = {logging.WARNING: "yellow", logging.ERROR: "red"}
 _FIELDS = ("trial", "participant", "tick", "kind", "outcome", "seed")
 """The keys of a record's `extra` that a JSON line includes."""
 _LIBRARIES = ("asyncio", "grpc", "uvicorn", "websockets", "py.warnings")
+_JSON_FORMATTER = "trialyard.json_formatter"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -97,6 +98,22 @@ def _set_handler(logger: logging.Logger, handler: logging.Handler, level: int) -
     logger.setLevel(level)
 
 
+def save_log_format(context: click.Context, style: str, component: str | None = None) -> None:
+    """Note a command's log format as its flags are read, so that `as_logged` knows it early."""
+    context.meta[_JSON_FORMATTER] = _JsonFormatter(component) if style == "json" else None
+
+
+def logs_json() -> bool:
+    return click.get_current_context().meta.get(_JSON_FORMATTER) is not None
+
+
+def as_logged(text: str, level: int) -> str:
+    """Return a line that is printed at every log level: as JSON, if the command's log is."""
+    formatter = click.get_current_context().meta.get(_JSON_FORMATTER)
+    record = logging.LogRecord(log.name, level, "", 0, text, None, None)
+    return str(formatter.format(record)) if formatter else redact(text)
+
+
 def start_server_log() -> None:
     """Set up logging as the flags of `log_options` say."""
     meta = click.get_current_context().meta
@@ -106,6 +123,8 @@ def start_server_log() -> None:
 def log_options(function: _Function) -> _Function:
     def save(context: click.Context, option: click.Parameter, value: str) -> None:
         context.meta[f"trialyard.{option.name}"] = value
+        if option.name == "log_format":
+            save_log_format(context, value)
 
     for name, choices, default in (("format", ["text", "json"], "text"), ("level", LEVELS, "info")):
         variable = f"TRIALYARD_LOG_{name.upper()}"
@@ -116,6 +135,7 @@ def log_options(function: _Function) -> _Function:
             envvar=variable,
             expose_value=False,
             callback=save,
+            is_eager=True,
             help=f"[default: {variable}, or {default}]",
         )(function)
     return function

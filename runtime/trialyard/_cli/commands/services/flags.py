@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from trialyard._cli.logs import LEVELS, start_log
+from trialyard._cli.logs import LEVELS, save_log_format, start_log
 from trialyard._cli.options import PORT, binding_options, fault_options
 from trialyard._cli.registration import cogment_registration_flags
 
@@ -50,9 +50,21 @@ def combined(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def _save_format(context: click.Context, option: click.Parameter, value: str) -> None:
+    _save(context, option, value)
+    save_log_format(context, value, context.command.name)
+
+
 log_flags = combined(
     flag("log_level", type=click.Choice(list(LEVELS), False), default="info", **SAVED),
-    flag("log_format", type=click.Choice(["text", "json"], False), default="text", **SAVED),
+    flag(
+        "log_format",
+        type=click.Choice(["text", "json"], False),
+        default="text",
+        expose_value=False,
+        callback=_save_format,
+        is_eager=True,
+    ),
     flag("log_file", metavar="FILE", help="Log here, as JSON, in place of stderr.", **SAVED),
 )
 

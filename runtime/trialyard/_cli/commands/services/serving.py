@@ -1,13 +1,14 @@
 """Runs one of Cogment's standalone services, from listening to draining."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NoReturn
 
 from trialyard._cli import output
 from trialyard._cli.commands.services.flags import saved, start_service_log
-from trialyard._cli.logs import log
+from trialyard._cli.logs import as_logged, log
 from trialyard._cli.options import command_settings
 from trialyard._cli.registration import registrar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
@@ -34,7 +35,7 @@ def run_service(service: Service, *, registers: bool = True) -> NoReturn:
             bound = await server.start(port)
             try:
                 async with listed(server, listings_at(server)):
-                    output.say(f"listening on {server.url}")
+                    output.say(as_logged(f"listening on {server.url}", logging.INFO))
                     log.info("Listening [port:%d]", bound)
                     await shutdown.requested.wait()
                 if shutdown.drain_by:
