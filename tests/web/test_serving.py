@@ -104,3 +104,12 @@ def test_the_command_raises_a_low_limit_on_open_files(parlour):
         sockets = [stack.enter_context(connect(f"{url}/ws")) for _ in range(80)]
         sockets[-1].send('{"type": "state"}')
         assert '"step_count":0' in sockets[-1].recv()
+
+
+@pytest.mark.process
+def test_with_no_scenario_a_missing_store_and_a_scenarios_flags_are_refused(tmp_path):
+    missing = trialyard("web", "--port=0", "--store=typo.db", cwd=tmp_path)
+    assert missing.returncode == 2 and "no store at typo.db" in missing.stderr
+    idle = trialyard("web", "--port=0", "--store=typo.db", "--max-ticks=3", cwd=tmp_path)
+    assert idle.returncode == 2 and "cogment.yaml" in idle.stderr
+    assert not list(tmp_path.iterdir())

@@ -7,12 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from trialyard._base.discovery_queries import is_discovery
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.locations import default_store
 from trialyard._base.settings import Settings
 from trialyard._config.nodes import from_python
 from trialyard._core.spec import ParticipantSpec, TrialSpec
 from trialyard._engine.plan import Plan
+from trialyard._links.discovery import DirectoryClient
 from trialyard._project import Project
 from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._run.environments import EnvironmentKind, classified
@@ -54,7 +56,7 @@ class Planner:
         if is_untyped:
             return self._untyped
         if kind is EnvironmentKind.HOSTED:
-            self._allow_no_project()
+            self.allow_no_project()
         return self.project
 
     @cached_property
@@ -79,7 +81,7 @@ class Planner:
     def plan_for(self, spec: TrialSpec) -> Plan:
         """The plan for ready-made parameters, in which no endpoint means this project."""
         if spec.environment.adapter:
-            self._allow_no_project()
+            self.allow_no_project()
         self.project.models.refuse_others(spec)
         catalog = self.project.catalog_for(spec)
         if any(each.endpoint == LOCAL and not each.implementation for each in spec.participants):
@@ -102,7 +104,8 @@ class Planner:
             return project.resolve_params(own, from_python({}, "environment="), options)
         return project.resolve(options.scenario, options)
 
-    def _allow_no_project(self) -> None:
+    def allow_no_project(self) -> None:
+        """Outside any project, take an empty one."""
         if self._project is None:
             self._project = Project.load_or_empty(self._path, self.settings)
 
@@ -113,6 +116,9 @@ class Planner:
             warn_of_lost_types(options.settings)
         if options.debug:
             spec = _for_debugger(spec, project)
+        endpoints = spec.datalog.endpoint, *(each.endpoint for each in spec.participants)
+        if self.settings.directory and any(map(is_discovery, endpoints)):
+            DirectoryClient(self.settings)  # which refuses a bad address now, not in each trial
         catalog = project.catalog_for(spec, options.factory)
         if supplied := options.functions:
             catalog = _with_code(catalog, spec, supplied)

@@ -67,9 +67,9 @@ class Runner:
         self._workers = workers and int(workers)
         if project is not None and not url:
             _ = self.planner.project  # its mistakes are reported now
-        self._named_store = Path(store) if store else None
-        if self._named_store and not record and self._named_store.exists():
-            Store(self._named_store).close()  # any other file is refused now, not in a trial
+        self.named_store = Path(store) if store else None
+        if self.named_store and not record and self.named_store.exists():
+            Store(self.named_store).close()  # any other file is refused now, not in a trial
         self.store = self.find_store() if record and not url else None
         """The store that this process records trials in, if any."""
         self.steerable = True
@@ -88,7 +88,7 @@ class Runner:
 
     def find_store(self) -> Path:
         """The store that was named, or else the project's, whether or not it is recorded in."""
-        return self._named_store or self.planner.default_store()
+        return self.named_store or self.planner.default_store()
 
     @property
     def has_workers(self) -> bool:
@@ -119,7 +119,7 @@ class Runner:
             self._client = ControlClient(self.url, self.settings)
             self.on_close.push_async_exit(self._client)
         else:
-            weights = WeightStore(self.store or self._named_store, self.settings.limits)
+            weights = WeightStore(self.store or self.named_store, self.settings.limits)
             engine_options.setdefault("weight_store", weights)
             self._engine = Engine(self.settings, store=self.store, **engine_options)
         return self

@@ -31,7 +31,7 @@ from trialyard._web.mcp.routes import mcp_routes
 from trialyard._web.page_routes import page_routes
 from trialyard._web.refusals import Refusal, json_response, refusal_of
 from trialyard._web.step import descriptions
-from trialyard._web.step.catalog import ScenarioCatalog
+from trialyard._web.step.catalog import web_catalog
 from trialyard._web.step.http_routes import step_routes
 from trialyard._web.step.registry import EpisodeRegistry
 from trialyard._web.step.socket_routes import socket_routes
@@ -64,7 +64,7 @@ def create_app(
     """
     keywords = arguments(locals())
     options, runner = TrialOptions.take(keywords), Runner.take(keywords)
-    catalog = ScenarioCatalog(runner.planner, options, keywords.pop("seat"))
+    catalog = web_catalog(runner, options, keywords.pop("seat"))
     return build_app(ApiContext(EpisodeRegistry(Backend(runner), catalog, **keywords)))
 
 
@@ -122,9 +122,8 @@ def _add_docs(app: FastAPI, registry: EpisodeRegistry) -> None:
     async def build_document() -> dict[str, Any]:
         document = app.openapi()
         schemas_by_name = document.setdefault("components", {}).setdefault("schemas", {})
-        schemas_by_name |= (
-            openapi.components(descriptions.schemas(registry)) | api_bodies.components()
-        )
+        own = {} if registry.catalog.why_empty else descriptions.schemas(registry)
+        schemas_by_name |= openapi.components(own) | api_bodies.components()
         return document
 
     @app.get("/openapi.json", include_in_schema=False)

@@ -66,7 +66,7 @@ def components(schemas: Mapping[str, Schema]) -> dict[str, Schema]:
     }
     for key in ("action", "observation", "state", "reset"):
         name = key.title()
-        moved = _REFERENCE.sub(f'"{_COMPONENTS}{name}.', json.dumps(schemas[key]))
+        moved = _REFERENCE.sub(f'"{_COMPONENTS}{name}.', json.dumps(schemas.get(key, anything)))
         found[name] = json.loads(moved)
         found |= {f"{name}.{own}": each for own, each in found[name].pop("$defs", {}).items()}
     return found

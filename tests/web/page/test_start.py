@@ -2,7 +2,11 @@
 
 import re
 
+import httpx
+import pytest
 from playwright.sync_api import expect
+
+from processes import served, trialyard
 
 
 def button(page, name):
@@ -58,3 +62,26 @@ def test_descriptions_are_markdown_and_errors_use_the_labels(page, lounge, compl
     button(page, "Start trial").click()
     expect(form.get_by_role("status")).to_have_text(re.compile("^Tick limit: It should be less"))
     assert "422" in complaints.pop()
+
+
+@pytest.mark.parametrize("command", [["web"], ["orchestrator", "--web-port=0"]])
+@pytest.mark.parametrize("why", ["outside any project", 'no "trial_params"'])
+def test_a_store_is_shown_with_no_scenario(page, tmp_path, command, why):
+    store = tmp_path / "f.db"
+    assert trialyard("run", "--store", store).returncode == 0
+    if "trial_params" in why:
+        (tmp_path / "cogment.yaml").write_text("actor_classes: []")
+    with served(*command, "--port=0", "--store", store, cwd=tmp_path) as server:
+        url = server.url if command == ["web"] else server.process.stdout.readline().split()[-1]
+        page.goto(url)
+        expect(page.get_by_text(why)).to_be_visible()
+        page.get_by_role("link", name="See the recorded trials").click()
+        page.locator("tbody a").first.click()
+        expect(page.get_by_role("slider")).to_be_visible()
+        page.goto("about:blank")
+        with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
+            for path in ("/docs", "/metadata", "/api/runs"):
+                assert http.get(path).status_code == 200
+            refused = [http.post(path, json={}) for path in ("/reset", "/api/trials", "/mcp")]
+            for reply in [*refused, http.get("/schema"), http.get("/info")]:
+                assert reply.status_code == 404 and "no scenario to start" in reply.text

@@ -63,6 +63,8 @@ def command(
     settings, listed = command_settings(), registrar()
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         runner = runner_of(keywords_of(flags))
+        if web_port is not None and runner.named_store:
+            runner.planner.allow_no_project()
         planner, project = runner.planner, runner.planner.project
         for scenario in project.scenarios:  # a slow import would hold up the trials under way
             project.catalog_for(project.resolve(scenario))
@@ -79,7 +81,7 @@ def command(
             from trialyard._web.step.registry import EpisodeRegistry
 
             backend = Backend(runner)
-            catalog = ScenarioCatalog(planner, TrialOptions(), joinable=True)
+            catalog = ScenarioCatalog(planner, TrialOptions(), joinable=True, may_be_empty=True)
             ports.append((WebServer(EpisodeRegistry(backend, catalog), settings), web_port))
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))

@@ -85,7 +85,7 @@ def command(port: int, seat: str | None, metrics_port: int | None, **flags: Any)
     require("web", *web_defaults.MODULES)
     from trialyard._web.backend import Backend
     from trialyard._web.server import WebServer
-    from trialyard._web.step.catalog import ScenarioCatalog
+    from trialyard._web.step.catalog import web_catalog
     from trialyard._web.step.registry import EpisodeRegistry
 
     start_server_log()
@@ -94,7 +94,7 @@ def command(port: int, seat: str | None, metrics_port: int | None, **flags: Any)
     bind_host(settings)  # refused before a slow environment is built
     with redirect_stdout(sys.stderr):  # the address is the first line of stdout
         runner = runner_of(keywords)
-        catalog = ScenarioCatalog(runner.planner, TrialOptions.take(keywords), seat)
+        catalog = web_catalog(runner, TrialOptions.take(keywords), seat)
     given = {name: value for name, value in keywords.items() if value is not None}
 
     async def serve(shutdown: Shutdown) -> int:

@@ -32,8 +32,9 @@ def scenario_routes(api: ApiContext) -> APIRouter:
     @router.get("/scenarios")
     @api.route
     async def list_scenarios() -> Any:
-        """The scenarios that can be started."""
-        return {"scenarios": list(catalog.listed().values())}
+        """The scenarios that can be started. If there are none, `why_empty` says why."""
+        why = {"why_empty": catalog.why_empty} if catalog.why_empty else {}
+        return {"scenarios": list(catalog.listed().values()), **why}
 
     @router.get("/scenarios/{id:path}", **INTERNAL_ROUTE)
     @api.route
@@ -104,6 +105,7 @@ def scenario_routes(api: ApiContext) -> APIRouter:
 
 
 def _scenario(catalog: ScenarioCatalog, key: str | None) -> dict[str, Any]:
+    catalog.refuse_if_empty()
     known = catalog.listed()
     key = catalog.scenario if key is None else key
     if key not in known:

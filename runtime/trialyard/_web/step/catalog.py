@@ -24,12 +24,14 @@ from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
+from trialyard._project import Project
 from trialyard._project.builtin_actors import HUMAN
-from trialyard._project.scenarios.layers import DEFAULT
+from trialyard._project.scenarios.layers import DEFAULT, Scenario
 from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
+from trialyard._run.runner import Runner
 from trialyard._web.refusals import Refusal, invalid, invalid_field
 
 log = logging.getLogger("trialyard")
@@ -66,18 +68,32 @@ class ScenarioCatalog:
         seat: str | None = None,
         *,
         joinable: bool = False,
+        may_be_empty: bool = False,
     ) -> None:
-        """`joinable` says that client actors can connect to this server. Raises `UsageError`."""
+        """`joinable` says that client actors can connect to this server. Raises `UsageError`.
+
+        `may_be_empty` is for a server that has trials to show, even if it can start none.
+        """
         self._planner = planner
         self.joinable = joinable
         self._logged: set[str] = set()
         self._plan = lru_cache(_PLAN_CACHE_SIZE)(self._make_plan)
+        self.why_empty = ""
+        """Why there is no scenario to start, if there is none."""
+        if may_be_empty and options == TrialOptions() and not seat:
+            planner.allow_no_project()
+            self.why_empty = _why_empty(planner.project)
+        if self.why_empty:
+            self._options, self.scenario = options, ""
+            self.scenarios: Mapping[str, Scenario] = {}
+            self.description = Description("trialyard", self.why_empty, {}, [])
+            return
         listed = planner.project_for(options).scenarios
         if options.scenario is None and DEFAULT not in listed and not _brings_cast(options):
             options = replace(options, scenario=next(iter(listed), None))
         self._options = options
-        self.plan = planner.plan(options)
-        self.seat = _only_seat(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
+        self._default_plan = planner.plan(options)
+        self._seat = _only_seat(self.plan.spec, seat) if seat else self.plan.spec.actors[0]
         self.scenarios = listed if self.plan.spec.scenario in listed else {}
         self.scenario = without_logins(self.plan.spec.scenario or DEFAULT)
         """The id that callers are shown. An adapter's is its target, which may hold a login."""
@@ -88,6 +104,22 @@ class ScenarioCatalog:
                 "The environment runs on a service, so callers share its instances and whatever "
                 "those remember. Set environment.reuse=false, or host the class here."
             )
+
+    def refuse_if_empty(self) -> None:
+        if self.why_empty:
+            raise Refusal(404, "no_scenario", self.why_empty)
+
+    @property
+    def plan(self) -> Plan:
+        """The default scenario's plan. Raises `Refusal` if there is no scenario."""
+        self.refuse_if_empty()
+        return self._default_plan
+
+    @property
+    def seat(self) -> ActorSpec:
+        """The seat that callers hold by default. Raises `Refusal` likewise."""
+        self.refuse_if_empty()
+        return self._seat
 
     def parse_reset(self, data: Mapping[str, Any]) -> ResetRequest:
         """Validate a reset's arguments. A null counts as absent. Raises `Refusal`."""
@@ -122,7 +154,7 @@ class ScenarioCatalog:
 
     def listed(self) -> dict[str, dict[str, Any]]:
         """Return the scenarios that can be started, by id. An adapter counts as one."""
-        if self.scenarios:
+        if self.scenarios or self.why_empty:
             return {key: asdict(each) for key, each in self.scenarios.items()}
         key, about = self.scenario, self.description
         return {key: {"id": key, "name": about.name, "description": about.description, "tags": []}}
@@ -224,6 +256,29 @@ class ScenarioCatalog:
         cast = ", ".join(actor.name for actor in spec.actors)
         text = spec.briefing.description or f"The environment {name}, played by {cast}."
         return Description(name, text, {}, [])
+
+
+def web_catalog(runner: Runner, options: TrialOptions, seat: str | None) -> ScenarioCatalog:
+    """Return the catalog of `trialyard web`, which needs no scenario to show a named store."""
+    store = runner.store if runner.named_store else None
+    catalog = ScenarioCatalog(runner.planner, options, seat, may_be_empty=store is not None)
+    if store and catalog.why_empty and not store.exists():
+        raise UsageError(f"There is no store at {store} to show, and no scenario to start.")
+    return catalog
+
+
+def _why_empty(project: Project) -> str:
+    if project.is_empty:
+        return (
+            "This server has no scenario to start, since it runs outside any project. To start "
+            "trials, run it in a project's folder, or with --project DIR."
+        )
+    if not project.scenarios:
+        return (
+            f"This server has no scenario to start, since the project's {project.spec_file.name} "
+            'has no "trial_params" and no "scenarios". To start trials, add one of those.'
+        )
+    return ""
 
 
 def _only_seat(spec: TrialSpec, target: str) -> ActorSpec:

@@ -67,6 +67,7 @@ class EpisodeRegistry:
 
     def open(self, protocol: CallerProtocol, caller: str = "") -> EpisodeHandle:
         """Create a handle. At the limit, evict an unused one or else refuse with 503."""
+        self.catalog.refuse_if_empty()
         if len(self.handles) >= self.max_episodes:
             self._make_room(caller)
         handle = EpisodeHandle(self.backend.engine, protocol)

@@ -12,7 +12,11 @@ import { inFormWords } from "../shared/sending.js";
 import { isEmpty } from "../shared/values.js";
 
 export async function startScreen({ id, show, signal }) {
-  const { scenarios } = await get("scenarios", signal);
+  const { scenarios, why_empty: why } = await get("scenarios", signal);
+  if (!scenarios.length) {
+    const link = h("a", { href: "#/trials" }, "See the recorded trials");
+    return show("Start", h("h1", "Nothing to start"), h(".card.stack", h("p", why), h("p", link)));
+  }
   const chosen = id ?? scenarios[0].id;
   const address = (scenario) => route`#/start/${scenario.id}`;
   const entry = (scenario) =>
