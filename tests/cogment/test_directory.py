@@ -11,7 +11,7 @@ from google.protobuf.wrappers_pb2 import Int32Value, StringValue
 
 import trialyard.cogment as cogment
 from ports import reserved_port
-from processes import served, trialyard
+from processes import served, started, trialyard
 from trialyard._wire.cogment_pb2 import StatusReply
 from trialyard.cogment.directory import ServiceType
 
@@ -351,3 +351,31 @@ def test_what_the_client_cannot_do_is_named(words, status, said):
         done = trialyard("client", *words, env=where)
     assert (done.returncode, len(done.stderr.splitlines())) == (status, 1)
     assert said in done.stderr
+
+
+def test_register_warns_of_an_entry_that_is_hidden(shared):
+    with reserved_port() as port:
+        words = "register", f"--host={HOST}", f"--port={port}", "--type=prehook"
+        words += ("--directory_authentication_token=hidden",)
+        dead, unchecked = client(shared, *words), client(shared, *words, "--permanent")
+    assert (dead.returncode, dead.stdout.count("\n")) == (0, 1)
+    assert f"cannot reach a service of type prehook at grpc://{HOST}:{port}" in dead.stderr
+    assert unchecked.returncode == 0 and "cannot reach" not in unchecked.stderr
+
+
+def test_a_client_says_that_it_waits_for_a_dead_directory():
+    with reserved_port() as port:
+        flags = f"--directory_endpoint=grpc://{HOST}:{port}", "--timeout=10m"
+        with started("client", "directory", "inquire", *flags) as process:
+            assert "Waiting up to 600 s for the directory" in process.stderr.readline()
+
+
+async def test_an_actor_of_any_class_is_listed_as_hosted_and_with_no_class(settings, tmp_path):
+    with (
+        running() as server,
+        served("serve", "random", "--port=0", f"--directory={server.url}", cwd=tmp_path),
+    ):
+        await until_listed(joined(settings, server).get_context_directory(), ServiceType.ACTOR, 2)
+        assert re.findall(r"__actor_class\] = \[(.*)\]", client(server, "inquire").stdout) == [
+            "hosted"
+        ]

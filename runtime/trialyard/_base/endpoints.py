@@ -11,7 +11,7 @@ CLIENT = "cogment://client"
 _SERVICE = re.compile(r"grpcs?://(\[[0-9a-f:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.IGNORECASE)
 
 
-def normalise_endpoint(endpoint: str) -> str:
+def normalise_endpoint(endpoint: str, forms: str = f"grpc://HOST:PORT or {CLIENT}") -> str:
     """Return `LOCAL`, `CLIENT`, `grpc[s]://HOST:PORT` or a discovery. Else raise `UsageError`."""
     text = endpoint.strip()
     if not text:
@@ -25,7 +25,7 @@ def normalise_endpoint(endpoint: str) -> str:
         raise UsageError("An endpoint holds no login. Write grpc://HOST:PORT; set TRIALYARD_TOKEN.")
     match = _SERVICE.fullmatch(text)
     if not match or not 0 < int(match[2]) < 65536:
-        raise UsageError(f'"{text}" is not an endpoint. Write grpc://HOST:PORT or {CLIENT}.')
+        raise UsageError(f'"{text}" is not an endpoint. Write {forms}.')
     return f"{'grpcs' if is_secure(text) else 'grpc'}://{match[1]}:{int(match[2])}"
 
 
@@ -44,7 +44,7 @@ def service_url(endpoint: str) -> str:
     """Normalise an endpoint that must be a service."""
     if is_discovery(endpoint):
         raise UsageError(f"{DISCOVER} cannot stand here. Write grpc://HOST:PORT.")
-    normal = normalise_endpoint(endpoint)
+    normal = normalise_endpoint(endpoint, "grpc://HOST:PORT")
     if normal in (LOCAL, CLIENT):
         raise UsageError(f'"{endpoint}" is not the address of a service. Write grpc://HOST:PORT.')
     return normal

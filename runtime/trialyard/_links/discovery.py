@@ -78,7 +78,9 @@ class DirectoryClient:
         try:
             self.url = service_url(settings.directory)
         except UsageError as error:
-            raise UsageError(f"The directory's endpoint cannot be used: {error}") from None
+            raise UsageError(
+                f"{DIRECTORY_VARIABLE}, or its flag, cannot be used: {error}"
+            ) from None
         self.settings = settings
         self._credentials = credentials
         self._metadata = list(metadata)

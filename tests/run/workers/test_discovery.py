@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 import trialyard
+from ports import reserved_port
 from processes import served
 from processes import trialyard as command
 from run.workers.workers_project import place_of
@@ -156,3 +157,16 @@ def test_a_trial_says_why_it_found_nobody(project, directory, monkeypatch):
 def test_a_bad_query_is_refused(project, endpoint, said):
     with pytest.raises(trialyard.TrialyardError, match=said):
         trialyard.run(settings={"actors.ana.endpoint": endpoint}, record=False)
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("key", ["actors.ana.endpoint", "datalog.endpoint"])
+def test_a_bad_address_of_the_directory_is_refused_before_any_trial(project, key):
+    with reserved_port() as port:
+        words, env = (
+            ("run", "--no-record", f"--set={key}={DISCOVER}"),
+            {VARIABLE: f"127.0.0.1:{port}"},
+        )
+        done = command(*words, cwd=project, env=env)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert VARIABLE in done.stderr and done.stderr.endswith("Write grpc://HOST:PORT.\n")

@@ -16,7 +16,7 @@ from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABL
 from trialyard._cli import output
 from trialyard._cli.commands.services.flags import switch
 from trialyard._cli.options import PORT, command_settings
-from trialyard._links.discovery import DirectoryClient, DirectoryDown, request_for, url_of
+from trialyard._links.discovery import DirectoryClient, DirectoryDown, Receipt, request_for, url_of
 from trialyard._wire import directory_pb2 as wire
 
 T = TypeVar("T")
@@ -24,6 +24,8 @@ T = TypeVar("T")
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)")
 _SECONDS_TO_RETRY = 0.1
+_SECONDS_BEFORE_NOTICE = 2.0
+_SECONDS_TO_BE_LISTED = 5.0
 _KIND = click.Choice(list(PATHS), case_sensitive=False)
 _ID = click.IntRange(0, 2**64 - 1)
 _SHARED = {
@@ -111,8 +113,30 @@ def _register(
         if ssl_required or port:
             raise UsageError("--protocol=cogment takes neither --port nor --ssl_required.")
         request.endpoint.protocol = wire.ServiceEndpoint.COGMENT
-    number, secret = _call(lambda directory: directory.register(request))
+
+    async def register(directory: DirectoryClient) -> tuple[DirectoryClient, Receipt]:
+        return directory, await directory.register(request)
+
+    directory, (number, secret) = _call(register)
     output.say(f"Service ID [{number}] \tSecret [{secret}]")
+    if not asyncio.run(_may_be_listed(directory, number)):
+        output.note(
+            f"The directory cannot reach a service of type {kind} at {url_of(request.endpoint)}. "
+            "The entry is hidden until it passes a health check, and deleted if it keeps failing. "
+            "Start the service, or add --permanent.",
+            "yellow",
+        )
+
+
+async def _may_be_listed(directory: DirectoryClient, number: int) -> bool:
+    """A directory with a registration lag takes its time to say no, so silence counts as that."""
+    try:
+        async with asyncio.timeout(_SECONDS_TO_BE_LISTED):
+            return bool(await directory.inquire(DiscoveryQuery(service_id=number)))
+    except TimeoutError:
+        return False
+    except PeerError:  # the entry was made, and the command has succeeded
+        return True
 
 
 @_directory.command("deregister")
@@ -171,6 +195,8 @@ def _call(call: Callable[[DirectoryClient], Awaitable[T]]) -> T:
 
     async def when_ready() -> T:
         problem = ""
+        waiting = f"Waiting up to {seconds:g} s for the directory at {directory.url} to answer."
+        notice = asyncio.get_running_loop().call_later(_SECONDS_BEFORE_NOTICE, output.note, waiting)
         try:
             async with asyncio.timeout(seconds):
                 while True:
@@ -181,6 +207,7 @@ def _call(call: Callable[[DirectoryClient], Awaitable[T]]) -> T:
                         await asyncio.sleep(_SECONDS_TO_RETRY)
                     else:
                         problem = ""
+                        notice.cancel()
                         return await call(directory)
         except TimeoutError:
             late = f"The directory at {directory.url} did not answer within {seconds:g} s."
