@@ -131,3 +131,13 @@ def test_with_json_logs_a_fatal_error_is_json(tmp_path, words, said):
 def test_with_json_logs_the_orchestrators_address_stays_plain():
     with started(*ANY_PORTS, "--log_format=json") as process:
         assert process.stdout.readline().startswith("listening on grpc://")
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("off", ["", "off", "False"])
+def test_the_words_for_no_web_port_still_start_it(off):
+    names = "actor_web_port", "actor_http_port", "directory_auto_register"
+    with served(*ANY_PORTS, *(f"--{name}={off}" for name in names)) as server:
+        server.wait_for("service active")
+        server.process.terminate()
+        assert (server.process.wait(), server.process.stdout.read()) == (0, "")

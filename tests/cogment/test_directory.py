@@ -183,14 +183,33 @@ async def test_a_trial_finds_all_its_services_and_a_hook_may_move(shared, token,
         await guest.get_controller()
 
 
-async def test_mistakes_in_a_program_are_named(context):
-    with pytest.raises(cogment.CogmentError, match="needs a directory"):
-        context.get_controller()
+async def test_mistakes_in_a_program_are_named(settings, shared):
+    context = joined(settings, shared)
     with pytest.raises(cogment.CogmentError, match='"__implementation" is set for you'):
         context.register_environment(environment, properties={"__implementation": "mine"})
     with pytest.raises(cogment.CogmentError, match="text to text"):
         context.register_environment(environment, properties={"size": 3})
+
+
+async def test_with_no_directory_properties_are_not_read(context, serve):
+    context.register_environment(environment, properties={"size": 3})
+    context.register_actor(player([], ""), "any", properties={"__implementation": "mine"})
+    await serve(context)
     assert context.get_context_directory() is None
+    with pytest.raises(cogment.CogmentError, match="needs a directory"):
+        context.get_controller()
+
+
+async def test_a_bad_variable_is_named_when_the_directory_is_first_needed(settings, monkeypatch):
+    monkeypatch.setenv("COGMENT_DIRECTORY_ENDPOINT", "no-scheme:1")
+    context = cogment.Context("me", settings)
+    context.register_environment(environment)
+    with reserved_port() as port:
+        context.get_controller(endpoint := cogment.Endpoint(f"grpc://{HOST}:{port}"))
+        await context.get_model_registry_v2(endpoint)
+    for use in (context.get_controller, context.serve_all_registered):
+        with pytest.raises(cogment.CogmentError, match="COGMENT_DIRECTORY_ENDPOINT cannot be used"):
+            await use()
 
 
 async def test_an_entry_that_stops_answering_is_hidden_and_then_deleted(settings):

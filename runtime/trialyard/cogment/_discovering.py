@@ -1,11 +1,13 @@
 """How a `Context` uses its directory: to find what its getters return, and to be found."""
 
+import os
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, Generic, NoReturn, TypeVar, cast
 
 from trialyard._base.discovery_queries import ACTOR_CLASS, IMPLEMENTATION
+from trialyard._base.endpoints import service_url
 from trialyard._base.errors import UsageError
-from trialyard._base.settings import DIRECTORY_VARIABLE, Settings
+from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABLE
 from trialyard.cogment._arguments import asks_directory, checked_properties
 from trialyard.cogment.directory import Directory, ServiceType
 from trialyard.cogment.endpoints import Endpoint
@@ -15,38 +17,61 @@ from trialyard.cogment.utils import logger
 T = TypeVar("T")
 
 
-def own_directory(
-    endpoint: Endpoint | None, token: str | None, metadata: GrpcMetadata
-) -> Directory | None:
-    """Return the directory that the arguments name, or else Cogment's variables."""
-    settings = Settings.read()
-    if endpoint is None and settings.directory:
-        endpoint = Endpoint(settings.directory)
-    if endpoint is not None:
-        return Directory(endpoint, settings.directory_token if token is None else token, metadata)
-    if token:
-        logger.warning("directory_auth_token has no effect, since no directory is named.")
-    return None
+class OwnDirectory:
+    """The directory that a context's arguments name, or else Cogment's variables.
 
+    The variable is checked on first use, since a program may inherit one that it never needs.
+    """
 
-def own_properties(properties: Mapping[str, str] | None) -> dict[str, str]:
-    checked = checked_properties(properties)
-    for name in checked.keys() & {IMPLEMENTATION, ACTOR_CLASS}:
-        raise UsageError(f'The property "{name}" is set for you. Leave it out.')
-    return checked
+    def __init__(
+        self, endpoint: Endpoint | None, token: str | None, metadata: GrpcMetadata
+    ) -> None:
+        self._url = os.environ.get(DIRECTORY_VARIABLE, "").strip()
+        self._token = (
+            os.environ.get(DIRECTORY_TOKEN_VARIABLE, "").strip() if token is None else token
+        )
+        self._metadata = metadata
+        self._directory = None if endpoint is None else Directory(endpoint, self._token, metadata)
+        self._is_named = bool(self._directory or self._url)
+        if token and not self._is_named:
+            logger.warning("directory_auth_token has no effect, since no directory is named.")
+
+    def get(self) -> Directory | None:
+        if self._directory is None and self._url:
+            try:
+                url = service_url(self._url)
+            except UsageError as error:
+                raise UsageError(f"{DIRECTORY_VARIABLE} cannot be used: {error}") from None
+            self._directory = Directory(Endpoint(url), self._token, self._metadata)
+        return self._directory
+
+    def needed(self) -> Directory:
+        if (directory := self.get()) is None:
+            raise UsageError(
+                "cogment://discover needs a directory. Give Context a directory_endpoint, set "
+                f'{DIRECTORY_VARIABLE}, or pass cogment.Endpoint("grpc://HOST:PORT").'
+            )
+        return directory
+
+    def properties(self, given: Mapping[str, str] | None) -> dict[str, str]:
+        """Check a registration's properties. With no directory, nothing reads them."""
+        checked = checked_properties(given) if self._is_named else {}
+        for name in checked.keys() & {IMPLEMENTATION, ACTOR_CLASS}:
+            raise UsageError(f'The property "{name}" is set for you. Leave it out.')
+        return checked
 
 
 async def found(
-    directory: Directory | None, endpoint: Endpoint | None, type: ServiceType
+    directory: OwnDirectory, endpoint: Endpoint | None, type: ServiceType
 ) -> Endpoint | None:
     """Return the service that a discovery endpoint leads to, and any other endpoint as it is."""
     if not asks_directory(endpoint):
         return endpoint
-    return await _needed(directory)._find(endpoint or Endpoint(), type)
+    return await directory.needed()._find(endpoint or Endpoint(), type)
 
 
 def client_at(
-    directory: Directory | None,
+    directory: OwnDirectory,
     endpoint: Endpoint | None,
     type: ServiceType,
     make: Callable[[Endpoint | None], T],
@@ -54,7 +79,8 @@ def client_at(
     """Make a client at once or, if the directory has to be asked, when the result is awaited."""
     if not asks_directory(endpoint):
         return make(endpoint)
-    return cast(T, _Undiscovered(_needed(directory), endpoint, type, make))
+    directory.needed()  # a missing one is reported even if the result is never awaited
+    return cast(T, _Undiscovered(directory, endpoint, type, make))
 
 
 class _Undiscovered(Generic[T]):
@@ -62,7 +88,7 @@ class _Undiscovered(Generic[T]):
 
     def __init__(
         self,
-        directory: Directory,
+        directory: OwnDirectory,
         endpoint: Endpoint | None,
         type: ServiceType,
         make: Callable[[Endpoint | None], T],
@@ -78,12 +104,3 @@ class _Undiscovered(Generic[T]):
             f"There is no {name} yet. With cogment://discover the getter must be awaited, as in "
             "`controller = await context.get_controller()`."
         )
-
-
-def _needed(directory: Directory | None) -> Directory:
-    if directory is None:
-        raise UsageError(
-            "cogment://discover needs a directory. Give Context a directory_endpoint, set "
-            f'{DIRECTORY_VARIABLE}, or pass cogment.Endpoint("grpc://HOST:PORT").'
-        )
-    return directory

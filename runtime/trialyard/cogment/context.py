@@ -24,7 +24,7 @@ from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.session import names_in
 from trialyard._sessions.weights import WeightCache
 from trialyard.cogment._arguments import checked_trial_id, destination, server_credentials
-from trialyard.cogment._discovering import client_at, found, own_directory, own_properties
+from trialyard.cogment._discovering import OwnDirectory, client_at, found
 from trialyard.cogment._services import (
     DatalogFunction,
     DatalogService,
@@ -81,7 +81,7 @@ class Context:
         self._cog_settings = cog_settings
         self._weights = WeightCache()
         self._metadata = metadata.copy() if metadata else GrpcMetadata()
-        self._directory = own_directory(directory_endpoint, directory_auth_token, self._metadata)
+        self._directory = OwnDirectory(directory_endpoint, directory_auth_token, self._metadata)
         self._properties: dict[tuple[ServiceKind, str], dict[str, str]] = {}
         self._environments: dict[str, Implementation] = {}
         self._actors: dict[str, Implementation] = {}
@@ -106,7 +106,9 @@ class Context:
     ) -> None:
         """Register an environment. A trial that names none gets the first one registered."""
         self._check_registration(impl, "environment", impl_name in self._environments, impl_name)
-        self._properties[ServiceKind.ENVIRONMENT, impl_name] = own_properties(properties)
+        self._properties[ServiceKind.ENVIRONMENT, impl_name] = self._directory.properties(
+            properties
+        )
         self._environments[impl_name] = Implementation(
             name=impl_name, run=impl, config_space=config_space(self._specs().environment)
         )
@@ -125,21 +127,21 @@ class Context:
         self._check_registration(impl, "actor", impl_name in self._actors, impl_name)
         self._specs()
         classes = tuple(names_in(actor_classes or (), "register_actor"))
-        self._properties[ServiceKind.ACTOR, impl_name] = own_properties(properties)
+        self._properties[ServiceKind.ACTOR, impl_name] = self._directory.properties(properties)
         self._actors[impl_name] = Implementation(name=impl_name, run=impl, classes=classes)
 
     def register_pre_trial_hook(
         self, impl: HookFunction, properties: _DirectoryProperties = None
     ) -> None:
         self._check_registration(impl, "pre-trial hook", self._hook is not None)
-        self._properties[ServiceKind.PREHOOK, ""] = own_properties(properties)
+        self._properties[ServiceKind.PREHOOK, ""] = self._directory.properties(properties)
         self._hook = impl
 
     def register_datalog(
         self, impl: DatalogFunction, properties: _DirectoryProperties = None
     ) -> None:
         self._check_registration(impl, "datalog", self._datalog is not None)
-        self._properties[ServiceKind.DATALOG, ""] = own_properties(properties)
+        self._properties[ServiceKind.DATALOG, ""] = self._directory.properties(properties)
         self._datalog = impl
 
     async def serve_all_registered(
@@ -161,6 +163,7 @@ class Context:
             raise UsageError("There is nothing to serve. Register an implementation first.")
         if self._serving:
             raise UsageError("This Context is serving already. Make another for a second port.")
+        directory = self._directory.get()
         self._serving = True
         try:
             async with AsyncExitStack() as stack:
@@ -172,8 +175,8 @@ class Context:
                     await self._serve_metrics(host, settings, prometheus_port, stack)
                 port = await server.start(int(endpoint.port))
                 stack.push_async_callback(server.stop)
-                if self._directory:
-                    client, where = self._directory._client, directory_registration_host or ""
+                if directory:
+                    client, where = directory._client, directory_registration_host or ""
                     listed = registered(client, server, self._listings(), where)
                     await stack.enter_async_context(listed)
                 self._port = port
@@ -253,7 +256,7 @@ class Context:
 
     def get_context_directory(self) -> Directory | None:
         """Return the directory that this context registers at and asks, if it has one."""
-        return self._directory
+        return self._directory.get()
 
     def _listings(self) -> list[Listing]:
         listings = listings_of(self._catalog()) if self._environments or self._actors else []

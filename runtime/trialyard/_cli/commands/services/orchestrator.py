@@ -39,6 +39,11 @@ from trialyard._run.runner import Runner
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+def _web_port(value: object) -> int:
+    """Read a port. The first release had no such port, and took these words for its absence."""
+    return 0 if str(value).strip().lower() in ("", "false", "off") else int(PORT(value))
+
+
 @click.command("orchestrator")
 @flag(
     "lifecycle_port",
@@ -61,12 +66,12 @@ _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @flag(
     "actor_web_port",
     "COGMENT_WEB_PROXY_PORT",
-    type=PORT,
+    type=_web_port,
     default=0,
     metavar="N",
     help="Offer the actor port to browsers here, as gRPC-Web. 0 for none.",
 )
-@click.option("--actor_http_port", type=PORT, default=0, hidden=True)  # its former name
+@click.option("--actor_http_port", type=_web_port, default=0, hidden=True)  # its former name
 @flag(
     "actor_web_origins",
     "TRIALYARD_ACTOR_WEB_ORIGINS",
