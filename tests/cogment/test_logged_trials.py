@@ -6,12 +6,18 @@ import random
 import re
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import pytest
 
+import trialyard.cogment as cogment
 from processes import ROOT, served, trialyard
+from trialyard import Orchestrator, policy
+from trialyard._base.settings import Settings
 from trialyard._links.grpc.rpc import method
+from trialyard._links.grpc.server import Server
+from trialyard._rpc.datastore.services import serving_datastore
 from trialyard._wire import cogment_pb2 as wire
 from trialyard.records import Store
 
@@ -141,6 +147,72 @@ async def test_a_log_that_breaks_off_is_interrupted(untyped, with_info):
         send.call.cancel()
     await soon(lambda: untyped.store.count(id_prefix=name, outcome="interrupted"))
     assert "broke off" in untyped.store.trial(name).reason
+
+
+@pytest.mark.parametrize("outcome", ["finished", "interrupted"])
+async def test_a_lost_log_is_told_from_a_closed_one_however_late_it_is_cancelled(tmp_path, outcome):
+    async def requests():
+        yield wire.RunTrialDatalogInput(trial_params=ANN)
+        yield wire.RunTrialDatalogInput(sample={"actions": [{"content": b"act"}]})
+        call.is_lost = outcome == "interrupted"
+
+    async def write(_):
+        if call.is_lost:
+            raise grpc.aio.InternalError
+
+    call = SimpleNamespace(
+        is_lost=False, write=write, invocation_metadata=lambda: [("trial-id", "a")]
+    )
+    server, path = Server(settings := Settings.read()), tmp_path / "a.db"
+    async with serving_datastore(server, asyncio.Event(), path, None, settings.limits):
+        await server.handler("/cogmentAPI.DatalogSP/RunTrialDatalog").stream_stream(
+            requests(), call
+        )
+    with Store(path) as store:
+        assert store.trial("a").outcome == outcome
+
+
+async def taking_turns(session):
+    session.start([("*", 0)], acting=["a"])
+    async for event in session.all_events():
+        if event.actions:
+            tick = session.get_tick_id()
+            session.add_reward(1, 1, ["*"])
+            session.add_reward(10, 1, ["pair"])
+            if tick == 0:
+                session.dismiss("c", 0)
+            if tick == 3:
+                session.end([("*", 0)])
+            else:
+                session.produce_observations([("*", 0)], acting=["ba"[tick % 2]])
+
+
+@pytest.mark.parametrize("project", [ROOT / "tests" / "run" / "dojo", None])
+async def test_coaches_turns_teams_and_dismissals_are_logged_as_they_were(
+    untyped, project, tmp_path, monkeypatch
+):
+    async def read(url):
+        datastore = cogment.Context("me", None).get_datastore(cogment.Endpoint(url))
+        return [
+            (name, data.action_serialized, data.reward, len([*data.all_received_messages()]))
+            async for each in datastore.all_samples(await datastore.get_trials([result.id]))
+            for name, data in each.actors_data.items()
+        ]
+
+    monkeypatch.chdir(tmp_path)
+    settings = {"datalog.endpoint": untyped.url}
+    async with Orchestrator(project, store="own.db") as yard:
+        if project:
+            trial = await yard.start("taught", settings=settings)
+        else:
+            actors = dict.fromkeys("abc", policy(lambda _: 1))
+            settings["teams"] = {"pair": ["a", "b"]}
+            trial = await yard.start(environment=taking_turns, actors=actors, settings=settings)
+        result = await trial
+        assert result.error is None
+        await soon(lambda: untyped.store.count(id_prefix=result.id, outcome=result.outcome))
+        assert untyped.store.trial(result.id).returns == result.returns
+        assert await read(untyped.url) == await read(await yard.serve())
 
 
 async def test_a_gap_in_the_ticks_is_refused(untyped):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,10 +15,12 @@ from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.errors import TrialyardError
 from trialyard._base.redaction import redact
 from trialyard._base.settings import Settings
+from trialyard._core.cast import cast_of
 from trialyard._core.frozen_texts import ending_text, read_ending
 from trialyard._core.outcomes import Ending, TrialState
+from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import TrialSpec
-from trialyard._core.ticks import ACTIVE, DEFAULT, Tick
+from trialyard._core.ticks import ACTIVE, DEFAULT, IDLE, Message, Reward, Tick
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import params_of
 from trialyard._links.discovery import resolve
@@ -31,6 +34,7 @@ log = logging.getLogger("trialyard")
 _NO_ACTION = -2
 _STATUS_LOST = "Internal error from Core"  # what gRPC says if a write crosses the end of the call
 _ENDING = "trialyard: "  # starts the note that says how a trial ended; other releases read it
+_IDLE = "trialyard: idle "  # starts the note of the actors, by index, that were not asked to act
 _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
 
@@ -56,21 +60,33 @@ class Datalog:
         # Cogment's count includes the tick under way, and one more.
         self._keep = max(spec.datalog.buffered_ticks, 2) - 2
         self._kept: deque[wire.DatalogSample] = deque()
+        actors = tuple((each.name, each.actor_class) for each in spec.actors)
+        self._cast = cast_of(spec.environment.name, actors)
+        """The cast as a datalog knows it: with no coaches, teams or dismissals."""
+        self._coaches = {each.name for each in spec.coaches}
 
     def add(self, tick: Tick, state: TrialState, timestamp: int, ending: Ending | None) -> None:
         """Log a complete tick. The last one comes with the state ENDED, and the trial's ending."""
         self._kept.append(_sample(tick, state, timestamp))
+        self._kept[-1].messages.extend(
+            messages.message(each.sender, target, each.tick, each.payload)
+            for each in tick.messages
+            if each.sender not in self._coaches
+            for target in self._targets(each)
+        )
         if ending and state is TrialState.ENDED:
             text = redact(ending_text(ending)).encode(errors="backslashreplace").decode()
             self._kept[-1].info.special_events.append(_ENDING + text)
         oldest = self._kept[0].info.tick_id
         for reward in tick.rewards:
-            logged = messages.reward(reward.target, [reward])
+            if reward.part == COACH_PART:  # a datalog would add it to the return
+                continue
+            logged = [messages.reward(target, [reward]) for target in self._targets(reward)]
             if reward.tick >= oldest:
-                self._kept[reward.tick - oldest].rewards.append(logged)
-            elif "rewards" not in self._excluded:
+                self._kept[reward.tick - oldest].rewards.extend(logged)
+            elif logged and "rewards" not in self._excluded:
                 info = wire.SampleInfo(tick_id=reward.tick, timestamp=time_ns(), out_of_sync=True)
-                self._send(wire.DatalogSample(info=info, rewards=[logged]))
+                self._send(wire.DatalogSample(info=info, rewards=logged))
         while len(self._kept) > (0 if state is TrialState.ENDED else self._keep):
             self._send(self._kept.popleft())
         if state is TrialState.ENDED:
@@ -133,6 +149,12 @@ class Datalog:
             return f"{self._endpoint} stopped reading. See its log."
         return f"{self._endpoint} stopped reading: {details}"
 
+    def _targets(self, sent: Reward | Message) -> list[str]:
+        """The target as it was written, or the receivers' names if a datalog would misread it."""
+        if (self._cast.message_receivers(sent.target) or ()) == tuple(sent.receivers):
+            return [sent.target]
+        return [self._cast.names[who] for who in sent.receivers if who < len(self._cast.actors)]
+
     def _send(self, sample: wire.DatalogSample) -> None:
         for name in self._excluded:
             sample.ClearField(name)
@@ -147,13 +169,15 @@ def told_ending(info: wire.SampleInfo) -> Ending | None:
     return None
 
 
+def told_idle(info: wire.SampleInfo) -> set[int]:
+    """Return the actors that a sample says were not asked to act."""
+    notes = (note.removeprefix(_IDLE) for note in info.special_events if note.startswith(_IDLE))
+    return {int(index) for note in notes for index in re.findall("[0-9]{1,9}", note)}
+
+
 def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample:
     sample = wire.DatalogSample(
-        info=wire.SampleInfo(tick_id=tick.number, timestamp=timestamp, state=state.name),
-        messages=[
-            messages.message(each.sender, each.target, each.tick, each.payload)
-            for each in tick.messages
-        ],
+        info=wire.SampleInfo(tick_id=tick.number, timestamp=timestamp, state=state.name)
     )
     if tick.observations:
         payloads = tick.observations.payloads
@@ -165,4 +189,7 @@ def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample
         sample.actions.add(tick_id=_NO_ACTION)
         if tick.stepped:
             (sample.default_actors if status == DEFAULT else sample.unavailable_actors).append(who)
+    if tick.stepped and IDLE in tick.statuses:  # Cogment's protocol can only call them unavailable
+        idle = (str(who) for who, status in enumerate(tick.statuses) if status == IDLE)
+        sample.info.special_events.append(_IDLE + " ".join(idle))
     return sample

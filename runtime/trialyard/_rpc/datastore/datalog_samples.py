@@ -4,7 +4,7 @@ from time import time
 
 from trialyard._core.ticks import ACTIVE, DEFAULT, NO_TICK, NOW, UNAVAILABLE, Message, Reward, Tick
 from trialyard._links.cogment import messages
-from trialyard._links.cogment.datalog import told_ending
+from trialyard._links.cogment.datalog import told_ending, told_idle
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
 from trialyard._wire import cogment_pb2 as wire
 
@@ -32,6 +32,11 @@ class DatalogReader:
             tick.number = info.tick_id
             trial.add(tick, is_last=info.state == wire.ENDED, told=told_ending(info))
 
+    @property
+    def holds_tick(self) -> bool:
+        """Whether `end` would add a last tick, and so end the trial well."""
+        return self._held is not None
+
     def end(self) -> None:
         """The sender has closed the stream."""
         self._release(is_last=True)
@@ -53,7 +58,10 @@ def _tick(sample: wire.DatalogSample, trial: LoggedTrial) -> Tick:
     assert tick.observations
     tick.opened_at = (sample.info.timestamp or sample.observations.timestamp) / 1e9 or time()
     seen, actions = dict(enumerate(messages.payloads_of(sample.observations))), sample.actions
-    defaults, unavailable = set(sample.default_actors), set(sample.unavailable_actors)
+    defaults, unavailable = (
+        set(sample.default_actors),
+        set(sample.unavailable_actors) - told_idle(sample.info),
+    )
     for who, actor in enumerate(trial.spec.actors):
         tick.observations.payloads[who] = seen.get(who)
         if who in defaults:

@@ -26,6 +26,7 @@ BROKE_OFF = "Its log broke off before the trial ended."
 STOPPED = "The datastore stopped before the trial ended."
 _DELETED = "It was deleted."
 _SECONDS_FOR_ANSWERS = 1.0
+_SECONDS_FOR_A_DEAF_SENDER = 10.0
 
 
 class Intake:
@@ -115,9 +116,9 @@ async def _read_log(
         if trial.ending:  # Cogment's orchestrator keeps the stream open long after its last sample
             return
         await trial.has_room()
-    # gRPC ends the requests of a lost call as it does those of a closed one, and cancels it after.
-    await asyncio.sleep(_SECONDS_FOR_ANSWERS / 10)
-    reader.end()
+    # gRPC ends the requests of a lost call as it does those of a closed one. Only a write differs.
+    if reader.holds_tick and await answers.can_be_sent():
+        reader.end()
 
 
 class _DatalogAnswers:
@@ -132,6 +133,13 @@ class _DatalogAnswers:
         self._owed += 1
         if self._owed == 1:
             self._task = asyncio.create_task(self._write())
+
+    async def can_be_sent(self) -> bool:
+        """Send one more. On a lost call that fails; it waits only for a sender that reads none."""
+        self.add()
+        assert self._task
+        done, _ = await asyncio.wait([self._task], timeout=_SECONDS_FOR_A_DEAF_SENDER)
+        return not (done and self._owed)
 
     async def close(self) -> None:
         with suppress(TimeoutError):
