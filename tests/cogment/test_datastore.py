@@ -1,11 +1,13 @@
 """The SDK's datastore client, against `services trial_datastore` and against an orchestrator."""
 
 import asyncio
+import random
 
 import grpc
 import pytest
 from google.protobuf.wrappers_pb2 import Int32Value, StringValue
 
+import trialyard
 import trialyard.cogment as cogment
 from processes import served
 from trialyard.cogment.api import trial_datastore_pb2 as api
@@ -163,3 +165,36 @@ async def test_an_added_trial_that_is_left_idle_frees_its_reader(context, tmp_pa
                     await every(datastore.all_samples(await datastore.get_trials([name])))
         (info,) = await datastore.get_trials([name])
         assert (info.user_id, info.trial_state.name, info.sample_count) == ("importer", "ENDED", 0)
+
+
+async def record(store, trials=1, ticks=1, size=1):
+    async def environment(session):
+        noise = random.Random(1)
+        session.start([("*", b"")])
+        async for event in session.all_events():
+            if event.actions:
+                is_last = session.get_tick_id() == ticks - 1
+                send = session.end if is_last else session.produce_observations
+                send([("*", noise.randbytes(size))])
+
+    actors = {"ann": trialyard.policy(lambda _: 0)}
+    async with trialyard.Orchestrator(store=store) as yard:
+        for _ in range(trials):
+            await (await yard.start(environment=environment, actors=actors))
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("command", [ORCHESTRATOR, ("orchestrator", "--port=0")])
+async def test_sigterm_lets_a_reader_finish_and_frees_those_who_wait(context, tmp_path, command):
+    await record(store := tmp_path / "a.db", ticks=300, size=100_000)  # more than gRPC buffers
+    with served(*command, "--store", store, "--grace=100") as server:
+        datastore = context.get_datastore(endpoint := cogment.Endpoint(server.url))
+        registry = await context.get_model_registry_v2(endpoint)
+        await registry.store_model("net", b"1")
+        await anext(updates := registry.iteration_updates("net"))
+        await anext(samples := datastore.all_samples(await datastore.get_trials()))
+        server.process.terminate()
+        assert await every(updates) == []
+        assert len(await every(datastore.all_trials(wait_for_trials=1000))) == 1
+        assert len(await every(samples)) == 300
+        assert await asyncio.to_thread(server.process.wait, 60) == 0

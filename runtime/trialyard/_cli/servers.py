@@ -1,5 +1,6 @@
 """What the server commands share: listening, logging trials, and draining on a signal."""
 
+import asyncio
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -14,11 +15,13 @@ from trialyard._core.outcomes import TrialState
 from trialyard._engine.ended_trials import Snapshot
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
+from trialyard._rpc.datastore.readers import SampleReaders
 from trialyard._run.runner import Runner
 from trialyard._store.results import coded_warnings
 
 _KINDS_OF_WARNING = 1_000
 _MOST_OPEN_FILES = 65_536
+_SECONDS_FOR_LAST_SAMPLES = 1.0  # of trials that have used up the grace period
 _STOPPING = "The orchestrator is stopping."
 
 
@@ -49,14 +52,26 @@ async def orchestrating(
         yield
 
 
-async def until_drained(shutdown: Shutdown, engine: Engine, servers: Sequence[Server] = ()) -> None:
-    """Wait for a signal. After SIGTERM, also wait for live trials, up to the grace period."""
+async def until_drained(
+    shutdown: Shutdown,
+    engine: Engine,
+    servers: Sequence[Server] = (),
+    readers: SampleReaders | None = None,
+) -> None:
+    """Wait for a signal. After SIGTERM, also wait for live trials and then their readers."""
     await shutdown.requested.wait()
     for server in servers:
         await server.report_draining()
     if shutdown.drain_by:
         shutdown.log_drain("Trials", len(engine.live))
         await until(shutdown.forced, engine.drain(_STOPPING, shutdown.grace_left))
+    if readers:
+        readers.stopping.set()  # only now, since the last trials may have needed new weights
+        if shutdown.drain_by:
+            shutdown.log_drain("Readers of samples", readers.count)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(shutdown.grace_left, _SECONDS_FOR_LAST_SAMPLES)):
+                    await until(shutdown.forced, readers.finished())
 
 
 def raise_open_file_limit() -> None:

@@ -35,9 +35,10 @@ class RegistryService:
         limits: Limits,
         most_unarchived: int = MOST_UNARCHIVED,
         chunk_bytes: int = CHUNK_BYTES,
-        stopping: asyncio.Event | None = None,
+        *,
+        stopping: asyncio.Event,
     ) -> None:
-        self._stopping = stopping or asyncio.Event()
+        self._stopping = stopping
         self._weights = weights
         self._limits = limits
         self._most_unarchived = most_unarchived

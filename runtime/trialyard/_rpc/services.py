@@ -1,5 +1,6 @@
 """The registration of an orchestrator's services with gRPC servers."""
 
+import asyncio
 from collections.abc import Sequence
 
 from trialyard._base.errors import UsageError, whole_number
@@ -7,7 +8,8 @@ from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.control import Control
-from trialyard._rpc.datastore.services import register_records
+from trialyard._rpc.datastore.readers import SampleReaders
+from trialyard._rpc.datastore.services import register_read_only_datastore
 from trialyard._rpc.lifecycle import Lifecycle
 from trialyard._rpc.registry import RegistryService
 from trialyard._rpc.seats import register_seats
@@ -24,15 +26,20 @@ def register_orchestrator(
     actor_server: Server | None = None,
     defaults: TrialParams | None = None,
     hooks: Sequence[str] = (),
-) -> None:
-    """Add the services. With no planner, trials start from `defaults`, through `hooks`."""
+) -> SampleReaders:
+    """Add the services. With no planner, trials start from `defaults`, through `hooks`.
+
+    Whoever stops the server sets `stopping` on the result.
+    """
+    readers, limits = SampleReaders(asyncio.Event()), engine.settings.limits
     engine.ended.serves_controllers = True
     lifecycle = Lifecycle(engine, planner, defaults, hooks)
     lifecycle.register(server)
     Control(engine, planner, lifecycle).register(server)
-    RegistryService(engine.weight_store, engine.settings.limits).register(server)
-    register_records(server, engine.recorder)
+    RegistryService(engine.weight_store, limits, stopping=readers.stopping).register(server)
+    register_read_only_datastore(server, engine.recorder, readers, limits)
     register_seats(actor_server or server, engine)
+    return readers
 
 
 async def serve(runner: Runner, port: int, settings: Settings) -> str:
@@ -42,7 +49,8 @@ async def serve(runner: Runner, port: int, settings: Settings) -> str:
     if runner.has_workers:
         raise UsageError("An Orchestrator with workers or Ray cannot serve. Open one without.")
     engine, server = runner.engine, Server(settings)
-    register_orchestrator(engine, runner.planner, server)
+    readers = register_orchestrator(engine, runner.planner, server)
     await server.start(whole_number(port, "A port"))
     runner.on_close.push_async_callback(server.stop)
+    runner.on_close.callback(readers.stopping.set)
     return server.url

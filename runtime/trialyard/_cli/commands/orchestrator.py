@@ -72,7 +72,7 @@ def command(
     async def serve(shutdown: Shutdown) -> int:
         server, engine = Server(settings), runner.open().engine
         backend = None
-        register_orchestrator(engine, planner, server)
+        readers = register_orchestrator(engine, planner, server)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if web_port is not None:
             from trialyard._web.backend import Backend
@@ -88,7 +88,7 @@ def command(
         async with orchestrating(runner, ports):
             async with listed(server, [(ServiceKind.LIFECYCLE, {}), (ServiceKind.ACTSERVICE, {})]):
                 await shutdown.requested.wait()
-            await until_drained(shutdown, engine, [server])
+            await until_drained(shutdown, engine, [server], readers)
             if backend:
                 await backend.close()
         return 0

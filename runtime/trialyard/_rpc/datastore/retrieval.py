@@ -1,6 +1,5 @@
 """The reading half of `cogmentAPI.TrialDatastoreSP`: list trials, and follow their samples."""
 
-import asyncio
 import logging
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,9 +7,11 @@ from time import monotonic
 
 import grpc
 
+from trialyard._base.limits import Limits
 from trialyard._links.cogment.params import params_of
 from trialyard._links.grpc.rpc import CallContext, refuse, write_reply
 from trialyard._rpc.datastore.access import StoreAccess, StoreThread
+from trialyard._rpc.datastore.readers import SampleReaders
 from trialyard._rpc.datastore.stored_samples import SampleMaker
 from trialyard._rpc.refusals import NotInDatastore, place_in, refusing
 from trialyard._store.following import (
@@ -32,9 +33,11 @@ _LISTED_AT_ONCE = 200  # so that a long listing holds up no follower for long
 class Retrieval:
     """The handlers that read a store."""
 
-    def __init__(self, access: StoreAccess, stopping: asyncio.Event) -> None:
+    def __init__(self, access: StoreAccess, readers: SampleReaders, limits: Limits) -> None:
         self._access = access
-        self._stopping = stopping
+        self._readers = readers
+        self._stopping = readers.stopping
+        self._limits = limits
 
     async def trials(
         self, request: wire.RetrieveTrialsRequest, context: CallContext
@@ -60,7 +63,7 @@ class Retrieval:
             return
         access = self._access
         async with refusing(context):
-            with access.connected() as store:
+            with self._readers.counted(), access.connected() as store:
                 await access.recorder.flush()
                 trials, _ = await _listed(store, 0, ids, {}, sys.maxsize)
                 for missing in sorted(set(ids) - {each.id for each in trials}):

@@ -15,6 +15,7 @@ from trialyard._project.cogment_files import SpecTypes
 from trialyard._rpc.datastore.access import StoreAccess
 from trialyard._rpc.datastore.additions import Additions
 from trialyard._rpc.datastore.intake import Intake
+from trialyard._rpc.datastore.readers import SampleReaders
 from trialyard._rpc.datastore.retrieval import Retrieval
 from trialyard._rpc.datastore.specs import LoggedSpecs
 from trialyard._rpc.datastore.temporary import SizeBound
@@ -42,7 +43,8 @@ async def serving_datastore(
     """Add the datastore and its datalog to a server. At the end, open trials are interrupted."""
     access = StoreAccess(Recorder(Writer(path)))
     intake = Intake(access, LoggedSpecs(types, limits), limits, stopping)
-    retrieval, additions = Retrieval(access, stopping), Additions(access, intake, limits)
+    retrieval = Retrieval(access, SampleReaders(stopping), limits)
+    additions = Additions(access, intake, limits)
     server.add("cogmentAPI.DatalogSP", RunTrialDatalog=intake.datalog)
     server.add(
         _SERVICE,
@@ -70,9 +72,11 @@ async def serving_datastore(
         await access.recorder.close()
 
 
-def register_records(server: Server, recorder: Recorder | None) -> None:
+def register_read_only_datastore(
+    server: Server, recorder: Recorder | None, readers: SampleReaders, limits: Limits
+) -> None:
     """Let the datastore's clients read an orchestrator's store, and refuse them any change."""
-    retrieval = recorder and Retrieval(StoreAccess(recorder), asyncio.Event())
+    retrieval = recorder and Retrieval(StoreAccess(recorder), readers, limits)
     server.add(
         _SERVICE,
         RetrieveTrials=retrieval.trials if retrieval else _refusal(_NO_STORE),

@@ -154,7 +154,7 @@ def command(
             (Server(settings, credentials=as_server), port)
             for port in dict.fromkeys([lifecycle_port, actor_port])
         ]
-        register_orchestrator(
+        readers = register_orchestrator(
             engine, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
         )
         listeners: list[tuple[Listener, int]] = [*ports]
@@ -174,7 +174,7 @@ def command(
                 log.info("Trial Lifecycle service active on %s", ports[0][0].url)
                 report(b"R")
                 await shutdown.requested.wait()
-            await until_drained(shutdown, engine, [server for server, _ in ports])
+            await until_drained(shutdown, engine, [server for server, _ in ports], readers)
         report(b"T")
         return 0
 
