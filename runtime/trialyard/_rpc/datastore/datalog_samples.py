@@ -16,6 +16,8 @@ class DatalogReader:
         self._trial = trial
         self._held: Tick | None = None
         """With `info` excluded, only what follows a sample tells whether it was the last."""
+        self.holds_last_tick = False
+        """Whether the held sample shows that its tick was never played, as a last one is not."""
 
     def add(self, sample: wire.DatalogSample) -> None:
         trial, info = self._trial, sample.info
@@ -25,6 +27,7 @@ class DatalogReader:
             else:
                 self._release(is_last=False)
                 self._held = _tick(sample, trial)
+                self.holds_last_tick = self._shows_the_end(sample)
         elif info.out_of_sync:
             trial.add_late(_rewards(sample, trial, info.tick_id))
         else:
@@ -45,6 +48,13 @@ class DatalogReader:
         held, self._held = self._held, None
         if held:
             self._trial.add(held, is_last=is_last)
+
+    def _shows_the_end(self, sample: wire.DatalogSample) -> bool:
+        """Whether an action is missing, with no mark to say why."""
+        excluded = {name.lower() for name in self._trial.spec.datalog.exclude_fields}
+        missing = {who for who, action in enumerate(sample.actions) if action.tick_id == NO_TICK}
+        has_marks = excluded.isdisjoint({"default_actors", "unavailable_actors"})
+        return has_marks and bool(missing - {*sample.default_actors, *sample.unavailable_actors})
 
     def _is_late(self, sample: wire.DatalogSample) -> bool:
         """Whether a sample with no `info` has nothing but rewards for earlier ticks."""

@@ -117,7 +117,7 @@ async def _read_log(
             return
         await trial.has_room()
     # gRPC ends the requests of a lost call as it does those of a closed one. Only a write differs.
-    if reader.holds_tick and await answers.can_be_sent():
+    if reader.holds_tick and (reader.holds_last_tick or await answers.can_be_sent()):
         reader.end()
 
 
