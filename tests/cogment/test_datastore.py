@@ -198,3 +198,13 @@ async def test_sigterm_lets_a_reader_finish_and_frees_those_who_wait(context, tm
         assert len(await every(datastore.all_trials(wait_for_trials=1000))) == 1
         assert len(await every(samples)) == 300
         assert await asyncio.to_thread(server.process.wait, 60) == 0
+
+
+@pytest.mark.process
+async def test_a_listing_over_the_limit_is_refused_and_not_cut_short(context, tmp_path):
+    await record(tmp_path / "a.db", trials=30)
+    with datastore_service(tmp_path, env={"TRIALYARD_MAX_MESSAGE_BYTES": "1000"}) as server:
+        datastore = context.get_datastore(cogment.Endpoint(server.url))
+        for listing in (datastore.get_trials(), every(datastore.all_trials(bundle_size=1000))):
+            assert "TRIALYARD_MAX_MESSAGE_BYTES" in (await refusal(listing)).details()
+        assert len(await every(datastore.all_trials(bundle_size=4))) == 30

@@ -280,6 +280,28 @@ async def test_the_token_goes_only_where_a_holder_of_it_has_pointed(
     assert not any("authorization" in metadata for metadata in heard)
 
 
+async def test_a_directory_that_demands_no_token_gets_none(settings, monkeypatch):
+    heard = []
+
+    async def answer(_, call):
+        heard.append(dict(call.invocation_metadata()))
+        await call.write(b"")
+
+    methods = dict.fromkeys(["Version", "Inquire"], grpc.unary_stream_rpc_method_handler(answer))
+    handler = grpc.method_handlers_generic_handler("cogmentAPI.DirectorySP", methods)
+    server = grpc.aio.server(handlers=[handler])
+    monkeypatch.setenv(
+        "COGMENT_DIRECTORY_ENDPOINT", f"grpc://{HOST}:{server.add_insecure_port(f'{HOST}:0')}"
+    )
+    monkeypatch.setenv(*next(iter(TOKEN.items())))
+    await server.start()
+    try:
+        await cogment.Context("me", settings).get_context_directory().inquire_by_id(1)
+    finally:
+        await server.stop(None)
+    assert ["authorization" in metadata for metadata in heard] == [False, False]
+
+
 async def test_force_permanent_lists_an_entry_that_never_answers(settings):
     with running("--force_permanent") as server, reserved_port() as dead:
         directory = joined(settings, server).get_context_directory()

@@ -217,6 +217,17 @@ def test_a_bad_socket_gets_a_status(port, messages, said):
     assert said in status(trailers)[1]
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["ModelRegistrySP/DeleteModel", "TrialDatastoreSP/RetrieveTrials", "ModelRegistrySP/Version"],
+)
+def test_a_page_reaches_neither_models_nor_records(port, name):
+    (trailers,) = frames(
+        [port.http.post(f"{port.url}/cogmentAPI.{name}", content=frame(b"")).content]
+    )
+    assert status(trailers)[0] == UNIMPLEMENTED
+
+
 def test_a_socket_is_closed_by_a_message_over_the_limit(port):
     with port.connect() as connection, pytest.raises(ConnectionClosed, match="1009"):
         connection.send(b"a: b")

@@ -13,6 +13,7 @@ from trialyard._core.spec import CoachSpec, role_of
 from trialyard._core.ticks import Tick
 from trialyard._core.warnings import TrialWarning, WarningCode
 from trialyard._store.results import Total
+from trialyard._store.setups import without_directory_tokens
 from trialyard._store.totals import ModelUse, fallbacks_in, read_report
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
@@ -94,7 +95,8 @@ class Diagnostics:
             described[seat.name] = {
                 "role": role_of(seat),
                 "implementation": without_logins(seat.implementation),
-                "endpoint": self.endpoints.get(seat.name, seat.endpoint) or None,
+                "endpoint": without_directory_tokens(self.endpoints.get(seat.name, seat.endpoint))
+                or None,
                 "model": use.model or (named_model if kind == "llm" else None),
                 "latency": _percentiles(meter.latencies),
                 "timeouts": meter.timeouts,

@@ -19,6 +19,7 @@ from trialyard._base.discovery_queries import (
 )
 from trialyard._base.endpoints import CLIENT, service_url
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
+from trialyard._base.secret_values import MASK
 from trialyard._base.settings import DIRECTORY_VARIABLE, TOKEN_VARIABLE, Settings
 from trialyard._base.version import __version__
 from trialyard._links.grpc.channels import open_channel, token_metadata
@@ -145,21 +146,40 @@ class DirectoryClient:
         partition = settings.directory_token if partition is None else partition
         if not (partition.isascii() and partition.isprintable()):
             raise UsageError("A directory's authentication token holds printable ASCII only.")
+        if partition == MASK:
+            raise UsageError(
+                f"A record has {MASK} for the __authentication-token of an endpoint. Give that "
+                "endpoint again in full."
+            )
         metadata = [(PARTITION_KEY, partition)] if partition else []
         async with open_channel(self.url, settings, self._credentials) as channel:
-            call = method(channel, SERVICE, name)(
-                request,
-                metadata=(*metadata, *token_metadata(settings), *self._metadata),
-                timeout=settings.liveness,
-            )
             try:
+                token = await self._token_if_demanded(channel)
+                call = method(channel, SERVICE, name)(
+                    request,
+                    metadata=(*metadata, *token, *self._metadata),
+                    timeout=settings.liveness,
+                )
                 replies = [await call] if name == "Version" else [it async for it in call]
             except grpc.aio.AioRpcError as error:
                 reason, may_come_up = await why_unreached(error, self.url, bool(self._credentials))
                 is_down = may_come_up or error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
                 kind = DirectoryDown if is_down else PeerError
                 raise kind(f"The directory cannot be used: {reason}") from None
-            return replies, GUARDED in list(await call.trailing_metadata())
+            return replies, bool(token) and GUARDED in list(await call.trailing_metadata())
+
+    async def _token_if_demanded(self, channel: grpc.aio.Channel) -> list[tuple[str, str]]:
+        """Call without the token. The call is unary, since a stream's refusal can lose its code."""
+        version, settings = method(channel, SERVICE, "Version"), self.settings
+        try:
+            request = cogment_pb2.VersionRequest()
+            await version(request, metadata=self._metadata, timeout=settings.liveness)
+        except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.UNAUTHENTICATED and settings.token:
+                return token_metadata(settings)
+            if error.code() is not grpc.StatusCode.UNIMPLEMENTED:
+                raise
+        return []
 
     def _check(self, replies: Sequence[Any], failure: str) -> None:
         for reply in replies or [wire.RegisterReply(error_msg="it gave no answer.")]:

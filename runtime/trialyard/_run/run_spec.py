@@ -27,6 +27,7 @@ from trialyard._run.planner import Planner
 from trialyard._run.spending import checked_max_cost
 from trialyard._run.tasks.task_list import Tasks
 from trialyard._run.tasks.variants import Varied, variants_of, varied_from, with_variants
+from trialyard._store.setups import without_directory_tokens
 
 RunKind = Literal["run", "benchmark", "tournament"]
 Trials = int | Iterable[Mapping[str, Any]]
@@ -123,7 +124,7 @@ class RunSpec:
     def to_json(self) -> RunDetails:
         """What the store keeps of it: all that decides which trials are played."""
         text = without_logins(json.dumps(self._details(), default=as_json, skipkeys=True))
-        return masked_details(json.loads(text))
+        return masked_details(json.loads(without_directory_tokens(text)))
 
     def completed(self, stored: RunDetails) -> Self:
         """A copy in which what was left open is taken from the run that is resumed."""

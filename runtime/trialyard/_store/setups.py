@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from google.protobuf.message import Message
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.logins import without_logins
 from trialyard._base.secret_arguments import has_secrets, masked
+from trialyard._base.secret_values import MASK
 from trialyard._base.text import sorted_json
 from trialyard._config.nodes import from_python
 from trialyard._config.problems import ProblemList
@@ -38,6 +40,7 @@ T = TypeVar("T")
 Seat = TypeVar("Seat", bound=ParticipantSpec)
 
 _BYTES = ("config", "default_action", "trial_config")
+_DIRECTORY_TOKEN = re.compile(r'(?<=[?&]__authentication-token=)(?:[^&\s"\\]|\\.)+')
 _UNRECORDED = ("address", "root", "where")
 
 
@@ -115,6 +118,22 @@ def masked_spec(spec: TrialSpec) -> TrialSpec:
     return replace(spec, environment=seats[spec.environment.name])
 
 
+def with_masked_endpoints(spec: TrialSpec) -> TrialSpec:
+    """The parameters with `***` for the authentication token of each discovery endpoint."""
+
+    def hidden(part: Any) -> Any:
+        endpoint = without_directory_tokens(part.endpoint)
+        return part if endpoint == part.endpoint else replace(part, endpoint=endpoint)
+
+    players = spec.with_players(hidden)
+    return replace(players, environment=hidden(spec.environment), datalog=hidden(spec.datalog))
+
+
+def without_directory_tokens(text: str) -> str:
+    """Mask the authentication token of each discovery endpoint in a text. JSON stays valid."""
+    return _DIRECTORY_TOKEN.sub(MASK, text)
+
+
 def _masked_seat(seat: Seat, types: Types) -> Seat:
     if seat.args:
         seat = replace(seat, args=json.dumps(masked(json.loads(seat.args))))
@@ -161,7 +180,8 @@ def _in_order(seat: Seat) -> Seat:
 
 def spec_to_json(spec: TrialSpec) -> str:
     """Encode a spec, masked. Its field names are part of the store's format: never rename one."""
-    return without_logins(json.dumps(masked_spec(spec), default=_stored_form))
+    spec = with_masked_endpoints(masked_spec(spec))
+    return without_logins(json.dumps(spec, default=_stored_form))
 
 
 def _stored_form(part: Any) -> object:

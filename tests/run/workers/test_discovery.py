@@ -128,6 +128,30 @@ def test_an_adapter_and_a_built_in_actor_are_found(tmp_path, directory):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_token_in_an_endpoint_is_used_but_not_kept(project, directory, tmp_path):
+    secret, store = "our-partition", tmp_path / "kept.db"
+    endpoint = f"{DISCOVER}?__authentication-token={secret}"
+    variables = {VARIABLE: directory.url, "COGMENT_DIRECTORY_AUTHENTICATION_TOKEN": secret}
+
+    def run(*flags):
+        return command("run", "--store", store, *flags, cwd=project, env={VARIABLE: directory.url})
+
+    flags = f"--actor=ana=spy@{endpoint}", f"--set=datalog.endpoint={endpoint}"
+    datastore = "services", "datastore", "--port=0", f"--file_storage={tmp_path / 'kept.db.log'}"
+    with (
+        served("serve", "spy", "--port=0", cwd=project, env=variables),
+        served(*datastore, cwd=project, env=variables),
+    ):
+        for done in (run("--trials=1", *flags), run("--resume", "--trials=2", *flags)):
+            assert done.returncode == 0, done.stderr
+            assert secret not in done.stdout + done.stderr
+            assert "again in full" not in done.stdout + done.stderr
+        done = run("--resume", "--trials=3")
+        assert done.returncode != 0 and "again in full" in done.stdout + done.stderr
+    kept = b"".join(file.read_bytes() for file in tmp_path.glob("kept.db*"))
+    assert b"__authentication-token=***" in kept and secret.encode() not in kept
+
+
 def failure(**settings):
     own = {f"actors.ana.{key}": value for key, value in settings.items()}
     (result,) = trialyard.run(settings={"actors.ana.endpoint": DISCOVER, **own}, record=False)

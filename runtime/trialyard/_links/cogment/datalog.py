@@ -27,6 +27,7 @@ from trialyard._links.discovery import resolve
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method, trial_metadata
 from trialyard._links.grpc.streams import Outgoing
+from trialyard._store.setups import with_masked_endpoints
 from trialyard._wire import cogment_pb2 as wire
 
 log = logging.getLogger("trialyard")
@@ -52,7 +53,9 @@ class Datalog:
         self.is_awaited = False
         """Set before `run` if a caller waits for `opened`."""
         self._outgoing: Outgoing[wire.RunTrialDatalogInput] = Outgoing(hold)
-        self._outgoing.put(wire.RunTrialDatalogInput(trial_params=params_of(spec)))
+        self._outgoing.put(
+            wire.RunTrialDatalogInput(trial_params=params_of(with_masked_endpoints(spec)))
+        )
         excluded = {name.lower() for name in spec.datalog.exclude_fields}
         for name in sorted(excluded - _FIELDS):
             log.warning('The datalog has no field "%s" to exclude.', name)

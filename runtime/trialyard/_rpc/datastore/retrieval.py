@@ -2,11 +2,12 @@
 
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from time import monotonic
 
 import grpc
 
+from trialyard._base.errors import NoRoom
 from trialyard._base.limits import Limits
 from trialyard._links.cogment.params import params_of
 from trialyard._links.grpc.rpc import CallContext, refuse, write_reply
@@ -18,7 +19,6 @@ from trialyard._store.following import (
     ListedTrial,
     TickFollower,
     TickPage,
-    TrialListing,
     trials_after,
 )
 from trialyard._store.reader import Store
@@ -45,18 +45,32 @@ class Retrieval:
         ids, limit = list(request.trial_ids), request.trials_count or sys.maxsize
         # As in Cogment, a call with no count waits for as long as its timeout says.
         enough = min(limit, len(set(ids))) if ids and request.trials_count else limit
-        deadline, found = monotonic() + request.timeout / 1000, list[ListedTrial]()
+        deadline, reply = monotonic() + request.timeout / 1000, wire.RetrieveTrialsReply()
+        found, size = reply.trial_infos, 0
         async with refusing(context):
             key, properties = place_in(request.trial_handle), dict(request.properties)
             with self._access.connected() as store, self._access.watching() as watch:
                 await self._access.recorder.flush()  # a trial that has just started is listed
-                while True:
-                    more, key = await _listed(store, key, ids, properties, limit - len(found))
-                    found += more
-                    if len(found) >= enough or monotonic() >= deadline or self._stopping.is_set():
-                        break
-                    await watch.changed()
-        return wire.RetrieveTrialsReply(trial_infos=map(_info, found), next_trial_handle=str(key))
+                while len(found) < enough:
+                    count = min(limit - len(found), _LISTED_AT_ONCE)
+                    more, key = await store.run(trials_after, key, ids, properties, count)
+                    infos = list(map(_info, more))
+                    self._check_size(size := size + sum(each.ByteSize() for each in infos))
+                    found.extend(infos)
+                    if len(more) < count and len(found) < enough:
+                        if monotonic() >= deadline or self._stopping.is_set():
+                            break
+                        await watch.changed()
+        reply.next_trial_handle = str(key)
+        return reply
+
+    def _check_size(self, size: int) -> None:
+        """Refuse a listing that is too long, since a client takes a short one for the whole."""
+        if size > self._limits.message_bytes.value:
+            raise NoRoom(
+                f"This listing takes more than {self._limits.message_bytes}. Ask for fewer trials "
+                "at once, as all_trials(bundle_size=100) does."
+            )
 
     async def samples(self, request: wire.RetrieveSamplesRequest, context: CallContext) -> None:
         if not (ids := list(request.trial_ids)):
@@ -65,7 +79,7 @@ class Retrieval:
         async with refusing(context):
             with self._readers.counted(), access.connected() as store:
                 await access.recorder.flush()
-                trials, _ = await _listed(store, 0, ids, {}, sys.maxsize)
+                trials = await _listed(store, ids)
                 for missing in sorted(set(ids) - {each.id for each in trials}):
                     raise NotInDatastore(
                         f'The datastore has no trial "{missing}". It may have been deleted, or '
@@ -138,16 +152,13 @@ class _SampleFeed:
         return page._replace(ticks=[]), samples
 
 
-async def _listed(
-    store: StoreThread, key: int, ids: Sequence[str], properties: Mapping[str, str], limit: int
-) -> TrialListing:
-    found: list[ListedTrial] = []
-    while count := min(limit - len(found), _LISTED_AT_ONCE):
-        more, key = await store.run(trials_after, key, ids, properties, count)
+async def _listed(store: StoreThread, ids: Sequence[str]) -> list[ListedTrial]:
+    found, key = list[ListedTrial](), 0
+    while True:
+        more, key = await store.run(trials_after, key, ids, {}, _LISTED_AT_ONCE)
         found += more
-        if len(more) < count:
-            break
-    return TrialListing(found, key)
+        if len(more) < _LISTED_AT_ONCE:
+            return found
 
 
 def _info(trial: ListedTrial) -> wire.StoredTrialInfo:

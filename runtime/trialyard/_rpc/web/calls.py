@@ -23,6 +23,9 @@ from trialyard._rpc.web.transports import CallerLeft, WebTransport
 
 log = logging.getLogger("trialyard")
 
+# The same server has the registry and the datastore, which no page may reach.
+_OFFERED = ("/cogmentAPI.TrialLifecycleSP/", "/cogmentAPI.ClientActorSP/")
+
 
 class WebCall:
     """A call, from its headers to its status. It holds one unread message at most."""
@@ -37,7 +40,7 @@ class WebCall:
     ) -> None:
         self._transport, self._path, self._metadata = transport, path, metadata
         self._server, self._settings = server, settings
-        self._handler: Any = server.handler(path) if path.startswith("/cogmentAPI.") else None
+        self._handler: Any = server.handler(path) if path.startswith(_OFFERED) else None
         self._unread: asyncio.Queue[bytes | None] = asyncio.Queue()
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -94,7 +97,8 @@ class WebCall:
         if not self._handler:
             raise CallEnded(
                 grpc.StatusCode.UNIMPLEMENTED,
-                f"{self._path[:200]} is not among Cogment's methods on the actor port. "
+                f"{self._path[:200]} is not among the methods for browsers, which are those of "
+                "ClientActorSP and TrialLifecycleSP on the actor port. "
                 "A controller needs --lifecycle_port to be the same as --actor_port.",
             )
         if not self._handler.request_streaming:  # browsers join the values of a repeated header
