@@ -20,6 +20,10 @@ MODULES = [
     "trialyard.records",
     "trialyard.testing",
     "trialyard.cogment",
+    "trialyard.cogment.datastore",
+    "trialyard.cogment.directory",
+    "trialyard.cogment.model_registry",
+    "trialyard.cogment.model_registry_v2",
     "trialyard.web",
 ]
 MADE_FOR_THE_USER = (

@@ -63,7 +63,9 @@ def test_scenarios_keep_their_text_as_text(arena):
 def test_init_writes_a_working_project_and_overwrites_nothing(tmp_path):
     demo = tmp_path / "demo"
     assert trialyard("init", demo).returncode == 0
-    assert ".trialyard/" in (demo / ".gitignore").read_text()
+    assert {".trialyard/", ".cogment-directory-data"} <= {
+        *(demo / ".gitignore").read_text().split()
+    }
     assert not list(demo.rglob("__pycache__"))
     checked = trialyard("check", cwd=demo)
     assert checked.returncode == 0

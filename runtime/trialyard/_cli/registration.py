@@ -10,8 +10,9 @@ from trialyard._base.discovery_queries import read_properties
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABLE
 from trialyard._cli.options import command_settings, variable_option
-from trialyard._links.discovery import DirectoryClient, Listing, registered
+from trialyard._links.discovery import DirectoryClient
 from trialyard._links.grpc.server import Server
+from trialyard._links.self_registration import Listing, registered
 
 Registrar = Callable[[Server, Iterable[Listing]], AbstractAsyncContextManager[None]]
 

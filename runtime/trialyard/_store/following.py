@@ -8,13 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from trialyard._base.errors import UsageError
 from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._store.files.database import explained
 from trialyard._store.history import PlacedTick
-from trialyard._store.pruning import delete_trials
 from trialyard._store.queries import INTERRUPTED_SQL, Filter
+from trialyard._store.read_transaction import read_transaction
 from trialyard._store.reader import Store
 from trialyard._store.recorder import FLUSH_BYTES, bytes_held
 from trialyard._store.ticks.stored_ticks import StoredTicks
@@ -77,18 +76,6 @@ def keys_of(store: Store, ids: Sequence[str]) -> list[int]:
     """Return the key of every trial that has one of these ids, and not only of the latest."""
     query = f"SELECT key FROM trials WHERE {_HAS_ID}"
     return [key for (key,) in store._all(query, {"ids": json.dumps(list(ids))})]
-
-
-def delete(store: Store, keys: Sequence[int]) -> None:
-    """Delete trials. Raises `UsageError`, and deletes none, if one is still being written."""
-    query = (
-        "SELECT id FROM trials WHERE key IN (SELECT value FROM json_each(:keys))"
-        f" AND {_OUTCOME} IS NULL"
-    )
-    for (trial,) in store._all(query, store._values(Filter()) | {"keys": json.dumps(list(keys))}):
-        raise UsageError(f'Another process is recording trial "{trial}". Let it end first.')
-    with explained(store.path):
-        delete_trials(store._connection, store.path, keys)
 
 
 class TickPage(NamedTuple):
@@ -167,9 +154,5 @@ def _one_moment(store: Store) -> Iterator[dict[str, object]]:
     """Let a block's queries see the same commits. It gets the values that `_OUTCOME` needs."""
     # Dead writers first: one that ended its trial and left just after the moment did not break off.
     values = store._values(Filter())
-    with explained(store.path), store._connection.reading():
-        store._connection.execute("BEGIN")
-        try:
-            yield values
-        finally:
-            store._connection.execute("ROLLBACK")
+    with explained(store.path), read_transaction(store._connection):
+        yield values

@@ -2,8 +2,6 @@
 
 import asyncio
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -11,6 +9,7 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from trialyard._base.certificates import own_identity
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, bind_host, listen
+from trialyard._rpc.web.signal_free import SignalFreeUvicorn
 from trialyard._web.api.context import ApiContext
 from trialyard._web.app import build_app
 from trialyard._web.step.registry import EpisodeRegistry
@@ -18,14 +17,6 @@ from trialyard._web.step.registry import EpisodeRegistry
 _BACKLOG = 4096
 _SECONDS_TO_STOP = 2
 _SECONDS_OF_KEEP_ALIVE = 75  # longer than clients keep theirs, or a request could meet the close
-
-
-class _Uvicorn(uvicorn.Server):
-    """A uvicorn server that leaves signals to the command line."""
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
 
 
 class _WebSocket(WebSocketsSansIOProtocol):
@@ -53,7 +44,7 @@ class WebServer:
         if identity := own_identity(settings):
             identity.server_context()  # names the file at fault, which uvicorn would not
         self._serving: asyncio.Task[None] | None = None
-        self._uvicorn = _Uvicorn(
+        self._uvicorn = SignalFreeUvicorn(
             uvicorn.Config(
                 build_app(self.api, self._host),
                 lifespan="off",

@@ -31,12 +31,12 @@ def asks_directory(endpoint: Endpoint | None) -> bool:
     return isinstance(endpoint, Endpoint) and is_discovery(str(endpoint.url))
 
 
-def checked_properties(properties: Mapping[str, str] | None) -> dict[str, str]:
+def checked_properties(properties: object) -> dict[str, str]:
     given = properties or {}
     if not (
         isinstance(given, Mapping) and all(isinstance(it, str) for it in (*given, *given.values()))
     ):
-        raise UsageError(f"Properties are a dict of text to text, not {properties!r}.")
+        raise UsageError(f"Properties are a dict of text to text, not {properties!r:.200}.")
     return dict(given)
 
 

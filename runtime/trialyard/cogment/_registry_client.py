@@ -11,6 +11,7 @@ from trialyard._links.grpc.rpc import explain
 from trialyard._sessions.weights import check_name
 from trialyard._spaces.space import type_name
 from trialyard._wire import registry_pb2 as wire
+from trialyard.cogment._arguments import checked_properties
 from trialyard.cogment._client import ServiceConnection
 from trialyard.cogment.endpoints import Endpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
@@ -126,16 +127,6 @@ def checked_bytes(model: object) -> bytes:
     if not isinstance(model, bytes | bytearray | memoryview):
         raise UsageError(f"A model goes to the registry as bytes, not as a {type_name(model)}.")
     return bytes(model)
-
-
-def checked_properties(properties: object) -> dict[str, str]:
-    if properties is None:
-        return {}
-    if not isinstance(properties, Mapping) or not all(
-        isinstance(text, str) for pair in properties.items() for text in pair
-    ):
-        raise UsageError(f"Properties map text to text, unlike {properties!r:.200}.")
-    return dict(properties)
 
 
 def _number(number: Any) -> int:

@@ -11,10 +11,10 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault
 from trialyard._base.settings import Settings
 from trialyard._links.client_actor import join
-from trialyard._links.discovery import Listing, listings_of, registered
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer, require_metrics
+from trialyard._links.self_registration import Listing, listings_of, registered
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.catalog import Catalog, Implementation, look_up
 from trialyard._sessions.environment import EnvironmentSession
@@ -38,7 +38,7 @@ from trialyard.cogment.datastore import Datastore
 from trialyard.cogment.directory import Directory, ServiceType
 from trialyard.cogment.endpoints import Endpoint, ServedEndpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
-from trialyard.cogment.model_registry import FirstModelRegistry
+from trialyard.cogment.model_registry import _FirstModelRegistry
 from trialyard.cogment.model_registry_v2 import ModelRegistry
 from trialyard.cogment.utils import logger
 
@@ -239,10 +239,10 @@ class Context:
         make = partial(Datastore, cog_settings=self._cog_settings, metadata=self._metadata)
         return client_at(self._directory, endpoint, ServiceType.DATASTORE, make)
 
-    async def get_model_registry(self, endpoint: Endpoint | None = None) -> FirstModelRegistry:
+    async def get_model_registry(self, endpoint: Endpoint | None = None) -> _FirstModelRegistry:
         """Return the registry client that Cogment has deprecated."""
         endpoint = await found(self._directory, endpoint, ServiceType.MODEL_REG)
-        return FirstModelRegistry(endpoint, self._metadata)
+        return _FirstModelRegistry(endpoint, self._metadata)
 
     async def get_model_registry_v2(self, endpoint: Endpoint | None = None) -> ModelRegistry:
         endpoint = await found(self._directory, endpoint, ServiceType.MODEL_REG)

@@ -12,6 +12,7 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.outcomes import TrialState
 from trialyard._links.grpc.rpc import explain
 from trialyard._wire import datastore_pb2 as wire
+from trialyard.cogment._arguments import checked_properties
 from trialyard.cogment._client import ServiceConnection
 from trialyard.cogment._settings import decode
 from trialyard.cogment.endpoints import Endpoint
@@ -302,7 +303,6 @@ def _listed(given: object, kind: type, name: str) -> list[Any]:
 
 def _trials_request(ids: object, properties: Any) -> wire.RetrieveTrialsRequest:
     trial_ids = _listed(ids, str, "ids")
-    try:
-        return wire.RetrieveTrialsRequest(trial_ids=trial_ids, properties=dict(properties or {}))
-    except (TypeError, ValueError):
-        raise UsageError(f"properties maps text to text, unlike {properties!r:.80}.") from None
+    return wire.RetrieveTrialsRequest(
+        trial_ids=trial_ids, properties=checked_properties(properties)
+    )

@@ -16,7 +16,7 @@ __all__ = ["Model", "ModelInfo", "ModelRegistry", "VersionInfo"]
 _DECODED_MODELS = 128
 
 
-class FirstModelInfo:
+class _FirstModelInfo:
     """A model's id and user data."""
 
     def __init__(self, model_id: str, model_user_data: dict[str, Any]) -> None:
@@ -39,7 +39,7 @@ class VersionInfo:
         return cls(*(getattr(info, name) for name in cls.__match_args__))
 
 
-class Model(FirstModelInfo):
+class Model(_FirstModelInfo):
     """One version of a model, to store or as retrieved. A keyword sets that attribute."""
 
     def __init__(self, model_id: str, serialized_model: bytes | None, **attributes: Any) -> None:
@@ -54,7 +54,7 @@ class Model(FirstModelInfo):
             setattr(self, name, value)
 
 
-class FirstModelRegistry:
+class _FirstModelRegistry:
     """A client of a model registry. Get one from `Context.get_model_registry`."""
 
     def __init__(self, endpoint: Endpoint | None, metadata: GrpcMetadata) -> None:
@@ -74,9 +74,9 @@ class FirstModelRegistry:
         self._remember(info.data_hash, model.deserialized_model)
         return VersionInfo._of(info)
 
-    async def retrieve_model_info(self, model_id: str) -> FirstModelInfo | None:
+    async def retrieve_model_info(self, model_id: str) -> _FirstModelInfo | None:
         info = await self._client.model(model_id)
-        return None if info is None else FirstModelInfo(info.model_id, dict(info.user_data))
+        return None if info is None else _FirstModelInfo(info.model_id, dict(info.user_data))
 
     async def retrieve_version(
         self,
@@ -112,8 +112,8 @@ class FirstModelRegistry:
                 self._decoded.popitem(last=False)
 
 
-ModelInfo = FirstModelInfo
-ModelRegistry = FirstModelRegistry
+ModelInfo = _FirstModelInfo
+ModelRegistry = _FirstModelRegistry
 
 
 def _checked(model: object) -> Model:

@@ -13,7 +13,8 @@ import grpc
 from trialyard._base.errors import PeerError, UsageError
 from trialyard._links.grpc.rpc import explain
 from trialyard._wire import registry_pb2 as wire
-from trialyard.cogment._registry_client import RegistryClient, checked_bytes, checked_properties
+from trialyard.cogment._arguments import checked_properties
+from trialyard.cogment._registry_client import RegistryClient, checked_bytes
 from trialyard.cogment.endpoints import Endpoint
 from trialyard.cogment.grpc_metadata import GrpcMetadata
 from trialyard.cogment.utils import logger

@@ -11,7 +11,7 @@ from trialyard._cli import output
 from trialyard._cli.project_option import project_path
 
 _TEMPLATE = Path(__file__).parents[1] / "_template"
-_GITIGNORE = ".trialyard/\n.pytest_cache/\n.venv/\n__pycache__/\n"
+_GITIGNORE = ".trialyard/\n.cogment-directory-data\n.pytest_cache/\n.venv/\n__pycache__/\n"
 
 
 @click.command("init")

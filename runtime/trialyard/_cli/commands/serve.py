@@ -26,10 +26,10 @@ from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._hosted.building import is_adapter
 from trialyard._hosted.llm.settings import is_model
-from trialyard._links.discovery import listings_of
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import add_participant_services
 from trialyard._links.metrics import HostMetrics, MetricsServer
+from trialyard._links.self_registration import listings_of
 from trialyard._links.vector.host import VectorHost
 from trialyard._project import Project
 from trialyard._project.adapters import RANDOM

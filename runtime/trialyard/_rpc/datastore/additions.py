@@ -70,7 +70,7 @@ class Additions:
                 async for request in requests:
                     _check_id(request.trial_sample, trial_id)
                     add_sample(trial, request.trial_sample)
-                    await trial.has_room()
+                    await trial.wait_for_room()
                 await self._access.recorder.flush()
             except asyncio.CancelledError:
                 trial.break_off(BROKE_OFF)

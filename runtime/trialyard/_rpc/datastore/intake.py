@@ -15,7 +15,7 @@ from trialyard._rpc.datastore.datalog_samples import DatalogReader
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
 from trialyard._rpc.datastore.specs import LoggedSpecs
 from trialyard._rpc.refusals import refusing
-from trialyard._store import following
+from trialyard._store import following, pruning
 from trialyard._store.setups import Origin
 from trialyard._store.writer import TrialHeader
 from trialyard._wire import cogment_pb2 as wire
@@ -67,7 +67,7 @@ class Intake:
                 trial.break_off(_DELETED)
             if ours:
                 await asyncio.wait([each.closed for each in ours])
-            await store.run(following.delete, sorted(keys))
+            await store.run(pruning.delete_ended, sorted(keys))
         self._access.on_deleted(keys)
 
     def close(self) -> None:
@@ -115,7 +115,7 @@ async def _read_log(
         answers.add()
         if trial.ending:  # Cogment's orchestrator keeps the stream open long after its last sample
             return
-        await trial.has_room()
+        await trial.wait_for_room()
     # gRPC ends the requests of a lost call as it does those of a closed one. Only a write differs.
     if reader.holds_tick and (reader.holds_last_tick or await answers.can_be_sent()):
         reader.end()

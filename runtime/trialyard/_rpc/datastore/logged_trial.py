@@ -56,7 +56,7 @@ class LoggedTrial:
         tick.observations = ObservationSet([None] * len(self._returns))
         return tick
 
-    async def has_room(self) -> None:
+    async def wait_for_room(self) -> None:
         """Wait while the store is far behind."""
         await self._room.wait()
 

@@ -3,8 +3,6 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -15,18 +13,11 @@ from trialyard._links.grpc.server import Server
 from trialyard._rpc.web.app import GrpcWebApp
 from trialyard._rpc.web.frames import FRAME_PREFIX
 from trialyard._rpc.web.origins import AllowedOrigins
+from trialyard._rpc.web.signal_free import SignalFreeUvicorn
 
 _SECONDS_FOR_LAST_MESSAGES = 0.3
 _SECONDS_TO_STOP = 2
 _SECONDS_OF_KEEP_ALIVE = 75  # longer than clients keep theirs, or a request could meet the close
-
-
-class _SignalFreeUvicorn(uvicorn.Server):
-    """A uvicorn server that leaves signals to the command line."""
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
 
 
 class _PingedSocket(WebSocketsSansIOProtocol):
@@ -74,7 +65,7 @@ class GrpcWebServer:
         )
         config.load()
         config.ssl = tls
-        self._uvicorn = _SignalFreeUvicorn(config)
+        self._uvicorn = SignalFreeUvicorn(config)
 
     async def start(self, port: int) -> int:
         listener = listen(self._host, port)

@@ -12,8 +12,8 @@ from trialyard._cli.logs import as_logged, log
 from trialyard._cli.options import command_settings
 from trialyard._cli.registration import registrar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._links.discovery import listings_at
 from trialyard._links.grpc.server import Server
+from trialyard._links.self_registration import listings_at
 
 Service = Callable[[Server, asyncio.Event], AbstractAsyncContextManager[object]]
 """Adds its handlers to the server on entry, and is left once the server has stopped.
