@@ -40,7 +40,7 @@ async def test_replicas_come_and_go_and_no_trial_is_lost(project, directory, fla
     async def play():
         while True:
             async for result in yard.run(trials=40, parallel=8, actors=actors):
-                outcomes[result.outcome] += 1
+                outcomes[result.error.message if result.error else result.outcome] += 1
 
     async def until_playing_at(server):
         while server.url not in places:
