@@ -58,9 +58,9 @@ def test_every_form_of_actor_can_be_interrupted(actor):
 
 def test_user_code_that_a_session_calls_cannot():
     class Info(dict):
-        def items(self):
+        def values(self):
             look()
-            return super().items()
+            return super().values()
 
     found.clear()
     actor = trialyard.policy(lambda observation: (0, Info(a=1)))
