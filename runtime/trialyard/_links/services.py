@@ -368,8 +368,23 @@ class _Connection:
         )
         trial.attach(who, participant, participant.caveat)
         trial.reached(who)
-        talk = converse_as_client(call, participant.outgoing, participant.receive)
-        participant.leave(await self._fault_of(probe.guard(talk)))
+        has_spoken = False
+
+        def receive(output: Any) -> None:
+            nonlocal has_spoken
+            has_spoken = True
+            participant.receive(output)
+
+        async def talk() -> None:
+            try:
+                await converse_as_client(call, participant.outgoing, receive)
+            except grpc.aio.AioRpcError as error:
+                # A server that begins to stop cancels the calls that it has yet to pick up.
+                if has_spoken or error.code() is not grpc.StatusCode.CANCELLED:
+                    raise
+                participant.decline()
+
+        participant.leave(await self._fault_of(probe.guard(talk())))
 
     async def _fault_of(self, talk: Coroutine[Any, Any, None]) -> Fault | None:
         try:

@@ -148,6 +148,10 @@ class CogmentParticipant:
         elif data == "init_output":
             uplink.ready(who)
 
+    def decline(self) -> None:
+        if self._uplinks.pop(0, None):
+            self._unreached.pop(0)()
+
     def leave(self, fault: Fault | None) -> None:
         if self._uplinks.pop(0, None):
             self._uplink.left(self._who, fault)
