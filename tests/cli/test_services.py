@@ -135,8 +135,9 @@ def test_with_json_logs_the_orchestrators_address_stays_plain():
 
 @pytest.mark.process
 @pytest.mark.parametrize("off", ["", "off", "False"])
-def test_the_words_for_no_web_port_still_start_it(off):
-    names = "actor_web_port", "actor_http_port", "directory_auto_register"
+def test_the_words_for_no_web_port_or_directory_still_start_it(off):
+    directory = "endpoint", "auto_register", "registration_host", "registration_properties"
+    names = "actor_web_port", "actor_http_port", *(f"directory_{name}" for name in directory)
     with served(*ANY_PORTS, *(f"--{name}={off}" for name in names)) as server:
         server.wait_for("service active")
         server.process.terminate()

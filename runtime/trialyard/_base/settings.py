@@ -70,7 +70,7 @@ class Settings:
             tls_ca=text(CA_VARIABLE),
             liveness=_liveness(text(LIVENESS_VARIABLE)),
             raw_token=text(TOKEN_VARIABLE),
-            directory=text(DIRECTORY_VARIABLE),
+            directory=unless_off(text(DIRECTORY_VARIABLE)),
             directory_token=text(DIRECTORY_TOKEN_VARIABLE),
         )
 
@@ -94,3 +94,8 @@ def _liveness(text: str) -> float:
     raise UsageError(
         f'--liveness or {LIVENESS_VARIABLE} is seconds, from 1 to 86400, not "{text:.40}".'
     )
+
+
+def unless_off(text: str) -> str:
+    """Return "" for the words with which release 1 let Cogment's unbuilt parts be turned off."""
+    return "" if text.strip().lower() in ("0", "false", "off") else text.strip()

@@ -8,7 +8,7 @@ import click
 
 from trialyard._base.discovery_queries import read_properties
 from trialyard._base.errors import UsageError
-from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABLE
+from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABLE, unless_off
 from trialyard._cli.options import command_settings, variable_option
 from trialyard._links.discovery import DirectoryClient
 from trialyard._links.grpc.server import Server
@@ -59,8 +59,9 @@ def _entry_options(host: str, properties: str, prefix: str = "") -> Callable[[An
     def option(flag: str, key: str, metavar: str, help: str) -> Callable[[Any], Any]:
         def save(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
             source = context.get_parameter_source(parameter.name or "")
+            value = unless_off(value or "")
             is_typed = value and source is click.core.ParameterSource.COMMANDLINE
-            context.meta[key] = (value or "").strip(), flag if is_typed else ""
+            context.meta[key] = value, flag if is_typed else ""
 
         variable = prefix + flag.lstrip("-").upper() if prefix else None
         details: dict[str, Any] = {"metavar": metavar, "help": help, "show_envvar": bool(prefix)}

@@ -14,7 +14,7 @@ from trialyard._base.discovery_queries import ServiceKind, is_discovery
 from trialyard._base.endpoints import normalise_endpoint, service_url
 from trialyard._base.errors import UsageError
 from trialyard._base.extras import require
-from trialyard._base.settings import Settings
+from trialyard._base.settings import Settings, unless_off
 from trialyard._cli.commands.services.flags import flag, log_flags, start_service_log, switch
 from trialyard._cli.logs import log
 from trialyard._cli.options import (
@@ -40,8 +40,7 @@ _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _web_port(value: object) -> int:
-    """Read a port. The first release had no such port, and took these words for its absence."""
-    return 0 if str(value).strip().lower() in ("", "false", "off") else int(PORT(value))
+    return int(PORT(unless_off(str(value)) or 0))
 
 
 @click.command("orchestrator")
