@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 import trialyard
-from trialyard._store.following import TickFollower, delete, keys_of, trials_after
+from trialyard._store.following import TickFollower, keys_of, trials_after
+from trialyard._store.pruning import delete_ended
 from trialyard.records import Store
 
 TICKS = 2_500
@@ -75,13 +76,13 @@ async def test_a_running_trial_gives_only_its_complete_ticks(yard, tmp_path):
         assert [tick.number for tick, *_ in follower.read(store).ticks] == [0, 1, 2]
         assert follower.read(store) == ([], False, False, "")
         with pytest.raises(trialyard.UsageError, match="is recording"):
-            delete(store, [trial.key])
+            delete_ended(store, [trial.key])
         environment.gate.set()
         await running
         page = follower.read(store)
         assert [tick.number for tick, *_ in page.ticks] == [3, 4, 5]
         assert page.is_last and follower.missed_rewards
-        delete(store, keys_of(store, [trial.id]))
+        delete_ended(store, keys_of(store, [trial.id]))
         assert TickFollower(trial).read(store).problem == "was deleted"
 
 
