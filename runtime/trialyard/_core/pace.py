@@ -70,6 +70,11 @@ class Pace:
         self._signals += signals
         self.is_active = True
 
+    def repeat(self, signals: Iterable[SentSignal]) -> None:
+        """As `signal`, for those of a record: they go before any that were sent meanwhile."""
+        self._signals[:0] = signals
+        self.is_active = True
+
     def queue(self, signals: Iterable[SentSignal]) -> None:
         """Add signals to the next tick, without making it open any sooner."""
         self._queued += signals

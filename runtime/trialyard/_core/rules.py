@@ -983,7 +983,7 @@ class Rules:
     def _take_cue(self, replay: Replay) -> None:
         self._cue = replay.cue(self.tick.number)
         if self._cue is None and (recorded := replay.record_of(self.tick.number)):
-            self.pace.signal(recorded.signals)  # the first live tick starts as the parent's did
+            self.pace.repeat(recorded.signals)  # the first live tick starts as the parent's did
 
     def _compare_with_record(self, replay: Replay, tick: Tick, cut_off: bool) -> None:
         divergence = replay.compare(tick, cut_off=cut_off, failed=self.failure is not None)

@@ -52,7 +52,8 @@ async def test_stuck_threads_are_capped_and_starve_nobody(rig, yard, monkeypatch
     before = set(threading.enumerate())
     results = [each async for each in yard.run(trials=200, parallel=32, **late)]
     assert {blame(each) for each in results} == {("bo", "timeout"), ("bo", "code")}
-    assert "threads are stuck" in results[-1].error.message
+    refused = [each for each in results if each.error.kind == "code"]
+    assert all("threads are stuck" in each.error.message for each in refused)
     stuck = {each for each in set(threading.enumerate()) - before if "blocking" in each.name}
     assert 32 < len(stuck) <= 64 + 2 * 32
     assert is_whole(await (await yard.start(actors={"bo": "steady_threaded"})))
