@@ -8,7 +8,7 @@ from trialyard._core.effects import DeliverActions, Observe
 from trialyard._core.outcomes import Outcome
 from trialyard._core.replay import Divergence, Replay, Script
 from trialyard._core.rules import Rules
-from trialyard._core.ticks import ACT, NOW, VIEW, Dismissal, Extras, ObservationSet
+from trialyard._core.ticks import ACT, NOW, VIEW, Dismissal, Extras, ObservationSet, SentSignal
 from trialyard._core.warnings import WarningCode
 
 
@@ -71,6 +71,17 @@ def test_a_fork_asks_its_actors_but_plays_the_record_until_its_first_live_tick()
         rules.act(who, NOW, b"other", None, 0)
     [step] = taken(rules, DeliverActions)
     assert (step.tick.actions, list(rules.warnings)) == ([b"other", b"other"], [])
+
+
+def test_a_signal_sent_while_a_fork_replays_comes_after_its_parents():
+    parent = two_ticks()
+    parent.ticks[1].signals = (SentSignal("old", "", None),)
+    rules, _ = replaying(parent, until=1, unasked=frozenset([ANA, BO]))
+    observe(rules)
+    rules.signal([SentSignal("new", "", None)], 0)
+    rules.expire(0)
+    observe(rules)
+    assert [each.text for each in rules.tick.signals] == ["old", "new"]
 
 
 def test_a_fork_that_diverges_draws_a_warning_and_plays_on():
