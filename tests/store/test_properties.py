@@ -59,6 +59,7 @@ def ticks(draw, number):
     tick.dismissals = tuple(draw(few(Dismissal, seats, payloads, extras, earlier)))
     tick.signals = tuple(draw(few(SentSignal, words, words, optional, groups)))
     tick.action_info, tick.state = draw(by_seat(payloads)), draw(optional)
+    tick.unplayed_info = tuple(draw(st.lists(st.tuples(seats, payloads), max_size=2)))
     return tick
 
 

@@ -45,3 +45,21 @@ def test_paging_reads_each_tick_about_once_and_gives_the_same_pages(tmp_path, mo
     assert ("Number 60" in asked, answered) == (True, "Answer 60")
     with TestClient(create_app(store=store)) as api:
         assert page(api, 79) == pages[3]
+
+
+def test_the_turn_that_failed_a_trial_is_shown_as_not_played(tmp_path, monkeypatch):
+    store = tmp_path / "trials.db"
+    settings = {"answer": "text", "on_failure": "fail", "retries": 0}
+    with scripted_server(monkeypatch) as server:
+        server.script = [reply("Half a thou", finish_reason="length")]
+        (trial,) = trialyard.run(
+            environment=counting,
+            actors={"ana": "llm:tiny"},
+            store=store,
+            settings={f"actors.ana.config.{key}": value for key, value in settings.items()},
+        )
+    with TestClient(create_app(store=store)) as api:
+        [turn] = api.get(f"/api/trials/{trial.id}/transcript?actor=ana").json()["turns"]
+    asked, answered, _ = turn["passages"]
+    assert (asked["text"], answered["heading"]) == ("Number 0", "ana answers, and is not played")
+    assert answered["text"].startswith("Half a thou")

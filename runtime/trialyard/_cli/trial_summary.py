@@ -1,7 +1,7 @@
 """Prints the summary of one recorded trial, for `trialyard trials show`."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, get_args
@@ -9,16 +9,18 @@ from typing import Any, get_args
 from trialyard._cli import output
 from trialyard._core.rewards import COACH_PART
 from trialyard._store.history import Chooser
+from trialyard._store.model_calls import unplayed_calls
 
 _WEIGHTS_SHOWN = 20
 _NOTES_SHOWN = 40
 _NOTE_WIDTH = 200
+_CALLS_SHOWN = 10
 
 
 def say_summary(trial: dict[str, Any], history: Callable[[], Iterable[dict[str, Any]]]) -> None:
     """Print a document that `trial_document` made, here or at an orchestrator.
 
-    The history is read only for a trial with coaches.
+    The history is read only for a trial with coaches, or with calls that gave no action.
     """
     parameters, returns, weights = trial["parameters"], trial["returns"], trial["weights"]
     coaches = parameters.get("coaches", ())
@@ -76,6 +78,8 @@ def say_summary(trial: dict[str, Any], history: Callable[[], Iterable[dict[str, 
         output.say_table(["Participant", "Model", ">Version", ">From tick"], rows)
         if more := weights[_WEIGHTS_SHOWN:]:
             output.say(f"and {len(more):,} more, which --json lists")
+    if trial.get("has_unplayed_calls"):
+        _say_unplayed_calls(history())
     if notes := trial.get("notes"):  # an orchestrator of an earlier release has none
         _say_notes(notes)
     for warning in trial["warnings"]:
@@ -103,12 +107,37 @@ def _say_choosers(ticks: Iterable[dict[str, Any]]) -> None:
         output.say_table(columns, rows)
 
 
+def _say_unplayed_calls(ticks: Iterable[dict[str, Any]]) -> None:
+    """Print the last calls of turns that gave no action, from a history."""
+    calls = (
+        (name, call)
+        for tick in ticks
+        for name, infos in tick.get("unplayed_info", {}).items()
+        for info in infos
+        for call in unplayed_calls(info)
+    )
+    if not (last := deque(enumerate(calls), _CALLS_SHOWN)):
+        return
+    rows = []
+    for _, (name, call) in last:
+        reply = call.get("reply") or {}
+        said = _short_json(reply.get("tool_calls") or reply.get("content")) if reply else ""
+        rows.append([name, str(call.get("tick", "")), said, " ".join(str(call["error"]).split())])
+    output.say()
+    output.say_table(["Call not played", ">Tick", "Answer", "Why"], rows)
+    if earlier := last[0][0]:
+        output.say(f"and {earlier:,} earlier, which --json lists")
+
+
+def _short_json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return f"{text[: _NOTE_WIDTH - 3]}..." if len(text) > _NOTE_WIDTH else text
+
+
 def _say_notes(notes: list[dict[str, Any]]) -> None:
     rows = []
     for note in notes[-_NOTES_SHOWN:]:
-        value = json.dumps(note["value"], ensure_ascii=False)
-        if len(value) > _NOTE_WIDTH:
-            value = f"{value[: _NOTE_WIDTH - 3]}..."
+        value = _short_json(note["value"])
         about = [note[key] for key in ("name", "actor", "tick", "author")]
         rows.append([*("" if each is None else str(each) for each in about), value])
     output.say()

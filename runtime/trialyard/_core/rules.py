@@ -486,6 +486,17 @@ class Rules:
         """A coach lets its actor's action for tick `number` stand."""
         self._drop(who, "an acceptance, which only a coach can do")
 
+    def keep_unplayed(self, who: int, info: bytes) -> bool:
+        """Record a player's info that belongs to no action. Return whether it was kept."""
+        if self._cue is not None:
+            return False  # the record has what the actors sent
+        if len(self.tick.unplayed_info) >= self._send_limit:
+            self._drop(who, f"more than {self._limits.sends_per_tick} reports in a tick")
+        elif self._has_room_for(who, info):
+            self.tick.unplayed_info += ((who, info),)
+            return True
+        return False
+
     def mark_default(self, who: int, reason: str) -> None:
         """The action just taken from this actor was a fallback of its own, not a real choice."""
         self.tick.statuses[who] = DEFAULT
@@ -1027,7 +1038,7 @@ class Rules:
         """Put the recorded actions into the tick, and all that the actors sent before them."""
         tick, recorded = self.tick, cue.recorded
         tick.actions, tick.statuses = list(recorded.actions), list(recorded.statuses)
-        tick.action_info = recorded.action_info
+        tick.action_info, tick.unplayed_info = recorded.action_info, recorded.unplayed_info
         tick.corrections, tick.coach_info = recorded.corrections, recorded.coach_info
         for who, action in enumerate(tick.actions):
             if action is not None and who in cue.unasked and self._stages[who] == PLAYING:

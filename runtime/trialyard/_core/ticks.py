@@ -132,6 +132,7 @@ class Tick:
         "state",
         "statuses",
         "stepped",
+        "unplayed_info",
     )
 
     def __init__(self, number: int, actors: int) -> None:
@@ -151,6 +152,8 @@ class Tick:
         """The actors whose action a coach replaced, each with its proposal if it had made one."""
         self.coach_info: dict[int, bytes] | None = None
         """The side data of coaches' answers, by the actor that each coaches."""
+        self.unplayed_info: tuple[tuple[int, bytes], ...] = ()
+        """Players' reports of their models that came with no action, or with a late one."""
         self.dismissals: tuple[Dismissal, ...] = ()
         self.signals: tuple[SentSignal, ...] = ()
         self.state: bytes | None = None

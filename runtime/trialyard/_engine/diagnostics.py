@@ -29,6 +29,8 @@ class Diagnostics:
         """The replica that plays each participant that has several endpoints, by name."""
         self._rules = rules
         self._models: dict[int, ModelUse] = defaultdict(ModelUse)
+        self._drafts: dict[int, bytes] = {}
+        self._is_closed = False
         self._refused: Counter[str] = Counter()
         self._last_refusals: dict[str, str] = {}
         for name in model_seats:
@@ -36,7 +38,10 @@ class Diagnostics:
 
     def note(self, who: int, info: bytes) -> None:
         """Count the model's report in an action's info, if any, after the rules had the action."""
-        if (report := read_report(info)) is None:
+        if self._is_closed or (report := read_report(info)) is None:
+            return
+        if report.draft:
+            self._drafts[who] = report.draft
             return
         use, meter = self._models[who], self._rules.meters[who]
         use.add_spending(report)
@@ -48,10 +53,24 @@ class Diagnostics:
         if report.blame and isinstance(self._rules.participants[who], CoachSpec):
             warning = coach_fell_back(name, self._rules.tick.number, report.error)
             self._rules.warnings.add(warning, (who, warning.code))
-        in_time = (self._rules.tick.action_info or {}).get(who) is info
-        if in_time and report.blame:  # a late action has been counted already
-            use.fallbacks[report.blame] += 1
-            self._rules.mark_default(who, report.error)
+        tick = self._rules.tick
+        if (tick.action_info or {}).get(who) is info:
+            if report.blame:  # a late action has been counted already
+                use.fallbacks[report.blame] += 1
+                self._rules.mark_default(who, report.error)
+        elif report.warning:
+            return
+        elif not any(each is info for each in (tick.coach_info or {}).values()):
+            use.unplayed += self._rules.keep_unplayed(who, info)
+        self._drafts.pop(who, None)
+
+    def close(self) -> None:
+        """Take the drafts of unfinished turns as final: a hard end waits for no seat's report."""
+        if self._drafts:
+            for who, draft in sorted(self._drafts.items()):
+                self.note(who, draft)
+            self._drafts.clear()
+        self._is_closed = True
 
     def note_refused(self, name: str, why: str) -> None:
         """Count an action from outside that was malformed or illegal, and so was not played."""
@@ -114,6 +133,7 @@ def _with_spending(use: ModelUse, coach: ModelUse) -> ModelUse:
     both = copy(use)
     both.prompt += coach.prompt
     both.completion += coach.completion
+    both.unplayed += coach.unplayed
     if coach.cost is not None:
         both.cost = (use.cost or 0.0) + coach.cost
     return both

@@ -504,7 +504,8 @@ class LiveTrial:
         self, effect: Tick | Forward | Announce | Overrule | Contact | Release | Enter | Alarm
     ) -> None:
         if isinstance(effect, Tick):
-            last = effect is self.rules.tick
+            if last := effect is self.rules.tick:
+                self.diagnostics.close()
             for sink in self.sinks:
                 sink(effect, TrialState.ENDED if last else self.state)
         elif isinstance(effect, Forward):
@@ -546,6 +547,7 @@ class LiveTrial:
             self._engine.state_changed(self)
             return
         self._finished = monotonic()
+        self.diagnostics.close()
         self._set_alarm(None)
         if self.spec.sources:
             self.sources.close()

@@ -12,7 +12,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.inbox import Inbox
 from trialyard._sessions.ports import SessionInit
-from trialyard._sessions.session import Session, encode_info
+from trialyard._sessions.session import Session, check_size, encode_info
 from trialyard._spaces.space import Space
 
 
@@ -27,8 +27,13 @@ def inbox_of(session: Session) -> Inbox:
 
 
 def send_info(session: ActorSession, info: Mapping[str, Any]) -> None:
-    """Send the trial's diagnostics what an action's info would have told them, with no action."""
-    session._uplink.act(session._who, NO_TICK, b"", encode_info(info, session._limits))
+    """Send the trial what an action's info would have told it, with no action.
+
+    Raises `UsageError` if that is too large.
+    """
+    data = check_size(encode_info(info, session._limits), "This info", session._limits)
+    if session._init.keeps_parts:  # release 1 would take it for an action that is not due
+        session._uplink.act(session._who, NO_TICK, b"", data)
 
 
 def cast_of(session: EnvironmentSession) -> Cast:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from trialyard._store.reader import TrialRecord
+from trialyard._store.results import totals_of
 from trialyard._store.scores.notes import notes_of
 from trialyard._store.totals import parts_of
 
@@ -15,6 +16,7 @@ def trial_document(trial: TrialRecord) -> dict[str, Any]:
         "reason": trial.reason,
         "traceback": trial.error and trial.error.traceback,
         "parts": parts_of(trial),
+        "has_unplayed_calls": any(each.kind == "unplayed" for each in totals_of(trial)),
         "run": trial.run,
         "label": trial.label,
         "parent": trial.parent,

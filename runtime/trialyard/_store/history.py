@@ -58,12 +58,16 @@ class TickRecord:
     state: Any = None
     picture: Picture | None = None
     """The whole world, if the trial recorded its pictures."""
+    unplayed_info: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """What each actor or coach reported of its model with no action, or with a late one."""
 
     def to_json(self) -> dict[str, Any]:
         """The tick's item in `trialyard trials show --json`."""
         item = {each.name: getattr(self, each.name) for each in fields(self)}
         if picture := item.pop("picture"):
             item["picture"] = asdict(picture)
+        if not self.unplayed_info:
+            del item["unplayed_info"]
         return {key: as_json(value) for key, value in item.items()}
 
     def reaction(self) -> dict[str, Any]:
@@ -137,6 +141,8 @@ class History:
                 record.action_info[actor.name] = side_data(decode_info, tick.action_info[who])
             if who in extras:
                 self._add_extras(record, actor.name, extras[who])
+        for who, info in tick.unplayed_info:
+            record.unplayed_info.setdefault(names[who], []).append(side_data(decode_info, info))
         for reward in rewards_for(tick, late):
             receivers = [names[who] for who in reward.receivers]
             for name in receivers if reward.part != COACH_PART else ():

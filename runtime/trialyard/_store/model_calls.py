@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _Message = dict[str, Any]
 _AS_STORED = ("reply", "reasoning", "finish_reason", "usage", "completion_ids", "logprobs", "error")
+_LATE = "Its action came after the tick had closed."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,7 +70,10 @@ class CallReader:
 
     def calls_in(self, record: "TickRecord") -> Iterator[ModelCall]:
         """Any actor may put anything in its info."""
-        actor, requests, conversation = self._actor, self._requests, self._conversation
+        actor, conversation = self._actor, self._conversation
+        for info in record.unplayed_info.get(actor, ()):
+            for call in unplayed_calls(info):
+                yield self._call(call, info["llm"], record.tick)
         report = record.action_info.get(actor, {}).get("llm")
         if not isinstance(report, Mapping):
             return
@@ -78,20 +82,36 @@ class CallReader:
         chosen_by = record.chosen_by.get(actor) if record.stepped and answer is not None else None
         stored = [*filter(_is_call, _mappings(report.get("calls")))] or _outlined(report, answer)
         for call in stored:
-            request = requests.rebuilt(call) or {
-                "messages": [dict(each) for each in conversation],
-                "fields": {"model": report["model"]} if "model" in report else {},
-                "is_exact": False,
-            }
-            request |= {key: call.get(key) for key in _AS_STORED}
-            yield ModelCall(
-                tick=call.get("tick", record.tick),
-                was_played=chosen_by == "actor" and call is stored[-1],
-                was_replaced=chosen_by == "coach" and call is stored[-1],
-                **request,
-            )
+            yield self._call(call, report, record.tick, chosen_by if call is stored[-1] else None)
         if answer is not None:
             conversation.append(_said(answer))
+
+    def _call(
+        self,
+        call: Mapping[str, Any],
+        report: Mapping[str, Any],
+        tick: int,
+        chosen_by: str | None = None,
+    ) -> ModelCall:
+        request = self._requests.rebuilt(call) or {
+            "messages": [dict(each) for each in self._conversation],
+            "fields": {"model": report["model"]} if "model" in report else {},
+            "is_exact": False,
+        }
+        request |= {key: call.get(key) for key in _AS_STORED}
+        return ModelCall(
+            tick=call.get("tick", tick),
+            was_played=chosen_by == "actor",
+            was_replaced=chosen_by == "coach",
+            **request,
+        )
+
+
+def unplayed_calls(info: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Return the calls in an item of a tick's `unplayed_info`, as stored, each with an `error`."""
+    report = info.get("llm")
+    calls = _mappings(report.get("calls")) if isinstance(report, Mapping) else []
+    return [{"error": _LATE, **call} for call in calls if _is_call(call)]
 
 
 class _Requests:

@@ -384,6 +384,8 @@ def bytes_held(tick: Tick) -> int:
         size += sum(len(proposal or b"") for proposal in tick.corrections.values())
     if tick.coach_info:
         size += sum(map(len, tick.coach_info.values()))
+    if tick.unplayed_info:
+        size += sum(len(info) for _, info in tick.unplayed_info)
     return size
 
 

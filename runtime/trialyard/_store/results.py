@@ -24,7 +24,7 @@ class Total(NamedTuple):
     """A named sum that a trial keeps for one actor."""
 
     actor: str
-    kind: Literal["part", "tokens", "cost", "fallbacks"]
+    kind: Literal["part", "tokens", "cost", "fallbacks", "unplayed"]
     name: str
     """A reward's part; "prompt" or "completion"; empty; or who is to blame, "model" or "server"."""
     value: float

@@ -16,9 +16,8 @@ SERVER: Final = "server"
 
 _KEY = "llm"
 _ENCODED_KEY = _KEY.encode()
-_REPORTED = frozenset(
-    ["model", "error", "retries", "tokens", "cost", "fallback", "blame", "failed", "warning"]
-)
+_SPENDING = ("model", "error", "retries", "tokens", "cost")
+_REPORTED = frozenset([*_SPENDING, "fallback", "blame", "failed", "warning", "draft"])
 """The keys that are read. The others hold the conversation, and are most of a report."""
 _LONGEST_TEXT = 2_000
 _MOST = 2**63
@@ -37,6 +36,8 @@ class ModelReport:
     blame: str
     """If the action was a fallback, `MODEL` or `SERVER`."""
     warning: str
+    draft: bytes | None
+    """The info of a turn under way, which counts only if no later report takes its place."""
 
 
 class ModelUse:
@@ -47,6 +48,8 @@ class ModelUse:
         self.retries = self.prompt = self.completion = 0
         self.cost: float | None = None
         self.fallbacks = Counter[str]()
+        self.unplayed = 0
+        """How many of the reports are recorded with no action."""
 
     def add_spending(self, report: ModelReport) -> None:
         self.model = report.model or self.model
@@ -65,6 +68,8 @@ class ModelUse:
             totals.append(Total(actor, "tokens", "completion", float(self.completion)))
         if self.cost is not None:
             totals.append(Total(actor, "cost", "", self.cost))
+        if self.unplayed:
+            totals.append(Total(actor, "unplayed", "", float(self.unplayed)))
         return totals
 
 
@@ -88,6 +93,7 @@ def read_report(info: bytes) -> ModelReport | None:
         cost=float(cost) if type(cost) in (int, float) and 0 <= cost < _MOST else None,
         blame=_blame(report) if _entry(report, "fallback", bool) else "",
         warning=_text(report, "warning"),
+        draft=_entry(report, "draft", bytes),
     )
 
 

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctrialyard/_wire/record.proto\x12\x0ctrialyard.v1\"\x84\x03\n\x05\x43hunk\x12\x12\n\nfirst_tick\x18\x01 \x01(\x04\x12\x11\n\topened_at\x18\x02 \x03(\x01\x12\r\n\x05\x66lags\x18\x03 \x03(\r\x12\x15\n\rreward_counts\x18\x04 \x03(\r\x12\x1a\n\x12observation_places\x18\x05 \x03(\r\x12\x10\n\x08statuses\x18\x06 \x03(\r\x12\x14\n\x0cobservations\x18\x07 \x03(\x0c\x12\x0f\n\x07\x61\x63tions\x18\x08 \x03(\x0c\x12\x14\n\x0creward_ticks\x18\t \x03(\x04\x12\x1b\n\x13reward_route_places\x18\n \x03(\r\x12\x15\n\rreward_values\x18\x0b \x03(\x01\x12\x1a\n\x12reward_confidences\x18\x0c \x03(\x01\x12#\n\x06routes\x18\r \x03(\x0b\x32\x13.trialyard.v1.Route\x12*\n\x07\x64\x65tails\x18\x0e \x03(\x0b\x32\x19.trialyard.v1.TickDetails\x12\"\n\x05\x62lock\x18\x0f \x01(\x0b\x32\x13.trialyard.v1.Block\"\x94\x01\n\x05\x42lock\x12\r\n\x05\x66orms\x18\x01 \x01(\x0c\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x0c\x12\r\n\x05\x63\x65lls\x18\x03 \x03(\x0c\x12\x11\n\topened_at\x18\x04 \x01(\x01\x12\x14\n\x0cis_continued\x18\x05 \x01(\x08\x12\x0f\n\x07outcome\x18\x06 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x07 \x03(\r\x12\x12\n\nis_stepped\x18\x08 \x01(\x08\"H\n\x05Route\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x11\n\treceivers\x18\x03 \x03(\x11\x12\x0c\n\x04part\x18\x04 \x01(\t\"\xb6\x06\n\x0bTickDetails\x12\x0c\n\x04tick\x18\x01 \x01(\x04\x12\x12\n\nhas_acting\x18\x02 \x01(\x08\x12\x0e\n\x06\x61\x63ting\x18\x03 \x03(\r\x12/\n\x06\x65xtras\x18\x04 \x03(\x0b\x32\x1f.trialyard.v1.ObservationExtras\x12\x31\n\ndismissals\x18\x05 \x03(\x0b\x32\x1d.trialyard.v1.StoredDismissal\x12-\n\x08messages\x18\x06 \x03(\x0b\x32\x1b.trialyard.v1.StoredMessage\x12>\n\x0b\x61\x63tion_info\x18\x07 \x03(\x0b\x32).trialyard.v1.TickDetails.ActionInfoEntry\x12G\n\x10reward_user_data\x18\x08 \x03(\x0b\x32-.trialyard.v1.TickDetails.RewardUserDataEntry\x12\x12\n\x05state\x18\t \x01(\x0cH\x00\x88\x01\x01\x12+\n\x07signals\x18\n \x03(\x0b\x32\x1a.trialyard.v1.StoredSignal\x12\x0f\n\x07picture\x18\x0c \x01(\x0c\x12\x14\n\x0cpicture_type\x18\r \x01(\t\x12?\n\x0b\x63orrections\x18\x0e \x03(\x0b\x32*.trialyard.v1.TickDetails.CorrectionsEntry\x12<\n\ncoach_info\x18\x0f \x03(\x0b\x32(.trialyard.v1.TickDetails.CoachInfoEntry\x1a\x31\n\x0f\x41\x63tionInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x35\n\x13RewardUserDataEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1aL\n\x10\x43orrectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.trialyard.v1.Correction:\x02\x38\x01\x1a\x30\n\x0e\x43oachInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x42\x08\n\x06_state\">\n\nCorrection\x12\x1c\n\x0fproposed_action\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x42\x12\n\x10_proposed_action\"[\n\x0cStoredSignal\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x11\n\treceivers\x18\x04 \x03(\rB\x07\n\x05_data\"\x98\x01\n\x11ObservationExtras\x12\r\n\x05\x61\x63tor\x18\x01 \x01(\r\x12\x11\n\x04info\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x14\n\x07\x63hoices\x18\x03 \x01(\x0cH\x01\x88\x01\x01\x12\x12\n\nterminated\x18\x04 \x01(\x08\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12\x0f\n\x07outcome\x18\x06 \x01(\tB\x07\n\x05_infoB\n\n\x08_choices\"e\n\x0fStoredDismissal\x12\x13\n\x0bobservation\x18\x01 \x01(\x0c\x12/\n\x06\x65xtras\x18\x02 \x01(\x0b\x32\x1f.trialyard.v1.ObservationExtras\x12\x0c\n\x04tick\x18\x03 \x01(\x04\"[\n\rStoredMessage\x12\"\n\x05route\x18\x01 \x01(\x0b\x32\x13.trialyard.v1.Route\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x15\n\rafter_actions\x18\x03 \x01(\x08\"\xfa\x02\n\tTickIndex\x12\x0f\n\x07scanned\x18\x01 \x01(\x04\x12\r\n\x05width\x18\x02 \x01(\x04\x12*\n\x04sums\x18\x03 \x03(\x0b\x32\x1c.trialyard.v1.TickIndex.Sums\x12\x31\n\x05marks\x18\x04 \x03(\x0b\x32\".trialyard.v1.TickIndex.MarksEntry\x12\x38\n\tvery_late\x18\x05 \x03(\x0b\x32%.trialyard.v1.TickIndex.VeryLateEntry\x1a\x17\n\x04Sums\x12\x0f\n\x07\x62uckets\x18\x01 \x03(\x01\x1a\x1a\n\x08\x41rrivals\x12\x0e\n\x06\x62locks\x18\x01 \x03(\x04\x1a,\n\nMarksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1aQ\n\rVeryLateEntry\x12\x0b\n\x03key\x18\x01 \x01(\x04\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .trialyard.v1.TickIndex.Arrivals:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctrialyard/_wire/record.proto\x12\x0ctrialyard.v1\"\x84\x03\n\x05\x43hunk\x12\x12\n\nfirst_tick\x18\x01 \x01(\x04\x12\x11\n\topened_at\x18\x02 \x03(\x01\x12\r\n\x05\x66lags\x18\x03 \x03(\r\x12\x15\n\rreward_counts\x18\x04 \x03(\r\x12\x1a\n\x12observation_places\x18\x05 \x03(\r\x12\x10\n\x08statuses\x18\x06 \x03(\r\x12\x14\n\x0cobservations\x18\x07 \x03(\x0c\x12\x0f\n\x07\x61\x63tions\x18\x08 \x03(\x0c\x12\x14\n\x0creward_ticks\x18\t \x03(\x04\x12\x1b\n\x13reward_route_places\x18\n \x03(\r\x12\x15\n\rreward_values\x18\x0b \x03(\x01\x12\x1a\n\x12reward_confidences\x18\x0c \x03(\x01\x12#\n\x06routes\x18\r \x03(\x0b\x32\x13.trialyard.v1.Route\x12*\n\x07\x64\x65tails\x18\x0e \x03(\x0b\x32\x19.trialyard.v1.TickDetails\x12\"\n\x05\x62lock\x18\x0f \x01(\x0b\x32\x13.trialyard.v1.Block\"\x94\x01\n\x05\x42lock\x12\r\n\x05\x66orms\x18\x01 \x01(\x0c\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x0c\x12\r\n\x05\x63\x65lls\x18\x03 \x03(\x0c\x12\x11\n\topened_at\x18\x04 \x01(\x01\x12\x14\n\x0cis_continued\x18\x05 \x01(\x08\x12\x0f\n\x07outcome\x18\x06 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x07 \x03(\r\x12\x12\n\nis_stepped\x18\x08 \x01(\x08\"H\n\x05Route\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x11\n\treceivers\x18\x03 \x03(\x11\x12\x0c\n\x04part\x18\x04 \x01(\t\"\xe9\x06\n\x0bTickDetails\x12\x0c\n\x04tick\x18\x01 \x01(\x04\x12\x12\n\nhas_acting\x18\x02 \x01(\x08\x12\x0e\n\x06\x61\x63ting\x18\x03 \x03(\r\x12/\n\x06\x65xtras\x18\x04 \x03(\x0b\x32\x1f.trialyard.v1.ObservationExtras\x12\x31\n\ndismissals\x18\x05 \x03(\x0b\x32\x1d.trialyard.v1.StoredDismissal\x12-\n\x08messages\x18\x06 \x03(\x0b\x32\x1b.trialyard.v1.StoredMessage\x12>\n\x0b\x61\x63tion_info\x18\x07 \x03(\x0b\x32).trialyard.v1.TickDetails.ActionInfoEntry\x12G\n\x10reward_user_data\x18\x08 \x03(\x0b\x32-.trialyard.v1.TickDetails.RewardUserDataEntry\x12\x12\n\x05state\x18\t \x01(\x0cH\x00\x88\x01\x01\x12+\n\x07signals\x18\n \x03(\x0b\x32\x1a.trialyard.v1.StoredSignal\x12\x0f\n\x07picture\x18\x0c \x01(\x0c\x12\x14\n\x0cpicture_type\x18\r \x01(\t\x12?\n\x0b\x63orrections\x18\x0e \x03(\x0b\x32*.trialyard.v1.TickDetails.CorrectionsEntry\x12<\n\ncoach_info\x18\x0f \x03(\x0b\x32(.trialyard.v1.TickDetails.CoachInfoEntry\x12\x31\n\runplayed_info\x18\x10 \x03(\x0b\x32\x1a.trialyard.v1.UnplayedInfo\x1a\x31\n\x0f\x41\x63tionInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x35\n\x13RewardUserDataEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1aL\n\x10\x43orrectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.trialyard.v1.Correction:\x02\x38\x01\x1a\x30\n\x0e\x43oachInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x42\x08\n\x06_state\",\n\x0cUnplayedInfo\x12\x0e\n\x06player\x18\x01 \x01(\r\x12\x0c\n\x04info\x18\x02 \x01(\x0c\">\n\nCorrection\x12\x1c\n\x0fproposed_action\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x42\x12\n\x10_proposed_action\"[\n\x0cStoredSignal\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x11\n\treceivers\x18\x04 \x03(\rB\x07\n\x05_data\"\x98\x01\n\x11ObservationExtras\x12\r\n\x05\x61\x63tor\x18\x01 \x01(\r\x12\x11\n\x04info\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x14\n\x07\x63hoices\x18\x03 \x01(\x0cH\x01\x88\x01\x01\x12\x12\n\nterminated\x18\x04 \x01(\x08\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12\x0f\n\x07outcome\x18\x06 \x01(\tB\x07\n\x05_infoB\n\n\x08_choices\"e\n\x0fStoredDismissal\x12\x13\n\x0bobservation\x18\x01 \x01(\x0c\x12/\n\x06\x65xtras\x18\x02 \x01(\x0b\x32\x1f.trialyard.v1.ObservationExtras\x12\x0c\n\x04tick\x18\x03 \x01(\x04\"[\n\rStoredMessage\x12\"\n\x05route\x18\x01 \x01(\x0b\x32\x13.trialyard.v1.Route\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x15\n\rafter_actions\x18\x03 \x01(\x08\"\xfa\x02\n\tTickIndex\x12\x0f\n\x07scanned\x18\x01 \x01(\x04\x12\r\n\x05width\x18\x02 \x01(\x04\x12*\n\x04sums\x18\x03 \x03(\x0b\x32\x1c.trialyard.v1.TickIndex.Sums\x12\x31\n\x05marks\x18\x04 \x03(\x0b\x32\".trialyard.v1.TickIndex.MarksEntry\x12\x38\n\tvery_late\x18\x05 \x03(\x0b\x32%.trialyard.v1.TickIndex.VeryLateEntry\x1a\x17\n\x04Sums\x12\x0f\n\x07\x62uckets\x18\x01 \x03(\x01\x1a\x1a\n\x08\x41rrivals\x12\x0e\n\x06\x62locks\x18\x01 \x03(\x04\x1a,\n\nMarksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1aQ\n\rVeryLateEntry\x12\x0b\n\x03key\x18\x01 \x01(\x04\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .trialyard.v1.TickIndex.Arrivals:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,33 +40,35 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_ROUTE']._serialized_start=588
   _globals['_ROUTE']._serialized_end=660
   _globals['_TICKDETAILS']._serialized_start=663
-  _globals['_TICKDETAILS']._serialized_end=1485
-  _globals['_TICKDETAILS_ACTIONINFOENTRY']._serialized_start=1243
-  _globals['_TICKDETAILS_ACTIONINFOENTRY']._serialized_end=1292
-  _globals['_TICKDETAILS_REWARDUSERDATAENTRY']._serialized_start=1294
-  _globals['_TICKDETAILS_REWARDUSERDATAENTRY']._serialized_end=1347
-  _globals['_TICKDETAILS_CORRECTIONSENTRY']._serialized_start=1349
-  _globals['_TICKDETAILS_CORRECTIONSENTRY']._serialized_end=1425
-  _globals['_TICKDETAILS_COACHINFOENTRY']._serialized_start=1427
-  _globals['_TICKDETAILS_COACHINFOENTRY']._serialized_end=1475
-  _globals['_CORRECTION']._serialized_start=1487
-  _globals['_CORRECTION']._serialized_end=1549
-  _globals['_STOREDSIGNAL']._serialized_start=1551
-  _globals['_STOREDSIGNAL']._serialized_end=1642
-  _globals['_OBSERVATIONEXTRAS']._serialized_start=1645
-  _globals['_OBSERVATIONEXTRAS']._serialized_end=1797
-  _globals['_STOREDDISMISSAL']._serialized_start=1799
-  _globals['_STOREDDISMISSAL']._serialized_end=1900
-  _globals['_STOREDMESSAGE']._serialized_start=1902
-  _globals['_STOREDMESSAGE']._serialized_end=1993
-  _globals['_TICKINDEX']._serialized_start=1996
-  _globals['_TICKINDEX']._serialized_end=2374
-  _globals['_TICKINDEX_SUMS']._serialized_start=2194
-  _globals['_TICKINDEX_SUMS']._serialized_end=2217
-  _globals['_TICKINDEX_ARRIVALS']._serialized_start=2219
-  _globals['_TICKINDEX_ARRIVALS']._serialized_end=2245
-  _globals['_TICKINDEX_MARKSENTRY']._serialized_start=2247
-  _globals['_TICKINDEX_MARKSENTRY']._serialized_end=2291
-  _globals['_TICKINDEX_VERYLATEENTRY']._serialized_start=2293
-  _globals['_TICKINDEX_VERYLATEENTRY']._serialized_end=2374
+  _globals['_TICKDETAILS']._serialized_end=1536
+  _globals['_TICKDETAILS_ACTIONINFOENTRY']._serialized_start=1294
+  _globals['_TICKDETAILS_ACTIONINFOENTRY']._serialized_end=1343
+  _globals['_TICKDETAILS_REWARDUSERDATAENTRY']._serialized_start=1345
+  _globals['_TICKDETAILS_REWARDUSERDATAENTRY']._serialized_end=1398
+  _globals['_TICKDETAILS_CORRECTIONSENTRY']._serialized_start=1400
+  _globals['_TICKDETAILS_CORRECTIONSENTRY']._serialized_end=1476
+  _globals['_TICKDETAILS_COACHINFOENTRY']._serialized_start=1478
+  _globals['_TICKDETAILS_COACHINFOENTRY']._serialized_end=1526
+  _globals['_UNPLAYEDINFO']._serialized_start=1538
+  _globals['_UNPLAYEDINFO']._serialized_end=1582
+  _globals['_CORRECTION']._serialized_start=1584
+  _globals['_CORRECTION']._serialized_end=1646
+  _globals['_STOREDSIGNAL']._serialized_start=1648
+  _globals['_STOREDSIGNAL']._serialized_end=1739
+  _globals['_OBSERVATIONEXTRAS']._serialized_start=1742
+  _globals['_OBSERVATIONEXTRAS']._serialized_end=1894
+  _globals['_STOREDDISMISSAL']._serialized_start=1896
+  _globals['_STOREDDISMISSAL']._serialized_end=1997
+  _globals['_STOREDMESSAGE']._serialized_start=1999
+  _globals['_STOREDMESSAGE']._serialized_end=2090
+  _globals['_TICKINDEX']._serialized_start=2093
+  _globals['_TICKINDEX']._serialized_end=2471
+  _globals['_TICKINDEX_SUMS']._serialized_start=2291
+  _globals['_TICKINDEX_SUMS']._serialized_end=2314
+  _globals['_TICKINDEX_ARRIVALS']._serialized_start=2316
+  _globals['_TICKINDEX_ARRIVALS']._serialized_end=2342
+  _globals['_TICKINDEX_MARKSENTRY']._serialized_start=2344
+  _globals['_TICKINDEX_MARKSENTRY']._serialized_end=2388
+  _globals['_TICKINDEX_VERYLATEENTRY']._serialized_start=2390
+  _globals['_TICKINDEX_VERYLATEENTRY']._serialized_end=2471
 # @@protoc_insertion_point(module_scope)

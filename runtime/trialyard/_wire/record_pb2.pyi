@@ -72,7 +72,7 @@ class Route(_message.Message):
     def __init__(self, sender: _Optional[str] = ..., target: _Optional[str] = ..., receivers: _Optional[_Iterable[int]] = ..., part: _Optional[str] = ...) -> None: ...
 
 class TickDetails(_message.Message):
-    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals", "picture", "picture_type", "corrections", "coach_info")
+    __slots__ = ("tick", "has_acting", "acting", "extras", "dismissals", "messages", "action_info", "reward_user_data", "state", "signals", "picture", "picture_type", "corrections", "coach_info", "unplayed_info")
     class ActionInfoEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -115,6 +115,7 @@ class TickDetails(_message.Message):
     PICTURE_TYPE_FIELD_NUMBER: _ClassVar[int]
     CORRECTIONS_FIELD_NUMBER: _ClassVar[int]
     COACH_INFO_FIELD_NUMBER: _ClassVar[int]
+    UNPLAYED_INFO_FIELD_NUMBER: _ClassVar[int]
     tick: int
     has_acting: bool
     acting: _containers.RepeatedScalarFieldContainer[int]
@@ -129,7 +130,16 @@ class TickDetails(_message.Message):
     picture_type: str
     corrections: _containers.MessageMap[int, Correction]
     coach_info: _containers.ScalarMap[int, bytes]
-    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ..., picture: _Optional[bytes] = ..., picture_type: _Optional[str] = ..., corrections: _Optional[_Mapping[int, Correction]] = ..., coach_info: _Optional[_Mapping[int, bytes]] = ...) -> None: ...
+    unplayed_info: _containers.RepeatedCompositeFieldContainer[UnplayedInfo]
+    def __init__(self, tick: _Optional[int] = ..., has_acting: bool = ..., acting: _Optional[_Iterable[int]] = ..., extras: _Optional[_Iterable[_Union[ObservationExtras, _Mapping]]] = ..., dismissals: _Optional[_Iterable[_Union[StoredDismissal, _Mapping]]] = ..., messages: _Optional[_Iterable[_Union[StoredMessage, _Mapping]]] = ..., action_info: _Optional[_Mapping[int, bytes]] = ..., reward_user_data: _Optional[_Mapping[int, bytes]] = ..., state: _Optional[bytes] = ..., signals: _Optional[_Iterable[_Union[StoredSignal, _Mapping]]] = ..., picture: _Optional[bytes] = ..., picture_type: _Optional[str] = ..., corrections: _Optional[_Mapping[int, Correction]] = ..., coach_info: _Optional[_Mapping[int, bytes]] = ..., unplayed_info: _Optional[_Iterable[_Union[UnplayedInfo, _Mapping]]] = ...) -> None: ...
+
+class UnplayedInfo(_message.Message):
+    __slots__ = ("player", "info")
+    PLAYER_FIELD_NUMBER: _ClassVar[int]
+    INFO_FIELD_NUMBER: _ClassVar[int]
+    player: int
+    info: bytes
+    def __init__(self, player: _Optional[int] = ..., info: _Optional[bytes] = ...) -> None: ...
 
 class Correction(_message.Message):
     __slots__ = ("proposed_action",)

@@ -89,7 +89,7 @@ async def test_a_turn_that_fails_its_trial_leaves_its_answers_in_the_failure(ser
     assert (play.diagnostics["retries"], play.diagnostics["tokens"]["prompt"]) == (2, 20)
 
 
-async def test_calls_are_exact_again_after_a_late_action(server, project, store):
+async def test_calls_are_exact_after_a_missed_tick_and_a_late_action(server, project, store):
     closed = [threading.Event(), threading.Event()]
     server.script = [lambda _: closed[0].wait() and None, lambda _: closed[1].wait() and HOLD, HOLD]
 
@@ -114,8 +114,8 @@ async def test_calls_are_exact_again_after_a_late_action(server, project, store)
             environment=market, max_ticks=3, tick_interval=0.5, settings=settings
         )
         result = await trial
-    [call] = result.calls("ana")
-    assert call.is_exact and call.messages == server.requests[2].body["messages"]
+    assert [call.was_played for call in result.calls("ana")] == [False, False, True]
+    assert_recorded_exactly(server, result, "ana")
 
 
 async def test_reasoning_and_token_ids_are_kept(server, play):

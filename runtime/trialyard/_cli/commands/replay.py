@@ -98,6 +98,8 @@ def _lines(tick: dict[str, Any]) -> Iterator[str]:
         yield f"signal for {', '.join(each['to'])}: {_json(each['text'])}{data}"
     for key, label in _LABELS.items():
         yield from (f"{name} {label} {_json(value)}" for name, value in tick[key].items())
+    for name, infos in tick.get("unplayed_info", {}).items():
+        yield from (f"{name} notes, with no action, {_json(info)}" for info in infos)
     for name, status in tick["statuses"].items():
         if tick["chosen_by"].get(name) == "coach":
             yield f"{name}'s coach chose that action, {_instead(tick, name)}"

@@ -1,4 +1,4 @@
-"""A seat's calls as its actions' info holds them. `_store/model_calls.py` reads them back.
+"""A seat's calls as its reports hold them. `_store/model_calls.py` reads them back.
 
 A request mostly repeats the one before, so its JSON is stored as pieces: new text, or
 `[start, end]` of the text before. The same goes for prompt ids.
@@ -6,80 +6,66 @@ A request mostly repeats the one before, so its JSON is stored as pieces: new te
 
 import json
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from trialyard._base.secret_arguments import masked
 from trialyard._hosted.llm.completions import Completion
 from trialyard._hosted.llm.conversation import ChatMessage, chat_message
 
-_MOST_CALLS = 200
-"""For one action. A seat that misses tick after tick could outgrow the limit on a message."""
-_LONGEST_REPEAT = 200_000
-"""Of a request that is stored whole again. One with many pictures could outgrow that limit too."""
+_CANCELLED = "The trial moved on before the answer came."
 _PROBES = (1024, 40)
 """The lengths of text to look for. The long one finds the right place in a repetitive game."""
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
-@dataclass(slots=True)
-class LoggedCall:
-    """One request, and what has come of it so far."""
-
-    tick: int
-    messages: Sequence[ChatMessage]
-    sent: Mapping[str, Any]
-    """The rest of its body."""
-    reply: Completion | None = None
-    thought: str = ""
-    """The reasoning in the reply's text."""
-    error: str | None = None
-
-
 class CallLog:
-    """The calls since a seat's last action."""
+    """The calls since a seat's last report. Each builds on the one before, so none may be lost."""
 
     def __init__(self, body: Mapping[str, Any]) -> None:
         """`body` has the fields that the settings add to each request, perhaps with secrets."""
-        self.calls: deque[LoggedCall] = deque(maxlen=_MOST_CALLS)
+        self.calls: list[dict[str, Any]] = []
         self._masks = {key: each for key, each in masked(body).items() if each != body.get(key)}
         self._count = 0
         self._request = self._ids = ""
-        self.may_be_late = False
-        """Whether an action may miss its tick, and so be missing from the record."""
+
+    def add(self, tick: int, messages: Sequence[ChatMessage], sent: Mapping[str, Any]) -> None:
+        """Note a request as it goes out. `sent` is its body, apart from the messages."""
+        request = _COMPACT.encode({**sent, **self._masks, "messages": messages})
+        pieces = _pieces(request, self._request)
+        self.calls.append(
+            {"number": self._count, "tick": tick, "request": pieces, "error": _CANCELLED}
+        )
+        self._count, self._request = self._count + 1, request
+
+    def note_reply(self, reply: Completion, thought: str) -> None:
+        """Add to the latest call, unless it is reported. `thought` is the reasoning in the text."""
+        if not self.calls:
+            return
+        entry: dict[str, Any] = {
+            "reply": _as_sent(reply),
+            "reasoning": reply.reasoning or thought or None,
+            "finish_reason": reply.finish_reason,
+            "usage": reply.usage,
+            "completion_ids": reply.completion_ids,
+            "logprobs": reply.logprobs,
+        }
+        if reply.prompt_ids:
+            ids = _COMPACT.encode(reply.prompt_ids)
+            entry["prompt_ids"], self._ids = _pieces(ids, self._ids), ids
+        self.calls[-1] |= {key: value for key, value in entry.items() if value is not None}
+
+    def note_error(self, problem: str) -> None:
+        """Say why the latest call gave no action, unless it is reported."""
+        if self.calls:
+            self.calls[-1]["error"] = problem
+
+    def note_played(self) -> None:
+        del self.calls[-1]["error"]
 
     def take(self) -> list[dict[str, Any]]:
-        if self.may_be_late and len(self._request) <= _LONGEST_REPEAT:
-            self._request = self._ids = ""
-        entries = list(map(self._entry, self.calls))
-        self.calls.clear()
-        return entries
-
-    def _entry(self, call: LoggedCall) -> dict[str, Any]:
-        request = _COMPACT.encode({**call.sent, **self._masks, "messages": call.messages})
-        entry: dict[str, Any] = {
-            "number": self._count,
-            "tick": call.tick,
-            "request": _pieces(request, self._request),
-            "is_whole": not self._request or None,
-            "error": call.error,
-        }
-        self._count, self._request = self._count + 1, request
-        if reply := call.reply:
-            entry |= {
-                "reply": _as_sent(reply),
-                "reasoning": reply.reasoning or call.thought or None,
-                "finish_reason": reply.finish_reason,
-                "usage": reply.usage,
-                "completion_ids": reply.completion_ids,
-                "logprobs": reply.logprobs,
-            }
-            if reply.prompt_ids:
-                ids = _COMPACT.encode(reply.prompt_ids)
-                entry["prompt_ids"], self._ids = _pieces(ids, self._ids), ids
-        return {key: value for key, value in entry.items() if value is not None}
+        calls, self.calls = self.calls, []
+        return calls
 
 
 def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:

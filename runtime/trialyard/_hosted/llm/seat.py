@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.llm.answers import neutral_action
-from trialyard._hosted.llm.call_log import CallLog, LoggedCall
+from trialyard._hosted.llm.call_log import CallLog
 from trialyard._hosted.llm.coaching import COACH_STYLES, proposal_text
 from trialyard._hosted.llm.completions import Completion, Request
 from trialyard._hosted.llm.conversation import (
@@ -33,6 +33,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of, inbox_of, init_of, send_info
 from trialyard._sessions.seat_driver import SeatDriver
+from trialyard._sessions.session import encode_info
 from trialyard._sessions.sight import own_picture
 from trialyard._sessions.text_seats import legal_actions
 from trialyard._spaces.json_actions import BadAction
@@ -43,9 +44,10 @@ log = logging.getLogger("trialyard")
 
 _MOST_NEWS = 200
 _MOST_FAILURES_KEPT = 20
+_MOST_CALLS = 200
+"""For one report, which must keep within the limit on a message."""
 _LONGEST_QUOTED_ANSWER = 2_000
 _TOO_LATE = "The trial moved on before you had answered that."
-_CANCELLED = "The trial moved on before the answer came."
 _DROPPED_AS_TOO_LONG = (
     "a request was too long, so the model played without its older turns. "
     'Give it a larger context, or a shorter "history".'
@@ -57,7 +59,7 @@ _DROPPED_AS_REFUSED = (
 
 @dataclass(slots=True)
 class _Attempts:
-    """The retries, tokens and errors since the last action, those of missed turns included."""
+    """The retries, tokens and errors since the last report."""
 
     retries: int = 0
     tokens: dict[str, int] = field(default_factory=lambda: {"prompt": 0, "completion": 0})
@@ -105,7 +107,7 @@ class ModelSeat:
         self._style = (COACH_STYLES if self._coaches else STYLES)[way](session, settings)
         self._system = [chat_message("system", text)] if (text := self._style.system()) else []
         self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
-        """What only the first report has."""
+        """What only the first action's report has."""
         self._history = EarlierTurns(settings.history, is_text_game(action_space_of(session).model))
         self._warnings: set[str] = set()
         self._opening_warnings: Sequence[str] = ()
@@ -125,15 +127,16 @@ class ModelSeat:
     async def play(self, warnings: Sequence[str] = ()) -> None:
         """`warnings` go on the trial with the seat's first turn."""
         self._opening_warnings = warnings
-        inbox_of(self._session).before_done = self._report_last_turn
+        inbox_of(self._session).before_done = self._report_unplayed
         try:
             await self._driver.run_interruptible(self)
         finally:
-            self._report_last_turn()
+            inbox_of(self._session).before_done = None
+            self._report_unplayed()
             del self._retry_state  # a cycle, which would leave the whole trial to the collector
 
     def on_missed(self, seen: RecvObservation) -> None:
-        self._log.may_be_late = True  # a seat has no other sign that its trial is paced
+        self._report_unplayed()
         view = self._view(seen) + f"\n{_TOO_LATE}" * self._style.adds_words
         self._news, self._told = deque([*self._told, view, *self._news], _MOST_NEWS), []
 
@@ -174,19 +177,39 @@ class ModelSeat:
                 played = "the proposal" if self._coaches else to_text(action)
                 self._news.append(f"You gave no usable answer, so this was played: {played}")
         else:
-            self._log.calls[-1].error = None
+            self._log.note_played()
         answer = self._style.remembered(reply) if reply else None
         self._history.add(Exchange(question, answer), was_refused)
         self._told, self._was_refused = [], was_refused
         self._answered_tick = -1 if was_refused else seen.tick_id
         self._driver.act(action, {"llm": self._report(question, reply)})
 
-    def _report_last_turn(self) -> None:
-        """Tell the trial's diagnostics and totals of the tries that no action will report."""
-        inbox_of(self._session).before_done = None
+    def _report_unplayed(self) -> None:
+        """Tell the trial of the tries that no action will report."""
         attempts, self._attempts = self._attempts, _Attempts()
-        if attempts.error or any(attempts.tokens.values()):
-            send_info(self._session, {"llm": self._spending(attempts)})
+        if (calls := self._log.take()) or any(attempts.tokens.values()):
+            self._send_tries(attempts, calls)
+
+    def _send_draft(self) -> None:
+        """Leave the turn so far with the trial, which may end without waiting for a report."""
+        limits = init_of(self._session).limits
+        self._send_tries(
+            self._attempts,
+            self._log.calls,
+            lambda info: {"llm": {"draft": encode_info(info, limits)}},
+        )
+
+    def _send_tries(
+        self,
+        attempts: _Attempts,
+        calls: list[dict[str, Any]],
+        wrap: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+    ) -> None:
+        spending = self._spending(attempts)
+        try:
+            send_info(self._session, wrap({"llm": {**spending, "calls": calls}}))
+        except UsageError:  # the calls are too large to send, but their tokens still count
+            send_info(self._session, wrap({"llm": spending}))
 
     def _spending(self, attempts: _Attempts) -> dict[str, Any]:
         return {
@@ -326,7 +349,10 @@ class ModelSeat:
         )
 
         def note_sent(sent: Mapping[str, Any]) -> None:
-            self._log.calls.append(LoggedCall(tick, messages, sent, error=_CANCELLED))
+            if len(self._log.calls) == _MOST_CALLS:
+                self._send_tries(_Attempts(), self._log.take())
+            self._log.add(tick, messages, sent)
+            self._send_draft()
 
         self._retry_state.on_send, self._was_retried = note_sent, False
         try:
@@ -334,8 +360,10 @@ class ModelSeat:
         except NoCompletion as error:
             self._note_error(str(error))
             raise
-        call = self._log.calls[-1]
-        call.reply, call.thought = reply, self._style.split(reply)[0]
+        except KnownFault as error:
+            self._log.note_error(error.fault.message)
+            raise
+        self._log.note_reply(reply, self._style.split(reply)[0])
         for warning in self._checks.warnings(request, reply):
             self._warn(warning)
         for kind, count in reply.tokens.items():
@@ -355,7 +383,6 @@ class ModelSeat:
             text = (
                 f"llm:{self._settings.model} gave no answer that could be played. {attempts.error}"
             )
-            # No action will carry this turn's calls, so the failure keeps what was answered.
             text = "\n".join([text, *attempts.quoted_answers()])
             raise KnownFault(Fault("code" if attempts.blame == "model" else "connection", text))
         if self._coaches:
@@ -373,7 +400,8 @@ class ModelSeat:
 
     def _note_error(self, problem: str) -> None:
         """Say why the latest call gave no action."""
-        self._log.calls[-1].error = problem
+        self._log.note_error(problem)
+        self._send_draft()
 
 
 def _answer_text(reply: Completion) -> str:

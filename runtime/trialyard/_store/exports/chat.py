@@ -15,6 +15,8 @@ from trialyard._store.history import TickRecord
 from trialyard._store.model_calls import calls_of
 from trialyard._store.reader import TrialRecord
 
+_LATE = "late"
+
 CHAT_COLUMNS = {
     "messages": MESSAGES,
     "chosen_by": ["string"],
@@ -77,6 +79,11 @@ def _is_models_first(record: TickRecord, actor: str) -> bool:
     return isinstance(report, dict) and "settings" in report
 
 
+def _has_answer(info: dict[str, Any]) -> bool:
+    report = info.get("llm")
+    return isinstance(report, dict) and report.get("answer") is not None
+
+
 def _row(chosen: ChosenSeats, conversation: "Conversation") -> dict[str, Any]:
     trial, (total, parts) = chosen.trial, chosen.earned(conversation.actor)
     if conversation.coach_reward is not None:
@@ -109,7 +116,10 @@ class Conversation:
         self._turns = ModelTurns(actor)
         self._news: list[str] = []
         self._played_for_it: list[str] = []
-        """Who chose the latest actions that a coach or a fork's record played for a model."""
+        """Who chose the latest actions that a coach or a fork's record played for a model.
+
+        `_LATE` stands for an answer that the model takes for played, though it missed its tick.
+        """
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -149,6 +159,7 @@ class Conversation:
             if each["part"] == COACH_PART and name in each["to"]:
                 self.coach_reward = (self.coach_reward or 0.0) + each["value"] * each["confidence"]
         chosen_by = record.chosen_by.get(name) if record.stepped else None
+        self._played_for_it += [_LATE] * sum(map(_has_answer, record.unplayed_info.get(name, ())))
         if record.stepped and turn:  # the next question repeats what a fallback left unanswered
             self._add_turn(record, turn)
             self._news.clear()
@@ -188,9 +199,11 @@ class Conversation:
         # A model that answers in text is shown what was played for it as answers of its own.
         choosers = self._played_for_it[-answers_in(asked) :]
         for message in asked:
-            self._add(message)
-            if message["role"] == "assistant" and choosers:
-                self.chosen_by[len(self.messages) - 1] = choosers.pop(0)
+            chooser = choosers.pop(0) if message["role"] == "assistant" and choosers else None
+            if chooser != _LATE:
+                self._add(message)
+                if chooser:
+                    self.chosen_by[len(self.messages) - 1] = chooser
         if not self.messages or self.messages[-1]["role"] not in ("user", "tool"):
             self._add({"role": "user", "content": self._prompt(record)})
         self._add(reply)

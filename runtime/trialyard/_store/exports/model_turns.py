@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from trialyard._store.history import TickRecord
@@ -11,11 +13,13 @@ Message = dict[str, Any]
 
 
 class ModelTurn(NamedTuple):
-    """All tries for one action."""
+    """All tries at one turn."""
 
     asked: list[Message]
     """The messages that came after the last answer that gave an action. They hold no retry."""
     calls: list[ModelCall]
+    has_action: bool = True
+    """False for a turn that failed, or was cut short or late."""
 
     @property
     def answered(self) -> ModelCall | None:
@@ -45,21 +49,24 @@ class ModelTurns:
         self._answered = None
 
     def at(self, record: TickRecord) -> ModelTurn | None:
-        """Return the turn, or None if the tick holds no conversation. Give every tick, in order."""
+        """Return the turn of the tick's action, if it has one. Give every tick, in order."""
+        return next((turn for turn in self.all_at(record) if turn.has_action), None)
+
+    def all_at(self, record: TickRecord) -> list[ModelTurn]:
+        """As `at`, but with the turns before it that gave no action and are recorded here."""
         self._unplaced.extend(self._reader.calls_in(record))
+        due: list[ModelCall] = []
+        while self._unplaced and self._unplaced[0].tick <= record.tick:
+            due.append(self._unplaced.popleft())
+        groups = [list(calls) for _, calls in groupby(due, attrgetter("tick"))]
+        turns = [ModelTurn(self._new_in(calls[0].messages), calls, False) for calls in groups]
         report = record.action_info.get(self._actor, {}).get("llm")
         if not isinstance(report, Mapping) or not isinstance(report.get("messages"), list):
-            return None
-        calls: list[ModelCall] = []
-        while self._unplaced and self._unplaced[0].tick <= record.tick:
-            call = self._unplaced.popleft()
-            if calls and calls[0].tick != call.tick:  # those were for a tick that it missed
-                calls = []
-            calls.append(call)
-        turn = ModelTurn(self._new_in(calls[0].messages) if calls else [], calls)
+            return [turn for turn in turns if self._actor in record.unplayed_info]
+        turn = turns.pop()._replace(has_action=True) if turns else ModelTurn([], [])
         if turn.answered:
-            self._answered = calls[0].messages
-        return turn
+            self._answered = turn.calls[0].messages
+        return [*turns, turn]
 
     def _new_in(self, prompt: list[Message]) -> list[Message]:
         if (before := self._answered) is None:

@@ -68,6 +68,7 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
             or tick.action_info
             or tick.corrections
             or tick.coach_info
+            or tick.unplayed_info
             or tick.dismissals
             or tick.signals
             or tick.state is not None
@@ -159,6 +160,8 @@ def _fill_details(details: stored.TickDetails, tick: Tick) -> None:
             details.corrections[who].CopyFrom(stored.Correction(proposed_action=proposal))
     if tick.coach_info:
         details.coach_info.update(tick.coach_info)
+    for who, info in tick.unplayed_info:
+        details.unplayed_info.add(player=who, info=info)
     for place, reward in enumerate(tick.rewards):
         if reward.user_data is not None:
             details.reward_user_data[place] = reward.user_data
@@ -204,6 +207,8 @@ def _read_details(details: stored.TickDetails, tick: Tick) -> None:
         }
     if details.coach_info:
         tick.coach_info = dict(details.coach_info)
+    if details.unplayed_info:
+        tick.unplayed_info = tuple((each.player, each.info) for each in details.unplayed_info)
     for place, user_data in details.reward_user_data.items():
         tick.rewards[place].user_data = user_data
     tick.picture = Picture(details.picture_type, details.picture) if details.picture else None

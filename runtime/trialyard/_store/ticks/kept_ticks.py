@@ -34,6 +34,7 @@ class KeptTicks:
             or tick.picture
             or tick.corrections
             or tick.coach_info
+            or tick.unplayed_info
         ):
             items = outline(tick)
             items += tick.statuses

@@ -57,9 +57,9 @@ class TranscriptPages:
                     later = each.tick
                     break
                 earlier, page = page[-1][0].tick, []
-            turn = turns.at(each)
+            own = turns.all_at(each)
             if has_part:
-                page.append((each, {actor: turn}))
+                page.append((each, {actor: own}))
         return {"turns": list(map(_turn, page)), "earlier": earlier, "later": later}
 
     def _nearest(self, seat: object, ticks: range) -> _Bookmark | None:

@@ -53,11 +53,13 @@ class TrialReader(TickReader):
 
     def _models(self) -> dict[str, str | None]:
         """Find the seats that called a language model, and its name if the first ticks give it."""
-        used = (each.actor for each in totals_of(self.record) if each.kind == "tokens")
+        used = (
+            each.actor for each in totals_of(self.record) if each.kind in ("tokens", "unplayed")
+        )
         models: dict[str, str | None] = dict.fromkeys(used)
         for tick in self._load(self.first, self.first + BLOCK):
-            for who, info in (tick.action_info or {}).items():
-                name = self.spec.actors[who].name
+            for who, info in (*(tick.action_info or {}).items(), *tick.unplayed_info):
+                name = self.spec.players[who].name
                 report = None if models.get(name) else side_data(decode_info, info).get("llm")
                 if isinstance(report, Mapping):
                     models[name] = model if isinstance(model := report.get("model"), str) else None

@@ -28,8 +28,8 @@ class Passage(NamedTuple):
     text: str = ""
 
 
-SeenTick = tuple[TickRecord, dict[str, ModelTurn | None]]
-"""A tick, and the turn of each actor's model in it."""
+SeenTick = tuple[TickRecord, dict[str, list[ModelTurn]]]
+"""A tick, and the turns of each actor's model in it."""
 
 
 def transcript(record: TrialRecord, actors: Sequence[str]) -> list[Passage]:
@@ -51,27 +51,31 @@ def _ticks_seen(record: TrialRecord, actors: Sequence[str]) -> Iterator[SeenTick
     """Yield the ticks in which these actors had a part."""
     models = {actor: ModelTurns(actor) for actor in actors}
     for tick in record.history():
-        turns = {actor: each.at(tick) for actor, each in models.items()}
+        turns = {actor: each.all_at(tick) for actor, each in models.items()}
         if involves(tick, actors):
             yield tick, turns
 
 
 def involves(tick: TickRecord, actors: Sequence[str]) -> bool:
-    return any(actor in tick.observations or actor in tick.rewards for actor in actors)
+    parts = tick.observations, tick.rewards, tick.unplayed_info
+    return any(actor in part for actor in actors for part in parts)
 
 
-def passages_of(tick: TickRecord, turns: Mapping[str, ModelTurn | None]) -> Iterator[Passage]:
-    for actor, turn in turns.items():
-        if turn and turn.calls:
+def passages_of(tick: TickRecord, turns: Mapping[str, list[ModelTurn]]) -> Iterator[Passage]:
+    for actor, own in turns.items():
+        called = [turn for turn in own if turn.calls]
+        for turn in called:
             yield from _conversation(tick, actor, turn)
-        else:
-            yield from _turn(tick, actor)
+        if not (called and called[-1].has_action):
+            is_shown = any(turn.calls[0].tick == tick.tick for turn in called)
+            yield from _turn(tick, actor, is_shown)
         if actor in tick.rewards:
             yield Passage("remark", f"{actor} earns {tick.rewards[actor]:g}")
 
 
-def _turn(tick: TickRecord, actor: str) -> Iterator[Passage]:
-    if actor in tick.observations:
+def _turn(tick: TickRecord, actor: str, is_shown: bool) -> Iterator[Passage]:
+    """If the observation `is_shown` already, as a model's question, it is left out."""
+    if actor in tick.observations and not is_shown:
         signals = [
             signal_text(each["source"], each["text"], each["data"])
             for each in tick.signals
@@ -89,12 +93,13 @@ def _turn(tick: TickRecord, actor: str) -> Iterator[Passage]:
 
 
 def _conversation(tick: TickRecord, actor: str, turn: ModelTurn) -> Iterator[Passage]:
+    number = tick.tick if turn.has_action else turn.calls[0].tick
     for message in turn.asked:
         if message["role"] == "system":
             yield Passage("system", f"The system prompt of {actor}", text_of(message))
         else:
             verb = "gets its tool's result" if message["role"] == "tool" else "is asked"
-            yield Passage("seen", f"Tick {tick.tick}: {actor} {verb}", text_of(message))
+            yield Passage("seen", f"Tick {number}: {actor} {verb}", text_of(message))
     for call in turn.calls:
         if call.reasoning:
             yield Passage("reasoning", f"The reasoning of {actor}", to_text(call.reasoning))
@@ -103,11 +108,14 @@ def _conversation(tick: TickRecord, actor: str, turn: ModelTurn) -> Iterator[Pas
             yield Passage("refused", f"{actor} got no answer from its server", error)
         elif error:
             said = f"{_reply_text(call.reply, call.reasoning)}\n\n{error}"
-            yield Passage("refused", f"{actor} gives a bad answer", said)
+            verb = "gives a bad answer" if turn.has_action else "answers, and is not played"
+            yield Passage("refused", f"{actor} {verb}", said)
         else:
             verb = "calls a tool" if call.reply.get("tool_calls") else "answers"
             yield Passage("said", f"{actor} {verb}", _reply_text(call.reply, call.reasoning))
-    if tick.chosen_by.get(actor) == "coach":
+    if not turn.has_action:
+        yield Passage("remark", f"Nothing of this was played for {actor} on tick {number}")
+    elif tick.chosen_by.get(actor) == "coach":
         yield Passage("said", f"{actor} {_PLAYS['coach']}", to_text(tick.actions[actor]))
     elif tick.statuses[actor] == "default":
         yield Passage("refused", f"{actor} falls back to", to_text(tick.actions.get(actor)))

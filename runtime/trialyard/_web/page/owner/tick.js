@@ -56,6 +56,7 @@ export function tickView(names, colours) {
       part(`info ${name}`, "Info", own(item.info, name)),
       part(`did ${name}`, "Action info", own(item.action_info, name)),
       part(`coach ${name}`, "Coach's info", own(item.coach_info, name)),
+      part(`unplayed ${name}`, "Calls that were not played", own(item.unplayed_info ?? {}, name)),
     ];
     const proposal =
       proposed === undefined

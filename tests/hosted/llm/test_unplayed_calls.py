@@ -1,0 +1,159 @@
+"""The record of calls that gave no action: of turns that failed, were cut short or were late."""
+
+import asyncio
+import json
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+import trialyard
+import trialyard.records
+from processes import trialyard as command
+from tests.hosted.llm.replies import assert_recorded_exactly
+from tests.processes import served
+
+HOLD, BUY = '{"move": "HOLD"}', '{"move": "BUY"}'
+PRICE = {"prompt": 1e6, "completion": 0}
+DEFAULT = {"actors.ana.default_action": {"move": "HOLD"}}
+
+
+@pytest.fixture(params=["local", pytest.param("served", marks=pytest.mark.process)])
+def placed(request, bazaar):
+    """Gives the `actors` that seat a project's model, here or behind `serve`."""
+    with ExitStack() as stack:
+
+        def place(path):
+            if request.param == "local":
+                return {}
+            serve = served("serve", "model", "--project", path, "--port", 0, cwd=bazaar)
+            return {"ana": f"model@{stack.enter_context(serve).url}"}
+
+        yield place
+
+
+def unanswered(asked):
+    def hang(request):
+        asked.set()
+        request.rfile.read(1)  # until the client hangs up
+
+    return hang
+
+
+def outline(result):
+    return [
+        (call.tick, call.reply and call.reply["content"], call.was_played)
+        for call in result.calls("ana")
+    ]
+
+
+def exported(store, form):
+    out = store.with_name(f"{form}.jsonl")
+    trialyard.records.export(out, store=store, format=form, actor="ana")
+    return [json.loads(line) for line in out.read_text().splitlines()]
+
+
+def answers_in_chat(store):
+    [row] = exported(store, "chat")
+    return [each["content"] for each in row["messages"] if each["role"] == "assistant"]
+
+
+def test_the_turn_that_fails_a_trial_is_recorded_and_not_exported(server, project, store, placed):
+    server.script, path = [HOLD, "junk", "rubbish"], project(on_failure="fail", retries=1)
+    [result] = trialyard.run(project=path, store=store, actors=placed(path), max_ticks=5)
+    assert result.outcome == "failed"
+    assert outline(result) == [(0, HOLD, True), (2, "junk", False), (2, "rubbish", False)]
+    assert_recorded_exactly(server, result, "ana")
+    with pytest.warns(UserWarning, match="not complete"):
+        assert [row["completion"][0]["content"] for row in exported(store, "calls")] == [HOLD]
+    assert answers_in_chat(store) == [HOLD]
+
+
+@pytest.mark.parametrize("status", [401, 402])
+async def test_a_locked_out_call_is_recorded_without_secrets(server, play, monkeypatch, status):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
+    server.script = [(status, "No: sk-very-secret, hush-hush-hush")]
+    result, _ = await play(model={"extra_body": {"api_key": "hush-hush-hush"}})
+    [call] = result.calls("ana")
+    assert f"answered {status}" in call.error and call.fields["api_key"] == "***"
+    assert call.messages == server.requests[0].body["messages"]
+    record = json.dumps([tick.to_json() for tick in result.history()])
+    assert "very-secret" not in record and "hush" not in record
+
+
+async def test_a_hard_stop_keeps_the_calls_of_its_turn(server, project, store, placed):
+    asked, path = threading.Event(), project()
+    server.script = [HOLD, "junk", unanswered(asked), HOLD]
+    async with trialyard.Orchestrator(path, store=store) as yard:
+        trial = await yard.start(actors=(actors := placed(path)), max_ticks=5)
+        assert await asyncio.to_thread(asked.wait, 30)
+        await (await yard.start(actors=actors))  # all that a service sent before has now arrived
+        server.requests.pop()
+        trial.stop(hard=True)
+        result = await trial
+        assert (await trial.diagnostics())["ana"]["tokens"] == {"prompt": 20, "completion": 6}
+    assert outline(result) == [(0, HOLD, True), (2, "junk", False), (2, None, False)]
+    assert_recorded_exactly(server, result, "ana")
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("where", [[], ["--workers=2"]])
+def test_a_turn_that_times_out_is_shown_and_counted(server, project, bazaar, store, where):
+    server.script = ["junk", unanswered(threading.Event())]
+    run = "run", "--project", project(price=PRICE), "--store", store, "--json", *where
+    ran = json.loads(command(*run, "--set=actors.ana.response_timeout=3", cwd=bazaar).stdout)
+    [trial] = ran["trials"]
+    assert (trial["outcome"], trial["tokens"]["prompt"], ran["cost"]) == ("failed", 10, 10)
+    shown = command("trials", "show", trial["id"], "--store", store, cwd=bazaar).stdout
+    table = shown[shown.index("Call not played") :]
+    assert '"junk"' in table and "moved on" in table
+    with trialyard.records.open(store) as records:
+        assert_recorded_exactly(server, records.trial(trial["id"]), "ana")
+
+
+async def test_a_first_action_that_is_late_spoils_no_later_call(server, project, store, placed):
+    closed, path = threading.Event(), project()
+    server.script = [lambda _: closed.wait() and BUY, HOLD]
+
+    async def market(session):
+        from bazaar_pb2 import Board
+
+        session.start([("*", Board())])
+        async for event in session.all_events():
+            if event.actions and not closed.is_set():
+                closed.set()
+                while not (await trial.diagnostics())["ana"]["tokens"]["prompt"]:
+                    await asyncio.sleep(0)
+                await trial.set_pace(0)
+            if event.actions:
+                session.produce_observations([("*", Board())])
+
+    async with trialyard.Orchestrator(path, store=store) as yard:
+        paced = {"tick_interval": 0.5, "settings": DEFAULT, "actors": placed(path)}
+        trial = await yard.start(environment=market, max_ticks=3, **paced)
+        result = await trial
+        assert (await trial.diagnostics())["ana"]["tokens"]["prompt"] == 30
+    assert outline(result) == [(0, BUY, False), (1, HOLD, True), (2, HOLD, True)]
+    assert "after the tick had closed" in next(result.calls("ana")).error
+    assert_recorded_exactly(server, result, "ana")
+    assert answers_in_chat(store) == [HOLD, HOLD]
+    async with trialyard.Orchestrator(path, store=store) as yard:
+        fork = await (await yard.start(parent=result.id, at=2, environment=market))
+    assert outline(fork)[:2] == outline(result)[:2]
+    assert all(call.is_exact for call in fork.calls("ana"))
+
+
+async def test_a_long_conversation_is_not_stored_again_for_the_last_turn(server, play):
+    server.script = [HOLD, "junk"]
+    prompt = " ".join(map(str, range(5_000)))
+    result, _ = await play(model={"on_failure": "fail", "prompt": prompt}, max_ticks=5)
+    [unplayed] = [tick.unplayed_info for tick in result.history() if tick.unplayed_info]
+    assert len(json.dumps(unplayed)) < len(prompt) / 4
+    assert_recorded_exactly(server, result, "ana")
+
+
+async def test_a_turn_of_very_many_tries_loses_none(server, play):
+    server.script = [*[""] * 201, HOLD]
+    result, _ = await play(model={"retries": 201})
+    assert_recorded_exactly(server, result, "ana")
+    assert play.diagnostics["tokens"]["prompt"] == 2020
