@@ -200,3 +200,28 @@ def test_duel_leaves_one_record_over_all_three_links(duel, store):
         assert [bool(each.warnings) for each in opened.trials()] == [False, False, True]
     assert len(local) == 31
     assert remote == [local, local]
+
+
+async def test_trials_are_listed_in_the_order_of_their_starts(store):
+    released = asyncio.Event()
+
+    async def game(session):
+        if session.config["waits"]:
+            await released.wait()
+        session.start([("*", 0)])
+        async for _ in session.all_events():
+            session.end([("*", 0)])
+
+    async with trialyard.Orchestrator(store=store) as yard:
+
+        async def start(waits):
+            settings = {"environment.config.waits": waits}
+            return await yard.start(environment=game, actors={"ana": nod}, settings=settings)
+
+        first = await (await start(False))  # the next timed write is now some way off
+        slow = await start(True)
+        quick = await (await start(False))
+        released.set()
+        started = [first.id, (await slow).id, quick.id]
+    with records.open(store) as opened:
+        assert [each.id for each in opened.trials()] == started

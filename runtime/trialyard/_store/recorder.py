@@ -1,7 +1,7 @@
 """The recorder, which writes trials in batches so that the loop never waits for the disk."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
@@ -208,6 +208,8 @@ class Recorder:
         self._destination = destination
         self._thread = SerialExecutor("trialyard-store")
         self._live: dict[Recording, None] = {}
+        self._unwritten: OrderedDict[Recording, None] = OrderedDict()
+        """The trials that have yet to get a row, in the order of their starts."""
         self._urgent: dict[Recording, None] = {}
         self._held: set[Recording] = set()
         self._relays: dict[Relay, None] = {}
@@ -224,12 +226,12 @@ class Recorder:
         return monotonic() - self._stored_up_to if self._live else 0.0
 
     def begin(self, trial: Recorded, header: TrialHeader) -> Recording:
-        """The trial gets its row with the next batch, so a start needs no commit of its own."""
+        """The trial gets its row within the flush interval, so a short one is written only once."""
         if not self._live:
             self._stored_up_to = monotonic()
             self._wake.set()  # no timer is running
         recording = Recording(self, trial, header)
-        self._live[recording] = self._urgent[recording] = None
+        self._live[recording] = self._unwritten[recording] = None
         return recording
 
     def hurry(self, recording: Recording) -> None:
@@ -306,6 +308,7 @@ class Recorder:
             for recording in self._live:
                 if recording._ticks and recording.header.key in self._followed:
                     batch[recording] = None
+        batch = self._with_earlier_starts(batch)
         size, updates, finished, callbacks = 0, [], [], []
         try:
             for count, recording in enumerate(batch, 1):
@@ -345,9 +348,18 @@ class Recorder:
         for future in waiting:
             future.set_result(None)
 
+    def _with_earlier_starts(self, batch: dict[Recording, None]) -> dict[Recording, None]:
+        """Add the trials that must get a row first, so that keys are in the order of starting."""
+        first: dict[Recording, None] = {}
+        for recording in batch:
+            while recording in self._unwritten:
+                first[self._unwritten.popitem(last=False)[0]] = None
+        return first | batch
+
     def _lose_all(self, error: StoreError) -> None:
         """End every trial, since its record would have a gap. Later ones try the store afresh."""
         lost, self._live, self._urgent = self._live, {}, {}
+        self._unwritten.clear()
         for recording in lost:
             recording.trial.lose_record(error)
         for relay in self._relays:
