@@ -76,6 +76,8 @@ class ModelServer:
             max_retries=0,
             timeout=openai.Timeout(None, connect=_SECONDS_TO_CONNECT),
         )
+        # Given only a path, the client would build and parse this again for every request.
+        self._url = str(self._client.base_url.join("chat/completions"))
         self._concurrency = asyncio.Semaphore(settings.concurrency)
         self._resume_at = 0.0
         self._support = Support()
@@ -161,7 +163,7 @@ class ModelServer:
             try:
                 async with asyncio.timeout(seconds or None):
                     response = await self._client.post(
-                        "/chat/completions",
+                        self._url,
                         cast_to=openai.AsyncAPIResponse[str],
                         body=body,
                         options={"headers": headers},
