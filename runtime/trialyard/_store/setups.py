@@ -125,6 +125,8 @@ def with_masked_endpoints(spec: TrialSpec) -> TrialSpec:
         endpoint = without_directory_tokens(part.endpoint)
         return part if endpoint == part.endpoint else replace(part, endpoint=endpoint)
 
+    if all(hidden(each) is each for each in (*spec.participants, spec.datalog)):
+        return spec
     players = spec.with_players(hidden)
     return replace(players, environment=hidden(spec.environment), datalog=hidden(spec.datalog))
 
