@@ -6,6 +6,7 @@ from concurrent import futures
 from contextlib import suppress
 from contextvars import copy_context
 from math import inf
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
@@ -57,6 +58,19 @@ def run_without_loop(work: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("it waits for an event loop")
 
 
+class _Replies(SimpleQueue[tuple[Any, BaseException | None]]):
+    """The way back from a thread. A future would cost a quick call several times as much."""
+
+    def add(self, result: Any, error: BaseException | None) -> None:
+        self.put((result, error))
+
+    def take(self, seconds: float) -> Any:
+        result, error = self.get(timeout=seconds)
+        if error:
+            raise error
+        return result
+
+
 class Caller:
     """Makes calls on the loop, or on a thread of its own. Their exceptions become `KnownFault`.
 
@@ -81,12 +95,13 @@ class Caller:
         deadline, task = monotonic() + max(self._seconds, least), None
         try:
             if self._on_thread:
-                pending = self._own_thread().submit(copy_context().run, function, *arguments)
+                thread, replies = self._own_thread(), _Replies()
+                thread.post(copy_context().run, (function, *arguments), replies.add)
                 try:
-                    result = pending.result(_SECONDS_TO_BLOCK)
-                except TimeoutError:
+                    result = replies.take(_SECONDS_TO_BLOCK)
+                except Empty:  # the thread makes its calls in order, so this one finds the reply
                     task = self._task()
-                    result = await self._until(deadline, pending)
+                    result = await self._until(deadline, thread.submit(replies.take, 0))
             else:
                 result = function(*arguments)
             if hasattr(result, "__await__"):
