@@ -77,6 +77,20 @@ def test_seats_that_share_a_served_policy_share_its_call(service):
     assert infos(first, "ana", "rows") == infos(first, "bob", "rows") == {4}
 
 
+def test_two_policies_of_one_service_play_as_they_do_here(service):
+    here = {"ana": "recall", "bob": "rows"}
+    actors = {seat: f"{name}@{service}" for seat, name in here.items()}
+    assert scores(play(actors=actors)) == scores(play(actors=here))
+
+
+def test_a_replica_that_refuses_one_policy_still_plays_the_other(service):
+    with depot("recall") as server:
+        actors = {"ana": f"recall@{server.url}", "bob": f"rows@{server.url},{service}"}
+        expected = scores(play(actors={"ana": "recall", "bob": "rows"}))
+        for _ in range(4):  # replicas are tried in a random order
+            assert scores(play(actors=actors)) == expected
+
+
 def test_workers_play_served_participants_as_they_are_played_here(service):
     actors = dict.fromkeys(["ana", "bob"], f"recall@{service}")
     assert scores(play("environment", service, actors=actors, workers=2)) == scores(play())
@@ -233,6 +247,17 @@ def test_a_bad_call_fails_its_trials_and_no_others(place, failed, mishap, kind):
     assert [each for each in scores(played) if each[0] not in failed] == [
         each for each in scores(play()) if each[0] not in failed
     ]
+
+
+@pytest.mark.parametrize(("mishap", "kind"), [("raise", "code"), ("hang", "timeout")])
+def test_a_bad_call_spares_the_other_policy_of_its_service(mishap, kind):
+    here = {"ana": "rows", "bob": "recall"}
+    settings = {f"actors.{seat}.response_timeout": 2 for seat in here}
+    with depot(MISHAP=mishap) as server:
+        actors = {seat: f"{name}@{server.url}" for seat, name in here.items()}
+        played = play(actors=actors, settings=settings)
+    assert failures(played) == dict.fromkeys([0, 2], ("bob", 3, kind))
+    assert scores(played)[3:] == scores(play(actors=here))[3:]
 
 
 @pytest.mark.parametrize("place", PLACES)

@@ -70,21 +70,25 @@ class Opening(_message.Message):
     def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., actor_teams: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ..., keeps_parts: bool = ...) -> None: ...
 
 class VectorCall(_message.Message):
-    __slots__ = ("opening", "reset", "orders", "turns", "weights")
+    __slots__ = ("opening", "reset", "orders", "turns", "weights", "slot", "more")
     OPENING_FIELD_NUMBER: _ClassVar[int]
     RESET_FIELD_NUMBER: _ClassVar[int]
     ORDERS_FIELD_NUMBER: _ClassVar[int]
     TURNS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
     opening: VectorOpening
     reset: VectorReset
     orders: VectorOrders
     turns: VectorTurns
     weights: bytes
-    def __init__(self, opening: _Optional[_Union[VectorOpening, _Mapping]] = ..., reset: _Optional[_Union[VectorReset, _Mapping]] = ..., orders: _Optional[_Union[VectorOrders, _Mapping]] = ..., turns: _Optional[_Union[VectorTurns, _Mapping]] = ..., weights: _Optional[bytes] = ...) -> None: ...
+    slot: int
+    more: _containers.RepeatedCompositeFieldContainer[VectorCall]
+    def __init__(self, opening: _Optional[_Union[VectorOpening, _Mapping]] = ..., reset: _Optional[_Union[VectorReset, _Mapping]] = ..., orders: _Optional[_Union[VectorOrders, _Mapping]] = ..., turns: _Optional[_Union[VectorTurns, _Mapping]] = ..., weights: _Optional[bytes] = ..., slot: _Optional[int] = ..., more: _Optional[_Iterable[_Union[VectorCall, _Mapping]]] = ...) -> None: ...
 
 class VectorReply(_message.Message):
-    __slots__ = ("version", "opened", "refusal", "result", "answer", "fault", "weights", "draining")
+    __slots__ = ("version", "opened", "refusal", "result", "answer", "fault", "weights", "draining", "slot", "more", "has_slots")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +97,9 @@ class VectorReply(_message.Message):
     FAULT_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    HAS_SLOTS_FIELD_NUMBER: _ClassVar[int]
     version: int
     opened: str
     refusal: str
@@ -101,7 +108,10 @@ class VectorReply(_message.Message):
     fault: VectorFault
     weights: bytes
     draining: bool
-    def __init__(self, version: _Optional[int] = ..., opened: _Optional[str] = ..., refusal: _Optional[str] = ..., result: _Optional[_Union[VectorResult, _Mapping]] = ..., answer: _Optional[_Union[VectorAnswer, _Mapping]] = ..., fault: _Optional[_Union[VectorFault, _Mapping]] = ..., weights: _Optional[bytes] = ..., draining: bool = ...) -> None: ...
+    slot: int
+    more: _containers.RepeatedCompositeFieldContainer[VectorReply]
+    has_slots: bool
+    def __init__(self, version: _Optional[int] = ..., opened: _Optional[str] = ..., refusal: _Optional[str] = ..., result: _Optional[_Union[VectorResult, _Mapping]] = ..., answer: _Optional[_Union[VectorAnswer, _Mapping]] = ..., fault: _Optional[_Union[VectorFault, _Mapping]] = ..., weights: _Optional[bytes] = ..., draining: bool = ..., slot: _Optional[int] = ..., more: _Optional[_Iterable[_Union[VectorReply, _Mapping]]] = ..., has_slots: bool = ...) -> None: ...
 
 class VectorOpening(_message.Message):
     __slots__ = ("name", "implementation", "is_environment", "seats", "size", "config", "config_type", "seconds", "late", "orchestrator", "sample", "args", "reuse", "record_state", "stacked", "is_exact", "may_seed_itself")

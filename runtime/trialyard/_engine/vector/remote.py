@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from trialyard._base.faults import KnownFault
 from trialyard._engine.vector.squads import Asked, Squad
 from trialyard._engine.vector.state import RowState
-from trialyard._links.vector.link import VectorLink
+from trialyard._links.vector.link import SharedStreams, VectorLink
 from trialyard._links.vector.participants import RemotePlayer, SentTurns
 from trialyard._sessions.vector.steps import VectorSeat
 from trialyard._sessions.vector.turns import Answer
@@ -60,6 +60,8 @@ class VectorLinks:
         self.players: dict[int, VectorLink] = {}
         """By the first seat of each squad."""
         self.environment: VectorLink | None = None
+        self.streams: SharedStreams = {}
+        """The players' own. The environment is never called at the same time as they are."""
         self._are_new = True
 
     @property

@@ -121,7 +121,7 @@ class Seating:
                 await link.close()
 
     def _remote_squad(self, seats: list[int], actors: list[ActorSpec], size: int) -> Squad:
-        link = self.links.players[seats[0]] = self._link(actors, size)
+        link = self.links.players[seats[0]] = self._link(actors, size, shares=True)
         seat = self.seats[seats[0]]
         answers = RowAnswers(seat, None, self._settings.limits)
         player = RemotePlayer(link, seat, len(seats) * size, answers)
@@ -133,6 +133,7 @@ class Seating:
         size: int,
         needs: Callable[[], Needs] | None = None,
         waits: bool = True,
+        shares: bool = False,
     ) -> VectorLink:
         """Link the environment, or the actors of a squad."""
         assert self._services is not None
@@ -149,7 +150,8 @@ class Seating:
             return made
 
         is_patient = spec.wait_for_services and waits
-        return VectorLink(self._services, seats[0], opening, self._deadline(seats), is_patient)
+        deadline, shared = self._deadline(seats), self.links.streams if shares else {}
+        return VectorLink(self._services, seats[0], opening, deadline, is_patient, shared)
 
     def _needs(self, is_taped: bool, wants_arrays: bool) -> Needs:
         """A player whose service has not been reached yet may turn out to need anything."""

@@ -1,9 +1,9 @@
 """`VectorHost`: a service's end of the vector link. It needs NumPy only once a vector calls."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import grpc
 
@@ -16,7 +16,8 @@ from trialyard._base.tracebacks import fault_of
 from trialyard._links.batched.handshake import VERSION, check_caller
 from trialyard._links.batched.weights import as_frame, replies_in
 from trialyard._links.grpc.rpc import CallContext, refuse
-from trialyard._links.grpc.streams import Outgoing, converse_as_server
+from trialyard._links.grpc.streams import converse_as_server
+from trialyard._links.vector.bundles import Bundles
 from trialyard._links.weights import RemoteWeights
 from trialyard._sessions.catalog import Catalog
 from trialyard._sessions.weights import WeightCache
@@ -52,7 +53,7 @@ class VectorHost:
 
     async def handle(self, _: object, context: CallContext) -> None:
         await check_caller(context)
-        await context.write(VectorReply(version=VERSION))
+        await context.write(VectorReply(version=VERSION, has_slots=True))
         if self._is_draining:
             await context.write(VectorReply(draining=True))
             return
@@ -84,19 +85,19 @@ class VectorHost:
 
 
 class _ServedStream:
-    """One stream, and the participant that it opens."""
+    """One stream, and the participants that it opens."""
 
     def __init__(self, host: VectorHost) -> None:
-        self.outgoing = Outgoing[VectorReply]()
+        self.outgoing = Bundles[VectorReply]()
         self.over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        """Done once the participant has been released."""
+        """Done once the participants have been released."""
         self._host = host
         self._weights = RemoteWeights(
             lambda request: self.outgoing.put(VectorReply(weights=as_frame(request)))
         )
-        self._name = ""
-        self._participant: ServedParticipant | None = None
-        self._call: asyncio.Task[None] | None = None
+        self._participants: list[tuple[str, ServedParticipant]] = []
+        """By slot, each with its name."""
+        self._calls: dict[int, asyncio.Task[None]] = {}
         self._ending: asyncio.Task[None] | None = None
 
     def receive(self, call: VectorCall | None) -> None:
@@ -106,37 +107,45 @@ class _ServedStream:
             return
         if call.HasField("weights"):
             replies_in(call.weights, self._weights.receive)
-        elif self._call or self.outgoing.depth > UNREAD_EVENTS:
-            raise PeerError("it sent a call before it had the reply to the last.")
-        elif self._participant:
-            self._start(self._play(self._participant.read(call)))
-        elif call.HasField("opening"):
-            self._start(self._open(call.opening))
         else:
-            raise PeerError("it sent a call before an opening.")
+            for each in (call, *call.more):
+                self._start(each)
 
     def end(self) -> asyncio.Task[None]:
         self._ending = self._ending or asyncio.create_task(self._release())
         return self._ending
 
-    def _start(self, replying: Coroutine[Any, Any, None]) -> None:
-        self._call = asyncio.create_task(replying, name=self._name)
+    def _start(self, call: VectorCall) -> None:
+        slot, count = call.slot, len(self._participants)
+        if slot in self._calls or self.outgoing.depth > UNREAD_EVENTS:
+            raise PeerError("it sent a call before it had the reply to the last.")
+        if slot < count:
+            name, participant = self._participants[slot]
+            replying = self._play(slot, name, participant.read(call))
+        elif slot == count and call.HasField("opening"):
+            name = call.opening.name[:200]
+            replying = self._open(slot, name, call.opening)
+        else:
+            raise PeerError("it sent a call before an opening.")
+        self._calls[slot] = asyncio.create_task(replying, name=name)
 
-    async def _open(self, opening: VectorOpening) -> None:
-        host, self._name = self._host, opening.name[:200]
+    async def _open(self, slot: int, name: str, opening: VectorOpening) -> None:
+        host = self._host
         fetch = partial(host.weights.fetch, opening.orchestrator, self._weights)
         try:
             require("gym", "numpy")
             from trialyard._links.vector.served import open_participant
 
-            self._participant = await open_participant(opening, host.catalog, host.settings, fetch)
+            participant = await open_participant(opening, host.catalog, host.settings, fetch)
         except Exception as error:
             reason = str(error) if isinstance(error, UsageError) else fault_of(error).message
-            self._reply(VectorReply(refusal=reason))
+            reply = VectorReply(refusal=reason)
         else:
-            self._reply(VectorReply(opened=self._participant.kind))
+            self._participants.append((name, participant))
+            reply = VectorReply(opened=participant.kind)
+        self._reply(slot, reply, reply.ByteSize())
 
-    async def _play(self, work: "Work") -> None:
+    async def _play(self, slot: int, name: str, work: "Work") -> None:
         limits = self._host.settings.limits
         try:
             reply, failures = await work()
@@ -147,22 +156,24 @@ class _ServedStream:
             failures = {0: (fault := fault_of(error))}
             told = VectorFault(kind=fault.kind, message=fault.message, traceback=fault.traceback)
             reply = VectorReply(fault=told)
+            size = reply.ByteSize()
         if failures:
-            self._host.on_fault(self._name, next(iter(failures.values())))
-        self._reply(reply)
+            self._host.on_fault(name, next(iter(failures.values())))
+        self._reply(slot, reply, size)
 
-    def _reply(self, reply: VectorReply) -> None:
-        self._call = None
-        self.outgoing.put(reply)
+    def _reply(self, slot: int, reply: VectorReply, size: int) -> None:
+        del self._calls[slot]
+        reply.slot = slot
+        self.outgoing.join(reply, size)
 
     async def _release(self) -> None:
         try:
             self.outgoing.close()
             self._weights.disconnect()
-            if call := self._call:
-                call.cancel()
-                await asyncio.wait([call], timeout=_SECONDS_TO_CANCEL)
-            if self._participant:
-                await self._participant.close()
+            if calls := list(self._calls.values()):
+                for call in calls:
+                    call.cancel()
+                await asyncio.wait(calls, timeout=_SECONDS_TO_CANCEL)
+            await asyncio.gather(*(participant.close() for _, participant in self._participants))
         finally:
             self.over.set_result(None)

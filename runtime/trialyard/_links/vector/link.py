@@ -25,11 +25,16 @@ from trialyard._links.vector.messages import checked, read_failure
 from trialyard._links.vector.stream import Pending, VectorStream
 from trialyard._sessions.vector.calls import CallDeadline
 from trialyard._sessions.vector.players import PlayerKind
-from trialyard._wire.link_pb2 import VectorCall, VectorOpening
+from trialyard._wire.link_pb2 import VectorCall, VectorOpening, VectorReply
 
 log = logging.getLogger("trialyard")
 
 T = TypeVar("T")
+SharedStreams = dict[tuple[str, float], VectorStream]
+"""The streams that further players may join, by endpoint and by the seconds for a call.
+
+Replies may wait for each other, so a patient player must not share with a hurried one.
+"""
 
 _SECONDS_FOR_ONE_ATTEMPT = 2.0
 _SECONDS_FOR_LATE_NOTICE = 1.0
@@ -41,7 +46,7 @@ _TOO_OLD = (
 
 
 class VectorLink:
-    """Opens a stream when it is asked to, and another after that one is lost."""
+    """Opens or joins a stream when it is asked to, and another after that one is lost."""
 
     def __init__(
         self,
@@ -50,11 +55,14 @@ class VectorLink:
         opening: Callable[[], VectorOpening],
         deadline: CallDeadline,
         is_patient: bool,
+        shared: SharedStreams,
     ) -> None:
         """A patient link waits for its service, until the seat's `connection_timeout`."""
         self.kind: PlayerKind | None = None
         """What kind of player the service has, once it has said. None for an environment."""
         self.stream: VectorStream | None = None
+        self._slot = 0
+        self._shared = shared
         self._services = services
         self._seat = seat
         self._opening = opening
@@ -103,6 +111,7 @@ class VectorLink:
 
     def send(self, call: VectorCall) -> Pending:
         assert self.stream
+        call.slot = self._slot
         return self.stream.send(call)
 
     async def reply(
@@ -124,7 +133,7 @@ class VectorLink:
             raise KnownFault(stream.broken(error)) from None
 
     async def close(self) -> None:
-        """End the stream. A later `open` makes another."""
+        """End the stream, for all who share it. A later `open` makes another."""
         if self.stream:
             await self.stream.close()
 
@@ -162,25 +171,31 @@ class VectorLink:
         return None if self._endpoints else Fault("connection", problem)
 
     async def _reach(self, endpoint: str) -> VectorStream:
+        key = endpoint, self._deadline.seconds
+        if (stream := self._shared.get(key)) and not (stream.loss or stream.is_draining):
+            await self._introduce(stream)
+            return stream
         settings, credentials = self._services.settings, self._services.credentials
         async with AsyncExitStack() as unless_opened:
             channel = open_channel(endpoint, settings, credentials, trialyard=True)
             unless_opened.push_async_callback(channel.close)
-            call = await self._greeted(channel, endpoint)
+            call, greeting = await self._greeted(channel, endpoint)
             stream = VectorStream(endpoint, channel, call, settings.limits, self._services.weights)
             unless_opened.push_async_callback(stream.close)
             await self._introduce(stream)
             unless_opened.pop_all()
+        if greeting.has_slots:
+            self._shared[key] = stream
         return stream
 
-    async def _greeted(self, channel: grpc.aio.Channel, endpoint: str) -> Any:
-        """Return a call that the service has answered with its version."""
-        metadata = token_metadata(self._services.settings)
+    async def _greeted(self, channel: grpc.aio.Channel, endpoint: str) -> tuple[Any, VectorReply]:
+        """Return a call that the service has answered with its version, and that answer."""
+        metadata, greetings = token_metadata(self._services.settings), list[VectorReply]()
         seconds = max(self._seconds_left() / len(self._endpoints), _SECONDS_FOR_ONE_ATTEMPT)
         try:
             async with asyncio.timeout(seconds if self._seat.connection_timeout else None):
                 call = await open_batched_stream(
-                    channel, "trialyard.v1.Participants", "Vector", metadata
+                    channel, "trialyard.v1.Participants", "Vector", metadata, greetings.append
                 )
         except TimeoutError:
             raise KnownFault(Fault("connection", f"{endpoint} did not answer in time.")) from None
@@ -192,7 +207,7 @@ class VectorLink:
             raise PeerError(f'"{self._seat.name}" cannot be reached: {reason}') from None
         if call is None:
             raise unfit(self._seat, _TOO_OLD, endpoint)
-        return call
+        return call, greetings[0]
 
     async def _introduce(self, stream: VectorStream) -> None:
         """Send the opening, and learn what kind of player the service has for it."""
@@ -201,7 +216,8 @@ class VectorLink:
         opening.orchestrator = self._services.weights.id if self._services.weights else ""
         seconds = seat.connection_timeout if seat.start_timeout is None else seat.start_timeout
         silent = Fault("connection", f"{stream.endpoint} did not answer in time.")
-        reply = await _within(seconds, stream.send(VectorCall(opening=opening)), stream, silent)
+        call = VectorCall(opening=opening, slot=stream.participants)
+        reply = await _within(seconds, stream.send(call), stream, silent)
         if stream.is_draining:
             raise KnownFault(DECLINED)
         if isinstance(reply, Fault):
@@ -216,7 +232,7 @@ class VectorLink:
         if self.kind not in (None, kind):  # the environment was built to suit the earlier one
             reason = "it has become another kind of policy. Start the run again."
             raise unfit(seat, reason, stream.endpoint)
-        self.kind = kind
+        self.kind, self._slot = kind, call.slot
 
 
 async def _within(seconds: float, pending: Pending, stream: VectorStream, late: Fault) -> Any:

@@ -10,7 +10,8 @@ from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
 from trialyard._links.batched.weights import as_frame, requests_in
 from trialyard._links.grpc.rpc import connection_lost
-from trialyard._links.grpc.streams import Outgoing, converse_as_client
+from trialyard._links.grpc.streams import converse_as_client
+from trialyard._links.vector.bundles import Bundles
 from trialyard._links.weights import WeightReply, WeightResponder
 from trialyard._sessions.host import EVICTED
 from trialyard._sessions.weights import WeightSource
@@ -23,7 +24,7 @@ _SECONDS_TO_CLOSE = 5.0
 
 
 class VectorStream:
-    """Sends one call at a time, and answers the service's fetches at any time."""
+    """Sends one call at a time for each slot, and answers the service's fetches at any time."""
 
     def __init__(
         self,
@@ -38,11 +39,13 @@ class VectorStream:
         self.loss: Fault | None = None
         """Why the stream has ended, once it has."""
         self.is_draining = False
+        self.participants = 0
+        """How many it has opened, which is the slot of the next."""
         self._channel = channel
         self._limits = limits
-        self._outgoing = Outgoing[VectorCall]()
+        self._outgoing = Bundles[VectorCall]()
         self._responder = weights and WeightResponder(weights, self._send_weights, limits)
-        self._pending: Pending | None = None
+        self._pending: dict[int, Pending] = {}
         self._task = asyncio.create_task(self._talk(call))
 
     def send(self, call: VectorCall) -> Pending:
@@ -53,8 +56,8 @@ class VectorStream:
             error = self._limits.too_large("A frame with all its rows", size)
             pending.set_result(Fault("code", str(error)))
         else:
-            self._pending = pending
-            self._outgoing.put(call)
+            self._pending[call.slot] = pending
+            self._outgoing.join(call, size)
         return pending
 
     def drop(self, fault: Fault) -> Fault:
@@ -67,7 +70,7 @@ class VectorStream:
         return self.drop(Fault("connection", f"{self.endpoint} broke the protocol: {error}"))
 
     async def close(self) -> None:
-        """Give the service a moment to release the participant, unless that is in a call."""
+        """Give the service a moment to release the participants, unless one is in a call."""
         self._outgoing.close()
         try:
             if not (self._pending or self.loss):
@@ -95,10 +98,12 @@ class VectorStream:
             self.is_draining = True
         elif kind == "weights" and self._responder:
             requests_in(reply.weights, self._responder.receive)
-        elif self._pending is None:
-            raise PeerError("it sent a reply to no call.")
         else:
-            self._resolve(reply)
+            for each in (reply, *reply.more):
+                if each.slot not in self._pending:
+                    raise PeerError("it sent a reply to no call.")
+                self.participants += each.HasField("opened")
+                self._resolve(each.slot, each)
 
     def _send_weights(self, reply: WeightReply) -> None:
         self._outgoing.put(VectorCall(weights=as_frame(reply)))
@@ -106,11 +111,11 @@ class VectorStream:
     def _lose(self, fault: Fault) -> None:
         if self.loss is None:
             self.loss = fault
-            self._resolve(fault)
+            for slot in list(self._pending):
+                self._resolve(slot, fault)
             if self._responder:
                 self._responder.close()
 
-    def _resolve(self, result: VectorReply | Fault) -> None:
-        pending, self._pending = self._pending, None
-        if pending and not pending.done():
+    def _resolve(self, slot: int, result: VectorReply | Fault) -> None:
+        if not (pending := self._pending.pop(slot)).done():
             pending.set_result(result)
