@@ -1,9 +1,21 @@
+import asyncio
 import json
+from contextlib import suppress
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
+from websockets import ConnectionClosed
+from websockets.asyncio.client import connect as connect_async
 from websockets.sync.client import connect
+
+from trialyard._base.settings import Settings
+from trialyard._run.options import TrialOptions
+from trialyard._run.runner import Runner
+from trialyard._web.backend import Backend
+from trialyard._web.server import WebServer
+from trialyard._web.step.catalog import web_catalog
+from trialyard._web.step.registry import EpisodeRegistry
 
 
 def ask(socket, kind, data=None, **more):
@@ -103,6 +115,28 @@ def test_a_real_socket_is_read_again_after_frames_have_piled_up(url):
                 socket.send(json.dumps({"type": "step", "data": move}))
             rewards = [json.loads(socket.recv())["data"]["reward"] for _ in range(count)]
             assert rewards == [*range(count)]
+
+
+async def test_a_caller_who_stops_reading_loses_its_episode(parlour, monkeypatch):
+    """Its replies fill every buffer, so a close that waited to send them would never end."""
+    monkeypatch.setattr("trialyard._web.server._SECONDS_BETWEEN_PINGS", 1)
+    echoed = {"jsonrpc": "2.0", "id": "x" * 2**20, "method": "ping"}
+    async with Runner(Settings(), parlour, record=False) as runner:
+        catalog = web_catalog(runner, TrialOptions(), None)
+        registry = EpisodeRegistry(Backend(runner), catalog, idle_timeout=1)
+        server = WebServer(registry, runner.settings)
+        await server.start(0)
+        runner.on_close.push_async_callback(server.stop)
+        socket = await connect_async(server.url.replace("http", "ws") + "/ws", ping_interval=None)
+        await socket.send(json.dumps({"type": "state"}))
+        await socket.recv()
+        [handle] = registry.handles.values()
+        socket.transport.pause_reading()
+        with suppress(ConnectionClosed):
+            while True:
+                await socket.send(json.dumps({"type": "mcp", "data": echoed}))
+                await asyncio.sleep(0)
+        await handle.released
 
 
 def rpc(http, method, headers=None, **params):

@@ -4,34 +4,20 @@ import asyncio
 import socket
 
 import uvicorn
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from trialyard._base.certificates import own_identity
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, bind_host, listen
 from trialyard._rpc.web.signal_free import SignalFreeUvicorn
+from trialyard._rpc.web.web_socket import BoundedWebSocket
 from trialyard._web.api.context import ApiContext
 from trialyard._web.app import build_app
 from trialyard._web.step.registry import EpisodeRegistry
 
 _BACKLOG = 4096
 _SECONDS_TO_STOP = 2
+_SECONDS_BETWEEN_PINGS = 20.0
 _SECONDS_OF_KEEP_ALIVE = 75  # longer than clients keep theirs, or a request could meet the close
-
-
-class _WebSocket(WebSocketsSansIOProtocol):
-    """A WebSocket that stops reading when a second message waits for the app.
-
-    uvicorn's stops at the first, which costs every step system calls to stop and start again.
-    """
-
-    def send_receive_event_to_app(self) -> None:
-        if self.read_paused or not self.queue.empty():
-            super().send_receive_event_to_app()
-        else:
-            self.read_paused = True  # so that it leaves the transport alone
-            super().send_receive_event_to_app()
-            self.read_paused = False
 
 
 class WebServer:
@@ -58,9 +44,10 @@ class WebServer:
                 ssl_ciphers="",  # Python's own; older uvicorns would pick those of TLS 1.0
                 timeout_keep_alive=_SECONDS_OF_KEEP_ALIVE,
                 timeout_graceful_shutdown=_SECONDS_TO_STOP,
-                ws=_WebSocket,
+                ws=BoundedWebSocket,
                 ws_max_size=settings.limits.request_bytes.value,
                 ws_per_message_deflate=False,
+                ws_ping_interval=_SECONDS_BETWEEN_PINGS,
                 # A caller whose loop is blocked by a slow model answers no pings meanwhile.
                 ws_ping_timeout=registry.idle_timeout,
             )

@@ -5,7 +5,6 @@ import socket
 import ssl
 
 import uvicorn
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, listen
@@ -14,25 +13,11 @@ from trialyard._rpc.web.app import GrpcWebApp
 from trialyard._rpc.web.frames import FRAME_PREFIX
 from trialyard._rpc.web.origins import AllowedOrigins
 from trialyard._rpc.web.signal_free import SignalFreeUvicorn
+from trialyard._rpc.web.web_socket import BoundedWebSocket
 
 _SECONDS_FOR_LAST_MESSAGES = 0.3
 _SECONDS_TO_STOP = 2
 _SECONDS_OF_KEEP_ALIVE = 75  # longer than clients keep theirs, or a request could meet the close
-
-
-class _PingedSocket(WebSocketsSansIOProtocol):
-    """A WebSocket that drops a silent peer. uvicorn's would wait to flush what is unsent."""
-
-    def keepalive_timeout(self) -> None:
-        super().keepalive_timeout()
-        self.transport.abort()
-
-    # Older uvicorns lack these two, and would buffer without end for a slow reader.
-    def pause_writing(self) -> None:
-        self.writable.clear()
-
-    def resume_writing(self) -> None:
-        self.writable.set()
 
 
 class GrpcWebServer:
@@ -57,7 +42,7 @@ class GrpcWebServer:
             server_header=False,
             timeout_keep_alive=_SECONDS_OF_KEEP_ALIVE,
             timeout_graceful_shutdown=_SECONDS_TO_STOP,
-            ws=_PingedSocket,
+            ws=BoundedWebSocket,
             ws_max_size=1 + FRAME_PREFIX.size + settings.limits.request_bytes.value,
             ws_per_message_deflate=False,
             ws_ping_interval=settings.liveness / 3,
