@@ -9,6 +9,7 @@ import base64
 import math
 import struct
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 from google.protobuf import json_format, message_factory
@@ -27,10 +28,11 @@ _FLOAT32 = struct.Struct("f")
 def to_json(value: Any, pool: Any = None) -> Any:
     """The JSON form of a value. `pool` has the types inside an `Any`."""
     if type(value) is dict:
-        return {
-            key: item if type(item) in _AS_THEY_ARE else to_json(item, pool)
-            for key, item in value.items()
-        }
+        written = value.copy()
+        for key, item in value.items():
+            if type(item) not in _AS_THEY_ARE:
+                written[key] = to_json(item, pool)
+        return written
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, float):
@@ -41,7 +43,7 @@ def to_json(value: Any, pool: Any = None) -> Any:
     if isinstance(value, Mapping):
         return to_json(dict(value), pool)
     if isinstance(value, list | tuple):
-        return [to_json(item, pool) for item in value]
+        return list(map(to_json, value, repeat(pool)))
     if isinstance(value, bytes | bytearray):
         return base64.b64encode(value).decode()
     if isinstance(value, complex):

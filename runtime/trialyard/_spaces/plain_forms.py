@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import sys
 from collections.abc import Iterable, Mapping, Set
+from itertools import repeat
 from typing import Any
 
 from trialyard._base.limits import DEFAULT_LIMITS
@@ -20,22 +21,19 @@ def plain(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
         return value if -(2**63) <= value < 2**63 else str(value)
     if levels <= 2:
         return "..."
-    if kind is dict and not value:
-        return {}
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
-        return numpy.array(value)
-    if kind is dict or isinstance(value, Mapping):
-        entries = {
-            key if type(key) is str else key_text(key): (
-                item if type(item) in IMMUTABLE else plain(item, levels - 1)
-            )
-            for key, item in value.items()
-        }
-        return entries if len(entries) == len(value) else _with_every_key(value, levels)
-    if isinstance(value, list | tuple):
-        return [plain(item, levels - 1) for item in value]
-    return plain(_simpler(value), levels - 1)
+    if kind is not dict:
+        numpy = sys.modules.get("numpy")
+        if numpy and isinstance(value, numpy.ndarray) and value.dtype.kind in "biufc":
+            return numpy.array(value)
+        if isinstance(value, list | tuple):
+            return list(map(plain, value, repeat(levels - 1)))
+        if not isinstance(value, Mapping):
+            return plain(_simpler(value), levels - 1)
+    entries = {}
+    for key, item in value.items():
+        text = key if type(key) is str else key_text(key)
+        entries[text] = item if type(item) in IMMUTABLE else plain(item, levels - 1)
+    return entries if len(entries) == len(value) else _with_every_key(value, levels)
 
 
 def key_text(key: Any) -> str:

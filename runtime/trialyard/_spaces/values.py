@@ -30,7 +30,8 @@ _CONSTANTS: dict[bytes, Any] = {_NULL: None, _FALSE: False, _TRUE: True, _TEXT +
 """Immutable values by their two-byte wire form. Most discrete actions are among them."""
 _CONSTANTS |= {form: number for number, form in enumerate(_SMALL_FORMS)}
 _EMPTY_LIST, _EMPTY_MAP = _LIST + b"\0", _MAP + b"\0"
-_MOST_INTEGER_BYTES = 10  # a longer form may overflow
+_EMPTY_TYPES = {_EMPTY_LIST: list, _EMPTY_MAP: dict}
+_MOST_INTEGER_BYTES = 11
 _MOST_LAYOUTS = 256
 _layouts: dict[int, tuple[bytes, int, Any, tuple[int, ...], Any]] = {}
 """Recent arrays' header, its size, dtype, shape and class, by the size of their wire form."""
@@ -42,6 +43,7 @@ _MOST_KEY_BYTES = 1024
 _OF_ANY_SIZE = frozenset([str, bytes, list, dict])
 _NUMBER_ITEM = _MAP_ITEM + _ONE_BYTE[9] + _NUMBER
 _number_item = struct.Struct("<3sd").pack
+_two_bytes = struct.Struct("2B").pack
 
 
 class Carrier(bytes):
@@ -55,18 +57,11 @@ class Carrier(bytes):
 
 def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
     kind = type(value)
-    if kind is int and 0 <= value < len(_SMALL_FORMS):
-        return _SMALL_FORMS[int(value)]
+    if kind is int and 0 <= value < 64:
+        return _SMALL_FORMS[value]  # type: ignore[no-any-return]
     try:
-        if kind is dict and (keys := _known_keys.get(tuple(value))) is not None:
-            parts = [keys]
-            for item in value.values():
-                parts.append(
-                    _number_item(_NUMBER_ITEM, item)
-                    if type(item) is float
-                    else _sized(_MAP_ITEM, _write(item, 1, limits))
-                )
-            return _sized(_MAP, b"".join(parts))
+        if kind is dict:
+            return _write_map(value, 1, limits)
         if kind.__name__ == "ndarray" and (header := _tensor_header(value.dtype, value.shape)):
             numbers: bytes = value.tobytes()
             return header + numbers
@@ -81,16 +76,13 @@ def encode_value(value: Any, limits: Limits = DEFAULT_LIMITS) -> bytes:
 def decode_value(data: bytes, is_item: bool = False) -> Any:
     size = len(data)
     if size == 2:
-        if (form := bytes(data)) in _CONSTANTS:
-            return _CONSTANTS[form]
-        if form in (_EMPTY_MAP, _EMPTY_LIST):
-            return {} if form == _EMPTY_MAP else []
+        if data in _CONSTANTS:
+            return _CONSTANTS[data]
+        if data in _EMPTY_TYPES:
+            return _EMPTY_TYPES[data]()
     elif size <= _MOST_INTEGER_BYTES and data[:1] == _INTEGER:
-        zigzag = 0
-        for digit in data[:0:-1]:
-            zigzag = zigzag << 7 | digit & 127
-        if varint(zigzag) == data[1:]:
-            return (zigzag >> 1) ^ -(zigzag & 1)
+        message = Value.FromString(data)
+        return message.integer or _read(message)  # 0 may stand for a value of another kind
     if layout := _layouts.get(size):
         header, start, dtype, shape, array_type = layout
         if data[:start] == header:  # a view saves a copy, and costs more than a small one
@@ -226,18 +218,22 @@ def decode_choices(data: bytes) -> dict[str, list[Any]]:
 
 def _write(value: object, depth: int, limits: Limits) -> bytes:
     if isinstance(value, int):
-        if isinstance(value, bool):
+        if type(value) is bool:
             return _TRUE if value else _FALSE
+        if 0 <= value < 64:
+            return _SMALL_FORMS[value]
         if not -(2**63) <= value < 2**63:
             raise UsageError("A Value holds integers of up to 64 bits. Send larger ones as text.")
         return _INTEGER + varint((value << 1) ^ (value >> 63))
+    if type(value) is dict and depth < limits.value_nesting.value:
+        return _write_map(value, depth + 1, limits)
     if isinstance(value, float):
         return _NUMBER + _double(value)
     if isinstance(value, str):
         return _sized(_TEXT, value.encode())
     if value is None:
         return _NULL
-    if type(value) is not dict and isinstance(value, _BINARY):
+    if isinstance(value, _BINARY):
         return _sized(_DATA, bytes(value))
     if depth >= limits.value_nesting.value:
         raise _too_deep(limits)
@@ -245,18 +241,25 @@ def _write(value: object, depth: int, limits: Limits) -> bytes:
     if type(value).__name__ == "ndarray":
         return _write_numpy(value, depth, limits)
     if isinstance(value, _SEQUENCES):
-        return _sized(
-            _LIST, b"".join([_sized(_LIST_ITEM, _write(item, depth, limits)) for item in value])
-        )
-    if type(value) is dict or isinstance(value, Mapping):
-        if not value:
-            return _EMPTY_MAP
-        names = tuple(value)
-        parts = [_known_keys.get(names) or _write_keys(names)]
-        for item in value.values():
-            parts.append(_sized(_MAP_ITEM, _write(item, depth, limits)))
-        return _sized(_MAP, b"".join(parts))
+        parts = []
+        for item in value:  # a comprehension would slow every call of this function
+            parts.append(_sized(_LIST_ITEM, _write(item, depth, limits)))
+        return _sized(_LIST, b"".join(parts))
+    if isinstance(value, Mapping):
+        return _write_map(value, depth, limits)
     return _write_numpy(value, depth, limits)
+
+
+def _write_map(entries: Mapping[Any, Any], depth: int, limits: Limits) -> bytes:
+    if not entries:
+        return _EMPTY_MAP
+    parts = [_known_keys.get(tuple(entries)) or _write_keys(tuple(entries))]
+    for item in entries.values():
+        if type(item) is float:
+            parts.append(_number_item(_NUMBER_ITEM, item))
+        else:
+            parts.append(_sized(_MAP_ITEM, _write(item, depth, limits)))
+    return _sized(_MAP, b"".join(parts))
 
 
 def _write_keys(names: tuple[Any, ...]) -> bytes:
@@ -308,6 +311,8 @@ def _sized(tag: bytes, content: bytes) -> bytes:
 def varint(number: int) -> bytes:
     if number < 128:
         return _ONE_BYTE[number]
+    if number < 128 * 128:
+        return _two_bytes(number & 127 | 128, number >> 7)
     digits = bytearray()
     while number >= 128:
         digits.append(number & 127 | 128)
