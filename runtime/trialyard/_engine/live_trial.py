@@ -495,6 +495,9 @@ class LiveTrial:
                     downlinks[ENVIRONMENT].step(
                         tick.number, tick.actions, tick.statuses, effect.last
                     )
+                elif kind is Tick and effect is not self.rules.tick:
+                    for sink in self.sinks:
+                        sink(effect, self.state)
                 elif kind is not Tick or self.sinks:
                     self._apply_rare(effect)
         finally:
@@ -503,11 +506,10 @@ class LiveTrial:
     def _apply_rare(
         self, effect: Tick | Forward | Announce | Overrule | Contact | Release | Enter | Alarm
     ) -> None:
-        if isinstance(effect, Tick):
-            if last := effect is self.rules.tick:
-                self.diagnostics.close()
+        if isinstance(effect, Tick):  # the last
+            self.diagnostics.close()
             for sink in self.sinks:
-                sink(effect, TrialState.ENDED if last else self.state)
+                sink(effect, TrialState.ENDED)
         elif isinstance(effect, Forward):
             for who in effect.receivers:
                 self._downlinks[who].message(effect.message)

@@ -8,6 +8,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of
 from trialyard._sessions.push import PushListener
+from trialyard._spaces.model import ValueType
 from trialyard._spaces.shapes import ShapeError
 from trialyard._spaces.space import Space
 from trialyard._spaces.validation import conform
@@ -50,7 +51,7 @@ class SeatDriver(PushListener):
         self.total_reward = 0.0
         self._keep = keep
         self._on_due: Callable[[SeatDriver], None] | None = None
-        self._action_space = action_space_of(session)
+        self._has_info = _info_test(action_space_of(session))
 
     @property
     def is_late(self) -> bool:
@@ -120,7 +121,7 @@ class SeatDriver(PushListener):
         """Act on what a policy returned, an action or `(action, info)`, and gather afresh."""
         session = self.session
         self.due = None  # this is `act` and `clear` without the calls, which every tick would pay
-        if type(answer) is tuple and has_info(self._action_space, answer):
+        if type(answer) is tuple and self._has_info(answer):
             session.do_action(answer[0], answer[1])
         else:
             if answer is None:
@@ -175,12 +176,22 @@ class SeatDriver(PushListener):
 
 def has_info(space: Space, answer: Any) -> bool:
     """Whether this is `(action, info)`. One action of a Gymnasium space may look like that."""
-    if not (type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict)):
-        return False
+    return _info_test(space)(answer)
+
+
+def _info_test(space: Space) -> Callable[[Any], bool]:
     if not space.shape or (model := space.model).array or model.gym is None:
-        return True
+        return _is_pair
+    return lambda answer: _is_pair(answer) and not _is_element(model, answer)
+
+
+def _is_pair(answer: Any) -> bool:
+    return type(answer) is tuple and len(answer) == 2 and isinstance(answer[1], dict)
+
+
+def _is_element(model: ValueType, answer: Any) -> bool:
     try:
         conform(model, answer, bounds=False)
     except ShapeError:
-        return True
-    return False
+        return False
+    return True
