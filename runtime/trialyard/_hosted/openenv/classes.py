@@ -246,8 +246,11 @@ def _unpacked(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> A
 
 
 def _is_wrapper(model: Any, fields: Any) -> bool:
-    beside = "reward" in fields or "done" in fields or "info" in fields
-    return "observation" in fields and beside and not models.descends_from(model, "Observation")
+    return (
+        "observation" in fields
+        and ("reward" in fields or "done" in fields or "info" in fields)
+        and not models.descends_from(model, "Observation")
+    )
 
 
 def _inner_model(model: Any) -> Any:

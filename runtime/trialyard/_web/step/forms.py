@@ -99,7 +99,7 @@ class SeatForm:
             if type(data.get("metadata")) is dict and (unwraps or self.lacks("metadata")):
                 data = dict(data)
                 side = data.pop("metadata") or None
-            if len(data) == 1:
+            if (unwraps or self._takes_anything) and len(data) == 1:
                 [(key, inner)] = data.items()
                 bare = key == "action" and self._takes_anything and type(inner) is not dict
                 if bare or (unwraps and key in (VALUE_KEY, "action")):
