@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from operator import attrgetter
 
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import ObservationSet, Reward, Tick
@@ -10,8 +9,7 @@ from trialyard._store.decoding import Types
 from trialyard._store.history import History
 from trialyard._store.outlines import TickOutline, column_starts, outline
 
-_REWARD_FIELDS = [each.name for each in fields(Reward)]
-_reward_fields = attrgetter(*_REWARD_FIELDS)
+_REWARD_WIDTH = len(fields(Reward))
 
 
 class KeptTicks:
@@ -42,7 +40,16 @@ class KeptTicks:
             for reward in tick.rewards:
                 if reward.tick != tick.number:
                     break
-                items += _reward_fields(reward)
+                items += (  # in less than half the time of `attrgetter`
+                    reward.sender,
+                    reward.tick,
+                    reward.value,
+                    reward.confidence,
+                    reward.user_data,
+                    reward.target,
+                    reward.receivers,
+                    reward.part,
+                )
             else:
                 self._ticks.append(tuple(items))
                 return
@@ -65,7 +72,7 @@ class KeptTicks:
 
 def _restored(kept: TickOutline, actors: int) -> Tick:
     payloads, actions, infos, earned, statuses = column_starts(actors)
-    rest, width = statuses + actors, len(_REWARD_FIELDS)
+    rest, width = statuses + actors, _REWARD_WIDTH
     number, stepped, extras, _ = kept[:payloads]
     tick = Tick(number, actors)
     tick.opened_at, tick.state, acting, final = kept[rest : rest + 4]
