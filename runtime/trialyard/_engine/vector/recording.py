@@ -99,8 +99,8 @@ class VectorRecording:
             return
         self._queued.updates += updates
         self._queued.ended += ended
-        for update in updates:
-            self._queued.size += _UPDATE_BYTES + sum([len(chunk[2]) for chunk in update.chunks])
+        sizes = [len(chunk) for update in updates for _, _, chunk in update.chunks]
+        self._queued.size += _UPDATE_BYTES * len(updates) + sum(sizes)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_SECONDS_TO_GATHER, self._send)
 
@@ -136,14 +136,14 @@ class VectorRecording:
         self.error = self.error or error
 
     def _updates(self, trials: EndedRows, ended_at: float | None) -> Iterator[Update]:
-        ids = new_ids(len(trials.reels))
+        plan, ids = self._plan, new_ids(len(trials.reels))
         known = list(map(self._known_for, trials.reels, ids))
-        histories = list(map(self._history, known))
-        results = trials.make_results(self._plan, [each.id for each in known], histories)
+        histories = [history_for(plan, self._relay, each.header, each.kept) for each in known]
+        results = trials.make_results(plan, [each.id for each in known], histories)
         for reel, own, (key, result) in zip(trials.reels, known, results, strict=True):
             update = Update(own.header, result, ended_at, reel.chunks, played=reel.played, job=key)
             reel.chunks, reel.played = [], []
-            if self._plan.keep_ticks:
+            if plan.keep_ticks:
                 own.kept += (chunk for _, _, chunk in update.chunks)
             if reel.index and reel.index.scanned - own.indexed >= CHUNK_TICKS:
                 own.indexed = reel.index.scanned
@@ -168,9 +168,6 @@ class VectorRecording:
         return _KnownTrial(
             new_id, TrialHeader(plan.spec, plan.provenance, plan.origin, reel.started)
         )
-
-    def _history(self, known: _KnownTrial) -> Callable[[], History]:
-        return history_for(self._plan, self._relay, known.header, known.kept)
 
 
 def history_for(

@@ -69,6 +69,12 @@ class _Unpacked(NamedTuple):
     cells: list[tuple[tuple[str, int], list[tuple[bytes, ...]]]]
     """A part and a seat, with the payloads of each row that is written."""
 
+    def add(self, part: str, who: int, arrays: Arrays) -> None:
+        if type(arrays) is np.ndarray:
+            self.columns.append(((part, who), arrays))
+        elif arrays is not None:
+            self.columns.extend(leaves(arrays, (part, who)))
+
 
 class _Packer:
     """Packs the entries of one form."""
@@ -150,7 +156,7 @@ class Tape:
         entry, present = _Unpacked([], []), constant(step.acting.shape, 1, bool)
         self._add_views(entry, step, present, places)
         self._append(entry, rows, places, len(present[0]))
-        self._first_rewards[:, rows] = step.rewards[:, places]
+        self._first_rewards[:, rows] = step.rewards.take(places, 1)
 
     def add_step(
         self, rows: Array, moves: Moves, step: CheckedStep, present: Array, ticks: Array
@@ -162,13 +168,12 @@ class Tape:
         size = self._append(entry, rows, rows, len(self.reels))
         self._rewards[self._clock % len(self._rewards)] = step.rewards
         self._clock += 1
-        cells = [each[0] for _, each in entry.cells if each]
-        size_with_cells = size + sum(len(payload) for each in cells for payload in each)
-        self._block_ticks = self._ticks_that_fit(size_with_cells, self._block_ticks)
+        cells = [payload for _, each in entry.cells if each for payload in each[0]]
+        self._block_ticks = self._ticks_that_fit(size + sum(map(len, cells)), self._block_ticks)
         is_full = ticks - self._first_ticks >= self._block_ticks
         if some(is_full):
             for row in rows[is_full[rows]].tolist():
-                self._cut(row, ticks.item(row), size, sum(map(len, cells)))
+                self._cut(row, ticks.item(row), size, len(cells))
 
     def skip_step(self, rows: Array) -> None:
         """Note that the trials in these rows had no part in the latest step."""
@@ -247,9 +252,9 @@ class Tape:
             entry.columns.append((("reward", who), step.rewards[who]))
             entry.columns.append((("rewarded", who), step.rewarded[who]))
             if view.exact is None and self._fit_columns(view.observations, view.info):
-                entry.columns.extend(leaves(view.observations, ("observation", who)))
-                entry.columns.extend(leaves(view.masks, ("masks", who)))
-                entry.columns.extend(leaves(view.info, ("info", who)))
+                entry.add("observation", who, view.observations)
+                entry.add("masks", who, view.masks)
+                entry.add("info", who, view.info)
             else:
                 is_seen = flags[who] & SEEN
                 cells = [self._shown(who, view, at, is_seen[at]) for at in places.tolist()]
@@ -260,8 +265,8 @@ class Tape:
             actions, info = moves.actions.get(who), moves.info.get(who)
             is_numeric = self._seats[who].action.is_numeric
             if who not in moves.exact and is_numeric and self._fit_columns(actions, info):
-                entry.columns.extend(leaves(actions, ("action", who)))
-                entry.columns.extend(leaves(info, ("action_info", who)))
+                entry.add("action", who, actions)
+                entry.add("action_info", who, info)
             else:
                 cells = [self._sent(who, moves, row) for row in rows.tolist()]
                 entry.cells.append((("action", who), cells))
@@ -271,10 +276,10 @@ class Tape:
 
         An empty dict has no column, and text, whose width varies, would need many forms.
         """
+        if info is None:
+            return not has_empty_part(values)
         if has_empty_part(values) or has_empty_part(info):
             return False
-        if info is None:
-            return True
         is_numeric = all(array.dtype.kind in NUMERIC for _, array in leaves(info))
         return is_numeric and len(self._listed) < _MOST_FORMS
 
