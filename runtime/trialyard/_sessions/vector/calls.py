@@ -58,7 +58,7 @@ def run_without_loop(work: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("it waits for an event loop")
 
 
-class _Replies(SimpleQueue[tuple[Any, BaseException | None]]):
+class _ReplyQueue(SimpleQueue[tuple[Any, BaseException | None]]):
     """The way back from a thread. A future would cost a quick call several times as much."""
 
     def add(self, result: Any, error: BaseException | None) -> None:
@@ -95,7 +95,7 @@ class Caller:
         deadline, task = monotonic() + max(self._seconds, least), None
         try:
             if self._on_thread:
-                thread, replies = self._own_thread(), _Replies()
+                thread, replies = self._own_thread(), _ReplyQueue()
                 thread.post(copy_context().run, (function, *arguments), replies.add)
                 try:
                     result = replies.take(_SECONDS_TO_BLOCK)
