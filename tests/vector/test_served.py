@@ -314,6 +314,18 @@ def test_a_draining_service_ends_its_trials_and_its_successor_gets_the_rest(plac
             assert scores(playing.result()) == scores(play(trials=2_000, vector=16))
 
 
+@pytest.mark.parametrize("mishap", ["SIGKILL", "SIGTERM"])
+def test_two_policies_of_one_service_both_go_on_with_its_successor(mishap, closed_port):
+    here, options = {"ana": "recall", "bob": "rows"}, {"trials": 400, "retries": 1}
+    with ThreadPoolExecutor(1) as pool:
+        with depot("--grace=90", port=closed_port, MISHAP=mishap) as server:
+            actors = {seat: f"{name}@{server.url}" for seat, name in here.items()}
+            playing = pool.submit(play, actors=actors, **options)
+            server.process.wait(60)
+        with depot(port=closed_port):
+            assert scores(playing.result()) == scores(play(actors=here, **options))
+
+
 def test_ctrl_c_ends_an_endless_run_whose_service_is_stuck():
     with depot(MISHAP="SIGSTOP") as server:
         flags = f"--trials={10**12}", "--vector=4", f"--actor=ana=recall@{server.url}"
