@@ -1,7 +1,7 @@
 """The diagnostics of a trial: each participant's latencies, timeouts and use of a model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from math import ceil
 from typing import Any
@@ -29,7 +29,7 @@ class Diagnostics:
         """The replica that plays each participant that has several endpoints, by name."""
         self._rules = rules
         self._models: dict[int, ModelUse] = defaultdict(ModelUse)
-        self._drafts: dict[int, bytes] = {}
+        self._drafts: dict[int, Callable[[], bytes]] = {}
         self._is_closed = False
         self._refused: Counter[str] = Counter()
         self._last_refusals: dict[str, str] = {}
@@ -40,8 +40,8 @@ class Diagnostics:
         """Count the model's report in an action's info, if any, after the rules had the action."""
         if self._is_closed or (report := read_report(info)) is None:
             return
-        if report.draft:
-            self._drafts[who] = report.draft
+        if draft := report.draft:
+            self.hold_draft(who, lambda: draft)
             return
         use, meter = self._models[who], self._rules.meters[who]
         use.add_spending(report)
@@ -64,12 +64,16 @@ class Diagnostics:
             use.unplayed += self._rules.keep_unplayed(who, info)
         self._drafts.pop(who, None)
 
+    def hold_draft(self, who: int, draft: Callable[[], bytes]) -> None:
+        """Keep what gives the info of a turn under way, until the seat's next report."""
+        if not self._is_closed:
+            self._drafts[who] = draft
+
     def close(self) -> None:
         """Take the drafts of unfinished turns as final: a hard end waits for no seat's report."""
-        if self._drafts:
-            for who, draft in sorted(self._drafts.items()):
-                self.note(who, draft)
-            self._drafts.clear()
+        for who in sorted(self._drafts):
+            self.note(who, self._drafts[who]())
+        self._drafts.clear()
         self._is_closed = True
 
     def note_refused(self, name: str, why: str) -> None:
@@ -78,10 +82,12 @@ class Diagnostics:
         self._last_refusals[name] = why[:_LONGEST_REFUSAL]
 
     def note_replayed(self, tick: Tick, _state: object) -> None:
-        """Count the fallbacks that a fork takes over from its parent. It spent no tokens there."""
+        """Count what a fork takes over from its parent. It spent no tokens there."""
         if self._rules.replay and self._rules.replay.replays(tick.number):
             for who, blame in fallbacks_in(tick):
                 self._models[who].fallbacks[blame] += 1
+            for who, _ in tick.unplayed_info:
+                self._models[who].unplayed += 1
 
     def totals(self) -> tuple[Total, ...]:
         """Return the trial's totals so far, in the store's order: by actor, kind and name."""

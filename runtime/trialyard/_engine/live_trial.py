@@ -416,6 +416,9 @@ class LiveTrial:
         if self._effects:
             self._apply()
 
+    def hold_draft(self, who: int, draft: Callable[[], bytes]) -> None:
+        self.diagnostics.hold_draft(who, draft)
+
     def accept(self, who: int, tick: int, info: bytes | None) -> None:
         if self._blockers:
             self._engine.stalls.check()

@@ -3,8 +3,8 @@
 These are functions because every public attribute of a session is promised to users.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from trialyard._core.cast import Cast
 from trialyard._core.ticks import NO_TICK
@@ -12,7 +12,7 @@ from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.inbox import Inbox
 from trialyard._sessions.ports import SessionInit
-from trialyard._sessions.session import Session, check_size, encode_info
+from trialyard._sessions.session import Session
 from trialyard._spaces.space import Space
 
 
@@ -26,14 +26,16 @@ def inbox_of(session: Session) -> Inbox:
     return session._inbox
 
 
-def send_info(session: ActorSession, info: Mapping[str, Any]) -> None:
-    """Send the trial what an action's info would have told it, with no action.
-
-    Raises `UsageError` if that is too large.
-    """
-    data = check_size(encode_info(info, session._limits), "This info", session._limits)
+def send_info(session: ActorSession, info: bytes) -> None:
+    """Send the trial what an action's info would have told it, with no action."""
     if session._init.keeps_parts:  # release 1 would take it for an action that is not due
-        session._uplink.act(session._who, NO_TICK, b"", data)
+        session._uplink.act(session._who, NO_TICK, b"", info)
+
+
+def draft_holder(session: ActorSession) -> Callable[[Callable[[], bytes]], None] | None:
+    """Return `LiveTrial.hold_draft` for this seat. None behind a link, which carries only bytes."""
+    hold = getattr(session._uplink, "hold_draft", None)
+    return partial(hold, session._who) if hold else None
 
 
 def cast_of(session: EnvironmentSession) -> Cast:

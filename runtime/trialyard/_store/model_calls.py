@@ -107,6 +107,13 @@ class CallReader:
         )
 
 
+def settings_in(record: "TickRecord", actor: str) -> Mapping[str, Any] | None:
+    """Return the settings of an actor's model, if this tick has its first report."""
+    infos = *record.unplayed_info.get(actor, ()), record.action_info.get(actor, {})
+    reports = _mappings([info.get("llm") for info in infos])
+    return next(iter(_mappings([report.get("settings") for report in reports])), None)
+
+
 def unplayed_calls(info: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """Return the calls in an item of a tick's `unplayed_info`, as stored, each with an `error`."""
     report = info.get("llm")
@@ -123,7 +130,7 @@ class _Requests:
 
     def rebuilt(self, call: Mapping[str, Any]) -> dict[str, Any] | None:
         """None if it, or a call that it builds on, is not in the record."""
-        if not call.get("is_whole") and call.get("number") not in (0, self._next):
+        if call.get("number") not in (0, self._next):
             self._next = 0
             return None
         try:

@@ -12,10 +12,13 @@ import trialyard.records
 from processes import trialyard as command
 from tests.hosted.llm.replies import assert_recorded_exactly
 from tests.processes import served
+from trialyard._store.documents import trial_document
+from trialyard._store.results import totals_of
 
 HOLD, BUY = '{"move": "HOLD"}', '{"move": "BUY"}'
 PRICE = {"prompt": 1e6, "completion": 0}
 DEFAULT = {"actors.ana.default_action": {"move": "HOLD"}}
+IN_TEXT = {"actors.ana.config.answer": "text"}
 
 
 @pytest.fixture(params=["local", pytest.param("served", marks=pytest.mark.process)])
@@ -38,6 +41,9 @@ def unanswered(asked):
         request.rfile.read(1)  # until the client hangs up
 
     return hang
+
+
+HANG = unanswered(threading.Event())
 
 
 def outline(result):
@@ -79,6 +85,8 @@ async def test_a_locked_out_call_is_recorded_without_secrets(server, play, monke
     assert call.messages == server.requests[0].body["messages"]
     record = json.dumps([tick.to_json() for tick in result.history()])
     assert "very-secret" not in record and "hush" not in record
+    [[info]] = [tick.unplayed_info["ana"] for tick in result.history()]
+    assert info["llm"]["settings"]["extra_body"] == {"api_key": "***"}
 
 
 async def test_a_hard_stop_keeps_the_calls_of_its_turn(server, project, store, placed):
@@ -99,7 +107,7 @@ async def test_a_hard_stop_keeps_the_calls_of_its_turn(server, project, store, p
 @pytest.mark.process
 @pytest.mark.parametrize("where", [[], ["--workers=2"]])
 def test_a_turn_that_times_out_is_shown_and_counted(server, project, bazaar, store, where):
-    server.script = ["junk", unanswered(threading.Event())]
+    server.script = ["junk", HANG]
     run = "run", "--project", project(price=PRICE), "--store", store, "--json", *where
     ran = json.loads(command(*run, "--set=actors.ana.response_timeout=3", cwd=bazaar).stdout)
     [trial] = ran["trials"]
@@ -107,6 +115,9 @@ def test_a_turn_that_times_out_is_shown_and_counted(server, project, bazaar, sto
     shown = command("trials", "show", trial["id"], "--store", store, cwd=bazaar).stdout
     table = shown[shown.index("Call not played") :]
     assert '"junk"' in table and "moved on" in table
+    replayed = command("replay", trial["id"], "--store", store, cwd=bazaar).stdout
+    [line] = [each for each in replayed.splitlines() if "ana notes, with no action" in each]
+    assert '"junk"' in line and '"settings"' in line
     with trialyard.records.open(store) as records:
         assert_recorded_exactly(server, records.trial(trial["id"]), "ana")
 
@@ -141,6 +152,8 @@ async def test_a_first_action_that_is_late_spoils_no_later_call(server, project,
         fork = await (await yard.start(parent=result.id, at=2, environment=market))
     assert outline(fork)[:2] == outline(result)[:2]
     assert all(call.is_exact for call in fork.calls("ana"))
+    with trialyard.records.open(store) as records:
+        assert trial_document(records.trial(fork.id))["has_unplayed_calls"]
 
 
 async def test_a_long_conversation_is_not_stored_again_for_the_last_turn(server, play):
@@ -157,3 +170,82 @@ async def test_a_turn_of_very_many_tries_loses_none(server, play):
     result, _ = await play(model={"retries": 201})
     assert_recorded_exactly(server, result, "ana")
     assert play.diagnostics["tokens"]["prompt"] == 2020
+
+
+async def chat(session):
+    session.start([("*", "Hello.")])
+    async for event in session.all_events():
+        if event.actions:
+            session.add_reward(float(event.actions[0].action == "Good."), 1.0, ["ana"])
+            session.produce_observations([("*", "Go on.")])
+
+
+@pytest.fixture
+def hurried(server, store):
+    """Plays two paced ticks of a chat. A request that meets `HANG` misses its tick."""
+
+    def play(script, **options):
+        server.script = script
+        usual = {"actors": {"ana": "llm:tiny"}, "settings": IN_TEXT, "tick_interval": 1.5}
+        return trialyard.run(environment=chat, store=store, max_ticks=2, **usual | options)
+
+    return play
+
+
+def test_a_pair_comes_from_played_answers_after_a_missed_turn(server, store, hurried):
+    hurried(["", HANG, "Good.", HANG, "Bad."], samples=2, parallel=1)
+    [row] = exported(store, "pairs")
+    assert (row["tick"], row["prompt"]) == (1, server.requests[2].body["messages"])
+    assert [row[side][0]["content"] for side in ("chosen", "rejected")] == ["Good.", "Bad."]
+
+
+def test_the_settings_come_with_a_missed_first_turn_and_shape_a_correction(store, hurried):
+    as_json = {"actors.ana.config.answer": "json"}
+    coaches = {"ana": trialyard.policy(lambda _, session: session.proposal and "Good.")}
+    [result] = hurried([HANG, '{"action": "Bad."}'], settings=as_json, coaches=coaches)
+    _, tick, _ = result.history()
+    assert tick.unplayed_info["ana"][0]["llm"]["settings"]["answer"] == "json"
+    assert "settings" not in tick.action_info["ana"]["llm"]
+    with pytest.warns(UserWarning, match="a coach's action"):
+        [row] = exported(store, "calls")
+    assert json.loads(row["completion"][0]["content"]) == {"action": "Good."}
+
+
+@pytest.mark.process
+def test_a_model_coach_s_missed_turn_is_shown_and_counted(server, store, hurried):
+    [result] = hurried(
+        ["", HANG, "Accept."],
+        actors={"ana": trialyard.policy(lambda _: "Good.")},
+        coaches={"ana": "llm:wise"},
+        settings={"actors.ana.coach.config.answer": "text"},
+    )
+    [[info]] = [each for tick in result.history() for each in tick.unplayed_info.values()]
+    assert (info["llm"]["settings"]["model"], len(info["llm"]["calls"])) == ("wise", 2)
+    assert not list(result.calls("ana")) and ("ana", "tokens", "prompt", 20) in totals_of(result)
+    shown = command("trials", "show", result.id, "--store", store).stdout
+    assert shown[shown.index("Call not played") :].count("ana.coach") == 2
+
+
+async def test_a_fork_s_conversation_loses_nothing_to_its_parent_s_late_answer(server, store):
+    closed = threading.Event()
+    server.script = ["First.", lambda _: closed.wait() and "Late.", "Good."]
+
+    async def waiting(session):
+        session.start([("*", "Hello.")])
+        async for event in session.all_events():
+            if event.actions and session.get_tick_id() == 1 and not closed.is_set():
+                closed.set()
+                while (await trial.diagnostics())["ana"]["tokens"]["prompt"] < 20:
+                    await asyncio.sleep(0)
+                await trial.set_pace(0)
+            if event.actions:
+                session.produce_observations([("*", f"After {session.get_tick_id()}.")])
+
+    settings = IN_TEXT | {"actors.ana.default_action": "Hm."}
+    options = {"environment": waiting, "actors": {"ana": "llm:tiny"}}
+    async with trialyard.Orchestrator(store=store) as yard:
+        trial = await yard.start(max_ticks=4, tick_interval=1, settings=settings, **options)
+        fork = await (await yard.start(parent=(await trial).id, at=3, **options))
+    [row] = [each for each in exported(store, "chat") if each["trial"] == fork.id]
+    assert row["messages"][:-1] == server.requests[-1].body["messages"]
+    assert row["chosen_by"] == ["actor", "default", "actor", "actor"]

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from chat_bodies import reply
@@ -232,6 +233,21 @@ def test_a_model_s_conversation_follows_the_ticks(page, samples, store, monkeypa
     talk.get_by_role("link", name="Tick 22").click()
     expect_tick(page, 22)
     expect(talk.locator("[aria-current]")).to_contain_text("Thought 22.")
+
+
+@pytest.mark.parametrize(
+    ("flag", "title"),
+    [("--actor", "Calls that were not played"), ("--coach", "Coach's calls that were not played")],
+)
+def test_a_tick_shows_calls_that_were_not_played(page, samples, store, monkeypatch, flag, title):
+    with scripted_server(monkeypatch) as server:
+        server.script = [(402, "The purse is empty")]
+        flags = [f"{flag}=ana=llm:tiny", "--store", store, "--json"]
+        played = trialyard("run", *flags, env={"OPENAI_BASE_URL": server.url})
+    (trial,) = json.loads(played.stdout)["trials"]
+    page.goto(f"{samples.url}/#/trials/{trial['id']}?tick=0")
+    region(page, "Tick").get_by_text(title, exact=True).click()
+    expect(region(page, "Tick")).to_contain_text("The purse is empty")
 
 
 def test_a_tournament_has_a_ranking_and_a_matrix(page, samples, store):

@@ -3,8 +3,10 @@
 import json
 import logging
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -31,7 +33,13 @@ from trialyard._hosted.llm.styles import STYLES, TextStyle
 from trialyard._hosted.llm.texts import is_text_game, way_to_answer
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import RecvEvent, RecvObservation
-from trialyard._sessions.internals import action_space_of, inbox_of, init_of, send_info
+from trialyard._sessions.internals import (
+    action_space_of,
+    draft_holder,
+    inbox_of,
+    init_of,
+    send_info,
+)
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.session import encode_info
 from trialyard._sessions.sight import own_picture
@@ -46,6 +54,8 @@ _MOST_NEWS = 200
 _MOST_FAILURES_KEPT = 20
 _MOST_CALLS = 200
 """For one report, which must keep within the limit on a message."""
+_DRAFT_WRAPPING = 64
+"""The most bytes that a report gains as a draft."""
 _LONGEST_QUOTED_ANSWER = 2_000
 _TOO_LATE = "The trial moved on before you had answered that."
 _DROPPED_AS_TOO_LONG = (
@@ -107,12 +117,12 @@ class ModelSeat:
         self._style = (COACH_STYLES if self._coaches else STYLES)[way](session, settings)
         self._system = [chat_message("system", text)] if (text := self._style.system()) else []
         self._opening: dict[str, Any] = {"settings": recorded(settings) | {"answer": way}}
-        """What only the first action's report has."""
+        """What only the first report has, whether or not it comes with an action."""
         self._history = EarlierTurns(settings.history, is_text_game(action_space_of(session).model))
         self._warnings: set[str] = set()
         self._opening_warnings: Sequence[str] = ()
         self._news: deque[str] = deque(maxlen=_MOST_NEWS)
-        self._was_rewarded = self._was_refused = self._has_looked = False
+        self._was_rewarded = self._was_refused = self._has_looked = self._has_acted = False
         self._told: list[str] = []
         """The news that went with the observation that is due."""
         self._answered_tick = -1
@@ -121,6 +131,7 @@ class ModelSeat:
         self._attempts = _Attempts()
         self._checks = ReplyChecks(is_priced=settings.price is not None)
         self._log = CallLog(settings.body)
+        self._hold_draft = draft_holder(session)
         self._was_retried = False
         """Whether the server's client has repeated the latest request."""
 
@@ -190,26 +201,31 @@ class ModelSeat:
         if (calls := self._log.take()) or any(attempts.tokens.values()):
             self._send_tries(attempts, calls)
 
+    def _send_tries(self, attempts: _Attempts, calls: list[dict[str, Any]]) -> None:
+        opening, self._opening = self._opening, {}
+        send_info(self._session, self._tries_info(attempts, calls, opening))
+
     def _send_draft(self) -> None:
         """Leave the turn so far with the trial, which may end without waiting for a report."""
-        limits = init_of(self._session).limits
-        self._send_tries(
-            self._attempts,
-            self._log.calls,
-            lambda info: {"llm": {"draft": encode_info(info, limits)}},
-        )
+        draft = partial(self._tries_info, self._attempts, self._log.calls, self._opening)
+        if self._hold_draft:  # hardly any draft is ever read, so it is encoded only then
+            self._hold_draft(draft)
+        else:
+            send_info(self._session, self._info({"draft": draft()}))
 
-    def _send_tries(
-        self,
-        attempts: _Attempts,
-        calls: list[dict[str, Any]],
-        wrap: Callable[[dict[str, Any]], dict[str, Any]] = dict,
-    ) -> None:
+    def _tries_info(
+        self, attempts: _Attempts, calls: list[dict[str, Any]], opening: dict[str, Any]
+    ) -> bytes:
+        """If the calls cannot be sent, their tokens still count."""
         spending = self._spending(attempts)
-        try:
-            send_info(self._session, wrap({"llm": {**spending, "calls": calls}}))
-        except UsageError:  # the calls are too large to send, but their tokens still count
-            send_info(self._session, wrap({"llm": spending}))
+        with suppress(UsageError):
+            info = self._info({**spending, "calls": calls, **opening})
+            if len(info) + _DRAFT_WRAPPING <= init_of(self._session).limits.message_bytes.value:
+                return info
+        return self._info(spending | {"error": None})
+
+    def _info(self, report: dict[str, Any]) -> bytes:
+        return encode_info({"llm": report}, init_of(self._session).limits)
 
     def _spending(self, attempts: _Attempts) -> dict[str, Any]:
         return {
@@ -223,11 +239,12 @@ class ModelSeat:
     def _report(self, question: Question, reply: Completion | None) -> dict[str, Any]:
         attempts, self._attempts = self._attempts, _Attempts()
         opening, self._opening = self._opening, {}
+        system, self._has_acted = () if self._has_acted else self._system, True
         return {
             **self._spending(attempts),
             "fallback": reply is None,
             "blame": attempts.blame if reply is None else None,
-            "messages": [*(self._system if opening else ()), chat_message("user", question.text)],
+            "messages": [*system, chat_message("user", question.text)],
             "answer": reply and _answer_text(reply),
             "failed": attempts.failed,
             "calls": self._log.take(),
@@ -332,7 +349,7 @@ class ModelSeat:
         """Put a warning on the trial, once."""
         if warning not in self._warnings:
             self._warnings.add(warning)
-            send_info(self._session, {"llm": {"warning": warning}})
+            send_info(self._session, self._info({"warning": warning}))
 
     async def _call(
         self, tick: int, messages: list[ChatMessage], legal: LegalActions

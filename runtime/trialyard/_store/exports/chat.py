@@ -12,7 +12,7 @@ from trialyard._store.exports.coach_answers import coach_answers, unwritten_warn
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns, answers_in
 from trialyard._store.exports.trainer_form import MESSAGES, finite, for_trainer, parts_of
 from trialyard._store.history import TickRecord
-from trialyard._store.model_calls import calls_of
+from trialyard._store.model_calls import calls_of, settings_in
 from trialyard._store.reader import TrialRecord
 
 _LATE = "late"
@@ -68,15 +68,10 @@ def read_conversations(chosen: ChosenSeats, is_whole: bool = False) -> list["Con
     seats = [Conversation(chosen.trial, actor) for actor in chosen.actors]
     for record in chosen.trial.history():
         for seat in seats:
-            if restarts and _is_models_first(record, seat.actor):
+            if restarts and settings_in(record, seat.actor):
                 seat.start_afresh()
             seat.hear(record)
     return seats
-
-
-def _is_models_first(record: TickRecord, actor: str) -> bool:
-    report = record.action_info.get(actor, {}).get("llm")
-    return isinstance(report, dict) and "settings" in report
 
 
 def _has_answer(info: dict[str, Any]) -> bool:
@@ -159,6 +154,8 @@ class Conversation:
             if each["part"] == COACH_PART and name in each["to"]:
                 self.coach_reward = (self.coach_reward or 0.0) + each["value"] * each["confidence"]
         chosen_by = record.chosen_by.get(name) if record.stepped else None
+        if settings_in(record, name):  # a fork's model never saw its parent's late answers
+            self._played_for_it = [each for each in self._played_for_it if each != _LATE]
         self._played_for_it += [_LATE] * sum(map(_has_answer, record.unplayed_info.get(name, ())))
         if record.stepped and turn:  # the next question repeats what a fallback left unanswered
             self._add_turn(record, turn)

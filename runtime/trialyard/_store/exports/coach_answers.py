@@ -18,7 +18,7 @@ from trialyard._spaces.text_form import to_text
 from trialyard._spaces.tools import ACT, flat_tools
 from trialyard._store.exports.model_turns import Message, ModelTurns
 from trialyard._store.exports.trainer_form import text_of
-from trialyard._store.model_calls import ModelCall
+from trialyard._store.model_calls import ModelCall, settings_in
 from trialyard._store.reader import TrialRecord, setup_of
 
 
@@ -44,10 +44,10 @@ def coach_answers(trial: TrialRecord, actor: str) -> Iterator[CoachAnswer]:
         return
     turns, way = ModelTurns(actor), None
     for record in trial.history():
+        if settings := settings_in(record, actor):
+            way = settings.get("answer")
         if not (turn := turns.at(record)):
             continue
-        if isinstance(settings := record.action_info[actor]["llm"].get("settings"), dict):
-            way = settings.get("answer")
         if not (record.stepped and record.chosen_by.get(actor) == "coach" and turn.calls):
             continue
         call, action = turn.answered or turn.calls[0], to_json(record.actions[actor])

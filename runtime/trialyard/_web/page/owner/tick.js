@@ -51,12 +51,15 @@ export function tickView(names, colours) {
       coaching ? badge(`${signed(coaching)} from its coach`, "") : null,
       reward ? badge(signed(reward), reward > 0 ? "good" : "failed") : null,
     );
+    const [unplayed, coach] = [item.unplayed_info ?? {}, `${name}.coach`];
     const parts = [
       part(`saw ${name}`, "Observation", own(item.observations, name), names.length <= 2),
       part(`info ${name}`, "Info", own(item.info, name)),
       part(`did ${name}`, "Action info", own(item.action_info, name)),
       part(`coach ${name}`, "Coach's info", own(item.coach_info, name)),
-      part(`unplayed ${name}`, "Calls that were not played", own(item.unplayed_info ?? {}, name)),
+      part(`unplayed ${name}`, "Calls that were not played", own(unplayed, name)),
+      !names.includes(coach) &&
+        part(`unplayed ${coach}`, "Coach's calls that were not played", own(unplayed, coach)),
     ];
     const proposal =
       proposed === undefined
