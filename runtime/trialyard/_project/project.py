@@ -33,7 +33,11 @@ from trialyard._project.overrides import Overrides, apply_overrides
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios.briefings import read_briefing
 from trialyard._project.scenarios.layers import DEFAULT, Scenario, actor_name, read_scenarios
-from trialyard._project.scenarios.model_seats import check_model_seats, with_hosted_tools
+from trialyard._project.scenarios.model_seats import (
+    check_model_seats,
+    with_hosted_tools,
+    without_keys,
+)
 from trialyard._project.scenarios.run_settings import with_run_settings
 from trialyard._project.scenarios.sources import report_unusable
 from trialyard._project.scenarios.stale_briefings import (
@@ -169,6 +173,26 @@ class Project:
         spec = self.resolve_params(key, params, overrides)
         if overrides.is_empty:
             self._specs[key] = spec
+        return spec
+
+    def with_task(self, spec: TrialSpec, overrides: Overrides) -> TrialSpec:
+        """What `overrides` resolve to, given the `spec` that they gave with another row.
+
+        Only the environment's config is read again. The environment must not be a hosted one.
+        """
+        settings = tuple(e for e in overrides.settings if setting_keys(e[0])[0] != "actors")
+        own = Overrides(settings, environment=overrides.environment, row=overrides.row)
+        key, report = spec.scenario, ProblemList()
+        params = self._with_row(self._params.get(key or "", Node({}, "")), own, is_hosted=False)
+        params = apply_overrides(without_keys(params, ["actors"]), own, report, self._limits)
+        params = self._filler(key, own, report).params(params)
+        placed = own.environment
+        supplied: list[_Key] = (
+            [("environment", placed.implementation)] if placed and placed.supplied else []
+        )
+        reader = SpecReader(self._declared, self._listing, report, self.root, supplied)
+        spec = reader.with_config(spec, params)
+        report.raise_any()
         return spec
 
     def warnings(self) -> Iterator[Problem]:

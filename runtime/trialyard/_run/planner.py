@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,9 @@ from trialyard._spaces.space import UNTYPED_CONFIG, Space, imported_type, messag
 from trialyard._store.samples import SampleKey
 from trialyard._store.setups import Origin, Provenance
 
+_MOST_PARTS = 64
+_all_but_task = attrgetter(*(e.name for e in fields(TrialOptions) if e.name not in ("row", "key")))
+
 
 class Planner:
     """Resolves a trial's options against a project, into a `Plan`."""
@@ -35,6 +39,8 @@ class Planner:
         self._path = project
         self._project: Project | None = None
         self._latest: tuple[TrialOptions, Plan] | None = None
+        self._parts: dict[tuple[int, ...], tuple[TrialOptions, Plan]] = {}
+        """A task's plan for each part, with its options, which keep the ids in use."""
         self._no_project = Provenance()
 
     @property
@@ -75,7 +81,7 @@ class Planner:
     def plan(self, options: TrialOptions) -> Plan:
         """The plan for these options. The latest is cached. Raises `UsageError`."""
         if self._latest is None or self._latest[0] is not options:
-            self._latest = options, self._plan(options)
+            self._latest = options, self._plan_task(options) if options.row else self._plan(options)
         return self._latest[1]
 
     def plan_for(self, spec: TrialSpec) -> Plan:
@@ -108,6 +114,20 @@ class Planner:
         """Outside any project, take an empty one."""
         if self._project is None:
             self._project = Project.load_or_empty(self._path, self.settings)
+
+    def _plan_task(self, options: TrialOptions) -> Plan:
+        """The tasks of a part differ only in the environment's config, so share the rest."""
+        part = tuple(map(id, _all_but_task(options)))  # not ==, which takes True for 1
+        if known := self._parts.get(part):
+            plan = known[1]
+            spec = self.project_for(options).with_task(plan.spec, options)
+            return replace(plan, spec=spec, origin=replace(plan.origin, key=options.key))
+        plan = self._plan(options)
+        if not (options.parent or plan.spec.environment.adapter):
+            if len(self._parts) == _MOST_PARTS:
+                del self._parts[next(iter(self._parts))]
+            self._parts[part] = options, plan
+        return plan
 
     def _plan(self, options: TrialOptions) -> Plan:
         project, spec = self.project_for(options), self.resolve(options)

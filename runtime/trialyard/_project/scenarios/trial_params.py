@@ -128,6 +128,14 @@ class SpecReader:
             report.add(where, reason)
         return spec
 
+    def with_config(self, spec: TrialSpec, node: Node) -> TrialSpec:
+        """The spec, with the config that these parameters give its environment."""
+        params = self.report.section(node, "trial_params", TRIAL_KEYS)
+        seat = self.report.section(params["environment"], "environment", _ENVIRONMENT_KEYS)
+        read = self._participant("environment", seat, self.declared.environment_config)
+        own = replace(spec.environment, config=read["config"], config_type=read["config_type"])
+        return replace(spec, environment=own)
+
     def _max_ticks(self, params: Node) -> int:
         limits = [key for key in params.value if key in ("max_ticks", "max_steps")]
         limits = [key for key in limits if params[key].given]
