@@ -1,6 +1,7 @@
 """Plays recorded trials while their services are killed, stopped and frozen, and checks the books.
 
-It exits with status 1 unless every promise under "Soak" in docs/reliability.md holds. Linux only.
+It exits with status 1 unless every promise under "Soak" in docs/reference/reliability.md holds.
+Linux only.
 """
 
 import argparse

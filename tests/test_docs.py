@@ -3,6 +3,7 @@
 - A `python` block is run as a script or, if it defines tests, by pytest.
 - An `sh` block is run by bash. It stops at the first error; `cd` lasts for the rest of the page.
 - A block with a file name, as in `python title=game.py`, is written to that file.
+- One with `from=game.py` is an excerpt, and must stand in that file word for word.
 - Any other language is only shown. `console` is for commands that wait for a person, or install.
 """
 
@@ -19,14 +20,14 @@ import pytest
 
 from processes import ROOT, environment
 
-BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)(?: title=(\S+)| from=(\S+))?\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SAMPLES = ["cogment.yaml", "proto", "actors", "environments", "scripts"]
 
 
 def runnable(page):
     blocks = BLOCK.findall(page.read_text())
-    return [block for block in blocks if block[1] or block[0] in ("python", "sh")]
+    return [block for block in blocks if block[1] or block[2] or block[0] in ("python", "sh")]
 
 
 def run(command, folder, log):
@@ -49,7 +50,10 @@ def test_examples_run(page, tmp_path):
     folder.mkdir()
     for name in SAMPLES:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
-    for number, (language, title, text) in enumerate(runnable(page)):
+    for number, (language, title, source, text) in enumerate(runnable(page)):
+        if source:
+            assert text in (folder / source).read_text()
+            continue
         if title:
             (folder / title).parent.mkdir(parents=True, exist_ok=True)
             (folder / title).write_text(text)
@@ -66,7 +70,26 @@ def test_examples_run(page, tmp_path):
             folder = Path(here.read_text().strip())
 
 
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def links(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = [
+        (target.name, anchor)
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) - {target for target, _ in links(PAGES[0])} == set()

@@ -1,1 +1,1 @@
-"""Two-a-side football on a grid, as a vector class. Its rules are in docs/football.md."""
+"""Two-a-side football on a grid, as a vector class. Its rules are in docs/samples/football.md."""

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[2] / "docs/project-file.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/project-file.md").read_text("utf-8")
 
 
 def block(language):

@@ -70,7 +70,7 @@ def unlisted(project):
 
 
 def test_every_documented_name_is_masked_and_no_other(run, recorded):
-    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/deployment.md").read_text()
     assert all(f"`{name}`" in page for name in (*SECRET_NAMES, *SECRET_ENDINGS))
     names = [
         *SECRET_NAMES,

@@ -295,7 +295,7 @@ def test_a_benchmark_is_started_and_polled(api, eventually):
 def test_the_manual_and_the_openapi_document_list_the_same_routes(stored):
     paths = stored.get("/openapi.json").json()["paths"]
     routes = {f"{verb.upper()} {path}" for path in paths for verb in paths[path] if "/api/" in path}
-    manual = (VAULT.parents[2] / "docs" / "web-api.md").read_text()
+    manual = (VAULT.parents[2] / "docs/reference/web-api.md").read_text()
     assert routes == set(re.findall(r"^\| `([A-Z]+ /api/[^`?]+)", manual, re.MULTILINE))
 
 

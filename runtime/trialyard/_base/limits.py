@@ -1,4 +1,4 @@
-"""Every limit that a user can meet. docs/limits.md has the same table."""
+"""Every limit that a user can meet. docs/reference/limits.md has the same table."""
 
 import re
 from collections.abc import Iterator, Mapping

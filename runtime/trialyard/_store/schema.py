@@ -1,4 +1,4 @@
-"""The store's tables, by the format that added them. `docs/records.md` describes their columns."""
+"""The store's tables, by the format that added them. docs/reference/records.md describes them."""
 
 import re
 import sqlite3

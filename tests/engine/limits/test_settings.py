@@ -9,7 +9,7 @@ from trialyard._base import limits
 
 
 def test_the_table_in_the_docs_is_that_of_the_code():
-    page = (ROOT / "docs" / "limits.md").read_text()
+    page = (ROOT / "docs/reference/limits.md").read_text()
     rows = re.findall(r"^\| `(TRIALYARD_\w+)` \|(.*?)\|(.*?)\|(.*?)\|", page, re.MULTILINE)
     assert [[cell.strip() for cell in row] for row in rows] == [
         [
