@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -15,6 +16,13 @@ def call(*command, cwd):
     done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def refusal(programs, command, folder):
+    words = [programs / "trialyard", *command.split()]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 2, done.stderr
+    return done.stderr
 
 
 def test_every_dependency_has_a_lower_bound():
@@ -41,9 +49,14 @@ def test_a_wheel_and_a_git_url_both_give_a_working_starter(tmp_path):
         assert [trial["outcome"] for trial in report["trials"]] == ["finished"]
 
     for command, extra in [("web", "web"), ("run gymnasium:CartPole-v1", "gym")]:
-        words = [programs / "trialyard", *command.split()]
-        done = subprocess.run(words, cwd=tmp_path / name, capture_output=True, text=True)
-        assert (done.returncode, f'"trialyard[{extra}]"' in done.stderr) == (2, True), done.stderr
+        assert f"trialyard[{extra}], run: uv pip" in refusal(programs, command, tmp_path / name)
+
+    call(programs / "python", "-m", "ensurepip", cwd=tmp_path)
+    command = "export rows.npz"
+    advice = refusal(programs, command, tmp_path / name).partition("run: ")[2]
+    assert not any("trialyard" in word for word in shlex.split(advice)[1:])
+    call("sh", "-c", advice, cwd=tmp_path)
+    call(programs / "trialyard", *command.split(), cwd=tmp_path / name)
 
 
 @pytest.mark.process

@@ -7,9 +7,18 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from trialyard._base.extras import install_command
+
 
 def installed_cloudpickle() -> Any:
     return import_module("cloudpickle") if find_spec("cloudpickle") else None
+
+
+def cloudpickle_advice() -> str:
+    """A sentence to add to an error, unless cloudpickle is installed."""
+    if installed_cloudpickle():
+        return ""
+    return f" Or, for lambdas and scripts, run: {install_command('cloudpickle')}"
 
 
 def pickled(

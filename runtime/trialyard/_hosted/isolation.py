@@ -13,7 +13,7 @@ from trialyard._base.child_process import ChildProcess, Receive, Send
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.global_generators import seed_global_generators
-from trialyard._base.pickling import installed_cloudpickle, pickled
+from trialyard._base.pickling import cloudpickle_advice, installed_cloudpickle, pickled
 from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
@@ -88,10 +88,9 @@ def _pickled_recipe(recipe: Recipe) -> bytes:
     try:
         return pickled(recipe, cloudpickle)
     except Exception as error:
-        advice = "" if cloudpickle else " Or, for lambdas and scripts: pip install cloudpickle"
         raise UsageError(
             f"It cannot be sent to a process of its own: {error}. Define it at the top of a "
-            f"module that can be imported.{advice}"
+            f"module that can be imported.{cloudpickle_advice()}"
         ) from None
 
 

@@ -11,6 +11,7 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import DecodeError, Message
 
+from trialyard._base.extras import how_to_add
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
@@ -86,7 +87,7 @@ class ProjectTypes:
 def array_type(node: Node, label: str, report: ProblemList) -> DataType:
     """The type of an array space that is written out."""
     if find_spec("numpy") is None:
-        report.add_about(node, label, "is an array space, which needs NumPy: pip install numpy")
+        report.add_about(node, label, f"is an array space, which needs NumPy. {how_to_add('gym')}")
         return BROKEN
     from trialyard._project.array_spaces import read_array_space
 

@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.extras import how_to_add
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
 from trialyard._wire.value_pb2 import MaskNotes, Tensor, Value
 
@@ -351,7 +352,7 @@ def _tensor_type(name: str) -> tuple[Any, Any]:
     try:
         import numpy
     except ImportError:
-        raise UsageError("Reading a tensor needs NumPy: pip install numpy") from None
+        raise UsageError(f"Reading a tensor needs NumPy. {how_to_add('gym')}") from None
     order, kind, size = name[:1], name[1:2], name[2:]
     if not (size.isdigit() and order in "<>|" and kind in _TENSOR_KINDS):
         raise ValueError(f"{name!r} is not a numeric tensor type")

@@ -16,7 +16,7 @@ from trialyard._base.child_process import ChildProcess, Receive, Send
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.generated_modules import add_generated_files, generated_files
-from trialyard._base.pickling import installed_cloudpickle, pickled
+from trialyard._base.pickling import cloudpickle_advice, installed_cloudpickle, pickled
 from trialyard._base.shared_pickles import SharedPickles, quick_pickle, shared_file
 from trialyard._base.tracebacks import fault_of
 from trialyard._sessions.vector.calls import CallDeadline
@@ -40,10 +40,9 @@ def pickled_builder(build: BuildRows) -> bytes:
     try:
         return pickled(build, cloudpickle, _space_by_name)
     except Exception as error:
-        advice = "" if cloudpickle else " Or, for lambdas and scripts: pip install cloudpickle"
         raise UsageError(
             f"The environment cannot be sent to workers: {error}. Define it at the top of a "
-            f"module that can be imported.{advice}"
+            f"module that can be imported.{cloudpickle_advice()}"
         ) from None
 
 

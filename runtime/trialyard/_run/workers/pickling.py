@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._base.pickling import installed_cloudpickle, pickled
+from trialyard._base.pickling import cloudpickle_advice, installed_cloudpickle, pickled
 from trialyard._run.forks import Parent
 from trialyard._run.options import TrialOptions
 from trialyard._sessions.policy import Policy
@@ -33,10 +33,9 @@ def pickled_options(options: TrialOptions, cloudpickle: Any = None) -> bytes:
             except Exception:
                 kind = "class" if isinstance(player, type) else "function"
                 culprit = f"The {kind} {getattr(player, '__name__', player)}, which plays {name},"
-        advice = "" if cloudpickle else " Or, for lambdas and scripts: pip install cloudpickle"
         raise UsageError(
             f"{culprit} cannot be sent to a worker: {error}. Define it at the top of a module "
-            f"that workers can import, or list it in cogment.yaml.{advice}"
+            f"that workers can import, or list it in cogment.yaml.{cloudpickle_advice()}"
         ) from None
 
 
