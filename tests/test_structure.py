@@ -11,7 +11,7 @@ PACKAGE = ROOT / "runtime" / "trialyard"
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text())
     for path in sorted(PACKAGE.rglob("*.py"))
-    if not {"_wire", "_template"} & set(path.parts)
+    if not {"_wire", "_starters"} & set(path.parts)
 }
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import trialyard
 
-STARTER = Path(trialyard.__file__).parent / "_cli" / "_template"
+STARTER = Path(trialyard.__file__).parent / "_cli" / "_starters" / "game"
 
 
 def run_pytest(folder, *args):
