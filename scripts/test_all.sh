@@ -17,7 +17,7 @@ BASE_TESTS+=(
     --deselect=tests/project/test_two_projects.py::test_{each_copy_builds,a_missing_hosted,a_copy_on}
 )
 TEST_TOOLS=(hypothesis numpy pytest pytest-asyncio pytest-timeout pytest-xdist)
-EXTRAS_TEST_TOOLS=(ale-py hatchling playwright pymunk scipy torch==2.13.0 trustme)
+EXTRAS_TEST_TOOLS=(ale-py hatchling pandas pillow playwright pymunk scipy torch==2.13.0 trustme)
 OLDEST_EXTRAS=metrics,ray,llm,gym,data,fast,web,textarena
 MINARI_TESTS=(tests/store/test_array_exports.py)
 

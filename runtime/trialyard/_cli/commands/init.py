@@ -15,6 +15,8 @@ from trialyard._cli.project_option import project_path
 
 
 class _Starter(NamedTuple):
+    """What `init` says of a folder of `_starters`."""
+
     what: str
     commands: tuple[str, ...]
     extra: str = ""

@@ -8,9 +8,12 @@ actor_classes:
     observation: {space: guess.Observation}
     action: {space: guess.Action}
 
+environment:
+  config_type: guess.Rules
+
 implementations:
   environments:
-    guessing_game: {run: "guess_environment:guessing_game", config_type: guess.Rules}
+    guessing_game: "guess_environment:guessing_game"
   actors:
     halver: "guess_actors:halver"
     gambler: "guess_actors:gambler"
