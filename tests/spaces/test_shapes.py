@@ -10,7 +10,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from trialyard._spaces.gym.spaces import shape_of, space_of
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.sampling import sample
-from trialyard._spaces.shapes import ShapeError, schema_model
+from trialyard._spaces.shape_errors import ShapeError
+from trialyard._spaces.shapes import schema_model
 from trialyard._spaces.space import VALUE
 from trialyard._spaces.validation import conform
 

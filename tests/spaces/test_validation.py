@@ -7,7 +7,8 @@ import urllib.request
 import numpy as np
 import pytest
 
-from trialyard._spaces.shapes import ShapeError, schema_model
+from trialyard._spaces.shape_errors import ShapeError
+from trialyard._spaces.shapes import schema_model
 from trialyard._spaces.tools import message_tools
 from trialyard._spaces.validation import conform
 

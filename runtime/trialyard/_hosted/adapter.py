@@ -14,7 +14,6 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
 from trialyard._base.secret_arguments import keep_secrets, masked
 from trialyard._base.text import sorted_json
-from trialyard._hosted.building import is_remote, require_library, traits_of
 from trialyard._hosted.games import (
     IGNORED_KEYS,
     Description,
@@ -25,13 +24,14 @@ from trialyard._hosted.games import (
     Wanted,
 )
 from trialyard._hosted.instances import Instance, InstanceOwner
+from trialyard._hosted.libraries import is_remote, require_library, traits_of
 from trialyard._hosted.pool import InstancePool
 from trialyard._hosted.stepping import Stepper
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.internals import inbox_of, init_of
 from trialyard._spaces.json_actions import BadAction, misfit
 from trialyard._spaces.own_values import Own, decode_own
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.type_notes import has_notes
 
 log = logging.getLogger("trialyard")

@@ -15,7 +15,8 @@ from trialyard._core.faults import bad_action
 from trialyard._core.frozen_texts import reset_refused
 from trialyard._spaces.own_values import Own, OwnTurn, own_copy
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.shapes import Shape, ShapeError
+from trialyard._spaces.shape_errors import ShapeError
+from trialyard._spaces.shapes import Shape
 
 ONLY_SEAT = "agent"
 IGNORED_KEYS = "ignored_reset_keys"

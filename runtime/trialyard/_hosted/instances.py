@@ -8,16 +8,39 @@ from dataclasses import replace
 from typing import Any
 
 from trialyard._base.faults import KnownFault
+from trialyard._base.limits import Limits
 from trialyard._base.redaction import redact
 from trialyard._base.settings import Settings
-from trialyard._base.threads import ResultCallback
-from trialyard._hosted.building import build, is_remote
+from trialyard._base.threads import CallThread, ResultCallback, check_room
+from trialyard._hosted.building import build
 from trialyard._hosted.games import Game, Outline, Recipe, Wanted
-from trialyard._hosted.instance_threads import InstanceThread
+from trialyard._hosted.libraries import is_remote
 
 log = logging.getLogger("trialyard")
 
-_pinned_threads: dict[str, InstanceThread] = {}
+
+class _InstanceThread:
+    """A thread that runs one or more instances, and ends when the last has left."""
+
+    def __init__(self, target: str, limits: Limits) -> None:
+        check_room(target, limits)
+        self.calls = CallThread(target)
+        self.instances = 0
+        self._target = target
+        self._may_be_stuck = False
+
+    def leave(self, sound: bool) -> None:
+        self.instances -= 1
+        self._may_be_stuck |= not sound
+        if self.instances:
+            return
+        if self._may_be_stuck:
+            self.calls.abandon(self._target)
+        else:
+            self.calls.stop()
+
+
+_pinned_threads: dict[str, _InstanceThread] = {}
 """By target, the thread of a class that needs just one. It lasts as long as the process."""
 
 
@@ -64,13 +87,13 @@ class Instance:
         """False once it may hold state from a reset or a step."""
         self.owner: InstanceOwner | None = None
         self._game: Game | None = None
-        self._thread: InstanceThread | None = None
+        self._thread: _InstanceThread | None = None
         if is_remote(recipe):
             self._game = build(recipe, settings)
             return
         if not recipe.isolation:
             self._thread = _pinned_threads.get(recipe.target)
-        self._thread = self._thread or InstanceThread(recipe.target, settings.limits)
+        self._thread = self._thread or _InstanceThread(recipe.target, settings.limits)
         self._thread.instances += 1
 
     def outline(self) -> Outline:

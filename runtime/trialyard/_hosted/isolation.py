@@ -5,8 +5,8 @@ import inspect
 import pickle
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from trialyard._base.child_process import ChildProcess, Receive, Send
@@ -17,18 +17,19 @@ from trialyard._base.pickling import cloudpickle_advice, installed_cloudpickle, 
 from trialyard._base.secret_arguments import keep_secrets
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
-from trialyard._hosted.building import build
 from trialyard._hosted.games import Game, Recipe
 from trialyard._spaces.own_values import Own
 
+_Build = Callable[[Recipe, Settings], Game]
 _SECONDS_TO_EXIT = 3.0
 
 
 class IsolatedGame(Game):
     """A proxy that forwards each call to the instance in a child process."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = _pickled_recipe(replace(recipe, isolation=""))
+    def __init__(self, build: _Build, recipe: Recipe) -> None:
+        """The child calls `build` with the recipe."""
+        self._recipe = _pickled_recipe(build, recipe)
         """Sent with the first call only, since a factory may be large."""
         self._child = ChildProcess(_serve, import_path=sys.path)
         self._busy = False
@@ -83,10 +84,10 @@ class IsolatedGame(Game):
         return result
 
 
-def _pickled_recipe(recipe: Recipe) -> bytes:
+def _pickled_recipe(build: _Build, recipe: Recipe) -> bytes:
     cloudpickle = None if recipe.factory is None else installed_cloudpickle()
     try:
-        return pickled(recipe, cloudpickle)
+        return pickled((build, recipe), cloudpickle)
     except Exception as error:
         raise UsageError(
             f"It cannot be sent to a process of its own: {error}. Define it at the top of a "
@@ -104,7 +105,8 @@ def _serve(receive: Receive, send: Send) -> None:
         try:
             if game is None and method != "close":
                 _seed_globals(0)
-                game = build(pickle.loads(recipe), Settings.read())
+                build, loaded = pickle.loads(recipe)
+                game = build(loaded, Settings.read())
             if method == "reset":
                 arguments = arguments[0], arguments[1].value, arguments[2]
                 _seed_globals(arguments[0])

@@ -9,9 +9,9 @@ from concurrent import futures
 
 from trialyard._base.faults import KnownFault
 from trialyard._base.settings import Settings
-from trialyard._hosted.building import is_remote
 from trialyard._hosted.games import Outline, Recipe
 from trialyard._hosted.instances import Instance, InstanceOwner
+from trialyard._hosted.libraries import is_remote
 
 log = logging.getLogger("trialyard")
 

@@ -14,8 +14,8 @@ from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList
 from trialyard._core.spec import ActorSpec, TrialSpec, seat_of
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.building import ADAPTER_KEYS, PROCESS, is_adapter, is_remote
 from trialyard._hosted.games import ONLY_SEAT, Outline, Recipe
+from trialyard._hosted.libraries import ADAPTER_KEYS, PROCESS, is_adapter, is_remote
 from trialyard._hosted.pool import InstancePool
 from trialyard._project.builtin_actors import ABSENT_HUMAN, HUMAN
 from trialyard._project.datatypes import PLAIN

@@ -16,7 +16,7 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.descriptors import messages_in
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import ANYTHING, UNTYPED_CONFIG, VALUE, Space, message_space, type_name
 from trialyard._spaces.validation import conform
 from trialyard._spaces.written import read_message, read_plain, read_value

@@ -10,7 +10,7 @@ from trialyard._base.errors import UsageError
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
-from trialyard._hosted.building import ADAPTER_KEYS, is_adapter
+from trialyard._hosted.libraries import ADAPTER_KEYS, is_adapter
 from trialyard._hosted.llm import settings as llm_settings
 from trialyard._hosted.llm.implementation import model_actor
 from trialyard._hosted.llm.settings import ModelSettings, is_model

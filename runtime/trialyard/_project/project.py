@@ -16,8 +16,8 @@ from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList, shown
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import ActorSpec, ParticipantSpec, SourceSpec, TrialSpec
-from trialyard._hosted.building import is_adapter
 from trialyard._hosted.games import Outline, Recipe
+from trialyard._hosted.libraries import is_adapter
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.builtin_actors import HUMAN, NamedModels

@@ -13,7 +13,7 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.replay import Divergence, Extent
 from trialyard._core.spec import TrialSpec
 from trialyard._core.ticks import Extras, Tick
-from trialyard._hosted.building import traits_of
+from trialyard._hosted.libraries import traits_of
 from trialyard._run.ignoring import IgnoredPaths
 from trialyard._sessions.events import ActorStatus
 from trialyard._spaces.space import ANYTHING, VALUE

@@ -18,7 +18,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.global_generators import global_generators, global_generators_restored
 from trialyard._core.ticks import Tick
 from trialyard._engine.plan import adapter_of
-from trialyard._hosted.building import PROCESS, is_remote
+from trialyard._hosted.libraries import PROCESS, is_remote
 from trialyard._run.comparison import Difference, differences
 from trialyard._run.experiments import Disturbance, Experiments
 from trialyard._run.ignoring import IgnoredPaths, general_path, is_ignorable, paths_overlap

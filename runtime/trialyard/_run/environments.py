@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._hosted.building import is_adapter
+from trialyard._hosted.libraries import is_adapter
 from trialyard._hosted.vector_factories import WIDTH_NAMES
 from trialyard._project import Placement
 from trialyard._run.forks import SUPPLIED

@@ -24,7 +24,7 @@ from trialyard._core.replay import Script
 from trialyard._core.spec import ActorSpec, CoachSpec, ParticipantSpec, TrialSpec
 from trialyard._core.ticks import Tick
 from trialyard._core.warnings import WarningCode
-from trialyard._hosted.building import is_adapter
+from trialyard._hosted.libraries import is_adapter
 from trialyard._project import Overrides, Placement, Project
 from trialyard._project.overrides import placements_by_seat
 from trialyard._project.scenarios.trial_params import RESPONSE_TIMEOUT

@@ -9,7 +9,7 @@ from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
 from trialyard._sessions.internals import action_space_of
 from trialyard._sessions.push import PushListener
 from trialyard._spaces.model import ValueType
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import Space
 from trialyard._spaces.validation import conform
 

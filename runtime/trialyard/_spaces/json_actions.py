@@ -14,7 +14,7 @@ from trialyard._spaces.field_rules import broken_rules
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import WHOLE_ACTION, Choices, Field, ValueType
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import VALUE, Space
 from trialyard._spaces.validation import conform
 from trialyard._spaces.written import read_message

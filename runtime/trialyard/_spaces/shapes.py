@@ -9,7 +9,6 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from trialyard._base.errors import UsageError
 from trialyard._spaces.model import (
     ANY,
     ArraySpec,
@@ -27,18 +26,6 @@ GYM_KEY = "x-space"
 _KINDS = ("null", "boolean", "integer", "number", "string", "array", "object")
 _GYM_ARGUMENTS: tuple[str, ...] = ("charset", "stack", "n")
 _NUMBER = (int, float)
-
-
-class ShapeError(UsageError):
-    """A value that does not fit its type. `path` leads to the part at fault, as in `moves.0.x`."""
-
-    def __init__(self, path: str, message: str) -> None:
-        super().__init__(path, message)
-        self.path = path
-        self.message = message
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}" if self.path else self.message
 
 
 @lru_cache(256)

@@ -11,10 +11,15 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
-from trialyard._base.errors import suggest
 from trialyard._spaces.json_schemas import json_schema
 from trialyard._spaces.model import Schema, ValueType
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import (
+    ShapeError,
+    expected,
+    missing_field,
+    unknown_field,
+    within,
+)
 
 _MAX_DEPTH = 32
 _TYPES = {
@@ -51,22 +56,6 @@ def conform(model: ValueType, value: Any, *, bounds: bool = True) -> Any:
     if model.gym:
         return _gym_elements().conform(model, value, "", bounds)
     return _conform(model, value, "", 0)
-
-
-def within(path: str, key: object) -> str:
-    return f"{path}.{key}" if path else str(key)
-
-
-def expected(path: str, what: str, value: object) -> ShapeError:
-    return ShapeError(path, f"expected {what}, but got {reprlib.repr(value)}.")
-
-
-def unknown_field(path: str, key: Any, known: Mapping[str, Any]) -> ShapeError:
-    return ShapeError(within(path, key), f"there is no such field. {suggest(key, known)}")
-
-
-def missing_field(path: str, key: str) -> ShapeError:
-    return ShapeError(within(path, key), "this field is required.")
 
 
 @cache

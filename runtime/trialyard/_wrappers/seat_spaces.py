@@ -24,7 +24,7 @@ from trialyard._spaces.json_form import to_json
 from trialyard._spaces.model import WHOLE_ACTION, Choices, ValueType
 from trialyard._spaces.own_values import Own, as_given, own_copy
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import VALUE, named_space
 from trialyard._spaces.validation import conform
 

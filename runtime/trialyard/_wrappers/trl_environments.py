@@ -13,7 +13,7 @@ from trialyard._core.seeds import actor_seed, checked_seed
 from trialyard._engine.episodes import OutOfOrder
 from trialyard._engine.external_seats import Turn
 from trialyard._engine.plan import declared_fields
-from trialyard._hosted.building import traits_of
+from trialyard._hosted.libraries import traits_of
 from trialyard._spaces import text_form
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json
 from trialyard._spaces.json_form import to_json

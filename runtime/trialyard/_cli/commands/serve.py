@@ -24,7 +24,7 @@ from trialyard._cli.project_option import project_path
 from trialyard._cli.registration import registrar, registration_options
 from trialyard._cli.runs.flags import keywords_of
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._hosted.building import is_adapter
+from trialyard._hosted.libraries import is_adapter
 from trialyard._hosted.llm.settings import is_model
 from trialyard._links.grpc.server import Server
 from trialyard._links.host_service import add_participant_services

@@ -10,7 +10,7 @@ from trialyard._config.scalars import quoted
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.legal_actions import LegalActions
 from trialyard._spaces.model import ANY, ValueType, paragraphs
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.text_form import legend, to_text
 from trialyard._spaces.validation import conform
 

@@ -21,7 +21,7 @@ from trialyard._cli.options import (
     tick_interval_option,
 )
 from trialyard._cli.project_option import project_path
-from trialyard._hosted.building import is_adapter
+from trialyard._hosted.libraries import is_adapter
 from trialyard._project import Placement, parse_setting
 from trialyard._run.executors import DEFAULT_PARALLEL
 from trialyard._run.options import Assignments, Keywords

@@ -8,8 +8,7 @@ from trialyard._base.faults import KnownFault
 from trialyard._eval.scoring.judgements import Judgement, Unusable, judgement_in
 from trialyard._eval.scoring.scorers import NoScore, Scorer, ScorerDown, TrialNotes
 from trialyard._hosted.llm.answers import without_thoughts
-from trialyard._hosted.llm.completions import Completion, Request
-from trialyard._hosted.llm.errors import NoCompletion, TooLong, TooSlow
+from trialyard._hosted.llm.completions import Completion, NoCompletion, Request, TooLong, TooSlow
 from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._project.scorers import JudgeSettings
 from trialyard._store.exports.chat import conversations

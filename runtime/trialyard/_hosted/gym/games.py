@@ -33,7 +33,7 @@ from trialyard._spaces.gym.spaces import own_model, shape_of
 from trialyard._spaces.model import ValueType, has_custom_part
 from trialyard._spaces.own_values import Own
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.validation import conform
 
 log = logging.getLogger("trialyard")

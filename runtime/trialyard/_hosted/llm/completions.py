@@ -1,4 +1,4 @@
-"""What a model is asked and what it answers, in one form whichever server it is on."""
+"""What a model is asked, and its answer or why there is none, in one form for every server."""
 
 import json
 import math
@@ -68,6 +68,22 @@ class Completion:
     logprobs: list[float] | None = None
     sent: Mapping[str, Any] = field(default_factory=dict)
     """The body of the request, without its messages."""
+
+
+class NoCompletion(Exception):
+    """The server gave no answer for this action, but may for the next."""
+
+
+class TooSlow(NoCompletion):
+    """The request timed out."""
+
+
+class TooLong(NoCompletion):
+    """The conversation does not fit the model's context."""
+
+
+class Filtered(NoCompletion):
+    """The server refused the prompt for what it says."""
 
 
 def read_completion(

@@ -15,7 +15,14 @@ from trialyard._base.faults import Fault, KnownFault
 from trialyard._hosted.llm.answers import neutral_action
 from trialyard._hosted.llm.call_log import CallLog
 from trialyard._hosted.llm.coaching import COACH_STYLES, proposal_text
-from trialyard._hosted.llm.completions import Completion, Request
+from trialyard._hosted.llm.completions import (
+    Completion,
+    Filtered,
+    NoCompletion,
+    Request,
+    TooLong,
+    TooSlow,
+)
 from trialyard._hosted.llm.conversation import (
     ChatMessage,
     EarlierTurns,
@@ -24,7 +31,6 @@ from trialyard._hosted.llm.conversation import (
     chat_message,
     messages_of,
 )
-from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
 from trialyard._hosted.llm.pictures import picture_url, without_images
 from trialyard._hosted.llm.reply_checks import ReplyChecks
 from trialyard._hosted.llm.server import ModelServer, RetryState

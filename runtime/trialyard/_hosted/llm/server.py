@@ -17,9 +17,17 @@ from trialyard._base.rates import retry_after
 from trialyard._base.secret_values import SHORTEST_REAL_SECRET, without_secrets
 from trialyard._core.frozen_texts import balance_spent, key_refused
 from trialyard._hosted.llm.bodies import RequestBody, Support
-from trialyard._hosted.llm.completions import MALFORMED, Completion, Request, read_completion
+from trialyard._hosted.llm.completions import (
+    MALFORMED,
+    Completion,
+    Filtered,
+    NoCompletion,
+    Request,
+    TooLong,
+    TooSlow,
+    read_completion,
+)
 from trialyard._hosted.llm.credentials import Credentials, secrets_in
-from trialyard._hosted.llm.errors import Filtered, NoCompletion, TooLong, TooSlow
 from trialyard._hosted.llm.refusals import Cause, ErrorReply, read_refusal, refusal_in
 from trialyard._hosted.llm.settings import ModelSettings
 

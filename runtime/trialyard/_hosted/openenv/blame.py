@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trialyard._spaces.shapes import Shape, ShapeError, schema_model
+from trialyard._spaces.shape_errors import ShapeError
+from trialyard._spaces.shapes import Shape, schema_model
 from trialyard._spaces.validation import conform
 
 # The types of pydantic's errors for rules that a JSON Schema states too.

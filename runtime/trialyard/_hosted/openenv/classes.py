@@ -35,7 +35,7 @@ from trialyard._hosted.openenv.forms import (
 )
 from trialyard._spaces.own_values import Own
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 
 _OTHER_NAME = {"task": "task_id", "task_id": "task"}
 _TUPLES = {

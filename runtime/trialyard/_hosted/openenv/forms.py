@@ -6,7 +6,8 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._hosted.games import ONLY_SEAT, GameStep
-from trialyard._spaces.shapes import Shape, ShapeError
+from trialyard._spaces.shape_errors import ShapeError
+from trialyard._spaces.shapes import Shape
 
 TOOL_ACTIONS = ("call_tool", "list_tools")
 

@@ -33,7 +33,8 @@ from trialyard._hosted.openenv.forms import (
 )
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.plain_forms import plain
-from trialyard._spaces.shapes import Shape, ShapeError
+from trialyard._spaces.shape_errors import ShapeError
+from trialyard._spaces.shapes import Shape
 
 _SECONDS_TO_CONNECT = 10.0
 _SECONDS_TO_CLOSE = 1.0

@@ -16,7 +16,7 @@ from trialyard._spaces.gym.masks import mask_in
 from trialyard._spaces.model import WHOLE_ACTION
 from trialyard._spaces.own_values import own_copy
 from trialyard._spaces.rows.arrays import Array, map_arrays, row_value, spread
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 
 _UNSEEN = Shown(None, {}, {})
 

@@ -20,7 +20,7 @@ from trialyard._spaces.rows.arrays import NUMERIC, Array, Arrays, any_rows, some
 from trialyard._spaces.rows.forms import conformed
 from trialyard._spaces.rows.masks import Masks
 from trialyard._spaces.rows.row_space import RowSpace
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import DECODE_ERRORS
 from trialyard._spaces.values import decode_choices, decode_info, encode_choices, encode_value
 from trialyard._wire import link_pb2 as wire

@@ -21,7 +21,7 @@ from trialyard._core.spec import (
     cast_mistakes,
     coach_name,
 )
-from trialyard._hosted.building import ADAPTER_KEYS
+from trialyard._hosted.libraries import ADAPTER_KEYS
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.datatypes import BROKEN, DataType, encode, encode_config
 from trialyard._project.implementations import ListedImplementation, Listing, ParticipantKind

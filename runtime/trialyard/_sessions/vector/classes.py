@@ -21,8 +21,7 @@ from trialyard._spaces.rows.arrays import (
     mismatch,
 )
 from trialyard._spaces.rows.masks import is_flags
-from trialyard._spaces.shapes import ShapeError
-from trialyard._spaces.validation import expected
+from trialyard._spaces.shape_errors import ShapeError, expected
 
 _FIRST_SPARE_SEED = 2**31 - 1  # for empty rows: any library takes it, and few runs come this far
 _TURNS = (dict, bool, Mapping)

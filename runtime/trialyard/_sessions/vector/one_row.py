@@ -23,7 +23,7 @@ from trialyard._sessions.vector.steps import CheckedStep, Orders, VectorSeat
 from trialyard._sessions.vector.turns import Turns
 from trialyard._spaces.rows.arrays import Arrays, row_info
 from trialyard._spaces.rows.row_space import RowSpace
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import Space
 
 _ROOM_FOR_SESSIONS = 1_024  # so that `capacity` seldom grows under a policy's state

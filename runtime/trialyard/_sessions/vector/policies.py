@@ -13,8 +13,7 @@ from trialyard._sessions.vector.calls import Caller
 from trialyard._sessions.vector.turns import Answer, Turns
 from trialyard._spaces.rows.arrays import NUMERIC, Arrays, any_rows
 from trialyard._spaces.rows.row_space import RowSpace
-from trialyard._spaces.shapes import ShapeError
-from trialyard._spaces.validation import expected
+from trialyard._spaces.shape_errors import ShapeError, expected
 
 FetchVersion = Callable[[str, int | None], Awaitable[tuple[int, Any]]]
 """Gives the version and the data of a published model."""

@@ -23,7 +23,7 @@ from trialyard._sessions.vector.turns import Answer, SentAction, Turns
 from trialyard._spaces.own_values import Own, decode_own
 from trialyard._spaces.rows.arrays import Arrays, joined, layout, objects, some, spread
 from trialyard._spaces.rows.forms import stacked
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.values import decode_info
 
 _NOTHING = Shown(None, {}, {})

@@ -9,8 +9,13 @@ import numpy as np
 
 from trialyard._spaces.model import CUSTOM, ArraySpec, GymSpec, ValueType
 from trialyard._spaces.plain_forms import key_texts
-from trialyard._spaces.shapes import ShapeError
-from trialyard._spaces.validation import expected, missing_field, unknown_field, within
+from trialyard._spaces.shape_errors import (
+    ShapeError,
+    expected,
+    missing_field,
+    unknown_field,
+    within,
+)
 from trialyard._spaces.values import from_torch
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from trialyard._spaces.json_schemas import json_schema
 from trialyard._spaces.model import WHOLE_ACTION, ValueType
 from trialyard._spaces.sampling import pick, sample
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.validation import conform
 
 _LONGEST_FLATTENED = 4_096

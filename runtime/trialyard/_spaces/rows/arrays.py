@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trialyard._spaces.shapes import ShapeError
-from trialyard._spaces.validation import within
+from trialyard._spaces.shape_errors import ShapeError, within
 from trialyard._spaces.values import from_torch
 
 Array = NDArray[Any]

@@ -20,8 +20,13 @@ from trialyard._spaces.rows.arrays import (
     mismatch,
     objects,
 )
-from trialyard._spaces.shapes import ShapeError
-from trialyard._spaces.validation import expected, missing_field, unknown_field, within
+from trialyard._spaces.shape_errors import (
+    ShapeError,
+    expected,
+    missing_field,
+    unknown_field,
+    within,
+)
 
 Form = Any
 """A `Column`, or a dict or tuple of forms."""

@@ -7,8 +7,7 @@ import numpy as np
 
 from trialyard._spaces.model import WHOLE_ACTION, Choices, ValueType
 from trialyard._spaces.rows.arrays import Array, as_array, mismatch
-from trialyard._spaces.shapes import ShapeError
-from trialyard._spaces.validation import unknown_field, within
+from trialyard._spaces.shape_errors import ShapeError, unknown_field, within
 from trialyard._spaces.values import MaskedChoices
 
 Masks = dict[str, Array]

@@ -17,9 +17,9 @@ from trialyard._spaces.rows.arrays import (
 )
 from trialyard._spaces.rows.forms import Misfits, conformed, form_like, form_of, stacked
 from trialyard._spaces.rows.masks import MaskCodec
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError, expected
 from trialyard._spaces.space import Space
-from trialyard._spaces.validation import conform, expected
+from trialyard._spaces.validation import conform
 
 _WIDEST = {"i": np.int64, "u": np.int64, "f": np.float64}
 _NO_ACTION = (

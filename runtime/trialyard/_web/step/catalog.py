@@ -22,8 +22,8 @@ from trialyard._core.spec import ActorSpec, TrialSpec
 from trialyard._engine.external_seats import seat_named
 from trialyard._engine.plan import Plan, adapter_of, declared_fields
 from trialyard._engine.trial_registry import LONGEST_ID
-from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import Description
+from trialyard._hosted.libraries import traits_of
 from trialyard._project import Project
 from trialyard._project.builtin_actors import HUMAN
 from trialyard._project.scenarios.layers import DEFAULT, Scenario

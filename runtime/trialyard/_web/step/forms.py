@@ -11,7 +11,7 @@ from trialyard._spaces.json_actions import BadAction, action_from_json, choices_
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.json_schemas import json_schema
 from trialyard._spaces.model import WHOLE_ACTION, Choices, Schema, ValueType
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import VALUE, Space, named_space
 from trialyard._spaces.tools import message_tools
 from trialyard._web.refusals import invalid

@@ -19,9 +19,9 @@ from trialyard._engine.handle import JsonObject
 from trialyard._engine.plan import Plan, adapter_of
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._hosted.adapter import Adapter
-from trialyard._hosted.building import traits_of
 from trialyard._hosted.games import IGNORED_KEYS
 from trialyard._hosted.instances import InstanceOwner
+from trialyard._hosted.libraries import traits_of
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json
 from trialyard._web.refusals import Refusal, invalid, invalid_field

@@ -18,7 +18,7 @@ from trialyard._spaces.model import Choices
 from trialyard._spaces.own_values import Own, OwnTurn, decode_own
 from trialyard._spaces.rows.arrays import Array, Arrays, every, leaves, objects, spread, take
 from trialyard._spaces.rows.forms import Column
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 from trialyard._wrappers.vector.board import Board
 
 

@@ -28,7 +28,7 @@ from trialyard._spaces.rows.arrays import (
     take,
 )
 from trialyard._spaces.rows.forms import Column, conformed
-from trialyard._spaces.shapes import ShapeError
+from trialyard._spaces.shape_errors import ShapeError
 
 _UNSTATED_MODE = (
     'It has no metadata["autoreset_mode"], and does not reset a row on the step after its end, as '
