@@ -68,7 +68,7 @@ def benchmark_result(schedule: Schedule, results: Results, seconds: float) -> Be
     """Score each actor in each scenario, from the results so far."""
     trials = [results[key] for key in sorted(results)]
     scores = []
-    for scenario in (part.label or "" for part in schedule.parts):
+    for scenario in (arm.label or "" for arm in schedule.arms):
         own = [trial for trial in trials if trial.scenario == scenario]
         counting = [trial for trial in own if not exclusion_of(trial)]
         unscored = sum(exclusion_of(trial) is Exclusion.SERVER_FAULT for trial in own)

@@ -93,7 +93,7 @@ class TournamentResult:
 
 @dataclass(frozen=True, kw_only=True)
 class TournamentSpec(RunSpec):
-    """A run whose parts are groups of entrants, each in every rotation of the sides."""
+    """A run whose arms are groups of entrants, each in every rotation of the sides."""
 
     entrants: tuple[Entrant, ...] = ()
     seats: tuple[str, ...] = ()
@@ -148,17 +148,17 @@ class TournamentSpec(RunSpec):
         seats = self.seats or tuple(contest.sides)
         return replace(self, seats=seats, contest=contest, groups=tuple(groups))
 
-    def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
+    def arms(self, planner: Planner, remote: bool) -> list[TrialOptions]:
         require("data", "openskill")
         entrants = {each.label: each for each in self.entrants}
-        parts = [
-            self._part([entrants[label] for label in lineup], None if remote else planner)
+        arms = [
+            self._arm([entrants[label] for label in lineup], None if remote else planner)
             for lineup in lineups_of(self._labels, self.groups)
         ]
-        for label, count in Counter(part.label for part in parts).items():
+        for label, count in Counter(arm.label for arm in arms).items():
             if count > 1:
                 raise UsageError(f'Two pairings would be called "{label}". Relabel an entrant.')
-        return parts
+        return arms
 
     def completed(self, stored: RunDetails) -> Self:
         """New entrants join the stored ones."""
@@ -214,7 +214,7 @@ class TournamentSpec(RunSpec):
             spec = planner.resolve(replace(options, actors={"*": _STAND_IN, **options.actors}))
         return None if remote and not all(map(Targets.of_spec(spec).seats, self.seats)) else spec
 
-    def _part(self, lineup: Sequence[Entrant], planner: Planner | None) -> TrialOptions:
+    def _arm(self, lineup: Sequence[Entrant], planner: Planner | None) -> TrialOptions:
         assert self.contest
         base, sides = self.options, zip(self.contest.sides.values(), lineup, strict=True)
         seated = {seat: entrant for seats, entrant in sides for seat in seats}
@@ -276,7 +276,7 @@ async def play_tournament(runner: Runner, spec: RunSpec) -> TournamentResult:
 
 def tournament_result(schedule: Schedule, results: Results) -> TournamentResult:
     """Rank the entrants, from the results so far."""
-    games = [(schedule.part_of(key).label, results[key]) for key in sorted(results)]
+    games = [(schedule.arm_of(key).label, results[key]) for key in sorted(results)]
     return _ranked(schedule.id, schedule.details, games)
 
 

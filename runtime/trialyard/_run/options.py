@@ -39,7 +39,7 @@ class TrialOptions(Overrides):
     """A recorded trial, which takes the scenario's place."""
     run: str | None = None
     label: str | None = None
-    """These two are recorded, to find the trials of a run, and of one part of it, again."""
+    """These two are recorded, to find the trials of a run, and of one arm of it, again."""
     key: SampleKey = field(default_factory=SampleKey)
     keep_ticks: bool = False
     """Hand the ticks over with the result, whether or not they are recorded."""

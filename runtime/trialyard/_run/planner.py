@@ -26,7 +26,7 @@ from trialyard._spaces.space import UNTYPED_CONFIG, Space, imported_type, messag
 from trialyard._store.samples import SampleKey
 from trialyard._store.setups import Origin, Provenance
 
-_MOST_PARTS = 64
+_MOST_ARMS = 64
 _all_but_task = attrgetter(*(e.name for e in fields(TrialOptions) if e.name not in ("row", "key")))
 
 
@@ -39,8 +39,8 @@ class Planner:
         self._path = project
         self._project: Project | None = None
         self._latest: tuple[TrialOptions, Plan] | None = None
-        self._parts: dict[tuple[int, ...], tuple[TrialOptions, Plan]] = {}
-        """A task's plan for each part, with its options, which keep the ids in use."""
+        self._arms: dict[tuple[int, ...], tuple[TrialOptions, Plan]] = {}
+        """A task's plan for each arm, with its options, which keep the ids in use."""
         self._no_project = Provenance()
 
     @property
@@ -116,17 +116,17 @@ class Planner:
             self._project = Project.load_or_empty(self._path, self.settings)
 
     def _plan_task(self, options: TrialOptions) -> Plan:
-        """The tasks of a part differ only in the environment's config, so share the rest."""
-        part = tuple(map(id, _all_but_task(options)))  # not ==, which takes True for 1
-        if known := self._parts.get(part):
+        """The tasks of an arm differ only in the environment's config, so share the rest."""
+        arm = tuple(map(id, _all_but_task(options)))  # not ==, which takes True for 1
+        if known := self._arms.get(arm):
             plan = known[1]
             spec = self.project_for(options).with_task(plan.spec, options)
             return replace(plan, spec=spec, origin=replace(plan.origin, key=options.key))
         plan = self._plan(options)
         if not (options.parent or plan.spec.environment.adapter):
-            if len(self._parts) == _MOST_PARTS:
-                del self._parts[next(iter(self._parts))]
-            self._parts[part] = options, plan
+            if len(self._arms) == _MOST_ARMS:
+                del self._arms[next(iter(self._arms))]
+            self._arms[arm] = options, plan
         return plan
 
     def _plan(self, options: TrialOptions) -> Plan:

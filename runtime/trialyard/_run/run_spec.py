@@ -55,7 +55,7 @@ class RunSpec:
     options: TrialOptions
     """What all its trials have in common."""
     trials: Trials | None = None
-    """As a count, how many seeds each part plays."""
+    """As a count, how many seeds each arm plays."""
     seed: int | None = None
     tasks: Tasks | None = None
     """In place of the scenario's own. With any, `trials` is how many of them to play."""
@@ -105,21 +105,21 @@ class RunSpec:
         """A copy with the defaults that depend on the project filled in."""
         return self
 
-    def parts(self, planner: Planner, remote: bool) -> list[TrialOptions]:
-        """The options of each part of the run. Every part plays every sample of every seed.
+    def arms(self, planner: Planner, remote: bool) -> list[TrialOptions]:
+        """The options of each arm of the run. Every arm plays every sample of every seed.
 
         They are checked against the project, unless a `remote` orchestrator will do that.
         """
-        parts = [self.options] if self.tag is None else self._tagged(self.tag, planner)
+        arms = [self.options] if self.tag is None else self._tagged(self.tag, planner)
         if self.vary:
-            parts = list(with_variants(self.options, self.vary, planner))
-        for part in () if remote else parts:
+            arms = list(with_variants(self.options, self.vary, planner))
+        for arm in () if remote else arms:
             try:
-                planner.plan(part)
+                planner.plan(arm)
             except ProjectError as error:
                 flags = {f"--set {path}": f"--vary {path}" for path, _ in self.vary}
                 raise relocated(error, flags) from None
-        return parts
+        return arms
 
     def to_json(self) -> RunDetails:
         """What the store keeps of it: all that decides which trials are played."""

@@ -137,14 +137,14 @@ class Runner:
     ) -> None:
         """Stop every trial, softly for `grace` seconds, and release everything."""
         async with AsyncExitStack() as stack:  # last in, first out, even if one of them raises
-            stack.callback(self._forget_parts)  # servers use the engine until they have stopped
+            stack.callback(self._forget_executors)  # servers use the engine until they have stopped
             stack.push_async_exit(self.on_close)
             if self._engine:
                 stack.push_async_callback(self._engine.close, reason, grace)
             if self._pool:
                 stack.push_async_callback(self._pool.close, reason, grace)
 
-    def _forget_parts(self) -> None:
+    def _forget_executors(self) -> None:
         self._pool = self._engine = self._client = None
 
     async def __aenter__(self) -> Self:
@@ -186,14 +186,14 @@ class Runner:
         schedule = self._schedule(spec)
         if spec.max_cost and schedule.spec.vector:
             raise UsageError("A vector seats no model. Leave out --max-cost, or max_cost=.")
-        if spec.max_cost and schedule.parts and not self.url:
-            require_price(schedule.parts, self.planner)
+        if spec.max_cost and schedule.arms and not self.url:
+            require_price(schedule.arms, self.planner)
         if schedule.spec.vector:
             self._checked_vector(schedule.spec.vector, spec.options)
             from trialyard._engine.vector.seating import Seating
 
-            for part in schedule.parts:
-                Seating(self.planner.plan(part), self.settings)
+            for arm in schedule.arms:
+                Seating(self.planner.plan(arm), self.settings)
         if self._transport:
             from trialyard._run.workers.trials import refuse_for_workers
 
@@ -201,8 +201,8 @@ class Runner:
                 raise UsageError(
                     "--pdb needs the code in this process. Leave out --workers and --ray."
                 )
-            for part in schedule.parts:
-                refuse_for_workers(self.planner.plan(part))
+            for arm in schedule.arms:
+                refuse_for_workers(self.planner.plan(arm))
         return schedule
 
     async def run(self, schedule: Schedule, launch: Launcher | None = None) -> Run:

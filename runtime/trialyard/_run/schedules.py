@@ -37,13 +37,13 @@ class Job(NamedTuple):
 class Schedule:
     """A checked run. It plays seed by seed, or task by task, so an unfinished run is balanced.
 
-    Each seed is played by every part, and by each part once for every sample.
+    Each seed is played by every arm, and by each arm once for every sample.
     """
 
     id: str
     spec: RunSpec
     """With nothing left open."""
-    parts: Sequence[TrialOptions]
+    arms: Sequence[TrialOptions]
     seeds: range
     """For a stream of tasks, whose length is unknown, only the first."""
     tasks: TaskList | None = None
@@ -60,7 +60,7 @@ class Schedule:
 
     @property
     def plays_per_seed(self) -> int:
-        return len(self.parts) * self.samples
+        return len(self.arms) * self.samples
 
     @property
     def total(self) -> int:
@@ -76,22 +76,22 @@ class Schedule:
         has_seed = self.tasks.has(number) if self.tasks else seed in self.seeds
         return has_seed and sample < self.samples
 
-    def key_of(self, seed: int, part: int, sample: int) -> int:
-        return (seed - self.seeds.start) * self.plays_per_seed + part * self.samples + sample
+    def key_of(self, seed: int, arm: int, sample: int) -> int:
+        return (seed - self.seeds.start) * self.plays_per_seed + arm * self.samples + sample
 
-    def part_index(self, key: int) -> int:
+    def arm_index(self, key: int) -> int:
         return key % self.plays_per_seed // self.samples
 
-    def part_of(self, key: int) -> TrialOptions:
-        return self.parts[self.part_index(key)]
+    def arm_of(self, key: int) -> TrialOptions:
+        return self.arms[self.arm_index(key)]
 
     def jobs(self) -> Iterator[Job]:
         """The jobs that are still to be played. A list of trials is read only as they are taken."""
         if isinstance(listed := self.spec.trials, Iterable):
             return (self._listed_job(key, changes) for key, changes in enumerate(listed))
         plays = [
-            replace(part, key=replace(part.key, sample=sample)) if sample else part
-            for part in self.parts
+            replace(arm, key=replace(arm.key, sample=sample)) if sample else arm
+            for arm in self.arms
             for sample in range(self.samples)
         ]
         if self.tasks:
@@ -143,21 +143,21 @@ def new_schedule(run: str, spec: RunSpec, planner: Planner, remote: bool) -> Sch
     first = options.seed(spec.seed)
     spec = replace(spec, options=options, seed=first)
     if isinstance(spec.trials, Iterable) and spec.kind == "run":  # each is checked in its turn
-        return Schedule(id=run, spec=spec, parts=(), seeds=seeds(0, first))
+        return Schedule(id=run, spec=spec, arms=(), seeds=seeds(0, first))
     asked = None if spec.trials is None else len(seeds(spec.trials, first))
     spec = replace(spec, options=replace(options, key=SampleKey(first_seed=first)))
     spec = spec.settled(planner, remote)
-    parts, tasks = spec.parts(planner, remote), None
+    arms, tasks = spec.arms(planner, remote), None
     if spec.vary and not remote:
-        refuse_equal_variants(planner, parts)
+        refuse_equal_variants(planner, arms)
     most = spec.default_trials if asked is None else asked
-    if (source := _tasks_of(spec, planner, parts, remote)) is not None:
-        checker = RowChecker(planner, () if remote else parts)
+    if (source := _tasks_of(spec, planner, arms, remote)) is not None:
+        checker = RowChecker(planner, () if remote else arms)
         limit = asked if spec.kind == "run" else most
         tasks = TaskList(source, limit, checker, planner.settings.limits)
         most = tasks.count
     spec = replace(spec, trials=most if tasks is None or tasks.is_complete else asked)
-    schedule = Schedule(id=run, spec=spec, parts=parts, seeds=seeds(most, first), tasks=tasks)
+    schedule = Schedule(id=run, spec=spec, arms=arms, seeds=seeds(most, first), tasks=tasks)
     if not options.parent:
         schedule.details = spec.to_json() | {"began": time.time()}
         if tasks and asked is None and spec.kind == "run":
@@ -184,14 +184,14 @@ def _refuse_misfits(spec: RunSpec, planner: Planner) -> None:
 
 
 def _tasks_of(
-    spec: RunSpec, planner: Planner, parts: Sequence[TrialOptions], remote: bool
+    spec: RunSpec, planner: Planner, arms: Sequence[TrialOptions], remote: bool
 ) -> Tasks | None:
     """Those that were given, or else the scenario's."""
     if spec.tasks is not None or remote or spec.options.parent:
         return spec.tasks
-    for part in parts:
-        scenario = planner.plan(part).spec.scenario or ""
-        if file := planner.project_for(part).task_files.get(scenario):
+    for arm in arms:
+        scenario = planner.plan(arm).spec.scenario or ""
+        if file := planner.project_for(arm).task_files.get(scenario):
             if spec.tag is None:
                 return file
             raise UsageError(

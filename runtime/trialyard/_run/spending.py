@@ -63,11 +63,11 @@ def checked_max_cost(limit: object) -> float | None:
     return float(limit)
 
 
-def require_price(parts: Iterable[TrialOptions], planner: Planner) -> None:
+def require_price(arms: Iterable[TrialOptions], planner: Planner) -> None:
     """Raise `UsageError` if these trials are known to have no cost."""
-    for part in parts:
-        project = planner.project_for(part)
-        if any(_may_have_price(seat, project) for seat in planner.plan(part).spec.players):
+    for arm in arms:
+        project = planner.project_for(arm)
+        if any(_may_have_price(seat, project) for seat in planner.plan(arm).spec.players):
             return
     raise UsageError(
         "--max-cost, or max_cost=, would have no effect, since no seat has a price. Give the model "

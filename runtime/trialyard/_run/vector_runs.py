@@ -37,7 +37,7 @@ _TASKS_PLAY_ALONE = (
     "play one at a time. Without --vector, or vector=, they play side by side."
 )
 _TRIALS_PER_ROW = 16
-"""What one part plays before the next has its turn, so an unfinished run is about balanced."""
+"""What one arm plays before the next has its turn, so an unfinished run is about balanced."""
 
 
 class VectorRun(Run):
@@ -59,7 +59,7 @@ class VectorRun(Run):
             log.warning(_TASKS_PLAY_ALONE)
             self._size = 1
         elif schedule.plays_per_seed > 1:
-            self._jobs = _part_by_part(self._jobs, schedule, self._size * _TRIALS_PER_ROW)
+            self._jobs = _arm_by_arm(self._jobs, schedule, self._size * _TRIALS_PER_ROW)
 
     async def stop(self, reason: str, grace: float = STOP_GRACE_SECONDS) -> None:
         self._stop_reason = reason
@@ -135,10 +135,10 @@ class VectorRun(Run):
 
 
 async def ask_services(schedule: Schedule, planner: Planner, engine: Engine) -> None:
-    """Refuse a run with an unfit remote participant in any part, before its first part plays."""
+    """Refuse a run with an unfit remote participant in any arm, before its first arm plays."""
     asked: set[object] = set()
-    for part in schedule.parts:
-        seating = Seating(planner.plan(part), engine.settings, services=engine.services)
+    for arm in schedule.arms:
+        seating = Seating(planner.plan(arm), engine.settings, services=engine.services)
         await seating.ask_services(schedule.spec.vector or 1, asked)
 
 
@@ -166,11 +166,11 @@ class _Plans:
         return self._latest[1]
 
 
-def _part_by_part(jobs: Iterator[Job], schedule: Schedule, seeds: int) -> Iterator[Job]:
-    """Reorder jobs, so that each part plays so many seeds before the next has its turn."""
-    parts = schedule.plays_per_seed
-    for _, some in groupby(jobs, lambda job: job.key // parts // seeds):
-        yield from sorted(some, key=lambda job: job.key % parts)
+def _arm_by_arm(jobs: Iterator[Job], schedule: Schedule, seeds: int) -> Iterator[Job]:
+    """Reorder jobs, so that each arm plays so many seeds before the next has its turn."""
+    plays = schedule.plays_per_seed
+    for _, some in groupby(jobs, lambda job: job.key // plays // seeds):
+        yield from sorted(some, key=lambda job: job.key % plays)
 
 
 async def play_rollouts(
@@ -191,8 +191,8 @@ async def play_rollouts(
         vector = Vector(engine, plan, size, wants_arrays=True)
         collect = RolloutCollector(vector, seed).collect
     try:
-        while (part := await collect(ticks)) is not None:
-            yield Rollout(part.seats, partial(_results_of, part.ended, plan))
+        while (collected := await collect(ticks)) is not None:
+            yield Rollout(collected.seats, partial(_results_of, collected.ended, plan))
     finally:
         await vector.close("The rollouts were closed.")
 

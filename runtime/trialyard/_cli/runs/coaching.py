@@ -20,6 +20,6 @@ def coaching_notes(runner: Runner, schedule: Schedule) -> list[str]:
 
 def _coached_seats(runner: Runner, schedule: Schedule) -> list[str]:
     if runner.url:  # its scenarios are not known here
-        return [seat for part in schedule.parts for seat in part.coaches]
-    plans = map(runner.planner.plan, schedule.parts)
+        return [seat for arm in schedule.arms for seat in arm.coaches]
+    plans = map(runner.planner.plan, schedule.arms)
     return [coach.seat for plan in plans for coach in plan.spec.coaches]

@@ -74,7 +74,7 @@ class EvaluationSummary(Summary):
 
 
 def _score_sheet(schedule: Schedule, runner: Runner) -> ScoreSheet:
-    planned = () if runner.url else map(runner.planner.plan, schedule.parts)
+    planned = () if runner.url else map(runner.planner.plan, schedule.arms)
     return ScoreSheet(
         schedule.id,
         variants_of(schedule.spec.vary),

@@ -38,8 +38,8 @@ def play_and_exit(runner: Runner, summary: Summary, web: "WebSeats | None" = Non
     """Play the summary's schedule, print the summary, and exit with the run's status."""
     schedule = summary.schedule
     planner = None if runner.url else runner.planner
-    open_seats = [open_seats_of(part, planner) for part in schedule.parts]
-    paces = [_pace(part, planner) for part in schedule.parts]
+    open_seats = [open_seats_of(arm, planner) for arm in schedule.arms]
+    paces = [_pace(arm, planner) for arm in schedule.arms]
     debugger = Debugger() if schedule.spec.options.debug else None
     person = None if web else _person(summary, planner)
     needs_port = planner and not runner.has_workers and any([*open_seats, *paces])
@@ -50,9 +50,9 @@ def play_and_exit(runner: Runner, summary: Summary, web: "WebSeats | None" = Non
         return runner.engine.start(person.seated(plan), seed)
 
     async def announce(url: str, job: Job, trial: TrialHandle) -> None:
-        part = schedule.part_index(job.key)
-        await invite(url, trial, open_seats[part])
-        _explain_steering(url, paces[part], trial)
+        arm = schedule.arm_index(job.key)
+        await invite(url, trial, open_seats[arm])
+        _explain_steering(url, paces[arm], trial)
 
     async def play(shutdown: Shutdown) -> int:
         async with AsyncExitStack() as stack:
@@ -99,7 +99,7 @@ def _person(summary: Summary, planner: Planner | None) -> Person | None:
     schedule = summary.schedule
     if planner is None or schedule.spec.kind == "tournament":
         return None
-    if any(human_seats(planner.plan(part)) for part in schedule.parts):
+    if any(human_seats(planner.plan(arm)) for arm in schedule.arms):
         return Person(on_stderr=summary.as_json)
     return None
 

@@ -28,7 +28,7 @@ class Reproducer:
         for key, result in batch:
             if not result.error or SEEDS_ITSELF.text in result.warnings:  # those cannot play alone
                 continue
-            options = self._schedule.part_of(key)
+            options = self._schedule.arm_of(key)
             if not options.debug and (not self._first or key < self._first[0]):
                 self._first = key, result, options
 

@@ -30,10 +30,10 @@ class WebSeats:
 
     def __init__(self, runner: Runner, schedule: Schedule, *, on_stderr: bool) -> None:
         planner = runner.planner
-        if not any(human_seats(planner.plan(part)) for part in schedule.parts):
+        if not any(human_seats(planner.plan(arm)) for arm in schedule.arms):
             raise UsageError("--web needs a seat for a person or an agent. Add --actor NAME=human.")
         self._runner = runner
-        self._catalog = ScenarioCatalog(planner, schedule.parts[0], joinable=True)
+        self._catalog = ScenarioCatalog(planner, schedule.arms[0], joinable=True)
         self._say = output.note if on_stderr else output.say
 
     async def open(self, stack: AsyncExitStack) -> None:

@@ -29,19 +29,19 @@ _NAMES_SHOWN = 5
 _PACKAGE = os.path.join(Path(__file__).parents[2], "")
 
 
-def fingerprints(planner: Planner, parts: Iterable[TrialOptions]) -> RunDetails:
+def fingerprints(planner: Planner, arms: Iterable[TrialOptions]) -> RunDetails:
     """Digests of each implementation's settings, and of the user's code that has been imported."""
     settings, code = {}, dict[str, str]()
-    for part in parts:
-        project = planner.project_for(part)
-        for seat in planner.plan(part).spec.participants:
+    for arm in arms:
+        project = planner.project_for(arm)
+        for seat in planner.plan(arm).spec.participants:
             if listed := project.listed(seat):
                 kind = "actor" if isinstance(seat, ActorSpec) else "environment"
                 settings[f'{kind} "{listed.name}"'] = _settings_of(listed)
-        for name, placed in [("the environment", part.environment), *part.players]:
+        for name, placed in [("the environment", arm.environment), *arm.players]:
             if placed and placed.code:
-                variant = ", ".join(map(str, json.loads(part.key.variant).values()))
-                place = " in ".join(filter(None, [name, part.label or variant]))
+                variant = ", ".join(map(str, json.loads(arm.key.variant).values()))
+                place = " in ".join(filter(None, [name, arm.label or variant]))
                 code[f"{function_name(placed.code)} as {place}"] = code_digest(placed.code)
     if loaded := planner.loaded_project:
         code |= {name: _content_of(loaded.root / name) for name in _imported_from(loaded.root)}

@@ -29,11 +29,11 @@ _SEEDS_ITSELF = json.dumps(SEEDS_ITSELF.text)
 
 def note_for_resuming(schedule: Schedule, planner: Planner) -> None:
     """Add to a schedule's details what a later resume compares with the project of its day."""
-    schedule.details |= fingerprints(planner, schedule.parts)
+    schedule.details |= fingerprints(planner, schedule.arms)
     if schedule.tasks:  # each trial's own parameters hold its task too
         schedule.details["parameters"] = {
-            _part_name(part.label, part.key.variant): spec_to_json(planner.plan(part).spec)
-            for part in schedule.parts
+            _arm_name(arm.label, arm.key.variant): spec_to_json(planner.plan(arm).spec)
+            for arm in schedule.arms
         }
 
 
@@ -90,10 +90,9 @@ class _Resumption:
         self, store: Store, stored: StoredRun, schedule: Schedule, planner: Planner
     ) -> None:
         self._store, self._stored, self._schedule = store, stored, schedule
-        self._specs = [planner.plan(part).spec for part in schedule.parts]
-        self._parts = {
-            _part_name(part.label, part.key.variant): index
-            for index, part in enumerate(schedule.parts)
+        self._specs = [planner.plan(arm).spec for arm in schedule.arms]
+        self._arms = {
+            _arm_name(arm.label, arm.key.variant): index for index, arm in enumerate(schedule.arms)
         }
         self._checked: set[tuple[int, str]] = set()
 
@@ -105,16 +104,16 @@ class _Resumption:
             )
         kept, seeds_itself = KeptTrials(self._store.path), False
         for attempt in latest_attempts(self._store, run):
-            part = self._parts.get(_part_name(attempt.label, attempt.variant))
-            if part is None:
+            arm = self._arms.get(_arm_name(attempt.label, attempt.variant))
+            if arm is None:
                 continue
             self._check_task(attempt)
             if attempt.outcome not in KEPT_OUTCOMES:
                 continue
-            self._check_parameters(attempt, part)
+            self._check_parameters(attempt, arm)
             seeds_itself |= _SEEDS_ITSELF in (attempt.warnings or "")
             if schedule.plays(attempt.seed, attempt.sample) and not self._is_retried(attempt):
-                kept.add(schedule.key_of(attempt.seed, part, attempt.sample), attempt)
+                kept.add(schedule.key_of(attempt.seed, arm, attempt.sample), attempt)
         if seeds_itself and len(kept) < schedule.total:
             raise UsageError(
                 f"{run} cannot be resumed. Its environment is a vector that seeds itself, so its "
@@ -150,12 +149,12 @@ class _Resumption:
             f"{problem}, so old and new trials would not compare. Undo that, or start afresh."
         )
 
-    def _check_parameters(self, attempt: Attempt, part: int) -> None:
-        subject = part, "" if attempt.task_digest else attempt.setup
+    def _check_parameters(self, attempt: Attempt, arm: int) -> None:
+        subject = arm, "" if attempt.task_digest else attempt.setup
         if subject in self._checked:
             return
         self._checked.add(subject)
-        spec = self._specs[part]
+        spec = self._specs[arm]
         if not is_same_setup(self._played_with(attempt), spec):
             raise UsageError(
                 f'The project has changed the parameters of "{attempt.label or spec.scenario}" '
@@ -168,9 +167,9 @@ class _Resumption:
         """The trial's parameters, without its task."""
         if attempt.task_digest is None:
             return setup_of(self._store.trial(attempt.id))[0]
-        name = _part_name(attempt.label, attempt.variant)
+        name = _arm_name(attempt.label, attempt.variant)
         return spec_from_json(self._stored.details["parameters"][name])
 
 
-def _part_name(label: str | None, variant: str) -> str:
+def _arm_name(label: str | None, variant: str) -> str:
     return label or json.dumps(json.loads(variant), sort_keys=True)

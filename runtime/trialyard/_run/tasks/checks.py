@@ -23,16 +23,16 @@ _CONFIG = "environment.config."
 
 
 class RowChecker:
-    """Checks rows against each type of config that a run's parts have.
+    """Checks rows against each type of config that a run's arms have.
 
-    With no parts, as when another orchestrator has the project, every row passes as it is.
+    With no arms, as when another orchestrator has the project, every row passes as it is.
     """
 
-    def __init__(self, planner: Planner, parts: Sequence[TrialOptions]) -> None:
+    def __init__(self, planner: Planner, arms: Sequence[TrialOptions]) -> None:
         self._limits = planner.settings.limits
-        seats = [planner.resolve(replace(each, row=TaskRow("", {}))).environment for each in parts]
+        seats = [planner.resolve(replace(each, row=TaskRow("", {}))).environment for each in arms]
         self._base_configs = {seat.config_type: seat.config or b"" for seat in seats}
-        paths = (path.removeprefix("trial_params.") for each in parts for path, _ in each.settings)
+        paths = (path.removeprefix("trial_params.") for each in arms for path, _ in each.settings)
         self._set_fields = {path.removeprefix(_CONFIG) for path in paths if _CONFIG in path}
         self._ignored: dict[str, ValueType] = {}
         self._overridden: dict[str, None] = {}

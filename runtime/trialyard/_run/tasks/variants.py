@@ -123,14 +123,14 @@ def with_variants(
         yield own
 
 
-def refuse_equal_variants(planner: Planner, parts: Iterable[TrialOptions]) -> None:
+def refuse_equal_variants(planner: Planner, arms: Iterable[TrialOptions]) -> None:
     """Two that come to the same parameters would be compared with themselves."""
     seen: dict[object, str] = {}
-    for part in parts:
-        trial = repr(planner.plan(part).spec), *map(id, part.functions.values())
-        if (first := seen.setdefault(trial, part.key.variant)) != part.key.variant:
+    for arm in arms:
+        trial = repr(planner.plan(arm).spec), *map(id, arm.functions.values())
+        if (first := seen.setdefault(trial, arm.key.variant)) != arm.key.variant:
             raise UsageError(
-                f"The variants {first} and {part.key.variant} give the same parameters, so there "
+                f"The variants {first} and {arm.key.variant} give the same parameters, so there "
                 "is nothing to compare. Does another setting replace what is varied?"
             )
 
