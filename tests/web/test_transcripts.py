@@ -63,3 +63,22 @@ def test_the_turn_that_failed_a_trial_is_shown_as_not_played(tmp_path, monkeypat
     asked, answered, _ = turn["passages"]
     assert (asked["text"], answered["heading"]) == ("Number 0", "ana answers, and is not played")
     assert answered["text"].startswith("Half a thou")
+
+
+def test_a_model_that_coaches_does_not_make_its_seat_a_model(tmp_path, monkeypatch):
+    store = tmp_path / "trials.db"
+    with scripted_server(monkeypatch) as server:
+        server.script = [reply('{"move": "ROCK"}')] * 10
+        (trial,) = trialyard.run(
+            "luck",
+            actors={"bo": "llm:tiny"},
+            coaches={"ana": "llm:tiny", "bo": "random"},
+            max_ticks=1,
+            store=store,
+        )
+    with TestClient(create_app(store=store)) as api:
+        players = api.get(f"/api/trials/{trial.id}/players").json()["players"]
+    assert [(each["is_model"], each["model"]) for each in players] == [
+        (False, None),
+        (True, "tiny"),
+    ]

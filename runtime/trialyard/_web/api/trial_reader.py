@@ -1,15 +1,13 @@
 """`TrialReader`: a trial's record with a reader of its ticks, as the routes need them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.values import decode_info
-from trialyard._store.history import side_data
 from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.results import totals_of
 from trialyard._store.ticks.tick_index import BLOCK, TickIndex
 from trialyard._store.ticks.tick_reader import EVERY_TICK, TickLoader, TickReader
+from trialyard._store.totals import read_report
 
 
 class TrialReader(TickReader):
@@ -53,14 +51,15 @@ class TrialReader(TickReader):
 
     def _models(self) -> dict[str, str | None]:
         """Find the seats that called a language model, and its name if the first ticks give it."""
-        used = (
-            each.actor for each in totals_of(self.record) if each.kind in ("tokens", "unplayed")
-        )
-        models: dict[str, str | None] = dict.fromkeys(used)
+        coached = {each.seat for each in self.spec.coaches}  # their totals hold their coaches' too
+        models: dict[str, str | None] = {
+            each.actor: None
+            for each in totals_of(self.record)
+            if each.kind in ("tokens", "unplayed") and each.actor not in coached
+        }
         for tick in self._load(self.first, self.first + BLOCK):
             for who, info in (*(tick.action_info or {}).items(), *tick.unplayed_info):
                 name = self.spec.players[who].name
-                report = None if models.get(name) else side_data(decode_info, info).get("llm")
-                if isinstance(report, Mapping):
-                    models[name] = model if isinstance(model := report.get("model"), str) else None
+                if not models.get(name) and (report := read_report(info)):
+                    models[name] = report.model or None
         return models
