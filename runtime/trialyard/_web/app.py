@@ -37,6 +37,10 @@ from trialyard._web.step.registry import EpisodeRegistry
 from trialyard._web.step.socket_routes import socket_routes
 
 _PROTOCOL_VERSION = "1.0.0"  # by this, OpenEnv's validator picks what to check
+_API_ROUTES = (
+    *(scenario_routes, trial_routes, steering_routes, benchmark_routes, seat_routes),
+    *(note_routes, run_routes, list_routes, choice_routes, mcp_routes),
+)
 
 
 def create_app(
@@ -93,13 +97,8 @@ def build_app(api: ApiContext, host: str | None = None) -> FastAPI:
     app.add_exception_handler(Exception, _refuse)
     for routes in (step_routes, socket_routes):
         app.include_router(routes(registry))
-    for more in (scenario_routes, trial_routes, steering_routes, benchmark_routes, seat_routes):
+    for more in _API_ROUTES:
         app.include_router(more(api))
-    app.include_router(note_routes(api))
-    app.include_router(run_routes(api))
-    app.include_router(list_routes(api))
-    app.include_router(choice_routes(api))
-    app.include_router(mcp_routes(api))
     app.include_router(page_routes())
     _add_docs(app, registry)
     _add_metrics(app, registry.backend)

@@ -13,7 +13,7 @@ from trialyard._engine.live_trial import LiveTrial
 from trialyard._engine.plan import Plan
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Schedule
-from trialyard._web.api.picture_recording import with_pictures
+from trialyard._web.api.plans import with_pictures
 from trialyard._web.api.seats.web_seat import WebSeat
 from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer

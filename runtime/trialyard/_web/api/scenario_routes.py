@@ -20,7 +20,7 @@ from trialyard._store.decoding import Types, as_json
 from trialyard._store.setups import masked_spec
 from trialyard._web.api.bodies import INTERNAL_ROUTE, StartTrial, body_of, field_errors, route_docs
 from trialyard._web.api.context import ApiContext
-from trialyard._web.api.picture_recording import with_pictures
+from trialyard._web.api.plans import with_pictures
 from trialyard._web.api.repository import entry
 from trialyard._web.refusals import Refusal
 from trialyard._web.step.catalog import ScenarioCatalog

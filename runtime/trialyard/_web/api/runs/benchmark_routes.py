@@ -13,12 +13,7 @@ from trialyard._run.run_spec import RunSpec
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule, seeds
 from trialyard._spaces.json_form import to_json
-from trialyard._web.api.bodies import (
-    StartBenchmark,
-    body_of,
-    field_errors,
-    route_docs,
-)
+from trialyard._web.api.bodies import StartBenchmark, body_of, field_errors, route_docs
 from trialyard._web.api.context import ApiContext
 from trialyard._web.refusals import Refusal, json_response
 

@@ -8,10 +8,7 @@ from trialyard._base.errors import ProjectError, UsageError
 from trialyard._config.scalars import quoted
 from trialyard._spaces.json_form import to_json
 from trialyard._store.reader import Store
-from trialyard._store.scores.run_table import (
-    RunRow,
-    runs_like,
-)
+from trialyard._store.scores.run_table import RunRow, runs_like
 from trialyard._web.api.context import ApiContext
 from trialyard._web.refusals import Refusal
 

@@ -9,15 +9,8 @@ from trialyard._config.scalars import quoted
 from trialyard._core.outcomes import Outcome
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD
 from trialyard._store.reader import Store
-from trialyard._store.scores.run_table import (
-    KINDS,
-    RunRow,
-    run_page,
-    score_names,
-)
-from trialyard._web.api.bodies import (
-    INTERNAL_ROUTE,
-)
+from trialyard._store.scores.run_table import KINDS, RunRow, run_page, score_names
+from trialyard._web.api.bodies import INTERNAL_ROUTE
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.runs.documents import (
     ReportDocument,

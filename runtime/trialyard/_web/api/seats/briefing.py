@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trialyard._core.briefings import NamedAction
 from trialyard._core.spec import TrialSpec
 from trialyard._engine.plan import Plan
 from trialyard._spaces.space import named_space
@@ -29,6 +30,11 @@ def briefing_of(plan: Plan, seat_name: str) -> dict[str, Any]:
         "picture": expected_picture(spec),
         "observation_form": web_form(observations.model),
     }
+
+
+def idle_controls(spec: TrialSpec, actor: str) -> list[NamedAction]:
+    """Return the control that is played while no key is held, in a list of one or none."""
+    return [each for each in spec.briefing.of(actor).controls if each.idle]
 
 
 def expected_picture(spec: TrialSpec) -> str:

@@ -14,23 +14,15 @@ _ROUTINE = (*_SIGHTS, "action", "accepted", "replaced", "missed")
 
 
 def introduction(seat: WebSeat) -> dict[str, Any]:
+    default, is_hosted = seat.spec.default_action, bool(seat.trial.spec.environment.adapter)
     return {
         "name": seat.name,
         "coached": seat.actor if seat.is_coach else None,
         "scenario": seat.scenario,
         "action_form": web_form(seat.actions.model),
         **seat.briefing,
-        **_on_a_miss(seat),
-    }
-
-
-def _on_a_miss(seat: WebSeat) -> dict[str, Any]:
-    """What comes of a paced tick that the seat lets pass."""
-    spec = seat.trial.spec
-    default = next(each for each in spec.players if each.name == seat.name).default_action
-    return {
         "default_action": None if default is None else to_json(seat.actions.decode(default)),
-        "must_not_miss": bool(spec.environment.adapter) and default is None and not seat.is_coach,
+        "must_not_miss": is_hosted and default is None and not seat.is_coach,
     }
 
 
@@ -61,7 +53,6 @@ def progress(seat: WebSeat, since: int, *, only_news: bool = False) -> dict[str,
         "seconds_left": seat.seconds_left,
         "return": to_json(seat.total_reward),
         "log": [each for each in log if not only_news or each.get("value") != 0],
-        "dropped": seat.log.dropped,
     }
 
 

@@ -34,7 +34,6 @@ class SeatLog:
 
     def __init__(self) -> None:
         self.version = 0
-        self.dropped = 0
         self.changed = asyncio.Event()
         self._entries: deque[LogEntry] = deque()
         self._size = 0
@@ -55,7 +54,6 @@ class SeatLog:
             oldest = self._entries.popleft()
             self._size -= oldest.size
             self._dropped_version = oldest.version
-            self.dropped += 1
         return entry
 
     def touch(self) -> None:

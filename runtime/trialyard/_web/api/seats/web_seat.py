@@ -21,7 +21,7 @@ from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._spaces.json_actions import BadAction, action_from_json
 from trialyard._spaces.space import named_space
 from trialyard._spaces.values import decode_value
-from trialyard._web.api.seats.briefing import briefing_of
+from trialyard._web.api.seats.briefing import briefing_of, idle_controls
 from trialyard._web.api.seats.coach_rewards import CoachRewards, Move
 from trialyard._web.api.seats.keys import Keys
 from trialyard._web.api.seats.log import LogEntry, SeatLog
@@ -85,8 +85,7 @@ class WebSeat:
         self.actions = named_space(spec.action_type, spec.action_shape)
         # An action that came before its observation: the tick, the action and its side data.
         self._ready: tuple[int, Any, Mapping[str, Any] | None] | None = None
-        controls = self.briefing["controls"]
-        self.keys = Keys(self, [each["action"] for each in controls if each["idle"]])
+        self.keys = Keys(self, [each.action for each in idle_controls(plan.spec, self.actor)])
         self.rewards = CoachRewards(self.log.touch) if self.is_coach else None
 
     def follow(self, trial: LiveTrial) -> None:
