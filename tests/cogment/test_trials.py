@@ -357,18 +357,23 @@ async def test_an_unreachable_orchestrator_raises(context):
 
 def test_a_program_that_closes_nothing_exits_quietly(orchestrator_url):
     program = """
-import asyncio, sys
+import asyncio, math, sys
 import trialyard.cogment as cogment
+
+def allow_slow_steps():  # debug mode reports them, and a busy machine has them
+    asyncio.get_running_loop().slow_callback_duration = math.inf
 
 async def hook(session): ...
 
 async def versions():
     global controller
+    allow_slow_steps()
     controller = cogment.Context("me", None).get_controller(cogment.Endpoint(sys.argv[1]))
     return await controller.get_remote_versions()
 
 async def main():
     global serving
+    allow_slow_steps()
     context = cogment.Context("me", None)
     context.register_pre_trial_hook(hook)
     serving = asyncio.create_task(context.serve_all_registered())
