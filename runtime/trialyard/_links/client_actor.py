@@ -86,9 +86,10 @@ async def _join_batched(
 ) -> bool:
     """Play over the batched link. Return False if the orchestrator does not have it."""
     wanted = [(f"{key.replace('_', '-')}-bin", value.encode()) for key, value in seat.items()]
-    call = await open_batched_stream(channel, "trialyard.v1.Seats", "Join", [*headers, *wanted])
-    if call is None:
+    opened = await open_batched_stream(channel, "trialyard.v1.Seats", "Join", [*headers, *wanted])
+    if opened is None:
         return False
+    call, _ = opened
     try:
         await converse_as_client(call, trial, trial.receive)
     finally:

@@ -35,6 +35,7 @@ from trialyard._links.replicas import Replicas, TrialPort
 from trialyard._sessions.host import Nobody
 from trialyard._sessions.ports import SessionInit
 from trialyard._sessions.weights import WeightSource
+from trialyard._wire.link_pb2 import Frame
 
 log = logging.getLogger("trialyard")
 
@@ -173,7 +174,6 @@ class _Connection:
         self._services = services
         self._settings = services.settings
         self._streams = 0
-        self._abilities: list[str] = []
         self._retired = asyncio.Event()
         self._waiting: list[_PendingParticipant] = []
         self._batched: BatchedParticipants | None = None
@@ -205,7 +205,11 @@ class _Connection:
             self._retired.set()
 
     def open(self, pending: _PendingParticipant) -> None:
-        if pending.init.coached and self.is_up and COACHES not in self._abilities:
+        if (
+            pending.init.coached
+            and self.is_up
+            and not (self._batched and self._batched.takes_coaches)
+        ):
             self._refuse_coach(pending)
             return
         if self._batched:
@@ -272,12 +276,8 @@ class _Connection:
             return False
         async with channel:
             try:
-                call = await open_batched_stream(
-                    channel,
-                    "trialyard.v1.Participants",
-                    "Host",
-                    token_metadata(self._settings),
-                    lambda greeting: self._abilities.extend(greeting.names),
+                opened = await open_batched_stream(
+                    channel, "trialyard.v1.Participants", "Host", token_metadata(self._settings)
                 )
             except grpc.aio.AioRpcError as error:
                 reason, may_come_up = await why_unreached(error, self.endpoint, bool(credentials))
@@ -286,8 +286,8 @@ class _Connection:
             except PeerError as error:
                 self._refuse_waiting(str(error), keep_patient=False)
                 return False
-            if call is not None:
-                await self._run_batched(call)
+            if opened:
+                await self._run_batched(*opened)
                 return True
         async with (
             open_channel(self.endpoint, self._settings, credentials) as channel,
@@ -318,11 +318,11 @@ class _Connection:
                 self.open(pending)
         self._services.reconsider()
 
-    async def _run_batched(self, call: Any) -> None:
+    async def _run_batched(self, call: Any, greeting: Frame) -> None:
         participants = self._batched = BatchedParticipants(
             self._settings.limits, self._services.weights
         )
-        participants.takes_coaches = COACHES in self._abilities
+        participants.takes_coaches = COACHES in greeting.names
         self._admit_waiting()
         fault = Fault("connection", f"{self.endpoint} closed the connection.")
         try:
@@ -392,9 +392,7 @@ class _Connection:
         except PeerError as error:
             return Fault("connection", f"{self.endpoint} broke the protocol: {error}")
         except grpc.aio.AioRpcError as error:
-            if (
-                error.code() is grpc.StatusCode.UNKNOWN and self._cogment
-            ):  # a Cogment service raised
+            if error.code() is grpc.StatusCode.UNKNOWN and self._cogment:  # its code raised
                 return read_fault("code", error.details() or "its code raised.")
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 return Fault("connection", explain(error, self.endpoint))

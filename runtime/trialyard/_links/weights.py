@@ -1,7 +1,7 @@
 """The exchange of weights between two processes: its messages, and both of its ends.
 
 The remote end asks once for a name's latest version, and is then told of every change. The batched
-link carries these messages in its frames, and a worker pool pickles them.
+and vector links carry these messages in frames, and a worker pool pickles them.
 """
 
 import asyncio

@@ -1,1 +1,1 @@
-"""The gRPC services of an orchestrator: control, Cogment's lifecycle, and client seats."""
+"""The gRPC services: an orchestrator's, and the datastore, registry and directory."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trialyard._base.errors import UsageError
 from trialyard._engine.engine import Engine
+from trialyard._rpc.refusals import NO_STORE
 from trialyard._store.documents import trial_document
 from trialyard._store.reader import cancellable_store
 from trialyard._store.snapshots import snapshot_of
@@ -17,7 +18,7 @@ from trialyard._store.streaming import in_batches
 async def recorded_json(engine: Engine, trial: str, history: bool) -> AsyncGenerator[str, None]:
     """Yield the trial as JSON, then each of its ticks if `history` is wanted."""
     if engine.recorder is None:
-        raise UsageError("This orchestrator keeps no records. Start it with --store FILE.")
+        raise UsageError(NO_STORE)
     await engine.stored()
     cancelled = threading.Event()
     texts = _read(engine.recorder.path, trial, history, cancelled)

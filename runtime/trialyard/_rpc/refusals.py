@@ -11,6 +11,7 @@ from trialyard._base.errors import Draining, NoRoom, StoreError, TrialyardError,
 from trialyard._links.grpc.rpc import CallContext, refuse
 from trialyard._store.model_registry import NotInRegistry
 
+NO_STORE = "This orchestrator keeps no records. Start it with --store FILE."
 _SECONDS_TO_FINISH_WRITING = 5.0
 
 

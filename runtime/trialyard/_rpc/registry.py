@@ -77,11 +77,8 @@ class RegistryService:
     async def _models(
         self, request: wire.RetrieveModelsRequest, _: CallContext
     ) -> wire.RetrieveModelsReply:
-        names, start, count = (
-            request.model_ids,
-            place_in(request.model_handle),
-            request.models_count,
-        )
+        names, count = request.model_ids, request.models_count
+        start = place_in(request.model_handle)
         page = await self._run(lambda tables: tables.models(names, start, count))
         return wire.RetrieveModelsReply(model_infos=page, next_model_handle=str(start + len(page)))
 

@@ -8,8 +8,7 @@ import uvicorn
 from trialyard._base.certificates import own_identity
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, bind_host, listen
-from trialyard._rpc.web.signal_free import SignalFreeUvicorn
-from trialyard._rpc.web.web_socket import BoundedWebSocket
+from trialyard._rpc.web.uvicorn_parts import BoundedWebSocket, SignalFreeUvicorn
 from trialyard._web.api.context import ApiContext
 from trialyard._web.app import build_app
 from trialyard._web.step.registry import EpisodeRegistry

@@ -78,25 +78,13 @@ class RegistryClient:
         return None
 
     async def models(self) -> list[wire.ModelInfo]:
-        request, found = wire.RetrieveModelsRequest(models_count=_PAGE), []
-        with self.explained():
-            while True:
-                reply = await self._call("RetrieveModels", request)
-                found += reply.model_infos[:]
-                if len(reply.model_infos) < _PAGE:
-                    return found
-                request.model_handle = reply.next_model_handle
+        request = wire.RetrieveModelsRequest(models_count=_PAGE)
+        return await self._all_pages("RetrieveModels", request, "model")
 
     async def versions(self, name: str) -> list[wire.ModelVersionInfo]:
         check_name(name)
-        request, found = wire.RetrieveVersionInfosRequest(model_id=name, versions_count=_PAGE), []
-        with self.explained():
-            while True:
-                reply = await self._call("RetrieveVersionInfos", request)
-                found += reply.version_infos[:]
-                if len(reply.version_infos) < _PAGE:
-                    return found
-                request.version_handle = reply.next_version_handle
+        request = wire.RetrieveVersionInfosRequest(model_id=name, versions_count=_PAGE)
+        return await self._all_pages("RetrieveVersionInfos", request, "version")
 
     def updates(
         self, name: str, *, wait_for_ready: bool = False
@@ -113,6 +101,17 @@ class RegistryClient:
         except grpc.aio.AioRpcError as error:
             if error.code() not in ignored:
                 raise PeerError(explain(error, self.url)) from error
+
+    async def _all_pages(self, method: str, request: Any, kind: str) -> list[Any]:
+        """Read a listing to its end. Its fields are named after the `kind` of what it lists."""
+        found: list[Any] = []
+        with self.explained():
+            while True:
+                reply = await self._call(method, request)
+                found += (page := getattr(reply, f"{kind}_infos"))
+                if len(page) < _PAGE:
+                    return found
+                setattr(request, f"{kind}_handle", getattr(reply, f"next_{kind}_handle"))
 
 
 async def _replies(stream: Any) -> AsyncGenerator[Any, None]:

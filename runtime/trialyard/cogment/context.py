@@ -293,9 +293,7 @@ class Context:
     ) -> None:
         try:
             require_metrics()
-        except (
-            UsageError
-        ) as error:  # Cogment's SDK brings the library along, so programs count on it
+        except UsageError as error:  # Cogment's SDK has the library, so programs count on it
             logger.warning("prometheus_port is ignored. %s", error)
             return
         server = MetricsServer(HostMetrics(host).collect, settings, registry=self._registry)

@@ -157,10 +157,8 @@ class ModelRegistry:
     ) -> ModelIterationInfo | None:
         if model is None and properties is not None:
             raise UsageError("iteration_properties need a model. See update_model_info().")
-        data, checked = (
-            None if model is None else checked_bytes(model),
-            checked_properties(properties),
-        )
+        data = None if model is None else checked_bytes(model)
+        checked = checked_properties(properties)
         if data == b"":
             raise UsageError(f'The model for "{name}" is empty. Pass None to only create it.')
         if await self._client.model(name) is None:

@@ -14,12 +14,14 @@ The name of a reward's part, in either direction, travels beside the columns in 
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Final
+from typing import Final, cast, get_args
 
 from google.protobuf.message import DecodeError
 
 from trialyard._base.errors import PeerError
+from trialyard._base.faults import FailureKind, Fault
 from trialyard._base.text import sorted_json
+from trialyard._core.frozen_texts import read_fault
 from trialyard._core.outcomes import Outcome
 from trialyard._core.ticks import Extras, Reward
 from trialyard._links.grpc.streams import Outgoing
@@ -72,6 +74,7 @@ _FRAME_BYTES: Final = 2**19
 _FEWEST_ITEMS: Final = 8  # a message has a fixed cost, so small rounds stay whole
 _MOST_ITEMS: Final = 512
 REWARD_BYTES: Final = 2**6
+LONGEST_REPORT: Final = 30_000  # a fault or a problem is passed on to others, and recorded
 _BULKY_BYTES: Final = 2**14
 _PAYLOAD_TAG: Final = bytes([Frame.DESCRIPTOR.fields_by_name["payloads"].number << 3 | 2])
 
@@ -272,6 +275,14 @@ def reading(frame: Frame | None) -> Iterator[FrameReader]:
     except (IndexError, ValueError, DecodeError) as error:
         cause = "cut short" if isinstance(error, IndexError) else str(error)[:200]
         raise PeerError(f"it sent a malformed frame ({cause}).") from None
+
+
+def checked_fault(kind: str, message: str, traceback: str, tick: int | None = None) -> Fault:
+    """Rebuild a fault that a peer sent, with its texts cut. Raises `ValueError`."""
+    if kind not in get_args(FailureKind):
+        raise ValueError(f"no fault has the kind {kind!r:.80}")
+    texts = message[:LONGEST_REPORT], traceback[:LONGEST_REPORT]
+    return read_fault(cast(FailureKind, kind), *texts, tick)
 
 
 def join_args(args: str, *, record_state: bool, reuse: bool) -> str:

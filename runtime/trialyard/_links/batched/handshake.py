@@ -1,6 +1,5 @@
 """The handshake of a batched stream, in which both sides state their version."""
 
-from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -16,13 +15,9 @@ COACHES = "coaches"
 
 
 async def open_batched_stream(
-    channel: grpc.aio.Channel,
-    service: str,
-    name: str,
-    metadata: Metadata,
-    on_greeting: Callable[[Any], None] | None = None,
-) -> Any | None:
-    """Return the call, or None if the peer speaks only Cogment's protocol."""
+    channel: grpc.aio.Channel, service: str, name: str, metadata: Metadata
+) -> tuple[Any, Any] | None:
+    """Return the call and the peer's greeting, or None if it speaks only Cogment's protocol."""
     call = method(channel, service, name)(metadata=((VERSION_KEY, str(VERSION)), *metadata))
     try:
         # Read before any write: a write that fails would hide the status that says why.
@@ -34,9 +29,7 @@ async def open_batched_stream(
     if (version := getattr(greeting, "version", None)) != VERSION:
         call.cancel()
         raise PeerError(_mismatch(VERSION, version))
-    if on_greeting:
-        on_greeting(greeting)
-    return call
+    return call, greeting
 
 
 async def check_caller(context: CallContext) -> None:

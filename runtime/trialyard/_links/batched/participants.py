@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
-from typing import cast, get_args
+from typing import cast
 
-from trialyard._base.faults import FailureKind, Fault, FaultCode
+from trialyard._base.faults import Fault, FaultCode
 from trialyard._base.limits import Limits
-from trialyard._core.frozen_texts import read_fault
 from trialyard._core.outcomes import Ending, Outcome
 from trialyard._core.ticks import (
     PNG,
@@ -41,7 +40,6 @@ UplinkAddress = tuple[Uplink, int]
 """A participant's trial, and its `who` there."""
 
 _SPARE_BYTES = 2**20  # so that a payload just within the limit may still bring its rewards
-_LONGEST_REPORT = 30_000  # a fault or a problem is passed on to others, and recorded
 DeclineHandlers = dict[int, Callable[[], None]]
 """By link id, what to call if a draining service declines a participant not yet reached."""
 
@@ -304,8 +302,8 @@ def read_items(
             elif kind == frames.STATE:
                 uplink.set_state(who, read.payload())
             elif kind == frames.DRAWN:
-                tick, seat, problem = code(), read.name(), read.name()
-                uplink.drawn(who, seat, tick, _picture(read, limits), problem[:_LONGEST_REPORT])
+                tick, seat, problem = code(), read.name(), read.name()[: frames.LONGEST_REPORT]
+                uplink.drawn(who, seat, tick, _picture(read, limits), problem)
             elif kind == frames.PLAYED:
                 uplink.played(who, read.name(), code(), code())
             elif kind in (frames.FETCH, frames.HEARD) and responder:
@@ -340,8 +338,5 @@ def _picture(read: frames.FrameReader, limits: Limits) -> Picture | None:
 
 
 def _fault(read: frames.FrameReader) -> Fault:
-    tick, kind = read.code(), read.name()
-    if kind not in get_args(FailureKind):
-        raise ValueError(f"no fault has the kind {kind!r:.80}")
-    message, traceback = read.name()[:_LONGEST_REPORT], read.name()[:_LONGEST_REPORT]
-    return read_fault(cast(FailureKind, kind), message, traceback, tick if tick >= 0 else None)
+    tick = read.code()
+    return frames.checked_fault(read.name(), read.name(), read.name(), tick if tick >= 0 else None)

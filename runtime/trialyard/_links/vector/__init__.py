@@ -1,1 +1,1 @@
-"""The vector link: a stream for each served participant of a vector, with a frame for each call."""
+"""The vector link, by which a vector calls its participants that are behind `serve`."""

@@ -11,7 +11,7 @@ _MOST_BYTES = 2**19  # beyond this, copying a message costs more than a frame of
 
 
 class Bundles(Outgoing[M]):
-    """A frame costs gRPC more than most calls of a policy take, so they share one if they can."""
+    """A send queue whose messages share frames, since a frame costs more than most calls do."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -190,12 +190,12 @@ class VectorLink:
 
     async def _greeted(self, channel: grpc.aio.Channel, endpoint: str) -> tuple[Any, VectorReply]:
         """Return a call that the service has answered with its version, and that answer."""
-        metadata, greetings = token_metadata(self._services.settings), list[VectorReply]()
+        metadata = token_metadata(self._services.settings)
         seconds = max(self._seconds_left() / len(self._endpoints), _SECONDS_FOR_ONE_ATTEMPT)
         try:
             async with asyncio.timeout(seconds if self._seat.connection_timeout else None):
-                call = await open_batched_stream(
-                    channel, "trialyard.v1.Participants", "Vector", metadata, greetings.append
+                opened = await open_batched_stream(
+                    channel, "trialyard.v1.Participants", "Vector", metadata
                 )
         except TimeoutError:
             raise KnownFault(Fault("connection", f"{endpoint} did not answer in time.")) from None
@@ -205,9 +205,9 @@ class VectorLink:
             if may_come_up:
                 raise KnownFault(Fault("connection", reason)) from None
             raise PeerError(f'"{self._seat.name}" cannot be reached: {reason}') from None
-        if call is None:
+        if opened is None:
             raise unfit(self._seat, _TOO_OLD, endpoint)
-        return call, greetings[0]
+        return opened
 
     async def _introduce(self, stream: VectorStream) -> None:
         """Send the opening, and learn what kind of player the service has for it."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeVar
 
 import numpy as np
 
 from trialyard._base.errors import PeerError
-from trialyard._base.faults import FailureKind, Fault
-from trialyard._core.frozen_texts import read_fault
+from trialyard._base.faults import Fault
+from trialyard._links.batched.frames import checked_fault
 from trialyard._links.vector.arrays import read_array, read_arrays, write_array, write_arrays
 from trialyard._sessions.vector.players import PlayerKind
 from trialyard._sessions.vector.row_players import RowAnswers
@@ -27,7 +27,6 @@ from trialyard._wire import link_pb2 as wire
 
 T = TypeVar("T")
 
-_LONGEST_REPORT = 30_000  # a fault is passed on to others, and recorded
 _MALFORMED = (ShapeError, *DECODE_ERRORS)
 
 
@@ -44,10 +43,7 @@ def _write_failure(message: wire.VectorFault, fault: Fault) -> None:
 
 
 def read_failure(message: wire.VectorFault) -> Fault:
-    if message.kind not in get_args(FailureKind):
-        raise ValueError(f"no fault has the kind {message.kind!r:.80}")
-    texts = message.message[:_LONGEST_REPORT], message.traceback[:_LONGEST_REPORT]
-    return read_fault(cast(FailureKind, message.kind), *texts)
+    return checked_fault(message.kind, message.message, message.traceback)
 
 
 # An environment's calls

@@ -79,7 +79,7 @@ class Retrieval:
         async with refusing(context):
             with self._readers.counted(), access.connected() as store:
                 await access.recorder.flush()
-                trials = await _listed(store, ids)
+                trials, _ = await store.run(trials_after, 0, ids, {}, len(ids))
                 for missing in sorted(set(ids) - {each.id for each in trials}):
                     raise NotInDatastore(
                         f'The datastore has no trial "{missing}". It may have been deleted, or '
@@ -150,15 +150,6 @@ class _SampleFeed:
             for placed in page.ticks
         ]
         return page._replace(ticks=[]), samples
-
-
-async def _listed(store: StoreThread, ids: Sequence[str]) -> list[ListedTrial]:
-    found, key = list[ListedTrial](), 0
-    while True:
-        more, key = await store.run(trials_after, key, ids, {}, _LISTED_AT_ONCE)
-        found += more
-        if len(more) < _LISTED_AT_ONCE:
-            return found
 
 
 def _info(trial: ListedTrial) -> wire.StoredTrialInfo:

@@ -19,11 +19,11 @@ from trialyard._rpc.datastore.readers import SampleReaders
 from trialyard._rpc.datastore.retrieval import Retrieval
 from trialyard._rpc.datastore.specs import LoggedSpecs
 from trialyard._rpc.datastore.temporary import SizeBound
+from trialyard._rpc.refusals import NO_STORE
 from trialyard._store.recorder import Recorder
 from trialyard._store.writer import Writer
 
 _SERVICE = "cogmentAPI.TrialDatastoreSP"
-_NO_STORE = "This orchestrator keeps no records. Start it with --store FILE."
 _ONLY_ITS_OWN = (
     "An orchestrator's store takes only its own trials. Send others to "
     "`trialyard services trial_datastore`."
@@ -79,8 +79,8 @@ def register_read_only_datastore(
     retrieval = recorder and Retrieval(StoreAccess(recorder), readers, limits)
     server.add(
         _SERVICE,
-        RetrieveTrials=retrieval.trials if retrieval else _refusal(_NO_STORE),
-        RetrieveSamples=retrieval.samples if retrieval else _refusal(_NO_STORE),
+        RetrieveTrials=retrieval.trials if retrieval else _refusal(NO_STORE),
+        RetrieveSamples=retrieval.samples if retrieval else _refusal(NO_STORE),
         AddTrial=_refusal(_ONLY_ITS_OWN),
         AddSample=_refusal(_ONLY_ITS_OWN),
         DeleteTrials=_refusal(_NO_DELETION),

@@ -1,10 +1,8 @@
 """One gRPC-Web call, which stands in for gRPC's context before the server's own handler."""
 
 import asyncio
-import inspect
 import logging
 from collections.abc import AsyncIterator
-from contextlib import aclosing
 from typing import Any, NoReturn
 
 import grpc
@@ -134,12 +132,7 @@ class WebCall:
             or handler.stream_stream
         )
         request = self._requests() if handler.request_streaming else await self._only_request()
-        answer = function(request, self)
-        if inspect.isasyncgen(answer):
-            async with aclosing(answer):
-                async for reply in answer:
-                    await self.write(reply)
-        elif (reply := await answer) is not None:
+        if (reply := await function(request, self)) is not None:
             await self.write(reply)
 
     async def _only_request(self) -> Any:

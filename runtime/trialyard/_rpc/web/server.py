@@ -12,8 +12,7 @@ from trialyard._links.grpc.server import Server
 from trialyard._rpc.web.app import GrpcWebApp
 from trialyard._rpc.web.frames import FRAME_PREFIX
 from trialyard._rpc.web.origins import AllowedOrigins
-from trialyard._rpc.web.signal_free import SignalFreeUvicorn
-from trialyard._rpc.web.web_socket import BoundedWebSocket
+from trialyard._rpc.web.uvicorn_parts import BoundedWebSocket, SignalFreeUvicorn
 
 _SECONDS_FOR_LAST_MESSAGES = 0.3
 _SECONDS_TO_STOP = 2

@@ -1,6 +1,18 @@
-"""The WebSocket connection of every HTTP port."""
+"""The uvicorn server and the WebSocket connection that every HTTP port uses."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+
+class SignalFreeUvicorn(uvicorn.Server):
+    """A uvicorn server that leaves signals to the command line."""
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
 
 
 class BoundedWebSocket(WebSocketsSansIOProtocol):
