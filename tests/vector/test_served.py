@@ -322,8 +322,10 @@ def test_two_policies_of_one_service_both_go_on_with_its_successor(mishap, close
             actors = {seat: f"{name}@{server.url}" for seat, name in here.items()}
             playing = pool.submit(play, actors=actors, **options)
             server.process.wait(60)
+            log = server.log()
         with depot(port=closed_port):
             assert scores(playing.result()) == scores(play(actors=here, **options))
+    assert ("Participants under way: 2." in log) == (mishap == "SIGTERM")
 
 
 def test_ctrl_c_ends_an_endless_run_whose_service_is_stuck():

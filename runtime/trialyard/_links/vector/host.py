@@ -49,7 +49,8 @@ class VectorHost:
         self._is_draining = False
 
     def __len__(self) -> int:
-        return len(self._streams)
+        """Count the participants, of which a stream may have several."""
+        return sum(len(stream._participants) for stream in self._streams)
 
     async def handle(self, _: object, context: CallContext) -> None:
         await check_caller(context)
