@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     )
     from trialyard._core.outcomes import Failure, Outcome
     from trialyard._engine.handle import Trial
-    from trialyard._engine.rollout import Rollout
+    from trialyard._engine.vector.rollout import Rollout
     from trialyard._eval.benchmarks import BenchmarkResult
     from trialyard._eval.entrants import Entrant
     from trialyard._eval.reports.report import Report
@@ -83,7 +83,7 @@ _DEFINED_IN = {
     "PeerError": "_base.errors",
     "ProjectError": "_base.errors",
     "Report": "_eval.reports.report",
-    "Rollout": "_engine.rollout",
+    "Rollout": "_engine.vector.rollout",
     "ScoreResult": "_eval.scoring.results",
     "Signal": "_sessions.events",
     "StoreError": "_base.errors",

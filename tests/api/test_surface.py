@@ -28,7 +28,9 @@ MODULES = [
 ]
 MADE_FOR_THE_USER = (
     trialyard.ActorSession,
+    trialyard.Batch,
     trialyard.EnvironmentSession,
+    trialyard.Rollout,
     trialyard.Trial,
     trialyard.TrialResult,
 )

@@ -6,7 +6,8 @@ import pytest
 from google.protobuf.wrappers_pb2 import Int32Value, StringValue
 
 from trialyard import UsageError
-from trialyard._sessions.push import PushListener
+from trialyard._sessions.inbox import PushListener
+from trialyard._sessions.internals import inbox_of
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard.testing import MockActorSession
 
@@ -20,7 +21,7 @@ class Echo(PushListener):
         self.read, self.cancelled = [], None
 
     async def play(self, session):
-        super().__init__(session)
+        super().__init__(inbox_of(session))
         self.session = session
         try:
             with self:

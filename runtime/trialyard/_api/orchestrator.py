@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from trialyard._engine.handle import Trial
-from trialyard._engine.rollout import Rollout
+from trialyard._engine.vector.rollout import Rollout
 from trialyard._eval.benchmarks import BenchmarkResult, play_benchmark
 from trialyard._eval.entrants import Entry
 from trialyard._eval.tournaments import TournamentResult, TournamentSpec, play_tournament

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from trialyard._base import background
 from trialyard._base.errors import UsageError
-from trialyard._engine.rollout import Rollout
+from trialyard._engine.vector.rollout import Rollout
 from trialyard._run.options import Code, Keywords, TrialOptions, arguments
 from trialyard._run.runner import Runner
 

@@ -40,9 +40,8 @@ class PictureCache:
     async def _fetch(self, key: str, tick: int, ask: Callable[[str], bool]) -> Picture | None:
         deadline = monotonic() + self._limits.draw_seconds.value + _SECONDS_IN_TRANSIT
         while self._latest.get(key, (-1, None))[0] < tick and (now := monotonic()) < deadline:
-            if (
-                key not in self._pending or self._pending[key][1] <= now
-            ):  # viewers share one request
+            # Viewers share one request.
+            if key not in self._pending or self._pending[key][1] <= now:
                 self._pending[key] = asyncio.get_running_loop().create_future(), deadline
                 if not ask(key):
                     del self._pending[key]

@@ -9,8 +9,8 @@ from trialyard._hosted.games import GameStep, no_seat, refused_action
 from trialyard._hosted.instances import Instance
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, EventType, RecvEvent
-from trialyard._sessions.internals import cast_of, init_of
-from trialyard._sessions.push import PushListener
+from trialyard._sessions.inbox import PushListener
+from trialyard._sessions.internals import current_cast, inbox_of, init_of
 from trialyard._spaces.model import WHOLE_ACTION
 from trialyard._spaces.own_values import carried
 from trialyard._spaces.plain_forms import plain
@@ -25,10 +25,10 @@ class Stepper(PushListener):
     """
 
     def __init__(self, session: EnvironmentSession, instance: Instance) -> None:
-        super().__init__(session)
+        super().__init__(inbox_of(session))
         self._session = session
         self._init = init_of(session)
-        self._cast = cast_of(session)
+        self._cast = current_cast(session)
         self._instance = instance
         self._acting: list[str] = []
         self._is_stepping = False
@@ -117,7 +117,7 @@ class Stepper(PushListener):
         for seat, (terminated, truncated) in step.ended.items():
             last, info = seen.pop(seat), infos.pop(seat, None)
             session.dismiss(seat, last, info=info, terminated=terminated, truncated=truncated)
-            self._cast = cast_of(session)
+            self._cast = current_cast(session)
         choices = None
         if step.choices:
             choices = {seat: {WHOLE_ACTION: allowed} for seat, allowed in step.choices.items()}

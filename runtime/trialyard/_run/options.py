@@ -10,8 +10,8 @@ from typing import Any, Self
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from trialyard._base.builtin_values import as_builtin
 from trialyard._base.errors import UsageError
-from trialyard._base.plain import plain
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
 from trialyard._project import Overrides, Placement, Text
@@ -141,7 +141,7 @@ def as_json(value: Any) -> object:
     """The `default` of `json.dumps` for the values of settings."""
     if isinstance(value, Message):
         return json_format.MessageToDict(value, preserving_proto_field_name=True)
-    return str(value) if (converted := plain(value)) is value else converted
+    return str(value) if (converted := as_builtin(value)) is value else converted
 
 
 @cache

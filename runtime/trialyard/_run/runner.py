@@ -14,8 +14,8 @@ from trialyard._base.extras import require
 from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._engine.handle import TrialHandle
-from trialyard._engine.rollout import Rollout
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
+from trialyard._engine.vector.rollout import Rollout
 from trialyard._run.control_client import ControlClient, RemoteWeightStore
 from trialyard._run.executors import Executor, Launcher, LocalExecutor
 from trialyard._run.options import Keywords, TrialOptions, take_arguments

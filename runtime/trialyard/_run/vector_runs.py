@@ -14,10 +14,10 @@ import numpy as np
 from trialyard._base.errors import Draining, PeerError
 from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
-from trialyard._engine.rollout import Rollout
 from trialyard._engine.stopping import STOP_GRACE_SECONDS
+from trialyard._engine.vector.collector import RolloutCollector
 from trialyard._engine.vector.ended import EndedRows
-from trialyard._engine.vector.rollouts import RolloutCollector
+from trialyard._engine.vector.rollout import Rollout
 from trialyard._engine.vector.seating import Seating
 from trialyard._engine.vector.vector import Vector
 from trialyard._run.options import TrialOptions

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from trialyard._base.errors import UsageError
+from trialyard._base.extras import require
 from trialyard._base.faults import Fault
 from trialyard._base.limits import Limits
 from trialyard._base.loops import is_from_outside
@@ -196,7 +197,12 @@ def run_implementation(run: Callable[..., Any], session: Session, blocking: bool
     """Return the awaitable that plays a session."""
     if isinstance(run, Policy):
         assert isinstance(session, ActorSession)
-        return run._play(session, blocking)
+        if not run._indexes:
+            return run._play(session, blocking)
+        require("gym", "numpy")
+        from trialyard._sessions.vector.one_row import play_policy
+
+        return play_policy(run, session, blocking)
     if is_vector_class(run):
         from trialyard._sessions.vector.one_row import play_class
 

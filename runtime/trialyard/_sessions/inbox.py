@@ -1,12 +1,13 @@
-"""The receiving half of a session: turns what a trial sends into events that wait to be read."""
+"""The receiving half of a session: turns what a trial sends into events, to be read or pushed."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from functools import partial
 from time import time_ns
-from types import SimpleNamespace
-from typing import Any
+from types import SimpleNamespace, TracebackType
+from typing import Any, Self
 
 from google.protobuf import any_pb2
 
@@ -27,7 +28,6 @@ from trialyard._sessions.events import (
 )
 from trialyard._sessions.pictures import Renderer
 from trialyard._sessions.ports import SessionInit, Uplink
-from trialyard._sessions.push import PushListener
 from trialyard._spaces.own_values import OWN_VALUE
 from trialyard._spaces.space import DECODE_ERRORS, VALUE, Space
 from trialyard._spaces.values import decode_choices, decode_info, decode_value
@@ -344,3 +344,52 @@ class Inbox:
         self._undecodable = PeerError(
             f"{what} is not a {space.name} ({error}). Give both sides the same protos."
         )
+
+
+class PushListener(ABC):
+    """The receiver of a session's pushed events, for the length of a `with` block.
+
+    Waking a task costs more than most events take to handle. So while the session's task waits in
+    `all_events()`, each ACTIVE event goes straight to `receive`. The task still has to run that
+    loop inside the block. It gets the ENDING and FINAL events, and those that came while it was
+    not waiting or the listener was paused. Between them, the two see each event once, in order.
+
+    After `fail`, the loop ends and the block raises the error.
+    """
+
+    def __init__(self, inbox: Inbox) -> None:
+        self.paused_for: asyncio.Future[None] | None = None
+        """While this is set, nothing is pushed: events wait until this task or future is done."""
+        self.is_listening = False
+        """True inside the block, until a failure."""
+        self._inbox = inbox
+        self._failure: tuple[BaseException, TracebackType | None] | None = None
+
+    @abstractmethod
+    def receive(self, event: RecvEvent) -> None:
+        """Handle one event. An exception goes to `fail`.
+
+        The trial is in the middle of sending, so this must not wait or run user code.
+        """
+
+    @property
+    @abstractmethod
+    def is_busy(self) -> bool:
+        """Whether an answer is being worked out elsewhere, although the session's task is idle."""
+
+    def fail(self, error: BaseException) -> None:
+        """Fail the participant with this error. It is ignored unless `is_listening`."""
+        if self.is_listening:
+            self.is_listening = False
+            # Several sessions may raise one error, and each raise adds to its traceback.
+            self._failure = error, error.__traceback__
+            self._inbox.abort()
+
+    def __enter__(self) -> Self:
+        self._inbox.listener, self.is_listening = self, True
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._inbox.listener, self.is_listening = None, False
+        if self._failure and kind is None:
+            raise self._failure[0].with_traceback(self._failure[1])

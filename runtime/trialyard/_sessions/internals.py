@@ -3,11 +3,11 @@
 These are functions because every public attribute of a session is promised to users.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from trialyard._core.cast import Cast
-from trialyard._core.ticks import NO_TICK
+from trialyard._core.ticks import NO_TICK, Picture
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.inbox import Inbox
@@ -38,9 +38,21 @@ def draft_holder(session: ActorSession) -> Callable[[Callable[[], bytes]], None]
     return partial(hold, session._who) if hold else None
 
 
-def cast_of(session: EnvironmentSession) -> Cast:
-    """Return the current cast. Each dismissal makes a new one."""
+def own_picture(session: ActorSession) -> Callable[[], Awaitable[Picture | None]] | None:
+    """Return `LiveTrial.picture` for this seat. None behind a link, since none carries it there."""
+    picture = getattr(session._uplink, "picture", None)
+    return partial(picture, session.seat) if picture else None
+
+
+def current_cast(session: EnvironmentSession) -> Cast:
+    """Return the cast as it is now. Each dismissal makes a new one."""
     return session._cast
+
+
+def observation_space_of(session: ActorSession) -> Space:
+    """Return the seat's observation space, with its shape if it is a hosted one."""
+    space = session._classes[session.actor_class].observation
+    return space.with_shape(session._init.observation_shape)
 
 
 def action_space_of(session: ActorSession) -> Space:

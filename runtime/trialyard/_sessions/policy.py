@@ -51,17 +51,16 @@ class Policy(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
 
+    def _decider(self, session: ActorSession, blocking: bool) -> _PolicyFunction:
+        return _in_thread(self._decide, session) if blocking else self._decide
+
     @calls_user_code
     async def _play(self, session: ActorSession, blocking: bool = False) -> None:
-        decide, on_end, driver = self._decide, self._on_end, SeatDriver(session)
-        if blocking:
-            decide, on_end = _in_thread(decide, session), on_end and _in_thread(on_end, session)
-        if self._indexes:
-            require("gym", "numpy")
-            from trialyard._sessions.vector.one_row import play_policy
-
-            await play_policy(self, decide, session)
-        elif self._batcher:
+        """Play one seat, unless this is a vector policy."""
+        decide, on_end, driver = self._decider(session, blocking), self._on_end, SeatDriver(session)
+        if blocking and on_end:
+            on_end = _in_thread(on_end, session)
+        if self._batcher:
             # A function that can fetch weights must not be handed the trials of two orchestrators.
             group = blocking, self._takes_sessions and session._init.orchestrator
             await self._batcher.play(driver, decide, group)

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType, RecvEvent, RecvObservation
+from trialyard._sessions.inbox import PushListener
 from trialyard._sessions.internals import action_space_of
-from trialyard._sessions.push import PushListener
 from trialyard._spaces.model import ValueType
 from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import Space
@@ -42,7 +42,7 @@ class SeatDriver(PushListener):
 
     def __init__(self, session: ActorSession, keep: int | None = None) -> None:
         """`keep` bounds each list that is gathered. A player that reads every event needs 0."""
-        super().__init__(session)
+        super().__init__(session._inbox)
         self.session = session
         self.latest: RecvObservation | None = None
         """The latest observation or view."""

@@ -16,7 +16,7 @@ SignalLike = str | Signal | Mapping[str, Any]
 """A text, a `Signal`, or a dict with `text`, `source`, `data` and `to`."""
 SignalsLike = SignalLike | Iterable[SignalLike]
 
-_KEYS = ("text", "source", "data", "to")
+SIGNAL_KEYS = ("text", "source", "data", "to")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +60,9 @@ def _draft(signal: object, to: tuple[str, ...], limits: Limits) -> Draft:
     elif not isinstance(signal, Mapping):
         raise UsageError(f"A signal is a text, or has text, source and data. Got {_kind(signal)}.")
     for key in signal:
-        if key not in _KEYS:
-            raise UsageError(f'A signal has no "{str(key)[:80]}". {suggest(str(key)[:80], _KEYS)}')
+        if key not in SIGNAL_KEYS:
+            wrong = str(key)[:80]
+            raise UsageError(f'A signal has no "{wrong}". {suggest(wrong, SIGNAL_KEYS)}')
     text, source = (
         _text(signal.get(key), f"A signal's {key}", limits) for key in ("text", "source")
     )

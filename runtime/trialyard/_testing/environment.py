@@ -10,13 +10,14 @@ from google.protobuf.message import Message
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core import ticks
 from trialyard._core.cast import ENVIRONMENT
-from trialyard._core.outcomes import Ending, Outcome
+from trialyard._core.endings import CUT_SHORT, ending_of, last_extras
+from trialyard._core.outcomes import Ending
 from trialyard._core.seeds import checked_seed
-from trialyard._core.ticks import Dismissal, Extras, ObservationSet
+from trialyard._core.ticks import Dismissal, ObservationSet
 from trialyard._sessions.catalog import ClassSpaces
 from trialyard._sessions.environment import EnvironmentSession, Observations
 from trialyard._sessions.events import ActorInfo, EventType
-from trialyard._sessions.internals import cast_of
+from trialyard._sessions.internals import current_cast
 from trialyard._sessions.ports import SessionInit
 from trialyard._spaces.values import decode_value
 from trialyard._testing.classes import ENVIRONMENT_NAME, ActorClasses, read_cast, read_classes
@@ -176,7 +177,7 @@ class _EnvironmentTrial(MockTrial):
         return max(self.sets_sent - 1, 0)
 
     def step(self, payloads: Mapping[int, bytes | None], by_name: bool, last: bool) -> None:
-        cast = cast_of(self.session)
+        cast = current_cast(self.session)
         acting = self._latest.acting if self._latest else []
         asked = [who for who in cast.remaining if cast.names[who] in acting]
         given = {who for who, payload in payloads.items() if payload is not None or who in asked}
@@ -212,11 +213,11 @@ class _EnvironmentTrial(MockTrial):
     def dismiss(self, who: int, dismissal: Dismissal) -> None:
         self._dismissals.append(dismissal)
         if self._latest and not self._stepping:  # its action is no longer awaited
-            name = cast_of(self.session).names[dismissal.actor]
+            name = current_cast(self.session).names[dismissal.actor]
             self._latest.acting = [other for other in self._latest.acting if other != name]
 
     def observe(self, who: int, observations: ObservationSet) -> None:
-        cast = cast_of(self.session)
+        cast = current_cast(self.session)
         names, done = cast.names, self.inbox.last_data
         self.sets_sent += 1
         pairs = [(target, snapshot(message)) for target, message in self._pairs]
@@ -229,7 +230,9 @@ class _EnvironmentTrial(MockTrial):
             payloads[dismissal.actor], extras[dismissal.actor] = dismissal.payload, dismissal.extras
         asked = cast.remaining if observations.acting is None else observations.acting
         if done:
-            self._conclude(observations.final, extras)
+            outcome = ending_of(observations, CUT_SHORT).outcome  # ENDING counts as a limit
+            extras |= last_extras(observations, outcome, cast)
+            self.ending = Ending(outcome, STOPPED.reason)
             asked = ()
             leaving += cast.remaining
         event.acting = [names[actor] for actor in asked]
@@ -248,12 +251,3 @@ class _EnvironmentTrial(MockTrial):
         self._latest, self._stepping = event, False
         self.unread.append(event)
         self.changed.set()
-
-    def _conclude(self, final: bool, extras: dict[int, Extras]) -> None:
-        """Set the outcome and the actors' flags. ENDING counts as the last allowed tick."""
-        cut_short = False
-        for actor in cast_of(self.session).remaining:
-            side = extras.setdefault(actor, Extras(terminated=final))
-            side.truncated |= not final
-            cut_short |= side.truncated
-        self.ending = Ending(Outcome.TRUNCATED if cut_short else Outcome.FINISHED, STOPPED.reason)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from trialyard._base.locations import find_spec_file
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
@@ -27,11 +29,5 @@ def _spec_files(config: pytest.Config) -> list[Path]:
     defaults = config.getini("testpaths") if here == config.rootpath else []
     args = config.known_args_namespace.file_or_dir or defaults
     paths = filter(os.path.exists, (here / arg.partition("::")[0] for arg in args))
-    found = [*filter(None, map(_spec_file, paths))] or [*filter(None, [_spec_file(here)])]
+    found = [*filter(None, map(find_spec_file, paths))] or filter(None, [find_spec_file(here)])
     return list(dict.fromkeys(found))
-
-
-def _spec_file(path: Path) -> Path | None:
-    path = path.resolve()
-    candidates = (folder / "cogment.yaml" for folder in (path, *path.parents))
-    return next(filter(os.path.isfile, candidates), None)

@@ -14,10 +14,9 @@ from trialyard._base.limits import Limits
 from trialyard._base.text import LINE_ENDS, PADDING, UNDECODABLE, open_text
 from trialyard._config.problems import ProblemList, shown, without_duplicates
 from trialyard._core.spec import SourceSpec
-from trialyard._sessions.signals import Draft, read_signals
+from trialyard._sessions.signals import SIGNAL_KEYS, Draft, read_signals
 
 _MISTAKES_SHOWN = 10
-_OWN_KEYS = ("text", "source", "data", "to")
 _CHUNK_CHARACTERS = 2**20
 _TIMESTAMP_RESOLUTION = 0.1  # seconds within which two writes may leave the same timestamps
 
@@ -120,9 +119,9 @@ def _draft(line: str, limits: Limits) -> Draft:
         raise UsageError(f'this is not JSON ({cause}). Write one {{"text": ...}} a line.') from None
     if isinstance(event, dict):
         own = without_duplicates(
-            (key.lower(), value) for key, value in event.items() if key.lower() in _OWN_KEYS
+            (key.lower(), value) for key, value in event.items() if key.lower() in SIGNAL_KEYS
         )
-        others = {key: value for key, value in event.items() if key.lower() not in _OWN_KEYS}
+        others = {key: value for key, value in event.items() if key.lower() not in SIGNAL_KEYS}
         data = own.get("data") or {}
         if others and own.get("text") and isinstance(data, dict):
             own["data"], others = without_duplicates([*others.items(), *data.items()]), {}

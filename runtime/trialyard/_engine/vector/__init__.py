@@ -1,1 +1,4 @@
-"""The vector executor: many trials in lockstep, a row each, on arrays. It needs NumPy."""
+"""The vector executor: many trials in lockstep, a row each, on arrays.
+
+`rollout` has what user code holds, and alone can be imported without NumPy.
+"""

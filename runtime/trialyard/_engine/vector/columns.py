@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 
-from trialyard._engine.rollout import SeatRollout
+from trialyard._engine.vector.rollout import SeatRollout
 from trialyard._spaces.rows.arrays import Array, Path, leaves, tree_of
 
 Columns = dict[Path, Array]

@@ -6,9 +6,9 @@ others, and what they have played beyond one rollout opens the next.
 
 import numpy as np
 
-from trialyard._engine.rollout import SeatRollout
 from trialyard._engine.vector.columns import Columns, columns_of, seats_of
 from trialyard._engine.vector.ended import EndedRows
+from trialyard._engine.vector.rollout import SeatRollout
 from trialyard._spaces.rows.arrays import Array, Path
 
 WAITING = -1

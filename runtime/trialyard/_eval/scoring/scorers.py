@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from trialyard._base.builtin_values import as_builtin
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.limits import Limits
-from trialyard._base.plain import plain
 from trialyard._base.threads import call_in_thread
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._project.scorers import takes_notes
@@ -57,7 +57,7 @@ class TrialNotes:
                     "A scorer may only score the trial's actors and teams.",
                     f"There is no {actor!r:.80}. {suggest(actor, actors)}",
                 )
-            if not (score := score_of(plain(value))):
+            if not (score := score_of(as_builtin(value))):
                 raise NoScore(
                     "A score must be a finite number or {part: number}.",
                     f'For "{actor}" it is {value!r:.200}.',

@@ -44,11 +44,11 @@ from trialyard._sessions.internals import (
     draft_holder,
     inbox_of,
     init_of,
+    own_picture,
     send_info,
 )
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.session import encode_info
-from trialyard._sessions.sight import own_picture
 from trialyard._sessions.text_seats import legal_actions
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.legal_actions import LegalActions

@@ -16,8 +16,7 @@ from trialyard._hosted.llm.completions import Completion, ToolCall
 from trialyard._hosted.llm.conversation import ChatMessage, chat_message
 from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._sessions.actor import ActorSession
-from trialyard._sessions.internals import action_space_of
-from trialyard._sessions.sight import observation_space_of
+from trialyard._sessions.internals import action_space_of, observation_space_of
 from trialyard._sessions.text_seats import legal_actions, observation_legend
 from trialyard._spaces.json_actions import BadAction
 from trialyard._spaces.json_form import to_json

@@ -17,8 +17,8 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.generated_modules import add_generated_files, generated_files
 from trialyard._base.pickling import cloudpickle_advice, installed_cloudpickle, pickled
-from trialyard._base.shared_pickles import SharedPickles, quick_pickle, shared_file
 from trialyard._base.tracebacks import fault_of
+from trialyard._hosted.vector.shared_pickles import SharedPickles, quick_pickle, shared_file
 from trialyard._sessions.vector.calls import CallDeadline
 from trialyard._sessions.vector.environments import SECONDS_TO_BUILD, Rows
 from trialyard._sessions.vector.joining import joined_steps, orders_for

@@ -1,6 +1,6 @@
 """A vector class or a vector policy as an ordinary participant, one row wide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from trialyard._core.faults import bad_action
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.environment import EnvironmentSession
 from trialyard._sessions.events import ActorStatus, RecvAction
-from trialyard._sessions.internals import action_space_of
+from trialyard._sessions.internals import action_space_of, observation_space_of
 from trialyard._sessions.policy import Policy
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.vector.classes import ClassRows
@@ -128,12 +128,9 @@ def _show(session: EnvironmentSession, seats: Sequence[VectorSeat], step: Checke
 
 
 @calls_user_code
-async def play_policy(
-    policy: Policy[..., Any], decide: Callable[..., Any], session: ActorSession
-) -> None:
-    """Play one seat. `decide` is the policy's function, on a thread if it blocks."""
-    declared = session._classes[session.actor_class].observation
-    seen = _rows(declared.with_shape(session._init.observation_shape))
+async def play_policy(policy: Policy[..., Any], session: ActorSession, blocking: bool) -> None:
+    """Play one seat."""
+    decide, seen = policy._decider(session, blocking), _rows(observation_space_of(session))
     chosen, driver = _rows(action_space_of(session)), SeatDriver(session, keep=0)
     held = VectorPolicy(policy, chosen, session.config, 1, _ROOM_FOR_SESSIONS)
     is_first = True

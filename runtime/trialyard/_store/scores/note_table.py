@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from trialyard._base.builtin_values import as_builtin
 from trialyard._base.errors import UsageError, suggest, whole_number
 from trialyard._base.limits import Limits
-from trialyard._base.plain import plain
 from trialyard._config.nodes import from_python
 from trialyard._store.files.connection import StoreConnection
 from trialyard._store.files.database import explained, open_for_writing
@@ -174,6 +174,6 @@ def _encoded(value: Any, what: str, limits: Limits) -> str:
 
 
 def _convertible(value: Any) -> Any:
-    if (converted := plain(value)) is not value:
+    if (converted := as_builtin(value)) is not value:
         return converted
     raise TypeError(f"It holds a {type(value).__name__}")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trialyard._base.errors import TrialyardError
-from trialyard._engine.rollout import SeatRollout
 from trialyard._engine.vector.ended import EndedRows
+from trialyard._engine.vector.rollout import SeatRollout
 from trialyard._run.workers.messages import Progress
 from trialyard._spaces.rows.arrays import Array
 

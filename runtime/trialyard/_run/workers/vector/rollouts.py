@@ -5,8 +5,8 @@ from itertools import accumulate
 import numpy as np
 
 from trialyard._base.errors import PeerError, UsageError
+from trialyard._engine.vector.collector import RolloutPart
 from trialyard._engine.vector.columns import Columns, columns_of, seats_of
-from trialyard._engine.vector.rollouts import RolloutPart
 from trialyard._run.workers.pool import WorkerPool
 from trialyard._run.workers.trials import ATTEMPTS, CRASH_ADVICE, PreparedPlan
 from trialyard._run.workers.vector.messages import Collect, Collected

@@ -12,8 +12,8 @@ import numpy as np
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
 from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
+from trialyard._engine.vector.collector import RolloutCollector
 from trialyard._engine.vector.ended import EndedRows
-from trialyard._engine.vector.rollouts import RolloutCollector
 from trialyard._engine.vector.vector import Vector
 from trialyard._run.workers.callers_store import CallersStore
 from trialyard._run.workers.messages import OpenShare, Progress

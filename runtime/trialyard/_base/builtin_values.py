@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def plain(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
     """Return a mapping as a dict, and an array or number of NumPy or Torch as a list or number.
 
     Anything else is returned itself.
     """
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: as_builtin(item) for key, item in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value

@@ -10,9 +10,9 @@ import numpy as np
 from trialyard._base.errors import TrialyardError, UsageError
 from trialyard._core.outcomes import Failure
 from trialyard._core.seeds import checked_seed
-from trialyard._engine.rollout import SeatRollout
 from trialyard._engine.vector.ended import EndedRows
 from trialyard._engine.vector.lockstep import Played
+from trialyard._engine.vector.rollout import SeatRollout
 from trialyard._engine.vector.vector import SLICE_SECONDS, Vector
 from trialyard._engine.vector.waits import WAITING, WaitRemover
 from trialyard._spaces.rows.arrays import Array, Arrays, Path, leaves, tree_of
