@@ -22,9 +22,10 @@ def make_from_factory(factory: Callable[..., Any], keywords: dict[str, Any]) -> 
         from trialyard._hosted.openenv.classes import openenv_game
 
         return openenv_game(env)
-    from trialyard._hosted.gym.environments import gymnasium_game, pettingzoo_game
+    from trialyard._hosted.gym.environments import pettingzoo_game
+    from trialyard._hosted.gym.games import GymnasiumGame
 
-    return (gymnasium_game if library == "gymnasium" else pettingzoo_game)(env, make)
+    return (GymnasiumGame if library == "gymnasium" else pettingzoo_game)(env, make)
 
 
 def _library_of(env: Any) -> str:

@@ -44,6 +44,14 @@ def resolved(schema: Schema, document: Schema) -> Schema:
     return described(target, schema.get("description", ""))
 
 
+def only_property(name: str, schema: Schema, *, nullable: bool = False) -> Schema:
+    """The schema of an object that has such a value under this name. `$defs` stay at the top."""
+    inner = {key: value for key, value in schema.items() if key != "$defs"}
+    inner = {"anyOf": [{"type": "null"}, inner]} if nullable else inner
+    outer = {"type": "object", "properties": {name: inner}, "required": [name]}
+    return {**outer, "$defs": schema["$defs"]} if "$defs" in schema else outer
+
+
 def described(schema: Schema, *texts: str) -> Schema:
     """The schema with these texts in front of its description."""
     text = paragraphs(*texts, schema.get("description", ""))

@@ -31,12 +31,12 @@ def plain(value: Any, levels: int = DEFAULT_LIMITS.value_nesting.value) -> Any:
             return plain(_simpler(value), levels - 1)
     entries = {}
     for key, item in value.items():
-        text = key if type(key) is str else key_text(key)
+        text = key if type(key) is str else _key_text(key)
         entries[text] = item if type(item) in IMMUTABLE else plain(item, levels - 1)
     return entries if len(entries) == len(value) else _with_every_key(value, levels)
 
 
-def key_text(key: Any) -> str:
+def _key_text(key: Any) -> str:
     return str(plain(key))
 
 
@@ -45,7 +45,7 @@ def key_texts(keys: Iterable[Any]) -> list[str]:
     keys = list(keys)
     taken, texts = {key for key in keys if type(key) is str}, []
     for key in keys:
-        text = key_text(key)
+        text = _key_text(key)
         while type(key) is not str and text in taken:
             text += "'"
         taken.add(text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.json_schemas import json_schema, only_property
 from trialyard._spaces.model import Field, Schema, ValueType, paragraphs
 
 ACT = "act"
@@ -58,9 +58,7 @@ def flat_tools(model: ValueType) -> list[Tool]:
     """
     root = json_schema(model)
     if "properties" not in root:
-        inner = {key: value for key, value in root.items() if key != "$defs"}
-        whole = {"type": "object", "properties": {"action": inner}, "required": ["action"]}
-        whole |= {"$defs": root["$defs"]} if "$defs" in root else {}
+        whole = only_property("action", root)
         return [Tool(ACT, "Take an action.", whole, lambda given: given.get("action"))]
     if fields := _alternative_fields(model):
         return [_flat_tool(model, field, root) for field in fields]

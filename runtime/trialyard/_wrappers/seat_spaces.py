@@ -156,10 +156,10 @@ class _HostedCodec(Codec):
         self.space = space
         self.model = own_model(space)
         self._array = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
-        self._count, self.discrete_actions = None, range(0)
+        self._integers, self.discrete_actions = None, range(0)
         if isinstance(space, spaces.Discrete):
             self.discrete_actions = range(int(space.start), int(space.start) + int(space.n))
-            self._count = IntegerCodec(
+            self._integers = IntegerCodec(
                 self.path, self.discrete_actions[0], self.discrete_actions[-1]
             )
 
@@ -182,7 +182,7 @@ class _HostedCodec(Codec):
 
     def mask(self, choices: Choices) -> Any:
         """The mask of a `Discrete`. For other spaces, the environment hands over its own."""
-        return self._count and self._count.mask(choices)
+        return self._integers and self._integers.mask(choices)
 
 
 class _PlainCodec(Codec):

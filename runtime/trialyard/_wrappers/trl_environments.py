@@ -5,7 +5,6 @@ import logging
 import threading
 import weakref
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from trialyard._base.errors import TrialyardError, UsageError
@@ -19,7 +18,7 @@ from trialyard._spaces.json_actions import BadAction, action_from_json, choices_
 from trialyard._spaces.json_form import to_json
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.space import named_space
-from trialyard._spaces.tools import Tool, flat_tools
+from trialyard._spaces.tools import Tool, flat_tools, hosted_tools
 from trialyard._wrappers.episode_series import EpisodeSeries
 from trialyard._wrappers.scenario import BlockingScenario
 from trialyard._wrappers.tool_methods import identifier, method_of
@@ -56,15 +55,8 @@ class EnvironmentFactory:
 
     def _tools(self) -> list[Tool]:
         adapter = self._scenario.adapter
-        return [
-            Tool(
-                each["name"],
-                each["description"],
-                each["inputSchema"],
-                partial(_tool_call, each["name"]),
-            )
-            for each in (adapter.describe().tools if adapter else ())
-        ] or flat_tools(self._actions.model)
+        own = hosted_tools(adapter.describe().tools if adapter else ())
+        return own or flat_tools(self._actions.model)
 
     def _options(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The columns of a row that the config takes. A hosted OpenEnv class gets them all."""
@@ -76,10 +68,6 @@ class EnvironmentFactory:
             for key, value in row.items()
             if key in known and key not in _TRAINERS_COLUMNS and value is not None
         }
-
-
-def _tool_call(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "call_tool", "tool_name": tool, "arguments": arguments}
 
 
 class _GroupSeeds:

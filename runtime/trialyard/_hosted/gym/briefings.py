@@ -196,12 +196,12 @@ def _atari(inner: Any) -> SeatBriefing:
     meanings = [
         re.findall("up|down|left|right|fire", m.lower()) for m in inner.get_action_meanings()
     ]
+    is_turned = is_pong and ["up"] not in meanings  # the joystick's right moves the paddle up
     controls = []
     for action, parts in enumerate(meanings):
-        if is_pong and ["up"] not in meanings:  # the joystick's right moves the paddle up
+        if is_turned:
             parts = [{"right": "up", "left": "down"}.get(each, each) for each in parts]
         keys = ("+".join(each) for each in zip(*(_KEYS[part] for part in parts), strict=True))
         name = " + ".join(parts) or "nothing"
         controls.append(NamedAction(name, action, tuple(dict.fromkeys(keys)), idle=not parts))
-    is_turned = is_pong and ["up"] not in meanings
     return SeatBriefing(_PONG if is_turned else _ATARI, tuple(controls))

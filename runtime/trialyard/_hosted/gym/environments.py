@@ -27,11 +27,11 @@ def make_gymnasium(name: str, keywords: dict[str, Any], root: Path | None) -> Ga
         return OneRowGame(factory(None, 0), factory)
     if (function := _factory(name, root)) is None:
         make = partial(gymnasium.make, _gymnasium_id(name, root), **keywords)
-        return gymnasium_game(make(), make)
+        return GymnasiumGame(make(), make)
     factory = VectorFactory(function, keywords)
     if is_vector(env := factory.vector_or_single()):
         return OneRowGame(env, factory)
-    return gymnasium_game(env, partial(function, **keywords))
+    return GymnasiumGame(env, partial(function, **keywords))
 
 
 def vector_factory(
@@ -43,11 +43,6 @@ def vector_factory(
     name = name.removeprefix(_VECTOR)
     make = _factory(name, root) or partial(gymnasium.make_vec, _gymnasium_id(name, root))
     return VectorFactory(make, keywords)
-
-
-def gymnasium_game(env: Any, make: Callable[..., Any]) -> Game:
-    """Wrap an instance. `make` builds another, with any further keywords."""
-    return GymnasiumGame(env, make)
 
 
 def make_pettingzoo(name: str, keywords: dict[str, Any], root: Path | None) -> Game:

@@ -50,6 +50,7 @@ class FaramaGame(Game):
     """What the `Game`s of Gymnasium and PettingZoo have in common."""
 
     def __init__(self, env: Any, make: Callable[..., Any]) -> None:
+        """`make` builds another instance, with any further keywords."""
         self.env = env
         self._make = make
         self._has_rendered = False
@@ -86,7 +87,7 @@ class FaramaGame(Game):
             self.env.close()
 
     def _outline(self, seats: Mapping[str, tuple[Any, Any]] | None) -> Outline:
-        inner = getattr(self.env, "unwrapped", self.env)
+        inner = self._unwrapped
         name = getattr(getattr(inner, "spec", None), "id", None)
         name = name or getattr(inner, "metadata", {}).get("name") or type(inner).__name__
         return Outline(
@@ -94,8 +95,8 @@ class FaramaGame(Game):
             seats and {seat: (shape_of(a), shape_of(b)) for seat, (a, b) in seats.items()},
             concurrent=getattr(inner, "SUPPORTS_CONCURRENT_SESSIONS", True),
             one_thread=getattr(inner, "REQUIRES_SINGLE_THREAD_EXECUTOR", False),
-            has_picture=rendering.can_render(self.env),
-            public_picture=rendering.is_public(self.env),
+            has_picture=rendering.can_render(inner),
+            public_picture=rendering.is_public(inner),
             briefings=stock_briefings(self.env, seats or ()),
             board_order=_BOARD_ORDERS.get(str(name).partition("_v")[0], "rows"),
             spaces={seat: Own(pair) for seat, pair in (seats or {}).items()},
@@ -127,7 +128,7 @@ class FaramaGame(Game):
         if has_custom_part(model):
             with suppress(Exception):  # a custom `contains` may be missing, or raise anything
                 if element not in space:
-                    _warn_once(seat, type(getattr(self.env, "unwrapped", self.env)).__name__)
+                    _warn_once(seat, type(self._unwrapped).__name__)
         return element
 
 
@@ -159,7 +160,7 @@ def ask(turn: GameStep, seat: str, space: Any, unlisted: bool = False) -> None:
     if isinstance(space, Discrete):
         if mask is not None:
             turn.choices[seat] = (np.flatnonzero(plain(mask)) + space.start).tolist()
-        elif unlisted and space.n <= _MOST_CHOICES:
+        elif space.n <= _MOST_CHOICES:
             turn.choices[seat] = (np.arange(space.n) + space.start).tolist()
     elif isinstance(space, MultiDiscrete) and mask is not None and space.nvec.ndim == 1:
         with suppress(MaskError):

@@ -26,15 +26,14 @@ _HEADLESS = {
 }
 
 
-def can_render(env: Any) -> bool:
-    inner = _inner(env)
+def can_render(inner: Any) -> bool:
+    """Whether an unwrapped environment can give a frame."""
     modes = getattr(inner, "metadata", {}).get("render_modes") or ()
     return RGB in modes and getattr(inner, "render_mode", None) in (None, RGB)
 
 
-def is_public(env: Any) -> bool:
+def is_public(inner: Any) -> bool:
     """Whether a frame shows nothing that is hidden from a player."""
-    inner = _inner(env)
     stated = getattr(inner, "metadata", {}).get("public_picture")
     return bool(has_open_picture(inner) if stated is None else stated)
 

@@ -11,6 +11,7 @@ from typing import Any
 from trialyard._base.errors import Problem
 from trialyard._config.problems import snake_case
 from trialyard._spaces.json_actions import BadAction
+from trialyard._spaces.json_schemas import only_property
 from trialyard._spaces.legal_actions import LegalActions
 from trialyard._spaces.model import Schema
 
@@ -43,9 +44,7 @@ def answer_schema(legal: LegalActions) -> Schema:
     inner = {k: v for k, v in legal.schema.items() if k not in (DEFAULT_ANSWER, HOSTED_TOOLS)}
     if not _is_wrapped(legal):
         return inner
-    definitions = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
-    fields = {"properties": {_WRAPPER: inner}, "required": [_WRAPPER]}
-    return {"type": "object", **fields, "additionalProperties": False, **definitions}
+    return {**only_property(_WRAPPER, inner), "additionalProperties": False}
 
 
 def neutral_action(legal: LegalActions, rng: Random) -> Any:

@@ -10,6 +10,7 @@ from trialyard._hosted.llm.settings import ModelSettings
 from trialyard._hosted.llm.styles import JsonStyle, Style, TextStyle, ToolStyle
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.text_seats import legal_actions
+from trialyard._spaces.json_schemas import only_property
 from trialyard._spaces.legal_actions import LegalActions
 from trialyard._spaces.model import Schema
 from trialyard._spaces.text_form import to_text
@@ -45,15 +46,8 @@ class _JsonCoach(JsonStyle):
         )
 
     def schema(self, legal: LegalActions) -> Schema:
-        action = dict(super().schema(legal))
-        definitions = {"$defs": action.pop("$defs")} if "$defs" in action else {}
-        return {
-            "type": "object",
-            "properties": {_CORRECTION: {"anyOf": [{"type": "null"}, action]}},
-            "required": [_CORRECTION],
-            "additionalProperties": False,
-            **definitions,
-        }
+        answer = only_property(_CORRECTION, super().schema(legal), nullable=True)
+        return {**answer, "additionalProperties": False}
 
     def action(self, reply: Completion, legal: LegalActions) -> Any:
         found = [e for e, _, _ in objects_in(without_thoughts(reply.text)) if _CORRECTION in e]

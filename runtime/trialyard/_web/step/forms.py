@@ -9,7 +9,7 @@ from trialyard._core.spec import ActorSpec
 from trialyard._engine.external_seats import Turn
 from trialyard._spaces.json_actions import BadAction, action_from_json, choices_to_json, misfit
 from trialyard._spaces.json_form import to_json
-from trialyard._spaces.json_schemas import json_schema
+from trialyard._spaces.json_schemas import json_schema, only_property
 from trialyard._spaces.model import WHOLE_ACTION, Choices, Schema, ValueType
 from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.space import VALUE, Space, named_space
@@ -148,8 +148,4 @@ def _is_never_an_object(model: ValueType) -> bool:
 
 
 def _as_object(schema: Schema, wraps: bool) -> Schema:
-    if not wraps:
-        return {"type": "object", **schema}
-    inner = {key: value for key, value in schema.items() if key != "$defs"}
-    wrapped = {"type": "object", "properties": {VALUE_KEY: inner}, "required": [VALUE_KEY]}
-    return {**wrapped, "$defs": schema["$defs"]} if "$defs" in schema else wrapped
+    return only_property(VALUE_KEY, schema) if wraps else {"type": "object", **schema}

@@ -18,7 +18,10 @@ WAITING = "waiting"
 
 
 class Board:
-    """Its arrays are shaped [seat, copy]. A batch has a row for each seat of each copy in turn."""
+    """The latest observations, rewards and ends of the held seats.
+
+    Its arrays are shaped [seat, copy]. A batch has a row for each seat of each copy in turn.
+    """
 
     def __init__(self, spaces: Sequence[SeatSpaces], size: int, tells_waiting: bool) -> None:
         self.spaces = spaces

@@ -50,7 +50,7 @@ class Copies(Protocol):
 
 
 class SeparateCopies:
-    """Each copy is an ordinary trial on the background loop, with one thread switch for a call."""
+    """The `Copies` that are ordinary trials on the background loop. A call switches thread once."""
 
     def __init__(self, scenario: BlockingScenario, seats: Sequence[str], board: Board) -> None:
         self._scenario = scenario

@@ -48,9 +48,10 @@ class NotInLockstep(UsageError):
 
 
 class LockstepCopies:
-    """Unless a participant is in another process, the caller's own thread does all the work.
+    """The `Copies` that play as the rows of one `Lockstep`.
 
-    Hosted instances can be stepped in some rows only. A vector class cannot.
+    Unless a participant is in another process, the caller's own thread does all the work. Hosted
+    instances can be stepped in some rows only. A vector class cannot.
     """
 
     def __init__(

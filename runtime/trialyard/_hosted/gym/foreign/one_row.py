@@ -35,7 +35,7 @@ class OneRowGame(GymnasiumGame):
 
 
 class _OneRow:
-    """Has the API of a single environment."""
+    """A vector of one row, with the API of a single environment."""
 
     def __init__(self, vector: ForeignVector, factory: VectorFactory) -> None:
         self._vector = vector
