@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import threading
 
 import numpy
 import pytest
 
 import trialyard
 import trialyard.records
+from tests.hosted.llm.missed_ticks import after_its_tick, hang
 from tests.hosted.llm.replies import assert_recorded_exactly, refusal, whole
 from tests.processes import served
 
@@ -52,14 +52,10 @@ async def test_a_fork_has_its_parents_calls_and_then_its_own(server, play):
 
 
 async def test_a_call_that_missed_its_tick_is_kept(server, project, store):
-    asked, answer = threading.Event(), threading.Event()
-    server.script = [lambda _: asked.set() or (answer.wait() and None), HOLD]
     async with trialyard.Orchestrator(project(), store=store) as yard:
         settings = {"actors.ana.default_action": {"move": "HOLD"}}
-        trial = await yard.start(max_ticks=3, tick_interval=0.5, settings=settings)
-        await asyncio.to_thread(asked.wait)
-        result = await trial
-        answer.set()
+        server.script = [after_its_tick(yard, hang), HOLD]
+        result = await (await yard.start(max_ticks=3, settings=settings))
     missed, played = result.calls("ana")
     assert (missed.tick, missed.reply, played.tick, played.was_played) == (0, None, 2, True)
     assert missed.is_exact
@@ -90,18 +86,13 @@ async def test_a_turn_that_fails_its_trial_leaves_its_answers_in_the_failure(ser
 
 
 async def test_calls_are_exact_after_a_missed_tick_and_a_late_action(server, project, store):
-    closed = [threading.Event(), threading.Event()]
-    server.script = [lambda _: closed[0].wait() and None, lambda _: closed[1].wait() and HOLD, HOLD]
-
     async def market(session):
         from bazaar_pb2 import Board
 
         session.start([("*", Board())])
         async for event in session.all_events():
             if event.actions:
-                if session.get_tick_id() < 2:
-                    closed[session.get_tick_id()].set()
-                while closed[1].is_set() and not await spent():
+                while session.get_tick_id() and not await spent():
                     await asyncio.sleep(0)
                 session.produce_observations([("*", Board())])
 
@@ -110,9 +101,8 @@ async def test_calls_are_exact_after_a_missed_tick_and_a_late_action(server, pro
 
     async with trialyard.Orchestrator(project(), store=store) as yard:
         settings = {"actors.ana.default_action": {"move": "HOLD"}}
-        trial = await yard.start(
-            environment=market, max_ticks=3, tick_interval=0.5, settings=settings
-        )
+        server.script = [after_its_tick(yard, hang), after_its_tick(yard, HOLD), HOLD]
+        trial = await yard.start(environment=market, max_ticks=3, settings=settings)
         result = await trial
     assert [call.was_played for call in result.calls("ana")] == [False, False, True]
     assert_recorded_exactly(server, result, "ana")

@@ -10,6 +10,7 @@ import pytest
 import trialyard
 import trialyard.records
 from processes import trialyard as command
+from tests.hosted.llm.missed_ticks import after_its_tick, hang
 from tests.hosted.llm.replies import assert_recorded_exactly
 from tests.processes import served
 from trialyard._store.documents import trial_document
@@ -33,17 +34,6 @@ def placed(request, bazaar):
             return {"ana": f"model@{stack.enter_context(serve).url}"}
 
         yield place
-
-
-def unanswered(asked):
-    def hang(request):
-        asked.set()
-        request.rfile.read(1)  # until the client hangs up
-
-    return hang
-
-
-HANG = unanswered(threading.Event())
 
 
 def outline(result):
@@ -91,7 +81,7 @@ async def test_a_locked_out_call_is_recorded_without_secrets(server, play, monke
 
 async def test_a_hard_stop_keeps_the_calls_of_its_turn(server, project, store, placed):
     asked, path = threading.Event(), project()
-    server.script = [HOLD, "junk", unanswered(asked), HOLD]
+    server.script = [HOLD, "junk", lambda request: asked.set() or hang(request), HOLD]
     async with trialyard.Orchestrator(path, store=store) as yard:
         trial = await yard.start(actors=(actors := placed(path)), max_ticks=5)
         assert await asyncio.to_thread(asked.wait, 30)
@@ -107,9 +97,13 @@ async def test_a_hard_stop_keeps_the_calls_of_its_turn(server, project, store, p
 @pytest.mark.process
 @pytest.mark.parametrize("where", [[], ["--workers=2"]])
 def test_a_turn_that_times_out_is_shown_and_counted(server, project, bazaar, store, where):
-    server.script = ["junk", HANG]
     run = "run", "--project", project(price=PRICE), "--store", store, "--json", *where
-    ran = json.loads(command(*run, "--set=actors.ana.response_timeout=3", cwd=bazaar).stdout)
+    for seconds in (2, 8, 30):  # on a busy machine the time may be up before the second request
+        server.script, server.requests = ["junk", hang], []
+        output = command(*run, f"--set=actors.ana.response_timeout={seconds}", cwd=bazaar).stdout
+        if len(server.requests) == 2:
+            break
+    ran = json.loads(output)
     [trial] = ran["trials"]
     assert (trial["outcome"], trial["tokens"]["prompt"], ran["cost"]) == ("failed", 10, 10)
     shown = command("trials", "show", trial["id"], "--store", store, cwd=bazaar).stdout
@@ -123,25 +117,22 @@ def test_a_turn_that_times_out_is_shown_and_counted(server, project, bazaar, sto
 
 
 async def test_a_first_action_that_is_late_spoils_no_later_call(server, project, store, placed):
-    closed, path = threading.Event(), project()
-    server.script = [lambda _: closed.wait() and BUY, HOLD]
+    path = project()
 
     async def market(session):
         from bazaar_pb2 import Board
 
         session.start([("*", Board())])
         async for event in session.all_events():
-            if event.actions and not closed.is_set():
-                closed.set()
+            if event.actions:
                 while not (await trial.diagnostics())["ana"]["tokens"]["prompt"]:
                     await asyncio.sleep(0)
-                await trial.set_pace(0)
-            if event.actions:
                 session.produce_observations([("*", Board())])
 
     async with trialyard.Orchestrator(path, store=store) as yard:
-        paced = {"tick_interval": 0.5, "settings": DEFAULT, "actors": placed(path)}
-        trial = await yard.start(environment=market, max_ticks=3, **paced)
+        server.script = [after_its_tick(yard, BUY), HOLD]
+        options = {"settings": DEFAULT, "actors": placed(path)}
+        trial = await yard.start(environment=market, max_ticks=3, **options)
         result = await trial
         assert (await trial.diagnostics())["ana"]["tokens"]["prompt"] == 30
     assert outline(result) == [(0, BUY, False), (1, HOLD, True), (2, HOLD, True)]
@@ -182,27 +173,29 @@ async def chat(session):
 
 @pytest.fixture
 def hurried(server, store):
-    """Plays two paced ticks of a chat. A request that meets `HANG` misses its tick."""
+    """Plays two ticks of a chat. A request that meets `hang` misses its tick."""
 
-    def play(script, **options):
-        server.script = script
-        usual = {"actors": {"ana": "llm:tiny"}, "settings": IN_TEXT, "tick_interval": 1.5}
-        return trialyard.run(environment=chat, store=store, max_ticks=2, **usual | options)
+    async def play(script, **options):
+        usual = {"actors": {"ana": "llm:tiny"}, "settings": IN_TEXT}
+        async with trialyard.Orchestrator(store=store) as yard:
+            server.script = [after_its_tick(yard, e) if e is hang else e for e in script]
+            results = yard.run(environment=chat, max_ticks=2, **usual | options)
+            return [each async for each in results]
 
     return play
 
 
-def test_a_pair_comes_from_played_answers_after_a_missed_turn(server, store, hurried):
-    hurried(["", HANG, "Good.", HANG, "Bad."], samples=2, parallel=1)
+async def test_a_pair_comes_from_played_answers_after_a_missed_turn(server, store, hurried):
+    await hurried(["", hang, "Good.", hang, "Bad."], samples=2, parallel=1)
     [row] = exported(store, "pairs")
     assert (row["tick"], row["prompt"]) == (1, server.requests[2].body["messages"])
     assert [row[side][0]["content"] for side in ("chosen", "rejected")] == ["Good.", "Bad."]
 
 
-def test_the_settings_come_with_a_missed_first_turn_and_shape_a_correction(store, hurried):
+async def test_the_settings_come_with_a_missed_first_turn_and_shape_a_correction(store, hurried):
     as_json = {"actors.ana.config.answer": "json"}
     coaches = {"ana": trialyard.policy(lambda _, session: session.proposal and "Good.")}
-    [result] = hurried([HANG, '{"action": "Bad."}'], settings=as_json, coaches=coaches)
+    [result] = await hurried([hang, '{"action": "Bad."}'], settings=as_json, coaches=coaches)
     _, tick, _ = result.history()
     assert tick.unplayed_info["ana"][0]["llm"]["settings"]["answer"] == "json"
     assert "settings" not in tick.action_info["ana"]["llm"]
@@ -212,9 +205,9 @@ def test_the_settings_come_with_a_missed_first_turn_and_shape_a_correction(store
 
 
 @pytest.mark.process
-def test_a_model_coach_s_missed_turn_is_shown_and_counted(server, store, hurried):
-    [result] = hurried(
-        ["", HANG, "Accept."],
+async def test_a_model_coach_s_missed_turn_is_shown_and_counted(server, store, hurried):
+    [result] = await hurried(
+        ["", hang, "Accept."],
         actors={"ana": trialyard.policy(lambda _: "Good.")},
         coaches={"ana": "llm:wise"},
         settings={"actors.ana.coach.config.answer": "text"},
@@ -227,24 +220,20 @@ def test_a_model_coach_s_missed_turn_is_shown_and_counted(server, store, hurried
 
 
 async def test_a_fork_s_conversation_loses_nothing_to_its_parent_s_late_answer(server, store):
-    closed = threading.Event()
-    server.script = ["First.", lambda _: closed.wait() and "Late.", "Good."]
-
     async def waiting(session):
         session.start([("*", "Hello.")])
         async for event in session.all_events():
-            if event.actions and session.get_tick_id() == 1 and not closed.is_set():
-                closed.set()
+            if event.actions and session.get_tick_id() == 1:
                 while (await trial.diagnostics())["ana"]["tokens"]["prompt"] < 20:
                     await asyncio.sleep(0)
-                await trial.set_pace(0)
             if event.actions:
                 session.produce_observations([("*", f"After {session.get_tick_id()}.")])
 
     settings = IN_TEXT | {"actors.ana.default_action": "Hm."}
     options = {"environment": waiting, "actors": {"ana": "llm:tiny"}}
     async with trialyard.Orchestrator(store=store) as yard:
-        trial = await yard.start(max_ticks=4, tick_interval=1, settings=settings, **options)
+        server.script = ["First.", after_its_tick(yard, "Late."), "Good."]
+        trial = await yard.start(max_ticks=4, settings=settings, **options)
         fork = await (await yard.start(parent=(await trial).id, at=3, **options))
     [row] = [each for each in exported(store, "chat") if each["trial"] == fork.id]
     assert row["messages"][:-1] == server.requests[-1].body["messages"]

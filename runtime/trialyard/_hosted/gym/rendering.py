@@ -69,7 +69,7 @@ def _setup_errors() -> tuple[type[Exception], ...]:
 def _copy_render_state(inner: Any, twin: Any) -> None:
     """Give an environment the attributes that it sets only if it is built with a mode.
 
-    PettingZoo's rock-paper-scissors, for one, cannot draw without them, and a live instance cannot
+    PettingZoo's chess and rock-paper-scissors cannot draw without them, and a live instance cannot
     be rebuilt. Of the attributes that it has, only a `screen` of None is replaced.
     """
     twin.reset(seed=0)
