@@ -5,7 +5,6 @@
 
 import json
 
-import minari
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -110,11 +109,16 @@ def test_proposals_that_are_arrays(store, export):
     assert (proposed.dtype, proposed.tolist()) == ("float32", [[0, 0], [1, 1], [0, 0], [3, 1]])
 
 
-def test_npz_and_minari_flag_the_rows_that_have_a_proposal(coached, export):
+def test_npz_flags_the_rows_that_have_a_proposal(coached, export):
     arrays = np.load(export("rows.npz"))
     assert arrays["chosen_by"].tolist() == CHOSEN_BY
     assert arrays["proposed_actions"][arrays["proposed_actions.present"]].tolist() == [1, 3]
     assert arrays["parts/coach"].tolist() == [0, -100, 0, -100]
+
+
+def test_minari_flags_the_rows_that_have_a_proposal(coached, export):
+    import minari
+
     infos = minari.load_dataset(str(export("counting-v0", format="minari")))[0].infos
     assert {who: np.flatnonzero(flags).tolist() for who, flags in infos["chosen_by"].items()} == {
         "actor": [0, 2],

@@ -111,6 +111,12 @@ def play(project, server, store):
     return run
 
 
+def holds_json(column_type):
+    """An older pyarrow has no JSON type, and shows its name in the items' metadata."""
+    item = getattr(column_type, "value_field", None)
+    return item is not None and "arrow.json" in f"{item.type} {item.metadata}"
+
+
 @pytest.fixture
 def export(store, tmp_path):
     """Returns the rows and the warnings. Parquet's JSON items are read as `datasets` reads them."""
@@ -126,7 +132,7 @@ def export(store, tmp_path):
         table = pq.read_table(out)
         rows = table.to_pylist()
         for column in table.schema:
-            if "json" in str(column.type):
+            if holds_json(column.type):
                 for row in rows:
                     row[column.name] = row[column.name] and list(map(json.loads, row[column.name]))
         return rows, said

@@ -90,9 +90,12 @@ def test_every_format_has_the_parts_and_the_task(graded, store, rows, tmp_path):
         row | {"variant": None} for row in chats
     ]
 
+
+def test_minari_has_the_parts_and_the_task(graded, store, tmp_path):
     import minari
 
-    dataset = minari.load_dataset(str(export("set-v0", format="minari")))
+    records.export(tmp_path / "set-v0", store=store, actor="ana", format="minari")
+    dataset = minari.load_dataset(str(tmp_path / "set-v0"))
     assert dataset[1].infos["parts"]["style"].tolist() == [0.75, 0, 0]
     assert [each["task"] for each in dataset.storage.get_episode_metadata(range(3))] == [*"012"]
 
