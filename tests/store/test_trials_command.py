@@ -119,6 +119,8 @@ def test_prune_deletes_only_what_it_is_told_to(relay_store, cli, cli_json):
     assert cli("trials", "prune", "--outcome=failed").stdout == "Deleted 1 trial.\n"
     with records.open(relay_store) as opened:
         finished, interrupted = opened.trials()
+        with pytest.raises(trialyard.UsageError, match="Say what to delete"):
+            opened.prune(variant=finished.variant)  # it is empty, and would match every trial
         assert opened.prune([finished.id[:8]]) == 1
         assert list(opened.trials()) == [interrupted]
 

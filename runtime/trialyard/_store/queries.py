@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
@@ -96,6 +96,11 @@ class Filter:
                 f'There is no filter "{name}". {suggest(name, cls.__dataclass_fields__)}'
             )
         return cls(**filters)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no condition. An empty variant is none."""
+        return replace(self, variant=self.variant or None) == Filter()
 
     def values(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -230,7 +230,7 @@ class Store:
         It takes ids or their prefixes, the filters of `trials`, or `everything=True`.
         """
         chosen = Filter.of(filters)
-        if isinstance(ids, str) or not (ids or everything or chosen != Filter()):
+        if isinstance(ids, str) or (chosen.is_empty and not (ids or everything)):
             raise UsageError("Say what to delete: a list of ids, a filter, or everything.")
         named = [self.trial(each).id for each in ids]
         query = (
@@ -260,7 +260,7 @@ class Store:
         The keywords choose trials as in `trials`. One under way is interrupted in the copy.
         """
         chosen = Filter.of(filters)
-        whole = chosen == Filter() and limit is None and not offset
+        whole = chosen.is_empty and limit is None and not offset
         # A connection of its own: an unfinished iterator keeps this one at an earlier moment.
         with Store(self.path) as source, explained(self.path), source._connection.reading():
             source._connection.execute("BEGIN")
