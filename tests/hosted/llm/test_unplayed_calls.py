@@ -192,6 +192,13 @@ async def test_a_pair_comes_from_played_answers_after_a_missed_turn(server, stor
     assert [row[side][0]["content"] for side in ("chosen", "rejected")] == ["Good.", "Bad."]
 
 
+async def test_a_transcript_has_the_system_prompt_once_after_a_missed_first_turn(store, hurried):
+    await hurried([hang, "Good."], settings=IN_TEXT | {"actors.ana.config.prompt": "Be kind."})
+    trialyard.report(store=store, html=(page := store.with_name("report.html")))
+    headings = "The system prompt of ana", "Tick 0: ana is asked", "Tick 1: ana is asked"
+    assert list(map(page.read_text().count, headings)) == [1, 1, 1]
+
+
 async def test_the_settings_come_with_a_missed_first_turn_and_shape_a_correction(store, hurried):
     as_json = {"actors.ana.config.answer": "json"}
     coaches = {"ana": trialyard.policy(lambda _, session: session.proposal and "Good.")}

@@ -17,6 +17,8 @@ class ModelTurn(NamedTuple):
 
     asked: list[Message]
     """The messages that came after the last answer that gave an action. They hold no retry."""
+    unseen: list[Message]
+    """The same since the turn before, even if that gave no action."""
     calls: list[ModelCall]
     has_action: bool = True
     """False for a turn that failed, or was cut short or late."""
@@ -36,17 +38,19 @@ class ModelTurns:
         self._unplaced: deque[ModelCall] = deque()
         self._answered: list[Message] | None = None
         """The prompt of the latest turn that had an answer."""
+        self._latest: list[Message] | None = None
+        """That of the latest turn of any kind."""
 
     def copy(self) -> "ModelTurns":
         """Return one that can go on from this tick, whatever this one reads next."""
         other = ModelTurns(self._actor)
         other._reader, other._unplaced = self._reader.copy(), self._unplaced.copy()
-        other._answered = self._answered
+        other._answered, other._latest = self._answered, self._latest
         return other
 
     def start_afresh(self) -> None:
         """Take the whole of the next prompt as new."""
-        self._answered = None
+        self._answered = self._latest = None
 
     def at(self, record: TickRecord) -> ModelTurn | None:
         """Return the turn of the tick's action, if it has one. Give every tick, in order."""
@@ -58,25 +62,33 @@ class ModelTurns:
         due: list[ModelCall] = []
         while self._unplaced and self._unplaced[0].tick <= record.tick:
             due.append(self._unplaced.popleft())
-        groups = [list(calls) for _, calls in groupby(due, attrgetter("tick"))]
-        turns = [ModelTurn(self._new_in(calls[0].messages), calls, False) for calls in groups]
         report = record.action_info.get(self._actor, {}).get("llm")
-        if not isinstance(report, Mapping) or not isinstance(report.get("messages"), list):
-            return [turn for turn in turns if self._actor in record.unplayed_info]
-        turn = turns.pop()._replace(has_action=True) if turns else ModelTurn([], [])
+        has_action = isinstance(report, Mapping) and isinstance(report.get("messages"), list)
+        if not (has_action or self._actor in record.unplayed_info):
+            return []
+        turns = [self._turn(list(calls)) for _, calls in groupby(due, attrgetter("tick"))]
+        if not has_action:
+            return turns
+        turn = turns.pop()._replace(has_action=True) if turns else ModelTurn([], [], [])
         if turn.answered:
             self._answered = turn.calls[0].messages
         return [*turns, turn]
 
-    def _new_in(self, prompt: list[Message]) -> list[Message]:
-        if (before := self._answered) is None:
-            return prompt
-        if prompt[: len(before)] == before and answers_in(prompt[len(before) :][:1]):
-            return prompt[len(before) + 1 :]
-        # The history was cut, so only the end is sure to be new.
-        ends = [index + 1 for index, each in enumerate(prompt) if each["role"] == "assistant"]
-        recent = prompt[max(ends, default=0) :]
-        return [each for each in recent if each["role"] != "system" or each not in before]
+    def _turn(self, calls: list[ModelCall]) -> ModelTurn:
+        prompt = calls[0].messages
+        unseen, self._latest = _new_in(prompt, self._latest), prompt
+        return ModelTurn(_new_in(prompt, self._answered), unseen, calls, has_action=False)
+
+
+def _new_in(prompt: list[Message], before: list[Message] | None) -> list[Message]:
+    if before is None:
+        return prompt
+    if prompt[: len(before)] == before and answers_in(prompt[len(before) :][:1]):
+        return prompt[len(before) + 1 :]
+    # The history was cut, or a question was joined to the next, so only the end is sure to be new.
+    ends = [index + 1 for index, each in enumerate(prompt) if each["role"] == "assistant"]
+    recent = prompt[max(ends, default=0) :]
+    return [each for each in recent if each["role"] != "system" or each not in before]
 
 
 def answers_in(messages: Sequence[Message]) -> int:

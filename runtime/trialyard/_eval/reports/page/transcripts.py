@@ -94,7 +94,7 @@ def _turn(tick: TickRecord, actor: str, is_shown: bool) -> Iterator[Passage]:
 
 def _conversation(tick: TickRecord, actor: str, turn: ModelTurn) -> Iterator[Passage]:
     number = tick.tick if turn.has_action else turn.calls[0].tick
-    for message in turn.asked:
+    for message in turn.unseen:
         if message["role"] == "system":
             yield Passage("system", f"The system prompt of {actor}", text_of(message))
         else:
