@@ -13,7 +13,7 @@ from processes import served
 from processes import trialyard as command
 from trialyard import Entrant, records
 from trialyard._eval.lineups import groups_of, lineups_of
-from trialyard._eval.tournaments import stored_tournament
+from trialyard._eval.tournaments import stored_games
 
 THREE = ["ana", "bo", "cy"]
 
@@ -74,7 +74,7 @@ def test_three_seats_rank_by_the_order_of_finishing(place):
     assert grown.ranking[0].rating == pytest.approx(grown.ranking[1].rating)
     with records.open(place["store"]) as store:
         assert store.count() == 60
-        assert stored_tournament(store).ranking == grown.ranking
+        assert stored_games(store, grown.run).result.ranking == grown.ranking
 
 
 def test_two_entrants_share_three_seats_evenly_and_a_third_may_join(place):

@@ -7,7 +7,7 @@ import trialyard
 from processes import served
 from trialyard import Entrant, records
 from trialyard._eval.ratings import ratings
-from trialyard._eval.tournaments import stored_tournament
+from trialyard._eval.tournaments import stored_games
 
 
 def table(result):
@@ -22,7 +22,7 @@ def test_every_pairing_plays_both_seat_orders_on_common_seeds(place):
         games = [
             (t.implementations["ana"], t.implementations["bo"], t.seed) for t in store.trials()
         ]
-        assert stored_tournament(store).ranking == result.ranking
+        assert stored_games(store, result.run).result.ranking == result.ranking
     assert len(games) == len(set(games)) == 12
     assert {seed for *_, seed in games} == {7, 8}
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 import trialyard
-from trialyard._store.following import TickFollower, keys_of, trials_after
-from trialyard._store.pruning import delete_ended
+from trialyard._store.reader import delete_ended
+from trialyard._store.reads.following import TickFollower, keys_of, trials_after
 from trialyard.records import Store
 
 TICKS = 2_500

@@ -88,14 +88,6 @@ class Contest:
         culprit, sides = trial.error and trial.error.participant, list(self.sides.values())
         return [i for i, seats in enumerate(sides) if culprit in seats] or list(range(len(sides)))
 
-    def blame_warnings(self, trials: Sequence[TrialResult]) -> Iterator[str]:
-        """Yield a warning if games failed at an orchestrator that alone knows who is in a team."""
-        if any(trial.error and trial.team_returns.keys() & self.seats for trial in trials):
-            yield (
-                "Only the orchestrator knows the members of these teams, so a member's failure "
-                "counts for every entrant in the game. Pass --project to tell them apart."
-            )
-
     def teammate_warnings(self) -> Iterator[str]:
         """Yield a warning for each declared team that entrants would share."""
         for team, members in self.teams.items():

@@ -25,7 +25,7 @@ from trialyard._project.targets import Targets
 from trialyard._run.environments import EnvironmentKind, classified
 from trialyard._run.options import Keywords, Player, TrialOptions
 from trialyard._run.planner import Planner
-from trialyard._run.resuming.stored_runs import played, stored_runs
+from trialyard._run.resuming.stored_runs import stored_runs
 from trialyard._run.run_spec import RunDetails, RunKind, RunSpec, player_json, stored_player
 from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule
@@ -40,6 +40,10 @@ DEFAULT_GAMES = 10
 RESULTS = ("wins", "draws", "losses", "failures", "unscored")
 Credit = tuple[str, str, str | None]
 """What a game counts as for an entrant: its label, one of `RESULTS` or "games", and any rival."""
+_UNKNOWN_MEMBERS = (
+    "Only the orchestrator knows the members of these teams, so a member's failure "
+    "counts for every entrant in the game. Pass --project to tell them apart."
+)
 _STAND_IN = Placement("entrant", supplied=True)
 
 
@@ -276,19 +280,10 @@ async def play_tournament(runner: Runner, spec: RunSpec) -> TournamentResult:
 
 def tournament_result(schedule: Schedule, results: Results) -> TournamentResult:
     """Rank the entrants, from the results so far."""
-    games = [(schedule.arm_of(key).label, results[key]) for key in sorted(results)]
-    return _ranked(schedule.id, schedule.details, games)
-
-
-def _ranked(
-    run: str, details: RunDetails, games: Iterable[tuple[str | None, TrialResult]]
-) -> TournamentResult:
-    """`games` pairs each trial with the label of its lineup."""
-    scoreboard, trials = _Scoreboard(details), []
-    for label, trial in games:
-        scoreboard.add(label, trial)
-        trials.append(trial)
-    return scoreboard.result(run, trials)
+    scoreboard, keys = _Scoreboard(schedule.details), sorted(results)
+    for key in keys:
+        scoreboard.add(schedule.arm_of(key).label, results[key])
+    return scoreboard.result(schedule.id, [results[key] for key in keys])
 
 
 class _Scoreboard:
@@ -300,14 +295,14 @@ class _Scoreboard:
         lineups = lineups_of(self._labels, _stored_groups(details))
         self._lineups = {label_of(each): each for each in lineups}
         self._counts: Counter[Credit] = Counter()
-        self._blame: dict[str, None] = {}
+        self._lacks_members = False
 
     def add(self, label: str | None, trial: TrialResult) -> list[Credit]:
         lineup = self._lineups[label or ""]
         credits = list(self._credits(lineup, trial))
         self._counts.update(credits)
-        if trial.error:
-            self._blame |= dict.fromkeys(self._contest.blame_warnings([trial]))
+        if trial.error and trial.team_returns.keys() & self._contest.seats:
+            self._lacks_members = True
         return credits + [(one, "games", other) for one, other in permutations(set(lineup), 2)]
 
     def _credits(self, lineup: Lineup, trial: TrialResult) -> Iterator[Credit]:
@@ -338,7 +333,7 @@ class _Scoreboard:
         weight = comparison_weight(len(contest.sides))
         points = {pair: weight * (wins[pair] + draws[pair] / 2) for pair in permutations(labels, 2)}
         rated = ratings(labels, points)
-        warnings = [*contest.teammate_warnings(), *self._blame]
+        warnings = [*contest.teammate_warnings(), *[_UNKNOWN_MEMBERS] * self._lacks_members]
         if any(unscored.values()):
             each = ", ".join(f"{label} {unscored[label]:,}" for label in labels if unscored[label])
             warnings.append(
@@ -430,7 +425,7 @@ class Games(NamedTuple):
 
 
 def stored_games(store: Store, run: str) -> Games:
-    """As `stored_tournament`, but much quicker, since it reads no whole records."""
+    """How a stored tournament stands. It needs no project, and reads no whole records."""
     require("data", "openskill")
     (found,) = stored_runs(store, ["tournament"], run)
     scoreboard = _Scoreboard(found.details)
@@ -439,12 +434,3 @@ def stored_games(store: Store, run: str) -> Games:
         for credit in scoreboard.add(label, trial):
             by_credit[credit].append(key)
     return Games(scoreboard.result(found.id, []), dict(by_credit))
-
-
-def stored_tournament(store: Store, run: str = "") -> TournamentResult:
-    """How the tournament with this id or prefix stands, by default the latest. Needs no project."""
-    require("data", "openskill")
-    if not (runs := stored_runs(store, ["tournament"], run)):
-        raise UsageError(f"{store.path} holds no tournament.")
-    games = played(store, runs[0].id)
-    return _ranked(runs[0].id, runs[0].details, [(each.label, each) for each in games])

@@ -9,10 +9,9 @@ from pathlib import Path
 from trialyard._base.errors import UsageError
 from trialyard._engine.engine import Engine
 from trialyard._rpc.refusals import NO_STORE
-from trialyard._store.documents import trial_document
 from trialyard._store.reader import cancellable_store
-from trialyard._store.snapshots import snapshot_of
-from trialyard._store.streaming import in_batches
+from trialyard._store.reads.documents import trial_document
+from trialyard._store.reads.snapshots import in_batches, snapshot_of
 
 
 async def recorded_json(engine: Engine, trial: str, history: bool) -> AsyncGenerator[str, None]:

@@ -8,13 +8,10 @@ import json
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trialyard._spaces.text_form import to_text
-
-if TYPE_CHECKING:
-    from trialyard._store.history import TickRecord
-    from trialyard._store.results import TrialResult
+from trialyard._store.history import TickRecord
 
 _Message = dict[str, Any]
 _AS_STORED = ("reply", "reasoning", "finish_reason", "usage", "completion_ids", "logprobs", "error")
@@ -49,13 +46,6 @@ class ModelCall:
     """False if the record lacks the request. `messages` is then the best that is known."""
 
 
-def calls_of(trial: "TrialResult", actor: str) -> Iterator[ModelCall]:
-    """Yield an actor's calls in order, failed ones too."""
-    reader = CallReader(actor)
-    for record in trial.history():
-        yield from reader.calls_in(record)
-
-
 class CallReader:
     """Rebuilds one actor's calls. Give it every tick, in order."""
 
@@ -68,7 +58,7 @@ class CallReader:
         other._requests, other._conversation = copy(self._requests), self._conversation.copy()
         return other
 
-    def calls_in(self, record: "TickRecord") -> Iterator[ModelCall]:
+    def calls_in(self, record: TickRecord) -> Iterator[ModelCall]:
         """Any actor may put anything in its info."""
         actor, conversation = self._actor, self._conversation
         for info in record.unplayed_info.get(actor, ()):
@@ -107,7 +97,7 @@ class CallReader:
         )
 
 
-def settings_in(record: "TickRecord", actor: str) -> Mapping[str, Any] | None:
+def settings_in(record: TickRecord, actor: str) -> Mapping[str, Any] | None:
     """Return the settings of an actor's model, if this tick has its first report."""
     infos = *record.unplayed_info.get(actor, ()), record.action_info.get(actor, {})
     reports = _mappings([info.get("llm") for info in infos])

@@ -10,7 +10,6 @@ from functools import lru_cache
 from trialyard._base.errors import UsageError
 from trialyard._sessions.weights import not_kept
 from trialyard._spaces.values import encode_value
-from trialyard._store.read_transaction import read_transaction
 from trialyard._store.weights import WeightTable
 from trialyard._wire.registry_pb2 import ModelInfo, ModelVersionInfo
 from trialyard._wire.value_pb2 import Value
@@ -63,7 +62,7 @@ class RegistryTables:
 
     def models(self, names: Sequence[str], start: int, count: int) -> list[ModelInfo]:
         """Return a page of these models, or else of all by name. A `count` of 0 is no limit."""
-        with read_transaction(self._table.connection):
+        with self._table.connection.read_transaction():
             if names:
                 return [self.model(name) for name in names[start:][: count or None]]
             page = self._table.rows(
@@ -94,7 +93,7 @@ class RegistryTables:
             return self._info(name, version)
 
     def versions(self, name: str, numbers: Sequence[int]) -> list[ModelVersionInfo]:
-        with read_transaction(self._table.connection):
+        with self._table.connection.read_transaction():
             self.model(name)
             return [self._info(name, self._resolve(name, number)) for number in numbers]
 
@@ -102,17 +101,17 @@ class RegistryTables:
         query = (
             "SELECT version FROM models WHERE name = ? AND version >= ? ORDER BY version LIMIT ?"
         )
-        with read_transaction(self._table.connection):
+        with self._table.connection.read_transaction():
             self.model(name)
             page = self._table.rows(query, name, first, count or -1)
             return [self._info(name, version) for (version,) in page]
 
     def latest(self, name: str) -> ModelVersionInfo | None:
-        with read_transaction(self._table.connection):
+        with self._table.connection.read_transaction():
             return self._info(name, version) if (version := self._newest(name)) else None
 
     def data(self, name: str, number: int) -> bytes:
-        with read_transaction(self._table.connection):
+        with self._table.connection.read_transaction():
             self.model(name)
             version = self._resolve(name, number)
             query = "SELECT 1 FROM model_properties WHERE name = ? AND version = ? AND NOT archived"

@@ -3,17 +3,10 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from trialyard._base.errors import UsageError
 from trialyard._store.files.connection import StoreConnection
-from trialyard._store.files.database import explained
 from trialyard._store.migration import write_transaction
-from trialyard._store.queries import INTERRUPTED_SQL, Filter
 from trialyard._store.schema import TRIAL_TABLES
-
-if TYPE_CHECKING:
-    from trialyard._store.reader import Store
 
 _PRUNED_AT_ONCE = 500  # so that a run which is writing meanwhile is not kept waiting
 _KEYS = "(SELECT value FROM json_each(?))"
@@ -32,15 +25,3 @@ def delete_trials(connection: StoreConnection, path: Path, keys: Sequence[int]) 
             "DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM trials);"
             " PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)"
         )
-
-
-def delete_ended(store: "Store", keys: Sequence[int]) -> None:
-    """Delete trials. Raises `UsageError`, and deletes none, if one is still being written."""
-    query = (
-        "SELECT id FROM trials WHERE key IN (SELECT value FROM json_each(:keys))"
-        f" AND outcome IS NULL AND ({INTERRUPTED_SQL}) IS NOT TRUE"
-    )
-    for (trial,) in store._all(query, store._values(Filter()) | {"keys": json.dumps(list(keys))}):
-        raise UsageError(f'Another process is recording trial "{trial}". Let it end first.')
-    with explained(store.path):
-        delete_trials(store._connection, store.path, keys)

@@ -18,6 +18,7 @@ SORTS = (
 
 INTERRUPTED_SQL = "(outcome IS NULL AND writer IN (SELECT value FROM json_each(:dead)))"
 
+OUTCOME_SQL = f"CASE WHEN {INTERRUPTED_SQL} THEN '{Outcome.INTERRUPTED}' ELSE outcome END"
 # A trial with no row in `samples` is sample 0 of no variant, and its seed's number is its task.
 TASK_SQL = (
     "coalesce((SELECT task FROM samples WHERE trial = trials.key), (SELECT CAST(trials.seed"

@@ -26,17 +26,19 @@ from trialyard._store.decoding import Types, as_json
 from trialyard._store.files.database import explained, open_for_reading
 from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
-from trialyard._store.pruning import delete_trials
-from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by, starts_with
-from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
-from trialyard._store.scores.choice_notes import (
+from trialyard._store.note_table import (
+    CHOICE,
     ON_THE_SAME_TWO,
     OVER,
     TIE,
+    NoteTable,
     check_samples,
     checked_choice,
+    new_note,
 )
-from trialyard._store.scores.note_table import CHOICE, NoteTable, new_note
+from trialyard._store.pruning import delete_trials
+from trialyard._store.queries import INTERRUPTED_SQL, RECORD_COLUMNS, Filter, order_by, starts_with
+from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
 from trialyard._store.setups import restored, spec_from_json
 from trialyard._store.ticks.stored_ticks import StoredTicks, history_in
 from trialyard._store.weights import WeightTable
@@ -262,8 +264,11 @@ class Store:
         chosen = Filter.of(filters)
         whole = chosen.is_empty and limit is None and not offset
         # A connection of its own: an unfinished iterator keeps this one at an earlier moment.
-        with Store(self.path) as source, explained(self.path), source._connection.reading():
-            source._connection.execute("BEGIN")
+        with (
+            Store(self.path) as source,
+            explained(self.path),
+            source._connection.read_transaction(),
+        ):
             keys = [row[0] for row in source._select("key", chosen, sort, limit, offset)]
             write_copy(source._connection, self.path, Path(out), keys, whole=whole)
         return len(keys)
@@ -436,17 +441,23 @@ def key_of(store: Store, record: TrialRecord) -> int:
     return int(store._all(query, [record.id, record.started])[0][0] or 0)
 
 
+def delete_ended(store: Store, keys: Sequence[int]) -> None:
+    """Delete trials. Raises `UsageError`, and deletes none, if one is still being written."""
+    query = (
+        "SELECT id FROM trials WHERE key IN (SELECT value FROM json_each(:keys))"
+        f" AND outcome IS NULL AND ({INTERRUPTED_SQL}) IS NOT TRUE"
+    )
+    for (trial,) in store._all(query, store._values(Filter()) | {"keys": json.dumps(list(keys))}):
+        raise UsageError(f'Another process is recording trial "{trial}". Let it end first.')
+    with explained(store.path):
+        delete_trials(store._connection, store.path, keys)
+
+
 def cancellable_store(path: Path, cancelled: threading.Event) -> Store:
     """Open a store whose reads raise `StoreError` once another thread has set `cancelled`."""
     store = Store(path)
     store._cancelled = cancelled.is_set
     return store
-
-
-def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
-    """Return the ids and details that `note_run` stored, the latest first."""
-    rows = store._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
-    return [(row["id"], json.loads(row["details"])) for row in rows]
 
 
 def stored_history(path: Path, key: int, spec: TrialSpec) -> History:
@@ -466,6 +477,11 @@ def stored_ticks(store: Store, record: TrialRecord) -> StoredTicks:
 
 def setup_of(record: TrialRecord) -> tuple[TrialSpec, Types]:
     return record._setup.spec, record._setup.types
+
+
+def notes_of(record: TrialRecord) -> list[dict[str, Any]]:
+    """Return a record's notes. Like its ticks, they can be read while its store is open."""
+    return record._notes()
 
 
 def unstored_record(

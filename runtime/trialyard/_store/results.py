@@ -11,7 +11,7 @@ from trialyard._core.frozen_texts import read_warning
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.warnings import TrialWarning
 from trialyard._store.history import History, TickRecord
-from trialyard._store.model_calls import ModelCall, calls_of
+from trialyard._store.model_calls import CallReader, ModelCall
 from trialyard._store.outlines import LatestOutlines, outlines
 from trialyard._store.transitions import Transition, transitions
 
@@ -77,7 +77,8 @@ class TrialResult:
 
     def calls(self, actor: str) -> Iterator[ModelCall]:
         """Each request that this actor made to its language model, as sent, with the reply."""
-        return calls_of(self, self._known(actor))
+        reader = CallReader(self._known(actor))
+        return (call for record in self.history() for call in reader.calls_in(record))
 
     def reactions(self) -> list[dict[str, Any]]:
         """For each tick that carried signals: `tick`, `signals`, `actions` and `rewards`."""
@@ -128,7 +129,8 @@ def transitions_of(result: TrialResult, actors: list[str]) -> Iterator[Transitio
     history, ended = result._kept_history(), result.outcome is not None
     has_other_seats = len(actors) < len(result.returns)
     ticks = _latest.of(history, result._history) if ended and has_other_seats else outlines(history)
-    return transitions(result, history, ticks, actors)
+    place = result.id, result.task, result.sample, dict(result.variant)
+    return transitions(history, ticks, actors, place, ended)
 
 
 def complete_result(

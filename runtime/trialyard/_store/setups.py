@@ -197,15 +197,14 @@ def _stored_form(part: Any) -> object:
             del fields["public_picture"]
         if part.logged_by is None:
             del fields["logged_by"]
-    if isinstance(part, ParticipantSpec):
+        for key in ("teams", "coaches"):
+            if not fields[key]:
+                del fields[key]
+    elif isinstance(part, ParticipantSpec):
         if part.reuse:  # left out, so that every release encodes the same setup alike
             del fields["reuse"]
         if not part.record_state:
             del fields["record_state"]
-    elif isinstance(part, TrialSpec):
-        for key in ("teams", "coaches"):
-            if not fields[key]:
-                del fields[key]
     elif isinstance(part, SourceSpec):
         for key in _UNRECORDED:
             del fields[key]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trialyard._core.ticks import Extras
 from trialyard._spaces.space import DECODE_ERRORS, Opaque
@@ -17,9 +17,6 @@ from trialyard._store.outlines import (
     TickOutline,
     column_starts,
 )
-
-if TYPE_CHECKING:
-    from trialyard._store.results import TrialResult
 
 _blank = object.__new__  # the constructor takes as long as all the decoding of a row
 
@@ -62,18 +59,22 @@ class Transition:
 
 
 def transitions(
-    trial: "TrialResult", history: History, ticks: Iterable[TickOutline], actors: Sequence[str]
+    history: History,
+    ticks: Iterable[TickOutline],
+    actors: Sequence[str],
+    place: tuple[str, str | None, int, dict[str, Any]],
+    has_ended: bool,
 ) -> Iterator[Transition]:
     """Yield each row once it is complete. An action counts if the environment received it.
 
-    Only these actors' payloads are decoded.
+    Only these actors' payloads are decoded. `place` is the trial's id, task, sample and variant.
     """
     seats = [_seat(history, name) for name in actors]
     latest: list[Transition | None] = [None] * len(history.spec.actors)
     acted: list[int] = []
     before_acting = [0.0] * len(history.spec.actors)
     parts_before_acting: dict[int, dict[str, float]] = {}
-    trial_id, task, sample, variant = trial.id, trial.task, trial.sample, dict(trial.variant)
+    trial_id, task, sample, variant = place
     for tick in ticks:
         for name, who, seen_at, action_at, info_at, reward_at, read_seen, read_action in seats:
             row, observation = latest[who], None
@@ -123,7 +124,7 @@ def transitions(
                     action_type = history.spec.actors[who].action_type
                     row.chosen_by = attribution.chosen_by
                     row.proposed_action = history.types.decode(action_type, attribution.proposal)
-    if trial.outcome is not None:
+    if has_ended:
         for row in sorted(filter(None, map(latest.__getitem__, acted)), key=lambda row: row.tick):
             row.truncated |= not row.terminated
             yield row

@@ -13,7 +13,7 @@ from processes import trialyard as command
 from tests.hosted.llm.missed_ticks import after_its_tick, hang
 from tests.hosted.llm.replies import assert_recorded_exactly
 from tests.processes import served
-from trialyard._store.documents import trial_document
+from trialyard._store.reads.documents import trial_document
 from trialyard._store.results import totals_of
 
 HOLD, BUY = '{"move": "HOLD"}', '{"move": "BUY"}'

@@ -11,9 +11,8 @@ from trialyard._cli.options import json_option, store_option, store_path
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList
 from trialyard._spaces.written import read_plain
+from trialyard._store.note_table import CHOICE, OVER, TIE
 from trialyard._store.reader import Store
-from trialyard._store.scores.choice_notes import OVER, TIE
-from trialyard._store.scores.note_table import CHOICE
 
 
 # Without this setting, a negative VALUE would be taken for an option.

@@ -19,11 +19,11 @@ from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._cli.steering import ask, control_client
 from trialyard._cli.trial_summary import say_summary
 from trialyard._spaces.text_form import to_text
-from trialyard._store.documents import trial_document
 from trialyard._store.reader import Store
+from trialyard._store.reads.documents import trial_document
+from trialyard._store.reads.unmet_filters import unmet_filters
 from trialyard._store.results import TrialResult
 from trialyard._store.scores.counting import CountingRule, is_unscored
-from trialyard._store.unmet_filters import unmet_filters
 
 if TYPE_CHECKING:
     from trialyard._run.control_client import ControlClient

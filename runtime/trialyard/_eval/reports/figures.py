@@ -77,7 +77,7 @@ class Group:
     completion_tokens: int
     cost: float | None
     """These four are totals over every attempt, whether it was scored or not."""
-    details: GroupDetails = field(repr=False, compare=False)
+    _details: GroupDetails = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

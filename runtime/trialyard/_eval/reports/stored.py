@@ -14,7 +14,7 @@ from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._run.resuming.stored_runs import StoredRun, find_run, stored_runs
 from trialyard._run.run_spec import RunDetails, RunKind, masked_details
 from trialyard._store.reader import Store
-from trialyard._store.scores.runs import players_of
+from trialyard._store.scores.run_table import players_of
 from trialyard._store.scores.seat_table import rows_by_task
 from trialyard._store.setups import digest
 

@@ -133,7 +133,7 @@ class GroupSums:
             prompt_tokens=self._prompt_tokens,
             completion_tokens=self._completion_tokens,
             cost=self._cost and finite(self._cost),
-            details=GroupDetails(
+            _details=GroupDetails(
                 run=run,
                 members=self._members,
                 server_faults=self._server_faults,

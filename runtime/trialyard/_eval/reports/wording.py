@@ -198,7 +198,7 @@ class Wording:
                     "fallback actions earned, so it is not called beyond chance."
                 )
         for group in self.report.groups:
-            if (count := group.details.without_usage) and not group.details.members:
+            if (count := group._details.without_usage) and not group._details.members:
                 yield (
                     f"The server of {self.label(group)} sent no token counts in "
                     f"{counted(count, 'trial')}, whose tokens and cost are unknown and left out."
@@ -216,14 +216,14 @@ class Wording:
         remarks = []
         if groups:
             remarks.append(f"A pass is a {self.measure} of at least {report.threshold:g}.")
-        if any(0 < count < each.tasks for each in groups for count in each.details.pass_tasks):
+        if any(0 < count < each.tasks for each in groups for count in each._details.pass_tasks):
             remarks.append("pass@k leaves out the tasks that have fewer than k scores.")
         if _any(groups, "failed"):
             remarks.append("A failed trial is no score, so the means leave it out.")
             remarks += [f"See the failures with: {each}" for each in self._failure_listings()]
-        if faults := any(each.details.server_faults for each in groups):
+        if faults := any(each._details.server_faults for each in groups):
             remarks.append("A trial is unscored if a model fell back through its server's fault.")
-        if any(each.unscored > each.details.server_faults for each in groups):
+        if any(each.unscored > each._details.server_faults for each in groups):
             lacking = "its return is not finite"
             if report.score is not None:
                 lacking = (
@@ -236,7 +236,7 @@ class Wording:
                 "Where a model fell back after its own bad answers, the trial stays in the means "
                 "with all that it earned. It is never a pass, and cannot make a lead beyond chance."
             )
-        if any(each.cost is not None and each.details.unpriced_tokens for each in groups):
+        if any(each.cost is not None and each._details.unpriced_tokens for each in groups):
             remarks.append("Some tokens had no price, and the cost leaves them out.")
         if any(each.tasks == 1 for each in groups):
             remarks.append("An interval needs two tasks or more.")
@@ -271,7 +271,7 @@ class Wording:
         if self._flags is None:
             return []
         task = comparison.differ_most[0].task
-        runs = dict.fromkeys(each.details.run for each in reversed(comparison.groups))
+        runs = dict.fromkeys(each._details.run for each in reversed(comparison.groups))
         return [self.command("trials", "list", "--run", run, "--task", task) for run in runs]
 
     def command(self, *words: str) -> str:
@@ -288,7 +288,7 @@ class Wording:
 
     def _failure_listings(self) -> list[str]:
         groups = () if self._flags is None else self.report.groups
-        runs = dict.fromkeys(each.details.run for each in groups if each.failed)
+        runs = dict.fromkeys(each._details.run for each in groups if each.failed)
         return [self.command("trials", "list", "--run", it, "--outcome", "failed") for it in runs]
 
     def _fallback_caveat(self, comparison: Comparison) -> str:
@@ -306,7 +306,7 @@ class Wording:
     def _grid(self, headings: list[str], rows: list[list[str]]) -> Grid:
         names = [
             [self.name(each.variant)] * bool(self._paths)
-            + [f"{each.actor} (team)" if each.details.members else each.actor]
+            + [f"{each.actor} (team)" if each._details.members else each.actor]
             for each in self.report.groups
         ]
         return Grid(

@@ -10,8 +10,8 @@ from trialyard._base.limits import Limits
 from trialyard._base.threads import call_in_thread
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._project.scorers import takes_notes
+from trialyard._store.note_table import NewNote, new_note
 from trialyard._store.reader import TrialRecord
-from trialyard._store.scores.note_table import NewNote, new_note
 from trialyard._store.scores.notes import score_of
 
 _AT_ONCE = 32

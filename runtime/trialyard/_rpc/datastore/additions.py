@@ -14,7 +14,7 @@ from trialyard._rpc.datastore.intake import BROKE_OFF, STOPPED, Intake, trial_id
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
 from trialyard._rpc.datastore.stored_samples import add_sample
 from trialyard._rpc.refusals import LogClosed, NotInDatastore, refusing
-from trialyard._store.following import keys_of
+from trialyard._store.reads.following import keys_of
 from trialyard._wire import datastore_pb2 as wire
 
 

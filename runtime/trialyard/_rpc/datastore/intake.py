@@ -15,7 +15,8 @@ from trialyard._rpc.datastore.datalog_samples import DatalogReader
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
 from trialyard._rpc.datastore.specs import LoggedSpecs
 from trialyard._rpc.refusals import refusing
-from trialyard._store import following, pruning
+from trialyard._store.reader import delete_ended
+from trialyard._store.reads.following import keys_of
 from trialyard._store.setups import Origin
 from trialyard._store.writer import TrialHeader
 from trialyard._wire import cogment_pb2 as wire
@@ -61,13 +62,13 @@ class Intake:
         """Delete every trial that has one of these ids. The log of a running one is refused."""
         with self._access.connected() as store:
             await self._access.recorder.flush()
-            keys = set(await store.run(following.keys_of, ids))
+            keys = set(await store.run(keys_of, ids))
             ours = [each for each in self._open if each.key in keys]
             for trial in ours:
                 trial.break_off(_DELETED)
             if ours:
                 await asyncio.wait([each.closed for each in ours])
-            await store.run(pruning.delete_ended, sorted(keys))
+            await store.run(delete_ended, sorted(keys))
         self._access.on_deleted(keys)
 
     def close(self) -> None:

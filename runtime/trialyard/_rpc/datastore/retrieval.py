@@ -15,13 +15,13 @@ from trialyard._rpc.datastore.access import StoreAccess, StoreThread
 from trialyard._rpc.datastore.readers import SampleReaders
 from trialyard._rpc.datastore.stored_samples import SampleMaker
 from trialyard._rpc.refusals import NotInDatastore, place_in, refusing
-from trialyard._store.following import (
+from trialyard._store.reader import Store
+from trialyard._store.reads.following import (
     ListedTrial,
     TickFollower,
     TickPage,
     trials_after,
 )
-from trialyard._store.reader import Store
 from trialyard._wire import cogment_pb2
 from trialyard._wire import datastore_pb2 as wire
 

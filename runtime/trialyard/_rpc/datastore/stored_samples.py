@@ -9,8 +9,8 @@ from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.rewards import COACH_PART, weighted_mean
 from trialyard._core.ticks import ACTIVE, IDLE, Message, Reward, Tick
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
-from trialyard._store.following import ListedTrial
 from trialyard._store.history import PlacedTick, observed, rewards_for
+from trialyard._store.reads.following import ListedTrial
 from trialyard._wire import cogment_pb2
 from trialyard._wire import datastore_pb2 as wire
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from trialyard._base.errors import StoreError, UsageError
 from trialyard._rpc.datastore.access import StoreAccess
-from trialyard._store import pruning
 from trialyard._store.files.database import explained
 from trialyard._store.files.file_locks import WHOLE_FILE, LockableFile, LocksUnsupported
+from trialyard._store.reader import delete_ended
 from trialyard._store.writer import Update
 
 log = logging.getLogger("trialyard")
@@ -69,7 +69,7 @@ class SizeBound:
                 level = logging.DEBUG
                 try:
                     with self._access.connected() as store:
-                        await store.run(pruning.delete_ended, keys)
+                        await store.run(delete_ended, keys)
                 except StoreError as error:
                     log.error("%s", error)
                 else:

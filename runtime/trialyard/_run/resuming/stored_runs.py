@@ -17,9 +17,8 @@ from trialyard._run.run_spec import (
     may_change,
     stored_setting,
 )
-from trialyard._store.reader import Store, TrialRecord, noted_runs
-from trialyard._store.scores.attempts import latest_attempts, records_with_keys
-from trialyard._store.scores.runs import unnoted_runs
+from trialyard._store.reader import Store
+from trialyard._store.scores.run_table import noted_runs, unnoted_runs
 
 KEPT_OUTCOMES = (Outcome.FINISHED, Outcome.TRUNCATED, Outcome.FAILED)
 """Trials that were stopped or interrupted are to be played again."""
@@ -160,9 +159,3 @@ def _text(details: RunDetails, key: str) -> str:
 
 def _sorted_json(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
-
-
-def played(store: Store, run: str) -> list[TrialRecord]:
-    """The latest attempts of a run that a resume would keep."""
-    keys = [each.key for each in latest_attempts(store, run) if each.outcome in KEPT_OUTCOMES]
-    return [record for _, record in sorted(records_with_keys(store, keys).items())]

@@ -18,7 +18,7 @@ from trialyard._store.exports.trainer_form import (
     for_trainer,
     reply_of,
 )
-from trialyard._store.model_calls import ModelCall, calls_of
+from trialyard._store.model_calls import ModelCall
 from trialyard._store.reader import TrialRecord
 
 CALL_COLUMNS = {
@@ -114,7 +114,7 @@ def _played(seats: Iterable[ChosenSeats]) -> Iterator[tuple[ChosenSeats, str, Mo
 
 def _answers(trial: TrialRecord, actor: str) -> Iterator[ModelCall]:
     """Yield the calls that were played and, in order among them, those with a coach's reply."""
-    own = (call for call in calls_of(trial, actor) if call.was_played)
+    own = (call for call in trial.calls(actor) if call.was_played)
     coached = (_with_reply(call, reply) for call, reply, _ in coach_answers(trial, actor))
     return merge(own, coached, key=attrgetter("tick"))
 

@@ -10,9 +10,9 @@ from trialyard._spaces.text_form import message_text, signal_text, to_text, turn
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.exports.coach_answers import coach_answers, unwritten_warning
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns, answers_in
-from trialyard._store.exports.trainer_form import MESSAGES, finite, for_trainer, parts_of
+from trialyard._store.exports.trainer_form import MESSAGES, content_parts, finite, for_trainer
 from trialyard._store.history import TickRecord
-from trialyard._store.model_calls import calls_of, settings_in
+from trialyard._store.model_calls import settings_in
 from trialyard._store.reader import TrialRecord
 
 _LATE = "late"
@@ -141,7 +141,7 @@ class Conversation:
 
     @cached_property
     def _is_model(self) -> bool:
-        return any(calls_of(self._trial, self.actor))
+        return any(self._trial.calls(self.actor))
 
     def hear(self, record: TickRecord) -> None:
         name, turn = self.actor, self._turns.at(record)
@@ -244,4 +244,4 @@ class Conversation:
 def _joined(one: Any, other: Any) -> Any:
     if isinstance(one, str) and isinstance(other, str):
         return f"{one}\n\n{other}"
-    return parts_of(one) + parts_of(other)
+    return content_parts(one) + content_parts(other)

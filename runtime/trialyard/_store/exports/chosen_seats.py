@@ -12,15 +12,15 @@ from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
 from trialyard._core.outcomes import Outcome
 from trialyard._core.rewards import COACH_PART
+from trialyard._store.note_table import CHOICE
 from trialyard._store.queries import Filter
 from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.reads.unmet_filters import unmet_filters
 from trialyard._store.scores.choices import all_choices
 from trialyard._store.scores.counting import CountingRule, Exclusion
-from trialyard._store.scores.note_table import CHOICE
 from trialyard._store.scores.notes import Earned, check_score_name, scores_of
 from trialyard._store.totals import parts_of
 from trialyard._store.transitions import Transition
-from trialyard._store.unmet_filters import unmet_filters
 
 Warn = Callable[[str], None]
 _LeftOut = Counter[tuple[str, str]]

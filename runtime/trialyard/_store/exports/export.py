@@ -15,10 +15,10 @@ from trialyard._store.exports.choice_pairs import choice_rows
 from trialyard._store.exports.chosen_seats import Warn, chosen_seats
 from trialyard._store.exports.pairs import PAIR_COLUMNS, pair_rows
 from trialyard._store.files.drafts import checked_target, drafted
+from trialyard._store.note_table import CHOICE
 from trialyard._store.reader import Store
 from trialyard._store.results import transitions_of
 from trialyard._store.scores.choices import all_choices
-from trialyard._store.scores.note_table import CHOICE
 from trialyard._store.transitions import Transition
 
 FORMATS = ("jsonl", "parquet", "chat", "calls", "pairs", "npz", "minari")

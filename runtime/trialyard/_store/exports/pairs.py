@@ -29,7 +29,7 @@ from trialyard._store.exports.trainer_form import (
     reply_of,
     text_of,
 )
-from trialyard._store.model_calls import ModelCall, calls_of
+from trialyard._store.model_calls import ModelCall
 from trialyard._store.reader import Store, TrialRecord
 
 PAIR_COLUMNS = {
@@ -166,11 +166,11 @@ class Sample:
 
     def _turns(self) -> Iterator[_PlayedAnswer | None]:
         """A model's own calls or, where the record has none, the actor's conversation."""
-        if not any(call.is_exact for call in calls_of(self.trial, self.actor)):
+        if not any(call.is_exact for call in self.trial.calls(self.actor)):
             yield from self._chat_turns()
             return
         played = _PlayedActions()
-        for tick, calls in groupby(calls_of(self.trial, self.actor), attrgetter("tick")):
+        for tick, calls in groupby(self.trial.calls(self.actor), attrgetter("tick")):
             if (call := [*calls][-1]).was_played and call.is_exact:
                 prompt, tools = call.messages, call.fields.get("tools")
                 digest = _digest([tools, *map(played.meaning, prompt)])
@@ -251,7 +251,7 @@ def _correction_pairs(chosen: ChosenSeats) -> Iterator[dict[str, Any]]:
 
 def _corrected_turns(trial: TrialRecord, actor: str) -> Iterator[dict[str, Any]]:
     """The coach gave no reasoning, so the model's is left out: a pair would count against it."""
-    if any(calls_of(trial, actor)):
+    if any(trial.calls(actor)):
         for call, reply, differs in coach_answers(trial, actor):
             if differs and reply and call.reply and call.messages:
                 own = call.reply | {"content": _without_reasoning(call)}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trialyard._base.figures import counted
 from trialyard._core.spec import ActorSpec
 from trialyard._spaces.leaves import PRESENT, Leaf, Leaves, add_leaves
 from trialyard._spaces.model import ValueType
@@ -68,7 +69,7 @@ class SeatEpisodes:
         """Say what the export lacks."""
         if count := self._unanswered:
             warn(
-                f"Left out the last action of {count:,} episode{'s' * (count > 1)}, with its "
+                f"Left out the last action of {counted(count, 'episode')}, with its "
                 "reward: the trial was cut short, and no observation followed."
             )
         if names := [*map(name_of, table.left_out)]:

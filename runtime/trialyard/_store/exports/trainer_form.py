@@ -23,7 +23,7 @@ def for_trainer(**columns: list[Message]) -> dict[str, Any]:
     # Where some contents are lists, `datasets` reads the text of the others as JSON.
     images = []
     for message in messages:
-        parts = parts_of(message["content"])
+        parts = content_parts(message["content"])
         images += [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
         message["content"] = [
             {"type": "image"} if part["type"] == "image_url" else part for part in parts
@@ -52,13 +52,15 @@ def _has_thoughts_inside(text: str, reasoning: str) -> bool:
     return split_thoughts(text)[0] == reasoning.strip()
 
 
-def parts_of(content: Any) -> list[dict[str, Any]]:
+def content_parts(content: Any) -> list[dict[str, Any]]:
     return content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
 
 
 def text_of(message: Message) -> str:
     """Return the content as text, in which a picture is only named."""
-    return "\n".join(part.get("text", "(a picture)") for part in parts_of(message.get("content")))
+    return "\n".join(
+        part.get("text", "(a picture)") for part in content_parts(message.get("content"))
+    )
 
 
 def finite(number: float) -> float | None:

@@ -95,6 +95,16 @@ class StoreConnection(sqlite3.Connection):
                 if self.in_transaction:
                     self.execute("ROLLBACK")
 
+    @contextmanager
+    def read_transaction(self) -> Iterator[None]:
+        """Let a block's queries see the same commits."""
+        with self.reading():
+            self.execute("BEGIN")
+            try:
+                yield
+            finally:
+                self.rollback()
+
     def may_have_moved(self) -> bool:
         """Whether `writing` could find the store moved or overwritten. Any thread may ask."""
         watch = self._watch

@@ -1,1 +1,1 @@
-"""Notes, and the rows that reports, scorers and resuming read instead of whole records."""
+"""Scores, and the rows that reports, scorers and resuming read instead of whole records."""

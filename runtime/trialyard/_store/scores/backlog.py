@@ -4,9 +4,9 @@ from array import array
 from collections import Counter
 
 from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reads.snapshots import snapshot_of
 from trialyard._store.scores.attempts import latest_attempts, read_records
 from trialyard._store.scores.counting import Exclusion
-from trialyard._store.snapshots import snapshot_of
 
 _NOTE = "SELECT 1 FROM notes WHERE trial = ? AND name = ? AND tick IS NULL LIMIT 1"
 

@@ -1,13 +1,12 @@
-"""The choices of a store, which it keeps as the notes that `choice_notes.py` describes."""
+"""The choices of a store, which it keeps as the notes that `note_table.CHOICE` describes."""
 
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from trialyard._store.note_table import CHOICE, ON_THE_SAME_TWO, OVER, TIE, read_choice
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
-from trialyard._store.scores.choice_notes import ON_THE_SAME_TWO, OVER, TIE, read_choice
-from trialyard._store.scores.note_table import CHOICE
 
 _SELECT = f"""
 SELECT trials.id, value, actor, author FROM notes JOIN trials ON key = trial

@@ -8,8 +8,8 @@ from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.spec import team_by_member
+from trialyard._store.note_table import NewNote
 from trialyard._store.reader import Store, TrialRecord, key_of, setup_of
-from trialyard._store.scores.note_table import NewNote
 
 Earned = tuple[float, dict[str, float]]
 """A return or a score, and its parts by name. A plain number has none."""
@@ -17,11 +17,6 @@ Earned = tuple[float, dict[str, float]]
 
 def add_notes(store: Store, notes: Sequence[NewNote], replacing: tuple[str, str] | None) -> int:
     return store._notes.add(notes, replacing)
-
-
-def notes_of(record: TrialRecord) -> list[dict[str, Any]]:
-    """Return a record's notes. Like its ticks, they can be read while its store is open."""
-    return record._notes()
 
 
 def notes_by_id(store: Store, record: TrialRecord) -> dict[str, dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._store.files.writer_locks import is_writing
-from trialyard._store.queries import INTERRUPTED_SQL, RUNNING, Filter
+from trialyard._store.queries import INTERRUPTED_SQL, OUTCOME_SQL, RUNNING, Filter
 from trialyard._store.reader import Store
 from trialyard._store.results import Total, TrialResult
 from trialyard._store.scores.attempts import latest_attempts
@@ -72,6 +72,34 @@ class FailedTrial(NamedTuple):
     failure: Failure
 
 
+def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
+    """Return the ids and details that `note_run` stored, the latest first."""
+    rows = store._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
+    return [(row["id"], json.loads(row["details"])) for row in rows]
+
+
+def unnoted_runs(store: Store) -> list[str]:
+    """Return the ids of the runs of forks and of lists of trials, the latest first."""
+    query = (
+        "SELECT run FROM trials WHERE run IS NOT NULL AND run NOT IN (SELECT id FROM runs)"
+        " GROUP BY run ORDER BY max(key) DESC"
+    )
+    return [row[0] for row in store._all(query, [])]
+
+
+def players_of(store: Store, run: str) -> dict[str, str]:
+    """Return the implementations that a run's trials had, by their paths, as `--set` takes them."""
+    query = (
+        "SELECT DISTINCT position < 0, name, implementation FROM trials"
+        " CROSS JOIN seats ON trial = key WHERE run = ? ORDER BY 1, 2, 3"
+    )
+    players: dict[str, list[str]] = {}
+    for is_environment, seat, implementation in store._all(query, [run]):
+        owner = "environment" if is_environment else f"actors.{seat}"
+        players.setdefault(f"{owner}.implementation", []).append(implementation)
+    return {path: ", ".join(names) for path, names in players.items()}
+
+
 def run_page(store: Store, kind: str | None, limit: int, offset: int) -> tuple[list[RunRow], int]:
     """Return some runs, the last started or resumed first, and how many there are."""
     chosen = f"FROM {_RUNS} WHERE :kind IS NULL OR kind = :kind"
@@ -106,7 +134,7 @@ def notes_version(store: Store) -> tuple[Any, ...]:
 def run_counts(store: Store, run: str) -> RunCounts:
     superseded = CountingRule(store).superseded(run)
     query = f"""
-        SELECT CASE WHEN {INTERRUPTED_SQL} THEN 'interrupted' ELSE outcome END AS ending, label,
+        SELECT {OUTCOME_SQL} AS ending, label,
             scenario, count(*) AS trials, max(coalesce(ended, started)) AS active
         FROM trials WHERE run = :run AND {_NOT_IN_KEYS} GROUP BY 1, 2, 3"""
     rows = store._all(query, store._values(Filter(run=run)) | {"keys": json.dumps([*superseded])})
@@ -153,7 +181,7 @@ def score_names(store: Store, run: str) -> list[str]:
     return [row[0] for row in store._all(query, [run])]
 
 
-def keys_of(store: Store, run: str, ids: Sequence[str]) -> list[int]:
+def keys_in_run(store: Store, run: str, ids: Sequence[str]) -> list[int]:
     query = "SELECT key FROM trials WHERE +run = ? AND id IN (SELECT value FROM json_each(?))"
     return [row[0] for row in store._all(query, [run, json.dumps(ids)])]
 

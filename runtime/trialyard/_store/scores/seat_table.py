@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from trialyard._store.queries import (
-    INTERRUPTED_SQL,
+    OUTCOME_SQL,
     SAMPLE_SQL,
     TASK_SQL,
     VARIANT_SQL,
@@ -116,7 +116,7 @@ _TRIAL_COLUMNS = f"""
     key, setup, id, run, label, scenario, {TASK_SQL} AS task,
     (SELECT task_digest FROM samples WHERE trial = key) AS task_digest,
     {SAMPLE_SQL} AS sample, {VARIANT_SQL} AS variant, seed,
-    CASE WHEN {INTERRUPTED_SQL} THEN 'interrupted' ELSE outcome END AS outcome, ticks,
+    {OUTCOME_SQL} AS outcome, ticks,
     {MAY_HAVE_UNCOUNTED_SQL} AS uncounted"""
 # SQLite's own JSON keeps only 15 digits of a number, and `quote` keeps all.
 _TOTALS = """(

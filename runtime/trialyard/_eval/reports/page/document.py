@@ -133,7 +133,7 @@ class _ReportPage:
 
     def _spread(self) -> Content:
         groups = [each for each in self._groups if each.tasks > 1]
-        chart = charts.histogram_chart([(self._series(it), it.details.histogram) for it in groups])
+        chart = charts.histogram_chart([(self._series(it), it._details.histogram) for it in groups])
         if chart is None:
             return None
         return _section("Spread over tasks", "The share of tasks that have each mean.", chart)
@@ -158,7 +158,7 @@ class _ReportPage:
         )
 
     def _examples(self, group: Group, unfolded: bool) -> Content:
-        best, worst = group.details.best, group.details.worst
+        best, worst = group._details.best, group._details.worst
         lowest = worst[0].score
         # With few trials the two lists meet, and a trial goes to the nearer end.
         best = [each for index, each in enumerate(best) if each.score > lowest or not index]
@@ -179,7 +179,7 @@ class _ReportPage:
 
     def _example(self, group: Group, title: str, example: Example, unfolded: bool) -> Element:
         record = self._store.trial(example.trial)
-        passages = transcript(record, group.details.members or [group.actor])
+        passages = transcript(record, group._details.members or [group.actor])
         summary = node(
             "summary",
             node(f"b.{title.lower()}", title),

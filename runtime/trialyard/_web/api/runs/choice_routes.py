@@ -10,9 +10,9 @@ from trialyard._base.errors import UsageError, suggest
 from trialyard._config.scalars import quoted
 from trialyard._spaces.json_form import to_json
 from trialyard._store.exports.choice_pairs import why_no_pair
+from trialyard._store.note_table import check_samples
 from trialyard._store.reader import Store, TrialRecord
 from trialyard._store.results import totals_of
-from trialyard._store.scores.choice_notes import check_samples
 from trialyard._store.scores.choices import add_choice, all_choices, choice_between
 from trialyard._store.scores.run_table import RunRow
 from trialyard._web.api.bodies import INTERNAL_ROUTE, Choose, body_of

@@ -22,9 +22,9 @@ from trialyard._eval.tournaments import Games, lineup_count, why_unrated
 from trialyard._project import Text
 from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES
 from trialyard._run.tasks.variants import variant_value
-from trialyard._store.documents import moment
 from trialyard._store.queries import RUNNING
 from trialyard._store.reader import Store
+from trialyard._store.reads.documents import moment
 from trialyard._store.scores.run_table import RunCounts, RunRow, has_writer
 
 Json = dict[str, Any]

@@ -19,11 +19,11 @@ from trialyard._eval.tournaments import RESULTS, Games
 from trialyard._project import parse_setting
 from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES, find_run
 from trialyard._run.tasks.variants import variant_filter
-from trialyard._store.listing import TrialPage, ranked_page, stored_page
 from trialyard._store.queries import NarrowFilter
 from trialyard._store.reader import Store
-from trialyard._store.scores.run_table import keys_of
-from trialyard._store.unmet_filters import unmet_filters
+from trialyard._store.reads.listing import TrialPage, ranked_page, stored_page
+from trialyard._store.reads.unmet_filters import unmet_filters
+from trialyard._store.scores.run_table import keys_in_run
 from trialyard._web.api.bodies import INTERNAL_ROUTE
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.repository import entry
@@ -181,7 +181,7 @@ def _narrowed(
     _check("only", only := given.get("only"), _ONLY)
     if only in SUBSETS:
         ids = trials_behind(store, run, only, chosen.actor, given.get("score"))
-        return _among(chosen, keys_of(store, run, ids))
+        return _among(chosen, keys_in_run(store, run, ids))
     if only in _SIDES:
         tasks = _differing_tasks(*runs.report(store, run, given.get("score")), chosen, only)
         chosen = replace(chosen, tasks=tasks)

@@ -1,20 +1,23 @@
 """A trial's history as it stands now, read in pages with no connection held between them.
 
-So a slow or lost reader keeps no file open, and does not stop SQLite from truncating its log.
+So a slow or lost reader keeps no file or thread, and does not stop SQLite from truncating its log.
 """
 
 import sqlite3
-from collections.abc import Iterator
+import threading
+from collections.abc import AsyncGenerator, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from trialyard._base.errors import StoreError
+from trialyard._base.threads import SerialExecutor
 from trialyard._core.ticks import Tick
 from trialyard._store.history import History
 from trialyard._store.reader import Store, TrialRecord, key_of, setup_of, stored_ticks
 
 _PAGE_BYTES = 2**20
+_BATCH_CHARACTERS = 2**18
 _CHUNKS = "SELECT first_tick, data FROM chunks WHERE trial = ?"
 
 
@@ -80,3 +83,28 @@ class _ChunkPager:
     def _decoded(self, rows: list[sqlite3.Row]) -> Iterator[Tick]:
         for row in rows:
             yield from self._stored.decode(row["data"])
+
+
+async def in_batches(
+    texts: Iterator[str], cancelled: threading.Event
+) -> AsyncGenerator[list[str], None]:
+    """Yield the texts in batches, each read on a thread of its own.
+
+    `cancelled` is set when the consumer leaves, so that a read under way can stop early.
+    """
+    thread = SerialExecutor("trialyard-reader")
+    try:
+        while batch := await thread.run(_next_batch, texts):
+            thread.shutdown()
+            yield batch
+    finally:
+        cancelled.set()
+        thread.shutdown()
+
+
+def _next_batch(texts: Iterator[str]) -> list[str]:
+    batch, size = [], 0
+    while size < _BATCH_CHARACTERS and (text := next(texts, None)) is not None:
+        batch.append(text)
+        size += len(text)
+    return batch

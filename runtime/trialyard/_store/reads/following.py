@@ -12,8 +12,7 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.spec import TrialSpec
 from trialyard._store.files.database import explained
 from trialyard._store.history import PlacedTick
-from trialyard._store.queries import INTERRUPTED_SQL, Filter
-from trialyard._store.read_transaction import read_transaction
+from trialyard._store.queries import OUTCOME_SQL, Filter
 from trialyard._store.reader import Store
 from trialyard._store.recorder import FLUSH_BYTES, bytes_held
 from trialyard._store.ticks.stored_ticks import StoredTicks
@@ -21,7 +20,6 @@ from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._store.ticks.tick_reader import TickReader
 
 _PAGE_TICKS = 2_048
-_OUTCOME = f"CASE WHEN {INTERRUPTED_SQL} THEN '{Outcome.INTERRUPTED}' ELSE outcome END"
 _IS_LATEST = "key = (SELECT max(key) FROM trials AS namesake WHERE namesake.id = trials.id)"
 _HAS_ID = "id IN (SELECT value FROM json_each(:ids))"
 _HAS_PROPERTIES = (
@@ -57,7 +55,7 @@ def trials_after(
     conditions = ["key > :key", _IS_LATEST]
     conditions += [_HAS_ID] * bool(ids) + [_HAS_PROPERTIES] * bool(properties)
     query = (
-        f"SELECT key, id, setup, {_OUTCOME} FROM trials"
+        f"SELECT key, id, setup, {OUTCOME_SQL} FROM trials"
         f" WHERE {' AND '.join(conditions)} ORDER BY key LIMIT :limit"
     )
     wanted = {"ids": json.dumps(list(ids)), "properties": json.dumps(dict(properties))}
@@ -104,7 +102,7 @@ class TickFollower:
         return self._unplaced > 0
 
     def read(self, store: Store) -> TickPage:
-        query = f"SELECT setup, ticks, {_OUTCOME} FROM trials WHERE key = :key"
+        query = f"SELECT setup, ticks, {OUTCOME_SQL} FROM trials WHERE key = :key"
         with _one_moment(store) as values:
             if not (rows := store._all(query, values | {"key": self.trial.key})):
                 return TickPage([], problem="was deleted")
@@ -151,8 +149,8 @@ def _ticks_of(store: Store, key: int, setup: str) -> StoredTicks:
 
 @contextmanager
 def _one_moment(store: Store) -> Iterator[dict[str, object]]:
-    """Let a block's queries see the same commits. It gets the values that `_OUTCOME` needs."""
+    """Let a block's queries see the same commits. It gets the values that `OUTCOME_SQL` needs."""
     # Dead writers first: one that ended its trial and left just after the moment did not break off.
     values = store._values(Filter())
-    with explained(store.path), read_transaction(store._connection):
+    with explained(store.path), store._connection.read_transaction():
         yield values

@@ -3,9 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from trialyard._store.reader import TrialRecord
+from trialyard._store.reader import TrialRecord, notes_of
 from trialyard._store.results import totals_of
-from trialyard._store.scores.notes import notes_of
 from trialyard._store.totals import parts_of
 
 

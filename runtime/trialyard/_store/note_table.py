@@ -1,11 +1,11 @@
-"""`NoteTable`: named JSON values about trials, kept beside their records."""
+"""`NoteTable`: named JSON values about trials, kept beside their records, and their checks."""
 
 import json
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from trialyard._base.builtin_values import as_builtin
 from trialyard._base.errors import UsageError, suggest, whole_number
@@ -17,7 +17,19 @@ from trialyard._store.migration import write_transaction
 from trialyard._store.results import TrialResult
 
 CHOICE = "choice"
-"""The name of the notes that `choices` keeps."""
+"""The note that says which of two samples of a task is the better.
+
+It is on the chosen trial, as `{"over": ID}`. A tie is on either, as `{"tie": ID}`.
+"""
+OVER: Final = "over"
+TIE: Final = "tie"
+ON_THE_SAME_TWO = f"""
+name = '{CHOICE}' AND actor IS :actor
+AND (trial, coalesce(json_extract(value, '$.{OVER}'), json_extract(value, '$.{TIE}')))
+    IN (VALUES (:one_key, :other), (:other_key, :one))
+AND trial IN (:one_key, :other_key)
+"""
+
 
 _LONGEST_NAME = 200
 _KEY = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
@@ -91,7 +103,7 @@ class NoteTable:
         """As `add`, in one transaction with the deletion of the notes that meet a condition."""
         return self._write([note], f"DELETE FROM notes WHERE {condition}", values)
 
-    def _write(self, notes: Sequence[NewNote], deletion: str, values: Mapping[str, Any]) -> int:
+    def _write(self, notes: Sequence[NewNote], deletion: str, values: Any) -> int:
         with self._lock, explained(self._path):
             self._writer = self._writer or self._connect()
             with write_transaction(self._writer, self._path):
@@ -104,10 +116,7 @@ class NoteTable:
     def remove(self, trial: str, started: float, note_id: int, created: float) -> None:
         """A later note may get the id of one that is gone, so its time must match too."""
         query = f"DELETE FROM notes WHERE trial = ({_KEY}) AND id = ? AND created = ?"
-        with self._lock, explained(self._path):
-            self._writer = self._writer or self._connect()
-            with write_transaction(self._writer, self._path):
-                self._writer.execute(query, [trial, started, note_id, created])
+        self._write([], query, [trial, started, note_id, created])
 
     def close(self) -> None:
         with self._lock:
@@ -177,3 +186,41 @@ def _convertible(value: Any) -> Any:
     if (converted := as_builtin(value)) is not value:
         return converted
     raise TypeError(f"It holds a {type(value).__name__}")
+
+
+def read_choice(value: Any) -> tuple[Any, bool] | None:
+    """Return the other trial, and whether it is a tie."""
+    if not isinstance(value, Mapping) or len(value) != 1:
+        return None
+    ((kind, other),) = value.items()
+    is_choice = kind in (OVER, TIE) and isinstance(other, str | TrialResult)
+    return (other, kind == TIE) if is_choice else None
+
+
+def checked_choice(value: Any, tick: int | None) -> tuple[Any, bool]:
+    """As `read_choice`, for a new note. Its other trial may be a prefix or a result."""
+    if tick is not None:
+        raise UsageError("A choice is between whole trials, so it takes no tick.")
+    if (read := read_choice(value)) is None:
+        raise UsageError(
+            f'The note "{CHOICE}" compares this trial with another sample of its task. Its value '
+            f"is {{{OVER}: ID}} or {{{TIE}: ID}}, with the other's id as text, not {value!r:.80}."
+        )
+    return read
+
+
+def check_samples(one: TrialResult, other: TrialResult) -> None:
+    """Raise `UsageError` unless these are two samples of one task, of any variants."""
+    if one.id == other.id:
+        raise UsageError(f"A choice needs two trials, and both of these are {one.id}.")
+    advice = "A choice is between two samples of one task, which `--samples 2` plays."
+    for each in (one, other):
+        if each.run is None or each.task is None:
+            raise UsageError(f"Trial {each.id} is of no run's task. {advice}")
+    if one.run != other.run:
+        raise UsageError(f"Trials {one.id} and {other.id} are of different runs. {advice}")
+    if one.task != other.task:
+        raise UsageError(
+            f'Trial {one.id} is of the task "{one.task}", and {other.id} of "{other.task}". '
+            f"{advice}"
+        )

@@ -1,0 +1,1 @@
+"""What servers and commands read from a `Store`: pages, documents and live ticks."""
