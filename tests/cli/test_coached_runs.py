@@ -2,7 +2,6 @@
 
 import pytest
 
-import trialyard
 from processes import trialyard as command
 
 NOTE = '"ana" was coached, so its returns are not its own alone.'
@@ -27,14 +26,3 @@ def test_run_and_report_count_what_a_coach_chose(tmp_path, twice):
 @pytest.mark.process
 def test_an_unrecorded_run_says_who_was_coached():
     assert NOTE in said(*COACHED, "--no-record")
-
-
-@pytest.mark.parametrize(("own", "coachs", "blamed"), [(0, 7, "agent.coach"), (7, None, "agent")])
-def test_a_bad_action_is_blamed_on_who_chose_it(own, coachs, blamed):
-    [result] = trialyard.run(
-        "gymnasium:CartPole-v1",
-        actors={"agent": trialyard.policy(lambda observation: own)},
-        coaches={"agent": trialyard.policy(lambda observation: coachs)},
-        record=False,
-    )
-    assert f'"{blamed}" sent a bad action' in result.error.message

@@ -83,3 +83,11 @@ def test_an_orchestrator_without_a_store_has_nothing_to_show(cli, tmp_path):
         done = cli("trials", "show", "any", "--orchestrator", server.url)
     assert done.returncode == 2
     assert "keeps no records" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["serve", "orchestrator"])
+@pytest.mark.parametrize("flag", ["--directory-host", "--directory-properties"])
+def test_off_is_an_ordinary_value_of_our_own_directory_flags(cli, command, flag):
+    done = cli(command, "--port", 0, flag, "off")
+    assert done.returncode == 2
+    assert f"{flag} needs a directory" in done.stderr

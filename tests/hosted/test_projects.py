@@ -187,3 +187,14 @@ def test_an_unknown_task_is_refused_although_the_default_scenario_is_hosted(proj
     with TestClient(create_app(project=project, record=False)) as http:
         refused = http.post("/reset", json={"task": "chess"})
     assert (refused.status_code, refused.json()["scenarios"][1]) == (404, "noughts")
+
+
+@pytest.mark.parametrize(("own", "coachs", "blamed"), [(0, 7, "agent.coach"), (7, None, "agent")])
+def test_a_bad_action_is_blamed_on_who_chose_it(own, coachs, blamed):
+    [result] = trialyard.run(
+        "gymnasium:CartPole-v1",
+        actors={"agent": trialyard.policy(lambda observation: own)},
+        coaches={"agent": trialyard.policy(lambda observation: coachs)},
+        record=False,
+    )
+    assert f'"{blamed}" sent a bad action' in result.error.message

@@ -56,10 +56,12 @@ def registrar(enabled: bool = True) -> Registrar:
 
 
 def _entry_options(host: str, properties: str, prefix: str = "") -> Callable[[Any], Any]:
+    """With a `prefix` they are Cogment's flags, which have variables and take "off" for none."""
+
     def option(flag: str, key: str, metavar: str, help: str) -> Callable[[Any], Any]:
         def save(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
             source = context.get_parameter_source(parameter.name or "")
-            value = unless_off(value or "")
+            value = unless_off(value or "") if prefix else (value or "").strip()
             is_typed = value and source is click.core.ParameterSource.COMMANDLINE
             context.meta[key] = value, flag if is_typed else ""
 

@@ -21,9 +21,13 @@ def flag(name: str, *variables: str, **settings: Any) -> Decorator:
     )
 
 
+def _boolean(value: object) -> bool:
+    return bool(click.BOOL(str(value).strip() or False))  # click 8.1 refuses an empty value
+
+
 def switch(name: str, *variables: str, default: bool = False, **settings: Any) -> Decorator:
     """Make a boolean option, which may be given bare or as `--name=false`."""
-    settings |= {"type": click.BOOL, "is_flag": False, "flag_value": True, "metavar": "[BOOL]"}
+    settings |= {"type": _boolean, "is_flag": False, "flag_value": True, "metavar": "[BOOL]"}
     return flag(name, *variables, default=default, **settings)
 
 
