@@ -16,30 +16,43 @@ from trialyard._cli.project_option import accept_project
 
 __all__ = ["main"]
 
-_COMMANDS = {
-    "init": "Write a starter project.",
-    "check": "Find the mistakes in a project, and try each scenario.",
-    "scenarios": "List a project's scenarios.",
-    "run": "Run trials and report their results.",
-    "score": "Score recorded trials with a function or a model.",
-    "report": "Compare the variants of a run, or several runs.",
-    "tournament": "Rank implementations by playing them against each other.",
-    "serve": "Host implementations as a gRPC service.",
-    "orchestrator": "Run a project's trials for other processes.",
-    "web": "Open trials to reset/step callers, over HTTP and WebSocket.",
-    "join": "Play one seat of a trial from this process.",
-    "trials": "List, show, delete, start, steer or stop trials.",
-    "signal": "Send news to a live trial, and see the reaction.",
-    "replay": "Print a recorded trial, or check it against today's code.",
-    "export": "Write recorded trials as data to train on.",
-    "weights": "List or prune the versions of published models.",
-    "generate": "Write the modules that Cogment programs import.",
-    "services": "Stand in for Cogment's orchestrator, with its flags.",
-    "client": "Add, find and remove the entries of a directory.",
-    "launch": "Run the scripts of one of Cogment's launch files.",
-    "limits": "List the limits in force.",
-    "version": "Print the version.",
+_SECTIONS = {
+    "Projects": {
+        "init": "Write a starter project.",
+        "check": "Find the mistakes in a project, and try each scenario.",
+        "scenarios": "List a project's scenarios.",
+    },
+    "Playing": {
+        "run": "Run trials and report their results.",
+        "tournament": "Rank implementations by playing them against each other.",
+        "join": "Play one seat of another process's trial.",
+        "signal": "Send news to a live trial, and see the reaction.",
+    },
+    "Results": {
+        "trials": "List, show or delete trials; start, steer or stop live ones.",
+        "report": "Compare the variants of a run, or several runs.",
+        "score": "Score recorded trials with a function or a model.",
+        "replay": "Print a recorded trial, or check it against today's code.",
+        "export": "Write recorded trials as data to train on.",
+        "weights": "List or prune the versions of published models.",
+    },
+    "Servers": {
+        "web": "Serve the web page, and open trials to reset/step programs.",
+        "serve": "Host environments and actors as a gRPC service.",
+        "orchestrator": "Run a project's trials for other processes.",
+    },
+    "Cogment's commands": {
+        "generate": "Write the modules that Cogment programs import.",
+        "launch": "Run the scripts of a launch file.",
+        "services": "Run an orchestrator, datastore, model registry or directory.",
+        "client": "Add, find and remove the entries of a directory.",
+    },
+    "About": {
+        "limits": "List the limits in force.",
+        "version": "Print the version.",
+    },
 }
+_COMMANDS = [name for section in _SECTIONS.values() for name in section]
 
 
 class _LazyCommands(click.Group):
@@ -56,8 +69,10 @@ class _LazyCommands(click.Group):
         raise UsageError(f'There is no command "{cmd_name}". {suggest(cmd_name, _COMMANDS)}')
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+        width = max(map(len, _COMMANDS))
+        for title, section in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in section.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         from trialyard._base.settings import read_limits
@@ -99,7 +114,7 @@ def _release_locals(error: BaseException | None) -> None:
 @click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="trialyard %(version)s")
 def _trialyard() -> None:
-    """Run trials: an environment and its actors, in one process or over gRPC.
+    """Run, record and compare trials: plays of an environment with its actors.
 
     New here? Try `trialyard init demo && cd demo && trialyard run`.
     """

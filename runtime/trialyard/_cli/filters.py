@@ -1,13 +1,11 @@
 """The options that filter and page recorded trials. Their names are `Store.trials` keywords."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from trialyard._cli.options import combined
 from trialyard._store.queries import SORTS
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _variant(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, Any] | None:
@@ -19,12 +17,12 @@ def _variant(_context: object, _option: object, given: tuple[str, ...]) -> dict[
     return variant_filter(parse_setting(each, "--variant") for each in given)
 
 
-_FILTERS = [
+filter_options = combined(
     click.option("--scenario", metavar="NAME", help="Only trials of this scenario."),
     click.option(
         "--outcome",
         metavar="OUTCOME",
-        help="finished, truncated, stopped, failed, interrupted or running.",
+        help="Only trials that are finished, truncated, stopped, failed, interrupted or running.",
     ),
     click.option("--run", metavar="ID", help="Only trials of this run."),
     click.option("--seed", type=int, metavar="S", help="Only trials with this seed."),
@@ -36,16 +34,16 @@ _FILTERS = [
         callback=_variant,
         help="Only trials in which --vary gave the path this value. Repeatable.",
     ),
-    click.option("--implementation", metavar="IMPL", help="A seat that this played."),
-    click.option("--actor", metavar="NAME", help="A seat of this name, or in this team."),
+    click.option("--implementation", metavar="IMPL", help="Only seats that IMPL played."),
+    click.option("--actor", metavar="NAME", help="Only this seat, or this team's seats."),
     click.option(
-        "--min-return", type=float, metavar="X", help="A seat or team that earned at least X."
+        "--min-return", type=float, metavar="X", help="Only seats or teams that earned at least X."
     ),
     click.option(
-        "--max-return", type=float, metavar="X", help="A seat or team that earned at most X."
+        "--max-return", type=float, metavar="X", help="Only seats or teams that earned at most X."
     ),
-]
-_PAGING = [
+)
+paging_options = combined(
     click.option(
         "--sort",
         metavar="KEY",
@@ -53,19 +51,7 @@ _PAGING = [
     ),
     click.option("--limit", type=click.IntRange(min=0), metavar="N", help="At most N trials."),
     click.option("--offset", type=click.IntRange(min=0), metavar="N", help="Skip the first N."),
-]
-
-
-def filter_options(function: _Function) -> _Function:
-    for option in reversed(_FILTERS):
-        function = option(function)
-    return function
-
-
-def paging_options(function: _Function) -> _Function:
-    for option in reversed(_PAGING):
-        function = option(function)
-    return function
+)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,8 @@
 
 import json
 import logging
-from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -27,7 +26,6 @@ _FIELDS = ("trial", "participant", "tick", "kind", "outcome", "seed")
 """The keys of a record's `extra` that a JSON line includes."""
 _LIBRARIES = ("asyncio", "grpc", "uvicorn", "websockets", "py.warnings")
 _JSON_FORMATTER = "trialyard.json_formatter"
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _StderrHandler(logging.Handler):
@@ -120,7 +118,7 @@ def start_server_log() -> None:
     start_log(meta["trialyard.log_level"], meta["trialyard.log_format"])
 
 
-def log_options(function: _Function) -> _Function:
+def log_options(function: Any) -> Any:
     def save(context: click.Context, option: click.Parameter, value: str) -> None:
         context.meta[f"trialyard.{option.name}"] = value
         if option.name == "log_format":

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from math import isnan
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -25,13 +25,26 @@ from trialyard._cli.project_option import project_path
 
 DEFAULT_PORT = 9000
 PORT = click.IntRange(0, 65535)
+COUNT = click.IntRange(min=1)
+PORT_HELP = "The port to listen on. 0 picks a free one."
 
 GRACE_SECONDS = 10.0
 
 _GRACE = "trialyard.grace"
 _FLAGS = "trialyard.flags"
 _SETTINGS = "trialyard.settings"
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    """Return one decorator that adds these options, in this order."""
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
 
 
 def _reserve_stdout(context: click.Context, _: object, wanted: bool) -> bool:
@@ -49,7 +62,7 @@ store_option = click.option(
     "--store",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="The file of records.  [default: the project's .trialyard/trials.db]",
+    help="The file of recorded trials and weights.  [default: the project's .trialyard/trials.db]",
 )
 
 
@@ -59,14 +72,32 @@ orchestrator_option = click.option(
     default=f"grpc://127.0.0.1:{DEFAULT_PORT}",
     show_default=True,
     metavar="URL",
-    help="The one to ask.",
+    help="The orchestrator to ask.",
+)
+store_or_orchestrator_options = combined(
+    store_option,
+    click.option(
+        "--orchestrator", "url", metavar="URL", help="Ask this orchestrator, in place of a store."
+    ),
+)
+recording_options = combined(
+    store_option, click.option("--no-record", is_flag=True, help="Keep no record of the trials.")
+)
+max_ticks_option = click.option(
+    "--max-ticks",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Cut each trial short after N ticks. 0 for no limit.  [default: the scenario's]",
+)
+public_picture_option = click.option(
+    "--public-picture", is_flag=True, help="Show every seat the picture of the whole world."
 )
 
 
 tick_interval_option = click.option(
     "--tick-interval",
     metavar="SECONDS",
-    help='Run on the clock. "manual" opens a tick only when asked, and 0 as fast as possible.',
+    help='The time between ticks. "manual" opens one only when asked, and 0 as fast as possible.',
 )
 
 
@@ -85,33 +116,31 @@ settings_option = click.option(
     metavar="KEY=VALUE",
     help="Change a parameter, as in environment.config.size=6. Repeatable.",
 )
-
-
-def recording_options(function: _Function) -> _Function:
-    no_record = click.option("--no-record", is_flag=True, help="Keep no record.")
-    return store_option(no_record(function))
-
-
-def store_path(store: Path | None) -> Path:
-    """Return the file that `--store` names, or else the project's."""
-    return default_store(project_path()) if store is None else store
-
-
-def adapter_options(function: _Function) -> _Function:
-    """Add `--arg` and `--isolation`."""
-    args = click.option(
+adapter_options = combined(
+    click.option(
         "--arg",
         "args",
         multiple=True,
         metavar="KEY=VALUE",
         help="An argument for an adapter's constructor. Repeatable.",
-    )
-    isolation = click.option(
+    ),
+    click.option(
         "--isolation",
         type=click.Choice(["thread", "process"], case_sensitive=False),
         help="Where each of an adapter's instances runs.  [default: thread]",
+    ),
+)
+
+
+def port_option(default: int) -> Decorator:
+    return click.option(
+        "--port", type=PORT, default=default, show_default=True, metavar="N", help=PORT_HELP
     )
-    return args(isolation(function))
+
+
+def store_path(store: Path | None) -> Path:
+    """Return the file that `--store` names, or else the project's."""
+    return default_store(project_path()) if store is None else store
 
 
 def command_settings() -> Settings:
@@ -129,7 +158,7 @@ def variable_option(
     help: str,
     check: Callable[[str], object] = str,
     **details: Any,
-) -> Callable[[_Function], _Function]:
+) -> Decorator:
     """Make a flag that overrides an environment variable in `command_settings()`."""
 
     def note(context: click.Context, _: object, value: str | bool | None) -> None:
@@ -140,41 +169,42 @@ def variable_option(
     return click.option(flag, expose_value=False, callback=note, help=help, **details)
 
 
-def admission_options(function: _Function) -> _Function:
-    def add(function: _Function, flag: str, limit: Limit, help: str) -> _Function:
-        help = f"{help}  [default: {limit.variable}, or {limit.value}]"
-        check = partial(limit.set_to, source=flag)
-        return variable_option(flag, limit.variable, help, check, metavar="N")(function)
-
-    waiting, trials = DEFAULT_LIMITS.waiting, DEFAULT_LIMITS.trials
-    function = add(function, "--max-waiting", waiting, "How many more may wait for a place.")
-    return add(function, "--max-trials", trials, "How many trials play at once.")
+def _limit_option(flag: str, limit: Limit, help: str) -> Decorator:
+    help = f"{help}  [default: {limit.variable}, or {limit.value}]"
+    check = partial(limit.set_to, source=flag)
+    return variable_option(flag, limit.variable, help, check, metavar="N")
 
 
-def binding_options(function: _Function) -> _Function:
-    for flag, variable, help in (
-        ("--tls-key", KEY_VARIABLE, "Its PEM key."),
-        ("--tls-cert", CERT_VARIABLE, "Serve over TLS, with this PEM certificate chain."),
-    ):
-        help = f"{help}  [default: {variable}]"
-        function = variable_option(flag, variable, help, metavar="FILE")(function)
-    help = "Let others in without a token."
-    function = variable_option("--insecure", INSECURE_VARIABLE, help, is_flag=True)(function)
-    help = (
+admission_options = combined(
+    _limit_option("--max-trials", DEFAULT_LIMITS.trials, "How many trials play at once."),
+    _limit_option("--max-waiting", DEFAULT_LIMITS.waiting, "How many more may wait for a place."),
+)
+binding_options = combined(
+    variable_option(
+        "--host",
+        HOST_VARIABLE,
         "Where to listen. Beyond loopback it needs TRIALYARD_TOKEN or --insecure.  "
-        "[default: TRIALYARD_HOST, or 127.0.0.1]"
-    )
-    return variable_option("--host", HOST_VARIABLE, help, metavar="ADDRESS")(function)
-
-
-def liveness_option(function: _Function) -> _Function:
-    return variable_option(
-        "--liveness",
-        LIVENESS_VARIABLE,
-        "A frozen or cut-off peer is noticed within this time.  "
-        f"[default: {LIVENESS_VARIABLE}, or {LIVENESS_SECONDS:g}]",
-        metavar="SECONDS",
-    )(function)
+        f"[default: {HOST_VARIABLE}, or 127.0.0.1]",
+        metavar="ADDRESS",
+    ),
+    variable_option("--insecure", INSECURE_VARIABLE, "Let others in with no token.", is_flag=True),
+    variable_option(
+        "--tls-cert",
+        CERT_VARIABLE,
+        f"Serve over TLS, with this PEM certificate chain.  [default: {CERT_VARIABLE}]",
+        metavar="FILE",
+    ),
+    variable_option(
+        "--tls-key", KEY_VARIABLE, f"Its PEM key.  [default: {KEY_VARIABLE}]", metavar="FILE"
+    ),
+)
+liveness_option = variable_option(
+    "--liveness",
+    LIVENESS_VARIABLE,
+    "A frozen or cut-off peer is noticed within this time.  "
+    f"[default: {LIVENESS_VARIABLE}, or {LIVENESS_SECONDS:g}]",
+    metavar="SECONDS",
+)
 
 
 def _save_grace(context: click.Context, _: object, seconds: float) -> None:
@@ -183,9 +213,8 @@ def _save_grace(context: click.Context, _: object, seconds: float) -> None:
     context.meta[_GRACE] = seconds
 
 
-def fault_options(function: _Function) -> _Function:
-    """Add `--grace` and `--liveness`."""
-    grace = click.option(
+fault_options = combined(
+    click.option(
         "--grace",
         type=click.FloatRange(0, 86_400),
         default=GRACE_SECONDS,
@@ -195,8 +224,9 @@ def fault_options(function: _Function) -> _Function:
         callback=_save_grace,
         help="How long trials may go on after SIGTERM.  "
         f"[default: TRIALYARD_GRACE, or {GRACE_SECONDS:g}]",
-    )
-    return grace(liveness_option(function))
+    ),
+    liveness_option,
+)
 
 
 def grace_seconds() -> float:

@@ -24,6 +24,11 @@ def project_path() -> str | None:
     return click.get_current_context().meta.get(_PROJECT)
 
 
+def project_flags() -> list[str]:
+    """The words that lead a printed command to this project."""
+    return ["--project", path] if (path := project_path()) else []
+
+
 def _save_project(context: click.Context, _: object, path: str | None) -> None:
     if path is not None:
         context.meta[_PROJECT] = path

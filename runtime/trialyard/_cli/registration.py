@@ -9,7 +9,7 @@ import click
 from trialyard._base.discovery_queries import read_properties
 from trialyard._base.errors import UsageError
 from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABLE, unless_off
-from trialyard._cli.options import command_settings, variable_option
+from trialyard._cli.options import Decorator, command_settings, variable_option
 from trialyard._links.discovery import DirectoryClient
 from trialyard._links.grpc.server import Server
 from trialyard._links.self_registration import Listing, registered
@@ -27,7 +27,7 @@ def registration_options(function: Any) -> Any:
     return option(function)
 
 
-def cogment_registration_flags(prefix: str) -> Callable[[Any], Any]:
+def cogment_registration_flags(prefix: str) -> Decorator:
     """Add the same as Cogment spells them. `prefix` is such as `COGMENT_ORCHESTRATOR_`."""
 
     def add(function: Any) -> Any:
@@ -55,10 +55,10 @@ def registrar(enabled: bool = True) -> Registrar:
     return lambda server, listings: registered(directory, server, listings, host, read)
 
 
-def _entry_options(host: str, properties: str, prefix: str = "") -> Callable[[Any], Any]:
+def _entry_options(host: str, properties: str, prefix: str = "") -> Decorator:
     """With a `prefix` they are Cogment's flags, which have variables and take "off" for none."""
 
-    def option(flag: str, key: str, metavar: str, help: str) -> Callable[[Any], Any]:
+    def option(flag: str, key: str, metavar: str, help: str) -> Decorator:
         def save(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
             source = context.get_parameter_source(parameter.name or "")
             value = unless_off(value or "") if prefix else (value or "").strip()
@@ -69,7 +69,7 @@ def _entry_options(host: str, properties: str, prefix: str = "") -> Callable[[An
         details: dict[str, Any] = {"metavar": metavar, "help": help, "show_envvar": bool(prefix)}
         return click.option(flag, envvar=variable, expose_value=False, callback=save, **details)
 
-    help = "Where others reach it.  [default: --host, or for 0.0.0.0 this machine's name]"
+    help = "The host that it registers.  [default: --host, or for 0.0.0.0 this machine's name]"
     add_host = option(host, _HOST, "HOST", help)
-    add_properties = option(properties, _PROPERTIES, "A=1,B", "What its entries are found by.")
+    add_properties = option(properties, _PROPERTIES, "A=1,B", "Properties to find it by.")
     return lambda function: add_host(add_properties(function))

@@ -9,22 +9,21 @@ import click
 
 from trialyard._base.errors import UsageError
 from trialyard._cli import output
-from trialyard._cli.options import command_settings
+from trialyard._cli.options import combined, command_settings
 
 if TYPE_CHECKING:
     from trialyard._run.control_client import ControlClient, RemoteTrial
 
 T = TypeVar("T")
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def signal_options(function: _Function) -> _Function:
-    to = click.option(
+signal_options = combined(
+    click.option(
         "--to", multiple=True, metavar="NAME", help="An addressee. Repeatable.  [default: all]"
-    )
-    source = click.option("--source", default="", metavar="TEXT", help="Where the news is from.")
-    data = click.option("--data", metavar="JSON", help="Side data, given to each signal.")
-    return to(source(data(function)))
+    ),
+    click.option("--source", default="", metavar="TEXT", help="Where the news is from."),
+    click.option("--data", metavar="JSON", help="Side data, given to each signal."),
+)
 
 
 def signals_of(texts: Sequence[str], source: str, data: str | None) -> list[dict[str, Any]]:
@@ -77,5 +76,6 @@ def say_tick(item: Mapping[str, Any]) -> None:
 
 
 def one_line(value: object, longest: int = 300) -> str:
+    """A value as JSON, cut short."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= longest else f"{text[: longest - 3]}..."

@@ -70,14 +70,16 @@ class _Verdict:
 
 @click.command("check")
 @click.argument("scenario", required=False)
-@click.option("--seed", type=int, default=0, show_default=True, metavar="S", help="Of each trial.")
+@click.option(
+    "--seed", type=int, default=0, show_default=True, metavar="S", help="The seed of every trial."
+)
 @click.option(
     "--max-ticks",
     type=click.IntRange(min=1),
     default=20,
     show_default=True,
     metavar="N",
-    help="Cut each trial short here.",
+    help="Cut each trial short after N ticks.",
 )
 @click.option(
     "--timeout",
@@ -85,7 +87,7 @@ class _Verdict:
     default=10,
     show_default=True,
     metavar="SECONDS",
-    help="The longest response_timeout.",
+    help="The longest that a participant may take to start or to answer.",
 )
 @ignore_option
 @settings_option

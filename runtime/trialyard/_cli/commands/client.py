@@ -30,9 +30,9 @@ _KIND = click.Choice(list(PATHS), case_sensitive=False)
 _ID = click.IntRange(0, 2**64 - 1)
 _SHARED = {
     "timeout": ("COGMENT_CLIENT_TIMEOUT", "30s", "How long to wait for the directory."),
-    "directory_endpoint": (DIRECTORY_VARIABLE, "grpc://localhost:9005", "Where it is."),
+    "directory_endpoint": (DIRECTORY_VARIABLE, "grpc://localhost:9005", "The directory's URL."),
     "directory_authentication_token": (DIRECTORY_TOKEN_VARIABLE, "", "The entries' partition."),
-    "console_output": ("COGMENT_CLIENT_CONSOLE_OUTPUT", "text", "Only text."),
+    "console_output": ("COGMENT_CLIENT_CONSOLE_OUTPUT", "text", "Only text is offered."),
 }
 _FORMER_NAMES = {
     "directory_endpoint": "--endpoint",
@@ -79,7 +79,7 @@ class _ClientGroup(click.Group):
 @click.group("client", cls=_ClientGroup)
 @_shared_flags
 def command() -> None:
-    """Stand in for `cogment client`."""
+    """Edit and read a directory of services, with the flags of `cogment client`."""
 
 
 @command.group("directory")
@@ -91,7 +91,7 @@ def _directory() -> None:
 @_directory.command("register")
 @click.option("--host", required=True, help="Where the service is.")
 @click.option("--port", type=PORT, default=0, metavar="N", help="Needed with the protocol grpc.")
-@click.option("--type", "kind", type=_KIND, required=True)
+@click.option("--type", "kind", type=_KIND, required=True, help="The kind of service.")
 @click.option("--properties", default="", metavar="A=1,B", help="What it is found by.")
 @click.option("--protocol", type=click.Choice(["grpc", "cogment"], False), default="grpc")
 @switch("ssl_required", "COGMENT_CLIENT_SSL_REQUIRED", help="It speaks TLS.")
@@ -140,7 +140,7 @@ async def _may_be_listed(directory: DirectoryClient, number: int) -> bool:
 
 
 @_directory.command("deregister")
-@click.option("--service_id", type=_ID, required=True, metavar="N")
+@click.option("--service_id", type=_ID, required=True, metavar="N", help="The entry's id.")
 @click.option("--secret", required=True, help="As `register` printed it.")
 @_shared_flags
 def _deregister(service_id: int, secret: str) -> None:
@@ -149,9 +149,9 @@ def _deregister(service_id: int, secret: str) -> None:
 
 
 @_directory.command("inquire")
-@click.option("--service_id", type=_ID, metavar="N", help="One entry.")
-@click.option("--type", "kind", type=_KIND, help="Any, by default.")
-@click.option("--properties", default="", metavar="A=1,B", help="Each must be equal.")
+@click.option("--service_id", type=_ID, metavar="N", help="Only the entry with this id.")
+@click.option("--type", "kind", type=_KIND, help="Only this kind of service.")
+@click.option("--properties", default="", metavar="A=1,B", help="Only entries with all of these.")
 @_shared_flags
 def _inquire(service_id: int | None, kind: str | None, properties: str) -> None:
     """List the healthy entries that match, the newest first."""

@@ -34,7 +34,7 @@ from trialyard._store.reader import Store
 @store_option
 @json_option
 def command(out: str, format: str | None, store: Path | None, as_json: bool, **choice: Any) -> None:
-    """Write recorded trials to OUT.jsonl, OUT.parquet or OUT.npz, one row for each action.
+    """Write recorded trials to OUT.jsonl, OUT.parquet or OUT.npz, by default an action a row.
 
     With - for OUT, JSON Lines go to stdout. The options that describe a seat also choose whose
     rows are written.

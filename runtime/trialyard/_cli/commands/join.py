@@ -29,12 +29,17 @@ _SECONDS_AFTER_A_FAULT = 2.0
 @click.argument("url")
 @click.argument("trial")
 @click.option("--as", "name", required=True, metavar="NAME", help="The actor whose seat to take.")
-@click.option("--implementation", required=True, metavar="IMPL", help="One of this project's.")
+@click.option(
+    "--implementation",
+    required=True,
+    metavar="IMPL",
+    help="Who plays it: an actor of this project, or random.",
+)
 @liveness_option
 @variable_option(
     "--token",
     "TRIALYARD_TOKEN",
-    "The seat's own, or the server's.  [default: TRIALYARD_TOKEN]",
+    "The seat's token, or the server's.  [default: TRIALYARD_TOKEN]",
     metavar="TOKEN",
 )
 @json_option

@@ -17,6 +17,7 @@ from trialyard._cli.options import (
     command_settings,
     fault_options,
     metrics_option,
+    port_option,
     recording_options,
 )
 from trialyard._cli.registration import registrar, registration_options
@@ -31,14 +32,7 @@ from trialyard._web import defaults as web_defaults
 
 
 @click.command("orchestrator")
-@click.option(
-    "--port",
-    type=PORT,
-    default=DEFAULT_PORT,
-    show_default=True,
-    metavar="N",
-    help="0 picks a free one.",
-)
+@port_option(DEFAULT_PORT)
 @click.option(
     "--web-port", type=PORT, metavar="N", help="Serve the web page and its routes here too."
 )

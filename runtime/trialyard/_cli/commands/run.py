@@ -1,4 +1,4 @@
-"""`trialyard run`."""
+"""`trialyard run`: plays trials, and reports their results."""
 
 from typing import Any
 
@@ -7,11 +7,8 @@ import click
 from trialyard._base.errors import UsageError
 from trialyard._base.extras import require
 from trialyard._cli.logs import start_log
-from trialyard._cli.runs.flags import (
-    COUNT,
-    run_flags,
-    scheduled,
-)
+from trialyard._cli.options import COUNT, public_picture_option
+from trialyard._cli.runs.flags import run_flags, scheduled
 from trialyard._cli.runs.play import play_and_exit
 from trialyard._cli.runs.summaries import BenchmarkSummary, Summary
 from trialyard._run.run_spec import RunSpec
@@ -37,7 +34,7 @@ def _one_file(_context: object, _option: object, files: tuple[str, ...]) -> str 
     multiple=True,
     callback=_one_file,
     metavar="FILE",
-    help="Play each row over the environment's config: JSON Lines, JSON, CSV or Parquet.",
+    help="Play each row as a task, with its fields as config: JSON Lines, JSON, CSV or Parquet.",
 )
 @click.option("--samples", type=COUNT, metavar="K", help="Play each task K times.  [default: 1]")
 @click.option(
@@ -46,14 +43,14 @@ def _one_file(_context: object, _option: object, files: tuple[str, ...]) -> str 
     metavar="PATH=A,B",
     help="Compare these values of a --set path on the same tasks. Repeatable, for a grid.",
 )
-@click.option("--tag", metavar="TAG", help="Run --trials of every scenario with this tag.")
+@click.option("--tag", metavar="TAG", help="Play and score every scenario with this tag.")
 @click.option("--from", "parent", metavar="TRIAL", help="Fork this recorded trial.")
 @click.option(
-    "--at", type=int, metavar="TICK", help="Where a fork's actors take over.  [default: 0]"
+    "--at", type=int, metavar="TICK", help="With --from, where the actors take over.  [default: 0]"
 )
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your code raises.")
-@click.option("--web", is_flag=True, help="Open the seats of `human` to a browser or an agent.")
-@click.option("--public-picture", is_flag=True, help="Show every seat the whole picture.")
+@click.option("--web", is_flag=True, help="Play `human` seats in a browser, or by an agent.")
+@public_picture_option
 @click.option("--record-pictures", is_flag=True, help="Record the picture of each tick too.")
 @run_flags
 def command(web: bool, as_json: bool, **flags: Any) -> None:
@@ -76,10 +73,10 @@ def command(web: bool, as_json: bool, **flags: Any) -> None:
     if schedule.is_evaluation:
         from trialyard._cli.runs.evaluation_summary import EvaluationSummary
 
-        summary = EvaluationSummary(schedule, as_json, runner, store=flags["store"])
+        summary = EvaluationSummary(runner, schedule, as_json)
     else:
         kind = Summary if schedule.spec.tag is None else BenchmarkSummary
-        summary = kind(schedule, as_json, recorded=bool(runner.store), store=flags["store"])
+        summary = kind(runner, schedule, as_json)
     seats = None
     if web:
         require("web", *web_defaults.MODULES)

@@ -1,4 +1,4 @@
-"""`trialyard score`."""
+"""`trialyard score`: scores recorded trials with a function or a model."""
 
 import shlex
 import sys
@@ -11,7 +11,7 @@ from trialyard._base.figures import counted, money
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import command_settings, json_option, store_option
-from trialyard._cli.project_option import project_path
+from trialyard._cli.project_option import project_flags, project_path
 from trialyard._cli.runs.progress import progress_bar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._eval.scoring.results import ScoreResult, problems_of
@@ -22,7 +22,7 @@ from trialyard._store.scores.counting import Exclusion
 
 @click.command("score")
 @click.argument("run", required=False)
-@click.option("--scorer", required=True, metavar="NAME", help="One of implementations.scorers.")
+@click.option("--scorer", required=True, metavar="NAME", help="A scorer that cogment.yaml lists.")
 @click.option("--again", is_flag=True, help="Score every trial, and replace the scorer's notes.")
 @click.option(
     "--parallel",
@@ -46,8 +46,7 @@ def command(
     the same command goes on after an interruption or a failure.
     """
     start_log("warning", "bare")
-    project = project_path()
-    runner = Runner(command_settings(), project, store=store, record=False)
+    runner = Runner(command_settings(), project_path(), store=store, record=False)
     scoring = Scoring(runner, run, scorer, parallel=parallel, again=again)
     result = scoring.result
 
@@ -62,8 +61,7 @@ def command(
         if as_json:
             output.say_json(result.to_json())
         else:
-            flags = {"--project": project, "--store": store}
-            _show(result, again, [f"{x}" for flag in flags.items() if flag[1] for x in flag])
+            _show(result, again, project_flags() + (["--store", str(store)] if store else []))
         return int(bool(result.failed or result.stopped)) if completed else output.INTERRUPTED
 
     run_and_exit(score)

@@ -13,12 +13,12 @@ from trialyard._cli import output
 from trialyard._cli.logs import log, log_options, start_server_log
 from trialyard._cli.options import (
     DEFAULT_PORT,
-    PORT,
     adapter_options,
     binding_options,
     command_settings,
     fault_options,
     metrics_option,
+    port_option,
 )
 from trialyard._cli.project_option import project_path
 from trialyard._cli.registration import registrar, registration_options
@@ -43,20 +43,13 @@ _SECONDS_TO_FLUSH_STREAMS = 5.0
 
 @click.command("serve")
 @click.argument("implementations", nargs=-1, metavar="[IMPL]...")
-@click.option(
-    "--port",
-    type=PORT,
-    default=DEFAULT_PORT + 1,
-    show_default=True,
-    metavar="N",
-    help="0 picks a free one.",
-)
+@port_option(DEFAULT_PORT + 1)
 @click.option(
     "--protocol",
     type=click.Choice(["both", "cogment"], case_sensitive=False),
     default="both",
     show_default=True,
-    help="Offer the batched link and Cogment's protocol, or only Cogment's.",
+    help="Offer trialyard's faster protocol beside Cogment's, or only Cogment's.",
 )
 @adapter_options
 @binding_options

@@ -1,15 +1,12 @@
-"""`trialyard tournament`."""
+"""`trialyard tournament`: ranks implementations by playing them against each other."""
 
 from typing import Any
 
 import click
 
 from trialyard._cli.logs import start_log
-from trialyard._cli.runs.flags import (
-    COUNT,
-    run_flags,
-    scheduled,
-)
+from trialyard._cli.options import COUNT
+from trialyard._cli.runs.flags import run_flags, scheduled
 from trialyard._cli.runs.play import play_and_exit
 from trialyard._cli.runs.tournament_summary import TournamentSummary
 from trialyard._eval.tournaments import DEFAULT_GAMES, TournamentSpec
@@ -28,7 +25,7 @@ from trialyard._eval.tournaments import DEFAULT_GAMES, TournamentSpec
     "--games",
     type=COUNT,
     metavar="N",
-    help=f"For each group of entrants in each seat order.  [default: {DEFAULT_GAMES}]",
+    help=f"Games for each group of entrants, in each seat order.  [default: {DEFAULT_GAMES}]",
 )
 @click.option(
     "--seat",
@@ -46,7 +43,4 @@ def command(as_json: bool, **flags: Any) -> None:
     """
     start_log("warning", "bare")
     runner, schedule = scheduled(TournamentSpec, flags)
-    summary = TournamentSummary(
-        schedule, as_json, recorded=bool(runner.store), store=flags["store"]
-    )
-    play_and_exit(runner, summary)
+    play_and_exit(runner, TournamentSummary(runner, schedule, as_json))

@@ -9,16 +9,20 @@ import click
 from trialyard._base.extras import require
 from trialyard._cli.logs import log_options, start_server_log
 from trialyard._cli.options import (
-    PORT,
+    COUNT,
     adapter_options,
     admission_options,
     binding_options,
     command_settings,
     fault_options,
+    max_ticks_option,
     metrics_option,
+    port_option,
+    public_picture_option,
     recording_options,
+    settings_option,
 )
-from trialyard._cli.runs.flags import COUNT, keywords_of, runner_of
+from trialyard._cli.runs.flags import keywords_of, runner_of
 from trialyard._cli.servers import Listener, orchestrating, raise_open_file_limit, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
 from trialyard._links.grpc.access import bind_host
@@ -29,20 +33,13 @@ from trialyard._web import defaults as web_defaults
 
 @click.command("web")
 @click.argument("scenario", required=False)
-@click.option(
-    "--port",
-    type=PORT,
-    default=web_defaults.PORT,
-    show_default=True,
-    metavar="N",
-    help="0 picks a free one.",
-)
-@click.option("--seat", metavar="NAME", help="The seat that callers hold.  [default: the first]")
+@port_option(web_defaults.PORT)
+@click.option("--seat", metavar="NAME", help="The seat that programs play.  [default: the first]")
 @click.option(
     "--max-episodes",
     type=COUNT,
     metavar="N",
-    help="How many may be open at once.  "
+    help="How many episodes may be open at once.  "
     f"[default: TRIALYARD_MAX_EPISODES, or {web_defaults.MAX_EPISODES}]",
 )
 @click.option(
@@ -53,15 +50,9 @@ from trialyard._web import defaults as web_defaults
     f"[default: TRIALYARD_MAX_IDLE_SECONDS, or {web_defaults.IDLE_SECONDS:g}]",
 )
 @click.option("--show-state", is_flag=True, help="Let /state show what the seat cannot see.")
-@click.option("--public-picture", is_flag=True, help="Show every seat the whole picture.")
-@click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change a parameter, as in environment.config.size=6. Repeatable.",
-)
+@public_picture_option
+@max_ticks_option
+@settings_option
 @click.option(
     "--actor",
     "actors",
@@ -78,9 +69,11 @@ from trialyard._web import defaults as web_defaults
 @log_options
 @fault_options
 def command(port: int, seat: str | None, metrics_port: int | None, **flags: Any) -> None:
-    """Open SCENARIO, or an adapter such as gymnasium:CartPole-v1, to reset/step callers.
+    """Serve the web page, and open SCENARIO to programs that call reset and step.
 
-    It speaks OpenEnv's WebSocket protocol, stateful HTTP and MCP. /docs lists the routes.
+    On the page you start, play, watch and compare trials. Programs speak OpenEnv's WebSocket
+    protocol, HTTP or MCP, and /docs lists the routes. SCENARIO may be an adapter, such as
+    gymnasium:CartPole-v1, which needs no project.
     """
     require("web", *web_defaults.MODULES)
     from trialyard._web.backend import Backend

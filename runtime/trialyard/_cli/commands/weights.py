@@ -50,7 +50,7 @@ def _list(name: str | None, store: Path | None, as_json: bool) -> None:
 @command.command("prune")
 @click.argument("name")
 @click.option(
-    "--keep", type=click.IntRange(min=1), required=True, metavar="N", help="The latest N stay."
+    "--keep", type=click.IntRange(min=1), required=True, metavar="N", help="Keep the latest N."
 )
 @store_option
 @json_option

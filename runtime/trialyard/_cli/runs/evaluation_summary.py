@@ -23,10 +23,8 @@ from trialyard._store.results import Keyed
 class EvaluationSummary(Summary):
     """The summary of an evaluation. Results wait on disk, since there may be very many."""
 
-    def __init__(
-        self, schedule: Schedule, as_json: bool, runner: Runner, *, store: Path | None
-    ) -> None:
-        super().__init__(schedule, as_json, recorded=bool(runner.store), store=store)
+    def __init__(self, runner: Runner, schedule: Schedule, as_json: bool) -> None:
+        super().__init__(runner, schedule, as_json)
         self._can_retry = False
         self._source: Path | ScoreSheet = runner.store or _score_sheet(schedule, runner)
         """What the report is made from: the store, or else the results as they come."""

@@ -4,7 +4,7 @@ import string
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,10 +12,13 @@ from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.options import (
+    COUNT,
     adapter_options,
+    combined,
     command_settings,
     fault_options,
     json_option,
+    max_ticks_option,
     recording_options,
     settings_option,
     tick_interval_option,
@@ -30,10 +33,7 @@ from trialyard._run.runner import Runner
 from trialyard._run.schedules import Schedule
 from trialyard._run.workers import RAY_ADDRESS
 
-COUNT = click.IntRange(min=1)
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS = [
+run_flags = combined(
     click.option(
         "--parallel",
         type=COUNT,
@@ -54,8 +54,13 @@ _OPTIONS = [
         metavar="[ADDRESS]",
         help="Run on that Ray cluster, or on one started here, with a worker for each CPU.",
     ),
-    click.option("--seed", type=int, metavar="S", help="The seeds are S, S + 1 and so on."),
-    click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit."),
+    click.option(
+        "--seed",
+        type=int,
+        metavar="S",
+        help="The trials' seeds are S, S + 1 and so on.  [default: random]",
+    ),
+    max_ticks_option,
     settings_option,
     click.option("--environment", metavar="IMPL[@ENDPOINT]", help="Replace the environment."),
     click.option(
@@ -75,13 +80,18 @@ _OPTIONS = [
         help="Give a seat, a team, CLASS.* or * a coach, which may replace its actions and reward "
         "it: human, a model or a policy. Repeatable.",
     ),
-    click.option("--orchestrator", "url", metavar="URL", help="Run there, from its project."),
+    click.option(
+        "--orchestrator",
+        "url",
+        metavar="URL",
+        help="Run the trials at this orchestrator, from its project.",
+    ),
     click.option(
         "--resume",
         is_flag=False,
         flag_value="",
         metavar="[RUN]",
-        help="Play only what is missing from that run, or from the latest that matches.",
+        help="Play only the trials that RUN lacks.  [default: the latest run that matches]",
     ),
     click.option(
         "--retry-failed",
@@ -106,13 +116,7 @@ _OPTIONS = [
     adapter_options,
     recording_options,
     json_option,
-]
-
-
-def run_flags(function: _Function) -> _Function:
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function
+)
 
 
 def keywords_of(flags: Keywords) -> Keywords:

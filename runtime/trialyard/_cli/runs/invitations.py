@@ -9,7 +9,7 @@ from trialyard._base.endpoints import CLIENT, normalise_endpoints
 from trialyard._base.errors import TrialyardError
 from trialyard._cli import output
 from trialyard._cli.options import command_settings
-from trialyard._cli.project_option import project_path
+from trialyard._cli.project_option import project_flags
 from trialyard._engine.handle import Trial
 from trialyard._project import Placement
 from trialyard._run.control_client import RemoteTrial
@@ -41,7 +41,7 @@ async def invite(url: str, trial: Trial, seats: Mapping[str, str]) -> None:
     tokens = await trial.seat_tokens() if guarded and sys.stderr.isatty() else {}
     for name, implementation in seats.items():
         words = [url, trial.id, "--as", name, "--implementation", implementation or "IMPL"]
-        words += ["--project", path] if (path := project_path()) else []
+        words += project_flags()
         words += ["--token", tokens[name]] if name in tokens else []
         output.note(f'The seat "{name}" is open. Take it with:')
         output.note(f"  trialyard join {shlex.join(words)}")

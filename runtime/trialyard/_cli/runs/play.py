@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NoReturn
 from trialyard._base.figures import counted
 from trialyard._cli import output
 from trialyard._cli.human.person import Person
-from trialyard._cli.runs.coaching import coaching_notes
 from trialyard._cli.runs.debugger import Debugger
 from trialyard._cli.runs.invitations import invite, open_seats_of
 from trialyard._cli.runs.progress import progress_bar
@@ -43,7 +42,6 @@ def play_and_exit(runner: Runner, summary: Summary, web: "WebSeats | None" = Non
     debugger = Debugger() if schedule.spec.options.debug else None
     person = None if web else _person(summary, planner)
     needs_port = planner and not runner.has_workers and any([*open_seats, *paces])
-    summary.coaching_notes = partial(coaching_notes, runner, schedule)
 
     def seat_person(plan: Plan, seed: int) -> LiveTrial:
         assert person is not None

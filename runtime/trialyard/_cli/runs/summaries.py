@@ -2,20 +2,24 @@
 
 import shlex
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import click
 
+from trialyard._base.errors import StoreError
 from trialyard._base.faults import FaultCode
 from trialyard._base.figures import counted, figure, money
 from trialyard._cli import output
-from trialyard._cli.project_option import project_path
+from trialyard._cli.project_option import project_flags
 from trialyard._cli.runs.reproducer import Reproducer
 from trialyard._cli.runs.tally import Tally
 from trialyard._eval.benchmarks import benchmark_result
+from trialyard._eval.reports.coaching import coaching_note, stored_coaching_notes
+from trialyard._run.runner import Runner
 from trialyard._run.schedules import Results, Schedule
 from trialyard._run.spending import Spending
+from trialyard._store.reader import Store
 from trialyard._store.results import Keyed, TrialResult, totals_of
 
 _LOCKOUTS = {
@@ -40,21 +44,32 @@ def _unstored_flags() -> list[str]:
     return [word for name in names if given.get(name) for word in (f"--{name}", str(given[name]))]
 
 
+def _coaching_notes(runner: Runner, schedule: Schedule) -> list[str]:
+    """Say which seats were coached. Only a record tells how many actions a coach chose."""
+    if runner.url:  # its scenarios are not known here
+        seats = [seat for arm in schedule.arms for seat in arm.coaches]
+    else:
+        plans = map(runner.planner.plan, schedule.arms)
+        seats = [coach.seat for plan in plans for coach in plan.spec.coaches]
+    if seats and runner.store:
+        with suppress(StoreError), Store(runner.store) as store:
+            return stored_coaching_notes(store, [schedule.id])
+    return [coaching_note(seat) for seat in dict.fromkeys(seats)]
+
+
 class Summary:
     """The summary of a plain run. It keeps no results, unless it is to print JSON."""
 
     _keeps_results = False
 
-    def __init__(
-        self, schedule: Schedule, as_json: bool, *, recorded: bool, store: Path | None
-    ) -> None:
+    def __init__(self, runner: Runner, schedule: Schedule, as_json: bool) -> None:
         self.schedule = schedule
         self.as_json = as_json
         self.tally = Tally()
-        self.coaching_notes: Callable[[], list[str]] = list
-        self._recorded = recorded
-        self._project = ["--project", path] if (path := project_path()) else []
-        self._store = ["--store", str(store)] if store else []
+        self._runner = runner
+        self._recorded = recorded = bool(runner.store)
+        self._project = project_flags()
+        self._store = ["--store", str(runner.named_store)] if runner.named_store else []
         self._unstored = _unstored_flags()
         self._results: Results = {}
         self._reproducer = Reproducer(schedule, [*self._project, *self._store], recorded=recorded)
@@ -99,7 +114,7 @@ class Summary:
         return self.schedule.spending.has_reached(self.schedule.spec.max_cost)
 
     def _show_coaching(self, say: Callable[[str], None]) -> None:
-        for note in self.coaching_notes() if self.tally.trials else ():
+        for note in _coaching_notes(self._runner, self.schedule) if self.tally.trials else ():
             say(note)
 
     def _show_spending(self) -> None:

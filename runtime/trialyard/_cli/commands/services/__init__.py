@@ -24,7 +24,7 @@ class _ServicesGroup(click.Group):
 
 @click.group("services", cls=_ServicesGroup)
 def command() -> None:
-    """Stand in for `cogment services`."""
+    """Run one of Cogment's services, with the flags and variables of `cogment services`."""
 
 
 command.add_command(directory.command)

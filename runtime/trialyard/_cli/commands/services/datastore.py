@@ -43,7 +43,7 @@ _MOST_BYTES = 2**30
 )
 @service_flags(_PREFIX, 9003)
 def command(file_storage: str | None, memory_storage_max_samples_size: int | None) -> None:
-    """Record the trials that are logged here, and stream their samples to readers."""
+    """Record logged trials, and stream their samples."""
     if file_storage and memory_storage_max_samples_size:
         raise UsageError(
             "--memory_storage_max_samples_size bounds a temporary store, and --file_storage keeps "

@@ -39,7 +39,10 @@ _FILE_VARIABLE = f"{_PREFIX}PERSISTENCE_FILE"
 @switch("force_permanent", f"{_PREFIX}FORCE_PERMANENT", help="Never check or delete a new entry.")
 @service_flags(_PREFIX, _PORT, registers=False)
 def command(persistence_file: str, **flags: Any) -> None:
-    """Run a directory, where services register and cogment://discover finds them."""
+    """Run a directory of services.
+
+    Services register there, and the endpoint cogment://discover finds them.
+    """
     path = Path(persistence_file) if persistence_file.strip() else None
     options = DirectoryOptions(persistence_file=path, **flags)
     run_service(partial(serving_directory, command_settings(), options), registers=False)

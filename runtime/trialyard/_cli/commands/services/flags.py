@@ -1,15 +1,19 @@
 """The flags that Cogment's services share, in Cogment's spelling."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from trialyard._cli.logs import LEVELS, save_log_format, start_log
-from trialyard._cli.options import PORT, binding_options, fault_options
+from trialyard._cli.options import (
+    PORT,
+    PORT_HELP,
+    Decorator,
+    binding_options,
+    combined,
+    fault_options,
+)
 from trialyard._cli.registration import cogment_registration_flags
-
-Decorator = Callable[[Any], Any]
 
 
 def flag(name: str, *variables: str, **settings: Any) -> Decorator:
@@ -43,17 +47,6 @@ def saved(name: str) -> Any:
     return click.get_current_context().meta[f"cogment.{name}"]
 
 
-def combined(*decorators: Decorator) -> Decorator:
-    """Return one decorator that adds these options, in this order."""
-
-    def decorate(function: Any) -> Any:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
 def _save_format(context: click.Context, option: click.Parameter, value: str) -> None:
     _save(context, option, value)
     save_log_format(context, value, context.command.name)
@@ -81,10 +74,12 @@ def start_service_log() -> None:
 
 def service_flags(prefix: str, port: int, *, registers: bool = True) -> Decorator:
     """Add the flags that `run_service` reads. `prefix` is such as `COGMENT_DIRECTORY_`."""
-    listening = {"type": PORT, "default": port, "metavar": "N", "help": "0 picks a free one."}
+    listening = {"type": PORT, "default": port, "metavar": "N", "help": PORT_HELP}
     return combined(
         flag("port", f"{prefix}PORT", **listening, **SAVED),
-        switch("grpc_reflection", f"{prefix}GRPC_REFLECTION", help="Offer reflection.", **SAVED),
+        switch(
+            "grpc_reflection", f"{prefix}GRPC_REFLECTION", help="Offer gRPC reflection.", **SAVED
+        ),
         *([cogment_registration_flags(prefix)] if registers else []),
         log_flags,
         binding_options,

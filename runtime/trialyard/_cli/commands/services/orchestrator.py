@@ -131,7 +131,7 @@ def command(
     directory_auto_register: bool,
     store: Path | None,
 ) -> None:
-    """Run an orchestrator with no project, as `cogment services orchestrator` does."""
+    """Run an orchestrator with no project, like Cogment's."""
     start_service_log()
     settings = command_settings()
     report = _status_reporter(status_file)

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, get_args
 
 from trialyard._cli import output
+from trialyard._cli.steering import one_line
 from trialyard._core.rewards import COACH_PART
 from trialyard._store.history import Chooser
 from trialyard._store.model_calls import unplayed_calls
@@ -121,7 +122,8 @@ def _say_unplayed_calls(ticks: Iterable[dict[str, Any]]) -> None:
     rows = []
     for _, (name, call) in last:
         reply = call.get("reply") or {}
-        said = _short_json(reply.get("tool_calls") or reply.get("content")) if reply else ""
+        answer = reply.get("tool_calls") or reply.get("content")
+        said = one_line(answer, _NOTE_WIDTH) if reply else ""
         rows.append([name, str(call.get("tick", "")), said, " ".join(str(call["error"]).split())])
     output.say()
     output.say_table(["Call not played", ">Tick", "Answer", "Why"], rows)
@@ -129,15 +131,10 @@ def _say_unplayed_calls(ticks: Iterable[dict[str, Any]]) -> None:
         output.say(f"and {earlier:,} earlier, which --json lists")
 
 
-def _short_json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return f"{text[: _NOTE_WIDTH - 3]}..." if len(text) > _NOTE_WIDTH else text
-
-
 def _say_notes(notes: list[dict[str, Any]]) -> None:
     rows = []
     for note in notes[-_NOTES_SHOWN:]:
-        value = _short_json(note["value"])
+        value = one_line(note["value"], _NOTE_WIDTH)
         about = [note[key] for key in ("name", "actor", "tick", "author")]
         rows.append([*("" if each is None else str(each) for each in about), value])
     output.say()

@@ -35,7 +35,7 @@ def command(
     store: Path | None,
     as_json: bool,
 ) -> None:
-    """Keep a named value about a trial, or about one actor or tick of it.
+    """Keep a named value about a trial, an actor or a tick.
 
     VALUE is a number, true, false, text, or YAML in brackets or quotes, as for --set.
 

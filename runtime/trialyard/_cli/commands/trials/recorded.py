@@ -1,23 +1,26 @@
-"""`trialyard trials`: lists, shows, watches, stops, copies and deletes trials."""
+"""The subcommands of `trialyard trials` that list, show, copy and delete recorded trials."""
 
 import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import counted
 from trialyard._cli import output
-from trialyard._cli.commands import live_trials, note
+from trialyard._cli.commands.trials.summary import say_summary
 from trialyard._cli.filters import filter_options, given, paging_options
-from trialyard._cli.options import json_option, orchestrator_option, store_option, store_path
-from trialyard._cli.shutdown import Shutdown, run_and_exit, until
-from trialyard._cli.steering import ask, control_client
-from trialyard._cli.trial_summary import say_summary
+from trialyard._cli.options import (
+    json_option,
+    store_option,
+    store_or_orchestrator_options,
+    store_path,
+)
+from trialyard._cli.steering import ask
 from trialyard._spaces.text_form import to_text
 from trialyard._store.reader import Store
 from trialyard._store.reads.documents import trial_document
@@ -25,28 +28,19 @@ from trialyard._store.reads.unmet_filters import unmet_filters
 from trialyard._store.results import TrialResult
 from trialyard._store.scores.counting import CountingRule, is_unscored
 
-if TYPE_CHECKING:
-    from trialyard._run.control_client import ControlClient
-
 _R = TypeVar("_R", bound=TrialResult)
 
-PAGE = 30
+_PAGE = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
-@click.group("trials", commands=dict(live_trials.commands.commands))
-def command() -> None:
-    """Look at, annotate, start, steer, stop or delete trials. The start of an id names one."""
+commands = click.Group()
 
 
-command.add_command(note.command)
-
-
-@command.command("list")
+@commands.command("list")
 @filter_options
 @paging_options
-@store_option
-@click.option("--orchestrator", "url", metavar="URL", help="Ask it, in place of a store.")
+@store_or_orchestrator_options
 @json_option
 def _list(
     store: Path | None,
@@ -56,9 +50,9 @@ def _list(
     offset: int | None,
     **choice: Any,
 ) -> None:
-    """List recorded trials, the newest first: one page, or with --json all of them."""
+    """List trials, the newest first. It prints one page, or with --json all of them."""
     choice, offset = given(choice), offset or 0
-    page = PAGE if limit is None else limit
+    page = _PAGE if limit is None else limit
     wanted = limit if as_json else page + 1  # one more tells whether there is a next page
     path = store_path(store)
 
@@ -89,10 +83,9 @@ def _list(
             _explain(records, choice)
 
 
-@command.command("show")
+@commands.command("show")
 @click.argument("trial")
-@store_option
-@click.option("--orchestrator", "url", metavar="URL", help="Ask it, in place of a store.")
+@store_or_orchestrator_options
 @json_option
 def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> None:
     """Sum up a recorded trial. With --json, print every tick too."""
@@ -118,7 +111,7 @@ def _show(trial: str, store: Path | None, url: str | None, as_json: bool) -> Non
             show(trial_document(record), lambda: (tick.to_json() for tick in record.history()))
 
 
-@command.command("copy")
+@commands.command("copy")
 @click.argument("out", type=click.Path(path_type=Path))
 @filter_options
 @paging_options
@@ -142,7 +135,7 @@ def _copy(out: Path, store: Path | None, as_json: bool, **choice: Any) -> None:
         output.say(f"Copied {counted(copied, 'trial')} to {out}.")
 
 
-@command.command("prune")
+@commands.command("prune")
 @click.argument("trials", nargs=-1, metavar="[TRIAL]...")
 @filter_options
 @click.option("--older-than", metavar="AGE", help="Started that long ago, such as 30d or 12h.")
@@ -175,51 +168,6 @@ def _prune(
         output.say(f"Deleted {counted(deleted, 'trial')}.")
 
 
-@command.command("watch")
-@click.argument("trials", nargs=-1, metavar="[TRIAL]...")
-@orchestrator_option
-@json_option
-def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
-    """Print a line for each change of state.
-
-    Follows every trial until Ctrl-C, or the named ones until they have ended.
-    """
-
-    async def follow(client: "ControlClient") -> None:
-        async for result in client.watch(trials):
-            if as_json:
-                output.say_json(_entry(result))
-            else:
-                _say_state(result)
-            if output.reader_left():
-                return
-
-    async def watch(shutdown: Shutdown) -> int:
-        async with control_client(url) as client:
-            await until(shutdown.requested, follow(client))
-        return 0
-
-    run_and_exit(watch)
-
-
-@command.command("stop")
-@click.argument("trials", nargs=-1, required=True, metavar="TRIAL...")
-@click.option("--hard", is_flag=True, help="At once, with no final observations.")
-@orchestrator_option
-@json_option
-def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
-    """End trials after their next set of actions."""
-    results = ask(url, lambda client: client.stop(trials, hard=hard))
-    if as_json:
-        output.say_json({"trials": list(map(_entry, results))})
-        return
-    for result in results:
-        if result.outcome:
-            _say_state(result)
-        else:
-            output.say(f"{result.id}  stopping, once its actors have acted")
-
-
 def _explain(records: Store, filters: dict[str, Any]) -> None:
     for remark in unmet_filters(records, filters):
         output.note(remark, "yellow")
@@ -229,17 +177,6 @@ def _seconds(age: str) -> float:
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhdw])", age.strip().lower()):
         return float(found[1]) * _SECONDS[found[2]]
     raise UsageError(f'--older-than: "{age}" is not a number with s, m, h, d or w, such as 30d.')
-
-
-def _entry(result: TrialResult) -> dict[str, Any]:
-    return result.to_json() | {"state": result.state}
-
-
-def _say_state(result: TrialResult) -> None:
-    reason = " ".join(result.reason.split())
-    ending = f"  {result.outcome}: {reason}" if result.outcome else ""
-    colour = output.OUTCOME_COLOURS.get(result.outcome or "")
-    output.say(f"{result.id}  {result.state}{ending}", colour)
 
 
 def _table(

@@ -1,9 +1,9 @@
-"""The subcommands of `trialyard trials` that start and steer a live trial."""
+"""The subcommands of `trialyard trials` that start, steer, watch and stop live trials."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,25 +11,30 @@ from trialyard._base.errors import UsageError
 from trialyard._cli import output
 from trialyard._cli.options import (
     json_option,
+    max_ticks_option,
     orchestrator_option,
-    store_option,
+    store_or_orchestrator_options,
     store_path,
     tick_interval_option,
 )
-from trialyard._cli.steering import ask, say_tick, signal_options, signals_of, steer
+from trialyard._cli.shutdown import Shutdown, run_and_exit, until
+from trialyard._cli.steering import ask, control_client, say_tick, signal_options, signals_of, steer
 from trialyard._core.pace import MANUAL, checked_interval
 from trialyard._core.seeds import checked_seed
 from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
+
+if TYPE_CHECKING:
+    from trialyard._run.control_client import ControlClient
 
 commands = click.Group()
 
 
 @commands.command("start")
 @click.argument("scenario", required=False)
-@click.option("--id", "trial_id", default="", metavar="ID", help="[default: a fresh one]")
-@click.option("--seed", type=int, metavar="S", help="[default: a fresh one]")
-@click.option("--max-ticks", type=click.IntRange(min=0), metavar="N", help="0 for no limit.")
+@click.option("--id", "trial_id", default="", metavar="ID", help="Its id.  [default: random]")
+@click.option("--seed", type=int, metavar="S", help="Its seed.  [default: random]")
+@max_ticks_option
 @tick_interval_option
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="As for `run`.")
 @click.option("--environment", metavar="IMPL[@ENDPOINT]", help="As for `run`.")
@@ -44,22 +49,22 @@ def _start(
     as_json: bool,
     **changes: Any,
 ) -> None:
-    """Start a trial at an orchestrator, print its id, and leave it running."""
+    """Start a trial at an orchestrator, and print its id."""
     from trialyard._cli.runs.flags import keywords_of
     from trialyard._cli.runs.invitations import invite, open_seats_of
-    from trialyard._run.control_client import ControlClient, RemoteTrial
+    from trialyard._run.control_client import RemoteTrial
     from trialyard._run.options import TrialOptions
 
     options = TrialOptions.take(keywords_of(changes))
 
-    async def start(client: ControlClient) -> TrialResult:
+    async def start(client: "ControlClient") -> TrialResult:
         result = await client.launch(options, checked_seed(seed), trial_id)
         await invite(url, RemoteTrial(client, result.id), open_seats_of(options))
         return result
 
     result = ask(url, start)
     if as_json:
-        output.say_json(result.to_json() | {"state": result.state})
+        output.say_json(_entry(result))
     else:
         output.say(result.id)
 
@@ -79,7 +84,7 @@ def _tick(
     url: str,
     as_json: bool,
 ) -> None:
-    """Open one tick, with each TEXT as a signal, and print it once it is over."""
+    """Open one tick, and print it. Each TEXT is sent with it as a signal."""
     if not texts and (to or source or data):
         raise UsageError("--to, --source and --data describe a signal. Give its TEXT too.")
     signals = signals_of(texts, source, data)
@@ -93,7 +98,7 @@ def _tick(
 @orchestrator_option
 @json_option
 def _pace(trial: str, interval: str, url: str, as_json: bool) -> None:
-    """Change the pace. INTERVAL is seconds, "manual", or 0 for as fast as possible."""
+    """Change the time between ticks. INTERVAL is seconds, "manual", or 0 for no wait."""
     checked = checked_interval(interval)
     steer(url, trial, lambda it: it.set_pace(checked))
     if as_json:
@@ -139,12 +144,13 @@ def _state(trial: str, url: str, as_json: bool) -> None:
 
 @commands.command("reactions")
 @click.argument("trial")
-@store_option
-@click.option("--orchestrator", "url", metavar="URL", help="Ask it, in place of a store.")
+@store_or_orchestrator_options
 @json_option
 def _reactions(trial: str, store: Path | None, url: str | None, as_json: bool) -> None:
-    """Print each tick that carried signals, with what their addressees did."""
+    """Print each signal, with what its addressees did."""
     if url:
+        if store:
+            output.note("--store has no effect here: that orchestrator is asked.")
         reactions = steer(url, trial, lambda it: it.reactions())
     else:
         with Store(store_path(store)) as opened:
@@ -204,6 +210,62 @@ def _sources(trial: str, name: str | None, refresh: bool, url: str, as_json: boo
         for each in sources:
             if each["last_error"]:
                 output.say(f"Last error of {each['name']}: {' '.join(each['last_error'].split())}")
+
+
+@commands.command("watch")
+@click.argument("trials", nargs=-1, metavar="[TRIAL]...")
+@orchestrator_option
+@json_option
+def _watch(trials: tuple[str, ...], url: str, as_json: bool) -> None:
+    """Print a line when a trial changes state.
+
+    Follows every trial until Ctrl-C, or the named ones until they have ended.
+    """
+
+    async def follow(client: "ControlClient") -> None:
+        async for result in client.watch(trials):
+            if as_json:
+                output.say_json(_entry(result))
+            else:
+                _say_state(result)
+            if output.reader_left():
+                return
+
+    async def watch(shutdown: Shutdown) -> int:
+        async with control_client(url) as client:
+            await until(shutdown.requested, follow(client))
+        return 0
+
+    run_and_exit(watch)
+
+
+@commands.command("stop")
+@click.argument("trials", nargs=-1, required=True, metavar="TRIAL...")
+@click.option("--hard", is_flag=True, help="At once, with no final observations.")
+@orchestrator_option
+@json_option
+def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
+    """End trials after their next set of actions."""
+    results = ask(url, lambda client: client.stop(trials, hard=hard))
+    if as_json:
+        output.say_json({"trials": list(map(_entry, results))})
+        return
+    for result in results:
+        if result.outcome:
+            _say_state(result)
+        else:
+            output.say(f"{result.id}  stopping, once its actors have acted")
+
+
+def _entry(result: TrialResult) -> dict[str, Any]:
+    return result.to_json() | {"state": result.state}
+
+
+def _say_state(result: TrialResult) -> None:
+    reason = " ".join(result.reason.split())
+    ending = f"  {result.outcome}: {reason}" if result.outcome else ""
+    colour = output.OUTCOME_COLOURS.get(result.outcome or "")
+    output.say(f"{result.id}  {result.state}{ending}", colour)
 
 
 def _cells(participant: Mapping[str, Any]) -> list[str]:
