@@ -57,6 +57,15 @@ def test_a_run_in_an_empty_folder_can_be_replayed_from_its_record(empty_folder):
     assert replayed.returncode == 0, replayed.stdout + replayed.stderr
 
 
+def test_a_hosted_games_controls_are_checked_against_its_space(empty_folder):
+    (empty_folder / "cogment.yaml").write_text(
+        'trial_params:\n  environment: {implementation: "gymnasium:CartPole-v1"}\n'
+        "  controls: {left: 0, jump: 2}\n"
+    )
+    with pytest.raises(trialyard.ProjectError, match=r'^cogment.yaml:3: "controls.jump" does not'):
+        trialyard.run(record=False)
+
+
 def test_a_scenario_takes_its_seats_from_the_adapter(project):
     [walk] = trialyard.run(record=False, transitions=True)
     assert walk.returns == {"agent": 4}

@@ -69,17 +69,6 @@ def test_a_mistake_in_controls_has_its_line(folder, controls, complaint):
     assert mistake.startswith("cogment.yaml:15") and complaint in mistake
 
 
-def test_a_hosted_games_controls_are_checked_against_its_space(folder):
-    folder.append("""\
-        scenarios:
-          cart:
-            environment: {implementation: "gymnasium:CartPole-v1"}
-            controls: {left: 0, jump: 2}
-        """)
-    [mistake] = folder.mistakes(lambda: folder.load().resolve("cart"))
-    assert mistake.startswith("cogment.yaml:23") and '"controls.jump" does not fit' in mistake
-
-
 def test_rules_refuse_an_action_and_reach_its_schema_and_form(folder):
     with_action(folder, LETTER)
     folder.load()

@@ -128,3 +128,23 @@ def test_malformed_flags():
         parse_setting("max_ticks")
     with pytest.raises(UsageError, match="IMPL@ENDPOINT"):
         Placement.parse("free@")
+
+
+@pytest.mark.parametrize(
+    ("placements", "seat", "undone"),
+    [
+        ({"actors": {"ana": Placement("free")}}, "implementation: mixed", "implementation"),
+        ({"actors": {"ana": Placement("", "grpc://a:1")}}, "endpoint: 'grpc://b:1'", "endpoint"),
+        ({"coaches": {"ana": Placement("free")}}, "coach: mixed", "implementation"),
+    ],
+)
+def test_a_list_of_actors_may_not_undo_a_placement(loaded, placements, seat, undone):
+    setting = f"actors=[{{name: ana, {seat}}}]"
+    [mistake] = loaded.mistakes(lambda: resolve(loaded, setting, **placements))
+    assert mistake.startswith(f"--set actors: this list replaces the {undone} that")
+
+
+def test_a_list_of_actors_may_amend_a_placement_or_narrow_it(loaded):
+    setting = "actors=[{name: ana, optional: true}, {name: bo, implementation: free}]"
+    spec = resolve(loaded, setting, actors={"*": Placement("mixed"), "bo": Placement("free")})
+    assert [each.implementation for each in spec.actors] == ["mixed", "free"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
@@ -12,7 +13,7 @@ from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
 from trialyard._core.spec import coach_name
 from trialyard._hosted.llm.settings import is_model
-from trialyard._project.scenarios.coaches import with_coach
+from trialyard._project.scenarios.coaches import as_mapping, with_coach
 from trialyard._project.scenarios.layers import actor_name, extend
 from trialyard._project.scenarios.sources import refuse_remote_changes
 from trialyard._project.targets import Targets
@@ -137,6 +138,28 @@ def apply_overrides(
                 seats[place] = _put(seats[place], ["actors", target, *keys], value, report, 2)
         params = _put(params, ["actors"], Node(seats, params["actors"].where), report)
     return _changed(params, others, report)
+
+
+def report_undone_placements(params: Node, overrides: Overrides, report: ProblemList) -> None:
+    """Report each placement that a setting of the whole list of `actors` has left with no seat."""
+    lists = {f"--set {path}" for path, _ in overrides.settings if setting_keys(path) == ["actors"]}
+    if not lists:
+        return
+    targets, seats = Targets.of_params(params), ProblemList().items(params["actors"], "actors")
+    coaches = [as_mapping(each["coach"]) for each in seats]
+    for flag, placements, players in (
+        ("--actor, or actors=,", overrides.actors, seats),
+        ("--coach, or coaches=,", overrides.coaches, coaches),
+    ):
+        for (target, placed), key in product(placements.items(), ("implementation", "endpoint")):
+            wanted = getattr(placed, key)
+            found = [players[place][key] for place in targets.places.get(target, ())]
+            if wanted and found and all(e.where in lists and e.value != wanted for e in found):
+                report.add(
+                    found[0].where,
+                    f"this list replaces the {key} that {flag} gives {quoted(target)}. "
+                    "Leave out one of the two.",
+                )
 
 
 def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:
