@@ -115,11 +115,78 @@ def test_a_scenario_has_tasks_that_others_inherit_and_a_run_can_replace(exam):
     assert [each.task for each in exam("listed", trials=9, tasks=SUMS)] == ["a", "1"]
 
 
-def test_a_setting_goes_over_a_tasks_own_value_with_a_warning(exam, caplog):
+@pytest.mark.parametrize("settings", [{POINTS: 3}, {"environment": {"config": {"points": 3}}}])
+def test_a_setting_goes_over_a_tasks_own_value_with_a_warning(exam, caplog, settings):
     with caplog.at_level(logging.WARNING, "trialyard"):
-        results = exam("typed", tasks=SUMS, settings={POINTS: 3})
+        results = exam("typed", tasks=SUMS, settings=settings)
     assert [each.returns["solver"] for each in results] == [3, 3]
     assert caplog.messages == ['Warning: what is set or varied replaces each task\'s own "points".']
+
+
+def test_the_warning_names_only_the_columns_that_lose_a_value(exam, exam_project, caplog):
+    trialyard.load_project(exam_project)
+    from exam_pb2 import Question
+
+    row = {"is_hard": True, "text": "a"}
+    exam("typed", tasks=[row], settings={"environment.config": Question(points=1)})
+    exam("typed", tasks=[row], settings={"environment.config.isHard": False})
+    nested = {"environment.config": {"a": {"x": 2}, "b": {"y": 2}}}
+    exam("untyped", tasks=[{"a": {"x": 1}, "b": {"x": 1}}], settings=nested)
+    named = [each.partition("own ")[2] for each in caplog.messages]
+    assert named == ['"is_hard", "text".', '"is_hard".', '"a".']
+
+
+def test_a_task_is_never_taken_for_a_serialized_config(exam):
+    tasks = [{"content": "word"}]
+    with pytest.raises(trialyard.UsageError, match=r"tasks\[0\]: .* base64"):
+        trialyard.run(environment=echo, actors={"ana": "random"}, tasks=tasks, record=False)
+    [result] = exam("untyped", tasks=tasks, transitions=True)  # whose config has more
+    assert next(result.transitions()).observation["content"] == "word"
+
+
+async def echo(session):
+    session.start([("*", dict(session.config))])
+    async for event in session.all_events():
+        if event.actions:
+            session.end([("*", "")])
+
+
+@trialyard.policy
+def shrug(question):
+    return 0
+
+
+@pytest.mark.parametrize(
+    ("scenario", "keywords"),
+    [
+        ("typed", {}),
+        ("untyped", {"settings": {"trial_params.environment.config.text": "set"}}),
+        ("typed", {"vary": {POINTS: [7, 8], PLAYER: ["right", "wrong"]}, "samples": 2}),
+        ("typed", {"vary": {"environment.implementation": ["typed", "untyped"]}}),
+        ("typed", {"environment": "untyped", "actors": {"*": shrug}, "max_ticks": 3}),
+        ("typed", {"environment": echo, "settings": {"actors.solver.config": {"a": 1}}}),
+        (None, {"environment": echo, "actors": {"ana": shrug}, "project": None}),
+        ("gymnasium:CartPole-v1", {"max_ticks": 1}),
+    ],
+)
+def test_a_task_plays_the_same_after_others_as_alone(exam, tmp_path, scenario, keywords):
+    tasks = [
+        {"id": "a", "Terms": [1, 2], "points": 2, "text": "first", "api_key": "SECRET-a"},
+        {"id": "b"},
+        {"id": "c", "is_hard": True, "terms": [5], "api_key": "SECRET-c"},
+    ]
+
+    def played(tasks, seed):
+        results = exam(scenario, tasks=tasks, seed=seed, transitions=True, **keywords)
+        assert not any(each.error for each in results)
+        with trialyard.records.open(tmp_path / "trials.db") as store:
+            recorded = [store.trial(each.id).parameters for each in results]
+        seen = [repr(next(each.transitions()).observation) for each in results]
+        return list(zip(places(results), recorded, seen, strict=True))
+
+    together = played(tasks, 0)
+    assert together == [each for seed, task in enumerate(tasks) for each in played([task], seed)]
+    assert "SECRET" not in repr([recorded for _, recorded, _ in together])
 
 
 async def test_a_stream_of_tasks_is_read_only_as_it_is_played(exam_project):

@@ -250,3 +250,12 @@ def test_the_command_line(places, unlisted):
         assert cli(*words, *given).returncode == 0
     failed = cli("run", GATE, *given, "--set", "environment.config.fail=true", "--no-record")
     assert "hf_token=***" in failed.stderr
+
+
+def test_a_mask_in_any_task_is_filled_in_or_refused(run):
+    [usual] = run("typed")
+    listed = {"accounts": [{"user": "ana", "password": "***"}]}
+    first, other, later = run("typed", tasks=[listed, {"api_key": "SECRET-other"}, listed])
+    assert first.returns == later.returns == usual.returns != other.returns
+    with pytest.raises(trialyard.UsageError, match=r"tasks\[1\]: .*accounts.1.password holds"):
+        run("typed", tasks=[listed, {"accounts": [{}, {"password": "***"}]}])

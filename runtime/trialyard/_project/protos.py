@@ -82,7 +82,7 @@ def compile_protos(
     return protos if len(report) == mistakes else None
 
 
-def own_folder(root: Path) -> Path:
+def _own_folder(root: Path) -> Path:
     """The project's `.trialyard` folder, which git ignores."""
     folder = root / GENERATED.parent
     folder.mkdir(exist_ok=True)
@@ -161,7 +161,7 @@ def _refresh(root: Path, protos: list[Proto], report: ProblemList) -> _Comments:
         return comments
     # A read-only project whose cache lacks only the comments must still load.
     is_read_only = has_modules and not os.access(generated, os.W_OK)
-    parent = None if is_read_only else own_folder(root)
+    parent = None if is_read_only else _own_folder(root)
     with tempfile.TemporaryDirectory(prefix="compiling-", dir=parent) as folder:
         scratch = Path(folder)
         if protos and not _run_compiler(protos, scratch, report):

@@ -49,23 +49,23 @@ class ControlClient(Executor):
         await self._channel.close()
 
     async def start(
-        self, request: TrialOptions, seed: int | None, trial_id: str = ""
+        self, options: TrialOptions, seed: int | None, trial_id: str = ""
     ) -> "RemoteTrial":
-        entry = await self.launch(request, seed, trial_id)
+        entry = await self.launch(options, seed, trial_id)
         return RemoteTrial(self, entry.id, entry.seed).follow()
 
     async def launch(
-        self, request: TrialOptions, seed: int | None, trial_id: str = ""
+        self, options: TrialOptions, seed: int | None, trial_id: str = ""
     ) -> TrialResult:
         """Start a trial, and do not follow it."""
-        entry = await self._call("Start", start_message(request, seed, trial_id))
-        if request.key.needs_row and not entry.task:  # it has ignored fields that it does not know
+        entry = await self._call("Start", start_message(options, seed, trial_id))
+        if options.key.needs_row and not entry.task:  # it has ignored fields that it does not know
             await self.stop([entry.id], hard=True)
             raise PeerError(
                 "That orchestrator cannot play tasks, samples or variants. It needs a project, and "
                 "as new a trialyard as this one."
             )
-        if request.coaches and not entry.is_coached:
+        if options.coaches and not entry.is_coached:
             await self.stop([entry.id], hard=True)
             raise PeerError(
                 "That orchestrator has no coaches. It needs as new a trialyard as this one."

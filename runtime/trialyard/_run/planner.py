@@ -40,7 +40,7 @@ class Planner:
         self._project: Project | None = None
         self._latest: tuple[TrialOptions, Plan] | None = None
         self._arms: dict[tuple[int, ...], tuple[TrialOptions, Plan]] = {}
-        """A task's plan for each arm, with its options, which keep the ids in use."""
+        """The options and plan of one task of each arm. The options keep the key's ids in use."""
         self._no_project = Provenance()
 
     @property
