@@ -21,7 +21,6 @@ class Backend:
     """
 
     def __init__(self, runner: Runner) -> None:
-        self.planner = runner.planner
         self.settings = runner.settings
         self.store = runner.store and runner.store.absolute()
         self.on_close: list[Callable[[], None]] = []

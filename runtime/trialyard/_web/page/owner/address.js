@@ -16,6 +16,14 @@ export function searchOf(query) {
   return String(new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== "")));
 }
 
+/** Sets these values of a URLSearchParams, and removes those that are empty or false. */
+export function setAll(query, values) {
+  for (const [name, value] of Object.entries(values)) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
+}
+
 /** The `path` and the `query` of the present address. */
 export function here() {
   const [path, ...search] = location.hash.slice(2).split("?");

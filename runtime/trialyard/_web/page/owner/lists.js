@@ -24,6 +24,10 @@ export const factsLine = (facts) =>
     facts.filter(Boolean).map((fact) => h("span", fact)),
   );
 
+/** What stands in for a list that the server has refused. */
+export const refusal = (error) =>
+  h("p.notice", { role: "alert", "data-tone": "failed" }, error.message);
+
 /** A heading that sorts by `key`. A key with "-" before it starts with the greatest. */
 export function sortHeading(selector, text, key, sort, sortBy) {
   const name = key.replace(/^-/, "");

@@ -1,11 +1,11 @@
 // A run's report. The server works out and words every figure, as for `trialyard report`.
 
-import { remember, searchOf } from "./address.js";
+import { remember, searchOf, setAll } from "./address.js";
 import { get, route } from "../shared/api.js";
 import { chart } from "./chart.js";
 import { card, chip, fill, h, refill, table } from "../shared/dom.js";
 import { changeDetector } from "../shared/json.js";
-import { pager, refresher, showStart, sortHeading, spreadCells, toTrials } from "./lists.js";
+import { pager, refresher, refusal, showStart, sortHeading, spreadCells, toTrials } from "./lists.js";
 
 const SETTINGS = ["score", "threshold", "actor", "sort", "page"];
 
@@ -31,10 +31,7 @@ export function reportCards(run, query, signal) {
   means.show(h("p.empty", "Reading the run's trials…"));
 
   function change(values) {
-    for (const [name, value] of Object.entries(values)) {
-      if (value) query.set(name, value);
-      else query.delete(name);
-    }
+    setAll(query, values);
     remember(query);
     return load();
   }
@@ -108,7 +105,7 @@ export function reportCards(run, query, signal) {
   function refused(error) {
     hasChanged(null);
     const reset = h("a", { href: route`#/runs/${run}` }, "Show the report as it comes");
-    showOnly(h("p.notice", { role: "alert", "data-tone": "failed" }, error.message), reset);
+    showOnly(refusal(error), reset);
   }
 
   const scoresChanged = changeDetector();

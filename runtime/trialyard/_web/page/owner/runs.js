@@ -5,7 +5,7 @@ import { get, route } from "../shared/api.js";
 import { badge, h, refill, table } from "../shared/dom.js";
 import { moment, shortId, whole } from "../shared/format.js";
 import { changeDetector } from "../shared/json.js";
-import { pager, refresher, showStart, tally, toTrials } from "./lists.js";
+import { pager, refresher, refusal, showStart, tally, toTrials } from "./lists.js";
 
 export const KINDS = new Map([
   ["run", "Run"],
@@ -49,7 +49,7 @@ async function listScreen({ query, show, signal }, title, onlyKind) {
 
   function refused(error) {
     hasChanged(null);
-    refill(body, h("p.notice", { role: "alert", "data-tone": "failed" }, error.message));
+    refill(body, refusal(error));
   }
 
   const kinds = h(

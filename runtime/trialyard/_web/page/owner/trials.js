@@ -1,12 +1,12 @@
 // The list of trials. Its address holds the filters, the sort and the page.
 
-import { link, remember, searchOf } from "./address.js";
+import { link, remember, searchOf, setAll } from "./address.js";
 import { get, route } from "../shared/api.js";
 import { badge, h, refill, table } from "../shared/dom.js";
 import { filterControls } from "./filters.js";
 import { moment, number, shortId, variantName, whole } from "../shared/format.js";
 import { changeDetector, own } from "../shared/json.js";
-import { pager, refresher, showStart, sortHeading, toTrials, trialAddress } from "./lists.js";
+import { pager, refresher, refusal, showStart, sortHeading, toTrials, trialAddress } from "./lists.js";
 
 const MOST_RETURNS = 4;
 const LONGEST_UNBROKEN = 20;
@@ -37,10 +37,7 @@ export async function trialsScreen({ query: asked, show, signal }) {
   const [body, ways] = [h(".card.stack"), h(".inline")];
 
   function change(values = {}) {
-    for (const [name, value] of Object.entries({ page: "", ...values })) {
-      if (value) query.set(name, value);
-      else query.delete(name);
-    }
+    setAll(query, { page: "", ...values });
     remember(query);
     list.load().then(() => showStart(body));
   }
@@ -65,7 +62,7 @@ export async function trialsScreen({ query: asked, show, signal }) {
     hasChanged(null);
     refill(ways);
     const back = h("a", { href: "#/trials" }, "Show all trials");
-    refill(body, h("p.notice", { role: "alert", "data-tone": "failed" }, error.message), back);
+    refill(body, refusal(error), back);
   }
 
   const list = refresher(draw, refused, signal);
