@@ -39,6 +39,8 @@ def test_a_live_trial_is_steered_and_then_verified(cli, url):
     recorded = cli("trials", "reactions", trial, "--json")
     assert len(recorded["reactions"]) == 2
     assert recorded == cli("trials", "reactions", trial, "--json", *there)
+    both = trialyard("trials", "reactions", trial, "--store", "other.db", *there)
+    assert "--store has no effect" in both.stderr
     cli("replay", trial, "--verify")
     [fork] = cli("run", "--from", trial, "--at", 1, "--json")["trials"]  # nobody steers it
     assert fork["ticks"] == 5
