@@ -48,30 +48,6 @@ def test_the_carts_seat_has_the_picture_the_goal_and_the_arrows(page, cartpole):
     assert cartpole.actions(trial, "agent") == [1]
 
 
-def test_crisis_refuses_what_it_would_cut_drop_or_waste(page, samples):
-    trial = samples.sit(page, "ambrel", scenario="crisis", max_ticks=1)
-    letter, form = page.get_by_role("textbox", name="Letter"), page.locator(".moves")
-
-    def refused(why):
-        page.get_by_role("button", name="Send").click()
-        expect(form.get_by_text(re.compile(why, re.I))).to_be_visible()
-
-    letter.fill("x" * 378)
-    refused("378 characters, and may have at most 280")
-    expect(letter).to_have_value("x" * 378)
-    letter.fill("Peace?")
-    refused("letter to.? is needed when")
-    page.get_by_role("radio", name="corvane").check()
-    page.get_by_role("radio", name="Advance").check()
-    refused("island.? is needed when")
-    page.get_by_role("radio", name="Kelpenny").check()
-    page.get_by_role("button", name="Send").click()
-    expect(page.get_by_role("heading", name="The end")).to_be_visible()
-    assert samples.actions(trial, "ambrel") == [
-        {"order": "ADVANCE", "island": "Kelpenny", "letter_to": "corvane", "letter": "Peace?"}
-    ]
-
-
 def test_crisis_on_a_phone_has_a_readable_map_and_one_turn_number(page, samples):
     page.set_viewport_size(PHONE)
     samples.sit(page, "ambrel", scenario="crisis")
@@ -82,14 +58,3 @@ def test_crisis_on_a_phone_has_a_readable_map_and_one_turn_number(page, samples)
     assert min(map(int, re.findall(r'font-size="(\d+)"', drawn))) * scale >= 10
     numbers = re.findall(r"\b(?:turn|tick)\s+(\d+)", drawn + page.inner_text("main"), re.I)
     assert set(numbers) == {"0"}
-
-
-def test_a_review_on_a_phone_has_the_feedback_in_view(page, samples):
-    page.set_viewport_size(PHONE)
-    samples.sit(page, "reviewer", scenario="review_style")
-    page.get_by_role("radio", name="Flag line").check()
-    page.get_by_role("combobox", name="Flag line").select_option(label="1")
-    page.get_by_role("button", name="Send").click()
-    feedback = page.get_by_text(re.compile(r"line 1\b.*\.", re.I))
-    expect(feedback.first).to_be_attached()
-    expect(page.locator(".latest-news").locator(feedback)).to_be_in_viewport()

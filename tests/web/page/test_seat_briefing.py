@@ -55,6 +55,7 @@ def test_crisis_takes_one_turn_at_a_time_within_its_limits(page, samples):
     page.get_by_role("radio", name="Build").check()
     letter.fill("x" * 378)
     expect_refusal("Letter has 378 characters, and may have at most 280.")
+    expect(letter).to_have_value("x" * 378)
     letter.fill("Peace?")
     expect_refusal("“Letter to” is needed when “Letter” is given.")
     page.get_by_role("radio", name="corvane").check()
