@@ -82,3 +82,15 @@ def test_a_model_that_coaches_does_not_make_its_seat_a_model(tmp_path, monkeypat
         (False, None),
         (True, "tiny"),
     ]
+
+
+def test_a_model_is_judged_before_a_seat_that_a_model_coaches(tmp_path, monkeypatch):
+    store, seats = (
+        tmp_path / "trials.db",
+        {"actors": {"bo": "llm:tiny"}, "coaches": {"ana": "llm:tiny"}},
+    )
+    with scripted_server(monkeypatch) as server:
+        server.script = [reply('{"move": "ROCK"}')] * 20
+        a, b = trialyard.run("luck", **seats, samples=2, max_ticks=1, store=store)
+    with TestClient(create_app(store=store)) as api:
+        assert api.get("/api/pair", params={"a": a.id, "b": b.id}).json()["actor"] == "bo"

@@ -11,7 +11,7 @@ from trialyard._config.scalars import quoted
 from trialyard._spaces.json_form import to_json
 from trialyard._store.exports.choice_pairs import why_no_pair
 from trialyard._store.note_table import check_samples
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store, TrialRecord, setup_of
 from trialyard._store.results import totals_of
 from trialyard._store.scores.choices import add_choice, all_choices, choice_between
 from trialyard._store.scores.run_table import RunRow
@@ -108,8 +108,9 @@ def _judged_actor(record: TrialRecord, named: str | None) -> str:
     if not actors:
         raise UsageError(f"Trial {record.id} has no actor to judge.")
     varied = (it for it in actors for path in record.variant if path.startswith(f"actors.{it}."))
-    models = (each.actor for each in totals_of(record) if each.kind == "tokens")
-    return named or next(varied, None) or next(models, actors[0])
+    coached = {each.seat for each in setup_of(record)[0].coaches}  # their tokens may be a coach's
+    models = [each.actor for each in totals_of(record) if each.kind == "tokens"]
+    return named or next(varied, None) or min(models, key=coached.__contains__, default=actors[0])
 
 
 def _pair_document(
