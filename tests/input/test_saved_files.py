@@ -39,6 +39,7 @@ def test_each_unclear_event_is_named_with_its_cause(project):
         '{"text": "a", "Text": "b"}': 'duplicate key "text"',
         '{"text": "a", "data": {"x": 1, "x": 2}}': 'duplicate key "x"',
         '{"text": "a", "y": 1, "data": {"y": 2}}': 'duplicate key "y"',
+        '{"text": "a", "y": 1, "data": 0}': 'A signal has no "y"',
         '{"text": "a"} {"text": "b"}': "this is not JSON (Extra data)",
     }
     (project / "news.jsonl").write_bytes("\n".join([*lines, ""]).encode())

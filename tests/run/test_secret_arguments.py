@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 import processes
 import trialyard
 import trialyard.records
-from trialyard._base.secret_arguments import SECRET_ENDINGS, SECRET_NAMES
+from trialyard._base.secrets.arguments import SECRET_ENDINGS, SECRET_NAMES
 from trialyard.adapters import as_gymnasium
 from trialyard.web import create_app
 

@@ -86,17 +86,8 @@ class RolloutStream(Iterator[Rollout]):
         self.close()
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        tasks: list[asyncio.Task[T]] = []
-
-        async def start() -> T:
-            tasks.append(asyncio.create_task(work))
-            return await tasks[0]
-
-        async def cancel() -> None:
-            tasks[0].cancel()
-
         try:
-            return background.wait_for(start(), cancel)
+            return background.wait_or_cancel(work)
         except BaseException:
             self.close()
             raise

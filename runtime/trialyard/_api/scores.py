@@ -1,10 +1,8 @@
 """`trialyard.score`."""
 
-import asyncio
 import os
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from trialyard._base import background
@@ -32,17 +30,7 @@ def score(
     """
     runner = Runner(Settings.read(), project, store=store, record=False)
     scoring = Scoring(runner, run, scorer, name=name, parallel=parallel, again=again)
-    tasks: list[asyncio.Task[ScoreResult]] = []
-
-    async def work() -> None:
-        tasks.append(asyncio.create_task(scoring.run()))
-        with suppress(asyncio.CancelledError):
-            await tasks[0]
-
-    async def stop() -> None:
-        tasks[0].cancel()
-
-    background.wait_for(work(), stop)
+    background.wait_or_cancel(scoring.run())
     for problem in problems_of(scoring.result):
         warnings.warn(problem, stacklevel=2)
     return scoring.result

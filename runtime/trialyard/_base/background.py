@@ -35,6 +35,20 @@ def wait_for(work: Coroutine[Any, Any, T], stop: Callable[[], Coroutine[Any, Any
     return working.result()
 
 
+def wait_or_cancel(work: Coroutine[Any, Any, T]) -> T:
+    """As `wait_for`, for work that Ctrl-C cancels."""
+    tasks: list[asyncio.Task[T]] = []
+
+    async def start() -> T:
+        tasks.append(asyncio.create_task(work))
+        return await tasks[0]
+
+    async def cancel() -> None:
+        tasks[0].cancel()
+
+    return wait_for(start(), cancel)
+
+
 def sleep_until_done(working: Future[Any]) -> None:
     # A signal that comes just before a wait, or to another thread, would not end an endless one.
     while not working.done():

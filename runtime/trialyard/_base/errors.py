@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from trialyard._base.secret_values import without_secrets
+from trialyard._base.secrets.values import without_secrets
 
 
 class TrialyardError(Exception):

@@ -1,5 +1,6 @@
 """Numbers as people read them."""
 
+import math
 import re
 from decimal import Decimal
 
@@ -8,6 +9,10 @@ _NUMBER = re.compile(r"(?<![\w-])-?\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}")
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 def figure(value: float) -> str:

@@ -12,7 +12,7 @@ from typing import Self
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
-from trialyard._base.redaction import keep_secret
+from trialyard._base.secrets.redaction import keep_secret
 
 TOKEN_VARIABLE = "TRIALYARD_TOKEN"
 HOST_VARIABLE = "TRIALYARD_HOST"

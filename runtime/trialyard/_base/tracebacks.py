@@ -14,7 +14,7 @@ from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from trialyard._base.faults import Fault, FaultCode, KnownFault
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _ASYNCIO = (os.path.dirname(asyncio.__file__) + os.sep, selectors.__file__)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from trialyard._base.errors import UsageError
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._cli import output
 
 log = logging.getLogger("trialyard")

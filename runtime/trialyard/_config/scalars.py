@@ -9,7 +9,7 @@ from typing import Any
 
 from trialyard._base.endpoints import normalise_endpoint, normalise_endpoints
 from trialyard._base.errors import UsageError
-from trialyard._base.secret_values import without_secrets
+from trialyard._base.secrets.values import without_secrets
 from trialyard._config.nodes import Node
 
 _TRUE = ("true", "yes", "on")

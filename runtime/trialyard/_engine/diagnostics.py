@@ -6,7 +6,7 @@ from copy import copy
 from math import ceil
 from typing import Any
 
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 from trialyard._core.faults import coach_fell_back
 from trialyard._core.rules import Rules
 from trialyard._core.spec import CoachSpec, role_of

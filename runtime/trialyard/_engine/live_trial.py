@@ -10,9 +10,9 @@ from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import StoreError
 from trialyard._base.faults import Fault, FaultCode
 from trialyard._base.limits import Limits
-from trialyard._base.logins import without_logins
 from trialyard._base.rates import Rate
-from trialyard._base.redaction import new_seat_token
+from trialyard._base.secrets.logins import without_logins
+from trialyard._base.secrets.redaction import new_seat_token
 from trialyard._base.settings import Settings
 from trialyard._core.cast import ENVIRONMENT, Cast
 from trialyard._core.coaching import rules_for

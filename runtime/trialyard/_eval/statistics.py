@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from statistics import NormalDist
 
+from trialyard._base.figures import finite
+
 _CONFIDENCE = 0.95
 _MANY_DEGREES = 2_000
 
@@ -48,10 +50,6 @@ class RunningMean:
             return None
         margin = _critical_t(self.count - 1) * stderr
         return mean - margin, mean + margin
-
-
-def finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def pass_chances(samples: int, passes: int) -> list[float]:

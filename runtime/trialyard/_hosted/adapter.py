@@ -12,7 +12,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import KnownFault
-from trialyard._base.secret_arguments import keep_secrets, masked
+from trialyard._base.secrets.arguments import keep_secrets, masked
 from trialyard._base.text import sorted_json
 from trialyard._hosted.games import (
     IGNORED_KEYS,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trialyard._base.secret_arguments import keep_secrets
+from trialyard._base.secrets.arguments import keep_secrets
 from trialyard._base.settings import Settings
 from trialyard._hosted.factories import make_from_factory
 from trialyard._hosted.games import Game, Recipe

@@ -9,7 +9,7 @@ from typing import Any
 
 from trialyard._base.faults import KnownFault
 from trialyard._base.limits import Limits
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._base.settings import Settings
 from trialyard._base.threads import CallThread, ResultCallback, check_room
 from trialyard._hosted.building import build

@@ -14,7 +14,7 @@ from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.global_generators import seed_global_generators
 from trialyard._base.pickling import cloudpickle_advice, installed_cloudpickle, pickled
-from trialyard._base.secret_arguments import keep_secrets
+from trialyard._base.secrets.arguments import keep_secrets
 from trialyard._base.settings import Settings
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.games import Game, Recipe

@@ -13,7 +13,7 @@ from trialyard._base.discovery_queries import (
 )
 from trialyard._base.endpoints import CLIENT, service_url
 from trialyard._base.errors import PeerError, UsageError
-from trialyard._base.secret_values import MASK
+from trialyard._base.secrets.values import MASK
 from trialyard._base.settings import DIRECTORY_VARIABLE, TOKEN_VARIABLE, Settings
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import Metadata, method, why_unreached

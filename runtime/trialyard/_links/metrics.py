@@ -14,7 +14,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from trialyard._base.certificates import own_identity
 from trialyard._base.extras import require
 from trialyard._base.faults import Fault
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._base.settings import Settings
 from trialyard._core.outcomes import Outcome
 from trialyard._links.grpc.access import HttpCheck, address, bind_host, listen

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from google.protobuf.message import Message
 
-from trialyard._base.logins import without_logins
-from trialyard._base.secret_arguments import is_blank, is_masked, is_secret, spelling
-from trialyard._base.secret_values import MASK, keep_argument_secret
+from trialyard._base.secrets.arguments import is_blank, is_masked, is_secret, spelling
+from trialyard._base.secrets.logins import without_logins
+from trialyard._base.secrets.values import MASK, keep_argument_secret
 from trialyard._config import scalars
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from trialyard._base.limits import DEFAULT_LIMITS
-from trialyard._base.secret_arguments import is_blank, is_secret
-from trialyard._base.secret_values import MASK
+from trialyard._base.secrets.arguments import is_blank, is_secret
+from trialyard._base.secrets.values import MASK
 from trialyard._config.nodes import Node, from_python, setting_keys
 from trialyard._project.overrides import Text, read_text
 from trialyard._project.secret_filling import HOLDERS

@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import UsageError
-from trialyard._base.secret_arguments import has_secrets
+from trialyard._base.secrets.arguments import has_secrets
 from trialyard._config.nodes import from_python
 from trialyard._core.briefings import SeatBriefing
 from trialyard._core.frozen_texts import SEEDS_ITSELF

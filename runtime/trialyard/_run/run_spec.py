@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from trialyard._base.errors import ProjectError, UsageError, suggest, whole_number
-from trialyard._base.logins import without_logins
-from trialyard._base.secret_arguments import masked
+from trialyard._base.secrets.arguments import masked
+from trialyard._base.secrets.logins import without_logins
 from trialyard._config.nodes import setting_keys
 from trialyard._config.problems import relocated
 from trialyard._project import Placement, Text

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from trialyard._base.limits import DEFAULT_LIMITS, Limits
-from trialyard._base.secret_values import MASK
+from trialyard._base.secrets.values import MASK
 from trialyard._spaces.plain_forms import IMMUTABLE, plain
 from trialyard._spaces.values import decode_value, encode_value
 

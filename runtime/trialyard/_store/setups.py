@@ -16,9 +16,9 @@ from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import Message
 
 from trialyard._base.endpoints import CLIENT, LOCAL
-from trialyard._base.logins import without_logins
-from trialyard._base.secret_arguments import has_secrets, masked
-from trialyard._base.secret_values import MASK
+from trialyard._base.secrets.arguments import has_secrets, masked
+from trialyard._base.secrets.logins import without_logins
+from trialyard._base.secrets.values import MASK
 from trialyard._base.text import sorted_json
 from trialyard._config.nodes import from_python
 from trialyard._config.problems import ProblemList

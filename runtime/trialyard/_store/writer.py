@@ -13,8 +13,8 @@ from typing import Any
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import FileDescriptor
 
-from trialyard._base.logins import without_logins
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.logins import without_logins
+from trialyard._base.secrets.redaction import redact
 from trialyard._base.version import __version__
 from trialyard._core.spec import TrialSpec
 from trialyard._store.files import writer_locks

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trialyard._base.errors import NoRoom, Problem, StoreError, TrialyardError
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._engine.episodes import OutOfOrder, TrialFailed
 from trialyard._spaces.json_form import to_json
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._cli import output
 
 _LONGEST_LINE = 2**20

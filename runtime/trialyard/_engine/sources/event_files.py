@@ -122,7 +122,7 @@ def _draft(line: str, limits: Limits) -> Draft:
             (key.lower(), value) for key, value in event.items() if key.lower() in SIGNAL_KEYS
         )
         others = {key: value for key, value in event.items() if key.lower() not in SIGNAL_KEYS}
-        data = own.get("data") or {}
+        data = {} if own.get("data") in (None, "") else own["data"]
         if others and own.get("text") and isinstance(data, dict):
             own["data"], others = without_duplicates([*others.items(), *data.items()]), {}
         if isinstance(own.get("to"), str):

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 from trialyard._core.outcomes import Ending, Failure
 from trialyard._engine.plan import Plan
 from trialyard._spaces.rows.arrays import Array

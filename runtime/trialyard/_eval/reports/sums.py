@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from trialyard._base.figures import finite
 from trialyard._core.outcomes import Outcome
 from trialyard._eval.reports.figures import (
     Bar,
@@ -16,7 +17,7 @@ from trialyard._eval.reports.figures import (
     TaskGap,
     Variant,
 )
-from trialyard._eval.statistics import RunningMean, finite, pass_chances
+from trialyard._eval.statistics import RunningMean, pass_chances
 from trialyard._store.scores.notes import Earned
 from trialyard._store.scores.seat_table import SeatRow, TrialRow
 

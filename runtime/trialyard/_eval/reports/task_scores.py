@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from trialyard._base.figures import finite
 from trialyard._eval.reports.sums import TaskScores, difference_of
-from trialyard._eval.statistics import finite
 
 
 @dataclass(slots=True)

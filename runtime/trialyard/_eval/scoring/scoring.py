@@ -11,7 +11,7 @@ from typing import Any
 from trialyard._base.errors import UsageError
 from trialyard._base.figures import without_numbers
 from trialyard._base.loops import is_from_outside
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._base.threads import SerialExecutor
 from trialyard._base.tracebacks import fault_of
 from trialyard._eval.scoring.results import ScoreResult

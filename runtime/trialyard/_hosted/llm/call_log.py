@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trialyard._base.secret_arguments import masked
+from trialyard._base.secrets.arguments import masked
 from trialyard._hosted.llm.completions import Completion
 from trialyard._hosted.llm.conversation import ChatMessage, chat_message
 

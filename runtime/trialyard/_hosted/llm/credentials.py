@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from trialyard._base.errors import UsageError
-from trialyard._base.secret_arguments import is_blank, single_values
-from trialyard._base.secret_values import MASK, SHORTEST_REAL_SECRET
+from trialyard._base.secrets.arguments import is_blank, single_values
+from trialyard._base.secrets.values import MASK, SHORTEST_REAL_SECRET
 from trialyard._hosted.llm.settings import URL_ADVICE, ModelSettings, is_url
 
 _OPENAI = "https://api.openai.com/v1"

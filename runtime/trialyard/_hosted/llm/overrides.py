@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError, suggest
-from trialyard._base.secret_arguments import is_secret, spelling
+from trialyard._base.secrets.arguments import is_secret, spelling
 from trialyard._config.nodes import Node, from_python, merge
 from trialyard._config.problems import ProblemList, snake_case
 from trialyard._config.scalars import quoted

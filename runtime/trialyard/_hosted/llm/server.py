@@ -14,7 +14,7 @@ import openai
 
 from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.rates import retry_after
-from trialyard._base.secret_values import SHORTEST_REAL_SECRET, without_secrets
+from trialyard._base.secrets.values import SHORTEST_REAL_SECRET, without_secrets
 from trialyard._core.frozen_texts import balance_spent, key_refused
 from trialyard._hosted.llm.bodies import RequestBody, Support
 from trialyard._hosted.llm.completions import (

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from trialyard._base.errors import UsageError
-from trialyard._base.secret_arguments import masked
+from trialyard._base.secrets.arguments import masked
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, snake_case

@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from trialyard._base.certificates import tls_problem, web_trust
 from trialyard._base.faults import Fault, KnownFault
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 from trialyard._base.settings import Settings
 from trialyard._hosted.games import (
     ONLY_SEAT,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trialyard._base.faults import Fault
-from trialyard._base.secret_arguments import keep_secrets
+from trialyard._base.secrets.arguments import keep_secrets
 from trialyard._base.tracebacks import fault_of
 from trialyard._hosted.games import GameStep, Wanted, no_seat
 from trialyard._hosted.vector.instances import RowInstance, RowInstances, Work

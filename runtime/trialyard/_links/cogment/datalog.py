@@ -13,7 +13,7 @@ import grpc
 
 from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.errors import TrialyardError
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._base.settings import Settings
 from trialyard._core.cast import cast_of
 from trialyard._core.frozen_texts import ending_text, read_ending

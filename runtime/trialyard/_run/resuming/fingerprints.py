@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._base.secret_arguments import masked
+from trialyard._base.secrets.arguments import masked
 from trialyard._core.spec import ActorSpec
 from trialyard._project.implementations import ListedImplementation
 from trialyard._run.options import TrialOptions, function_name

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from trialyard._base.errors import UsageError
-from trialyard._base.logins import NO_LOGIN
+from trialyard._base.secrets.logins import NO_LOGIN
 from trialyard._config.scalars import quoted
 from trialyard._core.frozen_texts import SEEDS_ITSELF, read_lockout
 from trialyard._core.outcomes import Outcome

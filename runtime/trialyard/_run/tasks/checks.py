@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 
 from trialyard._base.errors import suggest
-from trialyard._base.secret_arguments import is_secret
+from trialyard._base.secrets.arguments import is_secret
 from trialyard._config.nodes import Node, setting_keys
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import quoted

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
 from trialyard._base.scratch import Scratch
-from trialyard._base.secret_arguments import masked
+from trialyard._base.secrets.arguments import masked
 from trialyard._base.text import sorted_json
 from trialyard._config.problems import shown
 from trialyard._config.scalars import quoted

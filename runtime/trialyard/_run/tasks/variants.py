@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import DEFAULT_LIMITS
-from trialyard._base.logins import without_logins
-from trialyard._base.secret_values import MASK
+from trialyard._base.secrets.logins import without_logins
+from trialyard._base.secrets.values import MASK
 from trialyard._config.nodes import Node
 from trialyard._config.scalars import quoted
 from trialyard._core.spec import seat_coached

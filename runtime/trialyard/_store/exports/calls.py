@@ -6,7 +6,7 @@ from heapq import merge
 from operator import attrgetter
 from typing import Any
 
-from trialyard._base.figures import counted
+from trialyard._base.figures import counted, finite
 from trialyard._core.rewards import COACH_PART
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.exports.coach_answers import coach_answers, may_be_coached, unwritten_warning
@@ -14,7 +14,6 @@ from trialyard._store.exports.model_turns import Message
 from trialyard._store.exports.trainer_form import (
     MESSAGES,
     converted,
-    finite,
     for_trainer,
     reply_of,
 )

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from trialyard._base.figures import counted
+from trialyard._base.figures import counted, finite
 from trialyard._core.rewards import COACH_PART
 from trialyard._spaces.text_form import message_text, signal_text, to_text, turn_text, view_text
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.exports.coach_answers import coach_answers, unwritten_warning
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns, answers_in
-from trialyard._store.exports.trainer_form import MESSAGES, content_parts, finite, for_trainer
+from trialyard._store.exports.trainer_form import MESSAGES, content_parts, for_trainer
 from trialyard._store.history import TickRecord
 from trialyard._store.model_calls import settings_in
 from trialyard._store.reader import TrialRecord

@@ -13,7 +13,7 @@ from itertools import groupby, islice, product
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from trialyard._base.figures import counted
+from trialyard._base.figures import counted, finite
 from trialyard._base.scratch import Scratch
 from trialyard._hosted.llm.answers import split_thoughts, without_thoughts
 from trialyard._store.decoding import as_json
@@ -24,7 +24,6 @@ from trialyard._store.exports.model_turns import Message
 from trialyard._store.exports.trainer_form import (
     MESSAGES,
     converted,
-    finite,
     for_trainer,
     reply_of,
     text_of,

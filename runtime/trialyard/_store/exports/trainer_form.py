@@ -1,7 +1,6 @@
 """Messages in the form that TRL and chat templates read, made from the form that servers take."""
 
 import json
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -61,10 +60,6 @@ def text_of(message: Message) -> str:
     return "\n".join(
         part.get("text", "(a picture)") for part in content_parts(message.get("content"))
     )
-
-
-def finite(number: float) -> float | None:
-    return number if math.isfinite(number) else None
 
 
 def _parsed(function: Mapping[str, Any]) -> Mapping[str, Any]:

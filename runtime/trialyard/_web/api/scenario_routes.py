@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from trialyard._base.endpoints import CLIENT
 from trialyard._base.errors import UsageError, suggest
 from trialyard._base.limits import DEFAULT_LIMITS
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 from trialyard._config.scalars import quoted
 from trialyard._core.pace import checked_interval
 from trialyard._engine.external_seats import human_seats, seat_named

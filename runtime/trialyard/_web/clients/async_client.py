@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from trialyard._base.certificates import tls_problem, web_trust
 from trialyard._base.errors import PeerError, UsageError
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 from trialyard._base.settings import Settings
 from trialyard._engine.trial_registry import LONGEST_ID
 from trialyard._links.grpc import channels

@@ -18,7 +18,7 @@ from time import monotonic
 import httpx
 
 from trialyard._base.errors import PeerError, UsageError
-from trialyard._base.redaction import redact
+from trialyard._base.secrets.redaction import redact
 from trialyard._base.settings import CERT_VARIABLE
 from trialyard._web.defaults import PORT
 

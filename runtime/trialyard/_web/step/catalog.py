@@ -14,7 +14,7 @@ from typing import Any
 
 from trialyard._base.endpoints import CLIENT, LOCAL
 from trialyard._base.errors import Problem, ProjectError, UsageError
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._core.seeds import checked_seed

@@ -10,7 +10,7 @@ import numpy as np
 from trialyard._base import background
 from trialyard._base.endpoints import LOCAL
 from trialyard._base.errors import TrialyardError, UsageError
-from trialyard._base.secret_arguments import keep_secrets
+from trialyard._base.secrets.arguments import keep_secrets
 from trialyard._engine.episodes import SECONDS_FOR_OTHER_ACTORS, TrialFailed
 from trialyard._engine.external_seats import ExternalSeat, with_external_seats
 from trialyard._engine.plan import Plan

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from trialyard._base.secret_arguments import keep_secrets
+from trialyard._base.secrets.arguments import keep_secrets
 from trialyard._core.seeds import actor_seed
 from trialyard._hosted.games import ONLY_SEAT, GameStep, Outline, Recipe, wrong_width
 from trialyard._hosted.gym.environments import vector_factory

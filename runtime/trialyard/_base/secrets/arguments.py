@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from trialyard._base.errors import UsageError
-from trialyard._base.logins import NO_LOGIN, without_logins
-from trialyard._base.secret_values import MASK, keep_argument_secret
+from trialyard._base.secrets.logins import NO_LOGIN, without_logins
+from trialyard._base.secrets.values import MASK, keep_argument_secret
 
 SECRET_NAMES = ("authorization", "credentials", "gh_token", "token")
 SECRET_ENDINGS = (

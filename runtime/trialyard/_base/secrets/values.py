@@ -7,7 +7,7 @@ import json
 from collections import OrderedDict
 from contextlib import suppress
 
-from trialyard._base.logins import without_logins
+from trialyard._base.secrets.logins import without_logins
 
 MASK = "***"
 SHORTEST_REAL_SECRET = 6

@@ -3,7 +3,7 @@
 import os
 import re
 
-from trialyard._base.secret_values import MASK, without_secrets
+from trialyard._base.secrets.values import MASK, without_secrets
 
 _VARIABLES = ("TRIALYARD_TOKEN", "OPENAI_API_KEY")
 # Shared by the whole process, since its log is: no orchestrator may print the token of another.
