@@ -18,7 +18,7 @@ implementations:
 
 trial_params:  # the default scenario
   max_ticks: 30
-  instructions: Walk to the **flag** with the arrow keys.
+  instructions: You are the blue square, or `@`. Walk to the green **flag**, or `F`.
   environment: {implementation: maze}
   actors:
     - {name: ana, actor_class: walker, implementation: student}

@@ -1,17 +1,27 @@
 """Gives `student` the move that a person made most recently in each position."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 import trialyard
 from trialyard import records
+
+HERE = Path(__file__).parent
+STORE = HERE / ".trialyard" / "trials.db"
+
+
+def rating(store, trial):
+    """The trial's latest rating, from 1 to 5, or None. That of a single tick does not count."""
+    notes = [n for n in store.notes(trial) if n["name"] == "rating" and n["tick"] is None]
+    return notes[-1]["value"] if notes else None
 
 
 def lessons(store):
     """Yield the position and move of each demonstration and correction, the oldest first."""
     demonstrations = {trial.id for trial in store.trials(implementation="human")}
-    for trial in store.trials():
-        ratings = [note["value"] for note in store.notes(trial) if note["name"] == "rating"]
-        if ratings and ratings[-1] <= 2:
+    for trial in store.trials(outcome="finished"):
+        if rating(store, trial) in (1, 2):
             continue
         for row in trial.transitions("ana"):
             is_shown = trial.id in demonstrations and row.chosen_by == "actor"
@@ -20,12 +30,14 @@ def lessons(store):
 
 
 async def learn():
-    with records.open() as store:
+    with records.open(STORE) as store:
         moves = dict(lessons(store))
-    async with trialyard.Orchestrator() as yard:
+    async with trialyard.Orchestrator(HERE) as yard:
         version = await yard.publish("lessons", moves)
     print(f"Published version {version}. Positions that it knows: {len(moves)}")
 
 
 if __name__ == "__main__":
+    if not STORE.exists():
+        sys.exit("There is nothing to learn from yet. Play first: trialyard run --actor ana=human")
     asyncio.run(learn())

@@ -37,9 +37,12 @@ def chances(logits):
 
 @trialyard.policy(vector=True)
 async def learner(observations, batch):
+    version = batch.config["version"]
     try:
-        weights = await batch.fetch("catch")
-    except trialyard.UsageError:  # nothing has been published yet
-        weights = UNTRAINED
+        weights = await batch.fetch("catch", version or None)
+    except trialyard.UsageError:
+        if version:
+            raise
+        weights = UNTRAINED  # nothing has been published yet
     moves = chances(weights[observations["fruit"], observations["basket"]])
     return (batch.random()[:, None] > moves.cumsum(axis=1)[:, :-1]).sum(axis=1)

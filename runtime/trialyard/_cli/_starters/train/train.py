@@ -1,10 +1,13 @@
-"""Teaches `learner` by policy gradient. Each update is published to the project's store."""
+"""Teaches `learner` by policy gradient, from nothing. Each update is published as a version."""
+
+from pathlib import Path
 
 import numpy as np
 from catch import UNTRAINED, chances
 
 import trialyard
 
+HERE = Path(__file__).parent
 UPDATES, LEARNING_RATE, DISCOUNT = 40, 0.05, 0.9
 
 
@@ -26,9 +29,9 @@ def gradient(weights, seat):
     return total
 
 
-def train(store=".trialyard/trials.db"):
-    weights = UNTRAINED
-    with trialyard.rollouts(vector=512, ticks=24, seed=0, store=store, record=False) as rollouts:
+def train(store=HERE / ".trialyard" / "trials.db"):
+    weights, place = UNTRAINED, {"project": HERE, "store": store}
+    with trialyard.rollouts(vector=512, ticks=24, seed=0, record=False, **place) as rollouts:
         rollouts.publish("catch", weights)
         for update in range(UPDATES):
             rollout = next(rollouts)
