@@ -32,6 +32,7 @@ NEED_NEWER=(
     --ignore=tests/{web/test_openenv,web/test_own_instances,hosted/test_openenv_blame}.py
     --deselect=tests/hosted/test_openenv.py::test_{a_class,tools,overridden_async_methods}
     --deselect=tests/hosted/test_openenv.py::test_{a_stock_server,a_dropped_connection}
+    --deselect=tests/hosted/llm/test_answering.py::test_{a_hosted_environments_own,a_fallback_calls_no_hosted}
     --deselect=tests/wrappers/test_spaces.py::test_values_with_only_a_schema_can_be_sampled
     --deselect=tests/wrappers/test_trl.py::test_a_hosted_tool_is_called
     '--deselect=tests/wrappers/test_trl.py::test_tools_are_typed_and_documented[openenv:stock_guests'

@@ -38,8 +38,9 @@ def test_each_stock_game_has_instructions_and_keys_for_its_actions(name):
     assert len(briefing.controls) == getattr(env.action_space, "n", 5)
 
 
-@pytest.mark.parametrize("name", ["FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "CliffWalking-v1", "Taxi"])
 def test_the_arrows_walk_the_way_that_they_point(name):
+    name = max(each for each in gymnasium.registry if each.startswith(name))  # Taxi's latest
     env = gymnasium.make(name, **({"is_slippery": False} if "Lake" in name else {})).unwrapped
     start, column, row = {"Fro": (9, 1, 4), "Cli": (14, 1, 12), "Tax": (241, 20, 100)}[name[:3]]
     steps = {"ArrowLeft": -column, "ArrowRight": column, "ArrowUp": -row, "ArrowDown": row}
