@@ -30,6 +30,15 @@ def test_a_busy_port_is_named_and_nothing_else_is_printed(cli):
     assert (done.returncode, "the port is in use" in complaint) == (2, True)
 
 
+def test_a_hard_stop_does_not_say_that_it_waits_for_the_actors(arena, cli):
+    with served("orchestrator", "--port", 0, cwd=arena) as server:
+        there = ["--orchestrator", server.url]
+        trial_id = cli("trials", "start", "endless", *there).stdout.strip()
+        said = cli("trials", "stop", trial_id, "--hard", *there).stdout
+        assert said == f"{trial_id}  stopping at once\n"
+        assert "stopped" in cli("trials", "watch", trial_id, *there).stdout
+
+
 def test_trials_are_run_watched_listed_and_stopped_at_an_orchestrator(
     arena, cli, spawn, read_until
 ):

@@ -253,6 +253,8 @@ def _stop(trials: tuple[str, ...], hard: bool, url: str, as_json: bool) -> None:
     for result in results:
         if result.outcome:
             _say_state(result)
+        elif hard:
+            output.say(f"{result.id}  stopping at once")
         else:
             output.say(f"{result.id}  stopping, once its actors have acted")
 
