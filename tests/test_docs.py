@@ -1,4 +1,7 @@
-"""Runs the examples of the README and of each page under docs/, in order, in a copy of the samples.
+"""Runs the examples of the README and of each page under docs/, in order.
+
+A page that has the sentence `NEEDS_SAMPLES` runs in a copy of the samples, and any other in an
+empty folder.
 
 - A `python` block is run as a script or, if it defines tests, by pytest.
 - An `sh` block is run by bash. It stops at the first error; `cd` lasts for the rest of the page.
@@ -23,11 +26,17 @@ from processes import ROOT, environment
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+)| from=(\S+))?\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SAMPLES = ["cogment.yaml", "proto", "actors", "environments", "scripts"]
+NEEDS_SAMPLES = "The examples need the sample project: run them in the root of a clone."
 
 
 def runnable(page):
     blocks = BLOCK.findall(page.read_text())
     return [block for block in blocks if block[1] or block[2] or block[0] in ("python", "sh")]
+
+
+def needs_samples(page):
+    """Whether it says so before its first example."""
+    return NEEDS_SAMPLES in " ".join(page.read_text().partition("```")[0].split())
 
 
 def run(command, folder, log):
@@ -48,7 +57,7 @@ def run(command, folder, log):
 def test_examples_run(page, tmp_path):
     folder, log, here = tmp_path / "work", tmp_path / "log", tmp_path / "here"
     folder.mkdir()
-    for name in SAMPLES:
+    for name in SAMPLES if needs_samples(page) else []:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
     for number, (language, title, source, text) in enumerate(runnable(page)):
         if source:
@@ -68,6 +77,8 @@ def test_examples_run(page, tmp_path):
         assert run(command, folder, log) == 0, f"{text}\n{log.read_text()}"
         if language == "sh":
             folder = Path(here.read_text().strip())
+            assert " &\n" not in text or "\nkill " in text, f"A server is left running:\n{text}"
+            assert not any(path.is_fifo() for path in folder.iterdir()), text
 
 
 def anchors(page):
