@@ -140,3 +140,11 @@ def test_choices_from_the_command_line(play, cli):
     assert cli("trials", "note", one.id, "choice", f"{{over: {two.id[:8]}}}").returncode == 0
     assert cli(*export, "--format", "pairs").stdout == "Wrote 1 pair to out.jsonl\n"
     assert "Add --format pairs" in " ".join(cli(*export).stderr.split())
+
+
+def test_a_missing_rating_is_not_sent_to_a_scorer(play, cli):
+    one, _ = play("1", "2")
+    for _ in ("with no notes", "with others"):
+        said = cli("export", "rated.jsonl", "--score", "rating").stderr
+        assert "the web page or `trialyard trials note`" in said and "trialyard score" not in said
+        cli("trials", "note", one.id, "judge", "1")

@@ -151,7 +151,7 @@ def test_a_conversation_has_what_was_played(coached, export):
     assert (row["chosen_by"], row["return"], row["parts"]) == (CHOSEN_BY, 26, {"coach": -200})
 
 
-@pytest.mark.filterwarnings("ignore:1 task gave no pair")
+@pytest.mark.filterwarnings("ignore:Comparing samples", "ignore:Corrections gave")
 def test_each_correction_is_a_pair(coached, export):
     first, second = export("pairs.parquet", format="pairs")
     assert column(first["prompt"], "content") == ["0", "0", "1"]
@@ -159,7 +159,7 @@ def test_each_correction_is_a_pair(coached, export):
     assert (second["basis"], second["tick"], second["rejected_trial"]) == ("coach", 3, coached.id)
 
 
-@pytest.mark.filterwarnings("ignore:2 tasks gave no pair")
+@pytest.mark.filterwarnings("ignore:Comparing samples", "ignore:Corrections gave")
 def test_a_fork_keeps_its_parents_corrections(coached, export, store):
     (fork,) = trialyard.run(**GAME, parent=coached, at=2, store=store)
     assert (fork.returns, fork.warnings) == (coached.returns, [])
@@ -168,6 +168,14 @@ def test_a_fork_keeps_its_parents_corrections(coached, export, store):
     pairs = [(row["chosen_trial"], row["tick"]) for row in export(format="pairs")]
     assert pairs == [(coached.id, 1), (coached.id, 3), (fork.id, 3)]
     assert records.verify(fork.id, store=store, environment=counting) is None
+
+
+def test_the_command_tells_corrections_from_compared_samples(coached, cli):
+    done = cli("export", "pairs.jsonl", "--format", "pairs")
+    compared, kinds = done.stderr.splitlines()
+    assert compared.startswith("Comparing samples gave no pair for 1 of 1 task")
+    assert "Corrections gave 2 pairs" in kinds and "returns of samples gave 0" in kinds
+    assert done.stdout == "Wrote 2 pairs to pairs.jsonl\n"
 
 
 def test_replay_and_show_tell_of_the_coach(coached, cli, cli_json):

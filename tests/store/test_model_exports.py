@@ -250,7 +250,7 @@ def test_an_answer_to_a_correction_is_no_answer_to_the_same_prompt(play, export)
     play(["best", "b", "c"], [BAD, "a", "b", "c"], answer="json")
     rows, warning = export("pairs")
     assert not rows
-    assert "1 task gave no pair" in warning and "no different answers" in warning
+    assert "no pair for 1 of 1 task" in warning and "no different answers" in warning
 
 
 def test_a_choice_against_a_fallback_says_why_it_gives_no_pair(play, export, store):

@@ -111,5 +111,5 @@ def test_the_command_says_how_many_tasks_gave_no_pair(play, cli):
     done = cli("export", "pairs.jsonl", "--format", "pairs")
     assert done.stdout == "Wrote 1 pair to pairs.jsonl\n"
     said = " ".join(done.stderr.split())
-    assert "3 tasks gave no pair, of 4" in said
+    assert "Comparing samples gave no pair for 3 of 4 tasks" in said and "Corrections" not in said
     assert "2 whose samples tie; 1 with fewer than two samples" in said

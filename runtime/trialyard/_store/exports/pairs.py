@@ -55,14 +55,16 @@ NO_ANSWER = "in which a fallback, a default or a coach played in place of an ans
 def pair_rows(store: Store, seats: Iterable[ChosenSeats], warn: Warn) -> Iterator[dict[str, Any]]:
     """Yield a pair for each correction, and for each task, actor and variant of a run.
 
-    Then say how many tasks gave none.
+    Then say how many were of each kind, if both could be, and how many tasks gave none.
     """
     by_task, alone, basis = _SamplesByTask(store), 0, "return"
+    corrections = 0
     for chosen in seats:
         corrected = False
         if chosen.scores is None:
             for row in _correction_pairs(chosen):
                 corrected = True
+                corrections += 1
                 yield row
         else:
             basis = "score"
@@ -81,8 +83,13 @@ def pair_rows(store: Store, seats: Iterable[ChosenSeats], warn: Warn) -> Iterato
         warn(f"Left out {counted(alone, 'trial')} of no run, which no other sample belongs with.")
     if unpaired:
         warn(
-            f"{counted(unpaired.total(), 'task')} gave no pair, of {tasks:,} (each actor and "
-            f"variant counted apart): {listed(unpaired)}."
+            f"Comparing samples gave no pair for {unpaired.total():,} of {counted(tasks, 'task')} "
+            f"(each actor and variant counted apart): {listed(unpaired)}."
+        )
+    if corrections and tasks:
+        warn(
+            f'Corrections gave {counted(corrections, "pair")} ("basis": "coach"), and comparing '
+            f'the returns of samples gave {tasks - unpaired.total():,} ("basis": "return").'
         )
 
 

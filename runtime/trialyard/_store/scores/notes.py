@@ -8,7 +8,7 @@ from typing import Any
 
 from trialyard._base.errors import UsageError, suggest
 from trialyard._core.spec import team_by_member
-from trialyard._store.note_table import NewNote
+from trialyard._store.note_table import CHOICE, NewNote
 from trialyard._store.reader import Store, TrialRecord, key_of, setup_of
 
 Earned = tuple[float, dict[str, float]]
@@ -49,7 +49,13 @@ def check_score_name(store: Store, name: str | None, runs: Sequence[str] = ()) -
     if name is None or store._all(f"SELECT 1 FROM {notes} AND name = :name LIMIT 1", values):
         return
     names = [row[0] for row in store._all(f"SELECT DISTINCT name FROM {notes}", values)]
-    advice = suggest(name, names) if names else "`trialyard score` writes such notes."
+    by_people = "Ratings and choices come from the web page or `trialyard trials note`."
+    if name in ("rating", CHOICE):
+        advice = f"{by_people} {suggest(name, names)}" if names else by_people
+    elif names:
+        advice = suggest(name, names)
+    else:
+        advice = f"`trialyard score` writes a scorer's notes. {by_people}"
     place = f"of {' or '.join(runs)}" if runs else f"in {store.path}"
     raise UsageError(f'No trial {place} has a note "{name}". {advice}')
 
