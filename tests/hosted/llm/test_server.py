@@ -10,7 +10,8 @@ import threading
 import pytest
 
 import trialyard
-from processes import served
+from ports import reserved_port
+from processes import served, started
 from processes import trialyard as command
 
 HOLD = '{"move": "HOLD"}'
@@ -84,6 +85,25 @@ async def test_an_unreachable_server_fails_even_a_paced_trial(play):
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
         result, _ = await play(model={"base_url": url}, max_ticks=0, tick_interval=0.05)
     assert f"at {url}: The server cannot be reached" in result.error.message
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("flags", [[], ["--workers", 2]], ids=["here", "workers"])
+def test_a_run_says_once_that_its_server_is_down(project, flags):
+    with reserved_port() as port:
+        spec = project(base_url=f"http://127.0.0.1:{port}/v1")
+        done = command("run", "--project", spec, "--trials", 4, "--no-record", *flags)
+    while_running, _ = done.stderr.split("4 failures")
+    assert while_running.count("The server cannot be reached") == 1
+
+
+@pytest.mark.process
+def test_a_long_run_says_so_before_it_ends(project):
+    with reserved_port() as port:
+        spec = project(base_url=f"http://127.0.0.1:{port}/v1")
+        with started("run", "--project", spec, "--trials", 100_000, "--no-record") as run:
+            assert "The server cannot be reached" in run.stderr.readline()
+            assert run.poll() is None
 
 
 async def test_a_request_is_dropped_when_its_tick_or_trial_is_over(server, project):

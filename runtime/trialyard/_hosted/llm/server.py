@@ -31,8 +31,11 @@ from trialyard._hosted.llm.credentials import Credentials, secrets_in
 from trialyard._hosted.llm.refusals import Cause, ErrorReply, read_refusal, refusal_in
 from trialyard._hosted.llm.settings import ModelSettings
 
+log = logging.getLogger("trialyard")
+
 _MOST_TRIES = 6
 _TRIES_IF_NEVER_REACHED = 3
+_MISSES_IN_AN_OUTAGE = 2  # one alone may be an idle connection that the server closed
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
 _SECONDS_TO_CONNECT = 10.0
@@ -88,14 +91,16 @@ class ModelServer:
         self._url = str(self._client.base_url.join("chat/completions"))
         self._concurrency = asyncio.Semaphore(settings.concurrency)
         self._resume_at = 0.0
+        self._misses = _MISSES_IN_AN_OUTAGE - 1  # before any answer, the first is enough
+        """The failed connections of all seats since the latest answer."""
         self._support = Support()
-        for log in _HTTP_LOGS:
-            log.addFilter(credentials)
+        for http_log in _HTTP_LOGS:
+            http_log.addFilter(credentials)
 
     async def close(self) -> None:
         await self._client.close()
-        for log in _HTTP_LOGS:
-            log.removeFilter(self._credentials)
+        for http_log in _HTTP_LOGS:
+            http_log.removeFilter(self._credentials)
 
     async def ask(self, state: RetryState, request: Request) -> Completion:
         """Return the model's reply, which may have a flaw. Raises `NoCompletion`."""
@@ -113,13 +118,17 @@ class ModelServer:
             except openai.APIConnectionError as error:
                 cause = self._quoted(str(error.__cause__ or "") or error.message)
                 problem = f"The server cannot be reached: {cause}"
+                fault = self._fault(f'{problem} Start it, or correct "base_url".')
+                self._misses += 1
+                if self._misses == _MISSES_IN_AN_OUTAGE:  # a run reports failures only as it ends
+                    log.warning("%s", fault.fault.message, extra={"once": True})
                 if not self._back_off(state, problem, tries, {}):
-                    raise self._fault(f'{problem} Start it, or correct "base_url".') from None
+                    raise fault from None
             except _MalformedResponse as error:
                 if not self._back_off(state, str(error), tries, {}):
                     raise self._fault(f"{error} {_ADDRESS_ADVICE}") from None
             else:
-                state.answered, state.failures = True, 0
+                state.answered, state.failures, self._misses = True, 0, 0
                 body.note_taken()
                 return reply
 

@@ -158,6 +158,8 @@ class Logged:
 
     level: int
     text: str
+    once: bool
+    """Whether other workers may say the same, which is then not repeated."""
 
 
 ToPool = Ready | Incompatible | Ended | Rejected | Write | OfShare | WeightRequest | Logged

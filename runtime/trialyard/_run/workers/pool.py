@@ -64,6 +64,7 @@ class WorkerPool(Executor):
         """When the latest worker to be started counts as a straggler."""
         self._last_loss = ""
         self._failed_starts = 0
+        self._logged_once: set[str] = set()
         self._deadline: asyncio.TimerHandle | None = None
         self._closing = False
 
@@ -306,8 +307,11 @@ class WorkerPool(Executor):
                 worker.responder.receive(message)
             case m.Rejected(trial_id, problem):
                 worker.trials.pop(trial_id).fail(UsageError(f"On a worker: {problem}"))
-            case m.Logged(level, text):
-                log.log(level, "%s", text)
+            case m.Logged(level, text, once):
+                if text not in self._logged_once:
+                    log.log(level, "%s", text)
+                if once:
+                    self._logged_once.add(text)
             case m.Ready():
                 if not worker.is_up:
                     worker.is_up, self._failed_starts = True, 0

@@ -202,4 +202,5 @@ class _LogForwarder(logging.Handler):
         self._worker = worker
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._worker.send_now([m.Logged(record.levelno, self.format(record))])
+        once = getattr(record, "once", False)
+        self._worker.send_now([m.Logged(record.levelno, self.format(record), once)])
