@@ -22,6 +22,7 @@ from trialyard._spaces.validation import conform
 from trialyard._spaces.written import read_message, read_plain, read_value
 from trialyard._wire.value_pb2 import Value
 
+_NEEDS_NUMPY = "is an array space, which needs NumPy."
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
 
 
@@ -87,12 +88,17 @@ class ProjectTypes:
 def array_type(node: Node, label: str, report: ProblemList) -> DataType:
     """The type of an array space that is written out."""
     if find_spec("numpy") is None:
-        report.add_about(node, label, f"is an array space, which needs NumPy. {how_to_add('gym')}")
+        report.add_about(node, label, f"{_NEEDS_NUMPY} {how_to_add('gym')}")
         return BROKEN
     from trialyard._project.array_spaces import read_array_space
 
     shape = read_array_space(node, label, report)
     return DataType(VALUE.name, shape=json.dumps(shape, separators=(",", ":"))) if shape else BROKEN
+
+
+def lacks_numpy(report: ProblemList) -> bool:
+    """Whether an array space could not be read for want of NumPy."""
+    return any(_NEEDS_NUMPY in problem.message for problem in report)
 
 
 def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes:

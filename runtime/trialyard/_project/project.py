@@ -21,7 +21,7 @@ from trialyard._hosted.libraries import is_adapter
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.builtin_actors import HUMAN, NamedModels
-from trialyard._project.datatypes import UNDECLARED, ProjectTypes
+from trialyard._project.datatypes import UNDECLARED, ProjectTypes, lacks_numpy
 from trialyard._project.implementations import (
     ListedImplementation,
     ParticipantKind,
@@ -150,8 +150,8 @@ class Project:
 
         self._imported: dict[_Key, Implementation] = {}
         self._catalogs: dict[frozenset[_Key], Catalog] = {}
-        # Without its protos every import would fail, and only repeat that mistake.
-        if report and descriptors is not None:
+        # Without its protos or NumPy, imports would fail too, and only bury that mistake.
+        if report and descriptors is not None and not lacks_numpy(report):
             self._import(self._keys(), report)
         if report:
             report.extend(self.unfilled)
