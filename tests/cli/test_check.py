@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -84,3 +86,61 @@ def test_an_implementation_that_no_scenario_uses_is_imported_too(arena, tmp_path
     assert done.returncode == 2
     assert "cogment.yaml:" in done.stderr
     assert "harald" in done.stderr
+
+
+@pytest.fixture
+def catch(tmp_path, other_processes):
+    trialyard("init", "catch", "--starter", "train", cwd=tmp_path)
+    return tmp_path / "catch"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "tick", "got"),
+    [("SIZE = 7", "SIZE = 9", 0, 8), ('["height"] -= 1', '["height"] -= 4', 2, -2)],
+)
+def test_an_observation_outside_its_declared_space_fails(catch, old, new, tick, got):
+    code = catch / "catch.py"
+    code.write_text(code.read_text().replace(old, new))
+    done = trialyard("check", cwd=catch)
+    assert done.returncode == 1
+    assert f'At tick {tick}, the observation of "ana" is outside its space' in done.stdout
+    assert f"height: expected a whole number from 0 to 6, but got {got}." in done.stdout
+
+
+NARROW = """
+import gymnasium, numpy
+
+class Narrow(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(0, 1, (2,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        return numpy.float32([0, 1]), {}
+
+    def step(self, action):
+        return numpy.float32([0, 5]), 0.0, True, False, {}
+
+gymnasium.register("Narrow-v0", Narrow, disable_env_checker=True)
+"""
+
+
+@pytest.mark.process
+def test_an_observation_outside_a_hosted_space_is_a_warning(tmp_path):
+    (tmp_path / "narrow.py").write_text(NARROW)
+    (tmp_path / "cogment.yaml").write_text("actor_classes: []")
+    done = trialyard("check", "gymnasium:narrow:Narrow-v0", "--json", cwd=tmp_path)
+    (verdict,) = json.loads(done.stdout)["scenarios"]
+    (warning,) = verdict["warnings"]
+    assert (done.returncode, verdict["status"]) == (0, "ok")
+    assert "At tick 1" in warning and "1: expected a number from 0.0 to 1.0" in warning
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_without_numpy_array_spaces_end_on_the_install_command(catch, command):
+    code = "import runpy, sys; sys.modules['numpy'] = None; "
+    code += "runpy.run_module('trialyard', run_name='__main__')"
+    done = subprocess.run(
+        [sys.executable, "-c", code, command], cwd=catch, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert "pip install" in done.stderr.splitlines()[-1]

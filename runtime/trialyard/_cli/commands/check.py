@@ -42,6 +42,7 @@ from trialyard._run.comparison import Difference, differences, match_ignored
 from trialyard._run.diagnosis import Diagnosis, diagnose
 from trialyard._run.experiments import Experiments
 from trialyard._run.ignoring import IgnoredPaths
+from trialyard._run.observed_spaces import first_misfit
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
 from trialyard._run.runner import Runner
@@ -273,6 +274,16 @@ async def _compare_plays(
             await experiments.replace_instance(plan)
         result, ticks = await experiments.play(plan)
         verdict.warnings = list(dict.fromkeys(verdict.warnings + result.warnings))
+        misfit = None if number else first_misfit(plan.spec, ticks)
+        if misfit and plan.spec.environment.adapter:  # many libraries' own spaces are too narrow
+            verdict.warnings.append(misfit)
+        elif misfit:
+            verdict.status = "failed"
+            verdict.message = f"{misfit}\nCorrect the environment, or the declared space."
+            if result.error:  # which the misfit may well have caused
+                verdict.message += f"\n{failure_text(result.error)}"
+                verdict.error = result.to_json()["error"]
+            return
         if result.error:
             which = "Only when played again, " if number else ""
             verdict.status, verdict.message = "failed", which + failure_text(result.error)
