@@ -229,7 +229,7 @@ def test_a_model_s_conversation_follows_the_ticks(page, samples, store, monkeypa
         re.compile(r'Thought 3\..*calls a tool.*act\(\{"move": "ROCK"', re.DOTALL)
     )
     expect(talk).not_to_contain_text("Thought 22.")
-    talk.get_by_role("button", name="Later").click()
+    talk.get_by_role("button", name="Later ticks").click()
     talk.get_by_role("link", name="Tick 22").click()
     expect_tick(page, 22)
     expect(talk.locator("[aria-current]")).to_contain_text("Thought 22.")

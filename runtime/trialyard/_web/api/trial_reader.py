@@ -10,6 +10,20 @@ from trialyard._store.ticks.tick_reader import EVERY_TICK, TickLoader, TickReade
 from trialyard._store.totals import read_report
 
 
+def seats_of(record: TrialRecord) -> list[dict[str, Any]]:
+    """Name what played and what coached each actor's seat. It reads no ticks."""
+    spec = setup_of(record)[0]
+    coaches = {each.seat: each.implementation for each in spec.coaches}
+    return [
+        {
+            "name": actor.name,
+            "implementation": record.implementations.get(actor.name) or actor.implementation,
+            "coach": coaches.get(actor.name),
+        }
+        for actor in spec.actors
+    ]
+
+
 class TrialReader(TickReader):
     """A `TickReader` that has its trial's record. It blocks: use it off the loop."""
 
@@ -35,18 +49,15 @@ class TrialReader(TickReader):
         """Describe who plays each actor's seat: its code, team, coach, model and weights."""
         record, models = self.record, self._models()
         teams = self.spec.team_of
-        coaches = {each.seat: each.implementation for each in self.spec.coaches}
         return [
             {
-                "name": actor.name,
-                "implementation": record.implementations.get(actor.name) or actor.implementation,
-                "team": teams.get(actor.name),
-                "coach": coaches.get(actor.name),
-                "is_model": actor.name in models,
-                "model": models.get(actor.name),
-                "weights": [each for each in record.weights if each["participant"] == actor.name],
+                **seat,
+                "team": teams.get(seat["name"]),
+                "is_model": seat["name"] in models,
+                "model": models.get(seat["name"]),
+                "weights": [each for each in record.weights if each["participant"] == seat["name"]],
             }
-            for actor in self.spec.actors
+            for seat in seats_of(record)
         ]
 
     def _models(self) -> dict[str, str | None]:

@@ -15,6 +15,8 @@ implementations:
     cards: {run: "lounge:cards"}
     markup: {run: "lounge:markup"}
     corridor: {run: "lounge:corridor"}
+    echo: {run: "lounge:echo"}
+    tour: {run: "lounge:tour"}
     race: {run: "lounge:race"}
     counter: {run: "lounge:counter", config_type: lounge.Order}
   actors:
@@ -29,6 +31,16 @@ trial_params:
     - {name: guest, actor_class: talker, implementation: parrot}
 
 scenarios:
+  echo:
+    extends: default
+    environment: {implementation: echo}
+  tour:
+    extends: default
+    instructions: Follow the guide.
+    controls:
+      left: {action: left, keys: [left]}
+      right: {action: right, keys: [right]}
+    environment: {implementation: tour}
   cards:
     environment: {implementation: cards}
     actors:

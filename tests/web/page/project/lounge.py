@@ -19,6 +19,19 @@ async def talk(session):
             session.produce_observations([("*", f"You asked for {event.actions[0].action}. More?")])
 
 
+async def echo(session):
+    session.start([("*", "Say what you would like to see.")])
+    async for event in session.all_events():
+        if event.actions:
+            session.produce_observations([("*", event.actions[0].action)])
+
+
+async def tour(session):
+    """A conversation that has a picture."""
+    session.set_picture(lambda: SCRIPTED_PICTURE, public=True)
+    await talk(session)
+
+
 async def counter(session):
     session.start([("*", session.config)])
     async for event in session.all_events():

@@ -29,6 +29,7 @@ from trialyard._web.api.context import ApiContext
 from trialyard._web.api.repository import entry
 from trialyard._web.api.runs.cache import RunCache
 from trialyard._web.api.runs.reading import refusing_bad_input
+from trialyard._web.api.trial_reader import seats_of
 
 PAGE = 50
 
@@ -218,7 +219,9 @@ def _check(name: str, value: str | None, known: Any) -> None:
 
 def _document(page: TrialPage, exclusions: list[str | None]) -> dict[str, Any]:
     trials: list[dict[str, Any]] = [
-        entry(it) | {"run": it.run, "label": it.label, "exclusion": exclusion, "warnings": []}
+        entry(it)
+        | {"run": it.run, "label": it.label, "exclusion": exclusion, "warnings": []}
+        | {"players": seats_of(it)}
         for it, exclusion in zip(page.records, exclusions, strict=True)
     ]
     return {"trials": trials, "total": page.total, "per_page": PAGE, "remarks": []}

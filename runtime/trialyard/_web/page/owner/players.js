@@ -7,7 +7,7 @@ import { folded, isEmpty, view } from "../shared/values.js";
 
 const MOST_VERSIONS = 4;
 
-const player = (implementation) => (implementation === "human" ? "a person" : implementation);
+export const player = (implementation) => (implementation === "human" ? "a person" : implementation);
 
 /** `parameters` are the trial's, and `colours` has one for each actor. */
 export function playersCard({ actors, environment }, colours) {

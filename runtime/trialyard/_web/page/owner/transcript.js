@@ -4,6 +4,7 @@
 import { get, latestOnly, route } from "../shared/api.js";
 import { h, notice, refill } from "../shared/dom.js";
 import { changeDetector } from "../shared/json.js";
+import { textView } from "../shared/values.js";
 
 const LONGEST_UNFOLDED = 1200;
 const PREVIEW = 400;
@@ -32,7 +33,7 @@ export function transcript(trialId, actor, { signal, tick: first = null, tickLin
     refill(turns, ticks.length ? page.turns.map(item) : h("li.muted", "It has had no turn."));
     const turn = (text, tick) =>
       tick !== null && h("button", { onclick: () => showTick(tick), "data-key": text }, text);
-    const buttons = h(".inline", turn("Earlier", page.earlier), turn("Later", page.later));
+    const buttons = h(".inline", turn("Earlier ticks", page.earlier), turn("Later ticks", page.later));
     refill(pager, h("span.hint", `Ticks ${ticks[0]} to ${ticks.at(-1)}`), buttons);
     pager.hidden = !buttons.hasChildNodes();
   }
@@ -61,7 +62,7 @@ export function transcript(trialId, actor, { signal, tick: first = null, tickLin
 }
 
 function passage({ kind, heading, text }) {
-  const whole = h(".text", text);
+  const whole = h("div", textView(text));
   if (kind === "system") return h("details.passage.system", h("summary.hint", heading), whole);
   const node = h(`.passage.${kind}-text`, h(".hint", heading));
   if (text.length <= LONGEST_UNFOLDED) {
@@ -70,7 +71,7 @@ function passage({ kind, heading, text }) {
   }
   const onclick = () => start.replaceWith(whole);
   const more = h("button.quiet.link", { onclick }, "Show all");
-  const start = h(".text", text.slice(0, PREVIEW), "… ", more);
+  const start = h("div", textView(`${text.slice(0, PREVIEW)}… `), more);
   node.append(start);
   return node;
 }

@@ -7,8 +7,10 @@ import { filterControls } from "./filters.js";
 import { moment, number, shortId, variantName, whole } from "../shared/format.js";
 import { changeDetector, own } from "../shared/json.js";
 import { pager, refresher, refusal, showStart, sortHeading, toTrials, trialAddress } from "./lists.js";
+import { player } from "./players.js";
 
 const MOST_RETURNS = 4;
+const MOST_PLAYERS = 3;
 const LONGEST_UNBROKEN = 20;
 const NEWEST_FIRST = "-started";
 
@@ -118,10 +120,11 @@ function trialsTable(trials, query, sortBy) {
     return [
       h("a", { href, title: trial.id, "data-key": trial.id }, h("code", shortId(trial.id))),
       h(".hint.narrow-only", fitted(place.filter(Boolean).join(" · ") || trial.scenario)),
+      h(".hint.narrow-only", playersOf(trial)),
     ];
   }
 
-  // Each column: its heading, its sort, its classes, its content, and whether it says anything.
+  // Each column: its heading, any sort, its classes, its content, and whether it says anything.
   const columns = [
     ["Trial", "id", "", idOf, true],
     ["Scenario", "scenario", ".optional", (trial) => fitted(trial.scenario ?? "–"), true],
@@ -131,6 +134,7 @@ function trialsTable(trials, query, sortBy) {
     ["Sample", "sample", ".optional.right", (trial) => trial.sample, isSampled],
     ["Variant", "variant", ".optional", (trial) => fitted(variantOf(trial)), trials.some(variantOf)],
     ["Seed", "seed", ".optional.right.muted", (trial) => String(trial.seed), !hasTasks],
+    ["Played by", null, ".optional", playersOf, true],
     ["Outcome", "outcome", "", outcomeOf, true],
     ["Ticks", "-ticks", ".optional.right", (trial) => whole(trial.ticks), true],
     [`Score “${score}”`, "-score", ".returns", (trial) => scoresOf(trial, actor), score],
@@ -146,10 +150,24 @@ function trialsTable(trials, query, sortBy) {
       h("p.hint", `Sorted by the best ${measure}. Filter by an actor or a team to sort by its own.`),
     hasUnscored && h("p.hint", "Unscored: ", EXCLUSIONS.get("unscored").why),
     table(
-      columns.map(([text, key, classes]) => sortHeading(`th${classes}`, text, key, sort, sortBy)),
+      columns.map(([text, key, classes]) =>
+        key ? sortHeading(`th${classes}`, text, key, sort, sortBy) : h(`th${classes}`, text),
+      ),
       trials.map((trial) => columns.map(([, , classes, of]) => h(`td${classes}`, of(trial)))),
     ),
   ];
+}
+
+/** Each kind of player once. People and coaches come first, so that a long cast hides neither. */
+function playersOf({ players }) {
+  const named = ({ implementation, coach }) =>
+    player(implementation) + (coach ? ` coached by ${player(coach)}` : "");
+  const rank = ({ implementation, coach }) =>
+    [implementation, coach].includes("human") ? 0 : coach ? 1 : 2;
+  const kinds = [...new Set(players.toSorted((a, b) => rank(a) - rank(b)).map(named))];
+  const shown = kinds.slice(0, MOST_PLAYERS).join(", ") + (kinds.length > MOST_PLAYERS ? ", …" : "");
+  const title = players.map((each) => `${each.name}: ${named(each)}`).join("\n");
+  return h("span.long-name", { title }, shown);
 }
 
 const outcomeOf = (trial) => [

@@ -1,5 +1,6 @@
 // All that a seat has seen and done, in order. Observations that are text read as a conversation.
 
+import { isBoard, isLaidOut } from "../shared/boards.js";
 import { badge, h } from "../shared/dom.js";
 import { signed } from "../shared/format.js";
 import { isRecord } from "../shared/json.js";
@@ -23,6 +24,12 @@ export function spoken(value) {
   return main && [main[1], Object.fromEntries(given.filter((entry) => entry !== main))];
 }
 
+/** As `spoken`, for an observation. A board replaces the one before, so it is no conversation. */
+export function heard(observation) {
+  const said = spoken(observation);
+  return said && !isBoard(said[0]) ? said : null;
+}
+
 /** `nameOf(action)` gives an action's name, if it has one. */
 export function conversation(nameOf) {
   const node = h(".conversation", { role: "log", tabindex: 0, "aria-label": "So far" });
@@ -44,10 +51,11 @@ export function conversation(nameOf) {
   return { node, add };
 }
 
-const isSmall = (value) => brief(value).length <= LONGEST_UNFOLDED;
+const isSmall = (value) => brief(value).length <= LONGEST_UNFOLDED && !brief(value).includes("\n");
 
 function bubble(selector, [text, rest]) {
-  return h(selector, view(text), !isEmpty(rest) && h(".hint", brief(rest)));
+  const show = Object.values(rest).some(isLaidOut) ? view : brief;
+  return h(selector, view(text), !isEmpty(rest) && h(".hint", show(rest)));
 }
 
 /** An action by its name, or else on a line. One that has records inside it takes named rows. */
@@ -68,7 +76,7 @@ export function logItem(entry, nameOf) {
   switch (entry.kind) {
     case "observation":
     case "view": {
-      const said = spoken(entry.observation);
+      const said = heard(entry.observation);
       if (said) return said[0] && bubble(".said", said);
       if (isSmall(entry.observation) && !isImage(entry.observation)) {
         return h(".said.moment", line(entry.observation));

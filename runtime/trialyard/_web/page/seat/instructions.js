@@ -37,7 +37,7 @@ export function instructions(about, nameOf, start) {
     node.hidden = starter.hidden && !told.length;
     if (!starter.hidden) fill(silence, ifSilent(about, nameOf));
   };
-  return { node: fill(node, told.length ? fold : null, starter), show };
+  return { node: fill(node, told.length ? fold : null, starter), show, fold: () => (fold.open = false) };
 }
 
 function ifSilent({ coached, controls, default_action: usual, must_not_miss: isFatal }, nameOf) {

@@ -5,7 +5,7 @@ import { card, fill, h } from "../shared/dom.js";
 import { changeDetector } from "../shared/json.js";
 import { folded, isEmpty, isImage, view } from "../shared/values.js";
 import { coaching } from "./coaching.js";
-import { conversation, spoken } from "./conversation.js";
+import { conversation, heard } from "./conversation.js";
 import { instructions } from "./instructions.js";
 import { moves } from "./moves.js";
 import { observation } from "./observation.js";
@@ -17,12 +17,15 @@ const POLL_SECONDS = 25;
 const POLL_GAP_MS = 15;
 const POLL_GAP_BESIDE_FRAMES_MS = 200;
 
+const isOwnMove = (entry) => ["action", "accepted"].includes(entry.kind);
+
 const main = document.querySelector("main");
 const path = route`seats/${location.pathname.split("/").pop()}`;
 
 async function sit() {
   const about = await get(path);
   let seat = about;
+  let hasPlayed = about.log.some(isOwnMove);
   const viewChanged = changeDetector();
   const [seen, past, yours, end] = ["What you see", "So far", "Your move", "The end"].map(
     (title) => card(title),
@@ -46,9 +49,24 @@ async function sit() {
     const before = seat;
     seat = next;
     show(next.log.filter((entry) => entry.version > before.version));
+    if (!hasPlayed && (hasPlayed = next.log.some(isOwnMove))) makeRoom();
     const isTalk = main.classList.contains("talk");
     if (seat.status === "over") end.node.scrollIntoView({ block: "nearest" });
     else if (isTalk && seat.tick !== before.tick) yours.node.scrollIntoView({ block: "nearest" });
+  }
+
+  /** The instructions give way at the first move. If all is in view, no button moves. */
+  function makeRoom() {
+    const picture = main.querySelector(".picture:not([hidden])");
+    if ([picture, ...yours.node.querySelectorAll("button")].every(isClear)) return;
+    guide.fold();
+    (picture ?? yours.node).scrollIntoView({ block: "nearest" });
+  }
+
+  function isClear(node) {
+    if (!node?.checkVisibility()) return true;
+    const { top, bottom } = node.getBoundingClientRect();
+    return top >= head.node.getBoundingClientRect().bottom && bottom <= innerHeight;
   }
 
   function show(entries) {
@@ -59,7 +77,7 @@ async function sit() {
     if (coach) coach.show(seat);
     drawing.show();
     if (!isEmpty(seat.observation)) {
-      main.classList.toggle("talk", !seat.is_fast && !!spoken(seat.observation));
+      main.classList.toggle("talk", !seat.is_fast && !!heard(seat.observation));
     }
     // An observation that is just an image would only repeat the picture.
     const isRepeated = isImage(seat.observation) && drawing.isShown();
@@ -75,7 +93,7 @@ async function sit() {
     news.add(entries);
     past.node.hidden = !log.node.hasChildNodes();
     yours.node.hidden = isOver;
-    main.classList.toggle("in-columns", controls.isRow());
+    main.classList.toggle("in-columns", controls.isRow() && !main.classList.contains("talk"));
     end.show(isOver && ending(seat, about.coached));
   }
 

@@ -1,5 +1,6 @@
 // Shows any JSON value: a record as named rows, a list of records or a matrix as a table.
 
+import { isLaidOut, keepsShape } from "./boards.js";
 import { fill, h, table } from "./dom.js";
 import { count, isUnspecified, number } from "./format.js";
 import { isRecord } from "./json.js";
@@ -75,12 +76,16 @@ export function isEmpty(value) {
 
 function scalar(value) {
   if (isEmpty(value)) return nothing();
-  if (typeof value !== "string") return h("span.number", number(value));
+  return typeof value === "string" ? textView(value) : h("span.number", number(value));
+}
+
+/** Prose wraps, and the rows of a board keep their shape. */
+export function textView(value) {
+  if (!isLaidOut(value)) return h("span.text", value);
   const lines = value.split("\n");
-  if (lines.length < 2 || !lines.some(isLaidOut)) return h("span.text", value);
-  const shown = (each) => {
+  const shown = (each, index) => {
     if (isListed(each)) return h("span.listed", `${each}\n`);
-    return isLaidOut(each) ? `${each}\n` : h("span.text", `${each}\n`);
+    return keepsShape(each, index, lines) ? `${each}\n` : h("span.text", `${each}\n`);
   };
   const node = h("pre", { tabindex: 0 }, lines.map(shown));
   node.lastChild.textContent = lines.at(-1);
@@ -89,10 +94,6 @@ function scalar(value) {
 
 /** A numbered line of a listing, which can wrap. A numbered row of a board has more bars. */
 const isListed = (text) => /^ *\d+ \|( |$)/.test(text) && !/\|.*\|.*\|/.test(text);
-
-/** Columns that were lined up with spaces or bars, and rows of cells, need a font of fixed width. */
-const isLaidOut = (text) =>
-  /\S {2,}\S|^ {2,}\S|[|\u2500-\u259f]|[-+=#.]{4}|^ ?(\S\S? ){2,}\S\S? ?$/.test(text);
 
 function record(value, noteOn) {
   const entries = Object.entries(value);
