@@ -138,13 +138,16 @@ def test_malformed_flags():
         ({"coaches": {"ana": Placement("free")}}, "coach: mixed", "implementation"),
     ],
 )
-def test_a_list_of_actors_may_not_undo_a_placement(loaded, placements, seat, undone):
+def test_a_list_of_actors_that_undoes_a_placement_warns(loaded, caplog, placements, seat, undone):
     setting = f"actors=[{{name: ana, {seat}}}]"
-    [mistake] = loaded.mistakes(lambda: resolve(loaded, setting, **placements))
-    assert mistake.startswith(f"--set actors: this list replaces the {undone} that")
+    for _ in range(2):
+        resolve(loaded, setting, **placements)
+    [warning] = caplog.messages
+    assert warning.startswith(f"--set actors: this list replaces the {undone} that")
 
 
-def test_a_list_of_actors_may_amend_a_placement_or_narrow_it(loaded):
+def test_a_list_of_actors_may_amend_a_placement_or_narrow_it(loaded, caplog):
     setting = "actors=[{name: ana, optional: true}, {name: bo, implementation: free}]"
     spec = resolve(loaded, setting, actors={"*": Placement("mixed"), "bo": Placement("free")})
     assert [each.implementation for each in spec.actors] == ["mixed", "free"]
+    assert caplog.messages == []

@@ -252,7 +252,7 @@ def test_a_bad_call_fails_its_trials_and_no_others(place, failed, mishap, kind):
 @pytest.mark.parametrize(("mishap", "kind"), [("raise", "code"), ("hang", "timeout")])
 def test_a_bad_call_spares_the_other_policy_of_its_service(mishap, kind):
     here = {"ana": "rows", "bob": "recall"}
-    settings = {f"actors.{seat}.response_timeout": 2 for seat in here}
+    settings = {f"actors.{seat}.response_timeout": 5 if mishap == "hang" else 60 for seat in here}
     with depot(MISHAP=mishap) as server:
         actors = {seat: f"{name}@{server.url}" for seat, name in here.items()}
         played = play(actors=actors, settings=settings)

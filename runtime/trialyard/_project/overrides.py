@@ -1,8 +1,10 @@
 """What a command line or a caller changes in a scenario."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -140,8 +142,8 @@ def apply_overrides(
     return _changed(params, others, report)
 
 
-def report_undone_placements(params: Node, overrides: Overrides, report: ProblemList) -> None:
-    """Report each placement that a setting of the whole list of `actors` has left with no seat."""
+def warn_of_undone_placements(params: Node, overrides: Overrides) -> None:
+    """Warn of each placement that a setting of the whole list of `actors` has replaced."""
     lists = {f"--set {path}" for path, _ in overrides.settings if setting_keys(path) == ["actors"]}
     if not lists:
         return
@@ -155,11 +157,16 @@ def report_undone_placements(params: Node, overrides: Overrides, report: Problem
             wanted = getattr(placed, key)
             found = [players[place][key] for place in targets.places.get(target, ())]
             if wanted and found and all(e.where in lists and e.value != wanted for e in found):
-                report.add(
-                    found[0].where,
-                    f"this list replaces the {key} that {flag} gives {quoted(target)}. "
-                    "Leave out one of the two.",
+                _warn_once(
+                    f"{found[0].where}: this list replaces the {key} that {flag} gives "
+                    f"{quoted(target)}. Leave out one of the two."
                 )
+
+
+@lru_cache(64)
+def _warn_once(text: str) -> None:
+    """A run may resolve the same options for each of its trials."""
+    logging.getLogger("trialyard").warning("%s", text)
 
 
 def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:

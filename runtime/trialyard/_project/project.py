@@ -29,7 +29,7 @@ from trialyard._project.implementations import (
     read_listing,
 )
 from trialyard._project.imports import extend_path, import_protos, report_module_clashes
-from trialyard._project.overrides import Overrides, apply_overrides, report_undone_placements
+from trialyard._project.overrides import Overrides, apply_overrides, warn_of_undone_placements
 from trialyard._project.protos import compile_protos
 from trialyard._project.scenarios.briefings import read_briefing
 from trialyard._project.scenarios.layers import DEFAULT, Scenario, actor_name, read_scenarios
@@ -291,10 +291,11 @@ class Project:
         unfilled: ProblemList | None = None,
         outline: Outline | None = None,
     ) -> TrialSpec:
+        # A step that bears on the environment's config belongs in `with_task` too.
         if overrides.row:
             params = self._with_row(params, overrides, is_hosted=recipe is not None)
         written, params = params, apply_overrides(params, overrides, report, self._limits)
-        report_undone_placements(params, overrides, report)
+        warn_of_undone_placements(params, overrides)
         params = without_stale_briefing(
             written,
             params,

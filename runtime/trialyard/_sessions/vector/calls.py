@@ -64,12 +64,6 @@ class _ReplyQueue(SimpleQueue[tuple[Any, BaseException | None]]):
     def add(self, result: Any, error: BaseException | None) -> None:
         self.put((result, error))
 
-    def take(self, seconds: float) -> Any:
-        result, error = self.get(timeout=seconds)
-        if error:
-            raise error
-        return result
-
 
 class Caller:
     """Makes calls on the loop, or on a thread of its own. Their exceptions become `KnownFault`.
@@ -98,10 +92,12 @@ class Caller:
                 thread, replies = self._own_thread(), _ReplyQueue()
                 thread.post(copy_context().run, (function, *arguments), replies.add)
                 try:
-                    result = replies.take(_SECONDS_TO_BLOCK)
+                    result, failure = replies.get(timeout=_SECONDS_TO_BLOCK)
                 except Empty:  # the thread makes its calls in order, so this one finds the reply
                     task = self._task()
-                    result = await self._until(deadline, thread.submit(replies.take, 0))
+                    result, failure = await self._until(deadline, thread.submit(replies.get_nowait))
+                if failure:
+                    raise failure
             else:
                 result = function(*arguments)
             if hasattr(result, "__await__"):

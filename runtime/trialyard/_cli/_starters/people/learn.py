@@ -1,4 +1,4 @@
-"""Gives `student` the move that a person made most recently in each position."""
+"""Gives `student` the latest move that a person played, or a coach chose, in each position."""
 
 import asyncio
 import sys

@@ -1,5 +1,7 @@
 """A maze with a flag, and a student that does what people have shown it."""
 
+import warnings
+
 from maze_pb2 import DOWN, LEFT, RIGHT, UP, Action, Observation
 
 import trialyard
@@ -50,6 +52,7 @@ def picture(text: str) -> str:
 async def student(observation: Observation, session: trialyard.ActorSession) -> Action:
     try:
         lessons = await session.fetch("lessons")
-    except trialyard.UsageError:  # learn.py has not run yet
+    except trialyard.UsageError:
+        warnings.warn("Playing at random. Run learn.py, and leave out --no-record.", stacklevel=1)
         lessons = {}
     return Action(move=lessons.get(observation.map, session.rng.choice(list(STEPS))))

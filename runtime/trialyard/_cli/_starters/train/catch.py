@@ -1,5 +1,7 @@
 """A basket must catch a falling fruit. The game and its policy play many trials in one call."""
 
+import warnings
+
 import numpy as np
 
 import trialyard
@@ -43,6 +45,7 @@ async def learner(observations, batch):
     except trialyard.UsageError:
         if version:
             raise
-        weights = UNTRAINED  # nothing has been published yet
+        warnings.warn("Playing untrained. Run train.py, and leave out --no-record.", stacklevel=1)
+        weights = UNTRAINED
     moves = chances(weights[observations["fruit"], observations["basket"]])
     return (batch.random()[:, None] > moves.cumsum(axis=1)[:, :-1]).sum(axis=1)
