@@ -12,6 +12,7 @@ BASE_TESTS=(tests/{core,behaviour,links,project,testing,cogment,cli} --ignore te
 # These need the gym extra.
 BASE_TESTS+=(--deselect tests/behaviour/test_pictures.py::test_a_hosted_environment_is_drawn)
 BASE_TESTS+=(--deselect tests/cli/test_human.py::test_two_people_share_a_hosted_game)
+BASE_TESTS+=(--deselect tests/cli/test_check.py::test_an_observation_outside_a_hosted_space)
 BASE_TESTS+=(--ignore tests/project/test_array_spaces.py)
 BASE_TESTS+=(
     --deselect=tests/project/test_two_projects.py::test_{each_copy_builds,a_missing_hosted,a_copy_on}

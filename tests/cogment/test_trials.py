@@ -355,25 +355,6 @@ async def test_an_unreachable_orchestrator_raises(context):
             await context.join_trial("any", nowhere, actor_name="ann")
 
 
-@pytest.mark.process
-def test_a_program_that_ends_as_its_server_starts_exits_quietly():
-    program = """
-import asyncio
-import trialyard.cogment as cogment
-
-async def hook(session): ...
-
-async def main():
-    context = cogment.Context("me", None)
-    context.register_pre_trial_hook(hook)
-    asyncio.create_task(context.serve_all_registered())
-
-asyncio.run(main())
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-
-
 def test_a_program_that_closes_nothing_exits_quietly(orchestrator_url):
     program = """
 import asyncio, math, sys

@@ -173,8 +173,9 @@ class Context:
                 self._add_services(server, host, stack)
                 if prometheus_port is not None:
                     await self._serve_metrics(host, settings, prometheus_port, stack)
-                stack.push_async_callback(server.stop)  # also if it is cancelled as it starts
                 port = await server.start(int(endpoint.port))
+                # Not sooner: gRPC 1.62 never stops a server whose start was cancelled.
+                stack.push_async_callback(server.stop)
                 if directory:
                     client, where = directory._client, directory_registration_host or ""
                     listed = registered(client, server, self._listings(), where)
