@@ -350,8 +350,9 @@ def test_a_seat_that_answers_no_ping_is_given_up(params):
 
 def test_a_socket_that_sends_no_request_is_given_up(params):
     def last_words():
-        with port.connect() as mute, suppress(ConnectionClosed):  # a slow client misses a ping
-            return list(frames(mute))[-1]
+        """None if a slow client missed a ping, or lost the frames as it answered the last one."""
+        with port.connect() as mute, suppress(ConnectionClosed):
+            return [None, *frames(mute)][-1]
 
     with opened(params, "--liveness=3") as port:
         assert status(next(filter(None, (last_words() for _ in range(10)))))[0] == TOO_LATE
