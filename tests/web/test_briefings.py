@@ -26,7 +26,7 @@ def sit(api, name, **body):
     path = entry["seats"][name].replace("/seat/", "/api/seats/")
     seat = api.get(path).json()
     while seat["status"] == "waiting":
-        seat = api.get(path, params={"after": seat["version"]}).json()
+        seat |= api.get(path, params={"after": seat["version"]}).json()
     return entry, path, seat
 
 
