@@ -4,6 +4,7 @@ from core.test_timings import ANA, BO, running
 from trialyard._base.faults import Fault, FaultCode
 from trialyard._core.cast import ENVIRONMENT
 from trialyard._core.faults import orchestrator_stalled
+from trialyard._core.frozen_texts import key_refused
 from trialyard._core.warnings import WarningCode
 
 
@@ -33,11 +34,10 @@ def test_a_peers_bad_part_is_dropped_and_its_reward_kept():
 
 
 def test_a_failure_keeps_the_code_of_its_fault():
-    referee = running(bo={"response_timeout": 2})
-    referee.act(ANA)
+    referee = running()
     assert referee.trial.failure_code is None
-    referee.wait(2)
-    assert referee.trial.failure_code is FaultCode.LATE
+    referee.left(BO, key_refused("401"))
+    assert referee.trial.failure_code is FaultCode.KEY_REFUSED
 
 
 def test_a_stalled_orchestrator_takes_the_blame_in_the_warning_about_its_peer():

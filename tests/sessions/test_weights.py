@@ -254,5 +254,5 @@ async def test_a_mock_session_serves_what_the_test_publishes(monkeypatch):
         assert [mock.publish("net", each) for each in "abc"] == [1, 2, 3]
         assert [await mock.observe(each) for each in (None, 1, 2, 3, 1)] == list("cabca")
         assert await mock.observe(4) == '"net" has no version 4. The latest is 3.'
-        assert await mock.observe(0) == "A version is a whole number from 1, not 0."
+        assert await mock.observe(0) == "A version is a whole number from 1 up, not 0."
         assert len(mock._session._weights._cached) == 2

@@ -12,10 +12,8 @@ from websockets.sync.client import connect
 from trialyard._base.settings import Settings
 from trialyard._run.options import TrialOptions
 from trialyard._run.runner import Runner
-from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer
 from trialyard._web.step.catalog import web_catalog
-from trialyard._web.step.registry import EpisodeRegistry
 
 
 def ask(socket, kind, data=None, **more):
@@ -123,8 +121,8 @@ async def test_a_caller_who_stops_reading_loses_its_episode(parlour, monkeypatch
     echoed = {"jsonrpc": "2.0", "id": "x" * 2**20, "method": "ping"}
     async with Runner(Settings(), parlour, record=False) as runner:
         catalog = web_catalog(runner, TrialOptions(), None)
-        registry = EpisodeRegistry(Backend(runner), catalog, idle_timeout=1)
-        server = WebServer(registry, runner.settings)
+        server = WebServer(runner, catalog, runner.settings, idle_timeout=1)
+        registry = server.api.registry
         await server.start(0)
         runner.on_close.push_async_callback(server.stop)
         socket = await connect_async(server.url.replace("http", "ws") + "/ws", ping_interval=None)

@@ -16,7 +16,7 @@ from trialyard._run.options import Code, TrialOptions, arguments
 from trialyard._run.run_spec import RunSpec, Trials
 from trialyard._run.runner import Runner
 from trialyard._run.tasks.task_list import Tasks
-from trialyard._sessions.weights import check_name, counting_number
+from trialyard._sessions.weights import check_name, version_number
 from trialyard._store.results import TrialResult
 
 
@@ -227,7 +227,7 @@ class Orchestrator:
     async def prune(self, name: str, *, keep: int) -> int:
         """Delete for good all but the latest `keep` versions of a model. Returns how many."""
         check_name(name)
-        return await self._runner.weights.prune(name, counting_number(keep, "keep"))
+        return await self._runner.weights.prune(name, version_number(keep, "keep"))
 
     async def serve(self, port: int = 0, *, host: str | None = None, insecure: bool = False) -> str:
         """Let controllers and client actors in, as `trialyard orchestrator` does. Gives the URL."""

@@ -2,8 +2,9 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from numbers import Integral
+from operator import index
 from typing import Any
 
 from trialyard._base.secrets.values import without_secrets
@@ -69,10 +70,11 @@ def forked(what: str) -> UsageError:
 
 
 def whole_number(value: Any, what: str, least: int = 0) -> int:
-    """The value as an `int`, if it is one of Python's or NumPy's from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"{what} is a whole number from {least} up, not {value!r:.80}.")
-    return int(value)
+    """The value as an `int`, if it is Python's or an array library's, and from `least` up."""
+    with suppress(TypeError):
+        if not isinstance(value, bool) and (number := index(value)) >= least:
+            return number
+    raise UsageError(f"{what} is a whole number from {least} up, not {value!r:.80}.")
 
 
 def suggest(wrong: object, known: Iterable[str]) -> str:

@@ -15,9 +15,6 @@ class FaultCode(StrEnum):
     """
 
     OTHER = auto()
-
-    # Reported by the participant's host
-    RAISED = auto()
     DECLINED = auto()
     """A draining service turned the participant away, so another replica may take it."""
     RESET_REFUSED = auto()
@@ -26,17 +23,6 @@ class FaultCode(StrEnum):
     BALANCE_SPENT = auto()
     KEY_REFUSED = auto()
     """These two come from a model's server, and would end every later trial too."""
-
-    # Found by the orchestrator
-    NEVER_STARTED = auto()
-    NEVER_ENDED = auto()
-    NEVER_DONE = auto()
-    RETURNED_EARLY = auto()
-    MISSING_OBSERVATION = auto()
-    ABSENT = auto()
-    LATE = auto()
-    NOT_READING = auto()
-    INACTIVE = auto()
     ORCHESTRATOR_STALLED = auto()
     """The orchestrator stood still until the peer gave up, so it takes the blame itself."""
 

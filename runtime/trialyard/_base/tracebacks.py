@@ -13,7 +13,7 @@ from itertools import dropwhile
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from trialyard._base.faults import Fault, FaultCode, KnownFault
+from trialyard._base.faults import Fault, KnownFault
 from trialyard._base.secrets.redaction import redact
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -105,7 +105,7 @@ def fault_of(error: BaseException, tick: int | None = None) -> Fault:
         text = ""
     message = f"{type(error).__name__}: {text}" if text else type(error).__name__
     message = _printable(message, _LONGEST_MESSAGE)
-    return Fault("code", message, user_traceback(error), tick, FaultCode.RAISED)
+    return Fault("code", message, user_traceback(error), tick)
 
 
 def _printable(text: str, limit: int) -> str:

@@ -1,5 +1,7 @@
 """`--project`, which every command takes. `trialyard --help` loads this, and no other option."""
 
+from pathlib import Path
+
 import click
 
 _PROJECT = "trialyard.project"
@@ -27,6 +29,11 @@ def project_path() -> str | None:
 def project_flags() -> list[str]:
     """The words that lead a printed command to this project."""
     return ["--project", path] if (path := project_path()) else []
+
+
+def store_flags(store: Path | None) -> list[str]:
+    """The words that lead a printed command to a store, if one was named."""
+    return ["--store", str(store)] if store else []
 
 
 def _save_project(context: click.Context, _: object, path: str | None) -> None:

@@ -14,20 +14,12 @@ from trialyard._core.warnings import TrialWarning, WarningCode
 # Faults
 
 RETURNED_EARLY = Fault(
-    "code",
-    "its code returned before the trial was over. Keep reading session.all_events().",
-    code=FaultCode.RETURNED_EARLY,
+    "code", "its code returned before the trial was over. Keep reading session.all_events()."
 )
-NEVER_ENDED = Fault(
-    "code", "its code returned without calling session.end().", code=FaultCode.NEVER_ENDED
-)
-NEVER_STARTED = Fault(
-    "code", "its code returned without calling session.start().", code=FaultCode.NEVER_STARTED
-)
-NEVER_DONE = Fault("timeout", "it never said that it was done sending.", code=FaultCode.NEVER_DONE)
-MISSING_OBSERVATION = Fault(
-    "code", "it sent no observation for an actor that must act.", code=FaultCode.MISSING_OBSERVATION
-)
+NEVER_ENDED = Fault("code", "its code returned without calling session.end().")
+NEVER_STARTED = Fault("code", "its code returned without calling session.start().")
+NEVER_DONE = Fault("timeout", "it never said that it was done sending.")
+MISSING_OBSERVATION = Fault("code", "it sent no observation for an actor that must act.")
 
 
 def absent(participant: ParticipantSpec, reached: bool) -> Fault:
@@ -37,21 +29,21 @@ def absent(participant: ParticipantSpec, reached: bool) -> Fault:
         if participant.start_timeout is not None:
             seconds, advice = participant.start_timeout, "or raise response_timeout."
         message = f"it did not start within {seconds:g} s. Call session.start() first, {advice}"
-        return Fault("timeout", message, code=FaultCode.ABSENT)
+        return Fault("timeout", message)
     if participant.endpoint == CLIENT:
         message = f"nobody joined its seat within {seconds:g} s. Use `trialyard join`, {advice}"
-        return Fault("timeout", message, code=FaultCode.ABSENT)
+        return Fault("timeout", message)
     if is_discovery(participant.endpoint):
         message = (
             f"the directory listed no service for it that answered within {seconds:g} s. "
             f"Start `trialyard serve --directory URL`, {advice}"
         )
-        return Fault("connection", message, code=FaultCode.ABSENT)
+        return Fault("connection", message)
     message = (
         f"{participant.endpoint or 'it'} could not be reached within {seconds:g} s. "
         f"Start `trialyard serve` there, {advice}"
     )
-    return Fault("connection", message, code=FaultCode.ABSENT)
+    return Fault("connection", message)
 
 
 def orchestrator_stalled(peer: str, seconds: float) -> Fault:
@@ -67,16 +59,16 @@ def late_actor(actor: ActorSpec, in_vector: bool = False) -> Fault:
     seconds = actor.response_timeout
     if isinstance(actor, CoachSpec):
         message = f"it neither accepted nor acted within {seconds:g} s. Raise its response_timeout."
-        return Fault("timeout", message, code=FaultCode.LATE)
+        return Fault("timeout", message)
     message = f"it sent no action within {seconds:g} s. Raise response_timeout{advice}."
-    return Fault("timeout", message, code=FaultCode.LATE)
+    return Fault("timeout", message)
 
 
 def late_environment(environment: ParticipantSpec, last: bool) -> Fault:
     advice = "Answer the actions of an ENDING event too, or raise" if last else "Raise"
     seconds = environment.response_timeout
     message = f"it sent no observations within {seconds:g} s. {advice} response_timeout."
-    return Fault("timeout", message, code=FaultCode.LATE)
+    return Fault("timeout", message)
 
 
 def bad_action(seat: str, reason: object) -> Fault:
@@ -92,7 +84,7 @@ def with_sender(fault: Fault, seat: str, sender: str) -> Fault:
 
 
 def missed_tick(tick: int, interval: float) -> Fault:
-    return Fault("timeout", f"it missed tick {tick}, of {interval:g} s.", code=FaultCode.LATE)
+    return Fault("timeout", f"it missed tick {tick}, of {interval:g} s.")
 
 
 def not_reading(participant: ParticipantSpec) -> Fault:
@@ -100,7 +92,7 @@ def not_reading(participant: ParticipantSpec) -> Fault:
         f"it left its events unread for {participant.response_timeout:g} s. "
         "Keep reading session.all_events(), or raise response_timeout."
     )
-    return Fault("timeout", message, code=FaultCode.NOT_READING)
+    return Fault("timeout", message)
 
 
 def inactive(spec: TrialSpec) -> Fault:
@@ -108,7 +100,7 @@ def inactive(spec: TrialSpec) -> Fault:
         f"the trial was waiting for it after {spec.max_inactivity:g} s of inactivity. "
         "Raise max_inactivity, or set it to 0."
     )
-    return Fault("timeout", message, code=FaultCode.INACTIVE)
+    return Fault("timeout", message)
 
 
 # Warnings

@@ -22,6 +22,9 @@ UNAVAILABLE: Final = 2
 DEFAULT: Final = 3
 IDLE: Final = 4
 
+REPORT_KEY: Final = "llm"
+"""The entry of an action's info in which a language model's seat reports its calls."""
+
 SVG: Final = "image/svg+xml"
 PNG: Final = "image/png"
 WHOLE_WORLD: Final = ""
@@ -158,3 +161,15 @@ class Tick:
         self.signals: tuple[SentSignal, ...] = ()
         self.state: bytes | None = None
         self.picture: Picture | None = None
+
+    def has_rare_parts(self) -> bool:
+        """Whether it has any of the parts for which the compact forms of a tick have no place."""
+        return bool(
+            self.messages
+            or self.signals
+            or self.dismissals
+            or self.picture
+            or self.corrections
+            or self.coach_info
+            or self.unplayed_info
+        )

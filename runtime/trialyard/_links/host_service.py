@@ -11,7 +11,7 @@ from trialyard._core.outcomes import Ending, Outcome
 from trialyard._links.batched.handshake import COACHES, check_caller, greeting
 from trialyard._links.batched.host import BatchedTrials, Opener
 from trialyard._links.cogment.host import CogmentTrial
-from trialyard._links.cogment.messages import KEEPS_PARTS, ORCHESTRATOR_KEY
+from trialyard._links.cogment.messages import ORCHESTRATOR_KEY, PAST_RELEASE_1
 from trialyard._links.grpc.rpc import CallContext, metadata_value, refuse
 from trialyard._links.grpc.server import Server
 from trialyard._links.grpc.streams import converse_as_server
@@ -68,7 +68,7 @@ def _cogment_handler(opener: Opener, output: Any) -> Any:
             await refuse(context, grpc.StatusCode.UNKNOWN, "The call has no trial-id metadata.")
         ours = metadata_value(context, ORCHESTRATOR_KEY)
         trial = CogmentTrial(
-            trial_id, output, opener, asides=bool(ours), keeps_parts=ours == KEEPS_PARTS
+            trial_id, output, opener, asides=bool(ours), past_release_1=ours == PAST_RELEASE_1
         )
         try:
             await converse_as_server(context, trial.outgoing, trial.receive)

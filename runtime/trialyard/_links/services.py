@@ -19,7 +19,7 @@ from trialyard._core.ticks import Reward
 from trialyard._links.batched.handshake import COACHES, open_batched_stream
 from trialyard._links.batched.participants import BatchedParticipants
 from trialyard._links.cogment.liveness import LivenessProbe
-from trialyard._links.cogment.messages import KEEPS_PARTS, ORCHESTRATOR_KEY
+from trialyard._links.cogment.messages import ORCHESTRATOR_KEY, PAST_RELEASE_1
 from trialyard._links.cogment.participant import CogmentParticipant
 from trialyard._links.directory_follower import DirectoryFollower
 from trialyard._links.grpc.channels import open_channel, token_metadata
@@ -348,7 +348,7 @@ class _Connection:
         service = "cogmentAPI.ServiceActorSP" if init.actor_class else "cogmentAPI.EnvironmentSP"
         metadata = (
             *trial_metadata(init.trial_id),
-            (ORCHESTRATOR_KEY, KEEPS_PARTS),
+            (ORCHESTRATOR_KEY, PAST_RELEASE_1),
             *token_metadata(self._settings),
         )
         call = method(channel, service, "RunTrial")(metadata=metadata)

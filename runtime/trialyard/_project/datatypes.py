@@ -22,7 +22,6 @@ from trialyard._spaces.validation import conform
 from trialyard._spaces.written import read_message, read_plain, read_value
 from trialyard._wire.value_pb2 import Value
 
-_NEEDS_NUMPY = "is an array space, which needs NumPy."
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
 
 
@@ -60,6 +59,8 @@ class ProjectTypes:
     def __init__(self, files: Iterable[FileDescriptor] | None, report: ProblemList) -> None:
         """`files` is None if the protos did not load."""
         self._complete = files is not None
+        self.are_usable = self._complete
+        """False without the protos, or without NumPy for an array space."""
         self._report = report
         self._messages = {found.full_name: found for found in messages_in(files or ())}
 
@@ -84,21 +85,18 @@ class ProjectTypes:
         descriptor = self._messages.get(name) or self._messages[matches[0]]
         return DataType(descriptor.full_name, message_factory.GetMessageClass(descriptor))
 
+    def array(self, node: Node, label: str) -> DataType:
+        """The type of an array space that is written out."""
+        if find_spec("numpy") is None:
+            self.are_usable = False
+            complaint = f"is an array space, which needs NumPy. {how_to_add('gym')}"
+            self._report.add_about(node, label, complaint)
+            return BROKEN
+        from trialyard._project.array_spaces import read_array_space
 
-def array_type(node: Node, label: str, report: ProblemList) -> DataType:
-    """The type of an array space that is written out."""
-    if find_spec("numpy") is None:
-        report.add_about(node, label, f"{_NEEDS_NUMPY} {how_to_add('gym')}")
+        if shape := read_array_space(node, label, self._report):
+            return DataType(VALUE.name, shape=json.dumps(shape, separators=(",", ":")))
         return BROKEN
-    from trialyard._project.array_spaces import read_array_space
-
-    shape = read_array_space(node, label, report)
-    return DataType(VALUE.name, shape=json.dumps(shape, separators=(",", ":"))) if shape else BROKEN
-
-
-def lacks_numpy(report: ProblemList) -> bool:
-    """Whether an array space could not be read for want of NumPy."""
-    return any(_NEEDS_NUMPY in problem.message for problem in report)
 
 
 def encode(kind: DataType, node: Node, label: str, report: ProblemList) -> bytes:

@@ -1,15 +1,14 @@
 """What a command line or a caller changes in a scenario."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
 from trialyard._base.errors import Problem, ProjectError, UsageError
 from trialyard._base.limits import Limits
+from trialyard._base.logs import warn_once
 from trialyard._config.nodes import Node, from_python, merge, setting_keys
 from trialyard._config.problems import ProblemList
 from trialyard._config.scalars import guess, quoted
@@ -157,16 +156,10 @@ def warn_of_undone_placements(params: Node, overrides: Overrides) -> None:
             wanted = getattr(placed, key)
             found = [players[place][key] for place in targets.places.get(target, ())]
             if wanted and found and all(e.where in lists and e.value != wanted for e in found):
-                _warn_once(
+                warn_once(
                     f"{found[0].where}: this list replaces the {key} that {flag} gives "
                     f"{quoted(target)}. Leave out one of the two."
                 )
-
-
-@lru_cache(64)
-def _warn_once(text: str) -> None:
-    """A run may resolve the same options for each of its trials."""
-    logging.getLogger("trialyard").warning("%s", text)
 
 
 def placements_by_seat(actors: Mapping[str, Placement], targets: Targets) -> dict[str, Placement]:

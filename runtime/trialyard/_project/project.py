@@ -21,7 +21,7 @@ from trialyard._hosted.libraries import is_adapter
 from trialyard._hosted.llm.settings import is_model
 from trialyard._project.adapters import Adapters, as_hosted, with_seats
 from trialyard._project.builtin_actors import HUMAN, NamedModels
-from trialyard._project.datatypes import UNDECLARED, ProjectTypes, lacks_numpy
+from trialyard._project.datatypes import UNDECLARED, ProjectTypes
 from trialyard._project.implementations import (
     ListedImplementation,
     ParticipantKind,
@@ -151,7 +151,7 @@ class Project:
         self._imported: dict[_Key, Implementation] = {}
         self._catalogs: dict[frozenset[_Key], Catalog] = {}
         # Without its protos or NumPy, imports would fail too, and only bury that mistake.
-        if report and descriptors is not None and not lacks_numpy(report):
+        if report and types.are_usable:
             self._import(self._keys(), report)
         if report:
             report.extend(self.unfilled)
@@ -186,11 +186,7 @@ class Project:
         params = self._with_row(self._params.get(key or "", Node({}, "")), own, is_hosted=False)
         params = apply_overrides(without_keys(params, ["actors"]), own, report, self._limits)
         params = self._filler(key, own, report).params(params)
-        placed = own.environment
-        supplied: list[_Key] = (
-            [("environment", placed.implementation)] if placed and placed.supplied else []
-        )
-        reader = SpecReader(self._declared, self._listing, report, self.root, supplied)
+        reader = SpecReader(self._declared, self._listing, report, self.root, self._supplied(own))
         spec = reader.with_config(spec, params)
         report.raise_any()
         return spec
@@ -307,13 +303,7 @@ class Project:
             params = with_run_settings(params, written, self._listing, classes, report)
         filler = self._filler(key, overrides, report if unfilled is None else unfilled)
         params = filler.params(params)
-        supplied: set[_Key] = {
-            ("actor", seat.implementation) for _, seat in overrides.players if seat.supplied
-        }
-        if overrides.environment and overrides.environment.supplied:
-            supplied.add(("environment", overrides.environment.implementation))
-        supplied.update(("actor", name) for name in self._adapters.built_in)
-        declared = self._declared
+        declared, supplied = self._declared, self._supplied(overrides)
         if recipe:
             supplied.add(("environment", recipe.target))
             declared = self._adapters.declared
@@ -330,6 +320,14 @@ class Project:
             is_stale = replaces_environment(self._params[key], params, self._default_environment)
             briefing = briefing if is_stale else replace(briefing, description=description)
         return replace(spec, briefing=briefing)
+
+    def _supplied(self, overrides: Overrides) -> set[_Key]:
+        """The implementations that need no listing: built in, or brought by the caller."""
+        supplied: set[_Key] = {("actor", name) for name in self._adapters.built_in}
+        supplied.update(("actor", e.implementation) for _, e in overrides.players if e.supplied)
+        if overrides.environment and overrides.environment.supplied:
+            supplied.add(("environment", overrides.environment.implementation))
+        return supplied
 
     @property
     def _default_environment(self) -> str:

@@ -10,7 +10,7 @@ from trialyard._base.locations import SPEC_FILE, find_spec_file
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
-from trialyard._project.datatypes import BROKEN, DataType, ProjectTypes, array_type
+from trialyard._project.datatypes import BROKEN, DataType, ProjectTypes
 
 _OUR_KEYS = ("implementations", "scenarios")
 _TOP_KEYS = ("import", "trial", "environment", "actor_classes", "trial_params", "commands")
@@ -96,10 +96,10 @@ class SpecFile:
     def _space(self, actor_class: Node, key: str, types: ProjectTypes) -> DataType:
         written = actor_class[key]
         if _is_array_space(written):
-            return array_type(written, key, self._report)
+            return types.array(written, key)
         if isinstance(written["space"].value, dict):
             self._report.section(written, key, ["space"])
-            return array_type(written["space"], f"{key}.space", self._report)
+            return types.array(written["space"], f"{key}.space")
         if not written["space"].given:
             advice = f"Write {key}: {{space: PACKAGE.MESSAGE}}, or {{space: {{shape: [...]}}}}."
             self._report.add(written.where, f'this actor class has no "{key}.space". {advice}')

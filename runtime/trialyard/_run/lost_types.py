@@ -1,13 +1,10 @@
 """The warning for Python values that reach a hosted environment as another type."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
+from trialyard._base.logs import warn_once
 from trialyard._config.nodes import setting_keys
-
-log = logging.getLogger("trialyard")
 
 _ADVICE = {
     "args": "To pass it as it is, bind it in a factory: environment=functools.partial(...).",
@@ -19,7 +16,8 @@ def warn_of_lost_types(settings: Iterable[tuple[str, Any]]) -> None:
     """Name, once, the first value in each setting that its recorded form does not keep."""
     for path, value in settings:
         if loss := next(_losses(value, setting_keys(path)), None):
-            _warn_once(*loss)
+            where, change, advice = loss
+            warn_once(f"{where} is kept as plain data, so the environment gets {change}. {advice}")
 
 
 def _losses(value: Any, keys: list[str]) -> Iterator[tuple[str, str, str]]:
@@ -40,8 +38,3 @@ def _change(value: Any, *, is_json: bool) -> str:
         return "base64 text in place of its bytes"
     dimensions: int = getattr(value, "ndim", 0)
     return "a list in place of its array" if is_json and dimensions else ""
-
-
-@lru_cache(256)
-def _warn_once(path: str, change: str, advice: str) -> None:
-    log.warning("%s is kept as plain data, so the environment gets %s. %s", path, change, advice)

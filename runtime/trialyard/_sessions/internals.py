@@ -28,7 +28,7 @@ def inbox_of(session: Session) -> Inbox:
 
 def send_info(session: ActorSession, info: bytes) -> None:
     """Send the trial what an action's info would have told it, with no action."""
-    if session._init.keeps_parts:  # release 1 would take it for an action that is not due
+    if session._init.past_release_1:  # release 1 would take it for an action that is not due
         session._uplink.act(session._who, NO_TICK, b"", info)
 
 

@@ -1,14 +1,10 @@
 """The checks of `add_reward(part=...)`."""
 
-import logging
-from functools import cache
-
 from trialyard._base.errors import UsageError
 from trialyard._base.limits import PART_CHARACTERS
+from trialyard._base.logs import warn_once
 from trialyard._core.rewards import COACH_PART, is_part_name
 from trialyard._sessions.ports import SessionInit
-
-log = logging.getLogger("trialyard")
 
 
 class PartNames:
@@ -30,8 +26,11 @@ class PartNames:
                 f'The rewards of a trial may have {limit} different parts, and "{name}" is one '
                 "more. A part names a kind of reward: put details in user_data."
             )
-        if not self._init.keeps_parts:
-            _warn_once()
+        if not self._init.past_release_1:
+            warn_once(
+                "The orchestrator is Cogment's or of an earlier release, and does not know the "
+                "names of rewards' parts. The rewards count without them."
+            )
         self._used.add(name)
         return name
 
@@ -44,11 +43,3 @@ def part_name(part: object) -> str:
             f'"style", not {part!r:.80}.'
         )
     return str.__str__(part)  # an enum's member gives its value
-
-
-@cache
-def _warn_once() -> None:
-    log.warning(
-        "The orchestrator is Cogment's or of an earlier release, and does not know the names of "
-        "rewards' parts. The rewards count without them."
-    )

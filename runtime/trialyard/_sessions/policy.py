@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from trialyard._base.errors import UsageError
+from trialyard._base.errors import UsageError, whole_number
 from trialyard._base.extras import require
 from trialyard._base.threads import call_in_thread
 from trialyard._base.tracebacks import calls_user_code
@@ -14,7 +14,6 @@ from trialyard._sessions.batching import Batcher
 from trialyard._sessions.seat_driver import SeatDriver
 from trialyard._sessions.vector.batch import Indexes
 from trialyard._sessions.vector.vector_step import is_vector_class
-from trialyard._sessions.weights import counting_number
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,7 +40,7 @@ class Policy(Generic[P, R]):
             raise UsageError(f"A policy takes vector=True or {extra}=, not both.")
         functools.update_wrapper(self, function)
         self._function = function
-        self._batcher = None if batch is None else Batcher(counting_number(batch, "batch"))
+        self._batcher = None if batch is None else Batcher(whole_number(batch, "batch", 1))
         self._indexes = Indexes() if vector else None
         names = _VECTOR if vector else _BATCHED if self._batcher else _SINGLE
         self._decide, self._takes_sessions = _with_two_arguments(function, *names)

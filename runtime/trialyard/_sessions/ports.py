@@ -52,8 +52,8 @@ class SessionInit:
     """False if a hosted environment is to be built for this trial alone."""
     turns: bool = True
     """Whether the orchestrator knows `acting` and `dismiss`."""
-    keeps_parts: bool = True
-    """Whether the orchestrator knows the names of rewards' parts."""
+    past_release_1: bool = True
+    """Whether the orchestrator knows the names of rewards' parts, and takes info with no action."""
     record_pictures: bool = False
     wants_state: bool = True
     record_state: bool = False

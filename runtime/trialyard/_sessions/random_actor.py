@@ -1,12 +1,12 @@
 """The built-in actor `random`."""
 
-import logging
 from collections.abc import Mapping
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import getitem
 from random import Random
 from typing import Any
 
+from trialyard._base.logs import warn_once
 from trialyard._sessions.actor import ActorSession
 from trialyard._sessions.events import EventType
 from trialyard._sessions.internals import action_space_of, init_of
@@ -16,8 +16,6 @@ from trialyard._spaces.own_values import Own, as_given
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.sampling import pick, random_action, sample
 from trialyard._spaces.space import Space
-
-log = logging.getLogger("trialyard")
 
 
 class RandomActions:
@@ -40,7 +38,10 @@ class RandomActions:
         try:
             drawn = sample(model, rng, mask_in(observation, info))
         except MaskError as error:
-            _warn_once(self._seat, str(error))
+            warn_once(
+                f'random ignores the action_mask of "{self._seat}": {error}. Give it the form '
+                "that action_space.sample(mask) takes."
+            )
             drawn = sample(model, rng)
         if self._is_custom:
             return as_given(drawn)
@@ -58,15 +59,6 @@ async def play_at_random(session: ActorSession) -> None:
     async for event in session.all_events():
         if (seen := event.observation) and event.type is EventType.ACTIVE:
             session.do_action(actions.draw(seen.observation, seen.info, seen.choices, session.rng))
-
-
-@lru_cache(256)
-def _warn_once(seat: str, problem: str) -> None:
-    log.warning(
-        'random ignores the action_mask of "%s": %s. Give it the form that '
-        "action_space.sample(mask) takes.",
-        *(seat, problem),
-    )
 
 
 def _custom_model(spaces: Own) -> ValueType:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from trialyard._base.errors import PeerError, UsageError, suggest
+from trialyard._base.errors import PeerError, UsageError, suggest, whole_number
 from trialyard._base.limits import Limits
 from trialyard._spaces.values import decode_value, encode_value, with_arrays
 
@@ -99,7 +99,7 @@ class WeightCache:
     ) -> tuple[int, Any]:
         """Return a version and its data. `orchestrator` is the id of the one behind `source`."""
         check_name(name)
-        wanted = None if wanted is None else counting_number(wanted, "A version")
+        wanted = None if wanted is None else version_number(wanted)
         while True:
             latest = await source.latest(name)
             version = wanted or latest.version
@@ -176,10 +176,11 @@ def check_name(name: object) -> None:
         )
 
 
-def counting_number(number: Any, what: str) -> int:
-    if isinstance(number, bool) or not hasattr(number, "__index__") or not 0 < number < 2**63:
-        raise UsageError(f"{what} is a whole number from 1, not {number!r:.60}.")
-    return int(number)
+def version_number(number: Any, what: str = "A version") -> int:
+    """Return a version, or a count of versions, that the store can hold."""
+    if (count := whole_number(number, what, 1)) >= 2**63:
+        raise UsageError(f"{what} must be less than 2**63.")
+    return count
 
 
 def unknown_name(name: str, known: list[str]) -> UsageError:

@@ -10,6 +10,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from trialyard._core.ticks import REPORT_KEY
 from trialyard._spaces.text_form import to_text
 from trialyard._store.history import TickRecord
 
@@ -63,9 +64,8 @@ class CallReader:
         actor, conversation = self._actor, self._conversation
         for info in record.unplayed_info.get(actor, ()):
             for call in unplayed_calls(info):
-                yield self._call(call, info["llm"], record.tick)
-        report = record.action_info.get(actor, {}).get("llm")
-        if not isinstance(report, Mapping):
+                yield self._call(call, report_in(info), record.tick)
+        if not (report := report_in(record.action_info.get(actor, {}))):
             return
         _extend(conversation, report.get("messages"))
         answer = None if report.get("fallback") else report.get("answer")
@@ -97,17 +97,21 @@ class CallReader:
         )
 
 
+def report_in(info: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a model's report in an action's info. It is empty if there is none."""
+    report = info.get(REPORT_KEY)
+    return report if isinstance(report, Mapping) else {}
+
+
 def settings_in(record: TickRecord, actor: str) -> Mapping[str, Any] | None:
     """Return the settings of an actor's model, if this tick has its first report."""
     infos = *record.unplayed_info.get(actor, ()), record.action_info.get(actor, {})
-    reports = _mappings([info.get("llm") for info in infos])
-    return next(iter(_mappings([report.get("settings") for report in reports])), None)
+    return next(iter(_mappings([report_in(info).get("settings") for info in infos])), None)
 
 
 def unplayed_calls(info: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """Return the calls in an item of a tick's `unplayed_info`, as stored, each with an `error`."""
-    report = info.get("llm")
-    calls = _mappings(report.get("calls")) if isinstance(report, Mapping) else []
+    calls = _mappings(report_in(info).get("calls"))
     return [{"error": _LATE, **call} for call in calls if _is_call(call)]
 
 

@@ -19,7 +19,7 @@ from trialyard._base.settings import read_limits
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._core.spec import ActorSpec, CoachSpec, TrialSpec
 from trialyard._core.ticks import Tick
-from trialyard._sessions.weights import check_name, counting_number
+from trialyard._sessions.weights import check_name, version_number
 from trialyard._spaces.values import decode_value
 from trialyard._store.copying import write_copy
 from trialyard._store.decoding import Types, as_json
@@ -278,7 +278,7 @@ class Store:
         check_name(name)
         table = WeightTable(self._connection, self.path)
         wanted = table.latest(name).version if version is None else version
-        return decode_value(table.data(name, counting_number(wanted, "A version")))
+        return decode_value(table.data(name, version_number(wanted)))
 
     def _record_named(self, trial: str | TrialResult) -> TrialRecord:
         """Return the record that an id, a prefix, a result or a record stands for, as it is now."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from trialyard._base.errors import UsageError
-from trialyard._core.ticks import DEFAULT, Tick
+from trialyard._core.ticks import DEFAULT, REPORT_KEY, Tick
 from trialyard._spaces.space import DECODE_ERRORS
 from trialyard._spaces.values import decode_part
 from trialyard._store.results import Total, TrialResult, totals_of
@@ -14,8 +14,7 @@ from trialyard._store.results import Total, TrialResult, totals_of
 MODEL: Final = "model"
 SERVER: Final = "server"
 
-_KEY = "llm"
-_ENCODED_KEY = _KEY.encode()
+_ENCODED_KEY = REPORT_KEY.encode()
 _SPENDING = ("model", "error", "retries", "tokens", "cost")
 _REPORTED = frozenset([*_SPENDING, "fallback", "blame", "failed", "warning", "draft"])
 """The keys that are read. The others hold the conversation, and are most of a report."""
@@ -78,7 +77,7 @@ def read_report(info: bytes) -> ModelReport | None:
     if info.find(_ENCODED_KEY) < 0:  # other side data is not worth decoding
         return None
     try:
-        report: Any = decode_part(info, _KEY, _REPORTED)
+        report: Any = decode_part(info, REPORT_KEY, _REPORTED)
     except (UsageError, *DECODE_ERRORS):
         return None
     if report is None:

@@ -18,9 +18,9 @@ from trialyard._sessions.weights import (
     WeightSource,
     check_name,
     check_size,
-    counting_number,
     not_kept,
     unknown_name,
+    version_number,
 )
 from trialyard._store.files.connection import StoreConnection
 from trialyard._store.files.database import (
@@ -152,7 +152,7 @@ class WeightStore(WeightSource):
 
     async def prune(self, name: str, keep: int) -> int:
         check_name(name)
-        keep = counting_number(keep, "keep")
+        keep = version_number(keep, "keep")
         return await self.change(name, lambda table: table.prune(name, keep))
 
     async def change(self, name: str, work: Callable[[WeightTable], T]) -> T:

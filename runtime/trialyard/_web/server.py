@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from typing import Any
 
 import uvicorn
 
@@ -9,8 +10,11 @@ from trialyard._base.certificates import own_identity
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.access import address, bind_host, listen
 from trialyard._rpc.web.uvicorn_parts import BoundedWebSocket, SignalFreeUvicorn
+from trialyard._run.runner import Runner
 from trialyard._web.api.context import ApiContext
 from trialyard._web.app import build_app
+from trialyard._web.backend import Backend
+from trialyard._web.step.catalog import ScenarioCatalog
 from trialyard._web.step.registry import EpisodeRegistry
 
 _BACKLOG = 4096
@@ -22,8 +26,12 @@ _SECONDS_OF_KEEP_ALIVE = 75  # longer than clients keep theirs, or a request cou
 class WebServer:
     """The HTTP server of the step API and the page. It starts and stops like a gRPC `Server`."""
 
-    def __init__(self, registry: EpisodeRegistry, settings: Settings) -> None:
+    def __init__(
+        self, runner: Runner, catalog: ScenarioCatalog, settings: Settings, **options: Any
+    ) -> None:
+        """The runner must be open. `options` are those of `EpisodeRegistry`."""
         self.url = ""
+        registry = EpisodeRegistry(Backend(runner), catalog, **options)
         self.api = ApiContext(registry)
         self._host = bind_host(settings)
         if identity := own_identity(settings):
@@ -62,6 +70,10 @@ class WebServer:
         scheme = "https" if self._uvicorn.config.is_ssl else "http"
         self.url = f"{scheme}://{address(self._host, port)}"
         return port
+
+    async def end_episodes(self) -> None:
+        """Release every episode and seat. Call this before the runner closes."""
+        await self.api.backend.close()
 
     async def stop(self) -> None:
         self._uvicorn.should_exit = True

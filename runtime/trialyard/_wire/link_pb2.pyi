@@ -30,7 +30,7 @@ class Frame(_message.Message):
     def __init__(self, version: _Optional[int] = ..., codes: _Optional[_Iterable[int]] = ..., numbers: _Optional[_Iterable[float]] = ..., names: _Optional[_Iterable[str]] = ..., payloads: _Optional[_Iterable[bytes]] = ..., parts: _Optional[_Mapping[int, str]] = ...) -> None: ...
 
 class Opening(_message.Message):
-    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "actor_teams", "seed", "config", "types", "action_shape", "observation_shape", "args", "default_action", "record_pictures", "orchestrator", "keeps_parts")
+    __slots__ = ("trial_id", "name", "implementation", "actor_class", "environment_name", "actor_names", "actor_classes", "actor_teams", "seed", "config", "types", "action_shape", "observation_shape", "args", "default_action", "record_pictures", "orchestrator", "past_release_1")
     TRIAL_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     IMPLEMENTATION_FIELD_NUMBER: _ClassVar[int]
@@ -48,7 +48,7 @@ class Opening(_message.Message):
     DEFAULT_ACTION_FIELD_NUMBER: _ClassVar[int]
     RECORD_PICTURES_FIELD_NUMBER: _ClassVar[int]
     ORCHESTRATOR_FIELD_NUMBER: _ClassVar[int]
-    KEEPS_PARTS_FIELD_NUMBER: _ClassVar[int]
+    PAST_RELEASE_1_FIELD_NUMBER: _ClassVar[int]
     trial_id: str
     name: str
     implementation: str
@@ -66,8 +66,8 @@ class Opening(_message.Message):
     default_action: bytes
     record_pictures: bool
     orchestrator: str
-    keeps_parts: bool
-    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., actor_teams: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ..., keeps_parts: bool = ...) -> None: ...
+    past_release_1: bool
+    def __init__(self, trial_id: _Optional[str] = ..., name: _Optional[str] = ..., implementation: _Optional[str] = ..., actor_class: _Optional[str] = ..., environment_name: _Optional[str] = ..., actor_names: _Optional[_Iterable[str]] = ..., actor_classes: _Optional[_Iterable[str]] = ..., actor_teams: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., config: _Optional[bytes] = ..., types: _Optional[_Iterable[str]] = ..., action_shape: _Optional[str] = ..., observation_shape: _Optional[str] = ..., args: _Optional[str] = ..., default_action: _Optional[bytes] = ..., record_pictures: bool = ..., orchestrator: _Optional[str] = ..., past_release_1: bool = ...) -> None: ...
 
 class VectorCall(_message.Message):
     __slots__ = ("opening", "reset", "orders", "turns", "weights", "slot", "more")

@@ -65,26 +65,24 @@ def command(
 
     async def serve(shutdown: Shutdown) -> int:
         server, engine = Server(settings), runner.open().engine
-        backend = None
+        web = None
         readers = register_orchestrator(engine, planner, server)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if web_port is not None:
-            from trialyard._web.backend import Backend
             from trialyard._web.server import WebServer
             from trialyard._web.step.catalog import ScenarioCatalog
-            from trialyard._web.step.registry import EpisodeRegistry
 
-            backend = Backend(runner)
             catalog = ScenarioCatalog(planner, TrialOptions(), joinable=True, may_be_empty=True)
-            ports.append((WebServer(EpisodeRegistry(backend, catalog), settings), web_port))
+            web = WebServer(runner, catalog, settings)
+            ports.append((web, web_port))
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
         async with orchestrating(runner, ports):
             async with listed(server, [(ServiceKind.LIFECYCLE, {}), (ServiceKind.ACTSERVICE, {})]):
                 await shutdown.requested.wait()
             await until_drained(shutdown, engine, [server], readers)
-            if backend:
-                await backend.close()
+            if web:
+                await web.end_episodes()
         return 0
 
     run_and_exit(serve)

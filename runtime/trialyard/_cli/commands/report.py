@@ -6,7 +6,7 @@ import click
 
 from trialyard._cli import output
 from trialyard._cli.options import json_option, store_option, store_path
-from trialyard._cli.project_option import project_flags
+from trialyard._cli.project_option import project_flags, store_flags
 from trialyard._cli.report_tables import show_report, show_warnings
 from trialyard._eval.reports.building import DEFAULT_THRESHOLD
 from trialyard._eval.reports.page.document import write_page
@@ -45,7 +45,7 @@ def command(
     RUN is a run's id or a prefix, by default the latest. Several runs are compared with the first,
     on the tasks that they share.
     """
-    flags = ["--store", str(store)] if store else project_flags()
+    flags = store_flags(store) or project_flags()
     with Store(store_path(store)) as records:
         report = stored_report(records, runs, threshold, score)
         if html:

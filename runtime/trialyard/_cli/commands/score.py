@@ -11,7 +11,7 @@ from trialyard._base.figures import counted, money
 from trialyard._cli import output
 from trialyard._cli.logs import start_log
 from trialyard._cli.options import command_settings, json_option, store_option
-from trialyard._cli.project_option import project_flags, project_path
+from trialyard._cli.project_option import project_flags, project_path, store_flags
 from trialyard._cli.runs.progress import progress_bar
 from trialyard._cli.shutdown import Shutdown, run_and_exit, until
 from trialyard._eval.scoring.results import ScoreResult, problems_of
@@ -61,7 +61,7 @@ def command(
         if as_json:
             output.say_json(result.to_json())
         else:
-            _show(result, again, project_flags() + (["--store", str(store)] if store else []))
+            _show(result, again, project_flags() + store_flags(store))
         return int(bool(result.failed or result.stopped)) if completed else output.INTERRUPTED
 
     run_and_exit(score)

@@ -76,10 +76,8 @@ def command(port: int, seat: str | None, metrics_port: int | None, **flags: Any)
     gymnasium:CartPole-v1, which needs no project.
     """
     require("web", *web_defaults.MODULES)
-    from trialyard._web.backend import Backend
     from trialyard._web.server import WebServer
     from trialyard._web.step.catalog import web_catalog
-    from trialyard._web.step.registry import EpisodeRegistry
 
     start_server_log()
     raise_open_file_limit()
@@ -91,14 +89,14 @@ def command(port: int, seat: str | None, metrics_port: int | None, **flags: Any)
     given = {name: value for name, value in keywords.items() if value is not None}
 
     async def serve(shutdown: Shutdown) -> int:
-        engine, backend = runner.open().engine, Backend(runner)
-        server = WebServer(EpisodeRegistry(backend, catalog, **given), settings)
+        engine = runner.open().engine
+        server = WebServer(runner, catalog, settings, **given)
         ports: list[tuple[Listener, int]] = [(server, port)]
         if metrics_port is not None:
             ports.append((MetricsServer(engine.metrics.collect, settings), metrics_port))
         async with orchestrating(runner, ports):
             await until_drained(shutdown, engine)
-            await backend.close()
+            await server.end_episodes()
         return 0
 
     run_and_exit(serve)

@@ -11,7 +11,7 @@ from trialyard._base.errors import StoreError
 from trialyard._base.faults import FaultCode
 from trialyard._base.figures import counted, figure, money
 from trialyard._cli import output
-from trialyard._cli.project_option import project_flags
+from trialyard._cli.project_option import project_flags, store_flags
 from trialyard._cli.runs.reproducer import Reproducer
 from trialyard._cli.runs.tally import Tally
 from trialyard._eval.benchmarks import benchmark_result
@@ -69,7 +69,7 @@ class Summary:
         self._runner = runner
         self._recorded = recorded = bool(runner.store)
         self._project = project_flags()
-        self._store = ["--store", str(runner.named_store)] if runner.named_store else []
+        self._store = store_flags(runner.named_store)
         self._unstored = _unstored_flags()
         self._results: Results = {}
         self._reproducer = Reproducer(schedule, [*self._project, *self._store], recorded=recorded)

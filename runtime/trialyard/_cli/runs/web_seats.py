@@ -15,10 +15,8 @@ from trialyard._run.runner import Runner
 from trialyard._run.schedules import Schedule
 from trialyard._web.api.plans import with_pictures
 from trialyard._web.api.seats.web_seat import WebSeat
-from trialyard._web.backend import Backend
 from trialyard._web.server import WebServer
 from trialyard._web.step.catalog import ScenarioCatalog
-from trialyard._web.step.registry import EpisodeRegistry
 
 _SECONDS_TO_OPEN_A_LINK = 30.0
 _SECONDS_TO_SEE_THE_END = 3.0
@@ -38,14 +36,12 @@ class WebSeats:
 
     async def open(self, stack: AsyncExitStack) -> None:
         raise_open_file_limit()
-        backend = Backend(self._runner)
-        self._server = WebServer(
-            EpisodeRegistry(backend, self._catalog), replace(backend.settings, host=LOOPBACK)
-        )
+        settings = replace(self._runner.settings, host=LOOPBACK)
+        self._server = WebServer(self._runner, self._catalog, settings)
         self._api = self._server.api
         await self._server.start(0)
         stack.push_async_callback(self._server.stop)
-        stack.push_async_callback(backend.close)
+        stack.push_async_callback(self._server.end_episodes)
         stack.push_async_callback(self._linger)
 
     def start(self, plan: Plan, seed: int) -> LiveTrial:
@@ -74,8 +70,7 @@ class WebSeats:
                 async with asyncio.timeout(_SECONDS_TO_SEE_THE_END):
                     for seat in opened:
                         await seat.saw_ending.wait()
-                        if seat.tools:
-                            await seat.tools.vacated.wait()
+                        await seat.has_no_agent.wait()
             await asyncio.sleep(_SECONDS_FOR_THE_LAST_PICTURE)
 
 

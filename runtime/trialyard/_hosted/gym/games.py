@@ -1,12 +1,11 @@
 """A Gymnasium environment as a game, and what PettingZoo's games share with it."""
 
 import itertools
-import logging
 import math
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -14,6 +13,7 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from trialyard._base.errors import UsageError
+from trialyard._base.logs import warn_once
 from trialyard._hosted.games import (
     ONLY_SEAT,
     Description,
@@ -35,8 +35,6 @@ from trialyard._spaces.own_values import Own
 from trialyard._spaces.plain_forms import plain
 from trialyard._spaces.shape_errors import ShapeError
 from trialyard._spaces.validation import conform
-
-log = logging.getLogger("trialyard")
 
 _MOST_CHOICES = 4_096
 _BOARD_ORDERS = {"tictactoe": "columns"}
@@ -128,17 +126,13 @@ class FaramaGame(Game):
         if has_custom_part(model):
             with suppress(Exception):  # a custom `contains` may be missing, or raise anything
                 if element not in space:
-                    _warn_once(seat, type(self._unwrapped).__name__)
+                    warn_once(
+                        f'An action of "{seat}" is not in its space, and '
+                        f"{type(self._unwrapped).__name__} gets it as it is. A custom space cannot "
+                        "convert plain values: to send its own elements, play through "
+                        "trialyard.adapters."
+                    )
         return element
-
-
-@lru_cache(256)
-def _warn_once(seat: str, environment: str) -> None:
-    log.warning(
-        'An action of "%s" is not in its space, and %s gets it as it is. A custom space cannot '
-        "convert plain values: to send its own elements, play through trialyard.adapters.",
-        *(seat, environment),
-    )
 
 
 def show(turn: GameStep, seat: str, observation: Any, info: Any) -> None:

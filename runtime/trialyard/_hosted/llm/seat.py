@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from trialyard._base.errors import UsageError
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._core.ticks import REPORT_KEY
 from trialyard._hosted.llm.answers import neutral_action
 from trialyard._hosted.llm.call_log import CallLog
 from trialyard._hosted.llm.coaching import COACH_STYLES, proposal_text
@@ -199,7 +200,7 @@ class ModelSeat:
         self._history.add(Exchange(question, answer), was_refused)
         self._told, self._was_refused = [], was_refused
         self._answered_tick = -1 if was_refused else seen.tick_id
-        self._driver.act(action, {"llm": self._report(question, reply)})
+        self._driver.act(action, {REPORT_KEY: self._report(question, reply)})
 
     def _report_unplayed(self) -> None:
         """Tell the trial of the tries that no action will report."""
@@ -231,7 +232,7 @@ class ModelSeat:
         return self._info(spending | {"error": None})
 
     def _info(self, report: dict[str, Any]) -> bytes:
-        return encode_info({"llm": report}, init_of(self._session).limits)
+        return encode_info({REPORT_KEY: report}, init_of(self._session).limits)
 
     def _spending(self, attempts: _Attempts) -> dict[str, Any]:
         return {

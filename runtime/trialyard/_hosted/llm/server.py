@@ -13,6 +13,7 @@ from typing import Any
 import openai
 
 from trialyard._base.faults import Fault, KnownFault
+from trialyard._base.logs import ONCE
 from trialyard._base.rates import retry_after
 from trialyard._base.secrets.values import SHORTEST_REAL_SECRET, without_secrets
 from trialyard._core.frozen_texts import balance_spent, key_refused
@@ -121,7 +122,7 @@ class ModelServer:
                 fault = self._fault(f'{problem} Start it, or correct "base_url".')
                 self._misses += 1
                 if self._misses == _MISSES_IN_AN_OUTAGE:  # a run reports failures only as it ends
-                    log.warning("%s", fault.fault.message, extra={"once": True})
+                    log.warning("%s", fault.fault.message, extra={ONCE: True})
                 if not self._back_off(state, problem, tries, {}):
                     raise fault from None
             except _MalformedResponse as error:

@@ -215,7 +215,7 @@ def _init(message: link_pb2.Opening, limits: Limits) -> SessionInit:
         args=args,
         record_state=record_state,
         reuse=reuse,
-        keeps_parts=message.keeps_parts,
+        past_release_1=message.past_release_1,
         record_pictures=message.record_pictures,
         orchestrator=message.orchestrator,
     )

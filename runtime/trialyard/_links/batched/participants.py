@@ -89,7 +89,7 @@ class BatchedParticipants:
             action_shape=init.action_shape,
             default_action=init.default_action,
             args=frames.join_args(init.args, record_state=init.record_state, reuse=init.reuse),
-            keeps_parts=True,
+            past_release_1=True,
             record_pictures=init.record_pictures,
             orchestrator=init.orchestrator,
         )

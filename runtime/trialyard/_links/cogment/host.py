@@ -53,7 +53,7 @@ class CogmentTrial:
         open_participant: Opener,
         *,
         asides: bool = False,
-        keeps_parts: bool = False,
+        past_release_1: bool = False,
     ) -> None:
         """`output` is the type of the messages to send. `asides` needs a trialyard orchestrator."""
         self.outgoing: Outgoing[Any] = Outgoing()
@@ -64,7 +64,7 @@ class CogmentTrial:
         self._output = output
         self._open_participant = open_participant
         self._asides = UplinkWriter() if asides else None
-        self._keeps_parts = keeps_parts
+        self._past_release_1 = past_release_1
         self._greeted = False
         self._rewards: list[Reward] = []
         self._tick = 0
@@ -138,7 +138,7 @@ class CogmentTrial:
             seed=checked_seed(None),
             config=messages.content_of(initial, "config"),
             turns=self._asides is not None,
-            keeps_parts=self._keeps_parts,
+            past_release_1=self._past_release_1,
         )
         if isinstance(initial, wire.ActorInitialInput):
             if not initial.actor_class:

@@ -14,8 +14,8 @@ from trialyard._wire import cogment_pb2 as wire
 
 ORCHESTRATOR_KEY: Final = "trialyard-orchestrator"
 """Request metadata by which a trialyard service knows that it may send asides."""
-KEEPS_PARTS: Final = "2"
-"""Its value if the orchestrator knows the names of rewards' parts. Earlier releases send "1"."""
+PAST_RELEASE_1: Final = "2"
+"""Its value today, which sets `SessionInit.past_release_1`. Release 1 sends "1"."""
 ASIDE_TYPE: Final = "type.googleapis.com/trialyard.v1.Frame"
 """An aside is a Message that carries a frame: turns, dismissals, state, a part or a traceback."""
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trialyard._base.errors import TrialyardError, UsageError
+from trialyard._base.logs import ONCE
 from trialyard._base.loops import new_loop, run_until_done, tune_collector
 from trialyard._base.settings import Settings
 from trialyard._base.version import __version__
@@ -202,5 +203,5 @@ class _LogForwarder(logging.Handler):
         self._worker = worker
 
     def emit(self, record: logging.LogRecord) -> None:
-        once = getattr(record, "once", False)
+        once = getattr(record, ONCE, False)
         self._worker.send_now([m.Logged(record.levelno, self.format(record), once)])

@@ -12,7 +12,7 @@ from trialyard._store.exports.coach_answers import coach_answers, unwritten_warn
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns, answers_in
 from trialyard._store.exports.trainer_form import MESSAGES, content_parts, for_trainer
 from trialyard._store.history import TickRecord
-from trialyard._store.model_calls import settings_in
+from trialyard._store.model_calls import report_in, settings_in
 from trialyard._store.reader import TrialRecord
 
 _LATE = "late"
@@ -75,8 +75,7 @@ def read_conversations(chosen: ChosenSeats, is_whole: bool = False) -> list["Con
 
 
 def _has_answer(info: dict[str, Any]) -> bool:
-    report = info.get("llm")
-    return isinstance(report, dict) and report.get("answer") is not None
+    return report_in(info).get("answer") is not None
 
 
 def _row(chosen: ChosenSeats, conversation: "Conversation") -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """`ModelTurns`: a seat's calls to its model, tick by tick, and what each turn added to them."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from trialyard._store.history import TickRecord
-from trialyard._store.model_calls import CallReader, ModelCall
+from trialyard._store.model_calls import CallReader, ModelCall, report_in
 
 Message = dict[str, Any]
 
@@ -62,8 +62,8 @@ class ModelTurns:
         due: list[ModelCall] = []
         while self._unplaced and self._unplaced[0].tick <= record.tick:
             due.append(self._unplaced.popleft())
-        report = record.action_info.get(self._actor, {}).get("llm")
-        has_action = isinstance(report, Mapping) and isinstance(report.get("messages"), list)
+        report = report_in(record.action_info.get(self._actor, {}))
+        has_action = isinstance(report.get("messages"), list)
         if not (has_action or self._actor in record.unplayed_info):
             return []
         turns = [self._turn(list(calls)) for _, calls in groupby(due, attrgetter("tick"))]

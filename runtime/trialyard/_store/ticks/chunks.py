@@ -64,15 +64,9 @@ def encode_chunk(ticks: Sequence[Tick], epoch: float) -> stored.Chunk:
         seen = tick.observations
         if (
             (seen and (seen.extras or seen.acting is not None))
-            or tick.messages
             or tick.action_info
-            or tick.corrections
-            or tick.coach_info
-            or tick.unplayed_info
-            or tick.dismissals
-            or tick.signals
             or tick.state is not None
-            or tick.picture
+            or tick.has_rare_parts()
             or with_user_data
         ):
             _fill_details(chunk.details.add(), tick)

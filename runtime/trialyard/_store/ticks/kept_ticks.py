@@ -25,15 +25,7 @@ class KeptTicks:
 
     def add(self, tick: Tick, _state: object = None) -> None:
         seen = tick.observations
-        if seen and not (
-            tick.messages
-            or tick.signals
-            or tick.dismissals
-            or tick.picture
-            or tick.corrections
-            or tick.coach_info
-            or tick.unplayed_info
-        ):
+        if seen and not tick.has_rare_parts():
             items = outline(tick)
             items += tick.statuses
             items += tick.opened_at, tick.state, seen.acting, seen.final

@@ -90,9 +90,6 @@ class SeatTools(ToolServer):
         self._own_tools: list[JsonObject] = (
             [_LOOK_TOOL, _ACCEPT_TOOL] if seat.is_coach else [_LOOK_TOOL]
         )
-        self.vacated = asyncio.Event()
-        """Set while no session is open."""
-        self.vacated.set()
         self._seat = seat
         self._form = form_of(seat.spec)
         self._outline: Outline | None = None
@@ -111,7 +108,7 @@ class SeatTools(ToolServer):
         self._sessions[session] = None
         if len(self._sessions) > _MOST_SESSIONS:
             del self._sessions[next(iter(self._sessions))]
-        self.vacated.clear()
+        self._seat.has_no_agent.clear()
         return session
 
     def check_session(self, session: str) -> None:
@@ -125,7 +122,7 @@ class SeatTools(ToolServer):
             if request.session == session:
                 call.cancel()
         if not self._sessions:
-            self.vacated.set()
+            self._seat.has_no_agent.set()
 
     def cancel(self, session: str | None, request_id: object) -> None:
         for call, request in self._calls.items():

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trialyard._core.outcomes import Outcome
 from trialyard._core.rewards import COACH_PART
@@ -27,10 +27,8 @@ from trialyard._web.api.seats.keys import Keys
 from trialyard._web.api.seats.log import LogEntry, SeatLog
 from trialyard._web.api.seats.pictures import SeatPictures
 from trialyard._web.api.seats.winners import PLAYED_OUT, check_winners
+from trialyard._web.mcp.protocol import ToolServer
 from trialyard._web.refusals import Refusal, invalid
-
-if TYPE_CHECKING:
-    from trialyard._web.mcp.seats import SeatTools
 
 _FAST_SECONDS = 0.5
 """Ticks that are shorter cannot be answered one by one."""
@@ -70,8 +68,11 @@ class WebSeat:
         """False while a trial on the clock waits for this seat's player to be ready."""
         self.visited = False
         self.saw_ending = asyncio.Event()
-        self.tools: SeatTools | None = None
+        self.tools: ToolServer | None = None
         """What its MCP address offers, once an agent has come."""
+        self.has_no_agent = asyncio.Event()
+        """Set while no MCP session is open."""
+        self.has_no_agent.set()
         self.scenario = scenario
         self.adapter = adapter_of(plan)
         self.tick: int | None = None
