@@ -13,9 +13,10 @@ from trialyard._core.replay import Divergence
 from trialyard._core.ticks import Picture
 from trialyard._store.exports import export as exporting
 from trialyard._store.history import TickRecord
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult
 from trialyard._store.transitions import Transition
+from trialyard._store.trial_record import TrialRecord
 
 __all__ = [
     "Divergence",

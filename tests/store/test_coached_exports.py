@@ -12,10 +12,11 @@ import pytest
 import trialyard
 from trialyard import records
 from trialyard._core.ticks import Tick
-from trialyard._store.reader import setup_of, stored_ticks
+from trialyard._store.reader import stored_ticks
 from trialyard._store.ticks.chunks import encode_chunk, ticks_in
 from trialyard._store.ticks.tick_index import TickIndex
 from trialyard._store.ticks.tick_reader import TickReader
+from trialyard._store.trial_record import setup_of
 
 CHOSEN_BY = ["actor", "coach", "actor", "coach"]
 PLAYED, PROPOSED = [0, 11, 2, 13], [None, 1, None, 3]

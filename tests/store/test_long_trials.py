@@ -14,8 +14,8 @@ import trialyard
 from trialyard import records
 from trialyard._core.ticks import ObservationSet, Reward, SentSignal, Tick
 from trialyard._store.history import History
-from trialyard._store.reader import setup_of
 from trialyard._store.ticks import stored_ticks, tick_index, tick_reader
+from trialyard._store.trial_record import setup_of
 from trialyard.web import create_app
 
 TICKS = 12_000

@@ -7,7 +7,8 @@ import pytest
 
 import trialyard
 from trialyard import UsageError, records
-from trialyard._store.scores.notes import score_of, scores_of
+from trialyard._store.scores.note_scores import score_of
+from trialyard._store.scores.notes import scores_of
 
 
 @pytest.fixture

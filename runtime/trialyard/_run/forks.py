@@ -36,9 +36,10 @@ from trialyard._spaces.space import ANYTHING, Opaque
 from trialyard._spaces.written import written_form
 from trialyard._store.decoding import Types
 from trialyard._store.history import History
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult, coded_warnings, history_of
 from trialyard._store.setups import masked_spec
+from trialyard._store.trial_record import TrialRecord
 
 SUPPLIED = "python:"
 """Starts the name of an implementation that was passed as a function."""

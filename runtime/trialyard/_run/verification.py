@@ -24,8 +24,9 @@ from trialyard._run.ignoring import IgnoredPaths
 from trialyard._run.options import Player, TrialOptions
 from trialyard._run.runner import Runner
 from trialyard._sessions.weights import Latest, Watcher, WeightSource
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.results import TrialResult, coded_warnings
+from trialyard._store.trial_record import TrialRecord
 from trialyard._store.weights import WeightStore
 
 _TICKS_IN_EXPERIMENTS = 500

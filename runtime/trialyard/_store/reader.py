@@ -1,29 +1,22 @@
 """`Store`: lazy reading of a store, while others may be writing to it."""
 
 import json
-import math
 import os
-import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
-from weakref import WeakSet
 
-from trialyard._base.errors import StoreError, UsageError
+from trialyard._base.errors import UsageError
 from trialyard._base.extras import require
 from trialyard._base.settings import read_limits
-from trialyard._core.outcomes import Failure, Outcome
-from trialyard._core.spec import ActorSpec, CoachSpec, TrialSpec
-from trialyard._core.ticks import Tick
+from trialyard._core.spec import TrialSpec
 from trialyard._sessions.weights import check_name, version_number
 from trialyard._spaces.values import decode_value
 from trialyard._store.copying import write_copy
-from trialyard._store.decoding import Types, as_json
-from trialyard._store.files.database import explained, open_for_reading
+from trialyard._store.decoding import Types
+from trialyard._store.files.database import explained
 from trialyard._store.history import History
 from trialyard._store.migration import write_transaction
 from trialyard._store.note_table import (
@@ -31,88 +24,18 @@ from trialyard._store.note_table import (
     ON_THE_SAME_TWO,
     OVER,
     TIE,
-    NoteTable,
     check_samples,
     checked_choice,
     new_note,
 )
 from trialyard._store.pruning import delete_trials
-from trialyard._store.queries import INTERRUPTED_SQL, RECORD_COLUMNS, Filter, order_by, starts_with
-from trialyard._store.results import INTERRUPTED_REASON, Total, TrialResult
-from trialyard._store.setups import restored, spec_from_json
+from trialyard._store.queries import INTERRUPTED_SQL, RECORD_COLUMNS, Filter, starts_with
+from trialyard._store.results import TrialResult
 from trialyard._store.ticks.stored_ticks import StoredTicks, history_in
+from trialyard._store.trial_record import TrialRecord, setup_of
+from trialyard._store.trial_table import TrialTable
 from trialyard._store.weights import WeightTable
-from trialyard._store.writer import dead_writers, settle_interrupted
-
-_CACHED_SETUPS = 256
-
-
-@dataclass(frozen=True, slots=True)
-class _StoredSetup:
-    """A decoded row of `setups`: the parameters, types and commit that trials share."""
-
-    spec: TrialSpec
-    types: Types
-    commit: str | None
-    dirty: bool | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TrialRecord(TrialResult):
-    """A `TrialResult` with what else the store knows. Its ticks can be read while that is open."""
-
-    run: str | None
-    label: str | None
-    """What a tournament calls this trial's pairing."""
-    parent: str | None
-    parent_tick: int | None
-    """For a fork: the trial that it came from, and the first tick that it played itself."""
-    started: float
-    ended: float | None
-    """Unix times."""
-    commit: str | None
-    dirty: bool | None
-    """The project's git commit, and whether its tracked files differed from that."""
-    implementations: dict[str, str]
-    """By participant, the environment included."""
-    weights: list[dict[str, Any]]
-    """Each `participant` that fetched a model: its `name` and `version`, and from which `tick`."""
-    _setup: _StoredSetup = field(repr=False, compare=False)
-    _notes: Callable[[], list[dict[str, Any]]] = field(default=list, repr=False, compare=False)
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """As JSON, in the shape of `trial_params`."""
-        spec, decode = self._setup.spec, self._setup.types.decode
-        seats = []
-        for seat in spec.participants:
-            shown = {
-                "name": seat.name,
-                "implementation": seat.implementation,
-                "endpoint": seat.endpoint,
-                "config": as_json(decode(seat.config_type, seat.config)),
-                "response_timeout": seat.response_timeout,
-            }
-            if seat.args:
-                shown["args"] = json.loads(seat.args)
-            if isinstance(seat, CoachSpec):
-                shown["seat"] = seat.seat
-            elif isinstance(seat, ActorSpec):
-                default = as_json(decode(seat.action_type, seat.default_action))
-                shown |= {"actor_class": seat.actor_class, "optional": seat.optional}
-                shown |= {"default_action": default}
-            seats.append(shown)
-        return {
-            "environment": seats.pop(),
-            "actors": seats[: len(spec.actors)],
-            **({"coaches": seats[len(spec.actors) :]} if spec.coaches else {}),
-            **({"teams": {k: list(v) for k, v in spec.teams.items()}} if spec.teams else {}),
-            "max_ticks": spec.max_ticks,
-            "max_inactivity": spec.max_inactivity,
-            "tick_interval": spec.tick_interval,
-            "properties": dict(spec.properties),
-            "trial_config": as_json(decode("", spec.trial_config)),
-        }
+from trialyard._store.writer import settle_interrupted
 
 
 class Store:
@@ -120,13 +43,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
-        self._connection = open_for_reading(self.path)
-        self._connection.row_factory = sqlite3.Row
-        self._setups: dict[str, _StoredSetup] = {}
-        self._types: dict[str, Types] = {}
-        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
-        self._notes = NoteTable(self._connection, self.path)
-        self._cancelled: Callable[[], bool] = lambda: False
+        self._table = TrialTable(self.path)
 
     def __enter__(self) -> Self:
         return self
@@ -135,10 +52,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        while self._cursors:  # SQLite keeps its files open for as long as a query is unfinished
-            self._cursors.pop().close()
-        self._notes.close()
-        self._connection.close()
+        self._table.close()
 
     def trials(
         self, *, sort: str = "started", limit: int | None = None, offset: int = 0, **filters: Any
@@ -151,8 +65,8 @@ class Store:
         is "started", "seed", "ticks", "scenario", "outcome", "return", "id", "run", "label",
         "task", "sample" or "variant", with a "-" before it for the greatest first.
         """
-        rows = self._select(RECORD_COLUMNS, Filter.of(filters), sort, limit, offset)
-        return map(self._record, rows)
+        rows = self._table.select(RECORD_COLUMNS, Filter.of(filters), sort, limit, offset)
+        return map(self._table.record, rows)
 
     def table(
         self,
@@ -171,19 +85,21 @@ class Store:
         require("data", "pyarrow")
         from trialyard._store.scores.seat_arrow import arrow_table
 
-        return arrow_table(self, Filter.of(filters), sort, limit, offset, score)
+        return arrow_table(self._table, Filter.of(filters), sort, limit, offset, score)
 
     def count(self, **filters: Any) -> int:
         chosen = Filter.of(filters)
         query = f"SELECT count(*) FROM trials WHERE {chosen.where()}"
-        return int(self._all(query, self._values(chosen))[0][0])
+        return int(self._table.all(query, self._table.values(chosen))[0][0])
 
     def trial(self, id_or_prefix: str) -> TrialRecord:
         """Return the trial with this id or prefix. If several have the id, it is the latest."""
         query = (
             f"SELECT DISTINCT id FROM trials WHERE {starts_with('id', ':id')} ORDER BY id LIMIT 3"
         )
-        ids = [row[0] for row in self._all(query, {"id": id_or_prefix})] if id_or_prefix else []
+        ids = (
+            [row[0] for row in self._table.all(query, {"id": id_or_prefix})] if id_or_prefix else []
+        )
         if not ids:
             raise UsageError(
                 f'There is no trial "{id_or_prefix}" in {self.path}. '
@@ -195,7 +111,9 @@ class Store:
                 "Give more of the id."
             )
         query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE id = :id ORDER BY key DESC LIMIT 1"
-        return self._record(self._all(query, self._values(Filter()) | {"id": ids[0]})[0])
+        return self._table.record(
+            self._table.all(query, self._table.values(Filter()) | {"id": ids[0]})[0]
+        )
 
     def add_note(
         self,
@@ -218,13 +136,13 @@ class Store:
             self._add_choice(record, *checked_choice(value, tick), actor, author)
             return
         note = new_note(record, record.started, name, value, actor, tick, author, read_limits())
-        if not self._notes.add([note]):
-            raise self._not_in_store(record.id)
+        if not self._table.notes.add([note]):
+            raise self._table.not_in_store(record.id)
 
     def notes(self, trial: str | TrialResult) -> list[dict[str, Any]]:
         """A trial's notes, oldest first: `name`, `value`, `actor`, `tick`, `author`, `created`."""
         record = self._record_named(trial)
-        return self._notes.read(record.id, record.started)
+        return self._table.notes.read(record.id, record.started)
 
     def prune(self, ids: Sequence[str] = (), *, everything: bool = False, **filters: Any) -> int:
         """Delete ended trials for good, and give their space back. Returns how many.
@@ -239,12 +157,12 @@ class Store:
             f"SELECT key FROM trials WHERE outcome IS NOT NULL AND {chosen.where()}"
             f"{' AND id IN (SELECT value FROM json_each(:ids))' if named else ''}"
         )
-        connection = self._connection
+        connection = self._table.connection
         with explained(self.path):
             with write_transaction(connection, self.path):
                 settle_interrupted(connection, self.path)
-            values = self._values(chosen) | {"ids": json.dumps(named)}
-            keys = [row[0] for row in self._all(query, values)]
+            values = self._table.values(chosen) | {"ids": json.dumps(named)}
+            keys = [row[0] for row in self._table.all(query, values)]
             delete_trials(connection, self.path, keys)
         return len(keys)
 
@@ -267,31 +185,31 @@ class Store:
         with (
             Store(self.path) as source,
             explained(self.path),
-            source._connection.read_transaction(),
+            source._table.connection.read_transaction(),
         ):
-            keys = [row[0] for row in source._select("key", chosen, sort, limit, offset)]
-            write_copy(source._connection, self.path, Path(out), keys, whole=whole)
+            keys = [row[0] for row in source._table.select("key", chosen, sort, limit, offset)]
+            write_copy(source._table.connection, self.path, Path(out), keys, whole=whole)
         return len(keys)
 
     def fetch(self, name: str, version: int | None = None) -> Any:
         """The data of a published model, by default its latest version, as a copy of one's own."""
         check_name(name)
-        table = WeightTable(self._connection, self.path)
+        table = WeightTable(self._table.connection, self.path)
         wanted = table.latest(name).version if version is None else version
         return decode_value(table.data(name, version_number(wanted)))
 
     def _record_named(self, trial: str | TrialResult) -> TrialRecord:
         """Return the record that an id, a prefix, a result or a record stands for, as it is now."""
         if isinstance(trial, TrialRecord) and trial.outcome:
-            if not key_of(self, trial):
-                raise self._not_in_store(trial.id)
+            if not self._table.key_of(trial):
+                raise self._table.not_in_store(trial.id)
             return trial
         if isinstance(trial, str):
             return self.trial(trial)
         if not isinstance(trial, TrialResult):
             raise UsageError(f"A trial is an id, a result or a record, not {trial!r:.80}.")
         if (record := self.trial(trial.id)).id != trial.id:
-            raise self._not_in_store(trial.id)
+            raise self._table.not_in_store(trial.id)
         return record
 
     def _add_choice(
@@ -308,137 +226,21 @@ class Store:
         note = new_note(one, one.started, CHOICE, value, actor, None, author, limits)
         # This one is not kept. It raises unless the other trial has the actor too.
         new_note(other, other.started, CHOICE, value, actor, None, author, limits)
-        if not self._notes.replace(note, ON_THE_SAME_TWO, self._choice_keys(one, other, actor)):
-            raise self._not_in_store(one.id)
+        keys = self._choice_keys(one, other, actor)
+        if not self._table.notes.replace(note, ON_THE_SAME_TWO, keys):
+            raise self._table.not_in_store(one.id)
 
     def _choice_keys(
         self, one: TrialRecord, other: TrialRecord, actor: str | None
     ) -> dict[str, Any]:
         """Return the values that `ON_THE_SAME_TWO` needs."""
-        keys = {"one_key": key_of(self, one), "other_key": key_of(self, other)}
+        keys = {"one_key": self._table.key_of(one), "other_key": self._table.key_of(other)}
         return keys | {"one": one.id, "other": other.id, "actor": actor}
 
-    def _not_in_store(self, trial: str) -> UsageError:
-        return UsageError(f"Trial {trial} is not in {self.path}. It may have been pruned.")
 
-    def _select(
-        self, columns: str, chosen: Filter, sort: str, limit: int | None, offset: int
-    ) -> Iterator[sqlite3.Row]:
-        if min(limit or 0, offset) < 0:
-            raise UsageError("limit and offset cannot be negative.")
-        query = (
-            f"SELECT {columns} FROM trials WHERE {chosen.where()}"
-            f" ORDER BY {order_by(sort, chosen)} LIMIT :limit OFFSET :offset"
-        )
-        page = {"limit": -1 if limit is None else min(limit, 2**62), "offset": min(offset, 2**62)}
-        return self._rows(query, self._values(chosen) | page)
-
-    def _values(self, chosen: Filter) -> dict[str, Any]:
-        with explained(self.path), self._connection.reading():
-            return chosen.values() | {"dead": json.dumps(dead_writers(self._connection, self.path))}
-
-    def _record(self, row: sqlite3.Row) -> TrialRecord:
-        setup = self._setup(row["setup"])
-        seats = self._all(_SEATS, [row["key"]])
-        record = TrialRecord(
-            **{key: row[key] for key in _PLAIN_COLUMNS},
-            outcome=row["outcome"] and Outcome(row["outcome"]),
-            variant=json.loads(row["variant"]),
-            # SQLite stores NaN, which an overflow can give, as NULL.
-            returns={
-                seat["name"]: math.nan if seat["total"] is None else seat["total"]
-                for seat in seats[1:]
-            },
-            error=row["error"] and restored(Failure, json.loads(row["error"])),
-            warnings=json.loads(row["warnings"] or "[]"),
-            commit=setup.commit,
-            dirty=setup.dirty,
-            implementations={seat["name"]: seat["implementation"] for seat in seats},
-            weights=[  # the spec names them, since a coach has no row among the seats
-                dict(each) | {"participant": setup.spec.participants[each["participant"]].name}
-                for each in self._all(_PLAYED, [row["key"]])
-            ],
-            _totals=self._totals(row["key"]) if seats and seats[0]["has_totals"] else (),
-            _setup=setup,
-            _notes=partial(self._notes.read, row["id"], row["started"]),
-            _history=partial(self._history, row["key"], setup.spec, setup.types),
-        )
-        record.team_returns.update(setup.spec.team_returns(record.returns))
-        if row["interrupted"]:
-            return replace(
-                record, state="ended", outcome=Outcome.INTERRUPTED, reason=INTERRUPTED_REASON
-            )
-        return record
-
-    def _totals(self, key: int) -> tuple[Total, ...]:
-        return tuple(
-            Total(actor, kind, name, math.nan if total is None else total)
-            for actor, kind, name, total in self._all(_TOTALS, [key])
-        )
-
-    def _history(self, key: int, spec: TrialSpec, types: Types) -> History:
-        return history_in(lambda: nullcontext(self._ticks(key, spec, types)), spec, types)
-
-    def _ticks(self, key: int, spec: TrialSpec, types: Types) -> StoredTicks:
-        return StoredTicks(self.path, self._rows, key, spec, types)
-
-    def _setup(self, digest: str) -> _StoredSetup:
-        if digest not in self._setups:
-            if len(self._setups) >= _CACHED_SETUPS:
-                self._setups.clear()
-                self._types.clear()
-            (row,) = self._all("SELECT * FROM setups WHERE digest = ?", [digest])
-            protos = row["protos"]
-            if protos not in self._types:
-                files = self._all("SELECT descriptor FROM proto_files WHERE protos = ?", [protos])
-                self._types[protos] = Types.of_files(file[0] for file in files)
-            dirty = None if row["git_dirty"] is None else bool(row["git_dirty"])
-            spec = spec_from_json(row["parameters"])
-            self._setups[digest] = _StoredSetup(spec, self._types[protos], row["git_commit"], dirty)
-        return self._setups[digest]
-
-    def _all(self, query: str, values: Any) -> list[sqlite3.Row]:
-        with explained(self.path), self._connection.reading():
-            return self._execute(query, values).fetchall()
-
-    def _rows(self, query: str, values: Any) -> Iterator[sqlite3.Row]:
-        with explained(self.path), self._connection.reading():
-            cursor = self._execute(query, values)
-            self._cursors.add(cursor)
-            while row := cursor.fetchone():
-                if self._cancelled():
-                    raise StoreError(f"A read of the store {self.path} was cancelled.")
-                yield row
-
-    def _execute(self, query: str, values: Any) -> sqlite3.Cursor:
-        try:
-            return self._connection.execute(query, values)
-        except UnicodeEncodeError as error:
-            raise UsageError(f"{error.object!a} is not valid text.") from None
-
-
-_SEATS = (
-    "SELECT *, EXISTS (SELECT 1 FROM totals WHERE totals.trial = seats.trial) AS has_totals"
-    " FROM seats WHERE trial = ? ORDER BY position"
-)
-_TOTALS = (
-    "SELECT seats.name, kind, totals.name, totals.total FROM totals"
-    " JOIN seats USING (trial, position) WHERE trial = ? ORDER BY position, kind, totals.name"
-)
-_PLAYED = (
-    "SELECT position AS participant, name, version, tick FROM played"
-    " WHERE trial = ? ORDER BY tick, position, 2, version"
-)
-_PLAIN_COLUMNS = (
-    *("id", "scenario", "seed", "state", "reason", "ticks"),
-    *("run", "label", "parent", "parent_tick", "started", "ended", "task", "sample"),
-)
-
-
-def key_of(store: Store, record: TrialRecord) -> int:
-    """Return the key of a trial's row, or 0 if it has been pruned."""
-    query = "SELECT max(key) FROM trials WHERE id = ? AND started = ?"
-    return int(store._all(query, [record.id, record.started])[0][0] or 0)
+def table_of(store: Store) -> TrialTable:
+    """Return what is behind a store. A function, since a public attribute would be a promise."""
+    return store._table
 
 
 def delete_ended(store: Store, keys: Sequence[int]) -> None:
@@ -447,16 +249,17 @@ def delete_ended(store: Store, keys: Sequence[int]) -> None:
         "SELECT id FROM trials WHERE key IN (SELECT value FROM json_each(:keys))"
         f" AND outcome IS NULL AND ({INTERRUPTED_SQL}) IS NOT TRUE"
     )
-    for (trial,) in store._all(query, store._values(Filter()) | {"keys": json.dumps(list(keys))}):
+    table = store._table
+    for (trial,) in table.all(query, table.values(Filter()) | {"keys": json.dumps(list(keys))}):
         raise UsageError(f'Another process is recording trial "{trial}". Let it end first.')
     with explained(store.path):
-        delete_trials(store._connection, store.path, keys)
+        delete_trials(table.connection, store.path, keys)
 
 
 def cancellable_store(path: Path, cancelled: threading.Event) -> Store:
     """Open a store whose reads raise `StoreError` once another thread has set `cancelled`."""
     store = Store(path)
-    store._cancelled = cancelled.is_set
+    store._table.cancelled = cancelled.is_set
     return store
 
 
@@ -466,36 +269,10 @@ def stored_history(path: Path, key: int, spec: TrialSpec) -> History:
     @contextmanager
     def opened() -> Iterator[StoredTicks]:
         with Store(path) as store:
-            yield store._ticks(key, spec, Types())
+            yield store._table.ticks(key, spec, Types())
 
     return history_in(opened, spec, Types())
 
 
 def stored_ticks(store: Store, record: TrialRecord) -> StoredTicks:
-    return store._ticks(key_of(store, record), *setup_of(record))
-
-
-def setup_of(record: TrialRecord) -> tuple[TrialSpec, Types]:
-    return record._setup.spec, record._setup.types
-
-
-def notes_of(record: TrialRecord) -> list[dict[str, Any]]:
-    """Return a record's notes. Like its ticks, they can be read while its store is open."""
-    return record._notes()
-
-
-def unstored_record(
-    result: TrialResult, spec: TrialSpec, ticks: list[Tick], started: float, ended: float | None
-) -> TrialRecord:
-    """Return an unrecorded trial as a `TrialRecord`, without what only a store knows."""
-    plain = {each.name: getattr(result, each.name) for each in fields(TrialResult) if each.init}
-    plain["_history"] = partial(History, spec, Types(), ticks.copy)
-    plain |= dict.fromkeys(["label", "parent", "parent_tick", "commit", "dirty"])
-    return TrialRecord(
-        **plain,
-        weights=[],
-        started=started,
-        ended=ended,
-        implementations={seat.name: seat.implementation for seat in spec.participants},
-        _setup=_StoredSetup(spec, Types(), None, None),
-    )
+    return store._table.ticks(store._table.key_of(record), *setup_of(record))

@@ -20,8 +20,9 @@ from trialyard._cli.options import (
 )
 from trialyard._cli.project_option import project_path
 from trialyard._core.rewards import COACH_PART
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.reads.documents import trial_document
+from trialyard._store.trial_record import TrialRecord
 
 _AGAIN = "With --verify, replace a recorded {}, such as a secret. Repeatable."
 _LABELS = {

@@ -13,7 +13,7 @@ from trialyard._eval.scoring.signatures import signatures_on
 from trialyard._project.scenarios.layers import DEFAULT
 from trialyard._run.resuming.stored_runs import StoredRun, find_run, stored_runs
 from trialyard._run.run_spec import RunDetails, RunKind, masked_details
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 from trialyard._store.scores.run_table import players_of
 from trialyard._store.scores.seat_table import rows_by_task
 from trialyard._store.setups import digest
@@ -34,7 +34,9 @@ def stored_report(
     found = _found(store, runs)
     ids = [each.id for each in found]
     layouts = list(map(_layout, found, _setups(store, found) if found[1:] else [{}]))
-    report = build_report(layouts, rows_by_task(store, ids, score), threshold, score, by_task)
+    report = build_report(
+        layouts, rows_by_task(table_of(store), ids, score), threshold, score, by_task
+    )
     if score is not None and len(versions := signatures_on(store, ids, score)) > 1:
         report.warnings.append(
             f'These scores come from {len(versions)} versions of the scorer "{score}", so they may '
@@ -48,14 +50,18 @@ def trials_behind(
     store: Store, run: str, subset: str, actor: str | None, score: str | None
 ) -> list[str]:
     """Return the ids of the trials that a run's report counts under one of `SUBSETS`."""
-    return [it.id for it in rows_by_task(store, [run], score) if subset in subsets_of(it, actor)]
+    return [
+        it.id
+        for it in rows_by_task(table_of(store), [run], score)
+        if subset in subsets_of(it, actor)
+    ]
 
 
 def scores_by_trial(store: Store, run: str, score: str) -> TrialScores:
     """Return the scores that a run's report averages."""
     return {
         trial.id: {name: earned[0] for name, earned in trial.noted.items()}
-        for trial in rows_by_task(store, [run], score)
+        for trial in rows_by_task(table_of(store), [run], score)
         if trial.noted and trial.counts()
     }
 

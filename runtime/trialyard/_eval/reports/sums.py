@@ -18,7 +18,7 @@ from trialyard._eval.reports.figures import (
     Variant,
 )
 from trialyard._eval.statistics import RunningMean, pass_chances
-from trialyard._store.scores.notes import Earned
+from trialyard._store.scores.note_scores import Earned
 from trialyard._store.scores.seat_table import SeatRow, TrialRow
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from trialyard._hosted.llm.server import ModelServer, RetryState
 from trialyard._project.scorers import JudgeSettings
 from trialyard._store.exports.chat import conversations
 from trialyard._store.exports.chosen_seats import ChosenSeats
-from trialyard._store.reader import TrialRecord, setup_of
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 _MOST_FAILURES_IN_A_ROW = 10
 _SCHEMA = {

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from trialyard._hosted.llm.answers import objects_in, without_thoughts
-from trialyard._store.scores.notes import Earned, score_of
+from trialyard._store.scores.note_scores import Earned, score_of
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
 _ALONE = re.compile(rf"(?:```\w*\s)?[\s*`]*({_NUMBER})[\s*`.]*")

@@ -11,8 +11,8 @@ from trialyard._base.threads import call_in_thread
 from trialyard._base.tracebacks import calls_user_code
 from trialyard._project.scorers import takes_notes
 from trialyard._store.note_table import NewNote, new_note
-from trialyard._store.reader import TrialRecord
-from trialyard._store.scores.notes import score_of
+from trialyard._store.scores.note_scores import score_of
+from trialyard._store.trial_record import TrialRecord
 
 _AT_ONCE = 32
 _SHAPE = "{actor: number} or {actor: {part: number}}"

@@ -22,10 +22,11 @@ from trialyard._run.resuming.stored_runs import find_run
 from trialyard._run.runner import Runner
 from trialyard._run.runs import trials_at_once
 from trialyard._store.note_table import NewNote, checked_name
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.scores.backlog import Backlog
 from trialyard._store.scores.counting import Exclusion
 from trialyard._store.scores.notes import add_notes
+from trialyard._store.trial_record import TrialRecord
 
 log = logging.getLogger("trialyard")
 

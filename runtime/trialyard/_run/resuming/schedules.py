@@ -18,9 +18,10 @@ from trialyard._run.resuming.kept import KeptTrials
 from trialyard._run.resuming.stored_runs import KEPT_OUTCOMES, StoredRun, run_to_resume
 from trialyard._run.run_spec import RunKind, RunSpec
 from trialyard._run.schedules import Schedule, new_schedule
-from trialyard._store.reader import Store, setup_of
+from trialyard._store.reader import Store
 from trialyard._store.scores.attempts import Attempt, latest_attempts, spending_totals
 from trialyard._store.setups import is_same_setup, spec_from_json, spec_to_json
+from trialyard._store.trial_record import setup_of
 
 log = logging.getLogger("trialyard")
 

@@ -18,7 +18,7 @@ from trialyard._store.exports.trainer_form import (
     reply_of,
 )
 from trialyard._store.model_calls import ModelCall
-from trialyard._store.reader import TrialRecord
+from trialyard._store.trial_record import TrialRecord
 
 CALL_COLUMNS = {
     "prompt": MESSAGES,

@@ -13,7 +13,7 @@ from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns,
 from trialyard._store.exports.trainer_form import MESSAGES, content_parts, for_trainer
 from trialyard._store.history import TickRecord
 from trialyard._store.model_calls import report_in, settings_in
-from trialyard._store.reader import TrialRecord
+from trialyard._store.trial_record import TrialRecord
 
 _LATE = "late"
 

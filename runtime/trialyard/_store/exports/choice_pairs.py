@@ -7,9 +7,10 @@ from typing import Any
 from trialyard._base.figures import counted
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
 from trialyard._store.exports.pairs import Sample, listed, pair_of, why_unpaired
-from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.reader import Store, table_of
 from trialyard._store.scores.choices import Choice
 from trialyard._store.scores.counting import CountingRule, Exclusion
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 _TIED = "that called a tie"
 _HALF_THERE = "of which one trial was pruned, played again or filtered out"
@@ -44,7 +45,7 @@ def choice_rows(
 
 def why_no_pair(store: Store, one: TrialRecord, other: TrialRecord, actor: str) -> str | None:
     """Return why a choice between these would export no pair. It goes after "samples"."""
-    rule, choice = CountingRule(store), Choice(one.id, other.id, False, actor, None)
+    rule, choice = CountingRule(table_of(store)), Choice(one.id, other.id, False, actor, None)
     found = {it.id: ChosenSeats(it, [actor], exclusion=rule.exclusion(it)) for it in (one, other)}
     if any(each.exclusion is Exclusion.SUPERSEDED for each in found.values()):
         return "of which one was played again"

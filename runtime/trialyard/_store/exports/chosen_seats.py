@@ -14,13 +14,15 @@ from trialyard._core.outcomes import Outcome
 from trialyard._core.rewards import COACH_PART
 from trialyard._store.note_table import CHOICE
 from trialyard._store.queries import Filter
-from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.reader import Store, table_of
 from trialyard._store.reads.unmet_filters import unmet_filters
 from trialyard._store.scores.choices import all_choices
 from trialyard._store.scores.counting import CountingRule, Exclusion
-from trialyard._store.scores.notes import Earned, check_score_name, scores_of
+from trialyard._store.scores.note_scores import Earned, check_score_name
+from trialyard._store.scores.notes import scores_of
 from trialyard._store.totals import parts_of
 from trialyard._store.transitions import Transition
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 Warn = Callable[[str], None]
 _LeftOut = Counter[tuple[str, str]]
@@ -86,7 +88,7 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
     else:
         if score == CHOICE:
             _check_numbers(store)
-        check_score_name(store, score)
+        check_score_name(table_of(store), score)
         unbounded: dict[str, Any] = filters | {"min_return": None, "max_return": None}
         trials = store.trials(sort=sort.lower().replace("return", "started"), **unbounded)
         seats = _scored_seats(store, score, trials, chosen, left_out)
@@ -107,7 +109,7 @@ def chosen_seats(store: Store, choice: Mapping[str, Any], warn: Warn) -> Iterato
 
 def _check_numbers(store: Store) -> None:
     """Raise `UsageError` unless a scorer, too, has written notes with the name of choices."""
-    ((notes,),) = store._all("SELECT count(*) FROM notes WHERE name = ?", [CHOICE])
+    ((notes,),) = table_of(store).all("SELECT count(*) FROM notes WHERE name = ?", [CHOICE])
     if not notes:
         raise UsageError(
             f"There are no choices in {store.path}. Make one on the web page, or with "
@@ -121,7 +123,7 @@ def _no_such_run(store: Store, run: str) -> UsageError:
     query = (
         "SELECT run FROM trials WHERE run IS NOT NULL GROUP BY run ORDER BY max(key) DESC LIMIT 5"
     )
-    runs = ", ".join(row[0] for row in store._all(query, []))
+    runs = ", ".join(row[0] for row in table_of(store).all(query, []))
     latest = runs and f" The latest are {runs}."
     return UsageError(f'There is no run "{run}" among the trials in {store.path}.{latest}')
 
@@ -139,7 +141,7 @@ def _played_seats(
     store: Store, trials: Iterable[TrialRecord], chosen: Filter, left_out: _LeftOut
 ) -> Iterator[ChosenSeats]:
     """Attempts that were played again are kept only for one who asks for what broke off."""
-    rule, keeps_all = CountingRule(store), (chosen.outcome or "").lower() in _BROKEN_OFF
+    rule, keeps_all = CountingRule(table_of(store)), (chosen.outcome or "").lower() in _BROKEN_OFF
     for trial in trials:
         exclusion = rule.exclusion(trial)
         if exclusion is Exclusion.SUPERSEDED and not keeps_all:
@@ -152,7 +154,7 @@ def _scored_seats(
     store: Store, name: str, trials: Iterable[TrialRecord], chosen: Filter, left_out: _LeftOut
 ) -> Iterator[ChosenSeats]:
     unbounded = replace(chosen, min_return=None, max_return=None)
-    rule, lack = CountingRule(store), f'with no score "{name}"'
+    rule, lack = CountingRule(table_of(store)), f'with no score "{name}"'
     for trial in trials:
         if exclusion := rule.exclusion(trial):
             left_out["trial", exclusion.value] += 1

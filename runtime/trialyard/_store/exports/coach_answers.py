@@ -19,7 +19,7 @@ from trialyard._spaces.tools import ACT, flat_tools
 from trialyard._store.exports.model_turns import Message, ModelTurns
 from trialyard._store.exports.trainer_form import text_of
 from trialyard._store.model_calls import ModelCall, settings_in
-from trialyard._store.reader import TrialRecord, setup_of
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 
 class CoachAnswer(NamedTuple):

@@ -30,8 +30,8 @@ from trialyard._store.exports.seat_episodes import (
     proposal_leaves,
 )
 from trialyard._store.history import Chooser
-from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.transitions import Transition
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 _STEP_FIELDS = ("rewards", "terminations", "truncations")
 _AMONG_INFOS = ("parts", "chosen_by", PROPOSALS, PROPOSALS + PRESENT)

@@ -29,7 +29,8 @@ from trialyard._store.exports.trainer_form import (
     text_of,
 )
 from trialyard._store.model_calls import ModelCall
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
+from trialyard._store.trial_record import TrialRecord
 
 PAIR_COLUMNS = {
     "prompt": MESSAGES,

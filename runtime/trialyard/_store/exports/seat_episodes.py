@@ -14,8 +14,8 @@ from trialyard._spaces.model import ValueType
 from trialyard._spaces.shapes import shape_model
 from trialyard._store.exports.array_table import ArrayTable, name_of
 from trialyard._store.exports.chosen_seats import ChosenSeats, Warn
-from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.transitions import Transition
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 PROPOSALS = "proposed_actions"
 _MOST_NAMED = 5

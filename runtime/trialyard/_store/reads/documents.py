@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from trialyard._store.reader import TrialRecord, notes_of
 from trialyard._store.results import totals_of
 from trialyard._store.totals import parts_of
+from trialyard._store.trial_record import TrialRecord, notes_of
 
 
 def trial_document(trial: TrialRecord) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from trialyard._core.spec import TrialSpec
 from trialyard._store.files.database import explained
 from trialyard._store.history import PlacedTick
 from trialyard._store.queries import OUTCOME_SQL, Filter
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 from trialyard._store.recorder import FLUSH_BYTES, bytes_held
 from trialyard._store.ticks.stored_ticks import StoredTicks
 from trialyard._store.ticks.tick_index import TickIndex
@@ -59,21 +59,22 @@ def trials_after(
         f" WHERE {' AND '.join(conditions)} ORDER BY key LIMIT :limit"
     )
     wanted = {"ids": json.dumps(list(ids)), "properties": json.dumps(dict(properties))}
+    table = table_of(store)
     with _one_moment(store) as values:
         trials = []
-        for row in store._all(query, values | wanted | {"key": key, "limit": limit}):
+        for row in table.all(query, values | wanted | {"key": key, "limit": limit}):
             ticks, ended = _ticks_of(store, row["key"], row["setup"]), row[3] is not None
             trials.append(ListedTrial(row[0], row[1], ticks.spec, ended, _readable(ticks, ended)))
         if len(trials) == limit:
             return TrialListing(trials, trials[-1].key)
-        ((newest,),) = store._all("SELECT max(key) FROM trials", [])
+        ((newest,),) = table.all("SELECT max(key) FROM trials", [])
         return TrialListing(trials, max(key, newest or 0))
 
 
 def keys_of(store: Store, ids: Sequence[str]) -> list[int]:
     """Return the key of every trial that has one of these ids, and not only of the latest."""
     query = f"SELECT key FROM trials WHERE {_HAS_ID}"
-    return [key for (key,) in store._all(query, {"ids": json.dumps(list(ids))})]
+    return [key for (key,) in table_of(store).all(query, {"ids": json.dumps(list(ids))})]
 
 
 class TickPage(NamedTuple):
@@ -104,7 +105,7 @@ class TickFollower:
     def read(self, store: Store) -> TickPage:
         query = f"SELECT setup, ticks, {OUTCOME_SQL} FROM trials WHERE key = :key"
         with _one_moment(store) as values:
-            if not (rows := store._all(query, values | {"key": self.trial.key})):
+            if not (rows := table_of(store).all(query, values | {"key": self.trial.key})):
                 return TickPage([], problem="was deleted")
             setup, steps, outcome = rows[0]
             if steps < self._steps:
@@ -143,14 +144,16 @@ def _readable(ticks: StoredTicks, has_ended: bool) -> int:
 
 
 def _ticks_of(store: Store, key: int, setup: str) -> StoredTicks:
-    found = store._setup(setup)
-    return store._ticks(key, found.spec, found.types)
+    table = table_of(store)
+    found = table.setup(setup)
+    return table.ticks(key, found.spec, found.types)
 
 
 @contextmanager
 def _one_moment(store: Store) -> Iterator[dict[str, object]]:
     """Let a block's queries see the same commits. It gets the values that `OUTCOME_SQL` needs."""
+    table = table_of(store)
     # Dead writers first: one that ended its trial and left just after the moment did not break off.
-    values = store._values(Filter())
-    with explained(store.path), store._connection.read_transaction():
+    values = table.values(Filter())
+    with explained(store.path), table.connection.read_transaction():
         yield values

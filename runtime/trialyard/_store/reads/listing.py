@@ -7,8 +7,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from trialyard._store.queries import RECORD_COLUMNS, Filter, order_by
-from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.reader import Store, table_of
 from trialyard._store.schema import add_tables
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 
 class TrialPage(NamedTuple):
@@ -19,25 +20,29 @@ class TrialPage(NamedTuple):
 
 
 def stored_page(store: Store, chosen: Filter, sort: str, limit: int, offset: int) -> TrialPage:
+    table = table_of(store)
     # Only keys go through the sort, since a record's columns take several lookups each.
-    keys = [row[0] for row in store._select("key", chosen, sort, limit, offset)]
+    keys = [row[0] for row in table.select("key", chosen, sort, limit, offset)]
     query = f"SELECT count(*) FROM trials WHERE {chosen.where()}"
-    return TrialPage(_records(store, keys), store._all(query, store._values(chosen))[0][0])
+    return TrialPage(_records(store, keys), table.all(query, table.values(chosen))[0][0])
 
 
 def ranked_page(
     store: Store, chosen: Filter, rank: Callable[[str], float], limit: int, offset: int
 ) -> TrialPage:
     """As `stored_page`, in the order of what `rank` makes of each trial's id."""
-    rows = sorted(store._select("key, id", chosen, "started", None, 0), key=lambda it: rank(it[1]))
+    rows = sorted(
+        table_of(store).select("key, id", chosen, "started", None, 0), key=lambda it: rank(it[1])
+    )
     return TrialPage(_records(store, [row[0] for row in rows[offset : offset + limit]]), len(rows))
 
 
 def _records(store: Store, keys: list[int]) -> list[TrialRecord]:
     query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE key IN (SELECT value FROM json_each(:page))"
-    values = store._values(Filter()) | {"page": json.dumps(keys)}
-    rows = {row["key"]: row for row in store._all(query, values)}
-    return [store._record(rows[key]) for key in keys if key in rows]
+    table = table_of(store)
+    values = table.values(Filter()) | {"page": json.dumps(keys)}
+    rows = {row["key"]: row for row in table.all(query, values)}
+    return [table.record(rows[key]) for key in keys if key in rows]
 
 
 def unstored_page(

@@ -14,7 +14,8 @@ from trialyard._base.errors import StoreError
 from trialyard._base.threads import SerialExecutor
 from trialyard._core.ticks import Tick
 from trialyard._store.history import History
-from trialyard._store.reader import Store, TrialRecord, key_of, setup_of, stored_ticks
+from trialyard._store.reader import Store, stored_ticks, table_of
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 _PAGE_BYTES = 2**20
 _BATCH_CHARACTERS = 2**18
@@ -47,16 +48,17 @@ class _ChunkPager:
     def __init__(self, store: Store, record: TrialRecord) -> None:
         self._record = record
         self._stored = stored_ticks(store, record)
-        self._cancelled = store._cancelled
+        table = table_of(store)
+        self._cancelled = table.cancelled
         # A live trial's last chunk is replaced at each flush. All the others are final.
-        self._last = store._all(f"{_CHUNKS} ORDER BY first_tick DESC LIMIT 1", [self._stored.key])
+        self._last = table.all(f"{_CHUNKS} ORDER BY first_tick DESC LIMIT 1", [self._stored.key])
 
     def ticks(self, condition: str, page: _ChunkPage) -> Iterator[Tick]:
         """Yield the ticks of this page, of those after it, and of the last chunk."""
         while page.is_full:
             yield from self._decoded(page.rows)
             with Store(self._stored.path) as store:
-                store._cancelled = self._cancelled
+                table_of(store).cancelled = self._cancelled
                 page = self.read_page(store, condition, page.rows[-1:])
         yield from self._decoded(page.rows + self._last)
 
@@ -64,7 +66,8 @@ class _ChunkPager:
         """Return the next chunks that meet an SQL condition. `previous` has the one before."""
         key = self._stored.key
         start, stop = (rows[0]["first_tick"] if rows else -1 for rows in (previous, self._last))
-        rows = store._rows(
+        table = table_of(store)
+        rows = table.rows(
             f"{_CHUNKS} AND first_tick > ? AND first_tick < ? AND {condition} ORDER BY first_tick",
             [key, start, stop],
         )
@@ -72,8 +75,8 @@ class _ChunkPager:
         while size < _PAGE_BYTES and (row := next(rows, None)):
             page.append(row)
             size += len(row["data"])
-        is_unchanged = store._all(f"{_CHUNKS} AND first_tick = ?", [key, start]) == previous
-        if not (is_unchanged and key and key_of(store, self._record) == key):
+        is_unchanged = table.all(f"{_CHUNKS} AND first_tick = ?", [key, start]) == previous
+        if not (is_unchanged and key and table.key_of(self._record) == key):
             raise StoreError(
                 f"Trial {self._record.id} was deleted or restarted while it was read from "
                 f"{store.path}."

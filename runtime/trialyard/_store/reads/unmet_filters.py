@@ -7,7 +7,7 @@ from typing import Any
 from trialyard._base.errors import suggest
 from trialyard._spaces.text_form import to_text
 from trialyard._store.queries import TASK_SQL, VARIANT_SQL, Filter
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 
 _MOST_NAMES = 10_000
 
@@ -20,14 +20,16 @@ def unmet_filters(store: Store, filters: Mapping[str, Any]) -> Iterator[str]:
     scope = Filter(run=run)
     place = f"of the run {run}" if run else f"in {store.path}"
 
+    table = table_of(store)
+
     def lacks(**condition: Any) -> bool:
         return (
-            next(store._select("key", Filter(run=run, **condition), "started", 1, 0), None) is None
+            next(table.select("key", Filter(run=run, **condition), "started", 1, 0), None) is None
         )
 
     def known(column: str, tables: str = "trials") -> list[str]:
         query = f"SELECT DISTINCT {column} FROM {tables} WHERE {scope.where()} LIMIT {_MOST_NAMES}"
-        return [row[0] for row in store._all(query, scope.values()) if row[0] is not None]
+        return [row[0] for row in table.all(query, scope.values()) if row[0] is not None]
 
     if (task := filters.get("task")) is not None and lacks(task=task):
         yield f'No trial {place} has the task "{task}". {suggest(task, known(TASK_SQL))}'

@@ -12,7 +12,7 @@ from trialyard._store.queries import (
     TASK_SQL,
     VARIANT_SQL,
 )
-from trialyard._store.reader import Store, TrialRecord, stored_history
+from trialyard._store.reader import Store, stored_history, table_of
 from trialyard._store.results import Total, with_history
 from trialyard._store.scores.counting import CountingRule, Exclusion, exclusion
 from trialyard._store.scores.old_fallbacks import (
@@ -21,6 +21,7 @@ from trialyard._store.scores.old_fallbacks import (
     with_old_fallbacks,
 )
 from trialyard._store.totals import SERVER
+from trialyard._store.trial_record import TrialRecord
 
 
 class Attempt(NamedTuple):
@@ -61,13 +62,14 @@ FROM trials WHERE run = ? ORDER BY started
 
 def latest_attempts(store: Store, run: str) -> Iterator[Attempt]:
     """Yield them in the order in which they started."""
-    superseded = CountingRule(store).superseded(run)
-    for row in store._rows(_ATTEMPTS, [run]):
+    table = table_of(store)
+    superseded = CountingRule(table).superseded(run)
+    for row in table.rows(_ATTEMPTS, [run]):
         if row["key"] in superseded:
             continue
         *columns, server_fault, uncounted = row
         if uncounted:
-            fallbacks = count_fallbacks(store, row["key"], row["setup"])
+            fallbacks = count_fallbacks(table, row["key"], row["setup"])
             server_fault = any(blame == SERVER for _, blame in fallbacks)
         columns.append(exclusion(row["outcome"], server_fault, superseded=False))
         yield Attempt(*columns)
@@ -77,7 +79,7 @@ def spending_totals(store: Store, run: str) -> Iterator[list[Total]]:
     """Yield the tokens and cost of each attempt, replaced or not. A seat goes by its position."""
     query = """SELECT key, position, kind, name, total FROM trials JOIN totals ON trial = key
         WHERE run = :run AND kind IN ('tokens', 'cost') AND total IS NOT NULL ORDER BY key"""
-    for _, rows in groupby(store._rows(query, {"run": run}), lambda row: row[0]):
+    for _, rows in groupby(table_of(store).rows(query, {"run": run}), lambda row: row[0]):
         yield [Total(str(position), *rest) for _, position, *rest in rows]
 
 
@@ -86,7 +88,7 @@ def records_with_keys(store: Store, keys: Sequence[int]) -> dict[int, TrialRecor
     records = {}
     for key, record in read_records(store, keys).items():
         history = partial(stored_history, store.path, key, record._setup.spec)
-        records[key] = with_history(with_old_fallbacks(store, record), history)
+        records[key] = with_history(with_old_fallbacks(table_of(store), record), history)
     return records
 
 
@@ -94,5 +96,6 @@ def read_records(store: Store, keys: Sequence[int]) -> dict[int, TrialRecord]:
     """Those of these trials that the store still has, in the order of their keys."""
     query = f"""SELECT {RECORD_COLUMNS} FROM trials
         WHERE key IN (SELECT value FROM json_each(:keys)) ORDER BY key"""
-    rows = store._all(query, {"keys": json.dumps(keys), "dead": "[]"})
-    return {row["key"]: store._record(row) for row in rows}
+    table = table_of(store)
+    rows = table.all(query, {"keys": json.dumps(keys), "dead": "[]"})
+    return {row["key"]: table.record(row) for row in rows}

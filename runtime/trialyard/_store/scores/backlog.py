@@ -3,10 +3,11 @@
 from array import array
 from collections import Counter
 
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store, table_of
 from trialyard._store.reads.snapshots import snapshot_of
 from trialyard._store.scores.attempts import latest_attempts, read_records
 from trialyard._store.scores.counting import Exclusion
+from trialyard._store.trial_record import TrialRecord
 
 _NOTE = "SELECT 1 FROM notes WHERE trial = ? AND name = ? AND tick IS NULL LIMIT 1"
 
@@ -33,7 +34,7 @@ class Backlog:
 
     def page(self, store: Store, size: int) -> list[TrialRecord]:
         """Return the next records. They hold no connection, so any thread can read their ticks."""
-        with store._connection.reading():  # once, in place of once for each query
+        with table_of(store).connection.reading():  # once, in place of once for each query
             # Another process may have scored or pruned a whole page meanwhile.
             while keys := self._keys[self._taken : self._taken + size].tolist():
                 self._taken += size
@@ -42,4 +43,4 @@ class Backlog:
         return []
 
     def _is_due(self, store: Store, key: int) -> bool:
-        return self._again or not store._all(_NOTE, [key, self._name])
+        return self._again or not table_of(store).all(_NOTE, [key, self._name])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trialyard._store.note_table import CHOICE, ON_THE_SAME_TWO, OVER, TIE, read_choice
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 from trialyard._store.results import TrialResult
 
 _SELECT = f"""
@@ -55,7 +55,7 @@ def all_choices(store: Store) -> list[Choice]:
 
 def _choices(store: Store, condition: str, values: Mapping[str, Any]) -> list[Choice]:
     """A scorer may have the same name. Its notes are numbers, and are passed over."""
-    rows = store._all(f"{_SELECT} {condition} ORDER BY notes.id", values)
+    rows = table_of(store).all(f"{_SELECT} {condition} ORDER BY notes.id", values)
     return [
         Choice(trial, *read, actor, author)
         for trial, value, actor, author in rows

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 
 _MOST_TICKS_READ = 100_000
 """No total counts a coach's actions, and reading more ticks would hold a report up."""
@@ -26,17 +26,18 @@ class CoachShare:
 
 def coach_shares(store: Store, runs: Sequence[str]) -> dict[str, CoachShare]:
     """Return the share of each actor that had a coach in any trial of these runs."""
-    rows = [row for run in runs for row in store._all(_COACHED_TRIALS, [run])]
+    table = table_of(store)
+    rows = [row for run in runs for row in table.all(_COACHED_TRIALS, [run])]
     is_counted = sum(row["ticks"] for row in rows) <= _MOST_TICKS_READ
     shares = defaultdict[str, CoachShare](CoachShare)
     for key, digest, _ in rows:
-        setup = store._setup(digest)
+        setup = table.setup(digest)
         own = {who: shares[setup.spec.actors[who].name] for who in setup.spec.coach_of}
         for share in own.values():
             share.trials += 1
         if not (own and is_counted):
             continue
-        for tick in store._history(key, setup.spec, setup.types).ticks():
+        for tick in table.history(key, setup.spec, setup.types).ticks():
             for who, share in own.items() if tick.stepped else ():
                 share.actions += tick.actions[who] is not None
                 share.chosen += who in (tick.corrections or ())

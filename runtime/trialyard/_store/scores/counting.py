@@ -8,10 +8,11 @@ from enum import Enum
 
 from trialyard._core.outcomes import Outcome
 from trialyard._store.queries import SAMPLE_SQL, TASK_SQL, VARIANT_SQL
-from trialyard._store.reader import Store, TrialRecord, key_of
 from trialyard._store.results import TrialResult, totals_of
 from trialyard._store.scores.old_fallbacks import with_old_fallbacks
 from trialyard._store.totals import SERVER
+from trialyard._store.trial_record import TrialRecord
+from trialyard._store.trial_table import TrialTable
 
 _COMPLETE = frozenset({Outcome.FINISHED.value, Outcome.TRUNCATED.value})
 # Forks and lists of trials have no tasks, and may play one seed many times on purpose.
@@ -58,20 +59,20 @@ def server_faults(result: TrialResult) -> list[str]:
 class CountingRule:
     """The rule for the trials of a store. It looks at each run once, so keep it for one pass."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, table: TrialTable) -> None:
+        self._table = table
         self._superseded: dict[str | None, set[int]] = {None: set()}
 
     def superseded(self, run: str | None) -> set[int]:
         """Return the keys of a run's trials that were played again."""
         if run not in self._superseded:
-            self._superseded[run] = {row[0] for row in self._store._rows(_SUPERSEDED, [run])}
+            self._superseded[run] = {row[0] for row in self._table.rows(_SUPERSEDED, [run])}
         return self._superseded[run]
 
     def is_superseded(self, record: TrialRecord) -> bool:
         keys = self.superseded(record.run)
-        return bool(keys) and key_of(self._store, record) in keys
+        return bool(keys) and self._table.key_of(record) in keys
 
     def exclusion(self, record: TrialRecord) -> Exclusion | None:
-        faults = server_faults(with_old_fallbacks(self._store, record))
+        faults = server_faults(with_old_fallbacks(self._table, record))
         return exclusion(record.outcome, bool(faults), self.is_superseded(record))

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import replace
 
 from trialyard._core.frozen_texts import FELL_BACK, WARNINGS_LEFT_OUT
-from trialyard._store.reader import Store, TrialRecord, key_of
 from trialyard._store.results import Total, totals_of
 from trialyard._store.totals import fallbacks_in
+from trialyard._store.trial_record import TrialRecord
+from trialyard._store.trial_table import TrialTable
 
 MAY_HAVE_UNCOUNTED_SQL = f"""(
     (instr(warnings, '{FELL_BACK}') OR instr(warnings, '{WARNINGS_LEFT_OUT}'))
@@ -15,18 +16,18 @@ MAY_HAVE_UNCOUNTED_SQL = f"""(
 """True for the few rows of `trials` whose ticks are worth reading for this."""
 
 
-def count_fallbacks(store: Store, key: int, setup: str) -> Counter[tuple[int, str]]:
+def count_fallbacks(table: TrialTable, key: int, setup: str) -> Counter[tuple[int, str]]:
     """Count a trial's fallbacks from its ticks, by the actor's index and who is to blame."""
-    stored = store._setup(setup)
-    ticks = store._history(key, stored.spec, stored.types).ticks()
+    stored = table.setup(setup)
+    ticks = table.history(key, stored.spec, stored.types).ticks()
     return Counter(fallback for tick in ticks for fallback in fallbacks_in(tick))
 
 
-def with_old_fallbacks(store: Store, record: TrialRecord) -> TrialRecord:
+def with_old_fallbacks(table: TrialTable, record: TrialRecord) -> TrialRecord:
     """Return the record with its fallbacks among its totals, as a newer one has them."""
     query = f"SELECT key, setup FROM trials WHERE key = ? AND {MAY_HAVE_UNCOUNTED_SQL}"
-    if not (record.warnings and (rows := store._all(query, [key_of(store, record)]))):
+    if not (record.warnings and (rows := table.all(query, [table.key_of(record)]))):
         return record
-    actors, counts = list(record.returns), count_fallbacks(store, *rows[0])
+    actors, counts = list(record.returns), count_fallbacks(table, *rows[0])
     found = (Total(actors[who], "fallbacks", blame, n) for (who, blame), n in counts.items())
     return replace(record, _totals=(*totals_of(record), *found))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from trialyard._core.outcomes import Failure, Outcome
 from trialyard._store.files.writer_locks import is_writing
 from trialyard._store.queries import INTERRUPTED_SQL, OUTCOME_SQL, RUNNING, Filter
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 from trialyard._store.results import Total, TrialResult
 from trialyard._store.scores.attempts import latest_attempts
 from trialyard._store.scores.counting import CountingRule
@@ -74,7 +74,9 @@ class FailedTrial(NamedTuple):
 
 def noted_runs(store: Store, kind: str) -> list[tuple[str, dict[str, Any]]]:
     """Return the ids and details that `note_run` stored, the latest first."""
-    rows = store._all("SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind])
+    rows = table_of(store).all(
+        "SELECT id, details FROM runs WHERE kind = ? ORDER BY rowid DESC", [kind]
+    )
     return [(row["id"], json.loads(row["details"])) for row in rows]
 
 
@@ -84,7 +86,7 @@ def unnoted_runs(store: Store) -> list[str]:
         "SELECT run FROM trials WHERE run IS NOT NULL AND run NOT IN (SELECT id FROM runs)"
         " GROUP BY run ORDER BY max(key) DESC"
     )
-    return [row[0] for row in store._all(query, [])]
+    return [row[0] for row in table_of(store).all(query, [])]
 
 
 def players_of(store: Store, run: str) -> dict[str, str]:
@@ -94,7 +96,7 @@ def players_of(store: Store, run: str) -> dict[str, str]:
         " CROSS JOIN seats ON trial = key WHERE run = ? ORDER BY 1, 2, 3"
     )
     players: dict[str, list[str]] = {}
-    for is_environment, seat, implementation in store._all(query, [run]):
+    for is_environment, seat, implementation in table_of(store).all(query, [run]):
         owner = "environment" if is_environment else f"actors.{seat}"
         players.setdefault(f"{owner}.implementation", []).append(implementation)
     return {path: ", ".join(names) for path, names in players.items()}
@@ -104,14 +106,15 @@ def run_page(store: Store, kind: str | None, limit: int, offset: int) -> tuple[l
     """Return some runs, the last started or resumed first, and how many there are."""
     chosen = f"FROM {_RUNS} WHERE :kind IS NULL OR kind = :kind"
     values = {"kind": kind, "limit": limit, "offset": offset}
-    rows = store._all(f"SELECT * {chosen} ORDER BY began DESC LIMIT :limit OFFSET :offset", values)
-    return list(map(_run_row, rows)), store._all(f"SELECT count(*) {chosen}", values)[0][0]
+    table = table_of(store)
+    rows = table.all(f"SELECT * {chosen} ORDER BY began DESC LIMIT :limit OFFSET :offset", values)
+    return list(map(_run_row, rows)), table.all(f"SELECT count(*) {chosen}", values)[0][0]
 
 
 def runs_like(store: Store, prefix: str) -> list[RunRow]:
     """Return up to two runs whose ids start so."""
     query = f"SELECT * FROM {_RUNS} WHERE substr(id, 1, length(:id)) = :id LIMIT 2"
-    return list(map(_run_row, store._all(query, {"id": prefix.lower()})))
+    return list(map(_run_row, table_of(store).all(query, {"id": prefix.lower()})))
 
 
 def _run_row(row: Any) -> RunRow:
@@ -123,25 +126,27 @@ def run_version(store: Store, run: str) -> tuple[Any, ...]:
     query = f"""SELECT count(*), max(key), (SELECT details FROM runs WHERE id = :run), (
         SELECT count(*) FROM trials WHERE outcome IS NULL AND +run = :run AND NOT {INTERRUPTED_SQL}
     ) FROM trials WHERE run = :run"""
-    return tuple(store._all(query, store._values(Filter(run=run)))[0])
+    table = table_of(store)
+    return tuple(table.all(query, table.values(Filter(run=run)))[0])
 
 
 def notes_version(store: Store) -> tuple[Any, ...]:
     """Return what changes when a note is added, replaced or deleted."""
-    return tuple(store._all("SELECT count(*), max(created) FROM notes", [])[0])
+    return tuple(table_of(store).all("SELECT count(*), max(created) FROM notes", [])[0])
 
 
 def run_counts(store: Store, run: str) -> RunCounts:
-    superseded = CountingRule(store).superseded(run)
+    table = table_of(store)
+    superseded = CountingRule(table).superseded(run)
     query = f"""
         SELECT {OUTCOME_SQL} AS ending, label,
             scenario, count(*) AS trials, max(coalesce(ended, started)) AS active
         FROM trials WHERE run = :run AND {_NOT_IN_KEYS} GROUP BY 1, 2, 3"""
-    rows = store._all(query, store._values(Filter(run=run)) | {"keys": json.dumps([*superseded])})
+    rows = table.all(query, table.values(Filter(run=run)) | {"keys": json.dumps([*superseded])})
     outcomes = Counter[str]()
     for row in rows:
         outcomes[row["ending"] or RUNNING] += row["trials"]
-    latest = store._all("SELECT writer FROM trials WHERE run = ? ORDER BY key DESC LIMIT 1", [run])
+    latest = table.all("SELECT writer FROM trials WHERE run = ? ORDER BY key DESC LIMIT 1", [run])
     return RunCounts(
         dict(outcomes),
         superseded,
@@ -166,7 +171,7 @@ def failed_trials(store: Store, run: str, superseded: set[int]) -> Iterator[Fail
         ), error FROM trials
         WHERE run = :run AND +outcome = 'failed' AND error NOT NULL AND {_NOT_IN_KEYS}
         ORDER BY key"""
-    rows = store._rows(query, {"run": run, "keys": json.dumps([*superseded])})
+    rows = table_of(store).rows(query, {"run": run, "keys": json.dumps([*superseded])})
     for key, id, label, implementation, error in rows:
         yield FailedTrial(key, id, label, implementation, restored(Failure, json.loads(error)))
 
@@ -178,12 +183,12 @@ def score_names(store: Store, run: str) -> list[str]:
         WHERE run = ? AND tick IS NULL AND json_valid(value) AND NOT EXISTS (
             SELECT 1 FROM json_each(notes.value) WHERE type IN ('text', 'null', 'array', 'object')
         ) ORDER BY name LIMIT {_MOST_SCORE_NAMES}"""
-    return [row[0] for row in store._all(query, [run])]
+    return [row[0] for row in table_of(store).all(query, [run])]
 
 
 def keys_in_run(store: Store, run: str, ids: Sequence[str]) -> list[int]:
     query = "SELECT key FROM trials WHERE +run = ? AND id IN (SELECT value FROM json_each(?))"
-    return [row[0] for row in store._all(query, [run, json.dumps(ids)])]
+    return [row[0] for row in table_of(store).all(query, [run, json.dumps(ids)])]
 
 
 def brief_results(store: Store, run: str) -> Iterator[tuple[int, str | None, TrialResult]]:
@@ -194,9 +199,10 @@ def brief_results(store: Store, run: str) -> Iterator[tuple[int, str | None, Tri
     query = """SELECT trial, name, total, error FROM seats CROSS JOIN trials ON trial = key
         WHERE trial IN (SELECT value FROM json_each(?)) AND position >= 0"""
     attempts = (each for each in latest_attempts(store, run) if each.outcome)
+    table = table_of(store)
     while batch := list(islice(attempts, _BATCH)):
         returns, errors = defaultdict[int, dict[str, float]](dict), {}
-        for key, name, total, error in store._all(query, [json.dumps([it.key for it in batch])]):
+        for key, name, total, error in table.all(query, [json.dumps([it.key for it in batch])]):
             returns[key][name], errors[key] = math.nan if total is None else total, error
         for each in batch:
             if each.key not in errors:  # it has just been pruned
@@ -211,7 +217,7 @@ def brief_results(store: Store, run: str) -> Iterator[tuple[int, str | None, Tri
                 reason="",
                 ticks=0,
                 returns=returns[each.key],
-                team_returns=store._setup(each.setup).spec.team_returns(returns[each.key]),
+                team_returns=table.setup(each.setup).spec.team_returns(returns[each.key]),
                 error=error and restored(Failure, json.loads(error)),
                 warnings=[],
                 _totals=(Total("", "fallbacks", SERVER, 1),) if each.is_unscored else (),

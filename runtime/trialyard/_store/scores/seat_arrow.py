@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from trialyard._spaces.text_form import to_text
 from trialyard._store.queries import Filter
-from trialyard._store.reader import Store
 from trialyard._store.scores.seat_table import SeatRow, TrialRow, chosen_rows
+from trialyard._store.trial_table import TrialTable
 
 _TEXT, _WHOLE, _NUMBER = pa.string(), pa.int64(), pa.float64()
 _COLUMNS = {
@@ -40,11 +40,11 @@ _COLUMNS = {
 
 
 def arrow_table(
-    store: Store, chosen: Filter, sort: str, limit: int | None, offset: int, score: str | None
+    table: TrialTable, chosen: Filter, sort: str, limit: int | None, offset: int, score: str | None
 ) -> Any:
     columns: list[list[Any]] = [[] for _ in _COLUMNS]
     variants, seats = [], []
-    trials = chosen_rows(store, chosen, sort, limit, offset, score)
+    trials = chosen_rows(table, chosen, sort, limit, offset, score)
     for trial, seat, values in _seat_values(trials, chosen):
         for column, value in zip(columns, values, strict=True):
             column.append(value)

@@ -17,10 +17,10 @@ from trialyard._store.queries import (
     Filter,
     order_by,
 )
-from trialyard._store.reader import Store
 from trialyard._store.scores.counting import CountingRule, exclusion
-from trialyard._store.scores.notes import Earned, check_score_name, scores_in, sum_of
+from trialyard._store.scores.note_scores import Earned, check_score_name, scores_in, sum_of
 from trialyard._store.scores.old_fallbacks import MAY_HAVE_UNCOUNTED_SQL, count_fallbacks
+from trialyard._store.trial_table import TrialTable
 
 TeamMembers = Mapping[str, Sequence[str]]
 
@@ -131,40 +131,40 @@ _NOTES = """(
 _SEAT_COLUMNS_START = 15
 
 
-def rows_by_task(store: Store, runs: Sequence[str], score: str | None) -> Iterator[TrialRow]:
+def rows_by_task(table: TrialTable, runs: Sequence[str], score: str | None) -> Iterator[TrialRow]:
     """Every trial of these runs, with each task's trials together and in the order of starting."""
     where = "run IN (SELECT value FROM json_each(:runs))"
-    values = store._values(Filter()) | {"runs": json.dumps(runs)}
-    check_score_name(store, score, runs)
-    return _trial_rows(store, where, "task, key", values, score)
+    values = table.values(Filter()) | {"runs": json.dumps(runs)}
+    check_score_name(table, score, runs)
+    return _trial_rows(table, where, "task, key", values, score)
 
 
 def chosen_rows(
-    store: Store, chosen: Filter, sort: str, limit: int | None, offset: int, score: str | None
+    table: TrialTable, chosen: Filter, sort: str, limit: int | None, offset: int, score: str | None
 ) -> Iterator[TrialRow]:
     """The trials that `Store.trials` would give, in its order."""
-    keys = [row[0] for row in store._select("key", chosen, sort, limit, offset)]
+    keys = [row[0] for row in table.select("key", chosen, sort, limit, offset)]
     where = "key IN (SELECT value FROM json_each(:keys))"
-    values = store._values(chosen) | {"keys": json.dumps(keys)}
-    check_score_name(store, score)
-    return _trial_rows(store, where, order_by(sort, chosen), values, score)
+    values = table.values(chosen) | {"keys": json.dumps(keys)}
+    check_score_name(table, score)
+    return _trial_rows(table, where, order_by(sort, chosen), values, score)
 
 
 def _trial_rows(
-    store: Store, where: str, order: str, values: dict[str, Any], score: str | None
+    table: TrialTable, where: str, order: str, values: dict[str, Any], score: str | None
 ) -> Iterator[TrialRow]:
     notes = "NULL" if score is None else _NOTES
     query = f"""
         SELECT trials.*, name, implementation, total, {_TOTALS}
         FROM (SELECT {_TRIAL_COLUMNS}, {notes} FROM trials WHERE {where}) AS trials
         CROSS JOIN seats ON trial = key AND position >= 0 ORDER BY {order}, position"""
-    teams, rule = _TeamFinder(store), CountingRule(store)
-    for _, group in groupby(store._rows(query, values | {"score": score}), itemgetter(0)):
+    teams, rule = _TeamFinder(table), CountingRule(table)
+    for _, group in groupby(table.rows(query, values | {"score": score}), itemgetter(0)):
         rows = list(group)
         seats = [_seat(row[_SEAT_COLUMNS_START:]) for row in rows]
         key, setup, *columns, uncounted, written = rows[0][:_SEAT_COLUMNS_START]
         if uncounted:
-            for (who, blame), count in count_fallbacks(store, key, setup).items():
+            for (who, blame), count in count_fallbacks(table, key, setup).items():
                 seats[who].add_totals([("fallbacks", blame, count)])
         _, run, label, scenario, task, _, _, variant = columns[:8]
         likeness = setup if task is None else (run, label, scenario, variant)
@@ -195,8 +195,8 @@ class _TeamFinder:
 
     _REMEMBERED = 1_024
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, table: TrialTable) -> None:
+        self._table = table
         self._known: dict[object, TeamMembers] = {}
 
     def find(self, likeness: object, setup: str) -> TeamMembers:
@@ -204,5 +204,5 @@ class _TeamFinder:
             if len(self._known) >= self._REMEMBERED:
                 self._known.clear()
             query = "SELECT json_extract(parameters, '$.teams') FROM setups WHERE digest = ?"
-            self._known[likeness] = json.loads(self._store._all(query, [setup])[0][0] or "{}")
+            self._known[likeness] = json.loads(self._table.all(query, [setup])[0][0] or "{}")
         return self._known[likeness]

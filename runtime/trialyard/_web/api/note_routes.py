@@ -7,9 +7,10 @@ from fastapi import APIRouter
 
 from trialyard._config.scalars import quoted
 from trialyard._store.note_table import CHOICE, new_note
-from trialyard._store.reader import Store, TrialRecord
+from trialyard._store.reader import Store
 from trialyard._store.reads.documents import moment
 from trialyard._store.scores.notes import notes_by_id, remove_note, replace_note
+from trialyard._store.trial_record import TrialRecord
 from trialyard._web.api.bodies import AddNote, body_of, field_errors, route_docs
 from trialyard._web.api.context import ApiContext
 from trialyard._web.refusals import Refusal

@@ -15,11 +15,12 @@ from trialyard._config.scalars import quoted
 from trialyard._engine.live_trial import LiveTrial
 from trialyard._spaces.json_form import to_json
 from trialyard._store.queries import Filter
-from trialyard._store.reader import Store, TrialRecord, cancellable_store, stored_ticks
+from trialyard._store.reader import Store, cancellable_store, stored_ticks
 from trialyard._store.reads.documents import moment, trial_document
 from trialyard._store.reads.listing import TrialPage, stored_page, unstored_page
 from trialyard._store.reads.snapshots import snapshot_of
 from trialyard._store.ticks.tick_index import TickIndex
+from trialyard._store.trial_record import TrialRecord
 from trialyard._web.api.runs.cache import RunCache
 from trialyard._web.api.tick_cache import TickCache
 from trialyard._web.api.trial_reader import TrialReader

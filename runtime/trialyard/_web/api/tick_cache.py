@@ -12,10 +12,10 @@ from trialyard._core.ticks import Tick
 from trialyard._engine.ended_trials import Retention, Snapshot
 from trialyard._engine.engine import Engine
 from trialyard._engine.live_trial import LiveTrial
-from trialyard._store.reader import TrialRecord, unstored_record
 from trialyard._store.recorder import bytes_held
 from trialyard._store.setups import spec_from_json, spec_to_json
 from trialyard._store.ticks.tick_index import BLOCK, TickIndex
+from trialyard._store.trial_record import TrialRecord, unstored_record
 from trialyard._web.api.trial_reader import TrialReader
 
 TRIAL_BYTES = 16 * 2**20

@@ -3,11 +3,11 @@
 from typing import Any
 
 from trialyard._spaces.json_form import to_json
-from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.results import totals_of
 from trialyard._store.ticks.tick_index import BLOCK, TickIndex
 from trialyard._store.ticks.tick_reader import EVERY_TICK, TickLoader, TickReader
 from trialyard._store.totals import read_report
+from trialyard._store.trial_record import TrialRecord, setup_of
 
 
 def seats_of(record: TrialRecord) -> list[dict[str, Any]]:

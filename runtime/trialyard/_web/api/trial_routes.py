@@ -19,8 +19,8 @@ from trialyard._engine.steering import LocalTrial
 from trialyard._spaces.space import Opaque
 from trialyard._store.decoding import as_json
 from trialyard._store.history import TickRecord
-from trialyard._store.reader import TrialRecord, setup_of
 from trialyard._store.reads.snapshots import in_batches
+from trialyard._store.trial_record import TrialRecord, setup_of
 from trialyard._web.api.bodies import INTERNAL_ROUTE, route_docs
 from trialyard._web.api.context import LONGEST_WAIT, ApiContext, picture_response
 from trialyard._web.api.images import with_images

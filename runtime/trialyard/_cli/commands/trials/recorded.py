@@ -22,7 +22,7 @@ from trialyard._cli.options import (
 )
 from trialyard._cli.steering import ask
 from trialyard._spaces.text_form import to_text
-from trialyard._store.reader import Store
+from trialyard._store.reader import Store, table_of
 from trialyard._store.reads.documents import trial_document
 from trialyard._store.reads.unmet_filters import unmet_filters
 from trialyard._store.results import TrialResult
@@ -79,7 +79,7 @@ def _list(
     else:
         with Store(path) as records:
             trials = records.trials(limit=wanted, offset=offset, **{"sort": "-started"} | choice)
-            show(trials, CountingRule(records).is_superseded)
+            show(trials, CountingRule(table_of(records)).is_superseded)
             _explain(records, choice)
 
 

@@ -11,7 +11,7 @@ from trialyard._spaces.text_form import message_text, signal_text, to_text, turn
 from trialyard._store.exports.model_turns import Message, ModelTurn, ModelTurns
 from trialyard._store.exports.trainer_form import text_of
 from trialyard._store.history import TickRecord
-from trialyard._store.reader import TrialRecord
+from trialyard._store.trial_record import TrialRecord
 
 _FIRST_TICKS = 8
 _LAST_TICKS = 4

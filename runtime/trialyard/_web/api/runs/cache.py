@@ -12,11 +12,12 @@ from trialyard._eval.reports.report import Report
 from trialyard._eval.reports.stored import TrialScores, scores_by_trial, stored_report
 from trialyard._eval.reports.task_scores import ScoresByTask
 from trialyard._eval.tournaments import Games, stored_games
-from trialyard._store.reader import Store, TrialRecord, key_of
+from trialyard._store.reader import Store, table_of
 from trialyard._store.scores.counting import is_unscored
 from trialyard._store.scores.old_fallbacks import with_old_fallbacks
 from trialyard._store.scores.pairings import Pairings
 from trialyard._store.scores.run_table import RunCounts, notes_version, run_counts, run_version
+from trialyard._store.trial_record import TrialRecord
 
 T = TypeVar("T")
 
@@ -93,10 +94,12 @@ class RunCache:
         runs = {each.run for each in records if each.run}
         superseded = set[int]().union(*(self.counts(store, run).superseded for run in runs))
 
+        table = table_of(store)
+
         def exclusion(record: TrialRecord) -> str | None:
-            if superseded and key_of(store, record) in superseded:
+            if superseded and table.key_of(record) in superseded:
                 return "superseded"
-            return "unscored" if is_unscored(with_old_fallbacks(store, record)) else None
+            return "unscored" if is_unscored(with_old_fallbacks(table, record)) else None
 
         return list(map(exclusion, records))
 

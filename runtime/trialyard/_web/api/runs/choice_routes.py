@@ -11,10 +11,11 @@ from trialyard._config.scalars import quoted
 from trialyard._spaces.json_form import to_json
 from trialyard._store.exports.choice_pairs import why_no_pair
 from trialyard._store.note_table import check_samples
-from trialyard._store.reader import Store, TrialRecord, setup_of
+from trialyard._store.reader import Store
 from trialyard._store.results import totals_of
 from trialyard._store.scores.choices import add_choice, all_choices, choice_between
 from trialyard._store.scores.run_table import RunRow
+from trialyard._store.trial_record import TrialRecord, setup_of
 from trialyard._web.api.bodies import INTERNAL_ROUTE, Choose, body_of
 from trialyard._web.api.context import ApiContext
 from trialyard._web.api.runs.reading import refusing_bad_input, with_run
