@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 import trialyard
+from processes import served
+from processes import trialyard as command
 from tests.hosted.llm.replies import assert_recorded_exactly, assert_well_formed, refusal, whole
-from tests.processes import served
-from tests.processes import trialyard as command
 
 TESTS = Path(__file__).parents[2]
 RED = numpy.full((48, 64, 3), (255, 0, 0), "uint8")

@@ -8,9 +8,9 @@ import pytest
 
 import trialyard
 import trialyard.records
+from processes import served
 from tests.hosted.llm.missed_ticks import after_its_tick, hang
 from tests.hosted.llm.replies import assert_recorded_exactly, refusal, whole
-from tests.processes import served
 
 HOLD = '{"move": "HOLD"}'
 BUSY = 429, "Wait.", {"Retry-After": 0}

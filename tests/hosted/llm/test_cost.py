@@ -12,6 +12,7 @@ import trialyard
 from chat_bodies import HOLD, error, reply
 from processes import served
 from processes import trialyard as command
+from tests.hosted.llm.missed_ticks import hang
 
 PRICE = {"prompt": 10_000, "completion": 0}  # 0.1 for each call
 SPENT = error(402, "No credit is left")
@@ -110,12 +111,7 @@ def test_a_turn_that_fails_its_trial_counts_towards_the_limit(project, server):
 
 async def test_a_turn_that_the_trial_outran_is_counted(project, server):
     asked_again = threading.Event()
-
-    def never(request):
-        asked_again.set()
-        request.rfile.read(1)  # until the client hangs up
-
-    server.script = ["junk", never]
+    server.script = ["junk", lambda request: asked_again.set() or hang(request)]
     async with trialyard.Orchestrator(project(), record=False) as yard:
         trial = await yard.start()
         assert await asyncio.to_thread(asked_again.wait, 30)

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import logging
-import socket
 import threading
 
 import pytest
@@ -13,6 +12,7 @@ import trialyard
 from ports import reserved_port
 from processes import served, started
 from processes import trialyard as command
+from tests.hosted.llm.missed_ticks import after_its_tick, hang
 
 HOLD = '{"move": "HOLD"}'
 KEY = "sk-test-0123456789"
@@ -37,15 +37,15 @@ async def test_a_busy_server_is_tried_a_bounded_number_of_times(server, play):
 
 
 async def test_retry_after_holds_every_trial(server, project):
-    server.script = [(429, "Slow down", {"Retry-After": "50"}), HOLD]
-    async with trialyard.Orchestrator(project(concurrency=1), record=False) as yard:
-        paced = {"max_ticks": 10, "tick_interval": 0.05}
-        while not server.requests:
-            await (await yard.start(**paced))
-        later = await yard.start(**paced)
+    """The long one answers the last try, so the first trial's end shows that it was heard."""
+    waits = ["0"] * 5 + ["3600"]
+    server.script = [*((429, "Slow down", {"Retry-After": each}) for each in waits), HOLD]
+    async with trialyard.Orchestrator(project(), record=False) as yard:
+        await (await yard.start())
+        later = await yard.start(max_ticks=10, tick_interval=0.05)
         await later
         assert (await later.diagnostics())["ana"]["timeouts"] == 5
-    assert len(server.requests) == 1
+    assert len(server.requests) == len(waits)
 
 
 async def test_concurrency_is_bounded_across_trials(server, project):
@@ -80,9 +80,8 @@ async def test_a_refusal_fails_the_trial(server, play, status, advice):
 
 
 async def test_an_unreachable_server_fails_even_a_paced_trial(play):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+    with reserved_port() as port:
+        url = f"http://127.0.0.1:{port}/v1"
         result, _ = await play(model={"base_url": url}, max_ticks=0, tick_interval=0.05)
     assert f"at {url}: The server cannot be reached" in result.error.message
 
@@ -111,14 +110,13 @@ async def test_a_request_is_dropped_when_its_tick_or_trial_is_over(server, proje
 
     def never(request):
         asked.release()
-        request.rfile.read(1)  # until the client hangs up
+        hang(request)
         dropped.release()
 
-    server.script = [never]
     async with trialyard.Orchestrator(project(concurrency=1), record=False) as yard:
+        server.script = [after_its_tick(yard, never), never]
         trial = await yard.start(max_ticks=0)
         assert await asyncio.to_thread(asked.acquire, timeout=30)
-        await trial.set_pace(0.2)
         assert await asyncio.to_thread(dropped.acquire, timeout=30)
         assert await asyncio.to_thread(asked.acquire, timeout=30)
         trial.stop(hard=True)
@@ -127,7 +125,7 @@ async def test_a_request_is_dropped_when_its_tick_or_trial_is_over(server, proje
 
 
 async def test_a_silent_server_times_out_into_the_fallback(server, play):
-    server.script = [lambda request: request.rfile.read(1) or None]
+    server.script = [hang]
     _, [(status, _, report)] = await play(model={"timeout": 0.05, "retries": 1})
     assert (status, report["retries"]) == ("default", 1) and "timeout" in report["error"]
 

@@ -1,13 +1,13 @@
 """A model's tokens, cost and fallbacks, as a report counts them."""
 
 import sqlite3
-import threading
 from contextlib import closing
 
 import pytest
 
 import trialyard
 from processes import served
+from tests.hosted.llm.missed_ticks import hang
 from trialyard._store.results import totals_of
 
 HOLD = '{"move": "HOLD"}'
@@ -41,14 +41,6 @@ async def test_the_last_try_decides_whose_fault_a_fallback_is(server, play, scri
     assert (report["blame"], totals(result, "fallbacks")) == (blame, {blame: 1})
 
 
-@pytest.fixture
-def hanging(server):
-    released = threading.Event()
-    server.script = [lambda _: released.wait() and None]
-    yield
-    released.set()
-
-
 @pytest.mark.parametrize(
     ("model", "settings", "fallbacks"),
     [
@@ -58,8 +50,9 @@ def hanging(server):
     ],
 )
 async def test_a_silent_server_is_at_fault_unless_the_trial_is_paced(
-    hanging, play, model, settings, fallbacks
+    server, play, model, settings, fallbacks
 ):
+    server.script = [hang]
     result, _ = await play(model=model, settings=settings)
     assert (result.outcome, totals(result, "fallbacks")) == ("truncated", fallbacks)
 

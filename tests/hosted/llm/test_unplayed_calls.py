@@ -9,10 +9,11 @@ import pytest
 
 import trialyard
 import trialyard.records
+from chat_servers import scripted_server
+from processes import served
 from processes import trialyard as command
 from tests.hosted.llm.missed_ticks import after_its_tick, hang
 from tests.hosted.llm.replies import assert_recorded_exactly
-from tests.processes import served
 from trialyard._store.reads.documents import trial_document
 from trialyard._store.results import totals_of
 
@@ -96,11 +97,14 @@ async def test_a_hard_stop_keeps_the_calls_of_its_turn(server, project, store, p
 
 @pytest.mark.process
 @pytest.mark.parametrize("where", [[], ["--workers=2"]])
-def test_a_turn_that_times_out_is_shown_and_counted(server, project, bazaar, store, where):
-    run = "run", "--project", project(price=PRICE), "--store", store, "--json", *where
+def test_a_turn_that_times_out_is_shown_and_counted(project, bazaar, store, monkeypatch, where):
     for seconds in (2, 8, 30):  # on a busy machine the time may be up before the second request
-        server.script, server.requests = ["junk", hang], []
-        output = command(*run, f"--set=actors.ana.response_timeout={seconds}", cwd=bazaar).stdout
+        with scripted_server(monkeypatch) as server:  # its own, or a straggler would take "junk"
+            server.script, path = ["junk", hang], project(price=PRICE, base_url=server.url)
+            run = "run", "--project", path, "--store", store, "--json", *where
+            output = command(
+                *run, f"--set=actors.ana.response_timeout={seconds}", cwd=bazaar
+            ).stdout
         if len(server.requests) == 2:
             break
     ran = json.loads(output)
