@@ -1,12 +1,11 @@
 """Launches the program in bandit/, unchanged, on either SDK, and checks what it has learnt.
 
 python tests/cogment/play_bandit.py          after trialyard.cogment.install()
-python tests/cogment/play_bandit.py KIT      on the real SDK, which that conformance kit installs
+python tests/cogment/play_bandit.py PYTHON   on the real SDK, with a Python that has `cogment`
 """
 
 import json
 import os
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -57,9 +56,6 @@ def play(folder, python=sys.executable, prelude=OUR_SDK):
 
 
 if __name__ == "__main__":
-    sdk = ()
-    if len(sys.argv) > 1:
-        kit = runpy.run_path(str(Path(sys.argv[1], "run")))
-        sdk = kit["sdk_python"](kit["cache_folder"]()), REAL_SDK
+    sdk = (Path(sys.argv[1]).absolute(), REAL_SDK) if sys.argv[1:] else ()
     with tempfile.TemporaryDirectory() as scratch:
         print(play(Path(scratch), *sdk), end="")

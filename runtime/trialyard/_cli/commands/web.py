@@ -39,7 +39,7 @@ from trialyard._web import defaults as web_defaults
     "--max-episodes",
     type=COUNT,
     metavar="N",
-    help="How many episodes may be open at once.  "
+    help="How many episodes may be open at once. It caps the page's trials too.  "
     f"[default: TRIALYARD_MAX_EPISODES, or {web_defaults.MAX_EPISODES}]",
 )
 @click.option(
