@@ -71,9 +71,9 @@ def test_a_seat_with_an_endpoint_is_not_told_to_give_one(tmp_path, endpoint):
 
 
 def test_code_that_never_answers_cannot_hang_it(check):
-    done = check("--timeout", 1, waits="implementation: idle", blocks="implementation: frozen")
+    done = check("--timeout", 2, waits="implementation: idle", blocks="implementation: frozen")
     assert done.returncode == 1
-    assert 'waits: "bo" failed at tick 0: it sent no action within 1 s' in done.stdout
+    assert 'waits: "bo" failed at tick 0: it sent no action within 2 s' in done.stdout
     assert "blocks: This code blocked the loop" in done.stdout
     assert "time.sleep(1000)" in done.stdout
 

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 import trialyard
+from waiting import DEADLINE
 
 WALK = "gymnasium:guests:Walk"
 HANG = {"environment.config.hang": True}
@@ -125,7 +126,7 @@ def test_processes_run_side_by_side_with_global_randomness_seeded():
 
 @pytest.mark.process
 def test_a_stuck_process_is_killed_and_a_dead_one_is_a_lost_connection():
-    hang = {"settings": {**HANG, "environment.response_timeout": 0.5}}
+    hang = {"settings": {**HANG, "environment.response_timeout": DEADLINE}}
     die = {"settings": {"environment.config.exit": True}}
     isolated = {"environment.isolation": "process"}
     stuck, dead, fine = run(WALK, trials=[hang, die, {}], parallel=1, settings=isolated)

@@ -14,6 +14,7 @@ from sessions.test_exceptions import KINDS
 from trialyard.records import Store
 from vector_games import Count, count, ones
 from vector_records import PROJECT, dice, everything
+from waiting import DEADLINE
 
 
 def outcomes(results):
@@ -137,7 +138,7 @@ def test_a_call_that_hangs_misses_its_deadline_and_the_run_goes_on(who):
         return np.zeros(len(observations), int)
 
     seat = "environment" if who == "env" else "actors.ana"
-    settings = {f"{seat}.response_timeout": 0.5}
+    settings = {f"{seat}.response_timeout": DEADLINE}
     try:
         results = trialyard.run(trials=4, vector=2, settings=settings, **count(Sticky, sticky))
     finally:

@@ -16,6 +16,7 @@ from processes import served, started
 from processes import trialyard as cli
 from trialyard.records import Store
 from vector_records import everything
+from waiting import DEADLINE, LIVENESS
 
 pytestmark = pytest.mark.process
 
@@ -239,7 +240,7 @@ def test_a_service_keeps_its_limits(monkeypatch):
 @pytest.mark.parametrize(("mishap", "kind"), [("raise", "code"), ("hang", "timeout")])
 def test_a_bad_call_fails_its_trials_and_no_others(place, failed, mishap, kind):
     with depot(MISHAP=mishap) as server:
-        played = play(place, server.url, {"response_timeout": 2})
+        played = play(place, server.url, {"response_timeout": DEADLINE})
         assert played[1].error.message in server.log()
     name = "ana" if place == "actors.ana" else "env"
     assert failures(played) == dict.fromkeys(failed, (name, 3, kind))
@@ -296,8 +297,8 @@ def test_a_service_that_never_comes_is_a_connection_failure(place, closed_port):
 
 
 def test_a_frozen_service_is_lost_within_the_liveness_time(monkeypatch):
-    monkeypatch.setenv("TRIALYARD_LIVENESS", "3")
-    with depot(MISHAP="SIGSTOP", TRIALYARD_LIVENESS="3") as server:
+    monkeypatch.setenv("TRIALYARD_LIVENESS", str(LIVENESS))
+    with depot(MISHAP="SIGSTOP", TRIALYARD_LIVENESS=str(LIVENESS)) as server:
         played = play("environment", server.url, trials=4)
     assert failures(played) == dict.fromkeys(range(4), ("env", 3, "connection"))
     assert "stopped answering" in played[0].error.message

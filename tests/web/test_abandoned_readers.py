@@ -24,6 +24,7 @@ from trialyard._store import recorder
 from trialyard._store.ticks import stored_ticks
 from trialyard._wire import cogment_pb2, control_pb2
 from trialyard.web import create_app
+from waiting import PATIENCE, until
 
 PARLOUR = Path(__file__).parent / "parlour"
 TICKS = 400
@@ -87,15 +88,9 @@ def reader_threads():
     return [each for each in threading.enumerate() if each.name == "trialyard-reader"]
 
 
-async def until(condition):
-    async with asyncio.timeout(10):
-        while not condition():
-            await asyncio.sleep(0.01)
-
-
 async def until_idle(store, before):
     """Wait until the readers hold nothing for long enough that they are not just between pages."""
-    async with asyncio.timeout(20):
+    async with asyncio.timeout(PATIENCE):
         quiet = 0
         while quiet < 20:
             quiet = quiet + 1 if connections(store) <= before and not reader_threads() else 0
@@ -190,7 +185,7 @@ async def test_a_long_read_stops_when_its_client_leaves(trial, site, store, rout
 
     def slowly(*arguments):
         decoded.append(None)
-        go_on.wait(20)
+        go_on.wait(PATIENCE)
         return decode(*arguments)
 
     monkeypatch.setattr(stored_ticks, "decode_chunk", slowly)

@@ -12,6 +12,7 @@ from openenv.core.generic_client import GenericEnvClient
 
 from processes import served
 from trialyard.web import Client
+from waiting import DEADLINE
 
 DIARY, ONLY_DIARY = "openenv:diaries:Diary", "openenv:diaries:OnlyDiary"
 
@@ -102,7 +103,7 @@ def test_a_socket_keeps_one_instance_as_on_the_stock_server(
 
 
 def test_a_stuck_instance_is_replaced_and_the_caller_is_told(make_app, diaries):
-    app = make_app(DIARY, settings={"environment.response_timeout": 0.5})
+    app = make_app(DIARY, settings={"environment.response_timeout": DEADLINE})
     with TestClient(app) as http, http.websocket_connect("/ws") as socket:
         pages(socket, note="a")
         assert "code" in ask(socket, "step", text="hang")
@@ -140,8 +141,7 @@ def test_a_socket_holds_the_only_instance_between_its_episodes(make_app, monkeyp
         assert second.receive_json()["data"]["observation"]["pages"] == []
 
 
-def test_a_full_remote_server_evicts_http_callers_but_no_socket(stock, make_app, monkeypatch):
-    monkeypatch.setattr("trialyard._hosted.adapter._SECONDS_FOR_ROOM", 0.5)
+def test_a_full_remote_server_evicts_http_callers_but_no_socket(stock, make_app):
     with TestClient(make_app(f"openenv:{stock(1)}")) as http:
         assert http_pages(http, note="h") == ["h"]
         assert http.post("/step", json={"text": "end"}).json()["done"]

@@ -12,9 +12,10 @@ import pytest
 from trialyard._hosted.vector import instances as row_instances
 from trialyard.adapters import TrialFailed, as_gymnasium, as_vector_env
 from vector_games import Count
+from waiting import DEADLINE, PATIENCE
 
 MOODY = "gymnasium:guests:MoodyWalk"
-HURRIED = {"environment.response_timeout": 0.5}
+HURRIED = {"environment.response_timeout": DEADLINE}
 STAY, WAIT = np.zeros(3, int), np.ones(3, int)
 
 each_pace = pytest.mark.parametrize("is_quick", [False, True], ids=["slow", "quick"])
@@ -130,7 +131,7 @@ def test_a_class_that_asks_for_one_thread_has_all_its_instances_there(make, gues
 @each_pace
 def test_a_stuck_step_meets_its_deadline_and_is_left_behind(settled, guests, is_quick):
     envs = settled(is_quick, settings=HURRIED)
-    with pytest.raises(TrialFailed, match=r"within 0\.5 s") as raised:
+    with pytest.raises(TrialFailed, match=f"within {DEADLINE} s") as raised:
         envs.step(np.array([0, 1, 0]))
     assert (raised.value.failure.kind, raised.value.failure.tick) == ("timeout", 0)
     envs.reset()
@@ -142,19 +143,26 @@ def test_a_stuck_step_meets_its_deadline_and_is_left_behind(settled, guests, is_
     assert_each_kept_to_one_thread(guests)
 
 
-def test_steps_that_turn_slow_each_have_the_whole_deadline(make, guests, judge, monkeypatch):
-    class Dawdle:
-        def wait(self):
-            guests.GO_ON.wait(0.03)
+def test_steps_that_turn_slow_each_have_the_whole_deadline(settled, guests, monkeypatch):
+    class Clock:
+        """Only a step moves it: by part of the deadline. The step then waits until it is read."""
 
-    judge(True)
-    envs = make(as_vector_env, MOODY, 40, settings={"environment.response_timeout": 1})
-    envs.reset(seed=0)
-    for _ in range(8):
-        envs.step(np.zeros(40, int))
-    envs.reset()
-    monkeypatch.setattr(guests.MoodyWalk, "meeting", Dawdle())
-    assert envs.step(np.ones(40, int))[0].tolist() == [1] * 40
+        now, was_read = 0, threading.Event()
+
+        def __call__(self):
+            now = self.now
+            self.was_read.set()
+            return now
+
+        def wait(self):
+            self.now += 0.4 * DEADLINE
+            self.was_read.clear()
+            assert self.was_read.wait(PATIENCE)
+
+    monkeypatch.setattr(row_instances, "monotonic", clock := Clock())
+    envs = settled(True, settings=HURRIED)
+    monkeypatch.setattr(guests.MoodyWalk, "meeting", clock)
+    assert envs.step(WAIT)[0].tolist() == [1, 1, 1]
 
 
 @each_pace
@@ -193,7 +201,7 @@ def test_a_stuck_vector_class_meets_its_deadline(guests):
     keywords = {"actors": {"ana": "random"}, "action_bounds": {"": (0, 1)}, "settings": HURRIED}
     envs = as_vector_env(None, 3, environment=Stuck, record=False, **keywords)
     envs.reset(seed=0)
-    with pytest.raises(TrialFailed, match=r"within 0\.5 s"):
+    with pytest.raises(TrialFailed, match=f"within {DEADLINE} s"):
         envs.step(WAIT)
     envs.reset(seed=0)
     assert envs.step(STAY)[1].tolist() == [0, 0, 0]

@@ -13,6 +13,7 @@ import pytest
 
 from trialyard import UsageError
 from trialyard.adapters import TrialFailed, as_vector_env
+from waiting import DEADLINE
 
 pytestmark = pytest.mark.process
 
@@ -112,10 +113,12 @@ print(*envs.step([0, 1])[0])
 
 
 def test_a_stuck_worker_is_killed_at_the_deadline(make):
-    envs = make(as_vector_env, WALK, 4, workers=2, settings={"environment.response_timeout": 2})
+    envs = make(
+        as_vector_env, WALK, 4, workers=2, settings={"environment.response_timeout": DEADLINE}
+    )
     pids = start(envs)
     envs.reset(options={"reset_mask": LAST, "hang": True})
-    with pytest.raises(TrialFailed, match="within 2 s"):
+    with pytest.raises(TrialFailed, match=f"within {DEADLINE} s"):
         envs.step(STAY)
     assert_gone(pids)
     assert not shared_files()

@@ -6,18 +6,10 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from processes import started
+from waiting import PATIENCE, until
 
 PROJECT = Path(__file__).parent
-LIVENESS = 3
-PATIENCE = 60
 LINKS = {"batched": [], "cogment": ["--protocol", "cogment"]}
-
-
-async def until(condition):
-    async with asyncio.timeout(PATIENCE):
-        while not (found := condition()):
-            await asyncio.sleep(0.01)
-    return found
 
 
 def blame(result):
@@ -62,6 +54,7 @@ class Rig:
     def __init__(self, folder):
         self.folder = folder
         self.store = folder / "trials.db"
+        self.liveness = PATIENCE
         self._commands = ExitStack()
         self._processes = []
 
@@ -77,8 +70,11 @@ class Rig:
         for each in trials:
             (self.folder / f"{getattr(each, 'id', each)}.free").touch()
 
-    async def spawn(self, *words, liveness=LIVENESS):
-        variables = {"FLAGS": str(self.folder), "TRIALYARD_LIVENESS": str(liveness)}
+    async def spawn(self, *words, liveness=None):
+        variables = {
+            "FLAGS": str(self.folder),
+            "TRIALYARD_LIVENESS": str(liveness or self.liveness),
+        }
         command = self._commands.enter_context(started(*words, cwd=PROJECT, env=variables))
         process = AsyncCommand(
             command, await _reader(command.stdout), await _reader(command.stderr)

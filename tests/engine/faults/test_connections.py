@@ -9,18 +9,20 @@ import grpc
 import pytest
 
 import trialyard
-from engine.faults.rig import LIVENESS, PROJECT, blame, is_whole, on_every_link, proxied, report_of
+from engine.faults.rig import PROJECT, blame, is_whole, on_every_link, proxied, report_of
 from processes import environment
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.channels import open_channel
 from trialyard._links.grpc.rpc import cause_of, method, trial_metadata
 from trialyard._wire import cogment_pb2
 from trialyard.records import Store
+from waiting import LIVENESS
 
 # Just after traffic gRPC has a ping of its own in flight, which would do our noticing for us.
 IDLE_SECONDS = 0.4
 
 
+@pytest.mark.usefixtures("short_liveness")
 async def test_a_frozen_service_is_given_up_and_a_blocked_one_is_not(rig, yard):
     async def scene(link):
         frozen, blocked = await asyncio.gather(rig.service(link), rig.service(link))
@@ -47,6 +49,7 @@ async def test_a_frozen_service_is_given_up_and_a_blocked_one_is_not(rig, yard):
     await on_every_link(scene)
 
 
+@pytest.mark.usefixtures("short_liveness")
 async def test_a_connection_that_is_cut_or_goes_silent_costs_its_own_trials(rig):
     async def suffer(url, fault):
         async with proxied(url) as proxy, trialyard.Orchestrator(PROJECT, record=False) as yard:
@@ -72,6 +75,7 @@ async def test_a_connection_that_is_cut_or_goes_silent_costs_its_own_trials(rig)
     await on_every_link(scene)
 
 
+@pytest.mark.usefixtures("short_liveness")
 async def test_an_optional_seat_is_joined_again_but_not_over_cogments_protocol(rig, yard):
     url = await yard.serve()
     seat = {"actors.bo.endpoint": "cogment://client", "actors.bo.optional": True}

@@ -9,7 +9,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
-from engine.faults.rig import PATIENCE, PROJECT, blame, is_whole, on_every_link, report_of, until
+from engine.faults.rig import PROJECT, blame, is_whole, on_every_link, report_of
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.server import Server
@@ -17,6 +17,7 @@ from trialyard._links.host_service import add_participant_services
 from trialyard._project import Project
 from trialyard._sessions.host import Host
 from trialyard.records import Store
+from waiting import PATIENCE, until
 
 GRACE = "--grace=2"
 LONG_GRACE = "--grace=1000"

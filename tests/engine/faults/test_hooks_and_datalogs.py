@@ -7,9 +7,10 @@ import grpc
 import pytest
 
 import trialyard
-from engine.faults.rig import is_whole, proxied, until
+from engine.faults.rig import is_whole, proxied
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.server import Server
+from waiting import until
 
 
 class Peer:
@@ -43,6 +44,7 @@ async def peer(rig):
     await server.stop(0)
 
 
+@pytest.mark.usefixtures("short_liveness")
 async def test_a_failing_hook_refuses_its_own_trial_and_holds_up_no_exit(rig, peer):
     url = (await rig.service("batched")).url
     actors = [
@@ -83,6 +85,7 @@ async def test_a_failing_hook_refuses_its_own_trial_and_holds_up_no_exit(rig, pe
 
 
 @pytest.mark.parametrize("behaviour", ["fails", "hangs"])
+@pytest.mark.usefixtures("short_liveness")
 async def test_a_failing_datalog_spoils_no_trial(yard, peer, caplog, behaviour):
     peer.behaviour = behaviour
     result = await (await yard.start(settings={"datalog.endpoint": peer.url}))

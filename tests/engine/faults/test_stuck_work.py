@@ -7,11 +7,12 @@ import threading
 import pytest
 
 import trialyard
-from engine.faults.rig import LINKS, LIVENESS, PROJECT, blame, is_whole, until
+from engine.faults.rig import LINKS, PROJECT, blame, is_whole
+from waiting import DEADLINE, LIVENESS, until
 
 
-async def test_a_paused_orchestrator_blames_nobody(rig, monkeypatch):
-    monkeypatch.delenv("TRIALYARD_LIVENESS")  # or this process would give up on it too
+async def test_a_paused_orchestrator_blames_nobody(rig):
+    limit = {"actors.bo.response_timeout": DEADLINE}
 
     async def scene(liveness):
         orchestrator, *services = await asyncio.gather(
@@ -20,13 +21,13 @@ async def test_a_paused_orchestrator_blames_nobody(rig, monkeypatch):
         )
         async with trialyard.Orchestrator(url=orchestrator.url) as yard:
             trials = [
-                await yard.start(actors={"bo": player}, settings={"actors.bo.response_timeout": 2})
+                await yard.start(actors={"bo": player}, settings=limit)
                 for player in ("waits", *(f"waits@{each.url}" for each in services))
             ]
             await rig.held(*trials)
             orchestrator.send_signal(signal.SIGSTOP)
             rig.free(*trials)
-            await asyncio.sleep(LIVENESS + 0.5)
+            await asyncio.sleep(max(LIVENESS, DEADLINE) + 0.5)
             orchestrator.send_signal(signal.SIGCONT)
             return [await each for each in trials]
 
