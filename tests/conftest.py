@@ -1,4 +1,4 @@
-"""What holds for every test: clean variables, repeatable examples, and the `process` marker."""
+"""For every test: clean variables, repeatable examples, the `process` marker, common fixtures."""
 
 import gc
 import os
@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from forkserver import FORK_EVENT
+from ports import reserved_port
 
 _unhurried = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("repeatable", _unhurried, derandomize=True)
@@ -89,3 +90,14 @@ def no_inherited_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("TRIALYARD_", "COGMENT_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "trials.db"
+
+
+@pytest.fixture
+def closed_port():
+    with reserved_port() as port:
+        yield port

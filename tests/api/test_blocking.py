@@ -8,14 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import trialyard
+from plain_parts import one_tick
 from trialyard.adapters import as_trl_environment
-
-
-async def one_tick(session):
-    session.start([("*", 0)])
-    async for event in session.all_events():
-        if event.actions:
-            session.end([("*", 1)])
 
 
 def test_blocking_calls_from_many_threads_share_one_loop():

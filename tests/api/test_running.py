@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import trialyard
+from plain_parts import never_acts
 from processes import ROOT, environment
 
 
@@ -27,14 +28,8 @@ def bids_the_seed(observation):
     return observation
 
 
-async def never_bids(session):
-    session.start()
-    async for _ in session.all_events():
-        pass
-
-
 PLAIN = {"environment": pays_the_bid, "actors": {"ana": bids_the_seed}}
-STUCK = {"environment": pays_the_bid, "actors": {"ana": never_bids}}
+STUCK = {"environment": pays_the_bid, "actors": {"ana": never_acts}}
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import pickle
-import socket
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,15 +22,6 @@ PROJECT = Path(__file__).parent
 @pytest.fixture(params=["batched", "cogment"])
 def link(request, other_processes):
     return request.param
-
-
-@pytest.fixture
-def closed_port():
-    """Bound but not listening, so it refuses connections and nothing else is handed it."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 def bo_at(url, **more):

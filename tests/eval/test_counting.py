@@ -1,14 +1,13 @@
 """Which trials count: the same ones in reports, scoring, exports, resuming and rankings."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 from fastapi.testclient import TestClient
 
 import trialyard
 from processes import trialyard as command
+from sql import rows
 from trialyard import records
 from trialyard.web import create_app
 
@@ -59,8 +58,7 @@ def exported(place, **choice):
 
 
 def drop_totals(place):
-    with closing(sqlite3.connect(place["store"])) as connection, connection:
-        connection.execute("DELETE FROM totals")
+    rows(place["store"], "DELETE FROM totals")
 
 
 @pytest.mark.parametrize("is_old", [False, True])

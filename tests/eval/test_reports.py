@@ -20,11 +20,6 @@ TASKS = [{"id": f"q{number}"} for number in range(12)]
 
 
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
-
-
-@pytest.fixture
 def play(quiz, store):
     """Plays a run, and returns its id."""
 

@@ -1,8 +1,6 @@
 import json
 import shutil
-import sqlite3
 from collections import Counter
-from contextlib import closing
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -11,6 +9,7 @@ import pytest
 import trialyard
 from processes import served
 from processes import trialyard as command
+from sql import rows
 from trialyard import Entrant, records
 from trialyard._eval.lineups import groups_of, lineups_of
 from trialyard._eval.tournaments import stored_games
@@ -215,8 +214,7 @@ def test_teams_play_in_a_vector_where_a_crash_is_still_one_entrants(tmp_path):
 def test_a_tournament_from_before_teams_keeps_its_seats(place, tmp_path):
     root = shutil.copytree(place["project"], tmp_path / "copy")
     before = trialyard.tournament("four", entrants=["low", "high"], games=1, **place)
-    with closing(sqlite3.connect(place["store"])) as connection, connection:
-        connection.execute("UPDATE runs SET details = json_remove(details, '$.contest')")
+    rows(place["store"], "UPDATE runs SET details = json_remove(details, '$.contest')")
     file = root / "cogment.yaml"
     teams = "  four:\n    teams: {red: [ana, cy], blue: [bo, di]}\n"
     file.write_text(file.read_text().replace("  four:\n", teams))

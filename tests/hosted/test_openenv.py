@@ -100,11 +100,9 @@ async def test_a_dropped_connection_fails_one_trial_and_the_next_connects_afresh
             assert (await (await yard.start(adapter))).outcome == "finished"
 
 
-def test_a_server_that_is_not_there():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        with pytest.raises(trialyard.UsageError, match="Is the server running"):
-            run(f"openenv:http://127.0.0.1:{unused.getsockname()[1]}")
+def test_a_server_that_is_not_there(closed_port):
+    with pytest.raises(trialyard.UsageError, match="Is the server running"):
+        run(f"openenv:http://127.0.0.1:{closed_port}")
 
 
 async def test_overridden_async_methods_run_on_the_loop():

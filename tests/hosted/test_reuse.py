@@ -1,8 +1,6 @@
 """`reuse: false`, which builds an instance for each trial."""
 
 import importlib
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +8,7 @@ import pytest
 
 import trialyard
 from processes import served
+from sql import column
 from trialyard.adapters import as_gymnasium
 
 HERE = Path(__file__).parent
@@ -82,8 +81,7 @@ def test_forks_keep_it():
 
 def test_the_default_leaves_no_trace_in_a_record():
     trialyard.run(VETERAN, store="trials.db")
-    with closing(sqlite3.connect("trials.db")) as database:
-        [(parameters,)] = database.execute("SELECT parameters FROM setups")
+    [parameters] = column("trials.db", "SELECT parameters FROM setups")
     assert "reuse" not in parameters
 
 

@@ -9,6 +9,7 @@ from google.protobuf.wrappers_pb2 import StringValue
 import trialyard
 from chat_servers import scripted_server
 from hosted.llm.replies import assert_well_formed, whole
+from plain_parts import one_tick
 from processes import served
 from processes import trialyard as command
 from trialyard import records
@@ -20,11 +21,6 @@ from trialyard.testing import MockActorSession, SentReward
 
 DOJO = Path(__file__).parent / "dojo"
 TAUGHT = [(1, "actor", None), (0, "coach", 2), (3, "coach", 3), (4, "actor", None)]
-
-
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
 
 
 @pytest.fixture
@@ -376,13 +372,6 @@ async def test_the_record_has_the_weights_that_a_coach_fetched(store):
     with records.open(store) as opened:
         weights = opened.trial(result.id).weights
     assert weights == [{"participant": "ana.coach", "name": "advice", "version": 1, "tick": 0}]
-
-
-async def one_tick(session):
-    session.start([("*", 0)])
-    async for event in session.all_events():
-        if event.actions:
-            session.end([("*", 0)])
 
 
 def test_a_seat_may_have_a_name_like_a_coachs(store):

@@ -5,6 +5,7 @@ import inspect
 import pytest
 
 import trialyard
+from plain_parts import one_tick
 from trialyard._base.tracebacks import is_interruptible
 
 found = []
@@ -13,13 +14,6 @@ found = []
 def look():
     found.append(is_interruptible(inspect.currentframe()))
     return 0
-
-
-async def one_step(session):
-    session.start([("*", 0)])
-    async for event in session.all_events():
-        if event.actions:
-            session.end([("*", 1)])
 
 
 async def coroutine(session):
@@ -52,7 +46,7 @@ def plain(observation):
 )
 def test_every_form_of_actor_can_be_interrupted(actor):
     found.clear()
-    [result] = trialyard.run(environment=one_step, actors={"ana": actor}, record=False)
+    [result] = trialyard.run(environment=one_tick, actors={"ana": actor}, record=False)
     assert (result.error, found) == (None, [True])
 
 
@@ -64,5 +58,5 @@ def test_user_code_that_a_session_calls_cannot():
 
     found.clear()
     actor = trialyard.policy(lambda observation: (0, Info(a=1)))
-    [result] = trialyard.run(environment=one_step, actors={"ana": actor}, record=False)
+    [result] = trialyard.run(environment=one_tick, actors={"ana": actor}, record=False)
     assert (result.error, set(found)) == (None, {False})

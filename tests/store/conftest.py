@@ -10,11 +10,6 @@ from trialyard import policy, run
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
-
-
 @pytest.fixture(params=[1, 2], ids=["format 1", "format 2"])
 def relay_store(store, request):
     """Three trials of `relay`: seed 1 finished, 2 failed and 3 was interrupted."""

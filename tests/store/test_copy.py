@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import trialyard
+from plain_parts import nod
 from processes import COMMAND, environment, on_small_disk
 from trialyard import records
 
@@ -30,11 +31,6 @@ def saying(word):
                 session.end([("*", word)])
 
     return speaker
-
-
-@trialyard.policy
-def nod(observation):
-    return True
 
 
 async def play(yard, word, **options):

@@ -12,8 +12,10 @@ from contextlib import ExitStack, closing
 import pytest
 
 import trialyard
+from plain_parts import nod
 from processes import COMMAND, environment, on_small_disk, served
 from processes import trialyard as run_command
+from sql import check_integrity
 from trialyard import records
 
 REPORTER = """
@@ -53,11 +55,6 @@ def check_ticks(trial):
     assert sum(tick.rewards.get("bo", 0) for tick in history) == trial.returns["bo"]
     if trial.outcome == "finished":
         assert len(history) - 1 == trial.parameters["environment"]["config"]["ticks"]
-
-
-def check_integrity(store):
-    with closing(sqlite3.connect(store)) as connection:
-        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 def test_every_reported_trial_outlives_kill_9(spawn, store):
@@ -121,11 +118,6 @@ def test_processes_that_create_a_store_at_the_same_moment_all_get_it(spawn, tmp_
             print(tmp_path / str(number) / "trials.db", file=process.stdin, flush=True)
         for process in processes:
             assert process.stdout.readline() == "created\n", process.stderr.read()
-
-
-@trialyard.policy
-def nod(observation):
-    return True
 
 
 async def test_a_slow_disk_holds_trials_back(store):

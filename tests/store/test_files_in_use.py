@@ -13,22 +13,11 @@ from pathlib import Path
 import pytest
 
 import trialyard
+from plain_parts import nod, one_tick
 from processes import environment
+from sql import check_integrity
 from trialyard import records
 from trialyard._store.files.connection import StoreConnection
-
-
-async def one_tick(session):
-    session.start([("*", 0)])
-    async for event in session.all_events():
-        if event.actions:
-            session.end([("*", 1)])
-
-
-@trialyard.policy
-def nod(observation):
-    return True
-
 
 GAME = {"environment": one_tick, "actors": {"ana": nod}}
 LAKE = "gymnasium:FrozenLake-v1"
@@ -46,8 +35,7 @@ async def play(yard, trials):
 
 
 def ids(store):
-    with closing(sqlite3.connect(store)) as connection:
-        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    check_integrity(store)
     with records.open(store) as opened:
         return {trial.id for trial in opened.trials(outcome="finished")}
 

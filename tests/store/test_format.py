@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import trialyard
+from plain_parts import one_tick
+from sql import column
 from trialyard import records
 
 
@@ -64,20 +66,13 @@ def test_signals_pictures_weights_and_origins(relay_store):
     assert (len(first.commit), first.dirty) == (40, False)
 
 
-async def count_to_two(session):
-    session.start([("*", 0)])
-    async for event in session.all_events():
-        if event.actions:
-            session.end([("*", 1)])
-
-
 @trialyard.policy
 def echo(observation):
     return observation
 
 
 def record(store):
-    return trialyard.run(environment=count_to_two, actors={"ana": echo}, seed=4, store=store)
+    return trialyard.run(environment=one_tick, actors={"ana": echo}, seed=4, store=store)
 
 
 def test_new_trials_join_an_old_store(relay_store):
@@ -86,19 +81,14 @@ def test_new_trials_join_an_old_store(relay_store):
         assert [each.seed for each in opened.trials()] == [1, 2, 3, 4]
 
 
-def ask(store, query):
-    with closing(sqlite3.connect(store)) as connection:
-        return [row[0] for row in connection.execute(query)]
-
-
 def test_a_new_store_is_laid_out_as_an_old_one_that_has_been_written_to(relay_store):
     new = relay_store.with_name("new.db")
     record(new)
     record(relay_store)
     for query in ("SELECT sql FROM sqlite_master ORDER BY name", "PRAGMA user_version"):
-        assert ask(new, query) == ask(relay_store, query)
+        assert column(new, query) == column(relay_store, query)
     then, now = (
-        json.loads(ask(each, "SELECT parameters FROM setups")[0]) for each in (relay_store, new)
+        json.loads(column(each, "SELECT parameters FROM setups")[0]) for each in (relay_store, new)
     )
     for part in (lambda p: p, lambda p: p["actors"][0], lambda p: p["datalog"]):
         assert part(then).keys() <= part(now).keys()
@@ -189,7 +179,7 @@ def test_no_changed_bit_of_a_chunk_passes_for_other_ticks(relay_store):
             return [tick.to_json() for tick in next(opened.trials()).history()]
 
     first = "WHERE trial = (SELECT min(key) FROM trials) AND first_tick = 0"
-    right, (chunk,) = read(), ask(relay_store, f"SELECT data FROM chunks {first}")
+    right, (chunk,) = read(), column(relay_store, f"SELECT data FROM chunks {first}")
     refused = 0
     for at in (*range(16), *range(16, len(chunk), 17)):
         changed = bytearray(chunk)

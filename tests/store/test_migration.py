@@ -3,10 +3,8 @@
 import asyncio
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,6 +12,7 @@ import zstandard
 
 import trialyard
 from processes import environment, on_small_disk
+from sql import column, rows
 from trialyard import records
 from trialyard._store import migration
 
@@ -38,13 +37,8 @@ def old(store):
     return shutil.copy(FORMAT_1, store)
 
 
-def ask(store, query):
-    with closing(sqlite3.connect(store)) as connection:
-        return [row[0] for row in connection.execute(query)]
-
-
 def format_of(store):
-    return ask(store, "PRAGMA user_version")[0]
+    return column(store, "PRAGMA user_version")[0]
 
 
 def contents(store):
@@ -101,11 +95,10 @@ def test_the_first_write_migrates_it_and_says_so_once(old, write, caplog):
 
 def test_long_trials_are_indexed_and_damaged_ones_passed_over(old, monkeypatch):
     monkeypatch.setattr(migration, "_LONG_TRIAL", 3)
-    finished, failed, _ = ask(old, "SELECT key FROM trials ORDER BY key")
-    with closing(sqlite3.connect(old)) as connection, connection:
-        connection.execute("UPDATE chunks SET data = x'ff' WHERE trial = ?", [failed])
+    finished, failed, _ = column(old, "SELECT key FROM trials ORDER BY key")
+    rows(old, "UPDATE chunks SET data = x'ff' WHERE trial = ?", failed)
     prune(old)
-    indexed = ask(old, "SELECT trial FROM tick_indexes")
+    indexed = column(old, "SELECT trial FROM tick_indexes")
     assert finished in indexed and failed not in indexed
     with records.open(old) as opened:
         assert [each["tick"] for each in next(opened.trials()).reactions()] == [0]
@@ -121,10 +114,10 @@ def test_a_reader_that_opened_it_before_reads_what_comes_after(old):
 
 
 def test_new_chunks_are_compressed_and_old_ones_are_left(old):
-    before = ask(old, "SELECT data FROM chunks")
+    before = column(old, "SELECT data FROM chunks")
     record(old)
-    new = set(ask(old, "SELECT data FROM chunks")) - set(before)
-    assert len(ask(old, "SELECT 1 FROM chunks")) == len(before) + len(new)
+    new = set(column(old, "SELECT data FROM chunks")) - set(before)
+    assert len(column(old, "SELECT 1 FROM chunks")) == len(before) + len(new)
     assert new and all(map(zstandard.decompress, new))
 
 
@@ -144,6 +137,6 @@ def test_a_migration_that_is_cut_short_leaves_format_1_whole(old, fate, tmp_path
     assert "Migrating" in done.stderr
     assert "may be full" in done.stderr if fate == "full" else done.returncode == -signal.SIGKILL
     assert (format_of(old), contents(old)) == (1, before)
-    assert ask(old, "PRAGMA integrity_check") == ["ok"]
+    assert column(old, "PRAGMA integrity_check") == ["ok"]
     record(old)
     assert (format_of(old), contents(old)) == (2, before)

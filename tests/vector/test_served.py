@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
 from pathlib import Path
@@ -34,15 +33,6 @@ def depot(*words, port=0, **variables):
 def service(other_processes):
     with depot() as server:
         yield server.url
-
-
-@pytest.fixture
-def closed_port():
-    """Bound but not listening, so it refuses connections and nothing else is handed it."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 def play(place=None, url=None, own=None, **options):

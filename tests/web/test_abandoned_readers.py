@@ -48,11 +48,6 @@ GAME = {"environment": noise, "actors": {"ana": one}}
 
 
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
-
-
-@pytest.fixture
 def trial(store, monkeypatch):
     """The id of a trial of many chunks, which is too large for the buffers of a socket."""
     monkeypatch.setattr(recorder, "FLUSH_BYTES", 2**18)

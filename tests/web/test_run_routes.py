@@ -15,11 +15,6 @@ PUPIL = "actors.pupil.implementation"
 
 
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
-
-
-@pytest.fixture
 def api(make_app):
     return TestClient(make_app("quiz", project=QUIZ))
 

@@ -146,10 +146,9 @@ async def test_only_lost_connections_are_retried_and_count_once(rig, flags):
     assert resumed.id == trial["id"]
 
 
-async def test_retries_run_out_and_are_not_for_faults_of_code(rig):
-    async with proxied("grpc://127.0.0.1:0") as gone:
-        pass
-    unreachable = {"actors.bo.endpoint": gone.url, "actors.bo.initial_connection_timeout": 0.05}
+async def test_retries_run_out_and_are_not_for_faults_of_code(rig, closed_port):
+    gone = f"grpc://127.0.0.1:{closed_port}"
+    unreachable = {"actors.bo.endpoint": gone, "actors.bo.initial_connection_timeout": 0.05}
     trials = [{"settings": unreachable}, {"actors": {"bo": "raises"}}]
     async with trialyard.Orchestrator(PROJECT, store=rig.store) as yard:
         results = [each async for each in yard.run(trials=trials, seed=0, retries=2)]

@@ -6,6 +6,7 @@ import logging
 import pytest
 
 import trialyard
+from plain_parts import never_acts
 from trialyard._engine import long_waits
 
 
@@ -35,14 +36,8 @@ async def stuck_game(session):
 quick = trialyard.policy(lambda observation: 0)
 
 
-async def stuck(session):
-    session.start()
-    async for _ in session.all_events():
-        pass
-
-
 @pytest.mark.parametrize(
-    ("environment", "actor", "name"), [(game, stuck, "bo"), (stuck_game, quick, "env")]
+    ("environment", "actor", "name"), [(game, never_acts, "bo"), (stuck_game, quick, "env")]
 )
 async def test_it_is_logged_once_whom_a_trial_waits_for(lines, environment, actor, name):
     async with trialyard.Orchestrator(record=False) as yard:
@@ -72,7 +67,7 @@ async def test_the_pace_and_open_seats_are_not_logged(lines, tmp_path, settings)
     )
     async with trialyard.Orchestrator(tmp_path, record=False) as yard:
         held = await yard.start(settings=settings)
-        witness = await yard.start(actors={"ana": stuck})
+        witness = await yard.start(actors={"ana": never_acts})
         assert (await asyncio.wait_for(lines.get(), 30)).trial == witness.id
         for trial in (held, witness):
             trial.stop(hard=True)

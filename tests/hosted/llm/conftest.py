@@ -36,11 +36,6 @@ def project(bazaar, server):
 
 
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
-
-
-@pytest.fixture
 def play(project, store):
     """One trial: its result, and the model's seat in each tick that was played."""
 

@@ -1,12 +1,10 @@
 """A model's tokens, cost and fallbacks, as a report counts them."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 import trialyard
 from processes import served
+from sql import rows
 from tests.hosted.llm.missed_ticks import hang
 from trialyard._store.results import totals_of
 
@@ -124,7 +122,6 @@ def test_a_report_finds_the_fallbacks_of_a_record_without_totals(project, store)
         return None, {"llm": {"fallback": True, "failed": [{"answer": next(answers)}]}}
 
     trialyard.run(project=project(), store=store, actors={"ana": earlier}, trials=3)
-    with closing(sqlite3.connect(store)) as connection, connection:
-        connection.execute("DELETE FROM totals")
+    rows(store, "DELETE FROM totals")
     found = group(store)
     assert (found["unscored"], found["fallbacks"]) == (2, 1)

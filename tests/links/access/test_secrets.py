@@ -2,12 +2,12 @@
 
 import json
 import re
-import socket
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
+from ports import reserved_port
 from processes import served, trialyard
 from trialyard import Orchestrator, TrialyardError
 from trialyard.web import Client, create_app
@@ -90,9 +90,8 @@ def test_the_login_in_a_servers_url_is_neither_shown_nor_recorded(lobby, tmp_pat
 
 @pytest.mark.parametrize("password", [f"planted-{sign}planted-" for sign in ("", *"@/#?")])
 def test_a_login_is_hidden_from_an_error(lobby, password):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        url = f"http://me:{password}@127.0.0.1:{closed.getsockname()[1]}"
+    with reserved_port() as port:
+        url = f"http://me:{password}@127.0.0.1:{port}"
         for attempt in (
             lambda: create_app(url, lobby),
             lambda: create_app(f"openenv:{url}", lobby, record=False),

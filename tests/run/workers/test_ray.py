@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -54,10 +53,8 @@ def test_ray_without_an_address_starts_here_and_leaves_the_scenario_alone(projec
 
 
 @pytest.mark.process
-def test_a_cluster_that_is_away_is_reported(project):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        done = command("run", f"--ray=127.0.0.1:{closed.getsockname()[1]}", cwd=project)
+def test_a_cluster_that_is_away_is_reported(project, closed_port):
+    done = command("run", f"--ray=127.0.0.1:{closed_port}", cwd=project)
     assert done.returncode == 1
     assert "cannot be reached" in done.stderr
     assert "Traceback" not in done.stderr

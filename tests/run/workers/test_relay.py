@@ -3,7 +3,7 @@
 import pytest
 
 import trialyard
-from run.workers.workers_project import rows
+from sql import rows
 from trialyard._store.writer import Writer
 
 

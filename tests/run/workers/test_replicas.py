@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 import trialyard
+from ports import reserved_port
 from processes import served
 from processes import trialyard as command
 from run.workers.workers_project import place_of
@@ -77,10 +78,8 @@ def test_the_project_file_and_the_command_line_list_replicas(project):
 
 
 def test_a_trial_fails_when_no_replica_answers(project):
-    with socket.socket() as one, socket.socket() as two:
-        one.bind(("127.0.0.1", 0))
-        two.bind(("127.0.0.1", 0))
-        urls = [f"grpc://127.0.0.1:{each.getsockname()[1]}" for each in (one, two)]
+    with reserved_port() as one, reserved_port() as two:
+        urls = [f"grpc://127.0.0.1:{each}" for each in (one, two)]
         settings = {"actors.ana.endpoint": urls, "actors.ana.initial_connection_timeout": 0.3}
         (result,) = trialyard.run(settings=settings, record=False)
     assert (result.outcome, result.error.participant) == ("failed", "ana")

@@ -14,7 +14,8 @@ import pytest
 import trialyard
 from processes import trialyard as command
 from run.workers.test_workers import STORE, is_alive, playing
-from run.workers.workers_project import place_of, rows
+from run.workers.workers_project import place_of
+from sql import rows
 from trialyard._store.writer import Writer
 from trialyard.records import Store
 from vector_records import PROJECT, dice, everything

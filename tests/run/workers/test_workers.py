@@ -15,7 +15,8 @@ import pytest
 import trialyard
 from processes import COMMAND, ROOT, environment, served
 from processes import trialyard as command
-from run.workers.workers_project import gist, place_of, rows
+from run.workers.workers_project import gist, place_of
+from sql import rows
 from trialyard.records import Store
 
 STORE = ".trialyard/trials.db"

@@ -10,7 +10,8 @@ from pathlib import Path
 from unittest import mock
 
 import trialyard
-from run.workers.workers_project import gist, place_of, rows
+from run.workers.workers_project import gist, place_of
+from sql import rows
 from trialyard._run.workers.ray_internals import loopback_only
 from trialyard._store.weights import WeightStore
 

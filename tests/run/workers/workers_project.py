@@ -1,8 +1,5 @@
 """A small project whose players report where they ran, and can kill or block their process."""
 
-import sqlite3
-from contextlib import closing
-
 SPEC = """
 actor_classes:
   - name: player
@@ -231,8 +228,3 @@ def gist(result):
 
 def place_of(result):
     return next(result.transitions("ana")).action_info
-
-
-def rows(store, query):
-    with closing(sqlite3.connect(store)) as connection:
-        return connection.execute(query).fetchall()

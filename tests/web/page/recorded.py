@@ -17,7 +17,3 @@ def play(store, command, *arguments):
     """Return what the command prints, with the id of its run under "run"."""
     result = printed(store, command, *arguments, "--project", PROJECT, "--seed", 0)
     return result | {"run": printed(store, "report")["runs"][0]}
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)

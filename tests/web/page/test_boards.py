@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from processes import trialyard
 
 from .conftest import site
-from .recorded import region
+from .locators import region
 
 SCREENS = pytest.mark.parametrize("size", [(1150, 800), (1440, 900), (390, 844)], ids=str)
 IS_FIXED_WIDTH = "(node) => getComputedStyle(node).fontFamily.includes('monospace')"

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from processes import trialyard
 from trialyard import records
 
-from .recorded import PUPILS, play, region
+from .locators import region
+from .recorded import PUPILS, play
 
 
 def shown_pair(page):

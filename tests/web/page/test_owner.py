@@ -10,9 +10,7 @@ from chat_bodies import reply
 from chat_servers import scripted_server
 from processes import trialyard
 
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
+from .locators import button, region
 
 
 def expect_tick(page, tick):
@@ -126,7 +124,7 @@ def test_a_pause_resumes_at_the_same_pace_after_a_reload(page, samples):
     page.get_by_label("Seconds a tick").fill("700")
     page.keyboard.press("Enter")
     expect(page.get_by_text("a tick every 12 min")).to_be_visible()
-    page.get_by_role("button", name="Pause", exact=True).dblclick()
+    button(page, "Pause").dblclick()
     expect(page.get_by_text("paused", exact=True)).to_be_visible()
     page.reload()
     page.get_by_role("button", name="Resume").click()

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from processes import started, trialyard
 from trialyard import records
 
-from .recorded import PROJECT, PUPILS, play, printed, region
+from .locators import region
+from .recorded import PROJECT, PUPILS, play, printed
 
 
 @pytest.fixture(scope="module")

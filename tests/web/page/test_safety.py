@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 import httpx
 from playwright.sync_api import expect
 
+from .locators import region
+
 NAME = "<img src=x onerror=ran()>"
 MARKUP = f"{NAME}<script>ran()</script>"
 
@@ -12,7 +14,7 @@ MARKUP = f"{NAME}<script>ran()</script>"
 def expect_only_text(page, *regions):
     """Had a script been tried, the page's policy would also have complained in the console."""
     for name in regions:
-        expect(page.get_by_role("region", name=name, exact=True)).to_contain_text(MARKUP)
+        expect(region(page, name)).to_contain_text(MARKUP)
     expect(page.locator("main script, img[src=x], main svg circle")).to_have_count(0)
 
 

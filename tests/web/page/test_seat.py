@@ -5,11 +5,9 @@ from base64 import b64decode
 
 from playwright.sync_api import expect
 
+from .locators import button
+
 PHONE = {"width": 360, "height": 740}
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def expect_turn(page, tick):

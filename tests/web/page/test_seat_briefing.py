@@ -4,13 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from .conftest import site
-from .test_seat import button, expect_turn
+from .locators import button, region
+from .test_seat import expect_turn
 
 PHONE = {"width": 390, "height": 740}
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
 
 
 def test_instructions_keys_images_and_boards(page, lounge):

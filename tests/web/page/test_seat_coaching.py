@@ -4,8 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from .test_seat import button, expect_turn
-from .test_seat_briefing import PHONE, region
+from .locators import button, region
+from .test_seat import expect_turn
+from .test_seat_briefing import PHONE
 from .test_seat_keys import begin, history_once_stopped
 
 

@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from .test_seat import button, expect_turn
+from .locators import button
+from .test_seat import expect_turn
 
 # A waiting press is given up after a second, which a busy machine may take for a turn.
 ENDLESS_PATIENCE = """{

@@ -8,9 +8,7 @@ from playwright.sync_api import expect
 
 from processes import served, trialyard
 
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+from .locators import button
 
 
 def test_a_double_click_starts_one_trial_and_back_keeps_the_form(page, samples):
