@@ -82,14 +82,14 @@ def test_a_client_s_own_episodes_are_not_ended_to_make_room(make_app):
 
 
 @pytest.mark.process
-def test_a_lost_server_is_an_error_and_the_next_reset_connects_afresh(parlour):
-    with served("web", "--no-record", "--port", 0, cwd=parlour) as first:
+def test_a_lost_server_is_an_error_and_the_next_reset_connects_afresh(parlour, closed_port):
+    with served("web", "--no-record", "--port", closed_port, cwd=parlour) as first:
         client = Client(first.url)
         client.reset()
     with client:
         with pytest.raises(PeerError, match="cannot be reached"):
             client.step({"add": 1})
-        with served("web", "--no-record", "--port", httpx.URL(first.url).port, cwd=parlour):
+        with served("web", "--no-record", "--port", closed_port, cwd=parlour):
             client.reset()
             assert client.step({"add": 1}).reward == 1
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import ExitStack
 
 import grpc
 import httpx
@@ -9,7 +10,8 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import trialyard
-from engine.faults.rig import PROJECT, blame, is_whole, on_every_link, report_of
+from engine.faults.rig import LINKS, PROJECT, blame, is_whole, on_every_link, report_of
+from ports import reserved_port
 from trialyard._base.limits import DEFAULT_LIMITS
 from trialyard._base.settings import Settings
 from trialyard._links.grpc.server import Server
@@ -26,6 +28,13 @@ LONG_GRACE = "--grace=1000"
 def stored(rig):
     with Store(rig.store) as store:
         return {each.id: (each.outcome, each.reason) for each in store.trials()}
+
+
+@pytest.fixture
+def ports():
+    """One for each link, which nobody else is given between a server and its successor."""
+    with ExitStack() as stack:
+        yield {link: stack.enter_context(reserved_port()) for link in LINKS}
 
 
 async def until_draining(server):
@@ -109,7 +118,7 @@ async def test_signals_are_heard_for_the_command_alone(rig):
     assert [each["error"]["message"] for each in trials] == ["KeyboardInterrupt: enough"] * 2
 
 
-async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard):
+async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard, ports):
     catalog = Project.load(PROJECT).catalog(["steady"])
 
     async def scene(link):
@@ -126,7 +135,7 @@ async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard):
         add_participant_services(
             new, catalog, successor := Host(DEFAULT_LIMITS), batched=link == "batched"
         )
-        port = await old.start(0)
+        port = await old.start(ports[link])
         trial = await yard.start(actors={"bo": f"steady@{old.url}"})
         await asked.wait()
         await old.stop()
@@ -137,13 +146,13 @@ async def test_a_trial_that_crosses_a_drain_waits_for_the_successor(yard):
     await on_every_link(scene)
 
 
-async def test_a_service_finishes_its_trials_and_leaves_new_ones_to_its_successor(rig, yard):
+async def test_a_service_finishes_its_trials_and_leaves_new_ones_to_its_successor(rig, yard, ports):
     async def scene(link):
-        old = await rig.service(link, LONG_GRACE)
+        port = ports[link]
+        old = await rig.service(link, LONG_GRACE, port=port)
         quick, stuck = [await yard.start(actors={"bo": f"waits@{old.url}"}) for _ in range(2)]
         await rig.held(quick, stuck)
         old.terminate()
-        port = int(old.url.rpartition(":")[2])
         while await is_listening(port):
             await asyncio.sleep(0.01)
         rig.free(quick)

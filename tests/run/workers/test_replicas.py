@@ -28,8 +28,8 @@ def edit(project, old, new):
 
 
 @pytest.mark.process
-async def test_a_replica_is_avoided_while_it_is_down(project):
-    with serving(project) as a, serving(project) as b:
+async def test_a_replica_is_avoided_while_it_is_down(project, closed_port):
+    with serving(project) as a, serving(project, port=closed_port) as b:
         player = f"spy@{a.url},{b.url}"
         async with trialyard.Orchestrator(record=False) as yard:
             assert await pids(yard, player) == {a.process.pid: 4, b.process.pid: 4}
@@ -37,7 +37,7 @@ async def test_a_replica_is_avoided_while_it_is_down(project):
             b.process.wait()  # the loop has not run, so the loss is not yet known
             assert await pids(yard, player) == {a.process.pid: 8}
             assert await pids(yard, player) == {a.process.pid: 8}
-            with serving(project, port=b.url.rpartition(":")[2]) as again:
+            with serving(project, port=closed_port) as again:
                 while again.process.pid not in await pids(yard, player):
                     await asyncio.sleep(0.05)
 
