@@ -13,7 +13,7 @@ import pytest
 
 import trialyard
 from processes import trialyard as command
-from run.workers.test_workers import STORE, is_alive, playing
+from run.workers.commands import STORE, check_ctrl_c, playing
 from run.workers.workers_project import place_of
 from sql import rows
 from trialyard._store.writer import Writer
@@ -141,13 +141,7 @@ def test_a_trial_that_kills_every_worker_fails_alone_and_is_retried(project, cap
 
 @pytest.mark.parametrize("player", ["rows_endless", "rows_stuck"])
 def test_ctrl_c_stops_the_trials_and_the_run_resumes(project, player):
-    with playing(project, player, "rows", "--max-ticks=1500", "--vector=2") as (run, workers):
-        os.killpg(run.pid, signal.SIGINT)
-        output, errors = run.communicate()
-    assert [each["outcome"] for each in json.loads(output)["trials"]] == ["stopped"] * 2
-    assert rows(STORE, "SELECT outcome FROM trials") == [("stopped",)] * 2
-    assert b"Traceback" not in errors
-    assert not any(map(is_alive, workers))
+    check_ctrl_c(project, player, "rows", "--max-ticks=1500", "--vector=2")
     if player == "rows_endless":
         Path("hurry").touch()
         assert [each.ticks for each in trialyard.run(resume=True, workers=2)] == [1_500] * 2

@@ -1,13 +1,11 @@
 import asyncio
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,29 +13,10 @@ import pytest
 import trialyard
 from processes import COMMAND, ROOT, environment, served
 from processes import trialyard as command
+from run.workers.commands import STORE, check_ctrl_c, is_alive, playing
 from run.workers.workers_project import gist, place_of
 from sql import rows
 from trialyard.records import Store
-
-STORE = ".trialyard/trials.db"
-
-
-def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return bool(state) and not state.strip().startswith(b"Z")
-
-
-@contextmanager
-def playing(project, player, *flags):
-    """A run of two trials, from the moment that both are under way, and its workers' ids."""
-    arguments = ["run", "--workers=2", "--trials=2", "--json", f"--actor=ana={player}", *flags]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": environment()}
-    with subprocess.Popen([*COMMAND, *arguments], cwd=project, process_group=0, **options) as run:
-        try:
-            lines = (line for line in run.stderr if line.startswith(b"playing in"))
-            yield run, {int(next(lines).split()[-1]) for _ in range(2)}
-        finally:
-            run.kill()
 
 
 @pytest.mark.process
@@ -161,13 +140,7 @@ def test_a_false_start_is_made_good_and_a_signal_then_leaves_a_report(project, t
 
 @pytest.mark.process
 def test_ctrl_c_stops_the_trials_in_order(project):
-    with playing(project, "endless", "--max-ticks=0") as (run, workers):
-        os.killpg(run.pid, signal.SIGINT)
-        output, errors = run.communicate()
-    assert [each["outcome"] for each in json.loads(output)["trials"]] == ["stopped"] * 2
-    assert rows(STORE, "SELECT outcome FROM trials") == [("stopped",)] * 2
-    assert b"Traceback" not in errors
-    assert not any(map(is_alive, workers))
+    check_ctrl_c(project, "endless", "--max-ticks=0")
 
 
 @pytest.mark.process
