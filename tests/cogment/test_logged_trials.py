@@ -236,6 +236,23 @@ async def test_a_temporary_store_keeps_to_its_size_and_goes_with_its_service(tmp
         assert not path.parent.exists()
 
 
+async def test_making_room_does_not_hand_an_id_back_to_an_earlier_trial(tmp_path):
+    def last(tick, seed):
+        return sample(tick, "ENDED", random.Random(seed).randbytes(10_000))
+
+    with served(*SERVICE, "--memory_storage_max_samples_size=25000", cwd=tmp_path) as server:
+        async with logging_to(server, "a") as send:  # it ends later, so it is used more recently
+            await log(server, "a", sample(0), last(1, "latest"))
+            await send(last(0, "earlier"))
+            assert await send.call.code() is grpc.StatusCode.OK
+        await log(server, "b", last(0, "b"))
+        with Store(store_of(server)) as store:
+            await soon(lambda: len(list(store.trials())) == 2)
+            assert store.trial("a").ticks == 1
+            await log(server, "c", last(0, "c"))
+            await soon(lambda: [trial.id for trial in store.trials()] == ["b", "c"])
+
+
 def test_a_file_of_cogment_is_refused_and_unharmed(tmp_path):
     content = (bytes(16) + bytes.fromhex("edda0ced02000000")).ljust(32_768, b"\0")
     (file := tmp_path / "cogment.db").write_bytes(content)

@@ -54,6 +54,9 @@ class SizeBound:
         self._running: dict[int, int] = {}
         self._ended: dict[int, int] = {}
         """The stored size of each trial's ticks, by its key, in order of last use."""
+        self._ids: dict[int, str] = {}
+        self._keys: dict[str, dict[int, None]] = {}
+        """The keys of the trials that have each id, oldest first."""
         self._total = 0
         self._changed = asyncio.Event()
         access.recorder.listeners.append(self._note_written)
@@ -80,14 +83,21 @@ class SizeBound:
         for key, size in self._ended.items():
             if excess <= 0:
                 break
-            if key not in self._access.being_read:
+            if key not in self._access.being_read and not self._hides_another(key):
                 keys.append(key)
                 excess -= size
         return keys
 
+    def _hides_another(self, key: int) -> bool:
+        """Whether dropping this trial would give the readers of its id an earlier one."""
+        keys = self._keys[self._ids[key]]
+        return len(keys) > 1 and key == next(reversed(keys))
+
     def _note_written(self, updates: Sequence[Update]) -> None:
         for update in updates:
             key, size = update.header.key, sum(len(data) for *_, data in update.chunks)
+            self._ids[key] = update.result.id
+            self._keys.setdefault(update.result.id, {})[key] = None
             self._total += size
             size += self._running.pop(key, 0)
             (self._running if update.ended is None else self._ended)[key] = size
@@ -100,4 +110,10 @@ class SizeBound:
         self._changed.set()
 
     def _forget(self, keys: Iterable[int]) -> None:
-        self._total -= sum(self._ended.pop(key, 0) for key in keys)
+        for key in self._ended.keys() & keys:
+            self._total -= self._ended.pop(key)
+            trial_id = self._ids.pop(key)
+            del self._keys[trial_id][key]
+            if not self._keys[trial_id]:
+                del self._keys[trial_id]
+        self._changed.set()  # a trial that hid one of these may now be dropped
