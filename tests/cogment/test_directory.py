@@ -79,13 +79,13 @@ def token(request):
 
 
 @asynccontextmanager
-async def actor_service(load=0, heard=None):
+async def actor_service(load=0, heard=None, reply=None):
     """Answers only Status. With a load of None it answers only Version, as early SDKs do."""
 
     async def answer(_, call):
         if heard is not None:
             heard.append(dict(call.invocation_metadata()))
-        return StatusReply(statuses={"overall_load": str(load)}).SerializeToString()
+        return reply or StatusReply(statuses={"overall_load": str(load)}).SerializeToString()
 
     methods = {"Version" if load is None else "Status": grpc.unary_unary_rpc_method_handler(answer)}
     handler = grpc.method_handlers_generic_handler("cogmentAPI.ServiceActorSP", methods)
@@ -221,6 +221,15 @@ async def test_an_entry_that_stops_answering_is_hidden_and_then_deleted(settings
         server.wait_for("Deleted entry")
         with pytest.raises(cogment.CogmentError, match="no entry has that id"):
             await directory.deregister_service(*receipt)
+
+
+async def test_an_entry_whose_status_cannot_be_read_holds_up_no_inquiry(settings, shared, token):
+    directory = joined(settings, shared, token).get_context_directory()
+    async with actor_service() as good, actor_service(reply=b"not a status") as bad:
+        await add_actor(directory, good)
+        async with asyncio.timeout(30):
+            await directory.register_host(ServiceType.ACTOR, HOST, bad)
+            assert await ports(directory) == [good]
 
 
 async def test_load_balancing_lists_the_least_loaded(settings):

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
+from google.protobuf.message import DecodeError, Message
+from grpc_health.v1 import health_pb2
 
 from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.errors import UsageError
@@ -25,7 +26,7 @@ async def load_of(data: wire.FullServiceData, settings: Settings, tries: int) ->
     """Return the service's load, or None if it does not answer. Each try has twice the time."""
     for attempt in range(tries):
         await asyncio.sleep(attempt * _SECONDS_BETWEEN_TRIES)
-        with suppress(grpc.aio.AioRpcError, OSError, UsageError, UnicodeError):
+        with suppress(grpc.aio.AioRpcError, DecodeError, OSError, UsageError, UnicodeError):
             async with asyncio.timeout(_SECONDS_TO_ANSWER * 2**attempt):
                 return await _probe(data, settings)
     return None
@@ -42,23 +43,22 @@ async def _probe(data: wire.FullServiceData, settings: Settings) -> int | None:
 
 
 async def _ask(channel: grpc.aio.Channel, service: str) -> int | None:
-    status: grpc.aio.UnaryUnaryMultiCallable[cogment_pb2.StatusRequest, cogment_pb2.StatusReply]
-    status = channel.unary_unary(
-        f"/{service}/Status",
-        cogment_pb2.StatusRequest.SerializeToString,
-        cogment_pb2.StatusReply.FromString,
-    )
+    # Replies are parsed here, since gRPC gives None for one that it cannot parse.
+    async def call(path: str, request: Message) -> bytes:
+        method: Any = channel.unary_unary(path)
+        return bytes(await method(request.SerializeToString()))
+
     try:
-        reply = await status(cogment_pb2.StatusRequest(names=["overall_load"]))
+        reply = await call(f"/{service}/Status", cogment_pb2.StatusRequest(names=["overall_load"]))
     except grpc.aio.AioRpcError as error:
         if error.code() is grpc.StatusCode.UNAUTHENTICATED:  # ours tell anyone of their health
             request = health_pb2.HealthCheckRequest(service=service)
-            stub: Any = health_pb2_grpc.HealthStub(channel)
-            health = await stub.Check(request)
+            reply = await call("/grpc.health.v1.Health/Check", request)
+            health = health_pb2.HealthCheckResponse.FromString(reply)
             return 0 if health.status == health.SERVING else None
-        version: Any = channel.unary_unary(f"/{service}/Version")  # all that early SDKs have
-        await version(b"")
+        await call(f"/{service}/Version", cogment_pb2.VersionRequest())  # all that early SDKs have
         return 0
+    statuses = cogment_pb2.StatusReply.FromString(reply).statuses
     with suppress(ValueError, OverflowError):
-        return min(max(int(float(reply.statuses.get("overall_load", "0"))), 0), FULL_LOAD)
+        return min(max(int(float(statuses.get("overall_load", "0"))), 0), FULL_LOAD)
     return 0
