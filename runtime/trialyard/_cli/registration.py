@@ -21,14 +21,14 @@ _DIRECTORY_HELP = f"Register at this directory.  [default: {DIRECTORY_VARIABLE}]
 
 
 def registration_options(function: Any) -> Any:
-    """Add the flags of trialyard's own servers."""
+    """Add the directory flags of trialyard's own servers."""
     function = _entry_options("--directory-host", "--directory-properties")(function)
     option = variable_option("--directory", DIRECTORY_VARIABLE, _DIRECTORY_HELP, metavar="URL")
     return option(function)
 
 
 def cogment_registration_flags(prefix: str) -> Decorator:
-    """Add the same as Cogment spells them. `prefix` is such as `COGMENT_ORCHESTRATOR_`."""
+    """Add Cogment's directory flags. `prefix` is such as `COGMENT_ORCHESTRATOR_`."""
 
     def add(function: Any) -> Any:
         flags = "--directory_registration_host", "--directory_registration_properties"
@@ -45,7 +45,7 @@ def cogment_registration_flags(prefix: str) -> Decorator:
 
 
 def registrar(enabled: bool = True) -> Registrar:
-    """Check the command's flags, and return what lists a server as they say."""
+    """Check the command's directory flags, and return a function that registers a server."""
     settings, meta = command_settings(), click.get_current_context().meta
     directory = DirectoryClient(settings) if settings.directory and enabled else None
     (host, host_flag), (properties, properties_flag) = meta[_HOST], meta[_PROPERTIES]
@@ -56,7 +56,7 @@ def registrar(enabled: bool = True) -> Registrar:
 
 
 def _entry_options(host: str, properties: str, prefix: str = "") -> Decorator:
-    """With a `prefix` they are Cogment's flags, which have variables and take "off" for none."""
+    """Add the host and properties flags. With a `prefix` they have variables, and take "off"."""
 
     def option(flag: str, key: str, metavar: str, help: str) -> Decorator:
         def save(context: click.Context, parameter: click.Parameter, value: str | None) -> None:

@@ -99,7 +99,7 @@ class DirectoryClient:
         return list(dict.fromkeys(urls))
 
     async def locate_services(self, query: DiscoveryQuery) -> list[str]:
-        """The same without `cogment://client`, which only a trial that has yet to start can use."""
+        """Like `locate`, but without `cogment://client`, which only a new trial can use."""
         return [url for url in await self.locate(query) if url != CLIENT]
 
     async def ping(self) -> None:

@@ -118,7 +118,7 @@ async def _read_log(
             return
         await trial.wait_for_room()
     # gRPC ends the requests of a lost call as it does those of a closed one. Only a write differs.
-    if reader.holds_tick and (reader.holds_last_tick or await answers.can_be_sent()):
+    if reader.holds_tick and (reader.holds_last_tick or await answers.is_call_open()):
         reader.end()
 
 
@@ -135,8 +135,8 @@ class _DatalogAnswers:
         if self._owed == 1:
             self._task = asyncio.create_task(self._write())
 
-    async def can_be_sent(self) -> bool:
-        """Send one more. On a lost call that fails; it waits only for a sender that reads none."""
+    async def is_call_open(self) -> bool:
+        """Whether the call is still open, which is tested by writing one more answer."""
         self.add()
         assert self._task
         done, _ = await asyncio.wait([self._task], timeout=_SECONDS_FOR_A_DEAF_SENDER)

@@ -23,7 +23,7 @@ _STORE, _LOCK = "trials.db", "in-use"
 
 @contextmanager
 def temporary_store() -> Iterator[Path]:
-    """Give the path for a store that is deleted at the end. What killed ones left is too."""
+    """Give the path for a store that is deleted on exit, and delete those of killed services."""
     try:
         folder = tempfile.TemporaryDirectory(prefix=_PREFIX)
     except OSError as error:

@@ -153,7 +153,8 @@ def _ticks_of(store: Store, key: int, setup: str) -> StoredTicks:
 def _one_moment(store: Store) -> Iterator[dict[str, object]]:
     """Let a block's queries see the same commits. It gets the values that `OUTCOME_SQL` needs."""
     table = table_of(store)
-    # Dead writers first: one that ended its trial and left just after the moment did not break off.
+    # Dead writers are listed first, or one that ends its trial and exits just after the transaction
+    # begins would seem to have broken off.
     values = table.values(Filter())
     with explained(store.path), table.connection.read_transaction():
         yield values
