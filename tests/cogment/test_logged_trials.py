@@ -18,6 +18,7 @@ from trialyard._base.settings import Settings
 from trialyard._links.grpc.rpc import method
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.datastore.services import serving_datastore
+from trialyard._spaces.space import ANYTHING
 from trialyard._wire import cogment_pb2 as wire
 from trialyard.records import Store
 
@@ -215,6 +216,67 @@ async def test_coaches_turns_teams_and_dismissals_are_logged_as_they_were(
         assert await read(untyped.url) == await read(await yard.serve())
 
 
+@pytest.mark.parametrize("ending", ["end", "flags", "soft", "hard", "failure"])
+async def test_a_log_gives_the_transitions_of_the_trial_however_it_ends(
+    untyped, ending, tmp_path, monkeypatch
+):
+    async def environment(session):
+        trial = await started
+        session.start([("*", 10)])
+        async for event in session.all_events():
+            if not event.actions:
+                continue
+            tick = session.get_tick_id()
+            session.add_reward(2**tick, 1, ["*"])
+            if tick == 0:
+                session.dismiss("d", 40)
+                session.produce_observations([("a", 11)], acting=["a"])
+            elif tick == 1:
+                if ending == "soft":
+                    trial.stop()
+                session.produce_observations([("*", 12)])
+            else:
+                session.dismiss("c", 30, truncated=True)
+                if ending == "failure":
+                    raise ValueError
+                if ending == "hard":
+                    trial.stop(hard=True)
+                    continue
+                flags = {"truncated": {"a": True}, "terminated": {"a": True}}
+                session.end([("*", 13)], **flags if ending == "flags" else {})
+
+    def rows(record, payload):
+        return [
+            (
+                *(row.tick, row.actor, row.reward, row.terminated, row.truncated),
+                None if row.next_observation is None else payload(row.next_observation),
+            )
+            for row in record.transitions()
+        ]
+
+    monkeypatch.chdir(tmp_path)
+    async with Orchestrator(store="own.db") as yard:
+        actors = dict.fromkeys("abcd", policy(lambda _: 1))
+        settings = {"datalog.endpoint": untyped.url}
+        started = asyncio.create_task(
+            yard.start(environment=environment, actors=actors, settings=settings)
+        )
+        result = await (await started)
+    await soon(lambda: untyped.store.count(id_prefix=result.id, outcome=result.outcome))
+    with Store("own.db") as store:
+        own, logged = store.trial(result.id), untyped.store.trial(result.id)
+        assert rows(logged, bytes) == rows(own, ANYTHING.encode)
+        assert logged.ticks == own.ticks == 3 and bool(own.error) == (ending == "failure")
+
+
+async def test_notes_that_make_no_sense_are_passed_over(untyped):
+    notes = ["idle 7", "unseen 7", "dismissed 7:10 1 ", "dismissed 0:10 5 ", "dismissed 0:10 1 a"]
+    first = sample(0, special_events=[f"trialyard: {each}" for each in [*notes, "stepped"]])
+    await log(untyped, "odd-notes", first, sample(1, "ENDED", b"last"))
+    (row,) = untyped.store.trial("odd-notes").transitions()
+    assert (row.next_observation, row.terminated) == (b"last", True)
+
+
 async def test_a_gap_in_the_ticks_is_refused(untyped):
     with pytest.raises(grpc.aio.AioRpcError, match="tick 2 where tick 1 was due") as caught:
         await log(untyped, "gap", sample(0), sample(2))
@@ -259,6 +321,20 @@ def test_a_file_of_cogment_is_refused_and_unharmed(tmp_path):
     refusal = trialyard(*SERVICE, f"--file_storage={file}", cwd=tmp_path)
     assert refusal.returncode == 2 and "Cogment's own datastore" in refusal.stderr
     assert file.read_bytes() == content and list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["services", "directory", "--port=0", "--project=."],
+        ["services", "registry", "--port=0", "--project=."],
+        ["--project=.", "launch", "launch.yaml"],
+        ["client", "directory", "inquire", "--project=."],
+    ],
+)
+def test_a_command_that_reads_no_project_refuses_one(tmp_path, words):
+    refusal = trialyard(*words, cwd=tmp_path)
+    assert refusal.returncode == 2 and "reads no project" in refusal.stderr
 
 
 def test_a_size_for_a_file_is_refused(tmp_path):

@@ -113,7 +113,7 @@ def test_every_mistake_is_reported_at_once_with_a_line_and_a_suggestion(folder):
         '28: "mixed" plays the class player, not "judge".',
         '29: two actors are named "bo". Rename one.',
         '30: "endpoint" cannot be used: "far:1" is not an endpoint. '
-        "Write grpc://HOST:PORT or cogment://client.",
+        "Write grpc://HOST:PORT, cogment://discover or cogment://client.",
     ]
 
 

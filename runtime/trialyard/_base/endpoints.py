@@ -8,10 +8,11 @@ from trialyard._base.errors import UsageError
 LOCAL = ""
 CLIENT = "cogment://client"
 
+_FORMS = f"grpc://HOST:PORT, {DISCOVER} or {CLIENT}"
 _SERVICE = re.compile(r"grpcs?://(\[[0-9a-f:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.IGNORECASE)
 
 
-def normalise_endpoint(endpoint: str, forms: str = f"grpc://HOST:PORT or {CLIENT}") -> str:
+def normalise_endpoint(endpoint: str, forms: str = _FORMS) -> str:
     """Return `LOCAL`, `CLIENT`, `grpc[s]://HOST:PORT` or a discovery. Else raise `UsageError`."""
     text = endpoint.strip()
     if not text:

@@ -85,4 +85,5 @@ def suggest(wrong: object, known: Iterable[str]) -> str:
     if not words:
         return "There are none to choose from."
     listed = list(words.values())
-    return f"Choose from: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}."
+    more = f", and {len(listed) - 20:,} more" if listed[20:] else ""
+    return f"Choose from: {', '.join(listed[:20])}{more}."

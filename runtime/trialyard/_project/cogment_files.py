@@ -3,8 +3,9 @@
 import logging
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import FileDescriptor
 
@@ -15,6 +16,7 @@ from trialyard._base.settings import read_limits
 from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
+from trialyard._core.spec import TrialSpec
 from trialyard._project.datatypes import DataType, ProjectTypes
 from trialyard._project.imports import extend_path, import_protos
 from trialyard._project.protos import Proto, compile_protos, forget_bytecode, module_name
@@ -52,6 +54,33 @@ class SpecTypes(NamedTuple):
     protos: list[Proto]
     files: tuple[FileDescriptor, ...]
     declared: DeclaredTypes
+
+    def unknown_class(self, spec: TrialSpec) -> str:
+        """Name an actor class that is not declared here, and so suggests another project."""
+        classes = {each.actor_class for each in spec.actors}
+        return min(classes - self.declared.classes.keys(), default="")
+
+    def applied_to(self, spec: TrialSpec) -> TrialSpec:
+        """Give a spec from Cogment's protocol, which names no types, those of its classes."""
+
+        def typed(actor: Any) -> Any:
+            types = self.declared.classes[actor.actor_class]
+            return replace(
+                _with_config_type(actor, types.config),
+                observation_type=types.observation.name,
+                action_type=types.action.name,
+                observation_shape=types.observation.shape,
+                action_shape=types.action.shape,
+            )
+
+        environment = _with_config_type(spec.environment, self.declared.environment_config)
+        return replace(spec.with_players(typed), environment=environment)
+
+
+def _with_config_type(seat: Any, kind: DataType | None) -> Any:
+    if kind and kind.message and seat.config is not None:
+        return replace(seat, config_type=kind.name)
+    return seat
 
 
 def read_spec_types(path: str | os.PathLike[str] | None) -> SpecTypes:

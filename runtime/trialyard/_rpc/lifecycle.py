@@ -9,6 +9,7 @@ import grpc
 from trialyard._base.discovery_queries import DISCOVER, ServiceKind, is_discovery
 from trialyard._base.endpoints import LOCAL, normalise_endpoint
 from trialyard._base.errors import PeerError, TrialyardError, UsageError
+from trialyard._base.logs import warn_once
 from trialyard._engine.ended_trials import Snapshot
 from trialyard._engine.engine import Engine
 from trialyard._engine.plan import Plan
@@ -17,6 +18,7 @@ from trialyard._links.cogment.params import spec_of, through_hooks
 from trialyard._links.discovery import resolve
 from trialyard._links.grpc.rpc import CallContext, metadata_values, refuse, write_reply
 from trialyard._links.grpc.server import Server
+from trialyard._project.cogment_files import SpecTypes
 from trialyard._rpc.watchers import watching
 from trialyard._run.options import TrialOptions
 from trialyard._run.planner import Planner
@@ -39,13 +41,15 @@ class Lifecycle:
         planner: Planner | None,
         defaults: wire.TrialParams | None = None,
         hooks: Sequence[str] = (),
+        types: SpecTypes | None = None,
     ) -> None:
         """With a planner, the default parameters are its project's default scenario."""
         self._engine = engine
         self._planner = planner
         self._defaults = defaults or wire.TrialParams()
         self._hooks = hooks
-        self._provenance = Provenance()
+        self._types = types
+        self._provenance = Provenance(proto_files=types.files if types else ())
 
     def register(self, server: Server) -> None:
         server.add(
@@ -91,6 +95,10 @@ class Lifecycle:
                     "Give it one, pass --directory_endpoint, or use `trialyard orchestrator` to "
                     "run it in this process."
                 )
+        if self._types and (name := self._types.unknown_class(spec)):
+            warn_once(f'--project has no actor class "{name}", so its trials are kept as bytes.')
+        elif self._types:
+            spec = self._types.applied_to(spec)
         return Plan(spec, Catalog({}), self._provenance)
 
     async def _discover(self, params: wire.TrialParams) -> None:

@@ -7,6 +7,7 @@ from trialyard._base.errors import UsageError, whole_number
 from trialyard._base.settings import Settings
 from trialyard._engine.engine import Engine
 from trialyard._links.grpc.server import Server
+from trialyard._project.cogment_files import SpecTypes
 from trialyard._rpc.control import Control
 from trialyard._rpc.datastore.readers import SampleReaders
 from trialyard._rpc.datastore.services import register_read_only_datastore
@@ -26,14 +27,15 @@ def register_orchestrator(
     actor_server: Server | None = None,
     defaults: TrialParams | None = None,
     hooks: Sequence[str] = (),
+    types: SpecTypes | None = None,
 ) -> SampleReaders:
     """Add the services. With no planner, trials start from `defaults`, through `hooks`.
 
-    Whoever stops the server sets `stopping` on the result.
+    Such trials are recorded with `types`. Whoever stops the server sets `stopping` on the result.
     """
     readers, limits = SampleReaders(asyncio.Event()), engine.settings.limits
     engine.ended.serves_controllers = True
-    lifecycle = Lifecycle(engine, planner, defaults, hooks)
+    lifecycle = Lifecycle(engine, planner, defaults, hooks, types)
     lifecycle.register(server)
     Control(engine, planner, lifecycle).register(server)
     RegistryService(engine.weight_store, limits, stopping=readers.stopping).register(server)

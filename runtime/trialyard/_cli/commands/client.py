@@ -16,6 +16,7 @@ from trialyard._base.settings import DIRECTORY_TOKEN_VARIABLE, DIRECTORY_VARIABL
 from trialyard._cli import output
 from trialyard._cli.commands.services.flags import switch
 from trialyard._cli.options import PORT, command_settings
+from trialyard._cli.project_option import refuse_project
 from trialyard._links.discovery import DirectoryClient, DirectoryDown, Receipt, request_for, url_of
 from trialyard._wire import directory_pb2 as wire
 
@@ -97,6 +98,7 @@ def _directory() -> None:
 @switch("ssl_required", "COGMENT_CLIENT_SSL_REQUIRED", help="It speaks TLS.")
 @switch("permanent", "COGMENT_CLIENT_PERMANENT", help="Never check it, and replace its matches.")
 @_shared_flags
+@refuse_project
 def _register(
     host: str,
     port: int,
@@ -143,6 +145,7 @@ async def _may_be_listed(directory: DirectoryClient, number: int) -> bool:
 @click.option("--service_id", type=_ID, required=True, metavar="N", help="The entry's id.")
 @click.option("--secret", required=True, help="As `register` printed it.")
 @_shared_flags
+@refuse_project
 def _deregister(service_id: int, secret: str) -> None:
     """Remove an entry."""
     _call(lambda directory: directory.deregister((service_id, secret)))
@@ -153,6 +156,7 @@ def _deregister(service_id: int, secret: str) -> None:
 @click.option("--type", "kind", type=_KIND, help="Only this kind of service.")
 @click.option("--properties", default="", metavar="A=1,B", help="Only entries with all of these.")
 @_shared_flags
+@refuse_project
 def _inquire(service_id: int | None, kind: str | None, properties: str) -> None:
     """List the healthy entries that match, the newest first."""
     if service_id is not None and (kind or properties):
@@ -175,6 +179,7 @@ def _inquire(service_id: int | None, kind: str | None, properties: str) -> None:
 
 @_directory.command("WaitForReady")
 @_shared_flags
+@refuse_project
 def _wait_for_ready() -> None:
     """Return once the directory answers."""
     _call(lambda _: asyncio.sleep(0))

@@ -13,6 +13,7 @@ from trialyard._cli.launch.console import LaunchConsole
 from trialyard._cli.launch.file import read_launch_file
 from trialyard._cli.launch.launcher import Launcher
 from trialyard._cli.options import GRACE_SECONDS
+from trialyard._cli.project_option import refuse_project
 
 
 @click.command("launch", context_settings={"allow_interspersed_args": False})
@@ -29,6 +30,7 @@ from trialyard._cli.options import GRACE_SECONDS
     metavar="SECONDS",
     help="How long a script has between SIGTERM and SIGKILL.",
 )
+@refuse_project
 def command(file: Path, arguments: tuple[str, ...], quiet: int, grace: float) -> None:
     """Run the scripts of a launch file side by side, until one of them ends.
 

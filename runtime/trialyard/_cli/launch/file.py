@@ -154,7 +154,7 @@ class _LaunchFileReader:
             else:
                 # Without quotes, `null` and `~` are words here like any other.
                 word = Node(item.unquoted, item.where) if item.unquoted else item
-                words.append(self._filled(word, "an argument", variables))
+                words.append(self._filled(word, "commands", variables))
         while words and not words[-1]:
             words.pop()
         if not (words and words[0]) and len(self.mistakes) == before:

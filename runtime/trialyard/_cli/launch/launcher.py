@@ -143,7 +143,8 @@ class Launcher:
             self._console.note(
                 f"Still waiting to start {_names(self._dependents(run))}: no line of "
                 f'"{run.script.name}" has matched its "ready_output", '
-                f'"{run.script.ready_output.pattern}". A log level above info may hide that line.'
+                f'"{run.script.ready_output.pattern}". It is a regular expression, so brackets '
+                "need a backslash. A log level above info hides the services' lines."
             )
         return min(delays, default=None)
 

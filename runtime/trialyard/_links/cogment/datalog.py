@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,16 +12,15 @@ import grpc
 
 from trialyard._base.discovery_queries import ServiceKind
 from trialyard._base.errors import TrialyardError
-from trialyard._base.secrets.redaction import redact
 from trialyard._base.settings import Settings
 from trialyard._core.cast import cast_of
-from trialyard._core.frozen_texts import ending_text, read_ending
 from trialyard._core.outcomes import Ending, TrialState
 from trialyard._core.rewards import COACH_PART
 from trialyard._core.spec import TrialSpec
-from trialyard._core.ticks import ACTIVE, DEFAULT, IDLE, Message, Reward, Tick
+from trialyard._core.ticks import ACTIVE, DEFAULT, Message, Reward, Tick
 from trialyard._links.cogment import messages
 from trialyard._links.cogment.params import params_of
+from trialyard._links.cogment.sample_notes import notes_of
 from trialyard._links.discovery import resolve
 from trialyard._links.grpc.channels import open_channel, token_metadata
 from trialyard._links.grpc.rpc import explain, method, trial_metadata
@@ -34,8 +32,6 @@ log = logging.getLogger("trialyard")
 
 _NO_ACTION = -2
 _STATUS_LOST = "Internal error from Core"  # what gRPC says if a write crosses the end of the call
-_ENDING = "trialyard: "  # starts the note that says how a trial ended; other releases read it
-_IDLE = "trialyard: idle "  # starts the note of the actors, by index, that were not asked to act
 _FIELDS = frozenset(wire.DatalogSample.DESCRIPTOR.fields_by_name)
 
 
@@ -70,6 +66,7 @@ class Datalog:
 
     def add(self, tick: Tick, state: TrialState, timestamp: int, ending: Ending | None) -> None:
         """Log a complete tick. The last one comes with the state ENDED, and the trial's ending."""
+        is_last = state is TrialState.ENDED
         self._kept.append(_sample(tick, state, timestamp))
         self._kept[-1].messages.extend(
             messages.message(each.sender, target, each.tick, each.payload)
@@ -77,9 +74,9 @@ class Datalog:
             if each.sender not in self._coaches
             for target in self._targets(each)
         )
-        if ending and state is TrialState.ENDED:
-            text = redact(ending_text(ending)).encode(errors="backslashreplace").decode()
-            self._kept[-1].info.special_events.append(_ENDING + text)
+        ending, has_payloads = ending if is_last else None, "observations" not in self._excluded
+        notes = notes_of(tick, ending, with_observations=has_payloads)
+        self._kept[-1].info.special_events.extend(notes)
         oldest = self._kept[0].info.tick_id
         for reward in tick.rewards:
             if reward.part == COACH_PART:  # a datalog would add it to the return
@@ -90,9 +87,9 @@ class Datalog:
             elif logged and "rewards" not in self._excluded:
                 info = wire.SampleInfo(tick_id=reward.tick, timestamp=time_ns(), out_of_sync=True)
                 self._send(wire.DatalogSample(info=info, rewards=logged))
-        while len(self._kept) > (0 if state is TrialState.ENDED else self._keep):
+        while len(self._kept) > (0 if is_last else self._keep):
             self._send(self._kept.popleft())
-        if state is TrialState.ENDED:
+        if is_last:
             self._outgoing.close()
 
     async def run(
@@ -164,20 +161,6 @@ class Datalog:
         self._outgoing.put(wire.RunTrialDatalogInput(sample=sample))
 
 
-def told_ending(info: wire.SampleInfo) -> Ending | None:
-    """Return how a trial ended, if its last sample says. Those of Cogment's orchestrator do not."""
-    for note in info.special_events:
-        if note.startswith(_ENDING) and (ending := read_ending(note[len(_ENDING) :])).outcome:
-            return ending
-    return None
-
-
-def told_idle(info: wire.SampleInfo) -> set[int]:
-    """Return the actors that a sample says were not asked to act."""
-    notes = (note.removeprefix(_IDLE) for note in info.special_events if note.startswith(_IDLE))
-    return {int(index) for note in notes for index in re.findall("[0-9]{1,9}", note)}
-
-
 def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample:
     sample = wire.DatalogSample(
         info=wire.SampleInfo(tick_id=tick.number, timestamp=timestamp, state=state.name)
@@ -192,7 +175,4 @@ def _sample(tick: Tick, state: TrialState, timestamp: int) -> wire.DatalogSample
         sample.actions.add(tick_id=_NO_ACTION)
         if tick.stepped:
             (sample.default_actors if status == DEFAULT else sample.unavailable_actors).append(who)
-    if tick.stepped and IDLE in tick.statuses:  # Cogment's protocol can only call them unavailable
-        idle = (str(who) for who, status in enumerate(tick.statuses) if status == IDLE)
-        sample.info.special_events.append(_IDLE + " ".join(idle))
     return sample

@@ -129,7 +129,7 @@ def connection_lost(error: grpc.aio.AioRpcError, endpoint: str) -> str:
     """Say why a participant's stream has failed."""
     return (
         f"the connection to {endpoint} was lost ({cause_of(error)}). Check that service and its "
-        "log. --retries plays such a trial again."
+        "log. `trialyard run --retries` plays such a trial again."
     )
 
 

@@ -4,7 +4,7 @@ from time import time
 
 from trialyard._core.ticks import ACTIVE, DEFAULT, NO_TICK, NOW, UNAVAILABLE, Message, Reward, Tick
 from trialyard._links.cogment import messages
-from trialyard._links.cogment.datalog import told_ending, told_idle
+from trialyard._links.cogment.sample_notes import read_notes
 from trialyard._rpc.datastore.logged_trial import LoggedTrial
 from trialyard._wire import cogment_pb2 as wire
 
@@ -33,7 +33,7 @@ class DatalogReader:
         else:
             tick = _tick(sample, trial)
             tick.number = info.tick_id
-            trial.add(tick, is_last=info.state == wire.ENDED, told=told_ending(info))
+            trial.add(tick, is_last=info.state == wire.ENDED, told=read_notes(info, tick))
 
     @property
     def holds_tick(self) -> bool:
@@ -68,10 +68,7 @@ def _tick(sample: wire.DatalogSample, trial: LoggedTrial) -> Tick:
     assert tick.observations
     tick.opened_at = (sample.info.timestamp or sample.observations.timestamp) / 1e9 or time()
     seen, actions = dict(enumerate(messages.payloads_of(sample.observations))), sample.actions
-    defaults, unavailable = (
-        set(sample.default_actors),
-        set(sample.unavailable_actors) - told_idle(sample.info),
-    )
+    defaults, unavailable = set(sample.default_actors), set(sample.unavailable_actors)
     for who, actor in enumerate(trial.spec.actors):
         tick.observations.payloads[who] = seen.get(who)
         if who in defaults:

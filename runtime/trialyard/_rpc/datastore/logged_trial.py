@@ -29,6 +29,7 @@ class LoggedTrial:
         self.id, self.spec = trial_id, header.spec
         actors = tuple((each.name, each.actor_class) for each in self.spec.actors)
         self.cast = cast_of(self.spec.environment.name, actors)
+        self._remaining = self.cast
         self.count = 0
         """How many ticks it has, which is the number of the next."""
         self.ending: Ending | None = None
@@ -68,13 +69,16 @@ class LoggedTrial:
                 f'Trial "{self.id}" got a sample of tick {tick.number} where tick {self.count} was '
                 "due. Send one for each tick, in order, from 0."
             )
-        tick.stepped = not is_last
+        tick.stepped |= not is_last
         self._steps += tick.stepped
         ending = (told or self._likely_ending()) if is_last else None
-        if ending and tick.observations and ending.outcome is not Outcome.FAILED:
-            last = tick.observations
-            last.final = ending.outcome is Outcome.FINISHED
-            last.extras = last_extras(last, ending.outcome, self.cast)
+        for each in tick.dismissals:
+            self._remaining = self._remaining.without(each.actor)
+        last = None if tick.stepped else tick.observations
+        if ending and last and ending.outcome is not Outcome.FAILED:
+            told_flags = (last.extras or {}).values()
+            last.final = ending.outcome is Outcome.FINISHED or any(e.terminated for e in told_flags)
+            last.extras = last.extras or last_extras(last, ending.outcome, self._remaining)
         self._record(tick)
         self.count += 1
         if ending:

@@ -8,7 +8,6 @@ from trialyard._base.limits import Limits
 from trialyard._core.spec import TrialSpec
 from trialyard._links.cogment.params import spec_of
 from trialyard._project.cogment_files import SpecTypes
-from trialyard._project.datatypes import DataType
 from trialyard._store.setups import Provenance
 from trialyard._wire.cogment_pb2 import TrialParams
 
@@ -41,29 +40,9 @@ class LoggedSpecs:
         spec = replace(_with_any_endpoints(params, self._limits), logged_by=user_id)
         if self._types is None:
             return spec, [UNTYPED.format(NO_PROJECT)]
-        declared = self._types.declared
-        # All or nothing: one unknown class suggests another project, whose types would misread.
-        for name in sorted({each.actor_class for each in spec.actors} - declared.classes.keys()):
+        if name := self._types.unknown_class(spec):
             return spec, [UNTYPED.format(f'the datastore\'s project has no actor class "{name}"')]
-
-        def typed(actor: Any) -> Any:
-            types = declared.classes[actor.actor_class]
-            return replace(
-                _with_config_type(actor, types.config),
-                observation_type=types.observation.name,
-                action_type=types.action.name,
-                observation_shape=types.observation.shape,
-                action_shape=types.action.shape,
-            )
-
-        environment = _with_config_type(spec.environment, declared.environment_config)
-        return replace(spec.with_players(typed), environment=environment), []
-
-
-def _with_config_type(seat: Any, kind: DataType | None) -> Any:
-    if kind and kind.message and seat.config is not None:
-        return replace(seat, config_type=kind.name)
-    return seat
+        return self._types.applied_to(spec), []
 
 
 def _with_any_endpoints(params: TrialParams, limits: Limits) -> TrialSpec:

@@ -9,6 +9,7 @@ from trialyard import records
 
 HERE = Path(__file__).parent
 STORE = HERE / ".trialyard" / "trials.db"
+NO_LESSONS = "There is nothing to learn from yet. Play first: trialyard run --actor ana=human"
 
 
 def rating(store, trial):
@@ -32,6 +33,8 @@ def lessons(store):
 async def learn():
     with records.open(STORE) as store:
         moves = dict(lessons(store))
+    if not moves:
+        sys.exit(NO_LESSONS)
     async with trialyard.Orchestrator(HERE) as yard:
         version = await yard.publish("lessons", moves)
     print(f"Published version {version}. Positions that it knows: {len(moves)}")
@@ -39,5 +42,5 @@ async def learn():
 
 if __name__ == "__main__":
     if not STORE.exists():
-        sys.exit("There is nothing to learn from yet. Play first: trialyard run --actor ana=human")
+        sys.exit(NO_LESSONS)
     asyncio.run(learn())

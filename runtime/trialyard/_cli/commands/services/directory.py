@@ -10,6 +10,7 @@ import click
 from trialyard._cli.commands.services.flags import flag, service_flags, switch
 from trialyard._cli.commands.services.serving import run_service
 from trialyard._cli.options import command_settings
+from trialyard._cli.project_option import refuse_project
 from trialyard._rpc.directory.service import DirectoryOptions, serving_directory
 
 _PORT = 9005
@@ -38,6 +39,7 @@ _FILE_VARIABLE = f"{_PREFIX}PERSISTENCE_FILE"
 @switch("check_on_inquire", f"{_PREFIX}CHECK_ON_INQUIRE", help="Check each match's health first.")
 @switch("force_permanent", f"{_PREFIX}FORCE_PERMANENT", help="Never check or delete a new entry.")
 @service_flags(_PREFIX, _PORT, registers=False)
+@refuse_project
 def command(persistence_file: str, **flags: Any) -> None:
     """Run a directory of services.
 

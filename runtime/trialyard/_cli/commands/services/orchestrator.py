@@ -25,6 +25,7 @@ from trialyard._cli.options import (
     command_settings,
     fault_options,
 )
+from trialyard._cli.project_option import project_path
 from trialyard._cli.registration import cogment_registration_flags, registrar
 from trialyard._cli.servers import Listener, orchestrating, until_drained
 from trialyard._cli.shutdown import Shutdown, run_and_exit
@@ -32,6 +33,7 @@ from trialyard._links.discovery import DirectoryClient
 from trialyard._links.grpc.server import Server
 from trialyard._links.metrics import MetricsServer
 from trialyard._project import read_parameter_file
+from trialyard._project.cogment_files import read_spec_types
 from trialyard._rpc.services import register_orchestrator
 from trialyard._rpc.web.origins import ORIGINS_FLAG, AllowedOrigins
 from trialyard._run.runner import Runner
@@ -131,8 +133,14 @@ def command(
     directory_auto_register: bool,
     store: Path | None,
 ) -> None:
-    """Run an orchestrator with no project, like Cogment's."""
+    """Run an orchestrator like Cogment's, which hosts no code.
+
+    --project only gives the trials in --store their types. Without it, payloads are kept as bytes.
+    """
     start_service_log()
+    types = read_spec_types(project_path()) if store and project_path() else None
+    if project_path() and not store:
+        log.warning("--project has no effect without --store.")
     settings = command_settings()
     report = _status_reporter(status_file)
     report(b"I")
@@ -154,7 +162,13 @@ def command(
             for port in dict.fromkeys([lifecycle_port, actor_port])
         ]
         readers = register_orchestrator(
-            engine, None, ports[0][0], actor_server=ports[-1][0], defaults=defaults, hooks=hooks
+            engine,
+            None,
+            ports[0][0],
+            actor_server=ports[-1][0],
+            defaults=defaults,
+            hooks=hooks,
+            types=types,
         )
         listeners: list[tuple[Listener, int]] = [*ports]
         if web_port:

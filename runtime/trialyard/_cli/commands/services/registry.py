@@ -13,6 +13,7 @@ from trialyard._cli.commands.services.flags import flag, service_flags
 from trialyard._cli.commands.services.serving import run_service
 from trialyard._cli.logs import log
 from trialyard._cli.options import command_settings
+from trialyard._cli.project_option import refuse_project
 from trialyard._links.grpc.server import Server
 from trialyard._rpc.registry import CHUNK_BYTES, MOST_UNARCHIVED, RegistryService
 from trialyard._store.weights import WeightStore
@@ -52,6 +53,7 @@ _DEFAULT_ARCHIVE = Path(".cogment", "model_registry")
     help="The most data in one message of a download.",
 )
 @service_flags(_PREFIX, 9002)
+@refuse_project
 def command(
     archive_dir: Path | None, store: Path | None, cache_max_items: int, sent_version_chunk_size: int
 ) -> None:
