@@ -22,12 +22,13 @@ def patient(monkeypatch):
     monkeypatch.setenv("TRIALYARD_LIVENESS", PATIENT)
 
 
-@asynccontextmanager
-async def silent_datalog(*, is_datastore):
-    async def read(requests, context):
-        async for _ in requests:
-            pass
+async def read_silently(requests, context):
+    async for _ in requests:
+        pass
 
+
+@asynccontextmanager
+async def mock_datalog(*, is_datastore, read=read_silently):
     async def version(request, context):
         return wire.VersionInfo()
 
@@ -79,7 +80,7 @@ async def test_a_reader_gets_the_trial_just_started(patient, context, settings, 
 
 async def test_a_dead_datalog_and_one_that_is_no_datastore_are_not_waited_for(patient):
     async with (
-        silent_datalog(is_datastore=False) as silent,
+        mock_datalog(is_datastore=False) as silent,
         trialyard.Orchestrator(ROOT, record=False) as yard,
     ):
         await start(yard, "silent", silent, tick_interval="manual")
@@ -89,9 +90,30 @@ async def test_a_dead_datalog_and_one_that_is_no_datastore_are_not_waited_for(pa
 
 async def test_a_late_datastore_is_waited_for_once(caplog):
     async with (
-        silent_datalog(is_datastore=True) as late,
+        mock_datalog(is_datastore=True) as late,
         trialyard.Orchestrator(ROOT, record=False) as yard,
     ):
         for trial_id in "abc":
             await start(yard, trial_id, late, tick_interval="manual")
     assert caplog.text.count("did not answer within 1 s") == 1
+
+
+async def test_the_logs_of_one_id_reach_a_stalled_datastore_in_order():
+    arrivals, resumed = asyncio.Queue(), asyncio.Event()
+
+    async def read(requests, context):
+        async for request in requests:
+            if request.HasField("trial_params"):
+                arrivals.put_nowait(request.trial_params.properties["place"])
+                await resumed.wait()
+                await context.write(wire.RunTrialDatalogOutput())
+
+    async with (
+        mock_datalog(is_datastore=True, read=read) as stalled,
+        trialyard.Orchestrator(ROOT, record=False) as yard,
+    ):
+        for trial_id, place in ("a", "first"), ("a", "again"), ("b", "other"):
+            await (await start(yard, trial_id, stalled, properties={"place": place}))
+        assert [await arrivals.get(), await arrivals.get()] == ["first", "other"]
+        resumed.set()
+        assert await arrivals.get() == "again"

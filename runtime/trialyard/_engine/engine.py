@@ -81,7 +81,8 @@ class Engine:
         self._listeners: list[Callable[[Snapshot], None]] = []
         self.background_tasks: set[asyncio.Task[None]] = set()
         """Datalogs and sources, which get a moment to finish when the engine closes."""
-        self._datalogs: dict[LiveTrial, Datalog] = {}
+        self._datalogs: dict[str, Datalog] = {}
+        """For each trial id, the latest that is still sending."""
         self._datalog_waits = DatalogWaits(settings)
         self._closing = ""
         self._pending_starts: set[asyncio.Timeout] = set()
@@ -120,7 +121,7 @@ class Engine:
 
     async def logged(self, trial: LiveTrial) -> None:
         """Just after `start` with a chosen id, wait briefly for a datastore to have the trial."""
-        if datalog := self._datalogs.get(trial):
+        if datalog := self._datalogs.get(trial.id):
             await self._datalog_waits.wait(datalog, trial.spec.datalog.endpoint, trial.id)
 
     async def stored(self) -> None:
@@ -195,7 +196,9 @@ class Engine:
             )
         )
 
-        async def send() -> None:
+        async def send(earlier: Datalog | None) -> None:
+            if earlier:  # a datastore takes the log that came last for the id's latest trial
+                await earlier.wait_until_open()
             if problem := await datalog.run(trial.id, user_id, self.services.credentials):
                 text = f"The datalog failed: {problem}"
                 trial.warn(TrialWarning(WarningCode.DATALOG_FAILED, text))
@@ -208,10 +211,12 @@ class Engine:
                     )
 
         def forget(_: object) -> None:
-            self._datalogs.pop(trial).opened.set()
+            datalog.opened.set()
+            if self._datalogs.get(trial.id) is datalog:
+                del self._datalogs[trial.id]
 
-        self._datalogs[trial] = datalog
-        task = asyncio.create_task(send())
+        task = asyncio.create_task(send(self._datalogs.get(trial.id)))
+        self._datalogs[trial.id] = datalog
         task.add_done_callback(forget)
         self.background_tasks.add(task)
         task.add_done_callback(self.background_tasks.discard)

@@ -92,6 +92,11 @@ class Datalog:
         if is_last:
             self._outgoing.close()
 
+    async def wait_until_open(self) -> None:
+        """Wait for `opened`, but no longer than for any other answer."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.opened.wait(), self._patience)
+
     async def run(
         self, trial_id: str, user_id: str, credentials: grpc.ChannelCredentials | None
     ) -> str:
