@@ -109,6 +109,29 @@ def test_a_logged_trial_exports_as_its_own_record_does(tmp_path, limit):
     assert "does not carry the seed" in refusal.stderr
 
 
+@pytest.mark.parametrize(
+    ("implementation", "config"),
+    [("usual", {"highest": 3}), ("hard", {"content": "CAM="}), ("", {"content": "CAM="})],
+)
+async def test_a_config_that_may_have_another_type_is_not_misread(tmp_path, implementation, config):
+    (tmp_path / "rules.proto").write_text(
+        'syntax = "proto3"; package two_rules;'
+        "message Usual { int32 highest = 1; } message Hard { int32 lies = 1; }"
+    )
+    (tmp_path / "cogment.yaml").write_text("""
+import: {proto: [rules.proto]}
+environment: {config_type: Usual}
+actor_classes: [{name: red, observation: {space: Usual}, action: {space: Usual}}]
+implementations:
+  environments: {usual: "game:play", hard: {run: "game:play", config_type: Hard}}
+""")
+    environment = {"implementation": implementation, "config": {"content": b"\x08\x03"}}
+    with served(*SERVICE, "--file_storage=a.db", "--project=.", cwd=tmp_path) as server:
+        await log(server, "a", sample(0, "ENDED"), params=ANN | {"environment": environment})
+    with Store(tmp_path / "a.db") as store:
+        assert store.trial("a").parameters["environment"]["config"] == config
+
+
 async def test_with_no_project_the_record_says_that_it_has_no_types(untyped):
     await log(untyped, "bare", sample(0), sample(1, "ENDED"))
     trial = untyped.store.trial("bare")

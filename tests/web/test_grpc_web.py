@@ -350,9 +350,9 @@ def test_a_seat_that_answers_no_ping_is_given_up(params):
 
 def test_a_socket_that_sends_no_request_is_given_up(params):
     def last_words():
-        """None if a slow client missed a ping, or lost the frames as it answered the last one."""
+        """None if a slow client missed a ping, or lost frames as it answered the last one."""
         with port.connect() as mute, suppress(ConnectionClosed):
-            return [None, *frames(mute)][-1]
+            return next((each for each in frames(mute) if "grpc-status" in each), None)
 
     with opened(params, "--liveness=3") as port:
         assert status(next(filter(None, (last_words() for _ in range(10)))))[0] == TOO_LATE

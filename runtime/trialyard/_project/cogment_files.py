@@ -17,7 +17,9 @@ from trialyard._config import scalars
 from trialyard._config.nodes import Node
 from trialyard._config.problems import ProblemList, shown
 from trialyard._core.spec import TrialSpec
+from trialyard._hosted.llm.settings import is_model
 from trialyard._project.datatypes import DataType, ProjectTypes
+from trialyard._project.implementations import ParticipantKind, with_own_config
 from trialyard._project.imports import extend_path, import_protos
 from trialyard._project.protos import Proto, compile_protos, forget_bytecode, module_name
 from trialyard._project.spec_file import DeclaredTypes, SpecFile, locate
@@ -54,6 +56,8 @@ class SpecTypes(NamedTuple):
     protos: list[Proto]
     files: tuple[FileDescriptor, ...]
     declared: DeclaredTypes
+    own_configs: frozenset[tuple[ParticipantKind, str]]
+    """The listed implementations whose config need not have the declared type."""
 
     def unknown_class(self, spec: TrialSpec) -> str:
         """Name an actor class that is not declared here, and so suggests another project."""
@@ -66,21 +70,26 @@ class SpecTypes(NamedTuple):
         def typed(actor: Any) -> Any:
             types = self.declared.classes[actor.actor_class]
             return replace(
-                _with_config_type(actor, types.config),
+                self._with_config_type("actor", actor, types.config),
                 observation_type=types.observation.name,
                 action_type=types.action.name,
                 observation_shape=types.observation.shape,
                 action_shape=types.action.shape,
             )
 
-        environment = _with_config_type(spec.environment, self.declared.environment_config)
+        declared = self.declared.environment_config
+        environment = self._with_config_type("environment", spec.environment, declared)
         return replace(spec.with_players(typed), environment=environment)
 
-
-def _with_config_type(seat: Any, kind: DataType | None) -> Any:
-    if kind and kind.message and seat.config is not None:
-        return replace(seat, config_type=kind.name)
-    return seat
+    def _with_config_type(self, kind: ParticipantKind, seat: Any, declared: DataType | None) -> Any:
+        """A config that may have another type stays bytes, since the wrong one would misread it."""
+        name = seat.implementation
+        others = (each for role, each in self.own_configs if role == kind)
+        if is_model(name) or any(name in (each, "") for each in others):
+            return seat
+        if declared and declared.message and seat.config is not None:
+            return replace(seat, config_type=declared.name)
+        return seat
 
 
 def read_spec_types(path: str | os.PathLike[str] | None) -> SpecTypes:
@@ -96,7 +105,8 @@ def read_spec_types(path: str | os.PathLike[str] | None) -> SpecTypes:
     descriptors = None if protos is None else import_protos(root, protos, report)
     declared = file.declared_types(ProjectTypes(descriptors, report))
     report.raise_any()
-    return SpecTypes(root, protos or [], descriptors or (), declared)
+    own_configs = frozenset(with_own_config(document["implementations"]))
+    return SpecTypes(root, protos or [], descriptors or (), declared, own_configs)
 
 
 def write_cogment_modules(
@@ -106,7 +116,7 @@ def write_cogment_modules(
 
     `output` is the settings file, or a folder for it. It defaults to the spec's folder.
     """
-    root, protos, _, declared = read_spec_types(path)
+    root, protos, _, declared, _ = read_spec_types(path)
     settings = Path(output or root).absolute()
     if settings.suffix != ".py":
         settings /= "cog_settings.py"

@@ -1,6 +1,6 @@
 """The `implementations` of a project: what is declared about each, and importing it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -97,6 +97,16 @@ def read_listing(
         }
         for kind in _KEYS
     }
+
+
+def with_own_config(node: Node) -> Iterator[tuple[ParticipantKind, str]]:
+    """Yield the implementations that are models or have a `config_type`, and check nothing."""
+    for kind in _KEYS:
+        for name, entry in ProblemList().entries(node[f"{kind}s"], "").items():
+            run = entry["run"] if isinstance(entry.value, dict) else entry
+            has_type = ProblemList().section(entry, name, ["config_type"])["config_type"].given
+            if has_type or is_model(str(run.value).strip()):
+                yield kind, name
 
 
 def _read(

@@ -79,12 +79,14 @@ class _ClientGroup(click.Group):
 
 @click.group("client", cls=_ClientGroup)
 @_shared_flags
+@refuse_project
 def command() -> None:
     """Edit and read a directory of services, with the flags of `cogment client`."""
 
 
 @command.group("directory")
 @_shared_flags
+@refuse_project
 def _directory() -> None:
     """Add, find and remove a directory's entries."""
 

@@ -28,8 +28,8 @@ def notes_of(tick: Tick, ending: Ending | None, *, with_observations: bool) -> I
         yield _note("idle", (who for who, status in enumerate(tick.statuses) if status == IDLE))
     if seen and None in seen.payloads:  # it can only give them an empty observation
         yield _note("unseen", (who for who, each in enumerate(seen.payloads) if each is None))
-    for each in tick.dismissals:
-        payload = b64encode(each.payload).decode() if with_observations else ""
+    for each in tick.dismissals if with_observations else ():
+        payload = b64encode(each.payload).decode()
         yield _note("dismissed", [_flags(each.actor, each.extras), each.tick, payload])
     if ending:
         extras = (seen and seen.extras) or {}

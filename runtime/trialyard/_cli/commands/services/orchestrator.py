@@ -135,7 +135,8 @@ def command(
 ) -> None:
     """Run an orchestrator like Cogment's, which hosts no code.
 
-    --project only gives the trials in --store their types. Without it, payloads are kept as bytes.
+    With --store, --project names the types of the trials' payloads, which are otherwise kept as
+    bytes. A trialyard participant that has other types then fails its trial.
     """
     start_service_log()
     types = read_spec_types(project_path()) if store and project_path() else None
