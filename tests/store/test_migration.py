@@ -12,7 +12,7 @@ import zstandard
 
 import trialyard
 from processes import environment, on_small_disk
-from sql import column, rows
+from sql import check_integrity, column, rows
 from trialyard import records
 from trialyard._store import migration
 
@@ -137,6 +137,6 @@ def test_a_migration_that_is_cut_short_leaves_format_1_whole(old, fate, tmp_path
     assert "Migrating" in done.stderr
     assert "may be full" in done.stderr if fate == "full" else done.returncode == -signal.SIGKILL
     assert (format_of(old), contents(old)) == (1, before)
-    assert column(old, "PRAGMA integrity_check") == ["ok"]
+    check_integrity(old)
     record(old)
     assert (format_of(old), contents(old)) == (2, before)

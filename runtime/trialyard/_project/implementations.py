@@ -103,10 +103,18 @@ def with_own_config(node: Node) -> Iterator[tuple[ParticipantKind, str]]:
     """Yield the implementations that are models or have a `config_type`, and check nothing."""
     for kind in _KEYS:
         for name, entry in ProblemList().entries(node[f"{kind}s"], "").items():
-            run = entry["run"] if isinstance(entry.value, dict) else entry
             has_type = ProblemList().section(entry, name, ["config_type"])["config_type"].given
-            if has_type or is_model(str(run.value).strip()):
+            if has_type or _runs_model(_as_mapping(entry)):
                 yield kind, name
+
+
+def _as_mapping(entry: Node) -> Node:
+    """An entry that is only a text is short for `{run: TEXT}`."""
+    return entry if isinstance(entry.value, dict) else Node({"run": entry}, entry.where)
+
+
+def _runs_model(entry: Node) -> bool:
+    return is_model(str(entry["run"].value).strip())
 
 
 def _read(
@@ -117,9 +125,8 @@ def _read(
     types: ProjectTypes,
     report: ProblemList,
 ) -> ListedImplementation:
-    if not isinstance(node.value, dict):
-        node = Node({"run": node}, node.where)
-    is_llm = kind == "actor" and is_model(str(node["run"].value).strip())
+    node = _as_mapping(node)
+    is_llm = kind == "actor" and _runs_model(node)
     keys = ("run", "classes", *_ENDPOINT_KEYS, *llm_settings.KEYS) if is_llm else _KEYS[kind]
     entry = report.section(node, name, keys)
     places = [key for key in _ENDPOINT_KEYS if entry[key].given]

@@ -97,9 +97,8 @@ class Store:
         query = (
             f"SELECT DISTINCT id FROM trials WHERE {starts_with('id', ':id')} ORDER BY id LIMIT 3"
         )
-        ids = (
-            [row[0] for row in self._table.all(query, {"id": id_or_prefix})] if id_or_prefix else []
-        )
+        table = self._table
+        ids = [row[0] for row in table.all(query, {"id": id_or_prefix})] if id_or_prefix else []
         if not ids:
             raise UsageError(
                 f'There is no trial "{id_or_prefix}" in {self.path}. '
@@ -111,9 +110,7 @@ class Store:
                 "Give more of the id."
             )
         query = f"SELECT {RECORD_COLUMNS} FROM trials WHERE id = :id ORDER BY key DESC LIMIT 1"
-        return self._table.record(
-            self._table.all(query, self._table.values(Filter()) | {"id": ids[0]})[0]
-        )
+        return table.record(table.all(query, table.values(Filter()) | {"id": ids[0]})[0])
 
     def add_note(
         self,

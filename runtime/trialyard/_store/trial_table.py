@@ -17,9 +17,7 @@ from trialyard._core.spec import TrialSpec
 from trialyard._store.decoding import Types
 from trialyard._store.files.database import explained, open_for_reading
 from trialyard._store.history import History
-from trialyard._store.note_table import (
-    NoteTable,
-)
+from trialyard._store.note_table import NoteTable
 from trialyard._store.queries import Filter, order_by
 from trialyard._store.results import INTERRUPTED_REASON, Total
 from trialyard._store.setups import restored, spec_from_json

@@ -42,13 +42,14 @@ _FORMER_NAMES = {
 
 
 def _shared_flags(function: Any) -> Any:
-    """Add the flags that may stand before or after any word of the command."""
+    """Add the flags that may stand before or after any word of the command. None is --project."""
 
     def save(context: click.Context, option: click.Parameter, value: str | None) -> None:
         is_typed = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
         if is_typed or option.name not in context.meta:
             context.meta[option.name or ""] = value
 
+    function = refuse_project(function)
     for name, (variable, default, help) in reversed(_SHARED.items()):
         former = [_FORMER_NAMES[name]] if name in _FORMER_NAMES else []
         function = click.option(
@@ -79,14 +80,12 @@ class _ClientGroup(click.Group):
 
 @click.group("client", cls=_ClientGroup)
 @_shared_flags
-@refuse_project
 def command() -> None:
     """Edit and read a directory of services, with the flags of `cogment client`."""
 
 
 @command.group("directory")
 @_shared_flags
-@refuse_project
 def _directory() -> None:
     """Add, find and remove a directory's entries."""
 
@@ -100,7 +99,6 @@ def _directory() -> None:
 @switch("ssl_required", "COGMENT_CLIENT_SSL_REQUIRED", help="It speaks TLS.")
 @switch("permanent", "COGMENT_CLIENT_PERMANENT", help="Never check it, and replace its matches.")
 @_shared_flags
-@refuse_project
 def _register(
     host: str,
     port: int,
@@ -147,7 +145,6 @@ async def _may_be_listed(directory: DirectoryClient, number: int) -> bool:
 @click.option("--service_id", type=_ID, required=True, metavar="N", help="The entry's id.")
 @click.option("--secret", required=True, help="As `register` printed it.")
 @_shared_flags
-@refuse_project
 def _deregister(service_id: int, secret: str) -> None:
     """Remove an entry."""
     _call(lambda directory: directory.deregister((service_id, secret)))
@@ -158,7 +155,6 @@ def _deregister(service_id: int, secret: str) -> None:
 @click.option("--type", "kind", type=_KIND, help="Only this kind of service.")
 @click.option("--properties", default="", metavar="A=1,B", help="Only entries with all of these.")
 @_shared_flags
-@refuse_project
 def _inquire(service_id: int | None, kind: str | None, properties: str) -> None:
     """List the healthy entries that match, the newest first."""
     if service_id is not None and (kind or properties):
@@ -181,7 +177,6 @@ def _inquire(service_id: int | None, kind: str | None, properties: str) -> None:
 
 @_directory.command("WaitForReady")
 @_shared_flags
-@refuse_project
 def _wait_for_ready() -> None:
     """Return once the directory answers."""
     _call(lambda _: asyncio.sleep(0))
